@@ -1,0 +1,25 @@
+"""The faults that Gridtally expects. Anything else is a bug, and stops the process."""
+
+
+class GridtallyError(Exception):
+    """A fault whose message is all that the user needs: commands print it without a traceback."""
+
+
+class InputError(GridtallyError):
+    """A file, setting or request cannot be used. The message names the place and the cause."""
+
+
+class NotFoundError(GridtallyError):
+    """What was asked for is not in the books."""
+
+
+class AccessError(GridtallyError):
+    """The caller is known, and may not do this."""
+
+
+class UnknownCallerError(AccessError):
+    """The caller's token is missing, unknown or expired."""
+
+
+class UnavailableError(GridtallyError):
+    """A passing fault of a server or a disk. Trying again is safe."""

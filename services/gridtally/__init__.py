@@ -1,0 +1,1 @@
+"""Accounting for computing centres."""

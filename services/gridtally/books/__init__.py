@@ -1,0 +1,1 @@
+"""Use cases over the Store protocol, the same in both modes."""

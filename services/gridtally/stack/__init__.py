@@ -1,0 +1,1 @@
+"""Runs Kafka, OpenSearch and the services on one host."""

@@ -1,0 +1,1 @@
+"""The streaming transport: Kafka topics and Faust agents."""

@@ -1,0 +1,38 @@
+"""Regenerate the wire code and `schemas/`. With --check, fail if what is committed is out of date."""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from grpc_tools import protoc
+
+ROOT = Path(__file__).resolve().parent.parent
+WIRE = ROOT / "probes/gridtally_probe/wire"
+
+
+def wire_code() -> dict[Path, str]:
+    protos = sorted(str(path) for path in (ROOT / "proto/gridtally/v1").glob("*.proto"))
+    with tempfile.TemporaryDirectory() as out:
+        if protoc.main(["protoc", f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--pyi_out={out}", *protos]):
+            sys.exit(1)
+        # The probe ships without the `gridtally` package, so the modules must not refer to it.
+        module = re.compile(r"(?<=from )gridtally\.v1(?= import)|(?<=')gridtally\.v1(?=\.\w+_pb2')")
+        return {
+            WIRE / path.name: module.sub("gridtally_probe.wire", path.read_text())
+            for path in Path(out, "gridtally/v1").iterdir()
+        }
+
+
+def main() -> None:
+    files = wire_code()
+    stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
+    if stale and "--check" in sys.argv:
+        sys.exit("Out of date; run `make generate`: " + ", ".join(str(p.relative_to(ROOT)) for p in stale))
+    for path in stale:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(files[path])
+
+
+if __name__ == "__main__":
+    main()
