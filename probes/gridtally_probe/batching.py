@@ -1,0 +1,96 @@
+"""Packs readings into batches that fit one Kafka message."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from gridtally_probe.errors import GridtallyError
+from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading
+from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
+
+MAX_BATCH_ITEMS = 2_000
+MAX_BATCH_BYTES = 900_000
+MAX_REJECT_CONTENT_BYTES = 256 * 1024
+CUT_FROM = "cut_from_bytes"
+"""In a reject's context: the size of its content before it was cut."""
+
+_ROOM = MAX_BATCH_BYTES - 100  # the rest is for the version, and an import's id and number
+_FRAME_BYTES = 4  # an item's tag and length
+_MAX_TEXT = 2_000
+
+
+@dataclass
+class Counts:
+    read: int = 0
+    not_a_run: int = 0
+
+
+def batches(readings: Iterable[Reading], counts: Counts) -> Iterator[UsageBatch]:
+    """If reading fails part-way, what was read until then is given before the error is raised."""
+    batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
+    try:
+        for reading in readings:
+            counts.read += 1
+            if isinstance(reading, NotARun):
+                counts.not_a_run += 1
+                continue
+            size = reading.ByteSize() + _FRAME_BYTES
+            if size > _ROOM or isinstance(reading, Reject):
+                reading = bounded(reading if isinstance(reading, Reject) else _too_large(reading))
+                size = reading.ByteSize() + _FRAME_BYTES
+            if items == MAX_BATCH_ITEMS or used + size > _ROOM:
+                yield batch
+                batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
+            if isinstance(reading, UsageRecord):
+                batch.records.append(reading)
+            else:
+                batch.rejects.append(reading)
+            items += 1
+            used += size
+    except GridtallyError:
+        if items:
+            yield batch
+        raise
+    if items:
+        yield batch
+
+
+def bounded(reject: Reject) -> Reject:
+    """A copy that fits any batch, and says so where it was cut."""
+    kept = Reject(
+        site=_shortened(reject.site),
+        cluster=_shortened(reject.cluster),
+        place=_shortened(reject.place),
+        reason=_shortened(reject.reason),
+        content=reject.content[:MAX_REJECT_CONTENT_BYTES],
+        content_format=_shortened(reject.content_format),
+        context=reject.context,
+        local_id=_shortened(reject.local_id),
+        submit_time=reject.submit_time,
+        format_version=reject.format_version or FORMAT_VERSION,
+    )
+    if len(reject.content) > len(kept.content):
+        kept.reason += f" (content cut to the first {len(kept.content):,} of {len(reject.content):,} bytes)"
+        kept.context[CUT_FROM] = str(len(reject.content))
+    if kept.ByteSize() + _FRAME_BYTES > _ROOM:
+        kept.reason += " (context cut: too large to keep)"
+        kept.context.clear()
+        kept.context[CUT_FROM] = str(len(reject.content))
+    return kept
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 6]} [cut]"
+
+
+def _too_large(record: UsageRecord) -> Reject:
+    content = record.SerializeToString(deterministic=True)
+    return Reject(
+        site=record.site,
+        cluster=record.cluster,
+        place=f"job {record.job_id or record.local_id}",
+        reason=f"the record takes {len(content):,} bytes, and a batch holds {MAX_BATCH_BYTES:,}",
+        content=content,
+        content_format="UsageRecord",
+        local_id=record.local_id,
+        submit_time=record.submit_time,
+    )

@@ -1,0 +1,154 @@
+"""Calls Gridtally's gRPC services. `idracct` starts through this module, so it imports little."""
+
+from __future__ import annotations
+
+import ipaddress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self, TypeVar
+
+from gridtally_probe.credentials import read_credential
+from gridtally_probe.errors import (
+    AccessError,
+    GridtallyError,
+    InputError,
+    NotFoundError,
+    UnavailableError,
+    UnknownCallerError,
+)
+
+if TYPE_CHECKING:  # grpc is loaded on first use: a probe that sends to Kafka never pays for it
+    import grpc
+    from google.protobuf.descriptor import Descriptor, MethodDescriptor
+    from google.protobuf.message import Message
+
+R = TypeVar("R", bound="Message")
+
+MAX_MESSAGE_BYTES = 64 * 2**20
+DEFAULT_TIMEOUT = 60.0
+
+_ERRORS: dict[str, type[GridtallyError]] = {
+    "INVALID_ARGUMENT": InputError,
+    "NOT_FOUND": NotFoundError,
+    "PERMISSION_DENIED": AccessError,
+    "UNAUTHENTICATED": UnknownCallerError,
+}
+
+
+@dataclass(frozen=True)
+class Tls:
+    ca_file: str | None = None
+    """Without it, gRPC's own list of public authorities is trusted."""
+    cert_file: str | None = None
+    """With `key_file`, for mutual TLS."""
+    key_file: str | None = None
+    server_name: str | None = None
+    """The name in the server's certificate, if it is not the host of the address."""
+
+    def __post_init__(self) -> None:
+        if bool(self.cert_file) != bool(self.key_file):
+            raise InputError("TLS: cert_file and key_file go together")
+
+
+def method_for(request_descriptor: Descriptor | object) -> MethodDescriptor:
+    """The one RPC that takes this request, among the services of the request's own .proto file."""
+    descriptor: Descriptor = request_descriptor  # type: ignore[assignment]
+    [method] = (
+        method
+        for service in descriptor.file.services_by_name.values()
+        for method in service.methods
+        if method.input_type is descriptor
+    )
+    return method
+
+
+def is_loopback(address: str) -> bool:
+    if address.startswith(("unix:", "unix-abstract:")):
+        return True
+    host = address.rpartition(":")[0].strip("[]")
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+class Connection:
+    """Connects on the first call. Several threads may share it."""
+
+    def __init__(
+        self,
+        address: str,
+        token: str | None = None,
+        tls: Tls | None = None,
+        *,
+        allow_cleartext_token: bool = False,
+    ) -> None:
+        host, _, port = address.rpartition(":")
+        if not is_loopback(address) and not (host and port.isdecimal() and "/" not in host):
+            raise InputError(f"the server's address should be HOST:PORT, not {address!r}")
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("the token holds characters that no token has")
+        if token and not (tls or allow_cleartext_token or is_loopback(address)):
+            raise InputError(
+                f"{address} is not on this host, and the token would travel in clear text. "
+                "Use TLS, or ask for this with allow_cleartext_token"
+            )
+        self.address = address
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._channel = _open_channel(address, tls)
+
+    def call(self, request: Message, response_type: type[R], timeout: float = DEFAULT_TIMEOUT) -> R:
+        import grpc
+
+        method = method_for(request.DESCRIPTOR)
+        rpc = self._channel.unary_unary(
+            f"/{method.containing_service.full_name}/{method.name}",
+            request_serializer=type(request).SerializeToString,
+            response_deserializer=response_type.FromString,
+        )
+        try:
+            return rpc(request, timeout=timeout, metadata=self._metadata)
+        except grpc.RpcError as error:
+            raise self._failure(error.code().name, error.details() or "", timeout) from None
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _failure(self, status: str, details: str, timeout: float) -> GridtallyError:
+        if status in _ERRORS:
+            return _ERRORS[status](details or status)
+        if status == "UNAVAILABLE":
+            return UnavailableError(f"the server at {self.address} is unavailable: {details}")
+        if status == "DEADLINE_EXCEEDED":
+            return UnavailableError(f"the server at {self.address} did not answer within {timeout:g} s")
+        return GridtallyError(f"the server at {self.address} failed ({status}): {details}")
+
+
+def _open_channel(address: str, tls: Tls | None) -> grpc.Channel:
+    import grpc
+
+    options: list[tuple[str, int | str]] = [
+        ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
+        ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+        ("grpc.max_reconnect_backoff_ms", 5000),
+        # Otherwise a new connection inherits the back-off of an earlier one to the same address.
+        ("grpc.use_local_subchannel_pool", 1),
+    ]
+    if is_loopback(address):
+        options.append(("grpc.enable_http_proxy", 0))
+    if tls is None:
+        return grpc.insecure_channel(address, options)
+    if tls.server_name:
+        options.append(("grpc.ssl_target_name_override", tls.server_name))
+    credentials = grpc.ssl_channel_credentials(
+        read_credential(tls.ca_file, "CA certificate") if tls.ca_file else None,
+        read_credential(tls.key_file, "TLS key") if tls.key_file else None,
+        read_credential(tls.cert_file, "TLS certificate") if tls.cert_file else None,
+    )
+    return grpc.secure_channel(address, credentials, options)
