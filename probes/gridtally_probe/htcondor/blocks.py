@@ -1,0 +1,54 @@
+"""Cuts a stream into the text of single ads, with flat memory."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+CHUNK_BYTES = 256 * 1024
+MAX_AD_BYTES = 4 * 1024 * 1024
+
+BANNER = re.compile(rb"\n(\*\*\*[^\n]{0,4096})(?=\n)")
+BLANK_LINE = re.compile(rb"\n()[ \t\r]{0,4096}(?=\n)")
+_LONGEST_END = 4200
+
+
+class Block(NamedTuple):
+    body: bytes
+    """Starts with the line break before its first line."""
+    banner: bytes
+    line: int
+    """The number of its first line."""
+    end: int
+    """The offset after the line that closes it; 0 if the stream ends first."""
+    too_long: bool = False
+
+
+def blocks(
+    chunks: Iterable[bytes], closer: re.Pattern[bytes], offset: int = 0, line: int = 1
+) -> Iterator[Block]:
+    """The chunks start at `offset` and `line` of their file, which is the start of an ad."""
+    buffer = b"\n"
+    offset -= 1
+    searched = 0
+    oversize: Block | None = None
+    for chunk in chunks:
+        buffer += chunk
+        start = 0
+        for match in closer.finditer(buffer, searched):
+            stop, after = match.span()
+            body = buffer[start:stop]
+            if oversize:
+                yield oversize._replace(banner=match[1], end=offset + after + 1)
+                oversize = None
+            else:
+                yield Block(body, match[1], line, offset + after + 1, len(body) > MAX_AD_BYTES)
+            line += body.count(b"\n") + 1
+            start = after
+        if len(buffer) - start > MAX_AD_BYTES + _LONGEST_END:
+            oversize = oversize or Block(buffer[start : start + CHUNK_BYTES], b"", line, 0, True)
+            line += buffer.count(b"\n", start, -_LONGEST_END)
+            start = len(buffer) - _LONGEST_END
+        buffer = buffer[start:]
+        offset += start
+        searched = max(0, len(buffer) - _LONGEST_END)
+    yield oversize or Block(buffer, b"", line, 0)

@@ -1,0 +1,113 @@
+"""Reads what HTCondor writes and prints: history, epoch and per-job files, and -long, -json and -jsonl."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
+from typing import BinaryIO
+
+from gridtally_probe.errors import InputError
+from gridtally_probe.htcondor.ads import Ad
+from gridtally_probe.htcondor.blocks import BANNER, BLANK_LINE, CHUNK_BYTES, MAX_AD_BYTES, Block, blocks
+from gridtally_probe.htcondor.json_ads import json_ads
+from gridtally_probe.htcondor.reader import CUT_OFF, reading, readings, reread, set_aside
+from gridtally_probe.htcondor.records import Recorder, SlotNames
+from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.wire.usage_pb2 import ORIGIN_FILE
+
+__all__ = ["read", "recognises", "reread"]
+
+HEAD_BYTES = 64 * 1024
+_ADVICE = "Use `condor_history -long` for ended jobs, or `condor_q -allusers -long` for running ones"
+_LONG = re.compile(rb"^\w+ = \S.*\n\w+ = \S|^\*\*\* .*ClusterId", re.MULTILINE)
+_JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
+_JOB_KEY = re.compile(
+    rb'"(?:ClusterId|GlobalJobId|MyType|JobStatus|AcctGroup|CondorVersion)"\s*:', re.IGNORECASE
+)
+_MY_TYPE = re.compile(rb'(?:^MyType = |"MyType": ?)"(\w+)"', re.MULTILINE | re.IGNORECASE)
+_ID = re.compile(rb'(?:^|")(?:ClusterId|GlobalJobId|QDate|JobStatus)"? *[=:]', re.MULTILINE | re.IGNORECASE)
+_UNUSABLE = {
+    "a table of jobs, without their sizes and times": rb"^ *(?:ID +OWNER +SUBMITTED|OWNER +BATCH_NAME)",
+    "a table of slots, not of jobs": rb"^Name +OpSys +Arch",
+    "the output of condor_userprio, which lists no jobs": rb"^Last Priority Update:|^Priority\d* = .*\n",
+    "XML": rb"^<classads>",
+    "a job event log": rb"\A\d{3} \(\d+\.\d+\.\d+\) ",
+}
+
+
+def recognises(head: bytes, options: ReadOptions) -> bool:
+    """Also true of HTCondor output that cannot be charged, so that `read` can say what to use instead."""
+    head = head.removeprefix(codecs.BOM_UTF8)
+    if _JSON.match(head):
+        return bool(_JOB_KEY.search(head))
+    return bool(_LONG.search(head) or _unusable(head))
+
+
+def _unusable(head: bytes) -> str:
+    if _ID.search(head) and b"Job" in (types := _MY_TYPE.findall(head) or [b"Job"]):
+        return ""
+    for what, pattern in _UNUSABLE.items():
+        if re.search(pattern, head, re.MULTILINE):
+            return what
+    types = _MY_TYPE.findall(head)
+    return f"{types[0].decode()} ads, not job ads" if types and b"Job" not in types else ""
+
+
+def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
+    recorder = Recorder(options, SlotNames(), ORIGIN_FILE)
+    rest = iter(partial(stream.read, CHUNK_BYTES), b"")
+    # Enough to hold the first banner, if the file has banners.
+    start = b"".join(islice(rest, MAX_AD_BYTES // CHUNK_BYTES + 1)).removeprefix(codecs.BOM_UTF8)
+    if what := _unusable(start[:HEAD_BYTES]):
+        raise InputError(f"{name}: this is {what}. {_ADVICE}.")
+    chunks = chain((start[at : at + CHUNK_BYTES] for at in range(0, len(start), CHUNK_BYTES)), rest)
+    if _JSON.match(start):
+        return _json(recorder, chunks, name)
+    if b"\n***" in start:
+        return _bannered(recorder, chunks, name)
+    return _long(recorder, chunks, name)
+
+
+def _bannered(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
+    for block in blocks(chunks, BANNER):
+        if not block.end and not block.too_long:
+            body, _, last = block.body.rpartition(b"\n")
+            if last.startswith(b"***") and re.search(rb"(CompletionDate = |CurrentTime=)-?\d", last):
+                # Only the last line break is missing. The time in such a banner may be cut short.
+                block = Block(body, last.partition(b"CurrentTime")[0], block.line, 1)
+            elif block.body.strip():
+                yield set_aside(
+                    recorder, block.body.decode(errors="replace"), f"{name}:{block.line}", CUT_OFF
+                )
+                return
+            else:
+                return
+        yield from readings(recorder, block, name)
+
+
+def _long(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
+    for block in blocks(chunks, BLANK_LINE):
+        content = block.body.strip()
+        if not content or (content.startswith((b"-- ", b"#")) and b"\n" not in content):
+            continue  # condor_q names each schedd in a line of its own.
+        if not block.end and stops_short(recorder, block.body):
+            yield set_aside(recorder, block.body.decode(errors="replace"), f"{name}:{block.line}", CUT_OFF)
+        else:
+            yield from readings(recorder, block, name)
+
+
+def stops_short(recorder: Recorder, body: bytes) -> bool:
+    """Whether an ad with nothing to close it ends within a line that matters, or that has no value yet."""
+    last = body[body.rfind(b"\n") :].decode(errors="replace").rstrip()
+    if not last:
+        return False
+    return not Ad(last).raw or last.count('"') == 1 or bool(recorder.pick.match(last) and last[-1] != '"')
+
+
+def _json(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
+    for text, line, fault in json_ads(chunks):
+        if fault:
+            yield set_aside(recorder, text, f"{name}:{line}", fault)
+        else:
+            yield reading(recorder, Ad(text, recorder.pick), "", name, line, None)

@@ -1,0 +1,129 @@
+"""The text of one ad becomes a reading. What cannot be read is kept, so that it can be read again."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC
+
+from gridtally_probe.htcondor.ads import Ad, BadAdError
+from gridtally_probe.htcondor.blocks import MAX_AD_BYTES, Block
+from gridtally_probe.htcondor.records import Recorder, SlotNames, identity
+from gridtally_probe.htcondor.runs import Kind, kind_of
+from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading, ReadOptions
+from gridtally_probe.wire.usage_pb2 import Origin, Reject
+
+CLASSAD = "classad"
+MAX_REJECT_BYTES = 64 * 1024
+CUT_OFF = "the ad is cut off"
+
+_NOT_A_JOB = NotARun("an epoch record of a shadow's start or a file transfer")
+_WRITTEN = re.compile(r"CurrentTime *= *(\d{1,11})\b", re.ASCII)
+# Anywhere in a line: damage can join two lines, and JSON can put an ad on one.
+_SECRET = re.compile(
+    r'(?:environment|env|claimids?)"? *[=:] *(?:"(?:\\.|[^"\\\n])*+"(?=,"|,?$)|.*)', re.I | re.M
+)
+_SECRET_LINE = re.compile(r"\n\w*(?:environment|env|claimids?) *=.*", re.IGNORECASE)
+
+
+def readings(recorder: Recorder, block: Block, name: str, kind: Kind | None = None) -> Iterator[Reading]:
+    """What a block holds: one ad, unless it is damaged. `kind` is given where the source is known."""
+    text = block.body.decode(errors="replace")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").removesuffix("\r")
+    banner = block.banner.decode(errors="replace")
+    ad = Ad(text, recorder.pick)
+    if block.too_long:
+        yield set_aside(recorder, text, f"{name}:{block.line}", f"the ad is over {MAX_AD_BYTES >> 20} MiB")
+        return
+    line = block.line
+    if ad.repeats > 2:
+        if not banner:
+            reason = "several ads run together: import the files one by one, or their folder"
+            yield set_aside(recorder, text, f"{name}:{line}", reason)
+            return
+        # A full disk or a crash leaves half an ad, which runs into the next.
+        half, text = _last_ad(text)
+        yield set_aside(recorder, half, f"{name}:{line}", CUT_OFF)
+        ad = Ad(text, recorder.pick)
+        line += half.count("\n")
+    yield reading(recorder, ad, banner, name, line, kind)
+
+
+def reading(recorder: Recorder, ad: Ad, banner: str, name: str, line: int, kind: Kind | None) -> Reading:
+    kind = kind or kind_of(ad, banner)
+    if kind is None:
+        return _NOT_A_JOB
+    written = _WRITTEN.search(banner) if kind is Kind.EPOCH else None
+    try:
+        return recorder.record(ad, kind, int(written[1]) if written else 0)
+    except BadAdError as error:
+        whole = {"kind": kind.value, "banner": banner}
+        return set_aside(recorder, ad.text, f"{name}:{line}", str(error), whole)
+
+
+def _last_ad(text: str) -> tuple[str, str]:
+    """Splits before the longest run of last lines in which no attribute repeats."""
+    seen = set()
+    stop = len(text)
+    while (start := text.rfind("\n", 0, stop)) >= 0:
+        name = text[start:stop].partition("=")[0].strip().lower()
+        if name and name in seen:
+            break
+        seen.add(name)
+        stop = start
+    return text[:stop], text[stop:]
+
+
+def set_aside(
+    recorder: Recorder, text: str, place: str, reason: str, whole: dict[str, str] | None = None
+) -> Reject:
+    """`whole` says how to read a complete ad. Part of an ad must never be read as one."""
+    ad = Ad(text, recorder.pick)
+    # The last line may stop in the middle of a number.
+    local_id, submit_time = identity(ad if whole else Ad(text.rpartition("\n")[0], recorder.pick))
+    if ad.repeats > 2:
+        local_id, submit_time = "", 0
+    content = _SECRET.sub("", _SECRET_LINE.sub("", text)).strip("\n").encode()
+    options = recorder.options
+    context = {
+        "origin": Origin.Name(recorder.origin),
+        "cluster": options.cluster or "",
+        "machine_attributes": ",".join(options.machine_attributes),
+        "job_attributes": ",".join(options.job_attributes),
+        **vars(recorder.slot),
+        **(whole if whole and len(content) <= MAX_REJECT_BYTES else {}),
+    }
+    return Reject(
+        site=options.site,
+        cluster=recorder.schedd,
+        place=place,
+        reason=reason,
+        content=content[:MAX_REJECT_BYTES],
+        content_format=CLASSAD,
+        context={key: value for key, value in context.items() if value},
+        local_id=local_id,
+        submit_time=submit_time,
+        format_version=FORMAT_VERSION,
+    )
+
+
+def reread(reject: Reject) -> Iterator[Reading]:
+    """Reads a stored reject again. Part of an ad stays set aside until a good report supersedes it."""
+    context = dict(reject.context)
+    if "kind" not in context:
+        yield reject
+        return
+    options = ReadOptions(
+        site=reject.site,
+        timezone=UTC,
+        cluster=context.get("cluster"),
+        machine_attributes=tuple(context.get("machine_attributes", "").replace(",", " ").split()),
+        job_attributes=tuple(context.get("job_attributes", "").replace(",", " ").split()),
+    )
+    slot = SlotNames(**{key: context[key] for key in vars(SlotNames()) if key in context})
+    recorder = Recorder(options, slot, Origin.Value(context.get("origin", "ORIGIN_FILE")))  # type: ignore[arg-type]
+    recorder.schedd = recorder.schedd or reject.cluster
+    ad = Ad("\n" + reject.content.decode(errors="replace"), recorder.pick)
+    result = reading(recorder, ad, context.get("banner", ""), "", 0, Kind(context["kind"]))
+    if isinstance(result, Reject):
+        result.place = reject.place
+    yield result

@@ -1,0 +1,212 @@
+"""A job ad becomes a usage record with the one attempt that the ad shows."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from gridtally_probe.errors import InputError
+from gridtally_probe.htcondor import runs
+from gridtally_probe.htcondor.ads import Ad, BadAdError, picker
+from gridtally_probe.htcondor.runs import Kind, Run
+from gridtally_probe.reading import NotARun, ReadOptions
+from gridtally_probe.wire import usage_pb2 as wire
+
+MAX_AMOUNT = 10**12
+ABSURD_CPU_SECONDS = 2e9
+VANILLA, GRID, PARALLEL = 5, 9, 11
+_UNIVERSES = {1: "standard", 8: "mpi", GRID: "grid", 10: "java", PARALLEL: "parallel", 13: "vm"}
+_ON_THE_ACCESS_POINT = {7: NotARun("scheduler universe"), 12: NotARun("local universe")}
+_QUEUE_STATES = {runs.IDLE: "REQUEUED", runs.HELD: "REQUEUE_HOLD", runs.SUSPENDED: "SUSPENDED"}
+_EVIDENCE = {
+    Kind.EPOCH: wire.EVIDENCE_EPOCH,
+    Kind.HISTORY: wire.EVIDENCE_HISTORY,
+    Kind.QUEUE: wire.EVIDENCE_QUEUE,
+    Kind.STARTD: wire.EVIDENCE_QUEUE,
+}
+_TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
+_NAMES = """ClusterId ProcId QDate GlobalJobId Owner User AcctGroup AccountingGroup JobUniverse JobBatchName
+    RoutedToJobId GridResource ExitCode ExitSignal ExitBySignal NumJobStarts
+    CpusProvisioned GPUsProvisioned MemoryProvisioned DiskProvisioned MachineAttrCpus0
+    RequestCpus RequestGPUs RequestMemory RequestDisk RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts
+    RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu""".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class SlotNames:
+    """What the site calls a slot's benchmark score, owning group and shared flag."""
+
+    score: str = "HS23PerCore"
+    owner: str = "OwnerGroup"
+    shared: str = "SharedSlot"
+
+
+class Recorder:
+    """Reads the ads of one file or one schedd."""
+
+    def __init__(self, options: ReadOptions, slot: SlotNames, origin: wire.Origin) -> None:
+        for name in (*vars(slot).values(), *options.machine_attributes, *options.job_attributes):
+            if not re.fullmatch(r"[A-Za-z_]\w{0,99}", name, re.ASCII):
+                raise InputError(f"{name!r} is not the name of a ClassAd attribute")
+        self.options, self.slot, self.origin = options, slot, origin
+        self.schedd = options.cluster or ""
+        machine = {name.lower(): name for name in options.machine_attributes} | vars(slot)
+        self._machine = {key: f"machineattr{name.lower()}0" for key, name in machine.items()}
+        self._job = [name.lower() for name in options.job_attributes]
+        self.names = [*_NAMES, *runs.NAMES, *self._machine.values(), *self._job]
+        self.pick = picker(self.names)
+
+    def record(self, ad: Ad, kind: Kind, written: int = 0) -> wire.UsageRecord | NotARun:
+        local_id, submit_time = identity(ad)
+        status = ad.seconds("jobstatus")
+        if not local_id or not submit_time or (not status and kind is not Kind.EPOCH):
+            raise BadAdError("the ad lacks a readable ClusterId, ProcId, QDate or JobStatus")
+        self._learn_schedd(ad, local_id)
+        universe = ad.seconds("jobuniverse") or VANILLA
+        if universe in _ON_THE_ACCESS_POINT:
+            return _ON_THE_ACCESS_POINT[universe]
+        # Only a run in a slot here writes an epoch, whatever else the ad claims.
+        if kind is not Kind.EPOCH and ad.string("routedtojobid"):
+            return NotARun("routed to another job")
+        if universe == GRID and _TO_SLURM.match(ad.string("gridresource")):
+            return NotARun("sent to Slurm")
+        run = runs.last_run(ad, kind, status, written)
+        if run is None:
+            return NotARun("never started")
+        if not self.schedd:
+            raise BadAdError("GlobalJobId is missing or edited, so the schedd is unknown: give --cluster")
+
+        record = self._describe(ad, universe)
+        record.cluster = self.schedd
+        record.local_id = record.job_id = local_id
+        record.submit_time = submit_time
+        _set_outcome(record, ad, kind, status, run)
+        attempt = record.attempts[0]
+        attempt.start_time = run.start
+        attempt.end_time = record.observed_time = run.start + run.wall
+        attempt.wall_seconds = run.wall
+        attempt.earlier_wall_seconds = run.earlier
+        attempt.running = run.running
+        # A failed start can share its second with the next run, and must not outrank it.
+        if run.wall or kind is not Kind.EPOCH:
+            attempt.evidence = _EVIDENCE[kind]
+        if kind is Kind.EPOCH:
+            attempt.account = record.account
+        elif kind is not Kind.STARTD:
+            changed = ad.seconds("servertime" if kind is Kind.QUEUE else "enteredcurrentstatus")
+            if record.observed_time < changed < runs.LAST_TIME:
+                record.observed_time = changed
+        return record
+
+    def _learn_schedd(self, ad: Ad, local_id: str) -> None:
+        """An edited GlobalJobId would make a second job of the same run, so the last sound one holds."""
+        if not self.options.cluster:
+            name, found, _ = ad.string("globaljobid").partition(f"#{local_id}#")
+            if name and found and "/" not in name:
+                self.schedd = name
+
+    def _describe(self, ad: Ad, universe: int) -> wire.UsageRecord:
+        """Who ran what, and where."""
+        user = ad.string("owner") or ad.string("user").partition("@")[0]
+        if not user:
+            raise BadAdError("the ad has no Owner")
+        slots = [ad.string("remotehost") or ad.string("lastremotehost")]
+        if universe == PARALLEL:
+            slots = (ad.string("allremotehosts") or ad.string("remotehosts") or slots[0]).split(",")
+        requested = _resources(ad, len(slots), provisioned=False)
+        attributes = {name: value for name in self._job if (value := ad.string(name))}
+        if universe != VANILLA:
+            attributes["universe"] = _UNIVERSES.get(universe, str(universe))
+        machine = {key: value for key, name in self._machine.items() if (value := ad.string(name))}
+        if "shared" in machine:
+            machine["shared"] = "true" if is_true(machine["shared"]) else "false"
+        attempt = wire.Attempt(
+            allocated=_resources(ad, len(slots), provisioned=True),
+            hosts=",".join(dict.fromkeys(slot.rpartition("@")[2].strip() for slot in slots)),
+            attributes=machine,
+        )
+        return wire.UsageRecord(
+            site=self.options.site,
+            scheduler=wire.SCHEDULER_HTCONDOR,
+            origin=self.origin,
+            user=user,
+            account=account_of(ad),
+            name=ad.string("jobbatchname"),
+            requested=requested,
+            attempts=[attempt],
+            attributes=attributes,
+        )
+
+
+def is_true(text: str) -> bool:
+    return text.lower() in ("true", "1", "yes")
+
+
+def identity(ad: Ad) -> tuple[str, int]:
+    """The local id and the submit time, each where readable."""
+    cluster, proc, submitted = ad.number("clusterid"), ad.number("procid"), ad.number("qdate")
+    return (
+        f"{int(cluster)}.{int(proc)}" if cluster is not None and proc is not None else "",
+        int(submitted) if submitted and 0 < submitted < runs.LAST_TIME else 0,
+    )
+
+
+def account_of(ad: Ad) -> str:
+    """Jobs that set +AccountingGroup = "group.user" themselves have no AcctGroup."""
+    return ad.string("acctgroup") or ad.string("accountinggroup").rsplit(".", 1)[0]
+
+
+def _amount(ad: Ad, *names: str) -> int | None:
+    """The first of these attributes that is a number."""
+    for name in names:
+        value = ad.number(name)
+        if value is not None and 0 <= value < MAX_AMOUNT:
+            return math.ceil(value)
+    return None
+
+
+def _resources(ad: Ad, nodes: int, provisioned: bool) -> wire.Resources:
+    """Totals over all nodes. A request is evaluated after the fact, so it is the last resort for a charge."""
+
+    def size(resource: str, *others: str) -> int | None:
+        given = (f"{resource}provisioned", *others) if provisioned else ()
+        return _amount(ad, *given, f"request{resource}")
+
+    cpus, gpus = size("cpus", "machineattrcpus0"), size("gpus")
+    if provisioned:
+        for name, amount in (("requestcpus", cpus), ("requestgpus", gpus)):
+            if amount is None and ad.raw.get(name, "undefined").strip().lower() != "undefined":
+                raise BadAdError(f"the slot's size is not recorded, and {name} is {ad.raw[name][:80]}")
+        cpus = cpus or 1
+    return wire.Resources(
+        cpus=(cpus or 0) * nodes,
+        gpus=(gpus or 0) * nodes,
+        memory_mib=(size("memory") or 0) * nodes,
+        disk_mib=math.ceil((size("disk") or 0) / 1024) * nodes,
+        nodes=nodes,
+    )
+
+
+def _set_outcome(record: wire.UsageRecord, ad: Ad, kind: Kind, status: int, run: Run) -> None:
+    if kind in (Kind.EPOCH, Kind.STARTD):
+        # JobStatus and ExitCode are not final here.
+        record.state = "REQUEUED" if ad.seconds("lastvacatetime") >= run.start else "COMPLETING"
+    elif status == runs.COMPLETED or (status == runs.REMOVED and ad.seconds("completiondate") >= run.start):
+        if ad.string("exitbysignal") == "true":
+            record.exit_status = f"signal {ad.string('exitsignal')}".strip()
+        elif code := ad.number("exitcode"):
+            record.exit_status = str(code)
+        record.state = "FAILED" if record.exit_status else "COMPLETED"
+        record.finished = True
+    elif status == runs.REMOVED or kind is Kind.HISTORY:
+        record.state = "CANCELLED"
+        record.finished = kind is Kind.HISTORY
+    else:
+        record.state = _QUEUE_STATES.get(status, "RUNNING")
+
+    used = (ad.number("remoteusercpu") or 0) + (ad.number("remotesyscpu") or 0)
+    # The cumulative figures count a run twice after a reconnect, and one node of a parallel job.
+    if ad.number("numjobstarts") != 1:
+        every_run = (ad.number("cumulativeremoteusercpu") or 0) + (ad.number("cumulativeremotesyscpu") or 0)
+        used = max(used, every_run)
+    if "remoteusercpu" in ad.raw and 0 <= used < ABSURD_CPU_SECONDS:
+        record.used_cpu_millis = round(used * 1000)

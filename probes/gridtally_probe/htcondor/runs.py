@@ -1,0 +1,125 @@
+"""When the run that an ad shows began and ended. Each kind of ad tells it differently."""
+
+from enum import Enum
+from typing import NamedTuple
+
+from gridtally_probe.htcondor.ads import Ad, BadAdError
+
+IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
+IN_A_SLOT = (RUNNING, TRANSFERRING, SUSPENDED)
+LAST_TIME = 4_102_444_800  # The year 2100.
+MAX_WALL_SECONDS = 10 * 366 * 86_400
+
+NAMES = """JobStatus JobStartDate JobCurrentStartDate CompletionDate EnteredCurrentStatus EpochWriteDate
+    EpochAdType ServerTime LastVacateTime RemoteWallClockTime LastRemoteWallClockTime CommittedTime
+    JobLastStartDate ShadowBday JobDuration JobPid""".split()  # noqa: SIM905
+
+
+class Kind(Enum):
+    """Where an ad comes from. The values are stored with rejects."""
+
+    HISTORY = "history"
+    EPOCH = "epoch"
+    QUEUE = "queue"
+    STARTD = "startd"
+
+
+class Run(NamedTuple):
+    start: int
+    wall: int
+    earlier: int
+    """The slot time of the runs before this one."""
+    running: bool = False
+
+
+def kind_of(ad: Ad, banner: str) -> Kind | None:
+    """None for the other records of an epoch file: SPAWN, INPUT, OUTPUT and those still to be invented.
+
+    A banner outranks the attributes, which a submitter can write.
+    """
+    raw = ad.raw
+    if "RunInstanceId" in banner:
+        word = banner.split()[1]
+        return Kind.EPOCH if word == "EPOCH" or "=" in word else None
+    if "jobduration" in raw and "jobpid" in raw and "shadowbday" in raw:
+        return Kind.STARTD
+    if banner:
+        return Kind.HISTORY
+    if "epochadtype" in raw or "epochwritedate" in raw:
+        return Kind.EPOCH if ad.string("epochadtype").upper() in ("EPOCH", "") else None
+    over = ad.number("jobstatus") in (REMOVED, COMPLETED)
+    return Kind.HISTORY if over and "servertime" not in raw else Kind.QUEUE
+
+
+def last_run(ad: Ad, kind: Kind, status: int, written: int) -> Run | None:
+    """The last or current run; None if there is none. `written` is when the ad was made, if known."""
+    total = ad.seconds("remotewallclocktime")
+    start = ad.seconds("jobcurrentstartdate")
+    if start <= 0:
+        run = _undated(ad, total)
+        if run is None:
+            return None
+    elif kind is Kind.EPOCH:
+        end = ad.seconds("epochwritedate") or written
+        if not end:
+            raise BadAdError("the epoch has no EpochWriteDate")
+        run = _uncounted(ad, start, end, total)
+    elif kind is Kind.STARTD:
+        # Here JobStartDate is the starter's, and CompletionDate can be minutes late.
+        end = max(start, ad.seconds("jobstartdate")) + ad.seconds("jobduration")
+        run = Run(start, max(0, end - start), 0)
+    elif kind is Kind.QUEUE and status in IN_A_SLOT:
+        end = ad.seconds("servertime") or written
+        if not end:
+            raise BadAdError("the job is running, and no ServerTime says up to when")
+        run = _uncounted(ad, start, end, total)._replace(running=True)
+    elif kind is Kind.QUEUE and status != COMPLETED and ad.seconds("shadowbday"):
+        # Held or removed, and still leaving its slot.
+        run = _uncounted(ad, start, ad.seconds("enteredcurrentstatus"), total)
+    else:
+        run = _counted(ad, start, total)
+    if not (run.start > 0 and run.start + run.wall < LAST_TIME and run.wall + run.earlier < MAX_WALL_SECONDS):
+        raise BadAdError(f"impossible times: {run.wall} s from {run.start}, after {run.earlier} s of runs")
+    return run
+
+
+def _uncounted(ad: Ad, start: int, end: int, total: int) -> Run:
+    """A run that the schedd has yet to add to its total."""
+    if total > 0 and ad.seconds("shadowbday") > start:
+        # After a reconnect the total may hold the first part of this run: keep what fits before it.
+        vacated = ad.seconds("lastvacatetime")
+        before = vacated if ad.seconds("joblaststartdate") <= vacated <= start and vacated else start
+        total = min(total, before - ad.seconds("jobstartdate"))
+    return Run(start, max(0, end - start), max(0, total))
+
+
+def _counted(ad: Ad, start: int, total: int) -> Run:
+    """A run that is over. A schedd's restart loses time from the totals, so dates come first."""
+    completion = ad.seconds("completiondate")
+    if completion >= start:
+        wall = completion - start
+        if wall > total and (counted := max(total, ad.seconds("committedtime"))) > 0:
+            wall = min(wall, counted)
+    else:
+        vacated = ad.seconds("lastvacatetime") - start
+        if "lastremotewallclocktime" in ad.raw:
+            wall = max(0, ad.seconds("lastremotewallclocktime"), vacated)
+        elif total > 0 and ad.seconds("jobstartdate") == start:
+            wall = total
+        else:
+            wall = vacated if vacated >= 0 else max(0, ad.seconds("enteredcurrentstatus") - start)
+            if "remotewallclocktime" in ad.raw:
+                wall = min(wall, max(0, total))
+    return Run(start, wall, max(0, total - wall))
+
+
+def _undated(ad: Ad, total: int) -> Run | None:
+    """Without JobCurrentStartDate, as in the grid universe, all runs are taken as one."""
+    first = ad.seconds("jobstartdate")
+    completion = ad.seconds("completiondate")
+    if first > 0:
+        return Run(first, total if total > 0 else max(0, completion - first), 0)
+    if total <= 0:
+        return None
+    end = completion if completion > 0 else ad.seconds("enteredcurrentstatus")
+    return Run(end - total, total, 0)
