@@ -1,0 +1,135 @@
+"""Slurm's spellings of counts, durations, resources and states. Each raises ValueError on nonsense."""
+
+import re
+from functools import lru_cache
+
+from gridtally_probe.wire.usage_pb2 import Resources
+
+MAX_COUNT = 10**9
+MAX_SECONDS = 100 * 366 * 86400
+
+END_STATES = {
+    "BF": "BOOT_FAIL",
+    "CA": "CANCELLED",
+    "CD": "COMPLETED",
+    "DL": "DEADLINE",
+    "F": "FAILED",
+    "NF": "NODE_FAIL",
+    "OOM": "OUT_OF_MEMORY",
+    "PR": "PREEMPTED",
+    "RQ": "REQUEUED",
+    "RS": "RESIZING",
+    "TO": "TIMEOUT",
+}
+LIVE_STATES = frozenset({"RUNNING", "SUSPENDED", "CONFIGURING", "STOPPED", "SIGNALING"})
+_SHORT_STATES = END_STATES | {"PD": "PENDING", "R": "RUNNING", "RV": "REVOKED", "S": "SUSPENDED"}
+
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,6})?)([KMGTP]?)", re.ASCII)
+_DURATION = re.compile(r"(?:(\d{1,5})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d)(?:\.(\d{1,6}))?", re.ASCII)
+_STATE = re.compile(r"([A-Z][A-Z_]*)(?: BY(?: \S+)?|\+)?")
+_HOSTS = re.compile(r"(?:[^,\[\]]|\[[^\[\]]*\])++")
+_POWERS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
+
+
+def shown(text: str) -> str:
+    """A value, fit for a message."""
+    return repr(text if len(text) <= 60 else text[:60] + "...")
+
+
+def count(text: str) -> int:
+    """Without --noconvert, sacct prints 1536 as 1.50K."""
+    match = _SIZE.fullmatch(text.strip().upper())
+    if match and (value := float(match[1]) * 1024 ** _POWERS[match[2]]) <= MAX_COUNT:  # noqa: SIM102
+        if match[2] or value.is_integer():
+            return round(value)
+    raise ValueError(f"{shown(text)} is not a count")
+
+
+def mebibytes(text: str) -> int:
+    match = _SIZE.fullmatch(text.strip().upper())
+    if match and (value := float(match[1]) * 1024 ** (_POWERS[match[2] or "M"] - 2)) < 2**50:
+        return round(value)
+    raise ValueError(f"{shown(text)} is not an amount of memory")
+
+
+def milliseconds(text: str) -> int:
+    """From [days-][hours:]minutes:seconds[.fraction]."""
+    match = _DURATION.fullmatch(text.strip())
+    if not match:
+        raise ValueError(f"{shown(text)} is not a duration")
+    days, hours, minutes, seconds, fraction = match.groups("0")
+    whole = ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + int(seconds)
+    return whole * 1000 + int(fraction[:3].ljust(3, "0"))
+
+
+@lru_cache(maxsize=4096)
+def duration(text: str) -> int:
+    return milliseconds(text) // 1000
+
+
+def limit_seconds(text: str) -> int:
+    """From Timelimit, or TimelimitRaw in minutes. 0 for UNLIMITED, Partition_Limit and the like."""
+    text = text.strip()
+    if text.isdecimal():
+        return int(text) * 60 if len(text) < 9 else 0
+    return duration(text) if _DURATION.fullmatch(text) else 0
+
+
+def state(text: str) -> str:
+    match = _STATE.fullmatch(text.strip().upper())
+    if not match:
+        raise ValueError(f"{shown(text)} is not a job state")
+    return _SHORT_STATES.get(match[1], match[1])
+
+
+def exit_status(text: str) -> str:
+    code, _, signal = text.strip().partition(":")
+    if signal.isdecimal() and signal.strip("0"):
+        return f"signal {signal.lstrip('0')}"
+    return code.lstrip("0") if code.isdecimal() else ""
+
+
+def resources(tres: str) -> Resources:
+    """From "cpu=4,gres/gpu:v100=1,gres/gpu=1,mem=8G,node=1"."""
+    found = Resources()
+    for item in filter(None, tres.strip().lower().split(",")):
+        name, equals, amount = item.strip().rpartition("=")
+        if not equals:
+            raise ValueError(f"{shown(tres)} is not a list of resources")
+        if name == "cpu":
+            found.cpus = count(amount)
+        elif name == "node":
+            found.nodes = count(amount)
+        elif name == "mem":
+            found.memory_mib = mebibytes(amount) if _SIZE.fullmatch(amount.upper()) else 0
+        elif name == "gres/gpu":
+            found.gpus = count(amount)
+        elif name.startswith("gres/gpu:") and (gpus := count(amount)):
+            found.gpus_by_type[name.removeprefix("gres/gpu:")] = gpus
+    # gres/gpu already includes the typed ones, but a site may track the types alone.
+    found.gpus = max(found.gpus, sum(found.gpus_by_type.values()))
+    return found
+
+
+def gres_gpus(gres: str) -> int:
+    """The GPUs in "gpu:v100:4(S:0-1),nvme:1", as sinfo, squeue and scontrol print it."""
+    total = 0
+    for item in re.sub(r"\([^()]*\)", "", gres).split(","):
+        name, *details = re.split("[:=]", item.strip().removeprefix("gres:").removeprefix("gres/"))
+        if name == "gpu":
+            total += count(details[-1]) if details and details[-1].isdecimal() else 1
+    return total
+
+
+def host_count(hosts: str) -> int:
+    """Counts "cpu[2-3],gv1" without expanding it, so that a huge range costs nothing."""
+    total = 0
+    for pattern in _HOSTS.findall(hosts):
+        size = 1
+        for ranges in re.findall(r"\[([^\]]*)\]", pattern):
+            ends = [part.split("-") for part in ranges.split(",")]
+            size *= sum(count(pair[-1]) - count(pair[0]) + 1 for pair in ends)
+            if not 0 < size <= MAX_COUNT:
+                raise ValueError(f"{shown(hosts)} is not a list of hosts")
+        total += size
+    return total
