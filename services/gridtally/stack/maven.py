@@ -1,0 +1,77 @@
+"""Apache Kafka's jars. Only Maven repositories have the broker as a package."""
+
+import hashlib
+import os
+import shutil
+import ssl
+import subprocess
+from pathlib import Path
+
+from rich.console import Console
+
+from gridtally_probe.errors import GridtallyError, UnavailableError
+
+KAFKA_VERSION = "4.1.2"
+HERE = Path(__file__).parent
+PINNED_JARS = HERE / "kafka-jars.sha256"
+POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>gridtally</groupId><artifactId>broker</artifactId><version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{KAFKA_VERSION}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId><artifactId>slf4j-simple</artifactId><version>1.7.36</version>
+    </dependency>
+  </dependencies>
+</project>
+"""
+
+
+def fetch_kafka(target: Path, prefix: Path, console: Console) -> None:
+    """Put the jars in `target`. `prefix` holds a Java and a Maven, for hosts whose own are absent or fail."""
+    console.print(f"Fetching Apache Kafka {KAFKA_VERSION} with Maven")
+    target.with_name("pom.xml").write_text(POM)
+    with console.status("Resolving and downloading about 45 MiB of jars"):
+        # The host's Maven comes first, because it knows the site's proxy and certificates.
+        host_maven = shutil.which("mvn")
+        if not host_maven or _copy_jars(host_maven, target, {}):
+            java_home = prefix / "lib/jvm"
+            env = {"JAVA_HOME": str(java_home), "MAVEN_OPTS": _trust_options(java_home, target.parent)}
+            if fault := _copy_jars(str(prefix / "bin/mvn"), target, env):
+                raise UnavailableError(f"Maven cannot fetch Apache Kafka: {fault}")
+    check_jars(target)
+
+
+def check_jars(folder: Path) -> None:
+    pinned = {tuple(line.split()) for line in PINNED_JARS.read_text().splitlines()}
+    found = {(hashlib.sha256(jar.read_bytes()).hexdigest(), jar.name) for jar in folder.iterdir()}
+    if names := sorted({name for _, name in pinned ^ found}):
+        raise GridtallyError(f"the fetched Kafka differs from the pinned SHA-256 sums in {', '.join(names)}")
+
+
+def _copy_jars(maven: str, target: Path, settings: dict[str, str]) -> str | None:
+    """Returns what went wrong, if anything."""
+    env = os.environ | settings
+    env["MAVEN_OPTS"] = f"-XX:TieredStopAtLevel=1 {env.get('MAVEN_OPTS', '')}"
+    command = [
+        *(maven, "--batch-mode", "--quiet", "--strict-checksums", "--update-snapshots"),
+        "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
+        *("-Dmaven.repo.local=repository", f"-DoutputDirectory={target.name}", "-DincludeScope=runtime"),
+    ]
+    done = subprocess.run(command, cwd=target.parent, env=env, capture_output=True, text=True)
+    if done.returncode == 0:
+        return None
+    return (done.stdout + done.stderr).strip().partition("\n")[0] or f"exit status {done.returncode}"
+
+
+def _trust_options(java_home: Path, scratch: Path) -> str:
+    """Java ignores the host's certificates and SSL_CERT_FILE, so it gets them as a key store."""
+    bundle = ssl.get_default_verify_paths().cafile
+    if not bundle:
+        return ""
+    command = [java_home / "bin/java", HERE / "Trust.java", Path(bundle).absolute(), "trust.jks"]
+    if subprocess.run(command, cwd=scratch, capture_output=True).returncode:
+        raise GridtallyError(f"{bundle}: Java cannot read these certificates")
+    return "-Djavax.net.ssl.trustStore=trust.jks -Djavax.net.ssl.trustStorePassword=public"

@@ -1,0 +1,91 @@
+"""Starting programs, and knowing them again later, when their pid may be another's."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+from pydantic import BaseModel
+
+MAX_LOG_BYTES = 20 * 2**20
+BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+
+
+class Program(BaseModel, frozen=True):
+    command: list[str]
+    folder: Path
+    env: dict[str, str] | None = None
+    """None inherits the environment."""
+
+    def start(self, log: Path) -> "subprocess.Popen[bytes]":
+        with log.open("ab") as output:
+            return subprocess.Popen(
+                self.command,
+                cwd=self.folder,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+
+class Identity(BaseModel, frozen=True):
+    pid: int
+    boot: str
+    started: float
+    """Seconds after boot, which setting the clock does not change."""
+
+    @classmethod
+    def of(cls, pid: int) -> "Identity":
+        boot = BOOT_ID.read_text().strip() if psutil.LINUX else ""
+        return cls(
+            pid=pid, boot=boot, started=round(psutil.Process(pid).create_time() - psutil.boot_time(), 2)
+        )
+
+    def find(self) -> psutil.Process | None:
+        """The living process. psutil checks for a recycled pid again before each signal."""
+        with contextlib.suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            # A zombie leader may still have threads that hold ports and locks.
+            ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+            if not ended and Identity.of(self.pid) == self:
+                return process
+        return None
+
+
+def stop(identities: Sequence[Identity], grace_seconds: float = 30) -> None:
+    """Ask, then kill. Returns when all have ended."""
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for process in filter(None, map(Identity.find, identities)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                end(process)
+                process.resume()
+        deadline = time.monotonic() + grace_seconds
+        while any(map(Identity.find, identities)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+
+def trim_log(log: Path) -> None:
+    """Keeps one older part. Writers append, so they carry on at the new end."""
+    with contextlib.suppress(OSError):
+        if log.stat().st_size > MAX_LOG_BYTES:
+            log.with_suffix(".log.1").write_bytes(log.read_bytes())
+            os.truncate(log, 0)
+
+
+def free_ports(preferred: Sequence[int]) -> list[int]:
+    """Different loopback ports: each preferred one where it is free, and any for 0."""
+    with contextlib.ExitStack() as held:
+
+        def take(port: int) -> int:
+            with contextlib.suppress(OSError):
+                return int(held.enter_context(socket.create_server(("127.0.0.1", port))).getsockname()[1])
+            return 0
+
+        kept = [port and take(port) for port in preferred]
+        return [port or take(0) for port in kept]
