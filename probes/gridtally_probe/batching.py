@@ -34,8 +34,10 @@ def batches(readings: Iterable[Reading], counts: Counts) -> Iterator[UsageBatch]
                 counts.not_a_run += 1
                 continue
             size = reading.ByteSize() + _FRAME_BYTES
-            if size > _ROOM or isinstance(reading, Reject):
-                reading = bounded(reading if isinstance(reading, Reject) else _too_large(reading))
+            if size > _ROOM and isinstance(reading, UsageRecord):
+                reading = set_aside(reading, f"too large for a batch of {MAX_BATCH_BYTES:,} bytes")
+            if isinstance(reading, Reject):
+                reading = bounded(reading)
                 size = reading.ByteSize() + _FRAME_BYTES
             if items == MAX_BATCH_ITEMS or used + size > _ROOM:
                 yield batch
@@ -82,14 +84,13 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 6]} [cut]"
 
 
-def _too_large(record: UsageRecord) -> Reject:
-    content = record.SerializeToString(deterministic=True)
+def set_aside(record: UsageRecord, reason: str) -> Reject:
     return Reject(
         site=record.site,
         cluster=record.cluster,
         place=f"job {record.job_id or record.local_id}",
-        reason=f"the record takes {len(content):,} bytes, and a batch holds {MAX_BATCH_BYTES:,}",
-        content=content,
+        reason=reason,
+        content=record.SerializeToString(deterministic=True),
         content_format="UsageRecord",
         local_id=record.local_id,
         submit_time=record.submit_time,

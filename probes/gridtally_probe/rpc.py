@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from gridtally_probe.credentials import read_credential
 from gridtally_probe.errors import (
@@ -18,7 +18,7 @@ from gridtally_probe.errors import (
 
 if TYPE_CHECKING:  # grpc is loaded on first use: a probe that sends to Kafka never pays for it
     import grpc
-    from google.protobuf.descriptor import Descriptor, MethodDescriptor
+    from google.protobuf.descriptor import MethodDescriptor
     from google.protobuf.message import Message
 
 R = TypeVar("R", bound="Message")
@@ -49,15 +49,15 @@ class Tls:
             raise InputError("TLS: cert_file and key_file go together")
 
 
-def method_for(request_descriptor: Descriptor | object) -> MethodDescriptor:
+def method_for(request_descriptor: Any) -> MethodDescriptor:
     """The one RPC that takes this request, among the services of the request's own .proto file."""
-    descriptor: Descriptor = request_descriptor  # type: ignore[assignment]
-    [method] = (
+    methods: list[MethodDescriptor] = [
         method
-        for service in descriptor.file.services_by_name.values()
+        for service in request_descriptor.file.services_by_name.values()
         for method in service.methods
-        if method.input_type is descriptor
-    )
+        if method.input_type is request_descriptor
+    ]
+    [method] = methods
     return method
 
 

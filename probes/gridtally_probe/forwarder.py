@@ -1,0 +1,131 @@
+"""Moves batches from the spool to the books, and vouches for them with heartbeats."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.problems import Problems
+from gridtally_probe.reading import FORMAT_VERSION
+from gridtally_probe.senders import Sender, salvage
+from gridtally_probe.spool import Spool
+from gridtally_probe.wire.usage_pb2 import Heartbeat, UsageBatch
+
+REFUSED_RETRY_SECONDS = 3_600
+_MAX_PAUSE_SECONDS = 30
+_BATCHES_AT_ONCE = 2
+_GAPS_AT_ONCE = 200
+
+
+class Forwarder:
+    """Heartbeats are made as they are sent and never spooled, so an outage leaves no pile of them."""
+
+    def __init__(
+        self, spool: Spool, connect: Callable[[], Sender], identity: Heartbeat, problems: Problems
+    ) -> None:
+        self._spool, self._connect, self._identity, self._problems = spool, connect, identity, problems
+        self._sender: Sender | None = connect()
+        self._last_id = 0
+        self._delivered: list[int] = []  # and still in the spool, as when the disk is full
+        self._rewound = self._last_beat = time.monotonic()
+        self._beat_wanted = False
+        self._news, self._stopping = threading.Event(), threading.Event()
+        self.stopped = threading.Event()
+
+    def wake(self, *, heartbeat: bool = False) -> None:
+        self._beat_wanted |= heartbeat
+        self._news.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self._news.set()
+
+    def run(self) -> None:
+        """Forwards until stopped, through any outage."""
+        pause = 1
+        try:
+            while not self._stopping.is_set():
+                self._news.clear()
+                if not self.forward():
+                    self._stopping.wait(pause)
+                    pause = min(2 * pause, _MAX_PAUSE_SECONDS)
+                elif not self._stopping.is_set():
+                    pause = 1
+                    self._news.wait(self._seconds_to_beat())
+        finally:
+            self.stopped.set()
+
+    def forward(self) -> bool:
+        """Sends all that waits, and a heartbeat if one is due. False if the far end did not take it."""
+        try:
+            self._sender = sender = self._sender or self._connect()
+            if time.monotonic() - self._rewound > REFUSED_RETRY_SECONDS:
+                self._last_id, self._rewound = 0, time.monotonic()
+            while not self._stopping.is_set():
+                beat_wanted = self._beat_wanted  # read first: the poll that wants it has stored everything
+                waiting = self._spool.waiting(self._last_id, _BATCHES_AT_ONCE)
+                self._deliver(sender, waiting)
+                if (beat_wanted and not waiting) or self._seconds_to_beat() <= 0:
+                    self._beat(sender, beat_wanted and not waiting)
+                if not waiting:
+                    break
+        except GridtallyError as error:
+            self._problems.report("sending", [error])
+            self.disconnect()  # the next connection reads renewed tokens and certificates
+            return False
+        return True
+
+    def disconnect(self) -> None:
+        if self._sender:
+            self._sender.close()
+        self._sender = None
+
+    def _deliver(self, sender: Sender, waiting: dict[int, UsageBatch]) -> None:
+        if waiting:
+            try:
+                sender.send(waiting.values())
+                self._delivered += waiting
+            except InputError:
+                for batch_id, batch in waiting.items():
+                    if refused := salvage(sender, batch):
+                        self._spool.keep_refused(batch_id, *refused)
+                    else:
+                        self._delivered.append(batch_id)
+            self._last_id = max(waiting)
+            self._problems.report("sending")
+        with suppress(UnavailableError):
+            self._spool.remove(self._delivered)
+            self._delivered.clear()
+
+    def _beat(self, sender: Sender, on_request: bool) -> None:
+        backlog = self._spool.backlog()
+        refusals = [
+            f"{backlog.refused_batches} refused batches are kept in the spool and tried again every hour: "
+            f"{backlog.refusal}"
+        ]
+        self._problems.report("refused", refusals if backlog.refused_batches else [])
+        while True:
+            gaps = self._spool.gaps(_GAPS_AT_ONCE)  # read after the backlog, so none that it covers is missed
+            heartbeat = Heartbeat(
+                sent_time=int(time.time()),
+                complete_until=backlog.complete_until,
+                problems=self._problems.current(apart_from="sending"),
+                gaps=gaps,
+                spool_bytes=backlog.size_bytes,
+            )
+            heartbeat.MergeFrom(self._identity)
+            sender.send([UsageBatch(format_version=FORMAT_VERSION, heartbeat=heartbeat)])
+            self._last_beat = time.monotonic()
+            self._beat_wanted &= not on_request
+            self._problems.report("sending")
+            try:
+                self._spool.remove_gaps(gaps)
+                self._spool.remember("heartbeat_time", heartbeat.sent_time)
+            except UnavailableError:
+                return  # the gaps go out again with the next one
+            if len(gaps) < _GAPS_AT_ONCE:
+                return
+
+    def _seconds_to_beat(self) -> float:
+        return self._last_beat + self._identity.interval_seconds - time.monotonic()

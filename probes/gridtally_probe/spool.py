@@ -1,0 +1,276 @@
+"""The probe's memory on disk: batches not yet delivered, the cursor, and digests of what was sent."""
+
+import fcntl
+import json
+import os
+import shutil
+import sqlite3
+import threading
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from gridtally_probe.batching import Counts, batches
+from gridtally_probe.digests import subject_and_digest
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading
+from gridtally_probe.source import Cursor, Harvest
+from gridtally_probe.wire.usage_pb2 import Gap, Snapshot, UsageBatch
+
+SPOOL_VERSION = 1
+FILE_NAME = "spool.sqlite"
+DIGEST_SECONDS = 14 * 86_400
+"""After this a record that is read again is sent again, which is harmless."""
+RESERVE_BYTES = 64 * 2**20
+"""With less free disk than this, the spool holds one harvest at a time."""
+
+_SCHEMA = f"""
+PRAGMA auto_vacuum = INCREMENTAL;
+BEGIN;
+CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL);
+CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    records INTEGER NOT NULL,
+    complete_without INTEGER,  -- how far usage is complete while this batch is missing
+    refusal TEXT,
+    batch BLOB NOT NULL  -- a UsageBatch, compressed with zlib
+);
+CREATE TABLE digests (  -- submit_time comes first so that one harvest touches few pages
+    submit_time INTEGER, subject INTEGER, digest INTEGER NOT NULL, stored_time INTEGER NOT NULL,
+    PRIMARY KEY (submit_time, subject)
+) WITHOUT ROWID;
+CREATE TABLE gaps (start_time INTEGER, end_time INTEGER, cause TEXT, UNIQUE (start_time, end_time, cause));
+PRAGMA user_version = {SPOOL_VERSION};
+COMMIT;
+"""
+_NOTE_DIGEST = """
+INSERT INTO digests VALUES (?, ?, ?, ?) ON CONFLICT (submit_time, subject) DO UPDATE
+SET digest = excluded.digest, stored_time = excluded.stored_time WHERE digest != excluded.digest
+"""
+
+
+class Backlog(NamedTuple):
+    batches: int
+    records: int
+    size_bytes: int
+    refused_batches: int
+    refusal: str | None
+    collected_until: int
+    complete_until: int
+    """All usage before this time has been delivered."""
+
+
+class Spool:
+    """Shared by the collecting and the forwarding thread. A disk fault is an UnavailableError."""
+
+    def __init__(self, directory: str, owner: str | None = None) -> None:
+        """An owner, which names the source, takes the lock and may write. Anyone else may look."""
+        self.directory = Path(directory)
+        self._path = self.directory / FILE_NAME
+        self._turn = threading.Lock()
+        if owner is None and not os.access(self._path, os.R_OK):
+            raise InputError(f"{self._path}: no readable spool. Has the probe run, and are you its user?")
+        self._lock = _lock(self.directory) if owner else None
+        with self._faults():
+            self._db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+        try:
+            self._prepare(owner)
+        except GridtallyError:
+            self.close()
+            raise
+
+    def _prepare(self, owner: str | None) -> None:
+        with self._faults():
+            [version] = self._db.execute("PRAGMA user_version").fetchone()
+            if owner and version <= SPOOL_VERSION:
+                # On a full disk a write-ahead log can be neither extended nor folded back. A rollback
+                # journal that keeps its space still lets delivered batches be deleted.
+                self._db.executescript(
+                    f"{'' if version else _SCHEMA} PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL;"
+                    "PRAGMA journal_size_limit = 1048576; PRAGMA secure_delete = OFF;"
+                )
+        if version > SPOOL_VERSION:
+            raise InputError(f"{self._path}: has format {version}, from a later probe. Upgrade this one")
+        if owner:
+            self.require_owner(owner)
+            self.remember("owner", owner)
+
+    def require_owner(self, owner: str) -> None:
+        if (known := self.recall("owner")) not in (None, owner):
+            raise InputError(
+                f"{self._path}: belongs to {known}, not to {owner}. Jobs sent again under a new name "
+                "are charged again: restore the settings, or choose another spool directory"
+            )
+
+    def cursor(self) -> Cursor:
+        return self.recall("cursor") or {}
+
+    def store(self, harvest: Harvest, now: int) -> None:
+        """Keeps the news of a harvest, its gaps and its cursor: all of them, or none."""
+        with self._transaction():
+            collected_until = self._get("collected_until") or 0
+            for batch in batches(self._news(harvest.readings, now), Counts()):
+                self._enqueue(batch, collected_until)
+            self._db.executemany("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", map(_gap_row, harvest.gaps))
+            self._set("cursor", harvest.cursor)
+            self._set("collected_until", max(collected_until, harvest.complete_until))
+
+    def store_snapshot(self, snapshot: Snapshot) -> None:
+        with self._transaction():
+            self._enqueue(UsageBatch(format_version=FORMAT_VERSION, snapshot=snapshot), None)
+
+    def has_room(self, limit_bytes: int) -> bool:
+        backlog = self.backlog()
+        with self._faults():
+            disk_is_low = shutil.disk_usage(self.directory).free < RESERVE_BYTES
+        if disk_is_low and backlog.batches > backlog.refused_batches:
+            return False
+        return backlog.size_bytes < limit_bytes
+
+    def waiting(self, after_id: int, limit: int) -> dict[int, UsageBatch]:
+        with self._transaction():
+            query = "SELECT id, batch FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
+            rows = self._db.execute(query, (after_id, limit))
+            return {batch_id: UsageBatch.FromString(zlib.decompress(packed)) for batch_id, packed in rows}
+
+    def remove(self, batch_ids: Iterable[int]) -> None:
+        for batch_id in batch_ids:  # one at a time needs the least journal
+            with self._transaction():
+                self._db.execute("DELETE FROM outbox WHERE id = ?", (batch_id,))
+
+    def keep_refused(self, batch_id: int, remainder: UsageBatch, refusal: str) -> None:
+        with self._transaction():
+            self._db.execute(
+                "UPDATE outbox SET records = ?, refusal = ?, batch = ? WHERE id = ?",
+                (len(remainder.records), refusal, _packed(remainder), batch_id),
+            )
+
+    def backlog(self) -> Backlog:
+        with self._transaction():
+            count, records, size, refused, refusal, complete_until = self._db.execute(
+                "SELECT count(*), total(records), total(length(batch)), count(refusal), max(refusal),"
+                " min(complete_without) FROM outbox"
+            ).fetchone()
+            collected_until = self._get("collected_until") or 0
+        if complete_until is None:
+            complete_until = collected_until
+        return Backlog(count, int(records), int(size), refused, refusal, collected_until, complete_until)
+
+    def gaps(self, limit: int) -> list[Gap]:
+        with self._transaction():
+            rows = self._db.execute("SELECT * FROM gaps ORDER BY rowid LIMIT ?", (limit,))
+            return [Gap(start_time=start, end_time=end, cause=cause) for start, end, cause in rows]
+
+    def remove_gaps(self, gaps: Sequence[Gap]) -> None:
+        with self._transaction():
+            statement = "DELETE FROM gaps WHERE (start_time, end_time, cause) = (?, ?, ?)"
+            self._db.executemany(statement, map(_gap_row, gaps))
+
+    def tidy(self, now: int) -> None:
+        """Forgets old digests, and gives free pages back to the disk."""
+        with self._transaction():
+            self._db.execute("DELETE FROM digests WHERE stored_time < ?", (now - DIGEST_SECONDS,))
+        with self._turn, self._faults():
+            self._db.executescript("PRAGMA incremental_vacuum")
+
+    def recall(self, name: str) -> Any:
+        with self._transaction():
+            return self._get(name)
+
+    def remember(self, name: str, value: object) -> None:
+        with self._transaction():
+            self._set(name, value)
+
+    def close(self) -> None:
+        with self._turn:
+            self._db.close()
+        if self._lock is not None:
+            os.close(self._lock)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _news(self, readings: Iterable[Reading], now: int) -> Iterator[Reading]:
+        execute = self._db.cursor().execute
+        for reading in readings:
+            if isinstance(reading, NotARun):
+                continue
+            if execute(_NOTE_DIGEST, (reading.submit_time, *subject_and_digest(reading), now)).rowcount:
+                yield reading
+
+    def _enqueue(self, batch: UsageBatch, complete_without: int | None) -> None:
+        self._db.execute(
+            "INSERT INTO outbox (records, complete_without, batch) VALUES (?, ?, ?)",
+            (len(batch.records), complete_without, _packed(batch)),
+        )
+
+    def _get(self, name: str) -> Any:
+        row = self._db.execute("SELECT json FROM state WHERE name = ?", (name,)).fetchone()
+        return row and json.loads(row[0])
+
+    def _set(self, name: str, value: object) -> None:
+        self._db.execute(
+            "INSERT INTO state VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET json = excluded.json"
+            " WHERE json != excluded.json",
+            (name, json.dumps(value)),
+        )
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        with self._turn, self._faults(), self._db:
+            self._db.execute("BEGIN")
+            yield
+
+    @contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.OperationalError, OSError) as error:
+            raise UnavailableError(f"{self._path}: {error}") from error
+        except (sqlite3.DatabaseError, zlib.error) as error:
+            raise InputError(
+                f"{self._path}: is damaged ({error}). Move it away: the probe then reads the scheduler's "
+                "records again, and none is charged twice"
+            ) from error
+
+
+def in_use(directory: str) -> bool:
+    """Whether a probe is running on this spool."""
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    finally:
+        os.close(descriptor)
+    return False
+
+
+def _lock(directory: Path) -> int:
+    """The kernel drops the lock with the process, however that ends."""
+    try:
+        directory.mkdir(mode=0o750, parents=True, exist_ok=True)
+        descriptor = os.open(directory, os.O_RDONLY)
+    except OSError as error:
+        raise InputError(f"{directory}: cannot hold the spool: {error.strerror}") from error
+    for _ in range(5):  # in_use holds it for an instant
+        with suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return descriptor
+        time.sleep(0.05)
+    os.close(descriptor)
+    raise InputError(f"{directory}: another probe is running on this spool")
+
+
+def _packed(batch: UsageBatch) -> bytes:
+    return zlib.compress(batch.SerializeToString(), 1)
+
+
+def _gap_row(gap: Gap) -> tuple[int, int, str]:
+    return gap.start_time, gap.end_time, gap.cause
