@@ -1,0 +1,410 @@
+from gridtally_probe.wire import query_pb2 as _query_pb2
+from gridtally_probe.wire import usage_pb2 as _usage_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from collections.abc import Iterable as _Iterable, Mapping as _Mapping
+from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class Decision(_message.Message):
+    __slots__ = ("reason", "dry_run", "idempotency_key")
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
+    IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    reason: str
+    dry_run: bool
+    idempotency_key: str
+    def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+
+class Outcome(_message.Message):
+    __slots__ = ("journal_number", "summary", "effects", "rerating")
+    JOURNAL_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    RERATING_FIELD_NUMBER: _ClassVar[int]
+    journal_number: int
+    summary: str
+    effects: _containers.RepeatedCompositeFieldContainer[Effect]
+    rerating: bool
+    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ...) -> None: ...
+
+class Effect(_message.Message):
+    __slots__ = ("project", "category", "runs", "charged_millis", "refunded_millis", "granted_millis")
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    GRANTED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    project: str
+    category: str
+    runs: int
+    charged_millis: int
+    refunded_millis: int
+    granted_millis: int
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., runs: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ...) -> None: ...
+
+class File(_message.Message):
+    __slots__ = ("name", "content")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    content: bytes
+    def __init__(self, name: _Optional[str] = ..., content: _Optional[bytes] = ...) -> None: ...
+
+class ApplySiteRequest(_message.Message):
+    __slots__ = ("decision", "file")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    file: File
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., file: _Optional[_Union[File, _Mapping]] = ...) -> None: ...
+
+class ApplySiteResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class PreviewSiteRequest(_message.Message):
+    __slots__ = ("file", "page_token")
+    FILE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    file: File
+    page_token: str
+    def __init__(self, file: _Optional[_Union[File, _Mapping]] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class PreviewSiteResponse(_message.Message):
+    __slots__ = ("effects", "runs_checked", "runs_set_aside", "next_page_token")
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    RUNS_CHECKED_FIELD_NUMBER: _ClassVar[int]
+    RUNS_SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    effects: _containers.RepeatedCompositeFieldContainer[Effect]
+    runs_checked: int
+    runs_set_aside: int
+    next_page_token: str
+    def __init__(self, effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., runs_checked: _Optional[int] = ..., runs_set_aside: _Optional[int] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class RerateRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class RerateResponse(_message.Message):
+    __slots__ = ("done", "runs_checked", "runs_set_aside", "effects")
+    DONE_FIELD_NUMBER: _ClassVar[int]
+    RUNS_CHECKED_FIELD_NUMBER: _ClassVar[int]
+    RUNS_SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_FIELD_NUMBER: _ClassVar[int]
+    done: bool
+    runs_checked: int
+    runs_set_aside: int
+    effects: _containers.RepeatedCompositeFieldContainer[Effect]
+    def __init__(self, done: _Optional[bool] = ..., runs_checked: _Optional[int] = ..., runs_set_aside: _Optional[int] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ...) -> None: ...
+
+class AddGrantsRequest(_message.Message):
+    __slots__ = ("decision", "grants")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    GRANTS_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    grants: _containers.RepeatedCompositeFieldContainer[GrantFields]
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., grants: _Optional[_Iterable[_Union[GrantFields, _Mapping]]] = ...) -> None: ...
+
+class GrantFields(_message.Message):
+    __slots__ = ("fields", "place")
+    class FieldsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    FIELDS_FIELD_NUMBER: _ClassVar[int]
+    PLACE_FIELD_NUMBER: _ClassVar[int]
+    fields: _containers.ScalarMap[str, str]
+    place: str
+    def __init__(self, fields: _Optional[_Mapping[str, str]] = ..., place: _Optional[str] = ...) -> None: ...
+
+class AddGrantsResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class TransferHoursRequest(_message.Message):
+    __slots__ = ("decision", "grant_id", "hours", "target")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    GRANT_ID_FIELD_NUMBER: _ClassVar[int]
+    HOURS_FIELD_NUMBER: _ClassVar[int]
+    TARGET_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    grant_id: str
+    hours: str
+    target: GrantFields
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., grant_id: _Optional[str] = ..., hours: _Optional[str] = ..., target: _Optional[_Union[GrantFields, _Mapping]] = ...) -> None: ...
+
+class TransferHoursResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class JobChoice(_message.Message):
+    __slots__ = ("job_ids", "all_runs", "selection", "window_start", "window_end", "hosts", "states")
+    JOB_IDS_FIELD_NUMBER: _ClassVar[int]
+    ALL_RUNS_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_START_FIELD_NUMBER: _ClassVar[int]
+    WINDOW_END_FIELD_NUMBER: _ClassVar[int]
+    HOSTS_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    job_ids: _containers.RepeatedScalarFieldContainer[str]
+    all_runs: bool
+    selection: _query_pb2.Selection
+    window_start: str
+    window_end: str
+    hosts: str
+    states: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, job_ids: _Optional[_Iterable[str]] = ..., all_runs: _Optional[bool] = ..., selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., window_start: _Optional[str] = ..., window_end: _Optional[str] = ..., hosts: _Optional[str] = ..., states: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RefundJobsRequest(_message.Message):
+    __slots__ = ("decision", "jobs", "percent")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    PERCENT_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    jobs: JobChoice
+    percent: str
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., jobs: _Optional[_Union[JobChoice, _Mapping]] = ..., percent: _Optional[str] = ...) -> None: ...
+
+class RefundJobsResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class MoveJobsRequest(_message.Message):
+    __slots__ = ("decision", "jobs", "project")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    jobs: JobChoice
+    project: str
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., jobs: _Optional[_Union[JobChoice, _Mapping]] = ..., project: _Optional[str] = ...) -> None: ...
+
+class MoveJobsResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class VoidJobsRequest(_message.Message):
+    __slots__ = ("decision", "jobs", "import_id", "undo")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    IMPORT_ID_FIELD_NUMBER: _ClassVar[int]
+    UNDO_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    jobs: JobChoice
+    import_id: int
+    undo: bool
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., jobs: _Optional[_Union[JobChoice, _Mapping]] = ..., import_id: _Optional[int] = ..., undo: _Optional[bool] = ...) -> None: ...
+
+class VoidJobsResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class Import(_message.Message):
+    __slots__ = ("id", "site", "files", "records", "time", "who", "void")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    FILES_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    WHO_FIELD_NUMBER: _ClassVar[int]
+    VOID_FIELD_NUMBER: _ClassVar[int]
+    id: int
+    site: str
+    files: _containers.RepeatedScalarFieldContainer[str]
+    records: int
+    time: int
+    who: str
+    void: bool
+    def __init__(self, id: _Optional[int] = ..., site: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., records: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., void: _Optional[bool] = ...) -> None: ...
+
+class NoteImportRequest(_message.Message):
+    __slots__ = ("details",)
+    DETAILS_FIELD_NUMBER: _ClassVar[int]
+    details: Import
+    def __init__(self, details: _Optional[_Union[Import, _Mapping]] = ...) -> None: ...
+
+class NoteImportResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListImportsRequest(_message.Message):
+    __slots__ = ("page_size", "page_token")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListImportsResponse(_message.Message):
+    __slots__ = ("imports", "next_page_token")
+    IMPORTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    imports: _containers.RepeatedCompositeFieldContainer[Import]
+    next_page_token: str
+    def __init__(self, imports: _Optional[_Iterable[_Union[Import, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ListRejectsRequest(_message.Message):
+    __slots__ = ("page_size", "page_token")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListRejectsResponse(_message.Message):
+    __slots__ = ("rejects", "next_page_token")
+    REJECTS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    rejects: _containers.RepeatedCompositeFieldContainer[HeldReject]
+    next_page_token: str
+    def __init__(self, rejects: _Optional[_Iterable[_Union[HeldReject, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class HeldReject(_message.Message):
+    __slots__ = ("id", "reject")
+    ID_FIELD_NUMBER: _ClassVar[int]
+    REJECT_FIELD_NUMBER: _ClassVar[int]
+    id: str
+    reject: _usage_pb2.Reject
+    def __init__(self, id: _Optional[str] = ..., reject: _Optional[_Union[_usage_pb2.Reject, _Mapping]] = ...) -> None: ...
+
+class RetryRejectsRequest(_message.Message):
+    __slots__ = ("decision", "ids")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RetryRejectsResponse(_message.Message):
+    __slots__ = ("outcome", "still_set_aside")
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    STILL_SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    still_set_aside: int
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ..., still_set_aside: _Optional[int] = ...) -> None: ...
+
+class DismissRejectsRequest(_message.Message):
+    __slots__ = ("decision", "ids", "all")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    IDS_FIELD_NUMBER: _ClassVar[int]
+    ALL_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    ids: _containers.RepeatedScalarFieldContainer[str]
+    all: bool
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., ids: _Optional[_Iterable[str]] = ..., all: _Optional[bool] = ...) -> None: ...
+
+class DismissRejectsResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class RetireSourceRequest(_message.Message):
+    __slots__ = ("decision", "site", "cluster")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    site: str
+    cluster: str
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., site: _Optional[str] = ..., cluster: _Optional[str] = ...) -> None: ...
+
+class RetireSourceResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+
+class ListJournalRequest(_message.Message):
+    __slots__ = ("page_size", "page_token", "number")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    number: int
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., number: _Optional[int] = ...) -> None: ...
+
+class ListJournalResponse(_message.Message):
+    __slots__ = ("entries", "next_page_token")
+    ENTRIES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    entries: _containers.RepeatedCompositeFieldContainer[JournalEntry]
+    next_page_token: str
+    def __init__(self, entries: _Optional[_Iterable[_Union[JournalEntry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class JournalEntry(_message.Message):
+    __slots__ = ("number", "time", "who", "reason", "kind", "summary", "content_json")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    WHO_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    CONTENT_JSON_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    time: int
+    who: str
+    reason: str
+    kind: str
+    summary: str
+    content_json: str
+    def __init__(self, number: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., reason: _Optional[str] = ..., kind: _Optional[str] = ..., summary: _Optional[str] = ..., content_json: _Optional[str] = ...) -> None: ...
+
+class VerifyRequest(_message.Message):
+    __slots__ = ("repair", "page_token")
+    REPAIR_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    repair: bool
+    page_token: str
+    def __init__(self, repair: _Optional[bool] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class VerifyResponse(_message.Message):
+    __slots__ = ("discrepancies", "runs_checked", "next_page_token")
+    DISCREPANCIES_FIELD_NUMBER: _ClassVar[int]
+    RUNS_CHECKED_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    discrepancies: _containers.RepeatedCompositeFieldContainer[Discrepancy]
+    runs_checked: int
+    next_page_token: str
+    def __init__(self, discrepancies: _Optional[_Iterable[_Union[Discrepancy, _Mapping]]] = ..., runs_checked: _Optional[int] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class Discrepancy(_message.Message):
+    __slots__ = ("project", "date", "detail")
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    DATE_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    project: str
+    date: str
+    detail: str
+    def __init__(self, project: _Optional[str] = ..., date: _Optional[str] = ..., detail: _Optional[str] = ...) -> None: ...
+
+class SweepRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class SweepResponse(_message.Message):
+    __slots__ = ("repaired",)
+    REPAIRED_FIELD_NUMBER: _ClassVar[int]
+    repaired: _containers.RepeatedCompositeFieldContainer[Discrepancy]
+    def __init__(self, repaired: _Optional[_Iterable[_Union[Discrepancy, _Mapping]]] = ...) -> None: ...

@@ -1,0 +1,142 @@
+"""Which alerts a project's usage calls for. Ids come from the data, so that a replay raises nothing new."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import groupby
+from typing import NamedTuple
+
+from gridtally.core.amounts import hours_text
+from gridtally.core.balances import Period, draws, standing
+from gridtally.core.days import day_text
+from gridtally.core.policy import HeldGrant, Policy
+from gridtally.core.spelling import plain
+from gridtally.core.totals import Spend
+from gridtally_probe.wire.alerts_pb2 import Alert
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """One project's grants of one category, with its spending."""
+
+    project: str
+    category: str
+    grants: Sequence[HeldGrant]
+    spending: Sequence[Spend]
+
+    def alert(self, kind: str, name: str, day: int, message: str) -> Alert:
+        return Alert(
+            id=f"{kind}/{self.project}/{self.category}/{name}",
+            kind=kind,
+            project=self.project,
+            category=self.category,
+            date=day_text(day),
+            message=message,
+        )
+
+
+class Level(NamedTuple):
+    """How full the grants valid on a day were, at its start and at its end."""
+
+    day: int
+    before_millis: int
+    after_millis: int
+    granted_millis: int
+    last_day: int
+
+
+def levels(grants: Sequence[HeldGrant], spending: Sequence[Spend]) -> Iterator[Level]:
+    drawn: Counter[str | None] = Counter()
+    for day, made in groupby(draws(grants, spending), key=lambda draw: draw.day):
+        valid = [grant for grant in grants if grant.first_day <= day <= grant.last_day]
+        names = [None, *(grant.terms.id for grant in valid)]
+        before = sum(drawn[name] for name in names)
+        for draw in made:
+            drawn[draw.grant] += draw.net_millis
+        after = sum(drawn[name] for name in names)
+        yield Level(day, before, after, sum(g.millis_on(day) for g in valid), max(g.last_day for g in valid))
+
+
+def crossings(history: Sequence[Level], percent: Decimal) -> list[Level]:
+    """The days on which usage rose to the threshold. New grants can take it back under."""
+    numerator, denominator = percent.as_integer_ratio()
+    found = []
+    armed = True
+    for level in history:
+        limit = level.granted_millis * numerator
+        armed = armed or level.before_millis * 100 * denominator < limit
+        if armed and level.after_millis and level.after_millis * 100 * denominator >= limit:
+            found.append(level)
+            armed = False
+    return found
+
+
+def threshold_alerts(
+    policy: Policy, allocation: Allocation, chain: Period, raised: Sequence[Alert], today: int
+) -> Iterator[Alert]:
+    """New alerts, and raised ones that are now `rearmed`, for one chain of overlapping grants."""
+    grants = [grant for grant in allocation.grants if chain.first_day <= grant.first_day <= chain.last_day]
+    spending = [spend for spend in allocation.spending if chain.first_day <= spend.day <= chain.last_day]
+    history = list(levels(grants, spending))
+    oldest = min(grants, key=lambda grant: grant.age).terms.id
+    basis = policy.basis.get(allocation.project, 0)
+    higher_is_new = False
+    for percent in sorted(
+        {each for rules in policy.alert_rules(grants) for each in rules.thresholds}, reverse=True
+    ):
+        own = [
+            alert
+            for alert in raised
+            if (alert.kind, alert.category, alert.threshold)
+            == ("threshold", allocation.category, float(percent))
+            and day_text(chain.first_day) <= alert.date <= day_text(chain.last_day)
+        ]
+        standing_alerts = sorted((alert for alert in own if not alert.rearmed), key=lambda alert: alert.date)
+        crossed = crossings(history, percent)
+        # Usage alone does not re-arm: the charge of a running job can go down, and up again.
+        for alert in standing_alerts[len(crossed) :]:
+            if alert.basis < basis:
+                rearmed = Alert(rearmed=True)
+                rearmed.MergeFrom(alert)
+                yield rearmed
+        fresh = crossed[len(standing_alerts) :]
+        for ordinal, level in enumerate(fresh, len(own) + 1):
+            alert = allocation.alert(
+                "threshold",
+                f"{plain(percent)}/{oldest}/{ordinal}",
+                level.day,
+                f"{allocation.project} reached {plain(percent)}% of its {hours_text(level.granted_millis)} h "
+                f"of {allocation.category} on {day_text(level.day)}",
+            )
+            alert.threshold, alert.basis = float(percent), basis
+            alert.quiet = higher_is_new or level.last_day < today or level is not fresh[-1]
+            yield alert
+        higher_is_new = higher_is_new or bool(fresh)
+
+
+def outlook_alerts(policy: Policy, allocation: Allocation, today: int) -> Iterator[Alert]:
+    """What the passing of time calls for: each at most once for a set of grants."""
+    now = standing(allocation.grants, allocation.spending, today)
+    if not now.granted_millis:
+        return
+    newest = max(now.grants, key=lambda grant: grant.age).terms.id
+    whose = f"{allocation.project}'s {allocation.category} hours"
+    first, last = now.period
+    for rules in policy.alert_rules(now.grants):
+        empty = now.exhaustion_day(today)
+        if rules.forecast_days and empty is not None and today < empty <= today + rules.forecast_days:
+            text = f"{whose} will run out about {day_text(empty)}, at {hours_text(now.burn_millis(today))} h a day"
+            yield allocation.alert("forecast", newest, today, text)
+        low = rules.under_use
+        passed, used = 100 * (today - first) / (last - first + 1), 100 * now.net_millis / now.granted_millis
+        if low and passed >= low.after and used < low.below:
+            text = f"only {used:.0f}% of {whose} are used, with {passed:.0f}% of their period gone"
+            yield allocation.alert("under-use", newest, today, text)
+        for grant in now.grants if rules.expiry_days else ():
+            left = grant.millis - sum(draw.net_millis for draw in now.draws if draw.grant == grant.terms.id)
+            if left > 0 and grant.last_day - today <= (rules.expiry_days or 0):
+                text = (
+                    f"{hours_text(left)} of {whose} expire after {grant.terms.end} (grant {grant.terms.id})"
+                )
+                yield allocation.alert("expiry", f"{grant.terms.id}/{grant.terms.end}", today, text)

@@ -1,0 +1,35 @@
+"""Charges are whole thousandths of a unit-second ("millis")."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+MILLIS_PER_HOUR = 3_600_000
+MAX_MILLIS = 2**53
+"""For one run: OpenSearch sums in doubles, which are exact up to here."""
+MAX_GRANT_HOURS = 10**11
+
+
+def scaled(amount: int, factor: Fraction) -> int:
+    """The one place that rounds: half up."""
+    return (2 * amount * factor.numerator + factor.denominator) // (2 * factor.denominator)
+
+
+def hours_to_millis(hours: Decimal) -> int:
+    return scaled(MILLIS_PER_HOUR, Fraction(hours))
+
+
+def hours(millis: int) -> float:
+    """For reports: to a millionth of an hour."""
+    return round(millis / MILLIS_PER_HOUR, 6)
+
+
+def seconds(millis: int) -> int | float:
+    return millis // 1000 if millis % 1000 == 0 else millis / 1000
+
+
+def hours_text(millis: int) -> str:
+    return f"{Decimal(scaled(millis, Fraction(100, MILLIS_PER_HOUR))).scaleb(-2):f}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -1,0 +1,173 @@
+"""Balances: a pure function of grants and daily spending, for one project and category."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from gridtally.core.amounts import scaled
+from gridtally.core.days import FIRST_DAY, LAST_DAY
+from gridtally.core.policy import HeldGrant
+from gridtally.core.totals import Spend
+
+BURN_DAYS = 30
+
+
+class Draw(NamedTuple):
+    day: int
+    site: str
+    grant: str | None
+    """None where no grant was valid."""
+    net_millis: int
+    refunded_millis: int
+
+
+class Period(NamedTuple):
+    first_day: int
+    last_day: int
+
+
+def draws(grants: Sequence[HeldGrant], spending: Iterable[Spend]) -> list[Draw]:
+    """Spends the grants, which come in their order, day by day. The last one that is valid is overdrawn."""
+    room = {grant.terms.id: grant.millis for grant in grants}
+    made = []
+    for day, site, _, charged, refunded in spending:
+        valid = [
+            grant.terms.id
+            for grant in grants
+            if grant.first_day <= day <= grant.last_day
+            and (not grant.terms.sites or site in grant.terms.sites)
+        ]
+        due = charged - refunded
+        if not valid:
+            made.append(Draw(day, site, None, due, refunded))
+        for name in valid:
+            taken = due if name == valid[-1] else min(due, max(room[name], 0))
+            if taken or not due:
+                made.append(Draw(day, site, name, taken, refunded))
+                room[name] -= taken
+                due, refunded = due - taken, 0
+                if not due:
+                    break
+    return made
+
+
+def chains(grants: Iterable[HeldGrant]) -> list[Period]:
+    """The periods that overlapping grants cover. No usage outside one affects a balance within it."""
+    periods: list[Period] = []
+    for grant in sorted(grants, key=lambda each: each.first_day):
+        if periods and grant.first_day <= periods[-1].last_day:
+            periods[-1] = Period(periods[-1].first_day, max(periods[-1].last_day, grant.last_day))
+        else:
+            periods.append(Period(grant.first_day, grant.last_day))
+    return periods
+
+
+def days_needed(grants: Iterable[HeldGrant], day: int) -> Period:
+    """The chain that holds the day, or the gap between chains that does."""
+    first, last = FIRST_DAY, LAST_DAY
+    for period in chains(grants):
+        if period.last_day < day:
+            first = period.last_day + 1
+        elif period.first_day <= day:
+            return period
+        else:
+            return Period(first, period.first_day - 1)
+    return Period(first, last)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The grants valid on a day, and what was drawn from them."""
+
+    grants: tuple[HeldGrant, ...]
+    period: Period
+    draws: tuple[Draw, ...]
+
+    @property
+    def granted_millis(self) -> int:
+        return sum(grant.millis for grant in self.grants)
+
+    @property
+    def net_millis(self) -> int:
+        return sum(draw.net_millis for draw in self.draws)
+
+    @property
+    def refunded_millis(self) -> int:
+        return sum(draw.refunded_millis for draw in self.draws)
+
+    @property
+    def ceiling_millis(self) -> int:
+        return sum(scaled(grant.millis, Fraction(grant.ceiling) / 100) for grant in self.grants)
+
+    @property
+    def status(self) -> str:
+        if not self.grants:
+            return "no grant"
+        if self.net_millis <= self.granted_millis:
+            return "ok"
+        return "overdrawn" if self.net_millis <= self.ceiling_millis else "over ceiling"
+
+    def burn_millis(self, day: int) -> int:
+        first = max(day - BURN_DAYS + 1, self.period.first_day)
+        return sum(draw.net_millis for draw in self.draws if first <= draw.day <= day) // max(
+            day - first + 1, 1
+        )
+
+    def exhaustion_day(self, day: int) -> int | None:
+        """When the hours ran out, or will at the burn rate of `day`; None if not within the period."""
+        left = self.granted_millis
+        for draw in self.draws:
+            if draw.day <= day:
+                left -= draw.net_millis
+                if left <= 0:
+                    return draw.day if self.grants else None
+        burn = self.burn_millis(day)
+        expected = day - (-left // burn) if burn > 0 else None
+        return expected if expected is not None and expected <= self.period.last_day else None
+
+
+def standing(grants: Sequence[HeldGrant], spending: Iterable[Spend], day: int) -> Standing:
+    needed = days_needed(grants, day)
+    valid = tuple(grant for grant in grants if grant.first_day <= day <= grant.last_day)
+    period = Period(min(g.first_day for g in valid), max(g.last_day for g in valid)) if valid else needed
+    names = {None, *(grant.terms.id for grant in valid)}
+    made = draws(grants, (spend for spend in spending if needed.first_day <= spend.day <= needed.last_day))
+    own = tuple(
+        draw for draw in made if draw.grant in names and period.first_day <= draw.day <= period.last_day
+    )
+    return Standing(valid, period, own)
+
+
+class Statement(NamedTuple):
+    opening_millis: int
+    granted_millis: int
+    expired_millis: int
+    charged_millis: int
+    refunded_millis: int
+    closing_millis: int
+
+
+def statement(grants: Sequence[HeldGrant], spending: Sequence[Spend], period: Period) -> Statement:
+    """Takes all spending up to the period's end. Usage without a grant stays on it as a debt."""
+    made = draws(grants, spending)
+
+    def left_after(day: int) -> Counter[str | None]:
+        left: Counter[str | None] = Counter({g.terms.id: g.millis for g in grants if g.first_day <= day})
+        for draw in made:
+            if draw.day <= day:
+                left[draw.grant] -= draw.net_millis
+        return left
+
+    first, last = period
+    before, after = left_after(first - 1), left_after(last)
+    within = [spend for spend in spending if first <= spend.day <= last]
+    return Statement(
+        opening_millis=before[None] + sum(before[g.terms.id] for g in grants if g.last_day >= first),
+        granted_millis=sum(g.millis for g in grants if first <= g.first_day <= last),
+        expired_millis=sum(after[g.terms.id] for g in grants if first <= g.last_day <= last),
+        charged_millis=sum(spend.charged_millis for spend in within),
+        refunded_millis=sum(spend.refunded_millis for spend in within),
+        closing_millis=after[None] + sum(after[g.terms.id] for g in grants if g.last_day > last),
+    )

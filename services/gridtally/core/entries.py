@@ -1,0 +1,177 @@
+"""The journal's entries: everything that a person decides.
+
+Entries are stored as the JSON of these models and read for ever. A change here may add a key with a
+default or a new kind; it may not rename a key or refuse a value that was once accepted.
+"""
+
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from gridtally.core.amounts import count, hours_text
+from gridtally.core.forms import Form, describe
+from gridtally.core.registry import Registry
+from gridtally.core.site import Grant, Site
+from gridtally.core.spelling import Date, plain
+from gridtally_probe.errors import GridtallyError
+
+
+class SiteApplied(Form):
+    kind: Literal["site"] = "site"
+    site: Site
+
+    def summary(self) -> str:
+        site = self.site
+        sizes = (count(len(site.rules), "rule"), count(len(site.projects), "project"))
+        return f"site {site.site}: {', '.join(sizes)}, {count(len(site.grants), 'grant')}"
+
+
+class RegistryLoaded(Form):
+    """Replaces what the same source said before."""
+
+    kind: Literal["registry"] = "registry"
+    source: str
+    registry: Registry
+
+    def summary(self) -> str:
+        sizes = [f"{len(part):,} {name.replace('_', ' ')}" for name, part in self.registry if part]
+        return f"registry {self.source}: {', '.join(sizes) or 'empty'}"
+
+
+class Granted(Form):
+    kind: Literal["grant"] = "grant"
+    grants: tuple[Grant, ...]
+
+    def summary(self) -> str:
+        if len(self.grants) != 1:
+            return count(len(self.grants), "grant")
+        grant = self.grants[0]
+        return (
+            f"grant {grant.id}: {plain(grant.hours)} h of {grant.category} to {grant.project}, "
+            f"{grant.start} to {grant.end}"
+        )
+
+
+class Transferred(Form):
+    """Hours leave one grant and make a new one."""
+
+    kind: Literal["transfer"] = "transfer"
+    source: str
+    millis: int
+    on: Date
+    target: Grant
+
+    def summary(self) -> str:
+        return (
+            f"{hours_text(self.millis)} h from grant {self.source} to grant {self.target.id} of "
+            f"{self.target.project}, {self.target.start} to {self.target.end}"
+        )
+
+
+class OnRuns(Form):
+    runs: tuple[str, ...] = ()
+    """Their keys."""
+    projects: tuple[str, ...] = ()
+    """Whose hours the entry changed when it was made."""
+
+
+class Refunded(OnRuns):
+    kind: Literal["refund"] = "refund"
+    percent: Decimal
+    """Of each run's charge, in all: it replaces a smaller refund and does not add to it."""
+
+    def summary(self) -> str:
+        return f"refund of {plain(self.percent)}% of {count(len(self.runs), 'run')}"
+
+
+class Moved(OnRuns):
+    kind: Literal["move"] = "move"
+    project: str
+
+    def summary(self) -> str:
+        return f"move of {count(len(self.runs), 'run')} to {self.project}"
+
+
+class Voided(OnRuns):
+    kind: Literal["void"] = "void"
+    undo: bool = False
+
+    def summary(self) -> str:
+        return f"{'return' if self.undo else 'void'} of {count(len(self.runs), 'run')}"
+
+
+class ImportVoided(Form):
+    kind: Literal["void-import"] = "void-import"
+    import_id: int
+    site: str
+    projects: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        return f"void of import {self.import_id:x}"
+
+
+class Dismissed(OnRuns):
+    """Records set aside that will never be charged. Those that are runs become void."""
+
+    kind: Literal["dismiss"] = "dismiss"
+    rejects: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        return f"dismissal of {count(len(self.runs) + len(self.rejects), 'record')} set aside"
+
+
+class Retried(Form):
+    kind: Literal["retry"] = "retry"
+    rejects: tuple[str, ...]
+
+    def summary(self) -> str:
+        return f"retry of {count(len(self.rejects), 'record')} set aside"
+
+
+class SourceRetired(Form):
+    """Until it speaks again, nothing waits for this probe."""
+
+    kind: Literal["retire"] = "retire"
+    site: str
+    cluster: str
+
+    def summary(self) -> str:
+        return f"retirement of the source {self.site}/{self.cluster}"
+
+
+Change = (
+    SiteApplied
+    | RegistryLoaded
+    | Granted
+    | Transferred
+    | Refunded
+    | Moved
+    | Voided
+    | ImportVoided
+    | Dismissed
+    | Retried
+    | SourceRetired
+)
+
+
+class Entry(Form):
+    format_version: Literal[1] = 1
+    number: int
+    time: int
+    who: str
+    reason: str = ""
+    idempotency_key: str = ""
+    change: Annotated[Change, Field(discriminator="kind")]
+
+    def cite(self) -> str:
+        return f"journal entry {self.number} by {self.who}" + (f": {self.reason}" if self.reason else "")
+
+
+def read_entry(content: bytes) -> Entry:
+    try:
+        return Entry.model_validate_json(content)
+    except ValidationError as error:
+        raise GridtallyError(
+            f"the journal has an entry that this Gridtally cannot read; upgrade it ({describe(error)[:200]})"
+        ) from error

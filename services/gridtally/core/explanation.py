@@ -1,0 +1,159 @@
+"""A charge in words, from the same code that made it."""
+
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from fractions import Fraction
+
+from gridtally.core.amounts import count, hours_text, scaled
+from gridtally.core.attempts import held, true_account
+from gridtally.core.billing import Term
+from gridtally.core.days import day_text
+from gridtally.core.policy import Policy
+from gridtally.core.pricing import NO_PROJECT, Pricer, Stretch
+from gridtally.core.runs import job_of
+from gridtally.core.site import Rule
+from gridtally.core.spelling import plain
+from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.query_pb2 import Explanation, Job, Step
+from gridtally_probe.wire.usage_pb2 import EVIDENCE_UNSPECIFIED, SCHEDULER_HTCONDOR, Resources
+
+Steps = Iterator[tuple[str, str]]
+
+
+def explain(pricer: Pricer, run: Run) -> Explanation:
+    """Takes the pricer of the policy that priced the run."""
+    job = job_of(run)
+    steps = [Step(label=label, text=text) for label, text in _steps(pricer, run, job)]
+    return Explanation(job=job, journal_number=run.journal_number, steps=steps)
+
+
+def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
+    policy, record, price = pricer.policy, run.record, run.price
+    account = true_account(record)
+    yield "Project", _project(policy, job, account)
+    if asked := _resources(record.requested):
+        yield "Asked for", asked
+    if price.void:
+        entry = policy.voids.get(job.key) or policy.void_imports[run.imports[0]]
+        yield "Void", f"not charged, by {entry.cite()}"
+    elif price.set_aside:
+        yield "Set aside", f"not charged yet: {price.set_aside}"
+    else:
+        stretches = list(pricer.stretches(record, held(record), account))
+        for number, stretch in enumerate(stretches, 1):
+            if len(stretches) > 1:
+                guessed = (
+                    record.scheduler == SCHEDULER_HTCONDOR
+                    and stretch.attempt.evidence == EVIDENCE_UNSPECIFIED
+                )
+                note = "; the schedd counted its time but left no record, so it takes the next one's size"
+                yield "Attempt", f"{number} of {len(stretches)}" + (note if guessed else "")
+            yield from _stretch(stretch, policy.zone(record.site))
+        yield from _result(policy, job)
+    for flag in price.flags:
+        yield "Flag", flag
+    yield "Policy", _version(policy, record.site)
+
+
+def _project(policy: Policy, job: Job, account: str) -> str:
+    project = job.price.project
+    if job.key in policy.moves:
+        return f"{project}, moved from account {account or NO_PROJECT} by {policy.moves[job.key][1].cite()}"
+    if not account:
+        cause = (
+            "and its user no default project" if project == NO_PROJECT else "so its user's default applies"
+        )
+        return f"{project}: the job has no account, {cause}"
+    renamed = "" if account.partition("@")[0] == project else ", an alias of it"
+    return f"{project}, from account {account}{renamed}"
+
+
+def _stretch(stretch: Stretch, zone: tzinfo) -> Steps:
+    attempt, terms = stretch.attempt, stretch.terms
+    where = f" ({attempt.hosts})" if attempt.hosts else ""
+    under = f", a virtual machine on {stretch.physical_host}" if stretch.physical_host else ""
+    yield "Reserved", f"{_resources(attempt.allocated) or 'nothing'}{where}{under}"
+    start, end = (datetime.fromtimestamp(each, zone) for each in (attempt.start_time, attempt.end_time))
+    idle = attempt.end_time - attempt.start_time - attempt.wall_seconds
+    yield (
+        "Elapsed",
+        f"{attempt.wall_seconds} s, {start:%Y-%m-%d %H:%M:%S} to {end:%Y-%m-%d %H:%M:%S %Z}"
+        + (f", less {idle} s suspended" if idle > 0 else ""),
+    )
+    yield "Rule", _rule(terms.rule)
+    for note in terms.billing.notes:
+        yield "Billed", note
+    if terms.rule.speed:
+        scores = dict.fromkeys(each.score for each in terms.speeds)
+        shares = {score: sum(each.cpus for each in terms.speeds if each.score == score) for score in scores}
+        listed = " and ".join(
+            plain(score) + (f" (weight {weight})" if len(shares) > 1 else "")
+            for score, weight in shares.items()
+        )
+        yield "Speed", f"score {listed}, against a reference of {plain(terms.rule.speed.reference)}"
+    for category, millis in terms.millis_a_second:
+        parts = [_term(term) for term in terms.billing.terms[category]]
+        if len(parts) > 1:
+            parts = [f"max({', '.join(parts)})" if terms.rule.combine == "max" else f"({' + '.join(parts)})"]
+        charge = _number(Fraction(scaled(attempt.wall_seconds, millis), 1000))
+        yield "Billed", f"{category}: {parts[0]} x {attempt.wall_seconds} s = {charge} s"
+
+
+def _result(policy: Policy, job: Job) -> Steps:
+    for category, millis in sorted(job.charged_millis.items()):
+        unit = policy.units.get(category, "h")
+        so_far = "" if job.record.finished else ", so far"
+        yield (
+            "Charge",
+            f"{_number(Fraction(millis, 1000))} s = {hours_text(millis)} {unit} of {category}{so_far}",
+        )
+        days: dict[int, int] = {}
+        for part in job.price.slices:
+            if part.category == category:
+                days[part.day] = days.get(part.day, 0) + part.charged_millis
+        if len(days) > 1:
+            yield (
+                "By day",
+                ", ".join(f"{day_text(day)} {hours_text(each)}" for day, each in sorted(days.items())),
+            )
+        if job.key in policy.refunds:
+            share, entry = policy.refunds[job.key]
+            refunded = hours_text(job.refunded_millis.get(category, 0))
+            yield "Refund", f"{_number(share * 100)}% = {refunded} {unit}, by {entry.cite()}"
+
+
+def _version(policy: Policy, site: str) -> str:
+    for entry in reversed(policy.entries):
+        if entry.change.kind == "site" and entry.change.site.site == site:
+            return f"version {policy.number}; the site file is {entry.cite()}"
+    return f"version {policy.number}; {site} has no site file"
+
+
+def _rule(rule: Rule) -> str:
+    wanted = {key: value for key, value in rule.match if key != "attributes"} | rule.match.attributes
+    conditions = [f"{key} {' or '.join(patterns)}" for key, patterns in wanted.items() if patterns]
+    conditions += [f"from {rule.start}"] if "start" in rule.model_fields_set else []
+    conditions += [f"to {rule.end}"] if "end" in rule.model_fields_set else []
+    return f"{rule.name} ({', '.join(conditions) or 'every job'})"
+
+
+def _term(term: Term) -> str:
+    text = f"{_number(term.amount)} {term.resource}"
+    if term.weight != 1:
+        text += f" x {plain(term.weight)}"
+    return text if term.speed == 1 else f"{text} x speed {_number(term.speed)}"
+
+
+def _resources(size: Resources) -> str:
+    types = ", ".join(f"{number} {name}" for name, number in sorted(size.gpus_by_type.items()))
+    parts = (
+        size.cpus and count(size.cpus, "CPU"),
+        size.gpus and count(size.gpus, "GPU") + (f" ({types})" if types else ""),
+        size.memory_mib and f"{_number(Fraction(size.memory_mib, 1024), 2)} GiB",
+        size.nodes and count(size.nodes, "node"),
+    )
+    return ", ".join(part for part in parts if part)
+
+
+def _number(value: Fraction, places: int = 6) -> str:
+    return str(value) if value.denominator == 1 else f"{float(value):.{places}f}".rstrip("0").rstrip(".")

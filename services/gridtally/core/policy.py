@@ -1,0 +1,175 @@
+"""All that the journal has decided, up to one entry."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+from gridtally.core import entries
+from gridtally.core.amounts import hours_to_millis
+from gridtally.core.days import day_number
+from gridtally.core.entries import Entry
+from gridtally.core.membership import Membership
+from gridtally.core.registry import Registry, combine
+from gridtally.core.site import DEFAULT_CATEGORIES, AlertRules, Grant, Site
+
+
+@dataclass(frozen=True)
+class HeldGrant:
+    terms: Grant
+    age: int
+    """Its place among all grants ever made."""
+    site: str | None
+    """The site whose file defines it."""
+    ceiling: Decimal
+    face_millis: int
+    transfers: tuple[tuple[int, int], ...] = ()
+    """(day, millis) of what has left it."""
+
+    @cached_property
+    def millis(self) -> int:
+        return self.face_millis - sum(millis for _, millis in self.transfers)
+
+    @cached_property
+    def first_day(self) -> int:
+        return day_number(self.terms.start)
+
+    @cached_property
+    def last_day(self) -> int:
+        return day_number(self.terms.end)
+
+    def millis_on(self, day: int) -> int:
+        return self.face_millis - sum(millis for when, millis in self.transfers if when <= day)
+
+
+@dataclass
+class Policy:
+    """Never changed once `after` has returned it."""
+
+    entries: list[Entry] = field(default_factory=list)
+    sites: dict[str, Site] = field(default_factory=dict)
+    registries: dict[str, Registry] = field(default_factory=dict)
+    registry: Registry = field(default_factory=Registry)
+    membership: Membership = field(default_factory=Membership)
+    grants: dict[str, HeldGrant] = field(default_factory=dict)
+    refunds: dict[str, tuple[Fraction, Entry]] = field(default_factory=dict)
+    """By run, as are moves and voids."""
+    moves: dict[str, tuple[str, Entry]] = field(default_factory=dict)
+    voids: dict[str, Entry] = field(default_factory=dict)
+    void_imports: dict[int, Entry] = field(default_factory=dict)
+    closed_rejects: dict[str, Entry] = field(default_factory=dict)
+    retired: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    basis: dict[str, int] = field(default_factory=dict)
+    """By project: the last entry that gave or took hours."""
+
+    @property
+    def number(self) -> int:
+        return len(self.entries)
+
+    def after(self, more: Iterable[Entry]) -> "Policy":
+        policy = Policy(**{name: copy.copy(getattr(self, name)) for name in self.__dataclass_fields__})
+        for entry in more:
+            policy._record(entry)
+        return policy
+
+    def as_of(self, number: int) -> "Policy":
+        return self if number >= self.number else Policy().after(self.entries[:number])
+
+    def site(self, name: str) -> Site:
+        """A site without a file has the default rule, and days in UTC."""
+        return self.sites.get(name) or Site(site="local").model_copy(update={"site": name})
+
+    def zone(self, site: str | None = None) -> ZoneInfo:
+        """Of a site; without one, of the first that was applied."""
+        found = self.sites.get(site) if site else next(iter(self.sites.values()), None)
+        return ZoneInfo(found.timezone if found else "UTC")
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """By category, in the order of the site files."""
+        declared = {
+            name: each.unit for site in self.sites.values() for name, each in site.all_categories.items()
+        }
+        return declared | {
+            name: each.unit for name, each in DEFAULT_CATEGORIES.items() if name not in declared
+        }
+
+    @cached_property
+    def allocations(self) -> dict[str, dict[str, list[HeldGrant]]]:
+        """Grants by project and category, in the order in which they are spent."""
+        found: dict[str, dict[str, list[HeldGrant]]] = {}
+        for grant in sorted(self.grants.values(), key=lambda g: (-g.terms.priority, g.last_day, g.age)):
+            project = self.membership.renamed(grant.terms.project, grant.terms.start)
+            found.setdefault(project, {}).setdefault(grant.terms.category, []).append(grant)
+        return found
+
+    def alert_rules(self, grants: Iterable[HeldGrant]) -> list[AlertRules]:
+        """Those of the sites that made the grants; else those of every site."""
+        names = sorted({grant.site for grant in grants if grant.site}) or self.sites
+        return [self.sites[name].alerts for name in names] or [AlertRules()]
+
+    def _record(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        match change := entry.change:
+            case entries.SiteApplied(site=site):
+                self.sites[site.site] = site
+                self._register(f"site:{site.site}", site.registry, entry)
+                for grant in site.grants:
+                    self._grant(grant, site.site, entry)
+            case entries.RegistryLoaded():
+                self._register(change.source, change.registry, entry)
+            case entries.Granted():
+                for grant in change.grants:
+                    self._grant(grant, None, entry)
+            case entries.Transferred():
+                source = self.grants[change.source]
+                left = (day_number(change.on), change.millis)
+                self.grants[change.source] = replace(source, transfers=(*source.transfers, left))
+                self._grant(change.target, None, entry, change.millis)
+            case entries.Refunded():
+                self.refunds.update(dict.fromkeys(change.runs, (Fraction(change.percent) / 100, entry)))
+            case entries.Moved():
+                self.moves.update(dict.fromkeys(change.runs, (change.project, entry)))
+            case entries.Voided(undo=True):
+                for key in change.runs:
+                    self.voids.pop(key, None)
+            case entries.Voided() | entries.Dismissed():
+                self.voids.update(dict.fromkeys(change.runs, entry))
+            case entries.ImportVoided():
+                self.void_imports[change.import_id] = entry
+            case entries.SourceRetired():
+                self.retired[change.site, change.cluster] = entry
+        if isinstance(change, entries.Dismissed | entries.Retried):
+            self.closed_rejects.update(dict.fromkeys(change.rejects, entry))
+        if isinstance(change, entries.OnRuns | entries.ImportVoided):
+            self.basis.update(dict.fromkeys(change.projects, entry.number))
+
+    def _register(self, source: str, registry: Registry, entry: Entry) -> None:
+        self.registries[source] = registry
+        self.registry = combine(self.registries.values())
+        self.membership = self.membership.after(self.registry, entry.time)
+
+    def _grant(self, terms: Grant, site: str | None, entry: Entry, millis: int | None = None) -> None:
+        known = self.grants.get(terms.id)
+        site = known.site if known else site
+        held = HeldGrant(
+            terms,
+            age=known.age if known else len(self.grants),
+            site=site,
+            ceiling=terms.ceiling or self._default_ceiling(site, terms.project),
+            face_millis=hours_to_millis(terms.hours) if millis is None else millis,
+            transfers=known.transfers if known else (),
+        )
+        if held != known:
+            self.grants[terms.id] = held
+            for name in (terms.project, self.membership.renamed(terms.project, terms.start)):
+                self.basis[name] = entry.number
+
+    def _default_ceiling(self, site: str | None, project: str) -> Decimal:
+        if site:
+            return self.sites[site].ceiling
+        sites = [each for each in self.sites.values() if project in each.projects] or self.sites.values()
+        return min((each.ceiling for each in sites), default=Decimal(100))

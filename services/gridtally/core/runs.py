@@ -1,0 +1,88 @@
+"""How a held run changes with a new report or a new policy, and what it sums up to."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from gridtally.core.attempts import held
+from gridtally.core.merge import merge
+from gridtally.core.pricing import Pricer
+from gridtally.core.totals import priced_days, touched_days
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.charges_pb2 import ProjectDay, Run
+from gridtally_probe.wire.query_pb2 import Job
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+MAX_IMPORTS = 4
+
+
+def new_run(pricer: Pricer, record: UsageRecord, imports: Sequence[int]) -> Run:
+    price = pricer.price(record, imports)
+    return Run(record=record, price=price, journal_number=pricer.policy.number, imports=imports)
+
+
+def revised(pricer: Pricer, run: Run, report: Run | None = None) -> Run:
+    """The run under this policy, with the report merged in. The very same object if nothing changes."""
+    record, imports = run.record, list(run.imports)
+    if report is not None:
+        if report.record != record:
+            record = merge(record, report.record)
+        imports = _reporters(pricer, imports, report.imports)
+    same = record == run.record and imports == list(run.imports)
+    if same and report is not None and run.journal_number == pricer.policy.number:
+        return run
+    fresh = new_run(pricer, record, imports)
+    if same and fresh.price == run.price:
+        return run
+    left = sorted(touched_days(run) - priced_days(fresh))
+    fresh.left.extend(ProjectDay(project=project, day=day) for project, day in left)
+    return fresh
+
+
+def _reporters(pricer: Pricer, one: Sequence[int], other: Sequence[int]) -> list[int]:
+    """Voiding an import must not take out a job that something else has reported too."""
+    if not one or not other:
+        return []
+    both = {*one, *other}
+    standing = sorted(both - pricer.policy.void_imports.keys()) or sorted(both)[:1]
+    return standing if len(standing) <= MAX_IMPORTS else []
+
+
+def job_of(run: Run) -> Job:
+    stretches = held(run.record)
+    charged: Counter[str] = Counter()
+    refunded: Counter[str] = Counter()
+    for part in run.price.slices:
+        charged[part.category] += part.charged_millis
+        refunded[part.category] += part.refunded_millis
+    return Job(
+        key=run_key(run.record),
+        record=run.record,
+        price=run.price,
+        start_time=stretches[0].start_time,
+        end_time=stretches[-1].end_time,
+        wall_seconds=sum(each.wall_seconds for each in stretches),
+        cpu_seconds=sum(each.allocated.cpus * each.wall_seconds for each in stretches),
+        gpu_seconds=sum(each.allocated.gpus * each.wall_seconds for each in stretches),
+        charged_millis=charged,
+        refunded_millis=+refunded,
+    )
+
+
+def is_twin(record: UsageRecord, other: UsageRecord) -> bool:
+    """Whether two records with different identities look like one job, read with different options."""
+    shift = abs(record.submit_time - other.submit_time)
+    if run_key(record) == run_key(other) or record.user != other.user or shift % 900 or shift > 26 * 3600:
+        return False
+    one, two = record.attempts[-1], other.attempts[-1]
+    if record.scheduler != other.scheduler or record.account != other.account:
+        return False
+    if not shift:
+        return len(record.attempts) > 1 or len(other.attempts) > 1 or one.start_time == two.start_time
+    # A requeued job can also come back some whole quarters of an hour later, but then it says so.
+    waited_alike = one.start_time - record.submit_time == two.start_time - other.submit_time
+    ended_alike = (one.wall_seconds, record.state) == (two.wall_seconds, other.state)
+    requeued = record.state in ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING")
+    earlier = record if record.submit_time < other.submit_time else other
+    if not (record.finished and other.finished):
+        return waited_alike and not earlier.finished
+    return waited_alike and ended_alike and not requeued

@@ -1,0 +1,67 @@
+"""What a record must satisfy, whoever sent it. The limits lie far above real jobs."""
+
+import re
+from functools import lru_cache
+
+from gridtally.core.site import SITE_NAME
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_HTCONDOR, SCHEDULER_SLURM, UsageRecord
+
+EARLIEST_TIME = 315_532_800  # 1980
+LATEST_TIME = 4_102_444_800  # 2100
+MAX_SECONDS = 4 * 366 * 86_400
+MAX_AMOUNT = 10**8
+MAX_MIB = 2**40
+MAX_ATTEMPTS = 10_000
+MAX_NAME = 100
+MAX_ID = 40
+
+
+@lru_cache(maxsize=1024)
+def source_fault(site: str, cluster: str) -> str | None:
+    if not re.fullmatch(SITE_NAME, site):
+        return f"the site {site[:70]!r} is not 1 to 64 letters, digits, dots, dashes or underscores"
+    if not 0 < len(cluster.encode()) <= 200 or "/" in cluster:
+        return f"the cluster {cluster[:70]!r} is not 1 to 200 bytes without a slash"
+    return None
+
+
+def fault(record: UsageRecord) -> str | None:
+    if found := source_fault(record.site, record.cluster):
+        return found
+    local_id = record.local_id
+    if not 0 < len(local_id) <= MAX_ID or "/" in local_id or not 0 < len(record.job_id) <= MAX_NAME:
+        return f"the job id is empty, has a slash or is longer than {MAX_ID} characters"
+    if not EARLIEST_TIME <= record.submit_time <= LATEST_TIME:
+        return f"the submit time {record.submit_time} is not between 1980 and 2100"
+    if max(len(record.user), len(record.account), len(record.partition)) > MAX_NAME:
+        return f"the user, account or partition is longer than {MAX_NAME} characters"
+    attempts, scheduler = record.attempts, record.scheduler
+    if scheduler not in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR):
+        return "the scheduler is unknown"
+    if not 0 < len(attempts) <= (MAX_ATTEMPTS if scheduler == SCHEDULER_HTCONDOR else 1):
+        return f"it has {len(attempts)} attempts"
+    previous = 0
+    for attempt in attempts:
+        start, end, size = attempt.start_time, attempt.end_time, attempt.allocated
+        if not EARLIEST_TIME <= start <= end <= LATEST_TIME:
+            return f"start {start} and end {end} are not in order between 1980 and 2100"
+        if start <= previous:
+            return "its attempts are not in order of start"
+        if not (
+            end - start <= MAX_SECONDS
+            and 0 <= attempt.wall_seconds <= MAX_SECONDS
+            and 0 <= attempt.earlier_wall_seconds <= MAX_SECONDS
+        ):
+            return "its duration is negative or longer than four years"
+        if not (
+            0 <= size.cpus <= MAX_AMOUNT
+            and 0 <= size.gpus <= MAX_AMOUNT
+            and 0 <= size.nodes <= MAX_AMOUNT
+            and 0 <= size.memory_mib <= MAX_MIB
+            and 0 <= size.disk_mib <= MAX_MIB
+        ):
+            return "an allocated amount is negative or beyond any machine"
+        if scheduler == SCHEDULER_HTCONDOR and len(attempt.account) > MAX_NAME:
+            return f"the account is longer than {MAX_NAME} characters"
+        previous = start
+    return None

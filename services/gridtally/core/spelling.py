@@ -1,0 +1,111 @@
+"""Dates, moments and numbers as people type them. What could be read two ways is refused."""
+
+import re
+from datetime import date, datetime, time, tzinfo
+from decimal import Decimal, InvalidOperation
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?Z?$")
+
+
+def parse_date(text: str) -> date:
+    bare = _MIDNIGHT.sub("", text.strip())
+    parts = [part for part in re.split(r"[-/., ]+", bare.lower()) if part]
+    if re.fullmatch(r"\d{8}", bare):
+        parts = [bare[:4], bare[4:6], bare[6:]]
+    try:
+        year, month, day = _order(parts, dotted="." in bare)
+        found = date(int(year), int(month), int(day))
+    except LookupError:
+        raise ValueError(f"{text!r} may have the day or the month first; write it as YYYY-MM-DD") from None
+    except (ValueError, OverflowError):
+        raise ValueError(f"{text[:40]!r} is not a date; write it as YYYY-MM-DD") from None
+    if found.year < 1970:
+        raise ValueError(f"{text!r} is before 1970; write it as YYYY-MM-DD")
+    return found
+
+
+def _order(parts: list[str], *, dotted: bool) -> tuple[str, str, str]:
+    named = {part: str(n) for part in parts for n, name in enumerate(_MONTHS, 1) if name.startswith(part)}
+    first, second, third = parts
+    if len(first) == 4 and first.isdigit():
+        return first, named.get(second, second), third
+    if len(third) != 4:
+        raise ValueError
+    if first in named and len(first) >= 3:
+        return third, named[first], second
+    if second in named and len(second) >= 3:
+        return third, named[second], first
+    if dotted or int(first) > 12 or int(first) == int(second):
+        return third, second, first
+    if int(second) > 12:
+        return third, first, second
+    raise LookupError
+
+
+def parse_moment(text: str, zone: tzinfo, *, end: bool = False) -> int:
+    """Unix seconds. A bare date is its first second or, as an `end`, its last."""
+    if ":" not in text:
+        return int(datetime.combine(parse_date(text), time.max if end else time.min, zone).timestamp())
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a time; write it as YYYY-MM-DDTHH:MM") from None
+    return int((moment if moment.tzinfo else moment.replace(tzinfo=zone)).timestamp())
+
+
+def parse_number(text: str) -> Decimal:
+    bare = re.sub(r"[\s_']", "", text)
+    if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", bare):
+        raise ValueError(f"{text!r} may be thousands or a decimal; write it without the comma")
+    if re.fullmatch(r"-?\d{1,3}(,\d{3}){2,}|-?\d{1,3}(,\d{3})+\.\d+", bare):
+        bare = bare.replace(",", "")
+    elif re.fullmatch(r"-?\d{1,3}(\.\d{3}){2,}|-?\d{1,3}(\.\d{3})+,\d+", bare):
+        bare = bare.replace(".", "")
+    try:
+        number = Decimal(bare.replace(",", "."))
+    except InvalidOperation:
+        raise ValueError(f"{text[:40]!r} is not a number") from None
+    if not number.is_finite() or len(bare) > 40 or abs(number.adjusted()) > 18:
+        raise ValueError(f"{text[:40]!r} is out of range")
+    return number
+
+
+def plain(number: Decimal) -> str:
+    return f"{number.normalize():f}"
+
+
+def _date(given: object) -> object:
+    return parse_date(given) if isinstance(given, str) else given
+
+
+def _number(given: object) -> object:
+    return parse_number(given) if isinstance(given, str) else given
+
+
+def _percent(given: object) -> object:
+    return parse_number(given.removesuffix("%")) if isinstance(given, str) else given
+
+
+def _several(given: object) -> object:
+    return (
+        [part for part in re.split(r"\s*[,;]\s*", given.strip()) if part] if isinstance(given, str) else given
+    )
+
+
+def _lower(given: object) -> object:
+    return given.strip().lower().replace("-", "_") if isinstance(given, str) else given
+
+
+Date = Annotated[date, BeforeValidator(_date)]
+Number = Annotated[Decimal, Field(ge=0, le=10**12), BeforeValidator(_number)]
+Percent = Annotated[Decimal, Field(gt=0, le=10**6), BeforeValidator(_percent)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Text = Annotated[str, StringConstraints(max_length=500)]
+Several = BeforeValidator(_several)
+"""A list may also be typed as one text, with commas."""
+AnyCase = BeforeValidator(_lower)
+Names = Annotated[tuple[Name, ...], Several]

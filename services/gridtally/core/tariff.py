@@ -1,0 +1,137 @@
+"""One site's rules, applied to an attempt."""
+
+from collections.abc import Hashable, Sequence
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from typing import NamedTuple, TypeVar
+
+from gridtally.core.billing import Billing, UnpricedError, bill, reported_hardware
+from gridtally.core.days import day_date
+from gridtally.core.machines import HostSpeed, Machines, relative_speed
+from gridtally.core.policy import Policy
+from gridtally.core.registry import Dated
+from gridtally.core.site import DEFAULT_RULE, Rule
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Attempt, UsageRecord
+
+CACHE_SIZE = 20_000
+V = TypeVar("V")
+
+
+class Terms(NamedTuple):
+    rule: Rule
+    billing: Billing
+    speeds: Sequence[HostSpeed]
+    millis_a_second: tuple[tuple[str, Fraction], ...]
+    """By category."""
+
+
+class Tariff:
+    def __init__(self, policy: Policy, site: str) -> None:
+        self.site = policy.site(site)
+        self.zone = policy.zone(site)
+        self.machines = Machines(policy.registry, self.site, self.zone)
+        self.suffixes = {name.lower(): name for name in self.site.categories}
+        self._rules = self.site.rules or (DEFAULT_RULE,)
+        self._attributes = sorted({name.lower() for rule in self._rules for name in rule.match.attributes})
+        self._by_account = any(rule.match.account for rule in self._rules)
+        self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in self._rules)
+        # Most jobs repeat the shape of an earlier one.
+        self._rule_cache: dict[Hashable, int | None] = {}
+        self._terms_cache: dict[Hashable, Terms] = {}
+
+    def kind(self, record: UsageRecord, physical_host: str | None) -> str:
+        if physical_host:
+            return "vm"
+        if record.scheduler == SCHEDULER_SLURM:
+            return "slurm"
+        return "vm" if record.attributes.get("universe") == "vm" else "htcondor"
+
+    def terms(self, record: UsageRecord, attempt: Attempt, account: str, kind: str, day: int) -> Terms:
+        """Raises UnpricedError."""
+        size = attempt.allocated.SerializeToString()
+        values = [
+            attempt.attributes.get(name) or record.attributes.get(name, "") for name in self._attributes
+        ]
+        facts = (
+            record.cluster,
+            record.partition,
+            record.qos,
+            self._by_account and account,
+            kind,
+            self._dated and day,
+            size if attempt.allocated.gpus else None,
+            *values,
+        )
+        index = self._rule_cache.get(facts, -1)
+        if index == -1:
+            attributes = dict(zip(self._attributes, values, strict=True))
+            index = self._first_match(record, attempt, account, kind, day, attributes)
+            _remember(self._rule_cache, facts, index)
+        if index is None:
+            raise UnpricedError(
+                f"no rule of {self.site.site} matches cluster {record.cluster!r}, partition {record.partition!r}, "
+                f"QOS {record.qos[:100]!r} and account {account!r} on {day_date(day)}"
+            )
+        return self._terms(index, attempt, size, day)
+
+    def _terms(self, index: int, attempt: Attempt, size: bytes, day: int) -> Terms:
+        rule = self._rules[index]
+        shape = (
+            index,
+            size,
+            attempt.exclusive,
+            None if rule.hardware else attempt.node_shape.SerializeToString(),
+            tuple((share.host, share.cpus, share.gpus) for share in attempt.node_shares)
+            if rule.speed or rule.gpus_follow_cores
+            else None,
+            rule.speed
+            and (day, attempt.hosts, self.machines.physical_host(attempt), attempt.attributes.get("score")),
+        )
+        terms = self._terms_cache.get(shape)
+        if terms is None:
+            hardware = self.site.hardware[rule.hardware] if rule.hardware else reported_hardware(attempt)
+            speeds = self.machines.speeds(attempt, rule.speed, hardware, day_date(day)) if rule.speed else []
+            billing = bill(
+                rule, hardware, attempt, relative_speed(speeds, rule.speed) if rule.speed else Fraction(1)
+            )
+            millis = tuple((category, rate * 1000) for category, rate in billing.rates.items())
+            terms = Terms(rule, billing, speeds, millis)
+            _remember(self._terms_cache, shape, terms)
+        return terms
+
+    def _first_match(
+        self,
+        record: UsageRecord,
+        attempt: Attempt,
+        account: str,
+        kind: str,
+        day: int,
+        attributes: dict[str, str],
+    ) -> int | None:
+        gpu_types = list(attempt.allocated.gpus_by_type) if attempt.allocated.gpus else []
+        for index, rule in enumerate(self._rules):
+            match = rule.match
+            if (
+                rule.covers(day_date(day))
+                and _matches(match.cluster, record.cluster)
+                and _matches(match.partition, record.partition)
+                and _matches(match.qos, record.qos)
+                and _matches(match.account, account)
+                and _matches(match.kind, kind)
+                and (not match.gpu_type or any(_matches(match.gpu_type, each) for each in gpu_types))
+                and all(
+                    _matches(wanted, attributes[name.lower()]) for name, wanted in match.attributes.items()
+                )
+            ):
+                return index
+        return None
+
+
+def _matches(patterns: Sequence[str], value: str) -> bool:
+    return not patterns or any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _remember(cache: dict[Hashable, V], key: Hashable, value: V) -> None:
+    if len(cache) >= CACHE_SIZE:
+        cache.clear()
+    cache[key] = value
