@@ -1,0 +1,106 @@
+"""What the probe's tests put at its two ends."""
+
+import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import pytest
+
+from gridtally_probe.source import Harvest
+from gridtally_probe.wire.ingest_pb2 import SubmitRequest, SubmitResponse
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Attempt, Resources, Snapshot, UsageRecord
+
+DATA = Path(__file__).parents[1] / "data"
+START = 1_700_000_000
+
+
+def record(number, **changes):
+    attempt = Attempt(
+        start_time=START, end_time=START + number, wall_seconds=number, allocated=Resources(cpus=2)
+    )
+    fields = {"site": "idris", "cluster": "jz", "local_id": str(number), "job_id": str(number)}
+    fields |= {"submit_time": START, "finished": True, "attempts": [attempt]}
+    return UsageRecord(**fields | changes)
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.01)
+    return value
+
+
+class Ledger:
+    """A source on which job N ends at START + N. Each harvest has ten jobs."""
+
+    scheduler = SCHEDULER_SLURM
+
+    def __init__(self, jobs):
+        self.jobs = jobs
+
+    def poll(self, cursor, now):
+        for first in range(cursor.get("next", 0), self.jobs, 10):
+            end = min(first + 10, self.jobs)
+            yield Harvest([record(n) for n in range(first, end)], {"next": end}, START + end)
+
+    def snapshot(self, now):
+        return Snapshot(site="idris", cluster="jz", time=now)
+
+
+class Inbox:
+    """A gRPC server that lists the batches in order of arrival. `fault` may give a status to refuse one."""
+
+    def __init__(self, credentials=None):
+        self.batches, self.metadata, self.fault = [], [], lambda batch: None
+        submit = grpc.unary_unary_rpc_method_handler(
+            self._submit, SubmitRequest.FromString, SubmitResponse.SerializeToString
+        )
+        handler = grpc.method_handlers_generic_handler("gridtally.v1.IngestService", {"Submit": submit})
+        self._server = grpc.server(
+            ThreadPoolExecutor(2), [handler], options=[("grpc.max_receive_message_length", -1)]
+        )
+        if credentials:
+            port = self._server.add_secure_port("127.0.0.1:0", credentials)
+        else:
+            port = self._server.add_insecure_port("127.0.0.1:0")
+        self.address = f"127.0.0.1:{port}"
+
+    def _submit(self, request, context):
+        self.metadata.append(dict(context.invocation_metadata()))
+        if status := self.fault(request.batch):
+            context.abort(grpc.StatusCode[status], "not this one")
+        self.batches.append(request.batch)
+        return SubmitResponse()
+
+    def records(self):
+        return [record for batch in self.batches for record in batch.records]
+
+    def numbers(self):
+        return [int(record.local_id) for record in self.records()]
+
+    def heartbeats(self):
+        return [batch.heartbeat for batch in self.batches if batch.HasField("heartbeat")]
+
+    def __enter__(self):
+        self._server.start()
+        return self
+
+    def __exit__(self, *_):
+        self._server.stop(0).wait()
+
+
+def make_certificates(folder):
+    """NAME.crt and NAME.key, each its own authority and good for 127.0.0.1."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs the openssl command to make certificates")
+    for name in ("server", "probe"):
+        command = (
+            f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN={name} "
+            f"-addext subjectAltName=IP:127.0.0.1 -keyout {name}.key -out {name}.crt"
+        )
+        subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder

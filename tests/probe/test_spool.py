@@ -1,0 +1,77 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.source import Harvest
+from gridtally_probe.spool import DIGEST_SECONDS, Spool, in_use
+from gridtally_probe.wire.usage_pb2 import EVIDENCE_EPOCH, EVIDENCE_HISTORY, Attempt, Reject
+from tests.probe.rig import START, record
+
+
+@pytest.fixture
+def spool(tmp_path):
+    with Spool(str(tmp_path), "idris/jz") as spool:
+        yield spool
+
+
+def news(spool, *readings, now=START):
+    spool.store(Harvest(readings, {}), now)
+    waiting = spool.waiting(0, 100)
+    spool.remove(waiting)
+    return [item for batch in waiting.values() for item in (*batch.records, *batch.rejects)]
+
+
+def test_only_changes_are_sent_even_a_change_back(spool):
+    assert news(spool, record(1, observed_time=5)) == [record(1, observed_time=5)]
+    assert news(spool, record(1, observed_time=6), record(2)) == [record(2)]
+    assert news(spool, record(1, account="b")) == [record(1, account="b")]
+    assert news(spool, record(1, observed_time=8)) == [record(1, observed_time=8)]
+
+
+def test_the_epochs_and_history_of_one_job_and_rejects_are_each_sent_once(spool):
+    sources = [(EVIDENCE_EPOCH, 1), (EVIDENCE_EPOCH, 2), (EVIDENCE_HISTORY, 2)]
+    readings = [record(1, attempts=[Attempt(evidence=kind, start_time=start)]) for kind, start in sources]
+    readings += [Reject(content=content, format_version=1) for content in (b"one", b"two")]
+    assert news(spool, *readings) == readings
+    assert news(spool, *readings) == []
+
+
+def test_old_digests_are_forgotten(spool):
+    news(spool, record(1))
+    news(spool, record(2), now=START + 100)
+    spool.tidy(START + DIGEST_SECONDS + 1)
+    assert news(spool, record(1), record(2)) == [record(1)]
+
+
+def test_a_harvest_is_kept_whole_or_not_at_all(spool):
+    def readings():
+        yield from map(record, range(2500))
+        raise UnavailableError("the disk is full")
+
+    with pytest.raises(UnavailableError):
+        spool.store(Harvest(readings(), {"next": 2500}, START), START)
+    assert (spool.cursor(), spool.backlog().batches, spool.backlog().complete_until) == ({}, 0, 0)
+    assert news(spool, record(1)) == [record(1)]
+
+
+def test_one_probe_and_one_source_for_a_spool(tmp_path):
+    with Spool(str(tmp_path), "idris/jz"):
+        assert in_use(str(tmp_path))
+        with pytest.raises(InputError, match="another probe"):
+            Spool(str(tmp_path), "idris/jz")
+    with pytest.raises(InputError, match="belongs to idris/jz, not to idris/other"):
+        Spool(str(tmp_path), "idris/other")
+    assert not in_use(str(tmp_path))
+
+
+def test_a_later_or_damaged_spool_is_left_alone(tmp_path):
+    file = tmp_path / "spool.sqlite"
+    with closing(sqlite3.connect(file)) as database:
+        database.execute("PRAGMA user_version = 2")
+    for content, message in ((file.read_bytes(), "has format 2"), (b"rubbish" * 1000, "is damaged")):
+        file.write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            Spool(str(tmp_path), "idris/jz")
+        assert file.read_bytes() == content
