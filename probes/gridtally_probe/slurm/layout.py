@@ -12,6 +12,7 @@ from gridtally_probe.slurm.rows import JOB_ID, RowReader
 from gridtally_probe.slurm.text import MAX_LINE, Unended, reject
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
+FORMAT = "sacct"
 MAX_ALIGNMENTS = 500
 
 _TIME = re.compile(r"\d{10}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d|Unknown")
@@ -98,7 +99,7 @@ class Layout:
         context = {"columns": ",".join(self.columns), "delimiter": self.delimiter}
         if isinstance(text, Unended):
             context["unended"] = "yes"
-        found = reject(text, "sacct", place, reason, self.options, **context)
+        found = reject(text, FORMAT, place, reason, self.options, **context)
         fields = self.split(text[:MAX_LINE])
         if len(fields) != self.width:
             # Columns after a text may have shifted, and the last one of a short row may be cut.

@@ -1,16 +1,24 @@
 """One job, as the texts of sacct's columns, to a usage record. Every Slurm format ends up here."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from operator import itemgetter
 
-from gridtally_probe.reading import NotARun, ReadOptions
-from gridtally_probe.slurm import values
+from gridtally_probe.reading import NotARun, Reading, ReadOptions
+from gridtally_probe.slurm import runaway, values
 from gridtally_probe.slurm.clock import Clock, settle
+from gridtally_probe.slurm.text import reject
 from gridtally_probe.slurm.values import LIVE_STATES, MAX_SECONDS, shown
-from gridtally_probe.wire.usage_pb2 import ORIGIN_FILE, SCHEDULER_SLURM, Attempt, Resources, UsageRecord
+from gridtally_probe.wire.usage_pb2 import (
+    ORIGIN_FILE,
+    SCHEDULER_SLURM,
+    Attempt,
+    Reject,
+    Resources,
+    UsageRecord,
+)
 
 STEP = NotARun("a step of a job")
 NEVER_STARTED = NotARun("never held resources")
@@ -197,6 +205,29 @@ class RowReader:
                 held.gpus = record.requested.gpus
                 held.gpus_by_type.update(record.requested.gpus_by_type)
                 record.flags.append("gpus-as-requested")
+
+
+class NamedRows:
+    """For formats that give each job's values by name."""
+
+    def __init__(self, columns: Sequence[str], content_format: str, options: ReadOptions) -> None:
+        self._columns, self._format, self._options = columns, content_format, options
+        self._rows = RowReader(columns, options)
+
+    def read(self, job: Mapping[str, str], content: str, place: str) -> Reading:
+        try:
+            reading = self._rows.read([job.get(name, "") for name in self._columns])
+        except ValueError as error:
+            return self.reject(job, content, place, str(error))
+        if isinstance(reading, UsageRecord) and not reading.finished:
+            runaway.cap_if_overdue(reading)
+        return reading
+
+    def reject(self, job: Mapping[str, str], content: str, place: str, reason: str) -> Reject:
+        found = reject(content, self._format, place, reason, self._options)
+        row = [job.get(name, "") for name in self._columns]
+        found.cluster, found.local_id, found.submit_time = self._rows.identify(row)
+        return found
 
 
 def _seconds(text: str) -> int | None:

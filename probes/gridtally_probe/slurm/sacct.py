@@ -23,9 +23,12 @@ log = logging.getLogger(__name__)
 
 
 def recognises(top: list[str], options: ReadOptions) -> bool:
-    if options.fields and any(_delimiter(options) in line for line in top):
-        return True
-    return bool(_find_header(top, options)) or _is_aligned(top) or _is_headerless(top, options)
+    return has_columns(top, options) or _is_aligned(top) or _is_headerless(top, options)
+
+
+def has_columns(top: list[str], options: ReadOptions) -> bool:
+    given = options.fields and any(_delimiter(options) in line for line in top)
+    return bool(given or _find_header(top, options))
 
 
 def read(lines: Iterator[str], name: str, options: ReadOptions) -> Iterator[Reading]:

@@ -18,10 +18,14 @@ class Unended(str):
     """A last line with no line end, which may have been cut short."""
 
 
+def decoded(chunks: Iterable[bytes]) -> Iterator[str]:
+    return codecs.iterdecode(chunks, "utf-8-sig", "replace")
+
+
 def lines(chunks: Iterable[bytes], ending: str = "\n") -> Iterator[str]:
     """A lone CR does not end a line: job names can hold one."""
     rest = ""
-    for text in codecs.iterdecode(chunks, "utf-8-sig", "replace"):
+    for text in decoded(chunks):
         if len(rest) > MAX_LINE:
             if ending not in text:
                 continue

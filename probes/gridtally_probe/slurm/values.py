@@ -28,7 +28,7 @@ _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,6})?)([KMGTP]?)", re.ASCII)
 _DURATION = re.compile(r"(?:(\d{1,5})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d)(?:\.(\d{1,6}))?", re.ASCII)
 _STATE = re.compile(r"([A-Z][A-Z_]*)(?: BY(?: \S+)?|\+)?")
 _HOSTS = re.compile(r"(?:[^,\[\]]|\[[^\[\]]*\])++")
-_POWERS = {"": 0, "K": 1, "M": 2, "G": 3, "T": 4, "P": 5}
+_FACTORS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50}
 
 
 def shown(text: str) -> str:
@@ -39,7 +39,7 @@ def shown(text: str) -> str:
 def count(text: str) -> int:
     """Without --noconvert, sacct prints 1536 as 1.50K."""
     match = _SIZE.fullmatch(text.strip().upper())
-    if match and (value := float(match[1]) * 1024 ** _POWERS[match[2]]) <= MAX_COUNT:  # noqa: SIM102
+    if match and (value := float(match[1]) * _FACTORS[match[2]]) <= MAX_COUNT:  # noqa: SIM102
         if match[2] or value.is_integer():
             return round(value)
     raise ValueError(f"{shown(text)} is not a count")
@@ -47,7 +47,7 @@ def count(text: str) -> int:
 
 def mebibytes(text: str) -> int:
     match = _SIZE.fullmatch(text.strip().upper())
-    if match and (value := float(match[1]) * 1024 ** (_POWERS[match[2] or "M"] - 2)) < 2**50:
+    if match and (value := float(match[1]) * _FACTORS[match[2] or "M"] / 2**20) < 2**50:
         return round(value)
     raise ValueError(f"{shown(text)} is not an amount of memory")
 

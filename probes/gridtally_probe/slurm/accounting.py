@@ -1,0 +1,92 @@
+"""What slurmdbd knows, through sacct."""
+
+import secrets
+import time
+from collections.abc import Iterator, Sequence
+
+from gridtally_probe.errors import UnavailableError
+from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.slurm import columns
+from gridtally_probe.slurm.commands import Commands
+from gridtally_probe.slurm.controller import Shapes
+from gridtally_probe.slurm.layout import Layout
+from gridtally_probe.slurm.rows import STEP
+from gridtally_probe.slurm.settings import SlurmSettings
+from gridtally_probe.slurm.shares import HookLogs
+from gridtally_probe.slurm.table import Table
+from gridtally_probe.slurm.values import END_STATES
+from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, UsageRecord
+
+_ROWS_IN_WINDOW = 10_000
+"""sacct holds its whole answer in memory, at about 1.5 kB a row."""
+_IDS_AT_ONCE = 500
+
+
+class Accounting:
+    def __init__(self, commands: Commands, settings: SlurmSettings, options: ReadOptions) -> None:
+        self.shapes = Shapes()
+        self._commands, self._settings, self._options = commands, settings, options
+        self._logs = HookLogs(settings.hook_directory) if settings.hook_directory else None
+        self._window = min(3600, settings.window_seconds)
+        self._rows = 0
+
+    def windows(self, start: int, end: int, now: int) -> Iterator[tuple[int, Iterator[Reading]]]:
+        """The jobs that ended from `start` to `end`, both included: (last second, jobs) for each window."""
+        while start <= end:
+            last = min(end, start + self._window - 1)
+            yield last, self._ended(start, last, now)
+            start = last + 1
+
+    def running(self, now: int) -> Iterator[Reading]:
+        return self._ask(now, "--state=R,S", steps=False)
+
+    def by_id(self, ids: Sequence[str], since: int, now: int) -> Iterator[Reading]:
+        """`since` keeps out jobs that had these ids before the ids wrapped."""
+        for at in range(0, len(ids), _IDS_AT_ONCE):
+            yield from self._ask(now, f"--jobs={','.join(ids[at : at + _IDS_AT_ONCE])}", f"-Suts{since}")
+
+    def _ended(self, start: int, last: int, now: int) -> Iterator[Reading]:
+        # sacct refuses an empty period. Without the states, it leaves out jobs that never became eligible.
+        period = f"-Suts{min(start, last - 1)}", f"-Euts{last}"
+        length = last - start + 1
+        try:
+            yield from self._ask(now, f"--state={','.join(END_STATES)}", *period)
+        except UnavailableError:
+            self._window = max(
+                min(60, self._window), self._window // 2
+            )  # The answer may have been too large.
+            raise
+        if self._rows > _ROWS_IN_WINDOW:
+            self._window = max(1, length * _ROWS_IN_WINDOW // self._rows)
+        elif self._rows * 2 < _ROWS_IN_WINDOW and length >= self._window:
+            self._window = min(self._window * 2, self._settings.window_seconds)
+
+    def _ask(self, now: int, *selection: str, steps: bool = True) -> Iterator[Reading]:
+        steps = steps and self._settings.used_cpu_time
+        names = columns.CHARGEABLE.split(",") + ["Reservation"] + ["TotalCPU"] * steps
+        delimiter = "|"
+        if self._settings.job_names:
+            # No job can have been named so as to hold a delimiter that did not exist yet.
+            names.insert(-1, "JobName")
+            delimiter = f"|{secrets.token_hex(6)}|"
+        if self._logs:
+            self._logs.require()
+        layout = Layout([name.lower() for name in names], delimiter, self._options)
+        arguments = ["-a", "-D", "-P", "-n", "--noconvert", f"--delimiter={delimiter}", "-o", ",".join(names)]
+        asked = max(now, int(time.time()))
+        lines = self._commands.lines("sacct", *arguments, *selection, *["-X"] * (not steps))
+        self._rows = 0
+        for reading in Table(layout, "sacct", cap_overdue=False).read(lines):
+            self._rows += 1
+            if isinstance(reading, UsageRecord):
+                self._complete(reading, asked)
+            if reading is not STEP:
+                yield reading
+
+    def _complete(self, record: UsageRecord, asked: int) -> None:
+        record.origin, record.observed_time = ORIGIN_PROBE, asked
+        attempt = record.attempts[0]
+        if shape := self.shapes.of(attempt.hosts):
+            attempt.node_shape.CopyFrom(shape)
+        if self._logs and attempt.allocated.nodes > 1:
+            self._logs.add_shares(record.local_id, attempt)

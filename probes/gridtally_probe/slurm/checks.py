@@ -1,0 +1,154 @@
+"""`gridtally-probe check` for Slurm."""
+
+import os
+import pwd
+import re
+from collections.abc import Callable, Iterator
+
+from gridtally_probe.errors import UnavailableError
+from gridtally_probe.slurm.commands import Commands
+from gridtally_probe.slurm.controller import Controller
+from gridtally_probe.slurm.settings import SlurmSettings
+from gridtally_probe.slurm.shares import HookLogs
+from gridtally_probe.slurm.values import limit_seconds
+from gridtally_probe.source import Finding
+
+_DAYS_IN = {"hour": 1 / 24, "day": 1, "month": 30}
+
+
+class Checks:
+    def __init__(self, commands: Commands, settings: SlurmSettings) -> None:
+        self._commands, self._settings = commands, settings
+        self._controller = Controller(commands)
+
+    def all(self) -> Iterator[Finding]:
+        yield from _guarded(
+            "slurmdbd",
+            self._database,
+            "Start slurmdbd and munged, or set slurm.bin_directory and slurm.slurm_conf.",
+        )
+        if self._settings.controller:
+            yield from _guarded(
+                "slurmctld",
+                self._control,
+                "Start slurmctld, or set slurm.controller to false if it is retired.",
+            )
+        if folder := self._settings.hook_directory:
+            yield from _guarded(
+                "hook logs",
+                lambda: _hook_logs(folder),
+                "Create it, writable by SlurmUser and readable by the probe.",
+            )
+
+    def visibility(self) -> Iterator[Finding]:
+        """The ways in which sacct succeeds while it leaves jobs out."""
+        cluster = self._settings.remote_cluster
+        if cluster:
+            known = [
+                row[0]
+                for row in self._commands.table(1, "sacctmgr", "-nP", "show", "cluster", "format=cluster")
+            ]
+            yield _finding(
+                "cluster",
+                cluster.lower() in known,
+                f"slurmdbd knows {', '.join(known) or 'no cluster'}; the probe reads {cluster}",
+                "Correct slurm.remote_cluster.",
+            )
+        yield self._rights("accounting rights", self._commands.configuration("sacctmgr"))
+
+    def _rights(self, subject: str, configuration: dict[str, str]) -> Finding:
+        if "jobs" not in configuration.get("PrivateData", "").lower():
+            return Finding(subject, True, "jobs are not private")
+        uid = os.geteuid()
+        user = pwd.getpwuid(uid).pw_name
+        rows = self._commands.table(1, "sacctmgr", "-nP", "show", "user", f"name={user}", "format=admin")
+        allowed = uid == 0 or any(row[0] in ("Operator", "Administrator") for row in rows)
+        allowed = allowed or configuration.get("SlurmUser", "").endswith(f"({uid})")
+        return _finding(
+            subject,
+            allowed,
+            f"PrivateData has jobs, and {user} " + ("may see them all" if allowed else "sees only its own"),
+            f"sacctmgr add user {user} account=ACCOUNT AdminLevel=Operator",
+        )
+
+    def _database(self) -> Iterator[Finding]:
+        list(
+            self._commands.lines(
+                "sacct", "-a", "-X", "-n", "-Snow-60", "--state=CD", "-Enow", "-o", "JobIDRaw"
+            )
+        )
+        yield Finding("slurmdbd", True, "sacct answers")
+        yield from self.visibility()
+        configuration = self._commands.configuration("sacctmgr")
+        longest = configuration.get("MaxQueryTimeRange", "UNLIMITED")
+        yield _finding(
+            "query range",
+            not 0 < limit_seconds(longest) < self._settings.window_seconds,
+            f"MaxQueryTimeRange is {longest}",
+            f"Set slurm.window_seconds to {limit_seconds(longest)} or less.",
+        )
+        purge = configuration.get("PurgeJobAfter", "NONE")
+        kept = re.match(r"(\d+) *(hour|day|month)", purge)
+        yield _finding(
+            "history",
+            not kept or int(kept[1]) * _DAYS_IN[kept[2]] >= self._settings.backfill_days,
+            f"PurgeJobAfter is {purge}",
+            "Lower slurm.backfill_days, and import older jobs from an archive.",
+        )
+
+    def _control(self) -> Iterator[Finding]:
+        configuration = self._commands.configuration("scontrol")
+        yield Finding("slurmctld", True, f"cluster {configuration.get('ClusterName')} answers")
+        yield self._rights("queue rights", configuration)
+        backlog = self._controller.backlog()
+        yield _finding(
+            "backlog",
+            not backlog,
+            f"{backlog} messages wait for slurmdbd",
+            "Look in slurmdbd's log. Past MaxDBDMsgs, the controller discards records.",
+        )
+        nodes = self._controller.nodes()
+        yield _finding(
+            "nodes", bool(nodes), f"sinfo shows {len(nodes)} nodes", "Let the probe see all partitions."
+        )
+        tracked = configuration.get("AccountingStorageTRES", "").split(",")
+        with_gpus = sum(1 for node in nodes.values() if node.shape[2])
+        yield _finding(
+            "GPU tracking",
+            not with_gpus or "gres/gpu" in tracked,
+            f"{with_gpus} nodes have GPUs, and AccountingStorageTRES is {','.join(tracked)}",
+            "Add gres/gpu, and gres/gpu:TYPE for each type, to AccountingStorageTRES in slurm.conf.",
+        )
+        if self._settings.used_cpu_time:
+            gatherer = configuration.get("JobAcctGatherType", "(null)")
+            yield _finding(
+                "used CPU time",
+                gatherer not in ("(null)", "jobacct_gather/none"),
+                f"JobAcctGatherType is {gatherer}",
+                "Set JobAcctGatherType=jobacct_gather/cgroup in slurm.conf, or slurm.used_cpu_time to false.",
+            )
+        if self._settings.hook_directory:
+            prologs = [value for key, value in configuration.items() if key.startswith("PrologSlurmctld")]
+            prologs = [value for value in prologs if value.startswith("/")]
+            yield _finding(
+                "hook",
+                bool(prologs),
+                f"PrologSlurmctld is {', '.join(prologs) or 'not set'}",
+                "Set PrologSlurmctld and EpilogSlurmctld in slurm.conf to gridtally-hook.",
+            )
+
+
+def _finding(subject: str, ok: bool, detail: str, remedy: str) -> Finding:
+    return Finding(subject, ok, detail, "" if ok else remedy)
+
+
+def _guarded(subject: str, findings: Callable[[], Iterator[Finding]], remedy: str) -> Iterator[Finding]:
+    try:
+        yield from findings()
+    except UnavailableError as error:
+        yield Finding(subject, False, str(error), remedy)
+
+
+def _hook_logs(folder: str) -> Iterator[Finding]:
+    HookLogs(folder).require()
+    yield Finding("hook logs", True, f"{folder} can be read")

@@ -1,0 +1,112 @@
+"""`scontrol show job`, with or without -d and -o."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from gridtally_probe.reading import NotARun, Reading, ReadOptions
+from gridtally_probe.slurm import hosts, shares, values
+from gridtally_probe.slurm.rows import NEVER_STARTED, NamedRows
+from gridtally_probe.slurm.text import MAX_LINE
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+FORMAT = "scontrol"
+TIMES_RESET = NotARun("requeued, and the controller has reset its times")
+
+_KEYS = {
+    "account": "Account",
+    "partition": "Partition",
+    "qos": "QOS",
+    "state": "JobState",
+    "exitcode": "ExitCode",
+    "submit": "SubmitTime",
+    "start": "StartTime",
+    "end": "EndTime",
+    "elapsed": "RunTime",
+    "timelimit": "TimeLimit",
+    "nodelist": "NodeList",
+    "alloctres": "AllocTRES",
+    "reqtres": "ReqTRES",
+    "reservation": "Reservation",
+    "constraints": "Features",
+}
+_COLUMNS = (*_KEYS, "jobid", "jobidraw", "jobname", "user", "group")
+_NEEDED = ("Account", "Partition", "JobState", "SubmitTime", "StartTime", "EndTime", "RunTime", "NodeList")
+_OPENING = re.compile(r"^ *JobId=(\d+) ((?:\w+=\S* ){0,9}?)(?:Job)?Name=", re.MULTILINE)
+_OWNER = re.compile(r"\sUserId=([^\s(]*)\(\d+\) GroupId=([^\s(]*)\(\d+\)")
+_PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
+_FREE_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment)=")
+
+
+def recognises(head: str) -> bool:
+    return any("UserId=" not in opening[2] for opening in _OPENING.finditer(head))
+
+
+def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
+    rows = NamedRows(_COLUMNS, FORMAT, options)
+    for number, text in _jobs(lines):
+        job: dict[str, str] = {}
+        try:
+            not_a_run = _describe(text, job)
+        except ValueError as error:
+            yield rows.reject(job, text, f"{name}:{number}", str(error))
+        else:
+            reading = not_a_run or rows.read(job, text, f"{name}:{number}")
+            if isinstance(reading, UsageRecord) and reading.attempts[0].allocated.nodes > 1:
+                shares.add_from_text(reading.attempts[0], text)
+            yield reading
+
+
+def _jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """What lies between one JobId= and the next. Text before the first counts only if it is part of a job."""
+    first, size = 1, 0
+    block: list[str] = []
+    for number, line in enumerate(chain(lines, ["JobId="]), 1):
+        if line.lstrip().startswith("JobId="):
+            text = "\n".join(block)
+            if text.lstrip().startswith("JobId=") or "JobState=" in text:
+                yield first, text
+            first, size, block = number, 0, []
+        if size <= MAX_LINE:
+            block.append(line)
+            size += len(line) + 1
+
+
+def _describe(text: str, row: dict[str, str]) -> NotARun | None:
+    """Fills the row with what `sacct -P` would print."""
+    opening, owners = _OPENING.match(text), list(_OWNER.finditer(text))
+    if len(text) > MAX_LINE:
+        raise ValueError(f"the job is longer than {MAX_LINE} characters")
+    if not opening:
+        raise ValueError("the job does not start with JobId= and JobName=")
+    row["jobid"] = row["jobidraw"] = opening[1]
+    if len(owners) != 1 or text.count(" JobState=") > 1:
+        raise ValueError("the job is cut short, or its name or comment imitates another job")
+    owner = owners[0]
+    # Users write the name before this part, and the command and comments after it.
+    body, *after = _FREE_TEXT.split(text[owner.end() :], maxsplit=1)
+    pairs = dict(reversed(_PAIR.findall(opening[2] + body)))
+    pairs.setdefault("AllocTRES", pairs.get("TRES", ""))
+    row.update((column, pairs[key]) for column, key in _KEYS.items() if pairs.get(key, "(null)") != "(null)")
+    row.update(user=owner[1], group=owner[2], jobname=text[opening.end() : owner.start()].rstrip())
+    # The database starts a new row at a resize, with that time as its Submit.
+    row["submit"] = pairs.get("ResizeTime", row.get("submit", ""))
+    if lacking := [key for key in _NEEDED if key not in pairs]:
+        raise ValueError(f"the job has no {lacking[0]}")
+    if not after and body.rstrip().endswith(pairs["AllocTRES"]):
+        raise ValueError("the job is cut short")
+    if "ArrayJobId" in pairs and pairs.get("ArrayTaskId", "").isdecimal():
+        row["jobid"] = f"{pairs['ArrayJobId']}_{pairs['ArrayTaskId']}"
+    elif "HetJobId" in pairs and "HetJobOffset" in pairs:
+        row["jobid"] = f"{pairs['HetJobId']}+{pairs['HetJobOffset']}"
+    state = values.state(pairs["JobState"])
+    if state == "COMPLETING":  # NodeList has only the nodes that are still cleaning up.
+        held = ",".join(detail[0] for detail in shares.DETAIL.findall(body))
+        row["nodelist"] = hosts.fold(hosts.expand(held))
+    elif state == "PENDING" or not row.get("nodelist"):
+        return NEVER_STARTED
+    if state in values.LIVE_STATES:
+        row["end"] = ""  # It is when the time limit will be reached.
+    elif not values.duration(pairs["RunTime"]) and pairs["StartTime"] != pairs["EndTime"]:
+        return TIMES_RESET
+    return None
