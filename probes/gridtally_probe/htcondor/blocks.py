@@ -21,6 +21,8 @@ class Block(NamedTuple):
     end: int
     """The offset after the line that closes it; 0 if the stream ends first."""
     too_long: bool = False
+    lines: int = 0
+    """With the one that closes it."""
 
 
 def blocks(
@@ -37,12 +39,14 @@ def blocks(
         for match in closer.finditer(buffer, searched):
             stop, after = match.span()
             body = buffer[start:stop]
+            lines = body.count(b"\n") + 1
             if oversize:
-                yield oversize._replace(banner=match[1], end=offset + after + 1)
+                lines_in_all = line + lines - oversize.line
+                yield oversize._replace(banner=match[1], end=offset + after + 1, lines=lines_in_all)
                 oversize = None
             else:
-                yield Block(body, match[1], line, offset + after + 1, len(body) > MAX_AD_BYTES)
-            line += body.count(b"\n") + 1
+                yield Block(body, match[1], line, offset + after + 1, stop - start > MAX_AD_BYTES, lines)
+            line += lines
             start = after
         if len(buffer) - start > MAX_AD_BYTES + _LONGEST_END:
             oversize = oversize or Block(buffer[start : start + CHUNK_BYTES], b"", line, 0, True)

@@ -11,7 +11,7 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor.ads import Ad
 from gridtally_probe.htcondor.blocks import BANNER, BLANK_LINE, CHUNK_BYTES, MAX_AD_BYTES, Block, blocks
 from gridtally_probe.htcondor.json_ads import json_ads
-from gridtally_probe.htcondor.reader import CUT_OFF, reading, readings, reread, set_aside
+from gridtally_probe.htcondor.reader import cut_off, reading, readings, reread, set_aside
 from gridtally_probe.htcondor.records import Recorder, SlotNames
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import ORIGIN_FILE
@@ -21,6 +21,8 @@ __all__ = ["read", "recognises", "reread"]
 HEAD_BYTES = 64 * 1024
 _ADVICE = "Use `condor_history -long` for ended jobs, or `condor_q -allusers -long` for running ones"
 _LONG = re.compile(rb"^\w+ = \S.*\n\w+ = \S|^\*\*\* .*ClusterId", re.MULTILINE)
+_NO_JOBS = re.compile(rb"\s*+(?:All queues are empty|\[\s*+\])\s*+")
+_FULL_BANNER = re.compile(rb"\n\*\*\* .{0,100}ClusterId")
 _JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _JOB_KEY = re.compile(
     rb'"(?:ClusterId|GlobalJobId|MyType|JobStatus|AcctGroup|CondorVersion)"\s*:', re.IGNORECASE
@@ -39,6 +41,8 @@ _UNUSABLE = {
 def recognises(head: bytes, options: ReadOptions) -> bool:
     """Also true of HTCondor output that cannot be charged, so that `read` can say what to use instead."""
     head = head.removeprefix(codecs.BOM_UTF8)
+    if _NO_JOBS.fullmatch(head):
+        return True
     if _JSON.match(head):
         return bool(_JOB_KEY.search(head))
     return bool(_LONG.search(head) or _unusable(head))
@@ -61,10 +65,12 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
     start = b"".join(islice(rest, MAX_AD_BYTES // CHUNK_BYTES + 1)).removeprefix(codecs.BOM_UTF8)
     if what := _unusable(start[:HEAD_BYTES]):
         raise InputError(f"{name}: this is {what}. {_ADVICE}.")
+    if _NO_JOBS.fullmatch(start):
+        return iter(())
     chunks = chain((start[at : at + CHUNK_BYTES] for at in range(0, len(start), CHUNK_BYTES)), rest)
     if _JSON.match(start):
         return _json(recorder, chunks, name)
-    if b"\n***" in start:
+    if _FULL_BANNER.search(start) or (BANNER.search(start) and not BLANK_LINE.search(start)):
         return _bannered(recorder, chunks, name)
     return _long(recorder, chunks, name)
 
@@ -77,9 +83,7 @@ def _bannered(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterato
                 # Only the last line break is missing. The time in such a banner may be cut short.
                 block = Block(body, last.partition(b"CurrentTime")[0], block.line, 1)
             elif block.body.strip():
-                yield set_aside(
-                    recorder, block.body.decode(errors="replace"), f"{name}:{block.line}", CUT_OFF
-                )
+                yield cut_off(recorder, block, name)
                 return
             else:
                 return
@@ -91,13 +95,13 @@ def _long(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Re
         content = block.body.strip()
         if not content or (content.startswith((b"-- ", b"#")) and b"\n" not in content):
             continue  # condor_q names each schedd in a line of its own.
-        if not block.end and stops_short(recorder, block.body):
-            yield set_aside(recorder, block.body.decode(errors="replace"), f"{name}:{block.line}", CUT_OFF)
+        if not block.end and _stops_short(recorder, block.body):
+            yield cut_off(recorder, block, name)
         else:
             yield from readings(recorder, block, name)
 
 
-def stops_short(recorder: Recorder, body: bytes) -> bool:
+def _stops_short(recorder: Recorder, body: bytes) -> bool:
     """Whether an ad with nothing to close it ends within a line that matters, or that has no value yet."""
     last = body[body.rfind(b"\n") :].decode(errors="replace").rstrip()
     if not last:
@@ -110,4 +114,4 @@ def _json(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Re
         if fault:
             yield set_aside(recorder, text, f"{name}:{line}", fault)
         else:
-            yield reading(recorder, Ad(text, recorder.pick), "", name, line, None)
+            yield reading(recorder, Ad(text, recorder.pick), "", f"{name}:{line}")

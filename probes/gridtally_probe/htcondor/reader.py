@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC
 
+from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor.ads import Ad, BadAdError
 from gridtally_probe.htcondor.blocks import MAX_AD_BYTES, Block
 from gridtally_probe.htcondor.records import Recorder, SlotNames, identity
@@ -24,40 +25,47 @@ _SECRET = re.compile(
 _SECRET_LINE = re.compile(r"\n\w*(?:environment|env|claimids?) *=.*", re.IGNORECASE)
 
 
-def readings(recorder: Recorder, block: Block, name: str, kind: Kind | None = None) -> Iterator[Reading]:
-    """What a block holds: one ad, unless it is damaged. `kind` is given where the source is known."""
+def readings(
+    recorder: Recorder, block: Block, name: str, kind: Kind | None = None, now: int = 0
+) -> list[Reading]:
+    """What a block holds: one ad, unless it is damaged. `kind` and `now` are given by a live source."""
+    if block.too_long:
+        return [cut_off(recorder, block, name)]
     text = block.body.decode(errors="replace")
     if "\r" in text:
         text = text.replace("\r\n", "\n").removesuffix("\r")
     banner = block.banner.decode(errors="replace")
     ad = Ad(text, recorder.pick)
-    if block.too_long:
-        yield set_aside(recorder, text, f"{name}:{block.line}", f"the ad is over {MAX_AD_BYTES >> 20} MiB")
-        return
-    line = block.line
-    if ad.repeats > 2:
-        if not banner:
-            reason = "several ads run together: import the files one by one, or their folder"
-            yield set_aside(recorder, text, f"{name}:{line}", reason)
-            return
-        # A full disk or a crash leaves half an ad, which runs into the next.
-        half, text = _last_ad(text)
-        yield set_aside(recorder, half, f"{name}:{line}", CUT_OFF)
-        ad = Ad(text, recorder.pick)
-        line += half.count("\n")
-    yield reading(recorder, ad, banner, name, line, kind)
+    if ad.repeats <= 2:
+        return [reading(recorder, ad, banner, f"{name}:{block.line}", kind, now)]
+    if not banner:
+        reason = "several ads run together: import the files one by one, or their folder"
+        return [set_aside(recorder, text, f"{name}:{block.line}", reason)]
+    # A full disk or a crash leaves half an ad, which runs into the next.
+    half, text = _last_ad(text)
+    line = block.line + half.count("\n")
+    return [
+        set_aside(recorder, half, f"{name}:{block.line}", CUT_OFF),
+        reading(recorder, Ad(text, recorder.pick), banner, f"{name}:{line}", kind, now),
+    ]
 
 
-def reading(recorder: Recorder, ad: Ad, banner: str, name: str, line: int, kind: Kind | None) -> Reading:
+def cut_off(recorder: Recorder, block: Block, name: str) -> Reject:
+    reason = f"the ad is over {MAX_AD_BYTES >> 20} MiB" if block.too_long else CUT_OFF
+    return set_aside(recorder, block.body.decode(errors="replace"), f"{name}:{block.line}", reason)
+
+
+def reading(
+    recorder: Recorder, ad: Ad, banner: str, place: str, kind: Kind | None = None, now: int = 0
+) -> Reading:
     kind = kind or kind_of(ad, banner)
     if kind is None:
         return _NOT_A_JOB
     written = _WRITTEN.search(banner) if kind is Kind.EPOCH else None
     try:
-        return recorder.record(ad, kind, int(written[1]) if written else 0)
+        return recorder.record(ad, kind, int(written[1]) if written else now)
     except BadAdError as error:
-        whole = {"kind": kind.value, "banner": banner}
-        return set_aside(recorder, ad.text, f"{name}:{line}", str(error), whole)
+        return set_aside(recorder, ad.text, place, str(error), {"kind": kind.value, "banner": banner})
 
 
 def _last_ad(text: str) -> tuple[str, str]:
@@ -108,6 +116,8 @@ def set_aside(
 
 def reread(reject: Reject) -> Iterator[Reading]:
     """Reads a stored reject again. Part of an ad stays set aside until a good report supersedes it."""
+    if reject.content_format != CLASSAD:
+        raise InputError(f"{reject.place}: {reject.content_format!r} is not an HTCondor format")
     context = dict(reject.context)
     if "kind" not in context:
         yield reject
@@ -123,7 +133,4 @@ def reread(reject: Reject) -> Iterator[Reading]:
     recorder = Recorder(options, slot, Origin.Value(context.get("origin", "ORIGIN_FILE")))  # type: ignore[arg-type]
     recorder.schedd = recorder.schedd or reject.cluster
     ad = Ad("\n" + reject.content.decode(errors="replace"), recorder.pick)
-    result = reading(recorder, ad, context.get("banner", ""), "", 0, Kind(context["kind"]))
-    if isinstance(result, Reject):
-        result.place = reject.place
-    yield result
+    yield reading(recorder, ad, context.get("banner", ""), reject.place, Kind(context["kind"]))

@@ -11,6 +11,7 @@ from gridtally_probe.htcondor.runs import Kind, Run
 from gridtally_probe.reading import NotARun, ReadOptions
 from gridtally_probe.wire import usage_pb2 as wire
 
+MAX_TEXT = 1024
 MAX_AMOUNT = 10**12
 ABSURD_CPU_SECONDS = 2e9
 VANILLA, GRID, PARALLEL = 5, 9, 11
@@ -28,7 +29,7 @@ _NAMES = """ClusterId ProcId QDate GlobalJobId Owner User AcctGroup AccountingGr
     RoutedToJobId GridResource ExitCode ExitSignal ExitBySignal NumJobStarts
     CpusProvisioned GPUsProvisioned MemoryProvisioned DiskProvisioned MachineAttrCpus0
     RequestCpus RequestGPUs RequestMemory RequestDisk RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts
-    RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu""".split()  # noqa: SIM905
+    MaxHosts RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu""".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -110,13 +111,19 @@ class Recorder:
         if not user:
             raise BadAdError("the ad has no Owner")
         slots = [ad.string("remotehost") or ad.string("lastremotehost")]
+        flags = []
         if universe == PARALLEL:
-            slots = (ad.string("allremotehosts") or ad.string("remotehosts") or slots[0]).split(",")
+            own, every = ad.string("remotehosts"), ad.string("allremotehosts")
+            slots = (
+                (every or own).split(",") if every or own else slots * min(amount(ad, "maxhosts") or 1, 10**5)
+            )
+            # The first proc stands for all the procs of its cluster, and only its own size is recorded.
+            flags = ["node-sizes-assumed"] if own and every and own != every else []
         requested = _resources(ad, len(slots), provisioned=False)
-        attributes = {name: value for name in self._job if (value := ad.string(name))}
+        attributes = {name: value[:MAX_TEXT] for name in self._job if (value := ad.string(name))}
         if universe != VANILLA:
             attributes["universe"] = _UNIVERSES.get(universe, str(universe))
-        machine = {key: value for key, name in self._machine.items() if (value := ad.string(name))}
+        machine = {key: value[:MAX_TEXT] for key, name in self._machine.items() if (value := ad.string(name))}
         if "shared" in machine:
             machine["shared"] = "true" if is_true(machine["shared"]) else "false"
         attempt = wire.Attempt(
@@ -130,10 +137,11 @@ class Recorder:
             origin=self.origin,
             user=user,
             account=account_of(ad),
-            name=ad.string("jobbatchname"),
+            name=ad.string("jobbatchname")[:MAX_TEXT],
             requested=requested,
             attempts=[attempt],
             attributes=attributes,
+            flags=flags,
         )
 
 
@@ -155,7 +163,7 @@ def account_of(ad: Ad) -> str:
     return ad.string("acctgroup") or ad.string("accountinggroup").rsplit(".", 1)[0]
 
 
-def _amount(ad: Ad, *names: str) -> int | None:
+def amount(ad: Ad, *names: str) -> int | None:
     """The first of these attributes that is a number."""
     for name in names:
         value = ad.number(name)
@@ -169,12 +177,12 @@ def _resources(ad: Ad, nodes: int, provisioned: bool) -> wire.Resources:
 
     def size(resource: str, *others: str) -> int | None:
         given = (f"{resource}provisioned", *others) if provisioned else ()
-        return _amount(ad, *given, f"request{resource}")
+        return amount(ad, *given, f"request{resource}")
 
     cpus, gpus = size("cpus", "machineattrcpus0"), size("gpus")
     if provisioned:
-        for name, amount in (("requestcpus", cpus), ("requestgpus", gpus)):
-            if amount is None and ad.raw.get(name, "undefined").strip().lower() != "undefined":
+        for name, count in (("requestcpus", cpus), ("requestgpus", gpus)):
+            if count is None and ad.raw.get(name, "undefined").strip().lower() != "undefined":
                 raise BadAdError(f"the slot's size is not recorded, and {name} is {ad.raw[name][:80]}")
         cpus = cpus or 1
     return wire.Resources(

@@ -1,5 +1,6 @@
 """When the run that an ad shows began and ended. Each kind of ad tells it differently."""
 
+import re
 from enum import Enum
 from typing import NamedTuple
 
@@ -7,12 +8,15 @@ from gridtally_probe.htcondor.ads import Ad, BadAdError
 
 IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = range(1, 8)
 IN_A_SLOT = (RUNNING, TRANSFERRING, SUSPENDED)
+SLACK_SECONDS = 2
 LAST_TIME = 4_102_444_800  # The year 2100.
-MAX_WALL_SECONDS = 10 * 366 * 86_400
+MAX_WALL_SECONDS = 4 * 366 * 86_400
 
 NAMES = """JobStatus JobStartDate JobCurrentStartDate CompletionDate EnteredCurrentStatus EpochWriteDate
     EpochAdType ServerTime LastVacateTime RemoteWallClockTime LastRemoteWallClockTime CommittedTime
     JobLastStartDate ShadowBday JobDuration JobPid""".split()  # noqa: SIM905
+# Early versions put no word before the id.
+_EPOCH_BANNER = re.compile(r"\*\*\* (?:(\w+) )?ClusterId=\S+ ProcId=\S+ RunInstanceId=", re.IGNORECASE)
 
 
 class Kind(Enum):
@@ -38,9 +42,8 @@ def kind_of(ad: Ad, banner: str) -> Kind | None:
     A banner outranks the attributes, which a submitter can write.
     """
     raw = ad.raw
-    if "RunInstanceId" in banner:
-        word = banner.split()[1]
-        return Kind.EPOCH if word == "EPOCH" or "=" in word else None
+    if epoch := _EPOCH_BANNER.match(banner):
+        return Kind.EPOCH if (epoch[1] or "EPOCH").upper() == "EPOCH" else None
     if "jobduration" in raw and "jobpid" in raw and "shadowbday" in raw:
         return Kind.STARTD
     if banner:
@@ -100,6 +103,8 @@ def _counted(ad: Ad, start: int, total: int) -> Run:
         wall = completion - start
         if wall > total and (counted := max(total, ad.seconds("committedtime"))) > 0:
             wall = min(wall, counted)
+        elif wall < total <= wall + SLACK_SECONDS:
+            wall = total  # The shadow outlives CompletionDate; this is no earlier run.
     else:
         vacated = ad.seconds("lastvacatetime") - start
         if "lastremotewallclocktime" in ad.raw:

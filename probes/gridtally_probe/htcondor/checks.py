@@ -1,0 +1,79 @@
+"""What `gridtally-probe check` asks of an access point."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gridtally_probe.errors import UnavailableError
+from gridtally_probe.htcondor.follower import family, first_ad, time_of
+from gridtally_probe.htcondor.settings import HTCondorSettings
+from gridtally_probe.htcondor.tools import Tools
+from gridtally_probe.source import Finding
+
+SAFE_HOURS = 72
+"""A probe that stops on a Friday should lose nothing by Monday."""
+IMMUTABLE = ("AcctGroup", "AccountingGroup", "GlobalJobId", "QDate")
+_SNIPPET = "Put 50-gridtally.conf in /etc/condor/config.d and run condor_reconfig"
+_RIGHTS = "Run the probe as the condor user, or give its user the right to read this"
+
+
+def answers(subject: str, ask: Callable[[], object], remedy: str) -> Finding:
+    try:
+        ask()
+    except UnavailableError as error:
+        return Finding(subject, False, str(error), remedy)
+    return Finding(subject, True, "answers")
+
+
+def rotated_files(subject: str, knob: str, path: Path | None, tools: Tools, now: int) -> Finding:
+    """Whether the files can be read, and outlast a stopped probe."""
+    if path is None:
+        return Finding(subject, False, f"{knob} is not set, so runs are missed or misjudged", _SNIPPET)
+    times = []
+    try:
+        paths = family(path)
+        for member in paths:
+            with suppress(FileNotFoundError), member.open("rb") as file:
+                times.append(time_of(first_ad(file)))
+    except OSError as error:
+        return Finding(subject, False, f"{error.filename}: {error.strerror}", _RIGHTS)
+    if not any(times):
+        return Finding(subject, True, f"{path} has no dated ads yet")
+    hours = (now - min(filter(None, times))) / 3600
+    detail = f"{path} and {len(paths) - 1} rotated files reach back {hours:,.1f} hours"
+    limits = "MAX_HISTORY" if knob == "HISTORY" else "MAX_EPOCH_HISTORY"
+    with suppress(UnavailableError, ValueError):
+        if hours < SAFE_HOURS and len(paths) - 1 >= int(tools.config(f"{limits}_ROTATIONS") or 2):
+            remedy = f"Raise {limits}_LOG or {limits}_ROTATIONS until they hold {SAFE_HOURS} hours"
+            return Finding(subject, False, f"{detail}, and older ones are being removed", remedy)
+    return Finding(subject, True, detail)
+
+
+def per_job_folder(folder: Path | None, remove: bool) -> Finding:
+    subject = "per-job files"
+    if folder is None:
+        return Finding(subject, True, "not in use")
+    if not folder.is_dir():
+        return Finding(subject, False, f"{folder} is not a folder", "Create it, owned by the condor user")
+    if not os.access(folder, os.R_OK | os.X_OK):
+        return Finding(subject, False, f"{folder} cannot be read", _RIGHTS)
+    if remove and not os.access(folder, os.W_OK):
+        remedy = "Let the probe write to the folder (under systemd, with ReadWritePaths=)"
+        return Finding(subject, False, f"files in {folder} cannot be removed", remedy)
+    fate = "removed once stored" if remove else "left there: empty the folder, or set remove_per_job_files"
+    return Finding(subject, True, f"files in {folder} are read, and {fate}")
+
+
+def job_attributes(tools: Tools, settings: HTCondorSettings, machine: tuple[str, ...]) -> Iterator[Finding]:
+    recorded = ("Cpus", *vars(settings.slot_names).values(), *machine)
+    for subject, knob, names, harm in (
+        ("machine attributes", "SYSTEM_JOB_MACHINE_ATTRS", recorded, "job ads will not record"),
+        ("edits by users", "IMMUTABLE_JOB_ATTRS", IMMUTABLE, "users can edit"),
+    ):
+        listed = f"{tools.config(knob)} {tools.config(f'SYSTEM_{knob}')}".lower().replace(",", " ").split()
+        if missing := " ".join(name for name in names if name.lower() not in listed):
+            remedy = f"Add `{knob} = $({knob}) {missing}` to the schedd's configuration; run condor_reconfig"
+            yield Finding(subject, False, f"{harm} {missing}", remedy)
+        else:
+            yield Finding(subject, True, f"{knob} has {' '.join(names)}")
