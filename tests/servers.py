@@ -11,6 +11,7 @@ import functools
 import time
 import uuid
 
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 from rich.console import Console
 
 from gridtally.stack import health
@@ -18,6 +19,8 @@ from gridtally.stack.fetch import OPENSEARCH_VERSION, fetch_software
 from gridtally.stack.maven import KAFKA_VERSION
 from gridtally.stack.processes import Identity, free_ports, stop
 from gridtally.stack.servers import HOST, kafka_program, opensearch_program
+from gridtally.streams.topics import client_config, full_name
+from gridtally_probe.errors import UnavailableError
 
 MANY_SHARDS = {"cluster.max_shards_per_node": 20000}
 
@@ -28,12 +31,29 @@ def unique_prefix():
 
 
 def wait_for(condition, seconds=120, what=None):
-    """Returns the condition's first true value."""
+    """Returns the condition's first true value. A server's passing fault counts as false."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
+    while True:
+        try:
+            if value := condition():
+                return value
+        except UnavailableError as error:
+            value = error
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}: {value}"
         time.sleep(0.1)
-    return value
+
+
+def read_topic(kafka, topic):
+    """Every value now on one of the four topics. `kafka` is a KafkaSettings."""
+    name = full_name(kafka, topic)
+    config = {"group.id": unique_prefix(), "enable.auto.commit": False, "enable.partition.eof": True}
+    values = []
+    with contextlib.closing(Consumer(client_config(kafka) | config | {"fetch.wait.max.ms": 10})) as consumer:
+        for number in consumer.list_topics(name, 30).topics[name].partitions:
+            consumer.assign([TopicPartition(name, number, OFFSET_BEGINNING)])
+            while not (message := consumer.poll(30)).error():
+                values.append(message.value())
+    return values
 
 
 @functools.cache

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import filelock
 import platformdirs
 from rich.console import Console
 
 from gridtally.stack.maven import KAFKA_VERSION, fetch_kafka
+from gridtally.stack.processes import take_lock
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 
 JAVA_VERSION = "21.0.10"
@@ -24,7 +24,6 @@ INVENTORY = "gridtally-inventory-1.json"
 
 @dataclass(frozen=True)
 class Software:
-    cache: Path
     java: Path
     opensearch: Path
     kafka: Path
@@ -45,7 +44,7 @@ def fetch_software(console: Console) -> Software:
     kafka = cache / f"kafka-{KAFKA_VERSION}"
     fetch_once(prefix, lambda target: _fetch_packages(target, prefix, console), console)
     fetch_once(kafka, lambda target: fetch_kafka(target, prefix, console), console)
-    return Software(cache, prefix / "lib/jvm/bin/java", prefix / "libexec/opensearch", kafka)
+    return Software(prefix / "lib/jvm/bin/java", prefix / "libexec/opensearch", kafka)
 
 
 def fetch_once(folder: Path, fill: Callable[[Path], None], console: Console) -> None:
@@ -56,7 +55,7 @@ def fetch_once(folder: Path, fill: Callable[[Path], None], console: Console) -> 
     umask = os.umask(0o022)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        with _locked(folder.with_name("fetch.lock"), console):
+        with take_lock(folder.with_name("fetch.lock"), lambda: console.print("Waiting for another fetch")):
             if _is_whole(folder):
                 return
             if folder.exists():
@@ -75,15 +74,6 @@ def fetch_once(folder: Path, fill: Callable[[Path], None], console: Console) -> 
         ) from error
     finally:
         os.umask(umask)
-
-
-def _locked(path: Path, console: Console) -> filelock.AcquireReturnProxy:
-    lock = filelock.FileLock(path)
-    try:
-        return lock.acquire(blocking=False)
-    except filelock.Timeout:
-        console.print(f"Waiting for another fetch into {path.parent}")
-        return lock.acquire()
 
 
 def _seal(folder: Path) -> Path:

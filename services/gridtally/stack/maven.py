@@ -71,7 +71,7 @@ def _trust_options(java_home: Path, scratch: Path) -> str:
     bundle = ssl.get_default_verify_paths().cafile
     if not bundle:
         return ""
-    command = [java_home / "bin/java", HERE / "Trust.java", Path(bundle).absolute(), "trust.jks"]
-    if subprocess.run(command, cwd=scratch, capture_output=True).returncode:
+    command = [java_home / "bin/java", HERE / "Trust.java", Path(bundle).absolute(), scratch / "trust.jks"]
+    if subprocess.run(command, capture_output=True).returncode:
         raise GridtallyError(f"{bundle}: Java cannot read these certificates")
     return "-Djavax.net.ssl.trustStore=trust.jks -Djavax.net.ssl.trustStorePassword=public"

@@ -5,9 +5,10 @@ import os
 import socket
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import filelock
 import psutil
 from pydantic import BaseModel
 
@@ -68,6 +69,21 @@ def stop(identities: Sequence[Identity], grace_seconds: float = 30) -> None:
         deadline = time.monotonic() + grace_seconds
         while any(map(Identity.find, identities)) and time.monotonic() < deadline:
             time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def take_lock(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+    """The system releases it however its holder ends."""
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        on_wait()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def trim_log(log: Path) -> None:

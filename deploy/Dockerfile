@@ -1,0 +1,13 @@
+# The workers, the gRPC service and the command line. Build from the repository's root.
+FROM python:3.11-slim AS build
+COPY . /source
+RUN python -m venv /opt/gridtally && /opt/gridtally/bin/pip install --no-cache-dir /source
+
+FROM python:3.11-slim
+COPY --from=build /opt/gridtally /opt/gridtally
+RUN useradd --system --create-home --home-dir /var/lib/gridtally gridtally
+ENV PATH=/opt/gridtally/bin:$PATH GRIDTALLY_HOME=/var/lib/gridtally
+USER gridtally
+VOLUME /var/lib/gridtally
+ENTRYPOINT ["gridtally"]
+CMD ["--help"]

@@ -1,0 +1,178 @@
+"""`up`, `down` and `status` of the stack of one home."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+
+from gridtally.stack import health
+from gridtally.stack.fetch import fetch_software
+from gridtally.stack.folder import JAVA_SERVERS, SUPERVISOR, Plan, StackFolder, stop_services, write_whole
+from gridtally.stack.planning import settings_text, write_plan
+from gridtally.stack.processes import Identity, Program, stop, take_lock
+from gridtally.streams.group import assignments, worker_id
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+
+START_SECONDS = 300
+SUPERVISOR_STOP_SECONDS = 75
+LOG_LINES_SHOWN = 5
+CHECKS = {
+    "kafka": health.kafka_is_ready,
+    "opensearch": health.opensearch_is_ready,
+    "server": health.server_is_ready,
+}
+
+
+@dataclass(frozen=True)
+class ServiceStatus:
+    name: str
+    address: str | None
+    state: str
+    """up, starting (it runs, and is not ready for work) or down."""
+    pid: int | None
+
+
+def up(home: Path, workers: int | None, console: Console) -> None:
+    """Returns when every service is ready. Without `workers`, there are as many as last time."""
+    folder = StackFolder(home)
+    with _in_turn(folder, console):
+        plan = folder.plan()
+        workers = workers or plan.workers
+        settings = settings_text(folder, plan)
+        if SUPERVISOR in folder.living():
+            if (
+                workers == plan.workers
+                and folder.settings.exists()
+                and folder.settings.read_text() == settings
+            ):
+                _wait_until_ready(folder, plan, console, first_start=False)
+                return
+            console.print("Restarting the stack with its new workers or settings")
+        software = fetch_software(console)
+        _stop_all(folder)
+        try:
+            plan = write_plan(folder, software, workers)
+            _start_supervisor(folder)
+            _wait_until_ready(folder, plan, console, first_start=True)
+        except BaseException:
+            _stop_all(folder)
+            folder.address.unlink(missing_ok=True)
+            raise
+        for name in JAVA_SERVERS:
+            if (link := folder.path / name).is_symlink():
+                console.print(f"The data of {name} are in {link.readlink()}, to which {link} links")
+
+
+def down(home: Path, console: Console) -> bool:
+    """Keeps the data. Returns whether anything was running."""
+    folder = StackFolder(home)
+    if not folder.path.exists():
+        return False
+    with _in_turn(folder, console):
+        was_running = bool(folder.living())
+        _stop_all(folder)
+        folder.address.unlink(missing_ok=True)
+    return was_running
+
+
+def status(home: Path) -> list[ServiceStatus]:
+    folder = StackFolder(home)
+    with _naming_files():
+        plan, living = folder.plan(), folder.living()
+    ready = _ready(plan, living)
+    return [
+        ServiceStatus(
+            name, plan.address(name) or None, "up" if name in ready else "starting", living[name].pid
+        )
+        if name in living
+        else ServiceStatus(name, None, "down", None)
+        for name in plan.names
+    ]
+
+
+def is_supervised(home: Path) -> bool:
+    return SUPERVISOR in StackFolder(home).living()
+
+
+def _start_supervisor(folder: StackFolder) -> None:
+    # The services must not be sent to another server, nor import from the home, their working folder.
+    env = {
+        key: value for key, value in os.environ.items() if key not in ("GRIDTALLY_SERVER", "GRIDTALLY_TOKEN")
+    }
+    command = [sys.executable, "-m", "gridtally.stack.supervisor", str(folder.home)]
+    program = Program(command=command, folder=folder.home, env=env | {"PYTHONSAFEPATH": "1"})
+    process = program.start(folder.log(SUPERVISOR))
+    try:
+        folder.record(SUPERVISOR, process.pid)
+    except BaseException:
+        process.terminate()
+        raise
+
+
+def _stop_all(folder: StackFolder) -> None:
+    if supervisor := folder.recorded().get(SUPERVISOR):
+        stop([supervisor], SUPERVISOR_STOP_SECONDS)
+    stop_services(folder.recorded())  # Those that outlived a killed supervisor.
+    if left := folder.living():
+        names = ", ".join(f"{name} (pid {identity.pid})" for name, identity in left.items())
+        raise GridtallyError(f"SIGKILL did not end {names}")
+    folder.forget_processes()
+
+
+def _ready(plan: Plan, living: dict[str, Identity]) -> set[str]:
+    ready = {name for name, check in CHECKS.items() if name in living and check(plan.address(name))}
+    workers = {worker_id(each.pid): name for name, each in living.items() if name.startswith("worker-")}
+    if workers and "kafka" in ready:
+        with contextlib.suppress(UnavailableError):
+            ready |= {workers[each] for each in assignments(plan.kafka) if each in workers}
+    return ready
+
+
+def _wait_until_ready(folder: StackFolder, plan: Plan, console: Console, first_start: bool) -> None:
+    deadline = time.monotonic() + START_SECONDS
+    first_seen: dict[str, Identity] = {}
+    shown: list[str] = []
+    while True:
+        ready = _ready(plan, folder.living())
+        waiting = [name for name in plan.names if name not in ready]
+        if not waiting:
+            break
+        if waiting != shown:
+            console.print(f"Waiting for {', '.join(shown := waiting)}")
+        first_seen = folder.recorded() | first_seen
+        for name, identity in first_seen.items():
+            if (first_start or name == SUPERVISOR) and not identity.find():
+                raise _failure(folder, name, "ended while the stack was starting")
+        if time.monotonic() > deadline:
+            raise _failure(folder, waiting[0], f"was not ready after {START_SECONDS} s")
+        time.sleep(0.4)
+    write_whole(folder.address, plan.address("server"))
+
+
+def _failure(folder: StackFolder, name: str, what: str) -> GridtallyError:
+    log = folder.log(name if folder.log(name).exists() else SUPERVISOR)
+    # Java's stack frames would crowd out the cause.
+    lines = [line for line in log.read_text(errors="replace").splitlines() if not line.startswith("\t")]
+    last = "".join(f"\n  {line[:300]}" for line in lines[-LOG_LINES_SHOWN:])
+    return GridtallyError(f"{name} {what}; see {log}{last}")
+
+
+@contextlib.contextmanager
+def _in_turn(folder: StackFolder, console: Console) -> Iterator[None]:
+    with _naming_files():
+        folder.create()
+        with take_lock(folder.path / "lock", lambda: console.print("Waiting for another `stack` command")):
+            yield
+
+
+@contextlib.contextmanager
+def _naming_files() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"{error.filename or 'the stack'}: {error.strerror}") from error

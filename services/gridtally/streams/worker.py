@@ -1,0 +1,173 @@
+"""A worker: the rater and the ledger as Faust agents, at least once and in order within a partition."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import os
+import signal
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, TypeVar
+
+import tenacity
+from aiokafka.errors import KafkaError
+from faust.types import TP, EventT, StreamT
+
+from gridtally.books.books import Books
+from gridtally.settings import KafkaSettings
+from gridtally.streams.engine import MAX_HELD_MESSAGES, Engine, quieten_libraries
+from gridtally.streams.group import is_next
+from gridtally.streams.stages import Received, book_messages, rate_messages
+from gridtally.streams.topics import Topic, ensure_topics, full_name
+from gridtally_probe.errors import UnavailableError
+
+log = logging.getLogger(__name__)
+
+GATHER_SECONDS = 0.04
+MAX_BACKOFF_SECONDS = 10
+STOP_SECONDS = 20
+
+T = TypeVar("T")
+Stage = Callable[[Sequence[Received]], int]
+
+
+def run_worker(books: Books, kafka: KafkaSettings) -> None:
+    """Returns after SIGTERM or SIGINT. Passing faults are retried for ever; any other is raised."""
+    quieten_libraries()
+    stages: dict[Topic, Stage] = {
+        "usage": functools.partial(rate_messages, books, kafka),
+        "charges": functools.partial(book_messages, books, kafka),
+    }
+    asyncio.run(_work(kafka, stages))
+
+
+async def _work(kafka: KafkaSettings, stages: dict[Topic, Stage]) -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    with contextlib.suppress(UnavailableError):  # Raised only once told to stop.
+        await _patiently(lambda: _Shift(kafka, stages).run(stop), stop)
+
+
+class _Shift:
+    """One Faust app, from joining the group to leaving it. The next starts from the committed offsets."""
+
+    def __init__(self, kafka: KafkaSettings, stages: dict[Topic, Stage]) -> None:
+        self._kafka = kafka
+        self._ending = asyncio.Event()
+        self._fault: BaseException | None = None
+        self._busy: list[asyncio.Lock] = []
+        self._done_until: dict[TP, int] = {}
+        self._app = Engine(kafka)
+        self._add_agent("rater", "usage", stages["usage"])
+        self._add_agent("ledger", "charges", stages["charges"])
+
+    async def run(self, stop: asyncio.Event) -> None:
+        await asyncio.to_thread(ensure_topics, self._kafka)
+        starting = asyncio.ensure_future(self._app.start())
+        while not (stop.is_set() or self._fault):
+            await _sleep(0.25, stop)
+            self._fault = self._fault or self._app.crash_reason
+            if starting.done():
+                self._fault = self._fault or starting.exception()
+        await self._end(starting)
+        if isinstance(self._fault, KafkaError | TimeoutError):
+            raise UnavailableError(f"Kafka at {self._kafka.bootstrap}: {self._fault!r}") from self._fault
+        if self._fault:
+            raise self._fault
+
+    async def _end(self, starting: asyncio.Future[None]) -> None:
+        """Finish the work in hand, commit it and leave the group."""
+        watchdog = threading.Timer(STOP_SECONDS, self._abandon)
+        watchdog.daemon = True
+        watchdog.start()
+        self._ending.set()
+        for lock in self._busy:
+            await lock.acquire()
+        starting.cancel()
+        await self._app.stop()
+        watchdog.cancel()
+
+    def _abandon(self) -> None:
+        """A half-stopped app could keep its partitions. Whatever is not committed is delivered again."""
+        log.error("Not stopped after %s s; exiting", STOP_SECONDS, exc_info=self._fault)
+        os._exit(os.EX_TEMPFAIL)
+
+    def _add_agent(self, name: str, topic: Topic, stage: Stage) -> None:
+        busy = asyncio.Lock()
+        self._busy.append(busy)
+
+        async def agent(stream: StreamT[Any]) -> None:
+            async for events in stream.noack_take(MAX_HELD_MESSAGES, within=GATHER_SECONDS):  # type: ignore[attr-defined]
+                if self._ending.is_set():
+                    continue
+                async with busy:
+                    try:
+                        await self._process(stream, events, stage)
+                    except Exception as error:
+                        # Faust must not see it: it would restart the agent past these messages.
+                        if not (self._ending.is_set() and isinstance(error, UnavailableError)):
+                            self._fault = self._fault or error
+                        self._ending.set()
+
+        self._app.agent(self._app.topic(full_name(self._kafka, topic)), name=name)(agent)
+
+    async def _process(self, stream: StreamT[Any], events: list[EventT[bytes]], stage: Stage) -> None:
+        await self._check_order(events)
+        while events and not self._ending.is_set():
+            done = await self._off_loop(stage, [_received(event) for event in events])
+            for event in events[:done]:
+                await stream.ack(event)
+            del events[:done]
+
+    async def _check_order(self, events: Sequence[EventT[bytes]]) -> None:
+        """Faust drops fetched messages in a rebalance. An acknowledgement must never cover one of them.
+
+        The marks move before the work is done, which is safe because a failure ends the shift.
+        """
+        for event in events:
+            tp, offset = event.message.tp, event.message.offset
+            done_until = self._done_until.get(tp, 0)
+            if offset > done_until and not await self._off_loop(
+                is_next, self._kafka, *tp, offset, done_until
+            ):
+                raise UnavailableError(f"a rebalance dropped messages before {_received(event).place}")
+            self._done_until[tp] = max(done_until, offset + 1)
+
+    async def _off_loop(self, call: Callable[..., T], *arguments: object) -> T:
+        return await _patiently(lambda: asyncio.to_thread(call, *arguments), self._ending)
+
+
+def _received(event: EventT[bytes]) -> Received:
+    message = event.message
+    place = f"{message.topic}, partition {message.partition}, offset {message.offset}"
+    return Received(message.value or b"", place)
+
+
+async def _patiently(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:
+    """Repeats after each UnavailableError, with back-off, until `stop` is set."""
+
+    def warn(state: tenacity.RetryCallState) -> None:
+        assert state.outcome
+        log.warning("%s; trying again in %.1f s", state.outcome.exception(), state.upcoming_sleep)
+
+    async def unless_stopped() -> T:
+        if stop.is_set():
+            raise UnavailableError("stopping")
+        return await attempt()
+
+    retrying = tenacity.AsyncRetrying(
+        retry=tenacity.retry_if_exception_type(UnavailableError),
+        wait=tenacity.wait_random_exponential(0.25, MAX_BACKOFF_SECONDS, min=0.1),
+        stop=lambda _: stop.is_set(),
+        sleep=lambda seconds: _sleep(seconds, stop),
+        before_sleep=warn,
+        reraise=True,
+    )
+    return await retrying(unless_stopped)
+
+
+async def _sleep(seconds: float, unless: asyncio.Event) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(unless.wait(), seconds)
