@@ -126,8 +126,8 @@ def test_a_restart_does_not_count_the_first_part_of_a_run_twice():
         ({"QDate": None}, "QDate"),
         ({"Owner": None}, "Owner"),
         ({"JobCurrentStartDate": "17x"}, "not a number: 17x"),
-        ({"RemoteWallClockTime": "1e30"}, "impossible times"),
-        ({"CpusProvisioned": None, "RequestCpus": "TARGET.Cpus"}, "TARGET.Cpus"),
+        ({"RemoteWallClockTime": "1e12"}, "impossible times"),
+        ({"CpusProvisioned": None, "RequestCpus": "TARGET.Cpus"}, "requestcpus is target.cpus"),
     ],
 )
 def test_a_bad_ad_is_set_aside_without_its_environment(changes, cause):
@@ -188,3 +188,15 @@ def test_a_damaged_json_ad_does_not_stop_the_rest(form):
     assert "not JSON" in reject.reason
     assert b"TRUTH=" not in reject.content
     assert rest == read(path)[1:]
+
+
+def test_jobs_of_one_shape_keep_what_differs_between_them():
+    sized = {"CpusProvisioned": None, "RequestCpus": "Cores"}
+    jobs = read(
+        history_ad(AcctGroup='"Juno"', Args='"İİİİ"')
+        + history_ad(AcctGroup='"JUNO"').replace(b"AcctGroup = ", b"acctgroup=")
+        + history_ad(Cores=3, **sized)
+        + history_ad(Cores=5, **sized)
+    )
+    assert [job.account for job in jobs[:2]] == ["Juno", "JUNO"]
+    assert [job.attempts[0].allocated.cpus for job in jobs[2:]] == [3, 5]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
-from gridtally_probe.htcondor.expressions import Value, evaluate
+from gridtally_probe.htcondor.expressions import evaluate
 
 _ANY_LINE = re.compile(r"\n(\w+) *= *(.*)", re.ASCII)
 
@@ -15,54 +15,67 @@ class BadAdError(Exception):
 
 def _branches(names: list[str]) -> str:
     """Sorted names as a tree, so that a line that is not wanted fails within a letter or two."""
-    choices = []
-    for first, group in groupby(names, lambda name: name[:1]):
-        rests = [name[1:] for name in group]
-        if not first:
-            choices.append("")
-        elif len(rests) == 1:
-            choices.append(f"[{first}{first.upper()}](?i:{rests[0]})")
-        else:
-            choices.append(f"[{first}{first.upper()}]{_branches(rests)}")
+    choices = [
+        first and first + _branches([name[1:] for name in group])
+        for first, group in groupby(names, lambda name: name[:1])
+    ]
     return choices[0] if len(choices) == 1 else f"(?:{'|'.join(reversed(choices))})"
 
 
 def picker(names: Iterable[str]) -> re.Pattern[str]:
-    """Finds the lines of these attributes, in any letter case. Most of an ad is of no use to accounting."""
-    return re.compile(rf"\n({_branches(sorted({name.lower() for name in names}))}) *= *(.*)", re.ASCII)
+    """Finds the lines of these attributes in lower-case text. Most of an ad is of no use to accounting."""
+    return re.compile(rf"\n({_branches(sorted({name.lower() for name in names}))}) *+= *+(.*)")
 
 
 class Ad:
-    """Attributes are asked for by lower-case name. `text` starts with a line break."""
+    """Attributes are asked for by lower-case name. `text` starts with a line break.
 
-    __slots__ = ("_all", "raw", "repeats", "text")
+    Names have no fixed case, and a pattern that ignores case is half as fast. So the search runs over
+    lower-case text, which `raw` keeps: only strings need their own spelling back.
+    """
+
+    __slots__ = ("_all", "_lower", "raw", "references", "repeats", "text")
 
     def __init__(self, text: str, pick: re.Pattern[str] = _ANY_LINE) -> None:
-        pairs = pick.findall(text)
         self.text = text
-        self.raw: dict[str, str] = {name.lower(): value for name, value in pairs}
+        # Bytes change case in ASCII only, so each character keeps its position.
+        self._lower = text.lower() if text.isascii() else text.encode().lower().decode()
+        pairs = pick.findall(self._lower)
+        self.raw: dict[str, str] = dict(pairs)
         self.repeats = len(pairs) - len(self.raw)
+        self.references = 0
+        """How often an expression has referred to another attribute."""
         self._all: dict[str, str] | None = None
 
-    def _lookup(self, name: str) -> str | None:
-        if name in self.raw:
-            return self.raw[name]
+    def spelt(self, name: str) -> str | None:
+        """The value as it is written."""
+        raw = self.raw.get(name)
+        if raw is None or '"' not in raw:
+            return raw
+        line = f"\n{name} = {raw}"
+        if (at := self._lower.rfind(line)) < 0:
+            return self._any(name)
+        end = at + len(line)
+        return self.text[end - len(raw) : end]
+
+    def _any(self, name: str) -> str | None:
         if self._all is None:
-            self._all = Ad(self.text).raw
+            self._all = {name.lower(): value for name, value in _ANY_LINE.findall(self.text)}
         return self._all.get(name)
 
-    def value(self, name: str) -> Value:
-        raw = self.raw.get(name)
-        return None if raw is None else evaluate(raw, self._lookup)
+    def _lookup(self, name: str) -> str | None:
+        self.references += 1
+        return self.spelt(name) if name in self.raw else self._any(name)
 
     def number(self, name: str) -> float | None:
         """None when absent, or not a number."""
         raw = self.raw.get(name)
         if raw is None:
             return None
-        if raw.isdecimal() and len(raw) < 19:
-            return int(raw)
-        value = evaluate(raw, self._lookup)
+        digits = raw.removesuffix(".0")
+        if digits.isdecimal() and len(digits) < 19:
+            return int(digits)
+        value = evaluate(self.spelt(name) or "", self._lookup)
         return value if isinstance(value, int | float) else None
 
     def seconds(self, name: str) -> int:
@@ -71,8 +84,8 @@ class Ad:
         if raw is None:
             return 0
         try:
-            return round(float(raw))
-        except (ValueError, OverflowError):
+            return int(raw.removesuffix(".0"))
+        except ValueError:
             value = self.number(name)
             if value is None and raw.strip().lower() != "undefined":
                 raise BadAdError(f"{name} is not a number: {raw[:80]}") from None
@@ -80,9 +93,13 @@ class Ad:
 
     def string(self, name: str) -> str:
         """Any plain value as text; empty when absent or undefined."""
-        raw = self.raw.get(name)
+        raw = self.spelt(name)
         if raw is None:
             return ""
+        if raw[:1] == '"' and raw.find('"', 1) == len(raw) - 1:
+            return raw[1:-1]
+        if raw in ("true", "false"):
+            return raw
         if raw[:1] == '"' == raw[-1:] and raw.count('"') - raw.count('\\"', 0, -1) == 2:
             return raw[1:-1].replace('\\"', '"')
         value = evaluate(raw, self._lookup)

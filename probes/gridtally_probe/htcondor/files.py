@@ -106,7 +106,11 @@ def _stops_short(recorder: Recorder, body: bytes) -> bool:
     last = body[body.rfind(b"\n") :].decode(errors="replace").rstrip()
     if not last:
         return False
-    return not Ad(last).raw or last.count('"') == 1 or bool(recorder.pick.match(last) and last[-1] != '"')
+    return (
+        not Ad(last).raw
+        or last.count('"') == 1
+        or bool(recorder.pick.match(last.lower()) and last[-1] != '"')
+    )
 
 
 def _json(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:

@@ -14,16 +14,16 @@ _WANT_A_SLOT = (
     " && JobUniverse != 7 && JobUniverse != 9 && JobUniverse != 12 && RoutedToJobId =?= undefined"
 )
 _JOB_NAMES = """AcctGroup AccountingGroup JobStatus JobUniverse MaxHosts RequestCpus RequestGPUs
-    CpusProvisioned GPUsProvisioned""".split()  # noqa: SIM905
+    CpusProvisioned GPUsProvisioned"""
 # Dynamic and backfill slots are made of cores that another slot already counts.
 _OWN_THEIR_CORES = "DynamicSlot =!= true && BackfillSlot =!= true"
 _SLOT_NAMES = """Machine State Offline Draining PartitionableSlot Cpus GPUs Memory
-    TotalSlotCpus TotalSlotGPUs TotalSlotMemory""".split()  # noqa: SIM905
+    TotalSlotCpus TotalSlotGPUs TotalSlotMemory"""
 
 
 def group_loads(tools: Tools) -> Iterator[GroupLoad]:
     loads: dict[str, GroupLoad] = defaultdict(GroupLoad)
-    for block in tools.jobs(_WANT_A_SLOT, _JOB_NAMES):
+    for block in tools.jobs(_WANT_A_SLOT, _JOB_NAMES.split()):
         ad = Ad(block.body.decode(errors="replace"))
         load = loads[account_of(ad)]
         nodes = min(amount(ad, "maxhosts") or 1, 10**5) if ad.number("jobuniverse") == PARALLEL else 1
@@ -43,7 +43,7 @@ def node_groups(tools: Tools, names: SlotNames) -> Iterator[NodeGroup]:
     """A machine whose slots differ is counted once, in the first group, and its cores with their slots."""
     groups: dict[tuple[str, str, bool], NodeGroup] = defaultdict(NodeGroup)
     machines: dict[str, tuple[str, str, bool]] = {}
-    for block in tools.slots(_OWN_THEIR_CORES, (*_SLOT_NAMES, names.owner, names.shared)):
+    for block in tools.slots(_OWN_THEIR_CORES, (*_SLOT_NAMES.split(), names.owner, names.shared)):
         ad = Ad(block.body.decode(errors="replace"))
         cpus = amount(ad, "totalslotcpus", "cpus") or 0
         state = ad.string("state")

@@ -11,6 +11,8 @@ from gridtally_probe.htcondor.runs import Kind, Run
 from gridtally_probe.reading import NotARun, ReadOptions
 from gridtally_probe.wire import usage_pb2 as wire
 
+MAX_SHAPES = 1024
+MAX_NODES = 10**5
 MAX_TEXT = 1024
 MAX_AMOUNT = 10**12
 ABSURD_CPU_SECONDS = 2e9
@@ -25,11 +27,16 @@ _EVIDENCE = {
     Kind.STARTD: wire.EVIDENCE_QUEUE,
 }
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
-_NAMES = """ClusterId ProcId QDate GlobalJobId Owner User AcctGroup AccountingGroup JobUniverse JobBatchName
-    RoutedToJobId GridResource ExitCode ExitSignal ExitBySignal NumJobStarts
-    CpusProvisioned GPUsProvisioned MemoryProvisioned DiskProvisioned MachineAttrCpus0
-    RequestCpus RequestGPUs RequestMemory RequestDisk RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts
-    MaxHosts RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu""".split()  # noqa: SIM905
+_RESOURCES = ("cpus", "gpus", "memory", "disk")
+_SIZE_NAMES = (
+    "jobuniverse",
+    "machineattrcpus0",
+    *(f"{resource}provisioned" for resource in _RESOURCES),
+    *(f"request{resource}" for resource in _RESOURCES),
+)
+_NAMES = """ClusterId ProcId QDate GlobalJobId Owner User JobBatchName RoutedToJobId GridResource
+    ExitCode ExitSignal ExitBySignal NumJobStarts RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts
+    MaxHosts RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu"""
 
 
 @dataclass(frozen=True)
@@ -53,7 +60,9 @@ class Recorder:
         machine = {name.lower(): name for name in options.machine_attributes} | vars(slot)
         self._machine = {key: f"machineattr{name.lower()}0" for key, name in machine.items()}
         self._job = [name.lower() for name in options.job_attributes]
-        self.names = [*_NAMES, *runs.NAMES, *self._machine.values(), *self._job]
+        self._text_names = ["acctgroup", "accountinggroup", *self._machine.values(), *self._job]
+        self._shapes: dict[tuple[str | None, ...], bytes] = {}
+        self.names = [*_NAMES.split(), *runs.NAMES.split(), *_SIZE_NAMES, *self._text_names]
         self.pick = picker(self.names)
 
     def record(self, ad: Ad, kind: Kind, written: int = 0) -> wire.UsageRecord | NotARun:
@@ -61,7 +70,8 @@ class Recorder:
         status = ad.seconds("jobstatus")
         if not local_id or not submit_time or (not status and kind is not Kind.EPOCH):
             raise BadAdError("the ad lacks a readable ClusterId, ProcId, QDate or JobStatus")
-        self._learn_schedd(ad, local_id)
+        if not self.options.cluster:
+            self._learn_schedd(ad, local_id)
         universe = ad.seconds("jobuniverse") or VANILLA
         if universe in _ON_THE_ACCESS_POINT:
             return _ON_THE_ACCESS_POINT[universe]
@@ -82,6 +92,7 @@ class Recorder:
         record.submit_time = submit_time
         _set_outcome(record, ad, kind, status, run)
         attempt = record.attempts[0]
+        attempt.hosts = attempt.hosts or _machine_of(ad.string("remotehost") or ad.string("lastremotehost"))
         attempt.start_time = run.start
         attempt.end_time = record.observed_time = run.start + run.wall
         attempt.wall_seconds = run.wall
@@ -100,49 +111,66 @@ class Recorder:
 
     def _learn_schedd(self, ad: Ad, local_id: str) -> None:
         """An edited GlobalJobId would make a second job of the same run, so the last sound one holds."""
-        if not self.options.cluster:
-            name, found, _ = ad.string("globaljobid").partition(f"#{local_id}#")
-            if name and found and "/" not in name:
-                self.schedd = name
+        name, found, _ = ad.string("globaljobid").partition(f"#{local_id}#")
+        if name and found and "/" not in name:
+            self.schedd = name
 
     def _describe(self, ad: Ad, universe: int) -> wire.UsageRecord:
         """Who ran what, and where."""
-        user = ad.string("owner") or ad.string("user").partition("@")[0]
-        if not user:
+        key = (*map(ad.raw.get, _SIZE_NAMES), *map(ad.spelt, self._text_names))
+        if (shape := self._shapes.get(key)) is not None:
+            record = wire.UsageRecord.FromString(shape)
+        else:
+            references = ad.references
+            record = self._shape(ad, universe)
+            # Jobs come in thousands of a shape. One that rests on other attributes cannot be reused.
+            if (
+                ad.references == references
+                and universe != PARALLEL
+                and sum(map(len, filter(None, key))) < 2048
+            ):
+                if len(self._shapes) >= MAX_SHAPES:
+                    self._shapes.clear()
+                self._shapes[key] = record.SerializeToString()
+        record.user = ad.string("owner") or ad.string("user").partition("@")[0]
+        if not record.user:
             raise BadAdError("the ad has no Owner")
-        slots = [ad.string("remotehost") or ad.string("lastremotehost")]
-        flags = []
-        if universe == PARALLEL:
-            own, every = ad.string("remotehosts"), ad.string("allremotehosts")
-            slots = (
-                (every or own).split(",") if every or own else slots * min(amount(ad, "maxhosts") or 1, 10**5)
-            )
-            # The first proc stands for all the procs of its cluster, and only its own size is recorded.
-            flags = ["node-sizes-assumed"] if own and every and own != every else []
-        requested = _resources(ad, len(slots), provisioned=False)
-        attributes = {name: value[:MAX_TEXT] for name in self._job if (value := ad.string(name))}
-        if universe != VANILLA:
-            attributes["universe"] = _UNIVERSES.get(universe, str(universe))
-        machine = {key: value[:MAX_TEXT] for key, name in self._machine.items() if (value := ad.string(name))}
-        if "shared" in machine:
-            machine["shared"] = "true" if is_true(machine["shared"]) else "false"
-        attempt = wire.Attempt(
-            allocated=_resources(ad, len(slots), provisioned=True),
-            hosts=",".join(dict.fromkeys(slot.rpartition("@")[2].strip() for slot in slots)),
-            attributes=machine,
-        )
-        return wire.UsageRecord(
+        record.name = ad.string("jobbatchname")[:MAX_TEXT]
+        return record
+
+    def _shape(self, ad: Ad, universe: int) -> wire.UsageRecord:
+        """What follows from the sizes and `_text_names` alone, for all but parallel jobs."""
+        record = wire.UsageRecord(
             site=self.options.site,
             scheduler=wire.SCHEDULER_HTCONDOR,
             origin=self.origin,
-            user=user,
             account=account_of(ad),
-            name=ad.string("jobbatchname")[:MAX_TEXT],
-            requested=requested,
-            attempts=[attempt],
-            attributes=attributes,
-            flags=flags,
         )
+        attempt = record.attempts.add()
+        nodes = 1
+        if universe == PARALLEL:
+            own, every = ad.string("remotehosts"), ad.string("allremotehosts")
+            slots = (every or own).split(",")
+            nodes = len(slots) if every or own else min(amount(ad, "maxhosts") or 1, MAX_NODES)
+            attempt.hosts = ",".join(dict.fromkeys(map(_machine_of, slots)))
+            # The first proc stands for all the procs of its cluster, and only its own size is recorded.
+            if own and every and own != every:
+                record.flags.append("node-sizes-assumed")
+        record.requested.CopyFrom(_resources(ad, nodes, provisioned=False))
+        attempt.allocated.CopyFrom(_resources(ad, nodes, provisioned=True))
+        for name in self._job:
+            if value := ad.string(name):
+                record.attributes[name] = value[:MAX_TEXT]
+        if universe != VANILLA:
+            record.attributes["universe"] = _UNIVERSES.get(universe, str(universe))
+        for key, name in self._machine.items():
+            if value := ad.string(name):
+                attempt.attributes[key] = str(is_true(value)).lower() if key == "shared" else value[:MAX_TEXT]
+        return record
+
+
+def _machine_of(slot: str) -> str:
+    return slot.rpartition("@")[2].strip()
 
 
 def is_true(text: str) -> bool:
@@ -183,7 +211,7 @@ def _resources(ad: Ad, nodes: int, provisioned: bool) -> wire.Resources:
     if provisioned:
         for name, count in (("requestcpus", cpus), ("requestgpus", gpus)):
             if count is None and ad.raw.get(name, "undefined").strip().lower() != "undefined":
-                raise BadAdError(f"the slot's size is not recorded, and {name} is {ad.raw[name][:80]}")
+                raise BadAdError(f"the slot's size is not recorded, and {name} is {ad.raw[name]:.80}")
         cpus = cpus or 1
     return wire.Resources(
         cpus=(cpus or 0) * nodes,

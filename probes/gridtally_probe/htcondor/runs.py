@@ -1,7 +1,7 @@
 """When the run that an ad shows began and ended. Each kind of ad tells it differently."""
 
 import re
-from enum import Enum
+from enum import StrEnum
 from typing import NamedTuple
 
 from gridtally_probe.htcondor.ads import Ad, BadAdError
@@ -14,12 +14,12 @@ MAX_WALL_SECONDS = 4 * 366 * 86_400
 
 NAMES = """JobStatus JobStartDate JobCurrentStartDate CompletionDate EnteredCurrentStatus EpochWriteDate
     EpochAdType ServerTime LastVacateTime RemoteWallClockTime LastRemoteWallClockTime CommittedTime
-    JobLastStartDate ShadowBday JobDuration JobPid""".split()  # noqa: SIM905
+    JobLastStartDate ShadowBday JobDuration JobPid"""
 # Early versions put no word before the id.
 _EPOCH_BANNER = re.compile(r"\*\*\* (?:(\w+) )?ClusterId=\S+ ProcId=\S+ RunInstanceId=", re.IGNORECASE)
 
 
-class Kind(Enum):
+class Kind(StrEnum):
     """Where an ad comes from. The values are stored with rejects."""
 
     HISTORY = "history"
