@@ -9,26 +9,30 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Decision(_message.Message):
-    __slots__ = ("reason", "dry_run", "idempotency_key")
+    __slots__ = ("reason", "dry_run", "idempotency_key", "login")
     REASON_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
+    LOGIN_FIELD_NUMBER: _ClassVar[int]
     reason: str
     dry_run: bool
     idempotency_key: str
-    def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ...) -> None: ...
+    login: str
+    def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ..., login: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("journal_number", "summary", "effects", "rerating")
+    __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside")
     JOURNAL_NUMBER_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
     RERATING_FIELD_NUMBER: _ClassVar[int]
+    RUNS_SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
     journal_number: int
     summary: str
     effects: _containers.RepeatedCompositeFieldContainer[Effect]
     rerating: bool
-    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ...) -> None: ...
+    runs_set_aside: int
+    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ...) -> None: ...
 
 class Effect(_message.Message):
     __slots__ = ("project", "category", "runs", "charged_millis", "refunded_millis", "granted_millis")
@@ -220,7 +224,7 @@ class VoidJobsResponse(_message.Message):
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
 class Import(_message.Message):
-    __slots__ = ("id", "site", "files", "records", "time", "who", "void")
+    __slots__ = ("id", "site", "files", "records", "time", "who", "void", "timezone")
     ID_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
@@ -228,6 +232,7 @@ class Import(_message.Message):
     TIME_FIELD_NUMBER: _ClassVar[int]
     WHO_FIELD_NUMBER: _ClassVar[int]
     VOID_FIELD_NUMBER: _ClassVar[int]
+    TIMEZONE_FIELD_NUMBER: _ClassVar[int]
     id: int
     site: str
     files: _containers.RepeatedScalarFieldContainer[str]
@@ -235,7 +240,8 @@ class Import(_message.Message):
     time: int
     who: str
     void: bool
-    def __init__(self, id: _Optional[int] = ..., site: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., records: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., void: _Optional[bool] = ...) -> None: ...
+    timezone: str
+    def __init__(self, id: _Optional[int] = ..., site: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., records: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., void: _Optional[bool] = ..., timezone: _Optional[str] = ...) -> None: ...
 
 class NoteImportRequest(_message.Message):
     __slots__ = ("details",)

@@ -38,16 +38,18 @@ class ListSitesResponse(_message.Message):
     def __init__(self, sites: _Optional[_Iterable[_Union[SiteInfo, _Mapping]]] = ...) -> None: ...
 
 class SiteInfo(_message.Message):
-    __slots__ = ("name", "title", "timezone", "attributes")
+    __slots__ = ("name", "title", "timezone", "attributes", "has_site_file")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TITLE_FIELD_NUMBER: _ClassVar[int]
     TIMEZONE_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    HAS_SITE_FILE_FIELD_NUMBER: _ClassVar[int]
     name: str
     title: str
     timezone: str
     attributes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., timezone: _Optional[str] = ..., attributes: _Optional[_Iterable[str]] = ...) -> None: ...
+    has_site_file: bool
+    def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., timezone: _Optional[str] = ..., attributes: _Optional[_Iterable[str]] = ..., has_site_file: _Optional[bool] = ...) -> None: ...
 
 class GetUsageRequest(_message.Message):
     __slots__ = ("selection", "by", "page_size", "page_token")

@@ -126,7 +126,8 @@ def outlook_alerts(policy: Policy, allocation: Allocation, today: int) -> Iterat
     for rules in policy.alert_rules(now.grants):
         empty = now.exhaustion_day(today)
         if rules.forecast_days and empty is not None and today < empty <= today + rules.forecast_days:
-            text = f"{whose} will run out about {day_text(empty)}, at {hours_text(now.burn_millis(today))} h a day"
+            burn = hours_text(now.burn_millis(today))
+            text = f"{whose} will run out about {day_text(empty)}, at {burn} h a day"
             yield allocation.alert("forecast", newest, today, text)
         low = rules.under_use
         passed, used = 100 * (today - first) / (last - first + 1), 100 * now.net_millis / now.granted_millis

@@ -27,6 +27,17 @@ class SiteApplied(Form):
         return f"site {site.site}: {', '.join(sizes)}, {count(len(site.grants), 'grant')}"
 
 
+class ZoneAssumed(Form):
+    """The days of a site that has no site file are those of its first import."""
+
+    kind: Literal["zone"] = "zone"
+    site: str
+    timezone: str
+
+    def summary(self) -> str:
+        return f"site {self.site} has no site file: its days are those of {self.timezone}"
+
+
 class RegistryLoaded(Form):
     """Replaces what the same source said before."""
 
@@ -142,6 +153,7 @@ class SourceRetired(Form):
 
 Change = (
     SiteApplied
+    | ZoneAssumed
     | RegistryLoaded
     | Granted
     | Transferred

@@ -18,7 +18,7 @@ def outdated(before: Policy, entry: Entry) -> tuple[list[Scope], tuple[str, ...]
     change = entry.change
     if isinstance(change, entries.OnRuns):
         return [], change.runs
-    if isinstance(change, entries.ImportVoided):
+    if isinstance(change, entries.ImportVoided | entries.ZoneAssumed):
         return [Scope(sites=(change.site,))], ()
     if not isinstance(change, entries.SiteApplied | entries.RegistryLoaded):
         return [], ()

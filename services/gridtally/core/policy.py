@@ -51,6 +51,8 @@ class Policy:
 
     entries: list[Entry] = field(default_factory=list)
     sites: dict[str, Site] = field(default_factory=dict)
+    zones: dict[str, str] = field(default_factory=dict)
+    """By site, with or without a file."""
     registries: dict[str, Registry] = field(default_factory=dict)
     registry: Registry = field(default_factory=Registry)
     membership: Membership = field(default_factory=Membership)
@@ -79,13 +81,12 @@ class Policy:
         return self if number >= self.number else Policy().after(self.entries[:number])
 
     def site(self, name: str) -> Site:
-        """A site without a file has the default rule, and days in UTC."""
-        return self.sites.get(name) or Site(site="local").model_copy(update={"site": name})
+        """A site without a file has the default rule."""
+        return self.sites.get(name) or Site(site=name, timezone=self.zone(name).key)
 
     def zone(self, site: str | None = None) -> ZoneInfo:
         """Of a site; without one, of the first that was applied."""
-        found = self.sites.get(site) if site else next(iter(self.sites.values()), None)
-        return ZoneInfo(found.timezone if found else "UTC")
+        return ZoneInfo(self.zones.get(site or next(iter(self.sites or self.zones), ""), "UTC"))
 
     @cached_property
     def units(self) -> dict[str, str]:
@@ -96,6 +97,12 @@ class Policy:
         return declared | {
             name: each.unit for name, each in DEFAULT_CATEGORIES.items() if name not in declared
         }
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Every one that a run may have been charged to, in a site file of today or not."""
+        applied = [entry.change.site for entry in self.entries if entry.change.kind == "site"]
+        return list(dict.fromkeys([*self.units, *(name for site in applied for name in site.categories)]))
 
     @cached_property
     def allocations(self) -> dict[str, dict[str, list[HeldGrant]]]:
@@ -115,10 +122,12 @@ class Policy:
         self.entries.append(entry)
         match change := entry.change:
             case entries.SiteApplied(site=site):
-                self.sites[site.site] = site
+                self.sites[site.site], self.zones[site.site] = site, site.timezone
                 self._register(f"site:{site.site}", site.registry, entry)
                 for grant in site.grants:
                     self._grant(grant, site.site, entry)
+            case entries.ZoneAssumed():
+                self.zones[change.site] = change.timezone
             case entries.RegistryLoaded():
                 self._register(change.source, change.registry, entry)
             case entries.Granted():

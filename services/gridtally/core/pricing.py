@@ -43,7 +43,7 @@ class Pricer:
         attempts = held(record)
         account = true_account(record)
         key = run_key(record) if policy.refunds or policy.moves or policy.voids else ""
-        first_day = day_of(attempts[0].start_time, tariff.zone)
+        first_day = day_of(min([each.start_time for each in attempts]), tariff.zone)
         last = attempts[-1]
         project = policy.moves[key][0] if key in policy.moves else self.project(record, account, first_day)
         price = Price(

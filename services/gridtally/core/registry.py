@@ -16,8 +16,8 @@ Count = Annotated[int, Field(ge=0, le=10**6)]
 class Dated(Form):
     """Both dates are included; one that is left out is no limit."""
 
-    start: Date = Field(date(1970, 1, 1), alias="from")
-    end: Date = Field(date.max, alias="to")
+    start: Date = Field(default=date(1970, 1, 1), alias="from")
+    end: Date = Field(default=date.max, alias="to")
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:
@@ -70,9 +70,9 @@ class Hosts(Form):
 class VirtualMachine(Form):
     name: Name
     host: Name
-    start: datetime | None = Field(None, alias="from")
+    start: datetime | None = Field(default=None, alias="from")
     """A moment; without a zone, in the site's."""
-    end: datetime | None = Field(None, alias="until")
+    end: datetime | None = Field(default=None, alias="until")
     """The first moment at which it was no longer there."""
 
 

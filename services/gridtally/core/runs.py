@@ -13,6 +13,8 @@ from gridtally_probe.wire.query_pb2 import Job
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 MAX_IMPORTS = 4
+RERUN_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
+RERUN_SECONDS = 86_400
 
 
 def new_run(pricer: Pricer, record: UsageRecord, imports: Sequence[int]) -> Run:
@@ -78,11 +80,17 @@ def is_twin(record: UsageRecord, other: UsageRecord) -> bool:
         return False
     if not shift:
         return len(record.attempts) > 1 or len(other.attempts) > 1 or one.start_time == two.start_time
-    # A requeued job can also come back some whole quarters of an hour later, but then it says so.
+    # A requeued job can also come back some whole quarters of an hour later.
+    if is_rerun(record, other) or is_rerun(other, record):
+        return False
     waited_alike = one.start_time - record.submit_time == two.start_time - other.submit_time
-    ended_alike = (one.wall_seconds, record.state) == (two.wall_seconds, other.state)
-    requeued = record.state in ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING")
-    earlier = record if record.submit_time < other.submit_time else other
-    if not (record.finished and other.finished):
-        return waited_alike and not earlier.finished
-    return waited_alike and ended_alike and not requeued
+    return waited_alike and (one.wall_seconds == two.wall_seconds or not (record.finished and other.finished))
+
+
+def is_rerun(earlier: UsageRecord, later: UsageRecord) -> bool:
+    """Whether Slurm went on with the same job under a new submit time, as after a requeue or a resize."""
+    return (
+        (earlier.site, earlier.cluster, earlier.user) == (later.site, later.cluster, later.user)
+        and earlier.state in RERUN_STATES
+        and -60 <= later.submit_time - earlier.attempts[-1].end_time <= RERUN_SECONDS
+    )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gridtally.core.days import FIRST_DAY, LAST_DAY
-from gridtally_probe.wire.charges_pb2 import Price
+from gridtally_probe.wire.charges_pb2 import Price, Run
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,28 @@ class Scope:
     """For runs only, as are the following."""
     standing: tuple[str, ...] = ()
     """Of: charged, flagged, set aside, void."""
+
+    @property
+    def owners(self) -> dict[str, tuple[str, ...]]:
+        """The filters that runs and totals share, by field."""
+        return {"site": self.sites, "cluster": self.clusters, "project": self.projects, "user": self.users}
+
+    def holds(self, run: Run) -> bool:
+        record, price = run.record, run.price
+        facts = (
+            (self.sites, record.site),
+            (self.clusters, record.cluster),
+            (self.projects, price.project),
+            (self.users, record.user),
+            (self.job_ids, record.job_id),
+            (self.standing, standing_of(price)),
+        )
+        return (
+            all(not wanted or value in wanted for wanted, value in facts)
+            and (not self.categories or any(part.category in self.categories for part in price.slices))
+            and price.first_day <= self.last_day
+            and price.last_day >= self.first_day
+        )
 
 
 CHARGED = ("charged", "flagged")

@@ -86,7 +86,7 @@ class Grant(Dated):
     hours: Annotated[Number, Field(le=MAX_GRANT_HOURS)]
     start: Date = Field(alias="from")
     end: Date = Field(alias="to")
-    priority: int = Field(0, ge=-1000, le=1000)
+    priority: int = Field(default=0, ge=-1000, le=1000)
     """The highest is spent first."""
     sites: Names = ()
     """Default: valid at all."""
@@ -107,15 +107,15 @@ class AlertRules(Form):
         Decimal(90),
         Decimal(100),
     )
-    forecast_days: int | None = Field(None, ge=1, le=3660)
+    forecast_days: int | None = Field(default=None, ge=1, le=3660)
     """Warn when the hours will run out within this many days, and before their period ends."""
-    expiry_days: int | None = Field(None, ge=1, le=3660)
+    expiry_days: int | None = Field(default=None, ge=1, le=3660)
     """Warn this many days before unused hours expire."""
     under_use: UnderUse | None = None
 
 
 class Site(Registry):
-    version: int = Field(1, ge=1, le=1)
+    version: int = Field(default=1, ge=1, le=1)
     """The format of this file."""
     site: Annotated[str, Field(pattern=SITE_NAME)]
     title: Text = ""

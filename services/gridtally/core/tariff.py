@@ -69,8 +69,9 @@ class Tariff:
             _remember(self._rule_cache, facts, index)
         if index is None:
             raise UnpricedError(
-                f"no rule of {self.site.site} matches cluster {record.cluster!r}, partition {record.partition!r}, "
-                f"QOS {record.qos[:100]!r} and account {account!r} on {day_date(day)}"
+                f"no rule of {self.site.site} matches cluster {record.cluster!r}, "
+                f"partition {record.partition!r}, QOS {record.qos[:100]!r} and account {account!r} "
+                f"on {day_date(day)}"
             )
         return self._terms(index, attempt, size, day)
 

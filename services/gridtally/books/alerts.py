@@ -1,0 +1,113 @@
+"""Raising alerts, once each, and listing them."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+from gridtally.books.books import Books, Call
+from gridtally.books.requests import page, scope_of
+from gridtally.books.store import Doc
+from gridtally.core.alerts import Allocation, outlook_alerts, threshold_alerts
+from gridtally.core.balances import chains, days_needed
+from gridtally.core.days import day_text
+from gridtally.core.policy import Policy
+from gridtally.core.scope import Scope
+from gridtally.core.totals import ProjectDay
+from gridtally_probe.reading import FORMAT_VERSION
+from gridtally_probe.wire.alerts_pb2 import Alert
+from gridtally_probe.wire.query_pb2 import ListAlertsRequest, ListAlertsResponse
+
+ALERT = "alert"
+"""Tagged with the project."""
+OUTBOX = "outbox"
+"""A copy of each alert as it was raised, tagged PENDING until it has been sent."""
+PENDING = "pending"
+
+
+def review_days(books: Books, days: Iterable[ProjectDay]) -> None:
+    """Checks the thresholds of the grant periods that hold these days."""
+    by_project: dict[str, set[int]] = {}
+    for project, day in days:
+        by_project.setdefault(project, set()).add(day)
+    _review(books, by_project)
+
+
+def review_projects(books: Books, projects: Iterable[str]) -> None:
+    _review(books, dict.fromkeys(projects))
+
+
+def _review(books: Books, days: Mapping[str, Collection[int] | None]) -> None:
+    granted = days.keys() & books.policy().allocations.keys() if days else set()
+    if not granted:
+        return
+    # Alerts, then the journal, then totals: whatever re-armed an alert is then in the other two.
+    docs = {doc.id: doc for doc in books.store.scan(ALERT, granted)}
+    policy = books.policy()
+    due = [
+        (project, category, grants, chain)
+        for project in sorted(granted)
+        for category, grants in policy.allocations.get(project, {}).items()
+        for chain in chains(grants)
+        if (wanted := days[project]) is None
+        or any(chain.first_day <= day <= chain.last_day for day in wanted)
+    ]
+    if not due:
+        return
+    first, last = min(each[3].first_day for each in due), max(each[3].last_day for each in due)
+    spending = books.store.spending(Scope(projects=tuple(granted), first_day=first, last_day=last))
+    raised: dict[str, list[Alert]] = {}
+    for doc in docs.values():
+        raised.setdefault(doc.tag, []).append(Alert.FromString(doc.body))
+    today = books.today(policy)
+    found: list[Alert] = []
+    for project, category, grants, chain in due:
+        own = [spend for spend in spending.get(project, ()) if spend.category == category]
+        allocation = Allocation(project, category, grants, own)
+        found += threshold_alerts(policy, allocation, chain, raised.get(project, ()), today)
+    raise_alerts(books, [alert for alert in found if not alert.rearmed])
+    rearmed = [docs[alert.id]._replace(body=alert.SerializeToString()) for alert in found if alert.rearmed]
+    books.store.put(ALERT, rearmed)
+
+
+def review_outlook(books: Books) -> None:
+    policy = books.policy()
+    today = books.today(policy)
+    allocations = _current_allocations(books, policy, today)
+    raise_alerts(books, [alert for each in allocations for alert in outlook_alerts(policy, each, today)])
+
+
+def _current_allocations(books: Books, policy: Policy, today: int) -> Iterator[Allocation]:
+    for project, categories in policy.allocations.items():
+        for category, grants in categories.items():
+            if any(grant.first_day <= today <= grant.last_day for grant in grants):
+                first, last = days_needed(grants, today)
+                spending = books.store.spending(Scope(projects=(project,), first_day=first, last_day=last))
+                own = [spend for spend in spending.get(project, ()) if spend.category == category]
+                yield Allocation(project, category, grants, own)
+
+
+def raise_alerts(books: Books, alerts: Iterable[Alert]) -> None:
+    """Those whose id is known stay as they are."""
+    docs = []
+    for alert in alerts:
+        stamped = Alert(raised_time=books.now(), format_version=FORMAT_VERSION)
+        stamped.MergeFrom(alert)
+        docs.append(Doc(alert.id, stamped.SerializeToString(), alert.project))
+    known = books.store.get(ALERT, [doc.id for doc in docs])
+    docs = [doc for doc in docs if doc.id not in known]
+    with books.store.transaction():
+        # The outbox first: once the alert exists, nothing would come back for it.
+        books.store.put(OUTBOX, [doc._replace(tag=PENDING) for doc in docs])
+        books.store.put(ALERT, docs)
+
+
+def list_alerts(call: Call, request: ListAlertsRequest) -> ListAlertsResponse:
+    scope = scope_of(request.selection)
+    first, last = day_text(scope.first_day), day_text(scope.last_day)
+    alerts = [
+        alert
+        for doc in call.books.store.scan(ALERT, scope.projects or None)
+        if first <= (alert := Alert.FromString(doc.body)).date <= last
+        and (not scope.categories or alert.category in scope.categories)
+    ]
+    alerts.sort(key=lambda alert: (alert.date, alert.project, alert.category, alert.threshold, alert.id))
+    found, token = page(alerts, request)
+    return ListAlertsResponse(alerts=found, next_page_token=token)

@@ -1,0 +1,230 @@
+"""Reports on balances. They read daily spending, never runs."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+
+from gridtally.books.books import Books, Call
+from gridtally.books.requests import day_from, names, page, scope_of
+from gridtally.books.rerating import is_rerating
+from gridtally.books.sources import sources, staleness
+from gridtally.core.amounts import scaled
+from gridtally.core.balances import Period, Standing, days_needed, standing, statement
+from gridtally.core.days import FIRST_DAY, LAST_DAY, apportion, day_text
+from gridtally.core.forms import suggestion
+from gridtally.core.policy import Policy
+from gridtally.core.scope import Scope
+from gridtally.core.totals import Spend, Sums, added
+from gridtally_probe.errors import NotFoundError
+from gridtally_probe.wire import query_pb2 as query
+
+
+def get_balances(call: Call, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
+    books = call.books
+    policy, live = books.policy(), sources(books)
+    day = day_from(request.at, books.today(policy))
+    projects, token = page(_projects(books, policy, request), request)
+    categories = {name.lower() for name in names(request.categories)}
+    balances = []
+    for project, category, now, spending in standings(books, policy, projects, day):
+        if not categories or category.lower() in categories:
+            balances.append(_balance(policy, project, category, now, min(day, books.today(policy))))
+            if request.with_users:
+                balances[-1].users.extend(_users(books, policy, balances[-1], now, spending))
+    complete = [each.heartbeat.complete_until for each in live if each.state != "retired"]
+    return query.GetBalancesResponse(
+        balances=balances,
+        next_page_token=token,
+        warnings=warnings(books, live),
+        updated_time=min(filter(None, complete), default=books.now()),
+        timezone=policy.zone().key,
+    )
+
+
+def warnings(books: Books, live: Sequence[query.SourceInfo]) -> list[str]:
+    policy = books.policy()
+    found = [text for source in live if (text := staleness(policy, source))]
+    if is_rerating(books):
+        found.append(
+            "a change is still being applied to held jobs; `gridtally sweep` or a server finishes it"
+        )
+    return found
+
+
+def _projects(books: Books, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
+    if not request.projects:
+        if request.login:
+            return sorted(projects_of(books, policy, request.login))
+        return sorted({*policy.allocations, *books.store.projects()})
+    known = {*policy.allocations, *policy.registry.projects}
+    by_number = {each.number: name for name, each in policy.registry.projects.items() if each.number}
+    found = set()
+    for name in names(request.projects):
+        if name not in known and name not in by_number:
+            known |= books.store.projects()
+        if (
+            name not in known
+            and name not in by_number
+            and not books.store.find_runs(Scope(projects=(name,)), 1)
+        ):
+            raise NotFoundError(f"there is no project {name}{suggestion(name, sorted(known))}")
+        found.add(name if name in known else by_number.get(name, name))
+    return sorted(found)
+
+
+def projects_of(books: Books, policy: Policy, login: str) -> frozenset[str]:
+    """By the registry; for a login that it does not list, by the login's jobs."""
+    listed = policy.membership.projects.get(login)
+    return listed or frozenset(str(key[0]) for key in books.store.totals(Scope(users=(login,)), ["project"]))
+
+
+def standings(
+    books: Books, policy: Policy, projects: Sequence[str], day: int
+) -> Iterator[tuple[str, str, Standing, list[Spend]]]:
+    """For each project and category that has a grant valid on the day, or usage without one around it."""
+    spending = _spending(books, policy, projects, day)
+    order = {category: index for index, category in enumerate(policy.units)}
+    for project in projects:
+        grants = policy.allocations.get(project, {})
+        spent = spending.get(project, [])
+        categories = {*grants, *(spend.category for spend in spent)}
+        for category in sorted(categories, key=lambda name: (order.get(name, len(order)), name)):
+            own = [spend for spend in spent if spend.category == category]
+            now = standing(grants.get(category, []), own, day)
+            if now.grants or now.draws:
+                yield project, category, now, own
+
+
+def _spending(books: Books, policy: Policy, projects: Sequence[str], day: int) -> dict[str, list[Spend]]:
+    """Granted categories are read for their period only, so that history costs nothing."""
+    wanted: dict[tuple[str, bool], tuple[list[str], list[Period]]] = {}
+    for project in projects:
+        for category, grants in policy.allocations.get(project, {}).items():
+            period = days_needed(grants, day)
+            bounded = period.first_day > FIRST_DAY and period.last_day < LAST_DAY
+            group = wanted.setdefault((category, bounded), ([], []))
+            group[0].append(project)
+            group[1].append(period)
+    found: dict[str, list[Spend]] = {}
+    scopes = [
+        Scope(
+            projects=tuple(whose),
+            categories=(category,),
+            first_day=min(each.first_day for each in periods),
+            last_day=max(each.last_day for each in periods),
+        )
+        for (category, _), (whose, periods) in wanted.items()
+    ]
+    for category in policy.categories:
+        if whose := [project for project in projects if category not in policy.allocations.get(project, {})]:
+            scopes.append(Scope(projects=tuple(whose), categories=(category,)))
+    for scope in scopes:
+        for project, spending in books.store.spending(scope).items():
+            found.setdefault(project, []).extend(spending)
+    return found
+
+
+def _balance(policy: Policy, project: str, category: str, now: Standing, day: int) -> query.Balance:
+    registered = policy.registry.projects.get(project)
+    unknown = not now.grants and policy.registry.projects and not registered
+    empty = now.exhaustion_day(day)
+    homes = [site for site in policy.sites.values() if project in site.projects] or policy.sites.values()
+    first, last = now.period
+    return query.Balance(
+        project=project,
+        category=category,
+        unit=policy.units.get(category, "h"),
+        project_number=registered.number if registered else "",
+        site_titles=[site.title or site.site.upper() for site in homes],
+        from_date=day_text(first) if now.grants or first > FIRST_DAY else "",
+        to_date=day_text(last) if now.grants or last < LAST_DAY else "",
+        granted_millis=now.granted_millis,
+        used_millis=now.net_millis + now.refunded_millis,
+        refunded_millis=now.refunded_millis,
+        remaining_millis=now.granted_millis - now.net_millis,
+        ceiling_millis=now.ceiling_millis,
+        status="unknown project" if unknown else now.status,
+        burn_millis=now.burn_millis(day),
+        exhaustion_date="" if empty is None else day_text(empty),
+        grant_ids=[grant.terms.id for grant in now.grants],
+    )
+
+
+def _users(
+    books: Books, policy: Policy, balance: query.Balance, now: Standing, spending: Sequence[Spend]
+) -> list[query.UserShare]:
+    first, last = now.period
+    scope = Scope(projects=(balance.project,), categories=(balance.category,), first_day=first, last_day=last)
+    by_user = {str(key[0]): sums for key, sums in books.store.totals(scope, ["user"]).items()}
+    if sum(spend.charged_millis for spend in spending if first <= spend.day <= last) != balance.used_millis:
+        by_user = _shares(books, scope, now)
+    users = policy.registry.users
+    return [
+        query.UserShare(
+            user=login,
+            name=users[login].name if login in users else "",
+            runs=sums.runs,
+            used_millis=sums.charged_millis,
+            refunded_millis=sums.refunded_millis,
+        )
+        for login, sums in sorted(by_user.items())
+        if any(sums)
+    ]
+
+
+def _shares(books: Books, scope: Scope, now: Standing) -> dict[str, Sums]:
+    """Where other grants paid for part of a day, each user has their share of the rest."""
+    used: Counter[tuple[object, object]] = Counter()
+    refunded: Counter[tuple[object, object]] = Counter()
+    for draw in now.draws:
+        used[draw.day, draw.site] += draw.net_millis + draw.refunded_millis
+        refunded[draw.day, draw.site] += draw.refunded_millis
+    days: dict[tuple[object, object], dict[str, Sums]] = {}
+    for (day, site, user), sums in sorted(books.store.totals(scope, ["day", "site", "user"]).items()):
+        days.setdefault((day, site), {})[str(user)] = sums
+    by_user: dict[str, Sums] = {}
+    for key, users in days.items():
+        charges = [sums.charged_millis for sums in users.values()]
+        share = Fraction(used[key], sum(charges)) if any(charges) else Fraction(1)
+        refunds = apportion(refunded[key], [sums.refunded_millis for sums in users.values()])
+        for (user, sums), charge, refund in zip(
+            users.items(), apportion(used[key], charges), refunds, strict=True
+        ):
+            part = Sums(runs=scaled(sums.runs, share), charged_millis=charge, refunded_millis=refund)
+            by_user[user] = added(by_user.get(user, Sums()), part)
+    return by_user
+
+
+def get_statement(call: Call, request: query.GetStatementRequest) -> query.GetStatementResponse:
+    books, scope = call.books, scope_of(request.selection)
+    policy = books.policy()
+    period = Period(
+        scope.first_day, day_from(request.selection.to_date, max(books.today(policy), scope.first_day))
+    )
+    response = query.GetStatementResponse()
+    for project in sorted(scope.projects or {*policy.allocations, *books.store.projects()}):
+        grants = policy.allocations.get(project, {})
+        spent = books.store.spending(Scope(projects=(project,), last_day=period.last_day)).get(project, [])
+        for category in sorted({*grants, *(spend.category for spend in spent)}):
+            row = statement(
+                grants.get(category, []), [each for each in spent if each.category == category], period
+            )
+            if any(row) and (not scope.categories or category in scope.categories):
+                response.rows.add(project=project, category=category, **row._asdict())
+    return response
+
+
+def list_memberships(call: Call, request: query.ListMembershipsRequest) -> query.ListMembershipsResponse:
+    policy = call.books.policy()
+    default = policy.membership.default_project(request.login, call.books.now())
+    projects = sorted(projects_of(call.books, policy, request.login) | ({default} if default else set()))
+    response = query.ListMembershipsResponse()
+    for name in projects:
+        project = policy.registry.projects.get(name)
+        response.memberships.add(
+            project=name,
+            number=project.number if project else "",
+            is_default=name == default,
+            is_leader=project is not None and request.login in project.leaders,
+        )
+    return response

@@ -1,0 +1,113 @@
+"""Refunds, moves and voids: decisions on named runs."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+
+from gridtally.books.books import Call
+from gridtally.books.choosing import choose
+from gridtally.books.effects import Effects
+from gridtally.books.grants import check_project
+from gridtally.books.imports import held_import
+from gridtally.books.journal import decide
+from gridtally.books.store import all_runs
+from gridtally.core.amounts import count
+from gridtally.core.entries import ImportVoided, Moved, Refunded, Voided
+from gridtally.core.policy import Policy
+from gridtally.core.scope import Scope
+from gridtally.core.soundness import MAX_NAME
+from gridtally.core.spelling import parse_number, plain
+from gridtally_probe.errors import InputError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.charges_pb2 import Price, Run
+
+
+def refund_jobs(call: Call, request: admin.RefundJobsRequest) -> admin.RefundJobsResponse:
+    percent = _percent(request.percent or "100")
+    runs = [run for run in choose(call.books, request.jobs) if not run.price.void]
+
+    def plan(policy: Policy) -> Refunded | str:
+        due = [
+            run for run in runs if policy.refunds.get(run_key(run.record), (0,))[0] < Fraction(percent) / 100
+        ]
+        if not due:
+            done = f"{count(len(runs), 'run')} already refunded by {plain(percent)}% or more"
+            return f"nothing to refund: {done if runs else 'no charged run matches'}"
+        return Refunded(runs=_keys(due), projects=_projects(due), percent=percent)
+
+    return admin.RefundJobsResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
+
+
+def _percent(text: str) -> Decimal:
+    try:
+        percent = parse_number(text.strip().removesuffix("%"))
+    except ValueError as error:
+        raise InputError(f"percent: {error}") from None
+    if not 0 < percent <= 100:
+        raise InputError(f"a refund is more than 0% and at most 100% of the charge, not {text}")
+    return percent
+
+
+def move_jobs(call: Call, request: admin.MoveJobsRequest) -> admin.MoveJobsResponse:
+    project = request.project.strip()
+    if not 0 < len(project) <= MAX_NAME or not project.isprintable():
+        raise InputError(f"name the project to move to, in at most {MAX_NAME} characters")
+    runs = choose(call.books, request.jobs)
+
+    def plan(policy: Policy) -> Moved | str:
+        check_project(policy, project)
+        due = [
+            run for run in runs if policy.moves.get(run_key(run.record), (run.price.project,))[0] != project
+        ]
+        if not due:
+            return f"nothing to move: {f'already in {project}' if runs else 'no run matches'}"
+        return Moved(runs=_keys(due), projects=(*_projects(due), project), project=project)
+
+    return admin.MoveJobsResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
+
+
+def void_jobs(call: Call, request: admin.VoidJobsRequest) -> admin.VoidJobsResponse:
+    if request.import_id:
+        return admin.VoidJobsResponse(outcome=_void_import(call, request))
+    runs = choose(call.books, request.jobs)
+
+    def plan(policy: Policy) -> Voided | str:
+        due = [run for run in runs if (run_key(run.record) in policy.voids) == request.undo]
+        if not due:
+            return (
+                "nothing to put back: no such run was voided by name" if request.undo else "nothing to void"
+            )
+        return Voided(runs=_keys(due), projects=_projects(due), undo=request.undo)
+
+    return admin.VoidJobsResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
+
+
+def _void_import(call: Call, request: admin.VoidJobsRequest) -> admin.Outcome:
+    if request.undo:
+        raise InputError("to put an import back, import its files again")
+    mistake = held_import(call.books, request.import_id)
+    effects = Effects()
+    void = {mistake.id, *call.books.policy().void_imports}
+    for run in all_runs(call.books.store, Scope(sites=(mistake.site,))):
+        if mistake.id in run.imports and void.issuperset(run.imports):
+            effects.add_price(run.price, Price())
+
+    def plan(policy: Policy) -> ImportVoided | str:
+        if mistake.id in policy.void_imports:
+            return f"import {mistake.id:x} is void already"
+        projects = tuple(sorted({each.project for each in effects.listed()}))
+        return ImportVoided(import_id=mistake.id, site=mistake.site, projects=projects)
+
+    outcome = decide(call, request.decision, plan, needs_reason=True)
+    if request.decision.dry_run:
+        outcome.effects.extend(effects.listed())
+    return outcome
+
+
+def _keys(runs: Iterable[Run]) -> tuple[str, ...]:
+    return tuple(sorted(run_key(run.record) for run in runs))
+
+
+def _projects(runs: Iterable[Run]) -> tuple[str, ...]:
+    return tuple(sorted({run.price.project for run in runs}))

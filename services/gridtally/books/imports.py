@@ -1,0 +1,162 @@
+"""The way in for probes and imports, and the checks that they ask for."""
+
+from itertools import chain
+from typing import Any
+
+from gridtally.books.books import Books, Call
+from gridtally.books.intake import RECEIPT, receipt_id
+from gridtally.books.journal import decide
+from gridtally.books.requests import page
+from gridtally.books.store import Doc, all_runs
+from gridtally.core.entries import ZoneAssumed
+from gridtally.core.merge import merge, same_facts
+from gridtally.core.policy import Policy
+from gridtally.core.runs import is_twin, job_of
+from gridtally.core.scope import Scope
+from gridtally.core.site import known_zone
+from gridtally.core.soundness import fault, source_fault
+from gridtally_probe.errors import AccessError, InputError, NotFoundError
+from gridtally_probe.reading import FORMAT_VERSION, run_key
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire import ingest_pb2 as ingest
+from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+IMPORT = "import"
+MAX_RECORDS = 20_000
+"""In one request."""
+
+
+def submit(call: Call, request: ingest.SubmitRequest) -> ingest.SubmitResponse:
+    batch = request.batch
+    if batch.format_version != FORMAT_VERSION:
+        raise InputError(
+            f"the batch has format {batch.format_version}; this Gridtally reads {FORMAT_VERSION}"
+        )
+    _check_size(len(batch.records) + len(batch.rejects))
+    if call.caller.site:
+        signals: list[Any] = [
+            getattr(batch, name) for name in ("heartbeat", "snapshot") if batch.HasField(name)
+        ]
+        _check_sites(call, {each.site for each in chain(batch.records, batch.rejects, signals)})
+    call.submit(batch)
+    return ingest.SubmitResponse()
+
+
+def _check_size(items: int) -> None:
+    if items > MAX_RECORDS:
+        raise InputError(f"more than {MAX_RECORDS:,} records in one request")
+
+
+def _check_sites(call: Call, sites: set[str]) -> None:
+    if call.caller.site and (others := sites - {call.caller.site}):
+        raise AccessError(f"this token is for site {call.caller.site}, not {min(others)!r}")
+
+
+def compare(call: Call, request: ingest.CompareRequest) -> ingest.CompareResponse:
+    _check_size(len(request.records))
+    _check_sites(call, {record.site for record in request.records})
+    faults = [fault(record) for record in request.records]
+    sound = [record for record, found in zip(request.records, faults, strict=True) if not found]
+    held = call.books.store.get_runs({run_key(record) for record in sound})
+    response = ingest.CompareResponse()
+    for index, record in enumerate(request.records):
+        known = held.get(run_key(record))
+        if known is None:
+            response.differences.add(index=index, missing=True, detail=faults[index] or "not in the books")
+        elif detail := _difference(known.run, record):
+            response.differences.add(index=index, detail=detail)
+    return response
+
+
+def _difference(run: Run, record: UsageRecord) -> str:
+    """What sending the record would change, of the things that a charge depends on."""
+    merged = merge(run.record, record)
+    if same_facts(run.record, merged):
+        return ""
+    ours, theirs = (_facts(each) for each in (run.record, merged))
+    return "; ".join(
+        f"{name} {ours[name]} in the books, {theirs[name]} in the scheduler"
+        for name in ours
+        if ours[name] != theirs[name]
+    )
+
+
+def _facts(record: UsageRecord) -> dict[str, object]:
+    job = job_of(Run(record=record))
+    names = {name: getattr(record, name) for name in ("user", "account", "partition", "qos", "state")}
+    return names | {"end": job.end_time, "CPU seconds": job.cpu_seconds, "GPU seconds": job.gpu_seconds}
+
+
+def find_twins(call: Call, request: ingest.FindTwinsRequest) -> ingest.FindTwinsResponse:
+    _check_size(len(request.records))
+    response = ingest.FindTwinsResponse()
+    if not request.records:
+        return response
+    namesakes: dict[str, list[UsageRecord]] = {}
+    scope = Scope(job_ids=tuple({record.job_id for record in request.records}))
+    for run in all_runs(call.books.store, scope):
+        if not run.price.void:
+            namesakes.setdefault(run.record.job_id, []).append(run.record)
+    for record in request.records if namesakes else ():
+        others = namesakes.get(record.job_id, ())
+        key = run_key(record)
+        if not record.attempts or any(run_key(other) == key for other in others):
+            continue
+        if twin := next((other for other in others if is_twin(record, other)), None):
+            response.twins += 1
+            response.example = response.example or _likeness(record, twin)
+    return response
+
+
+def _likeness(record: UsageRecord, twin: UsageRecord) -> str:
+    shift = twin.submit_time - record.submit_time
+    ways = (
+        f"under site {twin.site}, not {record.site}" if twin.site != record.site else "",
+        f"under cluster {twin.cluster}, not {record.cluster}" if twin.cluster != record.cluster else "",
+        f"with times {abs(shift) / 3600:g} h {'later' if shift > 0 else 'earlier'} (another time zone?)"
+        if shift
+        else "",
+    )
+    return f"job {record.job_id} of {record.user} is held {' and '.join(way for way in ways if way)}"
+
+
+def get_receipts(call: Call, request: ingest.GetReceiptsRequest) -> ingest.GetReceiptsResponse:
+    _check_size(len(request.numbers))
+    docs = call.books.store.get(
+        RECEIPT, [receipt_id(request.import_id, number) for number in request.numbers]
+    )
+    return ingest.GetReceiptsResponse(receipts=[ingest.Receipt.FromString(doc.body) for doc in docs.values()])
+
+
+def note_import(call: Call, request: admin.NoteImportRequest) -> admin.NoteImportResponse:
+    details = admin.Import(time=call.books.now(), who=request.details.who or call.caller.name)
+    details.MergeFrom(request.details)
+    try:
+        zone = known_zone(details.timezone or "UTC")
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if found := source_fault(details.site, "-"):
+        raise InputError(found)
+
+    def plan(policy: Policy) -> ZoneAssumed | str:
+        return "known" if details.site in policy.zones else ZoneAssumed(site=details.site, timezone=zone)
+
+    decide(call, admin.Decision(login=details.who, reason="first import"), plan)
+    call.books.store.put(IMPORT, [Doc(f"{details.id:x}", details.SerializeToString())])
+    return admin.NoteImportResponse()
+
+
+def held_import(books: Books, import_id: int) -> admin.Import:
+    for doc in books.store.get(IMPORT, [f"{import_id:x}"]).values():
+        return admin.Import.FromString(doc.body)
+    raise NotFoundError(f"there is no import {import_id:x}; `gridtally imports` lists them")
+
+
+def list_imports(call: Call, request: admin.ListImportsRequest) -> admin.ListImportsResponse:
+    void = call.books.policy().void_imports
+    imports = [admin.Import.FromString(doc.body) for doc in call.books.store.scan(IMPORT)]
+    found, token = page(sorted(imports, key=lambda each: (each.time, each.id)), request)
+    for each in found:
+        each.void = each.id in void
+    return admin.ListImportsResponse(imports=found, next_page_token=token)

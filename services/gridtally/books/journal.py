@@ -1,0 +1,107 @@
+"""Making a decision: validate against the journal, append only if nobody else has, then act on it."""
+
+from collections.abc import Callable
+
+from gridtally.books.books import JOURNAL, Call, entry_id
+from gridtally.books.effects import Effects
+from gridtally.books.requests import page
+from gridtally.books.rerating import rerate
+from gridtally.books.store import Doc
+from gridtally.core.entries import Change, Entry, OnRuns
+from gridtally.core.policy import Policy
+from gridtally.core.pricing import Pricer
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.wire.admin_pb2 import (
+    Decision,
+    JournalEntry,
+    ListJournalRequest,
+    ListJournalResponse,
+    Outcome,
+)
+
+MAX_REASON = 2000
+
+Plan = Callable[[Policy], Change | str]
+"""Gives the change to book, or says why there is nothing to do. It is asked again after a conflict."""
+
+
+def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = False) -> Outcome:
+    if needs_reason and not decision.reason.strip():
+        raise InputError("give a reason: an auditor will ask for it")
+    if max(len(decision.reason), len(decision.idempotency_key), len(decision.login)) > MAX_REASON:
+        raise InputError(f"the reason, login or key is longer than {MAX_REASON:,} characters")
+    books = call.books
+    while True:
+        policy = books.policy()
+        change = _repeat(policy, decision.idempotency_key.strip()) or plan(policy)
+        if isinstance(change, str):
+            outcome = Outcome(summary=change)
+            break
+        entry = draft(call, decision, policy, change)
+        outcome = Outcome(summary=change.summary(), effects=_effects(call, policy, entry).listed())
+        if decision.dry_run:
+            return outcome
+        body = entry.model_dump_json(exclude_none=True).encode()
+        if not books.store.put(JOURNAL, [Doc(entry_id(entry.number), body)]):
+            outcome.journal_number = entry.number
+            break
+    if not decision.dry_run:
+        # Also when there was nothing to book: repeating a command finishes one that was cut short.
+        progress = rerate(books)
+        outcome.rerating = not progress.done
+        outcome.runs_set_aside = progress.runs_set_aside
+        if not isinstance(change, OnRuns):
+            outcome.effects.extend(progress.effects)
+    return outcome
+
+
+def draft(call: Call, decision: Decision, policy: Policy, change: Change) -> Entry:
+    name = call.caller.name
+    return Entry(
+        number=policy.number + 1,
+        time=call.books.now(),
+        who=name if decision.login in ("", name) else f"{decision.login} ({name})",
+        reason=decision.reason,
+        idempotency_key=decision.idempotency_key,
+        change=change,
+    )
+
+
+def _repeat(policy: Policy, key: str) -> str | None:
+    for entry in policy.entries if key else ():
+        if entry.idempotency_key == key:
+            return f"already booked as journal entry {entry.number}: {entry.change.summary()}"
+    return None
+
+
+def _effects(call: Call, policy: Policy, entry: Entry) -> Effects:
+    effects = Effects()
+    after = policy.after([entry])
+    effects.add_grants(policy, after)
+    if isinstance(entry.change, OnRuns):
+        old, new = Pricer(policy), Pricer(after)
+        keys = entry.change.runs
+        for start in range(0, len(keys), 5000):
+            for run, _ in call.books.store.get_runs(keys[start : start + 5000]).values():
+                effects.add_price(old.price(run.record, run.imports), new.price(run.record, run.imports))
+    return effects
+
+
+def list_journal(call: Call, request: ListJournalRequest) -> ListJournalResponse:
+    entries = call.books.policy().entries
+    if request.number > len(entries):
+        raise NotFoundError(f"the journal has {len(entries)} entries, and no entry {request.number}")
+    found, token = ([entries[request.number - 1]], "") if request.number else page(entries, request)
+    listed = [
+        JournalEntry(
+            number=entry.number,
+            time=entry.time,
+            who=entry.who,
+            reason=entry.reason,
+            kind=entry.change.kind,
+            summary=entry.change.summary(),
+            content_json=entry.change.model_dump_json(exclude_none=True) if request.number else "",
+        )
+        for entry in found
+    ]
+    return ListJournalResponse(entries=listed, next_page_token=token)

@@ -1,0 +1,48 @@
+"""Records set aside: input that could not be read, and runs that no rule prices."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from gridtally.books.books import Books
+from gridtally.books.store import Doc, all_runs
+from gridtally.core.scope import Scope
+from gridtally.core.soundness import EARLIEST_TIME, LATEST_TIME, MAX_ID, source_fault
+from gridtally_probe.batching import set_aside
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import HeldReject
+from gridtally_probe.wire.usage_pb2 import Reject
+
+REJECT = "reject"
+
+
+def reject_id(reject: Reject) -> str:
+    """By content, so that a replay, or the same file under another name, holds nothing twice."""
+    source = f"{reject.site}/{reject.cluster}/{reject.local_id}/{reject.submit_time}\n"
+    return hashlib.sha256(source.encode() + reject.content).hexdigest()[:16]
+
+
+def hold_rejects(books: Books, rejects: Sequence[Reject]) -> None:
+    docs = {reject_id(reject): reject.SerializeToString() for reject in rejects}
+    books.store.put(REJECT, [Doc(name, body) for name, body in docs.items()])
+
+
+def open_rejects(books: Books) -> Iterator[HeldReject]:
+    """All that still waits for an operator."""
+    policy = books.policy()
+    docs = (doc for doc in books.store.scan(REJECT) if doc.id not in policy.closed_rejects)
+    while chunk := [HeldReject(id=doc.id, reject=Reject.FromString(doc.body)) for doc in islice(docs, 200)]:
+        held = books.store.get_runs({run_key(each.reject) for each in chunk if _names_a_job(each.reject)})
+        # A good report of the finished job supersedes a bad one.
+        superseded = {key for key, (run, _) in held.items() if run.record.finished and not run.price.void}
+        yield from (each for each in chunk if run_key(each.reject) not in superseded)
+    for run in all_runs(books.store, Scope(standing=("set aside",))):
+        yield HeldReject(id=run_key(run.record), reject=set_aside(run.record, run.price.set_aside))
+
+
+def _names_a_job(reject: Reject) -> bool:
+    return (
+        0 < len(reject.local_id) <= MAX_ID
+        and EARLIEST_TIME <= reject.submit_time <= LATEST_TIME
+        and not source_fault(reject.site, reject.cluster)
+    )

@@ -1,0 +1,84 @@
+"""Reading the parts that requests share: dates, selections and pages."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Protocol, TypeVar
+
+import orjson
+
+from gridtally.books.store import Position
+from gridtally.core.days import FIRST_DAY, LAST_DAY, day_number
+from gridtally.core.scope import Scope
+from gridtally.core.spelling import parse_date
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire.query_pb2 import Selection
+
+DEFAULT_PAGE = 1000
+MAX_NAMES = 5000
+
+T = TypeVar("T")
+
+
+class Paged(Protocol):
+    page_size: int
+    page_token: str
+
+
+def day_from(text: str, default: int) -> int:
+    try:
+        return day_number(parse_date(text)) if text else default
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def names(given: Iterable[str]) -> tuple[str, ...]:
+    found = tuple(given)
+    if len(found) > MAX_NAMES:
+        raise InputError(f"a request may name at most {MAX_NAMES:,} of anything")
+    return found
+
+
+def scope_of(selection: Selection) -> Scope:
+    first, last = day_from(selection.from_date, FIRST_DAY), day_from(selection.to_date, LAST_DAY)
+    if last < first:
+        raise InputError(f"the period ends ({selection.to_date}) before it starts ({selection.from_date})")
+    return Scope(
+        sites=names(selection.sites),
+        clusters=names(selection.clusters),
+        projects=names(selection.projects),
+        users=names(selection.users),
+        categories=names(selection.categories),
+        first_day=first,
+        last_day=last,
+    )
+
+
+def page_size(request: Paged, most: int = 10_000) -> int:
+    return min(request.page_size or DEFAULT_PAGE, most)
+
+
+def number_from(token: str, default: int = 0) -> int:
+    if token and not (token.isdecimal() and len(token) < 12):
+        raise InputError("the page token is not one that this service gave")
+    return int(token) if token else default
+
+
+def page(items: Iterable[T], request: Paged, most: int = 10_000) -> tuple[list[T], str]:
+    """One page of items that come in a fixed order, and the token of the next."""
+    start, size = number_from(request.page_token), page_size(request, most)
+    found = list(islice(items, start, start + size + 1))
+    return found[:size], str(start + size) if len(found) > size else ""
+
+
+def position_token(position: Position) -> str:
+    return orjson.dumps(list(position)).decode()
+
+
+def position_from(token: str) -> Position | None:
+    if not token:
+        return None
+    try:
+        end_time, key = orjson.loads(token)
+        return Position(min(abs(int(end_time)), 2**40), str(key))
+    except (ValueError, TypeError):
+        raise InputError("the page token is not one that this service gave") from None

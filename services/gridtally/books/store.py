@@ -1,0 +1,96 @@
+"""What the books need from a database. Every method may raise UnavailableError."""
+
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple, Protocol
+
+from gridtally.core.scope import Scope
+from gridtally.core.totals import ProjectDay, Spend, Sums
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.charges_pb2 import Run
+
+
+class Doc(NamedTuple):
+    """A small record of some kind: a journal entry, an alert, a token."""
+
+    id: str
+    body: bytes
+    tag: str = ""
+    version: Hashable = None
+    """As read. None: write it only if it is absent."""
+
+
+class HeldRun(NamedTuple):
+    run: Run
+    version: Hashable
+
+
+class RunWrite(NamedTuple):
+    key: str
+    run: Run
+    replaces: HeldRun | None
+
+
+class Position(NamedTuple):
+    """A run's place in the order of `find_runs`."""
+
+    end_time: int
+    key: str
+
+
+def position_of(run: Run) -> Position:
+    return Position(run.record.attempts[-1].end_time, run_key(run.record))
+
+
+TotalKey = tuple[str | int, ...]
+
+
+class Store(Protocol):
+    """Every read sees every write that returned before it began."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Groups writes where the database can. Nothing may rely on it."""
+
+    def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]: ...
+
+    def put(self, kind: str, docs: Sequence[Doc]) -> set[str]:
+        """Compare-and-set. Returns the ids that were not written because their version had changed."""
+
+    def scan(self, kind: str, tags: Collection[str] | None = None, after: str = "") -> Iterator[Doc]:
+        """In order of id."""
+
+    def delete(self, kind: str, ids: Collection[str]) -> None: ...
+
+    def get_runs(self, keys: Collection[str]) -> dict[str, HeldRun]: ...
+
+    def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
+        """Compare-and-set, as `put`. Totals may lag until `settle`."""
+
+    def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
+        """By falling Position. The scope's categories are not applied."""
+
+    def settle(self, days: Collection[ProjectDay]) -> None:
+        """Makes the totals of these days show the runs written so far, whoever else is writing."""
+
+    def rebuild(self, days: Collection[ProjectDay]) -> None:
+        """As `settle`, but trusts nothing except the runs."""
+
+    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
+        """By fields of Line, or `month`. Sums that are all zero are left out."""
+
+    def spending(self, scope: Scope) -> dict[str, list[Spend]]:
+        """For the scope's projects, categories and days, by project, in order of day, site and category."""
+
+    def projects(self) -> set[str]:
+        """At least those that have been charged anything."""
+
+    def close(self) -> None: ...
+
+
+def all_runs(store: Store, scope: Scope, page_size: int = 5000) -> Iterator[Run]:
+    after = None
+    while page := store.find_runs(scope, page_size, after):
+        yield from page
+        if len(page) < page_size:
+            return
+        after = position_of(page[-1])

@@ -1,0 +1,99 @@
+"""What an operator does with records set aside: list, retry or dismiss them."""
+
+from collections.abc import Iterable
+
+from google.protobuf.message import DecodeError
+
+from gridtally.books import intake
+from gridtally.books.books import Call
+from gridtally.books.journal import decide
+from gridtally.books.rejects import open_rejects
+from gridtally.books.requests import names, page
+from gridtally.core.entries import Dismissed, Retried
+from gridtally.core.policy import Policy
+from gridtally.core.soundness import fault
+from gridtally_probe.batching import CUT_FROM, Counts, batches
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.files import reread
+from gridtally_probe.reading import Reading
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
+
+
+def list_rejects(call: Call, request: admin.ListRejectsRequest) -> admin.ListRejectsResponse:
+    found, token = page(open_rejects(call.books), request, most=200)
+    return admin.ListRejectsResponse(rejects=found, next_page_token=token)
+
+
+def retry_rejects(call: Call, request: admin.RetryRejectsRequest) -> admin.RetryRejectsResponse:
+    """Reads each again, as after an upgrade. A run without a rule needs none: `apply` prices it."""
+    mended, remaining = [], 0
+    for held in _chosen(call, request.ids):
+        readings = None if _is_run(held.id) else _read_again(held.reject)
+        if readings is None:
+            remaining += 1
+            continue
+        mended.append(held.id)
+        # Booked before the entry that closes them, so a crash in between loses nothing.
+        for batch in () if request.decision.dry_run else batches(readings, Counts()):
+            intake.take_in(call.books, batch)
+
+    def plan(policy: Policy) -> Retried | str:
+        due = tuple(each for each in mended if each not in policy.closed_rejects)
+        return Retried(rejects=due) if due else "no record that is set aside can be read now"
+
+    return admin.RetryRejectsResponse(outcome=decide(call, request.decision, plan), still_set_aside=remaining)
+
+
+def _read_again(reject: Reject) -> list[Reading] | None:
+    readings: list[Reading]
+    if CUT_FROM in reject.context:
+        return None
+    try:
+        if reject.content_format == "UsageBatch":
+            batch = intake.decode_usage(reject.content, reject.place)
+            readings = [*batch.records, *batch.rejects]
+        elif reject.content_format == "ChargeBatch":
+            charges = intake.decode_charges(reject.content, reject.place)
+            readings = [*(run.record for run in charges.runs), *charges.rejects]
+        elif reject.content_format == "UsageRecord":
+            readings = [UsageRecord.FromString(reject.content)]
+        else:
+            readings = list(reread(reject))
+    except (InputError, DecodeError):
+        return None
+    bad = any(
+        isinstance(each, Reject) or (isinstance(each, UsageRecord) and fault(each)) for each in readings
+    )
+    return None if bad or not readings else readings
+
+
+def dismiss_rejects(call: Call, request: admin.DismissRejectsRequest) -> admin.DismissRejectsResponse:
+    if bool(request.ids) == request.all:
+        raise InputError("name the records to dismiss, or ask for all")
+    ids = [held.id for held in _chosen(call, request.ids)]
+
+    def plan(policy: Policy) -> Dismissed | str:
+        due = [each for each in ids if each not in policy.closed_rejects and each not in policy.voids]
+        if not due:
+            return "nothing to dismiss"
+        return Dismissed(
+            runs=tuple(filter(_is_run, due)), rejects=tuple(each for each in due if not _is_run(each))
+        )
+
+    return admin.DismissRejectsResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
+
+
+def _chosen(call: Call, ids: Iterable[str]) -> Iterable[admin.HeldReject]:
+    wanted = set(names(ids))
+    if not wanted:
+        return open_rejects(call.books)
+    found = [held for held in open_rejects(call.books) if held.id in wanted]
+    policy = call.books.policy()
+    if unknown := wanted - {held.id for held in found} - policy.closed_rejects.keys() - policy.voids.keys():
+        raise NotFoundError(f"{min(unknown)} is not set aside; `gridtally rejects list` shows what is")
+    return found
+
+
+def _is_run(reject_id: str) -> bool:
+    return "/" in reject_id

@@ -1,0 +1,142 @@
+"""Checking that prices and totals follow from the runs, and mending them where they do not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gridtally.books import ledger
+from gridtally.books.alerts import review_days, review_outlook, review_projects
+from gridtally.books.books import Books, Call
+from gridtally.books.requests import number_from
+from gridtally.books.rerating import PAGE, PROGRESS, rerate
+from gridtally.books.sources import review_sources
+from gridtally.books.store import Doc, all_runs
+from gridtally.core.days import FIRST_DAY, LAST_DAY, day_text
+from gridtally.core.scope import Scope
+from gridtally.core.totals import Line, ProjectDay, Sums, add_run, spending_of
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import (
+    Discrepancy,
+    SweepRequest,
+    SweepResponse,
+    VerifyRequest,
+    VerifyResponse,
+)
+
+WINDOW_DAYS = 31
+WINDOW_RUNS = 30_000
+MAX_NAMED = 1000
+
+
+@dataclass
+class Audit:
+    runs: int = 0
+    stale: dict[str, Discrepancy] = field(default_factory=dict)
+    """By run."""
+    wrong: dict[ProjectDay, Discrepancy] = field(default_factory=dict)
+
+    @property
+    def discrepancies(self) -> list[Discrepancy]:
+        return [*self.stale.values(), *(self.wrong[key] for key in sorted(self.wrong))]
+
+
+def audit(books: Books, first_day: int, last_day: int) -> Audit:
+    scope, pricer = Scope(first_day=first_day, last_day=last_day), books.pricer()
+    found = Audit()
+    lines: dict[Line, Sums] = {}
+    for run in all_runs(books.store, scope):
+        add_run(lines, run)
+        price = run.price
+        if price.last_day <= last_day:
+            found.runs += 1
+            if pricer.price(run.record, run.imports) != price:
+                key = run_key(run.record)
+                detail = f"run {key} does not have the price that the journal gives it"
+                found.stale[key] = Discrepancy(
+                    project=price.project, date=day_text(price.last_day), detail=detail
+                )
+    expected = {line: sums for line, sums in lines.items() if first_day <= line.day <= last_day and any(sums)}
+    for project, day, detail in _differences(books, scope, expected):
+        found.wrong.setdefault(
+            (project, day), Discrepancy(project=project, date=day_text(day), detail=detail)
+        )
+    return found
+
+
+def _differences(books: Books, scope: Scope, expected: dict[Line, Sums]) -> Iterator[tuple[str, int, str]]:
+    stored = {Line._make(key): sums for key, sums in books.store.totals(scope, Line._fields).items()}
+    for line in sorted({line for line, _ in expected.items() ^ stored.items()}):
+        right, held = expected.get(line, Sums()), stored.get(line, Sums())
+        figures = ", ".join(
+            f"{name} is {was}, the runs give {due}"
+            for name, was, due in zip(Sums._fields, held, right, strict=True)
+            if was != due
+        )
+        yield line.project, line.day, f"total of {line.user} in {line.category} at {line.site}: {figures}"
+    due, spent = spending_of(expected.items()), books.store.spending(scope)
+    for project in {*due, *spent}:
+        for spend in set(due.get(project, ())) ^ set(spent.get(project, ())):
+            yield project, spend.day, f"the balance's {spend.category} spending differs from the runs"
+
+
+def repair(books: Books, found: Audit) -> None:
+    books.store.rebuild(found.wrong.keys())
+    keys = list(found.stale)
+    for start in range(0, len(keys), PAGE):
+        ledger.update(books, dict.fromkeys(keys[start : start + PAGE], ()))
+    review_days(books, found.wrong.keys())
+
+
+def window_start(books: Books, last_day: int) -> int:
+    """The first day of a window that ends on `last_day` and is quick to audit."""
+    latest = books.store.find_runs(Scope(last_day=last_day), 1)
+    if not latest:
+        return FIRST_DAY
+    top = min(latest[0].price.last_day, last_day)
+    first = max(top - WINDOW_DAYS + 1, FIRST_DAY)
+    runs = 0
+    by_day = books.store.totals(Scope(first_day=first, last_day=top), ["day"])
+    for (day,), sums in sorted(by_day.items(), reverse=True):
+        runs += sums.runs
+        if runs >= WINDOW_RUNS:
+            return int(day)
+    return first
+
+
+def verify(call: Call, request: VerifyRequest) -> VerifyResponse:
+    books = call.books
+    last = min(number_from(request.page_token, LAST_DAY), LAST_DAY)
+    first = window_start(books, last)
+    found = audit(books, first, last)
+    if request.repair:
+        repair(books, found)
+    elif found.discrepancies:
+        # Records that arrive meanwhile show as differences too; only a real one is the same twice.
+        before = found.discrepancies
+        found = audit(books, first, last)
+        found.wrong = {key: each for key, each in found.wrong.items() if each in before}
+    return VerifyResponse(
+        discrepancies=found.discrepancies[:MAX_NAMED],
+        runs_checked=found.runs,
+        next_page_token=str(first - 1) if first > FIRST_DAY else "",
+    )
+
+
+def sweep(books: Books) -> list[Discrepancy]:
+    """One round: finish re-rating, audit the next window of history, and raise what is due."""
+    while not rerate(books).done:
+        pass
+    doc = books.store.get(PROGRESS, ["sweep"]).get("sweep", Doc("sweep", b"%d" % LAST_DAY))
+    last = int(doc.body)
+    first = window_start(books, last)
+    found = audit(books, first, last)
+    repair(books, found)
+    books.store.put(PROGRESS, [doc._replace(body=b"%d" % (first - 1 if first > FIRST_DAY else LAST_DAY))])
+    if last == LAST_DAY:
+        review_projects(books, books.policy().allocations)
+    review_outlook(books)
+    review_sources(books)
+    return found.discrepancies
+
+
+def sweep_now(call: Call, request: SweepRequest) -> SweepResponse:
+    return SweepResponse(repaired=sweep(call.books)[:MAX_NAMED])

@@ -1,0 +1,129 @@
+"""Calls to OpenSearch that either succeed whole or raise: no failed shard or bulk item goes unseen."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+from opensearchpy import JSONSerializer, OpenSearch, TransportError
+
+from gridtally_probe.errors import GridtallyError, UnavailableError
+
+Json = dict[str, Any]
+Version = tuple[int, int]
+"""Sequence number and primary term."""
+
+TIMEOUT_SECONDS = 120
+CHUNK = 5000
+
+
+class Found(NamedTuple):
+    source: Json
+    version: Version
+
+
+class _Serializer(JSONSerializer):
+    def loads(self, s: str) -> Any:
+        return orjson.loads(s)
+
+    def dumps(self, data: Any) -> Any:
+        return data if isinstance(data, str | bytes) else orjson.dumps(data)
+
+
+def conditional(index: str, doc_id: str, version: Any) -> Json:
+    """The bulk action of a compare-and-set."""
+    target = {"_index": index, "_id": doc_id}
+    if version is None:
+        return {"create": target}
+    return {"index": target | {"if_seq_no": version[0], "if_primary_term": version[1]}}
+
+
+class Cluster:
+    def __init__(self, url: str, **access: Any) -> None:
+        self._name = "OpenSearch at " + url.rpartition("@")[2]
+        self._client = OpenSearch(
+            url, timeout=TIMEOUT_SECONDS, max_retries=0, pool_maxsize=32, serializer=_Serializer(), **access
+        )
+
+    def request(
+        self, method: str, path: str, body: Any = None, ignore: tuple[int, ...] = (), **params: str
+    ) -> Json:
+        try:
+            answer: Json = self._client.transport.perform_request(method, path, params, body, ignore=ignore)
+        except TransportError as error:
+            raise self._failure(error.status_code, str(error)) from error
+        if answer.get("timed_out") or answer.get("_shards", {}).get("failed"):
+            raise UnavailableError(f"{self._name} gave a partial answer to {path}")
+        return answer
+
+    def _failure(self, status: int | str, cause: str) -> GridtallyError:
+        """Only a request that is wrong in itself is worth no retry."""
+        kind = GridtallyError if status in (400, 413) else UnavailableError
+        return kind(f"{self._name}: {cause[:500]}")
+
+    def refresh(self, index: str) -> None:
+        self.request("POST", f"/{index}/_refresh")
+
+    def search(self, index: str, body: Json) -> Json:
+        return self.request(
+            "POST",
+            f"/{index}/_search",
+            {"track_total_hits": False, **body},
+            allow_partial_search_results="false",
+        )
+
+    def hits(self, index: str, filters: list[Json], sort: list[str], size: int = 500) -> Iterator[Json]:
+        body = {
+            "query": {"bool": {"filter": filters}},
+            "sort": sort,
+            "size": size,
+            "seq_no_primary_term": True,
+        }
+        after: Json = {}
+        while page := self.search(index, body | after)["hits"]["hits"]:
+            yield from page
+            if len(page) < size:
+                return
+            after = {"search_after": page[-1]["sort"]}
+
+    def get(self, places: Sequence[tuple[str, str]]) -> list[Found | None]:
+        """By (index, id). It needs no refresh."""
+        found: list[Found | None] = []
+        for start in range(0, len(places), CHUNK):
+            chunk = places[start : start + CHUNK]
+            body = {"docs": [{"_index": index, "_id": doc_id} for index, doc_id in chunk]}
+            for doc in self.request("POST", "/_mget", body, preference="_primary")["docs"]:
+                if doc.get("found"):
+                    found.append(Found(doc["_source"], (doc["_seq_no"], doc["_primary_term"])))
+                elif "error" in doc and doc["error"]["type"] != "index_not_found_exception":
+                    raise UnavailableError(f"{self._name}: {doc['error'].get('reason')}")
+                else:
+                    found.append(None)
+        return found
+
+    def bulk(self, writes: Sequence[tuple[Json, Json | None]]) -> list[bool]:
+        """Takes (action, document). Says for each whether it was written, rather than in conflict."""
+        written: list[bool] = []
+        for body in _bodies(writes):
+            answer = self.request("POST", "/_bulk", body, filter_path="items.*.status,items.*.error")
+            for item in answer["items"]:
+                [result] = item.values()
+                if "error" in result and result["status"] != 409:
+                    raise self._failure(result["status"], str(result["error"]))
+                written.append(result["status"] != 409)
+        return written
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _bodies(writes: Sequence[tuple[Json, Json | None]]) -> Iterator[bytes]:
+    body = bytearray()
+    for action, document in writes:
+        body += orjson.dumps(action, option=orjson.OPT_APPEND_NEWLINE)
+        if document is not None:
+            body += orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
+        if len(body) > 8 * 2**20:
+            yield bytes(body)
+            body.clear()
+    if body:
+        yield bytes(body)

@@ -1,0 +1,230 @@
+"""The Store protocol on OpenSearch."""
+
+import hashlib
+import time
+from base64 import b64decode, b64encode
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
+from gridtally.core.days import FIRST_DAY, LAST_DAY, month_text
+from gridtally.core.scope import Scope, standing_of
+from gridtally.core.soundness import LATEST_TIME
+from gridtally.core.totals import ProjectDay, Spend, Sums, added, lines_of
+from gridtally.stores.opensearch.cluster import Cluster, Json, conditional
+from gridtally.stores.opensearch.templates import FORMAT_VERSION, PROPERTIES, template
+from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
+from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.wire.charges_pb2 import Run
+
+
+class OpenSearchStore:
+    def __init__(
+        self, url: str, prefix: str = "gridtally", shards: int = 1, replicas: int = 0, **access: Any
+    ) -> None:
+        """Connects on first use. `access` goes to the client: TLS and credentials."""
+        self._connection = Cluster(url, **access)
+        self._prefix, self._shards, self._replicas = prefix, shards, replicas
+        self._state, self._daily, self._balances = (
+            f"{prefix}-{name}" for name in ("state", "daily", "balances")
+        )
+        self._prepared = False
+
+    @property
+    def _cluster(self) -> Cluster:
+        if not self._prepared:
+            self._prepare()
+        return self._connection
+
+    def _prepare(self) -> None:
+        cluster, prefix = self._connection, self._prefix
+        existing = cluster.request("GET", f"/{prefix}-*/_mapping", filter_path="*.mappings._meta")
+        for index, body in existing.items():
+            if (version := body["mappings"]["_meta"].get("format_version")) != FORMAT_VERSION:
+                raise GridtallyError(
+                    f"index {index} has format {version}; this Gridtally reads {FORMAT_VERSION}"
+                )
+        for name in PROPERTIES:
+            body = template(name, prefix, self._shards, self._replicas)
+            cluster.request("PUT", f"/_index_template/{prefix}-{name}", body)
+            if name != "runs" and f"{prefix}-{name}" not in existing:
+                refusal = cluster.request("PUT", f"/{prefix}-{name}", ignore=(400,)).get("error")
+                if refusal and refusal["type"] != "resource_already_exists_exception":
+                    raise UnavailableError(f"OpenSearch cannot create {prefix}-{name}: {refusal['reason']}")
+        cluster.request("GET", f"/_cluster/health/{prefix}-*", wait_for_status="yellow", timeout="30s")
+        self._prepared = True
+
+    def transaction(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
+        found = self._cluster.get([(self._state, _doc_id(kind, each)) for each in ids])
+        return {each.source["id"]: _doc(each.source, each.version) for each in found if each}
+
+    def put(self, kind: str, docs: Sequence[Doc]) -> set[str]:
+        writes = [
+            (
+                conditional(self._state, _doc_id(kind, doc.id), doc.version),
+                {"kind": kind, "id": doc.id, "tag": doc.tag, "body": b64encode(doc.body).decode()},
+            )
+            for doc in docs
+        ]
+        return {doc.id for doc, done in zip(docs, self._cluster.bulk(writes), strict=True) if not done}
+
+    def scan(self, kind: str, tags: Collection[str] | None = None, after: str = "") -> Iterator[Doc]:
+        filters: list[Json] = [{"term": {"kind": kind}}, {"range": {"id": {"gt": after}}}]
+        if tags is not None:
+            filters.append({"terms": {"tag": list(tags)}})
+        self._cluster.refresh(self._state)
+        for hit in self._cluster.hits(self._state, filters, ["id"]):
+            yield _doc(hit["_source"], (hit["_seq_no"], hit["_primary_term"]))
+
+    def delete(self, kind: str, ids: Collection[str]) -> None:
+        self._cluster.bulk(
+            [({"delete": {"_index": self._state, "_id": _doc_id(kind, each)}}, None) for each in ids]
+        )
+
+    def _runs_index(self, key: str) -> str:
+        submitted = key.rpartition("/")[2]
+        sound = submitted.isdecimal() and len(submitted) < 12 and int(submitted) <= LATEST_TIME
+        return f"{self._prefix}-runs-{time.gmtime(int(submitted) if sound else 0).tm_year}"
+
+    def get_runs(self, keys: Collection[str]) -> dict[str, HeldRun]:
+        found = self._cluster.get([(self._runs_index(key), key) for key in keys])
+        return {
+            key: HeldRun(_run(each.source), each.version)
+            for key, each in zip(keys, found, strict=True)
+            if each
+        }
+
+    def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
+        bulk = [
+            (conditional(self._runs_index(key), key, old and old.version), _run_document(key, run))
+            for key, run, old in writes
+        ]
+        return {write.key for write, done in zip(writes, self._cluster.bulk(bulk), strict=True) if not done}
+
+    def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
+        filters = _terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
+        if scope.first_day > FIRST_DAY:
+            filters.append({"range": {"last_day": {"gte": scope.first_day}}})
+        if scope.last_day < LAST_DAY:
+            filters.append({"range": {"first_day": {"lte": scope.last_day}}})
+        body = {
+            "size": limit,
+            "query": {"bool": {"filter": filters}},
+            "sort": [{"end_time": "desc"}, {"key": "desc"}],
+        }
+        if after:
+            filters.append({"range": {"end_time": {"lte": after.end_time}}})
+            body["search_after"] = list(after)
+        index = f"{self._prefix}-runs-*"
+        self._cluster.refresh(index)
+        return [_run(hit["_source"]) for hit in self._cluster.search(index, body)["hits"]["hits"]]
+
+    def settle(self, days: Collection[ProjectDay]) -> None:
+        Totals(self._cluster, self._prefix).settle(days)
+
+    def rebuild(self, days: Collection[ProjectDay]) -> None:
+        Totals(self._cluster, self._prefix).settle(days, distrust=True)
+
+    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
+        filters = _terms(category=scope.categories, **scope.owners)
+        filters.append({"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}})
+        sums = {name: {"sum": {"field": name}} for name in Sums._fields}
+        found = {}
+        for bucket in self._groups(self._daily, filters, by or ["secondary"], sums):
+            key = tuple(bucket["key"][name] for name in by)
+            values = Sums._make([round(bucket[name]["value"]) for name in Sums._fields])
+            if any(values):
+                found[key] = added(found[key], values) if key in found else values
+        return found
+
+    def _groups(self, index: str, filters: list[Json], by: Sequence[str], sums: Json) -> Iterator[Json]:
+        self._refresh_derived(index)
+        groups: Json = {"size": 10_000, "sources": [{name: {"terms": {"field": name}}} for name in by]}
+        body = {
+            "size": 0,
+            "query": {"bool": {"filter": filters}},
+            "aggs": {"all": {"composite": groups, "aggs": sums}},
+        }
+        while True:
+            answer = self._cluster.search(index, body)["aggregations"]["all"]
+            yield from answer["buckets"]
+            if len(answer["buckets"]) < groups["size"]:
+                return
+            groups["after"] = answer["after_key"]
+
+    def _refresh_derived(self, index: str) -> None:
+        """An operator may delete a derived index, to have `verify --repair` rebuild it."""
+        if "error" in self._cluster.request("POST", f"/{index}/_refresh", ignore=(404,)):
+            self._prepare()
+
+    def spending(self, scope: Scope) -> dict[str, list[Spend]]:
+        filters = _terms(project=scope.projects, categories=scope.categories)
+        filters.append(
+            {"range": {"month": {"gte": month_text(scope.first_day), "lte": month_text(scope.last_day)}}}
+        )
+        self._refresh_derived(self._balances)
+        found: dict[str, list[Spend]] = {}
+        for hit in self._cluster.hits(self._balances, filters, ["project", "month"], size=2000):
+            month = hit["_source"]
+            if spending := [
+                Spend(day, *spend)
+                for day, (_, spends) in month["days"]["pairs"]
+                if scope.first_day <= day <= scope.last_day
+                for spend in spends
+                if not scope.categories or spend[1] in scope.categories
+            ]:
+                found.setdefault(month["project"], []).extend(spending)
+        return found
+
+    def projects(self) -> set[str]:
+        return {bucket["key"]["project"] for bucket in self._groups(self._balances, [], ["project"], {})}
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+def _doc_id(kind: str, name: str) -> str:
+    """Hashed, as OpenSearch limits an id to 512 bytes."""
+    return f"{kind}/{hashlib.blake2b(name.encode(), digest_size=20).hexdigest()}"
+
+
+def _doc(source: Json, version: tuple[int, int]) -> Doc:
+    return Doc(source["id"], b64decode(source["body"]), source["tag"], version)
+
+
+def _run(source: Json) -> Run:
+    return Run.FromString(b64decode(source["run"]))
+
+
+def _terms(**wanted: Sequence[str]) -> list[Json]:
+    return [{"terms": {field: names}} for field, names in wanted.items() if names]
+
+
+def _run_document(key: str, run: Run) -> Json:
+    record, price = run.record, run.price
+    slices = [
+        {"project_day": day_id(line.project, line.day), "line": encode_line(line)}
+        | {name: value for name, value in zip(Sums._fields, sums, strict=True) if value}
+        for line, sums in lines_of(run)
+    ]
+    document: Json = {
+        "run": b64encode(run.SerializeToString()).decode(),
+        "key": key,
+        "job_id": record.job_id,
+        "site": record.site,
+        "cluster": record.cluster,
+        "project": price.project,
+        "user": record.user,
+        "standing": standing_of(price),
+        "first_day": price.first_day,
+        "last_day": price.last_day,
+        "end_time": record.attempts[-1].end_time,
+    }
+    if len(slices) == 1:
+        document["days"] = slices[0].pop("project_day")
+        return document | slices[0]
+    return document | {"days": list({each["project_day"] for each in slices}), "slices": slices}

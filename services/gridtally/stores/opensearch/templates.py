@@ -1,0 +1,67 @@
+"""The index templates. `make generate` writes them to `schemas/opensearch/` for people to read."""
+
+from typing import Any
+
+from gridtally.core.totals import Line, Sums
+
+FORMAT_VERSION = 1
+
+_KEYWORD = {"type": "keyword"}
+_FILTER = {"type": "keyword", "doc_values": False}
+_AGGREGATED = {"type": "keyword", "index": False}
+_SUMS = {name: {"type": "long", "index": False} for name in Sums._fields}
+_SLICE = {"line": _AGGREGATED, **_SUMS}
+
+PROPERTIES: dict[str, dict[str, Any]] = {
+    # One document a job, in the index of its year of submission.
+    "runs": {
+        "run": {"type": "binary"},
+        "key": _AGGREGATED,
+        **dict.fromkeys(("job_id", "site", "cluster", "project", "user", "standing", "days"), _FILTER),
+        "first_day": {"type": "integer"},
+        "last_day": {"type": "integer"},
+        "end_time": {"type": "long"},
+        # Most runs have one slice, which is cheaper flat than nested.
+        **_SLICE,
+        "slices": {"type": "nested", "properties": {"project_day": _FILTER, **_SLICE}},
+    },
+    # One document a project and day: the unit of compare-and-set.
+    "totals": {"revision": {"type": "long", "index": False}, "lines": {"type": "object", "enabled": False}},
+    # The same lines, flat, for queries and Dashboards.
+    "daily": {
+        **dict.fromkeys((*Line._fields, "month"), _KEYWORD),
+        "day": {"type": "integer"},
+        "date": {"type": "date", "format": "strict_date"},
+        "secondary": {"type": "boolean"},
+        **_SUMS,
+        "charged_hours": {"type": "double"},
+        "refunded_hours": {"type": "double"},
+    },
+    # One document a project and month, with its spending by day.
+    "balances": {
+        "project": _KEYWORD,
+        "month": _KEYWORD,
+        "categories": _FILTER,
+        "days": {"type": "object", "enabled": False},
+    },
+    # The journal, alerts, records set aside, tokens and the like.
+    "state": {"kind": _KEYWORD, "id": _KEYWORD, "tag": _KEYWORD, "body": {"type": "binary"}},
+}
+
+
+def template(name: str, prefix: str = "gridtally", shards: int = 1, replicas: int = 0) -> dict[str, Any]:
+    settings: dict[str, Any] = {"number_of_shards": 1, "number_of_replicas": replicas}
+    mappings = {
+        "dynamic": "strict",
+        "_meta": {"format_version": FORMAT_VERSION},
+        "properties": PROPERTIES[name],
+    }
+    if name == "runs":
+        # The store refreshes when it needs to. The other fields all follow from `run`.
+        settings |= {"number_of_shards": shards, "refresh_interval": "60s", "codec": "best_compression"}
+        mappings["_source"] = {"includes": ["run"]}
+    return {
+        "index_patterns": [f"{prefix}-runs-*" if name == "runs" else f"{prefix}-{name}"],
+        "version": FORMAT_VERSION,
+        "template": {"settings": settings, "mappings": mappings},
+    }

@@ -1,0 +1,202 @@
+"""Totals without transactions: recomputed from the runs, and written with compare-and-set.
+
+A write succeeds only if nobody wrote that total since we read its version, and we aggregate after that
+read. So each total includes all that the one before it did, however late or stale its writer is.
+"""
+
+import hashlib
+import time
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
+
+import orjson
+
+from gridtally.core.amounts import MILLIS_PER_HOUR
+from gridtally.core.days import day_text, month_text
+from gridtally.core.totals import Line, ProjectDay, Sums, added, spending_of
+from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
+
+DAYS_AT_ONCE = 2000
+MAX_BUCKETS = 30_000
+
+
+class Total(NamedTuple):
+    revision: int
+    """Rises with each write, even after the index was deleted."""
+    lines: dict[str, list[int]]
+    """By encoded Line: its sums, then the revision in which they last changed. Zeros stay."""
+
+
+def encode_line(line: Line) -> str:
+    return orjson.dumps(tuple(line)).decode()
+
+
+def decode_line(text: str) -> Line:
+    return Line._make(orjson.loads(text))
+
+
+def day_id(project: str, day: int) -> str:
+    return f"{day}/{project}"
+
+
+class Totals:
+    def __init__(self, cluster: Cluster, prefix: str) -> None:
+        self._cluster = cluster
+        self._runs, self._totals = f"{prefix}-runs-*", f"{prefix}-totals"
+        self._daily, self._balances = f"{prefix}-daily", f"{prefix}-balances"
+
+    def settle(self, days: Collection[ProjectDay], *, distrust: bool = False) -> None:
+        ordered = sorted(days)
+        for start in range(0, len(ordered), DAYS_AT_ONCE):
+            pending = ordered[start : start + DAYS_AT_ONCE]
+            published = self._published_lines(pending) if distrust else None
+            while pending:
+                written = self._recompute(pending, published)
+                self._publish(written)
+                pending = [day for day in pending if day not in written]
+
+    def _recompute(
+        self, days: list[ProjectDay], published: dict[ProjectDay, list[str]] | None
+    ) -> dict[ProjectDay, Total]:
+        known = self._cluster.get([(self._totals, day_id(*day)) for day in days])
+        self._cluster.refresh(self._runs)
+        sums = self._aggregate(days)
+        totals, writes = [], []
+        for day, found in zip(days, known, strict=True):
+            old = dict(found.source["lines"]["pairs"]) if found else {}
+            revision = max(found.source["revision"] + 1 if found else 0, time.time_ns() // 1000)
+            fresh = sums.get(day, {})
+            lines = {}
+            for line in {*old, *fresh, *(published.get(day, ()) if published else ())}:
+                values = list(fresh.get(line, Sums()))
+                unchanged = published is None and line in old and old[line][:-1] == values
+                lines[line] = old[line] if unchanged else [*values, revision]
+            totals.append(Total(revision, lines))
+            # Even when nothing changed: that is what turns a stale writer away.
+            action = conditional(self._totals, day_id(*day), found and found.version)
+            writes.append((action, {"revision": revision, "lines": {"pairs": list(lines.items())}}))
+        written = self._cluster.bulk(writes)
+        return {day: total for day, total, done in zip(days, totals, written, strict=True) if done}
+
+    def _aggregate(self, days: list[ProjectDay]) -> dict[ProjectDay, dict[str, Sums]]:
+        ids = [day_id(*day) for day in days]
+        parts = 1
+        while (buckets := self._buckets(ids, parts)) is None:
+            parts *= 4
+        found: dict[ProjectDay, dict[str, Sums]] = {}
+        for bucket in buckets:
+            line = bucket["key"]
+            project, day = orjson.loads(line)[:2]
+            lines = found.setdefault((project, day), {})
+            sums = Sums._make([round(bucket[name]["value"]) for name in Sums._fields])
+            lines[line] = added(lines[line], sums) if line in lines else sums
+        return found
+
+    def _buckets(self, ids: list[str], parts: int) -> list[Json] | None:
+        """None if some part has more lines than one answer holds."""
+        buckets: list[Json] = []
+        for part in range(parts):
+            within = {"terms": {"slices.project_day": ids}}
+            nested = {"wanted": {"filter": within, "aggs": {"lines": _by_line("slices.", part, parts)}}}
+            body = {
+                "size": 0,
+                "query": {"bool": {"filter": {"terms": {"days": ids}}}},
+                "aggs": {
+                    "lines": _by_line("", part, parts),
+                    "long": {"nested": {"path": "slices"}, "aggs": nested},
+                },
+            }
+            answer = self._cluster.search(self._runs, body).get("aggregations")
+            for terms in (answer["lines"], answer["long"]["wanted"]["lines"]) if answer else ():
+                if terms["sum_other_doc_count"]:
+                    return None
+                buckets += terms["buckets"]
+        return buckets
+
+    def _publish(self, totals: dict[ProjectDay, Total]) -> None:
+        """The flat lines, then the balance, which so records up to which revision the lines are out."""
+        months: dict[tuple[str, str], dict[int, Total]] = {}
+        for (project, day), total in totals.items():
+            months.setdefault((project, month_text(day)), {})[day] = total
+        pending = list(months)
+        known = self._read_months(pending)
+        flat = []
+        for month, found in zip(pending, known, strict=True):
+            out = _days(found)
+            for day, total in months[month].items():
+                since = out.get(day, [0])[0]
+                flat += [
+                    self._flat(line, values) for line, values in total.lines.items() if values[-1] > since
+                ]
+        self._cluster.bulk(flat)
+        while pending:
+            writes = [
+                self._balance(month, months[month], found)
+                for month, found in zip(pending, known, strict=True)
+            ]
+            pending = [
+                month for month, done in zip(pending, self._cluster.bulk(writes), strict=True) if not done
+            ]
+            known = self._read_months(pending)
+
+    def _read_months(self, months: list[tuple[str, str]]) -> list[Found | None]:
+        return self._cluster.get([(self._balances, f"{month}/{project}") for project, month in months])
+
+    def _flat(self, encoded: str, values: list[int]) -> tuple[Json, Json]:
+        line, sums = decode_line(encoded), Sums._make(values[:-1])
+        doc_id = hashlib.blake2b(encoded.encode(), digest_size=15).hexdigest()
+        target = {"_index": self._daily, "_id": doc_id, "version": values[-1], "version_type": "external"}
+        return {"index": target}, {
+            **line._asdict(),
+            **sums._asdict(),
+            "date": day_text(line.day),
+            "month": month_text(line.day),
+            "charged_hours": sums.charged_millis / MILLIS_PER_HOUR,
+            "refunded_hours": sums.refunded_millis / MILLIS_PER_HOUR,
+        }
+
+    def _balance(
+        self, key: tuple[str, str], totals: dict[int, Total], found: Found | None
+    ) -> tuple[Json, Json]:
+        project, month = key
+        days = _days(found)
+        for day, total in totals.items():
+            if total.revision > days.get(day, [0])[0]:
+                lines = ((decode_line(line), Sums._make(values[:-1])) for line, values in total.lines.items())
+                days[day] = [total.revision, [spend[1:] for spend in spending_of(lines).get(project, ())]]
+        categories = sorted({spend[1] for _, spending in days.values() for spend in spending})
+        body = {
+            "project": project,
+            "month": month,
+            "categories": categories,
+            "days": {"pairs": sorted(days.items())},
+        }
+        return conditional(self._balances, f"{month}/{project}", found and found.version), body
+
+    def _published_lines(self, days: Iterable[ProjectDay]) -> dict[ProjectDay, list[str]]:
+        """The flat lines that exist, whatever the totals remember."""
+        wanted = set(days)
+        filters = [
+            {"terms": {"project": sorted({project for project, _ in wanted})}},
+            {"terms": {"day": sorted({day for _, day in wanted})}},
+        ]
+        self._cluster.refresh(self._daily)
+        found: dict[ProjectDay, list[str]] = {}
+        for hit in self._cluster.hits(self._daily, filters, list(Line._fields), size=5000):
+            line = Line._make(hit["_source"][name] for name in Line._fields)
+            if (line.project, line.day) in wanted:
+                found.setdefault((line.project, line.day), []).append(encode_line(line))
+        return found
+
+
+def _days(found: Found | None) -> dict[int, list[Any]]:
+    """By day: the revision of its total, and (site, category, charged, refunded) for each spend."""
+    return dict(found.source["days"]["pairs"]) if found else {}
+
+
+def _by_line(path: str, part: int, parts: int) -> Json:
+    # Without `map`, each refresh would have global ordinals built over all of history.
+    terms = {"field": f"{path}line", "size": MAX_BUCKETS, "shard_size": MAX_BUCKETS, "execution_hint": "map"}
+    if parts > 1:
+        terms["include"] = {"partition": part, "num_partitions": parts}
+    return {"terms": terms, "aggs": {name: {"sum": {"field": path + name}} for name in Sums._fields}}

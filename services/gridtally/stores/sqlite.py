@@ -1,0 +1,269 @@
+"""The embedded store. Totals change in the same transaction as their runs, so there is nothing to settle."""
+
+import sqlite3
+import threading
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import orjson
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
+
+from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
+from gridtally.core.days import FIRST_DAY, LAST_DAY
+from gridtally.core.scope import Scope, standing_of
+from gridtally.core.totals import Line, ProjectDay, Spend, Sums, add_run, spending_of
+from gridtally.stores.sqlite_schema import FORMAT_VERSION, SCHEMA
+from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.wire.charges_pb2 import Run
+
+BUSY_SECONDS = 120
+_IN = "IN (SELECT value FROM json_each(?))"
+_COLUMNS = {name: f'"{name}"' for name in Line._fields} | {
+    "month": "strftime('%Y-%m', day * 86400, 'unixepoch')"
+}
+_ADD_TOTAL = f"""INSERT INTO totals VALUES ({", ".join("?" * 15)})
+    ON CONFLICT DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in Sums._fields)}"""
+_ADD_SPENDING = """INSERT INTO spending (project, day, site, category, charged_millis, refunded_millis)
+    VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    charged_millis = charged_millis + excluded.charged_millis,
+    refunded_millis = refunded_millis + excluded.refunded_millis"""
+_RUN_COLUMNS = "job_id, site, cluster, project, user, standing, first_day, last_day, end_time, run, key"
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._local = threading.local()
+        self._connections: list[sqlite3.Connection] = []
+        if self._rows("PRAGMA user_version") == [(0,)]:
+            with self.transaction():
+                for statement in SCHEMA:
+                    self._rows(statement)
+        [(version,)] = self._rows("PRAGMA user_version")
+        if version != FORMAT_VERSION:
+            raise GridtallyError(
+                f"{path} has format {version}; this Gridtally reads {FORMAT_VERSION}. Upgrade it"
+            )
+
+    @contextmanager
+    def _db(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if not hasattr(self._local, "db"):
+                db = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                self._connections.append(db)
+                _use_wal(db)
+                db.executescript(
+                    "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA secure_delete = FAST"
+                )
+                self._local.db = db
+            yield self._local.db
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+                raise
+            raise UnavailableError(f"{self._path}: {error}") from error
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:
+                raise
+            raise GridtallyError(f"{self._path}: {error}; restore it from a backup") from error
+
+    def _rows(self, sql: str, *values: object) -> list[Any]:
+        with self._db() as db:
+            return db.execute(sql, values).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._db() as db:
+            if db.in_transaction:
+                yield
+                return
+            db.execute("BEGIN IMMEDIATE")
+            try:
+                yield
+                db.commit()
+            finally:
+                db.rollback()
+
+    def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
+        rows = self._rows(
+            f"SELECT id, body, tag, version FROM docs WHERE kind = ? AND id {_IN}", kind, _json(ids)
+        )
+        return {row[0]: Doc(*row) for row in rows}
+
+    def put(self, kind: str, docs: Sequence[Doc]) -> set[str]:
+        if not docs:
+            return set()
+        create = (
+            "INSERT OR IGNORE INTO docs (id, body, tag, version, kind) VALUES (?, ?, ?, coalesce(?, 1), ?)"
+        )
+        replace = (
+            "UPDATE docs SET body = ?2, tag = ?3, version = ?4 + 1 WHERE (kind, id, version) = (?5, ?1, ?4)"
+        )
+        with self.transaction(), self._db() as db:
+            return {
+                doc.id
+                for doc in docs
+                if not db.execute(replace if doc.version else create, (*doc, kind)).rowcount
+            }
+
+    def scan(self, kind: str, tags: Collection[str] | None = None, after: str = "") -> Iterator[Doc]:
+        source, tagged = ("docs", []) if tags is None else ("docs INDEXED BY docs_by_tag", [_json(tags)])
+        sql = f"SELECT id, body, tag, version FROM {source} WHERE kind = ? AND id > ?"
+        sql += f" AND tag {_IN}" * len(tagged) + " ORDER BY id LIMIT 500"
+        while rows := self._rows(sql, kind, after, *tagged):
+            yield from map(Doc._make, rows)
+            after = rows[-1][0]
+
+    def delete(self, kind: str, ids: Collection[str]) -> None:
+        self._rows(f"DELETE FROM docs WHERE kind = ? AND id {_IN}", kind, _json(ids))
+
+    def get_runs(self, keys: Collection[str]) -> dict[str, HeldRun]:
+        rows = self._rows(f"SELECT key, run, version FROM runs WHERE key {_IN}", _json(keys))
+        return {key: HeldRun(Run.FromString(run), version) for key, run, version in rows}
+
+    def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
+        if not writes:
+            return set()
+        with self.transaction(), self._db() as db:
+            keys = _json([write.key for write in writes])
+            versions = dict(db.execute(f"SELECT key, version FROM runs WHERE key {_IN}", [keys]))
+            conflicts = set()
+            rows = []
+            change: dict[Line, Sums] = {}
+            for key, run, old in writes:
+                version = versions.get(key)
+                if version != (old and old.version):
+                    conflicts.add(key)
+                    continue
+                rows.append((*_run_row(run), key, (version or 0) + 1))
+                add_run(change, run)
+                if old:
+                    add_run(change, old.run, -1)
+            db.executemany(
+                f"REPLACE INTO runs ({_RUN_COLUMNS}, version) VALUES ({', '.join('?' * 12)})", rows
+            )
+            _add_totals(db, change)
+            return conflicts
+
+    def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
+        where, values = _conditions(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
+        if scope.standing and "charged" not in scope.standing:
+            where.append("standing != 'charged'")
+        if scope.first_day > FIRST_DAY:
+            where.append("end_time >= ? AND last_day >= ?")
+            values += [(scope.first_day - 1) * 86_400, scope.first_day]
+        if scope.last_day < LAST_DAY:
+            where.append("first_day <= ?")
+            values.append(scope.last_day)
+        if after:
+            where.append("end_time <= ? AND (end_time, key) < (?, ?)")
+            values += [after.end_time, *after]
+        source = "runs INDEXED BY runs_by_job_id" if scope.job_ids else "runs"
+        sql = f"SELECT run FROM {source} WHERE {' AND '.join(where) or 1}"
+        sql += " ORDER BY end_time DESC, key DESC LIMIT ?"
+        return [Run.FromString(run) for (run,) in self._rows(sql, *values, limit)]
+
+    def settle(self, days: Collection[ProjectDay]) -> None:
+        pass
+
+    def rebuild(self, days: Collection[ProjectDay]) -> None:
+        by_project: dict[str, set[int]] = {}
+        for project, day in days:
+            by_project.setdefault(project, set()).add(day)
+        for project, own in by_project.items():
+            with self.transaction(), self._db() as db:
+                lines: dict[Line, Sums] = {}
+                for run in all_runs(self, Scope(projects=(project,), first_day=min(own), last_day=max(own))):
+                    add_run(lines, run)
+                for table in ("totals", "spending"):
+                    db.execute(f"DELETE FROM {table} WHERE project = ? AND day {_IN}", (project, _json(own)))
+                _add_totals(db, {line: sums for line, sums in lines.items() if line.day in own})
+
+    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
+        where, values = _conditions(category=scope.categories, **scope.owners)
+        keys = [_COLUMNS[name] for name in by]
+        sums = [f"coalesce(sum({name}), 0)" for name in Sums._fields]
+        rows = self._rows(
+            f"SELECT {', '.join(keys + sums)} FROM totals "
+            f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} "
+            + (f"GROUP BY {', '.join(keys)}" if by else ""),
+            *values,
+            scope.first_day,
+            scope.last_day,
+        )
+        size = len(by)
+        return {row[:size]: Sums._make(row[size:]) for row in rows if any(row[size:])}
+
+    def spending(self, scope: Scope) -> dict[str, list[Spend]]:
+        where, values = _conditions(project=scope.projects, category=scope.categories)
+        rows = self._rows(
+            "SELECT project, day, site, category, charged_millis, refunded_millis FROM spending WHERE "
+            f"{' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND charged_millis ORDER BY 1, 2, 3, 4",
+            *values,
+            scope.first_day,
+            scope.last_day,
+        )
+        found: dict[str, list[Spend]] = {}
+        for row in rows:
+            found.setdefault(row[0], []).append(Spend._make(row[1:]))
+        return found
+
+    def projects(self) -> set[str]:
+        # Hops from one project to the next, instead of reading every day of each.
+        hops = """WITH RECURSIVE hop(name) AS (SELECT min(project) FROM spending UNION ALL
+            SELECT (SELECT min(project) FROM spending WHERE project > name) FROM hop WHERE name IS NOT NULL)
+            SELECT name FROM hop WHERE name IS NOT NULL"""
+        return {name for (name,) in self._rows(hops)}
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()
+        self._local = threading.local()
+
+
+@retry(
+    retry=retry_if_exception(lambda error: getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY),
+    wait=wait_random(0, 0.1),
+    stop=stop_after_delay(BUSY_SECONDS),
+    reraise=True,
+)
+def _use_wal(db: sqlite3.Connection) -> None:
+    """Two processes that create the books at once deadlock here, and SQLite does not wait that out."""
+    db.execute("PRAGMA journal_mode = WAL")
+
+
+def _json(values: Iterable[object]) -> str:
+    return orjson.dumps(list(values)).decode()
+
+
+def _conditions(**wanted: Sequence[str]) -> tuple[list[str], list[object]]:
+    given = {column: names for column, names in wanted.items() if names}
+    where = [f"{column} = ?" if len(names) == 1 else f"{column} {_IN}" for column, names in given.items()]
+    return where, [names[0] if len(names) == 1 else _json(names) for names in given.values()]
+
+
+def _run_row(run: Run) -> tuple[object, ...]:
+    record, price = run.record, run.price
+    return (
+        record.job_id,
+        record.site,
+        record.cluster,
+        price.project,
+        record.user,
+        standing_of(price),
+        price.first_day,
+        price.last_day,
+        record.attempts[-1].end_time,
+        run.SerializeToString(),
+    )
+
+
+def _add_totals(db: sqlite3.Connection, change: dict[Line, Sums]) -> None:
+    changed = sorted(each for each in change.items() if any(each[1]))
+    db.executemany(_ADD_TOTAL, [(*line, *sums) for line, sums in changed])
+    spending = spending_of(changed)
+    db.executemany(_ADD_SPENDING, [(project, *spend) for project in spending for spend in spending[project]])
+    key, zero = " AND ".join(f'"{name}" = ?' for name in Line._fields), " OR ".join(Sums._fields)
+    lowered = [line for line, sums in changed if min(sums) < 0]
+    db.executemany(f"DELETE FROM totals WHERE {key} AND NOT ({zero})", lowered)
