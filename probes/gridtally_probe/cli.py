@@ -1,0 +1,232 @@
+"""The `gridtally-probe` command."""
+
+import dataclasses
+import logging
+import os
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from gridtally_probe import __version__, diagnosis, files
+from gridtally_probe.batching import Counts, batches
+from gridtally_probe.daemon import Probe
+from gridtally_probe.errors import GridtallyError, InputError
+from gridtally_probe.output import print_rows, printable
+from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.reconcile import Mismatch, Tally, mismatches
+from gridtally_probe.settings import DEFAULT_PATH, Settings, load, with_destination
+from gridtally_probe.source import Finding
+from gridtally_probe.wire.usage_pb2 import UsageBatch
+
+log = logging.getLogger(__name__)
+
+_REASONS_SHOWN = 10
+_DATE = click.DateTime(["%Y-%m-%d"])
+
+settings_option = click.option(
+    "--settings",
+    "path",
+    metavar="FILE",
+    envvar="GRIDTALLY_PROBE_SETTINGS",
+    help=f"The probe's settings.  [default: $GRIDTALLY_PROBE_SETTINGS, else {DEFAULT_PATH}]",
+)
+server_option = click.option(
+    "--server", metavar="HOST:PORT", help="Gridtally's server, with GRIDTALLY_TOKEN."
+)
+output_option = click.option("--output", type=click.Choice(["table", "json", "csv"]), default="table")
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except GridtallyError as error:
+            raise click.ClickException(_safe(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="gridtally-probe")
+def main() -> None:
+    """Reports the jobs of a Slurm cluster or an HTCondor schedd to Gridtally."""
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its faults reach the user as errors instead
+
+
+@main.command()
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.option("--kafka", metavar="HOST:PORT", help="A Kafka broker.")
+@click.option("--prefix", help="Of the Kafka topics.  [default: gridtally]")
+@server_option
+@click.option("--site", help="[default: from the settings, else local]")
+@click.option("--cluster", help="The Slurm cluster or HTCondor schedd. Outranks the name in the data.")
+@click.option("--timezone", metavar="TZ", help="Of times printed without one.  [default: the host's]")
+@click.option("--fields", metavar="A,B", help="The columns of sacct output that has no header.")
+@click.option("--delimiter", help="Between the columns of sacct output.")
+@settings_option
+def send(
+    paths: tuple[str, ...],
+    kafka: str | None,
+    prefix: str | None,
+    server: str | None,
+    fields: str | None,
+    delimiter: str | None,
+    path: str | None,
+    **names: Any,
+) -> None:
+    """Send the jobs in files, folders or standard input (-). Sending them twice is harmless."""
+    if kafka and server:
+        raise click.UsageError("give --kafka or --server, not both")
+    settings = load(path or DEFAULT_PATH) if path or Path(DEFAULT_PATH).exists() else Settings("local")
+    if not (kafka or server or settings.kafka or settings.server or (server := _server_from_environment())):
+        raise click.UsageError("say where to send: --kafka HOST:PORT, --server HOST:PORT or --settings FILE")
+    try:
+        settings = dataclasses.replace(settings, **{k: v for k, v in names.items() if v is not None})
+    except InputError as error:
+        raise click.UsageError(f"--{error}") from error
+    settings = with_destination(settings, kafka, server)
+    if settings.kafka and (server or prefix):
+        section = None if server else dataclasses.replace(settings.kafka, prefix=prefix or "")
+        settings = dataclasses.replace(settings, kafka=section)
+    columns = tuple(name.strip() for name in fields.split(",")) if fields else None
+    options = dataclasses.replace(settings.read_options(), fields=columns, delimiter=delimiter)
+
+    counts, outcomes = Counts(), Counter[str]()
+    with closing(settings.sender(_token())) as sender:
+        sender.send(_file_batches(files.expand(paths), options, counts, outcomes))
+    click.echo(
+        f"Read {counts.read:,}: {outcomes['sent']:,} sent, {counts.not_a_run:,} not a run, "
+        f"{outcomes['set aside']:,} set aside. Site {settings.site}, to {sender.destination}."
+    )
+    sys.exit(1 if outcomes["set aside"] or outcomes["failed files"] else 0)
+
+
+def _file_batches(
+    paths: list[str], options: ReadOptions, counts: Counts, outcomes: Counter[str]
+) -> Iterator[UsageBatch]:
+    def readings() -> Iterator[Reading]:
+        for path in paths:
+            try:
+                yield from files.read_file(path, options)
+            except InputError as error:  # one bad file does not hold up the others
+                outcomes["failed files"] += 1
+                click.ClickException(_safe(error)).show()
+
+    for batch in batches(readings(), counts):
+        for reject in batch.rejects[: max(0, _REASONS_SHOWN - outcomes["set aside"])]:
+            click.echo(printable(f"Set aside: {reject.place}: {reject.reason}"), err=True)
+        outcomes["sent"] += len(batch.records)
+        outcomes["set aside"] += len(batch.rejects)
+        yield batch
+
+
+@main.command()
+@click.option("--once", is_flag=True, help="Poll once, send all that waits, and exit.")
+@settings_option
+def run(once: bool, path: str | None) -> None:
+    """Follow the scheduler until stopped."""
+    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    probe, succeeded = None, not once
+    try:
+        with suppress(KeyboardInterrupt):
+            settings = load(path or DEFAULT_PATH)
+            probe = Probe(settings, settings.source(), lambda: settings.sender(_token()))
+            if once:
+                succeeded = probe.run_once()
+            else:
+                log.info("following %s every %d s", settings.source_name(), settings.poll_seconds)
+                probe.run()
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN if probe and not once else signal.SIG_DFL)
+        closed = not probe or probe.close()
+    if not once:
+        log.info("stopped")
+    if not closed:
+        os._exit(0)  # Python cannot shut down safely around a thread that waits in a client library
+    sys.exit(0 if succeeded else 1)
+
+
+@main.command()
+@settings_option
+@output_option
+def check(path: str | None, output: str) -> None:
+    """Diagnose the installation, and say how to mend it. Run it as the probe's user."""
+    findings = list(diagnosis.findings(load(path or DEFAULT_PATH), _token()))
+    if output == "table":
+        for subject, ok, detail, remedy in findings:
+            click.echo(printable(f"{'ok  ' if ok else 'FAIL'}  {subject}: {detail}"))
+            if remedy:
+                click.echo(printable(f"      -> {remedy}"))
+    else:
+        print_rows((finding._asdict() for finding in findings), Finding._fields, output)
+    sys.exit(0 if all(finding.ok for finding in findings) else 1)
+
+
+@main.command()
+@click.option("--from", "first", type=_DATE, required=True, metavar="DATE", help="The first day.")
+@click.option("--to", "last", type=_DATE, required=True, metavar="DATE", help="The last day, included.")
+@click.option("--resend", is_flag=True, help="Send the missing and different jobs again.")
+@server_option
+@settings_option
+@output_option
+def reconcile(
+    first: datetime, last: datetime, resend: bool, server: str | None, path: str | None, output: str
+) -> None:
+    """Name the jobs that ended in a period, and that the books lack or hold differently."""
+    if last < first:
+        raise click.UsageError("--to is before --from")
+    settings = load(path or DEFAULT_PATH)
+    settings = with_destination(
+        settings, None, server or (None if settings.server else _server_from_environment())
+    )
+    zone, tally = settings.zone(), Tally()
+    start_time = max(0, int(first.replace(tzinfo=zone).timestamp()))
+    last_second = last.replace(hour=23, minute=59, second=59, fold=1, tzinfo=zone)
+    end_time = int(min(last_second.timestamp(), time.time())) + 1
+    with ExitStack() as stack:
+        books = stack.enter_context(settings.connection(_token()))
+        sender = stack.enter_context(closing(settings.sender(_token()))) if resend else None
+        readings = settings.source().period(start_time, end_time) if start_time < end_time else ()
+        print_rows(
+            (row._asdict() for row in mismatches(readings, books, sender, tally)), Mismatch._fields, output
+        )
+    kinds = Counter(tally.kinds.values())
+    click.echo(
+        f"Compared {tally.compared:,} records: {kinds['missing']:,} jobs missing, {kinds['different']:,} "
+        f"different, {kinds['unreadable']:,} unreadable."
+        + (f" Sent {tally.resent:,} again." if resend else ""),
+        err=True,
+    )
+    sys.exit(1 if kinds["unreadable"] or (kinds and not resend) else 0)
+
+
+@main.command()
+@settings_option
+@output_option
+def status(path: str | None, output: str) -> None:
+    """Show how far the probe has got, and what waits in its spool."""
+    report = diagnosis.status(load(path or DEFAULT_PATH))
+    if output == "table":
+        rows = ({"item": key.replace("_", " "), "value": value} for key, value in report.items())
+        print_rows(rows, ("item", "value"), output)
+    else:
+        print_rows([report], list(report), output)
+
+
+def _token() -> str | None:
+    return os.environ.get("GRIDTALLY_TOKEN")
+
+
+def _server_from_environment() -> str | None:
+    return os.environ.get("GRIDTALLY_SERVER")
+
+
+def _safe(error: GridtallyError) -> str:
+    return "\n".join(map(printable, str(error).split("\n")))

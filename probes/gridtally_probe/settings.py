@@ -1,0 +1,194 @@
+"""The probe's settings file, and the source and sender that it describes."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import tzinfo
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+import msgspec
+import tzlocal
+import yaml
+
+from gridtally_probe.credentials import read_secret
+from gridtally_probe.errors import InputError
+from gridtally_probe.htcondor.live import HTCondorSettings, HTCondorSource
+from gridtally_probe.kafka import DEFAULT_PREFIX, KafkaAccess, KafkaSender
+from gridtally_probe.reading import ReadOptions
+from gridtally_probe.rpc import Connection, Tls
+from gridtally_probe.senders import Sender, ServerSender
+from gridtally_probe.slurm.live import SlurmSettings, SlurmSource
+from gridtally_probe.source import Source
+
+DEFAULT_PATH = "/etc/gridtally/probe.yaml"
+MAX_SETTINGS_BYTES = 64 * 1024
+
+
+@dataclass(frozen=True)
+class SpoolSettings:
+    directory: str = "/var/lib/gridtally-probe"
+    limit_mib: Annotated[float, msgspec.Meta(gt=0, le=2**30)] = 1024
+
+    @property
+    def limit_bytes(self) -> int:
+        return max(1, int(self.limit_mib * 2**20))
+
+
+@dataclass(frozen=True)
+class KafkaSettings(KafkaAccess):
+    prefix: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9._-]+$")] = DEFAULT_PREFIX
+
+
+@dataclass(frozen=True)
+class ServerSettings:
+    address: str
+    token_file: str | None = None
+    tls: Tls | None = None
+    allow_cleartext_token: bool = False
+
+
+@dataclass(frozen=True)
+class Settings:
+    site: str
+    cluster: str | None = None
+    format_version: Literal[1] = 1
+    timezone: str | None = None
+    poll_seconds: Annotated[int, msgspec.Meta(ge=1, le=86_400)] = 60
+    snapshot_seconds: Annotated[int, msgspec.Meta(ge=0)] = 300
+    machine_attributes: tuple[str, ...] = ()
+    job_attributes: tuple[str, ...] = ()
+    spool: SpoolSettings = SpoolSettings()
+    kafka: KafkaSettings | None = None
+    server: ServerSettings | None = None
+    slurm: SlurmSettings | None = None
+    htcondor: HTCondorSettings | None = None
+
+    def __post_init__(self) -> None:
+        for key, name in (("site", self.site), ("cluster", self.cluster)):
+            if name is not None and ("/" in name or not name.strip() or not name.isprintable()):
+                raise InputError(f"{key}: {name!r} cannot be a name: it must be printable, without a slash")
+        if self.slurm and self.htcondor:
+            raise InputError("slurm and htcondor: a probe reads one scheduler; run one probe for each")
+        if (self.slurm or self.htcondor) and not self.cluster:
+            raise InputError("cluster: is missing. Give the name of the Slurm cluster or the HTCondor schedd")
+        self.zone()
+
+    def zone(self) -> tzinfo:
+        try:
+            return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+        except (KeyError, ValueError, OSError) as error:
+            name = repr(self.timezone) if self.timezone else "the host's zone"
+            raise InputError(f"timezone: {name} is not known. Use a name such as Europe/Paris") from error
+
+    def source_name(self) -> str:
+        return f"{self.site}/{self.cluster} ({'Slurm' if self.slurm else 'HTCondor'})"
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(
+            site=self.site,
+            timezone=self.zone(),
+            cluster=self.cluster,
+            machine_attributes=self.machine_attributes,
+            job_attributes=self.job_attributes,
+        )
+
+    def source(self) -> Source:
+        if self.slurm:
+            return SlurmSource(self.slurm, self.read_options())
+        if self.htcondor:
+            return HTCondorSource(self.htcondor, self.read_options())
+        raise InputError("the settings name no scheduler: add a `slurm:` or an `htcondor:` section")
+
+    def sender(self, token: str | None = None) -> Sender:
+        """Kafka if it is set, else the server."""
+        if self.kafka:
+            return KafkaSender(self.kafka, self.kafka.prefix)
+        if self.server:
+            return ServerSender(self.connection(token))
+        raise InputError("the settings name nowhere to send to: add a `kafka:` or a `server:` section")
+
+    def connection(self, token: str | None = None) -> Connection:
+        """`token` serves if the settings name no token file."""
+        if not (server := self.server):
+            raise InputError("this needs Gridtally's server: give --server, or a `server:` section")
+        if server.token_file:
+            token = read_secret(server.token_file, "token")
+        return Connection(
+            server.address, token, server.tls, allow_cleartext_token=server.allow_cleartext_token
+        )
+
+
+def load(path: str) -> Settings:
+    try:
+        with Path(path).open("rb") as file:
+            text = file.read(MAX_SETTINGS_BYTES + 1)
+        if len(text) > MAX_SETTINGS_BYTES:
+            raise InputError(f"is larger than {MAX_SETTINGS_BYTES:,} bytes")
+        data = yaml.load(text, _Loader)
+        if not isinstance(data, dict):
+            raise InputError("should hold keys and values, starting with `site:`")
+        for problem in _unknown_keys(data, msgspec.inspect.type_info(Settings), ""):
+            raise InputError(problem)
+        # A bare `slurm:` asks for that scheduler with its defaults.
+        data |= {key: {} for key in ("slurm", "htcondor", "spool") if data.get(key, True) is None}
+        if isinstance(data.get("server"), dict) and isinstance(tls := data["server"].get("tls"), bool):
+            data["server"]["tls"] = {} if tls else None
+        return msgspec.convert(data, Settings, strict=False, dec_hook=_from_text)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+    except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a stray secret
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}, line {line}: {error.problem}") from error
+    except msgspec.ValidationError as error:
+        cause, _, key = str(error).partition(" - at `$.")
+        raise InputError(": ".join(filter(None, (path, key.rstrip("`"), cause)))) from error
+    except (InputError, yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
+                raise yaml.MarkedYAMLError(
+                    problem="this key is repeated or not a word", problem_mark=key.start_mark
+                )
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def _unknown_keys(data: object, kind: msgspec.inspect.Type, prefix: str) -> Iterator[str]:
+    """msgspec ignores them in dataclasses, and a misspelt key must not pass for a default."""
+    if isinstance(kind, msgspec.inspect.UnionType):
+        for member in kind.types:
+            yield from _unknown_keys(data, member, prefix)
+    elif isinstance(kind, msgspec.inspect.DataclassType) and isinstance(data, dict):
+        fields = {field.name: field.type for field in kind.fields}
+        for key, value in data.items():
+            if key in fields:
+                yield from _unknown_keys(value, fields[key], f"{prefix}{key}.")
+            else:
+                close = difflib.get_close_matches(str(key).lower(), fields, 1)
+                hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(fields)}"
+                yield f"{prefix}{key}: unknown key. {hint}"
+
+
+def _from_text(kind: type, value: object) -> object:
+    if kind is Path and isinstance(value, str):
+        return Path(value)
+    raise TypeError(f"Expected text, got `{type(value).__name__}`")
+
+
+def with_destination(settings: Settings, kafka: str | None, server: str | None) -> Settings:
+    """Other addresses, with the credentials that the settings hold."""
+    if kafka:
+        section = dataclasses.replace(settings.kafka or KafkaSettings(kafka), bootstrap=kafka)
+        settings = dataclasses.replace(settings, kafka=section)
+    if server:
+        access = dataclasses.replace(settings.server or ServerSettings(server), address=server)
+        settings = dataclasses.replace(settings, server=access)
+    return settings
