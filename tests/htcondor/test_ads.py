@@ -200,3 +200,7 @@ def test_jobs_of_one_shape_keep_what_differs_between_them():
     )
     assert [job.account for job in jobs[:2]] == ["Juno", "JUNO"]
     assert [job.attempts[0].allocated.cpus for job in jobs[2:]] == [3, 5]
+
+
+def test_a_slurm_job_cannot_pass_its_file_off_as_ads():
+    assert not files.recognises(b"JobID|JobName|State\n1|x\nClusterId = 1\nProcId = 0\n|FAILED\n", OPTIONS)

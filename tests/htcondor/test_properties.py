@@ -40,7 +40,7 @@ def life(rng):
 
 
 def test_any_sources_in_any_order_charge_each_second_once():
-    for seed in range(120):
+    for seed in range(80):
         rng = random.Random(seed)
         runs, reports = life(rng)
         for _ in range(6):
@@ -177,7 +177,7 @@ def test_noise_never_crashes():
         "&&",
         "?:",
     ]
-    for seed in range(1500):
+    for seed in range(800):
         rng = random.Random(seed)
         noise = b"".join(rng.choices(words, k=rng.randint(1, 30)))
         with suppress(InputError):

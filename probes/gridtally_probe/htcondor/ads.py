@@ -65,7 +65,10 @@ class Ad:
 
     def _lookup(self, name: str) -> str | None:
         self.references += 1
-        return self.spelt(name) if name in self.raw else self._any(name)
+        if (at := self._lower.rfind(f"\n{name} = ")) < 0:
+            return self._any(name) if name in self._lower else None
+        end = self.text.find("\n", at + 1)
+        return self.text[at + len(name) + 4 : None if end < 0 else end]
 
     def number(self, name: str) -> float | None:
         """None when absent, or not a number."""

@@ -23,6 +23,7 @@ _ADVICE = "Use `condor_history -long` for ended jobs, or `condor_q -allusers -lo
 _LONG = re.compile(rb"^\w+ = \S.*\n\w+ = \S|^\*\*\* .*ClusterId", re.MULTILINE)
 _NO_JOBS = re.compile(rb"\s*+(?:All queues are empty|\[\s*+\])\s*+")
 _FULL_BANNER = re.compile(rb"\n\*\*\* .{0,100}ClusterId")
+_SACCT = re.compile(rb"(?:[^\n=|]*+\|){2}")
 _JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
 _JOB_KEY = re.compile(
     rb'"(?:ClusterId|GlobalJobId|MyType|JobStatus|AcctGroup|CondorVersion)"\s*:', re.IGNORECASE
@@ -45,7 +46,9 @@ def recognises(head: bytes, options: ReadOptions) -> bool:
         return True
     if _JSON.match(head):
         return bool(_JOB_KEY.search(head))
-    return bool(_LONG.search(head) or _unusable(head))
+    # Only the top counts, and no table with delimiters: a Slurm job's name can hold lines like these.
+    top = b"\n".join(head.lstrip().split(b"\n", 6)[:6])
+    return not _SACCT.match(top) and bool(_LONG.search(top) or _unusable(top))
 
 
 def _unusable(head: bytes) -> str:

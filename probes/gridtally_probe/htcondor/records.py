@@ -27,7 +27,12 @@ _EVIDENCE = {
     Kind.STARTD: wire.EVIDENCE_QUEUE,
 }
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
-_RESOURCES = ("cpus", "gpus", "memory", "disk")
+_RESOURCES = {
+    "cpus": ("cpus", 1),
+    "gpus": ("gpus", 1),
+    "memory": ("memory_mib", 1),
+    "disk": ("disk_mib", 1024),
+}
 _SIZE_NAMES = (
     "jobuniverse",
     "machineattrcpus0",
@@ -76,7 +81,7 @@ class Recorder:
         if universe in _ON_THE_ACCESS_POINT:
             return _ON_THE_ACCESS_POINT[universe]
         # Only a run in a slot here writes an epoch, whatever else the ad claims.
-        if kind is not Kind.EPOCH and ad.string("routedtojobid"):
+        if "routedtojobid" in ad.raw and kind is not Kind.EPOCH and ad.string("routedtojobid"):
             return NotARun("routed to another job")
         if universe == GRID and _TO_SLURM.match(ad.string("gridresource")):
             return NotARun("sent to Slurm")
@@ -156,8 +161,7 @@ class Recorder:
             # The first proc stands for all the procs of its cluster, and only its own size is recorded.
             if own and every and own != every:
                 record.flags.append("node-sizes-assumed")
-        record.requested.CopyFrom(_resources(ad, nodes, provisioned=False))
-        attempt.allocated.CopyFrom(_resources(ad, nodes, provisioned=True))
+        _set_sizes(ad, nodes, record.requested, attempt.allocated)
         for name in self._job:
             if value := ad.string(name):
                 record.attributes[name] = value[:MAX_TEXT]
@@ -200,26 +204,19 @@ def amount(ad: Ad, *names: str) -> int | None:
     return None
 
 
-def _resources(ad: Ad, nodes: int, provisioned: bool) -> wire.Resources:
-    """Totals over all nodes. A request is evaluated after the fact, so it is the last resort for a charge."""
-
-    def size(resource: str, *others: str) -> int | None:
-        given = (f"{resource}provisioned", *others) if provisioned else ()
-        return amount(ad, *given, f"request{resource}")
-
-    cpus, gpus = size("cpus", "machineattrcpus0"), size("gpus")
-    if provisioned:
-        for name, count in (("requestcpus", cpus), ("requestgpus", gpus)):
-            if count is None and ad.raw.get(name, "undefined").strip().lower() != "undefined":
-                raise BadAdError(f"the slot's size is not recorded, and {name} is {ad.raw[name]:.80}")
-        cpus = cpus or 1
-    return wire.Resources(
-        cpus=(cpus or 0) * nodes,
-        gpus=(gpus or 0) * nodes,
-        memory_mib=(size("memory") or 0) * nodes,
-        disk_mib=math.ceil((size("disk") or 0) / 1024) * nodes,
-        nodes=nodes,
-    )
+def _set_sizes(ad: Ad, nodes: int, requested: wire.Resources, allocated: wire.Resources) -> None:
+    """Totals over all nodes. An expression gives another value after the run, so it is the last resort."""
+    for resource, (field, unit) in _RESOURCES.items():
+        request = f"request{resource}"
+        given = amount(ad, f"{resource}provisioned", *(("machineattrcpus0",) if resource == "cpus" else ()))
+        written = ad.raw.get(request, "undefined").strip()
+        asked = amount(ad, request) if given is None or written.replace(".", "").isdecimal() else None
+        if given is None and asked is None and written != "undefined" and resource in ("cpus", "gpus"):
+            raise BadAdError(f"the slot's size is not recorded, and {request} is {written:.80}")
+        setattr(requested, field, math.ceil((asked or 0) / unit) * nodes)
+        setattr(allocated, field, math.ceil(((asked if given is None else given) or 0) / unit) * nodes)
+    allocated.cpus = allocated.cpus or nodes
+    requested.nodes = allocated.nodes = nodes
 
 
 def _set_outcome(record: wire.UsageRecord, ad: Ad, kind: Kind, status: int, run: Run) -> None:
@@ -227,7 +224,7 @@ def _set_outcome(record: wire.UsageRecord, ad: Ad, kind: Kind, status: int, run:
         # JobStatus and ExitCode are not final here.
         record.state = "REQUEUED" if ad.seconds("lastvacatetime") >= run.start else "COMPLETING"
     elif status == runs.COMPLETED or (status == runs.REMOVED and ad.seconds("completiondate") >= run.start):
-        if ad.string("exitbysignal") == "true":
+        if ad.raw.get("exitbysignal", "").rstrip() == "true":
             record.exit_status = f"signal {ad.string('exitsignal')}".strip()
         elif code := ad.number("exitcode"):
             record.exit_status = str(code)
