@@ -154,11 +154,15 @@ def run(once: bool, path: str | None) -> None:
 
 
 @main.command()
+@click.option("--settings-only", is_flag=True, help="Check the settings file, and ask no other program.")
 @settings_option
 @output_option
-def check(path: str | None, output: str) -> None:
+def check(settings_only: bool, path: str | None, output: str) -> None:
     """Diagnose the installation, and say how to mend it. Run it as the probe's user."""
-    findings = list(diagnosis.findings(load(path or DEFAULT_PATH), _token()))
+    settings = load(path or DEFAULT_PATH)
+    findings = [Finding("settings", True, f"{path or DEFAULT_PATH} is valid")]
+    if not settings_only:
+        findings += diagnosis.findings(settings, _token())
     if output == "table":
         for subject, ok, detail, remedy in findings:
             click.echo(printable(f"{'ok  ' if ok else 'FAIL'}  {subject}: {detail}"))

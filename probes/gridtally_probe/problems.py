@@ -1,6 +1,7 @@
 """What is wrong now, for heartbeats, `gridtally-probe status` and the log."""
 
 import logging
+import re
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,6 +14,7 @@ log = logging.getLogger(__name__)
 
 _MAX_PER_ACTIVITY = 20
 _MAX_LENGTH = 1_000
+_FIGURES = re.compile(r"\d+")  # a problem that differs only in a count or a duration is not news
 
 
 class Problems:
@@ -30,8 +32,9 @@ class Problems:
         with self._lock:
             before = self._by_activity.get(activity, [])
             self._by_activity = self._by_activity | {activity: texts}
+            logged = {_FIGURES.sub("", text) for text in before}
             for text in texts:
-                if text not in before:
+                if _FIGURES.sub("", text) not in logged:
                     log.warning("%s: %s", activity, text)
             if before and not texts:
                 log.info("%s: works again", activity)

@@ -51,7 +51,9 @@ def secured_broker(folder, certificates):
     broker.properties = {
         "listeners": f"{listeners},CONTROLLER://127.0.0.1:{broker.inner_port}",
         "advertised.listeners": listeners,
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT",
+        "listener.security.protocol.map": (
+            "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT"
+        ),
         "auto.create.topics.enable": "true",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.key": pem("server.key"),

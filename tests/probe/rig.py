@@ -1,14 +1,19 @@
 """What the probe's tests put at its two ends."""
 
+import json
 import shutil
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import grpc
 import pytest
 
+from gridtally_probe.diagnosis import status
+from gridtally_probe.settings import load
 from gridtally_probe.source import Harvest
 from gridtally_probe.wire.ingest_pb2 import SubmitRequest, SubmitResponse
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Attempt, Resources, Snapshot, UsageRecord
@@ -49,6 +54,51 @@ class Ledger:
 
     def snapshot(self, now):
         return Snapshot(site="idris", cluster="jz", time=now)
+
+
+class Schedd:
+    """A history file that grows, and the real probe that follows it in a process of its own."""
+
+    def __init__(self, folder, **settings):
+        self.history, self.settings = folder / "history", folder / "probe.yaml"
+        self.history.touch()
+        self.jobs = 0
+        paths = {"history": str(self.history), "epoch_history": "", "per_job_directory": ""}
+        defaults = {"site": "ihep", "cluster": "ap01", "timezone": "UTC", "poll_seconds": 1}
+        defaults |= {"snapshot_seconds": 0, "spool": {"directory": str(folder / "spool")}}
+        defaults["htcondor"] = paths | {"queue_seconds": 0, "bin_directory": str(folder)}
+        self.settings.write_text(json.dumps(defaults | settings))
+
+    def finish(self, jobs):
+        with self.history.open("a") as file:
+            for job in range(self.jobs + 1, self.jobs + jobs + 1):
+                file.write(
+                    f'ClusterId = {job}\nProcId = 0\nOwner = "li"\nQDate = {START + job}\nJobStatus = 4\n'
+                    f"JobUniverse = 5\nCpusProvisioned = 2\nJobCurrentStartDate = {START + job}\n"
+                    f"CompletionDate = {START + job + 60}\nRemoteWallClockTime = 60.0\n"
+                    f"*** Offset = 0 ClusterId = {job} ProcId = 0 CompletionDate = {START + job + 60}\n"
+                )
+        self.jobs += jobs
+
+    def job_ids(self):
+        return {f"{job}.0" for job in range(1, self.jobs + 1)}
+
+    def command(self, *arguments):
+        program = "from gridtally_probe.cli import main; main()"
+        return [sys.executable, "-c", program, *arguments, "--settings", str(self.settings)]
+
+    @contextmanager
+    def probe(self):
+        """Ends with SIGKILL."""
+        with subprocess.Popen(self.command("run"), stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert "following ihep/ap01" in process.stderr.readline()
+                yield process
+            finally:
+                process.kill()
+
+    def status(self):
+        return status(load(str(self.settings)))
 
 
 class Inbox:

@@ -24,7 +24,7 @@ def read(path, progress=None):
 def test_gzip_through_a_pipe_reads_like_the_file(sample, tmp_path):
     packed, pipe, progress = gzip.compress(sample.read_bytes()), tmp_path / "pipe", []
     os.mkfifo(pipe)
-    threading.Thread(target=pipe.write_bytes, args=[packed]).start()
+    threading.Thread(target=pipe.write_bytes, args=[packed], daemon=True).start()
     expected = read(sample)
     assert any(isinstance(reading, UsageRecord) for reading in expected)
     assert read(pipe, progress.append) == expected

@@ -1,0 +1,7 @@
+---
+gridtally_probe_hooked: "{{ 'slurm' in gridtally_probe_settings and gridtally_probe_slurm_hooks | bool }}"
+gridtally_probe_all_settings: >-
+  {{ {'spool': {'directory': gridtally_probe_spool_directory}}
+     | combine({'slurm': {'hook_directory': gridtally_probe_hook_directory}} if gridtally_probe_hooked else {})
+     | combine(gridtally_probe_settings | dict2items | rejectattr('value', 'none') | items2dict, recursive=true)
+     | combine({'slurm' if 'slurm' in gridtally_probe_settings else 'htcondor': {}}, recursive=true) }}

@@ -1,0 +1,62 @@
+"""The probe as a process: killed, stopped, cut off from its broker, and out of disk."""
+
+import random
+import resource
+import subprocess
+import time
+
+import pytest
+
+from tests.probe.broker import create_topic, topic_contents, topic_records
+from tests.probe.rig import Schedd, eventually
+
+pytestmark = pytest.mark.servers
+
+
+def test_sigkill_at_any_moment_loses_no_job(broker, prefix, tmp_path):
+    create_topic(broker.address, prefix)
+    schedd, rng = Schedd(tmp_path, kafka={"bootstrap": broker.address, "prefix": prefix}), random.Random(7)
+    for _ in range(6):
+        schedd.finish(3000)
+        with schedd.probe():
+            time.sleep(rng.uniform(0, 0.6))
+    assert topic_records(broker.address, prefix), "every probe died before it sent anything"
+    subprocess.run(schedd.command("run", "--once"), check=True)
+    assert {record.job_id for record in topic_records(broker.address, prefix)} == schedd.job_ids()
+    assert schedd.status()["waiting_batches"] == 0
+
+
+def test_collecting_goes_on_without_the_broker_and_sigterm_is_prompt(broker, prefix, tmp_path):
+    create_topic(broker.address, prefix)
+    schedd = Schedd(tmp_path, kafka={"bootstrap": broker.address, "prefix": prefix})
+    with schedd.probe() as process:
+        eventually(lambda: schedd.status()["last_heartbeat"])
+        broker.kill()
+        for waiting in (10, 20):
+            schedd.finish(10)
+            eventually(lambda: schedd.status()["waiting_records"] == waiting)  # noqa: B023
+        process.terminate()
+        assert process.wait(10) == 0
+    assert not schedd.status()["running"]
+    with schedd.probe() as process:
+        broker.start()
+        eventually(lambda: schedd.status()["waiting_batches"] == 0)
+        process.terminate()
+        assert process.wait(10) == 0
+        assert "Traceback" not in process.stderr.read()
+    assert {record.job_id for record in topic_records(broker.address, prefix)} == schedd.job_ids()
+    assert any(batch.heartbeat.cluster == "ap01" for _, batch in topic_contents(broker.address, prefix))
+
+
+def test_the_probe_outlives_a_disk_that_takes_no_write(inbox, tmp_path):
+    schedd = Schedd(tmp_path, server={"address": inbox.address})
+    with schedd.probe() as process:
+        eventually(inbox.heartbeats)
+        before = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, before[1]))
+        schedd.finish(50)
+        eventually(lambda: "spool.sqlite" in str(inbox.heartbeats()[-1].problems))
+        assert not inbox.records()
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, before)
+        eventually(lambda: inbox.records() and not inbox.heartbeats()[-1].problems)
+    assert sorted(record.job_id for record in inbox.records()) == sorted(schedd.job_ids())

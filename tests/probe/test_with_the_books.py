@@ -1,0 +1,47 @@
+"""The probe against Gridtally's own gRPC service."""
+
+import json
+import subprocess
+
+import pytest
+
+from gridtally.api.server import Server
+from gridtally.service import open_service
+from gridtally.settings import Settings
+from tests.probe.rig import Schedd
+
+
+@pytest.fixture
+def schedd(tmp_path):
+    service = open_service(tmp_path, Settings())
+    server = Server(service, "127.0.0.1:0", "secret")
+    server.start()
+    (tmp_path / "token").write_text("secret\n")
+    yield Schedd(tmp_path, server={"address": server.address, "token_file": str(tmp_path / "token")})
+    server.stop(0)
+    service.close()
+
+
+def test_reconcile_names_the_missing_and_different_jobs_and_sends_them_again(schedd):
+    def run(*arguments):
+        result = subprocess.run(schedd.command(*arguments), stdout=subprocess.PIPE)
+        return result.returncode, json.loads(result.stdout or "[]")
+
+    def reconcile(*flags, day="2023-11-14"):
+        status, rows = run("reconcile", "--from", day, "--to", day, "--output", "json", *flags)
+        return status, {row["job_id"]: row["kind"] for row in rows}
+
+    schedd.finish(5)
+    assert run("run", "--once")[0] == 0
+    [status] = run("status", "--output", "json")[1]
+    assert (status["running"], status["waiting_batches"]) == (False, 0)
+    assert status["last_heartbeat"]
+
+    schedd.finish(1)
+    schedd.history.write_text(
+        schedd.history.read_text().replace("CpusProvisioned = 2", "CpusProvisioned = 4", 1)
+    )
+    assert reconcile(day="2023-11-13") == (0, {})
+    assert reconcile() == (1, {"1.0": "different", "6.0": "missing"})
+    assert reconcile("--resend") == (0, {"1.0": "different", "6.0": "missing"})
+    assert reconcile() == (0, {})
