@@ -34,7 +34,7 @@ class Service:
     def backlog(self) -> int:
         if not self.settings.kafka:
             return 0
-        from gridtally.streams.topics import lag
+        from gridtally.streams.group import lag
 
         return sum(lag(self.settings.kafka).values())
 

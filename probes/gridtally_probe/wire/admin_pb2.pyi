@@ -21,18 +21,20 @@ class Decision(_message.Message):
     def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ..., login: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside")
+    __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside", "effects_complete")
     JOURNAL_NUMBER_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
     RERATING_FIELD_NUMBER: _ClassVar[int]
     RUNS_SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
+    EFFECTS_COMPLETE_FIELD_NUMBER: _ClassVar[int]
     journal_number: int
     summary: str
     effects: _containers.RepeatedCompositeFieldContainer[Effect]
     rerating: bool
     runs_set_aside: int
-    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ...) -> None: ...
+    effects_complete: bool
+    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ..., effects_complete: _Optional[bool] = ...) -> None: ...
 
 class Effect(_message.Message):
     __slots__ = ("project", "category", "runs", "charged_millis", "refunded_millis", "granted_millis")

@@ -8,14 +8,18 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class SubmitRequest(_message.Message):
-    __slots__ = ("batch",)
+    __slots__ = ("batch", "dry_run")
     BATCH_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     batch: _usage_pb2.UsageBatch
-    def __init__(self, batch: _Optional[_Union[_usage_pb2.UsageBatch, _Mapping]] = ...) -> None: ...
+    dry_run: bool
+    def __init__(self, batch: _Optional[_Union[_usage_pb2.UsageBatch, _Mapping]] = ..., dry_run: _Optional[bool] = ...) -> None: ...
 
 class SubmitResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("rehearsal",)
+    REHEARSAL_FIELD_NUMBER: _ClassVar[int]
+    rehearsal: Receipt
+    def __init__(self, rehearsal: _Optional[_Union[Receipt, _Mapping]] = ...) -> None: ...
 
 class CompareRequest(_message.Message):
     __slots__ = ("records",)

@@ -10,7 +10,8 @@ import grpc
 from google.protobuf.message import DecodeError, Message
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha.reflection_pb2_grpc import add_ServerReflectionServicer_to_server
 
 from gridtally.api import routes
 from gridtally.books.books import Caller
@@ -59,9 +60,8 @@ class Server:
         self._health = health.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        reflection_pb2_grpc.add_ServerReflectionServicer_to_server(
-            _Reflection(listed, self._admit), self._server
-        )
+        guarded = _Reflection(listed, self._admit)
+        add_ServerReflectionServicer_to_server(guarded, self._server)  # type: ignore[no-untyped-call]
         try:
             port = self._server.add_insecure_port(address)
         except RuntimeError as error:
@@ -122,7 +122,7 @@ class _Reflection(reflection.ReflectionServicer):
         super().__init__(names)
         self._admit = admit
 
-    def ServerReflectionInfo(self, request_iterator: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+    def ServerReflectionInfo(self, request_iterator: Any, context: Any) -> Iterator[Any]:
         self._admit(context)
         yield from super().ServerReflectionInfo(request_iterator, context)
 

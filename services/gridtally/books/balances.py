@@ -25,6 +25,10 @@ def get_balances(call: Call, request: query.GetBalancesRequest) -> query.GetBala
     day = day_from(request.at, books.today(policy))
     projects, token = page(_projects(books, policy, request), request)
     categories = {name.lower() for name in names(request.categories)}
+    if unknown := categories - {name.lower() for name in policy.categories}:
+        raise NotFoundError(
+            f"there is no category {min(unknown).upper()}; there are {', '.join(policy.units)}"
+        )
     balances = []
     for project, category, now, spending in standings(books, policy, projects, day):
         if not categories or category.lower() in categories:
@@ -53,9 +57,8 @@ def warnings(books: Books, live: Sequence[query.SourceInfo]) -> list[str]:
 
 def _projects(books: Books, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
     if not request.projects:
-        if request.login:
-            return sorted(projects_of(books, policy, request.login))
-        return sorted({*policy.allocations, *books.store.projects()})
+        own = policy.membership.projects.get(request.login)
+        return sorted(own or {*policy.allocations, *books.store.projects()})
     known = {*policy.allocations, *policy.registry.projects}
     by_number = {each.number: name for name, each in policy.registry.projects.items() if each.number}
     found = set()

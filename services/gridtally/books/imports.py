@@ -1,10 +1,8 @@
 """The way in for probes and imports, and the checks that they ask for."""
 
-from itertools import chain
-from typing import Any
 
 from gridtally.books.books import Books, Call
-from gridtally.books.intake import RECEIPT, receipt_id
+from gridtally.books.intake import RECEIPT, receipt_id, rehearse
 from gridtally.books.journal import decide
 from gridtally.books.requests import page
 from gridtally.books.store import Doc, all_runs
@@ -35,10 +33,11 @@ def submit(call: Call, request: ingest.SubmitRequest) -> ingest.SubmitResponse:
         )
     _check_size(len(batch.records) + len(batch.rejects))
     if call.caller.site:
-        signals: list[Any] = [
-            getattr(batch, name) for name in ("heartbeat", "snapshot") if batch.HasField(name)
-        ]
-        _check_sites(call, {each.site for each in chain(batch.records, batch.rejects, signals)})
+        sites = {each.site for each in batch.records} | {each.site for each in batch.rejects}
+        sites |= {getattr(batch, name).site for name in ("heartbeat", "snapshot") if batch.HasField(name)}
+        _check_sites(call, sites)
+    if request.dry_run:
+        return ingest.SubmitResponse(rehearsal=rehearse(call.books, batch))
     call.submit(batch)
     return ingest.SubmitResponse()
 

@@ -79,13 +79,9 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
 
 def book(books: Books, batches: Sequence[ChargeBatch]) -> None:
     """Returns once every effect is durable. Repeating it, after a crash or not, changes nothing."""
-    keyed = [[(run_key(run.record), run) for run in batch.runs] for batch in batches]
-    reports: dict[str, list[Run]] = {}
-    for runs in keyed:
-        for key, run in runs:
-            reports.setdefault(key, []).append(run)
+    keyed = [_keyed(batch) for batch in batches]
     with books.store.transaction():
-        revisions = ledger.update(books, reports)
+        revisions = ledger.update(books, _by_key(keyed))
         hold_rejects(books, [reject for batch in batches for reject in batch.rejects])
         for batch in batches:
             if not source_fault(batch.heartbeat.site, batch.heartbeat.cluster):
@@ -107,6 +103,31 @@ def book(books: Books, batches: Sequence[ChargeBatch]) -> None:
 def take_in(books: Books, batch: UsageBatch) -> None:
     """The embedded transport."""
     book(books, [rate(books, batch)])
+
+
+def rehearse(books: Books, batch: UsageBatch) -> Receipt:
+    """The receipt that the batch would get."""
+    charges, pricer = rate(books, batch), books.pricer()
+    runs = _keyed(charges)
+    held = {key: each.run for key, each in books.store.get_runs({key for key, _ in runs}).items()}
+    revisions = {
+        key: ledger.Revision(held.get(key), after)
+        for key, reports in _by_key([runs]).items()
+        if (after := ledger.applied(pricer, held.get(key), reports))
+    }
+    return _receipt(charges, runs, revisions, {})
+
+
+def _keyed(batch: ChargeBatch) -> list[tuple[str, Run]]:
+    return [(run_key(run.record), run) for run in batch.runs]
+
+
+def _by_key(keyed: list[list[tuple[str, Run]]]) -> dict[str, list[Run]]:
+    reports: dict[str, list[Run]] = {}
+    for runs in keyed:
+        for key, run in runs:
+            reports.setdefault(key, []).append(run)
+    return reports
 
 
 def receipt_id(import_id: int, number: int) -> str:

@@ -26,7 +26,7 @@ Plan = Callable[[Policy], Change | str]
 
 
 def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = False) -> Outcome:
-    if needs_reason and not decision.reason.strip():
+    if needs_reason and not decision.dry_run and not decision.reason.strip():
         raise InputError("give a reason: an auditor will ask for it")
     if max(len(decision.reason), len(decision.idempotency_key), len(decision.login)) > MAX_REASON:
         raise InputError(f"the reason, login or key is longer than {MAX_REASON:,} characters")
@@ -50,7 +50,8 @@ def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = F
         progress = rerate(books)
         outcome.rerating = not progress.done
         outcome.runs_set_aside = progress.runs_set_aside
-        if not isinstance(change, OnRuns):
+        outcome.effects_complete = isinstance(change, OnRuns)
+        if not outcome.effects_complete:
             outcome.effects.extend(progress.effects)
     return outcome
 

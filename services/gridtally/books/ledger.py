@@ -45,7 +45,7 @@ def _write(books: Books, reports: Mapping[str, Sequence[Run]]) -> dict[str, Revi
         for key in pending:
             known = held.get(key)
             before = known.run if known else None
-            after = _applied(pricer, before, reports[key])
+            after = applied(pricer, before, reports[key])
             if after is None:
                 continue
             fresh[key] = Revision(revisions[key].before if key in revisions else before, after)
@@ -62,7 +62,7 @@ def _write(books: Books, reports: Mapping[str, Sequence[Run]]) -> dict[str, Revi
     return revisions
 
 
-def _applied(pricer: Pricer, run: Run | None, reports: Sequence[Run]) -> Run | None:
+def applied(pricer: Pricer, run: Run | None, reports: Sequence[Run]) -> Run | None:
     if run is not None and not reports:
         return revised(pricer, run)
     for report in reports:

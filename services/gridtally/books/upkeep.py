@@ -13,6 +13,7 @@ from gridtally.books.store import Doc, all_runs
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Line, ProjectDay, Sums, add_run, spending_of
+from gridtally_probe.errors import AccessError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import (
     Discrepancy,
@@ -103,6 +104,8 @@ def window_start(books: Books, last_day: int) -> int:
 
 
 def verify(call: Call, request: VerifyRequest) -> VerifyResponse:
+    if request.repair and call.caller.role != "operator":
+        raise AccessError("only an operator may repair the books")
     books = call.books
     last = min(number_from(request.page_token, LAST_DAY), LAST_DAY)
     first = window_start(books, last)

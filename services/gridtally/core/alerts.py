@@ -121,7 +121,7 @@ def outlook_alerts(policy: Policy, allocation: Allocation, today: int) -> Iterat
     if not now.granted_millis:
         return
     newest = max(now.grants, key=lambda grant: grant.age).terms.id
-    whose = f"{allocation.project}'s {allocation.category} hours"
+    whose = f"the {allocation.category} hours of {allocation.project}"
     first, last = now.period
     for rules in policy.alert_rules(now.grants):
         empty = now.exhaustion_day(today)
@@ -138,6 +138,6 @@ def outlook_alerts(policy: Policy, allocation: Allocation, today: int) -> Iterat
             left = grant.millis - sum(draw.net_millis for draw in now.draws if draw.grant == grant.terms.id)
             if left > 0 and grant.last_day - today <= (rules.expiry_days or 0):
                 text = (
-                    f"{hours_text(left)} of {whose} expire after {grant.terms.end} (grant {grant.terms.id})"
+                    f"{hours_text(left)} h of {whose} expire after {grant.terms.end} (grant {grant.terms.id})"
                 )
                 yield allocation.alert("expiry", f"{grant.terms.id}/{grant.terms.end}", today, text)

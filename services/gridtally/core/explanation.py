@@ -10,6 +10,7 @@ from gridtally.core.billing import Term
 from gridtally.core.days import day_text
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import NO_PROJECT, Pricer, Stretch
+from gridtally.core.registry import Dated
 from gridtally.core.runs import job_of
 from gridtally.core.site import Rule
 from gridtally.core.spelling import plain
@@ -132,8 +133,8 @@ def _version(policy: Policy, site: str) -> str:
 def _rule(rule: Rule) -> str:
     wanted = {key: value for key, value in rule.match if key != "attributes"} | rule.match.attributes
     conditions = [f"{key} {' or '.join(patterns)}" for key, patterns in wanted.items() if patterns]
-    conditions += [f"from {rule.start}"] if "start" in rule.model_fields_set else []
-    conditions += [f"to {rule.end}"] if "end" in rule.model_fields_set else []
+    conditions += [f"from {rule.start}"] if rule.start != Dated().start else []
+    conditions += [f"to {rule.end}"] if rule.end != Dated().end else []
     return f"{rule.name} ({', '.join(conditions) or 'every job'})"
 
 

@@ -133,7 +133,7 @@ class OpenSearchStore:
         filters = _terms(category=scope.categories, **scope.owners)
         filters.append({"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}})
         sums = {name: {"sum": {"field": name}} for name in Sums._fields}
-        found = {}
+        found: dict[TotalKey, Sums] = {}
         for bucket in self._groups(self._daily, filters, by or ["secondary"], sums):
             key = tuple(bucket["key"][name] for name in by)
             values = Sums._make([round(bucket[name]["value"]) for name in Sums._fields])

@@ -176,7 +176,7 @@ class Totals:
     def _published_lines(self, days: Iterable[ProjectDay]) -> dict[ProjectDay, list[str]]:
         """The flat lines that exist, whatever the totals remember."""
         wanted = set(days)
-        filters = [
+        filters: list[Json] = [
             {"terms": {"project": sorted({project for project, _ in wanted})}},
             {"terms": {"day": sorted({day for _, day in wanted})}},
         ]

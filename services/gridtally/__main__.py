@@ -1,0 +1,3 @@
+from gridtally.cli.main import main
+
+main(prog_name="gridtally")

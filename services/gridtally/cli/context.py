@@ -1,0 +1,162 @@
+"""Which installation a command talks to, and how."""
+
+from __future__ import annotations
+
+import contextlib
+import getpass
+import os
+import tempfile
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gridtally.cli.output import warn
+from gridtally_probe.credentials import read_secret
+from gridtally_probe.errors import GridtallyError, InputError
+from gridtally_probe.output import printable
+
+if TYPE_CHECKING:
+    from gridtally.api.client import Client
+    from gridtally.service import Service
+    from gridtally.settings import Settings
+
+
+class Installation:
+    def __init__(self) -> None:
+        self.given_home = os.environ.get("GRIDTALLY_HOME")
+        self.server = os.environ.get("GRIDTALLY_SERVER")
+        self.settings_file = os.environ.get("GRIDTALLY_SETTINGS")
+
+    @cached_property
+    def home(self) -> Path:
+        """Created on first use."""
+        home = Path(self.given_home).expanduser() if self.given_home else data_folder() / "gridtally"
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return home
+
+    @cached_property
+    def settings(self) -> Settings:
+        from gridtally.settings import Settings, load_settings
+
+        path = Path(self.settings_file) if self.settings_file else self.home / "settings.yaml"
+        return load_settings(path) if self.settings_file or path.exists() else Settings()
+
+    @cached_property
+    def admin_token(self) -> str:
+        """Whoever can read it can read the books themselves."""
+        path = self.home / "admin.token"
+        if not path.exists():
+            from gridtally.books.tokens import new_secret
+
+            # Linked into place whole, so that two first commands agree on one token.
+            with tempfile.NamedTemporaryFile("w", dir=self.home) as fresh:
+                print(new_secret(), file=fresh, flush=True)
+                os.fsync(fresh.fileno())
+                with contextlib.suppress(FileExistsError):
+                    path.hardlink_to(fresh.name)
+        return read_secret(str(path), "admin token")
+
+    @cached_property
+    def address(self) -> str | None:
+        """Of the server to ask; None when this process opens the books itself."""
+        if self.server or self.settings_file:
+            return self.server
+        stack = self.home / "stack" / "address"
+        return stack.read_text().strip() if stack.exists() else None
+
+    @cached_property
+    def client(self) -> Client:
+        if self.address:
+            from gridtally_probe.rpc import Connection
+
+            return Connection(
+                self.address, os.environ.get("GRIDTALLY_TOKEN") if self.server else self.admin_token
+            )
+        from gridtally.api.local import LocalClient
+        from gridtally.books.books import Caller
+
+        if not self.settings.kafka and (self.home / "stack" / "plan.json").exists():
+            warn("this home's stack is down (see `gridtally stack up`), so these are its embedded books")
+        return LocalClient(self.open_service(), Caller(login(), "operator"))
+
+    def open_service(self) -> Service:
+        from gridtally.service import open_service
+
+        return open_service(self.home, self.settings)
+
+    def close(self) -> None:
+        if "client" in self.__dict__:
+            self.client.close()
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+
+
+def login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # In a container, a uid may have no name.
+        return str(os.getuid())
+
+
+pass_installation: Callable[[Callable[..., Any]], Callable[..., Any]] = click.make_pass_decorator(
+    Installation, ensure=True
+)
+
+
+def installation_options() -> list[click.Parameter]:
+    """Every command takes them, before or after its own name."""
+
+    def option(flag: str, attribute: str, metavar: str, text: str) -> click.Option:
+        def keep(context: click.Context, _: click.Parameter, value: str | None) -> None:
+            installation = context.ensure_object(Installation)
+            if value is not None:
+                if attribute == "given_home" and installation.server == os.environ.get("GRIDTALLY_SERVER"):
+                    installation.server = None
+                setattr(installation, attribute, value)
+
+        return click.Option(
+            [flag], metavar=metavar, help=text, expose_value=False, callback=keep, is_eager=True
+        )
+
+    return [
+        option("--home", "given_home", "DIR", "A local installation.  [default: $GRIDTALLY_HOME]"),
+        option(
+            "--server",
+            "server",
+            "HOST:PORT",
+            "A remote one, with $GRIDTALLY_TOKEN.  [default: $GRIDTALLY_SERVER]",
+        ),
+        option("--settings", "settings_file", "FILE", "Instead of settings.yaml in the home."),
+    ]
+
+
+class Program(click.Command):
+    """The one place where faults become messages and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its faults reach the user as errors instead.
+        ctx.call_on_close(ctx.ensure_object(Installation).close)
+        try:
+            return super().invoke(ctx)
+        except GridtallyError as error:
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
+        except UnicodeEncodeError as error:
+            raise click.UsageError(f"{error.object!r} is not valid text") from error
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+
+
+def read_whole(path: str, most_bytes: int) -> bytes:
+    with click.open_file(path, "rb") as stream:
+        content: bytes = stream.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise InputError(f"{path}: larger than the limit of {most_bytes >> 20} MiB")
+    return content

@@ -1,0 +1,102 @@
+"""What commands that change the books share, and the first of them: `apply`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from gridtally.api.client import Client, pages
+from gridtally.books.effects import Effects
+from gridtally.cli.context import Installation, login, pass_installation, read_whole
+from gridtally.cli.options import Command, with_options
+from gridtally.cli.output import output_option, progress, say, show, warn
+from gridtally.core.amounts import count, hours
+from gridtally.core.forms import MAX_BYTES
+from gridtally_probe.output import printable
+from gridtally_probe.wire import admin_pb2 as admin
+
+TIMEOUT_SECONDS = 600
+
+
+def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Command]:
+    """The command gets a `decision` and an `output`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def deciding(*args: Any, reason: str | None, dry_run: bool, key: str | None, **given: Any) -> Any:
+            if needs_reason and not dry_run and not (reason or "").strip():
+                raise click.UsageError("Missing option '--reason': it goes into the journal.")
+            decision = admin.Decision(reason=reason, dry_run=dry_run, idempotency_key=key, login=login())
+            return command(*args, decision=decision, **given)
+
+        options = [
+            click.option("--reason", help="Why, for the journal." + ("  [required]" if needs_reason else "")),
+            click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
+            click.option("--key", help="A second command with the same key books nothing."),
+            output_option,
+        ]
+        return with_options(deciding, options)
+
+    return decorate
+
+
+def conclude(client: Client, decision: admin.Decision, outcome: admin.Outcome, output: str) -> None:
+    """Waits until held runs show the change, and reports it."""
+    effects = Effects()
+    effects.add(outcome.effects)
+    set_aside = outcome.runs_set_aside
+    if outcome.rerating:
+        with progress("Pricing held jobs again") as advance:
+            step = admin.RerateResponse()
+            while not step.done:
+                step = client.call(admin.RerateRequest(), admin.RerateResponse, TIMEOUT_SECONDS)
+                effects.add(() if outcome.effects_complete else step.effects)
+                set_aside += step.runs_set_aside
+                advance(step.runs_checked)
+    if outcome.journal_number:
+        headline = f"Journal entry {outcome.journal_number}: {outcome.summary}"
+    else:
+        headline = f"Dry run: {outcome.summary}" if decision.dry_run else f"No change: {outcome.summary}"
+    if output == "table":
+        say(headline)
+    else:
+        click.echo(printable(headline), err=True)
+    rows = [
+        {
+            "project": each.project,
+            "category": each.category,
+            "runs": each.runs,
+            "granted_hours": hours(each.granted_millis),
+            "charged_hours": hours(each.charged_millis),
+            "refunded_hours": hours(each.refunded_millis),
+        }
+        for each in effects.listed()
+    ]
+    columns = ["project", "category", "runs", "granted_hours", "charged_hours", "refunded_hours"]
+    show(rows, columns, output, table=[name for name in columns if any(row[name] for row in rows)])
+    if set_aside:
+        verb = "would be" if decision.dry_run else "are"
+        warn(f"no rule prices {count(set_aside, 'held run')}, which {verb} set aside")
+
+
+@click.command()
+@click.argument("path", metavar="SITE.yaml")
+@decision_options(needs_reason=False)
+@pass_installation
+def apply(installation: Installation, path: str, decision: admin.Decision, output: str) -> None:
+    """Record a site file: rules, projects and grants.
+
+    It replaces that site's rules, and held jobs are priced again. Leaving out a grant never revokes it.
+    """
+    file = admin.File(name=printable(path), content=read_whole(path, MAX_BYTES))
+    client = installation.client
+    request = admin.ApplySiteRequest(decision=decision, file=file)
+    outcome = client.call(request, admin.ApplySiteResponse, TIMEOUT_SECONDS).outcome
+    if decision.dry_run:
+        with progress("Trying it on held jobs") as advance:
+            for page in pages(client, admin.PreviewSiteRequest(file=file), admin.PreviewSiteResponse):
+                outcome.effects.extend(page.effects)
+                outcome.runs_set_aside += page.runs_set_aside
+                advance(page.runs_checked)
+    conclude(client, decision, outcome, output)

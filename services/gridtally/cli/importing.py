@@ -1,0 +1,250 @@
+"""`gridtally import`: scheduler files into the books."""
+
+import secrets
+import struct
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO
+from zoneinfo import ZoneInfo
+
+import click
+import tenacity
+import tzlocal
+
+from gridtally.api.client import Client
+from gridtally.cli.context import Installation, login, pass_installation
+from gridtally.cli.options import comma_separated
+from gridtally.cli.output import output_option, progress, say, show, warn
+from gridtally.core.amounts import count
+from gridtally.core.site import known_zone
+from gridtally.core.soundness import source_fault
+from gridtally_probe import files
+from gridtally_probe.batching import Counts, batches
+from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.output import printable
+from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.rpc import Connection
+from gridtally_probe.wire import ingest_pb2 as ingest
+from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
+from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse
+from gridtally_probe.wire.usage_pb2 import UsageBatch
+
+PATIENCE_SECONDS = 180
+REASONS_SHOWN = 5
+_LENGTH = struct.Struct("<I")
+
+
+@dataclass
+class Tally(Counts):
+    accepted: int = 0
+    repeated: int = 0
+    set_aside: int = 0
+    flagged: int = 0
+    import_id: int = 0
+    reasons: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def add(self, receipt: ingest.Receipt) -> None:
+        self.accepted += receipt.accepted
+        self.repeated += receipt.repeated
+        self.set_aside += receipt.set_aside
+        self.flagged += receipt.flagged
+        self.reasons += receipt.reasons[: REASONS_SHOWN - len(self.reasons)]
+
+    def summary(self) -> str:
+        return (
+            f"Read {self.read:,}: {self.accepted:,} accepted, {self.repeated:,} repeated, "
+            f"{self.not_a_run:,} not a run, {self.set_aside:,} set aside."
+        )
+
+
+@click.command("import")
+@click.argument("paths", metavar="FILE...", nargs=-1, required=True)
+@click.option("--site", help="[default: the only site applied, else local]")
+@click.option("--cluster", help="The Slurm cluster or HTCondor schedd. Outranks the name in the data.")
+@click.option(
+    "--timezone", metavar="TZ", help="Of times printed without one.  [default: the site's, else the host's]"
+)
+@click.option(
+    "--fields", metavar="A,B", multiple=True, callback=comma_separated, help="For sacct without a header."
+)
+@click.option("--delimiter", help="Between the columns of sacct output.")
+@click.option("--force", is_flag=True, help="Go on even if the jobs seem to be held under another name.")
+@click.option("--dry-run", is_flag=True, help="Read and check the files, and change nothing.")
+@output_option
+@pass_installation
+def import_files(
+    installation: Installation,
+    paths: tuple[str, ...],
+    site: str | None,
+    cluster: str | None,
+    timezone: str | None,
+    fields: tuple[str, ...],
+    delimiter: str | None,
+    force: bool,
+    dry_run: bool,
+    output: str,
+) -> None:
+    """Charge the jobs in scheduler files, folders or standard input (-).
+
+    It reads sacct -P, sacct --json, scontrol show job, and HTCondor's history, epoch and queue ads,
+    gzipped or not. Importing a job again changes nothing.
+    """
+    try:
+        zone = timezone and known_zone(timezone)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--timezone") from None
+    if found := source_fault("local" if site is None else site, "-" if cluster is None else cluster):
+        raise click.UsageError(found)
+    options = replace(
+        site_options(installation.client, site, zone),
+        cluster=cluster,
+        fields=fields or None,
+        delimiter=delimiter,
+    )
+    tally = load(installation, files.expand(paths), options, force=force, dry_run=dry_run)
+    for text in tally.reasons:
+        click.echo(f"Set aside: {printable(text)}", err=True)
+    if output != "table":
+        columns = ["read", "accepted", "repeated", "not_a_run", "set_aside", "flagged", "site", "import_id"]
+        show([vars(tally) | {"site": options.site, "import_id": f"{tally.import_id:x}"}], columns, output)
+    elif tally.read or not tally.failures:
+        say(f"{'Dry run. ' if dry_run else ''}{tally.summary()} Site {options.site}.")
+    if tally.flagged:
+        click.echo(
+            f"{count(tally.flagged, 'run')} charged and flagged: see `gridtally jobs --flagged`.", err=True
+        )
+    if tally.set_aside and not dry_run:
+        click.echo("What is set aside is kept: see `gridtally rejects list`.", err=True)
+    for failure in tally.failures:
+        click.echo("Error: " + "\n".join(map(printable, failure.split("\n"))), err=True)
+    sys.exit(1 if tally.set_aside or tally.failures else 0)
+
+
+def site_options(client: Client, site: str | None, timezone: str | None) -> ReadOptions:
+    known = {each.name: each for each in client.call(ListSitesRequest(), ListSitesResponse).sites}
+    applied = [name for name, each in known.items() if each.has_site_file]
+    name = site or (applied[0] if len(applied) == 1 else "local")
+    if applied and name not in applied:
+        warn(
+            f"site {name} has no site file, so the default rule applies. Sites applied: {', '.join(applied)}"
+        )
+    attributes = tuple(known[name].attributes) if name in known else ()
+    zone = timezone or (known[name].timezone if name in applied else _host_zone())
+    return ReadOptions(name, ZoneInfo(zone), machine_attributes=attributes, job_attributes=attributes)
+
+
+def _host_zone() -> str:
+    try:
+        return known_zone(tzlocal.get_localzone_name() or "UTC")
+    except (LookupError, ValueError):
+        raise InputError("this host's time zone has no standard name: give --timezone") from None
+
+
+def load(
+    installation: Installation,
+    paths: Sequence[str],
+    options: ReadOptions,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+) -> Tally:
+    """Reads everything before it sends anything, so that a refusal leaves the books untouched."""
+    client, tally = installation.client, Tally()
+    with tempfile.TemporaryFile(dir=None if installation.server else installation.home) as spool:
+        sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
+        twins, example, records = 0, "", 0
+        with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
+            for batch in batches(_readings(paths, options, advance, tally), tally):
+                if not force:
+                    found = client.call(
+                        ingest.FindTwinsRequest(records=batch.records), ingest.FindTwinsResponse
+                    )
+                    twins, example = twins + found.twins, example or found.example
+                records += len(batch.records) + len(batch.rejects)
+                content = batch.SerializeToString()
+                spool.write(_LENGTH.pack(len(content)) + content)
+        if twins:
+            raise InputError(
+                f"nothing was imported: {count(twins, 'job')} would be charged twice. "
+                f"For example, {example}.\n"
+                "Give the same --site, --cluster and --timezone as before. If those were wrong, undo that "
+                "import first (`gridtally imports`, `gridtally void --import`). "
+                "If these are other jobs, add --force."
+            )
+        if dry_run:
+            _rehearse(client, _spooled(spool), tally)
+        elif records:
+            tally.import_id = secrets.randbits(48) or 1
+            details = Import(id=tally.import_id, site=options.site, records=records, who=login())
+            details.timezone = str(options.timezone)
+            details.files.extend(printable(path) for path in paths[:20])
+            client.call(NoteImportRequest(details=details), NoteImportResponse)
+            _send(client, _spooled(spool), tally, records)
+    return tally
+
+
+def _readings(
+    paths: Sequence[str], options: ReadOptions, advance: Callable[[int], None], tally: Tally
+) -> Iterator[Reading]:
+    for path in paths:
+        try:
+            yield from files.read_file(path, options, advance)
+        except InputError as error:  # One bad file does not hold up the others.
+            tally.failures.append(str(error))
+
+
+def _spooled(spool: IO[bytes]) -> Iterator[UsageBatch]:
+    spool.seek(0)
+    while head := spool.read(_LENGTH.size):
+        yield UsageBatch.FromString(spool.read(_LENGTH.unpack(head)[0]))
+
+
+def _rehearse(client: Client, spooled: Iterable[UsageBatch], tally: Tally) -> None:
+    for batch in spooled:
+        tally.add(
+            client.call(ingest.SubmitRequest(batch=batch, dry_run=True), ingest.SubmitResponse).rehearsal
+        )
+
+
+def _send(client: Client, spooled: Iterable[UsageBatch], tally: Tally, records: int) -> None:
+    """Returns once every batch has its receipt."""
+    patiently = tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(UnavailableError),
+        wait=tenacity.wait_exponential(0.2, max=5),
+        stop=tenacity.stop_after_delay(PATIENCE_SECONDS if isinstance(client, Connection) else 0),
+        before_sleep=lambda state: warn(f"{state.outcome and state.outcome.exception()}; trying again"),
+        reraise=True,
+    )
+    waiting: set[int] = set()
+    with progress("Charging", records) as advance:
+
+        def collect() -> bool:
+            asked = ingest.GetReceiptsRequest(import_id=tally.import_id, numbers=sorted(waiting)[:1000])
+            receipts = patiently(client.call, asked, ingest.GetReceiptsResponse).receipts
+            for receipt in receipts:
+                waiting.remove(receipt.number)
+                tally.add(receipt)
+                advance(receipt.accepted + receipt.repeated + receipt.set_aside)
+            return bool(receipts)
+
+        for number, batch in enumerate(spooled):
+            batch.import_id, batch.number = tally.import_id, number
+            patiently(client.call, ingest.SubmitRequest(batch=batch), ingest.SubmitResponse)
+            waiting.add(number)
+            if number % 5 == 4:
+                collect()
+        last_news = time.monotonic()
+        while waiting:
+            if collect():
+                last_news = time.monotonic()
+            elif time.monotonic() - last_news > PATIENCE_SECONDS:
+                raise UnavailableError(
+                    "every record is safe in Kafka, but no worker charges them: see `gridtally stack status`"
+                )
+            else:
+                time.sleep(0.1)

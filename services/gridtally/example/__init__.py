@@ -1,0 +1,1 @@
+"""An invented pair of centres, as the files that their operators and schedulers would write."""
