@@ -3,6 +3,8 @@
 import secrets
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
 
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import Reading, ReadOptions
@@ -10,16 +12,17 @@ from gridtally_probe.slurm import columns
 from gridtally_probe.slurm.commands import Commands
 from gridtally_probe.slurm.controller import Shapes
 from gridtally_probe.slurm.layout import Layout
-from gridtally_probe.slurm.rows import STEP
 from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.slurm.shares import HookLogs
 from gridtally_probe.slurm.table import Table
-from gridtally_probe.slurm.values import END_STATES
+from gridtally_probe.slurm.values import END_STATES, milliseconds
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, UsageRecord
 
 _ROWS_IN_WINDOW = 10_000
 """sacct holds its whole answer in memory, at about 1.5 kB a row."""
-_IDS_AT_ONCE = 500
+_IDS_AT_ONCE = 190
+"""From 200 on, MariaDB stops looking at its indexes and may scan the whole job table."""
+_FLAGS = ("-a", "-D", "-P", "-n", "--noconvert")
 
 
 class Accounting:
@@ -38,7 +41,7 @@ class Accounting:
             start = last + 1
 
     def running(self, now: int) -> Iterator[Reading]:
-        return self._ask(now, "--state=R,S", steps=False)
+        return self._ask(now, "--state=R,S")
 
     def by_id(self, ids: Sequence[str], since: int, now: int) -> Iterator[Reading]:
         """`since` keeps out jobs that had these ids before the ids wrapped."""
@@ -52,19 +55,16 @@ class Accounting:
         try:
             yield from self._ask(now, f"--state={','.join(END_STATES)}", *period)
         except UnavailableError:
-            self._window = max(
-                min(60, self._window), self._window // 2
-            )  # The answer may have been too large.
+            # The answer may have been too large.
+            self._window = max(min(60, self._window), self._window // 2)
             raise
         if self._rows > _ROWS_IN_WINDOW:
             self._window = max(1, length * _ROWS_IN_WINDOW // self._rows)
         elif self._rows * 2 < _ROWS_IN_WINDOW and length >= self._window:
             self._window = min(self._window * 2, self._settings.window_seconds)
 
-    def _ask(self, now: int, *selection: str, steps: bool = True) -> Iterator[Reading]:
-        steps = steps and self._settings.used_cpu_time
-        names = columns.CHARGEABLE.split(",") + ["Reservation"] + ["TotalCPU"] * steps
-        delimiter = "|"
+    def _ask(self, now: int, *selection: str) -> Iterator[Reading]:
+        names, delimiter = [*columns.CHARGEABLE.split(","), "Reservation"], "|"
         if self._settings.job_names:
             # No job can have been named so as to hold a delimiter that did not exist yet.
             names.insert(-1, "JobName")
@@ -72,16 +72,31 @@ class Accounting:
         if self._logs:
             self._logs.require()
         layout = Layout([name.lower() for name in names], delimiter, self._options)
-        arguments = ["-a", "-D", "-P", "-n", "--noconvert", f"--delimiter={delimiter}", "-o", ",".join(names)]
+        shape = "-X", f"--delimiter={delimiter}", "-o", ",".join(names)
         asked = max(now, int(time.time()))
-        lines = self._commands.lines("sacct", *arguments, *selection, *["-X"] * (not steps))
+        lines = self._commands.lines("sacct", *_FLAGS, *shape, *selection)
+        readings = Table(layout, "sacct", cap_overdue=False).read(lines)
         self._rows = 0
-        for reading in Table(layout, "sacct", cap_overdue=False).read(lines):
-            self._rows += 1
-            if isinstance(reading, UsageRecord):
-                self._complete(reading, asked)
-            if reading is not STEP:
-                yield reading
+        while part := list(islice(readings, _IDS_AT_ONCE)):
+            self._rows += len(part)
+            records = [reading for reading in part if isinstance(reading, UsageRecord)]
+            for record in records:
+                self._complete(record, asked)
+            if self._settings.used_cpu_time:
+                self._add_used_time([record for record in records if record.finished])
+            yield from part
+
+    def _add_used_time(self, records: list[UsageRecord]) -> None:
+        """sacct adds up only the steps that touch the period asked for, so this takes a wider one."""
+        if not records:
+            return
+        jobs = {(record.local_id, str(record.submit_time)): record for record in records}
+        ids, since = ",".join({job for job, _ in jobs}), min(record.submit_time for record in records)
+        arguments = *_FLAGS, f"--jobs={ids}", f"-Suts{since}", "-o", "JobIDRaw,Submit,TotalCPU"
+        for job, submit, used in self._commands.table(3, "sacct", *arguments):
+            with suppress(KeyError, ValueError):
+                if millis := milliseconds(used):
+                    jobs[job, submit].used_cpu_millis = millis
 
     def _complete(self, record: UsageRecord, asked: int) -> None:
         record.origin, record.observed_time = ORIGIN_PROBE, asked

@@ -23,8 +23,8 @@ class Clock:
         """The quick way for a finished job. None where `meanings` has to look closer."""
         try:
             if len(submit) == len(start) == len(end) == 10:
-                times = int(submit), int(start), int(end)
-                return times if min(times) >= EARLIEST and max(times) < LATEST else None
+                a, b, c = times = int(submit), int(start), int(end)
+                return times if EARLIEST <= a <= b <= c < LATEST else None
             hours, within = self._hours, _WITHIN_HOUR
             return (
                 hours[submit[:13]] + within[submit[13:]],

@@ -34,7 +34,7 @@ _NEEDS = (
 
 def column(name: str) -> str:
     """The lower-case name. Like `sacct -o`, takes a width (JobName%30) and abbreviations (Part)."""
-    name = name.partition("%")[0].strip(' \t\r"\ufeff').lower()
+    name = re.sub(r'[\s"_\ufeff]', "", name.partition("%")[0]).lower()
     if name in KNOWN or len(name) < 3:
         return name
     return min((known for known in KNOWN if known.startswith(name)), key=lambda k: (len(k), k), default=name)
@@ -44,17 +44,14 @@ def header(line: str, delimiter: str | None) -> tuple[list[str], str] | None:
     """The columns and the delimiter, if the line is a header of `sacct -P`."""
     if len(line) > 8192:
         return None
-    if not delimiter:
-        between = re.search(r"[A-Za-z]([^A-Za-z]+)[A-Za-z]", line)
-        if not between:
-            return None
-        delimiter = between[1].strip(' "')
-    if not delimiter or delimiter not in line:
-        return None
-    names = [column(name) for name in line.split(delimiter)]
-    if not all(name.isalpha() for name in names if name) or len(KNOWN.intersection(names)) < 2:
-        return None
-    return names, delimiter
+    between = (run.strip(' "') for run in re.findall(r"(?<=[A-Za-z])[^A-Za-z]+(?=[A-Za-z])", line[:60]))
+    for candidate in [delimiter] if delimiter else filter(None, dict.fromkeys(between)):
+        texts = line.split(candidate)
+        if not any(text.strip()[:1].isdigit() for text in texts):
+            names = [column(text) for text in texts]
+            if all(name.isalpha() for name in names if name) and len(KNOWN.intersection(names)) >= 2:
+                return names, candidate
+    return None
 
 
 def missing(columns: Sequence[str]) -> list[str]:

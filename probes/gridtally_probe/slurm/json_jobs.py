@@ -100,14 +100,16 @@ def _describe(job: dict[str, Any], row: dict[str, str]) -> None:
     # 21.08 prints the eligible time in place of the start.
     start, end = _number(job, "time/start"), _number(job, "time/end")
     if end and start and start == _number(job, "time/eligible"):
-        row["start"] = str(max(start, end - _number(job, "time/elapsed") - _number(job, "time/suspended")))
+        row["start"] = str(end - _number(job, "time/elapsed") - _number(job, "time/suspended"))
 
 
 def _get(value: object, path: str) -> object:
     for key in path.split("/"):
         value = value.get(key) if isinstance(value, dict) else None
     if isinstance(value, dict) and "number" in value:  # From 23.02: {"set", "infinite", "number"}.
-        return value["number"] if value.get("set", True) and not value.get("infinite") else None
+        value = value["number"] if value.get("set", True) and not value.get("infinite") else None
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     return None if value in _NO_VALUE else value
 
 

@@ -89,11 +89,15 @@ class Layout:
                 pass
         return self.rows.read(fields) if len(fields) == self.width else self._realign(fields)
 
+    def has_id(self, line: str) -> bool:
+        fields = line.split(self.delimiter)
+        return len(fields) > max(self._id, 1) and bool(JOB_ID.fullmatch(fields[self._id].strip()))
+
     def resembles_row(self, line: str) -> bool:
         """Tells a row, even a damaged one, from the next line of a name or comment."""
         fields = line.split(self.delimiter)
-        has_id = len(fields) > max(self._id, 1) and JOB_ID.fullmatch(fields[self._id].strip())
-        return bool(has_id) or _holds_times(fields) or isinstance(line, Unended)
+        wide = len(fields) * 2 > self.width
+        return wide or self.has_id(line) or _holds_times(fields) or isinstance(line, Unended)
 
     def reject(self, text: str, place: str, reason: str) -> Reject:
         context = {"columns": ",".join(self.columns), "delimiter": self.delimiter}
@@ -125,9 +129,12 @@ class Layout:
                 fault = "a name or comment holds what looks like another job's row"
                 continue
             try:
-                found.append(self.rows.read(row))
+                reading = self.rows.read(row)
             except ValueError as error:
                 fault = f"the row has {len(fields)} columns, not {self.width}, and {error}"
+                continue
+            if isinstance(reading, NotARun) or "," not in reading.partition:  # A job runs in one.
+                found.append(reading)
         if not found:
             raise ValueError(fault)
         if any(_charged(other) != _charged(found[0]) for other in found[1:]):
@@ -135,11 +142,14 @@ class Layout:
         return found[0]
 
     def _runs_together(self, fields: list[str], surplus: int) -> bool:
-        """A row cut short within its name, followed at once by a whole one."""
+        """A row cut short, and then at once a whole one: counted from the right, there is an id too."""
         leading = self.free[0] if self.free else 0
-        if not 4 <= leading <= surplus or not fields[surplus + self._id][-1:].isdigit():
+        ids = [fields[surplus + at] for at in range(leading) if self.columns[at] in ("jobid", "jobidraw")]
+        if not ids or not all(text[-1:].isdigit() for text in ids):
             return False
-        return any(fields[index] == fields[surplus + index] for index in range(leading))
+        if len(ids) == 2:
+            return ids[0].endswith(ids[1]) or bool(re.search(r"\d[_+]\d+$", ids[0]) and ids[1].isdigit())
+        return 4 <= leading <= surplus
 
     def _alignments(self, fields: list[str], fault: str) -> Iterator[list[str]]:
         surplus = len(fields) - self.width

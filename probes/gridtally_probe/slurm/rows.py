@@ -3,20 +3,17 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import partial
 from operator import itemgetter
 
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
-from gridtally_probe.slurm import runaway, values
+from gridtally_probe.slurm import pieces, runaway, values
 from gridtally_probe.slurm.clock import Clock, settle
+from gridtally_probe.slurm.pieces import Memo
 from gridtally_probe.slurm.text import reject
 from gridtally_probe.slurm.values import LIVE_STATES, MAX_SECONDS, shown
 from gridtally_probe.wire.usage_pb2 import (
-    ORIGIN_FILE,
-    SCHEDULER_SLURM,
-    Attempt,
     Reject,
-    Resources,
     UsageRecord,
 )
 
@@ -27,16 +24,11 @@ CUT_TO_WINDOW = "a running job has an End, so sacct -T has cut the jobs to its w
 
 JOB_ID = re.compile(r"\d{1,10}(?:_\d{1,10}|_\[[^\s|]*|\+\d{1,10})?(\.[\w+-]+)?", re.ASCII)
 _CLOCK_CHANGE = 7200
-_NO_HOSTS = frozenset({"None assigned", "none assigned", "NONE ASSIGNED"})
+_NO_HOSTS = ("None assigned", "none assigned", "NONE ASSIGNED")
+_parse = UsageRecord.FromString
 
 
 class RowReader:
-    """Reads rows that have these columns.
-
-    What repeats from job to job (who ran it, its size, how it ended) is parsed once and kept as
-    serialised pieces of a record: protobuf merges pieces that follow one another.
-    """
-
     def __init__(self, columns: Sequence[str], options: ReadOptions) -> None:
         def pick(*wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
             # A column that is absent reads the empty text that `read` puts after the row.
@@ -45,6 +37,7 @@ class RowReader:
 
         self._options = options
         self._clock = Clock(options.timezone)
+        self._last_id = ""
         self._has_end = "end" in columns
         self._has_raw_id = "jobidraw" in columns
         self._shows_allocation = "alloctres" in columns or "nodelist" in columns
@@ -60,16 +53,13 @@ class RowReader:
             "state", "exitcode", "timelimitraw/timelimit", "reservation", "wckey", "constraints"
         )
         self._cpu_time = pick("cputimeraw", "allocgres")
-        self._owner_piece = lru_cache(maxsize=8192)(self._read_owner)
-        self._size_piece = lru_cache(maxsize=8192)(_read_size)
-        self._outcome_piece = lru_cache(maxsize=4096)(_read_outcome)
+        self._owners, self._sizes = Memo(partial(pieces.owner, options)), Memo(pieces.size)
+        self._outcomes = Memo(pieces.outcome)
 
     def read(self, row: list[str]) -> UsageRecord | NotARun:
         """Raises ValueError. Appends to the row."""
         row.append("")
-        job_id, raw_id, submit_text, start_text, end_text, elapsed, suspended, hosts, name, used = self._own(
-            row
-        )
+        job_id, raw_id, submit_at, start_at, end_at, elapsed, suspended, hosts, name, used = self._own(row)
         flags: tuple[str, ...] = ()
         if not (job_id == raw_id and raw_id.isdigit() and raw_id.isascii() and len(raw_id) < 11):
             job_id, raw_id = job_id.strip(), raw_id.strip()
@@ -77,27 +67,34 @@ class RowReader:
                 if not JOB_ID.fullmatch(text):
                     raise ValueError(f"{shown(text)} is not a job id")
             if "." in job_id and "." in raw_id:
+                # sacct names no user for a step, and prints it after its job.
+                if self._owner(row)[1].strip() and raw_id.partition(".")[0] != self._last_id:
+                    raise ValueError(
+                        f"{shown(job_id)} reads as a step, but has a user and follows no such job"
+                    )
                 return STEP
             if not self._has_raw_id and not raw_id.isdigit():
                 flags = ("no-raw-id",)
-        state, outcome = self._outcome_piece(self._outcome(row))
-        size, allocated, rough = self._size_piece(self._size(row))
+        self._last_id = raw_id
+        state, outcome = self._outcomes[self._outcome(row)]
+        size, allocated, rough = self._sizes[self._size(row)]
         wall = int(elapsed) if elapsed.isdecimal() else _seconds(elapsed)
+        hosts = hosts.strip()
 
-        if times := self._clock.span(submit_text, start_text, end_text):
+        if times := self._clock.span(submit_at, start_at, end_at):
             submit, start, end = times
         else:
-            submit, start, end, unsure = self._look_closer(submit_text, start_text, end_text, wall, suspended)
+            submit, start, end, unsure = self._look_closer(submit_at, start_at, end_at, wall, suspended)
             flags += ("ambiguous-submit-time",) * unsure
         if state == "REVOKED":
             return REVOKED
         if not start or not allocated:
             if not start and wall:
                 raise ValueError("the job has an elapsed time but no Start")
-            unseen = hosts.strip() == "" and (self._shows_allocation or state == "CANCELLED")
+            unseen = not hosts and (self._shows_allocation or state == "CANCELLED")
             if not start or state == "PENDING" or (unseen and not wall and end in (0, start)):
                 return NEVER_STARTED
-        if hosts in _NO_HOSTS or (not allocated and hosts.strip() in _NO_HOSTS):
+        if hosts in _NO_HOSTS:
             return NEVER_STARTED
 
         finished = True
@@ -118,7 +115,7 @@ class RowReader:
             flags += ("times-disagree",)
         if not 0 <= wall <= end - start <= MAX_SECONDS:
             raise ValueError(f"the job cannot have run for {wall} s of the {end - start} s from Start to End")
-        record = UsageRecord.FromString(self._owner_piece(self._owner(row)) + size + outcome)
+        record = _parse(self._owners[self._owner(row)] + size + outcome)
         attempt = record.attempts[0]
         if rough:
             self._refine(record, row, wall, hosts)
@@ -132,11 +129,12 @@ class RowReader:
         record.local_id = raw_id
         record.job_id = job_id
         record.submit_time = submit
-        record.finished = finished
         record.observed_time = attempt.end_time = end
         attempt.start_time = start
         attempt.wall_seconds = wall
-        attempt.hosts = hosts.strip()
+        attempt.hosts = hosts
+        if not finished:
+            record.finished = False
         if name:
             record.name = name
         if used:
@@ -155,10 +153,11 @@ class RowReader:
         submit = 0
         with suppress(ValueError):
             submit = min(self._clock.meanings(submit_text), default=0)
-        return self._cluster(self._owner(row)[0]), raw_id if JOB_ID.fullmatch(raw_id) else "", submit
-
-    def _cluster(self, name: str) -> str:
-        return self._options.cluster or name.strip() or "default"
+        return (
+            pieces.cluster(self._options, self._owner(row)[0]),
+            raw_id if JOB_ID.fullmatch(raw_id) else "",
+            submit,
+        )
 
     def _look_closer(
         self, submit_text: str, start_text: str, end_text: str, wall: int | None, suspended: str
@@ -173,21 +172,7 @@ class RowReader:
             return submit, 0, 0, False
         length = None if wall is None else wall + (_seconds(suspended) or 0)
         start, end = settle(submit, starts, ends, length)
-        return submit, start, end, len(submits) > 1 and not submit <= start < submits[1]
-
-    def _read_owner(self, texts: tuple[str, ...]) -> bytes:
-        cluster, user, group, account, partition, qos = map(str.strip, texts)
-        return UsageRecord(
-            site=self._options.site,
-            cluster=self._cluster(cluster),
-            scheduler=SCHEDULER_SLURM,
-            origin=ORIGIN_FILE,
-            user=user,
-            group=group,
-            account=account,
-            partition=partition,
-            qos=qos,
-        ).SerializeToString()
+        return submit, start, end, len(submits) > 1 and not submit <= start <= starts[-1] < submits[1]
 
     def _refine(self, record: UsageRecord, row: list[str], wall: int, hosts: str) -> None:
         """Fills in from other columns what AllocTRES does not give exactly."""
@@ -235,32 +220,3 @@ def _seconds(text: str) -> int | None:
     if text.isdecimal():
         return int(text)
     return values.duration(text) if text and text != "INVALID" else None
-
-
-def _read_size(texts: tuple[str, ...]) -> tuple[bytes, bool, bool]:
-    """The piece, whether AllocTRES shows an allocation, and whether other columns may know better."""
-    alloc_tres, cpus, nodes, req_tres, req_cpus, exclusive = map(str.strip, texts)
-    held = values.resources(alloc_tres)
-    allocated = held.cpus > 0
-    if cpus and (not held.cpus or (cpus.isdecimal() and re.search(r"\bcpu=[\d.]+[KM]", alloc_tres))):
-        held.cpus = values.count(cpus)
-    if nodes and not held.nodes:
-        held.nodes = values.count(nodes)
-    asked = Resources()
-    with suppress(ValueError):  # The request is not charged, so a job is not set aside for it.
-        asked = values.resources(req_tres)
-        asked.cpus = asked.cpus or values.count(req_cpus)
-    attempt = Attempt(allocated=held, exclusive=exclusive.upper() == "NODE")
-    rough = not allocated or not held.nodes or bool(re.search(r"\b(cpu|node)=[\d.]+[KM]", alloc_tres))
-    return UsageRecord(requested=asked, attempts=[attempt]).SerializeToString(), allocated, rough
-
-
-def _read_outcome(texts: tuple[str, ...]) -> tuple[str, bytes]:
-    state, exit_code, limit, *facts = map(str.strip, texts)
-    piece = UsageRecord(
-        state=values.state(state or "UNKNOWN"),
-        exit_status=values.exit_status(exit_code),
-        time_limit_seconds=values.limit_seconds(limit),
-        attributes={k: v for k, v in zip(("reservation", "wckey", "constraints"), facts, strict=True) if v},
-    )
-    return piece.state, piece.SerializeToString()

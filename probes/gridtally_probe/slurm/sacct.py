@@ -38,7 +38,9 @@ def read(lines: Iterator[str], name: str, options: ReadOptions) -> Iterator[Read
     if found := _find_header(top, options):
         at, names, delimiter = found
         # What stands above the header is a title, unless it has the width of a row.
-        top[:at] = [line if line.count(delimiter) * 2 >= len(names) else "" for line in top[:at]]
+        top[:at] = [
+            line if sum(map(bool, line.split(delimiter))) * 2 > len(names) else "" for line in top[:at]
+        ]
     elif options.fields and any(_delimiter(options) in line for line in top):
         names, delimiter = [columns.column(field) for field in options.fields], _delimiter(options)
     elif _is_aligned(top):

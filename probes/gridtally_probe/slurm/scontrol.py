@@ -34,6 +34,7 @@ _COLUMNS = (*_KEYS, "jobid", "jobidraw", "jobname", "user", "group")
 _NEEDED = ("Account", "Partition", "JobState", "SubmitTime", "StartTime", "EndTime", "RunTime", "NodeList")
 _OPENING = re.compile(r"^ *JobId=(\d+) ((?:\w+=\S* ){0,9}?)(?:Job)?Name=", re.MULTILINE)
 _OWNER = re.compile(r"\sUserId=([^\s(]*)\(\d+\) GroupId=([^\s(]*)\(\d+\)")
+_OF_A_JOB = re.compile(r"\b(JobId|JobState|SubmitTime|RunTime)=")
 _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
 _FREE_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment)=")
 
@@ -58,15 +59,16 @@ def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Read
 
 
 def _jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """What lies between one JobId= and the next. Text before the first counts only if it is part of a job."""
+    """Each starts at JobId= or after an empty line. Text that shows no sign of a job is passed over."""
     first, size = 1, 0
     block: list[str] = []
+    after_gap = False
     for number, line in enumerate(chain(lines, ["JobId="]), 1):
-        if line.lstrip().startswith("JobId="):
-            text = "\n".join(block)
-            if text.lstrip().startswith("JobId=") or "JobState=" in text:
+        if line.lstrip().startswith("JobId=") or (after_gap and line[:1].strip()):
+            if _OF_A_JOB.search(text := "\n".join(block)):
                 yield first, text
             first, size, block = number, 0, []
+        after_gap = not line
         if size <= MAX_LINE:
             block.append(line)
             size += len(line) + 1

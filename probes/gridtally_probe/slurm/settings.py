@@ -20,7 +20,7 @@ class SlurmSettings:
     hook_directory: str | None = None
     job_names: bool = False
     used_cpu_time: bool = True
-    """sacct adds it up from the steps, so they have to be fetched too."""
+    """Costs a second query, for the steps of the jobs that ended."""
     backfill_days: int = 31
     window_seconds: int = 86_400
     """The longest period asked for at once."""

@@ -9,7 +9,7 @@ from gridtally_probe.slurm.layout import Layout
 from gridtally_probe.slurm.text import MAX_LINE, Unended
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
-MAX_LINES_IN_ROW = 1000
+MAX_LINES_IN_ROW = 200
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class Table:
         self._name = name
         self._cap_overdue = cap_overdue
         self._broken: list[str] = []
-        """The lines so far of a row that stops short within a text."""
+        """The lines so far of a row that cannot be read, but may go on."""
         self._broken_at = 0
         self._after_row = False
 
@@ -62,11 +62,12 @@ class Table:
         layout = self._layout
         if self._broken:
             alone = self._attempt(line)
-            if isinstance(alone, str) and not columns.header(line, layout.delimiter):
-                yield from self._extend(number, line)
+            if isinstance(alone, str) and not self._starts_anew(line):
+                yield from self._extend(line)
                 return
+            stops_short = len(layout.split("\n".join(self._broken))) < layout.width
             yield from self._give_up()
-            if isinstance(alone, UsageRecord):
+            if stops_short and isinstance(alone, UsageRecord):
                 alone.flags.append("after-broken-row")  # It may be the rest of that row's name.
                 self._after_row = True
                 yield self._checked(alone)
@@ -79,7 +80,7 @@ class Table:
             yield self._checked(reading)
         elif found := columns.header(line, layout.delimiter):
             yield from self._change_columns(number, line, found[0])
-        elif self._stops_in_text(line) and (layout.resembles_row(line) or not self._continues(line)):
+        elif self._may_go_on(line) and (layout.resembles_row(line) or not self._continues(line)):
             self._broken.append(line)
             self._broken_at = number
         elif not self._continues(line):
@@ -90,32 +91,33 @@ class Table:
         """The line is more of the text that ends the row before it."""
         return self._after_row and self._layout.open_ended and not self._layout.resembles_row(line)
 
-    def _stops_in_text(self, text: str) -> bool:
+    def _may_go_on(self, text: str) -> bool:
+        """The text reaches a column that can hold a line break."""
         layout = self._layout
-        last = len(layout.split(text)) - 1
-        return (
-            bool(layout.free)
-            and last >= layout.free[0]
-            and not isinstance(text, Unended)
-            and last < layout.width - 1
-        )
+        if not layout.free or isinstance(text, Unended) or len(text) > MAX_LINE // 16:
+            return False
+        return len(layout.split(text)) > layout.free[0]
 
-    def _extend(self, number: int, line: str) -> Iterator[Reading]:
+    def _starts_anew(self, line: str) -> bool:
+        layout = self._layout
+        if columns.header(line, layout.delimiter):
+            return True
+        return layout.has_id(line) and len(layout.split(line)) >= layout.width
+
+    def _extend(self, line: str) -> Iterator[Reading]:
         self._broken.append(line)
         text = "\n".join(self._broken)
         if isinstance(line, Unended):
             text = Unended(text)
-        if self._stops_in_text(text) and len(self._broken) < MAX_LINES_IN_ROW and len(text) < MAX_LINE // 16:
-            return
         reading = self._attempt(text)
-        if isinstance(reading, str):
-            yield from self._give_up(reading)
-        else:
+        if not isinstance(reading, str):
             self._broken.clear()
             self._after_row = True
             yield self._checked(reading)
+        elif len(self._broken) >= MAX_LINES_IN_ROW or not self._may_go_on(text):
+            yield from self._give_up()
 
-    def _give_up(self, reason: str = "the row stops short") -> Iterator[Reading]:
+    def _give_up(self) -> Iterator[Reading]:
         """Sets the broken row aside, apart from any other that was taken for the rest of it."""
         rows: list[tuple[int, list[str]]] = []
         for number, line in enumerate(self._broken, self._broken_at):
@@ -123,9 +125,10 @@ class Table:
                 rows.append((number, []))
             rows[-1][1].append(line)
         for number, lines in rows:
-            text = lines[0] if len(lines) == 1 else "\n".join(lines)
+            text = lines[0] if len(lines) == 1 else "\n".join(lines).rstrip("\n")
             own = self._attempt(text)
-            yield self._layout.reject(text, f"{self._name}:{number}", own if isinstance(own, str) else reason)
+            reason = own if isinstance(own, str) else "the row may be part of the name in the row before it"
+            yield self._layout.reject(text, f"{self._name}:{number}", reason)
         self._broken.clear()
         self._after_row = False
 
