@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from gridtally_probe.spool import Spool
 from tests.probe.broker import create_topic, topic_contents, topic_records
 from tests.probe.rig import Schedd, eventually
 
@@ -16,11 +17,14 @@ pytestmark = pytest.mark.servers
 def test_sigkill_at_any_moment_loses_no_job(broker, prefix, tmp_path):
     create_topic(broker.address, prefix)
     schedd, rng = Schedd(tmp_path, kafka={"bootstrap": broker.address, "prefix": prefix}), random.Random(7)
-    for _ in range(6):
+    cursor = {}
+    for _ in range(5):
         schedd.finish(3000)
-        with schedd.probe():
-            time.sleep(rng.uniform(0, 0.6))
-    assert topic_records(broker.address, prefix), "every probe died before it sent anything"
+        with schedd.probe() as process, Spool(str(tmp_path / "spool")) as spool:
+            eventually(lambda: spool.cursor() != cursor)  # noqa: B023 (so it dies at work on any machine)
+            time.sleep(rng.uniform(0, 0.3))
+            process.kill()
+            cursor = spool.cursor()
     subprocess.run(schedd.command("run", "--once"), check=True)
     assert {record.job_id for record in topic_records(broker.address, prefix)} == schedd.job_ids()
     assert schedd.status()["waiting_batches"] == 0

@@ -4,10 +4,12 @@ import json
 import subprocess
 
 import pytest
+from click.testing import CliRunner
 
 from gridtally.api.server import Server
 from gridtally.service import open_service
 from gridtally.settings import Settings
+from gridtally_probe.cli import main
 from tests.probe.rig import Schedd
 
 
@@ -24,15 +26,15 @@ def schedd(tmp_path):
 
 def test_reconcile_names_the_missing_and_different_jobs_and_sends_them_again(schedd):
     def run(*arguments):
-        result = subprocess.run(schedd.command(*arguments), stdout=subprocess.PIPE)
-        return result.returncode, json.loads(result.stdout or "[]")
+        result = CliRunner().invoke(main, [*arguments, "--settings", str(schedd.settings)])
+        return result.exit_code, json.loads(result.stdout)
 
     def reconcile(*flags, day="2023-11-14"):
         status, rows = run("reconcile", "--from", day, "--to", day, "--output", "json", *flags)
         return status, {row["job_id"]: row["kind"] for row in rows}
 
     schedd.finish(5)
-    assert run("run", "--once")[0] == 0
+    subprocess.run(schedd.command("run", "--once"), check=True)
     [status] = run("status", "--output", "json")[1]
     assert (status["running"], status["waiting_batches"]) == (False, 0)
     assert status["last_heartbeat"]

@@ -35,7 +35,6 @@
   loop:
     - "{{ gridtally_probe_home }}"
     - "{{ gridtally_probe_settings_file | dirname }}"
-    - "{{ gridtally_probe_all_settings.spool.directory | dirname }}"
     - "{{ gridtally_probe_unit_directory }}/{{ gridtally_probe_name }}.service.d"
 
 - name: Create the spool

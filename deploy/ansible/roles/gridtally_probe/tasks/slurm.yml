@@ -1,10 +1,9 @@
 ---
-- name: Create the folders above the hook and its logs
+- name: Create the hook's folder
   ansible.builtin.file:
-    path: "{{ item | dirname }}"
+    path: "{{ gridtally_probe_hook | dirname }}"
     state: directory
-    mode: u=rwx,go+rx
-  loop: ["{{ gridtally_probe_hook }}", "{{ gridtally_probe_all_settings.slurm.hook_directory }}"]
+    mode: "0755"
 
 - name: Create the folder of the hook's logs
   ansible.builtin.file:
