@@ -12,6 +12,7 @@ class Scheduler(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SCHEDULER_UNSPECIFIED: _ClassVar[Scheduler]
     SCHEDULER_SLURM: _ClassVar[Scheduler]
     SCHEDULER_HTCONDOR: _ClassVar[Scheduler]
+    SCHEDULER_OTHER: _ClassVar[Scheduler]
 
 class Origin(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -28,6 +29,7 @@ class Evidence(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
 SCHEDULER_UNSPECIFIED: Scheduler
 SCHEDULER_SLURM: Scheduler
 SCHEDULER_HTCONDOR: Scheduler
+SCHEDULER_OTHER: Scheduler
 ORIGIN_UNSPECIFIED: Origin
 ORIGIN_FILE: Origin
 ORIGIN_PROBE: Origin

@@ -48,7 +48,7 @@ class Server:
         self._server = grpc.server(
             ThreadPoolExecutor(THREADS), options=options, maximum_concurrent_rpcs=MAX_CALLS
         )
-        services = [each for file in routes.PROTO_FILES for each in file.services_by_name.values()]
+        services = routes.services()
         for each in services:
             handlers = {
                 method.name: self._handler(GetMessageClass(method.input_type)) for method in each.methods
@@ -71,14 +71,22 @@ class Server:
         self.address = f"{address.rpartition(':')[0]}:{port}"
 
     def start(self) -> None:
-        self.report_health(True)
+        self._report_health(True)
         self._server.start()
 
     def stop(self, grace_seconds: float = 10) -> None:
         self._health.enter_graceful_shutdown()
         self._server.stop(grace_seconds).wait()
 
-    def report_health(self, ready: bool) -> None:
+    def check_health(self) -> None:
+        try:
+            self._service.books.policy()
+        except errors.UnavailableError:
+            self._report_health(False)
+            raise
+        self._report_health(True)
+
+    def _report_health(self, ready: bool) -> None:
         status = (
             health_pb2.HealthCheckResponse.SERVING if ready else health_pb2.HealthCheckResponse.NOT_SERVING
         )

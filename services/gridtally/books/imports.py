@@ -1,6 +1,5 @@
 """The way in for probes and imports, and the checks that they ask for."""
 
-
 from gridtally.books.books import Books, Call
 from gridtally.books.intake import RECEIPT, receipt_id, rehearse
 from gridtally.books.journal import decide

@@ -1,6 +1,7 @@
 """The `gridtally` command. Each subcommand's module is loaded only when it is used."""
 
 import importlib
+import importlib.util
 
 import click
 
@@ -28,6 +29,23 @@ COMMANDS = {
         "grant": "grants:grant",
         "refund": "corrections:refund",
         "move": "corrections:move",
+        "invoice": "invoices:invoice",
+        "close": "invoices:close",
+        "registry": "registry:registry",
+        "notifications": "notifications:notifications",
+    },
+    "Other centres": {
+        "peers": "federation:peers",
+        "export": "feeds:export",
+    },
+    "The schedulers": {
+        "enforce": "enforcement:enforce",
+        "submit-checks": "submit_checks:submit_checks",
+        "fairshare": "fairshare:fairshare",
+        "priority": "priority:priority",
+        "sharing": "sharing:sharing",
+        "elastic": "elastic:elastic",
+        "campaign": "campaigns:campaign",
     },
     "Care of the books": {
         "journal": "care:journal",
@@ -36,12 +54,17 @@ COMMANDS = {
         "rejects": "rejects:rejects",
         "verify": "care:verify",
         "sweep": "care:sweep",
+        "backup": "backups:backup",
+        "restore": "backups:restore",
+        "person": "persons:person",
     },
     "Services": {
         "serve": "services:serve",
         "worker": "services:worker",
         "stack": "stack:stack",
         "token": "tokens:token",
+        "login": "portal:login",
+        "dashboards": "dashboards:dashboards",
     },
 }
 _PLACES = {name: place for section in COMMANDS.values() for name, place in section.items()}
@@ -54,6 +77,8 @@ class _Gridtally(Program, click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _PLACES and cmd_name not in self.commands:
             module, _, attribute = _PLACES[cmd_name].partition(":")
+            if not importlib.util.find_spec(f"gridtally.cli.{module}"):
+                return None
             command = getattr(importlib.import_module(f"gridtally.cli.{module}"), attribute)
             _add_installation_options(command)
             self.add_command(command, cmd_name)

@@ -36,8 +36,9 @@ def serve(installation: Installation, listen: str) -> None:
         signal.signal(number, lambda *_: stop.set())
     service = installation.open_service()
     server = Server(service, listen, installation.admin_token)
+    chores = [duties.Duty("health", 2, server.check_health), *duties.all_duties(service)]
     server.start()
-    for duty in duties.duties(service, server):
+    for duty in chores:
         duties.start(duty, stop)
     log.info("listening on %s; the admin token is in %s", server.address, installation.home / "admin.token")
     stop.wait()

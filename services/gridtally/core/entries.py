@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from gridtally.core.amounts import count, hours_text
+from gridtally.core.closing import Closed
 from gridtally.core.forms import Form, describe
 from gridtally.core.registry import Registry
 from gridtally.core.site import Grant, Site
@@ -164,6 +165,7 @@ Change = (
     | Dismissed
     | Retried
     | SourceRetired
+    | Closed
 )
 
 

@@ -34,7 +34,9 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
     yield "Project", _project(policy, job, account)
     if asked := _resources(record.requested):
         yield "Asked for", asked
-    if price.void:
+    if cutover := pricer.tariff(record.site).cutover(record.cluster, price.last_day):
+        yield "Void", f"not charged: by the cut-over on {cutover.on}, another source reports this job"
+    elif price.void:
         entry = policy.voids.get(job.key) or policy.void_imports[run.imports[0]]
         yield "Void", f"not charged, by {entry.cite()}"
     elif price.set_aside:

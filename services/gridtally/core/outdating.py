@@ -37,6 +37,8 @@ def _by_site(old: Site, new: Site) -> list[Scope]:
         list(new.categories),
     ):
         return [whole]
+    if old.cutovers != new.cutovers:
+        return [whole]
     if old.rules == new.rules:
         return []
     if not old.rules or not new.rules:

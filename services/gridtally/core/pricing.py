@@ -52,7 +52,11 @@ class Pricer:
             first_day=first_day,
             last_day=day_of(max(last.end_time - 1, last.start_time), tariff.zone),
         )
-        if key in policy.voids or (policy.void_imports and self._only_in_void_imports(imports)):
+        if (
+            key in policy.voids
+            or (policy.void_imports and self._only_in_void_imports(imports))
+            or (tariff.site.cutovers and tariff.cutover(record.cluster, price.last_day))
+        ):
             price.void = True
             return price
         try:

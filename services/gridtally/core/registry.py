@@ -64,6 +64,7 @@ class Hosts(Form):
     scores: tuple[Score, ...] = ()
     """They outrank those of the hardware."""
     owner: Name | None = None
+    """The group or project that owns their slots."""
     shared: bool = False
 
 
@@ -90,6 +91,8 @@ class Experiment(Form):
 class Group(Form):
     title: Text = ""
     experiment: Name | None = None
+    job_defaults: dict[Name, Text] = Field(default_factory=dict)
+    """Job attributes that the submit checks fill in."""
 
 
 class Alias(Dated):
@@ -106,6 +109,8 @@ class Project(Form):
     members: Names = ()
     leaders: Names = ()
     aliases: tuple[Alias, ...] = ()
+    job_defaults: dict[Name, Text] = Field(default_factory=dict)
+    """They outrank the group's."""
 
     @property
     def logins(self) -> frozenset[str]:

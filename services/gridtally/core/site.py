@@ -40,6 +40,8 @@ class Rate(Dated):
 
 class Category(Form):
     unit: Name = "h"
+    normalised: dict[Name, Number] = Field(default_factory=dict)
+    """What one of its hours is worth in units that compare categories and sites: {GPU: 2}."""
     prices: tuple[Rate, ...] = ()
     """For invoices, in the site's currency."""
 
@@ -52,7 +54,7 @@ class Match(Form):
     qos: Names = ()
     account: Names = ()
     gpu_type: Names = ()
-    kind: Annotated[tuple[Annotated[Literal["slurm", "htcondor", "vm"], AnyCase], ...], Several] = ()
+    kind: Annotated[tuple[Annotated[Literal["slurm", "htcondor", "vm", "other"], AnyCase], ...], Several] = ()
     attributes: dict[Name, Names] = Field(default_factory=dict)
 
 
@@ -94,6 +96,15 @@ class Grant(Dated):
     """How far it may be overdrawn, in percent of its hours. Default: the site's."""
 
 
+class Cutover(Form):
+    """Two sources report the same jobs. Those that end before the date count from the old, the rest from the new."""
+
+    on: Date
+    old: Annotated[Names, Field(min_length=1)]
+    """Patterns of cluster names, as are the new."""
+    new: Annotated[Names, Field(min_length=1)]
+
+
 class UnderUse(Form):
     after: Percent = Decimal(40)
     """Percent of the period."""
@@ -126,6 +137,7 @@ class Site(Registry):
     rules: Annotated[tuple[Rule, ...], Field(max_length=2000)] = ()
     """The first that matches applies. With none, CPUs are charged to CPU and GPUs to GPU."""
     grants: tuple[Grant, ...] = ()
+    cutovers: tuple[Cutover, ...] = ()
     alerts: AlertRules = Field(default_factory=AlertRules)
 
     @model_validator(mode="after")

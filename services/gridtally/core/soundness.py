@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 
 from gridtally.core.site import SITE_NAME
-from gridtally_probe.wire.usage_pb2 import SCHEDULER_HTCONDOR, SCHEDULER_SLURM, UsageRecord
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_HTCONDOR, SCHEDULER_OTHER, SCHEDULER_SLURM, UsageRecord
 
 EARLIEST_TIME = 315_532_800  # 1980
 LATEST_TIME = 4_102_444_800  # 2100
@@ -36,7 +36,7 @@ def fault(record: UsageRecord) -> str | None:
     if max(len(record.user), len(record.account), len(record.partition)) > MAX_NAME:
         return f"the user, account or partition is longer than {MAX_NAME} characters"
     attempts, scheduler = record.attempts, record.scheduler
-    if scheduler not in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR):
+    if scheduler not in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR, SCHEDULER_OTHER):
         return "the scheduler is unknown"
     if not 0 < len(attempts) <= (MAX_ATTEMPTS if scheduler == SCHEDULER_HTCONDOR else 1):
         return f"it has {len(attempts)} attempts"

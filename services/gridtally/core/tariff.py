@@ -10,8 +10,8 @@ from gridtally.core.days import day_date
 from gridtally.core.machines import HostSpeed, Machines, relative_speed
 from gridtally.core.policy import Policy
 from gridtally.core.registry import Dated
-from gridtally.core.site import DEFAULT_RULE, Rule
-from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Attempt, UsageRecord
+from gridtally.core.site import DEFAULT_RULE, Cutover, Rule
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, SCHEDULER_SLURM, Attempt, UsageRecord
 
 CACHE_SIZE = 20_000
 V = TypeVar("V")
@@ -44,7 +44,17 @@ class Tariff:
             return "vm"
         if record.scheduler == SCHEDULER_SLURM:
             return "slurm"
+        if record.scheduler == SCHEDULER_OTHER:
+            return "other"
         return "vm" if record.attributes.get("universe") == "vm" else "htcondor"
+
+    def cutover(self, cluster: str, last_day: int) -> Cutover | None:
+        """The one that leaves this job to another source."""
+        for each in self.site.cutovers:
+            old = _matches(each.old, cluster)
+            if old if day_date(last_day) >= each.on else not old and _matches(each.new, cluster):
+                return each
+        return None
 
     def terms(self, record: UsageRecord, attempt: Attempt, account: str, kind: str, day: int) -> Terms:
         """Raises UnpricedError."""

@@ -52,7 +52,7 @@ class OpenSearchStore:
                 refusal = cluster.request("PUT", f"/{prefix}-{name}", ignore=(400,)).get("error")
                 if refusal and refusal["type"] != "resource_already_exists_exception":
                     raise UnavailableError(f"OpenSearch cannot create {prefix}-{name}: {refusal['reason']}")
-        cluster.request("GET", f"/_cluster/health/{prefix}-*", wait_for_status="yellow", timeout="30s")
+        cluster.request("GET", f"/_cluster/health/{prefix}-*", wait_for_status="yellow")
         self._prepared = True
 
     def transaction(self) -> AbstractContextManager[None]:

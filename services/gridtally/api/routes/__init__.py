@@ -1,0 +1,47 @@
+"""Every RPC: the use case that answers it, and the roles that may call it.
+
+The module `name` here has the ROUTES of `name.proto`, and is loaded when one of them is called.
+"""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import Message
+
+from gridtally.books.books import Call
+from gridtally_probe.errors import AccessError
+from gridtally_probe.rpc import method_for
+
+OPERATORS = frozenset({"operator"})
+AUDITORS = OPERATORS | {"auditor"}
+PROBES = OPERATORS | {"probe"}
+
+
+class Route(NamedTuple):
+    answer: Callable[[Call, Any], Message]
+    roles: frozenset[str]
+
+
+def services() -> list[ServiceDescriptor]:
+    names = [module.name for module in pkgutil.iter_modules(__path__)]
+    files = [importlib.import_module(f"gridtally_probe.wire.{name}_pb2").DESCRIPTOR for name in names]
+    return [service for file in files for service in file.services_by_name.values()]
+
+
+def route_of(method: MethodDescriptor) -> Route:
+    name = PurePosixPath(method.containing_service.file.name).stem
+    routes: dict[str, Route] = importlib.import_module(f"{__name__}.{name}").ROUTES
+    return routes[method.name]
+
+
+def answer(call: Call, request: Message) -> Message:
+    method = method_for(request.DESCRIPTOR)
+    route = route_of(method)
+    if call.caller.role not in route.roles:
+        allowed = ", ".join(sorted(route.roles))
+        raise AccessError(f"{method.name} is for the roles {allowed}, not {call.caller.role}")
+    return route.answer(call, request)

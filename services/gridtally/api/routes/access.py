@@ -1,0 +1,10 @@
+"""AccessService."""
+
+from gridtally.api.routes import AUDITORS, OPERATORS, Route
+from gridtally.books import tokens
+
+ROUTES = {
+    "CreateToken": Route(tokens.create_token, OPERATORS),
+    "ListTokens": Route(tokens.list_tokens, AUDITORS),
+    "RevokeToken": Route(tokens.revoke_token, OPERATORS),
+}

@@ -1,0 +1,24 @@
+"""AdminService."""
+
+from gridtally.api.routes import AUDITORS, OPERATORS, Route
+from gridtally.books import corrections, grants, imports, journal, rerating, sites, sources, triage, upkeep
+
+ROUTES = {
+    "ApplySite": Route(sites.apply_site, OPERATORS),
+    "PreviewSite": Route(sites.preview_site, OPERATORS),
+    "Rerate": Route(rerating.continue_rerating, OPERATORS),
+    "AddGrants": Route(grants.add_grants, OPERATORS),
+    "TransferHours": Route(grants.transfer_hours, OPERATORS),
+    "RefundJobs": Route(corrections.refund_jobs, OPERATORS),
+    "MoveJobs": Route(corrections.move_jobs, OPERATORS),
+    "VoidJobs": Route(corrections.void_jobs, OPERATORS),
+    "NoteImport": Route(imports.note_import, OPERATORS),
+    "ListImports": Route(imports.list_imports, AUDITORS),
+    "ListRejects": Route(triage.list_rejects, AUDITORS),
+    "RetryRejects": Route(triage.retry_rejects, OPERATORS),
+    "DismissRejects": Route(triage.dismiss_rejects, OPERATORS),
+    "RetireSource": Route(sources.retire_source, OPERATORS),
+    "ListJournal": Route(journal.list_journal, AUDITORS),
+    "Verify": Route(upkeep.verify, AUDITORS),
+    "Sweep": Route(upkeep.sweep_now, OPERATORS),
+}

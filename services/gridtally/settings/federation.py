@@ -1,0 +1,7 @@
+"""The `federation` section."""
+
+from gridtally.core.forms import Form
+
+
+class FederationSettings(Form):
+    pass

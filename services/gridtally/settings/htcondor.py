@@ -1,0 +1,7 @@
+"""The `htcondor` section."""
+
+from gridtally.core.forms import Form
+
+
+class HTCondorControlSettings(Form):
+    pass

@@ -1,0 +1,7 @@
+"""The `invoices` section."""
+
+from gridtally.core.forms import Form
+
+
+class InvoiceSettings(Form):
+    pass

@@ -1,0 +1,7 @@
+"""The `slurm` section."""
+
+from gridtally.core.forms import Form
+
+
+class SlurmControlSettings(Form):
+    pass
