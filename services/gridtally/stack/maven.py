@@ -63,7 +63,7 @@ def _copy_jars(maven: str, target: Path, settings: dict[str, str]) -> str | None
     done = subprocess.run(command, cwd=target.parent, env=env, capture_output=True, text=True)
     if done.returncode == 0:
         return None
-    return (done.stdout + done.stderr).strip().partition("\n")[0] or f"exit status {done.returncode}"
+    return "\n".join((done.stdout + done.stderr).splitlines()[:2]) or f"exit status {done.returncode}"
 
 
 def _trust_options(java_home: Path, scratch: Path) -> str:

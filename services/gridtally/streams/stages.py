@@ -1,6 +1,6 @@
 """What the agents do with messages: decode, call the books, encode. Blocking, and safe to repeat."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gridtally.books.books import Books
@@ -11,7 +11,6 @@ from gridtally_probe.wire.charges_pb2 import ChargeBatch
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 
 MAX_RUNS_A_CALL = 20_000
-KEPT_OF_OVERSIZED_BYTES = 2**20
 
 
 class Received(NamedTuple):
@@ -25,11 +24,12 @@ def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     rejects: list[bytes] = []
     size = 0
     for message in messages:
-        batch = rate(books, decode_usage(*message))
+        usage = decode_usage(*message)
+        batch = rate(books, usage)
         if batch.ByteSize() > MAX_MESSAGE_BYTES:
-            batch = rate(books, _oversized(message))
+            batch = rate(books, _set_aside(usage, message))
         charges.append(batch.SerializeToString())
-        rejects += _encoded(batch.rejects)
+        rejects += [reject.SerializeToString() for reject in batch.rejects]
         size += len(charges[-1])
         if size > MAX_MESSAGE_BYTES // 4:
             break
@@ -47,7 +47,7 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
         batch = decode_charges(*message)
         batches.append(batch)
         # The rater has published those that came inside a batch.
-        undecodable += _encoded(each for each in batch.rejects if each.place == message.place)
+        undecodable += [each.SerializeToString() for each in batch.rejects if each.place == message.place]
         runs += len(batch.runs) + len(batch.rejects)
         if runs >= MAX_RUNS_A_CALL:
             break
@@ -56,21 +56,9 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     return len(batches)
 
 
-def _encoded(rejects: Iterable[Reject]) -> list[bytes]:
-    encoded = []
-    for reject in rejects:
-        if reject.ByteSize() > MAX_MESSAGE_BYTES:
-            reject.content = reject.content[:KEPT_OF_OVERSIZED_BYTES]
-        encoded.append(reject.SerializeToString())
-    return encoded
-
-
-def _oversized(message: Received) -> UsageBatch:
-    reject = Reject(
-        format_version=1,
-        place=message.place,
-        reason=f"its charges pass the limit of {MAX_MESSAGE_BYTES >> 20} MiB; send smaller batches",
-        content=message.raw[:KEPT_OF_OVERSIZED_BYTES],
-        content_format="UsageBatch",
+def _set_aside(usage: UsageBatch, message: Received) -> UsageBatch:
+    reason = f"its charges pass the limit of {MAX_MESSAGE_BYTES >> 20} MiB; send smaller batches"
+    reject = Reject(place=message.place, reason=reason, content=message.raw, content_format="UsageBatch")
+    return UsageBatch(
+        format_version=usage.format_version, import_id=usage.import_id, number=usage.number, rejects=[reject]
     )
-    return UsageBatch(format_version=1, rejects=[reject])

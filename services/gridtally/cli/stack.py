@@ -1,0 +1,70 @@
+"""`gridtally stack`: the streaming mode on this host."""
+
+import dataclasses
+
+import click
+from rich.console import Console
+
+from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.output import output_option, show, warn
+
+MAX_WORKERS = 8
+"""Two topics of four partitions: a further worker would get none."""
+
+
+def _console() -> Console:
+    return Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@click.group()
+def stack() -> None:
+    """Run Kafka, OpenSearch, the workers and the server on this host."""
+
+
+@stack.command()
+@click.option("--workers", type=click.IntRange(1, MAX_WORKERS), help="[default: as last time, at first 1]")
+@pass_installation
+def up(installation: Installation, workers: int | None) -> None:
+    """Start the stack, and return when it is ready. The first use fetches about 450 MiB.
+
+    While it is up, every command with the same home goes through it.
+    """
+    from gridtally.service import BOOKS_FILE
+    from gridtally.stack import control
+
+    control.up(installation.home, workers, _console())
+    _show_status(installation, "table")
+    if (installation.home / BOOKS_FILE).exists():
+        warn(
+            f"the stack keeps its own books, apart from {installation.home / BOOKS_FILE}. To carry those "
+            "over, run `gridtally backup` while the stack is down, then `gridtally restore` while it is up"
+        )
+
+
+@stack.command()
+@pass_installation
+def down(installation: Installation) -> None:
+    """Stop the stack. Its data are kept."""
+    from gridtally.stack import control
+
+    was_running = control.down(installation.home, _console())
+    click.echo(
+        "The stack is down; its data are kept" if was_running else "The stack was not running", err=True
+    )
+
+
+@stack.command()
+@output_option
+@pass_installation
+def status(installation: Installation, output: str) -> None:
+    """Show each service's address and state."""
+    _show_status(installation, output)
+
+
+def _show_status(installation: Installation, output: str) -> None:
+    from gridtally.stack import control
+
+    services = control.status(installation.home)
+    show(map(dataclasses.asdict, services), ["name", "address", "state", "pid"], output)
+    if any(service.pid for service in services) and not control.is_supervised(installation.home):
+        warn("the supervisor has ended, so nothing restarts a service; `gridtally stack up` mends that")
