@@ -12,7 +12,7 @@ from gridtally_probe.reading import ReadOptions
 from gridtally_probe.slurm import live
 from gridtally_probe.slurm.live import SlurmSettings, SlurmSource
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, NodeShape
-from tests.slurm.exports import runs
+from tests.slurm.exports import rejects, runs
 from tests.slurm.lab import wait_for
 
 pytestmark = pytest.mark.servers
@@ -134,6 +134,15 @@ def test_the_wide_reread_finds_a_job_that_arrived_unnoticed(slurm_lab, insert):
     follower.settings = replace(follower.settings, reread_seconds=1)
     follower.poll()
     assert list(follower.jobs("past")) == ["300000"]
+
+
+def test_a_broken_row_is_the_same_reject_at_every_poll(slurm_lab, insert):
+    insert(500_000, 1, int(time.time()) - 50, int(time.time()) - 40)
+    slurm_lab.sql(r"update jz_job_table set `partition` = 'a|b\nc|d' where id_job = 500000")
+    source = Follower(slurm_lab).source()
+    first, second = (rejects(source.period(int(time.time()) - 60, int(time.time()) - 30)) for _ in range(2))
+    assert first[0].local_id == "500000"
+    assert [reject.content for reject in first] == [reject.content for reject in second]
 
 
 def test_a_runaway_is_capped_and_then_corrected(slurm_lab, insert):

@@ -16,7 +16,7 @@ from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.slurm.shares import HookLogs
 from gridtally_probe.slurm.table import Table
 from gridtally_probe.slurm.values import END_STATES, milliseconds
-from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, UsageRecord
+from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, Reject, UsageRecord
 
 _ROWS_IN_WINDOW = 10_000
 """sacct holds its whole answer in memory, at about 1.5 kB a row."""
@@ -64,11 +64,9 @@ class Accounting:
             self._window = min(self._window * 2, self._settings.window_seconds)
 
     def _ask(self, now: int, *selection: str) -> Iterator[Reading]:
-        names, delimiter = [*columns.CHARGEABLE.split(","), "Reservation"], "|"
-        if self._settings.job_names:
-            # No job can have been named so as to hold a delimiter that did not exist yet.
-            names.insert(-1, "JobName")
-            delimiter = f"|{secrets.token_hex(6)}|"
+        names = [*columns.CHARGEABLE.split(","), *["JobName"] * self._settings.job_names, "Reservation"]
+        # Users write names, and accounts where those are not enforced. None can hold this delimiter.
+        delimiter = f"|{secrets.token_hex(4)}|"
         if self._logs:
             self._logs.require()
         layout = Layout([name.lower() for name in names], delimiter, self._options)
@@ -79,6 +77,10 @@ class Accounting:
         self._rows = 0
         while part := list(islice(readings, _IDS_AT_ONCE)):
             self._rows += len(part)
+            for reject in (reading for reading in part if isinstance(reading, Reject)):
+                # Or the same row would be a new reject at every poll.
+                reject.content = reject.content.replace(delimiter.encode(), b"\x1f")
+                reject.context["delimiter"] = "\x1f"
             records = [reading for reading in part if isinstance(reading, UsageRecord)]
             for record in records:
                 self._complete(record, asked)

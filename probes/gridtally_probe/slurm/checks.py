@@ -4,6 +4,7 @@ import os
 import pwd
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.slurm.commands import Commands
@@ -60,7 +61,9 @@ class Checks:
         if "jobs" not in configuration.get("PrivateData", "").lower():
             return Finding(subject, True, "jobs are not private")
         uid = os.geteuid()
-        user = pwd.getpwuid(uid).pw_name
+        user = str(uid)
+        with suppress(KeyError):
+            user = pwd.getpwuid(uid).pw_name
         rows = self._commands.table(1, "sacctmgr", "-nP", "show", "user", f"name={user}", "format=admin")
         allowed = uid == 0 or any(row[0] in ("Operator", "Administrator") for row in rows)
         allowed = allowed or configuration.get("SlurmUser", "").endswith(f"({uid})")

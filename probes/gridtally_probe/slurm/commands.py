@@ -26,7 +26,7 @@ class Commands:
         """Gives nothing unless the command succeeds. The output waits in a file, not in memory."""
         settings = self._settings
         if settings.remote_cluster and command != "sacctmgr":
-            arguments = (f"--clusters={settings.remote_cluster}", *arguments)
+            arguments = (f"-M{settings.remote_cluster}", *arguments)
         elif command in ("sacct", "sinfo", "squeue"):
             arguments = ("--local", *arguments)
         environment = {name: value for name, value in os.environ.items() if not name.startswith(_DEFAULTS)}
