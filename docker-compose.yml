@@ -90,9 +90,9 @@ services:
 
   server:
     <<: *gridtally
-    command: [serve, --listen, "0.0.0.0:50051"]
+    command: [serve, --listen, "0.0.0.0:7443"]
     ports:
-      - 127.0.0.1:50051:50051
+      - 127.0.0.1:7443:7443
 
 configs:
   settings:

@@ -4,6 +4,8 @@ import pytest
 
 from tests import servers
 
+pytest_plugins = ["tests.centre"]
+
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):

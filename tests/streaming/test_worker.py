@@ -65,7 +65,7 @@ class Centre:
         wait_for(lambda: ensure_topics(self.kafka) or lag(self.kafka))
         for books in (self.streamed, self.embedded):
             request = ApplySiteRequest(file={"name": "site.yaml", "content": SITE})
-            apply_site(Call(books, Caller("operator", "admin"), print), request)
+            apply_site(Call(books, Caller("olga", "operator"), print), request)
 
     def start_worker(self, fault="none"):
         script = Path(__file__).with_name("worker_process.py")

@@ -65,6 +65,9 @@ def _show_status(installation: Installation, output: str) -> None:
     from gridtally.stack import control
 
     services = control.status(installation.home)
-    show(map(dataclasses.asdict, services), ["name", "address", "state", "pid"], output)
+    rows = [dataclasses.asdict(service) for service in services]
+    if output == "table":  # It would group a pid's digits.
+        rows = [row | {"pid": str(row["pid"] or "")} for row in rows]
+    show(rows, ["name", "address", "state", "pid"], output)
     if any(service.pid for service in services) and not control.is_supervised(installation.home):
         warn("the supervisor has ended, so nothing restarts a service; `gridtally stack up` mends that")

@@ -26,7 +26,7 @@ from gridtally.streams.topics import full_name
 MAX_HELD_MESSAGES = 2000
 """For each topic. Below Faust's own back-pressure, which counts only messages and sleeps by the second."""
 HELD_USAGE_BYTES = 4 * 2**20
-HELD_CHARGES_BYTES = 24 * 2**20
+HELD_CHARGES_BYTES = 16 * 2**20
 
 
 def quieten_libraries() -> None:
