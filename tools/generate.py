@@ -1,5 +1,6 @@
 """Regenerate the wire code and `schemas/`. With --check, fail if what is committed is out of date."""
 
+import json
 import re
 import sys
 import tempfile
@@ -24,8 +25,21 @@ def wire_code() -> dict[Path, str]:
         }
 
 
+def schemas() -> dict[Path, str]:
+    from gridtally.core.site import Site
+    from gridtally.stores.opensearch.templates import PROPERTIES, template
+
+    documents = {f"opensearch/{name}.json": template(name) for name in PROPERTIES}
+    documents["site.schema.json"] = Site.model_json_schema()
+    return {ROOT / "schemas" / name: json.dumps(each, indent=2) + "\n" for name, each in documents.items()}
+
+
 def main() -> None:
-    files = wire_code()
+    refresh(wire_code())
+    refresh(schemas())  # Second, as it imports the wire code.
+
+
+def refresh(files: dict[Path, str]) -> None:
     stale = [path for path, text in files.items() if not path.exists() or path.read_text() != text]
     if stale and "--check" in sys.argv:
         sys.exit("Out of date; run `make generate`: " + ", ".join(str(p.relative_to(ROOT)) for p in stale))

@@ -61,6 +61,9 @@ class Store(Protocol):
 
     def delete(self, kind: str, ids: Collection[str]) -> None: ...
 
+    def kinds(self) -> set[str]:
+        """Of the docs that are held."""
+
     def get_runs(self, keys: Collection[str]) -> dict[str, HeldRun]: ...
 
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
@@ -83,6 +86,9 @@ class Store(Protocol):
 
     def projects(self) -> set[str]:
         """At least those that have been charged anything."""
+
+    def forget(self, user: str) -> None:
+        """Clears what is left of a user whom no run names any more: empty totals, and freed space."""
 
     def close(self) -> None: ...
 

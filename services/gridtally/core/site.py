@@ -97,7 +97,7 @@ class Grant(Dated):
 
 
 class Cutover(Form):
-    """Two sources report the same jobs. Those that end before the date count from the old, the rest from the new."""
+    """Two sources report the same jobs: those that end before the date count from the old one."""
 
     on: Date
     old: Annotated[Names, Field(min_length=1)]

@@ -1,7 +1,7 @@
 """How an installation reaches its servers: `settings.yaml` in its home. Policy lives in the journal."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 

@@ -54,9 +54,7 @@ class SqliteStore:
                 db = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
                 self._connections.append(db)
                 _use_wal(db)
-                db.executescript(
-                    "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA secure_delete = FAST"
-                )
+                db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536")
                 self._local.db = db
             yield self._local.db
         except sqlite3.OperationalError as error:
@@ -117,6 +115,9 @@ class SqliteStore:
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
         self._rows(f"DELETE FROM docs WHERE kind = ? AND id {_IN}", kind, _json(ids))
+
+    def kinds(self) -> set[str]:
+        return {kind for (kind,) in self._rows("SELECT DISTINCT kind FROM docs")}
 
     def get_runs(self, keys: Collection[str]) -> dict[str, HeldRun]:
         rows = self._rows(f"SELECT key, run, version FROM runs WHERE key {_IN}", _json(keys))
@@ -215,6 +216,10 @@ class SqliteStore:
             SELECT (SELECT min(project) FROM spending WHERE project > name) FROM hop WHERE name IS NOT NULL)
             SELECT name FROM hop WHERE name IS NOT NULL"""
         return {name for (name,) in self._rows(hops)}
+
+    def forget(self, user: str) -> None:
+        self._rows("VACUUM")
+        self._rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         while self._connections:

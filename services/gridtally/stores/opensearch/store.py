@@ -85,6 +85,9 @@ class OpenSearchStore:
             [({"delete": {"_index": self._state, "_id": _doc_id(kind, each)}}, None) for each in ids]
         )
 
+    def kinds(self) -> set[str]:
+        return {bucket["key"]["kind"] for bucket in self._groups(self._state, [], ["kind"], {})}
+
     def _runs_index(self, key: str) -> str:
         submitted = key.rpartition("/")[2]
         sound = submitted.isdecimal() and len(submitted) < 12 and int(submitted) <= LATEST_TIME
@@ -182,6 +185,11 @@ class OpenSearchStore:
 
     def projects(self) -> set[str]:
         return {bucket["key"]["project"] for bucket in self._groups(self._balances, [], ["project"], {})}
+
+    def forget(self, user: str) -> None:
+        groups = self._groups(self._daily, _terms(user=[user]), ["project", "day"], {})
+        days = [(bucket["key"]["project"], bucket["key"]["day"]) for bucket in groups]
+        Totals(self._cluster, self._prefix).forget(days, user)
 
     def close(self) -> None:
         self._connection.close()

@@ -55,6 +55,30 @@ class Totals:
                 self._publish(written)
                 pending = [day for day in pending if day not in written]
 
+    def forget(self, days: list[ProjectDay], user: str) -> None:
+        """Drops the user's empty lines, which otherwise stay so that a stale writer cannot refill them."""
+        self.settle(days, distrust=True)
+        while days:
+            known = self._cluster.get([(self._totals, day_id(*day)) for day in days])
+            writes: list[tuple[Json, Json | None]] = []
+            deletes: list[tuple[Json, Json | None]] = []
+            for day, found in zip(days, known, strict=True):
+                revision, pairs = (
+                    (found.source["revision"], found.source["lines"]["pairs"]) if found else (0, [])
+                )
+                gone = {
+                    line for line, values in pairs if decode_line(line).user == user and not any(values[:-1])
+                }
+                kept = {
+                    "revision": revision + 1,
+                    "lines": {"pairs": [each for each in pairs if each[0] not in gone]},
+                }
+                writes.append((conditional(self._totals, day_id(*day), found and found.version), kept))
+                deletes += [({"delete": self._flat_target(line, revision + 1)}, None) for line in gone]
+            written = self._cluster.bulk(writes)
+            self._cluster.bulk(deletes)
+            days = [day for day, done in zip(days, written, strict=True) if not done]
+
     def _recompute(
         self, days: list[ProjectDay], published: dict[ProjectDay, list[str]] | None
     ) -> dict[ProjectDay, Total]:
@@ -142,11 +166,13 @@ class Totals:
     def _read_months(self, months: list[tuple[str, str]]) -> list[Found | None]:
         return self._cluster.get([(self._balances, f"{month}/{project}") for project, month in months])
 
+    def _flat_target(self, encoded: str, revision: int) -> Json:
+        doc_id = hashlib.blake2b(encoded.encode(), digest_size=15).hexdigest()
+        return {"_index": self._daily, "_id": doc_id, "version": revision, "version_type": "external"}
+
     def _flat(self, encoded: str, values: list[int]) -> tuple[Json, Json]:
         line, sums = decode_line(encoded), Sums._make(values[:-1])
-        doc_id = hashlib.blake2b(encoded.encode(), digest_size=15).hexdigest()
-        target = {"_index": self._daily, "_id": doc_id, "version": values[-1], "version_type": "external"}
-        return {"index": target}, {
+        return {"index": self._flat_target(encoded, values[-1])}, {
             **line._asdict(),
             **sums._asdict(),
             "date": day_text(line.day),

@@ -1,0 +1,47 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test quick lint generate bench constraints clean
+
+demo: $(VENV)/installed
+	$(BIN)/gridtally demo
+
+test: lint
+	$(BIN)/pytest
+
+# Without the tests that start Kafka, OpenSearch, Slurm or a browser.
+quick: lint
+	$(BIN)/pytest -m "not servers"
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint proto
+	$(BIN)/python tools/generate.py --check
+
+generate: $(VENV)/installed-dev
+	$(BIN)/python tools/generate.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(VENV)/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@ $(VENV)/installed
+
+# Pins the newest versions that pyproject.toml allows.
+constraints:
+	$(PYTHON) -m venv --clear $(VENV)-pins
+	$(VENV)-pins/bin/pip install --quiet '.[dev]'
+	$(VENV)-pins/bin/pip freeze --exclude gridtally > constraints.txt
+	rm -r $(VENV)-pins
+
+clean:
+	rm -rf $(VENV) .*_cache dist

@@ -1,0 +1,154 @@
+"""What the books may expect of a store, on SQLite and on OpenSearch."""
+
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from gridtally.books.store import Doc, RunWrite, all_runs
+from gridtally.core.policy import Policy
+from gridtally.core.pricing import Pricer
+from gridtally.core.runs import new_run
+from gridtally.core.scope import Scope
+from gridtally.core.totals import Line, Spend, Sums, add_run, touched_days
+from gridtally.stores.opensearch import OpenSearchStore, totals
+from gridtally.stores.sqlite import SqliteStore
+from gridtally_probe.reading import run_key
+from tests.books.records import DAY, record
+from tests.centre import drop_indices
+
+
+@pytest.fixture(params=["sqlite", pytest.param("opensearch", marks=pytest.mark.servers)])
+def store(request, tmp_path, prefix):
+    if request.param == "sqlite":
+        store = SqliteStore(tmp_path / "books.sqlite")
+    else:
+        url = request.getfixturevalue("opensearch")
+        store = OpenSearchStore(url, prefix)
+    yield store
+    store.close()
+    if request.param == "opensearch":
+        drop_indices(url, prefix)
+
+
+def run(number, day=0, hours=1, **fields):
+    return new_run(
+        Pricer(Policy()), record(number, (DAY + day) * 86_400 + 43_200, hours * 3600, **fields), ()
+    )
+
+
+def write(store, *runs):
+    """Replaces what is held, and settles; returns the keys in conflict."""
+    keys = [run_key(each.record) for each in runs]
+    held = store.get_runs(keys)
+    conflicts = store.put_runs(
+        [RunWrite(key, each, held.get(key)) for key, each in zip(keys, runs, strict=True)]
+    )
+    store.settle(set().union(*map(touched_days, [*runs, *(each.run for each in held.values())])))
+    return conflicts
+
+
+def test_docs_are_written_only_by_who_read_the_latest(store):
+    long_id = "é" * 600
+    assert store.put("note", [Doc("b", b"1", "x"), Doc("a", b"\xff", "y"), Doc(long_id, b"")]) == set()
+    assert store.put("note", [Doc("a", b"again"), Doc("c", b"3", "x")]) == {"a"}
+    assert store.put("other", [Doc("a", b"apart")]) == set()
+    first = store.get("note", ["a", "absent"])["a"]
+
+    assert store.put("note", [first._replace(body=b"2", tag="x")]) == set()
+    assert store.put("note", [first._replace(body=b"stale")]) == {"a"}
+
+    assert [(doc.id, doc.body) for doc in store.scan("note", ["x"])] == [
+        ("a", b"2"),
+        ("b", b"1"),
+        ("c", b"3"),
+    ]
+    assert [doc.id for doc in store.scan("note", after="b")] == ["c", long_id]
+    assert list(store.scan("note", [])) == []
+    assert store.put("note", [next(store.scan("note"))._replace(body=b"from a scan")]) == set()
+    assert store.kinds() == {"note", "other"}
+    store.delete("note", ["a", "absent"])
+    assert store.get("note", ["a"]) == {}
+    store.put("many", [Doc(f"{number:04}", b"") for number in range(1100)])
+    assert [int(doc.id) for doc in store.scan("many")] == list(range(1100))
+
+
+def test_runs_are_written_only_by_who_read_the_latest_and_found_by_scope(store):
+    assert (store.get_runs(["a/b/1/1"]), store.find_runs(Scope(), 5), store.totals(Scope(), [])) == (
+        {},
+        [],
+        {},
+    )
+    one, two, long = run(1), run(2, user="bo", account="bio"), run(3, day=-400, hours=72, cluster="beta")
+    write(store, one, two, long)
+    key = run_key(one.record)
+    read = store.get_runs([key])[key]
+    assert read.run == one
+
+    assert store.put_runs([RunWrite(key, run(1, cpus=9), None)]) == {key}
+    assert store.put_runs([RunWrite(key, one, read)]) == set()
+    assert store.put_runs([RunWrite(key, run(1, cpus=9), read)]) == {key}
+
+    def found(**scope):
+        return [each.record.job_id for each in all_runs(store, Scope(**scope), page_size=1)]
+
+    assert found() == ["2", "1", "3"]
+    assert found(users=("bo",)) == found(projects=("bio", "absent")) == found(job_ids=("2",)) == ["2"]
+    assert found(first_day=DAY - 399, last_day=DAY - 399) == found(clusters=("beta",)) == ["3"]
+    assert found(first_day=DAY + 1) == found(sites=("south",)) == found(standing=("void",)) == []
+
+
+def test_totals_follow_the_runs_down_as_well_as_up(store):
+    write(store, run(1, cpus=2, gpus=1), run(2, hours=24, user="bo"))
+    assert store.totals(Scope(categories=("CPU",)), ["day", "user"]) == {
+        (DAY, "ann"): Sums(1, 7200, 3600, 7_200_000),
+        (DAY, "bo"): Sums(0, 43_200, 0, 43_200_000),
+        (DAY + 1, "bo"): Sums(1, 43_200, 0, 43_200_000),
+    }
+    assert store.totals(Scope(users=("ann",)), ["month", "secondary"]).keys() == {
+        ("2026-03", 0),
+        ("2026-03", 1),
+    }
+
+    write(store, run(2, hours=2, user="bo", account="bio"))
+
+    assert store.totals(Scope(), ["project", "day"]).keys() == {("astro", DAY), ("bio", DAY)}
+    assert store.totals(Scope(), [])[()].runs == 3
+    assert store.spending(Scope()) == {
+        "astro": [Spend(DAY, "north", "CPU", 7_200_000, 0), Spend(DAY, "north", "GPU", 3_600_000, 0)],
+        "bio": [Spend(DAY, "north", "CPU", 7_200_000, 0)],
+    }
+    assert store.spending(Scope(categories=("GPU",))).keys() == {"astro"}
+    assert store.spending(Scope(first_day=DAY + 1)) == store.spending(Scope(projects=("absent",))) == {}
+    assert store.projects() == {"astro", "bio"}
+
+
+def test_racing_writers_leave_every_total_right(store, monkeypatch):
+    # So small that one answer cannot hold a day's lines.
+    monkeypatch.setattr(totals, "MAX_BUCKETS", 4)
+
+    def work(seed):
+        chance = random.Random(seed)
+        for _ in range(4):
+            runs = [
+                run(
+                    number,
+                    number % 2,
+                    chance.randint(1, 30),
+                    user=f"u{chance.randrange(4)}",
+                    account=chance.choice("pq"),
+                )
+                for number in chance.sample(range(20), 8)
+            ]
+            while conflicts := write(store, *runs):
+                runs = [each for each in runs if run_key(each.record) in conflicts]
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(work, range(3)))
+
+    expected = {}
+    for each in all_runs(store, Scope()):
+        add_run(expected, each)
+    assert store.totals(Scope(), Line._fields) == expected
+    spent = sum(spend.charged_millis for spending in store.spending(Scope()).values() for spend in spending)
+    assert spent == sum(sums.charged_millis for sums in expected.values())
