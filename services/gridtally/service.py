@@ -1,6 +1,6 @@
 """Puts an installation together: its store and its transport, which are all that the two modes differ in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from gridtally.books import intake
 from gridtally.books.books import Books, Call, Caller
 from gridtally.books.store import Store
+from gridtally.books.throttle import Throttle
 from gridtally.settings import Settings
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
@@ -21,6 +22,7 @@ BOOKS_FILE = "books.sqlite"
 class Service:
     books: Books
     settings: Settings
+    throttle: Throttle = field(default_factory=Throttle)
 
     def call(self, caller: Caller) -> Call:
         return Call(self.books, caller, self.submit, self.backlog)

@@ -24,27 +24,31 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridtally/v1/access.proto\x12\x0cgridtally.v1\"z\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0c\n\x04site\x18\x04 \x01(\t\x12\x14\n\x0c\x63reated_time\x18\x05 \x01(\x03\x12\x14\n\x0c\x65xpires_time\x18\x06 \x01(\x03\x12\x0f\n\x07revoked\x18\x07 \x01(\x08\"L\n\x12\x43reateTokenRequest\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04site\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ys\x18\x04 \x01(\r\"I\n\x13\x43reateTokenResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\x12\"\n\x05token\x18\x02 \x01(\x0b\x32\x13.gridtally.v1.Token\"\x13\n\x11ListTokensRequest\"9\n\x12ListTokensResponse\x12#\n\x06tokens\x18\x01 \x03(\x0b\x32\x13.gridtally.v1.Token\" \n\x12RevokeTokenRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x15\n\x13RevokeTokenResponse2\x88\x02\n\rAccessService\x12R\n\x0b\x43reateToken\x12 .gridtally.v1.CreateTokenRequest\x1a!.gridtally.v1.CreateTokenResponse\x12O\n\nListTokens\x12\x1f.gridtally.v1.ListTokensRequest\x1a .gridtally.v1.ListTokensResponse\x12R\n\x0bRevokeToken\x12 .gridtally.v1.RevokeTokenRequest\x1a!.gridtally.v1.RevokeTokenResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridtally/v1/access.proto\x12\x0cgridtally.v1\"\xc9\x01\n\x05Token\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x0c\n\x04site\x18\x04 \x01(\t\x12\x14\n\x0c\x63reated_time\x18\x05 \x01(\x03\x12\x14\n\x0c\x65xpires_time\x18\x06 \x01(\x03\x12\x0f\n\x07revoked\x18\x07 \x01(\x08\x12\r\n\x05login\x18\x08 \x01(\t\x12\x10\n\x08projects\x18\t \x03(\t\x12\x14\n\x0c\x61ll_projects\x18\n \x01(\x08\x12\x16\n\x0e\x66ormat_version\x18\x0b \x01(\r\"\x83\x01\n\x12\x43reateTokenRequest\x12\x0c\n\x04role\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04site\x18\x03 \x01(\t\x12\x0c\n\x04\x64\x61ys\x18\x04 \x01(\r\x12\r\n\x05login\x18\x05 \x01(\t\x12\x10\n\x08projects\x18\x06 \x03(\t\x12\x14\n\x0c\x61ll_projects\x18\x07 \x01(\x08\"I\n\x13\x43reateTokenResponse\x12\x0e\n\x06secret\x18\x01 \x01(\t\x12\"\n\x05token\x18\x02 \x01(\x0b\x32\x13.gridtally.v1.Token\"\x13\n\x11ListTokensRequest\"9\n\x12ListTokensResponse\x12#\n\x06tokens\x18\x01 \x03(\x0b\x32\x13.gridtally.v1.Token\" \n\x12RevokeTokenRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x15\n\x13RevokeTokenResponse\"\x12\n\x10GetCallerRequest\"t\n\x11GetCallerResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04role\x18\x02 \x01(\t\x12\r\n\x05login\x18\x03 \x01(\t\x12\x0c\n\x04site\x18\x04 \x01(\t\x12\x10\n\x08projects\x18\x05 \x03(\t\x12\x14\n\x0c\x61ll_projects\x18\x06 \x01(\x08\x32\xd6\x02\n\rAccessService\x12R\n\x0b\x43reateToken\x12 .gridtally.v1.CreateTokenRequest\x1a!.gridtally.v1.CreateTokenResponse\x12O\n\nListTokens\x12\x1f.gridtally.v1.ListTokensRequest\x1a .gridtally.v1.ListTokensResponse\x12R\n\x0bRevokeToken\x12 .gridtally.v1.RevokeTokenRequest\x1a!.gridtally.v1.RevokeTokenResponse\x12L\n\tGetCaller\x12\x1e.gridtally.v1.GetCallerRequest\x1a\x1f.gridtally.v1.GetCallerResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gridtally_probe.wire.access_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TOKEN']._serialized_start=43
-  _globals['_TOKEN']._serialized_end=165
-  _globals['_CREATETOKENREQUEST']._serialized_start=167
-  _globals['_CREATETOKENREQUEST']._serialized_end=243
-  _globals['_CREATETOKENRESPONSE']._serialized_start=245
-  _globals['_CREATETOKENRESPONSE']._serialized_end=318
-  _globals['_LISTTOKENSREQUEST']._serialized_start=320
-  _globals['_LISTTOKENSREQUEST']._serialized_end=339
-  _globals['_LISTTOKENSRESPONSE']._serialized_start=341
-  _globals['_LISTTOKENSRESPONSE']._serialized_end=398
-  _globals['_REVOKETOKENREQUEST']._serialized_start=400
-  _globals['_REVOKETOKENREQUEST']._serialized_end=432
-  _globals['_REVOKETOKENRESPONSE']._serialized_start=434
-  _globals['_REVOKETOKENRESPONSE']._serialized_end=455
-  _globals['_ACCESSSERVICE']._serialized_start=458
-  _globals['_ACCESSSERVICE']._serialized_end=722
+  _globals['_TOKEN']._serialized_start=44
+  _globals['_TOKEN']._serialized_end=245
+  _globals['_CREATETOKENREQUEST']._serialized_start=248
+  _globals['_CREATETOKENREQUEST']._serialized_end=379
+  _globals['_CREATETOKENRESPONSE']._serialized_start=381
+  _globals['_CREATETOKENRESPONSE']._serialized_end=454
+  _globals['_LISTTOKENSREQUEST']._serialized_start=456
+  _globals['_LISTTOKENSREQUEST']._serialized_end=475
+  _globals['_LISTTOKENSRESPONSE']._serialized_start=477
+  _globals['_LISTTOKENSRESPONSE']._serialized_end=534
+  _globals['_REVOKETOKENREQUEST']._serialized_start=536
+  _globals['_REVOKETOKENREQUEST']._serialized_end=568
+  _globals['_REVOKETOKENRESPONSE']._serialized_start=570
+  _globals['_REVOKETOKENRESPONSE']._serialized_end=591
+  _globals['_GETCALLERREQUEST']._serialized_start=593
+  _globals['_GETCALLERREQUEST']._serialized_end=611
+  _globals['_GETCALLERRESPONSE']._serialized_start=613
+  _globals['_GETCALLERRESPONSE']._serialized_end=729
+  _globals['_ACCESSSERVICE']._serialized_start=732
+  _globals['_ACCESSSERVICE']._serialized_end=1074
 # @@protoc_insertion_point(module_scope)

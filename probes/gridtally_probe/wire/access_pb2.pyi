@@ -7,7 +7,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Token(_message.Message):
-    __slots__ = ("id", "role", "name", "site", "created_time", "expires_time", "revoked")
+    __slots__ = ("id", "role", "name", "site", "created_time", "expires_time", "revoked", "login", "projects", "all_projects", "format_version")
     ID_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
@@ -15,6 +15,10 @@ class Token(_message.Message):
     CREATED_TIME_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_TIME_FIELD_NUMBER: _ClassVar[int]
     REVOKED_FIELD_NUMBER: _ClassVar[int]
+    LOGIN_FIELD_NUMBER: _ClassVar[int]
+    PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    ALL_PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     id: str
     role: str
     name: str
@@ -22,19 +26,29 @@ class Token(_message.Message):
     created_time: int
     expires_time: int
     revoked: bool
-    def __init__(self, id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., site: _Optional[str] = ..., created_time: _Optional[int] = ..., expires_time: _Optional[int] = ..., revoked: _Optional[bool] = ...) -> None: ...
+    login: str
+    projects: _containers.RepeatedScalarFieldContainer[str]
+    all_projects: bool
+    format_version: int
+    def __init__(self, id: _Optional[str] = ..., role: _Optional[str] = ..., name: _Optional[str] = ..., site: _Optional[str] = ..., created_time: _Optional[int] = ..., expires_time: _Optional[int] = ..., revoked: _Optional[bool] = ..., login: _Optional[str] = ..., projects: _Optional[_Iterable[str]] = ..., all_projects: _Optional[bool] = ..., format_version: _Optional[int] = ...) -> None: ...
 
 class CreateTokenRequest(_message.Message):
-    __slots__ = ("role", "name", "site", "days")
+    __slots__ = ("role", "name", "site", "days", "login", "projects", "all_projects")
     ROLE_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     DAYS_FIELD_NUMBER: _ClassVar[int]
+    LOGIN_FIELD_NUMBER: _ClassVar[int]
+    PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    ALL_PROJECTS_FIELD_NUMBER: _ClassVar[int]
     role: str
     name: str
     site: str
     days: int
-    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., site: _Optional[str] = ..., days: _Optional[int] = ...) -> None: ...
+    login: str
+    projects: _containers.RepeatedScalarFieldContainer[str]
+    all_projects: bool
+    def __init__(self, role: _Optional[str] = ..., name: _Optional[str] = ..., site: _Optional[str] = ..., days: _Optional[int] = ..., login: _Optional[str] = ..., projects: _Optional[_Iterable[str]] = ..., all_projects: _Optional[bool] = ...) -> None: ...
 
 class CreateTokenResponse(_message.Message):
     __slots__ = ("secret", "token")
@@ -63,3 +77,23 @@ class RevokeTokenRequest(_message.Message):
 class RevokeTokenResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class GetCallerRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetCallerResponse(_message.Message):
+    __slots__ = ("name", "role", "login", "site", "projects", "all_projects")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    LOGIN_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    ALL_PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    role: str
+    login: str
+    site: str
+    projects: _containers.RepeatedScalarFieldContainer[str]
+    all_projects: bool
+    def __init__(self, name: _Optional[str] = ..., role: _Optional[str] = ..., login: _Optional[str] = ..., site: _Optional[str] = ..., projects: _Optional[_Iterable[str]] = ..., all_projects: _Optional[bool] = ...) -> None: ...

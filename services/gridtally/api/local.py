@@ -1,5 +1,6 @@
 """The service without a network: the same requests, answered in this process."""
 
+from collections.abc import Iterator
 from typing import cast
 
 from google.protobuf.message import Message
@@ -17,6 +18,9 @@ class LocalClient:
 
     def call(self, request: Message, response_type: type[R], timeout: float = 0) -> R:
         return cast(R, routes.answer(self._call, request))
+
+    def stream(self, request: Message, response_type: type[R], timeout: float = 0) -> Iterator[R]:
+        return cast(Iterator[R], routes.answer(self._call, request))
 
     def close(self) -> None:
         self.service.close()

@@ -1,32 +1,42 @@
 """The gRPC server. Handlers only identify the caller, call a use case and turn faults into statuses."""
 
-import hmac
 import logging
+import ssl
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NoReturn
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
 
 import grpc
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from grpc_reflection.v1alpha.reflection_pb2_grpc import add_ServerReflectionServicer_to_server
 
-from gridtally.api import routes
+from gridtally.api import callers, routes
+from gridtally.api.binding import bind_fault, check_bind, tls_context
 from gridtally.books.books import Caller
-from gridtally.books.tokens import identify
+from gridtally.books.throttle import ThrottledError
 from gridtally.service import Service
+from gridtally.settings.servers import ServerTls
 from gridtally_probe import errors
 from gridtally_probe.rpc import MAX_MESSAGE_BYTES
 
-THREADS = 16
+THREADS = 32
+MAX_STREAMS = 16
+"""Each holds a thread for as long as it lasts."""
 MAX_CALLS = 256
 """At once, waiting ones included; more are refused."""
 
 _STATUSES = (
     (errors.InputError, grpc.StatusCode.INVALID_ARGUMENT),
     (errors.NotFoundError, grpc.StatusCode.NOT_FOUND),
+    (ThrottledError, grpc.StatusCode.RESOURCE_EXHAUSTED),
     (errors.UnknownCallerError, grpc.StatusCode.UNAUTHENTICATED),
     (errors.AccessError, grpc.StatusCode.PERMISSION_DENIED),
     (errors.UnavailableError, grpc.StatusCode.UNAVAILABLE),
@@ -39,6 +49,9 @@ log = logging.getLogger(__name__)
 class Server:
     def __init__(self, service: Service, address: str, admin_token: str) -> None:
         self._service, self._admin_token = service, admin_token
+        self._streams = threading.Semaphore(MAX_STREAMS)
+        settings = service.settings.server
+        check_bind(address, settings)
         options = [
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
             ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
@@ -50,9 +63,7 @@ class Server:
         )
         services = routes.services()
         for each in services:
-            handlers = {
-                method.name: self._handler(GetMessageClass(method.input_type)) for method in each.methods
-            }
+            handlers = {method.name: self._handler(method) for method in each.methods}
             self._server.add_generic_rpc_handlers(
                 [grpc.method_handlers_generic_handler(each.full_name, handlers)]
             )
@@ -63,11 +74,12 @@ class Server:
         guarded = _Reflection(listed, self._admit)
         add_ServerReflectionServicer_to_server(guarded, self._server)  # type: ignore[no-untyped-call]
         try:
-            port = self._server.add_insecure_port(address)
+            if settings.tls:
+                port = self._server.add_secure_port(address, _credentials(settings.tls))
+            else:
+                port = self._server.add_insecure_port(address)
         except RuntimeError as error:
-            raise errors.InputError(
-                f"cannot listen on {address}: it is in use, or not HOST:PORT of this host"
-            ) from error
+            raise bind_fault(address) from error
         self.address = f"{address.rpartition(':')[0]}:{port}"
 
     def start(self) -> None:
@@ -93,36 +105,54 @@ class Server:
         for name in ("", *self._names):
             self._health.set(name, status)
 
-    def _handler(self, request_type: type[Message]) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        def handle(raw: bytes, context: grpc.ServicerContext) -> bytes:
+    def _handler(self, method: MethodDescriptor) -> "grpc.RpcMethodHandler[bytes, bytes]":
+        """Requests are taken as a stream, the same on the wire, so that a stranger's is never read."""
+        request_type = GetMessageClass(method.input_type)
+
+        def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> Any:
             caller = self._admit(context)
             try:
-                if not context.is_active():
-                    raise errors.UnavailableError("the deadline passed while the call waited")
-                return routes.answer(
-                    self._service.call(caller), request_type.FromString(raw)
-                ).SerializeToString()
-            except DecodeError:
-                context.abort(grpc.StatusCode.INVALID_ARGUMENT, f"not a protobuf {request_type.__name__}")
-            except errors.GridtallyError as error:
-                _abort(context, error)
-            except Exception:
-                log.exception("%s failed", request_type.__name__)
-                context.abort(grpc.StatusCode.INTERNAL, "a bug; the server's log has the details")
+                request = request_type.FromString(next(requests))
+            except (DecodeError, StopIteration):
+                raise errors.InputError(f"not a protobuf {request_type.__name__}") from None
+            if not context.is_active():
+                raise errors.UnavailableError("the deadline passed while the call waited")
+            return routes.answer(self._service.call(caller), request)
 
-        return grpc.unary_unary_rpc_method_handler(handle)
+        def one(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+            with _statuses(method.name, context):
+                return bytes(answer(requests, context).SerializeToString())
+
+        def many(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+            with _statuses(method.name, context):
+                messages = answer(requests, context)
+                with self._stream_place():
+                    for message in messages:
+                        self._readmit(context)
+                        yield message.SerializeToString()
+
+        if method.server_streaming:
+            return grpc.stream_stream_rpc_method_handler(many)
+        return grpc.stream_unary_rpc_method_handler(one)
 
     def _admit(self, context: grpc.ServicerContext) -> Caller:
-        header = str(dict(context.invocation_metadata()).get("authorization", ""))
-        scheme, _, secret = header.partition(" ")
+        # "ipv4:192.0.2.1:5000" or "ipv6:%5B::1%5D:5000"
+        callers.source.set(unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]"))
+        return callers.admit(self._service, self._admin_token, _authorization(context))
+
+    def _readmit(self, context: grpc.ServicerContext) -> None:
+        """A stream ends with its token. A MUNGE credential can be decoded only once."""
+        if _authorization(context).lower().startswith("bearer"):
+            self._admit(context)
+
+    @contextmanager
+    def _stream_place(self) -> Iterator[None]:
+        if not self._streams.acquire(blocking=False):
+            raise errors.UnavailableError(f"the server already sends {MAX_STREAMS} streams")
         try:
-            if scheme.lower() != "bearer" or not secret:
-                raise errors.UnknownCallerError("this call needs a token: set GRIDTALLY_TOKEN")
-            if hmac.compare_digest(secret.encode(), self._admin_token.encode()):
-                return Caller("admin", "operator")
-            return identify(self._service.books, secret)
-        except errors.GridtallyError as error:
-            _abort(context, error)
+            yield
+        finally:
+            self._streams.release()
 
 
 class _Reflection(reflection.ReflectionServicer):
@@ -131,11 +161,36 @@ class _Reflection(reflection.ReflectionServicer):
         self._admit = admit
 
     def ServerReflectionInfo(self, request_iterator: Any, context: Any) -> Iterator[Any]:
-        self._admit(context)
+        with _statuses("ServerReflectionInfo", context):
+            self._admit(context)
         yield from super().ServerReflectionInfo(request_iterator, context)
 
 
-def _abort(context: grpc.ServicerContext, error: errors.GridtallyError) -> NoReturn:
-    # Details travel in a header, which clients limit to 8 kB, at up to 12 bytes a character.
-    details = str(error).encode()[:2400].decode(errors="ignore")
-    context.abort(next(status for kind, status in _STATUSES if isinstance(error, kind)), details)
+def _authorization(context: grpc.ServicerContext) -> str:
+    return str(dict(context.invocation_metadata()).get("authorization", ""))
+
+
+@contextmanager
+def _statuses(method: str, context: grpc.ServicerContext) -> Iterator[None]:
+    """The one place where faults become statuses."""
+    status = grpc.StatusCode.CANCELLED
+    try:
+        yield
+        status = grpc.StatusCode.OK
+    except errors.GridtallyError as error:
+        status = next(code for kind, code in _STATUSES if isinstance(error, kind))
+        # Details travel in a header, which clients limit to 8 kB, at up to 12 bytes a character.
+        context.abort(status, str(error).encode()[:2400].decode(errors="ignore"))
+    except grpc.RpcError:  # The client left before its request had arrived.
+        raise
+    except Exception:
+        log.exception("%s failed", method)
+        status = grpc.StatusCode.INTERNAL
+        context.abort(status, "a bug; the server's log has the details")
+
+
+def _credentials(tls: ServerTls) -> grpc.ServerCredentials:
+    mutual = tls_context(tls, "grpc").verify_mode == ssl.CERT_REQUIRED
+    pair = Path(tls.key_file).read_bytes(), Path(tls.cert_file).read_bytes()
+    authority = Path(tls.client_ca_file).read_bytes() if mutual and tls.client_ca_file else None
+    return grpc.ssl_server_credentials([pair], authority, require_client_auth=mutual)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from gridtally.books.access import narrow_projects, narrow_totals, projects_of, visible_projects
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, names, page, scope_of
 from gridtally.books.rerating import is_rerating
@@ -15,7 +16,7 @@ from gridtally.core.forms import suggestion
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Spend, Sums, added
-from gridtally_probe.errors import NotFoundError
+from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
 
 
@@ -23,7 +24,7 @@ def get_balances(call: Call, request: query.GetBalancesRequest) -> query.GetBala
     books = call.books
     policy, live = books.policy(), sources(books)
     day = day_from(request.at, books.today(policy))
-    projects, token = page(_projects(books, policy, request), request)
+    projects, token = page(_projects(call, policy, request), request)
     categories = {name.lower() for name in names(request.categories)}
     if unknown := categories - {name.lower() for name in policy.categories}:
         raise NotFoundError(
@@ -55,7 +56,12 @@ def warnings(books: Books, live: Sequence[query.SourceInfo]) -> list[str]:
     return found
 
 
-def _projects(books: Books, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
+def _projects(call: Call, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
+    books, visible = call.books, visible_projects(call)
+    if visible is not None:
+        numbered = {each.number: name for name, each in policy.registry.projects.items() if name in visible}
+        asked = [name if name in visible else numbered.get(name, name) for name in names(request.projects)]
+        return sorted(set(narrow_projects(call, asked)))
     if not request.projects:
         own = policy.membership.projects.get(request.login)
         return sorted(own or {*policy.allocations, *books.store.projects()})
@@ -73,12 +79,6 @@ def _projects(books: Books, policy: Policy, request: query.GetBalancesRequest) -
             raise NotFoundError(f"there is no project {name}{suggestion(name, sorted(known))}")
         found.add(name if name in known else by_number.get(name, name))
     return sorted(found)
-
-
-def projects_of(books: Books, policy: Policy, login: str) -> frozenset[str]:
-    """By the registry; for a login that it does not list, by the login's jobs."""
-    listed = policy.membership.projects.get(login)
-    return listed or frozenset(str(key[0]) for key in books.store.totals(Scope(users=(login,)), ["project"]))
 
 
 def standings(
@@ -199,7 +199,7 @@ def _shares(books: Books, scope: Scope, now: Standing) -> dict[str, Sums]:
 
 
 def get_statement(call: Call, request: query.GetStatementRequest) -> query.GetStatementResponse:
-    books, scope = call.books, scope_of(request.selection)
+    books, scope = call.books, narrow_totals(call, scope_of(request.selection))
     policy = books.policy()
     period = Period(
         scope.first_day, day_from(request.selection.to_date, max(books.today(policy), scope.first_day))
@@ -218,16 +218,20 @@ def get_statement(call: Call, request: query.GetStatementRequest) -> query.GetSt
 
 
 def list_memberships(call: Call, request: query.ListMembershipsRequest) -> query.ListMembershipsResponse:
-    policy = call.books.policy()
-    default = policy.membership.default_project(request.login, call.books.now())
-    projects = sorted(projects_of(call.books, policy, request.login) | ({default} if default else set()))
+    policy, login = call.books.policy(), request.login or call.caller.login
+    default = policy.membership.default_project(login, call.books.now())
+    projects = visible_projects(call)
+    if projects is None:
+        projects = projects_of(call.books, policy, login) | ({default} if default else set())
+    elif login != call.caller.login:
+        raise AccessError(f"you are known here as {call.caller.name}, and may list only your own projects")
     response = query.ListMembershipsResponse()
-    for name in projects:
+    for name in sorted(projects):
         project = policy.registry.projects.get(name)
         response.memberships.add(
             project=name,
             number=project.number if project else "",
             is_default=name == default,
-            is_leader=project is not None and request.login in project.leaders,
+            is_leader=project is not None and login in project.leaders,
         )
     return response

@@ -66,6 +66,10 @@ class Caller:
     role: str
     site: str = ""
     """For a probe."""
+    login: str = ""
+    """For a user or a leader."""
+    projects: frozenset[str] | None = frozenset()
+    """For a peer: those that it may see. None: all."""
 
 
 @dataclass(frozen=True)

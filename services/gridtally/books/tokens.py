@@ -3,14 +3,16 @@
 import hashlib
 import secrets
 
+from gridtally.books.access import PERSONS, ROLES, visible_projects
 from gridtally.books.books import Books, Call, Caller
+from gridtally.books.requests import names
 from gridtally.books.store import Doc
 from gridtally.core.soundness import MAX_NAME, source_fault
 from gridtally_probe.errors import InputError, NotFoundError, UnknownCallerError
 from gridtally_probe.wire import access_pb2 as access
 
 TOKEN = "token"
-ROLES = ("operator", "auditor", "probe")
+FORMAT_VERSION = 1
 MAX_DAYS = 36_500
 
 
@@ -18,42 +20,71 @@ def new_secret() -> str:
     return "gt_" + secrets.token_urlsafe(32)
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
+def digest_of(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def identify(books: Books, secret: str) -> Caller:
-    for doc in books.store.get(TOKEN, [_digest(secret)]).values():
+def identify(books: Books, secret: str) -> Caller | None:
+    """None for a token that was never given out."""
+    for doc in books.store.get(TOKEN, [digest_of(secret)]).values():
         token = access.Token.FromString(doc.body)
         if token.revoked:
             raise UnknownCallerError("the token has been revoked")
         if token.expires_time and token.expires_time <= books.now():
             raise UnknownCallerError("the token has expired")
-        return Caller(token.name, token.role, token.site)
-    raise UnknownCallerError("the token is not known here")
+        projects = None if token.all_projects else frozenset(token.projects)
+        return Caller(token.name, token.role, token.site, token.login, projects)
+    return None
 
 
 def create_token(call: Call, request: access.CreateTokenRequest) -> access.CreateTokenResponse:
-    if request.role not in ROLES:
-        raise InputError(f"the role is one of {', '.join(ROLES)}, not {request.role!r}")
-    if (request.role == "probe") != bool(request.site):
-        raise InputError("a probe's token names its site, and no other token does")
-    if request.site and (found := source_fault(request.site, "-")):
-        raise InputError(found)
-    if len(request.name) > MAX_NAME or request.days > MAX_DAYS:
-        raise InputError(f"a token's name has at most {MAX_NAME} characters, and its life {MAX_DAYS:,} days")
+    _check(request)
     secret, now = new_secret(), call.books.now()
-    name = _digest(secret)[:12]
+    name = digest_of(secret)[:12]
     token = access.Token(
         id=name,
         role=request.role,
-        name=request.name or f"{request.role}-{name}",
+        name=request.name or request.login or f"{request.role}-{name}",
         site=request.site,
+        login=request.login,
+        projects=sorted(set(request.projects)),
+        all_projects=request.all_projects,
         created_time=now,
         expires_time=request.days and now + request.days * 86_400,
+        format_version=FORMAT_VERSION,
     )
-    call.books.store.put(TOKEN, [Doc(_digest(secret), token.SerializeToString())])
+    call.books.store.put(TOKEN, [Doc(digest_of(secret), token.SerializeToString())])
     return access.CreateTokenResponse(secret=secret, token=token)
+
+
+def _check(request: access.CreateTokenRequest) -> None:
+    if request.role not in ROLES:
+        raise InputError(f"the role is one of {', '.join(ROLES)}, not {request.role[:40]!r}")
+    if (request.role == "probe") != bool(request.site):
+        raise InputError("a probe's token names its site (--site), and no other token does")
+    if (request.role in PERSONS) != bool(request.login):
+        raise InputError("a user's or a leader's token names a login (--login), and no other token does")
+    if (request.role == "peer") != bool(request.projects) + request.all_projects:
+        raise InputError("a peer's token has either --project or --all-projects, and no other token does")
+    if request.site and (found := source_fault(request.site, "-")):
+        raise InputError(found)
+    if request.days > MAX_DAYS:
+        raise InputError(f"a token lasts at most {MAX_DAYS:,} days")
+    for text in (*filter(None, (request.name, request.login)), *names(request.projects)):
+        if not (0 < len(text) <= MAX_NAME and text.isprintable() and text == text.strip()):
+            raise InputError(f"{text[:40]!r} is not a name of 1 to {MAX_NAME} printable characters")
+
+
+def get_caller(call: Call, request: access.GetCallerRequest) -> access.GetCallerResponse:
+    caller, visible = call.caller, visible_projects(call)
+    return access.GetCallerResponse(
+        name=caller.name,
+        role=caller.role,
+        login=caller.login,
+        site=caller.site,
+        projects=sorted(visible or ()),
+        all_projects=visible is None,
+    )
 
 
 def list_tokens(call: Call, request: access.ListTokensRequest) -> access.ListTokensResponse:

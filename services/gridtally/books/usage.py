@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gridtally.books.access import job_scopes, narrow_totals, refusal, visible_projects
 from gridtally.books.balances import get_balances, warnings
 from gridtally.books.books import Books, Call
 from gridtally.books.choosing import runs_with_id
 from gridtally.books.requests import names, page, page_size, position_from, position_token, scope_of
 from gridtally.books.sources import sources
 from gridtally.books.store import TotalKey, position_of
+from gridtally.core.attempts import true_account
 from gridtally.core.days import day_text
 from gridtally.core.explanation import explain
-from gridtally.core.pricing import Pricer
+from gridtally.core.pricing import NO_PROJECT, Pricer
 from gridtally.core.runs import job_of, new_run
 from gridtally.core.scope import CHARGED, Scope
 from gridtally.core.soundness import fault
 from gridtally.core.totals import DIMENSIONS, Sums, added
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 
 def usage(books: Books, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
@@ -37,7 +41,8 @@ def get_usage(call: Call, request: query.GetUsageRequest) -> query.GetUsageRespo
     by = list(request.by)
     if unknown := [name for name in by if name not in DIMENSIONS or by.count(name) > 1]:
         raise InputError(f"cannot group by {unknown[0]!r}; use each at most once of {', '.join(DIMENSIONS)}")
-    rows = usage(call.books, scope_of(request.selection), by) or ({} if by else {(): Sums()})
+    scope = narrow_totals(call, scope_of(request.selection))
+    rows = usage(call.books, scope, by) or ({} if by else {(): Sums()})
     found, token = page(sorted(rows.items()), request, most=100_000)
     return query.GetUsageResponse(
         rows=[
@@ -57,16 +62,38 @@ def list_jobs(call: Call, request: query.ListJobsRequest) -> query.ListJobsRespo
         job_ids=names(request.job_ids),
         standing=("flagged",) if request.flagged else CHARGED,
     )
-    size = page_size(request, most=5000)
-    runs = call.books.store.find_runs(scope, size, position_from(request.page_token))
+    size, after = page_size(request, most=5000), position_from(request.page_token)
+    scopes = job_scopes(call, scope)
+    runs = _merged([call.books.store.find_runs(each, size, after) for each in scopes])[:size]
     return query.ListJobsResponse(
         jobs=[job_of(run) for run in runs if scope.holds(run)],
         next_page_token=position_token(position_of(runs[-1])) if len(runs) == size else "",
     )
 
 
+def _merged(lists: list[list[Run]]) -> list[Run]:
+    """Each run once, in the order of `find_runs`."""
+    if len(lists) == 1:
+        return lists[0]
+    runs = {position_of(run): run for each in lists for run in each}
+    return [runs[position] for position in sorted(runs, reverse=True)]
+
+
 def explain_job(call: Call, request: query.ExplainJobRequest) -> query.ExplainJobResponse:
-    runs = runs_with_id(call.books, request.job_id, scope_of(request.selection))
+    found, faults = [], []
+    for scope in job_scopes(call, scope_of(request.selection)):
+        try:
+            found.append(runs_with_id(call.books, request.job_id, scope))
+        except NotFoundError as error:
+            faults.append(error)
+    if not found and visible_projects(call) is not None:
+        # Another's job and no job at all get the same answer.
+        raise NotFoundError(f"the books hold no job {request.job_id} that {call.caller.name} may see")
+    if not found:
+        raise faults[0]
+    runs = sorted(
+        _merged(found), key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time)
+    )
     policy = call.books.policy()
     pricers = {number: Pricer(policy.as_of(number)) for number in {run.journal_number for run in runs}}
     return query.ExplainJobResponse(explanations=[explain(pricers[run.journal_number], run) for run in runs])
@@ -75,11 +102,19 @@ def explain_job(call: Call, request: query.ExplainJobRequest) -> query.ExplainJo
 def quote_job(call: Call, request: query.QuoteJobRequest) -> query.QuoteJobResponse:
     if found := fault(request.record):
         raise InputError(f"no such job can be priced: {found}")
-    pricer = call.books.pricer()
-    run = new_run(pricer, request.record, ())
+    pricer, visible, record = call.books.pricer(), visible_projects(call), UsageRecord()
+    record.CopyFrom(request.record)
+    if visible is not None:
+        # Another's login would show their default project, and a held job's id what was decided on it.
+        record.user, record.local_id = call.caller.login, "quote"
+    run = new_run(pricer, record, ())
+    if visible is not None and run.price.project not in visible | {NO_PROJECT}:
+        raise refusal(call, true_account(record).partition("@")[0] or "the default project")
     if run.price.set_aside:
         raise InputError(f"this job would have no price: {run.price.set_aside}")
     explanation = explain(pricer, run)
+    if visible is not None and run.price.project == NO_PROJECT:
+        return query.QuoteJobResponse(explanation=explanation)
     asked = query.GetBalancesRequest(
         projects=[run.price.project],
         categories=explanation.job.charged_millis,

@@ -1,5 +1,7 @@
 """`serve` and `worker`: the processes that run for good."""
 
+import contextlib
+import importlib.util
 import logging
 import signal
 import threading
@@ -21,15 +23,21 @@ def _start_logging() -> None:
 
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", default=DEFAULT_ADDRESS, show_default=True)
+@click.option("--allow-cleartext", is_flag=True, help="Listen beyond loopback without TLS.")
 @pass_installation
-def serve(installation: Installation, listen: str) -> None:
+def serve(installation: Installation, listen: str, allow_cleartext: bool) -> None:
     """Answer gRPC calls, and keep up the books, until stopped.
 
     The books are those of the home: SQLite, or the Kafka and OpenSearch of its settings.
     """
     from gridtally.api import duties
+    from gridtally.api.http import HttpServer, duty_listeners
     from gridtally.api.server import Server
 
+    settings = installation.settings
+    if allow_cleartext:
+        cleartext = settings.server.model_copy(update={"allow_cleartext": True})
+        installation.settings = settings = settings.model_copy(update={"server": cleartext})
     _start_logging()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -37,12 +45,23 @@ def serve(installation: Installation, listen: str) -> None:
     service = installation.open_service()
     server = Server(service, listen, installation.admin_token)
     chores = [duties.Duty("health", 2, server.check_health), *duties.all_duties(service)]
-    server.start()
-    for duty in chores:
-        duties.start(duty, stop)
-    log.info("listening on %s; the admin token is in %s", server.address, installation.home / "admin.token")
-    stop.wait()
-    server.stop()
+    listeners = duty_listeners(service)
+    if importlib.util.find_spec("gridtally.web"):
+        web = importlib.import_module("gridtally.web")
+        listeners += web.listeners(service, installation.admin_token) if hasattr(web, "listeners") else []
+    with contextlib.ExitStack() as running:
+        for listener in listeners:
+            http = HttpServer(listener, settings.server)
+            running.callback(http.stop)
+            http.start()
+            log.info("%s: %s", http.name, http.url)
+        server.start()
+        running.callback(server.stop)
+        for duty in chores:
+            duties.start(duty, stop)
+        token_file = installation.home / "admin.token"
+        log.info("listening on %s; the admin token is in %s", server.address, token_file)
+        stop.wait()
 
 
 @click.command()

@@ -1,8 +1,11 @@
 """`gridtally token`: who may call the service."""
 
+from typing import Any
+
 import click
 
-from gridtally.books.tokens import MAX_DAYS, ROLES
+from gridtally.books.access import ROLES
+from gridtally.books.tokens import MAX_DAYS
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.output import moment, output_option, say, show
 from gridtally_probe.wire import access_pb2 as access
@@ -17,13 +20,14 @@ def token() -> None:
 @click.option("--role", type=click.Choice(ROLES, case_sensitive=False), required=True)
 @click.option("--name", help="Stands in the journal as the author of changes.")
 @click.option("--site", help="For a probe: the one site that it may write.")
+@click.option("--login", help="For a user or a leader: whose jobs and projects it shows.")
+@click.option("--project", "projects", multiple=True, help="For a peer: a project that it may see.")
+@click.option("--all-projects", is_flag=True, help="For a peer: it may see them all.")
 @click.option("--days", type=click.IntRange(1, MAX_DAYS), help="Until it expires.  [default: it does not]")
 @pass_installation
-def create(
-    installation: Installation, role: str, name: str | None, site: str | None, days: int | None
-) -> None:
+def create(installation: Installation, **options: Any) -> None:
     """Print a new token. Only its hash is kept."""
-    request = access.CreateTokenRequest(role=role, name=name, site=site, days=days)
+    request = access.CreateTokenRequest(**options)
     click.echo(installation.client.call(request, access.CreateTokenResponse).secret)
 
 
@@ -33,11 +37,27 @@ def create(
 def list_tokens(installation: Installation, output: str) -> None:
     """List tokens, without their secrets."""
     rows = (
-        {name: getattr(each, name) for name in ("id", "role", "name", "site", "revoked")}
+        {name: getattr(each, name) for name in ("id", "role", "name", "login", "site", "revoked")}
+        | {"projects": _projects(each)}
         | {"created": moment(each.created_time), "expires": moment(each.expires_time)}
         for each in installation.client.call(access.ListTokensRequest(), access.ListTokensResponse).tokens
     )
-    show(rows, ["id", "role", "name", "site", "created", "expires", "revoked"], output, empty="No tokens.")
+    columns = ["id", "role", "name", "login", "site", "projects", "created", "expires", "revoked"]
+    show(rows, columns, output, empty="No tokens.")
+
+
+@token.command()
+@output_option
+@pass_installation
+def whoami(installation: Installation, output: str) -> None:
+    """Show whom the service takes you for, and which projects you may see."""
+    caller = installation.client.call(access.GetCallerRequest(), access.GetCallerResponse)
+    row = {name: getattr(caller, name) for name in ("name", "role", "login", "site")}
+    show([row | {"projects": _projects(caller)}], [*row, "projects"], output)
+
+
+def _projects(holder: access.Token | access.GetCallerResponse) -> list[str]:
+    return ["*"] if holder.all_projects else list(holder.projects)
 
 
 @token.command()

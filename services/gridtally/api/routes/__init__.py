@@ -5,7 +5,7 @@ The module `name` here has the ROUTES of `name.proto`, and is loaded when one of
 
 import importlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
@@ -19,10 +19,14 @@ from gridtally_probe.rpc import method_for
 OPERATORS = frozenset({"operator"})
 AUDITORS = OPERATORS | {"auditor"}
 PROBES = OPERATORS | {"probe"}
+MEMBERS = AUDITORS | {"leader", "user"}
+PEERS = AUDITORS | {"peer"}
+"""A route may be open to MEMBERS or PEERS only if its use case narrows the request with `books.access`."""
 
 
 class Route(NamedTuple):
-    answer: Callable[[Call, Any], Message]
+    answer: Callable[[Call, Any], Message | Iterator[Message]]
+    """An iterator for a server-streaming RPC."""
     roles: frozenset[str]
 
 
@@ -38,7 +42,7 @@ def route_of(method: MethodDescriptor) -> Route:
     return routes[method.name]
 
 
-def answer(call: Call, request: Message) -> Message:
+def answer(call: Call, request: Message) -> Message | Iterator[Message]:
     method = method_for(request.DESCRIPTOR)
     route = route_of(method)
     if call.caller.role not in route.roles:

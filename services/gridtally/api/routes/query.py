@@ -1,18 +1,33 @@
 """QueryService."""
 
-from gridtally.api.routes import AUDITORS, Route
+from gridtally.api.routes import AUDITORS, MEMBERS, Route
 from gridtally.books import alerts, balances, grants, sites, sources, usage
+from gridtally.books.access import narrow_projects
+from gridtally.books.books import Call
+from gridtally_probe.wire import query_pb2 as query
+
+
+def _list_grants(call: Call, request: query.ListGrantsRequest) -> query.ListGrantsResponse:
+    return grants.list_grants(call, query.ListGrantsRequest(projects=narrow_projects(call, request.projects)))
+
+
+def _list_alerts(call: Call, request: query.ListAlertsRequest) -> query.ListAlertsResponse:
+    narrowed = query.ListAlertsRequest()
+    narrowed.CopyFrom(request)
+    narrowed.selection.projects[:] = narrow_projects(call, request.selection.projects)
+    return alerts.list_alerts(call, narrowed)
+
 
 ROUTES = {
-    "ListSites": Route(sites.list_sites, AUDITORS),
-    "GetUsage": Route(usage.get_usage, AUDITORS),
-    "ListJobs": Route(usage.list_jobs, AUDITORS),
-    "ExplainJob": Route(usage.explain_job, AUDITORS),
-    "QuoteJob": Route(usage.quote_job, AUDITORS),
-    "GetBalances": Route(balances.get_balances, AUDITORS),
-    "GetStatement": Route(balances.get_statement, AUDITORS),
-    "ListMemberships": Route(balances.list_memberships, AUDITORS),
-    "ListGrants": Route(grants.list_grants, AUDITORS),
-    "ListAlerts": Route(alerts.list_alerts, AUDITORS),
+    "ListSites": Route(sites.list_sites, MEMBERS),
+    "GetUsage": Route(usage.get_usage, MEMBERS),
+    "ListJobs": Route(usage.list_jobs, MEMBERS),
+    "ExplainJob": Route(usage.explain_job, MEMBERS),
+    "QuoteJob": Route(usage.quote_job, MEMBERS),
+    "GetBalances": Route(balances.get_balances, MEMBERS),
+    "GetStatement": Route(balances.get_statement, MEMBERS),
+    "ListMemberships": Route(balances.list_memberships, MEMBERS),
+    "ListGrants": Route(_list_grants, MEMBERS),
+    "ListAlerts": Route(_list_alerts, MEMBERS),
     "ListSources": Route(sources.list_sources, AUDITORS),
 }

@@ -1,0 +1,46 @@
+"""Where a server may listen, and with which certificate. gRPC and HTTP follow the same rules."""
+
+import ssl
+
+from gridtally.settings.servers import ServerSettings, ServerTls
+from gridtally_probe.credentials import read_credential
+from gridtally_probe.errors import InputError
+from gridtally_probe.rpc import is_loopback
+
+
+def check_bind(address: str, settings: ServerSettings) -> tuple[str, int]:
+    """Returns the host and the port."""
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and len(port) < 6 and int(port) < 2**16):
+        raise InputError(f"cannot listen on {address!r}: an address is HOST:PORT")
+    if not (settings.tls or settings.allow_cleartext or is_loopback(address)):
+        raise InputError(
+            f"{address} can be reached from other hosts, and tokens would travel in clear text. "
+            "Set `server.tls` in the settings, or ask for this with --allow-cleartext"
+        )
+    return host.strip("[]"), int(port)
+
+
+def bind_fault(address: str) -> InputError:
+    return InputError(f"cannot listen on {address}: it is in use, or not HOST:PORT of this host")
+
+
+def tls_context(tls: ServerTls, listener: str) -> ssl.SSLContext:
+    """Also the check of the files for gRPC, which does not say what is wrong with them."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    read_credential(tls.cert_file, "TLS certificate")
+    read_credential(tls.key_file, "TLS key")
+    try:
+        context.load_cert_chain(tls.cert_file, tls.key_file, password="")
+    except ssl.SSLError as error:
+        raise InputError(
+            f"{tls.cert_file} and {tls.key_file}: not a PEM certificate and its key, without a passphrase"
+        ) from error
+    if tls.client_ca_file and listener not in tls.without_client_certificate:
+        read_credential(tls.client_ca_file, "clients' CA certificate")
+        try:
+            context.load_verify_locations(tls.client_ca_file)
+        except ssl.SSLError as error:
+            raise InputError(f"{tls.client_ca_file}: not a PEM certificate") from error
+        context.verify_mode = ssl.CERT_REQUIRED
+    return context

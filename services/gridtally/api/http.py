@@ -1,0 +1,129 @@
+"""Serves a WSGI app in threads, under the gRPC server's rules on TLS and binds."""
+
+import contextlib
+import importlib
+import logging
+import pkgutil
+import socket
+import ssl
+import threading
+from typing import Any, NamedTuple
+from wsgiref.types import WSGIApplication
+
+from cheroot import wsgi
+from cheroot.server import HTTPConnection
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+
+from gridtally.api import callers
+from gridtally.api.binding import bind_fault, check_bind, tls_context
+from gridtally.api.callers import authenticate
+from gridtally.service import Service
+from gridtally.settings.servers import ServerSettings
+
+__all__ = ["HttpServer", "Listener", "authenticate", "duty_listeners"]
+
+THREADS = 16
+MAX_WAITING = 256
+MAX_HEADER_BYTES = 32 * 2**10
+IDLE_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Listener(NamedTuple):
+    name: str
+    address: str
+    app: WSGIApplication
+    max_body_bytes: int = 32 * 2**20
+    max_seconds: float = 120
+    """For one request and its answer, however the client spaces its bytes."""
+
+
+def duty_listeners(service: Service) -> list[Listener]:
+    """From the modules of `api.duties` that have a function `listeners(service)`."""
+    package = importlib.import_module("gridtally.api.duties")
+    names = [f"{package.__name__}.{each.name}" for each in pkgutil.iter_modules(package.__path__)]
+    modules = [module for module in map(importlib.import_module, names) if hasattr(module, "listeners")]
+    return [listener for module in modules for listener in module.listeners(service)]
+
+
+class HttpServer:
+    """Bound once it is made. `address` has the real port, and `url` the scheme too."""
+
+    def __init__(self, listener: Listener, settings: ServerSettings) -> None:
+        self.name = listener.name
+        self._server = _Cheroot(listener, check_bind(listener.address, settings))
+        if tls := settings.tls:
+            context = tls_context(tls, listener.name)
+            self._server.ssl_adapter = adapter = _LateHandshake(tls.cert_file, tls.key_file)
+            adapter.context = context
+        try:
+            self._server.prepare()
+        except OSError as error:
+            raise bind_fault(listener.address) from error
+        self.address = f"{listener.address.rpartition(':')[0]}:{self._server.bind_addr[1]}"
+        self.url = f"{'https' if tls else 'http'}://{self.address}"
+        self._thread = threading.Thread(target=self._server.serve, name=listener.name, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._server.stop()
+
+
+class _LateHandshake(BuiltinSSLAdapter):
+    """Cheroot shakes hands in its one accepting thread, where a silent client would hold up all others."""
+
+    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
+        return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
+
+
+class _Connection(HTTPConnection):
+    def communicate(self) -> bool:
+        callers.source.set(self.remote_addr or "")
+        timer = threading.Timer(self.server.max_seconds, self._cut)
+        timer.daemon = True
+        timer.start()
+        try:
+            return self._shake_hands() and bool(super().communicate())
+        finally:
+            timer.cancel()
+
+    def _shake_hands(self) -> bool:
+        if self.server.ssl_adapter and not self.ssl_env:
+            try:
+                self.socket.do_handshake()
+            except OSError as error:
+                log.debug("no TLS with %s: %s", self.remote_addr, error)
+                return False
+            self.ssl_env = self.server.ssl_adapter.get_environ(self.socket)
+        return True
+
+    def _cut(self) -> None:
+        with contextlib.suppress(OSError):
+            # Below TLS, whose state belongs to the thread that is answering.
+            socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
+
+
+class _Cheroot(wsgi.Server):
+    ConnectionClass = _Connection
+    max_request_header_size = MAX_HEADER_BYTES
+    expiration_interval = 0.1  # Also how long stopping takes.
+
+    def __init__(self, listener: Listener, address: tuple[str, int]) -> None:
+        super().__init__(
+            address,
+            listener.app,
+            numthreads=THREADS,
+            server_name="gridtally",
+            request_queue_size=MAX_WAITING,
+            timeout=IDLE_SECONDS,
+            accepted_queue_size=MAX_WAITING,
+            accepted_queue_timeout=0,
+        )
+        self.max_request_body_size = listener.max_body_bytes
+        self.max_seconds = listener.max_seconds
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: Any = False) -> None:
+        log.log(level, "%s", msg, exc_info=traceback)
