@@ -38,6 +38,11 @@ class Service:
             except OSError as error:
                 self._back_off(now, f"cannot start: {error}")
 
+    def reap(self) -> None:
+        """In a container, pid 1 may never do it."""
+        if self._process:
+            self._process.poll()
+
     def _start(self) -> None:
         process = self._program.start(self._folder.log(self.name))
         try:
@@ -73,6 +78,8 @@ def supervise(folder: StackFolder) -> None:
             time.sleep(TICK_SECONDS)
     finally:
         stop_services({service.name: service.identity for service in services if service.identity})
+        for service in services:
+            service.reap()
         log.info("stopped")
 
 
