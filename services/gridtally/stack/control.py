@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 from rich.console import Console
 
 from gridtally.stack import health
@@ -20,6 +21,7 @@ from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 
 START_SECONDS = 300
 SUPERVISOR_STOP_SECONDS = 75
+REAP_SECONDS = 3
 LOG_LINES_SHOWN = 5
 CHECKS = {
     "kafka": health.kafka_is_ready,
@@ -115,12 +117,14 @@ def _start_supervisor(folder: StackFolder) -> None:
 
 
 def _stop_all(folder: StackFolder) -> None:
+    running = [process for each in folder.recorded().values() if (process := each.find())]
     if supervisor := folder.recorded().get(SUPERVISOR):
         stop([supervisor], SUPERVISOR_STOP_SECONDS)
     stop_services(folder.recorded())  # Those that outlived a killed supervisor.
     if left := folder.living():
         names = ", ".join(f"{name} (pid {identity.pid})" for name, identity in left.items())
         raise GridtallyError(f"SIGKILL did not end {names}")
+    psutil.wait_procs(running, REAP_SECONDS)  # `ps` lists them until pid 1 has reaped them.
     folder.forget_processes()
 
 
