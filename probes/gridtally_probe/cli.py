@@ -19,7 +19,7 @@ from gridtally_probe import __version__, diagnosis, files
 from gridtally_probe.batching import Counts, batches
 from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import GridtallyError, InputError
-from gridtally_probe.output import print_rows, printable
+from gridtally_probe.output import output_option, printable, show
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.reconcile import Mismatch, Tally, mismatches
 from gridtally_probe.settings import DEFAULT_PATH, Settings, load, with_destination
@@ -41,7 +41,6 @@ settings_option = click.option(
 server_option = click.option(
     "--server", metavar="HOST:PORT", help="Gridtally's server, with GRIDTALLY_TOKEN."
 )
-output_option = click.option("--output", type=click.Choice(["table", "json", "csv"]), default="table")
 
 
 class _Commands(click.Group):
@@ -169,7 +168,7 @@ def check(settings_only: bool, path: str | None, output: str) -> None:
             if remedy:
                 click.echo(printable(f"      -> {remedy}"))
     else:
-        print_rows((finding._asdict() for finding in findings), Finding._fields, output)
+        show((finding._asdict() for finding in findings), Finding._fields, output)
     sys.exit(0 if all(finding.ok for finding in findings) else 1)
 
 
@@ -198,9 +197,7 @@ def reconcile(
         books = stack.enter_context(settings.connection(_token()))
         sender = stack.enter_context(closing(settings.sender(_token()))) if resend else None
         readings = settings.source().period(start_time, end_time) if start_time < end_time else ()
-        print_rows(
-            (row._asdict() for row in mismatches(readings, books, sender, tally)), Mismatch._fields, output
-        )
+        show((row._asdict() for row in mismatches(readings, books, sender, tally)), Mismatch._fields, output)
     kinds = Counter(tally.kinds.values())
     click.echo(
         f"Compared {tally.compared:,} records: {kinds['missing']:,} jobs missing, {kinds['different']:,} "
@@ -219,9 +216,9 @@ def status(path: str | None, output: str) -> None:
     report = diagnosis.status(load(path or DEFAULT_PATH))
     if output == "table":
         rows = ({"item": key.replace("_", " "), "value": value} for key, value in report.items())
-        print_rows(rows, ("item", "value"), output)
+        show(rows, ("item", "value"), output)
     else:
-        print_rows([report], list(report), output)
+        show([report], list(report), output)
 
 
 def _token() -> str | None:

@@ -9,32 +9,68 @@ import click
 
 Row = Mapping[str, object]
 
+output_option = click.option(
+    "--output", "-o", type=click.Choice(["table", "json", "csv"], case_sensitive=False), default="table"
+)
 
-def print_rows(rows: Iterable[Row], columns: Sequence[str], output: str) -> None:
+
+def show(
+    rows: Iterable[Row], columns: Sequence[str], output: str, *, table: Sequence[str] = (), empty: str = ""
+) -> None:
+    """`table` names the columns that fit a terminal, and `empty` is said there when there is no row."""
     if output == "json":
-        click.echo(json.dumps(list(rows), indent=2))
+        separator = "["
+        for row in rows:
+            sys.stdout.write(f"{separator}\n  {json.dumps({name: row[name] for name in columns})}")
+            separator = ","
+        print("[]" if separator == "[" else "\n]")
     elif output == "csv":
         writer = csv.writer(sys.stdout)
         writer.writerow(columns)
-        writer.writerows([_inert(_text(row[column])) for column in columns] for row in rows)
-    elif lines := [[_text(row[column]) for column in columns] for row in rows]:
-        lines.insert(0, [column.replace("_", " ").upper() for column in columns])
-        widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-        for line in lines:
-            click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        writer.writerows([inert(row[name]) for name in columns] for row in rows)
+    elif listed := list(rows):
+        _print_table(listed, table or columns)
+    elif empty:
+        click.echo(empty, err=True)
+
+
+def _print_table(rows: list[Row], columns: Sequence[str]) -> None:
+    cells = []
+    for name in columns:
+        texts = [name.replace("_", " ").upper(), *(_readable(row[name]) for row in rows)]
+        width = max(map(len, texts))
+        numeric = any(type(row[name]) in (int, float) for row in rows)
+        cells.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
+    for number, line in enumerate(zip(*cells, strict=True)):
+        click.secho("  ".join(line).rstrip(), bold=not number or None)
+
+
+def _readable(value: object) -> str:
+    if type(value) is float:
+        return f"{value:,.2f}"
+    return f"{value:,}" if type(value) is int else printable(_text(value))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{key} {each}" for key, each in value.items())
+    if isinstance(value, list):
+        return "; ".join(map(str, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else str(value)
+
+
+def inert(value: object) -> object:
+    """A spreadsheet would run a text that starts like a formula."""
+    if type(value) in (int, float):
+        return value
+    text = printable(_text(value))
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def printable(text: str) -> str:
     """Job names and reasons hold users' text, which must not steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def _text(value: object) -> str:
-    if isinstance(value, list):
-        value = "; ".join(value)
-    return "" if value is None else printable(str(value))
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

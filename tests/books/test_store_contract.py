@@ -8,6 +8,7 @@ import pytest
 from gridtally.books.store import Doc, RunWrite, all_runs
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
+from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.runs import new_run
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Line, Spend, Sums, add_run, touched_days
@@ -121,6 +122,16 @@ def test_totals_follow_the_runs_down_as_well_as_up(store):
     assert store.spending(Scope(categories=("GPU",))).keys() == {"astro"}
     assert store.spending(Scope(first_day=DAY + 1)) == store.spending(Scope(projects=("absent",))) == {}
     assert store.projects() == {"astro", "bio"}
+
+
+def test_profiles_count_finished_runs_by_outcome_size_and_wait(store):
+    assert store.profiles(Scope()) == {}
+    write(store, run(1, cpus=4, used_cpu_millis=7_200_000), run(2, cpus=3), run(3, state="FAILED"))
+    write(store, run(3, finished=False), run(4, day=1, cpus=5, state="DEADLINE", cluster="beta"))
+
+    completed = {Profile("COMPLETED", 1, 0): ProfileSums(2, 120, 14_400, 7200)}
+    assert store.profiles(Scope()) == completed | {Profile("OTHER", 2, 0): ProfileSums(1, 60)}
+    assert store.profiles(Scope(last_day=DAY)) == store.profiles(Scope(clusters=("alpha",))) == completed
 
 
 def test_racing_writers_leave_every_total_right(store, monkeypatch):

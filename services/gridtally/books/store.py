@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
 from gridtally.core.totals import ProjectDay, Spend, Sums
 from gridtally_probe.reading import run_key
@@ -83,6 +84,9 @@ class Store(Protocol):
 
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
         """For the scope's projects, categories and days, by project, in order of day, site and category."""
+
+    def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
+        """For the scope's sites, clusters and days."""
 
     def projects(self) -> set[str]:
         """At least those that have been charged anything."""

@@ -12,9 +12,11 @@ from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
 from gridtally.core.days import FIRST_DAY, LAST_DAY
+from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope, standing_of
-from gridtally.core.totals import Line, ProjectDay, Spend, Sums, add_run, spending_of
+from gridtally.core.totals import Line, ProjectDay, Spend, Sums
 from gridtally.stores.sqlite_schema import FORMAT_VERSION, SCHEMA
+from gridtally.stores.sqlite_totals import Change
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
@@ -23,12 +25,6 @@ _IN = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = {name: f'"{name}"' for name in Line._fields} | {
     "month": "strftime('%Y-%m', day * 86400, 'unixepoch')"
 }
-_ADD_TOTAL = f"""INSERT INTO totals VALUES ({", ".join("?" * 15)})
-    ON CONFLICT DO UPDATE SET {", ".join(f"{name} = {name} + excluded.{name}" for name in Sums._fields)}"""
-_ADD_SPENDING = """INSERT INTO spending (project, day, site, category, charged_millis, refunded_millis)
-    VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-    charged_millis = charged_millis + excluded.charged_millis,
-    refunded_millis = refunded_millis + excluded.refunded_millis"""
 _RUN_COLUMNS = "job_id, site, cluster, project, user, standing, first_day, last_day, end_time, run, key"
 
 
@@ -131,20 +127,20 @@ class SqliteStore:
             versions = dict(db.execute(f"SELECT key, version FROM runs WHERE key {_IN}", [keys]))
             conflicts = set()
             rows = []
-            change: dict[Line, Sums] = {}
+            change = Change()
             for key, run, old in writes:
                 version = versions.get(key)
                 if version != (old and old.version):
                     conflicts.add(key)
                     continue
                 rows.append((*_run_row(run), key, (version or 0) + 1))
-                add_run(change, run)
+                change.add(run)
                 if old:
-                    add_run(change, old.run, -1)
+                    change.add(old.run, -1)
             db.executemany(
                 f"REPLACE INTO runs ({_RUN_COLUMNS}, version) VALUES ({', '.join('?' * 12)})", rows
             )
-            _add_totals(db, change)
+            change.write(db)
             return conflicts
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
@@ -169,17 +165,17 @@ class SqliteStore:
         pass
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
-        by_project: dict[str, set[int]] = {}
-        for project, day in days:
-            by_project.setdefault(project, set()).add(day)
-        for project, own in by_project.items():
-            with self.transaction(), self._db() as db:
-                lines: dict[Line, Sums] = {}
-                for run in all_runs(self, Scope(projects=(project,), first_day=min(own), last_day=max(own))):
-                    add_run(lines, run)
-                for table in ("totals", "spending"):
-                    db.execute(f"DELETE FROM {table} WHERE project = ? AND day {_IN}", (project, _json(own)))
-                _add_totals(db, {line: sums for line, sums in lines.items() if line.day in own})
+        """For every project of those days, since profiles are not by project."""
+        own = {day for _, day in days}
+        if not own:
+            return
+        with self.transaction(), self._db() as db:
+            change = Change()
+            for run in all_runs(self, Scope(first_day=min(own), last_day=max(own))):
+                change.add(run)
+            for table in ("totals", "spending", "profiles"):
+                db.execute(f"DELETE FROM {table} WHERE day {_IN}", [_json(own)])
+            change.write(db, own)
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         where, values = _conditions(category=scope.categories, **scope.owners)
@@ -209,6 +205,17 @@ class SqliteStore:
         for row in rows:
             found.setdefault(row[0], []).append(Spend._make(row[1:]))
         return found
+
+    def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
+        where, values = _conditions(site=scope.sites, cluster=scope.clusters)
+        rows = self._rows(
+            f"SELECT outcome, size, wait, {', '.join(f'sum({name})' for name in ProfileSums._fields)} "
+            f"FROM profiles WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND runs GROUP BY 1, 2, 3",
+            *values,
+            scope.first_day,
+            scope.last_day,
+        )
+        return {Profile._make(row[:3]): ProfileSums._make(row[3:]) for row in rows}
 
     def projects(self) -> set[str]:
         # Hops from one project to the next, instead of reading every day of each.
@@ -262,13 +269,3 @@ def _run_row(run: Run) -> tuple[object, ...]:
         record.attempts[-1].end_time,
         run.SerializeToString(),
     )
-
-
-def _add_totals(db: sqlite3.Connection, change: dict[Line, Sums]) -> None:
-    changed = sorted(each for each in change.items() if any(each[1]))
-    db.executemany(_ADD_TOTAL, [(*line, *sums) for line, sums in changed])
-    spending = spending_of(changed)
-    db.executemany(_ADD_SPENDING, [(project, *spend) for project in spending for spend in spending[project]])
-    key, zero = " AND ".join(f'"{name}" = ?' for name in Line._fields), " OR ".join(Sums._fields)
-    lowered = [line for line, sums in changed if min(sums) < 0]
-    db.executemany(f"DELETE FROM totals WHERE {key} AND NOT ({zero})", lowered)

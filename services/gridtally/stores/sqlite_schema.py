@@ -25,5 +25,9 @@ SCHEMA = (
     """CREATE TABLE IF NOT EXISTS spending (
         project TEXT, category TEXT, day INTEGER, site TEXT, charged_millis INTEGER, refunded_millis INTEGER,
         PRIMARY KEY (project, category, day, site)) WITHOUT ROWID""",
+    """CREATE TABLE IF NOT EXISTS profiles (
+        day INTEGER, site TEXT, cluster TEXT, outcome TEXT, size INTEGER, wait INTEGER,
+        runs INTEGER, wait_seconds INTEGER, measured_cpu_seconds INTEGER, used_cpu_seconds INTEGER,
+        PRIMARY KEY (day, site, cluster, outcome, size, wait)) WITHOUT ROWID""",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )

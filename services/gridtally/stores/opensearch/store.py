@@ -9,6 +9,7 @@ from typing import Any
 
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
 from gridtally.core.days import FIRST_DAY, LAST_DAY, month_text
+from gridtally.core.profiles import Profile, ProfileSums, profile_of
 from gridtally.core.scope import Scope, standing_of
 from gridtally.core.soundness import LATEST_TIME
 from gridtally.core.totals import ProjectDay, Spend, Sums, added, lines_of
@@ -183,6 +184,24 @@ class OpenSearchStore:
                 found.setdefault(month["project"], []).extend(spending)
         return found
 
+    def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
+        filters = _terms(site=scope.sites, cluster=scope.clusters)
+        filters.append({"range": {"last_day": {"gte": scope.first_day, "lte": scope.last_day}}})
+        names = ProfileSums._fields[1:]
+        sums = {name: {"sum": {"field": name}} for name in names}
+        groups = {"all": {"terms": {"field": "profile", "size": 1000}, "aggs": sums}}
+        index = f"{self._prefix}-runs-*"
+        self._cluster.refresh(index)
+        answer = self._cluster.search(
+            index, {"size": 0, "query": {"bool": {"filter": filters}}, "aggs": groups}
+        )
+        found = {}
+        for bucket in answer["aggregations"]["all"]["buckets"] if "aggregations" in answer else ():
+            outcome, size, wait = bucket["key"].split("/")
+            values = (bucket["doc_count"], *(round(bucket[name]["value"]) for name in names))
+            found[Profile(outcome, int(size), int(wait))] = ProfileSums._make(values)
+        return found
+
     def projects(self) -> set[str]:
         return {bucket["key"]["project"] for bucket in self._groups(self._balances, [], ["project"], {})}
 
@@ -232,6 +251,11 @@ def _run_document(key: str, run: Run) -> Json:
         "last_day": price.last_day,
         "end_time": record.attempts[-1].end_time,
     }
+    if found := profile_of(run):
+        document["profile"] = "{}/{}/{}".format(*found[0])
+        document |= {
+            name: value for name, value in zip(ProfileSums._fields[1:], found[1][1:], strict=True) if value
+        }
     if len(slices) == 1:
         document["days"] = slices[0].pop("project_day")
         return document | slices[0]

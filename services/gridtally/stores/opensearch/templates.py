@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from gridtally.core.profiles import ProfileSums
 from gridtally.core.totals import Line, Sums
 
 FORMAT_VERSION = 1
@@ -21,6 +22,8 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "first_day": {"type": "integer"},
         "last_day": {"type": "integer"},
         "end_time": {"type": "long"},
+        "profile": _AGGREGATED,
+        **{name: {"type": "long", "index": False} for name in ProfileSums._fields[1:]},
         # Most runs have one slice, which is cheaper flat than nested.
         **_SLICE,
         "slices": {"type": "nested", "properties": {"project_day": _FILTER, **_SLICE}},
