@@ -46,6 +46,11 @@ def test_history_alone_misjudges_only_resized_and_edited_jobs():
     assert wrong == {"8.0": 148, "24.0": 26}
 
 
+@pytest.mark.parametrize("name", ["history", "epoch_history"])
+def test_a_vacated_job_whose_second_run_spans_a_restart_of_the_schedd(name):
+    assert cpu_seconds(read_all(family(name, DATA / "restarts")))["2.0"] == 3 * (20 + 80)
+
+
 def test_each_attempt_keeps_its_size_and_machine():
     job = merged(read_all(HISTORY + EPOCHS))["8.0"]
     assert [

@@ -92,7 +92,9 @@ def writes(ap, rng, folder, name):
 
 
 @pytest.mark.parametrize("seed", range(4))
-@pytest.mark.parametrize("folder", [DATA], ids=["cases"])
+# The second pool's schedd was restarted and a shadow killed. Its ads keep only what accounting needs, and
+# its expected figures are the payloads' own clocks, with 2 s of slack a run.
+@pytest.mark.parametrize("folder", [DATA, DATA / "restarts"], ids=["cases", "restarts"])
 def test_a_replay_cut_at_any_byte_gives_each_ad_once(ap, monkeypatch, folder, seed):
     monkeypatch.setattr(live, "HARVEST_READINGS", 3)
     rng = random.Random(seed)

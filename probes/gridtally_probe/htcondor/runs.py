@@ -115,7 +115,13 @@ def _counted(ad: Ad, start: int, total: int) -> Run:
             wall = vacated if vacated >= 0 else max(0, ad.seconds("enteredcurrentstatus") - start)
             if "remotewallclocktime" in ad.raw:
                 wall = min(wall, max(0, total))
-    return Run(start, wall, max(0, total - wall))
+    earlier = max(0, total - wall)
+    if ad.seconds("lastremotewallclocktime") < wall - SLACK_SECONDS:
+        # The shadow is younger than the run, so the total has a hole. The run before it may be dated.
+        previous, vacated = ad.seconds("joblaststartdate"), ad.seconds("lastvacatetime")
+        if "lastremotewallclocktime" in ad.raw and 0 < previous <= vacated <= start:
+            earlier = max(earlier, vacated - previous)
+    return Run(start, wall, earlier)
 
 
 def _undated(ad: Ad, total: int) -> Run | None:
