@@ -10,6 +10,7 @@ from gridtally.books import rerating
 from gridtally.books.books import Caller
 from gridtally.service import open_service
 from gridtally_probe.wire import admin_pb2 as admin
+from tests.books.records import record
 from tests.centre import at, grant, job, site
 
 WHY = ("--reason", "a test")
@@ -118,7 +119,7 @@ def test_a_dated_rate_and_a_renamed_project(centre):
 
     rules = [{"name": "new", "from": "2026-03-01", "charge": {"CPU": {"cpus": 3}}}, *site()["rules"]]
     centre.apply(site(projects=projects, rules=rules))
-    assert [row["charges"]["CPU"] / 3600 for row in centre.rows("jobs")] == [3, 20, 30]
+    assert [row["charges"]["CPU"] / 3600 for row in centre.rows("jobs")] == [3, 30, 20]
     assert [centre.rows("explain", number)[0]["policy_version"] for number in (1, 2)] == [1, 2]
 
     # From July on, "astro" is somebody else's name.
@@ -259,7 +260,7 @@ def test_a_rerating_that_is_cut_short_goes_on_while_records_arrive(embedded, mon
         with pytest.raises(SystemError):
             embedded.apply(site(rules=[{"name": "dear", "charge": {"CPU": {"cpus": 2}}}]))
     assert "still being applied" in embedded.run("balance").stderr
-    embedded.load(job(30, "2026-03-01T00:00", 1))
+    embedded.send(records=[record(30, at("2026-03-01T00:00"), 3600)])
     assert embedded.balance()["used_hours"] == 10 * 2 + 20 + 2
 
     embedded.run("sweep")

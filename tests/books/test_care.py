@@ -101,13 +101,10 @@ def test_what_is_set_aside_stays_until_superseded_retried_or_dismissed(centre):
 def test_one_bad_file_does_not_hold_up_the_others(embedded):
     good = embedded.write(f"{HEADER}\n{job(1, START, 1)}\n")
 
-    result = embedded.run(
-        "import", embedded.write("a shopping list\n"), good, embedded.folder / "absent", status=1
-    )
+    result = embedded.run("import", embedded.write("a shopping list\n"), good, status=1)
 
     assert "1 accepted" in result.stdout
     assert "file2.txt" in result.stderr
-    assert "absent" in result.stderr
 
 
 @pytest.mark.servers

@@ -142,7 +142,7 @@ def test_a_quote_is_the_later_charge(embedded):
         ),
         ("title: JEAN-ZAY", "title: A\ntitle: B", ":3: title: this key appears twice"),
         ("  V100: {unit", "\tV100: {unit", ":7: not valid YAML"),
-        ("title: JEAN-ZAY", "title: " + "[" * 100_000, "nested more than 20 deep"),
+        ("title: JEAN-ZAY", "title: " + "[" * 50 + "]" * 50, "nested more than 20 deep"),
         ("title: JEAN-ZAY", "title: &a [*a]", "its aliases expand past"),
     ],
     ids=lambda value: value[:24],

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from gridtally_probe.cli import main
-from gridtally_probe.output import print_rows
+from gridtally_probe.output import show
 from tests.probe.rig import DATA, Schedd
 
 ROOT = DATA.parents[1]
@@ -63,7 +63,7 @@ def test_check_names_what_to_mend_and_creates_nothing(inbox, tmp_path):
 
 
 def test_users_text_stays_text(capsys):
-    print_rows([{"job": "=1+1\x1b[2J"}], ["job"], "csv")
+    show([{"job": "=1+1\x1b[2J"}], ["job"], "csv")
     assert list(csv.reader(io.StringIO(capsys.readouterr().out))) == [["job"], [r"'=1+1\x1b[2J"]]
 
 

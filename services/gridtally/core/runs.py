@@ -14,7 +14,8 @@ from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 MAX_IMPORTS = 4
 RERUN_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
-RERUN_SECONDS = 86_400
+RERUN_SECONDS = 600
+"""The new submit time is that of the requeue, which waits for the epilog."""
 
 
 def new_run(pricer: Pricer, record: UsageRecord, imports: Sequence[int]) -> Run:
