@@ -46,10 +46,10 @@ class Service:
         if not kafka:
             return None
         from gridtally.streams.topics import ensure_topics
-        from gridtally_probe.kafka import KafkaAccess, KafkaSender
+        from gridtally_probe.kafka import KafkaSender
 
         ensure_topics(kafka)
-        return KafkaSender(KafkaAccess(kafka.bootstrap), kafka.prefix)
+        return KafkaSender(kafka.access(), kafka.prefix)
 
     def close(self) -> None:
         self.books.store.close()
@@ -61,7 +61,7 @@ def open_service(home: Path, settings: Settings) -> Service:
     if given := settings.opensearch:
         from gridtally.stores.opensearch import OpenSearchStore
 
-        store = OpenSearchStore(given.url, given.prefix, given.shards, given.replicas)
+        store = OpenSearchStore(given.url, given.prefix, given.shards, given.replicas, **given.access())
     else:
         from gridtally.stores.sqlite import SqliteStore
 

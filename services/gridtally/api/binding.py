@@ -2,8 +2,8 @@
 
 import ssl
 
+from gridtally.settings.certificates import load_authority, load_identity
 from gridtally.settings.servers import ServerSettings, ServerTls
-from gridtally_probe.credentials import read_credential
 from gridtally_probe.errors import InputError
 from gridtally_probe.rpc import is_loopback
 
@@ -28,19 +28,8 @@ def bind_fault(address: str) -> InputError:
 def tls_context(tls: ServerTls, listener: str) -> ssl.SSLContext:
     """Also the check of the files for gRPC, which does not say what is wrong with them."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    read_credential(tls.cert_file, "TLS certificate")
-    read_credential(tls.key_file, "TLS key")
-    try:
-        context.load_cert_chain(tls.cert_file, tls.key_file, password="")
-    except ssl.SSLError as error:
-        raise InputError(
-            f"{tls.cert_file} and {tls.key_file}: not a PEM certificate and its key, without a passphrase"
-        ) from error
+    load_identity(context, tls.cert_file, tls.key_file)
     if tls.client_ca_file and listener not in tls.without_client_certificate:
-        read_credential(tls.client_ca_file, "clients' CA certificate")
-        try:
-            context.load_verify_locations(tls.client_ca_file)
-        except ssl.SSLError as error:
-            raise InputError(f"{tls.client_ca_file}: not a PEM certificate") from error
+        load_authority(context, tls.client_ca_file)
         context.verify_mode = ssl.CERT_REQUIRED
     return context

@@ -25,7 +25,7 @@ from gridtally.books.throttle import ThrottledError
 from gridtally.service import Service
 from gridtally.settings.servers import ServerTls
 from gridtally_probe import errors
-from gridtally_probe.rpc import MAX_MESSAGE_BYTES
+from gridtally_probe.rpc import MAX_MESSAGE_BYTES, is_loopback
 
 THREADS = 32
 MAX_STREAMS = 16
@@ -47,11 +47,18 @@ log = logging.getLogger(__name__)
 
 
 class Server:
-    def __init__(self, service: Service, address: str, admin_token: str) -> None:
+    def __init__(
+        self, service: Service, address: str | None, admin_token: str, local: str | None = None
+    ) -> None:
+        """`local` is a further address, on loopback and never with TLS."""
         self._service, self._admin_token = service, admin_token
         self._streams = threading.Semaphore(MAX_STREAMS)
         settings = service.settings.server
-        check_bind(address, settings)
+        if local and not is_loopback(local):
+            raise errors.InputError(f"{local} is not a loopback address")
+        places = [(each, tls) for each, tls in ((address, settings.tls), (local, None)) if each]
+        for place, _ in places:
+            check_bind(place, settings)
         options = [
             ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
             ("grpc.max_send_message_length", MAX_MESSAGE_BYTES),
@@ -73,14 +80,18 @@ class Server:
         listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
         guarded = _Reflection(listed, self._admit)
         add_ServerReflectionServicer_to_server(guarded, self._server)  # type: ignore[no-untyped-call]
+        self.addresses = [self._bind(*place) for place in places]
+        self.address = self.addresses[0]
+
+    def _bind(self, address: str, tls: ServerTls | None) -> str:
         try:
-            if settings.tls:
-                port = self._server.add_secure_port(address, _credentials(settings.tls))
+            if tls:
+                port = self._server.add_secure_port(address, _credentials(tls))
             else:
                 port = self._server.add_insecure_port(address)
         except RuntimeError as error:
             raise bind_fault(address) from error
-        self.address = f"{address.rpartition(':')[0]}:{port}"
+        return f"{address.rpartition(':')[0]}:{port}"
 
     def start(self) -> None:
         self._report_health(True)

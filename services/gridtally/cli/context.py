@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gridtally.cli.output import warn
+from gridtally.cli.remote import connect, read_client_file
 from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import printable
@@ -60,21 +61,32 @@ class Installation:
         return read_secret(str(path), "admin token")
 
     @cached_property
+    def remote(self) -> str | None:
+        """The server that was named, else the host's own unless a local installation was."""
+        if self.server or self.given_home or self.settings_file:
+            return self.server
+        return self._client_file.get("server")
+
+    @cached_property
+    def _client_file(self) -> dict[str, str]:
+        return read_client_file()
+
+    @cached_property
     def address(self) -> str | None:
         """Of the server to ask; None when this process opens the books itself."""
-        if self.server or self.settings_file:
-            return self.server
+        if self.remote or self.settings_file:
+            return self.remote
         stack = self.home / "stack" / "address"
         return stack.read_text().strip() if stack.exists() else None
 
     @cached_property
     def client(self) -> Client:
+        if self.remote:
+            return connect(self.remote, self._client_file)
         if self.address:
             from gridtally_probe.rpc import Connection
 
-            return Connection(
-                self.address, os.environ.get("GRIDTALLY_TOKEN") if self.server else self.admin_token
-            )
+            return Connection(self.address, self.admin_token)
         from gridtally.api.local import LocalClient
         from gridtally.books.books import Caller
 

@@ -22,10 +22,13 @@ def _start_logging() -> None:
 
 
 @click.command()
-@click.option("--listen", metavar="HOST:PORT", default=DEFAULT_ADDRESS, show_default=True)
+@click.option("--listen", metavar="HOST:PORT", help=f"Else `server.listen`, else {DEFAULT_ADDRESS}.")
+@click.option(
+    "--local", metavar="HOST:PORT", help="On loopback and without TLS, besides any address that is named."
+)
 @click.option("--allow-cleartext", is_flag=True, help="Listen beyond loopback without TLS.")
 @pass_installation
-def serve(installation: Installation, listen: str, allow_cleartext: bool) -> None:
+def serve(installation: Installation, listen: str | None, local: str | None, allow_cleartext: bool) -> None:
     """Answer gRPC calls, and keep up the books, until stopped.
 
     The books are those of the home: SQLite, or the Kafka and OpenSearch of its settings.
@@ -43,7 +46,8 @@ def serve(installation: Installation, listen: str, allow_cleartext: bool) -> Non
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     service = installation.open_service()
-    server = Server(service, listen, installation.admin_token)
+    listen = listen or settings.server.listen or (None if local else DEFAULT_ADDRESS)
+    server = Server(service, listen, installation.admin_token, local)
     chores = [duties.Duty("health", 2, server.check_health), *duties.all_duties(service)]
     listeners = duty_listeners(service)
     if importlib.util.find_spec("gridtally.web"):
@@ -60,7 +64,7 @@ def serve(installation: Installation, listen: str, allow_cleartext: bool) -> Non
         for duty in chores:
             duties.start(duty, stop)
         token_file = installation.home / "admin.token"
-        log.info("listening on %s; the admin token is in %s", server.address, token_file)
+        log.info("listening on %s; the admin token is in %s", " and ".join(server.addresses), token_file)
         stop.wait()
 
 

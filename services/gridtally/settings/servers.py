@@ -1,30 +1,117 @@
-"""Kafka, OpenSearch and the service's own address."""
+"""Kafka, OpenSearch and the service's own listeners. Secrets are named by their files."""
 
-from typing import Annotated
+import base64
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from gridtally.core.forms import Form
+from gridtally.core.forms import Form, KeyFault
 from gridtally.core.spelling import Name, Names
+from gridtally_probe.credentials import read_secret
+from gridtally_probe.rpc import is_loopback
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
+
+    from gridtally_probe.kafka import KafkaAccess
 
 Prefix = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,40}$")]
+Mechanism = Annotated[
+    Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"], BeforeValidator(lambda name: str(name).upper())
+]
 
 
-class KafkaSettings(Form):
-    bootstrap: str
+class _Client(Form):
+    ca_file: str | None = None
+    """Default: the host's authorities."""
+    cert_file: str | None = None
+    """With `key_file`, for mutual TLS."""
+    key_file: str | None = None
+    allow_cleartext: bool = False
+    """Send the password to another host without TLS."""
+
+    def tls_context(self) -> "SSLContext":
+        from gridtally.settings.certificates import client_context
+
+        return client_context(self.ca_file, self.cert_file, self.key_file)
+
+    def _together(self, *keys: str) -> None:
+        missing = [key for key in keys if not getattr(self, key)]
+        if 0 < len(missing) < len(keys):
+            raise ValueError(f"{', '.join(keys)} go together, and {missing[0]} is missing")
+
+    def _guard_password(self, key: str, addresses: list[str]) -> None:
+        if not (self.allow_cleartext or all(map(is_loopback, addresses))):
+            raise KeyFault([key], "the password would travel in clear text: use TLS, or set allow_cleartext")
+
+
+class KafkaSettings(_Client):
+    bootstrap: Annotated[str, Field(min_length=1)]
     """HOST:PORT, comma-separated."""
     prefix: Prefix = "gridtally"
     """Topics are PREFIX.usage, PREFIX.charges, PREFIX.rejects and PREFIX.alerts."""
     partitions: int = Field(default=4, ge=1, le=1024)
     replicas: int = Field(default=1, ge=1, le=9)
+    tls: bool = False
+    """Implied by a CA or certificate file."""
+    sasl_mechanism: Mechanism | None = None
+    sasl_user: str | None = None
+    sasl_password_file: str | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self._together("cert_file", "key_file")
+        self._together("sasl_mechanism", "sasl_user", "sasl_password_file")
+        if self.sasl_mechanism == "PLAIN" and not self.uses_tls:
+            self._guard_password("sasl_mechanism", [each.strip() for each in self.bootstrap.split(",")])
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.tls or self.ca_file or self.cert_file)
+
+    def access(self) -> "KafkaAccess":
+        from gridtally_probe.kafka import KafkaAccess
+
+        if self.ca_file or self.cert_file:
+            self.tls_context()  # Checks the files.
+        return KafkaAccess(**self.model_dump(exclude={"prefix", "partitions", "replicas", "allow_cleartext"}))
 
 
-class OpenSearchSettings(Form):
+class OpenSearchSettings(_Client):
     url: str
     prefix: Prefix = "gridtally"
     shards: int = Field(default=1, ge=1, le=256)
     """For each year's index of runs."""
     replicas: int = Field(default=0, ge=0, le=9)
+    user: str | None = None
+    password_file: str | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self._together("cert_file", "key_file")
+        self._together("user", "password_file")
+        if "@" in self.url:
+            raise KeyFault(["url"], "takes no password: give `user` and `password_file`")
+        if not self.uses_tls and (self.ca_file or self.cert_file):
+            raise KeyFault(["url"], "should start with https://, since certificates are given")
+        if not self.uses_tls and self.user:
+            self._guard_password("url", [f"{urlsplit(self.url).hostname}:0"])
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return self.url.lower().startswith("https://")
+
+    def access(self) -> dict[str, Any]:
+        """For any opensearch-py client. It holds the password: never log it."""
+        access: dict[str, Any] = {"ssl_context": self.tls_context()} if self.uses_tls else {}
+        if self.password_file:
+            # The client's own `http_auth` cannot send a password outside Latin-1.
+            pair = f"{self.user}:{read_secret(self.password_file, 'OpenSearch password')}"
+            access["headers"] = {"authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
+        return access
 
 
 class ServerTls(Form):
@@ -47,6 +134,8 @@ class MungeSettings(Form):
 
 
 class ServerSettings(Form):
+    listen: str | None = None
+    """HOST:PORT for gRPC, unless `serve --listen` gives one."""
     tls: ServerTls | None = None
     allow_cleartext: bool = False
     """Listen beyond loopback without TLS."""

@@ -1,0 +1,95 @@
+"""How commands reach a remote service: by the host's client file, and over it the environment.
+
+`idracct` starts through this module, so it imports little.
+"""
+
+from __future__ import annotations
+
+import os
+import pwd
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from gridtally_probe.credentials import read_secret
+from gridtally_probe.errors import InputError
+
+if TYPE_CHECKING:
+    from gridtally_probe.rpc import Connection
+
+CLIENT_FILE = "/etc/gridtally/client.yaml"
+MAX_BYTES = 64 * 2**10
+TLS_KEYS = ("ca_file", "cert_file", "key_file", "server_name")
+KEYS = (
+    *("server", "tls", *TLS_KEYS, "token_file", "allow_cleartext_token"),
+    *("munge_user", "munge_socket", "munge_audience"),
+)
+"""Each is also the variable GRIDTALLY_KEY."""
+
+
+def read_client_file() -> dict[str, str]:
+    named = os.environ.get("GRIDTALLY_CLIENT_FILE")
+    path = Path(named or CLIENT_FILE)
+    if not (named or path.exists()):
+        return {}
+    import yaml
+
+    with path.open("rb") as stream:
+        content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 10} KiB")
+    try:
+        root = yaml.compose(content, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from error
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{path}: not a list of keys and values in UTF-8") from error
+    if root and not isinstance(root, yaml.MappingNode):
+        raise InputError(f"{path}: should hold keys and values, such as `server: HOST:PORT`")
+    keys: dict[str, str] = {}
+    for key, value in root.value if root else ():
+        place = f"{path}:{key.start_mark.line + 1}"
+        if key.value not in ("format_version", *KEYS):
+            raise InputError(f"{place}: unknown key; the keys are {', '.join(KEYS)}")
+        if key.value in keys or not isinstance(value, yaml.ScalarNode):
+            raise InputError(f"{place}: {key.value} takes one value, once")
+        keys[key.value] = value.value.strip()
+    if keys.pop("format_version", "1") != "1":
+        raise InputError(f"{path}: this Gridtally reads format_version 1")
+    return keys
+
+
+def connect(address: str, client_file: Mapping[str, str]) -> Connection:
+    from gridtally_probe.rpc import Connection, Tls
+
+    # The file's credentials are for the file's server: another could pass them on.
+    keys = dict(client_file) if client_file.get("server", address) == address else {}
+    keys |= {key: value for key in KEYS if (value := os.environ.get(f"GRIDTALLY_{key.upper()}"))}
+    files = {key: os.path.expanduser(keys[key]) for key in TLS_KEYS if keys.get(key)}  # noqa: PTH111
+    tls = Tls(**files) if _is_on(keys, "tls") or files else None
+    return Connection(address, _proof(keys), tls, allow_cleartext_token=_is_on(keys, "allow_cleartext_token"))
+
+
+def _proof(keys: Mapping[str, str]) -> str | Callable[[], str] | None:
+    if token := os.environ.get("GRIDTALLY_TOKEN"):
+        return token
+    if path := keys.get("token_file"):
+        return read_secret(os.path.expanduser(path), "token")  # noqa: PTH111
+    if not (account := keys.get("munge_user")):
+        return None
+    from gridtally.api import munge
+
+    try:
+        uid = int(account) if account.isdecimal() else pwd.getpwnam(account).pw_uid
+    except KeyError:
+        raise InputError(f"munge_user: this host has no account {account}; give the server's uid") from None
+    audience = keys.get("munge_audience") or munge.DEFAULT_AUDIENCE
+    return lambda: f"Munge {munge.encode(uid, audience, keys.get('munge_socket'))}"
+
+
+def _is_on(keys: Mapping[str, str], key: str) -> bool:
+    word = (keys.get(key) or "false").lower()
+    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
+        raise InputError(f"{key}: should be true or false, not {keys[key]!r}")
+    return word in ("true", "yes", "on", "1")
