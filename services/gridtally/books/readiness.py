@@ -1,0 +1,99 @@
+"""What stands against closing a month."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+
+from gridtally.books.books import Books, Call
+from gridtally.books.intake import RECEIPT, receipt_id
+from gridtally.books.rejects import open_rejects
+from gridtally.books.rerating import is_rerating, rerate
+from gridtally.books.sources import sources
+from gridtally.core.amounts import count
+from gridtally.core.months import days_of, end_of
+from gridtally.core.scope import Scope
+from gridtally_probe.reading import FORMAT_VERSION
+from gridtally_probe.wire.invoices_pb2 import Obstacle
+from gridtally_probe.wire.usage_pb2 import UsageBatch
+
+TRACERS = 24
+PAUSE_SECONDS = 0.2
+PATIENCE_SECONDS = 30.0
+
+
+def awaited(call: Call, month: str) -> list[Obstacle]:
+    """Usage that is still to come."""
+    # Sources first: a heartbeat can overtake the batches that it vouches for.
+    found = [*_not_ended(call.books, month), *_incomplete_sources(call.books, month)]
+    if cause := _in_transit(call, month):
+        remedy = "wait, and if it lasts check that the workers run (`gridtally stack status`)"
+        found.append(Obstacle(cause=cause, remedy=remedy))
+    return found
+
+
+def unsettled(books: Books) -> Iterator[Obstacle]:
+    """Usage that has come, and is not rightly charged yet."""
+    # Entries that outdate no run, such as another month's close, are passed at once.
+    if is_rerating(books) and not rerate(books, seconds=0).done:
+        yield Obstacle(cause="a re-rating is unfinished", remedy="finish it with `gridtally sweep`")
+    if waiting := sum(1 for _ in open_rejects(books)):
+        yield Obstacle(
+            cause=f"{count(waiting, 'record')} {'is' if waiting == 1 else 'are'} set aside",
+            remedy="see `gridtally rejects list`, then add the missing rule, retry or dismiss",
+        )
+
+
+def _not_ended(books: Books, month: str) -> Iterator[Obstacle]:
+    policy = books.policy()
+    last = max(map(policy.zone, policy.zones), key=lambda zone: end_of(month, zone), default=policy.zone())
+    if books.now() < (end := end_of(month, last)):
+        yield Obstacle(cause=f"{month} has not ended in {last.key}", remedy=f"wait until {_clock(end, last)}")
+
+
+def _incomplete_sources(books: Books, month: str) -> Iterator[Obstacle]:
+    policy = books.policy()
+    for source in sources(books):
+        beat, zone = source.heartbeat, policy.zone(source.heartbeat.site)
+        if source.state != "retired" and beat.complete_until < end_of(month, zone):
+            name, until = f"{beat.site}/{beat.cluster}", beat.complete_until
+            state = f"is complete only until {_clock(until, zone)}" if until else "has not caught up yet"
+            yield Obstacle(
+                cause=f"source {name} {state}",
+                remedy=f"let its probe catch up or, if it is gone, `gridtally sources retire {name}`",
+            )
+
+
+def _in_transit(call: Call, month: str) -> str | None:
+    """An empty pipeline proves that all is booked, but a busy one is never empty.
+
+    So empty batches are sent in behind what it holds, enough of them to land on every partition. If they
+    all come through and the month's totals have stood still, what is on its way belongs to a later month.
+    """
+    if not call.backlog():
+        return None
+    store, days = call.books.store, days_of(month)
+    scope = Scope(first_day=days.start, last_day=days.stop - 1)
+    before = store.totals(scope, ["site", "project"])
+    trace = secrets.randbits(63) + 1
+    receipts = [receipt_id(trace, number) for number in range(TRACERS)]
+    unsent = list(range(TRACERS))
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    try:
+        while waiting := call.backlog():
+            batches = f"{waiting:,} {'batch is' if waiting == 1 else 'batches are'} on the way"
+            if unsent:
+                call.submit(UsageBatch(format_version=FORMAT_VERSION, import_id=trace, number=unsent.pop()))
+            elif len(store.get(RECEIPT, receipts)) == TRACERS:
+                still = store.totals(scope, ["site", "project"]) == before
+                return None if still else f"usage of {month} is still arriving, and {batches}"
+            elif time.monotonic() > deadline:
+                return f"{batches}, and the workers have not caught up in {PATIENCE_SECONDS:g} s"
+            time.sleep(PAUSE_SECONDS)
+        return None
+    finally:
+        store.delete(RECEIPT, receipts)
+
+
+def _clock(moment: int, zone: tzinfo) -> str:
+    return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d %H:%M %Z}"

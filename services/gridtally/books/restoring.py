@@ -1,0 +1,164 @@
+"""Filling empty books from an archive.
+
+Half-restored books would look under-used to a sweep, and be priced under half a journal. So until the end,
+the place of journal entry 1 holds a lock that cannot be read as an entry: whoever asks for the policy fails,
+and one compare-and-set makes the whole journal appear.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+import orjson
+
+from gridtally.books.backups import check_kind
+from gridtally.books.books import JOURNAL, Books, Call, entry_id
+from gridtally.books.rejects import REJECT
+from gridtally.books.rerating import PROGRESS
+from gridtally.books.store import Doc, RunWrite, Store
+from gridtally.core.entries import read_entry
+from gridtally.core.policy import Policy
+from gridtally.core.pricing import Pricer
+from gridtally.core.runs import revised
+from gridtally.core.scope import Scope
+from gridtally.core.soundness import fault
+from gridtally.core.totals import touched_days
+from gridtally_probe.errors import InputError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire import backups_pb2 as wire
+from gridtally_probe.wire.charges_pb2 import Run
+
+RESTORING = "restoring"
+"""The tag of the lock."""
+_FIRST = entry_id(1)
+_NOTICE = "a restore is unfinished, and `gridtally restore` with the same archive completes it"
+
+
+def _lock_for(archive: str) -> Doc:
+    if not re.fullmatch("[0-9a-f]{64}", archive):
+        raise InputError("an archive is named by the SHA-256 of its manifest")
+    return Doc(_FIRST, orjson.dumps({_NOTICE: archive}), RESTORING)
+
+
+def _held_lock(store: Store, archive: str) -> Doc | None:
+    held = store.get(JOURNAL, [_FIRST]).get(_FIRST)
+    if held is None or held.tag != RESTORING:
+        return None
+    if held.body != _lock_for(archive).body:
+        raise InputError(
+            "these books are half restored from another archive; finish that, or use empty books"
+        )
+    return held
+
+
+def _is_finished(store: Store, archive: str) -> bool:
+    """For books that are not locked."""
+    return bool(store.get(PROGRESS, [f"restored/{archive}"]))
+
+
+def begin_restore(call: Call, request: wire.BeginRestoreRequest) -> wire.BeginRestoreResponse:
+    store, lock = call.books.store, _lock_for(request.archive)
+    while not _held_lock(store, request.archive):
+        if _is_finished(store, request.archive):
+            return wire.BeginRestoreResponse(finished=True)
+        # Tokens and the like may be there: a server needs some before anybody can call it.
+        contents = {
+            "a journal": store.get(JOURNAL, [_FIRST]),
+            "runs": store.find_runs(Scope(), 1),
+            "records set aside": next(store.scan(REJECT), None),
+        }
+        if held := [name for name, found in contents.items() if found]:
+            raise InputError(
+                f"these books already hold {' and '.join(held)}; restore into empty ones (a new --home)"
+            )
+        if request.dry_run or not store.put(JOURNAL, [lock]):
+            return wire.BeginRestoreResponse()
+    return wire.BeginRestoreResponse(resumed=True)
+
+
+def check_page(page: wire.BackupPage, entries: int) -> None:
+    """`entries` is the length of the whole journal."""
+    if page.facts:
+        check_kind(page.kind)
+    for fact in page.facts if page.kind == JOURNAL else ():
+        if fact.tag == RESTORING or fact.id != entry_id(read_entry(fact.body).number):
+            raise InputError(f"journal entry {fact.id[:20]} is out of place")
+    for run in page.runs:
+        if found := fault(run.record):
+            raise InputError(f"job {run.record.job_id[:40]}: {found}")
+        if run.journal_number > entries:
+            raise InputError(
+                f"job {run.record.job_id} was priced by entry {run.journal_number}, which is missing"
+            )
+
+
+def restore_page(call: Call, request: wire.RestorePageRequest) -> wire.RestorePageResponse:
+    store, page, archive = call.books.store, request.page, request.archive
+    if not _held_lock(store, archive):
+        if _is_finished(store, archive):
+            return wire.RestorePageResponse()
+        raise InputError("no restore has begun")
+    if page.runs:
+        pricer = _pricer(call.books, archive)
+        check_page(page, pricer.policy.number)
+        _write_runs(store, pricer, page.runs)
+    else:
+        check_page(page, 0)
+    docs = [Doc(fact.id, fact.body, fact.tag) for fact in page.facts]
+    if page.kind == JOURNAL:
+        _pricer.cache_clear()
+        store.put(PROGRESS, [doc._replace(id=f"first/{archive}") for doc in docs if doc.id == _FIRST])
+    store.put(page.kind, docs)
+    return wire.RestorePageResponse()
+
+
+def _first_entry(store: Store, archive: str) -> list[Doc]:
+    """It waits aside while the lock has its place. An empty journal has none."""
+    return list(store.get(PROGRESS, [f"first/{archive}"]).values())
+
+
+@lru_cache(maxsize=1)
+def _pricer(books: Books, archive: str) -> Pricer:
+    docs = [*_first_entry(books.store, archive), *books.store.scan(JOURNAL, after=_FIRST)]
+    entries = [read_entry(doc.body) for doc in docs]
+    if any(entry.number != number for number, entry in enumerate(entries, 1)):
+        raise InputError("the journal has a gap; all of it comes before the runs")
+    return Pricer(Policy().after(entries))
+
+
+def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
+    """As the ledger does, but without alerts: the archive has those that were raised."""
+    for run in runs:
+        run.ClearField("left")
+    # A run that still has its price keeps its journal number, and so its explanation.
+    pending = {run_key(run.record): revised(pricer, run) for run in runs}
+    days = {day for run in pending.values() for day in touched_days(run)}
+    with store.transaction():
+        while pending:
+            held, writes = store.get_runs(pending), []
+            for key, run in pending.items():
+                known = held.get(key)
+                merged = revised(pricer, known.run, run) if known else run
+                days |= touched_days(merged)
+                if not known or merged is not known.run:
+                    writes.append(RunWrite(key, merged, known))
+            pending = {key: pending[key] for key in store.put_runs(writes)}
+        store.settle(days)
+
+
+def finish_restore(call: Call, request: wire.FinishRestoreRequest) -> wire.FinishRestoreResponse:
+    store, archive = call.books.store, request.archive
+    if lock := _held_lock(store, archive):
+        # Every run has the price of the journal's head, so there is nothing to re-rate.
+        done = orjson.dumps({"done": _pricer(call.books, archive).policy.number})
+        mark = store.get(PROGRESS, ["rerating"]).get("rerating", Doc("rerating", b""))
+        store.put(PROGRESS, [mark._replace(body=done), Doc(f"restored/{archive}", b"")])
+        if first := _first_entry(store, archive):
+            store.put(JOURNAL, [lock._replace(body=first[0].body, tag=first[0].tag)])
+        else:
+            store.delete(JOURNAL, [_FIRST])
+    elif not _is_finished(store, archive):
+        raise InputError("no restore has begun")
+    store.delete(PROGRESS, [f"first/{archive}"])
+    _pricer.cache_clear()
+    return wire.FinishRestoreResponse()

@@ -1,0 +1,128 @@
+"""`gridtally backup` and `gridtally restore`."""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from pathlib import Path
+
+import click
+
+from gridtally.api.client import Client, pages
+from gridtally.books.alerts import OUTBOX
+from gridtally.books.books import JOURNAL
+from gridtally.books.sources import SOURCE
+from gridtally.books.store import position_of
+from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.decisions import TIMEOUT_SECONDS
+from gridtally.cli.output import moment, output_option, progress, show
+from gridtally.connectors.archives import Manifest, open_archive, write_archive
+from gridtally_probe.errors import UnavailableError
+from gridtally_probe.output import printable
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire import backups_pb2 as wire
+
+MAX_PASSES = 8
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=_FILE)
+@output_option
+@pass_installation
+def backup(installation: Installation, path: Path, output: str) -> None:
+    """Write all facts of the books to one archive.
+
+    Records may keep arriving meanwhile. Settings, certificates and the admin token are not in it.
+    """
+    with progress("Reading the books") as advance:
+        manifest = write_archive(path, _counted(_all_facts(installation.client), advance))
+    _report(f"Wrote {path}", manifest, output)
+
+
+def _all_facts(client: Client) -> Iterator[wire.BackupPage]:
+    """In an order in which nothing that is read rests on something that was not."""
+
+    def kinds() -> set[str]:
+        return set(client.call(wire.ListFactKindsRequest(), wire.ListFactKindsResponse).kinds)
+
+    def facts(names: Iterable[str]) -> Iterator[wire.BackupPage]:
+        for kind in names:
+            for each in pages(client, wire.ReadFactsRequest(kind=kind), wire.ReadFactsResponse):
+                yield each.page
+
+    # A source vouches for runs, runs raise alerts, an alert is in the outbox first, and all cite the journal.
+    yield from facts(kinds() & {SOURCE})
+    yield from _all_runs(client)
+    yield from facts([*sorted(kinds() - {SOURCE, OUTBOX, JOURNAL}), OUTBOX, JOURNAL])
+
+
+def _all_runs(client: Client) -> Iterator[wire.BackupPage]:
+    """Each once. Runs come by their end, so one that is reported again can jump behind the reader.
+
+    So all are read twice; and then again, as far down as any had been missed, until none was.
+    """
+    try:
+        # An unnamed database lives in a temporary file, so that memory does not grow with the books.
+        with closing(sqlite3.connect("")) as seen:
+            seen.execute("CREATE TABLE runs (key TEXT PRIMARY KEY) WITHOUT ROWID")
+            floor = 0
+            for number in range(MAX_PASSES):
+                lowest = None
+                for each in pages(client, wire.ReadRunsRequest(), wire.ReadRunsResponse):
+                    runs, insert = each.page.runs, "INSERT OR IGNORE INTO runs VALUES (?)"
+                    if fresh := [run for run in runs if seen.execute(insert, [run_key(run.record)]).rowcount]:
+                        lowest = position_of(fresh[-1]).end_time
+                        yield wire.BackupPage(runs=fresh)
+                    if runs and position_of(runs[-1]).end_time < floor:
+                        break
+                if lowest is None:
+                    return
+                floor = lowest if number else 0
+    except sqlite3.OperationalError as error:
+        raise UnavailableError(f"cannot keep the list of runs in $TMPDIR: {error}") from error
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=_FILE)
+@click.option("--dry-run", is_flag=True, help="Check the archive and the books, and change nothing.")
+@output_option
+@pass_installation
+def restore(installation: Installation, path: Path, dry_run: bool, output: str) -> None:
+    """Fill empty books, in either mode, from an archive.
+
+    The books are locked until it is done. If it is cut short, run it again.
+    """
+    with open_archive(path) as archive:
+        manifest, digest = archive.manifest, archive.digest
+        total = manifest.counts.total()
+        with progress("Checking the archive", total) as advance:
+            for _ in _counted(archive.pages(), advance):
+                pass
+        client, name = installation.client, f"{path}, the backup of {moment(manifest.time)}"
+        begun = client.call(
+            wire.BeginRestoreRequest(archive=digest, dry_run=dry_run), wire.BeginRestoreResponse
+        )
+        if not dry_run:
+            with progress("Resuming" if begun.resumed else "Restoring", total) as advance:
+                for page in () if begun.finished else _counted(archive.pages(), advance):
+                    request = wire.RestorePageRequest(archive=digest, page=page)
+                    client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
+            client.call(
+                wire.FinishRestoreRequest(archive=digest), wire.FinishRestoreResponse, TIMEOUT_SECONDS
+            )
+    if begun.finished:
+        _report(f"No change: these books were restored from {name}", manifest, output)
+    else:
+        _report(f"Dry run: would restore {name}" if dry_run else f"Restored {name}", manifest, output)
+
+
+def _counted(found: Iterable[wire.BackupPage], advance: Callable[[int], None]) -> Iterator[wire.BackupPage]:
+    for page in found:
+        yield page
+        advance(len(page.runs) + len(page.facts))
+
+
+def _report(headline: str, manifest: Manifest, output: str) -> None:
+    click.echo(printable(headline), err=output != "table")
+    rows = [{"kind": kind, "count": number} for kind, number in sorted(manifest.counts.items())]
+    show(rows, ["kind", "count"], output, empty="The archive holds nothing: its books were empty.")

@@ -1,0 +1,151 @@
+"""A backup as a file: a zip of pages, and a manifest with their checksums."""
+
+import hashlib
+import os
+import tempfile
+import time
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import orjson
+from google.protobuf.message import DecodeError
+from pydantic import ValidationError
+
+from gridtally.books.alerts import OUTBOX
+from gridtally.books.books import JOURNAL, entry_id
+from gridtally.books.restoring import check_page
+from gridtally.core.forms import Form, describe
+from gridtally_probe import __version__
+from gridtally_probe.errors import GridtallyError, InputError
+from gridtally_probe.rpc import MAX_MESSAGE_BYTES
+from gridtally_probe.wire.backups_pb2 import BackupPage
+
+FORMAT_VERSION = 1
+MANIFEST = "gridtally-backup.json"
+RUNS = "runs"
+"""Stands for a kind in the manifest."""
+
+
+class Member(Form):
+    name: str
+    kind: str
+    count: int
+    sha256: str
+
+
+class Manifest(Form):
+    format_version: Literal[1] = 1
+    written_by: str
+    time: int
+    members: tuple[Member, ...]
+
+    @property
+    def counts(self) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for member in self.members:
+            counts[member.kind] += member.count
+        return counts
+
+
+def write_archive(path: Path, pages: Iterable[BackupPage]) -> Manifest:
+    """The file appears whole or not at all, and only its owner can read it."""
+    replaces = path.exists() and not (path.is_file() and path.stat().st_size == 0)
+    if replaces and not (
+        path.is_file() and zipfile.is_zipfile(path) and zipfile.Path(path, MANIFEST).exists()
+    ):
+        raise InputError(f"{path}: exists and is not a backup, so it is not replaced")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: there is no folder {path.parent}")
+    started, members = int(time.time()), list[Member]()
+    handle, partial = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
+    try:
+        with os.fdopen(handle, "wb") as stream:
+            with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+                for page in pages:
+                    if page.runs or page.facts:
+                        content = page.SerializeToString()
+                        members.append(_member(f"pages/{len(members):07}.pb", page, content))
+                        archive.writestr(members[-1].name, content)
+                if replaces and not members:
+                    raise InputError(f"{path}: not replaced, as these books are empty; is --home right?")
+                manifest = Manifest(written_by=__version__, time=started, members=tuple(members))
+                archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
+            stream.flush()
+            os.fsync(handle)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    os.fsync(folder)
+    os.close(folder)
+    return manifest
+
+
+def _member(name: str, page: BackupPage, content: bytes) -> Member:
+    count = len(page.runs) + len(page.facts)
+    return Member(name=name, kind=page.kind or RUNS, count=count, sha256=hashlib.sha256(content).hexdigest())
+
+
+class Archive:
+    def __init__(self, path: Path, held: zipfile.ZipFile) -> None:
+        self._path, self._zip = path, held
+        content = self._read(MANIFEST)
+        self.digest = hashlib.sha256(content).hexdigest()
+        try:
+            if (version := orjson.loads(content)["format_version"]) != FORMAT_VERSION:
+                raise InputError(
+                    f"{path}: has format {version}; this Gridtally reads {FORMAT_VERSION}. Upgrade it"
+                )
+            self.manifest = Manifest.model_validate_json(content)
+        except ValidationError as error:
+            raise self._damage(MANIFEST, describe(error)) from error
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._damage(MANIFEST, "it is not a manifest") from error
+
+    def pages(self) -> Iterator[BackupPage]:
+        """In the order of a restore: the journal first, and last what a server would send."""
+        rank = {JOURNAL: 0, RUNS: 1, OUTBOX: 3}
+        entries, read = self.manifest.counts[JOURNAL], 0
+        for member in sorted(self.manifest.members, key=lambda each: rank.get(each.kind, 2)):
+            content = self._read(member.name)
+            try:
+                page = BackupPage.FromString(content)
+                if _member(member.name, page, content) != member:
+                    raise InputError("it does not have the checksum or the size that the manifest gives")
+                check_page(page, entries)
+                for fact in page.facts if page.kind == JOURNAL else ():
+                    if fact.id != entry_id(read := read + 1):
+                        raise InputError(f"journal entry {read} is missing")
+            except (DecodeError, GridtallyError) as error:
+                raise self._damage(member.name, error) from error
+            yield page
+
+    def _read(self, name: str) -> bytes:
+        try:
+            with self._zip.open(name) as stream:
+                content = stream.read(MAX_MESSAGE_BYTES + 1)
+        except KeyError:
+            raise self._damage(name, "it is missing") from None
+        except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError) as error:
+            raise self._damage(name, error) from error
+        if len(content) > MAX_MESSAGE_BYTES:
+            raise self._damage(name, f"it is larger than the limit of {MAX_MESSAGE_BYTES >> 20} MiB")
+        return content
+
+    def _damage(self, name: str, cause: object) -> InputError:
+        return InputError(f"{self._path}: cannot be restored: {name}: {cause}")
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[Archive]:
+    try:
+        held = zipfile.ZipFile(path)
+    except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
+        raise InputError(f"{path}: not a Gridtally backup, or one that was cut short") from error
+    with held:
+        yield Archive(path, held)

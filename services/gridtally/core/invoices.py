@@ -1,0 +1,209 @@
+"""An invoice: what the totals say, less what closed invoices have booked, with its prices."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from fractions import Fraction
+from functools import cache
+from typing import NamedTuple
+
+from gridtally.core.amounts import MILLIS_PER_HOUR, scaled
+from gridtally.core.closing import Booking, Closed, Item, PriceList, Sheet
+from gridtally.core.days import day_date
+from gridtally.core.entries import Entry
+from gridtally.core.months import days_of, month_before
+from gridtally.core.policy import Policy
+from gridtally.core.site import Category, Site
+from gridtally.core.spelling import plain
+from gridtally.core.totals import Sums
+
+SPLIT = ("site", "project", "category", "user", "kind")
+Totals = Callable[[int, int], Mapping[tuple[str, ...], Sums]]
+"""By SPLIT, from a first day to a last."""
+DIMENSIONS = (
+    "experiment",
+    "group",
+    "project",
+    "user",
+    "site",
+    "kind",
+    "category",
+    "origin",
+    "currency",
+    "price",
+)
+
+
+def closings(policy: Policy) -> dict[str, tuple[Entry, Closed]]:
+    """By month, in the order in which they were closed."""
+    return {each.change.month: (each, each.change) for each in policy.entries if each.change.kind == "close"}
+
+
+def draw_up(policy: Policy, month: str, totals: Totals) -> Closed:
+    """What closing an open month would freeze."""
+    closed = closings(policy)
+    booked: dict[str, list[Sheet]] = {}
+    for _, closing in closed.values():
+        for sheet in closing.sheets:
+            booked.setdefault(sheet.month, []).append(sheet)
+    origins = [month]
+    while (earlier := month_before(origins[-1])) in closed:
+        origins.append(earlier)
+    sheets = []
+    for origin in origins:
+        prices, bookings = _outstanding(policy, origin, booked.get(origin, []), totals)
+        if bookings or origin == month:
+            sheets.append(Sheet.of(origin, prices, bookings))
+    titles = {name: site.title for name, site in policy.sites.items() if site.title}
+    return Closed(month=month, sheets=tuple(sheets), titles=titles)
+
+
+def _outstanding(
+    policy: Policy, month: str, booked: Sequence[Sheet], totals: Totals
+) -> tuple[list[PriceList], list[Booking]]:
+    days = days_of(month)
+    # Prices stay as they were first booked, so that a refund gives back what was billed.
+    frozen = {(each.site, each.category): each for sheet in booked for each in sheet.prices}
+    prices = {
+        (site.site, category): _price_list(site, category, days)
+        for site in policy.sites.values()
+        for category in site.all_categories
+    } | frozen
+    turns = sorted({days.start, *(since for each in prices.values() for since, _ in each.per_hour)})
+    charged: Counter[Item] = Counter()
+    refunded: Counter[Item] = Counter()
+    for first, following in zip(turns, [*turns[1:], days.stop], strict=True):
+        for (site, project, category, user, kind), sums in totals(first, following - 1).items():
+            if (site, category) not in prices:
+                prices[site, category] = _price_list(policy.site(site), category, days)
+            since = max(day for day, _ in prices[site, category].per_hour if day <= first)
+            item = Item(site, project, category, since, user, kind)
+            charged[item] += sums.charged_millis
+            refunded[item] += sums.refunded_millis
+    # A correction goes to whoever was billed, wherever the project belongs today.
+    billed: dict[Item, tuple[str, str]] = {}
+    for sheet in booked:
+        for each in sheet.bookings():
+            charged[each.item] -= each.charged_millis
+            refunded[each.item] -= each.refunded_millis
+            billed[each.item] = (each.group, each.experiment)
+    place = cache(policy.registry.group_and_experiment)
+    bookings = [
+        Booking(item, *(billed.get(item) or place(item.project, item.user)), charged[item], refunded[item])
+        for item in sorted(item for item, millis in charged.items() if millis or refunded[item])
+    ]
+    used = {(each.item.site, each.item.category) for each in bookings}
+    return [each for key, each in sorted(prices.items()) if key in used or not booked], bookings
+
+
+def _price_list(site: Site, name: str, days: range) -> PriceList:
+    category = site.all_categories.get(name) or Category()
+    per_hour: list[tuple[int, Decimal | None]] = []
+    for day in days:
+        rates = [rate for rate in category.prices if rate.covers(day_date(day))]
+        price = max(rates, key=lambda rate: rate.start).per_hour if rates else None
+        if not per_hour or price != per_hour[-1][1]:
+            per_hour.append((day, price))
+    return PriceList(
+        site=site.site,
+        category=name,
+        unit=category.unit,
+        currency=site.currency or "",
+        per_hour=tuple(per_hour),
+    )
+
+
+class InvoiceLine(NamedTuple):
+    experiment: str
+    group: str
+    project: str
+    user: str
+    site: str
+    kind: str
+    category: str
+    origin: str
+    """The month of the usage."""
+    currency: str
+    price: str
+    """Empty, as is the currency, if there is none."""
+    unit: str
+    charged_millis: int
+    refunded_millis: int
+    cents: int
+
+
+def lines_of(closed: Closed) -> Iterator[InvoiceLine]:
+    """A project's hours at one price are rounded as a whole, and its lines share the cents.
+
+    So an invoice has the same total whatever it is grouped by.
+    """
+    for sheet in closed.sheets:
+        prices = {
+            (each.site, each.category, since): (each, price)
+            for each in sheet.prices
+            for since, price in each.per_hour
+        }
+        so_far: Counter[tuple[object, ...]] = Counter()
+        for item, group, experiment, charged, refunded in sheet.bookings():
+            listed, price = prices[item.site, item.category, item.since]
+            whole = (item.site, item.project, item.category, price)
+            before = so_far[whole]
+            so_far[whole] += charged - refunded
+            yield InvoiceLine(
+                experiment=experiment,
+                group=group,
+                project=item.project,
+                user=item.user,
+                site=item.site,
+                kind=item.kind,
+                category=item.category,
+                origin=sheet.month,
+                currency="" if price is None else listed.currency,
+                price="" if price is None else plain(price),
+                unit=listed.unit,
+                charged_millis=charged,
+                refunded_millis=refunded,
+                cents=_cents(so_far[whole], price) - _cents(before, price) if price else 0,
+            )
+
+
+def _cents(millis: int, per_hour: Decimal) -> int:
+    """The one place that rounds money: half away from zero, so that a credit mirrors its charge."""
+    cents = scaled(abs(millis), Fraction(per_hour) * 100 / MILLIS_PER_HOUR)
+    return cents if millis >= 0 else -cents
+
+
+@dataclass
+class Figures:
+    """The sum of some lines of one category."""
+
+    unit: str
+    charged_millis: int = 0
+    adjustment_millis: Counter[str] = field(default_factory=Counter)
+    """By the month that they correct."""
+    refunded_millis: int = 0
+    unpriced_millis: int = 0
+    cents: Counter[str] = field(default_factory=Counter)
+    """By currency."""
+
+    @property
+    def amounts(self) -> dict[str, Decimal]:
+        return {currency: Decimal(cents).scaleb(-2) for currency, cents in self.cents.items()}
+
+
+def grouped(lines: Iterable[InvoiceLine], month: str, by: Sequence[str]) -> dict[tuple[str, ...], Figures]:
+    rows: dict[tuple[str, ...], Figures] = {}
+    for line in lines:
+        key = tuple(getattr(line, name) for name in by)
+        row = rows.get(key) or rows.setdefault(key, Figures(line.unit))
+        if line.origin == month:
+            row.charged_millis += line.charged_millis
+        elif line.charged_millis:
+            row.adjustment_millis[line.origin] += line.charged_millis
+        row.refunded_millis += line.refunded_millis
+        if line.currency:
+            row.cents[line.currency] += line.cents
+        else:
+            row.unpriced_millis += line.charged_millis - line.refunded_millis
+    return dict(sorted(rows.items()))
