@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from wsgiref.types import WSGIApplication
 
 from cheroot import wsgi
-from cheroot.server import HTTPConnection
+from cheroot.server import HTTPConnection, HTTPRequest
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
 from gridtally.api import callers
@@ -79,14 +79,31 @@ class _LateHandshake(BuiltinSSLAdapter):
         return self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False), {}
 
 
+class _Request(HTTPRequest):
+    def respond(self) -> None:
+        """Cheroot would read either of these bodies past the limit."""
+        if self.chunked_read or b"Transfer-Encoding" in self.inheaders:
+            self._refuse("411 Length Required", "Send a Content-Length instead of chunks.")
+        elif not self.inheaders.get(b"Content-Length", b"0").isdigit():
+            self._refuse("400 Bad Request", "The Content-Length is not a size.")
+        else:
+            super().respond()
+
+    def _refuse(self, status: str, cause: str) -> None:
+        self.close_connection = True
+        self.simple_response(status, cause)
+
+
 class _Connection(HTTPConnection):
+    RequestHandlerClass = _Request
+
     def communicate(self) -> bool:
         callers.source.set(self.remote_addr or "")
         timer = threading.Timer(self.server.max_seconds, self._cut)
         timer.daemon = True
         timer.start()
         try:
-            return self._shake_hands() and bool(super().communicate())
+            return self._shake_hands() and bool(super().communicate())  # type: ignore[no-untyped-call]
         finally:
             timer.cancel()
 
