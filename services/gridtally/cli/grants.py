@@ -8,7 +8,11 @@ from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import output_option, show
-from gridtally.core.amounts import hours
+from gridtally.cli.spreadsheets import read_table, spreadsheet_options, warn_of
+from gridtally.connectors.columns import GRANTS
+from gridtally.connectors.grant_sheets import new_grants
+from gridtally.connectors.spreadsheets import Conventions
+from gridtally.core.amounts import count, hours
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import query_pb2 as query
 
@@ -17,7 +21,7 @@ id_option = click.option("--id", help="Of the new grant.  [default: made from th
 
 @click.group()
 def grant() -> None:
-    """List, add, top up, transfer and carry over hours."""
+    """List, add, import, top up, transfer and carry over hours."""
 
 
 @grant.command("list")
@@ -75,15 +79,48 @@ def list_grants(installation: Installation, selection: query.Selection, output: 
 @pass_installation
 def add(installation: Installation, decision: admin.Decision, output: str, **fields: str | None) -> None:
     """Grant hours, or top up. With the --id of an earlier one, correct that."""
-    add_grants(installation, decision, [_fields(fields)], output)
+    conclude(installation.client, decision, _add(installation, decision, [_fields(fields)]), output)
 
 
-def add_grants(
-    installation: Installation, decision: admin.Decision, grants: list[admin.GrantFields], output: str
+@grant.command("import")
+@click.argument("path", metavar="FILE")
+@click.option("--category", help="For rows that have none.")
+@click.option("--from", type=DATE, help="For rows that have none.")
+@click.option("--to", type=DATE, help="For rows that have none.")
+@spreadsheet_options
+@decision_options()
+@pass_installation
+def import_grants(
+    installation: Installation,
+    path: str,
+    conventions: Conventions,
+    decision: admin.Decision,
+    output: str,
+    **given: str | None,
 ) -> None:
+    """Grant the hours in a CSV file: all of them, or none.
+
+    Its columns are project, category, hours, from and to, and optionally id, priority, sites and ceiling.
+    Rows that are already booked are passed over, whatever the reason given.
+    """
+    defaults = {name: value for name, value in given.items() if value}
+    layout = GRANTS._replace(required=[name for name in GRANTS.required if name not in defaults])
+    table = read_table(path, [layout], conventions)
+    booked = installation.client.call(query.ListGrantsRequest(), query.ListGrantsResponse, TIMEOUT_SECONDS)
+    grants, warnings = new_grants(table, defaults, booked.grants)
+    outcome = _add(installation, decision, grants)
+    if known := len(table.rows) - len(grants):
+        repeats = f"{count(known, 'grant')} booked already"
+        outcome.summary = f"{outcome.summary}; {repeats}" if grants else repeats
+    warn_of(warnings)
+    conclude(installation.client, decision, outcome, output)
+
+
+def _add(
+    installation: Installation, decision: admin.Decision, grants: list[admin.GrantFields]
+) -> admin.Outcome:
     request = admin.AddGrantsRequest(decision=decision, grants=grants)
-    response = installation.client.call(request, admin.AddGrantsResponse, TIMEOUT_SECONDS)
-    conclude(installation.client, decision, response.outcome, output)
+    return installation.client.call(request, admin.AddGrantsResponse, TIMEOUT_SECONDS).outcome
 
 
 @grant.command()

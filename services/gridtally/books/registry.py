@@ -1,0 +1,139 @@
+"""Loading, dropping and showing what the registry's sources say."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from gridtally.books.books import Call
+from gridtally.books.journal import decide
+from gridtally.books.requests import page
+from gridtally.core.entries import RegistryLoaded
+from gridtally.core.forms import suggestion
+from gridtally.core.policy import Policy
+from gridtally.core.registry import Registry, combine
+from gridtally.core.registry_tables import COLUMNS, Row, from_rows, parts_in, replaced, shown_columns, to_rows
+from gridtally.core.site import SITE_NAME
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.wire import registry_pb2 as wire
+
+MAX_ROWS = 200_000
+MAX_WARNINGS = 10
+SMALL_TABLE = 10
+"""With fewer rows, losing most of them is no sign of a fault."""
+
+
+def load_registry(call: Call, request: wire.LoadRegistryRequest) -> wire.LoadRegistryResponse:
+    if not re.fullmatch(SITE_NAME, request.source):
+        raise InputError("a source's name has up to 64 letters, digits, dots, dashes and underscores")
+    if not request.tables or sum(len(table.rows) for table in request.tables) > MAX_ROWS:
+        raise InputError(f"give at least one table, and at most {MAX_ROWS:,} rows in all")
+    given = from_rows(row for table in request.tables for row in _rows(table))
+    parts = {part for table in request.tables for part in parts_in(table.kind, table.columns)}
+    response = wire.LoadRegistryResponse()
+
+    def plan(policy: Policy) -> RegistryLoaded | str:
+        old = policy.registries.get(request.source, Registry())
+        new = replaced(old, given, parts) if request.keep_others else given
+        response.Clear()
+        for kind in COLUMNS:
+            were, are = set(to_rows(old, kind)), set(to_rows(new, kind))
+            if request.HasField("max_loss_percent") and any(each.kind == kind for each in request.tables):
+                _check_loss(kind, len(were), len(are), request.max_loss_percent)
+            if were != are:
+                response.changes.add(kind=kind, added=len(are - were), removed=len(were - are))
+        if not response.changes:
+            return f"registry {request.source} is unchanged"
+        whole = combine((policy.registries | {request.source: new}).values())
+        response.warnings.extend(islice(_loose_ends(policy, given, whole, request.tables), MAX_WARNINGS))
+        return RegistryLoaded(source=request.source, registry=new)
+
+    outcome = decide(call, request.decision, plan)
+    response.outcome.CopyFrom(outcome)
+    return response
+
+
+def _rows(table: wire.RegistryTable) -> Iterator[Row]:
+    _check_kind(table.kind)
+    columns = list(table.columns)
+    if unknown := set(columns) - set(COLUMNS[table.kind]):
+        raise InputError(f"{table.name}: a table of {table.kind} has no column {min(unknown)[:100]}")
+    for row in table.rows:
+        place = f"{table.name}:{row.line}"
+        if len(row.cells) != len(columns):
+            raise InputError(f"{place}: {len(row.cells)} cells for {len(columns)} columns")
+        cells = zip(columns, map(str.strip, row.cells), strict=True)
+        yield Row(table.kind, place, {name: cell for name, cell in cells if cell})
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in COLUMNS:
+        raise InputError(f"{kind[:40]!r} is not one of {', '.join(COLUMNS)}")
+
+
+def _check_loss(kind: str, had: int, has: int, most_percent: int) -> None:
+    if had and (not has or (had >= SMALL_TABLE and 100 * (had - has) > most_percent * had)):
+        raise InputError(
+            f"{kind} would go from {had:,} rows to {has:,}, so nothing was changed; "
+            "if that is right, run `gridtally registry sync --force`"
+        )
+
+
+def _loose_ends(
+    policy: Policy, given: Registry, whole: Registry, tables: Sequence[wire.RegistryTable]
+) -> Iterator[str]:
+    """Names that lead nowhere: typing errors, or things of a table that is still to come."""
+    people, projects = given.users.values(), given.projects.values()
+    listed = {*policy.registry.projects, *policy.allocations}
+    for table in tables:
+        if table.kind == "projects":
+            listed.update(row.cells[list(table.columns).index("project")].strip() for row in table.rows)
+    placed = [*(each.experiment for each in projects), *(each.experiment for each in given.groups.values())]
+    references: list[tuple[str, set[str | None], set[str]]] = [
+        ("hardware", {each.hardware for each in given.hosts}, set(whole.hardware)),
+        ("site", {each.site for each in given.hosts}, set(policy.zones)),
+        ("project", {*given.projects, *(each.default_project for each in people)}, listed),
+        ("group", {*(each.group for each in people), *(each.group for each in projects)}, set(whole.groups)),
+        ("experiment", set(placed), set(whole.experiments)),
+    ]
+    for noun, names, known in references:
+        if known or noun == "hardware":
+            for name in sorted(each for each in names if each and each not in known):
+                yield f"{noun} {name} is named, but listed nowhere{suggestion(name, list(known))}"
+
+
+def drop_registry(call: Call, request: wire.DropRegistryRequest) -> wire.DropRegistryResponse:
+    def plan(policy: Policy) -> RegistryLoaded | str:
+        said = _said_by(policy, request.source)
+        if request.source.startswith("site:"):
+            raise InputError(f"{request.source} is a site file: change that, and apply it")
+        if not any(part for _, part in said):
+            return f"registry {request.source} is empty already"
+        return RegistryLoaded(source=request.source, registry=Registry())
+
+    return wire.DropRegistryResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
+
+
+def _said_by(policy: Policy, source: str) -> Registry:
+    if source not in policy.registries:
+        raise NotFoundError(f"the registry has no source {source}; see `gridtally registry show sources`")
+    return policy.registries[source]
+
+
+def show_registry(call: Call, request: wire.ShowRegistryRequest) -> wire.ShowRegistryResponse:
+    policy = call.books.policy()
+    columns: Sequence[str]
+    if request.kind == "sources":
+        columns = ["source", *(kind.replace("-", "_") for kind in COLUMNS)]
+        rows = [
+            (source, *(str(len(to_rows(said, kind))) for kind in COLUMNS))
+            for source, said in policy.registries.items()
+            if request.source in ("", source) and any(part for _, part in said)
+        ]
+    else:
+        _check_kind(request.kind)
+        columns = shown_columns(request.kind)
+        rows = to_rows(_said_by(policy, request.source) if request.source else policy.registry, request.kind)
+    found, token = page(rows, request, MAX_ROWS)
+    listed = [wire.RegistryRow(cells=row) for row in found]
+    table = wire.RegistryTable(kind=request.kind, columns=columns, rows=listed)
+    return wire.ShowRegistryResponse(table=table, next_page_token=token)

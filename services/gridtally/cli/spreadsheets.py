@@ -1,0 +1,53 @@
+"""What the commands that read CSV share."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from gridtally.cli.context import read_whole
+from gridtally.cli.options import Command, with_options
+from gridtally.cli.output import warn
+from gridtally.connectors.cells import DATE_ORDERS
+from gridtally.connectors.columns import Layout
+from gridtally.connectors.spreadsheets import MAX_BYTES, Conventions, Table, read_csv
+from gridtally.core.forms import MAX_FAULTS_SHOWN
+from gridtally_probe.output import printable
+
+_MARKS = {"point": ".", "comma": ",", None: None}
+
+
+def spreadsheet_options(command: Command) -> Command:
+    """The command gets `conventions`."""
+
+    @functools.wraps(command)
+    def reading(*args: Any, encoding: str, date_order: str | None, decimal: str | None, **given: Any) -> Any:
+        return command(*args, conventions=Conventions(encoding, date_order, _MARKS[decimal]), **given)
+
+    options = [
+        click.option(
+            "--date-order",
+            type=click.Choice(DATE_ORDERS, case_sensitive=False),
+            help="How to read 01/02/2026.  [default: as the file's other dates show]",
+        ),
+        click.option(
+            "--decimal",
+            type=click.Choice(["point", "comma"], case_sensitive=False),
+            help="The decimal mark.  [default: as the file's other numbers show]",
+        ),
+        click.option("--encoding", default="utf-8", show_default=True, help="Such as cp1252 or utf-16."),
+    ]
+    return with_options(reading, options)
+
+
+def read_table(path: str, layouts: Sequence[Layout], conventions: Conventions) -> Table:
+    table = read_csv(read_whole(path, MAX_BYTES), printable(path), layouts, conventions)
+    warn_of(table.warnings)
+    return table
+
+
+def warn_of(warnings: Sequence[str]) -> None:
+    warn(*warnings[:MAX_FAULTS_SHOWN])
+    if more := len(warnings[MAX_FAULTS_SHOWN:]):
+        warn(f"and {more:,} more")

@@ -1,0 +1,180 @@
+"""Which column of a table is which, whatever its maker called them."""
+
+import difflib
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gridtally_probe.errors import InputError
+
+
+class Layout(NamedTuple):
+    kind: str
+    columns: Mapping[str, str]
+    """Each column, with its other names: space-separated, the likeliest first."""
+    required: Sequence[str]
+    unused: Sequence[str] = ()
+    """Columns that are passed over without a word."""
+
+
+class Header(NamedTuple):
+    layout: Layout
+    titles: Sequence[str]
+    places: Mapping[str, int]
+    """By column."""
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in self.layout.required if name not in self.places]
+
+    @property
+    def ignored(self) -> list[str]:
+        taken, unused = set(self.places.values()), {squeezed(name) for name in self.layout.unused}
+        return [
+            title
+            for index, title in enumerate(self.titles)
+            if title and index not in taken and squeezed(title) not in unused
+        ]
+
+    def check(self, place: str) -> list[str]:
+        """Raises for a header that cannot be trusted; else gives warnings."""
+        titles = [squeezed(title) for title in self.titles]
+        for index in self.places.values():
+            if titles.count(titles[index]) > 1:
+                raise InputError(f"{place}: the column {self.titles[index]!r} appears twice")
+        absent = [name for name in self.layout.columns if name not in self.places]
+        for title in self.ignored:
+            if close := difflib.get_close_matches(title[:100].lower(), absent, n=1, cutoff=0.85):
+                raise InputError(f"{place}: unknown column {title!r}; did you mean {close[0]}?")
+        if self.missing:
+            raise InputError(
+                f"{place}: a table of {self.layout.kind} needs the column {' and '.join(self.missing)}; "
+                f"this one has {', '.join(filter(None, self.titles))[:200]}"
+            )
+        return [f"{place}: not read: {', '.join(self.ignored)[:200]}"] if self.ignored else []
+
+
+def squeezed(title: str) -> str:
+    """`Start date (UTC)` and `start_date` are the same."""
+    return re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", title[:100].casefold())
+
+
+def match(layout: Layout, titles: Sequence[str]) -> Header:
+    """Earlier columns choose first: `name` is the login only if nothing else is."""
+    free = {squeezed(title): index for index, title in reversed(list(enumerate(titles)))}
+    places = {}
+    for column, others in layout.columns.items():
+        found = next((name for name in map(squeezed, (column, *others.split())) if name in free), None)
+        if found:
+            places[column] = free.pop(found)
+    return Header(layout, titles, places)
+
+
+_PROJECT = "project_name project_code account account_name project_id"
+_LOGIN = "user username user_login login_name user_id"
+_GROUP = "group_name unix_group team"
+_EXPERIMENT = "experiment_name collaboration vo"
+_TITLE = "description full_name long_name name"
+_FROM = "start start_date valid_from from_date date_from begin begins starts since first_day start_time"
+_TO = "end end_date valid_to to_date date_to until valid_until ends expires expiry expiry_date last_day"
+_SCORES = {"score": "benchmark score_per_core hs06 hs23 hepscore", "from": _FROM, "to": _TO}
+_HARDWARE = "hardware_name model node_type type"
+_HOST = "host_name physical_host hypervisor node"
+
+GRANTS = Layout(
+    "grants",
+    {
+        "project": _PROJECT,
+        "category": "resource resource_type type",
+        "hours": "granted_hours hours_granted allocated_hours amount allocation granted",
+        "from": _FROM,
+        "to": _TO,
+        "id": "grant_id grant reference",
+        "priority": "",
+        "sites": "site",
+        "ceiling": "ceiling_percent",
+        "transferred_hours": "",
+    },
+    required=("project", "category", "hours", "from", "to"),
+    unused=("remaining_hours", "drawn_hours"),
+)
+
+_REGISTRY = [
+    Layout(
+        "users",
+        {
+            "login": f"{_LOGIN} name",
+            "name": "full_name real_name display_name",
+            "email": "mail email_address",
+            "group": _GROUP,
+            "default_project": "default_account default",
+            "projects": "project accounts",
+        },
+        required=["login"],
+    ),
+    Layout(
+        "groups",
+        {"group": f"{_GROUP} name", "title": _TITLE, "experiment": _EXPERIMENT, "job_defaults": ""},
+        required=["group"],
+    ),
+    Layout("experiments", {"experiment": f"{_EXPERIMENT} name", "title": _TITLE}, required=["experiment"]),
+    Layout(
+        "projects",
+        {
+            "project": f"{_PROJECT} name",
+            "title": f"project_title {_TITLE} project_name",
+            "number": "project_number",
+            "group": _GROUP,
+            "experiment": _EXPERIMENT,
+            "leaders": "leader pi principal_investigator manager",
+            "members": "users",
+            "job_defaults": "",
+        },
+        required=["project"],
+    ),
+    Layout(
+        "memberships",
+        {"project": _PROJECT, "login": f"{_LOGIN} member", "role": "is_leader leader"},
+        required=["project", "login"],
+    ),
+    Layout(
+        "aliases",
+        {"alias": "old_name former_name", "project": f"new_name {_PROJECT}", "from": _FROM, "to": _TO},
+        required=["alias", "project"],
+    ),
+    Layout(
+        "hosts",
+        {
+            "hosts": "host host_name host_names nodes node node_list names name",
+            "site": "",
+            "hardware": _HARDWARE,
+            "owner": "owner_group",
+            "shared": "",
+            **_SCORES,
+        },
+        required=["hosts"],
+    ),
+    Layout(
+        "hardware",
+        {
+            "hardware": f"{_HARDWARE} name",
+            "cores": "physical_cores",
+            "cpus_per_core": "threads_per_core",
+            "gpus": "gpu",
+            "memory_gib": "memory ram",
+            **_SCORES,
+        },
+        required=["hardware", "cores"],
+    ),
+    Layout(
+        "virtual-machines",
+        {
+            "vm": "virtual_machine vm_name guest name",
+            "host": _HOST,
+            "from": _FROM,
+            "until": f"to end_time {_TO}",
+        },
+        required=["vm", "host"],
+    ),
+]
+REGISTRY = {layout.kind: layout for layout in _REGISTRY}
