@@ -5,11 +5,11 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from stat import S_ISDIR
-from typing import BinaryIO
+from typing import BinaryIO, Protocol
 
 from gridtally_probe.batching import CUT_FROM
 from gridtally_probe.errors import InputError
@@ -27,8 +27,14 @@ FREE_UNPACKED_BYTES = 64 * 2**20
 _ACCEPTED = (
     "Accepted, plain or gzipped: `sacct -P` output (with its header, or with --fields), sacct or slurmrestd "
     "JSON, `scontrol show job` output, HTCondor history, epoch and per-job files, and condor_history or "
-    "condor_q output as -long, -json or -jsonl"
+    "condor_q output as -long, -json or -long:jsonl"
 )
+
+
+class Reader(Protocol):
+    def recognises(self, head: bytes, options: ReadOptions) -> bool: ...
+
+    def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]: ...
 
 
 def expand(paths: Sequence[str]) -> list[str]:
@@ -59,9 +65,16 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:
 
 
 def read_file(
-    path: str, options: ReadOptions, progress: Callable[[int], None] | None = None
+    path: str,
+    options: ReadOptions,
+    progress: Callable[[int], None] | None = None,
+    further: Mapping[str, Reader] | None = None,
 ) -> Iterator[Reading]:
-    """One reading for each row or ad. `progress` gets increments of the bytes read, before unpacking."""
+    """One reading for each row or ad. `progress` gets increments of the bytes read, before unpacking.
+
+    `further` readers, by what they read, are tried first.
+    """
+    further = further or {}
     name = "standard input" if path == STANDARD_INPUT else _printable(path)
     with ExitStack() as stack:
         try:
@@ -75,14 +88,14 @@ def read_file(
         if len(head) < HEAD_BYTES and not head.removeprefix(codecs.BOM_UTF8).strip():
             return
         stream = io.BufferedReader(content, HEAD_BYTES)
-        # HTCondor comes first because --fields makes almost any text look like sacct output.
-        if htcondor_files.recognises(head, options):
-            yield from htcondor_files.read(stream, name, options)
-        elif slurm_files.recognises(head, options):
-            yield from slurm_files.read(stream, name, options)
-        else:
+        # Slurm comes last because --fields makes almost any text look like sacct output.
+        readers: list[Reader] = [*further.values(), htcondor_files, slurm_files]
+        reader = next((each for each in readers if each.recognises(head, options)), None)
+        if reader is None:
             start = head.lstrip().partition(b"\n")[0][:60].decode(errors="replace")
-            raise InputError(f"{name}: the format is not recognised; it starts with {start!r}. {_ACCEPTED}.")
+            accepted = "; ".join([_ACCEPTED, *further])
+            raise InputError(f"{name}: the format is not recognised; it starts with {start!r}. {accepted}.")
+        yield from reader.read(stream, name, options)
 
 
 def reread(reject: Reject) -> Iterator[Reading]:

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from gridtally.books.store import Doc, RunWrite, all_runs
+from gridtally.core.balances import Period
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
 from gridtally.core.profiles import Profile, ProfileSums
@@ -121,6 +122,14 @@ def test_totals_follow_the_runs_down_as_well_as_up(store):
     }
     assert store.spending(Scope(categories=("GPU",))).keys() == {"astro"}
     assert store.spending(Scope(first_day=DAY + 1)) == store.spending(Scope(projects=("absent",))) == {}
+    march, april = Period(DAY - 9, DAY + 21), Period(DAY + 22, DAY + 51)
+    asked = [
+        ("astro", "GPU", march),
+        ("astro", "CPU", march),
+        ("astro", "CPU", april),
+        ("absent", "CPU", march),
+    ]
+    assert store.net(asked) == [3_600_000, 7_200_000, 0, 0]
     assert store.projects() == {"astro", "bio"}
 
 

@@ -1,12 +1,14 @@
 """Raising alerts, once each, and listing them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import page, scope_of
 from gridtally.books.store import Doc
-from gridtally.core.alerts import Allocation, outlook_alerts, threshold_alerts
-from gridtally.core.balances import chains, days_needed
+from gridtally.core.alerts import Allocation, next_alert_millis, outlook_alerts, threshold_alerts
+from gridtally.core.balances import Period, chains, days_needed
 from gridtally.core.days import day_text
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
@@ -22,49 +24,75 @@ OUTBOX = "outbox"
 PENDING = "pending"
 
 
+class _Due(NamedTuple):
+    project: str
+    category: str
+    chain: Period
+
+
+_next_alerts: "WeakKeyDictionary[Policy, dict[_Due, float]]" = WeakKeyDictionary()
+"""The net usage below which no new alert is possible, as last worked out under each policy."""
+
+
 def review_days(books: Books, days: Iterable[ProjectDay]) -> None:
-    """Checks the thresholds of the grant periods that hold these days."""
+    """Checks the thresholds of the grant periods that hold these days. Mostly a sum shows all is well."""
     by_project: dict[str, set[int]] = {}
     for project, day in days:
         by_project.setdefault(project, set()).add(day)
-    _review(books, by_project)
+    policy = books.policy() if by_project else Policy()
+    due = [
+        each
+        for each in _chains(policy, by_project)
+        if any(each.chain.first_day <= day <= each.chain.last_day for day in by_project[each.project])
+    ]
+    net, limits = books.store.net(due), _next_alerts.get(policy, {})
+    _review(books, [each for each, millis in zip(due, net, strict=True) if millis >= limits.get(each, 1)])
 
 
 def review_projects(books: Books, projects: Iterable[str]) -> None:
-    _review(books, dict.fromkeys(projects))
+    _review(books, _chains(books.policy(), projects))
 
 
-def _review(books: Books, days: Mapping[str, Collection[int] | None]) -> None:
-    granted = days.keys() & books.policy().allocations.keys() if days else set()
-    if not granted:
-        return
-    # Alerts, then the journal, then totals: whatever re-armed an alert is then in the other two.
-    docs = {doc.id: doc for doc in books.store.scan(ALERT, granted)}
-    policy = books.policy()
-    due = [
-        (project, category, grants, chain)
-        for project in sorted(granted)
+def _chains(policy: Policy, projects: Iterable[str]) -> list[_Due]:
+    return [
+        _Due(project, category, chain)
+        for project in sorted(projects)
         for category, grants in policy.allocations.get(project, {}).items()
         for chain in chains(grants)
-        if (wanted := days[project]) is None
-        or any(chain.first_day <= day <= chain.last_day for day in wanted)
     ]
+
+
+def _review(books: Books, due: list[_Due]) -> None:
     if not due:
         return
-    first, last = min(each[3].first_day for each in due), max(each[3].last_day for each in due)
-    spending = books.store.spending(Scope(projects=tuple(granted), first_day=first, last_day=last))
+    projects = tuple({each.project for each in due})
+    # Alerts, then the journal, then totals: whatever re-armed an alert is then in the other two.
+    docs = {doc.id: doc for doc in books.store.scan(ALERT, projects)}
+    policy = books.policy()
+    # If the grants have just changed, the review of that entry follows.
+    due = sorted(set(due) & set(_chains(policy, projects)))
+    first = min((each.chain.first_day for each in due), default=0)
+    last = max((each.chain.last_day for each in due), default=0)
+    spending = books.store.spending(Scope(projects=projects, first_day=first, last_day=last))
     raised: dict[str, list[Alert]] = {}
     for doc in docs.values():
         raised.setdefault(doc.tag, []).append(Alert.FromString(doc.body))
     today = books.today(policy)
     found: list[Alert] = []
-    for project, category, grants, chain in due:
-        own = [spend for spend in spending.get(project, ()) if spend.category == category]
-        allocation = Allocation(project, category, grants, own)
-        found += threshold_alerts(policy, allocation, chain, raised.get(project, ()), today)
+    limits = {}
+    for each in due:
+        grants = policy.allocations[each.project][each.category]
+        allocation = Allocation(each.project, each.category, grants, spending.get(each.project, ())).within(
+            each.chain
+        )
+        known = raised.get(each.project, [])
+        fresh = list(threshold_alerts(policy, allocation, known, today))
+        found += fresh
+        limits[each] = next_alert_millis(policy, allocation, known + fresh)
     raise_alerts(books, [alert for alert in found if not alert.rearmed])
     rearmed = [docs[alert.id]._replace(body=alert.SerializeToString()) for alert in found if alert.rearmed]
     books.store.put(ALERT, rearmed)
+    _next_alerts.setdefault(policy, {}).update(limits)
 
 
 def review_outlook(books: Books) -> None:

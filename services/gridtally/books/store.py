@@ -4,6 +4,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from gridtally.core.balances import Period
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
 from gridtally.core.totals import ProjectDay, Spend, Sums
@@ -84,6 +85,9 @@ class Store(Protocol):
 
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
         """For the scope's projects, categories and days, by project, in order of day, site and category."""
+
+    def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
+        """Charges less refunds for each (project, category, period), which it may widen to whole months."""
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
         """For the scope's sites, clusters and days."""

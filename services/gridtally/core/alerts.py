@@ -1,5 +1,6 @@
 """Which alerts a project's usage calls for. Ids come from the data, so that a replay raises nothing new."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,24 @@ class Allocation:
     category: str
     grants: Sequence[HeldGrant]
     spending: Sequence[Spend]
+
+    def within(self, chain: Period) -> "Allocation":
+        first, last = chain
+        grants = [grant for grant in self.grants if first <= grant.first_day <= last]
+        spending = [
+            each for each in self.spending if each.category == self.category and first <= each.day <= last
+        ]
+        return Allocation(self.project, self.category, grants, spending)
+
+    def raised_at(self, percent: Decimal, alerts: Sequence[Alert]) -> list[Alert]:
+        first = day_text(min(grant.first_day for grant in self.grants))
+        last = day_text(max(grant.last_day for grant in self.grants))
+        wanted = ("threshold", self.category, float(percent))
+        return [
+            each
+            for each in alerts
+            if (each.kind, each.category, each.threshold) == wanted and first <= each.date <= last
+        ]
 
     def alert(self, kind: str, name: str, day: int, message: str) -> Alert:
         return Alert(
@@ -72,26 +91,36 @@ def crossings(history: Sequence[Level], percent: Decimal) -> list[Level]:
     return found
 
 
+def _thresholds(policy: Policy, allocation: Allocation) -> list[Decimal]:
+    rules = policy.alert_rules(allocation.grants)
+    return sorted({percent for each in rules for percent in each.thresholds}, reverse=True)
+
+
+def next_alert_millis(policy: Policy, allocation: Allocation, raised: Sequence[Alert]) -> float:
+    """While a chain's net usage stays below this, `threshold_alerts` raises nothing under this policy."""
+    grants, armed = allocation.grants, _thresholds(policy, allocation)
+    least = min(grant.millis for grant in grants)
+    if len({(grant.first_day, grant.last_day) for grant in grants}) == 1 and not any(
+        g.transfers for g in grants
+    ):
+        # The hours never change, so a threshold is crossed once. Only an older basis can be re-armed.
+        least, basis = sum(grant.millis for grant in grants), policy.basis.get(allocation.project, 0)
+        spent = [each for each in raised if not each.rearmed and each.basis == basis]
+        armed = [percent for percent in armed if not allocation.raised_at(percent, spent)]
+    return int(least * min(armed) // 100) if armed else math.inf
+
+
 def threshold_alerts(
-    policy: Policy, allocation: Allocation, chain: Period, raised: Sequence[Alert], today: int
+    policy: Policy, allocation: Allocation, raised: Sequence[Alert], today: int
 ) -> Iterator[Alert]:
     """New alerts, and raised ones that are now `rearmed`, for one chain of overlapping grants."""
-    grants = [grant for grant in allocation.grants if chain.first_day <= grant.first_day <= chain.last_day]
-    spending = [spend for spend in allocation.spending if chain.first_day <= spend.day <= chain.last_day]
-    history = list(levels(grants, spending))
+    grants = allocation.grants
+    history = list(levels(grants, allocation.spending))
     oldest = min(grants, key=lambda grant: grant.age).terms.id
     basis = policy.basis.get(allocation.project, 0)
     higher_is_new = False
-    for percent in sorted(
-        {each for rules in policy.alert_rules(grants) for each in rules.thresholds}, reverse=True
-    ):
-        own = [
-            alert
-            for alert in raised
-            if (alert.kind, alert.category, alert.threshold)
-            == ("threshold", allocation.category, float(percent))
-            and day_text(chain.first_day) <= alert.date <= day_text(chain.last_day)
-        ]
+    for percent in _thresholds(policy, allocation):
+        own = allocation.raised_at(percent, raised)
         standing_alerts = sorted((alert for alert in own if not alert.rearmed), key=lambda alert: alert.date)
         crossed = crossings(history, percent)
         # Usage alone does not re-arm: the charge of a running job can go down, and up again.

@@ -11,7 +11,8 @@ MAX_GRANT_HOURS = 10**11
 
 def scaled(amount: int, factor: Fraction) -> int:
     """The one place that rounds: half up."""
-    return (2 * amount * factor.numerator + factor.denominator) // (2 * factor.denominator)
+    numerator, denominator = factor.as_integer_ratio()
+    return (2 * amount * numerator + denominator) // (2 * denominator)
 
 
 def hours_to_millis(hours: Decimal) -> int:

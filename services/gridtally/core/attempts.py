@@ -87,7 +87,7 @@ def _cut(attempt: Attempt, start: int, end: int, wall: int) -> Attempt:
 
 def true_account(record: UsageRecord) -> str:
     """Users can edit the group in a job's ad, but not in its epochs."""
-    for attempt in reversed(record.attempts):
+    for attempt in record.attempts[::-1]:
         if attempt.evidence == EVIDENCE_EPOCH and attempt.account:
             return attempt.account
     return record.account

@@ -42,7 +42,7 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
     elif price.set_aside:
         yield "Set aside", f"not charged yet: {price.set_aside}"
     else:
-        stretches = list(pricer.stretches(record, held(record), account))
+        stretches = pricer.stretches(record, held(record), account)
         for number, stretch in enumerate(stretches, 1):
             if len(stretches) > 1:
                 guessed = (

@@ -45,7 +45,7 @@ class HeldGrant:
         return self.face_millis - sum(millis for when, millis in self.transfers if when <= day)
 
 
-@dataclass
+@dataclass(eq=False)
 class Policy:
     """Never changed once `after` has returned it."""
 

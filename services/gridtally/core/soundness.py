@@ -35,7 +35,7 @@ def fault(record: UsageRecord) -> str | None:
         return f"the submit time {record.submit_time} is not between 1980 and 2100"
     if max(len(record.user), len(record.account), len(record.partition)) > MAX_NAME:
         return f"the user, account or partition is longer than {MAX_NAME} characters"
-    attempts, scheduler = record.attempts, record.scheduler
+    attempts, scheduler = record.attempts[:], record.scheduler
     if scheduler not in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR, SCHEDULER_OTHER):
         return "the scheduler is unknown"
     if not 0 < len(attempts) <= (MAX_ATTEMPTS if scheduler == SCHEDULER_HTCONDOR else 1):

@@ -30,10 +30,11 @@ class Tariff:
         self.site = policy.site(site)
         self.zone = policy.zone(site)
         self.machines = Machines(policy.registry, self.site, self.zone)
-        self.suffixes = {name.lower(): name for name in self.site.categories}
+        self.cutovers = self.site.cutovers
         self._rules = self.site.rules or (DEFAULT_RULE,)
         self._attributes = sorted({name.lower() for rule in self._rules for name in rule.match.attributes})
         self._by_account = any(rule.match.account for rule in self._rules)
+        self._by_gpu_type = any(rule.match.gpu_type for rule in self._rules)
         self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in self._rules)
         # Most jobs repeat the shape of an earlier one.
         self._rule_cache: dict[Hashable, int | None] = {}
@@ -50,11 +51,17 @@ class Tariff:
 
     def cutover(self, cluster: str, last_day: int) -> Cutover | None:
         """The one that leaves this job to another source."""
-        for each in self.site.cutovers:
+        for each in self.cutovers:
             old = _matches(each.old, cluster)
             if old if day_date(last_day) >= each.on else not old and _matches(each.new, cluster):
                 return each
         return None
+
+    def suffix_flag(self, account: str, terms: Terms) -> str | None:
+        suffix, charged = account.partition("@")[2], terms.billing.rates
+        if not self.site.rules or suffix.lower() in map(str.lower, charged):
+            return None
+        return f"account suffix @{suffix} disagrees with the category {', '.join(charged)}"
 
     def terms(self, record: UsageRecord, attempt: Attempt, account: str, kind: str, day: int) -> Terms:
         """Raises UnpricedError."""
@@ -69,7 +76,7 @@ class Tariff:
             self._by_account and account,
             kind,
             self._dated and day,
-            size if attempt.allocated.gpus else None,
+            size if self._by_gpu_type else None,
             *values,
         )
         index = self._rule_cache.get(facts, -1)
@@ -92,7 +99,7 @@ class Tariff:
             size,
             attempt.exclusive,
             None if rule.hardware else attempt.node_shape.SerializeToString(),
-            tuple((share.host, share.cpus, share.gpus) for share in attempt.node_shares)
+            tuple([share.SerializeToString() for share in attempt.node_shares[:]])
             if rule.speed or rule.gpus_follow_cores
             else None,
             rule.speed

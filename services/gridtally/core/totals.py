@@ -1,6 +1,7 @@
 """Daily totals: the sums of runs' slices."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from operator import add, sub
 from typing import NamedTuple
 
 from gridtally_probe.wire.charges_pb2 import Run
@@ -43,35 +44,33 @@ ProjectDay = tuple[str, int]
 DIMENSIONS = ("site", "cluster", "project", "user", "category", "partition", "kind", "owner", "day", "month")
 
 
-def lines_of(run: Run) -> Iterator[tuple[Line, Sums]]:
+_new = tuple.__new__
+"""Several times quicker than calling a named tuple's class, which counts for every run."""
+
+
+def lines_of(run: Run) -> list[tuple[Line, Sums]]:
     record, price = run.record, run.price
     project, site, cluster, user = price.project, record.site, record.cluster, record.user
     partition, kind = record.partition, price.kind
-    for part in price.slices:
-        yield (
-            Line(
-                project,
-                part.day,
-                site,
-                cluster,
-                user,
-                part.category,
-                partition,
-                kind,
-                part.owner,
-                part.secondary,
+    return [
+        (
+            _new(
+                Line, (project, s.day, site, cluster, user, s.category, partition, kind, s.owner, s.secondary)
             ),
-            Sums(part.runs, part.cpu_seconds, part.gpu_seconds, part.charged_millis, part.refunded_millis),
+            _new(Sums, (s.runs, s.cpu_seconds, s.gpu_seconds, s.charged_millis, s.refunded_millis)),
         )
+        for s in price.slices[:]
+    ]
 
 
 def add_run(totals: dict[Line, Sums], run: Run, sign: int = 1) -> None:
     for line, sums in lines_of(run):
-        totals[line] = added(totals.get(line, Sums()), sums, sign)
+        known = totals.get(line)
+        totals[line] = sums if known is None and sign > 0 else added(known or Sums(), sums, sign)
 
 
 def added(one: Sequence[int], other: Sequence[int], sign: int = 1) -> Sums:
-    return Sums(*(a + sign * b for a, b in zip(one, other, strict=True)))
+    return _new(Sums, map(add if sign > 0 else sub, one, other))
 
 
 def spending_of(totals: Iterable[tuple[Line, Sums]]) -> dict[str, list[Spend]]:
@@ -89,8 +88,9 @@ def spending_of(totals: Iterable[tuple[Line, Sums]]) -> dict[str, list[Spend]]:
 
 
 def priced_days(run: Run) -> set[ProjectDay]:
-    project = run.price.project
-    return {(project, part.day) for part in run.price.slices}
+    price = run.price
+    project = price.project
+    return {(project, part.day) for part in price.slices[:]}
 
 
 def touched_days(run: Run) -> set[ProjectDay]:

@@ -11,6 +11,7 @@ import orjson
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
+from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope, standing_of
@@ -205,6 +206,12 @@ class SqliteStore:
         for row in rows:
             found.setdefault(row[0], []).append(Spend._make(row[1:]))
         return found
+
+    def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
+        sql = """SELECT coalesce(sum(charged_millis - refunded_millis), 0) FROM spending
+            WHERE project = ? AND category = ? AND day BETWEEN ? AND ?"""
+        with self._db() as db:
+            return [db.execute(sql, (*each[:2], *each[2])).fetchone()[0] for each in accounts]
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
         where, values = _conditions(site=scope.sites, cluster=scope.clusters)

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
+from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY, month_text
 from gridtally.core.profiles import Profile, ProfileSums, profile_of
 from gridtally.core.scope import Scope, standing_of
@@ -183,6 +184,22 @@ class OpenSearchStore:
             ]:
                 found.setdefault(month["project"], []).extend(spending)
         return found
+
+    def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
+        if not accounts:
+            return []
+        first, last = min(each[2].first_day for each in accounts), max(each[2].last_day for each in accounts)
+        spending = self.spending(
+            Scope(projects=tuple({each[0] for each in accounts}), first_day=first, last_day=last)
+        )
+        return [
+            sum(
+                spend.charged_millis - spend.refunded_millis
+                for spend in spending.get(project, ())
+                if spend.category == category and period.first_day <= spend.day <= period.last_day
+            )
+            for project, category, period in accounts
+        ]
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
         filters = _terms(site=scope.sites, cluster=scope.clusters)
