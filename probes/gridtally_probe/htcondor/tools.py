@@ -18,7 +18,7 @@ class Tools:
 
     def config(self, name: str) -> str:
         """A configuration value as the schedd sees it; empty if it has none."""
-        output = self._run("condor_config_val", "-subsystem", "SCHEDD", name, harmless="Not defined")
+        output = self.run("condor_config_val", "-subsystem", "SCHEDD", name, harmless="Not defined")
         return os.fsdecode(b"".join(output)).strip()
 
     def jobs(self, constraint: str, attributes: Iterable[str] = ()) -> Iterator[Block]:
@@ -30,10 +30,10 @@ class Tools:
 
     def _ads(self, command: tuple[str, ...], constraint: str, attributes: Iterable[str]) -> Iterator[Block]:
         projection = ("-attributes", names) if (names := ",".join(attributes)) else ()
-        output = self._run(*command, "-long", "-constraint", constraint, *projection)
+        output = self.run(*command, "-long", "-constraint", constraint, *projection)
         return (block for block in blocks(output, BLANK_LINE) if block.body.strip())
 
-    def _run(self, tool: str, *arguments: str, harmless: str | None = None) -> Iterator[bytes]:
+    def run(self, tool: str, *arguments: str, harmless: str | None = None) -> Iterator[bytes]:
         """The output goes through a file: none of it counts unless the tool succeeds, and it can be large."""
         settings = self._settings
         program = Path(settings.bin_directory or "") / tool
