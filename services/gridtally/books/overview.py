@@ -1,0 +1,119 @@
+"""Charges and grants day by day, for charts. They read daily spending, never runs."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from gridtally.books.access import narrow_projects, narrow_totals
+from gridtally.books.books import Books, Call
+from gridtally.books.requests import day_from, scope_of
+from gridtally.core.balances import Period, Standing, days_needed, draws
+from gridtally.core.days import FIRST_DAY, day_text
+from gridtally.core.policy import HeldGrant, Policy
+from gridtally.core.scope import Scope
+from gridtally.core.totals import Spend
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import portal_pb2 as wire
+
+DEFAULT_DAYS = 90
+MAX_DAYS = 7320
+MAX_REFUNDS = 1000
+
+
+def get_daily_charges(call: Call, request: wire.GetDailyChargesRequest) -> wire.GetDailyChargesResponse:
+    if request.by not in ("site", "project"):
+        raise InputError(f"daily charges are by site or project, not by {request.by[:40]!r}")
+    books, policy = call.books, call.books.policy()
+    scope = narrow_totals(call, scope_of(request.selection))
+    today = books.today(policy)
+    period = _period(request, scope, day_from(request.selection.to_date, today))
+    spending = _spending(books, policy, period)
+    if not (spending or request.selection.from_date or request.selection.to_date):
+        # Books that were filled from old files should not open on an empty chart.
+        earlier = _spending(books, policy, replace(scope, last_day=today))
+        period = _period(request, scope, max((spend.day for _, spend in earlier), default=today))
+        spending = [each for each in earlier if each[1].day >= period.first_day]
+    first, last = period.first_day, period.last_day
+    series: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * (last - first + 1))
+    by_site = request.by == "site"
+    for project, (day, site, category, charged, _) in spending:
+        series[category, site if by_site else project][day - first] += charged
+    order = {category: index for index, category in enumerate(policy.categories)}
+    return wire.GetDailyChargesResponse(
+        from_date=day_text(first),
+        to_date=day_text(last),
+        series=[
+            wire.DailyCharges(category=kind, unit=policy.units.get(kind, "h"), name=name, charged_millis=days)
+            for (kind, name), days in sorted(
+                series.items(), key=lambda each: (order.get(each[0][0], len(order)), -sum(each[1]), each[0])
+            )
+        ],
+    )
+
+
+def _period(request: wire.GetDailyChargesRequest, scope: Scope, last: int) -> Scope:
+    first = day_from(request.selection.from_date, max(last - (request.days or DEFAULT_DAYS) + 1, FIRST_DAY))
+    if last - first >= MAX_DAYS:
+        raise InputError(f"daily charges cover at most {MAX_DAYS:,} days at once")
+    return replace(scope, first_day=first, last_day=max(first, last))
+
+
+def _spending(books: Books, policy: Policy, scope: Scope) -> list[tuple[str, Spend]]:
+    # With both named, a store reads only the days asked for.
+    named = replace(
+        scope,
+        projects=scope.projects or tuple(books.store.projects()),
+        categories=scope.categories or tuple(policy.categories),
+    )
+    return [
+        (project, spend)
+        for project, spending in books.store.spending(named).items()
+        for spend in spending
+        if not scope.sites or spend.site in scope.sites
+    ]
+
+
+def get_project_history(call: Call, request: wire.GetProjectHistoryRequest) -> wire.GetProjectHistoryResponse:
+    books, policy = call.books, call.books.policy()
+    [project] = narrow_projects(call, [request.project])
+    today = books.today(policy)
+    day = day_from(request.at, today)
+    response = wire.GetProjectHistoryResponse(at=day_text(day))
+    for category, grants in policy.allocations.get(project, {}).items():
+        first, last = days_needed(grants, day)
+        scope = Scope(projects=(project,), categories=(category,), first_day=first, last_day=last)
+        if valid := [grant for grant in grants if grant.first_day <= day <= grant.last_day]:
+            made = draws(grants, books.store.spending(scope).get(project, []))
+            for grant in valid:
+                own = tuple(draw for draw in made if draw.grant == grant.terms.id)
+                alone = Standing((grant,), Period(grant.first_day, grant.last_day), own)
+                response.burn_downs.append(_burn_down(grant, alone, min(day, today)))
+    refunds = [e for e in policy.entries if e.change.kind == "refund" and project in e.change.projects]
+    for entry in refunds[: -MAX_REFUNDS - 1 : -1]:
+        response.refunds.add(
+            number=entry.number,
+            time=entry.time,
+            who=entry.who,
+            reason=entry.reason,
+            kind=entry.change.kind,
+            summary=entry.change.summary(),
+        )
+    if registered := policy.registry.projects.get(project):
+        response.number, users = registered.number, policy.registry.users
+        for login in sorted({*policy.membership.members.get(project, ()), *registered.leaders}):
+            name = users[login].name if login in users else ""
+            response.members.add(login=login, name=name, is_leader=login in registered.leaders)
+    return response
+
+
+def _burn_down(grant: HeldGrant, alone: Standing, day: int) -> wire.BurnDown:
+    drawn = [0] * max(day - grant.first_day + 1, 0)
+    for draw in alone.draws:
+        if draw.day <= day:
+            drawn[draw.day - grant.first_day] += draw.net_millis
+    empty = alone.exhaustion_day(day)
+    return wire.BurnDown(
+        grant_id=grant.terms.id,
+        drawn_millis=drawn,
+        burn_millis=alone.burn_millis(day),
+        exhaustion_date="" if empty is None else day_text(empty),
+    )

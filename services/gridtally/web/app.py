@@ -1,0 +1,123 @@
+"""The Flask application: its routes, the one check in front of them all, and its error pages."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+from urllib.parse import urlsplit
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+import flask
+import jinja2
+from flask import g, request
+from flask.typing import ResponseReturnValue
+from werkzeug.exceptions import HTTPException
+
+from gridtally.service import Service
+from gridtally.web import wording
+from gridtally.web.gate import Gate
+from gridtally.web.pages import Page, View, all_pages
+from gridtally.web.visit import Visit
+from gridtally_probe import __version__, errors
+
+PUBLIC = frozenset({"static", "sign_in", "sign_out"})
+"""Endpoints that need no session. Any other needs its roles from a Page, or is refused to everyone."""
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
+    "base-uri 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_FAULTS = (
+    (errors.InputError, 400, "That cannot be shown"),
+    (errors.NotFoundError, 404, "Not found"),
+    (errors.AccessError, 403, "Not yours to see"),
+    (errors.UnavailableError, 503, "The books cannot be reached"),
+    (errors.GridtallyError, 500, "The books have a fault"),
+)
+
+
+def create_app(service: Service, admin_token: str, address: str, url: str) -> flask.Flask:
+    """`address` is where it listens, and `url` where browsers reach it."""
+    app, gate, pages = flask.Flask("gridtally.web"), Gate(service, admin_token, address, url), all_pages()
+    app.jinja_options = {"undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
+    app.jinja_env.autoescape = True
+    app.jinja_env.filters.update(wording.FILTERS)
+    app.jinja_env.globals.update(version=__version__)
+    app.config["SEND_FILE_MAX_AGE_DEFAULT"] = 3600
+    app.url_map.merge_slashes = False
+    app.add_url_rule("/sign-in", view_func=gate.sign_in)
+    app.add_url_rule("/sign-out", view_func=gate.sign_out, methods=["POST"])
+    rules: dict[str | None, tuple[Page, frozenset[str]]] = {}
+    for page in pages:
+        for path, view, roles in page.routes:
+            app.add_url_rule(path, view.__name__, partial(_show, view))
+            rules[view.__name__] = page, roles
+    app.extensions["roles"] = {endpoint: roles for endpoint, (_, roles) in rules.items()}
+
+    @app.before_request
+    def admit() -> None:
+        gate.check_host()
+        if request.endpoint in PUBLIC:
+            return
+        caller = gate.caller()
+        g.visit = Visit(service, caller)
+        g.page, roles = rules.get(request.endpoint, (None, frozenset()))
+        if not request.routing_exception and caller.role not in roles:
+            raise errors.AccessError(f"this page is not for the role {caller.role}")
+
+    @app.context_processor
+    def frame() -> dict[str, Any]:
+        visit = g.get("visit")
+        return {
+            "visit": visit,
+            "current_page": g.get("page"),
+            "navigation": [page for page in pages if visit and visit.caller.role in page.roles],
+            "can_sign_out": visit and not gate.vouched(),
+        }
+
+    app.after_request(_protect)
+    app.register_error_handler(errors.GridtallyError, _fault_page)
+    app.register_error_handler(HTTPException, _refusal_page)
+    if prefix := urlsplit(url).path:
+        _mount(app, prefix)
+    return app
+
+
+def _show(view: View, /, **variables: str) -> ResponseReturnValue:
+    return view(g.visit, **variables)
+
+
+def _mount(app: flask.Flask, prefix: str) -> None:
+    """Below a path of a proxy's site, whether or not the proxy strips it."""
+    inner = app.wsgi_app
+
+    def mounted(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        path = environ["PATH_INFO"]
+        own = path.removeprefix(prefix) if f"{path}/".startswith(f"{prefix}/") else path
+        return inner(environ | {"SCRIPT_NAME": prefix, "PATH_INFO": own or "/"}, start_response)
+
+    app.wsgi_app = mounted  # type: ignore[method-assign]
+
+
+def _protect(response: flask.Response) -> flask.Response:
+    response.headers.update(HEADERS)
+    if request.endpoint != "static":
+        response.cache_control.no_store = True
+    return response
+
+
+def _fault_page(error: errors.GridtallyError) -> ResponseReturnValue:
+    if isinstance(error, errors.UnknownCallerError):
+        return flask.render_template("sign_in.html", cause=str(error)), 401
+    status, title = next((status, title) for kind, status, title in _FAULTS if isinstance(error, kind))
+    message = str(error)
+    if status >= 500:  # These name files and servers.
+        flask.current_app.logger.warning("%s: %s", request.endpoint, error)
+        message = "try again in a moment. The server's log has the cause"
+    return flask.render_template("fault.html", title=title, message=message), status
+
+
+def _refusal_page(error: HTTPException) -> ResponseReturnValue:
+    page = flask.render_template("fault.html", title=error.name, message=error.description)
+    return page, error.code or 500, error.get_headers()

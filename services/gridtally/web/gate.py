@@ -1,0 +1,106 @@
+"""Who a request comes from: the holder of a session, or a login that the sign-on proxy vouches for."""
+
+from dataclasses import dataclass
+from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
+
+import flask
+from flask import request
+from werkzeug import Response
+
+from gridtally.books import sessions
+from gridtally.books.access import projects_led
+from gridtally.books.books import Caller
+from gridtally.books.tokens import digest_of
+from gridtally.core.soundness import MAX_NAME
+from gridtally.service import Service
+from gridtally.settings.portal import PortalSettings
+from gridtally_probe.errors import InputError, UnknownCallerError
+from gridtally_probe.rpc import is_loopback
+
+
+@dataclass(frozen=True)
+class Gate:
+    service: Service
+    admin_token: str
+    address: str
+    url: str
+
+    @property
+    def settings(self) -> PortalSettings:
+        return self.service.settings.portal or PortalSettings()
+
+    @property
+    def cookie(self) -> str:
+        """Browsers share cookies between ports, and one host may have several portals."""
+        return f"gridtally-{digest_of(self.url)[:8]}"
+
+    def check_host(self) -> None:
+        """A web site can point a name of its own at loopback, and would then read our pages as its own."""
+        host = request.host if request.host.rpartition(":")[2].isdecimal() else f"{request.host}:0"
+        name = host.rpartition(":")[0].strip("[]").lower()
+        if is_loopback(self.address) and not (
+            is_loopback(f"{name}:0") or name == urlsplit(self.url).hostname
+        ):
+            raise InputError("the portal does not answer to this host name; behind a proxy, set `portal.url`")
+
+    def caller(self) -> Caller:
+        if vouched := self.vouched():
+            return vouched
+        if not (secret := request.cookies.get(self.cookie)):
+            raise UnknownCallerError("you are not signed in")
+        return sessions.identify(self.service.books, secret, self.admin_token)
+
+    def vouched(self) -> Caller | None:
+        sign_on = self.settings.sign_on
+        if not (sign_on and request.remote_addr and (given := request.headers.get(sign_on.header))):
+            return None
+        source = ip_address(request.remote_addr)
+        source = getattr(source, "ipv4_mapped", None) or source
+        if not any(source in ip_network(each) for each in sign_on.proxies):
+            return None
+        login = given.encode("latin-1").decode(errors="replace").strip()
+        if not (0 < len(login) <= MAX_NAME and login.isprintable()) or "," in login:
+            raise UnknownCallerError(f"the proxy's {sign_on.header} header does not hold one login")
+        if login in sign_on.operators or login in sign_on.auditors:
+            return Caller(login, "operator" if login in sign_on.operators else "auditor", login=login)
+        return Caller(
+            login, "leader" if projects_led(self.service.books.policy(), login) else "user", login=login
+        )
+
+    def sign_in(self) -> Response:
+        """Every answer to a link is a redirect, which takes the secret out of the address bar."""
+        code = request.args.get("code")
+        if code is None or request.method == "HEAD":
+            return flask.make_response(
+                flask.render_template("sign_in.html", refused="refused" in request.args)
+            )
+        seconds = round(self.settings.session_hours * 3600)
+        try:
+            secret = sessions.open_session(self.service.books, code, seconds, self.admin_token)
+        except UnknownCallerError:
+            return flask.redirect(flask.url_for("sign_in", refused=1), 303)
+        self._end_session()
+        response = flask.redirect(f"{request.script_root}/", 303)
+        # Lax, as Strict would withhold the cookie after a link that was followed from another site.
+        secure = self.url.startswith("https:")
+        response.set_cookie(
+            self.cookie, secret, httponly=True, samesite="Lax", secure=secure, path=self._path
+        )
+        return response
+
+    def sign_out(self) -> Response:
+        if request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
+            flask.abort(403, "Only the portal's own button signs you out.")
+        self._end_session()
+        response = flask.redirect(flask.url_for("sign_in"), 303)
+        response.delete_cookie(self.cookie, path=self._path)
+        return response
+
+    @property
+    def _path(self) -> str:
+        return urlsplit(self.url).path or "/"
+
+    def _end_session(self) -> None:
+        if secret := request.cookies.get(self.cookie):
+            sessions.end_session(self.service.books, secret)

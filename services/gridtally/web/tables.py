@@ -1,0 +1,70 @@
+"""Tables for the `table` macro, and as CSV. A cell is text, or a Link, Badge or Meter."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Literal, NamedTuple
+
+import flask
+
+from gridtally_probe.output import inert
+
+Tone = Literal["good", "warn", "bad", "plain"]
+
+
+@dataclass(frozen=True)
+class Column:
+    """A plain string does for a column of text."""
+
+    label: str
+    style: str = ""
+    """Classes: `number` aligns right, `prose` wraps, and `minor` is left out on a phone."""
+    sort_url: str = ""
+    sorted: Literal["", "ascending", "descending"] = ""
+
+
+@dataclass(frozen=True)
+class Number(Column):
+    style: str = "number"
+
+
+class Link(NamedTuple):
+    text: str
+    url: str
+
+
+class Badge(NamedTuple):
+    """Its word and its sign say all that its colour does."""
+
+    text: str
+    tone: Tone = "plain"
+
+
+class Meter(NamedTuple):
+    text: str
+    fraction: float
+
+
+class Table(NamedTuple):
+    columns: Sequence[Column | str]
+    rows: Sequence[Sequence[object]]
+    empty: str = "Nothing to show."
+    """What to do about it. Text in `backticks` is shown as a command."""
+
+
+def download(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> flask.Response:
+    """Streams the rows. The first are read at once, so that a refusal is an error page and not a cut file."""
+    rest = iter(rows)
+    first = [columns, *islice(rest, 1)]
+    response = flask.Response(_chunks(chain(first, rest)), mimetype="text/csv")
+    response.headers.set("Content-Disposition", "attachment", filename=name)
+    return response
+
+
+def _chunks(rows: Iterator[Sequence[object]]) -> Iterator[str]:
+    while chunk := list(islice(rows, 1000)):
+        text = io.StringIO()
+        csv.writer(text).writerows(map(inert, row) for row in chunk)
+        yield text.getvalue()
