@@ -3,13 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import scope_of
 from gridtally.books.rerating import is_rerating
+from gridtally.books.sources import snapshots_since, sources
 from gridtally.core.profiles import SIZES, WAITS
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire import portal_pb2 as wire
+from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
+
+WINDOW_SECONDS = 86_400
+STEP_SECONDS = 1800
+MAX_SNAPSHOTS = 4000
+OUT = ("down", "drained")
 
 
 def get_cluster_load(call: Call, request: wire.GetClusterLoadRequest) -> wire.GetClusterLoadResponse:

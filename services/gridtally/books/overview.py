@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from gridtally.books.access import narrow_projects, narrow_totals
+from gridtally.books.access import STAFF, narrow_projects, narrow_totals, projects_led
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, scope_of
 from gridtally.core.balances import Period, Standing, days_needed, draws
@@ -88,12 +88,16 @@ def get_project_history(call: Call, request: wire.GetProjectHistoryRequest) -> w
                 alone = Standing((grant,), Period(grant.first_day, grant.last_day), own)
                 response.burn_downs.append(_burn_down(grant, alone, min(day, today)))
     refunds = [e for e in policy.entries if e.change.kind == "refund" and project in e.change.projects]
+    # A reason may be about one member's job, which the others may not see.
+    trusted = call.caller.role in STAFF or (
+        call.caller.role == "leader" and project in projects_led(policy, call.caller.login)
+    )
     for entry in refunds[: -MAX_REFUNDS - 1 : -1]:
         response.refunds.add(
             number=entry.number,
             time=entry.time,
-            who=entry.who,
-            reason=entry.reason,
+            who=entry.who if trusted else "",
+            reason=entry.reason if trusted else "",
             kind=entry.change.kind,
             summary=entry.change.summary(),
         )
