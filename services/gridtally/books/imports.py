@@ -57,12 +57,12 @@ def compare(call: Call, request: ingest.CompareRequest) -> ingest.CompareRespons
     faults = [fault(record) for record in request.records]
     sound = [record for record, found in zip(request.records, faults, strict=True) if not found]
     held = call.books.store.get_runs({run_key(record) for record in sound})
-    response = ingest.CompareResponse()
+    response, pricer = ingest.CompareResponse(), call.books.pricer()
     for index, record in enumerate(request.records):
         known = held.get(run_key(record))
         if known is None:
             response.differences.add(index=index, missing=True, detail=faults[index] or "not in the books")
-        elif detail := _difference(known.run, record):
+        elif detail := _difference(known.run, pricer.admitted(record)):
             response.differences.add(index=index, detail=detail)
     return response
 

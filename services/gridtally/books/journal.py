@@ -41,8 +41,7 @@ def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = F
         outcome = Outcome(summary=change.summary(), effects=_effects(call, policy, entry).listed())
         if decision.dry_run:
             return outcome
-        body = entry.model_dump_json(exclude_none=True).encode()
-        if not books.store.put(JOURNAL, [Doc(entry_id(entry.number), body)]):
+        if not books.store.put(JOURNAL, [Doc(entry_id(entry.number), entry.stored())]):
             outcome.journal_number = entry.number
             break
     if not decision.dry_run:

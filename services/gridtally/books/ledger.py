@@ -68,7 +68,7 @@ def applied(pricer: Pricer, run: Run | None, reports: Sequence[Run]) -> Run | No
     for report in reports:
         if run is not None:
             run = revised(pricer, run, report)
-        elif report.journal_number == pricer.policy.number:
+        elif report.journal_number == pricer.policy.number and not pricer.policy.erasures:
             run = report
         else:
             run = new_run(pricer, report.record, report.imports)

@@ -152,6 +152,18 @@ class SourceRetired(Form):
         return f"retirement of the source {self.site}/{self.cluster}"
 
 
+class Erased(Form):
+    """Jobs of a login that were submitted until now go under a pseudonym. The login itself is not kept."""
+
+    kind: Literal["erase"] = "erase"
+    pseudonym: str
+    salt: str
+    digest: str
+
+    def summary(self) -> str:
+        return f"erasure of a login, now {self.pseudonym}"
+
+
 Change = (
     SiteApplied
     | ZoneAssumed
@@ -166,6 +178,7 @@ Change = (
     | Retried
     | SourceRetired
     | Closed
+    | Erased
 )
 
 
@@ -177,6 +190,9 @@ class Entry(Form):
     reason: str = ""
     idempotency_key: str = ""
     change: Annotated[Change, Field(discriminator="kind")]
+
+    def stored(self) -> bytes:
+        return self.model_dump_json(exclude_none=True).encode()
 
     def cite(self) -> str:
         return f"journal entry {self.number} by {self.who}" + (f": {self.reason}" if self.reason else "")

@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from gridtally.core import entries
 from gridtally.core.amounts import hours_to_millis
 from gridtally.core.days import day_number
-from gridtally.core.entries import Entry
+from gridtally.core.entries import Entry, Erased
 from gridtally.core.membership import Membership
 from gridtally.core.registry import Registry, combine
 from gridtally.core.site import DEFAULT_CATEGORIES, AlertRules, Grant, Site
@@ -64,6 +64,8 @@ class Policy:
     void_imports: dict[int, Entry] = field(default_factory=dict)
     closed_rejects: dict[str, Entry] = field(default_factory=dict)
     retired: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    erasures: list[tuple[Erased, int]] = field(default_factory=list)
+    """With their times."""
     basis: dict[str, int] = field(default_factory=dict)
     """By project: the last entry that gave or took hours."""
 
@@ -149,6 +151,8 @@ class Policy:
                 self.voids.update(dict.fromkeys(change.runs, entry))
             case entries.ImportVoided():
                 self.void_imports[change.import_id] = entry
+            case entries.Erased():
+                self.erasures.append((change, entry.time))
             case entries.SourceRetired():
                 self.retired[change.site, change.cluster] = entry
         if isinstance(change, entries.Dismissed | entries.Retried):

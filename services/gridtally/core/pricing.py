@@ -8,6 +8,7 @@ from gridtally.core.amounts import MAX_MILLIS, scaled
 from gridtally.core.attempts import held, true_account
 from gridtally.core.billing import UnpricedError
 from gridtally.core.days import apportion, cut_into_days, day_date, day_of
+from gridtally.core.erasure import erasures_of, without_login
 from gridtally.core.policy import Policy
 from gridtally.core.tariff import Tariff, Terms
 from gridtally_probe.reading import run_key
@@ -36,6 +37,13 @@ class Pricer:
         if site not in self._tariffs:
             self._tariffs[site] = Tariff(self.policy, site)
         return self._tariffs[site]
+
+    def admitted(self, record: UsageRecord) -> UsageRecord:
+        """The record as the books may keep it: the very same one, unless its user has been erased."""
+        for erased, time in erasures_of(self.policy.erasures, record.user) if self.policy.erasures else ():
+            if record.submit_time <= time:
+                return without_login(record, erased.pseudonym)
+        return record
 
     def price(self, record: UsageRecord, imports: Sequence[int] = ()) -> Price:
         """For a sound record. One that the policy cannot price gets the reason instead of slices."""

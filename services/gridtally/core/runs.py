@@ -19,16 +19,17 @@ RERUN_SECONDS = 600
 
 
 def new_run(pricer: Pricer, record: UsageRecord, imports: Sequence[int]) -> Run:
+    record = pricer.admitted(record)
     price = pricer.price(record, imports)
     return Run(record=record, price=price, journal_number=pricer.policy.number, imports=imports)
 
 
 def revised(pricer: Pricer, run: Run, report: Run | None = None) -> Run:
     """The run under this policy, with the report merged in. The very same object if nothing changes."""
-    record, imports = run.record, list(run.imports)
+    record, imports = pricer.admitted(run.record), list(run.imports)
     if report is not None:
         if report.record != record:
-            record = merge(record, report.record)
+            record = merge(record, pricer.admitted(report.record))
         imports = _reporters(pricer, imports, report.imports)
     same = record == run.record and imports == list(run.imports)
     if same and report is not None and run.journal_number == pricer.policy.number:

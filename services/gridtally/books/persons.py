@@ -1,0 +1,212 @@
+"""Personal data: exporting all that is held on a login, and erasing the login."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any, cast
+
+import orjson
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import DecodeError, Message
+
+from gridtally.books import ledger
+from gridtally.books.books import JOURNAL, Books, Call
+from gridtally.books.imports import IMPORT
+from gridtally.books.intake import RECEIPT
+from gridtally.books.journal import decide
+from gridtally.books.rejects import REJECT
+from gridtally.books.requests import position_from, position_token
+from gridtally.books.rerating import PAGE, PROGRESS, SLICE_SECONDS
+from gridtally.books.store import Doc, all_runs, position_of
+from gridtally.books.tokens import TOKEN
+from gridtally.core.amounts import count
+from gridtally.core.closing import Closed
+from gridtally.core.entries import Erased, read_entry
+from gridtally.core.erasure import entry_without, erasures_of, login_digest, without_login, word
+from gridtally.core.policy import Policy
+from gridtally.core.runs import job_of
+from gridtally.core.scope import Scope
+from gridtally.core.soundness import MAX_NAME
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire import persons_pb2 as persons
+from gridtally_probe.wire.access_pb2 import Token
+from gridtally_probe.wire.admin_pb2 import Decision, Import, Outcome
+from gridtally_probe.wire.ingest_pb2 import Receipt
+from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
+
+# Docs that may name a person: their message, and what the export calls them.
+_DOCS: dict[str, tuple[type[Message], str]] = {
+    TOKEN: (Token, "token"),
+    IMPORT: (Import, "import"),
+    REJECT: (Reject, "set-aside"),
+    RECEIPT: (Receipt, "import"),
+}
+
+
+def export_person(call: Call, request: persons.ExportPersonRequest) -> persons.ExportPersonResponse:
+    books, login = call.books, _checked(request.login)
+    items = [] if request.page_token else list(_mentions(books, login))
+    runs = books.store.find_runs(Scope(users=(login,)), PAGE, position_from(request.page_token))
+    items += [("job", _plain(job_of(run))) for run in runs]
+    return persons.ExportPersonResponse(
+        items=[
+            persons.PersonalItem(kind=kind, content_json=orjson.dumps(each).decode()) for kind, each in items
+        ],
+        next_page_token=position_token(position_of(runs[-1])) if len(runs) == PAGE else "",
+    )
+
+
+def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
+    """All but the runs, and the totals that follow from them."""
+    mention = word(login)
+    known: object = None
+    for entry in books.policy().entries:
+        change = entry.change
+        if mention.search(f"{entry.who} {entry.reason}"):
+            yield (
+                "decision",
+                entry.model_dump(include={"number", "time", "who", "reason"}) | {"summary": change.summary()},
+            )
+        if isinstance(change, Closed):
+            bookings = (
+                each for sheet in change.sheets for each in sheet.bookings() if each.item.user == login
+            )
+            yield from (
+                ("invoice", each._asdict() | {"item": each.item._asdict(), "month": change.month})
+                for each in bookings
+            )
+        elif change.kind in ("site", "registry"):
+            registry = change.site if change.kind == "site" else change.registry
+            details = {
+                "user": registry.users[login].model_dump() if login in registry.users else None,
+                "member_of": [name for name, each in registry.projects.items() if login in each.members],
+                "leader_of": [name for name, each in registry.projects.items() if login in each.leaders],
+            }
+            if any(details.values()) and details != known:
+                yield "registry", details | {"journal_number": entry.number}
+                known = details
+    for kind, _, message in _docs(books, login):
+        yield _DOCS[kind][1], _plain(message)
+
+
+def _docs(books: Books, login: str) -> Iterator[tuple[str, Doc, Message]]:
+    for kind, (message_type, _) in _DOCS.items():
+        for doc in books.store.scan(kind):
+            if (
+                login.encode() in doc.body
+                and _without(message := message_type.FromString(doc.body), login, "") != message
+            ):
+                yield kind, doc, message
+
+
+def _without(message: Message, login: str, pseudonym: str) -> Message:
+    clean: Any = type(message)()
+    clean.CopyFrom(message)
+
+    def replaced(text: str) -> str:
+        return word(login).sub(pseudonym, text)
+
+    if isinstance(clean, Reject):
+        clean.place, clean.reason = replaced(clean.place), replaced(clean.reason)
+        clean.content = _content_without(clean, login, pseudonym, replaced)
+    elif isinstance(clean, Token):
+        clean.revoked |= clean.login == login
+        clean.name, clean.login = replaced(clean.name), replaced(clean.login)
+    elif isinstance(clean, Import):
+        clean.who, clean.files[:] = replaced(clean.who), list(map(replaced, clean.files))
+    else:
+        clean.reasons[:] = list(map(replaced, clean.reasons))
+    return cast(Message, clean)
+
+
+def _content_without(reject: Reject, login: str, pseudonym: str, replaced: Callable[[str], str]) -> bytes:
+    if reject.content_format == "UsageRecord":
+        with suppress(DecodeError):
+            record = UsageRecord.FromString(reject.content)
+            return (
+                without_login(record, pseudonym).SerializeToString()
+                if record.user == login
+                else reject.content
+            )
+    if reject.content_format in ("UsageRecord", "UsageBatch", "ChargeBatch"):
+        # Not readable today, so no length in it may change.
+        return reject.content.replace(login.encode(), b"x" * len(login.encode()))
+    return replaced(reject.content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+
+def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.ErasePersonResponse:
+    """Each step can be repeated, so calling it again finishes an erasure that was cut short."""
+    books, login = call.books, _checked(request.login)
+    scope, store = Scope(users=(login,)), call.books.store
+    if not request.decision.dry_run and not request.decision.reason.strip():
+        raise InputError("give a reason: an auditor will ask for it")
+    note_id = f"erasing/{login_digest('', login)}"
+    if not store.get(PROGRESS, [note_id]):
+        mentions = sum(1 for _ in _mentions(books, login))
+        if not mentions and not store.find_runs(scope, 1):
+            if not erasures_of(books.policy().erasures, login):
+                raise NotFoundError(f"the books hold nothing on {login}")
+            return persons.ErasePersonResponse(outcome=Outcome(summary="erased already"), done=True)
+        if request.decision.dry_run:
+            runs = sum(1 for _ in all_runs(store, scope))
+            summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
+            return persons.ErasePersonResponse(outcome=Outcome(summary=summary), done=True)
+        store.put(PROGRESS, [Doc(note_id, f"erased-{secrets.token_hex(5)}".encode())])
+    elif request.decision.dry_run:
+        return persons.ErasePersonResponse(
+            outcome=Outcome(summary="the rest of an erasure that was cut short"), done=True
+        )
+    pseudonym = store.get(PROGRESS, [note_id])[note_id].body.decode()
+    outcome = _book_erasure(call, request.decision, login, pseudonym)
+    deadline, renamed = time.monotonic() + SLICE_SECONDS, 0
+    # Jobs submitted since then are those of whoever has the login now.
+    [until] = [when for each, when in books.policy().erasures if each.pseudonym == pseudonym]
+    while keys := list(
+        islice(
+            (run_key(run.record) for run in all_runs(store, scope) if run.record.submit_time <= until), PAGE
+        )
+    ):
+        ledger.update(books, dict.fromkeys(keys, ()))
+        renamed += len(keys)
+        if time.monotonic() > deadline:
+            return persons.ErasePersonResponse(outcome=outcome, runs=renamed)
+    for kind, doc, message in _docs(books, login):
+        store.put(kind, [doc._replace(body=_without(message, login, pseudonym).SerializeToString())])
+    store.forget(login)
+    store.delete(PROGRESS, [note_id])
+    return persons.ErasePersonResponse(outcome=outcome, done=True, runs=renamed)
+
+
+def _book_erasure(call: Call, decision: Decision, login: str, pseudonym: str) -> Outcome:
+    store = call.books.store
+
+    def plan(policy: Policy) -> Erased | str:
+        if any(each.pseudonym == pseudonym for each, _ in policy.erasures):
+            return f"finished the erasure of a login, now {pseudonym}"
+        # Before the entry, which tells every process to read the journal again.
+        for doc in store.scan(JOURNAL):
+            entry = read_entry(doc.body)
+            if (clean := entry_without(entry, login, pseudonym)) != entry:
+                store.put(JOURNAL, [doc._replace(body=clean.stored())])
+        salt = secrets.token_hex(16)
+        return Erased(pseudonym=pseudonym, salt=salt, digest=login_digest(salt, login))
+
+    discreet = Decision(
+        reason=word(login).sub(pseudonym, decision.reason), login=word(login).sub(pseudonym, decision.login)
+    )
+    caller = replace(call.caller, name=word(login).sub(pseudonym, call.caller.name))
+    return decide(replace(call, caller=caller), discreet, plan)
+
+
+def _checked(login: str) -> str:
+    if not 0 < len(login) <= MAX_NAME:
+        raise InputError(f"a login has 1 to {MAX_NAME} characters")
+    return login
+
+
+def _plain(message: Message) -> dict[str, Any]:
+    return MessageToDict(message, preserving_proto_field_name=True)

@@ -1,0 +1,83 @@
+"""A person asks what is held on them, and then to be forgotten."""
+
+import json
+
+from opensearchpy import OpenSearch, helpers
+
+from gridtally.books.store import all_runs
+from gridtally.core.scope import Scope
+from tests.books.records import record
+from tests.centre import at, grant, job, site
+
+LOGIN = "zoltana"
+
+
+def everything_stored(centre):
+    if not (opensearch := centre.settings.opensearch):
+        return b"".join(path.read_bytes() for path in centre.home.glob("books.sqlite*"))
+    store, client = centre.books.store, OpenSearch(opensearch.url, timeout=120)
+    client.indices.refresh(index=f"{opensearch.prefix}-*")
+    texts = [json.dumps(hit).encode() for hit in helpers.scan(client, index=f"{opensearch.prefix}-*")]
+    texts += [doc.body for kind in store.kinds() for doc in store.scan(kind)]
+    return b"".join(texts + [run.SerializeToString() for run in all_runs(store, Scope())])
+
+
+def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
+    person = {"name": "Zoltana Example", "email": "z@example.org"}
+    projects = {"astro": {"members": [LOGIN, "bo"]}, "bio": {"members": ["bo"]}}
+    centre.apply(site(users={LOGIN: person}, projects=projects, grants=[grant("g", 100)]))
+    rows = [
+        job(1, "2026-01-10T20:00", 8, 2, user=LOGIN, account=""),
+        job(2, "2026-01-11T00:00", 1, user=LOGIN, account="bio"),
+        job(3, "2026-01-11T00:00", 1, user="bo"),
+        job(4, "2026-01-11T00:00", 1, user=LOGIN).replace("cpu=1", "cpu=many"),
+    ]
+    centre.load(*rows, status=1)
+    centre.run("refund", "--job", 2, "--reason", f"as {LOGIN} asked")
+    centre.run("close", "2026-01", "--force")
+    centre.run("token", "create", "--role", "user", "--login", LOGIN)
+
+    def figures():
+        months = [centre.rows("invoice", month) for month in ("2026-01", "2026-02")]
+        return centre.rows("usage", "--by", "project,category,day"), centre.balance(), months
+
+    before = figures()
+    exported = json.loads(centre.run("person", "export", LOGIN).stdout)
+    assert {each["kind"] for each in exported} == {
+        "registry",
+        "decision",
+        "invoice",
+        "token",
+        "set-aside",
+        "job",
+    }
+    assert "z@example.org" in str(exported)
+    assert sorted(each["content"]["record"]["job_id"] for each in exported if each["kind"] == "job") == [
+        "1",
+        "2",
+    ]
+    assert "from 2 runs" in centre.run("person", "erase", LOGIN, "--dry-run").stdout
+    assert LOGIN.encode() in everything_stored(centre)
+
+    centre.run("person", "erase", LOGIN, "--reason", f"request of {LOGIN}")
+    assert centre.load(*rows, status=1)["repeated"] == 3
+
+    assert figures() == before
+    stored = everything_stored(centre).lower()
+    assert LOGIN.encode() not in stored
+    assert b"z@example.org" not in stored
+    assert json.loads(centre.run("person", "export", LOGIN).stdout) == []
+    assert {row["user"][:7] for row in centre.rows("invoice", "2026-01", "--by", "user")} == {"bo", "erased-"}
+    assert centre.rows("invoice", "2026-02", "--by", "user") == []
+    assert [each["revoked"] for each in centre.rows("token", "list")] == [True]
+    assert "erased already" in centre.run("person", "erase", LOGIN, "--reason", "again").stdout
+    centre.run("verify")
+
+    # A job that was still on its way is covered; one of the login's next holder is not.
+    centre.send(
+        records=[
+            record(5, at("2026-02-01T00:00"), 60, user=LOGIN),
+            record(6, at("2099-01-01T00:00"), 60, user=LOGIN),
+        ]
+    )
+    assert [row["job_id"] for row in centre.rows("jobs", "--user", LOGIN)] == ["6"]
