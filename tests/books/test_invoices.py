@@ -145,6 +145,9 @@ def test_a_projects_invoices_add_up_to_its_charges(embedded, seed):
         for row in rows:
             charged[row["project"]] += row["charged_hours"] + row["adjustment_hours"]
             refunded[row["project"]] += row["refunded_hours"]
+        assert embedded.rows("invoice", month, "--project", "bio") == [
+            row for row in rows if row["project"] == "bio"
+        ]
         by_user = embedded.rows("invoice", month, "--by", "user,origin")
         assert len({sum(Decimal(str(row["amount"])) for row in each) for each in (rows, by_user)}) == 1
     due, back = Counter(dict.fromkeys(projects, 0)), Counter(dict.fromkeys(projects, 0))

@@ -43,7 +43,10 @@ def invoice_of(books: Books, request: wire.GetInvoiceRequest) -> wire.Invoice:
     month, policy = _month(request.month), books.policy()
     if unknown := [name for name in request.by if name not in DIMENSIONS]:
         raise InputError(f"cannot group by {unknown[0][:40]!r}; use {', '.join(DIMENSIONS)}")
-    entry, closed = closings(policy).get(month) or (None, _drawn_up(books, policy, month))
+    entry, closed = closings(policy).get(month) or (
+        None,
+        _drawn_up(books, policy, month, names(request.projects)),
+    )
     invoice = _invoice(closed, request)
     if entry:
         push = pushes.state_of(books, month)
@@ -67,12 +70,12 @@ def _month(text: str) -> str:
         raise InputError(str(error)) from None
 
 
-def _drawn_up(books: Books, policy: Policy, month: str) -> Closed:
+def _drawn_up(books: Books, policy: Policy, month: str, projects: tuple[str, ...] = ()) -> Closed:
     def totals(first_day: int, last_day: int) -> dict[tuple[str, ...], Sums]:
-        found = books.store.totals(Scope(first_day=first_day, last_day=last_day), SPLIT)
+        found = books.store.totals(Scope(projects=projects, first_day=first_day, last_day=last_day), SPLIT)
         return cast(dict[tuple[str, ...], Sums], found)
 
-    return draw_up(policy, month, totals)
+    return draw_up(policy, month, totals, projects)
 
 
 def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:

@@ -37,7 +37,9 @@ _NOTICE = "a restore is unfinished, and `gridtally restore` with the same archiv
 def _lock_for(archive: str) -> Doc:
     if not re.fullmatch("[0-9a-f]{64}", archive):
         raise InputError("an archive is named by the SHA-256 of its manifest")
-    return Doc(_FIRST, orjson.dumps({_NOTICE: archive}), RESTORING)
+    # An entry but for one key, so that the notice is all that a reader complains of.
+    entry = {"number": 1, "time": 0, "who": "", "change": {"kind": "void"}}
+    return Doc(_FIRST, orjson.dumps(entry | {_NOTICE: archive}), RESTORING)
 
 
 def _held_lock(store: Store, archive: str) -> Doc | None:

@@ -17,7 +17,7 @@ def printable_page(invoice: Invoice) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["hours"] = lambda millis: f"{hours(millis):,.2f}" if millis else ""
-    environment.filters["money"] = lambda amount: f"{Decimal(amount):,.2f}"
+    environment.filters["money"] = _money
     template = environment.from_string(files(__package__).joinpath("invoice.html").read_text("utf-8"))
     parties = [
         _party(invoice, name, list(rows)) for name, rows in groupby(invoice.rows, lambda row: row.keys[0])
@@ -29,6 +29,12 @@ def printable_page(invoice: Invoice) -> str:
         details=[name for name in invoice.by[1:] if name not in ("origin", "price", "currency")],
         parties=parties or [_party(invoice, "", [])],
     )
+
+
+def _money(given: str | Decimal) -> str:
+    """A price may have more than two decimals."""
+    amount = Decimal(given)
+    return f"{amount:,.2f}" if amount == round(amount, 2) else f"{amount:,f}"
 
 
 def _party(invoice: Invoice, name: str, rows: list[InvoiceRow]) -> dict[str, object]:

@@ -2,9 +2,9 @@
 
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import orjson
 from pydantic import Field
@@ -57,11 +57,14 @@ class Sheet(Form):
         packed = b64encode(zlib.compress(orjson.dumps(columns))).decode()
         return cls(month=month, prices=tuple(prices), packed=packed)
 
-    def bookings(self) -> list[Booking]:
+    def rows(self) -> Iterator[tuple[Any, ...]]:
+        """The bookings as plain tuples, which are much quicker to make."""
         columns = orjson.loads(zlib.decompress(b64decode(self.packed)))
         width = len(Item._fields)
-        items = map(Item._make, zip(*columns[:width], strict=True))
-        return list(map(Booking._make, zip(items, *columns[width:], strict=True)))
+        return zip(zip(*columns[:width], strict=True), *columns[width:], strict=True)
+
+    def bookings(self) -> list[Booking]:
+        return [Booking(Item._make(item), *rest) for item, *rest in self.rows()]
 
     def renamed(self, login: str, pseudonym: str) -> "Sheet":
         held = self.bookings()

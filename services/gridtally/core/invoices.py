@@ -1,11 +1,12 @@
 """An invoice: what the totals say, less what closed invoices have booked, with its prices."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from gridtally.core.amounts import MILLIS_PER_HOUR, scaled
@@ -40,8 +41,8 @@ def closings(policy: Policy) -> dict[str, tuple[Entry, Closed]]:
     return {each.change.month: (each, each.change) for each in policy.entries if each.change.kind == "close"}
 
 
-def draw_up(policy: Policy, month: str, totals: Totals) -> Closed:
-    """What closing an open month would freeze."""
+def draw_up(policy: Policy, month: str, totals: Totals, projects: Collection[str] = ()) -> Closed:
+    """What closing an open month would freeze. With `projects`, `totals` gives only theirs."""
     closed = closings(policy)
     booked: dict[str, list[Sheet]] = {}
     for _, closing in closed.values():
@@ -52,7 +53,7 @@ def draw_up(policy: Policy, month: str, totals: Totals) -> Closed:
         origins.append(earlier)
     sheets = []
     for origin in origins:
-        prices, bookings = _outstanding(policy, origin, booked.get(origin, []), totals)
+        prices, bookings = _outstanding(policy, origin, booked.get(origin, []), totals, set(projects))
         if bookings or origin == month:
             sheets.append(Sheet.of(origin, prices, bookings))
     titles = {name: site.title for name, site in policy.sites.items() if site.title}
@@ -60,7 +61,7 @@ def draw_up(policy: Policy, month: str, totals: Totals) -> Closed:
 
 
 def _outstanding(
-    policy: Policy, month: str, booked: Sequence[Sheet], totals: Totals
+    policy: Policy, month: str, booked: Sequence[Sheet], totals: Totals, projects: set[str]
 ) -> tuple[list[PriceList], list[Booking]]:
     days = days_of(month)
     # Prices stay as they were first booked, so that a refund gives back what was billed.
@@ -71,28 +72,30 @@ def _outstanding(
         for category in site.all_categories
     } | frozen
     turns = sorted({days.start, *(since for each in prices.values() for since, _ in each.per_hour)})
-    charged: Counter[Item] = Counter()
-    refunded: Counter[Item] = Counter()
-    for first, following in zip(turns, [*turns[1:], days.stop], strict=True):
+    # By Item, as plain tuples: this goes over every line of every closed month.
+    owed: dict[tuple[str, str, str, int, str, str], tuple[int, int]] = {}
+    for first, following in pairwise([*turns, days.stop]):
+        since: dict[tuple[str, str], int] = {}
         for (site, project, category, user, kind), sums in totals(first, following - 1).items():
-            if (site, category) not in prices:
-                prices[site, category] = _price_list(policy.site(site), category, days)
-            since = max(day for day, _ in prices[site, category].per_hour if day <= first)
-            item = Item(site, project, category, since, user, kind)
-            charged[item] += sums.charged_millis
-            refunded[item] += sums.refunded_millis
+            if (site, category) not in since:
+                listed = prices.setdefault((site, category), _price_list(policy.site(site), category, days))
+                since[site, category] = max(day for day, _ in listed.per_hour if day <= first)
+            item = (site, project, category, since[site, category], user, kind)
+            charged, refunded = owed.get(item, (0, 0))
+            owed[item] = (charged + sums.charged_millis, refunded + sums.refunded_millis)
     # A correction goes to whoever was billed, wherever the project belongs today.
-    billed: dict[Item, tuple[str, str]] = {}
+    billed = {}
     for sheet in booked:
-        for each in sheet.bookings():
-            charged[each.item] -= each.charged_millis
-            refunded[each.item] -= each.refunded_millis
-            billed[each.item] = (each.group, each.experiment)
+        for item, group, experiment, were_charged, were_refunded in sheet.rows():
+            if not projects or item[1] in projects:
+                charged, refunded = owed.get(item, (0, 0))
+                owed[item] = (charged - were_charged, refunded - were_refunded)
+                billed[item] = (group, experiment)
     place = cache(policy.registry.group_and_experiment)
-    bookings = [
-        Booking(item, *(billed.get(item) or place(item.project, item.user)), charged[item], refunded[item])
-        for item in sorted(item for item, millis in charged.items() if millis or refunded[item])
-    ]
+    bookings = []
+    for due in sorted(Item(*item) for item, millis in owed.items() if millis != (0, 0)):
+        group, experiment = billed.get(due) or place(due.project, due.user)
+        bookings.append(Booking(due, group, experiment, *owed[due]))
     used = {(each.item.site, each.item.category) for each in bookings}
     return [each for key, each in sorted(prices.items()) if key in used or not booked], bookings
 
