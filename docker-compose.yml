@@ -90,7 +90,8 @@ services:
 
   server:
     <<: *gridtally
-    command: [serve, --listen, "0.0.0.0:7443"]
+    # Clear text inside the container's network. Set `server.tls` before you publish the port more widely.
+    command: [serve, --listen, "0.0.0.0:7443", --allow-cleartext]
     ports:
       - 127.0.0.1:7443:7443
 

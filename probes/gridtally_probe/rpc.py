@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -77,39 +78,55 @@ class Connection:
     def __init__(
         self,
         address: str,
-        token: str | None = None,
+        token: str | Callable[[], str] | None = None,
         tls: Tls | None = None,
         *,
         allow_cleartext_token: bool = False,
     ) -> None:
+        """In place of a token, a function may give each call's whole `authorization` value."""
         host, _, port = address.rpartition(":")
         if not is_loopback(address) and not (host and port.isdecimal() and "/" not in host):
             raise InputError(f"the server's address should be HOST:PORT, not {address!r}")
-        token = (token or "").strip()
-        if not (token.isascii() and token.isprintable()):
-            raise InputError("the token holds characters that no token has")
+        if isinstance(token, str):
+            token = token.strip()
+            if not (token.isascii() and token.isprintable()):
+                raise InputError("the token holds characters that no token has")
         if token and not (tls or allow_cleartext_token or is_loopback(address)):
             raise InputError(
                 f"{address} is not on this host, and the token would travel in clear text. "
                 "Use TLS, or ask for this with allow_cleartext_token"
             )
         self.address = address
-        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._token = token
         self._channel = _open_channel(address, tls)
 
     def call(self, request: Message, response_type: type[R], timeout: float = DEFAULT_TIMEOUT) -> R:
         import grpc
 
-        method = method_for(request.DESCRIPTOR)
         rpc = self._channel.unary_unary(
-            f"/{method.containing_service.full_name}/{method.name}",
-            request_serializer=type(request).SerializeToString,
-            response_deserializer=response_type.FromString,
+            _path(request), type(request).SerializeToString, response_type.FromString
         )
         try:
-            return rpc(request, timeout=timeout, metadata=self._metadata)
+            return rpc(request, timeout=timeout, metadata=self._metadata())
         except grpc.RpcError as error:
             raise self._failure(error.code().name, error.details() or "", timeout) from None
+
+    def stream(
+        self, request: Message, response_type: type[R], timeout: float = DEFAULT_TIMEOUT
+    ) -> Generator[R, None, None]:
+        """A server-streaming RPC. The timeout is for all of it; closing the generator cancels it."""
+        import grpc
+
+        rpc = self._channel.unary_stream(
+            _path(request), type(request).SerializeToString, response_type.FromString
+        )
+        responses = rpc(request, timeout=timeout, metadata=self._metadata())
+        try:
+            yield from responses
+        except grpc.RpcError as error:
+            raise self._failure(error.code().name, error.details() or "", timeout) from None
+        finally:
+            responses.cancel()
 
     def close(self) -> None:
         self._channel.close()
@@ -120,6 +137,11 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _metadata(self) -> tuple[tuple[str, str], ...]:
+        if not (token := self._token):
+            return ()
+        return (("authorization", f"Bearer {token}" if isinstance(token, str) else token()),)
+
     def _failure(self, status: str, details: str, timeout: float) -> GridtallyError:
         if status in _ERRORS:
             return _ERRORS[status](details or status)
@@ -128,6 +150,11 @@ class Connection:
         if status == "DEADLINE_EXCEEDED":
             return UnavailableError(f"the server at {self.address} did not answer within {timeout:g} s")
         return GridtallyError(f"the server at {self.address} failed ({status}): {details}")
+
+
+def _path(request: Message) -> str:
+    method = method_for(request.DESCRIPTOR)
+    return f"/{method.containing_service.full_name}/{method.name}"
 
 
 def _open_channel(address: str, tls: Tls | None) -> grpc.Channel:

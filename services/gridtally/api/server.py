@@ -3,6 +3,7 @@
 import logging
 import ssl
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from gridtally.api import callers, routes
 from gridtally.api.binding import bind_fault, check_bind, tls_context
 from gridtally.books.books import Caller
 from gridtally.books.throttle import ThrottledError
+from gridtally.monitoring.metrics import observe_rpc
 from gridtally.service import Service
 from gridtally.settings.servers import ServerTls
 from gridtally_probe import errors
@@ -183,8 +185,8 @@ def _authorization(context: grpc.ServicerContext) -> str:
 
 @contextmanager
 def _statuses(method: str, context: grpc.ServicerContext) -> Iterator[None]:
-    """The one place where faults become statuses."""
-    status = grpc.StatusCode.CANCELLED
+    """The one place where faults become statuses, and calls are timed."""
+    status, started = grpc.StatusCode.CANCELLED, time.monotonic()
     try:
         yield
         status = grpc.StatusCode.OK
@@ -198,6 +200,8 @@ def _statuses(method: str, context: grpc.ServicerContext) -> Iterator[None]:
         log.exception("%s failed", method)
         status = grpc.StatusCode.INTERNAL
         context.abort(status, "a bug; the server's log has the details")
+    finally:
+        observe_rpc(method, status.name, time.monotonic() - started)
 
 
 def _credentials(tls: ServerTls) -> grpc.ServerCredentials:

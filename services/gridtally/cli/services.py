@@ -1,7 +1,6 @@
 """`serve` and `worker`: the processes that run for good."""
 
 import contextlib
-import importlib.util
 import logging
 import signal
 import threading
@@ -16,11 +15,6 @@ DEFAULT_ADDRESS = "127.0.0.1:7443"
 log = logging.getLogger(__name__)
 
 
-def _start_logging() -> None:
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("opensearch").setLevel(logging.ERROR)
-
-
 @click.command()
 @click.option("--listen", metavar="HOST:PORT", help=f"Else `server.listen`, else {DEFAULT_ADDRESS}.")
 @click.option(
@@ -33,6 +27,7 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
 
     The books are those of the home: SQLite, or the Kafka and OpenSearch of its settings.
     """
+    from gridtally import monitoring, web
     from gridtally.api import duties
     from gridtally.api.http import HttpServer, duty_listeners
     from gridtally.api.server import Server
@@ -41,7 +36,7 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
     if allow_cleartext:
         cleartext = settings.server.model_copy(update={"allow_cleartext": True})
         installation.settings = settings = settings.model_copy(update={"server": cleartext})
-    _start_logging()
+    monitoring.start(settings, "server")
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -49,10 +44,7 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
     listen = listen or settings.server.listen or (None if local else DEFAULT_ADDRESS)
     server = Server(service, listen, installation.admin_token, local)
     chores = [duties.Duty("health", 2, server.check_health), *duties.all_duties(service)]
-    listeners = duty_listeners(service)
-    if importlib.util.find_spec("gridtally.web"):
-        web = importlib.import_module("gridtally.web")
-        listeners += web.listeners(service, installation.admin_token) if hasattr(web, "listeners") else []
+    listeners = [*duty_listeners(service), *web.listeners(service, installation.admin_token)]
     with contextlib.ExitStack() as running:
         for listener in listeners:
             http = HttpServer(listener, settings.server)
@@ -77,7 +69,8 @@ def worker(installation: Installation) -> None:
         raise InputError(
             "a worker needs `kafka` and `opensearch` in the settings; or try `gridtally stack up`"
         )
+    from gridtally import monitoring
     from gridtally.streams.worker import run_worker
 
-    _start_logging()
+    monitoring.start(installation.settings, "worker")
     run_worker(installation.open_service().books, kafka)

@@ -36,7 +36,7 @@ def write_plan(folder: StackFolder, software: Software, workers: int) -> Plan:
         opensearch=opensearch_program(
             software, folder.path / "opensearch", ports["opensearch"], ports["opensearch-transport"]
         ),
-        server=Program(command=[*gridtally, "serve", "--listen", plan.address("server")], folder=folder.home),
+        server=Program(command=[*gridtally, "serve", "--local", plan.address("server")], folder=folder.home),
     )
     write_whole(folder.plan_file, plan.model_dump_json(indent=2))
     return plan

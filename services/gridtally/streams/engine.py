@@ -14,6 +14,7 @@ from typing import Any
 
 import faust
 from faust.app.base import BootStrategy
+from faust.auth import Credentials, SASLCredentials, SSLCredentials
 from faust.transport.consumer import RecordMap
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
@@ -22,6 +23,7 @@ from faust.types.tuples import ConsumerMessage
 from gridtally.settings import KafkaSettings
 from gridtally.streams.group import group_id, worker_id
 from gridtally.streams.topics import full_name
+from gridtally_probe.credentials import read_secret
 
 MAX_HELD_MESSAGES = 2000
 """For each topic. Below Faust's own back-pressure, which counts only messages and sleeps by the second."""
@@ -111,6 +113,18 @@ class _WithoutProducer(BootStrategy):
     enable_kafka_producer = False  # It hides failed deliveries; `topics.publish` does not.
 
 
+def _credentials(kafka: KafkaSettings) -> Credentials | None:
+    context = kafka.tls_context() if kafka.uses_tls else None
+    if not kafka.sasl_password_file:
+        return SSLCredentials(context) if context else None
+    return SASLCredentials(
+        username=kafka.sasl_user,
+        password=read_secret(kafka.sasl_password_file, "Kafka password"),
+        mechanism=kafka.sasl_mechanism,
+        ssl_context=context,
+    )
+
+
 class Engine(faust.App):
     BootStrategy = _WithoutProducer
 
@@ -119,6 +133,7 @@ class Engine(faust.App):
             group_id(kafka),
             loop=asyncio.get_running_loop(),
             broker=[f"kafka://{address.strip()}" for address in kafka.bootstrap.split(",")],
+            broker_credentials=_credentials(kafka),
             broker_client_id=worker_id(os.getpid()),
             key_serializer="raw",
             value_serializer="raw",

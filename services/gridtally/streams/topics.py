@@ -10,7 +10,6 @@ from confluent_kafka.cimpl import NewTopic
 
 from gridtally.settings import KafkaSettings
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
-from gridtally_probe.kafka import KafkaAccess
 
 Topic = Literal["usage", "charges", "rejects", "alerts"]
 
@@ -44,7 +43,7 @@ def full_name(kafka: KafkaSettings, topic: Topic) -> str:
 
 def client_config(kafka: KafkaSettings) -> dict[str, Any]:
     # Faults reach the caller as errors, so librdkafka need not print them.
-    return KafkaAccess(kafka.bootstrap).librdkafka_config() | {
+    return kafka.access().librdkafka_config() | {
         "log_level": 0,
         "reconnect.backoff.max.ms": 2000,
     }
@@ -57,11 +56,15 @@ def kafka_fault(kafka: KafkaSettings, doing: str, error: KafkaError) -> Gridtall
 
 def ensure_topics(kafka: KafkaSettings) -> None:
     """Creates the topics that are missing. Those that exist are left as their owner set them."""
-    admin = AdminClient(client_config(kafka))
+    causes: list[KafkaError] = []
+    admin = AdminClient(client_config(kafka) | {"error_cb": causes.append})
     try:
         present = admin.list_topics(timeout=TIMEOUT_SECONDS).topics
     except KafkaException as error:
-        raise kafka_fault(kafka, "list topics", error.args[0]) from error
+        # A wrong password or certificate shows only in the callback; the call itself just times out.
+        admin.poll(0)
+        telling = (each for each in causes if each.code() in (each._AUTHENTICATION, each._SSL))
+        raise kafka_fault(kafka, "list topics", next(telling, error.args[0])) from error
     missing = [_new_topic(kafka, topic) for topic in TOPIC_BYTES if full_name(kafka, topic) not in present]
     if not missing:
         return
