@@ -16,10 +16,12 @@ from gridtally.cli.context import Installation, data_folder, login, pass_install
 from gridtally.cli.importing import load, site_options
 from gridtally.cli.output import say
 from gridtally.cli.reports import show_explanations
+from gridtally.example import probes
 from gridtally.example.jobs import history_lines, sacct_lines
 from gridtally.example.sites import DAYS, site_files
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire import query_pb2 as query
 
 PROJECT = "proteins"
@@ -56,6 +58,7 @@ def demo(installation: Installation) -> None:
         path = folder / name
         path.write_text("".join(f"{line}\n" for line in lines(now)))
         say(f"{name:<11} {load(installation, [str(path)], site_options(client, site, None)).summary()}")
+    _report_as_probes(client, now)
     client.call(admin.SweepRequest(), admin.SweepResponse)
 
     _heading(f"idracct --project {PROJECT}")
@@ -68,7 +71,14 @@ def demo(installation: Installation) -> None:
     show_explanations(
         client.call(query.ExplainJobRequest(job_id=job_id), query.ExplainJobResponse).explanations, "table"
     )
-    _suggest(installation.home.resolve(), job_id)
+    _suggest(installation.home.resolve(), job_id, served=bool(installation.address))
+
+
+def _report_as_probes(client: Client, now: int) -> None:
+    since = datetime.fromtimestamp(now - 2 * 86_400, UTC).date().isoformat()
+    request = query.ListJobsRequest(selection=query.Selection(from_date=since))
+    for batch in probes.batches(client.call(request, query.ListJobsResponse).jobs, now):
+        client.call(ingest.SubmitRequest(batch=batch), ingest.SubmitResponse)
 
 
 def _heading(text: str) -> None:
@@ -85,7 +95,7 @@ def _telling_job(client: Client) -> str:
     return next(telling, jobs[0]).record.job_id
 
 
-def _suggest(home: Path, job_id: str) -> None:
+def _suggest(home: Path, job_id: str, served: bool) -> None:
     _heading("Try next")
     setting = f"export GRIDTALLY_HOME={shlex.quote(str(home))}"
     scripts = Path(sys.executable).parent
@@ -101,3 +111,8 @@ def _suggest(home: Path, job_id: str) -> None:
     )
     for command, remark in steps:
         click.echo(f"  {command:<52}  # {remark}" if remark else f"  {command}")
+    _heading("See it all in a browser")
+    click.echo(f"  {setting}")
+    if not served:
+        click.echo(f"  {'gridtally serve &':<52}  # the portal, on this host only")
+    click.echo(f"  {'gridtally login --wait 30':<52}  # prints a link that signs you in")

@@ -1,0 +1,99 @@
+"""Times every page of the portal on given books, as an operator and as the busiest project's busiest user.
+
+usage: portal_pages.py --home DIR [--rounds N]
+
+Requests are made in this process, with a session that is removed afterwards. Exits with 1 if a page's median
+CPU time is over the budget. In streaming mode the servers' work shows in the elapsed time only.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urlencode
+
+from gridtally.books import sessions
+from gridtally.books.books import Caller
+from gridtally.core.days import day_text
+from gridtally.core.scope import Scope
+from gridtally.service import Service, open_service
+from gridtally.settings import Settings, load_settings
+from gridtally.web.app import create_app
+from gridtally.web.pages import all_pages
+from gridtally_probe.reading import run_key
+
+BUDGET_MS = 300
+
+
+def plan(service: Service) -> dict[Caller, list[str]]:
+    store = service.books.store
+    runs = store.totals(Scope(), ["project"])
+    [project] = max(runs, key=lambda key: runs[key].runs)
+    users = store.totals(Scope(projects=(str(project),)), ["user"])
+    [user] = max(users, key=lambda key: users[key].runs)
+    [run] = store.find_runs(Scope(projects=(str(project),), users=(str(user),), standing=("charged",)), 1)
+    last = run.price.last_day
+    filtered = [
+        ("/", {"days": 365, "by": "site"}),
+        ("/", {"days": 30}),
+        ("/project", {"name": project, "at": day_text(last)}),
+        ("/jobs", {"project": project}),
+        ("/jobs", {"user": user}),
+        ("/jobs", {"category": run.price.slices[0].category}),
+        ("/jobs", {"from": day_text(last - 200), "to": day_text(last - 170)}),
+        ("/jobs", {"sort": "-charge"}),
+        ("/job", {"id": run_key(run.record)}),
+        ("/cluster", {"days": 365, "to": day_text(last)}),
+    ]
+    roles = {route.path: route.roles for page in all_pages() for route in page.routes}
+    asked = [*((page.routes[0].path, {}) for page in all_pages()), *filtered]
+    return {
+        caller: [
+            f"{path}?{urlencode(query)}".rstrip("?") for path, query in asked if caller.role in roles[path]
+        ]
+        for caller in (Caller("benchmark", "operator"), Caller("benchmark", "user", login=str(user)))
+    }
+
+
+def time_pages(service: Service, caller: Caller, urls: list[str], rounds: int) -> float:
+    """Returns the worst median."""
+    client = create_app(service, "benchmark", "127.0.0.1:80", "http://localhost").test_client()
+    client.get(f"/sign-in?code={sessions.create_link(service.call(caller))[0]}")
+    worst = 0.0
+    for url in urls:
+        cpu, elapsed = [], []
+        for _ in range(rounds):
+            cpu_start, start = time.process_time(), time.perf_counter()
+            response = client.get(url)
+            cpu.append(1000 * (time.process_time() - cpu_start))
+            elapsed.append(1000 * (time.perf_counter() - start))
+            assert response.status_code == 200, f"{url}: {response.status}"
+        median = statistics.median(cpu)
+        figures = (cpu[0], median, statistics.median(elapsed), len(response.data) / 1000)
+        print(f"{caller.role:<9}", *(f"{each:>10.0f}" for each in figures), f" {url}")
+        worst = max(worst, median)
+    client.post("/sign-out")
+    return worst
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--home", type=Path, required=True)
+    parser.add_argument("--rounds", type=int, default=5)
+    given = parser.parse_args()
+    file = given.home / "settings.yaml"
+    service = open_service(given.home, load_settings(file) if file.exists() else Settings())
+    runs = sum(
+        sums.runs for key, sums in service.books.store.totals(Scope(), ["secondary"]).items() if not key[0]
+    )
+    if not runs:
+        sys.exit(f"{given.home} holds no runs")
+    print(f"{runs:,} runs of {len(service.books.store.projects()):,} projects")
+    print(f"{'role':<9}", *(f"{each:>10}" for each in ("first CPU", "CPU ms", "elapsed ms", "kB")), " page")
+    worst = max(time_pages(service, caller, urls, given.rounds) for caller, urls in plan(service).items())
+    sys.exit(f"over the budget of {BUDGET_MS} ms" if worst > BUDGET_MS else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,108 @@
+"""The tables that several pages show: balances, alerts and sources."""
+
+from collections.abc import Iterable
+
+import flask
+
+from gridtally.api.client import pages
+from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
+from gridtally.web.visit import Visit
+from gridtally.web.wording import duration, hours, percent
+from gridtally_probe.wire import query_pb2 as query
+
+MAX_ALERTS = 8
+_SOURCE_TONES: dict[str, Tone] = {"live": "good", "behind": "warn", "silent": "bad"}
+
+
+def used_share(balance: query.Balance) -> float:
+    """Of the hours granted, after refunds."""
+    return 1 - balance.remaining_millis / balance.granted_millis if balance.granted_millis else 0
+
+
+def outlook(balance: query.Balance) -> Badge:
+    if balance.status != "ok":
+        return Badge(balance.status, "bad" if balance.grant_ids else "warn")
+    if balance.remaining_millis <= 0:
+        return Badge("used up", "bad")
+    if balance.exhaustion_date:
+        return Badge(f"runs out {balance.exhaustion_date}", "warn")
+    return Badge("will last", "good")
+
+
+def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) -> Table:
+    figures = [Number(label, "number minor") for label in ("Granted", "Used", "Refunded")]
+    return Table(
+        [
+            "Project",
+            "Category",
+            *figures,
+            Number("Hours left"),
+            Number("Spent"),
+            Column("Until", "minor"),
+            "Outlook",
+        ],
+        [
+            [
+                Link(each.project, flask.url_for("project", name=each.project, at=visit.date("at") or None)),
+                each.category,
+                *map(
+                    hours,
+                    (each.granted_millis, each.used_millis, each.refunded_millis, each.remaining_millis),
+                ),
+                Meter(percent(used_share(each)), used_share(each)) if each.granted_millis else "",
+                each.to_date,
+                outlook(each),
+            ]
+            for each in balances
+        ],
+        empty,
+    )
+
+
+def alerts_table(visit: Visit, selection: query.Selection) -> Table:
+    """The latest few."""
+    request = query.ListAlertsRequest(selection=selection, page_size=10_000)
+    alerts = [each for page in pages(visit.client, request, query.ListAlertsResponse) for each in page.alerts]
+    return Table(
+        ["Date", Column("Alert", "prose")],
+        [[each.date, each.message] for each in alerts[: -MAX_ALERTS - 1 : -1]],
+        "No alerts. The `alerts` key of a site file says when one is raised.",
+    )
+
+
+def sources_table(visit: Visit, detailed: bool = False) -> Table:
+    """Those in trouble first."""
+
+    def ago(time: int) -> str:
+        return f"{duration(visit.now - time)} ago" if time else "unknown"
+
+    sources = visit.ask(query.ListSourcesRequest(), query.ListSourcesResponse).sources
+    columns: list[Column | str] = [
+        "Source",
+        "State",
+        "Usage up to",
+        "Last heard",
+        "Probe",
+        Column("Problems", "prose"),
+    ]
+    rows = []
+    for source in sorted(sources, key=lambda each: each.state not in ("silent", "behind")):
+        beat = source.heartbeat
+        gaps = [
+            f"records lost from {visit.moment(each.start_time)} to {visit.moment(each.end_time)}"
+            for each in beat.gaps[-3:]
+        ]
+        spool = [f"{beat.spool_bytes:,} bytes in its spool"] if beat.spool_bytes else []
+        rows.append(
+            [
+                f"{beat.site}/{beat.cluster}",
+                Badge(source.state, _SOURCE_TONES.get(source.state, "plain")),
+                ago(beat.complete_until),
+                ago(beat.sent_time),
+                f"{beat.probe_version} on {beat.host}" if beat.host else beat.probe_version,
+                "; ".join([*beat.problems, *spool, *gaps]) or "none",
+            ]
+        )
+    width = len(columns) if detailed else 3
+    empty = "No probe has reported. Run `gridtally-probe` beside a scheduler to keep the books current."
+    return Table(columns[:width], [row[:width] for row in rows], empty)
