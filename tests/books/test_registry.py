@@ -258,8 +258,17 @@ def test_a_sync_books_changes_and_no_accidents(embedded, database):
     database.do("ALTER TABLE gone RENAME TO nodes")
     assert "Journal entry 2" in sync("--force")
     database.do("DELETE FROM nodes")
-    assert "hosts would go from 1 rows to 0" in sync(status=1)
+    assert "hosts would go from 1 row to 0" in sync(status=1)
     assert len(embedded.rows("journal")) == 2
+
+
+def test_an_emptied_table_of_projects_is_noticed_though_members_name_them(embedded, sqlite):
+    queries = sqlite.settings["queries"] | {"projects": "SELECT 'astro' AS project, node AS title FROM nodes"}
+    del queries["hosts"]
+    sqlite.configure(embedded, queries=queries)
+    embedded.run("registry", "sync")
+    sqlite.do("DELETE FROM nodes")
+    assert "projects would go from 2 rows to 0" in embedded.run("registry", "sync", status=1).output
 
 
 @pytest.mark.servers
@@ -292,32 +301,32 @@ def test_bad_settings_are_named(embedded, sqlite, settings, message):
     assert sqlite.connection.execute("SELECT count(*) FROM people").fetchone() == (12,)
 
 
-def test_servers_ask_early_for_a_missing_name_and_do_not_hammer(centre, sqlite):
+def test_servers_ask_early_for_a_missing_name_and_do_not_hammer(embedded, sqlite):
     now = [time.time()]
-    settings = load_settings(sqlite.configure(centre))
+    settings = load_settings(sqlite.configure(embedded))
 
     def asks_after(seconds):
         """Two servers, just started, look at the same books."""
         now[0] += seconds
-        services = [Service(Books(centre.books.store, lambda: now[0]), settings) for _ in range(2)]
+        services = [Service(Books(embedded.books.store, lambda: now[0]), settings) for _ in range(2)]
         return sum(duty.work() for each in services for duty in duties(each))
 
-    centre.apply(BY_SPEED)
+    embedded.apply(BY_SPEED)
     assert asks_after(0) == 1
-    centre.load(job(1, int(now[0]) - 7200, 1))
+    embedded.load(job(1, int(now[0]) - 7200, 1))
     assert asks_after(4000) == 0
 
     sqlite.do("INSERT INTO nodes VALUES ('n2', 20, NULL)")
-    centre.load(job(2, "2026-02-01T00:00", 1, hosts="n2"), status=1)
+    embedded.load(job(2, "2026-02-01T00:00", 1, hosts="n2"), status=1)
     assert asks_after(1) == 1
-    assert jobs(centre)["2"]["charges"] == {"CPU": 7200}
-    assert centre.rows("journal")[-1]["reason"] == "jobs show names that the registry lacks"
+    assert jobs(embedded)["2"]["charges"] == {"CPU": 7200}
+    assert embedded.rows("journal")[-1]["reason"] == "jobs show names that the registry lacks"
 
-    centre.load(job(3, int(now[0]) - 9000, 1, user="ghost"))
+    embedded.load(job(3, int(now[0]) - 9000, 1, user="ghost"))
     assert [asks_after(each) for each in (100, 200, 300, 3000, 300)] == [0, 1, 0, 0, 1]
     sqlite.do("INSERT INTO people VALUES ('ghost', 'g@example.org', 'astro', 0)")
     assert [asks_after(each) for each in (3600, 3600, 86_400)] == [1, 0, 1]
-    assert len(centre.rows("journal")) == 4
+    assert len(embedded.rows("journal")) == 4
 
     sqlite.do("ALTER TABLE nodes RENAME TO gone")
     with pytest.raises(UnavailableError, match="nothing was changed"):

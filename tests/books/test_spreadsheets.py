@@ -44,6 +44,10 @@ def test_every_way_to_save_it_reads_the_same(text):
     assert read(text) == [RIGHT]
 
 
+def test_an_accent_reads_the_same_however_it_is_composed():
+    assert read(HEAD + "me\u0301te\u0301o,CPU,1,,")[0]["project"] == "m\xe9t\xe9o"
+
+
 def test_options_settle_what_the_file_cannot():
     text = "project;category;hours;from;to\nmétéo;CPU;1.500;01/02/2026;03/04/2026\n".encode("cp1252")
     [row] = read(text, encoding="cp1252", date_order="mdy", decimal_mark=",")
@@ -120,6 +124,7 @@ def test_the_kind_of_a_table_shows_in_its_columns():
     assert read("User,Account\nann,astro", layouts) == [{"project": "astro", "login": "ann"}]
     assert read("name,title\nx,y", layouts, "Groups 2026.csv") == [{"group": "x", "title": "y"}]
     assert read("project,title,start,end\nx,y,,", layouts) == [{"project": "x", "title": "y"}]
+    assert read("```\nhardware,cores\nx,8\nTotal,8\n```", layouts) == [{"hardware": "x", "cores": "8"}]
     for text in ("name,title\nx,y", (EXAMPLES / "grants.csv").read_text()):
         with pytest.raises(InputError, match="--kind"):
             read(text, layouts)
@@ -158,6 +163,9 @@ def test_two_like_rows_need_ids_and_options_fill_in_columns(embedded):
         ":3: the same grant as on line 2" in embedded.run("grant", "import", twice, *options, status=1).output
     )
     embedded.run("grant", "import", embedded.write("id,project,hours\na,astro,10\nb,astro,10\n"), *options)
+    for name, cause in (("ASTRO", "ASTRO is elsewhere astro"), ("a\tb", "does not print")):
+        path = embedded.write(f"project,hours\n{name},10\n")
+        assert cause in embedded.run("grant", "import", path, *options, status=1).output
     assert embedded.balance()["granted_hours"] == 20
 
 

@@ -154,7 +154,7 @@ class Mailbox(NamedTuple):
         def one(alert: Alert, progress: Progress) -> Progress | None:
             key = self.recipient.key(alert)
             new = how(progress.deliveries.get(key))
-            return new and Progress(deliveries=progress.deliveries | {key: new})
+            return Progress(deliveries=progress.deliveries | {key: new}) if new else None
 
         return _change(self.books, alerts, one)
 

@@ -7,6 +7,7 @@ from itertools import islice
 from gridtally.books.books import Call
 from gridtally.books.journal import decide
 from gridtally.books.requests import page
+from gridtally.core.amounts import count
 from gridtally.core.entries import RegistryLoaded
 from gridtally.core.forms import suggestion
 from gridtally.core.policy import Policy
@@ -37,8 +38,10 @@ def load_registry(call: Call, request: wire.LoadRegistryRequest) -> wire.LoadReg
         response.Clear()
         for kind in COLUMNS:
             were, are = set(to_rows(old, kind)), set(to_rows(new, kind))
-            if request.HasField("max_loss_percent") and any(each.kind == kind for each in request.tables):
-                _check_loss(kind, len(were), len(are), request.max_loss_percent)
+            sizes = [len(table.rows) for table in request.tables if table.kind == kind]
+            if request.HasField("max_loss_percent") and sizes and were - are:
+                # Memberships also name projects, and would hide that the table of projects is empty.
+                _check_loss(kind, len(were), len(are) if any(sizes) else 0, request.max_loss_percent)
             if were != are:
                 response.changes.add(kind=kind, added=len(are - were), removed=len(were - are))
         if not response.changes:
@@ -71,9 +74,9 @@ def _check_kind(kind: str) -> None:
 
 
 def _check_loss(kind: str, had: int, has: int, most_percent: int) -> None:
-    if had and (not has or (had >= SMALL_TABLE and 100 * (had - has) > most_percent * had)):
+    if not has or (had >= SMALL_TABLE and 100 * (had - has) > most_percent * had):
         raise InputError(
-            f"{kind} would go from {had:,} rows to {has:,}, so nothing was changed; "
+            f"{kind} would go from {count(had, 'row')} to {has:,}, so nothing was changed; "
             "if that is right, run `gridtally registry sync --force`"
         )
 

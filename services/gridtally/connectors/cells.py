@@ -30,7 +30,7 @@ class Dates:
             for text in dict.fromkeys(cells):
                 self._orders = self._orders & _readings(_split(text)[0]).keys() or self._orders
 
-    def date(self, text: str) -> str:
+    def day(self, text: str) -> str:
         return self._day(_split(text)[0]).isoformat()
 
     def moment(self, text: str) -> str:
@@ -38,8 +38,8 @@ class Dates:
         if not clock:
             return datetime.combine(self._day(day), time.min).isoformat()
         hour, rest, half, zone = clock.groups("")
-        hour = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
-        iso = f"{self._day(day)}T{hour:02}{rest}{zone.upper().replace('UTC', 'Z')}"
+        hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour)
+        iso = f"{self._day(day)}T{hours:02}{rest}{zone.upper().replace('UTC', 'Z')}"
         try:
             return datetime.fromisoformat(iso).isoformat()
         except ValueError:

@@ -22,6 +22,8 @@ def new_grants(
     """The rows to book, each with an id, and warnings."""
     by_id = {each.id: each for each in booked}
     by_period = {(each.project, each.category.lower(), each.from_date, each.to_date): each for each in booked}
+    granted = {each.project for each in booked}
+    spellings = {name.casefold(): name for name in granted}
     fresh, warnings = [], []
     lines: dict[str, int] = {}
     for line, cells in table.rows:
@@ -30,6 +32,11 @@ def new_grants(
         for name in ("project", "category", "hours"):
             if name not in fields:
                 raise InputError(f"{place}: {name}: a value is required")
+        project = fields["project"]
+        if not project.isprintable():
+            raise InputError(f"{place}: project: {project[:100]!r} holds a character that does not print")
+        if project not in granted and spellings.setdefault(project.casefold(), project) != project:
+            raise InputError(f"{place}: project: {project} is elsewhere {spellings[project.casefold()]}")
         left_it = Decimal(fields.pop("transferred_hours", 0))
         named = "id" in fields
         name = fields.setdefault("id", _made_id(fields))

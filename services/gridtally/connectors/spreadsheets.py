@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -51,6 +52,7 @@ def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: 
         ) from None
     except LookupError:
         raise InputError(f"--encoding: {conventions.encoding!r} is not an encoding of text") from None
+    text = unicodedata.normalize("NFC", text)  # Or an accent would make two names of one.
     separator, number, header = _find_header(text, name, layouts)
     warnings = header.check(f"{name}:{number}")
     lines = (line for line in _lines(text, name, separator) if line[0] > number)
@@ -136,7 +138,9 @@ def _body(lines: Iterable[Line], name: str, header: Header, warnings: list[str])
         cells = cells[:width] + [""] * (width - len(cells))
         first = next(filter(None, cells))
         incomplete = not all(cells[header.places[column]] for column in header.layout.required)
-        if (first.startswith("#") and not any(cells[1:])) or (incomplete and squeezed(first) == "total"):
+        # A project may be called Total; a machine is not.
+        total = squeezed(first) == "total" and (incomplete or "score" in header.layout.columns)
+        if total or (first.startswith(("#", "```")) and not any(cells[1:])):
             warnings.append(f"{name}:{number}: not read: a comment or a total")
         elif cells != titles:
             yield number, cells
@@ -162,7 +166,7 @@ def tabulate(
 
     dates = Dates(all_of(DATES), conventions.date_order)
     numbers = Numbers(all_of(NUMBERS), conventions.decimal_mark, commas_separate=commas_separate)
-    read_date = dates.moment if "until" in header.layout.columns else dates.date
+    read_date = dates.moment if "until" in header.layout.columns else dates.day
     readers = dict.fromkeys(DATES, read_date) | dict.fromkeys(NUMBERS, numbers.number)
     if "until" in header.places and squeezed(header.titles[header.places["until"]]) != "until":
         readers["until"] = dates.last_moment

@@ -195,7 +195,7 @@ def _records(registry: Registry, kind: str) -> Iterator[dict[str, Any]]:
     else:
         named = [(e.names, e) for e in registry.hosts] if kind == "hosts" else getattr(registry, kind).items()
         for name, thing in named:
-            fields = {key: name} | thing.model_dump()
+            fields: dict[str, Any] = {key: name} | thing.model_dump()
             yield from (fields | score for score in fields.get("scores") or [{}])
 
 
