@@ -95,6 +95,7 @@ def test_runs_are_written_only_by_who_read_the_latest_and_found_by_scope(store):
         return [each.record.job_id for each in all_runs(store, Scope(**scope), page_size=1)]
 
     assert found() == ["2", "1", "3"]
+    assert (store.runs_by_key("", 2), store.runs_by_key(key, 5)) == ([one, two], [two, long])
     assert found(users=("bo",)) == found(projects=("bio", "absent")) == found(job_ids=("2",)) == ["2"]
     assert found(first_day=DAY - 399, last_day=DAY - 399) == found(clusters=("beta",)) == ["3"]
     assert found(first_day=DAY + 1) == found(sites=("south",)) == found(standing=("void",)) == []

@@ -6,11 +6,9 @@ from typing import TypeVar
 
 from gridtally.books.books import Call
 from gridtally.books.intake import RECEIPT
-from gridtally.books.requests import position_from, position_token
 from gridtally.books.rerating import PROGRESS
-from gridtally.books.store import position_of
-from gridtally.core.scope import Scope
 from gridtally_probe.errors import InputError
+from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
 
@@ -43,10 +41,10 @@ def read_facts(call: Call, request: wire.ReadFactsRequest) -> wire.ReadFactsResp
 
 
 def read_runs(call: Call, request: wire.ReadRunsRequest) -> wire.ReadRunsResponse:
-    held = call.books.store.find_runs(Scope(), PAGE, position_from(request.page_token))
+    held = call.books.store.runs_by_key(request.page_token, PAGE)
     runs, more = _page(held, Run.ByteSize)
     return wire.ReadRunsResponse(
-        page=wire.BackupPage(runs=runs), next_page_token=position_token(position_of(runs[-1])) if more else ""
+        page=wire.BackupPage(runs=runs), next_page_token=run_key(runs[-1].record) if more else ""
     )
 
 

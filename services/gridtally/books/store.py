@@ -74,6 +74,9 @@ class Store(Protocol):
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
         """By falling Position. The scope's categories are not applied."""
 
+    def runs_by_key(self, after: str, limit: int) -> list[Run]:
+        """A key never changes, so paging misses no run however the runs change meanwhile."""
+
     def settle(self, days: Collection[ProjectDay]) -> None:
         """Makes the totals of these days show the runs written so far, whoever else is writing."""
 

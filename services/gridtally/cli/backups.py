@@ -1,8 +1,6 @@
 """`gridtally backup` and `gridtally restore`."""
 
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from pathlib import Path
 
 import click
@@ -11,17 +9,13 @@ from gridtally.api.client import Client, pages
 from gridtally.books.alerts import OUTBOX
 from gridtally.books.books import JOURNAL
 from gridtally.books.sources import SOURCE
-from gridtally.books.store import position_of
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS
 from gridtally.cli.output import moment, output_option, progress, show
 from gridtally.connectors.archives import Manifest, open_archive, write_archive
-from gridtally_probe.errors import UnavailableError
 from gridtally_probe.output import printable
-from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 
-MAX_PASSES = 8
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -52,34 +46,8 @@ def _all_facts(client: Client) -> Iterator[wire.BackupPage]:
 
     # A source vouches for runs, runs raise alerts, an alert is in the outbox first, and all cite the journal.
     yield from facts(kinds() & {SOURCE})
-    yield from _all_runs(client)
+    yield from (each.page for each in pages(client, wire.ReadRunsRequest(), wire.ReadRunsResponse))
     yield from facts([*sorted(kinds() - {SOURCE, OUTBOX, JOURNAL}), OUTBOX, JOURNAL])
-
-
-def _all_runs(client: Client) -> Iterator[wire.BackupPage]:
-    """Each once. Runs come by their end, so one that is reported again can jump behind the reader.
-
-    So all are read twice; and then again, as far down as any had been missed, until none was.
-    """
-    try:
-        # An unnamed database lives in a temporary file, so that memory does not grow with the books.
-        with closing(sqlite3.connect("")) as seen:
-            seen.execute("CREATE TABLE runs (key TEXT PRIMARY KEY) WITHOUT ROWID")
-            floor = 0
-            for number in range(MAX_PASSES):
-                lowest = None
-                for each in pages(client, wire.ReadRunsRequest(), wire.ReadRunsResponse):
-                    runs, insert = each.page.runs, "INSERT OR IGNORE INTO runs VALUES (?)"
-                    if fresh := [run for run in runs if seen.execute(insert, [run_key(run.record)]).rowcount]:
-                        lowest = position_of(fresh[-1]).end_time
-                        yield wire.BackupPage(runs=fresh)
-                    if runs and position_of(runs[-1]).end_time < floor:
-                        break
-                if lowest is None:
-                    return
-                floor = lowest if number else 0
-    except sqlite3.OperationalError as error:
-        raise UnavailableError(f"cannot keep the list of runs in $TMPDIR: {error}") from error
 
 
 @click.command()

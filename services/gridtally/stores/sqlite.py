@@ -162,6 +162,10 @@ class SqliteStore:
         sql += " ORDER BY end_time DESC, key DESC LIMIT ?"
         return [Run.FromString(run) for (run,) in self._rows(sql, *values, limit)]
 
+    def runs_by_key(self, after: str, limit: int) -> list[Run]:
+        rows = self._rows("SELECT run FROM runs WHERE key > ? ORDER BY key LIMIT ?", after, limit)
+        return [Run.FromString(run) for (run,) in rows]
+
     def settle(self, days: Collection[ProjectDay]) -> None:
         pass
 

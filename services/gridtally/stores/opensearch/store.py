@@ -124,6 +124,12 @@ class OpenSearchStore:
         if after:
             filters.append({"range": {"end_time": {"lte": after.end_time}}})
             body["search_after"] = list(after)
+        return self._search_runs(body)
+
+    def runs_by_key(self, after: str, limit: int) -> list[Run]:
+        return self._search_runs({"size": limit, "sort": ["key"], "search_after": [after]})
+
+    def _search_runs(self, body: Json) -> list[Run]:
         index = f"{self._prefix}-runs-*"
         self._cluster.refresh(index)
         return [_run(hit["_source"]) for hit in self._cluster.search(index, body)["hits"]["hits"]]
