@@ -1,4 +1,4 @@
-"""Regenerate the wire code and `schemas/`. With --check, fail if what is committed is out of date."""
+"""Regenerate the wire code, `schemas/` and `deploy/dashboards/`. With --check, fail if any is out of date."""
 
 import json
 import re
@@ -27,16 +27,24 @@ def wire_code() -> dict[Path, str]:
 
 def schemas() -> dict[Path, str]:
     from gridtally.core.site import Site
-    from gridtally.stores.opensearch.templates import PROPERTIES, template
+    from gridtally.stores.opensearch.templates import PROPERTIES, VIEWS, template
 
-    documents = {f"opensearch/{name}.json": template(name) for name in PROPERTIES}
+    documents = {f"opensearch/{name}.json": template(name) for name in PROPERTIES | VIEWS}
     documents["site.schema.json"] = Site.model_json_schema()
     return {ROOT / "schemas" / name: json.dumps(each, indent=2) + "\n" for name, each in documents.items()}
+
+
+def dashboards() -> dict[Path, str]:
+    from gridtally.dashboards.boards import BOARDS
+    from gridtally.dashboards.objects import ndjson, saved_objects
+
+    return {ROOT / f"deploy/dashboards/{each.name}.ndjson": ndjson(saved_objects([each])) for each in BOARDS}
 
 
 def main() -> None:
     refresh(wire_code())
     refresh(schemas())  # Second, as it imports the wire code.
+    refresh(dashboards())
 
 
 def refresh(files: dict[Path, str]) -> None:

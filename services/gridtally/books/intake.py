@@ -77,8 +77,8 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     return charges
 
 
-def book(books: Books, batches: Sequence[ChargeBatch]) -> None:
-    """Returns once every effect is durable. Repeating it, after a crash or not, changes nothing."""
+def book(books: Books, batches: Sequence[ChargeBatch]) -> list[Receipt]:
+    """Returns each batch's receipt once every effect is durable. Repeating it changes nothing."""
     keyed = [_keyed(batch) for batch in batches]
     with books.store.transaction():
         revisions = ledger.update(books, _by_key(keyed))
@@ -90,19 +90,20 @@ def book(books: Books, batches: Sequence[ChargeBatch]) -> None:
                 sources.note_snapshot(books, batch.snapshot)
         seen: dict[str, UsageRecord] = {}
         receipts = [
-            Doc(
-                receipt_id(batch.import_id, batch.number),
-                _receipt(batch, runs, revisions, seen).SerializeToString(),
-            )
-            for batch, runs in zip(batches, keyed, strict=True)
+            _receipt(batch, runs, revisions, seen) for batch, runs in zip(batches, keyed, strict=True)
+        ]
+        awaited = [
+            Doc(receipt_id(batch.import_id, batch.number), receipt.SerializeToString())
+            for batch, receipt in zip(batches, receipts, strict=True)
             if batch.import_id
         ]
-        books.store.put(RECEIPT, receipts)
+        books.store.put(RECEIPT, awaited)
+    return receipts
 
 
-def take_in(books: Books, batch: UsageBatch) -> None:
+def take_in(books: Books, batch: UsageBatch) -> Receipt:
     """The embedded transport."""
-    book(books, [rate(books, batch)])
+    return book(books, [rate(books, batch)])[0]
 
 
 def rehearse(books: Books, batch: UsageBatch) -> Receipt:

@@ -5,8 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 
-from gridtally_probe.errors import GridtallyError
-
 EVERY_SECONDS = 2
 STALE_SECONDS = 15
 
@@ -20,33 +18,34 @@ class Readiness:
         self._answered: dict[str, float | None] = {}
         self._stop = threading.Event()
 
-    def watch(self, checks: dict[str, Callable[[], object]], stop: threading.Event) -> None:
-        """A check passes by returning. Once `stop` is set, the process is no longer ready."""
-        self._answered, self._stop = dict.fromkeys(checks), stop
+    def watch(self, checks: dict[str, Callable[[], object]]) -> None:
+        """A check passes by returning."""
+        self._answered = dict.fromkeys(checks)
         for name, check in checks.items() if self.wanted else ():
             threading.Thread(target=self._repeat, args=(name, check), name=name, daemon=True).start()
+
+    def stopping(self) -> None:
+        self._stop.set()
 
     def _repeat(self, name: str, check: Callable[[], object]) -> None:
         while not self._stop.is_set():
             try:
                 check()
                 self._answered[name] = time.monotonic()
-            except GridtallyError as error:
+            except Exception as error:  # Whatever it is, the check must go on.
                 if self._answered[name] is not None and not self._stop.is_set():
                     log.warning("not ready: %s", error)
                 self._answered[name] = None
             self._stop.wait(EVERY_SECONDS)
-
-    def answers(self) -> dict[str, bool]:
-        fresh = time.monotonic() - STALE_SECONDS
-        return {name: last is not None and last > fresh for name, last in self._answered.items()}
 
     def obstacles(self) -> list[str]:
         if self._stop.is_set():
             return ["stopping"]
         if not self._answered:
             return ["starting"]
-        return [f"{name} does not answer" for name, answers in self.answers().items() if not answers]
+        fresh = time.monotonic() - STALE_SECONDS
+        silent = [name for name, last in self._answered.items() if last is None or last < fresh]
+        return [f"{name} does not answer" for name in silent]
 
 
 readiness = Readiness()

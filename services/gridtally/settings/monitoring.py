@@ -26,7 +26,9 @@ class MonitoringSettings(Form):
     """How often a server looks at the lag, the sources and the backlogs."""
     dashboards: bool = True
     """In streaming mode, publish balances and samples for OpenSearch Dashboards."""
+    balance_seconds: int = Field(default=120, ge=1, le=86_400)
+    """How often the balances and alerts are published."""
     sample_days: int = Field(default=30, ge=1, le=400)
     """How long the published samples are kept."""
     history_days: int = Field(default=400, ge=1, le=4000)
-    """How far back the published balances go."""
+    """How far back the published balances and alerts go."""

@@ -51,13 +51,55 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "state": {"kind": _KEYWORD, "id": _KEYWORD, "tag": _KEYWORD, "body": {"type": "binary"}},
 }
 
+_DATE = {"type": "date", "format": "strict_date"}
+_TIME = {"type": "date", "format": "strict_date_optional_time"}
+_LONG = {"type": "long"}
+_BALANCE = {
+    **dict.fromkeys(("edition", "allocation", "project", "category", "unit"), _KEYWORD),
+    **{f"{name}_hours": {"type": "double"} for name in ("granted", "used", "refunded", "remaining")},
+    "used_percent": {"type": "double"},
+}
+
+# Copies for Dashboards. A server publishes them, and Gridtally never reads them: see views.py.
+VIEWS: dict[str, dict[str, Any]] = {
+    # One document a project and category: today's balance.
+    "allocations": {
+        **_BALANCE,
+        "granted": {"type": "boolean"},
+        "status": _KEYWORD,
+        "burn_hours_per_day": {"type": "double"},
+        "exhaustion_date": _DATE,
+        "to": _DATE,
+    },
+    # The same at the end of each day on which a grant was valid.
+    "allocation-days": {**_BALANCE, "date": _DATE},
+    "alerts": {
+        **dict.fromkeys(("edition", "kind", "project", "category", "site", "message"), _KEYWORD),
+        "date": _DATE,
+        "raised": _TIME,
+    },
+    # One document a probe, as it is now.
+    "sources": {
+        **dict.fromkeys(("edition", "source", "site", "cluster", "state"), _KEYWORD),
+        **dict.fromkeys(("last_heard", "complete_until"), _TIME),
+        **dict.fromkeys(("age_seconds", "spool_bytes", "problems"), _LONG),
+    },
+    # One document a sample.
+    "health": {
+        "time": _TIME,
+        **dict.fromkeys(("usage_lag", "charges_lag", "set_aside", "rerating"), _LONG),
+        **dict.fromkeys(("sources_live", "sources_behind", "sources_silent", "source_age_seconds"), _LONG),
+        **dict.fromkeys(("outbox_alerts", "outbox_age_seconds"), _LONG),
+    },
+}
+
 
 def template(name: str, prefix: str = "gridtally", shards: int = 1, replicas: int = 0) -> dict[str, Any]:
     settings: dict[str, Any] = {"number_of_shards": 1, "number_of_replicas": replicas}
     mappings = {
         "dynamic": "strict",
         "_meta": {"format_version": FORMAT_VERSION},
-        "properties": PROPERTIES[name],
+        "properties": (PROPERTIES | VIEWS)[name],
     }
     if name == "runs":
         # The store refreshes when it needs to. The other fields all follow from `run`.

@@ -1,0 +1,66 @@
+"""Looking at the installation for Prometheus, and publishing it for Dashboards."""
+
+from typing import TYPE_CHECKING
+
+from gridtally.api.duties import Duty
+from gridtally.books.books import Caller
+from gridtally.connectors.notifier import channels_of
+from gridtally.dashboards import documents
+from gridtally.monitoring.gauges import gauges
+from gridtally.monitoring.readiness import readiness
+from gridtally.monitoring.samples import take_sample
+from gridtally.service import Service
+from gridtally.settings.monitoring import MonitoringSettings
+
+if TYPE_CHECKING:
+    from gridtally.stores.opensearch.views import Views
+
+
+def duties(service: Service) -> list[Duty]:
+    books, kafka = service.books, service.settings.kafka
+    settings = service.settings.monitoring or MonitoringSettings()
+    views = _views(service) if settings.dashboards else None
+    sends_alerts = bool(channels_of(service.settings))
+
+    def sample_lag() -> None:
+        from gridtally.streams.group import lag
+
+        assert kafka
+        found = None
+        try:
+            found = {str(topic): waiting for topic, waiting in lag(kafka).items()}
+        finally:
+            gauges.lag = found
+
+    def sample_books() -> None:
+        sample = None
+        try:
+            sample = take_sample(books, sends_alerts=sends_alerts)
+        finally:
+            gauges.sample = sample
+        if views:
+            views.add_sample(sample.time // settings.sample_seconds, documents.health(sample, gauges.lag))
+            views.mirror("sources", documents.sources(sample))
+
+    def publish_books() -> None:
+        assert views
+        views.mirror("allocations", documents.allocations(service.call(Caller("dashboards", "auditor"))))
+        views.mirror("alerts", documents.alerts(books, settings.history_days))
+        views.mirror("allocation-days", documents.allocation_days(books, settings.history_days))
+        views.drop_samples(str(documents.timestamp(books.now() - settings.sample_days * 86_400)))
+
+    if not (views or readiness.wanted):
+        return []
+    # Apart, so that the loss of one server hides nothing that the other knows.
+    found = [Duty("lag", settings.sample_seconds, sample_lag)] if kafka else []
+    found.append(Duty("sample", settings.sample_seconds, sample_books))
+    return [*found, Duty("dashboards", settings.balance_seconds, publish_books)] if views else found
+
+
+def _views(service: Service) -> "Views | None":
+    given = service.settings.opensearch
+    if not given:
+        return None
+    from gridtally.stores.opensearch.views import Views
+
+    return Views(given.url, given.prefix, given.replicas, **given.access())

@@ -1,0 +1,137 @@
+"""The few kinds of panel that the dashboards use, and each one's visState."""
+
+from typing import Any, Literal, NamedTuple
+
+Json = dict[str, Any]
+
+
+class Value(NamedTuple):
+    """`latest` is that of the newest document; `shown`, that of a bucket's only one."""
+
+    how: Literal["sum", "max", "count", "latest", "shown"]
+    field: str
+    label: str
+
+
+class Split(NamedTuple):
+    """The terms of a field with the highest first value."""
+
+    field: str
+    label: str
+    size: int = 10
+
+
+class Panel(NamedTuple):
+    name: str
+    title: str
+    kind: Literal["metric", "table", "histogram", "line"]
+    """Bars are stacked, so what does not add up is drawn as lines."""
+    index: str
+    values: tuple[Value, ...]
+    splits: tuple[Split, ...] = ()
+    query: str = ""
+    width: int = 24
+    """Of 48."""
+    height: int = 14
+
+
+class Board(NamedTuple):
+    name: str
+    title: str
+    description: str
+    time_range: tuple[str, str]
+    panels: tuple[Panel, ...]
+
+
+TIME_FIELDS = {"daily": "date", "allocation-days": "date", "alerts": "raised", "health": "time"}
+"""The other indices hold the present, and ignore the time range."""
+
+
+def vis_state(panel: Panel) -> Json:
+    time_field = TIME_FIELDS.get(panel.index)
+    aggs = [_metric(each, time_field) for each in panel.values]
+    if panel.kind in ("histogram", "line"):
+        interval = "d" if time_field == "date" else "auto"
+        axis = {"field": time_field, "interval": interval, "min_doc_count": 1, "extended_bounds": {}}
+        aggs.append({"type": "date_histogram", "schema": "segment", "params": axis})
+    for split in panel.splits:
+        terms = {"field": split.field, "orderBy": "1", "order": "desc", "size": split.size}
+        schema = "bucket" if panel.kind == "table" else "group"
+        aggs.append({"type": "terms", "schema": schema, "params": terms | {"customLabel": split.label}})
+    if panel.kind in ("histogram", "line") and panel.splits:
+        # Series first: the same ones are then drawn on every day, not each day's own top few.
+        aggs.append(aggs.pop(len(panel.values)))
+    return {
+        "title": panel.title,
+        "type": panel.kind,
+        "aggs": [{"id": str(number), "enabled": True, **each} for number, each in enumerate(aggs, 1)],
+        "params": {"metric": _figures, "table": _table}.get(panel.kind, _chart)(panel),
+    }
+
+
+def _metric(value: Value, time_field: str | None) -> Json:
+    kind, params = str(value.how), dict[str, Any](field=value.field) if value.field else {}
+    if value.how in ("latest", "shown"):
+        kind = "top_hits"
+        order = time_field if value.how == "latest" else "edition"
+        params |= {"aggregate": "concat", "size": 1, "sortField": order, "sortOrder": "desc"}
+    return {"type": kind, "schema": "metric", "params": params | {"customLabel": value.label}}
+
+
+def _figures(_: Panel) -> Json:
+    look = {
+        "percentageMode": False,
+        "useRanges": False,
+        "colorSchema": "Green to Red",
+        "metricColorMode": "None",
+        "colorsRange": [{"from": 0, "to": 10000}],
+        "labels": {"show": True},
+        "invertColors": False,
+        "style": {"bgFill": "#000", "bgColor": False, "labelColor": False, "subText": "", "fontSize": 30},
+    }
+    return {"type": "metric", "addTooltip": True, "addLegend": False, "metric": look}
+
+
+def _table(_: Panel) -> Json:
+    return {
+        "perPage": 10,
+        "showPartialRows": False,
+        "showMetricsAtAllLevels": False,
+        "showTotal": False,  # Hours of different categories do not add up.
+        "totalFunc": "sum",
+        "percentageCol": "",
+    }
+
+
+def _chart(panel: Panel) -> Json:
+    axis = {"show": True, "style": {}, "labels": {"show": True, "filter": True, "truncate": 100}}
+    across = {"id": "CategoryAxis-1", "type": "category", "position": "bottom", "scale": {"type": "linear"}}
+    up = {"id": "ValueAxis-1", "name": "LeftAxis-1", "type": "value", "position": "left"}
+    title = {"text": panel.values[0].label if len(panel.values) == 1 else ""}
+    series = {
+        "show": True,
+        "type": panel.kind,
+        "mode": "stacked" if panel.kind == "histogram" else "normal",
+        "valueAxis": "ValueAxis-1",
+        "drawLinesBetweenPoints": True,
+        "lineWidth": 2,
+        "interpolate": "linear",
+        "showCircles": True,
+    }
+    return {
+        "type": panel.kind,
+        "grid": {"categoryLines": False, "valueAxis": "ValueAxis-1"},
+        "categoryAxes": [axis | across | {"title": {}}],
+        "valueAxes": [axis | up | {"scale": {"type": "linear", "mode": "normal"}, "title": title}],
+        "seriesParams": [
+            series | {"data": {"id": str(number), "label": each.label}}
+            for number, each in enumerate(panel.values, 1)
+        ],
+        "addTooltip": True,
+        "addLegend": True,
+        "legendPosition": "right",
+        "times": [],
+        "addTimeMarker": False,
+        "labels": {},
+        "thresholdLine": {"show": False, "value": 10, "width": 1, "style": "full", "color": "#E7664C"},
+    }

@@ -1,0 +1,62 @@
+"""The state of the whole installation, as a server last saw it. A scrape never waits for the books."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from gridtally.monitoring.metrics import REGISTRY
+from gridtally.monitoring.samples import STATES, Sample
+
+MAX_SOURCES = 500
+"""With series of their own, the stalest first. Probes choose these label values."""
+
+
+def _gauge(name: str, text: str, labels: str, values: Mapping[tuple[str, ...], float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"gridtally_{name}", text, labels=labels.split())
+    for key, value in values.items():
+        family.add_metric(key, value)
+    return family
+
+
+class _Gauges(Collector):
+    """What could not be read is None, and is left out rather than shown as it once was."""
+
+    lag: Mapping[str, int] | None = None
+    sample: Sample | None = None
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        if lag := self.lag:
+            by_topic: dict[tuple[str, ...], float] = {(topic,): lag[topic] for topic in lag}
+            yield _gauge("consumer_lag_messages", "Batches that wait for a worker.", "topic", by_topic)
+        if sample := self.sample:
+            yield from _of_backlogs(sample)
+            yield from _of_sources(sample)
+
+
+def _of_backlogs(sample: Sample) -> Iterator[GaugeMetricFamily]:
+    for name, text, value in (
+        ("sample_timestamp_seconds", "When the books were last looked at.", sample.time),
+        ("set_aside_records", "Records that wait for an operator.", sample.set_aside),
+        ("rerating", "1 while a change is being applied to held jobs.", sample.rerating),
+        ("outbox_alerts", "Alerts not yet sent to everyone.", sample.outbox_alerts),
+        ("outbox_age_seconds", "Since the oldest of them was raised.", sample.outbox_age_seconds),
+    ):
+        yield _gauge(name, text, "", {(): value})
+
+
+def _of_sources(sample: Sample) -> Iterator[GaugeMetricFamily]:
+    yield _gauge("sources", "Probes, by state.", "state", {(state,): sample.count(state) for state in STATES})
+    stalest = sorted(sample.sources, key=lambda each: (each.state == "live", each.heartbeat.sent_time))
+    shown = {(each.heartbeat.site, each.heartbeat.cluster): each for each in stalest[:MAX_SOURCES]}
+    for name, text, measure in (
+        ("age_seconds", "Since the probe's last heartbeat.", sample.age_seconds),
+        ("silent", "1 after three missed heartbeats.", lambda each: each.state == "silent"),
+        ("behind", "1 if heard, but its usage is over an hour late.", lambda each: each.state == "behind"),
+        ("spool_bytes", "Waiting in the probe's spool.", lambda each: each.heartbeat.spool_bytes),
+    ):
+        yield _gauge(f"source_{name}", text, "site cluster", {key: measure(shown[key]) for key in shown})
+
+
+gauges = _Gauges()
+REGISTRY.register(gauges)

@@ -1,0 +1,88 @@
+"""Writes the flat copies that Dashboards reads. Each round mends what a crash or a rival server left."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import orjson
+
+from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json
+from gridtally.stores.opensearch.templates import VIEWS, template
+from gridtally_probe.errors import UnavailableError
+
+Group = dict[str, Json]
+"""Documents that tend to change together, by a key that no other document of the view has."""
+
+
+class Views:
+    def __init__(self, url: str, prefix: str, replicas: int = 0, **access: Any) -> None:
+        self._cluster = Cluster(url, **access)
+        self._prefix, self._replicas = prefix, replicas
+        self._declared: set[str] = set()
+
+    def _index(self, view: str) -> str:
+        """Created if need be: anyone may delete a view at any time."""
+        assert view in VIEWS
+        index, request = f"{self._prefix}-{view}", self._cluster.request
+        missing = "error" in request("GET", f"/{index}/_alias", ignore=(404,))
+        if missing or view not in self._declared:
+            request("PUT", f"/_index_template/{index}", template(view, self._prefix, replicas=self._replicas))
+            self._declared.add(view)
+        refusal = missing and request("PUT", f"/{index}", ignore=(400,)).get("error")
+        if refusal and refusal["type"] != "resource_already_exists_exception":
+            raise UnavailableError(f"OpenSearch cannot create {index}: {refusal['reason']}")
+        return index
+
+    def mirror(self, view: str, groups: Iterable[Group]) -> int:
+        """Makes the view hold these documents and no others. Returns how many had to be written.
+
+        Each document carries its group's digest, so that counts by digest tell what is there already.
+        """
+        index = self._index(view)
+        held = dict(self._editions(index))
+        writes: list[tuple[Json, Json | None]] = []
+        written = 0
+        for group in filter(None, groups):
+            edition = _digest(orjson.dumps(group))
+            if held.pop(edition, 0) != len(group):
+                for key, document in group.items():
+                    target = {"_index": index, "_id": _digest(key.encode())}
+                    writes.append(({"index": target}, document | {"edition": edition}))
+            if len(writes) >= CHUNK:
+                written += len(self._cluster.bulk(writes))
+                writes.clear()
+        written += len(self._cluster.bulk(writes))
+        if written:
+            self._cluster.refresh(index)
+        outdated = list(held)
+        for start in range(0, len(outdated), CHUNK):
+            self._delete(index, {"terms": {"edition": outdated[start : start + CHUNK]}})
+        return written
+
+    def _editions(self, index: str) -> Iterator[tuple[str, int]]:
+        composite: Json = {"size": CHUNK, "sources": [{"edition": {"terms": {"field": "edition"}}}]}
+        while True:
+            answer = self._cluster.search(index, {"size": 0, "aggs": {"all": {"composite": composite}}})
+            page = answer["aggregations"]["all"]
+            yield from ((each["key"]["edition"], each["doc_count"]) for each in page["buckets"])
+            if len(page["buckets"]) < CHUNK:
+                return
+            composite["after"] = page["after_key"]
+
+    def add_sample(self, slot: int, document: Json) -> None:
+        """Servers that sample in the same slot of time leave one document."""
+        self._cluster.bulk([({"index": {"_index": self._index("health"), "_id": str(slot)}}, document)])
+
+    def drop_samples(self, before: str) -> None:
+        self._delete(self._index("health"), {"range": {"time": {"lt": before}}})
+
+    def _delete(self, index: str, query: Json) -> None:
+        path = f"/{index}/_delete_by_query"
+        self._cluster.request("POST", path, {"query": query}, conflicts="proceed", refresh="true")
+
+    def close(self) -> None:
+        self._cluster.close()
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.blake2b(content, digest_size=12).hexdigest()
