@@ -5,7 +5,7 @@ import struct
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
@@ -17,11 +17,13 @@ import tzlocal
 
 from gridtally.api.client import Client
 from gridtally.cli.context import Installation, login, pass_installation
+from gridtally.cli.feeds import feed_settings
 from gridtally.cli.options import comma_separated
 from gridtally.cli.output import output_option, progress, say, show, warn
 from gridtally.core.amounts import count
 from gridtally.core.site import known_zone
 from gridtally.core.soundness import source_fault
+from gridtally.feeds.incoming.readers import feed_readers
 from gridtally_probe import files
 from gridtally_probe.batching import Counts, batches
 from gridtally_probe.errors import InputError, UnavailableError
@@ -30,8 +32,14 @@ from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
-from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse
-from gridtally_probe.wire.usage_pb2 import UsageBatch
+from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
+from gridtally_probe.wire.query_pb2 import (
+    GetUsageRequest,
+    GetUsageResponse,
+    ListSitesRequest,
+    ListSitesResponse,
+)
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, UsageBatch
 
 PATIENCE_SECONDS = 180
 REASONS_SHOWN = 5
@@ -91,7 +99,8 @@ def import_files(
 ) -> None:
     """Charge the jobs in scheduler files, folders or standard input (-).
 
-    It reads sacct -P, sacct --json, scontrol show job, and HTCondor's history, epoch and queue ads,
+    It reads sacct -P, sacct --json, scontrol show job, and HTCondor's history, epoch and queue ads;
+    APEL job messages, usage-record XML, AUDITOR JSON, and the CSV and Parquet of `gridtally export`;
     gzipped or not. Importing a job again changes nothing.
     """
     try:
@@ -155,15 +164,14 @@ def load(
 ) -> Tally:
     """Reads everything before it sends anything, so that a refusal leaves the books untouched."""
     client, tally = installation.client, Tally()
+    readers = feed_readers(feed_settings(installation))
+    holds_feeds = not force and _holds_feeds(client)
     with tempfile.TemporaryFile(dir=None if installation.server else installation.home) as spool:
         sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
         twins, example, records = 0, "", 0
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
-            for batch in batches(_readings(paths, options, advance, tally), tally):
-                if not force:
-                    found = client.call(
-                        ingest.FindTwinsRequest(records=batch.records), ingest.FindTwinsResponse
-                    )
+            for batch in batches(_readings(paths, options, readers, advance, tally), tally):
+                for found in () if force else _twins(client, batch, holds_feeds):
                     twins, example = twins + found.twins, example or found.example
                 records += len(batch.records) + len(batch.rejects)
                 content = batch.SerializeToString()
@@ -174,6 +182,7 @@ def load(
                 f"For example, {example}.\n"
                 "Give the same --site, --cluster and --timezone as before. If those were wrong, undo that "
                 "import first (`gridtally imports`, `gridtally void --import`). "
+                "If a feed and a probe report the same jobs, give `cutovers` in the site file. "
                 "If these are other jobs, add --force."
             )
         if dry_run:
@@ -188,12 +197,31 @@ def load(
     return tally
 
 
+def _holds_feeds(client: Client) -> bool:
+    return any(
+        row.keys == ["other"] for row in client.call(GetUsageRequest(by=["kind"]), GetUsageResponse).rows
+    )
+
+
+def _twins(
+    client: Client, batch: UsageBatch, holds_feeds: bool
+) -> Iterator[ingest.FindTwinsResponse | FindFeedTwinsResponse]:
+    native = [record for record in batch.records if record.scheduler != SCHEDULER_OTHER]
+    yield client.call(ingest.FindTwinsRequest(records=native), ingest.FindTwinsResponse)
+    if holds_feeds or len(native) < len(batch.records):
+        yield client.call(FindFeedTwinsRequest(records=batch.records), FindFeedTwinsResponse)
+
+
 def _readings(
-    paths: Sequence[str], options: ReadOptions, advance: Callable[[int], None], tally: Tally
+    paths: Sequence[str],
+    options: ReadOptions,
+    readers: Mapping[str, files.Reader],
+    advance: Callable[[int], None],
+    tally: Tally,
 ) -> Iterator[Reading]:
     for path in paths:
         try:
-            yield from files.read_file(path, options, advance)
+            yield from files.read_file(path, options, advance, readers)
         except InputError as error:  # One bad file does not hold up the others.
             tally.failures.append(str(error))
 

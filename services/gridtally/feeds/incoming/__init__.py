@@ -1,0 +1,1 @@
+"""Feeds in: the records of other systems, as usage."""

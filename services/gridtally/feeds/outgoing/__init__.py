@@ -1,0 +1,1 @@
+"""Feeds out: finished jobs, as other systems read them."""
