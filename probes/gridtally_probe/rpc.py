@@ -145,6 +145,8 @@ class Connection:
     def _failure(self, status: str, details: str, timeout: float) -> GridtallyError:
         if status in _ERRORS:
             return _ERRORS[status](details or status)
+        if "Failed to create security handshaker" in details:  # all that gRPC says of a bad file
+            details = "ca_file, cert_file or key_file here is not PEM, or the key is not the certificate's"
         if status == "UNAVAILABLE":
             return UnavailableError(f"the server at {self.address} is unavailable: {details}")
         if status == "DEADLINE_EXCEEDED":

@@ -21,7 +21,8 @@ OPEN_TO_ALL = {"GetCaller"}
 OPEN_TO_PERSONS = {
     *("ListSites", "GetUsage", "ListJobs", "ExplainJob", "QuoteJob", "GetBalances", "GetStatement"),
     *("ListGrants", "ListAlerts", "ListMemberships", "GetInvoice"),
-    *("CreateSignInLink", "GetDailyCharges", "GetProjectHistory"),
+    *("CreateSignInLink", "GetDailyCharges", "GetProjectHistory", "ListNearestBalances"),
+    *("ListCategories", "GetFairShare"),
 }
 OPEN_TO = {
     "user": OPEN_TO_PERSONS,

@@ -101,7 +101,7 @@ def test_only_a_fresh_credential_made_for_this_service_counts(login_node, socket
         (made_by(None, socket, f"--restrict-uid={uid}", "--string=a digest of an RPC"), "another service"),
         (made_by(None, socket, "--string=gridtally/1 gridtally"), "another service"),
         (munge.encode(uid, "staging", socket), "another service"),
-        (munge.encode(uid + 1, "gridtally", socket), "Unauthorized"),
+        (munge.encode(uid + 1, "gridtally", socket), "munge_user is the server"),
         (foreign, "Invalid credential"),
         ("MUNGE:junk:", "refused"),
         ("", "refused"),

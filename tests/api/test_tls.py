@@ -41,6 +41,8 @@ def test_mutual_tls_needs_a_certificate_and_still_a_token(tmp_path, authority, s
         known = trust | variables(**authority.issue("login1"))
         centre.run("usage", env=known)
         assert "needs a token" in centre.run("usage", env=known | {"GRIDTALLY_TOKEN": None}, status=1).stderr
+        junk = known | variables(ca_file=str(centre.write("junk")))
+        assert "is not PEM" in centre.run("usage", env=junk, status=1).stderr
         for wrong in (trust, trust | variables(**stranger.issue("login1"))):
             assert "is unavailable" in centre.run("usage", env=wrong, status=1).stderr
 

@@ -18,6 +18,7 @@ LIFE_SECONDS = 120
 # From munge.h.
 _TTL, _SOCKET, _UID_RESTRICTION = 4, 8, 9
 _DAEMON_FAULTS = (5, 6, 7)  # No memory, socket, timeout.
+_FOR_ANOTHER_UID = 18
 
 
 def encode(server_uid: int, audience: str, socket: str | None) -> str:
@@ -45,6 +46,10 @@ def decode(credential: str, audience: str, socket: str | None) -> int:
         library.free(data)
         if status in _DAEMON_FAULTS:
             raise UnavailableError(f"the server cannot ask its munged: {_cause(context, status)}")
+        if status == _FOR_ANOTHER_UID:
+            raise UnknownCallerError(
+                f"the MUNGE credential is for another account; munge_user is the server's, uid {os.geteuid()}"
+            )
         if status:
             raise UnknownCallerError(f"the MUNGE credential is refused: {_cause(context, status)}")
         library.munge_ctx_get(context, _UID_RESTRICTION, ctypes.byref(reader))
