@@ -36,7 +36,7 @@ def plan(service: Service) -> dict[Caller, list[str]]:
     last = run.price.last_day
     filtered = [
         ("/", {"days": 365, "by": "site"}),
-        ("/", {"days": 30}),
+        ("/", {"days": 91}),
         ("/project", {"name": project, "at": day_text(last)}),
         ("/jobs", {"project": project}),
         ("/jobs", {"user": user}),

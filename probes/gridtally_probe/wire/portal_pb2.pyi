@@ -85,6 +85,30 @@ class DailyCharges(_message.Message):
     charged_millis: _containers.RepeatedScalarFieldContainer[int]
     def __init__(self, category: _Optional[str] = ..., unit: _Optional[str] = ..., name: _Optional[str] = ..., charged_millis: _Optional[_Iterable[int]] = ...) -> None: ...
 
+class ListNearestBalancesRequest(_message.Message):
+    __slots__ = ("projects", "categories")
+    PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    projects: _containers.RepeatedScalarFieldContainer[str]
+    categories: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ListNearestBalancesResponse(_message.Message):
+    __slots__ = ("nearest",)
+    NEAREST_FIELD_NUMBER: _ClassVar[int]
+    nearest: _query_pb2.GetBalancesResponse
+    def __init__(self, nearest: _Optional[_Union[_query_pb2.GetBalancesResponse, _Mapping]] = ...) -> None: ...
+
+class ListCategoriesRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListCategoriesResponse(_message.Message):
+    __slots__ = ("categories",)
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    categories: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, categories: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class GetProjectHistoryRequest(_message.Message):
     __slots__ = ("project", "at")
     PROJECT_FIELD_NUMBER: _ClassVar[int]

@@ -1,11 +1,13 @@
 """Charges and grants day by day, for charts. They read daily spending, never runs."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gridtally.books.access import STAFF, narrow_projects, narrow_totals, projects_led
+from gridtally.books.balances import get_balances
 from gridtally.books.books import Books, Call
-from gridtally.books.requests import day_from, scope_of
+from gridtally.books.requests import day_from, names, scope_of
 from gridtally.core.balances import Period, Standing, days_needed, draws
 from gridtally.core.days import FIRST_DAY, day_text
 from gridtally.core.policy import HeldGrant, Policy
@@ -13,9 +15,11 @@ from gridtally.core.scope import Scope
 from gridtally.core.totals import Spend
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
+from gridtally_probe.wire import query_pb2 as query
 
-DEFAULT_DAYS = 90
+DEFAULT_DAYS = 30
 MAX_DAYS = 7320
+NEAREST = 6
 MAX_REFUNDS = 1000
 
 
@@ -70,6 +74,55 @@ def _spending(books: Books, policy: Policy, scope: Scope) -> list[tuple[str, Spe
         for spend in spending
         if not scope.sites or spend.site in scope.sites
     ]
+
+
+def used_share(balance: query.Balance) -> float:
+    """Of the hours granted, after refunds."""
+    return 1 - balance.remaining_millis / balance.granted_millis if balance.granted_millis else 0
+
+
+def list_nearest_balances(
+    call: Call, request: wire.ListNearestBalancesRequest
+) -> wire.ListNearestBalancesResponse:
+    """A balance costs a pass over its days, so only those that a plain sum cannot rule out are worked out."""
+    projects = narrow_projects(call, names(request.projects))
+    waiting = _most_spent(call.books, projects, {name.lower() for name in names(request.categories)})
+    found: list[query.Balance] = []
+    while True:
+        batch, waiting = [name for _, name in waiting[:NEAREST]], waiting[NEAREST:]
+        asked = query.GetBalancesRequest(
+            projects=batch or projects, categories=request.categories, page_size=NEAREST
+        )
+        answer = get_balances(call, asked)
+        found += [each for each in answer.balances if each.granted_millis]
+        found = sorted(found, key=used_share, reverse=True)[:NEAREST]
+        if not waiting or (len(found) == NEAREST and used_share(found[-1]) >= waiting[0][0] - 1e-9):
+            break
+    nearest = query.GetBalancesResponse(
+        balances=found, warnings=answer.warnings, updated_time=answer.updated_time, timezone=answer.timezone
+    )
+    return wire.ListNearestBalancesResponse(nearest=nearest)
+
+
+def _most_spent(books: Books, projects: Sequence[str], categories: set[str]) -> list[tuple[float, str]]:
+    """For each project with hours today, the most that it can have spent of any grants; largest first."""
+    policy = books.policy()
+    today, accounts, granted = books.today(policy), [], []
+    for project in projects or policy.allocations:
+        for category, grants in policy.allocations.get(project, {}).items():
+            valid = [each for each in grants if each.first_day <= today <= each.last_day]
+            if any(each.millis for each in valid) and (not categories or category.lower() in categories):
+                period = Period(min(each.first_day for each in valid), max(each.last_day for each in valid))
+                accounts.append((project, category, period))
+                granted.append(sum(each.millis for each in valid))
+    most: dict[str, float] = {}
+    for (project, _, _), spent, millis in zip(accounts, books.store.net(accounts), granted, strict=True):
+        most[project] = max(most.get(project, 0), spent / millis)
+    return sorted(((share, project) for project, share in most.items()), key=lambda each: (-each[0], each[1]))
+
+
+def list_categories(call: Call, request: wire.ListCategoriesRequest) -> wire.ListCategoriesResponse:
+    return wire.ListCategoriesResponse(categories=call.books.policy().categories)
 
 
 def get_project_history(call: Call, request: wire.GetProjectHistoryRequest) -> wire.GetProjectHistoryResponse:

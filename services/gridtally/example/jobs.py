@@ -46,12 +46,12 @@ def sacct_lines(now: int) -> Iterator[str]:
             user, (nodes, cores, gpus) = random.choice(users), random.choice(sizes)
             submit, start, end = _times(random, day)
             state = random.choices(["COMPLETED", "FAILED", "TIMEOUT", "NODE_FAIL"], [88, 7, 4, 1])[0]
-            first, efficiency = random.randrange(1, 12), random.uniform(0.5, 0.98)
+            first, efficiency = random.randrange(1, 12) % 3 + 1, random.uniform(0.5, 0.98)
             if start > now:
                 continue
             elapsed = min(end, now) - start
             ending = f"{state}|{submit}|{start}|{end}" if end <= now else f"RUNNING|{submit}|{start}|Unknown"
-            used = int(elapsed * cores * efficiency)
+            used = int(elapsed * cores * 2 * efficiency)
             rest = f"mem={cores * 4}G,node={nodes}" + (f",gres/gpu={gpus}" if gpus else "")
             hosts = (
                 f"{partition}-{first:02}"
@@ -87,7 +87,7 @@ def history_lines(now: int) -> Iterator[str]:
                 "CompletionDate": end,
                 "NumJobStarts": 1,
                 "RemoteWallClockTime": float(end - start),
-                "CumulativeRemoteUserCpu": float(int((end - start) * cpus * random.uniform(0.7, 0.99))),
+                "RemoteUserCpu": float(int((end - start) * cpus * random.uniform(0.7, 0.99))),
                 "RequestCpus": cpus,
                 "CpusProvisioned": cpus,
                 "MemoryProvisioned": 2048 * cpus,

@@ -15,9 +15,9 @@ NEVER_DUE = 20 * 365 * 86_400
 # By site and partition: nodes in service, the CPUs and GPUs of each, and nodes out of service by state.
 _NODES = {
     "alpine": {
-        "cpu": (15, 80, 0, {"drained": "cpu-16", "down": "cpu-17"}),
-        "v100": (11, 80, 4, {"drained": "v100-12"}),
-        "a100": (12, 96, 8, {}),
+        "cpu": (8, 80, 0, {"drained": "cpu-09", "down": "cpu-10"}),
+        "v100": (4, 80, 4, {"drained": "v100-05"}),
+        "a100": (4, 96, 8, {}),
     },
     "harbour": {"": (3, 24, 0, {})},
 }

@@ -37,10 +37,22 @@ class Chart(NamedTuple):
 
 
 def bars(
-    title: str, unit: str, axis: str, labels: Sequence[str], series: Sequence[Series], stacked: bool = True
+    title: str,
+    unit: str,
+    axis: str,
+    labels: Sequence[str],
+    series: Sequence[Series],
+    stacked: bool = True,
+    top: float = 0,
 ) -> Chart:
-    """`axis` says what the labels are, such as "Day". Each bar costs time: keep a page to a few hundred."""
+    """`axis` says what the labels are, such as "Day", and the scale reaches at least `top`.
+
+    Each bar costs time: keep a page to a few hundred."""
     plot = (pygal.StackedBar if stacked else pygal.Bar)(**_config(labels))
+    plot._tooltip_and_print_values = lambda *_: None  # A third of the time, for a script that is not served.
+    if top:
+        columns = zip(*(each.values for each in series), strict=True)
+        plot.range = (0, max([top, *(sum(filter(None, column)) for column in columns)]))
     for each in series:
         plot.add(
             "",
@@ -77,7 +89,7 @@ def _config(labels: Sequence[str]) -> dict[str, Any]:
     longest = max(map(len, labels), default=0)
     shown = labels
     if len(labels) > MAX_LABELS or longest * len(labels) > 64:
-        step = -(-len(labels) // max(min(MAX_LABELS, 44 // max(longest, 1)), 1))
+        step = -(-len(labels) // max(min(MAX_LABELS, 40 // max(longest, 1)), 1))
         shown = labels[step // 2 :: step]
     return {
         "width": 600,

@@ -9,7 +9,7 @@ from flask import request
 from werkzeug import Response
 
 from gridtally.books import sessions
-from gridtally.books.access import projects_led
+from gridtally.books.access import STAFF, projects_led
 from gridtally.books.books import Caller
 from gridtally.books.tokens import digest_of
 from gridtally.core.soundness import MAX_NAME
@@ -40,7 +40,7 @@ class Gate:
         host = request.host if request.host.rpartition(":")[2].isdecimal() else f"{request.host}:0"
         name = host.rpartition(":")[0].strip("[]").lower()
         if is_loopback(self.address) and not (
-            is_loopback(f"{name}:0") or name == urlsplit(self.url).hostname
+            is_loopback(f"[{name}]:0") or name == urlsplit(self.url).hostname
         ):
             raise InputError("the portal does not answer to this host name; behind a proxy, set `portal.url`")
 
@@ -49,7 +49,15 @@ class Gate:
             return vouched
         if not (secret := request.cookies.get(self.cookie)):
             raise UnknownCallerError("you are not signed in")
-        return sessions.identify(self.service.books, secret, self.admin_token)
+        caller = sessions.identify(self.service.books, secret, self.admin_token)
+        # Staff with a login came by MUNGE, and are staff only while the settings say so.
+        if caller.login and caller.role in STAFF:
+            munge = self.service.settings.server.munge
+            if not (
+                munge and caller.login in (munge.operators if caller.role == "operator" else munge.auditors)
+            ):
+                raise UnknownCallerError("your session has ended with your role")
+        return caller
 
     def vouched(self) -> Caller | None:
         sign_on = self.settings.sign_on

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import flask
 
 from gridtally.api.client import pages
+from gridtally.books.overview import used_share
 from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
 from gridtally.web.visit import Visit
 from gridtally.web.wording import duration, hours, percent
@@ -12,11 +13,6 @@ from gridtally_probe.wire import query_pb2 as query
 
 MAX_ALERTS = 8
 _SOURCE_TONES: dict[str, Tone] = {"live": "good", "behind": "warn", "silent": "bad"}
-
-
-def used_share(balance: query.Balance) -> float:
-    """Of the hours granted, after refunds."""
-    return 1 - balance.remaining_millis / balance.granted_millis if balance.granted_millis else 0
 
 
 def outlook(balance: query.Balance) -> Badge:
@@ -37,7 +33,7 @@ def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) 
             "Category",
             *figures,
             Number("Hours left"),
-            Number("Spent"),
+            Number("Spent", "number minor"),
             Column("Until", "minor"),
             "Outlook",
         ],
@@ -78,7 +74,7 @@ def sources_table(visit: Visit, detailed: bool = False) -> Table:
 
     sources = visit.ask(query.ListSourcesRequest(), query.ListSourcesResponse).sources
     columns: list[Column | str] = [
-        "Source",
+        Column("Source", "clipped"),
         "State",
         "Usage up to",
         "Last heard",

@@ -18,6 +18,7 @@ from gridtally.core.days import day_text
 from gridtally.service import Service
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse
 
 
 class Visit:
@@ -86,6 +87,10 @@ class Visit:
     @cached_property
     def sites(self) -> list[str]:
         return [site.name for site in self.ask(query.ListSitesRequest(), query.ListSitesResponse).sites]
+
+    @cached_property
+    def categories(self) -> list[str]:
+        return list(self.ask(ListCategoriesRequest(), ListCategoriesResponse).categories)
 
     @cached_property
     def zone(self) -> ZoneInfo:

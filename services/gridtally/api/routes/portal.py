@@ -16,6 +16,8 @@ def _create_sign_in_link(call: Call, request: wire.CreateSignInLinkRequest) -> w
 ROUTES = {
     "CreateSignInLink": Route(_create_sign_in_link, MEMBERS),
     "GetDailyCharges": Route(overview.get_daily_charges, MEMBERS),
+    "ListNearestBalances": Route(overview.list_nearest_balances, MEMBERS),
+    "ListCategories": Route(overview.list_categories, MEMBERS),
     "GetProjectHistory": Route(overview.get_project_history, MEMBERS),
     "GetClusterLoad": Route(clusters.get_cluster_load, AUDITORS),
     "GetJobProfiles": Route(clusters.get_job_profiles, AUDITORS),

@@ -2,16 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from datetime import datetime, time
 
 from gridtally.api.routes import AUDITORS
+from gridtally.books.overview import MAX_DAYS
 from gridtally.books.requests import day_from
-from gridtally.core.days import day_of, day_text
+from gridtally.core.days import day_date, day_of, day_text
 from gridtally.web import charts
 from gridtally.web.pages import Page
-from gridtally.web.periods import PERIODS
+from gridtally.web.periods import PERIODS, steps
 from gridtally.web.tables import Badge, Column, Meter, Number, Table
 from gridtally.web.visit import Visit
 from gridtally.web.wording import duration, number, percent
+from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.usage_pb2 import Snapshot
@@ -27,9 +30,11 @@ def cluster(visit: Visit) -> str:
     selection = query.Selection(
         sites=visit.names("site"),
         clusters=visit.names("cluster"),
-        from_date=visit.date("from") or day_text(max(last - visit.number("days", 30, 7320) + 1, 0)),
+        from_date=visit.date("from") or day_text(max(last - visit.number("days", 30, MAX_DAYS) + 1, 0)),
         to_date=day_text(last),
     )
+    if last - day_from(selection.from_date, 0) >= MAX_DAYS:
+        raise InputError(f"this page covers at most {MAX_DAYS:,} days at once")
     load = visit.ask(wire.GetClusterLoadRequest(selection=selection), wire.GetClusterLoadResponse)
     finished = visit.ask(wire.GetJobProfilesRequest(selection=selection), wire.GetJobProfilesResponse)
     return visit.render(
@@ -42,6 +47,7 @@ def cluster(visit: Visit) -> str:
         nodes=_nodes(load.latest),
         profiles=finished.profiles,
         profile_charts=_profile_charts(finished) if finished.profiles else [],
+        utilisation=_utilisation(visit, selection, load.samples[-1].cpus if load.samples else 0),
         outcomes=_outcomes(finished.profiles),
     )
 
@@ -60,6 +66,26 @@ def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[chart
         found.append(chart("GPUs against capacity", "GPUs", line("Allocated", "allocated_gpus"), gpus))
     queued = line("Queued", "queued_jobs")._replace(style="dashed")
     return [*found, chart("Running and queued", "jobs", line("Running", "running_jobs"), queued)]
+
+
+def _utilisation(visit: Visit, selection: query.Selection, installed: int) -> charts.Chart:
+    """From the books and not from snapshots, so that it reaches back as far as they do."""
+    request = query.GetUsageRequest(selection=selection, by=["day"], page_size=MAX_DAYS)
+    used = {row.keys[0]: row.cpu_seconds for row in visit.ask(request, query.GetUsageResponse).rows}
+    days = range(day_from(selection.from_date, 0), day_from(selection.to_date, 0) + 1)
+    midnight = datetime.combine(day_date(today := day_of(visit.now, visit.zone)), time.min, visit.zone)
+    lengths = [max(visit.now - int(midnight.timestamp()), 3600) if day == today else 86_400 for day in days]
+    cut = steps(day_date(days[0]), day_date(days[-1]))
+    sums = zip(cut.sums([used.get(day_text(day), 0) for day in days]), cut.sums(lengths), strict=True)
+    if not installed:
+        series = charts.Series("Allocated", [cpu_seconds / seconds for cpu_seconds, seconds in sums])
+        return charts.bars("Utilisation", "CPUs, on average", cut.axis, cut.labels, [series])
+    series = charts.Series(
+        "Allocated", [100 * cpu_seconds / seconds / installed for cpu_seconds, seconds in sums]
+    )
+    return charts.bars(
+        "Utilisation", f"% of today's {installed:,} CPUs", cut.axis, cut.labels, [series], top=100
+    )
 
 
 def _groups(snapshots: Sequence[Snapshot]) -> Table:
@@ -87,7 +113,7 @@ def _nodes(snapshots: Sequence[Snapshot]) -> Table:
     hosts = defaultdict[tuple[str, str], list[str]](list)
     for snapshot in snapshots:
         for group in snapshot.nodes:
-            key = (f"{snapshot.site}/{snapshot.cluster}", group.partition or group.owner)
+            key = (snapshot.cluster, group.partition or group.owner)
             counts[key][group.state] += group.nodes
             hosts[key] += [group.hosts] if group.state in _STATES[2:] and group.hosts else []
     rows: list[list[object]] = []
@@ -106,7 +132,7 @@ def _nodes(snapshots: Sequence[Snapshot]) -> Table:
 
 
 def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]:
-    sizes = [*(f"≤{each}" for each in finished.size_bounds), "more"]
+    sizes = [*(f"≤{each}" if each < 1024 else f"≤{each // 1024}k" for each in finished.size_bounds), "more"]
     waits = [
         *(f"≤{duration(each)}".replace(" ", "").replace("min", "m") for each in finished.wait_bounds),
         "more",
@@ -130,7 +156,9 @@ def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]
     ]
     if any(measured):
         found.append(
-            charts.bars("CPU efficiency", "%, by CPUs", "CPUs", sizes, [charts.Series("Used", efficiency)])
+            charts.bars(
+                "CPU efficiency", "%, by CPUs", "CPUs", sizes, [charts.Series("Used", efficiency)], top=100
+            )
         )
     return found
 

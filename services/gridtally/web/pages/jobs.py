@@ -19,10 +19,10 @@ from gridtally_probe.wire import query_pb2 as query
 
 PAGE = Page("Jobs", order=30, roles=MEMBERS)
 ROWS = 50
-SORT_BOUND = 2000
+SORT_BOUND = 1000
 """The books list runs latest first. Any other order is of so many of the latest."""
-MAX_READS = 4
-"""For one page. The books apply a category after reading, so a rare one leaves their pages short."""
+MAX_READ = 4000
+"""Runs, for one page. The books apply a category after reading, so a rare one leaves their pages short."""
 
 # Key in the URL -> label, classes, and what it sorts by.
 _COLUMNS: dict[str, tuple[str, str, Callable[[query.Job], Any]]] = {
@@ -31,7 +31,7 @@ _COLUMNS: dict[str, tuple[str, str, Callable[[query.Job], Any]]] = {
     "cluster": ("Cluster", "minor", lambda job: job.record.cluster),
     "project": ("Project", "", lambda job: job.price.project),
     "user": ("User", "minor", lambda job: job.record.user),
-    "charge": ("Charged hours", "number", lambda job: sum(job.charged_millis.values())),
+    "charge": ("Hours", "number", lambda job: sum(job.charged_millis.values())),
     "state": ("State", "", lambda job: job.record.state),
     "end": ("End", "", lambda job: job.end_time),
     "elapsed": ("Elapsed", "number minor", lambda job: job.wall_seconds),
@@ -46,7 +46,7 @@ _CSV = (*_FIELDS, "project", "submit", "start", "end", "wall_seconds", "cpu_seco
 @PAGE.route("/jobs")
 def jobs(visit: Visit) -> str:
     order = visit.choice("sort", [sign + key for key in _COLUMNS for sign in ("", "-")], "-end")
-    request, bounded, back, onward = _request(visit), False, "", ""
+    request, sorted_runs = _request(visit), 0
     if order == "-end":
         request.page_token = visit.text("after")
         found, token = _read(visit, request, ROWS)
@@ -55,22 +55,24 @@ def jobs(visit: Visit) -> str:
     else:
         found, token = _read(visit, request, SORT_BOUND)
         found.sort(key=_COLUMNS[order.lstrip("-")][2], reverse=order.startswith("-"))
-        page, bounded = visit.number("page", 1, SORT_BOUND // ROWS), bool(token)
+        page, sorted_runs = visit.number("page", 1, SORT_BOUND // ROWS), len(found) if token else 0
         back = visit.url(page=page - 1) if page > 1 else ""
         onward = visit.url(page=page + 1) if page * ROWS < len(found) else ""
-        sorted_runs, found = len(found), found[(page - 1) * ROWS : page * ROWS]
-    if onward:
-        empty = "None among the runs read so far. Go on to older ones, or narrow the dates."
+        found = found[(page - 1) * ROWS : page * ROWS]
+    if token:
+        empty = f"None among the {MAX_READ:,} runs that were read. Narrow the dates, or download them all."
     elif any(flask.request.args.values()):
         empty = "No job matches. Clear a filter, or widen the dates."
     else:
         empty = "No jobs yet. `gridtally import FILE` or a probe brings them in."
+    rows = [dict(zip(_COLUMNS, _row(visit, job), strict=True)) for job in found]
+    keys = [key for key in _COLUMNS if key not in ("name", "gpus") or any(row[key] for row in rows)]
     return visit.render(
         "jobs.html",
         table=Table(
-            [_column(visit, key, order) for key in _COLUMNS], [_row(visit, job) for job in found], empty
+            [_column(visit, key, order) for key in keys], [[row[key] for key in keys] for row in rows], empty
         ),
-        sorted_runs=sorted_runs if bounded else 0,
+        sorted_runs=sorted_runs,
         back=Link("Latest" if order == "-end" else "Previous", back),
         onward=Link("Older" if order == "-end" else "Next", onward),
     )
@@ -122,9 +124,11 @@ def _request(visit: Visit) -> query.ListJobsRequest:
 def _read(visit: Visit, request: query.ListJobsRequest, wanted: int) -> tuple[list[query.Job], str]:
     """Up to so many, and the token of those that follow."""
     found: list[query.Job] = []
-    request.page_size = SORT_BOUND if request.selection.categories else wanted
-    for _ in range(MAX_READS if wanted < SORT_BOUND else 1):
+    read = 0
+    while read < MAX_READ:
+        request.page_size = min(max(wanted, read), MAX_READ - read)
         page = visit.ask(request, query.ListJobsResponse)
+        read += request.page_size
         found += page.jobs
         request.page_token = page.next_page_token
         if len(found) >= wanted or not request.page_token:

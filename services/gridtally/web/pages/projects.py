@@ -25,8 +25,8 @@ from gridtally_probe.wire import query_pb2 as query
 PAGE = Page("Projects", order=20, roles=MEMBERS)
 PROJECTS = 50
 MAX_BURN_DOWNS = 12
-POINTS = 183
-MONTHS = 4
+POINTS = 73
+MONTHS = 3
 
 
 @PAGE.route("/projects")
@@ -122,7 +122,8 @@ def _burn_down(grant: query.GrantInfo, burn: wire.BurnDown, unit: str) -> tuple[
     left = [grant.granted_millis - drawn for drawn in accumulate(burn.drawn_millis, initial=0)]
     # In days gone by. The latest that is known is a point, so that the forecast starts from it.
     step = -(-length // POINTS)
-    points = sorted({0, *range(known % step, length, step), length})
+    even = (round(index * length / POINTS) for index in range(POINTS))
+    points = sorted({0, known, length, *(gone for gone in even if abs(gone - known) > length / POINTS / 2)})
 
     def forecast(gone: int) -> float | None:
         expected = left[-1] - burn.burn_millis * (gone - known)
@@ -204,7 +205,18 @@ def _invoices(visit: Visit, name: str, month: str) -> Table:
         month = month_before(month)
     figures = [Number("Charged"), Number("Adjusted", "number minor"), Number("Refunded", "number minor")]
     empty = f"Nothing to invoice in these {MONTHS} months. Choose an earlier date above."
-    return Table(["Month", "State", "Category", *figures, Number("Amount"), Number("By user")], rows, empty)
+    return Table(
+        [
+            "Month",
+            Column("State", "minor"),
+            "Category",
+            *figures,
+            Number("Amount"),
+            Number("By user", "number minor"),
+        ],
+        rows,
+        empty,
+    )
 
 
 def _figures(row: invoices.InvoiceRow) -> tuple[int, int, int]:
