@@ -90,7 +90,8 @@ def test_a_password_comes_from_a_file_and_goes_over_tls(embedded, tmp_path):
             return embedded.run("dashboards", "install", server.url, *options, status=1).stderr
 
         assert "--ca-file" in fault(*good)
-        assert "USER:PASSWORD" in fault(*trust, "--credentials", embedded.write("hunter2"))
+        for content in ("hunter2", "user: admin\npassword: x", "a:b".encode("utf-16"), b"admin:s\xe9cret"):
+            assert "USER:PASSWORD, in UTF-8" in fault(*trust, "--credentials", embedded.write(content))
         assert "No such file" in fault(*trust, "--credentials", tmp_path / "none")
         assert not server.requests
         refused = fault(*trust, "--credentials", embedded.write("admin:hunter2"))

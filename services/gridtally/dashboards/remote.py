@@ -53,8 +53,8 @@ def sends_in_clear(url: str) -> bool:
 
 def basic_authorization(path: str) -> str:
     pair = read_secret(path, "credentials for Dashboards")
-    if ":" not in pair or len(pair.splitlines()) > 1:
-        raise InputError(f"{path}: should hold one line, USER:PASSWORD")
+    if ":" not in pair or not pair.isprintable() or "\ufffd" in pair:
+        raise InputError(f"{path}: should hold one line, USER:PASSWORD, in UTF-8")
     return f"Basic {base64.b64encode(pair.encode()).decode()}"
 
 
