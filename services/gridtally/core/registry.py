@@ -156,6 +156,6 @@ def _overlay(under: Form, over: Form) -> Form:
     update = {
         key: tuple(dict.fromkeys((*getattr(under, key), *value))) if isinstance(value, tuple) else value
         for key, value in over
-        if value
+        if value and value != type(over).model_fields[key].default
     }
     return under.model_copy(update=update)
