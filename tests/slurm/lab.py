@@ -75,6 +75,19 @@ class Lab:
             ping = "sacctmgr -n show tres" if daemon == "slurmdbd" else "sdiag"
             self.run(["timeout", "60", "sh", "-c", f"until {ping} >/dev/null 2>&1; do sleep .2; done"])
 
+    @contextmanager
+    def configured(self, **settings):
+        """Adds lines to slurm.conf for a while."""
+        path = self.folder / "etc/slurm.conf"
+        before = path.read_text()
+        path.write_text(before + "".join(f"{name}={value}\n" for name, value in settings.items()))
+        try:
+            self.run("scontrol reconfigure")
+            yield
+        finally:
+            path.write_text(before)
+            self.run("scontrol reconfigure")
+
     def bin_directory(self, user="probe"):
         """A folder of Slurm's commands that work from outside the cluster's private network, as this user."""
         folder = self.folder / f"bin-{user}"

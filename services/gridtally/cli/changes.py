@@ -25,6 +25,8 @@ from gridtally.control.changes import Changes, Target
 from gridtally.control.files import CONTENT
 from gridtally.core.amounts import count
 from gridtally.core.plans import Key, Step, Wanted
+from gridtally.settings.htcondor import HTCondorControlSettings
+from gridtally.settings.slurm import SlurmControlSettings
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire import query_pb2 as query
 
@@ -67,6 +69,26 @@ def change_options(command: Command) -> Command:
     return with_options(changing, [*options, output_option])
 
 
+scheduler_option = click.option(
+    "--scheduler",
+    type=click.Choice(["slurm", "htcondor"], case_sensitive=False),
+    help="[default: those that the settings have a section for]",
+)
+
+
+def schedulers(
+    installation: Installation, only: str | None
+) -> tuple[SlurmControlSettings | None, HTCondorControlSettings | None]:
+    settings = installation.settings
+    if only == "slurm":
+        return settings.slurm or SlurmControlSettings(), None
+    if only == "htcondor":
+        return None, settings.htcondor or HTCondorControlSettings()
+    if not settings.slurm and not settings.htcondor:
+        raise click.UsageError("Give --scheduler, or put a `slurm` or `htcondor` section in the settings.")
+    return settings.slurm, settings.htcondor
+
+
 def change(installation: Installation, how: How, *parts: Part) -> None:
     every = [Changes(installation.home, part.purpose, part.target) for part in parts]
     with ExitStack() as locks:
@@ -83,6 +105,8 @@ def change(installation: Installation, how: How, *parts: Part) -> None:
             raise UnavailableError(f"holding still, nothing was changed: {error}") from error
         for changes, steps in zip(every, plans, strict=True) if how.apply else ():
             changes.carry_out(steps)
+    if how.undo and not any(plans):
+        warn(f"{installation.home} has no record of a change; was it made with another --home?")
     _report([step for steps in plans for step in steps], how)
 
 

@@ -11,8 +11,8 @@ from gridtally_probe.errors import InputError
 CONTENT = "content"
 
 
-def wanted_file(path: Path, text: str, why: str = "") -> dict[Key, Wanted]:
-    return {Key(str(path.absolute()), CONTENT): Wanted(text.encode().decode("latin-1"), why)}
+def wanted_file(path: Path, text: str, why: str = "", *, mends: bool = False) -> dict[Key, Wanted]:
+    return {Key(str(path.absolute()), CONTENT): Wanted(text.encode().decode("latin-1"), why, mends)}
 
 
 class Files:

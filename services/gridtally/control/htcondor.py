@@ -1,6 +1,6 @@
 """Files of HTCondor's configuration that Gridtally manages, one for each purpose."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from gridtally.control.files import Files, wanted_file
@@ -9,6 +9,19 @@ from gridtally.settings.htcondor import HTCondorControlSettings
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.htcondor.settings import HTCondorSettings
 from gridtally_probe.htcondor.tools import Tools
+
+ASKED_GROUP = (
+    '(isString(AcctGroup) && AcctGroup != "" ? AcctGroup : '
+    "isString(AccountingGroup) && AccountingGroup =!= AcctGroupUser ? "
+    'replace("[.][^.]*$", AccountingGroup, "") : "")'
+)
+"""A job's group, or "". Some jobs set only +AccountingGroup = "group.user"."""
+
+
+def submit_requirement(name: str, condition: str, reason: str) -> Iterator[str]:
+    yield f"SUBMIT_REQUIREMENT_NAMES = $(SUBMIT_REQUIREMENT_NAMES) {name}"
+    yield f"SUBMIT_REQUIREMENT_{name} = {condition}"
+    yield f"SUBMIT_REQUIREMENT_{name}_REASON = {reason}"
 
 
 class ConfigFiles(Files):
@@ -30,10 +43,15 @@ class ConfigFiles(Files):
         text = "".join(f"{line}\n" for line in (heading, *lines))
         return wanted_file(Path(self._settings.config_directory, name), text, why)
 
+    def group_names(self) -> list[str]:
+        """The pool's, as far as this host's configuration has them."""
+        return self.tools.config("GROUP_NAMES").replace(",", " ").split() if self._settings.reconfig else []
+
     def write(self, steps: Sequence[Step]) -> None:
         super().write(steps)
         try:
-            self._check([step.key.subject for step in steps if step.action == "set"])
+            written = [step.key.subject for step in steps if step.action == "set"]
+            self._check([path for path in written if path.endswith(".conf")])
         except GridtallyError:
             # A daemon that cannot read its configuration exits, so the files must not stay.
             super().write([step._replace(then=step.now or "") for step in steps])

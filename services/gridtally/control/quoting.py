@@ -1,6 +1,7 @@
 """Names and texts as Slurm, Lua and HTCondor take them. What cannot be quoted is refused."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
 
 from gridtally_probe.errors import InputError
 
@@ -11,6 +12,19 @@ _PLAIN = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456
 
 class UnsafeNameError(InputError):
     """Catch it to pass over one name with a warning, so that it does not hold up all the others."""
+
+
+def passing(
+    check: Callable[[str], object], names: Iterable[str], warn: Callable[[str], None]
+) -> Iterator[str]:
+    """The names that the check takes, with a warning for each of the others."""
+    for name in names:
+        try:
+            check(name)
+        except UnsafeNameError as error:
+            warn(str(error))
+        else:
+            yield name
 
 
 def slurm_name(name: str) -> str:

@@ -73,10 +73,14 @@ class Accounts:
                 )
 
     def _accounts(self, cluster: str, fields: Sequence[str]) -> list[list[str]]:
+        return [row for user, *row in self.associations(cluster, fields) if not user]
+
+    def associations(self, cluster: str, fields: Sequence[str]) -> list[list[str]]:
+        """User (empty for the account itself), account and the fields."""
         # Without WOPLimits, an inherited value would be taken for the account's own, and restored as such.
         rows = self.commands.table(
             len(fields) + 2,
             *("sacctmgr", "-nP", "show", "assoc", f"cluster={slurm_name(cluster)}", "WOPLimits"),
             f"format=User,Account,{','.join(map(slurm_name, fields))}",
         )
-        return [row for user, *row in rows if not user]
+        return list(rows)

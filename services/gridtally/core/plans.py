@@ -14,6 +14,8 @@ class Wanted(NamedTuple):
     value: str
     """Spelt as the scheduler shows it. Empty: not set."""
     why: str = ""
+    mends: bool = False
+    """For data that nobody edits: a change to it is damage, and is written over."""
 
 
 class Managed(NamedTuple):
@@ -59,7 +61,7 @@ def plan(
         elif now == then and not unconfirmed:
             if not want:
                 yield Step(key, "forget", now, then, "it is as it was")
-        elif foreign and not force:
+        elif foreign and not force and not (held and want and want.mends):
             cause = "changed by hand" if held else "not written by Gridtally"
             if want:
                 yield Step(key, "leave", now, then, f"{cause}; --force replaces it")
