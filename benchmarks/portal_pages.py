@@ -1,4 +1,4 @@
-"""Times every page of the portal on given books, as an operator and as the busiest project's busiest user.
+"""Times every page of the portal on given books, as an operator, a busy user and a quiet one.
 
 usage: portal_pages.py --home DIR [--rounds N]
 
@@ -33,6 +33,8 @@ def plan(service: Service) -> dict[Caller, list[str]]:
     users = store.totals(Scope(projects=(str(project),)), ["user"])
     [user] = max(users, key=lambda key: users[key].runs)
     [run] = store.find_runs(Scope(projects=(str(project),), users=(str(user),), standing=("charged",)), 1)
+    everyone = store.totals(Scope(), ["user"])
+    [quiet] = min(everyone, key=lambda key: everyone[key].runs)
     last = run.price.last_day
     filtered = [
         ("/", {"days": 365, "by": "site"}),
@@ -48,12 +50,13 @@ def plan(service: Service) -> dict[Caller, list[str]]:
     ]
     roles = {route.path: route.roles for page in all_pages() for route in page.routes}
     asked = [*((page.routes[0].path, {}) for page in all_pages()), *filtered]
+    own = {Caller("quiet", "user", login=str(quiet)): ["/", "/projects", "/jobs"]}
     return {
         caller: [
             f"{path}?{urlencode(query)}".rstrip("?") for path, query in asked if caller.role in roles[path]
         ]
-        for caller in (Caller("benchmark", "operator"), Caller("benchmark", "user", login=str(user)))
-    }
+        for caller in (Caller("operator", "operator"), Caller("busy", "user", login=str(user)))
+    } | own
 
 
 def time_pages(service: Service, caller: Caller, urls: list[str], rounds: int) -> float:
@@ -71,7 +74,7 @@ def time_pages(service: Service, caller: Caller, urls: list[str], rounds: int) -
             assert response.status_code == 200, f"{url}: {response.status}"
         median = statistics.median(cpu)
         figures = (cpu[0], median, statistics.median(elapsed), len(response.data) / 1000)
-        print(f"{caller.role:<9}", *(f"{each:>10.0f}" for each in figures), f" {url}")
+        print(f"{caller.name:<9}", *(f"{each:>10.0f}" for each in figures), f" {url}")
         worst = max(worst, median)
     client.post("/sign-out")
     return worst
@@ -90,7 +93,7 @@ def main() -> None:
     if not runs:
         sys.exit(f"{given.home} holds no runs")
     print(f"{runs:,} runs of {len(service.books.store.projects()):,} projects")
-    print(f"{'role':<9}", *(f"{each:>10}" for each in ("first CPU", "CPU ms", "elapsed ms", "kB")), " page")
+    print(f"{'caller':<9}", *(f"{each:>10}" for each in ("first CPU", "CPU ms", "elapsed ms", "kB")), " page")
     worst = max(time_pages(service, caller, urls, given.rounds) for caller, urls in plan(service).items())
     sys.exit(f"over the budget of {BUDGET_MS} ms" if worst > BUDGET_MS else 0)
 

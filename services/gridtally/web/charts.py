@@ -89,7 +89,7 @@ def _config(labels: Sequence[str]) -> dict[str, Any]:
     longest = max(map(len, labels), default=0)
     shown = labels
     if len(labels) > MAX_LABELS or longest * len(labels) > 64:
-        step = -(-len(labels) // max(min(MAX_LABELS, 40 // max(longest, 1)), 1))
+        step = -(-len(labels) // max(min(MAX_LABELS, 36 // max(longest, 1)), 1))
         shown = labels[step // 2 :: step]
     return {
         "width": 600,
