@@ -7,9 +7,10 @@ import pytest
 from opensearchpy import OpenSearch
 
 from gridtally.books import intake
+from gridtally.books.sources import snapshots_since
 from gridtally.service import open_service
 from gridtally.stores.opensearch.cluster import Cluster
-from gridtally_probe.wire.usage_pb2 import Gap, Heartbeat, Reject, UsageBatch
+from gridtally_probe.wire.usage_pb2 import Gap, Heartbeat, Reject, Snapshot, UsageBatch
 from tests.books.records import record
 from tests.centre import DATA, HEADER, at, grant, job, site
 
@@ -231,6 +232,19 @@ def test_a_silent_probe_is_named_in_reports_and_raises_one_alert(centre, monkeyp
 
     centre.run("sources", "retire", "north/alpha", *WHY)
     assert centre.run("balance").stderr == ""
+
+
+def test_old_snapshots_are_thinned_to_one_an_hour(embedded, monkeypatch):
+    monkeypatch.setattr("gridtally.books.books.Books.now", lambda _: START + 40 * 86_400)
+    recent = START + 30 * 86_400
+    for time in (START, START + 300, START + 3600, START + 3900, recent, recent + 300):
+        for cluster in ("alpha", "beta"):
+            embedded.send(snapshot=Snapshot(site="north", cluster=cluster, time=time))
+
+    embedded.run("sweep")
+
+    kept = [each.time for each in snapshots_since(embedded.books, 0)]
+    assert kept == sorted([START, START + 3600, recent, recent + 300] * 2)
 
 
 def test_users_text_neither_runs_in_a_spreadsheet_nor_steers_a_terminal(embedded):

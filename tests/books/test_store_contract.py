@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gridtally.books.store import Doc, RunWrite, all_runs
+from gridtally.books.store import Doc, RunWrite, Series, all_runs
 from gridtally.core.balances import Period
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
@@ -132,6 +132,11 @@ def test_totals_follow_the_runs_down_as_well_as_up(store):
     ]
     assert store.net(asked) == [3_600_000, 7_200_000, 0, 0]
     assert store.projects() == {"astro", "bio"}
+    write(store, run(3, day=1, account="bio", site="south"), run(4, day=2, account="bio"))
+    assert store.series(Scope(projects=("bio",))) == [
+        Series("bio", "CPU", "north", [DAY, DAY + 2], [7_200_000, 3_600_000]),
+        Series("bio", "CPU", "south", [DAY + 1], [3_600_000]),
+    ]
 
 
 def test_profiles_count_finished_runs_by_outcome_size_and_wait(store):

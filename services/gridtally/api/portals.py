@@ -6,12 +6,11 @@ import socket
 import psutil
 
 from gridtally.books.books import Books
+from gridtally.books.sessions import ADDRESS
 from gridtally.books.store import Doc
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire.portal_pb2 import PortalAddress
 
-ADDRESS = "portal-address"
-"""Tagged with the host."""
 FORMAT_VERSION = 1
 
 

@@ -7,12 +7,13 @@ from typing import TypeVar
 from gridtally.books.books import Call
 from gridtally.books.intake import RECEIPT
 from gridtally.books.rerating import PROGRESS
+from gridtally.books.sessions import ADDRESS, PASS
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
 
-DERIVED = frozenset({PROGRESS, RECEIPT})
+DERIVED = frozenset({PROGRESS, RECEIPT, PASS, ADDRESS})
 """Every other kind of doc is a fact."""
 PAGE = 2000
 PAGE_BYTES = 4 * 2**20

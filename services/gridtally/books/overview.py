@@ -8,11 +8,11 @@ from gridtally.books.access import STAFF, narrow_projects, narrow_totals, projec
 from gridtally.books.balances import get_balances
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, names, scope_of
+from gridtally.books.store import Series
 from gridtally.core.balances import Period, Standing, days_needed, draws
 from gridtally.core.days import FIRST_DAY, day_text
 from gridtally.core.policy import HeldGrant, Policy
 from gridtally.core.scope import Scope
-from gridtally.core.totals import Spend
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
@@ -34,13 +34,15 @@ def get_daily_charges(call: Call, request: wire.GetDailyChargesRequest) -> wire.
     if not (spending or request.selection.from_date or request.selection.to_date):
         # Books that were filled from old files should not open on an empty chart.
         earlier = _spending(books, policy, replace(scope, last_day=today))
-        period = _period(request, scope, max((spend.day for _, spend in earlier), default=today))
-        spending = [each for each in earlier if each[1].day >= period.first_day]
+        period = _period(request, scope, max((max(each.days) for each in earlier), default=today))
+        spending = _spending(books, policy, period)
     first, last = period.first_day, period.last_day
     series: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * (last - first + 1))
     by_site = request.by == "site"
-    for project, (day, site, category, charged, _) in spending:
-        series[category, site if by_site else project][day - first] += charged
+    for each in spending:
+        sums = series[each.category, each.site if by_site else each.project]
+        for day, charged in zip(each.days, each.charged_millis, strict=True):
+            sums[day - first] += charged
     order = {category: index for index, category in enumerate(policy.categories)}
     return wire.GetDailyChargesResponse(
         from_date=day_text(first),
@@ -61,19 +63,14 @@ def _period(request: wire.GetDailyChargesRequest, scope: Scope, last: int) -> Sc
     return replace(scope, first_day=first, last_day=max(first, last))
 
 
-def _spending(books: Books, policy: Policy, scope: Scope) -> list[tuple[str, Spend]]:
+def _spending(books: Books, policy: Policy, scope: Scope) -> list[Series]:
     # With both named, a store reads only the days asked for.
     named = replace(
         scope,
         projects=scope.projects or tuple(books.store.projects()),
         categories=scope.categories or tuple(policy.categories),
     )
-    return [
-        (project, spend)
-        for project, spending in books.store.spending(named).items()
-        for spend in spending
-        if not scope.sites or spend.site in scope.sites
-    ]
+    return [each for each in books.store.series(named) if not scope.sites or each.site in scope.sites]
 
 
 def used_share(balance: query.Balance) -> float:

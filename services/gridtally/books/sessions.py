@@ -10,6 +10,8 @@ from gridtally_probe.wire.access_pb2 import Token
 from gridtally_probe.wire.portal_pb2 import Pass
 
 PASS = "portal-pass"
+ADDRESS = "portal-address"
+"""Where a running portal is. Tagged with its host."""
 FORMAT_VERSION = 1
 LINK_SECONDS = 300
 MAX_PASSES = 50

@@ -6,6 +6,7 @@ from datetime import datetime
 from gridtally.books.alerts import raise_alerts
 from gridtally.books.books import Books, Call
 from gridtally.books.journal import decide
+from gridtally.books.rerating import PROGRESS
 from gridtally.books.store import Doc
 from gridtally.core.days import day_of, day_text
 from gridtally.core.entries import SourceRetired
@@ -20,6 +21,7 @@ from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
 SOURCE = "source"
 SNAPSHOT = "snapshot"
 """Ids sort by time; tagged SITE/CLUSTER."""
+FULL_SNAPSHOT_SECONDS = 35 * 86_400
 MISSED_HEARTBEATS = 3
 BEHIND_SECONDS = 3600
 MAX_GAPS = 1000
@@ -55,6 +57,23 @@ def note_snapshot(books: Books, snapshot: Snapshot) -> None:
 
 def snapshots_since(books: Books, time: int) -> Iterator[Snapshot]:
     return (Snapshot.FromString(doc.body) for doc in books.store.scan(SNAPSHOT, after=f"{time:012}"))
+
+
+def thin_snapshots(books: Books) -> None:
+    """Of old snapshots, each cluster keeps the first of each hour."""
+    until = (books.now() - FULL_SNAPSHOT_SECONDS) // 3600 * 3600
+    mark = books.store.get(PROGRESS, ["snapshots"]).get("snapshots", Doc("snapshots", b"0"))
+    hours, surplus, reached = set(), [], until
+    for number, doc in enumerate(books.store.scan(SNAPSHOT, after=f"{int(mark.body):012}")):
+        hour = int(doc.id.partition("/")[0]) // 3600 * 3600
+        if hour >= until or (number >= 20_000 and hour > int(mark.body)):
+            reached = min(hour, until)
+            break
+        if (hour, doc.tag) in hours:
+            surplus.append(doc.id)
+        hours.add((hour, doc.tag))
+    books.store.delete(SNAPSHOT, surplus)
+    books.store.put(PROGRESS, [mark._replace(body=b"%d" % reached)])
 
 
 def sources(books: Books) -> list[SourceInfo]:

@@ -44,6 +44,14 @@ def position_of(run: Run) -> Position:
     return Position(run.record.attempts[-1].end_time, run_key(run.record))
 
 
+class Series(NamedTuple):
+    project: str
+    category: str
+    site: str
+    days: Sequence[int]
+    charged_millis: Sequence[int]
+
+
 TotalKey = tuple[str | int, ...]
 
 
@@ -88,6 +96,9 @@ class Store(Protocol):
 
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
         """For the scope's projects, categories and days, by project, in order of day, site and category."""
+
+    def series(self, scope: Scope) -> list[Series]:
+        """The charges of `spending` as columns, which is far cheaper for a year of all projects."""
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
         """Charges less refunds for each (project, category, period), which it may widen to whole months."""

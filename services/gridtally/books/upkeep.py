@@ -8,7 +8,7 @@ from gridtally.books.alerts import review_days, review_outlook, review_projects
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import number_from
 from gridtally.books.rerating import PAGE, PROGRESS, rerate
-from gridtally.books.sources import review_sources
+from gridtally.books.sources import review_sources, thin_snapshots
 from gridtally.books.store import Doc, all_runs
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.core.scope import Scope
@@ -138,6 +138,7 @@ def sweep(books: Books) -> list[Discrepancy]:
         review_projects(books, books.policy().allocations)
     review_outlook(books)
     review_sources(books)
+    thin_snapshots(books)
     return found.discrepancies
 
 

@@ -4,13 +4,14 @@ import sqlite3
 import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import orjson
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
-from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
+from gridtally.books.store import Doc, HeldRun, Position, RunWrite, Series, TotalKey, all_runs
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.profiles import Profile, ProfileSums
@@ -209,6 +210,26 @@ class SqliteStore:
         found: dict[str, list[Spend]] = {}
         for row in rows:
             found.setdefault(row[0], []).append(Spend._make(row[1:]))
+        return found
+
+    def series(self, scope: Scope) -> list[Series]:
+        where, values = _conditions(project=scope.projects, category=scope.categories)
+        rows = self._rows(
+            "SELECT project, category, json_group_array(site), json_group_array(day), "
+            "json_group_array(charged_millis), min(site) = max(site) FROM spending "
+            f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND charged_millis GROUP BY 1, 2",
+            *values,
+            scope.first_day,
+            scope.last_day,
+        )
+        found = []
+        for project, category, *columns, one_site in rows:
+            sites, days, charges = map(orjson.loads, columns)
+            for site in sites[:1] if one_site else sorted(set(sites)):
+                own = [True] * len(sites) if one_site else [each == site for each in sites]
+                found.append(
+                    Series(project, category, site, [*compress(days, own)], [*compress(charges, own)])
+                )
         return found
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:

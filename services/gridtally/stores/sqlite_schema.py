@@ -14,6 +14,7 @@ SCHEMA = (
     "CREATE INDEX IF NOT EXISTS runs_by_job_id ON runs (job_id)",
     "CREATE INDEX IF NOT EXISTS runs_by_end ON runs (end_time, first_day)",
     "CREATE INDEX IF NOT EXISTS runs_by_project ON runs (project, end_time)",
+    "CREATE INDEX IF NOT EXISTS runs_by_user ON runs (user, end_time)",
     "CREATE INDEX IF NOT EXISTS runs_of_note ON runs (standing, end_time) WHERE standing != 'charged'",
     """CREATE TABLE IF NOT EXISTS totals (
         project TEXT, day INTEGER, site TEXT, cluster TEXT, user TEXT, category TEXT, "partition" TEXT,

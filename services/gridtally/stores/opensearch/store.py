@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
+from gridtally.books.store import Doc, HeldRun, Position, RunWrite, Series, TotalKey
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY, month_text
 from gridtally.core.profiles import Profile, ProfileSums, profile_of
@@ -190,6 +190,15 @@ class OpenSearchStore:
             ]:
                 found.setdefault(month["project"], []).extend(spending)
         return found
+
+    def series(self, scope: Scope) -> list[Series]:
+        columns: dict[tuple[str, str, str], tuple[list[int], list[int]]] = {}
+        for project, spending in self.spending(scope).items():
+            for day, site, category, charged, _ in spending:
+                days, charges = columns.setdefault((project, category, site), ([], []))
+                days.append(day)
+                charges.append(charged)
+        return [Series(*key, *columns[key]) for key in sorted(columns)]
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
         if not accounts:
