@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from gridtally.core.amounts import MAX_GRANT_HOURS
 from gridtally.core.forms import Form, KeyFault, Path, suggestion
 from gridtally.core.registry import Dated, Registry
+from gridtally.core.sharing_rules import SharingRules
 from gridtally.core.spelling import AnyCase, Date, Name, Names, Number, Percent, Several, Text
 
 SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
@@ -139,6 +140,7 @@ class Site(Registry):
     grants: tuple[Grant, ...] = ()
     cutovers: tuple[Cutover, ...] = ()
     alerts: AlertRules = Field(default_factory=AlertRules)
+    sharing: SharingRules = Field(default_factory=SharingRules)
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:
