@@ -135,6 +135,16 @@ def test_a_dated_rate_and_a_renamed_project(centre):
     ]
 
 
+def test_a_dry_run_of_the_registry_shows_the_hours_that_would_move(embedded):
+    embedded.load(job(1, "2026-03-01T00:00", 1, 10))
+    aliases = embedded.write("project,alias\ncosmos,astro\n", ".csv")
+
+    effects = embedded.rows("registry", "import", aliases, "--dry-run")
+
+    assert {each["project"]: each["charged_hours"] for each in effects} == {"astro": -10, "cosmos": 10}
+    assert embedded.balance()["used_hours"] == 10
+
+
 def test_two_operators_at_the_same_moment_book_a_refund_once(centre):
     centre.apply(site())
     centre.load(job(1, "2026-03-01T00:00", 1, 10))

@@ -21,20 +21,22 @@ class Decision(_message.Message):
     def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ..., login: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside", "effects_complete")
+    __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside", "effects_complete", "draft")
     JOURNAL_NUMBER_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
     RERATING_FIELD_NUMBER: _ClassVar[int]
     RUNS_SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_COMPLETE_FIELD_NUMBER: _ClassVar[int]
+    DRAFT_FIELD_NUMBER: _ClassVar[int]
     journal_number: int
     summary: str
     effects: _containers.RepeatedCompositeFieldContainer[Effect]
     rerating: bool
     runs_set_aside: int
     effects_complete: bool
-    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ..., effects_complete: _Optional[bool] = ...) -> None: ...
+    draft: bytes
+    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ..., effects_complete: _Optional[bool] = ..., draft: _Optional[bytes] = ...) -> None: ...
 
 class Effect(_message.Message):
     __slots__ = ("project", "category", "runs", "charged_millis", "refunded_millis", "granted_millis")
@@ -74,15 +76,15 @@ class ApplySiteResponse(_message.Message):
     outcome: Outcome
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
-class PreviewSiteRequest(_message.Message):
-    __slots__ = ("file", "page_token")
-    FILE_FIELD_NUMBER: _ClassVar[int]
+class PreviewChangeRequest(_message.Message):
+    __slots__ = ("draft", "page_token")
+    DRAFT_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
-    file: File
+    draft: bytes
     page_token: str
-    def __init__(self, file: _Optional[_Union[File, _Mapping]] = ..., page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, draft: _Optional[bytes] = ..., page_token: _Optional[str] = ...) -> None: ...
 
-class PreviewSiteResponse(_message.Message):
+class PreviewChangeResponse(_message.Message):
     __slots__ = ("effects", "runs_checked", "runs_set_aside", "next_page_token")
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
     RUNS_CHECKED_FIELD_NUMBER: _ClassVar[int]

@@ -10,9 +10,12 @@ from gridtally.core.days import day_of
 from gridtally.core.entries import Entry, read_entry
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
+from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 JOURNAL = "journal"
+RESTORING = "restoring"
+"""The tag of a lock that stands in for the first entry, so that nobody works on half of the books."""
 
 
 def entry_id(number: int) -> str:
@@ -41,10 +44,18 @@ class Books:
         """At the journal's head. The same object for as long as the head stays."""
         known = self._pricer
         fresh = self._entries_after(known.policy.number)
+        if known.policy.number and any(entry.change.kind == "erase" for entry in fresh):
+            return self._read_anew()
         with self._lock:
             policy = self._pricer.policy
             if unseen := [entry for entry in fresh if entry.number > policy.number]:
                 self._pricer = Pricer(policy.after(unseen))
+            return self._pricer
+
+    def _read_anew(self) -> Pricer:
+        """An erasure has rewritten earlier entries."""
+        with self._lock:
+            self._pricer = Pricer(Policy().after(self._entries_after(0)))
             return self._pricer
 
     def _entries_after(self, number: int) -> list[Entry]:
@@ -56,6 +67,10 @@ class Books:
             for each in ids:
                 if each not in docs:
                     return found
+                if docs[each].tag == RESTORING:
+                    raise UnavailableError(
+                        "a restore is unfinished, and `gridtally restore` with the same archive completes it"
+                    )
                 found.append(read_entry(docs[each].body))
             ahead = min(ahead * 8, 512)
 

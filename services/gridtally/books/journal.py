@@ -7,7 +7,7 @@ from gridtally.books.effects import Effects
 from gridtally.books.requests import page
 from gridtally.books.rerating import rerate
 from gridtally.books.store import Doc
-from gridtally.core.entries import Change, Entry, OnRuns
+from gridtally.core.entries import Change, Entry, OnRuns, RegistryLoaded, SiteApplied
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
 from gridtally_probe.errors import InputError, NotFoundError
@@ -37,9 +37,11 @@ def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = F
         if isinstance(change, str):
             outcome = Outcome(summary=change)
             break
-        entry = draft(call, decision, policy, change)
+        entry = _draft(call, decision, policy, change)
         outcome = Outcome(summary=change.summary(), effects=_effects(call, policy, entry).listed())
         if decision.dry_run:
+            if isinstance(change, SiteApplied | RegistryLoaded):
+                outcome.draft = entry.stored()
             return outcome
         if not books.store.put(JOURNAL, [Doc(entry_id(entry.number), entry.stored())]):
             outcome.journal_number = entry.number
@@ -55,7 +57,7 @@ def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = F
     return outcome
 
 
-def draft(call: Call, decision: Decision, policy: Policy, change: Change) -> Entry:
+def _draft(call: Call, decision: Decision, policy: Policy, change: Change) -> Entry:
     name = call.caller.name
     return Entry(
         number=policy.number + 1,

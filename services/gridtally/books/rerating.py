@@ -10,7 +10,7 @@ from gridtally.books.alerts import review_projects
 from gridtally.books.books import Books, Call
 from gridtally.books.effects import Effects
 from gridtally.books.requests import position_from, position_token
-from gridtally.books.store import Doc, position_of
+from gridtally.books.store import Doc, Store, position_of
 from gridtally.core.outdating import outdated
 from gridtally.core.policy import Policy
 from gridtally_probe.reading import run_key
@@ -29,13 +29,17 @@ class _Mark(NamedTuple):
     keys: int = 0
 
 
-def _read_mark(books: Books) -> tuple[_Mark, Doc]:
-    doc = books.store.get(PROGRESS, ["rerating"]).get("rerating", Doc("rerating", b"{}"))
+def _read_mark(store: Store) -> tuple[_Mark, Doc]:
+    doc = store.get(PROGRESS, ["rerating"]).get("rerating", Doc("rerating", b"{}"))
     return _Mark(**orjson.loads(doc.body)), doc
 
 
+def mark_done(store: Store, number: int) -> None:
+    store.put(PROGRESS, [_read_mark(store)[1]._replace(body=orjson.dumps(_Mark(number)._asdict()))])
+
+
 def is_rerating(books: Books) -> bool:
-    return _read_mark(books)[0].done < books.policy().number
+    return _read_mark(books.store)[0].done < books.policy().number
 
 
 def rerate(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
@@ -44,7 +48,7 @@ def rerate(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
     response, effects = RerateResponse(), Effects()
     before = Policy()
     while True:
-        mark, doc = _read_mark(books)
+        mark, doc = _read_mark(books.store)
         head = books.policy()
         response.done = mark.done >= head.number
         if response.done or (response.runs_checked and time.monotonic() > deadline):

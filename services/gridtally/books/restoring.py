@@ -9,12 +9,10 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-import orjson
-
 from gridtally.books.backups import check_kind
-from gridtally.books.books import JOURNAL, Books, Call, entry_id
+from gridtally.books.books import JOURNAL, RESTORING, Books, Call, entry_id
 from gridtally.books.rejects import REJECT
-from gridtally.books.rerating import PROGRESS
+from gridtally.books.rerating import PROGRESS, mark_done
 from gridtally.books.store import Doc, RunWrite, Store
 from gridtally.core.entries import read_entry
 from gridtally.core.policy import Policy
@@ -28,18 +26,13 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
 
-RESTORING = "restoring"
-"""The tag of the lock."""
 _FIRST = entry_id(1)
-_NOTICE = "a restore is unfinished, and `gridtally restore` with the same archive completes it"
 
 
 def _lock_for(archive: str) -> Doc:
     if not re.fullmatch("[0-9a-f]{64}", archive):
         raise InputError("an archive is named by the SHA-256 of its manifest")
-    # An entry but for one key, so that the notice is all that a reader complains of.
-    entry = {"number": 1, "time": 0, "who": "", "change": {"kind": "void"}}
-    return Doc(_FIRST, orjson.dumps(entry | {_NOTICE: archive}), RESTORING)
+    return Doc(_FIRST, archive.encode(), RESTORING)
 
 
 def _held_lock(store: Store, archive: str) -> Doc | None:
@@ -152,9 +145,8 @@ def finish_restore(call: Call, request: wire.FinishRestoreRequest) -> wire.Finis
     store, archive = call.books.store, request.archive
     if lock := _held_lock(store, archive):
         # Every run has the price of the journal's head, so there is nothing to re-rate.
-        done = orjson.dumps({"done": _pricer(call.books, archive).policy.number})
-        mark = store.get(PROGRESS, ["rerating"]).get("rerating", Doc("rerating", b""))
-        store.put(PROGRESS, [mark._replace(body=done), Doc(f"restored/{archive}", b"")])
+        mark_done(store, _pricer(call.books, archive).policy.number)
+        store.put(PROGRESS, [Doc(f"restored/{archive}", b"")])
         if first := _first_entry(store, archive):
             store.put(JOURNAL, [lock._replace(body=first[0].body, tag=first[0].tag)])
         else:

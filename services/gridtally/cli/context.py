@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import getpass
+import io
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from functools import cached_property
@@ -152,6 +154,8 @@ class Program(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its faults reach the user as errors instead.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         ctx.call_on_close(ctx.ensure_object(Installation).close)
         try:
             return super().invoke(ctx)

@@ -46,6 +46,14 @@ def conclude(client: Client, decision: admin.Decision, outcome: admin.Outcome, o
     effects = Effects()
     effects.add(outcome.effects)
     set_aside = outcome.runs_set_aside
+    if outcome.draft:
+        with progress("Trying it on held jobs") as advance:
+            for page in pages(
+                client, admin.PreviewChangeRequest(draft=outcome.draft), admin.PreviewChangeResponse
+            ):
+                effects.add(page.effects)
+                set_aside += page.runs_set_aside
+                advance(page.runs_checked)
     if outcome.rerating:
         with progress("Pricing held jobs again") as advance:
             step = admin.RerateResponse()
@@ -93,10 +101,4 @@ def apply(installation: Installation, path: str, decision: admin.Decision, outpu
     client = installation.client
     request = admin.ApplySiteRequest(decision=decision, file=file)
     outcome = client.call(request, admin.ApplySiteResponse, TIMEOUT_SECONDS).outcome
-    if decision.dry_run:
-        with progress("Trying it on held jobs") as advance:
-            for page in pages(client, admin.PreviewSiteRequest(file=file), admin.PreviewSiteResponse):
-                outcome.effects.extend(page.effects)
-                outcome.runs_set_aside += page.runs_set_aside
-                advance(page.runs_checked)
     conclude(client, decision, outcome, output)

@@ -17,7 +17,8 @@ from gridtally_probe.wire.query_pb2 import ListMembershipsRequest, ListMembershi
 @pass_installation
 def main(installation: Installation, user: str | None, output: str) -> None:
     """List your projects. The active one is that of $IDRPROJ, else the default."""
-    user = user or login()
+    # A server knows the caller by their token or by MUNGE.
+    user = user or ("" if installation.remote else login())
     found = installation.client.call(ListMembershipsRequest(login=user), ListMembershipsResponse).memberships
     chosen = os.environ.get("IDRPROJ")
     rows = [
@@ -34,6 +35,6 @@ def main(installation: Installation, user: str | None, output: str) -> None:
             marks = "".join(f"[{mark}]" for mark in ("default", "active") if row[mark])
             say(f"  {row['project']}{number} {marks}".rstrip())
     if not rows:
-        warn(f"{user} belongs to no project")
+        warn(f"{user or 'your login'} belongs to no project")
     elif chosen and not any(row["active"] for row in rows):
         warn(f"IDRPROJ is {chosen}, which is not one of these")

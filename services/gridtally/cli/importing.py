@@ -166,7 +166,7 @@ def load(
     client, tally = installation.client, Tally()
     readers = feed_readers(feed_settings(installation))
     holds_feeds = not force and _holds_feeds(client)
-    with tempfile.TemporaryFile(dir=None if installation.server else installation.home) as spool:
+    with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
         sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
         twins, example, records = 0, "", 0
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:

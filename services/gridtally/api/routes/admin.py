@@ -1,11 +1,22 @@
 """AdminService."""
 
 from gridtally.api.routes import AUDITORS, OPERATORS, Route
-from gridtally.books import corrections, grants, imports, journal, rerating, sites, sources, triage, upkeep
+from gridtally.books import (
+    corrections,
+    grants,
+    imports,
+    journal,
+    previews,
+    rerating,
+    sites,
+    sources,
+    triage,
+    upkeep,
+)
 
 ROUTES = {
     "ApplySite": Route(sites.apply_site, OPERATORS),
-    "PreviewSite": Route(sites.preview_site, OPERATORS),
+    "PreviewChange": Route(previews.preview_change, OPERATORS),
     "Rerate": Route(rerating.continue_rerating, OPERATORS),
     "AddGrants": Route(grants.add_grants, OPERATORS),
     "TransferHours": Route(grants.transfer_hours, OPERATORS),
