@@ -1,0 +1,9 @@
+"""FairShareService."""
+
+from gridtally.api.routes import AUDITORS, MEMBERS, Route
+from gridtally.books import fairshare
+
+ROUTES = {
+    "GetFairShare": Route(fairshare.get_fair_share, MEMBERS),
+    "ListShares": Route(fairshare.list_shares, AUDITORS),
+}

@@ -1,0 +1,101 @@
+"""Fair-share factors from the daily totals, and shares for a scheduler."""
+
+import math
+from collections import defaultdict
+
+from gridtally.books.access import narrow_projects
+from gridtally.books.balances import warnings
+from gridtally.books.books import Books, Call
+from gridtally.books.requests import day_from, names
+from gridtally.books.sources import sources
+from gridtally.core.days import FIRST_DAY, day_date, day_text
+from gridtally.core.fairshare import decayed
+from gridtally.core.fairshare_rows import rows
+from gridtally.core.policy import Policy
+from gridtally.core.registry import Project
+from gridtally.core.scope import Scope
+from gridtally.core.shares import Weighing, granted_hours
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.wire import fairshare_pb2 as wire
+
+HALF_LIFE_DAYS = 14
+MAX_HALF_LIFE_DAYS = 180
+HALF_LIVES_READ = 10
+"""Older usage would count for less than a thousandth."""
+DAYS_A_READ = 20
+
+
+def get_fair_share(call: Call, request: wire.GetFairShareRequest) -> wire.GetFairShareResponse:
+    books, policy = call.books, call.books.policy()
+    shown = set(narrow_projects(call, names(request.projects)))
+    half_life = request.half_life_days or HALF_LIFE_DAYS
+    if not 1 <= half_life <= MAX_HALF_LIFE_DAYS:
+        raise InputError(f"the half-life is from 1 to {MAX_HALF_LIFE_DAYS} days, not {half_life:g}")
+    for name in request.projects:
+        known = name in policy.allocations or name in policy.registry.projects
+        if not known and name not in books.store.projects():
+            raise NotFoundError(f"there is no project {name}")
+    day, weighing = _basis(books, policy, request.basis)
+    days = range(max(day - math.ceil(HALF_LIVES_READ * half_life) + 1, FIRST_DAY), day + 1)
+    granted = {name: sum(each.values()) for name, each in granted_hours(policy, weighing, day).items()}
+    used = _decayed_hours(books, weighing, names(request.clusters), days, half_life)
+    doubts = [*warnings(books, sources(books)), *weighing.warnings()]
+    if request.clusters and not used:
+        doubts.append(f"the books hold no usage of {', '.join(request.clusters)} in these days")
+    return wire.GetFairShareResponse(
+        at=day_text(day),
+        from_date=day_text(days.start),
+        half_life_days=half_life,
+        weighing=weighing.words(),
+        rows=[row for row in rows(policy.registry, granted, used) if not shown or row.project in shown],
+        warnings=doubts,
+        categories=policy.categories,
+    )
+
+
+def list_shares(call: Call, request: wire.ListSharesRequest) -> wire.ListSharesResponse:
+    policy = call.books.policy()
+    day, weighing = _basis(call.books, policy, request.basis)
+    nothing = dict.fromkeys(filter(weighing.counts, policy.categories), 0.0)
+    projects = []
+    for name, hours in sorted(granted_hours(policy, weighing, day).items()):
+        group, experiment = policy.registry.group_and_experiment(name, "")
+        aliases = (policy.registry.projects.get(name) or Project()).aliases
+        projects.append(
+            wire.ProjectShare(
+                project=name,
+                group=group,
+                experiment=experiment,
+                aliases=[alias.name for alias in aliases if alias.covers(day_date(day))],
+                granted_hours=nothing | hours,
+            )
+        )
+    return wire.ListSharesResponse(
+        at=day_text(day), weighing=weighing.words(), projects=projects, warnings=weighing.warnings()
+    )
+
+
+def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, Weighing]:
+    day = day_from(basis.at, books.today(policy))
+    return day, Weighing(policy, names(basis.sites), names(basis.categories), basis.unit)
+
+
+def _decayed_hours(
+    books: Books, weighing: Weighing, clusters: tuple[str, ...], days: range, half_life: float
+) -> dict[str, dict[str, float]]:
+    """By project and user, after refunds. A few days at a time, so that memory does not grow with them."""
+    used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    for first in days[::DAYS_A_READ]:
+        scope = Scope(
+            sites=weighing.sites,
+            clusters=clusters,
+            categories=weighing.categories,
+            first_day=first,
+            last_day=min(first + DAYS_A_READ - 1, days[-1]),
+        )
+        totals = books.store.totals(scope, ["project", "user", "site", "category", "day"])
+        for (project, user, site, category, day), sums in totals.items():
+            net = sums.charged_millis - sums.refunded_millis
+            if net > 0 and (hours := weighing.hours(str(site), str(category), net)):
+                used[str(project)][str(user)] += decayed(hours, days[-1] - int(day), half_life)
+    return used

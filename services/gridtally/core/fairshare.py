@@ -1,0 +1,122 @@
+"""Slurm's two fair-share algorithms, classic and Fair Tree, over any tree of shares and usage."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import NamedTuple
+
+Key = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Node:
+    key: Key
+    """Unique in the tree."""
+    shares: float | None
+    """None is Slurm's `parent`."""
+    own_usage: float = 0
+    """An account has some where its users were removed."""
+    children: tuple["Node", ...] = ()
+    is_user: bool = False
+
+    @cached_property
+    def usage(self) -> float:
+        return self.own_usage + sum(child.usage for child in self.children)
+
+    @cached_property
+    def rivals(self) -> list["Node"]:
+        """Those that divide its shares: the children of a `parent` account compete one level up."""
+        return [
+            rival
+            for child in self.children
+            for rival in (child.rivals if child.shares is None and not child.is_user else [child])
+        ]
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class Classic(NamedTuple):
+    share: float
+    """Of the whole tree, as are the usages."""
+    usage: float
+    effective_usage: float
+    factor: float
+
+
+class FairTree(NamedTuple):
+    level_fs: dict[Key, float]
+    ranks: dict[Key, int]
+    """Of the users. The best is their number."""
+
+    def factor(self, user: Key) -> float:
+        return self.ranks[user] / len(self.ranks)
+
+
+def decayed(usage: float, age: float, half_life: float) -> float:
+    """A half-life of 0 turns decay off."""
+    return usage * math.exp2(-age / half_life) if half_life else usage
+
+
+def classic(root: Node, dampening: float = 1) -> dict[Key, Classic]:
+    """For every node but the root and `parent` accounts."""
+    found = {}
+
+    def descend(parent: Node, above: Classic) -> None:
+        for node, part in _parts(parent):
+            usage = node.usage / root.usage if root.usage else 0
+            if node.shares is None:
+                share, effective = above.share, above.effective_usage
+            else:
+                share = above.share * (part or 0)
+                pull = 1 if part is None else part
+                effective = usage if parent is root else usage + (above.effective_usage - usage) * pull
+            factor = math.exp2(-effective / share / dampening) if share else 0
+            found[node.key] = Classic(share, usage, effective, factor)
+            descend(node, found[node.key])
+
+    descend(root, Classic(1, 1, 1, 0))
+    return found
+
+
+def fair_tree(root: Node) -> FairTree:
+    level_fs: dict[Key, float] = {}
+
+    def tiers(parents: Sequence[Node]) -> list[list[Key]]:
+        """The users under accounts that are tied, best first. Those of one tier are tied too."""
+        pooled = []
+        for parent in parents:
+            for node, part in _parts(parent):
+                level_fs[node.key] = _level_fs(node, part, parent)
+                pooled.append(node)
+        pooled.sort(key=lambda node: -level_fs[node.key])
+        found = []
+        for _, group in groupby(pooled, lambda node: level_fs[node.key]):
+            tied = list(group)
+            best, *rest = tiers([node for node in tied if not node.is_user]) or [[]]
+            found += [[*(node.key for node in tied if node.is_user), *best], *rest]
+        return [tier for tier in found if tier]
+
+    ranks: dict[Key, int] = {}
+    for tier in reversed(tiers([root])):
+        ranks.update(dict.fromkeys(tier, len(ranks) + len(tier)))
+    return FairTree(level_fs, ranks)
+
+
+def _parts(parent: Node) -> Iterator[tuple[Node, float | None]]:
+    """Each rival's part of their shares; None where they have none between them."""
+    total = sum(node.shares or 0 for node in parent.rivals)
+    return ((node, (node.shares or 0) / total if total else None) for node in parent.rivals)
+
+
+def _level_fs(node: Node, part: float | None, parent: Node) -> float:
+    if node.shares is not None and not part:
+        return 0
+    if not part or not node.usage:
+        return math.inf
+    # Rounded, so that the order of a sum cannot break a tie.
+    return float(f"{part * parent.usage / node.usage:.12g}")
