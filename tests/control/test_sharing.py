@@ -6,7 +6,7 @@ import pytest
 
 from gridtally_probe.wire.usage_pb2 import GroupLoad, NodeGroup, Snapshot
 from tests.control import sharing_scenes as scenes
-from tests.control.scenes import configure, day, pool_folder
+from tests.control.scenes import day, pool_folder
 from tests.htcondor.scenes import family
 from tests.web.portal import Portal
 
@@ -151,7 +151,7 @@ def test_odd_names_stay_text_or_are_left_out(embedded):
 def test_what_is_missing_is_said(embedded):
     assert "No group owns slots" in embedded.run("sharing", "report").stderr
     assert "No group owns slots" in Portal(embedded).visitor().open("/sharing").text
-    configure(embedded, htcondor={"reconfig": False})
+    pool_folder(embedded)
     assert "holding still" in embedded.run("sharing", "publish", "--apply", status=1).stderr
     assert "minimum_share" in embedded.apply(scenes.ihep(sharing={"minimum_share": "120%"}), status=1).stderr
     embedded.apply(scenes.ihep(sharing={"minimum_share": "10%"}))

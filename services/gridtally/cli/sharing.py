@@ -108,17 +108,14 @@ def _show(
 
 
 def _row(group: wire.GroupSharing, demand_known: bool) -> Row:
-    row: dict[str, object] = {
-        field.name: getattr(group, field.name)
-        if not field.has_presence or group.HasField(field.name)
-        else None  # type: ignore[arg-type]
-        for field in group.DESCRIPTOR.fields
-    }
+    row = {name: getattr(group, name) for name in group.DESCRIPTOR.fields_by_name}
+    if not group.HasField("utilisation_percent"):
+        row["utilisation_percent"] = None
     for kind in ("own", "lent", "borrowed", "common"):
         row[f"{kind}_hours"] = hours(1000 * getattr(group, f"{kind}_seconds"))
     row["shared_percent"] = 100 * group.shared_cpus / group.owned_cpus if group.owned_cpus else None
     if not group.HasField("proposed_percent"):
-        row["proposed_cpus"] = None
+        row["proposed_percent"] = row["proposed_cpus"] = None
     return row if demand_known else row | {"demand_cpus": None, "surplus_cpus": None}
 
 

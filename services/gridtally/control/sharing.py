@@ -95,7 +95,8 @@ def _only(number: int, accounts: Iterable[str]) -> Iterator[str]:
     yield f"GRIDTALLY_ACCOUNTS_{number} = {_list(accounts)}"
     spellings = ("$(GRIDTALLY_JOB_GROUP)", 'replace("[.].*", $(GRIDTALLY_JOB_GROUP), "")')
     tests = (f"member({each}, $(GRIDTALLY_ACCOUNTS_{number}))" for each in spellings)
-    yield f"GRIDTALLY_START_{number} = {' || '.join(tests)}"
+    # Without a job it must not be false: where IS_OWNER follows START, that takes the slot out of service.
+    yield f"GRIDTALLY_START_{number} = TARGET.QDate =?= undefined ? undefined : {' || '.join(tests)}"
 
 
 def wanted_exclusions(files: ConfigFiles, nodes: Iterable[str], warn: Warn) -> dict[Key, Wanted]:
