@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test quick lint generate bench constraints clean
+.PHONY: demo test quick lint generate bench chaos constraints clean
 
 demo: $(VENV)/installed
 	$(BIN)/gridtally demo
@@ -21,6 +21,14 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 	$(BIN)/buf lint proto
 	$(BIN)/python tools/generate.py --check
+
+bench: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.books $(OPTIONS)
+	$(BIN)/python -m benchmarks.books --streaming $(OPTIONS)
+
+chaos: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.chaos --mode embedded $(OPTIONS)
+	$(BIN)/python -m benchmarks.chaos --mode streaming $(OPTIONS)
 
 generate: $(VENV)/installed-dev
 	$(BIN)/python tools/generate.py

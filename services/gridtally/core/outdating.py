@@ -6,6 +6,7 @@ from gridtally.core import entries
 from gridtally.core.days import FIRST_DAY, day_number
 from gridtally.core.entries import Entry
 from gridtally.core.policy import Policy
+from gridtally.core.registry import Registry
 from gridtally.core.scope import Scope
 from gridtally.core.site import Rule, Site
 
@@ -61,13 +62,16 @@ def _undated(rule: Rule) -> dict[str, object]:
     }
 
 
+def _machines(registry: Registry) -> object:
+    """Whether a host is shared is no part of a price."""
+    return [each.model_copy(update={"shared": False}) for each in registry.hosts], registry.virtual_machines
+
+
 def _by_registry(before: Policy, after: Policy) -> list[Scope]:
     old, new = before.registry, after.registry
     were, are = before.membership, after.membership
     scopes = []
-    if (old.hosts, old.virtual_machines) != (new.hosts, new.virtual_machines) or (
-        new.hosts and old.hardware != new.hardware
-    ):
+    if _machines(old) != _machines(new) or (new.hosts and old.hardware != new.hardware):
         scopes.append(Scope())
     logins = {
         login
