@@ -10,6 +10,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from gridtally.core.amounts import count, hours_text
+from gridtally.core.campaigns import Campaign
 from gridtally.core.closing import Closed
 from gridtally.core.forms import Form, describe
 from gridtally.core.registry import Registry
@@ -179,6 +180,7 @@ Change = (
     | SourceRetired
     | Closed
     | Erased
+    | Campaign
 )
 
 

@@ -1,0 +1,81 @@
+"""A campaign's tally in the store: each job counts once, without a transaction and at a fixed cost.
+
+A change is made by one compare-and-set of the tally, which holds the job's new share as well. The
+job's own doc is written by the next change, before the tally forgets it. So a crash at any line,
+or any number of writers, leaves sums and shares in step.
+"""
+
+from collections.abc import Callable
+from fractions import Fraction
+from itertools import islice
+
+from more_itertools import chunked
+
+from gridtally.books.books import Books
+from gridtally.books.store import Doc
+from gridtally.core.campaigns import Campaign
+from gridtally.core.campaigns_tally import MOST_MEASURED, Share, Shares, Start, Tally, work_per_event
+from gridtally.core.elastic_slots import work_of_event
+from gridtally_probe.errors import InputError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.elastic_pb2 import ElasticJob
+
+TALLY = "campaign-tally"
+SHARES = "campaign-job"
+MAX_STARTS = 10_000
+
+
+def read_tally(books: Books, campaign: Campaign) -> tuple[Tally, Doc]:
+    doc = books.store.get(TALLY, [campaign.name]).get(campaign.name, Doc(campaign.name, b"{}"))
+    return Tally.model_validate_json(doc.body), doc
+
+
+def _read_shares(books: Books, name: str) -> tuple[Shares, Doc]:
+    doc = books.store.get(SHARES, [name]).get(name)
+    return (Shares.model_validate_json(doc.body), doc) if doc else (Shares(id=name), Doc(name, b""))
+
+
+def _write_shares(books: Books, shares: Shares) -> None:
+    while True:
+        known, doc = _read_shares(books, shares.id)
+        if known.step >= shares.step:
+            return
+        if not books.store.put(SHARES, [doc._replace(body=shares.model_dump_json().encode())]):
+            return
+
+
+def change_share(
+    books: Books, campaign: Campaign, job: ElasticJob, change: Callable[[Tally, Share, Start], Share]
+) -> tuple[Share, Share, Tally]:
+    """The job's share before and after, and the tally after. `change` is asked again after a conflict."""
+    record, day = job.record, books.today(books.policy())
+    name = f"{campaign.name}/{record.site}/{record.cluster}/{record.local_id}"
+    start = Start(record.submit_time, job.restarts)
+    while True:
+        tally, doc = read_tally(books, campaign)
+        shares = tally.last if tally.last and tally.last.id == name else _read_shares(books, name)[0]
+        old, others = shares.split(start)
+        new = change(tally, old, start)
+        if new == old:
+            return old, new, tally
+        if sum(len(each.starts) for each in (*others, new)) > MAX_STARTS:
+            raise InputError(f"job {record.job_id} has passed the limit of {MAX_STARTS:,} starts of one id")
+        if tally.last and tally.last.id != name:
+            _write_shares(books, tally.last)
+        tally = tally.after(old, new, run_key(record), books.now(), day)
+        tally = tally.model_copy(update={"last": Shares(id=name, step=tally.step, jobs=(*others, new))})
+        if not books.store.put(TALLY, [doc._replace(body=tally.model_dump_json().encode())]):
+            return old, new, tally
+
+
+def measured_work(books: Books, campaign: Campaign, tally: Tally) -> tuple[Fraction, str]:
+    """The work per event, and how it was found. Runs are read afresh, so that a void counts at once."""
+    pricer = books.pricer()
+    works = (
+        work_of_event(pricer, runs[sample.run_key].run, sample.events, sample.power)
+        for some in chunked(reversed(tally.samples), 2 * MOST_MEASURED)
+        for runs in [books.store.get_runs([each.run_key for each in some])]
+        for sample in some
+        if sample.run_key in runs
+    )
+    return work_per_event(campaign, list(islice(filter(None, works), MOST_MEASURED)))
