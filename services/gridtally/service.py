@@ -1,5 +1,7 @@
 """Puts an installation together: its store and its transport, which are all that the two modes differ in."""
 
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -19,19 +21,30 @@ BOOKS_FILE = "books.sqlite"
 
 
 @dataclass(frozen=True)
+class ServiceCall(Call):
+    """For the routes that reach beyond the books, which know no settings."""
+
+    settings: Settings = field(kw_only=True)
+
+
+@dataclass(frozen=True)
 class Service:
     books: Books
     settings: Settings
     throttle: Throttle = field(default_factory=Throttle)
 
     def call(self, caller: Caller) -> Call:
-        return Call(self.books, caller, self.submit, self.backlog)
+        return ServiceCall(self.books, caller, self.submit, self.backlog, settings=self.settings)
 
     def submit(self, batch: UsageBatch) -> None:
         if self._sender:
             self._sender.send([batch])
         else:
-            intake.take_in(self.books, batch)
+            from gridtally.monitoring.metrics import observe_booking
+
+            started = time.monotonic()
+            receipt = intake.take_in(self.books, batch)
+            observe_booking(receipt, time.monotonic() - started)
 
     def backlog(self) -> int:
         if not self.settings.kafka:
@@ -39,6 +52,15 @@ class Service:
         from gridtally.streams.group import lag
 
         return sum(lag(self.settings.kafka).values())
+
+    def checks(self) -> dict[str, Callable[[], object]]:
+        """For each server that it depends on, a call that fails unless that server answers."""
+        kafka = self.settings.kafka
+        if not kafka:
+            return {"store": self.books.policy}
+        from gridtally.streams.topics import ping
+
+        return {"store": self.books.policy, "kafka": lambda: ping(kafka)}
 
     @cached_property
     def _sender(self) -> "KafkaSender | None":

@@ -52,42 +52,84 @@ class SiteInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., timezone: _Optional[str] = ..., attributes: _Optional[_Iterable[str]] = ..., has_site_file: _Optional[bool] = ...) -> None: ...
 
 class GetUsageRequest(_message.Message):
-    __slots__ = ("selection", "by", "page_size", "page_token")
+    __slots__ = ("selection", "by", "page_size", "page_token", "federated", "normalised")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     BY_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FEDERATED_FIELD_NUMBER: _ClassVar[int]
+    NORMALISED_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
     by: _containers.RepeatedScalarFieldContainer[str]
     page_size: int
     page_token: str
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., by: _Optional[_Iterable[str]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    federated: bool
+    normalised: bool
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., by: _Optional[_Iterable[str]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., federated: _Optional[bool] = ..., normalised: _Optional[bool] = ...) -> None: ...
 
 class GetUsageResponse(_message.Message):
-    __slots__ = ("rows", "next_page_token", "warnings")
+    __slots__ = ("rows", "next_page_token", "warnings", "coverage", "normalised_units")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    NORMALISED_UNITS_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedCompositeFieldContainer[UsageRow]
     next_page_token: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, rows: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    coverage: Coverage
+    normalised_units: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, rows: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., coverage: _Optional[_Union[Coverage, _Mapping]] = ..., normalised_units: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Coverage(_message.Message):
+    __slots__ = ("missing", "origins")
+    class OriginsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: SiteOrigin
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[SiteOrigin, _Mapping]] = ...) -> None: ...
+    MISSING_FIELD_NUMBER: _ClassVar[int]
+    ORIGINS_FIELD_NUMBER: _ClassVar[int]
+    missing: _containers.RepeatedScalarFieldContainer[str]
+    origins: _containers.MessageMap[str, SiteOrigin]
+    def __init__(self, missing: _Optional[_Iterable[str]] = ..., origins: _Optional[_Mapping[str, SiteOrigin]] = ...) -> None: ...
+
+class SiteOrigin(_message.Message):
+    __slots__ = ("peer", "copied_time")
+    PEER_FIELD_NUMBER: _ClassVar[int]
+    COPIED_TIME_FIELD_NUMBER: _ClassVar[int]
+    peer: str
+    copied_time: int
+    def __init__(self, peer: _Optional[str] = ..., copied_time: _Optional[int] = ...) -> None: ...
 
 class UsageRow(_message.Message):
-    __slots__ = ("keys", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis")
+    __slots__ = ("keys", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "normalised_millis", "sites")
+    class NormalisedMillisEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     KEYS_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
     GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
     CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    NORMALISED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
     keys: _containers.RepeatedScalarFieldContainer[str]
     runs: int
     cpu_seconds: int
     gpu_seconds: int
     charged_millis: int
     refunded_millis: int
-    def __init__(self, keys: _Optional[_Iterable[str]] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ...) -> None: ...
+    normalised_millis: _containers.ScalarMap[str, int]
+    sites: _containers.RepeatedCompositeFieldContainer[UsageRow]
+    def __init__(self, keys: _Optional[_Iterable[str]] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., normalised_millis: _Optional[_Mapping[str, int]] = ..., sites: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
     __slots__ = ("selection", "job_ids", "flagged", "page_size", "page_token")
@@ -196,7 +238,7 @@ class QuoteJobResponse(_message.Message):
     def __init__(self, explanation: _Optional[_Union[Explanation, _Mapping]] = ..., balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ...) -> None: ...
 
 class GetBalancesRequest(_message.Message):
-    __slots__ = ("projects", "categories", "at", "with_users", "login", "page_size", "page_token")
+    __slots__ = ("projects", "categories", "at", "with_users", "login", "page_size", "page_token", "federated", "normalised")
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
@@ -204,6 +246,8 @@ class GetBalancesRequest(_message.Message):
     LOGIN_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FEDERATED_FIELD_NUMBER: _ClassVar[int]
+    NORMALISED_FIELD_NUMBER: _ClassVar[int]
     projects: _containers.RepeatedScalarFieldContainer[str]
     categories: _containers.RepeatedScalarFieldContainer[str]
     at: str
@@ -211,24 +255,44 @@ class GetBalancesRequest(_message.Message):
     login: str
     page_size: int
     page_token: str
-    def __init__(self, projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., at: _Optional[str] = ..., with_users: _Optional[bool] = ..., login: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    federated: bool
+    normalised: bool
+    def __init__(self, projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., at: _Optional[str] = ..., with_users: _Optional[bool] = ..., login: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., federated: _Optional[bool] = ..., normalised: _Optional[bool] = ...) -> None: ...
 
 class GetBalancesResponse(_message.Message):
-    __slots__ = ("balances", "next_page_token", "warnings", "updated_time", "timezone")
+    __slots__ = ("balances", "next_page_token", "warnings", "updated_time", "timezone", "coverage", "normalised_units")
     BALANCES_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     UPDATED_TIME_FIELD_NUMBER: _ClassVar[int]
     TIMEZONE_FIELD_NUMBER: _ClassVar[int]
+    COVERAGE_FIELD_NUMBER: _ClassVar[int]
+    NORMALISED_UNITS_FIELD_NUMBER: _ClassVar[int]
     balances: _containers.RepeatedCompositeFieldContainer[Balance]
     next_page_token: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
     updated_time: int
     timezone: str
-    def __init__(self, balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., updated_time: _Optional[int] = ..., timezone: _Optional[str] = ...) -> None: ...
+    coverage: Coverage
+    normalised_units: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., updated_time: _Optional[int] = ..., timezone: _Optional[str] = ..., coverage: _Optional[_Union[Coverage, _Mapping]] = ..., normalised_units: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Balance(_message.Message):
-    __slots__ = ("project", "category", "unit", "project_number", "site_titles", "from_date", "to_date", "granted_millis", "used_millis", "refunded_millis", "remaining_millis", "ceiling_millis", "status", "burn_millis", "exhaustion_date", "grant_ids", "users")
+    __slots__ = ("project", "category", "unit", "project_number", "site_titles", "from_date", "to_date", "granted_millis", "used_millis", "refunded_millis", "remaining_millis", "ceiling_millis", "status", "burn_millis", "exhaustion_date", "grant_ids", "users", "sites", "normalised_used_millis", "normalised_remaining_millis")
+    class NormalisedUsedMillisEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class NormalisedRemainingMillisEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
@@ -246,6 +310,9 @@ class Balance(_message.Message):
     EXHAUSTION_DATE_FIELD_NUMBER: _ClassVar[int]
     GRANT_IDS_FIELD_NUMBER: _ClassVar[int]
     USERS_FIELD_NUMBER: _ClassVar[int]
+    SITES_FIELD_NUMBER: _ClassVar[int]
+    NORMALISED_USED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    NORMALISED_REMAINING_MILLIS_FIELD_NUMBER: _ClassVar[int]
     project: str
     category: str
     unit: str
@@ -263,7 +330,22 @@ class Balance(_message.Message):
     exhaustion_date: str
     grant_ids: _containers.RepeatedScalarFieldContainer[str]
     users: _containers.RepeatedCompositeFieldContainer[UserShare]
-    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., unit: _Optional[str] = ..., project_number: _Optional[str] = ..., site_titles: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., granted_millis: _Optional[int] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., remaining_millis: _Optional[int] = ..., ceiling_millis: _Optional[int] = ..., status: _Optional[str] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ..., grant_ids: _Optional[_Iterable[str]] = ..., users: _Optional[_Iterable[_Union[UserShare, _Mapping]]] = ...) -> None: ...
+    sites: _containers.RepeatedCompositeFieldContainer[SiteShare]
+    normalised_used_millis: _containers.ScalarMap[str, int]
+    normalised_remaining_millis: _containers.ScalarMap[str, int]
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., unit: _Optional[str] = ..., project_number: _Optional[str] = ..., site_titles: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., granted_millis: _Optional[int] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., remaining_millis: _Optional[int] = ..., ceiling_millis: _Optional[int] = ..., status: _Optional[str] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ..., grant_ids: _Optional[_Iterable[str]] = ..., users: _Optional[_Iterable[_Union[UserShare, _Mapping]]] = ..., sites: _Optional[_Iterable[_Union[SiteShare, _Mapping]]] = ..., normalised_used_millis: _Optional[_Mapping[str, int]] = ..., normalised_remaining_millis: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class SiteShare(_message.Message):
+    __slots__ = ("site", "used_millis", "refunded_millis", "users")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    USED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    USERS_FIELD_NUMBER: _ClassVar[int]
+    site: str
+    used_millis: int
+    refunded_millis: int
+    users: _containers.RepeatedCompositeFieldContainer[UserShare]
+    def __init__(self, site: _Optional[str] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., users: _Optional[_Iterable[_Union[UserShare, _Mapping]]] = ...) -> None: ...
 
 class UserShare(_message.Message):
     __slots__ = ("user", "name", "runs", "used_millis", "refunded_millis")

@@ -1,21 +1,20 @@
 """Reports on balances. They read daily spending, never runs."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 
 from gridtally.books.access import narrow_projects, narrow_totals, projects_of, visible_projects
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, names, page, scope_of
 from gridtally.books.rerating import is_rerating
 from gridtally.books.sources import sources, staleness
-from gridtally.core.amounts import scaled
+from gridtally.books.standings import balance_of, user_shares
 from gridtally.core.balances import Period, Standing, days_needed, standing, statement
-from gridtally.core.days import FIRST_DAY, LAST_DAY, apportion, day_text
+from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.forms import suggestion
+from gridtally.core.members import member_shares
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
-from gridtally.core.totals import Spend, Sums, added
+from gridtally.core.totals import Spend
 from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
 
@@ -24,7 +23,7 @@ def get_balances(call: Call, request: query.GetBalancesRequest) -> query.GetBala
     books = call.books
     policy, live = books.policy(), sources(books)
     day = day_from(request.at, books.today(policy))
-    projects, token = page(_projects(call, policy, request), request)
+    projects, token = page(chosen_projects(call, policy, request), request)
     categories = {name.lower() for name in names(request.categories)}
     if unknown := categories - {name.lower() for name in policy.categories}:
         raise NotFoundError(
@@ -56,7 +55,7 @@ def warnings(books: Books, live: Sequence[query.SourceInfo]) -> list[str]:
     return found
 
 
-def _projects(call: Call, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
+def chosen_projects(call: Call, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
     books, visible = call.books, visible_projects(call)
     if visible is not None:
         numbered = {each.number: name for name, each in policy.registry.projects.items() if name in visible}
@@ -129,28 +128,14 @@ def _spending(books: Books, policy: Policy, projects: Sequence[str], day: int) -
 
 def _balance(policy: Policy, project: str, category: str, now: Standing, day: int) -> query.Balance:
     registered = policy.registry.projects.get(project)
-    unknown = not now.grants and policy.registry.projects and not registered
-    empty = now.exhaustion_day(day)
     homes = [site for site in policy.sites.values() if project in site.projects] or policy.sites.values()
-    first, last = now.period
-    return query.Balance(
-        project=project,
-        category=category,
-        unit=policy.units.get(category, "h"),
-        project_number=registered.number if registered else "",
-        site_titles=[site.title or site.site.upper() for site in homes],
-        from_date=day_text(first) if now.grants or first > FIRST_DAY else "",
-        to_date=day_text(last) if now.grants or last < LAST_DAY else "",
-        granted_millis=now.granted_millis,
-        used_millis=now.net_millis + now.refunded_millis,
-        refunded_millis=now.refunded_millis,
-        remaining_millis=now.granted_millis - now.net_millis,
-        ceiling_millis=now.ceiling_millis,
-        status="unknown project" if unknown else now.status,
-        burn_millis=now.burn_millis(day),
-        exhaustion_date="" if empty is None else day_text(empty),
-        grant_ids=[grant.terms.id for grant in now.grants],
-    )
+    balance = balance_of(project, category, now, day)
+    balance.unit = policy.units.get(category, "h")
+    balance.project_number = registered.number if registered else ""
+    balance.site_titles.extend(site.title or site.site.upper() for site in homes)
+    if not now.grants and policy.registry.projects and not registered:
+        balance.status = "unknown project"
+    return balance
 
 
 def _users(
@@ -158,44 +143,14 @@ def _users(
 ) -> list[query.UserShare]:
     first, last = now.period
     scope = Scope(projects=(balance.project,), categories=(balance.category,), first_day=first, last_day=last)
-    by_user = {str(key[0]): sums for key, sums in books.store.totals(scope, ["user"]).items()}
-    if sum(spend.charged_millis for spend in spending if first <= spend.day <= last) != balance.used_millis:
-        by_user = _shares(books, scope, now)
+    if sum(spend.charged_millis for spend in spending if first <= spend.day <= last) == balance.used_millis:
+        parts = [(str(user), sums) for (user,), sums in books.store.totals(scope, ["user"]).items()]
+    else:
+        totals = books.store.totals(scope, ["day", "site", "user"])
+        daily = {(int(day), str(site), str(user)): sums for (day, site, user), sums in totals.items()}
+        parts = [(user, sums) for (_, user), sums in member_shares(now, daily).items()]
     users = policy.registry.users
-    return [
-        query.UserShare(
-            user=login,
-            name=users[login].name if login in users else "",
-            runs=sums.runs,
-            used_millis=sums.charged_millis,
-            refunded_millis=sums.refunded_millis,
-        )
-        for login, sums in sorted(by_user.items())
-        if any(sums)
-    ]
-
-
-def _shares(books: Books, scope: Scope, now: Standing) -> dict[str, Sums]:
-    """Where other grants paid for part of a day, each user has their share of the rest."""
-    used: Counter[tuple[object, object]] = Counter()
-    refunded: Counter[tuple[object, object]] = Counter()
-    for draw in now.draws:
-        used[draw.day, draw.site] += draw.net_millis + draw.refunded_millis
-        refunded[draw.day, draw.site] += draw.refunded_millis
-    days: dict[tuple[object, object], dict[str, Sums]] = {}
-    for (day, site, user), sums in sorted(books.store.totals(scope, ["day", "site", "user"]).items()):
-        days.setdefault((day, site), {})[str(user)] = sums
-    by_user: dict[str, Sums] = {}
-    for key, users in days.items():
-        charges = [sums.charged_millis for sums in users.values()]
-        share = Fraction(used[key], sum(charges)) if any(charges) else Fraction(1)
-        refunds = apportion(refunded[key], [sums.refunded_millis for sums in users.values()])
-        for (user, sums), charge, refund in zip(
-            users.items(), apportion(used[key], charges), refunds, strict=True
-        ):
-            part = Sums(runs=scaled(sums.runs, share), charged_millis=charge, refunded_millis=refund)
-            by_user[user] = added(by_user.get(user, Sums()), part)
-    return by_user
+    return user_shares(parts, lambda login: users[login].name if login in users else "")
 
 
 def get_statement(call: Call, request: query.GetStatementRequest) -> query.GetStatementResponse:

@@ -37,10 +37,15 @@ def usage(books: Books, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]
     return rows
 
 
-def get_usage(call: Call, request: query.GetUsageRequest) -> query.GetUsageResponse:
+def grouping(request: query.GetUsageRequest) -> list[str]:
     by = list(request.by)
     if unknown := [name for name in by if name not in DIMENSIONS or by.count(name) > 1]:
         raise InputError(f"cannot group by {unknown[0]!r}; use each at most once of {', '.join(DIMENSIONS)}")
+    return by
+
+
+def get_usage(call: Call, request: query.GetUsageRequest) -> query.GetUsageResponse:
+    by = grouping(request)
     scope = narrow_totals(call, scope_of(request.selection))
     rows = usage(call.books, scope, by) or ({} if by else {(): Sums()})
     found, token = page(sorted(rows.items()), request, most=100_000)

@@ -6,6 +6,18 @@ import click
 
 from gridtally.api.client import Client, pages
 from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.coverage import (
+    ALL_SITES,
+    MARKS,
+    conclude,
+    coverage_of,
+    in_units,
+    local_option,
+    marks,
+    normalised_keys,
+    normalised_option,
+    origin,
+)
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import Row, moment, output_option, show, warn
 from gridtally.core.amounts import hours
@@ -51,20 +63,77 @@ def balance_row(each: query.Balance) -> Row:
     }
 
 
+def pooled_row(each: query.Balance, coverage: query.Coverage | None, output: str) -> Row:
+    """The sites go within the row, as the hours granted and left are nobody's in particular."""
+    if not coverage:
+        return {}
+    used = {share.site: hours(share.used_millis) for share in each.sites}
+    sites = used if output == "csv" else [site_row(share, coverage) for share in each.sites]
+    return {"sites": sites} | marks(coverage)
+
+
+def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, object]:
+    figures = {"used_hours": hours(share.used_millis), "refunded_hours": hours(share.refunded_millis)}
+    return origin(coverage, share.site) | figures
+
+
 @click.command()
 @selection_options("project", "category", dates=False)
 @click.option("--at", type=DATE, help="Show the period that holds this date.  [default: today]")
+@normalised_option
+@local_option
 @output_option
 @pass_installation
-def balance(installation: Installation, selection: query.Selection, at: str | None, output: str) -> None:
-    """Show the hours left, the burn rate and when they will run out."""
-    request = query.GetBalancesRequest(projects=selection.projects, categories=selection.categories, at=at)
+def balance(
+    installation: Installation,
+    selection: query.Selection,
+    at: str | None,
+    normalised: bool,
+    local: bool,
+    output: str,
+) -> None:
+    """Show the hours left, the burn rate and when they will run out.
+
+    With peers, it shows what each site has used, and what is left of everyone's grants.
+    """
+    request = query.GetBalancesRequest(
+        projects=selection.projects,
+        categories=selection.categories,
+        at=at,
+        federated=not local,
+        normalised=normalised,
+    )
     response = fetch_balances(installation.client, request)
     warn(*response.warnings)
+    coverage = coverage_of(response)
+    used, left = (normalised_keys(response.normalised_units, figure) for figure in ("used_", "remaining_"))
+    columns = [*BALANCE_COLUMNS, *used.values(), *left.values(), *(["sites", *MARKS] if coverage else [])]
+    table = [
+        *BALANCE_TABLE[:2],
+        *(["site"] if coverage else []),
+        *BALANCE_TABLE[2:],
+        *used.values(),
+        *left.values(),
+    ]
+
+    def rows() -> Iterator[Row]:
+        for each in response.balances:
+            for share in each.sites if coverage and output == "table" else ():
+                names = {"project": each.project, "category": each.category}
+                yield dict.fromkeys(table) | names | site_row(share, response.coverage)
+            yield {
+                **balance_row(each),
+                **pooled_row(each, coverage, output),
+                **in_units(used, each.normalised_used_millis),
+                **in_units(left, each.normalised_remaining_millis),
+                "site": ALL_SITES,
+            }
+
     empty = (
         f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
     )
-    show(map(balance_row, response.balances), BALANCE_COLUMNS, output, table=BALANCE_TABLE, empty=empty)
+    show(rows(), columns, output, table=table, empty=empty)
+    conclude(coverage, response.balances, output)
 
 
 @click.command()

@@ -7,13 +7,20 @@ from zoneinfo import ZoneInfo
 
 import click
 
-from gridtally.cli.allocations import BALANCE_COLUMNS, balance_row, fetch_balances
+from gridtally.cli.allocations import BALANCE_COLUMNS, balance_row, fetch_balances, pooled_row
 from gridtally.cli.context import Installation, Program, installation_options, login, pass_installation
+from gridtally.cli.coverage import MARKS, ORIGIN, conclude, coverage_of, local_option, origin
 from gridtally.cli.options import DATE
-from gridtally.cli.output import output_option, show, warn
+from gridtally.cli.output import Row, output_option, show, warn
 from gridtally.core.amounts import hours, hours_text
 from gridtally_probe.output import printable
-from gridtally_probe.wire.query_pb2 import Balance, GetBalancesRequest, GetBalancesResponse
+from gridtally_probe.wire.query_pb2 import (
+    Balance,
+    GetBalancesRequest,
+    GetBalancesResponse,
+    SiteShare,
+    UserShare,
+)
 
 WIDTH = 80
 FRENCH = {
@@ -28,6 +35,9 @@ FRENCH = {
     "used": "Utilisation",
     "summary": "Projet|Categorie|Debut|Fin|Budget|Unite|Consommation|NbTravaux|Remboursement|Utilise",
     "date": "%d-%m-%Y",
+    "sites": "Site|Source|Consommation|Nb travaux|Remboursement",
+    "copy": "copie du {}",
+    "partial": "REPONSE PARTIELLE, pas de reponse complete de : {}",
 }
 ENGLISH = {
     "updated": "Last updated on {}",
@@ -41,6 +51,9 @@ ENGLISH = {
     "used": "Used",
     "summary": "Project|Category|Start|End|Budget|Unit|Used|Jobs|Refunded|Percent",
     "date": "%Y-%m-%d",
+    "sites": "Site|Source|Used|Jobs|Refunded",
+    "copy": "copy of {}",
+    "partial": "PARTIAL ANSWER, no full answer from: {}",
 }
 Labels = dict[str, str]
 
@@ -56,6 +69,7 @@ Labels = dict[str, str]
 @click.option("--at", type=DATE, help="Show the period that holds this date.  [default: today]")
 @click.option("-e", "--english", is_flag=True, help="English labels and ISO dates.")
 @click.option("--json", "as_json", is_flag=True, help="The same as --output json.")
+@local_option
 @output_option
 @pass_installation
 def main(
@@ -66,15 +80,16 @@ def main(
     at: str | None,
     english: bool,
     as_json: bool,
+    local: bool,
     output: str,
 ) -> None:
     """Show the hours allocated to each of your projects, and what each member has used."""
     request = GetBalancesRequest(
-        projects=projects, categories=categories, at=at, with_users=True, login=login()
+        projects=projects, categories=categories, at=at, with_users=True, login=login(), federated=not local
     )
     response = fetch_balances(installation.client, request)
     if as_json or output != "table":
-        _show_rows(response.balances, "json" if as_json else output, summary)
+        _show_rows(response, "json" if as_json else output, summary)
     else:
         click.echo("\n".join(report(response, summary=summary, english=english)))
         if not response.balances:
@@ -82,32 +97,41 @@ def main(
                 f"no allocation and no usage {f'on {at}' if at else 'today'}; --at DATE shows another period"
             )
     warn(*response.warnings)
+    if not response.balances:
+        conclude(coverage_of(response), response.balances, output)
 
 
-def _show_rows(balances: Sequence[Balance], output: str, summary: bool) -> None:
-    rows = []
-    for each in balances:
-        users = [
-            {"user": user.user, "name": user.name, "runs": user.runs}
-            | {"used_hours": hours(user.used_millis), "refunded_hours": hours(user.refunded_millis)}
-            for user in each.users
-        ]
-        row = {**balance_row(each), "number": each.project_number, "runs": _runs(each), "users": users}
-        rows += [row | user for user in users] if output == "csv" and not summary else [row]
-    if output == "csv" and not summary:
-        show(
-            rows,
-            ["project", "number", "category", "user", "name", "runs", "used_hours", "refunded_hours"],
-            output,
-        )
+def _show_rows(response: GetBalancesResponse, output: str, summary: bool) -> None:
+    coverage, by_user = coverage_of(response), output == "csv" and not summary
+    rows: list[Row] = []
+    for each in response.balances:
+        row = {**balance_row(each), **pooled_row(each, coverage, output), "number": each.project_number}
+        if not by_user:
+            rows.append(row | {"runs": _runs(each), "users": list(map(_user_row, each.users))})
+        elif coverage:
+            rows += [row | origin(coverage, s.site) | _user_row(user) for s in each.sites for user in s.users]
+        else:
+            rows += [row | _user_row(user) for user in each.users]
+    if by_user:
+        columns = ["project", "number", "category", "user", "name", "runs", "used_hours", "refunded_hours"]
+        show(rows, [*columns, *(["site", *ORIGIN, *MARKS] if coverage else [])], output)
     else:
-        show(rows, [*BALANCE_COLUMNS, "number", "runs", *([] if summary else ["users"])], output)
+        columns = [*BALANCE_COLUMNS, "number", "runs", *([] if summary else ["users"])]
+        show(rows, [*columns, *(["sites", *MARKS] if coverage else [])], output)
+    if response.balances and not rows:
+        conclude(coverage, rows, output)
+
+
+def _user_row(user: UserShare) -> dict[str, object]:
+    figures = {"used_hours": hours(user.used_millis), "refunded_hours": hours(user.refunded_millis)}
+    return {"user": user.user, "name": user.name, "runs": user.runs} | figures
 
 
 def report(response: GetBalancesResponse, *, summary: bool = False, english: bool = False) -> Iterator[str]:
     labels = ENGLISH if english else FRENCH
-    updated = datetime.fromtimestamp(response.updated_time, ZoneInfo(response.timezone))
-    yield labels["updated"].format(updated.strftime(f"{labels['date']} %H:%M:%S"))
+    yield labels["updated"].format(_moment(response.updated_time, response, labels))
+    if response.coverage.missing:
+        yield printable(labels["partial"].format(", ".join(response.coverage.missing)))
     if summary:
         yield from map(printable, _summary(response.balances, labels))
         return
@@ -125,6 +149,30 @@ def report(response: GetBalancesResponse, *, summary: bool = False, english: boo
         for position, each in enumerate(balances):
             yield from [""] * bool(position)
             yield from map(printable, _category(each, labels))
+            yield from map(printable, _sites(each, response, labels))
+
+
+def _moment(seconds: int, response: GetBalancesResponse, labels: Labels) -> str:
+    return datetime.fromtimestamp(seconds, ZoneInfo(response.timezone)).strftime(f"{labels['date']} %H:%M:%S")
+
+
+def _sites(balance: Balance, response: GetBalancesResponse, labels: Labels) -> Iterator[str]:
+    rows = []
+    for share in balance.sites:
+        found = response.coverage.origins[share.site]
+        source = (
+            labels["copy"].format(_moment(found.copied_time, response, labels))
+            if found.copied_time
+            else found.peer
+        )
+        refunded = hours_text(share.refunded_millis) if share.refunded_millis else "-"
+        rows.append([share.site, source or "-", hours_text(share.used_millis), str(_runs(share)), refunded])
+    if rows:
+        head = labels["sites"].split("|")
+        widths = _widths([head, *rows], [8, 30, 13, 10, 13])
+        yield ""
+        for row in (head, ["-" * width for width in widths], *rows):
+            yield "  " + _line(row, widths, "<<>>>")
 
 
 def _category(balance: Balance, labels: Labels) -> Iterator[str]:
@@ -153,14 +201,23 @@ def _category(balance: Balance, labels: Labels) -> Iterator[str]:
 
 
 def _summary(balances: Sequence[Balance], labels: Labels) -> Iterator[str]:
-    rows = [
-        [
-            *(each.project_number or each.project, each.category, *_dates(each, labels), _budget(each)),
-            *(each.unit, hours_text(each.used_millis), str(_runs(each)), hours_text(each.refunded_millis)),
-            _percent(each),
-        ]
-        for each in balances
-    ]
+    rows = []
+    for each in balances:
+        rows.append(
+            [
+                *(each.project_number or each.project, each.category, *_dates(each, labels), _budget(each)),
+                *(
+                    each.unit,
+                    hours_text(each.used_millis),
+                    str(_runs(each)),
+                    hours_text(each.refunded_millis),
+                ),
+                _percent(each),
+            ]
+        )
+        for share in each.sites:
+            figures = [hours_text(share.used_millis), str(_runs(share)), hours_text(share.refunded_millis)]
+            rows.append(["", f"  {share.site}", "", "", "", "", *figures, ""])
     head = labels["summary"].split("|")
     widths = _widths([head, *rows], [6, 9, 10, 10, 8, 5, 12, 9, 13, 7])
     for row in (head, ["-" * width for width in widths], *rows):
@@ -186,7 +243,7 @@ def _budget(balance: Balance) -> str:
     return hours_text(balance.granted_millis).removesuffix(".00")
 
 
-def _runs(balance: Balance) -> int:
+def _runs(balance: Balance | SiteShare) -> int:
     return sum(each.runs for each in balance.users)
 
 

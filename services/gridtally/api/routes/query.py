@@ -4,6 +4,7 @@ from gridtally.api.routes import AUDITORS, MEMBERS, Route
 from gridtally.books import alerts, balances, grants, sites, sources, usage
 from gridtally.books.access import narrow_projects
 from gridtally.books.books import Call
+from gridtally.federation import reports
 from gridtally_probe.wire import query_pb2 as query
 
 
@@ -20,11 +21,11 @@ def _list_alerts(call: Call, request: query.ListAlertsRequest) -> query.ListAler
 
 ROUTES = {
     "ListSites": Route(sites.list_sites, MEMBERS),
-    "GetUsage": Route(usage.get_usage, MEMBERS),
+    "GetUsage": Route(reports.get_usage, MEMBERS),
     "ListJobs": Route(usage.list_jobs, MEMBERS),
     "ExplainJob": Route(usage.explain_job, MEMBERS),
     "QuoteJob": Route(usage.quote_job, MEMBERS),
-    "GetBalances": Route(balances.get_balances, MEMBERS),
+    "GetBalances": Route(reports.get_balances, MEMBERS),
     "GetStatement": Route(balances.get_statement, MEMBERS),
     "ListMemberships": Route(balances.list_memberships, MEMBERS),
     "ListGrants": Route(_list_grants, MEMBERS),

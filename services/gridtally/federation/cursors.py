@@ -1,0 +1,136 @@
+"""Which days a round of the feed looks at.
+
+No store numbers its changes, so a cursor records what could tell of one: the journal's head, the imports
+and how far the probes had come. Each round also checks a stretch of older days, in case nothing told.
+"""
+
+import hashlib
+from collections.abc import Collection
+from typing import NamedTuple
+
+import orjson
+
+from gridtally.books.books import Books
+from gridtally.books.intake import RECEIPT
+from gridtally.books.rerating import PAGE, PROGRESS, is_rerating
+from gridtally.books.sources import sources
+from gridtally.core.balances import Period
+from gridtally.core.days import FIRST_DAY, LAST_DAY
+from gridtally.core.outdating import outdated
+from gridtally.core.policy import Policy
+from gridtally.core.totals import touched_days
+
+FORMAT_VERSION = 1
+RECENT_DAYS = 35
+"""A job that is reported only when it ends changes the days on which it ran."""
+FRESH_DAYS = 1
+AUDIT_DAYS = 10
+FORETOLD = frozenset(
+    {"site", "zone", "registry", "grant", "transfer", "refund", "move", "void", "void-import", "dismiss"}
+    | {"retire", "close"}
+)
+"""The kinds of journal entry that change no runs but those that `outdated` names."""
+
+
+class _Cursor(NamedTuple):
+    format_version: int
+    circumstances: str
+    """While this stays the same, the rest can be trusted."""
+    journal_number: int
+    journal_time: int
+    """Tells that entry from another with its number, made after a restore."""
+    complete_day: int
+    audit_day: int
+
+
+class Review(NamedTuple):
+    since: int
+    """Every day from this one on has its totals compared."""
+    audit: Period
+    named: frozenset[int]
+    fresh_since: int
+    cursor: bytes
+    """For the next round, once this one is whole."""
+
+    def looks_closely(self, day: int) -> bool:
+        """Whether its jobs are compared even if its totals are the same."""
+        return (
+            day >= self.fresh_since or day in self.named or self.audit.first_day <= day <= self.audit.last_day
+        )
+
+
+def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) -> Review:
+    """Call it before reading any totals: what changes after it is seen by the next round."""
+    policy, live = books.policy(), [each.heartbeat for each in sources(books) if each.state != "retired"]
+    probes = sorted((each.site, each.cluster) for each in live)
+    notes = [doc.id for doc in books.store.scan(PROGRESS)]
+    restores = [note for note in notes if note.startswith("restored/")]
+    imported = sum(1 for _ in books.store.scan(RECEIPT))
+    circumstances = hashlib.sha256(orjson.dumps([terms, probes, imported, restores])).hexdigest()
+    complete_day = (
+        min([books.now(), *(each.complete_until for each in live if each.complete_until)]) // 86_400
+    )
+    old = _read(cursor, policy)
+    since, named, fresh_since, audit_day = FIRST_DAY, frozenset[int](), complete_day - FRESH_DAYS, LAST_DAY
+    if old:
+        since, named = _corrected(books, policy, old.journal_number)
+        since = (
+            min(since, old.complete_day - RECENT_DAYS) if old.circumstances == circumstances else FIRST_DAY
+        )
+        fresh_since, audit_day = min(fresh_since, old.complete_day - FRESH_DAYS), old.audit_day
+    older = sorted((day for day in held if day <= audit_day and day < fresh_since), reverse=True)
+    audit = Period(older[AUDIT_DAYS - 1] if len(older) > AUDIT_DAYS else FIRST_DAY, audit_day)
+    # Entries whose work is not done yet must be looked at again.
+    unfinished = is_rerating(books) or any(note.startswith("erasing/") for note in notes)
+    number = (old.journal_number if old else 0) if unfinished else policy.number
+    following = _Cursor(
+        FORMAT_VERSION,
+        circumstances,
+        number,
+        _time_of(policy, number),
+        complete_day,
+        audit.first_day - 1 if audit.first_day > FIRST_DAY else LAST_DAY,
+    )
+    return Review(max(since, FIRST_DAY), audit, named, fresh_since, orjson.dumps(list(following)))
+
+
+def _read(content: bytes, policy: Policy) -> _Cursor | None:
+    """One that cannot be used only costs a longer round."""
+    try:
+        cursor = _Cursor(*orjson.loads(content))
+    except (ValueError, TypeError):
+        return None
+    if (
+        cursor.format_version == FORMAT_VERSION
+        and all(type(number) is int for number in cursor[2:])
+        and 0 <= cursor.journal_number <= policy.number
+        and cursor.journal_time == _time_of(policy, cursor.journal_number)
+        and all(FIRST_DAY <= day <= LAST_DAY for day in (cursor.complete_day, cursor.audit_day))
+    ):
+        return cursor
+    return None
+
+
+def _time_of(policy: Policy, number: int) -> int:
+    return policy.entries[number - 1].time if number else 0
+
+
+def _corrected(books: Books, policy: Policy, number: int) -> tuple[int, frozenset[int]]:
+    """What the entries after this number may have changed: all from some day on, and single days."""
+    since, keys = LAST_DAY, list[str]()
+    before = policy.as_of(number)
+    for entry in policy.entries[number:]:
+        scopes, runs = outdated(before, entry)
+        keys += runs
+        if entry.change.kind not in FORETOLD:
+            since = FIRST_DAY
+        # A job that ends after a rule's first day may have started well before it.
+        since = min([since, *(scope.first_day - RECENT_DAYS for scope in scopes)])
+        before = before.after([entry])
+    days = {
+        day
+        for start in range(0, len(keys), PAGE)
+        for held in books.store.get_runs(keys[start : start + PAGE]).values()
+        for _, day in touched_days(held.run)
+    }
+    return since, frozenset(days)
