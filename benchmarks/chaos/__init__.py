@@ -1,0 +1,1 @@
+"""Fault injection: see docs/faults.md."""

@@ -1,0 +1,93 @@
+"""The right books, worked out from the jobs alone. This imports nothing of the product."""
+
+from collections import Counter, defaultdict
+from datetime import datetime, time, timedelta
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+PARIS = ZoneInfo("Europe/Paris")
+THRESHOLDS = (75, 90, 100)
+HOUR_TOLERANCE = 1e-6
+"""Balances are printed to six decimals. All else is compared exactly."""
+
+
+class Figures(NamedTuple):
+    runs: dict
+    """By job id, a list of (project, user, state, wall, CPU and GPU seconds, charges)."""
+    totals: dict
+    """By (project, user, category, day): runs, and CPU, GPU and charged seconds."""
+    balances: dict
+    """By (project, category): granted, used and remaining hours."""
+    alerts: Counter
+    """By (project, category, threshold)."""
+
+
+def rate(job, cpu_weight):
+    """The workload's site file: nodes of 40 cores with two threads, and four GPUs in a GPU node."""
+    cores = job.nodes * 40 if job.nodes > 1 else (job.cpus + 1) // 2
+    if job.partition == "cpu":
+        return "CPU", cores * cpu_weight
+    return "GPU", max(job.gpus, (cores + 9) // 10)
+
+
+def days_of(job):
+    """(day, seconds) for each day in Paris."""
+    moment = job.start
+    while True:
+        day = datetime.fromtimestamp(moment, PARIS).date()
+        until = min(job.end, int(datetime.combine(day + timedelta(1), time(), PARIS).timestamp()))
+        yield day.isoformat(), until - moment
+        if until == job.end:
+            return
+        moment = until
+
+
+def reckon(versions, grants, cpu_weight):
+    """The figures, and the alerts that reports since corrected may have raised besides.
+
+    `grants` is hours by (project, category). `cpu_weight` is the last rate, which must be the highest.
+    """
+    runs, totals = {}, defaultdict(lambda: [0, 0, 0, 0])
+    used, peak = Counter(), Counter()
+    for reports in versions:
+        job = reports[-1]
+        category, units = rate(job, cpu_weight)
+        wall = job.end - job.start
+        seconds = (wall, wall * job.cpus, wall * job.gpus)
+        runs[str(job.number)] = [(job.project, job.user, job.state, *seconds, {category: wall * units})]
+        for day, part in days_of(job):
+            total = totals[job.project, job.user, category, day]
+            for place, amount in enumerate((job.cpus, job.gpus, units), 1):
+                total[place] += amount * part
+        total[0] += 1
+        used[job.project, category] += wall * units
+        for project in {each.project for each in reports}:
+            longest = max(each.end - each.start for each in reports if each.project == project)
+            peak[project, category] += longest * units
+    balances = {key: (hours, used[key] / 3600, hours - used[key] / 3600) for key, hours in grants.items()}
+    return Figures(runs, dict(totals), balances, _crossed(used, grants)), _crossed(peak, grants)
+
+
+def _crossed(used, grants):
+    return Counter(
+        (*key, percent) for key in grants for percent in THRESHOLDS if used[key] >= grants[key] * 36 * percent
+    )
+
+
+def differences(right, possible_alerts, found):
+    for job in sorted(right.runs.keys() | found.runs.keys()):
+        due, held = right.runs.get(job, []), found.runs.get(job, [])
+        if due != held:
+            kind = "job lost" if not held else "job doubled" if len(held) > len(due) else "run wrong"
+            yield kind, f"job {job} is {held}, not {due}"
+    for key in sorted(right.totals.keys() | found.totals.keys()):
+        if (due := right.totals.get(key)) != (held := found.totals.get(key)):
+            yield "total wrong", f"{key} is {held}, not {due}"
+    for key in sorted(right.balances.keys() | found.balances.keys()):
+        due, held = right.balances.get(key), found.balances.get(key)
+        if not (due and held) or any(abs(a - b) > HOUR_TOLERANCE for a, b in zip(due, held, strict=True)):
+            yield "balance wrong", f"{key} is {held}, not {due}"
+    for key in sorted(right.alerts - found.alerts):
+        yield "alert missing", str(key)
+    for key in sorted(found.alerts - possible_alerts):
+        yield "alert doubled" if key in possible_alerts else "alert unfounded", str(key)
