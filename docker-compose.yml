@@ -83,6 +83,16 @@ services:
       opensearch:
         condition: service_healthy
 
+  # Runs once at each `up`, and replaces the objects that it loaded before.
+  dashboards-install:
+    <<: *gridtally
+    command: [dashboards, install, "http://dashboards:5601", --utc, --wait, "600"]
+    restart: "no"
+    volumes: []
+    depends_on:
+      dashboards:
+        condition: service_started
+
   worker:
     <<: *gridtally
     command: [worker]
@@ -102,6 +112,9 @@ configs:
         bootstrap: kafka:19092
       opensearch:
         url: http://opensearch:9200
+      monitoring:
+        # Within the containers' network only: the server on 9464, each worker on 9465.
+        listen: 0.0.0.0:9464
 
 volumes:
   home:

@@ -23,7 +23,7 @@ from gridtally.api import callers, routes
 from gridtally.api.binding import bind_fault, check_bind, tls_context
 from gridtally.books.books import Caller
 from gridtally.books.throttle import ThrottledError
-from gridtally.monitoring.metrics import observe_rpc
+from gridtally.monitoring.metrics import RPCS_IN_PROGRESS, observe_rpc
 from gridtally.service import Service
 from gridtally.settings.servers import ServerTls
 from gridtally_probe import errors
@@ -188,7 +188,8 @@ def _statuses(method: str, context: grpc.ServicerContext) -> Iterator[None]:
     """The one place where faults become statuses, and calls are timed."""
     status, started = grpc.StatusCode.CANCELLED, time.monotonic()
     try:
-        yield
+        with RPCS_IN_PROGRESS.track_inprogress():
+            yield
         status = grpc.StatusCode.OK
     except errors.GridtallyError as error:
         status = next(code for kind, code in _STATUSES if isinstance(error, kind))

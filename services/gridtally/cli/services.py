@@ -31,6 +31,7 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
     from gridtally.api import duties
     from gridtally.api.http import HttpServer, duty_listeners
     from gridtally.api.server import Server
+    from gridtally.monitoring.readiness import readiness
 
     settings = installation.settings
     if allow_cleartext:
@@ -55,9 +56,12 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
         running.callback(server.stop)
         for duty in chores:
             duties.start(duty, stop)
+        readiness.watch(service.checks())
         token_file = installation.home / "admin.token"
         log.info("listening on %s; the admin token is in %s", " and ".join(server.addresses), token_file)
         stop.wait()
+        readiness.stopping()
+    log.info("stopped")
 
 
 @click.command()
@@ -70,7 +74,11 @@ def worker(installation: Installation) -> None:
             "a worker needs `kafka` and `opensearch` in the settings; or try `gridtally stack up`"
         )
     from gridtally import monitoring
+    from gridtally.monitoring.readiness import readiness
     from gridtally.streams.worker import run_worker
 
     monitoring.start(installation.settings, "worker")
-    run_worker(installation.open_service().books, kafka)
+    service = installation.open_service()
+    readiness.watch(service.checks())
+    run_worker(service.books, kafka)
+    log.info("stopped")

@@ -1,21 +1,26 @@
 """What the agents do with messages: decode, call the books, encode. Blocking, and safe to repeat."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from gridtally.books.books import Books
 from gridtally.books.intake import book, decode_charges, decode_usage, rate
+from gridtally.monitoring.metrics import observe_booking
 from gridtally.settings import KafkaSettings
-from gridtally.streams.topics import MAX_MESSAGE_BYTES, publish
+from gridtally.streams.topics import MAX_MESSAGE_BYTES, Headers, publish
 from gridtally_probe.wire.charges_pb2 import ChargeBatch
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 
 MAX_RUNS_A_CALL = 20_000
+ARRIVED = "gridtally-arrived-ms"
+"""A header on `charges`: when the batch entered `usage`."""
 
 
 class Received(NamedTuple):
     raw: bytes
     place: str
+    arrived_ms: int | None = None
 
 
 def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Received]) -> int:
@@ -24,7 +29,7 @@ def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     rejects: list[bytes] = []
     size = 0
     for message in messages:
-        usage = decode_usage(*message)
+        usage = decode_usage(message.raw, message.place)
         batch = rate(books, usage)
         if batch.ByteSize() > MAX_MESSAGE_BYTES:
             batch = rate(books, _set_aside(usage, message))
@@ -34,7 +39,8 @@ def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
         if size > MAX_MESSAGE_BYTES // 4:
             break
     publish(kafka, "rejects", rejects)
-    publish(kafka, "charges", charges)
+    headers: list[Headers] = [{ARRIVED: str(each.arrived_ms or "")} for each in messages]
+    publish(kafka, "charges", charges, headers)
     return len(charges)
 
 
@@ -44,14 +50,16 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     undecodable: list[bytes] = []
     runs = 0
     for message in messages:
-        batch = decode_charges(*message)
+        batch = decode_charges(message.raw, message.place)
         batches.append(batch)
         # The rater has published those that came inside a batch.
         undecodable += [each.SerializeToString() for each in batch.rejects if each.place == message.place]
         runs += len(batch.runs) + len(batch.rejects)
         if runs >= MAX_RUNS_A_CALL:
             break
-    book(books, batches)
+    receipts, now = book(books, batches), time.time()
+    for receipt, message in zip(receipts, messages, strict=False):
+        observe_booking(receipt, now - message.arrived_ms / 1000 if message.arrived_ms else None)
     publish(kafka, "rejects", undecodable)
     return len(batches)
 

@@ -12,6 +12,7 @@ from gridtally.settings import KafkaSettings
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 
 Topic = Literal["usage", "charges", "rejects", "alerts"]
+Headers = dict[str, str | bytes | None]
 
 TIMEOUT_SECONDS = 10
 RETENTION_DAYS = 400
@@ -91,7 +92,17 @@ def _new_topic(kafka: KafkaSettings, topic: Topic) -> NewTopic:
     return NewTopic(full_name(kafka, topic), partitions, kafka.replicas, config=settings)
 
 
-def publish(kafka: KafkaSettings, topic_name: Topic, values: Sequence[bytes]) -> None:
+def ping(kafka: KafkaSettings) -> None:
+    """Raises unless a broker answers."""
+    try:
+        _producer(kafka).list_topics(full_name(kafka, "usage"), TIMEOUT_SECONDS)
+    except KafkaException as error:
+        raise kafka_fault(kafka, "reach a broker", error.args[0]) from error
+
+
+def publish(
+    kafka: KafkaSettings, topic_name: Topic, values: Sequence[bytes], headers: Sequence[Headers] = ()
+) -> None:
     """Returns once all in-sync replicas hold every value. After an error, any of them may have arrived.
 
     Several threads may publish at once; each waits for its own values only.
@@ -104,7 +115,12 @@ def publish(kafka: KafkaSettings, topic_name: Topic, values: Sequence[bytes]) ->
         while len(outcomes) < len(values) and not any(outcomes):  # message.timeout.ms bounds the wait
             try:
                 while sent < len(values):
-                    producer.produce(name, values[sent], on_delivery=lambda error, _: outcomes.append(error))
+                    producer.produce(
+                        name,
+                        values[sent],
+                        headers=headers[sent] if headers else {},
+                        on_delivery=lambda error, _: outcomes.append(error),
+                    )
                     sent += 1
             except BufferError:
                 pass  # Deliveries make room.

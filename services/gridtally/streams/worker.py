@@ -15,10 +15,11 @@ from aiokafka.errors import KafkaError
 from faust.types import TP, EventT, StreamT
 
 from gridtally.books.books import Books
+from gridtally.monitoring.readiness import readiness
 from gridtally.settings import KafkaSettings
 from gridtally.streams.engine import MAX_HELD_MESSAGES, Engine, quieten_libraries
 from gridtally.streams.group import is_next
-from gridtally.streams.stages import Received, book_messages, rate_messages
+from gridtally.streams.stages import ARRIVED, Received, book_messages, rate_messages
 from gridtally.streams.topics import Topic, ensure_topics, full_name
 from gridtally_probe.errors import UnavailableError
 
@@ -44,8 +45,13 @@ def run_worker(books: Books, kafka: KafkaSettings) -> None:
 
 async def _work(kafka: KafkaSettings, stages: dict[Topic, Stage]) -> None:
     stop = asyncio.Event()
+
+    def begin_to_stop() -> None:
+        readiness.stopping()
+        stop.set()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        asyncio.get_running_loop().add_signal_handler(number, begin_to_stop)
     with contextlib.suppress(UnavailableError):  # Raised only once told to stop.
         await _patiently(lambda: _Shift(kafka, stages).run(stop), stop)
 
@@ -142,7 +148,10 @@ class _Shift:
 def _received(event: EventT[bytes]) -> Received:
     message = event.message
     place = f"{message.topic}, partition {message.partition}, offset {message.offset}"
-    return Received(message.value or b"", place)
+    if message.topic.endswith(".usage"):
+        return Received(message.value or b"", place, round(max(message.timestamp or 0, 0) * 1000))
+    stamp = dict(message.headers or ()).get(ARRIVED) or b""
+    return Received(message.value or b"", place, int(stamp) if stamp.isdigit() and len(stamp) < 16 else None)
 
 
 async def _patiently(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:
