@@ -6,7 +6,7 @@ from itertools import accumulate
 from gridtally.api.routes import MEMBERS
 from gridtally.web.charts import Chart, Series, lines
 from gridtally.web.pages import Page
-from gridtally.web.tables import Badge, Link, Meter, Number, Table, Tone
+from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
 from gridtally.web.visit import Visit
 from gridtally.web.wording import number, percent
 from gridtally_probe.wire import elastic_pb2 as wire
@@ -38,7 +38,7 @@ def campaigns(visit: Visit) -> str:
 
 
 def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
-    columns = [
+    columns: list[Column | str] = [
         "Campaign",
         "Project",
         "State",
