@@ -34,7 +34,7 @@ class Service:
     throttle: Throttle = field(default_factory=Throttle)
 
     def call(self, caller: Caller) -> Call:
-        return ServiceCall(self.books, caller, self.submit, self.backlog, settings=self.settings)
+        return ServiceCall(self.books, caller, self.submit, self.backlog, self.drain, settings=self.settings)
 
     def submit(self, batch: UsageBatch) -> None:
         if self._sender:
@@ -52,6 +52,13 @@ class Service:
         from gridtally.streams.group import lag
 
         return sum(lag(self.settings.kafka).values())
+
+    def drain(self, seconds: float) -> bool:
+        if not self.settings.kafka:
+            return True
+        from gridtally.streams.group import drain
+
+        return drain(self.settings.kafka, seconds)
 
     def checks(self) -> dict[str, Callable[[], object]]:
         """For each server that it depends on, a call that fails unless that server answers."""

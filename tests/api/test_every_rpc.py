@@ -22,16 +22,16 @@ OPEN_TO_PERSONS = {
     *("ListSites", "GetUsage", "ListJobs", "ExplainJob", "QuoteJob", "GetBalances", "GetStatement"),
     *("ListGrants", "ListAlerts", "ListMemberships", "GetInvoice"),
     *("CreateSignInLink", "GetDailyCharges", "GetProjectHistory", "ListNearestBalances"),
-    *("ListCategories", "GetFairShare"),
+    *("ListCategories", "GetFairShare", "SizeJob", "ReportEvents", "ListCampaigns"),
 }
 OPEN_TO = {
     "user": OPEN_TO_PERSONS,
-    "leader": OPEN_TO_PERSONS,
+    "leader": OPEN_TO_PERSONS | {"SetCampaign"},
     "probe": {"Submit", "Compare"},
-    "peer": set(),
+    "peer": {"GetParts", "FollowChanges"},
 }
 # Any other name counts as changing the books.
-READING = re.compile(r"(Get|List|Show|Explain|Quote|Export|Follow|Verify)([A-Z]|$)")
+READING = re.compile(r"(Get|List|Show|Explain|Quote|Size|Export|Follow|Verify)([A-Z]|$)")
 # It writes, but only a way for the caller to sign in as themselves.
 SIGNING_IN = {"CreateSignInLink"}
 

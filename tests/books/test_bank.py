@@ -206,6 +206,38 @@ def test_transfers_and_carry_over_move_only_unused_hours(embedded):
     assert "transferred out" in embedded.apply(site(grants=[grant("base", 60)]), status=1).stderr
 
 
+def test_a_correction_of_a_grant_keeps_what_it_does_not_name(embedded):
+    embedded.apply(site(projects={"astro": {"number": "77"}, "bio": {}}))
+    add = ["grant", "add", "--id", "x", "--project", "astro", "--category", "CPU", *WHY]
+    embedded.run(
+        *add,
+        "--hours",
+        100,
+        "--from",
+        "2026-01-01",
+        "--to",
+        "2026-06-30",
+        "--priority",
+        3,
+        "--sites",
+        "north",
+    )
+    embedded.load(job(1, "2026-03-01T00:00", 1, 80))
+    [before] = embedded.rows("grant", "list")
+
+    embedded.run(*add, "--hours", 120)
+
+    assert embedded.rows("grant", "list") == [before | {"granted_hours": 120, "remaining_hours": 40}]
+    assert embedded.rows("usage", "--project", 77, "--category", "cpu")[0]["charged_seconds"] == 80 * 3600
+    assert embedded.rows("invoice", "2026-03", "--category", "cpu")[0]["charged_hours"] == 80
+    assert (
+        "another grant"
+        in embedded.run("grant", "transfer", "x", "--to-project", "bio", "--id", "x", *WHY, status=1).stderr
+    )
+    for empty in (["--nodes", ""], ["--state", ""]):
+        embedded.run("refund", "--from", "2026-01-01", "--to", "2026-12-31", *empty, *WHY, status=2)
+
+
 def test_an_id_that_means_several_jobs_is_refused_but_a_requeued_job_is_one(embedded):
     start = at("2026-03-01T00:00")
     embedded.load(
@@ -220,7 +252,7 @@ def test_an_id_that_means_several_jobs_is_refused_but_a_requeued_job_is_one(embe
     assert f"local/beta/8/{start + 1174}" in refusal
     assert embedded.rows("refund", "--job", f"local/beta/8/{start + 1174}", *WHY)[0]["refunded_hours"] == 2
     assert "no job 9" in embedded.run("refund", "--job", 9, *WHY, status=1).stderr
-    assert "at most 100%" in embedded.run("refund", "--job", 7, "--percent", 101, *WHY, status=1).stderr
+    assert "at most 100%" in embedded.run("refund", "--job", 7, "--percent", 101, *WHY, status=2).stderr
     embedded.run("refund", "--job", 7, status=2)
 
 

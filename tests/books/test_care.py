@@ -1,5 +1,6 @@
 """Mistakes, crashes and damage, and how the books get over them."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -64,6 +65,47 @@ def test_voiding_an_import_leaves_what_a_probe_has_reported_too(embedded):
     assert "not charged, by journal entry 3" in embedded.run("explain", 2).stdout
     embedded.run("void", "--job", 2, "--undo", *WHY)
     assert embedded.balance()["used_hours"] == 2
+
+
+def test_what_a_void_import_said_does_not_outrank_the_corrected_file(embedded):
+    wrong = [
+        job(1, START, 10, 80),
+        job(2, START, 1, account="zzzzzzz"),
+        job(3, START, 1).replace("cpu=1", "cpu=x"),
+    ]
+    mistakes = [embedded.load(*wrong, status=1)["import_id"] for _ in range(6)]
+    embedded.run("void", "--import", mistakes[0], "--user", "ann", *WHY, status=2)
+    assert "2 runs that another import" in embedded.run("void", "--import", mistakes[0], *WHY).stdout
+    for each in mistakes[1:]:
+        embedded.run("void", "--import", each, *WHY)
+    assert embedded.rows("jobs") == embedded.rows("rejects", "list") == []
+
+    embedded.load(job(1, START, 10), job(2, START, 1), wrong[2], status=1)
+
+    assert [(row["project"], row["used_hours"]) for row in embedded.rows("balance")] == [("astro", 11)]
+    assert len(embedded.rows("rejects", "list")) == 1
+
+
+def test_one_job_in_two_files_under_two_names_is_refused(embedded):
+    files = [
+        embedded.write(f"{HEADER}\n{job(1, START, 1, cluster=name)}\n") for name in ("alpha", "beta", "alpha")
+    ]
+
+    assert "1 job would be charged twice" in embedded.run("import", *files, status=1).stderr
+    assert embedded.rows("jobs") == []
+    assert embedded.rows("import", files[0], files[2])[0]["repeated"] == 1
+
+
+@pytest.mark.parametrize("name", ["sacct.json", "sacct-rich.psv", "scontrol-job-d-live.txt"])
+def test_no_feed_reader_claims_slurms_files(embedded, name):
+    text = (DATA / "slurm" / name).read_bytes()
+    if name.endswith(".json"):
+        whole = json.loads(text)
+        text = json.dumps({"meta": whole["meta"], **whole})
+
+    [counts] = embedded.rows("import", embedded.write(text), "--timezone", "UTC")
+
+    assert counts["accepted"] >= 1
 
 
 def test_a_dry_run_of_an_import_counts_and_books_nothing(embedded):

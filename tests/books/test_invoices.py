@@ -10,15 +10,18 @@ from decimal import Decimal
 
 import pytest
 
-from gridtally.books import readiness, rerating
+from gridtally.books import rerating
 from gridtally.books.books import Books, Caller
 from gridtally.books.invoices import close_month
 from gridtally.core.entries import read_entry
 from gridtally.core.invoices import closings, lines_of
 from gridtally.core.months import parse_month
 from gridtally.core.scope import Scope
+from gridtally.service import open_service
+from gridtally.settings import KafkaSettings, Settings
 from gridtally_probe.wire.invoices_pb2 import CloseMonthRequest
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Reject, UsageBatch
+from tests.books.records import record
 from tests.centre import at, job, site
 
 OPERATOR = Caller("olga", "operator")
@@ -260,41 +263,36 @@ def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded, 
     embedded.run("close", "2026-02")
 
 
-def test_a_busy_pipeline_holds_up_a_close_only_if_it_is_stuck_or_carries_that_month(centre, monkeypatch):
-    monkeypatch.setattr(readiness, "PAUSE_SECONDS", 0.01)
+def test_a_busy_pipeline_holds_up_a_close_only_if_it_is_stuck_or_carries_that_month(centre):
     centre.apply(site())
-    centre.load(job(1, "2026-01-05T00:00", 1))
-    [run] = centre.books.store.find_runs(Scope(), 1)
-    receipts = [doc.id for doc in centre.books.store.scan("receipt")]
 
-    def obstacles(submit):
-        call = replace(centre.service.call(OPERATOR), backlog=lambda: 3, submit=submit)
+    def obstacles(drain):
+        call = replace(centre.service.call(OPERATOR), backlog=lambda: 3, drain=drain)
         request = CloseMonthRequest(month="2026-01", decision={"dry_run": True})
         return [each.cause for each in close_month(call, request).obstacles]
 
-    def amid_jobs_of(day):
-        def submit(tracer):
-            record = run.record
-            record.local_id = f"{day}-{tracer.number}"
-            record.attempts[0].start_time, record.attempts[0].end_time = (
-                at(f"{day}T00:00"),
-                at(f"{day}T01:00"),
-            )
-            centre.service.submit(UsageBatch(format_version=1, records=[record]))
-            centre.service.submit(tracer)
+    def amid_a_job_of(day):
+        def drain(_):
+            centre.service.submit(UsageBatch(format_version=1, records=[record(day, at(f"{day}T00:00"), 60)]))
+            return centre.service.drain(120)
 
-        return submit
+        return drain
 
-    monkeypatch.setattr(readiness, "PATIENCE_SECONDS", 120)
-    assert obstacles(amid_jobs_of("2026-02-03")) == []
-    assert obstacles(amid_jobs_of("2026-01-30")) == [
-        "usage of 2026-01 is still arriving, and 3 batches are on the way"
+    assert obstacles(amid_a_job_of("2026-02-03")) == []
+    assert obstacles(amid_a_job_of("2026-01-30")) == ["usage of 2026-01 is still arriving"]
+    assert obstacles(lambda _: False) == [
+        "batches are on the way, and the workers have not caught up in 30 s"
     ]
-    assert [doc.id for doc in centre.books.store.scan("receipt")] == receipts
-    monkeypatch.setattr(readiness, "PATIENCE_SECONDS", 0)
-    assert obstacles(lambda lost: None) == [
-        "3 batches are on the way, and the workers have not caught up in 0 s"
-    ]
+
+
+@pytest.mark.servers
+def test_a_pipeline_without_workers_does_not_drain(kafka, prefix, tmp_path):
+    service = open_service(
+        tmp_path, Settings().model_copy(update={"kafka": KafkaSettings(bootstrap=kafka, prefix=prefix)})
+    )
+    service.submit(UsageBatch(format_version=1))
+
+    assert (service.backlog(), service.drain(0.3)) == (1, False)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from opensearchpy import OpenSearch, helpers
 from gridtally.books.store import all_runs
 from gridtally.core.scope import Scope
 from tests.books.records import record
-from tests.centre import at, grant, job, site
+from tests.centre import HEADER, at, grant, job, site
 
 LOGIN = "zoltana"
 
@@ -61,6 +61,11 @@ def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
 
     centre.run("person", "erase", LOGIN, "--reason", f"request of {LOGIN}")
     assert centre.load(*rows, status=1)["repeated"] == 3
+    centre.load(rows[3].replace("many", "lots"), status=1)
+    assert (
+        "charged twice"
+        in centre.run("import", centre.write(f"{HEADER}\n{rows[0]}\n"), "--cluster", "b", status=1).stderr
+    )
 
     assert figures() == before
     stored = everything_stored(centre).lower()

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from gridtally.books.rerating import PROGRESS
+from gridtally.books.progress import PROGRESS
 from gridtally.control.changes import Changes
 from gridtally.control.files import Files, wanted_file
 from gridtally_probe.wire.usage_pb2 import Heartbeat

@@ -102,7 +102,8 @@ def test_episodes_within_the_limit_with_one_alert_each(embedded, monkeypatch):
     embedded.run("sharing", "release", "BES03", "--reason", "new disk")
     assert "not a bad node" in embedded.run("sharing", "release", "bes03", "--reason", "x", status=1).stderr
     assert later(1) == [("bes01", "excluded"), ("bes02", "excluded"), ("bes03", "returned")]
-    assert "new disk" in embedded.rows("sharing", "nodes")[-1]["why"]
+    assert embedded.rows("journal")[-1]["reason"] == "new disk"
+    assert "released by journal entry 2" in embedded.rows("sharing", "nodes")[-1]["why"]
 
     # The quarantine runs from the last failure, and ends without a check.
     clock[0] = start + 86_400

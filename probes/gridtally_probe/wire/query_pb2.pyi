@@ -374,7 +374,7 @@ class GetStatementResponse(_message.Message):
     def __init__(self, rows: _Optional[_Iterable[_Union[StatementRow, _Mapping]]] = ...) -> None: ...
 
 class StatementRow(_message.Message):
-    __slots__ = ("project", "category", "opening_millis", "granted_millis", "expired_millis", "charged_millis", "refunded_millis", "closing_millis")
+    __slots__ = ("project", "category", "opening_millis", "granted_millis", "expired_millis", "charged_millis", "refunded_millis", "closing_millis", "transferred_millis")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
     OPENING_MILLIS_FIELD_NUMBER: _ClassVar[int]
@@ -383,6 +383,7 @@ class StatementRow(_message.Message):
     CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     CLOSING_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    TRANSFERRED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     project: str
     category: str
     opening_millis: int
@@ -391,7 +392,8 @@ class StatementRow(_message.Message):
     charged_millis: int
     refunded_millis: int
     closing_millis: int
-    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., opening_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ..., expired_millis: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., closing_millis: _Optional[int] = ...) -> None: ...
+    transferred_millis: int
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., opening_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ..., expired_millis: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., closing_millis: _Optional[int] = ..., transferred_millis: _Optional[int] = ...) -> None: ...
 
 class ListGrantsRequest(_message.Message):
     __slots__ = ("projects",)

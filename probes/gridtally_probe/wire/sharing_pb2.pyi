@@ -1,3 +1,4 @@
+from gridtally_probe.wire import admin_pb2 as _admin_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -90,7 +91,7 @@ class GroupSharing(_message.Message):
     def __init__(self, group: _Optional[str] = ..., owned_cpus: _Optional[int] = ..., shared_cpus: _Optional[int] = ..., shares_too_little: _Optional[bool] = ..., own_seconds: _Optional[int] = ..., lent_seconds: _Optional[int] = ..., borrowed_seconds: _Optional[int] = ..., common_seconds: _Optional[int] = ..., utilisation_percent: _Optional[float] = ..., quota_cpus: _Optional[int] = ..., demand_cpus: _Optional[int] = ..., surplus_cpus: _Optional[int] = ..., quota_reason: _Optional[str] = ..., proposed_percent: _Optional[float] = ..., proposed_cpus: _Optional[int] = ..., proposal_reason: _Optional[str] = ..., accounts: _Optional[_Iterable[str]] = ..., quota_weights: _Optional[_Mapping[str, int]] = ..., exclusive_nodes: _Optional[_Iterable[str]] = ..., shared_nodes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class BadNode(_message.Message):
-    __slots__ = ("node", "cluster", "found_time", "until_time", "failures", "runs", "users", "released_by", "release_reason", "state", "why", "site")
+    __slots__ = ("node", "cluster", "found_time", "until_time", "failures", "runs", "users", "release_number", "state", "why", "site")
     NODE_FIELD_NUMBER: _ClassVar[int]
     CLUSTER_FIELD_NUMBER: _ClassVar[int]
     FOUND_TIME_FIELD_NUMBER: _ClassVar[int]
@@ -98,8 +99,7 @@ class BadNode(_message.Message):
     FAILURES_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     USERS_FIELD_NUMBER: _ClassVar[int]
-    RELEASED_BY_FIELD_NUMBER: _ClassVar[int]
-    RELEASE_REASON_FIELD_NUMBER: _ClassVar[int]
+    RELEASE_NUMBER_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     WHY_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
@@ -110,12 +110,11 @@ class BadNode(_message.Message):
     failures: int
     runs: int
     users: int
-    released_by: str
-    release_reason: str
+    release_number: int
     state: str
     why: str
     site: str
-    def __init__(self, node: _Optional[str] = ..., cluster: _Optional[str] = ..., found_time: _Optional[int] = ..., until_time: _Optional[int] = ..., failures: _Optional[int] = ..., runs: _Optional[int] = ..., users: _Optional[int] = ..., released_by: _Optional[str] = ..., release_reason: _Optional[str] = ..., state: _Optional[str] = ..., why: _Optional[str] = ..., site: _Optional[str] = ...) -> None: ...
+    def __init__(self, node: _Optional[str] = ..., cluster: _Optional[str] = ..., found_time: _Optional[int] = ..., until_time: _Optional[int] = ..., failures: _Optional[int] = ..., runs: _Optional[int] = ..., users: _Optional[int] = ..., release_number: _Optional[int] = ..., state: _Optional[str] = ..., why: _Optional[str] = ..., site: _Optional[str] = ...) -> None: ...
 
 class NodeEpisodes(_message.Message):
     __slots__ = ("format_version", "episodes", "pool_nodes")
@@ -154,19 +153,19 @@ class CheckNodesResponse(_message.Message):
     def __init__(self, runs_read: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ReleaseNodeRequest(_message.Message):
-    __slots__ = ("site", "node", "reason", "login")
+    __slots__ = ("site", "node", "decision")
     SITE_FIELD_NUMBER: _ClassVar[int]
     NODE_FIELD_NUMBER: _ClassVar[int]
-    REASON_FIELD_NUMBER: _ClassVar[int]
-    LOGIN_FIELD_NUMBER: _ClassVar[int]
+    DECISION_FIELD_NUMBER: _ClassVar[int]
     site: str
     node: str
-    reason: str
-    login: str
-    def __init__(self, site: _Optional[str] = ..., node: _Optional[str] = ..., reason: _Optional[str] = ..., login: _Optional[str] = ...) -> None: ...
+    decision: _admin_pb2.Decision
+    def __init__(self, site: _Optional[str] = ..., node: _Optional[str] = ..., decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ...) -> None: ...
 
 class ReleaseNodeResponse(_message.Message):
-    __slots__ = ("node",)
+    __slots__ = ("node", "outcome")
     NODE_FIELD_NUMBER: _ClassVar[int]
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
     node: BadNode
-    def __init__(self, node: _Optional[_Union[BadNode, _Mapping]] = ...) -> None: ...
+    outcome: _admin_pb2.Outcome
+    def __init__(self, node: _Optional[_Union[BadNode, _Mapping]] = ..., outcome: _Optional[_Union[_admin_pb2.Outcome, _Mapping]] = ...) -> None: ...

@@ -1,13 +1,21 @@
 """Raising alerts, once each, and listing them."""
 
 from collections.abc import Iterable, Iterator
+from datetime import date
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from gridtally.books.books import Books, Call
+from gridtally.books.progress import read_mark
 from gridtally.books.requests import page, scope_of
 from gridtally.books.store import Doc
-from gridtally.core.alerts import Allocation, next_alert_millis, outlook_alerts, threshold_alerts
+from gridtally.core.alerts import (
+    Allocation,
+    next_alert_millis,
+    outgrown_alerts,
+    outlook_alerts,
+    threshold_alerts,
+)
 from gridtally.core.balances import Period, chains, days_needed
 from gridtally.core.days import day_text
 from gridtally.core.policy import Policy
@@ -49,8 +57,12 @@ def review_days(books: Books, days: Iterable[ProjectDay]) -> None:
     _review(books, [each for each, millis in zip(due, net, strict=True) if millis >= limits.get(each, 1)])
 
 
-def review_projects(books: Books, projects: Iterable[str]) -> None:
-    _review(books, _chains(books.policy(), projects))
+def review_projects(books: Books, projects: Iterable[str], rearm_before: int = 0) -> None:
+    """Once a journal entry has had its effect, its number re-arms the older alerts that it has outgrown.
+
+    Usage alone re-arms nothing: the charge of a running job can go down, and up again.
+    """
+    _review(books, _chains(books.policy(), projects), rearm_before)
 
 
 def _chains(policy: Policy, projects: Iterable[str]) -> list[_Due]:
@@ -62,37 +74,42 @@ def _chains(policy: Policy, projects: Iterable[str]) -> list[_Due]:
     ]
 
 
-def _review(books: Books, due: list[_Due]) -> None:
-    if not due:
-        return
-    projects = tuple({each.project for each in due})
-    # Alerts, then the journal, then totals: whatever re-armed an alert is then in the other two.
-    docs = {doc.id: doc for doc in books.store.scan(ALERT, projects)}
-    policy = books.policy()
-    # If the grants have just changed, the review of that entry follows.
-    due = sorted(set(due) & set(_chains(policy, projects)))
-    first = min((each.chain.first_day for each in due), default=0)
-    last = max((each.chain.last_day for each in due), default=0)
-    spending = books.store.spending(Scope(projects=projects, first_day=first, last_day=last))
-    raised: dict[str, list[Alert]] = {}
-    for doc in docs.values():
-        raised.setdefault(doc.tag, []).append(Alert.FromString(doc.body))
-    today = books.today(policy)
-    found: list[Alert] = []
-    limits = {}
-    for each in due:
-        grants = policy.allocations[each.project][each.category]
-        allocation = Allocation(each.project, each.category, grants, spending.get(each.project, ())).within(
-            each.chain
-        )
-        known = raised.get(each.project, [])
-        fresh = list(threshold_alerts(policy, allocation, known, today))
-        found += fresh
-        limits[each] = next_alert_millis(policy, allocation, known + fresh)
-    raise_alerts(books, [alert for alert in found if not alert.rearmed])
-    rearmed = [docs[alert.id]._replace(body=alert.SerializeToString()) for alert in found if alert.rearmed]
-    books.store.put(ALERT, rearmed)
-    _next_alerts.setdefault(policy, {}).update(limits)
+def _review(books: Books, due: list[_Due], rearm_before: int = 0) -> None:
+    while due:
+        projects = tuple({each.project for each in due})
+        # The mark, alerts, the journal, then totals: whatever one rests on is then in those that follow.
+        settled = read_mark(books.store)[0].done
+        docs = {
+            doc.id: doc for doc in books.store.scan(ALERT, [*projects, *books.policy().membership.aliases])
+        }
+        policy = books.policy()
+        # If the grants have just changed, the review of that entry follows.
+        due = sorted(set(due) & set(_chains(policy, projects)))
+        first = min((each.chain.first_day for each in due), default=0)
+        last = max((each.chain.last_day for each in due), default=0)
+        spending = books.store.spending(Scope(projects=projects, first_day=first, last_day=last))
+        raised: dict[str, list[Alert]] = {}
+        for alert in (Alert.FromString(doc.body) for doc in docs.values()):
+            project = policy.membership.renamed(alert.project, date.fromisoformat(alert.date))
+            for name in {alert.project, project}:
+                raised.setdefault(name, []).append(alert)
+        fresh: dict[_Due, list[Alert]] = {}
+        rearmed = []
+        for each in due:
+            grants, known = policy.allocations[each.project][each.category], raised.get(each.project, [])
+            allocation = Allocation(each.project, each.category, grants, spending.get(each.project, ()))
+            allocation = allocation.within(each.chain)
+            if found := list(threshold_alerts(policy, allocation, known, books.today(policy))):
+                fresh[each] = found
+            elif settled == policy.number:
+                _next_alerts.setdefault(policy, {})[each] = next_alert_millis(policy, allocation, known)
+            for alert in outgrown_alerts(policy, allocation, known) if rearm_before and known else ():
+                if alert.basis < rearm_before:
+                    alert.rearmed = True
+                    rearmed.append(docs[alert.id]._replace(body=alert.SerializeToString()))
+        raise_alerts(books, [alert for found in fresh.values() for alert in found])
+        books.store.put(ALERT, rearmed)
+        due = list(fresh)
 
 
 def review_outlook(books: Books) -> None:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from gridtally.books.books import Call
 from gridtally.books.intake import RECEIPT
-from gridtally.books.rerating import PROGRESS
+from gridtally.books.progress import PROGRESS
 from gridtally.books.sessions import ADDRESS, PASS
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice, takewhile
 
 from gridtally.books.alerts import raise_alerts
 from gridtally.books.books import Books, Call
-from gridtally.books.journal import MAX_REASON
+from gridtally.books.journal import decide
 from gridtally.books.sharing import latest_snapshots, site_names
 from gridtally.books.store import Doc, all_runs, position_of
 from gridtally.core import bad_nodes_episodes as episodes
 from gridtally.core.bad_nodes import Finding, Trial, diagnose, trials_of
 from gridtally.core.days import day_of, day_text
+from gridtally.core.entries import NodeReleased
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope, standing_of
 from gridtally.core.sharing_owners import pool_slots, registered_nodes
@@ -115,9 +117,7 @@ def list_bad_nodes(call: Call, request: wire.ListBadNodesRequest) -> wire.ListBa
 
 
 def release_node(call: Call, request: wire.ReleaseNodeRequest) -> wire.ReleaseNodeResponse:
-    if not request.reason.strip() or max(len(request.reason), len(request.login)) > MAX_REASON:
-        raise InputError(f"give a reason, of at most {MAX_REASON:,} characters")
-    books, name, who = call.books, request.node.strip().lower(), call.caller.name
+    books, name = call.books, request.node.strip().lower()
     while True:
         now = books.now()
         sites = {site: _read(books, site) for site in site_names(books.policy(), request.site)}
@@ -135,11 +135,20 @@ def release_node(call: Call, request: wire.ReleaseNodeRequest) -> wire.ReleaseNo
                 f"that may be {' or '.join(matches)}: give the site, the full name or CLUSTER/NODE"
             )
         [(site, episode)] = matches.values()
-        episode.until_time, episode.release_reason = now, request.reason
-        episode.released_by = who if request.login in ("", who) else f"{request.login} ({who})"
+        change = NodeReleased(site=site, node=episode.node, found_time=episode.found_time)
+        outcome = decide(call, request.decision, partial(_release, change), needs_reason=True)
+        if request.decision.dry_run:
+            return wire.ReleaseNodeResponse(node=episode, outcome=outcome)
+        number = next((each.number for each in books.policy().entries if each.change == change), 0)
+        episode.until_time, episode.release_number = now, number
         if _write(books, *sites[site]):
             episode.site, episode.state = site, episodes.RETURNED
-            return wire.ReleaseNodeResponse(node=episode)
+            return wire.ReleaseNodeResponse(node=episode, outcome=outcome)
+
+
+def _release(change: NodeReleased, policy: Policy) -> NodeReleased | str:
+    """Booked once, even if the episode's own record is written only by a second try."""
+    return "released already" if any(each.change == change for each in policy.entries) else change
 
 
 def _states(books: Books, policy: Policy, site: str) -> Iterator[wire.BadNode]:

@@ -1,11 +1,17 @@
 """An installation's books, and one call on them."""
 
+import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 
-from gridtally.books.store import Store
+from pydantic import ValidationError
+
+from gridtally.books.progress import PROGRESS, read_note
+from gridtally.books.store import Doc, Store
+from gridtally.core.checkpoint import Checkpoint
 from gridtally.core.days import day_of
 from gridtally.core.entries import Entry, read_entry
 from gridtally.core.policy import Policy
@@ -14,6 +20,9 @@ from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 JOURNAL = "journal"
+CHECKPOINT = "checkpoint"
+CHECKPOINT_EVERY = 3
+"""Superseded site files and registries."""
 RESTORING = "restoring"
 """The tag of a lock that stands in for the first entry, so that nobody works on half of the books."""
 
@@ -42,37 +51,86 @@ class Books:
 
     def pricer(self) -> Pricer:
         """At the journal's head. The same object for as long as the head stays."""
-        known = self._pricer
-        fresh = self._entries_after(known.policy.number)
-        if known.policy.number and any(entry.change.kind == "erase" for entry in fresh):
-            return self._read_anew()
+        known = self._pricer.policy.number
+        fresh = list(self._entries_after(known)) if known else []
         with self._lock:
             policy = self._pricer.policy
-            if unseen := [entry for entry in fresh if entry.number > policy.number]:
-                self._pricer = Pricer(policy.after(unseen))
+            # An erasure has rewritten earlier entries.
+            if not known or any(entry.change.kind == "erase" for entry in fresh):
+                policy = self.policy_at(sys.maxsize)
+            elif unseen := [entry for entry in fresh if entry.number > policy.number]:
+                policy = policy.after(unseen)
+            if policy.number > self._pricer.policy.number:
+                self._pricer = Pricer(policy)
             return self._pricer
 
-    def _read_anew(self) -> Pricer:
-        """An erasure has rewritten earlier entries."""
-        with self._lock:
-            self._pricer = Pricer(Policy().after(self._entries_after(0)))
-            return self._pricer
+    def policy_at(self, number: int) -> Policy:
+        """Read anew. Quick from the checkpoint on; before it, every site file and registry is read."""
+        policy = Policy()
+        checkpoint = _read_checkpoint(self.store)
+        if checkpoint and checkpoint.number <= number:
+            skipped = {entry.number for entry in checkpoint.superseded}
+            ids = [entry_id(each) for each in range(1, checkpoint.number + 1) if each not in skipped]
+            policy = checkpoint.resume(
+                [read_entry(doc.body) for doc in self.store.get(JOURNAL, ids).values()]
+            )
+        later = policy.after(islice(self._entries_after(policy.number), number - policy.number))
+        if policy.number and len(later.erasures) > len(policy.erasures):
+            return Policy().after(islice(self._entries_after(0), number))
+        return later
 
-    def _entries_after(self, number: int) -> list[Entry]:
-        found: list[Entry] = []
+    def entry(self, number: int) -> Entry:
+        """As it was booked, even if it is superseded."""
+        held = self.policy().entries[number - 1]
+        if held.change.kind != "superseded":
+            return held
+        return read_entry(self.store.get(JOURNAL, [entry_id(number)])[entry_id(number)].body)
+
+    def keep_checkpoint(self, policy: Policy) -> None:
+        """Only for a policy whose re-rating is done, since that needs the policies before."""
+        superseded = sum(entry.change.kind == "superseded" for entry in policy.entries)
+        if superseded < CHECKPOINT_EVERY:
+            return
+        doc = read_note(self.store, CHECKPOINT)
+        old = _checkpoint_in(doc)
+        if (
+            not old
+            or old.erasures < len(policy.erasures)
+            or len(old.superseded) + CHECKPOINT_EVERY <= superseded
+        ):
+            body = Checkpoint.of(policy).model_dump_json(by_alias=True).encode()
+            self.store.put(PROGRESS, [doc._replace(body=body)])
+
+    def _entries_after(self, number: int) -> Iterator[Entry]:
         ahead = 1
         while True:
-            ids = [entry_id(number + len(found) + step) for step in range(1, ahead + 1)]
+            ids = [entry_id(number + step) for step in range(1, ahead + 1)]
             docs = self.store.get(JOURNAL, ids)
             for each in ids:
                 if each not in docs:
-                    return found
+                    return
                 if docs[each].tag == RESTORING:
                     raise UnavailableError(
                         "a restore is unfinished, and `gridtally restore` with the same archive completes it"
                     )
-                found.append(read_entry(docs[each].body))
-            ahead = min(ahead * 8, 512)
+                yield read_entry(docs[each].body)
+            number, ahead = number + ahead, min(ahead * 8, 64)
+
+
+def _read_checkpoint(store: Store) -> Checkpoint | None:
+    return _checkpoint_in(read_note(store, CHECKPOINT))
+
+
+def _checkpoint_in(doc: Doc) -> Checkpoint | None:
+    """It is derived, so one that another release wrote is simply passed over."""
+    try:
+        return Checkpoint.model_validate_json(doc.body) if doc.body else None
+    except ValidationError:
+        return None
+
+
+def drop_checkpoint(store: Store) -> None:
+    store.delete(PROGRESS, [CHECKPOINT])
 
 
 @dataclass(frozen=True)
@@ -95,3 +153,5 @@ class Call:
     """Returns once the batch is durable: booked, or on its way through Kafka."""
     backlog: Callable[[], int] = int
     """How many batches are on their way."""
+    drain: Callable[[float], bool] = lambda _: True
+    """Waits, at most so many seconds, until all that was on its way is booked. Says whether it is."""

@@ -24,7 +24,7 @@ from gridtally_probe.wire.charges_pb2 import Price, Run
 
 
 def refund_jobs(call: Call, request: admin.RefundJobsRequest) -> admin.RefundJobsResponse:
-    percent = _percent(request.percent or "100")
+    percent = refund_percent(request.percent or "100")
     runs = [run for run in choose(call.books, request.jobs) if not run.price.void]
 
     def plan(policy: Policy) -> Refunded | str:
@@ -39,7 +39,7 @@ def refund_jobs(call: Call, request: admin.RefundJobsRequest) -> admin.RefundJob
     return admin.RefundJobsResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
 
 
-def _percent(text: str) -> Decimal:
+def refund_percent(text: str) -> Decimal:
     try:
         percent = parse_number(text.strip().removesuffix("%"))
     except ValueError as error:
@@ -57,14 +57,17 @@ def move_jobs(call: Call, request: admin.MoveJobsRequest) -> admin.MoveJobsRespo
 
     def plan(policy: Policy) -> Moved | str:
         check_project(policy, project)
-        due = [
-            run for run in runs if policy.moves.get(run_key(run.record), (run.price.project,))[0] != project
-        ]
+        due = [run for run in runs if _project_of(policy, run) != project]
         if not due:
             return f"nothing to move: {f'already in {project}' if runs else 'no run matches'}"
         return Moved(runs=_keys(due), projects=(*_projects(due), project), project=project)
 
     return admin.MoveJobsResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
+
+
+def _project_of(policy: Policy, run: Run) -> str:
+    key = run_key(run.record)
+    return policy.moved_to(key) if key in policy.moves else run.price.project
 
 
 def void_jobs(call: Call, request: admin.VoidJobsRequest) -> admin.VoidJobsResponse:
@@ -87,11 +90,13 @@ def _void_import(call: Call, request: admin.VoidJobsRequest) -> admin.Outcome:
     if request.undo:
         raise InputError("to put an import back, import its files again")
     mistake = held_import(call.books, request.import_id)
-    effects = Effects()
+    effects, shared = Effects(), 0
     void = {mistake.id, *call.books.policy().void_imports}
     for run in all_runs(call.books.store, Scope(sites=(mistake.site,))):
         if mistake.id in run.imports and void.issuperset(run.imports):
             effects.add_price(run.price, Price())
+        elif mistake.id in run.imports:
+            shared += 1
 
     def plan(policy: Policy) -> ImportVoided | str:
         if mistake.id in policy.void_imports:
@@ -100,6 +105,8 @@ def _void_import(call: Call, request: admin.VoidJobsRequest) -> admin.Outcome:
         return ImportVoided(import_id=mistake.id, site=mistake.site, projects=projects)
 
     outcome = decide(call, request.decision, plan, needs_reason=True)
+    if shared:
+        outcome.summary += f"; {count(shared, 'run')} that another import has reported too will stay"
     if request.decision.dry_run:
         outcome.effects.extend(effects.listed())
     return outcome

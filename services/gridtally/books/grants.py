@@ -76,6 +76,12 @@ def check_change(policy: Policy, grant: Grant, place: str) -> None:
 def _completed(policy: Policy, given: admin.GrantFields, today: int) -> dict[str, str]:
     """Without an end, it is a top-up: it ends with the grants that it joins."""
     fields = {key: value.strip() for key, value in given.fields.items() if value.strip()}
+    if known := policy.grants.get(fields.get("id", "")):
+        # A correction keeps the terms that it does not name.
+        terms = known.terms.model_dump(exclude_none=True, mode="json") | {
+            "sites": ",".join(known.terms.sites)
+        }
+        fields = {key: str(value) for key, value in terms.items()} | fields
     fields.setdefault("from", day_text(today))
     if "category" in fields:
         fields["category"] = _category(policy, fields["category"], given.place)
@@ -153,6 +159,9 @@ def transfer_hours(call: Call, request: admin.TransferHoursRequest) -> admin.Tra
             _grant(policy, kept | typed, ""), typed, source.terms.id, request.hours, request.decision.reason
         )
         if target.id in policy.grants:
+            made = (each.change for each in policy.entries if each.change.kind == "transfer")
+            if not any((each.source, each.target.id) == (source.terms.id, target.id) for each in made):
+                raise InputError(f"{target.id} is the id of another grant")
             return f"already transferred, as grant {target.id}"
         left = _left(call.books, policy, source)
         millis = _asked_millis(request.hours) if request.hours else left

@@ -8,7 +8,7 @@ from gridtally.books.store import Doc, all_runs
 from gridtally.core.entries import ZoneAssumed
 from gridtally.core.merge import merge, same_facts
 from gridtally.core.policy import Policy
-from gridtally.core.runs import is_twin, job_of
+from gridtally.core.runs import is_twin, job_of, likeness
 from gridtally.core.scope import Scope
 from gridtally.core.site import known_zone
 from gridtally.core.soundness import fault, source_fault
@@ -96,27 +96,15 @@ def find_twins(call: Call, request: ingest.FindTwinsRequest) -> ingest.FindTwins
     for run in all_runs(call.books.store, scope):
         if not run.price.void:
             namesakes.setdefault(run.record.job_id, []).append(run.record)
-    for record in request.records if namesakes else ():
+    for record in map(call.books.pricer().admitted, request.records) if namesakes else ():
         others = namesakes.get(record.job_id, ())
         key = run_key(record)
         if not record.attempts or any(run_key(other) == key for other in others):
             continue
         if twin := next((other for other in others if is_twin(record, other)), None):
             response.twins += 1
-            response.example = response.example or _likeness(record, twin)
+            response.example = response.example or likeness(record, twin, "is held")
     return response
-
-
-def _likeness(record: UsageRecord, twin: UsageRecord) -> str:
-    shift = twin.submit_time - record.submit_time
-    ways = (
-        f"under site {twin.site}, not {record.site}" if twin.site != record.site else "",
-        f"under cluster {twin.cluster}, not {record.cluster}" if twin.cluster != record.cluster else "",
-        f"with times {abs(shift) / 3600:g} h {'later' if shift > 0 else 'earlier'} (another time zone?)"
-        if shift
-        else "",
-    )
-    return f"job {record.job_id} of {record.user} is held {' and '.join(way for way in ways if way)}"
 
 
 def get_receipts(call: Call, request: ingest.GetReceiptsRequest) -> ingest.GetReceiptsResponse:

@@ -69,6 +69,7 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
         if reason := fault(record):
             charges.rejects.append(bounded(set_aside(record, reason)))
         else:
+            record = pricer.admitted(record)
             add(record=record, price=pricer.price(record, imports), journal_number=number, imports=imports)
     if batch.HasField("heartbeat"):
         charges.heartbeat.CopyFrom(batch.heartbeat)
@@ -82,7 +83,7 @@ def book(books: Books, batches: Sequence[ChargeBatch]) -> list[Receipt]:
     keyed = [_keyed(batch) for batch in batches]
     with books.store.transaction():
         revisions = ledger.update(books, _by_key(keyed))
-        hold_rejects(books, [reject for batch in batches for reject in batch.rejects])
+        hold_rejects(books, [(reject, batch.import_id) for batch in batches for reject in batch.rejects])
         for batch in batches:
             if not source_fault(batch.heartbeat.site, batch.heartbeat.cluster):
                 sources.note_heartbeat(books, batch.heartbeat)

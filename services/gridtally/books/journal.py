@@ -89,18 +89,24 @@ def _effects(call: Call, policy: Policy, entry: Entry) -> Effects:
     return effects
 
 
+def _kind(entry: Entry) -> str:
+    if not entry.source:
+        return entry.change.kind
+    return "site" if entry.source.startswith("site:") else "registry"
+
+
 def list_journal(call: Call, request: ListJournalRequest) -> ListJournalResponse:
     entries = call.books.policy().entries
     if request.number > len(entries):
         raise NotFoundError(f"the journal has {len(entries)} entries, and no entry {request.number}")
-    found, token = ([entries[request.number - 1]], "") if request.number else page(entries, request)
+    found, token = ([call.books.entry(request.number)], "") if request.number else page(entries, request)
     listed = [
         JournalEntry(
             number=entry.number,
             time=entry.time,
             who=entry.who,
             reason=entry.reason,
-            kind=entry.change.kind,
+            kind=_kind(entry),
             summary=entry.change.summary(),
             content_json=entry.change.model_dump_json(exclude_none=True) if request.number else "",
         )

@@ -37,9 +37,10 @@ def update(books: Books, reports: Mapping[str, Sequence[Run]]) -> dict[str, Revi
 def _write(books: Books, reports: Mapping[str, Sequence[Run]]) -> dict[str, Revision]:
     revisions: dict[str, Revision] = {}
     pending = list(reports)
-    pricer = books.pricer()
     while pending:
         held = books.store.get_runs(pending)
+        # After the runs, so that none of them was priced by a later entry than this knows.
+        pricer = books.pricer()
         writes = []
         fresh = {}
         for key in pending:
@@ -56,9 +57,7 @@ def _write(books: Books, reports: Mapping[str, Sequence[Run]]) -> dict[str, Revi
             del fresh[key]
         revisions |= fresh
         # The re-rating for an entry made meanwhile may have passed these runs already.
-        head = books.pricer()
-        pending = list(conflicts if head is pricer else reports)
-        pricer = head
+        pending = list(conflicts if books.pricer() is pricer else reports)
     return revisions
 
 
@@ -68,7 +67,7 @@ def applied(pricer: Pricer, run: Run | None, reports: Sequence[Run]) -> Run | No
     for report in reports:
         if run is not None:
             run = revised(pricer, run, report)
-        elif report.journal_number == pricer.policy.number and not pricer.policy.erasures:
+        elif report.journal_number == pricer.policy.number:
             run = report
         else:
             run = new_run(pricer, report.record, report.imports)

@@ -2,30 +2,30 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any, cast
 
 import orjson
 from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import DecodeError, Message
+from google.protobuf.message import Message
 
 from gridtally.books import ledger
-from gridtally.books.books import JOURNAL, Books, Call
+from gridtally.books.books import JOURNAL, Books, Call, drop_checkpoint
 from gridtally.books.imports import IMPORT
 from gridtally.books.intake import RECEIPT
 from gridtally.books.journal import decide
+from gridtally.books.progress import PROGRESS
 from gridtally.books.rejects import REJECT
 from gridtally.books.requests import position_from, position_token
-from gridtally.books.rerating import PAGE, PROGRESS, SLICE_SECONDS
+from gridtally.books.rerating import PAGE, SLICE_SECONDS
 from gridtally.books.store import Doc, all_runs, position_of
 from gridtally.books.tokens import TOKEN
 from gridtally.core.amounts import count
 from gridtally.core.closing import Closed
 from gridtally.core.entries import Erased, read_entry
-from gridtally.core.erasure import entry_without, erasures_of, login_digest, without_login, word
+from gridtally.core.erasure import entry_without, erasures_of, login_digest, reject_without, word
 from gridtally.core.policy import Policy
 from gridtally.core.runs import job_of
 from gridtally.core.scope import Scope
@@ -36,7 +36,7 @@ from gridtally_probe.wire import persons_pb2 as persons
 from gridtally_probe.wire.access_pb2 import Token
 from gridtally_probe.wire.admin_pb2 import Decision, Import, Outcome
 from gridtally_probe.wire.ingest_pb2 import Receipt
-from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
+from gridtally_probe.wire.usage_pb2 import Reject
 
 # Docs that may name a person: their message, and what the export calls them.
 _DOCS: dict[str, tuple[type[Message], str]] = {
@@ -64,7 +64,7 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     """All but the runs, and the totals that follow from them."""
     mention = word(login)
     known: object = None
-    for entry in books.policy().entries:
+    for entry in (read_entry(doc.body) for doc in books.store.scan(JOURNAL)):
         change = entry.change
         if mention.search(f"{entry.who} {entry.reason}"):
             yield (
@@ -111,9 +111,8 @@ def _without(message: Message, login: str, pseudonym: str) -> Message:
         return word(login).sub(pseudonym, text)
 
     if isinstance(clean, Reject):
-        clean.place, clean.reason = replaced(clean.place), replaced(clean.reason)
-        clean.content = _content_without(clean, login, pseudonym, replaced)
-    elif isinstance(clean, Token):
+        return reject_without(clean, login, pseudonym)
+    if isinstance(clean, Token):
         clean.revoked |= clean.login == login
         clean.name, clean.login = replaced(clean.name), replaced(clean.login)
     elif isinstance(clean, Import):
@@ -121,21 +120,6 @@ def _without(message: Message, login: str, pseudonym: str) -> Message:
     else:
         clean.reasons[:] = list(map(replaced, clean.reasons))
     return cast(Message, clean)
-
-
-def _content_without(reject: Reject, login: str, pseudonym: str, replaced: Callable[[str], str]) -> bytes:
-    if reject.content_format == "UsageRecord":
-        with suppress(DecodeError):
-            record = UsageRecord.FromString(reject.content)
-            return (
-                without_login(record, pseudonym).SerializeToString()
-                if record.user == login
-                else reject.content
-            )
-    if reject.content_format in ("UsageRecord", "UsageBatch", "ChargeBatch"):
-        # Not readable today, so no length in it may change.
-        return reject.content.replace(login.encode(), b"x" * len(login.encode()))
-    return replaced(reject.content.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
 
 def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.ErasePersonResponse:
@@ -192,6 +176,7 @@ def _book_erasure(call: Call, decision: Decision, login: str, pseudonym: str) ->
             entry = read_entry(doc.body)
             if (clean := entry_without(entry, login, pseudonym)) != entry:
                 store.put(JOURNAL, [doc._replace(body=clean.stored())])
+        drop_checkpoint(store)
         salt = secrets.token_hex(16)
         return Erased(pseudonym=pseudonym, salt=salt, digest=login_digest(salt, login))
 

@@ -1,24 +1,17 @@
 """What stands against closing a month."""
 
-import secrets
-import time
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
 
 from gridtally.books.books import Books, Call
-from gridtally.books.intake import RECEIPT, receipt_id
 from gridtally.books.rejects import open_rejects
 from gridtally.books.rerating import is_rerating, rerate
 from gridtally.books.sources import sources
 from gridtally.core.amounts import count
 from gridtally.core.months import days_of, end_of
 from gridtally.core.scope import Scope
-from gridtally_probe.reading import FORMAT_VERSION
 from gridtally_probe.wire.invoices_pb2 import Obstacle
-from gridtally_probe.wire.usage_pb2 import UsageBatch
 
-TRACERS = 24
-PAUSE_SECONDS = 0.2
 PATIENCE_SECONDS = 30.0
 
 
@@ -65,34 +58,17 @@ def _incomplete_sources(books: Books, month: str) -> Iterator[Obstacle]:
 
 
 def _in_transit(call: Call, month: str) -> str | None:
-    """An empty pipeline proves that all is booked, but a busy one is never empty.
-
-    So empty batches are sent in behind what it holds, enough of them to land on every partition. If they
-    all come through and the month's totals have stood still, what is on its way belongs to a later month.
-    """
+    """A busy pipeline is never empty, so it is enough that all it holds now comes through."""
     if not call.backlog():
         return None
     store, days = call.books.store, days_of(month)
     scope = Scope(first_day=days.start, last_day=days.stop - 1)
     before = store.totals(scope, ["site", "project"])
-    trace = secrets.randbits(63) + 1
-    receipts = [receipt_id(trace, number) for number in range(TRACERS)]
-    unsent = list(range(TRACERS))
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    try:
-        while waiting := call.backlog():
-            batches = f"{waiting:,} {'batch is' if waiting == 1 else 'batches are'} on the way"
-            if unsent:
-                call.submit(UsageBatch(format_version=FORMAT_VERSION, import_id=trace, number=unsent.pop()))
-            elif len(store.get(RECEIPT, receipts)) == TRACERS:
-                still = store.totals(scope, ["site", "project"]) == before
-                return None if still else f"usage of {month} is still arriving, and {batches}"
-            elif time.monotonic() > deadline:
-                return f"{batches}, and the workers have not caught up in {PATIENCE_SECONDS:g} s"
-            time.sleep(PAUSE_SECONDS)
-        return None
-    finally:
-        store.delete(RECEIPT, receipts)
+    if not call.drain(PATIENCE_SECONDS):
+        return f"batches are on the way, and the workers have not caught up in {PATIENCE_SECONDS:g} s"
+    if call.backlog() and store.totals(scope, ["site", "project"]) != before:
+        return f"usage of {month} is still arriving"
+    return None
 
 
 def _clock(moment: int, zone: tzinfo) -> str:

@@ -6,6 +6,8 @@ from itertools import islice
 
 from gridtally.books.books import Books
 from gridtally.books.store import Doc, all_runs
+from gridtally.core.erasure import admitted_reject
+from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import EARLIEST_TIME, LATEST_TIME, MAX_ID, source_fault
 from gridtally_probe.batching import set_aside
@@ -22,15 +24,35 @@ def reject_id(reject: Reject) -> str:
     return hashlib.sha256(source.encode() + reject.content).hexdigest()[:16]
 
 
-def hold_rejects(books: Books, rejects: Sequence[Reject]) -> None:
-    docs = {reject_id(reject): reject.SerializeToString() for reject in rejects}
-    books.store.put(REJECT, [Doc(name, body) for name, body in docs.items()])
+def hold_rejects(books: Books, found: Sequence[tuple[Reject, int]]) -> None:
+    """Takes each with its import, which becomes its tag: voiding that import closes it."""
+    if not found:
+        return
+    policy = books.policy()
+    docs = {
+        reject_id(reject): (admitted_reject(policy.erasures, reject).SerializeToString(), f"{import_id:x}")
+        for reject, import_id in found
+    }
+    known, void = books.store.get(REJECT, docs), _void_tags(policy)
+    writes = [
+        Doc(name, body, tag, known[name].version if name in known else None)
+        for name, (body, tag) in docs.items()
+        if name not in known or (known[name].tag in void and tag not in void)
+    ]
+    books.store.put(REJECT, writes)
+
+
+def _void_tags(policy: Policy) -> set[str]:
+    return {f"{each:x}" for each in policy.void_imports}
 
 
 def open_rejects(books: Books) -> Iterator[HeldReject]:
     """All that still waits for an operator."""
     policy = books.policy()
-    docs = (doc for doc in books.store.scan(REJECT) if doc.id not in policy.closed_rejects)
+    void = _void_tags(policy)
+    docs = (
+        doc for doc in books.store.scan(REJECT) if doc.id not in policy.closed_rejects and doc.tag not in void
+    )
     while chunk := [HeldReject(id=doc.id, reject=Reject.FromString(doc.body)) for doc in islice(docs, 200)]:
         held = books.store.get_runs({run_key(each.reject) for each in chunk if _names_a_job(each.reject)})
         # A good report of the finished job supersedes a bad one.

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable
 from itertools import islice
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import orjson
+from google.protobuf.message import Message
 
+from gridtally.books.access import visible_projects
+from gridtally.books.books import Call
 from gridtally.books.store import Position
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_number
 from gridtally.core.scope import Scope
@@ -17,6 +20,7 @@ DEFAULT_PAGE = 1000
 MAX_NAMES = 5000
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Message)
 
 
 class Paged(Protocol):
@@ -51,6 +55,31 @@ def scope_of(selection: Selection) -> Scope:
         first_day=first,
         last_day=last,
     )
+
+
+def respelled(call: Call, request: M) -> M:
+    """The request, with categories in their own letter case and projects by name rather than by number."""
+    filters: Any = request.selection if hasattr(request, "selection") else request
+    categories, projects = getattr(filters, "categories", ()), getattr(filters, "projects", ())
+    if not categories and not projects:
+        return request
+    policy, copy = call.books.policy(), type(request)()
+    copy.CopyFrom(request)
+    filters = copy.selection if hasattr(copy, "selection") else copy
+    if categories:
+        known = {name.lower(): name for name in policy.categories}
+        filters.categories[:] = [
+            name if name in policy.categories else known.get(name.lower(), name) for name in categories
+        ]
+    if projects:
+        registered, visible = policy.registry.projects, visible_projects(call)
+        numbered = {
+            each.number: name
+            for name, each in registered.items()
+            if each.number and each.number not in registered and (visible is None or name in visible)
+        }
+        filters.projects[:] = [numbered.get(name, name) for name in projects]
+    return copy
 
 
 def page_size(request: Paged, most: int = 10_000) -> int:

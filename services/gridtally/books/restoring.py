@@ -11,8 +11,8 @@ from functools import lru_cache
 
 from gridtally.books.backups import check_kind
 from gridtally.books.books import JOURNAL, RESTORING, Books, Call, entry_id
+from gridtally.books.progress import PROGRESS, Mark, read_mark, write_mark
 from gridtally.books.rejects import REJECT
-from gridtally.books.rerating import PROGRESS, mark_done
 from gridtally.books.store import Doc, RunWrite, Store
 from gridtally.core.entries import read_entry
 from gridtally.core.policy import Policy
@@ -145,7 +145,7 @@ def finish_restore(call: Call, request: wire.FinishRestoreRequest) -> wire.Finis
     store, archive = call.books.store, request.archive
     if lock := _held_lock(store, archive):
         # Every run has the price of the journal's head, so there is nothing to re-rate.
-        mark_done(store, _pricer(call.books, archive).policy.number)
+        write_mark(store, Mark(_pricer(call.books, archive).policy.number), read_mark(store)[1])
         store.put(PROGRESS, [Doc(f"restored/{archive}", b"")])
         if first := _first_entry(store, archive):
             store.put(JOURNAL, [lock._replace(body=first[0].body, tag=first[0].tag)])

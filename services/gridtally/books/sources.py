@@ -6,7 +6,7 @@ from datetime import datetime
 from gridtally.books.alerts import raise_alerts
 from gridtally.books.books import Books, Call
 from gridtally.books.journal import decide
-from gridtally.books.rerating import PROGRESS
+from gridtally.books.progress import PROGRESS, read_note
 from gridtally.books.store import Doc
 from gridtally.core.days import day_of, day_text
 from gridtally.core.entries import SourceRetired
@@ -62,7 +62,7 @@ def snapshots_since(books: Books, time: int) -> Iterator[Snapshot]:
 def thin_snapshots(books: Books) -> None:
     """Of old snapshots, each cluster keeps the first of each hour."""
     until = (books.now() - FULL_SNAPSHOT_SECONDS) // 3600 * 3600
-    mark = books.store.get(PROGRESS, ["snapshots"]).get("snapshots", Doc("snapshots", b"0"))
+    mark = read_note(books.store, "snapshots", b"0")
     hours, surplus, reached = set(), [], until
     for number, doc in enumerate(books.store.scan(SNAPSHOT, after=f"{int(mark.body):012}")):
         hour = int(doc.id.partition("/")[0]) // 3600 * 3600

@@ -28,7 +28,7 @@ class Throttle:
 
     def check(self, source: str, digest: str, now: int) -> None:
         with self._lock:
-            times = self._failures.get(source, ())
+            times = self._failures.get(source, deque())
             wait = times[0] + WINDOW_SECONDS - now if len(times) == MAX_FAILURES else 0
             if wait > 0 and (source, digest) not in self._proven:
                 raise ThrottledError(f"too many wrong tokens from this address; try again in {wait} s")

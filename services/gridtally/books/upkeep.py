@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from gridtally.books import ledger
 from gridtally.books.alerts import review_days, review_outlook, review_projects
 from gridtally.books.books import Books, Call
+from gridtally.books.progress import PROGRESS, read_note
 from gridtally.books.requests import number_from
-from gridtally.books.rerating import PAGE, PROGRESS, rerate
+from gridtally.books.rerating import PAGE, is_rerating, rerate
 from gridtally.books.sources import review_sources, thin_snapshots
-from gridtally.books.store import Doc, all_runs
+from gridtally.books.store import all_runs
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Line, ProjectDay, Sums, add_run, spending_of
@@ -128,7 +129,7 @@ def sweep(books: Books) -> list[Discrepancy]:
     """One round: finish re-rating, audit the next window of history, and raise what is due."""
     while not rerate(books).done:
         pass
-    doc = books.store.get(PROGRESS, ["sweep"]).get("sweep", Doc("sweep", b"%d" % LAST_DAY))
+    doc = read_note(books.store, "sweep", b"%d" % LAST_DAY)
     last = int(doc.body)
     first = window_start(books, last)
     found = audit(books, first, last)
@@ -136,6 +137,8 @@ def sweep(books: Books) -> list[Discrepancy]:
     books.store.put(PROGRESS, [doc._replace(body=b"%d" % (first - 1 if first > FIRST_DAY else LAST_DAY))])
     if last == LAST_DAY:
         review_projects(books, books.policy().allocations)
+    if not is_rerating(books):
+        books.keep_checkpoint(books.policy())
     review_outlook(books)
     review_sources(books)
     thin_snapshots(books)

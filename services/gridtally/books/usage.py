@@ -99,9 +99,24 @@ def explain_job(call: Call, request: query.ExplainJobRequest) -> query.ExplainJo
     runs = sorted(
         _merged(found), key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time)
     )
-    policy = call.books.policy()
-    pricers = {number: Pricer(policy.as_of(number)) for number in {run.journal_number for run in runs}}
-    return query.ExplainJobResponse(explanations=[explain(pricers[run.journal_number], run) for run in runs])
+    pricers: dict[tuple[str, int], Pricer] = {}
+    explained = [explain(_pricer_of(call.books, run, pricers), run) for run in runs]
+    return query.ExplainJobResponse(explanations=explained)
+
+
+def _pricer_of(books: Books, run: Run, known: dict[tuple[str, int], Pricer]) -> Pricer:
+    """Under the site file that priced the run. Today's registry spares a replay, if it gives that price."""
+    site, number = run.record.site, run.journal_number
+    if (site, number) not in known:
+        head = books.policy()
+        entry = head.site_file_as_of(site, number)
+        sites = {name: each for name, each in head.sites.items() if name != site}
+        if entry and (change := books.entry(entry.number).change).kind == "site":
+            sites[site] = change.site
+        known[site, number] = Pricer(replace(head, sites=sites))
+    if known[site, number].price(run.record, run.imports) != run.price:
+        known[site, number] = Pricer(books.policy_at(number))
+    return known[site, number]
 
 
 def quote_job(call: Call, request: query.QuoteJobRequest) -> query.QuoteJobResponse:

@@ -144,11 +144,12 @@ def statement(installation: Installation, selection: query.Selection, output: st
     """Reconcile a period, from its opening to its closing balance.
 
     Opening + granted - expired - charged + refunded = closing. Without --to, it ends today.
+    Granted hours are net of those transferred away. A grant that ends overdrawn expires negative hours.
     """
     response = installation.client.call(
         query.GetStatementRequest(selection=selection), query.GetStatementResponse
     )
-    figures = ("opening", "granted", "expired", "charged", "refunded", "closing")
+    figures = ("opening", "granted", "expired", "charged", "refunded", "closing", "transferred")
     rows = (
         {"project": row.project, "category": row.category}
         | {f"{name}_hours": hours(getattr(row, f"{name}_millis")) for name in figures}

@@ -6,9 +6,11 @@ from typing import Any
 
 import click
 
+from gridtally.books.corrections import refund_percent
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
 from gridtally.cli.options import Command, comma_separated, selection_options, with_options
+from gridtally_probe.errors import InputError
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.query_pb2 import Selection
 
@@ -19,10 +21,17 @@ def choice_options(command: Command) -> Command:
     @functools.wraps(command)
     def choosing(*args: Any, selection: Selection, **given: Any) -> Any:
         names = ("job_ids", "all_runs", "window_start", "window_end", "hosts", "states")
+        # An unset shell variable must not turn a filter into "all".
+        if given["hosts"] is not None and not given["hosts"].strip():
+            raise click.UsageError("--nodes is empty")
         jobs = admin.JobChoice(selection=selection, **{name: given.pop(name) for name in names})
         ways = [jobs.job_ids, jobs.window_start and jobs.window_end, given.get("import_id")]
         if sum(map(bool, ways)) != 1:
             raise click.UsageError("give --job, or the window of an incident with --from and --to")
+        if given.get("import_id") and (
+            jobs.selection.ByteSize() or jobs.hosts or jobs.states or jobs.window_start or jobs.window_end
+        ):
+            raise click.UsageError("--import voids the whole import, and takes no filter")
         return command(*args, jobs=jobs, **given)
 
     several: dict[str, Any] = {"multiple": True, "callback": comma_separated}
@@ -46,9 +55,21 @@ def choice_options(command: Command) -> Command:
     return with_options(choosing, options)
 
 
+def _percent(_: click.Context, __: click.Parameter, text: str) -> str:
+    try:
+        return str(refund_percent(text))
+    except InputError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 @click.command()
 @choice_options
-@click.option("--percent", default="100", help="The share of each charge that stands refunded afterwards.")
+@click.option(
+    "--percent",
+    default="100",
+    callback=_percent,
+    help="The share of each charge that stands refunded afterwards.",
+)
 @decision_options()
 @pass_installation
 def refund(installation: Installation, output: str, **given: Any) -> None:

@@ -20,6 +20,7 @@ from gridtally.cli.context import Installation, login, pass_installation
 from gridtally.cli.feeds import feed_settings
 from gridtally.cli.options import comma_separated
 from gridtally.cli.output import output_option, progress, say, show, warn
+from gridtally.cli.twins import TwinCheck
 from gridtally.core.amounts import count
 from gridtally.core.site import known_zone
 from gridtally.core.soundness import source_fault
@@ -32,14 +33,11 @@ from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
-from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
 from gridtally_probe.wire.query_pb2 import (
-    GetUsageRequest,
-    GetUsageResponse,
     ListSitesRequest,
     ListSitesResponse,
 )
-from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, UsageBatch
+from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 PATIENCE_SECONDS = 180
 REASONS_SHOWN = 5
@@ -165,26 +163,19 @@ def load(
     """Reads everything before it sends anything, so that a refusal leaves the books untouched."""
     client, tally = installation.client, Tally()
     readers = feed_readers(feed_settings(installation))
-    holds_feeds = not force and _holds_feeds(client)
+    twins = None if force else TwinCheck(client, several_files=len(paths) > 1)
     with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
         sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
-        twins, example, records = 0, "", 0
+        records = 0
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
             for batch in batches(_readings(paths, options, readers, advance, tally), tally):
-                for found in () if force else _twins(client, batch, holds_feeds):
-                    twins, example = twins + found.twins, example or found.example
+                if twins:
+                    twins.look_at(batch)
                 records += len(batch.records) + len(batch.rejects)
                 content = batch.SerializeToString()
                 spool.write(_LENGTH.pack(len(content)) + content)
         if twins:
-            raise InputError(
-                f"nothing was imported: {count(twins, 'job')} would be charged twice. "
-                f"For example, {example}.\n"
-                "Give the same --site, --cluster and --timezone as before. If those were wrong, undo that "
-                "import first (`gridtally imports`, `gridtally void --import`). "
-                "If a feed and a probe report the same jobs, give `cutovers` in the site file. "
-                "If these are other jobs, add --force."
-            )
+            twins.conclude()
         if dry_run:
             _rehearse(client, _spooled(spool), tally)
         elif records:
@@ -195,21 +186,6 @@ def load(
             client.call(NoteImportRequest(details=details), NoteImportResponse)
             _send(client, _spooled(spool), tally, records)
     return tally
-
-
-def _holds_feeds(client: Client) -> bool:
-    return any(
-        row.keys == ["other"] for row in client.call(GetUsageRequest(by=["kind"]), GetUsageResponse).rows
-    )
-
-
-def _twins(
-    client: Client, batch: UsageBatch, holds_feeds: bool
-) -> Iterator[ingest.FindTwinsResponse | FindFeedTwinsResponse]:
-    native = [record for record in batch.records if record.scheduler != SCHEDULER_OTHER]
-    yield client.call(ingest.FindTwinsRequest(records=native), ingest.FindTwinsResponse)
-    if holds_feeds or len(native) < len(batch.records):
-        yield client.call(FindFeedTwinsRequest(records=batch.records), FindFeedTwinsResponse)
 
 
 def _readings(

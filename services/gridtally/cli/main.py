@@ -1,7 +1,6 @@
 """The `gridtally` command. Each subcommand's module is loaded only when it is used."""
 
 import importlib
-import importlib.util
 
 import click
 
@@ -77,8 +76,6 @@ class _Gridtally(Program, click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _PLACES and cmd_name not in self.commands:
             module, _, attribute = _PLACES[cmd_name].partition(":")
-            if not importlib.util.find_spec(f"gridtally.cli.{module}"):
-                return None
             command = getattr(importlib.import_module(f"gridtally.cli.{module}"), attribute)
             _add_installation_options(command)
             self.add_command(command, cmd_name)

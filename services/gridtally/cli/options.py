@@ -25,7 +25,9 @@ class _Date(click.ParamType):
 
     def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
         try:
-            return date.fromisoformat(value).isoformat()
+            if (day := date.fromisoformat(value)).year < 1970:
+                self.fail(f"{value} is before 1970", param, ctx)
+            return day.isoformat()
         except ValueError:
             from gridtally.core.spelling import (
                 parse_date,
@@ -40,6 +42,8 @@ DATE = _Date()
 
 
 def comma_separated(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(value.strip(", ") for value in values):
+        raise click.BadParameter("it is empty")
     return tuple(part.strip() for value in values for part in value.split(",") if part.strip())
 
 

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import click
 
 from gridtally.cli.changes import How, Part, change, change_options
-from gridtally.cli.context import Installation, login, pass_installation
+from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.decisions import conclude, decision_options
 from gridtally.cli.options import DATE, Command, with_options
-from gridtally.cli.output import Row, moment, output_option, say, show, warn
+from gridtally.cli.output import Row, moment, output_option, show, warn
 from gridtally.control import sharing as control
 from gridtally.control.htcondor import ConfigFiles
 from gridtally.core.amounts import count, hours
@@ -17,6 +18,7 @@ from gridtally.settings.htcondor import HTCondorControlSettings
 from gridtally_probe.htcondor.records import SlotNames
 from gridtally_probe.output import printable
 from gridtally_probe.wire import sharing_pb2 as wire
+from gridtally_probe.wire.admin_pb2 import Decision
 
 TIMEOUT_SECONDS = 300
 _USE = ("own_hours", "lent_hours", "borrowed_hours", "common_hours", "utilisation_percent")
@@ -145,15 +147,17 @@ def nodes(installation: Installation, site: str, check: bool, output: str) -> No
 @sharing.command()
 @click.argument("node")
 @_site_option
-@click.option("--reason", required=True, help="What was mended.")
+@decision_options()
 @pass_installation
-def release(installation: Installation, node: str, site: str, reason: str) -> None:
-    """End a bad node's quarantine."""
-    request = wire.ReleaseNodeRequest(
-        site=site, node=printable(node), reason=printable(reason), login=login()
+def release(installation: Installation, node: str, site: str, decision: Decision, output: str) -> None:
+    """End a bad node's quarantine. It returns to the pool with the next `sharing publish`."""
+    request = wire.ReleaseNodeRequest(site=site, node=printable(node), decision=decision)
+    conclude(
+        installation.client,
+        decision,
+        installation.client.call(request, wire.ReleaseNodeResponse).outcome,
+        output,
     )
-    released = installation.client.call(request, wire.ReleaseNodeResponse).node
-    say(f"{released.node} is released. It returns to the pool with the next `gridtally sharing publish`.")
 
 
 @sharing.command()

@@ -1,6 +1,7 @@
 """Which alerts a project's usage calls for. Ids come from the data, so that a replay raises nothing new."""
 
 import math
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -62,6 +63,8 @@ class Level(NamedTuple):
     before_millis: int
     after_millis: int
     granted_millis: int
+    since: int
+    """The day from which the same grants have been valid."""
     last_day: int
 
 
@@ -74,7 +77,11 @@ def levels(grants: Sequence[HeldGrant], spending: Sequence[Spend]) -> Iterator[L
         for draw in made:
             drawn[draw.grant] += draw.net_millis
         after = sum(drawn[name] for name in names)
-        yield Level(day, before, after, sum(g.millis_on(day) for g in valid), max(g.last_day for g in valid))
+        # Hours that leave later were there on the day, unless usage has taken them as well.
+        kept = sum(grant.millis for grant in valid)
+        granted = kept if after > kept else sum(grant.millis_on(day) for grant in valid)
+        since = max(turn for grant in grants for turn in (grant.first_day, grant.last_day + 1) if turn <= day)
+        yield Level(day, before, after, granted, since, max(grant.last_day for grant in valid))
 
 
 def crossings(history: Sequence[Level], percent: Decimal) -> list[Level]:
@@ -103,9 +110,8 @@ def next_alert_millis(policy: Policy, allocation: Allocation, raised: Sequence[A
     if len({(grant.first_day, grant.last_day) for grant in grants}) == 1 and not any(
         g.transfers for g in grants
     ):
-        # The hours never change, so a threshold is crossed once. Only an older basis can be re-armed.
-        least, basis = sum(grant.millis for grant in grants), policy.basis.get(allocation.project, 0)
-        spent = [each for each in raised if not each.rearmed and each.basis == basis]
+        # The hours never change, so a threshold is crossed once.
+        least, spent = sum(grant.millis for grant in grants), [each for each in raised if not each.rearmed]
         armed = [percent for percent in armed if not allocation.raised_at(percent, spent)]
     return int(least * min(armed) // 100) if armed else math.inf
 
@@ -113,35 +119,50 @@ def next_alert_millis(policy: Policy, allocation: Allocation, raised: Sequence[A
 def threshold_alerts(
     policy: Policy, allocation: Allocation, raised: Sequence[Alert], today: int
 ) -> Iterator[Alert]:
-    """New alerts, and raised ones that are now `rearmed`, for one chain of overlapping grants."""
-    grants = allocation.grants
-    history = list(levels(grants, allocation.spending))
-    oldest = min(grants, key=lambda grant: grant.age).terms.id
-    basis = policy.basis.get(allocation.project, 0)
+    """For one chain of overlapping grants: the first crossing of each threshold that has no alert.
+
+    Only the first, as its id is the next free one. Whoever takes that id, all must look again afterwards.
+    """
+    history = list(levels(allocation.grants, allocation.spending))
+    oldest = min(allocation.grants, key=lambda grant: grant.age).terms.id
     higher_is_new = False
     for percent in _thresholds(policy, allocation):
-        own = allocation.raised_at(percent, raised)
-        standing_alerts = sorted((alert for alert in own if not alert.rearmed), key=lambda alert: alert.date)
         crossed = crossings(history, percent)
-        # Usage alone does not re-arm: the charge of a running job can go down, and up again.
-        for alert in standing_alerts[len(crossed) :]:
-            if alert.basis < basis:
-                rearmed = Alert(rearmed=True)
-                rearmed.MergeFrom(alert)
-                yield rearmed
-        fresh = crossed[len(standing_alerts) :]
-        for ordinal, level in enumerate(fresh, len(own) + 1):
-            alert = allocation.alert(
-                "threshold",
-                f"{plain(percent)}/{oldest}/{ordinal}",
-                level.day,
-                f"{allocation.project} reached {plain(percent)}% of its {hours_text(level.granted_millis)} h "
-                f"of {allocation.category} on {day_text(level.day)}",
-            )
-            alert.threshold, alert.basis = float(percent), basis
-            alert.quiet = higher_is_new or level.last_day < today or level is not fresh[-1]
-            yield alert
-        higher_is_new = higher_is_new or bool(fresh)
+        paired = _paired(crossed, allocation.raised_at(percent, raised))
+        level = next((each for each, own in zip(crossed, paired, strict=False) if not own), None)
+        if level is None:
+            continue
+        alert = allocation.alert(
+            "threshold",
+            f"{plain(percent)}/{oldest}/",
+            level.day,
+            f"{allocation.project} reached {plain(percent)}% of its {hours_text(level.granted_millis)} h "
+            f"of {allocation.category} on {day_text(level.day)}",
+        )
+        alert.id += str(1 + sum(each.id.startswith(alert.id) for each in raised))
+        alert.threshold, alert.basis = float(percent), policy.number
+        alert.quiet = higher_is_new or level.last_day < today or level is not crossed[-1]
+        higher_is_new = True
+        yield alert
+
+
+def outgrown_alerts(policy: Policy, allocation: Allocation, raised: Sequence[Alert]) -> Iterator[Alert]:
+    """Those of one chain whose crossing is no longer there."""
+    history = list(levels(allocation.grants, allocation.spending))
+    for percent in _thresholds(policy, allocation):
+        crossed = crossings(history, percent)
+        for own in _paired(crossed, allocation.raised_at(percent, raised)):
+            yield from own[:-1] if crossed else own
+
+
+def _paired(crossed: Sequence[Level], alerts: Sequence[Alert]) -> list[list[Alert]]:
+    """The standing alerts of each crossing, by date. Late records move a crossing: dates may differ."""
+    starts = [day_text(level.since) for level in crossed[1:]]
+    paired: list[list[Alert]] = [[] for _ in range(len(starts) + 1)]
+    for alert in sorted(alerts, key=lambda each: (each.date, each.id)):
+        if not alert.rearmed:
+            paired[bisect_right(starts, alert.date)].append(alert)
+    return paired
 
 
 def outlook_alerts(policy: Policy, allocation: Allocation, today: int) -> Iterator[Alert]:

@@ -45,8 +45,8 @@ def states(site: str, held: NodeEpisodes, now: int, rules: BadNodeRules) -> Iter
         episode.site, episode.state, episode.why = site, FAILING, evidence(episode)
         if episode.until_time <= now:
             episode.state = RETURNED
-            released = f"; released by {episode.released_by}: {episode.release_reason}"
-            episode.why += released if episode.released_by else "; its quarantine ended"
+            released = f"; released by journal entry {episode.release_number}"
+            episode.why += released if episode.release_number else "; its quarantine ended"
         elif episode.cluster:
             episode.why += "; only HTCondor nodes are excluded, so drain it by hand"
         elif room:

@@ -143,6 +143,8 @@ def standing(grants: Sequence[HeldGrant], spending: Iterable[Spend], day: int) -
 class Statement(NamedTuple):
     opening_millis: int
     granted_millis: int
+    """Less what was transferred away in the period."""
+    transferred_millis: int
     expired_millis: int
     charged_millis: int
     refunded_millis: int
@@ -153,8 +155,16 @@ def statement(grants: Sequence[HeldGrant], spending: Sequence[Spend], period: Pe
     """Takes all spending up to the period's end. Usage without a grant stays on it as a debt."""
     made = draws(grants, spending)
 
+    def hours_after(day: int) -> dict[str | None, int]:
+        # What is carried over from a grant leaves it at its end, however much later that was decided.
+        return {
+            g.terms.id: g.millis if day >= g.last_day else g.millis_on(day)
+            for g in grants
+            if g.first_day <= day
+        }
+
     def left_after(day: int) -> Counter[str | None]:
-        left: Counter[str | None] = Counter({g.terms.id: g.millis for g in grants if g.first_day <= day})
+        left = Counter(hours_after(day))
         for draw in made:
             if draw.day <= day:
                 left[draw.grant] -= draw.net_millis
@@ -162,10 +172,12 @@ def statement(grants: Sequence[HeldGrant], spending: Sequence[Spend], period: Pe
 
     first, last = period
     before, after = left_after(first - 1), left_after(last)
+    granted = sum(hours_after(last).values()) - sum(hours_after(first - 1).values())
     within = [spend for spend in spending if first <= spend.day <= last]
     return Statement(
         opening_millis=before[None] + sum(before[g.terms.id] for g in grants if g.last_day >= first),
-        granted_millis=sum(g.millis for g in grants if first <= g.first_day <= last),
+        granted_millis=granted,
+        transferred_millis=sum(g.face_millis for g in grants if first <= g.first_day <= last) - granted,
         expired_millis=sum(after[g.terms.id] for g in grants if first <= g.last_day <= last),
         charged_millis=sum(spend.charged_millis for spend in within),
         refunded_millis=sum(spend.refunded_millis for spend in within),

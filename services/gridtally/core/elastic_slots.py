@@ -4,34 +4,19 @@ from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
-from functools import lru_cache
 
 from gridtally.core.attempts import held, true_account
 from gridtally.core.balances import Standing
 from gridtally.core.billing import UnpricedError, reported_hardware
 from gridtally.core.days import day_date, day_of
 from gridtally.core.elastic import figure_text
-from gridtally.core.machines import Machines
 from gridtally.core.pricing import Pricer
-from gridtally.core.registry import Hardware
 from gridtally.core.site import Rule, Speed
 from gridtally.core.tariff import Terms
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 _PLAIN = Speed(reference=Decimal(1))
-
-
-class _Nodes(Machines):
-    def hardware_of(self, host: str) -> Hardware | None:
-        found = self._find(host)
-        return self._hardware.get(found.hardware or "") if found else None
-
-
-@lru_cache(maxsize=16)
-def _nodes(pricer: Pricer, site: str) -> _Nodes:
-    tariff = pricer.tariff(site)
-    return _Nodes(pricer.policy.registry, tariff.site, tariff.zone)
 
 
 def terms_of(pricer: Pricer, record: UsageRecord) -> Terms:
@@ -44,7 +29,11 @@ def power_of(pricer: Pricer, record: UsageRecord) -> tuple[Fraction, str]:
 
     Raises UnpricedError for a host without a score.
     """
-    tariff, nodes, attempt = pricer.tariff(record.site), _nodes(pricer, record.site), record.attempts[-1]
+    tariff, nodes, attempt = (
+        pricer.tariff(record.site),
+        pricer.tariff(record.site).machines,
+        record.attempts[-1],
+    )
     rule: Rule | None = None
     with suppress(UnpricedError):
         rule = terms_of(pricer, record).rule

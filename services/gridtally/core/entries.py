@@ -165,6 +165,27 @@ class Erased(Form):
         return f"erasure of a login, now {self.pseudonym}"
 
 
+class NodeReleased(Form):
+    kind: Literal["release"] = "release"
+    site: str
+    node: str
+    found_time: int
+
+    def summary(self) -> str:
+        return f"release of the bad node {self.site}/{self.node}"
+
+
+class Superseded(Form):
+    """Stands, in memory, for a site file or registry that a later one has replaced. It is never booked."""
+
+    kind: Literal["superseded"] = "superseded"
+    source: str
+    text: str
+
+    def summary(self) -> str:
+        return self.text
+
+
 Change = (
     SiteApplied
     | ZoneAssumed
@@ -180,6 +201,8 @@ Change = (
     | SourceRetired
     | Closed
     | Erased
+    | NodeReleased
+    | Superseded
     | Campaign
 )
 
@@ -192,6 +215,13 @@ class Entry(Form):
     reason: str = ""
     idempotency_key: str = ""
     change: Annotated[Change, Field(discriminator="kind")]
+
+    @property
+    def source(self) -> str:
+        """What it replaces in the registry, if anything: `site:NAME` for a site file."""
+        if self.change.kind == "site":
+            return f"site:{self.change.site.site}"
+        return self.change.source if isinstance(self.change, RegistryLoaded | Superseded) else ""
 
     def stored(self) -> bytes:
         return self.model_dump_json(exclude_none=True).encode()

@@ -2,15 +2,17 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TypeVar
+
+from google.protobuf.message import DecodeError
 
 from gridtally.core import entries
 from gridtally.core.closing import Closed
 from gridtally.core.entries import Entry
 from gridtally.core.registry import Registry
-from gridtally_probe.wire.usage_pb2 import UsageRecord
+from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 R = TypeVar("R", bound=Registry)
 
@@ -39,6 +41,43 @@ def without_login(record: UsageRecord, pseudonym: str) -> UsageRecord:
     for name, value in record.attributes.items():
         clean.attributes[name] = mention.sub(pseudonym, value)
     return clean
+
+
+def reject_without(reject: Reject, login: str, pseudonym: str) -> Reject:
+    mention, clean = word(login), Reject()
+    clean.CopyFrom(reject)
+    clean.place, clean.reason = mention.sub(pseudonym, reject.place), mention.sub(pseudonym, reject.reason)
+    if record := _record_in(reject):
+        if record.user == login:
+            clean.content = without_login(record, pseudonym).SerializeToString()
+    elif reject.content_format in ("UsageRecord", "UsageBatch", "ChargeBatch"):
+        # Not readable today, so no length in it may change.
+        clean.content = reject.content.replace(login.encode(), b"x" * len(login.encode()))
+    else:
+        text = reject.content.decode(errors="surrogateescape")
+        clean.content = mention.sub(pseudonym, text).encode(errors="surrogateescape")
+    return clean
+
+
+def admitted_reject(erasures: Sequence[tuple[entries.Erased, int]], reject: Reject) -> Reject:
+    """Without the logins that were erased after its job was submitted."""
+    if not erasures:
+        return reject
+    record = _record_in(reject)
+    for login in (
+        [record.user] if record else set(re.findall(r"\w[\w.-]*", reject.content.decode(errors="replace")))
+    ):
+        for erased, time in erasures_of(erasures, login):
+            if reject.submit_time <= time:
+                reject = reject_without(reject, login, erased.pseudonym)
+    return reject
+
+
+def _record_in(reject: Reject) -> UsageRecord | None:
+    try:
+        return UsageRecord.FromString(reject.content) if reject.content_format == "UsageRecord" else None
+    except DecodeError:
+        return None
 
 
 def entry_without(entry: Entry, login: str, pseudonym: str) -> Entry:

@@ -55,7 +55,7 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
         yield from _result(policy, job)
     for flag in price.flags:
         yield "Flag", flag
-    yield "Policy", _version(policy, record.site)
+    yield "Policy", _version(policy, record.site, run.journal_number)
 
 
 def _project(policy: Policy, job: Job, account: str) -> str:
@@ -125,11 +125,11 @@ def _result(policy: Policy, job: Job) -> Steps:
             yield "Refund", f"{_number(share * 100)}% = {refunded} {unit}, by {entry.cite()}"
 
 
-def _version(policy: Policy, site: str) -> str:
-    for entry in reversed(policy.entries):
-        if entry.change.kind == "site" and entry.change.site.site == site:
-            return f"version {policy.number}; the site file is {entry.cite()}"
-    return f"version {policy.number}; {site} has no site file"
+def _version(policy: Policy, site: str, number: int) -> str:
+    entry = policy.site_file_as_of(site, number)
+    return f"version {number}; " + (
+        f"the site file is {entry.cite()}" if entry else f"{site} has no site file"
+    )
 
 
 def _rule(rule: Rule) -> str:

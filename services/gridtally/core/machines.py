@@ -78,11 +78,15 @@ class Machines:
             speeds.append(HostSpeed(host, cpus, score))
         return speeds
 
+    def hardware_of(self, host: str) -> Hardware | None:
+        found = self._find(host)
+        return self._hardware.get(found.hardware or "") if found else None
+
     def _registered_score(self, host: str, day: date) -> Decimal | None:
         found = self._find(host)
         if not found:
             return None
-        hardware = self._hardware.get(found.hardware or "")
+        hardware = self.hardware_of(host)
         return _value(score_on(found.scores, day) or score_on(hardware.scores if hardware else (), day))
 
     def _find(self, host: str) -> Hosts | None:

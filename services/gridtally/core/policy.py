@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from gridtally.core import entries
 from gridtally.core.amounts import hours_to_millis
-from gridtally.core.days import day_number
+from gridtally.core.days import day_date, day_number
 from gridtally.core.entries import Entry, Erased
 from gridtally.core.membership import Membership
 from gridtally.core.registry import Registry, combine
@@ -26,6 +26,7 @@ class HeldGrant:
     """The site whose file defines it."""
     ceiling: Decimal
     face_millis: int
+    recorded_time: int
     transfers: tuple[tuple[int, int], ...] = ()
     """(day, millis) of what has left it."""
 
@@ -66,8 +67,9 @@ class Policy:
     retired: dict[tuple[str, str], Entry] = field(default_factory=dict)
     erasures: list[tuple[Erased, int]] = field(default_factory=list)
     """With their times."""
-    basis: dict[str, int] = field(default_factory=dict)
-    """By project: the last entry that gave or took hours."""
+    past_categories: dict[str, None] = field(default_factory=dict)
+    in_force: dict[str, int] = field(default_factory=dict)
+    """By source of the registry: the entry that speaks for it. Its earlier ones are held as Superseded."""
 
     @property
     def number(self) -> int:
@@ -79,8 +81,13 @@ class Policy:
             policy._record(entry)
         return policy
 
-    def as_of(self, number: int) -> "Policy":
-        return self if number >= self.number else Policy().after(self.entries[:number])
+    def site_file_as_of(self, site: str, number: int) -> Entry | None:
+        return next((each for each in reversed(self.entries[:number]) if each.source == f"site:{site}"), None)
+
+    def moved_to(self, key: str) -> str:
+        """The project that was meant then, under today's name."""
+        project, entry = self.moves[key]
+        return self.membership.renamed(project, day_date(entry.time // 86_400))
 
     def site(self, name: str) -> Site:
         """A site without a file has the default rule."""
@@ -103,8 +110,7 @@ class Policy:
     @cached_property
     def categories(self) -> list[str]:
         """Every one that a run may have been charged to, in a site file of today or not."""
-        applied = [entry.change.site for entry in self.entries if entry.change.kind == "site"]
-        return list(dict.fromkeys([*self.units, *(name for site in applied for name in site.categories)]))
+        return list(dict.fromkeys([*self.units, *self.past_categories]))
 
     @cached_property
     def allocations(self) -> dict[str, dict[str, list[HeldGrant]]]:
@@ -121,17 +127,14 @@ class Policy:
         return [self.sites[name].alerts for name in names] or [AlertRules()]
 
     def _record(self, entry: Entry) -> None:
-        self.entries.append(entry)
+        self.note(entry)
+        if entry.source:
+            self.registry = combine(self.registries.values())
+            self.membership = self.membership.after(self.registry, entry.time)
         match change := entry.change:
             case entries.SiteApplied(site=site):
-                self.sites[site.site], self.zones[site.site] = site, site.timezone
-                self._register(f"site:{site.site}", site.registry, entry)
                 for grant in site.grants:
                     self._grant(grant, site.site, entry)
-            case entries.ZoneAssumed():
-                self.zones[change.site] = change.timezone
-            case entries.RegistryLoaded():
-                self._register(change.source, change.registry, entry)
             case entries.Granted():
                 for grant in change.grants:
                     self._grant(grant, None, entry)
@@ -140,6 +143,25 @@ class Policy:
                 left = (day_number(change.on), change.millis)
                 self.grants[change.source] = replace(source, transfers=(*source.transfers, left))
                 self._grant(change.target, None, entry, change.millis)
+
+    def note(self, entry: Entry) -> None:
+        """All that an entry does, except to grants and memberships, which a checkpoint holds."""
+        self.entries.append(entry)
+        if entry.change.kind in ("site", "registry"):
+            if number := self.in_force.get(entry.source):
+                old = self.entries[number - 1]
+                stand_in = entries.Superseded(source=entry.source, text=old.change.summary())
+                self.entries[number - 1] = old.model_copy(update={"change": stand_in})
+            self.in_force[entry.source] = len(self.entries)
+        match change := entry.change:
+            case entries.SiteApplied(site=site):
+                self.sites[site.site], self.zones[site.site] = site, site.timezone
+                self.registries[entry.source] = site.registry
+                self.past_categories.update(dict.fromkeys(site.categories))
+            case entries.ZoneAssumed():
+                self.zones[change.site] = change.timezone
+            case entries.RegistryLoaded():
+                self.registries[entry.source] = change.registry
             case entries.Refunded():
                 self.refunds.update(dict.fromkeys(change.runs, (Fraction(change.percent) / 100, entry)))
             case entries.Moved():
@@ -157,29 +179,19 @@ class Policy:
                 self.retired[change.site, change.cluster] = entry
         if isinstance(change, entries.Dismissed | entries.Retried):
             self.closed_rejects.update(dict.fromkeys(change.rejects, entry))
-        if isinstance(change, entries.OnRuns | entries.ImportVoided):
-            self.basis.update(dict.fromkeys(change.projects, entry.number))
-
-    def _register(self, source: str, registry: Registry, entry: Entry) -> None:
-        self.registries[source] = registry
-        self.registry = combine(self.registries.values())
-        self.membership = self.membership.after(self.registry, entry.time)
 
     def _grant(self, terms: Grant, site: str | None, entry: Entry, millis: int | None = None) -> None:
         known = self.grants.get(terms.id)
         site = known.site if known else site
-        held = HeldGrant(
+        self.grants[terms.id] = HeldGrant(
             terms,
             age=known.age if known else len(self.grants),
             site=site,
             ceiling=terms.ceiling or self._default_ceiling(site, terms.project),
+            recorded_time=known.recorded_time if known else entry.time,
             face_millis=hours_to_millis(terms.hours) if millis is None else millis,
             transfers=known.transfers if known else (),
         )
-        if held != known:
-            self.grants[terms.id] = held
-            for name in (terms.project, self.membership.renamed(terms.project, terms.start)):
-                self.basis[name] = entry.number
 
     def _default_ceiling(self, site: str | None, project: str) -> Decimal:
         if site:

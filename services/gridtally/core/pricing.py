@@ -56,11 +56,12 @@ class Pricer:
         price.first_day = first_day = day_of(attempts[0].start_time, tariff.zone)
         price.last_day = last_day = day_of(max(last.end_time - 1, last.start_time), tariff.zone)
         price.kind = tariff.kind(record, tariff.machines.physical_host(last))
-        moved = policy.moves.get(key)
-        price.project = project = moved[0] if moved else self.project(record, account, first_day)
+        moved = key in policy.moves
+        project = policy.moved_to(key) if moved else self.project(record, account, first_day)
+        price.project = project
         if (
             key in policy.voids
-            or (policy.void_imports and self._only_in_void_imports(imports))
+            or (policy.void_imports and self.is_retracted(imports))
             or (tariff.cutovers and tariff.cutover(record.cluster, last_day))
         ):
             price.void = True
@@ -99,7 +100,8 @@ class Pricer:
             found.append(Stretch(attempt, terms, days, tariff.machines.owner(attempt, physical), physical))
         return found
 
-    def _only_in_void_imports(self, imports: Sequence[int]) -> bool:
+    def is_retracted(self, imports: Sequence[int]) -> bool:
+        """Whether nothing but void imports have reported a job."""
         return bool(imports) and all(each in self.policy.void_imports for each in imports)
 
 

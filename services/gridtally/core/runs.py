@@ -12,7 +12,7 @@ from gridtally_probe.wire.charges_pb2 import ProjectDay, Run
 from gridtally_probe.wire.query_pb2 import Job
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
-MAX_IMPORTS = 4
+MAX_IMPORTS = 64
 RERUN_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
 RERUN_SECONDS = 600
 """The new submit time is that of the requeue, which waits for the epilog."""
@@ -27,8 +27,13 @@ def new_run(pricer: Pricer, record: UsageRecord, imports: Sequence[int]) -> Run:
 def revised(pricer: Pricer, run: Run, report: Run | None = None) -> Run:
     """The run under this policy, with the report merged in. The very same object if nothing changes."""
     record, imports = pricer.admitted(run.record), list(run.imports)
+    if report is not None and pricer.is_retracted(report.imports) and not pricer.is_retracted(imports):
+        report = None
     if report is not None:
-        if report.record != record:
+        if pricer.is_retracted(imports) and not pricer.is_retracted(report.imports):
+            # What only a void import said must not outrank its correction.
+            record = pricer.admitted(report.record)
+        elif report.record != record:
             record = merge(record, pricer.admitted(report.record))
         imports = _reporters(pricer, imports, report.imports)
     same = record == run.record and imports == list(run.imports)
@@ -87,6 +92,17 @@ def is_twin(record: UsageRecord, other: UsageRecord) -> bool:
         return False
     waited_alike = one.start_time - record.submit_time == two.start_time - other.submit_time
     return waited_alike and (one.wall_seconds == two.wall_seconds or not (record.finished and other.finished))
+
+
+def likeness(record: UsageRecord, twin: UsageRecord, where: str) -> str:
+    shift = twin.submit_time - record.submit_time
+    direction = "later" if shift > 0 else "earlier"
+    ways = (
+        f"under site {twin.site}, not {record.site}" if twin.site != record.site else "",
+        f"under cluster {twin.cluster}, not {record.cluster}" if twin.cluster != record.cluster else "",
+        f"with times {abs(shift) / 3600:g} h {direction} (another time zone?)" if shift else "",
+    )
+    return f"job {record.job_id} of {record.user} {where} {' and '.join(filter(None, ways))}"
 
 
 def is_rerun(earlier: UsageRecord, later: UsageRecord) -> bool:

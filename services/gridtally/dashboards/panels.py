@@ -26,7 +26,7 @@ class Panel(NamedTuple):
     title: str
     kind: Literal["metric", "table", "histogram", "line"]
     """Bars are stacked, so what does not add up is drawn as lines."""
-    index: str
+    index: str  # type: ignore[assignment]  # OpenSearch's word, not the tuple's method
     values: tuple[Value, ...]
     splits: tuple[Split, ...] = ()
     query: str = ""
@@ -52,7 +52,12 @@ def vis_state(panel: Panel) -> Json:
     aggs = [_metric(each, time_field) for each in panel.values]
     if panel.kind in ("histogram", "line"):
         interval = "d" if time_field == "date" else "auto"
-        axis = {"field": time_field, "interval": interval, "min_doc_count": 1, "extended_bounds": {}}
+        axis: dict[str, object] = {
+            "field": time_field,
+            "interval": interval,
+            "min_doc_count": 1,
+            "extended_bounds": {},
+        }
         aggs.append({"type": "date_histogram", "schema": "segment", "params": axis})
     for split in panel.splits:
         terms = {"field": split.field, "orderBy": "1", "order": "desc", "size": split.size}

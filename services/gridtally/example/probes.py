@@ -13,7 +13,7 @@ NEVER_DUE = 20 * 365 * 86_400
 """No probe runs, so the next heartbeat is promised for so late that no report warns of a stale source."""
 
 # By site and partition: nodes in service, the CPUs and GPUs of each, and nodes out of service by state.
-_NODES = {
+_NODES: dict[str, dict[str, tuple[int, int, int, dict[str, str]]]] = {
     "alpine": {
         "cpu": (8, 80, 0, {"drained": "cpu-09", "down": "cpu-10"}),
         "v100": (4, 80, 4, {"drained": "v100-05"}),

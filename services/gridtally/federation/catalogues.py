@@ -4,7 +4,7 @@ import hashlib
 
 from gridtally.books.books import Books
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_number
-from gridtally.core.entries import Granted, SiteApplied, Transferred
+from gridtally.core.entries import Transferred
 from gridtally.core.policy import Policy
 from gridtally.core.spelling import parse_number, plain
 from gridtally.federation.identity import Projects, within
@@ -39,20 +39,13 @@ def catalogue_of(books: Books, installation: str, projects: Projects, with_grant
 
 
 def _grants(policy: Policy, projects: list[str]) -> list[PeerGrant]:
-    recorded: dict[str, int] = {}
     transfers: dict[str, list[PeerTransfer]] = {}
     for entry in reversed(policy.entries):
-        match change := entry.change:
-            case SiteApplied():
-                recorded |= {grant.id: entry.time for grant in change.site.grants}
-            case Granted():
-                recorded |= {grant.id: entry.time for grant in change.grants}
-            case Transferred():
-                recorded[change.target.id] = entry.time
-                # The target's id names a project that the peer may have no right to know of.
-                name = hashlib.sha256(change.target.id.encode()).hexdigest()[:16]
-                transfer = PeerTransfer(id=name, day=day_number(change.on), millis=change.millis)
-                transfers.setdefault(change.source, []).append(transfer)
+        if isinstance(change := entry.change, Transferred):
+            # The target's id names a project that the peer may have no right to know of.
+            name = hashlib.sha256(change.target.id.encode()).hexdigest()[:16]
+            transfer = PeerTransfer(id=name, day=day_number(change.on), millis=change.millis)
+            transfers.setdefault(change.source, []).append(transfer)
     return [
         PeerGrant(
             id=grant.terms.id,
@@ -65,7 +58,7 @@ def _grants(policy: Policy, projects: list[str]) -> list[PeerGrant]:
             ceiling_percent=plain(grant.ceiling),
             face_millis=grant.face_millis,
             transfers=transfers.get(grant.terms.id, ()),
-            recorded_time=recorded.get(grant.terms.id, 0),
+            recorded_time=grant.recorded_time,
             age=grant.age,
         )
         for project in projects

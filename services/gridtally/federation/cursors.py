@@ -12,11 +12,11 @@ import orjson
 
 from gridtally.books.books import Books
 from gridtally.books.intake import RECEIPT
-from gridtally.books.rerating import PAGE, PROGRESS, is_rerating
+from gridtally.books.progress import PROGRESS
+from gridtally.books.rerating import PAGE, is_rerating, outdated_by
 from gridtally.books.sources import sources
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY
-from gridtally.core.outdating import outdated
 from gridtally.core.policy import Policy
 from gridtally.core.totals import touched_days
 
@@ -27,7 +27,7 @@ FRESH_DAYS = 1
 AUDIT_DAYS = 10
 FORETOLD = frozenset(
     {"site", "zone", "registry", "grant", "transfer", "refund", "move", "void", "void-import", "dismiss"}
-    | {"retire", "close"}
+    | {"retire", "close", "campaign", "release"}
 )
 """The kinds of journal entry that change no runs but those that `outdated` names."""
 
@@ -118,15 +118,13 @@ def _time_of(policy: Policy, number: int) -> int:
 def _corrected(books: Books, policy: Policy, number: int) -> tuple[int, frozenset[int]]:
     """What the entries after this number may have changed: all from some day on, and single days."""
     since, keys = LAST_DAY, list[str]()
-    before = policy.as_of(number)
-    for entry in policy.entries[number:]:
-        scopes, runs = outdated(before, entry)
+    for entry in map(books.entry, range(number + 1, policy.number + 1)):
+        scopes, runs = outdated_by(books, entry)
         keys += runs
         if entry.change.kind not in FORETOLD:
             since = FIRST_DAY
         # A job that ends after a rule's first day may have started well before it.
         since = min([since, *(scope.first_day - RECENT_DAYS for scope in scopes)])
-        before = before.after([entry])
     days = {
         day
         for start in range(0, len(keys), PAGE)

@@ -82,4 +82,6 @@ def _held(copies: Sequence[PeerGrant], age: int, sites: Iterable[str]) -> HeldGr
         sites=tuple(sites),
     )
     ceiling = parse_number(own.ceiling_percent)
-    return HeldGrant(terms, age, None, ceiling, own.face_millis, tuple(sorted(transfers.values())))
+    return HeldGrant(
+        terms, age, None, ceiling, own.face_millis, own.recorded_time, tuple(sorted(transfers.values()))
+    )

@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+import time
 from collections.abc import Iterator
 
 from confluent_kafka import Consumer, ConsumerGroupState, KafkaException, TopicPartition
@@ -24,19 +25,41 @@ def worker_id(pid: int) -> str:
 
 def lag(kafka: KafkaSettings) -> dict[Topic, int]:
     """Messages not yet committed, by topic. Two zeros mean that all sent before the call is booked."""
-    waiting = dict.fromkeys(CONSUMED, 0)
     with _onlooker(kafka, "read the lag") as consumer:
         # In the order of the flow, so that a message cannot slip from one count to the other.
+        return {
+            topic: sum(max(end - done, 0) for done, end in _positions(kafka, consumer, topic))
+            for topic in CONSUMED
+        }
+
+
+def drain(kafka: KafkaSettings, seconds: float) -> bool:
+    """Waits until all that was sent before the call is booked, however much has been sent since."""
+    deadline = time.monotonic() + seconds
+    with _onlooker(kafka, "read the lag") as consumer:
         for topic in CONSUMED:
-            name = full_name(kafka, topic)
-            found = consumer.list_topics(name, TIMEOUT_SECONDS).topics[name]
-            if found.error:
-                raise kafka_fault(kafka, f"read the lag of {name}", found.error)
-            partitions = [TopicPartition(name, number) for number in found.partitions]
-            for partition in consumer.committed(partitions, TIMEOUT_SECONDS):
-                first, end = consumer.get_watermark_offsets(partition, TIMEOUT_SECONDS)
-                waiting[topic] += max(end - max(partition.offset, first), 0)
-    return waiting
+            positions = _positions(kafka, consumer, topic)
+            ends = [end for _, end in positions]
+            while any(done < end for (done, _), end in zip(positions, ends, strict=False)):
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.1)
+                positions = _positions(kafka, consumer, topic)
+    return True
+
+
+def _positions(kafka: KafkaSettings, consumer: Consumer, topic: Topic) -> list[tuple[int, int]]:
+    """For each partition: how far it is committed, and where it ends."""
+    name = full_name(kafka, topic)
+    found = consumer.list_topics(name, TIMEOUT_SECONDS).topics[name]
+    if found.error:
+        raise kafka_fault(kafka, f"read the lag of {name}", found.error)
+    partitions = [TopicPartition(name, number) for number in sorted(found.partitions)]
+    positions = []
+    for partition in consumer.committed(partitions, TIMEOUT_SECONDS):
+        first, end = consumer.get_watermark_offsets(partition, TIMEOUT_SECONDS)
+        positions.append((max(partition.offset, first), end))
+    return positions
 
 
 def assignments(kafka: KafkaSettings) -> dict[str, list[tuple[str, int]]]:

@@ -58,7 +58,8 @@ def kafka_fault(kafka: KafkaSettings, doing: str, error: KafkaError) -> Gridtall
 def ensure_topics(kafka: KafkaSettings) -> None:
     """Creates the topics that are missing. Those that exist are left as their owner set them."""
     causes: list[KafkaError] = []
-    admin = AdminClient(client_config(kafka) | {"error_cb": causes.append})
+    config: dict[str, Any] = {**client_config(kafka), "error_cb": causes.append}
+    admin = AdminClient(config)
     try:
         present = admin.list_topics(timeout=TIMEOUT_SECONDS).topics
     except KafkaException as error:

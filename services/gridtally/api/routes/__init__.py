@@ -13,6 +13,7 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
 
 from gridtally.books.books import Call
+from gridtally.books.requests import respelled
 from gridtally_probe.errors import AccessError
 from gridtally_probe.rpc import method_for
 
@@ -48,4 +49,4 @@ def answer(call: Call, request: Message) -> Message | Iterator[Message]:
     if call.caller.role not in route.roles:
         allowed = ", ".join(sorted(route.roles))
         raise AccessError(f"{method.name} is for the roles {allowed}, not {call.caller.role}")
-    return route.answer(call, request)
+    return route.answer(call, respelled(call, request))

@@ -49,7 +49,8 @@ class AuditorReader:
     names: AuditorNames
 
     def recognises(self, head: bytes, options: ReadOptions) -> bool:
-        return bool(_OPENING.match(head))
+        # Slurm's JSON opens with `meta` too.
+        return bool(_OPENING.match(head)) and (b'"record_id"' in head or b'"components"' in head)
 
     def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
         for line, text, value in _values(stream, name):

@@ -109,5 +109,6 @@ def _score(pricer: Pricer, run: Run, attempt: Attempt) -> Fraction:
         tariff.machines.speeds(attempt, rule.speed or _PLAIN, hardware, day_date(day)), _PLAIN
     )
     # The registry scores a core, and receivers multiply by the scheduler's CPUs, which may be threads.
+    hardware = hardware or tariff.machines.hardware_of(attempt.hosts)
     from_a_feed = record.scheduler == SCHEDULER_OTHER and "score" in attempt.attributes
     return score / hardware.cpus_per_core if hardware and not from_a_feed else score

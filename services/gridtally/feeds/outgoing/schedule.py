@@ -154,7 +154,8 @@ class Schedule:
             with whole_file(path) as stream:
                 feed.write(stream)
             return
-        tag, had, messages = f"{self._key}/{period}", {}, 0
+        tag, messages = f"{self._key}/{period}", 0
+        had: dict[str, str] = {}
         for doc in self.books.store.scan(FEED_SENT, [tag]):
             had |= msgspec.json.decode(doc.body, type=Sent).digests
             messages += 1

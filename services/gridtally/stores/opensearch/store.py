@@ -201,20 +201,32 @@ class OpenSearchStore:
         return [Series(*key, *columns[key]) for key in sorted(columns)]
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
-        if not accounts:
-            return []
-        first, last = min(each[2].first_day for each in accounts), max(each[2].last_day for each in accounts)
-        spending = self.spending(
-            Scope(projects=tuple({each[0] for each in accounts}), first_day=first, last_day=last)
-        )
-        return [
-            sum(
-                spend.charged_millis - spend.refunded_millis
-                for spend in spending.get(project, ())
-                if spend.category == category and period.first_day <= spend.day <= period.last_day
-            )
-            for project, category, period in accounts
-        ]
+        by_months: dict[tuple[str, str], set[str]] = {}
+        for project, _, period in accounts:
+            by_months.setdefault(_months(period), set()).add(project)
+        if by_months:
+            self._refresh_derived(self._balances)
+        sums = {
+            "sums": {
+                "terms": {"field": "net.category", "size": 1000},
+                "aggs": {"sum": {"sum": {"field": "net.millis"}}},
+            }
+        }
+        found = {}
+        for months, projects in by_months.items():
+            filters = [
+                *_terms(project=list(projects)),
+                {"range": {"month": {"gte": months[0], "lte": months[1]}}},
+            ]
+            groups = {
+                "terms": {"field": "project", "size": len(projects), "execution_hint": "map"},
+                "aggs": {"net": {"nested": {"path": "net"}, "aggs": sums}},
+            }
+            body = {"size": 0, "query": {"bool": {"filter": filters}}, "aggs": {"all": groups}}
+            for bucket in self._cluster.search(self._balances, body)["aggregations"]["all"]["buckets"]:
+                for each in bucket["net"]["sums"]["buckets"]:
+                    found[bucket["key"], each["key"], months] = round(each["sum"]["value"])
+        return [found.get((project, category, _months(period)), 0) for project, category, period in accounts]
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
         filters = _terms(site=scope.sites, cluster=scope.clusters)
@@ -244,6 +256,10 @@ class OpenSearchStore:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _months(period: Period) -> tuple[str, str]:
+    return month_text(period.first_day), month_text(period.last_day)
 
 
 def _doc_id(kind: str, name: str) -> str:

@@ -45,6 +45,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "project": _KEYWORD,
         "month": _KEYWORD,
         "categories": _FILTER,
+        "net": {"type": "nested", "properties": {"category": _AGGREGATED, "millis": _SUMS["runs"]}},
         "days": {"type": "object", "enabled": False},
     },
     # The journal, alerts, records set aside, tokens and the like.

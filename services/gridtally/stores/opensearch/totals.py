@@ -6,6 +6,7 @@ read. So each total includes all that the one before it did, however late or sta
 
 import hashlib
 import time
+from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
@@ -190,11 +191,15 @@ class Totals:
             if total.revision > days.get(day, [0])[0]:
                 lines = ((decode_line(line), Sums._make(values[:-1])) for line, values in total.lines.items())
                 days[day] = [total.revision, [spend[1:] for spend in spending_of(lines).get(project, ())]]
-        categories = sorted({spend[1] for _, spending in days.values() for spend in spending})
+        net: Counter[str] = Counter()
+        for _, spending in days.values():
+            for _, category, charged, refunded in spending:
+                net[category] += charged - refunded
         body = {
             "project": project,
             "month": month,
-            "categories": categories,
+            "categories": sorted(net),
+            "net": [{"category": category, "millis": millis} for category, millis in net.items()],
             "days": {"pairs": sorted(days.items())},
         }
         return conditional(self._balances, f"{month}/{project}", found and found.version), body

@@ -1,0 +1,33 @@
+"""How far the work that the journal calls for has got. These docs are derived, and no backup holds them."""
+
+from typing import NamedTuple
+
+import orjson
+
+from gridtally.books.store import Doc, Store
+
+PROGRESS = "progress"
+
+
+class Mark(NamedTuple):
+    """Of the re-rating."""
+
+    done: int = 0
+    """Entries up to this one need no more work."""
+    scope: int = 0
+    position: str = ""
+    keys: int = 0
+
+
+def read_note(store: Store, name: str, default: bytes = b"") -> Doc:
+    return store.get(PROGRESS, [name]).get(name, Doc(name, default))
+
+
+def read_mark(store: Store) -> tuple[Mark, Doc]:
+    doc = read_note(store, "rerating", b"{}")
+    return Mark(**orjson.loads(doc.body)), doc
+
+
+def write_mark(store: Store, mark: Mark, replaces: Doc) -> None:
+    """On a conflict, another process has done the same work."""
+    store.put(PROGRESS, [replaces._replace(body=orjson.dumps(mark._asdict()))])

@@ -1,0 +1,63 @@
+"""One alert for each crossing, whatever is corrected and in whichever order usage arrives."""
+
+import pytest
+
+from tests.centre import grant, job, site
+
+WHY = ("--reason", "a test")
+
+
+def raised(centre):
+    return [(each["threshold"], each["date"]) for each in centre.rows("alerts")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_backfill_raises_the_crossing_that_it_uncovers(embedded, order):
+    embedded.apply(site(alerts={"thresholds": [75]}, grants=[grant("a", 100), grant("b", 100, "2026-06-01")]))
+
+    for row in [job(1, "2026-02-10T00:00", 1, 80), job(2, "2026-08-10T00:00", 1, 160)][::order]:
+        embedded.load(row)
+
+    assert raised(embedded) == [(75, "2026-02-10"), (75, "2026-08-10")]
+
+
+def test_a_grant_that_is_renewed_by_its_dates_has_its_thresholds_anew(embedded):
+    for year in (2025, 2026):
+        embedded.apply(
+            site(alerts={"thresholds": [75]}, grants=[grant("a", 100, f"{year}-01-01", f"{year}-12-31")])
+        )
+        embedded.load(job(year, f"{year}-03-01T00:00", 1, 80))
+
+    assert raised(embedded) == [(75, "2025-03-01"), (75, "2026-03-01")]
+
+
+def test_a_corrected_rate_arms_a_threshold_again_and_a_new_name_does_not(embedded):
+    keys = {"alerts": {"thresholds": [75]}, "grants": [grant("a", 100)]}
+    embedded.apply(site(rules=[{"name": "typo", "charge": {"CPU": {"cpus": 100}}}], **keys))
+    embedded.load(job(1, "2026-03-01T00:00", 1))
+    embedded.apply(site(**keys))
+    embedded.load(job(2, "2026-04-01T00:00", 1, 70), job(3, "2026-04-02T00:00", 1, 10, account="bio"))
+    embedded.run("move", "--job", 3, "--to-project", "astro", *WHY)
+
+    embedded.apply(site(projects={"cosmos": {"aliases": [{"name": "astro"}]}}, **keys))
+
+    assert embedded.balance(project="cosmos")["used_hours"] == 81
+    assert raised(embedded) == [(75, "2026-03-01"), (75, "2026-04-02")]
+
+
+def test_a_carry_over_changes_no_earlier_statement_and_hides_no_overdraft(embedded):
+    embedded.apply(site(alerts={"thresholds": [100]}, grants=[grant("a", 100, "2025-01-01", "2025-12-31")]))
+    embedded.load(job(1, "2025-01-10T00:00", 1, 10))
+    january = embedded.rows("statement", "--to", "2025-01-31")
+
+    embedded.run(
+        "grant", "carry-over", "a", "--from", "2026-01-01", "--to", "2026-12-31", "--hours", 80, *WHY
+    )
+
+    assert embedded.rows("statement", "--to", "2025-01-31") == january
+    [december] = embedded.rows("statement", "--from", "2025-12-01", "--to", "2025-12-31")
+    names = ("opening", "granted", "transferred", "expired", "closing")
+    assert [december[f"{name}_hours"] for name in names] == [90, -80, 80, 10, 0]
+    assert raised(embedded) == []
+    embedded.load(job(2, "2025-12-24T00:00", 1, 50))
+    assert raised(embedded) == [(100, "2025-12-24")]
