@@ -157,7 +157,7 @@ class Streaming:
             members = _or_none(lambda: assignments(self._kafka))
             return members and worker_id(worker.pid) not in members
 
-        late = within(PATIENCE_SECONDS, is_expelled) and within(PATIENCE_SECONDS, self._is_booked)
+        late = within(PATIENCE_SECONDS, is_expelled) and within(self._rig.patience, self._is_booked)
         worker.send_signal(signal.SIGCONT)
         return bool(late)
 
@@ -230,9 +230,7 @@ class Streaming:
         return self._kill_server(self._broker)
 
     def kill_opensearch(self):
-        struck = self._kill_server(self._node)
-        self._search.cluster.health(wait_for_status="yellow", timeout=f"{PATIENCE_SECONDS}s")
-        return struck
+        return self._kill_server(self._node)
 
     def _kill_server(self, server):
         """While a worker is halfway through a batch."""

@@ -34,7 +34,7 @@ def plan(shares, count, chance):
     faults = list(dealt.elements())
     chance.shuffle(faults)
     # Early, because re-rating recomputes totals, and so would mend what earlier faults had broken.
-    faults.insert(min(len(faults), max(1, count // 5)), "change_rate")
+    faults.insert(count // 5, "change_rate")
     return faults
 
 

@@ -1,0 +1,61 @@
+"""The short form of the fault-injection run, and proof that its comparison can fail."""
+
+from collections import Counter
+from random import Random
+
+import pytest
+
+from benchmarks.chaos.embedded import Embedded
+from benchmarks.chaos.reckoning import differences, reckon
+from benchmarks.chaos.streaming import Streaming
+from benchmarks.chaos.trial import plan, run_trial
+from benchmarks.workload import Job
+from tests.centre import at
+
+
+@pytest.mark.servers
+def test_streamed_books_are_exact_after_faults(tmp_path, kafka, opensearch):
+    faults = ["send_undecodable", "change_rate", "kill_probe", "refuse_writes", "kill_worker_at_write"]
+    result = run_trial(Streaming, tmp_path, 600, faults, seed=1, addresses=(kafka, opensearch))
+    assert result.problems == []
+    assert result.struck == Counter(faults)
+    assert len(result.books.runs) == 600
+    assert result.books.alerts
+
+
+def test_embedded_books_are_exact_after_faults(tmp_path):
+    faults = ["kill_in_transaction", "change_rate", "fill_disk"]
+    result = run_trial(Embedded, tmp_path, 600, faults, seed=1)
+    assert result.problems == []
+    assert result.struck == Counter(faults)
+    assert len(result.books.runs) == 600
+
+
+def test_the_comparison_names_each_kind_of_wrong_figure():
+    start = at("2026-03-28T23:00+01:00")
+    job = Job(7, "ann", "astro", "cpu", "COMPLETED", start, start, start + 25 * 3600, 1, 3, 0)
+    reports = [job._replace(end=job.end + 5 * 3600), job]
+    right, possible = reckon([reports], {("astro", "CPU"): 100}, 1.5)
+    # Two cores at 1.5, over a day of 23 hours.
+    assert [total[3] / 3600 for total in right.totals.values()] == [3, 69, 3]
+    assert (list(right.alerts), len(possible)) == ([("astro", "CPU", 75)], 2)
+
+    def kinds(**wrong):
+        return {kind for kind, _ in differences(right, possible, right._replace(**wrong))}
+
+    assert kinds() == kinds(alerts=possible) == set()
+    assert kinds(runs={}) == {"job lost"}
+    assert kinds(runs={"7": right.runs["7"] * 2}) == {"job doubled"}
+    assert kinds(runs=reckon([reports[:1]], {}, 1.5)[0].runs) == {"run wrong"}
+    assert kinds(totals={key: [0, *sums[1:]] for key, sums in right.totals.items()}) == {"total wrong"}
+    assert kinds(balances={("astro", "CPU"): (100, 75 + 1 / 7200, 25)}) == {"balance wrong"}
+    assert kinds(alerts=Counter()) == {"alert missing"}
+    assert kinds(alerts=right.alerts + right.alerts) == {"alert doubled"}
+    assert kinds(alerts=right.alerts + Counter([("astro", "CPU", 100)])) == {"alert unfounded"}
+
+
+@pytest.mark.parametrize("mode", [Streaming, Embedded])
+def test_a_dozen_faults_hold_every_kind(mode):
+    faults = plan(mode.SHARES, 12, Random(1))
+    assert len(faults) == 12
+    assert set(faults) == {*mode.SHARES, "change_rate"}
