@@ -18,7 +18,7 @@ from gridtally_probe.digests import subject_and_digest
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading
 from gridtally_probe.source import Cursor, Harvest
-from gridtally_probe.wire.usage_pb2 import Gap, Snapshot, UsageBatch
+from gridtally_probe.wire.usage_pb2 import Gap, Snapshot, UsageBatch, UsageRecord
 
 SPOOL_VERSION = 1
 FILE_NAME = "spool.sqlite"
@@ -48,7 +48,8 @@ COMMIT;
 """
 _NOTE_DIGEST = """
 INSERT INTO digests VALUES (?, ?, ?, ?) ON CONFLICT (submit_time, subject) DO UPDATE
-SET digest = excluded.digest, stored_time = excluded.stored_time WHERE digest != excluded.digest
+SET digest = excluded.digest, stored_time = max(excluded.stored_time, stored_time + 1)
+WHERE digest != excluded.digest RETURNING stored_time
 """
 
 
@@ -201,7 +202,13 @@ class Spool:
         for reading in readings:
             if isinstance(reading, NotARun):
                 continue
-            if execute(_NOTE_DIGEST, (reading.submit_time, *subject_and_digest(reading), now)).rowcount:
+            time = max(now, reading.observed_time) if isinstance(reading, UsageRecord) else now
+            noted = (reading.submit_time, *subject_and_digest(reading), time)
+            for (stored_time,) in execute(_NOTE_DIGEST, noted).fetchall():
+                # The books take the later report, so news in the same second, or after the clock was
+                # set back, must still be the later one. It is never sent again.
+                if stored_time > time and isinstance(reading, UsageRecord):
+                    reading.observed_time = stored_time
                 yield reading
 
     def _enqueue(self, batch: UsageBatch, complete_without: int | None) -> None:

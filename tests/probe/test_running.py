@@ -2,8 +2,10 @@
 
 import random
 import resource
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import pytest
 
@@ -57,7 +59,10 @@ def test_the_probe_outlives_a_disk_that_takes_no_write(inbox, tmp_path):
     with schedd.probe() as process:
         eventually(inbox.heartbeats)
         before = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
-        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, before[1]))
+        # Unlike a full disk, this limit would also stop SQLite from rolling back, so it comes between writes.
+        with closing(sqlite3.connect(tmp_path / "spool/spool.sqlite", timeout=60)) as spool:
+            spool.execute("BEGIN EXCLUSIVE")
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, before[1]))
         schedd.finish(50)
         eventually(lambda: "spool.sqlite" in str(inbox.heartbeats()[-1].problems))
         assert not inbox.records()

@@ -3,6 +3,7 @@ from contextlib import closing
 
 import pytest
 
+from gridtally.core.merge import merge
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.source import Harvest
 from gridtally_probe.spool import DIGEST_SECONDS, Spool, in_use
@@ -26,8 +27,16 @@ def news(spool, *readings, now=START):
 def test_only_changes_are_sent_even_a_change_back(spool):
     assert news(spool, record(1, observed_time=5)) == [record(1, observed_time=5)]
     assert news(spool, record(1, observed_time=6), record(2)) == [record(2)]
-    assert news(spool, record(1, account="b")) == [record(1, account="b")]
-    assert news(spool, record(1, observed_time=8)) == [record(1, observed_time=8)]
+    assert news(spool, record(1, account="b"), now=START + 1) == [record(1, account="b")]
+    assert news(spool, record(1, observed_time=8), now=START + 2) == [record(1, observed_time=8)]
+
+
+@pytest.mark.parametrize("clock", [START, START - 3600])
+def test_a_correction_outranks_its_job_within_one_second_or_with_the_clock_set_back(spool, clock):
+    [first] = news(spool, record(1, account="the longer name", observed_time=START))
+    [second] = news(spool, record(1, account="b", observed_time=clock), now=clock)
+
+    assert merge(first, second).account == "b"
 
 
 def test_the_epochs_and_history_of_one_job_and_rejects_are_each_sent_once(spool):

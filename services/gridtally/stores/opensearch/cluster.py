@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import orjson
+import tenacity
 from opensearchpy import JSONSerializer, OpenSearch, TransportError
 
 from gridtally_probe.errors import GridtallyError, UnavailableError
@@ -29,6 +30,18 @@ class _Serializer(JSONSerializer):
         return data if isinstance(data, str | bytes) else orjson.dumps(data)
 
 
+class _StartingError(UnavailableError):
+    """A shard does not answer, as for a moment after any writer has created an index."""
+
+
+_patient = tenacity.retry(
+    retry=tenacity.retry_if_exception_type(_StartingError),
+    wait=tenacity.wait_exponential(0.05, max=1),
+    stop=tenacity.stop_after_delay(15),
+    reraise=True,
+)
+
+
 def conditional(index: str, doc_id: str, version: Any) -> Json:
     """The bulk action of a compare-and-set."""
     target = {"_index": index, "_id": doc_id}
@@ -52,17 +65,23 @@ class Cluster:
         except TransportError as error:
             raise self._failure(error.status_code, str(error)) from error
         if answer.get("timed_out") or answer.get("_shards", {}).get("failed"):
-            raise UnavailableError(f"{self._name} gave a partial answer to {path}")
+            raise _StartingError(f"{self._name} gave a partial answer to {path}")
         return answer
 
     def _failure(self, status: int | str, cause: str) -> GridtallyError:
         """Only a request that is wrong in itself is worth no retry."""
-        kind = GridtallyError if status in (400, 413) else UnavailableError
-        return kind(f"{self._name}: {cause[:500]}")
+        kinds: dict[object, type[GridtallyError]] = {
+            400: GridtallyError,
+            413: GridtallyError,
+            503: _StartingError,
+        }
+        return kinds.get(status, UnavailableError)(f"{self._name}: {cause[:500]}")
 
+    @_patient
     def refresh(self, index: str) -> None:
         self.request("POST", f"/{index}/_refresh")
 
+    @_patient
     def search(self, index: str, body: Json) -> Json:
         return self.request(
             "POST",
@@ -85,6 +104,7 @@ class Cluster:
                 return
             after = {"search_after": page[-1]["sort"]}
 
+    @_patient
     def get(self, places: Sequence[tuple[str, str]]) -> list[Found | None]:
         """By (index, id). It needs no refresh."""
         found: list[Found | None] = []
@@ -95,7 +115,7 @@ class Cluster:
                 if doc.get("found"):
                     found.append(Found(doc["_source"], (doc["_seq_no"], doc["_primary_term"])))
                 elif "error" in doc and doc["error"]["type"] != "index_not_found_exception":
-                    raise UnavailableError(f"{self._name}: {doc['error'].get('reason')}")
+                    raise _StartingError(f"{self._name}: {doc['error'].get('reason')}")
                 else:
                     found.append(None)
         return found
