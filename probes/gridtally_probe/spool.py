@@ -49,8 +49,9 @@ COMMIT;
 _NOTE_DIGEST = """
 INSERT INTO digests VALUES (?, ?, ?, ?) ON CONFLICT (submit_time, subject) DO UPDATE
 SET digest = excluded.digest, stored_time = max(excluded.stored_time, stored_time + 1)
-WHERE digest != excluded.digest RETURNING stored_time
+WHERE digest != excluded.digest
 """
+_STORED_TIME = "SELECT stored_time FROM digests WHERE submit_time = ? AND subject = ?"
 
 
 class Backlog(NamedTuple):
@@ -204,7 +205,8 @@ class Spool:
                 continue
             time = max(now, reading.observed_time) if isinstance(reading, UsageRecord) else now
             noted = (reading.submit_time, *subject_and_digest(reading), time)
-            for (stored_time,) in execute(_NOTE_DIGEST, noted).fetchall():
+            if execute(_NOTE_DIGEST, noted).rowcount:
+                [stored_time] = execute(_STORED_TIME, noted[:2]).fetchone()
                 # The books take the later report, so news in the same second, or after the clock was
                 # set back, must still be the later one. It is never sent again.
                 if stored_time > time and isinstance(reading, UsageRecord):

@@ -113,6 +113,11 @@ def test_totals_follow_the_runs_down_as_well_as_up(store):
         ("2026-03", 1),
     }
 
+    weighted = store.weighted(
+        Scope(categories=("CPU",), first_day=DAY, last_day=DAY + 1), ["user"], [0.5, 1.0]
+    )
+    assert weighted == {("ann",): 3_600_000, ("bo",): 64_800_000}
+
     write(store, run(2, hours=2, user="bo", account="bio"))
 
     assert store.totals(Scope(), ["project", "day"]).keys() == {("astro", DAY), ("bio", DAY)}

@@ -59,7 +59,7 @@ def in_the_books(batches, path):
     books = Books(SqliteStore(path))
     for batch in batches:
         take_in(books, batch)
-    call = Call(books, Caller("test", "admin"), submit=None)
+    call = Call(books, Caller("test", "operator"), submit=None)
     totals = Counter()
     for job in list_jobs(call, ListJobsRequest(page_size=1000)).jobs:
         add(totals, job.record.job_id, job.record.user, job.cpu_seconds, job.gpu_seconds)

@@ -22,7 +22,6 @@ HALF_LIFE_DAYS = 14
 MAX_HALF_LIFE_DAYS = 180
 HALF_LIVES_READ = 10
 """Older usage would count for less than a thousandth."""
-DAYS_A_READ = 20
 
 
 def get_fair_share(call: Call, request: wire.GetFairShareRequest) -> wire.GetFairShareResponse:
@@ -83,19 +82,18 @@ def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, W
 def _decayed_hours(
     books: Books, weighing: Weighing, clusters: tuple[str, ...], days: range, half_life: float
 ) -> dict[str, dict[str, float]]:
-    """By project and user, after refunds. A few days at a time, so that memory does not grow with them."""
+    """By project and user, after refunds."""
     used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for first in days[::DAYS_A_READ]:
-        scope = Scope(
-            sites=weighing.sites,
-            clusters=clusters,
-            categories=weighing.categories,
-            first_day=first,
-            last_day=min(first + DAYS_A_READ - 1, days[-1]),
-        )
-        totals = books.store.totals(scope, ["project", "user", "site", "category", "day"])
-        for (project, user, site, category, day), sums in totals.items():
-            net = sums.charged_millis - sums.refunded_millis
-            if net > 0 and (hours := weighing.hours(str(site), str(category), net)):
-                used[str(project)][str(user)] += decayed(hours, days[-1] - int(day), half_life)
+    scope = Scope(
+        sites=weighing.sites,
+        clusters=clusters,
+        categories=weighing.categories,
+        first_day=days[0],
+        last_day=days[-1],
+    )
+    weights = [decayed(1, days[-1] - day, half_life) for day in days]
+    sums = books.store.weighted(scope, ["project", "user", "site", "category"], weights)
+    for (project, user, site, category), millis in sums.items():
+        if hours := weighing.hours(str(site), str(category), millis):
+            used[str(project)][str(user)] += hours
     return used

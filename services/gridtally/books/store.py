@@ -94,6 +94,9 @@ class Store(Protocol):
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         """By fields of Line, or `month`. Sums that are all zero are left out."""
 
+    def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
+        """Charges less refunds, each times the weight of its day. There is one for each day of the scope."""
+
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
         """For the scope's projects, categories and days, by project, in order of day, site and category."""
 

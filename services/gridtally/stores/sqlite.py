@@ -198,6 +198,18 @@ class SqliteStore:
         size = len(by)
         return {row[:size]: Sums._make(row[size:]) for row in rows if any(row[size:])}
 
+    def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
+        where, values = _conditions(category=scope.categories, **scope.owners)
+        keys = ", ".join(_COLUMNS[name] for name in by)
+        with self._db() as db:
+            db.create_function("weight", 1, dict(enumerate(weights, scope.first_day)).get)
+            rows = db.execute(
+                f"SELECT {keys}, sum((charged_millis - refunded_millis) * weight(day)) FROM totals "
+                f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} GROUP BY {keys}",
+                [*values, scope.first_day, scope.last_day],
+            )
+            return {row[:-1]: row[-1] for row in rows if row[-1]}
+
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
         where, values = _conditions(project=scope.projects, category=scope.categories)
         rows = self._rows(

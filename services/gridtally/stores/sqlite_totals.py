@@ -13,7 +13,8 @@ def _adding(table: str, keys: Sequence[str], sums: Sequence[str]) -> str:
     columns = ", ".join(f'"{name}"' for name in (*keys, *sums))
     values = ", ".join("?" * (len(keys) + len(sums)))
     updates = ", ".join(f"{name} = {name} + excluded.{name}" for name in sums)
-    return f"INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT DO UPDATE SET {updates}"
+    key = ", ".join(f'"{name}"' for name in keys)
+    return f"INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT ({key}) DO UPDATE SET {updates}"
 
 
 _ADD_TOTAL = _adding("totals", Line._fields, Sums._fields)

@@ -141,16 +141,27 @@ class OpenSearchStore:
         Totals(self._cluster, self._prefix).settle(days, distrust=True)
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
-        filters = _terms(category=scope.categories, **scope.owners)
-        filters.append({"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}})
         sums = {name: {"sum": {"field": name}} for name in Sums._fields}
         found: dict[TotalKey, Sums] = {}
-        for bucket in self._groups(self._daily, filters, by or ["secondary"], sums):
+        for bucket in self._groups(self._daily, _lines_in(scope), by or ["secondary"], sums):
             key = tuple(bucket["key"][name] for name in by)
             values = Sums._make([round(bucket[name]["value"]) for name in Sums._fields])
             if any(values):
                 found[key] = added(found[key], values) if key in found else values
         return found
+
+    def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
+        net = "doc['charged_millis'].value - doc['refunded_millis'].value"
+        script = {
+            "source": f"({net}) * (double) params.weights[(int) doc['day'].value - params.first]",
+            "params": {"weights": list(weights), "first": scope.first_day},
+        }
+        groups = self._groups(self._daily, _lines_in(scope), by, {"sum": {"sum": {"script": script}}})
+        return {
+            tuple(each["key"][name] for name in by): each["sum"]["value"]
+            for each in groups
+            if each["sum"]["value"]
+        }
 
     def _groups(self, index: str, filters: list[Json], by: Sequence[str], sums: Json) -> Iterator[Json]:
         self._refresh_derived(index)
@@ -256,6 +267,11 @@ class OpenSearchStore:
 
     def close(self) -> None:
         self._connection.close()
+
+
+def _lines_in(scope: Scope) -> list[Json]:
+    days = {"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}}
+    return [*_terms(category=scope.categories, **scope.owners), days]
 
 
 def _months(period: Period) -> tuple[str, str]:
