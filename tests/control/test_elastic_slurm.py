@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.centre import site
+from tests.slurm.lab import wait_for
 
 pytestmark = pytest.mark.servers
 
@@ -31,6 +32,10 @@ def test_an_array_sizes_itself_and_its_tasks_count_once(slurm_lab, embedded):
 
     lab.run(f"scontrol requeue {array}_1")
     lab.run(f"scontrol update JobId={array}_1 StartTime=now")
+    # Just after a requeue, squeue may not list the task yet.
+    wait_for(
+        lambda: embedded.rows("campaign", "status")[0]["produced_events"] != 200, "the task's second report"
+    )
     lab.await_end(array)
     [now] = embedded.rows("campaign", "status")
     assert (now["produced_events"], now["jobs_reported"], now["jobs_under_way"]) == (201, 2, 0)
