@@ -184,7 +184,7 @@ class SqliteStore:
             change.write(db, own)
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
-        where, values = _conditions(category=scope.categories, **scope.owners)
+        where, values = _line_conditions(scope)
         keys = [_COLUMNS[name] for name in by]
         sums = [f"coalesce(sum({name}), 0)" for name in Sums._fields]
         rows = self._rows(
@@ -199,7 +199,7 @@ class SqliteStore:
         return {row[:size]: Sums._make(row[size:]) for row in rows if any(row[size:])}
 
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
-        where, values = _conditions(category=scope.categories, **scope.owners)
+        where, values = _line_conditions(scope)
         keys = ", ".join(_COLUMNS[name] for name in by)
         with self._db() as db:
             db.create_function("weight", 1, dict(enumerate(weights, scope.first_day)).get)
@@ -262,11 +262,7 @@ class SqliteStore:
         return {Profile._make(row[:3]): ProfileSums._make(row[3:]) for row in rows}
 
     def projects(self) -> set[str]:
-        # Hops from one project to the next, instead of reading every day of each.
-        hops = """WITH RECURSIVE hop(name) AS (SELECT min(project) FROM spending UNION ALL
-            SELECT (SELECT min(project) FROM spending WHERE project > name) FROM hop WHERE name IS NOT NULL)
-            SELECT name FROM hop WHERE name IS NOT NULL"""
-        return {name for (name,) in self._rows(hops)}
+        return {name for (name,) in self._rows(_projects_in("spending"))}
 
     def forget(self, user: str) -> None:
         self._rows("VACUUM")
@@ -297,6 +293,21 @@ def _conditions(**wanted: Sequence[str]) -> tuple[list[str], list[object]]:
     given = {column: names for column, names in wanted.items() if names}
     where = [f"{column} = ?" if len(names) == 1 else f"{column} {_IN}" for column, names in given.items()]
     return where, [names[0] if len(names) == 1 else _json(names) for names in given.values()]
+
+
+def _line_conditions(scope: Scope) -> tuple[list[str], list[object]]:
+    """Totals are in order of project, so naming them all lets a period skip the rest of history."""
+    where, values = _conditions(category=scope.categories, **scope.owners)
+    if not scope.projects and scope.first_day > FIRST_DAY:
+        where.append(f"project IN ({_projects_in('totals')})")
+    return where, values
+
+
+def _projects_in(table: str) -> str:
+    """Hops from one project to the next, instead of reading every day of each."""
+    return f"""WITH RECURSIVE hop(name) AS (SELECT min(project) FROM {table} UNION ALL
+        SELECT (SELECT min(project) FROM {table} WHERE project > name) FROM hop WHERE name IS NOT NULL)
+        SELECT name FROM hop WHERE name IS NOT NULL"""
 
 
 def _run_row(run: Run) -> tuple[object, ...]:

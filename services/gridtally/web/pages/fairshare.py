@@ -12,7 +12,7 @@ from gridtally.web.wording import number, percent
 from gridtally_probe.wire import fairshare_pb2 as wire
 
 PAGE = Page("Fair-share", order=50, roles=MEMBERS)
-ROWS = 100
+ROWS = 30
 BARS = 8
 TONES: dict[str, Tone] = {"over": "warn", "even": "good", "no share": "bad"}
 
