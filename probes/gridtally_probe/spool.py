@@ -46,12 +46,8 @@ CREATE TABLE gaps (start_time INTEGER, end_time INTEGER, cause TEXT, UNIQUE (sta
 PRAGMA user_version = {SPOOL_VERSION};
 COMMIT;
 """
-_NOTE_DIGEST = """
-INSERT INTO digests VALUES (?, ?, ?, ?) ON CONFLICT (submit_time, subject) DO UPDATE
-SET digest = excluded.digest, stored_time = max(excluded.stored_time, stored_time + 1)
-WHERE digest != excluded.digest
-"""
-_STORED_TIME = "SELECT stored_time FROM digests WHERE submit_time = ? AND subject = ?"
+_LAST_DIGEST = "SELECT digest, stored_time FROM digests WHERE submit_time = ? AND subject = ?"
+_NOTE_DIGEST = "REPLACE INTO digests VALUES (?, ?, ?, ?)"
 
 
 class Backlog(NamedTuple):
@@ -203,15 +199,19 @@ class Spool:
         for reading in readings:
             if isinstance(reading, NotARun):
                 continue
-            time = max(now, reading.observed_time) if isinstance(reading, UsageRecord) else now
-            noted = (reading.submit_time, *subject_and_digest(reading), time)
-            if execute(_NOTE_DIGEST, noted).rowcount:
-                [stored_time] = execute(_STORED_TIME, noted[:2]).fetchone()
-                # The books take the later report, so news in the same second, or after the clock was
-                # set back, must still be the later one. It is never sent again.
-                if stored_time > time and isinstance(reading, UsageRecord):
-                    reading.observed_time = stored_time
-                yield reading
+            subject, digest = subject_and_digest(reading)
+            last = execute(_LAST_DIGEST, (reading.submit_time, subject)).fetchone()
+            if last and last[0] == digest:
+                continue
+            time = now
+            if isinstance(reading, UsageRecord):
+                # The books take the later report, and this one is never sent again. So it must be later
+                # than the last, even within one second or after the clock was set back.
+                if last:
+                    reading.observed_time = max(reading.observed_time, last[1] + 1)
+                time = max(now, reading.observed_time)
+            execute(_NOTE_DIGEST, (reading.submit_time, subject, digest, time))
+            yield reading
 
     def _enqueue(self, batch: UsageBatch, complete_without: int | None) -> None:
         self._db.execute(

@@ -27,14 +27,19 @@ def news(spool, *readings, now=START):
 def test_only_changes_are_sent_even_a_change_back(spool):
     assert news(spool, record(1, observed_time=5)) == [record(1, observed_time=5)]
     assert news(spool, record(1, observed_time=6), record(2)) == [record(2)]
-    assert news(spool, record(1, account="b"), now=START + 1) == [record(1, account="b")]
-    assert news(spool, record(1, observed_time=8), now=START + 2) == [record(1, observed_time=8)]
+    for step, account in enumerate(("b", record(1).account), 1):
+        changed = record(1, account=account, observed_time=START + step)
+        assert news(spool, changed, now=START + step) == [
+            record(1, account=account, observed_time=START + step)
+        ]
 
 
-@pytest.mark.parametrize("clock", [START, START - 3600])
-def test_a_correction_outranks_its_job_within_one_second_or_with_the_clock_set_back(spool, clock):
+@pytest.mark.parametrize(
+    ("clock", "stored"), [(START, START), (START, START + 1), (START - 3600, START - 3600)]
+)
+def test_a_correction_outranks_its_job_within_one_second_or_with_the_clock_set_back(spool, clock, stored):
     [first] = news(spool, record(1, account="the longer name", observed_time=START))
-    [second] = news(spool, record(1, account="b", observed_time=clock), now=clock)
+    [second] = news(spool, record(1, account="b", observed_time=clock), now=stored)
 
     assert merge(first, second).account == "b"
 
