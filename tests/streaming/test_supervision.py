@@ -103,6 +103,7 @@ def test_a_port_is_kept_unless_it_was_taken():
     with socket.create_server(("127.0.0.1", 0)) as other:
         taken = other.getsockname()[1]
         (free,) = free_ports([0])
+        assert free < 32_768, "outgoing connections get the ports from there on"
         ports = free_ports([taken, free, 0])
     assert ports[1] == free
     assert len({taken, 0, *ports}) == 5

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import secrets
 import socket
 import subprocess
 import time
@@ -13,6 +14,8 @@ import psutil
 from pydantic import BaseModel
 
 MAX_LOG_BYTES = 20 * 2**20
+PORTS = range(20_000, 32_000)
+"""Below those that Linux gives to outgoing connections, which could take one before its server binds it."""
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
@@ -104,4 +107,5 @@ def free_ports(preferred: Sequence[int]) -> list[int]:
             return 0
 
         kept = [port and take(port) for port in preferred]
-        return [port or take(0) for port in kept]
+        fresh = filter(None, map(take, (secrets.choice(PORTS) for _ in range(1000))))
+        return [port or next(fresh) for port in kept]

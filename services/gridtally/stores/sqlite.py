@@ -23,6 +23,7 @@ from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
 BUSY_SECONDS = 120
+SHORT_PERIOD_DAYS = 190
 _IN = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = {name: f'"{name}"' for name in Line._fields} | {
     "month": "strftime('%Y-%m', day * 86400, 'unixepoch')"
@@ -296,9 +297,9 @@ def _conditions(**wanted: Sequence[str]) -> tuple[list[str], list[object]]:
 
 
 def _line_conditions(scope: Scope) -> tuple[list[str], list[object]]:
-    """Totals are in order of project, so naming them all lets a period skip the rest of history."""
+    """Totals are in order of project, so naming them all lets a short period skip the rest of history."""
     where, values = _conditions(category=scope.categories, **scope.owners)
-    if not scope.projects and scope.first_day > FIRST_DAY:
+    if not scope.projects and scope.last_day - scope.first_day < SHORT_PERIOD_DAYS:
         where.append(f"project IN ({_projects_in('totals')})")
     return where, values
 
