@@ -263,7 +263,7 @@ def test_a_snapshot_counts_jobs_by_group_and_each_core_once(ap):
 
 
 def test_without_the_tools_the_source_is_unavailable(ap):
-    with pytest.raises(UnavailableError, match=r"cannot run .*condor_q"):
+    with pytest.raises(UnavailableError, match=r"condor_q cannot be run"):
         ap.source().snapshot(NOW)
     assert [(finding.subject, finding.ok) for finding in ap.source().check()] == [
         ("condor_config_val", False)

@@ -1,15 +1,11 @@
 """Runs HTCondor's command-line tools."""
 
 import os
-import subprocess
-import tempfile
 from collections.abc import Iterable, Iterator
-from functools import partial
-from pathlib import Path
 
-from gridtally_probe.errors import UnavailableError
-from gridtally_probe.htcondor.blocks import BLANK_LINE, CHUNK_BYTES, Block, blocks
+from gridtally_probe.htcondor.blocks import BLANK_LINE, Block, blocks
 from gridtally_probe.htcondor.settings import HTCondorSettings
+from gridtally_probe.runner import output_of
 
 
 class Tools:
@@ -34,27 +30,21 @@ class Tools:
         return (block for block in blocks(output, BLANK_LINE) if block.body.strip())
 
     def run(self, tool: str, *arguments: str, harmless: str | None = None) -> Iterator[bytes]:
-        """The output goes through a file: none of it counts unless the tool succeeds, and it can be large."""
+        """Gives nothing unless the tool succeeds, or fails with the `harmless` complaint."""
+
+        def verdict(status: int, told: str) -> str | None:
+            complaint = " ".join(told.split())[:300]
+            if not status or (harmless and harmless in complaint):
+                return None
+            return f"failed with status {status}: {complaint}"
+
         settings = self._settings
-        program = Path(settings.bin_directory or "") / tool
         config = {"CONDOR_CONFIG": settings.condor_config} if settings.condor_config else {}
-        try:
-            with tempfile.TemporaryFile() as output:
-                done = subprocess.run(
-                    [program, *arguments],
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=subprocess.PIPE,
-                    env=os.environ | config,
-                    timeout=settings.timeout_seconds,
-                    check=False,
-                )
-                complaint = " ".join(done.stderr.decode(errors="replace").split())[:300]
-                if done.returncode and not (harmless and harmless in complaint):
-                    raise UnavailableError(f"{tool} failed with status {done.returncode}: {complaint}")
-                output.seek(0)
-                yield from iter(partial(output.read, CHUNK_BYTES), b"")
-        except subprocess.TimeoutExpired as error:
-            raise UnavailableError(f"{tool} gave no answer within {settings.timeout_seconds} s") from error
-        except OSError as error:
-            raise UnavailableError(f"cannot run {program}: {error.strerror}") from error
+        return output_of(
+            tool,
+            arguments,
+            directory=settings.bin_directory,
+            environment=os.environ | config,
+            timeout_seconds=settings.timeout_seconds,
+            verdict=verdict,
+        )

@@ -2,14 +2,9 @@
 
 import os
 import re
-import shutil
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from functools import partial
-from pathlib import Path
 
-from gridtally_probe.errors import UnavailableError
+from gridtally_probe.runner import output_of
 from gridtally_probe.slurm import text
 from gridtally_probe.slurm.settings import SlurmSettings
 
@@ -23,7 +18,7 @@ class Commands:
         self._settings = settings
 
     def lines(self, command: str, *arguments: str) -> Iterator[str]:
-        """Gives nothing unless the command succeeds. The output waits in a file, not in memory."""
+        """Gives nothing unless the command succeeds."""
         settings = self._settings
         if settings.remote_cluster and command != "sacctmgr":
             arguments = (f"-M{settings.remote_cluster}", *arguments)
@@ -33,30 +28,15 @@ class Commands:
         environment["SLURM_TIME_FORMAT"] = "%s"
         if settings.slurm_conf:
             environment["SLURM_CONF"] = settings.slurm_conf
-        program = str(Path(settings.bin_directory, command)) if settings.bin_directory else command
-        try:
-            with tempfile.TemporaryFile() as output:
-                done = subprocess.run(
-                    [program, *arguments],
-                    stdin=subprocess.DEVNULL,
-                    stdout=output,
-                    stderr=subprocess.PIPE,
-                    env=environment,
-                    timeout=settings.timeout_seconds,
-                    check=False,
-                )
-                told = done.stderr.decode(errors="replace").strip()
-                if done.returncode or _DATABASE_FAULT.search(told):
-                    cause = told.rpartition("\n")[2][:300] or f"exit status {done.returncode}"
-                    raise UnavailableError(f"{command} failed: {cause}")
-                if shutil.disk_usage(tempfile.gettempdir()).free < 1 << 20:  # Slurm ignores failed writes.
-                    raise UnavailableError(f"{tempfile.gettempdir()} is too full for the output of {command}")
-                output.seek(0)
-                yield from text.lines(iter(partial(output.read, 1 << 16), b""))
-        except subprocess.TimeoutExpired:
-            raise UnavailableError(f"{command} did not answer in {settings.timeout_seconds} s") from None
-        except OSError as error:
-            raise UnavailableError(f"{program} cannot be run: {error.strerror}") from error
+        output = output_of(
+            command,
+            arguments,
+            directory=settings.bin_directory,
+            environment=environment,
+            timeout_seconds=settings.timeout_seconds,
+            verdict=_verdict,
+        )
+        yield from text.lines(output)
 
     def table(self, width: int, command: str, *arguments: str) -> Iterator[list[str]]:
         """The rows of output separated by |, without the line that names a remote cluster."""
@@ -67,3 +47,9 @@ class Commands:
         """slurmctld's from scontrol, or slurmdbd's from sacctmgr, whose own section comes last."""
         pairs = (line.partition("=") for line in self.lines(command, "show", "config"))
         return {name.strip(): value.strip() for name, equals, value in pairs if equals}
+
+
+def _verdict(status: int, told: str) -> str | None:
+    if not status and not _DATABASE_FAULT.search(told):
+        return None
+    return "failed: " + (told.rpartition("\n")[2][:300] or f"exit status {status}")
