@@ -109,6 +109,18 @@ def test_signing_out_or_a_new_admin_token_ends_a_session_on_the_server(embedded)
     copy.open("/jobs", status=401)
 
 
+def test_a_token_named_admin_keeps_no_session_of_a_replaced_admin_token_alive(embedded):
+    portal = Portal(embedded)
+    embedded.run("token", "create", "--role", "operator", "--name", "admin")
+    operator = portal.stranger()
+    cookie = operator.follow(portal.link("admin-secret")).headers["Set-Cookie"].split(";")[0].split("=")
+    later = Visitor(create_app(embedded.service, "new", "127.0.0.1:7480", "http://localhost:7480"))
+    later.client.set_cookie(*cookie)
+
+    operator.open("/jobs")
+    assert "ended with the admin token" in later.open("/jobs", status=401).text
+
+
 def test_a_session_of_a_munge_operator_ends_when_the_settings_drop_them(embedded):
     portal = Portal(embedded)
     embedded.service = replace(embedded.service, settings=Settings(server={"munge": {"operators": ["ann"]}}))

@@ -30,7 +30,7 @@ def authenticate(service: Service, admin_token: str, secret: str) -> Caller:
     digest, address, now = tokens.digest_of(secret), source.get(), service.books.now()
     service.throttle.check(address, digest, now)
     if hmac.compare_digest(digest, tokens.digest_of(admin_token)):
-        caller: Caller | None = Caller("admin", "operator")
+        caller: Caller | None = tokens.ADMIN
     else:
         caller = tokens.identify(service.books, secret)
     if caller is None:

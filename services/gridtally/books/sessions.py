@@ -4,7 +4,7 @@ import secrets
 
 from gridtally.books.books import Books, Call, Caller
 from gridtally.books.store import Doc
-from gridtally.books.tokens import TOKEN, digest_of
+from gridtally.books.tokens import ADMIN, TOKEN, digest_of
 from gridtally_probe.errors import UnknownCallerError
 from gridtally_probe.wire.access_pb2 import Token
 from gridtally_probe.wire.portal_pb2 import Pass
@@ -41,13 +41,14 @@ def open_session(books: Books, link_secret: str, seconds: int, admin_token: str)
     if books.store.put(PASS, [doc._replace(body=held.SerializeToString())]):
         raise UnknownCallerError("this sign-in link has been used")
     held.state, held.expires_time = "session", books.now() + seconds
-    held.admin_token = "" if held.tokens else digest_of(admin_token)
+    # A token may have the admin token's name, and then either may have made the link.
+    held.admin_token = "" if held.tokens and held.name != ADMIN.name else digest_of(admin_token)
     return _keep(books, held)
 
 
 def identify(books: Books, secret: str, admin_token: str) -> Caller:
     _, held = _find(books, secret, "session")
-    if not held.tokens and held.admin_token != digest_of(admin_token):
+    if (held.admin_token or not held.tokens) and held.admin_token != digest_of(admin_token):
         raise UnknownCallerError("your session has ended with the admin token")
     return Caller(held.name, held.role, login=held.login)
 

@@ -14,6 +14,8 @@ from gridtally_probe.wire import access_pb2 as access
 TOKEN = "token"
 FORMAT_VERSION = 1
 MAX_DAYS = 36_500
+ADMIN = Caller("admin", "operator")
+"""The bearer of a home's admin token."""
 
 
 def new_secret() -> str:
@@ -38,7 +40,7 @@ def identify(books: Books, secret: str) -> Caller | None:
 
 
 def create_token(call: Call, request: access.CreateTokenRequest) -> access.CreateTokenResponse:
-    _check(request)
+    check_request(request)
     secret, now = new_secret(), call.books.now()
     name = digest_of(secret)[:12]
     token = access.Token(
@@ -57,7 +59,7 @@ def create_token(call: Call, request: access.CreateTokenRequest) -> access.Creat
     return access.CreateTokenResponse(secret=secret, token=token)
 
 
-def _check(request: access.CreateTokenRequest) -> None:
+def check_request(request: access.CreateTokenRequest) -> None:
     if request.role not in ROLES:
         raise InputError(f"the role is one of {', '.join(ROLES)}, not {request.role[:40]!r}")
     if (request.role == "probe") != bool(request.site):
