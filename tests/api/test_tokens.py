@@ -25,7 +25,7 @@ def test_the_home_holds_no_token_in_clear_but_the_admins(embedded):
     ],
 )
 def test_a_token_names_what_its_role_needs(busy, options, cause):
-    assert cause in busy.run("token", "create", "--role", *options, status=1).stderr
+    assert cause in busy.run("token", "create", "--role", *options, status=2).stderr
 
 
 def test_guessing_stops_for_a_minute_and_those_at_work_go_on(embedded, monkeypatch):

@@ -120,7 +120,7 @@ def test_only_its_own_project_sees_sets_or_feeds_a_campaign(running):
 def test_a_campaign_is_changed_on_purpose_only(running):
     assert "campaign change" in running.run(*CREATE, "--events", 5, status=1).stderr
     assert "no project astor" in running.run(*CREATE, "--project", "astor", status=1).stderr
-    assert "letters, digits" in running.run(*CREATE[:2], "a/b", *CREATE[3:], status=1).stderr
+    assert "letters, digits" in running.run(*CREATE[:2], "a/b", *CREATE[3:], status=2).stderr
     running.run("campaign", "change", "mc", "--cap", 300)
     assert status(running)["jobs_to_submit"] == 7
     assert running.rows("elastic", "--campaign", "mc", env=in_condor(running))[0]["bound"] == "cap"

@@ -86,7 +86,7 @@ def test_only_a_job_id_reaches_a_command(embedded, tmp_path, job_id):
     (tmp_path / "scontrol").write_text(f"#!/bin/sh\ntouch '{tmp_path}/ran'\n")
     (tmp_path / "scontrol").chmod(0o755)
     configure(embedded, slurm={"bin_directory": str(tmp_path)})
-    assert "is not a Slurm job id" in embedded.run("priority", "--", job_id, status=1).stderr
+    assert "is not a Slurm job id" in embedded.run("priority", "--", job_id, status=2).stderr
     assert not (tmp_path / "ran").exists()
 
 

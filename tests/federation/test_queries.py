@@ -216,6 +216,9 @@ def test_rights_hold_across_peers(grid):
     for command in (["usage"], ["balance"]):
         assert "not one of the projects" in north.run(*command, "--project", "chem", env=ann, status=1).stderr
     assert "no project nil" in north.run("balance", "--project", "nil", status=1).stderr
+    assert "no project nil" in north.run("usage", "--project", "nil").stderr
+    assert "no project nil" in north.run("peers", "jobs", "south", "--project", "nil").stderr
+    assert north.run("usage", "--project", "chem", "--site", "far").stderr == ""
 
     [token] = south.rows("token", "list")
     south.run("token", "revoke", token["id"])

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from gridtally.core.amounts import count
 from tests.centre import DATA, HEADER, JEAN_ZAY, job, site
 from tests.feeds.scenes import FIXTURES, condor_job, january, other_centre, set_feeds
 
@@ -115,6 +116,9 @@ def test_other_systems_records_and_a_bad_one_among_them(embedded, name, counts, 
     assert jobs_of(embedded) == jobs
     told = "\n".join(f"{row['place']}: {row['reason']}" for row in embedded.rows("rejects", "list"))
     assert [reason for reason in reasons if reason not in told] == []
+    advice = embedded.run("rejects", "retry", status=1).stderr
+    assert f"{count(counts[-1], 'record')} came from a feed, and a retry reads no feed. Import" in advice
+    assert jobs_of(embedded) == jobs
 
 
 def test_a_mended_record_supersedes_the_one_set_aside(embedded):

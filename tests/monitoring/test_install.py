@@ -130,12 +130,12 @@ def test_whatever_is_not_a_whole_import_is_reported(embedded, dashboards, answer
 
 
 def test_bad_addresses(embedded, dashboards, monkeypatch):
-    def fault(*arguments):
-        return embedded.run("dashboards", "install", *arguments, status=1).stderr
+    def fault(*arguments, status=1):
+        return embedded.run("dashboards", "install", *arguments, status=status).stderr
 
-    assert "is not a URL" in fault(dashboards.url.removeprefix("http://"))
-    assert "is not a URL" in fault("http://127.0.0.1:port")
-    with_password = fault(dashboards.url.replace("//", "//admin:hunter2@"))
+    assert "is not a URL" in fault(dashboards.url.removeprefix("http://"), status=2)
+    assert "is not a URL" in fault("http://127.0.0.1:port", status=2)
+    with_password = fault(dashboards.url.replace("//", "//admin:hunter2@"), status=2)
     assert "--credentials" in with_password
     assert "hunter2" not in with_password
     with socket.socket() as deaf:

@@ -8,17 +8,28 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.rpc import is_loopback
 
 
-def check_bind(address: str, settings: ServerSettings) -> tuple[str, int]:
-    """Returns the host and the port."""
+def host_and_port(address: str) -> tuple[str, int]:
     host, _, port = address.rpartition(":")
     if not (host and port.isdecimal() and len(port) < 6 and int(port) < 2**16):
         raise InputError(f"cannot listen on {address!r}: an address is HOST:PORT")
+    return host.strip("[]"), int(port)
+
+
+def check_local(address: str) -> None:
+    host_and_port(address)
+    if not is_loopback(address):
+        raise InputError(f"{address} is not a loopback address")
+
+
+def check_bind(address: str, settings: ServerSettings) -> tuple[str, int]:
+    """Returns the host and the port."""
+    place = host_and_port(address)
     if not (settings.tls or settings.allow_cleartext or is_loopback(address)):
         raise InputError(
             f"{address} can be reached from other hosts, and tokens would travel in clear text. "
             "Set `server.tls` in the settings, or ask for this with --allow-cleartext"
         )
-    return host.strip("[]"), int(port)
+    return place
 
 
 def bind_fault(address: str) -> InputError:

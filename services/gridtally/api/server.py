@@ -20,14 +20,14 @@ from grpc_reflection.v1alpha import reflection
 from grpc_reflection.v1alpha.reflection_pb2_grpc import add_ServerReflectionServicer_to_server
 
 from gridtally.api import callers, routes
-from gridtally.api.binding import bind_fault, check_bind, tls_context
+from gridtally.api.binding import bind_fault, check_bind, check_local, tls_context
 from gridtally.books.books import Caller
 from gridtally.books.throttle import ThrottledError
 from gridtally.monitoring.metrics import RPCS_IN_PROGRESS, observe_rpc
 from gridtally.service import Service
 from gridtally.settings.servers import ServerTls
 from gridtally_probe import errors
-from gridtally_probe.rpc import MAX_MESSAGE_BYTES, is_loopback
+from gridtally_probe.rpc import MAX_MESSAGE_BYTES
 
 THREADS = 32
 MAX_STREAMS = 16
@@ -56,8 +56,8 @@ class Server:
         self._service, self._admin_token = service, admin_token
         self._streams = threading.Semaphore(MAX_STREAMS)
         settings = service.settings.server
-        if local and not is_loopback(local):
-            raise errors.InputError(f"{local} is not a loopback address")
+        if local:
+            check_local(local)
         places = [(each, tls) for each, tls in ((address, settings.tls), (local, None)) if each]
         for place, _ in places:
             check_bind(place, settings)

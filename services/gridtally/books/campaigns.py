@@ -7,7 +7,7 @@ from gridtally.books.access import PERSONS, narrow_jobs, narrow_projects, projec
 from gridtally.books.books import Call
 from gridtally.books.campaigns_tally import change_share, measured_work, read_tally
 from gridtally.books.journal import decide
-from gridtally.books.requests import names, page
+from gridtally.books.requests import check_project, names, page
 from gridtally.core.campaigns import Campaign, campaigns_in
 from gridtally.core.days import day_date, day_text
 from gridtally.core.elastic import MAX_EVENTS, figure, figure_text
@@ -69,8 +69,8 @@ def set_campaign(call: Call, request: wire.SetCampaignRequest) -> wire.SetCampai
             return f"campaign {name} is already so" + (", and is closed" if known.closed else "")
         return wanted
 
-    if creating and not re.fullmatch(SITE_NAME, name):
-        raise InputError(f"{name[:70]!r} is not 1 to 64 letters, digits, dots, dashes or underscores")
+    if creating:
+        campaign_name(name)
     if creating and not {"target_events", "work_per_event"} <= given.keys():
         raise InputError("a new campaign needs a number of events, and a guess of the work per event")
     outcome = decide(call, request.decision, plan)
@@ -78,6 +78,12 @@ def set_campaign(call: Call, request: wire.SetCampaignRequest) -> wire.SetCampai
     answer = wire.SetCampaignResponse()
     answer.outcome.journal_number, answer.outcome.summary = outcome.journal_number, outcome.summary
     return answer
+
+
+def campaign_name(name: str) -> str:
+    if not re.fullmatch(SITE_NAME, name):
+        raise InputError(f"{name[:70]!r} is not 1 to 64 letters, digits, dots, dashes or underscores")
+    return name
 
 
 def _terms_given(request: wire.SetCampaignRequest) -> dict[str, object]:
@@ -88,12 +94,6 @@ def _terms_given(request: wire.SetCampaignRequest) -> dict[str, object]:
     if not 0 < given.get("target_events", 1) <= MAX_EVENTS or request.cap > MAX_EVENTS:
         raise InputError(f"the target and the cap are from 1 to {MAX_EVENTS:,} events")
     return given
-
-
-def check_project(call: Call, policy: Policy, project: str) -> None:
-    known = {*policy.registry.projects, *policy.allocations}
-    if project not in known and project not in (known := known | call.books.store.projects()):
-        raise NotFoundError(f"there is no project {project[:100]}{suggestion(project[:100], sorted(known))}")
 
 
 def checked_job(call: Call, given: wire.ElasticJob) -> wire.ElasticJob:

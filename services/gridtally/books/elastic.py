@@ -5,8 +5,9 @@ from fractions import Fraction
 from gridtally.books.access import narrow_projects
 from gridtally.books.balances import standings
 from gridtally.books.books import Call
-from gridtally.books.campaigns import check_project, checked_job, find_campaign
+from gridtally.books.campaigns import checked_job, find_campaign
 from gridtally.books.campaigns_tally import change_share, measured_work, read_tally
+from gridtally.books.requests import check_project
 from gridtally.core.attempts import true_account
 from gridtally.core.billing import UnpricedError
 from gridtally.core.campaigns import Campaign

@@ -6,7 +6,7 @@ from collections import defaultdict
 from gridtally.books.access import narrow_projects
 from gridtally.books.balances import warnings
 from gridtally.books.books import Books, Call
-from gridtally.books.requests import day_from, names
+from gridtally.books.requests import check_project, day_from, names
 from gridtally.books.sources import sources
 from gridtally.core.days import FIRST_DAY, day_date, day_text
 from gridtally.core.fairshare import decayed
@@ -15,7 +15,7 @@ from gridtally.core.policy import Policy
 from gridtally.core.registry import Project
 from gridtally.core.scope import Scope
 from gridtally.core.shares import Weighing, granted_hours
-from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.errors import InputError
 from gridtally_probe.wire import fairshare_pb2 as wire
 
 HALF_LIFE_DAYS = 14
@@ -31,9 +31,7 @@ def get_fair_share(call: Call, request: wire.GetFairShareRequest) -> wire.GetFai
     if not 1 <= half_life <= MAX_HALF_LIFE_DAYS:
         raise InputError(f"the half-life is from 1 to {MAX_HALF_LIFE_DAYS} days, not {half_life:g}")
     for name in request.projects:
-        known = name in policy.allocations or name in policy.registry.projects
-        if not known and name not in books.store.projects():
-            raise NotFoundError(f"there is no project {name}")
+        check_project(call, policy, name)
     day, weighing = _basis(books, policy, request.basis)
     days = range(max(day - math.ceil(HALF_LIVES_READ * half_life) + 1, FIRST_DAY), day + 1)
     granted = {name: sum(each.values()) for name, each in granted_hours(policy, weighing, day).items()}

@@ -7,13 +7,15 @@ from typing import Any, Protocol, TypeVar
 import orjson
 from google.protobuf.message import Message
 
-from gridtally.books.access import visible_projects
+from gridtally.books.access import STAFF, visible_projects
 from gridtally.books.books import Call
 from gridtally.books.store import Position
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_number
+from gridtally.core.forms import suggestion
+from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
 from gridtally.core.spelling import parse_date
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire.query_pb2 import Selection
 
 DEFAULT_PAGE = 1000
@@ -80,6 +82,14 @@ def respelled(call: Call, request: M) -> M:
         }
         filters.projects[:] = [numbered.get(name, name) for name in projects]
     return copy
+
+
+def check_project(call: Call, policy: Policy, project: str) -> None:
+    """Only staff are told of a similar name: it may be that of a project which others may not see."""
+    known = {*policy.registry.projects, *policy.allocations}
+    if project not in known and project not in (known := known | call.books.store.projects()):
+        similar = suggestion(project[:100], sorted(known)) if call.caller.role in STAFF else ""
+        raise NotFoundError(f"there is no project {project[:100]}{similar}")
 
 
 def page_size(request: Paged, most: int = 10_000) -> int:

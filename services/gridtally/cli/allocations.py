@@ -20,6 +20,7 @@ from gridtally.cli.coverage import (
 )
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import Row, moment, output_option, show, warn
+from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import hours
 from gridtally_probe.wire import query_pb2 as query
 
@@ -161,6 +162,7 @@ def statement(installation: Installation, selection: query.Selection, output: st
         output,
         empty="No grants or usage.",
     )
+    warn_of_typos(installation.client, selection)
 
 
 @click.command()
@@ -170,6 +172,7 @@ def statement(installation: Installation, selection: query.Selection, output: st
 def alerts(installation: Installation, selection: query.Selection, output: str) -> None:
     """List the alerts raised, those of past periods too."""
     show_alerts(installation.client, selection, output)
+    warn_of_typos(installation.client, selection)
 
 
 def show_alerts(client: Client, selection: query.Selection, output: str) -> None:

@@ -3,14 +3,18 @@
 import click
 
 from gridtally.api.client import pages
+from gridtally.books.campaigns import campaign_name
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import conclude, decision_options
 from gridtally.cli.elastic import as_number, cluster_option, figure_type, site_option, whole_type
+from gridtally.cli.options import Parsed
 from gridtally.cli.output import output_option, show, warn
+from gridtally.cli.typos import warn_of_typos
 from gridtally.control.time_left import this_job
 from gridtally.core.elastic import MAX_EVENTS
 from gridtally_probe.wire import elastic_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
+from gridtally_probe.wire.query_pb2 import Selection
 
 _COUNT = whole_type(0, MAX_EVENTS)
 _TARGET = whole_type(1, MAX_EVENTS)
@@ -33,7 +37,7 @@ def _set(installation: Installation, request: wire.SetCampaignRequest, output: s
 
 
 @campaign.command()
-@click.argument("name")
+@click.argument("name", type=Parsed("name", campaign_name))
 @click.option("--project", required=True)
 @click.option("--events", type=_TARGET, required=True, metavar="N", help="The target.")
 @click.option(
@@ -160,3 +164,4 @@ def status(
         for each in found
     ]
     show(rows, _STATUS, output, table=_STATUS[:9], empty="No campaign yet: see `gridtally campaign create`.")
+    warn_of_typos(installation.client, Selection(projects=project))

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from datetime import UTC
 from typing import Any
 
 import click
@@ -9,10 +10,20 @@ import click
 from gridtally.books.corrections import refund_percent
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
-from gridtally.cli.options import Command, comma_separated, selection_options, with_options
-from gridtally_probe.errors import InputError
+from gridtally.cli.options import Command, Parsed, comma_separated, selection_options, with_options
+from gridtally.cli.typos import warn_of_typos
+from gridtally.core.spelling import parse_moment
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.query_pb2 import Selection
+
+
+def _moment(text: str) -> str:
+    """Left as typed: the service knows the site's zone."""
+    parse_moment(text, UTC)
+    return text
+
+
+_TIME = Parsed("time", _moment)
 
 
 def choice_options(command: Command) -> Command:
@@ -32,6 +43,7 @@ def choice_options(command: Command) -> Command:
             jobs.selection.ByteSize() or jobs.hosts or jobs.states or jobs.window_start or jobs.window_end
         ):
             raise click.UsageError("--import voids the whole import, and takes no filter")
+        warn_of_typos(click.get_current_context().ensure_object(Installation).client, selection)
         return command(*args, jobs=jobs, **given)
 
     several: dict[str, Any] = {"multiple": True, "callback": comma_separated}
@@ -40,12 +52,8 @@ def choice_options(command: Command) -> Command:
             "--job", "job_ids", metavar="JOB_ID", **several, help="Or a run's key; may be repeated."
         ),
         click.option("--all-runs", is_flag=True, help="Take every job that has the id, instead of refusing."),
-        click.option(
-            "--from", "window_start", metavar="TIME", help="Jobs that held resources from this time..."
-        ),
-        click.option(
-            "--to", "window_end", metavar="TIME", help="...to this one: 2026-01-15T08:00, or a date."
-        ),
+        click.option("--from", "window_start", type=_TIME, help="Jobs that held resources from this time..."),
+        click.option("--to", "window_end", type=_TIME, help="...to this one: 2026-01-15T08:00, or a date."),
         click.option("--nodes", "hosts", metavar="HOSTS", help="On these nodes: 'cpu[2-3],gv1'."),
         click.option(
             "--state", "states", metavar="STATE", **several, help="That ended so: NODE_FAIL,FAILED."
@@ -55,19 +63,12 @@ def choice_options(command: Command) -> Command:
     return with_options(choosing, options)
 
 
-def _percent(_: click.Context, __: click.Parameter, text: str) -> str:
-    try:
-        return str(refund_percent(text))
-    except InputError as error:
-        raise click.BadParameter(str(error)) from None
-
-
 @click.command()
 @choice_options
 @click.option(
     "--percent",
     default="100",
-    callback=_percent,
+    type=Parsed("percent", lambda text: str(refund_percent(text))),
     help="The share of each charge that stands refunded afterwards.",
 )
 @decision_options()

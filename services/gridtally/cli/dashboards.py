@@ -5,6 +5,7 @@ import re
 import click
 
 from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.options import Parsed
 from gridtally.cli.output import say
 from gridtally_probe.errors import InputError, UnavailableError
 
@@ -25,6 +26,12 @@ _prefix_option = click.option(
 )
 
 
+def _base_url(text: str) -> str:
+    from gridtally.dashboards.remote import base_url
+
+    return base_url(text)
+
+
 def _prefix(installation: Installation, given: str | None) -> str:
     from gridtally.dashboards.objects import DEFAULT_PREFIX
 
@@ -39,7 +46,7 @@ def dashboards() -> None:
 
 
 @dashboards.command()
-@click.argument("url")
+@click.argument("url", type=Parsed("url", _base_url))
 @_prefix_option
 @click.option("--credentials", metavar="FILE", help="Holds one line, USER:PASSWORD.")
 @click.option("--tenant", help="Where the security plugin has tenants; `global` is shared by all.")
@@ -72,7 +79,7 @@ def install(
     from gridtally.dashboards.objects import dashboard_id, saved_objects
     from gridtally.settings.certificates import client_context
 
-    url, prefix, headers = remote.base_url(url), _prefix(installation, prefix), {}
+    prefix, headers = _prefix(installation, prefix), {}
     if credentials:
         if remote.sends_in_clear(url) and not allow_cleartext:
             raise InputError("the password would travel in clear text: use https://, or --allow-cleartext")

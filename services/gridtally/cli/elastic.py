@@ -1,41 +1,35 @@
 """`gridtally elastic`: how many events a job should take on."""
 
 import time
-from collections.abc import Callable
 from decimal import Decimal
 
 import click
 
 from gridtally.books.elastic import needs_books, size_as_given, slot
 from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.options import Parsed
 from gridtally.cli.output import output_option, show, warn
 from gridtally.control.time_left import seconds_left_at_start, this_job
 from gridtally.core.elastic import CAUSES, MAX_EVENTS, MAX_FIGURE, MAX_SECONDS, figure
 from gridtally.core.spelling import parse_number, plain
-from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire import elastic_pb2 as wire
 
 
-def figure_type(most: int = MAX_FIGURE) -> Callable[[str], str]:
-    def number(text: str) -> str:
-        try:
-            return plain(figure(text, "it", most))
-        except InputError as error:
-            raise ValueError(str(error).removeprefix("it: ")) from None
-
-    return number
+def figure_type(most: int = MAX_FIGURE) -> Parsed:
+    return Parsed("number", lambda text: plain(figure(text, "the figure", most)))
 
 
-def whole_type(least: int, most: int, *, round_down: bool = False) -> Callable[[str], int]:
+def whole_type(least: int, most: int, *, round_down: bool = False) -> Parsed:
     """Takes 1e6 and 1_000_000 too."""
 
     def whole(text: str) -> int:
-        number = parse_number(str(text))
+        number = parse_number(text)
         if not least <= number <= most or (number % 1 and not round_down):
             raise ValueError(f"{text} is not a whole number from {least} to {most:,}")
         return int(number)
 
-    return whole
+    return Parsed("whole", whole)
 
 
 def as_number(text: str) -> int | float:

@@ -1,11 +1,13 @@
 """`gridtally peers`: the other installations that this one asks or follows."""
 
 import click
+from more_itertools import peekable
 
 from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.options import selection_options
 from gridtally.cli.output import Row, moment, output_option, say, show, warn
+from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import hours_text, seconds
 from gridtally_probe.errors import AccessError, GridtallyError
 from gridtally_probe.wire import federation_pb2 as wire
@@ -103,9 +105,11 @@ def sync(installation: Installation, names: tuple[str, ...], full: bool, output:
 def jobs(installation: Installation, name: str, selection: Selection, output: str) -> None:
     """List the jobs copied from a peer, earliest first."""
     request = wire.ListPeerJobsRequest(name=name, selection=selection)
-    found = (
+    found = peekable(
         job for page in pages(installation.client, request, wire.ListPeerJobsResponse) for job in page.jobs
     )
+    if not found:
+        warn_of_typos(installation.client, Selection(projects=selection.projects), federated=True)
     show(
         map(_job_row, found),
         [*JOB_NAMES, "submit", "start", "end", *JOB_SECONDS, "charges", "refunds", "key"],

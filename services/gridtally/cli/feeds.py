@@ -10,8 +10,9 @@ import click
 from pydantic import ValidationError
 
 from gridtally.cli.context import Installation, pass_installation
-from gridtally.cli.options import Command, selection_options, with_options
+from gridtally.cli.options import Command, Parsed, selection_options, with_options
 from gridtally.cli.output import warn
+from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import count
 from gridtally.core.forms import describe
 from gridtally.settings.feeds import Destination, FeedSettings
@@ -46,6 +47,13 @@ def feed_settings(installation: Installation) -> FeedSettings:
     return installation.settings.feeds or FeedSettings()
 
 
+def _collector(text: str) -> str:
+    from gridtally.feeds.outgoing.destinations import collector_url
+
+    collector_url(text)
+    return text
+
+
 def _options(kind: str) -> list[Callable[[Any], Any]]:
     options = [
         click.option("--month", metavar="YYYY-MM", help="Jobs that ended in it, by UTC.  [default: all]"),
@@ -65,7 +73,7 @@ def _options(kind: str) -> list[Callable[[Any], Any]]:
         ]
     if kind in ("gratia", "auditor"):
         options += [
-            click.option("--url", help="Post to this collector."),
+            click.option("--url", type=Parsed("url", _collector), help="Post to this collector."),
             click.option("--url-file", metavar="FILE", help="Holds the URL, where that has a secret in it."),
             click.option("--ca-file", metavar="FILE", help="The authority of the collector's certificate."),
             click.option("--cert-file", metavar="FILE", help="With --key-file, for mutual TLS."),
@@ -121,6 +129,9 @@ def _export(
     from gridtally.feeds.outgoing.style import Style
 
     _set_period(selection, month, kind)
+    # An unset shell variable must not choose a destination.
+    if "" in (file, where.get("folder"), where.get("url_file")):
+        raise click.UsageError("the destination is empty")
     settings = feed_settings(installation)
     try:
         place = Destination(**where)
@@ -144,6 +155,7 @@ def _export(
         feed.write(sys.stdout.buffer)
         sys.stdout.buffer.flush()
     warn(*style.warnings(), *(() if feed.jobs_read else ["no finished job matches"]))
+    warn_of_typos(installation.client, selection)
 
 
 def _add_command(kind: str, text: str) -> None:

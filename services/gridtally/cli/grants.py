@@ -9,6 +9,7 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import output_option, show
 from gridtally.cli.spreadsheets import read_table, spreadsheet_options, warn_of
+from gridtally.cli.typos import warn_of_typos
 from gridtally.connectors.columns import GRANTS
 from gridtally.connectors.grant_sheets import new_grants
 from gridtally.connectors.spreadsheets import Conventions
@@ -63,6 +64,7 @@ def list_grants(installation: Installation, selection: query.Selection, output: 
     ]
     columns = [*table, "drawn_hours", "transferred_hours", "ceiling_percent"]
     show(rows, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`.")
+    warn_of_typos(installation.client, selection)
 
 
 @grant.command()

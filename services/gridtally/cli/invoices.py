@@ -8,8 +8,9 @@ import click
 from gridtally.books.invoices import FILTERS
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
-from gridtally.cli.options import Command, comma_separated, with_options
+from gridtally.cli.options import Command, Parsed, comma_separated, with_options
 from gridtally.cli.output import moment, say, show, warn
+from gridtally.cli.typos import warn_of_typos
 from gridtally.core.invoice_rows import HOURS, columns_of, rows_of
 from gridtally.core.invoices import DIMENSIONS
 from gridtally.core.months import parse_month
@@ -17,16 +18,11 @@ from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.output import printable
 from gridtally_probe.wire import invoices_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
+from gridtally_probe.wire.query_pb2 import Selection
 
 PUSH_ATTEMPTS = 6
+_MONTH = Parsed("month", parse_month)
 _KINDS = click.Choice(["slurm", "htcondor", "vm", "other"], case_sensitive=False)
-
-
-def _month(_: click.Context, __: click.Parameter, text: str) -> str:
-    try:
-        return parse_month(text)
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 def _filter_options(command: Command) -> Command:
@@ -45,7 +41,7 @@ def _filter_options(command: Command) -> Command:
 
 
 @click.command()
-@click.argument("month", callback=_month)
+@click.argument("month", type=_MONTH)
 @click.option(
     "--by",
     multiple=True,
@@ -88,6 +84,9 @@ def invoice(
     for field, names in filters.items():
         getattr(request, field).extend(names)
     found = installation.client.call(request, wire.GetInvoiceResponse, TIMEOUT_SECONDS).invoice
+    if not found.rows or any(names[1:] for names in filters.values()):  # A closed month keeps old names.
+        asked = Selection(projects=request.projects, categories=request.categories, sites=request.sites)
+        warn_of_typos(installation.client, asked)
     if output == "html":
         from gridtally.cli.invoice_page import printable_page
 
@@ -146,7 +145,7 @@ def _push(installation: Installation, month: str) -> None:
 
 
 @click.command()
-@click.argument("month", callback=_month)
+@click.argument("month", type=_MONTH)
 @click.option("--force", is_flag=True, help="Close although usage may be missing; the journal says so.")
 @decision_options(needs_reason=False)
 @pass_installation

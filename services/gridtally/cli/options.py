@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+from gridtally_probe.errors import InputError
+from gridtally_probe.output import printable
 from gridtally_probe.wire.query_pb2 import Selection
 
 Command = Callable[..., Any]
@@ -39,6 +41,19 @@ class _Date(click.ParamType):
 
 
 DATE = _Date()
+
+
+class Parsed(click.ParamType):
+    """What `parse` refuses is wrong usage, and is told in its words."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(str(value))
+        except (ValueError, InputError) as error:
+            self.fail(printable(str(error)), param, ctx)
 
 
 def comma_separated(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:

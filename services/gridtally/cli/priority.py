@@ -5,8 +5,9 @@ import time
 import click
 
 from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.options import Parsed
 from gridtally.cli.output import Row, moment, output_option, say, show
-from gridtally.control.priority import explain_priority
+from gridtally.control.priority import explain_priority, slurm_job_id
 from gridtally.core.amounts import count
 from gridtally.core.priority import MAX_PRIORITY, Rules, Term, span
 from gridtally.core.priority_report import Report, reason_words
@@ -25,7 +26,7 @@ SCHEDULERS = {
 
 
 @click.command()
-@click.argument("job_id", metavar="JOB")
+@click.argument("job_id", metavar="JOB", type=Parsed("job", slurm_job_id))
 @output_option
 @pass_installation
 def priority(installation: Installation, job_id: str, output: str) -> None:
@@ -34,7 +35,7 @@ def priority(installation: Installation, job_id: str, output: str) -> None:
     It asks Slurm on this host, and needs no books.
     """
     settings = installation.settings.slurm or SlurmControlSettings()
-    rules, reports = explain_priority(settings, job_id.strip(), int(time.time()))
+    rules, reports = explain_priority(settings, job_id, int(time.time()))
     if output == "json":
         show((_row(rules, report) for report in reports), COLUMNS, output)
     elif output == "csv":

@@ -1,6 +1,7 @@
 """`gridtally rejects`: records that were set aside."""
 
 import sys
+from collections.abc import Iterator
 
 import click
 
@@ -10,6 +11,9 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
 from gridtally.cli.output import Row, output_option, show, warn
 from gridtally.core.amounts import count
 from gridtally_probe.wire import admin_pb2 as admin
+
+FEED_FORMATS = ("apel", "gratia", "auditor", "table")
+"""A retry lacks their import's cluster and zone, and its check for jobs that would be charged twice."""
 
 
 @click.group()
@@ -22,10 +26,14 @@ def rejects() -> None:
 @pass_installation
 def list_rejects(installation: Installation, output: str) -> None:
     """List what waits. JSON and CSV have each record's content too."""
-    found = pages(installation.client, admin.ListRejectsRequest(), admin.ListRejectsResponse)
     columns = ["id", "site", "cluster", "place", "reason", "content_format", "content"]
-    rows = (_row(each) for page in found for each in page.rejects)
+    rows = map(_row, _held(installation))
     show(rows, columns, output, table=["id", "place", "reason"], empty="Nothing is set aside.")
+
+
+def _held(installation: Installation) -> Iterator[admin.HeldReject]:
+    for page in pages(installation.client, admin.ListRejectsRequest(), admin.ListRejectsResponse):
+        yield from page.rejects
 
 
 def _row(held: admin.HeldReject) -> Row:
@@ -43,12 +51,20 @@ def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Deci
     """Read records again, as after an upgrade; without ids, all.
 
     A job that lacks a rule needs no retry: `gridtally apply` charges it once the site file has one.
+    For records of a feed (APEL, XML, AUDITOR, CSV, Parquet), import the file again instead.
     """
     request = admin.RetryRejectsRequest(decision=decision, ids=ids)
     response = installation.client.call(request, admin.RetryRejectsResponse, TIMEOUT_SECONDS)
     conclude(installation.client, decision, response.outcome, output)
     if response.still_set_aside:
         warn(f"{count(response.still_set_aside, 'record')} still set aside")
+        held = (each for each in _held(installation) if not ids or each.id in ids)
+        if from_feeds := sum(each.reject.content_format in FEED_FORMATS for each in held):
+            warn(
+                f"{count(from_feeds, 'record')} came from a feed, and a retry reads no feed. Import the file "
+                "again, mended if need be and with the same options: what is in the books counts once. "
+                "Then dismiss what `gridtally rejects list` still shows of it"
+            )
         sys.exit(1)
 
 

@@ -23,6 +23,7 @@ from gridtally.cli.coverage import (
 )
 from gridtally.cli.options import comma_separated, selection_options
 from gridtally.cli.output import Row, moment, output_option, say, show, warn
+from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import hours, hours_text, seconds
 from gridtally.core.totals import DIMENSIONS
 from gridtally_probe.output import printable
@@ -104,6 +105,7 @@ def usage(
             "json": [*columns, "sites", *MARKS],
         }[output]
     show(rows, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
+    warn_of_typos(installation.client, selection, federated=coverage is not None)
     conclude(coverage, first.rows, output)
 
 
@@ -172,6 +174,7 @@ def jobs(
     show(map(job_row, islice(found, most)), JOB_COLUMNS, output, table=table, empty="No such jobs.")
     if limit is None and next(found, None):
         click.echo(f"These are the latest {most}; --limit shows more.", err=True)
+    warn_of_typos(installation.client, selection)
 
 
 def job_row(job: query.Job) -> Row:

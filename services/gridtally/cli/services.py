@@ -8,6 +8,7 @@ import threading
 import click
 
 from gridtally.cli.context import Installation, pass_installation
+from gridtally.cli.options import Parsed
 from gridtally_probe.errors import InputError
 
 DEFAULT_ADDRESS = "127.0.0.1:7443"
@@ -15,10 +16,28 @@ DEFAULT_ADDRESS = "127.0.0.1:7443"
 log = logging.getLogger(__name__)
 
 
+def _address(text: str) -> str:
+    from gridtally.api.binding import host_and_port
+
+    host_and_port(text)
+    return text
+
+
+def _local_address(text: str) -> str:
+    from gridtally.api.binding import check_local
+
+    check_local(text)
+    return text
+
+
 @click.command()
-@click.option("--listen", metavar="HOST:PORT", help=f"Else `server.listen`, else {DEFAULT_ADDRESS}.")
 @click.option(
-    "--local", metavar="HOST:PORT", help="On loopback and without TLS, besides any address that is named."
+    "--listen", type=Parsed("host:port", _address), help=f"Else `server.listen`, else {DEFAULT_ADDRESS}."
+)
+@click.option(
+    "--local",
+    type=Parsed("host:port", _local_address),
+    help="On loopback and without TLS, besides any address that is named.",
 )
 @click.option("--allow-cleartext", is_flag=True, help="Listen beyond loopback without TLS.")
 @pass_installation

@@ -5,10 +5,13 @@ from typing import Any
 import click
 
 from gridtally.books.access import ROLES
-from gridtally.books.tokens import MAX_DAYS
+from gridtally.books.tokens import MAX_DAYS, check_request
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.output import moment, output_option, say, show
+from gridtally.cli.typos import warn_of_typos
+from gridtally_probe.errors import InputError
 from gridtally_probe.wire import access_pb2 as access
+from gridtally_probe.wire.query_pb2 import Selection
 
 
 @click.group()
@@ -28,7 +31,13 @@ def token() -> None:
 def create(installation: Installation, **options: Any) -> None:
     """Print a new token. Only its hash is kept."""
     request = access.CreateTokenRequest(**options)
+    try:
+        check_request(request)
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
     click.echo(installation.client.call(request, access.CreateTokenResponse).secret)
+    # It may be meant for a project that only this installation's own peers have.
+    warn_of_typos(installation.client, Selection(projects=request.projects), federated=True)
 
 
 @token.command("list")

@@ -30,10 +30,15 @@ _JOB_FIELDS = (
 )
 
 
+def slurm_job_id(text: str) -> str:
+    if not JOB_ID.fullmatch(job_id := text.strip()):
+        raise InputError(f"{job_id[:60]!r} is not a Slurm job id, such as 1234, 1234_5 or 1234+1")
+    return job_id
+
+
 def explain_priority(settings: SlurmControlSettings, job_id: str, now: int) -> tuple[Rules, list[Report]]:
     """One report for each partition that the job waits in, and for each part of an array."""
-    if not JOB_ID.fullmatch(job_id):
-        raise InputError(f"{job_id[:60]!r} is not a Slurm job id, such as 1234, 1234_5 or 1234+1")
+    job_id = slurm_job_id(job_id)
     if not shutil.which("scontrol", path=settings.bin_directory):
         place = f"in {settings.bin_directory}" if settings.bin_directory else "on this host"
         raise UnavailableError(

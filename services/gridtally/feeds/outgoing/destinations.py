@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 from urllib.parse import urlencode
 
 from gridtally.feeds.outgoing.formats import FORMATS
@@ -14,6 +14,9 @@ from gridtally.feeds.outgoing.style import Style
 from gridtally.settings.feeds import Destination
 from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError, UnavailableError
+
+if TYPE_CHECKING:
+    from urllib3.util import Url
 
 GRATIA_PATH = "/gratia-servlets/rmi"
 TIMEOUT_SECONDS = 120
@@ -86,6 +89,18 @@ class Folder:
                 stream.write(message)
 
 
+def collector_url(given: str) -> "Url":
+    from urllib3.util import Url, parse_url
+
+    try:
+        url = parse_url(given.strip())
+    except ValueError:
+        url = Url()
+    if url.scheme not in ("http", "https") or not url.host or url.auth:
+        raise InputError("a collector's URL has the form http://HOST[:PORT][/PATH], or https://")
+    return url
+
+
 class Collector:
     """A Gratia collector or an AUDITOR. Messages name only its host, as the path may hold a secret."""
 
@@ -93,12 +108,7 @@ class Collector:
         import urllib3
 
         given = read_secret(place.url_file, "collector's URL") if place.url_file else place.url or ""
-        try:
-            url = urllib3.util.parse_url(given.strip())
-        except ValueError:
-            url = urllib3.util.Url()
-        if url.scheme not in ("http", "https") or not url.host or url.auth:
-            raise InputError("a collector's URL has the form http://HOST[:PORT][/PATH], or https://")
+        url = collector_url(given)
         self._kind, self._style, self._name = kind, style, url.netloc
         self._url = url.url.rstrip("/")
         if kind == "gratia" and not url.request_uri.strip("/"):
