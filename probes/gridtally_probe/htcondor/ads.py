@@ -1,62 +1,54 @@
 """One ClassAd in its long form: a `Name = value` line for each attribute."""
 
 import re
-from collections.abc import Iterable
-from itertools import groupby
 
 from gridtally_probe.htcondor.expressions import evaluate
 
 _ANY_LINE = re.compile(r"\n(\w+) *= *(.*)", re.ASCII)
+_SMALL = {f"{number}{tail}": number for number in range(256) for tail in ("", ".0")}
+"""Most values are codes and counts, and a look-up is quicker than `int`."""
 
 
 class BadAdError(Exception):
     """The reason to set an ad aside."""
 
 
-def _branches(names: list[str]) -> str:
-    """Sorted names as a tree, so that a line that is not wanted fails within a letter or two."""
-    choices = [
-        first and first + _branches([name[1:] for name in group])
-        for first, group in groupby(names, lambda name: name[:1])
-    ]
-    return choices[0] if len(choices) == 1 else f"(?:{'|'.join(reversed(choices))})"
-
-
-def picker(names: Iterable[str]) -> re.Pattern[str]:
-    """Finds the lines of these attributes in lower-case text. Most of an ad is of no use to accounting."""
-    return re.compile(rf"\n({_branches(sorted({name.lower() for name in names}))}) *+= *+(.*)")
+def folded(text: str) -> str:
+    """Bytes change case in ASCII only, so each character keeps its position."""
+    return text.lower() if text.isascii() else text.encode().lower().decode()
 
 
 class Ad:
-    """Attributes are asked for by lower-case name. `text` starts with a line break.
-
-    Names have no fixed case, and a pattern that ignores case is half as fast. So the search runs over
-    lower-case text, which `raw` keeps: only strings need their own spelling back.
-    """
+    """Attributes are asked for by lower-case name. `text` starts with a line break."""
 
     __slots__ = ("_all", "_lower", "raw", "references", "repeats", "text")
 
-    def __init__(self, text: str, pick: re.Pattern[str] = _ANY_LINE) -> None:
+    def __init__(
+        self, text: str, pick: re.Pattern[str] = _ANY_LINE, raw: dict[str, str] | None = None
+    ) -> None:
+        """`raw` spares the search, for an ad in which no attribute repeats."""
         self.text = text
-        # Bytes change case in ASCII only, so each character keeps its position.
-        self._lower = text.lower() if text.isascii() else text.encode().lower().decode()
-        pairs = pick.findall(self._lower)
-        self.raw: dict[str, str] = dict(pairs)
-        self.repeats = len(pairs) - len(self.raw)
+        self.repeats = 0
+        if raw is None:
+            pairs = pick.findall(text)
+            raw = {name.lower(): value for name, value in pairs}
+            self.repeats = len(pairs) - len(raw)
+        self.raw = raw
+        """The values as they are written."""
         self.references = 0
         """How often an expression has referred to another attribute."""
         self._all: dict[str, str] | None = None
+        self._lower = ""
+        if self.repeats:
+            self._settle_spelling()
 
-    def spelt(self, name: str) -> str | None:
-        """The value as it is written."""
-        raw = self.raw.get(name)
-        if raw is None or '"' not in raw:
-            return raw
-        line = f"\n{name} = {raw}"
-        if (at := self._lower.rfind(line)) < 0:
-            return self._any(name)
-        end = at + len(line)
-        return self.text[end - len(raw) : end]
+    def _settle_spelling(self) -> None:
+        """Of strings that differ in case alone, the last that is spaced as HTCondor writes it holds."""
+        self._lower = folded(self.text)
+        for name, value in self.raw.items():
+            if '"' in value and (at := self._lower.rfind(line := f"\n{name} = {folded(value)}")) >= 0:
+                end = at + len(line)
+                self.raw[name] = self.text[end - len(value) : end]
 
     def _any(self, name: str) -> str | None:
         if self._all is None:
@@ -65,6 +57,7 @@ class Ad:
 
     def _lookup(self, name: str) -> str | None:
         self.references += 1
+        self._lower = self._lower or folded(self.text)
         if (at := self._lower.rfind(f"\n{name} = ")) < 0:
             return self._any(name) if name in self._lower else None
         end = self.text.find("\n", at + 1)
@@ -75,10 +68,12 @@ class Ad:
         raw = self.raw.get(name)
         if raw is None:
             return None
+        if raw in _SMALL:
+            return _SMALL[raw]
         digits = raw.removesuffix(".0")
         if digits.isdecimal() and len(digits) < 19:
             return int(digits)
-        value = evaluate(self.spelt(name) or "", self._lookup)
+        value = evaluate(raw, self._lookup)
         return value if isinstance(value, int | float) else None
 
     def seconds(self, name: str) -> int:
@@ -86,21 +81,24 @@ class Ad:
         raw = self.raw.get(name)
         if raw is None:
             return 0
+        if raw in _SMALL:
+            return _SMALL[raw]
         try:
             return int(raw.removesuffix(".0"))
         except ValueError:
             value = self.number(name)
             if value is None and raw.strip().lower() != "undefined":
-                raise BadAdError(f"{name} is not a number: {raw[:80]}") from None
+                raise BadAdError(f"{name} is not a number: {folded(raw[:80])}") from None
             return round(value or 0)
 
     def string(self, name: str) -> str:
         """Any plain value as text; empty when absent or undefined."""
-        raw = self.spelt(name)
+        raw = self.raw.get(name)
         if raw is None:
             return ""
-        if raw[:1] == '"' and raw.find('"', 1) == len(raw) - 1:
-            return raw[1:-1]
+        match raw.split('"', 2):
+            case "", plain, "":
+                return plain
         if raw in ("true", "false"):
             return raw
         if raw[:1] == '"' == raw[-1:] and raw.count('"') - raw.count('\\"', 0, -1) == 2:

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 CHUNK_BYTES = 256 * 1024
 MAX_AD_BYTES = 4 * 1024 * 1024
 
-BANNER = re.compile(rb"\n(\*\*\*[^\n]{0,4096})(?=\n)")
+BANNER = re.compile(rb"\n(\*\*\*[^\n]{0,4096}+)(?=\n)")
 BLANK_LINE = re.compile(rb"\n()[ \t\r]{0,4096}(?=\n)")
 _LONGEST_END = 4200
+_STAR = ord("*")
 
 
-class Block(NamedTuple):
+class Block(Struct, frozen=True, gc=False):
     body: bytes
     """Starts with the line break before its first line."""
     banner: bytes
@@ -25,6 +28,15 @@ class Block(NamedTuple):
     """With the one that closes it."""
 
 
+def _banners(buffer: bytes, start: int) -> Iterator[re.Match[bytes]]:
+    """As `BANNER.finditer`, which stops at every line break. Stars are rare, and `find` is quick."""
+    while (star := buffer.find(_STAR, start + 1)) >= 0:
+        if not (match := BANNER.search(buffer, star - 1)):
+            return
+        yield match
+        start = match.end()
+
+
 def blocks(
     chunks: Iterable[bytes], closer: re.Pattern[bytes], offset: int = 0, line: int = 1
 ) -> Iterator[Block]:
@@ -33,16 +45,17 @@ def blocks(
     offset -= 1
     searched = 0
     oversize: Block | None = None
+    closers = _banners if closer is BANNER else closer.finditer
     for chunk in chunks:
         buffer += chunk
         start = 0
-        for match in closer.finditer(buffer, searched):
+        for match in closers(buffer, searched):
             stop, after = match.span()
             body = buffer[start:stop]
             lines = body.count(b"\n") + 1
             if oversize:
                 lines_in_all = line + lines - oversize.line
-                yield oversize._replace(banner=match[1], end=offset + after + 1, lines=lines_in_all)
+                yield replace(oversize, banner=match[1], end=offset + after + 1, lines=lines_in_all)
                 oversize = None
             else:
                 yield Block(body, match[1], line, offset + after + 1, stop - start > MAX_AD_BYTES, lines)

@@ -7,6 +7,8 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.htcondor import checks, pool
 from gridtally_probe.htcondor.blocks import Block
@@ -173,14 +175,14 @@ class HTCondorSource:
     def _queue(self, now: int) -> Iterator[list[Reading]]:
         again: list[str] = []
         for block in self._tools.jobs(_HAS_STARTED, self._recorder.names):
-            found = self._observe(block._replace(end=1), "condor_q", Kind.QUEUE, now)
+            found = self._observe(replace(block, end=1), "condor_q", Kind.QUEUE, now)
             if isinstance(found[0], wire.Reject) and found[0].local_id and len(again) < MAX_WHOLE_ADS:
                 again.append("(ClusterId == {} && ProcId == {})".format(*found[0].local_id.split(".")))
             else:
                 yield found
         # A request may refer to attributes that were not asked for.
         for block in self._tools.jobs(" || ".join(again)) if again else ():
-            yield self._observe(block._replace(end=1), "condor_q", Kind.QUEUE, now)
+            yield self._observe(replace(block, end=1), "condor_q", Kind.QUEUE, now)
 
     def _observe(self, block: Block, name: str, kind: Kind | None, now: int) -> list[Reading]:
         if not block.end:

@@ -8,7 +8,7 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor.ads import Ad, BadAdError
 from gridtally_probe.htcondor.blocks import MAX_AD_BYTES, Block
 from gridtally_probe.htcondor.records import Recorder, SlotNames, identity
-from gridtally_probe.htcondor.runs import Kind, kind_of
+from gridtally_probe.htcondor.runs import EPOCH, Kind, kind_of
 from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import Origin, Reject
 
@@ -31,11 +31,11 @@ def readings(
     """What a block holds: one ad, unless it is damaged. `kind` and `now` are given by a live source."""
     if block.too_long:
         return [cut_off(recorder, block, name)]
-    text = block.body.decode(errors="replace")
+    text = block.body.decode("utf-8", "replace")
     if "\r" in text:
         text = text.replace("\r\n", "\n").removesuffix("\r")
-    banner = block.banner.decode(errors="replace")
-    ad = Ad(text, recorder.pick)
+    banner = block.banner.decode("utf-8", "replace")
+    ad = recorder.layouts.ad(text, block.lines)
     if ad.repeats <= 2:
         return [reading(recorder, ad, banner, f"{name}:{block.line}", kind, now)]
     if not banner:
@@ -61,7 +61,7 @@ def reading(
     kind = kind or kind_of(ad, banner)
     if kind is None:
         return _NOT_A_JOB
-    written = _WRITTEN.search(banner) if kind is Kind.EPOCH else None
+    written = _WRITTEN.search(banner) if kind is EPOCH else None
     try:
         return recorder.record(ad, kind, int(written[1]) if written else now)
     except BadAdError as error:

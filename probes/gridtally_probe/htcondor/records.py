@@ -2,12 +2,16 @@
 
 import math
 import re
+import sys
 from dataclasses import dataclass
+from functools import lru_cache
 
 from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor import runs
-from gridtally_probe.htcondor.ads import Ad, BadAdError, picker
-from gridtally_probe.htcondor.runs import Kind, Run
+from gridtally_probe.htcondor.ads import Ad, BadAdError, folded
+from gridtally_probe.htcondor.layouts import Layouts
+from gridtally_probe.htcondor.picking import picker
+from gridtally_probe.htcondor.runs import EPOCH, HISTORY, QUEUE, STARTD, Kind, Run
 from gridtally_probe.reading import NotARun, ReadOptions
 from gridtally_probe.wire import usage_pb2 as wire
 
@@ -21,11 +25,12 @@ _UNIVERSES = {1: "standard", 8: "mpi", GRID: "grid", 10: "java", PARALLEL: "para
 _ON_THE_ACCESS_POINT = {7: NotARun("scheduler universe"), 12: NotARun("local universe")}
 _QUEUE_STATES = {runs.IDLE: "REQUEUED", runs.HELD: "REQUEUE_HOLD", runs.SUSPENDED: "SUSPENDED"}
 _EVIDENCE = {
-    Kind.EPOCH: wire.EVIDENCE_EPOCH,
-    Kind.HISTORY: wire.EVIDENCE_HISTORY,
-    Kind.QUEUE: wire.EVIDENCE_QUEUE,
-    Kind.STARTD: wire.EVIDENCE_QUEUE,
+    EPOCH: wire.EVIDENCE_EPOCH,
+    HISTORY: wire.EVIDENCE_HISTORY,
+    QUEUE: wire.EVIDENCE_QUEUE,
+    STARTD: wire.EVIDENCE_QUEUE,
 }
+_parse = wire.UsageRecord.FromString
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
 _RESOURCES = {
     "cpus": ("cpus", 1),
@@ -66,14 +71,16 @@ class Recorder:
         self._machine = {key: f"machineattr{name.lower()}0" for key, name in machine.items()}
         self._job = [name.lower() for name in options.job_attributes]
         self._text_names = ["acctgroup", "accountinggroup", *self._machine.values(), *self._job]
-        self._shapes: dict[tuple[str | None, ...], bytes] = {}
-        self.names = [*_NAMES.split(), *runs.NAMES.split(), *_SIZE_NAMES, *self._text_names]
-        self.pick = picker(self.names)
+        self._shape_names = tuple(map(sys.intern, (*_SIZE_NAMES, *self._text_names)))
+        self._shapes: dict[tuple[object, ...], bytes] = {}
+        self.names = [*_NAMES.split(), *runs.NAMES.split(), *self._shape_names]
+        self.pick = picker(*self.names)
+        self.layouts = Layouts(self.names)
 
     def record(self, ad: Ad, kind: Kind, written: int = 0) -> wire.UsageRecord | NotARun:
         local_id, submit_time = identity(ad)
         status = ad.seconds("jobstatus")
-        if not local_id or not submit_time or (not status and kind is not Kind.EPOCH):
+        if not local_id or not submit_time or (not status and kind is not EPOCH):
             raise BadAdError("the ad lacks a readable ClusterId, ProcId, QDate or JobStatus")
         if not self.options.cluster:
             self._learn_schedd(ad, local_id)
@@ -81,7 +88,7 @@ class Recorder:
         if universe in _ON_THE_ACCESS_POINT:
             return _ON_THE_ACCESS_POINT[universe]
         # Only a run in a slot here writes an epoch, whatever else the ad claims.
-        if "routedtojobid" in ad.raw and kind is not Kind.EPOCH and ad.string("routedtojobid"):
+        if "routedtojobid" in ad.raw and kind is not EPOCH and ad.string("routedtojobid"):
             return NotARun("routed to another job")
         if universe == GRID and _TO_SLURM.match(ad.string("gridresource")):
             return NotARun("sent to Slurm")
@@ -91,27 +98,39 @@ class Recorder:
         if not self.schedd:
             raise BadAdError("GlobalJobId is missing or edited, so the schedd is unknown: give --cluster")
 
-        record = self._describe(ad, universe)
-        record.cluster = self.schedd
+        nodes, hosts, assumed = _parallel_nodes(ad) if universe == PARALLEL else (1, "", False)
+        # A failed start can share its second with the next run, and must not outrank it.
+        evidence = _EVIDENCE[kind] if run.wall or kind is not EPOCH else wire.EVIDENCE_UNSPECIFIED
+        shape = self._shape(ad, universe, nodes, kind, evidence)
+        user = ad.string("owner") or ad.string("user").partition("@")[0]
+        if not user:
+            raise BadAdError("the ad has no Owner")
+        # Protobuf merges pieces that follow one another, which is quicker than setting their fields.
+        record = _parse(shape + _outcome(ad, kind, status, run))
         record.local_id = record.job_id = local_id
         record.submit_time = submit_time
-        _set_outcome(record, ad, kind, status, run)
+        record.user = user
+        if "jobbatchname" in ad.raw:
+            record.name = ad.string("jobbatchname")[:MAX_TEXT]
+        if assumed:
+            record.flags.append("node-sizes-assumed")
+        if "remoteusercpu" in ad.raw and 0 <= (used := _cpu_seconds(ad)) < ABSURD_CPU_SECONDS:
+            record.used_cpu_millis = round(used * 1000)
+
         attempt = record.attempts[0]
-        attempt.hosts = attempt.hosts or _machine_of(ad.string("remotehost") or ad.string("lastremotehost"))
+        attempt.hosts = hosts or _machine_of(ad.string("remotehost") or ad.string("lastremotehost"))
         attempt.start_time = run.start
-        attempt.end_time = record.observed_time = run.start + run.wall
+        attempt.end_time = observed = run.start + run.wall
         attempt.wall_seconds = run.wall
-        attempt.earlier_wall_seconds = run.earlier
-        attempt.running = run.running
-        # A failed start can share its second with the next run, and must not outrank it.
-        if run.wall or kind is not Kind.EPOCH:
-            attempt.evidence = _EVIDENCE[kind]
-        if kind is Kind.EPOCH:
-            attempt.account = record.account
-        elif kind is not Kind.STARTD:
-            changed = ad.seconds("servertime" if kind is Kind.QUEUE else "enteredcurrentstatus")
-            if record.observed_time < changed < runs.LAST_TIME:
-                record.observed_time = changed
+        if run.earlier:
+            attempt.earlier_wall_seconds = run.earlier
+        if run.running:
+            attempt.running = True
+        if kind is HISTORY or kind is QUEUE:
+            changed = ad.seconds("servertime" if kind is QUEUE else "enteredcurrentstatus")
+            if observed < changed < runs.LAST_TIME:
+                observed = changed
+        record.observed_time = observed
         return record
 
     def _learn_schedd(self, ad: Ad, local_id: str) -> None:
@@ -120,47 +139,32 @@ class Recorder:
         if name and found and "/" not in name:
             self.schedd = name
 
-    def _describe(self, ad: Ad, universe: int) -> wire.UsageRecord:
-        """Who ran what, and where."""
-        key = (*map(ad.raw.get, _SIZE_NAMES), *map(ad.spelt, self._text_names))
-        if (shape := self._shapes.get(key)) is not None:
-            record = wire.UsageRecord.FromString(shape)
-        else:
+    def _shape(self, ad: Ad, universe: int, nodes: int, kind: Kind, evidence: wire.Evidence) -> bytes:
+        """The serialised part of a record that jobs share by the thousand."""
+        texts = tuple(map(ad.raw.get, self._shape_names))
+        key = (texts, self.schedd, universe, nodes, kind, evidence)
+        if (shape := self._shapes.get(key)) is None:
             references = ad.references
-            record = self._shape(ad, universe)
-            # Jobs come in thousands of a shape. One that rests on other attributes cannot be reused.
-            if (
-                ad.references == references
-                and universe != PARALLEL
-                and sum(map(len, filter(None, key))) < 2048
-            ):
+            shape = self._describe(ad, universe, nodes, kind, evidence).SerializeToString()
+            # One that rests on other attributes cannot be reused.
+            if ad.references == references and len(self.schedd) + sum(map(len, filter(None, texts))) < 2048:
                 if len(self._shapes) >= MAX_SHAPES:
                     self._shapes.clear()
-                self._shapes[key] = record.SerializeToString()
-        record.user = ad.string("owner") or ad.string("user").partition("@")[0]
-        if not record.user:
-            raise BadAdError("the ad has no Owner")
-        record.name = ad.string("jobbatchname")[:MAX_TEXT]
-        return record
+                self._shapes[key] = shape
+        return shape
 
-    def _shape(self, ad: Ad, universe: int) -> wire.UsageRecord:
-        """What follows from the sizes and `_text_names` alone, for all but parallel jobs."""
+    def _describe(
+        self, ad: Ad, universe: int, nodes: int, kind: Kind, evidence: wire.Evidence
+    ) -> wire.UsageRecord:
+        """Of the ad, this may read the sizes and `_text_names` alone."""
         record = wire.UsageRecord(
             site=self.options.site,
+            cluster=self.schedd,
             scheduler=wire.SCHEDULER_HTCONDOR,
             origin=self.origin,
             account=account_of(ad),
         )
-        attempt = record.attempts.add()
-        nodes = 1
-        if universe == PARALLEL:
-            own, every = ad.string("remotehosts"), ad.string("allremotehosts")
-            slots = (every or own).split(",")
-            nodes = len(slots) if every or own else min(amount(ad, "maxhosts") or 1, MAX_NODES)
-            attempt.hosts = ",".join(dict.fromkeys(map(_machine_of, slots)))
-            # The first proc stands for all the procs of its cluster, and only its own size is recorded.
-            if own and every and own != every:
-                record.flags.append("node-sizes-assumed")
+        attempt = record.attempts.add(evidence=evidence, account=record.account if kind is EPOCH else "")
         _set_sizes(ad, nodes, record.requested, attempt.allocated)
         for name in self._job:
             if value := ad.string(name):
@@ -171,6 +175,15 @@ class Recorder:
             if value := ad.string(name):
                 attempt.attributes[key] = str(is_true(value)).lower() if key == "shared" else value[:MAX_TEXT]
         return record
+
+
+def _parallel_nodes(ad: Ad) -> tuple[int, str, bool]:
+    """How many nodes, on which machines, and whether their sizes are assumed."""
+    own, every = ad.string("remotehosts"), ad.string("allremotehosts")
+    slots = (every or own).split(",")
+    nodes = len(slots) if every or own else min(amount(ad, "maxhosts") or 1, MAX_NODES)
+    # The first proc stands for all the procs of its cluster, and only its own size is recorded.
+    return nodes, ",".join(dict.fromkeys(map(_machine_of, slots))), bool(own and every and own != every)
 
 
 def _machine_of(slot: str) -> str:
@@ -209,7 +222,7 @@ def _set_sizes(ad: Ad, nodes: int, requested: wire.Resources, allocated: wire.Re
     for resource, (field, unit) in _RESOURCES.items():
         request = f"request{resource}"
         given = amount(ad, f"{resource}provisioned", *(("machineattrcpus0",) if resource == "cpus" else ()))
-        written = ad.raw.get(request, "undefined").strip()
+        written = folded(ad.raw.get(request, "undefined")).strip()
         asked = amount(ad, request) if given is None or written.replace(".", "").isdecimal() else None
         if given is None and asked is None and written != "undefined" and resource in ("cpus", "gpus"):
             raise BadAdError(f"the slot's size is not recorded, and {request} is {written:.80}")
@@ -219,27 +232,34 @@ def _set_sizes(ad: Ad, nodes: int, requested: wire.Resources, allocated: wire.Re
     requested.nodes = allocated.nodes = nodes
 
 
-def _set_outcome(record: wire.UsageRecord, ad: Ad, kind: Kind, status: int, run: Run) -> None:
-    if kind in (Kind.EPOCH, Kind.STARTD):
+def _outcome(ad: Ad, kind: Kind, status: int, run: Run) -> bytes:
+    """The serialised part of a record that says how the job stands."""
+    if kind is EPOCH or kind is STARTD:
         # JobStatus and ExitCode are not final here.
-        record.state = "REQUEUED" if ad.seconds("lastvacatetime") >= run.start else "COMPLETING"
-    elif status == runs.COMPLETED or (status == runs.REMOVED and ad.seconds("completiondate") >= run.start):
-        if ad.raw.get("exitbysignal", "").rstrip() == "true":
-            record.exit_status = f"signal {ad.string('exitsignal')}".strip()
-        elif code := ad.number("exitcode"):
-            record.exit_status = str(code)
-        record.state = "FAILED" if record.exit_status else "COMPLETED"
-        record.finished = True
-    elif status == runs.REMOVED or kind is Kind.HISTORY:
-        record.state = "CANCELLED"
-        record.finished = kind is Kind.HISTORY
-    else:
-        record.state = _QUEUE_STATES.get(status, "RUNNING")
+        return _standing("REQUEUED" if ad.seconds("lastvacatetime") >= run.start else "COMPLETING", False)
+    if status == runs.COMPLETED or (status == runs.REMOVED and ad.seconds("completiondate") >= run.start):
+        if ad.raw.get("exitbysignal", "").rstrip().lower() == "true":
+            signal = f"signal {ad.string('exitsignal')}".strip()
+            return _standing.__wrapped__("FAILED", True, signal)  # Text of any length is not kept.
+        code = ad.number("exitcode")
+        return _standing("FAILED", True, str(code)) if code else _COMPLETED
+    if status == runs.REMOVED or kind is HISTORY:
+        return _standing("CANCELLED", kind is HISTORY)
+    return _standing(_QUEUE_STATES.get(status, "RUNNING"), False)
 
+
+@lru_cache(maxsize=512)
+def _standing(state: str, finished: bool, exit_status: str = "") -> bytes:
+    return wire.UsageRecord(state=state, finished=finished, exit_status=exit_status).SerializeToString()
+
+
+_COMPLETED = _standing("COMPLETED", True)
+
+
+def _cpu_seconds(ad: Ad) -> float:
     used = (ad.number("remoteusercpu") or 0) + (ad.number("remotesyscpu") or 0)
     # The cumulative figures count a run twice after a reconnect, and one node of a parallel job.
     if ad.number("numjobstarts") != 1:
         every_run = (ad.number("cumulativeremoteusercpu") or 0) + (ad.number("cumulativeremotesyscpu") or 0)
         used = max(used, every_run)
-    if "remoteusercpu" in ad.raw and 0 <= used < ABSURD_CPU_SECONDS:
-        record.used_cpu_millis = round(used * 1000)
+    return used

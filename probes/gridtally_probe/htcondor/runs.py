@@ -2,7 +2,8 @@
 
 import re
 from enum import StrEnum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from gridtally_probe.htcondor.ads import Ad, BadAdError
 
@@ -28,7 +29,11 @@ class Kind(StrEnum):
     STARTD = "startd"
 
 
-class Run(NamedTuple):
+# A member takes several times as long to look up as a global does.
+HISTORY, EPOCH, QUEUE, STARTD = Kind.HISTORY, Kind.EPOCH, Kind.QUEUE, Kind.STARTD
+
+
+class Run(Struct, gc=False):
     start: int
     wall: int
     earlier: int
@@ -42,16 +47,16 @@ def kind_of(ad: Ad, banner: str) -> Kind | None:
     A banner outranks the attributes, which a submitter can write.
     """
     raw = ad.raw
-    if epoch := _EPOCH_BANNER.match(banner):
-        return Kind.EPOCH if (epoch[1] or "EPOCH").upper() == "EPOCH" else None
+    if banner[:12] != "*** Offset =" and (epoch := _EPOCH_BANNER.match(banner)):
+        return EPOCH if (epoch[1] or "EPOCH").upper() == "EPOCH" else None
     if "jobduration" in raw and "jobpid" in raw and "shadowbday" in raw:
-        return Kind.STARTD
+        return STARTD
     if banner:
-        return Kind.HISTORY
+        return HISTORY
     if "epochadtype" in raw or "epochwritedate" in raw:
-        return Kind.EPOCH if ad.string("epochadtype").upper() in ("EPOCH", "") else None
+        return EPOCH if ad.string("epochadtype").upper() in ("EPOCH", "") else None
     over = ad.number("jobstatus") in (REMOVED, COMPLETED)
-    return Kind.HISTORY if over and "servertime" not in raw else Kind.QUEUE
+    return HISTORY if over and "servertime" not in raw else QUEUE
 
 
 def last_run(ad: Ad, kind: Kind, status: int, written: int) -> Run | None:
@@ -62,21 +67,22 @@ def last_run(ad: Ad, kind: Kind, status: int, written: int) -> Run | None:
         run = _undated(ad, total)
         if run is None:
             return None
-    elif kind is Kind.EPOCH:
+    elif kind is EPOCH:
         end = ad.seconds("epochwritedate") or written
         if not end:
             raise BadAdError("the epoch has no EpochWriteDate")
         run = _uncounted(ad, start, end, total)
-    elif kind is Kind.STARTD:
+    elif kind is STARTD:
         # Here JobStartDate is the starter's, and CompletionDate can be minutes late.
         end = max(start, ad.seconds("jobstartdate")) + ad.seconds("jobduration")
         run = Run(start, max(0, end - start), 0)
-    elif kind is Kind.QUEUE and status in IN_A_SLOT:
+    elif kind is QUEUE and status in IN_A_SLOT:
         end = ad.seconds("servertime") or written
         if not end:
             raise BadAdError("the job is running, and no ServerTime says up to when")
-        run = _uncounted(ad, start, end, total)._replace(running=True)
-    elif kind is Kind.QUEUE and status != COMPLETED and ad.seconds("shadowbday"):
+        run = _uncounted(ad, start, end, total)
+        run.running = True
+    elif kind is QUEUE and status != COMPLETED and ad.seconds("shadowbday"):
         # Held or removed, and still leaving its slot.
         run = _uncounted(ad, start, ad.seconds("enteredcurrentstatus"), total)
     else:
@@ -115,7 +121,7 @@ def _counted(ad: Ad, start: int, total: int) -> Run:
             wall = vacated if vacated >= 0 else max(0, ad.seconds("enteredcurrentstatus") - start)
             if "remotewallclocktime" in ad.raw:
                 wall = min(wall, max(0, total))
-    earlier = max(0, total - wall)
+    earlier = total - wall if total > wall else 0
     if ad.seconds("lastremotewallclocktime") < wall - SLACK_SECONDS:
         # The shadow is younger than the run, so the total has a hole. The run before it may be dated.
         previous, vacated = ad.seconds("joblaststartdate"), ad.seconds("lastvacatetime")

@@ -1,0 +1,76 @@
+"""Reads an ad in one match, once the order of its attributes is known.
+
+HTCondor writes attributes in the order of a hash table, so jobs with the same attributes tend to have
+the same layout. A layout's pattern checks every line, and so gives just what a search would.
+"""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gridtally_probe.htcondor.ads import Ad
+from gridtally_probe.htcondor.picking import picker
+
+SIGHTINGS = 128
+"""Before a layout gets a pattern, which costs as much to compile as dozens of ads do to read."""
+MAX_LINES = 512
+MAX_KEYS = 64
+MAX_PER_KEY = 6
+MAX_COUNTED = 4096
+
+_NAME = re.compile(r"\n(\w{1,100}) *=", re.ASCII)
+
+
+class _Layout(NamedTuple):
+    match: Callable[[str], re.Match[str] | None]
+    names: tuple[str, ...]
+
+
+class Layouts:
+    def __init__(self, names: Sequence[str]) -> None:
+        self._wanted = {name.lower() for name in names}
+        self._stems = {name[:length] for name in self._wanted for length in range(1, len(name) + 1)}
+        self._pick = picker(*names)
+        self._known: dict[tuple[int, str], list[_Layout]] = {}
+        self._sightings: Counter[int] = Counter()
+
+    def ad(self, text: str, lines: int) -> Ad:
+        """`lines` only says which layouts to try."""
+        key = lines, text[:5]
+        for match, names in self._known.get(key, ()):
+            if found := match(text):
+                return Ad(text, self._pick, dict(zip(names, found.groups())))  # noqa: B905 (a keyword slows zip)
+        ad = Ad(text, self._pick)
+        if not ad.repeats and self._is_common(hash((key, *ad.raw))) and (layout := self._layout(text)):
+            if key not in self._known and len(self._known) >= MAX_KEYS:
+                del self._known[next(iter(self._known))]
+            self._known[key] = [layout, *self._known.get(key, ())][:MAX_PER_KEY]
+        return ad
+
+    def _is_common(self, signature: int) -> bool:
+        if len(self._sightings) >= MAX_COUNTED:
+            self._sightings.clear()
+        self._sightings[signature] += 1
+        return self._sightings[signature] % SIGHTINGS == 0
+
+    def _layout(self, text: str) -> _Layout | None:
+        """None for a long ad, or one with a line that is not as HTCondor writes it."""
+        names = _NAME.findall(text)
+        if len(names) != text.count("\n") or len(names) > MAX_LINES:
+            return None
+        pattern = re.compile("".join(map(self._line, names)), re.ASCII)
+        if not pattern.fullmatch(text):
+            return None
+        wanted = (sys.intern(name) for name in map(str.lower, names) if name in self._wanted)
+        return _Layout(pattern.fullmatch, tuple(wanted))
+
+    def _line(self, name: str) -> str:
+        """Of a name that is not wanted, as few letters as show that it is not."""
+        if name.lower() in self._wanted:
+            return f"\n{name} = ([^ \n].*+)"
+        for length in range(1, len(name) + 1):
+            if name[:length].lower() not in self._stems:
+                return f"\n{name[:length]}.*+"
+        return f"\n{name} .*+"
