@@ -1,6 +1,8 @@
 """Compares the history reader with `condor_history -file FILE -af`, on one file and in one run.
 
-usage: read_history.py [--ads N] [--condor-history PATH] [--write FILE]
+usage: read_history.py [--condor-history PATH] [--ads N] [--shuffle] [--write FILE]
+
+Prints the ratio of the rates, in ads per CPU second. The rounds go to standard error.
 """
 
 import argparse
@@ -8,8 +10,10 @@ import os
 import random
 import re
 import resource
+import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from datetime import UTC
@@ -24,7 +28,7 @@ COLUMNS = """ClusterId ProcId QDate Owner AcctGroup JobStatus JobUniverse JobCur
 ROUNDS = 3
 
 
-def write_history(path: Path, count: int) -> None:
+def write_history(path: Path, count: int, shuffle: bool = False) -> None:
     """The captured ads in turn, each with its own id and times, from 200 users on 2,000 machines."""
     captured = b"".join(file.read_bytes() for file in sorted(CAPTURES.glob("history*")))
     templates = []
@@ -37,6 +41,10 @@ def write_history(path: Path, count: int) -> None:
             ad = templates[number % len(templates)].replace(b"<id>", b"%d" % (number + 1))
             ad = ad.replace(b"<host>", b"n%04d" % rng.randrange(2000))
             ad = ad.replace(b"user01", b"usr%03d" % rng.randrange(200))
+            if shuffle:
+                *lines, banner, _ = ad.split(b"\n")
+                rng.shuffle(lines)
+                ad = b"\n".join([*lines, banner, b""])
             file.write(ad.replace(b"1798187", b"%d" % (1_770_000 + number % 20_000)))
 
 
@@ -61,24 +69,28 @@ def condor_history_seconds(program: str, path: Path, count: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ads", type=int, default=50_000)
-    parser.add_argument("--condor-history", default="condor_history")
+    parser.add_argument("--condor-history", default="condor_history", help="if it is not on PATH")
+    parser.add_argument("--shuffle", action="store_true", help="give each ad its own order of attributes")
     parser.add_argument("--write", type=Path, help="only write the history file, for other measurements")
     arguments = parser.parse_args()
     count = arguments.ads
     if arguments.write:
-        write_history(arguments.write, count)
+        write_history(arguments.write, count, arguments.shuffle)
         return
+    if not shutil.which(arguments.condor_history):
+        parser.error(f"{arguments.condor_history} is not found: put it on PATH, or give --condor-history")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "history"
-        write_history(path, count)
+        write_history(path, count, arguments.shuffle)
         ratios = []
         for _ in range(ROUNDS):
             ours = reader_seconds(path, count)
             theirs = condor_history_seconds(arguments.condor_history, path, count)
             ratios.append(theirs / ours)
-            print(f"ads per CPU second: reader {count / ours:,.0f}, condor_history {count / theirs:,.0f}")
-    print(f"ratio {statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})")
-    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MiB")
+            rates = f"reader {count / ours:,.0f}, condor_history {count / theirs:,.0f}"
+            print(f"ads per CPU second: {rates}", file=sys.stderr)
+    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10} MiB", file=sys.stderr)
+    print(f"ratio {statistics.median(ratios):.2f}")
 
 
 if __name__ == "__main__":
