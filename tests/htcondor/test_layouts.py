@@ -12,6 +12,7 @@ from gridtally_probe.htcondor.picking import picker
 from tests.htcondor.scenes import family, history_ad, read
 
 NAMES = ("Owner", "Own", "User", "JobStatus", "JobStartDate", "Job_1", "Input")
+LOWER = tuple(map(str.lower, NAMES))
 TEXT = '\nJobStatus = 4\nIn = 0\nUserLog = "x"\nOwner = "Al"\nArgs = "Owner = 1"\nJobPrio = 0\nOwn = 2'
 ODD_LINES = (
     *("", "In", "Input = 1", "INPUT=2", "User = 3", "UserLog", "User  = 4", "Job_1 = 5", "jobstatus = 6"),
@@ -44,7 +45,7 @@ def test_a_known_layout_hides_no_odd_line():
         searched = Ad(text, picker(*NAMES))
         for _ in range(layouts.SIGHTINGS + 1):
             ad = known.ad(text, 8)
-            assert (ad.raw, ad.repeats) == (searched.raw, searched.repeats)
+            assert (ad.all_written(LOWER), ad.repeats) == (searched.all_written(LOWER), searched.repeats)
 
 
 @pytest.mark.parametrize("name", ["history", "epoch_history"])

@@ -1,10 +1,17 @@
 """One ClassAd in its long form: a `Name = value` line for each attribute."""
 
 import re
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from operator import itemgetter
+
+from msgspec import Struct
 
 from gridtally_probe.htcondor.expressions import evaluate
 
 _ANY_LINE = re.compile(r"\n(\w+) *= *(.*)", re.ASCII)
+ABSENT = "\n"
+"""No value holds a line break. This one follows the last value of an ad."""
 _SMALL = {f"{number}{tail}": number for number in range(256) for tail in ("", ".0")}
 """Most values are codes and counts, and a look-up is quicker than `int`."""
 
@@ -18,37 +25,60 @@ def folded(text: str) -> str:
     return text.lower() if text.isascii() else text.encode().lower().decode()
 
 
+class Index(Struct):
+    """Where the attributes are among an ad's values. Ads of one layout share it."""
+
+    places: dict[str, int]
+    getters: dict[tuple[str, ...], Callable[[Sequence[str]], tuple[str, ...]]]
+
+
 class Ad:
     """Attributes are asked for by lower-case name. `text` starts with a line break."""
 
-    __slots__ = ("_all", "_lower", "raw", "references", "repeats", "text")
+    __slots__ = ("_all", "_getters", "_lower", "_values", "names", "references", "repeats", "text")
 
     def __init__(
-        self, text: str, pick: re.Pattern[str] = _ANY_LINE, raw: dict[str, str] | None = None
+        self,
+        text: str,
+        pick: re.Pattern[str] = _ANY_LINE,
+        index: Index | None = None,
+        values: Sequence[str] = (),
     ) -> None:
-        """`raw` spares the search, for an ad in which no attribute repeats."""
+        """`index` and `values` spare the search, for an ad in which no attribute repeats."""
         self.text = text
         self.repeats = 0
-        if raw is None:
-            pairs = pick.findall(text)
-            raw = {name.lower(): value for name, value in pairs}
-            self.repeats = len(pairs) - len(raw)
-        self.raw = raw
-        """The values as they are written."""
         self.references = 0
         """How often an expression has referred to another attribute."""
         self._all: dict[str, str] | None = None
         self._lower = ""
-        if self.repeats:
-            self._settle_spelling()
+        if index is None:
+            index, values = self._search(pick)
+        self.names = index.places
+        self._getters = index.getters
+        self._values = values
 
-    def _settle_spelling(self) -> None:
-        """Of strings that differ in case alone, the last that is spaced as HTCondor writes it holds."""
-        self._lower = folded(self.text)
-        for name, value in self.raw.items():
-            if '"' in value and (at := self._lower.rfind(line := f"\n{name} = {folded(value)}")) >= 0:
-                end = at + len(line)
-                self.raw[name] = self.text[end - len(value) : end]
+    def _search(self, pick: re.Pattern[str]) -> tuple[Index, list[str]]:
+        parts = pick.split(self.text)  # Other lines, a name, its value, and so on.
+        places = dict(zip(map(str.lower, parts[1::3]), range(2, len(parts), 3)))  # noqa: B905 (a keyword slows zip)
+        self.repeats = len(parts) // 3 - len(places)
+        if self.repeats:
+            # Of strings that differ in case alone, the last that is spaced as HTCondor writes it holds.
+            self._lower = folded(self.text)
+            for name, place in places.items():
+                value = parts[place]
+                if '"' in value and (at := self._lower.rfind(line := f"\n{name} = {folded(value)}")) >= 0:
+                    parts[place] = self.text[at + len(line) - len(value) : at + len(line)]
+        parts[-1] = ABSENT
+        return Index(places, {}), parts
+
+    def written(self, name: str, default: str = "") -> str:
+        return self._values[self.names[name]] if name in self.names else default
+
+    def all_written(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Two or more values as they are written, or `ABSENT`."""
+        if (getter := self._getters.get(names)) is None:
+            getter = self._getters[names] = itemgetter(*map(self.names.get, names, repeat(-1)))
+        return getter(self._values)
 
     def _any(self, name: str) -> str | None:
         if self._all is None:
@@ -65,9 +95,9 @@ class Ad:
 
     def number(self, name: str) -> float | None:
         """None when absent, or not a number."""
-        raw = self.raw.get(name)
-        if raw is None:
+        if name not in self.names:
             return None
+        raw = self._values[self.names[name]]
         if raw in _SMALL:
             return _SMALL[raw]
         digits = raw.removesuffix(".0")
@@ -78,9 +108,9 @@ class Ad:
 
     def seconds(self, name: str) -> int:
         """A date or a duration; 0 when absent or undefined. A charge rests on it, so damage is an error."""
-        raw = self.raw.get(name)
-        if raw is None:
+        if name not in self.names:
             return 0
+        raw = self._values[self.names[name]]
         if raw in _SMALL:
             return _SMALL[raw]
         try:
@@ -93,9 +123,9 @@ class Ad:
 
     def string(self, name: str) -> str:
         """Any plain value as text; empty when absent or undefined."""
-        raw = self.raw.get(name)
-        if raw is None:
+        if name not in self.names:
             return ""
+        raw = self._values[self.names[name]]
         match raw.split('"', 2):
             case "", plain, "":
                 return plain

@@ -110,7 +110,7 @@ def _stops_short(recorder: Recorder, body: bytes) -> bool:
     if not last:
         return False
     return (
-        not Ad(last).raw
+        not Ad(last).names
         or last.count('"') == 1
         or bool(recorder.pick.match(last.lower()) and last[-1] != '"')
     )

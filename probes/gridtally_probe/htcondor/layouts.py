@@ -6,11 +6,9 @@ the same layout. A layout's pattern checks every line, and so gives just what a 
 
 import re
 import sys
-from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
-from gridtally_probe.htcondor.ads import Ad
+from gridtally_probe.htcondor.ads import ABSENT, Ad, Index
 from gridtally_probe.htcondor.picking import picker
 
 SIGHTINGS = 128
@@ -20,12 +18,12 @@ MAX_KEYS = 64
 MAX_PER_KEY = 6
 MAX_COUNTED = 4096
 
+_NO_VALUE = "(x)?+"
+"""A last group that never matches, as the line before it leaves nothing."""
 _NAME = re.compile(r"\n(\w{1,100}) *=", re.ASCII)
 
 
-class _Layout(NamedTuple):
-    match: Callable[[str], re.Match[str] | None]
-    names: tuple[str, ...]
+_Layout = tuple[Callable[[str], re.Match[str] | None], Index]
 
 
 class Layouts:
@@ -34,16 +32,16 @@ class Layouts:
         self._stems = {name[:length] for name in self._wanted for length in range(1, len(name) + 1)}
         self._pick = picker(*names)
         self._known: dict[tuple[int, str], list[_Layout]] = {}
-        self._sightings: Counter[int] = Counter()
+        self._sightings: dict[int, int] = {}
 
     def ad(self, text: str, lines: int) -> Ad:
         """`lines` only says which layouts to try."""
         key = lines, text[:5]
-        for match, names in self._known.get(key, ()):
+        for match, index in self._known.get(key, ()):
             if found := match(text):
-                return Ad(text, self._pick, dict(zip(names, found.groups())))  # noqa: B905 (a keyword slows zip)
+                return Ad(text, self._pick, index, found.groups(ABSENT))
         ad = Ad(text, self._pick)
-        if not ad.repeats and self._is_common(hash((key, *ad.raw))) and (layout := self._layout(text)):
+        if not ad.repeats and self._is_common(hash((key, *ad.names))) and (layout := self._layout(text)):
             if key not in self._known and len(self._known) >= MAX_KEYS:
                 del self._known[next(iter(self._known))]
             self._known[key] = [layout, *self._known.get(key, ())][:MAX_PER_KEY]
@@ -52,19 +50,19 @@ class Layouts:
     def _is_common(self, signature: int) -> bool:
         if len(self._sightings) >= MAX_COUNTED:
             self._sightings.clear()
-        self._sightings[signature] += 1
-        return self._sightings[signature] % SIGHTINGS == 0
+        seen = self._sightings[signature] = self._sightings.get(signature, 0) + 1
+        return seen % SIGHTINGS == 0
 
     def _layout(self, text: str) -> _Layout | None:
         """None for a long ad, or one with a line that is not as HTCondor writes it."""
         names = _NAME.findall(text)
         if len(names) != text.count("\n") or len(names) > MAX_LINES:
             return None
-        pattern = re.compile("".join(map(self._line, names)), re.ASCII)
+        pattern = re.compile("".join(map(self._line, names)) + _NO_VALUE, re.ASCII)
         if not pattern.fullmatch(text):
             return None
         wanted = (sys.intern(name) for name in map(str.lower, names) if name in self._wanted)
-        return _Layout(pattern.fullmatch, tuple(wanted))
+        return (pattern.fullmatch, Index({name: place for place, name in enumerate(wanted)}, {}))
 
     def _line(self, name: str) -> str:
         """Of a name that is not wanted, as few letters as show that it is not."""

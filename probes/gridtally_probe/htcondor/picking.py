@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import groupby
 from os.path import commonprefix
 
-_SPLIT_FORKS = 4
+_SPLIT_FORKS = 3
 """Each of these doubles the size of the pattern."""
 
 

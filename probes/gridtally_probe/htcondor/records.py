@@ -2,7 +2,6 @@
 
 import math
 import re
-import sys
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -71,7 +70,7 @@ class Recorder:
         self._machine = {key: f"machineattr{name.lower()}0" for key, name in machine.items()}
         self._job = [name.lower() for name in options.job_attributes]
         self._text_names = ["acctgroup", "accountinggroup", *self._machine.values(), *self._job]
-        self._shape_names = tuple(map(sys.intern, (*_SIZE_NAMES, *self._text_names)))
+        self._shape_names = (*_SIZE_NAMES, *self._text_names)
         self._shapes: dict[tuple[object, ...], bytes] = {}
         self.names = [*_NAMES.split(), *runs.NAMES.split(), *self._shape_names]
         self.pick = picker(*self.names)
@@ -88,7 +87,7 @@ class Recorder:
         if universe in _ON_THE_ACCESS_POINT:
             return _ON_THE_ACCESS_POINT[universe]
         # Only a run in a slot here writes an epoch, whatever else the ad claims.
-        if "routedtojobid" in ad.raw and kind is not EPOCH and ad.string("routedtojobid"):
+        if "routedtojobid" in ad.names and kind is not EPOCH and ad.string("routedtojobid"):
             return NotARun("routed to another job")
         if universe == GRID and _TO_SLURM.match(ad.string("gridresource")):
             return NotARun("sent to Slurm")
@@ -110,11 +109,11 @@ class Recorder:
         record.local_id = record.job_id = local_id
         record.submit_time = submit_time
         record.user = user
-        if "jobbatchname" in ad.raw:
+        if "jobbatchname" in ad.names:
             record.name = ad.string("jobbatchname")[:MAX_TEXT]
         if assumed:
             record.flags.append("node-sizes-assumed")
-        if "remoteusercpu" in ad.raw and 0 <= (used := _cpu_seconds(ad)) < ABSURD_CPU_SECONDS:
+        if "remoteusercpu" in ad.names and 0 <= (used := _cpu_seconds(ad)) < ABSURD_CPU_SECONDS:
             record.used_cpu_millis = round(used * 1000)
 
         attempt = record.attempts[0]
@@ -141,13 +140,13 @@ class Recorder:
 
     def _shape(self, ad: Ad, universe: int, nodes: int, kind: Kind, evidence: wire.Evidence) -> bytes:
         """The serialised part of a record that jobs share by the thousand."""
-        texts = tuple(map(ad.raw.get, self._shape_names))
+        texts = ad.all_written(self._shape_names)
         key = (texts, self.schedd, universe, nodes, kind, evidence)
         if (shape := self._shapes.get(key)) is None:
             references = ad.references
             shape = self._describe(ad, universe, nodes, kind, evidence).SerializeToString()
             # One that rests on other attributes cannot be reused.
-            if ad.references == references and len(self.schedd) + sum(map(len, filter(None, texts))) < 2048:
+            if ad.references == references and len(self.schedd) + sum(map(len, texts)) < 2048:
                 if len(self._shapes) >= MAX_SHAPES:
                     self._shapes.clear()
                 self._shapes[key] = shape
@@ -222,7 +221,7 @@ def _set_sizes(ad: Ad, nodes: int, requested: wire.Resources, allocated: wire.Re
     for resource, (field, unit) in _RESOURCES.items():
         request = f"request{resource}"
         given = amount(ad, f"{resource}provisioned", *(("machineattrcpus0",) if resource == "cpus" else ()))
-        written = folded(ad.raw.get(request, "undefined")).strip()
+        written = folded(ad.written(request, "undefined")).strip()
         asked = amount(ad, request) if given is None or written.replace(".", "").isdecimal() else None
         if given is None and asked is None and written != "undefined" and resource in ("cpus", "gpus"):
             raise BadAdError(f"the slot's size is not recorded, and {request} is {written:.80}")
@@ -238,7 +237,7 @@ def _outcome(ad: Ad, kind: Kind, status: int, run: Run) -> bytes:
         # JobStatus and ExitCode are not final here.
         return _standing("REQUEUED" if ad.seconds("lastvacatetime") >= run.start else "COMPLETING", False)
     if status == runs.COMPLETED or (status == runs.REMOVED and ad.seconds("completiondate") >= run.start):
-        if ad.raw.get("exitbysignal", "").rstrip().lower() == "true":
+        if ad.written("exitbysignal").rstrip().lower() == "true":
             signal = f"signal {ad.string('exitsignal')}".strip()
             return _standing.__wrapped__("FAILED", True, signal)  # Text of any length is not kept.
         code = ad.number("exitcode")

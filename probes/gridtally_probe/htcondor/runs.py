@@ -46,17 +46,17 @@ def kind_of(ad: Ad, banner: str) -> Kind | None:
 
     A banner outranks the attributes, which a submitter can write.
     """
-    raw = ad.raw
+    names = ad.names
     if banner[:12] != "*** Offset =" and (epoch := _EPOCH_BANNER.match(banner)):
         return EPOCH if (epoch[1] or "EPOCH").upper() == "EPOCH" else None
-    if "jobduration" in raw and "jobpid" in raw and "shadowbday" in raw:
+    if "jobduration" in names and "jobpid" in names and "shadowbday" in names:
         return STARTD
     if banner:
         return HISTORY
-    if "epochadtype" in raw or "epochwritedate" in raw:
+    if "epochadtype" in names or "epochwritedate" in names:
         return EPOCH if ad.string("epochadtype").upper() in ("EPOCH", "") else None
     over = ad.number("jobstatus") in (REMOVED, COMPLETED)
-    return HISTORY if over and "servertime" not in raw else QUEUE
+    return HISTORY if over and "servertime" not in names else QUEUE
 
 
 def last_run(ad: Ad, kind: Kind, status: int, written: int) -> Run | None:
@@ -113,19 +113,19 @@ def _counted(ad: Ad, start: int, total: int) -> Run:
             wall = total  # The shadow outlives CompletionDate; this is no earlier run.
     else:
         vacated = ad.seconds("lastvacatetime") - start
-        if "lastremotewallclocktime" in ad.raw:
+        if "lastremotewallclocktime" in ad.names:
             wall = max(0, ad.seconds("lastremotewallclocktime"), vacated)
         elif total > 0 and ad.seconds("jobstartdate") == start:
             wall = total
         else:
             wall = vacated if vacated >= 0 else max(0, ad.seconds("enteredcurrentstatus") - start)
-            if "remotewallclocktime" in ad.raw:
+            if "remotewallclocktime" in ad.names:
                 wall = min(wall, max(0, total))
     earlier = total - wall if total > wall else 0
     if ad.seconds("lastremotewallclocktime") < wall - SLACK_SECONDS:
         # The shadow is younger than the run, so the total has a hole. The run before it may be dated.
         previous, vacated = ad.seconds("joblaststartdate"), ad.seconds("lastvacatetime")
-        if "lastremotewallclocktime" in ad.raw and 0 < previous <= vacated <= start:
+        if "lastremotewallclocktime" in ad.names and 0 < previous <= vacated <= start:
             earlier = max(earlier, vacated - previous)
     return Run(start, wall, earlier)
 
