@@ -25,7 +25,7 @@ from gridtally_probe.reading import ReadOptions
 CAPTURES = Path(__file__).parents[1] / "tests" / "data" / "htcondor"
 COLUMNS = """ClusterId ProcId QDate Owner AcctGroup JobStatus JobUniverse JobCurrentStartDate CompletionDate
     RemoteWallClockTime CpusProvisioned GPUsProvisioned MemoryProvisioned RemoteUserCpu LastRemoteHost"""
-ROUNDS = 3
+ROUNDS = 5
 
 
 def write_history(path: Path, count: int, shuffle: bool = False) -> None:
@@ -49,6 +49,7 @@ def write_history(path: Path, count: int, shuffle: bool = False) -> None:
 
 
 def reader_seconds(path: Path, count: int) -> float:
+    re.purge()  # Each round compiles the patterns of its layouts, as a new process would.
     start = time.process_time()
     with path.open("rb") as file:
         found = sum(1 for _ in files.read(file, path.name, ReadOptions("site", UTC, "ap01")))
