@@ -9,7 +9,7 @@ from msgspec.structs import replace
 CHUNK_BYTES = 256 * 1024
 MAX_AD_BYTES = 4 * 1024 * 1024
 
-BANNER = re.compile(rb"\n(\*\*\*[^\n]{0,4096}+)(?=\n)")
+BANNER = re.compile(rb"\n(\*\*\*.{0,4096}+)(?=\n)")
 BLANK_LINE = re.compile(rb"\n()[ \t\r]{0,4096}(?=\n)")
 _LONGEST_END = 4200
 _STAR = ord("*")
@@ -52,7 +52,7 @@ def blocks(
         for match in closers(buffer, searched):
             stop, after = match.span()
             body = buffer[start:stop]
-            lines = body.count(b"\n") + 1
+            lines = stop - start - len(body.replace(b"\n", b"")) + 1  # Quicker than count.
             if oversize:
                 lines_in_all = line + lines - oversize.line
                 yield replace(oversize, banner=match[1], end=offset + after + 1, lines=lines_in_all)

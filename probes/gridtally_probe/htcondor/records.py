@@ -30,6 +30,8 @@ _EVIDENCE = {
     STARTD: wire.EVIDENCE_QUEUE,
 }
 _parse = wire.UsageRecord.FromString
+_template = lru_cache(maxsize=MAX_SHAPES)(_parse)
+"""A copy is quicker than parsing, without the checks of `copy.deepcopy`."""
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
 _RESOURCES = {
     "cpus": ("cpus", 1),
@@ -105,7 +107,8 @@ class Recorder:
         if not user:
             raise BadAdError("the ad has no Owner")
         # Protobuf merges pieces that follow one another, which is quicker than setting their fields.
-        record = _parse(shape + _outcome(ad, kind, status, run))
+        pieces = shape + _outcome(ad, kind, status, run)
+        record = _template(pieces).__deepcopy__() if len(pieces) < MAX_TEXT else _parse(pieces)
         record.local_id = record.job_id = local_id
         record.submit_time = submit_time
         record.user = user
