@@ -43,7 +43,7 @@ def batches(readings: Iterable[Reading], counts: Counts) -> Iterator[UsageBatch]
                 yield batch
                 batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
             if isinstance(reading, UsageRecord):
-                batch.records.append(reading)
+                batch.records.add().CopyFrom(reading)  # `append` would serialise and parse it
             else:
                 batch.rejects.append(reading)
             items += 1

@@ -1,5 +1,6 @@
 """Puts an installation together: its store and its transport, which are all that the two modes differ in."""
 
+import gc
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -86,6 +87,8 @@ class Service:
 
 def open_service(home: Path, settings: Settings) -> Service:
     """Each mode's libraries are loaded only for that mode."""
+    # A batch is many small objects in no cycle. At the default, scanning them takes an eighth of the time.
+    gc.set_threshold(50_000)
     store: Store
     if given := settings.opensearch:
         from gridtally.stores.opensearch import OpenSearchStore

@@ -5,14 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from gridtally.books.store import Doc, RunWrite, Series, all_runs
+from gridtally.books.store import Doc, RunWrite, all_runs
 from gridtally.core.balances import Period
+from gridtally.core.filing import add_run
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.runs import new_run
 from gridtally.core.scope import Scope
-from gridtally.core.totals import Line, Spend, Sums, add_run, touched_days
+from gridtally.core.totals import Line, Series, Spend, Sums, touched_days
 from gridtally.stores.opensearch import OpenSearchStore, totals
 from gridtally.stores.sqlite import SqliteStore
 from gridtally_probe.reading import run_key
@@ -46,7 +47,7 @@ def write(store, *runs):
     conflicts = store.put_runs(
         [RunWrite(key, each, held.get(key)) for key, each in zip(keys, runs, strict=True)]
     )
-    store.settle(set().union(*map(touched_days, [*runs, *(each.run for each in held.values())])))
+    store.settle(touched_days(*runs, *(each.run for each in held.values())))
     return conflicts
 
 
@@ -139,8 +140,8 @@ def test_totals_follow_the_runs_down_as_well_as_up(store):
     assert store.projects() == {"astro", "bio"}
     write(store, run(3, day=1, account="bio", site="south"), run(4, day=2, account="bio"))
     assert store.series(Scope(projects=("bio",))) == [
-        Series("bio", "CPU", "north", [DAY, DAY + 2], [7_200_000, 3_600_000]),
-        Series("bio", "CPU", "south", [DAY + 1], [3_600_000]),
+        Series("bio", "CPU", "north", [DAY, DAY + 2], [7_200_000, 3_600_000], [0, 0]),
+        Series("bio", "CPU", "south", [DAY + 1], [3_600_000], [0]),
     ]
 
 

@@ -50,12 +50,14 @@ class FindTwinsRequest(_message.Message):
     def __init__(self, records: _Optional[_Iterable[_Union[_usage_pb2.UsageRecord, _Mapping]]] = ...) -> None: ...
 
 class FindTwinsResponse(_message.Message):
-    __slots__ = ("twins", "example")
+    __slots__ = ("twins", "example", "holds_no_runs")
     TWINS_FIELD_NUMBER: _ClassVar[int]
     EXAMPLE_FIELD_NUMBER: _ClassVar[int]
+    HOLDS_NO_RUNS_FIELD_NUMBER: _ClassVar[int]
     twins: int
     example: str
-    def __init__(self, twins: _Optional[int] = ..., example: _Optional[str] = ...) -> None: ...
+    holds_no_runs: bool
+    def __init__(self, twins: _Optional[int] = ..., example: _Optional[str] = ..., holds_no_runs: _Optional[bool] = ...) -> None: ...
 
 class GetReceiptsRequest(_message.Message):
     __slots__ = ("import_id", "numbers")

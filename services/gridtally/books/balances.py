@@ -1,6 +1,8 @@
 """Reports on balances. They read daily spending, never runs."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from gridtally.books.access import narrow_projects, narrow_totals, projects_of, visible_projects
 from gridtally.books.books import Books, Call
@@ -8,21 +10,22 @@ from gridtally.books.requests import day_from, names, page, scope_of
 from gridtally.books.rerating import is_rerating
 from gridtally.books.sources import sources, staleness
 from gridtally.books.standings import balance_of, user_shares
-from gridtally.core.balances import Period, Standing, days_needed, standing, statement
+from gridtally.core.balances import Figures, Period, Standing, days_needed, figures, standing_in, statement
 from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.forms import suggestion
 from gridtally.core.members import member_shares
-from gridtally.core.policy import Policy
+from gridtally.core.policy import HeldGrant, Policy
 from gridtally.core.scope import Scope
-from gridtally.core.totals import Spend
+from gridtally.core.totals import Series, spending_in
 from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
 
 
 def get_balances(call: Call, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
     books = call.books
-    policy, live = books.policy(), sources(books)
-    day = day_from(request.at, books.today(policy))
+    policy = books.policy()
+    live, today = sources(books, policy), books.today(policy)
+    day = day_from(request.at, today)
     projects, token = page(chosen_projects(call, policy, request), request)
     categories = {name.lower() for name in names(request.categories)}
     if unknown := categories - {name.lower() for name in policy.categories}:
@@ -30,25 +33,26 @@ def get_balances(call: Call, request: query.GetBalancesRequest) -> query.GetBala
             f"there is no category {min(unknown).upper()}; there are {', '.join(policy.units)}"
         )
     balances = []
-    for project, category, now, spending in standings(books, policy, projects, day):
-        if not categories or category.lower() in categories:
-            balances.append(_balance(policy, project, category, now, min(day, books.today(policy))))
+    for account in _accounts(books, policy, projects, day):
+        now = figures(account.grants, account.series, day)
+        if (now.grants or now.days) and (not categories or account.category.lower() in categories):
+            balances.append(_balance(policy, account.project, account.category, now, min(day, today)))
             if request.with_users:
-                balances[-1].users.extend(_users(books, policy, balances[-1], now, spending))
+                balances[-1].users.extend(_users(books, policy, account, day))
     complete = [each.heartbeat.complete_until for each in live if each.state != "retired"]
     return query.GetBalancesResponse(
         balances=balances,
         next_page_token=token,
-        warnings=warnings(books, live),
+        warnings=warnings(books, live, policy),
         updated_time=min(filter(None, complete), default=books.now()),
         timezone=policy.zone().key,
     )
 
 
-def warnings(books: Books, live: Sequence[query.SourceInfo]) -> list[str]:
-    policy = books.policy()
+def warnings(books: Books, live: Sequence[query.SourceInfo], policy: Policy | None = None) -> list[str]:
+    policy = policy or books.policy()
     found = [text for source in live if (text := staleness(policy, source))]
-    if is_rerating(books):
+    if is_rerating(books, policy):
         found.append(
             "a change is still being applied to held jobs; `gridtally sweep` or a server finishes it"
         )
@@ -80,53 +84,53 @@ def chosen_projects(call: Call, policy: Policy, request: query.GetBalancesReques
     return sorted(found)
 
 
+class _Account(NamedTuple):
+    project: str
+    category: str
+    grants: Sequence[HeldGrant]
+    series: list[Series]
+
+
 def standings(
     books: Books, policy: Policy, projects: Sequence[str], day: int
-) -> Iterator[tuple[str, str, Standing, list[Spend]]]:
+) -> Iterator[tuple[str, str, Standing]]:
     """For each project and category that has a grant valid on the day, or usage without one around it."""
-    spending = _spending(books, policy, projects, day)
+    for project, category, grants, series in _accounts(books, policy, projects, day):
+        now = standing_in(grants, series, day)
+        if now.grants or now.days:
+            yield project, category, now
+
+
+def _accounts(books: Books, policy: Policy, projects: Sequence[str], day: int) -> Iterator[_Account]:
+    spent: dict[str, dict[str, list[Series]]] = {}
+    for scope in _scopes(policy, projects, day):
+        for each in books.store.series(scope):
+            spent.setdefault(each.project, {}).setdefault(each.category, []).append(each)
     order = {category: index for index, category in enumerate(policy.units)}
     for project in projects:
-        grants = policy.allocations.get(project, {})
-        spent = spending.get(project, [])
-        categories = {*grants, *(spend.category for spend in spent)}
-        for category in sorted(categories, key=lambda name: (order.get(name, len(order)), name)):
-            own = [spend for spend in spent if spend.category == category]
-            now = standing(grants.get(category, []), own, day)
-            if now.grants or now.draws:
-                yield project, category, now, own
+        grants, own = policy.allocations.get(project, {}), spent.get(project, {})
+        for category in sorted({*grants, *own}, key=lambda name: (order.get(name, len(order)), name)):
+            yield _Account(project, category, grants.get(category, []), own.get(category, []))
 
 
-def _spending(books: Books, policy: Policy, projects: Sequence[str], day: int) -> dict[str, list[Spend]]:
+def _scopes(policy: Policy, projects: Sequence[str], day: int) -> list[Scope]:
     """Granted categories are read for their period only, so that history costs nothing."""
-    wanted: dict[tuple[str, bool], tuple[list[str], list[Period]]] = {}
+    wanted: dict[tuple[str, bool], dict[str, Period]] = {}
     for project in projects:
-        for category, grants in policy.allocations.get(project, {}).items():
-            period = days_needed(grants, day)
+        grants = policy.allocations.get(project, {})
+        for category in {*policy.categories, *grants}:
+            period = days_needed(grants.get(category, ()), day)
             bounded = period.first_day > FIRST_DAY and period.last_day < LAST_DAY
-            group = wanted.setdefault((category, bounded), ([], []))
-            group[0].append(project)
-            group[1].append(period)
-    found: dict[str, list[Spend]] = {}
-    scopes = [
-        Scope(
-            projects=tuple(whose),
-            categories=(category,),
-            first_day=min(each.first_day for each in periods),
-            last_day=max(each.last_day for each in periods),
-        )
-        for (category, _), (whose, periods) in wanted.items()
-    ]
-    for category in policy.categories:
-        if whose := [project for project in projects if category not in policy.allocations.get(project, {})]:
-            scopes.append(Scope(projects=tuple(whose), categories=(category,)))
-    for scope in scopes:
-        for project, spending in books.store.spending(scope).items():
-            found.setdefault(project, []).extend(spending)
-    return found
+            wanted.setdefault((category, bounded), {})[project] = period
+    categories: dict[Scope, list[str]] = {}
+    for (category, _), periods in wanted.items():
+        firsts, lasts = zip(*periods.values(), strict=True)
+        scope = Scope(projects=tuple(periods), first_day=min(firsts), last_day=max(lasts))
+        categories.setdefault(scope, []).append(category)
+    return [replace(scope, categories=tuple(names)) for scope, names in categories.items()]
 
 
-def _balance(policy: Policy, project: str, category: str, now: Standing, day: int) -> query.Balance:
+def _balance(policy: Policy, project: str, category: str, now: Figures, day: int) -> query.Balance:
     registered = policy.registry.projects.get(project)
     homes = [site for site in policy.sites.values() if project in site.projects] or policy.sites.values()
     balance = balance_of(project, category, now, day)
@@ -138,12 +142,13 @@ def _balance(policy: Policy, project: str, category: str, now: Standing, day: in
     return balance
 
 
-def _users(
-    books: Books, policy: Policy, balance: query.Balance, now: Standing, spending: Sequence[Spend]
-) -> list[query.UserShare]:
+def _users(books: Books, policy: Policy, account: _Account, day: int) -> list[query.UserShare]:
+    now = standing_in(account.grants, account.series, day)
     first, last = now.period
-    scope = Scope(projects=(balance.project,), categories=(balance.category,), first_day=first, last_day=last)
-    if sum(spend.charged_millis for spend in spending if first <= spend.day <= last) == balance.used_millis:
+    scope = Scope(projects=(account.project,), categories=(account.category,), first_day=first, last_day=last)
+    spending = spending_in(account.series).get(account.project, ())
+    charged = sum(spend.charged_millis for spend in spending if first <= spend.day <= last)
+    if charged == now.net_millis + now.refunded_millis:
         parts = [(str(user), sums) for (user,), sums in books.store.totals(scope, ["user"]).items()]
     else:
         totals = books.store.totals(scope, ["day", "site", "user"])

@@ -137,7 +137,7 @@ def _seconds_paid(
         hint = "" if record.local_id else "; describe it with --partition, --qos, --cluster or --host"
         raise InputError(f"the hours left cannot bound a job without a price: {error}{hint}") from None
     day = day_of(call.books.now(), policy.zone(record.site))
-    held = {category: now for _, category, now, _ in standings(call.books, policy, [project], day)}
+    held = {category: now for _, category, now in standings(call.books, policy, [project], day)}
     return seconds_paid(terms, held, record.site)
 
 

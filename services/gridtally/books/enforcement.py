@@ -24,7 +24,7 @@ def list_standings(call: Call, request: wire.ListStandingsRequest) -> wire.ListS
     day = day_of(books.now(), policy.zone(site.site))
     aliases = _aliases(policy, day)
     projects, token = page(_projects(policy, aliases), request)
-    found = {(name, category): now for name, category, now, _ in standings(books, policy, projects, day)}
+    found = {(name, category): now for name, category, now in standings(books, policy, projects, day)}
     rules = _rules(site.rules or [DEFAULT_RULE], request.place, day)
     charged = {category for rule in rules for category in rule.categories}
     logins = map_reduce(sorted(policy.membership.defaults), lambda each: _default_project(policy, each, day))

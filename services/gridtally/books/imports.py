@@ -88,11 +88,11 @@ def _facts(record: UsageRecord) -> dict[str, object]:
 
 def find_twins(call: Call, request: ingest.FindTwinsRequest) -> ingest.FindTwinsResponse:
     _check_size(len(request.records))
-    response = ingest.FindTwinsResponse()
     if not request.records:
-        return response
+        return ingest.FindTwinsResponse(holds_no_runs=not call.books.store.find_runs(Scope(), 1))
+    response = ingest.FindTwinsResponse()
     namesakes: dict[str, list[UsageRecord]] = {}
-    scope = Scope(job_ids=tuple({record.job_id for record in request.records}))
+    scope = Scope(job_ids=tuple({record.job_id for record in request.records[:]}))
     for run in all_runs(call.books.store, scope):
         if not run.price.void:
             namesakes.setdefault(run.record.job_id, []).append(run.record)
@@ -129,7 +129,12 @@ def note_import(call: Call, request: admin.NoteImportRequest) -> admin.NoteImpor
         return "known" if details.site in policy.zones else ZoneAssumed(site=details.site, timezone=zone)
 
     decide(call, admin.Decision(login=details.who, reason="first import"), plan)
-    call.books.store.put(IMPORT, [Doc(f"{details.id:x}", details.SerializeToString())])
+    name = f"{details.id:x}"
+    doc = call.books.store.get(IMPORT, [name]).get(name, Doc(name, details.SerializeToString()))
+    # An import that charges as it reads knows its size only at the end.
+    noted = admin.Import.FromString(doc.body)
+    noted.records = max(noted.records, details.records)
+    call.books.store.put(IMPORT, [doc._replace(body=noted.SerializeToString())])
     return admin.NoteImportResponse()
 
 

@@ -64,13 +64,15 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     imports = [batch.import_id] if batch.import_id else []
     charges = ChargeBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
     charges.rejects.extend(map(bounded, batch.rejects))
-    number, add = pricer.policy.number, charges.runs.add
-    for record in batch.records:
+    blank, add = Run(journal_number=pricer.policy.number, imports=imports), charges.runs.add
+    for record in batch.records[:]:
         if reason := fault(record):
             charges.rejects.append(bounded(set_aside(record, reason)))
         else:
-            record = pricer.admitted(record)
-            add(record=record, price=pricer.price(record, imports), journal_number=number, imports=imports)
+            record, run = pricer.admitted(record), add()
+            run.CopyFrom(blank)
+            run.record.CopyFrom(record)
+            pricer.fill_in(run.price, record, imports)
     if batch.HasField("heartbeat"):
         charges.heartbeat.CopyFrom(batch.heartbeat)
     if batch.HasField("snapshot"):
@@ -121,7 +123,7 @@ def rehearse(books: Books, batch: UsageBatch) -> Receipt:
 
 
 def _keyed(batch: ChargeBatch) -> list[tuple[str, Run]]:
-    return [(run_key(run.record), run) for run in batch.runs]
+    return [(run_key(run.record), run) for run in batch.runs[:]]
 
 
 def _by_key(keyed: list[list[tuple[str, Run]]]) -> dict[str, list[Run]]:

@@ -8,7 +8,7 @@ from gridtally.books.books import Books
 from gridtally.books.store import RunWrite
 from gridtally.core.pricing import Pricer
 from gridtally.core.runs import new_run, revised
-from gridtally.core.totals import ProjectDay, touched_days
+from gridtally.core.totals import touched_days
 from gridtally_probe.wire.charges_pb2 import Run
 
 
@@ -26,9 +26,7 @@ def update(books: Books, reports: Mapping[str, Sequence[Run]]) -> dict[str, Revi
     with store.transaction():
         revisions = _write(books, reports)
         # From all runs, written or not: after a crash, a replay finds the runs right and the totals wrong.
-        days: set[ProjectDay] = set()
-        for revision in revisions.values():
-            days |= touched_days(revision.after)
+        days = touched_days(*[after for _, after in revisions.values()])
         store.settle(days)
         review_days(books, days)
     return revisions

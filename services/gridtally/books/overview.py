@@ -8,11 +8,11 @@ from gridtally.books.access import STAFF, narrow_projects, narrow_totals, projec
 from gridtally.books.balances import get_balances
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, names, scope_of
-from gridtally.books.store import Series
 from gridtally.core.balances import Period, Standing, days_needed, draws
 from gridtally.core.days import FIRST_DAY, day_text
 from gridtally.core.policy import HeldGrant, Policy
 from gridtally.core.scope import Scope
+from gridtally.core.totals import Series
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query

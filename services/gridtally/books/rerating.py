@@ -22,8 +22,8 @@ PAGE = 2000
 SLICE_SECONDS = 3
 
 
-def is_rerating(books: Books) -> bool:
-    return read_mark(books.store)[0].done < books.policy().number
+def is_rerating(books: Books, policy: Policy | None = None) -> bool:
+    return read_mark(books.store)[0].done < (policy or books.policy()).number
 
 
 def outdated_by(books: Books, entry: Entry) -> tuple[list[Scope], tuple[str, ...]]:

@@ -127,7 +127,7 @@ def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
         run.ClearField("left")
     # A run that still has its price keeps its journal number, and so its explanation.
     pending = {run_key(run.record): revised(pricer, run) for run in runs}
-    days = {day for run in pending.values() for day in touched_days(run)}
+    days = touched_days(*pending.values())
     with store.transaction():
         while pending:
             held, writes = store.get_runs(pending), []

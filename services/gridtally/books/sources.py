@@ -76,8 +76,8 @@ def thin_snapshots(books: Books) -> None:
     books.store.put(PROGRESS, [mark._replace(body=b"%d" % reached)])
 
 
-def sources(books: Books) -> list[SourceInfo]:
-    policy, now = books.policy(), books.now()
+def sources(books: Books, policy: Policy | None = None) -> list[SourceInfo]:
+    policy, now = policy or books.policy(), books.now()
     heartbeats = [Heartbeat.FromString(doc.body) for doc in books.store.scan(SOURCE)]
     return [SourceInfo(heartbeat=each, state=_state(policy, each, now)) for each in heartbeats]
 
@@ -110,7 +110,7 @@ def review_sources(books: Books) -> None:
     """One alert for each silence, and for each gap."""
     policy = books.policy()
     alerts = []
-    for source in sources(books):
+    for source in sources(books, policy):
         beat = source.heartbeat
         name = f"{beat.site}/{beat.cluster}"
         news = [

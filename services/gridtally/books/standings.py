@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from gridtally.core.balances import Standing
+from gridtally.core.balances import Figures
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.core.totals import Sums, added
 from gridtally_probe.wire.query_pb2 import Balance, UserShare
 
 
-def balance_of(project: str, category: str, now: Standing, day: int) -> Balance:
+def balance_of(project: str, category: str, now: Figures, day: int) -> Balance:
     """The figures alone. The burn rate is that of `day`."""
     empty = now.exhaustion_day(day)
     first, last = now.period

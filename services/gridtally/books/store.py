@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from gridtally.core.balances import Period
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
-from gridtally.core.totals import ProjectDay, Spend, Sums
+from gridtally.core.totals import ProjectDay, Series, Spend, Sums
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Run
 
@@ -42,14 +42,6 @@ class Position(NamedTuple):
 
 def position_of(run: Run) -> Position:
     return Position(run.record.attempts[-1].end_time, run_key(run.record))
-
-
-class Series(NamedTuple):
-    project: str
-    category: str
-    site: str
-    days: Sequence[int]
-    charged_millis: Sequence[int]
 
 
 TotalKey = tuple[str | int, ...]
@@ -101,7 +93,7 @@ class Store(Protocol):
         """For the scope's projects, categories and days, by project, in order of day, site and category."""
 
     def series(self, scope: Scope) -> list[Series]:
-        """The charges of `spending` as columns, which is far cheaper for a year of all projects."""
+        """The same as columns, in order of project, category and site."""
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
         """Charges less refunds for each (project, category, period), which it may widen to whole months."""

@@ -12,8 +12,9 @@ from gridtally.books.rerating import PAGE, is_rerating, rerate
 from gridtally.books.sources import review_sources, thin_snapshots
 from gridtally.books.store import all_runs
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_text
+from gridtally.core.filing import add_run
 from gridtally.core.scope import Scope
-from gridtally.core.totals import Line, ProjectDay, Sums, add_run, spending_of
+from gridtally.core.totals import Line, ProjectDay, Sums, spending_of
 from gridtally_probe.errors import AccessError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import (

@@ -4,42 +4,37 @@ import secrets
 import struct
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 from zoneinfo import ZoneInfo
 
 import click
-import tenacity
 import tzlocal
+from more_itertools import peekable
 
 from gridtally.api.client import Client
+from gridtally.cli.charging import charge, rehearse
 from gridtally.cli.context import Installation, login, pass_installation
 from gridtally.cli.feeds import feed_settings
 from gridtally.cli.options import comma_separated
 from gridtally.cli.output import output_option, progress, say, show, warn
-from gridtally.cli.twins import TwinCheck
+from gridtally.cli.twins import TwinCheck, holds_runs
 from gridtally.core.amounts import count
 from gridtally.core.site import known_zone
 from gridtally.core.soundness import source_fault
 from gridtally.feeds.incoming.readers import feed_readers
 from gridtally_probe import files
 from gridtally_probe.batching import Counts, batches
-from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.errors import InputError
 from gridtally_probe.output import printable
 from gridtally_probe.reading import Reading, ReadOptions
-from gridtally_probe.rpc import Connection
-from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
-from gridtally_probe.wire.query_pb2 import (
-    ListSitesRequest,
-    ListSitesResponse,
-)
+from gridtally_probe.wire.ingest_pb2 import Receipt
+from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
-PATIENCE_SECONDS = 180
 REASONS_SHOWN = 5
 _LENGTH = struct.Struct("<I")
 
@@ -54,7 +49,7 @@ class Tally(Counts):
     reasons: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
-    def add(self, receipt: ingest.Receipt) -> None:
+    def add(self, receipt: Receipt) -> None:
         self.accepted += receipt.accepted
         self.repeated += receipt.repeated
         self.set_aside += receipt.set_aside
@@ -160,32 +155,50 @@ def load(
     force: bool = False,
     dry_run: bool = False,
 ) -> Tally:
-    """Reads everything before it sends anything, so that a refusal leaves the books untouched."""
+    """Where twins are possible, it reads everything first, so that a refusal leaves the books untouched."""
     client, tally = installation.client, Tally()
     readers = feed_readers(feed_settings(installation))
-    twins = None if force else TwinCheck(client, several_files=len(paths) > 1)
+    sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
+    details = Import(site=options.site, who=login(), timezone=str(options.timezone))
+    details.files.extend(printable(path) for path in paths[:20])
+
+    def deliver(ready: Iterator[UsageBatch]) -> Iterator[Receipt]:
+        return rehearse(client, ready) if dry_run else _record_and_charge(installation, ready, details, tally)
+
     with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
-        sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
-        records = 0
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
-            for batch in batches(_readings(paths, options, readers, advance, tally), tally):
-                if twins:
-                    twins.look_at(batch)
-                records += len(batch.records) + len(batch.rejects)
+            read = batches(_readings(paths, options, readers, advance, tally), tally)
+            if force or (len(paths) == 1 and not holds_runs(client)):
+                for receipt in deliver(read):
+                    tally.add(receipt)
+                return tally
+            twins = TwinCheck(client, several_files=len(paths) > 1)
+            for batch in read:
+                twins.look_at(batch)
                 content = batch.SerializeToString()
                 spool.write(_LENGTH.pack(len(content)) + content)
-        if twins:
-            twins.conclude()
-        if dry_run:
-            _rehearse(client, _spooled(spool), tally)
-        elif records:
-            tally.import_id = secrets.randbits(48) or 1
-            details = Import(id=tally.import_id, site=options.site, records=records, who=login())
-            details.timezone = str(options.timezone)
-            details.files.extend(printable(path) for path in paths[:20])
-            client.call(NoteImportRequest(details=details), NoteImportResponse)
-            _send(client, _spooled(spool), tally, records)
+        twins.conclude()
+        with progress("Charging", tally.read - tally.not_a_run) as advance:
+            for receipt in deliver(_spooled(spool)):
+                tally.add(receipt)
+                advance(receipt.accepted + receipt.repeated + receipt.set_aside)
     return tally
+
+
+def _record_and_charge(
+    installation: Installation, ready: Iterator[UsageBatch], details: Import, tally: Tally
+) -> Iterator[Receipt]:
+    """It is on record before its first batch, so that one that is cut short can be voided too."""
+
+    def record() -> None:
+        details.records = tally.read - tally.not_a_run
+        installation.client.call(NoteImportRequest(details=details), NoteImportResponse)
+
+    if ahead := peekable(ready):
+        tally.import_id = details.id = secrets.randbits(48) or 1
+        record()
+        yield from charge(installation, ahead, details.id)
+        record()
 
 
 def _readings(
@@ -206,49 +219,3 @@ def _spooled(spool: IO[bytes]) -> Iterator[UsageBatch]:
     spool.seek(0)
     while head := spool.read(_LENGTH.size):
         yield UsageBatch.FromString(spool.read(_LENGTH.unpack(head)[0]))
-
-
-def _rehearse(client: Client, spooled: Iterable[UsageBatch], tally: Tally) -> None:
-    for batch in spooled:
-        tally.add(
-            client.call(ingest.SubmitRequest(batch=batch, dry_run=True), ingest.SubmitResponse).rehearsal
-        )
-
-
-def _send(client: Client, spooled: Iterable[UsageBatch], tally: Tally, records: int) -> None:
-    """Returns once every batch has its receipt."""
-    patiently = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(UnavailableError),
-        wait=tenacity.wait_exponential(0.2, max=5),
-        stop=tenacity.stop_after_delay(PATIENCE_SECONDS if isinstance(client, Connection) else 0),
-        before_sleep=lambda state: warn(f"{state.outcome and state.outcome.exception()}; trying again"),
-        reraise=True,
-    )
-    waiting: set[int] = set()
-    with progress("Charging", records) as advance:
-
-        def collect() -> bool:
-            asked = ingest.GetReceiptsRequest(import_id=tally.import_id, numbers=sorted(waiting)[:1000])
-            receipts = patiently(client.call, asked, ingest.GetReceiptsResponse).receipts
-            for receipt in receipts:
-                waiting.remove(receipt.number)
-                tally.add(receipt)
-                advance(receipt.accepted + receipt.repeated + receipt.set_aside)
-            return bool(receipts)
-
-        for number, batch in enumerate(spooled):
-            batch.import_id, batch.number = tally.import_id, number
-            patiently(client.call, ingest.SubmitRequest(batch=batch), ingest.SubmitResponse)
-            waiting.add(number)
-            if number % 5 == 4:
-                collect()
-        last_news = time.monotonic()
-        while waiting:
-            if collect():
-                last_news = time.monotonic()
-            elif time.monotonic() - last_news > PATIENCE_SECONDS:
-                raise UnavailableError(
-                    "every record is safe in Kafka, but no worker charges them: see `gridtally stack status`"
-                )
-            else:
-                time.sleep(0.1)

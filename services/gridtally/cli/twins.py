@@ -12,11 +12,18 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
 from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
-from gridtally_probe.wire.query_pb2 import GetUsageRequest, GetUsageResponse
+from gridtally_probe.wire.query_pb2 import (
+    GetUsageRequest,
+    GetUsageResponse,
+)
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, UsageBatch, UsageRecord
 
 MAX_NAMESAKES = 200
 """Of one job id, to compare with each other."""
+
+
+def holds_runs(client: Client) -> bool:
+    return not client.call(FindTwinsRequest(), FindTwinsResponse).holds_no_runs
 
 
 class TwinCheck:
@@ -30,8 +37,11 @@ class TwinCheck:
             self._own.execute("CREATE TABLE seen (key TEXT, job_id TEXT, record BLOB)")
 
     def look_at(self, batch: UsageBatch) -> None:
-        native = [record for record in batch.records if record.scheduler != SCHEDULER_OTHER]
-        self._note(self._client.call(FindTwinsRequest(records=native), FindTwinsResponse))
+        native = [record for record in batch.records[:] if record.scheduler != SCHEDULER_OTHER]
+        asked = FindTwinsRequest()
+        for record in native:
+            asked.records.add().CopyFrom(record)
+        self._note(self._client.call(asked, FindTwinsResponse))
         if self._holds_feeds or len(native) < len(batch.records):
             self._note(self._client.call(FindFeedTwinsRequest(records=batch.records), FindFeedTwinsResponse))
         if self._own:

@@ -12,9 +12,9 @@ SLACK_SECONDS = 2
 
 def held(record: UsageRecord) -> Sequence[Attempt]:
     """Stretches that do not overlap, with the time added that the schedd counted and no attempt shows."""
-    attempts = record.attempts
+    attempts = record.attempts[:]
     if len(attempts) == 1 and not attempts[0].earlier_wall_seconds:
-        return [attempts[0]]
+        return attempts
     stretches: list[Attempt] = []
     counted = 0
     for index, stretch in enumerate(_apart(attempts)):

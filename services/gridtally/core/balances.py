@@ -1,15 +1,17 @@
 """Balances: a pure function of grants and daily spending, for one project and category."""
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from fractions import Fraction
+from itertools import accumulate, chain
+from operator import sub
 from typing import NamedTuple
 
 from gridtally.core.amounts import scaled
 from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.policy import HeldGrant
-from gridtally.core.totals import Spend
+from gridtally.core.totals import Series, Spend, spending_in
 
 BURN_DAYS = 30
 
@@ -77,25 +79,21 @@ def days_needed(grants: Iterable[HeldGrant], day: int) -> Period:
     return Period(first, last)
 
 
-@dataclass(frozen=True)
-class Standing:
-    """The grants valid on a day, and what was drawn from them."""
+class Figures:
+    """The grants valid on a day, and their net usage as columns, in order of day."""
 
-    grants: tuple[HeldGrant, ...]
-    period: Period
-    draws: tuple[Draw, ...]
-
-    @property
-    def granted_millis(self) -> int:
-        return sum(grant.millis for grant in self.grants)
-
-    @property
-    def net_millis(self) -> int:
-        return sum(draw.net_millis for draw in self.draws)
-
-    @property
-    def refunded_millis(self) -> int:
-        return sum(draw.refunded_millis for draw in self.draws)
+    def __init__(
+        self,
+        grants: tuple[HeldGrant, ...],
+        period: Period,
+        days: Sequence[int],
+        amounts: Sequence[int],
+        refunded_millis: int,
+    ) -> None:
+        self.grants, self.period, self.days, self.refunded_millis = grants, period, days, refunded_millis
+        self.granted_millis = sum(grant.millis for grant in grants)
+        self._so_far = [0, *accumulate(amounts)]
+        self.net_millis = self._so_far[-1]
 
     @property
     def ceiling_millis(self) -> int:
@@ -109,23 +107,31 @@ class Standing:
             return "ok"
         return "overdrawn" if self.net_millis <= self.ceiling_millis else "over ceiling"
 
+    def _net_until(self, day: int) -> int:
+        return self._so_far[bisect_right(self.days, day)]
+
     def burn_millis(self, day: int) -> int:
         first = max(day - BURN_DAYS + 1, self.period.first_day)
-        return sum(draw.net_millis for draw in self.draws if first <= draw.day <= day) // max(
-            day - first + 1, 1
-        )
+        return (self._net_until(day) - self._net_until(first - 1)) // (day - first + 1) if first <= day else 0
 
     def exhaustion_day(self, day: int) -> int | None:
         """When the hours ran out, or will at the burn rate of `day`; None if not within the period."""
-        left = self.granted_millis
-        for draw in self.draws:
-            if draw.day <= day:
-                left -= draw.net_millis
-                if left <= 0:
-                    return draw.day if self.grants else None
-        burn = self.burn_millis(day)
+        # No refund exceeds its charge, so the sums only rise.
+        spent = bisect_left(self._so_far, self.granted_millis, lo=1) - 1
+        if spent < len(self.days) and self.days[spent] <= day:
+            return self.days[spent] if self.grants else None
+        left, burn = self.granted_millis - self._net_until(day), self.burn_millis(day)
         expected = day - (-left // burn) if burn > 0 else None
         return expected if expected is not None and expected <= self.period.last_day else None
+
+
+class Standing(Figures):
+    """Also says which grant paid for what."""
+
+    def __init__(self, grants: tuple[HeldGrant, ...], period: Period, draws: tuple[Draw, ...]) -> None:
+        days, amounts = [draw.day for draw in draws], [draw.net_millis for draw in draws]
+        super().__init__(grants, period, days, amounts, sum(draw.refunded_millis for draw in draws))
+        self.draws = draws
 
 
 def standing(grants: Sequence[HeldGrant], spending: Iterable[Spend], day: int) -> Standing:
@@ -138,6 +144,31 @@ def standing(grants: Sequence[HeldGrant], spending: Iterable[Spend], day: int) -
         draw for draw in made if draw.grant in names and period.first_day <= draw.day <= period.last_day
     )
     return Standing(valid, period, own)
+
+
+def standing_in(grants: Sequence[HeldGrant], series: Iterable[Series], day: int) -> Standing:
+    """Takes a series for each site."""
+    return standing(grants, chain.from_iterable(spending_in(series).values()), day)
+
+
+def figures(grants: Sequence[HeldGrant], series: Sequence[Series], day: int) -> Figures:
+    """Those of `standing_in`, some twenty times quicker where no other grant can have paid for anything."""
+    period = first, last = days_needed(grants, day)
+    chained = tuple(grant for grant in grants if first <= grant.first_day <= last)
+    if not all(grant.first_day <= day <= grant.last_day for grant in chained):
+        return standing_in(grants, series, day)
+    days: list[int] = []
+    amounts: list[int] = []
+    refunded = 0
+    for each in series:
+        own = slice(bisect_left(each.days, first), bisect_right(each.days, last))
+        days += each.days[own]
+        amounts += map(sub, each.charged_millis[own], each.refunded_millis[own])
+        refunded += sum(each.refunded_millis[own])
+    if len(series) > 1:
+        amounts = [amounts[index] for index in sorted(range(len(days)), key=days.__getitem__)]
+        days.sort()
+    return Figures(chained, period, days, amounts, refunded)
 
 
 class Statement(NamedTuple):

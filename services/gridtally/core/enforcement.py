@@ -1,7 +1,6 @@
 """From balances to what a scheduler should do with an account."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Annotated, Literal, NamedTuple
@@ -45,7 +44,7 @@ def standing_at(site: str, day: int, grants: Sequence[HeldGrant], now: Standing 
     valid = {grant.terms.id: grant for grant in local if grant.first_day <= day <= grant.last_day}
     if now and valid:
         draws = tuple(draw for draw in now.draws if draw.grant in valid)
-        here = replace(now, grants=tuple(valid.values()), draws=draws)
+        here = Standing(tuple(valid.values()), now.period, draws)
         used, granted, ceiling = map(hours, (here.net_millis, here.granted_millis, here.ceiling_millis))
         detail = f"{used:,.2f} of {granted:,.2f} h used, ceiling {ceiling:,.2f}"
         return CategoryStanding(status=here.status, detail=detail)

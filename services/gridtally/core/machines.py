@@ -49,7 +49,7 @@ class Machines:
 
     def owner(self, attempt: Attempt, physical: str | None) -> str:
         """The slot's own word at the time, else the registry's for the first host."""
-        if owner := attempt.attributes.get("owner"):
+        if (facts := attempt.attributes) and (owner := facts.get("owner")):
             return owner[:100]
         if self._hosts:
             found = self._find(physical or self._names(attempt)[0])

@@ -1,8 +1,8 @@
 """A job's price: its project, and its charge cut into days."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
 
 from gridtally.core.amounts import MAX_MILLIS, scaled
 from gridtally.core.attempts import held, true_account
@@ -20,10 +20,12 @@ MAX_SLICES = 9000
 """OpenSearch holds 10,000 nested documents in one."""
 
 
-class Stretch(NamedTuple):
+@dataclass(slots=True)
+class Stretch:
     attempt: Attempt
     terms: Terms
     days: list[tuple[int, int]]
+    kind: str
     owner: str
     physical_host: str | None
 
@@ -47,41 +49,50 @@ class Pricer:
 
     def price(self, record: UsageRecord, imports: Sequence[int] = ()) -> Price:
         """For a sound record. One that the policy cannot price gets the reason instead of slices."""
+        price = Price()
+        self.fill_in(price, record, imports)
+        return price
+
+    def fill_in(self, price: Price, record: UsageRecord, imports: Sequence[int]) -> None:
+        """As `price`, into a message that stands where it is needed: a copy would cost a fifth more."""
         policy, tariff = self.policy, self.tariff(record.site)
         attempts = held(record)
         account = true_account(record) if record.scheduler == SCHEDULER_HTCONDOR else record.account
         key = run_key(record) if policy.refunds or policy.moves or policy.voids else ""
-        last = attempts[-1]
-        price = Price()
-        price.first_day = first_day = day_of(attempts[0].start_time, tariff.zone)
-        price.last_day = last_day = day_of(max(last.end_time - 1, last.start_time), tariff.zone)
-        price.kind = tariff.kind(record, tariff.machines.physical_host(last))
+        try:
+            stretches = _stretches(tariff, record, attempts, account)
+            last = stretches[-1]
+            first_day, last_day, kind = stretches[0].days[0][0], last.days[-1][0], last.kind
+        except UnpricedError as error:
+            stretches, price.set_aside = [], str(error)
+            first_day = day_of(attempts[0].start_time, tariff.zone)
+            last_day = day_of(max(attempts[-1].end_time - 1, attempts[-1].start_time), tariff.zone)
+            kind = tariff.kind(record, tariff.machines.physical_host(attempts[-1]))
         moved = key in policy.moves
         project = policy.moved_to(key) if moved else self.project(record, account, first_day)
-        price.project = project
+        price.project, price.kind, price.first_day, price.last_day = project, kind, first_day, last_day
         if (
             key in policy.voids
             or (policy.void_imports and self.is_retracted(imports))
             or (tariff.cutovers and tariff.cutover(record.cluster, last_day))
         ):
-            price.void = True
-            return price
+            price.void, price.set_aside = True, ""
+            return
+        if not stretches:
+            return
         try:
-            stretches = self.stretches(record, attempts, account)
             _add_slices(price, stretches)
         except UnpricedError as error:
-            del price.slices[:]
             price.set_aside = str(error)
-            return price
+            return
         if key in policy.refunds:
             _refund(price, policy.refunds[key][0])
         if flags := record.flags:
             price.flags.extend(flags)
-        if "@" in account and (flag := tariff.suffix_flag(account, stretches[-1].terms)):
+        if "@" in account and (flag := tariff.suffix_flag(account, last.terms)):
             price.flags.append(flag)
         if not moved and policy.membership.is_outsider(project, record.user, record.submit_time):
             price.flags.append(f"{record.user} is not a member of {project}")
-        return price
 
     def project(self, record: UsageRecord, account: str, day: int) -> str:
         membership = self.policy.membership
@@ -91,31 +102,52 @@ class Pricer:
         return membership.renamed(name, day_date(day)) if name in membership.aliases else name
 
     def stretches(self, record: UsageRecord, attempts: Sequence[Attempt], account: str) -> list[Stretch]:
-        tariff = self.tariff(record.site)
-        found = []
-        for attempt in attempts:
-            days = cut_into_days(attempt.start_time, attempt.end_time, tariff.zone)
-            physical = tariff.machines.physical_host(attempt)
-            terms = tariff.terms(record, attempt, account, tariff.kind(record, physical), days[0][0])
-            found.append(Stretch(attempt, terms, days, tariff.machines.owner(attempt, physical), physical))
-        return found
+        return _stretches(self.tariff(record.site), record, attempts, account)
 
     def is_retracted(self, imports: Sequence[int]) -> bool:
         """Whether nothing but void imports have reported a job."""
         return bool(imports) and all(each in self.policy.void_imports for each in imports)
 
 
+def _stretches(
+    tariff: Tariff, record: UsageRecord, attempts: Sequence[Attempt], account: str
+) -> list[Stretch]:
+    found = []
+    for attempt in attempts:
+        days = cut_into_days(attempt.start_time, attempt.end_time, tariff.zone)
+        physical = tariff.machines.physical_host(attempt)
+        kind = tariff.kind(record, physical)
+        terms = tariff.terms(record, attempt, account, kind, days[0][0])
+        found.append(Stretch(attempt, terms, days, kind, tariff.machines.owner(attempt, physical), physical))
+    return found
+
+
 def _add_slices(price: Price, stretches: list[Stretch]) -> None:
+    """Raises UnpricedError before it adds any."""
+    first = stretches[0]
+    if len(stretches) == len(first.days) == len(first.terms.millis_a_second) == 1:
+        # Nine jobs in ten: there is nothing to cut up or to join.
+        terms, wall = first.terms, first.attempt.wall_seconds
+        [(category, millis)] = terms.millis_a_second
+        if (charge := scaled(wall, millis)) <= MAX_MILLIS:
+            part = price.slices.add()
+            part.day, part.category, part.owner, part.runs = first.days[0][0], category, first.owner, 1
+            part.cpu_seconds, part.gpu_seconds, part.charged_millis = (
+                terms.cpus * wall,
+                terms.gpus * wall,
+                charge,
+            )
+            return
     # By (day, category, owner, secondary): runs, CPU seconds, GPU seconds, charge.
     parts: dict[tuple[int, str, str, bool], list[int]] = {}
     charged = 0
-    for attempt, terms, days, owner, _ in stretches:
-        wall, size = attempt.wall_seconds, attempt.allocated
+    for stretch in stretches:
+        terms, owner, wall = stretch.terms, stretch.owner, stretch.attempt.wall_seconds
         secondary = False
         for category, millis in terms.millis_a_second:
-            amounts = (size.cpus * wall, size.gpus * wall, scaled(wall, millis))
+            amounts = (terms.cpus * wall, terms.gpus * wall, scaled(wall, millis))
             charged += amounts[2]
-            for day, (cpu_seconds, gpu_seconds, charge) in _by_day(amounts, days):
+            for day, (cpu_seconds, gpu_seconds, charge) in _by_day(amounts, stretch.days):
                 sums = parts.setdefault((day, category, owner, secondary), [0, 0, 0, 0])
                 sums[1] += cpu_seconds
                 sums[2] += gpu_seconds

@@ -1,10 +1,11 @@
 """How finished jobs went: their outcome, size and wait, in classes that stores can count."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gridtally.core.attempts import held
-from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.usage_pb2 import Attempt, UsageRecord
 
 OUTCOMES = (
     "COMPLETED",
@@ -38,19 +39,15 @@ class ProfileSums(NamedTuple):
     used_cpu_seconds: int = 0
 
 
-def profile_of(run: Run) -> tuple[Profile, ProfileSums] | None:
-    """None for a run that is still going, or is not charged. It belongs to the run's last day."""
-    record = run.record
-    if not record.finished or not run.price.slices:
-        return None
-    attempts, state = record.attempts, record.state
-    wait = max(attempts[0].start_time - record.submit_time, 0)
+def profile_of(
+    record: UsageRecord, attempts: Sequence[Attempt]
+) -> tuple[tuple[str, int, int], tuple[int, ...]]:
+    """The fields of Profile and of ProfileSums, for a finished job and its attempts."""
+    state, wait = record.state, max(attempts[0].start_time - record.submit_time, 0)
     size = bisect_left(SIZES, attempts[-1].allocated.cpus)
-    profile = Profile(state if state in OUTCOMES else "OTHER", size, bisect_left(WAITS, wait))
+    profile = (state if state in OUTCOMES else "OTHER", size, bisect_left(WAITS, wait))
     if not record.HasField("used_cpu_millis"):
-        return profile, ProfileSums(1, wait)
+        return profile, (1, wait, 0, 0)
     allocated = sum(each.allocated.cpus * each.wall_seconds for each in held(record))
     # Schedulers do report absurd CPU times, and one would swamp a month.
-    return profile, ProfileSums(
-        1, wait, allocated, min(max(record.used_cpu_millis // 1000, 0), 2 * allocated)
-    )
+    return profile, (1, wait, allocated, min(max(record.used_cpu_millis // 1000, 0), 2 * allocated))

@@ -23,6 +23,9 @@ class Terms(NamedTuple):
     speeds: Sequence[HostSpeed]
     millis_a_second: tuple[tuple[str, Fraction], ...]
     """By category."""
+    cpus: int
+    """As allocated, as are the GPUs."""
+    gpus: int
 
 
 class Tariff:
@@ -32,7 +35,7 @@ class Tariff:
         self.machines = Machines(policy.registry, self.site, self.zone)
         self.cutovers = self.site.cutovers
         self._rules = self.site.rules or (DEFAULT_RULE,)
-        self._attributes = sorted({name.lower() for rule in self._rules for name in rule.match.attributes})
+        self._attributes = tuple({name.lower() for rule in self._rules for name in rule.match.attributes})
         self._by_account = any(rule.match.account for rule in self._rules)
         self._by_gpu_type = any(rule.match.gpu_type for rule in self._rules)
         self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in self._rules)
@@ -66,9 +69,9 @@ class Tariff:
     def terms(self, record: UsageRecord, attempt: Attempt, account: str, kind: str, day: int) -> Terms:
         """Raises UnpricedError."""
         size = attempt.allocated.SerializeToString()
-        values = [
-            attempt.attributes.get(name) or record.attributes.get(name, "") for name in self._attributes
-        ]
+        values = self._attributes and tuple(
+            [attempt.attributes.get(name) or record.attributes.get(name, "") for name in self._attributes]
+        )
         facts = (
             record.cluster,
             record.partition,
@@ -77,7 +80,7 @@ class Tariff:
             kind,
             self._dated and day,
             size if self._by_gpu_type else None,
-            *values,
+            values,
         )
         index = self._rule_cache.get(facts, -1)
         if index == -1:
@@ -94,14 +97,13 @@ class Tariff:
 
     def _terms(self, index: int, attempt: Attempt, size: bytes, day: int) -> Terms:
         rule = self._rules[index]
+        shares = attempt.node_shares if rule.speed or rule.gpus_follow_cores else None
         shape = (
             index,
             size,
             attempt.exclusive,
             None if rule.hardware else attempt.node_shape.SerializeToString(),
-            tuple([share.SerializeToString() for share in attempt.node_shares[:]])
-            if rule.speed or rule.gpus_follow_cores
-            else None,
+            tuple([share.SerializeToString() for share in shares[:]]) if shares else None,
             rule.speed
             and (day, attempt.hosts, self.machines.physical_host(attempt), attempt.attributes.get("score")),
         )
@@ -113,7 +115,7 @@ class Tariff:
                 rule, hardware, attempt, relative_speed(speeds, rule.speed) if rule.speed else Fraction(1)
             )
             millis = tuple((category, rate * 1000) for category, rate in billing.rates.items())
-            terms = Terms(rule, billing, speeds, millis)
+            terms = Terms(rule, billing, speeds, millis, attempt.allocated.cpus, attempt.allocated.gpus)
             _remember(self._terms_cache, shape, terms)
         return terms
 

@@ -1,6 +1,7 @@
 """Daily totals: the sums of runs' slices."""
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from operator import add, sub
 from typing import NamedTuple
 
@@ -40,37 +41,23 @@ class Spend(NamedTuple):
     refunded_millis: int
 
 
+class Series(NamedTuple):
+    """Spending as columns, in order of day: far cheaper than rows for a year of all projects."""
+
+    project: str
+    category: str
+    site: str
+    days: Sequence[int]
+    charged_millis: Sequence[int]
+    refunded_millis: Sequence[int]
+
+
 ProjectDay = tuple[str, int]
 DIMENSIONS = ("site", "cluster", "project", "user", "category", "partition", "kind", "owner", "day", "month")
 
 
-_new = tuple.__new__
-"""Several times quicker than calling a named tuple's class, which counts for every run."""
-
-
-def lines_of(run: Run) -> list[tuple[Line, Sums]]:
-    record, price = run.record, run.price
-    project, site, cluster, user = price.project, record.site, record.cluster, record.user
-    partition, kind = record.partition, price.kind
-    return [
-        (
-            _new(
-                Line, (project, s.day, site, cluster, user, s.category, partition, kind, s.owner, s.secondary)
-            ),
-            _new(Sums, (s.runs, s.cpu_seconds, s.gpu_seconds, s.charged_millis, s.refunded_millis)),
-        )
-        for s in price.slices[:]
-    ]
-
-
-def add_run(totals: dict[Line, Sums], run: Run, sign: int = 1) -> None:
-    for line, sums in lines_of(run):
-        known = totals.get(line)
-        totals[line] = sums if known is None and sign > 0 else added(known or Sums(), sums, sign)
-
-
 def added(one: Sequence[int], other: Sequence[int], sign: int = 1) -> Sums:
-    return _new(Sums, map(add if sign > 0 else sub, one, other))
+    return Sums._make(map(add if sign > 0 else sub, one, other))
 
 
 def spending_of(totals: Iterable[tuple[Line, Sums]]) -> dict[str, list[Spend]]:
@@ -87,15 +74,28 @@ def spending_of(totals: Iterable[tuple[Line, Sums]]) -> dict[str, list[Spend]]:
     return spending
 
 
+def spending_in(series: Iterable[Series]) -> dict[str, list[Spend]]:
+    """By project, in order of day, site and category."""
+    spending: dict[str, list[Spend]] = {}
+    for project, category, site, days, charged, refunded in series:
+        rows = zip(days, repeat(site), repeat(category), charged, refunded)
+        spending.setdefault(project, []).extend(map(Spend._make, rows))
+    return {project: sorted(own) for project, own in spending.items()}
+
+
 def priced_days(run: Run) -> set[ProjectDay]:
     price = run.price
     project = price.project
     return {(project, part.day) for part in price.slices[:]}
 
 
-def touched_days(run: Run) -> set[ProjectDay]:
-    """Every total that the run is or ever was part of."""
-    days = priced_days(run)
-    if run.left:
-        days.update((each.project, each.day) for each in run.left)
+def touched_days(*runs: Run) -> set[ProjectDay]:
+    """Every total that the runs are or ever were part of."""
+    days = set()
+    for run in runs:
+        price = run.price
+        for part in price.slices[:]:
+            days.add((price.project, part.day))
+        if left := run.left:
+            days.update((each.project, each.day) for each in left)
     return days

@@ -6,17 +6,19 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
+from more_itertools import chunked
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
-from gridtally.books.store import Doc, HeldRun, Position, RunWrite, Series, TotalKey, all_runs
+from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY
+from gridtally.core.filing import HEADING, filing_of
 from gridtally.core.profiles import Profile, ProfileSums
-from gridtally.core.scope import Scope, standing_of
-from gridtally.core.totals import Line, ProjectDay, Spend, Sums
+from gridtally.core.scope import Scope
+from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, spending_in
 from gridtally.stores.sqlite_schema import FORMAT_VERSION, SCHEMA
 from gridtally.stores.sqlite_totals import Change
 from gridtally_probe.errors import GridtallyError, UnavailableError
@@ -28,7 +30,9 @@ _IN = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = {name: f'"{name}"' for name in Line._fields} | {
     "month": "strftime('%Y-%m', day * 86400, 'unixepoch')"
 }
-_RUN_COLUMNS = "job_id, site, cluster, project, user, standing, first_day, last_day, end_time, run, key"
+_PUT_RUN = (
+    f"REPLACE INTO runs ({', '.join(HEADING)}, run, key, version) VALUES ({'?, ' * len(HEADING)}?, ?, ?)"
+)
 
 
 class SqliteStore:
@@ -37,9 +41,9 @@ class SqliteStore:
         self._local = threading.local()
         self._connections: list[sqlite3.Connection] = []
         if self._rows("PRAGMA user_version") == [(0,)]:
-            with self.transaction():
+            with self._writing() as db:
                 for statement in SCHEMA:
-                    self._rows(statement)
+                    db.execute(statement)
         [(version,)] = self._rows("PRAGMA user_version")
         if version != FORMAT_VERSION:
             raise GridtallyError(
@@ -53,7 +57,7 @@ class SqliteStore:
                 db = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
                 self._connections.append(db)
                 _use_wal(db)
-                db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -65536")
+                db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -16384")
                 self._local.db = db
             yield self._local.db
         except sqlite3.OperationalError as error:
@@ -71,16 +75,25 @@ class SqliteStore:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
+        """It begins with its first write, so that the work before that holds up no other process."""
+        if getattr(self._local, "grouping", False):
+            yield
+            return
         with self._db() as db:
-            if db.in_transaction:
-                yield
-                return
-            db.execute("BEGIN IMMEDIATE")
+            self._local.grouping = True
             try:
                 yield
                 db.commit()
             finally:
+                self._local.grouping = False
                 db.rollback()
+
+    @contextmanager
+    def _writing(self) -> Iterator[sqlite3.Connection]:
+        with self.transaction(), self._db() as db:
+            if not db.in_transaction:
+                db.execute("BEGIN IMMEDIATE")
+            yield db
 
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
         rows = self._rows(
@@ -97,7 +110,7 @@ class SqliteStore:
         replace = (
             "UPDATE docs SET body = ?2, tag = ?3, version = ?4 + 1 WHERE (kind, id, version) = (?5, ?1, ?4)"
         )
-        with self.transaction(), self._db() as db:
+        with self._writing() as db:
             return {
                 doc.id
                 for doc in docs
@@ -113,7 +126,8 @@ class SqliteStore:
             after = rows[-1][0]
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
-        self._rows(f"DELETE FROM docs WHERE kind = ? AND id {_IN}", kind, _json(ids))
+        with self._writing() as db:
+            db.execute(f"DELETE FROM docs WHERE kind = ? AND id {_IN}", (kind, _json(ids)))
 
     def kinds(self) -> set[str]:
         return {kind for (kind,) in self._rows("SELECT DISTINCT kind FROM docs")}
@@ -125,26 +139,21 @@ class SqliteStore:
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
         if not writes:
             return set()
-        with self.transaction(), self._db() as db:
-            keys = _json([write.key for write in writes])
-            versions = dict(db.execute(f"SELECT key, version FROM runs WHERE key {_IN}", [keys]))
-            conflicts = set()
-            rows = []
-            change = Change()
-            for key, run, old in writes:
-                version = versions.get(key)
-                if version != (old and old.version):
-                    conflicts.add(key)
-                    continue
-                rows.append((*_run_row(run), key, (version or 0) + 1))
-                change.add(run)
-                if old:
-                    change.add(old.run, -1)
-            db.executemany(
-                f"REPLACE INTO runs ({_RUN_COLUMNS}, version) VALUES ({', '.join('?' * 12)})", rows
-            )
+        filings = [filing_of(run) for _, run, _ in writes]
+        change = Change(filings, [filing_of(old.run) for _, _, old in writes if old])
+        expected = {key: cast(int, old.version) for key, _, old in writes if old}
+        rows = [
+            (*filing.heading, run.SerializeToString(), key, expected.get(key, 0) + 1)
+            for (key, run, _), filing in zip(writes, filings, strict=True)
+        ]
+        keys = _json([key for key, _, _ in writes])
+        with self._writing() as db:
+            versions = db.execute(f"SELECT key, version FROM runs WHERE key {_IN}", [keys])
+            if conflicts := {key for key, _ in expected.items() ^ set(versions)}:
+                return conflicts | self.put_runs([write for write in writes if write.key not in conflicts])
+            db.executemany(_PUT_RUN, rows)
             change.write(db)
-            return conflicts
+        return set()
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
         where, values = _conditions(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
@@ -176,13 +185,11 @@ class SqliteStore:
         own = {day for _, day in days}
         if not own:
             return
-        with self.transaction(), self._db() as db:
-            change = Change()
-            for run in all_runs(self, Scope(first_day=min(own), last_day=max(own))):
-                change.add(run)
+        with self._writing() as db:
             for table in ("totals", "spending", "profiles"):
                 db.execute(f"DELETE FROM {table} WHERE day {_IN}", [_json(own)])
-            change.write(db, own)
+            for runs in chunked(all_runs(self, Scope(first_day=min(own), last_day=max(own))), 10_000):
+                Change([filing_of(run) for run in runs], days=own).write(db)
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         where, values = _line_conditions(scope)
@@ -212,37 +219,27 @@ class SqliteStore:
             return {row[:-1]: row[-1] for row in rows if row[-1]}
 
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
-        where, values = _conditions(project=scope.projects, category=scope.categories)
-        rows = self._rows(
-            "SELECT project, day, site, category, charged_millis, refunded_millis FROM spending WHERE "
-            f"{' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND charged_millis ORDER BY 1, 2, 3, 4",
-            *values,
-            scope.first_day,
-            scope.last_day,
-        )
-        found: dict[str, list[Spend]] = {}
-        for row in rows:
-            found.setdefault(row[0], []).append(Spend._make(row[1:]))
-        return found
+        return spending_in(self.series(scope))
 
     def series(self, scope: Scope) -> list[Series]:
         where, values = _conditions(project=scope.projects, category=scope.categories)
         rows = self._rows(
-            "SELECT project, category, json_group_array(site), json_group_array(day), "
-            "json_group_array(charged_millis), min(site) = max(site) FROM spending "
+            "SELECT project, category, min(site) = max(site), json_group_array(site), json_group_array(day), "
+            "json_group_array(charged_millis), json_group_array(refunded_millis) FROM spending "
             f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND charged_millis GROUP BY 1, 2",
             *values,
             scope.first_day,
             scope.last_day,
         )
         found = []
-        for project, category, *columns, one_site in rows:
-            sites, days, charges = map(orjson.loads, columns)
-            for site in sites[:1] if one_site else sorted(set(sites)):
-                own = [True] * len(sites) if one_site else [each == site for each in sites]
-                found.append(
-                    Series(project, category, site, [*compress(days, own)], [*compress(charges, own)])
-                )
+        for project, category, one_site, *arrays in rows:
+            sites, *columns = map(orjson.loads, arrays)
+            if one_site:
+                found.append(Series(project, category, sites[0], *columns))
+                continue
+            for site in sorted(set(sites)):
+                own = [each == site for each in sites]
+                found.append(Series(project, category, site, *([*compress(each, own)] for each in columns)))
         return found
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
@@ -309,19 +306,3 @@ def _projects_in(table: str) -> str:
     return f"""WITH RECURSIVE hop(name) AS (SELECT min(project) FROM {table} UNION ALL
         SELECT (SELECT min(project) FROM {table} WHERE project > name) FROM hop WHERE name IS NOT NULL)
         SELECT name FROM hop WHERE name IS NOT NULL"""
-
-
-def _run_row(run: Run) -> tuple[object, ...]:
-    record, price = run.record, run.price
-    return (
-        record.job_id,
-        record.site,
-        record.cluster,
-        price.project,
-        record.user,
-        standing_of(price),
-        price.first_day,
-        price.last_day,
-        record.attempts[-1].end_time,
-        run.SerializeToString(),
-    )

@@ -1,12 +1,11 @@
 """The sums that SQLite keeps beside the runs, and changes in the same transaction."""
 
 import sqlite3
-from collections.abc import Collection, Sequence
-from operator import add
+from collections.abc import Collection, Iterable, Sequence
 
-from gridtally.core.profiles import ProfileSums, profile_of
-from gridtally.core.totals import Line, Sums, add_run, spending_of
-from gridtally_probe.wire.charges_pb2 import Run
+from gridtally.core.filing import Amounts, Fields, Filing, summed
+from gridtally.core.profiles import Profile, ProfileSums
+from gridtally.core.totals import Line, Sums
 
 
 def _adding(table: str, keys: Sequence[str], sums: Sequence[str]) -> str:
@@ -19,36 +18,46 @@ def _adding(table: str, keys: Sequence[str], sums: Sequence[str]) -> str:
 
 _ADD_TOTAL = _adding("totals", Line._fields, Sums._fields)
 _ADD_SPENDING = _adding("spending", ("project", "day", "site", "category"), Sums._fields[-2:])
-_ADD_PROFILE = _adding("profiles", ("day", "site", "cluster", "outcome", "size", "wait"), ProfileSums._fields)
+_ADD_PROFILE = _adding("profiles", ("day", "site", "cluster", *Profile._fields), ProfileSums._fields)
 _SAME_LINE = " AND ".join(f'"{name}" = ?' for name in Line._fields)
 _DROP_IF_EMPTY = f"DELETE FROM totals WHERE {_SAME_LINE} AND NOT ({' OR '.join(Sums._fields)})"
 
+_Part = tuple[Fields, Amounts]
+
 
 class Change:
-    def __init__(self) -> None:
-        self._lines: dict[Line, Sums] = {}
-        self._profiles: dict[tuple[int | str, ...], Sequence[int]] = {}
+    """Worked out before the write lock is taken, so that other processes can write meanwhile."""
 
-    def add(self, run: Run, sign: int = 1) -> None:
-        add_run(self._lines, run, sign)
-        if found := profile_of(run):
-            record = run.record
-            key = (run.price.last_day, record.site, record.cluster, *found[0])
-            sums = found[1] if sign > 0 else [-each for each in found[1]]
-            known = self._profiles.get(key)
-            self._profiles[key] = tuple(map(add, known, sums)) if known else sums
+    def __init__(
+        self, added: Sequence[Filing], removed: Sequence[Filing] = (), days: Collection[int] | None = None
+    ) -> None:
+        lines = _net(
+            [part for each in added for part in each.lines], [part for each in removed for part in each.lines]
+        )
+        profiles = _net(
+            [each.profile for each in added if each.profile],
+            [each.profile for each in removed if each.profile],
+        )
+        if days is not None:
+            lines = [(line, sums) for line, sums in lines if line[1] in days]
+            profiles = [(key, sums) for key, sums in profiles if key[0] in days]
+        spending = _net([((*line[:3], line[5]), sums[3:]) for line, sums in lines])
+        self._rows = {
+            _ADD_TOTAL: _rows(lines),
+            _DROP_IF_EMPTY: [line for line, sums in lines if min(sums) < 0] if removed else [],
+            _ADD_SPENDING: _rows(spending),
+            _ADD_PROFILE: _rows(profiles),
+        }
 
-    def write(self, db: sqlite3.Connection, days: Collection[int] | None = None) -> None:
-        changed = sorted(
-            (line, sums)
-            for line, sums in self._lines.items()
-            if any(sums) and (days is None or line.day in days)
-        )
-        db.executemany(_ADD_TOTAL, [line + sums for line, sums in changed])
-        db.executemany(_DROP_IF_EMPTY, [line for line, sums in changed if min(sums) < 0])
-        spending = spending_of(changed)
-        db.executemany(
-            _ADD_SPENDING, [(project, *spend) for project in spending for spend in spending[project]]
-        )
-        profiles = [(*key, *sums) for key, sums in self._profiles.items() if days is None or key[0] in days]
-        db.executemany(_ADD_PROFILE, profiles)
+    def write(self, db: sqlite3.Connection) -> None:
+        for statement, rows in self._rows.items():
+            db.executemany(statement, rows)
+
+
+def _net(added: list[_Part], removed: Iterable[_Part] = ()) -> list[_Part]:
+    negated: list[_Part] = [(key, [-each for each in amounts]) for key, amounts in removed]
+    return [part for part in summed(added + negated).items() if any(part[1])]
+
+
+def _rows(parts: list[_Part]) -> list[Fields]:
+    return [(*key, *amounts) for key, amounts in parts]

@@ -31,9 +31,10 @@ def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     for message in messages:
         usage = decode_usage(message.raw, message.place)
         batch = rate(books, usage)
-        if batch.ByteSize() > MAX_MESSAGE_BYTES:
-            batch = rate(books, _set_aside(usage, message))
         charges.append(batch.SerializeToString())
+        if len(charges[-1]) > MAX_MESSAGE_BYTES:
+            batch = rate(books, _set_aside(usage, message))
+            charges[-1] = batch.SerializeToString()
         rejects += [reject.SerializeToString() for reject in batch.rejects]
         size += len(charges[-1])
         if size > MAX_MESSAGE_BYTES // 4:

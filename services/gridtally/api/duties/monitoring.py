@@ -1,5 +1,6 @@
 """Looking at the installation for Prometheus, and publishing it for Dashboards."""
 
+import time
 from typing import TYPE_CHECKING
 
 from gridtally.api.duties import Duty
@@ -15,12 +16,17 @@ from gridtally.settings.monitoring import MonitoringSettings
 if TYPE_CHECKING:
     from gridtally.stores.opensearch.views import Views
 
+BACKFILL_BATCHES = 50
+LATEST_SECONDS = 3600
+"""Publishing waits while more batches than that wait for a worker, but no longer than this."""
+
 
 def duties(service: Service) -> list[Duty]:
     books, kafka = service.books, service.settings.kafka
     settings = service.settings.monitoring or MonitoringSettings()
     views = _views(service) if settings.dashboards else None
     sends_alerts = bool(channels_of(service.settings))
+    published = time.monotonic()
 
     def sample_lag() -> None:
         from gridtally.streams.group import lag
@@ -43,7 +49,15 @@ def duties(service: Service) -> list[Duty]:
             views.mirror("sources", documents.sources(sample))
 
     def publish_books() -> None:
+        nonlocal published
         assert views
+        # A backfill changes every later day's balance with each batch: publishing would halve its speed.
+        if (
+            sum((gauges.lag or {}).values()) > BACKFILL_BATCHES
+            and time.monotonic() - published < LATEST_SECONDS
+        ):
+            return
+        published = time.monotonic()
         views.mirror("allocations", documents.allocations(service.call(Caller("dashboards", "auditor"))))
         views.mirror("alerts", documents.alerts(books, settings.history_days))
         views.mirror("allocation-days", documents.allocation_days(books, settings.history_days))

@@ -1,24 +1,34 @@
 """The Store protocol on OpenSearch."""
 
 import hashlib
-import time
 from base64 import b64decode, b64encode
-from collections.abc import Collection, Iterator, Sequence
+from binascii import b2a_base64
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import lru_cache
+from itertools import compress, groupby
+from operator import itemgetter
 from typing import Any
 
-from gridtally.books.store import Doc, HeldRun, Position, RunWrite, Series, TotalKey
+from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
 from gridtally.core.balances import Period
-from gridtally.core.days import FIRST_DAY, LAST_DAY, month_text
-from gridtally.core.profiles import Profile, ProfileSums, profile_of
-from gridtally.core.scope import Scope, standing_of
+from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date, month_text
+from gridtally.core.filing import HEADING, Amounts, filing_of
+from gridtally.core.profiles import Profile, ProfileSums
+from gridtally.core.scope import Scope
 from gridtally.core.soundness import LATEST_TIME
-from gridtally.core.totals import ProjectDay, Spend, Sums, added, lines_of
+from gridtally.core.totals import ProjectDay, Series, Spend, Sums, added, spending_in
 from gridtally.stores.opensearch.cluster import Cluster, Json, conditional
 from gridtally.stores.opensearch.templates import FORMAT_VERSION, PROPERTIES, template
-from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
+from gridtally.stores.opensearch.totals import Totals, day_id, encode_line, month_id
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
+
+DAYS_BY_ID = 6000
+"""Of all projects asked for. Beyond some 200 monthly documents, a search is quicker."""
+_PROFILE_SUMS = ProfileSums._fields[1:]
+"""The runs are the count of documents."""
 
 
 class OpenSearchStore:
@@ -92,8 +102,8 @@ class OpenSearchStore:
 
     def _runs_index(self, key: str) -> str:
         submitted = key.rpartition("/")[2]
-        sound = submitted.isdecimal() and len(submitted) < 12 and int(submitted) <= LATEST_TIME
-        return f"{self._prefix}-runs-{time.gmtime(int(submitted) if sound else 0).tm_year}"
+        seconds = int(submitted) if submitted.isdecimal() and len(submitted) < 12 else 0
+        return _runs_index(self._prefix, seconds // 86_400 if seconds <= LATEST_TIME else 0)
 
     def get_runs(self, keys: Collection[str]) -> dict[str, HeldRun]:
         found = self._cluster.get([(self._runs_index(key), key) for key in keys])
@@ -184,32 +194,40 @@ class OpenSearchStore:
             self._prepare()
 
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
-        filters = _terms(project=scope.projects, categories=scope.categories)
-        filters.append(
-            {"range": {"month": {"gte": month_text(scope.first_day), "lte": month_text(scope.last_day)}}}
-        )
-        self._refresh_derived(self._balances)
-        found: dict[str, list[Spend]] = {}
-        for hit in self._cluster.hits(self._balances, filters, ["project", "month"], size=2000):
-            month = hit["_source"]
-            if spending := [
-                Spend(day, *spend)
-                for day, (_, spends) in month["days"]["pairs"]
-                if scope.first_day <= day <= scope.last_day
-                for spend in spends
-                if not scope.categories or spend[1] in scope.categories
-            ]:
-                found.setdefault(month["project"], []).extend(spending)
-        return found
+        return spending_in(self.series(scope))
 
     def series(self, scope: Scope) -> list[Series]:
-        columns: dict[tuple[str, str, str], tuple[list[int], list[int]]] = {}
-        for project, spending in self.spending(scope).items():
-            for day, site, category, charged, _ in spending:
-                days, charges = columns.setdefault((project, category, site), ([], []))
-                days.append(day)
-                charges.append(charged)
-        return [Series(*key, *columns[key]) for key in sorted(columns)]
+        found = []
+        first, last = scope.first_day, scope.last_day
+        for project, months in groupby(self._balance_months(scope), itemgetter("project")):
+            columns: defaultdict[tuple[str, str], list[tuple[int, int, int]]] = defaultdict(list)
+            for month in months:
+                for day, (_, spends) in month["days"]["pairs"]:
+                    if first <= day <= last:
+                        for site, category, charged, refunded in spends:
+                            columns[category, site].append((day, charged, refunded))
+            found += [
+                Series(project, category, site, *map(list, zip(*columns[category, site], strict=True)))
+                for category, site in sorted(columns)
+                if not scope.categories or category in scope.categories
+            ]
+        return found
+
+    def _balance_months(self, scope: Scope) -> Iterable[Json]:
+        """The documents of the balances index, in order of project and month."""
+        first, last = scope.first_day, scope.last_day
+        if 0 < len(scope.projects) * (last - first + 31) <= DAYS_BY_ID:
+            # By id needs no refresh, which on busy books takes longer than all the rest of a balance.
+            months = sorted({month_text(day) for day in (*range(first, last, 28), last)})
+            ids = [month_id(project, month) for project in sorted(set(scope.projects)) for month in months]
+            return [
+                each.source for each in self._cluster.get([(self._balances, name) for name in ids]) if each
+            ]
+        filters = _terms(project=scope.projects, categories=scope.categories)
+        filters.append({"range": {"month": {"gte": month_text(first), "lte": month_text(last)}}})
+        self._refresh_derived(self._balances)
+        hits = self._cluster.hits(self._balances, filters, ["project", "month"], size=5000)
+        return (hit["_source"] for hit in hits)
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
         by_months: dict[tuple[str, str], set[str]] = {}
@@ -242,8 +260,7 @@ class OpenSearchStore:
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
         filters = _terms(site=scope.sites, cluster=scope.clusters)
         filters.append({"range": {"last_day": {"gte": scope.first_day, "lte": scope.last_day}}})
-        names = ProfileSums._fields[1:]
-        sums = {name: {"sum": {"field": name}} for name in names}
+        sums = {name: {"sum": {"field": name}} for name in _PROFILE_SUMS}
         groups = {"all": {"terms": {"field": "profile", "size": 1000}, "aggs": sums}}
         index = f"{self._prefix}-runs-*"
         self._cluster.refresh(index)
@@ -253,7 +270,7 @@ class OpenSearchStore:
         found = {}
         for bucket in answer["aggregations"]["all"]["buckets"] if "aggregations" in answer else ():
             outcome, size, wait = bucket["key"].split("/")
-            values = (bucket["doc_count"], *(round(bucket[name]["value"]) for name in names))
+            values = (bucket["doc_count"], *(round(bucket[name]["value"]) for name in _PROFILE_SUMS))
             found[Profile(outcome, int(size), int(wait))] = ProfileSums._make(values)
         return found
 
@@ -267,6 +284,11 @@ class OpenSearchStore:
 
     def close(self) -> None:
         self._connection.close()
+
+
+@lru_cache(maxsize=4096)
+def _runs_index(prefix: str, submit_day: int) -> str:
+    return f"{prefix}-runs-{day_date(submit_day).year}"
 
 
 def _lines_in(scope: Scope) -> list[Json]:
@@ -296,31 +318,29 @@ def _terms(**wanted: Sequence[str]) -> list[Json]:
 
 
 def _run_document(key: str, run: Run) -> Json:
-    record, price = run.record, run.price
-    slices = [
-        {"project_day": day_id(line.project, line.day), "line": encode_line(line)}
-        | {name: value for name, value in zip(Sums._fields, sums, strict=True) if value}
-        for line, sums in lines_of(run)
-    ]
-    document: Json = {
-        "run": b64encode(run.SerializeToString()).decode(),
-        "key": key,
-        "job_id": record.job_id,
-        "site": record.site,
-        "cluster": record.cluster,
-        "project": price.project,
-        "user": record.user,
-        "standing": standing_of(price),
-        "first_day": price.first_day,
-        "last_day": price.last_day,
-        "end_time": record.attempts[-1].end_time,
-    }
-    if found := profile_of(run):
-        document["profile"] = "{}/{}/{}".format(*found[0])
-        document |= {
-            name: value for name, value in zip(ProfileSums._fields[1:], found[1][1:], strict=True) if value
+    heading, lines, profile = filing_of(run)
+    document: Json = dict(zip(HEADING, heading, strict=True))
+    document["run"], document["key"] = b2a_base64(run.SerializeToString(), newline=False).decode(), key
+    if profile:
+        (_, _, _, outcome, size, wait), amounts = profile
+        document["profile"] = f"{outcome}/{size}/{wait}"
+        document.update(_unless_zero(_PROFILE_SUMS, amounts[1:]))
+    if len(lines) == 1:
+        [(line, sums)] = lines
+        document["days"], document["line"] = day_id(line[0], line[1]), encode_line(line)
+        document.update(_unless_zero(Sums._fields, sums))
+        return document
+    document["slices"] = slices = [
+        {
+            "project_day": day_id(line[0], line[1]),
+            "line": encode_line(line),
+            **dict(_unless_zero(Sums._fields, sums)),
         }
-    if len(slices) == 1:
-        document["days"] = slices[0].pop("project_day")
-        return document | slices[0]
-    return document | {"days": list({each["project_day"] for each in slices}), "slices": slices}
+        for line, sums in lines
+    ]
+    document["days"] = list({each["project_day"] for each in slices})
+    return document
+
+
+def _unless_zero(names: Sequence[str], amounts: Amounts) -> Iterator[tuple[str, int]]:
+    return compress(zip(names, amounts, strict=True), amounts)

@@ -14,6 +14,7 @@ import orjson
 
 from gridtally.core.amounts import MILLIS_PER_HOUR
 from gridtally.core.days import day_text, month_text
+from gridtally.core.filing import Fields
 from gridtally.core.totals import Line, ProjectDay, Sums, added, spending_of
 from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
 
@@ -28,7 +29,7 @@ class Total(NamedTuple):
     """By encoded Line: its sums, then the revision in which they last changed. Zeros stay."""
 
 
-def encode_line(line: Line) -> str:
+def encode_line(line: Fields) -> str:
     return orjson.dumps(tuple(line)).decode()
 
 
@@ -36,8 +37,12 @@ def decode_line(text: str) -> Line:
     return Line._make(orjson.loads(text))
 
 
-def day_id(project: str, day: int) -> str:
+def day_id(project: object, day: object) -> str:
     return f"{day}/{project}"
+
+
+def month_id(project: str, month: str) -> str:
+    return f"{month}/{project}"
 
 
 class Totals:
@@ -165,7 +170,7 @@ class Totals:
             known = self._read_months(pending)
 
     def _read_months(self, months: list[tuple[str, str]]) -> list[Found | None]:
-        return self._cluster.get([(self._balances, f"{month}/{project}") for project, month in months])
+        return self._cluster.get([(self._balances, month_id(*month)) for month in months])
 
     def _flat_target(self, encoded: str, revision: int) -> Json:
         doc_id = hashlib.blake2b(encoded.encode(), digest_size=15).hexdigest()
@@ -202,7 +207,7 @@ class Totals:
             "net": [{"category": category, "millis": millis} for category, millis in net.items()],
             "days": {"pairs": sorted(days.items())},
         }
-        return conditional(self._balances, f"{month}/{project}", found and found.version), body
+        return conditional(self._balances, month_id(*key), found and found.version), body
 
     def _published_lines(self, days: Iterable[ProjectDay]) -> dict[ProjectDay, list[str]]:
         """The flat lines that exist, whatever the totals remember."""

@@ -1,0 +1,81 @@
+"""What a store indexes and sums of a run. A message's fields are slow to read, so each is read once."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple, TypeVar
+
+from gridtally.core.profiles import profile_of
+from gridtally.core.scope import standing_of
+from gridtally.core.totals import Line, Sums, added
+from gridtally_probe.wire.charges_pb2 import Run
+
+HEADING = ("job_id", "site", "cluster", "project", "user", "standing", "first_day", "last_day", "end_time")
+
+Key = TypeVar("Key", bound=Hashable)
+Fields = tuple[str | int, ...]
+Amounts = Sequence[int]
+
+
+class Filing(NamedTuple):
+    """Its parts are plain tuples, which are several times quicker to make than named ones."""
+
+    heading: Fields
+    """As HEADING."""
+    lines: list[tuple[Fields, Amounts]]
+    """As Line and Sums."""
+    profile: tuple[Fields, Amounts] | None
+    """The last day, site, cluster and Profile; and ProfileSums. Only of a finished run that is charged."""
+
+
+def filing_of(run: Run) -> Filing:
+    record, price = run.record, run.price
+    project, site, cluster, user = price.project, record.site, record.cluster, record.user
+    partition, kind, last_day, attempts = record.partition, price.kind, price.last_day, record.attempts[:]
+    heading = (
+        record.job_id,
+        site,
+        cluster,
+        project,
+        user,
+        standing_of(price),
+        price.first_day,
+        last_day,
+        attempts[-1].end_time,
+    )
+    lines: list[tuple[Fields, Amounts]] = []
+    for part in price.slices[:]:
+        line = (
+            project,
+            part.day,
+            site,
+            cluster,
+            user,
+            part.category,
+            partition,
+            kind,
+            part.owner,
+            part.secondary,
+        )
+        sums = (part.runs, part.cpu_seconds, part.gpu_seconds, part.charged_millis, part.refunded_millis)
+        lines.append((line, sums))
+    profile = None
+    if lines and record.finished:
+        classes, amounts = profile_of(record, attempts)
+        profile = ((last_day, site, cluster, *classes), amounts)
+    return tuple.__new__(Filing, (heading, lines, profile))
+
+
+def summed(parts: Iterable[tuple[Key, Amounts]]) -> dict[Key, Amounts]:
+    groups: defaultdict[Key, list[Amounts]] = defaultdict(list)
+    for key, amounts in parts:
+        groups[key].append(amounts)
+    return {
+        key: group[0] if len(group) == 1 else tuple(map(sum, zip(*group, strict=True)))
+        for key, group in groups.items()
+    }
+
+
+def add_run(totals: dict[Line, Sums], run: Run) -> None:
+    for fields, amounts in filing_of(run).lines:
+        line = Line._make(fields)
+        totals[line] = added(totals.get(line, Sums()), amounts)
