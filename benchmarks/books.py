@@ -1,206 +1,168 @@
 """Loads a seeded year through the real commands, and times what people then ask.
 
-usage: python -m benchmarks.books [--jobs N] [--streaming] [--workers N]
+usage: python -m benchmarks.books [--jobs N] [--growth N] [--streaming] [--workers N] [--without-sacct]
 
-Queries are timed at a tenth of the jobs and again at all of them. The bare ratio of streaming mode is to
-indexing the same run documents into the same OpenSearch, with nothing else to do.
+All is timed at --jobs, and again once the books hold --growth times as many. The settings are the defaults.
 """
 
 import argparse
 import contextlib
 import json
 import os
-import statistics
 import subprocess
-import sys
 import tempfile
-import time
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC
-from io import BytesIO
-from itertools import islice
 from pathlib import Path
-from unittest import mock
 
 import tenacity
 
-from benchmarks import workload
-from gridtally.books.store import RunWrite, all_runs
-from gridtally.core.scope import Scope
+from benchmarks import slurmdbd, streams, workload
+from benchmarks.timing import SCRIPTS, cost_of, median_of, p95, report, run, timed
 from gridtally.stack.processes import free_ports
-from gridtally.stores.opensearch import OpenSearchStore
-from gridtally.stores.opensearch.cluster import Cluster
+from gridtally_probe import files
+from gridtally_probe.batching import Counts, batches
 from gridtally_probe.errors import UnavailableError
-from gridtally_probe.reading import ReadOptions, run_key
+from gridtally_probe.reading import ReadOptions
 from gridtally_probe.rpc import Connection
-from gridtally_probe.slurm import files
-from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire import query_pb2 as query
-from gridtally_probe.wire.usage_pb2 import UsageBatch
+from tests.slurm.lab import why_unavailable
 
-SCRIPTS = Path(sys.executable).parent
 DATE = "2026-12-20"
 
 
-def run(program, *arguments):
-    """Its seconds and its peak memory in MB."""
-    began = time.perf_counter()
-    process = subprocess.Popen([SCRIPTS / program, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{program} {arguments} failed")
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
-
-
-def timed(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
-def p95(values):
-    return statistics.quantiles(values, n=20)[-1]
-
-
-def report(name, figure):
-    print(f"{name:<52} {figure}", flush=True)
-
-
 @contextlib.contextmanager
-def embedded(home, _):
+def serving():
     address = f"127.0.0.1:{free_ports([0])[0]}"
-    with subprocess.Popen(
-        [SCRIPTS / "gridtally", "serve", "--listen", address], stderr=subprocess.DEVNULL
-    ) as server:
+    command = [SCRIPTS / "gridtally", "serve", "--listen", address]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as server:
         try:
-            yield {"server": {"address": address}}
+            yield address
         finally:
             server.terminate()
 
 
-@contextlib.contextmanager
-def streaming(home, workers):
-    run("gridtally", "stack", "up", "--workers", workers)
-    try:
-        rows = json.loads(
-            subprocess.check_output([SCRIPTS / "gridtally", "stack", "status", "--output", "json"])
-        )
-        yield {row["name"]: row for row in rows}
-    finally:
-        run("gridtally", "stack", "down")
+def connect(address):
+    os.environ["GRIDTALLY_TOKEN"] = token = run("gridtally", "token", "create", "--role", "operator").strip()
+    client = Connection(address, token)
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception_type(UnavailableError),
+        wait=tenacity.wait_fixed(0.2),
+        stop=tenacity.stop_after_delay(60),
+    )(balance, client)
+    return client
 
 
 def balance(client, *projects):
     return client.call(query.GetBalancesRequest(projects=projects, at=DATE), query.GetBalancesResponse)
 
 
-def time_queries(client, jobs):
-    largest = [timed(lambda: balance(client, "p000")) for _ in range(60)]
-    report(f"Balance RPC, largest project, {jobs:,} runs", f"p95 {p95(largest) * 1000:.0f} ms")
-    report(
-        "  all 300 projects", f"{statistics.median(timed(lambda: balance(client)) for _ in range(3)):.2f} s"
-    )
+def time_queries(client, sacct=None):
+    """Returns the p95 of the largest project's balance."""
+    largest = p95([timed(balance, client, "p000") for _ in range(1000)])
+    report("Balance RPC of the largest project", f"p95 {largest * 1000:.1f} ms")
+    report("Balance RPC of all 300 projects", f"{median_of(9, balance, client):.2f} s")
     remote = ["--server", client.address]
-    idracct = statistics.median(run("idracct", *remote, "-p", "p000", "--at", DATE)[0] for _ in range(5))
-    report("  the whole idracct process", f"{idracct:.2f} s")
-    report(
-        "  a month's invoices, whole process", f"{run('gridtally', *remote, 'invoice', '2026-01')[0]:.2f} s"
-    )
-    return p95(largest)
+    for project, field in (("p000", "largest_project"), ("p001", "small_project")):
+        seconds = median_of(5, run, "idracct", *remote, "-p", project, "--at", DATE)
+        beside = (
+            f"; sacct {getattr(sacct, field):.2f} s, {getattr(sacct, field) / seconds:.1f}x" if sacct else ""
+        )
+        report(f"The whole idracct process, {field.replace('_', ' ')}", f"{seconds:.2f} s{beside}")
+    seconds = median_of(3, run, "gridtally", *remote, "invoice", "2026-03")
+    report("The whole process for a month's invoices", f"{seconds:.2f} s")
+    return largest
 
 
-def time_live(client, first_number, seconds=20):
-    """500 jobs a second, in ten batches. A batch's receipt is written after its balances."""
-    jobs = workload.jobs(seconds * 500, 2, first_number, workload.NEW_YEAR + workload.YEAR, seconds)
-    text = "\n".join([workload.HEADER, *(job.row() for job in jobs), ""])
-    records = files.read(BytesIO(text.encode()), "live", ReadOptions("big", UTC))
-    batches = [
-        UsageBatch(format_version=1, import_id=1, number=n, records=islice(records, 50))
-        for n in range(seconds * 10)
-    ]
-    began, delays = time.perf_counter(), {}
-
-    def send():
-        for batch in batches:
-            time.sleep(max(began + batch.number / 10 - time.perf_counter(), 0))
-            client.call(ingest.SubmitRequest(batch=batch), ingest.SubmitResponse)
-
-    with ThreadPoolExecutor(1) as pool:
-        sending = pool.submit(send)
-        while len(delays) < len(batches) and time.perf_counter() - began < 10 * seconds:
-            asked = ingest.GetReceiptsRequest(import_id=1, numbers=set(range(len(batches))) - delays.keys())
-            for receipt in client.call(asked, ingest.GetReceiptsResponse).receipts:
-                delays[receipt.number] = time.perf_counter() - began - receipt.number / 10
-            time.sleep(0.1)
-        sending.result()
-    report("Record sent to balance visible, 500 jobs/s", f"p95 {p95(list(delays.values())):.2f} s")
+def loads(home, given):
+    """Each file to load with its jobs, under grants that fit them. The caller has written the first."""
+    held = 0
+    for seed, total in enumerate(dict.fromkeys((given.jobs, given.jobs * given.growth)), 1):
+        print(f"\nAt {total:,} runs", flush=True)
+        (home / "site.yaml").write_text(workload.site_file(total))
+        run("gridtally", "apply", home / "site.yaml")
+        if held:
+            workload.write_sacct(home / "jobs.sacct", workload.jobs(total - held, seed, held + 1))
+        yield home / "jobs.sacct", total - held
+        held = total
 
 
-def bare_rate(url):
-    """Only the bulk calls are timed: the documents are ready."""
-    bare, bulks = OpenSearchStore(url, "bare"), []
-    runs = list(islice(all_runs(OpenSearchStore(url), Scope()), 100_000))
-    bare.kinds()
-    with mock.patch.object(Cluster, "bulk", lambda _, writes: bulks.append(writes) or [True] * len(writes)):
-        bare.put_runs([RunWrite(run_key(each.record), each, None) for each in runs])
-    return len(runs) / timed(lambda: Cluster(url).bulk(bulks[0]))
+def read_into_batches(path):
+    for batch in batches(files.read_file(str(path), ReadOptions("big", UTC)), Counts()):
+        batch.SerializeToString()
+
+
+def embedded(home, given, sacct):
+    if sacct:
+        seconds = timed(read_into_batches, home / "jobs.sacct")
+        ratio = f"sacct {sacct.everything:.1f} s, {sacct.everything / seconds:.1f}x its rate"
+        report("Reading sacct's text into batches", f"{seconds:.1f} s; {ratio}")
+    times, held = [], 0
+    for path, jobs in loads(home, given):
+        seconds, megabytes = cost_of("gridtally", "import", path)
+        beside = f"; {sacct.everything / seconds:.2f}x sacct's rate" if sacct else ""
+        report(
+            f"Import of {jobs:,} jobs",
+            f"{seconds:.1f} s, {jobs / seconds:,.0f}/s, {megabytes:.0f} MB{beside}",
+        )
+        held += jobs
+        size = sum(each.stat().st_size for each in home.glob("books.sqlite*"))
+        report("Disk for each run, with totals and indices", f"{size / held:.0f} bytes")
+        workload.write_sacct(path, workload.running(10**9))
+        run("gridtally", "import", path)
+        with serving() as address:
+            times.append(time_queries(connect(address), sacct))
+        sacct = None
+    report("Balance RPC, last over first", f"{times[-1] / times[0]:.2f}x")
+
+
+def streaming(home, given):
+    run("gridtally", "stack", "up", "--workers", given.workers)
+    services = {
+        row["name"]: row for row in json.loads(run("gridtally", "stack", "status", "--output", "json"))
+    }
+    stack, client = streams.Stack(services), connect(services["server"]["address"])
+    times, peaks, held = [], [], 0
+    for path, jobs in loads(home, given):
+        rate = jobs / timed(stack.backfill, path)
+        report(f"Backfill of {jobs:,} jobs, probe to balances", f"{jobs / rate:.0f} s, {rate:,.0f}/s")
+        held += jobs
+        stack.await_quiet()
+        bare = stack.bare_rate()
+        report("Backfill beside bare indexing", f"{rate / bare:.2f}x of {bare:,.0f} documents/s")
+        report("Disk for each run, with totals and indices", f"{stack.disk_bytes() / held:.0f} bytes")
+        workload.write_sacct(path, workload.running(10**9 + held))
+        report(f"A round of {workload.RUNNING:,} running jobs", f"{timed(stack.backfill, path):.1f} s")
+        times.append(time_queries(client))
+        stack.time_live(client, workload.ending(10**9 + held, streams.LIVE_SECONDS, streams.LIVE_RATE))
+        peaks.append(stack.worker_megabytes())
+        report("Peak memory of a worker", f"{peaks[-1]:.0f} MB")
+    report("Balance RPC, last over first", f"{times[-1] / times[0]:.2f}x")
+    report("Memory of a worker, last over first", f"{peaks[-1] / peaks[0]:.2f}x")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=1_000_000)
+    parser.add_argument("--growth", type=int, default=10)
     parser.add_argument("--streaming", action="store_true")
     parser.add_argument("--workers", type=int, default=2)
+    parser.add_argument("--without-sacct", action="store_true")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder, "home")
-        os.environ["GRIDTALLY_HOME"] = str(home)
-        home.mkdir()
-        # A sweep in the middle would be timed too.
-        (home / "settings.yaml").write_text("sweep_seconds: 86400\n")
-        (home / "site.yaml").write_text(workload.site_file(given.jobs))
-        tenth = given.jobs // 10
-        workload.write_sacct(home / "first", workload.jobs(tenth))
-        workload.write_sacct(home / "rest", workload.jobs(given.jobs - tenth, 3, tenth + 1))
-        with (streaming if given.streaming else embedded)(home, given.workers) as services:
-            run("gridtally", "apply", home / "site.yaml")
-            os.environ["GRIDTALLY_TOKEN"] = token = subprocess.check_output(
-                [SCRIPTS / "gridtally", "token", "create", "--role", "operator"], text=True
-            ).strip()
-            client = Connection(services["server"]["address"], token)
-            tenacity.Retrying(
-                retry=tenacity.retry_if_exception_type(UnavailableError),
-                wait=tenacity.wait_fixed(0.2),
-                stop=tenacity.stop_after_delay(60),
-            )(balance, client)
-            first, _ = run("gridtally", "import", home / "first")
-            small = time_queries(client, tenth)
-            rest, megabytes = run("gridtally", "import", home / "rest")
-            rate = given.jobs / (first + rest)
-            report(
-                f"Import of {given.jobs:,} jobs",
-                f"{first + rest:.0f} s, {rate:,.0f} jobs/s, {megabytes:.0f} MB",
-            )
-            report("Balance RPC, all over a tenth", f"{time_queries(client, given.jobs) / small:.2f}x")
-            if given.streaming:
-                url = f"http://{services['opensearch']['address']}"
-                time_live(client, given.jobs + 1)
-                status = [
-                    Path(f"/proc/{row['pid']}/status").read_text()
-                    for name, row in services.items()
-                    if "worker" in name
-                ]
-                peak = max(int(text.partition("VmHWM:")[2].split()[0]) for text in status)
-                report("Peak memory of a worker", f"{peak / 1024:.0f} MB")
-                Cluster(url).request("POST", "/gridtally-*/_flush")
-                size = Cluster(url).request("GET", "/gridtally-*/_stats/store")["_all"]["total"]["store"][
-                    "size_in_bytes"
-                ]
-                bare = bare_rate(url)
-                report("Import beside bare indexing", f"{rate / bare:.2f}x of {bare:,.0f} documents/s")
-            else:
-                size = sum(path.stat().st_size for path in home.glob("books.sqlite*"))
-            report("Disk for each run, totals included", f"{size / given.jobs:.0f} bytes")
+        home, sacct = Path(folder), None
+        os.environ["GRIDTALLY_HOME"] = folder
+        if given.streaming or given.without_sacct:
+            workload.write_sacct(home / "jobs.sacct", workload.jobs(given.jobs))
+        elif reason := why_unavailable():
+            parser.error(f"{reason}. Or give --without-sacct")
+        else:
+            sacct = slurmdbd.print_with_sacct(workload.jobs(given.jobs), home / "jobs.sacct")
+        if not given.streaming:
+            return embedded(home, given, sacct)
+        try:
+            return streaming(home, given)
+        finally:
+            run("gridtally", "stack", "down")
 
 
 if __name__ == "__main__":

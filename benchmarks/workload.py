@@ -1,6 +1,6 @@
 """A seeded year at a large centre: 2,000 users, 300 projects with half of the jobs in one.
 
-A tenth of the jobs cross midnight, and a few run for weeks.
+A tenth of the jobs cross midnight, and a few run for weeks. At its end, 16,000 are running.
 As a script: workload.py FOLDER JOBS writes site.yaml and jobs.sacct there.
 """
 
@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import yaml
 
-USERS, PROJECTS = 2000, 300
+PROJECTS = 300
+RUNNING = 16_000
 NEW_YEAR = 1_767_222_000  # 2026 in Paris
 YEAR = 356 * 86_400
+NOW = NEW_YEAR + YEAR + 20 * 3600
 HEADER = (
     "JobID|JobIDRaw|Cluster|User|Account|Partition|QOS|State|Submit|Start|End|ElapsedRaw|AllocTRES|NodeList"
 )
@@ -42,16 +44,19 @@ class Job(NamedTuple):
     cpus: int
     gpus: int
 
+    @property
+    def hosts(self):
+        first = self.number % 900
+        return f"n{first}" if self.nodes == 1 else f"n[{first}-{first + self.nodes - 1}]"
+
     def row(self):
         end = "Unknown" if self.state == "RUNNING" else self.end
         held = f"cpu={self.cpus},mem={self.cpus * 2}G,node={self.nodes}" + f",gres/gpu={self.gpus}" * bool(
             self.gpus
         )
-        first = self.number % 900
-        hosts = f"n{first}" if self.nodes == 1 else f"n[{first}-{first + self.nodes - 1}]"
         return (
             f"{self.number}|{self.number}|big|{self.user}|{self.project}|{self.partition}|normal|{self.state}|"
-            f"{self.submit}|{self.start}|{end}|{self.end - self.start}|{held}|{hosts}"
+            f"{self.submit}|{self.start}|{end}|{self.end - self.start}|{held}|{self.hosts}"
         )
 
 
@@ -78,6 +83,28 @@ def jobs(count, seed=1, first_number=1, start=NEW_YEAR, seconds=YEAR):
         state = "COMPLETED" if chance.random() < 0.9 else chance.choice(("FAILED", "TIMEOUT", "CANCELLED"))
         names = (f"u{user:04}", f"p{project:03}", partition, state)
         yield Job(first_number + index, *names, submit, began, began + length, nodes, cpus, gpus)
+
+
+def _until(job, moment):
+    shift = moment - job.end
+    return job._replace(submit=job.submit + shift, start=job.start + shift, end=moment)
+
+
+def running(first_number):
+    """At the year's end, with their time so far."""
+    return [_until(job, NOW)._replace(state="RUNNING") for job in jobs(RUNNING, 7, first_number)]
+
+
+def ending(first_number, seconds, rate):
+    """What ends next, in order: a third are jobs of `running`, and the rest were never seen running."""
+    known = iter(running(first_number))
+    unseen = jobs(seconds * rate, 8, first_number + RUNNING)
+    return [
+        _until(job, NOW + 1 + index // rate)
+        if index % 3
+        else next(known)._replace(state="COMPLETED", end=NOW + 1 + index // rate)
+        for index, job in enumerate(unseen)
+    ]
 
 
 def site_file(count, cpu_weight=1, years=(2026,)):

@@ -189,6 +189,36 @@ def test_a_crash_between_a_corrected_run_and_its_totals_is_mended_by_the_replay(
 
 
 @pytest.mark.servers
+def test_a_busy_project_s_total_stays_right_while_only_some_users_are_added_up(streaming, monkeypatch):
+    def hours_by_user():
+        return {row["user"]: row["cpu_seconds"] / 3600 for row in streaming.rows("usage", "--by", "user")}
+
+    def crash(*_, **__):
+        raise SystemError
+
+    streaming.apply(site())
+    expected = {f"u{n}": 1.0 for n in range(30)}
+    take_in(streaming.books, *(record(n, START, 3600, user=f"u{n}") for n in range(30)))
+    # Its second day is small, and so is added up whole; that must not disturb its user's first.
+    take_in(streaming.books, record(30, START, 20 * 3600, user="u0"))
+    take_in(streaming.books, record(31, START, 3600, user="u1"), record(32, START + 86_400, 3600, user="u2"))
+    expected |= {"u0": 21, "u1": 2, "u2": 2}
+    assert hours_by_user() == expected
+
+    # The job was another user's. After the crash, only the run itself remembers that it has moved.
+    corrected, later = (record(5, START, hours * 3600, user="u6") for hours in (2, 3))
+    with monkeypatch.context() as patch:
+        patch.setattr(streaming.books.store, "settle", crash)
+        with pytest.raises(SystemError):
+            take_in(streaming.books, corrected)
+    take_in(streaming.books, corrected, later)
+
+    del expected["u5"]
+    assert hours_by_user() == expected | {"u6": 4}
+    streaming.run("verify")
+
+
+@pytest.mark.servers
 @pytest.mark.parametrize("index", ["runs", "totals", "daily", "balances"])
 def test_a_paused_worker_cannot_restore_an_old_total_or_an_old_rate(streaming, monkeypatch, index):
     streaming.apply(site())

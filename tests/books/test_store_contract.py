@@ -2,6 +2,7 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -49,6 +50,23 @@ def write(store, *runs):
     )
     store.settle(touched_days(*runs, *(each.run for each in held.values())))
     return conflicts
+
+
+def test_an_embedded_transaction_is_whole_and_holds_up_nobody_until_it_writes(tmp_path):
+    one, other = (SqliteStore(tmp_path / "books.sqlite") for _ in range(2))
+
+    with suppress(SystemError), one.transaction():
+        assert one.get("note", ["a"]) == {}
+        other.put("note", [Doc("a", b"meanwhile")])
+        assert one.put("note", [Doc("a", b"stale"), Doc("b", b"")]) == {"a"}
+        write(one, run(1))
+        one.delete("note", ["a"])
+        raise SystemError
+
+    assert [doc.body for doc in one.scan("note")] == [b"meanwhile"]
+    assert (one.find_runs(Scope(), 1), one.totals(Scope(), [])) == ([], {})
+    one.close()
+    other.close()
 
 
 def test_docs_are_written_only_by_who_read_the_latest(store):
@@ -143,6 +161,13 @@ def test_totals_follow_the_runs_down_as_well_as_up(store):
         Series("bio", "CPU", "north", [DAY, DAY + 2], [7_200_000, 3_600_000], [0, 0]),
         Series("bio", "CPU", "south", [DAY + 1], [3_600_000], [0]),
     ]
+    # A store may read a few months in another way than many.
+    for period in (Period(DAY + 1, DAY + 2), Period(DAY + 1, DAY + 40_000)):
+        assert store.series(Scope(projects=("bio", "absent"), first_day=period[0], last_day=period[1])) == [
+            Series("bio", "CPU", "north", [DAY + 2], [3_600_000], [0]),
+            Series("bio", "CPU", "south", [DAY + 1], [3_600_000], [0]),
+        ]
+    assert store.net([("bio", "CPU", march), ("bio", "CPU", Period(0, DAY + 40_000))]) == [14_400_000] * 2
 
 
 def test_profiles_count_finished_runs_by_outcome_size_and_wait(store):

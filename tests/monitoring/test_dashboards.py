@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from datetime import datetime
+from unittest import mock
 
 import pytest
 from opensearchpy import OpenSearch
@@ -12,6 +13,7 @@ from gridtally.api.duties.monitoring import duties
 from gridtally.books.sources import review_sources
 from gridtally.core.days import day_text
 from gridtally.dashboards import documents
+from gridtally.monitoring.gauges import gauges
 from gridtally.stores.opensearch.views import Views
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Reject
 from tests.centre import grant, job, site
@@ -190,6 +192,9 @@ def test_every_panel_shows_what_the_commands_do(streaming, opensearch, prefix):
         client.indices.delete(index=f"{prefix}-allocation-days")
         old = {"time": documents.timestamp(NOW - 31 * 86_400)}
         client.index(index=f"{prefix}-health", body=old, refresh=True)
+        with mock.patch.object(gauges, "lag", {"usage": 30, "charges": 30}):
+            chores[-1].work()
+        assert not client.indices.exists(index=f"{prefix}-allocation-days"), "it waits for a backfill"
         chores[-1].work()
         shown, expected = panels.run_dashboards(client, prefix), allocation_panels(streaming)
         assert {name: shown[name] for name in expected} == expected

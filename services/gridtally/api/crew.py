@@ -22,7 +22,7 @@ from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 PROCESSES = 2
 """A third would mostly wait for SQLite's one write lock."""
-BATCHES_A_TRANSACTION = 4
+BATCHES_A_TRANSACTION = 2
 
 
 def charge(home: Path, batches: Iterable[UsageBatch]) -> Iterator[Receipt]:

@@ -1,5 +1,6 @@
 """Raising alerts, once each, and listing them."""
 
+import math
 from collections.abc import Iterable, Iterator
 from datetime import date
 from typing import NamedTuple
@@ -48,12 +49,14 @@ def review_days(books: Books, days: Iterable[ProjectDay]) -> None:
     for project, day in days:
         by_project.setdefault(project, set()).add(day)
     policy = books.policy() if by_project else Policy()
+    limits = _next_alerts.get(policy, {})
     due = [
         each
         for each in _chains(policy, by_project)
-        if any(each.chain.first_day <= day <= each.chain.last_day for day in by_project[each.project])
+        if limits.get(each) != math.inf
+        and any(each.chain.first_day <= day <= each.chain.last_day for day in by_project[each.project])
     ]
-    net, limits = books.store.net(due), _next_alerts.get(policy, {})
+    net = books.store.net(due)
     _review(books, [each for each, millis in zip(due, net, strict=True) if millis >= limits.get(each, 1)])
 
 

@@ -127,14 +127,14 @@ def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
         run.ClearField("left")
     # A run that still has its price keeps its journal number, and so its explanation.
     pending = {run_key(run.record): revised(pricer, run) for run in runs}
-    days = touched_days(*pending.values())
+    days = set(touched_days(*pending.values()))
     with store.transaction():
         while pending:
             held, writes = store.get_runs(pending), []
             for key, run in pending.items():
                 known = held.get(key)
                 merged = revised(pricer, known.run, run) if known else run
-                days |= touched_days(merged)
+                days.update(touched_days(merged))
                 if not known or merged is not known.run:
                     writes.append(RunWrite(key, merged, known))
             pending = {key: pending[key] for key in store.put_runs(writes)}

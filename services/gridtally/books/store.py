@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from gridtally.core.balances import Period
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
-from gridtally.core.totals import ProjectDay, Series, Spend, Sums
+from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Run
 
@@ -77,8 +77,11 @@ class Store(Protocol):
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
         """A key never changes, so paging misses no run however the runs change meanwhile."""
 
-    def settle(self, days: Collection[ProjectDay]) -> None:
-        """Makes the totals of these days show the runs written so far, whoever else is writing."""
+    def settle(self, days: Collection[ProjectDay], users: Touched | None = None) -> None:
+        """Makes the totals of these days show the runs written so far, whoever else is writing.
+
+        Where `users` names some for a day, it may leave the lines of all others as they are.
+        """
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
         """As `settle`, but trusts nothing except the runs."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gridtally.core.attempts import held
 from gridtally.core.merge import merge
 from gridtally.core.pricing import Pricer
-from gridtally.core.totals import priced_days, touched_days
+from gridtally.core.totals import priced_days
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import ProjectDay, Run
 from gridtally_probe.wire.query_pb2 import Job
@@ -42,8 +42,9 @@ def revised(pricer: Pricer, run: Run, report: Run | None = None) -> Run:
     fresh = new_run(pricer, record, imports)
     if same and fresh.price == run.price:
         return run
-    left = sorted(touched_days(run) - priced_days(fresh))
-    fresh.left.extend(ProjectDay(project=project, day=day) for project, day in left)
+    kept = priced_days(fresh) if fresh.record.user == run.record.user else set()
+    left = {(each.project, each.day) for each in run.left} | (priced_days(run) - kept)
+    fresh.left.extend(ProjectDay(project=project, day=day) for project, day in sorted(left))
     return fresh
 
 

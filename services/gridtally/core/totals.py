@@ -1,5 +1,6 @@
 """Daily totals: the sums of runs' slices."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import repeat
 from operator import add, sub
@@ -53,6 +54,7 @@ class Series(NamedTuple):
 
 
 ProjectDay = tuple[str, int]
+Touched = dict[ProjectDay, set[str] | None]
 DIMENSIONS = ("site", "cluster", "project", "user", "category", "partition", "kind", "owner", "day", "month")
 
 
@@ -89,13 +91,17 @@ def priced_days(run: Run) -> set[ProjectDay]:
     return {(project, part.day) for part in price.slices[:]}
 
 
-def touched_days(*runs: Run) -> set[ProjectDay]:
-    """Every total that the runs are or ever were part of."""
-    days = set()
+def touched_days(*runs: Run) -> Touched:
+    """Every total that the runs are or ever were part of, with the users whose lines those are.
+
+    None where a run has left it, perhaps under another user.
+    """
+    users: defaultdict[ProjectDay, set[str]] = defaultdict(set)
+    left: Touched = {}
     for run in runs:
-        price = run.price
+        price, user = run.price, run.record.user
         for part in price.slices[:]:
-            days.add((price.project, part.day))
-        if left := run.left:
-            days.update((each.project, each.day) for each in left)
-    return days
+            users[price.project, part.day].add(user)
+        if earlier := run.left:
+            left.update(((each.project, each.day), None) for each in earlier)
+    return {**users, **left}

@@ -18,7 +18,7 @@ from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.filing import HEADING, filing_of
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
-from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, spending_in
+from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, Touched, spending_in
 from gridtally.stores.sqlite_schema import FORMAT_VERSION, SCHEMA
 from gridtally.stores.sqlite_totals import Change
 from gridtally_probe.errors import GridtallyError, UnavailableError
@@ -177,7 +177,7 @@ class SqliteStore:
         rows = self._rows("SELECT run FROM runs WHERE key > ? ORDER BY key LIMIT ?", after, limit)
         return [Run.FromString(run) for (run,) in rows]
 
-    def settle(self, days: Collection[ProjectDay]) -> None:
+    def settle(self, days: Collection[ProjectDay], users: Touched | None = None) -> None:
         pass
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:

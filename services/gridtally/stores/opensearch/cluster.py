@@ -50,6 +50,11 @@ def conditional(index: str, doc_id: str, version: Any) -> Json:
     return {"index": target | {"if_seq_no": version[0], "if_primary_term": version[1]}}
 
 
+def terms(**wanted: Sequence[str]) -> list[Json]:
+    """Filters for the fields that have any names."""
+    return [{"terms": {field: names}} for field, names in wanted.items() if names]
+
+
 class Cluster:
     def __init__(self, url: str, **access: Any) -> None:
         self._name = "OpenSearch at " + url.rpartition("@")[2]
@@ -105,13 +110,13 @@ class Cluster:
             after = {"search_after": page[-1]["sort"]}
 
     @_patient
-    def get(self, places: Sequence[tuple[str, str]]) -> list[Found | None]:
+    def get(self, places: Sequence[tuple[str, str]], **params: str) -> list[Found | None]:
         """By (index, id). It needs no refresh."""
         found: list[Found | None] = []
         for start in range(0, len(places), CHUNK):
             chunk = places[start : start + CHUNK]
             body = {"docs": [{"_index": index, "_id": doc_id} for index, doc_id in chunk]}
-            for doc in self.request("POST", "/_mget", body, preference="_primary")["docs"]:
+            for doc in self.request("POST", "/_mget", body, (), preference="_primary", **params)["docs"]:
                 if doc.get("found"):
                     found.append(Found(doc["_source"], (doc["_seq_no"], doc["_primary_term"])))
                 elif "error" in doc and doc["error"]["type"] != "index_not_found_exception":

@@ -3,30 +3,27 @@
 import hashlib
 from base64 import b64decode, b64encode
 from binascii import b2a_base64
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
-from itertools import compress, groupby
-from operator import itemgetter
+from itertools import compress
 from typing import Any
 
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
 from gridtally.core.balances import Period
-from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date, month_text
+from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date
 from gridtally.core.filing import HEADING, Amounts, filing_of
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import LATEST_TIME
-from gridtally.core.totals import ProjectDay, Series, Spend, Sums, added, spending_in
-from gridtally.stores.opensearch.cluster import Cluster, Json, conditional
+from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
+from gridtally.stores.opensearch.cluster import Cluster, Json, conditional, terms
+from gridtally.stores.opensearch.spending import Spending
 from gridtally.stores.opensearch.templates import FORMAT_VERSION, PROPERTIES, template
-from gridtally.stores.opensearch.totals import Totals, day_id, encode_line, month_id
+from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
-DAYS_BY_ID = 6000
-"""Of all projects asked for. Beyond some 200 monthly documents, a search is quicker."""
 _PROFILE_SUMS = ProfileSums._fields[1:]
 """The runs are the count of documents."""
 
@@ -121,7 +118,7 @@ class OpenSearchStore:
         return {write.key for write, done in zip(writes, self._cluster.bulk(bulk), strict=True) if not done}
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
-        filters = _terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
+        filters = terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
         if scope.first_day > FIRST_DAY:
             filters.append({"range": {"last_day": {"gte": scope.first_day}}})
         if scope.last_day < LAST_DAY:
@@ -144,8 +141,8 @@ class OpenSearchStore:
         self._cluster.refresh(index)
         return [_run(hit["_source"]) for hit in self._cluster.search(index, body)["hits"]["hits"]]
 
-    def settle(self, days: Collection[ProjectDay]) -> None:
-        Totals(self._cluster, self._prefix).settle(days)
+    def settle(self, days: Collection[ProjectDay], users: Touched | None = None) -> None:
+        Totals(self._cluster, self._prefix).settle(days, users)
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
         Totals(self._cluster, self._prefix).settle(days, distrust=True)
@@ -197,68 +194,13 @@ class OpenSearchStore:
         return spending_in(self.series(scope))
 
     def series(self, scope: Scope) -> list[Series]:
-        found = []
-        first, last = scope.first_day, scope.last_day
-        for project, months in groupby(self._balance_months(scope), itemgetter("project")):
-            columns: defaultdict[tuple[str, str], list[tuple[int, int, int]]] = defaultdict(list)
-            for month in months:
-                for day, (_, spends) in month["days"]["pairs"]:
-                    if first <= day <= last:
-                        for site, category, charged, refunded in spends:
-                            columns[category, site].append((day, charged, refunded))
-            found += [
-                Series(project, category, site, *map(list, zip(*columns[category, site], strict=True)))
-                for category, site in sorted(columns)
-                if not scope.categories or category in scope.categories
-            ]
-        return found
-
-    def _balance_months(self, scope: Scope) -> Iterable[Json]:
-        """The documents of the balances index, in order of project and month."""
-        first, last = scope.first_day, scope.last_day
-        if 0 < len(scope.projects) * (last - first + 31) <= DAYS_BY_ID:
-            # By id needs no refresh, which on busy books takes longer than all the rest of a balance.
-            months = sorted({month_text(day) for day in (*range(first, last, 28), last)})
-            ids = [month_id(project, month) for project in sorted(set(scope.projects)) for month in months]
-            return [
-                each.source for each in self._cluster.get([(self._balances, name) for name in ids]) if each
-            ]
-        filters = _terms(project=scope.projects, categories=scope.categories)
-        filters.append({"range": {"month": {"gte": month_text(first), "lte": month_text(last)}}})
-        self._refresh_derived(self._balances)
-        hits = self._cluster.hits(self._balances, filters, ["project", "month"], size=5000)
-        return (hit["_source"] for hit in hits)
+        return Spending(self._cluster, self._balances, self._refresh_derived).series(scope)
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
-        by_months: dict[tuple[str, str], set[str]] = {}
-        for project, _, period in accounts:
-            by_months.setdefault(_months(period), set()).add(project)
-        if by_months:
-            self._refresh_derived(self._balances)
-        sums = {
-            "sums": {
-                "terms": {"field": "net.category", "size": 1000},
-                "aggs": {"sum": {"sum": {"field": "net.millis"}}},
-            }
-        }
-        found = {}
-        for months, projects in by_months.items():
-            filters = [
-                *_terms(project=list(projects)),
-                {"range": {"month": {"gte": months[0], "lte": months[1]}}},
-            ]
-            groups = {
-                "terms": {"field": "project", "size": len(projects), "execution_hint": "map"},
-                "aggs": {"net": {"nested": {"path": "net"}, "aggs": sums}},
-            }
-            body = {"size": 0, "query": {"bool": {"filter": filters}}, "aggs": {"all": groups}}
-            for bucket in self._cluster.search(self._balances, body)["aggregations"]["all"]["buckets"]:
-                for each in bucket["net"]["sums"]["buckets"]:
-                    found[bucket["key"], each["key"], months] = round(each["sum"]["value"])
-        return [found.get((project, category, _months(period)), 0) for project, category, period in accounts]
+        return Spending(self._cluster, self._balances, self._refresh_derived).net(accounts)
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
-        filters = _terms(site=scope.sites, cluster=scope.clusters)
+        filters = terms(site=scope.sites, cluster=scope.clusters)
         filters.append({"range": {"last_day": {"gte": scope.first_day, "lte": scope.last_day}}})
         sums = {name: {"sum": {"field": name}} for name in _PROFILE_SUMS}
         groups = {"all": {"terms": {"field": "profile", "size": 1000}, "aggs": sums}}
@@ -278,7 +220,7 @@ class OpenSearchStore:
         return {bucket["key"]["project"] for bucket in self._groups(self._balances, [], ["project"], {})}
 
     def forget(self, user: str) -> None:
-        groups = self._groups(self._daily, _terms(user=[user]), ["project", "day"], {})
+        groups = self._groups(self._daily, terms(user=[user]), ["project", "day"], {})
         days = [(bucket["key"]["project"], bucket["key"]["day"]) for bucket in groups]
         Totals(self._cluster, self._prefix).forget(days, user)
 
@@ -293,11 +235,7 @@ def _runs_index(prefix: str, submit_day: int) -> str:
 
 def _lines_in(scope: Scope) -> list[Json]:
     days = {"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}}
-    return [*_terms(category=scope.categories, **scope.owners), days]
-
-
-def _months(period: Period) -> tuple[str, str]:
-    return month_text(period.first_day), month_text(period.last_day)
+    return [*terms(category=scope.categories, **scope.owners), days]
 
 
 def _doc_id(kind: str, name: str) -> str:
@@ -311,10 +249,6 @@ def _doc(source: Json, version: tuple[int, int]) -> Doc:
 
 def _run(source: Json) -> Run:
     return Run.FromString(b64decode(source["run"]))
-
-
-def _terms(**wanted: Sequence[str]) -> list[Json]:
-    return [{"terms": {field: names}} for field, names in wanted.items() if names]
 
 
 def _run_document(key: str, run: Run) -> Json:

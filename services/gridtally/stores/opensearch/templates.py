@@ -95,16 +95,23 @@ VIEWS: dict[str, dict[str, Any]] = {
 }
 
 
+# By default a refresh waits for a merge of all segments under 16 MB, which stalls every worker for seconds.
+_QUICK_REFRESHES = {"merge_on_flush.enabled": False, "merge.policy.floor_segment": "2mb"}
+
+
 def template(name: str, prefix: str = "gridtally", shards: int = 1, replicas: int = 0) -> dict[str, Any]:
-    settings: dict[str, Any] = {"number_of_shards": 1, "number_of_replicas": replicas}
+    settings: dict[str, Any] = {"number_of_shards": 1, "number_of_replicas": replicas, **_QUICK_REFRESHES}
     mappings = {
         "dynamic": "strict",
         "_meta": {"format_version": FORMAT_VERSION},
         "properties": (PROPERTIES | VIEWS)[name],
     }
+    if name in PROPERTIES and name != "daily":
+        # The store refreshes when it needs to, and Dashboards reads none of these.
+        settings["refresh_interval"] = "60s"
     if name == "runs":
-        # The store refreshes when it needs to. The other fields all follow from `run`.
-        settings |= {"number_of_shards": shards, "refresh_interval": "60s", "codec": "best_compression"}
+        settings |= {"number_of_shards": shards, "codec": "best_compression"}
+        # The other fields all follow from `run`.
         mappings["_source"] = {"includes": ["run"]}
     return {
         "index_patterns": [f"{prefix}-runs-*" if name == "runs" else f"{prefix}-{name}"],

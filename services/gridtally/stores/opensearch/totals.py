@@ -1,25 +1,31 @@
 """Totals without transactions: recomputed from the runs, and written with compare-and-set.
 
 A write succeeds only if nobody wrote that total since we read its version, and we aggregate after that
-read. So each total includes all that the one before it did, however late or stale its writer is.
+read. So each line includes all that it did before, however late or stale its writer is.
 """
 
 import hashlib
 import time
-from collections import Counter
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple
 
 import orjson
 
 from gridtally.core.amounts import MILLIS_PER_HOUR
 from gridtally.core.days import day_text, month_text
-from gridtally.core.filing import Fields
-from gridtally.core.totals import Line, ProjectDay, Sums, added, spending_of
-from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
+from gridtally.core.filing import Amounts, Fields, summed
+from gridtally.core.totals import Line, ProjectDay, Sums, Touched, added
+from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional, terms
+from gridtally.stores.opensearch.spending import month_document, month_id, revisions_in
 
 DAYS_AT_ONCE = 2000
 MAX_BUCKETS = 30_000
+MANY_LINES = 20
+"""From here, a total is recomputed only for the users whose runs were written."""
+MAX_CLAUSES = 200
+_ZEROS = list(Sums())
 
 
 class Total(NamedTuple):
@@ -33,6 +39,7 @@ def encode_line(line: Fields) -> str:
     return orjson.dumps(tuple(line)).decode()
 
 
+@lru_cache(maxsize=2**14)
 def decode_line(text: str) -> Line:
     return Line._make(orjson.loads(text))
 
@@ -41,23 +48,21 @@ def day_id(project: object, day: object) -> str:
     return f"{day}/{project}"
 
 
-def month_id(project: str, month: str) -> str:
-    return f"{month}/{project}"
-
-
 class Totals:
     def __init__(self, cluster: Cluster, prefix: str) -> None:
         self._cluster = cluster
         self._runs, self._totals = f"{prefix}-runs-*", f"{prefix}-totals"
         self._daily, self._balances = f"{prefix}-daily", f"{prefix}-balances"
 
-    def settle(self, days: Collection[ProjectDay], *, distrust: bool = False) -> None:
+    def settle(
+        self, days: Collection[ProjectDay], users: Touched | None = None, *, distrust: bool = False
+    ) -> None:
         ordered = sorted(days)
         for start in range(0, len(ordered), DAYS_AT_ONCE):
             pending = ordered[start : start + DAYS_AT_ONCE]
             published = self._published_lines(pending) if distrust else None
             while pending:
-                written = self._recompute(pending, published)
+                written = self._recompute(pending, users or {}, published)
                 self._publish(written)
                 pending = [day for day in pending if day not in written]
 
@@ -86,21 +91,27 @@ class Totals:
             days = [day for day, done in zip(days, written, strict=True) if not done]
 
     def _recompute(
-        self, days: list[ProjectDay], published: dict[ProjectDay, list[str]] | None
+        self, days: list[ProjectDay], users: Touched, published: dict[ProjectDay, list[str]] | None
     ) -> dict[ProjectDay, Total]:
-        known = self._cluster.get([(self._totals, day_id(*day)) for day in days])
+        known = dict(
+            zip(days, self._cluster.get([(self._totals, day_id(*day)) for day in days]), strict=True)
+        )
+        large = (
+            day for day, found in known.items() if found and len(found.source["lines"]["pairs"]) >= MANY_LINES
+        )
+        only = dict(islice(((day, named) for day in large if (named := users.get(day))), MAX_CLAUSES))
         self._cluster.refresh(self._runs)
-        sums = self._aggregate(days)
+        sums = self._aggregate(days, only)
         totals, writes = [], []
-        for day, found in zip(days, known, strict=True):
-            old = dict(found.source["lines"]["pairs"]) if found else {}
+        for day, found in known.items():
+            lines = dict(found.source["lines"]["pairs"]) if found else {}
             revision = max(found.source["revision"] + 1 if found else 0, time.time_ns() // 1000)
             fresh = sums.get(day, {})
-            lines = {}
-            for line in {*old, *fresh, *(published.get(day, ()) if published else ())}:
-                values = list(fresh.get(line, Sums()))
-                unchanged = published is None and line in old and old[line][:-1] == values
-                lines[line] = old[line] if unchanged else [*values, revision]
+            for line in {*lines, *fresh, *(published.get(day, ()) if published else ())}:
+                if day not in only or decode_line(line).user in only[day]:
+                    values = fresh.get(line, _ZEROS)
+                    if published is not None or line not in lines or lines[line][:-1] != values:
+                        lines[line] = [*values, revision]
             totals.append(Total(revision, lines))
             # Even when nothing changed: that is what turns a stale writer away.
             action = conditional(self._totals, day_id(*day), found and found.version)
@@ -108,39 +119,41 @@ class Totals:
         written = self._cluster.bulk(writes)
         return {day: total for day, total, done in zip(days, totals, written, strict=True) if done}
 
-    def _aggregate(self, days: list[ProjectDay]) -> dict[ProjectDay, dict[str, Sums]]:
-        ids = [day_id(*day) for day in days]
-        parts = 1
-        while (buckets := self._buckets(ids, parts)) is None:
+    def _aggregate(
+        self, days: list[ProjectDay], only: dict[ProjectDay, set[str]]
+    ) -> dict[ProjectDay, dict[str, list[int]]]:
+        """For a day of `only`, the sums of other users are partial."""
+        whole = {"terms": {"days": [day_id(*day) for day in days if day not in only]}}
+        some = [{"bool": {"filter": terms(days=[day_id(*day)], user=list(only[day]))}} for day in only]
+        query = {"constant_score": {"filter": {"bool": {"should": [whole, *some]}}}}
+        ids, parts = [day_id(*day) for day in days], 1
+        while (buckets := self._buckets(query, ids, parts)) is None:
             parts *= 4
-        found: dict[ProjectDay, dict[str, Sums]] = {}
+        found: dict[ProjectDay, dict[str, list[int]]] = {}
         for bucket in buckets:
             line = bucket["key"]
-            project, day = orjson.loads(line)[:2]
-            lines = found.setdefault((project, day), {})
-            sums = Sums._make([round(bucket[name]["value"]) for name in Sums._fields])
-            lines[line] = added(lines[line], sums) if line in lines else sums
+            lines = found.setdefault(decode_line(line)[:2], {})
+            sums = [round(bucket[name]["value"]) for name in Sums._fields]
+            lines[line] = list(added(lines[line], sums)) if line in lines else sums
         return found
 
-    def _buckets(self, ids: list[str], parts: int) -> list[Json] | None:
+    def _buckets(self, query: Json, ids: list[str], parts: int) -> list[Json] | None:
         """None if some part has more lines than one answer holds."""
         buckets: list[Json] = []
         for part in range(parts):
             within = {"terms": {"slices.project_day": ids}}
             nested = {"wanted": {"filter": within, "aggs": {"lines": _by_line("slices.", part, parts)}}}
-            body = {
-                "size": 0,
-                "query": {"bool": {"filter": {"terms": {"days": ids}}}},
-                "aggs": {
-                    "lines": _by_line("", part, parts),
-                    "long": {"nested": {"path": "slices"}, "aggs": nested},
-                },
+            sums = {
+                "lines": _by_line("", part, parts),
+                "long": {"nested": {"path": "slices"}, "aggs": nested},
             }
-            answer = self._cluster.search(self._runs, body).get("aggregations")
-            for terms in (answer["lines"], answer["long"]["wanted"]["lines"]) if answer else ():
-                if terms["sum_other_doc_count"]:
+            answer = self._cluster.search(self._runs, {"size": 0, "query": query, "aggs": sums}).get(
+                "aggregations"
+            )
+            for groups in (answer["lines"], answer["long"]["wanted"]["lines"]) if answer else ():
+                if groups["sum_other_doc_count"]:
                     return None
-                buckets += terms["buckets"]
+                buckets += groups["buckets"]
         return buckets
 
     def _publish(self, totals: dict[ProjectDay, Total]) -> None:
@@ -152,9 +165,9 @@ class Totals:
         known = self._read_months(pending)
         flat = []
         for month, found in zip(pending, known, strict=True):
-            out = _days(found)
+            out = revisions_in(found and found.source)
             for day, total in months[month].items():
-                since = out.get(day, [0])[0]
+                since = out.get(day, 0)
                 flat += [
                     self._flat(line, values) for line, values in total.lines.items() if values[-1] > since
                 ]
@@ -190,23 +203,8 @@ class Totals:
     def _balance(
         self, key: tuple[str, str], totals: dict[int, Total], found: Found | None
     ) -> tuple[Json, Json]:
-        project, month = key
-        days = _days(found)
-        for day, total in totals.items():
-            if total.revision > days.get(day, [0])[0]:
-                lines = ((decode_line(line), Sums._make(values[:-1])) for line, values in total.lines.items())
-                days[day] = [total.revision, [spend[1:] for spend in spending_of(lines).get(project, ())]]
-        net: Counter[str] = Counter()
-        for _, spending in days.values():
-            for _, category, charged, refunded in spending:
-                net[category] += charged - refunded
-        body = {
-            "project": project,
-            "month": month,
-            "categories": sorted(net),
-            "net": [{"category": category, "millis": millis} for category, millis in net.items()],
-            "days": {"pairs": sorted(days.items())},
-        }
+        days = {day: (total.revision, _spends(total)) for day, total in totals.items()}
+        body = month_document(*key, found and found.source, days)
         return conditional(self._balances, month_id(*key), found and found.version), body
 
     def _published_lines(self, days: Iterable[ProjectDay]) -> dict[ProjectDay, list[str]]:
@@ -225,14 +223,15 @@ class Totals:
         return found
 
 
-def _days(found: Found | None) -> dict[int, list[Any]]:
-    """By day: the revision of its total, and (site, category, charged, refunded) for each spend."""
-    return dict(found.source["days"]["pairs"]) if found else {}
+def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
+    """Charges and refunds, by category and site."""
+    lines = zip(map(decode_line, total.lines), total.lines.values(), strict=True)
+    return summed(((line.category, line.site), values[3:5]) for line, values in lines)
 
 
 def _by_line(path: str, part: int, parts: int) -> Json:
     # Without `map`, each refresh would have global ordinals built over all of history.
-    terms = {"field": f"{path}line", "size": MAX_BUCKETS, "shard_size": MAX_BUCKETS, "execution_hint": "map"}
+    lines = {"field": f"{path}line", "size": MAX_BUCKETS, "shard_size": MAX_BUCKETS, "execution_hint": "map"}
     if parts > 1:
-        terms["include"] = {"partition": part, "num_partitions": parts}
-    return {"terms": terms, "aggs": {name: {"sum": {"field": path + name}} for name in Sums._fields}}
+        lines["include"] = {"partition": part, "num_partitions": parts}
+    return {"terms": lines, "aggs": {name: {"sum": {"field": path + name}} for name in Sums._fields}}

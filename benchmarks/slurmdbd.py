@@ -1,0 +1,99 @@
+"""The workload in a real slurmdbd, so that a real sacct can be timed printing it."""
+
+import csv
+import os
+import subprocess
+from typing import NamedTuple
+
+from benchmarks import workload
+from benchmarks.timing import median_of, timed
+from gridtally_probe.slurm.columns import CHARGEABLE
+from tests.slurm.lab import SCRIPT, running_lab
+
+STATES = {"COMPLETED": 3, "CANCELLED": 4, "FAILED": 5, "TIMEOUT": 6}
+LAB_GROUP = 5000
+NO_VALUE = 2**32 - 2
+
+
+class SacctTimes(NamedTuple):
+    everything: float
+    small_project: float
+    """One project's year, for a project of the usual size, as is the next for the largest."""
+    largest_project: float
+
+
+def print_with_sacct(jobs, path):
+    """Writes what sacct prints of the jobs, with the flags and columns that Gridtally recommends."""
+    os.environ["BUFFER_POOL"] = "2G"  # As Slurm's guide to accounting asks; the whole table then fits.
+    with running_lab() as lab:
+        _load(lab, jobs)
+
+        def sacct(output, *choice):
+            command = ["sacct", "-M", "big", "-a", "-X", "-D", "-P", "--noconvert", "-o", CHARGEABLE, *choice]
+            period = ["-S", "2025-12-31", "-E", "2027-02-01"]
+            script = [SCRIPT, "exec", lab.folder, "env", "SLURM_TIME_FORMAT=%s"]
+            with output.open("w") as file:
+                subprocess.run([*script, *command, *period], stdout=file, check=True)
+
+        scratch = lab.folder / "project.sacct"
+        return SacctTimes(
+            min(timed(sacct, path) for _ in range(2)),
+            median_of(3, sacct, scratch, "-A", "p001"),
+            timed(sacct, scratch, "-A", "p000"),
+        )
+
+
+def _load(lab, jobs):
+    lab.run("sacctmgr -i add cluster big")
+    pairs = [
+        (f"u{user:04}", f"p{each:03}") for each in range(workload.PROJECTS) for user in workload.members(each)
+    ]
+    associations = {pair: number for number, pair in enumerate(pairs, 1000)}
+    gpu = lab.sql("SELECT id FROM tres_table WHERE type = 'gres' AND name = 'gpu'").strip()
+    _insert(
+        lab,
+        "big_assoc_table",
+        (
+            {"id_assoc": number, "user": user, "acct": project, "lft": number, "rgt": number}
+            for (user, project), number in associations.items()
+        ),
+    )
+    _insert(lab, "big_job_table", (_job_row(job, associations[job.user, job.project], gpu) for job in jobs))
+
+
+def _job_row(job, association, gpu):
+    resources = f"1={job.cpus},2={job.cpus * 2048},4={job.nodes}" + f",{gpu}={job.gpus}" * bool(job.gpus)
+    return {
+        "id_job": job.number,
+        "id_assoc": association,
+        "id_user": 10_000 + int(job.user[1:]),
+        "id_group": LAB_GROUP,
+        "id_qos": 1,
+        "het_job_offset": NO_VALUE,
+        "account": job.project,
+        "partition": job.partition,
+        "state": STATES[job.state],
+        "timelimit": 30 * 24 * 60,
+        "time_submit": job.submit,
+        "time_eligible": job.submit,
+        "time_start": job.start,
+        "time_end": job.end,
+        "cpus_req": job.cpus,
+        "nodes_alloc": job.nodes,
+        "nodelist": job.hosts,
+        "tres_alloc": resources,
+        "tres_req": resources,
+    }
+
+
+def _insert(lab, table, rows):
+    path = lab.folder / "rows.tsv"
+    with path.open("w") as file:
+        first = next(rows)
+        writer = csv.DictWriter(file, list(first), delimiter="\t", lineterminator="\n")
+        writer.writerow(first)
+        writer.writerows(rows)
+    columns = ", ".join(f"`{name}`" for name in first)
+    lab.sql(
+        f"SET sql_mode = ''; LOAD DATA INFILE '{path}' INTO TABLE {table} ({columns}); ANALYZE TABLE {table}"
+    )

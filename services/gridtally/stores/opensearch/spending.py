@@ -1,0 +1,123 @@
+"""The balances index: a document for each project and month, with its spending as columns."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+
+from gridtally.core.balances import Period
+from gridtally.core.days import month_text
+from gridtally.core.filing import Amounts
+from gridtally.core.scope import Scope
+from gridtally.core.totals import Series
+from gridtally.stores.opensearch.cluster import Cluster, Json, terms
+
+MOST_BY_ID = 1000
+"""Documents. Reading by id needs no refresh, which on busy books takes longer than all the rest."""
+
+
+def month_id(project: str, month: str) -> str:
+    return f"{month}/{project}"
+
+
+def revisions_in(document: Json | None) -> dict[int, int]:
+    """By day: the revision of the total that it shows."""
+    return dict(zip(*document["days"]["revisions"], strict=True)) if document else {}
+
+
+def month_document(
+    project: str, month: str, old: Json | None, days: dict[int, tuple[int, dict[tuple[str, str], Amounts]]]
+) -> Json:
+    """Takes each day's revision, and its charges and refunds by category and site. The later one stands."""
+    revisions = revisions_in(old)
+    spent: defaultdict[tuple[str, str], dict[int, Amounts]] = defaultdict(dict)
+    for category, site, numbers, *amounts in old["days"]["series"] if old else ():
+        spent[category, site] = dict(zip(numbers, zip(*amounts, strict=True), strict=True))
+    for day, (revision, spends) in days.items():
+        if revision > revisions.get(day, 0):
+            revisions[day] = revision
+            for key in {*spent, *spends}:
+                spent[key][day] = spends.get(key, (0, 0))
+    series = []
+    net: Counter[str] = Counter()
+    for (category, site), by_day in spent.items():
+        if rows := sorted((day, *amounts) for day, amounts in by_day.items() if any(amounts)):
+            numbers, charged, refunded = zip(*rows, strict=True)
+            series.append((category, site, numbers, charged, refunded))
+            net[category] += sum(charged) - sum(refunded)
+    return {
+        "project": project,
+        "month": month,
+        "categories": sorted(net),
+        "net": [{"category": category, "millis": millis} for category, millis in net.items()],
+        "days": {"revisions": [list(revisions), list(revisions.values())], "series": series},
+    }
+
+
+class Spending:
+    def __init__(self, cluster: Cluster, index: str, refresh: Callable[[str], None]) -> None:
+        self._cluster, self._index, self._refresh = cluster, index, refresh
+
+    def series(self, scope: Scope) -> list[Series]:
+        period = first, last = Period(scope.first_day, scope.last_day)
+        if _are_few(scope.projects, period):
+            documents = self._by_id(scope.projects, period)
+        else:
+            self._refresh(self._index)
+            filters = [*_within(scope.projects, period), *terms(categories=scope.categories)]
+            hits = self._cluster.hits(self._index, filters, ["project", "month"], size=5000)
+            documents = (hit["_source"] for hit in hits)
+        found: dict[tuple[str, str, str], tuple[list[int], list[int], list[int]]] = {}
+        for month in documents:
+            for category, site, days, charged, refunded in month["days"]["series"]:
+                own = slice(bisect_left(days, first), bisect_right(days, last))
+                if days[own] and (not scope.categories or category in scope.categories):
+                    columns = found.setdefault((month["project"], category, site), ([], [], []))
+                    for column, more in zip(columns, (days, charged, refunded), strict=True):
+                        column += more[own]
+        return [Series(*key, *found[key]) for key in sorted(found)]
+
+    def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
+        projects: dict[Period, set[str]] = {}
+        for project, _, period in accounts:
+            projects.setdefault(period, set()).add(project)
+        sums = {period: self._net(whose, period) for period, whose in projects.items()}
+        return [sums[period][project, category] for project, category, period in accounts]
+
+    def _net(self, projects: Collection[str], period: Period) -> Counter[tuple[str, str]]:
+        found: Counter[tuple[str, str]] = Counter()
+        if _are_few(projects, period):
+            for month in self._by_id(projects, period, _source_includes="project,net"):
+                for each in month.get("net", ()):
+                    found[month["project"], each["category"]] += each["millis"]
+            return found
+        self._refresh(self._index)
+        sums = {
+            "terms": {"field": "net.category", "size": 1000},
+            "aggs": {"sum": {"sum": {"field": "net.millis"}}},
+        }
+        groups = {
+            "terms": {"field": "project", "size": len(projects), "execution_hint": "map"},
+            "aggs": {"net": {"nested": {"path": "net"}, "aggs": {"sums": sums}}},
+        }
+        body = {"size": 0, "query": {"bool": {"filter": _within(projects, period)}}, "aggs": {"all": groups}}
+        for bucket in self._cluster.search(self._index, body)["aggregations"]["all"]["buckets"]:
+            for each in bucket["net"]["sums"]["buckets"]:
+                found[bucket["key"], each["key"]] = round(each["sum"]["value"])
+        return found
+
+    def _by_id(self, projects: Collection[str], period: Period, **params: str) -> Iterable[Json]:
+        """In order of project and month."""
+        months = sorted({month_text(day) for day in (*range(*period, 28), period.last_day)})
+        ids = [month_id(project, month) for project in sorted(set(projects)) for month in months]
+        return [
+            each.source for each in self._cluster.get([(self._index, name) for name in ids], **params) if each
+        ]
+
+
+def _are_few(projects: Collection[str], period: Period) -> bool:
+    return 0 < len(projects) * ((period.last_day - period.first_day) // 30 + 1) <= MOST_BY_ID
+
+
+def _within(projects: Collection[str], period: Period) -> list[Json]:
+    months = {"gte": month_text(period.first_day), "lte": month_text(period.last_day)}
+    return [*terms(project=list(projects)), {"range": {"month": months}}]
