@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+CONDOR_HISTORY ?= $(shell command -v condor_history)
 
 .PHONY: demo test quick lint generate bench chaos constraints clean
 
@@ -25,6 +26,8 @@ lint: $(VENV)/installed-dev
 bench: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.books $(OPTIONS)
 	$(BIN)/python -m benchmarks.books --streaming $(OPTIONS)
+	$(if $(CONDOR_HISTORY),$(BIN)/python -m benchmarks.read_history --condor-history $(CONDOR_HISTORY),\
+		@echo "HTCondor's reader is not timed: give CONDOR_HISTORY=PATH")
 
 chaos: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.chaos --mode embedded $(OPTIONS)

@@ -118,18 +118,20 @@ def _review(books: Books, due: list[_Due], rearm_before: int = 0) -> None:
 def review_outlook(books: Books) -> None:
     policy = books.policy()
     today = books.today(policy)
-    allocations = _current_allocations(books, policy, today)
+    allocations = _watched_allocations(books, policy, today)
     raise_alerts(books, [alert for each in allocations for alert in outlook_alerts(policy, each, today)])
 
 
-def _current_allocations(books: Books, policy: Policy, today: int) -> Iterator[Allocation]:
+def _watched_allocations(books: Books, policy: Policy, today: int) -> Iterator[Allocation]:
     for project, categories in policy.allocations.items():
         for category, grants in categories.items():
-            if any(grant.first_day <= today <= grant.last_day for grant in grants):
+            valid = [grant for grant in grants if grant.first_day <= today <= grant.last_day]
+            if valid and any(
+                each.forecast_days or each.under_use or each.expiry_days for each in policy.alert_rules(valid)
+            ):
                 first, last = days_needed(grants, today)
-                spending = books.store.spending(Scope(projects=(project,), first_day=first, last_day=last))
-                own = [spend for spend in spending.get(project, ()) if spend.category == category]
-                yield Allocation(project, category, grants, own)
+                scope = Scope(projects=(project,), categories=(category,), first_day=first, last_day=last)
+                yield Allocation(project, category, grants, books.store.spending(scope).get(project, ()))
 
 
 def raise_alerts(books: Books, alerts: Iterable[Alert]) -> None:

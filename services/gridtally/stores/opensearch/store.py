@@ -9,6 +9,8 @@ from functools import lru_cache
 from itertools import compress
 from typing import Any
 
+from more_itertools import chunked
+
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date
@@ -17,7 +19,7 @@ from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import LATEST_TIME
 from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
-from gridtally.stores.opensearch.cluster import Cluster, Json, conditional, terms
+from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
 from gridtally.stores.opensearch.spending import Spending
 from gridtally.stores.opensearch.templates import FORMAT_VERSION, PROPERTIES, template
 from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
@@ -111,11 +113,17 @@ class OpenSearchStore:
         }
 
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
-        bulk = [
-            (conditional(self._runs_index(key), key, old and old.version), _run_document(key, run))
-            for key, run, old in writes
-        ]
-        return {write.key for write, done in zip(writes, self._cluster.bulk(bulk), strict=True) if not done}
+        conflicts = set()
+        # As documents, runs take several times their own memory.
+        for some in chunked(writes, CHUNK):
+            bulk = [
+                (conditional(self._runs_index(key), key, old and old.version), _run_document(key, run))
+                for key, run, old in some
+            ]
+            conflicts |= {
+                each.key for each, done in zip(some, self._cluster.bulk(bulk), strict=True) if not done
+            }
+        return conflicts
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
         filters = terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)

@@ -25,6 +25,7 @@ MAX_BUCKETS = 30_000
 MANY_LINES = 20
 """From here, a total is recomputed only for the users whose runs were written."""
 MAX_CLAUSES = 200
+"""Each such total adds two to a query, and OpenSearch takes 1,024."""
 _ZEROS = list(Sums())
 
 
@@ -74,9 +75,7 @@ class Totals:
             writes: list[tuple[Json, Json | None]] = []
             deletes: list[tuple[Json, Json | None]] = []
             for day, found in zip(days, known, strict=True):
-                revision, pairs = (
-                    (found.source["revision"], found.source["lines"]["pairs"]) if found else (0, [])
-                )
+                revision, pairs = found.source["revision"] if found else 0, _pairs(found)
                 gone = {
                     line for line, values in pairs if decode_line(line).user == user and not any(values[:-1])
                 }
@@ -93,18 +92,15 @@ class Totals:
     def _recompute(
         self, days: list[ProjectDay], users: Touched, published: dict[ProjectDay, list[str]] | None
     ) -> dict[ProjectDay, Total]:
-        known = dict(
-            zip(days, self._cluster.get([(self._totals, day_id(*day)) for day in days]), strict=True)
-        )
-        large = (
-            day for day, found in known.items() if found and len(found.source["lines"]["pairs"]) >= MANY_LINES
-        )
+        held = self._cluster.get([(self._totals, day_id(*day)) for day in days])
+        known = dict(zip(days, held, strict=True))
+        large = (day for day in days if len(_pairs(known[day])) >= MANY_LINES)
         only = dict(islice(((day, named) for day in large if (named := users.get(day))), MAX_CLAUSES))
         self._cluster.refresh(self._runs)
         sums = self._aggregate(days, only)
         totals, writes = [], []
         for day, found in known.items():
-            lines = dict(found.source["lines"]["pairs"]) if found else {}
+            lines = dict(_pairs(found))
             revision = max(found.source["revision"] + 1 if found else 0, time.time_ns() // 1000)
             fresh = sums.get(day, {})
             for line in {*lines, *fresh, *(published.get(day, ()) if published else ())}:
@@ -147,9 +143,8 @@ class Totals:
                 "lines": _by_line("", part, parts),
                 "long": {"nested": {"path": "slices"}, "aggs": nested},
             }
-            answer = self._cluster.search(self._runs, {"size": 0, "query": query, "aggs": sums}).get(
-                "aggregations"
-            )
+            body = {"size": 0, "query": query, "aggs": sums}
+            answer = self._cluster.search(self._runs, body).get("aggregations")
             for groups in (answer["lines"], answer["long"]["wanted"]["lines"]) if answer else ():
                 if groups["sum_other_doc_count"]:
                     return None
@@ -221,6 +216,10 @@ class Totals:
             if (line.project, line.day) in wanted:
                 found.setdefault((line.project, line.day), []).append(encode_line(line))
         return found
+
+
+def _pairs(total: Found | None) -> list[tuple[str, list[int]]]:
+    return total.source["lines"]["pairs"] if total else []
 
 
 def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
