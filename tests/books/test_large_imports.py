@@ -15,9 +15,11 @@ from tests.servers import wait_for
 
 JOBS = 3000
 WITH_SMALL_BATCHES = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits that it is ignored.
 from gridtally.cli.main import main
 from gridtally_probe import batching
-batching.MAX_BATCH_ITEMS = 5
+batching.MAX_BATCH_ITEMS = 2
 main()
 """
 

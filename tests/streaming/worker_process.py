@@ -22,7 +22,7 @@ class KilledAfterAnAlert(OpenSearchStore):
 
 
 class Buggy(OpenSearchStore):
-    def settle(self, days):
+    def settle(self, days, users=None):
         raise ZeroDivisionError("a bug")
 
 
