@@ -21,7 +21,7 @@ from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 PROCESSES = 2
-"""A third would mostly wait for SQLite's one write lock."""
+"""They share SQLite's one write lock, and each adds to the import's memory."""
 BATCHES_A_TRANSACTION = 2
 
 

@@ -152,7 +152,7 @@ def standing_in(grants: Sequence[HeldGrant], series: Iterable[Series], day: int)
 
 
 def figures(grants: Sequence[HeldGrant], series: Sequence[Series], day: int) -> Figures:
-    """Those of `standing_in`, some twenty times quicker where no other grant can have paid for anything."""
+    """Those of `standing_in`, without the draws where no other grant can have paid for anything."""
     period = first, last = days_needed(grants, day)
     chained = tuple(grant for grant in grants if first <= grant.first_day <= last)
     if not all(grant.first_day <= day <= grant.last_day for grant in chained):

@@ -54,7 +54,7 @@ class Pricer:
         return price
 
     def fill_in(self, price: Price, record: UsageRecord, imports: Sequence[int]) -> None:
-        """As `price`, into a message that stands where it is needed: a copy would cost a fifth more."""
+        """As `price`, into a message that stands where it is needed, which saves a copy."""
         policy, tariff = self.policy, self.tariff(record.site)
         attempts = held(record)
         account = true_account(record) if record.scheduler == SCHEDULER_HTCONDOR else record.account
