@@ -95,13 +95,10 @@ class Cluster:
             allow_partial_search_results="false",
         )
 
-    def hits(self, index: str, filters: list[Json], sort: list[str], size: int = 500) -> Iterator[Json]:
-        body = {
-            "query": {"bool": {"filter": filters}},
-            "sort": sort,
-            "size": size,
-            "seq_no_primary_term": True,
-        }
+    def hits(
+        self, index: str, filters: list[Json], sort: list[str], size: int = 500, **options: object
+    ) -> Iterator[Json]:
+        body = {"query": {"bool": {"filter": filters}}, "sort": sort, "size": size, **options}
         after: Json = {}
         while page := self.search(index, body | after)["hits"]["hits"]:
             yield from page

@@ -1,8 +1,12 @@
 """The balances index: a document for each project and month, with its spending as columns."""
 
+from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any
+
+import orjson
 
 from gridtally.core.balances import Period
 from gridtally.core.days import month_text
@@ -21,7 +25,16 @@ def month_id(project: str, month: str) -> str:
 
 def revisions_in(document: Json | None) -> dict[int, int]:
     """By day: the revision of the total that it shows."""
-    return dict(zip(*document["days"]["revisions"], strict=True)) if document else {}
+    return (
+        dict(zip(document["revisions"]["days"], document["revisions"]["numbers"], strict=True))
+        if document
+        else {}
+    )
+
+
+def _unpacked(series: str) -> list[Any]:
+    """For each category and site: those two, then its days, charges and refunds."""
+    return list(orjson.loads(b64decode(series + "==")))  # A doc value comes without its padding.
 
 
 def month_document(
@@ -30,7 +43,7 @@ def month_document(
     """Takes each day's revision, and its charges and refunds by category and site. The later one stands."""
     revisions = revisions_in(old)
     spent: defaultdict[tuple[str, str], dict[int, Amounts]] = defaultdict(dict)
-    for category, site, numbers, *amounts in old["days"]["series"] if old else ():
+    for category, site, numbers, *amounts in _unpacked(old["series"]) if old else ():
         spent[category, site] = dict(zip(numbers, zip(*amounts, strict=True), strict=True))
     for day, (revision, spends) in days.items():
         if revision > revisions.get(day, 0):
@@ -49,7 +62,8 @@ def month_document(
         "month": month,
         "categories": sorted(net),
         "net": [{"category": category, "millis": millis} for category, millis in net.items()],
-        "days": {"revisions": [list(revisions), list(revisions.values())], "series": series},
+        "revisions": {"days": list(revisions), "numbers": list(revisions.values())},
+        "series": b64encode(orjson.dumps(series)).decode(),
     }
 
 
@@ -58,23 +72,33 @@ class Spending:
         self._cluster, self._index, self._refresh = cluster, index, refresh
 
     def series(self, scope: Scope) -> list[Series]:
-        period = first, last = Period(scope.first_day, scope.last_day)
-        if _are_few(scope.projects, period):
-            documents = self._by_id(scope.projects, period)
-        else:
-            self._refresh(self._index)
-            filters = [*_within(scope.projects, period), *terms(categories=scope.categories)]
-            hits = self._cluster.hits(self._index, filters, ["project", "month"], size=5000)
-            documents = (hit["_source"] for hit in hits)
+        first, last = scope.first_day, scope.last_day
         found: dict[tuple[str, str, str], tuple[list[int], list[int], list[int]]] = {}
-        for month in documents:
-            for category, site, days, charged, refunded in month["days"]["series"]:
+        for project, month in self._months(scope):
+            for category, site, days, charged, refunded in _unpacked(month):
                 own = slice(bisect_left(days, first), bisect_right(days, last))
                 if days[own] and (not scope.categories or category in scope.categories):
-                    columns = found.setdefault((month["project"], category, site), ([], [], []))
+                    columns = found.setdefault((project, category, site), ([], [], []))
                     for column, more in zip(columns, (days, charged, refunded), strict=True):
                         column += more[own]
         return [Series(*key, *found[key]) for key in sorted(found)]
+
+    def _months(self, scope: Scope) -> Iterable[tuple[str, str]]:
+        """The project and the packed series of each, in order of project and month."""
+        period = Period(scope.first_day, scope.last_day)
+        if _are_few(scope.projects, period):
+            return [(each["project"], each["series"]) for each in self._by_id(scope.projects, period)]
+        self._refresh(self._index)
+        filters = [*_within(scope.projects, period), *terms(categories=scope.categories)]
+        hits = self._cluster.hits(
+            self._index,
+            filters,
+            ["project", "month"],
+            5000,
+            stored_fields="_none_",
+            docvalue_fields=["series"],
+        )
+        return ((hit["sort"][0], hit["fields"]["series"][0]) for hit in hits)
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
         projects: dict[Period, set[str]] = {}

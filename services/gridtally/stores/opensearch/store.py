@@ -2,7 +2,6 @@
 
 import hashlib
 from base64 import b64decode, b64encode
-from binascii import b2a_base64
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
@@ -88,7 +87,7 @@ class OpenSearchStore:
         if tags is not None:
             filters.append({"terms": {"tag": list(tags)}})
         self._cluster.refresh(self._state)
-        for hit in self._cluster.hits(self._state, filters, ["id"]):
+        for hit in self._cluster.hits(self._state, filters, ["id"], seq_no_primary_term=True):
             yield _doc(hit["_source"], (hit["_seq_no"], hit["_primary_term"]))
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
@@ -262,7 +261,7 @@ def _run(source: Json) -> Run:
 def _run_document(key: str, run: Run) -> Json:
     heading, lines, profile = filing_of(run)
     document: Json = dict(zip(HEADING, heading, strict=True))
-    document["run"], document["key"] = b2a_base64(run.SerializeToString(), newline=False).decode(), key
+    document["run"], document["key"] = b64encode(run.SerializeToString()).decode(), key
     if profile:
         (_, _, _, outcome, size, wait), amounts = profile
         document["profile"] = f"{outcome}/{size}/{wait}"

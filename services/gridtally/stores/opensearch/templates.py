@@ -46,7 +46,9 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "month": _KEYWORD,
         "categories": _FILTER,
         "net": {"type": "nested", "properties": {"category": _AGGREGATED, "millis": _SUMS["runs"]}},
-        "days": {"type": "object", "enabled": False},
+        "revisions": {"type": "object", "enabled": False},
+        # JSON. Thousands of doc values are read several times faster than as many sources.
+        "series": {"type": "binary", "doc_values": True},
     },
     # The journal, alerts, records set aside, tokens and the like.
     "state": {"kind": _KEYWORD, "id": _KEYWORD, "tag": _KEYWORD, "body": {"type": "binary"}},
