@@ -81,6 +81,15 @@ def _differences(books: Books, scope: Scope, expected: dict[Line, Sums]) -> Iter
             yield project, spend.day, f"the balance's {spend.category} spending differs from the runs"
 
 
+def confirmed(books: Books, found: Audit, first_day: int, last_day: int) -> Audit:
+    """Records that arrive during an audit show as differences too; only a real one is the same twice."""
+    if not found.discrepancies:
+        return found
+    again = audit(books, first_day, last_day)
+    again.wrong = {key: each for key, each in again.wrong.items() if each == found.wrong.get(key)}
+    return again
+
+
 def repair(books: Books, found: Audit) -> None:
     books.store.rebuild(found.wrong.keys())
     keys = list(found.stale)
@@ -114,11 +123,8 @@ def verify(call: Call, request: VerifyRequest) -> VerifyResponse:
     found = audit(books, first, last)
     if request.repair:
         repair(books, found)
-    elif found.discrepancies:
-        # Records that arrive meanwhile show as differences too; only a real one is the same twice.
-        before = found.discrepancies
-        found = audit(books, first, last)
-        found.wrong = {key: each for key, each in found.wrong.items() if each in before}
+    else:
+        found = confirmed(books, found, first, last)
     return VerifyResponse(
         discrepancies=found.discrepancies[:MAX_NAMED],
         runs_checked=found.runs,
@@ -134,6 +140,8 @@ def sweep(books: Books) -> list[Discrepancy]:
     last = int(doc.body)
     first = window_start(books, last)
     found = audit(books, first, last)
+    real = confirmed(books, found, first, last)
+    # All of them: a wrong total that is still being added to never shows the same twice.
     repair(books, found)
     books.store.put(PROGRESS, [doc._replace(body=b"%d" % (first - 1 if first > FIRST_DAY else LAST_DAY))])
     if last == LAST_DAY:
@@ -143,7 +151,7 @@ def sweep(books: Books) -> list[Discrepancy]:
     review_outlook(books)
     review_sources(books)
     thin_snapshots(books)
-    return found.discrepancies
+    return real.discrepancies
 
 
 def sweep_now(call: Call, request: SweepRequest) -> SweepResponse:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import signal
+import sys
 import threading
 
 import click
@@ -12,6 +13,8 @@ from gridtally.cli.options import Parsed
 from gridtally_probe.errors import InputError
 
 DEFAULT_ADDRESS = "127.0.0.1:7443"
+SWITCH_SECONDS = 0.0002
+"""While another thread computes, a call waits this long after each read and write. Python's own is 5 ms."""
 
 log = logging.getLogger(__name__)
 
@@ -57,6 +60,7 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
         cleartext = settings.server.model_copy(update={"allow_cleartext": True})
         installation.settings = settings = settings.model_copy(update={"server": cleartext})
     monitoring.start(settings, "server")
+    sys.setswitchinterval(SWITCH_SECONDS)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

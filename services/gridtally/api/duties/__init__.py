@@ -7,11 +7,16 @@ import importlib
 import logging
 import pkgutil
 import threading
+import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from gridtally.monitoring.gauges import gauges
 from gridtally.service import Service
 from gridtally_probe.errors import GridtallyError
+
+BACKFILL_BATCHES = 50
+LATEST_SECONDS = 3600
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +30,20 @@ class Duty(NamedTuple):
 def all_duties(service: Service) -> list[Duty]:
     modules = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
     return [duty for module in modules for duty in module.duties(service)]
+
+
+def after_backfills(work: Callable[[], object]) -> Callable[[], None]:
+    """For heavy work that a backfill would outdate at once. It is put off, but not for ever."""
+    last_done = time.monotonic()
+
+    def unless_put_off() -> None:
+        nonlocal last_done
+        waiting = sum((gauges.lag or {}).values())
+        if waiting <= BACKFILL_BATCHES or time.monotonic() - last_done >= LATEST_SECONDS:
+            last_done = time.monotonic()
+            work()
+
+    return unless_put_off
 
 
 def start(duty: Duty, stop: threading.Event) -> None:

@@ -1,9 +1,8 @@
 """Looking at the installation for Prometheus, and publishing it for Dashboards."""
 
-import time
 from typing import TYPE_CHECKING
 
-from gridtally.api.duties import Duty
+from gridtally.api.duties import Duty, after_backfills
 from gridtally.books.books import Caller
 from gridtally.connectors.notifier import channels_of
 from gridtally.dashboards import documents
@@ -16,17 +15,12 @@ from gridtally.settings.monitoring import MonitoringSettings
 if TYPE_CHECKING:
     from gridtally.stores.opensearch.views import Views
 
-BACKFILL_BATCHES = 50
-LATEST_SECONDS = 3600
-"""Publishing waits while more batches than that wait for a worker, but no longer than this."""
-
 
 def duties(service: Service) -> list[Duty]:
     books, kafka = service.books, service.settings.kafka
     settings = service.settings.monitoring or MonitoringSettings()
     views = _views(service) if settings.dashboards else None
     sends_alerts = bool(channels_of(service.settings))
-    published = time.monotonic()
 
     def sample_lag() -> None:
         from gridtally.streams.group import lag
@@ -49,15 +43,7 @@ def duties(service: Service) -> list[Duty]:
             views.mirror("sources", documents.sources(sample))
 
     def publish_books() -> None:
-        nonlocal published
         assert views
-        # A backfill changes every later day's balance with each batch: publishing would halve its speed.
-        if (
-            sum((gauges.lag or {}).values()) > BACKFILL_BATCHES
-            and time.monotonic() - published < LATEST_SECONDS
-        ):
-            return
-        published = time.monotonic()
         views.mirror("allocations", documents.allocations(service.call(Caller("dashboards", "auditor"))))
         views.mirror("alerts", documents.alerts(books, settings.history_days))
         views.mirror("allocation-days", documents.allocation_days(books, settings.history_days))
@@ -68,7 +54,9 @@ def duties(service: Service) -> list[Duty]:
     # Apart, so that the loss of one server hides nothing that the other knows.
     found = [Duty("lag", settings.sample_seconds, sample_lag)] if kafka else []
     found.append(Duty("sample", settings.sample_seconds, sample_books))
-    return [*found, Duty("dashboards", settings.balance_seconds, publish_books)] if views else found
+    if views:
+        found.append(Duty("dashboards", settings.balance_seconds, after_backfills(publish_books)))
+    return found
 
 
 def _views(service: Service) -> "Views | None":

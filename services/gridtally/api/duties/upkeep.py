@@ -2,7 +2,7 @@
 
 import logging
 
-from gridtally.api.duties import Duty
+from gridtally.api.duties import Duty, after_backfills
 from gridtally.books.rerating import rerate
 from gridtally.books.sources import review_sources
 from gridtally.books.upkeep import sweep
@@ -21,5 +21,5 @@ def duties(service: Service) -> list[Duty]:
     return [
         Duty("re-rating", 5, lambda: rerate(books, seconds=30)),
         Duty("sources", min(15, every), lambda: review_sources(books)),
-        Duty("sweep", every, sweep_and_tell),
+        Duty("sweep", every, after_backfills(sweep_and_tell)),
     ]
