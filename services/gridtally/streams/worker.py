@@ -8,6 +8,7 @@ import os
 import signal
 import threading
 from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import tenacity
@@ -30,17 +31,23 @@ MAX_BACKOFF_SECONDS = 10
 STOP_SECONDS = 20
 
 T = TypeVar("T")
-Stage = Callable[[Sequence[Received]], int]
+Stage = Callable[[Sequence[Received]], Awaitable[int]]
 
 
 def run_worker(books: Books, kafka: KafkaSettings) -> None:
     """Returns after SIGTERM or SIGINT. Passing faults are retried for ever; any other is raised."""
     quieten_libraries()
     stages: dict[Topic, Stage] = {
-        "usage": functools.partial(rate_messages, books, kafka),
-        "charges": functools.partial(book_messages, books, kafka),
+        "usage": _in_own_thread(functools.partial(rate_messages, books, kafka)),
+        "charges": _in_own_thread(functools.partial(book_messages, books, kafka)),
     }
     asyncio.run(_work(kafka, stages))
+
+
+def _in_own_thread(work: Callable[[Sequence[Received]], int]) -> Stage:
+    """Each thread keeps the memory of the largest batch that it has had, so a stage stays in one."""
+    thread = ThreadPoolExecutor(1)
+    return lambda messages: asyncio.wrap_future(thread.submit(work, messages))
 
 
 async def _work(kafka: KafkaSettings, stages: dict[Topic, Stage]) -> None:
@@ -122,7 +129,8 @@ class _Shift:
     async def _process(self, stream: StreamT[Any], events: list[EventT[bytes]], stage: Stage) -> None:
         await self._check_order(events)
         while events and not self._ending.is_set():
-            done = await self._off_loop(stage, [_received(event) for event in events])
+            messages = [_received(event) for event in events]
+            done = await _patiently(functools.partial(stage, messages), self._ending)
             for event in events[:done]:
                 await stream.ack(event)
             del events[:done]
@@ -135,14 +143,10 @@ class _Shift:
         for event in events:
             tp, offset = event.message.tp, event.message.offset
             done_until = self._done_until.get(tp, 0)
-            if offset > done_until and not await self._off_loop(
-                is_next, self._kafka, *tp, offset, done_until
-            ):
+            ask = functools.partial(asyncio.to_thread, is_next, self._kafka, *tp, offset, done_until)
+            if offset > done_until and not await _patiently(ask, self._ending):
                 raise UnavailableError(f"a rebalance dropped messages before {_received(event).place}")
             self._done_until[tp] = max(done_until, offset + 1)
-
-    async def _off_loop(self, call: Callable[..., T], *arguments: object) -> T:
-        return await _patiently(lambda: asyncio.to_thread(call, *arguments), self._ending)
 
 
 def _received(event: EventT[bytes]) -> Received:
