@@ -11,13 +11,16 @@ import json
 import os
 import subprocess
 import tempfile
+import time
 from datetime import UTC
 from pathlib import Path
+from statistics import median
 
 import tenacity
 
 from benchmarks import slurmdbd, streams, workload
 from benchmarks.timing import SCRIPTS, cost_of, median_of, p95, report, run, timed
+from gridtally.settings import Settings
 from gridtally.stack.processes import free_ports
 from gridtally_probe import files
 from gridtally_probe.batching import Counts, batches
@@ -28,6 +31,7 @@ from gridtally_probe.wire import query_pb2 as query
 from tests.slurm.lab import why_unavailable
 
 DATE = "2026-12-20"
+BALANCE_CALLS = 2000
 
 
 @contextlib.contextmanager
@@ -58,9 +62,19 @@ def balance(client, *projects):
 
 def time_queries(client, sacct=None):
     """Returns the p95 of the largest project's balance."""
-    largest = p95([timed(balance, client, "p000") for _ in range(1000)])
-    report("Balance RPC of the largest project", f"p95 {largest * 1000:.1f} ms")
-    report("Balance RPC of all 300 projects", f"{median_of(9, balance, client):.2f} s")
+    one, every, began = [], [], time.monotonic()
+    for number in range(BALANCE_CALLS):
+        # Over a whole sweep's period, so that the server's own duties weigh as they do in life.
+        time.sleep(max(began + number * Settings().sweep_seconds / BALANCE_CALLS - time.monotonic(), 0))
+        one.append(timed(balance, client, "p000"))
+        if number % 50 == 0:
+            every.append(timed(balance, client))
+    largest = p95(one)
+    report(
+        "Balance RPC of the largest project",
+        f"p95 {largest * 1000:.1f} ms, median {median(one) * 1000:.1f} ms",
+    )
+    report("Balance RPC of all 300 projects", f"median {median(every):.2f} s, worst {max(every):.2f} s")
     remote = ["--server", client.address]
     for project, field in (("p000", "largest_project"), ("p001", "small_project")):
         seconds = median_of(5, run, "idracct", *remote, "-p", project, "--at", DATE)

@@ -12,10 +12,7 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
 from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
-from gridtally_probe.wire.query_pb2 import (
-    GetUsageRequest,
-    GetUsageResponse,
-)
+from gridtally_probe.wire.query_pb2 import GetUsageRequest, GetUsageResponse
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, UsageBatch, UsageRecord
 
 MAX_NAMESAKES = 200
@@ -41,7 +38,8 @@ class TwinCheck:
         asked = FindTwinsRequest()
         for record in native:
             asked.records.add().CopyFrom(record)
-        self._note(self._client.call(asked, FindTwinsResponse))
+        if native:
+            self._note(self._client.call(asked, FindTwinsResponse))
         if self._holds_feeds or len(native) < len(batch.records):
             self._note(self._client.call(FindFeedTwinsRequest(records=batch.records), FindFeedTwinsResponse))
         if self._own:

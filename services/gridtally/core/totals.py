@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import repeat
-from operator import add, sub
+from operator import add
 from typing import NamedTuple
 
 from gridtally_probe.wire.charges_pb2 import Run
@@ -58,8 +58,8 @@ Touched = dict[ProjectDay, set[str] | None]
 DIMENSIONS = ("site", "cluster", "project", "user", "category", "partition", "kind", "owner", "day", "month")
 
 
-def added(one: Sequence[int], other: Sequence[int], sign: int = 1) -> Sums:
-    return Sums._make(map(add if sign > 0 else sub, one, other))
+def added(one: Sequence[int], other: Sequence[int]) -> Sums:
+    return Sums._make(map(add, one, other))
 
 
 def spending_of(totals: Iterable[tuple[Line, Sums]]) -> dict[str, list[Spend]]:
