@@ -1,5 +1,6 @@
 """Mistakes, crashes and damage, and how the books get over them."""
 
+import itertools
 import json
 import sqlite3
 from contextlib import closing
@@ -7,8 +8,11 @@ from contextlib import closing
 import pytest
 from opensearchpy import OpenSearch
 
+from gridtally.api.duties import upkeep
 from gridtally.books import intake
 from gridtally.books.sources import snapshots_since
+from gridtally.books.upkeep import sweep
+from gridtally.monitoring.gauges import gauges
 from gridtally.service import open_service
 from gridtally.stores.opensearch.cluster import Cluster
 from gridtally_probe.wire.usage_pb2 import Gap, Heartbeat, Reject, Snapshot, UsageBatch
@@ -276,6 +280,45 @@ def test_verify_names_wrong_totals_and_rebuilds_them_from_the_runs(centre):
     centre.run("verify", status=1)
     centre.run("verify", "--repair")
     assert (centre.everything(), centre.balance(), centre.rows("alerts")) == before
+
+
+def test_a_sweep_does_not_take_arriving_jobs_for_wrong_totals(embedded, monkeypatch):
+    store, numbers = embedded.books.store, itertools.count(2)
+    embedded.load(job(1, START, 1))
+    totals = store.totals
+
+    def after_one_more_job(scope, by):
+        take_in(embedded.books, record(next(numbers), START, 3600))
+        return totals(scope, by)
+
+    def mended():
+        """In this month's window, and then in all before it."""
+        return sweep(embedded.books) + sweep(embedded.books)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "totals", after_one_more_job)
+        assert mended() == []
+        # A total that is really wrong is mended all the same.
+        damage(embedded, everything=False)
+        mended()
+    embedded.run("verify")
+
+    damage(embedded, everything=False)
+    assert mended()
+
+
+def test_a_sweep_waits_for_a_backfill_but_not_for_ever(embedded, monkeypatch):
+    embedded.load(job(1, START, 1))
+    damage(embedded, everything=False)
+    [duty] = [each for each in upkeep.duties(embedded.service) if each.name == "sweep"]
+    monkeypatch.setattr(gauges, "lag", {"usage": 500})
+
+    duty.work()
+    embedded.run("verify", status=1)
+
+    monkeypatch.setattr("gridtally.api.duties.LATEST_SECONDS", 0)
+    duty.work()
+    embedded.run("verify")
 
 
 def test_a_silent_probe_is_named_in_reports_and_raises_one_alert(centre, monkeypatch):
