@@ -76,6 +76,7 @@ def test_fairshare_suggests_too_and_a_user_learns_no_other_projects_name(north):
         ("export gratia --url foo", "a collector's URL has the form"),
         ("export apel-jobs --ssm=", "the destination is empty"),
         ("export csv --file=", "the destination is empty"),
+        ("usage --server foo", "should be HOST:PORT, not 'foo'"),
         ("dashboards install foo", "is not a URL"),
     ],
 )

@@ -22,6 +22,7 @@ from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import output_option, printable, show
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.reconcile import Mismatch, Tally, mismatches
+from gridtally_probe.rpc import address_fault
 from gridtally_probe.settings import DEFAULT_PATH, Settings, load, with_destination
 from gridtally_probe.source import Finding
 from gridtally_probe.wire.usage_pb2 import UsageBatch
@@ -31,6 +32,13 @@ log = logging.getLogger(__name__)
 _REASONS_SHOWN = 10
 _DATE = click.DateTime(["%Y-%m-%d"])
 
+
+def _address(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value and (fault := address_fault(value)):
+        raise click.BadParameter(fault)
+    return value
+
+
 settings_option = click.option(
     "--settings",
     "path",
@@ -39,7 +47,7 @@ settings_option = click.option(
     help=f"The probe's settings.  [default: $GRIDTALLY_PROBE_SETTINGS, else {DEFAULT_PATH}]",
 )
 server_option = click.option(
-    "--server", metavar="HOST:PORT", help="Gridtally's server, with GRIDTALLY_TOKEN."
+    "--server", metavar="HOST:PORT", callback=_address, help="Gridtally's server, with GRIDTALLY_TOKEN."
 )
 
 

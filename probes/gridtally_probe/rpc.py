@@ -72,6 +72,13 @@ def is_loopback(address: str) -> bool:
         return host.lower() == "localhost"
 
 
+def address_fault(address: str) -> str | None:
+    host, _, port = address.rpartition(":")
+    if is_loopback(address) or (host and port.isdecimal() and "/" not in host):
+        return None
+    return f"the server's address should be HOST:PORT, not {address!r}"
+
+
 class Connection:
     """Connects on the first call. Several threads may share it."""
 
@@ -84,9 +91,8 @@ class Connection:
         allow_cleartext_token: bool = False,
     ) -> None:
         """In place of a token, a function may give each call's whole `authorization` value."""
-        host, _, port = address.rpartition(":")
-        if not is_loopback(address) and not (host and port.isdecimal() and "/" not in host):
-            raise InputError(f"the server's address should be HOST:PORT, not {address!r}")
+        if fault := address_fault(address):
+            raise InputError(fault)
         if isinstance(token, str):
             token = token.strip()
             if not (token.isascii() and token.isprintable()):

@@ -41,6 +41,7 @@ def test_a_bad_file_or_row_fails_the_command_and_holds_up_nothing(inbox, tmp_pat
 
 def test_exit_statuses(inbox):
     assert probe("send", SACCT).exit_code == 2
+    assert probe("send", SACCT, "--server", "foo").exit_code == 2
     assert probe("send", SACCT, "--server", inbox.address, "--timezone", "Mars").exit_code == 2
     assert probe("reconcile", "--from", "2026-02-01", "--to", "2026-01-01").exit_code == 2
     inbox.fault = lambda batch: "UNAVAILABLE"

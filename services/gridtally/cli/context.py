@@ -20,6 +20,7 @@ from gridtally.cli.remote import connect, read_client_file
 from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import printable
+from gridtally_probe.rpc import Connection, address_fault
 
 if TYPE_CHECKING:
     from gridtally.api.client import Client
@@ -86,8 +87,6 @@ class Installation:
         if self.remote:
             return connect(self.remote, self._client_file)
         if self.address:
-            from gridtally_probe.rpc import Connection
-
             return Connection(self.address, self.admin_token)
         from gridtally.api.local import LocalClient
         from gridtally.books.books import Caller
@@ -128,6 +127,8 @@ def installation_options() -> list[click.Parameter]:
     def option(flag: str, attribute: str, metavar: str, text: str) -> click.Option:
         def keep(context: click.Context, _: click.Parameter, value: str | None) -> None:
             installation = context.ensure_object(Installation)
+            if value and attribute == "server" and (fault := address_fault(value)):
+                raise click.BadParameter(fault)
             if value is not None:
                 if attribute == "given_home" and installation.server == os.environ.get("GRIDTALLY_SERVER"):
                     installation.server = None
