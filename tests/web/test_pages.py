@@ -22,6 +22,15 @@ def snapshot(time, allocated, cluster="alpha"):
     )
 
 
+def test_a_project_is_not_shown_how_many_runs_of_others_were_refunded(embedded):
+    fill(embedded)
+    embedded.run("refund", "--job", "5", "--job", "11", "--reason", "a power cut")
+
+    [refund] = Portal(embedded).visitor("leader", "ann").open("/project?name=astro").table("Refunds")
+
+    assert refund["Refund"] == "refund of 100% of runs of this and other projects"
+
+
 def test_every_page_shows_what_the_books_hold(centre):
     fill(centre)
     centre.run("refund", "--job", "2", "--reason", "a node failed")

@@ -137,19 +137,21 @@ def get_project_history(call: Call, request: wire.GetProjectHistoryRequest) -> w
                 own = tuple(draw for draw in made if draw.grant == grant.terms.id)
                 alone = Standing((grant,), Period(grant.first_day, grant.last_day), own)
                 response.burn_downs.append(_burn_down(grant, alone, min(day, today)))
-    refunds = [e for e in policy.entries if e.change.kind == "refund" and project in e.change.projects]
+    refunds = [
+        (e, e.change) for e in policy.entries if e.change.kind == "refund" and project in e.change.projects
+    ]
     # A reason may be about one member's job, which the others may not see.
     trusted = call.caller.role in STAFF or (
         call.caller.role == "leader" and project in projects_led(policy, call.caller.login)
     )
-    for entry in refunds[: -MAX_REFUNDS - 1 : -1]:
+    for entry, change in refunds[: -MAX_REFUNDS - 1 : -1]:
         response.refunds.add(
             number=entry.number,
             time=entry.time,
             who=entry.who if trusted else "",
             reason=entry.reason if trusted else "",
-            kind=entry.change.kind,
-            summary=entry.change.summary(),
+            kind=change.kind,
+            summary=change.summary_for(project),
         )
     if registered := policy.registry.projects.get(project):
         response.number, users = registered.number, policy.registry.users

@@ -97,6 +97,12 @@ class Refunded(OnRuns):
     def summary(self) -> str:
         return f"refund of {plain(self.percent)}% of {count(len(self.runs), 'run')}"
 
+    def summary_for(self, project: str) -> str:
+        """A count that includes other projects' runs would mislead, and is not this one's to know."""
+        if set(self.projects) == {project}:
+            return self.summary()
+        return f"refund of {plain(self.percent)}% of runs of this and other projects"
+
 
 class Moved(OnRuns):
     kind: Literal["move"] = "move"
