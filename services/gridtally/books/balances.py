@@ -16,7 +16,7 @@ from gridtally.core.forms import suggestion
 from gridtally.core.members import member_shares
 from gridtally.core.policy import HeldGrant, Policy
 from gridtally.core.scope import Scope
-from gridtally.core.totals import Series, spending_in
+from gridtally.core.totals import Series
 from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
 
@@ -146,8 +146,8 @@ def _users(books: Books, policy: Policy, account: _Account, day: int) -> list[qu
     now = standing_in(account.grants, account.series, day)
     first, last = now.period
     scope = Scope(projects=(account.project,), categories=(account.category,), first_day=first, last_day=last)
-    spending = spending_in(account.series).get(account.project, ())
-    charged = sum(spend.charged_millis for spend in spending if first <= spend.day <= last)
+    columns = (zip(each.days, each.charged_millis, strict=True) for each in account.series)
+    charged = sum(millis for each in columns for spent_on, millis in each if first <= spent_on <= last)
     if charged == now.net_millis + now.refunded_millis:
         parts = [(str(user), sums) for (user,), sums in books.store.totals(scope, ["user"]).items()]
     else:

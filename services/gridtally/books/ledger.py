@@ -27,7 +27,7 @@ def update(books: Books, reports: Mapping[str, Sequence[Run]]) -> dict[str, Revi
         revisions = _write(books, reports)
         # From all runs, written or not: after a crash, a replay finds the runs right and the totals wrong.
         days = touched_days(*[after for _, after in revisions.values()])
-        store.settle(days, users=days)
+        store.settle(days)
         review_days(books, days)
     return revisions
 

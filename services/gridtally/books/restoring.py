@@ -138,7 +138,7 @@ def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
                 if not known or merged is not known.run:
                     writes.append(RunWrite(key, merged, known))
             pending = {key: pending[key] for key in store.put_runs(writes)}
-        store.settle(days)
+        store.settle(dict.fromkeys(days))
 
 
 def finish_restore(call: Call, request: wire.FinishRestoreRequest) -> wire.FinishRestoreResponse:

@@ -77,10 +77,10 @@ class Store(Protocol):
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
         """A key never changes, so paging misses no run however the runs change meanwhile."""
 
-    def settle(self, days: Collection[ProjectDay], users: Touched | None = None) -> None:
+    def settle(self, days: Touched) -> None:
         """Makes the totals of these days show the runs written so far, whoever else is writing.
 
-        Where `users` names some for a day, it may leave the lines of all others as they are.
+        Where a day comes with users, it may leave the lines of all others as they are.
         """
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:

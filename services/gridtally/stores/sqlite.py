@@ -177,7 +177,7 @@ class SqliteStore:
         rows = self._rows("SELECT run FROM runs WHERE key > ? ORDER BY key LIMIT ?", after, limit)
         return [Run.FromString(run) for (run,) in rows]
 
-    def settle(self, days: Collection[ProjectDay], users: Touched | None = None) -> None:
+    def settle(self, days: Touched) -> None:
         pass
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:

@@ -148,11 +148,11 @@ class OpenSearchStore:
         self._cluster.refresh(index)
         return [_run(hit["_source"]) for hit in self._cluster.search(index, body)["hits"]["hits"]]
 
-    def settle(self, days: Collection[ProjectDay], users: Touched | None = None) -> None:
-        Totals(self._cluster, self._prefix).settle(days, users)
+    def settle(self, days: Touched) -> None:
+        Totals(self._cluster, self._prefix).settle(days)
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
-        Totals(self._cluster, self._prefix).settle(days, distrust=True)
+        Totals(self._cluster, self._prefix).settle(dict.fromkeys(days), distrust=True)
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         sums = {name: {"sum": {"field": name}} for name in Sums._fields}

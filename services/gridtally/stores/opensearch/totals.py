@@ -6,7 +6,7 @@ read. So each line includes all that it did before, however late or stale its wr
 
 import hashlib
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
@@ -55,21 +55,19 @@ class Totals:
         self._runs, self._totals = f"{prefix}-runs-*", f"{prefix}-totals"
         self._daily, self._balances = f"{prefix}-daily", f"{prefix}-balances"
 
-    def settle(
-        self, days: Collection[ProjectDay], users: Touched | None = None, *, distrust: bool = False
-    ) -> None:
+    def settle(self, days: Touched, *, distrust: bool = False) -> None:
         ordered = sorted(days)
         for start in range(0, len(ordered), DAYS_AT_ONCE):
             pending = ordered[start : start + DAYS_AT_ONCE]
             published = self._published_lines(pending) if distrust else None
             while pending:
-                written = self._recompute(pending, users or {}, published)
+                written = self._recompute(pending, days, published)
                 self._publish(written)
                 pending = [day for day in pending if day not in written]
 
     def forget(self, days: list[ProjectDay], user: str) -> None:
         """Drops the user's empty lines, which otherwise stay so that a stale writer cannot refill them."""
-        self.settle(days, distrust=True)
+        self.settle(dict.fromkeys(days), distrust=True)
         while days:
             known = self._cluster.get([(self._totals, day_id(*day)) for day in days])
             writes: list[tuple[Json, Json | None]] = []
@@ -95,7 +93,7 @@ class Totals:
         held = self._cluster.get([(self._totals, day_id(*day)) for day in days])
         known = dict(zip(days, held, strict=True))
         large = (day for day in days if len(_pairs(known[day])) >= MANY_LINES)
-        only = dict(islice(((day, named) for day in large if (named := users.get(day))), MAX_CLAUSES))
+        only = dict(islice(((day, named) for day in large if (named := users[day])), MAX_CLAUSES))
         self._cluster.refresh(self._runs)
         sums = self._aggregate(days, only)
         totals, writes = [], []
