@@ -4,10 +4,13 @@ import contextlib
 import signal
 import sqlite3
 import time
+from itertools import chain, islice
 from typing import ClassVar
 
+import psutil
+
 from benchmarks import workload
-from benchmarks.chaos.rig import Disk
+from benchmarks.chaos.rig import Disk, within
 
 
 class Embedded:
@@ -16,9 +19,10 @@ class Embedded:
         "fill_disk": 15,
         "run_commands_at_once": 20,
         "kill_import": 30,
+        "kill_in_large_import": 8,
         "pause_in_transaction": 10,
     }
-    WAVES: ClassVar = {"run_commands_at_once": 2, "pause_in_transaction": 2}
+    WAVES: ClassVar = {"run_commands_at_once": 2, "pause_in_transaction": 2, "kill_in_large_import": 3}
     MAY_SHORTEN = False
 
     def __init__(self, rig, waves, chance):
@@ -33,9 +37,9 @@ class Embedded:
     def tend(self):
         """Nothing runs between faults."""
 
-    def _next_file(self):
+    def _next_file(self, waves=1):
         self._files.append(self._rig.folder / f"wave{len(self._files)}.sacct")
-        workload.write_sacct(self._files[-1], next(self._waves))
+        workload.write_sacct(self._files[-1], chain.from_iterable(islice(self._waves, waves)))
         return self._files[-1]
 
     def _import(self, file):
@@ -62,6 +66,25 @@ class Embedded:
         struck = process.wait() == -signal.SIGKILL
         self._import(file)
         return struck
+
+    def kill_in_large_import(self):
+        """The import itself, or one of the processes that charge for it. A small one starts none."""
+        file = self._next_file(self.WAVES["kill_in_large_import"])
+        process = self._rig.start_command("import", file)
+        parent, books = psutil.Process(process.pid), str(self._rig.home / "books.sqlite")
+
+        def crew():
+            with contextlib.suppress(psutil.Error):
+                return [each for each in parent.children() if books in (f.path for f in each.open_files())]
+
+        within(self._rig.patience, lambda: crew() or process.poll() is not None)
+        time.sleep(self._chance.uniform(0, 0.5))
+        if charging := crew():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self._chance.choice([parent, *charging]).kill()
+        struck = process.wait(self._rig.patience) != 0
+        self._rig.run("import", file)
+        return bool(charging) and struck
 
     def pause_in_transaction(self):
         """Another import, with later news of the same jobs, has to wait for the lock."""
