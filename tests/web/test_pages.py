@@ -26,7 +26,7 @@ def test_a_project_is_not_shown_how_many_runs_of_others_were_refunded(embedded):
     fill(embedded)
     embedded.run("refund", "--job", "5", "--job", "11", "--reason", "a power cut")
 
-    [refund] = Portal(embedded).visitor("leader", "ann").open("/project?name=astro").table("Refunds")
+    [refund] = Portal(embedded).visitor("user", "cy").open("/project?name=astro").table("Refunds")
 
     assert refund["Refund"] == "refund of 100% of runs of this and other projects"
 
