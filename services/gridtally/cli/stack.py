@@ -7,6 +7,10 @@ from rich.console import Console
 
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.output import output_option, show, warn
+from gridtally_probe.errors import GridtallyError
+from gridtally_probe.rpc import Connection
+from gridtally_probe.wire.admin_pb2 import ListJournalRequest, ListJournalResponse
+from gridtally_probe.wire.query_pb2 import ListJobsRequest, ListJobsResponse
 
 MAX_WORKERS = 8
 """Two topics of four partitions: a further worker would get none."""
@@ -34,11 +38,27 @@ def up(installation: Installation, workers: int | None) -> None:
 
     control.up(installation.home, workers, _console())
     _show_status(installation, "table")
-    if (installation.home / BOOKS_FILE).exists():
+    if (installation.home / BOOKS_FILE).exists() and _has_empty_books(installation):
         warn(
             f"the stack keeps its own books, apart from {installation.home / BOOKS_FILE}. To carry those "
-            "over, run `gridtally backup` while the stack is down, then `gridtally restore` while it is up"
+            "over, run `gridtally restore` on what `gridtally backup` wrote while the stack was down"
         )
+
+
+def _has_empty_books(installation: Installation) -> bool:
+    """Only those can be restored into. It asks the stack, whatever other server is named."""
+    from gridtally.api.client import pages
+
+    address = (installation.home / "stack" / "address").read_text().strip()
+    try:
+        with Connection(address, installation.admin_token) as client:
+            if client.call(ListJournalRequest(page_size=1), ListJournalResponse).entries:
+                return False
+            return not any(
+                page.jobs for page in pages(client, ListJobsRequest(page_size=1), ListJobsResponse)
+            )
+    except GridtallyError:  # Such as an unfinished restore, which the next command will name.
+        return False
 
 
 @stack.command()
