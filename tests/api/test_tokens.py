@@ -56,3 +56,16 @@ def test_addresses_are_counted_apart_and_not_for_ever():
     for number in range(MAX_REMEMBERED):
         throttle.failed(str(number), 0)
     throttle.check("near", "digest", 0)
+
+
+@pytest.mark.parametrize("variable", ["GRIDTALLY_TOKEN", "GRIDTALLY_TOKEN_FILE"])
+def test_a_token_that_a_home_does_not_ask_for_gets_a_warning(embedded, variable):
+    secret = token(embedded, "user", "--login", "ann")
+    env = {variable: secret if variable == "GRIDTALLY_TOKEN" else str(embedded.write(secret))}
+    assert not embedded.run("token", "whoami").stderr
+    assert "you are an operator" in embedded.run("token", "whoami", env=env).stderr
+
+    remote = embedded.run(
+        "token", "whoami", "--server", embedded.serve(), env={"GRIDTALLY_TOKEN": None} | env
+    )
+    assert ("ann" in remote.stdout, remote.stderr) == (True, "")

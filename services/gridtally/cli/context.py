@@ -86,6 +86,8 @@ class Installation:
     def client(self) -> Client:
         if self.remote:
             return connect(self.remote, self._client_file)
+        if os.environ.get("GRIDTALLY_TOKEN") or os.environ.get("GRIDTALLY_TOKEN_FILE"):
+            warn("a token counts only with --server or GRIDTALLY_SERVER: in a home, you are an operator")
         if self.address:
             return Connection(self.address, self.admin_token)
         from gridtally.api.local import LocalClient
