@@ -166,3 +166,10 @@ def test_a_site_file_as_people_type_it_is_the_same_file(embedded):
     typed = typed.replace("hours: 1000000", "hours: 1 000 000").replace("[75, 90,", "[75%, 90%,")
 
     assert "unchanged" in embedded.apply("\ufeff" + typed).stdout
+
+
+def test_the_table_of_jobs_names_their_sites_when_there_are_several(embedded):
+    embedded.load(job(1, "2026-01-05T00:00", 2), options=["--site", "north"])
+    assert "SITE" not in embedded.run("jobs").stdout
+    embedded.load(job(1, "2026-01-06T00:00", 3), options=["--site", "south"])
+    assert [line.split()[1] for line in embedded.run("jobs").stdout.splitlines()[1:]] == ["south", "north"]

@@ -1,7 +1,7 @@
 """`usage`, `jobs` and `explain`."""
 
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import click
@@ -161,8 +161,14 @@ def jobs(
     size = min(most + 1, 2000) if most is not None else 2000
     request = query.ListJobsRequest(selection=selection, job_ids=job_ids, flagged=flagged, page_size=size)
     found = (job for page in pages(installation.client, request, query.ListJobsResponse) for job in page.jobs)
+    rows: Iterable[Row] = map(job_row, islice(found, most))
+    several_sites = False
+    if output == "table":
+        rows = list(rows)
+        several_sites = len({row["site"] for row in rows}) > 1
     table = [
         "job_id",
+        *(["site"] if several_sites else []),
         "cluster",
         "project",
         "user",
@@ -171,7 +177,7 @@ def jobs(
         "charged_hours",
         *(["flags"] if flagged else []),
     ]
-    show(map(job_row, islice(found, most)), JOB_COLUMNS, output, table=table, empty="No such jobs.")
+    show(rows, JOB_COLUMNS, output, table=table, empty="No such jobs.")
     if limit is None and next(found, None):
         click.echo(f"These are the latest {most}; --limit shows more.", err=True)
     warn_of_typos(installation.client, selection)
