@@ -19,7 +19,7 @@ from gridtally_probe import __version__, diagnosis, files
 from gridtally_probe.batching import Counts, batches
 from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import GridtallyError, InputError
-from gridtally_probe.output import output_option, printable, show
+from gridtally_probe.output import moment, output_option, printable, readable, show
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.reconcile import Mismatch, Tally, mismatches
 from gridtally_probe.rpc import address_fault
@@ -205,7 +205,11 @@ def reconcile(
         books = stack.enter_context(settings.connection(_token()))
         sender = stack.enter_context(closing(settings.sender(_token()))) if resend else None
         readings = settings.source().period(start_time, end_time) if start_time < end_time else ()
-        show((row._asdict() for row in mismatches(readings, books, sender, tally)), Mismatch._fields, output)
+        rows = (
+            row._asdict() | {"submitted": moment(row.submit_time, zone)}
+            for row in mismatches(readings, books, sender, tally)
+        )
+        show(rows, Mismatch._fields, output, table=("job_id", "submitted", "kind", "detail"))
     kinds = Counter(tally.kinds.values())
     click.echo(
         f"Compared {tally.compared:,} records: {kinds['missing']:,} jobs missing, {kinds['different']:,} "
@@ -223,7 +227,7 @@ def status(path: str | None, output: str) -> None:
     """Show how far the probe has got, and what waits in its spool."""
     report = diagnosis.status(load(path or DEFAULT_PATH))
     if output == "table":
-        rows = ({"item": key.replace("_", " "), "value": value} for key, value in report.items())
+        rows = ({"item": key.replace("_", " "), "value": readable(value)} for key, value in report.items())
         show(rows, ("item", "value"), output)
     else:
         show([report], list(report), output)

@@ -4,10 +4,10 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from datetime import datetime
 from pathlib import Path
 
 from gridtally_probe.errors import AccessError, GridtallyError
+from gridtally_probe.output import moment
 from gridtally_probe.senders import Sender, ServerSender
 from gridtally_probe.settings import Settings
 from gridtally_probe.source import Finding
@@ -32,17 +32,15 @@ def findings(settings: Settings, token: str | None) -> Iterator[Finding]:
 
 
 def status(settings: Settings) -> dict[str, object]:
-    def moment(seconds: int | None) -> str | None:
-        return datetime.fromtimestamp(seconds, settings.zone()).isoformat() if seconds else None
-
+    zone = settings.zone()
     with Spool(settings.spool.directory) as spool:
         backlog = spool.backlog()
         return {
             "source": spool.recall("owner"),
             "running": in_use(settings.spool.directory),
-            "collected_until": moment(backlog.collected_until),
-            "complete_until": moment(backlog.complete_until),
-            "last_heartbeat": moment(spool.recall("heartbeat_time")),
+            "collected_until": moment(backlog.collected_until, zone),
+            "complete_until": moment(backlog.complete_until, zone),
+            "last_heartbeat": moment(spool.recall("heartbeat_time"), zone),
             "waiting_batches": backlog.batches,
             "waiting_records": backlog.records,
             "refused_batches": backlog.refused_batches,

@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, tzinfo
 
 import click
 
@@ -34,10 +35,18 @@ def show(
         click.echo(empty, err=True)
 
 
+def moment(seconds: int | None, zone: tzinfo) -> str | None:
+    """ISO 8601. A damaged record's time may be no date, and then stays a number."""
+    try:
+        return datetime.fromtimestamp(seconds, zone).isoformat() if seconds else None
+    except (OverflowError, OSError, ValueError):
+        return str(seconds)
+
+
 def _print_table(rows: list[Row], columns: Sequence[str]) -> None:
     cells = []
     for name in columns:
-        texts = [name.replace("_", " ").upper(), *(_readable(row[name]) for row in rows)]
+        texts = [name.replace("_", " ").upper(), *(readable(row[name]) for row in rows)]
         width = max(map(len, texts))
         numeric = any(type(row[name]) in (int, float) for row in rows)
         cells.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
@@ -45,9 +54,9 @@ def _print_table(rows: list[Row], columns: Sequence[str]) -> None:
         click.secho("  ".join(line).rstrip(), bold=not number or None)
 
 
-def _readable(value: object) -> str:
+def readable(value: object) -> str:
     if type(value) is float:
-        return f"{value:,.2f}"
+        return f"{value:z,.2f}"
     return f"{value:,}" if type(value) is int else printable(_text(value))
 
 

@@ -138,7 +138,9 @@ def load(path: str) -> Settings:
             data["server"]["tls"] = {} if tls else None
         return msgspec.convert(data, Settings, strict=False, dec_hook=_from_text)
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+        unnamed = path == DEFAULT_PATH and isinstance(error, FileNotFoundError)
+        remedy = ". Write it, or name another with --settings or GRIDTALLY_PROBE_SETTINGS" if unnamed else ""
+        raise InputError(f"{path}: {error.strerror}{remedy}") from error
     except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a stray secret
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: {error.problem}") from error

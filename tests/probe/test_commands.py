@@ -3,12 +3,13 @@ import io
 import json
 import subprocess
 import sys
+from datetime import UTC
 
 import pytest
 from click.testing import CliRunner
 
 from gridtally_probe.cli import main
-from gridtally_probe.output import show
+from gridtally_probe.output import moment, show
 from tests.probe.rig import DATA, Schedd
 
 ROOT = DATA.parents[1]
@@ -88,3 +89,19 @@ def test_the_wheel_installs_alone_and_sends(inbox, tmp_path):
     assert not any(name in installed for name in ("faust", "opensearch", "pydantic", "gridtally-"))
     run(tmp_path / "alone/bin/gridtally-probe", "send", SACCT, "--server", inbox.address)
     assert len(inbox.records()) == len(ROWS)
+
+
+def test_a_time_that_is_no_date_stays_a_number():
+    assert [moment(each, UTC) for each in (0, 60, 2**62)] == [None, "1970-01-01T00:01:00+00:00", str(2**62)]
+
+
+def test_without_settings_it_says_how_to_name_them(tmp_path, monkeypatch):
+    for module in ("cli", "settings"):
+        monkeypatch.setattr(f"gridtally_probe.{module}.DEFAULT_PATH", str(tmp_path / "probe.yaml"))
+    assert "--settings" in probe("check", env={"GRIDTALLY_PROBE_SETTINGS": None}).stderr
+    assert "--settings" not in probe("check", "--settings", tmp_path / "other.yaml").stderr
+
+
+def test_a_table_has_no_negative_zero(capsys):
+    show([{"left": -0.001}, {"left": -0.01}], ["left"], "table")
+    assert capsys.readouterr().out.split() == ["LEFT", "0.00", "-0.01"]

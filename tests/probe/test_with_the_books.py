@@ -1,6 +1,7 @@
 """The probe against Gridtally's own gRPC service."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -47,3 +48,22 @@ def test_reconcile_names_the_missing_and_different_jobs_and_sends_them_again(sch
     assert reconcile() == (1, {"1.0": "different", "6.0": "missing"})
     assert reconcile("--resend") == (0, {"1.0": "different", "6.0": "missing"})
     assert reconcile() == (0, {})
+
+
+def test_tables_show_times_as_dates(schedd):
+    def lines(*arguments):
+        return CliRunner().invoke(main, [*arguments, "--settings", str(schedd.settings)]).stdout.splitlines()
+
+    schedd.finish(1)
+    subprocess.run(schedd.command("run", "--once"), check=True)
+    header, *items = lines("status")
+    assert all(item[header.index("VALUE")] != " " for item in items if item != "problems")
+
+    later = re.sub(
+        r"CompletionDate = (\d+)",
+        lambda end: f"CompletionDate = {int(end[1]) + 5}",
+        schedd.history.read_text(),
+    )
+    schedd.history.write_text(later.replace("WallClockTime = 60", "WallClockTime = 65"))
+    _, row = lines("reconcile", "--from", "2023-11-14", "--to", "2023-11-15")
+    assert re.search(r"^1.0 +2023-11-\S+ +different +end 2023-11-\S+ in the books, 2023-11-", row)

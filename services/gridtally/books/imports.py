@@ -1,5 +1,7 @@
 """The way in for probes and imports, and the checks that they ask for."""
 
+from datetime import UTC, datetime
+
 from gridtally.books.books import Books, Call
 from gridtally.books.intake import RECEIPT, receipt_id, rehearse
 from gridtally.books.journal import decide
@@ -83,7 +85,8 @@ def _difference(run: Run, record: UsageRecord) -> str:
 def _facts(record: UsageRecord) -> dict[str, object]:
     job = job_of(Run(record=record))
     names = {name: getattr(record, name) for name in ("user", "account", "partition", "qos", "state")}
-    return names | {"end": job.end_time, "CPU seconds": job.cpu_seconds, "GPU seconds": job.gpu_seconds}
+    end = datetime.fromtimestamp(job.end_time, UTC).isoformat() if job.end_time else "none"
+    return names | {"end": end, "CPU seconds": job.cpu_seconds, "GPU seconds": job.gpu_seconds}
 
 
 def find_twins(call: Call, request: ingest.FindTwinsRequest) -> ingest.FindTwinsResponse:

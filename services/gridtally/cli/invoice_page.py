@@ -16,7 +16,7 @@ def printable_page(invoice: Invoice) -> str:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters["hours"] = lambda millis: f"{hours(millis):,.2f}" if millis else ""
+    environment.filters["hours"] = lambda millis: f"{hours(millis):z,.2f}" if millis else ""
     environment.filters["money"] = _money
     template = environment.from_string(files(__package__).joinpath("invoice.html").read_text("utf-8"))
     parties = [
