@@ -206,6 +206,24 @@ def test_transfers_and_carry_over_move_only_unused_hours(embedded):
     assert "transferred out" in embedded.apply(site(grants=[grant("base", 60)]), status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("dates", "march"),
+    [([], {"astro": 50, "bio": 20}), (["--from", "2025-04-01"], {"astro": 70})],
+)
+def test_transferred_hours_are_on_one_statement_at_a_time(embedded, dates, march):
+    def closing(last):
+        rows = embedded.rows("statement", "--from", "2025-01-01", "--to", last)
+        return {row["project"]: row["closing_hours"] for row in rows}
+
+    embedded.apply(site(grants=[grant("base", 100, "2025-01-01", "2025-12-31")]))
+    embedded.load(job(1, "2025-03-01T00:00", 1, 30))
+
+    embedded.run("grant", "transfer", "base", "--to-project", "bio", "--hours", 20, *dates, *WHY)
+
+    assert closing("2025-03-31") == march
+    assert closing("2025-04-30") == {"astro": 50, "bio": 20}
+
+
 def test_a_correction_of_a_grant_keeps_what_it_does_not_name(embedded):
     embedded.apply(site(projects={"astro": {"number": "77"}, "bio": {}}))
     add = ["grant", "add", "--id", "x", "--project", "astro", "--category", "CPU", *WHY]

@@ -12,7 +12,7 @@ from gridtally.books.journal import decide
 from gridtally.books.requests import day_from, names
 from gridtally.core.amounts import MILLIS_PER_HOUR, hours_text, hours_to_millis
 from gridtally.core.balances import draws, standing
-from gridtally.core.days import day_date, day_text
+from gridtally.core.days import day_text
 from gridtally.core.entries import Granted, Transferred
 from gridtally.core.forms import describe, suggestion
 from gridtally.core.policy import HeldGrant, Policy
@@ -168,11 +168,9 @@ def transfer_hours(call: Call, request: admin.TransferHoursRequest) -> admin.Tra
         if not 0 < millis <= left:
             raise InputError(f"grant {source.terms.id} has {hours_text(max(left, 0))} h left to transfer")
         hours = (Decimal(millis) / MILLIS_PER_HOUR).quantize(Decimal("1e-9"))
-        # Hours that are carried over leave when the new grant starts: the old one was not used up.
-        on = max(day_date(call.books.today(policy)), target.start)
-        return Transferred(
-            source=source.terms.id, millis=millis, on=on, target=target.model_copy(update={"hours": hours})
-        )
+        target = target.model_copy(update={"hours": hours})
+        # They leave when the new grant starts, so that no day has them twice, or not at all.
+        return Transferred(source=source.terms.id, millis=millis, on=target.start, target=target)
 
     return admin.TransferHoursResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
 

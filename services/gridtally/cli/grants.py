@@ -128,6 +128,7 @@ def _add(
 @grant.command()
 @click.argument("grant_id")
 @click.option("--to-project", "project", required=True)
+@click.option("--from", type=DATE, help="The day on which they change hands.  [default: the grant's first]")
 @click.option("--hours", help="[default: all that is left]")
 @id_option
 @decision_options()
