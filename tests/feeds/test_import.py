@@ -172,6 +172,7 @@ def test_an_old_feed_and_a_probe_charge_each_job_once(embedded, kind, feed_first
     native = embedded.write("\n".join([HEADER, *rows, ""]))
     first, second = (path, native) if feed_first else (native, path)
     embedded.apply(site())
+    assert "3 jobs would be charged twice" in embedded.run("import", first, second, status=1).stderr
     embedded.run("import", first)
 
     assert "3 jobs would be charged twice" in embedded.run("import", second, status=1).stderr

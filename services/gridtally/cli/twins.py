@@ -8,6 +8,7 @@ from itertools import combinations, groupby, islice
 from gridtally.api.client import Client
 from gridtally.core.amounts import count
 from gridtally.core.runs import is_twin, likeness
+from gridtally.feeds.incoming.twins import is_feed_twin, job_stem
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
@@ -43,13 +44,25 @@ class TwinCheck:
         if self._holds_feeds or len(native) < len(batch.records):
             self._note(self._client.call(FindFeedTwinsRequest(records=batch.records), FindFeedTwinsResponse))
         if self._own:
-            rows = [(run_key(each), each.job_id, each.SerializeToString()) for each in native]
+            rows = [
+                (run_key(each), job_stem(each), each.SerializeToString())
+                for each in batch.records
+                if each.attempts
+            ]
             self._own.executemany("INSERT INTO seen VALUES (?, ?, ?)", rows)
 
     def conclude(self) -> None:
         """Raises InputError if there is any."""
-        for record, twin in self._own_twins():
-            self._note(FindTwinsResponse(twins=1, example=likeness(record, twin, "is also in this import")))
+        for record, other in self._namesakes():
+            if is_feed_twin(record, other):
+                example = (
+                    f"job {record.job_id} is in this import under cluster {record.cluster} and under "
+                    f"{other.cluster}; with a cut-over, import the two sources one after the other"
+                )
+                self._note(FindTwinsResponse(twins=1, example=example))
+            elif record.scheduler != SCHEDULER_OTHER and is_twin(record, other):
+                example = likeness(record, other, "is also in this import")
+                self._note(FindTwinsResponse(twins=1, example=example))
         if self._twins:
             raise InputError(
                 f"nothing was imported: {count(self._twins, 'job')} would be charged twice. "
@@ -64,7 +77,7 @@ class TwinCheck:
         self._twins += found.twins
         self._example = self._example or found.example
 
-    def _own_twins(self) -> Iterator[tuple[UsageRecord, UsageRecord]]:
+    def _namesakes(self) -> Iterator[tuple[UsageRecord, UsageRecord]]:
         if not self._own:
             return
         namesakes = """SELECT job_id, record FROM seen WHERE job_id IN
@@ -73,4 +86,4 @@ class TwinCheck:
         with closing(self._own):
             for _, rows in groupby(self._own.execute(namesakes), key=lambda row: row[0]):
                 records = [UsageRecord.FromString(content) for _, content in islice(rows, MAX_NAMESAKES)]
-                yield from (pair for pair in combinations(records, 2) if is_twin(*pair))
+                yield from combinations(records, 2)

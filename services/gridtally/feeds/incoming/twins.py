@@ -19,14 +19,14 @@ def find_feed_twins(call: Call, request: FindFeedTwinsRequest) -> FindFeedTwinsR
     response = FindFeedTwinsResponse()
     if not records:
         return response
-    ids = {_stem(record) + ending for record in records for ending in ("", ".0")}
+    ids = {job_stem(record) + ending for record in records for ending in ("", ".0")}
     namesakes: dict[str, dict[str, UsageRecord]] = {}
     for run in all_runs(call.books.store, Scope(job_ids=tuple(ids))):
         if not run.price.void:
-            namesakes.setdefault(_stem(run.record), {})[run_key(run.record)] = run.record
+            namesakes.setdefault(job_stem(run.record), {})[run_key(run.record)] = run.record
     pricer = call.books.pricer()
     for record in records:
-        others = namesakes.get(_stem(record), {})
+        others = namesakes.get(job_stem(record), {})
         twin = next((other for other in others.values() if is_feed_twin(record, other)), None)
         # A cut-over date leaves the job to one of the two.
         if twin and run_key(record) not in others and not pricer.price(record).void:
@@ -38,7 +38,7 @@ def find_feed_twins(call: Call, request: FindFeedTwinsRequest) -> FindFeedTwinsR
     return response
 
 
-def _stem(record: UsageRecord) -> str:
+def job_stem(record: UsageRecord) -> str:
     """Gratia writes HTCondor's 8.0 as 8."""
     return record.job_id.removesuffix(".0")
 
