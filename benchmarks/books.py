@@ -13,6 +13,7 @@ import subprocess
 import tempfile
 import time
 from datetime import UTC
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
@@ -45,9 +46,13 @@ def serving():
             server.terminate()
 
 
+@cache
+def operator_token():
+    return run("gridtally", "token", "create", "--role", "operator").strip()
+
+
 def connect(address):
-    os.environ["GRIDTALLY_TOKEN"] = token = run("gridtally", "token", "create", "--role", "operator").strip()
-    client = Connection(address, token)
+    client = Connection(address, operator_token())
     tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(UnavailableError),
         wait=tenacity.wait_fixed(0.2),
@@ -75,14 +80,14 @@ def time_queries(client, sacct=None):
         f"p95 {largest * 1000:.1f} ms, median {median(one) * 1000:.1f} ms",
     )
     report("Balance RPC of all 300 projects", f"median {median(every):.2f} s, worst {max(every):.2f} s")
-    remote = ["--server", client.address]
+    ask = partial(run, GRIDTALLY_SERVER=client.address, GRIDTALLY_TOKEN=operator_token())
     for project, field in (("p000", "largest_project"), ("p001", "small_project")):
-        seconds = median_of(5, run, "idracct", *remote, "-p", project, "--at", DATE)
+        seconds = median_of(5, ask, "idracct", "-p", project, "--at", DATE)
         beside = (
             f"; sacct {getattr(sacct, field):.2f} s, {getattr(sacct, field) / seconds:.1f}x" if sacct else ""
         )
         report(f"The whole idracct process, {field.replace('_', ' ')}", f"{seconds:.2f} s{beside}")
-    seconds = median_of(3, run, "gridtally", *remote, "invoice", "2026-03")
+    seconds = median_of(3, ask, "gridtally", "invoice", "2026-03")
     report("The whole process for a month's invoices", f"{seconds:.2f} s")
     return largest
 

@@ -1,5 +1,6 @@
 """Stopwatches, and the line that each figure gets."""
 
+import os
 import statistics
 import subprocess
 import sys
@@ -19,9 +20,11 @@ class Cost(NamedTuple):
     """At its peak, with its children. Pages that they share count once."""
 
 
-def run(program, *arguments):
+def run(program, *arguments, **variables):
     """Its standard output."""
-    return subprocess.check_output([SCRIPTS / program, *map(str, arguments)], text=True)
+    return subprocess.check_output(
+        [SCRIPTS / program, *map(str, arguments)], text=True, env=os.environ | variables
+    )
 
 
 def cost_of(program, *arguments):
