@@ -10,7 +10,6 @@ from gridtally.cli.output import output_option, show, warn
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire.admin_pb2 import ListJournalRequest, ListJournalResponse
-from gridtally_probe.wire.query_pb2 import ListJobsRequest, ListJobsResponse
 
 MAX_WORKERS = 8
 """Two topics of four partitions: a further worker would get none."""
@@ -47,16 +46,13 @@ def up(installation: Installation, workers: int | None) -> None:
 
 def _has_empty_books(installation: Installation) -> bool:
     """Only those can be restored into. It asks the stack, whatever other server is named."""
-    from gridtally.api.client import pages
+    from gridtally.cli.twins import holds_runs
 
     address = (installation.home / "stack" / "address").read_text().strip()
     try:
         with Connection(address, installation.admin_token) as client:
-            if client.call(ListJournalRequest(page_size=1), ListJournalResponse).entries:
-                return False
-            return not any(
-                page.jobs for page in pages(client, ListJobsRequest(page_size=1), ListJobsResponse)
-            )
+            journal = client.call(ListJournalRequest(page_size=1), ListJournalResponse)
+            return not (journal.entries or holds_runs(client))
     except GridtallyError:  # Such as an unfinished restore, which the next command will name.
         return False
 
