@@ -67,10 +67,11 @@ def balance(client, *projects):
 
 def time_queries(client, sacct=None):
     """Returns the p95 of the largest project's balance."""
+    # Over a whole sweep's period, so that the server's own duties weigh as they do in life.
+    interval = Settings().sweep_seconds / BALANCE_CALLS
     one, every, began = [], [], time.monotonic()
     for number in range(BALANCE_CALLS):
-        # Over a whole sweep's period, so that the server's own duties weigh as they do in life.
-        time.sleep(max(began + number * Settings().sweep_seconds / BALANCE_CALLS - time.monotonic(), 0))
+        time.sleep(max(began + number * interval - time.monotonic(), 0))
         one.append(timed(balance, client, "p000"))
         if number % 50 == 0:
             every.append(timed(balance, client))

@@ -22,7 +22,7 @@ class KilledAfterAnAlert(OpenSearchStore):
 
 
 class Buggy(OpenSearchStore):
-    def settle(self, days, users=None):
+    def settle(self, days):
         raise ZeroDivisionError("a bug")
 
 

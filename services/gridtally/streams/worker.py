@@ -143,9 +143,10 @@ class _Shift:
         for event in events:
             tp, offset = event.message.tp, event.message.offset
             done_until = self._done_until.get(tp, 0)
-            ask = functools.partial(asyncio.to_thread, is_next, self._kafka, *tp, offset, done_until)
-            if offset > done_until and not await _patiently(ask, self._ending):
-                raise UnavailableError(f"a rebalance dropped messages before {_received(event).place}")
+            if offset > done_until:
+                ask = functools.partial(asyncio.to_thread, is_next, self._kafka, *tp, offset, done_until)
+                if not await _patiently(ask, self._ending):
+                    raise UnavailableError(f"a rebalance dropped messages before {_received(event).place}")
             self._done_until[tp] = max(done_until, offset + 1)
 
 

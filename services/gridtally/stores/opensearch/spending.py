@@ -25,11 +25,10 @@ def month_id(project: str, month: str) -> str:
 
 def revisions_in(document: Json | None) -> dict[int, int]:
     """By day: the revision of the total that it shows."""
-    return (
-        dict(zip(document["revisions"]["days"], document["revisions"]["numbers"], strict=True))
-        if document
-        else {}
-    )
+    if not document:
+        return {}
+    held = document["revisions"]
+    return dict(zip(held["days"], held["numbers"], strict=True))
 
 
 def _unpacked(series: str) -> list[Any]:
