@@ -210,15 +210,15 @@ def test_transfers_and_carry_over_move_only_unused_hours(embedded):
     ("dates", "march"),
     [([], {"astro": 50, "bio": 20}), (["--from", "2025-04-01"], {"astro": 70})],
 )
-def test_transferred_hours_are_on_one_statement_at_a_time(embedded, dates, march):
+def test_transferred_hours_are_on_one_statement_at_a_time(centre, dates, march):
     def closing(last):
-        rows = embedded.rows("statement", "--from", "2025-01-01", "--to", last)
+        rows = centre.rows("statement", "--from", "2025-01-01", "--to", last)
         return {row["project"]: row["closing_hours"] for row in rows}
 
-    embedded.apply(site(grants=[grant("base", 100, "2025-01-01", "2025-12-31")]))
-    embedded.load(job(1, "2025-03-01T00:00", 1, 30))
+    centre.apply(site(grants=[grant("base", 100, "2025-01-01", "2025-12-31")]))
+    centre.load(job(1, "2025-03-01T00:00", 1, 30))
 
-    embedded.run("grant", "transfer", "base", "--to-project", "bio", "--hours", 20, *dates, *WHY)
+    centre.run("grant", "transfer", "base", "--to-project", "bio", "--hours", 20, *dates, *WHY)
 
     assert closing("2025-03-31") == march
     assert closing("2025-04-30") == {"astro": 50, "bio": 20}
