@@ -1,6 +1,7 @@
 """What the books may expect of a store, on SQLite and on OpenSearch."""
 
 import random
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -67,6 +68,40 @@ def test_an_embedded_transaction_is_whole_and_holds_up_nobody_until_it_writes(tm
     assert (one.find_runs(Scope(), 1), one.totals(Scope(), [])) == ([], {})
     one.close()
     other.close()
+
+
+def test_closing_embedded_books_waits_for_another_thread_s_transaction(tmp_path):
+    """A stopped server's calls may still run. Closing a connection under one would crash the process."""
+    store, begun, closed = SqliteStore(tmp_path / "books.sqlite"), threading.Event(), threading.Event()
+
+    def book():
+        with store.transaction():
+            write(store, run(1))
+            begun.set()
+            assert not closed.wait(0.3)
+            write(store, run(2))
+
+    with ThreadPoolExecutor(1) as pool:
+        booking = pool.submit(book)
+        assert begun.wait(60)
+        store.close()
+        closed.set()
+        booking.result()
+        assert len(pool.submit(store.find_runs, Scope(), 9).result()) == 2
+    store.close()
+
+
+def test_embedded_books_can_be_closed_while_threads_read(tmp_path):
+    store = SqliteStore(tmp_path / "books.sqlite")
+    write(store, *map(run, range(50)))
+
+    with ThreadPoolExecutor(4) as pool:
+        readings = [pool.submit(store.find_runs, Scope(), 99) for _ in range(300)]
+        while not readings[-1].done():
+            store.close()
+    store.close()
+
+    assert {len(each.result()) for each in readings} == {50}
 
 
 def test_docs_are_written_only_by_who_read_the_latest(store):

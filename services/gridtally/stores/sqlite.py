@@ -1,16 +1,13 @@
 """The embedded store. Totals change in the same transaction as their runs, so there is nothing to settle."""
 
-import sqlite3
-import threading
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from itertools import compress
 from pathlib import Path
 from typing import Any, cast
 
 import orjson
 from more_itertools import chunked
-from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
 from gridtally.core.balances import Period
@@ -19,12 +16,12 @@ from gridtally.core.filing import HEADING, filing_of
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, Touched, spending_in
+from gridtally.stores.sqlite_connections import Connections
 from gridtally.stores.sqlite_schema import FORMAT_VERSION, SCHEMA
 from gridtally.stores.sqlite_totals import Change
-from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire.charges_pb2 import Run
 
-BUSY_SECONDS = 120
 SHORT_PERIOD_DAYS = 190
 _IN = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = {name: f'"{name}"' for name in Line._fields} | {
@@ -37,11 +34,9 @@ _PUT_RUN = (
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._local = threading.local()
-        self._connections: list[sqlite3.Connection] = []
+        self._connections = Connections(path)
         if self._rows("PRAGMA user_version") == [(0,)]:
-            with self._writing() as db:
+            with self._connections.writing() as db:
                 for statement in SCHEMA:
                     db.execute(statement)
         [(version,)] = self._rows("PRAGMA user_version")
@@ -50,50 +45,12 @@ class SqliteStore:
                 f"{path} has format {version}; this Gridtally reads {FORMAT_VERSION}. Upgrade it"
             )
 
-    @contextmanager
-    def _db(self) -> Iterator[sqlite3.Connection]:
-        try:
-            if not hasattr(self._local, "db"):
-                db = sqlite3.connect(self._path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
-                self._connections.append(db)
-                _use_wal(db)
-                db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -16384")
-                self._local.db = db
-            yield self._local.db
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
-                raise
-            raise UnavailableError(f"{self._path}: {error}") from error
-        except sqlite3.DatabaseError as error:
-            if type(error) is not sqlite3.DatabaseError:
-                raise
-            raise GridtallyError(f"{self._path}: {error}; restore it from a backup") from error
-
     def _rows(self, sql: str, *values: object) -> list[Any]:
-        with self._db() as db:
+        with self._connections.reading() as db:
             return db.execute(sql, values).fetchall()
 
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """It begins with its first write, so that the work before that holds up no other process."""
-        if getattr(self._local, "grouping", False):
-            yield
-            return
-        with self._db() as db:
-            self._local.grouping = True
-            try:
-                yield
-                db.commit()
-            finally:
-                self._local.grouping = False
-                db.rollback()
-
-    @contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        with self.transaction(), self._db() as db:
-            if not db.in_transaction:
-                db.execute("BEGIN IMMEDIATE")
-            yield db
+    def transaction(self) -> AbstractContextManager[None]:
+        return self._connections.transaction()
 
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
         rows = self._rows(
@@ -110,7 +67,7 @@ class SqliteStore:
         replace = (
             "UPDATE docs SET body = ?2, tag = ?3, version = ?4 + 1 WHERE (kind, id, version) = (?5, ?1, ?4)"
         )
-        with self._writing() as db:
+        with self._connections.writing() as db:
             return {
                 doc.id
                 for doc in docs
@@ -126,7 +83,7 @@ class SqliteStore:
             after = rows[-1][0]
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
-        with self._writing() as db:
+        with self._connections.writing() as db:
             db.execute(f"DELETE FROM docs WHERE kind = ? AND id {_IN}", (kind, _json(ids)))
 
     def kinds(self) -> set[str]:
@@ -147,7 +104,7 @@ class SqliteStore:
             for (key, run, _), filing in zip(writes, filings, strict=True)
         ]
         keys = _json([key for key, _, _ in writes])
-        with self._writing() as db:
+        with self._connections.writing() as db:
             versions = db.execute(f"SELECT key, version FROM runs WHERE key {_IN}", [keys])
             if conflicts := {key for key, _ in expected.items() ^ set(versions)}:
                 return conflicts | self.put_runs([write for write in writes if write.key not in conflicts])
@@ -185,7 +142,7 @@ class SqliteStore:
         own = {day for _, day in days}
         if not own:
             return
-        with self._writing() as db:
+        with self._connections.writing() as db:
             for table in ("totals", "spending", "profiles"):
                 db.execute(f"DELETE FROM {table} WHERE day {_IN}", [_json(own)])
             for runs in chunked(all_runs(self, Scope(first_day=min(own), last_day=max(own))), 10_000):
@@ -209,7 +166,7 @@ class SqliteStore:
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
         where, values = _line_conditions(scope)
         keys = ", ".join(_COLUMNS[name] for name in by)
-        with self._db() as db:
+        with self._connections.reading() as db:
             db.create_function("weight", 1, dict(enumerate(weights, scope.first_day)).get)
             rows = db.execute(
                 f"SELECT {keys}, sum((charged_millis - refunded_millis) * weight(day)) FROM totals "
@@ -245,7 +202,7 @@ class SqliteStore:
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
         sql = """SELECT coalesce(sum(charged_millis - refunded_millis), 0) FROM spending
             WHERE project = ? AND category = ? AND day BETWEEN ? AND ?"""
-        with self._db() as db:
+        with self._connections.reading() as db:
             return [db.execute(sql, (*each[:2], *each[2])).fetchone()[0] for each in accounts]
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
@@ -267,20 +224,7 @@ class SqliteStore:
         self._rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
-        while self._connections:
-            self._connections.pop().close()
-        self._local = threading.local()
-
-
-@retry(
-    retry=retry_if_exception(lambda error: getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY),
-    wait=wait_random(0, 0.1),
-    stop=stop_after_delay(BUSY_SECONDS),
-    reraise=True,
-)
-def _use_wal(db: sqlite3.Connection) -> None:
-    """Two processes that create the books at once deadlock here, and SQLite does not wait that out."""
-    db.execute("PRAGMA journal_mode = WAL")
+        self._connections.close()
 
 
 def _json(values: Iterable[object]) -> str:
