@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+import time
 
 import pytest
 
@@ -31,6 +32,7 @@ def test_an_array_sizes_itself_and_its_tasks_count_once(slurm_lab, embedded):
         assert row["events"] == row["seconds"] * 12 // 500 * 3 // 4
 
     lab.run(f"scontrol requeue {array}_1")
+    time.sleep(1.1)  # Slurm kills a job that starts again in the second of its end: "credential revoked".
     lab.run(f"scontrol update JobId={array}_1 StartTime=now")
     # Just after a requeue, squeue may not list the task yet.
     wait_for(
