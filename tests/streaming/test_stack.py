@@ -55,6 +55,7 @@ def test_from_a_probe_through_the_stack_to_idracct(home):
     assert (home / "stack/address").read_text() == up["server"]["address"]
     run(home, "gridtally", "stack", "up")
     assert services(home) == up
+    assert "are in its stack" in run(home, "gridtally", "serve", "--listen", "127.0.0.1:0", status=1).stderr
     supervisor = StackFolder(home).recorded()["supervisor"].find()
     processes = [supervisor, *supervisor.children(recursive=True)]
 
@@ -74,6 +75,7 @@ def test_from_a_probe_through_the_stack_to_idracct(home):
     assert not [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
     assert {row["state"] for row in services(home).values()} == {"down"}
     assert not (home / "stack/address").exists()
+    assert "gridtally stack up" in run(home, *idracct, status=1).stderr
 
 
 def test_a_failed_start_names_the_log_and_leaves_no_process(home):

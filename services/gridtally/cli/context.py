@@ -79,8 +79,17 @@ class Installation:
         """Of the server to ask; None when this process opens the books itself."""
         if self.remote or self.settings_file:
             return self.remote
-        stack = self.home / "stack" / "address"
-        return stack.read_text().strip() if stack.exists() else None
+        return self.stack_address()
+
+    def stack_address(self) -> str | None:
+        """From `stack up` until `stack down`."""
+        path = self.home / "stack" / "address"
+        return path.read_text().strip() if path.exists() else None
+
+    @property
+    def stack_in_use(self) -> Path:
+        """A file that says that the stack holds this home's books, even while it is down."""
+        return self.home / "stack" / "in-use"
 
     @cached_property
     def client(self) -> Client:
@@ -93,13 +102,16 @@ class Installation:
         from gridtally.api.local import LocalClient
         from gridtally.books.books import Caller
 
-        if not self.settings.kafka and (self.home / "stack" / "plan.json").exists():
-            warn("this home's stack is down (see `gridtally stack up`), so these are its embedded books")
         return LocalClient(self.open_service(), Caller(login(), "operator"))
 
     def open_service(self) -> Service:
         from gridtally.service import open_service
 
+        if not self.settings.kafka and (self.stack_in_use.exists() or self.stack_address()):
+            raise GridtallyError(
+                f"the books of {self.home} are in its stack, and `gridtally stack up` starts and serves "
+                "them. To use this home's embedded books instead, run `gridtally stack down --embedded`"
+            )
         return open_service(self.home, self.settings)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """`gridtally stack`: the streaming mode on this host."""
 
+import contextlib
 import dataclasses
 
 import click
@@ -11,6 +12,7 @@ from gridtally_probe.errors import GridtallyError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire.admin_pb2 import ListJournalRequest, ListJournalResponse
 
+ANSWER_SECONDS = 5
 MAX_WORKERS = 8
 """Two topics of four partitions: a further worker would get none."""
 
@@ -35,34 +37,50 @@ def up(installation: Installation, workers: int | None) -> None:
     from gridtally.service import BOOKS_FILE
     from gridtally.stack import control
 
+    _note_use(installation)  # A restart that fails leaves the stack down.
     control.up(installation.home, workers, _console())
     _show_status(installation, "table")
-    if (installation.home / BOOKS_FILE).exists() and _has_empty_books(installation):
+    if (installation.home / BOOKS_FILE).exists() and not _holds_books(installation):
         warn(
             f"the stack keeps its own books, apart from {installation.home / BOOKS_FILE}. To carry those "
             "over, run `gridtally restore` on what `gridtally backup` wrote while the stack was down"
         )
 
 
-def _has_empty_books(installation: Installation) -> bool:
-    """Only those can be restored into. It asks the stack, whatever other server is named."""
+def _note_use(installation: Installation) -> None:
+    if _holds_books(installation):
+        installation.stack_in_use.touch()
+
+
+def _holds_books(installation: Installation) -> bool:
+    """It asks the stack, whatever other server is named. False while that is down."""
     from gridtally.cli.twins import holds_runs
 
-    address = (installation.home / "stack" / "address").read_text().strip()
+    if not (address := installation.stack_address()):
+        return False
     try:
         with Connection(address, installation.admin_token) as client:
-            journal = client.call(ListJournalRequest(page_size=1), ListJournalResponse)
-            return not (journal.entries or holds_runs(client))
-    except GridtallyError:  # Such as an unfinished restore, which the next command will name.
-        return False
+            journal = client.call(ListJournalRequest(page_size=1), ListJournalResponse, ANSWER_SECONDS)
+            return bool(journal.entries) or holds_runs(client)
+    except GridtallyError:  # Such as an unfinished restore, or a server that has died.
+        return True
 
 
 @stack.command()
+@click.option("--embedded", is_flag=True, help="And let commands use this home's embedded books again.")
 @pass_installation
-def down(installation: Installation) -> None:
-    """Stop the stack. Its data are kept."""
+def down(installation: Installation, embedded: bool) -> None:
+    """Stop the stack. Its data are kept.
+
+    If it holds any books, commands with this home are refused until it is up again.
+    """
     from gridtally.stack import control
 
+    if embedded:
+        installation.stack_in_use.unlink(missing_ok=True)
+    else:
+        with contextlib.suppress(OSError):  # A full disk must not keep the stack from stopping.
+            _note_use(installation)
     was_running = control.down(installation.home, _console())
     click.echo(
         "The stack is down; its data are kept" if was_running else "The stack was not running", err=True
