@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from gridtally.books.store import Doc, RunWrite, all_runs
+from gridtally.books.store import SOURCE, Doc, RunWrite, all_runs
 from gridtally.core.balances import Period
 from gridtally.core.filing import add_run
 from gridtally.core.policy import Policy
@@ -127,6 +127,16 @@ def test_docs_are_written_only_by_who_read_the_latest(store):
     assert store.get("note", ["a"]) == {}
     store.put("many", [Doc(f"{number:04}", b"") for number in range(1100)])
     assert [int(doc.id) for doc in store.scan("many")] == list(range(1100))
+
+
+@pytest.mark.parametrize("kind", ["note", SOURCE])
+def test_a_scan_shows_each_write_at_once(store, kind):
+    store.put(kind, [Doc("north/alpha", b"1")])
+    [first] = store.scan(kind)
+    store.put(kind, [first._replace(body=b"2")])
+    assert [doc.body for doc in store.scan(kind)] == [b"2"]
+    store.delete(kind, [first.id])
+    assert list(store.scan(kind)) == []
 
 
 def test_runs_are_written_only_by_who_read_the_latest_and_found_by_scope(store):

@@ -7,7 +7,7 @@ from gridtally.books.alerts import raise_alerts
 from gridtally.books.books import Books, Call
 from gridtally.books.journal import decide
 from gridtally.books.progress import PROGRESS, read_note
-from gridtally.books.store import Doc
+from gridtally.books.store import SOURCE, Doc
 from gridtally.core.days import day_of, day_text
 from gridtally.core.entries import SourceRetired
 from gridtally.core.policy import Policy
@@ -18,7 +18,6 @@ from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import ListSourcesRequest, ListSourcesResponse, SourceInfo
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
 
-SOURCE = "source"
 SNAPSHOT = "snapshot"
 """Ids sort by time; tagged SITE/CLUSTER."""
 FULL_SNAPSHOT_SECONDS = 35 * 86_400

@@ -11,6 +11,9 @@ from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Run
 
+SOURCE = "source"
+"""The one kind of doc that every balance scans. Each is written about once a minute."""
+
 
 class Doc(NamedTuple):
     """A small record of some kind: a journal entry, an alert, a token."""

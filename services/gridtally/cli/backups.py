@@ -8,7 +8,7 @@ import click
 from gridtally.api.client import Client, pages
 from gridtally.books.alerts import OUTBOX
 from gridtally.books.books import JOURNAL
-from gridtally.books.sources import SOURCE
+from gridtally.books.store import SOURCE
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS
 from gridtally.cli.output import moment, output_option, progress, show

@@ -181,7 +181,7 @@ class SqliteStore:
     def series(self, scope: Scope) -> list[Series]:
         where, values = _conditions(project=scope.projects, category=scope.categories)
         rows = self._rows(
-            "SELECT project, category, min(site) = max(site), json_group_array(site), json_group_array(day), "
+            "SELECT project, category, min(site), max(site), json_group_array(site), json_group_array(day), "
             "json_group_array(charged_millis), json_group_array(refunded_millis) FROM spending "
             f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND charged_millis GROUP BY 1, 2",
             *values,
@@ -189,11 +189,12 @@ class SqliteStore:
             scope.last_day,
         )
         found = []
-        for project, category, one_site, *arrays in rows:
-            sites, *columns = map(orjson.loads, arrays)
-            if one_site:
-                found.append(Series(project, category, sites[0], *columns))
+        for project, category, first_site, last_site, site_array, *arrays in rows:
+            columns = list(map(orjson.loads, arrays))
+            if first_site == last_site:
+                found.append(Series(project, category, first_site, *columns))
                 continue
+            sites = orjson.loads(site_array)
             for site in sorted(set(sites)):
                 own = [each == site for each in sites]
                 found.append(Series(project, category, site, *([*compress(each, own)] for each in columns)))

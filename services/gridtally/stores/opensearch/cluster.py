@@ -122,11 +122,17 @@ class Cluster:
                     found.append(None)
         return found
 
-    def bulk(self, writes: Sequence[tuple[Json, Json | None]]) -> list[bool]:
+    def bulk(self, writes: Sequence[tuple[Json, Json | None]], *, refresh: bool = False) -> list[bool]:
         """Takes (action, document). Says for each whether it was written, rather than in conflict."""
         written: list[bool] = []
         for body in _bodies(writes):
-            answer = self.request("POST", "/_bulk", body, filter_path="items.*.status,items.*.error")
+            answer = self.request(
+                "POST",
+                "/_bulk",
+                body,
+                filter_path="items.*.status,items.*.error",
+                refresh=str(refresh).lower(),
+            )
             for item in answer["items"]:
                 [result] = item.values()
                 if "error" in result and result["status"] != 409:

@@ -10,7 +10,7 @@ from typing import Any
 
 from more_itertools import chunked
 
-from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey
+from gridtally.books.store import SOURCE, Doc, HeldRun, Position, RunWrite, TotalKey
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date
 from gridtally.core.filing import HEADING, Amounts, filing_of
@@ -80,19 +80,22 @@ class OpenSearchStore:
             )
             for doc in docs
         ]
-        return {doc.id for doc, done in zip(docs, self._cluster.bulk(writes), strict=True) if not done}
+        written = self._cluster.bulk(writes, refresh=kind == SOURCE)
+        return {doc.id for doc, done in zip(docs, written, strict=True) if not done}
 
     def scan(self, kind: str, tags: Collection[str] | None = None, after: str = "") -> Iterator[Doc]:
         filters: list[Json] = [{"term": {"kind": kind}}, {"range": {"id": {"gt": after}}}]
         if tags is not None:
             filters.append({"terms": {"tag": list(tags)}})
-        self._cluster.refresh(self._state)
+        if kind != SOURCE:  # Their writers refresh, so that a balance need not.
+            self._cluster.refresh(self._state)
         for hit in self._cluster.hits(self._state, filters, ["id"], seq_no_primary_term=True):
             yield _doc(hit["_source"], (hit["_seq_no"], hit["_primary_term"]))
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
         self._cluster.bulk(
-            [({"delete": {"_index": self._state, "_id": _doc_id(kind, each)}}, None) for each in ids]
+            [({"delete": {"_index": self._state, "_id": _doc_id(kind, each)}}, None) for each in ids],
+            refresh=kind == SOURCE,
         )
 
     def kinds(self) -> set[str]:
