@@ -19,7 +19,8 @@ from gridtally_probe import __version__, diagnosis, files
 from gridtally_probe.batching import Counts, batches
 from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import GridtallyError, InputError
-from gridtally_probe.output import moment, output_option, printable, readable, show
+from gridtally_probe.moments import moment
+from gridtally_probe.output import output_option, printable, readable, show
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.reconcile import Mismatch, Tally, mismatches
 from gridtally_probe.rpc import address_fault

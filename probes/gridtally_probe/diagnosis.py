@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from gridtally_probe.errors import AccessError, GridtallyError
-from gridtally_probe.output import moment
+from gridtally_probe.moments import moment
 from gridtally_probe.senders import Sender, ServerSender
 from gridtally_probe.settings import Settings
 from gridtally_probe.source import Finding

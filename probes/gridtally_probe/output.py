@@ -4,7 +4,6 @@ import csv
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, tzinfo
 
 import click
 
@@ -33,14 +32,6 @@ def show(
         _print_table(listed, table or columns)
     elif empty:
         click.echo(empty, err=True)
-
-
-def moment(seconds: int | None, zone: tzinfo) -> str | None:
-    """ISO 8601. A damaged record's time may be no date, and then stays a number."""
-    try:
-        return datetime.fromtimestamp(seconds, zone).isoformat() if seconds else None
-    except (OverflowError, OSError, ValueError):
-        return str(seconds)
 
 
 def _print_table(rows: list[Row], columns: Sequence[str]) -> None:

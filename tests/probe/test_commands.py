@@ -9,7 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from gridtally_probe.cli import main
-from gridtally_probe.output import moment, show
+from gridtally_probe.moments import moment
+from gridtally_probe.output import show
 from tests.probe.rig import DATA, Schedd
 
 ROOT = DATA.parents[1]

@@ -1,6 +1,6 @@
 """The way in for probes and imports, and the checks that they ask for."""
 
-from datetime import UTC, datetime
+from datetime import UTC
 
 from gridtally.books.books import Books, Call
 from gridtally.books.intake import RECEIPT, receipt_id, rehearse
@@ -15,6 +15,7 @@ from gridtally.core.scope import Scope
 from gridtally.core.site import known_zone
 from gridtally.core.soundness import fault, source_fault
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
+from gridtally_probe.moments import moment
 from gridtally_probe.reading import FORMAT_VERSION, run_key
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import ingest_pb2 as ingest
@@ -85,7 +86,7 @@ def _difference(run: Run, record: UsageRecord) -> str:
 def _facts(record: UsageRecord) -> dict[str, object]:
     job = job_of(Run(record=record))
     names = {name: getattr(record, name) for name in ("user", "account", "partition", "qos", "state")}
-    end = datetime.fromtimestamp(job.end_time, UTC).isoformat() if job.end_time else "none"
+    end = moment(job.end_time, UTC) or "none"
     return names | {"end": end, "CPU seconds": job.cpu_seconds, "GPU seconds": job.gpu_seconds}
 
 

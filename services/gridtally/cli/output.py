@@ -4,18 +4,13 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 
 import click
 
+from gridtally_probe.moments import moment
 from gridtally_probe.output import Row, inert, output_option, printable, show
 
 __all__ = ["Row", "inert", "moment", "output_option", "progress", "say", "show", "warn"]
-
-
-def moment(seconds: int) -> str | None:
-    """ISO 8601, in the zone of this host."""
-    return datetime.fromtimestamp(seconds).astimezone().isoformat() if seconds else None
 
 
 def say(text: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC
 from itertools import islice, pairwise
 from typing import Any
 
@@ -16,6 +16,7 @@ from gridtally.core.policy import HeldGrant, Policy
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Spend
 from gridtally.monitoring.samples import STATES, Sample
+from gridtally_probe.moments import moment
 from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import GetBalancesRequest
 
@@ -24,10 +25,6 @@ MAX_MESSAGE = 500
 
 Document = dict[str, Any]
 Group = dict[str, Document]
-
-
-def timestamp(seconds: int) -> str | None:
-    return datetime.fromtimestamp(seconds, UTC).isoformat() if seconds else None
 
 
 def _names(policy: Policy, project: str, category: str) -> Document:
@@ -127,7 +124,7 @@ def alerts(books: Books, days: int) -> Iterator[Group]:
                 name: getattr(alert, name) or None for name in ("project", "category", "site", "date")
             }
             document |= {"kind": alert.kind, "message": alert.message[:MAX_MESSAGE]}
-            yield {alert.id: document | {"raised": timestamp(alert.raised_time)}}
+            yield {alert.id: document | {"raised": moment(alert.raised_time, UTC)}}
 
 
 def sources(sample: Sample) -> Iterator[Group]:
@@ -139,8 +136,8 @@ def sources(sample: Sample) -> Iterator[Group]:
             "site": beat.site,
             "cluster": beat.cluster,
             "state": source.state,
-            "last_heard": timestamp(beat.sent_time),
-            "complete_until": timestamp(beat.complete_until),
+            "last_heard": moment(beat.sent_time, UTC),
+            "complete_until": moment(beat.complete_until, UTC),
             "age_seconds": sample.age_seconds(source),
             "spool_bytes": beat.spool_bytes,
             "problems": len(beat.problems),
@@ -151,7 +148,7 @@ def sources(sample: Sample) -> Iterator[Group]:
 def health(sample: Sample, lag: Mapping[str, int] | None) -> Document:
     """While Kafka does not answer, a sample has no lag."""
     return {
-        "time": timestamp(sample.time),
+        "time": moment(sample.time, UTC),
         **{f"{topic}_lag": waiting for topic, waiting in (lag or {}).items()},
         **{f"sources_{state}": sample.count(state) for state in STATES},
         "source_age_seconds": max(map(sample.age_seconds, sample.sources), default=0),

@@ -1,5 +1,6 @@
 """Looking at the installation for Prometheus, and publishing it for Dashboards."""
 
+from datetime import UTC
 from typing import TYPE_CHECKING
 
 from gridtally.api.duties import Duty, after_backfills
@@ -11,6 +12,7 @@ from gridtally.monitoring.readiness import readiness
 from gridtally.monitoring.samples import take_sample
 from gridtally.service import Service
 from gridtally.settings.monitoring import MonitoringSettings
+from gridtally_probe.moments import moment
 
 if TYPE_CHECKING:
     from gridtally.stores.opensearch.views import Views
@@ -47,7 +49,7 @@ def duties(service: Service) -> list[Duty]:
         views.mirror("allocations", documents.allocations(service.call(Caller("dashboards", "auditor"))))
         views.mirror("alerts", documents.alerts(books, settings.history_days))
         views.mirror("allocation-days", documents.allocation_days(books, settings.history_days))
-        views.drop_samples(str(documents.timestamp(books.now() - settings.sample_days * 86_400)))
+        views.drop_samples(str(moment(books.now() - settings.sample_days * 86_400, UTC)))
 
     if not (views or readiness.wanted):
         return []

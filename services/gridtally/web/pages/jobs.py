@@ -1,7 +1,6 @@
 """Jobs: filtered, sorted, paged and downloaded; and the explanation of each one's charge."""
 
 from collections.abc import Callable, Iterator
-from datetime import datetime
 from typing import Any, Literal
 
 import flask
@@ -15,6 +14,7 @@ from gridtally.web.pages import Page
 from gridtally.web.tables import Badge, Column, Link, Table, Tone, download
 from gridtally.web.visit import Visit
 from gridtally.web.wording import duration, hours, number
+from gridtally_probe.moments import moment
 from gridtally_probe.wire import query_pb2 as query
 
 PAGE = Page("Jobs", order=30, roles=MEMBERS)
@@ -83,9 +83,6 @@ def jobs_csv(visit: Visit) -> flask.Response:
     request = _request(visit)
     request.page_size = SORT_BOUND
 
-    def moment(seconds: int) -> str:
-        return datetime.fromtimestamp(seconds, visit.zone).isoformat()
-
     def rows() -> Iterator[list[object]]:
         for page in pages(visit.client, request, query.ListJobsResponse):
             for job in page.jobs:
@@ -93,9 +90,9 @@ def jobs_csv(visit: Visit) -> flask.Response:
                 yield [
                     *(getattr(record, name) for name in _FIELDS),
                     job.price.project,
-                    moment(record.submit_time),
-                    moment(job.start_time),
-                    moment(job.end_time) if record.finished else "",
+                    moment(record.submit_time, visit.zone),
+                    moment(job.start_time, visit.zone),
+                    moment(job.end_time, visit.zone) if record.finished else "",
                     job.wall_seconds,
                     job.cpu_seconds,
                     job.gpu_seconds,
