@@ -26,11 +26,11 @@ def trap_opensearch(folder):
 
     bulk = Cluster.bulk
 
-    def trapped(self, writes):
+    def trapped(self, writes, **options):
         if writes:
             [target] = writes[0][0].values()
             spring(folder, target["_index"].split("-")[1])
-        return bulk(self, writes)
+        return bulk(self, writes, **options)
 
     Cluster.bulk = trapped
 

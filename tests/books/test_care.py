@@ -162,11 +162,11 @@ def test_a_crash_between_a_corrected_run_and_its_totals_is_mended_by_the_replay(
     corrected = record(1, START, 8 * 3600, account="bio")
     bulk, writes_left = Cluster.bulk, 0
 
-    def crashing(self, writes):
+    def crashing(self, writes, **options):
         nonlocal writes_left
         if writes and (writes_left := writes_left - 1) < 0:
             raise SystemError
-        return bulk(self, writes)
+        return bulk(self, writes, **options)
 
     crashes = 0
     with monkeypatch.context() as patch:
@@ -229,12 +229,12 @@ def test_a_paused_worker_cannot_restore_an_old_total_or_an_old_rate(streaming, m
     paused = open_service(streaming.home, streaming.settings).books
     bulk, pauses = Cluster.bulk, []
 
-    def pausing(self, writes):
+    def pausing(self, writes, **options):
         if writes and f"-{index}" in str(writes[0][0]) and not pauses:
             pauses.append(index)
             streaming.apply(site(rules=[{"name": "dear", "charge": {"CPU": {"cpus": 2}}}]))
             take_in(streaming.books, record(2, START, 3600))
-        return bulk(self, writes)
+        return bulk(self, writes, **options)
 
     monkeypatch.setattr(Cluster, "bulk", pausing)
     take_in(paused, record(1, START, 3600))
