@@ -26,14 +26,18 @@ MODES = {"streaming": Streaming, "embedded": Embedded}
 @click.option("--faults", type=click.IntRange(1, 10_000), default=120)
 @click.option("--seed", type=int, default=1)
 @click.option("--sabotage", type=click.Choice(list(SABOTAGES)), help="Take this from the workers.")
-def main(mode, jobs, faults, seed, sabotage):
+@click.option("--only", metavar="FAULT", help="Inject no other kind, besides the change of rate.")
+def main(mode, jobs, faults, seed, sabotage, only):
     """Book seeded jobs under faults, and compare the books with an independent calculation."""
     if sabotage and mode != "streaming":
         raise click.UsageError("--sabotage changes the workers, which only streaming mode has")
+    shares = MODES[mode].SHARES
+    if only and only not in shares:
+        raise click.UsageError(f"--only takes one of {', '.join(shares)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     folder = Path(tempfile.mkdtemp(prefix="gridtally-chaos-"))
     click.echo(f"Logs are in {folder}, which is kept if the run fails.")
-    planned = plan(MODES[mode].SHARES, faults, Random(seed))
+    planned = plan({only: 1} if only else shares, faults, Random(seed))
     options = {"sabotage": sabotage} if sabotage else {}
     try:
         result = run_trial(MODES[mode], folder, jobs, planned, seed, click.echo, **options)
