@@ -156,7 +156,7 @@ def jobs(
     limit: int | None,
     output: str,
 ) -> None:
-    """List runs and their charges, latest first."""
+    """List runs and their charges, latest first. Times are in this host's zone."""
     most = TABLE_JOBS if limit is None and output == "table" else limit
     size = min(most + 1, 2000) if most is not None else 2000
     request = query.ListJobsRequest(selection=selection, job_ids=job_ids, flagged=flagged, page_size=size)
