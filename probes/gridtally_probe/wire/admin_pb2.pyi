@@ -228,7 +228,7 @@ class VoidJobsResponse(_message.Message):
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
 class Import(_message.Message):
-    __slots__ = ("id", "site", "files", "records", "time", "who", "void", "timezone")
+    __slots__ = ("id", "site", "files", "records", "time", "who", "void", "timezone", "number")
     ID_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
@@ -237,6 +237,7 @@ class Import(_message.Message):
     WHO_FIELD_NUMBER: _ClassVar[int]
     VOID_FIELD_NUMBER: _ClassVar[int]
     TIMEZONE_FIELD_NUMBER: _ClassVar[int]
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
     id: int
     site: str
     files: _containers.RepeatedScalarFieldContainer[str]
@@ -245,7 +246,8 @@ class Import(_message.Message):
     who: str
     void: bool
     timezone: str
-    def __init__(self, id: _Optional[int] = ..., site: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., records: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., void: _Optional[bool] = ..., timezone: _Optional[str] = ...) -> None: ...
+    number: int
+    def __init__(self, id: _Optional[int] = ..., site: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., records: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., void: _Optional[bool] = ..., timezone: _Optional[str] = ..., number: _Optional[int] = ...) -> None: ...
 
 class NoteImportRequest(_message.Message):
     __slots__ = ("details",)

@@ -74,17 +74,21 @@ class GetReceiptsResponse(_message.Message):
     def __init__(self, receipts: _Optional[_Iterable[_Union[Receipt, _Mapping]]] = ...) -> None: ...
 
 class Receipt(_message.Message):
-    __slots__ = ("number", "accepted", "repeated", "set_aside", "flagged", "reasons")
+    __slots__ = ("number", "accepted", "repeated", "set_aside", "flagged", "reasons", "corrected", "corrections")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     ACCEPTED_FIELD_NUMBER: _ClassVar[int]
     REPEATED_FIELD_NUMBER: _ClassVar[int]
     SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
     FLAGGED_FIELD_NUMBER: _ClassVar[int]
     REASONS_FIELD_NUMBER: _ClassVar[int]
+    CORRECTED_FIELD_NUMBER: _ClassVar[int]
+    CORRECTIONS_FIELD_NUMBER: _ClassVar[int]
     number: int
     accepted: int
     repeated: int
     set_aside: int
     flagged: int
     reasons: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, number: _Optional[int] = ..., accepted: _Optional[int] = ..., repeated: _Optional[int] = ..., set_aside: _Optional[int] = ..., flagged: _Optional[int] = ..., reasons: _Optional[_Iterable[str]] = ...) -> None: ...
+    corrected: int
+    corrections: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, number: _Optional[int] = ..., accepted: _Optional[int] = ..., repeated: _Optional[int] = ..., set_aside: _Optional[int] = ..., flagged: _Optional[int] = ..., reasons: _Optional[_Iterable[str]] = ..., corrected: _Optional[int] = ..., corrections: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -7,6 +7,20 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class Guess(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    GUESS_UNSPECIFIED: _ClassVar[Guess]
+    GUESS_CLUSTER: _ClassVar[Guess]
+    GUESS_RAW_ID: _ClassVar[Guess]
+    GUESS_JOB_ID: _ClassVar[Guess]
+    GUESS_SUBMIT_TIME: _ClassVar[Guess]
+    GUESS_SUBMIT_HOUR: _ClassVar[Guess]
+    GUESS_TIME_ZONE: _ClassVar[Guess]
+    GUESS_RUN_TIMES: _ClassVar[Guess]
+    GUESS_ELAPSED: _ClassVar[Guess]
+    GUESS_GPUS: _ClassVar[Guess]
+    GUESS_SIZE: _ClassVar[Guess]
+
 class Scheduler(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     SCHEDULER_UNSPECIFIED: _ClassVar[Scheduler]
@@ -26,6 +40,17 @@ class Evidence(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     EVIDENCE_QUEUE: _ClassVar[Evidence]
     EVIDENCE_HISTORY: _ClassVar[Evidence]
     EVIDENCE_EPOCH: _ClassVar[Evidence]
+GUESS_UNSPECIFIED: Guess
+GUESS_CLUSTER: Guess
+GUESS_RAW_ID: Guess
+GUESS_JOB_ID: Guess
+GUESS_SUBMIT_TIME: Guess
+GUESS_SUBMIT_HOUR: Guess
+GUESS_TIME_ZONE: Guess
+GUESS_RUN_TIMES: Guess
+GUESS_ELAPSED: Guess
+GUESS_GPUS: Guess
+GUESS_SIZE: Guess
 SCHEDULER_UNSPECIFIED: Scheduler
 SCHEDULER_SLURM: Scheduler
 SCHEDULER_HTCONDOR: Scheduler
@@ -57,7 +82,7 @@ class UsageBatch(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., records: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ...) -> None: ...
 
 class UsageRecord(_message.Message):
-    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags")
+    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses")
     class AttributesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -88,6 +113,7 @@ class UsageRecord(_message.Message):
     TIME_LIMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     FLAGS_FIELD_NUMBER: _ClassVar[int]
+    GUESSES_FIELD_NUMBER: _ClassVar[int]
     site: str
     cluster: str
     local_id: str
@@ -111,7 +137,8 @@ class UsageRecord(_message.Message):
     time_limit_seconds: int
     attributes: _containers.ScalarMap[str, str]
     flags: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ...) -> None: ...
+    guesses: _containers.RepeatedScalarFieldContainer[Guess]
+    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("start_time", "end_time", "wall_seconds", "allocated", "hosts", "evidence", "running", "earlier_wall_seconds", "account", "attributes", "node_shape", "node_shares", "exclusive")
