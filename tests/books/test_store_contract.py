@@ -254,3 +254,20 @@ def test_racing_writers_leave_every_total_right(store, monkeypatch):
     assert store.totals(Scope(), Line._fields) == expected
     spent = sum(spend.charged_millis for spending in store.spending(Scope()).values() for spend in spending)
     assert spent == sum(sums.charged_millis for sums in expected.values())
+
+
+def test_a_job_is_found_by_either_of_its_ids_and_a_pointer_only_by_its_key(store):
+    task, old, south, pointer = run(7, job_id="5_2"), run(7, day=-9), run(7, site="south"), run(8)
+    pointer.joined_to = run_key(task.record)
+    pointer.price.void = True
+    pointer.price.ClearField("slices")
+    write(store, task, old, south, pointer)
+    task_key, old_key, south_key, pointer_key = (run_key(r.record) for r in (task, old, south, pointer))
+
+    assert store.keys_of_jobs(["north"], ["7", "8"], DAY) == {task_key}
+    assert store.keys_of_jobs(["north"], ["5_2"], DAY) == {task_key}
+    assert store.keys_of_jobs(["north", "south"], ["7"], DAY - 9) == {task_key, old_key, south_key}
+    assert store.keys_of_jobs(["north"], [], DAY) == set()
+    assert store.find_runs(Scope(job_ids=("8",)), 9) == []
+    assert store.get_runs([pointer_key])[pointer_key].run == pointer
+    assert pointer in store.runs_by_key("", 9)

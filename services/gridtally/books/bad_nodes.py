@@ -15,7 +15,7 @@ from gridtally.core.bad_nodes import Finding, Trial, diagnose, trials_of
 from gridtally.core.days import day_of, day_text
 from gridtally.core.entries import NodeReleased
 from gridtally.core.policy import Policy
-from gridtally.core.scope import Scope, standing_of
+from gridtally.core.scope import Scope
 from gridtally.core.sharing_owners import pool_slots, registered_nodes
 from gridtally_probe.errors import GridtallyError, InputError, NotFoundError
 from gridtally_probe.wire import sharing_pb2 as wire
@@ -55,7 +55,7 @@ def _recent_trials(
     trials, read = defaultdict[str, list[Trial]](list), 0
     for run in islice(recent, MAX_RUNS):
         record, read = run.record, read + 1
-        if record.scheduler in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR) and standing_of(run.price) != "void":
+        if record.scheduler in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR) and not run.price.void:
             cluster = record.cluster if record.scheduler == SCHEDULER_SLURM else POOL
             trials[cluster] += trials_of(record, since, rules.quick_seconds)
     response.runs_read += read

@@ -75,7 +75,13 @@ class Store(Protocol):
         """Compare-and-set, as `put`. Totals may lag until `settle`."""
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
-        """By falling Position. The scope's categories are not applied."""
+        """By falling Position. The scope's categories are not applied, and pointers are left out."""
+
+    def keys_of_jobs(self, sites: Collection[str], ids: Collection[str], first_day: int) -> set[str]:
+        """The keys of the runs at these sites that have one of the ids as their job id or raw id.
+
+        It may leave out those that ended before `first_day`.
+        """
 
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
         """A key never changes, so paging misses no run however the runs change meanwhile."""

@@ -8,6 +8,7 @@ from gridtally.core.profiles import profile_of
 from gridtally.core.scope import standing_of
 from gridtally.core.totals import Line, Sums, added
 from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, UsageRecord
 
 HEADING = ("job_id", "site", "cluster", "project", "user", "standing", "first_day", "last_day", "end_time")
 
@@ -37,7 +38,7 @@ def filing_of(run: Run) -> Filing:
         cluster,
         project,
         user,
-        standing_of(price),
+        standing_of(run),
         price.first_day,
         last_day,
         attempts[-1].end_time,
@@ -63,6 +64,12 @@ def filing_of(run: Run) -> Filing:
         classes, amounts = profile_of(record, attempts)
         profile = ((last_day, site, cluster, *classes), amounts)
     return tuple.__new__(Filing, (heading, lines, profile))
+
+
+def raw_id_of(record: UsageRecord) -> str | None:
+    """The JobIDRaw of an array task or a heterogeneous part. Some reports know the job by it alone."""
+    differs = record.scheduler == SCHEDULER_SLURM and record.local_id != record.job_id
+    return record.local_id if differs else None
 
 
 def summed(parts: Iterable[tuple[Key, Amounts]]) -> dict[Key, Amounts]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gridtally.core.days import FIRST_DAY, LAST_DAY
-from gridtally_probe.wire.charges_pb2 import Price, Run
+from gridtally_probe.wire.charges_pb2 import Run
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Scope:
             (self.projects, price.project),
             (self.users, record.user),
             (self.job_ids, record.job_id),
-            (self.standing, standing_of(price)),
+            (self.standing, standing_of(run)),
         )
         return (
             all(not wanted or value in wanted for wanted, value in facts)
@@ -46,11 +46,14 @@ class Scope:
 
 
 CHARGED = ("charged", "flagged")
+JOINED = "joined"
+"""The standing of a pointer to the run that took over its reports. No search finds one."""
 
 
-def standing_of(price: Price) -> str:
+def standing_of(run: Run) -> str:
+    price = run.price
     if price.void:
-        return "void"
+        return JOINED if run.joined_to else "void"
     if price.set_aside:
         return "set aside"
     return "flagged" if price.flags else "charged"

@@ -12,9 +12,9 @@ from more_itertools import chunked
 from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY
-from gridtally.core.filing import HEADING, filing_of
+from gridtally.core.filing import HEADING, filing_of, raw_id_of
 from gridtally.core.profiles import Profile, ProfileSums
-from gridtally.core.scope import Scope
+from gridtally.core.scope import JOINED, Scope
 from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, Touched, spending_in
 from gridtally.stores.sqlite_connections import Connections
 from gridtally.stores.sqlite_schema import FORMAT_VERSION, SCHEMA
@@ -27,8 +27,13 @@ _IN = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = {name: f'"{name}"' for name in Line._fields} | {
     "month": "strftime('%Y-%m', day * 86400, 'unixepoch')"
 }
-_PUT_RUN = (
-    f"REPLACE INTO runs ({', '.join(HEADING)}, run, key, version) VALUES ({'?, ' * len(HEADING)}?, ?, ?)"
+_RUN_COLUMNS = (*HEADING, "raw_id", "run", "key", "version")
+_PUT_RUN = f"REPLACE INTO runs ({', '.join(_RUN_COLUMNS)}) VALUES ({', '.join('?' * len(_RUN_COLUMNS))})"
+_KEYS_OF_JOBS = " UNION ALL ".join(
+    f"""SELECT key FROM runs INDEXED BY runs_by_{column}
+    WHERE {column} IN (SELECT value FROM json_each(?1)) AND site IN (SELECT value FROM json_each(?2))
+    AND last_day >= ?3 AND standing != '{JOINED}'"""
+    for column in ("job_id", "raw_id")
 )
 
 
@@ -100,7 +105,7 @@ class SqliteStore:
         change = Change(filings, [filing_of(old.run) for _, _, old in writes if old])
         expected = {key: cast(int, old.version) for key, _, old in writes if old}
         rows = [
-            (*filing.heading, run.SerializeToString(), key, expected.get(key, 0) + 1)
+            (*filing.heading, raw_id_of(run.record), run.SerializeToString(), key, expected.get(key, 0) + 1)
             for (key, run, _), filing in zip(writes, filings, strict=True)
         ]
         keys = _json([key for key, _, _ in writes])
@@ -114,6 +119,7 @@ class SqliteStore:
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
         where, values = _conditions(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
+        where.append(f"standing != '{JOINED}'")
         if scope.standing and "charged" not in scope.standing:
             where.append("standing != 'charged'")
         if scope.first_day > FIRST_DAY:
@@ -126,9 +132,12 @@ class SqliteStore:
             where.append("end_time <= ? AND (end_time, key) < (?, ?)")
             values += [after.end_time, *after]
         source = "runs INDEXED BY runs_by_job_id" if scope.job_ids else "runs"
-        sql = f"SELECT run FROM {source} WHERE {' AND '.join(where) or 1}"
+        sql = f"SELECT run FROM {source} WHERE {' AND '.join(where)}"
         sql += " ORDER BY end_time DESC, key DESC LIMIT ?"
         return [Run.FromString(run) for (run,) in self._rows(sql, *values, limit)]
+
+    def keys_of_jobs(self, sites: Collection[str], ids: Collection[str], first_day: int) -> set[str]:
+        return {key for (key,) in self._rows(_KEYS_OF_JOBS, _json(ids), _json(sites), first_day)}
 
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
         rows = self._rows("SELECT run FROM runs WHERE key > ? ORDER BY key LIMIT ?", after, limit)

@@ -10,8 +10,10 @@ SCHEMA = (
     """CREATE TABLE IF NOT EXISTS runs (
         key TEXT NOT NULL UNIQUE, job_id TEXT NOT NULL, site TEXT NOT NULL, cluster TEXT NOT NULL,
         project TEXT NOT NULL, user TEXT NOT NULL, standing TEXT NOT NULL, first_day INTEGER NOT NULL,
-        last_day INTEGER NOT NULL, end_time INTEGER NOT NULL, version INTEGER NOT NULL, run BLOB NOT NULL)""",
+        last_day INTEGER NOT NULL, end_time INTEGER NOT NULL, version INTEGER NOT NULL, run BLOB NOT NULL,
+        raw_id TEXT)""",
     "CREATE INDEX IF NOT EXISTS runs_by_job_id ON runs (job_id)",
+    "CREATE INDEX IF NOT EXISTS runs_by_raw_id ON runs (raw_id) WHERE raw_id IS NOT NULL",
     "CREATE INDEX IF NOT EXISTS runs_by_end ON runs (end_time, first_day)",
     "CREATE INDEX IF NOT EXISTS runs_by_project ON runs (project, end_time)",
     "CREATE INDEX IF NOT EXISTS runs_by_user ON runs (user, end_time)",

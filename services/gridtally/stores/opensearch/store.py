@@ -13,9 +13,9 @@ from more_itertools import chunked
 from gridtally.books.store import SOURCE, Doc, HeldRun, Position, RunWrite, TotalKey
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date
-from gridtally.core.filing import HEADING, Amounts, filing_of
+from gridtally.core.filing import HEADING, Amounts, filing_of, raw_id_of
 from gridtally.core.profiles import Profile, ProfileSums
-from gridtally.core.scope import Scope
+from gridtally.core.scope import JOINED, Scope
 from gridtally.core.soundness import LATEST_TIME
 from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
@@ -27,6 +27,7 @@ from gridtally_probe.wire.charges_pb2 import Run
 
 _PROFILE_SUMS = ProfileSums._fields[1:]
 """The runs are the count of documents."""
+_NO_POINTER: Json = {"bool": {"must_not": {"term": {"standing": JOINED}}}}
 
 
 class OpenSearchStore:
@@ -128,7 +129,7 @@ class OpenSearchStore:
         return conflicts
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
-        filters = terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
+        filters = [_NO_POINTER, *terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)]
         if scope.first_day > FIRST_DAY:
             filters.append({"range": {"last_day": {"gte": scope.first_day}}})
         if scope.last_day < LAST_DAY:
@@ -142,6 +143,21 @@ class OpenSearchStore:
             filters.append({"range": {"end_time": {"lte": after.end_time}}})
             body["search_after"] = list(after)
         return self._search_runs(body)
+
+    def keys_of_jobs(self, sites: Collection[str], ids: Collection[str], first_day: int) -> set[str]:
+        index = f"{self._prefix}-runs-*"
+        self._cluster.refresh(index)
+        keys: set[str] = set()
+        for some in chunked(ids, CHUNK):
+            filters = [
+                _NO_POINTER,
+                *terms(site=list(sites)),
+                {"range": {"last_day": {"gte": first_day}}},
+                {"bool": {"should": terms(job_id=some, raw_id=some)}},
+            ]
+            hits = self._cluster.hits(index, filters, ["key"], 10_000, stored_fields="_none_")
+            keys.update(hit["sort"][0] for hit in hits)
+        return keys
 
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
         return self._search_runs({"size": limit, "sort": ["key"], "search_after": [after]})
@@ -265,6 +281,8 @@ def _run_document(key: str, run: Run) -> Json:
     heading, lines, profile = filing_of(run)
     document: Json = dict(zip(HEADING, heading, strict=True))
     document["run"], document["key"] = b64encode(run.SerializeToString()).decode(), key
+    if raw_id := raw_id_of(run.record):
+        document["raw_id"] = raw_id
     if profile:
         (_, _, _, outcome, size, wait), amounts = profile
         document["profile"] = f"{outcome}/{size}/{wait}"

@@ -19,6 +19,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "run": {"type": "binary"},
         "key": _AGGREGATED,
         **dict.fromkeys(("job_id", "site", "cluster", "project", "user", "standing", "days"), _FILTER),
+        "raw_id": _FILTER,
         "first_day": {"type": "integer"},
         "last_day": {"type": "integer"},
         "end_time": {"type": "long"},
