@@ -23,6 +23,8 @@ from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 IMPORT = "import"
+IMPORT_COUNTER = "import-counter"
+"""One doc with the last number given. It is a fact, so that the numbers go on after a restore."""
 MAX_RECORDS = 20_000
 """In one request."""
 
@@ -134,12 +136,26 @@ def note_import(call: Call, request: admin.NoteImportRequest) -> admin.NoteImpor
 
     decide(call, admin.Decision(login=details.who, reason="first import"), plan)
     name = f"{details.id:x}"
-    doc = call.books.store.get(IMPORT, [name]).get(name, Doc(name, details.SerializeToString()))
+    doc = call.books.store.get(IMPORT, [name]).get(name)
+    if doc is None:
+        details.number = _next_import_number(call.books)
+        doc = Doc(name, details.SerializeToString())
     # An import that charges as it reads knows its size only at the end.
     noted = admin.Import.FromString(doc.body)
     noted.records = max(noted.records, details.records)
     call.books.store.put(IMPORT, [doc._replace(body=noted.SerializeToString())])
     return admin.NoteImportResponse()
+
+
+def _next_import_number(books: Books) -> int:
+    while True:
+        doc = books.store.get(IMPORT_COUNTER, ["last"]).get("last")
+        if doc is None:
+            numbers = (admin.Import.FromString(held.body).number for held in books.store.scan(IMPORT))
+            doc = Doc("last", b"%d" % max(numbers, default=0))
+        number = int(doc.body) + 1
+        if not books.store.put(IMPORT_COUNTER, [doc._replace(body=b"%d" % number)]):
+            return number
 
 
 def held_import(books: Books, import_id: int) -> admin.Import:
@@ -151,7 +167,7 @@ def held_import(books: Books, import_id: int) -> admin.Import:
 def list_imports(call: Call, request: admin.ListImportsRequest) -> admin.ListImportsResponse:
     void = call.books.policy().void_imports
     imports = [admin.Import.FromString(doc.body) for doc in call.books.store.scan(IMPORT)]
-    found, token = page(sorted(imports, key=lambda each: (each.time, each.id)), request)
+    found, token = page(sorted(imports, key=lambda each: (each.number, each.time, each.id)), request)
     for each in found:
         each.void = each.id in void
     return admin.ListImportsResponse(imports=found, next_page_token=token)
