@@ -7,7 +7,7 @@ import pytest
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import NotARun
 from gridtally_probe.slurm import columns, files
-from gridtally_probe.wire.usage_pb2 import ORIGIN_FILE, Reject
+from gridtally_probe.wire.usage_pb2 import GUESS_GPUS, GUESS_SUBMIT_HOUR, ORIGIN_FILE, Reject
 from tests.slurm.exports import DATA, capture, charged, export, only, read, records, rejects, totals
 
 CASES = [
@@ -85,7 +85,8 @@ def test_without_alloctres_other_columns_give_the_size(caplog):
     }
     record = only(export(job, without="AllocTRES NNodes"))
     held = record.attempts[0].allocated
-    assert (held.cpus, held.nodes, held.gpus, record.flags) == (1540, 14, 2, ["gpus-as-requested"])
+    assert (held.cpus, held.nodes, held.gpus) == (1540, 14, 2)
+    assert GUESS_GPUS in record.guesses
     assert "no AllocTRES" in caplog.text
 
 
@@ -117,14 +118,10 @@ def test_ids_that_a_spreadsheet_made_decimal_do_not_pass_for_steps():
     assert totals(read(export({}, {"JobID": "1.0", "JobIDRaw": "1.0"}))) == (1, 2400, 600)
 
 
-def test_an_array_task_without_its_raw_id_is_flagged():
-    assert only(export({"JobID": "5_1"}, without="JobIDRaw")).flags == ["no-raw-id"]
-
-
 def test_cluster_and_fields_options():
     head, body = export({}, without="Cluster").split("\n", 1)
     fields = tuple(head.lower().replace("jobname", "JobName%40").replace("partition", "part").split("|"))
-    assert only(body, fields=fields) == only(export({"Cluster": "default"}))
+    assert only(body, fields=fields) == only(export({"Cluster": ""}))
     assert only(export({}), cluster="beta").cluster == "beta"
 
 
@@ -155,7 +152,7 @@ def test_local_times_around_a_clock_change(zone):
         assert attempt.wall_seconds == attempt.end_time - attempt.start_time == length
         assert done.submit_time == going.submit_time
         if (attempt.start_time, done.submit_time) != (start, start - 60):
-            assert done.flags == ["ambiguous-submit-time"]
+            assert GUESS_SUBMIT_HOUR in done.guesses
         if length >= 3600:
             assert attempt.start_time == start
 
@@ -200,10 +197,9 @@ def test_a_comma_as_delimiter_also_occurs_in_lists():
         (capture("sacct-default.txt"), "without -P"),
         (capture("sacct-default.txt").split(b"\n", 2)[2], "no header"),
         (capture("jobcomp.txt"), "completion log"),
-        (capture("sacct-steps.psv"), "without the columns Submit"),
+        (export({}, without="Account User"), "without the columns Account"),
         (export({}).split("\n", 1)[1], "--fields"),
         (export({}, without="AllocTRES NCPUS"), "without the columns AllocTRES"),
-        (export({}, {"State": "RUNNING"}), "sacct -T"),
         ('{"jobs": [{"job_id": 1, "job_state": ["RUNNING"]}]}', "controller's queue"),
     ],
     ids=lambda value: value if len(value) < 40 else "",

@@ -3,7 +3,9 @@
 import re
 from datetime import datetime, tzinfo
 from itertools import product
+from typing import NamedTuple
 
+from gridtally_probe.slurm.guesses import TIME_ZONE
 from gridtally_probe.slurm.values import shown
 
 EARLIEST, LATEST = 315532800, 7258118400  # 1980 and 2200
@@ -13,49 +15,55 @@ _WITHIN_HOUR = {f":{m:02}:{s:02}": m * 60 + s for m in range(60) for s in range(
 _DATED = re.compile(r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d.{0,16}", re.ASCII)
 
 
+class Moment(NamedTuple):
+    meanings: tuple[int, ...]
+    """None for "Unknown"; two, in order, in the hour that is repeated when the clocks go back."""
+    guessed: int = 0
+
+
 class Clock:
     def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
         self._hours: dict[str, int] = {}
         """When each hour seen so far began, unless the clocks changed in it."""
 
-    def span(self, submit: str, start: str, end: str) -> tuple[int, int, int] | None:
-        """The quick way for a finished job. None where `meanings` has to look closer."""
+    def span(self, submit: str, start: str, end: str) -> tuple[int, int, int, int] | None:
+        """The quick way to a finished job's times and guesses. None where `read` has to look closer."""
         try:
             if len(submit) == len(start) == len(end) == 10:
-                a, b, c = times = int(submit), int(start), int(end)
+                a, b, c, _ = times = int(submit), int(start), int(end), 0
                 return times if EARLIEST <= a <= b <= c < LATEST else None
             hours, within = self._hours, _WITHIN_HOUR
             return (
                 hours[submit[:13]] + within[submit[13:]],
                 hours[start[:13]] + within[start[13:]],
                 hours[end[:13]] + within[end[13:]],
+                TIME_ZONE,
             )
         except (KeyError, ValueError):
             return None
 
-    def meanings(self, text: str) -> tuple[int, ...]:
-        """None for "Unknown"; two, in order, in the hour that is repeated when the clocks go back."""
+    def read(self, text: str) -> Moment:
         text = text.strip()
         if text.lower() in NO_TIME:
-            return ()
+            return Moment(())
         if text.isdecimal() and len(text) < 12:
-            found: tuple[int, ...] = (int(text),)
+            moment = Moment((int(text),))
         elif _DATED.fullmatch(text):
-            found = self._dated(text)
+            moment = self._dated(text)
         else:
             raise ValueError(f"{shown(text)} is not a time like 2026-01-31T23:59:00, nor Unix seconds")
-        if not EARLIEST <= found[0] < LATEST:
+        if not EARLIEST <= moment.meanings[0] < LATEST:
             raise ValueError(f"{shown(text)} is not between 1980 and 2200")
-        return found
+        return moment
 
-    def _dated(self, text: str) -> tuple[int, ...]:
+    def _dated(self, text: str) -> Moment:
         try:
             moment = datetime.fromisoformat(text.replace("/", "-"))
         except ValueError:
             raise ValueError(f"{shown(text)} is not a date and time") from None
         if moment.tzinfo:
-            return (int(moment.timestamp()),)
+            return Moment((int(moment.timestamp()),))
         moment = moment.replace(tzinfo=self._zone)
         first, second = int(moment.timestamp()), int(moment.replace(fold=1).timestamp())
         opening, closing = moment.replace(minute=0, second=0), moment.replace(minute=59, second=59)
@@ -64,17 +72,21 @@ class Clock:
             if len(self._hours) > 20_000:
                 self._hours.clear()
             self._hours[text[:13]] = int(opening.timestamp())
-        return (first, second) if first < second else (first,)
+        return Moment((first, second) if first < second else (first,), TIME_ZONE)
 
 
 def settle(
     submit: int, starts: tuple[int, ...], ends: tuple[int, ...], length: int | None
-) -> tuple[int, int]:
-    """The start and end (0 if none) that best fit the job's known length, and then its submission."""
+) -> tuple[int, int, bool]:
+    """The start and end (0 if none) that best fit the job's known length, and then its submission.
+
+    Also whether another pair fits as well.
+    """
 
     def misfit(pair: tuple[int, int]) -> tuple[bool, int, bool]:
         start, end = pair
         excess = end - start - (length or 0) if end else 0
         return excess < 0, 0 if length is None else abs(excess), start < submit
 
-    return min(product(starts, ends or (0,)), key=misfit)
+    best, *others = sorted(product(starts, ends or (0,)), key=misfit)
+    return *best, bool(others) and misfit(others[0]) == misfit(best)

@@ -16,7 +16,7 @@ _FREE_TEXT = (
 )
 _OTHERS = (
     "AllocGRES,AllocNodes,CPUTime,CPUTimeRAW,DBIndex,DerivedExitCode,Elapsed,Eligible,Exclusive,Flags,GID,"
-    "MaxRSS,NCPUS,NTasks,Priority,Reason,ReqCPUS,ReqMem,ReqNodes,Reservation,Timelimit,TotalCPU,UID"
+    "MaxRSS,NCPUS,NTasks,Priority,Reason,ReqCPUS,ReqGRES,ReqMem,ReqNodes,Reservation,Timelimit,TotalCPU,UID"
 )
 FREE_TEXT = frozenset(_FREE_TEXT.lower().split(","))
 KNOWN = frozenset(f"{CHARGEABLE},{_FREE_TEXT},{_OTHERS}".lower().split(","))
@@ -24,7 +24,6 @@ KNOWN = frozenset(f"{CHARGEABLE},{_FREE_TEXT},{_OTHERS}".lower().split(","))
 _NEEDS = (
     ("JobIDRaw", "JobID"),
     ("Account", "User"),
-    ("Submit",),
     ("Start",),
     ("ElapsedRaw", "Elapsed", "End"),
     ("End", "State"),

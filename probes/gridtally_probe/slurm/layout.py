@@ -17,7 +17,7 @@ MAX_ALIGNMENTS = 500
 
 _TIME = re.compile(r"\d{10}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d|Unknown")
 _RESOURCE = re.compile(r"(billing|cpu|mem|node|energy|pages|vmem|(?:gres|license|bb|fs|ic)/[^=]+)=\S+")
-_LISTS = frozenset({"nodelist", "flags", "partition", "allocgres"})
+_LISTS = frozenset({"nodelist", "flags", "partition", "allocgres", "reqgres"})
 _WHOLE_ENDINGS = {
     "alloctres": re.compile(r"(.*,)?node=\d+(,.*=\d+[A-Z]?)?"),
     "nodelist": re.compile(r"(?:[^\[\]]|\[[^\[\]]*\])*+"),
@@ -26,6 +26,7 @@ _WHOLE_ENDINGS = {
     ),
     "elapsed": re.compile(r".*\d:\d\d:\d\d"),
     "suspended": re.compile(r".*\d:\d\d:\d\d"),
+    "submit": re.compile(".+"),
     "start": re.compile(".+"),
     "end": re.compile(".+"),
 }

@@ -7,8 +7,9 @@ from functools import partial
 from operator import itemgetter
 
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
-from gridtally_probe.slurm import pieces, runaway, values
+from gridtally_probe.slurm import guesses, pieces, runaway, values
 from gridtally_probe.slurm.clock import Clock, settle
+from gridtally_probe.slurm.columns import FREE_TEXT
 from gridtally_probe.slurm.pieces import Memo
 from gridtally_probe.slurm.text import reject
 from gridtally_probe.slurm.values import LIVE_STATES, MAX_SECONDS, shown
@@ -20,10 +21,11 @@ from gridtally_probe.wire.usage_pb2 import (
 STEP = NotARun("a step of a job")
 NEVER_STARTED = NotARun("never held resources")
 REVOKED = NotARun("ran on another cluster of the federation")
-CUT_TO_WINDOW = "a running job has an End, so sacct -T has cut the jobs to its window"
+OUTSIDE_WINDOW = NotARun("did not run within the window of sacct -T")
 
 JOB_ID = re.compile(r"\d{1,10}(?:_\d{1,10}|_\[[^\s|]*|\+\d{1,10})?(\.[\w+-]+)?", re.ASCII)
 _CLOCK_CHANGE = 7200
+_REMEMBERED_RESIZES = 50_000
 _NO_HOSTS = ("None assigned", "none assigned", "NONE ASSIGNED")
 _parse = UsageRecord.FromString
 
@@ -40,6 +42,10 @@ class RowReader:
         self._last_id = ""
         self._has_end = "end" in columns
         self._has_raw_id = "jobidraw" in columns
+        self._ends_with_submit = columns[-1] == "submit" and not FREE_TEXT.isdisjoint(columns)
+        self._always_guessed = 0 if "jobid" in columns else guesses.JOB_ID
+        self._resizes: dict[tuple[str, str, int], frozenset[int]] = {}
+        """For rows without Submit: when each job was resized, by its cluster, id and start."""
         self._shows_allocation = "alloctres" in columns or "nodelist" in columns
         self._own = pick(
             *("jobid/jobidraw", "jobidraw/jobid", "submit", "start", "end", "elapsedraw/elapsed"),
@@ -47,20 +53,22 @@ class RowReader:
         )
         self._owner = pick("cluster", "user", "group", "account", "partition", "qos")
         self._size = pick(
-            "alloctres", "alloccpus/ncpus", "nnodes/allocnodes", "reqtres", "reqcpus", "exclusive"
+            *("alloctres", "alloccpus/ncpus", "nnodes/allocnodes", "allocgres"),
+            *("reqtres", "reqcpus", "reqgres", "exclusive"),
         )
         self._outcome = pick(
             "state", "exitcode", "timelimitraw/timelimit", "reservation", "wckey", "constraints"
         )
-        self._cpu_time = pick("cputimeraw", "allocgres")
-        self._owners, self._sizes = Memo(partial(pieces.owner, options)), Memo(pieces.size)
+        self._cpu_time = pick("cputimeraw/cputime")
+        self._owners = Memo(partial(pieces.owner, options))
+        self._sizes = Memo(partial(pieces.size, "allocgres" in columns))
         self._outcomes = Memo(pieces.outcome)
 
     def read(self, row: list[str]) -> UsageRecord | NotARun:
         """Raises ValueError. Appends to the row."""
         row.append("")
         job_id, raw_id, submit_at, start_at, end_at, elapsed, suspended, hosts, name, used = self._own(row)
-        flags: tuple[str, ...] = ()
+        guessed = self._always_guessed
         if not (job_id == raw_id and raw_id.isdigit() and raw_id.isascii() and len(raw_id) < 11):
             job_id, raw_id = job_id.strip(), raw_id.strip()
             for text in (job_id, raw_id):
@@ -74,18 +82,18 @@ class RowReader:
                     )
                 return STEP
             if not self._has_raw_id and not raw_id.isdigit():
-                flags = ("no-raw-id",)
+                guessed |= guesses.RAW_ID
         self._last_id = raw_id
         state, outcome = self._outcomes[self._outcome(row)]
-        size, allocated, rough = self._sizes[self._size(row)]
+        size, size_guessed, allocated, cpus, rough = self._sizes[self._size(row)]
         wall = int(elapsed) if elapsed.isdecimal() else _seconds(elapsed)
+        if wall is None and cpus and (cpu_time := self._cpu_seconds(row)) is not None:
+            wall = None if cpu_time % cpus else cpu_time // cpus
         hosts = hosts.strip()
 
-        if times := self._clock.span(submit_at, start_at, end_at):
-            submit, start, end = times
-        else:
-            submit, start, end, unsure = self._look_closer(submit_at, start_at, end_at, wall, suspended)
-            flags += ("ambiguous-submit-time",) * unsure
+        submit, start, end, times_guessed = self._clock.span(
+            submit_at or start_at, start_at, end_at
+        ) or self._look_closer(submit_at, start_at, end_at, wall, suspended)
         if state == "REVOKED":
             return REVOKED
         if not start or not allocated:
@@ -97,35 +105,48 @@ class RowReader:
         if hosts in _NO_HOSTS:
             return NEVER_STARTED
 
-        finished = True
+        finished = state not in LIVE_STATES  # sacct -T gives a running job the window's end as its End.
+        disagree = False
         if not end:
             if wall is None:
                 raise ValueError("the job has neither an End nor an elapsed time")
             end = start + wall + (_seconds(suspended) or 0)
-            finished = not self._has_end and state not in LIVE_STATES
-        elif state in LIVE_STATES:
-            raise ValueError(CUT_TO_WINDOW)
+            finished = finished and not self._has_end
+            guessed |= guesses.RUN_TIMES * finished
         elif wall is None:
-            wall = end - start - (_seconds(suspended) or 0)
+            paused = _seconds(suspended)
+            wall = end - start - (paused or 0)
+            guessed |= guesses.ELAPSED * (paused is None)
         elif wall > end - start:
+            if not wall:
+                # sacct -T moves Start up to the window and End down to it, even past one another.
+                return OUTSIDE_WINDOW
             if wall > end - start + _CLOCK_CHANGE:
                 raise ValueError(f"{wall} s elapsed, but End is {end - start} s after Start")
             # Read in the wrong time zone across a clock change. Slurm's own count still holds.
-            end = start + wall
-            flags += ("times-disagree",)
+            end, disagree = start + wall, True
+            guessed |= guesses.RUN_TIMES
         if not 0 <= wall <= end - start <= MAX_SECONDS:
             raise ValueError(f"the job cannot have run for {wall} s of the {end - start} s from Start to End")
-        record = _parse(self._owners[self._owner(row)] + size + outcome)
-        attempt = record.attempts[0]
         if rough:
-            self._refine(record, row, wall, hosts)
+            size, size_guessed = self._refined_size(row, wall, hosts)
+        if not submit or not submit_at:
+            if self._ends_with_submit and not submit_at.strip():
+                raise ValueError("the row stops before its Submit, so a name or comment may have broken it")
+            submit = self._submit_from_start((self._owner(row)[0], raw_id, start), end, state)
+            guessed |= guesses.SUBMIT_TIME
         if submit > start:
             # The row after a resize keeps the first Start and the whole Elapsed; its Submit is the resize.
             if submit > end + _CLOCK_CHANGE:
                 raise ValueError("the job ended before it was submitted")
             wall = max(0, wall - (submit - start))
             start = min(submit, end)
+            guessed |= guesses.RUN_TIMES if times_guessed & guesses.SUBMIT_HOUR else 0
 
+        owner, owner_guessed = self._owners[self._owner(row)]
+        guessed |= owner_guessed | size_guessed | times_guessed
+        record = _parse(owner + size + outcome + guesses.serialised(guessed))
+        attempt = record.attempts[0]
         record.local_id = raw_id
         record.job_id = job_id
         record.submit_time = submit
@@ -142,17 +163,19 @@ class RowReader:
                 # sacct -X prints zero for every job, which means unknown.
                 if millis := values.milliseconds(used):
                     record.used_cpu_millis = millis
-        if flags:
-            record.flags.extend(flags)
+        if disagree:
+            record.flags.append("times-disagree")
         return record
 
     def identify(self, row: list[str]) -> tuple[str, str, int]:
         """The cluster, local id and submit time of a row that cannot be read, as far as they can be."""
         row = [*row, ""]
-        raw_id, submit_text = self._own(row)[1:3]
+        raw_id, submit_text, start_text = self._own(row)[1:4]
         submit = 0
         with suppress(ValueError):
-            submit = min(self._clock.meanings(submit_text), default=0)
+            submit = min(
+                self._clock.read(submit_text).meanings or self._clock.read(start_text).meanings or [0]
+            )
         return (
             pieces.cluster(self._options, self._owner(row)[0]),
             raw_id if JOB_ID.fullmatch(raw_id) else "",
@@ -161,35 +184,47 @@ class RowReader:
 
     def _look_closer(
         self, submit_text: str, start_text: str, end_text: str, wall: int | None, suspended: str
-    ) -> tuple[int, int, int, bool]:
-        submits, starts, ends = map(self._clock.meanings, (submit_text, start_text, end_text))
-        if not submits:
-            raise ValueError("the job has no Submit time")
+    ) -> tuple[int, int, int, int]:
+        """The submit, start and end times (0 if none), and their guesses."""
+        submits, starts, ends = map(self._clock.read, (submit_text, start_text, end_text))
+        guessed = submits.guessed | starts.guessed | ends.guessed
         # Submit is part of the identity, so every row of a job must agree on it. No other time
         # can rule out its first meaning, so that is the one taken.
-        submit = submits[0]
-        if not starts:
-            return submit, 0, 0, False
+        submit = min(submits.meanings, default=0)
+        if not starts.meanings:
+            return submit, 0, 0, guessed
         length = None if wall is None else wall + (_seconds(suspended) or 0)
-        start, end = settle(submit, starts, ends, length)
-        return submit, start, end, len(submits) > 1 and not submit <= start <= starts[-1] < submits[1]
+        start, end, unsure = settle(submit, starts.meanings, ends.meanings, length)
+        guessed |= guesses.RUN_TIMES * unsure | guesses.SUBMIT_HOUR * (len(submits.meanings) > 1)
+        return submit, start, end, guessed
 
-    def _refine(self, record: UsageRecord, row: list[str], wall: int, hosts: str) -> None:
-        """Fills in from other columns what AllocTRES does not give exactly."""
-        held = record.attempts[0].allocated
-        cpu_time, gres = self._cpu_time(row)
-        if wall and cpu_time.isdecimal() and abs(int(cpu_time) - held.cpus * wall) * 100 <= held.cpus * wall:
-            held.cpus = (int(cpu_time) + wall // 2) // wall
-        if not held.cpus:
+    def _submit_from_start(self, job: tuple[str, str, int], end: int, state: str) -> int:
+        """The row's start. After a resize, that is the End of the RESIZING row with the same Start."""
+        resizes = self._resizes.get(job, frozenset())
+        if state == "RESIZING":
+            if len(self._resizes) >= _REMEMBERED_RESIZES:
+                del self._resizes[next(iter(self._resizes))]
+            self._resizes[job] = resizes | {end}
+            end -= 1  # Exports may be concatenated, and this row must not follow itself.
+        return max((time for time in resizes if time <= end), default=job[2]) if resizes else job[2]
+
+    def _cpu_seconds(self, row: list[str]) -> int | None:
+        with suppress(ValueError):
+            return _seconds(str(self._cpu_time(row)))
+        return None
+
+    def _refined_size(self, row: list[str], wall: int, hosts: str) -> tuple[bytes, int]:
+        """Takes counts that are rounded or absent from the list of nodes and the CPU time."""
+        tres, cpus, nodes, *others = texts = self._size(row)
+        rough = self._sizes[texts]
+        if not rough.cpus:
             raise ValueError("the job ran, but the row does not say on how many CPUs")
-        if hosts and (not held.nodes or held.nodes > 1000):
-            held.nodes = values.host_count(hosts)
-        if not self._size(row)[0].strip():
-            held.gpus = values.gres_gpus(gres)
-            if record.requested.gpus and not held.gpus:
-                held.gpus = record.requested.gpus
-                held.gpus_by_type.update(record.requested.gpus_by_type)
-                record.flags.append("gpus-as-requested")
+        cpu_time, expected = self._cpu_seconds(row), rough.cpus * wall
+        if wall and cpu_time and abs(cpu_time - expected) * 100 <= expected:
+            cpus = str((cpu_time + wall // 2) // wall)
+        if hosts and not (nodes.isdecimal() and int(nodes)):
+            nodes = str(values.host_count(hosts))
+        return self._sizes[(tres, cpus, nodes, *others)][:2]
 
 
 class NamedRows:

@@ -10,12 +10,10 @@ from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.slurm import columns
 from gridtally_probe.slurm.columns import ADVICE
 from gridtally_probe.slurm.layout import Layout
-from gridtally_probe.slurm.rows import CUT_TO_WINDOW, JOB_ID
+from gridtally_probe.slurm.rows import JOB_ID
 from gridtally_probe.slurm.table import Table
-from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 MAX_TITLE_LINES = 30
-_SAMPLE_ROWS = 200
 _RULE = re.compile(r"-+( -+)+ *")
 _STATE = re.compile(r"\b(COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING|NODE_FAIL|OUT_OF_ME)")
 
@@ -50,10 +48,6 @@ def read(lines: Iterator[str], name: str, options: ReadOptions) -> Iterator[Read
     if lacking := columns.missing(names):
         raise InputError(f"{name}: jobs cannot be charged without the columns {', '.join(lacking)}. {ADVICE}")
     layout = Layout(names, delimiter, options)
-    readings = Table(layout, name).read(chain(top, lines))
-    sample = list(islice(readings, _SAMPLE_ROWS))
-    if _is_cut_to_window(sample):
-        raise InputError(f"{name}: {CUT_TO_WINDOW}, and they would be undercharged. {ADVICE}")
     if "alloctres" not in names and "allocgres" not in names:
         log.warning("%s has no AllocTRES column, so it does not say which GPUs and memory jobs held.", name)
     if layout.free:
@@ -62,8 +56,7 @@ def read(lines: Iterator[str], name: str, options: ReadOptions) -> Iterator[Read
             name,
             ", ".join(names[index] for index in layout.free),
         )
-    yield from sample
-    yield from readings
+    yield from Table(layout, name).read(chain(top, lines))
 
 
 def _delimiter(options: ReadOptions) -> str:
@@ -92,9 +85,3 @@ def _is_headerless(top: list[str], options: ReadOptions) -> bool:
         if (words := line.split()) and JOB_ID.fullmatch(words[0]) and _STATE.search(line):
             return True
     return False
-
-
-def _is_cut_to_window(sample: list[Reading]) -> bool:
-    """sacct -T shows only on running jobs: it gives every one of them an End."""
-    cut = any(isinstance(reading, Reject) and reading.reason == CUT_TO_WINDOW for reading in sample)
-    return cut and all(reading.finished for reading in sample if isinstance(reading, UsageRecord))

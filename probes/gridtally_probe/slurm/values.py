@@ -28,6 +28,8 @@ _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,6})?)([KMGTP]?)", re.ASCII)
 _DURATION = re.compile(r"(?:(\d{1,5})-)?(?:(\d{1,6}):)?(\d{1,6}):(\d\d)(?:\.(\d{1,6}))?", re.ASCII)
 _STATE = re.compile(r"([A-Z][A-Z_]*)(?: BY(?: \S+)?|\+)?")
 _HOSTS = re.compile(r"(?:[^,\[\]]|\[[^\[\]]*\])++")
+_GRES_PREFIX = re.compile(r"^(?:per_[a-z]+:)?(?:gres[:/])?")
+_GPU_NAMES = ("gpu", "7696487")  # Some versions print the number that Slurm makes of the name.
 _FACTORS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50}
 
 
@@ -111,14 +113,22 @@ def resources(tres: str) -> Resources:
     return found
 
 
-def gres_gpus(gres: str) -> int:
-    """The GPUs in "gpu:v100:4(S:0-1),nvme:1", as sinfo, squeue and scontrol print it."""
-    total = 0
-    for item in re.sub(r"\([^()]*\)", "", gres).split(","):
-        name, *details = re.split("[:=]", item.strip().removeprefix("gres:").removeprefix("gres/"))
-        if name == "gpu":
-            total += count(details[-1]) if details and details[-1].isdecimal() else 1
+def gres(text: str, nodes: int = 1) -> Resources:
+    """The GPUs in "gpu:v100:4(S:0-1),nvme:1". A request is for each of `nodes`, unless it says PER_JOB."""
+    total = Resources()
+    for item in re.sub(r"\([^()]*\)", "", text.lower()).split(","):
+        name, *details = re.split("[:=]", _GRES_PREFIX.sub("", item.strip()))
+        if name in _GPU_NAMES:
+            gpus = count(details.pop()) if details and details[-1].isdecimal() else 1
+            gpus *= 1 if "per_job:" in item else nodes
+            total.gpus += gpus
+            if details and gpus:
+                total.gpus_by_type[details[0]] += gpus
     return total
+
+
+def gres_gpus(text: str) -> int:
+    return gres(text).gpus
 
 
 def host_count(hosts: str) -> int:

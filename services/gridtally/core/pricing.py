@@ -13,11 +13,25 @@ from gridtally.core.policy import Policy
 from gridtally.core.tariff import Tariff, Terms
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Price
-from gridtally_probe.wire.usage_pb2 import SCHEDULER_HTCONDOR, Attempt, UsageRecord
+from gridtally_probe.wire.usage_pb2 import (
+    GUESS_GPUS,
+    GUESS_RAW_ID,
+    GUESS_SUBMIT_HOUR,
+    GUESS_SUBMIT_TIME,
+    SCHEDULER_HTCONDOR,
+    Attempt,
+    UsageRecord,
+)
 
 NO_PROJECT = "(none)"
 MAX_SLICES = 9000
 """OpenSearch holds 10,000 nested documents in one."""
+_FLAG_OF_GUESS = {
+    GUESS_RAW_ID: "no-raw-id",
+    GUESS_SUBMIT_TIME: "no-submit-time",
+    GUESS_SUBMIT_HOUR: "ambiguous-submit-time",
+    GUESS_GPUS: "gpus-as-requested",
+}
 
 
 @dataclass(slots=True)
@@ -89,6 +103,10 @@ class Pricer:
             _refund(price, policy.refunds[key][0])
         if flags := record.flags:
             price.flags.extend(flags)
+        for guess in record.guesses:
+            # A dump with no column for GPUs guesses none, which is not worth a flag on every job.
+            if guess in _FLAG_OF_GUESS and (guess != GUESS_GPUS or last.attempt.allocated.gpus):
+                price.flags.append(_FLAG_OF_GUESS[guess])
         if "@" in account and (flag := tariff.suffix_flag(account, last.terms)):
             price.flags.append(flag)
         if not moved and policy.membership.is_outsider(project, record.user, record.submit_time):
