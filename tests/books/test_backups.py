@@ -16,8 +16,8 @@ from gridtally.books.corrections import refund_jobs
 from gridtally.books.rerating import is_rerating
 from gridtally.books.store import Doc
 from gridtally.books.upkeep import sweep
-from gridtally.connectors.archives import MANIFEST, open_archive
 from gridtally.core.scope import Scope
+from gridtally.stores.archives import MANIFEST, open_archive
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.admin_pb2 import RefundJobsRequest
 from gridtally_probe.wire.usage_pb2 import Reject

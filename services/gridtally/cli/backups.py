@@ -12,7 +12,7 @@ from gridtally.books.store import SOURCE
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS
 from gridtally.cli.output import moment, output_option, progress, show
-from gridtally.connectors.archives import Manifest, open_archive, write_archive
+from gridtally.stores.archives import Manifest, open_archive, write_archive
 from gridtally_probe.output import printable
 from gridtally_probe.wire import backups_pb2 as wire
 
