@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import getpass
 import io
 import os
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -54,13 +52,11 @@ class Installation:
         path = self.home / "admin.token"
         if not path.exists():
             from gridtally.books.tokens import new_secret
+            from gridtally.whole_files import whole_file
 
-            # Linked into place whole, so that two first commands agree on one token.
-            with tempfile.NamedTemporaryFile("w", dir=self.home) as fresh:
-                print(new_secret(), file=fresh, flush=True)
-                os.fsync(fresh.fileno())
-                with contextlib.suppress(FileExistsError):
-                    path.hardlink_to(fresh.name)
+            # Not replaced, so that two first commands agree on one token.
+            with whole_file(path, 0o600, replace=False) as stream:
+                stream.write(f"{new_secret()}\n".encode())
         return read_secret(str(path), "admin token")
 
     @cached_property

@@ -124,9 +124,9 @@ def _export(
     no_zeroes: bool = False,
     **where: Any,
 ) -> None:
-    from gridtally.feeds.outgoing.destinations import whole_file
     from gridtally.feeds.outgoing.feed import Feed
     from gridtally.feeds.outgoing.style import Style
+    from gridtally.whole_files import whole_file
 
     _set_period(selection, month, kind)
     # An unset shell variable must not choose a destination.

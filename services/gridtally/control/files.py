@@ -1,12 +1,10 @@
 """Files that Gridtally writes for a scheduler to read."""
 
-import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 from gridtally.core.plans import Key, Step, Wanted
-from gridtally_probe.errors import InputError
+from gridtally.whole_files import whole_file
 
 CONTENT = "content"
 
@@ -36,23 +34,5 @@ class Files:
 
 def replace_file(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, also after a power cut."""
-    path = path.resolve()
-    if not path.parent.is_dir():
-        raise InputError(f"{path.parent}: there is no such folder")
-    # HTCondor reads every file of a configuration folder, except those that start with a dot.
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".gridtally-")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(content)
-            stream.flush()
-            draft.chmod(path.stat().st_mode if path.exists() else 0o644)
-            os.fsync(descriptor)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+    with whole_file(path, None if path.exists() else 0o644) as stream:
+        stream.write(content)

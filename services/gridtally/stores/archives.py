@@ -1,8 +1,6 @@
 """A backup as a file: a zip of pages, and a manifest with their checksums."""
 
 import hashlib
-import os
-import tempfile
 import time
 import zipfile
 import zlib
@@ -20,6 +18,7 @@ from gridtally.books.alerts import OUTBOX
 from gridtally.books.books import JOURNAL, entry_id
 from gridtally.books.restoring import check_page
 from gridtally.core.forms import Form, describe
+from gridtally.whole_files import whole_file
 from gridtally_probe import __version__
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.rpc import MAX_MESSAGE_BYTES
@@ -59,30 +58,17 @@ def write_archive(path: Path, pages: Iterable[BackupPage]) -> Manifest:
         path.is_file() and zipfile.is_zipfile(path) and zipfile.Path(path, MANIFEST).exists()
     ):
         raise InputError(f"{path}: exists and is not a backup, so it is not replaced")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: there is no folder {path.parent}")
     started, members = int(time.time()), list[Member]()
-    handle, partial = tempfile.mkstemp(".partial", f".{path.name}.", path.parent)
-    try:
-        with os.fdopen(handle, "wb") as stream:
-            with zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
-                for page in pages:
-                    if page.runs or page.facts:
-                        content = page.SerializeToString()
-                        members.append(_member(f"pages/{len(members):07}.pb", page, content))
-                        archive.writestr(members[-1].name, content)
-                if replaces and not members:
-                    raise InputError(f"{path}: not replaced, as these books are empty; is --home right?")
-                manifest = Manifest(written_by=__version__, time=started, members=tuple(members))
-                archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
-            stream.flush()
-            os.fsync(handle)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    os.fsync(folder)
-    os.close(folder)
+    with whole_file(path, 0o600) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
+        for page in pages:
+            if page.runs or page.facts:
+                content = page.SerializeToString()
+                members.append(_member(f"pages/{len(members):07}.pb", page, content))
+                archive.writestr(members[-1].name, content)
+        if replaces and not members:
+            raise InputError(f"{path}: not replaced, as these books are empty; is --home right?")
+        manifest = Manifest(written_by=__version__, time=started, members=tuple(members))
+        archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 
 

@@ -39,11 +39,7 @@ _KEYS_OF_JOBS = " UNION ALL ".join(
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
-        self._connections = Connections(path)
-        if self._rows("PRAGMA user_version") == [(0,)]:
-            with self._connections.writing() as db:
-                for statement in SCHEMA:
-                    db.execute(statement)
+        self._connections = Connections(path, SCHEMA)
         [(version,)] = self._rows("PRAGMA user_version")
         if version != FORMAT_VERSION:
             raise GridtallyError(

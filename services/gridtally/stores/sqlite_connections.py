@@ -2,15 +2,17 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
+from gridtally.whole_files import whole_file
 from gridtally_probe.errors import GridtallyError, UnavailableError
 
 BUSY_SECONDS = 120
+SMALLEST_PAGE_BYTES = 512
 
 
 class _Slot:
@@ -22,10 +24,23 @@ class _Slot:
 
 
 class Connections:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, schema: Iterable[str]) -> None:
+        """Creates the books if there is no file. They appear whole, so a file without tables is damaged."""
         self._path = path
         self._local = threading.local()
         self._slots: list[_Slot] = []
+        _create_if_absent(path, schema)
+        # Before connecting: SQLite would make such a file a new database, and delete its log.
+        if path.stat().st_size < SMALLEST_PAGE_BYTES or not self._has_tables():
+            self.close()
+            raise GridtallyError(
+                f"{path}: holds no books: it is empty or was cut short. Move it aside, with any "
+                f"{path.name}-wal, then restore the books from a backup or start anew"
+            )
+
+    def _has_tables(self) -> bool:
+        with self.reading() as db:
+            return bool(db.execute("SELECT name FROM sqlite_master").fetchall())
 
     def _own(self) -> _Slot:
         slot: _Slot | None = getattr(self._local, "slot", None)
@@ -82,8 +97,26 @@ class Connections:
                 slot.db = None
 
 
+def _create_if_absent(path: Path, schema: Iterable[str]) -> None:
+    log = path.with_name(f"{path.name}-wal")
+    # The log first: another process may create both between the two looks.
+    has_log = log.exists()
+    if path.exists():
+        return
+    if has_log:
+        raise GridtallyError(
+            f"{path} is missing, but its log {log.name} is still there. Put the books back, or move the log "
+            "aside, then restore them from a backup or start anew"
+        )
+    with closing(sqlite3.connect(":memory:")) as db, whole_file(path, replace=False) as stream:
+        for statement in schema:
+            db.execute(statement)
+        stream.write(db.serialize())
+
+
 def _connect(path: Path) -> sqlite3.Connection:
-    db = sqlite3.connect(path, BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    existing_only = f"{path.absolute().as_uri()}?mode=rw"
+    db = sqlite3.connect(existing_only, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
     try:
         _use_wal(db)
         db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -16384")
@@ -100,5 +133,5 @@ def _connect(path: Path) -> sqlite3.Connection:
     reraise=True,
 )
 def _use_wal(db: sqlite3.Connection) -> None:
-    """Two processes that create the books at once deadlock here, and SQLite does not wait that out."""
+    """Two processes that open new books at once deadlock here, and SQLite does not wait that out."""
     db.execute("PRAGMA journal_mode = WAL")

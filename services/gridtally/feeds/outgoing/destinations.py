@@ -3,15 +3,15 @@
 import os
 import secrets
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from gridtally.feeds.outgoing.formats import FORMATS
 from gridtally.feeds.outgoing.style import Style
 from gridtally.settings.feeds import Destination
+from gridtally.whole_files import whole_file
 from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError, UnavailableError
 
@@ -21,35 +21,6 @@ if TYPE_CHECKING:
 GRATIA_PATH = "/gratia-servlets/rmi"
 TIMEOUT_SECONDS = 120
 MAX_ANSWER_BYTES = 4096
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[IO[bytes]]:
-    """The file appears complete, or stays as it was."""
-    if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
-        with path.open("wb") as stream:
-            yield stream
-        return
-    path = path.resolve()
-    # In a folder of its own, since SSM sends any file that it finds beside the messages.
-    workshop = path.with_name(f".gridtally-{secrets.token_hex(8)}")
-    try:
-        workshop.mkdir()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-    draft = workshop / "draft"
-    try:
-        with draft.open("wb") as stream:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
-        _sync(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
-        workshop.rmdir()
 
 
 def _sync(path: Path) -> None:

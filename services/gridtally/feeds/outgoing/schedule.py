@@ -17,12 +17,13 @@ from gridtally.books.store import Doc
 from gridtally.core.days import day_date, day_number, day_text, month_text
 from gridtally.core.scope import Scope
 from gridtally.feeds.naming import digest
-from gridtally.feeds.outgoing.destinations import existing_folder, open_destination, whole_file
+from gridtally.feeds.outgoing.destinations import existing_folder, open_destination
 from gridtally.feeds.outgoing.feed import Asker, Feed, month_dates
 from gridtally.feeds.outgoing.formats import FORMATS, SUMMARIES, TABLES
 from gridtally.feeds.outgoing.jobs import DAY_SECONDS
 from gridtally.feeds.outgoing.style import Style
 from gridtally.settings.feeds import FeedSettings, Target
+from gridtally.whole_files import whole_file
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.wire.query_pb2 import Selection
 
