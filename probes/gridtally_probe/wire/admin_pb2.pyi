@@ -9,16 +9,18 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Decision(_message.Message):
-    __slots__ = ("reason", "dry_run", "idempotency_key", "login")
+    __slots__ = ("reason", "dry_run", "idempotency_key", "login", "arguments_digest")
     REASON_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     LOGIN_FIELD_NUMBER: _ClassVar[int]
+    ARGUMENTS_DIGEST_FIELD_NUMBER: _ClassVar[int]
     reason: str
     dry_run: bool
     idempotency_key: str
     login: str
-    def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ..., login: _Optional[str] = ...) -> None: ...
+    arguments_digest: str
+    def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ..., login: _Optional[str] = ..., arguments_digest: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside", "effects_complete", "draft")

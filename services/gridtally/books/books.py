@@ -155,3 +155,5 @@ class Call:
     """How many batches are on their way."""
     drain: Callable[[float], bool] = lambda _: True
     """Waits, at most so many seconds, until all that was on its way is booked. Says whether it is."""
+    request_digest: str | None = None
+    """Of a decision that has an idempotency key."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from gridtally.books.books import JOURNAL, Call, entry_id
 from gridtally.books.effects import Effects
+from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
 from gridtally.books.requests import page
 from gridtally.books.rerating import rerate
 from gridtally.books.store import Doc
@@ -33,7 +34,7 @@ def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = F
     books = call.books
     while True:
         policy = books.policy()
-        change = _repeat(policy, decision.idempotency_key.strip()) or plan(policy)
+        change = _unless_repeated(call, decision, policy, plan)
         if isinstance(change, str):
             outcome = Outcome(summary=change)
             break
@@ -64,16 +65,22 @@ def _draft(call: Call, decision: Decision, policy: Policy, change: Change) -> En
         time=call.books.now(),
         who=name if decision.login in ("", name) else f"{decision.login} ({name})",
         reason=decision.reason,
-        idempotency_key=decision.idempotency_key,
+        idempotency_key=decision.idempotency_key.strip(),
+        request_digest=call.request_digest,
         change=change,
     )
 
 
-def _repeat(policy: Policy, key: str) -> str | None:
-    for entry in policy.entries if key else ():
-        if entry.idempotency_key == key:
-            return f"already booked as journal entry {entry.number}: {entry.change.summary()}"
-    return None
+def _unless_repeated(call: Call, decision: Decision, policy: Policy, plan: Plan) -> Change | str:
+    entry = entry_with_key(call, policy, decision)
+    if entry is None:
+        return plan(policy)
+    # Where the entry does not say what was asked, a repeat has nothing left to book, or the very same.
+    if entry.request_digest is None:
+        change = plan(policy)
+        if not isinstance(change, str) and change != call.books.entry(entry.number).change:
+            raise key_in_use(call, entry)
+    return already_booked(entry)
 
 
 def _effects(call: Call, policy: Policy, entry: Entry) -> Effects:

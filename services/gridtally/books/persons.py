@@ -18,6 +18,7 @@ from gridtally.books.intake import RECEIPT
 from gridtally.books.journal import decide
 from gridtally.books.progress import PROGRESS
 from gridtally.books.rejects import REJECT
+from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
 from gridtally.books.requests import position_from, position_token
 from gridtally.books.rerating import PAGE, SLICE_SECONDS
 from gridtally.books.store import Doc, all_runs, position_of
@@ -130,6 +131,10 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
         raise InputError("give a reason: an auditor will ask for it")
     note_id = f"erasing/{login_digest('', login)}"
     if not store.get(PROGRESS, [note_id]):
+        if entry := entry_with_key(call, books.policy(), request.decision):
+            if entry.request_digest is None:  # Format 1 kept no erasure's key.
+                raise key_in_use(call, entry)
+            return persons.ErasePersonResponse(outcome=Outcome(summary=already_booked(entry)), done=True)
         mentions = sum(1 for _ in _mentions(books, login))
         if not mentions and not store.find_runs(scope, 1):
             if not erasures_of(books.policy().erasures, login):
@@ -181,7 +186,9 @@ def _book_erasure(call: Call, decision: Decision, login: str, pseudonym: str) ->
         return Erased(pseudonym=pseudonym, salt=salt, digest=login_digest(salt, login))
 
     discreet = Decision(
-        reason=word(login).sub(pseudonym, decision.reason), login=word(login).sub(pseudonym, decision.login)
+        reason=word(login).sub(pseudonym, decision.reason),
+        login=word(login).sub(pseudonym, decision.login),
+        idempotency_key=word(login).sub(pseudonym, decision.idempotency_key),
     )
     caller = replace(call.caller, name=word(login).sub(pseudonym, call.caller.name))
     return decide(replace(call, caller=caller), discreet, plan)

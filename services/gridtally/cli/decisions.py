@@ -33,7 +33,7 @@ def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Comman
         options = [
             click.option("--reason", help="Why, for the journal." + ("  [required]" if needs_reason else "")),
             click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
-            click.option("--key", help="A second command with the same key books nothing."),
+            click.option("--key", help="With it, a repeat books nothing, and any other command fails."),
             output_option,
         ]
         return with_options(deciding, options)

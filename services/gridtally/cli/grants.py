@@ -1,8 +1,10 @@
 """`gridtally grant`: giving and moving hours."""
 
+import hashlib
 from collections.abc import Mapping
 
 import click
+import orjson
 
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
@@ -110,6 +112,9 @@ def import_grants(
     table = read_table(path, [layout], conventions)
     booked = installation.client.call(query.ListGrantsRequest(), query.ListGrantsResponse, TIMEOUT_SECONDS)
     grants, warnings = new_grants(table, defaults, booked.grants)
+    # The request holds only the rows that are new, so it is not the same when the command is repeated.
+    asked = [table.columns, [cells for _, cells in table.rows], sorted(defaults.items())]
+    decision.arguments_digest = hashlib.sha256(orjson.dumps(asked)).hexdigest()
     outcome = _add(installation, decision, grants)
     if known := len(table.rows) - len(grants):
         repeats = f"{count(known, 'grant')} booked already"

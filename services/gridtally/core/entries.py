@@ -220,6 +220,8 @@ class Entry(Form):
     who: str
     reason: str = ""
     idempotency_key: str = ""
+    request_digest: str | None = None
+    """Of the request that came with the key."""
     change: Annotated[Change, Field(discriminator="kind")]
 
     @property

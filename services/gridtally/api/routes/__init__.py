@@ -6,15 +6,17 @@ The module `name` here has the ROUTES of `name.proto`, and is loaded when one of
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
 
 from gridtally.books.books import Call
 from gridtally.books.requests import respelled
-from gridtally_probe.errors import AccessError
+from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.rpc import method_for
 
 OPERATORS = frozenset({"operator"})
@@ -25,9 +27,12 @@ PEERS = AUDITORS | {"peer"}
 """A route may be open to MEMBERS or PEERS only if its use case narrows the request with `books.access`."""
 
 
+Answer = Message | Iterator[Message]
+"""An iterator for a server-streaming RPC."""
+
+
 class Route(NamedTuple):
-    answer: Callable[[Call, Any], Message | Iterator[Message]]
-    """An iterator for a server-streaming RPC."""
+    answer: Callable[[Call, Any], Answer]
     roles: frozenset[str]
 
 
@@ -43,10 +48,29 @@ def route_of(method: MethodDescriptor) -> Route:
     return routes[method.name]
 
 
-def answer(call: Call, request: Message) -> Message | Iterator[Message]:
+def answer(call: Call, request: Message) -> Answer:
     method = method_for(request.DESCRIPTOR)
     route = route_of(method)
     if call.caller.role not in route.roles:
         allowed = ", ".join(sorted(route.roles))
         raise AccessError(f"{method.name} is for the roles {allowed}, not {call.caller.role}")
+    if hasattr(request, "decision") and request.decision.idempotency_key.strip():
+        return _answer_once(route, call, request, method)
     return route.answer(call, respelled(call, request))
+
+
+def _answer_once(route: Route, call: Call, request: Any, method: MethodDescriptor) -> Answer:
+    """For a decision with an idempotency key. A key that is in use fails before anything is done."""
+    from gridtally.books import journal, repeats
+
+    call = replace(call, request_digest=repeats.request_digest(request))
+    entry = repeats.entry_with_key(call, call.books.policy(), request.decision)
+    try:
+        return route.answer(call, respelled(call, request))
+    except (InputError, NotFoundError):
+        if entry is None or entry.request_digest is None:
+            raise
+        # A true repeat, whose arguments no longer fit the books: an id may mean two jobs by now.
+        outcome = journal.decide(call, request.decision, lambda _: repeats.already_booked(entry))
+        response_type: Callable[..., Message] = GetMessageClass(method.output_type)
+        return response_type(outcome=outcome)
