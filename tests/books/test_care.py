@@ -79,7 +79,7 @@ def test_what_a_void_import_said_does_not_outrank_the_corrected_file(embedded):
     ]
     mistakes = [embedded.load(*wrong, status=1)["import_id"] for _ in range(6)]
     embedded.run("void", "--import", mistakes[0], "--user", "ann", *WHY, status=2)
-    assert "2 runs that another import" in embedded.run("void", "--import", mistakes[0], *WHY).stdout
+    assert "2 runs will stay" in embedded.run("void", "--import", mistakes[0], *WHY).stdout
     for each in mistakes[1:]:
         embedded.run("void", "--import", each, *WHY)
     assert embedded.rows("jobs") == embedded.rows("rejects", "list") == []

@@ -3,19 +3,15 @@
 import random
 from datetime import date, timedelta
 from decimal import Decimal
-from functools import reduce
 
 import pytest
 
 from gridtally.books.standings import balance_of
 from gridtally.core.balances import figures, standing_in
 from gridtally.core.days import day_date
-from gridtally.core.merge import merge
 from gridtally.core.policy import HeldGrant
 from gridtally.core.site import Grant
 from gridtally.core.totals import Series
-from gridtally_probe.wire.usage_pb2 import SCHEDULER_HTCONDOR, SCHEDULER_SLURM, Attempt
-from tests.books.records import record
 from tests.centre import Centre, at, grant, job, site
 
 WEIGHTED = [
@@ -100,35 +96,6 @@ def test_a_statement_adds_up_and_carries_over(embedded, seed):
             assert sum(user["used_hours"] for user in shown["users"]) == pytest.approx(
                 shown["used_hours"], abs=1e-5
             )
-
-
-@pytest.mark.parametrize("scheduler", [SCHEDULER_SLURM, SCHEDULER_HTCONDOR])
-def test_the_merge_is_commutative_associative_and_idempotent(scheduler):
-    chance = random.Random(scheduler)
-
-    def report():
-        starts = sorted(chance.sample(range(10**9, 10**9 + 4), chance.randint(1, 3)))
-        attempts = [
-            Attempt(
-                start_time=start,
-                wall_seconds=chance.randrange(3),
-                evidence=chance.randrange(4),
-                hosts=chance.choice("ab"),
-            )
-            for start in starts
-        ]
-        facts = {
-            "finished": chance.random() < 0.5,
-            "origin": chance.randint(1, 2),
-            "observed_time": chance.randrange(2),
-        }
-        return record(1, 10**9, 1, scheduler=scheduler, attempts=attempts, user=chance.choice("xy"), **facts)
-
-    for _ in range(300):
-        some = [report() for _ in range(4)]
-        merged = reduce(merge, some)
-        assert merge(merge(some[3], some[1]), merge(some[2], some[0])) == merged
-        assert merge(merged, chance.choice(some)) == merged
 
 
 @pytest.mark.parametrize(

@@ -37,9 +37,7 @@ def store(request, tmp_path, prefix):
 
 
 def run(number, day=0, hours=1, **fields):
-    return new_run(
-        Pricer(Policy()), record(number, (DAY + day) * 86_400 + 43_200, hours * 3600, **fields), ()
-    )
+    return new_run(Pricer(Policy()), record(number, (DAY + day) * 86_400 + 43_200, hours * 3600, **fields))
 
 
 def write(store, *runs):

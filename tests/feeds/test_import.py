@@ -172,12 +172,21 @@ def test_an_old_feed_and_a_probe_charge_each_job_once(embedded, kind, feed_first
     native = embedded.write("\n".join([HEADER, *rows, ""]))
     first, second = (path, native) if feed_first else (native, path)
     embedded.apply(site())
-    assert "3 jobs would be charged twice" in embedded.run("import", first, second, status=1).stderr
+    once = [{"runs": 3, "cpu_seconds": 42 * 7200, "gpu_seconds": 0}]
+    cutover = site(cutovers=[{"on": "2026-01-15", "old": "*:alpha", "new": "alpha"}])
     embedded.run("import", first)
-
-    assert "3 jobs would be charged twice" in embedded.run("import", second, status=1).stderr
-    embedded.apply(site(cutovers=[{"on": "2026-01-15", "old": "*:alpha", "new": "alpha"}]))
     embedded.run("import", second)
+    assert embedded.rows("usage") == once
+    assert {(row["user"], row["cluster"]) for row in embedded.rows("jobs")} == {("ann", "alpha")}
+    assert "3 jobs would be charged twice" in embedded.run("import", path, "--site", "x", status=1).stderr
+
+    # A cut-over that comes after the join must not take out what the old source has reported.
+    embedded.apply(cutover)
+    assert embedded.rows("usage") == once
+
+    for done in embedded.rows("imports"):
+        embedded.run("void", "--import", done["import_id"], "--reason", "again")
+    embedded.run("import", first, second)
     assert sorted((row["job_id"], row["cluster"]) for row in embedded.rows("jobs")) == [
         *(("13", f"{kind.removesuffix('-jobs')}:alpha"), ("14", "alpha"), ("15", "alpha"))
     ]
@@ -187,7 +196,9 @@ def test_a_gratia_probes_job_is_known_as_the_schedds(embedded):
     embedded.apply(site())
     embedded.send(records=[condor_job(699, ("2026-01-05T10:00", 153, 2, 1), user="ann")])
 
-    assert "1 job would be charged twice" in embedded.run("import", FIXTURES / "foreign.xml", status=1).stderr
+    embedded.run("import", FIXTURES / "foreign.xml", status=1)
+
+    assert [row["cluster"] for row in embedded.rows("jobs") if row["job_id"].startswith("699")] == ["ap01"]
 
 
 def parquet_bomb(rows, cell):

@@ -4,11 +4,11 @@ import csv
 import io
 import re
 from datetime import UTC
-from functools import reduce
 from pathlib import Path
 
 from gridtally.core.attempts import held
-from gridtally.core.merge import merge
+from gridtally.core.joining import join
+from gridtally.core.statements import Report
 from gridtally_probe.htcondor import files
 from gridtally_probe.reading import ReadOptions, run_key
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
@@ -49,7 +49,7 @@ def merged(readings):
     jobs = {}
     for record in records(readings):
         jobs.setdefault(run_key(record), []).append(record)
-    by_id = {reports[0].job_id: reduce(merge, reports) for reports in jobs.values()}
+    by_id = {reports[0].job_id: join(map(Report, reports)) for reports in jobs.values()}
     assert len(by_id) == len(jobs), "one job has two identities"
     return by_id
 

@@ -3,7 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from gridtally.core.merge import merge
+from gridtally.core.joining import join
+from gridtally.core.statements import Report
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.source import Harvest
 from gridtally_probe.spool import DIGEST_SECONDS, Spool, in_use
@@ -41,7 +42,7 @@ def test_a_correction_outranks_its_job_within_one_second_or_with_the_clock_set_b
     [first] = news(spool, record(1, account="the longer name", observed_time=START))
     [second] = news(spool, record(1, account="b", observed_time=clock), now=stored)
 
-    assert merge(first, second).account == "b"
+    assert join([Report(first), Report(second)]).account == "b"
 
 
 def test_the_epochs_and_history_of_one_job_and_rejects_are_each_sent_once(spool):

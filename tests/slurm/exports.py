@@ -1,11 +1,11 @@
 """Writing small sacct exports, and adding up what the reader makes of them."""
 
 import io
-from functools import reduce
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from gridtally.core.merge import merge
+from gridtally.core.joining import join
+from gridtally.core.statements import Report
 from gridtally_probe.reading import ReadOptions, run_key
 from gridtally_probe.slurm import files
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
@@ -69,7 +69,7 @@ def runs(readings):
     reports = {}
     for record in records(readings):
         reports.setdefault(run_key(record), []).append(record)
-    return [reduce(merge, group) for group in reports.values()]
+    return [join(map(Report, group)) for group in reports.values()]
 
 
 def totals(readings):

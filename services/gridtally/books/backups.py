@@ -5,8 +5,9 @@ from itertools import islice
 from typing import TypeVar
 
 from gridtally.books.books import Call
-from gridtally.books.intake import RECEIPT
+from gridtally.books.ledger import follow
 from gridtally.books.progress import PROGRESS
+from gridtally.books.receipts import RECEIPT
 from gridtally.books.sessions import ADDRESS, PASS
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
@@ -44,8 +45,13 @@ def read_facts(call: Call, request: wire.ReadFactsRequest) -> wire.ReadFactsResp
 def read_runs(call: Call, request: wire.ReadRunsRequest) -> wire.ReadRunsResponse:
     held = call.books.store.runs_by_key(request.page_token, PAGE)
     runs, more = _page(held, Run.ByteSize)
+    # A run may have been joined to one on an earlier page since that page was read.
+    homes = follow(
+        call.books.store, [run.joined_to for run in runs if "" < run.joined_to <= request.page_token]
+    )
     return wire.ReadRunsResponse(
-        page=wire.BackupPage(runs=runs), next_page_token=run_key(runs[-1].record) if more else ""
+        page=wire.BackupPage(runs=[*runs, *homes.values()]),
+        next_page_token=run_key(runs[-1].record) if more else "",
     )
 
 

@@ -7,13 +7,14 @@ from gridtally.books.access import PERSONS, narrow_jobs, narrow_projects, projec
 from gridtally.books.books import Call
 from gridtally.books.campaigns_tally import change_share, measured_work, read_tally
 from gridtally.books.journal import decide
+from gridtally.books.ledger import follow
 from gridtally.books.requests import check_project, names, page
 from gridtally.core.campaigns import Campaign, campaigns_in
 from gridtally.core.days import day_date, day_text
 from gridtally.core.elastic import MAX_EVENTS, figure, figure_text
 from gridtally.core.forms import suggestion
+from gridtally.core.identity import is_rerun
 from gridtally.core.policy import Policy
-from gridtally.core.runs import is_rerun
 from gridtally.core.scope import Scope
 from gridtally.core.site import SITE_NAME
 from gridtally.core.soundness import fault
@@ -113,7 +114,7 @@ def checked_job(call: Call, given: wire.ElasticJob) -> wire.ElasticJob:
     record.local_id = given.record.local_id
     if call.caller.role in PERSONS:
         record.user = call.caller.login
-        for run, _ in call.books.store.get_runs([run_key(record)]).values():
+        for run in follow(call.books.store, [run_key(record)]).values():
             # A project's jobs may run under a shared account, with a member's token.
             if run.record.user != record.user and run.price.project not in (visible_projects(call) or ()):
                 raise AccessError(f"job {record.job_id} is not one of {call.caller.name}'s projects")

@@ -12,6 +12,7 @@ from itertools import islice
 from more_itertools import chunked
 
 from gridtally.books.books import Books
+from gridtally.books.ledger import follow
 from gridtally.books.store import Doc
 from gridtally.core.campaigns import Campaign
 from gridtally.core.campaigns_tally import MOST_MEASURED, Share, Shares, Start, Tally, work_per_event
@@ -72,9 +73,9 @@ def measured_work(books: Books, campaign: Campaign, tally: Tally) -> tuple[Fract
     """The work per event, and how it was found. Runs are read afresh, so that a void counts at once."""
     pricer = books.pricer()
     works = (
-        work_of_event(pricer, runs[sample.run_key].run, sample.events, sample.power)
+        work_of_event(pricer, runs[sample.run_key], sample.events, sample.power)
         for some in chunked(reversed(tally.samples), 2 * MOST_MEASURED)
-        for runs in [books.store.get_runs([each.run_key for each in some])]
+        for runs in [follow(books.store, [each.run_key for each in some])]
         for sample in some
         if sample.run_key in runs
     )

@@ -6,11 +6,12 @@ from datetime import datetime
 from itertools import islice, pairwise
 
 from gridtally.books.books import Books
+from gridtally.books.ledger import follow
 from gridtally.books.requests import names, scope_of
 from gridtally.books.store import all_runs
 from gridtally.core.attempts import held
 from gridtally.core.days import FIRST_DAY, LAST_DAY
-from gridtally.core.runs import is_rerun
+from gridtally.core.identity import is_rerun
 from gridtally.core.scope import Scope
 from gridtally.core.spelling import parse_moment
 from gridtally_probe.errors import InputError, NotFoundError
@@ -27,7 +28,7 @@ def runs_with_id(books: Books, job_id: str, scope: Scope) -> list[Run]:
     """Oldest first. Raises NotFoundError for none."""
     job_id = job_id.strip()
     if job_id.count("/") == 3:
-        runs = [each.run for each in books.store.get_runs([job_id]).values() if scope.holds(each.run)]
+        runs = [run for run in follow(books.store, [job_id]).values() if scope.holds(run)]
     else:
         # HTCondor's users often leave out the ".0".
         runs = books.store.find_runs(replace(scope, job_ids=(job_id,)), MAX_RUNS_OF_AN_ID) or (

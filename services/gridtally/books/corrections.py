@@ -12,15 +12,17 @@ from gridtally.books.imports import held_import
 from gridtally.books.journal import decide
 from gridtally.books.store import all_runs
 from gridtally.core.amounts import count
-from gridtally.core.entries import ImportVoided, Moved, Refunded, Voided
+from gridtally.core.entries import Entry, ImportVoided, Moved, Refunded, Voided
 from gridtally.core.policy import Policy
+from gridtally.core.pricing import Pricer, keys_of
+from gridtally.core.runs import reports_of, revised
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import MAX_NAME
 from gridtally.core.spelling import parse_number, plain
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.charges_pb2 import Price, Run
+from gridtally_probe.wire.charges_pb2 import Run
 
 
 def refund_jobs(call: Call, request: admin.RefundJobsRequest) -> admin.RefundJobsResponse:
@@ -28,9 +30,7 @@ def refund_jobs(call: Call, request: admin.RefundJobsRequest) -> admin.RefundJob
     runs = [run for run in choose(call.books, request.jobs) if not run.price.void]
 
     def plan(policy: Policy) -> Refunded | str:
-        due = [
-            run for run in runs if policy.refunds.get(run_key(run.record), (0,))[0] < Fraction(percent) / 100
-        ]
+        due = [run for run in runs if (policy.refund_of(keys_of(run)) or (0,))[0] < Fraction(percent) / 100]
         if not due:
             done = f"{count(len(runs), 'run')} already refunded by {plain(percent)}% or more"
             return f"nothing to refund: {done if runs else 'no charged run matches'}"
@@ -66,8 +66,8 @@ def move_jobs(call: Call, request: admin.MoveJobsRequest) -> admin.MoveJobsRespo
 
 
 def _project_of(policy: Policy, run: Run) -> str:
-    key = run_key(run.record)
-    return policy.moved_to(key) if key in policy.moves else run.price.project
+    move = policy.move_of(keys_of(run))
+    return move[0] if move else run.price.project
 
 
 def void_jobs(call: Call, request: admin.VoidJobsRequest) -> admin.VoidJobsResponse:
@@ -76,12 +76,13 @@ def void_jobs(call: Call, request: admin.VoidJobsRequest) -> admin.VoidJobsRespo
     runs = choose(call.books, request.jobs)
 
     def plan(policy: Policy) -> Voided | str:
-        due = [run for run in runs if (run_key(run.record) in policy.voids) == request.undo]
+        due = [run for run in runs if bool(policy.void_of(keys_of(run))) == request.undo]
         if not due:
             return (
                 "nothing to put back: no such run was voided by name" if request.undo else "nothing to void"
             )
-        return Voided(runs=_keys(due), projects=_projects(due), undo=request.undo)
+        voided = tuple(key for run in due for key in keys_of(run) if key in policy.voids)
+        return Voided(runs=voided or _keys(due), projects=_projects(due), undo=request.undo)
 
     return admin.VoidJobsResponse(outcome=decide(call, request.decision, plan, needs_reason=True))
 
@@ -91,22 +92,25 @@ def _void_import(call: Call, request: admin.VoidJobsRequest) -> admin.Outcome:
         raise InputError("to put an import back, import its files again")
     mistake = held_import(call.books, request.import_id)
     effects, shared = Effects(), 0
-    void = {mistake.id, *call.books.policy().void_imports}
+    voided = ImportVoided(import_id=mistake.id, site=mistake.site)
+    policy = call.books.policy()
+    draft = Entry(number=policy.number + 1, time=call.books.now(), who="", change=voided)
+    without = Pricer(policy.after([draft]))
     for run in all_runs(call.books.store, Scope(sites=(mistake.site,))):
-        if mistake.id in run.imports and void.issuperset(run.imports):
-            effects.add_price(run.price, Price())
-        elif mistake.id in run.imports:
-            shared += 1
+        if any(report.import_id == mistake.id for report in reports_of(run)):
+            price = revised(without, run).price
+            effects.add_price(run.price, price)
+            shared += not price.void
 
     def plan(policy: Policy) -> ImportVoided | str:
         if mistake.id in policy.void_imports:
             return f"import {mistake.id:x} is void already"
         projects = tuple(sorted({each.project for each in effects.listed()}))
-        return ImportVoided(import_id=mistake.id, site=mistake.site, projects=projects)
+        return voided.model_copy(update={"projects": projects})
 
     outcome = decide(call, request.decision, plan, needs_reason=True)
     if shared:
-        outcome.summary += f"; {count(shared, 'run')} that another import has reported too will stay"
+        outcome.summary += f"; {count(shared, 'run')} will stay, as others have reported them"
     if request.decision.dry_run:
         outcome.effects.extend(effects.listed())
     return outcome

@@ -3,17 +3,19 @@
 from datetime import UTC
 
 from gridtally.books.books import Books, Call
-from gridtally.books.intake import RECEIPT, receipt_id, rehearse
+from gridtally.books.intake import IMPORT, rehearse
 from gridtally.books.journal import decide
+from gridtally.books.ledger import follow
+from gridtally.books.receipts import RECEIPT, receipt_id
 from gridtally.books.requests import page
-from gridtally.books.store import Doc, all_runs
+from gridtally.books.store import Doc
 from gridtally.core.entries import ZoneAssumed
-from gridtally.core.merge import merge, same_facts
+from gridtally.core.joining import join, same_facts
 from gridtally.core.policy import Policy
-from gridtally.core.runs import is_twin, job_of, likeness
-from gridtally.core.scope import Scope
+from gridtally.core.runs import job_of, reports_of
 from gridtally.core.site import known_zone
 from gridtally.core.soundness import fault, source_fault
+from gridtally.core.statements import Report
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.moments import moment
 from gridtally_probe.reading import FORMAT_VERSION, run_key
@@ -22,7 +24,6 @@ from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
-IMPORT = "import"
 IMPORT_COUNTER = "import-counter"
 """One doc with the last number given. It is a fact, so that the numbers go on after a restore."""
 MAX_RECORDS = 20_000
@@ -35,7 +36,7 @@ def submit(call: Call, request: ingest.SubmitRequest) -> ingest.SubmitResponse:
         raise InputError(
             f"the batch has format {batch.format_version}; this Gridtally reads {FORMAT_VERSION}"
         )
-    _check_size(len(batch.records) + len(batch.rejects))
+    check_size(len(batch.records) + len(batch.rejects))
     if call.caller.site:
         sites = {each.site for each in batch.records} | {each.site for each in batch.rejects}
         sites |= {getattr(batch, name).site for name in ("heartbeat", "snapshot") if batch.HasField(name)}
@@ -46,7 +47,7 @@ def submit(call: Call, request: ingest.SubmitRequest) -> ingest.SubmitResponse:
     return ingest.SubmitResponse()
 
 
-def _check_size(items: int) -> None:
+def check_size(items: int) -> None:
     if items > MAX_RECORDS:
         raise InputError(f"more than {MAX_RECORDS:,} records in one request")
 
@@ -57,24 +58,24 @@ def _check_sites(call: Call, sites: set[str]) -> None:
 
 
 def compare(call: Call, request: ingest.CompareRequest) -> ingest.CompareResponse:
-    _check_size(len(request.records))
+    check_size(len(request.records))
     _check_sites(call, {record.site for record in request.records})
     faults = [fault(record) for record in request.records]
     sound = [record for record, found in zip(request.records, faults, strict=True) if not found]
-    held = call.books.store.get_runs({run_key(record) for record in sound})
+    held = follow(call.books.store, {run_key(record) for record in sound})
     response, pricer = ingest.CompareResponse(), call.books.pricer()
     for index, record in enumerate(request.records):
         known = held.get(run_key(record))
         if known is None:
             response.differences.add(index=index, missing=True, detail=faults[index] or "not in the books")
-        elif detail := _difference(known.run, pricer.admitted(record)):
+        elif detail := _difference(known, pricer.admitted(record)):
             response.differences.add(index=index, detail=detail)
     return response
 
 
 def _difference(run: Run, record: UsageRecord) -> str:
     """What sending the record would change, of the things that a charge depends on."""
-    merged = merge(run.record, record)
+    merged = join([*reports_of(run), Report(record)])
     if same_facts(run.record, merged):
         return ""
     ours, theirs = (_facts(each) for each in (run.record, merged))
@@ -92,29 +93,8 @@ def _facts(record: UsageRecord) -> dict[str, object]:
     return names | {"end": end, "CPU seconds": job.cpu_seconds, "GPU seconds": job.gpu_seconds}
 
 
-def find_twins(call: Call, request: ingest.FindTwinsRequest) -> ingest.FindTwinsResponse:
-    _check_size(len(request.records))
-    if not request.records:
-        return ingest.FindTwinsResponse(holds_no_runs=not call.books.store.find_runs(Scope(), 1))
-    response = ingest.FindTwinsResponse()
-    namesakes: dict[str, list[UsageRecord]] = {}
-    scope = Scope(job_ids=tuple({record.job_id for record in request.records[:]}))
-    for run in all_runs(call.books.store, scope):
-        if not run.price.void:
-            namesakes.setdefault(run.record.job_id, []).append(run.record)
-    for record in map(call.books.pricer().admitted, request.records) if namesakes else ():
-        others = namesakes.get(record.job_id, ())
-        key = run_key(record)
-        if not record.attempts or any(run_key(other) == key for other in others):
-            continue
-        if twin := next((other for other in others if is_twin(record, other)), None):
-            response.twins += 1
-            response.example = response.example or likeness(record, twin, "is held")
-    return response
-
-
 def get_receipts(call: Call, request: ingest.GetReceiptsRequest) -> ingest.GetReceiptsResponse:
-    _check_size(len(request.numbers))
+    check_size(len(request.numbers))
     docs = call.books.store.get(
         RECEIPT, [receipt_id(request.import_id, number) for number in request.numbers]
     )

@@ -7,19 +7,24 @@ from google.protobuf.message import DecodeError
 
 from gridtally.books import ledger, sources
 from gridtally.books.books import Books
+from gridtally.books.receipts import RECEIPT, Receipts, receipt_id
 from gridtally.books.rejects import hold_rejects
 from gridtally.books.store import Doc
 from gridtally.core.days import FIRST_DAY, LAST_DAY
-from gridtally.core.merge import merge, same_facts
 from gridtally.core.soundness import fault, source_fault
+from gridtally.core.upgrading import upgraded_record
 from gridtally_probe.batching import bounded, set_aside
 from gridtally_probe.reading import FORMAT_VERSION, run_key
+from gridtally_probe.wire.admin_pb2 import Import
 from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
-from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
+from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 
-RECEIPT = "receipt"
-REASONS_SHOWN = 5
+IMPORT = "import"
+CLOCK_SLACK_SECONDS = 2 * 86_400
+"""A wrong clock or time zone explains this much of the future."""
+_NEXT_IMPORT = 2**63
+"""The id and number of an import that is only tried out."""
 
 Batch = TypeVar("Batch", UsageBatch, ChargeBatch)
 
@@ -35,7 +40,7 @@ def decode_charges(raw: bytes, place: str) -> ChargeBatch:
         days = [price.first_day, price.last_day, *(part.day for part in price.slices)]
         if (
             fault(run.record)
-            or run.left
+            or any((run.left, run.reports, run.other_keys, run.joined_to))
             or not (0 < len(price.project) <= 100 and FIRST_DAY <= min(days) <= max(days) <= LAST_DAY)
         ):
             return _rejected(ChargeBatch, raw, place, "it holds a run that no rater wrote")
@@ -65,14 +70,21 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     charges = ChargeBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
     charges.rejects.extend(map(bounded, batch.rejects))
     blank, add = Run(journal_number=pricer.policy.number, imports=imports), charges.runs.add
+    for doc in books.store.get(IMPORT, [f"{import_id:x}" for import_id in imports]).values():
+        blank.import_number = Import.FromString(doc.body).number
+    future, is_format_1 = books.now() + CLOCK_SLACK_SECONDS, batch.format_version == 1
     for record in batch.records[:]:
         if reason := fault(record):
             charges.rejects.append(bounded(set_aside(record, reason)))
         else:
+            if is_format_1:
+                record = upgraded_record(record, pricer.tariff(record.site).zone)
             record, run = pricer.admitted(record), add()
             run.CopyFrom(blank)
             run.record.CopyFrom(record)
-            pricer.fill_in(run.price, record, imports)
+            if record.attempts[-1].end_time > future:
+                run.record.flags.append("it was dated in the future when it was reported")
+            pricer.fill_in(run.price, run)
     if batch.HasField("heartbeat"):
         charges.heartbeat.CopyFrom(batch.heartbeat)
     if batch.HasField("snapshot"):
@@ -91,10 +103,8 @@ def book(books: Books, batches: Sequence[ChargeBatch]) -> list[Receipt]:
                 sources.note_heartbeat(books, batch.heartbeat)
             if not source_fault(batch.snapshot.site, batch.snapshot.cluster):
                 sources.note_snapshot(books, batch.snapshot)
-        seen: dict[str, UsageRecord] = {}
-        receipts = [
-            _receipt(batch, runs, revisions, seen) for batch, runs in zip(batches, keyed, strict=True)
-        ]
+        writer = Receipts(revisions)
+        receipts = [writer.of(batch, runs) for batch, runs in zip(batches, keyed, strict=True)]
         awaited = [
             Doc(receipt_id(batch.import_id, batch.number), receipt.SerializeToString())
             for batch, receipt in zip(batches, receipts, strict=True)
@@ -111,15 +121,11 @@ def take_in(books: Books, batch: UsageBatch) -> Receipt:
 
 def rehearse(books: Books, batch: UsageBatch) -> Receipt:
     """The receipt that the batch would get."""
-    charges, pricer = rate(books, batch), books.pricer()
+    charges = rate(books, batch)
+    for run in charges.runs:
+        run.imports[:], run.import_number = [_NEXT_IMPORT], _NEXT_IMPORT
     runs = _keyed(charges)
-    held = {key: each.run for key, each in books.store.get_runs({key for key, _ in runs}).items()}
-    revisions = {
-        key: ledger.Revision(held.get(key), after)
-        for key, reports in _by_key([runs]).items()
-        if (after := ledger.applied(pricer, held.get(key), reports))
-    }
-    return _receipt(charges, runs, revisions, {})
+    return Receipts(ledger.dry_run(books, _by_key([runs]))).of(charges, runs)
 
 
 def _keyed(batch: ChargeBatch) -> list[tuple[str, Run]]:
@@ -132,39 +138,3 @@ def _by_key(keyed: list[list[tuple[str, Run]]]) -> dict[str, list[Run]]:
         for key, run in runs:
             reports.setdefault(key, []).append(run)
     return reports
-
-
-def receipt_id(import_id: int, number: int) -> str:
-    return f"{import_id:x}/{number}"
-
-
-def _receipt(
-    batch: ChargeBatch,
-    runs: list[tuple[str, Run]],
-    revisions: dict[str, ledger.Revision],
-    seen: dict[str, UsageRecord],
-) -> Receipt:
-    reasons = [f"{reject.place}: {reject.reason}" for reject in batch.rejects]
-    accepted = repeated = flagged = 0
-    for key, report in runs:
-        before, after = revisions[key]
-        price = after.price
-        known = seen.get(key)
-        if known is None and before is not None and before.price.void == price.void:
-            known = before.record
-        seen[key] = report.record if known is None or known == report.record else merge(known, report.record)
-        if price.set_aside:
-            reasons.append(f"job {report.record.job_id}: {price.set_aside}")
-        elif known is not None and same_facts(known, seen[key]):
-            repeated += 1
-        else:
-            accepted += 1
-            flagged += bool(price.flags)
-    return Receipt(
-        number=batch.number,
-        accepted=accepted,
-        repeated=repeated,
-        set_aside=len(reasons),
-        flagged=flagged,
-        reasons=reasons[:REASONS_SHOWN],
-    )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from gridtally.books.books import JOURNAL, Call, entry_id
 from gridtally.books.effects import Effects
+from gridtally.books.ledger import follow
 from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
 from gridtally.books.requests import page
 from gridtally.books.rerating import rerate
@@ -12,6 +13,7 @@ from gridtally.core.entries import Change, Entry, OnRuns, RegistryLoaded, SiteAp
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
 from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import (
     Decision,
     JournalEntry,
@@ -91,8 +93,9 @@ def _effects(call: Call, policy: Policy, entry: Entry) -> Effects:
         old, new = Pricer(policy), Pricer(after)
         keys = entry.change.runs
         for start in range(0, len(keys), 5000):
-            for run, _ in call.books.store.get_runs(keys[start : start + 5000]).values():
-                effects.add_price(old.price(run.record, run.imports), new.price(run.record, run.imports))
+            runs = follow(call.books.store, keys[start : start + 5000]).values()
+            for run in {run_key(run.record): run for run in runs}.values():
+                effects.add_price(old.price(run), new.price(run))
     return effects
 
 

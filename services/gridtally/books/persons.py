@@ -13,10 +13,10 @@ from google.protobuf.message import Message
 
 from gridtally.books import ledger
 from gridtally.books.books import JOURNAL, Books, Call, drop_checkpoint
-from gridtally.books.imports import IMPORT
-from gridtally.books.intake import RECEIPT
+from gridtally.books.intake import IMPORT
 from gridtally.books.journal import decide
 from gridtally.books.progress import PROGRESS
+from gridtally.books.receipts import RECEIPT
 from gridtally.books.rejects import REJECT
 from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
 from gridtally.books.requests import position_from, position_token
@@ -120,6 +120,7 @@ def _without(message: Message, login: str, pseudonym: str) -> Message:
         clean.who, clean.files[:] = replaced(clean.who), list(map(replaced, clean.files))
     else:
         clean.reasons[:] = list(map(replaced, clean.reasons))
+        clean.corrections[:] = list(map(replaced, clean.corrections))
     return cast(Message, clean)
 
 

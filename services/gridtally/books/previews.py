@@ -32,7 +32,7 @@ def preview_change(call: Call, request: PreviewChangeRequest) -> PreviewChangeRe
     scope = scopes[0] if len(scopes) == 1 else Scope()
     runs = call.books.store.find_runs(scope, PAGE, position_from(request.page_token))
     for run in runs:
-        price = pricer.price(run.record, run.imports)
+        price = pricer.price(run)
         effects.add_price(run.price, price)
         response.runs_set_aside += bool(price.set_aside)
     response.runs_checked = len(runs)

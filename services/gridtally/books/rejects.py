@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from gridtally.books.books import Books
+from gridtally.books.ledger import follow
 from gridtally.books.store import Doc, all_runs
 from gridtally.core.erasure import admitted_reject
 from gridtally.core.policy import Policy
@@ -54,9 +55,9 @@ def open_rejects(books: Books) -> Iterator[HeldReject]:
         doc for doc in books.store.scan(REJECT) if doc.id not in policy.closed_rejects and doc.tag not in void
     )
     while chunk := [HeldReject(id=doc.id, reject=Reject.FromString(doc.body)) for doc in islice(docs, 200)]:
-        held = books.store.get_runs({run_key(each.reject) for each in chunk if _names_a_job(each.reject)})
+        held = follow(books.store, {run_key(each.reject) for each in chunk if _names_a_job(each.reject)})
         # A good report of the finished job supersedes a bad one.
-        superseded = {key for key, (run, _) in held.items() if run.record.finished and not run.price.void}
+        superseded = {key for key, run in held.items() if run.record.finished and not run.price.void}
         yield from (each for each in chunk if run_key(each.reject) not in superseded)
     for run in all_runs(books.store, Scope(standing=("set aside",))):
         yield HeldReject(id=run_key(run.record), reject=set_aside(run.record, run.price.set_aside))

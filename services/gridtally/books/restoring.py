@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from gridtally.books import ledger
 from gridtally.books.backups import check_kind
 from gridtally.books.books import JOURNAL, RESTORING, Books, Call, entry_id
 from gridtally.books.progress import PROGRESS, Mark, read_mark, write_mark
@@ -17,7 +18,6 @@ from gridtally.books.store import Doc, RunWrite, Store
 from gridtally.core.entries import read_entry
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
-from gridtally.core.runs import revised
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import fault
 from gridtally.core.totals import touched_days
@@ -79,7 +79,7 @@ def check_page(page: wire.BackupPage, entries: int) -> None:
         if fact.tag == RESTORING or fact.id != entry_id(read_entry(fact.body).number):
             raise InputError(f"journal entry {fact.id[:20]} is out of place")
     for run in page.runs:
-        if found := fault(run.record):
+        if found := fault(run.record, is_joined=bool(run.reports)):
             raise InputError(f"job {run.record.job_id[:40]}: {found}")
         if run.journal_number > entries:
             raise InputError(
@@ -123,22 +123,15 @@ def _pricer(books: Books, archive: str) -> Pricer:
 
 def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
     """As the ledger does, but without alerts: the archive has those that were raised."""
+    reports: dict[str, list[Run]] = {}
     for run in runs:
         run.ClearField("left")
-    # A run that still has its price keeps its journal number, and so its explanation.
-    pending = {run_key(run.record): revised(pricer, run) for run in runs}
-    days = set(touched_days(*pending.values()))
+        if not run.joined_to:
+            reports.setdefault(run_key(run.record), []).append(run)
     with store.transaction():
-        while pending:
-            held, writes = store.get_runs(pending), []
-            for key, run in pending.items():
-                known = held.get(key)
-                merged = revised(pricer, known.run, run) if known else run
-                days.update(touched_days(merged))
-                if not known or merged is not known.run:
-                    writes.append(RunWrite(key, merged, known))
-            pending = {key: pending[key] for key in store.put_runs(writes)}
-        store.settle(dict.fromkeys(days))
+        revisions = ledger.write(store, lambda: pricer, reports, were_booked=True)
+        store.put_runs([RunWrite(run_key(run.record), run, None) for run in runs if run.joined_to])
+        store.settle(dict.fromkeys(touched_days(*(after for _, after in revisions.values()))))
 
 
 def finish_restore(call: Call, request: wire.FinishRestoreRequest) -> wire.FinishRestoreResponse:

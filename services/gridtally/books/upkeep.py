@@ -51,7 +51,7 @@ def audit(books: Books, first_day: int, last_day: int) -> Audit:
         price = run.price
         if price.last_day <= last_day:
             found.runs += 1
-            if pricer.price(run.record, run.imports) != price:
+            if pricer.price(run) != price:
                 key = run_key(run.record)
                 detail = f"run {key} does not have the price that the journal gives it"
                 found.stale[key] = Discrepancy(

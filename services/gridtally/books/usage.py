@@ -114,7 +114,7 @@ def _pricer_of(books: Books, run: Run, known: dict[tuple[str, int], Pricer]) -> 
         if entry and (change := books.entry(entry.number).change).kind == "site":
             sites[site] = change.site
         known[site, number] = Pricer(replace(head, sites=sites))
-    if known[site, number].price(run.record, run.imports) != run.price:
+    if known[site, number].price(run) != run.price:
         known[site, number] = Pricer(books.policy_at(number))
     return known[site, number]
 
@@ -127,7 +127,7 @@ def quote_job(call: Call, request: query.QuoteJobRequest) -> query.QuoteJobRespo
     if visible is not None:
         # Another's login would show their default project, and a held job's id what was decided on it.
         record.user, record.local_id = call.caller.login, "quote"
-    run = new_run(pricer, record, ())
+    run = new_run(pricer, record)
     if visible is not None and run.price.project not in visible | {NO_PROJECT}:
         raise refusal(call, true_account(record).partition("@")[0] or "the default project")
     if run.price.set_aside:

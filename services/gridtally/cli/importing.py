@@ -45,7 +45,9 @@ class Tally(Counts):
     repeated: int = 0
     set_aside: int = 0
     flagged: int = 0
+    corrected: int = 0
     import_id: int = 0
+    corrections: list[str] = field(default_factory=list)
     reasons: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
@@ -54,6 +56,8 @@ class Tally(Counts):
         self.repeated += receipt.repeated
         self.set_aside += receipt.set_aside
         self.flagged += receipt.flagged
+        self.corrected += receipt.corrected
+        self.corrections += receipt.corrections[: REASONS_SHOWN - len(self.corrections)]
         self.reasons += receipt.reasons[: REASONS_SHOWN - len(self.reasons)]
 
     def summary(self) -> str:
@@ -112,10 +116,28 @@ def import_files(
     for text in tally.reasons:
         click.echo(f"Set aside: {printable(text)}", err=True)
     if output != "table":
-        columns = ["read", "accepted", "repeated", "not_a_run", "set_aside", "flagged", "site", "import_id"]
+        columns = [
+            "read",
+            "accepted",
+            "repeated",
+            "not_a_run",
+            "set_aside",
+            "flagged",
+            "corrected",
+            "site",
+            "import_id",
+        ]
         show([vars(tally) | {"site": options.site, "import_id": f"{tally.import_id:x}"}], columns, output)
     elif tally.read or not tally.failures:
         say(f"{'Dry run. ' if dry_run else ''}{tally.summary()} Site {options.site}.")
+    if tally.corrected:
+        lines = [
+            f"{count(tally.corrected, 'run')} changed by this import:",
+            *map(printable, tally.corrections),
+        ]
+        if more := tally.corrected - len(tally.corrections):
+            lines.append(f"and {more:,} more")
+        click.echo("\n  ".join(lines), err=True)
     if tally.flagged:
         click.echo(
             f"{count(tally.flagged, 'run')} charged and flagged: see `gridtally jobs --flagged`.", err=True

@@ -9,14 +9,14 @@ from gridtally.core.attempts import held, true_account
 from gridtally.core.billing import Term
 from gridtally.core.days import day_text
 from gridtally.core.policy import Policy
-from gridtally.core.pricing import NO_PROJECT, Pricer, Stretch
+from gridtally.core.pricing import NO_PROJECT, Pricer, Stretch, keys_of
 from gridtally.core.registry import Dated
-from gridtally.core.runs import job_of
+from gridtally.core.runs import job_of, reports_of
 from gridtally.core.site import Rule
 from gridtally.core.spelling import plain
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.query_pb2 import Explanation, Job, Step
-from gridtally_probe.wire.usage_pb2 import EVIDENCE_UNSPECIFIED, SCHEDULER_HTCONDOR, Resources
+from gridtally_probe.wire.usage_pb2 import EVIDENCE_UNSPECIFIED, ORIGIN_PROBE, SCHEDULER_HTCONDOR, Resources
 
 Steps = Iterator[tuple[str, str]]
 
@@ -31,13 +31,13 @@ def explain(pricer: Pricer, run: Run) -> Explanation:
 def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
     policy, record, price = pricer.policy, run.record, run.price
     account = true_account(record)
-    yield "Project", _project(policy, job, account)
+    yield "Project", _project(policy, run, account)
     if asked := _resources(record.requested):
         yield "Asked for", asked
-    if cutover := pricer.tariff(record.site).cutover(record.cluster, price.last_day):
+    if cutover := pricer.cutover(run, price.last_day):
         yield "Void", f"not charged: by the cut-over on {cutover.on}, another source reports this job"
     elif price.void:
-        entry = policy.voids.get(job.key) or policy.void_imports[run.imports[0]]
+        entry = policy.void_of(keys_of(run)) or policy.void_imports[run.imports[0]]
         yield "Void", f"not charged, by {entry.cite()}"
     elif price.set_aside:
         yield "Set aside", f"not charged yet: {price.set_aside}"
@@ -52,16 +52,27 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
                 note = "; the schedd counted its time but left no record, so it takes the next one's size"
                 yield "Attempt", f"{number} of {len(stretches)}" + (note if guessed else "")
             yield from _stretch(stretch, policy.zone(record.site))
-        yield from _result(policy, job)
+        yield from _result(policy, run, job)
+    if sources := _sources(run):
+        yield "Reports", f"joined from those of {sources}"
     for flag in price.flags:
         yield "Flag", flag
     yield "Policy", _version(policy, record.site, run.journal_number)
 
 
-def _project(policy: Policy, job: Job, account: str) -> str:
-    project = job.price.project
-    if job.key in policy.moves:
-        return f"{project}, moved from account {account or NO_PROJECT} by {policy.moves[job.key][1].cite()}"
+def _sources(run: Run) -> str:
+    """Who reported a job whose reports differ. Empty if they all agree."""
+    sources: dict[str, None] = {}
+    for report in reports_of(run) if any(stored.HasField("record") for stored in run.reports) else ():
+        lasting = "a probe" if report.record.origin == ORIGIN_PROBE else "a file or a feed"
+        sources[f"import {report.import_id:x}" if report.import_id else lasting] = None
+    return ", ".join(sources)
+
+
+def _project(policy: Policy, run: Run, account: str) -> str:
+    project = run.price.project
+    if move := policy.move_of(keys_of(run)):
+        return f"{project}, moved from account {account or NO_PROJECT} by {move[1].cite()}"
     if not account:
         cause = (
             "and its user no default project" if project == NO_PROJECT else "so its user's default applies"
@@ -102,7 +113,7 @@ def _stretch(stretch: Stretch, zone: tzinfo) -> Steps:
         yield "Billed", f"{category}: {parts[0]} x {attempt.wall_seconds} s = {charge} s"
 
 
-def _result(policy: Policy, job: Job) -> Steps:
+def _result(policy: Policy, run: Run, job: Job) -> Steps:
     for category, millis in sorted(job.charged_millis.items()):
         unit = policy.units.get(category, "h")
         so_far = "" if job.record.finished else ", so far"
@@ -119,8 +130,8 @@ def _result(policy: Policy, job: Job) -> Steps:
                 "By day",
                 ", ".join(f"{day_text(day)} {hours_text(each)}" for day, each in sorted(days.items())),
             )
-        if job.key in policy.refunds:
-            share, entry = policy.refunds[job.key]
+        if refund := policy.refund_of(keys_of(run)):
+            share, entry = refund
             refunded = hours_text(job.refunded_millis.get(category, 0))
             yield "Refund", f"{_number(share * 100)}% = {refunded} {unit}, by {entry.cite()}"
 

@@ -84,10 +84,21 @@ class Policy:
     def site_file_as_of(self, site: str, number: int) -> Entry | None:
         return next((each for each in reversed(self.entries[:number]) if each.source == f"site:{site}"), None)
 
-    def moved_to(self, key: str) -> str:
-        """The project that was meant then, under today's name."""
-        project, entry = self.moves[key]
-        return self.membership.renamed(project, day_date(entry.time // 86_400))
+    def refund_of(self, keys: Iterable[str]) -> tuple[Fraction, Entry] | None:
+        """The largest share that was refunded under any of a run's keys."""
+        refunds = [self.refunds[key] for key in keys if key in self.refunds]
+        return max(refunds, key=lambda refund: refund[0], default=None)
+
+    def move_of(self, keys: Iterable[str]) -> tuple[str, Entry] | None:
+        """The latest move under any of a run's keys. It gives the project under today's name."""
+        moves = [self.moves[key] for key in keys if key in self.moves]
+        if not moves:
+            return None
+        project, entry = max(moves, key=lambda move: move[1].number)
+        return self.membership.renamed(project, day_date(entry.time // 86_400)), entry
+
+    def void_of(self, keys: Iterable[str]) -> Entry | None:
+        return next((self.voids[key] for key in keys if key in self.voids), None)
 
     def site(self, name: str) -> Site:
         """A site without a file has the default rule."""

@@ -10,15 +10,17 @@ from gridtally.core.billing import UnpricedError
 from gridtally.core.days import apportion, cut_into_days, day_date, day_of
 from gridtally.core.erasure import erasures_of, without_login
 from gridtally.core.policy import Policy
+from gridtally.core.site import Cutover
 from gridtally.core.tariff import Tariff, Terms
 from gridtally_probe.reading import run_key
-from gridtally_probe.wire.charges_pb2 import Price
+from gridtally_probe.wire.charges_pb2 import Price, Run
 from gridtally_probe.wire.usage_pb2 import (
     GUESS_GPUS,
     GUESS_RAW_ID,
     GUESS_SUBMIT_HOUR,
     GUESS_SUBMIT_TIME,
     SCHEDULER_HTCONDOR,
+    SCHEDULER_OTHER,
     Attempt,
     UsageRecord,
 )
@@ -61,18 +63,19 @@ class Pricer:
                 return without_login(record, erased.pseudonym)
         return record
 
-    def price(self, record: UsageRecord, imports: Sequence[int] = ()) -> Price:
-        """For a sound record. One that the policy cannot price gets the reason instead of slices."""
+    def price(self, run: Run) -> Price:
+        """For a sound run. One that the policy cannot price gets the reason instead of slices."""
         price = Price()
-        self.fill_in(price, record, imports)
+        self.fill_in(price, run)
         return price
 
-    def fill_in(self, price: Price, record: UsageRecord, imports: Sequence[int]) -> None:
+    def fill_in(self, price: Price, run: Run) -> None:
         """As `price`, into a message that stands where it is needed, which saves a copy."""
+        record = run.record
         policy, tariff = self.policy, self.tariff(record.site)
         attempts = held(record)
         account = true_account(record) if record.scheduler == SCHEDULER_HTCONDOR else record.account
-        key = run_key(record) if policy.refunds or policy.moves or policy.voids else ""
+        keys = keys_of(run) if policy.refunds or policy.moves or policy.voids else ()
         try:
             stretches = _stretches(tariff, record, attempts, account)
             last = stretches[-1]
@@ -82,13 +85,13 @@ class Pricer:
             first_day = day_of(attempts[0].start_time, tariff.zone)
             last_day = day_of(max(attempts[-1].end_time - 1, attempts[-1].start_time), tariff.zone)
             kind = tariff.kind(record, tariff.machines.physical_host(attempts[-1]))
-        moved = key in policy.moves
-        project = policy.moved_to(key) if moved else self.project(record, account, first_day)
+        moved = keys and policy.move_of(keys)
+        project = moved[0] if moved else self.project(record, account, first_day)
         price.project, price.kind, price.first_day, price.last_day = project, kind, first_day, last_day
         if (
-            key in policy.voids
-            or (policy.void_imports and self.is_retracted(imports))
-            or (tariff.cutovers and tariff.cutover(record.cluster, last_day))
+            (keys and policy.void_of(keys))
+            or (policy.void_imports and self.is_retracted(run.imports))
+            or (tariff.cutovers and self.cutover(run, last_day))
         ):
             price.void, price.set_aside = True, ""
             return
@@ -99,8 +102,8 @@ class Pricer:
         except UnpricedError as error:
             price.set_aside = str(error)
             return
-        if key in policy.refunds:
-            _refund(price, policy.refunds[key][0])
+        if refund := keys and policy.refund_of(keys):
+            _refund(price, refund[0])
         if flags := record.flags:
             price.flags.extend(flags)
         for guess in record.guesses:
@@ -122,9 +125,21 @@ class Pricer:
     def stretches(self, record: UsageRecord, attempts: Sequence[Attempt], account: str) -> list[Stretch]:
         return _stretches(self.tariff(record.site), record, attempts, account)
 
+    def cutover(self, run: Run, last_day: int) -> Cutover | None:
+        """The one that leaves the job to another source, unless that source has reported it too."""
+        tariff = self.tariff(run.record.site)
+        feeds = [report.record for report in run.reports if report.record.scheduler == SCHEDULER_OTHER]
+        cutovers = [tariff.cutover(record.cluster, last_day) for record in (run.record, *feeds)]
+        return cutovers[0] if all(cutovers) else None
+
     def is_retracted(self, imports: Sequence[int]) -> bool:
         """Whether nothing but void imports have reported a job."""
         return bool(imports) and all(each in self.policy.void_imports for each in imports)
+
+
+def keys_of(run: Run) -> list[str]:
+    """A decision on any of these keys holds for the run."""
+    return [run_key(run.record), *run.other_keys]
 
 
 def _stretches(

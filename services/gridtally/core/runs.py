@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from gridtally.core.attempts import held
-from gridtally.core.merge import merge
+from gridtally.core.erasure import without_login
+from gridtally.core.joining import join, needed
 from gridtally.core.pricing import Pricer
+from gridtally.core.statements import Report
 from gridtally.core.totals import priced_days
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import ProjectDay, Run
@@ -13,48 +15,113 @@ from gridtally_probe.wire.query_pb2 import Job
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 MAX_IMPORTS = 64
-RERUN_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
-RERUN_SECONDS = 600
-"""The new submit time is that of the requeue, which waits for the epilog."""
+"""Only this many of a job's latest imports can be undone."""
 
 
-def new_run(pricer: Pricer, record: UsageRecord, imports: Sequence[int]) -> Run:
-    record = pricer.admitted(record)
-    price = pricer.price(record, imports)
-    return Run(record=record, price=price, journal_number=pricer.policy.number, imports=imports)
+def new_run(pricer: Pricer, record: UsageRecord) -> Run:
+    run = Run(record=pricer.admitted(record), journal_number=pricer.policy.number)
+    pricer.fill_in(run.price, run)
+    return run
 
 
-def revised(pricer: Pricer, run: Run, report: Run | None = None) -> Run:
-    """The run under this policy, with the report merged in. The very same object if nothing changes."""
-    record, imports = pricer.admitted(run.record), list(run.imports)
-    if report is not None and pricer.is_retracted(report.imports) and not pricer.is_retracted(imports):
-        report = None
-    if report is not None:
-        if pricer.is_retracted(imports) and not pricer.is_retracted(report.imports):
-            # What only a void import said must not outrank its correction.
-            record = pricer.admitted(report.record)
-        elif report.record != record:
-            record = merge(record, pricer.admitted(report.record))
-        imports = _reporters(pricer, imports, report.imports)
-    same = record == run.record and imports == list(run.imports)
-    if same and report is not None and run.journal_number == pricer.policy.number:
-        return run
-    fresh = new_run(pricer, record, imports)
-    if same and fresh.price == run.price:
-        return run
-    kept = priced_days(fresh) if fresh.record.user == run.record.user else set()
-    left = {(each.project, each.day) for each in run.left} | (priced_days(run) - kept)
+def reports_of(run: Run) -> list[Report]:
+    record = run.record
+    if not run.reports:
+        return [Report(record, import_id, run.import_number) for import_id in run.imports or [0]]
+    reports = []
+    for stored in run.reports:
+        record = stored.record if stored.HasField("record") else record
+        reports.append(Report(record, stored.import_id, stored.import_number))
+    return reports
+
+
+def revised(pricer: Pricer, run: Run, others: Sequence[Run] = ()) -> Run:
+    """The run under this policy, joined with other runs of the same job. The same object if nothing changes.
+
+    Its key changes if another run knows the job's identity better, or if the one that did is voided.
+    """
+    policy = pricer.policy
+    has_void_report = policy.void_imports and any(
+        report.import_id in policy.void_imports for report in reports_of(run)
+    )
+    if others or has_void_report or policy.erasures:
+        fresh = _run_of(pricer, [report for part in (run, *others) for report in reports_of(part)])
+        keys = {key for part in (run, *others) for key in (run_key(part.record), *part.other_keys)}
+        fresh.other_keys.extend(sorted(keys - {run_key(fresh.record)}))
+    else:
+        fresh = Run()
+        fresh.CopyFrom(run)
+        fresh.ClearField("price")
+    fresh.journal_number = run.journal_number
+    pricer.fill_in(fresh.price, fresh)
+
+    kept = priced_days(fresh)
+    left = {(day.project, day.day) for part in (run, *others) for day in part.left}
+    left |= priced_days(run) - kept if run.record.user == fresh.record.user else priced_days(run)
+    for part in others:
+        if run_key(part.record) != run_key(run.record):
+            left |= priced_days(part)
+    fresh.ClearField("left")
     fresh.left.extend(ProjectDay(project=project, day=day) for project, day in sorted(left))
+    if fresh == run:
+        return run
+    fresh.journal_number = policy.number
     return fresh
 
 
-def _reporters(pricer: Pricer, one: Sequence[int], other: Sequence[int]) -> list[int]:
-    """Voiding an import must not take out a job that something else has reported too."""
-    if not one or not other:
-        return []
-    both = {*one, *other}
-    standing = sorted(both - pricer.policy.void_imports.keys()) or sorted(both)[:1]
-    return standing if len(standing) <= MAX_IMPORTS else []
+def _run_of(pricer: Pricer, reports: list[Report]) -> Run:
+    """An unpriced run that holds the reports that are worth keeping, and their join."""
+    # What only void imports said must not outrank its correction. Of a void job, the first report stays.
+    standing = [report for report in reports if report.import_id not in pricer.policy.void_imports]
+    reports = _within_limit(standing or [min(reports, key=_order)])
+    if pricer.policy.erasures:
+        reports = _without_erased(pricer, reports)
+    record = reports[0].record
+    if any(report.record != record for report in reports):
+        reports = needed(reports)
+        record = join(reports)
+    else:
+        # The usual repeat needs no join.
+        by_import = {report.import_id: report for report in reports}
+        reports = [by_import[0]] if 0 in by_import else list(by_import.values())
+    imports = {report.import_id for report in reports}
+    run = Run(record=record, imports=() if 0 in imports else sorted(imports))
+    if len({report.import_number for report in reports}) == 1 and all(r.record == record for r in reports):
+        run.import_number = reports[0].import_number
+        return run
+    for report in sorted(reports, key=_order):
+        stored = run.reports.add(import_id=report.import_id, import_number=report.import_number)
+        if report.record != record:
+            stored.record.CopyFrom(record := report.record)
+    return run
+
+
+def _order(report: Report) -> tuple[int, int, bytes]:
+    return report.import_number, report.import_id, report.record.SerializeToString(deterministic=True)
+
+
+def _within_limit(reports: list[Report]) -> list[Report]:
+    imports = sorted({(report.import_number, report.import_id) for report in reports if report.import_id})
+    too_old = {import_id for _, import_id in imports[:-MAX_IMPORTS]}
+    return [report._replace(import_id=0) if report.import_id in too_old else report for report in reports]
+
+
+def _without_erased(pricer: Pricer, reports: list[Report]) -> list[Report]:
+    """A report without a user may still name the person, as the job's name or group."""
+    users = sorted({report.record.user for report in reports} - {""})
+    pseudonyms = {erased.pseudonym for erased, _ in pricer.policy.erasures}
+    clean = []
+    for report in reports:
+        record = report.record
+        if users and not record.user:
+            named = UsageRecord()
+            named.CopyFrom(record)
+            named.user = users[0]
+            if (user := pricer.admitted(named).user) in pseudonyms:
+                record = without_login(named, user)
+                record.ClearField("group")
+        clean.append(report._replace(record=pricer.admitted(record)))
+    return clean
 
 
 def job_of(run: Run) -> Job:
@@ -75,41 +142,4 @@ def job_of(run: Run) -> Job:
         gpu_seconds=sum(each.allocated.gpus * each.wall_seconds for each in stretches),
         charged_millis=charged,
         refunded_millis=+refunded,
-    )
-
-
-def is_twin(record: UsageRecord, other: UsageRecord) -> bool:
-    """Whether two records with different identities look like one job, read with different options."""
-    shift = abs(record.submit_time - other.submit_time)
-    if run_key(record) == run_key(other) or record.user != other.user or shift % 900 or shift > 26 * 3600:
-        return False
-    one, two = record.attempts[-1], other.attempts[-1]
-    if record.scheduler != other.scheduler or record.account != other.account:
-        return False
-    if not shift:
-        return len(record.attempts) > 1 or len(other.attempts) > 1 or one.start_time == two.start_time
-    # A requeued job can also come back some whole quarters of an hour later.
-    if is_rerun(record, other) or is_rerun(other, record):
-        return False
-    waited_alike = one.start_time - record.submit_time == two.start_time - other.submit_time
-    return waited_alike and (one.wall_seconds == two.wall_seconds or not (record.finished and other.finished))
-
-
-def likeness(record: UsageRecord, twin: UsageRecord, where: str) -> str:
-    shift = twin.submit_time - record.submit_time
-    direction = "later" if shift > 0 else "earlier"
-    ways = (
-        f"under site {twin.site}, not {record.site}" if twin.site != record.site else "",
-        f"under cluster {twin.cluster}, not {record.cluster}" if twin.cluster != record.cluster else "",
-        f"with times {abs(shift) / 3600:g} h {direction} (another time zone?)" if shift else "",
-    )
-    return f"job {record.job_id} of {record.user} {where} {' and '.join(filter(None, ways))}"
-
-
-def is_rerun(earlier: UsageRecord, later: UsageRecord) -> bool:
-    """Whether Slurm went on with the same job under a new submit time, as after a requeue or a resize."""
-    return (
-        (earlier.site, earlier.cluster, earlier.user) == (later.site, later.cluster, later.user)
-        and earlier.state in RERUN_STATES
-        and -60 <= later.submit_time - earlier.attempts[-1].end_time <= RERUN_SECONDS
     )

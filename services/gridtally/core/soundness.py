@@ -25,7 +25,8 @@ def source_fault(site: str, cluster: str) -> str | None:
     return None
 
 
-def fault(record: UsageRecord) -> str | None:
+def fault(record: UsageRecord, *, is_joined: bool = False) -> str | None:
+    """A record that is joined from pieces has an attempt on each side of a gap, whatever its scheduler."""
     if found := source_fault(record.site, record.cluster):
         return found
     local_id = record.local_id
@@ -38,7 +39,7 @@ def fault(record: UsageRecord) -> str | None:
     attempts, scheduler = record.attempts[:], record.scheduler
     if scheduler not in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR, SCHEDULER_OTHER):
         return "the scheduler is unknown"
-    if not 0 < len(attempts) <= (MAX_ATTEMPTS if scheduler == SCHEDULER_HTCONDOR else 1):
+    if not 0 < len(attempts) <= (MAX_ATTEMPTS if is_joined or scheduler == SCHEDULER_HTCONDOR else 1):
         return f"it has {len(attempts)} attempts"
     previous = 0
     for attempt in attempts:

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import orjson
 
 from gridtally.books.books import Books
-from gridtally.books.intake import RECEIPT
+from gridtally.books.ledger import follow
 from gridtally.books.progress import PROGRESS
+from gridtally.books.receipts import RECEIPT
 from gridtally.books.rerating import PAGE, is_rerating, outdated_by
 from gridtally.books.sources import sources
 from gridtally.core.balances import Period
@@ -128,7 +129,7 @@ def _corrected(books: Books, policy: Policy, number: int) -> tuple[int, frozense
     days = {
         day
         for start in range(0, len(keys), PAGE)
-        for held in books.store.get_runs(keys[start : start + PAGE]).values()
-        for _, day in touched_days(held.run)
+        for run in follow(books.store, keys[start : start + PAGE]).values()
+        for _, day in touched_days(run)
     }
     return since, frozenset(days)

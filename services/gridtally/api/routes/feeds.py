@@ -1,7 +1,7 @@
 """FeedService."""
 
 from gridtally.api.routes import AUDITORS, OPERATORS, Route
-from gridtally.feeds.incoming import twins
+from gridtally.books import twins
 from gridtally.feeds.outgoing import jobs, published
 
 ROUTES = {

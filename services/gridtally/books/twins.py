@@ -1,0 +1,53 @@
+"""Finds held runs that look like an import's jobs, but under another site, cluster or time zone.
+
+The ledger cannot know whether two clusters ran one job or two, so an import asks before it sends anything.
+"""
+
+from collections.abc import Sequence
+
+from gridtally.books.books import Books, Call
+from gridtally.books.imports import check_size
+from gridtally.books.store import all_runs
+from gridtally.core.identity import is_same_run, job_stem, searched_ids, twin_difference
+from gridtally.core.runs import new_run
+from gridtally.core.scope import Scope
+from gridtally.core.soundness import fault
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
+from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+
+def find_twins(call: Call, request: FindTwinsRequest) -> FindTwinsResponse:
+    if not request.records:
+        return FindTwinsResponse(holds_no_runs=not call.books.store.find_runs(Scope(), 1))
+    twins = _twins(call.books, request.records)
+    return FindTwinsResponse(twins=len(twins), example=next(iter(twins), ""))
+
+
+def find_feed_twins(call: Call, request: FindFeedTwinsRequest) -> FindFeedTwinsResponse:
+    twins = _twins(call.books, request.records)
+    return FindFeedTwinsResponse(twins=len(twins), example=next(iter(twins), ""))
+
+
+def _twins(books: Books, records: Sequence[UsageRecord]) -> list[str]:
+    """A sentence for each record that has a twin."""
+    check_size(len(records))
+    namesakes: dict[str, dict[str, UsageRecord]] = {}
+    ids = searched_ids(records)
+    for run in all_runs(books.store, Scope(job_ids=tuple(ids))) if ids else ():
+        if not run.price.void:
+            namesakes.setdefault(job_stem(run.record), {})[run_key(run.record)] = run.record
+    pricer, twins = books.pricer(), []
+    for record in map(pricer.admitted, records) if namesakes else ():
+        others = namesakes.get(job_stem(record))
+        if not others or run_key(record) in others or fault(record):
+            continue
+        differences = [(twin_difference(record, other), other) for other in others.values()]
+        if any(not difference and is_same_run(record, other) for difference, other in differences):
+            continue
+        difference = max(difference for difference, _ in differences)
+        # A cut-over date leaves the job to one of the two.
+        if difference and not new_run(pricer, record).price.void:
+            twins.append(f"job {record.job_id} is held {difference}")
+    return twins

@@ -1,0 +1,77 @@
+"""The time that several reports of one Slurm run cover together. `sacct -T` cuts a run to its window."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gridtally_probe.wire import usage_pb2 as usage
+
+SEAM_SECONDS = 60
+"""Windows often end at 23:59 or 23:59:59, and the next one starts at midnight."""
+HOUR = 3600
+
+
+class Piece(NamedTuple):
+    start: int
+    end: int
+    wall: int
+    finished: bool = True
+    guesses: Sequence[usage.Guess] = ()
+
+    @classmethod
+    def of(cls, record: usage.UsageRecord) -> "Piece":
+        attempt = record.attempts[0]
+        return cls(
+            attempt.start_time, attempt.end_time, attempt.wall_seconds, record.finished, record.guesses
+        )
+
+    def within(self, start: int, end: int) -> "Piece":
+        start = min(max(self.start, start), self.end)
+        end = max(min(self.end, end), start)
+        cut_off = (self.end - self.start) - (end - start)
+        return self._replace(start=start, end=end, wall=max(0, self.wall - cut_off))
+
+
+def covered_time(pieces: Sequence[Piece], submit_time: int) -> list[usage.Attempt]:
+    """One attempt, or several where time is missing between the pieces. The best piece comes first."""
+    spans: list[Piece] = []
+    usable = [
+        # After a resize, a row without Submit still shows the start of the run before.
+        piece.within(submit_time, piece.end) if usage.GUESS_SUBMIT_TIME in piece.guesses else piece
+        for piece in _usable(pieces)
+    ]
+    # A suspension cannot be placed, so a second goes to the surest and longest piece that has it.
+    usable.sort(key=lambda p: (not p.finished, usage.GUESS_ELAPSED in p.guesses, p.start - p.end))
+    for piece in usable:
+        near = [
+            s for s in spans if s.start - SEAM_SECONDS <= piece.end and piece.start <= s.end + SEAM_SECONDS
+        ]
+        taken = sum(max(0, min(span.end, piece.end) - max(span.start, piece.start)) for span in near)
+        wall = min(piece.wall, piece.end - piece.start - taken) + sum(span.wall for span in near)
+        whole = Piece(min(p.start for p in (piece, *near)), max(p.end for p in (piece, *near)), wall)
+        spans = [*(span for span in spans if span not in near), whole]
+    return [usage.Attempt(start_time=s.start, end_time=s.end, wall_seconds=s.wall) for s in sorted(spans)]
+
+
+def _usable(pieces: Sequence[Piece]) -> list[Piece]:
+    best = pieces[0]
+    usable = [best]
+    for piece in pieces[1:]:
+        if usage.GUESS_RUN_TIMES in piece.guesses and any(
+            _is_same_but_for_the_hour(piece, p) for p in usable
+        ):
+            continue
+        if piece.finished:
+            usable.append(piece)
+        elif piece.start < best.start and not any(_was_booting(piece, p) for p in usable):
+            # It may show time after the job's true end, but not before its start.
+            usable.append(piece.within(piece.start, best.start))
+    return usable
+
+
+def _is_same_but_for_the_hour(one: Piece, other: Piece) -> bool:
+    return abs(one.start - other.start) <= HOUR and abs(one.end - other.end) <= HOUR
+
+
+def _was_booting(running: Piece, later: Piece) -> bool:
+    """Slurm moves a start forward once the nodes have booted. A window, though, starts at a round time."""
+    return 0 < later.start - running.start <= HOUR and later.start % 900 != 0
