@@ -2,7 +2,7 @@
 
 import csv
 from concurrent.futures import ThreadPoolExecutor
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import pytest
 
@@ -39,7 +39,7 @@ def task(raw_id, job_id, *details, **columns):
 
 
 def last_import(centre):
-    return centre.rows("imports")[-1]["import_id"]
+    return centre.rows("imports")[-1]["id"]
 
 
 @pytest.mark.parametrize("files", SETS)
@@ -122,7 +122,7 @@ def test_a_job_stays_as_small_as_its_last_report_however_often_a_probe_sees_it_r
 
 def test_a_missing_month_of_a_long_job_is_flagged_and_not_charged_until_it_comes(centre):
     months = [at(f"2026-{month:02}-01T00:00") for month in (1, 2, 3, 4)]
-    pieces = [job(1, a, (b - a) / 3600, submit=months[0]) for a, b in zip(months, months[1:], strict=False)]
+    pieces = [job(1, a, (b - a) / 3600, submit=months[0]) for a, b in pairwise(months)]
     load(centre, pieces[2], pieces[0])
 
     hours = {row["month"]: row["cpu_seconds"] / 3600 for row in centre.rows("usage", "--by", "month")}
@@ -178,7 +178,7 @@ def test_decisions_on_a_job_hold_when_a_better_report_gives_it_another_key(centr
     load(centre, *rows, without=["JobIDRaw"])
     old_key = min(row["key"] for row in centre.rows("jobs"))
     centre.run("refund", "--job", "2000_0", "--percent", 50, *WHY)
-    centre.run("move", "--job", "2000_1", "--to", "bio", *WHY)
+    centre.run("move", "--job", "2000_1", "--to-project", "bio", *WHY)
     centre.run("void", "--job", "2000_2", *WHY)
     before = centre.rows("balance")
 

@@ -185,7 +185,7 @@ def test_an_old_feed_and_a_probe_charge_each_job_once(embedded, kind, feed_first
     assert embedded.rows("usage") == once
 
     for done in embedded.rows("imports"):
-        embedded.run("void", "--import", done["import_id"], "--reason", "again")
+        embedded.run("void", "--import", done["id"], "--reason", "again")
     embedded.run("import", first, second)
     assert sorted((row["job_id"], row["cluster"]) for row in embedded.rows("jobs")) == [
         *(("13", f"{kind.removesuffix('-jobs')}:alpha"), ("14", "alpha"), ("15", "alpha"))

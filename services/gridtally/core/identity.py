@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from gridtally.core.attempts import SLACK_SECONDS
 from gridtally.core.filing import raw_id_of
-from gridtally.core.pieces import SEAM_SECONDS
+from gridtally.core.pieces import CLOCK_CHANGES, SEAM_SECONDS, is_round
 from gridtally.core.statements import is_from_feed
 from gridtally_probe.wire import usage_pb2 as usage
 from gridtally_probe.wire.usage_pb2 import UsageRecord
@@ -13,7 +13,6 @@ RERUN_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
 RERUN_SECONDS = 600
 """The new submit time is that of the requeue, which waits for the epilog."""
 MAX_ZONE_SHIFT = 26 * 3600
-CLOCK_CHANGES = (1800, 3600)
 
 
 def job_stem(record: UsageRecord) -> str:
@@ -140,22 +139,21 @@ def _straddle_clock_change(one: UsageRecord, other: UsageRecord) -> bool:
 
 def _ran_together(first: UsageRecord, second: UsageRecord) -> bool:
     """Without Submit, the runs of a requeued job differ only in when they ran and how they ended."""
-    first_end, second_start = first.attempts[-1].end_time, second.attempts[0].start_time
-    states = {record.state for record in (first, second) if record.finished} - {"UNKNOWN"}
-    if first.finished and second.finished:
-        # The first is perhaps in the wrong one of the two hours that have the same local time.
-        shifts = (0, *CLOCK_CHANGES) if usage.GUESS_RUN_TIMES in first.guesses else (0,)
-        if second.attempts[-1].end_time - first_end in shifts and first_end > first.attempts[0].start_time:
-            return len(states) <= 1 or second_start < first_end
-    if len(states) > 1:
-        return False
-    if first.attempts[0].start_time == second_start:
+    start, end = first.attempts[0].start_time, first.attempts[-1].end_time
+    second_start = second.attempts[0].start_time
+    if first.finished and second.finished and second_start < end == second.attempts[-1].end_time:
         return True
-    if usage.GUESS_SUBMIT_TIME not in second.guesses and second.submit_time > first.attempts[0].start_time:
+    if len({record.state for record in (first, second) if record.finished} - {"UNKNOWN"}) > 1:
         return False
-    # Pieces of one run meet at the edge of a window. So do the runs before and after a resize.
-    was_resized = first.state == "RESIZING" and second_start >= first_end
-    return second_start <= first_end + SEAM_SECONDS and not was_resized
+    if second_start - start in (0, *(CLOCK_CHANGES if usage.GUESS_RUN_TIMES in first.guesses else ())):
+        return True
+    if usage.GUESS_SUBMIT_TIME not in second.guesses and second.submit_time > start:
+        return False
+    if second_start < end:
+        return True
+    # The pieces of one run meet at the edge of a window. But a run also begins where the one before ended.
+    may_be_rerun = first.state in RERUN_STATES and not (second.finished and is_round(second_start))
+    return second_start <= end + SEAM_SECONDS and not may_be_rerun
 
 
 def _zone_shift(one: UsageRecord, other: UsageRecord) -> int:

@@ -7,7 +7,8 @@ from gridtally_probe.wire import usage_pb2 as usage
 
 SEAM_SECONDS = 60
 """Windows often end at 23:59 or 23:59:59, and the next one starts at midnight."""
-HOUR = 3600
+CLOCK_CHANGES = (1800, 3600)
+BOOT_SECONDS = 3600
 
 
 class Piece(NamedTuple):
@@ -53,25 +54,36 @@ def covered_time(pieces: Sequence[Piece], submit_time: int) -> list[usage.Attemp
 
 
 def _usable(pieces: Sequence[Piece]) -> list[Piece]:
-    best = pieces[0]
+    stated_starts = {piece.start for piece in pieces if usage.GUESS_RUN_TIMES not in piece.guesses}
+    best, *others = (_in_right_hour(piece, stated_starts) for piece in pieces)
     usable = [best]
-    for piece in pieces[1:]:
-        if usage.GUESS_RUN_TIMES in piece.guesses and any(
-            _is_same_but_for_the_hour(piece, p) for p in usable
-        ):
-            continue
+    for piece in others:
         if piece.finished:
             usable.append(piece)
-        elif piece.start < best.start and not any(_was_booting(piece, p) for p in usable):
+        elif piece.start < best.start and not any(_was_booting(piece, later) for later in usable):
             # It may show time after the job's true end, but not before its start.
             usable.append(piece.within(piece.start, best.start))
     return usable
 
 
-def _is_same_but_for_the_hour(one: Piece, other: Piece) -> bool:
-    return abs(one.start - other.start) <= HOUR and abs(one.end - other.end) <= HOUR
+def _in_right_hour(piece: Piece, stated_starts: set[int]) -> Piece:
+    """A reader takes the first meaning of a local time that has two. Another report may know better."""
+    for shift in CLOCK_CHANGES if usage.GUESS_RUN_TIMES in piece.guesses else ():
+        if (start := piece.start + shift) in stated_starts:
+            is_whole_in_hour = piece.end < start
+            return (
+                piece._replace(start=start, end=piece.end + shift)
+                if is_whole_in_hour
+                else piece.within(start, piece.end)
+            )
+    return piece
 
 
 def _was_booting(running: Piece, later: Piece) -> bool:
-    """Slurm moves a start forward once the nodes have booted. A window, though, starts at a round time."""
-    return 0 < later.start - running.start <= HOUR and later.start % 900 != 0
+    """Slurm moves a job's start forward once its nodes have booted."""
+    return 0 < later.start - running.start <= BOOT_SECONDS and not is_round(later.start)
+
+
+def is_round(time: int) -> bool:
+    """Whether it is a whole quarter of an hour, as the edge of a window is in any time zone."""
+    return time % 900 == 0
