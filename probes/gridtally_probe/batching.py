@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from gridtally_probe.errors import GridtallyError
-from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading
+from gridtally_probe.reading import FORMAT_VERSION, RECORDLESS_FORMAT, NotARun, Reading
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 MAX_BATCH_ITEMS = 2_000
 MAX_BATCH_BYTES = 900_000
 MAX_REJECT_CONTENT_BYTES = 256 * 1024
+PROBE_BATCH_BYTES = MAX_REJECT_CONTENT_BYTES - 100
+"""A worker that is older than the probe sets its batches aside, and keeps one of this size whole."""
 CUT_FROM = "cut_from_bytes"
 """In a reject's context: the size of its content before it was cut."""
 
@@ -24,7 +26,7 @@ class Counts:
     not_a_run: int = 0
 
 
-def batches(readings: Iterable[Reading], counts: Counts) -> Iterator[UsageBatch]:
+def batches(readings: Iterable[Reading], counts: Counts, fill_bytes: int = _ROOM) -> Iterator[UsageBatch]:
     """If reading fails part-way, what was read until then is given before the error is raised."""
     batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
     try:
@@ -39,7 +41,7 @@ def batches(readings: Iterable[Reading], counts: Counts) -> Iterator[UsageBatch]
             if isinstance(reading, Reject):
                 reading = bounded(reading)
                 size = reading.ByteSize() + _FRAME_BYTES
-            if items == MAX_BATCH_ITEMS or used + size > _ROOM:
+            if items == MAX_BATCH_ITEMS or (items and used + size > fill_bytes):
                 yield batch
                 batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
             if isinstance(reading, UsageRecord):
@@ -68,7 +70,7 @@ def bounded(reject: Reject) -> Reject:
         context=reject.context,
         local_id=_shortened(reject.local_id),
         submit_time=reject.submit_time,
-        format_version=reject.format_version or FORMAT_VERSION,
+        format_version=reject.format_version or RECORDLESS_FORMAT,
     )
     if len(reject.content) > len(kept.content):
         kept.reason += f" (content cut to the first {len(kept.content):,} of {len(reject.content):,} bytes)"
@@ -84,7 +86,7 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 6]} [cut]"
 
 
-def set_aside(record: UsageRecord, reason: str) -> Reject:
+def set_aside(record: UsageRecord, reason: str, format_version: int = FORMAT_VERSION) -> Reject:
     return Reject(
         site=record.site,
         cluster=record.cluster,
@@ -94,4 +96,5 @@ def set_aside(record: UsageRecord, reason: str) -> Reject:
         content_format="UsageRecord",
         local_id=record.local_id,
         submit_time=record.submit_time,
+        format_version=format_version,
     )

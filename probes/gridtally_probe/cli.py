@@ -16,7 +16,7 @@ from typing import Any
 import click
 
 from gridtally_probe import __version__, diagnosis, files
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import PROBE_BATCH_BYTES, Counts, batches
 from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.moments import moment
@@ -126,7 +126,7 @@ def _file_batches(
                 outcomes["failed files"] += 1
                 click.ClickException(_safe(error)).show()
 
-    for batch in batches(readings(), counts):
+    for batch in batches(readings(), counts, PROBE_BATCH_BYTES):
         for reject in batch.rejects[: max(0, _REASONS_SHOWN - outcomes["set aside"])]:
             click.echo(printable(f"Set aside: {reject.place}: {reject.reason}"), err=True)
         outcomes["sent"] += len(batch.records)

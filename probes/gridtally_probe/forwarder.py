@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.problems import Problems
-from gridtally_probe.reading import FORMAT_VERSION
+from gridtally_probe.reading import RECORDLESS_FORMAT
 from gridtally_probe.senders import Sender, salvage
 from gridtally_probe.spool import Spool
 from gridtally_probe.wire.usage_pb2 import Heartbeat, UsageBatch
@@ -115,7 +115,7 @@ class Forwarder:
                 spool_bytes=backlog.size_bytes,
             )
             heartbeat.MergeFrom(self._identity)
-            sender.send([UsageBatch(format_version=FORMAT_VERSION, heartbeat=heartbeat)])
+            sender.send([UsageBatch(format_version=RECORDLESS_FORMAT, heartbeat=heartbeat)])
             self._last_beat = time.monotonic()
             self._beat_wanted &= not on_request
             self._problems.report("sending")

@@ -6,7 +6,11 @@ from typing import NamedTuple
 
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Of a usage record, and so of a batch or a reject that holds any."""
+READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
+RECORDLESS_FORMAT = 1
+"""Of a heartbeat's or snapshot's batch, and of a reject that holds text. Format 2 did not change these."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import PROBE_BATCH_BYTES, Counts, batches
 from gridtally_probe.reading import Reading, run_key
 from gridtally_probe.rpc import Connection
 from gridtally_probe.senders import Sender
@@ -32,7 +32,7 @@ def mismatches(
     readings: Iterable[Reading], books: Connection, resend_to: Sender | None, tally: Tally
 ) -> Iterator[Mismatch]:
     """One for each job, although HTCondor gives several records of some."""
-    for batch in batches(readings, Counts()):
+    for batch in batches(readings, Counts(), PROBE_BATCH_BYTES):
         tally.compared += len(batch.records)
         differences = books.call(CompareRequest(records=batch.records), CompareResponse).differences
         records = [batch.records[difference.index] for difference in differences]

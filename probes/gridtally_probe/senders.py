@@ -69,7 +69,7 @@ def _send_in_halves(sender: Sender, batch: UsageBatch) -> list[tuple[UsageBatch,
         second = UsageBatch(format_version=version, records=records[r:], rejects=rejects[j:])
         return _send_in_halves(sender, first) + _send_in_halves(sender, second)
     if records:  # the books may still keep it for an operator
-        reject = bounded(set_aside(records[0], f"refused: {refusal}"))
+        reject = bounded(set_aside(records[0], f"refused: {refusal}", version))
         as_reject = UsageBatch(format_version=version, rejects=[reject])
         if CUT_FROM not in reject.context and not _send_in_halves(sender, as_reject):
             return []

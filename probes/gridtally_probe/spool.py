@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import PROBE_BATCH_BYTES, Counts, batches
 from gridtally_probe.digests import subject_and_digest
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
-from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading
+from gridtally_probe.reading import RECORDLESS_FORMAT, NotARun, Reading
 from gridtally_probe.source import Cursor, Harvest
 from gridtally_probe.wire.usage_pb2 import Gap, Snapshot, UsageBatch, UsageRecord
 
@@ -110,7 +110,7 @@ class Spool:
         """Keeps the news of a harvest, its gaps and its cursor: all of them, or none."""
         with self._transaction():
             collected_until = self._get("collected_until") or 0
-            for batch in batches(self._news(harvest.readings, now), Counts()):
+            for batch in batches(self._news(harvest.readings, now), Counts(), PROBE_BATCH_BYTES):
                 self._enqueue(batch, collected_until)
             self._db.executemany("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", map(_gap_row, harvest.gaps))
             self._set("cursor", harvest.cursor)
@@ -118,7 +118,7 @@ class Spool:
 
     def store_snapshot(self, snapshot: Snapshot) -> None:
         with self._transaction():
-            self._enqueue(UsageBatch(format_version=FORMAT_VERSION, snapshot=snapshot), None)
+            self._enqueue(UsageBatch(format_version=RECORDLESS_FORMAT, snapshot=snapshot), None)
 
     def has_room(self, limit_bytes: int) -> bool:
         backlog = self.backlog()

@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING
 
 from gridtally.books import intake
 from gridtally.books.books import Books, Call, Caller
-from gridtally.books.store import Store
+from gridtally.books.store import BOOKS_FORMAT, Store
 from gridtally.books.throttle import Throttle
 from gridtally.settings import Settings
+from gridtally.stores.reporter import Reporter
+from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 if TYPE_CHECKING:
@@ -33,9 +36,23 @@ class Service:
     books: Books
     settings: Settings
     throttle: Throttle = field(default_factory=Throttle)
+    backup_folder: Path | None = None
+    """Where an upgrade leaves its backup."""
 
     def call(self, caller: Caller) -> Call:
-        return ServiceCall(self.books, caller, self.submit, self.backlog, self.drain, settings=self.settings)
+        return ServiceCall(
+            self.books,
+            caller,
+            self.submit,
+            self.backlog,
+            self.drain,
+            self.upgrade_backups,
+            settings=self.settings,
+        )
+
+    def upgrade_backups(self) -> list[Path]:
+        # Half-written ones too, whose names go on after `.zip`.
+        return sorted(self.backup_folder.glob("*.zip*")) if self.backup_folder else []
 
     def submit(self, batch: UsageBatch) -> None:
         if self._sender:
@@ -85,17 +102,46 @@ class Service:
         self.books.store.close()
 
 
-def open_service(home: Path, settings: Settings) -> Service:
-    """Each mode's libraries are loaded only for that mode."""
+def open_service(
+    home: Path, settings: Settings, reporter: Reporter | None = None, *, upgrade: bool = True
+) -> Service:
+    """Upgrades books of an earlier format first. Without `upgrade`, they are unavailable meanwhile."""
     # A batch is many small objects in no cycle. At the default, scanning them takes an eighth of the time.
     gc.set_threshold(50_000)
-    store: Store
+    if upgrade:
+        upgrade_if_due(home, settings, reporter or Reporter())
+    return Service(Books(_open_store(home, settings)), settings, backup_folder=_backup_folder(home, settings))
+
+
+def upgrade_is_due(home: Path, settings: Settings) -> bool:
+    with closing(_open_store(home, settings)) as store:
+        try:
+            return store.stored_format() < BOOKS_FORMAT
+        except UnavailableError:  # A server may start before OpenSearch does. Each use reports the fault.
+            return False
+
+
+def upgrade_if_due(home: Path, settings: Settings, reporter: Reporter) -> None:
+    if upgrade_is_due(home, settings):
+        from gridtally.stores.upgrader import upgrade_books
+
+        with closing(_open_store(home, settings, upgrading=True)) as store:
+            upgrade_books(Books(store), _backup_folder(home, settings), reporter)
+
+
+def _backup_folder(home: Path, settings: Settings) -> Path:
+    """One home may have embedded books and a stack."""
+    books = f"opensearch-{settings.opensearch.prefix}" if settings.opensearch else "embedded"
+    return home / "upgrade-backups" / books
+
+
+def _open_store(home: Path, settings: Settings, *, upgrading: bool = False) -> Store:
+    """Each mode's libraries are loaded only for that mode."""
     if given := settings.opensearch:
         from gridtally.stores.opensearch import OpenSearchStore
 
-        store = OpenSearchStore(given.url, given.prefix, given.shards, given.replicas, **given.access())
-    else:
-        from gridtally.stores.sqlite import SqliteStore
+        layout = (given.prefix, given.shards, given.replicas)
+        return OpenSearchStore(given.url, *layout, upgrading=upgrading, **given.access())
+    from gridtally.stores.sqlite import SqliteStore
 
-        store = SqliteStore(home / BOOKS_FILE)
-    return Service(Books(store), settings)
+    return SqliteStore(home / BOOKS_FILE)

@@ -169,7 +169,7 @@ def test_a_damaged_archive_is_refused_before_anything_is_written(archive, fresh)
         {last: members[last].replace(b"sent", b"SENT")}
     )
     assert f"{last}: it is missing" in refusal({last: None})
-    assert "has format 2" in refusal({MANIFEST: json.dumps(manifest | {"format_version": 2})})
+    assert "has format 3" in refusal({MANIFEST: json.dumps(manifest | {"format_version": 3})})
     assert "which is missing" in refusal({MANIFEST: json.dumps(manifest | {"members": no_journal})})
     assert "not a manifest" in refusal({MANIFEST: "[]"})
     whole = archive.read_bytes()

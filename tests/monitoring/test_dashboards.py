@@ -160,7 +160,7 @@ def check_fields(client, prefix):
     for pattern in patterns:
         index = pattern["title"].replace("gridtally", prefix)
         mappings = client.indices.get_mapping(index=index)[index]["mappings"]
-        assert mappings["_meta"] == {"format_version": 1}
+        assert mappings["_meta"] == {"format_version": 2}
         fields = json.loads(pattern["fields"])
         assert {each["name"]: each["esTypes"] for each in fields} == {
             name: [each["type"]] for name, each in mappings["properties"].items()

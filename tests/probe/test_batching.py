@@ -24,7 +24,7 @@ def test_batches_keep_their_limits_and_every_reading(seed):
     packed = list(batches(readings, counts))
     for batch in packed:
         batch.import_id, batch.number = 2**64 - 1, 2**32 - 1
-        assert batch.format_version == 1
+        assert batch.format_version == 2
         assert batch.ByteSize() <= 900_000
         assert 0 < len(batch.records) + len(batch.rejects) <= 2000
     runs = [number for number, item in enumerate(readings) if not isinstance(item, NotARun)]

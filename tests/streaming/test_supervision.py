@@ -19,6 +19,7 @@ from gridtally.stack.folder import Plan, StackFolder, write_whole
 from gridtally.stack.planning import settings_text
 from gridtally.stack.processes import Identity, Program, free_ports, stop
 from gridtally.stack.supervisor import Service
+from gridtally.stores.reporter import Reporter
 from gridtally_probe.errors import InputError
 from tests.servers import wait_for
 
@@ -129,7 +130,7 @@ def test_the_stack_keeps_the_homes_settings_except_its_servers(folder, own, swee
 def test_up_reports_a_fault_in_the_homes_settings_before_it_starts_anything(folder):
     (folder.home / "settings.yaml").write_text("sweep_seconds: often\n")
     with pytest.raises(InputError, match=r"my home/settings.yaml:1: sweep_seconds"):
-        control.up(folder.home, None, QUIET)
+        control.up(folder.home, None, QUIET, Reporter())
     assert folder.recorded() == {}
 
 

@@ -9,7 +9,7 @@ from gridtally_probe.htcondor.ads import Ad, BadAdError
 from gridtally_probe.htcondor.blocks import MAX_AD_BYTES, Block
 from gridtally_probe.htcondor.records import Recorder, SlotNames, identity
 from gridtally_probe.htcondor.runs import EPOCH, Kind, kind_of
-from gridtally_probe.reading import FORMAT_VERSION, NotARun, Reading, ReadOptions
+from gridtally_probe.reading import RECORDLESS_FORMAT, NotARun, Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import Origin, Reject
 
 CLASSAD = "classad"
@@ -110,7 +110,7 @@ def set_aside(
         context={key: value for key, value in context.items() if value},
         local_id=local_id,
         submit_time=submit_time,
-        format_version=FORMAT_VERSION,
+        format_version=RECORDLESS_FORMAT,
     )
 
 

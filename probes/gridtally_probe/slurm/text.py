@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from gridtally_probe.reading import FORMAT_VERSION, ReadOptions
+from gridtally_probe.reading import RECORDLESS_FORMAT, ReadOptions
 from gridtally_probe.wire.usage_pb2 import Reject
 
 MAX_LINE = 1 << 20
@@ -54,7 +54,7 @@ def reject(
         content=kept[:MAX_CONTENT],
         content_format=content_format,
         context=context,
-        format_version=FORMAT_VERSION,
+        format_version=RECORDLESS_FORMAT,
     )
 
 

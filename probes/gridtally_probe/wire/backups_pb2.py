@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import charges_pb2 as gridtally_dot_v1_dot_charges__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/backups.proto\x12\x0cgridtally.v1\x1a\x1agridtally/v1/charges.proto\"^\n\nBackupPage\x12\x1f\n\x04runs\x18\x01 \x03(\x0b\x32\x11.gridtally.v1.Run\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.gridtally.v1.Fact\"-\n\x04\x46\x61\x63t\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x0b\n\x03tag\x18\x03 \x01(\t\"\x16\n\x14ListFactKindsRequest\"&\n\x15ListFactKindsResponse\x12\r\n\x05kinds\x18\x01 \x03(\t\"4\n\x10ReadFactsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x11ReadFactsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x0fReadRunsRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"S\n\x10ReadRunsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"7\n\x13\x42\x65ginRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"9\n\x14\x42\x65ginRestoreResponse\x12\x10\n\x08\x66inished\x18\x01 \x01(\x08\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\"M\n\x12RestorePageRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12&\n\x04page\x18\x02 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\"\x15\n\x13RestorePageResponse\"\'\n\x14\x46inishRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\"\x17\n\x15\x46inishRestoreResponse2\x87\x04\n\rBackupService\x12X\n\rListFactKinds\x12\".gridtally.v1.ListFactKindsRequest\x1a#.gridtally.v1.ListFactKindsResponse\x12L\n\tReadFacts\x12\x1e.gridtally.v1.ReadFactsRequest\x1a\x1f.gridtally.v1.ReadFactsResponse\x12I\n\x08ReadRuns\x12\x1d.gridtally.v1.ReadRunsRequest\x1a\x1e.gridtally.v1.ReadRunsResponse\x12U\n\x0c\x42\x65ginRestore\x12!.gridtally.v1.BeginRestoreRequest\x1a\".gridtally.v1.BeginRestoreResponse\x12R\n\x0bRestorePage\x12 .gridtally.v1.RestorePageRequest\x1a!.gridtally.v1.RestorePageResponse\x12X\n\rFinishRestore\x12\".gridtally.v1.FinishRestoreRequest\x1a#.gridtally.v1.FinishRestoreResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/backups.proto\x12\x0cgridtally.v1\x1a\x1agridtally/v1/charges.proto\"v\n\nBackupPage\x12\x1f\n\x04runs\x18\x01 \x03(\x0b\x32\x11.gridtally.v1.Run\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.gridtally.v1.Fact\x12\x16\n\x0e\x66ormat_version\x18\x04 \x01(\r\"-\n\x04\x46\x61\x63t\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x0b\n\x03tag\x18\x03 \x01(\t\"\x16\n\x14ListFactKindsRequest\"&\n\x15ListFactKindsResponse\x12\r\n\x05kinds\x18\x01 \x03(\t\"4\n\x10ReadFactsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x11ReadFactsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x0fReadRunsRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"S\n\x10ReadRunsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"7\n\x13\x42\x65ginRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"9\n\x14\x42\x65ginRestoreResponse\x12\x10\n\x08\x66inished\x18\x01 \x01(\x08\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\"M\n\x12RestorePageRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12&\n\x04page\x18\x02 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\"\x15\n\x13RestorePageResponse\"\'\n\x14\x46inishRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\"\x17\n\x15\x46inishRestoreResponse2\x87\x04\n\rBackupService\x12X\n\rListFactKinds\x12\".gridtally.v1.ListFactKindsRequest\x1a#.gridtally.v1.ListFactKindsResponse\x12L\n\tReadFacts\x12\x1e.gridtally.v1.ReadFactsRequest\x1a\x1f.gridtally.v1.ReadFactsResponse\x12I\n\x08ReadRuns\x12\x1d.gridtally.v1.ReadRunsRequest\x1a\x1e.gridtally.v1.ReadRunsResponse\x12U\n\x0c\x42\x65ginRestore\x12!.gridtally.v1.BeginRestoreRequest\x1a\".gridtally.v1.BeginRestoreResponse\x12R\n\x0bRestorePage\x12 .gridtally.v1.RestorePageRequest\x1a!.gridtally.v1.RestorePageResponse\x12X\n\rFinishRestore\x12\".gridtally.v1.FinishRestoreRequest\x1a#.gridtally.v1.FinishRestoreResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,33 +33,33 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gridtally_probe.wire.backup
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_BACKUPPAGE']._serialized_start=72
-  _globals['_BACKUPPAGE']._serialized_end=166
-  _globals['_FACT']._serialized_start=168
-  _globals['_FACT']._serialized_end=213
-  _globals['_LISTFACTKINDSREQUEST']._serialized_start=215
-  _globals['_LISTFACTKINDSREQUEST']._serialized_end=237
-  _globals['_LISTFACTKINDSRESPONSE']._serialized_start=239
-  _globals['_LISTFACTKINDSRESPONSE']._serialized_end=277
-  _globals['_READFACTSREQUEST']._serialized_start=279
-  _globals['_READFACTSREQUEST']._serialized_end=331
-  _globals['_READFACTSRESPONSE']._serialized_start=333
-  _globals['_READFACTSRESPONSE']._serialized_end=417
-  _globals['_READRUNSREQUEST']._serialized_start=419
-  _globals['_READRUNSREQUEST']._serialized_end=456
-  _globals['_READRUNSRESPONSE']._serialized_start=458
-  _globals['_READRUNSRESPONSE']._serialized_end=541
-  _globals['_BEGINRESTOREREQUEST']._serialized_start=543
-  _globals['_BEGINRESTOREREQUEST']._serialized_end=598
-  _globals['_BEGINRESTORERESPONSE']._serialized_start=600
-  _globals['_BEGINRESTORERESPONSE']._serialized_end=657
-  _globals['_RESTOREPAGEREQUEST']._serialized_start=659
-  _globals['_RESTOREPAGEREQUEST']._serialized_end=736
-  _globals['_RESTOREPAGERESPONSE']._serialized_start=738
-  _globals['_RESTOREPAGERESPONSE']._serialized_end=759
-  _globals['_FINISHRESTOREREQUEST']._serialized_start=761
-  _globals['_FINISHRESTOREREQUEST']._serialized_end=800
-  _globals['_FINISHRESTORERESPONSE']._serialized_start=802
-  _globals['_FINISHRESTORERESPONSE']._serialized_end=825
-  _globals['_BACKUPSERVICE']._serialized_start=828
-  _globals['_BACKUPSERVICE']._serialized_end=1347
+  _globals['_BACKUPPAGE']._serialized_end=190
+  _globals['_FACT']._serialized_start=192
+  _globals['_FACT']._serialized_end=237
+  _globals['_LISTFACTKINDSREQUEST']._serialized_start=239
+  _globals['_LISTFACTKINDSREQUEST']._serialized_end=261
+  _globals['_LISTFACTKINDSRESPONSE']._serialized_start=263
+  _globals['_LISTFACTKINDSRESPONSE']._serialized_end=301
+  _globals['_READFACTSREQUEST']._serialized_start=303
+  _globals['_READFACTSREQUEST']._serialized_end=355
+  _globals['_READFACTSRESPONSE']._serialized_start=357
+  _globals['_READFACTSRESPONSE']._serialized_end=441
+  _globals['_READRUNSREQUEST']._serialized_start=443
+  _globals['_READRUNSREQUEST']._serialized_end=480
+  _globals['_READRUNSRESPONSE']._serialized_start=482
+  _globals['_READRUNSRESPONSE']._serialized_end=565
+  _globals['_BEGINRESTOREREQUEST']._serialized_start=567
+  _globals['_BEGINRESTOREREQUEST']._serialized_end=622
+  _globals['_BEGINRESTORERESPONSE']._serialized_start=624
+  _globals['_BEGINRESTORERESPONSE']._serialized_end=681
+  _globals['_RESTOREPAGEREQUEST']._serialized_start=683
+  _globals['_RESTOREPAGEREQUEST']._serialized_end=760
+  _globals['_RESTOREPAGERESPONSE']._serialized_start=762
+  _globals['_RESTOREPAGERESPONSE']._serialized_end=783
+  _globals['_FINISHRESTOREREQUEST']._serialized_start=785
+  _globals['_FINISHRESTOREREQUEST']._serialized_end=824
+  _globals['_FINISHRESTORERESPONSE']._serialized_start=826
+  _globals['_FINISHRESTORERESPONSE']._serialized_end=849
+  _globals['_BACKUPSERVICE']._serialized_start=852
+  _globals['_BACKUPSERVICE']._serialized_end=1371
 # @@protoc_insertion_point(module_scope)

@@ -8,14 +8,16 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class BackupPage(_message.Message):
-    __slots__ = ("runs", "kind", "facts")
+    __slots__ = ("runs", "kind", "facts", "format_version")
     RUNS_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
+    FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     runs: _containers.RepeatedCompositeFieldContainer[_charges_pb2.Run]
     kind: str
     facts: _containers.RepeatedCompositeFieldContainer[Fact]
-    def __init__(self, runs: _Optional[_Iterable[_Union[_charges_pb2.Run, _Mapping]]] = ..., kind: _Optional[str] = ..., facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ...) -> None: ...
+    format_version: int
+    def __init__(self, runs: _Optional[_Iterable[_Union[_charges_pb2.Run, _Mapping]]] = ..., kind: _Optional[str] = ..., facts: _Optional[_Iterable[_Union[Fact, _Mapping]]] = ..., format_version: _Optional[int] = ...) -> None: ...
 
 class Fact(_message.Message):
     __slots__ = ("id", "body", "tag")

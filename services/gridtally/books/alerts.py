@@ -22,10 +22,10 @@ from gridtally.core.days import day_text
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
 from gridtally.core.totals import ProjectDay
-from gridtally_probe.reading import FORMAT_VERSION
 from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import ListAlertsRequest, ListAlertsResponse
 
+FORMAT_VERSION = 1
 ALERT = "alert"
 """Tagged with the project."""
 OUTBOX = "outbox"

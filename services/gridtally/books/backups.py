@@ -1,14 +1,16 @@
 """Reading the facts of the books, a page at a time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from gridtally.books.books import Call
+from gridtally.books.alerts import OUTBOX
+from gridtally.books.books import FENCE, JOURNAL, Call
 from gridtally.books.ledger import follow
 from gridtally.books.progress import PROGRESS
 from gridtally.books.receipts import RECEIPT
 from gridtally.books.sessions import ADDRESS, PASS
+from gridtally.books.store import SOURCE
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
@@ -36,10 +38,13 @@ def read_facts(call: Call, request: wire.ReadFactsRequest) -> wire.ReadFactsResp
     check_kind(request.kind)
     held = call.books.store.scan(request.kind, after=request.page_token)
     docs, more = _page(held, lambda doc: len(doc.body))
-    facts = [wire.Fact(id=doc.id, body=doc.body, tag=doc.tag) for doc in docs]
-    return wire.ReadFactsResponse(
-        page=wire.BackupPage(kind=request.kind, facts=facts), next_page_token=docs[-1].id if more else ""
-    )
+    facts = [
+        wire.Fact(id=doc.id, body=doc.body, tag=doc.tag)
+        for doc in docs
+        if (request.kind, doc.tag) != (JOURNAL, FENCE)
+    ]
+    page = wire.BackupPage(kind=request.kind, facts=facts, format_version=call.books.store.stored_format())
+    return wire.ReadFactsResponse(page=page, next_page_token=docs[-1].id if more else "")
 
 
 def read_runs(call: Call, request: wire.ReadRunsRequest) -> wire.ReadRunsResponse:
@@ -49,10 +54,41 @@ def read_runs(call: Call, request: wire.ReadRunsRequest) -> wire.ReadRunsRespons
     homes = follow(
         call.books.store, [run.joined_to for run in runs if "" < run.joined_to <= request.page_token]
     )
-    return wire.ReadRunsResponse(
-        page=wire.BackupPage(runs=[*runs, *homes.values()]),
-        next_page_token=run_key(runs[-1].record) if more else "",
-    )
+    page = wire.BackupPage(runs=[*runs, *homes.values()], format_version=call.books.store.stored_format())
+    return wire.ReadRunsResponse(page=page, next_page_token=run_key(runs[-1].record) if more else "")
+
+
+def all_pages(
+    list_kinds: Callable[[wire.ListFactKindsRequest], wire.ListFactKindsResponse],
+    facts: Callable[[wire.ReadFactsRequest], wire.ReadFactsResponse],
+    runs: Callable[[wire.ReadRunsRequest], wire.ReadRunsResponse],
+) -> Iterator[wire.BackupPage]:
+    """Asks the three RPCs, in an order in which nothing that is read rests on something that was not."""
+
+    def kinds() -> set[str]:
+        return set(list_kinds(wire.ListFactKindsRequest()).kinds)
+
+    # A source vouches for runs, runs raise alerts, an alert is in the outbox first, and all cite the journal.
+    for kind in kinds() & {SOURCE}:
+        yield from _pages(facts, wire.ReadFactsRequest(kind=kind))
+    yield from _pages(runs, wire.ReadRunsRequest())
+    for kind in [*sorted(kinds() - {SOURCE, OUTBOX, JOURNAL}), OUTBOX, JOURNAL]:
+        yield from _pages(facts, wire.ReadFactsRequest(kind=kind))
+
+
+def counted(pages: Iterable[wire.BackupPage], advance: Callable[[int], None]) -> Iterator[wire.BackupPage]:
+    for page in pages:
+        yield page
+        advance(len(page.runs) + len(page.facts))
+
+
+def _pages(ask: Callable[[Any], Any], request: Any) -> Iterator[wire.BackupPage]:
+    while True:
+        response = ask(request)
+        yield response.page
+        request.page_token = response.next_page_token
+        if not request.page_token:
+            return
 
 
 def _page(items: Iterable[T], size: Callable[[T], int]) -> tuple[list[T], bool]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -25,10 +26,23 @@ CHECKPOINT_EVERY = 3
 """Superseded site files and registries."""
 RESTORING = "restoring"
 """The tag of a lock that stands in for the first entry, so that nobody works on half of the books."""
+FENCE = "fence"
+"""The tag of a doc that stops earlier releases. It has the next entry's place until that is booked."""
 
 
 def entry_id(number: int) -> str:
     return f"{number:012}"
+
+
+def entry_docs(store: Store, after: str = "") -> Iterator[Doc]:
+    return (doc for doc in store.scan(JOURNAL, after=after) if doc.tag != FENCE)
+
+
+def append_to_journal(store: Store, doc: Doc) -> bool:
+    """False if another entry has taken its place."""
+    present = store.get(JOURNAL, [doc.id]).get(doc.id)
+    version = present.version if present and present.tag == FENCE else None
+    return not store.put(JOURNAL, [doc._replace(version=version)])
 
 
 class Books:
@@ -107,7 +121,7 @@ class Books:
             ids = [entry_id(number + step) for step in range(1, ahead + 1)]
             docs = self.store.get(JOURNAL, ids)
             for each in ids:
-                if each not in docs:
+                if each not in docs or docs[each].tag == FENCE:
                     return
                 if docs[each].tag == RESTORING:
                     raise UnavailableError(
@@ -155,5 +169,7 @@ class Call:
     """How many batches are on their way."""
     drain: Callable[[float], bool] = lambda _: True
     """Waits, at most so many seconds, until all that was on its way is booked. Says whether it is."""
+    upgrade_backups: Callable[[], list[Path]] = list
+    """The archives that upgrades of these books left in the home."""
     request_digest: str | None = None
     """Of a decision that has an idempotency key."""

@@ -18,7 +18,7 @@ from gridtally.core.soundness import fault, source_fault
 from gridtally.core.statements import Report
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.moments import moment
-from gridtally_probe.reading import FORMAT_VERSION, run_key
+from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS, run_key
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.charges_pb2 import Run
@@ -32,9 +32,9 @@ MAX_RECORDS = 20_000
 
 def submit(call: Call, request: ingest.SubmitRequest) -> ingest.SubmitResponse:
     batch = request.batch
-    if batch.format_version != FORMAT_VERSION:
+    if batch.format_version not in READABLE_FORMATS:
         raise InputError(
-            f"the batch has format {batch.format_version}; this Gridtally reads {FORMAT_VERSION}"
+            f"the batch has format {batch.format_version}; this Gridtally reads up to {FORMAT_VERSION}"
         )
     check_size(len(batch.records) + len(batch.rejects))
     if call.caller.site:

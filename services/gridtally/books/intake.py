@@ -14,7 +14,7 @@ from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.soundness import fault, source_fault
 from gridtally.core.upgrading import upgraded_record
 from gridtally_probe.batching import bounded, set_aside
-from gridtally_probe.reading import FORMAT_VERSION, run_key
+from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS, run_key
 from gridtally_probe.wire.admin_pb2 import Import
 from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
@@ -47,14 +47,29 @@ def decode_charges(raw: bytes, place: str) -> ChargeBatch:
     return batch
 
 
+def usage_in(charges: ChargeBatch) -> UsageBatch:
+    """What the rater was given, so that the charges of an earlier release can be rated again."""
+    batch = UsageBatch(
+        format_version=charges.format_version,
+        records=[run.record for run in charges.runs],
+        rejects=charges.rejects,
+        import_id=charges.import_id,
+        number=charges.number,
+    )
+    for name in ("heartbeat", "snapshot"):
+        if charges.HasField(name):
+            getattr(batch, name).CopyFrom(getattr(charges, name))
+    return batch
+
+
 def _decoded(kind: type[Batch], raw: bytes, place: str) -> Batch:
     try:
         batch = kind.FromString(raw)
     except DecodeError:
         return _rejected(kind, raw, place, f"not a protobuf {kind.__name__}")
-    if batch.format_version != FORMAT_VERSION:
+    if batch.format_version not in READABLE_FORMATS:
         return _rejected(
-            kind, raw, place, f"format {batch.format_version}; this Gridtally reads {FORMAT_VERSION}"
+            kind, raw, place, f"format {batch.format_version}; this Gridtally reads up to {FORMAT_VERSION}"
         )
     return batch
 
@@ -75,7 +90,7 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     future, is_format_1 = books.now() + CLOCK_SLACK_SECONDS, batch.format_version == 1
     for record in batch.records[:]:
         if reason := fault(record):
-            charges.rejects.append(bounded(set_aside(record, reason)))
+            charges.rejects.append(bounded(set_aside(record, reason, batch.format_version)))
         else:
             if is_format_1:
                 record = upgraded_record(record, pricer.tariff(record.site).zone)

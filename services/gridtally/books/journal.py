@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gridtally.books.books import JOURNAL, Call, entry_id
+from gridtally.books.books import Call, append_to_journal, entry_id
 from gridtally.books.effects import Effects
 from gridtally.books.ledger import follow
 from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
@@ -46,7 +46,7 @@ def decide(call: Call, decision: Decision, plan: Plan, *, needs_reason: bool = F
             if isinstance(change, SiteApplied | RegistryLoaded):
                 outcome.draft = entry.stored()
             return outcome
-        if not books.store.put(JOURNAL, [Doc(entry_id(entry.number), entry.stored())]):
+        if append_to_journal(books.store, Doc(entry_id(entry.number), entry.stored())):
             outcome.journal_number = entry.number
             break
     if not decision.dry_run:

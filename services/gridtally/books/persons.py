@@ -12,7 +12,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from gridtally.books import ledger
-from gridtally.books.books import JOURNAL, Books, Call, drop_checkpoint
+from gridtally.books.books import JOURNAL, Books, Call, drop_checkpoint, entry_docs
 from gridtally.books.intake import IMPORT
 from gridtally.books.journal import decide
 from gridtally.books.progress import PROGRESS
@@ -65,7 +65,7 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     """All but the runs, and the totals that follow from them."""
     mention = word(login)
     known: object = None
-    for entry in (read_entry(doc.body) for doc in books.store.scan(JOURNAL)):
+    for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
         if mention.search(f"{entry.who} {entry.reason}"):
             yield (
@@ -144,6 +144,7 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
         if request.decision.dry_run:
             runs = sum(1 for _ in all_runs(store, scope))
             summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
+            summary += "".join(f"; deletion of the backup {path}" for path in call.upgrade_backups())
             return persons.ErasePersonResponse(outcome=Outcome(summary=summary), done=True)
         store.put(PROGRESS, [Doc(note_id, f"erased-{secrets.token_hex(5)}".encode())])
     elif request.decision.dry_run:
@@ -152,6 +153,9 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
         )
     pseudonym = store.get(PROGRESS, [note_id])[note_id].body.decode()
     outcome = _book_erasure(call, request.decision, login, pseudonym)
+    for path in call.upgrade_backups():
+        path.unlink(missing_ok=True)
+        outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
     deadline, renamed = time.monotonic() + SLICE_SECONDS, 0
     # Jobs submitted since then are those of whoever has the login now.
     [until] = [when for each, when in books.policy().erasures if each.pseudonym == pseudonym]
@@ -178,7 +182,7 @@ def _book_erasure(call: Call, decision: Decision, login: str, pseudonym: str) ->
         if any(each.pseudonym == pseudonym for each, _ in policy.erasures):
             return f"finished the erasure of a login, now {pseudonym}"
         # Before the entry, which tells every process to read the journal again.
-        for doc in store.scan(JOURNAL):
+        for doc in entry_docs(store):
             entry = read_entry(doc.body)
             if (clean := entry_without(entry, login, pseudonym)) != entry:
                 store.put(JOURNAL, [doc._replace(body=clean.stored())])

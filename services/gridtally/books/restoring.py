@@ -11,16 +11,17 @@ from functools import lru_cache
 
 from gridtally.books import ledger
 from gridtally.books.backups import check_kind
-from gridtally.books.books import JOURNAL, RESTORING, Books, Call, entry_id
+from gridtally.books.books import JOURNAL, RESTORING, Books, Call, append_to_journal, entry_docs, entry_id
 from gridtally.books.progress import PROGRESS, Mark, read_mark, write_mark
 from gridtally.books.rejects import REJECT
-from gridtally.books.store import Doc, RunWrite, Store
+from gridtally.books.store import BOOKS_FORMAT, Doc, RunWrite, Store
 from gridtally.core.entries import read_entry
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import Pricer
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import fault
 from gridtally.core.totals import touched_days
+from gridtally.core.upgrading import upgraded_run
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
@@ -58,7 +59,7 @@ def begin_restore(call: Call, request: wire.BeginRestoreRequest) -> wire.BeginRe
             return wire.BeginRestoreResponse(finished=True)
         # Tokens and the like may be there: a server needs some before anybody can call it.
         contents = {
-            "a journal": store.get(JOURNAL, [_FIRST]),
+            "a journal": next(entry_docs(store), None),
             "runs": store.find_runs(Scope(), 1),
             "records set aside": next(store.scan(REJECT), None),
         }
@@ -66,13 +67,15 @@ def begin_restore(call: Call, request: wire.BeginRestoreRequest) -> wire.BeginRe
             raise InputError(
                 f"these books already hold {' and '.join(held)}; restore into empty ones (a new --home)"
             )
-        if request.dry_run or not store.put(JOURNAL, [lock]):
+        if request.dry_run or append_to_journal(store, lock):
             return wire.BeginRestoreResponse()
     return wire.BeginRestoreResponse(resumed=True)
 
 
 def check_page(page: wire.BackupPage, entries: int) -> None:
     """`entries` is the length of the whole journal."""
+    if page.format_version > BOOKS_FORMAT:
+        raise InputError(f"it has format {page.format_version}; this Gridtally reads up to {BOOKS_FORMAT}")
     if page.facts:
         check_kind(page.kind)
     for fact in page.facts if page.kind == JOURNAL else ():
@@ -96,7 +99,8 @@ def restore_page(call: Call, request: wire.RestorePageRequest) -> wire.RestorePa
     if page.runs:
         pricer = _pricer(call.books, archive)
         check_page(page, pricer.policy.number)
-        _write_runs(store, pricer, page.runs)
+        runs = [upgraded_run(run, pricer.policy) if page.format_version < 2 else run for run in page.runs]
+        _write_runs(store, pricer, runs)
     else:
         check_page(page, 0)
     docs = [Doc(fact.id, fact.body, fact.tag) for fact in page.facts]
@@ -114,7 +118,7 @@ def _first_entry(store: Store, archive: str) -> list[Doc]:
 
 @lru_cache(maxsize=1)
 def _pricer(books: Books, archive: str) -> Pricer:
-    docs = [*_first_entry(books.store, archive), *books.store.scan(JOURNAL, after=_FIRST)]
+    docs = [*_first_entry(books.store, archive), *entry_docs(books.store, after=_FIRST)]
     entries = [read_entry(doc.body) for doc in docs]
     if any(entry.number != number for number, entry in enumerate(entries, 1)):
         raise InputError("the journal has a gap; all of it comes before the runs")

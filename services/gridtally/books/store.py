@@ -11,6 +11,8 @@ from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Run
 
+BOOKS_FORMAT = 2
+"""Of both stores, and of backups. `upgrade_steps.py` leads here from every released one."""
 SOURCE = "source"
 """The one kind of doc that every balance scans. Each is written about once a minute."""
 
@@ -118,6 +120,15 @@ class Store(Protocol):
 
     def forget(self, user: str) -> None:
         """Clears what is left of a user whom no run names any more: empty totals, and freed space."""
+
+    def stored_format(self) -> int:
+        """That of the books as they are. Empty books have the present one, and a later one is refused."""
+
+    def upgrade_layout(self) -> None:
+        """Gives books of an earlier format the present tables or mappings. It can be repeated."""
+
+    def finish_upgrade(self) -> None:
+        """Records that the books have the present format."""
 
     def close(self) -> None: ...
 

@@ -15,9 +15,9 @@ from gridtally.core.soundness import fault
 from gridtally_probe.batching import CUT_FROM, Counts, batches
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.files import reread
-from gridtally_probe.reading import Reading
+from gridtally_probe.reading import READABLE_FORMATS
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
+from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 
 def list_rejects(call: Call, request: admin.ListRejectsRequest) -> admin.ListRejectsResponse:
@@ -29,13 +29,13 @@ def retry_rejects(call: Call, request: admin.RetryRejectsRequest) -> admin.Retry
     """Reads each again, as after an upgrade. A run without a rule needs none: `apply` prices it."""
     mended, remaining = [], 0
     for held in _chosen(call, request.ids):
-        readings = None if _is_run(held.id) else _read_again(held.reject)
-        if readings is None:
+        readable = None if _is_run(held.id) else _read_again(held.reject)
+        if readable is None:
             remaining += 1
             continue
         mended.append(held.id)
         # Booked before the entry that closes them, so a crash in between loses nothing.
-        for batch in () if request.decision.dry_run else batches(readings, Counts()):
+        for batch in () if request.decision.dry_run else readable:
             intake.take_in(call.books, batch)
 
     def plan(policy: Policy) -> Retried | str:
@@ -45,27 +45,33 @@ def retry_rejects(call: Call, request: admin.RetryRejectsRequest) -> admin.Retry
     return admin.RetryRejectsResponse(outcome=decide(call, request.decision, plan), still_set_aside=remaining)
 
 
-def _read_again(reject: Reject) -> list[Reading] | None:
-    readings: list[Reading]
+def _read_again(reject: Reject) -> list[UsageBatch] | None:
+    """None if it still cannot be read. Records keep their format, which tells the rater how to read them."""
     if CUT_FROM in reject.context:
         return None
     try:
-        if reject.content_format == "UsageBatch":
-            batch = intake.decode_usage(reject.content, reject.place)
-            readings = [*batch.records, *batch.rejects]
-        elif reject.content_format == "ChargeBatch":
-            charges = intake.decode_charges(reject.content, reject.place)
-            readings = [*(run.record for run in charges.runs), *charges.rejects]
-        elif reject.content_format == "UsageRecord":
-            readings = [UsageRecord.FromString(reject.content)]
-        else:
-            readings = list(reread(reject))
+        if reject.content_format in ("UsageBatch", "ChargeBatch"):
+            return _decoded_again(reject)
+        if reject.content_format == "UsageRecord":
+            record, version = UsageRecord.FromString(reject.content), reject.format_version
+            usable = version in READABLE_FORMATS and not fault(record)
+            return [UsageBatch(format_version=version, records=[record])] if usable else None
+        readings = list(reread(reject))
     except (InputError, DecodeError):
         return None
     bad = any(
         isinstance(each, Reject) or (isinstance(each, UsageRecord) and fault(each)) for each in readings
     )
-    return None if bad or not readings else readings
+    return None if bad or not readings else list(batches(readings, Counts()))
+
+
+def _decoded_again(reject: Reject) -> list[UsageBatch] | None:
+    """A bad record in the batch does not hold up the others: it is set aside by itself."""
+    if reject.content_format == "UsageBatch":
+        batch = intake.decode_usage(reject.content, reject.place)
+    else:
+        batch = intake.usage_in(intake.decode_charges(reject.content, reject.place))
+    return None if any(inner.content == reject.content for inner in batch.rejects) else [batch]
 
 
 def dismiss_rejects(call: Call, request: admin.DismissRejectsRequest) -> admin.DismissRejectsResponse:

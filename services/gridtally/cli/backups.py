@@ -1,14 +1,12 @@
 """`gridtally backup` and `gridtally restore`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
-from gridtally.api.client import Client, pages
-from gridtally.books.alerts import OUTBOX
-from gridtally.books.books import JOURNAL
-from gridtally.books.store import SOURCE
+from gridtally.api.client import Client
+from gridtally.books.backups import all_pages, counted
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS
 from gridtally.cli.output import moment, output_option, progress, show
@@ -29,25 +27,16 @@ def backup(installation: Installation, path: Path, output: str) -> None:
     Records may keep arriving meanwhile. Settings, certificates and the admin token are not in it.
     """
     with progress("Reading the books") as advance:
-        manifest = write_archive(path, _counted(_all_facts(installation.client), advance))
+        manifest = write_archive(path, counted(_all_facts(installation.client), advance))
     _report(f"Wrote {path}", manifest, output)
 
 
 def _all_facts(client: Client) -> Iterator[wire.BackupPage]:
-    """In an order in which nothing that is read rests on something that was not."""
-
-    def kinds() -> set[str]:
-        return set(client.call(wire.ListFactKindsRequest(), wire.ListFactKindsResponse).kinds)
-
-    def facts(names: Iterable[str]) -> Iterator[wire.BackupPage]:
-        for kind in names:
-            for each in pages(client, wire.ReadFactsRequest(kind=kind), wire.ReadFactsResponse):
-                yield each.page
-
-    # A source vouches for runs, runs raise alerts, an alert is in the outbox first, and all cite the journal.
-    yield from facts(kinds() & {SOURCE})
-    yield from (each.page for each in pages(client, wire.ReadRunsRequest(), wire.ReadRunsResponse))
-    yield from facts([*sorted(kinds() - {SOURCE, OUTBOX, JOURNAL}), OUTBOX, JOURNAL])
+    return all_pages(
+        lambda request: client.call(request, wire.ListFactKindsResponse),
+        lambda request: client.call(request, wire.ReadFactsResponse, TIMEOUT_SECONDS),
+        lambda request: client.call(request, wire.ReadRunsResponse, TIMEOUT_SECONDS),
+    )
 
 
 @click.command()
@@ -64,7 +53,7 @@ def restore(installation: Installation, path: Path, dry_run: bool, output: str) 
         manifest, digest = archive.manifest, archive.digest
         total = manifest.counts.total()
         with progress("Checking the archive", total) as advance:
-            for _ in _counted(archive.pages(), advance):
+            for _ in counted(archive.pages(), advance):
                 pass
         client, name = installation.client, f"{path}, the backup of {moment(manifest.time)}"
         begun = client.call(
@@ -72,7 +61,7 @@ def restore(installation: Installation, path: Path, dry_run: bool, output: str) 
         )
         if not dry_run:
             with progress("Resuming" if begun.resumed else "Restoring", total) as advance:
-                for page in () if begun.finished else _counted(archive.pages(), advance):
+                for page in () if begun.finished else counted(archive.pages(), advance):
                     request = wire.RestorePageRequest(archive=digest, page=page)
                     client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
             client.call(
@@ -82,12 +71,6 @@ def restore(installation: Installation, path: Path, dry_run: bool, output: str) 
         _report(f"No change: these books were restored from {name}", manifest, output)
     else:
         _report(f"Dry run: would restore {name}" if dry_run else f"Restored {name}", manifest, output)
-
-
-def _counted(found: Iterable[wire.BackupPage], advance: Callable[[int], None]) -> Iterator[wire.BackupPage]:
-    for page in found:
-        yield page
-        advance(len(page.runs) + len(page.facts))
 
 
 def _report(headline: str, manifest: Manifest, output: str) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from gridtally.cli.output import warn
+from gridtally.cli.output import TO_THE_TERMINAL, warn
 from gridtally.cli.remote import connect, read_client_file
 from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import GridtallyError, InputError
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from gridtally.api.client import Client
     from gridtally.service import Service
     from gridtally.settings import Settings
+    from gridtally.stores.reporter import Reporter
 
 
 class Installation:
@@ -100,7 +101,7 @@ class Installation:
 
         return LocalClient(self.open_service(), Caller(login(), "operator"))
 
-    def open_service(self) -> Service:
+    def open_service(self, reporter: Reporter = TO_THE_TERMINAL, *, upgrade: bool = True) -> Service:
         from gridtally.service import open_service
 
         if not self.settings.kafka and (self.stack_in_use.exists() or self.stack_address()):
@@ -108,7 +109,7 @@ class Installation:
                 f"the books of {self.home} are in its stack, and `gridtally stack up` starts and serves "
                 "them. To use this home's embedded books instead, run `gridtally stack down --embedded`"
             )
-        return open_service(self.home, self.settings)
+        return open_service(self.home, self.settings, reporter, upgrade=upgrade)
 
     def close(self) -> None:
         if "client" in self.__dict__:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import click
 
+from gridtally.stores.reporter import Reporter
 from gridtally_probe.moments import moment
 from gridtally_probe.output import Row, inert, output_option, printable, show
 
@@ -34,6 +35,9 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(doing, total=total)
         yield lambda amount: bar.advance(task, amount)
+
+
+TO_THE_TERMINAL = Reporter(lambda text: click.echo(printable(text), err=True), progress)
 
 
 class _Ticker:

@@ -10,6 +10,7 @@ import click
 
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.options import Parsed
+from gridtally.stores.reporter import Reporter
 from gridtally_probe.errors import InputError
 
 DEFAULT_ADDRESS = "127.0.0.1:7443"
@@ -64,7 +65,7 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    service = installation.open_service()
+    service = installation.open_service(Reporter(log.warning))
     listen = listen or settings.server.listen or (None if local else DEFAULT_ADDRESS)
     server = Server(service, listen, installation.admin_token, local)
     chores = [duties.Duty("health", 2, server.check_health), *duties.all_duties(service)]
@@ -101,7 +102,7 @@ def worker(installation: Installation) -> None:
     from gridtally.streams.worker import run_worker
 
     monitoring.start(installation.settings, "worker")
-    service = installation.open_service()
+    service = installation.open_service(upgrade=False)  # So that the backup is in the server's home.
     readiness.watch(service.checks())
     run_worker(service.books, kafka)
     log.info("stopped")

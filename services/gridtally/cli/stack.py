@@ -7,7 +7,7 @@ import click
 from rich.console import Console
 
 from gridtally.cli.context import Installation, pass_installation
-from gridtally.cli.output import output_option, show, warn
+from gridtally.cli.output import TO_THE_TERMINAL, output_option, show, warn
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire.admin_pb2 import ListJournalRequest, ListJournalResponse
@@ -38,7 +38,7 @@ def up(installation: Installation, workers: int | None) -> None:
     from gridtally.stack import control
 
     _note_use(installation)  # A restart that fails leaves the stack down.
-    control.up(installation.home, workers, _console())
+    control.up(installation.home, workers, _console(), TO_THE_TERMINAL)
     _show_status(installation, "table")
     if (installation.home / BOOKS_FILE).exists() and not _holds_books(installation):
         warn(

@@ -214,7 +214,8 @@ Change = (
 
 
 class Entry(Form):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
+    """An entry keeps the one that it was booked with."""
     number: int
     time: int
     who: str

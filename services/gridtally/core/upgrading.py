@@ -2,7 +2,9 @@
 
 from datetime import datetime, tzinfo
 
+from gridtally.core.policy import Policy
 from gridtally_probe.wire import usage_pb2 as usage
+from gridtally_probe.wire.charges_pb2 import Run
 
 _GUESS_OF_FLAG = {
     "no-raw-id": usage.GUESS_RAW_ID,
@@ -28,6 +30,17 @@ def upgraded_record(record: usage.UsageRecord, zone: tzinfo) -> usage.UsageRecor
     upgraded.guesses[:] = sorted({*guesses, *record.guesses})
     upgraded.flags[:] = [flag for flag in record.flags if flag not in _GUESS_OF_FLAG]
     return upgraded
+
+
+def upgraded_run(run: Run, policy: Policy) -> Run:
+    """A stored run of format 1 with its record upgraded, or the very same run if that changes nothing."""
+    record = run.record
+    if (upgraded := upgraded_record(record, policy.zone(record.site))) is record:
+        return run
+    copy = Run()
+    copy.CopyFrom(run)
+    copy.record.CopyFrom(upgraded)
+    return copy
 
 
 def _lies_in_repeated_hour(attempt: usage.Attempt, zone: tzinfo) -> bool:

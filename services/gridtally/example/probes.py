@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from gridtally_probe import __version__
-from gridtally_probe.reading import FORMAT_VERSION
+from gridtally_probe.reading import RECORDLESS_FORMAT
 from gridtally_probe.wire import usage_pb2 as usage
 from gridtally_probe.wire.query_pb2 import Job
 
@@ -30,7 +30,7 @@ def batches(jobs: Sequence[Job], now: int) -> Iterator[usage.UsageBatch]:
         own = [job for job in jobs if job.record.site == site]
         for time in range(now - 86_400 + STEP_SECONDS, now + 1, STEP_SECONDS):
             yield usage.UsageBatch(
-                format_version=FORMAT_VERSION, snapshot=_snapshot(site, cluster, own, time)
+                format_version=RECORDLESS_FORMAT, snapshot=_snapshot(site, cluster, own, time)
             )
         heartbeat = usage.Heartbeat(
             site=site,
@@ -42,7 +42,7 @@ def batches(jobs: Sequence[Job], now: int) -> Iterator[usage.UsageBatch]:
             complete_until=now,
             interval_seconds=NEVER_DUE,
         )
-        yield usage.UsageBatch(format_version=FORMAT_VERSION, heartbeat=heartbeat)
+        yield usage.UsageBatch(format_version=RECORDLESS_FORMAT, heartbeat=heartbeat)
 
 
 def _snapshot(site: str, cluster: str, jobs: Sequence[Job], time: int) -> usage.Snapshot:

@@ -11,11 +11,14 @@ from pathlib import Path
 import psutil
 from rich.console import Console
 
+from gridtally.service import upgrade_if_due, upgrade_is_due
+from gridtally.settings import load_settings
 from gridtally.stack import health
 from gridtally.stack.fetch import fetch_software
 from gridtally.stack.folder import JAVA_SERVERS, SUPERVISOR, Plan, StackFolder, stop_services, write_whole
 from gridtally.stack.planning import settings_text, write_plan
 from gridtally.stack.processes import Identity, Program, stop, take_lock
+from gridtally.stores.reporter import Reporter
 from gridtally.streams.group import assignments, worker_id
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 
@@ -39,7 +42,7 @@ class ServiceStatus:
     pid: int | None
 
 
-def up(home: Path, workers: int | None, console: Console) -> None:
+def up(home: Path, workers: int | None, console: Console, reporter: Reporter) -> None:
     """Returns when every service is ready. Without `workers`, there are as many as last time."""
     folder = StackFolder(home)
     with _in_turn(folder, console):
@@ -51,16 +54,17 @@ def up(home: Path, workers: int | None, console: Console) -> None:
                 workers == plan.workers
                 and folder.settings.exists()
                 and folder.settings.read_text() == settings
+                and not upgrade_is_due(folder.home, load_settings(folder.settings))
             ):
-                _wait_until_ready(folder, plan, console, first_start=False)
+                _wait_until_ready(folder, plan, console, reporter, first_start=False)
                 return
-            console.print("Restarting the stack with its new workers or settings")
+            console.print("Restarting the stack with its new release, workers or settings")
         software = fetch_software(console)
         _stop_all(folder)
         try:
             plan = write_plan(folder, software, workers)
             _start_supervisor(folder)
-            _wait_until_ready(folder, plan, console, first_start=True)
+            _wait_until_ready(folder, plan, console, reporter, first_start=True)
         except BaseException:
             _stop_all(folder)
             folder.address.unlink(missing_ok=True)
@@ -137,12 +141,19 @@ def _ready(plan: Plan, living: dict[str, Identity]) -> set[str]:
     return ready
 
 
-def _wait_until_ready(folder: StackFolder, plan: Plan, console: Console, first_start: bool) -> None:
+def _wait_until_ready(
+    folder: StackFolder, plan: Plan, console: Console, reporter: Reporter, first_start: bool
+) -> None:
     deadline = time.monotonic() + START_SECONDS
     first_seen: dict[str, Identity] = {}
     shown: list[str] = []
+    upgraded = False
     while True:
         ready = _ready(plan, folder.living())
+        if "opensearch" in ready and not upgraded:
+            # The server would do it too, but unseen, and large books take longer than a start may.
+            upgrade_if_due(folder.home, load_settings(folder.settings), reporter)
+            upgraded, deadline = True, time.monotonic() + START_SECONDS
         waiting = [name for name in plan.names if name not in ready]
         if not waiting:
             break

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
 
 import orjson
 from google.protobuf.message import DecodeError
@@ -17,6 +16,7 @@ from pydantic import ValidationError
 from gridtally.books.alerts import OUTBOX
 from gridtally.books.books import JOURNAL, entry_id
 from gridtally.books.restoring import check_page
+from gridtally.books.store import BOOKS_FORMAT
 from gridtally.core.forms import Form, describe
 from gridtally.whole_files import whole_file
 from gridtally_probe import __version__
@@ -24,7 +24,6 @@ from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.rpc import MAX_MESSAGE_BYTES
 from gridtally_probe.wire.backups_pb2 import BackupPage
 
-FORMAT_VERSION = 1
 MANIFEST = "gridtally-backup.json"
 RUNS = "runs"
 """Stands for a kind in the manifest."""
@@ -38,7 +37,8 @@ class Member(Form):
 
 
 class Manifest(Form):
-    format_version: Literal[1] = 1
+    format_version: int
+    """That of the books that it was read from."""
     written_by: str
     time: int
     members: tuple[Member, ...]
@@ -58,16 +58,19 @@ def write_archive(path: Path, pages: Iterable[BackupPage]) -> Manifest:
         path.is_file() and zipfile.is_zipfile(path) and zipfile.Path(path, MANIFEST).exists()
     ):
         raise InputError(f"{path}: exists and is not a backup, so it is not replaced")
-    started, members = int(time.time()), list[Member]()
+    started, members, version = int(time.time()), list[Member](), 1
     with whole_file(path, 0o600) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         for page in pages:
+            version = max(version, page.format_version)
             if page.runs or page.facts:
                 content = page.SerializeToString()
                 members.append(_member(f"pages/{len(members):07}.pb", page, content))
                 archive.writestr(members[-1].name, content)
         if replaces and not members:
             raise InputError(f"{path}: not replaced, as these books are empty; is --home right?")
-        manifest = Manifest(written_by=__version__, time=started, members=tuple(members))
+        manifest = Manifest(
+            format_version=version, written_by=__version__, time=started, members=tuple(members)
+        )
         archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 
@@ -83,9 +86,9 @@ class Archive:
         content = self._read(MANIFEST)
         self.digest = hashlib.sha256(content).hexdigest()
         try:
-            if (version := orjson.loads(content)["format_version"]) != FORMAT_VERSION:
+            if (version := orjson.loads(content)["format_version"]) > BOOKS_FORMAT:
                 raise InputError(
-                    f"{path}: has format {version}; this Gridtally reads {FORMAT_VERSION}. Upgrade it"
+                    f"{path}: has format {version}; this Gridtally reads up to {BOOKS_FORMAT}. Upgrade it"
                 )
             self.manifest = Manifest.model_validate_json(content)
         except ValidationError as error:

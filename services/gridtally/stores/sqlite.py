@@ -9,7 +9,7 @@ from typing import Any, cast
 import orjson
 from more_itertools import chunked
 
-from gridtally.books.store import Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
+from gridtally.books.store import BOOKS_FORMAT, Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.filing import HEADING, filing_of, raw_id_of
@@ -17,7 +17,7 @@ from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import JOINED, Scope
 from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, Touched, spending_in
 from gridtally.stores.sqlite_connections import Connections
-from gridtally.stores.sqlite_schema import FORMAT_VERSION, SCHEMA
+from gridtally.stores.sqlite_schema import ADDED_RUN_COLUMNS, SCHEMA, SET_FORMAT
 from gridtally.stores.sqlite_totals import Change
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire.charges_pb2 import Run
@@ -39,12 +39,27 @@ _KEYS_OF_JOBS = " UNION ALL ".join(
 
 class SqliteStore:
     def __init__(self, path: Path) -> None:
-        self._connections = Connections(path, SCHEMA)
-        [(version,)] = self._rows("PRAGMA user_version")
-        if version != FORMAT_VERSION:
+        self._connections = Connections(path, (*SCHEMA, SET_FORMAT))
+        if (version := self.stored_format()) > BOOKS_FORMAT:
             raise GridtallyError(
-                f"{path} has format {version}; this Gridtally reads {FORMAT_VERSION}. Upgrade it"
+                f"{path} has format {version}; this Gridtally reads up to {BOOKS_FORMAT}. Upgrade it"
             )
+
+    def stored_format(self) -> int:
+        return int(self._rows("PRAGMA user_version")[0][0])
+
+    def upgrade_layout(self) -> None:
+        with self._connections.writing() as db:
+            present = {name for (name,) in db.execute("SELECT name FROM pragma_table_info('runs')")}
+            for name, column_type in ADDED_RUN_COLUMNS.items():
+                if name not in present:
+                    db.execute(f"ALTER TABLE runs ADD COLUMN {name} {column_type}")
+            for statement in SCHEMA:
+                db.execute(statement)
+
+    def finish_upgrade(self) -> None:
+        with self._connections.writing() as db:
+            db.execute(SET_FORMAT)
 
     def _rows(self, sql: str, *values: object) -> list[Any]:
         with self._connections.reading() as db:

@@ -1,6 +1,10 @@
-"""The tables of `books.sqlite`. A change needs a new version, and a migration from every released one."""
+"""The tables of `books.sqlite`. `SqliteStore.upgrade_layout` leads here from every released format."""
 
-FORMAT_VERSION = 1
+from gridtally.books.store import BOOKS_FORMAT
+
+SET_FORMAT = f"PRAGMA user_version = {BOOKS_FORMAT}"
+ADDED_RUN_COLUMNS = {"raw_id": "TEXT"}
+"""Since format 1."""
 
 SCHEMA = (
     """CREATE TABLE IF NOT EXISTS docs (
@@ -32,5 +36,4 @@ SCHEMA = (
         day INTEGER, site TEXT, cluster TEXT, outcome TEXT, size INTEGER, wait INTEGER,
         runs INTEGER, wait_seconds INTEGER, measured_cpu_seconds INTEGER, used_cpu_seconds INTEGER,
         PRIMARY KEY (day, site, cluster, outcome, size, wait)) WITHOUT ROWID""",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gridtally.books.books import Books
-from gridtally.books.intake import book, decode_charges, decode_usage, rate
+from gridtally.books.intake import book, decode_charges, decode_usage, rate, usage_in
 from gridtally.monitoring.metrics import observe_booking
 from gridtally.settings import KafkaSettings
 from gridtally.streams.topics import MAX_MESSAGE_BYTES, Headers, publish
+from gridtally_probe.reading import FORMAT_VERSION
 from gridtally_probe.wire.charges_pb2 import ChargeBatch
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 
@@ -52,6 +53,8 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     runs = 0
     for message in messages:
         batch = decode_charges(message.raw, message.place)
+        if batch.format_version < FORMAT_VERSION:
+            batch = rate(books, usage_in(batch))
         batches.append(batch)
         # The rater has published those that came inside a batch.
         undecodable += [each.SerializeToString() for each in batch.rejects if each.place == message.place]

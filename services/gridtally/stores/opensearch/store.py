@@ -10,7 +10,7 @@ from typing import Any
 
 from more_itertools import chunked
 
-from gridtally.books.store import SOURCE, Doc, HeldRun, Position, RunWrite, TotalKey
+from gridtally.books.store import BOOKS_FORMAT, SOURCE, Doc, HeldRun, Position, RunWrite, TotalKey
 from gridtally.core.balances import Period
 from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date
 from gridtally.core.filing import HEADING, Amounts, filing_of, raw_id_of
@@ -19,10 +19,10 @@ from gridtally.core.scope import JOINED, Scope
 from gridtally.core.soundness import LATEST_TIME
 from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
+from gridtally.stores.opensearch.indices import Indices
 from gridtally.stores.opensearch.spending import Spending
-from gridtally.stores.opensearch.templates import FORMAT_VERSION, PROPERTIES, template
 from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
-from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
 _PROFILE_SUMS = ProfileSums._fields[1:]
@@ -32,11 +32,22 @@ _NO_POINTER: Json = {"bool": {"must_not": {"term": {"standing": JOINED}}}}
 
 class OpenSearchStore:
     def __init__(
-        self, url: str, prefix: str = "gridtally", shards: int = 1, replicas: int = 0, **access: Any
+        self,
+        url: str,
+        prefix: str = "gridtally",
+        shards: int = 1,
+        replicas: int = 0,
+        *,
+        upgrading: bool = False,
+        **access: Any,
     ) -> None:
-        """Connects on first use. `access` goes to the client: TLS and credentials."""
+        """Connects on first use. `access` goes to the client: TLS and credentials.
+
+        Unless it is `upgrading` them, indices of an earlier format are unavailable, so that workers wait.
+        """
         self._connection = Cluster(url, **access)
-        self._prefix, self._shards, self._replicas = prefix, shards, replicas
+        self._indices = Indices(self._connection, prefix, shards, replicas)
+        self._prefix, self._upgrading = prefix, upgrading
         self._state, self._daily, self._balances = (
             f"{prefix}-{name}" for name in ("state", "daily", "balances")
         )
@@ -49,22 +60,23 @@ class OpenSearchStore:
         return self._connection
 
     def _prepare(self) -> None:
-        cluster, prefix = self._connection, self._prefix
-        existing = cluster.request("GET", f"/{prefix}-*/_mapping", filter_path="*.mappings._meta")
-        for index, body in existing.items():
-            if (version := body["mappings"]["_meta"].get("format_version")) != FORMAT_VERSION:
-                raise GridtallyError(
-                    f"index {index} has format {version}; this Gridtally reads {FORMAT_VERSION}"
-                )
-        for name in PROPERTIES:
-            body = template(name, prefix, self._shards, self._replicas)
-            cluster.request("PUT", f"/_index_template/{prefix}-{name}", body)
-            if name != "runs" and f"{prefix}-{name}" not in existing:
-                refusal = cluster.request("PUT", f"/{prefix}-{name}", ignore=(400,)).get("error")
-                if refusal and refusal["type"] != "resource_already_exists_exception":
-                    raise UnavailableError(f"OpenSearch cannot create {prefix}-{name}: {refusal['reason']}")
-        cluster.request("GET", f"/_cluster/health/{prefix}-*", wait_for_status="yellow")
+        if self.stored_format() == BOOKS_FORMAT:
+            self._indices.create()
+        elif not self._upgrading:
+            raise UnavailableError(
+                f"the indices {self._prefix}-* are not upgraded to format {BOOKS_FORMAT} yet; "
+                "`gridtally serve` and `gridtally stack up` do that when they start"
+            )
         self._prepared = True
+
+    def stored_format(self) -> int:
+        return self._indices.stored_format()
+
+    def upgrade_layout(self) -> None:
+        self._indices.upgrade_layout()
+
+    def finish_upgrade(self) -> None:
+        self._indices.finish_upgrade()
 
     def transaction(self) -> AbstractContextManager[None]:
         return nullcontext()

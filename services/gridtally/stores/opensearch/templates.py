@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from gridtally.books.store import BOOKS_FORMAT
 from gridtally.core.profiles import ProfileSums
 from gridtally.core.totals import Line, Sums
-
-FORMAT_VERSION = 1
 
 _KEYWORD = {"type": "keyword"}
 _FILTER = {"type": "keyword", "doc_values": False}
@@ -106,7 +105,7 @@ def template(name: str, prefix: str = "gridtally", shards: int = 1, replicas: in
     settings: dict[str, Any] = {"number_of_shards": 1, "number_of_replicas": replicas, **_QUICK_REFRESHES}
     mappings = {
         "dynamic": "strict",
-        "_meta": {"format_version": FORMAT_VERSION},
+        "_meta": {"format_version": BOOKS_FORMAT},
         "properties": (PROPERTIES | VIEWS)[name],
     }
     if name in PROPERTIES and name != "daily":
@@ -118,6 +117,6 @@ def template(name: str, prefix: str = "gridtally", shards: int = 1, replicas: in
         mappings["_source"] = {"includes": ["run"]}
     return {
         "index_patterns": [f"{prefix}-runs-*" if name == "runs" else f"{prefix}-{name}"],
-        "version": FORMAT_VERSION,
+        "version": BOOKS_FORMAT,
         "template": {"settings": settings, "mappings": mappings},
     }
