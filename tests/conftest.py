@@ -4,6 +4,7 @@ import pytest
 
 from tests import servers
 
+pytest.register_assert_rewrite("tests.books.released")
 pytest_plugins = ["tests.centre"]
 
 

@@ -51,8 +51,7 @@ class Service:
         )
 
     def upgrade_backups(self) -> list[Path]:
-        # Half-written ones too, whose names go on after `.zip`.
-        return sorted(self.backup_folder.glob("*.zip*")) if self.backup_folder else []
+        return sorted(self.backup_folder.glob("*.zip")) if self.backup_folder else []
 
     def submit(self, batch: UsageBatch) -> None:
         if self._sender:
