@@ -25,9 +25,10 @@ MAX_GZIP_RATIO = 400
 FREE_UNPACKED_BYTES = 64 * 2**20
 
 _ACCEPTED = (
-    "Accepted, plain or gzipped: `sacct -P` output (with its header, or with --fields), sacct or slurmrestd "
-    "JSON, `scontrol show job` output, HTCondor history, epoch and per-job files, and condor_history or "
-    "condor_q output as -long, -json or -long:jsonl"
+    "Accepted, plain or gzipped: `sacct -P` output (with its header, or with --fields), sacct's plain table, "
+    "sacct or slurmrestd JSON, `scontrol show job` output, Slurm's job completion log, HTCondor history, "
+    "epoch and per-job files, and condor_history or condor_q output as -long, -json, -long:jsonl, -xml or "
+    "-af:h"
 )
 
 

@@ -31,6 +31,11 @@ def table(name):
     return head + b"\n", rows[:12], b"\n", b"\n"
 
 
+def aligned():
+    head, rule, *rows = capture("sacct-aligned.txt").splitlines()
+    return head + b"\n" + rule + b"\n", rows[:4] + rows[7:13], b"\n", b"\n"
+
+
 def listing():
     job = capture("scontrol-job-d-live.txt").split(b"\n\n")[0]
     return b"", [job.replace(b"JobId=2", b"JobId=%d" % number) for number in range(5)], b"\n\n", b"\n"
@@ -47,6 +52,8 @@ SAMPLES = {
     "delimiter": table("sacct-rich-delimiter.txt"),
     "scontrol": listing(),
     "json": document(),
+    "aligned": aligned(),
+    "jobcomp": (b"", capture("jobcomp.txt").split(b"\n")[:5], b"\n", b"\n"),
 }
 
 

@@ -194,9 +194,8 @@ def test_a_comma_as_delimiter_also_occurs_in_lists():
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (capture("sacct-default.txt"), "without -P"),
+        (capture("sacct-default.txt"), "without the columns Start"),
         (capture("sacct-default.txt").split(b"\n", 2)[2], "no header"),
-        (capture("jobcomp.txt"), "completion log"),
         (export({}, without="Account User"), "without the columns Account"),
         (export({}).split("\n", 1)[1], "--fields"),
         (export({}, without="AllocTRES NCPUS"), "without the columns AllocTRES"),
@@ -213,7 +212,7 @@ def test_what_cannot_be_charged_says_what_to_run(content, cause):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ({"Start": "10/02/2025 09:00"}, "not a time"),
+        ({"Start": "10/02/2025 09:00"}, "which is the day"),
         ({"End": "2025-02-30T00:00:00"}, "not a date"),
         ({"ElapsedRaw": "-5"}, "not a duration"),
         ({"ElapsedRaw": "9" * 30}, "elapsed, but End"),

@@ -1,18 +1,19 @@
 """Slurm's times: Unix seconds, or local times that do not say which side of a clock change they are on."""
 
-import re
-from datetime import datetime, tzinfo
+from datetime import UTC, datetime, tzinfo
 from itertools import product
 from typing import NamedTuple
 
-from gridtally_probe.slurm.guesses import TIME_ZONE
+from gridtally_probe.slurm import dates
+from gridtally_probe.slurm.guesses import TIME_ZONE, TO_THE_MINUTE
 from gridtally_probe.slurm.values import shown
 
 EARLIEST, LATEST = 315532800, 7258118400  # 1980 and 2200
 NO_TIME = frozenset({"", "unknown", "none", "n/a", "0"})
+GIVE_TIMEZONE = "; give the cluster's zone with --timezone"
 
 _WITHIN_HOUR = {f":{m:02}:{s:02}": m * 60 + s for m in range(60) for s in range(60)}
-_DATED = re.compile(r"\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d.{0,16}", re.ASCII)
+_NAMES_OF_UTC = ("Z", "UT", "UTC", "GMT")
 
 
 class Moment(NamedTuple):
@@ -47,32 +48,36 @@ class Clock:
         text = text.strip()
         if text.lower() in NO_TIME:
             return Moment(())
-        if text.isdecimal() and len(text) < 12:
-            moment = Moment((int(text),))
-        elif _DATED.fullmatch(text):
-            moment = self._dated(text)
-        else:
-            raise ValueError(f"{shown(text)} is not a time like 2026-01-31T23:59:00, nor Unix seconds")
+        moment = Moment((int(text),)) if text.isdecimal() and len(text) < 12 else self._dated(text)
         if not EARLIEST <= moment.meanings[0] < LATEST:
             raise ValueError(f"{shown(text)} is not between 1980 and 2200")
         return moment
 
     def _dated(self, text: str) -> Moment:
-        try:
-            moment = datetime.fromisoformat(text.replace("/", "-"))
-        except ValueError:
-            raise ValueError(f"{shown(text)} is not a date and time") from None
-        if moment.tzinfo:
-            return Moment((int(moment.timestamp()),))
-        moment = moment.replace(tzinfo=self._zone)
-        first, second = int(moment.timestamp()), int(moment.replace(fold=1).timestamp())
+        moment, zone_name, has_seconds = dates.parse(text)
+        guessed = 0 if has_seconds else TO_THE_MINUTE
+        if moment.tzinfo or zone_name in _NAMES_OF_UTC:
+            return Moment((int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()),), guessed)
+        both = [moment.replace(tzinfo=self._zone, fold=fold) for fold in (0, 1)]
+        if zone_name:
+            # An abbreviation can mean several zones, so it is only checked against the one in use.
+            both = [local for local in both if local.tzname() == zone_name]
+            if not both:
+                raise ValueError(f"{shown(text)} is not a time in the zone {self._zone}{GIVE_TIMEZONE}")
+        else:
+            guessed |= TIME_ZONE
+            if has_seconds and text[13:] == f":{moment.minute:02}:{moment.second:02}":
+                self._remember_hour(text[:13], both[0])
+        first, second = int(both[0].timestamp()), int(both[-1].timestamp())
+        return Moment((first, second) if first < second else (first,), guessed)
+
+    def _remember_hour(self, text: str, moment: datetime) -> None:
         opening, closing = moment.replace(minute=0, second=0), moment.replace(minute=59, second=59)
         offsets = {edge.replace(fold=fold).utcoffset() for edge in (opening, closing) for fold in (0, 1)}
-        if len(offsets) == 1 and EARLIEST <= first < LATEST:
+        if len(offsets) == 1 and EARLIEST <= moment.timestamp() < LATEST:
             if len(self._hours) > 20_000:
                 self._hours.clear()
-            self._hours[text[:13]] = int(opening.timestamp())
-        return Moment((first, second) if first < second else (first,), TIME_ZONE)
+            self._hours[text] = int(opening.timestamp())
 
 
 def settle(

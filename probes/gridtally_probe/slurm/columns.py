@@ -1,7 +1,11 @@
 """sacct's columns: which there are, which charging needs, and which hold text that users write."""
 
+import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
+
+from gridtally_probe.errors import InputError
 
 CHARGEABLE = (
     "Cluster,JobID,JobIDRaw,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Start,End,"
@@ -29,6 +33,12 @@ _NEEDS = (
     ("End", "State"),
     ("AllocTRES", "AllocCPUS", "NCPUS"),
 )
+NEEDED = frozenset(name.lower() for choices in _NEEDS for name in choices)
+MAX_HEADER = 8192
+
+_ANY_KNOWN = re.compile("|".join(sorted(KNOWN, key=lambda name: (-len(name), name))), re.IGNORECASE)
+
+log = logging.getLogger(__name__)
 
 
 def column(name: str) -> str:
@@ -41,16 +51,31 @@ def column(name: str) -> str:
 
 def header(line: str, delimiter: str | None) -> tuple[list[str], str] | None:
     """The columns and the delimiter, if the line is a header of `sacct -P`."""
-    if len(line) > 8192:
+    if len(line) > MAX_HEADER:
         return None
-    between = (run.strip(' "') for run in re.findall(r"(?<=[A-Za-z])[^A-Za-z]+(?=[A-Za-z])", line[:60]))
-    for candidate in [delimiter] if delimiter else filter(None, dict.fromkeys(between)):
+    for candidate in [delimiter] if delimiter else _possible_delimiters(line):
         texts = line.split(candidate)
         if not any(text.strip()[:1].isdigit() for text in texts):
             names = [column(text) for text in texts]
             if all(name.isalpha() for name in names if name) and len(KNOWN.intersection(names)) >= 2:
                 return names, candidate
     return None
+
+
+def _possible_delimiters(line: str) -> list[str]:
+    """What often stands between known names, such as the two characters \\t, and then any run of signs."""
+    gaps = Counter(_ANY_KNOWN.split(line)[1:-1])
+    repeated = [gap for gap, times in gaps.most_common(1) if times >= 3]
+    signs = re.findall(r"(?<=[A-Za-z])[^A-Za-z]+(?=[A-Za-z])", line[:60])
+    return [run for run in dict.fromkeys(run.strip(' "') for run in (*repeated, *signs)) if run]
+
+
+def require(columns: Sequence[str], name: str) -> None:
+    """Refuses a file whose columns cannot be charged."""
+    if lacking := missing(columns):
+        raise InputError(f"{name}: jobs cannot be charged without the columns {', '.join(lacking)}. {ADVICE}")
+    if "alloctres" not in columns and "allocgres" not in columns:
+        log.warning("%s has no AllocTRES column, so it does not say which GPUs and memory jobs held.", name)
 
 
 def missing(columns: Sequence[str]) -> list[str]:

@@ -15,6 +15,8 @@ RUN_TIMES = 1 << usage_pb2.GUESS_RUN_TIMES
 ELAPSED = 1 << usage_pb2.GUESS_ELAPSED
 GPUS = 1 << usage_pb2.GUESS_GPUS
 SIZE = 1 << usage_pb2.GUESS_SIZE
+TO_THE_MINUTE = SUBMIT_TIME | RUN_TIMES
+"""Of times without seconds. Such a Submit cannot identify a run, so the start takes its place."""
 
 
 @cache
@@ -22,3 +24,10 @@ def serialised(bits: int) -> bytes:
     """The part of a record that lists these guesses, in rising order."""
     names = [Guess.Name(number) for number in sorted(Guess.values()) if bits >> number & 1]
     return usage_pb2.UsageRecord(guesses=names).SerializeToString()
+
+
+def add(record: usage_pb2.UsageRecord, bits: int) -> None:
+    for guess in record.guesses:
+        bits |= 1 << guess
+    record.ClearField("guesses")
+    record.MergeFromString(serialised(bits))

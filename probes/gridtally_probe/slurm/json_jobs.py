@@ -43,8 +43,12 @@ _OF_A_JOB = re.compile(r'"(job_id|allocation_nodes|accrue_time)"\s*:')
 _OF_THE_QUEUE = re.compile(r'"(job_state|accrue_time)"\s*:')
 
 
-def recognises(head: str) -> bool:
-    return bool(_OPENING.match(head) and (JOBS.search(head) or _OF_A_JOB.search(head) or '"Slurm' in head))
+def opening(top: list[str], head: str) -> int | None:
+    """`top` has the first lines of `head`."""
+    if not (JOBS.search(head) or _OF_A_JOB.search(head) or '"Slurm' in head):
+        return None
+    starts = (at for at, line in enumerate(top) if line.lstrip().startswith(("[", "{")))
+    return next((at for at in starts if _OPENING.match("".join(top[at : at + 9]))), None)
 
 
 def read(head: str, chunks: Iterator[str], name: str, options: ReadOptions) -> Iterator[Reading]:

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import combinations_with_replacement, islice
 
 from gridtally_probe.reading import NotARun, ReadOptions
@@ -15,9 +16,12 @@ from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 FORMAT = "sacct"
 MAX_ALIGNMENTS = 500
 
+_MARK = "\uffff"
+"""Stands in for the delimiter, as the csv module takes only one character."""
 _TIME = re.compile(r"\d{10}|\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d|Unknown")
 _RESOURCE = re.compile(r"(billing|cpu|mem|node|energy|pages|vmem|(?:gres|license|bb|fs|ic)/[^=]+)=\S+")
 _LISTS = frozenset({"nodelist", "flags", "partition", "allocgres", "reqgres"})
+_TIMES = ("submit", "start", "end")
 _WHOLE_ENDINGS = {
     "alloctres": re.compile(r"(.*,)?node=\d+(,.*=\d+[A-Z]?)?"),
     "nodelist": re.compile(r"(?:[^\[\]]|\[[^\[\]]*\])*+"),
@@ -26,9 +30,6 @@ _WHOLE_ENDINGS = {
     ),
     "elapsed": re.compile(r".*\d:\d\d:\d\d"),
     "suspended": re.compile(r".*\d:\d\d:\d\d"),
-    "submit": re.compile(".+"),
-    "start": re.compile(".+"),
-    "end": re.compile(".+"),
 }
 _ANY_ENDING = frozenset(
     {
@@ -47,7 +48,9 @@ _ANY_ENDING = frozenset(
 
 
 class Layout:
-    def __init__(self, columns: Sequence[str], delimiter: str, options: ReadOptions) -> None:
+    def __init__(
+        self, columns: Sequence[str], delimiter: str, options: ReadOptions, *, quoted: bool = False
+    ) -> None:
         self.columns = list(columns)
         self.delimiter = delimiter
         self.width = len(columns)
@@ -55,7 +58,8 @@ class Layout:
         self.free = [index for index, name in enumerate(columns) if name in FREE_TEXT]
         self.open_ended = self.width - 1 in self.free
         """A line break in the last column leaves the line before it looking complete."""
-        self.spreadsheet = delimiter in (",", ";", "\t")
+        self.quoted = quoted
+        self.spreadsheet = quoted or delimiter in (",", ";", "\t")
         self.options = options
         self._id = self.columns.index("jobid" if "jobid" in columns else "jobidraw")
         # Of neighbouring texts the first takes the surplus: it changes no charge.
@@ -65,10 +69,13 @@ class Layout:
 
     def split(self, text: str) -> list[str]:
         if self.spreadsheet and '"' in text:
-            try:
-                return next(csv.reader([text], delimiter=self.delimiter, skipinitialspace=True))
-            except csv.Error:
-                pass  # The quote is part of a name.
+            with suppress(csv.Error):  # Then the quote is part of a name.
+                [cells] = csv.reader(
+                    [text.replace(self.delimiter, _MARK)], delimiter=_MARK, skipinitialspace=True
+                )
+                if len(cells) == 1 and self.quoted:  # The spreadsheet had each row in one cell.
+                    return cells[0].split(_MARK)
+                return [cell.replace(_MARK, self.delimiter) for cell in cells]
         fields = text.split(self.delimiter)
         return _rejoin_lists(fields) if self.delimiter == "," else fields
 
@@ -92,7 +99,7 @@ class Layout:
 
     def has_id(self, line: str) -> bool:
         fields = line.split(self.delimiter)
-        return len(fields) > max(self._id, 1) and bool(JOB_ID.fullmatch(fields[self._id].strip()))
+        return len(fields) > max(self._id, 1) and bool(JOB_ID.fullmatch(fields[self._id].strip().strip('"')))
 
     def resembles_row(self, line: str) -> bool:
         """Tells a row, even a damaged one, from the next line of a name or comment."""
@@ -102,6 +109,8 @@ class Layout:
 
     def reject(self, text: str, place: str, reason: str) -> Reject:
         context = {"columns": ",".join(self.columns), "delimiter": self.delimiter}
+        if self.quoted:
+            context["quoted"] = "yes"
         if isinstance(text, Unended):
             context["unended"] = "yes"
         found = reject(text, FORMAT, place, reason, self.options, **context)
@@ -114,6 +123,9 @@ class Layout:
 
     def _ends_whole(self, fields: list[str]) -> bool:
         last = self.columns[-1]
+        if last in _TIMES:  # Cut before its seconds or its zone, a time still reads.
+            times = [text.strip() for name, text in zip(self.columns, fields, strict=False) if name in _TIMES]
+            return times[-1] in ("Unknown", "None") or len(times[-1]) >= max(1, *map(len, times))
         if last in _WHOLE_ENDINGS:
             return bool(_WHOLE_ENDINGS[last].fullmatch(fields[-1].strip()))
         return last not in _ANY_ENDING

@@ -24,8 +24,8 @@ REVOKED = NotARun("ran on another cluster of the federation")
 OUTSIDE_WINDOW = NotARun("did not run within the window of sacct -T")
 
 JOB_ID = re.compile(r"\d{1,10}(?:_\d{1,10}|_\[[^\s|]*|\+\d{1,10})?(\.[\w+-]+)?", re.ASCII)
+REMEMBERED_RESIZES = 50_000
 _CLOCK_CHANGE = 7200
-_REMEMBERED_RESIZES = 50_000
 _NO_HOSTS = ("None assigned", "none assigned", "NONE ASSIGNED")
 _parse = UsageRecord.FromString
 
@@ -71,6 +71,9 @@ class RowReader:
         guessed = self._always_guessed
         if not (job_id == raw_id and raw_id.isdigit() and raw_id.isascii() and len(raw_id) < 11):
             job_id, raw_id = job_id.strip(), raw_id.strip()
+            has_raw_id = self._has_raw_id and raw_id
+            guessed |= 0 if job_id else guesses.JOB_ID
+            job_id, raw_id = job_id or raw_id, raw_id or job_id
             for text in (job_id, raw_id):
                 if not JOB_ID.fullmatch(text):
                     raise ValueError(f"{shown(text)} is not a job id")
@@ -81,7 +84,7 @@ class RowReader:
                         f"{shown(job_id)} reads as a step, but has a user and follows no such job"
                     )
                 return STEP
-            if not self._has_raw_id and not raw_id.isdigit():
+            if not has_raw_id and not raw_id.isdigit():
                 guessed |= guesses.RAW_ID
         self._last_id = raw_id
         state, outcome = self._outcomes[self._outcome(row)]
@@ -124,7 +127,8 @@ class RowReader:
             if wall > end - start + _CLOCK_CHANGE:
                 raise ValueError(f"{wall} s elapsed, but End is {end - start} s after Start")
             # Read in the wrong time zone across a clock change. Slurm's own count still holds.
-            end, disagree = start + wall, True
+            disagree = wall >= end - start + 60 or not times_guessed & guesses.SUBMIT_TIME
+            end = start + wall
             guessed |= guesses.RUN_TIMES
         if not 0 <= wall <= end - start <= MAX_SECONDS:
             raise ValueError(f"the job cannot have run for {wall} s of the {end - start} s from Start to End")
@@ -142,6 +146,8 @@ class RowReader:
             wall = max(0, wall - (submit - start))
             start = min(submit, end)
             guessed |= guesses.RUN_TIMES if times_guessed & guesses.SUBMIT_HOUR else 0
+        if times_guessed & guesses.SUBMIT_TIME:
+            submit, times_guessed = start, times_guessed & ~guesses.SUBMIT_HOUR
 
         owner, owner_guessed = self._owners[self._owner(row)]
         guessed |= owner_guessed | size_guessed | times_guessed
@@ -202,7 +208,7 @@ class RowReader:
         """The row's start. After a resize, that is the End of the RESIZING row with the same Start."""
         resizes = self._resizes.get(job, frozenset())
         if state == "RESIZING":
-            if len(self._resizes) >= _REMEMBERED_RESIZES:
+            if len(self._resizes) >= REMEMBERED_RESIZES:
                 del self._resizes[next(iter(self._resizes))]
             self._resizes[job] = resizes | {end}
             end -= 1  # Exports may be concatenated, and this row must not follow itself.
@@ -248,6 +254,16 @@ class NamedRows:
         row = [job.get(name, "") for name in self._columns]
         found.cluster, found.local_id, found.submit_time = self._rows.identify(row)
         return found
+
+
+def shown_id(raw_id: str, pairs: Mapping[str, str]) -> str:
+    """The JobID that sacct would print, from the names that scontrol and the completion log use."""
+    if "ArrayJobId" in pairs and pairs.get("ArrayTaskId", "").isdecimal():
+        return f"{pairs['ArrayJobId']}_{pairs['ArrayTaskId']}"
+    for prefix in ("Het", "Pack"):  # Before 20.02, heterogeneous jobs were called packs.
+        if f"{prefix}JobId" in pairs and f"{prefix}JobOffset" in pairs:
+            return f"{pairs[f'{prefix}JobId']}+{pairs[f'{prefix}JobOffset']}"
+    return raw_id
 
 
 def _seconds(text: str) -> int | None:

@@ -1,55 +1,72 @@
-"""A file of `sacct -P` output: finds its columns, and refuses what cannot be charged rightly."""
+"""A file of `sacct -P` output: finds its columns and its delimiter."""
 
 import logging
 import re
-from collections.abc import Iterator
-from itertools import chain, islice, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.slurm import columns
-from gridtally_probe.slurm.columns import ADVICE
 from gridtally_probe.slurm.layout import Layout
 from gridtally_probe.slurm.rows import JOB_ID
 from gridtally_probe.slurm.table import Table
+from gridtally_probe.slurm.text import MAX_BANNER_LINES
 
-MAX_TITLE_LINES = 30
-_RULE = re.compile(r"-+( -+)+ *")
+_FEWEST_COLUMNS = 4
+"""A line of a banner may look like a header of two or three."""
 _STATE = re.compile(r"\b(COMPLETED|FAILED|CANCELLED|TIMEOUT|RUNNING|PENDING|NODE_FAIL|OUT_OF_ME)")
 
 log = logging.getLogger(__name__)
 
 
-def recognises(top: list[str], options: ReadOptions) -> bool:
-    return has_columns(top, options) or _is_aligned(top) or _is_headerless(top, options)
+def opening(top: list[str], options: ReadOptions) -> int | None:
+    """The header, or else the first row that has the columns of --fields."""
+    if header := _find_header(top, options, _FEWEST_COLUMNS):
+        return header[0]
+    width = len(options.fields or ())
+    rows = (at for at, line in enumerate(top) if 0 < width <= line.count(_delimiter(options)) + 1)
+    return next(rows, None)
 
 
-def has_columns(top: list[str], options: ReadOptions) -> bool:
-    given = options.fields and any(_delimiter(options) in line for line in top)
-    return bool(given or _find_header(top, options))
+def resembles(top: list[str], options: ReadOptions) -> bool:
+    """For output without an opening: it has no header, or too few columns."""
+    if _has_given_columns(top, options) or _find_header(top, options, 2):
+        return True
+    for line in top[:5]:
+        fields = line.split(_delimiter(options))
+        if len(fields) > 3 and any(map(JOB_ID.fullmatch, fields)):
+            return True
+        if (words := line.split()) and JOB_ID.fullmatch(words[0]) and _STATE.search(line):
+            return True
+    return False
 
 
-def read(lines: Iterator[str], name: str, options: ReadOptions) -> Iterator[Reading]:
-    top = list(islice(lines, MAX_TITLE_LINES))
-    if not "".join(top).strip() and len(top) < MAX_TITLE_LINES:
+def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
+    lines = iter(lines)
+    top = list(islice(lines, MAX_BANNER_LINES))
+    if not "".join(top).strip() and len(top) < MAX_BANNER_LINES:
         return
-    if found := _find_header(top, options):
-        at, names, delimiter = found
-        # What stands above the header is a title, unless it has the width of a row.
-        top[:at] = [
-            line if sum(map(bool, line.split(delimiter))) * 2 > len(names) else "" for line in top[:at]
-        ]
-    elif options.fields and any(_delimiter(options) in line for line in top):
-        names, delimiter = [columns.column(field) for field in options.fields], _delimiter(options)
-    elif _is_aligned(top):
-        raise InputError(f"{name}: without -P, sacct cuts values to the width of their column. {ADVICE}")
+    fewest = _FEWEST_COLUMNS if _has_given_columns(top, options) else 2
+    if header := _find_header(top, options, _FEWEST_COLUMNS) or _find_header(top, options, fewest):
+        at, names, delimiter = header
+        quoted = '"' in top[at]
+    elif _has_given_columns(top, options):
+        names, delimiter = [columns.column(field) for field in options.fields or ()], _delimiter(options)
+        at = opening(top, options) or 0
+        quoted = top[at].startswith('"') and names[0] not in columns.FREE_TEXT
     else:
-        raise InputError(f"{name}: sacct output with no header. Name its columns with --fields. Or: {ADVICE}")
-    if lacking := columns.missing(names):
-        raise InputError(f"{name}: jobs cannot be charged without the columns {', '.join(lacking)}. {ADVICE}")
-    layout = Layout(names, delimiter, options)
-    if "alloctres" not in names and "allocgres" not in names:
-        log.warning("%s has no AllocTRES column, so it does not say which GPUs and memory jobs held.", name)
+        raise InputError(
+            f"{name}: sacct output with no header. If it is from sacct -P, name its columns with --fields. "
+            f"Or: {columns.ADVICE}"
+        )
+    columns.require(names, name)
+    layout = Layout(names, delimiter, options, quoted=quoted)
+    # What stands above is a banner, up to the first line that may be a row.
+    for number, line in enumerate(top[:at]):
+        if sum(map(bool, line.split(delimiter))) * 2 > len(names) or (not header and layout.has_id(line)):
+            break
+        top[number] = ""
     if layout.free:
         log.warning(
             "%s has columns that users write (%s), where they could imitate rows. Bill without them.",
@@ -63,25 +80,12 @@ def _delimiter(options: ReadOptions) -> str:
     return options.delimiter or "|"
 
 
-def _find_header(top: list[str], options: ReadOptions) -> tuple[int, list[str], str] | None:
-    found = [
-        (at, *header) for at, line in enumerate(top) if (header := columns.header(line, options.delimiter))
-    ]
-    return found[0] if found else None
+def _has_given_columns(top: list[str], options: ReadOptions) -> bool:
+    return bool(options.fields) and any(_delimiter(options) in line for line in top)
 
 
-def _is_aligned(top: list[str]) -> bool:
-    return any(
-        _RULE.fullmatch(rule) and columns.KNOWN.intersection(line.lower().split())
-        for line, rule in pairwise(top)
-    )
-
-
-def _is_headerless(top: list[str], options: ReadOptions) -> bool:
-    for line in top[:5]:
-        fields = line.split(_delimiter(options))
-        if len(fields) > 3 and any(map(JOB_ID.fullmatch, fields)):
-            return True
-        if (words := line.split()) and JOB_ID.fullmatch(words[0]) and _STATE.search(line):
-            return True
-    return False
+def _find_header(top: list[str], options: ReadOptions, fewest: int) -> tuple[int, list[str], str] | None:
+    for at, line in enumerate(top):
+        if (header := columns.header(line, options.delimiter)) and len(header[0]) >= fewest:
+            return at, *header
+    return None

@@ -6,7 +6,7 @@ from itertools import chain
 
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
 from gridtally_probe.slurm import hosts, shares, values
-from gridtally_probe.slurm.rows import NEVER_STARTED, NamedRows
+from gridtally_probe.slurm.rows import NEVER_STARTED, NamedRows, shown_id
 from gridtally_probe.slurm.text import MAX_LINE
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
@@ -39,8 +39,9 @@ _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
 _FREE_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment)=")
 
 
-def recognises(head: str) -> bool:
-    return any("UserId=" not in opening[2] for opening in _OPENING.finditer(head))
+def opening(top: list[str]) -> int | None:
+    starts = ((at, _OPENING.match(line)) for at, line in enumerate(top))
+    return next((at for at, start in starts if start and "UserId=" not in start[2]), None)
 
 
 def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
@@ -97,10 +98,7 @@ def _describe(text: str, row: dict[str, str]) -> NotARun | None:
         raise ValueError(f"the job has no {lacking[0]}")
     if not after and body.rstrip().endswith(pairs["AllocTRES"]):
         raise ValueError("the job is cut short")
-    if "ArrayJobId" in pairs and pairs.get("ArrayTaskId", "").isdecimal():
-        row["jobid"] = f"{pairs['ArrayJobId']}_{pairs['ArrayTaskId']}"
-    elif "HetJobId" in pairs and "HetJobOffset" in pairs:
-        row["jobid"] = f"{pairs['HetJobId']}+{pairs['HetJobOffset']}"
+    row["jobid"] = shown_id(opening[1], pairs)
     state = values.state(pairs["JobState"])
     if state == "COMPLETING":  # NodeList has only the nodes that are still cleaning up.
         held = ",".join(detail[0] for detail in shares.DETAIL.findall(body))

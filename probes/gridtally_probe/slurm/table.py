@@ -134,7 +134,8 @@ class Table:
 
     def _change_columns(self, number: int, line: str, names: list[str]) -> Iterator[Reading]:
         self._after_row = False
-        if names == self._layout.columns:
+        quoted = '"' in line
+        if (names, quoted) == (self._layout.columns, self._layout.quoted):
             return
         place = f"{self._name}:{number}"
         if lacking := columns.missing(names):
@@ -144,7 +145,7 @@ class Table:
             log.warning(
                 "%s: the columns change here. Check that this header is not part of a job's name.", place
             )
-        self._layout = Layout(names, self._layout.delimiter, self._layout.options)
+        self._layout = Layout(names, self._layout.delimiter, self._layout.options, quoted=quoted)
 
     def _attempt(self, text: str) -> UsageRecord | NotARun | str:
         """The reading, or why there is none."""

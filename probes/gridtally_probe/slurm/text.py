@@ -12,20 +12,22 @@ MAX_LINE = 1 << 20
 """Characters. The rest of a longer line is skipped, and its row set aside."""
 MAX_CONTENT = 1 << 17
 """Bytes of a row that a reject keeps."""
+MAX_BANNER_LINES = 200
+"""A file's data must begin within this many lines."""
 
 
 class Unended(str):
     """A last line with no line end, which may have been cut short."""
 
 
-def decoded(chunks: Iterable[bytes]) -> Iterator[str]:
-    return codecs.iterdecode(chunks, "utf-8-sig", "replace")
+def decoded(chunks: Iterable[bytes], errors: str = "replace") -> Iterator[str]:
+    return codecs.iterdecode(chunks, "utf-8-sig", errors)
 
 
-def lines(chunks: Iterable[bytes], ending: str = "\n") -> Iterator[str]:
+def lines(chunks: Iterable[bytes], ending: str = "\n", errors: str = "replace") -> Iterator[str]:
     """A lone CR does not end a line: job names can hold one."""
     rest = ""
-    for text in decoded(chunks):
+    for text in decoded(chunks, errors):
         if len(rest) > MAX_LINE:
             if ending not in text:
                 continue

@@ -84,6 +84,14 @@ def state(text: str) -> str:
     return _SHORT_STATES.get(match[1], match[1])
 
 
+def state_from_start(start: str) -> str:
+    """The state that begins like this, or nothing if several do."""
+    names = [
+        name for name in {*_SHORT_STATES.values(), *LIVE_STATES} if name.startswith(start.partition(" ")[0])
+    ]
+    return names[0] if len(names) == 1 else ""
+
+
 def exit_status(text: str) -> str:
     code, _, signal = text.strip().partition(":")
     if signal.isdecimal() and signal.strip("0"):
