@@ -181,7 +181,7 @@ def test_a_file_as_an_editor_saves_it(name, save):
         b" ID          OWNER            SUBMITTED   RUN_TIME   ST   COMPLETED CMD\n",
         b"\n\n-- Schedd: ap01\nOWNER BATCH_NAME      SUBMITTED   DONE   RUN    IDLE   HOLD  TOTAL JOB_IDS\n",
         b"Name      OpSys      Arch     State     Activity LoadAv Mem     ActvtyTime\n",
-        b'<?xml version="1.0"?>\n<!DOCTYPE classads SYSTEM "classads.dtd">\n<classads>\n',
+        b'<classads>\n<c>\n<a n="MyType"><s>Machine</s></a>\n</c>\n</classads>\n',
         b"000 (001.000.000) 2026-01-05 10:00:00 Job submitted from host: <127.0.0.1:9618>\n...\n",
     ],
     ids=range(8),
@@ -191,6 +191,6 @@ def test_output_that_cannot_be_charged_names_the_command_to_use(content):
         read(content)
 
 
-@pytest.mark.parametrize("content", [b"All queues are empty\n", b"[\n]\n"])
+@pytest.mark.parametrize("content", [b"All queues are empty\n", b"[\n]\n", b"<classads>\n\n</classads>\n"])
 def test_an_empty_queue_is_no_fault(content):
     assert read(content) == []

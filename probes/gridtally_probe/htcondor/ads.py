@@ -25,6 +25,11 @@ def folded(text: str) -> str:
     return text.lower() if text.isascii() else text.encode().lower().decode()
 
 
+def quoted(text: str) -> str:
+    """A string as the long form writes it."""
+    return '"' + text.replace("\n", "\\n").replace('"', '\\"') + '"'
+
+
 class Index(Struct):
     """Where the attributes are among an ad's values. Ads of one layout share it."""
 
@@ -35,7 +40,18 @@ class Index(Struct):
 class Ad:
     """Attributes are asked for by lower-case name. `text` starts with a line break."""
 
-    __slots__ = ("_all", "_getters", "_lower", "_values", "names", "references", "repeats", "text")
+    __slots__ = (
+        "_all",
+        "_getters",
+        "_lower",
+        "_values",
+        "columns",
+        "names",
+        "references",
+        "repeats",
+        "searched",
+        "text",
+    )
 
     def __init__(
         self,
@@ -46,6 +62,9 @@ class Ad:
     ) -> None:
         """`index` and `values` spare the search, for an ad in which no attribute repeats."""
         self.text = text
+        self.columns: frozenset[str] | None = None
+        """The attributes that were exported, if not all were."""
+        self.searched = index is None
         self.repeats = 0
         self.references = 0
         """How often an expression has referred to another attribute."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 CHUNK_BYTES = 256 * 1024
 MAX_AD_BYTES = 4 * 1024 * 1024
+TOO_LONG = f"the ad is over {MAX_AD_BYTES >> 20} MiB"
 
 BANNER = re.compile(rb"\n(\*\*\*.{0,4096}+)(?=\n)")
 BLANK_LINE = re.compile(rb"\n()[ \t\r]{0,4096}(?=\n)")

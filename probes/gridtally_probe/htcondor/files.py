@@ -1,4 +1,4 @@
-"""Reads what HTCondor writes and prints: history, epoch and per-job files, and -long, -json and -jsonl."""
+"""Reads HTCondor's history, epoch and per-job files, and what -long, -json, -xml and -af:h print."""
 
 import codecs
 import re
@@ -8,33 +8,38 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from gridtally_probe.errors import InputError
+from gridtally_probe.htcondor import cuts
 from gridtally_probe.htcondor.ads import Ad
 from gridtally_probe.htcondor.blocks import BANNER, BLANK_LINE, CHUNK_BYTES, MAX_AD_BYTES, Block, blocks
 from gridtally_probe.htcondor.json_ads import json_ads
+from gridtally_probe.htcondor.nesting import Converted
 from gridtally_probe.htcondor.reader import cut_off, reading, readings, reread, set_aside
 from gridtally_probe.htcondor.records import Recorder, SlotNames
+from gridtally_probe.htcondor.table_ads import is_header, table_ads
+from gridtally_probe.htcondor.xml_ads import xml_ads
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import ORIGIN_FILE
 
 __all__ = ["read", "recognises", "reread"]
 
 HEAD_BYTES = 64 * 1024
+TOP_LINES = 6
 _ADVICE = "Use `condor_history -long` for ended jobs, or `condor_q -allusers -long` for running ones"
 _LONG = re.compile(rb"^\w+ = \S.*\n\w+ = \S|^\*\*\* .*ClusterId", re.MULTILINE)
 _NO_JOBS = re.compile(rb"\s*+(?:All queues are empty|\[\s*+\])\s*+")
 _FULL_BANNER = re.compile(rb"\n\*\*\* .{0,100}ClusterId")
 _SACCT = re.compile(rb"(?:[^\n=|]*+\|){2}")
 _JSON = re.compile(rb'\s*(?:\[\s*)?\{\s*"')
+_XML = re.compile(rb"^\s*(?:<\?xml[^>]*>\s*)?(?:<!DOCTYPE classads|<classads\b|<c>)", re.MULTILINE)
 _JOB_KEY = re.compile(
     rb'"(?:ClusterId|GlobalJobId|MyType|JobStatus|AcctGroup|CondorVersion)"\s*:', re.IGNORECASE
 )
-_MY_TYPE = re.compile(rb'(?:^MyType = |"MyType": ?)"(\w+)"', re.MULTILINE | re.IGNORECASE)
-_ID = re.compile(rb'(?:^|")(?:ClusterId|GlobalJobId|QDate|JobStatus)"? *[=:]', re.MULTILINE | re.IGNORECASE)
+_MY_TYPE = re.compile(rb'(?:^MyType = "|"MyType": ?"|"MyType"><s>)(\w+)["<]', re.MULTILINE | re.IGNORECASE)
+_ID = re.compile(rb'(?:^|")(?:ClusterId|GlobalJobId|QDate|JobStatus)"? *[=:>]', re.MULTILINE | re.IGNORECASE)
 _UNUSABLE = {
     "a table of jobs, without their sizes and times": rb"^ *(?:ID +OWNER +SUBMITTED|OWNER +BATCH_NAME)",
     "a table of slots, not of jobs": rb"^Name +OpSys +Arch",
     "the output of condor_userprio, which lists no jobs": rb"^Last Priority Update:|^Priority\d* = .*\n",
-    "XML": rb"^<classads>",
     "a job event log": rb"\A\d{3} \(\d+\.\d+\.\d+\) ",
 }
 
@@ -47,8 +52,18 @@ def recognises(head: bytes, options: ReadOptions) -> bool:
     if _JSON.match(head):
         return bool(_JOB_KEY.search(head))
     # Only the top counts, and no table with delimiters: a Slurm job's name can hold lines like these.
-    top = b"\n".join(head.lstrip().split(b"\n", 6)[:6])
-    return not _SACCT.match(top) and bool(_LONG.search(top) or _unusable(top))
+    top = _top(head)
+    if _SACCT.match(top):
+        return False
+    return bool(_LONG.search(top) or _XML.search(top) or _is_table(top) or _unusable(top))
+
+
+def _top(head: bytes) -> bytes:
+    return b"\n".join(head[:HEAD_BYTES].lstrip().split(b"\n", TOP_LINES)[:TOP_LINES])
+
+
+def _is_table(top: bytes) -> bool:
+    return not _LONG.search(top) and any(map(is_header, top.decode(errors="replace").split("\n")))
 
 
 def _unusable(head: bytes) -> str:
@@ -71,8 +86,16 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
     if _NO_JOBS.fullmatch(start):
         return iter(())
     chunks = chain((start[at : at + CHUNK_BYTES] for at in range(0, len(start), CHUNK_BYTES)), rest)
+    return recorder.parallel_jobs.completed(_read(recorder, start, chunks, name))
+
+
+def _read(recorder: Recorder, start: bytes, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
     if _JSON.match(start):
-        return _json(recorder, chunks, name)
+        return _converted(recorder, json_ads(chunks), name)
+    if _XML.search(top := _top(start)):
+        return _converted(recorder, xml_ads(chunks), name)
+    if _is_table(top):
+        return _converted(recorder, table_ads(chunks, name, recorder.names), name)
     if _FULL_BANNER.search(start) or (BANNER.search(start) and not BLANK_LINE.search(start)):
         return _bannered(recorder, chunks, name)
     return _long(recorder, chunks, name)
@@ -94,31 +117,24 @@ def _bannered(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterato
 
 
 def _long(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
+    before = ""
     for block in blocks(chunks, BLANK_LINE):
         content = block.body.strip()
         if not content or (content.startswith((b"-- ", b"#")) and b"\n" not in content):
             continue  # condor_q names each schedd in a line of its own.
-        if not block.end and _stops_short(recorder, block.body):
+        text = block.body.decode(errors="replace")
+        if cuts.stops_short(text, recorder.pick, bool(block.end), before):
             yield cut_off(recorder, block, name)
         else:
             yield from readings(recorder, block, name)
+            before = text
 
 
-def _stops_short(recorder: Recorder, body: bytes) -> bool:
-    """Whether an ad with nothing to close it ends within a line that matters, or that has no value yet."""
-    last = body[body.rfind(b"\n") :].decode(errors="replace").rstrip()
-    if not last:
-        return False
-    return (
-        not Ad(last).names
-        or last.count('"') == 1
-        or bool(recorder.pick.match(last.lower()) and last[-1] != '"')
-    )
-
-
-def _json(recorder: Recorder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
-    for text, line, fault in json_ads(chunks):
+def _converted(recorder: Recorder, ads: Iterable[Converted], name: str) -> Iterator[Reading]:
+    for text, line, fault, columns in ads:
         if fault:
             yield set_aside(recorder, text, f"{name}:{line}", fault)
         else:
-            yield reading(recorder, Ad(text, recorder.pick), "", f"{name}:{line}")
+            ad = Ad(text, recorder.pick)
+            ad.columns = columns
+            yield reading(recorder, ad, "", f"{name}:{line}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gridtally_probe.errors import InputError, UnavailableError
-from gridtally_probe.htcondor import checks, pool
+from gridtally_probe.htcondor import checks, cuts, pool
 from gridtally_probe.htcondor.blocks import Block
 from gridtally_probe.htcondor.follower import Follower, ads_in, family
 from gridtally_probe.htcondor.per_job import SETTLE_SECONDS, PerJobFolder, ad_in, marks
@@ -34,7 +34,9 @@ _KNOBS = {
     "history": "HISTORY",
     "per_job_directory": "PER_JOB_HISTORY_DIR",
 }
-_HAS_STARTED = "JobCurrentStartDate =!= undefined || JobStartDate =!= undefined"
+_HAS_STARTED = (
+    "JobCurrentStartDate =!= undefined || JobStartDate =!= undefined || AllRemoteHosts =!= undefined"
+)
 
 
 class HTCondorSource:
@@ -59,7 +61,8 @@ class HTCondorSource:
         interval = self._settings.queue_seconds
         if interval and not 0 <= now - cursor.get("queue_time", 0) < interval:
             try:
-                for part in _parts(self._queue(now)):
+                queue = self._recorder.parallel_jobs.completed(chain.from_iterable(self._queue(now)))
+                for part in _parts([reading] for reading in queue):
                     yield Harvest(part, cursor)
                 cursor = {**cursor, "queue_time": now}
             except UnavailableError as error:
@@ -170,6 +173,9 @@ class HTCondorSource:
         # An epoch's banner says what it is. Elsewhere every ad is final, whatever its attributes say.
         kind = None if setting == "epoch_history" else Kind.HISTORY
         for path, block in ads:
+            text = block.body.decode(errors="replace") if setting == "per_job_directory" else ""
+            if text and cuts.stops_short(text, self._recorder.pick, closed=False):
+                block = replace(block, end=0)
             yield self._observe(block, str(path).encode(errors="replace").decode(), kind, now)
 
     def _queue(self, now: int) -> Iterator[list[Reading]]:

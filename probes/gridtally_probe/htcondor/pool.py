@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from gridtally_probe.htcondor import runs
 from gridtally_probe.htcondor.ads import Ad
-from gridtally_probe.htcondor.records import PARALLEL, SlotNames, account_of, amount, is_true
+from gridtally_probe.htcondor.records import SlotNames, account_of, has_nodes, is_true
+from gridtally_probe.htcondor.sizes import amount
 from gridtally_probe.htcondor.tools import Tools
 from gridtally_probe.wire.usage_pb2 import GroupLoad, NodeGroup
 
@@ -14,7 +15,7 @@ _WANT_A_SLOT = (
     " && JobUniverse != 7 && JobUniverse != 9 && JobUniverse != 12 && RoutedToJobId =?= undefined"
 )
 _JOB_NAMES = """AcctGroup AccountingGroup JobStatus JobUniverse MaxHosts RequestCpus RequestGPUs
-    CpusProvisioned GPUsProvisioned"""
+    CpusProvisioned GPUsProvisioned WantParallelScheduling"""
 # Dynamic and backfill slots are made of cores that another slot already counts.
 _OWN_THEIR_CORES = "DynamicSlot =!= true && BackfillSlot =!= true"
 _SLOT_NAMES = """Machine State Offline Draining PartitionableSlot Cpus GPUs Memory
@@ -26,7 +27,7 @@ def group_loads(tools: Tools) -> Iterator[GroupLoad]:
     for block in tools.jobs(_WANT_A_SLOT, _JOB_NAMES.split()):
         ad = Ad(block.body.decode(errors="replace"))
         load = loads[account_of(ad)]
-        nodes = min(amount(ad, "maxhosts") or 1, 10**5) if ad.number("jobuniverse") == PARALLEL else 1
+        nodes = min(amount(ad, "maxhosts") or 1, 10**5) if has_nodes(ad, ad.number("jobuniverse")) else 1
         if ad.number("jobstatus") == runs.IDLE:
             load.queued_jobs += 1
             load.queued_cpus += nodes * min(amount(ad, "requestcpus") or 1, 10**5)

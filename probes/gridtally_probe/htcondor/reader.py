@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from datetime import UTC
 
 from gridtally_probe.errors import InputError
+from gridtally_probe.htcondor import cuts
 from gridtally_probe.htcondor.ads import Ad, BadAdError
-from gridtally_probe.htcondor.blocks import MAX_AD_BYTES, Block
-from gridtally_probe.htcondor.records import Recorder, SlotNames, identity
-from gridtally_probe.htcondor.runs import EPOCH, Kind, kind_of
+from gridtally_probe.htcondor.blocks import TOO_LONG, Block
+from gridtally_probe.htcondor.records import Recorder, SlotNames
+from gridtally_probe.htcondor.runs import EPOCH, LAST_TIME, Kind, kind_of
 from gridtally_probe.reading import RECORDLESS_FORMAT, NotARun, Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import Origin, Reject
 
@@ -22,7 +23,16 @@ _WRITTEN = re.compile(r"CurrentTime *= *(\d{1,11})\b", re.ASCII)
 _SECRET = re.compile(
     r'(?:environment|env|claimids?)"? *[=:] *(?:"(?:\\.|[^"\\\n])*+"(?=,"|,?$)|.*)', re.I | re.M
 )
+_SECRET_ELEMENT = re.compile(
+    r'<a n="\w*(?:environment|env|claimids?)"[^>]*>\s*(?:<\w+>[^<]*)?', re.IGNORECASE
+)
 _SECRET_LINE = re.compile(r"\n\w*(?:environment|env|claimids?) *=.*", re.IGNORECASE)
+# In the long form, JSON or XML. Something must follow a value, or it may be cut short.
+_IDENTIFYING = re.compile(
+    r'(?:^|")(ClusterId|ProcId|QDate|GlobalJobId)(?: *= *|" *: *|">\s*<[is]>)'
+    r'"?([^\s"<,}]{1,300})(?:[\s",}]|</)',
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def readings(
@@ -36,28 +46,33 @@ def readings(
         text = text.replace("\r\n", "\n").removesuffix("\r")
     banner = block.banner.decode("utf-8", "replace")
     ad = recorder.layouts.ad(text, block.lines)
-    if ad.repeats <= 2:
+    if not ad.searched or not cuts.runs_together(ad):
         return [reading(recorder, ad, banner, f"{name}:{block.line}", kind, now)]
-    if not banner:
+    if not banner and (kind or not block.end):
         reason = "several ads run together: import the files one by one, or their folder"
         return [set_aside(recorder, text, f"{name}:{block.line}", reason)]
     # A full disk or a crash leaves half an ad, which runs into the next.
-    half, text = _last_ad(text)
-    line = block.line + half.count("\n")
-    return [
-        set_aside(recorder, half, f"{name}:{block.line}", CUT_OFF),
-        reading(recorder, Ad(text, recorder.pick), banner, f"{name}:{line}", kind, now),
-    ]
+    half, text, sure = cuts.split_last_ad(text, recorder.pick)
+    ad, place = Ad(text, recorder.pick), "{}:{}".format(name, block.line + half.count("\n"))
+    if sure or not (kind or kind_of(ad, banner)):
+        last = reading(recorder, ad, banner, place, kind, now)
+    else:
+        last = set_aside(
+            recorder, text, place, "the ad follows one that is cut off, and its start is unclear"
+        )
+    return [set_aside(recorder, half, f"{name}:{block.line}", CUT_OFF), last]
 
 
 def cut_off(recorder: Recorder, block: Block, name: str) -> Reject:
-    reason = f"the ad is over {MAX_AD_BYTES >> 20} MiB" if block.too_long else CUT_OFF
+    reason = TOO_LONG if block.too_long else CUT_OFF
     return set_aside(recorder, block.body.decode(errors="replace"), f"{name}:{block.line}", reason)
 
 
 def reading(
     recorder: Recorder, ad: Ad, banner: str, place: str, kind: Kind | None = None, now: int = 0
 ) -> Reading:
+    if not (banner or kind or ad.columns or cuts.is_full(names := cuts.names_in(ad.text))):
+        ad.columns = frozenset(names)  # As with -attributes, which leaves out what is undefined.
     kind = kind or kind_of(ad, banner)
     if kind is None:
         return _NOT_A_JOB
@@ -65,32 +80,36 @@ def reading(
     try:
         return recorder.record(ad, kind, int(written[1]) if written else now)
     except BadAdError as error:
-        return set_aside(recorder, ad.text, place, str(error), {"kind": kind.value, "banner": banner})
+        how = {"kind": kind.value, "banner": banner, "columns": " ".join(sorted(ad.columns or ()))}
+        return set_aside(recorder, ad.text, place, str(error), how)
 
 
-def _last_ad(text: str) -> tuple[str, str]:
-    """Splits before the longest run of last lines in which no attribute repeats."""
-    seen = set()
-    stop = len(text)
-    while (start := text.rfind("\n", 0, stop)) >= 0:
-        name = text[start:stop].partition("=")[0].strip().lower()
-        if name and name in seen:
-            break
-        seen.add(name)
-        stop = start
-    return text[:stop], text[stop:]
+def _identify(recorder: Recorder, text: str) -> tuple[str, int]:
+    """The local id and submit time, as far as they can be read. None for text that names several jobs."""
+    values: dict[str, str] = {}
+    for name, value in _IDENTIFYING.findall(text):
+        if values.setdefault(name.lower(), value) != value:
+            return "", 0
+    global_id = values.get("globaljobid", "")
+    # In alphabetical order ProcId and QDate come late, and GlobalJobId has them too.
+    if parts := re.fullmatch(r".*#(\d+)\.(\d+)#(\d{10})", global_id):
+        named = dict(zip(("clusterid", "procid", "qdate"), parts.groups(), strict=True))
+        values = named | values if values.get("clusterid", parts[1]) == parts[1] else values
+    numbers = {name: int(value) for name, value in values.items() if value.isdecimal() and len(value) < 19}
+    if "clusterid" not in numbers or "procid" not in numbers:
+        return "", 0
+    local_id, submitted = f"{numbers['clusterid']}.{numbers['procid']}", numbers.get("qdate", 0)
+    if not recorder.options.cluster:
+        recorder.learn_schedd(global_id, local_id)
+    return local_id, submitted if submitted < LAST_TIME else 0
 
 
 def set_aside(
     recorder: Recorder, text: str, place: str, reason: str, whole: dict[str, str] | None = None
 ) -> Reject:
     """`whole` says how to read a complete ad. Part of an ad must never be read as one."""
-    ad = Ad(text, recorder.pick)
-    # The last line may stop in the middle of a number.
-    local_id, submit_time = identity(ad if whole else Ad(text.rpartition("\n")[0], recorder.pick))
-    if ad.repeats > 2:
-        local_id, submit_time = "", 0
-    content = _SECRET.sub("", _SECRET_LINE.sub("", text)).strip("\n").encode()
+    local_id, submit_time = _identify(recorder, text + "\n" if whole else text)
+    content = _SECRET.sub("", _SECRET_ELEMENT.sub("", _SECRET_LINE.sub("", text))).strip("\n").encode()
     options = recorder.options
     context = {
         "origin": Origin.Name(recorder.origin),
@@ -133,4 +152,5 @@ def reread(reject: Reject) -> Iterator[Reading]:
     recorder = Recorder(options, slot, Origin.Value(context.get("origin", "ORIGIN_FILE")))  # type: ignore[arg-type]
     recorder.schedd = recorder.schedd or reject.cluster
     ad = Ad("\n" + reject.content.decode(errors="replace"), recorder.pick)
+    ad.columns = frozenset(context.get("columns", "").split()) or None
     yield reading(recorder, ad, context.get("banner", ""), reject.place, Kind(context["kind"]))

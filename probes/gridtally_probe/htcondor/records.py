@@ -1,13 +1,12 @@
 """A job ad becomes a usage record with the one attempt that the ad shows."""
 
-import math
 import re
 from dataclasses import dataclass
 from functools import lru_cache
 
 from gridtally_probe.errors import InputError
-from gridtally_probe.htcondor import runs
-from gridtally_probe.htcondor.ads import Ad, BadAdError, folded
+from gridtally_probe.htcondor import guesses, parallel, runs, sizes
+from gridtally_probe.htcondor.ads import Ad, BadAdError
 from gridtally_probe.htcondor.layouts import Layouts
 from gridtally_probe.htcondor.picking import picker
 from gridtally_probe.htcondor.runs import EPOCH, HISTORY, QUEUE, STARTD, Kind, Run
@@ -15,13 +14,12 @@ from gridtally_probe.reading import NotARun, ReadOptions
 from gridtally_probe.wire import usage_pb2 as wire
 
 MAX_SHAPES = 1024
-MAX_NODES = 10**5
 MAX_TEXT = 1024
-MAX_AMOUNT = 10**12
 ABSURD_CPU_SECONDS = 2e9
-VANILLA, GRID, PARALLEL = 5, 9, 11
-_UNIVERSES = {1: "standard", 8: "mpi", GRID: "grid", 10: "java", PARALLEL: "parallel", 13: "vm"}
+VANILLA, MPI, GRID, PARALLEL = 5, 8, 9, 11
+_UNIVERSES = {1: "standard", MPI: "mpi", GRID: "grid", 10: "java", PARALLEL: "parallel", 13: "vm"}
 _ON_THE_ACCESS_POINT = {7: NotARun("scheduler universe"), 12: NotARun("local universe")}
+_LATER_PROC = NotARun("charged with the first proc of its parallel job")
 _QUEUE_STATES = {runs.IDLE: "REQUEUED", runs.HELD: "REQUEUE_HOLD", runs.SUSPENDED: "SUSPENDED"}
 _EVIDENCE = {
     EPOCH: wire.EVIDENCE_EPOCH,
@@ -33,21 +31,9 @@ _parse = wire.UsageRecord.FromString
 _template = lru_cache(maxsize=MAX_SHAPES)(_parse)
 """A copy is quicker than parsing, without the checks of `copy.deepcopy`."""
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
-_RESOURCES = {
-    "cpus": ("cpus", 1),
-    "gpus": ("gpus", 1),
-    "memory": ("memory_mib", 1),
-    "disk": ("disk_mib", 1024),
-}
-_SIZE_NAMES = (
-    "jobuniverse",
-    "machineattrcpus0",
-    *(f"{resource}provisioned" for resource in _RESOURCES),
-    *(f"request{resource}" for resource in _RESOURCES),
-)
 _NAMES = """ClusterId ProcId QDate GlobalJobId Owner User JobBatchName RoutedToJobId GridResource
-    ExitCode ExitSignal ExitBySignal NumJobStarts RemoteHost LastRemoteHost RemoteHosts AllRemoteHosts
-    MaxHosts RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu"""
+    ExitCode ExitSignal ExitBySignal NumJobStarts RemoteHost LastRemoteHost
+    RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu"""
 
 
 @dataclass(frozen=True)
@@ -72,11 +58,12 @@ class Recorder:
         self._machine = {key: f"machineattr{name.lower()}0" for key, name in machine.items()}
         self._job = [name.lower() for name in options.job_attributes]
         self._text_names = ["acctgroup", "accountinggroup", *self._machine.values(), *self._job]
-        self._shape_names = (*_SIZE_NAMES, *self._text_names)
+        self._shape_names = (*sizes.NAMES, *self._text_names)
         self._shapes: dict[tuple[object, ...], bytes] = {}
-        self.names = [*_NAMES.split(), *runs.NAMES.split(), *self._shape_names]
+        self.names = [*f"JobUniverse {_NAMES} {runs.NAMES} {parallel.NAMES}".split(), *self._shape_names]
         self.pick = picker(*self.names)
         self.layouts = Layouts(self.names)
+        self.parallel_jobs = parallel.ParallelJobs()
 
     def record(self, ad: Ad, kind: Kind, written: int = 0) -> wire.UsageRecord | NotARun:
         local_id, submit_time = identity(ad)
@@ -84,7 +71,7 @@ class Recorder:
         if not local_id or not submit_time or (not status and kind is not EPOCH):
             raise BadAdError("the ad lacks a readable ClusterId, ProcId, QDate or JobStatus")
         if not self.options.cluster:
-            self._learn_schedd(ad, local_id)
+            self.learn_schedd(ad.string("globaljobid"), local_id)
         universe = ad.seconds("jobuniverse") or VANILLA
         if universe in _ON_THE_ACCESS_POINT:
             return _ON_THE_ACCESS_POINT[universe]
@@ -93,16 +80,27 @@ class Recorder:
             return NotARun("routed to another job")
         if universe == GRID and _TO_SLURM.match(ad.string("gridresource")):
             return NotARun("sent to Slurm")
+        nodes = None
+        if is_parallel := has_nodes(ad, universe):
+            later = not local_id.endswith(".0")
+            dated = ad.seconds("jobcurrentstartdate") > 0
+            # HTCondor dates the first proc alone. Any other with a start, that nothing ties to it, is a job.
+            alone = later and dated and not (universe in (MPI, PARALLEL) and "allremotehosts" in ad.names)
+            if nodes := parallel.nodes_of(ad, self.schedd, local_id, submit_time, alone):
+                self.parallel_jobs.note(nodes)
+            if later and not dated and "allremotehosts" in ad.names:
+                return _LATER_PROC
+            if later and dated and not alone:
+                local_id = local_id.partition(".")[0] + ".0"
         run = runs.last_run(ad, kind, status, written)
         if run is None:
             return NotARun("never started")
         if not self.schedd:
             raise BadAdError("GlobalJobId is missing or edited, so the schedd is unknown: give --cluster")
 
-        nodes, hosts, assumed = _parallel_nodes(ad) if universe == PARALLEL else (1, "", False)
         # A failed start can share its second with the next run, and must not outrank it.
         evidence = _EVIDENCE[kind] if run.wall or kind is not EPOCH else wire.EVIDENCE_UNSPECIFIED
-        shape = self._shape(ad, universe, nodes, kind, evidence)
+        shape = self._shape(ad, universe, kind, evidence)
         user = ad.string("owner") or ad.string("user").partition("@")[0]
         if not user:
             raise BadAdError("the ad has no Owner")
@@ -114,13 +112,11 @@ class Recorder:
         record.user = user
         if "jobbatchname" in ad.names:
             record.name = ad.string("jobbatchname")[:MAX_TEXT]
-        if assumed:
-            record.flags.append("node-sizes-assumed")
         if "remoteusercpu" in ad.names and 0 <= (used := _cpu_seconds(ad)) < ABSURD_CPU_SECONDS:
             record.used_cpu_millis = round(used * 1000)
 
         attempt = record.attempts[0]
-        attempt.hosts = hosts or _machine_of(ad.string("remotehost") or ad.string("lastremotehost"))
+        attempt.hosts = sizes.machine_of(ad.string("remotehost") or ad.string("lastremotehost"))
         attempt.start_time = run.start
         attempt.end_time = observed = run.start + run.wall
         attempt.wall_seconds = run.wall
@@ -133,21 +129,27 @@ class Recorder:
             if observed < changed < runs.LAST_TIME:
                 observed = changed
         record.observed_time = observed
+        if run.guessed:
+            guesses.mark(record, [wire.GUESS_RUN_TIMES])
+        if ad.columns:
+            guesses.mark(record, guesses.left_out(ad, ad.columns, kind, run, is_parallel))
+        if is_parallel:
+            self.parallel_jobs.size(record, nodes)
         return record
 
-    def _learn_schedd(self, ad: Ad, local_id: str) -> None:
+    def learn_schedd(self, global_id: str, local_id: str) -> None:
         """An edited GlobalJobId would make a second job of the same run, so the last sound one holds."""
-        name, found, _ = ad.string("globaljobid").partition(f"#{local_id}#")
+        name, found, _ = global_id.partition(f"#{local_id}#")
         if name and found and "/" not in name:
             self.schedd = name
 
-    def _shape(self, ad: Ad, universe: int, nodes: int, kind: Kind, evidence: wire.Evidence) -> bytes:
+    def _shape(self, ad: Ad, universe: int, kind: Kind, evidence: wire.Evidence) -> bytes:
         """The serialised part of a record that jobs share by the thousand."""
         texts = ad.all_written(self._shape_names)
-        key = (texts, self.schedd, universe, nodes, kind, evidence)
+        key = (texts, self.schedd, universe, kind, evidence)
         if (shape := self._shapes.get(key)) is None:
             references = ad.references
-            shape = self._describe(ad, universe, nodes, kind, evidence).SerializeToString()
+            shape = self._describe(ad, universe, kind, evidence).SerializeToString()
             # One that rests on other attributes cannot be reused.
             if ad.references == references and len(self.schedd) + sum(map(len, texts)) < 2048:
                 if len(self._shapes) >= MAX_SHAPES:
@@ -155,9 +157,7 @@ class Recorder:
                 self._shapes[key] = shape
         return shape
 
-    def _describe(
-        self, ad: Ad, universe: int, nodes: int, kind: Kind, evidence: wire.Evidence
-    ) -> wire.UsageRecord:
+    def _describe(self, ad: Ad, universe: int, kind: Kind, evidence: wire.Evidence) -> wire.UsageRecord:
         """Of the ad, this may read the sizes and `_text_names` alone."""
         record = wire.UsageRecord(
             site=self.options.site,
@@ -165,9 +165,12 @@ class Recorder:
             scheduler=wire.SCHEDULER_HTCONDOR,
             origin=self.origin,
             account=account_of(ad),
+            guesses=() if self.options.cluster else (wire.GUESS_CLUSTER,),
         )
         attempt = record.attempts.add(evidence=evidence, account=record.account if kind is EPOCH else "")
-        _set_sizes(ad, nodes, record.requested, attempt.allocated)
+        requested, allocated = sizes.node_size(ad)
+        sizes.set_total(record.requested, [requested])
+        sizes.set_total(attempt.allocated, [allocated])
         for name in self._job:
             if value := ad.string(name):
                 record.attributes[name] = value[:MAX_TEXT]
@@ -179,17 +182,13 @@ class Recorder:
         return record
 
 
-def _parallel_nodes(ad: Ad) -> tuple[int, str, bool]:
-    """How many nodes, on which machines, and whether their sizes are assumed."""
-    own, every = ad.string("remotehosts"), ad.string("allremotehosts")
-    slots = (every or own).split(",")
-    nodes = len(slots) if every or own else min(amount(ad, "maxhosts") or 1, MAX_NODES)
-    # The first proc stands for all the procs of its cluster, and only its own size is recorded.
-    return nodes, ",".join(dict.fromkeys(map(_machine_of, slots))), bool(own and every and own != every)
-
-
-def _machine_of(slot: str) -> str:
-    return slot.rpartition("@")[2].strip()
+def has_nodes(ad: Ad, universe: float | None) -> bool:
+    """Whether the job is parallel. WantParallelScheduling makes one of a vanilla job."""
+    return (
+        universe in (MPI, PARALLEL)
+        or "allremotehosts" in ad.names
+        or ("wantparallelscheduling" in ad.names and is_true(ad.string("wantparallelscheduling")))
+    )
 
 
 def is_true(text: str) -> bool:
@@ -210,30 +209,6 @@ def account_of(ad: Ad) -> str:
     return ad.string("acctgroup") or ad.string("accountinggroup").rsplit(".", 1)[0]
 
 
-def amount(ad: Ad, *names: str) -> int | None:
-    """The first of these attributes that is a number."""
-    for name in names:
-        value = ad.number(name)
-        if value is not None and 0 <= value < MAX_AMOUNT:
-            return math.ceil(value)
-    return None
-
-
-def _set_sizes(ad: Ad, nodes: int, requested: wire.Resources, allocated: wire.Resources) -> None:
-    """Totals over all nodes. An expression gives another value after the run, so it is the last resort."""
-    for resource, (field, unit) in _RESOURCES.items():
-        request = f"request{resource}"
-        given = amount(ad, f"{resource}provisioned", *(("machineattrcpus0",) if resource == "cpus" else ()))
-        written = folded(ad.written(request, "undefined")).strip()
-        asked = amount(ad, request) if given is None or written.replace(".", "").isdecimal() else None
-        if given is None and asked is None and written != "undefined" and resource in ("cpus", "gpus"):
-            raise BadAdError(f"the slot's size is not recorded, and {request} is {written:.80}")
-        setattr(requested, field, math.ceil((asked or 0) / unit) * nodes)
-        setattr(allocated, field, math.ceil(((asked if given is None else given) or 0) / unit) * nodes)
-    allocated.cpus = allocated.cpus or nodes
-    requested.nodes = allocated.nodes = nodes
-
-
 def _outcome(ad: Ad, kind: Kind, status: int, run: Run) -> bytes:
     """The serialised part of a record that says how the job stands."""
     if kind is EPOCH or kind is STARTD:
@@ -244,6 +219,8 @@ def _outcome(ad: Ad, kind: Kind, status: int, run: Run) -> bytes:
             signal = f"signal {ad.string('exitsignal')}".strip()
             return _standing.__wrapped__("FAILED", True, signal)  # Text of any length is not kept.
         code = ad.number("exitcode")
+        if code is None and ad.columns and not ad.columns.issuperset(("exitcode", "exitbysignal")):
+            return _standing("UNKNOWN", True)  # JobStatus does not tell success from failure.
         return _standing("FAILED", True, str(code)) if code else _COMPLETED
     if status == runs.REMOVED or kind is HISTORY:
         return _standing("CANCELLED", kind is HISTORY)

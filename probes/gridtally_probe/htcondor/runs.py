@@ -16,6 +16,8 @@ MAX_WALL_SECONDS = 4 * 366 * 86_400
 NAMES = """JobStatus JobStartDate JobCurrentStartDate CompletionDate EnteredCurrentStatus EpochWriteDate
     EpochAdType ServerTime LastVacateTime RemoteWallClockTime LastRemoteWallClockTime CommittedTime
     JobLastStartDate ShadowBday JobDuration JobPid"""
+_ENDS = ("lastvacatetime", "enteredcurrentstatus")
+_LENGTHS = ("completiondate", "remotewallclocktime")
 # Early versions put no word before the id.
 _EPOCH_BANNER = re.compile(r"\*\*\* (?:(\w+) )?ClusterId=\S+ ProcId=\S+ RunInstanceId=", re.IGNORECASE)
 
@@ -39,6 +41,8 @@ class Run(Struct, gc=False):
     earlier: int
     """The slot time of the runs before this one."""
     running: bool = False
+    guessed: bool = False
+    """The start is worked out from other values."""
 
 
 def kind_of(ad: Ad, banner: str) -> Kind | None:
@@ -51,7 +55,7 @@ def kind_of(ad: Ad, banner: str) -> Kind | None:
         return EPOCH if (epoch[1] or "EPOCH").upper() == "EPOCH" else None
     if "jobduration" in names and "jobpid" in names and "shadowbday" in names:
         return STARTD
-    if banner:
+    if banner and ("CompletionDate" in banner or "epochwritedate" not in names):  # It may be cut short.
         return HISTORY
     if "epochadtype" in names or "epochwritedate" in names:
         return EPOCH if ad.string("epochadtype").upper() in ("EPOCH", "") else None
@@ -64,6 +68,8 @@ def last_run(ad: Ad, kind: Kind, status: int, written: int) -> Run | None:
     total = ad.seconds("remotewallclocktime")
     start = ad.seconds("jobcurrentstartdate")
     if start <= 0:
+        if ad.columns and kind is QUEUE and status in IN_A_SLOT and "jobcurrentstartdate" not in ad.columns:
+            raise BadAdError("the job is running, and no JobCurrentStartDate says since when")
         run = _undated(ad, total)
         if run is None:
             return None
@@ -87,6 +93,8 @@ def last_run(ad: Ad, kind: Kind, status: int, written: int) -> Run | None:
         run = _uncounted(ad, start, ad.seconds("enteredcurrentstatus"), total)
     else:
         run = _counted(ad, start, total)
+    if ad.columns and not run.wall and kind is HISTORY and ad.names.keys().isdisjoint(_LENGTHS):
+        raise BadAdError("the job has neither CompletionDate nor RemoteWallClockTime")
     if not (run.start > 0 and run.start + run.wall < LAST_TIME and run.wall + run.earlier < MAX_WALL_SECONDS):
         raise BadAdError(f"impossible times: {run.wall} s from {run.start}, after {run.earlier} s of runs")
     return run
@@ -115,7 +123,7 @@ def _counted(ad: Ad, start: int, total: int) -> Run:
         vacated = ad.seconds("lastvacatetime") - start
         if "lastremotewallclocktime" in ad.names:
             wall = max(0, ad.seconds("lastremotewallclocktime"), vacated)
-        elif total > 0 and ad.seconds("jobstartdate") == start:
+        elif total > 0 and (ad.seconds("jobstartdate") == start or ad.names.keys().isdisjoint(_ENDS)):
             wall = total
         else:
             wall = vacated if vacated >= 0 else max(0, ad.seconds("enteredcurrentstatus") - start)
@@ -135,8 +143,10 @@ def _undated(ad: Ad, total: int) -> Run | None:
     first = ad.seconds("jobstartdate")
     completion = ad.seconds("completiondate")
     if first > 0:
-        return Run(first, total if total > 0 else max(0, completion - first), 0)
+        return Run(first, total if total > 0 else max(0, completion - first), 0, guessed=True)
     if total <= 0:
         return None
     end = completion if completion > 0 else ad.seconds("enteredcurrentstatus")
-    return Run(end - total, total, 0)
+    if end <= 0:
+        raise BadAdError("the job has no JobCurrentStartDate, JobStartDate or CompletionDate")
+    return Run(end - total, total, 0, guessed=True)

@@ -52,6 +52,7 @@ _GUESS_OF_FIELD = {
     "gpus_by_type": usage.GUESS_GPUS,
     "cpus": usage.GUESS_SIZE,
     "nodes": usage.GUESS_SIZE,
+    "node_shares": usage.GUESS_SIZE,
     "memory_mib": usage.GUESS_SIZE,
 }
 SUBMIT_GUESSES = (usage.GUESS_SUBMIT_TIME, usage.GUESS_SUBMIT_HOUR, usage.GUESS_TIME_ZONE)
@@ -126,7 +127,9 @@ def _statements_of(report: Report) -> Iterator[tuple[Subject, tuple[Any, ...], A
         standing = (attempt.evidence, not attempt.running) if is_htcondor else (finished,)
         times = usage.Attempt(**{name: getattr(attempt, name) for name in _TIME_FIELDS})
         if is_htcondor:
-            yield (TIMES, "attempt", start), (times_are_stated, *standing, *source), times
+            # Even guessed times of an ended run beat what the queue showed of it.
+            has_ended = attempt.evidence >= usage.EVIDENCE_HISTORY
+            yield (TIMES, "attempt", start), (has_ended, times_are_stated, *standing, *source), times
         elif first_hand:
             elapsed_is_stated = usage.GUESS_ELAPSED not in guesses
             yield (TIMES, "piece", record.submit_time, attempt.start_time, elapsed_is_stated), lead, times
@@ -137,7 +140,7 @@ def _statements_of(report: Report) -> Iterator[tuple[Subject, tuple[Any, ...], A
             # An ad without GPUs had none. Slurm's silence is not so sure: a site may not track them.
             values.setdefault(("allocated", "gpus"), 0)
         for path, value in values.items():
-            is_stated = path[0] != "allocated" or _GUESS_OF_FIELD.get(path[1]) not in guesses
+            is_stated = _GUESS_OF_FIELD.get(path[1] if path[0] == "allocated" else path[0]) not in guesses
             yield (ATTEMPT, start, path), (first_hand, is_stated, *standing, *source), value
 
 
