@@ -5,6 +5,7 @@ import pytest
 
 from gridtally.core.joining import join
 from gridtally.core.statements import Report
+from gridtally_probe.batching import MAX_REJECT_CONTENT_BYTES
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.source import Harvest
 from gridtally_probe.spool import DIGEST_SECONDS, Spool, in_use
@@ -69,6 +70,13 @@ def test_a_harvest_is_kept_whole_or_not_at_all(spool):
         spool.store(Harvest(readings(), {"next": 2500}, START), START)
     assert (spool.cursor(), spool.backlog().batches, spool.backlog().complete_until) == ({}, 0, 0)
     assert news(spool, record(1)) == [record(1)]
+
+
+def test_a_worker_of_an_earlier_release_can_set_each_batch_aside_whole(spool):
+    spool.store(Harvest([record(n, name="x" * 500) for n in range(2000)], {}), START)
+    waiting = spool.waiting(0, 100).values()
+    assert sum(len(batch.records) for batch in waiting) == 2000
+    assert max(batch.ByteSize() for batch in waiting) <= MAX_REJECT_CONTENT_BYTES
 
 
 def test_one_probe_and_one_source_for_a_spool(tmp_path):
