@@ -85,7 +85,7 @@ def settle(
 ) -> tuple[int, int, bool]:
     """The start and end (0 if none) that best fit the job's known length, and then its submission.
 
-    Also whether another pair fits as well.
+    Also whether another pair could be true too, as it can if the job was suspended.
     """
 
     def misfit(pair: tuple[int, int]) -> tuple[bool, int, bool]:
@@ -94,4 +94,4 @@ def settle(
         return excess < 0, 0 if length is None else abs(excess), start < submit
 
     best, *others = sorted(product(starts, ends or (0,)), key=misfit)
-    return *best, bool(others) and misfit(others[0]) == misfit(best)
+    return *best, bool(others) and misfit(others[0])[0] == misfit(best)[0]

@@ -45,7 +45,7 @@ def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
     if is_from_feed(one) or is_from_feed(other):
         # Within one feed, its own ids tell jobs apart.
         same_feed = one.scheduler == other.scheduler and _feed_name(one) == _feed_name(other)
-        return not same_feed and _end_together(one, other)
+        return not same_feed and _feed_has_same_times(one, other)
     guesses = {*one.guesses, *other.guesses}
     if not _have_same_id(one, other) or not _have_same_cluster(one, other):
         return False
@@ -73,7 +73,7 @@ def twin_difference(record: UsageRecord, twin: UsageRecord) -> str:
         return ""
     shift = 0
     if is_from_feed(record) or is_from_feed(twin):
-        if is_same_run(record, twin) or not _end_together(record, twin):
+        if is_same_run(record, twin) or not _feed_has_same_times(record, twin):
             return ""
     elif not _have_same_id(record, twin) or _differ(record.account, twin.account):
         return ""
@@ -130,10 +130,12 @@ def _have_same_times(one: UsageRecord, other: UsageRecord) -> bool:
 
 def _straddle_clock_change(one: UsageRecord, other: UsageRecord) -> bool:
     earlier, later = sorted((one, other), key=lambda record: record.submit_time)
+    shift = later.submit_time - earlier.submit_time
+    starts_shifted_too = later.attempts[0].start_time - earlier.attempts[0].start_time == shift
     return (
         usage.GUESS_SUBMIT_HOUR in earlier.guesses
-        and later.submit_time - earlier.submit_time in CLOCK_CHANGES
-        and not is_rerun(earlier, later)
+        and shift in CLOCK_CHANGES
+        and (starts_shifted_too or not is_rerun(earlier, later))
     )
 
 
@@ -174,10 +176,16 @@ def _zone_shift(one: UsageRecord, other: UsageRecord) -> int:
     return shift if same_length and other.submit_time - one.submit_time == shift else 0
 
 
-def _end_together(one: UsageRecord, other: UsageRecord) -> bool:
+def _feed_has_same_times(one: UsageRecord, other: UsageRecord) -> bool:
     """Feeds have no submit time, and may report each attempt of a job apart."""
     feed, job = (one, other) if is_from_feed(one) else (other, one)
     start, end = feed.attempts[0].start_time, feed.attempts[-1].end_time
-    if job.finished:
-        return any(abs(attempt.end_time - end) <= SLACK_SECONDS for attempt in job.attempts)
-    return any(attempt.start_time < end and start <= attempt.end_time for attempt in job.attempts)
+    shifts = (0, *CLOCK_CHANGES) if usage.GUESS_RUN_TIMES in job.guesses else (0,)
+    # The start or the end is enough, since the job may be known only from a piece of it.
+    return any(
+        min(abs(abs(attempt.start_time - start) - shift), abs(abs(attempt.end_time - end) - shift))
+        <= SLACK_SECONDS
+        or (not job.finished and attempt.start_time < end and start <= attempt.end_time)
+        for attempt in job.attempts
+        for shift in shifts
+    )

@@ -33,8 +33,8 @@ _TIME_GUESSES = (usage.GUESS_RUN_TIMES, usage.GUESS_ELAPSED)
 
 def join(reports: Iterable[Report]) -> usage.UsageRecord:
     statements = heaviest(reports)
-    first, *others = (statement.report.record for statement in statements.values())
-    if all(other is first for other in others):
+    first, *others = {id(said.report): said.report.record for said in statements.values()}.values()
+    if all(other == first for other in others):
         return first
     record = usage.UsageRecord()
     scheduler = statements[RECORD, ("scheduler",)].value
@@ -98,6 +98,7 @@ def _facts(record: usage.UsageRecord) -> usage.UsageRecord:
     facts.CopyFrom(record)
     for field in ("origin", "observed_time", "guesses"):
         facts.ClearField(field)
+    facts.requested.SetInParent()  # An empty request and none are the same fact.
     return facts
 
 

@@ -35,11 +35,7 @@ class Piece(NamedTuple):
 def covered_time(pieces: Sequence[Piece], submit_time: int) -> list[usage.Attempt]:
     """One attempt, or several where time is missing between the pieces. The best piece comes first."""
     spans: list[Piece] = []
-    usable = [
-        # After a resize, a row without Submit still shows the start of the run before.
-        piece.within(submit_time, piece.end) if usage.GUESS_SUBMIT_TIME in piece.guesses else piece
-        for piece in _usable(pieces)
-    ]
+    usable = [_after_resize(piece, submit_time) for piece in _usable(pieces)]
     # A suspension cannot be placed, so a second goes to the surest and longest piece that has it.
     usable.sort(key=lambda p: (not p.finished, usage.GUESS_ELAPSED in p.guesses, p.start - p.end))
     for piece in usable:
@@ -54,8 +50,7 @@ def covered_time(pieces: Sequence[Piece], submit_time: int) -> list[usage.Attemp
 
 
 def _usable(pieces: Sequence[Piece]) -> list[Piece]:
-    stated_starts = {piece.start for piece in pieces if usage.GUESS_RUN_TIMES not in piece.guesses}
-    best, *others = (_in_right_hour(piece, stated_starts) for piece in pieces)
+    best, *others = _in_agreed_hour(pieces)
     usable = [best]
     for piece in others:
         if piece.finished:
@@ -66,17 +61,35 @@ def _usable(pieces: Sequence[Piece]) -> list[Piece]:
     return usable
 
 
-def _in_right_hour(piece: Piece, stated_starts: set[int]) -> Piece:
-    """A reader takes the first meaning of a local time that has two. Another report may know better."""
-    for shift in CLOCK_CHANGES if usage.GUESS_RUN_TIMES in piece.guesses else ():
-        if (start := piece.start + shift) in stated_starts:
-            is_whole_in_hour = piece.end < start
-            return (
-                piece._replace(start=start, end=piece.end + shift)
-                if is_whole_in_hour
-                else piece.within(start, piece.end)
-            )
-    return piece
+def _in_agreed_hour(pieces: Sequence[Piece]) -> list[Piece]:
+    """Where a local time has two meanings, a piece takes the one that a surer piece has."""
+
+    def doubts(index: int) -> tuple[bool, bool]:
+        return usage.GUESS_RUN_TIMES in pieces[index].guesses, usage.GUESS_ELAPSED in pieces[index].guesses
+
+    agreed: dict[int, Piece] = {}
+    for index in sorted(range(len(pieces)), key=doubts):
+        piece = pieces[index]
+        if usage.GUESS_RUN_TIMES in piece.guesses:
+            start = _meant(piece.start, {surer.start for surer in agreed.values()})
+            end = _meant(piece.end, {surer.end for surer in agreed.values() if surer.finished})
+            if end < start or not piece.finished:
+                end = piece.end + start - piece.start
+            wall = end - start if usage.GUESS_ELAPSED in piece.guesses else piece.wall
+            piece = piece._replace(start=start, end=end, wall=wall)
+        agreed[index] = piece
+    return [agreed[index] for index in range(len(pieces))]
+
+
+def _meant(time: int, known: set[int]) -> int:
+    meanings = (time + sign * shift for shift in (0, *CLOCK_CHANGES) for sign in (1, -1))
+    return next((meaning for meaning in meanings if meaning in known), time)
+
+
+def _after_resize(piece: Piece, submit_time: int) -> Piece:
+    """A row without Submit cannot tell that its Start is that of the run before a resize."""
+    starts_early = usage.GUESS_SUBMIT_TIME in piece.guesses and usage.GUESS_RUN_TIMES not in piece.guesses
+    return piece.within(submit_time, piece.end) if starts_early else piece
 
 
 def _was_booting(running: Piece, later: Piece) -> bool:

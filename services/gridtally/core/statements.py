@@ -115,7 +115,9 @@ def _statements_of(report: Report) -> Iterator[tuple[Subject, tuple[Any, ...], A
     # What a running job showed says nothing of how it ended, so here even an unknown value outweighs it.
     used = record.used_cpu_millis if record.HasField("used_cpu_millis") else None
     for name, value in zip(_OUTCOME_FIELDS, (record.state, record.exit_status, used), strict=True):
-        yield (RECORD, (name,)), (finished, value not in (None, "", "UNKNOWN"), first_hand, *source), value
+        # A feed calls a job completed when it says nothing of how the job ended.
+        is_known = value not in (None, "", "UNKNOWN") and (first_hand or value != "COMPLETED")
+        yield (RECORD, (name,)), (finished, is_known, first_hand, *source), value
 
     times_are_stated = usage.GUESS_RUN_TIMES not in guesses
     is_htcondor = record.scheduler == usage.SCHEDULER_HTCONDOR
