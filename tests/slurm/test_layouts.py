@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections import Counter
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -20,7 +21,7 @@ EXPORTS = DATA / "cases/exports"
 CASES = [
     case
     for case in csv.DictReader((EXPORTS / "expected.tsv").read_text().splitlines(), delimiter="\t")
-    if not case["file"].startswith(("condor", "truncated"))
+    if not case["file"].startswith("condor")
 ]
 BANNER = (
     "****\n| Welcome | to alpha |\n[notice] User support group\nCluster: Priority\n{ x }\n" + "news\n" * 60
@@ -84,6 +85,31 @@ def test_an_operator_imports_what_the_site_has(embedded, case):
 def test_gpus_of_a_two_node_job_outside_alloctres(columns, gpus, is_guess):
     record = only(export({"AllocTRES": "cpu=4,node=2", "NNodes": "2"} | columns))
     assert (record.attempts[0].allocated.gpus, usage.GUESS_GPUS in record.guesses) == (gpus, is_guess)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("rough", "exact"),
+    [
+        (capture("jobcomp.txt"), capture("sacct-no-free-text.psv")),
+        tuple(re.sub(rb".*RUNNING.*", b"", capture(f"sacct-windows{end}.psv")) for end in ("", "-whole")),
+        (
+            capture("sacct-no-free-text.psv").replace(b"|Submit|", b"|Other|"),
+            capture("sacct-no-free-text.psv"),
+        ),
+        tuple(
+            export(spelled(time_format, 1737371103, 1737371105, 1737371705, zone="UTC"))
+            for time_format in ("%F %R", "%s")
+        ),
+    ],
+    ids=["jobcomp", "windows of ended jobs", "no submit", "no seconds"],
+)
+def test_a_rough_export_beside_an_exact_one_changes_no_total(embedded, rough, exact, order):
+    embedded.apply(site())
+    for content in [rough, exact][::order]:
+        embedded.run("import", embedded.write(content))
+    [row] = embedded.rows("usage")
+    assert (row["runs"], row["cpu_seconds"], row["gpu_seconds"]) == totals(read(exact))
 
 
 def test_real_windows_cover_each_run_once_and_nothing_else():

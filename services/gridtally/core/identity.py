@@ -149,6 +149,8 @@ def _ran_together(first: UsageRecord, second: UsageRecord) -> bool:
         return False
     if second_start - start in (0, *(CLOCK_CHANGES if usage.GUESS_RUN_TIMES in first.guesses else ())):
         return True
+    if usage.GUESS_RUN_TIMES in first.guesses and start == second_start // 60 * 60:
+        return True  # The first was printed without seconds.
     if usage.GUESS_SUBMIT_TIME not in second.guesses and second.submit_time > start:
         return False
     if second_start < end:

@@ -83,7 +83,8 @@ def _in_agreed_hour(pieces: Sequence[Piece]) -> list[Piece]:
 
 def _meant(time: int, known: set[int]) -> int:
     meanings = (time + sign * shift for shift in (0, *CLOCK_CHANGES) for sign in (1, -1))
-    return next((meaning for meaning in meanings if meaning in known), time)
+    with_seconds = min((exact for exact in known if 0 < exact - time < 60), default=time)
+    return next((meaning for meaning in meanings if meaning in known), with_seconds)
 
 
 def _after_resize(piece: Piece, submit_time: int) -> Piece:
