@@ -1,9 +1,11 @@
 """The live source, on files that grow and rotate as a schedd's do. The tools replay captured output."""
 
 import json
+import os
 import random
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -213,6 +215,39 @@ def test_a_per_job_file_that_is_replaced_meanwhile_is_kept(ap):
     (folder / "history.1.0").write_bytes(long_ad())
     list(polling)
     assert cpu_seconds(ap.poll(soon())) == {"1.0": 200}
+
+
+@pytest.mark.parametrize("refused", ["the folder", "each file"])
+def test_per_job_files_that_cannot_be_removed_do_not_hold_back_completeness(ap, monkeypatch, refused):
+    def refuse(path):
+        raise PermissionError(1, "Operation not permitted", path)
+
+    folder, now = ap.per_job(remove_per_job_files=True), soon()
+    with monkeypatch.context() as patch:  # Root, who may run the tests, is refused nothing.
+        patch.setattr(os, "access", lambda *_: refused != "the folder")
+        patch.setattr(Path, "unlink", refuse)
+        assert (len(ap.poll(now)), ap.last.complete_until) == (6, now - 2)
+        assert "mode 0770" in ap.last.problems[0]
+    ap.poll(now)
+    assert (list(folder.iterdir()), ap.last.problems) == ([], [])
+
+
+def test_a_per_job_file_that_stops_at_the_end_of_a_line_is_set_aside(ap):
+    path = ap.per_job() / "history.8.0"
+    path.write_bytes(path.read_bytes().partition(b"RequestCpus =")[0])
+    (reject,) = scenes.rejects(ap.poll(soon()))
+    assert (reject.local_id, reject.reason) == ("8.0", "the ad is cut off")
+
+
+def test_the_procs_that_the_queue_showed_size_a_parallel_jobs_history(ap):
+    ap.settings["queue_seconds"] = 300
+    head = {"JobUniverse": 11, "AllRemoteHosts": '"s@a,s@b,s@c"', "MaxHosts": 1}
+    workers = head | {"ProcId": 1, "MaxHosts": 2, "CpusProvisioned": None, "RequestCpus": 8}
+    workers |= {"JobCurrentStartDate": None, "JobStartDate": None}
+    ap.write(scenes.queue_ad(T + 10, **head) + scenes.queue_ad(T + 10, **workers), "queue")
+    ap.tool("condor_q", f"cat '{ap.folder}/queue'")
+    ap.write(history_ad(**head))
+    assert [(job.attempts[0].allocated.cpus, job.flags) for job in records(ap.poll())] == [(18, [])] * 2
 
 
 def test_running_jobs_are_charged_and_set_the_pace_of_completeness(ap):

@@ -113,6 +113,15 @@ def test_scontrol_gives_the_cores_on_each_node():
     assert [(share.host, share.cpus) for share in run.attempts[0].node_shares] == [("cpu2", 8), ("cpu3", 4)]
 
 
+@pytest.mark.parametrize(
+    "lines", [b"SLUID=s8FXJSCNJ3F200", b"HetJobIdSet=44-45", b"SLUID=s8FXJSCNJ3F200\n   HetJobIdSet=44-45"]
+)
+def test_what_scontrol_prints_after_a_name_is_no_part_of_it(lines):
+    listing = capture("scontrol-job-d-live.txt")
+    longer = listing.replace(b"\n   UserId=", b"\n   %s\n   UserId=" % lines)
+    assert read(longer) == read(longer.replace(b"\n   ", b" ")) == read(listing)
+
+
 def test_a_name_cannot_change_what_scontrol_shows():
     listing = capture("scontrol-job-d-live.txt")
     record = read(listing.replace(b"still_running", b"x Account=other\n   RunTime=00:00:00 TRES=cpu=1"))[0]

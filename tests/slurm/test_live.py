@@ -1,6 +1,8 @@
 """The live source, against a real Slurm."""
 
 import json
+import os
+import re
 import time
 from dataclasses import replace
 from datetime import UTC
@@ -163,6 +165,56 @@ def test_a_runaway_is_capped_and_then_corrected(slurm_lab, insert):
     follower.poll()
     (job,) = follower.jobs("past").values()
     assert (job.finished, job.flags, job.attempts[0].wall_seconds) == (True, [], 0)
+
+
+def test_jobs_that_squeue_hides_are_no_runaways(slurm_lab, monkeypatch):
+    lab, follower = slurm_lab, Follower(slurm_lab)
+    jobs = [lab.submit(user, "", "sleep 600") for user in ("alice", "carol")]
+
+    def charged_up_to_now():
+        asked = int(time.time())
+        follower.poll()
+        running = [follower.jobs()[job] for job in jobs]
+        return all(not job.flags and job.attempts[0].end_time >= asked for job in running)
+
+    try:
+        lab.await_running(*jobs)
+        lab.await_database()
+        wait_for(lambda: follower.poll() or set(jobs) <= set(follower.jobs()), "both jobs")
+        with lab.configured(PrivateData="jobs"):
+            assert lab.run("squeue -h", "probe") == ""
+            time.sleep(2)  # The jobs are now older than the overlap.
+            with monkeypatch.context() as patch:
+                patch.setattr(os, "geteuid", lambda: 5004)  # The user that the commands run as.
+                assert charged_up_to_now()
+                assert "sees only its own. sacctmgr add user" in follower.problems[-1]
+
+            # As with a squeue that hides jobs for a reason that no setting shows.
+            wait_for(lambda: "Jobs running:   2" in lab.run("sdiag"), "the controller to count its jobs")
+            assert charged_up_to_now()
+            assert "shows 0 of 2 running jobs" in follower.problems[-1]
+
+            lab.run("sacctmgr -i add user probe account=abc@cpu AdminLevel=Operator")
+            wait_for(lambda: charged_up_to_now() and not follower.problems, "the right to take effect")
+    finally:
+        lab.run(["sh", "-c", "sacctmgr -i delete user probe || true"])
+        with lab.configured(PrivateData="none"):  # The controller keeps a value whose line is removed.
+            pass
+        lab.run(["scancel", *jobs])
+        lab.await_end(*jobs)
+    assert re.search(r"PrivateData += none", lab.run("scontrol show config"))
+
+
+def test_no_period_is_complete_while_slurm_stores_no_jobs(slurm_lab):
+    follower = Follower(slurm_lab)
+    with slurm_lab.configured(AccountingStorageEnforce="associations,limits,qos,safe,nojobs"):
+        began = int(time.time())
+        first, *_ = follower.source().poll({}, began)
+        follower.poll()
+        assert [f.subject for f in follower.source().check() if not f.ok] == ["job storage"]
+    assert (follower.complete_until, [gap.start_time for gap in first.gaps]) == (0, [began])
+    assert "Take nojobs out" in follower.problems[0]
+    wait_for(lambda: follower.poll() or follower.complete_until, "completeness")
 
 
 def test_nothing_is_called_complete_until_the_jobs_of_an_outage_have_arrived(slurm_lab):

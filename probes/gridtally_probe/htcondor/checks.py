@@ -15,6 +15,9 @@ SAFE_HOURS = 72
 """A probe that stops on a Friday should lose nothing by Monday."""
 IMMUTABLE = ("AcctGroup", "AccountingGroup", "GlobalJobId", "QDate")
 _SNIPPET = "Put 50-gridtally.conf in /etc/condor/config.d and run condor_reconfig"
+WRITE_RIGHTS = (
+    "Give the folder the probe's group and mode 0770; under systemd, also name it in ReadWritePaths="
+)
 _RIGHTS = "Run the probe as the condor user, or give its user the right to read this"
 
 
@@ -55,12 +58,12 @@ def per_job_folder(folder: Path | None, remove: bool) -> Finding:
     if folder is None:
         return Finding(subject, True, "not in use")
     if not folder.is_dir():
-        return Finding(subject, False, f"{folder} is not a folder", "Create it, owned by the condor user")
+        remedy = f"install -d -o condor -g gridtally-probe -m 0770 {folder}"
+        return Finding(subject, False, f"{folder} is not a folder", remedy)
     if not os.access(folder, os.R_OK | os.X_OK):
         return Finding(subject, False, f"{folder} cannot be read", _RIGHTS)
     if remove and not os.access(folder, os.W_OK):
-        remedy = "Let the probe write to the folder (under systemd, with ReadWritePaths=)"
-        return Finding(subject, False, f"files in {folder} cannot be removed", remedy)
+        return Finding(subject, False, f"files in {folder} cannot be removed", WRITE_RIGHTS)
     fate = "removed once stored" if remove else "left there: empty the folder, or set remove_per_job_files"
     return Finding(subject, True, f"files in {folder} are read, and {fate}")
 

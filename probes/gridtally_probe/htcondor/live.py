@@ -1,6 +1,5 @@
 """A live schedd as a source: its queue, its epoch and history files, and its per-job files."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -68,11 +67,11 @@ class HTCondorSource:
             except UnavailableError as error:
                 problems.append(str(error))
 
-        caught_up = True
+        caught_up, leftovers = True, []
         for setting, path in paths.items():
             if path is None:
                 continue
-            files = self._files(setting, path, cursor.get(setting, {}), now, problems)
+            files = self._files(setting, path, cursor.get(setting, {}), now)
             try:
                 for part in _parts(self._read(setting, files.ads(), now)):
                     cursor = {**cursor, setting: files.cursor()}
@@ -85,9 +84,11 @@ class HTCondorSource:
             if gaps := files.take_gaps():
                 yield Harvest((), cursor, gaps=gaps)
             caught_up &= files.caught_up
+            if isinstance(files, PerJobFolder) and files.leftovers:
+                leftovers.append(f"{files.leftovers}. {checks.WRITE_RIGHTS}")
 
         until = min(now - SETTLE_SECONDS, cursor.get("queue_time", 0) if interval else now)
-        yield Harvest((), cursor, until if caught_up and not problems else 0, problems)
+        yield Harvest((), cursor, until if caught_up and not problems else 0, problems + leftovers)
 
     def period(self, start_time: int, end_time: int) -> Iterator[Reading]:
         """The final ads of the jobs that ended in the period, and then the epochs of those jobs."""
@@ -145,16 +146,10 @@ class HTCondorSource:
             path = self._configured[setting][1]
         return Path(path) if path else None
 
-    def _files(
-        self, setting: str, path: Path, cursor: Cursor, now: int, problems: list[str]
-    ) -> Follower | PerJobFolder:
+    def _files(self, setting: str, path: Path, cursor: Cursor, now: int) -> Follower | PerJobFolder:
         if setting != "per_job_directory":
             return Follower(path, cursor, now)
-        remove = self._settings.remove_per_job_files
-        if remove and path.is_dir() and not os.access(path, os.W_OK):
-            problems.append(f"{path}: the probe may not remove files here")
-            remove = False
-        return PerJobFolder(path, cursor, now, remove)
+        return PerJobFolder(path, cursor, now, self._settings.remove_per_job_files)
 
     def _every_ad(self, setting: str) -> Iterator[tuple[Path, Block]]:
         path = self._path(setting)

@@ -46,10 +46,14 @@ class PerJobFolder:
 
     def __init__(self, folder: Path, cursor: Cursor, now: int, remove: bool) -> None:
         self._folder, self._remove = folder, remove
+        self.leftovers = ""
+        """Why files that were read are still there. No job is missed for that."""
+        if remove and folder.is_dir() and not os.access(folder, os.W_OK):
+            self._remove, self.leftovers = False, f"{folder}: the probe may not remove files here"
         self._settled = (now - SETTLE_SECONDS) * _NANO
         self._mark: Mark = (cursor.get("changed", 0), cursor.get("name", ""))
         # Only what this poll reads is removed. A mark in the future means that the clock was put back.
-        if remove or self._mark[0] > self._settled:
+        if self._remove or self._mark[0] > self._settled:
             self._mark = (0, "")
         self._given: list[Mark] = []
 
@@ -83,6 +87,10 @@ class PerJobFolder:
         given, self._given = self._given, []
         for changed, name in given if self._remove else ():
             path = self._folder / name
-            with suppress(FileNotFoundError):
+            try:
                 if path.stat().st_ctime_ns == changed:  # A reused id overwrites the file.
                     path.unlink()
+            except FileNotFoundError:
+                pass
+            except OSError as error:
+                self.leftovers = f"{self._folder}: files cannot be removed: {error.strerror}"

@@ -57,6 +57,20 @@ class Checks:
             )
         yield self._rights("accounting rights", self._commands.configuration("sacctmgr"))
 
+    def queue_rights(self) -> Finding:
+        """slurm.conf has a PrivateData of its own, under which squeue leaves jobs out."""
+        return self._rights("queue rights", self._commands.configuration("scontrol"))
+
+    def job_storage(self) -> Finding:
+        enforced = self._commands.configuration("scontrol").get("AccountingStorageEnforce", "none")
+        stored = "nojobs" not in enforced.lower()
+        return _finding(
+            "job storage",
+            stored,
+            f"AccountingStorageEnforce is {enforced}" + ("" if stored else ", so Slurm stores no jobs"),
+            "Take nojobs out of AccountingStorageEnforce in slurm.conf, and restart slurmctld.",
+        )
+
     def _rights(self, subject: str, configuration: dict[str, str]) -> Finding:
         if "jobs" not in configuration.get("PrivateData", "").lower():
             return Finding(subject, True, "jobs are not private")
@@ -102,7 +116,8 @@ class Checks:
     def _control(self) -> Iterator[Finding]:
         configuration = self._commands.configuration("scontrol")
         yield Finding("slurmctld", True, f"cluster {configuration.get('ClusterName')} answers")
-        yield self._rights("queue rights", configuration)
+        yield self.queue_rights()
+        yield self.job_storage()
         backlog = self._controller.backlog()
         yield _finding(
             "backlog",

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.slurm import hosts, values
@@ -20,6 +21,8 @@ _NODE_COLUMNS = "NodeList:|,PartitionName:|,StateLong:|,CPUsState:|,Sockets:|,Co
 _JOB_COLUMNS = "State:|,NumCPUs:|,tres-alloc:|,Partition:|,Account:|"
 _BACKLOG = re.compile(r"DBD Agent queue size:\s*(\d+)")
 _BACKLOG_LOOKS = 3
+_RUNNING = re.compile(r"Job states ts:.*\((\d+)\)\s+Jobs pending:.*\s+Jobs running:\s*(\d+)")
+_RUNNING_STATES = ("RUNNING", "CONFIGURING", "RESIZING", "SIGNALING", "STOPPED", "SUSPENDED")
 
 
 @dataclass
@@ -29,6 +32,18 @@ class Node:
     cpus: int
     allocated_cpus: int
     shape: Shape
+
+
+class Queue(NamedTuple):
+    """The jobs that squeue shows. It hides others without an error, but sdiag counts them all."""
+
+    starts: dict[str, int]
+    """When each job that the controller remembers started, or is expected to. 0 if unknown."""
+    counted_time: int
+    counted: int
+    """The jobs that were running at that time, by sdiag."""
+    shown: int
+    """And by squeue."""
 
 
 class Controller:
@@ -46,10 +61,17 @@ class Controller:
                 break
         return size
 
-    def starts(self) -> dict[str, int]:
-        """When each job that the controller remembers started, or is expected to. 0 if unknown."""
-        rows = self._commands.table(2, "squeue", "-a", "-h", "-t", "all", "-o", "%A|%S")
-        return {job: int(start) if start.isdecimal() else 0 for job, start in rows}
+    def queue(self, now: int) -> Queue:
+        count = _RUNNING.search("\n".join(self._commands.lines("sdiag")))
+        counted_time, counted = (int(count[1]), int(count[2])) if count else (now, 0)
+        starts, shown = {}, 0
+        for job, *times, state in self._commands.table(
+            4, "squeue", "-a", "-h", "-t", "all", "-o", "%A|%S|%e|%T"
+        ):
+            start, end = (int(text) if text.isdecimal() else 0 for text in times)
+            starts[job] = start
+            shown += 0 < start <= counted_time and (state in _RUNNING_STATES or end >= counted_time)
+        return Queue(starts, counted_time, counted, shown)
 
     def nodes(self) -> dict[str, Node]:
         found: dict[str, Node] = {}

@@ -19,7 +19,7 @@ from gridtally_probe.slurm.accounting import Accounting
 from gridtally_probe.slurm.checks import Checks
 from gridtally_probe.slurm.clock import EARLIEST
 from gridtally_probe.slurm.commands import Commands
-from gridtally_probe.slurm.controller import Controller, Shapes
+from gridtally_probe.slurm.controller import Controller, Queue, Shapes
 from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.source import Cursor, Finding, Harvest
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Gap, Scheduler, Snapshot, UsageRecord
@@ -52,6 +52,8 @@ class _Marks:
     running_since: int = 0
     runaways: dict[str, int] = field(default_factory=dict)
     """When each was first noticed."""
+    hidden_jobs: str = ""
+    """Why squeue left jobs out, when running jobs were last reported."""
     shapes: list[Any] = field(default_factory=list)
     version: int = CURSOR_VERSION
 
@@ -155,9 +157,11 @@ class SlurmSource:
         if not self._settings.controller:
             return True, [], []
         try:
-            backlog = self._controller.backlog()
+            backlog, storage = self._controller.backlog(), self._checks.job_storage()
         except UnavailableError as error:
             return False, [f"slurmctld cannot say whether the database is complete: {error}"], []
+        if not storage.ok:
+            return False, [f"{storage.detail}. {storage.remedy}"], [_gap(marks, now, storage.detail)]
         if not backlog:
             return True, [], []
         if now - marks.settled <= self._settings.overlap_seconds:
@@ -167,18 +171,21 @@ class SlurmSource:
             with suppress(UnavailableError, KeyError, ValueError):
                 if backlog >= 0.9 * int(self._commands.configuration("scontrol")["MaxDBDMsgs"]):
                     cause = "slurmctld's queue for slurmdbd was full, so it may have discarded jobs"
-                    # To the full hour, so that each poll does not report a new gap.
-                    gaps.append(Gap(start_time=marks.settled, end_time=now - now % -3600, cause=cause))
+                    gaps.append(_gap(marks, now, cause))
         return False, ["slurmctld holds records that have not reached slurmdbd"], gaps
 
     def _poll_running(self, marks: _Marks, now: int, settled: bool) -> Iterator[Harvest]:
-        starts = None
+        starts, old = None, now - self._settings.overlap_seconds
         if settled and self._settings.controller:
             # In this order, a job that is over for squeue and running for sacct is not merely late.
             with suppress(UnavailableError):
-                known = self._controller.starts()
-                starts = None if self._controller.backlog() else known
-        watch = runaway.Watch(marks.runaways, starts, now, now - self._settings.overlap_seconds)
+                queue = self._controller.queue(now)
+                marks.hidden_jobs = self._why_hidden(queue)
+                if marks.hidden_jobs:
+                    marks.runaways = {}  # They may have been hidden too.
+                elif queue.shown >= queue.counted and not self._controller.backlog():
+                    starts, old = queue.starts, min(old, queue.counted_time)
+        watch = runaway.Watch(marks.runaways, starts, now, old)
         rest = yield from _harvests(map(watch.see, self._accounting.running(now)), marks)
         # A job can stop running and get an End that is long past, as when a runaway is fixed.
         gone = [job for job in marks.running_ids.split() if job not in watch.ids]
@@ -189,6 +196,17 @@ class SlurmSource:
         if settled:
             marks.running_settled = now
         yield self._harvest(rest, marks)
+
+    def _why_hidden(self, queue: Queue) -> str:
+        if not (rights := self._checks.queue_rights()).ok:
+            return f"{rights.detail}. {rights.remedy}"
+        # A job or two may be missing because they were requeued after the count.
+        if queue.shown * 2 < queue.counted:
+            return (
+                f"it shows {queue.shown} of {queue.counted} running jobs. "
+                "If slurm.conf has PrivateData=jobs, give the probe's user AdminLevel=Operator"
+            )
+        return ""
 
     def _reread(self, marks: _Marks, now: int) -> Iterator[Harvest]:
         """Finds finished jobs that were edited, or arrived late unnoticed."""
@@ -206,8 +224,15 @@ class SlurmSource:
         problems = []
         if marks.runaways:
             problems.append(f"{len(marks.runaways)} runaway jobs: see `sacctmgr show runawayjobs`")
+        if marks.hidden_jobs:
+            problems.append(f"squeue hides jobs, so runaway jobs are not recognised: {marks.hidden_jobs}")
         complete = min(marks.settled, max(0, marks.running_settled - self._settling()))
         return Harvest(readings, asdict(marks), complete, problems)
+
+
+def _gap(marks: _Marks, now: int, cause: str) -> Gap:
+    """To the full hour, so that each poll does not report a new gap."""
+    return Gap(start_time=marks.settled, end_time=now - now % -3600, cause=cause)
 
 
 def _harvests(readings: Iterator[Reading], marks: _Marks) -> Generator[Harvest, None, list[Reading]]:

@@ -34,6 +34,7 @@ _COLUMNS = (*_KEYS, "jobid", "jobidraw", "jobname", "user", "group")
 _NEEDED = ("Account", "Partition", "JobState", "SubmitTime", "StartTime", "EndTime", "RunTime", "NodeList")
 _OPENING = re.compile(r"^ *JobId=(\d+) ((?:\w+=\S* ){0,9}?)(?:Job)?Name=", re.MULTILINE)
 _OWNER = re.compile(r"\sUserId=([^\s(]*)\(\d+\) GroupId=([^\s(]*)\(\d+\)")
+_AFTER_NAME = re.compile(r"(?:\sSLUID=\w+(?:\s+HetJobIdSet=[\d,-]+)?|\sHetJobIdSet=[\d,-]+)\s*\Z")
 _OF_A_JOB = re.compile(r"\b(JobId|JobState|SubmitTime|RunTime)=")
 _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
 _FREE_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment)=")
@@ -91,7 +92,8 @@ def _describe(text: str, row: dict[str, str]) -> NotARun | None:
     pairs = dict(reversed(_PAIR.findall(opening[2] + body)))
     pairs.setdefault("AllocTRES", pairs.get("TRES", ""))
     row.update((column, pairs[key]) for column, key in _KEYS.items() if pairs.get(key, "(null)") != "(null)")
-    row.update(user=owner[1], group=owner[2], jobname=text[opening.end() : owner.start()].rstrip())
+    name = _AFTER_NAME.sub("", text[opening.end() : owner.start()])
+    row.update(user=owner[1], group=owner[2], jobname=name.rstrip())
     # The database starts a new row at a resize, with that time as its Submit.
     row["submit"] = pairs.get("ResizeTime", row.get("submit", ""))
     if lacking := [key for key in _NEEDED if key not in pairs]:

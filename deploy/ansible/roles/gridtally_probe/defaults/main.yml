@@ -21,6 +21,8 @@ gridtally_probe_slurm_user: slurm
 # Longer than the longest job, plus the periods that you reconcile.
 gridtally_probe_hook_days: 180
 
+gridtally_probe_condor_user: condor
+
 gridtally_probe_prefix: ""
 gridtally_probe_home: "{{ gridtally_probe_prefix }}/opt/{{ gridtally_probe_name }}"
 gridtally_probe_settings_file: "{{ gridtally_probe_prefix }}/etc/gridtally/probe.yaml"
@@ -29,5 +31,7 @@ gridtally_probe_unit_directory: "{{ gridtally_probe_prefix }}/etc/systemd/system
 gridtally_probe_hook: "{{ gridtally_probe_prefix }}/usr/local/libexec/gridtally/gridtally-hook"
 gridtally_probe_hook_directory: "{{ gridtally_probe_prefix }}/var/spool/gridtally-hooks"
 gridtally_probe_condor_directory: "{{ gridtally_probe_prefix }}/etc/condor/config.d"
+# For remove_per_job_files, where the settings name no per_job_directory.
+gridtally_probe_per_job_directory: "{{ gridtally_probe_prefix }}/var/lib/condor/gridtally"
 # Holds systemd/, slurm/ and htcondor/.
 gridtally_probe_deploy_directory: "{{ role_path }}/../../.."
