@@ -96,7 +96,7 @@ def cost(jobs: int) -> None:
 
         def measure(first: int) -> float:
             numbers = range(first, first + 200)
-            service.submit(UsageBatch(format_version=1, records=[job(each).record for each in numbers]))
+            service.submit(UsageBatch(format_version=2, records=[job(each).record for each in numbers]))
             began = time.process_time()
             for each in numbers:
                 elastic.size_job(
@@ -106,7 +106,7 @@ def cost(jobs: int) -> None:
                 campaigns.list_campaigns(call, wire.ListCampaignsRequest(name="c"))
             return (time.process_time() - began) / len(numbers)
 
-        service.submit(UsageBatch(format_version=1, records=[job(0).record]))
+        service.submit(UsageBatch(format_version=2, records=[job(0).record]))
         terms = wire.SetCampaignRequest(name="c", project="p", target_events=10**9, work_per_event="500")
         campaigns.set_campaign(call, terms)
         early = measure(1)

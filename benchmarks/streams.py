@@ -72,7 +72,7 @@ class Stack:
         records = files.read(BytesIO(text.encode()), "live", ReadOptions("big", UTC))
         import_id = time.time_ns()
         batches = [
-            UsageBatch(format_version=1, import_id=import_id, number=n, records=islice(records, JOBS_A_BATCH))
+            UsageBatch(format_version=2, import_id=import_id, number=n, records=islice(records, JOBS_A_BATCH))
             for n in range(len(endings) // JOBS_A_BATCH)
         ]
         sender = KafkaSender(self._kafka.access())
