@@ -10,7 +10,6 @@ from decimal import Decimal
 
 import pytest
 
-from gridtally.books import rerating
 from gridtally.books.books import Books, Caller
 from gridtally.books.invoices import close_month
 from gridtally.core.entries import read_entry
@@ -236,10 +235,6 @@ def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded, 
         heartbeat=Heartbeat(complete_until=at("2026-01-31T23:00"), **beat),
         rejects=[Reject(site="north", reason="garbled", content=b"?")],
     )
-    with monkeypatch.context() as cut_short:
-        cut_short.setattr("gridtally.books.journal.rerate", lambda _: rerating.RerateResponse(done=True))
-        embedded.apply(priced(weight=2))
-    monkeypatch.setattr(rerating, "PAGE", 2)
     monkeypatch.setattr(embedded.books, "_clock", lambda: at("2026-02-01T09:59"))
     embedded.serve()
     refusal = embedded.run("close", "2026-01", status=1).stderr
@@ -247,7 +242,6 @@ def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded, 
         "has not ended in Pacific/Honolulu: wait until 2026-02-01 00:00 HST",
         "north/alpha is complete only until 2026-01-31 23:00 UTC",
         "`gridtally sources retire north/alpha`",
-        "a re-rating is unfinished",
         "1 record is set aside",
     ):
         assert words in refusal

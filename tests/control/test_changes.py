@@ -56,7 +56,7 @@ def test_an_edit_by_hand_survives_a_top_up(embedded, blocked):
 
 
 @pytest.mark.parametrize("command", ["enforce", "submit-checks"])
-@pytest.mark.parametrize("cause", ["silent", "behind", "still being applied", "unavailable", "are empty"])
+@pytest.mark.parametrize("cause", ["silent", "behind", "unavailable", "are empty"])
 def test_it_holds_still(embedded, blocked, command, cause):
     embedded.run("enforce", "--apply")
     top_up(embedded, "astro", "CPU", 10)
@@ -69,19 +69,29 @@ def test_it_holds_still(embedded, blocked, command, cause):
         embedded.send(heartbeat=beat)
     elif cause == "unavailable":
         env = {"GRIDTALLY_SERVER": f"unix:{embedded.folder}/none", "GRIDTALLY_TOKEN": "x"}
-    elif cause == "are empty":
+    else:
         env = {
             "GRIDTALLY_HOME": str(embedded.folder / "new"),
             "GRIDTALLY_SETTINGS": f"{embedded.home}/settings.yaml",
         }
-    else:
-        embedded.books.store.delete(PROGRESS, ["rerating"])
     said = embedded.run(command, "--apply", env=env, status=1).stderr
     assert "holding still" in said
     assert cause in said
     assert list(blocked.parent.iterdir()) == [blocked]
     embedded.run("enforce", "--apply", "--allow-stale", env=env, status=1 if env else 0)
     assert blocked.exists() == bool(env)
+
+
+def test_a_long_repricing_holds_up_enforcement_and_not_the_submit_checks(embedded, blocked, monkeypatch):
+    embedded.serve()
+    embedded.books.store.delete(PROGRESS, ["rerating"])
+    monkeypatch.setattr("gridtally.books.rerating.PATIENCE_SECONDS", -1)
+    said = embedded.run("enforce", "--apply", "--allow-stale", status=1).stderr
+    assert "holding still" in said
+    assert "still being priced again" in said
+    assert not blocked.exists()
+    embedded.run("submit-checks", "--apply")
+    assert list(blocked.parent.iterdir())
 
 
 @pytest.mark.parametrize("record", ["{", '{"format_version": 2, "managed": []}'])

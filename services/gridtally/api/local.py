@@ -1,6 +1,6 @@
 """The service without a network: the same requests, answered in this process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import cast
 
 from google.protobuf.message import Message
@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 from gridtally.api import routes
 from gridtally.api.client import R
 from gridtally.books.books import Caller
+from gridtally.books.rerating import STILL_REPRICING, RepricingError
 from gridtally.service import Service
 
 
@@ -24,3 +25,21 @@ class LocalClient:
 
     def close(self) -> None:
         self.service.close()
+
+
+class PatientClient(LocalClient):
+    """For a command on its own books. It has no deadline, so it sees a long repricing through."""
+
+    def __init__(self, service: Service, caller: Caller, warn: Callable[[str], None]) -> None:
+        super().__init__(service, caller)
+        self._warn = warn
+
+    def call(self, request: Message, response_type: type[R], timeout: float = 0) -> R:
+        warned = False
+        while True:
+            try:
+                return super().call(request, response_type)
+            except RepricingError:
+                if not warned:
+                    self._warn(f"{STILL_REPRICING} after a change; finishing that first")
+                warned = True

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from gridtally.books.access import narrow_projects, narrow_totals, projects_of, visible_projects
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, names, page, scope_of
-from gridtally.books.rerating import is_rerating
 from gridtally.books.sources import sources, staleness
 from gridtally.books.standings import balance_of, user_shares
 from gridtally.core.balances import Figures, Period, Standing, days_needed, figures, standing_in, statement
@@ -51,12 +50,7 @@ def get_balances(call: Call, request: query.GetBalancesRequest) -> query.GetBala
 
 def warnings(books: Books, live: Sequence[query.SourceInfo], policy: Policy | None = None) -> list[str]:
     policy = policy or books.policy()
-    found = [text for source in live if (text := staleness(policy, source))]
-    if is_rerating(books, policy):
-        found.append(
-            "a change is still being applied to held jobs; `gridtally sweep` or a server finishes it"
-        )
-    return found
+    return [text for source in live if (text := staleness(policy, source))]
 
 
 def chosen_projects(call: Call, policy: Policy, request: query.GetBalancesRequest) -> list[str]:

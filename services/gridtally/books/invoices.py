@@ -8,6 +8,7 @@ from gridtally.books.books import Books, Call
 from gridtally.books.journal import decide
 from gridtally.books.readiness import awaited, unsettled
 from gridtally.books.requests import names
+from gridtally.books.rerating import finish_repricing
 from gridtally.core.closing import Closed
 from gridtally.core.invoices import DIMENSIONS, SPLIT, closings, draw_up, grouped, lines_of
 from gridtally.core.months import parse_month
@@ -122,6 +123,8 @@ def close_month(call: Call, request: wire.CloseMonthRequest) -> wire.CloseMonthR
         response.ClearField("invoice")
         if known := closings(policy).get(month):
             return f"{month} is closed already, by {known[0].cite()}"
+        # Here, since the entry is booked only if no other has come since. Not even force freezes a mix.
+        finish_repricing(books)
         response.obstacles.extend([*missing, *unsettled(books)])
         if response.obstacles and not request.force:
             return f"{month} stays open"

@@ -5,7 +5,6 @@ from datetime import datetime, tzinfo
 
 from gridtally.books.books import Books, Call
 from gridtally.books.rejects import open_rejects
-from gridtally.books.rerating import is_rerating, rerate
 from gridtally.books.sources import sources
 from gridtally.core.amounts import count
 from gridtally.core.months import days_of, end_of
@@ -27,9 +26,6 @@ def awaited(call: Call, month: str) -> list[Obstacle]:
 
 def unsettled(books: Books) -> Iterator[Obstacle]:
     """Usage that has come, and is not rightly charged yet."""
-    # Entries that outdate no run, such as another month's close, are passed at once.
-    if is_rerating(books) and not rerate(books, seconds=0).done:
-        yield Obstacle(cause="a re-rating is unfinished", remedy="finish it with `gridtally sweep`")
     if waiting := sum(1 for _ in open_rejects(books)):
         yield Obstacle(
             cause=f"{count(waiting, 'record')} {'is' if waiting == 1 else 'are'} set aside",

@@ -1,5 +1,6 @@
 """Bringing held runs in line with the journal, entry by entry. Any process can take up where one stopped."""
 
+import threading
 import time
 from collections.abc import Iterable
 
@@ -15,11 +16,21 @@ from gridtally.core.entries import Entry
 from gridtally.core.outdating import outdated
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
+from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import RerateRequest, RerateResponse
 
 PAGE = 2000
 SLICE_SECONDS = 3
+PATIENCE_SECONDS = 3
+"""How long a report may work on the repricing. It is well within the deadlines of clients and of peers."""
+STILL_REPRICING = "held jobs are still being priced again"
+
+_one_report_at_a_time = threading.Lock()
+
+
+class RepricingError(UnavailableError):
+    """A report would mix old and new prices. Each try brings the repricing further."""
 
 
 def is_rerating(books: Books, policy: Policy | None = None) -> bool:
@@ -28,6 +39,38 @@ def is_rerating(books: Books, policy: Policy | None = None) -> bool:
 
 def outdated_by(books: Books, entry: Entry) -> tuple[list[Scope], tuple[str, ...]]:
     return outdated(books.policy_at(entry.number - 1) if entry.source else Policy(), entry)
+
+
+def first_to_outdate(books: Books, after: int, until: int, *, single_runs: bool = True) -> int | None:
+    """The number of the first entry in this stretch of the journal that may change a run's price."""
+    for number in range(after + 1, until + 1):
+        scopes, keys = outdated_by(books, books.entry(number))
+        if scopes or (keys and single_runs):
+            return number
+    return None
+
+
+def finish_repricing(books: Books) -> int:
+    """Returns the number of an entry by which all runs are priced. Any reader may do this work."""
+    seconds: float = PATIENCE_SECONDS
+    while True:
+        head = books.policy().number
+        pending = first_to_outdate(books, read_mark(books.store)[0].done, head)
+        if not pending:
+            return head
+        if seconds <= 0:
+            raise RepricingError(
+                f"{STILL_REPRICING} after journal entry {pending}, and a report now would mix old and new "
+                "prices. Try again shortly; an operator's `gridtally sweep` waits until it is done"
+            )
+        deadline = time.monotonic() + seconds
+        # Many readers at once would all price the same page of runs.
+        if _one_report_at_a_time.acquire(timeout=seconds):
+            try:
+                rerate(books, deadline - time.monotonic())
+            finally:
+                _one_report_at_a_time.release()
+        seconds = deadline - time.monotonic()
 
 
 def rerate(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:

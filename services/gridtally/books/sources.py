@@ -140,7 +140,11 @@ def review_sources(books: Books) -> None:
 
 
 def list_sources(call: Call, request: ListSourcesRequest) -> ListSourcesResponse:
-    return ListSourcesResponse(sources=sources(call.books))
+    policy = call.books.policy()
+    live = sources(call.books, policy)
+    return ListSourcesResponse(
+        sources=live, warnings=filter(None, (staleness(policy, source) for source in live))
+    )
 
 
 def retire_source(call: Call, request: RetireSourceRequest) -> RetireSourceResponse:

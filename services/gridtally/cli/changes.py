@@ -114,7 +114,7 @@ def _require_fresh(client: Client, *, allow_stale: bool) -> None:
     # Empty books are what a forgotten --server gives, and acting on them would lift every limit.
     if not client.call(query.ListSitesRequest(), query.ListSitesResponse).sites:
         raise UnavailableError("these books are empty; check --server and --home")
-    doubts = client.call(query.GetBalancesRequest(page_size=1), query.GetBalancesResponse).warnings
+    doubts = client.call(query.ListSourcesRequest(), query.ListSourcesResponse).warnings
     if doubts and not allow_stale:
         raise UnavailableError("; ".join(doubts))
     warn(*doubts)

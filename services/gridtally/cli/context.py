@@ -96,10 +96,10 @@ class Installation:
             warn("a token counts only with --server or GRIDTALLY_SERVER: in a home, you are an operator")
         if self.address:
             return Connection(self.address, self.admin_token)
-        from gridtally.api.local import LocalClient
+        from gridtally.api.local import PatientClient
         from gridtally.books.books import Caller
 
-        return LocalClient(self.open_service(), Caller(login(), "operator"))
+        return PatientClient(self.open_service(), Caller(login(), "operator"), warn)
 
     def open_service(self, reporter: Reporter = TO_THE_TERMINAL, *, upgrade: bool = True) -> Service:
         from gridtally.service import open_service

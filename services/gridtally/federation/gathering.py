@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from gridtally.books.balances import warnings
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import names
+from gridtally.books.rerating import STILL_REPRICING
 from gridtally.books.sources import sources
 from gridtally.federation import links
 from gridtally.federation.answers import answer, check_questions, disguise, logins_in
@@ -124,6 +125,8 @@ def _ask(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsRespon
     start = time.monotonic()
     outcome = links.ask(peer, request, seconds)
     if isinstance(outcome, UnavailableError):
+        if STILL_REPRICING in str(outcome):
+            return "is pricing its jobs again after a change"
         slow = time.monotonic() - start >= 0.9 * seconds
         return f"did not answer within {seconds:.2g} s" if slow else "is down"
     if isinstance(outcome, AccessError):

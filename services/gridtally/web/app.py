@@ -12,6 +12,7 @@ from flask import g, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
+from gridtally.books.rerating import RepricingError
 from gridtally.service import Service
 from gridtally.web import wording
 from gridtally.web.gate import Gate
@@ -32,6 +33,7 @@ _FAULTS = (
     (errors.InputError, 400, "That cannot be shown"),
     (errors.NotFoundError, 404, "Not found"),
     (errors.AccessError, 403, "Not yours to see"),
+    (RepricingError, 503, "Prices are changing"),
     (errors.UnavailableError, 503, "The books cannot be reached"),
     (errors.GridtallyError, 500, "The books have a fault"),
 )
@@ -112,7 +114,7 @@ def _fault_page(error: errors.GridtallyError) -> ResponseReturnValue:
         return flask.render_template("sign_in.html", cause=str(error)), 401
     status, title = next((status, title) for kind, status, title in _FAULTS if isinstance(error, kind))
     message = str(error)
-    if status >= 500:  # These name files and servers.
+    if status >= 500 and not isinstance(error, RepricingError):  # These name files and servers.
         flask.current_app.logger.warning("%s: %s", request.endpoint, error)
         message = "try again in a moment. The server's log has the cause"
     return flask.render_template("fault.html", title=title, message=message), status

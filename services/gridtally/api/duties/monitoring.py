@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from gridtally.api.duties import Duty, after_backfills
 from gridtally.books.books import Caller
+from gridtally.books.rerating import finish_repricing
 from gridtally.connectors.notifier import channels_of
 from gridtally.dashboards import documents
 from gridtally.monitoring.gauges import gauges
@@ -46,6 +47,7 @@ def duties(service: Service) -> list[Duty]:
 
     def publish_books() -> None:
         assert views
+        finish_repricing(books)
         views.mirror("allocations", documents.allocations(service.call(Caller("dashboards", "auditor"))))
         views.mirror("alerts", documents.alerts(books, settings.history_days))
         views.mirror("allocation-days", documents.allocation_days(books, settings.history_days))

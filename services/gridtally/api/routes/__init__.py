@@ -14,8 +14,10 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
+from gridtally.api.one_price import read_page, read_stream
 from gridtally.books.books import Call
 from gridtally.books.requests import respelled
+from gridtally.books.rerating import finish_repricing
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.rpc import method_for
 
@@ -34,6 +36,8 @@ Answer = Message | Iterator[Message]
 class Route(NamedTuple):
     answer: Callable[[Call, Any], Answer]
     roles: frozenset[str]
+    reads_charges: bool = False
+    """It finishes any repricing first, or refuses. Unless it is a decision, it may be answered twice."""
 
 
 def services() -> list[ServiceDescriptor]:
@@ -54,8 +58,19 @@ def answer(call: Call, request: Message) -> Answer:
     if call.caller.role not in route.roles:
         allowed = ", ".join(sorted(route.roles))
         raise AccessError(f"{method.name} is for the roles {allowed}, not {call.caller.role}")
-    if hasattr(request, "decision") and request.decision.idempotency_key.strip():
-        return _answer_once(route, call, request, method)
+    if hasattr(request, "decision"):
+        if route.reads_charges:
+            finish_repricing(call.books)
+        if request.decision.idempotency_key.strip():
+            return _answer_once(route, call, request, method)
+    elif route.reads_charges:
+
+        def read(asked: Message) -> Any:
+            return route.answer(call, respelled(call, asked))
+
+        if method.server_streaming:
+            return read_stream(call.books, read(request))
+        return read_page(call.books, read, request)
     return route.answer(call, respelled(call, request))
 
 

@@ -16,12 +16,12 @@ from gridtally.books import (
 
 ROUTES = {
     "ApplySite": Route(sites.apply_site, OPERATORS),
-    "PreviewChange": Route(previews.preview_change, OPERATORS),
+    "PreviewChange": Route(previews.preview_change, OPERATORS, reads_charges=True),
     "Rerate": Route(rerating.continue_rerating, OPERATORS),
     "AddGrants": Route(grants.add_grants, OPERATORS),
-    "TransferHours": Route(grants.transfer_hours, OPERATORS),
-    "RefundJobs": Route(corrections.refund_jobs, OPERATORS),
-    "MoveJobs": Route(corrections.move_jobs, OPERATORS),
+    "TransferHours": Route(grants.transfer_hours, OPERATORS, reads_charges=True),
+    "RefundJobs": Route(corrections.refund_jobs, OPERATORS, reads_charges=True),
+    "MoveJobs": Route(corrections.move_jobs, OPERATORS, reads_charges=True),
     "VoidJobs": Route(corrections.void_jobs, OPERATORS),
     "NoteImport": Route(imports.note_import, OPERATORS),
     "ListImports": Route(imports.list_imports, AUDITORS),

@@ -10,13 +10,18 @@ from gridtally.federation.reports import settings_of
 from gridtally.settings.federation import FederationSettings
 
 
-def _route(answer: Callable[[Call, FederationSettings, Any], Any], roles: frozenset[str]) -> Route:
-    return Route(lambda call, request: answer(call, settings_of(call), request), roles)
+def _route(
+    answer: Callable[[Call, FederationSettings, Any], Any],
+    roles: frozenset[str],
+    *,
+    reads_charges: bool = False,
+) -> Route:
+    return Route(lambda call, request: answer(call, settings_of(call), request), roles, reads_charges)
 
 
 ROUTES = {
-    "GetParts": _route(gathering.get_parts, PEERS),
-    "FollowChanges": _route(feed.follow_changes, PEERS),
+    "GetParts": _route(gathering.get_parts, PEERS, reads_charges=True),
+    "FollowChanges": _route(feed.follow_changes, PEERS, reads_charges=True),
     "ListPeers": _route(peers.list_peers, AUDITORS),
     "SyncPeer": _route(peers.sync_peer, OPERATORS),
     "ForgetPeer": _route(peers.forget_peer, OPERATORS),

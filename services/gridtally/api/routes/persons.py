@@ -4,6 +4,6 @@ from gridtally.api.routes import AUDITORS, OPERATORS, Route
 from gridtally.books import persons
 
 ROUTES = {
-    "ExportPerson": Route(persons.export_person, AUDITORS),
+    "ExportPerson": Route(persons.export_person, AUDITORS, reads_charges=True),
     "ErasePerson": Route(persons.erase_person, OPERATORS),
 }

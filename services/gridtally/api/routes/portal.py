@@ -15,10 +15,10 @@ def _create_sign_in_link(call: Call, request: wire.CreateSignInLinkRequest) -> w
 
 ROUTES = {
     "CreateSignInLink": Route(_create_sign_in_link, MEMBERS),
-    "GetDailyCharges": Route(overview.get_daily_charges, MEMBERS),
-    "ListNearestBalances": Route(overview.list_nearest_balances, MEMBERS),
+    "GetDailyCharges": Route(overview.get_daily_charges, MEMBERS, reads_charges=True),
+    "ListNearestBalances": Route(overview.list_nearest_balances, MEMBERS, reads_charges=True),
     "ListCategories": Route(overview.list_categories, MEMBERS),
-    "GetProjectHistory": Route(overview.get_project_history, MEMBERS),
+    "GetProjectHistory": Route(overview.get_project_history, MEMBERS, reads_charges=True),
     "GetClusterLoad": Route(clusters.get_cluster_load, AUDITORS),
     "GetJobProfiles": Route(clusters.get_job_profiles, AUDITORS),
     "GetPipeline": Route(clusters.get_pipeline, AUDITORS),

@@ -21,14 +21,14 @@ def _list_alerts(call: Call, request: query.ListAlertsRequest) -> query.ListAler
 
 ROUTES = {
     "ListSites": Route(sites.list_sites, MEMBERS),
-    "GetUsage": Route(reports.get_usage, MEMBERS),
-    "ListJobs": Route(usage.list_jobs, MEMBERS),
-    "ExplainJob": Route(usage.explain_job, MEMBERS),
-    "QuoteJob": Route(usage.quote_job, MEMBERS),
-    "GetBalances": Route(reports.get_balances, MEMBERS),
-    "GetStatement": Route(balances.get_statement, MEMBERS),
+    "GetUsage": Route(reports.get_usage, MEMBERS, reads_charges=True),
+    "ListJobs": Route(usage.list_jobs, MEMBERS, reads_charges=True),
+    "ExplainJob": Route(usage.explain_job, MEMBERS, reads_charges=True),
+    "QuoteJob": Route(usage.quote_job, MEMBERS, reads_charges=True),
+    "GetBalances": Route(reports.get_balances, MEMBERS, reads_charges=True),
+    "GetStatement": Route(balances.get_statement, MEMBERS, reads_charges=True),
     "ListMemberships": Route(balances.list_memberships, MEMBERS),
-    "ListGrants": Route(_list_grants, MEMBERS),
+    "ListGrants": Route(_list_grants, MEMBERS, reads_charges=True),
     "ListAlerts": Route(_list_alerts, MEMBERS),
     "ListSources": Route(sources.list_sources, AUDITORS),
 }
