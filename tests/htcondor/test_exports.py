@@ -1,6 +1,8 @@
 """What -xml and -af:h print. The files in exports/ are condor_history's view of the captured pool."""
 
+import csv
 import dataclasses
+import io
 import re
 
 import pytest
@@ -91,6 +93,21 @@ def test_a_name_with_spaces_moves_no_column(separator, name):
     (job,) = read(content)
     assert (job.name, job.exit_status) == (name.replace("undefined", ""), "3")
     assert (scenes.seconds(job), scenes.seconds(job, "gpus")) == (200, 100)
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_a_table_that_a_spreadsheet_saved(delimiter, line_end):
+    content = (EXPORTS / "wide-jht.txt").read_text()
+    saved = io.StringIO()
+    writer = csv.writer(saved, delimiter=delimiter, lineterminator=line_end, quoting=csv.QUOTE_ALL)
+    writer.writerows([cell.strip() for cell in row.split("\t")] for row in content.splitlines())
+    assert read(saved.getvalue().encode()) == read(content.encode())
+
+
+def test_a_row_above_the_header_does_not_vanish():
+    reject, job = read(table().partition(b"\n")[2] + table())
+    assert (reject.reason, job.job_id) == ("the row comes before the header", "1.0")
 
 
 def test_aligned_columns_may_be_empty_or_hold_spaces():

@@ -5,7 +5,7 @@ editors drop a file's last empty line. There the attributes must tell, and the o
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from gridtally_probe.htcondor.ads import Ad
 
@@ -15,7 +15,9 @@ _ORDERS: tuple[Callable[[str], tuple[int, str]], ...] = (
     lambda name: (0, name),  # Epochs and per-job files.
     lambda name: (0, name.lower()),  # -long.
 )
-_ONLY_IN_FULL_ADS = frozenset(("cmd", "condorversion", "iwd"))
+_ONLY_IN_FULL_ADS = tuple(
+    re.compile(rf"\n{name} *=", re.IGNORECASE) for name in ("Cmd", "CondorVersion", "Iwd")
+)
 _IN_EVERY_FULL_AD = frozenset(("enteredcurrentstatus", "jobuniverse", "requirements", "user"))
 """In alphabetical order, User comes after all that a charge rests on."""
 _CORES = ("cpusprovisioned", "machineattrcpus0", "requestcpus")
@@ -25,19 +27,19 @@ def names_in(text: str) -> list[str]:
     return _NAME.findall(text.lower())
 
 
-def is_full(names: Sequence[str]) -> bool:
+def is_full(text: str) -> bool:
     """Whether the ad was written with all its attributes, and not with a few that someone chose."""
-    return _ONLY_IN_FULL_ADS.issubset(names)
+    return all(name.search(text) for name in _ONLY_IN_FULL_ADS)
 
 
 def stops_short(text: str, pick: re.Pattern[str], closed: bool, before: str = "") -> bool:
     """Of an ad without a banner. `closed`: an empty line follows it. `before`: the ad before it."""
-    names = names_in(text)
     if closed:  # The next export in the file may have brought the empty line.
-        return is_full(names) and max(names) < "t"
+        return "\nUser = " not in text and is_full(text) and max(names_in(text)) < "t"
+    names = names_in(text)
     if _ends_within_a_line(text, pick) or "remotewallclocktime" not in names or set(_CORES).isdisjoint(names):
         return True
-    if is_full(names):
+    if is_full(text):
         return not _IN_EVERY_FULL_AD.issubset(names) or names == sorted(names, key=_ORDERS[0])
     usual = names_in(before)
     return bool(usual) and names[-1] != usual[-1] and not set(usual).issubset(names)

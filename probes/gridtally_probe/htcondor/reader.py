@@ -71,8 +71,8 @@ def cut_off(recorder: Recorder, block: Block, name: str) -> Reject:
 def reading(
     recorder: Recorder, ad: Ad, banner: str, place: str, kind: Kind | None = None, now: int = 0
 ) -> Reading:
-    if not (banner or kind or ad.columns or cuts.is_full(names := cuts.names_in(ad.text))):
-        ad.columns = frozenset(names)  # As with -attributes, which leaves out what is undefined.
+    if not (banner or kind or ad.columns or cuts.is_full(ad.text)):
+        ad.columns = frozenset(cuts.names_in(ad.text))  # As with -attributes.
     kind = kind or kind_of(ad, banner)
     if kind is None:
         return _NOT_A_JOB

@@ -35,7 +35,7 @@ _TELLING |= {"globaljobid", "acctgroup", "accountinggroup"}
 # What the cells of a column can hold, by the pattern of its name. Other columns hold any text.
 _DATE = re.compile(r"-1|0|\d{9,10}(?:\.0)?|undefined")
 _NUMBER = re.compile(r"-?\d[\d.]*(?:[eE][-+]?\d+)?|undefined|error|true|false")
-_REQUEST = re.compile(r'[^"\s]\S*(?:.*[-+*/?:=<>(].*)?')
+_REQUEST = re.compile(r'[^"\s](?:\S*+|(?=.*[-+*/?:=<>(]).*+)')
 _WORD = re.compile(r"\S+")
 _KINDS = {
     r"\w*date|enteredcurrentstatus|servertime|lastvacatetime|shadowbday": _DATE,
@@ -46,8 +46,9 @@ _KINDS = {
     r"owner|user|globaljobid|acctgroup(?:user)?|accountinggroup|\w*remotehosts?|routedtojobid": _WORD,
 }
 _LINE_END = re.compile(rb"(?<=[^\n])()(?=\n)")
-_SEPARATOR = re.compile(r",?\t|, |[,;]")
+_SEPARATOR = re.compile(r",?\t|, ?|;")
 _CERTAINLY_WHOLE = re.compile(r'".*"|undefined|true|false|\d+\.\d+|(?:.*#)?\d{10}')
+_HAS_A_DATE = re.compile(r"(?<!\S)\d{10}\b")
 _OPERATOR = re.compile(r"[-+*/%?:<>=!&|]+|is|isnt")
 _STRING = re.compile(r'"(?:\\"|[^"])*+"')
 _SECRET = re.compile(r"\w*(?:environment|env|claimids?)")
@@ -61,19 +62,21 @@ def is_header(line: str) -> bool:
 def table_ads(chunks: Iterable[bytes], name: str, used: Iterable[str]) -> Iterator[Converted]:
     """`used` are the attributes that the reader takes. Any other may be unclear, or cut short."""
     table, number, matter = None, 0, {attribute.lower() for attribute in used} | {"id"}
-    for block in blocks(chunks, _LINE_END):
+    for block in blocks((re.sub(rb"\r\n?", b"\n", chunk) for chunk in chunks), _LINE_END):
         number += block.body.count(b"\n")
-        line = block.body.decode(errors="replace").strip("\r\n")
+        line = block.body.decode(errors="replace").strip("\n")
         if block.too_long:
             yield Converted("", number, TOO_LONG)
         elif table and line.endswith(table.header):
             # Exports that were joined. The first may have been cut off.
             if row := line.removesuffix(table.header).strip():
                 yield table.read(row, number, ended=False)
-        elif is_header(line) and not re.search(r"\b\d{9}", line):
+        elif is_header(line) and not _HAS_A_DATE.search(line):
             table = _Table(line, f"{name}:{number}", matter)
         elif table and line.strip(" \t,;") and not line.startswith(("-- ", "#")):
             yield table.read(line, number, ended=bool(block.end))
+        elif not table and _HAS_A_DATE.search(line):
+            yield Converted(line, number, "the row comes before the header")
 
 
 class _Table:
@@ -81,7 +84,7 @@ class _Table:
         self.header = header
         separator = _SEPARATOR.search(header)
         self._separator = separator[0] if separator else " "
-        self._names = [name.strip().strip('"') for name in self._pieces(header)]
+        self._names = [name.strip('\t "') for name in header.split(self._separator[0].strip(" ") or None)]
         self._starts = [word.start() for word in _WORD.finditer(header)]
         self._lower = lower = [name.lower() for name in self._names]
         self._columns = frozenset(lower) | ({"clusterid", "procid"} if "id" in lower else set())
@@ -119,10 +122,14 @@ class _Table:
         return Converted(self._long_form(cells), line, columns=self._columns)
 
     def _pieces(self, row: str) -> list[str]:
-        if self._separator in ",;":  # As a spreadsheet saves the table.
-            with suppress(csv.Error):
-                return next(csv.reader([row], delimiter=self._separator))
-        return row.split(None if self._separator == " " else self._separator, MAX_WORDS)
+        if self._separator == " ":
+            return row.split(None, MAX_WORDS)
+        pieces = row.split(self._separator, MAX_WORDS)
+        if not self._fits([piece.strip() for piece in pieces]):
+            with suppress(csv.Error):  # As a spreadsheet saves the table.
+                saved = next(csv.reader([row], delimiter=self._separator[0], skipinitialspace=True))
+                return saved if self._fits([cell.strip() for cell in saved]) else pieces
+        return pieces
 
     def _cells(self, row: str, pieces: list[str], ended: bool) -> list[str] | None:
         if self._fits(cells := [piece.strip() for piece in pieces]):

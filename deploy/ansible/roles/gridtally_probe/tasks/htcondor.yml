@@ -13,7 +13,7 @@
   notify: Reconfigure HTCondor
 
 - name: Prepare the per-job files
-  when: gridtally_probe_empties_per_job
+  when: gridtally_probe_empties_per_job | bool
   block:
     - name: Create their folder, which the schedd fills and the probe empties
       ansible.builtin.file:
