@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 from collections import Counter
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -92,7 +91,7 @@ def test_gpus_of_a_two_node_job_outside_alloctres(columns, gpus, is_guess):
     ("rough", "exact"),
     [
         (capture("jobcomp.txt"), capture("sacct-no-free-text.psv")),
-        tuple(re.sub(rb".*RUNNING.*", b"", capture(f"sacct-windows{end}.psv")) for end in ("", "-whole")),
+        (capture("sacct-windows.psv"), capture("sacct-windows-whole.psv")),
         (
             capture("sacct-no-free-text.psv").replace(b"|Submit|", b"|Other|"),
             capture("sacct-no-free-text.psv"),

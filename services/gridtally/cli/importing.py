@@ -96,9 +96,10 @@ def import_files(
 ) -> None:
     """Charge the jobs in scheduler files, folders or standard input (-).
 
-    It reads sacct -P, sacct --json, scontrol show job, and HTCondor's history, epoch and queue ads;
-    APEL job messages, usage-record XML, AUDITOR JSON, and the CSV and Parquet of `gridtally export`;
-    gzipped or not. Importing a job again changes nothing.
+    It reads sacct's tables and JSON, scontrol show job and Slurm's completion logs; HTCondor's history,
+    epoch and queue ads; APEL job messages, usage-record XML, AUDITOR JSON, and the CSV and Parquet of
+    `gridtally export`; gzipped or not. All reports of a job are joined, so it is charged once. Where two
+    imports disagree, the later one wins and says what it changed.
     """
     try:
         zone = timezone and known_zone(timezone)

@@ -95,7 +95,8 @@ def _after_resize(piece: Piece, submit_time: int) -> Piece:
 
 def _was_booting(running: Piece, later: Piece) -> bool:
     """Slurm moves a job's start forward once its nodes have booted."""
-    return 0 < later.start - running.start <= BOOT_SECONDS and not is_round(later.start)
+    is_window_edge = is_round(later.start) or running.end in (later.start, later.end)
+    return 0 < later.start - running.start <= BOOT_SECONDS and not is_window_edge
 
 
 def is_round(time: int) -> bool:
