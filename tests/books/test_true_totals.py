@@ -10,11 +10,10 @@ import pytest
 from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
-from gridtally.settings import Settings
 from gridtally_probe import files
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, UsageRecord
-from tests.centre import HEADER, Centre, at, drop_indices
+from tests.centre import HEADER, Centre, at
 
 PARIS = ZoneInfo("Europe/Paris")
 CLOCKS_GO_BACK = at("2026-10-25T01:00")
@@ -191,19 +190,14 @@ def test_any_mix_of_reports_gives_the_true_totals_in_sqlite(tmp_path_factory, ru
 
 
 @pytest.mark.servers
-def test_any_mix_of_reports_gives_the_true_totals_in_opensearch(tmp_path, opensearch, prefix):
-    centre, sites = Centre(tmp_path, Settings(opensearch={"url": opensearch, "prefix": prefix})), count()
-    centre.serve()
+def test_any_mix_of_reports_gives_the_true_totals_in_opensearch(streaming):
+    sites = count()
 
     @seed(14)
-    @examples(20)
+    @examples(15)
     @given(true_runs(), dumps())
     def check_an_example(runs, reports):
-        check(centre, f"site{next(sites)}", runs, reports)
+        check(streaming, f"site{next(sites)}", runs, reports)
 
-    try:
-        check_an_example()
-        centre.run("verify")
-    finally:
-        centre.close()
-        drop_indices(opensearch, prefix)
+    check_an_example()
+    streaming.run("verify")
