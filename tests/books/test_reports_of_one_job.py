@@ -111,6 +111,15 @@ def test_a_probe_beats_a_file_which_still_fills_in_what_the_probe_lacks(embedded
     assert embedded.rows("jobs")[0]["partition"] == "big"
 
 
+def test_a_flag_for_what_one_report_lacks_goes_once_another_states_it(embedded):
+    embedded.apply(site())
+    doubts = {"flags": ["node-sizes-assumed", "partition-unknown", "odd"], "guesses": [usage.GUESS_SIZE]}
+    embedded.send(records=[record(1, START, 3600, **doubts)])
+    embedded.send(records=[record(1, START, 60, finished=False, partition="big")])
+
+    assert embedded.rows("jobs")[0]["flags"] == ["odd"]
+
+
 def test_a_job_stays_as_small_as_its_last_report_however_often_a_probe_sees_it_run(embedded):
     for seconds in (*range(60, 3600, 60), 3600):
         ended = {"finished": seconds == 3600, "state": "COMPLETED" if seconds == 3600 else "RUNNING"}

@@ -68,7 +68,11 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
         record.ClearField("exit_status")
     record.finished, record.origin, record.observed_time = lead.finished, lead.origin, lead.observed_time
     record.guesses.extend(sorted(guesses))
-    record.flags.extend([*lead.flags, *_ties(statements)])
+    is_settled = {
+        "node-sizes-assumed": usage.GUESS_SIZE not in guesses,
+        "partition-unknown": bool(record.partition),
+    }
+    record.flags.extend([*(flag for flag in lead.flags if not is_settled.get(flag)), *_ties(statements)])
     if len(timed) > 1 and not is_htcondor:
         record.flags.append("a part of its time is in no report")
     return record
