@@ -79,7 +79,7 @@ def archive(embedded, tmp_path, monkeypatch):
     monkeypatch.setattr(backups, "PAGE", 3)
     live_a_little(embedded)
     store = embedded.books.store
-    store.put(OUTBOX, [doc._replace(tag="sent") for doc in store.scan(OUTBOX)])
+    store.put(OUTBOX.name, [doc._replace(tag="sent") for doc in store.scan(OUTBOX.name)])
     store.put("of-a-later-release", [Doc("x", b"\0\xff", "t")])
     embedded.run("backup", tmp_path / "books.zip")
     return tmp_path / "books.zip"
@@ -154,7 +154,7 @@ def test_a_damaged_archive_is_refused_before_anything_is_written(archive, fresh)
     with zipfile.ZipFile(archive) as held:
         members = {name: held.read(name) for name in held.namelist()}
     manifest = json.loads(members[MANIFEST])
-    last = [each["name"] for each in manifest["members"] if each["kind"] == OUTBOX][-1]
+    last = [each["name"] for each in manifest["members"] if each["kind"] == OUTBOX.name][-1]
     no_journal = [each for each in manifest["members"] if each["kind"] != "journal"]
 
     def refusal(changes):

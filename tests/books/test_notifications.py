@@ -168,14 +168,14 @@ def test_each_recipient_is_told_once_through_faults_restarts_and_replays(centre,
     centre.run("sweep")
     assert len(centre.thresholds()) == 4
     assert office.round(after=3600) == 0
-    assert [doc.tag for doc in store.scan(OUTBOX)] == ["done"] * 4
-    kept = b"".join(doc.body for kind in (OUTBOX, outbox.DELIVERY) for doc in store.scan(kind))
+    assert [doc.tag for doc in store.scan(OUTBOX.name)] == ["done"] * 4
+    kept = b"".join(doc.body for kind in (OUTBOX.name, outbox.DELIVERIES.name) for doc in store.scan(kind))
     assert not [
         word for word in (b"example.org", b"ann", b"bob", b"s3cret") if word in kept.replace(b"channel", b"")
     ]
     if centre.settings.kafka:
         published = [Alert.FromString(each) for each in read_topic(centre.settings.kafka, "alerts")]
-        assert sorted(each.id for each in published) == [doc.id for doc in store.scan(OUTBOX)]
+        assert sorted(each.id for each in published) == [doc.id for doc in store.scan(OUTBOX.name)]
 
 
 def test_an_import_that_crosses_three_thresholds_sends_one_and_a_top_up_rearms(embedded, smtp):

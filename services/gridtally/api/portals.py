@@ -6,8 +6,7 @@ import socket
 import psutil
 
 from gridtally.books.books import Books
-from gridtally.books.sessions import ADDRESS
-from gridtally.books.store import Doc
+from gridtally.books.sessions import ADDRESSES
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire.portal_pb2 import PortalAddress
 
@@ -24,14 +23,14 @@ def announce(books: Books, url: str) -> None:
         process_start_time=_start_time(process),
     )
     name = f"{host}/{process.pid}"
-    docs = books.store.scan(ADDRESS, [host])
-    books.store.delete(ADDRESS, [name, *(d.id for d in docs if not _is_up(PortalAddress.FromString(d.body)))])
-    books.store.put(ADDRESS, [Doc(name, address.SerializeToString(), host)])
+    ended = [other for other, known in ADDRESSES.items(books.store, [host]) if not _is_up(known)]
+    ADDRESSES.delete(books.store, ended)
+    ADDRESSES.update(books.store, name, lambda _: address, host)
 
 
 def portal_url(books: Books) -> str:
     """Of this process, else of another on this host."""
-    addresses = [PortalAddress.FromString(d.body) for d in books.store.scan(ADDRESS, [socket.gethostname()])]
+    addresses = ADDRESSES.values(books.store, [socket.gethostname()])
     if not (up := [each for each in addresses if _is_up(each)]):
         raise NotFoundError(
             "no portal is running for these books. Start one with `gridtally serve &` or "

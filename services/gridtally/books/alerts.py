@@ -7,6 +7,7 @@ from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from gridtally.books.books import Books, Call
+from gridtally.books.doc_kinds import message_kind
 from gridtally.books.progress import read_mark
 from gridtally.books.requests import page, scope_of
 from gridtally.books.store import Doc
@@ -28,7 +29,7 @@ from gridtally_probe.wire.query_pb2 import ListAlertsRequest, ListAlertsResponse
 FORMAT_VERSION = 1
 ALERT = "alert"
 """Tagged with the project."""
-OUTBOX = "outbox"
+OUTBOX = message_kind("outbox", Alert)
 """A copy of each alert as it was raised, tagged PENDING until it has been sent."""
 PENDING = "pending"
 
@@ -145,7 +146,7 @@ def raise_alerts(books: Books, alerts: Iterable[Alert]) -> None:
     docs = [doc for doc in docs if doc.id not in known]
     with books.store.transaction():
         # The outbox first: once the alert exists, nothing would come back for it.
-        books.store.put(OUTBOX, [doc._replace(tag=PENDING) for doc in docs])
+        books.store.put(OUTBOX.name, [doc._replace(tag=PENDING) for doc in docs])
         books.store.put(ALERT, docs)
 
 

@@ -9,14 +9,14 @@ from gridtally.books.books import FENCE, JOURNAL, Call
 from gridtally.books.ledger import follow
 from gridtally.books.progress import PROGRESS
 from gridtally.books.receipts import RECEIPT
-from gridtally.books.sessions import ADDRESS, PASS
+from gridtally.books.sessions import ADDRESSES, PASSES
 from gridtally.books.store import SOURCE
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
 
-DERIVED = frozenset({PROGRESS, RECEIPT, PASS, ADDRESS})
+DERIVED = frozenset({PROGRESS, RECEIPT, PASSES.name, ADDRESSES.name})
 """Every other kind of doc is a fact."""
 PAGE = 2000
 PAGE_BYTES = 4 * 2**20
@@ -72,7 +72,7 @@ def all_pages(
     for kind in kinds() & {SOURCE}:
         yield from _pages(facts, wire.ReadFactsRequest(kind=kind))
     yield from _pages(runs, wire.ReadRunsRequest())
-    for kind in [*sorted(kinds() - {SOURCE, OUTBOX, JOURNAL}), OUTBOX, JOURNAL]:
+    for kind in [*sorted(kinds() - {SOURCE, OUTBOX.name, JOURNAL}), OUTBOX.name, JOURNAL]:
         yield from _pages(facts, wire.ReadFactsRequest(kind=kind))
 
 

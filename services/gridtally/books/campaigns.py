@@ -183,7 +183,7 @@ def list_campaigns(call: Call, request: wire.ListCampaignsRequest) -> wire.ListC
 
 
 def _status(call: Call, campaign: Campaign, request: wire.ListCampaignsRequest) -> wire.CampaignStatus:
-    tally, now = read_tally(call.books, campaign)[0], call.books.now()
+    tally, now = read_tally(call.books, campaign), call.books.now()
     work, basis = measured_work(call.books, campaign, tally)
     remaining = max(campaign.target_events - tally.produced_events, 0)
     jobs, events = tally.under_way(now)

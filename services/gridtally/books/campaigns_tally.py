@@ -12,8 +12,8 @@ from itertools import islice
 from more_itertools import chunked
 
 from gridtally.books.books import Books
+from gridtally.books.doc_kinds import model_kind
 from gridtally.books.ledger import follow
-from gridtally.books.store import Doc
 from gridtally.core.campaigns import Campaign
 from gridtally.core.campaigns_tally import MOST_MEASURED, Share, Shares, Start, Tally, work_per_event
 from gridtally.core.elastic_slots import work_of_event
@@ -21,28 +21,19 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.elastic_pb2 import ElasticJob
 
-TALLY = "campaign-tally"
-SHARES = "campaign-job"
+TALLIES = model_kind("campaign-tally", Tally)
+SHARES = model_kind("campaign-job", Shares)
 MAX_STARTS = 10_000
 
 
-def read_tally(books: Books, campaign: Campaign) -> tuple[Tally, Doc]:
-    doc = books.store.get(TALLY, [campaign.name]).get(campaign.name, Doc(campaign.name, b"{}"))
-    return Tally.model_validate_json(doc.body), doc
-
-
-def _read_shares(books: Books, name: str) -> tuple[Shares, Doc]:
-    doc = books.store.get(SHARES, [name]).get(name)
-    return (Shares.model_validate_json(doc.body), doc) if doc else (Shares(id=name), Doc(name, b""))
+def read_tally(books: Books, campaign: Campaign) -> Tally:
+    return TALLIES.get(books.store, campaign.name) or Tally()
 
 
 def _write_shares(books: Books, shares: Shares) -> None:
-    while True:
-        known, doc = _read_shares(books, shares.id)
-        if known.step >= shares.step:
-            return
-        if not books.store.put(SHARES, [doc._replace(body=shares.model_dump_json().encode())]):
-            return
+    SHARES.update(
+        books.store, shares.id, lambda known: None if known and known.step >= shares.step else shares
+    )
 
 
 def change_share(
@@ -52,21 +43,29 @@ def change_share(
     record, day = job.record, books.today(books.policy())
     name = f"{campaign.name}/{record.site}/{record.cluster}/{record.local_id}"
     start = Start(record.submit_time, job.restarts)
-    while True:
-        tally, doc = read_tally(books, campaign)
-        shares = tally.last if tally.last and tally.last.id == name else _read_shares(books, name)[0]
-        old, others = shares.split(start)
+    outcome: tuple[Share, Share, Tally] | None = None
+
+    def changed(tally: Tally | None) -> Tally | None:
+        nonlocal outcome
+        tally = tally or Tally()
+        shares = tally.last if tally.last and tally.last.id == name else SHARES.get(books.store, name)
+        old, others = (shares or Shares(id=name)).split(start)
         new = change(tally, old, start)
         if new == old:
-            return old, new, tally
+            outcome = old, new, tally
+            return None
         if sum(len(each.starts) for each in (*others, new)) > MAX_STARTS:
             raise InputError(f"job {record.job_id} has passed the limit of {MAX_STARTS:,} starts of one id")
         if tally.last and tally.last.id != name:
             _write_shares(books, tally.last)
         tally = tally.after(old, new, run_key(record), books.now(), day)
         tally = tally.model_copy(update={"last": Shares(id=name, step=tally.step, jobs=(*others, new))})
-        if not books.store.put(TALLY, [doc._replace(body=tally.model_dump_json().encode())]):
-            return old, new, tally
+        outcome = old, new, tally
+        return tally
+
+    TALLIES.update(books.store, campaign.name, changed)
+    assert outcome
+    return outcome
 
 
 def measured_work(books: Books, campaign: Campaign, tally: Tally) -> tuple[Fraction, str]:

@@ -44,7 +44,7 @@ def size_job(call: Call, request: wire.SizeJobRequest) -> wire.SizeJobResponse:
         call, request.job if request.HasField("job") else wire.ElasticJob(record=slot(books.now()))
     )
     if campaign and not request.work_per_event:
-        work, answer.work_basis = measured_work(books, campaign, read_tally(books, campaign)[0])
+        work, answer.work_basis = measured_work(books, campaign, read_tally(books, campaign))
     else:
         work = _work(request)
     answer.project = _project(call, request, job.record, campaign)
@@ -152,7 +152,7 @@ def _wanted(
     """The events that the campaign has for this job. The job takes on as many of them as fit."""
     now, wanted = call.books.now(), 0
     if not job.record.local_id:
-        return read_tally(call.books, campaign)[0].wanted(campaign, now)
+        return read_tally(call.books, campaign).wanted(campaign, now)
 
     def claim(tally: Tally, share: Share, _: Start) -> Share:
         nonlocal wanted

@@ -2,21 +2,18 @@
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from pydantic import Field
 
 from gridtally.books.alerts import OUTBOX, PENDING
 from gridtally.books.books import Books, Call
+from gridtally.books.doc_kinds import model_kind
 from gridtally.books.requests import page
-from gridtally.books.store import Doc
 from gridtally.core.forms import Form
 from gridtally_probe.wire import notifications_pb2 as wire
 from gridtally_probe.wire.alerts_pb2 import Alert
 
-DELIVERY = "delivery"
-"""One for each alert that a sender has looked at, under the alert's id."""
 DONE = "done"
 """The tag of an outbox entry that needs no more work. It stays, so that a replay cannot write it again."""
 LEASE_SECONDS = 900
@@ -56,43 +53,30 @@ class Progress(Form):
     """By the recipient's key; once done, by number."""
 
 
+DELIVERIES = model_kind("delivery", Progress)
+"""One for each alert that a sender has looked at, under the alert's id."""
+
+
 def pending_alerts(books: Books) -> list[Alert]:
-    alerts = [Alert.FromString(doc.body) for doc in books.store.scan(OUTBOX, [PENDING])]
-    return sorted(alerts, key=lambda alert: (alert.raised_time, alert.id))
+    return sorted(OUTBOX.values(books.store, [PENDING]), key=lambda alert: (alert.raised_time, alert.id))
 
 
 def progress_of(books: Books, alerts: Iterable[Alert]) -> dict[str, Progress]:
     """By alert."""
-    ids = [alert.id for alert in alerts]
-    docs = _docs(books, DELIVERY, ids)
-    return {each: Progress.model_validate_json(docs[each].body if each in docs else "{}") for each in ids}
-
-
-def _docs(books: Books, kind: str, ids: Iterable[str]) -> dict[str, Doc]:
-    found: dict[str, Doc] = {}
-    rest = iter(ids)
-    while chunk := list(islice(rest, 1000)):
-        found |= books.store.get(kind, chunk)
-    return found
+    untouched = {alert.id: Progress() for alert in alerts}
+    return untouched | DELIVERIES.get_many(books.store, untouched)
 
 
 def _change(
     books: Books, alerts: Sequence[Alert], how: Callable[[Alert, Progress], Progress | None]
 ) -> set[str]:
-    """Compare-and-set, until each is written or `how` gives None. Returns the ids that were written."""
-    written: set[str] = set()
-    while alerts:
-        held = _docs(books, DELIVERY, (alert.id for alert in alerts))
-        docs = []
-        for alert in alerts:
-            doc = held.get(alert.id, Doc(alert.id, b"{}"))
-            progress = Progress.model_validate_json(doc.body)
-            if not progress.done and (changed := how(alert, progress)):
-                docs.append(doc._replace(body=changed.model_dump_json().encode()))
-        conflicts = books.store.put(DELIVERY, docs)
-        written |= {doc.id for doc in docs} - conflicts
-        alerts = [alert for alert in alerts if alert.id in conflicts]
-    return written
+    """Returns the ids of those that are not done, and for which `how` gave a value."""
+    by_id = {alert.id: alert for alert in alerts}
+
+    def changed(alert_id: str, progress: Progress | None) -> Progress | None:
+        return None if progress and progress.done else how(by_id[alert_id], progress or Progress())
+
+    return set(DELIVERIES.update_many(books.store, by_id, changed))
 
 
 def is_due(delivery: Delivery | None, now: int, *, hurry: bool = False) -> bool:
@@ -181,12 +165,12 @@ def finish(
 
     _change(books, alerts, close)
     done = [name for name, progress in progress_of(books, alerts).items() if progress.done]
-    books.store.put(OUTBOX, [doc._replace(tag=DONE) for doc in _docs(books, OUTBOX, done).values()])
+    OUTBOX.update_many(books.store, done, lambda _, alert: alert, DONE)
 
 
 def list_notifications(call: Call, request: wire.ListNotificationsRequest) -> wire.ListNotificationsResponse:
-    docs = call.books.store.scan(OUTBOX, [PENDING] if request.pending_only else None)
-    every = sorted((Alert.FromString(doc.body) for doc in docs), key=lambda each: (each.raised_time, each.id))
+    stored = OUTBOX.values(call.books.store, [PENDING] if request.pending_only else None)
+    every = sorted(stored, key=lambda each: (each.raised_time, each.id))
     alerts, token = page(every, request)
     response = wire.ListNotificationsResponse(next_page_token=token)
     for alert, progress in zip(alerts, progress_of(call.books, alerts).values(), strict=True):

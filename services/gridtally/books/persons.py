@@ -22,7 +22,7 @@ from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
 from gridtally.books.requests import position_from, position_token
 from gridtally.books.rerating import PAGE, SLICE_SECONDS
 from gridtally.books.store import Doc, all_runs, position_of
-from gridtally.books.tokens import TOKEN
+from gridtally.books.tokens import TOKENS
 from gridtally.core.amounts import count
 from gridtally.core.closing import Closed
 from gridtally.core.entries import Erased, read_entry
@@ -41,7 +41,7 @@ from gridtally_probe.wire.usage_pb2 import Reject
 
 # Docs that may name a person: their message, and what the export calls them.
 _DOCS: dict[str, tuple[type[Message], str]] = {
-    TOKEN: (Token, "token"),
+    TOKENS.name: (Token, "token"),
     IMPORT: (Import, "import"),
     REJECT: (Reject, "set-aside"),
     RECEIPT: (Receipt, "import"),

@@ -6,11 +6,9 @@ from typing import NamedTuple
 import orjson
 
 from gridtally.books.books import Books
-from gridtally.books.store import Doc
+from gridtally.books.doc_kinds import DocKind
 from gridtally.core.invoices import closings
 
-PUSH = "invoice-push"
-"""By month."""
 MAX_PAUSE_SECONDS = 3600
 
 
@@ -22,36 +20,40 @@ class Push(NamedTuple):
     fault: str = ""
 
 
-def _read(books: Books, months: list[str]) -> Iterator[tuple[Doc, Push]]:
-    docs = books.store.get(PUSH, months)
-    for month in months:
-        doc = docs.get(month, Doc(month, b"{}"))
-        yield doc, Push(**orjson.loads(doc.body))
-
-
-def _write(books: Books, doc: Doc, push: Push) -> bool:
-    return not books.store.put(PUSH, [doc._replace(body=orjson.dumps(push._asdict()))])
+PUSHES = DocKind(
+    "invoice-push", lambda body: Push(**orjson.loads(body)), lambda push: orjson.dumps(push._asdict())
+)
+"""By month."""
 
 
 def state_of(books: Books, month: str) -> Push:
-    return next(_read(books, [month]))[1]
+    return PUSHES.get(books.store, month) or Push()
 
 
 def claim_due(books: Books, first_month: str, pause_seconds: float) -> Iterator[str]:
     """Months to send now. The next attempt is set first, so a crash counts as a failure."""
+
+    def claimed(push: Push | None) -> Push | None:
+        push, now = push or Push(), books.now()
+        if push.pushed_time or push.next_time > now:
+            return None
+        pause = min(pause_seconds * 2 ** min(push.attempts, 20), MAX_PAUSE_SECONDS)
+        return push._replace(attempts=push.attempts + 1, next_time=now + int(pause))
+
     months = sorted(month for month in closings(books.policy()) if month >= first_month)
-    for doc, push in _read(books, months):
-        now = books.now()
-        if not push.pushed_time and push.next_time <= now:
-            pause = min(pause_seconds * 2 ** min(push.attempts, 20), MAX_PAUSE_SECONDS)
-            if _write(books, doc, push._replace(attempts=push.attempts + 1, next_time=now + int(pause))):
-                yield doc.id
+    known = PUSHES.get_many(books.store, months)
+    for month in months:
+        if claimed(known.get(month)) and PUSHES.update(books.store, month, claimed):
+            yield month
 
 
 def note(books: Books, month: str, fault: str = "") -> None:
     """How an attempt ended. One success stands for good."""
-    while True:
-        [(doc, push)] = _read(books, [month])
-        ended = push._replace(fault=fault, pushed_time=0 if fault else books.now())
-        if push.pushed_time or _write(books, doc, ended):
-            return
+
+    def ended(push: Push | None) -> Push | None:
+        push = push or Push()
+        return (
+            None if push.pushed_time else push._replace(fault=fault, pushed_time=0 if fault else books.now())
+        )
+
+    PUSHES.update(books.store, month, ended)

@@ -6,13 +6,12 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from gridtally.books.books import Books
-from gridtally.books.store import Doc
+from gridtally.books.doc_kinds import model_kind
 from gridtally.core.forms import Form
 from gridtally.core.pricing import NO_PROJECT
 from gridtally.core.scope import Scope
 from gridtally_probe.hostlists import expand_hosts
 
-SYNC = "registry-sync"
 RECENT_DAYS = 2
 RECENT_RUNS = 500
 
@@ -34,28 +33,33 @@ class _Turn(Form):
     """Digests of the names that the database was asked for."""
 
 
+TURNS = model_kind("registry-sync", _Turn)
+
+
 def take_turn(books: Books, pace: Pace, kinds: Collection[str]) -> str | None:
     """Why the caller should sync now, if it should. Of several servers, one is told to."""
-    doc = books.store.get(SYNC, ["turn"]).get("turn", Doc("turn", b"{}"))
-    last, now = _Turn.model_validate_json(doc.body), books.now()
-    waited = abs(now - last.time)  # A clock that was set back must not stop the sync.
-    if waited < min(pace):
-        return None
-    missing = {hashlib.sha256(name.encode()).hexdigest()[:12] for name in missing_names(books, kinds)}
-    if waited >= pace.regular or not last.finished:
-        reason = "regular sync"
-    elif missing and waited >= (pace.same_names if missing <= last.missing else pace.new_name):
-        reason = "jobs show names that the registry lacks"
-    else:
-        return None
-    turn = _Turn(time=now, missing=frozenset(missing))
-    return None if books.store.put(SYNC, [doc._replace(body=turn.model_dump_json().encode())]) else reason
+    reason = ""
+
+    def next_turn(last: _Turn | None) -> _Turn | None:
+        nonlocal reason
+        last, now = last or _Turn(), books.now()
+        waited = abs(now - last.time)  # A clock that was set back must not stop the sync.
+        if waited < min(pace):
+            return None
+        missing = {hashlib.sha256(name.encode()).hexdigest()[:12] for name in missing_names(books, kinds)}
+        if waited >= pace.regular or not last.finished:
+            reason = "regular sync"
+        elif missing and waited >= (pace.same_names if missing <= last.missing else pace.new_name):
+            reason = "jobs show names that the registry lacks"
+        else:
+            return None
+        return _Turn(time=now, missing=frozenset(missing))
+
+    return reason if TURNS.update(books.store, "turn", next_turn) else None
 
 
 def finish_turn(books: Books) -> None:
-    for doc in books.store.get(SYNC, ["turn"]).values():
-        turn = _Turn.model_validate_json(doc.body).model_copy(update={"finished": True})
-        books.store.put(SYNC, [doc._replace(body=turn.model_dump_json().encode())])
+    TURNS.update(books.store, "turn", lambda turn: turn and turn.model_copy(update={"finished": True}))
 
 
 def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:

@@ -5,13 +5,14 @@ import secrets
 
 from gridtally.books.access import PERSONS, ROLES, visible_projects
 from gridtally.books.books import Books, Call, Caller
+from gridtally.books.doc_kinds import message_kind
 from gridtally.books.requests import names
-from gridtally.books.store import Doc
 from gridtally.core.soundness import MAX_NAME, source_fault
 from gridtally_probe.errors import InputError, NotFoundError, UnknownCallerError
 from gridtally_probe.wire import access_pb2 as access
 
-TOKEN = "token"
+TOKENS = message_kind("token", access.Token)
+"""By the digest of the secret."""
 FORMAT_VERSION = 1
 MAX_DAYS = 36_500
 ADMIN = Caller("admin", "operator")
@@ -28,8 +29,7 @@ def digest_of(secret: str) -> str:
 
 def identify(books: Books, secret: str) -> Caller | None:
     """None for a token that was never given out."""
-    for doc in books.store.get(TOKEN, [digest_of(secret)]).values():
-        token = access.Token.FromString(doc.body)
+    if token := TOKENS.get(books.store, digest_of(secret)):
         if token.revoked:
             raise UnknownCallerError("the token has been revoked")
         if token.expires_time and token.expires_time <= books.now():
@@ -55,7 +55,7 @@ def create_token(call: Call, request: access.CreateTokenRequest) -> access.Creat
         expires_time=request.days and now + request.days * 86_400,
         format_version=FORMAT_VERSION,
     )
-    call.books.store.put(TOKEN, [Doc(digest_of(secret), token.SerializeToString())])
+    TOKENS.create(call.books.store, {digest_of(secret): token})
     return access.CreateTokenResponse(secret=secret, token=token)
 
 
@@ -90,17 +90,19 @@ def get_caller(call: Call, request: access.GetCallerRequest) -> access.GetCaller
 
 
 def list_tokens(call: Call, request: access.ListTokensRequest) -> access.ListTokensResponse:
-    tokens = [access.Token.FromString(doc.body) for doc in call.books.store.scan(TOKEN)]
+    tokens = TOKENS.values(call.books.store)
     return access.ListTokensResponse(tokens=sorted(tokens, key=lambda token: token.created_time))
 
 
 def revoke_token(call: Call, request: access.RevokeTokenRequest) -> access.RevokeTokenResponse:
-    for doc in call.books.store.scan(TOKEN):
-        token = access.Token.FromString(doc.body)
-        if token.id == request.id:
+    def revoked(token: access.Token | None) -> access.Token | None:
+        if token:
             token.revoked = True
-            # A conflict can only be another revocation.
-            call.books.store.put(TOKEN, [doc._replace(body=token.SerializeToString())])
+        return token
+
+    for digest, token in TOKENS.items(call.books.store):
+        if token.id == request.id:
+            TOKENS.update(call.books.store, digest, revoked)
             return access.RevokeTokenResponse()
     raise NotFoundError(
         f"there is no token with the id {request.id[:12]}; `gridtally token list` shows the ids"

@@ -98,7 +98,7 @@ class Archive:
 
     def pages(self) -> Iterator[BackupPage]:
         """In the order of a restore: the journal first, and last what a server would send."""
-        rank = {JOURNAL: 0, RUNS: 1, OUTBOX: 3}
+        rank = {JOURNAL: 0, RUNS: 1, OUTBOX.name: 3}
         entries, read = self.manifest.counts[JOURNAL], 0
         for member in sorted(self.manifest.members, key=lambda each: rank.get(each.kind, 2)):
             content = self._read(member.name)
