@@ -1,7 +1,8 @@
 """The four topics: creating them, and publishing to them with every delivery checked."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -35,6 +36,7 @@ LASTING_FAULTS = {
     KafkaError.TOPIC_AUTHORIZATION_FAILED,
     KafkaError.GROUP_AUTHORIZATION_FAILED,
     KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.SECURITY_DISABLED,
 }
 
 
@@ -55,18 +57,25 @@ def kafka_fault(kafka: KafkaSettings, doing: str, error: KafkaError) -> Gridtall
     return kind(f"Kafka at {kafka.bootstrap}: cannot {doing}: {error.str()}")
 
 
-def ensure_topics(kafka: KafkaSettings) -> None:
-    """Creates the topics that are missing. Those that exist are left as their owner set them."""
+@contextlib.contextmanager
+def admin_client(kafka: KafkaSettings, doing: str) -> Iterator[AdminClient]:
+    """Turns Kafka's errors into ours."""
     causes: list[KafkaError] = []
     config: dict[str, Any] = {**client_config(kafka), "error_cb": causes.append}
     admin = AdminClient(config)
     try:
-        present = admin.list_topics(timeout=TIMEOUT_SECONDS).topics
+        yield admin
     except KafkaException as error:
         # A wrong password or certificate shows only in the callback; the call itself just times out.
         admin.poll(0)
-        telling = (each for each in causes if each.code() in (each._AUTHENTICATION, each._SSL))
-        raise kafka_fault(kafka, "list topics", next(telling, error.args[0])) from error
+        telling = (cause for cause in causes if cause.code() in (cause._AUTHENTICATION, cause._SSL))
+        raise kafka_fault(kafka, doing, next(telling, error.args[0])) from error
+
+
+def ensure_topics(kafka: KafkaSettings) -> None:
+    """Creates the service's topics that are missing."""
+    with admin_client(kafka, "list topics") as admin:
+        present = admin.list_topics(timeout=TIMEOUT_SECONDS).topics
     missing = [_new_topic(kafka, topic) for topic in TOPIC_BYTES if full_name(kafka, topic) not in present]
     if not missing:
         return
