@@ -58,7 +58,7 @@ def test_a_closed_invoice_never_changes_and_what_follows_is_an_adjustment(centre
     assert figures(centre, "2026-02") == {"astro": (504, 6, 10, 504 * 3 + (6 - 10) * 2)}
     assert centre.rows("invoice", "2026-02")[0]["adjustments"] == {"2026-01": 6}
     assert figures(centre, "2026-03") == {}
-    centre.run("close", "2026-02")
+    centre.run("close", "2026-02", "--idle", "north/alpha")
 
     # The rate doubles for all of history. So do the prices, which closed months ignore.
     dearer = priced({"per_hour": 50}, weight=2, projects={"astro": {"group": "sky"}})
@@ -67,7 +67,7 @@ def test_a_closed_invoice_never_changes_and_what_follows_is_an_adjustment(centre
         "2026-01": (0, 520, 10, 1020),
         "2026-02": (0, 504, 0, 1512),
     }
-    centre.run("close", "2026-03")
+    centre.run("close", "2026-03", "--idle", "north/alpha")
 
     centre.apply(dearer | {"projects": {"cosmo": {"group": "deep", "aliases": [{"name": "astro"}]}}})
     assert figures(centre, "2026-04") == {"astro": (0, -2048, -20, -5064), "cosmo": (0, 2048, 20, 5064)}
@@ -79,7 +79,7 @@ def test_a_closed_invoice_never_changes_and_what_follows_is_an_adjustment(centre
 def test_operators_who_close_at_the_same_moment_book_each_hour_once(centre):
     centre.apply(site())
     centre.load(job(1, "2026-01-05T00:00", 10))
-    centre.run("close", "2026-01")
+    centre.run("close", "2026-01", "--idle", "north/alpha")
     centre.load(job(2, "2026-01-06T00:00", 4), job(3, "2026-02-06T00:00", 1))
     months = ["2026-02", "2026-02", "2026-03"]
     together, booked = threading.Barrier(len(months)), []
@@ -99,7 +99,11 @@ def test_operators_who_close_at_the_same_moment_book_each_hour_once(centre):
                 return store.put(kind, docs)
 
         call = replace(centre.service.call(OPERATOR), books=Books(Meeting()), backlog=int)
-        booked.append(close_month(call, CloseMonthRequest(month=month)).outcome.journal_number)
+        booked.append(
+            close_month(
+                call, CloseMonthRequest(month=month, idle_clusters=["north/alpha"])
+            ).outcome.journal_number
+        )
 
     threads = [threading.Thread(target=close, args=[month]) for month in months]
     for thread in threads:
@@ -139,7 +143,7 @@ def test_a_projects_invoices_add_up_to_its_charges(embedded, seed):
         embedded.run("move", "--job", two, "--to-project", chance.choice(projects), "--reason", "r")
         embedded.run("void", "--job", three, "--reason", "r")
         embedded.apply(priced(*rates, weight=chance.randint(1, 5), timezone="Asia/Tokyo", projects=known))
-        frozen[month] = embedded.rows("close", month)
+        frozen[month] = embedded.rows("close", month, "--idle", "north/alpha")
     assert {month: embedded.rows("invoice", month) for month in frozen} == frozen
     charged, refunded = Counter(), Counter()
     for month in [*months, "2026-06"]:
@@ -183,7 +187,7 @@ def test_prices_go_by_day_are_rounded_once_and_currencies_stay_apart(embedded):
     assert "add `currency` to --by" in embedded.run("invoice", "2026-01").stderr
     embedded.run("invoice", "2026-01", "--by", "colour", status=2)
     # What was billed without a price is refunded without one.
-    embedded.run("close", "2026-01")
+    embedded.run("close", "2026-01", "--force")
     embedded.apply(priced({"per_hour": 9}, **registry))
     embedded.run("refund", "--job", 20, "--reason", "r")
     assert figures(embedded, "2026-02") == {"astro": (0, 0, 5, None)}
@@ -216,7 +220,7 @@ def test_a_member_sees_only_their_projects(embedded):
 def test_a_login_can_be_replaced_in_a_closed_invoice(embedded):
     embedded.apply(priced({"per_hour": "0.004"}))
     embedded.load(*(job(n, "2026-01-05T00:00", 1, user=user) for n, user in enumerate(["ann", "bob", "cy"])))
-    embedded.run("close", "2026-01")
+    embedded.run("close", "2026-01", "--idle", "north/alpha")
     entry, closed = closings(embedded.books.policy())["2026-01"]
     stored = entry.model_copy(update={"change": closed.renamed("bob", "zed")}).model_dump_json(
         exclude_none=True

@@ -230,7 +230,7 @@ class VoidJobsResponse(_message.Message):
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
 class Import(_message.Message):
-    __slots__ = ("id", "site", "files", "records", "time", "who", "void", "timezone", "number")
+    __slots__ = ("id", "site", "files", "records", "time", "who", "void", "timezone", "number", "unfinished", "inputs")
     ID_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     FILES_FIELD_NUMBER: _ClassVar[int]
@@ -240,6 +240,8 @@ class Import(_message.Message):
     VOID_FIELD_NUMBER: _ClassVar[int]
     TIMEZONE_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
+    UNFINISHED_FIELD_NUMBER: _ClassVar[int]
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
     id: int
     site: str
     files: _containers.RepeatedScalarFieldContainer[str]
@@ -249,13 +251,37 @@ class Import(_message.Message):
     void: bool
     timezone: str
     number: int
-    def __init__(self, id: _Optional[int] = ..., site: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., records: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., void: _Optional[bool] = ..., timezone: _Optional[str] = ..., number: _Optional[int] = ...) -> None: ...
+    unfinished: bool
+    inputs: _containers.RepeatedCompositeFieldContainer[ImportInput]
+    def __init__(self, id: _Optional[int] = ..., site: _Optional[str] = ..., files: _Optional[_Iterable[str]] = ..., records: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., void: _Optional[bool] = ..., timezone: _Optional[str] = ..., number: _Optional[int] = ..., unfinished: _Optional[bool] = ..., inputs: _Optional[_Iterable[_Union[ImportInput, _Mapping]]] = ...) -> None: ...
+
+class ImportInput(_message.Message):
+    __slots__ = ("name_digest", "first_job_digest", "size_bytes", "rows", "read_to_end", "failed", "charged_by")
+    NAME_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    FIRST_JOB_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    READ_TO_END_FIELD_NUMBER: _ClassVar[int]
+    FAILED_FIELD_NUMBER: _ClassVar[int]
+    CHARGED_BY_FIELD_NUMBER: _ClassVar[int]
+    name_digest: int
+    first_job_digest: int
+    size_bytes: int
+    rows: int
+    read_to_end: bool
+    failed: bool
+    charged_by: int
+    def __init__(self, name_digest: _Optional[int] = ..., first_job_digest: _Optional[int] = ..., size_bytes: _Optional[int] = ..., rows: _Optional[int] = ..., read_to_end: _Optional[bool] = ..., failed: _Optional[bool] = ..., charged_by: _Optional[int] = ...) -> None: ...
 
 class NoteImportRequest(_message.Message):
-    __slots__ = ("details",)
+    __slots__ = ("details", "ended", "dry_run")
     DETAILS_FIELD_NUMBER: _ClassVar[int]
+    ENDED_FIELD_NUMBER: _ClassVar[int]
+    DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     details: Import
-    def __init__(self, details: _Optional[_Union[Import, _Mapping]] = ...) -> None: ...
+    ended: bool
+    dry_run: bool
+    def __init__(self, details: _Optional[_Union[Import, _Mapping]] = ..., ended: _Optional[bool] = ..., dry_run: _Optional[bool] = ...) -> None: ...
 
 class NoteImportResponse(_message.Message):
     __slots__ = ()

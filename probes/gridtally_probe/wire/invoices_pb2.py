@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import admin_pb2 as gridtally_dot_v1_dot_admin__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridtally/v1/invoices.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"\xa6\x01\n\x11GetInvoiceRequest\x12\r\n\x05month\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\x13\n\x0b\x65xperiments\x18\x03 \x03(\t\x12\x0e\n\x06groups\x18\x04 \x03(\t\x12\x10\n\x08projects\x18\x05 \x03(\t\x12\r\n\x05users\x18\x06 \x03(\t\x12\r\n\x05sites\x18\x07 \x03(\t\x12\r\n\x05kinds\x18\x08 \x03(\t\x12\x12\n\ncategories\x18\t \x03(\t\"<\n\x12GetInvoiceResponse\x12&\n\x07invoice\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Invoice\"\x85\x01\n\x07Invoice\x12\r\n\x05month\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12&\n\x04rows\x18\x03 \x03(\x0b\x32\x18.gridtally.v1.InvoiceRow\x12&\n\x07\x63losing\x18\x04 \x01(\x0b\x32\x15.gridtally.v1.Closing\x12\x0f\n\x07issuers\x18\x05 \x03(\t\"\xde\x02\n\nInvoiceRow\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x16\n\x0e\x63harged_millis\x18\x03 \x01(\x03\x12I\n\x11\x61\x64justment_millis\x18\x04 \x03(\x0b\x32..gridtally.v1.InvoiceRow.AdjustmentMillisEntry\x12\x17\n\x0frefunded_millis\x18\x05 \x01(\x03\x12\x36\n\x07\x61mounts\x18\x06 \x03(\x0b\x32%.gridtally.v1.InvoiceRow.AmountsEntry\x12\x17\n\x0funpriced_millis\x18\x07 \x01(\x03\x1a\x37\n\x15\x41\x64justmentMillisEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0c\x41mountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"y\n\x07\x43losing\x12\x16\n\x0ejournal_number\x18\x01 \x01(\x04\x12\x0c\n\x04time\x18\x02 \x01(\x03\x12\x0b\n\x03who\x18\x03 \x01(\t\x12\x12\n\noverridden\x18\x04 \x03(\t\x12\x13\n\x0bpushed_time\x18\x05 \x01(\x03\x12\x12\n\npush_fault\x18\x06 \x01(\t\"[\n\x11\x43loseMonthRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\r\n\x05month\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\"\x8f\x01\n\x12\x43loseMonthResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12)\n\tobstacles\x18\x02 \x03(\x0b\x32\x16.gridtally.v1.Obstacle\x12&\n\x07invoice\x18\x03 \x01(\x0b\x32\x15.gridtally.v1.Invoice\")\n\x08Obstacle\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0e\n\x06remedy\x18\x02 \x01(\t\"\'\n\x16NoteInvoicePushRequest\x12\r\n\x05month\x18\x01 \x01(\t\"\x19\n\x17NoteInvoicePushResponse2\x92\x02\n\x0eInvoiceService\x12O\n\nGetInvoice\x12\x1f.gridtally.v1.GetInvoiceRequest\x1a .gridtally.v1.GetInvoiceResponse\x12O\n\nCloseMonth\x12\x1f.gridtally.v1.CloseMonthRequest\x1a .gridtally.v1.CloseMonthResponse\x12^\n\x0fNoteInvoicePush\x12$.gridtally.v1.NoteInvoicePushRequest\x1a%.gridtally.v1.NoteInvoicePushResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridtally/v1/invoices.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"\xa6\x01\n\x11GetInvoiceRequest\x12\r\n\x05month\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12\x13\n\x0b\x65xperiments\x18\x03 \x03(\t\x12\x0e\n\x06groups\x18\x04 \x03(\t\x12\x10\n\x08projects\x18\x05 \x03(\t\x12\r\n\x05users\x18\x06 \x03(\t\x12\r\n\x05sites\x18\x07 \x03(\t\x12\r\n\x05kinds\x18\x08 \x03(\t\x12\x12\n\ncategories\x18\t \x03(\t\"<\n\x12GetInvoiceResponse\x12&\n\x07invoice\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Invoice\"\x85\x01\n\x07Invoice\x12\r\n\x05month\x18\x01 \x01(\t\x12\n\n\x02\x62y\x18\x02 \x03(\t\x12&\n\x04rows\x18\x03 \x03(\x0b\x32\x18.gridtally.v1.InvoiceRow\x12&\n\x07\x63losing\x18\x04 \x01(\x0b\x32\x15.gridtally.v1.Closing\x12\x0f\n\x07issuers\x18\x05 \x03(\t\"\xde\x02\n\nInvoiceRow\x12\x0c\n\x04keys\x18\x01 \x03(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x16\n\x0e\x63harged_millis\x18\x03 \x01(\x03\x12I\n\x11\x61\x64justment_millis\x18\x04 \x03(\x0b\x32..gridtally.v1.InvoiceRow.AdjustmentMillisEntry\x12\x17\n\x0frefunded_millis\x18\x05 \x01(\x03\x12\x36\n\x07\x61mounts\x18\x06 \x03(\x0b\x32%.gridtally.v1.InvoiceRow.AmountsEntry\x12\x17\n\x0funpriced_millis\x18\x07 \x01(\x03\x1a\x37\n\x15\x41\x64justmentMillisEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0c\x41mountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"y\n\x07\x43losing\x12\x16\n\x0ejournal_number\x18\x01 \x01(\x04\x12\x0c\n\x04time\x18\x02 \x01(\x03\x12\x0b\n\x03who\x18\x03 \x01(\t\x12\x12\n\noverridden\x18\x04 \x03(\t\x12\x13\n\x0bpushed_time\x18\x05 \x01(\x03\x12\x12\n\npush_fault\x18\x06 \x01(\t\"r\n\x11\x43loseMonthRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\r\n\x05month\x18\x02 \x01(\t\x12\r\n\x05\x66orce\x18\x03 \x01(\x08\x12\x15\n\ridle_clusters\x18\x04 \x03(\t\"\x8f\x01\n\x12\x43loseMonthResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12)\n\tobstacles\x18\x02 \x03(\x0b\x32\x16.gridtally.v1.Obstacle\x12&\n\x07invoice\x18\x03 \x01(\x0b\x32\x15.gridtally.v1.Invoice\")\n\x08Obstacle\x12\r\n\x05\x63\x61use\x18\x01 \x01(\t\x12\x0e\n\x06remedy\x18\x02 \x01(\t\"\'\n\x16NoteInvoicePushRequest\x12\r\n\x05month\x18\x01 \x01(\t\"\x19\n\x17NoteInvoicePushResponse2\x92\x02\n\x0eInvoiceService\x12O\n\nGetInvoice\x12\x1f.gridtally.v1.GetInvoiceRequest\x1a .gridtally.v1.GetInvoiceResponse\x12O\n\nCloseMonth\x12\x1f.gridtally.v1.CloseMonthRequest\x1a .gridtally.v1.CloseMonthResponse\x12^\n\x0fNoteInvoicePush\x12$.gridtally.v1.NoteInvoicePushRequest\x1a%.gridtally.v1.NoteInvoicePushResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -51,15 +51,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CLOSING']._serialized_start=791
   _globals['_CLOSING']._serialized_end=912
   _globals['_CLOSEMONTHREQUEST']._serialized_start=914
-  _globals['_CLOSEMONTHREQUEST']._serialized_end=1005
-  _globals['_CLOSEMONTHRESPONSE']._serialized_start=1008
-  _globals['_CLOSEMONTHRESPONSE']._serialized_end=1151
-  _globals['_OBSTACLE']._serialized_start=1153
-  _globals['_OBSTACLE']._serialized_end=1194
-  _globals['_NOTEINVOICEPUSHREQUEST']._serialized_start=1196
-  _globals['_NOTEINVOICEPUSHREQUEST']._serialized_end=1235
-  _globals['_NOTEINVOICEPUSHRESPONSE']._serialized_start=1237
-  _globals['_NOTEINVOICEPUSHRESPONSE']._serialized_end=1262
-  _globals['_INVOICESERVICE']._serialized_start=1265
-  _globals['_INVOICESERVICE']._serialized_end=1539
+  _globals['_CLOSEMONTHREQUEST']._serialized_end=1028
+  _globals['_CLOSEMONTHRESPONSE']._serialized_start=1031
+  _globals['_CLOSEMONTHRESPONSE']._serialized_end=1174
+  _globals['_OBSTACLE']._serialized_start=1176
+  _globals['_OBSTACLE']._serialized_end=1217
+  _globals['_NOTEINVOICEPUSHREQUEST']._serialized_start=1219
+  _globals['_NOTEINVOICEPUSHREQUEST']._serialized_end=1258
+  _globals['_NOTEINVOICEPUSHRESPONSE']._serialized_start=1260
+  _globals['_NOTEINVOICEPUSHRESPONSE']._serialized_end=1285
+  _globals['_INVOICESERVICE']._serialized_start=1288
+  _globals['_INVOICESERVICE']._serialized_end=1562
 # @@protoc_insertion_point(module_scope)

@@ -98,14 +98,16 @@ class Closing(_message.Message):
     def __init__(self, journal_number: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., overridden: _Optional[_Iterable[str]] = ..., pushed_time: _Optional[int] = ..., push_fault: _Optional[str] = ...) -> None: ...
 
 class CloseMonthRequest(_message.Message):
-    __slots__ = ("decision", "month", "force")
+    __slots__ = ("decision", "month", "force", "idle_clusters")
     DECISION_FIELD_NUMBER: _ClassVar[int]
     MONTH_FIELD_NUMBER: _ClassVar[int]
     FORCE_FIELD_NUMBER: _ClassVar[int]
+    IDLE_CLUSTERS_FIELD_NUMBER: _ClassVar[int]
     decision: _admin_pb2.Decision
     month: str
     force: bool
-    def __init__(self, decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ..., month: _Optional[str] = ..., force: _Optional[bool] = ...) -> None: ...
+    idle_clusters: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ..., month: _Optional[str] = ..., force: _Optional[bool] = ..., idle_clusters: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class CloseMonthResponse(_message.Message):
     __slots__ = ("outcome", "obstacles", "invoice")

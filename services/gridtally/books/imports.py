@@ -8,7 +8,9 @@ from gridtally.books.journal import decide
 from gridtally.books.ledger import follow
 from gridtally.books.receipts import RECEIPT, receipt_id
 from gridtally.books.requests import page
+from gridtally.books.site_names import check_site_name
 from gridtally.books.store import Doc
+from gridtally.books.unfinished_imports import CUT_SHORT, credit_inputs, is_unfinished
 from gridtally.core.entries import ZoneAssumed
 from gridtally.core.joining import join, same_facts
 from gridtally.core.policy import Policy
@@ -110,30 +112,52 @@ def note_import(call: Call, request: admin.NoteImportRequest) -> admin.NoteImpor
         raise InputError(str(error)) from None
     if found := source_fault(details.site, "-"):
         raise InputError(found)
+    books = call.books
+    check_site_name(books, books.policy(), details.site)
+    if request.dry_run:
+        return admin.NoteImportResponse()
 
     def plan(policy: Policy) -> ZoneAssumed | str:
         return "known" if details.site in policy.zones else ZoneAssumed(site=details.site, timezone=zone)
 
-    decide(call, admin.Decision(login=details.who, reason="first import"), plan)
-    name = f"{details.id:x}"
-    doc = call.books.store.get(IMPORT, [name]).get(name)
-    if doc is None:
-        details.number = _next_import_number(call.books)
-        doc = Doc(name, details.SerializeToString())
-    # An import that charges as it reads knows its size only at the end.
-    noted = admin.Import.FromString(doc.body)
-    noted.records = max(noted.records, details.records)
-    call.books.store.put(IMPORT, [doc._replace(body=noted.SerializeToString())])
+    # One that is still reading may yet be refused, and must then leave no trace.
+    if details.site not in books.policy().zones and (details.records or not details.inputs):
+        decide(call, admin.Decision(login=details.who, reason="first import"), plan)
+    noted = _keep_import(books, details)
+    if request.ended:
+        credit_inputs(books, details)
+        if details.inputs and not noted.records:
+            books.store.delete(IMPORT, [f"{details.id:x}"])
+        elif all(given.read_to_end for given in details.inputs):
+            details.ClearField("inputs")
+            _keep_import(books, details)
     return admin.NoteImportResponse()
 
 
-def _next_import_number(books: Books) -> int:
+def _keep_import(books: Books, details: admin.Import) -> admin.Import:
+    """A later note changes only the size and the inputs."""
+    name = f"{details.id:x}"
     while True:
-        doc = books.store.get(IMPORT_COUNTER, ["last"]).get("last")
+        doc = books.store.get(IMPORT, [name]).get(name)
         if doc is None:
-            numbers = (admin.Import.FromString(held.body).number for held in books.store.scan(IMPORT))
-            doc = Doc("last", b"%d" % max(numbers, default=0))
-        number = int(doc.body) + 1
+            details.number = _next_import_number(books)
+            doc = Doc(name, details.SerializeToString())
+        noted = admin.Import.FromString(doc.body)
+        # An import that charges as it reads knows its size only at the end.
+        noted.records = max(noted.records, details.records)
+        noted.ClearField("inputs")
+        noted.inputs.extend(details.inputs)
+        kept = doc._replace(body=noted.SerializeToString(), tag=CUT_SHORT if noted.inputs else "")
+        if not books.store.put(IMPORT, [kept]):
+            return noted
+
+
+def _next_import_number(books: Books) -> int:
+    # A restore keeps a counter that it finds, and that may be behind the imports that it brings.
+    highest = max((admin.Import.FromString(doc.body).number for doc in books.store.scan(IMPORT)), default=0)
+    while True:
+        doc = books.store.get(IMPORT_COUNTER, ["last"]).get("last", Doc("last", b"0"))
+        number = max(int(doc.body), highest) + 1
         if not books.store.put(IMPORT_COUNTER, [doc._replace(body=b"%d" % number)]):
             return number
 
@@ -149,5 +173,6 @@ def list_imports(call: Call, request: admin.ListImportsRequest) -> admin.ListImp
     imports = [admin.Import.FromString(doc.body) for doc in call.books.store.scan(IMPORT)]
     found, token = page(sorted(imports, key=lambda each: (each.number, each.time, each.id)), request)
     for each in found:
-        each.void = each.id in void
+        each.void, each.unfinished = each.id in void, is_unfinished(each, void)
+        each.ClearField("inputs")
     return admin.ListImportsResponse(imports=found, next_page_token=token)

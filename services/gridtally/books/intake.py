@@ -9,6 +9,7 @@ from gridtally.books import ledger, sources
 from gridtally.books.books import Books
 from gridtally.books.receipts import RECEIPT, Receipts, receipt_id
 from gridtally.books.rejects import hold_rejects
+from gridtally.books.site_names import parts_of, respell_sites
 from gridtally.books.store import Doc
 from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.soundness import fault, source_fault
@@ -81,6 +82,7 @@ def _rejected(kind: type[Batch], raw: bytes, place: str, reason: str) -> Batch:
 
 def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     pricer = books.pricer()
+    respell_sites(books, pricer.policy, parts_of(batch))
     imports = [batch.import_id] if batch.import_id else []
     charges = ChargeBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
     charges.rejects.extend(map(bounded, batch.rejects))

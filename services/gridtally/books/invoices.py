@@ -6,7 +6,7 @@ from gridtally.books import pushes
 from gridtally.books.access import STAFF, narrow_projects
 from gridtally.books.books import Books, Call
 from gridtally.books.journal import decide
-from gridtally.books.readiness import awaited, unsettled
+from gridtally.books.readiness import awaited, unpriced, unsettled
 from gridtally.books.requests import names
 from gridtally.books.rerating import finish_repricing
 from gridtally.core.closing import Closed
@@ -113,8 +113,9 @@ def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:
 
 def close_month(call: Call, request: wire.CloseMonthRequest) -> wire.CloseMonthResponse:
     books, month = call.books, _month(request.month)
+    idle = tuple(sorted(set(names(request.idle_clusters))))
     # Waited for once, and not again after each conflict in the journal.
-    missing = [] if month in closings(books.policy()) else awaited(call, month)
+    missing = [] if month in closings(books.policy()) else awaited(call, month, idle)
     response = wire.CloseMonthResponse()
     asked = wire.GetInvoiceRequest(month=month)
 
@@ -125,11 +126,12 @@ def close_month(call: Call, request: wire.CloseMonthRequest) -> wire.CloseMonthR
             return f"{month} is closed already, by {known[0].cite()}"
         # Here, since the entry is booked only if no other has come since. Not even force freezes a mix.
         finish_repricing(books)
-        response.obstacles.extend([*missing, *unsettled(books)])
+        closed = _drawn_up(books, policy, month)
+        response.obstacles.extend([*missing, *unsettled(books), *unpriced(policy, closed)])
         if response.obstacles and not request.force:
             return f"{month} stays open"
         causes = tuple(each.cause for each in response.obstacles)
-        closed = _drawn_up(books, policy, month).model_copy(update={"overridden": causes})
+        closed = closed.model_copy(update={"overridden": causes, "idle": idle or None})
         response.invoice.CopyFrom(_invoice(closed, asked))
         return closed
 

@@ -1,27 +1,36 @@
 """What stands against closing a month."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from datetime import datetime, tzinfo
 
 from gridtally.books.books import Books, Call
+from gridtally.books.file_clusters import stopped_clusters
 from gridtally.books.rejects import open_rejects
 from gridtally.books.sources import sources
-from gridtally.core.amounts import count
+from gridtally.books.unfinished_imports import unfinished_imports
+from gridtally.core.amounts import count, hours_text
+from gridtally.core.closing import Closed
+from gridtally.core.days import day_text
+from gridtally.core.forms import suggestion
+from gridtally.core.invoices import lines_of
 from gridtally.core.months import days_of, end_of
+from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
+from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire.invoices_pb2 import Obstacle
 
 PATIENCE_SECONDS = 30.0
 
 
-def awaited(call: Call, month: str) -> list[Obstacle]:
+def awaited(call: Call, month: str, idle_clusters: Collection[str]) -> list[Obstacle]:
     """Usage that is still to come."""
     # Sources first: a heartbeat can overtake the batches that it vouches for.
     found = [*_not_ended(call.books, month), *_incomplete_sources(call.books, month)]
     if cause := _in_transit(call, month):
         remedy = "wait, and if it lasts check that the workers run (`gridtally stack status`)"
         found.append(Obstacle(cause=cause, remedy=remedy))
-    return found
+    return [*found, *_unfinished_imports(call.books), *_stopped_clusters(call.books, month, idle_clusters)]
 
 
 def unsettled(books: Books) -> Iterator[Obstacle]:
@@ -31,6 +40,59 @@ def unsettled(books: Books) -> Iterator[Obstacle]:
             cause=f"{count(waiting, 'record')} {'is' if waiting == 1 else 'are'} set aside",
             remedy="see `gridtally rejects list`, then add the missing rule, retry or dismiss",
         )
+
+
+def unpriced(policy: Policy, closed: Closed) -> Iterator[Obstacle]:
+    """Only the month's own hours: a correction keeps the prices with which its month was closed."""
+    priced_sites = {
+        name
+        for name, site in policy.sites.items()
+        if any(category.prices for category in site.categories.values())
+    }
+    millis: Counter[tuple[str, str]] = Counter()
+    for line in lines_of(closed) if priced_sites else ():
+        if line.site in priced_sites and line.origin == closed.month and not line.price:
+            millis[line.site, line.category] += line.charged_millis - line.refunded_millis
+    for (site, category), net in sorted((+millis).items()):
+        yield Obstacle(
+            cause=f"{hours_text(net)} h of {category} at {site} have no price",
+            remedy="give all days of the month a price in the site file, 0 if they are free, and `apply` it",
+        )
+
+
+def _unfinished_imports(books: Books) -> Iterator[Obstacle]:
+    for details in unfinished_imports(books):
+        # The journal keeps a cause that is overridden, and a file's name may hold a login.
+        files = ", ".join([*details.files[:3], *(["..."] if details.files[3:] else [])])
+        yield Obstacle(
+            cause=f"import {details.id:x} is unfinished",
+            remedy=f"let it end, import its files again to their end ({files}), "
+            f"or `gridtally void --import {details.id:x}`",
+        )
+
+
+def _stopped_clusters(books: Books, month: str, idle_clusters: Collection[str]) -> Iterator[Obstacle]:
+    policy = books.policy()
+    if idle_clusters:
+        known = [f"{site}/{cluster}" for site, cluster in books.store.totals(Scope(), ["site", "cluster"])]
+        if unknown := [name for name in idle_clusters if name not in known]:
+            raise NotFoundError(
+                f"there is no cluster {unknown[0][:300]}{suggestion(unknown[0][:300], known)}"
+            )
+    probed = {
+        (source.heartbeat.site, source.heartbeat.cluster)
+        for source in sources(books)
+        if source.state != "retired"
+    }
+    for (site, cluster), day in stopped_clusters(books, policy, month):
+        name, has_ended = f"{site}/{cluster}", books.now() >= end_of(month, policy.zone(site))
+        if has_ended and (site, cluster) not in probed and name not in idle_clusters:
+            yield Obstacle(
+                cause=f"the records of {name} stop on {day_text(day)}",
+                remedy="import the rest. "
+                f"If it ran nothing after that, `gridtally close {month} --idle {name}`; "
+                f"if it is gone, `gridtally sources retire {name}`",
+            )
 
 
 def _not_ended(books: Books, month: str) -> Iterator[Obstacle]:

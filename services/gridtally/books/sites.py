@@ -3,6 +3,7 @@
 from gridtally.books.books import Call
 from gridtally.books.grants import check_change
 from gridtally.books.journal import decide
+from gridtally.books.site_names import check_site_name
 from gridtally.core.entries import SiteApplied
 from gridtally.core.forms import parse_yaml
 from gridtally.core.policy import Policy
@@ -16,6 +17,7 @@ def apply_site(call: Call, request: admin.ApplySiteRequest) -> admin.ApplySiteRe
     site = parse_yaml(Site, request.file.content, request.file.name)
 
     def plan(policy: Policy) -> SiteApplied | str:
+        check_site_name(call.books, policy, site.site)
         # As text, because the order of categories and of a rule's charges counts.
         if site.site in policy.sites and policy.sites[site.site].model_dump_json() == site.model_dump_json():
             return f"site {site.site} is unchanged"

@@ -5,12 +5,14 @@ from datetime import datetime
 
 from gridtally.books.alerts import raise_alerts
 from gridtally.books.books import Books, Call
+from gridtally.books.file_clusters import is_retired
 from gridtally.books.journal import decide
 from gridtally.books.progress import PROGRESS, read_note
 from gridtally.books.store import SOURCE, Doc
 from gridtally.core.days import day_of, day_text
 from gridtally.core.entries import SourceRetired
 from gridtally.core.policy import Policy
+from gridtally.core.scope import Scope
 from gridtally.core.soundness import EARLIEST_TIME, LATEST_TIME
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire.admin_pb2 import RetireSourceRequest, RetireSourceResponse
@@ -148,15 +150,17 @@ def list_sources(call: Call, request: ListSourcesRequest) -> ListSourcesResponse
 
 
 def retire_source(call: Call, request: RetireSourceRequest) -> RetireSourceResponse:
-    def plan(_: Policy) -> SourceRetired | str:
-        for source in sources(call.books):
-            if (source.heartbeat.site, source.heartbeat.cluster) == (request.site, request.cluster):
-                retired = source.state == "retired"
-                return (
-                    "retired already"
-                    if retired
-                    else SourceRetired(site=request.site, cluster=request.cluster)
-                )
-        raise NotFoundError(f"there is no source {request.site}/{request.cluster}")
+    books, cluster = call.books, (request.site, request.cluster)
+
+    def plan(policy: Policy) -> SourceRetired | str:
+        states = {
+            (source.heartbeat.site, source.heartbeat.cluster): source.state for source in sources(books)
+        }
+        scope = Scope(sites=(request.site,), clusters=(request.cluster,))
+        if cluster not in states and not books.store.totals(scope, ["site"]):
+            raise NotFoundError(f"there is no source or cluster {request.site}/{request.cluster}")
+        if states.get(cluster, "retired") == "retired" and is_retired(books, policy, cluster):
+            return "retired already"
+        return SourceRetired(site=request.site, cluster=request.cluster)
 
     return RetireSourceResponse(outcome=decide(call, request.decision, plan, needs_reason=True))

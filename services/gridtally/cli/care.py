@@ -45,16 +45,19 @@ def journal(installation: Installation, number: int | None, output: str) -> None
 @output_option
 @pass_installation
 def imports(installation: Installation, output: str) -> None:
-    """List past imports, with the ids that `void --import` takes."""
+    """List past imports, with the ids that `void --import` takes.
+
+    An unfinished one still runs, was killed, or could not read a file to its end.
+    """
     rows = (
-        {name: getattr(each, name) for name in ("who", "site", "timezone", "records", "void")}
+        {name: getattr(each, name) for name in ("who", "site", "timezone", "records", "void", "unfinished")}
         | {"id": f"{each.id:x}", "time": moment(each.time), "files": list(each.files)}
         for page in pages(installation.client, admin.ListImportsRequest(), admin.ListImportsResponse)
         for each in page.imports
     )
     show(
         rows,
-        ["id", "time", "who", "site", "timezone", "records", "void", "files"],
+        ["id", "time", "who", "site", "timezone", "records", "void", "unfinished", "files"],
         output,
         empty="No imports.",
     )
@@ -99,7 +102,7 @@ _SCHEDULERS = {number: name.removeprefix("SCHEDULER_").lower() for name, number 
 @decision_options()
 @pass_installation
 def retire(installation: Installation, source: str, decision: admin.Decision, output: str) -> None:
-    """Stop waiting for a probe that is gone for good."""
+    """Stop waiting for a probe, or for the files of a cluster, that is gone for good."""
     site, _, cluster = source.partition("/")
     request = admin.RetireSourceRequest(decision=decision, site=site, cluster=cluster)
     conclude(

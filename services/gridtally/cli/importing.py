@@ -1,12 +1,10 @@
 """`gridtally import`: scheduler files into the books."""
 
-import secrets
 import struct
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import IO
 from zoneinfo import ZoneInfo
 
@@ -16,8 +14,9 @@ from more_itertools import peekable
 
 from gridtally.api.client import Client
 from gridtally.cli.charging import charge, rehearse
-from gridtally.cli.context import Installation, login, pass_installation
+from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.feeds import feed_settings
+from gridtally.cli.import_progress import ImportProgress
 from gridtally.cli.options import comma_separated
 from gridtally.cli.output import output_option, progress, say, show, warn
 from gridtally.cli.twins import TwinCheck, holds_runs
@@ -154,6 +153,8 @@ def site_options(client: Client, site: str | None, timezone: str | None) -> Read
     known = {each.name: each for each in client.call(ListSitesRequest(), ListSitesResponse).sites}
     applied = [name for name, each in known.items() if each.has_site_file]
     name = site or (applied[0] if len(applied) == 1 else "local")
+    if name not in known:
+        client.call(NoteImportRequest(details=Import(site=name), dry_run=True), NoteImportResponse)
     if applied and name not in applied:
         warn(
             f"site {name} has no site file, so the default rule applies. Sites applied: {', '.join(applied)}"
@@ -181,16 +182,16 @@ def load(
     """Where twins are possible, it reads everything first, so that a refusal leaves the books untouched."""
     client, tally = installation.client, Tally()
     readers = feed_readers(feed_settings(installation))
-    sizes = [Path(path).stat().st_size if Path(path).is_file() else 0 for path in paths]
-    details = Import(site=options.site, who=login(), timezone=str(options.timezone))
-    details.files.extend(printable(path) for path in paths[:20])
+    noted = ImportProgress(client, paths, options, tally, dry_run=dry_run)
+    sizes = [given.size_bytes for given in noted.details.inputs]
+    noted.note()
 
     def deliver(ready: Iterator[UsageBatch]) -> Iterator[Receipt]:
-        return rehearse(client, ready) if dry_run else _record_and_charge(installation, ready, details, tally)
+        return rehearse(client, ready) if dry_run else _record_and_charge(installation, ready, noted, tally)
 
     with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
-            read = batches(_readings(paths, options, readers, advance, tally), tally)
+            read = batches(_readings(paths, options, readers, advance, tally, noted), tally)
             if force or (len(paths) == 1 and not holds_runs(client)):
                 for receipt in deliver(read):
                     tally.add(receipt)
@@ -200,7 +201,11 @@ def load(
                 twins.look_at(batch)
                 content = batch.SerializeToString()
                 spool.write(_LENGTH.pack(len(content)) + content)
-        twins.conclude()
+        try:
+            twins.conclude()
+        except InputError:
+            noted.withdraw()
+            raise
         with progress("Charging", tally.read - tally.not_a_run) as advance:
             for receipt in deliver(_spooled(spool)):
                 tally.add(receipt)
@@ -209,19 +214,13 @@ def load(
 
 
 def _record_and_charge(
-    installation: Installation, ready: Iterator[UsageBatch], details: Import, tally: Tally
+    installation: Installation, ready: Iterator[UsageBatch], noted: ImportProgress, tally: Tally
 ) -> Iterator[Receipt]:
-    """It is on record before its first batch, so that one that is cut short can be voided too."""
-
-    def record() -> None:
-        details.records = tally.read - tally.not_a_run
-        installation.client.call(NoteImportRequest(details=details), NoteImportResponse)
-
     if ahead := peekable(ready):
-        tally.import_id = details.id = secrets.randbits(48) or 1
-        record()
-        yield from charge(installation, ahead, details.id)
-        record()
+        tally.import_id = noted.details.id
+        noted.note(charging=True)
+        yield from charge(installation, ahead, noted.details.id)
+    noted.note(charging=True, ended=True)
 
 
 def _readings(
@@ -230,10 +229,15 @@ def _readings(
     readers: Mapping[str, files.Reader],
     advance: Callable[[int], None],
     tally: Tally,
+    noted: ImportProgress,
 ) -> Iterator[Reading]:
-    for path in paths:
+    def count_bytes(size: int) -> None:
+        advance(size)
+        noted.count_bytes(size)
+
+    for index, path in enumerate(paths):
         try:
-            yield from files.read_file(path, options, advance, readers)
+            yield from noted.follow(index, files.read_file(path, options, count_bytes, readers))
         except InputError as error:  # One bad file does not hold up the others.
             tally.failures.append(str(error))
 

@@ -147,15 +147,29 @@ def _push(installation: Installation, month: str) -> None:
 @click.command()
 @click.argument("month", type=_MONTH)
 @click.option("--force", is_flag=True, help="Close although usage may be missing; the journal says so.")
+@click.option(
+    "--idle",
+    multiple=True,
+    metavar="SITE/CLUSTER",
+    help="Its records stop early because it ran nothing more.",
+)
 @decision_options(needs_reason=False)
 @pass_installation
-def close(installation: Installation, month: str, force: bool, decision: Decision, output: str) -> None:
+def close(
+    installation: Installation,
+    month: str,
+    force: bool,
+    idle: tuple[str, ...],
+    decision: Decision,
+    output: str,
+) -> None:
     """Freeze the invoice of a month (YYYY-MM), for good.
 
-    It first checks that the month has ended, that all its usage has arrived, and that nothing is set aside.
+    It first checks that the month has ended, that all its usage has arrived and has a price,
+    and that nothing is set aside.
     """
     client = installation.client
-    request = wire.CloseMonthRequest(decision=decision, month=month, force=force)
+    request = wire.CloseMonthRequest(decision=decision, month=month, force=force, idle_clusters=idle)
     response = client.call(request, wire.CloseMonthResponse, TIMEOUT_SECONDS)
     if response.obstacles and not force:
         causes = [printable(f"- {each.cause}: {each.remedy}") for each in response.obstacles]

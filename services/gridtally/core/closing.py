@@ -86,10 +86,13 @@ class Closed(Form):
     """Of the sites, for the invoice's heading."""
     overridden: tuple[str, ...] = ()
     """What stood against closing, if it was forced."""
+    idle: tuple[str, ...] | None = None
+    """Clusters whose records stop early because, by the operator's word, they ran nothing."""
 
     def summary(self) -> str:
         forced = f", forced although {'; '.join(self.overridden)}" if self.overridden else ""
-        return f"close of {self.month}{forced}"
+        idle = f", with {', '.join(self.idle)} idle at its end" if self.idle else ""
+        return f"close of {self.month}{idle}{forced}"
 
     def renamed(self, login: str, pseudonym: str) -> "Closed":
         """The same figures, with no trace of the login."""
