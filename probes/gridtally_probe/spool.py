@@ -16,6 +16,7 @@ from typing import Any, NamedTuple, Self
 from gridtally_probe.batching import PROBE_BATCH_BYTES, Counts, batches
 from gridtally_probe.digests import subject_and_digest
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_database_private
 from gridtally_probe.reading import RECORDLESS_FORMAT, NotARun, Reading
 from gridtally_probe.source import Cursor, Harvest
 from gridtally_probe.wire.usage_pb2 import Gap, Snapshot, UsageBatch, UsageRecord
@@ -65,7 +66,7 @@ class Spool:
     """Shared by the collecting and the forwarding thread. A disk fault is an UnavailableError."""
 
     def __init__(self, directory: str, owner: str | None = None) -> None:
-        """An owner, which names the source, takes the lock and may write. Anyone else may look."""
+        """An owner, which names the source, takes the lock and may write. Without one it only looks."""
         self.directory = Path(directory)
         self._path = self.directory / FILE_NAME
         self._turn = threading.Lock()
@@ -73,6 +74,9 @@ class Spool:
             raise InputError(f"{self._path}: no readable spool. Has the probe run, and are you its user?")
         self._lock = _lock(self.directory) if owner else None
         with self._faults():
+            if owner and not self._path.exists():  # SQLite would let everyone read it.
+                self._path.touch(PRIVATE_FILE)
+            make_database_private(self._path)
             self._db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
         try:
             self._prepare(owner)
@@ -264,7 +268,7 @@ def in_use(directory: str) -> bool:
 def _lock(directory: Path) -> int:
     """The kernel drops the lock with the process, however that ends."""
     try:
-        directory.mkdir(mode=0o750, parents=True, exist_ok=True)
+        directory.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
         descriptor = os.open(directory, os.O_RDONLY)
     except OSError as error:
         raise InputError(f"{directory}: cannot hold the spool: {error.strerror}") from error

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from gridtally.cli.home import prepare_home
 from gridtally.cli.output import TO_THE_TERMINAL, warn
 from gridtally.cli.remote import connect, read_client_file
 from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import printable
+from gridtally_probe.private_files import PRIVATE_FILE
 from gridtally_probe.rpc import Connection, address_fault
 
 if TYPE_CHECKING:
@@ -37,7 +39,7 @@ class Installation:
     def home(self) -> Path:
         """Created on first use."""
         home = Path(self.given_home).expanduser() if self.given_home else data_folder() / "gridtally"
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        prepare_home(home)
         return home
 
     @cached_property
@@ -56,7 +58,7 @@ class Installation:
             from gridtally.whole_files import whole_file
 
             # Not replaced, so that two first commands agree on one token.
-            with whole_file(path, 0o600, replace=False) as stream:
+            with whole_file(path, PRIVATE_FILE, replace=False) as stream:
                 stream.write(f"{new_secret()}\n".encode())
         return read_secret(str(path), "admin token")
 

@@ -8,10 +8,11 @@ from typing import Literal, Protocol
 
 from pydantic import BaseModel, ValidationError
 
-from gridtally.control.files import replace_file
 from gridtally.core.forms import describe
 from gridtally.core.plans import Key, Managed, Step, Wanted, after_writing, before_writing, plan
+from gridtally.whole_files import whole_file
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER
 
 
 class Target(Protocol):
@@ -63,7 +64,7 @@ class Changes:
 
     @contextmanager
     def alone(self) -> Iterator[None]:
-        self._path.parent.mkdir(exist_ok=True)
+        self._path.parent.mkdir(mode=PRIVATE_FOLDER, exist_ok=True)
         with self._path.with_suffix(".lock").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -84,4 +85,5 @@ class Changes:
 
     def _keep(self, managed: Mapping[Key, Managed]) -> None:
         stored = _Stored(format_version=1, managed=sorted(managed.items()))
-        replace_file(self._path, stored.model_dump_json(indent=1).encode())
+        with whole_file(self._path, PRIVATE_FILE) as stream:
+            stream.write(stored.model_dump_json(indent=1).encode())

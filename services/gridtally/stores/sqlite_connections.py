@@ -10,6 +10,7 @@ from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
 
 from gridtally.whole_files import whole_file
 from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.private_files import PRIVATE_FILE, make_database_private
 
 BUSY_SECONDS = 120
 SMALLEST_PAGE_BYTES = 512
@@ -30,6 +31,7 @@ class Connections:
         self._local = threading.local()
         self._slots: list[_Slot] = []
         _create_if_absent(path, schema)
+        make_database_private(path)
         # Before connecting: SQLite would make such a file a new database, and delete its log.
         if path.stat().st_size < SMALLEST_PAGE_BYTES or not self._has_tables():
             self.close()
@@ -108,7 +110,7 @@ def _create_if_absent(path: Path, schema: Iterable[str]) -> None:
             f"{path} is missing, but its log {log.name} is still there. Put the books back, or move the log "
             "aside, then restore them from a backup or start anew"
         )
-    with closing(sqlite3.connect(":memory:")) as db, whole_file(path, replace=False) as stream:
+    with closing(sqlite3.connect(":memory:")) as db, whole_file(path, PRIVATE_FILE, replace=False) as stream:
         for statement in schema:
             db.execute(statement)
         stream.write(db.serialize())

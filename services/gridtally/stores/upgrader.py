@@ -51,7 +51,8 @@ def upgrade_books(books: Books, backup_folder: Path, reporter: Reporter) -> None
 @contextmanager
 def _locked(folder: Path, reporter: Reporter) -> Iterator[None]:
     """It spares the other processes of this home the same work. The kernel drops it with the process."""
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for level in (folder.parent, folder):  # mkdir would leave a parent's mode to the umask.
+        level.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / ".lock").open("a") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
