@@ -157,15 +157,17 @@ def test_scheduled_tables_are_one_file_a_month(embedded, tmp_path):
 def test_the_collector_knows_each_probe_and_refuses_the_rest(embedded, caplog, monkeypatch):
     caplog.set_level(logging.INFO)
     probes = {"ce": {"site": "north", "secret_file": str(embedded.write(SECRET))}}
-    probes["here"] = {"site": "south", "loopback": True}
+    probes["here"] = {"site": "south", "loopback": True, "secret_file": str(embedded.write(SECRET[::-1]))}
     records = (FIXTURES / "foreign.xml").read_text()
 
     with collector(embedded, probes) as base:
         url = f"{base}/{SECRET}{PATH}"
         assert post(base + PATH, records)[0] == post(f"{base}/wrong{PATH}", records)[0] == 403
         assert post(url, records, "stranger")[0] == 403
+        assert post(base + PATH, records, "here")[0] == post(url, records, "here")[0] == 403
+        local_url = f"{base}/{SECRET[::-1]}{PATH}"
         for header in ("X-Forwarded-For", "Origin"):
-            assert post(base + PATH, records, "here", headers={header: "x"})[0] == 403
+            assert post(local_url, records, "here", headers={header: "x"})[0] == 403
         assert post(url, "xxx", command="update") == (200, "OK")
         assert post(url, "<ProbeDetails></ProbeDetails>", command="URLEncodedUpdate") == (200, "OK")
         for content, status, cause in (
@@ -184,8 +186,8 @@ def test_the_collector_knows_each_probe_and_refuses_the_rest(embedded, caplog, m
                 assert post(url, records)[0] == status
         assert embedded.rows("jobs") == []
 
-        assert post(base + PATH, records, "here") == (200, "OK")
-        assert post(base + PATH, records.replace("PT2M32.0S", "PT2M2S"), "here") == (200, "OK")
+        assert post(local_url, records, "here") == (200, "OK")
+        assert post(local_url, records.replace("PT2M32.0S", "PT2M2S"), "here") == (200, "OK")
     assert embedded.rows("usage", "--by", "site,cluster") == [
         {"site": "south", "cluster": "gratia:here", "runs": 3, "cpu_seconds": 90_484, "gpu_seconds": 122}
     ]
@@ -229,5 +231,6 @@ def test_the_collector_knows_a_probe_by_its_certificate(embedded):
 
 def test_nothing_is_open_by_default(embedded):
     assert feeds.listeners(embedded.service) == feeds.duties(embedded.service) == []
-    with pytest.raises(ValidationError, match="say how the probe is known"):
-        Settings(feeds={"collector": {"probes": {"ce": {"site": "north"}}}})
+    for probe in ({"site": "north"}, {"site": "north", "loopback": True}):
+        with pytest.raises(ValidationError, match="say how the probe is known"):
+            Settings(feeds={"collector": {"probes": {"ce": probe}}})

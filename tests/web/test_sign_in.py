@@ -1,8 +1,12 @@
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+import urllib3
 from werkzeug.routing import Rule
 
+from gridtally.api.http import HttpServer, Listener
 from gridtally.books import sessions
 from gridtally.books.books import Caller
 from gridtally.core.forms import parse_yaml
@@ -15,11 +19,18 @@ from tests.web.stories import NOW, fill
 OPEN_TO_ALL = {"/static/<path:filename>", "/sign-in", "/sign-out"}
 FOR_STAFF = {"/cluster", "/operations"}
 ASKED = {"name": "astro", "id": "1", "month": "2026-03"}
+SECRET = "the-secret-of-the-proxy"
+PROOF = {"X-Gridtally-Proxy-Secret": SECRET}
 
 
 def configure(centre, text):
     portal = parse_yaml(Settings, text.encode(), "settings.yaml").portal
     centre.service = replace(centre.service, settings=Settings(portal=portal))
+
+
+def behind_a_proxy(centre, proxies="[]", secret_file=None):
+    keys = f"proxies: {proxies}, secret_file: {secret_file or centre.write(SECRET)}"
+    configure(centre, f"portal: {{sign_on: {{header: X-Remote-User, operators: [root], {keys}}}}}")
 
 
 def test_every_route_has_an_access_rule_and_keeps_to_it(embedded):
@@ -153,12 +164,10 @@ def test_the_proxy_header_counts_only_when_configured_and_only_from_the_proxy(em
     fill(embedded)
 
     def through(address, login):
-        return {"headers": {"X-Remote-User": login}, "environ_base": {"REMOTE_ADDR": address}}
+        return {"headers": {"X-Remote-User": login} | PROOF, "environ_base": {"REMOTE_ADDR": address}}
 
     Portal(embedded).stranger().open("/", status=401, **through("127.0.0.1", "ann"))
-    configure(
-        embedded, "portal: {sign_on: {header: X-Remote-User, proxies: 192.0.2.0/30, operators: [root]}}"
-    )
+    behind_a_proxy(embedded, "192.0.2.0/30")
     visitor = Portal(embedded, "https://example.org/hours").stranger()
     visitor.open("/hours/", status=401, **through("192.0.2.4", "root"))
     visitor.open("/hours/", status=401, **through("192.0.2.1", "bob, root"))
@@ -170,10 +179,44 @@ def test_the_proxy_header_counts_only_when_configured_and_only_from_the_proxy(em
         assert listed.link("10").startswith("/hours/job?")
 
 
+@pytest.mark.parametrize("proxies", ["[127.0.0.1]", "[]"])
+def test_a_local_user_cannot_pose_as_the_proxy(embedded, proxies):
+    behind_a_proxy(embedded, proxies)
+    server = HttpServer(Listener("portal", "127.0.0.1:0", Portal(embedded).app), embedded.settings.server)
+    server.start()
+
+    def status(headers):
+        return urllib3.request("GET", f"{server.url}/operations", headers=headers).status
+
+    try:
+        root = {"X-Remote-User": "root"}
+        assert status(root) == status(root | {"X-Forwarded-For": "127.0.0.1"}) == 401
+        for guess in ("", SECRET[:-1], SECRET + "x", "é"):
+            assert status(root | {"X-Gridtally-Proxy-Secret": guess}) == 401
+        assert status(root | PROOF) == 200
+        # A proxy passes on the browser's own headers too.
+        assert status({"X-Remote-User": "ann", "X_Remote_User": "root"} | PROOF) == 403
+        assert status({"X_Remote_User": "root"} | PROOF) == 401
+    finally:
+        server.stop()
+
+
+def test_a_proxy_secret_that_proves_nothing_is_refused(embedded):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as file:
+        path = Path(file.name)
+        behind_a_proxy(embedded, secret_file=path)
+        for text, mode, cause in (("", 0o600, "empty"), ("short", 0o600, "16 or"), (SECRET, 0o644, "chmod")):
+            path.write_text(text)
+            path.chmod(mode)
+            with pytest.raises(InputError, match=cause):
+                Portal(embedded)
+
+
 @pytest.mark.parametrize(
     ("section", "cause"),
     [
-        ("{sign_on: {header: X-User}}", "proxies"),
+        ("{sign_on: {header: X-User}}", "secret_file"),
+        ("{sign_on: {header: X-User, proxies: [127.0.0.1]}}", "secret_file.*X-Gridtally-Proxy-Secret"),
         ("{sign_on: {header: X-User, proxies: [0.0.0.0/0]}}", "anyone"),
         ("{sign_on: {header: X-User, proxies: [proxy.example]}}", "proxy.example"),
         ("{url: hours.example}", "https://"),

@@ -81,7 +81,9 @@ class _LateHandshake(BuiltinSSLAdapter):
 
 class _Request(HTTPRequest):
     def respond(self) -> None:
-        """Cheroot would read either of these bodies past the limit."""
+        # WSGI would take a browser's X_Remote_User for the X-Remote-User that a proxy has set.
+        self.inheaders = {name: value for name, value in self.inheaders.items() if b"_" not in name}
+        # Cheroot would read either of these bodies past the limit.
         if self.chunked_read or b"Transfer-Encoding" in self.inheaders:
             self._refuse("411 Length Required", "Send a Content-Length instead of chunks.")
         elif not self.inheaders.get(b"Content-Length", b"0").isdigit():

@@ -66,7 +66,7 @@ class Target(Destination):
 
 
 class GratiaProbe(Form):
-    """It must meet every one of the three conditions that is given, and one at least must be."""
+    """It proves itself by a secret or a certificate, and must meet every condition that is given."""
 
     site: Annotated[str, Field(pattern=SITE_NAME)]
     cluster: Name | None = None
@@ -76,12 +76,15 @@ class GratiaProbe(Form):
     certificate_name: Name | None = None
     """The common name of its client certificate."""
     loopback: bool = False
+    """It must also connect from this host. That proves nothing, since any local user can."""
 
     @model_validator(mode="after")
     def _not_open(self) -> Self:
-        if not (self.secret_file or self.certificate_name or self.loopback):
+        if not (self.secret_file or self.certificate_name):
             raise ValueError(
-                "say how the probe is known: `secret_file`, `certificate_name` or `loopback: true`"
+                "say how the probe is known: `secret_file` or `certificate_name`. `loopback` alone would let "
+                "any local user pose as it. Write a secret to a file, name that file in `secret_file`, and "
+                'give the probe CollectorService="/SECRET/gratia-servlets/rmi"'
             )
         return self
 

@@ -2,19 +2,23 @@
 
 import re
 from ipaddress import ip_network
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from gridtally.core.forms import Form
 from gridtally.core.spelling import Names
+
+SECRET_HEADER = "X-Gridtally-Proxy-Secret"
 
 
 class SignOnSettings(Form):
     header: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9-]{0,80}$")]
     """In which the proxy names the login, such as X-Remote-User."""
-    proxies: Annotated[Names, Field(min_length=1)]
-    """The addresses or networks from which that header is believed."""
+    secret_file: str = ""
+    """Required. Holds what the proxy sends in SECRET_HEADER."""
+    proxies: Names = ()
+    """If given, the proxy must also connect from one of these addresses or networks."""
     operators: Names = ()
     """Logins. Everyone else is a user, or a leader if the registry says so."""
     auditors: Names = ()
@@ -22,10 +26,20 @@ class SignOnSettings(Form):
     @field_validator("proxies")
     @classmethod
     def _are_networks(cls, proxies: tuple[str, ...]) -> tuple[str, ...]:
-        for each in proxies:
-            if not ip_network(each).prefixlen:
-                raise ValueError(f"{each} would let anyone sign in as anyone: name the proxy's own address")
+        for network in proxies:
+            if not ip_network(network).prefixlen:
+                raise ValueError(f"{network} is anyone's address: name the proxy's own")
         return proxies
+
+    @model_validator(mode="after")
+    def _has_proof(self) -> Self:
+        if not self.secret_file:
+            raise ValueError(
+                "needs a `secret_file`, or any user of the proxy's host could sign in as anyone. Run "
+                "`(umask 077; openssl rand -hex 32 > FILE)`, name FILE in `secret_file`, and have the proxy "
+                f"send its content in the header {SECRET_HEADER}"
+            )
+        return self
 
 
 class PortalSettings(Form):

@@ -1,6 +1,7 @@
 """Who a request comes from: the holder of a session, or a login that the sign-on proxy vouches for."""
 
-from dataclasses import dataclass
+import hmac
+from dataclasses import dataclass, field
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
@@ -14,7 +15,7 @@ from gridtally.books.books import Caller
 from gridtally.books.tokens import digest_of
 from gridtally.core.soundness import MAX_NAME
 from gridtally.service import Service
-from gridtally.settings.portal import PortalSettings
+from gridtally.settings.portal import SECRET_HEADER, PortalSettings, SignOnSettings
 from gridtally_probe.errors import InputError, UnknownCallerError
 from gridtally_probe.rpc import is_loopback
 
@@ -25,6 +26,8 @@ class Gate:
     admin_token: str
     address: str
     url: str
+    proxy_secret: bytes | None = field(repr=False)
+    """With `sign_on`."""
 
     @property
     def settings(self) -> PortalSettings:
@@ -61,11 +64,7 @@ class Gate:
 
     def vouched(self) -> Caller | None:
         sign_on = self.settings.sign_on
-        if not (sign_on and request.remote_addr and (given := request.headers.get(sign_on.header))):
-            return None
-        source = ip_address(request.remote_addr)
-        source = getattr(source, "ipv4_mapped", None) or source
-        if not any(source in ip_network(each) for each in sign_on.proxies):
+        if not (sign_on and (given := request.headers.get(sign_on.header)) and self._is_proxy(sign_on)):
             return None
         login = given.encode("latin-1").decode(errors="replace").strip()
         if not (0 < len(login) <= MAX_NAME and login.isprintable()) or "," in login:
@@ -75,6 +74,14 @@ class Gate:
         return Caller(
             login, "leader" if projects_led(self.service.books.policy(), login) else "user", login=login
         )
+
+    def _is_proxy(self, sign_on: SignOnSettings) -> bool:
+        shown = request.headers.get(SECRET_HEADER, "").encode()
+        if not (self.proxy_secret and request.remote_addr and hmac.compare_digest(shown, self.proxy_secret)):
+            return False
+        source = ip_address(request.remote_addr)
+        source = getattr(source, "ipv4_mapped", None) or source
+        return not sign_on.proxies or any(source in ip_network(network) for network in sign_on.proxies)
 
     def sign_in(self) -> Response:
         """Every answer to a link is a redirect, which takes the secret out of the address bar."""

@@ -16,14 +16,13 @@ from gridtally.feeds.outgoing.destinations import GRATIA_PATH
 from gridtally.service import Service
 from gridtally.settings.feeds import Collector
 from gridtally_probe.batching import Counts, batches
-from gridtally_probe.credentials import read_secret
+from gridtally_probe.credentials import read_proof
 from gridtally_probe.errors import AccessError, InputError, UnavailableError
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, UsageRecord
 
 MAX_POST_BYTES = 8 * 2**20
 MAX_POST_RECORDS = 10_000
-MIN_SECRET = 16
 # Probes look for these words, and then make their bundles smaller.
 _TOO_LARGE = "java.lang.IllegalStateException: Post too large"
 
@@ -31,7 +30,11 @@ log = logging.getLogger(__name__)
 
 
 def collector_app(service: Service, settings: Collector) -> flask.Flask:
-    secrets = {name: _secret(each.secret_file) for name, each in settings.probes.items() if each.secret_file}
+    secrets = {
+        name: read_proof(probe.secret_file, "probe's secret")
+        for name, probe in settings.probes.items()
+        if probe.secret_file
+    }
     app = flask.Flask(__name__, static_folder=None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_POST_BYTES + 1
 
@@ -73,19 +76,6 @@ def collector_app(service: Service, settings: Collector) -> flask.Flask:
 
 def _answer(text: str, status: int) -> flask.Response:
     return flask.Response(text, status, mimetype="text/plain")
-
-
-def _secret(path: str) -> bytes:
-    secret = read_secret(path, "probe's secret").strip()
-    if (
-        len(secret) < MIN_SECRET
-        or not secret.replace("-", "").replace("_", "").isalnum()
-        or not secret.isascii()
-    ):
-        raise InputError(
-            f"{path}: a probe's secret is {MIN_SECRET} or more letters, digits, dashes or underscores"
-        )
-    return secret.encode()
 
 
 def _allowed_probes(settings: Collector, secrets: dict[str, bytes], secret: str) -> set[str]:
