@@ -4,6 +4,7 @@ import pytest
 import trustme
 import yaml
 
+from gridtally.books.progress import PROGRESS
 from gridtally.federation import gathering
 from gridtally.settings import Settings
 from gridtally_probe.errors import InputError
@@ -38,6 +39,15 @@ def test_a_lost_token_file_costs_only_that_peer(grid):
     assert "lost: cannot read the peer's token" in north.rows("peers", "list")[0]["fault"]
     assert "did you mean south?" in north.run("peers", "sync", "suoth", status=1).stderr
     assert "is not followed" in north.run("peers", "sync", "south", status=1).stderr
+
+
+def test_a_peer_in_a_long_repricing_is_missing_rather_than_half_right(grid, monkeypatch):
+    north, south = grid.centre("north", job(1, MARCH, 1)), grid.centre("south", job(2, MARCH, 2))
+    grid.link(north, "south", south)
+    south.books.store.delete(PROGRESS, ["rerating"])
+    monkeypatch.setattr("gridtally.books.rerating.PATIENCE_SECONDS", -1)
+    assert north.rows("usage")[0]["missing"] == ["south"]
+    assert "is pricing its jobs again" in north.run("usage").stderr
 
 
 def test_peers_speak_tls(grid):

@@ -170,14 +170,20 @@ def test_a_correction_that_is_under_way_is_looked_at_again(grid, monkeypatch, no
     def failing(_):
         raise UnavailableError("the disk is full")
 
-    for command, rest in ((["refund", "--job", 1], ["sweep"]), (["person", "erase", "bob"], None)):
+    def cut_short(*command):
         with monkeypatch.context() as patch:
             patch.setattr(south.books.store, "put_runs", failing)
             south.run(*command, "--reason", "asked for", status=1)
-        assert sync(hub)["days_received"] == 0
-        south.run(*rest or [*command, "--reason", "asked for"])
-        assert sync(hub)["days_received"]
-        assert_same(hub, south)
+
+    cut_short("refund", "--job", 1)
+    assert sync(hub)["days_received"]  # The round finishes the repricing first.
+    assert_same(hub, south)
+
+    cut_short("person", "erase", "bob")
+    assert sync(hub)["days_received"] == 0
+    south.run("person", "erase", "bob", "--reason", "asked for")
+    assert sync(hub)["days_received"]
+    assert_same(hub, south)
 
 
 @pytest.mark.parametrize("rival", [False, True], ids=["a crash", "a second server"])
