@@ -9,6 +9,7 @@ from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 MAX_BATCH_ITEMS = 2_000
 MAX_BATCH_BYTES = 900_000
+MAX_ASSOCIATIONS_BYTES = 800_000
 MAX_REJECT_CONTENT_BYTES = 256 * 1024
 PROBE_BATCH_BYTES = MAX_REJECT_CONTENT_BYTES - 100
 """A worker that is older than the probe sets its batches aside, and keeps one of this size whole."""

@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 
 from gridtally_probe import __version__
-from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.batching import MAX_ASSOCIATIONS_BYTES
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.forwarder import Forwarder
 from gridtally_probe.problems import Problems
 from gridtally_probe.senders import Sender
@@ -64,6 +65,8 @@ class Probe:
         polled = self._poll(pause)
         if self._settings.snapshot_seconds:
             self._periodically("snapshot", self._settings.snapshot_seconds, self._take_snapshot)
+        if self._settings.association_seconds:
+            self._periodically("associations", self._settings.association_seconds, self._list_associations)
         self._periodically("tidying", _TIDY_SECONDS, self.spool.tidy)
         return polled
 
@@ -108,6 +111,20 @@ class Probe:
     def _take_snapshot(self, now: int) -> None:
         if self.spool.backlog().size_bytes < self._settings.spool.limit_bytes:
             self.spool.store_snapshot(self._source.snapshot(now))
+
+    def _list_associations(self, now: int) -> None:
+        if self.spool.backlog().size_bytes >= self._settings.spool.limit_bytes:
+            return
+        if (associations := self._source.associations(now)) is None:
+            return
+        if too_large := associations.ByteSize() > MAX_ASSOCIATIONS_BYTES:
+            del associations.accounts[:]  # or the last list would stand, with people who have left
+        self.spool.store_associations(associations)
+        if too_large:
+            raise InputError(
+                f"the scheduler's associations pass the limit of {MAX_ASSOCIATIONS_BYTES // 1000} kB. "
+                "List the projects' members in the registry, and set association_seconds to 0"
+            )
 
     def _periodically(self, activity: str, seconds: int, action: Callable[[int], None]) -> None:
         # Half a poll early, or jitter would put it off by a whole one.

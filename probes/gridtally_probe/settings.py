@@ -58,6 +58,7 @@ class Settings:
     timezone: str | None = None
     poll_seconds: Annotated[int, msgspec.Meta(ge=1, le=86_400)] = 60
     snapshot_seconds: Annotated[int, msgspec.Meta(ge=0)] = 300
+    association_seconds: Annotated[int, msgspec.Meta(ge=0, le=86_400)] = 300
     machine_attributes: tuple[str, ...] = ()
     job_attributes: tuple[str, ...] = ()
     spool: SpoolSettings = SpoolSettings()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from gridtally_probe.reading import Reading
-from gridtally_probe.wire.usage_pb2 import Gap, Scheduler, Snapshot
+from gridtally_probe.wire.usage_pb2 import Associations, Gap, Scheduler, Snapshot
 
 Cursor = dict[str, Any]
 """Where a source has got to, as JSON. Empty on the first start."""
@@ -48,5 +48,8 @@ class Source(Protocol):
         """Every job that the scheduler still knows to have ended in the period, to reconcile."""
 
     def snapshot(self, now: int) -> Snapshot: ...
+
+    def associations(self, now: int) -> Associations | None:
+        """None if the scheduler keeps no list of who may use which account."""
 
     def check(self) -> Iterator[Finding]: ...

@@ -1,6 +1,7 @@
 """The probe's memory on disk: batches not yet delivered, the cursor, and digests of what was sent."""
 
 import fcntl
+import hashlib
 import json
 import os
 import shutil
@@ -19,12 +20,14 @@ from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_database_private
 from gridtally_probe.reading import RECORDLESS_FORMAT, NotARun, Reading
 from gridtally_probe.source import Cursor, Harvest
-from gridtally_probe.wire.usage_pb2 import Gap, Snapshot, UsageBatch, UsageRecord
+from gridtally_probe.wire.usage_pb2 import Associations, Gap, Snapshot, UsageBatch, UsageRecord
 
 SPOOL_VERSION = 1
 FILE_NAME = "spool.sqlite"
 DIGEST_SECONDS = 14 * 86_400
 """After this a record that is read again is sent again, which is harmless."""
+REPEAT_ASSOCIATIONS_SECONDS = 6 * 3_600
+"""The books stop believing a list that is not repeated, and restored books have none."""
 RESERVE_BYTES = 64 * 2**20
 """With less free disk than this, the spool holds one harvest at a time."""
 
@@ -123,6 +126,18 @@ class Spool:
     def store_snapshot(self, snapshot: Snapshot) -> None:
         with self._transaction():
             self._enqueue(UsageBatch(format_version=RECORDLESS_FORMAT, snapshot=snapshot), None)
+
+    def store_associations(self, associations: Associations) -> None:
+        """Unless the same were stored lately."""
+        digest = hashlib.sha256(Associations(accounts=associations.accounts).SerializeToString()).hexdigest()
+        with self._transaction():
+            last_digest, last_time = self._get("associations") or ("", 0)
+            if abs(associations.time - last_time) < REPEAT_ASSOCIATIONS_SECONDS:
+                if digest == last_digest:
+                    return
+                associations.time = max(associations.time, last_time + 1)  # The books keep the later list.
+            self._enqueue(UsageBatch(format_version=RECORDLESS_FORMAT, associations=associations), None)
+            self._set("associations", (digest, associations.time))
 
     def has_room(self, limit_bytes: int) -> bool:
         backlog = self.backlog()

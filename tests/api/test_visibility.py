@@ -92,13 +92,6 @@ def test_a_quote_tells_nothing_of_another_project(busy):
     assert [each.project for each in answer.balances] == ["astro"]
 
 
-def test_a_job_opens_only_a_project_that_lists_nobody(busy):
-    gus = as_person(busy, "gus")
-    assert projects(busy.rows("usage", "--by", "project", **gus)) == ["open"]
-    assert busy.rows("token", "whoami", **gus)[0]["projects"] == ["open"]
-    assert jobs(busy, gus) == [7, 8, 10]
-
-
 def test_someone_without_a_project_sees_nothing_rather_than_everything(busy):
     newcomer = as_person(busy, "newcomer")
     for command in ("usage", "balance", "alerts", "statement", "grant list"):
@@ -150,13 +143,13 @@ def test_no_choice_of_filters_widens_what_a_caller_sees(busy):
             assert not own_projects or set(scope.projects) - own_projects or set(scope.users) - {caller.login}
 
 
-@pytest.mark.parametrize("part", ["records", "rejects", "heartbeat", "snapshot"])
+@pytest.mark.parametrize("part", ["records", "rejects", "heartbeat", "snapshot", "associations"])
 def test_a_probe_writes_only_its_own_site(embedded, part):
     probe = token(embedded, "probe", "--site", "north")
 
     def submit(name):
         batch = UsageBatch(
-            format_version=1, **{part: [{"site": name}] if part.endswith("s") else {"site": name}}
+            format_version=1, **{part: [{"site": name}] if part in ("records", "rejects") else {"site": name}}
         )
         call(embedded, probe, ingest.SubmitRequest(batch=batch), ingest.SubmitResponse)
 

@@ -52,6 +52,9 @@ class Ledger:
             end = min(first + 10, self.jobs)
             yield Harvest([record(n) for n in range(first, end)], {"next": end}, START + end)
 
+    def associations(self, now):
+        return None
+
     def snapshot(self, now):
         return Snapshot(site="idris", cluster="jz", time=now)
 

@@ -9,7 +9,7 @@ from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.settings import ServerSettings, Settings, SpoolSettings
 from gridtally_probe.source import Harvest
-from gridtally_probe.wire.usage_pb2 import Gap
+from gridtally_probe.wire.usage_pb2 import Associations, Gap
 from tests.probe.rig import START, Ledger
 
 
@@ -135,3 +135,23 @@ def test_gaps_wait_for_a_heartbeat_that_arrives_and_a_silent_scheduler_is_report
     run_once(Rotated(0))
     assert [gap for heartbeat in inbox.heartbeats() for gap in heartbeat.gaps] == gaps
     assert inbox.heartbeats()[-1].problems == ["the schedd does not answer"]
+
+
+def test_associations_are_sent_when_they_change_and_never_in_part(run_once, inbox):
+    def sent_after(logins, time):
+        source, accounts = Ledger(0), [{"account": "abc", "logins": logins}]
+        source.associations = lambda _: Associations(site="idris", cluster="jz", time=time, accounts=accounts)
+        inbox.batches.clear()
+        problems = run_once(source)[2]
+        lists = [batch.associations for batch in inbox.batches if batch.HasField("associations")]
+        assert ("pass the limit" in problems) == (len(logins) > 1000)
+        return [
+            (sent.time - START, [login for users in sent.accounts for login in users.logins])
+            for sent in lists
+        ]
+
+    assert sent_after(["ann", "bob"], START) == [(0, ["ann", "bob"])]
+    assert sent_after(["ann", "bob"], START + 300) == []
+    assert sent_after(["ann"], START - 5) == [(1, ["ann"])], "later than the last, though the clock went back"
+    assert sent_after(["ann"], START + 30_000) == [(30_000, ["ann"])]
+    assert sent_after([f"user{number:06}" for number in range(80_000)], START + 30_300) == [(30_300, [])]

@@ -107,6 +107,9 @@ class HTCondorSource:
                 elif isinstance(reading, wire.Reject) and reading.submit_time < end_time:
                     yield reading  # It may belong to the period.
 
+    def associations(self, now: int) -> None:
+        """HTCondor lets a job name any accounting group."""
+
     def snapshot(self, now: int) -> wire.Snapshot:
         slots = (
             pool.node_groups(self._tools, self._settings.slot_names) if self._settings.report_slots else ()

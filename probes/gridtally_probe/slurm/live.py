@@ -16,13 +16,21 @@ from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.slurm import runaway
 from gridtally_probe.slurm.accounting import Accounting
+from gridtally_probe.slurm.associations import account_users
 from gridtally_probe.slurm.checks import Checks
 from gridtally_probe.slurm.clock import EARLIEST
 from gridtally_probe.slurm.commands import Commands
 from gridtally_probe.slurm.controller import Controller, Queue, Shapes
 from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.source import Cursor, Finding, Harvest
-from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Gap, Scheduler, Snapshot, UsageRecord
+from gridtally_probe.wire.usage_pb2 import (
+    SCHEDULER_SLURM,
+    Associations,
+    Gap,
+    Scheduler,
+    Snapshot,
+    UsageRecord,
+)
 
 __all__ = ["SlurmSettings", "SlurmSource"]
 
@@ -113,6 +121,14 @@ class SlurmSource:
             found.groups.extend(self._controller.loads())
             found.nodes.extend(self._controller.node_groups())
         return found
+
+    def associations(self, now: int) -> Associations:
+        cluster = self._options.cluster or "default"
+        name_in_slurm = self._settings.remote_cluster
+        if not name_in_slurm and self._settings.controller:
+            name_in_slurm = self._commands.configuration("scontrol").get("ClusterName")
+        accounts = account_users(self._commands, name_in_slurm or cluster)
+        return Associations(site=self._options.site, cluster=cluster, time=now, accounts=accounts)
 
     def check(self) -> Iterator[Finding]:
         return self._checks.all()

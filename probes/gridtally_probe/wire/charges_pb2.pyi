@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class ChargeBatch(_message.Message):
-    __slots__ = ("format_version", "runs", "rejects", "heartbeat", "snapshot", "import_id", "number")
+    __slots__ = ("format_version", "runs", "rejects", "heartbeat", "snapshot", "import_id", "number", "associations")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     REJECTS_FIELD_NUMBER: _ClassVar[int]
@@ -16,6 +16,7 @@ class ChargeBatch(_message.Message):
     SNAPSHOT_FIELD_NUMBER: _ClassVar[int]
     IMPORT_ID_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
+    ASSOCIATIONS_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     runs: _containers.RepeatedCompositeFieldContainer[Run]
     rejects: _containers.RepeatedCompositeFieldContainer[_usage_pb2.Reject]
@@ -23,7 +24,8 @@ class ChargeBatch(_message.Message):
     snapshot: _usage_pb2.Snapshot
     import_id: int
     number: int
-    def __init__(self, format_version: _Optional[int] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[_usage_pb2.Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[_usage_pb2.Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[_usage_pb2.Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ...) -> None: ...
+    associations: _usage_pb2.Associations
+    def __init__(self, format_version: _Optional[int] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[_usage_pb2.Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[_usage_pb2.Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[_usage_pb2.Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ..., associations: _Optional[_Union[_usage_pb2.Associations, _Mapping]] = ...) -> None: ...
 
 class Run(_message.Message):
     __slots__ = ("record", "price", "journal_number", "left", "imports", "reports", "import_number", "other_keys", "joined_to")

@@ -64,7 +64,7 @@ EVIDENCE_HISTORY: Evidence
 EVIDENCE_EPOCH: Evidence
 
 class UsageBatch(_message.Message):
-    __slots__ = ("format_version", "records", "rejects", "heartbeat", "snapshot", "import_id", "number")
+    __slots__ = ("format_version", "records", "rejects", "heartbeat", "snapshot", "import_id", "number", "associations")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     REJECTS_FIELD_NUMBER: _ClassVar[int]
@@ -72,6 +72,7 @@ class UsageBatch(_message.Message):
     SNAPSHOT_FIELD_NUMBER: _ClassVar[int]
     IMPORT_ID_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
+    ASSOCIATIONS_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     records: _containers.RepeatedCompositeFieldContainer[UsageRecord]
     rejects: _containers.RepeatedCompositeFieldContainer[Reject]
@@ -79,7 +80,8 @@ class UsageBatch(_message.Message):
     snapshot: Snapshot
     import_id: int
     number: int
-    def __init__(self, format_version: _Optional[int] = ..., records: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ...) -> None: ...
+    associations: Associations
+    def __init__(self, format_version: _Optional[int] = ..., records: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ..., associations: _Optional[_Union[Associations, _Mapping]] = ...) -> None: ...
 
 class UsageRecord(_message.Message):
     __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses")
@@ -344,3 +346,23 @@ class NodeGroup(_message.Message):
     memory_mib: int
     hosts: str
     def __init__(self, partition: _Optional[str] = ..., state: _Optional[str] = ..., owner: _Optional[str] = ..., shared: _Optional[bool] = ..., nodes: _Optional[int] = ..., cpus: _Optional[int] = ..., allocated_cpus: _Optional[int] = ..., gpus: _Optional[int] = ..., memory_mib: _Optional[int] = ..., hosts: _Optional[str] = ...) -> None: ...
+
+class Associations(_message.Message):
+    __slots__ = ("site", "cluster", "time", "accounts")
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    ACCOUNTS_FIELD_NUMBER: _ClassVar[int]
+    site: str
+    cluster: str
+    time: int
+    accounts: _containers.RepeatedCompositeFieldContainer[AccountUsers]
+    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., time: _Optional[int] = ..., accounts: _Optional[_Iterable[_Union[AccountUsers, _Mapping]]] = ...) -> None: ...
+
+class AccountUsers(_message.Message):
+    __slots__ = ("account", "logins")
+    ACCOUNT_FIELD_NUMBER: _ClassVar[int]
+    LOGINS_FIELD_NUMBER: _ClassVar[int]
+    account: str
+    logins: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, account: _Optional[str] = ..., logins: _Optional[_Iterable[str]] = ...) -> None: ...

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from gridtally.books.associations import associated_projects
 from gridtally.books.books import Books, Call
 from gridtally.core.policy import Policy
 from gridtally.core.pricing import NO_PROJECT
@@ -16,9 +17,17 @@ ROLES = (*STAFF, *PERSONS, "probe", "peer")
 
 
 def projects_of(books: Books, policy: Policy, login: str) -> frozenset[str]:
-    """By the registry; for a login that it does not list, by the login's jobs."""
-    listed = policy.membership.projects.get(login)
-    return listed or frozenset(str(key[0]) for key in books.store.totals(Scope(users=(login,)), ["project"]))
+    """Those that the login is a member of. A job makes nobody a member: it may name any account."""
+    membership = policy.membership
+    own = membership.projects.get(login, frozenset()) | associated_projects(books, policy, login)
+    default = membership.default_project(login, books.now())
+    if default and default not in membership.members:
+        own |= {default}
+    return own - {NO_PROJECT}
+
+
+def projects_used(books: Books, login: str) -> frozenset[str]:
+    return frozenset(str(key[0]) for key in books.store.totals(Scope(users=(login,)), ["project"]))
 
 
 def projects_led(policy: Policy, login: str) -> frozenset[str]:
@@ -35,14 +44,7 @@ def visible_projects(call: Call) -> frozenset[str] | None:
         return caller.projects
     if caller.role not in PERSONS or not caller.login:
         return frozenset()
-    policy = call.books.policy()
-    default = policy.membership.default_project(caller.login, call.books.now())
-    own = projects_of(call.books, policy, caller.login) | {default or NO_PROJECT}
-    # A job, or a default, opens no project that lists its members and leaves this login out.
-    members = policy.membership.members
-    return frozenset(
-        name for name in own - {NO_PROJECT} if name not in members or caller.login in members[name]
-    )
+    return projects_of(call.books, call.books.policy(), caller.login)
 
 
 def refusal(call: Call, project: str) -> AccessError:
@@ -67,13 +69,46 @@ def narrow_totals(call: Call, scope: Scope) -> Scope:
     return replace(scope, projects=narrow_projects(call, scope.projects))
 
 
+def usage_scopes(call: Call, scope: Scope) -> list[Scope]:
+    """As `narrow_totals`, and a person's own usage where they are no member. The scopes do not overlap."""
+    caller = call.caller
+    if caller.role not in PERSONS or not caller.login:
+        return [narrow_totals(call, scope)]
+    as_member, as_stranger = _split_projects(call, scope.projects)
+    scopes = [replace(scope, projects=as_member)] if as_member else []
+    if as_stranger and (not scope.users or caller.login in scope.users):
+        scopes.append(replace(scope, projects=as_stranger, users=(caller.login,)))
+    return scopes or [narrow_totals(call, scope)]
+
+
+def own_usage_warnings(call: Call, scopes: Iterable[Scope]) -> list[str]:
+    """So that nobody takes their own part for a project's total."""
+    visible = visible_projects(call)
+    if visible is None:
+        return []
+    partial = sorted({name for scope in scopes for name in scope.projects} - visible - {NO_PROJECT})
+    cause = "neither the registry nor the scheduler lists you as a member"
+    return [f"only your own usage of {', '.join(partial)} is counted: {cause}"] if partial else []
+
+
+def _split_projects(call: Call, asked: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Of those asked for, or of all: the projects of a person, and the others in which they have usage."""
+    wanted, visible = set(asked), visible_projects(call) or frozenset()
+    if not wanted or wanted - visible:
+        known = visible | projects_used(call.books, call.caller.login)
+        if others := wanted - known:
+            raise refusal(call, min(others))
+        wanted = wanted or set(known)
+    return tuple(sorted(wanted & visible)), tuple(sorted(wanted - visible))
+
+
 def job_scopes(call: Call, scope: Scope) -> list[Scope]:
     """The caller's part of the jobs in `scope`: one scope, or for a leader two, which may overlap."""
     caller = call.caller
     if caller.role not in PERSONS or not caller.login:
         return [narrow_totals(call, scope)]
     if scope.projects:
-        narrow_projects(call, scope.projects)
+        _split_projects(call, scope.projects)
     led = projects_led(call.books.policy(), caller.login) if caller.role == "leader" else frozenset()
     led = led.intersection(scope.projects) if scope.projects else led
     others = set(scope.users) - {caller.login}

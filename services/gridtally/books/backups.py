@@ -5,6 +5,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from gridtally.books.alerts import OUTBOX
+from gridtally.books.associations import ASSOCIATIONS
 from gridtally.books.books import FENCE, JOURNAL, Call
 from gridtally.books.ledger import follow
 from gridtally.books.progress import PROGRESS
@@ -16,7 +17,7 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
 
-DERIVED = frozenset({PROGRESS, RECEIPT, PASSES.name, ADDRESSES.name})
+DERIVED = frozenset({ASSOCIATIONS.name, PROGRESS, RECEIPT, PASSES.name, ADDRESSES.name})
 """Every other kind of doc is a fact."""
 PAGE = 2000
 PAGE_BYTES = 4 * 2**20

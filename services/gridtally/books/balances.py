@@ -4,7 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from gridtally.books.access import narrow_projects, narrow_totals, projects_of, visible_projects
+from gridtally.books.access import (
+    narrow_projects,
+    narrow_totals,
+    projects_of,
+    projects_used,
+    visible_projects,
+)
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, names, page, scope_of
 from gridtally.books.sources import sources, staleness
@@ -176,7 +182,8 @@ def list_memberships(call: Call, request: query.ListMembershipsRequest) -> query
     default = policy.membership.default_project(login, call.books.now())
     projects = visible_projects(call)
     if projects is None:
-        projects = projects_of(call.books, policy, login) | ({default} if default else set())
+        projects = projects_of(call.books, policy, login) or projects_used(call.books, login)
+        projects |= {default} if default else set()
     elif login != call.caller.login:
         raise AccessError(f"you are known here as {call.caller.name}, and may list only your own projects")
     response = query.ListMembershipsResponse()

@@ -41,7 +41,11 @@ def submit(call: Call, request: ingest.SubmitRequest) -> ingest.SubmitResponse:
     check_size(len(batch.records) + len(batch.rejects))
     if call.caller.site:
         sites = {each.site for each in batch.records} | {each.site for each in batch.rejects}
-        sites |= {getattr(batch, name).site for name in ("heartbeat", "snapshot") if batch.HasField(name)}
+        sites |= {
+            getattr(batch, name).site
+            for name in ("heartbeat", "snapshot", "associations")
+            if batch.HasField(name)
+        }
         _check_sites(call, sites)
     if request.dry_run:
         return ingest.SubmitResponse(rehearsal=rehearse(call.books, batch))

@@ -6,6 +6,7 @@ from typing import TypeVar
 from google.protobuf.message import DecodeError
 
 from gridtally.books import ledger, sources
+from gridtally.books.associations import note_associations, without_erased
 from gridtally.books.books import Books
 from gridtally.books.receipts import RECEIPT, Receipts, receipt_id
 from gridtally.books.rejects import hold_rejects
@@ -57,7 +58,7 @@ def usage_in(charges: ChargeBatch) -> UsageBatch:
         import_id=charges.import_id,
         number=charges.number,
     )
-    for name in ("heartbeat", "snapshot"):
+    for name in ("heartbeat", "snapshot", "associations"):
         if charges.HasField(name):
             getattr(batch, name).CopyFrom(getattr(charges, name))
     return batch
@@ -106,6 +107,8 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
         charges.heartbeat.CopyFrom(batch.heartbeat)
     if batch.HasField("snapshot"):
         charges.snapshot.CopyFrom(batch.snapshot)
+    if batch.HasField("associations"):
+        charges.associations.CopyFrom(without_erased(pricer.policy, batch.associations))
     return charges
 
 
@@ -120,6 +123,8 @@ def book(books: Books, batches: Sequence[ChargeBatch]) -> list[Receipt]:
                 sources.note_heartbeat(books, batch.heartbeat)
             if not source_fault(batch.snapshot.site, batch.snapshot.cluster):
                 sources.note_snapshot(books, batch.snapshot)
+            if not source_fault(batch.associations.site, batch.associations.cluster):
+                note_associations(books, batch.associations)
         writer = Receipts(revisions)
         receipts = [writer.of(batch, runs) for batch, runs in zip(batches, keyed, strict=True)]
         awaited = [

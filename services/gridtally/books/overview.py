@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gridtally.books.access import STAFF, narrow_projects, narrow_totals, projects_led
+from gridtally.books.associations import associated_logins
 from gridtally.books.balances import get_balances
 from gridtally.books.books import Books, Call
 from gridtally.books.requests import day_from, names, scope_of
 from gridtally.core.balances import Period, Standing, days_needed, draws
 from gridtally.core.days import FIRST_DAY, day_text
 from gridtally.core.policy import HeldGrant, Policy
+from gridtally.core.registry import Project
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Series
 from gridtally_probe.errors import InputError
@@ -153,11 +155,11 @@ def get_project_history(call: Call, request: wire.GetProjectHistoryRequest) -> w
             kind=change.kind,
             summary=change.summary_for(project),
         )
-    if registered := policy.registry.projects.get(project):
-        response.number, users = registered.number, policy.registry.users
-        for login in sorted({*policy.membership.members.get(project, ()), *registered.leaders}):
-            name = users[login].name if login in users else ""
-            response.members.add(login=login, name=name, is_leader=login in registered.leaders)
+    registered, users = policy.registry.projects.get(project) or Project(), policy.registry.users
+    response.number = registered.number
+    for login in sorted(registered.logins or associated_logins(books, policy, project)):
+        name = users[login].name if login in users else ""
+        response.members.add(login=login, name=name, is_leader=login in registered.leaders)
     return response
 
 

@@ -12,6 +12,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from gridtally.books import ledger
+from gridtally.books.associations import associations_of, drop_erased_logins
 from gridtally.books.books import JOURNAL, Books, Call, drop_checkpoint, entry_docs
 from gridtally.books.intake import IMPORT
 from gridtally.books.journal import decide
@@ -92,6 +93,7 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                 known = details
     for kind, _, message in _docs(books, login):
         yield _DOCS[kind][1], _plain(message)
+    yield from (("association", association) for association in associations_of(books, login))
 
 
 def _docs(books: Books, login: str) -> Iterator[tuple[str, Doc, Message]]:
@@ -170,6 +172,7 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
             return persons.ErasePersonResponse(outcome=outcome, runs=renamed)
     for kind, doc, message in _docs(books, login):
         store.put(kind, [doc._replace(body=_without(message, login, pseudonym).SerializeToString())])
+    drop_erased_logins(books)
     store.forget(login)
     store.delete(PROGRESS, [note_id])
     return persons.ErasePersonResponse(outcome=outcome, done=True, runs=renamed)

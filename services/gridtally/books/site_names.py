@@ -38,7 +38,9 @@ def respell_sites(books: Books, policy: Policy, parts: Iterable[Any]) -> None:
 
 def parts_of(batch: UsageBatch) -> list[Any]:
     """All that name a site."""
-    present = [getattr(batch, name) for name in ("heartbeat", "snapshot") if batch.HasField(name)]
+    present = [
+        getattr(batch, name) for name in ("heartbeat", "snapshot", "associations") if batch.HasField(name)
+    ]
     return [*batch.records, *batch.rejects, *present]
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gridtally.books.access import job_scopes, narrow_totals, refusal, visible_projects
+from gridtally.books.access import job_scopes, own_usage_warnings, refusal, usage_scopes, visible_projects
 from gridtally.books.balances import get_balances, warnings
 from gridtally.books.books import Books, Call
 from gridtally.books.choosing import runs_with_id
@@ -46,8 +46,11 @@ def grouping(request: query.GetUsageRequest) -> list[str]:
 
 def get_usage(call: Call, request: query.GetUsageRequest) -> query.GetUsageResponse:
     by = grouping(request)
-    scope = narrow_totals(call, scope_of(request.selection))
-    rows = usage(call.books, scope, by) or ({} if by else {(): Sums()})
+    scopes = usage_scopes(call, scope_of(request.selection))
+    rows = usage(call.books, scopes[0], by) or ({} if by else {(): Sums()})
+    for scope in scopes[1:]:
+        for key, sums in usage(call.books, scope, by).items():
+            rows[key] = added(rows.get(key, Sums()), sums)
     found, token = page(sorted(rows.items()), request, most=100_000)
     return query.GetUsageResponse(
         rows=[
@@ -57,7 +60,7 @@ def get_usage(call: Call, request: query.GetUsageRequest) -> query.GetUsageRespo
             for key, sums in found
         ],
         next_page_token=token,
-        warnings=warnings(call.books, sources(call.books)),
+        warnings=warnings(call.books, sources(call.books)) + own_usage_warnings(call, scopes),
     )
 
 

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from gridtally.books.access import narrow_projects
+from gridtally.books.access import own_usage_warnings, usage_scopes
 from gridtally.books.books import Call
-from gridtally.books.requests import names, scope_of
+from gridtally.books.requests import scope_of
 from gridtally.books.usage import grouping
+from gridtally.core.scope import Scope
 from gridtally.core.totals import Sums, added
 from gridtally.federation.answers import ALWAYS_BY
 from gridtally.federation.gathering import gather_here
@@ -33,18 +34,22 @@ def pooled_usage(
     call: Call, settings: FederationSettings, request: query.GetUsageRequest
 ) -> query.GetUsageResponse:
     by, scope = grouping(request), scope_of(request.selection)
-    projects = frozenset(narrow_projects(call, names(request.selection.projects))) or None
+    scopes = usage_scopes(call, scope)
     split = list(dict.fromkeys([*ALWAYS_BY, "category", "secondary", *by]))
     question = PeerQuestion(selection=request.selection, by=split[len(ALWAYS_BY) :])
-    gathered = gather_here(
-        call.books, settings, projects, GetPartsRequest(questions=[question]), settings.deadline_seconds
+    # Apart, since a peer that hides logins refuses any request that names one.
+    unions = [
+        _ask(call, settings, question, part, settings.deadline_seconds / len(scopes)) for part in scopes
+    ]
+    union = unions[0]
+    rows = _tallies(
+        unions, [split.index(name) for name in by], "category" in by or len(scope.categories) == 1
     )
-    union = Union(gathered, settings.peers)
-    rows = _tallies(union, [split.index(name) for name in by], "category" in by or len(scope.categories) == 1)
     if sum(map(len, rows.values())) > MAX_ROWS:
         raise InputError(f"the answer would have more than {MAX_ROWS:,} rows; choose a shorter period")
     normaliser = Normaliser(union.factors) if request.normalised else None
-    response = query.GetUsageResponse(warnings=union.warnings(call.books.now()))
+    warnings = dict.fromkeys(text for part in unions for text in part.warnings(call.books.now()))
+    response = query.GetUsageResponse(warnings=[*warnings, *own_usage_warnings(call, scopes)])
     for key, sites in sorted(rows.items()) or ([] if by else [((), {})]):
         row = _row(key, sites.values(), normaliser)
         if settings.peers:
@@ -58,10 +63,21 @@ def pooled_usage(
     return response
 
 
-def _tallies(union: Union, places: list[int], by_category: bool) -> dict[tuple[str, ...], dict[str, _Tally]]:
+def _ask(
+    call: Call, settings: FederationSettings, question: PeerQuestion, scope: Scope, seconds: float
+) -> Union:
+    request = GetPartsRequest(questions=[question])
+    request.questions[0].selection.users[:] = scope.users
+    projects = frozenset(scope.projects) or None
+    return Union(gather_here(call.books, settings, projects, request, seconds), settings.peers)
+
+
+def _tallies(
+    unions: Iterable[Union], places: list[int], by_category: bool
+) -> dict[tuple[str, ...], dict[str, _Tally]]:
     """A job that is charged to several categories counts in each of them, and once overall."""
     rows: dict[tuple[str, ...], dict[str, _Tally]] = {}
-    for keys, sums in union.totals(0):
+    for keys, sums in (row for union in unions for row in union.totals(0)):
         _, site, category, secondary, *_ = keys
         sites = rows.setdefault(tuple(keys[place] for place in places), {})
         tally = sites.get(site) or sites.setdefault(site, _Tally())

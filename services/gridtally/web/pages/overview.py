@@ -3,6 +3,9 @@
 from datetime import date
 from itertools import groupby
 
+import flask
+from flask.typing import ResponseReturnValue
+
 from gridtally.api.routes import AUDITORS, MEMBERS
 from gridtally.books.overview import MAX_DAYS
 from gridtally.core.amounts import MILLIS_PER_HOUR
@@ -13,13 +16,17 @@ from gridtally.web.summaries import alerts_table, balances_table, sources_table
 from gridtally.web.visit import Visit
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.access_pb2 import GetCallerRequest, GetCallerResponse
 
 PAGE = Page("Overview", order=10, roles=MEMBERS)
 MAX_CHARTS = 6
 
 
 @PAGE.route("/")
-def overview(visit: Visit) -> str:
+def overview(visit: Visit) -> ResponseReturnValue:
+    caller = visit.ask(GetCallerRequest(), GetCallerResponse)
+    if not (caller.all_projects or caller.projects or visit.names("project")):
+        return flask.redirect(flask.url_for("jobs"))  # Their own jobs are all that they may see.
     selection, by = visit.selection(), visit.choice("by", ["project", "site"])
     request = wire.GetDailyChargesRequest(selection=selection, by=by, days=visit.number("days", 30, MAX_DAYS))
     charges = visit.ask(request, wire.GetDailyChargesResponse)
