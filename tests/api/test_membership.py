@@ -97,6 +97,7 @@ def test_peers_show_a_stranger_only_their_own_usage(tmp_path):
         north = fill(grid.bare("north"))
         jobs = [job(n, "2026-03-01T00:00", 5, user=login) for n, login in enumerate(("ann", "gus"), 1)]
         grid.link(north, "south", grid.centre("south", *jobs))
+        assert hours(north, as_person(north, "una")) == {("astro", "una"): 3, ("unlisted", "una"): 4}
         gus = as_person(north, "gus")
         assert hours(north, gus) == {("astro", "gus"): 6, ("geo", "gus"): 2}
         north.run("balance", "--project", "astro", status=1, **gus)
