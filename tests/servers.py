@@ -11,7 +11,7 @@ import functools
 import time
 import uuid
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 from rich.console import Console
 
 from gridtally.stack import health
@@ -19,6 +19,7 @@ from gridtally.stack.fetch import OPENSEARCH_VERSION, fetch_software
 from gridtally.stack.maven import KAFKA_VERSION
 from gridtally.stack.processes import Identity, free_ports, stop
 from gridtally.stack.servers import HOST, kafka_program, opensearch_program
+from gridtally.streams.group import group_id
 from gridtally.streams.topics import client_config, full_name
 from gridtally_probe.errors import UnavailableError
 
@@ -44,15 +45,16 @@ def wait_for(condition, seconds=120, what=None):
 
 
 def read_topic(kafka, topic):
-    """Every value now on one of the four topics. `kafka` is a KafkaSettings."""
+    """Every value now on a topic, such as `usage` or `usage.north`. `kafka` is a KafkaSettings."""
     name = full_name(kafka, topic)
-    config = {"group.id": unique_prefix(), "enable.auto.commit": False, "enable.partition.eof": True}
+    config = {"group.id": group_id(kafka), "enable.auto.commit": False, "enable.partition.eof": True}
     values = []
     with contextlib.closing(Consumer(client_config(kafka) | config | {"fetch.wait.max.ms": 10})) as consumer:
         for number in consumer.list_topics(name, 30).topics[name].partitions:
             consumer.assign([TopicPartition(name, number, OFFSET_BEGINNING)])
             while not (message := consumer.poll(30)).error():
                 values.append(message.value())
+            assert message.error().code() == KafkaError._PARTITION_EOF, message.error()
     return values
 
 

@@ -14,8 +14,9 @@ from benchmarks.chaos import sacct
 from benchmarks.chaos.rig import PATIENCE_SECONDS, Disk, StuckError, within
 from gridtally.settings import KafkaSettings
 from gridtally.streams.group import assignments, lag, worker_id
-from gridtally.streams.topics import client_config, ensure_topics, full_name, publish
+from gridtally.streams.topics import client_config, ensure_topics, full_name, publish, publish_to
 from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.site_topics import site_topic
 from gridtally_probe.spool import Spool
 from tests import servers
 
@@ -215,14 +216,16 @@ class Streaming:
     def replay_messages(self):
         """Old reports, or old prices, come again after newer ones."""
         self._flow()
-        topic = self._chance.choice(("usage", "charges"))
-        name, number = full_name(self._kafka, topic), self._chance.randrange(PARTITIONS)
+        name = self._chance.choice((site_topic(self._kafka.prefix, "big"), full_name(self._kafka, "charges")))
+        number = self._chance.randrange(PARTITIONS)
         config = client_config(self._kafka) | {"group.id": "replay", "enable.auto.commit": False}
         with contextlib.closing(Consumer(config)) as consumer, contextlib.suppress(KafkaException):
-            _, end = consumer.get_watermark_offsets(TopicPartition(name, number), 10)
-            consumer.assign([TopicPartition(name, number, self._chance.randrange(max(end - 5, 1)))])
+            first, end = consumer.get_watermark_offsets(TopicPartition(name, number), 10)
+            consumer.assign(
+                [TopicPartition(name, number, self._chance.randrange(first, max(end - 5, first + 1)))]
+            )
             old = [each.value() for each in consumer.consume(5, 2) if not each.error()]
-            servers.wait_for(lambda: not publish(self._kafka, topic, old[::-1]))
+            servers.wait_for(lambda: not publish_to(self._kafka, name, old[::-1]))
             return bool(old)
         return False
 

@@ -1,4 +1,4 @@
-"""Sends batches to the `usage` topic, and checks every delivery."""
+"""Sends batches to a `usage` topic, and checks every delivery."""
 
 import threading
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.site_topics import create_site_topic, site_topic
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 if TYPE_CHECKING:  # librdkafka is loaded on first use: a probe that sends by gRPC never pays for it
@@ -63,8 +64,12 @@ class KafkaAccess:
 class KafkaSender:
     """Several threads may send at once; each waits for its own batches only."""
 
-    def __init__(self, access: KafkaAccess, prefix: str = DEFAULT_PREFIX, timeout: float = 30) -> None:
-        self.topic = f"{prefix}.usage"
+    def __init__(
+        self, access: KafkaAccess, prefix: str = DEFAULT_PREFIX, timeout: float = 30, *, site: str = ""
+    ) -> None:
+        """Without a site it sends to the service's own topic."""
+        self._prefix, self._site = prefix, site
+        self.topic = site_topic(prefix, site) if site else f"{prefix}.usage"
         self.destination = f"Kafka at {access.bootstrap} (topic {self.topic})"
         self._access, self._timeout = access, timeout
         self._lock = threading.Lock()
@@ -104,6 +109,8 @@ class KafkaSender:
             error = producer.list_topics(self.topic, min(self._timeout, 10)).topics[self.topic].error
         except KafkaException as failure:
             error = failure.args[0]
+        if error and error.code() == error.UNKNOWN_TOPIC_OR_PART and self._site:
+            error = self._create_topic()
         if error:
             self._poll(producer, 0)
             raise self._failure(error)
@@ -112,6 +119,20 @@ class KafkaSender:
     def close(self) -> None:
         with self._lock:
             self._producer = None
+
+    def _create_topic(self) -> "KafkaError | None":
+        """For a Kafka without ACLs. With them, whoever admits the probe creates its topic."""
+        from confluent_kafka import KafkaException
+        from confluent_kafka.admin import AdminClient
+
+        admin = AdminClient(self._access.librdkafka_config() | {"log_level": 0})
+        try:
+            create_site_topic(admin, self._prefix, self._site, min(self._timeout, 10))
+        except KafkaException as failure:
+            error: KafkaError = failure.args[0]
+            return error
+        self.close()  # a new producer does not remember that the topic was missing
+        return None
 
     def _current_producer(self) -> "Producer":
         with self._lock:
@@ -175,7 +196,12 @@ class KafkaSender:
             self.close()  # an idempotent producer never recovers from these
         if error.code() in (error.UNKNOWN_TOPIC_OR_PART, error._UNKNOWN_TOPIC):
             return UnavailableError(
-                f"{self.destination}: the topic does not exist. Check the prefix; the services create it"
+                f"{self.destination}: the topic does not exist. Check the prefix, and that a worker has run"
+            )
+        if error.code() == error.TOPIC_AUTHORIZATION_FAILED and self._site:
+            return UnavailableError(
+                f"{self.destination}: {error.str()}. Gridtally's operator must admit this login as a "
+                f"probe of site {self._site}"
             )
         cause = f" ({self._last_fault})" if self._last_fault else ""
         return UnavailableError(f"{self.destination}: {error.str()}{cause}")

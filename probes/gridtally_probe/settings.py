@@ -106,7 +106,7 @@ class Settings:
     def sender(self, token: str | None = None) -> Sender:
         """Kafka if it is set, else the server."""
         if self.kafka:
-            return KafkaSender(self.kafka, self.kafka.prefix)
+            return KafkaSender(self.kafka, self.kafka.prefix, site=self.site)
         if self.server:
             return ServerSender(self.connection(token))
         raise InputError("the settings name nowhere to send to: add a `kafka:` or a `server:` section")

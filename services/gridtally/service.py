@@ -47,6 +47,7 @@ class Service:
             self.backlog,
             self.drain,
             self.upgrade_backups,
+            purge_topics=self.purge_topics,
             settings=self.settings,
         )
 
@@ -76,6 +77,12 @@ class Service:
         from gridtally.streams.group import drain
 
         return drain(self.settings.kafka, seconds)
+
+    def purge_topics(self) -> None:
+        if self.settings.kafka:
+            from gridtally.streams.retention import purge
+
+            purge(self.settings.kafka)
 
     def checks(self) -> dict[str, Callable[[], object]]:
         """For each server that it depends on, a call that fails unless that server answers."""

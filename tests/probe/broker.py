@@ -4,6 +4,7 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from gridtally.stack.processes import free_ports
+from gridtally_probe.site_topics import site_topic
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests.probe.rig import eventually
 from tests.servers import Kafka
@@ -12,17 +13,17 @@ PARTITIONS = 3
 PASSWORD = "s3cret word"
 
 
-def create_topic(bootstrap, prefix, config=None):
-    admin, name = AdminClient({"bootstrap.servers": bootstrap}), f"{prefix}.usage"
+def create_topic(bootstrap, prefix, site, config=None):
+    admin, name = AdminClient({"bootstrap.servers": bootstrap}), site_topic(prefix, site)
     admin.create_topics([NewTopic(name, PARTITIONS, config=config or {})])[name].result()
     eventually(lambda: len(admin.list_topics(name).topics[name].partitions) == PARTITIONS)
 
 
-def topic_contents(bootstrap, prefix):
+def topic_contents(bootstrap, prefix, site):
     """Each batch, with its partition."""
     config = {"bootstrap.servers": bootstrap, "group.id": prefix, "enable.auto.commit": False}
     consumer = Consumer(config | {"enable.partition.eof": True, "fetch.wait.max.ms": 10})
-    consumer.assign([TopicPartition(f"{prefix}.usage", number, 0) for number in range(PARTITIONS)])
+    consumer.assign([TopicPartition(site_topic(prefix, site), number, 0) for number in range(PARTITIONS)])
     contents, ended = [], set()
     while len(ended) < PARTITIONS:
         message = consumer.poll(60)
@@ -35,8 +36,8 @@ def topic_contents(bootstrap, prefix):
     return contents
 
 
-def topic_records(bootstrap, prefix):
-    return [record for _, batch in topic_contents(bootstrap, prefix) for record in batch.records]
+def topic_records(bootstrap, prefix, site):
+    return [record for _, batch in topic_contents(bootstrap, prefix, site) for record in batch.records]
 
 
 def secured_broker(folder, certificates):

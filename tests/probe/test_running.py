@@ -17,7 +17,7 @@ pytestmark = pytest.mark.servers
 
 
 def test_sigkill_at_any_moment_loses_no_job(broker, prefix, tmp_path):
-    create_topic(broker.address, prefix)
+    create_topic(broker.address, prefix, "ihep")
     schedd, rng = Schedd(tmp_path, kafka={"bootstrap": broker.address, "prefix": prefix}), random.Random(7)
     cursor = {}
     for _ in range(5):
@@ -28,12 +28,12 @@ def test_sigkill_at_any_moment_loses_no_job(broker, prefix, tmp_path):
             process.kill()
             cursor = spool.cursor()
     subprocess.run(schedd.command("run", "--once"), check=True)
-    assert {record.job_id for record in topic_records(broker.address, prefix)} == schedd.job_ids()
+    assert {record.job_id for record in topic_records(broker.address, prefix, "ihep")} == schedd.job_ids()
     assert schedd.status()["waiting_batches"] == 0
 
 
 def test_collecting_goes_on_without_the_broker_and_sigterm_is_prompt(broker, prefix, tmp_path):
-    create_topic(broker.address, prefix)
+    create_topic(broker.address, prefix, "ihep")
     schedd = Schedd(tmp_path, kafka={"bootstrap": broker.address, "prefix": prefix})
     with schedd.probe() as process:
         eventually(lambda: schedd.status()["last_heartbeat"])
@@ -50,8 +50,10 @@ def test_collecting_goes_on_without_the_broker_and_sigterm_is_prompt(broker, pre
         process.terminate()
         assert process.wait(10) == 0
         assert "Traceback" not in process.stderr.read()
-    assert {record.job_id for record in topic_records(broker.address, prefix)} == schedd.job_ids()
-    assert any(batch.heartbeat.cluster == "ap01" for _, batch in topic_contents(broker.address, prefix))
+    assert {record.job_id for record in topic_records(broker.address, prefix, "ihep")} == schedd.job_ids()
+    assert any(
+        batch.heartbeat.cluster == "ap01" for _, batch in topic_contents(broker.address, prefix, "ihep")
+    )
 
 
 def test_the_probe_outlives_a_disk_that_takes_no_write(inbox, tmp_path):

@@ -74,10 +74,10 @@ def add(totals, job, user, cpu_seconds, gpu_seconds):
 def test_the_books_end_equal_to_sacct(slurm_lab, tmp_path):
     lab = slurm_lab
     with Kafka(tmp_path / "kafka") as broker:
-        create_topic(broker.address, "gridtally")
+        create_topic(broker.address, "gridtally", "lab")
 
         def sent():
-            return [batch for _, batch in topic_contents(broker.address, "gridtally")]
+            return [batch for _, batch in topic_contents(broker.address, "gridtally", "lab")]
 
         probe = Probe(tmp_path, lab, broker)
         probe.start()

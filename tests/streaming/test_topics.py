@@ -4,13 +4,15 @@ import socket
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AdminClient, ConfigResource
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from gridtally.settings import KafkaSettings
-from gridtally.streams import topics
+from gridtally.streams import retention, topics
 from gridtally.streams.group import group_id, is_next, lag
 from gridtally.streams.topics import MAX_MESSAGE_BYTES, client_config, ensure_topics, full_name, publish
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.kafka import KafkaSender
+from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests.servers import read_topic, wait_for
 
 pytestmark = pytest.mark.servers
@@ -24,17 +26,66 @@ def settings(kafka, prefix):
     return settings
 
 
-def commit(settings, offset):
+def commit(settings, offset, topic="usage"):
     with contextlib.closing(Consumer(client_config(settings) | {"group.id": group_id(settings)})) as consumer:
-        consumer.commit(offsets=[TopicPartition(full_name(settings, "usage"), 0, offset)], asynchronous=False)
+        consumer.commit(offsets=[TopicPartition(full_name(settings, topic), 0, offset)], asynchronous=False)
 
 
-def test_topics_keep_messages_for_more_than_a_year(settings):
-    ensure_topics(settings)
-    admin = AdminClient(client_config(settings))
-    names = [f"{settings.prefix}.{topic}" for topic in ("usage", "charges", "rejects", "alerts")]
-    answers = admin.describe_configs([ConfigResource("topic", name) for name in names]).values()
-    assert [int(each.result()["retention.ms"].value) // 86_400_000 for each in answers] == [400] * 4
+def send_as(settings, site, *numbers):
+    sender = KafkaSender(settings.access(), settings.prefix, site=site)
+    sender.send(UsageBatch(number=number) for number in numbers)
+
+
+def test_no_time_limit_takes_unread_usage_even_from_the_topics_of_the_last_release(kafka, prefix):
+    settings = KafkaSettings(bootstrap=kafka, prefix=prefix, partitions=1)
+    admin, day = AdminClient(client_config(settings)), 86_400_000
+    names = [f"{prefix}.{topic}" for topic in ("usage", "usage.north", "charges", "rejects", "alerts")]
+    released = {"retention.ms": str(400 * day), "retention.bytes": "1000000"}
+    for created in admin.create_topics([NewTopic(name, 1, config=released) for name in names]).values():
+        created.result()
+
+    def limits():
+        retention.set_retention(settings)
+        answers = admin.describe_configs([ConfigResource("topic", name) for name in names]).values()
+        keys = ("retention.ms", "retention.bytes")
+        return [tuple(int(answer.result()[key].value) for key in keys) for answer in answers]
+
+    wait_for(lambda: limits() == [(-1, -1)] * 3 + [(7 * day, -1), (400 * day, 1_000_000)], 20)
+
+
+def test_booked_messages_go_and_unread_ones_stay(settings):
+    def kept():
+        return [
+            len(read_topic(settings, topic)) for topic in ("usage", "usage.north", "usage.south", "charges")
+        ]
+
+    publish(settings, "usage", [b"1", b"2", b"3"])
+    send_as(settings, "north", 1, 2, 3)
+    send_as(settings, "south", 1, 2, 3)
+    publish(settings, "charges", [b"1", b"2", b"3"])
+    retention.delete_booked(settings, replay_seconds=0)
+    assert kept() == [3, 3, 3, 3]
+    for topic, offset in (("usage", 1), ("usage.north", 3), ("charges", 2)):
+        commit(settings, offset, topic)
+    assert lag(settings) == {"usage": 5, "charges": 1}
+    retention.delete_booked(settings, replay_seconds=3600)
+    assert kept() == [2, 0, 3, 3]
+    retention.delete_booked(settings, replay_seconds=0.001)
+    assert read_topic(settings, "charges") == [b"3"]
+    assert lag(settings) == {"usage": 5, "charges": 1}
+
+
+def test_a_purge_waits_for_every_site_and_deletes_nothing_unread(settings, monkeypatch):
+    monkeypatch.setattr(retention, "DRAIN_SECONDS", 0)
+    send_as(settings, "north", 1, 2)
+    for topic in ("rejects", "alerts"):
+        publish(settings, topic, [b"1"])
+    with pytest.raises(UnavailableError, match="the workers have not caught up"):
+        retention.purge(settings)
+    assert len(read_topic(settings, "usage.north")) == 2
+    commit(settings, 2, "usage.north")
+    retention.purge(settings)
+    assert [read_topic(settings, topic) for topic in ("usage.north", "rejects", "alerts")] == [[], [], [b"1"]]
 
 
 def test_the_largest_charge_batch_fits_even_if_it_does_not_compress(settings):

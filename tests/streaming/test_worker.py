@@ -26,6 +26,7 @@ from gridtally.streams.group import assignments, lag
 from gridtally.streams.topics import ensure_topics, publish
 from gridtally_probe.batching import Counts, batches
 from gridtally_probe.files import read_file
+from gridtally_probe.kafka import KafkaSender
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.wire.admin_pb2 import ApplySiteRequest
 from gridtally_probe.wire.alerts_pb2 import Alert
@@ -138,6 +139,10 @@ def test_two_workers_share_the_partitions_and_one_carries_on_alone(centre):
     one, other = wait_for(lambda: len(found := assignments(centre.kafka)) == 2 and found).values()
     assert (len(one), len(other), len({*one, *other})) == (2, 2, 4)
     centre.send(8)
+    centre.check()
+    # The site's topic is new, and has its first messages before the workers know of it.
+    probe = KafkaSender(centre.kafka.access(), centre.kafka.prefix, site="north")
+    probe.send(UsageBatch.FromString(centre.batch(50)) for _ in range(8))
     centre.check()
     centre.send(8)
     first.terminate()

@@ -32,7 +32,7 @@ def drop_one_message():
 
     async def lossy(self, timeout):
         async for tp, message in getmany(self, timeout):
-            if tp.topic.endswith(".usage") and message.offset == 1 and not dropped:
+            if ".usage" in tp.topic and message.offset == 1 and not dropped:
                 dropped.append(tp)
             else:
                 yield tp, message

@@ -171,5 +171,7 @@ class Call:
     """Waits, at most so many seconds, until all that was on its way is booked. Says whether it is."""
     upgrade_backups: Callable[[], list[Path]] = list
     """The archives that upgrades of these books left in the home."""
+    purge_topics: Callable[[], None] = lambda: None
+    """Waits until all that was on its way is booked, and deletes it from Kafka. Raises if it is not."""
     request_digest: str | None = None
     """Of a decision that has an idempotency key."""

@@ -13,6 +13,7 @@ from gridtally.books.store import Doc
 from gridtally.books.unfinished_imports import CUT_SHORT, credit_inputs, is_unfinished
 from gridtally.core.entries import ZoneAssumed
 from gridtally.core.joining import join, same_facts
+from gridtally.core.own_site import overreach
 from gridtally.core.policy import Policy
 from gridtally.core.runs import job_of, reports_of
 from gridtally.core.site import known_zone
@@ -39,14 +40,8 @@ def submit(call: Call, request: ingest.SubmitRequest) -> ingest.SubmitResponse:
             f"the batch has format {batch.format_version}; this Gridtally reads up to {FORMAT_VERSION}"
         )
     check_size(len(batch.records) + len(batch.rejects))
-    if call.caller.site:
-        sites = {each.site for each in batch.records} | {each.site for each in batch.rejects}
-        sites |= {
-            getattr(batch, name).site
-            for name in ("heartbeat", "snapshot", "associations")
-            if batch.HasField(name)
-        }
-        _check_sites(call, sites)
+    if call.caller.site and (what := overreach(batch, call.caller.site)):
+        raise AccessError(f"this token is for site {call.caller.site}, and may not send {what}")
     if request.dry_run:
         return ingest.SubmitResponse(rehearsal=rehearse(call.books, batch))
     call.submit(batch)

@@ -31,8 +31,9 @@ _NEXT_IMPORT = 2**63
 Batch = TypeVar("Batch", UsageBatch, ChargeBatch)
 
 
-def decode_usage(raw: bytes, place: str) -> UsageBatch:
-    return _decoded(UsageBatch, raw, place)
+def decode_usage(raw: bytes, place: str, site: str = "") -> UsageBatch:
+    """A message that cannot be read is set aside under the site that sent it."""
+    return _decoded(UsageBatch, raw, place, site)
 
 
 def decode_charges(raw: bytes, place: str) -> ChargeBatch:
@@ -64,20 +65,19 @@ def usage_in(charges: ChargeBatch) -> UsageBatch:
     return batch
 
 
-def _decoded(kind: type[Batch], raw: bytes, place: str) -> Batch:
+def _decoded(kind: type[Batch], raw: bytes, place: str, site: str = "") -> Batch:
     try:
         batch = kind.FromString(raw)
     except DecodeError:
-        return _rejected(kind, raw, place, f"not a protobuf {kind.__name__}")
+        return _rejected(kind, raw, place, f"not a protobuf {kind.__name__}", site)
     if batch.format_version not in READABLE_FORMATS:
-        return _rejected(
-            kind, raw, place, f"format {batch.format_version}; this Gridtally reads up to {FORMAT_VERSION}"
-        )
+        reason = f"format {batch.format_version}; this Gridtally reads up to {FORMAT_VERSION}"
+        return _rejected(kind, raw, place, reason, site)
     return batch
 
 
-def _rejected(kind: type[Batch], raw: bytes, place: str, reason: str) -> Batch:
-    reject = bounded(Reject(place=place, reason=reason, content=raw, content_format=kind.__name__))
+def _rejected(kind: type[Batch], raw: bytes, place: str, reason: str, site: str = "") -> Batch:
+    reject = bounded(Reject(site=site, place=place, reason=reason, content=raw, content_format=kind.__name__))
     return kind(format_version=FORMAT_VERSION, rejects=[reject])
 
 

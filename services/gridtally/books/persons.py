@@ -173,6 +173,7 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
     for kind, doc, message in _docs(books, login):
         store.put(kind, [doc._replace(body=_without(message, login, pseudonym).SerializeToString())])
     drop_erased_logins(books)
+    call.purge_topics()
     store.forget(login)
     store.delete(PROGRESS, [note_id])
     return persons.ErasePersonResponse(outcome=outcome, done=True, runs=renamed)

@@ -8,6 +8,7 @@ from gridtally.books.books import Books
 from gridtally.books.ledger import follow
 from gridtally.books.store import Doc, all_runs
 from gridtally.core.erasure import admitted_reject
+from gridtally.core.own_site import ORIGINAL_ID
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import EARLIEST_TIME, LATEST_TIME, MAX_ID, source_fault
@@ -21,6 +22,8 @@ REJECT = "reject"
 
 def reject_id(reject: Reject) -> str:
     """By content, so that a replay, or the same file under another name, holds nothing twice."""
+    if original_id := reject.context.get(ORIGINAL_ID):
+        return original_id
     source = f"{reject.site}/{reject.cluster}/{reject.local_id}/{reject.submit_time}\n"
     return hashlib.sha256(source.encode() + reject.content).hexdigest()[:16]
 

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from google.protobuf.message import DecodeError
 
 from gridtally.books import intake
-from gridtally.books.books import Call
+from gridtally.books.books import Books, Call
 from gridtally.books.journal import decide
 from gridtally.books.rejects import open_rejects
 from gridtally.books.requests import names, page
+from gridtally.books.site_names import parts_of, respell_sites, site_meant
 from gridtally.core.entries import Dismissed, Retried
+from gridtally.core.own_site import overreach
 from gridtally.core.policy import Policy
 from gridtally.core.soundness import fault
 from gridtally_probe.batching import CUT_FROM, Counts, batches
@@ -30,7 +32,7 @@ def retry_rejects(call: Call, request: admin.RetryRejectsRequest) -> admin.Retry
     mended, remaining = [], 0
     for held in _chosen(call, request.ids):
         readable = None if _is_run(held.id) else _read_again(held.reject)
-        if readable is None:
+        if readable is None or _overreaches(call.books, held.reject.site, readable):
             remaining += 1
             continue
         mended.append(held.id)
@@ -43,6 +45,14 @@ def retry_rejects(call: Call, request: admin.RetryRejectsRequest) -> admin.Retry
         return Retried(rejects=due) if due else "no record that is set aside can be read now"
 
     return admin.RetryRejectsResponse(outcome=decide(call, request.decision, plan), still_set_aside=remaining)
+
+
+def _overreaches(books: Books, site: str, readable: list[UsageBatch]) -> bool:
+    """A probe chooses the content of its rejects, which must be no way to speak for another site."""
+    policy = books.policy()
+    for batch in readable:
+        respell_sites(books, policy, parts_of(batch))
+    return bool(site) and any(overreach(batch, site_meant(books, policy, site)) for batch in readable)
 
 
 def _read_again(reject: Reject) -> list[UsageBatch] | None:

@@ -55,6 +55,7 @@ COMMANDS = {
         "sweep": "care:sweep",
         "backup": "backups:backup",
         "restore": "backups:restore",
+        "replay": "replay:replay",
         "person": "persons:person",
     },
     "Services": {

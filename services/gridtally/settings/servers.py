@@ -53,6 +53,7 @@ class KafkaSettings(_Client):
     """Topics are PREFIX.usage, PREFIX.charges, PREFIX.rejects and PREFIX.alerts."""
     partitions: int = Field(default=4, ge=1, le=1024)
     replicas: int = Field(default=1, ge=1, le=9)
+    replay_days: int = Field(default=7, ge=0, le=400)
     tls: bool = False
     """Implied by a CA or certificate file."""
     sasl_mechanism: Mechanism | None = None
@@ -76,7 +77,8 @@ class KafkaSettings(_Client):
 
         if self.ca_file or self.cert_file:
             self.tls_context()  # Checks the files.
-        return KafkaAccess(**self.model_dump(exclude={"prefix", "partitions", "replicas", "allow_cleartext"}))
+        ours = {"prefix", "partitions", "replicas", "replay_days", "allow_cleartext"}
+        return KafkaAccess(**self.model_dump(exclude=ours))
 
 
 class OpenSearchSettings(_Client):

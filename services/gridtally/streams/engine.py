@@ -22,13 +22,11 @@ from faust.types.tuples import ConsumerMessage
 
 from gridtally.settings import KafkaSettings
 from gridtally.streams.group import group_id, worker_id
-from gridtally.streams.topics import full_name
 from gridtally_probe.credentials import read_secret
 
 MAX_HELD_MESSAGES = 2000
-"""For each topic. Below Faust's own back-pressure, which counts only messages and sleeps by the second."""
-HELD_USAGE_BYTES = 4 * 2**20
-HELD_CHARGES_BYTES = 16 * 2**20
+"""For each agent. Below Faust's own back-pressure, which counts only messages and sleeps by the second."""
+HELD_BYTES = {"usage": 4 * 2**20, "charges": 16 * 2**20}
 
 
 def quieten_libraries() -> None:
@@ -45,6 +43,11 @@ def quieten_libraries() -> None:
 
     for name in ("aiokafka", "aiokafka.consumer.fetcher", "aiokafka.consumer.group_coordinator"):
         logging.getLogger(name).addFilter(is_news)
+
+
+def _input_of(topic: str) -> str:
+    """The sites' topics count as `usage`, so that memory does not grow with the number of sites."""
+    return topic.split(".")[1]
 
 
 class _ConsumerThread(driver.AIOKafkaConsumerThread):
@@ -76,23 +79,24 @@ class _Consumer(driver.Consumer):
         return message
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:
-        full = self._full_topics()
-        wanted = {tp for tp in active_partitions or () if tp.topic not in full}
+        full = self._full_inputs()
+        wanted = {tp for tp in active_partitions or () if _input_of(tp.topic) not in full}
         if not wanted:
             await asyncio.sleep(0.02)
             return {}
         return await super()._getmany(wanted, 0.02 if full else timeout)
 
-    def _full_topics(self) -> set[str]:
-        assert isinstance(self.app, Engine)
+    def _full_inputs(self) -> set[str]:
         counts: Counter[str] = Counter()
         sizes: Counter[str] = Counter()
         for message in self._held:
             if not message.acked:
-                counts[message.topic] += 1
-                sizes[message.topic] += len(message.value or b"")
-        limits = self.app.held_bytes
-        return {name for name in counts if counts[name] >= MAX_HELD_MESSAGES or sizes[name] >= limits[name]}
+                name = _input_of(message.topic)
+                counts[name] += 1
+                sizes[name] += len(message.value or b"")
+        return {
+            name for name in counts if counts[name] >= MAX_HELD_MESSAGES or sizes[name] >= HELD_BYTES[name]
+        }
 
     def _new_offset(self, tp: TP) -> int | None:
         """The agents acknowledge a message only after all before it, so the highest one counts.
@@ -149,10 +153,6 @@ class Engine(faust.App):
             # A rebalance never waits for an agent. The work in hand is then done twice, which is harmless.
             stream_wait_empty=False,
         )
-        self.held_bytes = {
-            full_name(kafka, "usage"): HELD_USAGE_BYTES,
-            full_name(kafka, "charges"): HELD_CHARGES_BYTES,
-        }
 
     def _new_transport(self) -> _Transport:
         return _Transport(self.conf.broker_consumer, self, loop=self.loop)

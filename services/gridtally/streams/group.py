@@ -3,16 +3,42 @@
 import contextlib
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from confluent_kafka import Consumer, ConsumerGroupState, KafkaException, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    OFFSET_END,
+    Consumer,
+    ConsumerGroupState,
+    KafkaException,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient
 
 from gridtally.settings import KafkaSettings
-from gridtally.streams.topics import TIMEOUT_SECONDS, Topic, client_config, full_name, kafka_fault
+from gridtally.streams.topics import TIMEOUT_SECONDS, Topic, client_config, kafka_fault, topics_of
 from gridtally_probe.errors import UnavailableError
 
 CONSUMED: tuple[Topic, ...] = ("usage", "charges")
+
+
+class Position(NamedTuple):
+    """Of the workers in one partition."""
+
+    topic: str
+    partition: int
+    first: int
+    done: int
+    """All before this offset is committed, or deleted."""
+    end: int
+
+    @property
+    def holds_done(self) -> bool:
+        return self.done > self.first
+
+    def at(self, offset: int) -> TopicPartition:
+        return TopicPartition(self.topic, self.partition, offset)
 
 
 def group_id(kafka: KafkaSettings) -> str:
@@ -24,11 +50,16 @@ def worker_id(pid: int) -> str:
 
 
 def lag(kafka: KafkaSettings) -> dict[Topic, int]:
-    """Messages not yet committed, by topic. Two zeros mean that all sent before the call is booked."""
-    with _onlooker(kafka, "read the lag") as consumer:
+    """Messages not yet committed, with the sites' topics under `usage`.
+
+    Two zeros mean that all sent before the call is booked.
+    """
+    with onlooker(kafka, "read the lag") as consumer:
         # In the order of the flow, so that a message cannot slip from one count to the other.
         return {
-            topic: sum(max(end - done, 0) for done, end in _positions(kafka, consumer, topic))
+            topic: sum(
+                max(position.end - position.done, 0) for position in _positions(kafka, consumer, topic)
+            )
             for topic in CONSUMED
         }
 
@@ -36,30 +67,60 @@ def lag(kafka: KafkaSettings) -> dict[Topic, int]:
 def drain(kafka: KafkaSettings, seconds: float) -> bool:
     """Waits until all that was sent before the call is booked, however much has been sent since."""
     deadline = time.monotonic() + seconds
-    with _onlooker(kafka, "read the lag") as consumer:
+    with onlooker(kafka, "read the lag") as consumer:
         for topic in CONSUMED:
-            positions = _positions(kafka, consumer, topic)
-            ends = [end for _, end in positions]
-            while any(done < end for (done, _), end in zip(positions, ends, strict=False)):
+            now = _positions(kafka, consumer, topic)
+            ends = {(position.topic, position.partition): position.end for position in now}
+            while any(position.done < ends.get((position.topic, position.partition), 0) for position in now):
                 if time.monotonic() > deadline:
                     return False
                 time.sleep(0.1)
-                positions = _positions(kafka, consumer, topic)
+                now = _positions(kafka, consumer, topic)
     return True
 
 
-def _positions(kafka: KafkaSettings, consumer: Consumer, topic: Topic) -> list[tuple[int, int]]:
-    """For each partition: how far it is committed, and where it ends."""
-    name = full_name(kafka, topic)
-    found = consumer.list_topics(name, TIMEOUT_SECONDS).topics[name]
-    if found.error:
-        raise kafka_fault(kafka, f"read the lag of {name}", found.error)
-    partitions = [TopicPartition(name, number) for number in sorted(found.partitions)]
-    positions = []
-    for partition in consumer.committed(partitions, TIMEOUT_SECONDS):
-        first, end = consumer.get_watermark_offsets(partition, TIMEOUT_SECONDS)
-        positions.append((max(partition.offset, first), end))
-    return positions
+def positions(kafka: KafkaSettings, topic: Topic) -> list[Position]:
+    with onlooker(kafka, f"read the offsets of {topic}") as consumer:
+        return _positions(kafka, consumer, topic)
+
+
+def _positions(kafka: KafkaSettings, consumer: Consumer, topic: Topic) -> list[Position]:
+    present = consumer.list_topics(timeout=TIMEOUT_SECONDS).topics
+    places: list[tuple[str, int]] = []
+    for name in topics_of(kafka, topic, present):
+        # Asked for by name, a topic that is not listed gives the reason.
+        metadata = present.get(name) or consumer.list_topics(name, TIMEOUT_SECONDS).topics[name]
+        if metadata.error:
+            raise kafka_fault(kafka, f"read the lag of {name}", metadata.error)
+        places += [(name, number) for number in sorted(metadata.partitions)]
+    committed = _offsets(consumer.committed([TopicPartition(*place) for place in places], TIMEOUT_SECONDS))
+    firsts, ends = (
+        _offsets(
+            consumer.offsets_for_times([TopicPartition(*place, edge) for place in places], TIMEOUT_SECONDS)
+        )
+        for edge in (OFFSET_BEGINNING, OFFSET_END)
+    )
+    return [
+        Position(*place, firsts[place], max(committed[place], firsts[place]), ends[place]) for place in places
+    ]
+
+
+def offsets_since(kafka: KafkaSettings, partitions: Sequence[Position], since: float) -> dict[Position, int]:
+    """Where the messages that arrived since then begin."""
+    if not partitions:
+        return {}
+    with onlooker(kafka, "find messages by their time") as consumer:
+        asked = [position.at(round(since * 1000)) for position in partitions]
+        offsets = _offsets(consumer.offsets_for_times(asked, TIMEOUT_SECONDS))
+    starts = {position: offsets[position.topic, position.partition] for position in partitions}
+    return {position: position.end if start < 0 else start for position, start in starts.items()}
+
+
+def _offsets(answers: Sequence[TopicPartition]) -> dict[tuple[str, int], int]:
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+    return {(answer.topic, answer.partition): answer.offset for answer in answers}
 
 
 def assignments(kafka: KafkaSettings) -> dict[str, list[tuple[str, int]]]:
@@ -80,7 +141,7 @@ def assignments(kafka: KafkaSettings) -> dict[str, list[tuple[str, int]]]:
 
 def is_next(kafka: KafkaSettings, topic: str, partition: int, offset: int, done_until: int) -> bool:
     """Whether every message before `offset` is committed, or lies before `done_until`."""
-    with _onlooker(kafka, f"check the position in {topic}") as consumer:
+    with onlooker(kafka, f"check the position in {topic}") as consumer:
         (committed,) = consumer.committed([TopicPartition(topic, partition)], TIMEOUT_SECONDS)
         start = max(committed.offset, done_until)
         if offset <= start:
@@ -94,7 +155,7 @@ def is_next(kafka: KafkaSettings, topic: str, partition: int, offset: int, done_
 
 
 @contextlib.contextmanager
-def _onlooker(kafka: KafkaSettings, doing: str) -> Iterator[Consumer]:
+def onlooker(kafka: KafkaSettings, doing: str) -> Iterator[Consumer]:
     """Reads the group's offsets, and neither joins it nor commits."""
     config = {"group.id": group_id(kafka), "enable.auto.commit": False, "auto.offset.reset": "earliest"}
     with contextlib.closing(Consumer(client_config(kafka) | config)) as consumer:

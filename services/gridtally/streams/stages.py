@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from gridtally.books.books import Books
 from gridtally.books.intake import book, decode_charges, decode_usage, rate, usage_in
+from gridtally.books.rejects import reject_id
+from gridtally.core.erasure import admitted_reject
+from gridtally.core.own_site import ORIGINAL_ID, confined
 from gridtally.monitoring.metrics import observe_booking
 from gridtally.settings import KafkaSettings
 from gridtally.streams.topics import MAX_MESSAGE_BYTES, Headers, publish
@@ -22,6 +25,8 @@ class Received(NamedTuple):
     raw: bytes
     place: str
     arrived_ms: int | None = None
+    site: str | None = None
+    """Whose topic it came from. None: the service's."""
 
 
 def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Received]) -> int:
@@ -30,11 +35,13 @@ def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     rejects: list[bytes] = []
     size = 0
     for message in messages:
-        usage = decode_usage(message.raw, message.place)
-        batch = rate(books, usage)
+        usage = decode_usage(message.raw, message.place, message.site or "")
+        if message.site:
+            usage = confined(usage, message.site, message.place)
+        batch = _rated(books, usage)
         charges.append(batch.SerializeToString())
         if len(charges[-1]) > MAX_MESSAGE_BYTES:
-            batch = rate(books, _set_aside(usage, message))
+            batch = _rated(books, _set_aside(usage, message))
             charges[-1] = batch.SerializeToString()
         rejects += [reject.SerializeToString() for reject in batch.rejects]
         size += len(charges[-1])
@@ -68,9 +75,21 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     return len(batches)
 
 
+def _rated(books: Books, usage: UsageBatch) -> ChargeBatch:
+    """`charges` and `rejects` are kept for days, so no erased login may get into them."""
+    batch = rate(books, usage)
+    erasures = books.policy().erasures if batch.rejects else ()
+    for reject in batch.rejects:
+        if (clean := admitted_reject(erasures, reject)) != reject:
+            clean.context[ORIGINAL_ID] = reject_id(reject)
+            reject.CopyFrom(clean)
+    return batch
+
+
 def _set_aside(usage: UsageBatch, message: Received) -> UsageBatch:
     reason = f"its charges pass the limit of {MAX_MESSAGE_BYTES >> 20} MiB; send smaller batches"
     reject = Reject(place=message.place, reason=reason, content=message.raw, content_format="UsageBatch")
+    reject.site = message.site or ""
     return UsageBatch(
         format_version=usage.format_version, import_id=usage.import_id, number=usage.number, rejects=[reject]
     )

@@ -1,8 +1,8 @@
-"""The four topics: creating them, and publishing to them with every delivery checked."""
+"""The service's topics: creating them, and publishing to them with every delivery checked."""
 
 import contextlib
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal
 
 from confluent_kafka import KafkaError, KafkaException, Producer
@@ -11,20 +11,28 @@ from confluent_kafka.cimpl import NewTopic
 
 from gridtally.settings import KafkaSettings
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.site_topics import MAX_USAGE_BYTES, RETENTION_SETTINGS, site_of_topic, topic_settings
 
 Topic = Literal["usage", "charges", "rejects", "alerts"]
 Headers = dict[str, str | bytes | None]
 
 TIMEOUT_SECONDS = 10
-RETENTION_DAYS = 400
+ANY_PARTITION = -1
+RETENTION: dict[Topic, dict[str, str]] = {
+    "usage": RETENTION_SETTINGS,
+    "charges": RETENTION_SETTINGS,
+    # These two are for readers outside Gridtally. The books have all that they hold.
+    "rejects": RETENTION_SETTINGS | {"retention.ms": str(7 * 86_400_000)},
+    "alerts": {"retention.ms": str(400 * 86_400_000), "segment.ms": str(7 * 86_400_000)},
+}
 MAX_MESSAGE_BYTES = 32 * 2**20
 """Before compression, on `charges` and `rejects`."""
 FRAMING_BYTES = 2**20
 TOPIC_BYTES: dict[Topic, int] = {
-    "usage": 2**20 + 12,  # Kafka's default
+    "usage": MAX_USAGE_BYTES,
     "charges": MAX_MESSAGE_BYTES + FRAMING_BYTES,
     "rejects": MAX_MESSAGE_BYTES + FRAMING_BYTES,
-    "alerts": 2**20 + 12,
+    "alerts": 2**20 + 12,  # Kafka's default
 }
 # Trying again cannot help: an operator has to change something.
 LASTING_FAULTS = {
@@ -42,6 +50,19 @@ LASTING_FAULTS = {
 
 def full_name(kafka: KafkaSettings, topic: Topic) -> str:
     return f"{kafka.prefix}.{topic}"
+
+
+def topics_of(kafka: KafkaSettings, topic: Topic, present: Iterable[str]) -> list[str]:
+    """The service's own topic and, for `usage`, the sites' topics among those present."""
+    sites = [name for name in present if topic == "usage" and site_of_topic(kafka.prefix, name)]
+    return [full_name(kafka, topic), *sorted(sites)]
+
+
+def usage_topics(kafka: KafkaSettings) -> list[str]:
+    try:
+        return topics_of(kafka, "usage", _producer(kafka).list_topics(timeout=TIMEOUT_SECONDS).topics)
+    except KafkaException as error:
+        raise kafka_fault(kafka, "list topics", error.args[0]) from error
 
 
 def client_config(kafka: KafkaSettings) -> dict[str, Any]:
@@ -88,17 +109,8 @@ def ensure_topics(kafka: KafkaSettings) -> None:
 
 
 def _new_topic(kafka: KafkaSettings, topic: Topic) -> NewTopic:
-    config = {
-        "cleanup.policy": "delete",
-        "retention.ms": RETENTION_DAYS * 86_400_000,
-        "retention.bytes": -1,
-        # Otherwise a sender with a wrong clock could make its messages expire at once.
-        "message.timestamp.type": "LogAppendTime",
-        "max.message.bytes": TOPIC_BYTES[topic],
-        "min.insync.replicas": max(kafka.replicas - 1, 1),
-    }
     partitions = kafka.partitions if topic in ("usage", "charges") else 1
-    settings = {key: str(value) for key, value in config.items()}
+    settings = topic_settings(kafka.replicas, TOPIC_BYTES[topic]) | RETENTION[topic]
     return NewTopic(full_name(kafka, topic), partitions, kafka.replicas, config=settings)
 
 
@@ -113,11 +125,20 @@ def ping(kafka: KafkaSettings) -> None:
 def publish(
     kafka: KafkaSettings, topic_name: Topic, values: Sequence[bytes], headers: Sequence[Headers] = ()
 ) -> None:
+    publish_to(kafka, full_name(kafka, topic_name), values, headers)
+
+
+def publish_to(
+    kafka: KafkaSettings,
+    name: str,
+    values: Sequence[bytes],
+    headers: Sequence[Headers] = (),
+    partition: int = ANY_PARTITION,
+) -> None:
     """Returns once all in-sync replicas hold every value. After an error, any of them may have arrived.
 
     Several threads may publish at once; each waits for its own values only.
     """
-    name = full_name(kafka, topic_name)
     producer = _producer(kafka)
     outcomes: list[KafkaError | None] = []
     sent = 0
@@ -128,6 +149,7 @@ def publish(
                     producer.produce(
                         name,
                         values[sent],
+                        partition=partition,
                         headers=headers[sent] if headers else {},
                         on_delivery=lambda error, _: outcomes.append(error),
                     )

@@ -20,15 +20,18 @@ from gridtally.monitoring.readiness import readiness
 from gridtally.settings import KafkaSettings
 from gridtally.streams.engine import MAX_HELD_MESSAGES, Engine, quieten_libraries
 from gridtally.streams.group import is_next
+from gridtally.streams.retention import set_retention
 from gridtally.streams.stages import ARRIVED, Received, book_messages, rate_messages
-from gridtally.streams.topics import Topic, ensure_topics, full_name
+from gridtally.streams.topics import Topic, ensure_topics, full_name, usage_topics
 from gridtally_probe.errors import UnavailableError
+from gridtally_probe.site_topics import site_of_topic
 
 log = logging.getLogger(__name__)
 
 GATHER_SECONDS = 0.04
 MAX_BACKOFF_SECONDS = 10
 STOP_SECONDS = 20
+NEW_TOPIC_SECONDS = 2
 
 T = TypeVar("T")
 Stage = Callable[[Sequence[Received]], Awaitable[int]]
@@ -59,36 +62,56 @@ async def _work(kafka: KafkaSettings, stages: dict[Topic, Stage]) -> None:
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, begin_to_stop)
+
+    async def one_shift() -> None:
+        await asyncio.to_thread(ensure_topics, kafka)
+        await asyncio.to_thread(set_retention, kafka)
+        await _Shift(kafka, stages, await asyncio.to_thread(usage_topics, kafka)).run(stop)
+
     with contextlib.suppress(UnavailableError):  # Raised only once told to stop.
-        await _patiently(lambda: _Shift(kafka, stages).run(stop), stop)
+        while not stop.is_set():
+            await _patiently(one_shift, stop)
 
 
 class _Shift:
-    """One Faust app, from joining the group to leaving it. The next starts from the committed offsets."""
+    """One Faust app, from joining the group to leaving it. The next starts from the committed offsets.
 
-    def __init__(self, kafka: KafkaSettings, stages: dict[Topic, Stage]) -> None:
+    It ends when a site's topic comes or goes. A new topic is read from its beginning.
+    """
+
+    def __init__(self, kafka: KafkaSettings, stages: dict[Topic, Stage], usage: list[str]) -> None:
         self._kafka = kafka
+        self._usage = usage
         self._ending = asyncio.Event()
         self._fault: BaseException | None = None
         self._busy: list[asyncio.Lock] = []
         self._done_until: dict[TP, int] = {}
         self._app = Engine(kafka)
-        self._add_agent("rater", "usage", stages["usage"])
-        self._add_agent("ledger", "charges", stages["charges"])
+        self._add_agent("rater", usage, stages["usage"])
+        self._add_agent("ledger", [full_name(kafka, "charges")], stages["charges"])
 
     async def run(self, stop: asyncio.Event) -> None:
-        await asyncio.to_thread(ensure_topics, self._kafka)
+        topics_changed = asyncio.ensure_future(self._wait_for_other_topics())
         starting = asyncio.ensure_future(self._app.start())
-        while not (stop.is_set() or self._fault):
+        while not (stop.is_set() or self._fault or topics_changed.done()):
             await _sleep(0.25, stop)
             self._fault = self._fault or self._app.crash_reason
             if starting.done():
                 self._fault = self._fault or starting.exception()
+        if not topics_changed.cancel():
+            self._fault = self._fault or topics_changed.exception()
         await self._end(starting)
         if isinstance(self._fault, KafkaError | TimeoutError):
             raise UnavailableError(f"Kafka at {self._kafka.bootstrap}: {self._fault!r}") from self._fault
         if self._fault:
             raise self._fault
+
+    async def _wait_for_other_topics(self) -> None:
+        while True:
+            await asyncio.sleep(NEW_TOPIC_SECONDS)
+            with contextlib.suppress(UnavailableError):  # The agents report a lost broker.
+                if await asyncio.to_thread(usage_topics, self._kafka) != self._usage:
+                    return
 
     async def _end(self, starting: asyncio.Future[None]) -> None:
         """Finish the work in hand, commit it and leave the group."""
@@ -107,7 +130,7 @@ class _Shift:
         log.error("Not stopped after %s s; exiting", STOP_SECONDS, exc_info=self._fault)
         os._exit(os.EX_TEMPFAIL)
 
-    def _add_agent(self, name: str, topic: Topic, stage: Stage) -> None:
+    def _add_agent(self, name: str, topics: list[str], stage: Stage) -> None:
         busy = asyncio.Lock()
         self._busy.append(busy)
 
@@ -124,12 +147,12 @@ class _Shift:
                             self._fault = self._fault or error
                         self._ending.set()
 
-        self._app.agent(self._app.topic(full_name(self._kafka, topic)), name=name)(agent)
+        self._app.agent(self._app.topic(*topics), name=name)(agent)
 
     async def _process(self, stream: StreamT[Any], events: list[EventT[bytes]], stage: Stage) -> None:
         await self._check_order(events)
         while events and not self._ending.is_set():
-            messages = [_received(event) for event in events]
+            messages = [_received(self._kafka, event) for event in events]
             done = await _patiently(functools.partial(stage, messages), self._ending)
             for event in events[:done]:
                 await stream.ack(event)
@@ -146,15 +169,17 @@ class _Shift:
             if offset > done_until:
                 ask = functools.partial(asyncio.to_thread, is_next, self._kafka, *tp, offset, done_until)
                 if not await _patiently(ask, self._ending):
-                    raise UnavailableError(f"a rebalance dropped messages before {_received(event).place}")
+                    place = _received(self._kafka, event).place
+                    raise UnavailableError(f"a rebalance dropped messages before {place}")
             self._done_until[tp] = max(done_until, offset + 1)
 
 
-def _received(event: EventT[bytes]) -> Received:
+def _received(kafka: KafkaSettings, event: EventT[bytes]) -> Received:
     message = event.message
     place = f"{message.topic}, partition {message.partition}, offset {message.offset}"
-    if message.topic.endswith(".usage"):
-        return Received(message.value or b"", place, round(max(message.timestamp or 0, 0) * 1000))
+    if message.topic != full_name(kafka, "charges"):
+        arrived_ms = round(max(message.timestamp or 0, 0) * 1000)
+        return Received(message.value or b"", place, arrived_ms, site_of_topic(kafka.prefix, message.topic))
     stamp = dict(message.headers or ()).get(ARRIVED) or b""
     return Received(message.value or b"", place, int(stamp) if stamp.isdigit() and len(stamp) < 16 else None)
 

@@ -1,0 +1,69 @@
+"""What the topics keep: enough to bring a backup up to date, and nothing of an erased login."""
+
+from contextlib import closing
+
+import pytest
+import yaml
+
+from gridtally.api.duties import upkeep
+from gridtally.settings import Settings
+from tests.books.records import record
+from tests.centre import Centre, at, drop_indices, job, site
+from tests.servers import read_topic, unique_prefix
+
+pytestmark = pytest.mark.servers
+
+START = at("2026-03-01T00:00")
+
+
+def delete_booked(centre):
+    assert centre.service.drain(60)
+    [task] = [task for task in upkeep.duties(centre.service) if task.name == "booked messages"]
+    task.work()
+
+
+def topics_with(centre, text):
+    topics = ("usage", "charges", "rejects", "alerts")
+    kafka = centre.settings.kafka
+    return [
+        name for name in topics if any(text.encode() in (value or b"") for value in read_topic(kafka, name))
+    ]
+
+
+def test_a_replay_brings_restored_books_up_to_date(streaming, opensearch, tmp_path):
+    streaming.service.purge_topics()  # Other tests share them.
+    streaming.apply(site())
+    streaming.send(records=[record(1, START, 60)])
+    streaming.run("backup", tmp_path / "books.zip")
+    streaming.send(records=[record(2, START, 60), record(3, START, 60)])
+    expected = streaming.everything()
+    streaming.load(job(9, "2026-03-02T00:00", 1))
+    delete_booked(streaming)
+    assert read_topic(streaming.settings.kafka, "usage") == []
+
+    prefix = unique_prefix()
+    settings = Settings(kafka=streaming.settings.kafka, opensearch={"url": opensearch, "prefix": prefix})
+    with closing(Centre(tmp_path / "restored", settings)) as restored:
+        (restored.home / "settings.yaml").write_text(yaml.safe_dump(settings.model_dump(mode="json")))
+        restored.run("restore", tmp_path / "books.zip")
+        counts = restored.rows("replay", env={"GRIDTALLY_SERVER": None, "GRIDTALLY_TOKEN": None})
+        assert counts == [{"accepted": 2, "repeated": 1, "set_aside": 0, "left_out": 1}]
+        assert restored.everything() == expected
+    drop_indices(opensearch, prefix)
+
+
+def test_an_erased_login_leaves_the_topics_and_a_late_report_of_it_goes_too(streaming):
+    report = {
+        "records": [record(1, START, 60, user="zqxjkw"), record(2, START, 60, user="bob")],
+        "rejects": [{"site": "north", "content": b"3|zqxjkw|cut short", "content_format": "sacct"}],
+    }
+    streaming.apply(site())
+    streaming.send(**report)
+    assert topics_with(streaming, "zqxjkw") == ["usage", "charges", "rejects"]
+    streaming.run("person", "erase", "zqxjkw", "--reason", "on request")
+    assert topics_with(streaming, "zqxjkw") == []
+
+    streaming.send(**report)
+    delete_booked(streaming)
+    assert (topics_with(streaming, "zqxjkw"), topics_with(streaming, "bob")) == ([], ["charges"])
+    assert len(streaming.rows("rejects", "list")) == 1
