@@ -198,7 +198,8 @@ class KafkaSender:
             return UnavailableError(
                 f"{self.destination}: the topic does not exist. Check the prefix, and that a worker has run"
             )
-        if error.code() == error.TOPIC_AUTHORIZATION_FAILED and self._site:
+        # A login that may write nowhere gets a fatal error, whose code does not give the cause.
+        if self._site and "authorization failed" in error.str():
             return UnavailableError(
                 f"{self.destination}: {error.str()}. Gridtally's operator must admit this login as a "
                 f"probe of site {self._site}"

@@ -211,12 +211,16 @@ def test_a_message_that_faust_drops_is_fetched_again(centre):
     assert worker.poll() is None
 
 
-def test_a_batch_whose_charges_fit_no_message_is_set_aside(centre, monkeypatch):
+def test_charges_that_fit_no_message_go_in_parts_unless_they_are_an_imports(centre, monkeypatch):
     raw = centre.batch(50)
     monkeypatch.setattr(stages, "MAX_MESSAGE_BYTES", len(raw))
-    assert stages.rate_messages(centre.streamed, centre.kafka, [stages.Received(raw, "offset 7")]) == 1
-    (charges,) = map(ChargeBatch.FromString, read_topic(centre.kafka, "charges"))
-    assert (len(charges.runs), [(each.place, each.content) for each in charges.rejects]) == (
-        0,
-        [("offset 7", raw)],
-    )
+    imported = raw + UsageBatch(import_id=7, number=1).SerializeToString()
+    for value in (raw, imported):
+        assert stages.rate_messages(centre.streamed, centre.kafka, [stages.Received(value, "offset 7")]) == 1
+    values = read_topic(centre.kafka, "charges")
+    parts = [batch for batch in map(ChargeBatch.FromString, values) if not batch.import_id]
+    assert max(part.ByteSize() for part in parts) <= len(raw)
+    assert sorted(int(run.record.job_id) for part in parts for run in part.runs) == list(range(1, 51))
+    [whole] = [batch for batch in map(ChargeBatch.FromString, values) if batch.import_id]
+    assert [(reject.place, reject.content) for reject in whole.rejects] == [("offset 7", imported)]
+    assert len(whole.runs) == 0

@@ -1,7 +1,7 @@
 """What the agents do with messages: decode, call the books, encode. Blocking, and safe to repeat."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gridtally.books.books import Books
@@ -32,25 +32,24 @@ class Received(NamedTuple):
 def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Received]) -> int:
     """Returns how many of the messages, from the first, are dealt with for good."""
     charges: list[bytes] = []
+    headers: list[Headers] = []
     rejects: list[bytes] = []
-    size = 0
+    size = done = 0
     for message in messages:
         usage = decode_usage(message.raw, message.place, message.site or "")
         if message.site:
             usage = confined(usage, message.site, message.place)
-        batch = _rated(books, usage)
-        charges.append(batch.SerializeToString())
-        if len(charges[-1]) > MAX_MESSAGE_BYTES:
-            batch = _rated(books, _set_aside(usage, message))
-            charges[-1] = batch.SerializeToString()
-        rejects += [reject.SerializeToString() for reject in batch.rejects]
-        size += len(charges[-1])
+        for batch, encoded in _rated_in_parts(books, usage, message):
+            charges.append(encoded)
+            headers.append({ARRIVED: str(message.arrived_ms or "")})
+            rejects += [reject.SerializeToString() for reject in batch.rejects]
+            size += len(encoded)
+        done += 1
         if size > MAX_MESSAGE_BYTES // 4:
             break
     publish(kafka, "rejects", rejects)
-    headers: list[Headers] = [{ARRIVED: str(each.arrived_ms or "")} for each in messages]
     publish(kafka, "charges", charges, headers)
-    return len(charges)
+    return done
 
 
 def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Received]) -> int:
@@ -75,6 +74,30 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     return len(batches)
 
 
+def _rated_in_parts(
+    books: Books, usage: UsageBatch, message: Received
+) -> Iterator[tuple[ChargeBatch, bytes]]:
+    """Each part fits a message. The usage is deleted next, and a reject might keep only its start."""
+    batch = _rated(books, usage)
+    encoded = batch.SerializeToString()
+    if len(encoded) <= MAX_MESSAGE_BYTES:
+        yield batch, encoded
+    elif len(usage.records) + len(usage.rejects) > 1 and not usage.import_id:  # An import awaits one receipt.
+        del batch, encoded
+        records, rejects = (len(usage.records) + 1) // 2, len(usage.rejects) // 2
+        first = UsageBatch(
+            format_version=usage.format_version,
+            records=usage.records[:records],
+            rejects=usage.rejects[:rejects],
+        )
+        del usage.records[:records], usage.rejects[:rejects]
+        yield from _rated_in_parts(books, first, message)
+        yield from _rated_in_parts(books, usage, message)
+    else:
+        batch = _rated(books, _set_aside(usage, message))
+        yield batch, batch.SerializeToString()
+
+
 def _rated(books: Books, usage: UsageBatch) -> ChargeBatch:
     """`charges` and `rejects` are kept for days, so no erased login may get into them."""
     batch = rate(books, usage)
@@ -88,8 +111,8 @@ def _rated(books: Books, usage: UsageBatch) -> ChargeBatch:
 
 def _set_aside(usage: UsageBatch, message: Received) -> UsageBatch:
     reason = f"its charges pass the limit of {MAX_MESSAGE_BYTES >> 20} MiB; send smaller batches"
-    reject = Reject(place=message.place, reason=reason, content=message.raw, content_format="UsageBatch")
-    reject.site = message.site or ""
+    reject = Reject(site=message.site or "", place=message.place, reason=reason, content_format="UsageBatch")
+    reject.content = usage.SerializeToString()
     return UsageBatch(
         format_version=usage.format_version, import_id=usage.import_id, number=usage.number, rejects=[reject]
     )
