@@ -1,7 +1,9 @@
 """A site has many dumps of the same jobs, and probes and feeds as well. Each job counts once, and whole."""
 
 import csv
+import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 from itertools import groupby, pairwise
 
 import pytest
@@ -224,6 +226,104 @@ def test_a_probe_mends_an_import_that_was_read_in_the_wrong_zone(embedded):
 
     assert [row["key"] for row in embedded.rows("jobs")] == [f"north/alpha/7/{START - 60}"]
     assert totals(embedded) == [("astro", 1, 3600, 0)]
+
+
+def in_local_times(row):
+    return re.sub(r"\b1\d{9}\b", lambda time: f"{datetime.fromtimestamp(int(time[0]), UTC):%FT%T}", row)
+
+
+def test_the_runs_of_a_periodic_job_stay_apart_whatever_their_dump_lacks(embedded):
+    embedded.apply(site())
+    starts = range(START, START + 24 * 3600, 3600)
+    rows = [job(7, start, 0.1, submit=start - 3240) for start in starts]
+    load(embedded, *map(in_local_times, rows[:-1]), without=["State"])
+    probe = {"origin": usage.ORIGIN_PROBE, "submit_time": starts[-1] - 3240}
+    embedded.send(records=[record(7, starts[-1], 360, **probe)])
+    assert totals(embedded) == [("astro", 24, 24 * 360, 0)]
+
+    load(embedded, *rows, without=["Submit", "Cluster"])
+    assert totals(embedded) == [("astro", 24, 24 * 360, 0)]
+
+
+def test_the_next_dump_of_a_periodic_job_is_not_taken_for_another_time_zone(embedded):
+    for day in (0, 1):
+        starts = range(START + day * 43_200, START + (day + 1) * 43_200, 3600)
+        load(embedded, *(job(7, start, 0.1, submit=start - 3240, state="REQUEUED") for start in starts))
+
+    assert totals(embedded) == [("astro", 24, 24 * 360, 0)]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("hours", [(0, 5), (5, 10), (15, 20)])
+def test_a_feed_gives_the_time_that_a_piece_lacks(embedded, hours, order):
+    feed = embedded.write(
+        "APEL-individual-job-message: v0.3\nSite: HILL\nLocalJobId: 9\nLocalUserId: ann@hill.org\nVO: grid\n"
+        f"WallDuration: 72000\nProcessors: 2\nStartTime: {START}\nEndTime: {START + 72_000}\n%%\n"
+    )
+    piece = job(9, START + hours[0] * 3600, hours[1] - hours[0], 2, submit=START - 60)
+    for path in [feed, embedded.write(f"{HEADER}\n{piece}\n")][::order]:
+        embedded.run("import", path)
+
+    assert totals(embedded) == [("astro", 1, 144_000, 0)]
+
+
+@pytest.mark.parametrize(("end", "start"), [(3015, 3013), (3599, 3600), (3540, 3600)])
+@pytest.mark.parametrize("state", ["RUNNING", "COMPLETED"])
+def test_windows_that_overlap_or_stop_just_before_the_hour_lose_no_time(embedded, state, end, start):
+    first = job(1, START, end / 3600, state=state).replace("Unknown", str(START + end))
+    load(embedded, first)
+    load(embedded, job(1, START + start, 10 - start / 3600, submit=START - 60))
+
+    assert totals(embedded) == [("astro", 1, 36_000, 0)]
+
+
+def test_a_piece_without_state_does_not_end_a_job_that_a_probe_sees_running(embedded):
+    embedded.apply(site())
+    load(embedded, job(1, START, 1), without=["State"])
+    running = {"origin": usage.ORIGIN_PROBE, "finished": False, "state": "RUNNING"}
+    embedded.send(records=[record(1, START, 7200, **running)])
+
+    assert totals(embedded) == [("astro", 1, 7200, 0)]
+
+
+def test_a_piece_in_another_zone_or_cluster_is_refused_like_a_whole_dump(embedded):
+    load(embedded, job(1, START, 20), job(2, START, 1))
+    piece = job(1, START + 18_000, 5, submit=START - 60)
+    no_submit = "JobID|Cluster|User|Start|End|AllocCPUS\n" + f"2|alpha|ann|{START}|{START + 3600}|1"
+
+    for text, options, cause in (
+        (in_local_times(f"{HEADER}\n{piece}"), ["--timezone", "Europe/Paris"], "1 h later"),
+        (f"{HEADER}\n{piece}", ["--cluster", "Alpha"], "under cluster alpha, not Alpha"),
+        (in_local_times(no_submit), ["--timezone", "Europe/Paris"], "1 h later"),
+    ):
+        assert cause in embedded.run("import", embedded.write(f"{text}\n"), *options, status=1).stderr
+
+
+def test_a_later_piece_corrects_the_account_and_a_uid_replaces_no_login(embedded):
+    load(embedded, job(1, START, 20))
+    told = load(embedded, job(1, START, 5, account="bio", user="5001"), without=["Cluster"]).stderr
+
+    assert "job 1: account astro is now bio\n" in told
+    assert [(row["project"], row["user"], row["cpu_seconds"]) for row in embedded.rows("jobs")] == [
+        ("bio", "ann", 72_000)
+    ]
+
+
+def test_a_job_of_an_unnamed_cluster_is_not_swallowed_by_a_longer_namesake(embedded):
+    load(embedded, job(8, START, 20), job(9, START, 20))
+    others = job(8, START + 3607, 1, 2), job(9, START + 3607, 1, account="bio")
+    load(embedded, *others, without=["Cluster", "Submit"])
+
+    assert totals(embedded) == [("astro", 3, 42 * 3600, 0), ("bio", 1, 3600, 0)]
+
+
+def test_a_month_is_not_complete_because_one_long_job_reaches_past_it(embedded):
+    days = [job(day, f"2026-03-{day:02}T08:00", 1) for day in range(1, 19)]
+    load(embedded, *days, job(99, "2026-03-18T08:00", 15 * 24))
+    assert "local/alpha stop on 2026-03-18" in embedded.run("close", "2026-03", status=1).output
+
+    load(embedded, job(100, "2026-03-30T08:00", 1))
+    embedded.run("close", "2026-03")
 
 
 def test_two_clusters_and_two_sites_may_run_jobs_that_look_alike(embedded):

@@ -109,7 +109,7 @@ class RowReader:
             return NEVER_STARTED
 
         finished = state not in LIVE_STATES  # sacct -T gives a running job the window's end as its End.
-        disagree = False
+        disagree, has_end = False, bool(end)
         if not end:
             if wall is None:
                 raise ValueError("the job has neither an End nor an elapsed time")
@@ -161,7 +161,7 @@ class RowReader:
         attempt.wall_seconds = wall
         attempt.hosts = hosts
         if not finished:
-            record.finished = False
+            record.finished, record.cut_to_window = False, has_end
         if name:
             record.name = name
         if used:

@@ -84,7 +84,7 @@ class UsageBatch(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., records: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ..., associations: _Optional[_Union[Associations, _Mapping]] = ...) -> None: ...
 
 class UsageRecord(_message.Message):
-    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses")
+    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses", "cut_to_window")
     class AttributesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -116,6 +116,7 @@ class UsageRecord(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     FLAGS_FIELD_NUMBER: _ClassVar[int]
     GUESSES_FIELD_NUMBER: _ClassVar[int]
+    CUT_TO_WINDOW_FIELD_NUMBER: _ClassVar[int]
     site: str
     cluster: str
     local_id: str
@@ -140,7 +141,8 @@ class UsageRecord(_message.Message):
     attributes: _containers.ScalarMap[str, str]
     flags: _containers.RepeatedScalarFieldContainer[str]
     guesses: _containers.RepeatedScalarFieldContainer[Guess]
-    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ...) -> None: ...
+    cut_to_window: bool
+    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ..., cut_to_window: _Optional[bool] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("start_time", "end_time", "wall_seconds", "allocated", "hosts", "evidence", "running", "earlier_wall_seconds", "account", "attributes", "node_shape", "node_shares", "exclusive")

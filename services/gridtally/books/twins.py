@@ -3,7 +3,9 @@
 The ledger cannot know whether two clusters ran one job or two, so an import asks before it sends anything.
 """
 
+from bisect import bisect
 from collections.abc import Sequence
+from operator import attrgetter
 
 from gridtally.books.books import Books, Call
 from gridtally.books.imports import check_size
@@ -16,6 +18,10 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
 from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
 from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+NEIGHBOURS = 10
+"""A periodic job has thousands of runs under one id. A record is compared with this many on either side."""
+_submit_time = attrgetter("submit_time")
 
 
 def find_twins(call: Call, request: FindTwinsRequest) -> FindTwinsResponse:
@@ -39,11 +45,17 @@ def _twins(books: Books, records: Sequence[UsageRecord]) -> list[str]:
         if not run.price.void:
             namesakes.setdefault(job_stem(run.record), {})[run_key(run.record)] = run.record
     pricer, twins = books.pricer(), []
+    in_order: dict[str, list[UsageRecord]] = {}
     for record in map(pricer.admitted, records) if namesakes else ():
         others = namesakes.get(job_stem(record))
         if not others or run_key(record) in others or fault(record):
             continue
-        differences = [(twin_difference(record, other), other) for other in others.values()]
+        stem = job_stem(record)
+        if stem not in in_order:
+            in_order[stem] = sorted(others.values(), key=_submit_time)
+        place = bisect(in_order[stem], record.submit_time, key=_submit_time)
+        near = in_order[stem][max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
+        differences = [(twin_difference(record, other), other) for other in near]
         if any(not difference and is_same_run(record, other) for difference, other in differences):
             continue
         difference = max(difference for difference, _ in differences)

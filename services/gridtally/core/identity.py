@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from gridtally.core.attempts import SLACK_SECONDS
 from gridtally.core.filing import raw_id_of
-from gridtally.core.pieces import CLOCK_CHANGES, SEAM_SECONDS, is_round
 from gridtally.core.statements import is_from_feed
+from gridtally.core.windows import CLOCK_CHANGES, MINUTE, QUARTER_HOUR, is_round, is_seam
 from gridtally_probe.wire import usage_pb2 as usage
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
@@ -13,6 +13,10 @@ RERUN_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
 RERUN_SECONDS = 600
 """The new submit time is that of the requeue, which waits for the epilog."""
 MAX_ZONE_SHIFT = 26 * 3600
+SHORTEST_DAY = 23 * 3600
+_IDENTITY_GUESSES = frozenset(
+    {usage.GUESS_CLUSTER, usage.GUESS_RAW_ID, usage.GUESS_SUBMIT_TIME, usage.GUESS_SUBMIT_HOUR}
+)
 
 
 def job_stem(record: UsageRecord) -> str:
@@ -38,25 +42,55 @@ def searched_ids(records: Iterable[UsageRecord]) -> set[str]:
     return ids
 
 
+def has_incomplete_identity(record: UsageRecord) -> bool:
+    return is_from_feed(record) or not _IDENTITY_GUESSES.isdisjoint(record.guesses)
+
+
 def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
-    """For records that share a name. Only a guess or a feed makes two keys one run."""
-    if one.site != other.site or _differ(one.user, other.user):
+    """For records that share a name. Only an incomplete identity makes two keys one run."""
+    if one.site != other.site or _have_other_users(one, other):
         return False
     if is_from_feed(one) or is_from_feed(other):
         # Within one feed, its own ids tell jobs apart.
         same_feed = one.scheduler == other.scheduler and _feed_name(one) == _feed_name(other)
         return not same_feed and _feed_has_same_times(one, other)
-    guesses = {*one.guesses, *other.guesses}
-    if not _have_same_id(one, other) or not _have_same_cluster(one, other):
-        return False
-    return _have_same_times(one, other) or (
-        usage.GUESS_TIME_ZONE in guesses
-        and usage.GUESS_SUBMIT_TIME not in guesses
-        and one.finished
-        and other.finished
-        # A job of scrontab runs again and again under its id, often for the same few seconds.
-        and not {one.state, other.state} & {*RERUN_STATES}
-        and _zone_shift(one, other) != 0
+    return _have_same_id(one, other) and _have_same_cluster(one, other) and _have_same_times(one, other)
+
+
+def is_misdated_copy(one: UsageRecord, other: UsageRecord) -> bool:
+    """Whether a probe reports the job that a file has in local times, which were read in the wrong zone.
+
+    Ask only if the id has no further runs: those of a periodic job can look shifted by whole hours.
+    """
+    file, probe = sorted((one, other), key=lambda record: record.origin)
+    return (
+        file.origin != probe.origin == usage.ORIGIN_PROBE
+        and usage.GUESS_TIME_ZONE in file.guesses
+        and usage.GUESS_SUBMIT_TIME not in file.guesses
+        and file.site == probe.site
+        and probe.state not in RERUN_STATES
+        and not _have_other_users(file, probe)
+        and _have_same_id(file, probe)
+        and _have_same_cluster(file, probe)
+        and not _follows(file, probe)
+        and not _follows(probe, file)
+        and _zone_shift(file, probe) != 0
+    )
+
+
+def is_piece_of(job: UsageRecord, feed: UsageRecord) -> bool:
+    """Whether a file's report of a Slurm run may be a piece of the time that a feed gives whole."""
+    whole = feed.attempts[0]
+    # A feed may also give the runs before and after a requeue or a resize as one.
+    is_only_run = job.state not in RERUN_STATES and (
+        usage.GUESS_SUBMIT_TIME in job.guesses or job.submit_time <= whole.start_time
+    )
+    return (
+        job.scheduler == usage.SCHEDULER_SLURM
+        and job.origin != usage.ORIGIN_PROBE
+        and is_only_run
+        and whole.start_time - SLACK_SECONDS <= job.attempts[0].start_time
+        and job.attempts[-1].end_time <= whole.end_time + SLACK_SECONDS
     )
 
 
@@ -69,19 +103,18 @@ def distance(one: UsageRecord, other: UsageRecord) -> int:
 
 def twin_difference(record: UsageRecord, twin: UsageRecord) -> str:
     """How a record that looks like the same job, read with other options, differs. Otherwise empty."""
-    if _differ(record.user, twin.user):
+    if _have_other_users(record, twin):
         return ""
     shift = 0
     if is_from_feed(record) or is_from_feed(twin):
-        if is_same_run(record, twin) or not _feed_has_same_times(record, twin):
-            return ""
-    elif not _have_same_id(record, twin) or _differ(record.account, twin.account):
+        looks_alike = _feed_has_same_times(record, twin)
+    elif _have_same_id(record, twin) and not _differ(record.account, twin.account):
+        shift = _zone_shift(record, twin)
+        looks_alike = _have_same_times(record, twin)
+    else:
         return ""
-    elif not (shift := _zone_shift(record, twin)):
-        several = len(record.attempts) > 1 or len(twin.attempts) > 1
-        start_alike = several or record.attempts[0].start_time == twin.attempts[0].start_time
-        if is_same_run(record, twin) or not (start_alike and _have_same_times(record, twin)):
-            return ""
+    if not shift and (not looks_alike or is_same_run(record, twin)):
+        return ""
     direction = "later" if shift > 0 else "earlier"
     ways = (
         f"under site {twin.site}, not {record.site}" if twin.site != record.site else "",
@@ -93,13 +126,29 @@ def twin_difference(record: UsageRecord, twin: UsageRecord) -> str:
 
 def is_rerun(earlier: UsageRecord, later: UsageRecord) -> bool:
     """Whether Slurm went on with the same job under a new submit time, as after a requeue or a resize."""
-    waited = later.submit_time - earlier.attempts[-1].end_time
     return (
         (earlier.site, earlier.cluster, earlier.user) == (later.site, later.cluster, later.user)
         and earlier.state in RERUN_STATES
-        and waited >= -60
-        and (waited <= RERUN_SECONDS or usage.GUESS_SUBMIT_TIME in later.guesses)
+        and _follows(earlier, later)
     )
+
+
+def _follows(earlier: UsageRecord, later: UsageRecord) -> bool:
+    """Whether the later was submitted just as the earlier ended. Without Submit, any time after will do."""
+    waited = later.submit_time - earlier.attempts[-1].end_time
+    return waited > -MINUTE and (waited <= RERUN_SECONDS or usage.GUESS_SUBMIT_TIME in later.guesses)
+
+
+def _have_other_users(one: UsageRecord, other: UsageRecord) -> bool:
+    """A feed may add a domain to a login, and Slurm prints the uid of a user whom it cannot look up."""
+    logins = [record.user.partition("@")[0].lower() for record in (one, other)]
+    return _differ(*logins) and logins[0].isdecimal() == logins[1].isdecimal()
+
+
+def _have_same_cpus(one: UsageRecord, other: UsageRecord) -> bool:
+    """Where two reports only overlap in time, this tells one job from two that have the same id."""
+    ours, theirs = one.attempts[-1].allocated.cpus, other.attempts[-1].allocated.cpus
+    return abs(ours - theirs) * 100 <= ours  # sacct rounds 1,540 to 1.50K.
 
 
 def _differ(one: str, other: str) -> bool:
@@ -149,33 +198,45 @@ def _ran_together(first: UsageRecord, second: UsageRecord) -> bool:
         return False
     if second_start - start in (0, *(CLOCK_CHANGES if usage.GUESS_RUN_TIMES in first.guesses else ())):
         return True
-    if usage.GUESS_RUN_TIMES in first.guesses and start == second_start // 60 * 60:
+    if usage.GUESS_RUN_TIMES in first.guesses and start == second_start // MINUTE * MINUTE:
         return True  # The first was printed without seconds.
     if usage.GUESS_SUBMIT_TIME not in second.guesses and second.submit_time > start:
         return False
-    if second_start < end:
-        return True
+    if not _have_same_cpus(first, second) or (
+        first.cluster != second.cluster and _differ(first.account, second.account)
+    ):
+        return False
     # The pieces of one run meet at the edge of a window. But a run also begins where the one before ended.
     may_be_rerun = first.state in RERUN_STATES and not (second.finished and is_round(second_start))
-    return second_start <= end + SEAM_SECONDS and not may_be_rerun
+    return second_start < end or (not may_be_rerun and (second_start == end or is_seam(end, second_start)))
 
 
 def _zone_shift(one: UsageRecord, other: UsageRecord) -> int:
-    """By how much the other's times are all later, if that can be the gap between two zones. Otherwise 0."""
+    """By how much the other's times are later, if a wrong time zone may be the cause. Otherwise 0."""
     ours, theirs = one.attempts[-1], other.attempts[-1]
-    shift = theirs.start_time - ours.start_time
     guesses = {*one.guesses, *other.guesses}
-    if shift % 900 or abs(shift) > MAX_ZONE_SHIFT or is_rerun(one, other) or is_rerun(other, one):
-        return 0
-    if usage.GUESS_RUN_TIMES in guesses and abs(shift) in CLOCK_CHANGES:
-        return 0
     if usage.GUESS_SUBMIT_TIME in guesses:
-        # Windows of one length that follow each other cut a run into pieces that look shifted.
-        length = ours.end_time - ours.start_time
-        looks_shifted = usage.GUESS_TIME_ZONE in guesses and (not length or shift % length != 0)
-        return shift if looks_shifted and theirs.end_time - ours.end_time == shift else 0
-    same_length = ours.wall_seconds == theirs.wall_seconds or not (one.finished and other.finished)
-    return shift if same_length and other.submit_time - one.submit_time == shift else 0
+        shift = theirs.start_time - ours.start_time
+        # Daily windows cut a run into pieces of one length, which look shifted by a day.
+        looks_shifted = theirs.end_time - ours.end_time == shift and abs(shift) < SHORTEST_DAY
+        looks_shifted = looks_shifted and usage.GUESS_TIME_ZONE in guesses
+    else:
+        shift = other.submit_time - one.submit_time
+        earlier, later = (one, other) if shift > 0 else (other, one)
+        # No run is submitted before the one that it repeats has ended.
+        overlap = later.submit_time < earlier.attempts[-1].end_time - MINUTE
+        same_length = ours.wall_seconds == theirs.wall_seconds or not (one.finished and other.finished)
+        may_be_periodic = earlier.state in RERUN_STATES and usage.GUESS_TIME_ZONE not in guesses
+        looks_shifted = (overlap and usage.GUESS_TIME_ZONE in guesses) or (
+            same_length and theirs.start_time - ours.start_time == shift and not may_be_periodic
+        )
+    is_clock_change = abs(shift) in CLOCK_CHANGES and guesses & {
+        usage.GUESS_RUN_TIMES,
+        usage.GUESS_SUBMIT_HOUR,
+    }
+    if not looks_shifted or is_clock_change or is_rerun(one, other) or is_rerun(other, one):
+        return 0
+    return shift if shift % QUARTER_HOUR == 0 and abs(shift) <= MAX_ZONE_SHIFT else 0
 
 
 def _feed_has_same_times(one: UsageRecord, other: UsageRecord) -> bool:
@@ -183,11 +244,11 @@ def _feed_has_same_times(one: UsageRecord, other: UsageRecord) -> bool:
     feed, job = (one, other) if is_from_feed(one) else (other, one)
     start, end = feed.attempts[0].start_time, feed.attempts[-1].end_time
     shifts = (0, *CLOCK_CHANGES) if usage.GUESS_RUN_TIMES in job.guesses else (0,)
-    # The start or the end is enough, since the job may be known only from a piece of it.
-    return any(
-        min(abs(abs(attempt.start_time - start) - shift), abs(abs(attempt.end_time - end) - shift))
-        <= SLACK_SECONDS
-        or (not job.finished and attempt.start_time < end and start <= attempt.end_time)
-        for attempt in job.attempts
-        for shift in shifts
+    gaps = [abs(gap) for own in job.attempts for gap in (own.start_time - start, own.end_time - end)]
+    if any(abs(gap - shift) <= SLACK_SECONDS for gap in gaps for shift in shifts):
+        return True
+    runs_meanwhile = not job.finished and any(
+        own.start_time < end and start <= own.end_time for own in job.attempts
     )
+    has_same_user = bool(feed.user and job.user)
+    return (runs_meanwhile or is_piece_of(job, feed)) and (has_same_user or _have_same_cpus(job, feed))

@@ -1,33 +1,29 @@
 """Joins the reports of one job into one record. Their order and their repeats do not matter."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gridtally.core.pieces import Piece, covered_time
+from gridtally.core.attempts import SLACK_SECONDS
+from gridtally.core.identity import is_piece_of
 from gridtally.core.statements import (
-    ATTEMPT,
+    GUESS_OF_FIELD,
     PAYER_FIELDS,
-    RECORD,
-    RIVAL,
     SUBMIT_GUESSES,
-    TIMES,
+    AttemptField,
     Path,
+    Payer,
+    RecordField,
     Report,
     Statement,
     Statements,
+    Times,
     heaviest,
     is_from_feed,
 )
+from gridtally.core.windows import Piece, covered_time
 from gridtally_probe.wire import usage_pb2 as usage
 
-_GUESSES_OF_FIELD: dict[Path, Sequence[usage.Guess]] = {
-    ("cluster",): [usage.GUESS_CLUSTER],
-    ("local_id",): [usage.GUESS_RAW_ID],
-    ("job_id",): [usage.GUESS_JOB_ID],
-    ("submit_time",): SUBMIT_GUESSES,
-    ("allocated", "gpus"): [usage.GUESS_GPUS],
-    ("allocated", "cpus"): [usage.GUESS_SIZE],
-}
 _TIME_GUESSES = (usage.GUESS_RUN_TIMES, usage.GUESS_ELAPSED)
 
 
@@ -37,7 +33,7 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
     if all(other == first for other in others):
         return first
     record = usage.UsageRecord()
-    scheduler = statements[RECORD, ("scheduler",)].value
+    scheduler = statements[RecordField(("scheduler",))].value
     guesses: set[usage.Guess] = set()
 
     def fill_in(message: usage.UsageRecord | usage.Attempt, path: Path, statement: Statement) -> None:
@@ -45,14 +41,15 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
         # A feed's attributes are those of the other accounting system, and would sway the site's rules.
         if statement.value is not None and (path[0] != "attributes" or source.scheduler == scheduler):
             _set(message, path, statement.value)
-            guesses.update(guess for guess in _GUESSES_OF_FIELD.get(path, ()) if guess in source.guesses)
+            possible = SUBMIT_GUESSES if path == ("submit_time",) else [GUESS_OF_FIELD.get(path)]
+            guesses.update(guess for guess in source.guesses if guess in possible)
 
-    attempt_fields: dict[Any, list[tuple[Any, Statement]]] = {}
+    attempt_fields: dict[int, list[tuple[Path, Statement]]] = {}
     for subject, statement in statements.items():
-        if subject[0] == RECORD:
-            fill_in(record, subject[1], statement)
-        elif subject[0] == ATTEMPT:
-            attempt_fields.setdefault(subject[1], []).append((subject[2], statement))
+        if isinstance(subject, RecordField):
+            fill_in(record, subject.path, statement)
+        elif isinstance(subject, AttemptField):
+            attempt_fields.setdefault(subject.start, []).append((subject.path, statement))
 
     lead, timed = _times(statements, record.submit_time)
     guesses.update(guess for guess in _TIME_GUESSES if guess in lead.guesses)
@@ -64,7 +61,7 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
         if sum(attempt.allocated.gpus_by_type.values()) > attempt.allocated.gpus:
             attempt.allocated.ClearField("gpus_by_type")
 
-    if statements[RECORD, ("exit_status",)].report.record.state not in (record.state, "UNKNOWN"):
+    if statements[RecordField(("exit_status",))].report.record.state not in (record.state, "UNKNOWN"):
         record.ClearField("exit_status")
     record.finished, record.origin, record.observed_time = lead.finished, lead.origin, lead.observed_time
     record.guesses.extend(sorted(guesses))
@@ -100,7 +97,7 @@ def same_facts(one: usage.UsageRecord, other: usage.UsageRecord) -> bool:
 def _facts(record: usage.UsageRecord) -> usage.UsageRecord:
     facts = usage.UsageRecord()
     facts.CopyFrom(record)
-    for field in ("origin", "observed_time", "guesses"):
+    for field in ("origin", "observed_time", "guesses", "cut_to_window"):
         facts.ClearField(field)
     facts.requested.SetInParent()  # An empty request and none are the same fact.
     return facts
@@ -108,26 +105,47 @@ def _facts(record: usage.UsageRecord) -> usage.UsageRecord:
 
 def _times(statements: Statements, submit_time: int) -> tuple[usage.UsageRecord, list[usage.Attempt]]:
     """The report that knows best how the job stands, and the times of the job's attempts."""
-    kinds: dict[Any, list[Statement]] = {"job": [], "attempt": [], "piece": [], "feed": []}
+    times: defaultdict[str, list[Statement]] = defaultdict(list)
     for subject, statement in statements.items():
-        if subject[0] == TIMES:
-            kinds[subject[1]].append(statement)
-    pieces = [piece for piece in kinds["piece"] if _is_in_right_zone(piece.report.record, submit_time)]
-    best = max([*kinds["job"], *pieces, *kinds["feed"]], key=lambda statement: statement.weight)
+        if isinstance(subject, Times):
+            times[subject.of].append(statement)
+    for views in times.values():
+        views.sort(key=lambda view: view.weight, reverse=True)
+    pieces = [piece for piece in times["slurm piece"] if _is_in_right_zone(piece.report.record, submit_time)]
+    best = max([*times["htcondor job"], *pieces, *times["feed record"]], key=lambda view: view.weight)
+    if best.value and best.report.record.state == "UNKNOWN":
+        # Without State, a piece of a job that still runs looks finished. A probe knows better.
+        best = next((piece for piece in pieces if _runs_on_after(piece, best.value.end_time)), best)
     lead = best.report.record
     if lead.scheduler == usage.SCHEDULER_HTCONDOR:
         is_whole = lead.finished and usage.GUESS_RUN_TIMES not in lead.guesses
         attempts = [
             attempt.value
-            for attempt in kinds["attempt"]
+            for attempt in times["htcondor attempt"]
             if not (is_whole and usage.GUESS_RUN_TIMES in attempt.report.record.guesses)
         ]
         return lead, sorted(attempts, key=lambda attempt: attempt.start_time)
     # Only a file can hold a piece of a job: probes and feeds report it whole.
     if is_from_feed(lead) or lead.origin == usage.ORIGIN_PROBE:
         return lead, [best.value]
-    pieces.sort(key=lambda statement: statement.weight, reverse=True)
-    return lead, covered_time([Piece.of(piece.report.record) for piece in pieces], submit_time)
+    covered = covered_time([Piece.of(piece.report.record) for piece in pieces], submit_time)
+    for feed in times["feed record"]:
+        if (
+            is_piece_of(lead, feed.report.record)
+            and _length([feed.value]) > _length(covered) + 2 * SLACK_SECONDS
+        ):
+            return lead, [feed.value]
+    return lead, covered
+
+
+def _length(attempts: Iterable[usage.Attempt]) -> int:
+    return sum(attempt.end_time - attempt.start_time for attempt in attempts)
+
+
+def _runs_on_after(piece: Statement, time: int) -> bool:
+    record = piece.report.record
+    is_live = record.origin == usage.ORIGIN_PROBE and not record.finished and "runaway" not in record.flags
+    return is_live and record.attempts[0].end_time > time
 
 
 def _is_in_right_zone(record: usage.UsageRecord, submit_time: int) -> bool:
@@ -137,13 +155,12 @@ def _is_in_right_zone(record: usage.UsageRecord, submit_time: int) -> bool:
 
 def _ties(statements: Statements) -> list[str]:
     """Flags for what nothing decides, as when two files of one import name two accounts."""
-    tied = {
-        subject[1]
-        for subject, rival in statements.items()
-        if subject[0] == RIVAL
-        and rival.value != (holds := statements[RECORD, (subject[1],)]).value
-        and rival.weight[:-1] == holds.weight[:-1]
-    }
+    tied = set()
+    for subject, rival in statements.items():
+        if isinstance(subject, Payer):
+            chosen = statements[RecordField((subject.field,))]
+            if rival.value != chosen.value and rival.weight.ties_with(chosen.weight):
+                tied.add(subject.field)
     return [f"its reports disagree on the {name}" for name in PAYER_FIELDS if name in tied]
 
 

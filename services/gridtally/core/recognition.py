@@ -2,9 +2,11 @@
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 
-from gridtally.core.identity import MAX_ZONE_SHIFT, distance, is_same_run, names_of
+from gridtally.core.attempts import SLACK_SECONDS
+from gridtally.core.identity import distance, has_incomplete_identity, is_misdated_copy, is_same_run, names_of
 from gridtally.core.pricing import Pricer, keys_of
 from gridtally.core.runs import revised
+from gridtally.core.windows import CLOCK_CHANGES
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import UsageRecord
@@ -64,28 +66,29 @@ def _same_runs(
         for name in names_of(run.record):
             namesakes.setdefault(name, []).append(key)
     for keys in namesakes.values():
-        for key, other_key in _near_in_time(keys, runs) if len(keys) > 1 else ():
+        for key, other_key in _same_among(keys, runs) if len(keys) > 1 else ():
             one, other = runs[key], runs[other_key]
-            if (
-                (
-                    key in other.other_keys
-                    or other_key in one.other_keys
-                    or is_same_run(one.record, other.record)
-                )
-                and _may_take_in(pricer, one, other, booked)
-                and _may_take_in(pricer, other, one, booked)
-            ):
+            if _may_take_in(pricer, one, other, booked) and _may_take_in(pricer, other, one, booked):
                 yield distance(one.record, other.record), key, other_key
 
 
-def _near_in_time(keys: list[str], runs: Mapping[str, Run]) -> Iterator[tuple[str, str]]:
-    """A job of scrontab has thousands of runs under one id, too many to compare each with each."""
-    spans = sorted((*span_of(runs[key].record), key) for key in keys)
+def _same_among(keys: list[str], runs: Mapping[str, Run]) -> Iterator[tuple[str, str]]:
+    """A periodic job has thousands of runs under one id, so only those near in time are compared."""
+    if len(keys) == 2 and is_misdated_copy(runs[keys[0]].record, runs[keys[1]].record):
+        yield keys[0], keys[1]
+    incomplete = {key for key in keys if has_incomplete_identity(runs[key].record)}
+    for key in keys if incomplete else ():
+        # It has been joined to this run before, whatever either has learnt since.
+        yield from ((key, earlier_key) for earlier_key in incomplete.intersection(runs[key].other_keys))
+    spans = sorted((*span_of(runs[key].record), key) for key in keys) if incomplete else []
     for index, (_, end, key) in enumerate(spans):
         for later in range(index + 1, len(spans)):
-            if spans[later][0] > end + MAX_ZONE_SHIFT:
+            start, _, other_key = spans[later]
+            if start > end + max(CLOCK_CHANGES) + SLACK_SECONDS:
                 break
-            yield key, spans[later][2]
+            is_open = key in incomplete or other_key in incomplete
+            if is_open and is_same_run(runs[key].record, runs[other_key].record):
+                yield key, other_key
 
 
 def span_of(record: UsageRecord) -> tuple[int, int]:

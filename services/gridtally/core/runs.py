@@ -92,7 +92,9 @@ def _run_of(pricer: Pricer, reports: list[Report]) -> Run:
     for report in sorted(reports, key=_order):
         stored = run.reports.add(import_id=report.import_id, import_number=report.import_number)
         if report.record != record:
-            stored.record.CopyFrom(record := report.record)
+            # A record is left out where it equals the one before: see `reports_of`.
+            stored.record.CopyFrom(report.record)
+            record = report.record
     return run
 
 

@@ -5,7 +5,7 @@ so neither the order of the reports nor a repeat can change the outcome.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from google.protobuf.message import Message
 
@@ -14,46 +14,52 @@ from gridtally_probe.wire import usage_pb2 as usage
 
 Path = tuple[str, ...]
 """Leads to a field or to an entry of a map, as in ("allocated", "cpus")."""
-Subject = tuple[Any, ...]
-"""Starts with one of the following words."""
 
-RECORD = "record"
-"""(RECORD, path): a field of the record."""
-ATTEMPT = "attempt"
-"""(ATTEMPT, start, path): a field of an attempt. The start is 0 except for HTCondor, which has several."""
-TIMES = "times"
-"""(TIMES, ...): when an attempt, or a piece of one, began and ended. The value is that attempt."""
-RIVAL = "rival"
-"""(RIVAL, field, value): keeps a report that names another payer, so that a tie can be flagged."""
+
+class RecordField(NamedTuple):
+    path: Path
+
+
+class AttemptField(NamedTuple):
+    start: int
+    """Tells HTCondor's attempts apart. It is 0 for other schedulers, whose runs have one size."""
+    path: Path
+
+
+class Times(NamedTuple):
+    """When something began and ended. Each piece that can add to the time is a subject of its own."""
+
+    of: Literal["htcondor job", "htcondor attempt", "slurm piece", "feed record"]
+    which: tuple[int | str, ...]
+
+
+class Payer(NamedTuple):
+    """Keeps a report that names another user, account, partition or QOS, so that a tie can be flagged."""
+
+    field: str
+    value: str
+
+
+Subject = RecordField | AttemptField | Times | Payer
 
 PAYER_FIELDS = ("user", "account", "partition", "qos")
 _IDENTITY_FIELDS = ("site", "scheduler", "cluster", "local_id", "submit_time")
 _OUTCOME_FIELDS = ("state", "exit_status", "used_cpu_millis")
-_WEIGHED_APART = frozenset(
-    {
-        *_IDENTITY_FIELDS,
-        *_OUTCOME_FIELDS,
-        "finished",
-        "origin",
-        "observed_time",
-        "flags",
-        "guesses",
-        "attempts",
-    }
-)
+_ABOUT_THE_REPORT = ("finished", "origin", "observed_time", "flags", "guesses", "cut_to_window")
+_WEIGHED_APART = frozenset({*_IDENTITY_FIELDS, *_OUTCOME_FIELDS, *_ABOUT_THE_REPORT, "attempts"})
 _TIME_FIELDS = frozenset(
     {"start_time", "end_time", "wall_seconds", "evidence", "running", "earlier_wall_seconds"}
 )
-_GUESS_OF_FIELD = {
-    "job_id": usage.GUESS_JOB_ID,
-    "cluster": usage.GUESS_CLUSTER,
-    "local_id": usage.GUESS_RAW_ID,
-    "gpus": usage.GUESS_GPUS,
-    "gpus_by_type": usage.GUESS_GPUS,
-    "cpus": usage.GUESS_SIZE,
-    "nodes": usage.GUESS_SIZE,
-    "node_shares": usage.GUESS_SIZE,
-    "memory_mib": usage.GUESS_SIZE,
+GUESS_OF_FIELD: dict[Path, usage.Guess] = {
+    ("job_id",): usage.GUESS_JOB_ID,
+    ("cluster",): usage.GUESS_CLUSTER,
+    ("local_id",): usage.GUESS_RAW_ID,
+    ("allocated", "gpus"): usage.GUESS_GPUS,
+    ("allocated", "gpus_by_type"): usage.GUESS_GPUS,
+    ("allocated", "cpus"): usage.GUESS_SIZE,
+    ("allocated", "nodes"): usage.GUESS_SIZE,
+    ("allocated", "memory_mib"): usage.GUESS_SIZE,
+    ("node_shares",): usage.GUESS_SIZE,
 }
 SUBMIT_GUESSES = (usage.GUESS_SUBMIT_TIME, usage.GUESS_SUBMIT_HOUR, usage.GUESS_TIME_ZONE)
 """From the wildest to the mildest."""
@@ -66,9 +72,24 @@ class Report(NamedTuple):
     import_number: int = 0
 
 
+class Weight(NamedTuple):
+    """Weights are compared field by field, and the higher value wins."""
+
+    merits: tuple[Any, ...]
+    """What counts first on this subject, such as being stated and not guessed."""
+    origin: usage.Origin
+    observed_time: int
+    import_number: int
+    end_time: int
+    content: bytes
+    """The report's bytes. Like the end time, they only break a tie."""
+
+    def ties_with(self, other: "Weight") -> bool:
+        return self._replace(end_time=other.end_time, content=other.content) == other
+
+
 class Statement(NamedTuple):
-    weight: tuple[Any, ...]
-    """Its last item is the report's bytes, which only break a tie."""
+    weight: Weight
     value: Any
     report: Report
 
@@ -99,70 +120,67 @@ def is_from_feed(record: usage.UsageRecord) -> bool:
     return record.scheduler == usage.SCHEDULER_OTHER
 
 
-def _statements_of(report: Report) -> Iterator[tuple[Subject, tuple[Any, ...], Any]]:
+def _statements_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
     record = report.record
-    guesses, finished, first_hand = set(record.guesses), record.finished, not is_from_feed(record)
-    content = record.SerializeToString(deterministic=True)
-    # A probe beats a file, a later observation an earlier one, and a later import an earlier one.
-    source = (record.origin, record.observed_time, report.import_number, content)
+    finished, first_hand, observed = record.finished, not is_from_feed(record), record.observed_time
+    content, guesses = record.SerializeToString(deterministic=True), set(record.guesses)
+    # A file does not say when it was written, only that the job had ended by then. So all finished
+    # rows of a job are equally late, however a window or a format has cut their ends.
+    seen = 0 if finished and first_hand and record.origin != usage.ORIGIN_PROBE else observed
+    source = (record.origin, seen, report.import_number, observed, content)
 
-    yield from _identity(report, guesses, content)
+    def weight(*merits: Any) -> Weight:
+        return Weight(merits, *source)
+
+    for name in _IDENTITY_FIELDS:
+        yield RecordField((name,)), weight(*_identity_merits(report, name)), getattr(record, name)
     for path, value in _fields(record, _WEIGHED_APART):
-        weight = (first_hand, _GUESS_OF_FIELD.get(path[0]) not in guesses, finished, *source)
-        yield (RECORD, path), weight, value
+        # Where a host cannot look a user up, Slurm prints the uid.
+        is_stated = GUESS_OF_FIELD.get(path) not in guesses and not (path == ("user",) and value.isdecimal())
+        yield RecordField(path), (own := weight(first_hand, is_stated, finished)), value
         if path[0] in PAYER_FIELDS:
-            yield (RIVAL, path[0], value), weight, value
-    # What a running job showed says nothing of how it ended, so here even an unknown value outweighs it.
+            yield Payer(path[0], value), own, value
     used = record.used_cpu_millis if record.HasField("used_cpu_millis") else None
     for name, value in zip(_OUTCOME_FIELDS, (record.state, record.exit_status, used), strict=True):
         # A feed calls a job completed when it says nothing of how the job ended.
         is_known = value not in (None, "", "UNKNOWN") and (first_hand or value != "COMPLETED")
-        yield (RECORD, (name,)), (finished, is_known, first_hand, *source), value
+        # What a running job showed says nothing of how it ended, so even an unknown value outweighs it.
+        yield RecordField((name,)), weight(finished, is_known, first_hand), value
 
-    times_are_stated = usage.GUESS_RUN_TIMES not in guesses
     is_htcondor = record.scheduler == usage.SCHEDULER_HTCONDOR
-    lead = (finished, first_hand, record.origin, times_are_stated, *source[1:])
+    times_are_stated = usage.GUESS_RUN_TIMES not in guesses
+    latest_view = weight(finished, first_hand, record.origin, times_are_stated, observed)
     if is_htcondor:
-        yield (TIMES, "job"), lead, None
+        yield Times("htcondor job", ()), latest_view, None
     for attempt in record.attempts:
-        start = attempt.start_time if is_htcondor else 0
-        standing = (attempt.evidence, not attempt.running) if is_htcondor else (finished,)
+        start, values = attempt.start_time, dict(_fields(attempt, _TIME_FIELDS))
         times = usage.Attempt(**{name: getattr(attempt, name) for name in _TIME_FIELDS})
+        evidence = (attempt.evidence, not attempt.running) if is_htcondor else (finished,)
         if is_htcondor:
             # Even guessed times of an ended run beat what the queue showed of it.
             has_ended = attempt.evidence >= usage.EVIDENCE_HISTORY
-            yield (TIMES, "attempt", start), (has_ended, times_are_stated, *standing, *source), times
-        elif first_hand:
-            elapsed_is_stated = usage.GUESS_ELAPSED not in guesses
-            yield (TIMES, "piece", record.submit_time, attempt.start_time, elapsed_is_stated), lead, times
-        else:
-            yield (TIMES, "feed", record.cluster), lead, times
-        values = dict(_fields(attempt, _TIME_FIELDS))
-        if is_htcondor:
+            yield Times("htcondor attempt", (start,)), weight(has_ended, times_are_stated, *evidence), times
             # An ad without GPUs had none. Slurm's silence is not so sure: a site may not track them.
             values.setdefault(("allocated", "gpus"), 0)
-        for path, value in values.items():
-            is_stated = _GUESS_OF_FIELD.get(path[1] if path[0] == "allocated" else path[0]) not in guesses
-            yield (ATTEMPT, start, path), (first_hand, is_stated, *standing, *source), value
-
-
-def _identity(
-    report: Report, guesses: set[usage.Guess], content: bytes
-) -> Iterator[tuple[Subject, tuple[Any, ...], Any]]:
-    """A run's key follows from these, so a further report changes them only if it knows better."""
-    record = report.record
-    for name in _IDENTITY_FIELDS:
-        value = getattr(record, name)
-        weight: tuple[Any, ...]
-        if is_from_feed(record):
-            weight = (False, run_key(record), record.origin, record.observed_time)
-        elif name == "submit_time":
-            sureness = next((n for n, guess in enumerate(SUBMIT_GUESSES) if guess in guesses), 3)
-            # Where the start stands in for it, that of the first piece comes closest.
-            weight = (True, sureness, record.origin, sureness and report.import_number, -value)
+        elif first_hand:
+            doubts = (usage.GUESS_ELAPSED in guesses, record.state == "UNKNOWN")
+            yield Times("slurm piece", (record.submit_time, start, *doubts)), latest_view, times
         else:
-            weight = (True, _GUESS_OF_FIELD.get(name) not in guesses, value, record.origin)
-        yield (RECORD, (name,)), (*weight, record.finished, record.observed_time, content), value
+            yield Times("feed record", (record.cluster,)), latest_view, times
+        for path, value in values.items():
+            is_stated = GUESS_OF_FIELD.get(path) not in guesses
+            yield AttemptField(start * is_htcondor, path), weight(first_hand, is_stated, *evidence), value
+
+
+def _identity_merits(report: Report, name: str) -> tuple[Any, ...]:
+    """A run's key follows from these fields, so a further report changes one only if it knows better."""
+    record = report.record
+    if is_from_feed(record):
+        return False, run_key(record)
+    if name != "submit_time":
+        return True, GUESS_OF_FIELD.get((name,)) not in record.guesses, getattr(record, name)
+    # Where the start stands in for the submit time, that of the first piece comes closest.
+    return True, *(guess not in record.guesses for guess in SUBMIT_GUESSES), -record.submit_time
 
 
 def _fields(message: Message, left_out: frozenset[str] = frozenset()) -> Iterator[tuple[Path, Any]]:

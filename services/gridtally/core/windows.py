@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from gridtally_probe.wire import usage_pb2 as usage
 
-SEAM_SECONDS = 60
-"""Windows often end at 23:59 or 23:59:59, and the next one starts at midnight."""
+MINUTE, QUARTER_HOUR = 60, 900
 CLOCK_CHANGES = (1800, 3600)
 BOOT_SECONDS = 3600
 
@@ -16,14 +15,14 @@ class Piece(NamedTuple):
     end: int
     wall: int
     finished: bool = True
+    is_cut_to_window: bool = False
     guesses: Sequence[usage.Guess] = ()
 
     @classmethod
     def of(cls, record: usage.UsageRecord) -> "Piece":
         attempt = record.attempts[0]
-        return cls(
-            attempt.start_time, attempt.end_time, attempt.wall_seconds, record.finished, record.guesses
-        )
+        times = (attempt.start_time, attempt.end_time, attempt.wall_seconds)
+        return cls(*times, record.finished, record.cut_to_window, record.guesses)
 
     def within(self, start: int, end: int) -> "Piece":
         start = min(max(self.start, start), self.end)
@@ -36,13 +35,15 @@ def covered_time(pieces: Sequence[Piece], submit_time: int) -> list[usage.Attemp
     """One attempt, or several where time is missing between the pieces. The best piece comes first."""
     spans: list[Piece] = []
     usable = [_after_resize(piece, submit_time) for piece in _usable(pieces)]
+    starts = sorted(piece.start for piece in usable)
     # A suspension cannot be placed, so a second goes to the surest and longest piece that has it.
     usable.sort(key=lambda p: (not p.finished, usage.GUESS_ELAPSED in p.guesses, p.start - p.end))
     for piece in usable:
-        near = [
-            s for s in spans if s.start - SEAM_SECONDS <= piece.end and piece.start <= s.end + SEAM_SECONDS
-        ]
-        taken = sum(max(0, min(span.end, piece.end) - max(span.start, piece.start)) for span in near)
+        if next_start := next((start for start in starts if is_seam(piece.end, start)), None):
+            # The job held its resources between two windows too, unless it was suspended all along.
+            piece = piece._replace(end=next_start, wall=piece.wall and piece.wall + next_start - piece.end)
+        near = [span for span in spans if span.start <= piece.end and piece.start <= span.end]
+        taken = sum(min(span.end, piece.end) - max(span.start, piece.start) for span in near)
         wall = min(piece.wall, piece.end - piece.start - taken) + sum(span.wall for span in near)
         whole = Piece(min(p.start for p in (piece, *near)), max(p.end for p in (piece, *near)), wall)
         spans = [*(span for span in spans if span not in near), whole]
@@ -50,7 +51,7 @@ def covered_time(pieces: Sequence[Piece], submit_time: int) -> list[usage.Attemp
 
 
 def _usable(pieces: Sequence[Piece]) -> list[Piece]:
-    best, *others = _in_agreed_hour(pieces)
+    best, *others = _with_agreed_times(pieces)
     usable = [best]
     for piece in others:
         if piece.finished:
@@ -61,8 +62,8 @@ def _usable(pieces: Sequence[Piece]) -> list[Piece]:
     return usable
 
 
-def _in_agreed_hour(pieces: Sequence[Piece]) -> list[Piece]:
-    """Where a local time has two meanings, a piece takes the one that a surer piece has."""
+def _with_agreed_times(pieces: Sequence[Piece]) -> list[Piece]:
+    """Where a time has two meanings, or lacks its seconds, a piece takes the one that a surer piece has."""
 
     def doubts(index: int) -> tuple[bool, bool]:
         return usage.GUESS_RUN_TIMES in pieces[index].guesses, usage.GUESS_ELAPSED in pieces[index].guesses
@@ -83,7 +84,7 @@ def _in_agreed_hour(pieces: Sequence[Piece]) -> list[Piece]:
 
 def _meant(time: int, known: set[int]) -> int:
     meanings = (time + sign * shift for shift in (0, *CLOCK_CHANGES) for sign in (1, -1))
-    with_seconds = min((exact for exact in known if 0 < exact - time < 60), default=time)
+    with_seconds = min((exact for exact in known if 0 < exact - time < MINUTE), default=time)
     return next((meaning for meaning in meanings if meaning in known), with_seconds)
 
 
@@ -95,10 +96,15 @@ def _after_resize(piece: Piece, submit_time: int) -> Piece:
 
 def _was_booting(running: Piece, later: Piece) -> bool:
     """Slurm moves a job's start forward once its nodes have booted."""
-    is_window_edge = is_round(later.start) or running.end in (later.start, later.end)
+    is_window_edge = running.is_cut_to_window or later.is_cut_to_window or is_round(later.start)
     return 0 < later.start - running.start <= BOOT_SECONDS and not is_window_edge
 
 
+def is_seam(end: int, start: int) -> bool:
+    """Windows often end at 23:59 or 23:59:59, and the next one starts at midnight."""
+    return 0 < start - end <= MINUTE and is_round(start)
+
+
 def is_round(time: int) -> bool:
-    """Whether it is a whole quarter of an hour, as the edge of a window is in any time zone."""
-    return time % 900 == 0
+    """Whether it can be a whole hour in some time zone, as the edge of a window mostly is."""
+    return time % QUARTER_HOUR == 0
