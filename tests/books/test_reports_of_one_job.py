@@ -309,6 +309,13 @@ def test_a_later_piece_corrects_the_account_and_a_uid_replaces_no_login(embedded
     ]
 
 
+def test_a_dump_without_raw_ids_corrects_the_user_of_a_task(embedded):
+    load(embedded, task(2001, "2000_0", START, 1))
+    load(embedded, task(2001, "2000_0", START, 1, user="bo"), without=["JobIDRaw"])
+
+    assert [row["user"] for row in embedded.rows("jobs")] == ["bo"]
+
+
 def test_a_job_of_an_unnamed_cluster_is_not_swallowed_by_a_longer_namesake(embedded):
     load(embedded, job(8, START, 20), job(9, START, 20))
     others = job(8, START + 3607, 1, 2), job(9, START + 3607, 1, account="bio")

@@ -48,7 +48,9 @@ def has_incomplete_identity(record: UsageRecord) -> bool:
 
 def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
     """For records that share a name. Only an incomplete identity makes two keys one run."""
-    if one.site != other.site or _have_other_users(one, other):
+    # Within a named cluster the id and the times are enough, so a report may correct the user.
+    is_one_cluster = one.cluster == other.cluster and usage.GUESS_CLUSTER not in one.guesses
+    if one.site != other.site or (not is_one_cluster and _have_other_users(one, other)):
         return False
     if is_from_feed(one) or is_from_feed(other):
         # Within one feed, its own ids tell jobs apart.
