@@ -5,7 +5,9 @@ RUN python -m venv /opt/gridtally && /opt/gridtally/bin/pip install --no-cache-d
 
 FROM python:3.11-slim
 COPY --from=build /opt/gridtally /opt/gridtally
-RUN useradd --system --create-home --home-dir /var/lib/gridtally gridtally
+# No account of the host should have this group. See docker-compose.yml.
+RUN groupadd --gid 60578 gridtally \
+    && useradd --system --gid gridtally --create-home --home-dir /var/lib/gridtally gridtally
 ENV PATH=/opt/gridtally/bin:$PATH GRIDTALLY_HOME=/var/lib/gridtally
 USER gridtally
 VOLUME /var/lib/gridtally

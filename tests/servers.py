@@ -14,6 +14,7 @@ import uuid
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 from rich.console import Console
 
+from gridtally.settings import KafkaSettings, OpenSearchSettings
 from gridtally.stack import health
 from gridtally.stack.fetch import OPENSEARCH_VERSION, fetch_software
 from gridtally.stack.maven import KAFKA_VERSION
@@ -106,15 +107,25 @@ class Server:
 
 
 class Kafka(Server):
-    is_ready = staticmethod(health.kafka_is_ready)
+    """It asks for no password, unless its properties say so."""
+
+    @staticmethod
+    def is_ready(address):
+        return health.kafka_is_ready(KafkaSettings(bootstrap=address))
 
     def program(self):
+        listeners = {
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{HOST}:{self.inner_port}",
+            "advertised.listeners": f"PLAINTEXT://{self.address}",
+        }
         data = self.folder / "kafka"
-        return kafka_program(software(), data, self.port, self.inner_port, self.log, self.properties)
+        return kafka_program(software(), data, self.inner_port, self.log, listeners | self.properties)
 
 
 class OpenSearch(Server):
-    is_ready = staticmethod(health.opensearch_is_ready)
+    @staticmethod
+    def is_ready(address):
+        return health.opensearch_is_ready(OpenSearchSettings(url=f"http://{address}"))
 
     def __init__(self, folder, properties=None, heap_mib=1024):
         super().__init__(folder, MANY_SHARDS | (properties or {}))
@@ -161,7 +172,7 @@ def any_kafka(folder):
         "KAFKA_GROUP_INITIAL_REBALANCE_DELAY_MS": "0",
     }
     with _container(f"apache/kafka:{KAFKA_VERSION}", settings, 9092, port):
-        wait_for(lambda: health.kafka_is_ready(f"{HOST}:{port}"), 240, "the Kafka container")
+        wait_for(lambda: Kafka.is_ready(f"{HOST}:{port}"), 240, "the Kafka container")
         yield f"{HOST}:{port}"
 
 
@@ -181,7 +192,7 @@ def any_opensearch(folder):
         **MANY_SHARDS,
     }
     with _container(f"opensearchproject/opensearch:{OPENSEARCH_VERSION}", settings, 9200, port):
-        wait_for(lambda: health.opensearch_is_ready(f"{HOST}:{port}"), 240, "the OpenSearch container")
+        wait_for(lambda: OpenSearch.is_ready(f"{HOST}:{port}"), 240, "the OpenSearch container")
         yield f"http://{HOST}:{port}"
 
 

@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 from rich.console import Console
@@ -11,6 +13,9 @@ from gridtally.cli.output import TO_THE_TERMINAL, output_option, show, warn
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire.admin_pb2 import ListJournalRequest, ListJournalResponse
+
+if TYPE_CHECKING:
+    from gridtally.settings import KafkaSettings
 
 ANSWER_SECONDS = 5
 MAX_WORKERS = 8
@@ -28,8 +33,13 @@ def stack() -> None:
 
 @stack.command()
 @click.option("--workers", type=click.IntRange(1, MAX_WORKERS), help="[default: as last time, at first 1]")
+@click.option(
+    "--allow-open-opensearch",
+    is_flag=True,
+    help="Start even if this host cannot isolate OpenSearch. Every local user can then change the books.",
+)
 @pass_installation
-def up(installation: Installation, workers: int | None) -> None:
+def up(installation: Installation, workers: int | None, allow_open_opensearch: bool) -> None:
     """Start the stack, and return when it is ready. The first use fetches about 450 MiB.
 
     While it is up, every command with the same home goes through it.
@@ -38,7 +48,7 @@ def up(installation: Installation, workers: int | None) -> None:
     from gridtally.stack import control
 
     _note_use(installation)  # A restart that fails leaves the stack down.
-    control.up(installation.home, workers, _console(), TO_THE_TERMINAL)
+    control.up(installation.home, workers, _console(), TO_THE_TERMINAL, allow_open_opensearch)
     _show_status(installation, "table")
     if (installation.home / BOOKS_FILE).exists() and not _holds_books(installation):
         warn(
@@ -103,5 +113,64 @@ def _show_status(installation: Installation, output: str) -> None:
     if output == "table":  # It would group a pid's digits.
         rows = [row | {"pid": str(row["pid"] or "")} for row in rows]
     show(rows, ["name", "address", "state", "pid"], output)
-    if any(service.pid for service in services) and not control.is_supervised(installation.home):
+    if not any(service.pid for service in services):
+        return
+    if not control.is_isolated(installation.home):
+        warn("every local user can read and change the books; `gridtally stack up` closes them if it can")
+    if not control.is_supervised(installation.home):
         warn("the supervisor has ended, so nothing restarts a service; `gridtally stack up` mends that")
+
+
+@stack.group()
+def probe() -> None:
+    """Give probes their logins to the stack's Kafka, and take them back."""
+
+
+@probe.command("add")
+@click.option("--site", required=True, help="The only one whose usage it can send.")
+@click.option(
+    "--password-file", required=True, type=click.Path(path_type=Path), help="A new file, for the password."
+)
+@pass_installation
+def add_probe(installation: Installation, site: str, password_file: Path) -> None:
+    """Make a login, and print the settings for the probe that is to use it."""
+    import yaml
+
+    from gridtally.stack import probe_logins
+
+    settings = probe_logins.add(_kafka(installation), site, password_file)
+    click.echo(yaml.safe_dump(settings, sort_keys=False), nl=False)
+
+
+@probe.command("list")
+@output_option
+@pass_installation
+def list_probes(installation: Installation, output: str) -> None:
+    """Show each login and its site."""
+    from gridtally.stack import probe_logins
+
+    rows = [{"user": user, "site": site} for user, site in probe_logins.sites_by_user(_kafka(installation)).items()]
+    show(rows, ["user", "site"], output, empty="No probe has a login.")
+
+
+@probe.command("revoke")
+@click.argument("user")
+@pass_installation
+def revoke_probe(installation: Installation, user: str) -> None:
+    """End a login at once. What it has sent is still booked."""
+    from gridtally.stack import probe_logins
+
+    probe_logins.revoke(_kafka(installation), user)
+    click.echo(f"Revoked {user}", err=True)
+
+
+def _kafka(installation: Installation) -> "KafkaSettings":
+    """The stack's, or under Docker Compose that of the settings."""
+    from gridtally.stack.folder import StackFolder
+
+    if installation.stack_address():
+        folder = StackFolder(installation.home)
+        return folder.kafka(folder.plan())
+    if not installation.settings.kafka:
+        raise GridtallyError(f"the stack of {installation.home} is down; run `gridtally stack up`")
+    return installation.settings.kafka

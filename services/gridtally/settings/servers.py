@@ -89,6 +89,8 @@ class OpenSearchSettings(_Client):
     replicas: int = Field(default=0, ge=0, le=9)
     user: str | None = None
     password_file: str | None = None
+    socket_file: str | None = None
+    """A Unix socket to connect to, in place of the URL's host and port."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -96,6 +98,8 @@ class OpenSearchSettings(_Client):
         self._together("user", "password_file")
         if "@" in self.url:
             raise KeyFault(["url"], "takes no password: give `user` and `password_file`")
+        if self.uses_tls and self.socket_file:
+            raise KeyFault(["url"], "should start with http://, since `socket_file` is given")
         if not self.uses_tls and (self.ca_file or self.cert_file):
             raise KeyFault(["url"], "should start with https://, since certificates are given")
         if not self.uses_tls and self.user:
@@ -107,8 +111,10 @@ class OpenSearchSettings(_Client):
         return self.url.lower().startswith("https://")
 
     def access(self) -> dict[str, Any]:
-        """For any opensearch-py client. It holds the password: never log it."""
+        """For the store's connection. It holds the password: never log it."""
         access: dict[str, Any] = {"ssl_context": self.tls_context()} if self.uses_tls else {}
+        if self.socket_file:
+            access["socket_file"] = self.socket_file
         if self.password_file:
             # The client's own `http_auth` cannot send a password outside Latin-1.
             pair = f"{self.user}:{read_secret(self.password_file, 'OpenSearch password')}"

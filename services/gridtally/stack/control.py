@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,8 +16,10 @@ from gridtally.settings import load_settings
 from gridtally.stack import health
 from gridtally.stack.fetch import fetch_software
 from gridtally.stack.folder import JAVA_SERVERS, SUPERVISOR, Plan, StackFolder, stop_services, write_whole
+from gridtally.stack.kafka_logins import SERVICE_USER, kept_password, set_password
 from gridtally.stack.planning import settings_text, write_plan
 from gridtally.stack.processes import Identity, Program, stop, take_lock
+from gridtally.stack.unprivileged import isolation_fault
 from gridtally.stores.reporter import Reporter
 from gridtally.streams.group import assignments, worker_id
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
@@ -26,11 +28,6 @@ START_SECONDS = 300
 SUPERVISOR_STOP_SECONDS = 75
 REAP_SECONDS = 3
 LOG_LINES_SHOWN = 5
-CHECKS = {
-    "kafka": health.kafka_is_ready,
-    "opensearch": health.opensearch_is_ready,
-    "server": health.server_is_ready,
-}
 
 
 @dataclass(frozen=True)
@@ -42,27 +39,32 @@ class ServiceStatus:
     pid: int | None
 
 
-def up(home: Path, workers: int | None, console: Console, reporter: Reporter) -> None:
+def up(
+    home: Path, workers: int | None, console: Console, reporter: Reporter, allow_open: bool = False
+) -> None:
     """Returns when every service is ready. Without `workers`, there are as many as last time."""
     folder = StackFolder(home)
     with _in_turn(folder, console):
         plan = folder.plan()
         workers = workers or plan.workers
-        settings = settings_text(folder, plan)
+        if (own_settings := folder.home / "settings.yaml").exists():
+            load_settings(own_settings)  # A fault is reported against the user's file, not the stack's copy.
+        isolated = _can_isolate(allow_open)
         if SUPERVISOR in folder.living():
             if (
-                workers == plan.workers
+                (workers, isolated) == (plan.workers, plan.isolated)
                 and folder.settings.exists()
-                and folder.settings.read_text() == settings
+                and folder.settings.read_text() == settings_text(folder, plan)
+                and all(path.exists() for path in folder.passwords)
                 and not upgrade_is_due(folder.home, load_settings(folder.settings))
             ):
                 _wait_until_ready(folder, plan, console, reporter, first_start=False)
                 return
-            console.print("Restarting the stack with its new release, workers or settings")
+            console.print("Restarting the stack with its new release, workers, settings or passwords")
         software = fetch_software(console)
         _stop_all(folder)
         try:
-            plan = write_plan(folder, software, workers)
+            plan = write_plan(folder, software, workers, isolated)
             _start_supervisor(folder)
             _wait_until_ready(folder, plan, console, reporter, first_start=True)
         except BaseException:
@@ -90,7 +92,7 @@ def status(home: Path) -> list[ServiceStatus]:
     folder = StackFolder(home)
     with _naming_files():
         plan, living = folder.plan(), folder.living()
-    ready = _ready(plan, living)
+    ready = _ready(folder, plan, living)
     return [
         ServiceStatus(
             name, plan.address(name) or None, "up" if name in ready else "starting", living[name].pid
@@ -103,6 +105,20 @@ def status(home: Path) -> list[ServiceStatus]:
 
 def is_supervised(home: Path) -> bool:
     return SUPERVISOR in StackFolder(home).living()
+
+
+def is_isolated(home: Path) -> bool:
+    return StackFolder(home).plan().isolated
+
+
+def _can_isolate(allow_open: bool) -> bool:
+    if (fault := isolation_fault()) and not allow_open:
+        raise GridtallyError(
+            f"this host gives OpenSearch no network of its own ({fault}), so every local user could read and "
+            "change the books. Allow user namespaces, or run as a root that may create namespaces. If you "
+            "trust every user of this host, run `gridtally stack up --allow-open-opensearch`"
+        )
+    return not fault
 
 
 def _start_supervisor(folder: StackFolder) -> None:
@@ -132,13 +148,26 @@ def _stop_all(folder: StackFolder) -> None:
     folder.forget_processes()
 
 
-def _ready(plan: Plan, living: dict[str, Identity]) -> set[str]:
-    ready = {name for name, check in CHECKS.items() if name in living and check(plan.address(name))}
+def _ready(folder: StackFolder, plan: Plan, living: dict[str, Identity]) -> set[str]:
+    checks: dict[str, Callable[[], bool]] = {
+        "kafka": lambda: health.kafka_is_ready(folder.kafka(plan)),
+        "opensearch": lambda: health.opensearch_is_ready(folder.opensearch()),
+        "server": lambda: health.server_is_ready(plan.address("server")),
+    }
+    ready = {name for name, check in checks.items() if name in living and check()}
     workers = {worker_id(each.pid): name for name, each in living.items() if name.startswith("worker-")}
     if workers and "kafka" in ready:
         with contextlib.suppress(UnavailableError):
-            ready |= {workers[each] for each in assignments(plan.kafka) if each in workers}
+            ready |= {workers[each] for each in assignments(folder.kafka(plan)) if each in workers}
     return ready
+
+
+def _add_service_login(folder: StackFolder, plan: Plan) -> None:
+    """Does nothing until the broker itself holds its port, and answers."""
+    broker = folder.living().get("kafka")
+    if broker and broker.listens_on(plan.ports["kafka"]):
+        with contextlib.suppress(UnavailableError):
+            set_password(folder.kafka_as_broker(plan), SERVICE_USER, kept_password(folder.kafka_password))
 
 
 def _wait_until_ready(
@@ -149,7 +178,9 @@ def _wait_until_ready(
     shown: list[str] = []
     upgraded = False
     while True:
-        ready = _ready(plan, folder.living())
+        ready = _ready(folder, plan, folder.living())
+        if "kafka" not in ready:
+            _add_service_login(folder, plan)
         if "opensearch" in ready and not upgraded:
             # The server would do it too, but unseen, and large books take longer than a start may.
             upgrade_if_due(folder.home, load_settings(folder.settings), reporter)

@@ -7,7 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from gridtally.settings import KafkaSettings
+from gridtally.settings import KafkaSettings, OpenSearchSettings
+from gridtally.stack.kafka_logins import BROKER_USER, MECHANISM, SERVICE_USER
 from gridtally.stack.processes import Identity, Program, stop
 from gridtally.stack.servers import HOST
 
@@ -20,6 +21,8 @@ class Plan(BaseModel, frozen=True):
 
     format_version: Literal[1] = 1
     workers: int = 1
+    isolated: bool = False
+    """Whether OpenSearch has a network of its own."""
     ports: dict[str, int] = {}
     programs: dict[str, Program] = {}
 
@@ -30,10 +33,6 @@ class Plan(BaseModel, frozen=True):
     def address(self, name: str) -> str:
         return f"{HOST}:{self.ports[name]}" if name in self.ports else ""
 
-    @property
-    def kafka(self) -> KafkaSettings:
-        return KafkaSettings.model_validate({"bootstrap": self.address("kafka")})
-
 
 class StackFolder:
     def __init__(self, home: Path) -> None:
@@ -42,13 +41,38 @@ class StackFolder:
         self.settings = self.path / "settings.yaml"
         self.address = self.path / "address"
         self.plan_file = self.path / "plan.json"
+        self.opensearch_socket = self.path / "opensearch.sock"
+        self._secrets = self.path / "secrets"
+        self.broker_password = self._secrets / "kafka-broker.password"
+        self.kafka_password = self._secrets / "kafka.password"
+        self.opensearch_password = self._secrets / "opensearch.password"
+        self.passwords = (self.broker_password, self.kafka_password, self.opensearch_password)
         self._logs = self.path / "logs"
         self._records = self.path / "run"
 
     def create(self) -> None:
-        self.path.mkdir(parents=True, exist_ok=True)
-        for private in (self._logs, self._records):
-            private.mkdir(mode=0o700, exist_ok=True)
+        for private in (self.path, self._logs, self._records, self._secrets):
+            private.mkdir(mode=0o700, parents=True, exist_ok=True)
+            private.chmod(0o700)
+
+    def kafka(self, plan: Plan) -> KafkaSettings:
+        return KafkaSettings.model_validate(
+            {
+                "bootstrap": plan.address("kafka"),
+                "sasl_mechanism": MECHANISM,
+                "sasl_user": SERVICE_USER,
+                "sasl_password_file": str(self.kafka_password),
+            }
+        )
+
+    def kafka_as_broker(self, plan: Plan) -> KafkaSettings:
+        """This login sends its password, so use it only on a port that the broker is known to hold."""
+        login = {"sasl_user": BROKER_USER, "sasl_password_file": str(self.broker_password)}
+        return self.kafka(plan).model_copy(update=login | {"sasl_mechanism": "PLAIN"})
+
+    def opensearch(self) -> OpenSearchSettings:
+        # The host's name is reserved, so a program that overlooks the socket reaches nobody.
+        return OpenSearchSettings(url="http://opensearch.invalid", socket_file=str(self.opensearch_socket))
 
     def log(self, name: str) -> Path:
         return self._logs / f"{name}.log"

@@ -1,6 +1,6 @@
 """Whether a server is ready for work. Each check answers within a few seconds."""
 
-import http.client
+import contextlib
 import socket
 
 import grpc
@@ -8,29 +8,32 @@ from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from gridtally.settings import KafkaSettings, OpenSearchSettings
+from gridtally.stores.opensearch.cluster import Cluster
+from gridtally.streams.topics import client_config
+from gridtally_probe.errors import GridtallyError
+
 TIMEOUT_SECONDS = 3
 
 
-def kafka_is_ready(address: str) -> bool:
-    host, _, port = address.rpartition(":")
+def kafka_is_ready(kafka: KafkaSettings) -> bool:
+    host, _, port = kafka.bootstrap.rpartition(":")
     try:
         # The client would spend its whole timeout on a closed port.
         socket.create_connection((host, int(port)), TIMEOUT_SECONDS).close()
-        admin = AdminClient({"bootstrap.servers": address, "log_level": 0})
+        admin = AdminClient(client_config(kafka))
         return bool(admin.list_topics(timeout=TIMEOUT_SECONDS).brokers)
-    except (OSError, KafkaException):
+    except (OSError, KafkaException, GridtallyError):
         return False
 
 
-def opensearch_is_ready(address: str) -> bool:
-    connection = http.client.HTTPConnection(address, timeout=TIMEOUT_SECONDS)
-    try:
-        connection.request("GET", "/_cluster/health?wait_for_status=yellow&timeout=1s")
-        return connection.getresponse().status == 200
-    except (OSError, http.client.HTTPException):
-        return False
-    finally:
-        connection.close()
+def opensearch_is_ready(opensearch: OpenSearchSettings) -> bool:
+    access = opensearch.access() | {"timeout": TIMEOUT_SECONDS}
+    with contextlib.closing(Cluster(opensearch.url, **access)) as cluster:
+        try:
+            return cluster.request("GET", "/_cluster/health")["status"] in ("yellow", "green")
+        except GridtallyError:
+            return False
 
 
 def server_is_ready(address: str) -> bool:

@@ -2,7 +2,7 @@
 
 import base64
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import psutil
@@ -13,8 +13,11 @@ from gridtally.stack.unprivileged import server_folder
 from gridtally_probe.errors import GridtallyError
 
 HOST = "127.0.0.1"
-# A JVM that is out of memory exits, to be restarted, and none leaves files in /tmp.
-EVERY_JVM = ("-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData", "-Djava.net.preferIPv4Stack=true")
+# A JVM that is out of memory exits, to be restarted. None leaves files in /tmp, or lets a tool attach.
+EVERY_JVM = (
+    *("-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData", "-XX:+DisableAttachMechanism"),
+    "-Djava.net.preferIPv4Stack=true",
+)
 OPENSEARCH_LOGGING = """\
 appender.console.type = Console
 appender.console.name = console
@@ -25,25 +28,13 @@ rootLogger.appenderRef.console.ref = console
 """
 
 
-def kafka_program(
-    software: Software,
-    path: Path,
-    port: int,
-    controller_port: int,
-    log: Path,
-    properties: Mapping[str, object] | None = None,
-) -> Program:
-    """One KRaft process in both roles. Formats its storage on first use."""
-    folder = server_folder(path, software.java)
-    folder.give("data")
-    folder.give("tmp")
+def kafka_properties(controller_port: int, properties: Mapping[str, object]) -> str:
+    """The file of one KRaft process in both roles. `properties` has to name the listeners."""
     settings = {
         "process.roles": "broker,controller",
         "node.id": 1,
         "controller.quorum.voters": f"1@{HOST}:{controller_port}",
         "controller.listener.names": "CONTROLLER",
-        "listeners": f"PLAINTEXT://{HOST}:{port},CONTROLLER://{HOST}:{controller_port}",
-        "advertised.listeners": f"PLAINTEXT://{HOST}:{port}",
         "log.dirs": "data",  # Relative, since this list has no way to quote a comma.
         "auto.create.topics.enable": "false",
         "offsets.topic.replication.factor": 1,
@@ -58,9 +49,19 @@ def kafka_program(
         # A killed broker can register again only when its old session has run out.
         "broker.heartbeat.interval.ms": 500,
         "broker.session.timeout.ms": 4000,
-        **(properties or {}),
+        **properties,
     }
-    folder.write("server.properties", "".join(f"{key}={value}\n" for key, value in settings.items()))
+    return "".join(f"{key}={value}\n" for key, value in settings.items())
+
+
+def kafka_program(
+    software: Software, path: Path, controller_port: int, log: Path, properties: Mapping[str, object]
+) -> Program:
+    """Formats the broker's storage on first use."""
+    folder = server_folder(path, software.java)
+    folder.give("data")
+    folder.give("tmp")
+    folder.write("server.properties", kafka_properties(controller_port, properties))
     java = [
         *(str(software.java), *EVERY_JVM, "-Xms128m", "-Xmx768m"),
         # The broker mostly copies bytes: the quick compiler and the simple collector are enough.
@@ -86,10 +87,11 @@ def opensearch_program(
     transport_port: int,
     heap_mib: int | None = None,
     properties: Mapping[str, object] | None = None,
+    launcher_options: Sequence[str] = (),
 ) -> Program:
     """Runs Java directly: the launch script starts four JVMs first, and splits paths at spaces."""
     folder = server_folder(path, software.java)
-    for name in ("data", "logs", "tmp"):
+    for name in ("data", "logs", "snapshots", "tmp"):
         folder.give(name)
     folder.give("config", {"opensearch.yml": "", "log4j2.properties": OPENSEARCH_LOGGING})
     heap_mib = heap_mib or min(max(psutil.virtual_memory().total // 8 >> 20, 512), 4096)
@@ -102,6 +104,7 @@ def opensearch_program(
         "transport.port": transport_port,
         "path.data": folder.seen_as / "data",
         "path.logs": folder.seen_as / "logs",
+        "path.repo": folder.seen_as / "snapshots",
         # The thresholds are shares of the disk: they would refuse writes with many gigabytes free.
         "cluster.routing.allocation.disk.threshold_enabled": "false",
         **(properties or {}),
@@ -126,5 +129,6 @@ def opensearch_program(
             "-Dopensearch.distribution.type=tar",
             *("-cp", f"{software.opensearch}/lib/*", "org.opensearch.bootstrap.OpenSearch"),
             *(f"-E{key}={value}" for key, value in settings.items()),
-        ]
+        ],
+        launcher_options,
     )

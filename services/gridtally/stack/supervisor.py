@@ -74,7 +74,7 @@ def supervise(folder: StackFolder) -> None:
             for service in services:
                 if servers_came_up or service.name in JAVA_SERVERS:
                     service.keep_running(time.monotonic())
-            servers_came_up = servers_came_up or _servers_are_ready(plan)
+            servers_came_up = servers_came_up or _servers_are_ready(folder, plan)
             time.sleep(TICK_SECONDS)
     finally:
         stop_services({service.name: service.identity for service in services if service.identity})
@@ -83,10 +83,11 @@ def supervise(folder: StackFolder) -> None:
         log.info("stopped")
 
 
-def _servers_are_ready(plan: Plan) -> bool:
-    return opensearch_is_ready(plan.address("opensearch")) and kafka_is_ready(plan.address("kafka"))
+def _servers_are_ready(folder: StackFolder, plan: Plan) -> bool:
+    return opensearch_is_ready(folder.opensearch()) and kafka_is_ready(folder.kafka(plan))
 
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
+    logging.getLogger("opensearch").setLevel(logging.ERROR)  # It warns of each health check that fails.
     supervise(StackFolder(Path(sys.argv[1])))

@@ -1,26 +1,33 @@
-"""A server's folder and user. Under root, Kafka and OpenSearch run as `nobody`.
+"""A server's folder and account. Under root, each server runs under a uid that nothing else on the host has.
 
-That user may be unable to enter the folders above the home, such as /root. The server then sees its folder
-through a bind mount in a mount namespace of its own. Where root may not mount, as in most containers, the
-folder is a link to one under /var/lib/gridtally. Neither way changes the permissions of the user's folders.
+That account cannot enter the home. The server sees its folder through a bind mount in a mount namespace of
+its own. Where root may not mount, as in most containers, the folder is a link to one under
+/var/lib/gridtally. Neither way changes the permissions of the user's folders.
 """
 
+import contextlib
+import grp
 import os
 import pwd
-import shutil
+import secrets
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
+from gridtally.stack.launcher import MOUNT_POINT
 from gridtally.stack.processes import Program
+from gridtally.whole_files import whole_file
 from gridtally_probe.errors import GridtallyError, InputError
 
-SERVER_USER = "nobody"
+ACCOUNTS = range(60_578, 61_184)
+"""Neither useradd nor systemd gives these out, and they fit in the 65,536 uids of a container."""
 OUTSIDE = Path("/var/lib/gridtally")
-MOUNT_POINT = Path("/mnt")
-BIND = 'mount --no-mtab --bind "$1" "$2" && cd "$2" && shift 2 && exec "$@"'
+LAUNCHER = (sys.executable, "-P", "-m", "gridtally.stack.launcher")
 
 
 @dataclass(frozen=True)
@@ -28,34 +35,40 @@ class ServerFolder:
     path: Path
     seen_as: Path
     """The path by which the server knows it."""
-    wrapper: Sequence[str] = ()
+    account: int | None = None
+    """Its uid and gid, unless it runs as the caller."""
 
-    def program(self, command: Sequence[str]) -> Program:
-        # Nothing of the caller's environment: it may hold secrets, or options meant for another Java.
-        env = {"PATH": f"{os.defpath}:/usr/sbin:/sbin", "LC_ALL": "C.UTF-8"}
-        return Program(command=[*self.wrapper, *command], folder=self.path, env=env)
+    def program(self, command: Sequence[str], launcher_options: Sequence[str] = ()) -> Program:
+        options = [*_account_option(self.account), *launcher_options]
+        if self.seen_as != self.path:
+            options += ["--mount", str(self.path)]
+        return Program(command=[*LAUNCHER, *options, "--", *command], folder=self.path)
 
     def write(self, name: str, text: str) -> None:
-        """A file that the server can read and not change."""
-        (self.path / name).write_text(text)
-        (self.path / name).chmod(0o644)
+        """A file that the server can read and not change. It may hold secrets."""
+        with whole_file(self.path / name, 0o600) as stream:
+            stream.write(text.encode())
+            if self.account:
+                os.fchown(stream.fileno(), 0, self.account)
+                os.fchmod(stream.fileno(), 0o640)
 
     def give(self, name: str, files: Mapping[str, str] | None = None) -> None:
         """A subfolder for the server alone. Root never writes there again, so no link can mislead it."""
         folder = self.path / name
-        if folder.exists():
-            return
-        made = Path(tempfile.mkdtemp(dir=self.path))
-        for file, text in (files or {}).items():
-            (made / file).write_text(text)
-        if self.wrapper:
-            user = pwd.getpwnam(SERVER_USER)
-            for path in (*made.iterdir(), made):
-                os.chown(path, user.pw_uid, user.pw_gid)
-        made.rename(folder)
+        if not folder.exists():
+            made = Path(tempfile.mkdtemp(dir=self.path))
+            for file, text in (files or {}).items():
+                (made / file).write_text(text)
+            made.rename(folder)
+        if self.account and folder.stat().st_uid != self.account:
+            # It follows no link below the folder, and does the folder last, so it can be cut short.
+            command = ["chown", "-R", "-P", f"+{self.account}:+{self.account}", str(folder.resolve())]
+            if fault := _fault(command):
+                raise GridtallyError(f"cannot give {folder} to its server: {fault}")
 
 
 def server_folder(path: Path, java: Path) -> ServerFolder:
+    """The server must not be running."""
     if path.is_symlink() and not path.exists():
         raise GridtallyError(
             f"{path} is a link to {path.readlink()}, which is gone; restore it or remove the link"
@@ -63,23 +76,58 @@ def server_folder(path: Path, java: Path) -> ServerFolder:
     path.mkdir(parents=True, exist_ok=True)
     path = path.resolve()
     if os.geteuid() != 0:
+        path.chmod(0o700)
         return ServerFolder(path, path)
-    if not shutil.which("setpriv"):
-        raise GridtallyError(
-            "as root, the stack needs `setpriv` from util-linux; install it, or run as a user"
+    account = _unused_account(path.stat().st_gid)
+    os.chown(path, 0, account)
+    path.chmod(0o750)
+
+    def can_use(server: ServerFolder, target: Path) -> bool:
+        return not _fault(server.program(["test", "-x", str(target)]).command)
+
+    in_place, mounted = ServerFolder(path, path, account), ServerFolder(path, MOUNT_POINT, account)
+    if not can_use(in_place, java):
+        raise InputError(
+            f"other users than root cannot run {java}; set GRIDTALLY_CACHE to a folder open to all"
         )
-    user = pwd.getpwnam(SERVER_USER)
-    drop = ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups", "--no-new-privs"]
-    if not _succeeds([*drop, "test", "-x", str(java)]):
-        raise InputError(f"user {SERVER_USER} cannot run {java}; set GRIDTALLY_CACHE to a folder open to all")
-    path.chmod(0o755)
-    if _succeeds([*drop, "test", "-x", str(path)]):
-        return ServerFolder(path, path, drop)
-    mounted = ["unshare", "--mount", "sh", "-c", BIND, "sh", str(path), str(MOUNT_POINT), *drop]
-    if _succeeds([*mounted, "test", "-x", str(java)]):
-        return ServerFolder(path, MOUNT_POINT, mounted)
+    if can_use(in_place, path):
+        return in_place
+    if can_use(mounted, java):
+        return mounted
     outside = _move_outside(path)
-    return ServerFolder(outside, outside, drop)
+    return ServerFolder(outside, outside, account)
+
+
+def isolation_fault() -> str | None:
+    """Why this host gives a server no network of its own, if so."""
+    account = _unused_account(0) if os.geteuid() == 0 else None
+    return _fault([*LAUNCHER, *_account_option(account), "--own-network", "true"])
+
+
+def _account_option(account: int | None) -> list[str]:
+    return ["--account", str(account)] if account else []
+
+
+def _unused_account(earlier: int) -> int:
+    """The earlier one while no user, group or process has it, since a change touches every file."""
+    in_use: set[int] = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                in_use.update(process.uids(), process.gids())
+    for account in (earlier, *secrets.SystemRandom().sample(ACCOUNTS, len(ACCOUNTS))):
+        if account in ACCOUNTS and account not in in_use and not _has_name(account):
+            return account
+    raise GridtallyError(
+        f"no uid from {ACCOUNTS[0]} to {ACCOUNTS[-1]} is free for a server; run the stack as an ordinary user"
+    )
+
+
+def _has_name(account: int) -> bool:
+    for look_up in (pwd.getpwuid, grp.getgrgid):
+        with contextlib.suppress(KeyError):
+            return bool(look_up(account))
+    return False
 
 
 def _move_outside(path: Path) -> Path:
@@ -92,5 +140,6 @@ def _move_outside(path: Path) -> Path:
     return outside
 
 
-def _succeeds(command: Sequence[str]) -> bool:
-    return subprocess.run(command, capture_output=True).returncode == 0
+def _fault(command: Sequence[str]) -> str | None:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    return (done.stderr.strip() or f"exit status {done.returncode}") if done.returncode else None

@@ -7,6 +7,7 @@ import orjson
 import tenacity
 from opensearchpy import JSONSerializer, OpenSearch, TransportError
 
+from gridtally.stores.opensearch.unix_socket import UnixSocketConnection
 from gridtally_probe.errors import GridtallyError, UnavailableError
 
 Json = dict[str, Any]
@@ -58,9 +59,11 @@ def terms(**wanted: Sequence[str]) -> list[Json]:
 class Cluster:
     def __init__(self, url: str, **access: Any) -> None:
         self._name = "OpenSearch at " + url.rpartition("@")[2]
-        self._client = OpenSearch(
-            url, timeout=TIMEOUT_SECONDS, max_retries=0, pool_maxsize=32, serializer=_Serializer(), **access
-        )
+        if socket_file := access.get("socket_file"):
+            self._name = f"OpenSearch at {socket_file}"
+            access["connection_class"] = UnixSocketConnection
+        access.setdefault("timeout", TIMEOUT_SECONDS)
+        self._client = OpenSearch(url, max_retries=0, pool_maxsize=32, serializer=_Serializer(), **access)
 
     def request(
         self, method: str, path: str, body: Any = None, ignore: tuple[int, ...] = (), **params: str
