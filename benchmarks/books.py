@@ -140,7 +140,7 @@ def streaming(home, given):
     services = {
         row["name"]: row for row in json.loads(run("gridtally", "stack", "status", "--output", "json"))
     }
-    stack, client = streams.Stack(services), connect(services["server"]["address"])
+    stack, client = streams.Stack(home, services), connect(services["server"]["address"])
     times, peaks, held = [], [], 0
     for path, jobs in loads(home, given):
         rate = jobs / timed(stack.backfill, path)

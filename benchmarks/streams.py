@@ -15,7 +15,7 @@ import psutil
 from benchmarks import workload
 from benchmarks.timing import p95, report, run, timed
 from gridtally.books.store import RunWrite
-from gridtally.settings import KafkaSettings
+from gridtally.settings import load_settings
 from gridtally.stores.opensearch import OpenSearchStore
 from gridtally.stores.opensearch.cluster import Cluster
 from gridtally.streams.group import drain
@@ -31,19 +31,23 @@ BARE_RUNS = 200_000
 
 
 class Stack:
-    def __init__(self, services):
+    def __init__(self, home, services):
         self._services = services
-        self._kafka = KafkaSettings(bootstrap=services["kafka"]["address"])
-        self._url = f"http://{services['opensearch']['address']}"
+        settings = load_settings(home / "stack/settings.yaml")
+        self._kafka = settings.kafka
+        self._url, self._access = settings.opensearch.url, settings.opensearch.access()
+        self._probe_settings = home / "probe.yaml"
+        login = ("--site", "big", "--password-file", home / "probe.password")
+        self._probe_settings.write_text(run("gridtally", "stack", "probe", "add", *login))
 
     def backfill(self, path):
-        run("gridtally-probe", "send", path, "--kafka", self._kafka.bootstrap, "--site", "big")
+        run("gridtally-probe", "send", path, "--settings", self._probe_settings)
         while not drain(self._kafka, 60):
             pass
 
     def await_quiet(self):
         """After a backfill, Dashboards' history is published anew and OpenSearch merges its segments."""
-        published = Cluster(self._url)
+        published = Cluster(self._url, **self._access)
         counts = "/gridtally-allocation-days/_stats/indexing"
 
         def documents():
@@ -62,7 +66,7 @@ class Stack:
         return max(map(int, peaks)) * 1024 / 1e6
 
     def disk_bytes(self):
-        cluster = Cluster(self._url)
+        cluster = Cluster(self._url, **self._access)
         cluster.request("POST", "/gridtally-*/_flush")
         return cluster.request("GET", "/gridtally-*/_stats/store")["_all"]["total"]["store"]["size_in_bytes"]
 
@@ -103,9 +107,9 @@ class Stack:
     def bare_rate(self):
         """One client sends the documents of held runs to a new, like index. Only its requests are timed."""
         books, bare, cluster = (
-            OpenSearchStore(self._url),
-            OpenSearchStore(self._url, "bare"),
-            Cluster(self._url),
+            OpenSearchStore(self._url, **self._access),
+            OpenSearchStore(self._url, "bare", **self._access),
+            Cluster(self._url, **self._access),
         )
         bare.kinds()
         bodies, after = [], ""

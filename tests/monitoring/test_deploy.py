@@ -14,6 +14,7 @@ import yaml
 from gridtally.cli.main import main
 from gridtally.core.forms import parse_yaml
 from gridtally.settings import Settings
+from gridtally.stack import compose
 from gridtally.streams.worker import STOP_SECONDS
 from tests.monitoring.panels import DEPLOY
 from tests.monitoring.processes import rules
@@ -66,16 +67,48 @@ def test_systemd_accepts_the_unit_and_finds_it_hardened(name, tmp_path):
     assert sections.getint("Service", "TimeoutStopSec") > STOP_SECONDS
 
 
-@needs("docker-compose", "conda-forge")
-def test_compose_is_valid_and_loads_the_dashboards():
+@pytest.fixture
+def compose_file():
     file = DEPLOY.parent / "docker-compose.yml"
-    config = json.loads(run("docker-compose", "--file", file, "config", "--format", "json").stdout)
-    own = {name: each for name, each in config["services"].items() if "build" in each}
-    for service in own.values():
-        parse(service["command"])
-    loader = own["dashboards-install"]
-    assert loader["command"][:3] == ["dashboards", "install", "http://dashboards:5601"]
+    return json.loads(run("docker-compose", "--file", file, "config", "--format", "json").stdout)
+
+
+@needs("docker-compose", "conda-forge")
+def test_compose_is_valid_and_loads_the_dashboards(compose_file):
+    services = compose_file["services"]
+    for name in ("dashboards-install", "worker", "server"):
+        parse(services[name]["command"])
+    loader, port = services["dashboards-install"], services["dashboards"]["environment"]["SERVER_PORT"]
+    assert loader["command"][:3] == ["dashboards", "install", f"http://127.0.0.1:{port}"]
     assert "dashboards" in loader["depends_on"]
-    assert parse_yaml(
-        Settings, config["configs"]["settings"]["content"].encode(), "settings"
-    ).monitoring.listen
+    settings = parse_yaml(Settings, compose_file["configs"]["settings"]["content"].encode(), "settings")
+    assert settings.monitoring.listen
+
+
+@needs("docker-compose", "conda-forge")
+def test_compose_asks_for_a_generated_password_wherever_it_listens(compose_file, tmp_path):
+    services = compose_file["services"]
+    search, dashboards = services["opensearch"]["environment"], services["dashboards"]["environment"]
+    assert search["network.host"] == dashboards["SERVER_HOST"] == "127.0.0.1"
+    assert {services[name]["network_mode"] for name in ("gate", "opensearch", "dashboards")} == {
+        "service:search"
+    }
+    forwarded = dict(compose.gate.make_context("gate", services["gate"]["command"][1:]).params["ports"])
+    assert forwarded == {9200: int(search["http.port"]), 5601: int(dashboards["SERVER_PORT"])}
+    assert {port["target"] for port in services["search"]["ports"]} == set(forwarded)
+    assert {service["user"].partition(":")[2] for service in services.values()} == {"60578"}
+
+    def prepare(folder):
+        folder.mkdir(exist_ok=True)
+        compose.main(["prepare", str(folder)], standalone_mode=False)
+        assert not any(path.stat().st_mode & 0o007 for path in (folder, *folder.iterdir()))
+        return {path.name: path.read_text() for path in folder.iterdir()}
+
+    ours, theirs = prepare(tmp_path / "ours"), prepare(tmp_path / "theirs")
+    assert prepare(tmp_path / "ours") == ours
+    assert not set(ours.values()) & set(theirs.values())
+    kafka = dict(line.split("=", 1) for line in ours["kafka.properties"].splitlines())
+    protocols = dict(pair.split(":") for pair in kafka["listener.security.protocol.map"].split(","))
+    assert {protocols[listener.split(":")[0]] for listener in kafka["listeners"].split(",")} == {
+        "SASL_PLAINTEXT"
+    }

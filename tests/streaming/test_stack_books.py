@@ -59,7 +59,7 @@ def test_a_stack_that_does_not_answer_is_taken_to_hold_books(embedded, stack):
 
 
 def test_a_failed_restart_does_not_give_way_to_the_embedded_books(embedded, stack, monkeypatch):
-    def fail(home, _, console):
+    def fail(home, _, console, *__):
         control.down(home, console)
         raise GridtallyError("kafka ended")
 

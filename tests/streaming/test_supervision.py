@@ -10,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 from rich.console import Console
 
@@ -20,10 +21,12 @@ from gridtally.stack.planning import settings_text
 from gridtally.stack.processes import Identity, Program, free_ports, stop
 from gridtally.stack.supervisor import Service
 from gridtally.stores.reporter import Reporter
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import GridtallyError, InputError
 from tests.servers import wait_for
 
 QUIET = Console(quiet=True)
+NO_MOUNTS = ("setpriv", "--bounding-set=-sys_admin")
+"""Root as most containers have it."""
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the servers as another user")
 
 
@@ -124,7 +127,8 @@ def test_the_stack_keeps_the_homes_settings_except_its_servers(folder, own, swee
     settings = load_settings(folder.settings)
     assert settings.sweep_seconds == sweep_seconds
     assert (settings.kafka.bootstrap, settings.kafka.prefix) == ("127.0.0.1:1", "gridtally")
-    assert settings.opensearch.url == "http://127.0.0.1:2"
+    assert settings.opensearch.url == "http://opensearch.invalid"
+    assert settings.opensearch.socket_file == str(folder.opensearch_socket)
 
 
 def test_up_reports_a_fault_in_the_homes_settings_before_it_starts_anything(folder):
@@ -142,11 +146,67 @@ def test_a_server_gets_its_data_below_a_private_folder(tmp_path, monkeypatch, ma
     with tempfile.TemporaryDirectory() as outside:
         monkeypatch.setattr(unprivileged, "OUTSIDE", Path(outside))
         if not may_mount:
-            monkeypatch.setattr(unprivileged, "BIND", "false")
+            monkeypatch.setattr(unprivileged, "LAUNCHER", (*NO_MOUNTS, *unprivileged.LAUNCHER))
         for _ in range(2):
             server = unprivileged.server_folder(private / "a home/kafka", Path(shutil.which("sh")))
             server.give("data")
-            write = ["sh", "-c", 'id -un >> "$1"', "sh", str(server.seen_as / "data/who")]
+            write = ["sh", "-c", 'id -u >> "$1"', "sh", str(server.seen_as / "data/who")]
             assert server.program(write).start(tmp_path / "log").wait() == 0
-        assert (private / "a home/kafka/data/who").read_text() == "nobody\nnobody\n"
+        assert (private / "a home/kafka/data/who").read_text() == f"{server.account}\n" * 2
     assert stat.S_IMODE(private.stat().st_mode) == 0o700
+
+
+@as_root
+def test_a_servers_data_pass_to_an_account_that_nothing_else_has(tmp_path):
+    """The first release ran both servers as `nobody`."""
+    data, victim = tmp_path / "kafka/data", tmp_path / "victim"
+    (data / "topic").mkdir(parents=True)
+    (data / "topic/segment").touch()
+    victim.touch()
+    (data / "link").symlink_to(victim)
+    subprocess.run(["chown", "-R", "65534:65534", data], check=True)
+
+    def owner():
+        server = unprivileged.server_folder(tmp_path / "kafka", Path(shutil.which("sh")))
+        server.give("data")
+        assert {path.lstat().st_uid for path in (data, *data.rglob("*"))} == {server.account}
+        return server.account
+
+    first = owner()
+    assert first in unprivileged.ACCOUNTS
+    assert owner() == first
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=first):
+        assert owner() != first
+    assert victim.stat().st_uid == 0
+
+
+@pytest.mark.parametrize(
+    "wrapper", [(), pytest.param(NO_MOUNTS, marks=as_root)], ids=["as it is", "container"]
+)
+def test_a_server_behind_the_gate_has_its_own_network_and_ends_with_the_gate(tmp_path, wrapper):
+    (tmp_path / "password").write_text("secret")
+    gate = ["--gate", "9200", tmp_path / "socket", "0", tmp_path / "password"]
+    account = ["--account", "60578"] if os.geteuid() == 0 else []
+    server = ["sh", "-c", "echo; exec sleep 600"]
+    command = [*wrapper, *unprivileged.LAUNCHER, *account, *gate, "--own-network", "--", *server]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as launcher:
+        try:
+            launcher.stdout.readline()
+            (child,) = psutil.Process(launcher.pid).children()
+            identity, network = Identity.of(child.pid), Path(f"/proc/{child.pid}/ns/net").readlink()
+        finally:
+            launcher.kill()
+    assert network != Path("/proc/self/ns/net").readlink()
+    wait_for(lambda: not identity.find(), 30)
+
+
+def test_up_refuses_a_host_without_isolation_unless_told(folder, monkeypatch):
+    def fetch(_):
+        raise GridtallyError("got as far as fetching")
+
+    monkeypatch.setattr(unprivileged, "LAUNCHER", ("sh", "-c", "echo unshare: not permitted >&2; exit 1"))
+    monkeypatch.setattr(control, "fetch_software", fetch)
+    with pytest.raises(GridtallyError, match=r"\(unshare: not permitted\).* --allow-open-opensearch"):
+        control.up(folder.home, None, QUIET, Reporter())
+    with pytest.raises(GridtallyError, match="as far as fetching"):
+        control.up(folder.home, None, QUIET, Reporter(), allow_open=True)

@@ -149,7 +149,10 @@ def list_probes(installation: Installation, output: str) -> None:
     """Show each login and its site."""
     from gridtally.stack import probe_logins
 
-    rows = [{"user": user, "site": site} for user, site in probe_logins.sites_by_user(_kafka(installation)).items()]
+    rows = [
+        {"user": user, "site": site}
+        for user, site in probe_logins.sites_by_user(_kafka(installation)).items()
+    ]
     show(rows, ["user", "site"], output, empty="No probe has a login.")
 
 

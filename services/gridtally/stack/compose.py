@@ -35,7 +35,9 @@ def prepare(folder: Path) -> None:
     password = kept_password(folder / "kafka.password", FOR_THE_GROUP)
     properties = locked_listeners(KAFKA_LISTENERS, f"{HOST}:{CONTROLLER_PORT}", password)
     with whole_file(folder / "kafka.properties", FOR_THE_GROUP) as stream:
-        stream.write(kafka_properties(CONTROLLER_PORT, properties | {"log.dirs": "/var/lib/kafka/data"}).encode())
+        stream.write(
+            kafka_properties(CONTROLLER_PORT, properties | {"log.dirs": "/var/lib/kafka/data"}).encode()
+        )
 
 
 @main.command()

@@ -8,6 +8,7 @@ import asyncio
 import base64
 import contextlib
 import hmac
+import logging
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -94,6 +95,7 @@ async def password_proxy(listener: socket.socket, server_port: int, password: st
                 await response.write(chunk)
         return response
 
+    logging.getLogger("aiohttp.server").disabled = True  # It quotes malformed requests, password and all.
     application = web.Application()
     application.router.add_route("*", "/{path:.*}", forward)
     runner = web.AppRunner(

@@ -72,6 +72,8 @@ def settings_text(folder: StackFolder, plan: Plan) -> str:
     assert merged
     own = folder.home / "settings.yaml"
     # As nodes, so that each value stays as it was typed.
-    if own.exists() and isinstance(root := yaml.compose(own.read_bytes(), yaml.CSafeLoader), yaml.MappingNode):
+    if own.exists() and isinstance(
+        root := yaml.compose(own.read_bytes(), yaml.CSafeLoader), yaml.MappingNode
+    ):
         merged.value += [(key, value) for key, value in root.value if key.value not in servers]
     return f"# Written by `gridtally stack up`. Edit ../settings.yaml instead.\n{yaml.serialize(merged)}"

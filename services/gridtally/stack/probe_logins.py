@@ -29,7 +29,11 @@ def add(admin: KafkaSettings, site: str, password_file: Path) -> dict[str, Any]:
         password_file.unlink()
         raise
     place = admin.model_dump(include={"bootstrap", "prefix", "tls", "ca_file"}, exclude_defaults=True)
-    login = {"sasl_mechanism": MECHANISM, "sasl_user": user, "sasl_password_file": str(password_file.resolve())}
+    login = {
+        "sasl_mechanism": MECHANISM,
+        "sasl_user": user,
+        "sasl_password_file": str(password_file.resolve()),
+    }
     return {"site": site, "kafka": place | login}
 
 
