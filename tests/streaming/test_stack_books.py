@@ -1,5 +1,8 @@
 """Which of a home's two books a command uses, with a plain server in place of the stack."""
 
+import os
+import socket
+
 import pytest
 
 from gridtally.stack import control
@@ -67,3 +70,19 @@ def test_a_failed_restart_does_not_give_way_to_the_embedded_books(embedded, stac
     monkeypatch.setattr(control, "up", fail)
     embedded.run("stack", "up", "--workers", 2, status=1)
     assert "are in its stack" in embedded.run("usage", status=1).stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")
+def test_a_user_who_takes_the_servers_port_is_sent_no_token(embedded, stack):
+    os.seteuid(54321)
+    try:
+        taken = socket.create_server(("127.0.0.1", 0))
+    finally:
+        os.seteuid(0)
+    with taken:
+        (embedded.home / "stack/address").write_text(f"127.0.0.1:{taken.getsockname()[1]}")
+        assert "is not running" in embedded.run("usage", status=1).stderr
+        embedded.run("stack", "down")
+        taken.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            taken.accept()

@@ -17,7 +17,7 @@ from gridtally.cli.home import prepare_home
 from gridtally.cli.output import TO_THE_TERMINAL, warn
 from gridtally.cli.remote import connect, read_client_file
 from gridtally_probe.credentials import read_secret
-from gridtally_probe.errors import GridtallyError, InputError
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.output import printable
 from gridtally_probe.private_files import PRIVATE_FILE
 from gridtally_probe.rpc import Connection, address_fault
@@ -85,6 +85,15 @@ class Installation:
         path = self.home / "stack" / "address"
         return path.read_text().strip() if path.exists() else None
 
+    def connect_to_stack(self, address: str) -> Connection:
+        from gridtally.stack.port_owners import listens
+
+        if not listens((self.home / "stack" / "address").stat().st_uid, int(address.rpartition(":")[2])):
+            raise UnavailableError(
+                f"the stack's server is not running at {address}; run `gridtally stack up`"
+            )
+        return Connection(address, self.admin_token)
+
     @property
     def stack_in_use(self) -> Path:
         """A file that says that the stack holds this home's books, even while it is down."""
@@ -97,7 +106,7 @@ class Installation:
         if os.environ.get("GRIDTALLY_TOKEN") or os.environ.get("GRIDTALLY_TOKEN_FILE"):
             warn("a token counts only with --server or GRIDTALLY_SERVER: in a home, you are an operator")
         if self.address:
-            return Connection(self.address, self.admin_token)
+            return self.connect_to_stack(self.address)
         from gridtally.api.local import PatientClient
         from gridtally.books.books import Caller
 

@@ -11,7 +11,6 @@ from rich.console import Console
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.output import TO_THE_TERMINAL, output_option, show, warn
 from gridtally_probe.errors import GridtallyError
-from gridtally_probe.rpc import Connection
 from gridtally_probe.wire.admin_pb2 import ListJournalRequest, ListJournalResponse
 
 if TYPE_CHECKING:
@@ -69,7 +68,7 @@ def _holds_books(installation: Installation) -> bool:
     if not (address := installation.stack_address()):
         return False
     try:
-        with Connection(address, installation.admin_token) as client:
+        with installation.connect_to_stack(address) as client:
             journal = client.call(ListJournalRequest(page_size=1), ListJournalResponse, ANSWER_SECONDS)
             return bool(journal.entries) or holds_runs(client)
     except GridtallyError:  # Such as an unfinished restore, or a server that has died.

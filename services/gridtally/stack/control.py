@@ -18,6 +18,7 @@ from gridtally.stack.fetch import fetch_software
 from gridtally.stack.folder import JAVA_SERVERS, SUPERVISOR, Plan, StackFolder, stop_services, write_whole
 from gridtally.stack.kafka_logins import SERVICE_USER, kept_password, set_password
 from gridtally.stack.planning import settings_text, write_plan
+from gridtally.stack.port_owners import listens
 from gridtally.stack.processes import Identity, Program, stop, take_lock
 from gridtally.stack.unprivileged import isolation_fault
 from gridtally.stores.reporter import Reporter
@@ -164,9 +165,9 @@ def _ready(folder: StackFolder, plan: Plan, living: dict[str, Identity]) -> set[
 
 def _add_service_login(folder: StackFolder, plan: Plan) -> None:
     """Does nothing until the broker itself holds its port, and answers."""
-    broker = folder.living().get("kafka")
-    if broker and broker.listens_on(plan.ports["kafka"]):
-        with contextlib.suppress(UnavailableError):
+    with contextlib.suppress(UnavailableError, psutil.NoSuchProcess):
+        broker = folder.living().get("kafka")
+        if broker and listens(psutil.Process(broker.pid).uids().real, plan.ports["kafka"]):
             set_password(folder.kafka_as_broker(plan), SERVICE_USER, kept_password(folder.kafka_password))
 
 

@@ -41,7 +41,6 @@ class StackFolder:
         self.settings = self.path / "settings.yaml"
         self.address = self.path / "address"
         self.plan_file = self.path / "plan.json"
-        self.opensearch_socket = self.path / "opensearch.sock"
         self._secrets = self.path / "secrets"
         self.broker_password = self._secrets / "kafka-broker.password"
         self.kafka_password = self._secrets / "kafka.password"
@@ -49,6 +48,7 @@ class StackFolder:
         self.passwords = (self.broker_password, self.kafka_password, self.opensearch_password)
         self._logs = self.path / "logs"
         self._records = self.path / "run"
+        self.opensearch_socket = self._records / "opensearch.sock"
 
     def create(self) -> None:
         for private in (self.path, self._logs, self._records, self._secrets):

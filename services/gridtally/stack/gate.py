@@ -9,6 +9,7 @@ import base64
 import contextlib
 import hmac
 import logging
+import resource
 import signal
 import socket
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -33,6 +34,9 @@ class Gate:
     def __init__(self, server_port: int, socket_file: Path, port: int, password_file: str) -> None:
         self._server_port = server_port
         self._password = read_secret(password_file, "OpenSearch password")
+        # Anyone may connect to the port, and each connection takes a descriptor that the books may need.
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
         self._guarded = socket.create_server((HOST, port))
         self._private = socket.socket(socket.AF_UNIX)
         socket_file.unlink(missing_ok=True)

@@ -61,12 +61,6 @@ class Identity(BaseModel, frozen=True):
                 return process
         return None
 
-    def listens_on(self, port: int) -> bool:
-        with contextlib.suppress(psutil.Error):
-            sockets = process.net_connections("tcp") if (process := self.find()) else []
-            return any(held.status == psutil.CONN_LISTEN and held.laddr[1:] == (port,) for held in sockets)
-        return False
-
 
 def stop(identities: Sequence[Identity], grace_seconds: float = 30) -> None:
     """Ask, then kill. Returns when all have ended."""
