@@ -58,7 +58,7 @@ def up(installation: Installation, workers: int | None, allow_open_opensearch: b
 
 def _note_use(installation: Installation) -> None:
     if _holds_books(installation):
-        installation.stack_in_use.touch()
+        installation.stack_in_use.touch(mode=0o600)
 
 
 def _holds_books(installation: Installation) -> bool:

@@ -1,6 +1,7 @@
 """What a stack keeps in HOME/stack."""
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal
@@ -51,9 +52,11 @@ class StackFolder:
         self.opensearch_socket = self._records / "opensearch.sock"
 
     def create(self) -> None:
-        for private in (self.path, self._logs, self._records, self._secrets):
-            private.mkdir(mode=0o700, parents=True, exist_ok=True)
-            private.chmod(0o700)
+        # Root's servers have to pass through, where root may not mount their folders elsewhere.
+        modes = {self.path: 0o711 if os.geteuid() == 0 else 0o700}
+        for path, mode in (modes | dict.fromkeys((self._logs, self._records, self._secrets), 0o700)).items():
+            path.mkdir(mode=mode, parents=True, exist_ok=True)
+            path.chmod(mode)
 
     def kafka(self, plan: Plan) -> KafkaSettings:
         return KafkaSettings.model_validate(

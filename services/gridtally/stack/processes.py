@@ -77,7 +77,7 @@ def stop(identities: Sequence[Identity], grace_seconds: float = 30) -> None:
 @contextlib.contextmanager
 def take_lock(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
     """The system releases it however its holder ends."""
-    lock = filelock.FileLock(path)
+    lock = filelock.FileLock(path, mode=0o600)
     try:
         lock.acquire(blocking=False)
     except filelock.Timeout:

@@ -1,7 +1,7 @@
 """A server's folder and account. Under root, each server runs under a uid that nothing else on the host has.
 
-That account cannot enter the home. The server sees its folder through a bind mount in a mount namespace of
-its own. Where root may not mount, as in most containers, the folder is a link to one under
+That account is often unable to enter the home. The server then sees its folder through a bind mount in a
+mount namespace of its own. Where root may not mount, as in most containers, the folder is a link to one under
 /var/lib/gridtally. Neither way changes the permissions of the user's folders.
 """
 
