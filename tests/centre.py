@@ -175,6 +175,8 @@ def streaming(tmp_path, shared_worker, opensearch, prefix):
     centre = Centre(
         tmp_path / "streaming", Settings(kafka=kafka, opensearch={"url": opensearch, "prefix": prefix})
     )
+    # It waits up to 30 s for OpenSearch. The test of erasure that needs it deletes this attribute.
+    centre.books.store.expunge = lambda: None
     yield centre
     # What is not committed yet could be read again, into the next test's books.
     deadline = time.monotonic() + 30

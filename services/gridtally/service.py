@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from gridtally.books import intake
 from gridtally.books.books import Books, Call, Caller
+from gridtally.books.erasure_records import ERASURES_FOLDER
 from gridtally.books.store import BOOKS_FORMAT, Store
 from gridtally.books.throttle import Throttle
 from gridtally.settings import Settings
@@ -38,6 +39,7 @@ class Service:
     throttle: Throttle = field(default_factory=Throttle)
     backup_folder: Path | None = None
     """Where an upgrade leaves its backup."""
+    erasure_folder: Path | None = None
 
     def call(self, caller: Caller) -> Call:
         return ServiceCall(
@@ -48,6 +50,7 @@ class Service:
             self.drain,
             self.upgrade_backups,
             purge_topics=self.purge_topics,
+            erasure_folder=self.erasure_folder,
             settings=self.settings,
         )
 
@@ -116,7 +119,12 @@ def open_service(
     gc.set_threshold(50_000)
     if upgrade:
         upgrade_if_due(home, settings, reporter or Reporter())
-    return Service(Books(_open_store(home, settings)), settings, backup_folder=_backup_folder(home, settings))
+    return Service(
+        Books(_open_store(home, settings)),
+        settings,
+        backup_folder=_backup_folder(home, settings),
+        erasure_folder=home / ERASURES_FOLDER,
+    )
 
 
 def upgrade_is_due(home: Path, settings: Settings) -> bool:

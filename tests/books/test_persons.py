@@ -1,11 +1,12 @@
 """A person asks what is held on them, and then to be forgotten."""
 
 import json
+import re
+import zlib
+from base64 import b64decode
 
 from opensearchpy import OpenSearch, helpers
 
-from gridtally.books.store import all_runs
-from gridtally.core.scope import Scope
 from tests.books.records import record
 from tests.centre import HEADER, at, grant, job, site
 
@@ -13,13 +14,22 @@ LOGIN = "zoltana"
 
 
 def everything_stored(centre):
-    if not (opensearch := centre.settings.opensearch):
-        return b"".join(path.read_bytes() for path in centre.home.glob("books.sqlite*"))
-    store, client = centre.books.store, OpenSearch(opensearch.url, timeout=120)
-    client.indices.refresh(index=f"{opensearch.prefix}-*")
-    texts = [json.dumps(hit).encode() for hit in helpers.scan(client, index=f"{opensearch.prefix}-*")]
-    texts += [doc.body for kind in store.kinds() for doc in store.scan(kind)]
-    return b"".join(texts + [run.SerializeToString() for run in all_runs(store, Scope())])
+    """Every file of the home, or else every OpenSearch document with its packed fields decoded."""
+    stored = [path.read_bytes() for path in centre.home.rglob("*") if path.is_file()]
+    if opensearch := centre.settings.opensearch:
+        with OpenSearch(opensearch.url, timeout=120) as client:
+            client.indices.refresh(index=f"{opensearch.prefix}-*")
+            for hit in helpers.scan(client, index=f"{opensearch.prefix}-*"):
+                stored.append(json.dumps(hit).encode())
+                stored += [b64decode(hit["_source"].get(field, "")) for field in ("body", "run")]
+    stored += [
+        zlib.decompress(b64decode(lines)) for lines in re.findall(rb'"packed":"([^"]+)"', journal(centre))
+    ]
+    return b"".join(stored).lower()
+
+
+def journal(centre):
+    return b"".join(doc.body for doc in centre.books.store.scan("journal"))
 
 
 def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
@@ -68,7 +78,7 @@ def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
     )
 
     assert figures() == before
-    stored = everything_stored(centre).lower()
+    stored = everything_stored(centre)
     assert LOGIN.encode() not in stored
     assert b"z@example.org" not in stored
     assert json.loads(centre.run("person", "export", LOGIN).stdout) == []

@@ -16,7 +16,7 @@ from opensearchpy import OpenSearch
 from gridtally.books import upgrade_steps
 from gridtally.books.books import FENCE, JOURNAL, Books, entry_docs, entry_id
 from gridtally.books.progress import PROGRESS
-from gridtally.books.rejects import REJECT, reject_id
+from gridtally.books.rejects import REJECTS, reject_id
 from gridtally.books.store import Doc
 from gridtally.cli.main import main
 from gridtally.service import open_service, upgrade_if_due
@@ -321,7 +321,7 @@ def test_a_released_spool_is_delivered(upgraded, tmp_path):
 def test_a_batch_that_a_released_worker_set_aside_as_too_new_is_booked_by_the_upgrade(home):
     content = released("early-batch-set-aside.pb")
     with closing(SqliteStore(home / "books.sqlite")) as store:
-        store.put(REJECT, [Doc(reject_id(Reject.FromString(content)), content, "0")])
+        store.put(REJECTS.name, [Doc(reject_id(Reject.FromString(content)), content, "0")])
     with closing(Centre(home.parent)) as centre:
         assert [row["job_id"] for row in centre.rows("jobs", "--project", "late")] == ["50_1"]
         assert len(centre.rows("rejects", "list")) == 1

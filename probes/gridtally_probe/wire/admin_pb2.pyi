@@ -65,18 +65,22 @@ class File(_message.Message):
     def __init__(self, name: _Optional[str] = ..., content: _Optional[bytes] = ...) -> None: ...
 
 class ApplySiteRequest(_message.Message):
-    __slots__ = ("decision", "file")
+    __slots__ = ("decision", "file", "force")
     DECISION_FIELD_NUMBER: _ClassVar[int]
     FILE_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
     decision: Decision
     file: File
-    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., file: _Optional[_Union[File, _Mapping]] = ...) -> None: ...
+    force: bool
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., file: _Optional[_Union[File, _Mapping]] = ..., force: _Optional[bool] = ...) -> None: ...
 
 class ApplySiteResponse(_message.Message):
-    __slots__ = ("outcome",)
+    __slots__ = ("outcome", "warnings")
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     outcome: Outcome
-    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PreviewChangeRequest(_message.Message):
     __slots__ = ("draft", "page_token")

@@ -106,3 +106,33 @@ class FinishRestoreRequest(_message.Message):
 class FinishRestoreResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class BackupFolder(_message.Message):
+    __slots__ = ("host", "path")
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    PATH_FIELD_NUMBER: _ClassVar[int]
+    host: str
+    path: str
+    def __init__(self, host: _Optional[str] = ..., path: _Optional[str] = ...) -> None: ...
+
+class ListErasuresRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListErasuresResponse(_message.Message):
+    __slots__ = ("records", "backup_folders")
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    BACKUP_FOLDERS_FIELD_NUMBER: _ClassVar[int]
+    records: _containers.RepeatedScalarFieldContainer[bytes]
+    backup_folders: _containers.RepeatedCompositeFieldContainer[BackupFolder]
+    def __init__(self, records: _Optional[_Iterable[bytes]] = ..., backup_folders: _Optional[_Iterable[_Union[BackupFolder, _Mapping]]] = ...) -> None: ...
+
+class NoteBackupFolderRequest(_message.Message):
+    __slots__ = ("folder",)
+    FOLDER_FIELD_NUMBER: _ClassVar[int]
+    folder: BackupFolder
+    def __init__(self, folder: _Optional[_Union[BackupFolder, _Mapping]] = ...) -> None: ...
+
+class NoteBackupFolderResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...

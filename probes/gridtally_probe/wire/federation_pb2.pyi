@@ -260,12 +260,14 @@ class DayPiece(_message.Message):
     def __init__(self, day: _Optional[int] = ..., lines: _Optional[_Iterable[_Union[DayLine, _Mapping]]] = ..., jobs: _Optional[_Iterable[_Union[PeerJob, _Mapping]]] = ..., digest: _Optional[_Union[DayDigest, _Mapping]] = ...) -> None: ...
 
 class RoundEnd(_message.Message):
-    __slots__ = ("cursor", "days_compared")
+    __slots__ = ("cursor", "days_compared", "after_erasure")
     CURSOR_FIELD_NUMBER: _ClassVar[int]
     DAYS_COMPARED_FIELD_NUMBER: _ClassVar[int]
+    AFTER_ERASURE_FIELD_NUMBER: _ClassVar[int]
     cursor: bytes
     days_compared: int
-    def __init__(self, cursor: _Optional[bytes] = ..., days_compared: _Optional[int] = ...) -> None: ...
+    after_erasure: bool
+    def __init__(self, cursor: _Optional[bytes] = ..., days_compared: _Optional[int] = ..., after_erasure: _Optional[bool] = ...) -> None: ...
 
 class DayLine(_message.Message):
     __slots__ = ("project", "site", "cluster", "user", "category", "partition", "kind", "owner", "secondary", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis")

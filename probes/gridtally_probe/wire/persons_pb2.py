@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import admin_pb2 as gridtally_dot_v1_dot_admin__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/persons.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"8\n\x13\x45xportPersonRequest\x12\r\n\x05login\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x14\x45xportPersonResponse\x12)\n\x05items\x18\x01 \x03(\x0b\x32\x1a.gridtally.v1.PersonalItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"2\n\x0cPersonalItem\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x14\n\x0c\x63ontent_json\x18\x02 \x01(\t\"M\n\x12\x45rasePersonRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\r\n\x05login\x18\x02 \x01(\t\"Y\n\x13\x45rasePersonResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\x12\x0c\n\x04runs\x18\x03 \x01(\x04\x32\xba\x01\n\rPersonService\x12U\n\x0c\x45xportPerson\x12!.gridtally.v1.ExportPersonRequest\x1a\".gridtally.v1.ExportPersonResponse\x12R\n\x0b\x45rasePerson\x12 .gridtally.v1.ErasePersonRequest\x1a!.gridtally.v1.ErasePersonResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/persons.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"8\n\x13\x45xportPersonRequest\x12\r\n\x05login\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"Z\n\x14\x45xportPersonResponse\x12)\n\x05items\x18\x01 \x03(\x0b\x32\x1a.gridtally.v1.PersonalItem\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"2\n\x0cPersonalItem\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x14\n\x0c\x63ontent_json\x18\x02 \x01(\t\"M\n\x12\x45rasePersonRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\r\n\x05login\x18\x02 \x01(\t\"Y\n\x13\x45rasePersonResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12\x0c\n\x04\x64one\x18\x02 \x01(\x08\x12\x0c\n\x04runs\x18\x03 \x01(\x04\"M\n\x12\x41\x64mitPersonRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\r\n\x05login\x18\x02 \x01(\t\"=\n\x13\x41\x64mitPersonResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome2\x8e\x02\n\rPersonService\x12U\n\x0c\x45xportPerson\x12!.gridtally.v1.ExportPersonRequest\x1a\".gridtally.v1.ExportPersonResponse\x12R\n\x0b\x45rasePerson\x12 .gridtally.v1.ErasePersonRequest\x1a!.gridtally.v1.ErasePersonResponse\x12R\n\x0b\x41\x64mitPerson\x12 .gridtally.v1.AdmitPersonRequest\x1a!.gridtally.v1.AdmitPersonResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,6 +42,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_ERASEPERSONREQUEST']._serialized_end=349
   _globals['_ERASEPERSONRESPONSE']._serialized_start=351
   _globals['_ERASEPERSONRESPONSE']._serialized_end=440
-  _globals['_PERSONSERVICE']._serialized_start=443
-  _globals['_PERSONSERVICE']._serialized_end=629
+  _globals['_ADMITPERSONREQUEST']._serialized_start=442
+  _globals['_ADMITPERSONREQUEST']._serialized_end=519
+  _globals['_ADMITPERSONRESPONSE']._serialized_start=521
+  _globals['_ADMITPERSONRESPONSE']._serialized_end=582
+  _globals['_PERSONSERVICE']._serialized_start=585
+  _globals['_PERSONSERVICE']._serialized_end=855
 # @@protoc_insertion_point(module_scope)

@@ -48,3 +48,17 @@ class ErasePersonResponse(_message.Message):
     done: bool
     runs: int
     def __init__(self, outcome: _Optional[_Union[_admin_pb2.Outcome, _Mapping]] = ..., done: _Optional[bool] = ..., runs: _Optional[int] = ...) -> None: ...
+
+class AdmitPersonRequest(_message.Message):
+    __slots__ = ("decision", "login")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    LOGIN_FIELD_NUMBER: _ClassVar[int]
+    decision: _admin_pb2.Decision
+    login: str
+    def __init__(self, decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ..., login: _Optional[str] = ...) -> None: ...
+
+class AdmitPersonResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: _admin_pb2.Outcome
+    def __init__(self, outcome: _Optional[_Union[_admin_pb2.Outcome, _Mapping]] = ...) -> None: ...

@@ -28,18 +28,20 @@ class RegistryRow(_message.Message):
     def __init__(self, cells: _Optional[_Iterable[str]] = ..., line: _Optional[int] = ...) -> None: ...
 
 class LoadRegistryRequest(_message.Message):
-    __slots__ = ("decision", "source", "tables", "keep_others", "max_loss_percent")
+    __slots__ = ("decision", "source", "tables", "keep_others", "max_loss_percent", "force")
     DECISION_FIELD_NUMBER: _ClassVar[int]
     SOURCE_FIELD_NUMBER: _ClassVar[int]
     TABLES_FIELD_NUMBER: _ClassVar[int]
     KEEP_OTHERS_FIELD_NUMBER: _ClassVar[int]
     MAX_LOSS_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
     decision: _admin_pb2.Decision
     source: str
     tables: _containers.RepeatedCompositeFieldContainer[RegistryTable]
     keep_others: bool
     max_loss_percent: int
-    def __init__(self, decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ..., source: _Optional[str] = ..., tables: _Optional[_Iterable[_Union[RegistryTable, _Mapping]]] = ..., keep_others: _Optional[bool] = ..., max_loss_percent: _Optional[int] = ...) -> None: ...
+    force: bool
+    def __init__(self, decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ..., source: _Optional[str] = ..., tables: _Optional[_Iterable[_Union[RegistryTable, _Mapping]]] = ..., keep_others: _Optional[bool] = ..., max_loss_percent: _Optional[int] = ..., force: _Optional[bool] = ...) -> None: ...
 
 class LoadRegistryResponse(_message.Message):
     __slots__ = ("outcome", "changes", "warnings")

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from gridtally.books.books import Books
 from gridtally.books.doc_kinds import message_kind
 from gridtally.core.days import day_date
-from gridtally.core.erasure import erasures_of
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
 from gridtally_probe.batching import MAX_ASSOCIATIONS_BYTES
@@ -38,7 +37,7 @@ def note_associations(books: Books, reported: Associations) -> None:
 def without_erased(policy: Policy, associations: Associations) -> Associations:
     clean = Associations(site=associations.site, cluster=associations.cluster, time=associations.time)
     logins = {login for users in associations.accounts for login in users.logins}
-    erased = {login for login in logins if erasures_of(policy.erasures, login)}
+    erased = {login for login in logins if policy.erased.stand_in(login)}
     for users in associations.accounts:
         if kept := [login for login in users.logins if login not in erased]:
             clean.accounts.add(account=users.account, logins=kept)

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 from gridtally.books.alerts import OUTBOX
 from gridtally.books.associations import ASSOCIATIONS
 from gridtally.books.books import FENCE, JOURNAL, Call
+from gridtally.books.erasure_records import BACKUP_FOLDERS
 from gridtally.books.ledger import follow
 from gridtally.books.progress import PROGRESS
-from gridtally.books.receipts import RECEIPT
+from gridtally.books.receipts import RECEIPTS
 from gridtally.books.sessions import ADDRESSES, PASSES
 from gridtally.books.store import SOURCE
 from gridtally_probe.errors import InputError
@@ -17,7 +18,9 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
 
-DERIVED = frozenset({ASSOCIATIONS.name, PROGRESS, RECEIPT, PASSES.name, ADDRESSES.name})
+DERIVED = frozenset(
+    {PROGRESS, *(kind.name for kind in (ADDRESSES, ASSOCIATIONS, BACKUP_FOLDERS, PASSES, RECEIPTS))}
+)
 """Every other kind of doc is a fact."""
 PAGE = 2000
 PAGE_BYTES = 4 * 2**20

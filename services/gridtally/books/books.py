@@ -173,5 +173,7 @@ class Call:
     """The archives that upgrades of these books left in the home."""
     purge_topics: Callable[[], None] = lambda: None
     """Waits until all that was on its way is booked, and deletes it from Kafka. Raises if it is not."""
+    erasure_folder: Path | None = None
+    """Where the home records erasures."""
     request_digest: str | None = None
     """Of a decision that has an idempotency key."""

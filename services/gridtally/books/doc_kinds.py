@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Generic, TypeVar, overload
 
 from google.protobuf.message import Message
 from more_itertools import chunked
@@ -46,6 +46,16 @@ class DocKind(Generic[T]):
     def create(self, store: Store, values: Mapping[str, T], tag: str = "") -> None:
         """A doc that exists stays as it is."""
         store.put(self.name, [Doc(doc_id, self.encode(value), tag) for doc_id, value in values.items()])
+
+    @overload
+    def update(
+        self, store: Store, doc_id: str, change: Callable[[T | None], T], tag: str | None = None
+    ) -> T: ...
+
+    @overload
+    def update(
+        self, store: Store, doc_id: str, change: Callable[[T | None], T | None], tag: str | None = None
+    ) -> T | None: ...
 
     def update(
         self, store: Store, doc_id: str, change: Callable[[T | None], T | None], tag: str | None = None

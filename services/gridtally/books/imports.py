@@ -1,17 +1,19 @@
 """The way in for probes and imports, and the checks that they ask for."""
 
+from copy import copy
 from datetime import UTC
 
 from gridtally.books.books import Books, Call
-from gridtally.books.intake import IMPORT, rehearse
+from gridtally.books.doc_kinds import DocKind
+from gridtally.books.intake import IMPORTS, rehearse
 from gridtally.books.journal import decide
 from gridtally.books.ledger import follow
-from gridtally.books.receipts import RECEIPT, receipt_id
+from gridtally.books.receipts import RECEIPTS, receipt_id
 from gridtally.books.requests import page
 from gridtally.books.site_names import check_site_name
-from gridtally.books.store import Doc
 from gridtally.books.unfinished_imports import CUT_SHORT, credit_inputs, is_unfinished
 from gridtally.core.entries import ZoneAssumed
+from gridtally.core.erased_messages import admitted_message
 from gridtally.core.joining import join, same_facts
 from gridtally.core.own_site import overreach
 from gridtally.core.policy import Policy
@@ -27,7 +29,7 @@ from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
-IMPORT_COUNTER = "import-counter"
+IMPORT_COUNTER = DocKind("import-counter", int, lambda number: b"%d" % number)
 """One doc with the last number given. It is a fact, so that the numbers go on after a restore."""
 MAX_RECORDS = 20_000
 """In one request."""
@@ -96,10 +98,8 @@ def _facts(record: UsageRecord) -> dict[str, object]:
 
 def get_receipts(call: Call, request: ingest.GetReceiptsRequest) -> ingest.GetReceiptsResponse:
     check_size(len(request.numbers))
-    docs = call.books.store.get(
-        RECEIPT, [receipt_id(request.import_id, number) for number in request.numbers]
-    )
-    return ingest.GetReceiptsResponse(receipts=[ingest.Receipt.FromString(doc.body) for doc in docs.values()])
+    ids = [receipt_id(request.import_id, number) for number in request.numbers]
+    return ingest.GetReceiptsResponse(receipts=RECEIPTS.get_many(call.books.store, ids).values())
 
 
 def note_import(call: Call, request: admin.NoteImportRequest) -> admin.NoteImportResponse:
@@ -126,7 +126,7 @@ def note_import(call: Call, request: admin.NoteImportRequest) -> admin.NoteImpor
     if request.ended:
         credit_inputs(books, details)
         if details.inputs and not noted.records:
-            books.store.delete(IMPORT, [f"{details.id:x}"])
+            IMPORTS.delete(books.store, [f"{details.id:x}"])
         elif all(given.read_to_end for given in details.inputs):
             details.ClearField("inputs")
             _keep_import(books, details)
@@ -135,41 +135,39 @@ def note_import(call: Call, request: admin.NoteImportRequest) -> admin.NoteImpor
 
 def _keep_import(books: Books, details: admin.Import) -> admin.Import:
     """A later note changes only the size and the inputs."""
-    name = f"{details.id:x}"
-    while True:
-        doc = books.store.get(IMPORT, [name]).get(name)
-        if doc is None:
+
+    def kept(noted: admin.Import | None) -> admin.Import:
+        if noted is None:
             details.number = _next_import_number(books)
-            doc = Doc(name, details.SerializeToString())
-        noted = admin.Import.FromString(doc.body)
+            noted = admitted_message(books.policy().erased, copy(details))
         # An import that charges as it reads knows its size only at the end.
         noted.records = max(noted.records, details.records)
         noted.ClearField("inputs")
         noted.inputs.extend(details.inputs)
-        kept = doc._replace(body=noted.SerializeToString(), tag=CUT_SHORT if noted.inputs else "")
-        if not books.store.put(IMPORT, [kept]):
-            return noted
+        return noted
+
+    return IMPORTS.update(books.store, f"{details.id:x}", kept, CUT_SHORT if details.inputs else "")
 
 
 def _next_import_number(books: Books) -> int:
     # A restore keeps a counter that it finds, and that may be behind the imports that it brings.
-    highest = max((admin.Import.FromString(doc.body).number for doc in books.store.scan(IMPORT)), default=0)
-    while True:
-        doc = books.store.get(IMPORT_COUNTER, ["last"]).get("last", Doc("last", b"0"))
-        number = max(int(doc.body), highest) + 1
-        if not books.store.put(IMPORT_COUNTER, [doc._replace(body=b"%d" % number)]):
-            return number
+    highest = max((details.number for details in IMPORTS.values(books.store)), default=0)
+
+    def following(last: int | None) -> int:
+        return max(last or 0, highest) + 1
+
+    return IMPORT_COUNTER.update(books.store, "last", following)
 
 
 def held_import(books: Books, import_id: int) -> admin.Import:
-    for doc in books.store.get(IMPORT, [f"{import_id:x}"]).values():
-        return admin.Import.FromString(doc.body)
+    if details := IMPORTS.get(books.store, f"{import_id:x}"):
+        return details
     raise NotFoundError(f"there is no import {import_id:x}; `gridtally imports` lists them")
 
 
 def list_imports(call: Call, request: admin.ListImportsRequest) -> admin.ListImportsResponse:
     void = call.books.policy().void_imports
-    imports = [admin.Import.FromString(doc.body) for doc in call.books.store.scan(IMPORT)]
+    imports = IMPORTS.values(call.books.store)
     found, token = page(sorted(imports, key=lambda each: (each.number, each.time, each.id)), request)
     for each in found:
         each.void, each.unfinished = each.id in void, is_unfinished(each, void)

@@ -8,11 +8,12 @@ from google.protobuf.message import DecodeError
 from gridtally.books import ledger, sources
 from gridtally.books.associations import note_associations, without_erased
 from gridtally.books.books import Books
-from gridtally.books.receipts import RECEIPT, Receipts, receipt_id
+from gridtally.books.doc_kinds import message_kind
+from gridtally.books.receipts import RECEIPTS, Receipts, receipt_id
 from gridtally.books.rejects import hold_rejects
 from gridtally.books.site_names import parts_of, respell_sites
-from gridtally.books.store import Doc
 from gridtally.core.days import FIRST_DAY, LAST_DAY
+from gridtally.core.erased_messages import admitted_message
 from gridtally.core.soundness import fault, source_fault
 from gridtally.core.upgrading import upgraded_record
 from gridtally_probe.batching import bounded, set_aside
@@ -22,7 +23,7 @@ from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 
-IMPORT = "import"
+IMPORTS = message_kind("import", Import)
 CLOCK_SLACK_SECONDS = 2 * 86_400
 """A wrong clock or time zone explains this much of the future."""
 _NEXT_IMPORT = 2**63
@@ -88,8 +89,8 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     charges = ChargeBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
     charges.rejects.extend(map(bounded, batch.rejects))
     blank, add = Run(journal_number=pricer.policy.number, imports=imports), charges.runs.add
-    for doc in books.store.get(IMPORT, [f"{import_id:x}" for import_id in imports]).values():
-        blank.import_number = Import.FromString(doc.body).number
+    for details in IMPORTS.get_many(books.store, [f"{import_id:x}" for import_id in imports]).values():
+        blank.import_number = details.number
     future, is_format_1 = books.now() + CLOCK_SLACK_SECONDS, batch.format_version == 1
     for record in batch.records[:]:
         if reason := fault(record):
@@ -127,12 +128,12 @@ def book(books: Books, batches: Sequence[ChargeBatch]) -> list[Receipt]:
                 note_associations(books, batch.associations)
         writer = Receipts(revisions)
         receipts = [writer.of(batch, runs) for batch, runs in zip(batches, keyed, strict=True)]
-        awaited = [
-            Doc(receipt_id(batch.import_id, batch.number), receipt.SerializeToString())
+        awaited = {
+            receipt_id(batch.import_id, batch.number): admitted_message(books.policy().erased, receipt)
             for batch, receipt in zip(batches, receipts, strict=True)
             if batch.import_id
-        ]
-        books.store.put(RECEIPT, awaited)
+        }
+        RECEIPTS.create(books.store, awaited)  # The receipt of a replay would call every record a repeat.
     return receipts
 
 

@@ -1,11 +1,10 @@
-"""Personal data: exporting all that is held on a login, and erasing the login."""
+"""Personal data: exporting all that is held on a login, erasing the login, and admitting it again."""
 
 import secrets
 import time
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import orjson
 from google.protobuf.json_format import MessageToDict
@@ -14,20 +13,20 @@ from google.protobuf.message import Message
 from gridtally.books import ledger
 from gridtally.books.associations import associations_of, drop_erased_logins
 from gridtally.books.books import JOURNAL, Books, Call, drop_checkpoint, entry_docs
-from gridtally.books.intake import IMPORT
+from gridtally.books.doc_kinds import DocKind
+from gridtally.books.erasure_records import record_in_home
 from gridtally.books.journal import decide
-from gridtally.books.progress import PROGRESS
-from gridtally.books.receipts import RECEIPT
-from gridtally.books.rejects import REJECT
+from gridtally.books.personal_docs import PERSONAL_KINDS, docs_naming, erase_from_docs
+from gridtally.books.progress import ERASING, PROGRESS
 from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
 from gridtally.books.requests import position_from, position_token
 from gridtally.books.rerating import PAGE, SLICE_SECONDS
-from gridtally.books.store import Doc, all_runs, position_of
-from gridtally.books.tokens import TOKENS
+from gridtally.books.store import Store, position_of
 from gridtally.core.amounts import count
 from gridtally.core.closing import Closed
-from gridtally.core.entries import Erased, read_entry
-from gridtally.core.erasure import entry_without, erasures_of, login_digest, reject_without, word
+from gridtally.core.entries import Admitted, Entry, Erased, read_entry
+from gridtally.core.erased_logins import login_digest
+from gridtally.core.erasure import entry_without, hidden_key, word
 from gridtally.core.policy import Policy
 from gridtally.core.runs import job_of
 from gridtally.core.scope import Scope
@@ -35,31 +34,77 @@ from gridtally.core.soundness import MAX_NAME
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import persons_pb2 as persons
-from gridtally_probe.wire.access_pb2 import Token
-from gridtally_probe.wire.admin_pb2 import Decision, Import, Outcome
-from gridtally_probe.wire.ingest_pb2 import Receipt
-from gridtally_probe.wire.usage_pb2 import Reject
+from gridtally_probe.wire.admin_pb2 import Decision, Outcome
+from gridtally_probe.wire.charges_pb2 import Run
 
-# Docs that may name a person: their message, and what the export calls them.
-_DOCS: dict[str, tuple[type[Message], str]] = {
-    TOKENS.name: (Token, "token"),
-    IMPORT: (Import, "import"),
-    REJECT: (Reject, "set-aside"),
-    RECEIPT: (Receipt, "import"),
-}
+_OUTRANKED = "outranked/"
+"""Begins the page tokens of an export's second part: reports of the login in runs that are another's."""
+
+
+class _Erasing(NamedTuple):
+    """An erasure that is under way."""
+
+    pseudonym: str
+    journal_number: int = 0
+    """When it began."""
+    after_key: str = ""
+    """The runs up to this one are done."""
+
+
+def _read_erasing(body: bytes) -> _Erasing:
+    # Format 1 kept only the pseudonym.
+    return _Erasing(*orjson.loads(body)) if body.startswith(b"[") else _Erasing(body.decode())
+
+
+_NOTES = DocKind(PROGRESS, _read_erasing, lambda erasing: orjson.dumps(list(erasing)))
+_ENTRIES = DocKind(JOURNAL, read_entry, Entry.stored)
 
 
 def export_person(call: Call, request: persons.ExportPersonRequest) -> persons.ExportPersonResponse:
-    books, login = call.books, _checked(request.login)
-    items = [] if request.page_token else list(_mentions(books, login))
-    runs = books.store.find_runs(Scope(users=(login,)), PAGE, position_from(request.page_token))
-    items += [("job", _plain(job_of(run))) for run in runs]
+    books, login, token = call.books, _checked(request.login), request.page_token
+    items = [] if token else list(_mentions(books, login))
+    if token.startswith(_OUTRANKED):
+        runs, after_key = _runs_naming(books.store, login, token.removeprefix(_OUTRANKED))
+        reports = (report.record for run in runs if run.record.user != login for report in run.reports)
+        items += [("report", _plain(record)) for record in reports if record.user == login]
+        token = after_key and _OUTRANKED + after_key
+    else:
+        runs = books.store.find_runs(Scope(users=(login,)), PAGE, position_from(token))
+        items += [("job", _plain(job_of(run))) for run in runs]
+        token = position_token(position_of(runs[-1])) if len(runs) == PAGE else _OUTRANKED
     return persons.ExportPersonResponse(
         items=[
-            persons.PersonalItem(kind=kind, content_json=orjson.dumps(each).decode()) for kind, each in items
+            persons.PersonalItem(kind=kind, content_json=orjson.dumps(item).decode()) for kind, item in items
         ],
-        next_page_token=position_token(position_of(runs[-1])) if len(runs) == PAGE else "",
+        next_page_token=token,
     )
+
+
+def _runs_naming(store: Store, login: str, after_key: str) -> tuple[list[Run], str]:
+    """The next runs with a report of the login, and the key to go on after: empty at the end.
+
+    It reads every run, since no index has the user of a report that another has outranked.
+    """
+    deadline, runs = time.monotonic() + SLICE_SECONDS, list[Run]()
+    while page := store.runs_by_key(after_key, PAGE):
+        runs += [
+            run
+            for run in page
+            if run.record.user == login or any(report.record.user == login for report in run.reports)
+        ]
+        after_key = run_key(page[-1].record)
+        if len(runs) >= PAGE or time.monotonic() > deadline:
+            return runs, after_key
+    return runs, ""
+
+
+def _count_runs(store: Store, login: str) -> int:
+    runs, after_key = _runs_naming(store, login, "")
+    total = len(runs)
+    while after_key:
+        runs, after_key = _runs_naming(store, login, after_key)
+        total += len(runs)
+    return total
 
 
 def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
@@ -68,7 +113,7 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     known: object = None
     for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
-        if mention.search(f"{entry.who} {entry.reason}"):
+        if mention.search(f"{entry.who} {entry.reason} {entry.idempotency_key}"):
             yield (
                 "decision",
                 entry.model_dump(include={"number", "time", "who", "reason"}) | {"summary": change.summary()},
@@ -91,116 +136,116 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
             if any(details.values()) and details != known:
                 yield "registry", details | {"journal_number": entry.number}
                 known = details
-    for kind, _, message in _docs(books, login):
-        yield _DOCS[kind][1], _plain(message)
+    for kind, noun in PERSONAL_KINDS.items():
+        yield from ((noun, _plain(message)) for _, message in docs_naming(books.store, kind, login))
     yield from (("association", association) for association in associations_of(books, login))
-
-
-def _docs(books: Books, login: str) -> Iterator[tuple[str, Doc, Message]]:
-    for kind, (message_type, _) in _DOCS.items():
-        for doc in books.store.scan(kind):
-            if (
-                login.encode() in doc.body
-                and _without(message := message_type.FromString(doc.body), login, "") != message
-            ):
-                yield kind, doc, message
-
-
-def _without(message: Message, login: str, pseudonym: str) -> Message:
-    clean: Any = type(message)()
-    clean.CopyFrom(message)
-
-    def replaced(text: str) -> str:
-        return word(login).sub(pseudonym, text)
-
-    if isinstance(clean, Reject):
-        return reject_without(clean, login, pseudonym)
-    if isinstance(clean, Token):
-        clean.revoked |= clean.login == login
-        clean.name, clean.login = replaced(clean.name), replaced(clean.login)
-    elif isinstance(clean, Import):
-        clean.who, clean.files[:] = replaced(clean.who), list(map(replaced, clean.files))
-    else:
-        clean.reasons[:] = list(map(replaced, clean.reasons))
-        clean.corrections[:] = list(map(replaced, clean.corrections))
-    return cast(Message, clean)
 
 
 def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.ErasePersonResponse:
     """Each step can be repeated, so calling it again finishes an erasure that was cut short."""
-    books, login = call.books, _checked(request.login)
-    scope, store = Scope(users=(login,)), call.books.store
+    books, store, login = call.books, call.books.store, _checked(request.login)
     if not request.decision.dry_run and not request.decision.reason.strip():
         raise InputError("give a reason: an auditor will ask for it")
-    note_id = f"erasing/{login_digest('', login)}"
-    if not store.get(PROGRESS, [note_id]):
-        if entry := entry_with_key(call, books.policy(), request.decision):
-            if entry.request_digest is None:  # Format 1 kept no erasure's key.
-                raise key_in_use(call, entry)
-            return persons.ErasePersonResponse(outcome=Outcome(summary=already_booked(entry)), done=True)
-        mentions = sum(1 for _ in _mentions(books, login))
-        if not mentions and not store.find_runs(scope, 1):
-            if not erasures_of(books.policy().erasures, login):
-                raise NotFoundError(f"the books hold nothing on {login}")
-            return persons.ErasePersonResponse(outcome=Outcome(summary="erased already"), done=True)
-        if request.decision.dry_run:
-            runs = sum(1 for _ in all_runs(store, scope))
-            summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
-            summary += "".join(f"; deletion of the backup {path}" for path in call.upgrade_backups())
+    note_id = ERASING + login_digest("", login)
+    erasing = _NOTES.get(store, note_id)
+    if not erasing:
+        policy = books.policy()
+        if summary := _instead_of_erasing(call, request.decision, policy, login):
             return persons.ErasePersonResponse(outcome=Outcome(summary=summary), done=True)
-        store.put(PROGRESS, [Doc(note_id, f"erased-{secrets.token_hex(5)}".encode())])
+        # Jobs since an earlier erasure were priced by its pseudonym's memberships, and must stay so.
+        begun = _Erasing(policy.erased.stand_in(login) or f"erased-{secrets.token_hex(5)}", policy.number)
+        erasing = _NOTES.update(store, note_id, lambda rival: rival or begun)
     elif request.decision.dry_run:
-        return persons.ErasePersonResponse(
-            outcome=Outcome(summary="the rest of an erasure that was cut short"), done=True
-        )
-    pseudonym = store.get(PROGRESS, [note_id])[note_id].body.decode()
-    outcome = _book_erasure(call, request.decision, login, pseudonym)
+        outcome = Outcome(summary="the rest of an erasure that was cut short")
+        return persons.ErasePersonResponse(outcome=outcome, done=True)
+    outcome = _book_erasure(call, request.decision, login, erasing)
+    record_in_home(call)
     for path in call.upgrade_backups():
         path.unlink(missing_ok=True)
         outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
-    deadline, renamed = time.monotonic() + SLICE_SECONDS, 0
-    # Jobs submitted since then are those of whoever has the login now.
-    [until] = [when for each, when in books.policy().erasures if each.pseudonym == pseudonym]
-    while keys := list(
-        islice(
-            (run_key(run.record) for run in all_runs(store, scope) if run.record.submit_time <= until), PAGE
-        )
-    ):
-        ledger.update(books, dict.fromkeys(keys, ()))
-        renamed += len(keys)
-        if time.monotonic() > deadline:
-            return persons.ErasePersonResponse(outcome=outcome, runs=renamed)
-    for kind, doc, message in _docs(books, login):
-        store.put(kind, [doc._replace(body=_without(message, login, pseudonym).SerializeToString())])
+    runs, after_key = _runs_naming(store, login, erasing.after_key)
+    ledger.update(books, {run_key(run.record): () for run in runs})
+    if after_key:
+        _NOTES.update(store, note_id, lambda note: note and note._replace(after_key=after_key))
+        return persons.ErasePersonResponse(outcome=outcome, runs=len(runs))
+    erase_from_docs(store, login, erasing.pseudonym)
     drop_erased_logins(books)
+    drop_checkpoint(store)  # A process that had not seen the erasure yet may have written one.
     call.purge_topics()
     store.forget(login)
-    store.delete(PROGRESS, [note_id])
-    return persons.ErasePersonResponse(outcome=outcome, done=True, runs=renamed)
+    store.expunge()
+    _NOTES.delete(store, [note_id])
+    return persons.ErasePersonResponse(outcome=outcome, done=True, runs=len(runs))
 
 
-def _book_erasure(call: Call, decision: Decision, login: str, pseudonym: str) -> Outcome:
+def _instead_of_erasing(call: Call, decision: Decision, policy: Policy, login: str) -> str | None:
+    """What to answer, if this is a dry run or there is nothing to do."""
     store = call.books.store
+    if entry := entry_with_key(call, policy, decision):
+        if entry.request_digest is None:  # Format 1 kept no erasure's key.
+            raise key_in_use(call, entry)
+        return already_booked(entry)
+    mentions = sum(1 for _ in _mentions(call.books, login))
+    if not (mentions or store.find_runs(Scope(users=(login,)), 1) or _count_runs(store, login)):
+        erased = call.books.policy().erased  # Read anew: another call may just have done it.
+        if erased.stand_in(login):
+            return "erased already"
+        if not erased.erasures_of(login):
+            raise NotFoundError(f"the books hold nothing on {login}")
+    if not decision.dry_run:
+        return None
+    runs = _count_runs(store, login)
+    summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
+    return summary + "".join(f"; deletion of the backup {path}" for path in call.upgrade_backups())
+
+
+def _book_erasure(call: Call, decision: Decision, login: str, erasing: _Erasing) -> Outcome:
+    store, pseudonym = call.books.store, erasing.pseudonym
 
     def plan(policy: Policy) -> Erased | str:
-        if any(each.pseudonym == pseudonym for each, _ in policy.erasures):
-            return f"finished the erasure of a login, now {pseudonym}"
+        for name, entry in policy.erased.erasures_of(login):
+            # Booked by this call or a rival since it began. A note of format 1 does not say when that was.
+            if entry.number > erasing.journal_number and (erasing.journal_number or name == pseudonym):
+                return f"finished the erasure of a login, now {name}"
         # Before the entry, which tells every process to read the journal again.
         for doc in entry_docs(store):
-            entry = read_entry(doc.body)
-            if (clean := entry_without(entry, login, pseudonym)) != entry:
-                store.put(JOURNAL, [doc._replace(body=clean.stored())])
+            if entry_without(entry := read_entry(doc.body), login, pseudonym) != entry:
+                _ENTRIES.update(store, doc.id, lambda held: held and entry_without(held, login, pseudonym))
         drop_checkpoint(store)
-        salt = secrets.token_hex(16)
+        salt = policy.erased.salt or secrets.token_hex(16)
         return Erased(pseudonym=pseudonym, salt=salt, digest=login_digest(salt, login))
 
-    discreet = Decision(
-        reason=word(login).sub(pseudonym, decision.reason),
-        login=word(login).sub(pseudonym, decision.login),
-        idempotency_key=word(login).sub(pseudonym, decision.idempotency_key),
+    return decide(*_discreet(call, decision, login, pseudonym), plan)
+
+
+def _discreet(call: Call, decision: Decision, login: str, pseudonym: str) -> tuple[Call, Decision]:
+    """The entry must not tell whose pseudonym it is."""
+    mention, key = word(login), decision.idempotency_key
+    caller = replace(call.caller, name=mention.sub(pseudonym, call.caller.name))
+    return replace(call, caller=caller), Decision(
+        reason=mention.sub(pseudonym, decision.reason),
+        login=mention.sub(pseudonym, decision.login),
+        idempotency_key=hidden_key(key) if mention.search(key) else key,
+        dry_run=decision.dry_run,
     )
-    caller = replace(call.caller, name=word(login).sub(pseudonym, call.caller.name))
-    return decide(replace(call, caller=caller), discreet, plan)
+
+
+def admit_person(call: Call, request: persons.AdmitPersonRequest) -> persons.AdmitPersonResponse:
+    login = _checked(request.login)
+    erasures = call.books.policy().erased.erasures_of(login)
+    if not erasures:
+        raise NotFoundError(f"{login} has never been erased")
+    if _NOTES.get(call.books.store, ERASING + login_digest("", login)):
+        raise InputError("its erasure was cut short; run `gridtally person erase` again first")
+
+    def plan(policy: Policy) -> Admitted | str:
+        pseudonym = policy.erased.stand_in(login)
+        return Admitted(pseudonym=pseudonym) if pseudonym else "admitted already"
+
+    outcome = decide(*_discreet(call, request.decision, login, erasures[-1][0]), plan, needs_reason=True)
+    if not request.decision.dry_run:
+        record_in_home(call)
+    return persons.AdmitPersonResponse(outcome=outcome)
 
 
 def _checked(login: str) -> str:

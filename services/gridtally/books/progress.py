@@ -7,6 +7,8 @@ import orjson
 from gridtally.books.store import Doc, Store
 
 PROGRESS = "progress"
+ERASING = "erasing/"
+"""Begins the id of the note that an erasure keeps until it is done."""
 
 
 class Mark(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from gridtally.books.doc_kinds import message_kind
 from gridtally.books.ledger import Revision
 from gridtally.core.joining import same_facts
 from gridtally.core.runs import reports_of
@@ -10,7 +11,7 @@ from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
-RECEIPT = "receipt"
+RECEIPTS = message_kind("receipt", Receipt)
 EXAMPLES_SHOWN = 5
 
 

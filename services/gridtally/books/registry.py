@@ -9,9 +9,11 @@ from gridtally.books.journal import decide
 from gridtally.books.requests import page
 from gridtally.core.amounts import count
 from gridtally.core.entries import RegistryLoaded
+from gridtally.core.erasure import admitted_registry
 from gridtally.core.forms import suggestion
 from gridtally.core.policy import Policy
 from gridtally.core.registry import Registry, combine
+from gridtally.core.registry_losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
 from gridtally.core.registry_tables import COLUMNS, Row, from_rows, parts_in, replaced, shown_columns, to_rows
 from gridtally.core.site import SITE_NAME
 from gridtally_probe.errors import InputError, NotFoundError
@@ -19,8 +21,6 @@ from gridtally_probe.wire import registry_pb2 as wire
 
 MAX_ROWS = 200_000
 MAX_WARNINGS = 10
-SMALL_TABLE = 10
-"""With fewer rows, losing most of them is no sign of a fault."""
 
 
 def load_registry(call: Call, request: wire.LoadRegistryRequest) -> wire.LoadRegistryResponse:
@@ -28,20 +28,20 @@ def load_registry(call: Call, request: wire.LoadRegistryRequest) -> wire.LoadReg
         raise InputError("a source's name has up to 64 letters, digits, dots, dashes and underscores")
     if not request.tables or sum(len(table.rows) for table in request.tables) > MAX_ROWS:
         raise InputError(f"give at least one table, and at most {MAX_ROWS:,} rows in all")
-    given = from_rows(row for table in request.tables for row in _rows(table))
+    tabled = from_rows(row for table in request.tables for row in _rows(table))
     parts = {part for table in request.tables for part in parts_in(table.kind, table.columns)}
     response = wire.LoadRegistryResponse()
 
     def plan(policy: Policy) -> RegistryLoaded | str:
         old = policy.registries.get(request.source, Registry())
+        given, warnings = admitted_registry(policy.erased, tabled)
         new = replaced(old, given, parts) if request.keep_others else given
+        if not request.force:
+            refuse_losses(_losses(old, new, request))
         response.Clear()
+        response.warnings.extend(warnings[:MAX_WARNINGS])
         for kind in COLUMNS:
             were, are = set(to_rows(old, kind)), set(to_rows(new, kind))
-            sizes = [len(table.rows) for table in request.tables if table.kind == kind]
-            if request.HasField("max_loss_percent") and sizes and were - are:
-                # Memberships also name projects, and would hide that the table of projects is empty.
-                _check_loss(kind, len(were), len(are) if any(sizes) else 0, request.max_loss_percent)
             if were != are:
                 response.changes.add(kind=kind, added=len(are - were), removed=len(were - are))
         if not response.changes:
@@ -73,12 +73,16 @@ def _check_kind(kind: str) -> None:
         raise InputError(f"{kind[:40]!r} is not one of {', '.join(COLUMNS)}")
 
 
-def _check_loss(kind: str, had: int, has: int, most_percent: int) -> None:
-    if not has or (had >= SMALL_TABLE and 100 * (had - has) > most_percent * had):
-        raise InputError(
-            f"{kind} would go from {count(had, 'row')} to {has:,}, so nothing was changed; "
-            "if that is right, run `gridtally registry sync --force`"
-        )
+def _losses(old: Registry, new: Registry, request: wire.LoadRegistryRequest) -> Iterator[str]:
+    given: dict[str, set[str]] = {}
+    for table in request.tables:
+        given.setdefault(table.kind, set()).update(table.columns)
+    # Memberships also name projects, and would hide that the table of projects is empty.
+    for kind in sorted(given.keys() - {table.kind for table in request.tables if table.rows}):
+        if set(were := to_rows(old, kind)) - set(to_rows(new, kind)):
+            yield f"{kind} would go from {count(len(were), 'row')} to 0"
+    most_percent = request.max_loss_percent if request.HasField("max_loss_percent") else MAX_LOSS_PERCENT
+    yield from registry_losses(old, new, given, most_percent)
 
 
 def _loose_ends(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from gridtally.books.books import Books
+from gridtally.books.doc_kinds import message_kind
 from gridtally.books.ledger import follow
 from gridtally.books.store import Doc, all_runs
 from gridtally.core.erasure import admitted_reject
@@ -17,7 +18,8 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import HeldReject
 from gridtally_probe.wire.usage_pb2 import Reject
 
-REJECT = "reject"
+REJECTS = message_kind("reject", Reject)
+"""Tagged with the import."""
 
 
 def reject_id(reject: Reject) -> str:
@@ -32,18 +34,21 @@ def hold_rejects(books: Books, found: Sequence[tuple[Reject, int]]) -> None:
     """Takes each with its import, which becomes its tag: voiding that import closes it."""
     if not found:
         return
-    policy = books.policy()
-    docs = {
-        reject_id(reject): (admitted_reject(policy.erasures, reject).SerializeToString(), f"{import_id:x}")
-        for reject, import_id in found
-    }
-    known, void = books.store.get(REJECT, docs), _void_tags(policy)
-    writes = [
-        Doc(name, body, tag, known[name].version if name in known else None)
-        for name, (body, tag) in docs.items()
-        if name not in known or (known[name].tag in void and tag not in void)
-    ]
-    books.store.put(REJECT, writes)
+    while True:
+        policy = books.policy()
+        docs = {
+            reject_id(reject): (REJECTS.encode(admitted_reject(policy.erased, reject)), f"{import_id:x}")
+            for reject, import_id in found
+        }
+        known, void = books.store.get(REJECTS.name, docs), _void_tags(policy)
+        writes = [
+            Doc(name, body, tag, known[name].version if name in known else None)
+            for name, (body, tag) in docs.items()
+            if name not in known or (known[name].tag in void and tag not in void)
+        ]
+        # After a conflict the doc may still belong to a void import, and be hidden with it.
+        if not books.store.put(REJECTS.name, writes):
+            return
 
 
 def _void_tags(policy: Policy) -> set[str]:
@@ -55,7 +60,9 @@ def open_rejects(books: Books) -> Iterator[HeldReject]:
     policy = books.policy()
     void = _void_tags(policy)
     docs = (
-        doc for doc in books.store.scan(REJECT) if doc.id not in policy.closed_rejects and doc.tag not in void
+        doc
+        for doc in books.store.scan(REJECTS.name)
+        if doc.id not in policy.closed_rejects and doc.tag not in void
     )
     while chunk := [HeldReject(id=doc.id, reject=Reject.FromString(doc.body)) for doc in islice(docs, 200)]:
         held = follow(books.store, {run_key(each.reject) for each in chunk if _names_a_job(each.reject)})

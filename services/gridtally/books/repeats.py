@@ -9,6 +9,7 @@ from google.protobuf.json_format import MessageToDict
 from gridtally.books.access import STAFF
 from gridtally.books.books import Call
 from gridtally.core.entries import Entry
+from gridtally.core.erasure import hidden_key
 from gridtally.core.policy import Policy
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.admin_pb2 import Decision
@@ -45,8 +46,9 @@ def _drop(value: Any, path: str) -> None:
 def entry_with_key(call: Call, policy: Policy, decision: Decision) -> Entry | None:
     """Fails if that entry was booked for another request. Entries of format 1 do not say for which."""
     key = decision.idempotency_key.strip()
+    hidden = hidden_key(key)
     for entry in policy.entries if key else ():
-        if entry.idempotency_key.strip() == key:
+        if entry.idempotency_key.strip() in (key, hidden):
             if entry.request_digest not in (None, call.request_digest):
                 raise key_in_use(call, entry)
             return entry

@@ -12,8 +12,9 @@ from functools import lru_cache
 from gridtally.books import ledger
 from gridtally.books.backups import check_kind
 from gridtally.books.books import JOURNAL, RESTORING, Books, Call, append_to_journal, entry_docs, entry_id
+from gridtally.books.erasure_records import record_in_home
 from gridtally.books.progress import PROGRESS, Mark, read_mark, write_mark
-from gridtally.books.rejects import REJECT
+from gridtally.books.rejects import REJECTS
 from gridtally.books.store import BOOKS_FORMAT, Doc, RunWrite, Store
 from gridtally.core.entries import read_entry
 from gridtally.core.policy import Policy
@@ -61,7 +62,7 @@ def begin_restore(call: Call, request: wire.BeginRestoreRequest) -> wire.BeginRe
         contents = {
             "a journal": next(entry_docs(store), None),
             "runs": store.find_runs(Scope(), 1),
-            "records set aside": next(store.scan(REJECT), None),
+            "records set aside": next(store.scan(REJECTS.name), None),
         }
         if held := [name for name, found in contents.items() if found]:
             raise InputError(
@@ -107,7 +108,12 @@ def restore_page(call: Call, request: wire.RestorePageRequest) -> wire.RestorePa
     if page.kind == JOURNAL:
         _pricer.cache_clear()
         store.put(PROGRESS, [doc._replace(id=f"first/{archive}") for doc in docs if doc.id == _FIRST])
-    store.put(page.kind, docs)
+    # What is there came with an earlier try, or is a token or the like of the running server.
+    held = store.get(page.kind, store.put(page.kind, docs) - {_FIRST})
+    if page.kind == JOURNAL and any(doc.id in held and held[doc.id].body != doc.body for doc in docs):
+        raise InputError(
+            "other erasures are known now than when this restore began; start again in empty books"
+        )
     return wire.RestorePageResponse()
 
 
@@ -152,4 +158,5 @@ def finish_restore(call: Call, request: wire.FinishRestoreRequest) -> wire.Finis
         raise InputError("no restore has begun")
     store.delete(PROGRESS, [f"first/{archive}"])
     _pricer.cache_clear()
+    record_in_home(call)
     return wire.FinishRestoreResponse()

@@ -43,7 +43,6 @@ def open_session(books: Books, link_secret: str, seconds: int, admin_token: str)
         return link
 
     held = PASSES.update(books.store, digest_of(link_secret), used)
-    assert held
     held.state, held.expires_time = "session", books.now() + seconds
     # A token may have the admin token's name, and then either may have made the link.
     held.admin_token = "" if held.tokens and held.name != ADMIN.name else digest_of(admin_token)

@@ -5,8 +5,10 @@ from gridtally.books.grants import check_change
 from gridtally.books.journal import decide
 from gridtally.books.site_names import check_site_name
 from gridtally.core.entries import SiteApplied
+from gridtally.core.erasure import admitted_registry
 from gridtally.core.forms import parse_yaml
 from gridtally.core.policy import Policy
+from gridtally.core.registry_losses import refuse_losses, site_losses
 from gridtally.core.site import Site
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import admin_pb2 as admin
@@ -14,9 +16,11 @@ from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse, 
 
 
 def apply_site(call: Call, request: admin.ApplySiteRequest) -> admin.ApplySiteResponse:
-    site = parse_yaml(Site, request.file.content, request.file.name)
+    given = parse_yaml(Site, request.file.content, request.file.name)
+    warnings: list[str] = []
 
     def plan(policy: Policy) -> SiteApplied | str:
+        site, warnings[:] = admitted_registry(policy.erased, given)
         check_site_name(call.books, policy, site.site)
         # As text, because the order of categories and of a rule's charges counts.
         if site.site in policy.sites and policy.sites[site.site].model_dump_json() == site.model_dump_json():
@@ -28,9 +32,12 @@ def apply_site(call: Call, request: admin.ApplySiteRequest) -> admin.ApplySiteRe
                 maker = f"site {known.site}" if known.site else "a command"
                 raise InputError(f"{place}.id: {grant.id} is a different grant, made by {maker}")
             check_change(policy, grant, place)
+        if site.site in policy.sites and not request.force:
+            refuse_losses(site_losses(policy.sites[site.site], site))
         return SiteApplied(site=site)
 
-    return admin.ApplySiteResponse(outcome=decide(call, request.decision, plan))
+    outcome = decide(call, request.decision, plan)
+    return admin.ApplySiteResponse(outcome=outcome, warnings=warnings)
 
 
 def list_sites(call: Call, request: ListSitesRequest) -> ListSitesResponse:

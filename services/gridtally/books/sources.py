@@ -5,6 +5,7 @@ from datetime import datetime
 
 from gridtally.books.alerts import raise_alerts
 from gridtally.books.books import Books, Call
+from gridtally.books.doc_kinds import message_kind
 from gridtally.books.file_clusters import is_retired
 from gridtally.books.journal import decide
 from gridtally.books.progress import PROGRESS, read_note
@@ -20,6 +21,7 @@ from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import ListSourcesRequest, ListSourcesResponse, SourceInfo
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
 
+HEARTBEATS = message_kind(SOURCE, Heartbeat)
 SNAPSHOT = "snapshot"
 """Ids sort by time; tagged SITE/CLUSTER."""
 FULL_SNAPSHOT_SECONDS = 35 * 86_400
@@ -33,9 +35,9 @@ def note_heartbeat(books: Books, heartbeat: Heartbeat) -> None:
     if not EARLIEST_TIME <= heartbeat.sent_time <= LATEST_TIME:
         return
     name = f"{heartbeat.site}/{heartbeat.cluster}"
-    while True:
-        doc = books.store.get(SOURCE, [name]).get(name, Doc(name, b""))
-        known = Heartbeat.FromString(doc.body)
+
+    def joined(known: Heartbeat | None) -> Heartbeat:
+        known = known or Heartbeat()
         latest = Heartbeat()
         latest.CopyFrom(max(heartbeat, known, key=lambda each: (each.sent_time, each.complete_until)))
         latest.complete_until = max(min(latest.complete_until, latest.sent_time), 0)
@@ -46,8 +48,9 @@ def note_heartbeat(books: Books, heartbeat: Heartbeat) -> None:
         }
         del latest.gaps[:]
         latest.gaps.extend(gaps[key] for key in sorted(gaps)[-MAX_GAPS:])
-        if latest == known or not books.store.put(SOURCE, [doc._replace(body=latest.SerializeToString())]):
-            return
+        return latest
+
+    HEARTBEATS.update(books.store, name, joined)
 
 
 def note_snapshot(books: Books, snapshot: Snapshot) -> None:
@@ -79,7 +82,7 @@ def thin_snapshots(books: Books) -> None:
 
 def sources(books: Books, policy: Policy | None = None) -> list[SourceInfo]:
     policy, now = policy or books.policy(), books.now()
-    heartbeats = [Heartbeat.FromString(doc.body) for doc in books.store.scan(SOURCE)]
+    heartbeats = list(HEARTBEATS.values(books.store))
     return [SourceInfo(heartbeat=each, state=_state(policy, each, now)) for each in heartbeats]
 
 

@@ -119,7 +119,10 @@ class Store(Protocol):
         """At least those that have been charged anything."""
 
     def forget(self, user: str) -> None:
-        """Clears what is left of a user whom no run names any more: empty totals, and freed space."""
+        """Clears what is left of a user whom no run names any more: empty totals."""
+
+    def expunge(self) -> None:
+        """Clears the files of all that has been replaced or deleted. It is slow."""
 
     def stored_format(self) -> int:
         """That of the books as they are. Empty books have the present one, and a later one is refused."""

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator
 from more_itertools import map_reduce
 
 from gridtally.books.books import Books
-from gridtally.books.intake import IMPORT
+from gridtally.books.intake import IMPORTS
 from gridtally_probe.wire.admin_pb2 import Import, ImportInput
 
 CUT_SHORT = "cut short"
@@ -22,8 +22,8 @@ def is_unfinished(details: Import, void_imports: Container[int]) -> bool:
 
 def unfinished_imports(books: Books) -> Iterator[Import]:
     void_imports = books.policy().void_imports
-    for doc in books.store.scan(IMPORT, [CUT_SHORT]):
-        if is_unfinished(details := Import.FromString(doc.body), void_imports):
+    for details in IMPORTS.values(books.store, [CUT_SHORT]):
+        if is_unfinished(details, void_imports):
             yield details
 
 
@@ -37,18 +37,15 @@ def credit_inputs(books: Books, ended: Import) -> None:
         alike = by_first_job.get(job) if (job := given.first_job_digest) else by_name.get(given.name_digest)
         return any(_is_no_shorter(later, given) for later in alike or ())
 
+    def credited(_: str, details: Import | None) -> Import | None:
+        for given in details.inputs if details else ():
+            if _is_open(given, void_imports) and is_repeated(given):
+                given.charged_by = ended.id
+        return details
+
     void_imports = books.policy().void_imports
-    while True:
-        changed = []
-        for doc in books.store.scan(IMPORT, [CUT_SHORT]):
-            details = Import.FromString(doc.body)
-            for given in details.inputs if details.site == ended.site else ():
-                if _is_open(given, void_imports) and is_repeated(given):
-                    given.charged_by = ended.id
-            if (body := details.SerializeToString()) != doc.body:
-                changed.append(doc._replace(body=body))
-        if not books.store.put(IMPORT, changed):
-            return
+    ids = [name for name, details in IMPORTS.items(books.store, [CUT_SHORT]) if details.site == ended.site]
+    IMPORTS.update_many(books.store, ids, credited)
 
 
 def _is_open(given: ImportInput, void_imports: Container[int]) -> bool:

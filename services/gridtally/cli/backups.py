@@ -7,9 +7,13 @@ import click
 
 from gridtally.api.client import Client
 from gridtally.books.backups import all_pages, counted
+from gridtally.books.erasure_records import ERASURES_FOLDER, read_records
+from gridtally.books.restored_erasures import RestoredErasures
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS
+from gridtally.cli.erasure_records import known_erasures, watch_backup_folder
 from gridtally.cli.output import moment, output_option, progress, show
+from gridtally.core.amounts import count
 from gridtally.stores.archives import Manifest, open_archive, write_archive
 from gridtally_probe.output import printable
 from gridtally_probe.wire import backups_pb2 as wire
@@ -28,6 +32,7 @@ def backup(installation: Installation, path: Path, output: str) -> None:
     """
     with progress("Reading the books") as advance:
         manifest = write_archive(path, counted(_all_facts(installation.client), advance))
+    watch_backup_folder(installation.client, path, is_new=True)
     _report(f"Wrote {path}", manifest, output)
 
 
@@ -42,12 +47,22 @@ def _all_facts(client: Client) -> Iterator[wire.BackupPage]:
 @click.command()
 @click.argument("path", metavar="FILE", type=_FILE)
 @click.option("--dry-run", is_flag=True, help="Check the archive and the books, and change nothing.")
+@click.option(
+    "--erasures",
+    metavar="FOLDER",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help=f"Another folder {ERASURES_FOLDER}, such as the old home's.",
+)
 @output_option
 @pass_installation
-def restore(installation: Installation, path: Path, dry_run: bool, output: str) -> None:
+def restore(
+    installation: Installation, path: Path, dry_run: bool, erasures: tuple[Path, ...], output: str
+) -> None:
     """Fill empty books, in either mode, from an archive.
 
     The books are locked until it is done. If it is cut short, run it again.
+    Logins that were erased after the backup stay erased, if that is recorded beside it or in the home.
     """
     with open_archive(path) as archive:
         manifest, digest = archive.manifest, archive.digest
@@ -56,21 +71,39 @@ def restore(installation: Installation, path: Path, dry_run: bool, output: str) 
             for _ in counted(archive.pages(), advance):
                 pass
         client, name = installation.client, f"{path}, the backup of {moment(manifest.time)}"
+        records = known_erasures(client)[0]
+        for folder in (path.resolve().parent / ERASURES_FOLDER, *erasures):
+            records += read_records(folder)
+        restored = RestoredErasures(archive.pages(), records)
         begun = client.call(
             wire.BeginRestoreRequest(archive=digest, dry_run=dry_run), wire.BeginRestoreResponse
         )
+        if not begun.finished:
+            _tell_of_erasures(restored, path)
         if not dry_run:
             with progress("Resuming" if begun.resumed else "Restoring", total) as advance:
-                for page in () if begun.finished else counted(archive.pages(), advance):
+                for page in () if begun.finished else restored.applied_to(counted(archive.pages(), advance)):
                     request = wire.RestorePageRequest(archive=digest, page=page)
                     client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
             client.call(
                 wire.FinishRestoreRequest(archive=digest), wire.FinishRestoreResponse, TIMEOUT_SECONDS
             )
+            watch_backup_folder(client, path, is_new=False)
     if begun.finished:
         _report(f"No change: these books were restored from {name}", manifest, output)
     else:
         _report(f"Dry run: would restore {name}" if dry_run else f"Restored {name}", manifest, output)
+
+
+def _tell_of_erasures(restored: RestoredErasures, path: Path) -> None:
+    if number := sum(entry.change.kind == "erase" for entry in restored.missing):
+        message = f"Keeping {count(number, 'erasure')} made after this backup."
+    else:
+        message = (
+            f"No erasure since this backup is recorded beside {path} or in the home. "
+            "If there was one, give its record with --erasures, or erase again."
+        )
+    click.echo(printable(message), err=True)
 
 
 def _report(headline: str, manifest: Manifest, output: str) -> None:

@@ -18,6 +18,10 @@ from gridtally_probe.wire import admin_pb2 as admin
 
 TIMEOUT_SECONDS = 600
 
+force_option = click.option(
+    "--force", is_flag=True, help="Also if that would take away most rows of a table, or a column's values."
+)
+
 
 def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Command]:
     """The command gets a `decision` and an `output`."""
@@ -90,15 +94,17 @@ def conclude(client: Client, decision: admin.Decision, outcome: admin.Outcome, o
 
 @click.command()
 @click.argument("path", metavar="SITE.yaml")
+@force_option
 @decision_options(needs_reason=False)
 @pass_installation
-def apply(installation: Installation, path: str, decision: admin.Decision, output: str) -> None:
+def apply(installation: Installation, path: str, force: bool, decision: admin.Decision, output: str) -> None:
     """Record a site file: rules, projects and grants.
 
     It replaces that site's rules, and held jobs are priced again. Leaving out a grant never revokes it.
     """
     file = admin.File(name=printable(path), content=read_whole(path, MAX_BYTES))
     client = installation.client
-    request = admin.ApplySiteRequest(decision=decision, file=file)
-    outcome = client.call(request, admin.ApplySiteResponse, TIMEOUT_SECONDS).outcome
-    conclude(client, decision, outcome, output)
+    request = admin.ApplySiteRequest(decision=decision, file=file, force=force)
+    response = client.call(request, admin.ApplySiteResponse, TIMEOUT_SECONDS)
+    warn(*response.warnings)
+    conclude(client, decision, response.outcome, output)

@@ -8,7 +8,15 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.private_files import PRIVATE_FOLDER, make_private
 
 _PRIVATE = frozenset(
-    {"books.sqlite", "books.sqlite-wal", "books.sqlite-shm", "admin.token", "control", "upgrade-backups"}
+    {
+        "books.sqlite",
+        "books.sqlite-wal",
+        "books.sqlite-shm",
+        "admin.token",
+        "control",
+        "upgrade-backups",
+        "gridtally-erasures",
+    }
 )
 _OURS = _PRIVATE | {"settings.yaml", "example"}
 _STACK = "stack"

@@ -5,7 +5,8 @@ import orjson
 
 from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
-from gridtally.cli.decisions import conclude, decision_options
+from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
+from gridtally.cli.erasure_records import record_beside_backups
 from gridtally.cli.output import progress, show
 from gridtally_probe.wire import persons_pb2 as persons
 from gridtally_probe.wire.admin_pb2 import Decision
@@ -37,7 +38,7 @@ def export(installation: Installation, login: str) -> None:
 def erase(installation: Installation, login: str, decision: Decision, output: str) -> None:
     """Replace a login with a random name, for good. Every total stands.
 
-    Take the login out of your site files and registry first, or the next of them brings it back.
+    Site files, registry syncs, replays and restores do not bring it back.
     """
     request = persons.ErasePersonRequest(decision=decision, login=login)
     with progress("Erasing") as advance:
@@ -45,4 +46,22 @@ def erase(installation: Installation, login: str, decision: Decision, output: st
         while not step.done:
             advance(step.runs)
             step = installation.client.call(request, persons.ErasePersonResponse, 3600)
+    if not decision.dry_run:
+        record_beside_backups(installation.client)
     conclude(installation.client, decision, first.outcome, output)
+
+
+@person.command()
+@click.argument("login")
+@decision_options()
+@pass_installation
+def admit(installation: Installation, login: str, decision: Decision, output: str) -> None:
+    """Let the registry name an erased login again, because it is in use.
+
+    What was erased stays so. Then apply, import or sync what names the login.
+    """
+    request = persons.AdmitPersonRequest(decision=decision, login=login)
+    outcome = installation.client.call(request, persons.AdmitPersonResponse, TIMEOUT_SECONDS).outcome
+    if not decision.dry_run:
+        record_beside_backups(installation.client)
+    conclude(installation.client, decision, outcome, output)

@@ -5,7 +5,7 @@ import click
 from gridtally.api.client import pages
 from gridtally.books.registry import MAX_ROWS
 from gridtally.cli.context import Installation, pass_installation
-from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
+from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options, force_option
 from gridtally.cli.output import output_option, show, warn
 from gridtally.cli.spreadsheets import read_table, spreadsheet_options
 from gridtally.connectors.cells import NUMBERS, WHOLE_NUMBERS
@@ -26,6 +26,7 @@ def registry() -> None:
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
 @click.option("--kind", type=click.Choice(list(REGISTRY)), help="[default: as each file's columns show]")
 @click.option("--source", metavar="NAME", help="These files replace all that this source said.")
+@force_option
 @spreadsheet_options
 @decision_options(needs_reason=False)
 @pass_installation
@@ -34,6 +35,7 @@ def import_tables(
     paths: tuple[str, ...],
     kind: str | None,
     source: str | None,
+    force: bool,
     conventions: Conventions,
     decision: Decision,
     output: str,
@@ -45,12 +47,12 @@ def import_tables(
     layouts = [REGISTRY[kind]] if kind else list(REGISTRY.values())
     tables = [read_table(path, layouts, conventions) for path in paths]
     request = load_request(tables, "csv" if source is None else source, decision)
-    request.keep_others = source is None
+    request.keep_others, request.force = source is None, force
     _load(installation, request, output)
 
 
 @registry.command()
-@click.option("--force", is_flag=True, help="Also if a table is empty, or has lost most of its rows.")
+@force_option
 @decision_options(needs_reason=False)
 @pass_installation
 def sync(installation: Installation, force: bool, decision: Decision, output: str) -> None:
@@ -63,8 +65,7 @@ def sync(installation: Installation, force: bool, decision: Decision, output: st
     tables = read_tables(settings)
     warn(*(warning for table in tables for warning in table.warnings))
     request = load_request(tables, settings.source, decision)
-    if not force:
-        request.max_loss_percent = settings.max_loss_percent
+    request.max_loss_percent, request.force = settings.max_loss_percent, force
     _load(installation, request, output)
 
 

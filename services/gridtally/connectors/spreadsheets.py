@@ -103,22 +103,42 @@ def _find_header(text: str, name: str, layouts: Sequence[Layout]) -> tuple[str, 
         raise InputError(f"{name}: no header in the first {MAX_TITLE_ROWS} rows names a column like {wanted}")
     separator, number, best = found[0]
     if len(layouts) > 1:
-        rivals = [
-            each[2] for each in found if each[:2] == (separator, number) and _fit(each[2]) == _fit(best)
-        ]
+        readings = [header for *place, header in found if place == [separator, number]]
+        rivals = [header for header in readings if _fit(header) == _fit(best)]
+        for header in readings:
+            # `project,role` would do as projects, but only a table of memberships has both columns.
+            if header.missing and set(header.places.values()) > set(best.places.values()):
+                raise _incomplete(f"{name}:{number}", header)
         # `groups.csv` settles a tie, and vouches for a table that is mostly other columns.
-        named = [each for each in rivals if squeezed(each.layout.kind)[:-1] in squeezed(PurePath(name).name)]
-        if len(named) == 1:
-            return separator, number, named[0]
+        stem = squeezed(PurePath(name).name)
+        named = [header for header in readings if squeezed(header.layout.kind)[:-1] in stem]
+        if len(fitting := [header for header in named if header in rivals]) == 1:
+            return separator, number, fitting[0]
+        if len(best.places) == 1:
+            if named and named[0].missing:
+                raise _incomplete(f"{name}:{number}", named[0])
+            # The column that was not understood may be the one that another kind needs.
+            if best.ignored and len(rivals) == 1:
+                needs = (
+                    f"{h.layout.kind} would need the column {h.missing[0]}" for h in readings if h.missing
+                )
+                raise InputError(
+                    f"{name}:{number}: the column {best.ignored[0][:100]!r} is unknown; "
+                    + "; ".join([*needs, f"if this is a table of {best.layout.kind}, say so with --kind"])
+                )
         if len(rivals) > 1 or len(best.ignored) > len(best.places):
             kinds = " or ".join(each.layout.kind for each in rivals)
             raise InputError(f"{name}:{number}: is this a table of {kinds}? Say so with --kind")
         if best.missing:
-            raise InputError(
-                f"{name}:{number}: a table of {best.layout.kind} needs the column {best.missing[0]}; "
-                "if this is another kind of table, say so with --kind"
-            )
+            raise _incomplete(f"{name}:{number}", best)
     return separator, number, best
+
+
+def _incomplete(place: str, header: Header) -> InputError:
+    return InputError(
+        f"{place}: a table of {header.layout.kind} needs the column {header.missing[0]}; "
+        "if this is another kind of table, say so with --kind"
+    )
 
 
 def _fit(header: Header) -> tuple[int, bool, int]:

@@ -171,6 +171,16 @@ class Erased(Form):
         return f"erasure of a login, now {self.pseudonym}"
 
 
+class Admitted(Form):
+    """The login that this pseudonym stood in for is in use again, and the registry may name it."""
+
+    kind: Literal["admit"] = "admit"
+    pseudonym: str
+
+    def summary(self) -> str:
+        return f"admission of the login that was erased as {self.pseudonym}"
+
+
 class NodeReleased(Form):
     kind: Literal["release"] = "release"
     site: str
@@ -207,6 +217,7 @@ Change = (
     | SourceRetired
     | Closed
     | Erased
+    | Admitted
     | NodeReleased
     | Superseded
     | Campaign

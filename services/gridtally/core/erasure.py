@@ -2,8 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError
@@ -11,21 +10,11 @@ from google.protobuf.message import DecodeError
 from gridtally.core import entries
 from gridtally.core.closing import Closed
 from gridtally.core.entries import Entry
+from gridtally.core.erased_logins import ErasedLogins
 from gridtally.core.registry import Registry
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 R = TypeVar("R", bound=Registry)
-
-
-@lru_cache(maxsize=2**16)
-def login_digest(salt: str, login: str) -> str:
-    return hashlib.sha256(f"{salt}/{login}".encode()).hexdigest()
-
-
-def erasures_of(
-    erasures: Iterable[tuple[entries.Erased, int]], login: str
-) -> list[tuple[entries.Erased, int]]:
-    return [(each, time) for each, time in erasures if each.digest == login_digest(each.salt, login)]
 
 
 def word(login: str) -> re.Pattern[str]:
@@ -33,14 +22,26 @@ def word(login: str) -> re.Pattern[str]:
 
 
 def without_login(record: UsageRecord, pseudonym: str) -> UsageRecord:
-    """The account stays, as it names the project that pays."""
-    mention = word(record.user)
-    clean = UsageRecord()
-    clean.CopyFrom(record)
-    clean.user, clean.name, clean.group = pseudonym, "", mention.sub(pseudonym, record.group)
-    for name, value in record.attributes.items():
-        clean.attributes[name] = mention.sub(pseudonym, value)
+    clean = without_mentions(record, record.user, pseudonym)
+    clean.user, clean.name = pseudonym, ""
     return clean
+
+
+def without_mentions(record: UsageRecord, login: str, pseudonym: str) -> UsageRecord:
+    """In all of `free_texts`. The account stays, as it names the project that pays."""
+    mention, clean = word(login), UsageRecord()
+    clean.CopyFrom(record)
+    clean.name, clean.group = mention.sub(pseudonym, record.name), mention.sub(pseudonym, record.group)
+    clean.flags[:] = [mention.sub(pseudonym, flag) for flag in record.flags]
+    for attributes in (clean.attributes, *(attempt.attributes for attempt in clean.attempts)):
+        attributes.update({name: mention.sub(pseudonym, value) for name, value in attributes.items()})
+    return clean
+
+
+def free_texts(record: UsageRecord) -> Iterator[str]:
+    yield from (record.name, record.group, *record.flags, *record.attributes.values())
+    for attempt in record.attempts:
+        yield from attempt.attributes.values()
 
 
 def reject_without(reject: Reject, login: str, pseudonym: str) -> Reject:
@@ -59,17 +60,15 @@ def reject_without(reject: Reject, login: str, pseudonym: str) -> Reject:
     return clean
 
 
-def admitted_reject(erasures: Sequence[tuple[entries.Erased, int]], reject: Reject) -> Reject:
+def admitted_reject(erased: ErasedLogins, reject: Reject) -> Reject:
     """Without the logins that were erased after its job was submitted."""
-    if not erasures:
+    if not erased:
         return reject
     record = _record_in(reject)
-    for login in (
-        [record.user] if record else set(re.findall(r"\w[\w.-]*", reject.content.decode(errors="replace")))
-    ):
-        for erased, time in erasures_of(erasures, login):
-            if reject.submit_time <= time:
-                reject = reject_without(reject, login, erased.pseudonym)
+    content = record.user if record else reject.content.decode(errors="replace")
+    for login in erased.named_in([reject.place, reject.reason, content]):
+        if pseudonym := erased.pseudonym(login, reject.submit_time):
+            reject = reject_without(reject, login, pseudonym)
     return reject
 
 
@@ -80,29 +79,76 @@ def _record_in(reject: Reject) -> UsageRecord | None:
         return None
 
 
+def hidden_key(idempotency_key: str) -> str:
+    """Takes the place of a key that names an erased login. Its command is still known when repeated."""
+    return "sha256:" + hashlib.sha256(idempotency_key.strip().encode()).hexdigest()
+
+
 def entry_without(entry: Entry, login: str, pseudonym: str) -> Entry:
-    change = entry.change
+    change, mention = entry.change, word(login)
     if isinstance(change, entries.SiteApplied):
-        change = change.model_copy(update={"site": _registry_without(change.site, login, pseudonym)})
+        change = change.model_copy(update={"site": _renamed(change.site, {login: pseudonym})})
     elif isinstance(change, entries.RegistryLoaded):
-        change = change.model_copy(update={"registry": _registry_without(change.registry, login, pseudonym)})
+        change = change.model_copy(update={"registry": _renamed(change.registry, {login: pseudonym})})
     elif isinstance(change, Closed):
-        change = change.renamed(login, pseudonym)
-    texts = {name: word(login).sub(pseudonym, getattr(entry, name)) for name in ("who", "reason")}
+        overridden = tuple(mention.sub(pseudonym, text) for text in change.overridden)
+        change = change.renamed(login, pseudonym).model_copy(update={"overridden": overridden})
+    texts = {name: mention.sub(pseudonym, getattr(entry, name)) for name in ("who", "reason")}
+    if mention.search(entry.idempotency_key):
+        texts["idempotency_key"] = hidden_key(entry.idempotency_key)
     return entry.model_copy(update={"change": change, **texts})
 
 
-def _registry_without(registry: R, login: str, pseudonym: str) -> R:
+def personal_texts(entry: Entry) -> set[str]:
+    """All that `entry_without` may change."""
+    texts = {entry.who, entry.reason, entry.idempotency_key}
+    if isinstance(change := entry.change, entries.SiteApplied):
+        return texts | _logins_in(change.site)
+    if isinstance(change, entries.RegistryLoaded):
+        return texts | _logins_in(change.registry)
+    if isinstance(change, Closed):
+        texts.update(change.overridden)
+        texts.update(booking.item.user for sheet in change.sheets for booking in sheet.bookings())
+    return texts
+
+
+def admitted_registry(erased: ErasedLogins, registry: R) -> tuple[R, list[str]]:
+    """As the erasures would have left it, so that a source which still names a login shows no change.
+
+    Also gives a warning for each such login.
+    """
+    logins = sorted(_logins_in(registry)) if erased else ()
+    pseudonyms = {login: pseudonym for login in logins if (pseudonym := erased.stand_in(login))}
+    warnings = [
+        f"an erased login is still named here, and is booked as {pseudonym}. Take it out; "
+        "or, if it is in use again, run `gridtally person admit LOGIN`"
+        for pseudonym in pseudonyms.values()
+    ]
+    return _renamed(registry, pseudonyms), warnings
+
+
+def _logins_in(registry: Registry) -> set[str]:
+    return set(registry.users).union(*(project.logins for project in registry.projects.values()))
+
+
+def _renamed(registry: R, pseudonyms: Mapping[str, str]) -> R:
     """Memberships and the default project pass to the pseudonym, so that its jobs are priced as before."""
+    if not pseudonyms:
+        return registry
 
     def renamed(logins: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(pseudonym if each == login else each for each in logins)
+        return tuple(pseudonyms.get(login, login) for login in logins)
 
-    users = {name: user for name, user in registry.users.items() if name != login}
-    if login in registry.users:
-        users[pseudonym] = registry.users[login].model_copy(update={"name": "", "email": ""})
+    users = {
+        pseudonyms.get(login, login): (
+            user.model_copy(update={"name": "", "email": ""}) if login in pseudonyms else user
+        )
+        for login, user in registry.users.items()
+    }
     projects = {
-        name: each.model_copy(update={"members": renamed(each.members), "leaders": renamed(each.leaders)})
-        for name, each in registry.projects.items()
+        name: project.model_copy(
+            update={"members": renamed(project.members), "leaders": renamed(project.leaders)}
+        )
+        for name, project in registry.projects.items()
     }
     return registry.model_copy(update={"users": users, "projects": projects})

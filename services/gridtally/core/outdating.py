@@ -84,7 +84,9 @@ def _by_registry(before: Policy, after: Policy) -> list[Scope]:
         for aliases in (were.aliases, are.aliases):
             projects |= {*aliases, *(project for each in aliases.values() for _, project in each)}
     if logins:
-        scopes.append(Scope(users=tuple(sorted(logins)) if len(logins) <= MAX_NAMES else ()))
+        # A pseudonym also stands in for its login in later jobs, which no scope can name.
+        can_be_named = len(logins) <= MAX_NAMES and not any(map(after.erased.is_pseudonym, logins))
+        scopes.append(Scope(users=tuple(sorted(logins)) if can_be_named else ()))
     if projects:
         scopes.append(Scope(projects=tuple(sorted(projects)) if len(projects) <= MAX_NAMES else ()))
     return scopes

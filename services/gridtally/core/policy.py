@@ -12,6 +12,7 @@ from gridtally.core import entries
 from gridtally.core.amounts import hours_to_millis
 from gridtally.core.days import day_date, day_number
 from gridtally.core.entries import Entry, Erased
+from gridtally.core.erased_logins import ErasedLogins
 from gridtally.core.membership import Membership
 from gridtally.core.registry import Registry, combine
 from gridtally.core.site import DEFAULT_CATEGORIES, AlertRules, Grant, Site
@@ -107,6 +108,10 @@ class Policy:
     def zone(self, site: str | None = None) -> ZoneInfo:
         """Of a site; without one, of the first that was applied."""
         return ZoneInfo(self.zones.get(site or next(iter(self.sites or self.zones), ""), "UTC"))
+
+    @cached_property
+    def erased(self) -> ErasedLogins:
+        return ErasedLogins(self.entries)
 
     @cached_property
     def units(self) -> dict[str, str]:

@@ -8,7 +8,7 @@ from gridtally.core.amounts import MAX_MILLIS, scaled
 from gridtally.core.attempts import held, true_account
 from gridtally.core.billing import UnpricedError
 from gridtally.core.days import apportion, cut_into_days, day_date, day_of
-from gridtally.core.erasure import erasures_of, without_login
+from gridtally.core.erasure import without_login
 from gridtally.core.policy import Policy
 from gridtally.core.site import Cutover
 from gridtally.core.tariff import Tariff, Terms
@@ -58,10 +58,16 @@ class Pricer:
 
     def admitted(self, record: UsageRecord) -> UsageRecord:
         """The record as the books may keep it: the very same one, unless its user has been erased."""
-        for erased, time in erasures_of(self.policy.erasures, record.user) if self.policy.erasures else ():
-            if record.submit_time <= time:
-                return without_login(record, erased.pseudonym)
+        if self.policy.erasures and (
+            pseudonym := self.policy.erased.pseudonym(record.user, record.submit_time)
+        ):
+            return without_login(record, pseudonym)
         return record
+
+    def _member(self, record: UsageRecord) -> str:
+        """The job's user as the registry knows them: a login may still run jobs after it was erased."""
+        stand_in = self.policy.erasures and self.policy.erased.stand_in(record.user, record.submit_time)
+        return stand_in or record.user
 
     def price(self, run: Run) -> Price:
         """For a sound run. One that the policy cannot price gets the reason instead of slices."""
@@ -112,12 +118,14 @@ class Pricer:
                 price.flags.append(_FLAG_OF_GUESS[guess])
         if "@" in account and (flag := tariff.suffix_flag(account, last.terms)):
             price.flags.append(flag)
-        if not moved and policy.membership.is_outsider(project, record.user, record.submit_time):
+        if not moved and policy.membership.is_outsider(project, self._member(record), record.submit_time):
             price.flags.append(f"{record.user} is not a member of {project}")
 
     def project(self, record: UsageRecord, account: str, day: int) -> str:
         membership = self.policy.membership
-        name = account.partition("@")[0] or membership.default_project(record.user, record.submit_time)
+        name = account.partition("@")[0] or membership.default_project(
+            self._member(record), record.submit_time
+        )
         if not name:
             return NO_PROJECT
         return membership.renamed(name, day_date(day)) if name in membership.aliases else name

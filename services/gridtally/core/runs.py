@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from copy import copy
 
 from gridtally.core.attempts import held
-from gridtally.core.erasure import without_login
+from gridtally.core.erasure import free_texts, without_mentions
 from gridtally.core.joining import join, needed
 from gridtally.core.pricing import Pricer
 from gridtally.core.statements import Report
@@ -109,20 +110,24 @@ def _within_limit(reports: list[Report]) -> list[Report]:
 
 
 def _without_erased(pricer: Pricer, reports: list[Report]) -> list[Report]:
-    """A report without a user may still name the person, as the job's name or group."""
-    users = sorted({report.record.user for report in reports} - {""})
-    pseudonyms = {erased.pseudonym for erased, _ in pricer.policy.erasures}
+    """A report with another user or none may still name the person, as in the job's name or group."""
+    erased = pricer.policy.erased
+    reports = [report._replace(record=pricer.admitted(report.record)) for report in reports]
+    users = {report.record.user for report in reports} - {""}
+    pseudonyms = set(filter(erased.is_pseudonym, users))
+    if not pseudonyms:
+        return reports
     clean = []
     for report in reports:
         record = report.record
-        if users and not record.user:
-            named = UsageRecord()
-            named.CopyFrom(record)
-            named.user = users[0]
-            if (user := pricer.admitted(named).user) in pseudonyms:
-                record = without_login(named, user)
-                record.ClearField("group")
-        clean.append(report._replace(record=pricer.admitted(record)))
+        if record.user not in pseudonyms:
+            for login in erased.named_in(free_texts(record)):
+                if pseudonym := erased.pseudonym(login, record.submit_time):
+                    record = without_mentions(record, login, pseudonym)
+            if record.name and users == pseudonyms:
+                record = copy(record)
+                record.name = ""
+        clean.append(report._replace(record=record))
     return clean
 
 

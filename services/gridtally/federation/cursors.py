@@ -12,8 +12,8 @@ import orjson
 
 from gridtally.books.books import Books
 from gridtally.books.ledger import follow
-from gridtally.books.progress import PROGRESS
-from gridtally.books.receipts import RECEIPT
+from gridtally.books.progress import ERASING, PROGRESS
+from gridtally.books.receipts import RECEIPTS
 from gridtally.books.rerating import PAGE, is_rerating, outdated_by
 from gridtally.books.sources import sources
 from gridtally.core.balances import Period
@@ -28,7 +28,7 @@ FRESH_DAYS = 1
 AUDIT_DAYS = 10
 FORETOLD = frozenset(
     {"site", "zone", "registry", "grant", "transfer", "refund", "move", "void", "void-import", "dismiss"}
-    | {"retire", "close", "campaign", "release"}
+    | {"retire", "close", "campaign", "release", "admit"}
 )
 """The kinds of journal entry that change no runs but those that `outdated` names."""
 
@@ -52,6 +52,7 @@ class Review(NamedTuple):
     fresh_since: int
     cursor: bytes
     """For the next round, once this one is whole."""
+    after_erasure: bool
 
     def looks_closely(self, day: int) -> bool:
         """Whether its jobs are compared even if its totals are the same."""
@@ -66,7 +67,7 @@ def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) ->
     probes = sorted((each.site, each.cluster) for each in live)
     notes = [doc.id for doc in books.store.scan(PROGRESS)]
     restores = [note for note in notes if note.startswith("restored/")]
-    imported = sum(1 for _ in books.store.scan(RECEIPT))
+    imported = sum(1 for _ in books.store.scan(RECEIPTS.name))
     circumstances = hashlib.sha256(orjson.dumps([terms, probes, imported, restores])).hexdigest()
     complete_day = (
         min([books.now(), *(each.complete_until for each in live if each.complete_until)]) // 86_400
@@ -82,7 +83,12 @@ def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) ->
     older = sorted((day for day in held if day <= audit_day and day < fresh_since), reverse=True)
     audit = Period(older[AUDIT_DAYS - 1] if len(older) > AUDIT_DAYS else FIRST_DAY, audit_day)
     # Entries whose work is not done yet must be looked at again.
-    unfinished = is_rerating(books) or any(note.startswith("erasing/") for note in notes)
+    is_erasing = any(note.startswith(ERASING) for note in notes)
+    unfinished = is_erasing or is_rerating(books)
+    news = policy.entries[old.journal_number if old else 0 :]
+    after_erasure = bool(held) and not is_erasing and any(entry.change.kind == "erase" for entry in news)
+    if after_erasure:
+        fresh_since = FIRST_DAY  # A copied job may name the login on a day whose totals do not.
     number = (old.journal_number if old else 0) if unfinished else policy.number
     following = _Cursor(
         FORMAT_VERSION,
@@ -92,7 +98,9 @@ def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) ->
         complete_day,
         audit.first_day - 1 if audit.first_day > FIRST_DAY else LAST_DAY,
     )
-    return Review(max(since, FIRST_DAY), audit, named, fresh_since, orjson.dumps(list(following)))
+    return Review(
+        max(since, FIRST_DAY), audit, named, fresh_since, orjson.dumps(list(following)), after_erasure
+    )
 
 
 def _read(content: bytes, policy: Policy) -> _Cursor | None:

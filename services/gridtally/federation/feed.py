@@ -60,7 +60,9 @@ def follow_changes(
         digest.jobs = _digest(jobs) if request.jobs else b""
         if digest != theirs:
             yield from (wire.FollowChangesResponse(piece=piece) for piece in _pieces(digest, lines, jobs))
-    yield wire.FollowChangesResponse(end=wire.RoundEnd(cursor=plan.cursor, days_compared=len(days)))
+    yield wire.FollowChangesResponse(
+        end=wire.RoundEnd(cursor=plan.cursor, days_compared=len(days), after_erasure=plan.after_erasure)
+    )
 
 
 def _days(store: Store, scope: Scope, plan: Review, held: dict[int, wire.DayDigest]) -> list[int]:

@@ -69,6 +69,8 @@ def _round(
             copy.set_head(wire.StoredCopy(catalogue=catalogue))
         for change in _whole_days(changes):
             if isinstance(change, wire.RoundEnd):
+                if change.after_erasure:
+                    books.store.expunge()
                 copy.set_head(wire.StoredCopy(catalogue=catalogue, cursor=change.cursor, copied_time=began))
                 counts.days_compared = change.days_compared
                 return

@@ -88,6 +88,7 @@ def forget_peer(
     call: Call, settings: FederationSettings, request: wire.ForgetPeerRequest
 ) -> wire.ForgetPeerResponse:
     _copy(call.books, settings, request.name).forget()
+    call.books.store.expunge()
     return wire.ForgetPeerResponse()
 
 

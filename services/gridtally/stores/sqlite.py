@@ -1,5 +1,6 @@
 """The embedded store. Totals change in the same transaction as their runs, so there is nothing to settle."""
 
+import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import compress
@@ -16,10 +17,10 @@ from gridtally.core.filing import HEADING, filing_of, raw_id_of
 from gridtally.core.profiles import Profile, ProfileSums
 from gridtally.core.scope import JOINED, Scope
 from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, Touched, spending_in
-from gridtally.stores.sqlite_connections import Connections
+from gridtally.stores.sqlite_connections import BUSY_SECONDS, Connections
 from gridtally.stores.sqlite_schema import ADDED_RUN_COLUMNS, SCHEMA, SET_FORMAT
 from gridtally.stores.sqlite_totals import Change
-from gridtally_probe.errors import GridtallyError
+from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
 SHORT_PERIOD_DAYS = 190
@@ -241,8 +242,18 @@ class SqliteStore:
         return {name for (name,) in self._rows(_projects_in("spending"))}
 
     def forget(self, user: str) -> None:
+        pass
+
+    def expunge(self) -> None:
         self._rows("VACUUM")
-        self._rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        deadline = time.monotonic() + BUSY_SECONDS
+        # It says "busy" at once if another checkpoint is under way.
+        while self._rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    "another program is reading the books, so their log keeps old data; run the command again"
+                )
+            time.sleep(0.1)
 
     def close(self) -> None:
         self._connections.close()

@@ -1,7 +1,7 @@
 """BackupService."""
 
 from gridtally.api.routes import OPERATORS, Route
-from gridtally.books import backups, restoring
+from gridtally.books import backups, erasure_records, restoring
 
 ROUTES = {
     "ListFactKinds": Route(backups.list_fact_kinds, OPERATORS),
@@ -10,4 +10,6 @@ ROUTES = {
     "BeginRestore": Route(restoring.begin_restore, OPERATORS),
     "RestorePage": Route(restoring.restore_page, OPERATORS),
     "FinishRestore": Route(restoring.finish_restore, OPERATORS),
+    "ListErasures": Route(erasure_records.list_erasures, OPERATORS),
+    "NoteBackupFolder": Route(erasure_records.note_backup_folder, OPERATORS),
 }

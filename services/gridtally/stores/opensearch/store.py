@@ -19,6 +19,7 @@ from gridtally.core.scope import JOINED, Scope
 from gridtally.core.soundness import LATEST_TIME
 from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
+from gridtally.stores.opensearch.expunging import expunge
 from gridtally.stores.opensearch.indices import Indices
 from gridtally.stores.opensearch.spending import Spending
 from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
@@ -261,6 +262,9 @@ class OpenSearchStore:
         groups = self._groups(self._daily, terms(user=[user]), ["project", "day"], {})
         days = [(bucket["key"]["project"], bucket["key"]["day"]) for bucket in groups]
         Totals(self._cluster, self._prefix).forget(days, user)
+
+    def expunge(self) -> None:
+        expunge(self._cluster, f"{self._prefix}-*")
 
     def close(self) -> None:
         self._connection.close()

@@ -1,0 +1,63 @@
+"""No file takes away much of the registry, or values that it has no column for, without --force."""
+
+import pytest
+
+from tests.books.test_registry import load, shown
+from tests.centre import site
+
+PEOPLE = [f"u{number}" for number in range(20)]
+MEMBERS = "project,login\n" + "".join(f"{name},{login}\n" for name in ("astro", "bio") for login in PEOPLE)
+USERS = "login,name,email\n" + "".join(f"{login},Name,{login}@example.org\n" for login in PEOPLE)
+PROJECTS = "project,title,number\nastro,Galaxies,101\nbio,Cells,102\n"
+
+
+def test_an_import_that_would_lose_much_needs_force(centre):
+    load(centre, MEMBERS, USERS, PROJECTS)
+    for text, options, loss in (
+        ("project,login\nastro,u1", [], "memberships would go from 40 rows to 1"),
+        (MEMBERS.replace(",u", ",v"), [], "memberships would go from 40 rows to 40, 40 of them new"),
+        ("login,name,email,project\n" + "".join(f"{u},N,e,\n" for u in PEOPLE), [], "from 40 rows to 0"),
+        ("login,name,email\n" + "".join(f"{u},Name,\n" for u in PEOPLE), [], "lose email in 20 of 20 rows"),
+        (USERS, ["--source", "csv"], "memberships would go from 40 rows to 0"),
+        ("project,title\nastro,Stars\nbio,Cells", [], "has no column number, which 2 rows would lose"),
+        ("project,login\n", [], "there are no rows"),
+        ("", [], "no header"),
+    ):
+        assert loss in load(centre, text, options=options, status=1)
+    assert len(centre.rows("journal")) == 1
+
+    assert "20 removed" in load(centre, MEMBERS.partition("bio")[0])
+    assert "19 removed" in load(centre, "project,login\nastro,u1", options=["--force"])
+
+
+def test_a_file_that_fits_no_kind_well_is_refused_with_the_missing_column(centre):
+    load(centre, PROJECTS)
+    for name, header, missing in (
+        ("export", "project,role", "memberships needs the column login"),
+        ("project_members", "project,role", "memberships needs the column login"),
+        ("export", "login,role", "memberships needs the column project"),
+        ("export", "project,uid", "memberships would need the column login"),
+        ("memberships", "project,", "memberships needs the column login"),
+        ("export", "project,email", "users needs the column login"),
+    ):
+        path = centre.folder / f"{name}.csv"
+        path.write_text(f"{header}\nastro,\nbio,\n")
+        assert missing in centre.run("registry", "import", path, "--force", status=1).stderr
+    assert shown(centre, "projects", "title", "number") == [("Galaxies", "101"), ("Cells", "102")]
+
+
+@pytest.mark.parametrize(
+    ("change", "loss"),
+    [
+        ({"projects": {"astro": {"members": ["u1"]}}}, "memberships would go from 20 rows to 1"),
+        ({"projects": {"astro": {"members": PEOPLE}}}, "projects would go from 21 rows to 1"),
+        ({"rules": []}, "site north would go from 1 rule to 0"),
+    ],
+)
+def test_a_site_file_that_would_lose_much_needs_force(centre, change, loss):
+    whole = site(projects={"astro": {"members": PEOPLE}} | {f"p{number}": {} for number in range(20)})
+    centre.apply(whole)
+    assert loss in centre.apply(whole | change, status=1).stderr
+    assert len(centre.rows("journal")) == 1
+    centre.apply(whole | change, "--force")
+    assert len(centre.rows("journal")) == 2

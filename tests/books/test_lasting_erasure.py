@@ -1,0 +1,292 @@
+"""An erased login goes from all that the installation controls, and stays gone."""
+
+import json
+import shutil
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+import yaml
+from opensearchpy import OpenSearch
+
+from gridtally.books import persons
+from gridtally.books.books import Caller
+from gridtally.books.tokens import revoke_token
+from gridtally.settings import Settings
+from gridtally_probe.wire.access_pb2 import RevokeTokenRequest
+from gridtally_probe.wire.admin_pb2 import Decision
+from gridtally_probe.wire.persons_pb2 import ErasePersonRequest
+from tests import servers
+from tests.books.records import record
+from tests.books.test_persons import everything_stored
+from tests.centre import HEADER, Centre, at, drop_indices, grant, job, site
+from tests.federation.conftest import grid  # noqa: F401
+
+LOGIN = "zoltana"
+WHY = ("--reason", "asked for")
+START = at("2026-01-10T00:00")
+SITE = site(
+    users={LOGIN: {"name": "Zoltana Example", "email": "zoltana@example.org"}, "bo": {"name": "Bo"}},
+    projects={"astro": {"members": [LOGIN, "bo"]}, "bio": {"members": ["bo"]}},
+    grants=[grant("g", 100)],
+)
+
+
+def holds(centre, login=LOGIN):
+    return login.encode() in everything_stored(centre)
+
+
+def figures(centre):
+    usage = centre.rows("usage", "--by", "project,category,day", "--local")
+    return usage, centre.balance(), centre.rows("invoice", "2026-01")
+
+
+@pytest.fixture
+def new_books(centre, tmp_path):
+    """Makes empty books of the same mode."""
+    made = []
+
+    def make():
+        settings = Settings()
+        if search := centre.settings.opensearch:
+            settings = Settings(
+                kafka=centre.settings.kafka, opensearch={"url": search.url, "prefix": servers.unique_prefix()}
+            )
+        made.append(Centre(tmp_path / f"new{len(made)}", settings))
+        made[-1].serve()
+        return made[-1]
+
+    yield make
+    for books in made:
+        books.close()
+        if search := books.settings.opensearch:
+            drop_indices(search.url, search.prefix)
+
+
+def test_no_sync_replay_or_restore_brings_the_login_back_and_a_hub_drops_it(centre, new_books, grid):  # noqa: F811
+    vars(centre.books.store).pop("expunge", None)
+    with closing(sqlite3.connect(centre.folder / "site.db")) as db:
+        db.executescript(f"CREATE TABLE people AS SELECT '{LOGIN}' AS login, 'z@hr.example' AS email")
+    database = {"url": f"sqlite:///{centre.folder}/site.db", "queries": {"users": "SELECT * FROM people"}}
+    (centre.home / "settings.yaml").write_text(yaml.safe_dump({"registry": database}))
+    members = centre.write(f"project,login,role\nastro,{LOGIN},leader\nbio,bo,leader\n", ".csv")
+    rows = [job(1, START, 8, 2, user=LOGIN, account=""), job(2, START - 400 * 86_400, 1, user=LOGIN)]
+    rows += [job(3, START, 1, user=LOGIN).replace("cpu=1", "cpu=many")]
+    rows += [job(number, START, 1, user="bo") for number in range(10, 50)]
+    dump = centre.folder / f"{LOGIN}.sacct"
+    dump.write_text("\n".join([HEADER, *rows]) + "\n")
+    from_probe = record(4, START, 600, user=LOGIN, name="thesis", attributes={"home": f"/home/{LOGIN}"})
+
+    def give_everything():
+        said = [centre.apply(SITE), centre.run("registry", "import", members), centre.run("registry", "sync")]
+        centre.run("import", dump, status=1)
+        centre.send(records=[from_probe])
+        return said
+
+    give_everything()
+    centre.run("refund", "--job", 1, "--reason", f"as {LOGIN} asked", "--key", f"{LOGIN}/1")
+    centre.run("close", "2026-01", "--force")
+    centre.run("token", "create", "--role", "user", "--login", LOGIN)
+    hub = grid.bare("hub")
+    grid.link(hub, "north", centre, follow="jobs", query=False)
+    hub.run("peers", "sync")
+    centre.run("backup", older := centre.folder / "older.zip")
+    before, at_hub = figures(centre), hub.rows("usage", "--by", "project,day")
+    assert holds(centre)
+    assert holds(hub)
+
+    centre.run("person", "erase", LOGIN, "--reason", f"request of {LOGIN}")
+
+    assert not holds(centre)
+    if search := centre.settings.opensearch:
+        with OpenSearch(search.url, timeout=120) as client:
+            indices = client.indices.stats(index=f"{search.prefix}-runs-*,{search.prefix}-daily")
+        assert indices["_all"]["primaries"]["docs"]["deleted"] == 0
+        for topic in ("usage", "charges", "rejects", "alerts"):
+            assert LOGIN.encode() not in b"".join(servers.read_topic(centre.settings.kafka, topic))
+
+    entries = len(centre.rows("journal"))
+    for result in give_everything():
+        assert "No change" in result.output
+        assert "an erased login is still named here" in result.stderr
+    repeat = centre.run("refund", "--job", 1, "--reason", f"as {LOGIN} asked", "--key", f"{LOGIN}/1")
+    assert "already booked" in repeat.output
+    assert len(centre.rows("journal")) == entries
+    hub.run("peers", "sync")
+    restored = new_books()
+    assert "Keeping 1 erasure made after this backup" in restored.run("restore", older).stderr
+    assert "No change" in restored.apply(SITE).output
+
+    for books in (centre, restored):
+        assert not holds(books)
+        assert b"z@hr.example" not in everything_stored(books)
+        assert figures(books) == before
+        books.run("verify")
+    assert restored.rows("jobs") == centre.rows("jobs")
+    assert [row["revoked"] for row in restored.rows("token", "list") if row["role"] == "user"] == [True]
+    assert not holds(hub)
+    assert [row["cpu_seconds"] for row in hub.rows("usage", "--by", "project,day")] == [
+        row["cpu_seconds"] for row in at_hub
+    ]
+
+
+def test_a_restore_finds_erasures_in_the_home_or_where_it_is_told(embedded, tmp_path):
+    embedded.apply(SITE)
+    embedded.load(job(1, START, 1, user=LOGIN), job(2, START, 1, user="bo"))
+    embedded.run("backup", embedded.folder / "older.zip")
+    (tmp_path / "tape").mkdir()
+    lone = shutil.copy(embedded.folder / "older.zip", tmp_path / "tape")
+    embedded.run("person", "erase", LOGIN, *WHY)
+    records = embedded.home / "gridtally-erasures"
+    [file] = records.iterdir()
+    assert (records.stat().st_mode & 0o777, file.stat().st_mode & 0o777) == (0o700, 0o600)
+
+    with closing(Centre(tmp_path / "unknowing")) as books:
+        assert "No erasure since this backup is recorded" in books.run("restore", lone).stderr
+        assert holds(books)
+    with closing(Centre(tmp_path / "told")) as books:
+        books.run("restore", lone, "--erasures", records)
+        assert not holds(books)
+        assert len(list((books.home / "gridtally-erasures").iterdir())) == 1
+    embedded.close()
+    for path in embedded.home.glob("books.sqlite*"):
+        path.unlink()
+    with closing(Centre(embedded.folder)) as books:
+        file.with_name("torn.json").write_bytes(file.read_bytes()[:50])
+        assert "torn.json: not the record of an erasure" in books.run("restore", lone, status=1).stderr
+        file.with_name("torn.json").unlink()
+        books.run("restore", lone)
+        assert not holds(books)
+
+
+def test_an_erasure_is_not_applied_to_the_backup_of_other_books_in_the_same_folder(embedded, tmp_path):
+    embedded.apply(SITE)
+    embedded.run("backup", tmp_path / "north.zip")
+    with closing(Centre(tmp_path / "south")) as south:
+        south.apply(SITE | {"site": "south"})
+        south.run("backup", tmp_path / "south.zip")
+    embedded.run("person", "erase", LOGIN, *WHY)
+
+    for name, is_kept in (("north", False), ("south", True)):
+        with closing(Centre(tmp_path / f"{name}-again")) as books:
+            books.run("restore", tmp_path / f"{name}.zip")
+            assert holds(books) == is_kept
+
+
+def test_later_jobs_are_charged_as_before_and_an_admitted_login_has_a_new_holder(centre, new_books):
+    def jobs():
+        return {row["job_id"]: (row["user"][:7], row["project"], row["flags"]) for row in centre.rows("jobs")}
+
+    def next_second():
+        """Times are whole seconds, and here the order counts."""
+        second = int(time.time()) + 1
+        servers.wait_for(lambda: time.time() >= second)
+        return second
+
+    def send_a_job_of_now(number):
+        now = next_second()
+        centre.load(job(number, now, 0, user=LOGIN, account="", submit=now))
+
+    centre.apply(SITE)
+    centre.load(job(1, START, 1, user=LOGIN, account=""))
+    centre.run("backup", older := centre.folder / "older.zip")
+    assert "never been erased" in centre.run("person", "admit", LOGIN, *WHY, status=1).stderr
+    centre.run("person", "erase", LOGIN, *WHY)
+    send_a_job_of_now(2)
+    assert jobs() == {"1": ("erased-", "astro", []), "2": (LOGIN, "astro", [])}
+    centre.run("person", "erase", LOGIN, *WHY)
+    assert not holds(centre)
+
+    next_second()
+    centre.run("person", "admit", LOGIN, *WHY)
+    newcomer = SITE | {"users": {LOGIN: {"name": "Another"}}, "projects": {"bio": {"members": [LOGIN]}}}
+    assert centre.apply(newcomer).stderr == ""
+    send_a_job_of_now(3)
+    centre.load(job(1, START, 1, user=LOGIN, account=""))
+    assert jobs() == {"1": ("erased-", "astro", []), "2": ("erased-", "astro", []), "3": (LOGIN, "bio", [])}
+    centre.run("verify")
+
+    restored = new_books()
+    restored.run("restore", older)
+    assert not holds(restored)
+    restored.apply(newcomer)
+    assert [row["name"] for row in restored.rows("registry", "show", "users")] == ["Another"]
+
+
+def test_a_report_that_a_correction_has_outranked_is_found(centre):
+    centre.apply(site())
+    centre.load(job(1, START, 1, user=LOGIN), job(2, START, 2, user="bo"))
+    centre.load(job(1, START, 1, user="bo"))
+    before = centre.everything()
+    [item] = [
+        item for item in json.loads(centre.run("person", "export", LOGIN).stdout) if item["kind"] != "import"
+    ]
+    assert (item["kind"], item["content"]["job_id"]) == ("report", "1")
+
+    centre.run("person", "erase", LOGIN, *WHY)
+
+    assert not holds(centre)
+    assert centre.everything() == before
+
+
+def test_an_erasure_in_many_calls_misses_no_run(embedded, monkeypatch):
+    monkeypatch.setattr(persons, "PAGE", 2)
+    embedded.load(*(job(number, START, 1, user=(LOGIN, "bo")[number % 2]) for number in range(1, 12)))
+    assert "from 5 runs" in embedded.run("person", "erase", LOGIN, "--dry-run").stdout
+    embedded.run("person", "erase", LOGIN, *WHY)
+    assert not holds(embedded)
+
+
+def meet_at_first_write(monkeypatch, store, kind):
+    """Two threads have both read a doc of this kind before either writes it."""
+    put, barrier, arrived = store.put, threading.Barrier(2), set()
+
+    def meeting(name, docs):
+        if name == kind and docs and threading.get_ident() not in arrived:
+            arrived.add(threading.get_ident())
+            barrier.wait(60)
+        return put(name, docs)
+
+    monkeypatch.setattr(store, "put", meeting)
+
+
+def erase(centre, login):
+    request = ErasePersonRequest(login=login, decision=Decision(reason="asked for"))
+    while not persons.erase_person(centre.service.call(Caller("olga", "operator")), request).done:
+        pass
+
+
+def at_once(*actions):
+    with ThreadPoolExecutor(len(actions)) as pool:
+        for future in [pool.submit(action) for action in actions]:
+            future.result()
+
+
+@pytest.mark.parametrize("other", ["yevgenia", LOGIN])
+def test_two_erasures_at_once_both_hold(centre, monkeypatch, other):
+    centre.apply(site(projects={"astro": {"members": sorted({LOGIN, other})}}))
+    centre.load(job(1, START, 1, user=LOGIN, account=""), job(2, START, 2, user=other, account=""))
+    before = centre.rows("usage", "--by", "project")
+    with monkeypatch.context() as patch:
+        meet_at_first_write(patch, centre.books.store, "journal")
+        at_once(lambda: erase(centre, LOGIN), lambda: erase(centre, other))
+
+    assert not holds(centre)
+    assert not holds(centre, other)
+    assert [row["kind"] for row in centre.rows("journal")].count("erase") == len({LOGIN, other})
+    assert centre.rows("usage", "--by", "project") == before
+
+
+def test_a_revocation_beside_an_erasure_holds_and_so_does_the_erasure(centre, monkeypatch):
+    centre.run("token", "create", "--role", "auditor", "--name", f"laptop of {LOGIN}")
+    [token] = centre.rows("token", "list")
+    call = centre.service.call(Caller("olga", "operator"))
+    with monkeypatch.context() as patch:
+        meet_at_first_write(patch, centre.books.store, "token")
+        at_once(lambda: erase(centre, LOGIN), lambda: revoke_token(call, RevokeTokenRequest(id=token["id"])))
+
+    [token] = centre.rows("token", "list")
+    assert (token["revoked"], token["name"][:17]) == (True, "laptop of erased-")
