@@ -24,6 +24,7 @@ from tests.books.records import record
 from tests.books.test_persons import everything_stored
 from tests.centre import HEADER, Centre, at, drop_indices, grant, job, site
 from tests.federation.conftest import grid  # noqa: F401
+from tests.streaming.test_replay import delete_booked, topics_with
 
 LOGIN = "zoltana"
 WHY = ("--reason", "asked for")
@@ -105,8 +106,7 @@ def test_no_sync_replay_or_restore_brings_the_login_back_and_a_hub_drops_it(cent
         with OpenSearch(search.url, timeout=120) as client:
             indices = client.indices.stats(index=f"{search.prefix}-runs-*,{search.prefix}-daily")
         assert indices["_all"]["primaries"]["docs"]["deleted"] == 0
-        for topic in ("usage", "charges", "rejects", "alerts"):
-            assert LOGIN.encode() not in b"".join(servers.read_topic(centre.settings.kafka, topic))
+        assert topics_with(centre, LOGIN) == []
 
     entries = len(centre.rows("journal"))
     for result in give_everything():
@@ -128,6 +128,9 @@ def test_no_sync_replay_or_restore_brings_the_login_back_and_a_hub_drops_it(cent
     assert restored.rows("jobs") == centre.rows("jobs")
     assert [row["revoked"] for row in restored.rows("token", "list") if row["role"] == "user"] == [True]
     assert not holds(hub)
+    if centre.settings.kafka:
+        delete_booked(centre)
+        assert topics_with(centre, LOGIN) == []
     assert [row["cpu_seconds"] for row in hub.rows("usage", "--by", "project,day")] == [
         row["cpu_seconds"] for row in at_hub
     ]
