@@ -7,6 +7,7 @@ from typing import NamedTuple
 from gridtally.books.books import Books
 from gridtally.books.intake import book, decode_charges, decode_usage, rate, usage_in
 from gridtally.books.rejects import reject_id
+from gridtally.core.erased_logins import ErasedLogins
 from gridtally.core.erasure import admitted_reject
 from gridtally.core.own_site import ORIGINAL_ID, confined
 from gridtally.monitoring.metrics import observe_booking
@@ -101,9 +102,9 @@ def _rated_in_parts(
 def _rated(books: Books, usage: UsageBatch) -> ChargeBatch:
     """`charges` and `rejects` are kept for days, so no erased login may get into them."""
     batch = rate(books, usage)
-    erasures = books.policy().erasures if batch.rejects else ()
+    erased = books.policy().erased if batch.rejects else ErasedLogins([])
     for reject in batch.rejects:
-        if (clean := admitted_reject(erasures, reject)) != reject:
+        if (clean := admitted_reject(erased, reject)) != reject:
             clean.context[ORIGINAL_ID] = reject_id(reject)
             reject.CopyFrom(clean)
     return batch
