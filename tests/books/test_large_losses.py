@@ -1,7 +1,5 @@
 """No file takes away much of the registry, or values that it has no column for, without --force."""
 
-import pytest
-
 from tests.books.test_registry import load, shown
 from tests.centre import site
 
@@ -42,22 +40,26 @@ def test_a_file_that_fits_no_kind_well_is_refused_with_the_missing_column(centre
     ):
         path = centre.folder / f"{name}.csv"
         path.write_text(f"{header}\nastro,\nbio,\n")
-        assert missing in centre.run("registry", "import", path, "--force", status=1).stderr
+        assert missing in centre.run("registry", "import", path, status=1).stderr
     assert shown(centre, "projects", "title", "number") == [("Galaxies", "101"), ("Cells", "102")]
 
 
-@pytest.mark.parametrize(
-    ("change", "loss"),
-    [
+def test_a_source_keeps_its_leaders_unless_a_table_speaks_of_them(embedded):
+    load(embedded, "project,login,role\nastro,ann,leader\nastro,bob,member", options=["--source", "hr"])
+    members = "project,login\nastro,ann\nastro,bob"
+    assert "no column role, which 1 row" in load(embedded, members, options=["--source", "hr"], status=1)
+    load(embedded, members, "project,leaders\nastro,bob", options=["--source", "hr"])
+    assert shown(embedded, "memberships", "login", "role") == [("ann", "member"), ("bob", "leader")]
+
+
+def test_a_site_file_that_would_lose_much_needs_force(centre):
+    whole = site(projects={"astro": {"members": PEOPLE}} | {f"p{number}": {} for number in range(20)})
+    centre.apply(whole)
+    for change, loss in (
         ({"projects": {"astro": {"members": ["u1"]}}}, "memberships would go from 20 rows to 1"),
         ({"projects": {"astro": {"members": PEOPLE}}}, "projects would go from 21 rows to 1"),
         ({"rules": []}, "site north would go from 1 rule to 0"),
-    ],
-)
-def test_a_site_file_that_would_lose_much_needs_force(centre, change, loss):
-    whole = site(projects={"astro": {"members": PEOPLE}} | {f"p{number}": {} for number in range(20)})
-    centre.apply(whole)
-    assert loss in centre.apply(whole | change, status=1).stderr
+    ):
+        assert loss in centre.apply(whole | change, status=1).stderr
     assert len(centre.rows("journal")) == 1
-    centre.apply(whole | change, "--force")
-    assert len(centre.rows("journal")) == 2
+    assert "Journal entry 2" in centre.apply(site(), "--force").stdout

@@ -243,15 +243,26 @@ def test_an_erasure_in_many_calls_misses_no_run(embedded, monkeypatch):
     assert not holds(embedded)
 
 
-def meet_at_first_write(monkeypatch, store, kind):
-    """Two threads have both read a doc of this kind before either writes it."""
-    put, barrier, arrived = store.put, threading.Barrier(2), set()
+def meet_at_first_write(monkeypatch, store, kind, *, loser_leads=False):
+    """Two threads have both read a doc of this kind before either writes it.
+
+    With `loser_leads`, the one that wrote it then waits for the other's next write.
+    """
+    put, barrier, arrived, went_on = store.put, threading.Barrier(2), set(), threading.Event()
 
     def meeting(name, docs):
-        if name == kind and docs and threading.get_ident() not in arrived:
-            arrived.add(threading.get_ident())
-            barrier.wait(60)
-        return put(name, docs)
+        if name != kind or not docs:
+            return put(name, docs)
+        if threading.get_ident() in arrived:
+            conflicts = put(name, docs)
+            went_on.set()
+            return conflicts
+        arrived.add(threading.get_ident())
+        barrier.wait(60)
+        conflicts = put(name, docs)
+        if loser_leads and not conflicts:
+            assert went_on.wait(60)
+        return conflicts
 
     monkeypatch.setattr(store, "put", meeting)
 
@@ -274,7 +285,7 @@ def test_two_erasures_at_once_both_hold(centre, monkeypatch, other):
     centre.load(job(1, START, 1, user=LOGIN, account=""), job(2, START, 2, user=other, account=""))
     before = centre.rows("usage", "--by", "project")
     with monkeypatch.context() as patch:
-        meet_at_first_write(patch, centre.books.store, "journal")
+        meet_at_first_write(patch, centre.books.store, "journal", loser_leads=True)
         at_once(lambda: erase(centre, LOGIN), lambda: erase(centre, other))
 
     assert not holds(centre)

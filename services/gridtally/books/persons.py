@@ -159,7 +159,6 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
         outcome = Outcome(summary="the rest of an erasure that was cut short")
         return persons.ErasePersonResponse(outcome=outcome, done=True)
     outcome = _book_erasure(call, request.decision, login, erasing)
-    record_in_home(call)
     for path in call.upgrade_backups():
         path.unlink(missing_ok=True)
         outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
@@ -171,6 +170,7 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
     erase_from_docs(store, login, erasing.pseudonym)
     drop_erased_logins(books)
     drop_checkpoint(store)  # A process that had not seen the erasure yet may have written one.
+    record_in_home(call)
     call.purge_topics()
     store.forget(login)
     store.expunge()

@@ -37,7 +37,7 @@ def load_registry(call: Call, request: wire.LoadRegistryRequest) -> wire.LoadReg
         given, warnings = admitted_registry(policy.erased, tabled)
         new = replaced(old, given, parts) if request.keep_others else given
         if not request.force:
-            refuse_losses(_losses(old, new, request))
+            refuse_losses(_losses(old, new, request), "`gridtally registry import` or `sync`")
         response.Clear()
         response.warnings.extend(warnings[:MAX_WARNINGS])
         for kind in COLUMNS:
@@ -77,6 +77,8 @@ def _losses(old: Registry, new: Registry, request: wire.LoadRegistryRequest) -> 
     given: dict[str, set[str]] = {}
     for table in request.tables:
         given.setdefault(table.kind, set()).update(table.columns)
+    if "memberships" in given and "leaders" in given.get("projects", ()):
+        given["memberships"].add("role")
     # Memberships also name projects, and would hide that the table of projects is empty.
     for kind in sorted(given.keys() - {table.kind for table in request.tables if table.rows}):
         if set(were := to_rows(old, kind)) - set(to_rows(new, kind)):

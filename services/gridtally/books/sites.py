@@ -33,7 +33,7 @@ def apply_site(call: Call, request: admin.ApplySiteRequest) -> admin.ApplySiteRe
                 raise InputError(f"{place}.id: {grant.id} is a different grant, made by {maker}")
             check_change(policy, grant, place)
         if site.site in policy.sites and not request.force:
-            refuse_losses(site_losses(policy.sites[site.site], site))
+            refuse_losses(site_losses(policy.sites[site.site], site), "`gridtally apply`")
         return SiteApplied(site=site)
 
     outcome = decide(call, request.decision, plan)

@@ -13,15 +13,15 @@ SMALL_TABLE = 10
 """With fewer rows, losing most of them is no sign of a fault."""
 _KEY_WIDTHS = {"memberships": 2, "aliases": 2}
 """How many of its first columns say what a row is about. For the other kinds, one does."""
-_DEFAULTS = {"shared": "no", "gpus": "0", "cpus_per_core": "1"}
+_DEFAULTS = {"role": "member", "shared": "no", "gpus": "0", "cpus_per_core": "1"}
 """As a row shows them if they were never given."""
 _LISTS = ("leaders", "members")
 """Several kinds of table give these, so a table of projects need not."""
 
 
-def refuse_losses(losses: Iterator[str]) -> None:
+def refuse_losses(losses: Iterator[str], commands: str) -> None:
     if loss := next(losses, None):
-        raise InputError(f"{loss}, so nothing was changed; if that is right, run the command with --force")
+        raise InputError(f"{loss}, so nothing was changed; if that is right, give --force to {commands}")
 
 
 def registry_losses(

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TypeVar
 
+from gridtally.books.doc_kinds import DocKind
 from gridtally.books.store import Doc, Store, TotalKey
 from gridtally.core.days import month_text
 from gridtally.core.scope import Scope
@@ -47,16 +48,21 @@ def _overwrite(store: Store, kind: str, docs: Sequence[Doc]) -> None:
         docs = [doc for doc in changed if doc.id in conflicts]
 
 
+_PEERS = DocKind(PEER, lambda body: read(wire.StoredPeer, Doc("", body)), lambda peer: _doc("", peer).body)
+
+
 def known_peers(store: Store, names: Sequence[str]) -> dict[str, wire.StoredPeer]:
-    docs = store.get(PEER, names) if names else {}
-    return {name: read(wire.StoredPeer, docs.get(name)) for name in names}
+    return {name: wire.StoredPeer() for name in names} | _PEERS.get_many(store, names)
 
 
 def note_peer(store: Store, name: str, **fields: str) -> None:
-    peer = known_peers(store, [name])[name]
-    for field, value in fields.items():
-        setattr(peer, field, value)
-    _overwrite(store, PEER, [_doc(name, peer)])
+    def noted(peer: wire.StoredPeer | None) -> wire.StoredPeer:
+        peer = peer or wire.StoredPeer()
+        for field, value in fields.items():
+            setattr(peer, field, value)
+        return peer
+
+    _PEERS.update(store, name, noted)
 
 
 class Copy:
