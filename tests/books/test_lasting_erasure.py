@@ -16,10 +16,12 @@ from gridtally.books import persons
 from gridtally.books.books import Caller
 from gridtally.books.tokens import revoke_token
 from gridtally.settings import Settings
+from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.access_pb2 import RevokeTokenRequest
 from gridtally_probe.wire.admin_pb2 import Decision
 from gridtally_probe.wire.persons_pb2 import ErasePersonRequest
 from tests import servers
+from tests.books import released
 from tests.books.records import record
 from tests.books.test_persons import everything_stored
 from tests.centre import HEADER, Centre, at, drop_indices, grant, job, site
@@ -163,6 +165,36 @@ def test_a_restore_finds_erasures_in_the_home_or_where_it_is_told(embedded, tmp_
         file.with_name("torn.json").unlink()
         books.run("restore", lone)
         assert not holds(books)
+
+
+def test_a_restore_that_is_cut_short_never_held_the_login_and_resumes(embedded, tmp_path, monkeypatch):
+    def failing(_):
+        raise UnavailableError("the disk is full")
+
+    embedded.apply(SITE)
+    embedded.load(job(1, START, 1, user=LOGIN, account=""), job(2, START, 1, user="bo"))
+    embedded.run("backup", older := tmp_path / "older.zip")
+    embedded.run("person", "erase", LOGIN, *WHY)
+    with closing(Centre(tmp_path / "new")) as books:
+        books.serve()
+        with monkeypatch.context() as patch:
+            patch.setattr(books.books.store, "put_runs", failing)
+            books.run("restore", older, status=1)
+        assert not holds(books)
+        books.run("restore", older)
+        assert books.everything() == embedded.everything()
+        assert "No change" in books.run("restore", older).stdout
+
+
+def test_a_login_that_the_release_erased_may_have_a_new_holder_until_it_is_erased_again(embedded, tmp_path):
+    def logins():
+        embedded.run("registry", "import", embedded.write("login,name\neve,Eve\n"), "--source", "hr")
+        return [row["login"][:7] for row in embedded.rows("registry", "show", "users", "--source", "hr")]
+
+    embedded.run("restore", shutil.copy(released.FOLDER / "backup.zip", tmp_path))
+    assert logins() == ["eve"]
+    embedded.run("person", "erase", "eve", *WHY)
+    assert logins() == ["erased-"]
 
 
 def test_an_erasure_is_not_applied_to_the_backup_of_other_books_in_the_same_folder(embedded, tmp_path):

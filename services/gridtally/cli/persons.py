@@ -7,7 +7,8 @@ from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
 from gridtally.cli.erasure_records import record_beside_backups
-from gridtally.cli.output import progress, show
+from gridtally.cli.output import progress, show, warn
+from gridtally.service import BOOKS_FILE
 from gridtally_probe.wire import persons_pb2 as persons
 from gridtally_probe.wire.admin_pb2 import Decision
 
@@ -48,6 +49,9 @@ def erase(installation: Installation, login: str, decision: Decision, output: st
             step = installation.client.call(request, persons.ErasePersonResponse, 3600)
     if not decision.dry_run:
         record_beside_backups(installation.client)
+        if not installation.remote and installation.stack_in_use.exists():
+            for path in installation.home.glob(BOOKS_FILE):
+                warn(f"{path} has the embedded books from before the stack, which are not erased; delete it")
     conclude(installation.client, decision, first.outcome, output)
 
 
