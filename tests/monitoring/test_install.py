@@ -45,12 +45,14 @@ class StandIn:
 
     def _import(self):
         file = flask.request.files["file"]
-        assert flask.request.args.to_dict() == {"overwrite": "true"}
         assert file.filename.endswith(".ndjson")
         listed = panels.read_objects(file.read().decode())
         objects = {(each["type"], each["id"]): each for each in listed}
         if len(objects) < len(listed):
             return {"message": "Non-unique import objects detected"}, 400
+        if flask.request.args["overwrite"] != "true" and (held := objects.keys() & self.objects.keys()):
+            errors = [{"type": kind, "id": name, "error": {"type": "conflict"}} for kind, name in held]
+            return {"success": False, "successCount": len(objects) - len(held), "errors": errors}
         self.objects |= objects
         return {"success": True, "successCount": len(objects)}
 
@@ -76,6 +78,17 @@ def test_it_sends_the_committed_objects_once_dashboards_has_started(embedded, da
     embedded.run("dashboards", "install", f" {dashboards.url}/", "--prefix", "test", "--utc")
     assert len(dashboards.objects) == 2 * len(panels.committed())
     assert dashboards.settings == {"dateFormat:tz": "UTC"}
+
+
+def test_a_dashboard_that_was_edited_is_replaced_only_on_request(embedded, dashboards):
+    embedded.run("dashboards", "install", dashboards.url)
+    edited = next(iter(dashboards.objects))
+    dashboards.objects[edited] = "edited"
+
+    assert "--replace" in embedded.run("dashboards", "install", dashboards.url).stdout
+    assert dashboards.objects[edited] == "edited"
+    embedded.run("dashboards", "install", dashboards.url, "--replace")
+    assert dashboards.objects == panels.committed()
 
 
 def test_a_password_comes_from_a_file_and_goes_over_tls(embedded, tmp_path):

@@ -52,6 +52,7 @@ def dashboards() -> None:
 @click.option("--tenant", help="Where the security plugin has tenants; `global` is shared by all.")
 @click.option("--ca-file", metavar="FILE", help="Trust this authority instead of the host's.")
 @click.option("--allow-cleartext", is_flag=True, help="Send the password to another host without TLS.")
+@click.option("--replace", is_flag=True, help="Replace those of an earlier install, and any changes to them.")
 @click.option("--utc", is_flag=True, help="Also set Dashboards' time zone to UTC, in which days are right.")
 @click.option(
     "--wait", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="For Dashboards to start."
@@ -65,13 +66,11 @@ def install(
     tenant: str | None,
     ca_file: str | None,
     allow_cleartext: bool,
+    replace: bool,
     utc: bool,
     wait: int,
 ) -> None:
-    """Import the index patterns and dashboards into the Dashboards at URL.
-
-    It replaces those of an earlier install, with any changes made to them.
-    """
+    """Import the index patterns and dashboards into the Dashboards at URL."""
     import tenacity
 
     from gridtally.dashboards import remote
@@ -90,13 +89,18 @@ def install(
         headers["securitytenant"] = tenant
     server = remote.Dashboards(url, headers, client_context(ca_file, None, None))
     objects = saved_objects(BOARDS, prefix)
-    tenacity.Retrying(
+    are_imported = tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(UnavailableError),
         wait=tenacity.wait_exponential(0.1, max=5),
         stop=tenacity.stop_after_delay(wait),
         reraise=True,
-    )(server.import_objects, objects)
-    say(f"Imported {len(objects)} objects, for the indices {prefix}-*.")
+    )(server.import_objects, objects, replace=replace)
+    if are_imported:
+        say(f"Imported {len(objects)} objects, for the indices {prefix}-*.")
+    else:
+        say(
+            "The objects of an earlier install stay as they are. --replace puts this release's in their place."
+        )
     for board in BOARDS:
         say(f"  {board.title}: {url}/app/dashboards#/view/{dashboard_id(prefix, board)}")
     if utc:

@@ -63,20 +63,25 @@ class Dashboards:
         self._url, self._headers, self._tls = url, {"osd-xsrf": "true", **headers}, tls
         self._name = f"Dashboards at {url}"
 
-    def import_objects(self, objects: Sequence[Json]) -> None:
-        """Replaces those of the same id."""
+    def import_objects(self, objects: Sequence[Json], *, replace: bool) -> bool:
+        """Says whether they went in. Without `replace`, Dashboards takes none if it holds any of them."""
         file = ("gridtally.ndjson", ndjson(objects), "application/ndjson")
-        answer = self._post("/api/saved_objects/_import?overwrite=true", fields={"file": file})
+        answer = self._post(
+            f"/api/saved_objects/_import?overwrite={str(replace).lower()}", fields={"file": file}
+        )
         try:
             result = _Imported.model_validate_json(answer)
         except ValidationError:
             raise GridtallyError(
                 f"{self._url} did not answer as Dashboards does; is it a sign-in page, or another server?"
             ) from None
+        if not replace and {refusal.error.get("type") for refusal in result.errors} == {"conflict"}:
+            return False
         if result.errors or not result.success or result.successCount != len(objects):
             faults = [f"{each.type} {each.id}: {_cause(each.error)}"[:300] for each in result.errors]
             head = f"{self._name} imported {result.successCount} of {len(objects)} objects"
             raise GridtallyError("\n".join([head, *faults[:MAX_FAULTS_SHOWN]]))
+        return True
 
     def use_utc(self) -> None:
         self._post("/api/opensearch-dashboards/settings", json={"changes": {"dateFormat:tz": "UTC"}})
