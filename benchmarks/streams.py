@@ -79,7 +79,7 @@ class Stack:
             UsageBatch(format_version=2, import_id=import_id, number=n, records=islice(records, JOBS_A_BATCH))
             for n in range(len(endings) // JOBS_A_BATCH)
         ]
-        sender = KafkaSender(self._kafka.access(), site="big")
+        sender = KafkaSender(self._kafka.access())  # Only the service's own topic gives receipts.
         sender.check()
         began, waiting, delays = time.perf_counter(), set(), []
 
