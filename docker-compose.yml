@@ -133,7 +133,7 @@ services:
       opensearch:
         condition: service_healthy
 
-  # Runs once at each `up`, and replaces the objects that it loaded before.
+  # Runs once at each `up`, and leaves the objects of an earlier install as they are.
   dashboards-install:
     <<: *gridtally
     command: [dashboards, install, "http://127.0.0.1:5602", --utc, --wait, "600"]
