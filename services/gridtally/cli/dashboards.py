@@ -98,9 +98,7 @@ def install(
     if are_imported:
         say(f"Imported {len(objects)} objects, for the indices {prefix}-*.")
     else:
-        say(
-            "The objects of an earlier install stay as they are. --replace puts this release's in their place."
-        )
+        say("The objects of an earlier install stay as they are. To replace them, add --replace.")
     for board in BOARDS:
         say(f"  {board.title}: {url}/app/dashboards#/view/{dashboard_id(prefix, board)}")
     if utc:
