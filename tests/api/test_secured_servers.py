@@ -25,7 +25,7 @@ from confluent_kafka.admin import (
 )
 
 from gridtally.api.http import HttpServer, Listener
-from gridtally.books.receipts import RECEIPT
+from gridtally.books.receipts import RECEIPTS
 from gridtally.books.rejects import open_rejects
 from gridtally.books.sources import SNAPSHOT
 from gridtally.service import open_service
@@ -254,7 +254,7 @@ def test_a_probe_cannot_change_another_sites_books(login, guarded_opensearch, tm
             ("south", 1, 7200),
         ]
         assert centre.rows("sources") == []
-        assert [list(centre.service.books.store.scan(kind)) for kind in (SNAPSHOT, RECEIPT)] == [[], []]
+        assert [list(centre.service.books.store.scan(kind)) for kind in (SNAPSHOT, RECEIPTS.name)] == [[], []]
         rejects = [held.reject for held in open_rejects(centre.service.books)]
         assert {reject.site for reject in rejects} == {"south"}
         assert Counter(
