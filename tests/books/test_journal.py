@@ -24,7 +24,8 @@ def revise(centre, number):
             projects=projects,
             categories=categories,
             grants=[grant(f"g{number}", 50)],
-        )
+        ),
+        "--force",
     )
     centre.rules = rules + centre.rules
 

@@ -1,6 +1,8 @@
 """No file takes away much of the registry, or values that it has no column for, without --force."""
 
-from tests.books.test_registry import load, shown
+import pytest
+
+from tests.books.test_registry import EXAMPLES, load, shown
 from tests.centre import site
 
 PEOPLE = [f"u{number}" for number in range(20)]
@@ -47,9 +49,38 @@ def test_a_file_that_fits_no_kind_well_is_refused_with_the_missing_column(centre
 def test_a_source_keeps_its_leaders_unless_a_table_speaks_of_them(embedded):
     load(embedded, "project,login,role\nastro,ann,leader\nastro,bob,member", options=["--source", "hr"])
     members = "project,login\nastro,ann\nastro,bob"
-    assert "no column role, which 1 row" in load(embedded, members, options=["--source", "hr"], status=1)
+    load(embedded, members, options=["--source", "hr"])
+    assert shown(embedded, "memberships", "login", "role") == [("ann", "leader"), ("bob", "member")]
     load(embedded, members, "project,leaders\nastro,bob", options=["--source", "hr"])
     assert shown(embedded, "memberships", "login", "role") == [("ann", "member"), ("bob", "leader")]
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("project,login\nastro,bob\nbio,eve\nbio,ann", []),
+        ("project,login\nastro,bob\nbio,eve\nbio,ann", ["--source", "csv"]),  # Replaces all, as a sync does.
+        ("project,members\nastro,bob\nbio,eve ann", []),
+        ("login,name,projects\nann,Ann,bio\nbob,Bob,astro\neve,Eve,bio", []),
+    ],
+)
+def test_a_leader_who_is_left_out_leaves_and_the_others_keep_their_roles(embedded, table, options):
+    embedded.run("registry", "import", EXAMPLES / "memberships.csv")
+    assert "ann is not listed in astro, and so no longer leads it" in load(embedded, table, options=options)
+    assert shown(embedded, "memberships", "project", "login", "role") == [
+        ("astro", "bob", "member"),
+        ("bio", "ann", "member"),
+        ("bio", "eve", "leader"),
+    ]
+    assert "unchanged" in load(embedded, table, options=options)
+
+
+def test_a_small_table_is_guarded_too_but_may_lose_one_row(embedded):
+    embedded.run("registry", "import", EXAMPLES / "memberships.csv")
+    assert "from 4 rows to 1" in load(embedded, "project,login\nastro,ann", status=1)
+    for rows in ("astro,ann\nbio,eve", "astro,ann", "astro,bob"):
+        load(embedded, f"project,login\n{rows}")
+    assert shown(embedded, "memberships", "login", "role") == [("bob", "member")]
 
 
 def test_a_site_file_that_would_lose_much_needs_force(centre):

@@ -238,7 +238,7 @@ def test_later_jobs_are_charged_as_before_and_an_admitted_login_has_a_new_holder
     next_second()
     centre.run("person", "admit", LOGIN, *WHY)
     newcomer = SITE | {"users": {LOGIN: {"name": "Another"}}, "projects": {"bio": {"members": [LOGIN]}}}
-    assert centre.apply(newcomer).stderr == ""
+    assert centre.apply(newcomer, "--force").stderr == ""
     send_a_job_of_now(3)
     centre.load(job(1, START, 1, user=LOGIN, account=""))
     assert jobs() == {"1": ("erased-", "astro", []), "2": ("erased-", "astro", []), "3": (LOGIN, "bio", [])}

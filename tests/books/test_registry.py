@@ -108,11 +108,11 @@ def test_leaving_a_project_changes_no_earlier_job(embedded):
 def test_a_table_replaces_its_kind_and_a_source_replaces_itself(embedded):
     embedded.apply(site(users={"root": {"name": "Operator"}}))
     load(embedded, "project,title,PI\nastro,Galaxies,ann\nold,Gone,")
-    load(embedded, "project,user\nastro,bob\nastro,eve")
-    assert "memberships: 0 added, 1 removed" in load(embedded, "project,user\nastro,bob")
+    load(embedded, "project,user\nastro,ann\nastro,bob\nastro,eve")
+    assert "memberships: 0 added, 1 removed" in load(embedded, "project,user\nastro,ann\nastro,bob")
     load(embedded, "project,title\nastro,Stars")
     assert shown(embedded, "projects", "project", "title", "leaders", "members") == [
-        ("astro", "Stars", ["ann"], ["bob"])
+        ("astro", "Stars", ["ann"], ["ann", "bob"])
     ]
     load(embedded, "login,email\nann,a@example.org", "group,experiment\ng,e", options=["--source", "hr"])
     load(embedded, "login,email\nbob,b@example.org", options=["--source", "hr"])
@@ -126,7 +126,7 @@ def test_a_table_replaces_its_kind_and_a_source_replaces_itself(embedded):
     assert "no source" in embedded.run("registry", "drop", "hrr", "--reason", "x", status=1).output
     assert "name" in load(embedded, "login\nann", options=["--source", "site:north"], status=1)
     assert "project astor is named, but listed nowhere; did you mean astro?" in load(
-        embedded, "project,user\nastor,bob"
+        embedded, "project,user\nastro,ann\nastor,bob"
     )
 
 

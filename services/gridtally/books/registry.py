@@ -14,7 +14,16 @@ from gridtally.core.forms import suggestion
 from gridtally.core.policy import Policy
 from gridtally.core.registry import Registry, combine
 from gridtally.core.registry_losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
-from gridtally.core.registry_tables import COLUMNS, Row, from_rows, parts_in, replaced, shown_columns, to_rows
+from gridtally.core.registry_tables import (
+    COLUMNS,
+    Row,
+    from_rows,
+    parts_in,
+    replaced,
+    shown_columns,
+    to_rows,
+    with_roles_kept,
+)
 from gridtally.core.site import SITE_NAME
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import registry_pb2 as wire
@@ -35,11 +44,15 @@ def load_registry(call: Call, request: wire.LoadRegistryRequest) -> wire.LoadReg
     def plan(policy: Policy) -> RegistryLoaded | str:
         old = policy.registries.get(request.source, Registry())
         given, warnings = admitted_registry(policy.erased, tabled)
+        if "leaders" not in parts:
+            given = with_roles_kept(old, given)
         new = replaced(old, given, parts) if request.keep_others else given
         if not request.force:
             refuse_losses(_losses(old, new, request), "`gridtally registry import` or `sync`")
         response.Clear()
         response.warnings.extend(warnings[:MAX_WARNINGS])
+        if "leaders" not in parts:
+            response.warnings.extend(islice(_lost_leaders(old, new), MAX_WARNINGS))
         for kind in COLUMNS:
             were, are = set(to_rows(old, kind)), set(to_rows(new, kind))
             if were != are:
@@ -85,6 +98,14 @@ def _losses(old: Registry, new: Registry, request: wire.LoadRegistryRequest) -> 
             yield f"{kind} would go from {count(len(were), 'row')} to 0"
     most_percent = request.max_loss_percent if request.HasField("max_loss_percent") else MAX_LOSS_PERCENT
     yield from registry_losses(old, new, given, most_percent)
+
+
+def _lost_leaders(old: Registry, new: Registry) -> Iterator[str]:
+    """The author of a table without roles may not have thought of the leaders."""
+    for name, project in old.projects.items():
+        for login in project.leaders:
+            if name not in new.projects or login not in new.projects[name].leaders:
+                yield f"{login} is not listed in {name}, and so no longer leads it"
 
 
 def _loose_ends(

@@ -94,7 +94,11 @@ def conclude(client: Client, decision: admin.Decision, outcome: admin.Outcome, o
 
 @click.command()
 @click.argument("path", metavar="SITE.yaml")
-@force_option
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Also if that would take away most of the site's rules, most rows of a table, or a column's values.",
+)
 @decision_options(needs_reason=False)
 @pass_installation
 def apply(installation: Installation, path: str, force: bool, decision: admin.Decision, output: str) -> None:

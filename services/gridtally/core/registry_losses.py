@@ -10,7 +10,7 @@ from gridtally_probe.errors import InputError
 
 MAX_LOSS_PERCENT = 50
 SMALL_TABLE = 10
-"""With fewer rows, losing most of them is no sign of a fault."""
+"""With fewer rows, losing a single one is no sign of a fault, whatever share it is."""
 _KEY_WIDTHS = {"memberships": 2, "aliases": 2}
 """How many of its first columns say what a row is about. For the other kinds, one does."""
 _DEFAULTS = {"role": "member", "shared": "no", "gpus": "0", "cpus_per_core": "1"}
@@ -54,7 +54,7 @@ def site_losses(old: Site, new: Site) -> Iterator[str]:
 
 
 def _is_large(lost: int, had: int, most_percent: int) -> bool:
-    return had >= SMALL_TABLE and 100 * lost > most_percent * had
+    return (lost > 1 or had >= SMALL_TABLE) and 100 * lost > most_percent * had
 
 
 def _filled_columns(registry: Registry, kind: str) -> dict[tuple[str, ...], set[str]]:

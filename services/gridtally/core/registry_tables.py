@@ -159,8 +159,19 @@ def parts_in(kind: str, columns: Collection[str]) -> set[str]:
     return {kind, *(part for column, part in lists.items() if column in columns)}
 
 
+def with_roles_kept(old: Registry, new: Registry) -> Registry:
+    """For tables that list people but no roles: the old leaders who are still listed go on leading."""
+    projects = dict(new.projects)
+    for name in new.projects.keys() & old.projects.keys():
+        staying = tuple(login for login in old.projects[name].leaders if login in projects[name].members)
+        projects[name] = projects[name].model_copy(update={"leaders": staying})
+    return new.model_copy(update={"projects": projects})
+
+
 def replaced(old: Registry, new: Registry, parts: Collection[str]) -> Registry:
     """The old registry, with these parts taken from the new."""
+    if "members" in parts:  # Whoever is absent from a list of members leaves, also a leader.
+        parts = {*parts, "leaders"}
     lists = {"members", "leaders", "aliases"}
     projects = {}
     for name, project in old.projects.items():
