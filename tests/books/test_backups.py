@@ -22,6 +22,7 @@ from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.admin_pb2 import RefundJobsRequest
 from gridtally_probe.wire.usage_pb2 import Reject
 from tests.centre import DATA, Centre, grant, job, site
+from tests.slurm.exports import export, read, records
 
 MONTHS = ("2026-01", "2026-02")
 
@@ -211,6 +212,28 @@ def test_other_books_and_other_files_are_left_alone(embedded, archive, fresh, mo
     embedded.run("backup", archive, status=1)
     assert archive.read_bytes() == kept
     assert not list(archive.parent.glob(".*"))
+
+
+@pytest.mark.parametrize("arrival", ["import", "probe"])
+def test_a_backup_replaces_only_an_earlier_one_of_the_same_books(embedded, fresh, tmp_path, arrival):
+    def book(centre, number):
+        if arrival == "import":
+            centre.load(job(number, "2026-03-01T00:00", 1))
+        else:  # This leaves the journal empty.
+            centre.send(records=records(read(export({"JobID": str(number), "JobIDRaw": str(number)}))))
+
+    path = tmp_path / "nightly.zip"
+    book(embedded, 1)
+    book(fresh, 1 if arrival == "import" else 7)
+    embedded.run("backup", path)
+    book(embedded, 2)
+    assert {"kind": "runs", "count": 2} in embedded.rows("backup", path)
+
+    for file in (path, fresh.write("notes"), fresh.write(path.read_bytes()[:-30])):
+        kept = file.read_bytes()
+        assert "or --force" in fresh.run("backup", file, status=1).stderr
+        assert file.read_bytes() == kept
+        assert {"kind": "runs", "count": 1} in fresh.rows("backup", file, "--force")
 
 
 def test_empty_books_and_large_facts_make_the_trip(embedded, fresh, tmp_path, monkeypatch):

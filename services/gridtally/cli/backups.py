@@ -23,15 +23,16 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("path", metavar="FILE", type=_FILE)
+@click.option("--force", is_flag=True, help="Also replace a file that is no earlier backup of these books.")
 @output_option
 @pass_installation
-def backup(installation: Installation, path: Path, output: str) -> None:
+def backup(installation: Installation, path: Path, force: bool, output: str) -> None:
     """Write all facts of the books to one archive.
 
     Records may keep arriving meanwhile. Settings, certificates and the admin token are not in it.
     """
     with progress("Reading the books") as advance:
-        manifest = write_archive(path, counted(_all_facts(installation.client), advance))
+        manifest = write_archive(path, counted(_all_facts(installation.client), advance), force=force)
     watch_backup_folder(installation.client, path, is_new=True)
     _report(f"Wrote {path}", manifest, output)
 

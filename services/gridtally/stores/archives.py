@@ -5,7 +5,7 @@ import time
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from pydantic import ValidationError
 
 from gridtally.books.alerts import OUTBOX
+from gridtally.books.backup_lineage import HISTORY_KINDS, Lineage
 from gridtally.books.books import JOURNAL, entry_id
 from gridtally.books.restoring import check_page
 from gridtally.books.store import BOOKS_FORMAT
@@ -51,13 +52,15 @@ class Manifest(Form):
         return counts
 
 
-def write_archive(path: Path, pages: Iterable[BackupPage]) -> Manifest:
-    """The file appears whole or not at all, and only its owner can read it."""
-    replaces = path.exists() and not (path.is_file() and path.stat().st_size == 0)
-    if replaces and not (
-        path.is_file() and zipfile.is_zipfile(path) and zipfile.Path(path, MANIFEST).exists()
-    ):
-        raise InputError(f"{path}: exists and is not a backup, so it is not replaced")
+def write_archive(path: Path, pages: Iterable[BackupPage], *, force: bool = False) -> Manifest:
+    """The file appears whole or not at all, and only its owner can read it.
+
+    Without `force` it replaces only an empty file, or an earlier backup of the same books.
+    """
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is not a regular file")
+    if path.exists() and path.stat().st_size and not force:
+        pages = _if_same_books(path, pages)
     started, members, version = int(time.time()), list[Member](), 1
     with whole_file(path, 0o600) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         for page in pages:
@@ -66,13 +69,31 @@ def write_archive(path: Path, pages: Iterable[BackupPage]) -> Manifest:
                 content = page.SerializeToString()
                 members.append(_member(f"pages/{len(members):07}.pb", page, content))
                 archive.writestr(members[-1].name, content)
-        if replaces and not members:
-            raise InputError(f"{path}: not replaced, as these books are empty; is --home right?")
         manifest = Manifest(
             format_version=version, written_by=__version__, time=started, members=tuple(members)
         )
         archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
+
+
+def _if_same_books(path: Path, pages: Iterable[BackupPage]) -> Iterator[BackupPage]:
+    """Passes the pages on, and then fails unless the file is an earlier backup of their books."""
+    advice = "so it is not replaced; give another name, or --force"
+    try:
+        with open_archive(path) as earlier:
+            kinds = earlier.manifest.counts
+            sample = next(earlier.pages([RUNS] if kinds[RUNS] else None), BackupPage())
+            lineage = Lineage(earlier.pages(HISTORY_KINDS), sample)
+    except GridtallyError as error:
+        raise InputError(f"{path}: exists and is not a backup that can be read, {advice}") from error
+    is_empty = True
+    for page in pages:
+        lineage.see(page)
+        is_empty = is_empty and not (page.runs or page.facts)
+        yield page
+    if not lineage.is_continued:
+        cause = "these books are empty (is --home right?)" if is_empty else "these books lack what it holds"
+        raise InputError(f"{path}: is a backup of other books: {cause}, {advice}")
 
 
 def _member(name: str, page: BackupPage, content: bytes) -> Member:
@@ -96,11 +117,13 @@ class Archive:
         except (ValueError, LookupError, TypeError) as error:
             raise self._damage(MANIFEST, "it is not a manifest") from error
 
-    def pages(self) -> Iterator[BackupPage]:
+    def pages(self, kinds: Collection[str] | None = None) -> Iterator[BackupPage]:
         """In the order of a restore: the journal first, and last what a server would send."""
         rank = {JOURNAL: 0, RUNS: 1, OUTBOX.name: 3}
         entries, read = self.manifest.counts[JOURNAL], 0
         for member in sorted(self.manifest.members, key=lambda each: rank.get(each.kind, 2)):
+            if kinds is not None and member.kind not in kinds:
+                continue
             content = self._read(member.name)
             try:
                 page = BackupPage.FromString(content)
