@@ -18,8 +18,13 @@ from gridtally_probe.errors import InputError
 
 
 @contextmanager
-def whole_file(path: Path, mode: int | None = None, *, replace: bool = True) -> Iterator[IO[bytes]]:
-    """Without a `mode`, a file keeps the one that it had. Without `replace`, the first writer wins."""
+def whole_file(
+    path: Path, mode: int | None = None, *, mode_if_new: int | None = None, replace: bool = True
+) -> Iterator[IO[bytes]]:
+    """Without a `mode`, a file keeps the one that it had, and a new one follows `mode_if_new` or the umask.
+
+    Without `replace`, the first writer wins.
+    """
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
         with path.open("wb") as device:
             yield device
@@ -27,8 +32,8 @@ def whole_file(path: Path, mode: int | None = None, *, replace: bool = True) -> 
     path = path.resolve()
     if not path.parent.is_dir():
         raise InputError(f"{path}: there is no folder {path.parent}")
-    if mode is None and path.exists():
-        mode = path.stat().st_mode
+    if mode is None:
+        mode = path.stat().st_mode if path.exists() else mode_if_new
     with ExitStack() as stack:
         try:
             folder = os.open(path.parent, os.O_RDONLY)

@@ -58,11 +58,14 @@ def test_books_and_backups_are_private_and_what_is_meant_for_others_is_not(share
     shared_home.load(job(1, "2026-01-05T00:00", 1))
     shared_home.run("backup", home / "backup.zip")
     shared_home.run("export", "csv", "--file", home / "export.csv")
+    shared_home.run("export", "apel-jobs", "--file", home / "export.apel")
+    (home / "published.csv").touch(0o644)
+    shared_home.run("export", "csv", "--file", home / "published.csv")
     changes = Changes(home, "submit-checks", Files())
     with changes.alone():
         changes.carry_out(changes.plan(wanted_file(home / "for-slurmctld.lua", "return 0")))
 
-    assert open_to_a_neighbour(home) == {"notes.txt", "export.csv", "for-slurmctld.lua"}
+    assert open_to_a_neighbour(home) == {"notes.txt", "published.csv", "for-slurmctld.lua"}
     assert mode(home) == 0o755
 
 

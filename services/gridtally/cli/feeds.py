@@ -16,6 +16,7 @@ from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import count
 from gridtally.core.forms import describe
 from gridtally.settings.feeds import Destination, FeedSettings
+from gridtally_probe.private_files import PRIVATE_FILE
 from gridtally_probe.wire.query_pb2 import Selection
 
 SUMMARIES = {
@@ -57,7 +58,11 @@ def _collector(text: str) -> str:
 def _options(kind: str) -> list[Callable[[Any], Any]]:
     options = [
         click.option("--month", metavar="YYYY-MM", help="Jobs that ended in it, by UTC.  [default: all]"),
-        click.option("--file", type=click.Path(dir_okay=False), help="Instead of standard output."),
+        click.option(
+            "--file",
+            type=click.Path(dir_okay=False),
+            help="Instead of standard output. A new file is private.",
+        ),
     ]
     if kind.startswith("apel"):
         options += [
@@ -147,7 +152,7 @@ def _export(
     if receivers:
         click.echo(f"Sent {count(feed.send(place), 'record')}.", err=True)
     elif file not in (None, "-"):
-        with whole_file(Path(file)) as stream:
+        with whole_file(Path(file), mode_if_new=PRIVATE_FILE) as stream:
             feed.write(stream)
     elif kind == "parquet" and sys.stdout.isatty():
         raise click.UsageError("Parquet is not text: give --file, or redirect the output")

@@ -34,5 +34,5 @@ class Files:
 
 def replace_file(path: Path, content: bytes) -> None:
     """Readers see the old content or the new, also after a power cut."""
-    with whole_file(path, None if path.exists() else 0o644) as stream:
+    with whole_file(path, mode_if_new=0o644) as stream:
         stream.write(content)
