@@ -247,7 +247,7 @@ def test_later_jobs_are_charged_as_before_and_an_admitted_login_has_a_new_holder
     restored = new_books()
     restored.run("restore", older)
     assert not holds(restored)
-    restored.apply(newcomer)
+    restored.apply(newcomer, "--force")
     assert [row["name"] for row in restored.rows("registry", "show", "users")] == ["Another"]
 
 
