@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
 CONDOR_HISTORY ?= $(shell command -v condor_history)
 
 .PHONY: demo test quick lint generate bench chaos constraints clean
@@ -9,11 +10,11 @@ demo: $(VENV)/installed
 	$(BIN)/gridtally demo
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 
 # Without the tests that start Kafka, OpenSearch, Slurm or a browser.
 quick: lint
-	$(BIN)/pytest -m "not servers"
+	$(PYTEST) -m "not servers"
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

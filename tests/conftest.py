@@ -8,6 +8,21 @@ pytest.register_assert_rewrite("tests.books.released")
 pytest_plugins = ["tests.centre"]
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`make test` runs two processes. Tests that share a server stay in one, so that it starts only once."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        needs = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
+        if "slurm_lab" in needs:
+            group = "slurm"
+        elif item.get_closest_marker("servers") and needs & {"kafka", "opensearch", "streaming"}:
+            group = "kafka-and-opensearch"
+        else:
+            group = item.nodeid.partition(".py")[0]
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
     """The bootstrap address of a broker that all tests share."""
