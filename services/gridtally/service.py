@@ -83,9 +83,9 @@ class Service:
 
     def purge_topics(self) -> None:
         if self.settings.kafka:
-            from gridtally.streams.retention import purge
+            from gridtally.streams.replay import erase_from_topics
 
-            purge(self.settings.kafka)
+            erase_from_topics(self.books, self.settings.kafka)
 
     def checks(self) -> dict[str, Callable[[], object]]:
         """For each server that it depends on, a call that fails unless that server answers."""

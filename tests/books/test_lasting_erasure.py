@@ -26,7 +26,7 @@ from tests.books.records import record
 from tests.books.test_persons import everything_stored
 from tests.centre import HEADER, Centre, at, drop_indices, grant, job, site
 from tests.federation.conftest import grid  # noqa: F401
-from tests.streaming.test_replay import delete_booked, topics_with
+from tests.streaming.test_replay import delete_booked, empty_the_topics, topics_with
 
 LOGIN = "zoltana"
 WHY = ("--reason", "asked for")
@@ -71,6 +71,8 @@ def new_books(centre, tmp_path):
 
 def test_no_sync_replay_or_restore_brings_the_login_back_and_a_hub_drops_it(centre, new_books, grid):  # noqa: F811
     vars(centre.books.store).pop("expunge", None)
+    if centre.settings.kafka:
+        empty_the_topics(centre)
     with closing(sqlite3.connect(centre.folder / "site.db")) as db:
         db.executescript(f"CREATE TABLE people AS SELECT '{LOGIN}' AS login, 'z@hr.example' AS email")
     database = {"url": f"sqlite:///{centre.folder}/site.db", "queries": {"users": "SELECT * FROM people"}}
@@ -152,9 +154,11 @@ def test_a_restore_finds_erasures_in_the_home_or_where_it_is_told(embedded, tmp_
     with closing(Centre(tmp_path / "unknowing")) as books:
         assert "No erasure since this backup is recorded" in books.run("restore", lone).stderr
         assert holds(books)
+        assert "only to empty books" in books.run("restore", lone, "--erasures", records, status=1).stderr
     with closing(Centre(tmp_path / "told")) as books:
         books.run("restore", lone, "--erasures", records)
         assert not holds(books)
+        assert "No change" in books.run("restore", lone, "--erasures", records).stdout
         assert len(list((books.home / "gridtally-erasures").iterdir())) == 1
     embedded.close()
     for path in embedded.home.glob("books.sqlite*"):
@@ -165,6 +169,51 @@ def test_a_restore_finds_erasures_in_the_home_or_where_it_is_told(embedded, tmp_
         file.with_name("torn.json").unlink()
         books.run("restore", lone)
         assert not holds(books)
+
+
+def test_an_erasure_takes_all_that_is_the_persons_and_nothing_of_a_longer_login(embedded, tmp_path):
+    other = f"{LOGIN}.lee"
+
+    def mentions_of_the_other(books):
+        commands = [
+            ("journal",),
+            ("imports",),
+            ("rejects", "list"),
+            ("token", "list"),
+            ("person", "export", other),
+        ]
+        return [books.run(*command).stdout.count(other) for command in commands]
+
+    def import_as(author, number, *names):
+        rows = [job(number, START, 1, user=author), job(number + 1, START, 1, user=author)]
+        for name in names:
+            (tmp_path / name).write_text(f"{HEADER}\n{rows[0]}\n{rows[1].replace('cpu=1', 'cpu=many')}\n")
+        embedded.run("import", *(tmp_path / name for name in names), env={"LOGNAME": author}, status=1)
+
+    embedded.apply(SITE)
+    import_as(LOGIN, 1, f"{LOGIN}_jobs.sacct", f"jobs-{LOGIN}.sacct")
+    import_as(other, 3, f"{other}.sacct")
+    reason = f"Asked by Zoltana Example <{LOGIN}@example.org>, that is {LOGIN}."
+    embedded.run("refund", "--job", 1, "--reason", reason)
+    embedded.run("refund", "--job", 3, "--reason", f"for {other}.", env={"LOGNAME": other})
+    embedded.run("token", "create", "--role", "user", "--login", LOGIN, "--name", f"{LOGIN}-laptop")
+    embedded.run("token", "create", "--role", "operator", "--name", LOGIN)
+    embedded.run("token", "create", "--role", "auditor", "--name", other)
+    embedded.run("backup", older := tmp_path / "older.zip")
+    mentions = mentions_of_the_other(embedded)
+    assert other not in embedded.run("person", "export", LOGIN).stdout
+
+    said = embedded.run("person", "erase", LOGIN, "--reason", "Zoltana Example asked").stdout
+
+    assert said.count("revocation of") == 2
+    assert "admin.token" in said
+    with closing(Centre(tmp_path / "new")) as restored:
+        restored.run("restore", older)
+        for books in (embedded, restored):
+            assert mentions_of_the_other(books) == mentions
+            assert LOGIN.encode() not in everything_stored(books).replace(other.encode(), b"").lower()
+            revoked = {row["role"]: row["revoked"] for row in books.rows("token", "list")}
+            assert revoked == {"user": True, "operator": True, "auditor": False}
 
 
 def test_a_restore_that_is_cut_short_never_held_the_login_and_resumes(embedded, tmp_path, monkeypatch):

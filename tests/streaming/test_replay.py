@@ -7,6 +7,9 @@ import yaml
 
 from gridtally.api.duties import upkeep
 from gridtally.settings import Settings
+from gridtally.streams import retention
+from gridtally.streams.replay import erase_from_topics
+from gridtally_probe.errors import UnavailableError
 from tests.books.records import record
 from tests.centre import Centre, at, drop_indices, job, site
 from tests.servers import read_topic, unique_prefix
@@ -30,25 +33,46 @@ def topics_with(centre, text):
     ]
 
 
-def test_a_replay_brings_restored_books_up_to_date(streaming, opensearch, tmp_path):
-    streaming.service.purge_topics()  # Other tests share them.
+def empty_the_topics(centre):
+    """Other tests share them."""
+    retention.purge(centre.settings.kafka)
+    retention.delete_booked(centre.settings.kafka, replay_seconds=0)
+
+
+def test_a_replay_brings_restored_books_up_to_date_even_after_an_erasure(
+    streaming, opensearch, tmp_path, monkeypatch
+):
+    def killed_before_deleting(kafka, offsets):
+        if any(offset.topic.endswith("charges") for offset in offsets):
+            raise UnavailableError("killed")
+
+    empty_the_topics(streaming)
     streaming.apply(site())
     streaming.send(records=[record(1, START, 60)])
     streaming.run("backup", tmp_path / "books.zip")
-    streaming.send(records=[record(2, START, 60), record(3, START, 60)])
-    expected = streaming.everything()
+    streaming.send(records=[record(2, START, 60, user="zqxjkw"), record(3, START, 60, user="bob")])
+    with monkeypatch.context() as patch:
+        patch.setattr(retention, "delete_before", killed_before_deleting)
+        streaming.run("person", "erase", "zqxjkw", "--reason", "on request", status=1)
+    streaming.run("person", "erase", "zqxjkw", "--reason", "on request")
+    assert topics_with(streaming, "zqxjkw") == []
+    expected = streaming.everything(), streaming.rows("usage", "--by", "user")
     streaming.load(job(9, "2026-03-02T00:00", 1))
     delete_booked(streaming)
     assert read_topic(streaming.settings.kafka, "usage") == []
 
-    prefix = unique_prefix()
+    prefix, in_the_home = unique_prefix(), {"GRIDTALLY_SERVER": None, "GRIDTALLY_TOKEN": None}
     settings = Settings(kafka=streaming.settings.kafka, opensearch={"url": opensearch, "prefix": prefix})
     with closing(Centre(tmp_path / "restored", settings)) as restored:
         (restored.home / "settings.yaml").write_text(yaml.safe_dump(settings.model_dump(mode="json")))
         restored.run("restore", tmp_path / "books.zip")
-        counts = restored.rows("replay", env={"GRIDTALLY_SERVER": None, "GRIDTALLY_TOKEN": None})
+        counts = restored.rows("replay", env=in_the_home)
         assert counts == [{"accepted": 2, "repeated": 1, "set_aside": 0, "left_out": 1}]
-        assert restored.everything() == expected
+        assert (restored.everything(), restored.rows("usage", "--by", "user")) == expected
+
+        # An erasure copies only what is still within the window.
+        erase_from_topics(streaming.books, settings.kafka.model_copy(update={"replay_days": 0}))
+        assert "Kafka holds nothing" in restored.run("replay", env=in_the_home, status=1).stderr
     drop_indices(opensearch, prefix)
 
 
@@ -61,7 +85,7 @@ def test_an_erased_login_leaves_the_topics_and_a_late_report_of_it_goes_too(stre
     streaming.send(**report)
     assert topics_with(streaming, "zqxjkw") == ["usage", "charges", "rejects"]
     streaming.run("person", "erase", "zqxjkw", "--reason", "on request")
-    assert topics_with(streaming, "zqxjkw") == []
+    assert (topics_with(streaming, "zqxjkw"), topics_with(streaming, "bob")) == ([], ["charges"])
 
     streaming.send(**report)
     delete_booked(streaming)

@@ -187,6 +187,7 @@ def test_from_a_probe_through_the_stack_to_idracct(stack, tmp_path):
     idracct = ("idracct", "--project", "prj1", "--at", "2019-11-15")
     wait_for(lambda: figures(run(home, *idracct).stdout) == expected, what="the acceptance report")
     assert folder.living()["worker-1"].pid == up["worker-1"]["pid"]
+    assert "REPEATED" in run(home, "gridtally", "replay").stdout
 
     processes += stack_processes(home)
     run(home, "gridtally", "stack", "down")

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import charges_pb2 as gridtally_dot_v1_dot_charges__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/backups.proto\x12\x0cgridtally.v1\x1a\x1agridtally/v1/charges.proto\"v\n\nBackupPage\x12\x1f\n\x04runs\x18\x01 \x03(\x0b\x32\x11.gridtally.v1.Run\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.gridtally.v1.Fact\x12\x16\n\x0e\x66ormat_version\x18\x04 \x01(\r\"-\n\x04\x46\x61\x63t\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x0b\n\x03tag\x18\x03 \x01(\t\"\x16\n\x14ListFactKindsRequest\"&\n\x15ListFactKindsResponse\x12\r\n\x05kinds\x18\x01 \x03(\t\"4\n\x10ReadFactsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x11ReadFactsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x0fReadRunsRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"S\n\x10ReadRunsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"7\n\x13\x42\x65ginRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"9\n\x14\x42\x65ginRestoreResponse\x12\x10\n\x08\x66inished\x18\x01 \x01(\x08\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\"M\n\x12RestorePageRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12&\n\x04page\x18\x02 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\"\x15\n\x13RestorePageResponse\"\'\n\x14\x46inishRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\"\x17\n\x15\x46inishRestoreResponse\"*\n\x0c\x42\x61\x63kupFolder\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"\x15\n\x13ListErasuresRequest\"[\n\x14ListErasuresResponse\x12\x0f\n\x07records\x18\x01 \x03(\x0c\x12\x32\n\x0e\x62\x61\x63kup_folders\x18\x02 \x03(\x0b\x32\x1a.gridtally.v1.BackupFolder\"E\n\x17NoteBackupFolderRequest\x12*\n\x06\x66older\x18\x01 \x01(\x0b\x32\x1a.gridtally.v1.BackupFolder\"\x1a\n\x18NoteBackupFolderResponse2\xc1\x05\n\rBackupService\x12X\n\rListFactKinds\x12\".gridtally.v1.ListFactKindsRequest\x1a#.gridtally.v1.ListFactKindsResponse\x12L\n\tReadFacts\x12\x1e.gridtally.v1.ReadFactsRequest\x1a\x1f.gridtally.v1.ReadFactsResponse\x12I\n\x08ReadRuns\x12\x1d.gridtally.v1.ReadRunsRequest\x1a\x1e.gridtally.v1.ReadRunsResponse\x12U\n\x0c\x42\x65ginRestore\x12!.gridtally.v1.BeginRestoreRequest\x1a\".gridtally.v1.BeginRestoreResponse\x12R\n\x0bRestorePage\x12 .gridtally.v1.RestorePageRequest\x1a!.gridtally.v1.RestorePageResponse\x12X\n\rFinishRestore\x12\".gridtally.v1.FinishRestoreRequest\x1a#.gridtally.v1.FinishRestoreResponse\x12U\n\x0cListErasures\x12!.gridtally.v1.ListErasuresRequest\x1a\".gridtally.v1.ListErasuresResponse\x12\x61\n\x10NoteBackupFolder\x12%.gridtally.v1.NoteBackupFolderRequest\x1a&.gridtally.v1.NoteBackupFolderResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/backups.proto\x12\x0cgridtally.v1\x1a\x1agridtally/v1/charges.proto\"v\n\nBackupPage\x12\x1f\n\x04runs\x18\x01 \x03(\x0b\x32\x11.gridtally.v1.Run\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12!\n\x05\x66\x61\x63ts\x18\x03 \x03(\x0b\x32\x12.gridtally.v1.Fact\x12\x16\n\x0e\x66ormat_version\x18\x04 \x01(\r\"-\n\x04\x46\x61\x63t\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04\x62ody\x18\x02 \x01(\x0c\x12\x0b\n\x03tag\x18\x03 \x01(\t\"\x16\n\x14ListFactKindsRequest\"&\n\x15ListFactKindsResponse\x12\r\n\x05kinds\x18\x01 \x03(\t\"4\n\x10ReadFactsRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x12\n\npage_token\x18\x02 \x01(\t\"T\n\x11ReadFactsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"%\n\x0fReadRunsRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"S\n\x10ReadRunsResponse\x12&\n\x04page\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"7\n\x13\x42\x65ginRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\"K\n\x14\x42\x65ginRestoreResponse\x12\x10\n\x08\x66inished\x18\x01 \x01(\x08\x12\x0f\n\x07resumed\x18\x02 \x01(\x08\x12\x10\n\x08\x65rasures\x18\x03 \x03(\x0c\"M\n\x12RestorePageRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12&\n\x04page\x18\x02 \x01(\x0b\x32\x18.gridtally.v1.BackupPage\"\x15\n\x13RestorePageResponse\"<\n\x14\x46inishRestoreRequest\x12\x0f\n\x07\x61rchive\x18\x01 \x01(\t\x12\x13\n\x0b\x62\x61\x63kup_time\x18\x02 \x01(\x03\"\x17\n\x15\x46inishRestoreResponse\"*\n\x0c\x42\x61\x63kupFolder\x12\x0c\n\x04host\x18\x01 \x01(\t\x12\x0c\n\x04path\x18\x02 \x01(\t\"\x15\n\x13ListErasuresRequest\"[\n\x14ListErasuresResponse\x12\x0f\n\x07records\x18\x01 \x03(\x0c\x12\x32\n\x0e\x62\x61\x63kup_folders\x18\x02 \x03(\x0b\x32\x1a.gridtally.v1.BackupFolder\"E\n\x17NoteBackupFolderRequest\x12*\n\x06\x66older\x18\x01 \x01(\x0b\x32\x1a.gridtally.v1.BackupFolder\"\x1a\n\x18NoteBackupFolderResponse2\xc1\x05\n\rBackupService\x12X\n\rListFactKinds\x12\".gridtally.v1.ListFactKindsRequest\x1a#.gridtally.v1.ListFactKindsResponse\x12L\n\tReadFacts\x12\x1e.gridtally.v1.ReadFactsRequest\x1a\x1f.gridtally.v1.ReadFactsResponse\x12I\n\x08ReadRuns\x12\x1d.gridtally.v1.ReadRunsRequest\x1a\x1e.gridtally.v1.ReadRunsResponse\x12U\n\x0c\x42\x65ginRestore\x12!.gridtally.v1.BeginRestoreRequest\x1a\".gridtally.v1.BeginRestoreResponse\x12R\n\x0bRestorePage\x12 .gridtally.v1.RestorePageRequest\x1a!.gridtally.v1.RestorePageResponse\x12X\n\rFinishRestore\x12\".gridtally.v1.FinishRestoreRequest\x1a#.gridtally.v1.FinishRestoreResponse\x12U\n\x0cListErasures\x12!.gridtally.v1.ListErasuresRequest\x1a\".gridtally.v1.ListErasuresResponse\x12\x61\n\x10NoteBackupFolder\x12%.gridtally.v1.NoteBackupFolderRequest\x1a&.gridtally.v1.NoteBackupFolderResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -51,25 +51,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BEGINRESTOREREQUEST']._serialized_start=567
   _globals['_BEGINRESTOREREQUEST']._serialized_end=622
   _globals['_BEGINRESTORERESPONSE']._serialized_start=624
-  _globals['_BEGINRESTORERESPONSE']._serialized_end=681
-  _globals['_RESTOREPAGEREQUEST']._serialized_start=683
-  _globals['_RESTOREPAGEREQUEST']._serialized_end=760
-  _globals['_RESTOREPAGERESPONSE']._serialized_start=762
-  _globals['_RESTOREPAGERESPONSE']._serialized_end=783
-  _globals['_FINISHRESTOREREQUEST']._serialized_start=785
-  _globals['_FINISHRESTOREREQUEST']._serialized_end=824
-  _globals['_FINISHRESTORERESPONSE']._serialized_start=826
-  _globals['_FINISHRESTORERESPONSE']._serialized_end=849
-  _globals['_BACKUPFOLDER']._serialized_start=851
-  _globals['_BACKUPFOLDER']._serialized_end=893
-  _globals['_LISTERASURESREQUEST']._serialized_start=895
-  _globals['_LISTERASURESREQUEST']._serialized_end=916
-  _globals['_LISTERASURESRESPONSE']._serialized_start=918
-  _globals['_LISTERASURESRESPONSE']._serialized_end=1009
-  _globals['_NOTEBACKUPFOLDERREQUEST']._serialized_start=1011
-  _globals['_NOTEBACKUPFOLDERREQUEST']._serialized_end=1080
-  _globals['_NOTEBACKUPFOLDERRESPONSE']._serialized_start=1082
-  _globals['_NOTEBACKUPFOLDERRESPONSE']._serialized_end=1108
-  _globals['_BACKUPSERVICE']._serialized_start=1111
-  _globals['_BACKUPSERVICE']._serialized_end=1816
+  _globals['_BEGINRESTORERESPONSE']._serialized_end=699
+  _globals['_RESTOREPAGEREQUEST']._serialized_start=701
+  _globals['_RESTOREPAGEREQUEST']._serialized_end=778
+  _globals['_RESTOREPAGERESPONSE']._serialized_start=780
+  _globals['_RESTOREPAGERESPONSE']._serialized_end=801
+  _globals['_FINISHRESTOREREQUEST']._serialized_start=803
+  _globals['_FINISHRESTOREREQUEST']._serialized_end=863
+  _globals['_FINISHRESTORERESPONSE']._serialized_start=865
+  _globals['_FINISHRESTORERESPONSE']._serialized_end=888
+  _globals['_BACKUPFOLDER']._serialized_start=890
+  _globals['_BACKUPFOLDER']._serialized_end=932
+  _globals['_LISTERASURESREQUEST']._serialized_start=934
+  _globals['_LISTERASURESREQUEST']._serialized_end=955
+  _globals['_LISTERASURESRESPONSE']._serialized_start=957
+  _globals['_LISTERASURESRESPONSE']._serialized_end=1048
+  _globals['_NOTEBACKUPFOLDERREQUEST']._serialized_start=1050
+  _globals['_NOTEBACKUPFOLDERREQUEST']._serialized_end=1119
+  _globals['_NOTEBACKUPFOLDERRESPONSE']._serialized_start=1121
+  _globals['_NOTEBACKUPFOLDERRESPONSE']._serialized_end=1147
+  _globals['_BACKUPSERVICE']._serialized_start=1150
+  _globals['_BACKUPSERVICE']._serialized_end=1855
 # @@protoc_insertion_point(module_scope)

@@ -78,12 +78,14 @@ class BeginRestoreRequest(_message.Message):
     def __init__(self, archive: _Optional[str] = ..., dry_run: _Optional[bool] = ...) -> None: ...
 
 class BeginRestoreResponse(_message.Message):
-    __slots__ = ("finished", "resumed")
+    __slots__ = ("finished", "resumed", "erasures")
     FINISHED_FIELD_NUMBER: _ClassVar[int]
     RESUMED_FIELD_NUMBER: _ClassVar[int]
+    ERASURES_FIELD_NUMBER: _ClassVar[int]
     finished: bool
     resumed: bool
-    def __init__(self, finished: _Optional[bool] = ..., resumed: _Optional[bool] = ...) -> None: ...
+    erasures: _containers.RepeatedScalarFieldContainer[bytes]
+    def __init__(self, finished: _Optional[bool] = ..., resumed: _Optional[bool] = ..., erasures: _Optional[_Iterable[bytes]] = ...) -> None: ...
 
 class RestorePageRequest(_message.Message):
     __slots__ = ("archive", "page")
@@ -98,10 +100,12 @@ class RestorePageResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class FinishRestoreRequest(_message.Message):
-    __slots__ = ("archive",)
+    __slots__ = ("archive", "backup_time")
     ARCHIVE_FIELD_NUMBER: _ClassVar[int]
+    BACKUP_TIME_FIELD_NUMBER: _ClassVar[int]
     archive: str
-    def __init__(self, archive: _Optional[str] = ...) -> None: ...
+    backup_time: int
+    def __init__(self, archive: _Optional[str] = ..., backup_time: _Optional[int] = ...) -> None: ...
 
 class FinishRestoreResponse(_message.Message):
     __slots__ = ()

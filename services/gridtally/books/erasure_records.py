@@ -73,7 +73,7 @@ def read_records(folder: Path) -> list[ErasureRecord]:
 
 def write_records(folder: Path, records: Iterable[ErasureRecord]) -> None:
     try:
-        for content in map(_stored, records):
+        for content in map(stored_record, records):
             path = folder / f"{hashlib.sha256(content).hexdigest()[:16]}.json"
             if not path.exists():
                 folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
@@ -83,7 +83,7 @@ def write_records(folder: Path, records: Iterable[ErasureRecord]) -> None:
         raise InputError(f"{folder}: {error.strerror}") from None
 
 
-def _stored(record: ErasureRecord) -> bytes:
+def stored_record(record: ErasureRecord) -> bytes:
     return record.model_dump_json(exclude_none=True).encode()
 
 
@@ -98,7 +98,7 @@ def list_erasures(call: Call, request: wire.ListErasuresRequest) -> wire.ListEra
     if not any(store.scan(JOURNAL, [RESTORING])):
         records += records_in(call.books.policy().entries)
     return wire.ListErasuresResponse(
-        records=dict.fromkeys(map(_stored, records)), backup_folders=BACKUP_FOLDERS.values(store)
+        records=dict.fromkeys(map(stored_record, records)), backup_folders=BACKUP_FOLDERS.values(store)
     )
 
 

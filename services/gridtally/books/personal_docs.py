@@ -11,29 +11,30 @@ from gridtally.books.sessions import PASSES
 from gridtally.books.store import Store
 from gridtally.books.tokens import TOKENS
 from gridtally.core.erased_messages import message_without
+from gridtally.core.erased_names import Person
 
 PERSONAL_KINDS: dict[DocKind[Any], str] = {
-    TOKENS: "token",
     PASSES: "session",
     IMPORTS: "import",
     RECEIPTS: "import",
     REJECTS: "set-aside",
+    TOKENS: "token",  # Last, because their names tell which imports are the person's.
 }
 """With what an export calls each."""
 
 
-def docs_naming(store: Store, kind: DocKind[Any], login: str) -> Iterator[tuple[str, Any]]:
+def docs_naming(store: Store, kind: DocKind[Any], person: Person) -> Iterator[tuple[str, Any]]:
     for doc in store.scan(kind.name):
-        if login.encode() in doc.body:
+        if person.login.encode() in doc.body:
             message = kind.decode(doc.body)
-            if message_without(message, login, "") != message:
+            if message_without(message, person) != message:
                 yield doc.id, message
 
 
-def erase_from_docs(store: Store, login: str, pseudonym: str) -> None:
+def erase_from_docs(store: Store, person: Person) -> None:
     for kind in PERSONAL_KINDS:
-        ids = [doc_id for doc_id, _ in docs_naming(store, kind, login)]
+        ids = [doc_id for doc_id, _ in docs_naming(store, kind, person)]
         if kind is PASSES:
             kind.delete(store, ids)
         else:
-            kind.update_many(store, ids, lambda _, held: held and message_without(held, login, pseudonym))
+            kind.update_many(store, ids, lambda _, held: held and message_without(held, person))

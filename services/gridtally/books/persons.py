@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -16,17 +16,21 @@ from gridtally.books.books import JOURNAL, Books, Call, drop_checkpoint, entry_d
 from gridtally.books.doc_kinds import DocKind
 from gridtally.books.erasure_records import record_in_home
 from gridtally.books.journal import decide
+from gridtally.books.known_names import names_in
 from gridtally.books.personal_docs import PERSONAL_KINDS, docs_naming, erase_from_docs
 from gridtally.books.progress import ERASING, PROGRESS
 from gridtally.books.repeats import already_booked, entry_with_key, key_in_use
 from gridtally.books.requests import position_from, position_token
 from gridtally.books.rerating import PAGE, SLICE_SECONDS
 from gridtally.books.store import Store, position_of
+from gridtally.books.tokens import TOKENS
 from gridtally.core.amounts import count
 from gridtally.core.closing import Closed
 from gridtally.core.entries import Admitted, Entry, Erased, read_entry
 from gridtally.core.erased_logins import login_digest
-from gridtally.core.erasure import entry_without, hidden_key, word
+from gridtally.core.erased_messages import belongs_to
+from gridtally.core.erased_names import Person, dotted_part, word
+from gridtally.core.erasure import entry_without, hidden_key, texts_without
 from gridtally.core.policy import Policy
 from gridtally.core.runs import job_of
 from gridtally.core.scope import Scope
@@ -109,11 +113,12 @@ def _count_runs(store: Store, login: str) -> int:
 
 def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     """All but the runs, and the totals that follow from them."""
-    mention = word(login)
+    person = names_in(books.store).person(login, "")
     known: object = None
     for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
-        if mention.search(f"{entry.who} {entry.reason} {entry.idempotency_key}"):
+        texts = (person.out_of_author(entry.who), person.out_of_text(entry.reason))
+        if texts != (entry.who, entry.reason) or word(login).search(entry.idempotency_key):
             yield (
                 "decision",
                 entry.model_dump(include={"number", "time", "who", "reason"}) | {"summary": change.summary()},
@@ -137,7 +142,7 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                 yield "registry", details | {"journal_number": entry.number}
                 known = details
     for kind, noun in PERSONAL_KINDS.items():
-        yield from ((noun, _plain(message)) for _, message in docs_naming(books.store, kind, login))
+        yield from ((noun, _plain(message)) for _, message in docs_naming(books.store, kind, person))
     yield from (("association", association) for association in associations_of(books, login))
 
 
@@ -158,7 +163,9 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
     elif request.decision.dry_run:
         outcome = Outcome(summary="the rest of an erasure that was cut short")
         return persons.ErasePersonResponse(outcome=outcome, done=True)
-    outcome = _book_erasure(call, request.decision, login, erasing)
+    person = names_in(store).person(login, erasing.pseudonym)
+    outcome = _book_erasure(call, request.decision, person, erasing)
+    outcome.summary += _revocations(call, login)
     for path in call.upgrade_backups():
         path.unlink(missing_ok=True)
         outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
@@ -167,7 +174,7 @@ def erase_person(call: Call, request: persons.ErasePersonRequest) -> persons.Era
     if after_key:
         _NOTES.update(store, note_id, lambda note: note and note._replace(after_key=after_key))
         return persons.ErasePersonResponse(outcome=outcome, runs=len(runs))
-    erase_from_docs(store, login, erasing.pseudonym)
+    erase_from_docs(store, person)
     drop_erased_logins(books)
     drop_checkpoint(store)  # A process that had not seen the erasure yet may have written one.
     record_in_home(call)
@@ -196,11 +203,30 @@ def _instead_of_erasing(call: Call, decision: Decision, policy: Policy, login: s
         return None
     runs = _count_runs(store, login)
     summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
+    summary += _revocations(call, login)
     return summary + "".join(f"; deletion of the backup {path}" for path in call.upgrade_backups())
 
 
-def _book_erasure(call: Call, decision: Decision, login: str, erasing: _Erasing) -> Outcome:
-    store, pseudonym = call.books.store, erasing.pseudonym
+def _revocations(call: Call, login: str) -> str:
+    """For the summary: which tokens stop working."""
+    now = call.books.now()
+    tokens = TOKENS.values(call.books.store)
+    valid = [token for token in tokens if not (token.revoked or 0 < token.expires_time <= now)]
+    revoked = [token for token in valid if belongs_to(token, login)]
+    summary = "".join(f"; revocation of the {token.role}'s token {token.id}" for token in revoked)
+    operators = [token for token in valid if token.role == "operator"]
+    if operators and all(token in revoked for token in operators):
+        summary += "; the only operator's token left is admin.token, in the server's home"
+    return summary
+
+
+def _book_erasure(call: Call, decision: Decision, person: Person, erasing: _Erasing) -> Outcome:
+    store, login, pseudonym = call.books.store, person.login, person.pseudonym
+
+    def rewrite(without: Callable[[Entry, Person], Entry]) -> None:
+        for doc in entry_docs(store):
+            if without(entry := read_entry(doc.body), person) != entry:
+                _ENTRIES.update(store, doc.id, lambda held: held and without(held, person))
 
     def plan(policy: Policy) -> Erased | str:
         for name, entry in policy.erased.erasures_of(login):
@@ -208,24 +234,23 @@ def _book_erasure(call: Call, decision: Decision, login: str, erasing: _Erasing)
             if entry.number > erasing.journal_number and (erasing.journal_number or name == pseudonym):
                 return f"finished the erasure of a login, now {name}"
         # Before the entry, which tells every process to read the journal again.
-        for doc in entry_docs(store):
-            if entry_without(entry := read_entry(doc.body), login, pseudonym) != entry:
-                _ENTRIES.update(store, doc.id, lambda held: held and entry_without(held, login, pseudonym))
+        rewrite(texts_without)  # First, so that a second try still finds the name and address to look for.
+        rewrite(entry_without)
         drop_checkpoint(store)
         salt = policy.erased.salt or secrets.token_hex(16)
         return Erased(pseudonym=pseudonym, salt=salt, digest=login_digest(salt, login))
 
-    return decide(*_discreet(call, decision, login, pseudonym), plan)
+    return decide(*_discreet(call, decision, person), plan)
 
 
-def _discreet(call: Call, decision: Decision, login: str, pseudonym: str) -> tuple[Call, Decision]:
+def _discreet(call: Call, decision: Decision, person: Person) -> tuple[Call, Decision]:
     """The entry must not tell whose pseudonym it is."""
-    mention, key = word(login), decision.idempotency_key
-    caller = replace(call.caller, name=mention.sub(pseudonym, call.caller.name))
+    key = decision.idempotency_key
+    caller = replace(call.caller, name=person.out_of_author(call.caller.name))
     return replace(call, caller=caller), Decision(
-        reason=mention.sub(pseudonym, decision.reason),
-        login=mention.sub(pseudonym, decision.login),
-        idempotency_key=hidden_key(key) if mention.search(key) else key,
+        reason=person.out_of_text(decision.reason),
+        login=person.out_of_author(decision.login),
+        idempotency_key=hidden_key(key) if dotted_part(person.login).search(key) else key,
         dry_run=decision.dry_run,
     )
 
@@ -242,7 +267,8 @@ def admit_person(call: Call, request: persons.AdmitPersonRequest) -> persons.Adm
         pseudonym = policy.erased.stand_in(login)
         return Admitted(pseudonym=pseudonym) if pseudonym else "admitted already"
 
-    outcome = decide(*_discreet(call, request.decision, login, erasures[-1][0]), plan, needs_reason=True)
+    person = names_in(call.books.store).person(login, erasures[-1][0])
+    outcome = decide(*_discreet(call, request.decision, person), plan, needs_reason=True)
     if not request.decision.dry_run:
         record_in_home(call)
     return persons.AdmitPersonResponse(outcome=outcome)

@@ -4,12 +4,15 @@ The erasures that the backup lacks are added to its journal. That outdates every
 the runs as it writes them.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
 from gridtally.books.books import JOURNAL, entry_id
 from gridtally.books.erasure_records import ErasureRecord, origin_of
+from gridtally.books.intake import IMPORTS
+from gridtally.books.known_names import KnownNames
 from gridtally.books.personal_docs import PERSONAL_KINDS
+from gridtally.books.tokens import TOKENS
 from gridtally.core.entries import Admitted, Entry, Erased, read_entry
 from gridtally.core.erased_logins import ErasedLogins
 from gridtally.core.erased_messages import admitted_message
@@ -18,14 +21,23 @@ from gridtally_probe.wire.backups_pb2 import BackupPage, Fact
 
 
 class RestoredErasures:
-    def __init__(self, pages: Iterable[BackupPage], records: Iterable[ErasureRecord]) -> None:
+    def __init__(self, pages: Iterable[BackupPage], records: Sequence[ErasureRecord]) -> None:
         """The pages begin with the journal, here and in `applied_to`."""
-        origin, length, own = None, 0, []
-        for page in takewhile(lambda page: page.kind == JOURNAL, pages):
-            for entry in (read_entry(fact.body) for fact in page.facts):
-                origin, length = origin or origin_of(entry), entry.number
-                if isinstance(entry.change, Erased | Admitted):
-                    own.append(entry)
+        origin, length, own, names = None, 0, [], KnownNames()
+        for page in pages:
+            if page.kind == JOURNAL:
+                for entry in (read_entry(fact.body) for fact in page.facts):
+                    origin, length = origin or origin_of(entry), entry.number
+                    names.note_entry(entry)
+                    if isinstance(entry.change, Erased | Admitted):
+                        own.append(entry)
+            elif not (own or records):
+                break
+            elif page.kind == TOKENS.name:
+                names.tokens += (TOKENS.decode(fact.body) for fact in page.facts)
+            elif page.kind == IMPORTS.name:
+                names.logins.update(IMPORTS.decode(fact.body).who for fact in page.facts)
+            names.logins.update(run.record.user for run in page.runs)
         # Books with no journal yet cannot be told from others.
         known = (record.entry for record in records if origin in (None, record.books))
         later = {
@@ -39,7 +51,9 @@ class RestoredErasures:
             for number, entry in enumerate(later.values(), length + 1)
         ]
         # Its own too: a backup that was read during an erasure has pages from before it.
-        self._erased = ErasedLogins([*own, *self.missing])
+        self._erased = ErasedLogins([*own, *self.missing], cache(names.person))
+        self._known_logins = self._erased.named_in(names.logins)
+        """An entry may name one of them by name or address alone."""
 
     def applied_to(self, pages: Iterable[BackupPage]) -> Iterator[BackupPage]:
         if self.missing:
@@ -50,15 +64,15 @@ class RestoredErasures:
             for fact in page.facts if self._erased else ():
                 if page.kind == JOURNAL:
                     entry = read_entry(fact.body)
-                    if (clean := self._admitted_entry(entry)) is not entry:
+                    if (clean := self._admitted_entry(entry)) != entry:
                         fact.body = clean.stored()
                 elif kind := kinds.get(page.kind):
                     fact.body = kind.encode(admitted_message(self._erased, kind.decode(fact.body)))
             yield page
 
     def _admitted_entry(self, entry: Entry) -> Entry:
-        for login in self._erased.named_in(personal_texts(entry)):
+        for login in sorted({*self._erased.named_in(personal_texts(entry)), *self._known_logins}):
             for pseudonym, erasure in self._erased.erasures_of(login):
                 if erasure.number > entry.number:
-                    entry = entry_without(entry, login, pseudonym)
+                    entry = entry_without(entry, self._erased.person(login, pseudonym))
         return entry

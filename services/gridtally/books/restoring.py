@@ -12,7 +12,7 @@ from functools import lru_cache
 from gridtally.books import ledger
 from gridtally.books.backups import check_kind
 from gridtally.books.books import JOURNAL, RESTORING, Books, Call, append_to_journal, entry_docs, entry_id
-from gridtally.books.erasure_records import record_in_home
+from gridtally.books.erasure_records import record_in_home, records_in, stored_record
 from gridtally.books.progress import PROGRESS, Mark, read_mark, write_mark
 from gridtally.books.rejects import REJECTS
 from gridtally.books.store import BOOKS_FORMAT, Doc, RunWrite, Store
@@ -53,11 +53,18 @@ def _is_finished(store: Store, archive: str) -> bool:
     return bool(store.get(PROGRESS, [f"restored/{archive}"]))
 
 
+def restored_backup_time(store: Store) -> int:
+    """When the backup that these books were restored from was made; 0 if there is none."""
+    notes = (note for note in store.scan(PROGRESS) if note.id.startswith("restored/"))
+    return max((int(note.body or 0) for note in notes), default=0)
+
+
 def begin_restore(call: Call, request: wire.BeginRestoreRequest) -> wire.BeginRestoreResponse:
     store, lock = call.books.store, _lock_for(request.archive)
     while not _held_lock(store, request.archive):
         if _is_finished(store, request.archive):
-            return wire.BeginRestoreResponse(finished=True)
+            records = records_in(call.books.policy().entries)
+            return wire.BeginRestoreResponse(finished=True, erasures=map(stored_record, records))
         # Tokens and the like may be there: a server needs some before anybody can call it.
         contents = {
             "a journal": next(entry_docs(store), None),
@@ -149,7 +156,7 @@ def finish_restore(call: Call, request: wire.FinishRestoreRequest) -> wire.Finis
     if lock := _held_lock(store, archive):
         # Every run has the price of the journal's head, so there is nothing to re-rate.
         write_mark(store, Mark(_pricer(call.books, archive).policy.number), read_mark(store)[1])
-        store.put(PROGRESS, [Doc(f"restored/{archive}", b"")])
+        store.put(PROGRESS, [Doc(f"restored/{archive}", b"%d" % request.backup_time)])
         if first := _first_entry(store, archive):
             store.put(JOURNAL, [lock._replace(body=first[0].body, tag=first[0].tag)])
         else:

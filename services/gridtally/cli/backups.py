@@ -7,7 +7,7 @@ import click
 
 from gridtally.api.client import Client
 from gridtally.books.backups import all_pages, counted
-from gridtally.books.erasure_records import ERASURES_FOLDER, read_records
+from gridtally.books.erasure_records import ERASURES_FOLDER, parse_record, read_records
 from gridtally.books.restored_erasures import RestoredErasures
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS
@@ -15,6 +15,7 @@ from gridtally.cli.erasure_records import known_erasures, watch_backup_folder
 from gridtally.cli.output import moment, output_option, progress, show
 from gridtally.core.amounts import count
 from gridtally.stores.archives import Manifest, open_archive, write_archive
+from gridtally_probe.errors import InputError
 from gridtally_probe.output import printable
 from gridtally_probe.wire import backups_pb2 as wire
 
@@ -79,21 +80,36 @@ def restore(
         begun = client.call(
             wire.BeginRestoreRequest(archive=digest, dry_run=dry_run), wire.BeginRestoreResponse
         )
-        if not begun.finished:
+        if begun.finished:
+            _check_erasures_are_booked(restored, begun, path)
+        else:
             _tell_of_erasures(restored, path)
         if not dry_run:
             with progress("Resuming" if begun.resumed else "Restoring", total) as advance:
                 for page in () if begun.finished else restored.applied_to(counted(archive.pages(), advance)):
                     request = wire.RestorePageRequest(archive=digest, page=page)
                     client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
-            client.call(
-                wire.FinishRestoreRequest(archive=digest), wire.FinishRestoreResponse, TIMEOUT_SECONDS
-            )
+            finish = wire.FinishRestoreRequest(archive=digest, backup_time=manifest.time)
+            client.call(finish, wire.FinishRestoreResponse, TIMEOUT_SECONDS)
             watch_backup_folder(client, path, is_new=False)
     if begun.finished:
         _report(f"No change: these books were restored from {name}", manifest, output)
     else:
         _report(f"Dry run: would restore {name}" if dry_run else f"Restored {name}", manifest, output)
+
+
+def _check_erasures_are_booked(
+    restored: RestoredErasures, begun: wire.BeginRestoreResponse, path: Path
+) -> None:
+    entries = (parse_record(content, "the service's answer").entry for content in begun.erasures)
+    booked = {(entry.time, entry.change) for entry in entries}
+    lacking = [entry for entry in restored.missing if (entry.time, entry.change) not in booked]
+    if number := sum(entry.change.kind == "erase" for entry in lacking):
+        raise InputError(
+            f"these books were restored from {path} without {count(number, 'erasure')} now on record, "
+            "and a restore applies erasures only to empty books. Restore into empty ones (a new --home), "
+            "or, unless you have done so, run `gridtally person erase` here for each login"
+        )
 
 
 def _tell_of_erasures(restored: RestoredErasures, path: Path) -> None:
@@ -102,7 +118,7 @@ def _tell_of_erasures(restored: RestoredErasures, path: Path) -> None:
     else:
         message = (
             f"No erasure since this backup is recorded beside {path} or in the home. "
-            "If there was one, give its record with --erasures, or erase again."
+            "If there was one, erase that login again, or restore into empty books with --erasures."
         )
     click.echo(printable(message), err=True)
 

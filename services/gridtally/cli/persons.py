@@ -9,6 +9,7 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
 from gridtally.cli.erasure_records import record_beside_backups
 from gridtally.cli.output import progress, show, warn
 from gridtally.service import BOOKS_FILE
+from gridtally_probe.errors import UnknownCallerError
 from gridtally_probe.wire import persons_pb2 as persons
 from gridtally_probe.wire.admin_pb2 import Decision
 
@@ -37,7 +38,7 @@ def export(installation: Installation, login: str) -> None:
 @decision_options()
 @pass_installation
 def erase(installation: Installation, login: str, decision: Decision, output: str) -> None:
-    """Replace a login with a random name, for good. Every total stands.
+    """Replace a login with a random name, for good. Every total stands, and its tokens are revoked.
 
     Site files, registry syncs, replays and restores do not bring it back.
     """
@@ -48,7 +49,13 @@ def erase(installation: Installation, login: str, decision: Decision, output: st
             advance(step.runs)
             step = installation.client.call(request, persons.ErasePersonResponse, 3600)
     if not decision.dry_run:
-        record_beside_backups(installation.client)
+        try:
+            record_beside_backups(installation.client)
+        except UnknownCallerError:
+            raise UnknownCallerError(
+                f"{first.outcome.summary}. That has revoked your own token: run the command again with "
+                "another, or in the server's home, to record the erasure beside the backups"
+            ) from None
         if not installation.remote and installation.stack_in_use.exists():
             for path in installation.home.glob(BOOKS_FILE):
                 warn(f"{path} has the embedded books from before the stack, which are not erased; delete it")

@@ -6,13 +6,14 @@ From an erasure until an operator admits the login again, its pseudonym stands i
 import hashlib
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
 from gridtally.core.entries import Admitted, Entry, Erased
+from gridtally.core.erased_names import Person
 
 NOW = math.inf
-MAX_LOGIN_PARTS = 6
+MAX_LOGIN_PARTS = 8
 """Of a login such as `ann.lee@example.org`, to be recognised within a text."""
 
 
@@ -22,7 +23,9 @@ def login_digest(salt: str, login: str) -> str:
 
 
 class ErasedLogins:
-    def __init__(self, entries: Iterable[Entry]) -> None:
+    def __init__(self, entries: Iterable[Entry], person: Callable[[str, str], Person] = Person) -> None:
+        self.person = person
+        """Gives what else is known of a login and its pseudonym."""
         self._by_salt: dict[str, dict[str, list[tuple[str, Entry]]]] = {}
         self._ends: dict[str, float] = {}
         """By pseudonym: until when it stands in for its login."""
@@ -75,7 +78,7 @@ class ErasedLogins:
 def _possible_logins(text: str) -> Iterator[str]:
     yield text
     for name in re.findall(r"[\w-]+(?:[.@+][\w-]+)*", text):
-        parts = re.split(r"([.@+])", name)
+        parts = re.split(r"([.@+_-])", name)
         for first in range(0, len(parts), 2):
             for last in range(first, min(first + 2 * MAX_LOGIN_PARTS, len(parts)), 2):
                 yield "".join(parts[first : last + 1])

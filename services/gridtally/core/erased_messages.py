@@ -3,7 +3,8 @@
 from typing import TypeVar
 
 from gridtally.core.erased_logins import ErasedLogins
-from gridtally.core.erasure import admitted_reject, reject_without, word
+from gridtally.core.erased_names import Person, word
+from gridtally.core.erasure import admitted_reject, reject_without
 from gridtally_probe.wire.access_pb2 import Token
 from gridtally_probe.wire.admin_pb2 import Import
 from gridtally_probe.wire.ingest_pb2 import Receipt
@@ -13,26 +14,31 @@ from gridtally_probe.wire.usage_pb2 import Reject
 M = TypeVar("M", Token, Pass, Import, Receipt, Reject)
 
 
-def message_without(message: M, login: str, pseudonym: str) -> M:
+def belongs_to(token: Token | Pass, login: str) -> bool:
+    """A token that is for no login, such as an operator's, is known only by its name."""
+    return token.login == login if token.login else bool(word(login).search(token.name))
+
+
+def message_without(message: M, person: Person) -> M:
     if isinstance(message, Reject):
-        return reject_without(message, login, pseudonym)
-    clean, mention = type(message)(), word(login)
+        return reject_without(message, person)
+    clean = type(message)()
     clean.CopyFrom(message)
-
-    def replaced(text: str) -> str:
-        return mention.sub(pseudonym, text)
-
-    if isinstance(clean, Token):
-        clean.revoked |= clean.login == login
     if isinstance(clean, Token | Pass):
-        # Another's login may have this one as a part, as `ann.lee` has `ann`.
-        if clean.login in ("", login):
-            clean.name, clean.login = replaced(clean.name), replaced(clean.login)
+        if belongs_to(clean, person.login):
+            clean.name = person.pseudonym if clean.login else person.out_of_text(clean.name)
+            clean.login = clean.login and person.pseudonym
+            if isinstance(clean, Token):
+                clean.revoked = True
     elif isinstance(clean, Import):
-        clean.who, clean.files[:] = replaced(clean.who), list(map(replaced, clean.files))
+        clean.who = person.out_of_author(clean.who)
+        clean.files[:] = list(map(person.out_of_path, clean.files))
     else:
-        clean.reasons[:] = list(map(replaced, clean.reasons))
-        clean.corrections[:] = list(map(replaced, clean.corrections))
+        for texts in (clean.reasons, clean.corrections):
+            texts[:] = [
+                person.out_of_path(place) + colon + person.out_of_text(reason)
+                for place, colon, reason in (text.partition(": ") for text in texts)
+            ]
     return clean
 
 
@@ -53,5 +59,5 @@ def admitted_message(erased: ErasedLogins, message: M) -> M:
         return message
     for login, pseudonym in zip(logins, pseudonyms, strict=True):
         if pseudonym:
-            message = message_without(message, login, pseudonym)
+            message = message_without(message, erased.person(login, pseudonym))
     return message

@@ -11,14 +11,11 @@ from gridtally.core import entries
 from gridtally.core.closing import Closed
 from gridtally.core.entries import Entry
 from gridtally.core.erased_logins import ErasedLogins
+from gridtally.core.erased_names import Person, dotted_part, word
 from gridtally.core.registry import Registry
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 R = TypeVar("R", bound=Registry)
-
-
-def word(login: str) -> re.Pattern[str]:
-    return re.compile(rf"(?<![\w-]){re.escape(login)}(?![\w-])")
 
 
 def without_login(record: UsageRecord, pseudonym: str) -> UsageRecord:
@@ -29,7 +26,7 @@ def without_login(record: UsageRecord, pseudonym: str) -> UsageRecord:
 
 def without_mentions(record: UsageRecord, login: str, pseudonym: str) -> UsageRecord:
     """In all of `free_texts`. The account stays, as it names the project that pays."""
-    mention, clean = word(login), UsageRecord()
+    mention, clean = dotted_part(login), UsageRecord()
     clean.CopyFrom(record)
     clean.name, clean.group = mention.sub(pseudonym, record.name), mention.sub(pseudonym, record.group)
     clean.flags[:] = [mention.sub(pseudonym, flag) for flag in record.flags]
@@ -44,19 +41,23 @@ def free_texts(record: UsageRecord) -> Iterator[str]:
         yield from attempt.attributes.values()
 
 
-def reject_without(reject: Reject, login: str, pseudonym: str) -> Reject:
-    mention, clean = word(login), Reject()
+def reject_without(reject: Reject, person: Person) -> Reject:
+    login, clean = person.login, Reject()
     clean.CopyFrom(reject)
-    clean.place, clean.reason = mention.sub(pseudonym, reject.place), mention.sub(pseudonym, reject.reason)
+    clean.place, clean.reason = person.out_of_path(reject.place), person.out_of_text(reject.reason)
     if record := _record_in(reject):
         if record.user == login:
-            clean.content = without_login(record, pseudonym).SerializeToString()
-    elif reject.content_format in ("UsageRecord", "UsageBatch", "ChargeBatch"):
-        # Not readable today, so no length in it may change.
-        clean.content = reject.content.replace(login.encode(), b"x" * len(login.encode()))
+            clean.content = without_login(record, person.pseudonym).SerializeToString()
+        return clean
+    text = reject.content.decode(errors="surrogateescape")
+    if reject.content_format in ("UsageRecord", "UsageBatch", "ChargeBatch"):
+        # Not readable today, so no length in it may change. A whole field follows its length.
+        length = len(login.encode())
+        whole_field = f"(?<={re.escape(chr(length))}){re.escape(login)}"
+        text = re.sub(f"{whole_field}|{word(login).pattern}", "x" * length, text)
     else:
-        text = reject.content.decode(errors="surrogateescape")
-        clean.content = mention.sub(pseudonym, text).encode(errors="surrogateescape")
+        text = person.out_of_row(text)
+    clean.content = text.encode(errors="surrogateescape")
     return clean
 
 
@@ -68,7 +69,7 @@ def admitted_reject(erased: ErasedLogins, reject: Reject) -> Reject:
     content = record.user if record else reject.content.decode(errors="replace")
     for login in erased.named_in([reject.place, reject.reason, content]):
         if pseudonym := erased.pseudonym(login, reject.submit_time):
-            reject = reject_without(reject, login, pseudonym)
+            reject = reject_without(reject, erased.person(login, pseudonym))
     return reject
 
 
@@ -84,29 +85,38 @@ def hidden_key(idempotency_key: str) -> str:
     return "sha256:" + hashlib.sha256(idempotency_key.strip().encode()).hexdigest()
 
 
-def entry_without(entry: Entry, login: str, pseudonym: str) -> Entry:
-    change, mention = entry.change, word(login)
-    if isinstance(change, entries.SiteApplied):
-        change = change.model_copy(update={"site": _renamed(change.site, {login: pseudonym})})
-    elif isinstance(change, entries.RegistryLoaded):
-        change = change.model_copy(update={"registry": _renamed(change.registry, {login: pseudonym})})
-    elif isinstance(change, Closed):
-        overridden = tuple(mention.sub(pseudonym, text) for text in change.overridden)
-        change = change.renamed(login, pseudonym).model_copy(update={"overridden": overridden})
-    texts = {name: mention.sub(pseudonym, getattr(entry, name)) for name in ("who", "reason")}
-    if mention.search(entry.idempotency_key):
+def texts_without(entry: Entry, person: Person) -> Entry:
+    """In its author, reason and key."""
+    texts = {"who": person.out_of_author(entry.who), "reason": person.out_of_text(entry.reason)}
+    if dotted_part(person.login).search(entry.idempotency_key):
         texts["idempotency_key"] = hidden_key(entry.idempotency_key)
-    return entry.model_copy(update={"change": change, **texts})
+    return entry.model_copy(update=texts)
+
+
+def entry_without(entry: Entry, person: Person) -> Entry:
+    change, pseudonyms = entry.change, {person.login: person.pseudonym}
+    if isinstance(change, entries.SiteApplied):
+        change = change.model_copy(update={"site": _renamed(change.site, pseudonyms)})
+    elif isinstance(change, entries.RegistryLoaded):
+        change = change.model_copy(update={"registry": _renamed(change.registry, pseudonyms)})
+    elif isinstance(change, Closed):
+        overridden = tuple(map(person.out_of_text, change.overridden))
+        change = change.renamed(person.login, person.pseudonym).model_copy(update={"overridden": overridden})
+    return texts_without(entry, person).model_copy(update={"change": change})
+
+
+def registry_in(entry: Entry) -> Registry | None:
+    if isinstance(change := entry.change, entries.SiteApplied):
+        return change.site
+    return change.registry if isinstance(change, entries.RegistryLoaded) else None
 
 
 def personal_texts(entry: Entry) -> set[str]:
     """All that `entry_without` may change."""
     texts = {entry.who, entry.reason, entry.idempotency_key}
-    if isinstance(change := entry.change, entries.SiteApplied):
-        return texts | _logins_in(change.site)
-    if isinstance(change, entries.RegistryLoaded):
-        return texts | _logins_in(change.registry)
-    if isinstance(change, Closed):
+    if registry := registry_in(entry):
+        return texts | logins_in(registry)
+    if isinstance(change := entry.change, Closed):
         texts.update(change.overridden)
         texts.update(booking.item.user for sheet in change.sheets for booking in sheet.bookings())
     return texts
@@ -117,7 +127,7 @@ def admitted_registry(erased: ErasedLogins, registry: R) -> tuple[R, list[str]]:
 
     Also gives a warning for each such login.
     """
-    logins = sorted(_logins_in(registry)) if erased else ()
+    logins = sorted(logins_in(registry)) if erased else ()
     pseudonyms = {login: pseudonym for login in logins if (pseudonym := erased.stand_in(login))}
     warnings = [
         f"an erased login is still named here, and is booked as {pseudonym}. Take it out; "
@@ -127,7 +137,7 @@ def admitted_registry(erased: ErasedLogins, registry: R) -> tuple[R, list[str]]:
     return _renamed(registry, pseudonyms), warnings
 
 
-def _logins_in(registry: Registry) -> set[str]:
+def logins_in(registry: Registry) -> set[str]:
     return set(registry.users).union(*(project.logins for project in registry.projects.values()))
 
 

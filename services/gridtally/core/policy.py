@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from zoneinfo import ZoneInfo
 
 from gridtally.core import entries
@@ -13,6 +13,7 @@ from gridtally.core.amounts import hours_to_millis
 from gridtally.core.days import day_date, day_number
 from gridtally.core.entries import Entry, Erased
 from gridtally.core.erased_logins import ErasedLogins
+from gridtally.core.erased_names import Person
 from gridtally.core.membership import Membership
 from gridtally.core.registry import Registry, combine
 from gridtally.core.site import DEFAULT_CATEGORIES, AlertRules, Grant, Site
@@ -111,7 +112,11 @@ class Policy:
 
     @cached_property
     def erased(self) -> ErasedLogins:
-        return ErasedLogins(self.entries)
+        return ErasedLogins(self.entries, partial(Person, is_login=self._is_registered))
+
+    def _is_registered(self, login: str) -> bool:
+        projects = self.registry.projects.values()
+        return login in self.registry.users or any(login in project.logins for project in projects)
 
     @cached_property
     def units(self) -> dict[str, str]:

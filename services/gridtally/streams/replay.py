@@ -1,43 +1,102 @@
-"""Books again what `charges` still holds, which brings restored books up to date."""
+"""What `charges` keeps for a replay: booking it again, and taking erased logins out of it."""
 
+import hashlib
+import math
+import time
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from confluent_kafka import KafkaError, KafkaException
+from more_itertools import constrained_batches
 
 from gridtally.books.books import Books
 from gridtally.books.intake import decode_charges, take_in, usage_in
 from gridtally.settings import KafkaSettings
-from gridtally.streams.group import onlooker, positions
-from gridtally.streams.topics import TIMEOUT_SECONDS
+from gridtally.streams import retention
+from gridtally.streams.group import Position, onlooker, positions
+from gridtally.streams.stages import COPY_OF, without_erased_logins
+from gridtally.streams.topics import TIMEOUT_SECONDS, Headers, publish_to
 from gridtally_probe.wire.charges_pb2 import ChargeBatch
 
-
-def replay(books: Books, kafka: KafkaSettings) -> Counter[str]:
-    """Counts the records by outcome. Each is priced anew, as these books may have another journal."""
-    counts = Counter[str]()
-    for batch in _kept_charges(kafka):
-        if batch.import_id:
-            # These books may know neither the import, so that it could not be undone, nor its void.
-            counts["left_out"] += len(batch.runs) + len(batch.rejects)
-        else:
-            receipt = take_in(books, usage_in(batch))
-            counts.update(accepted=receipt.accepted, repeated=receipt.repeated, set_aside=receipt.set_aside)
-    return counts
+COPIED_BYTES = 8 * 2**20
+"""How much is published at once."""
 
 
-def _kept_charges(kafka: KafkaSettings) -> Iterator[ChargeBatch]:
-    """Those that the workers have booked. They will get to the rest."""
+class Replayed(NamedTuple):
+    counts: Counter[str]
+    """Of the records, by outcome."""
+    since: float
+    """When the oldest message came. Infinite if there is none."""
+
+
+def replay(books: Books, kafka: KafkaSettings) -> Replayed:
+    """Each record is priced anew, as these books may have another journal."""
+    counts, since = Counter[str](), math.inf
+    for position in positions(kafka, "charges"):
+        for batch, first_ms in _booked_charges(kafka, position):
+            since = min(since, first_ms // 1000)
+            if batch.import_id:
+                # These books may know neither the import, so that it could not be undone, nor its void.
+                counts["left_out"] += len(batch.runs) + len(batch.rejects)
+            else:
+                receipt = take_in(books, usage_in(batch))
+                counts.update(
+                    accepted=receipt.accepted, repeated=receipt.repeated, set_aside=receipt.set_aside
+                )
+    return Replayed(counts, since)
+
+
+def erase_from_topics(books: Books, kafka: KafkaSettings) -> None:
+    """Replaces what a replay needs with clean copies, and deletes the rest.
+
+    The originals go last, so a kill loses nothing.
+    """
+    erasures = -1
+    # Another erasure may have looked before our copies, which still named its login, had arrived.
+    while erasures < len(books.policy().erasures):
+        erasures = len(books.policy().erasures)
+        retention.purge(kafka)
+        oldest_ms = (time.time() - kafka.replay_days * 86_400) * 1000
+        partitions = [position for position in positions(kafka, "charges") if position.holds_done]
+        for position in partitions:
+            copies = _clean_copies(books, kafka, position, oldest_ms)
+            for some in constrained_batches(
+                copies, COPIED_BYTES, get_len=lambda copy: len(copy[0]), strict=False
+            ):
+                values, headers = [copy[0] for copy in some], [copy[1] for copy in some]
+                publish_to(kafka, position.topic, values, headers, position.partition)
+        retention.delete_before(kafka, [position.at(position.done) for position in partitions])
+
+
+def _clean_copies(
+    books: Books, kafka: KafkaSettings, position: Position, oldest_ms: float
+) -> Iterator[tuple[bytes, Headers]]:
+    """A copy keeps its original's age, so that one erasure after another cannot keep it for ever."""
+    copied: set[tuple[int, bytes]] = set()
+    for batch, first_ms in _booked_charges(kafka, position._replace(end=position.done)):
+        if first_ms >= oldest_ms:
+            value = without_erased_logins(books, batch).SerializeToString(deterministic=True)
+            # An erasure that was cut short has left both originals and copies.
+            if (key := (first_ms, hashlib.sha256(value).digest())) not in copied:
+                copied.add(key)
+                yield value, {COPY_OF: str(first_ms)}
+
+
+def _booked_charges(kafka: KafkaSettings, position: Position) -> Iterator[tuple[ChargeBatch, int]]:
+    """Each with the time, in ms, when it first came. The workers will get to the other messages."""
     with onlooker(kafka, "read the charges") as consumer:
-        for position in positions(kafka, "charges"):
-            consumer.assign([position.at(position.first)])
-            offset = position.first
-            while offset < position.done:
-                message = consumer.poll(TIMEOUT_SECONDS)
-                if message is None or message.error():
-                    raise KafkaException(
-                        KafkaError(KafkaError._TIMED_OUT) if message is None else message.error()
-                    )
-                place = f"{position.topic}, partition {position.partition}, offset {message.offset()}"
-                yield decode_charges(message.value() or b"", place)
-                offset = (message.offset() or 0) + 1
+        consumer.assign([position.at(position.first)])
+        offset = position.first
+        while offset < position.end:
+            message = consumer.poll(TIMEOUT_SECONDS)
+            if message is None or message.error():
+                raise KafkaException(
+                    KafkaError(KafkaError._TIMED_OUT) if message is None else message.error()
+                )
+            offset = message.offset() or 0
+            copy_of = dict(message.headers() or ()).get(COPY_OF)
+            if copy_of or offset < position.done:
+                place = f"{position.topic}, partition {position.partition}, offset {offset}"
+                yield decode_charges(message.value() or b"", place), int(copy_of or message.timestamp()[1])
+            offset += 1

@@ -67,23 +67,27 @@ def set_retention(kafka: KafkaSettings) -> None:
 
 def delete_booked(kafka: KafkaSettings, replay_seconds: float) -> None:
     """A replay needs only `charges`, which has all that `usage` had, less the logins that are erased."""
-    done = [position.at(position.done) for position in positions(kafka, "usage") if position.holds_done]
+    done = _booked_usage(kafka)
     charges = [position for position in positions(kafka, "charges") if position.holds_done]
     needed = offsets_since(kafka, charges, time.time() - replay_seconds) if replay_seconds else {}
     done += [position.at(min(position.done, needed.get(position, position.done))) for position in charges]
-    _delete_before(kafka, done)
+    delete_before(kafka, done)
+
+
+def _booked_usage(kafka: KafkaSettings) -> list[TopicPartition]:
+    return [position.at(position.done) for position in positions(kafka, "usage") if position.holds_done]
 
 
 def purge(kafka: KafkaSettings) -> None:
-    """Waits until all that was sent is booked, and deletes it. Only `alerts`, which names nobody, stays."""
+    """Waits until all that was sent is booked, and deletes it from `usage` and `rejects`."""
     ensure_topics(kafka)
     if not drain(kafka, DRAIN_SECONDS):
         raise UnavailableError(
             f"the workers have not caught up in {DRAIN_SECONDS:g} s, so Kafka still holds records. "
             "Once they have, run the command again"
         )
-    delete_booked(kafka, replay_seconds=0)
-    _delete_before(kafka, [position.at(position.end) for position in positions(kafka, "rejects")])
+    delete_before(kafka, _booked_usage(kafka))
+    delete_before(kafka, [position.at(position.end) for position in positions(kafka, "rejects")])
 
 
 def close_segments(kafka: KafkaSettings) -> None:
@@ -98,7 +102,7 @@ def close_segments(kafka: KafkaSettings) -> None:
                 publish_to(kafka, position.topic, [message], partition=position.partition)
 
 
-def _delete_before(kafka: KafkaSettings, offsets: Iterable[TopicPartition]) -> None:
+def delete_before(kafka: KafkaSettings, offsets: Iterable[TopicPartition]) -> None:
     if offsets := list(offsets):
         with admin_client(kafka, "delete booked messages") as admin:
             for deleted in admin.delete_records(offsets, request_timeout=TIMEOUT_SECONDS).values():

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gridtally.books.associations import without_erased
 from gridtally.books.books import Books
 from gridtally.books.intake import book, decode_charges, decode_usage, rate, usage_in
 from gridtally.books.rejects import reject_id
-from gridtally.core.erased_logins import ErasedLogins
-from gridtally.core.erasure import admitted_reject
+from gridtally.core.erasure import admitted_reject, free_texts, without_mentions
 from gridtally.core.own_site import ORIGINAL_ID, confined
 from gridtally.monitoring.metrics import observe_booking
 from gridtally.settings import KafkaSettings
@@ -20,6 +20,8 @@ from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 MAX_RUNS_A_CALL = 20_000
 ARRIVED = "gridtally-arrived-ms"
 """A header on `charges`: when the batch entered `usage`."""
+COPY_OF = "gridtally-copy-of-ms"
+"""A header on a booked batch that an erasure has put on `charges` again: when the original came."""
 
 
 class Received(NamedTuple):
@@ -28,6 +30,7 @@ class Received(NamedTuple):
     arrived_ms: int | None = None
     site: str | None = None
     """Whose topic it came from. None: the service's."""
+    is_copy: bool = False
 
 
 def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Received]) -> int:
@@ -59,7 +62,12 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     undecodable: list[bytes] = []
     runs = 0
     for message in messages:
-        batch = decode_charges(message.raw, message.place)
+        # A copy is there only for a replay.
+        batch = (
+            ChargeBatch(format_version=FORMAT_VERSION)
+            if message.is_copy
+            else decode_charges(message.raw, message.place)
+        )
         if batch.format_version < FORMAT_VERSION:
             batch = rate(books, usage_in(batch))
         batches.append(batch)
@@ -101,8 +109,34 @@ def _rated_in_parts(
 
 def _rated(books: Books, usage: UsageBatch) -> ChargeBatch:
     """`charges` and `rejects` are kept for days, so no erased login may get into them."""
-    batch = rate(books, usage)
-    erased = books.policy().erased if batch.rejects else ErasedLogins([])
+    return _with_clean_rejects(books, rate(books, usage))
+
+
+def without_erased_logins(books: Books, batch: ChargeBatch) -> ChargeBatch:
+    """For a batch that was rated before an erasure."""
+    if batch.format_version < FORMAT_VERSION:
+        batch = rate(books, usage_in(batch))
+    pricer = books.pricer()
+    erased = pricer.policy.erased
+    for run in batch.runs:
+        record = pricer.admitted(run.record)
+        # A report without a user may be one of the person's job.
+        for login in () if record.user else erased.named_in(free_texts(record)):
+            if pseudonym := erased.pseudonym(login, record.submit_time):
+                record = without_mentions(record, login, pseudonym)
+        if record != run.record:
+            run.record.CopyFrom(record)
+            run.ClearField("price")
+            pricer.fill_in(run.price, run)
+    if batch.HasField("associations"):
+        batch.associations.CopyFrom(without_erased(pricer.policy, batch.associations))
+    return _with_clean_rejects(books, batch)
+
+
+def _with_clean_rejects(books: Books, batch: ChargeBatch) -> ChargeBatch:
+    if not batch.rejects:
+        return batch
+    erased = books.policy().erased
     for reject in batch.rejects:
         if (clean := admitted_reject(erased, reject)) != reject:
             clean.context[ORIGINAL_ID] = reject_id(reject)

@@ -21,7 +21,7 @@ from gridtally.settings import KafkaSettings
 from gridtally.streams.engine import MAX_HELD_MESSAGES, Engine, quieten_libraries
 from gridtally.streams.group import is_next
 from gridtally.streams.retention import set_retention
-from gridtally.streams.stages import ARRIVED, Received, book_messages, rate_messages
+from gridtally.streams.stages import ARRIVED, COPY_OF, Received, book_messages, rate_messages
 from gridtally.streams.topics import Topic, ensure_topics, full_name, usage_topics
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.site_topics import site_of_topic
@@ -180,8 +180,10 @@ def _received(kafka: KafkaSettings, event: EventT[bytes]) -> Received:
     if message.topic != full_name(kafka, "charges"):
         arrived_ms = round(max(message.timestamp or 0, 0) * 1000)
         return Received(message.value or b"", place, arrived_ms, site_of_topic(kafka.prefix, message.topic))
-    stamp = dict(message.headers or ()).get(ARRIVED) or b""
-    return Received(message.value or b"", place, int(stamp) if stamp.isdigit() and len(stamp) < 16 else None)
+    headers = dict(message.headers or ())
+    stamp = headers.get(ARRIVED) or b""
+    entered_ms = int(stamp) if stamp.isdigit() and len(stamp) < 16 else None
+    return Received(message.value or b"", place, entered_ms, is_copy=COPY_OF in headers)
 
 
 async def _patiently(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:
