@@ -175,13 +175,7 @@ def test_an_erasure_takes_all_that_is_the_persons_and_nothing_of_a_longer_login(
     other = f"{LOGIN}.lee"
 
     def mentions_of_the_other(books):
-        commands = [
-            ("journal",),
-            ("imports",),
-            ("rejects", "list"),
-            ("token", "list"),
-            ("person", "export", other),
-        ]
+        commands = [("journal",), ("imports",), ("rejects", "list"), ("token", "list")]
         return [books.run(*command).stdout.count(other) for command in commands]
 
     def import_as(author, number, *names):
@@ -200,13 +194,14 @@ def test_an_erasure_takes_all_that_is_the_persons_and_nothing_of_a_longer_login(
     embedded.run("token", "create", "--role", "operator", "--name", LOGIN)
     embedded.run("token", "create", "--role", "auditor", "--name", other)
     embedded.run("backup", older := tmp_path / "older.zip")
-    mentions = mentions_of_the_other(embedded)
+    mentions, export = mentions_of_the_other(embedded), embedded.run("person", "export", other).stdout
     assert other not in embedded.run("person", "export", LOGIN).stdout
 
     said = embedded.run("person", "erase", LOGIN, "--reason", "Zoltana Example asked").stdout
 
     assert said.count("revocation of") == 2
     assert "admin.token" in said
+    assert embedded.run("person", "export", other).stdout == export
     with closing(Centre(tmp_path / "new")) as restored:
         restored.run("restore", older)
         for books in (embedded, restored):
