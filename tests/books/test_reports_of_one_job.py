@@ -299,14 +299,21 @@ def test_a_piece_in_another_zone_or_cluster_is_refused_like_a_whole_dump(embedde
         assert cause in embedded.run("import", embedded.write(f"{text}\n"), *options, status=1).stderr
 
 
-def test_a_later_piece_corrects_the_account_and_a_uid_replaces_no_login(embedded):
+def test_a_later_import_that_loses_by_its_earlier_end_is_flagged(embedded):
     load(embedded, job(1, START, 20))
-    told = load(embedded, job(1, START, 5, account="bio", user="5001"), without=["Cluster"]).stderr
+    assert "1 run charged and flagged" in load(embedded, job(1, START, 5, account="bio")).stderr
+    assert embedded.rows("jobs")[0]["flags"] == ["its reports disagree on the account"]
+    assert totals(embedded) == [("astro", 1, 72_000, 0)]
 
-    assert "job 1: account astro is now bio\n" in told
-    assert [(row["project"], row["user"], row["cpu_seconds"]) for row in embedded.rows("jobs")] == [
-        ("bio", "ann", 72_000)
-    ]
+    load(embedded, job(1, START, 20, account="bio"))
+    assert [(row["project"], row["flags"]) for row in embedded.rows("jobs")] == [("bio", [])]
+
+
+def test_a_uid_replaces_no_login(embedded):
+    load(embedded, job(1, START, 1))
+    load(embedded, job(1, START, 1, user="5001"), without=["Cluster"])
+
+    assert [row["user"] for row in embedded.rows("jobs")] == ["ann"]
 
 
 def test_a_dump_without_raw_ids_corrects_the_user_of_a_task(embedded):

@@ -69,7 +69,9 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
         "node-sizes-assumed": usage.GUESS_SIZE not in guesses,
         "partition-unknown": bool(record.partition),
     }
-    record.flags.extend([*(flag for flag in lead.flags if not is_settled.get(flag)), *_ties(statements)])
+    record.flags.extend(
+        [*(flag for flag in lead.flags if not is_settled.get(flag)), *_disagreements(statements)]
+    )
     if len(timed) > 1 and not is_htcondor:
         record.flags.append("a part of its time is in no report")
     return record
@@ -153,15 +155,15 @@ def _is_in_right_zone(record: usage.UsageRecord, submit_time: int) -> bool:
     return guessed or record.submit_time == submit_time
 
 
-def _ties(statements: Statements) -> list[str]:
-    """Flags for what nothing decides, as when two files of one import name two accounts."""
-    tied = set()
+def _disagreements(statements: Statements) -> list[str]:
+    """Flags for a doubtful choice, as when two files of one import name two accounts."""
+    disputed = set()
     for subject, rival in statements.items():
         if isinstance(subject, Payer):
             chosen = statements[RecordField((subject.field,))]
-            if rival.value != chosen.value and rival.weight.ties_with(chosen.weight):
-                tied.add(subject.field)
-    return [f"its reports disagree on the {name}" for name in PAYER_FIELDS if name in tied]
+            if rival.value != chosen.value and rival.weight.casts_doubt_on(chosen.weight):
+                disputed.add(subject.field)
+    return [f"its reports disagree on the {name}" for name in PAYER_FIELDS if name in disputed]
 
 
 def _set(message: Any, path: Path, value: Any) -> None:

@@ -80,12 +80,15 @@ class Weight(NamedTuple):
     origin: usage.Origin
     observed_time: int
     import_number: int
-    end_time: int
     content: bytes
-    """The report's bytes. Like the end time, they only break a tie."""
+    """The report's bytes, which only break a tie."""
 
-    def ties_with(self, other: "Weight") -> bool:
-        return self._replace(end_time=other.end_time, content=other.content) == other
+    def casts_doubt_on(self, heavier: "Weight") -> bool:
+        """Whether it lost only by its bytes, or by an earlier end although it was imported later."""
+        if (self.merits, self.origin) != (heavier.merits, heavier.origin):
+            return False
+        is_tie = (self.observed_time, self.import_number) == (heavier.observed_time, heavier.import_number)
+        return is_tie or self.import_number > heavier.import_number
 
 
 class Statement(NamedTuple):
@@ -124,10 +127,7 @@ def _statements_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
     record = report.record
     finished, first_hand, observed = record.finished, not is_from_feed(record), record.observed_time
     content, guesses = record.SerializeToString(deterministic=True), set(record.guesses)
-    # A file does not say when it was written, only that the job had ended by then. So all finished
-    # rows of a job are equally late, however a window or a format has cut their ends.
-    seen = 0 if finished and first_hand and record.origin != usage.ORIGIN_PROBE else observed
-    source = (record.origin, seen, report.import_number, observed, content)
+    source = (record.origin, observed, report.import_number, content)
 
     def weight(*merits: Any) -> Weight:
         return Weight(merits, *source)
