@@ -31,7 +31,7 @@ def test_gzip_through_a_pipe_reads_like_the_file(sample, tmp_path):
     assert sum(progress) == len(packed)
 
 
-@pytest.mark.parametrize("content", [b"", b"\r\n \n", b"\xef\xbb\xbf", gzip.compress(b"")])
+@pytest.mark.parametrize("content", [b"", b"\r\n \n", b"\xef\xbb\xbf", gzip.compress(b"", mtime=0)])
 def test_an_empty_file_gives_nothing(content, tmp_path):
     (tmp_path / "file").write_bytes(content)
     assert read(tmp_path / "file") == []
