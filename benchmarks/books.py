@@ -24,12 +24,12 @@ from benchmarks.timing import SCRIPTS, cost_of, median_of, p95, report, run, tim
 from gridtally.settings import Settings
 from gridtally.stack.processes import free_ports
 from gridtally_probe import files
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import query_pb2 as query
-from tests.slurm.lab import why_unavailable
+from tests.probe.slurm.lab import why_unavailable
 
 DATE = "2026-12-20"
 BALANCE_CALLS = 2000
@@ -107,7 +107,7 @@ def loads(home, given):
 
 
 def read_into_batches(path):
-    for batch in batches(files.read_file(str(path), ReadOptions("big", UTC)), Counts()):
+    for batch in pack_batches(files.read_file(str(path), ReadOptions("big", UTC)), ReadCounts()):
         batch.SerializeToString()
 
 

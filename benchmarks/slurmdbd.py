@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from benchmarks import workload
 from benchmarks.timing import median_of, timed
-from gridtally_probe.slurm.columns import CHARGEABLE
-from tests.slurm.lab import SCRIPT, running_lab
+from gridtally_probe.slurm.columns import BILLING_COLUMNS
+from tests.probe.slurm.lab import SCRIPT, running_lab
 
 STATES = {"COMPLETED": 3, "CANCELLED": 4, "FAILED": 5, "TIMEOUT": 6}
 LAB_GROUP = 5000
@@ -29,7 +29,19 @@ def print_with_sacct(jobs, path):
         _load(lab, jobs)
 
         def sacct(output, *choice):
-            command = ["sacct", "-M", "big", "-a", "-X", "-D", "-P", "--noconvert", "-o", CHARGEABLE, *choice]
+            command = [
+                "sacct",
+                "-M",
+                "big",
+                "-a",
+                "-X",
+                "-D",
+                "-P",
+                "--noconvert",
+                "-o",
+                BILLING_COLUMNS,
+                *choice,
+            ]
             period = ["-S", "2025-12-31", "-E", "2027-02-01"]
             script = [SCRIPT, "exec", lab.folder, "env", "SLURM_TIME_FORMAT=%s"]
             with output.open("w") as file:

@@ -16,7 +16,7 @@ from gridtally.settings import KafkaSettings
 from gridtally.streams.group import assignments, lag, worker_id
 from gridtally.streams.topics import client_config, ensure_topics, full_name, publish, publish_to
 from gridtally_probe.errors import GridtallyError, UnavailableError
-from gridtally_probe.site_topics import site_topic
+from gridtally_probe.kafka import site_topic
 from gridtally_probe.spool import Spool
 from tests import servers
 

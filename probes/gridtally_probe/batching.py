@@ -13,21 +13,23 @@ MAX_ASSOCIATIONS_BYTES = 800_000
 MAX_REJECT_CONTENT_BYTES = 256 * 1024
 PROBE_BATCH_BYTES = MAX_REJECT_CONTENT_BYTES - 100
 """A worker that is older than the probe sets its batches aside, and keeps one of this size whole."""
-CUT_FROM = "cut_from_bytes"
+TRUNCATED_FROM = "cut_from_bytes"
 """In a reject's context: the size of its content before it was cut."""
 
-_ROOM = MAX_BATCH_BYTES - 100  # the rest is for the version, and an import's id and number
+_MAX_PAYLOAD_BYTES = MAX_BATCH_BYTES - 100  # the rest is for the version, and an import's id and number
 _FRAME_BYTES = 4  # an item's tag and length
-_MAX_TEXT = 2_000
+_MAX_TEXT_LENGTH = 2_000
 
 
 @dataclass
-class Counts:
+class ReadCounts:
     read: int = 0
     not_a_run: int = 0
 
 
-def batches(readings: Iterable[Reading], counts: Counts, fill_bytes: int = _ROOM) -> Iterator[UsageBatch]:
+def pack_batches(
+    readings: Iterable[Reading], counts: ReadCounts, fill_bytes: int = _MAX_PAYLOAD_BYTES
+) -> Iterator[UsageBatch]:
     """If reading fails part-way, what was read until then is given before the error is raised."""
     batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
     try:
@@ -37,10 +39,10 @@ def batches(readings: Iterable[Reading], counts: Counts, fill_bytes: int = _ROOM
                 counts.not_a_run += 1
                 continue
             size = reading.ByteSize() + _FRAME_BYTES
-            if size > _ROOM and isinstance(reading, UsageRecord):
-                reading = set_aside(reading, f"too large for a batch of {MAX_BATCH_BYTES:,} bytes")
+            if size > _MAX_PAYLOAD_BYTES and isinstance(reading, UsageRecord):
+                reading = reject_record(reading, f"too large for a batch of {MAX_BATCH_BYTES:,} bytes")
             if isinstance(reading, Reject):
-                reading = bounded(reading)
+                reading = truncate_reject(reading)
                 size = reading.ByteSize() + _FRAME_BYTES
             if items == MAX_BATCH_ITEMS or (items and used + size > fill_bytes):
                 yield batch
@@ -59,35 +61,35 @@ def batches(readings: Iterable[Reading], counts: Counts, fill_bytes: int = _ROOM
         yield batch
 
 
-def bounded(reject: Reject) -> Reject:
+def truncate_reject(reject: Reject) -> Reject:
     """A copy that fits any batch, and says so where it was cut."""
     kept = Reject(
-        site=_shortened(reject.site),
-        cluster=_shortened(reject.cluster),
-        place=_shortened(reject.place),
-        reason=_shortened(reject.reason),
+        site=_truncate_text(reject.site),
+        cluster=_truncate_text(reject.cluster),
+        place=_truncate_text(reject.place),
+        reason=_truncate_text(reject.reason),
         content=reject.content[:MAX_REJECT_CONTENT_BYTES],
-        content_format=_shortened(reject.content_format),
+        content_format=_truncate_text(reject.content_format),
         context=reject.context,
-        local_id=_shortened(reject.local_id),
+        local_id=_truncate_text(reject.local_id),
         submit_time=reject.submit_time,
         format_version=reject.format_version or RECORDLESS_FORMAT,
     )
     if len(reject.content) > len(kept.content):
         kept.reason += f" (content cut to the first {len(kept.content):,} of {len(reject.content):,} bytes)"
-        kept.context[CUT_FROM] = str(len(reject.content))
-    if kept.ByteSize() + _FRAME_BYTES > _ROOM:
+        kept.context[TRUNCATED_FROM] = str(len(reject.content))
+    if kept.ByteSize() + _FRAME_BYTES > _MAX_PAYLOAD_BYTES:
         kept.reason += " (context cut: too large to keep)"
         kept.context.clear()
-        kept.context[CUT_FROM] = str(len(reject.content))
+        kept.context[TRUNCATED_FROM] = str(len(reject.content))
     return kept
 
 
-def _shortened(text: str) -> str:
-    return text if len(text) <= _MAX_TEXT else f"{text[: _MAX_TEXT - 6]} [cut]"
+def _truncate_text(text: str) -> str:
+    return text if len(text) <= _MAX_TEXT_LENGTH else f"{text[: _MAX_TEXT_LENGTH - 6]} [cut]"
 
 
-def set_aside(record: UsageRecord, reason: str, format_version: int = FORMAT_VERSION) -> Reject:
+def reject_record(record: UsageRecord, reason: str, format_version: int = FORMAT_VERSION) -> Reject:
     return Reject(
         site=record.site,
         cluster=record.cluster,

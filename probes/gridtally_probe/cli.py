@@ -16,16 +16,15 @@ from typing import Any
 import click
 
 from gridtally_probe import __version__, diagnosis, files
-from gridtally_probe.batching import PROBE_BATCH_BYTES, Counts, batches
+from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, pack_batches
 from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import GridtallyError, InputError
-from gridtally_probe.moments import moment
-from gridtally_probe.output import output_option, printable, readable, show
-from gridtally_probe.reading import Reading, ReadOptions
-from gridtally_probe.reconcile import Mismatch, Tally, mismatches
-from gridtally_probe.rpc import address_fault
+from gridtally_probe.iso_time import iso_time
+from gridtally_probe.output import format_cell, output_option, printable, show
+from gridtally_probe.reading import CheckResult, Reading, ReadOptions
+from gridtally_probe.reconcile import Mismatch, ReconcileCounts, find_mismatches
+from gridtally_probe.rpc import address_error
 from gridtally_probe.settings import DEFAULT_PATH, Settings, load, with_destination
-from gridtally_probe.source import Finding
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 log = logging.getLogger(__name__)
@@ -34,8 +33,8 @@ _REASONS_SHOWN = 10
 _DATE = click.DateTime(["%Y-%m-%d"])
 
 
-def _address(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
-    if value and (fault := address_fault(value)):
+def _check_address(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value and (fault := address_error(value)):
         raise click.BadParameter(fault)
     return value
 
@@ -48,19 +47,19 @@ settings_option = click.option(
     help=f"The probe's settings.  [default: $GRIDTALLY_PROBE_SETTINGS, else {DEFAULT_PATH}]",
 )
 server_option = click.option(
-    "--server", metavar="HOST:PORT", callback=_address, help="Gridtally's server, with GRIDTALLY_TOKEN."
+    "--server", metavar="HOST:PORT", callback=_check_address, help="Gridtally's server, with GRIDTALLY_TOKEN."
 )
 
 
-class _Commands(click.Group):
+class _CommandGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
         except GridtallyError as error:
-            raise click.ClickException(_safe(error)) from error
+            raise click.ClickException(_printable_message(error)) from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_CommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="gridtally-probe")
 def main() -> None:
     """Reports the jobs of a Slurm cluster or an HTCondor schedd to Gridtally."""
@@ -105,9 +104,9 @@ def send(
     columns = tuple(name.strip() for name in fields.split(",")) if fields else None
     options = dataclasses.replace(settings.read_options(), fields=columns, delimiter=delimiter)
 
-    counts, outcomes = Counts(), Counter[str]()
-    with closing(settings.sender(_token())) as sender:
-        sender.send(_file_batches(files.expand(paths), options, counts, outcomes))
+    counts, outcomes = ReadCounts(), Counter[str]()
+    with closing(settings.sender(_token_from_environment())) as sender:
+        sender.send(_file_batches(files.list_files(paths), options, counts, outcomes))
     click.echo(
         f"Read {counts.read:,}: {outcomes['sent']:,} sent, {counts.not_a_run:,} not a run, "
         f"{outcomes['set aside']:,} set aside. Site {settings.site}, to {sender.destination}."
@@ -116,7 +115,7 @@ def send(
 
 
 def _file_batches(
-    paths: list[str], options: ReadOptions, counts: Counts, outcomes: Counter[str]
+    paths: list[str], options: ReadOptions, counts: ReadCounts, outcomes: Counter[str]
 ) -> Iterator[UsageBatch]:
     def readings() -> Iterator[Reading]:
         for path in paths:
@@ -124,9 +123,9 @@ def _file_batches(
                 yield from files.read_file(path, options)
             except InputError as error:  # one bad file does not hold up the others
                 outcomes["failed files"] += 1
-                click.ClickException(_safe(error)).show()
+                click.ClickException(_printable_message(error)).show()
 
-    for batch in batches(readings(), counts, PROBE_BATCH_BYTES):
+    for batch in pack_batches(readings(), counts, PROBE_BATCH_BYTES):
         for reject in batch.rejects[: max(0, _REASONS_SHOWN - outcomes["set aside"])]:
             click.echo(printable(f"Set aside: {reject.place}: {reject.reason}"), err=True)
         outcomes["sent"] += len(batch.records)
@@ -145,7 +144,7 @@ def run(once: bool, path: str | None) -> None:
     try:
         with suppress(KeyboardInterrupt):
             settings = load(path or DEFAULT_PATH)
-            probe = Probe(settings, settings.source(), lambda: settings.sender(_token()))
+            probe = Probe(settings, settings.source(), lambda: settings.sender(_token_from_environment()))
             if once:
                 succeeded = probe.run_once()
             else:
@@ -168,16 +167,16 @@ def run(once: bool, path: str | None) -> None:
 def check(settings_only: bool, path: str | None, output: str) -> None:
     """Diagnose the installation, and say how to mend it. Run it as the probe's user."""
     settings = load(path or DEFAULT_PATH)
-    findings = [Finding("settings", True, f"{path or DEFAULT_PATH} is valid")]
+    findings = [CheckResult("settings", True, f"{path or DEFAULT_PATH} is valid")]
     if not settings_only:
-        findings += diagnosis.findings(settings, _token())
+        findings += diagnosis.run_checks(settings, _token_from_environment())
     if output == "table":
         for subject, ok, detail, remedy in findings:
             click.echo(printable(f"{'ok  ' if ok else 'FAIL'}  {subject}: {detail}"))
             if remedy:
                 click.echo(printable(f"      -> {remedy}"))
     else:
-        show((finding._asdict() for finding in findings), Finding._fields, output)
+        show((finding._asdict() for finding in findings), CheckResult._fields, output)
     sys.exit(0 if all(finding.ok for finding in findings) else 1)
 
 
@@ -198,17 +197,17 @@ def reconcile(
     settings = with_destination(
         settings, None, server or (None if settings.server else _server_from_environment())
     )
-    zone, tally = settings.zone(), Tally()
+    zone, tally = settings.zone(), ReconcileCounts()
     start_time = max(0, int(first.replace(tzinfo=zone).timestamp()))
     last_second = last.replace(hour=23, minute=59, second=59, fold=1, tzinfo=zone)
     end_time = int(min(last_second.timestamp(), time.time())) + 1
     with ExitStack() as stack:
-        books = stack.enter_context(settings.connection(_token()))
-        sender = stack.enter_context(closing(settings.sender(_token()))) if resend else None
+        books = stack.enter_context(settings.connection(_token_from_environment()))
+        sender = stack.enter_context(closing(settings.sender(_token_from_environment()))) if resend else None
         readings = settings.source().period(start_time, end_time) if start_time < end_time else ()
         rows = (
-            row._asdict() | {"submitted": moment(row.submit_time, zone)}
-            for row in mismatches(readings, books, sender, tally)
+            row._asdict() | {"submitted": iso_time(row.submit_time, zone)}
+            for row in find_mismatches(readings, books, sender, tally)
         )
         show(rows, Mismatch._fields, output, table=("job_id", "submitted", "kind", "detail"))
     kinds = Counter(tally.kinds.values())
@@ -228,13 +227,13 @@ def status(path: str | None, output: str) -> None:
     """Show how far the probe has got, and what waits in its spool."""
     report = diagnosis.status(load(path or DEFAULT_PATH))
     if output == "table":
-        rows = ({"item": key.replace("_", " "), "value": readable(value)} for key, value in report.items())
+        rows = ({"item": key.replace("_", " "), "value": format_cell(value)} for key, value in report.items())
         show(rows, ("item", "value"), output)
     else:
         show([report], list(report), output)
 
 
-def _token() -> str | None:
+def _token_from_environment() -> str | None:
     return os.environ.get("GRIDTALLY_TOKEN")
 
 
@@ -242,5 +241,5 @@ def _server_from_environment() -> str | None:
     return os.environ.get("GRIDTALLY_SERVER")
 
 
-def _safe(error: GridtallyError) -> str:
+def _printable_message(error: GridtallyError) -> str:
     return "\n".join(map(printable, str(error).split("\n")))

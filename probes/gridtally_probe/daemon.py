@@ -8,11 +8,10 @@ from collections.abc import Callable
 from gridtally_probe import __version__
 from gridtally_probe.batching import MAX_ASSOCIATIONS_BYTES
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
-from gridtally_probe.forwarder import Forwarder
-from gridtally_probe.problems import Problems
+from gridtally_probe.forwarder import Forwarder, ProblemLog
+from gridtally_probe.reading import Source
 from gridtally_probe.senders import Sender
 from gridtally_probe.settings import Settings
-from gridtally_probe.source import Source
 from gridtally_probe.spool import Spool
 from gridtally_probe.wire.usage_pb2 import Heartbeat
 
@@ -24,7 +23,7 @@ class Probe:
     def __init__(self, settings: Settings, source: Source, connect: Callable[[], Sender]) -> None:
         self._settings, self._source = settings, source
         self.spool = Spool(settings.spool.directory, settings.source_name())
-        self.problems = Problems(self.spool)
+        self.problems = ProblemLog(self.spool)
         identity = Heartbeat(
             site=settings.site,
             cluster=settings.cluster,

@@ -7,28 +7,30 @@ from contextlib import closing
 from pathlib import Path
 
 from gridtally_probe.errors import AccessError, GridtallyError
-from gridtally_probe.moments import moment
+from gridtally_probe.iso_time import iso_time
+from gridtally_probe.reading import CheckResult
 from gridtally_probe.senders import Sender, ServerSender
 from gridtally_probe.settings import Settings
-from gridtally_probe.source import Finding
 from gridtally_probe.spool import FILE_NAME, RESERVE_BYTES, Spool, in_use
 
 
-def findings(settings: Settings, token: str | None) -> Iterator[Finding]:
+def run_checks(settings: Settings, token: str | None) -> Iterator[CheckResult]:
     try:
         yield from settings.source().check()
     except GridtallyError as error:
-        yield Finding("scheduler", False, str(error), "Mend this and check again: later checks were not run")
-    yield _spool(settings)
-    yield from _secrets(settings)
+        yield CheckResult(
+            "scheduler", False, str(error), "Mend this and check again: later checks were not run"
+        )
+    yield _check_spool(settings)
+    yield from _check_secrets(settings)
     if settings.kafka:
         remedy = "Check kafka.bootstrap, kafka.prefix, the TLS and SASL settings, and the firewall"
-        yield _reach("kafka", settings.sender, remedy)
+        yield _check_connection("kafka", settings.sender, remedy)
     if settings.server:
         remedy = "Check server.address, server.tls, server.token_file and the firewall"
-        yield _reach("server", lambda: ServerSender(settings.connection(token)), remedy)
+        yield _check_connection("server", lambda: ServerSender(settings.connection(token)), remedy)
     if not (settings.kafka or settings.server):
-        yield Finding("destination", False, "none is set", "Add a `kafka:` or a `server:` section")
+        yield CheckResult("destination", False, "none is set", "Add a `kafka:` or a `server:` section")
 
 
 def status(settings: Settings) -> dict[str, object]:
@@ -38,9 +40,9 @@ def status(settings: Settings) -> dict[str, object]:
         return {
             "source": spool.recall("owner"),
             "running": in_use(settings.spool.directory),
-            "collected_until": moment(backlog.collected_until, zone),
-            "complete_until": moment(backlog.complete_until, zone),
-            "last_heartbeat": moment(spool.recall("heartbeat_time"), zone),
+            "collected_until": iso_time(backlog.collected_until, zone),
+            "complete_until": iso_time(backlog.complete_until, zone),
+            "last_heartbeat": iso_time(spool.recall("heartbeat_time"), zone),
             "waiting_batches": backlog.batches,
             "waiting_records": backlog.records,
             "refused_batches": backlog.refused_batches,
@@ -50,27 +52,27 @@ def status(settings: Settings) -> dict[str, object]:
         }
 
 
-def _reach(subject: str, connect: Callable[[], Sender], remedy: str) -> Finding:
+def _check_connection(subject: str, connect: Callable[[], Sender], remedy: str) -> CheckResult:
     try:
         with closing(connect()) as sender:
             sender.check()
-            return Finding(subject, True, f"{sender.destination} answers")
+            return CheckResult(subject, True, f"{sender.destination} answers")
     except AccessError as error:
         remedy = (
             "Make a token that may send usage (`gridtally token create`), and put it in server.token_file"
         )
-        return Finding(subject, False, str(error), remedy)
+        return CheckResult(subject, False, str(error), remedy)
     except GridtallyError as error:
-        return Finding(subject, False, str(error), remedy)
+        return CheckResult(subject, False, str(error), remedy)
 
 
-def _spool(settings: Settings) -> Finding:
+def _check_spool(settings: Settings) -> CheckResult:
     directory = Path(settings.spool.directory).absolute()
     file = directory / FILE_NAME
     nearest = next(path for path in (file, *file.parents) if os.access(path, os.F_OK))
     if not os.access(nearest, os.W_OK) or not (nearest == file or nearest.is_dir()):
         remedy = f"Make {directory} a folder that the probe's user owns, and run this check as that user"
-        return Finding("spool", False, f"{nearest} cannot be written", remedy)
+        return CheckResult("spool", False, f"{nearest} cannot be written", remedy)
     held_bytes = 0
     if nearest == file:
         try:
@@ -78,21 +80,21 @@ def _spool(settings: Settings) -> Finding:
                 spool.require_owner(settings.source_name())
                 held_bytes = spool.backlog().size_bytes
         except GridtallyError as error:
-            return Finding("spool", False, str(error), "The probe does not start until this is mended")
+            return CheckResult("spool", False, str(error), "The probe does not start until this is mended")
     free_bytes = shutil.disk_usage(nearest).free
     detail = f"{directory} has {free_bytes >> 20:,} MiB free, for a limit of {settings.spool.limit_mib:g} MiB"
     if free_bytes + held_bytes < settings.spool.limit_bytes + RESERVE_BYTES:
-        return Finding("spool", False, detail, "Free some space, or lower spool.limit_mib")
-    return Finding("spool", True, detail)
+        return CheckResult("spool", False, detail, "Free some space, or lower spool.limit_mib")
+    return CheckResult("spool", True, detail)
 
 
-def _secrets(settings: Settings) -> Iterator[Finding]:
+def _check_secrets(settings: Settings) -> Iterator[CheckResult]:
     kafka, server = settings.kafka, settings.server
     files = [kafka.key_file, kafka.sasl_password_file] if kafka else []
     if server:
         files += [server.token_file, server.tls.key_file if server.tls else None]
     for file in filter(None, files):
         if os.access(file, os.R_OK) and Path(file).stat().st_mode & 0o007:
-            yield Finding("secrets", False, f"{file} is open to every user", f"Run: chmod o= {file}")
+            yield CheckResult("secrets", False, f"{file} is open to every user", f"Run: chmod o= {file}")
     if kafka and kafka.sasl_mechanism == "PLAIN" and kafka.security_protocol == "SASL_PLAINTEXT":
-        yield Finding("secrets", False, "the Kafka password travels in clear text", "Set kafka.tls: true")
+        yield CheckResult("secrets", False, "the Kafka password travels in clear text", "Set kafka.tls: true")

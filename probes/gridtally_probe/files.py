@@ -11,7 +11,7 @@ from pathlib import Path
 from stat import S_ISDIR
 from typing import BinaryIO, Protocol
 
-from gridtally_probe.batching import CUT_FROM
+from gridtally_probe.batching import TRUNCATED_FROM
 from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor import files as htcondor_files
 from gridtally_probe.reading import Reading, ReadOptions
@@ -24,7 +24,7 @@ HEAD_BYTES = 64 * 1024
 MAX_GZIP_RATIO = 400
 FREE_UNPACKED_BYTES = 64 * 2**20
 
-_ACCEPTED = (
+_ACCEPTED_FORMATS = (
     "Accepted, plain or gzipped: `sacct -P` output (with its header, or with --fields), sacct's plain table, "
     "sacct or slurmrestd JSON, `scontrol show job` output, Slurm's job completion log, HTCondor history, "
     "epoch and per-job files, and condor_history or condor_q output as -long, -json, -long:jsonl, -xml or "
@@ -38,7 +38,7 @@ class Reader(Protocol):
     def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]: ...
 
 
-def expand(paths: Sequence[str]) -> list[str]:
+def list_files(paths: Sequence[str]) -> list[str]:
     """The files to read. Folders are walked in sorted order, without their hidden files."""
     found: list[str] = []
     for path in paths:
@@ -76,15 +76,15 @@ def read_file(
     `further` readers, by what they read, are tried first.
     """
     further = further or {}
-    name = "standard input" if path == STANDARD_INPUT else _printable(path)
+    name = "standard input" if path == STANDARD_INPUT else _as_valid_utf8(path)
     with ExitStack() as stack:
         try:
             file = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(Path(path).open("rb"))
         except OSError as error:
             raise InputError(f"{name}: {error.strerror}") from error
-        content = _Peeked(file, name, progress)
+        content = _StreamWithHead(file, name, progress)
         if content.head.startswith(b"\x1f\x8b"):
-            content = _Peeked(gzip.GzipFile(fileobj=content), name, _bomb_guard(content, name))
+            content = _StreamWithHead(gzip.GzipFile(fileobj=content), name, _gzip_bomb_guard(content, name))
         head = content.head
         if len(head) < HEAD_BYTES and not head.removeprefix(codecs.BOM_UTF8).strip():
             return
@@ -94,14 +94,14 @@ def read_file(
         reader = next((each for each in readers if each.recognises(head, options)), None)
         if reader is None:
             start = head.lstrip().partition(b"\n")[0][:60].decode(errors="replace")
-            accepted = "; ".join([_ACCEPTED, *further])
+            accepted = "; ".join([_ACCEPTED_FORMATS, *further])
             raise InputError(f"{name}: the format is not recognised; it starts with {start!r}. {accepted}.")
         yield from reader.read(stream, name, options)
 
 
 def reread(reject: Reject) -> Iterator[Reading]:
     """Reads input that was set aside once more, as after an upgrade of the readers."""
-    if CUT_FROM in reject.context:
+    if TRUNCATED_FROM in reject.context:
         raise InputError(f"{reject.place}: only the start of it was kept; import its file again")
     for reader in (slurm_files, htcondor_files):
         with suppress(InputError):
@@ -109,12 +109,12 @@ def reread(reject: Reject) -> Iterator[Reading]:
     raise InputError(f"{reject.place}: no reader can read this {reject.content_format!r} content")
 
 
-def _printable(path: str) -> str:
+def _as_valid_utf8(path: str) -> str:
     """A file's name goes into rejects, which hold only valid UTF-8."""
     return path.encode(errors="backslashreplace").decode()
 
 
-class _Peeked(io.RawIOBase):
+class _StreamWithHead(io.RawIOBase):
     """A stream whose head is known before it is read, without seeking, so that pipes work."""
 
     def __init__(
@@ -146,7 +146,7 @@ class _Peeked(io.RawIOBase):
         return data
 
 
-def _bomb_guard(packed: _Peeked, name: str) -> Callable[[int], None]:
+def _gzip_bomb_guard(packed: _StreamWithHead, name: str) -> Callable[[int], None]:
     unpacked_bytes = 0
 
     def count(size: int) -> None:

@@ -1,16 +1,58 @@
-"""Moves batches from the spool to the books, and vouches for them with heartbeats."""
+"""Sends the spool's batches to Gridtally, with heartbeats that report the probe's progress and problems."""
 
+import logging
+import re
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import islice
 
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
-from gridtally_probe.problems import Problems
 from gridtally_probe.reading import RECORDLESS_FORMAT
-from gridtally_probe.senders import Sender, salvage
+from gridtally_probe.senders import Sender, send_accepted_part
 from gridtally_probe.spool import Spool
 from gridtally_probe.wire.usage_pb2 import Heartbeat, UsageBatch
+
+log = logging.getLogger(__name__)
+
+_MAX_PROBLEMS_PER_ACTIVITY = 20
+_MAX_PROBLEM_LENGTH = 1_000
+_NUMBERS = re.compile(r"\d+")  # a problem that differs only in a count or a duration is not news
+
+
+class ProblemLog:
+    """Logs changes only, so that an outage of days does not fill the journal."""
+
+    def __init__(self, spool: Spool) -> None:
+        self._spool = spool
+        self._lock = threading.Lock()
+        self._by_activity: dict[str, list[str]] = {}
+
+    def report(self, activity: str, problems: Iterable[object] = ()) -> None:
+        """Replaces the problems of one activity. None means that it works."""
+        distinct = dict.fromkeys(_one_line(problem) for problem in problems)
+        texts = list(islice(distinct, _MAX_PROBLEMS_PER_ACTIVITY))
+        with self._lock:
+            before = self._by_activity.get(activity, [])
+            self._by_activity = self._by_activity | {activity: texts}
+            logged = {_NUMBERS.sub("", text) for text in before}
+            for text in texts:
+                if _NUMBERS.sub("", text) not in logged:
+                    log.warning("%s: %s", activity, text)
+            if before and not texts:
+                log.info("%s: works again", activity)
+            with suppress(GridtallyError):  # the disk may be the problem
+                self._spool.remember("problems", self.current())
+
+    def current(self, apart_from: str = "") -> list[str]:
+        lists = (texts for activity, texts in self._by_activity.items() if activity != apart_from)
+        return list(dict.fromkeys(text for texts in lists for text in texts))
+
+
+def _one_line(problem: object) -> str:
+    return " ".join(str(problem)[:_MAX_PROBLEM_LENGTH].split()).encode(errors="backslashreplace").decode()
+
 
 REFUSED_RETRY_SECONDS = 3_600
 _MAX_PAUSE_SECONDS = 30
@@ -22,7 +64,7 @@ class Forwarder:
     """Heartbeats are made as they are sent and never spooled, so an outage leaves no pile of them."""
 
     def __init__(
-        self, spool: Spool, connect: Callable[[], Sender], identity: Heartbeat, problems: Problems
+        self, spool: Spool, connect: Callable[[], Sender], identity: Heartbeat, problems: ProblemLog
     ) -> None:
         self._spool, self._connect, self._identity, self._problems = spool, connect, identity, problems
         self._sender: Sender | None = connect()
@@ -88,7 +130,7 @@ class Forwarder:
                 self._delivered += waiting
             except InputError:
                 for batch_id, batch in waiting.items():
-                    if refused := salvage(sender, batch):
+                    if refused := send_accepted_part(sender, batch):
                         self._spool.keep_refused(batch_id, *refused)
                     else:
                         self._delivered.append(batch_id)

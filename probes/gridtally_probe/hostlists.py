@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
@@ -12,7 +13,7 @@ MAX_HOSTS = 200_000
 @lru_cache(maxsize=1024)
 def expand_hosts(text: str) -> tuple[str, ...]:
     """Raises ValueError for what is not a host list."""
-    if _size(text) > MAX_HOSTS:
+    if _max_host_count(text) > MAX_HOSTS:
         raise ValueError(f"{text[:60]!r} names more than {MAX_HOSTS:,} hosts")
     try:
         # With a resolver, `@name` would run the host's group commands.
@@ -21,7 +22,7 @@ def expand_hosts(text: str) -> tuple[str, ...]:
         raise ValueError(f"{text[:60]!r} is not a host list: {error}") from None
 
 
-def _size(text: str) -> int:
+def _max_host_count(text: str) -> int:
     """An upper bound, without expanding anything."""
     return sum(
         math.prod(
@@ -32,3 +33,20 @@ def _size(text: str) -> int:
         )
         for name in re.findall(r"(?:[^,\[]|\[[^][]*\])+", text)
     )
+
+
+def expand_hosts_uncached(hosts: str) -> Sequence[str]:
+    """Raises ValueError."""
+    if "[" not in hosts:
+        return [host for host in hosts.split(",") if host]
+    return expand_hosts.__wrapped__(hosts)  # Cached, the lists of large jobs would outweigh the probe.
+
+
+def fold_hosts(names: Iterable[str]) -> str:
+    """Raises ValueError."""
+    found = NodeSet(resolver=RESOLVER_NOGROUP)
+    try:
+        found.updaten(names)
+    except NodeSetException as error:
+        raise ValueError(f"not a list of hosts: {str(error)[:60]!r}") from error
+    return str(found)

@@ -27,7 +27,7 @@ def show(
     elif output == "csv":
         writer = csv.writer(sys.stdout)
         writer.writerow(columns)
-        writer.writerows([inert(row[name]) for name in columns] for row in rows)
+        writer.writerows([spreadsheet_safe(row[name]) for name in columns] for row in rows)
     elif listed := list(rows):
         _print_table(listed, table or columns)
     elif empty:
@@ -37,7 +37,7 @@ def show(
 def _print_table(rows: list[Row], columns: Sequence[str]) -> None:
     cells = []
     for name in columns:
-        texts = [name.replace("_", " ").upper(), *(readable(row[name]) for row in rows)]
+        texts = [name.replace("_", " ").upper(), *(format_cell(row[name]) for row in rows)]
         width = max(map(len, texts))
         numeric = any(type(row[name]) in (int, float) for row in rows)
         cells.append([text.rjust(width) if numeric else text.ljust(width) for text in texts])
@@ -45,13 +45,13 @@ def _print_table(rows: list[Row], columns: Sequence[str]) -> None:
         click.secho("  ".join(line).rstrip(), bold=not number or None)
 
 
-def readable(value: object) -> str:
+def format_cell(value: object) -> str:
     if type(value) is float:
         return f"{value:z,.2f}"
-    return f"{value:,}" if type(value) is int else printable(_text(value))
+    return f"{value:,}" if type(value) is int else printable(_as_text(value))
 
 
-def _text(value: object) -> str:
+def _as_text(value: object) -> str:
     if isinstance(value, Mapping):
         return "; ".join(f"{key} {each}" for key, each in value.items())
     if isinstance(value, list):
@@ -61,11 +61,11 @@ def _text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def inert(value: object) -> object:
+def spreadsheet_safe(value: object) -> object:
     """A spreadsheet would run a text that starts like a formula."""
     if type(value) in (int, float):
         return value
-    text = printable(_text(value))
+    text = printable(_as_text(value))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

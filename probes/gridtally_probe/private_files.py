@@ -1,8 +1,11 @@
 """Keeping files from the other users of a host."""
 
 import errno
+import re
 import stat
 from pathlib import Path
+
+from gridtally_probe.errors import InputError
 
 PRIVATE_FILE = 0o600
 PRIVATE_FOLDER = 0o700
@@ -33,3 +36,34 @@ def anyone_can_read(path: Path) -> bool:
     return bool(path.stat().st_mode & stat.S_IROTH) and all(
         folder.stat().st_mode & stat.S_IXOTH for folder in path.parents
     )
+
+
+MIN_SHARED_SECRET_LENGTH = 16
+
+
+def read_credential(path: str, purpose: str) -> bytes:
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the {purpose}: {error.strerror}") from error
+    if not content.strip():
+        raise InputError(f"{path}: is empty, and should hold the {purpose}")
+    return content
+
+
+def read_secret(path: str, purpose: str) -> str:
+    """A token or a password, without the line end that editors add."""
+    return read_credential(path, purpose).decode("utf-8-sig", errors="replace").strip("\r\n")
+
+
+def read_shared_secret(path: str, purpose: str) -> bytes:
+    """A secret that a caller must show, in a URL or a header."""
+    secret = read_secret(path, purpose).strip()
+    if not re.fullmatch(rf"[A-Za-z0-9_-]{{{MIN_SHARED_SECRET_LENGTH},}}", secret):
+        raise InputError(
+            f"{path}: a {purpose} is {MIN_SHARED_SECRET_LENGTH} or more letters, digits, dashes or "
+            "underscores, as from `openssl rand -hex 32`"
+        )
+    if anyone_can_read(Path(path)):
+        raise InputError(f"{path}: every user of this host can read the {purpose}. Run: chmod o= {path}")
+    return secret.encode()

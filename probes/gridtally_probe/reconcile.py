@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gridtally_probe.batching import PROBE_BATCH_BYTES, Counts, batches
+from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, pack_batches
 from gridtally_probe.reading import Reading, run_key
 from gridtally_probe.rpc import Connection
 from gridtally_probe.senders import Sender
@@ -21,18 +21,18 @@ class Mismatch(NamedTuple):
 
 
 @dataclass
-class Tally:
+class ReconcileCounts:
     compared: int = 0
     resent: int = 0
     kinds: dict[str, str] = field(default_factory=dict)
     """Of the mismatches, by job."""
 
 
-def mismatches(
-    readings: Iterable[Reading], books: Connection, resend_to: Sender | None, tally: Tally
+def find_mismatches(
+    readings: Iterable[Reading], books: Connection, resend_to: Sender | None, tally: ReconcileCounts
 ) -> Iterator[Mismatch]:
     """One for each job, although HTCondor gives several records of some."""
-    for batch in batches(readings, Counts(), PROBE_BATCH_BYTES):
+    for batch in pack_batches(readings, ReadCounts(), PROBE_BATCH_BYTES):
         tally.compared += len(batch.records)
         differences = books.call(CompareRequest(records=batch.records), CompareResponse).differences
         records = [batch.records[difference.index] for difference in differences]

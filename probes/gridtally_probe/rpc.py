@@ -7,7 +7,6 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from gridtally_probe.credentials import read_credential
 from gridtally_probe.errors import (
     AccessError,
     GridtallyError,
@@ -16,6 +15,7 @@ from gridtally_probe.errors import (
     UnavailableError,
     UnknownCallerError,
 )
+from gridtally_probe.private_files import read_credential
 
 if TYPE_CHECKING:  # grpc is loaded on first use: a probe that sends to Kafka never pays for it
     import grpc
@@ -27,7 +27,7 @@ R = TypeVar("R", bound="Message")
 MAX_MESSAGE_BYTES = 64 * 2**20
 DEFAULT_TIMEOUT = 60.0
 
-_ERRORS: dict[str, type[GridtallyError]] = {
+_ERRORS_BY_STATUS: dict[str, type[GridtallyError]] = {
     "INVALID_ARGUMENT": InputError,
     "NOT_FOUND": NotFoundError,
     "PERMISSION_DENIED": AccessError,
@@ -72,7 +72,7 @@ def is_loopback(address: str) -> bool:
         return host.lower() == "localhost"
 
 
-def address_fault(address: str) -> str | None:
+def address_error(address: str) -> str | None:
     host, _, port = address.rpartition(":")
     if is_loopback(address) or (host and port.isdecimal() and "/" not in host):
         return None
@@ -91,7 +91,7 @@ class Connection:
         allow_cleartext_token: bool = False,
     ) -> None:
         """In place of a token, a function may give each call's whole `authorization` value."""
-        if fault := address_fault(address):
+        if fault := address_error(address):
             raise InputError(fault)
         if isinstance(token, str):
             token = token.strip()
@@ -110,7 +110,7 @@ class Connection:
         import grpc
 
         rpc = self._channel.unary_unary(
-            _path(request), type(request).SerializeToString, response_type.FromString
+            _method_path(request), type(request).SerializeToString, response_type.FromString
         )
         try:
             return rpc(request, timeout=timeout, metadata=self._metadata())
@@ -124,7 +124,7 @@ class Connection:
         import grpc
 
         rpc = self._channel.unary_stream(
-            _path(request), type(request).SerializeToString, response_type.FromString
+            _method_path(request), type(request).SerializeToString, response_type.FromString
         )
         responses = rpc(request, timeout=timeout, metadata=self._metadata())
         try:
@@ -149,8 +149,8 @@ class Connection:
         return (("authorization", f"Bearer {token}" if isinstance(token, str) else token()),)
 
     def _failure(self, status: str, details: str, timeout: float) -> GridtallyError:
-        if status in _ERRORS:
-            return _ERRORS[status](details or status)
+        if status in _ERRORS_BY_STATUS:
+            return _ERRORS_BY_STATUS[status](details or status)
         if "Failed to create security handshaker" in details:  # all that gRPC says of a bad file
             details = "ca_file, cert_file or key_file here is not PEM, or the key is not the certificate's"
         if status == "UNAVAILABLE":
@@ -160,7 +160,7 @@ class Connection:
         return GridtallyError(f"the server at {self.address} failed ({status}): {details}")
 
 
-def _path(request: Message) -> str:
+def _method_path(request: Message) -> str:
     method = method_for(request.DESCRIPTOR)
     return f"/{method.containing_service.full_name}/{method.name}"
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from gridtally_probe.batching import CUT_FROM, bounded, set_aside
+from gridtally_probe.batching import TRUNCATED_FROM, reject_record, truncate_reject
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import FORMAT_VERSION
 from gridtally_probe.rpc import Connection
@@ -40,7 +40,7 @@ class ServerSender:
         self._connection.close()
 
 
-def salvage(sender: Sender, batch: UsageBatch) -> tuple[UsageBatch, str] | None:
+def send_accepted_part(sender: Sender, batch: UsageBatch) -> tuple[UsageBatch, str] | None:
     """Delivers all that it can of a batch that may be refused. Gives back the rest, and the reason."""
     try:
         sender.send([UsageBatch(format_version=batch.format_version)])
@@ -69,8 +69,8 @@ def _send_in_halves(sender: Sender, batch: UsageBatch) -> list[tuple[UsageBatch,
         second = UsageBatch(format_version=version, records=records[r:], rejects=rejects[j:])
         return _send_in_halves(sender, first) + _send_in_halves(sender, second)
     if records:  # the books may still keep it for an operator
-        reject = bounded(set_aside(records[0], f"refused: {refusal}", version))
+        reject = truncate_reject(reject_record(records[0], f"refused: {refusal}", version))
         as_reject = UsageBatch(format_version=version, rejects=[reject])
-        if CUT_FROM not in reject.context and not _send_in_halves(sender, as_reject):
+        if TRUNCATED_FROM not in reject.context and not _send_in_halves(sender, as_reject):
             return []
     return [(batch, refusal)]

@@ -13,15 +13,14 @@ import msgspec
 import tzlocal
 import yaml
 
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError
-from gridtally_probe.htcondor.live import HTCondorSettings, HTCondorSource
+from gridtally_probe.htcondor.polling import HTCondorSettings, HTCondorSource
 from gridtally_probe.kafka import DEFAULT_PREFIX, KafkaAccess, KafkaSender
-from gridtally_probe.reading import ReadOptions
+from gridtally_probe.private_files import read_secret
+from gridtally_probe.reading import ReadOptions, Source
 from gridtally_probe.rpc import Connection, Tls
 from gridtally_probe.senders import Sender, ServerSender
-from gridtally_probe.slurm.live import SlurmSettings, SlurmSource
-from gridtally_probe.source import Source
+from gridtally_probe.slurm.polling import SlurmSettings, SlurmSource
 
 DEFAULT_PATH = "/etc/gridtally/probe.yaml"
 MAX_SETTINGS_BYTES = 64 * 1024

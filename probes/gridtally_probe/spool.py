@@ -14,12 +14,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from gridtally_probe.batching import PROBE_BATCH_BYTES, Counts, batches
+from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, pack_batches
 from gridtally_probe.digests import subject_and_digest
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_database_private
-from gridtally_probe.reading import RECORDLESS_FORMAT, NotARun, Reading
-from gridtally_probe.source import Cursor, Harvest
+from gridtally_probe.reading import RECORDLESS_FORMAT, Cursor, NotARun, PollResult, Reading
 from gridtally_probe.wire.usage_pb2 import Associations, Gap, Snapshot, UsageBatch, UsageRecord
 
 SPOOL_VERSION = 1
@@ -113,11 +112,11 @@ class Spool:
     def cursor(self) -> Cursor:
         return self.recall("cursor") or {}
 
-    def store(self, harvest: Harvest, now: int) -> None:
+    def store(self, harvest: PollResult, now: int) -> None:
         """Keeps the news of a harvest, its gaps and its cursor: all of them, or none."""
         with self._transaction():
             collected_until = self._get("collected_until") or 0
-            for batch in batches(self._news(harvest.readings, now), Counts(), PROBE_BATCH_BYTES):
+            for batch in pack_batches(self._news(harvest.readings, now), ReadCounts(), PROBE_BATCH_BYTES):
                 self._enqueue(batch, collected_until)
             self._db.executemany("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", map(_gap_row, harvest.gaps))
             self._set("cursor", harvest.cursor)

@@ -11,7 +11,7 @@ import pytest
 
 from gridtally.control.changes import Changes
 from gridtally.control.files import Files, wanted_file
-from gridtally_probe.source import Harvest
+from gridtally_probe.reading import PollResult
 from gridtally_probe.spool import Spool
 from tests.centre import Centre, job
 
@@ -109,7 +109,7 @@ def test_a_token_that_a_neighbour_left_in_a_public_folder_is_refused(folder, emb
 
 def test_a_spool_is_private_when_new_and_when_left_open(folder):
     with Spool(str(folder), "north/alpha") as spool:
-        spool.store(Harvest([], {"read": 1}), 0)
+        spool.store(PollResult([], {"read": 1}), 0)
     assert not open_to_a_neighbour(folder)
     for path in folder.iterdir():
         path.chmod(0o644)

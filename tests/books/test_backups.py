@@ -22,7 +22,7 @@ from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.admin_pb2 import RefundJobsRequest
 from gridtally_probe.wire.usage_pb2 import Reject
 from tests.centre import DATA, Centre, grant, job, site
-from tests.slurm.exports import export, read, records
+from tests.probe.slurm.exports import export, read, records
 
 MONTHS = ("2026-01", "2026-02")
 

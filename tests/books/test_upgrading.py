@@ -27,7 +27,7 @@ from gridtally.stores.opensearch.cluster import Cluster
 from gridtally.stores.reporter import Reporter
 from gridtally.stores.sqlite import SqliteStore
 from gridtally.streams.topics import publish
-from gridtally_probe.batching import set_aside
+from gridtally_probe.batching import reject_record
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.senders import ServerSender
@@ -329,7 +329,7 @@ def test_a_batch_that_a_released_worker_set_aside_as_too_new_is_booked_by_the_up
 
 def test_retried_records_keep_their_format_and_a_bad_one_holds_up_no_other(upgraded):
     batch = UsageBatch.FromString(released("usage.pb"))
-    alone = set_aside(batch.records[0], "refused", format_version=1)
+    alone = reject_record(batch.records[0], "refused", format_version=1)
     batch.records[0].job_id = batch.records[0].local_id = "80_1"
     batch.records.add(site="north")
     whole = Reject(

@@ -1,1 +1,1 @@
-from tests.slurm.lab import slurm_lab  # noqa: F401
+from tests.probe.slurm.lab import slurm_lab  # noqa: F401

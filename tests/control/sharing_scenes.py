@@ -4,7 +4,7 @@ import time
 from itertools import count
 
 from tests import centre
-from tests.htcondor.scenes import history_ad
+from tests.probe.htcondor.scenes import history_ad
 
 _ids = count(1)
 

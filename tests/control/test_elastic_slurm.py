@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.centre import site
-from tests.slurm.lab import wait_for
+from tests.probe.slurm.lab import wait_for
 
 pytestmark = pytest.mark.servers
 

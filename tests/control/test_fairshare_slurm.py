@@ -7,7 +7,7 @@ import pytest
 
 from gridtally_probe.wire.usage_pb2 import Heartbeat
 from tests.control.scenes import configure, grant, jean_zay
-from tests.slurm.lab import running_lab, wait_for, why_unavailable
+from tests.probe.slurm.lab import running_lab, wait_for, why_unavailable
 
 pytestmark = pytest.mark.servers
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.control.scenes import configure, grant, jean_zay, top_up, use
-from tests.slurm.lab import wait_for
+from tests.probe.slurm.lab import wait_for
 
 pytestmark = pytest.mark.servers
 

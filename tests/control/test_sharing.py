@@ -7,7 +7,7 @@ import pytest
 from gridtally_probe.wire.usage_pb2 import GroupLoad, NodeGroup, Snapshot
 from tests.control import sharing_scenes as scenes
 from tests.control.scenes import day, pool_folder
-from tests.htcondor.scenes import family
+from tests.probe.htcondor.scenes import family
 from tests.web.portal import Portal
 
 

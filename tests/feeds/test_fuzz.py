@@ -9,7 +9,7 @@ import pytest
 from gridtally.core.soundness import fault
 from gridtally.feeds.incoming.readers import feed_readers
 from gridtally.settings.feeds import FeedSettings
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.errors import InputError
 from gridtally_probe.files import read_file
 from gridtally_probe.reading import ReadOptions
@@ -49,7 +49,7 @@ def test_damaged_feeds(request, tmp_path, source):
         path.write_bytes(content)
         readings = read_file(str(path), ReadOptions("north", UTC), further=feed_readers(FeedSettings()))
         with suppress(InputError):
-            for batch in batches(readings, Counts()):
+            for batch in pack_batches(readings, ReadCounts()):
                 assert not any(map(fault, batch.records))
                 sound += len(batch.records)
     assert sound

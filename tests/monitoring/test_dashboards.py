@@ -15,7 +15,7 @@ from gridtally.core.days import day_text
 from gridtally.dashboards import documents
 from gridtally.monitoring.gauges import gauges
 from gridtally.stores.opensearch.views import Views
-from gridtally_probe.moments import moment
+from gridtally_probe.iso_time import iso_time
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Reject
 from tests.centre import grant, job, site
 from tests.monitoring import panels
@@ -191,7 +191,7 @@ def test_every_panel_shows_what_the_commands_do(streaming, opensearch, prefix):
         # The past changes, an allocation goes, a view is deleted and a sample grows old.
         streaming.run("move", "--job", 4, "--to-project", "bio", "--reason", "wrong account")
         client.indices.delete(index=f"{prefix}-allocation-days")
-        old = {"time": moment(NOW - 31 * 86_400, UTC)}
+        old = {"time": iso_time(NOW - 31 * 86_400, UTC)}
         client.index(index=f"{prefix}-health", body=old, refresh=True)
         with mock.patch.object(gauges, "lag", {"usage": 30, "charges": 30}):
             chores[-1].work()

@@ -4,7 +4,7 @@ from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from gridtally.stack.processes import free_ports
-from gridtally_probe.site_topics import site_topic
+from gridtally_probe.kafka import site_topic
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests.probe.rig import eventually
 from tests.servers import Kafka

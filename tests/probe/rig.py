@@ -13,8 +13,8 @@ import grpc
 import pytest
 
 from gridtally_probe.diagnosis import status
+from gridtally_probe.reading import PollResult
 from gridtally_probe.settings import load
-from gridtally_probe.source import Harvest
 from gridtally_probe.wire.ingest_pb2 import SubmitRequest, SubmitResponse
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Attempt, Resources, Snapshot, UsageRecord
 
@@ -50,7 +50,7 @@ class Ledger:
     def poll(self, cursor, now):
         for first in range(cursor.get("next", 0), self.jobs, 10):
             end = min(first + 10, self.jobs)
-            yield Harvest([record(n) for n in range(first, end)], {"next": end}, START + end)
+            yield PollResult([record(n) for n in range(first, end)], {"next": end}, START + end)
 
     def associations(self, now):
         return None

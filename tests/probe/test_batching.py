@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import NotARun
 from gridtally_probe.wire.usage_pb2 import Reject
@@ -20,8 +20,8 @@ def test_batches_keep_their_limits_and_every_reading(seed):
         )
         return rng.choice([record(number, name="x" * size), reject, NotARun("step")])
 
-    readings, counts = [reading(number) for number in range(5000)], Counts()
-    packed = list(batches(readings, counts))
+    readings, counts = [reading(number) for number in range(5000)], ReadCounts()
+    packed = list(pack_batches(readings, counts))
     for batch in packed:
         batch.import_id, batch.number = 2**64 - 1, 2**32 - 1
         assert batch.format_version == 2
@@ -29,11 +29,11 @@ def test_batches_keep_their_limits_and_every_reading(seed):
         assert 0 < len(batch.records) + len(batch.rejects) <= 2000
     runs = [number for number, item in enumerate(readings) if not isinstance(item, NotARun)]
     assert sorted(int(item.local_id) for batch in packed for item in (*batch.records, *batch.rejects)) == runs
-    assert counts == Counts(read=5000, not_a_run=5000 - len(runs))
+    assert counts == ReadCounts(read=5000, not_a_run=5000 - len(runs))
 
 
 def test_a_record_too_large_is_set_aside_and_says_where_it_was_cut():
-    [batch] = batches([record(1, name="x" * 1_000_000), record(2)], Counts())
+    [batch] = pack_batches([record(1, name="x" * 1_000_000), record(2)], ReadCounts())
     [reject] = batch.rejects
     assert list(batch.records) == [record(2)]
     assert (reject.local_id, len(reject.content)) == ("1", 262_144)
@@ -46,7 +46,7 @@ def test_what_was_read_before_a_fault_is_not_lost():
         yield record(1)
         raise InputError("cut short")
 
-    packed = batches(readings(), Counts())
+    packed = pack_batches(readings(), ReadCounts())
     assert list(next(packed).records) == [record(1)]
     with pytest.raises(InputError):
         next(packed)

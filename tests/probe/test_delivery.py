@@ -7,8 +7,8 @@ import pytest
 from gridtally_probe import spool
 from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import UnavailableError
+from gridtally_probe.reading import PollResult
 from gridtally_probe.settings import ServerSettings, Settings, SpoolSettings
-from gridtally_probe.source import Harvest
 from gridtally_probe.wire.usage_pb2 import Associations, Gap
 from tests.probe.rig import START, Ledger
 
@@ -125,7 +125,7 @@ def test_gaps_wait_for_a_heartbeat_that_arrives_and_a_silent_scheduler_is_report
     class Rotated(Ledger):
         def poll(self, cursor, now):
             if not cursor:
-                yield Harvest([], {"seen": True}, START, gaps=gaps)
+                yield PollResult([], {"seen": True}, START, gaps=gaps)
             raise UnavailableError("the schedd does not answer")
 
     inbox.fault = lambda batch: "UNAVAILABLE"

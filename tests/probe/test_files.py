@@ -6,7 +6,7 @@ from datetime import UTC
 import pytest
 
 from gridtally_probe import files
-from gridtally_probe.batching import bounded
+from gridtally_probe.batching import truncate_reject
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
@@ -64,9 +64,12 @@ def test_folders_are_walked_in_order_without_hidden_files_or_loops(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "b/loop").symlink_to(tmp_path)
-    assert files.expand(["-", str(tmp_path)]) == ["-", *(str(tmp_path / n) for n in ("a", "b/1", "b/2", "c"))]
+    assert files.list_files(["-", str(tmp_path)]) == [
+        "-",
+        *(str(tmp_path / n) for n in ("a", "b/1", "b/2", "c")),
+    ]
     with pytest.raises(InputError, match="absent: No such file"):
-        files.expand([str(tmp_path / "absent")])
+        files.list_files([str(tmp_path / "absent")])
 
 
 def test_a_reject_is_read_again_by_its_own_reader_unless_it_was_cut(tmp_path):
@@ -77,6 +80,6 @@ def test_a_reject_is_read_again_by_its_own_reader_unless_it_was_cut(tmp_path):
     assert list(files.reread(reject)) == [good]
     reject.content += b" " * 300_000
     with pytest.raises(InputError, match="only the start"):
-        files.reread(bounded(reject))
+        files.reread(truncate_reject(reject))
     with pytest.raises(InputError, match="'poem'"):
         files.reread(Reject(content_format="poem"))

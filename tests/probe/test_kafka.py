@@ -7,9 +7,8 @@ from confluent_kafka.admin import AdminClient, ConfigResource
 from gridtally.settings import KafkaSettings
 from gridtally.streams.topics import ensure_topics
 from gridtally_probe.errors import InputError, UnavailableError
-from gridtally_probe.kafka import KafkaAccess, KafkaSender
-from gridtally_probe.senders import salvage
-from gridtally_probe.site_topics import site_of_topic, site_topic
+from gridtally_probe.kafka import KafkaAccess, KafkaSender, site_of_topic, site_topic
+from gridtally_probe.senders import send_accepted_part
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests.probe.broker import PARTITIONS, PASSWORD, create_topic, topic_contents, topic_records
 from tests.probe.rig import record
@@ -72,7 +71,7 @@ def test_a_batch_too_large_for_the_topic_gets_through_in_parts(broker, prefix):
     )
     with pytest.raises(InputError, match="too large"):
         sender.send([batch])
-    assert salvage(sender, batch) is None
+    assert send_accepted_part(sender, batch) is None
     assert numbers(topic_records(broker.address, prefix, "idris")) == list(range(60))
 
 

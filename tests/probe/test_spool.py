@@ -7,7 +7,7 @@ from gridtally.core.joining import join
 from gridtally.core.statements import Report
 from gridtally_probe.batching import MAX_REJECT_CONTENT_BYTES
 from gridtally_probe.errors import InputError, UnavailableError
-from gridtally_probe.source import Harvest
+from gridtally_probe.reading import PollResult
 from gridtally_probe.spool import DIGEST_SECONDS, Spool, in_use
 from gridtally_probe.wire.usage_pb2 import EVIDENCE_EPOCH, EVIDENCE_HISTORY, Attempt, Reject
 from tests.probe.rig import START, record
@@ -20,7 +20,7 @@ def spool(tmp_path):
 
 
 def news(spool, *readings, now=START):
-    spool.store(Harvest(readings, {}), now)
+    spool.store(PollResult(readings, {}), now)
     waiting = spool.waiting(0, 100)
     spool.remove(waiting)
     return [item for batch in waiting.values() for item in (*batch.records, *batch.rejects)]
@@ -67,13 +67,13 @@ def test_a_harvest_is_kept_whole_or_not_at_all(spool):
         raise UnavailableError("the disk is full")
 
     with pytest.raises(UnavailableError):
-        spool.store(Harvest(readings(), {"next": 2500}, START), START)
+        spool.store(PollResult(readings(), {"next": 2500}, START), START)
     assert (spool.cursor(), spool.backlog().batches, spool.backlog().complete_until) == ({}, 0, 0)
     assert news(spool, record(1)) == [record(1)]
 
 
 def test_a_worker_of_an_earlier_release_can_set_each_batch_aside_whole(spool):
-    spool.store(Harvest([record(n, name="x" * 500) for n in range(2000)], {}), START)
+    spool.store(PollResult([record(n, name="x" * 500) for n in range(2000)], {}), START)
     waiting = spool.waiting(0, 100).values()
     assert sum(len(batch.records) for batch in waiting) == 2000
     assert max(batch.ByteSize() for batch in waiting) <= MAX_REJECT_CONTENT_BYTES

@@ -19,7 +19,7 @@ from gridtally.settings import KafkaSettings
 from gridtally.stack.folder import StackFolder
 from gridtally.stack.health import kafka_is_ready
 from gridtally.streams.topics import client_config
-from gridtally_probe.site_topics import site_topic
+from gridtally_probe.kafka import site_topic
 from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers

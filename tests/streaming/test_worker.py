@@ -24,7 +24,7 @@ from gridtally.stores.sqlite import SqliteStore
 from gridtally.streams import stages
 from gridtally.streams.group import assignments, lag
 from gridtally.streams.topics import ensure_topics, publish
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.files import read_file
 from gridtally_probe.kafka import KafkaSender
 from gridtally_probe.reading import ReadOptions
@@ -86,7 +86,9 @@ class Centre:
             )
         self.jobs += jobs
         (self.folder / "jobs.sacct").write_text("\n".join(rows) + "\n")
-        (batch,) = batches(read_file(str(self.folder / "jobs.sacct"), ReadOptions("north", UTC)), Counts())
+        (batch,) = pack_batches(
+            read_file(str(self.folder / "jobs.sacct"), ReadOptions("north", UTC)), ReadCounts()
+        )
         take_in(self.embedded, batch)
         return batch.SerializeToString()
 

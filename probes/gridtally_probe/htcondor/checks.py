@@ -6,77 +6,83 @@ from contextlib import suppress
 from pathlib import Path
 
 from gridtally_probe.errors import UnavailableError
-from gridtally_probe.htcondor.follower import family, first_ad, time_of
+from gridtally_probe.htcondor.commands import CondorCommands
+from gridtally_probe.htcondor.history_files import banner_time, first_ad, with_rotated_files
 from gridtally_probe.htcondor.settings import HTCondorSettings
-from gridtally_probe.htcondor.tools import Tools
-from gridtally_probe.source import Finding
+from gridtally_probe.reading import CheckResult
 
 SAFE_HOURS = 72
 """A probe that stops on a Friday should lose nothing by Monday."""
-IMMUTABLE = ("AcctGroup", "AccountingGroup", "GlobalJobId", "QDate")
-_SNIPPET = "Put 50-gridtally.conf in /etc/condor/config.d and run condor_reconfig"
-WRITE_RIGHTS = (
+IMMUTABLE_ATTRIBUTES = ("AcctGroup", "AccountingGroup", "GlobalJobId", "QDate")
+_CONFIG_REMEDY = "Put 50-gridtally.conf in /etc/condor/config.d and run condor_reconfig"
+WRITE_RIGHTS_REMEDY = (
     "Give the folder the probe's group and mode 0770; under systemd, also name it in ReadWritePaths="
 )
-_RIGHTS = "Run the probe as the condor user, or give its user the right to read this"
+_READ_RIGHTS_REMEDY = "Run the probe as the condor user, or give its user the right to read this"
 
 
-def answers(subject: str, ask: Callable[[], object], remedy: str) -> Finding:
+def check_command(subject: str, ask: Callable[[], object], remedy: str) -> CheckResult:
     try:
         ask()
     except UnavailableError as error:
-        return Finding(subject, False, str(error), remedy)
-    return Finding(subject, True, "answers")
+        return CheckResult(subject, False, str(error), remedy)
+    return CheckResult(subject, True, "answers")
 
 
-def rotated_files(subject: str, knob: str, path: Path | None, tools: Tools, now: int) -> Finding:
+def check_history_files(
+    subject: str, knob: str, path: Path | None, tools: CondorCommands, now: int
+) -> CheckResult:
     """Whether the files can be read, and outlast a stopped probe."""
     if path is None:
-        return Finding(subject, False, f"{knob} is not set, so runs are missed or misjudged", _SNIPPET)
+        return CheckResult(
+            subject, False, f"{knob} is not set, so runs are missed or misjudged", _CONFIG_REMEDY
+        )
     times = []
     try:
-        paths = family(path)
+        paths = with_rotated_files(path)
         for member in paths:
             with suppress(FileNotFoundError), member.open("rb") as file:
-                times.append(time_of(first_ad(file)))
+                times.append(banner_time(first_ad(file)))
     except OSError as error:
-        return Finding(subject, False, f"{error.filename}: {error.strerror}", _RIGHTS)
+        return CheckResult(subject, False, f"{error.filename}: {error.strerror}", _READ_RIGHTS_REMEDY)
     if not any(times):
-        return Finding(subject, True, f"{path} has no dated ads yet")
+        return CheckResult(subject, True, f"{path} has no dated ads yet")
     hours = (now - min(filter(None, times))) / 3600
     detail = f"{path} and {len(paths) - 1} rotated files reach back {hours:,.1f} hours"
     limits = "MAX_HISTORY" if knob == "HISTORY" else "MAX_EPOCH_HISTORY"
     with suppress(UnavailableError, ValueError):
         if hours < SAFE_HOURS and len(paths) - 1 >= int(tools.config(f"{limits}_ROTATIONS") or 2):
             remedy = f"Raise {limits}_LOG or {limits}_ROTATIONS until they hold {SAFE_HOURS} hours"
-            return Finding(subject, False, f"{detail}, and older ones are being removed", remedy)
-    return Finding(subject, True, detail)
+            return CheckResult(subject, False, f"{detail}, and older ones are being removed", remedy)
+    return CheckResult(subject, True, detail)
 
 
-def per_job_folder(folder: Path | None, remove: bool) -> Finding:
+def check_per_job_folder(folder: Path | None, remove: bool) -> CheckResult:
     subject = "per-job files"
     if folder is None:
-        return Finding(subject, True, "not in use")
+        return CheckResult(subject, True, "not in use")
     if not folder.is_dir():
         remedy = f"install -d -o condor -g gridtally-probe -m 0770 {folder}"
-        return Finding(subject, False, f"{folder} is not a folder", remedy)
+        return CheckResult(subject, False, f"{folder} is not a folder", remedy)
     if not os.access(folder, os.R_OK | os.X_OK):
-        return Finding(subject, False, f"{folder} cannot be read", _RIGHTS)
+        return CheckResult(subject, False, f"{folder} cannot be read", _READ_RIGHTS_REMEDY)
     if remove and not os.access(folder, os.W_OK):
-        return Finding(subject, False, f"files in {folder} cannot be removed", WRITE_RIGHTS)
+        return CheckResult(subject, False, f"files in {folder} cannot be removed", WRITE_RIGHTS_REMEDY)
     fate = "removed once stored" if remove else "left there: empty the folder, or set remove_per_job_files"
-    return Finding(subject, True, f"files in {folder} are read, and {fate}")
+    return CheckResult(subject, True, f"files in {folder} are read, and {fate}")
 
 
-def job_attributes(tools: Tools, settings: HTCondorSettings, machine: tuple[str, ...]) -> Iterator[Finding]:
+def check_job_attributes(
+    tools: CondorCommands, settings: HTCondorSettings, machine: tuple[str, ...]
+) -> Iterator[CheckResult]:
     recorded = ("Cpus", *vars(settings.slot_names).values(), *machine)
     for subject, knob, names, harm in (
         ("machine attributes", "SYSTEM_JOB_MACHINE_ATTRS", recorded, "job ads will not record"),
-        ("edits by users", "IMMUTABLE_JOB_ATTRS", IMMUTABLE, "users can edit"),
+        ("edits by users", "IMMUTABLE_JOB_ATTRS", IMMUTABLE_ATTRIBUTES, "users can edit"),
     ):
         listed = f"{tools.config(knob)} {tools.config(f'SYSTEM_{knob}')}".lower().replace(",", " ").split()
         if missing := " ".join(name for name in names if name.lower() not in listed):
             remedy = f"Add `{knob} = $({knob}) {missing}` to the schedd's configuration; run condor_reconfig"
-            yield Finding(subject, False, f"{harm} {missing}", remedy)
+            yield CheckResult(subject, False, f"{harm} {missing}", remedy)
         else:
-            yield Finding(subject, True, f"{knob} has {' '.join(names)}")
+            yield CheckResult(subject, True, f"{knob} has {' '.join(names)}")

@@ -8,13 +8,12 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from gridtally_probe.htcondor.ads import Ad, BadAdError
-from gridtally_probe.htcondor.guesses import mark
-from gridtally_probe.htcondor.sizes import Size, amount, machine_of, node_size, set_total
-from gridtally_probe.reading import Reading
+from gridtally_probe.htcondor.classad import Ad, BadAdError
+from gridtally_probe.htcondor.slot_sizes import SlotSize, first_amount, machine_of, set_total, slot_size
+from gridtally_probe.reading import Reading, add_guesses
 from gridtally_probe.wire.usage_pb2 import GUESS_GPUS, GUESS_SIZE, UsageRecord
 
-NAMES = "RemoteHosts AllRemoteHosts MaxHosts MinHosts CurrentHosts WantParallelScheduling"
+PARALLEL_ATTRIBUTES = "RemoteHosts AllRemoteHosts MaxHosts MinHosts CurrentHosts WantParallelScheduling"
 SIZES_ASSUMED = "node-sizes-assumed"
 MAX_NODES = 10**5
 MAX_PROCS = 20_000
@@ -24,11 +23,11 @@ MAX_WAITING = 200
 
 class _Proc(NamedTuple):
     nodes: int
-    requested: Size
-    allocated: Size
+    requested: SlotSize
+    allocated: SlotSize
 
 
-class Nodes(NamedTuple):
+class JobNodes(NamedTuple):
     """What one ad says of its job."""
 
     job: tuple[str, str, int]
@@ -40,19 +39,19 @@ class Nodes(NamedTuple):
     """Of each node, in the order of the procs. Empty if the ad does not list them."""
 
 
-def nodes_of(ad: Ad, schedd: str, local_id: str, submit_time: int, alone: bool) -> Nodes | None:
+def job_nodes(ad: Ad, schedd: str, local_id: str, submit_time: int, alone: bool) -> JobNodes | None:
     """None if the ad does not say how many there are. A proc that is `alone` has only its own nodes."""
     own, every = ad.string("remotehosts"), "" if alone else ad.string("allremotehosts")
     slots = (every or own).split(",", MAX_NODES) if every or own else []
-    asked = amount(ad, "maxhosts") or amount(ad, "minhosts")
-    total = min(len(slots) or (not alone and amount(ad, "currenthosts")) or asked or 0, MAX_NODES)
+    asked = first_amount(ad, "maxhosts") or first_amount(ad, "minhosts")
+    total = min(len(slots) or (not alone and first_amount(ad, "currenthosts")) or asked or 0, MAX_NODES)
     if not total:
         return None
     # HTCondor can give one proc's RemoteHosts to another, so the request comes first.
     count = total if alone else min(asked or (own.count(",") + 1 if own else total), total)
     cluster, _, number = local_id.partition(".")
-    proc = _Proc(count, *node_size(ad))
-    return Nodes((schedd, cluster, submit_time), int(number), proc, total, list(map(machine_of, slots)))
+    proc = _Proc(count, *slot_size(ad))
+    return JobNodes((schedd, cluster, submit_time), int(number), proc, total, list(map(machine_of, slots)))
 
 
 class ParallelJobs:
@@ -61,9 +60,9 @@ class ParallelJobs:
     def __init__(self) -> None:
         self._jobs: dict[tuple[str, str, int], dict[int, _Proc]] = {}
         self._procs = 0
-        self._last_assumed: tuple[UsageRecord, Nodes, list[int]] | None = None
+        self._last_assumed: tuple[UsageRecord, JobNodes, list[int]] | None = None
 
-    def note(self, nodes: Nodes) -> None:
+    def note(self, nodes: JobNodes) -> None:
         if nodes.proc.nodes < nodes.total:
             procs = self._jobs.pop(nodes.job, {})
             self._procs += nodes.number not in procs
@@ -72,7 +71,7 @@ class ParallelJobs:
             while self._procs > MAX_PROCS:
                 self._procs -= len(self._jobs.pop(next(iter(self._jobs))))
 
-    def size(self, record: UsageRecord, nodes: Nodes | None) -> None:
+    def size(self, record: UsageRecord, nodes: JobNodes | None) -> None:
         """Nodes whose proc is unknown are taken to be like this ad's."""
         if nodes is None:
             raise BadAdError("the job is parallel, and neither AllRemoteHosts nor MaxHosts counts its nodes")
@@ -88,7 +87,7 @@ class ParallelJobs:
         if unknown := nodes.total - len(each_node):
             self._last_assumed = record, nodes, list(record.guesses)
             record.flags.append(SIZES_ASSUMED)
-            mark(record, (GUESS_GPUS, GUESS_SIZE))
+            add_guesses(record, (GUESS_GPUS, GUESS_SIZE))
         each_node += [own] * unknown
         attempt = record.attempts[0]
         set_total(record.requested, [node.requested for node in each_node])
@@ -104,7 +103,7 @@ class ParallelJobs:
 
     def completed(self, readings: Iterable[Reading]) -> Iterator[Reading]:
         """The same readings. A record with assumed sizes waits, since its other procs may follow."""
-        waiting: deque[tuple[UsageRecord, Nodes, list[int]]] = deque()
+        waiting: deque[tuple[UsageRecord, JobNodes, list[int]]] = deque()
         for reading in readings:
             if self._last_assumed and self._last_assumed[0] is reading:
                 waiting.append(self._last_assumed)
@@ -115,7 +114,7 @@ class ParallelJobs:
         while waiting:
             yield self._sized_again(*waiting.popleft())
 
-    def _sized_again(self, record: UsageRecord, nodes: Nodes, guesses: list[int]) -> UsageRecord:
+    def _sized_again(self, record: UsageRecord, nodes: JobNodes, guesses: list[int]) -> UsageRecord:
         record.flags.remove(SIZES_ASSUMED)
         record.guesses[:] = guesses  # type: ignore[assignment]
         self.size(record, nodes)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gridtally_probe.errors import InputError
-from gridtally_probe.htcondor.records import SlotNames
+from gridtally_probe.htcondor.records import SlotAttributes
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class HTCondorSettings:
     """How often running jobs are charged so far. 0: only once they end."""
     report_slots: bool = True
     """Of the probes of one pool, only one should count its slots."""
-    score_attribute: str = SlotNames.score
-    owner_attribute: str = SlotNames.owner
-    shared_attribute: str = SlotNames.shared
+    score_attribute: str = SlotAttributes.score
+    owner_attribute: str = SlotAttributes.owner
+    shared_attribute: str = SlotAttributes.shared
     bin_directory: str | None = None
     condor_config: str | None = None
     timeout_seconds: int = 300
@@ -33,5 +33,5 @@ class HTCondorSettings:
             raise InputError("htcondor.timeout_seconds: must be 1 or more")
 
     @property
-    def slot_names(self) -> SlotNames:
-        return SlotNames(self.score_attribute, self.owner_attribute, self.shared_attribute)
+    def slot_names(self) -> SlotAttributes:
+        return SlotAttributes(self.score_attribute, self.owner_attribute, self.shared_attribute)

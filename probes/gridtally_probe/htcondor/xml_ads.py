@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from xml.etree import ElementTree as ET
 
-from gridtally_probe.htcondor.ads import quoted
-from gridtally_probe.htcondor.blocks import MAX_AD_BYTES, TOO_LONG
-from gridtally_probe.htcondor.nesting import Converted, top_level
+from gridtally_probe.htcondor.ad_splitting import MAX_AD_BYTES, TOO_LONG, ConvertedAd, split_nested_ads
+from gridtally_probe.htcondor.classad import quote_string
 
 MAX_TAGS = 50_000
 """In one ad, whatever their nesting."""
@@ -22,9 +21,9 @@ _ESCAPE = re.compile(rb'\\([0-3][0-7]{2}|[\\"nt])')
 _ESCAPED = {b"\\": b"\\", b'"': b'"', b"n": b"\n", b"t": b"\t"}
 
 
-def xml_ads(chunks: Iterable[bytes]) -> Iterator[Converted]:
+def xml_ads(chunks: Iterable[bytes]) -> Iterator[ConvertedAd]:
     unclosed, line = False, 1
-    for content, line in top_level(chunks, _AD_TAG, b"<c>", b" \t\r\n"):
+    for content, line in split_nested_ads(chunks, _AD_TAG, b"<c>", b" \t\r\n"):
         if _OF_AN_AD.search(content):
             yield (ad := _long_form(content, line))
             unclosed &= not ad.fault
@@ -33,31 +32,31 @@ def xml_ads(chunks: Iterable[bytes]) -> Iterator[Converted]:
                 unclosed and b"</classads>" not in content
             )
     if unclosed:
-        yield Converted("", line, "the file is cut off before </classads>, so jobs may be missing")
+        yield ConvertedAd("", line, "the file is cut off before </classads>, so jobs may be missing")
 
 
-def _long_form(content: bytes, line: int) -> Converted:
+def _long_form(content: bytes, line: int) -> ConvertedAd:
     text = content.decode(errors="replace")
     if len(content) > MAX_AD_BYTES:
-        return Converted(text, line, TOO_LONG)
+        return ConvertedAd(text, line, TOO_LONG)
     if text.count("<") > MAX_TAGS:
-        return Converted(text, line, f"the ad has over {MAX_TAGS:,} tags")
+        return ConvertedAd(text, line, f"the ad has over {MAX_TAGS:,} tags")
     if not text.startswith("<c>"):
-        return Converted(text, line, "the start of the ad is cut off")
+        return ConvertedAd(text, line, "the start of the ad is cut off")
     try:
         ad = ET.fromstring(text)
     except ET.ParseError as error:
-        return Converted(text, line, f"the ad is cut off, or is not XML: {error}")
+        return ConvertedAd(text, line, f"the ad is cut off, or is not XML: {error}")
     named = ((attribute.get("n", ""), attribute[0]) for attribute in ad if len(attribute))
     lines = (f"\n{name} = {_value(value)}" for name, value in named if name.isidentifier())
-    return Converted("".join(lines), line)
+    return ConvertedAd("".join(lines), line)
 
 
 def _value(value: ET.Element) -> str:
     text = value.text or ""
     if value.tag == "s":
         # Bytes outside ASCII come as octal escapes.
-        return quoted(_ESCAPE.sub(_unescaped, text.encode()).decode(errors="replace"))
+        return quote_string(_ESCAPE.sub(_unescaped, text.encode()).decode(errors="replace"))
     if value.tag == "b":
         return "true" if value.get("v", "").lower().startswith("t") else "false"
     if value.tag == "r":

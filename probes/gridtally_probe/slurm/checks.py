@@ -7,41 +7,41 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from gridtally_probe.errors import UnavailableError
-from gridtally_probe.slurm.commands import Commands
-from gridtally_probe.slurm.controller import Controller
+from gridtally_probe.reading import CheckResult
+from gridtally_probe.slurm.commands import SlurmCommands
+from gridtally_probe.slurm.node_shares import HookLogs
 from gridtally_probe.slurm.settings import SlurmSettings
-from gridtally_probe.slurm.shares import HookLogs
+from gridtally_probe.slurm.slurmctld import Slurmctld
 from gridtally_probe.slurm.values import limit_seconds
-from gridtally_probe.source import Finding
 
 _DAYS_IN = {"hour": 1 / 24, "day": 1, "month": 30}
 
 
-class Checks:
-    def __init__(self, commands: Commands, settings: SlurmSettings) -> None:
+class SlurmChecks:
+    def __init__(self, commands: SlurmCommands, settings: SlurmSettings) -> None:
         self._commands, self._settings = commands, settings
-        self._controller = Controller(commands)
+        self._controller = Slurmctld(commands)
 
-    def all(self) -> Iterator[Finding]:
-        yield from _guarded(
+    def all(self) -> Iterator[CheckResult]:
+        yield from _unless_unavailable(
             "slurmdbd",
             self._database,
             "Start slurmdbd and munged, or set slurm.bin_directory and slurm.slurm_conf.",
         )
         if self._settings.controller:
-            yield from _guarded(
+            yield from _unless_unavailable(
                 "slurmctld",
                 self._control,
                 "Start slurmctld, or set slurm.controller to false if it is retired.",
             )
         if folder := self._settings.hook_directory:
-            yield from _guarded(
+            yield from _unless_unavailable(
                 "hook logs",
-                lambda: _hook_logs(folder),
+                lambda: _check_hook_logs(folder),
                 "Create it, writable by SlurmUser and readable by the probe.",
             )
 
-    def visibility(self) -> Iterator[Finding]:
+    def visibility(self) -> Iterator[CheckResult]:
         """The ways in which sacct succeeds while it leaves jobs out."""
         cluster = self._settings.remote_cluster
         if cluster:
@@ -49,7 +49,7 @@ class Checks:
                 row[0]
                 for row in self._commands.table(1, "sacctmgr", "-nP", "show", "cluster", "format=cluster")
             ]
-            yield _finding(
+            yield _result(
                 "cluster",
                 cluster.lower() in known,
                 f"slurmdbd knows {', '.join(known) or 'no cluster'}; the probe reads {cluster}",
@@ -57,23 +57,23 @@ class Checks:
             )
         yield self._rights("accounting rights", self._commands.configuration("sacctmgr"))
 
-    def queue_rights(self) -> Finding:
+    def queue_rights(self) -> CheckResult:
         """slurm.conf has a PrivateData of its own, under which squeue leaves jobs out."""
         return self._rights("queue rights", self._commands.configuration("scontrol"))
 
-    def job_storage(self) -> Finding:
+    def job_storage(self) -> CheckResult:
         enforced = self._commands.configuration("scontrol").get("AccountingStorageEnforce", "none")
         stored = "nojobs" not in enforced.lower()
-        return _finding(
+        return _result(
             "job storage",
             stored,
             f"AccountingStorageEnforce is {enforced}" + ("" if stored else ", so Slurm stores no jobs"),
             "Take nojobs out of AccountingStorageEnforce in slurm.conf, and restart slurmctld.",
         )
 
-    def _rights(self, subject: str, configuration: dict[str, str]) -> Finding:
+    def _rights(self, subject: str, configuration: dict[str, str]) -> CheckResult:
         if "jobs" not in configuration.get("PrivateData", "").lower():
-            return Finding(subject, True, "jobs are not private")
+            return CheckResult(subject, True, "jobs are not private")
         uid = os.geteuid()
         user = str(uid)
         with suppress(KeyError):
@@ -81,24 +81,24 @@ class Checks:
         rows = self._commands.table(1, "sacctmgr", "-nP", "show", "user", f"name={user}", "format=admin")
         allowed = uid == 0 or any(row[0] in ("Operator", "Administrator") for row in rows)
         allowed = allowed or configuration.get("SlurmUser", "").endswith(f"({uid})")
-        return _finding(
+        return _result(
             subject,
             allowed,
             f"PrivateData has jobs, and {user} " + ("may see them all" if allowed else "sees only its own"),
             f"sacctmgr add user {user} account=ACCOUNT AdminLevel=Operator",
         )
 
-    def _database(self) -> Iterator[Finding]:
+    def _database(self) -> Iterator[CheckResult]:
         list(
             self._commands.lines(
                 "sacct", "-a", "-X", "-n", "-Snow-60", "--state=CD", "-Enow", "-o", "JobIDRaw"
             )
         )
-        yield Finding("slurmdbd", True, "sacct answers")
+        yield CheckResult("slurmdbd", True, "sacct answers")
         yield from self.visibility()
         configuration = self._commands.configuration("sacctmgr")
         longest = configuration.get("MaxQueryTimeRange", "UNLIMITED")
-        yield _finding(
+        yield _result(
             "query range",
             not 0 < limit_seconds(longest) < self._settings.window_seconds,
             f"MaxQueryTimeRange is {longest}",
@@ -106,32 +106,32 @@ class Checks:
         )
         purge = configuration.get("PurgeJobAfter", "NONE")
         kept = re.match(r"(\d+) *(hour|day|month)", purge)
-        yield _finding(
+        yield _result(
             "history",
             not kept or int(kept[1]) * _DAYS_IN[kept[2]] >= self._settings.backfill_days,
             f"PurgeJobAfter is {purge}",
             "Lower slurm.backfill_days, and import older jobs from an archive.",
         )
 
-    def _control(self) -> Iterator[Finding]:
+    def _control(self) -> Iterator[CheckResult]:
         configuration = self._commands.configuration("scontrol")
-        yield Finding("slurmctld", True, f"cluster {configuration.get('ClusterName')} answers")
+        yield CheckResult("slurmctld", True, f"cluster {configuration.get('ClusterName')} answers")
         yield self.queue_rights()
         yield self.job_storage()
         backlog = self._controller.backlog()
-        yield _finding(
+        yield _result(
             "backlog",
             not backlog,
             f"{backlog} messages wait for slurmdbd",
             "Look in slurmdbd's log. Past MaxDBDMsgs, the controller discards records.",
         )
         nodes = self._controller.nodes()
-        yield _finding(
+        yield _result(
             "nodes", bool(nodes), f"sinfo shows {len(nodes)} nodes", "Let the probe see all partitions."
         )
         tracked = configuration.get("AccountingStorageTRES", "").split(",")
         with_gpus = sum(1 for node in nodes.values() if node.shape[2])
-        yield _finding(
+        yield _result(
             "GPU tracking",
             not with_gpus or "gres/gpu" in tracked,
             f"{with_gpus} nodes have GPUs, and AccountingStorageTRES is {','.join(tracked)}",
@@ -139,7 +139,7 @@ class Checks:
         )
         if self._settings.used_cpu_time:
             gatherer = configuration.get("JobAcctGatherType", "(null)")
-            yield _finding(
+            yield _result(
                 "used CPU time",
                 gatherer not in ("(null)", "jobacct_gather/none"),
                 f"JobAcctGatherType is {gatherer}",
@@ -148,7 +148,7 @@ class Checks:
         if self._settings.hook_directory:
             prologs = [value for key, value in configuration.items() if key.startswith("PrologSlurmctld")]
             prologs = [value for value in prologs if value.startswith("/")]
-            yield _finding(
+            yield _result(
                 "hook",
                 bool(prologs),
                 f"PrologSlurmctld is {', '.join(prologs) or 'not set'}",
@@ -156,17 +156,19 @@ class Checks:
             )
 
 
-def _finding(subject: str, ok: bool, detail: str, remedy: str) -> Finding:
-    return Finding(subject, ok, detail, "" if ok else remedy)
+def _result(subject: str, ok: bool, detail: str, remedy: str) -> CheckResult:
+    return CheckResult(subject, ok, detail, "" if ok else remedy)
 
 
-def _guarded(subject: str, findings: Callable[[], Iterator[Finding]], remedy: str) -> Iterator[Finding]:
+def _unless_unavailable(
+    subject: str, findings: Callable[[], Iterator[CheckResult]], remedy: str
+) -> Iterator[CheckResult]:
     try:
         yield from findings()
     except UnavailableError as error:
-        yield Finding(subject, False, str(error), remedy)
+        yield CheckResult(subject, False, str(error), remedy)
 
 
-def _hook_logs(folder: str) -> Iterator[Finding]:
+def _check_hook_logs(folder: str) -> Iterator[CheckResult]:
     HookLogs(folder).require()
-    yield Finding("hook logs", True, f"{folder} can be read")
+    yield CheckResult("hook logs", True, f"{folder} can be read")

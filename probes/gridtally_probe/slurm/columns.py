@@ -7,12 +7,14 @@ from collections.abc import Sequence
 
 from gridtally_probe.errors import InputError
 
-CHARGEABLE = (
+BILLING_COLUMNS = (
     "Cluster,JobID,JobIDRaw,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Start,End,"
     "ElapsedRaw,Suspended,TimelimitRaw,NNodes,AllocCPUS,ReqTRES,AllocTRES,NodeList"
 )
-COMMAND = f"SLURM_TIME_FORMAT=%s sacct -a -X -D -P --noconvert -S YYYY-MM-DD -E now -o {CHARGEABLE}"
-ADVICE = f"Export the jobs with:\n  {COMMAND}"
+EXPORT_COMMAND = (
+    f"SLURM_TIME_FORMAT=%s sacct -a -X -D -P --noconvert -S YYYY-MM-DD -E now -o {BILLING_COLUMNS}"
+)
+EXPORT_ADVICE = f"Export the jobs with:\n  {EXPORT_COMMAND}"
 
 _FREE_TEXT = (
     "JobName,AdminComment,Comment,Constraints,Container,Extra,StdErr,StdIn,StdOut,SubmitLine,"
@@ -23,9 +25,9 @@ _OTHERS = (
     "MaxRSS,NCPUS,NTasks,Priority,Reason,ReqCPUS,ReqGRES,ReqMem,ReqNodes,Reservation,Timelimit,TotalCPU,UID"
 )
 FREE_TEXT = frozenset(_FREE_TEXT.lower().split(","))
-KNOWN = frozenset(f"{CHARGEABLE},{_FREE_TEXT},{_OTHERS}".lower().split(","))
+KNOWN = frozenset(f"{BILLING_COLUMNS},{_FREE_TEXT},{_OTHERS}".lower().split(","))
 
-_NEEDS = (
+_REQUIRED_CHOICES = (
     ("JobIDRaw", "JobID"),
     ("Account", "User"),
     ("Start",),
@@ -33,15 +35,15 @@ _NEEDS = (
     ("End", "State"),
     ("AllocTRES", "AllocCPUS", "NCPUS"),
 )
-NEEDED = frozenset(name.lower() for choices in _NEEDS for name in choices)
-MAX_HEADER = 8192
+REQUIRED = frozenset(name.lower() for choices in _REQUIRED_CHOICES for name in choices)
+MAX_HEADER_LENGTH = 8192
 
 _ANY_KNOWN = re.compile("|".join(sorted(KNOWN, key=lambda name: (-len(name), name))), re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
 
-def column(name: str) -> str:
+def canonical_name(name: str) -> str:
     """The lower-case name. Like `sacct -o`, takes a width (JobName%30) and abbreviations (Part)."""
     name = re.sub(r'[\s"_\ufeff]', "", name.partition("%")[0]).lower()
     if name in KNOWN or len(name) < 3:
@@ -49,14 +51,14 @@ def column(name: str) -> str:
     return min((known for known in KNOWN if known.startswith(name)), key=lambda k: (len(k), k), default=name)
 
 
-def header(line: str, delimiter: str | None) -> tuple[list[str], str] | None:
+def parse_header(line: str, delimiter: str | None) -> tuple[list[str], str] | None:
     """The columns and the delimiter, if the line is a header of `sacct -P`."""
-    if len(line) > MAX_HEADER:
+    if len(line) > MAX_HEADER_LENGTH:
         return None
     for candidate in [delimiter] if delimiter else _possible_delimiters(line):
         texts = line.split(candidate)
         if not any(text.strip()[:1].isdigit() for text in texts):
-            names = [column(text) for text in texts]
+            names = [canonical_name(text) for text in texts]
             if all(name.isalpha() for name in names if name) and len(KNOWN.intersection(names)) >= 2:
                 return names, candidate
     return None
@@ -73,10 +75,14 @@ def _possible_delimiters(line: str) -> list[str]:
 def require(columns: Sequence[str], name: str) -> None:
     """Refuses a file whose columns cannot be charged."""
     if lacking := missing(columns):
-        raise InputError(f"{name}: jobs cannot be charged without the columns {', '.join(lacking)}. {ADVICE}")
+        raise InputError(
+            f"{name}: jobs cannot be charged without the columns {', '.join(lacking)}. {EXPORT_ADVICE}"
+        )
     if "alloctres" not in columns and "allocgres" not in columns:
         log.warning("%s has no AllocTRES column, so it does not say which GPUs and memory jobs held.", name)
 
 
 def missing(columns: Sequence[str]) -> list[str]:
-    return [choices[0] for choices in _NEEDS if not any(name.lower() in columns for name in choices)]
+    return [
+        choices[0] for choices in _REQUIRED_CHOICES if not any(name.lower() in columns for name in choices)
+    ]

@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterator
 
 from gridtally_probe.runner import output_of
-from gridtally_probe.slurm import text
+from gridtally_probe.slurm.lines import split_lines
 from gridtally_probe.slurm.settings import SlurmSettings
 
 # These would change what the commands print, or hide jobs and nodes.
-_DEFAULTS = ("SACCT_", "SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS")
-_DATABASE_FAULT = re.compile(r"error:.*(slurmdbd|persist|database|DBD_)", re.IGNORECASE)
+_IGNORED_VARIABLES = ("SACCT_", "SQUEUE_", "SINFO_", "SCONTROL_", "SLURM_CLUSTERS")
+_DATABASE_ERROR = re.compile(r"error:.*(slurmdbd|persist|database|DBD_)", re.IGNORECASE)
 
 
-class Commands:
+class SlurmCommands:
     def __init__(self, settings: SlurmSettings) -> None:
         self._settings = settings
 
@@ -24,7 +24,9 @@ class Commands:
             arguments = (f"-M{settings.remote_cluster}", *arguments)
         elif command in ("sacct", "sinfo", "squeue"):
             arguments = ("--local", *arguments)
-        environment = {name: value for name, value in os.environ.items() if not name.startswith(_DEFAULTS)}
+        environment = {
+            name: value for name, value in os.environ.items() if not name.startswith(_IGNORED_VARIABLES)
+        }
         environment["SLURM_TIME_FORMAT"] = "%s"
         if settings.slurm_conf:
             environment["SLURM_CONF"] = settings.slurm_conf
@@ -36,7 +38,7 @@ class Commands:
             timeout_seconds=settings.timeout_seconds,
             verdict=_verdict,
         )
-        yield from text.lines(output)
+        yield from split_lines(output)
 
     def table(self, width: int, command: str, *arguments: str) -> Iterator[list[str]]:
         """The rows of output separated by |, without the line that names a remote cluster."""
@@ -50,6 +52,6 @@ class Commands:
 
 
 def _verdict(status: int, told: str) -> str | None:
-    if not status and not _DATABASE_FAULT.search(told):
+    if not status and not _DATABASE_ERROR.search(told):
         return None
     return "failed: " + (told.rpartition("\n")[2][:300] or f"exit status {status}")

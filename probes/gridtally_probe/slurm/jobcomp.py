@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from gridtally_probe.reading import Reading, ReadOptions
-from gridtally_probe.slurm import guesses
-from gridtally_probe.slurm.rows import NEVER_STARTED, REMEMBERED_RESIZES, NamedRows, shown_id
-from gridtally_probe.slurm.text import MAX_LINE, Unended
+from gridtally_probe.slurm.lines import MAX_LINE_LENGTH, UnterminatedLine
+from gridtally_probe.slurm.record_parts import GUESSED_RUN_TIMES, GUESSED_SIZE, add_guess_bits
+from gridtally_probe.slurm.records import NEVER_STARTED, REMEMBERED_RESIZES, NamedFieldReader, display_job_id
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 FORMAT = "jobcomp"
 
-_KEYS = {
+_KEY_BY_COLUMN = {
     "cluster": "Cluster",
     "account": "Account",
     "partition": "Partition",
@@ -32,18 +32,18 @@ _KEYS = {
     "reservation": "ReservationName",
     "wckey": "WcKey",
 }
-_COLUMNS = (*_KEYS, "jobid", "jobidraw", "jobname", "user", "group")
+_COLUMNS = (*_KEY_BY_COLUMN, "jobid", "jobidraw", "jobname", "user", "group")
 _NEXT_JOB = re.compile(r"(?=JobId=\d+ UserId=)")
 # Users write the name, which follows the opening, and the directory, which follows the middle.
-_OPENING = re.compile(r"JobId=(\d+) UserId=([^(\n]*)\(\d+\) GroupId=([^(\n]*)\(\d+\) Name=")
-_MIDDLE = re.compile(r" JobState=\w+ (?:\w+=\S* ){0,9}?ProcCnt=\d+(?= )")
-_CLOSING = re.compile(r" (?:ReservationName|Tres|Gres|Account)=")
+_BEFORE_NAME = re.compile(r"JobId=(\d+) UserId=([^(\n]*)\(\d+\) GroupId=([^(\n]*)\(\d+\) Name=")
+_BETWEEN_NAME_AND_DIRECTORY = re.compile(r" JobState=\w+ (?:\w+=\S* ){0,9}?ProcCnt=\d+(?= )")
+_AFTER_DIRECTORY = re.compile(r" (?:ReservationName|Tres|Gres|Account)=")
 _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
 
 log = logging.getLogger(__name__)
 
 
-def opening(top: list[str]) -> int | None:
+def find_start(top: list[str]) -> int | None:
     return next((at for at, line in enumerate(top) if _NEXT_JOB.match(line.lstrip())), None)
 
 
@@ -53,16 +53,16 @@ def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Read
         "A later import from sacct corrects these.",
         name,
     )
-    return readings(lines, name, options)
+    return read_jobs(lines, name, options)
 
 
-def readings(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
-    rows = NamedRows(_COLUMNS, FORMAT, options)
+def read_jobs(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
+    rows = NamedFieldReader(_COLUMNS, FORMAT, options)
     resizes: dict[tuple[str, ...], str] = {}
-    for number, text in _jobs(lines):
+    for number, text in _split_jobs(lines):
         row: dict[str, str] = {}
         try:
-            _describe(text, row)
+            _fill_row(text, row)
         except ValueError as error:
             reading: Reading = rows.reject(row, text.removesuffix("\n"), f"{name}:{number}", str(error))
         else:
@@ -70,20 +70,22 @@ def readings(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[
             ran = row["nodelist"]
             reading = rows.read(row, text.removesuffix("\n"), f"{name}:{number}") if ran else NEVER_STARTED
             if isinstance(reading, UsageRecord):
-                _complete(reading, start_is_known)
+                _mark_unknown_values(reading, start_is_known)
         if isinstance(reading, Reject) and not text.endswith("\n"):
             reading.context["unended"] = "yes"
         yield reading
 
 
-def _jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _split_jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """A name can hold a line break. Slurm 22.05 cuts a long line short, and the next job follows at once."""
     first, job = 1, ""
     for number, line in enumerate(chain(lines, ["JobId=0 UserId="]), 1):
-        rest, *new_jobs = _NEXT_JOB.split(line if isinstance(line, Unended) else line + "\n")
-        if rest.strip() and (not job or (_MIDDLE.search(job) and " ExitCode=" in job[-80:])):
+        rest, *new_jobs = _NEXT_JOB.split(line if isinstance(line, UnterminatedLine) else line + "\n")
+        if rest.strip() and (
+            not job or (_BETWEEN_NAME_AND_DIRECTORY.search(job) and " ExitCode=" in job[-80:])
+        ):
             new_jobs.insert(0, rest)  # It follows a whole job, so it is a damaged one.
-        elif len(job) <= MAX_LINE and job:
+        elif len(job) <= MAX_LINE_LENGTH and job:
             job += rest
         for text in new_jobs:
             if job:
@@ -91,18 +93,18 @@ def _jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
             first, job = number, text
 
 
-def _describe(text: str, row: dict[str, str]) -> None:
+def _fill_row(text: str, row: dict[str, str]) -> None:
     """Fills the row with what `sacct -P` would print."""
-    if len(text) > MAX_LINE:
-        raise ValueError(f"the job is longer than {MAX_LINE} characters")
-    if not (start := _OPENING.match(text)):
+    if len(text) > MAX_LINE_LENGTH:
+        raise ValueError(f"the job is longer than {MAX_LINE_LENGTH} characters")
+    if not (start := _BEFORE_NAME.match(text)):
         raise ValueError("the job does not start with JobId=, UserId=, GroupId= and Name=")
     row.update(jobidraw=start[1], user=start[2], group=start[3])
-    middles = list(_MIDDLE.finditer(text, start.end()))
+    middles = list(_BETWEEN_NAME_AND_DIRECTORY.finditer(text, start.end()))
     if len(middles) != 1:
         raise ValueError("the job is cut short or damaged, or its name or directory imitates another job")
     middle = middles[0]
-    closing = _CLOSING.search(text, middle.end())
+    closing = _AFTER_DIRECTORY.search(text, middle.end())
     listed = _PAIR.findall(middle[0] + (text[closing.start() :] if closing else ""))
     pairs = dict(listed)
     if len(pairs) < len(listed):
@@ -114,8 +116,8 @@ def _describe(text: str, row: dict[str, str]) -> None:
     for key in ("StartTime", "EndTime", "NodeList", *(() if is_old else ("Account",))):
         if key not in pairs:
             raise ValueError(f"the job has no {key}")
-    row.update((column, pairs.get(key, "").replace("(null)", "")) for column, key in _KEYS.items())
-    row.update(jobid=shown_id(start[1], pairs), jobname=text[start.end() : middle.start()])
+    row.update((column, pairs.get(key, "").replace("(null)", "")) for column, key in _KEY_BY_COLUMN.items())
+    row.update(jobid=display_job_id(start[1], pairs), jobname=text[start.end() : middle.start()])
     if row["cluster"] == "unknown":
         row["cluster"] = ""
     if row["state"] == "PENDING":  # The job is back in the queue by the time that its run is logged.
@@ -140,13 +142,13 @@ def _follow_resizes(row: dict[str, str], resizes: dict[tuple[str, ...], str]) ->
     return True
 
 
-def _complete(record: UsageRecord, start_is_known: bool) -> None:
+def _mark_unknown_values(record: UsageRecord, start_is_known: bool) -> None:
     if "," in record.partition:  # Slurm 22.05 logs all that the job could have run in.
         record.partition = ""
         record.flags.append("partition-unknown")
     if record.requested.memory_mib:
         record.attempts[0].allocated.memory_mib = record.requested.memory_mib
-        guesses.add(record, guesses.SIZE)
+        add_guess_bits(record, GUESSED_SIZE)
     if not start_is_known:
-        guesses.add(record, guesses.RUN_TIMES)
+        add_guess_bits(record, GUESSED_RUN_TIMES)
         record.flags.append("start-unknown")

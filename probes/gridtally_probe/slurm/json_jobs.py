@@ -8,7 +8,7 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.slurm import columns, values
 from gridtally_probe.slurm.json_stream import JOBS, JobStream
-from gridtally_probe.slurm.rows import NamedRows
+from gridtally_probe.slurm.records import NamedFieldReader
 
 FORMAT = "sacct-json"
 
@@ -37,7 +37,7 @@ _TEXTS = {
 }
 _COLUMNS = (*_TEXTS, "jobid", "state", "exitcode", "alloctres", "reqtres", "totalcpu")
 _NO_VALUE = (0xFFFFFFFE, 0xFFFFFFFF, 2**64 - 2, 2**64 - 1)
-_STATES = frozenset({*values.END_STATES.values(), *values.LIVE_STATES, "PENDING"})
+_STATES = frozenset({*values.END_STATES.values(), *values.RUNNING_STATES, "PENDING"})
 _OPENING = re.compile(r'\s*(\[\s*)?\{\s*"')
 _OF_A_JOB = re.compile(r'"(job_id|allocation_nodes|accrue_time)"\s*:')
 _OF_THE_QUEUE = re.compile(r'"(job_state|accrue_time)"\s*:')
@@ -55,16 +55,16 @@ def read(head: str, chunks: Iterator[str], name: str, options: ReadOptions) -> I
     """`chunks` include the head."""
     if _OF_THE_QUEUE.search(head):
         raise InputError(
-            f"{name}: this is the controller's queue, which forgets jobs that end. {columns.ADVICE}"
+            f"{name}: this is the controller's queue, which forgets jobs that end. {columns.EXPORT_ADVICE}"
         )
     listed = JOBS.search(head)
     if not listed and not _OF_A_JOB.search(head):
-        raise InputError(f"{name}: this JSON from Slurm has no list of jobs. {columns.ADVICE}")
+        raise InputError(f"{name}: this JSON from Slurm has no list of jobs. {columns.EXPORT_ADVICE}")
     return readings(chunks, name, options, bare=not listed)
 
 
 def readings(chunks: Iterator[str], name: str, options: ReadOptions, *, bare: bool) -> Iterator[Reading]:
-    rows = NamedRows(_COLUMNS, FORMAT, options)
+    rows = NamedFieldReader(_COLUMNS, FORMAT, options)
     for item in JobStream(chunks, name).items(bare):
         place = f"{name}:{item.line}"
         job: dict[str, str] = {}

@@ -4,16 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from gridtally_probe.hostlists import expand_hosts_uncached, fold_hosts
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
-from gridtally_probe.slurm import hosts, shares, values
-from gridtally_probe.slurm.rows import NEVER_STARTED, NamedRows, shown_id
-from gridtally_probe.slurm.text import MAX_LINE
+from gridtally_probe.slurm import values
+from gridtally_probe.slurm.lines import MAX_LINE_LENGTH
+from gridtally_probe.slurm.node_shares import NODE_DETAIL, add_node_shares
+from gridtally_probe.slurm.records import NEVER_STARTED, NamedFieldReader, display_job_id
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 FORMAT = "scontrol"
 TIMES_RESET = NotARun("requeued, and the controller has reset its times")
 
-_KEYS = {
+_KEY_BY_COLUMN = {
     "account": "Account",
     "partition": "Partition",
     "qos": "QOS",
@@ -30,57 +32,66 @@ _KEYS = {
     "reservation": "Reservation",
     "constraints": "Features",
 }
-_COLUMNS = (*_KEYS, "jobid", "jobidraw", "jobname", "user", "group")
-_NEEDED = ("Account", "Partition", "JobState", "SubmitTime", "StartTime", "EndTime", "RunTime", "NodeList")
-_OPENING = re.compile(r"^ *JobId=(\d+) ((?:\w+=\S* ){0,9}?)(?:Job)?Name=", re.MULTILINE)
+_COLUMNS = (*_KEY_BY_COLUMN, "jobid", "jobidraw", "jobname", "user", "group")
+_REQUIRED_KEYS = (
+    "Account",
+    "Partition",
+    "JobState",
+    "SubmitTime",
+    "StartTime",
+    "EndTime",
+    "RunTime",
+    "NodeList",
+)
+_BEFORE_NAME = re.compile(r"^ *JobId=(\d+) ((?:\w+=\S* ){0,9}?)(?:Job)?Name=", re.MULTILINE)
 _OWNER = re.compile(r"\sUserId=([^\s(]*)\(\d+\) GroupId=([^\s(]*)\(\d+\)")
 _AFTER_NAME = re.compile(r"(?:\sSLUID=\w+(?:\s+HetJobIdSet=[\d,-]+)?|\sHetJobIdSet=[\d,-]+)\s*\Z")
-_OF_A_JOB = re.compile(r"\b(JobId|JobState|SubmitTime|RunTime)=")
+_JOB_KEY = re.compile(r"\b(JobId|JobState|SubmitTime|RunTime)=")
 _PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
 _FREE_TEXT = re.compile(r"\s(?:Command|WorkDir|Comment|AdminComment)=")
 
 
-def opening(top: list[str]) -> int | None:
-    starts = ((at, _OPENING.match(line)) for at, line in enumerate(top))
+def find_start(top: list[str]) -> int | None:
+    starts = ((at, _BEFORE_NAME.match(line)) for at, line in enumerate(top))
     return next((at for at, start in starts if start and "UserId=" not in start[2]), None)
 
 
 def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
-    rows = NamedRows(_COLUMNS, FORMAT, options)
-    for number, text in _jobs(lines):
+    rows = NamedFieldReader(_COLUMNS, FORMAT, options)
+    for number, text in _split_jobs(lines):
         job: dict[str, str] = {}
         try:
-            not_a_run = _describe(text, job)
+            not_a_run = _fill_row(text, job)
         except ValueError as error:
             yield rows.reject(job, text, f"{name}:{number}", str(error))
         else:
             reading = not_a_run or rows.read(job, text, f"{name}:{number}")
             if isinstance(reading, UsageRecord) and reading.attempts[0].allocated.nodes > 1:
-                shares.add_from_text(reading.attempts[0], text)
+                add_node_shares(reading.attempts[0], text)
             yield reading
 
 
-def _jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+def _split_jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     """Each starts at JobId= or after an empty line. Text that shows no sign of a job is passed over."""
     first, size = 1, 0
     block: list[str] = []
     after_gap = False
     for number, line in enumerate(chain(lines, ["JobId="]), 1):
         if line.lstrip().startswith("JobId=") or (after_gap and line[:1].strip()):
-            if _OF_A_JOB.search(text := "\n".join(block)):
+            if _JOB_KEY.search(text := "\n".join(block)):
                 yield first, text
             first, size, block = number, 0, []
         after_gap = not line
-        if size <= MAX_LINE:
+        if size <= MAX_LINE_LENGTH:
             block.append(line)
             size += len(line) + 1
 
 
-def _describe(text: str, row: dict[str, str]) -> NotARun | None:
+def _fill_row(text: str, row: dict[str, str]) -> NotARun | None:
     """Fills the row with what `sacct -P` would print."""
-    opening, owners = _OPENING.match(text), list(_OWNER.finditer(text))
-    if len(text) > MAX_LINE:
-        raise ValueError(f"the job is longer than {MAX_LINE} characters")
+    opening, owners = _BEFORE_NAME.match(text), list(_OWNER.finditer(text))
+    if len(text) > MAX_LINE_LENGTH:
+        raise ValueError(f"the job is longer than {MAX_LINE_LENGTH} characters")
     if not opening:
         raise ValueError("the job does not start with JobId= and JobName=")
     row["jobid"] = row["jobidraw"] = opening[1]
@@ -91,23 +102,25 @@ def _describe(text: str, row: dict[str, str]) -> NotARun | None:
     body, *after = _FREE_TEXT.split(text[owner.end() :], maxsplit=1)
     pairs = dict(reversed(_PAIR.findall(opening[2] + body)))
     pairs.setdefault("AllocTRES", pairs.get("TRES", ""))
-    row.update((column, pairs[key]) for column, key in _KEYS.items() if pairs.get(key, "(null)") != "(null)")
+    row.update(
+        (column, pairs[key]) for column, key in _KEY_BY_COLUMN.items() if pairs.get(key, "(null)") != "(null)"
+    )
     name = _AFTER_NAME.sub("", text[opening.end() : owner.start()])
     row.update(user=owner[1], group=owner[2], jobname=name.rstrip())
     # The database starts a new row at a resize, with that time as its Submit.
     row["submit"] = pairs.get("ResizeTime", row.get("submit", ""))
-    if lacking := [key for key in _NEEDED if key not in pairs]:
+    if lacking := [key for key in _REQUIRED_KEYS if key not in pairs]:
         raise ValueError(f"the job has no {lacking[0]}")
     if not after and body.rstrip().endswith(pairs["AllocTRES"]):
         raise ValueError("the job is cut short")
-    row["jobid"] = shown_id(opening[1], pairs)
+    row["jobid"] = display_job_id(opening[1], pairs)
     state = values.state(pairs["JobState"])
     if state == "COMPLETING":  # NodeList has only the nodes that are still cleaning up.
-        held = ",".join(detail[0] for detail in shares.DETAIL.findall(body))
-        row["nodelist"] = hosts.fold(hosts.expand(held))
+        held = ",".join(detail[0] for detail in NODE_DETAIL.findall(body))
+        row["nodelist"] = fold_hosts(expand_hosts_uncached(held))
     elif state == "PENDING" or not row.get("nodelist"):
         return NEVER_STARTED
-    if state in values.LIVE_STATES:
+    if state in values.RUNNING_STATES:
         row["end"] = ""  # It is when the time limit will be reached.
     elif not values.duration(pairs["RunTime"]) and pairs["StartTime"] != pairs["EndTime"]:
         return TIMES_RESET

@@ -21,7 +21,7 @@ END_STATES = {
     "RS": "RESIZING",
     "TO": "TIMEOUT",
 }
-LIVE_STATES = frozenset({"RUNNING", "SUSPENDED", "CONFIGURING", "STOPPED", "SIGNALING"})
+RUNNING_STATES = frozenset({"RUNNING", "SUSPENDED", "CONFIGURING", "STOPPED", "SIGNALING"})
 _SHORT_STATES = END_STATES | {"PD": "PENDING", "R": "RUNNING", "RV": "REVOKED", "S": "SUSPENDED"}
 
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,6})?)([KMGTP]?)", re.ASCII)
@@ -33,7 +33,7 @@ _GPU_NAMES = ("gpu", "7696487")  # Some versions print the number that Slurm mak
 _FACTORS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50}
 
 
-def shown(text: str) -> str:
+def excerpt(text: str) -> str:
     """A value, fit for a message."""
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
@@ -44,21 +44,21 @@ def count(text: str) -> int:
     if match and (value := float(match[1]) * _FACTORS[match[2]]) <= MAX_COUNT:  # noqa: SIM102
         if match[2] or value.is_integer():
             return round(value)
-    raise ValueError(f"{shown(text)} is not a count")
+    raise ValueError(f"{excerpt(text)} is not a count")
 
 
 def mebibytes(text: str) -> int:
     match = _SIZE.fullmatch(text.strip().upper())
     if match and (value := float(match[1]) * _FACTORS[match[2] or "M"] / 2**20) < 2**50:
         return round(value)
-    raise ValueError(f"{shown(text)} is not an amount of memory")
+    raise ValueError(f"{excerpt(text)} is not an amount of memory")
 
 
 def milliseconds(text: str) -> int:
     """From [days-][hours:]minutes:seconds[.fraction]."""
     match = _DURATION.fullmatch(text.strip())
     if not match:
-        raise ValueError(f"{shown(text)} is not a duration")
+        raise ValueError(f"{excerpt(text)} is not a duration")
     days, hours, minutes, seconds, fraction = match.groups("0")
     whole = ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + int(seconds)
     return whole * 1000 + int(fraction[:3].ljust(3, "0"))
@@ -80,14 +80,16 @@ def limit_seconds(text: str) -> int:
 def state(text: str) -> str:
     match = _STATE.fullmatch(text.strip().upper())
     if not match:
-        raise ValueError(f"{shown(text)} is not a job state")
+        raise ValueError(f"{excerpt(text)} is not a job state")
     return _SHORT_STATES.get(match[1], match[1])
 
 
-def state_from_start(start: str) -> str:
+def state_from_prefix(start: str) -> str:
     """The state that begins like this, or nothing if several do."""
     names = [
-        name for name in {*_SHORT_STATES.values(), *LIVE_STATES} if name.startswith(start.partition(" ")[0])
+        name
+        for name in {*_SHORT_STATES.values(), *RUNNING_STATES}
+        if name.startswith(start.partition(" ")[0])
     ]
     return names[0] if len(names) == 1 else ""
 
@@ -105,7 +107,7 @@ def resources(tres: str) -> Resources:
     for item in filter(None, tres.strip().lower().split(",")):
         name, equals, amount = item.strip().rpartition("=")
         if not equals:
-            raise ValueError(f"{shown(tres)} is not a list of resources")
+            raise ValueError(f"{excerpt(tres)} is not a list of resources")
         if name == "cpu":
             found.cpus = count(amount)
         elif name == "node":
@@ -148,6 +150,6 @@ def host_count(hosts: str) -> int:
             ends = [part.split("-") for part in ranges.split(",")]
             size *= sum(count(pair[-1]) - count(pair[0]) + 1 for pair in ends)
             if not 0 < size <= MAX_COUNT:
-                raise ValueError(f"{shown(hosts)} is not a list of hosts")
+                raise ValueError(f"{excerpt(hosts)} is not a list of hosts")
         total += size
     return total

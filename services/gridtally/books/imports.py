@@ -22,7 +22,7 @@ from gridtally.core.site import known_zone
 from gridtally.core.soundness import fault, source_fault
 from gridtally.core.statements import Report
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
-from gridtally_probe.moments import moment
+from gridtally_probe.iso_time import iso_time
 from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS, run_key
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import ingest_pb2 as ingest
@@ -92,7 +92,7 @@ def _difference(run: Run, record: UsageRecord) -> str:
 def _facts(record: UsageRecord) -> dict[str, object]:
     job = job_of(Run(record=record))
     names = {name: getattr(record, name) for name in ("user", "account", "partition", "qos", "state")}
-    end = moment(job.end_time, UTC) or "none"
+    end = iso_time(job.end_time, UTC) or "none"
     return names | {"end": end, "CPU seconds": job.cpu_seconds, "GPU seconds": job.gpu_seconds}
 
 

@@ -16,7 +16,7 @@ from gridtally.core.days import FIRST_DAY, LAST_DAY
 from gridtally.core.erased_messages import admitted_message
 from gridtally.core.soundness import fault, source_fault
 from gridtally.core.upgrading import upgraded_record
-from gridtally_probe.batching import bounded, set_aside
+from gridtally_probe.batching import reject_record, truncate_reject
 from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS, run_key
 from gridtally_probe.wire.admin_pb2 import Import
 from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
@@ -78,7 +78,9 @@ def _decoded(kind: type[Batch], raw: bytes, place: str, site: str = "") -> Batch
 
 
 def _rejected(kind: type[Batch], raw: bytes, place: str, reason: str, site: str = "") -> Batch:
-    reject = bounded(Reject(site=site, place=place, reason=reason, content=raw, content_format=kind.__name__))
+    reject = truncate_reject(
+        Reject(site=site, place=place, reason=reason, content=raw, content_format=kind.__name__)
+    )
     return kind(format_version=FORMAT_VERSION, rejects=[reject])
 
 
@@ -87,14 +89,14 @@ def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     respell_sites(books, pricer.policy, parts_of(batch))
     imports = [batch.import_id] if batch.import_id else []
     charges = ChargeBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
-    charges.rejects.extend(map(bounded, batch.rejects))
+    charges.rejects.extend(map(truncate_reject, batch.rejects))
     blank, add = Run(journal_number=pricer.policy.number, imports=imports), charges.runs.add
     for details in IMPORTS.get_many(books.store, [f"{import_id:x}" for import_id in imports]).values():
         blank.import_number = details.number
     future, is_format_1 = books.now() + CLOCK_SLACK_SECONDS, batch.format_version == 1
     for record in batch.records[:]:
         if reason := fault(record):
-            charges.rejects.append(bounded(set_aside(record, reason, batch.format_version)))
+            charges.rejects.append(truncate_reject(reject_record(record, reason, batch.format_version)))
         else:
             if is_format_1:
                 record = upgraded_record(record, pricer.tariff(record.site).zone)

@@ -13,7 +13,7 @@ from gridtally.core.own_site import ORIGINAL_ID
 from gridtally.core.policy import Policy
 from gridtally.core.scope import Scope
 from gridtally.core.soundness import EARLIEST_TIME, LATEST_TIME, MAX_ID, source_fault
-from gridtally_probe.batching import set_aside
+from gridtally_probe.batching import reject_record
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import HeldReject
 from gridtally_probe.wire.usage_pb2 import Reject
@@ -70,7 +70,7 @@ def open_rejects(books: Books) -> Iterator[HeldReject]:
         superseded = {key for key, run in held.items() if run.record.finished and not run.price.void}
         yield from (each for each in chunk if run_key(each.reject) not in superseded)
     for run in all_runs(books.store, Scope(standing=("set aside",))):
-        yield HeldReject(id=run_key(run.record), reject=set_aside(run.record, run.price.set_aside))
+        yield HeldReject(id=run_key(run.record), reject=reject_record(run.record, run.price.set_aside))
 
 
 def _names_a_job(reject: Reject) -> bool:

@@ -14,7 +14,7 @@ from gridtally.core.entries import Dismissed, Retried
 from gridtally.core.own_site import overreach
 from gridtally.core.policy import Policy
 from gridtally.core.soundness import fault
-from gridtally_probe.batching import CUT_FROM, Counts, batches
+from gridtally_probe.batching import TRUNCATED_FROM, ReadCounts, pack_batches
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.files import reread
 from gridtally_probe.reading import READABLE_FORMATS
@@ -57,7 +57,7 @@ def _overreaches(books: Books, site: str, readable: list[UsageBatch]) -> bool:
 
 def _read_again(reject: Reject) -> list[UsageBatch] | None:
     """None if it still cannot be read. Records keep their format, which tells the rater how to read them."""
-    if CUT_FROM in reject.context:
+    if TRUNCATED_FROM in reject.context:
         return None
     try:
         if reject.content_format in ("UsageBatch", "ChargeBatch"):
@@ -72,7 +72,7 @@ def _read_again(reject: Reject) -> list[UsageBatch] | None:
     bad = any(
         isinstance(each, Reject) or (isinstance(each, UsageRecord) and fault(each)) for each in readings
     )
-    return None if bad or not readings else list(batches(readings, Counts()))
+    return None if bad or not readings else list(pack_batches(readings, ReadCounts()))
 
 
 def _decoded_again(reject: Reject) -> list[UsageBatch] | None:

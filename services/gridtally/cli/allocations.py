@@ -19,7 +19,7 @@ from gridtally.cli.coverage import (
     origin,
 )
 from gridtally.cli.options import DATE, selection_options
-from gridtally.cli.output import Row, moment, output_option, show, warn
+from gridtally.cli.output import Row, iso_time, output_option, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import hours
 from gridtally_probe.wire import query_pb2 as query
@@ -183,7 +183,7 @@ def show_alerts(client: Client, selection: query.Selection, output: str) -> None
                 names = ("id", "kind", "project", "category", "date", "site", "message", "rearmed")
                 yield {name: getattr(each, name) for name in names} | {
                     "threshold": percent or None,
-                    "raised": moment(each.raised_time),
+                    "raised": iso_time(each.raised_time),
                 }
 
     columns = [

@@ -12,7 +12,7 @@ from gridtally.books.restored_erasures import RestoredErasures
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS
 from gridtally.cli.erasure_records import known_erasures, watch_backup_folder
-from gridtally.cli.output import moment, output_option, progress, show
+from gridtally.cli.output import iso_time, output_option, progress, show
 from gridtally.core.amounts import count
 from gridtally.stores.archives import Manifest, open_archive, write_archive
 from gridtally_probe.errors import InputError
@@ -72,7 +72,7 @@ def restore(
         with progress("Checking the archive", total) as advance:
             for _ in counted(archive.pages(), advance):
                 pass
-        client, name = installation.client, f"{path}, the backup of {moment(manifest.time)}"
+        client, name = installation.client, f"{path}, the backup of {iso_time(manifest.time)}"
         records = known_erasures(client)[0]
         for folder in (path.resolve().parent / ERASURES_FOLDER, *erasures):
             records += read_records(folder)

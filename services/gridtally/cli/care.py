@@ -9,7 +9,7 @@ import orjson
 from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
-from gridtally.cli.output import moment, output_option, progress, show
+from gridtally.cli.output import iso_time, output_option, progress, show
 from gridtally.core.amounts import count
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.query_pb2 import ListSourcesRequest, ListSourcesResponse
@@ -25,7 +25,7 @@ def journal(installation: Installation, number: int | None, output: str) -> None
     found = pages(installation.client, admin.ListJournalRequest(number=number), admin.ListJournalResponse)
     rows = [
         {name: getattr(each, name) for name in ("number", "who", "kind", "summary", "reason")}
-        | {"time": moment(each.time), "content": orjson.loads(each.content_json or "null")}
+        | {"time": iso_time(each.time), "content": orjson.loads(each.content_json or "null")}
         for page in found
         for each in page.entries
     ]
@@ -51,7 +51,7 @@ def imports(installation: Installation, output: str) -> None:
     """
     rows = (
         {name: getattr(each, name) for name in ("who", "site", "timezone", "records", "void", "unfinished")}
-        | {"id": f"{each.id:x}", "time": moment(each.time), "files": list(each.files)}
+        | {"id": f"{each.id:x}", "time": iso_time(each.time), "files": list(each.files)}
         for page in pages(installation.client, admin.ListImportsRequest(), admin.ListImportsResponse)
         for each in page.imports
     )
@@ -81,11 +81,12 @@ def sources(installation: Installation, output: str) -> None:
             | {
                 "scheduler": _SCHEDULERS.get(beat.scheduler, ""),
                 "state": each.state,
-                "last_heard": moment(beat.sent_time),
-                "complete_until": moment(beat.complete_until),
+                "last_heard": iso_time(beat.sent_time),
+                "complete_until": iso_time(beat.complete_until),
                 "problems": list(beat.problems),
                 "gaps": [
-                    f"{moment(gap.start_time)} to {moment(gap.end_time)}: {gap.cause}" for gap in beat.gaps
+                    f"{iso_time(gap.start_time)} to {iso_time(gap.end_time)}: {gap.cause}"
+                    for gap in beat.gaps
                 ],
             }
         )

@@ -16,11 +16,10 @@ import click
 from gridtally.cli.home import prepare_home
 from gridtally.cli.output import TO_THE_TERMINAL, warn
 from gridtally.cli.remote import connect, read_client_file
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.output import printable
-from gridtally_probe.private_files import PRIVATE_FILE
-from gridtally_probe.rpc import Connection, address_fault
+from gridtally_probe.private_files import PRIVATE_FILE, read_secret
+from gridtally_probe.rpc import Connection, address_error
 
 if TYPE_CHECKING:
     from gridtally.api.client import Client
@@ -149,7 +148,7 @@ def installation_options() -> list[click.Parameter]:
     def option(flag: str, attribute: str, metavar: str, text: str) -> click.Option:
         def keep(context: click.Context, _: click.Parameter, value: str | None) -> None:
             installation = context.ensure_object(Installation)
-            if value and attribute == "server" and (fault := address_fault(value)):
+            if value and attribute == "server" and (fault := address_error(value)):
                 raise click.BadParameter(fault)
             if value is not None:
                 if attribute == "given_home" and installation.server == os.environ.get("GRIDTALLY_SERVER"):

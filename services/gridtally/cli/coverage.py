@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sized
 
 import click
 
-from gridtally.cli.output import moment
+from gridtally.cli.output import iso_time
 from gridtally.core.amounts import hours
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.output import printable
@@ -32,7 +32,7 @@ def marks(coverage: Coverage) -> dict[str, object]:
 
 def origin(coverage: Coverage, site: str) -> dict[str, object]:
     found = coverage.origins[site]
-    return {"site": site, "peer": found.peer or None, "copied": moment(found.copied_time)}
+    return {"site": site, "peer": found.peer or None, "copied": iso_time(found.copied_time)}
 
 
 def conclude(coverage: Coverage | None, rows: Sized, output: str) -> None:

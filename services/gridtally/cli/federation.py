@@ -6,7 +6,7 @@ from more_itertools import peekable
 from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.options import selection_options
-from gridtally.cli.output import Row, moment, output_option, say, show, warn
+from gridtally.cli.output import Row, iso_time, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import hours_text, seconds
 from gridtally_probe.errors import AccessError, GridtallyError
@@ -59,7 +59,7 @@ def _peer_row(peer: wire.PeerInfo) -> Row:
         "projects": ["*"] if catalogue.all_projects else list(catalogue.covered),
         "pseudonyms": catalogue.pseudonyms,
         "queried": peer.queried,
-        "copied": moment(peer.copied_time),
+        "copied": iso_time(peer.copied_time),
         "fault": peer.fault or peer.sync_fault or None,
     }
 
@@ -122,9 +122,9 @@ def jobs(installation: Installation, name: str, selection: Selection, output: st
 def _job_row(job: wire.PeerJob) -> Row:
     charges = sorted(job.charged_millis.items())
     return {name: getattr(job, name) for name in (*JOB_NAMES, *JOB_SECONDS, "key")} | {
-        "submit": moment(job.submit_time),
-        "start": moment(job.start_time),
-        "end": moment(job.end_time) if job.finished else None,
+        "submit": iso_time(job.submit_time),
+        "start": iso_time(job.start_time),
+        "end": iso_time(job.end_time) if job.finished else None,
         "charges": {category: seconds(millis) for category, millis in charges},
         "charged_hours": {category: hours_text(millis) for category, millis in charges},
         "refunds": {category: seconds(millis) for category, millis in sorted(job.refunded_millis.items())},

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gridtally.api.client import Client
 from gridtally.cli.context import login
-from gridtally_probe.batching import Counts
+from gridtally_probe.batching import ReadCounts
 from gridtally_probe.errors import InputError
 from gridtally_probe.files import STANDARD_INPUT
 from gridtally_probe.output import printable
@@ -21,7 +21,7 @@ FILES_NAMED = 20
 
 class ImportProgress:
     def __init__(
-        self, client: Client, paths: Sequence[str], options: ReadOptions, counts: Counts, *, dry_run: bool
+        self, client: Client, paths: Sequence[str], options: ReadOptions, counts: ReadCounts, *, dry_run: bool
     ) -> None:
         self._client, self._counts, self._dry_run = client, counts, dry_run
         self._has_seen_a_job, self._bytes_read = False, 0

@@ -25,7 +25,7 @@ from gridtally.core.site import known_zone
 from gridtally.core.soundness import source_fault
 from gridtally.feeds.incoming.readers import feed_readers
 from gridtally_probe import files
-from gridtally_probe.batching import Counts, batches
+from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.errors import InputError
 from gridtally_probe.output import printable
 from gridtally_probe.reading import Reading, ReadOptions
@@ -39,7 +39,7 @@ _LENGTH = struct.Struct("<I")
 
 
 @dataclass
-class Tally(Counts):
+class Tally(ReadCounts):
     accepted: int = 0
     repeated: int = 0
     set_aside: int = 0
@@ -112,7 +112,7 @@ def import_files(
         fields=fields or None,
         delimiter=delimiter,
     )
-    tally = load(installation, files.expand(paths), options, force=force, dry_run=dry_run)
+    tally = load(installation, files.list_files(paths), options, force=force, dry_run=dry_run)
     for text in tally.reasons:
         click.echo(f"Set aside: {printable(text)}", err=True)
     if output != "table":
@@ -191,7 +191,7 @@ def load(
 
     with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
-            read = batches(_readings(paths, options, readers, advance, tally, noted), tally)
+            read = pack_batches(_readings(paths, options, readers, advance, tally, noted), tally)
             if force or (len(paths) == 1 and not holds_runs(client)):
                 for receipt in deliver(read):
                     tally.add(receipt)

@@ -9,7 +9,7 @@ from gridtally.books.invoices import FILTERS
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
 from gridtally.cli.options import Command, Parsed, comma_separated, with_options
-from gridtally.cli.output import moment, say, show, warn
+from gridtally.cli.output import iso_time, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.core.invoice_rows import HOURS, columns_of, rows_of
 from gridtally.core.invoices import DIMENSIONS
@@ -103,8 +103,8 @@ def _headline(found: wire.Invoice) -> str:
     closing = found.closing
     if not found.HasField("closing"):
         return f"Invoice {found.month}: open, so it may still change"
-    pushed = f"; pushed {moment(closing.pushed_time)}" if closing.pushed_time else ""
-    closed = f"closed {moment(closing.time)}, journal entry {closing.journal_number}"
+    pushed = f"; pushed {iso_time(closing.pushed_time)}" if closing.pushed_time else ""
+    closed = f"closed {iso_time(closing.time)}, journal entry {closing.journal_number}"
     return f"Invoice {found.month}: {closed}{pushed}"
 
 

@@ -8,7 +8,7 @@ import click
 
 from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
-from gridtally.cli.output import moment, output_option, show, warn
+from gridtally.cli.output import iso_time, output_option, show, warn
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.wire import notifications_pb2 as wire
 from gridtally_probe.wire.alerts_pb2 import Alert
@@ -29,12 +29,12 @@ def list_notifications(installation: Installation, pending: bool, output: str) -
     rows = (
         {
             "alert": each.alert.id,
-            "raised": moment(each.alert.raised_time),
+            "raised": iso_time(each.alert.raised_time),
             "channel": each.channel,
             "recipient": each.recipient,
             "state": each.state,
             "attempts": each.attempts,
-            "time": moment(each.time),
+            "time": iso_time(each.time),
             "detail": each.detail,
         }
         for page in pages(installation.client, request, wire.ListNotificationsResponse)

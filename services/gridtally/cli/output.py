@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import click
 
 from gridtally.stores.reporter import Reporter
-from gridtally_probe.moments import moment
-from gridtally_probe.output import Row, inert, output_option, printable, show
+from gridtally_probe.iso_time import iso_time
+from gridtally_probe.output import Row, output_option, printable, show, spreadsheet_safe
 
-__all__ = ["Row", "inert", "moment", "output_option", "progress", "say", "show", "warn"]
+__all__ = ["Row", "iso_time", "output_option", "progress", "say", "show", "spreadsheet_safe", "warn"]
 
 
 def say(text: str) -> None:

@@ -6,7 +6,7 @@ import click
 
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.options import Parsed
-from gridtally.cli.output import Row, moment, output_option, say, show
+from gridtally.cli.output import Row, iso_time, output_option, say, show
 from gridtally.control.priority import explain_priority, slurm_job_id
 from gridtally.core.amounts import count
 from gridtally.core.priority import MAX_PRIORITY, Rules, Term, span
@@ -67,7 +67,7 @@ def _row(rules: Rules, report: Report) -> Row:
 
 
 def _expected_start(report: Report) -> str | None:
-    return moment(report.job.start_time or 0) if report.job.state == "PENDING" else None
+    return iso_time(report.job.start_time or 0) if report.job.state == "PENDING" else None
 
 
 def _say_rules(rules: Rules) -> None:

@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError
+from gridtally_probe.private_files import read_secret
 
 if TYPE_CHECKING:
     from gridtally_probe.rpc import Connection

@@ -6,7 +6,7 @@ from contextlib import closing
 import click
 
 from gridtally.cli.context import Installation, pass_installation
-from gridtally.cli.output import moment, output_option, show
+from gridtally.cli.output import iso_time, output_option, show
 from gridtally_probe.errors import GridtallyError, InputError
 
 COLUMNS = ["accepted", "repeated", "set_aside", "left_out"]
@@ -37,8 +37,8 @@ def replay(installation: Installation, output: str) -> None:
         backup_time = restored_backup_time(service.books.store)
     show([{name: counts[name] for name in COLUMNS}], COLUMNS, output)
     if 0 < backup_time < since:
-        kept = "holds nothing" if since == math.inf else f"reaches back only to {moment(int(since))}"
+        kept = "holds nothing" if since == math.inf else f"reaches back only to {iso_time(int(since))}"
         raise GridtallyError(
-            f"the backup is of {moment(backup_time)}, but Kafka {kept}, so jobs may be missing. "
+            f"the backup is of {iso_time(backup_time)}, but Kafka {kept}, so jobs may be missing. "
             "Import the schedulers' files for the time between; jobs that the books have count once"
         )

@@ -22,7 +22,7 @@ from gridtally.cli.coverage import (
     origin,
 )
 from gridtally.cli.options import comma_separated, selection_options
-from gridtally.cli.output import Row, moment, output_option, say, show, warn
+from gridtally.cli.output import Row, iso_time, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.core.amounts import hours, hours_text, seconds
 from gridtally.core.totals import DIMENSIONS
@@ -188,9 +188,9 @@ def job_row(job: query.Job) -> Row:
     names = ("job_id", "site", "cluster", "user", "account", "partition", "qos", "state", "name")
     return {name: getattr(record, name) for name in names} | {
         "project": job.price.project,
-        "submit": moment(record.submit_time),
-        "start": moment(job.start_time),
-        "end": moment(job.end_time) if record.finished else None,
+        "submit": iso_time(record.submit_time),
+        "start": iso_time(job.start_time),
+        "end": iso_time(job.end_time) if record.finished else None,
         "wall_seconds": job.wall_seconds,
         "cpu_seconds": job.cpu_seconds,
         "gpu_seconds": job.gpu_seconds,

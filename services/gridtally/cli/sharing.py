@@ -8,14 +8,14 @@ from gridtally.cli.changes import How, Part, change, change_options
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import conclude, decision_options
 from gridtally.cli.options import DATE, Command, with_options
-from gridtally.cli.output import Row, moment, output_option, show, warn
+from gridtally.cli.output import Row, iso_time, output_option, show, warn
 from gridtally.control import sharing as control
 from gridtally.control.htcondor import ConfigFiles
 from gridtally.core.amounts import count, hours
 from gridtally.core.bad_nodes_episodes import EXCLUDED
 from gridtally.core.plans import Key, Wanted
 from gridtally.settings.htcondor import HTCondorControlSettings
-from gridtally_probe.htcondor.records import SlotNames
+from gridtally_probe.htcondor.records import SlotAttributes
 from gridtally_probe.output import printable
 from gridtally_probe.wire import sharing_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
@@ -136,7 +136,7 @@ def nodes(installation: Installation, site: str, check: bool, output: str) -> No
     plain = ("site", "cluster", "node", "state", "failures", "runs", "users", "why")
     rows = [
         {name: getattr(each, name) for name in plain}
-        | {"found": moment(each.found_time), "until": moment(each.until_time)}
+        | {"found": iso_time(each.found_time), "until": iso_time(each.until_time)}
         for each in client.call(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
     ]
     table = ("site", "node", "state", "until", "why")
@@ -162,8 +162,12 @@ def release(installation: Installation, node: str, site: str, decision: Decision
 
 @sharing.command()
 @click.option("--site", metavar="NAME", help="[default: htcondor.site, else the only one with owners]")
-@click.option("--owner-attribute", default=SlotNames.owner, show_default=True, help="As the probe has it.")
-@click.option("--shared-attribute", default=SlotNames.shared, show_default=True, help="As the probe has it.")
+@click.option(
+    "--owner-attribute", default=SlotAttributes.owner, show_default=True, help="As the probe has it."
+)
+@click.option(
+    "--shared-attribute", default=SlotAttributes.shared, show_default=True, help="As the probe has it."
+)
 @change_options
 @pass_installation
 def publish(
@@ -174,7 +178,7 @@ def publish(
     Running jobs are never touched. Run it on the central manager.
     """
     settings = installation.settings.htcondor or HTCondorControlSettings()
-    files, names = ConfigFiles(settings), SlotNames(owner=owner_attribute, shared=shared_attribute)
+    files, names = ConfigFiles(settings), SlotAttributes(owner=owner_attribute, shared=shared_attribute)
 
     def wanted() -> dict[Key, Wanted]:
         client = installation.client

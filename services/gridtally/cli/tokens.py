@@ -7,7 +7,7 @@ import click
 from gridtally.books.access import ROLES
 from gridtally.books.tokens import MAX_DAYS, check_request
 from gridtally.cli.context import Installation, pass_installation
-from gridtally.cli.output import moment, output_option, say, show
+from gridtally.cli.output import iso_time, output_option, say, show
 from gridtally.cli.typos import warn_of_typos
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import access_pb2 as access
@@ -48,7 +48,7 @@ def list_tokens(installation: Installation, output: str) -> None:
     rows = (
         {name: getattr(each, name) for name in ("id", "role", "name", "login", "site", "revoked")}
         | {"projects": _projects(each)}
-        | {"created": moment(each.created_time), "expires": moment(each.expires_time)}
+        | {"created": iso_time(each.created_time), "expires": iso_time(each.expires_time)}
         for each in installation.client.call(access.ListTokensRequest(), access.ListTokensResponse).tokens
     )
     columns = ["id", "role", "name", "login", "site", "projects", "created", "expires", "revoked"]

@@ -13,8 +13,8 @@ from gridtally.books.invoices import invoice_of
 from gridtally.core.invoice_rows import rows_of
 from gridtally.core.invoices import DIMENSIONS
 from gridtally.settings.invoices import InvoiceSettings
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.private_files import read_secret
 from gridtally_probe.wire.invoices_pb2 import GetInvoiceRequest, Invoice
 
 FORMAT_VERSION = 1

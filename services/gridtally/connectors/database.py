@@ -6,8 +6,8 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 from gridtally.connectors.columns import REGISTRY, match
 from gridtally.connectors.spreadsheets import Conventions, Table, tabulate
 from gridtally.settings.registry import RegistrySettings
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.private_files import read_secret
 
 
 def read_tables(settings: RegistrySettings) -> list[Table]:

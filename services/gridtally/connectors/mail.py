@@ -15,9 +15,9 @@ from gridtally.connectors.channels import MAX_BATCH, RefusedError
 from gridtally.core.policy import Policy
 from gridtally.core.spelling import parse_date
 from gridtally.settings.notifications import ADDRESS, EmailSettings
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.output import printable
+from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import is_loopback
 from gridtally_probe.wire.alerts_pb2 import Alert
 

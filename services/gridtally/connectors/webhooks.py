@@ -12,8 +12,8 @@ from gridtally.books.outbox import Recipient
 from gridtally.connectors.channels import RefusedError
 from gridtally.core.policy import Policy
 from gridtally.settings.notifications import WebhookSettings
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.private_files import read_secret
 from gridtally_probe.wire.alerts_pb2 import Alert
 
 FORMAT_VERSION = 1

@@ -7,8 +7,8 @@ from gridtally.control.files import Files, wanted_file
 from gridtally.core.plans import Key, Step, Wanted
 from gridtally.settings.htcondor import HTCondorControlSettings
 from gridtally_probe.errors import GridtallyError, InputError
+from gridtally_probe.htcondor.commands import CondorCommands
 from gridtally_probe.htcondor.settings import HTCondorSettings
-from gridtally_probe.htcondor.tools import Tools
 
 ASKED_GROUP = (
     '(isString(AcctGroup) && AcctGroup != "" ? AcctGroup : '
@@ -29,7 +29,7 @@ class ConfigFiles(Files):
 
     def __init__(self, settings: HTCondorControlSettings) -> None:
         self._settings = settings
-        self.tools = Tools(
+        self.tools = CondorCommands(
             HTCondorSettings(
                 bin_directory=settings.bin_directory,
                 condor_config=settings.condor_config,

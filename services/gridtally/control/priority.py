@@ -12,7 +12,7 @@ from gridtally.core.priority_report import Queue, Report, in_queue, without_queu
 from gridtally.settings.slurm import SlurmControlSettings
 from gridtally_probe.errors import InputError, NotFoundError, UnavailableError
 from gridtally_probe.slurm import values
-from gridtally_probe.slurm.commands import Commands
+from gridtally_probe.slurm.commands import SlurmCommands
 
 JOB_ID = re.compile(r"[1-9][0-9]{0,9}([_+][0-9]{1,10})?")
 FACTORS = {
@@ -53,7 +53,7 @@ def explain_priority(settings: SlurmControlSettings, job_id: str, now: int) -> t
         raise UnavailableError(f"Slurm printed something that Gridtally cannot read: {error}") from error
 
 
-def _reports(slurm: Commands, rules: Rules, jobs: list[Job], now: int) -> Iterator[Report]:
+def _reports(slurm: SlurmCommands, rules: Rules, jobs: list[Job], now: int) -> Iterator[Report]:
     waiting = [job for job in jobs if not without_queue(job)]
     if not waiting:
         yield from filter(None, map(without_queue, jobs))
@@ -117,11 +117,11 @@ def _pairs(text: str) -> dict[str, str]:
     return {name.lower(): value for name, equals, value in pairs if equals}
 
 
-def _squeue(slurm: Commands, fields: tuple[str, ...], *options: str) -> Iterator[list[str]]:
+def _squeue(slurm: SlurmCommands, fields: tuple[str, ...], *options: str) -> Iterator[list[str]]:
     return slurm.table(len(fields), "squeue", "-ah", *options, "-O", ",".join(f"{name}:|" for name in fields))
 
 
-def _jobs(slurm: Commands, job_id: str) -> list[Job]:
+def _jobs(slurm: SlurmCommands, job_id: str) -> list[Job]:
     rows = []
     try:
         rows = list(_squeue(slurm, _JOB_FIELDS, "--states=all", f"--jobs={job_id}"))
@@ -161,7 +161,7 @@ def _job(row: list[str]) -> Job:
 Queues = dict[str, dict[int, int]]
 
 
-def _first_come(slurm: Commands) -> Queues:
+def _first_come(slurm: SlurmCommands) -> Queues:
     queues: Queues = {}
     fields = ("JobID", "Partition", "PriorityLong", "Reason")
     for raw_id, partitions, priority, reason in _squeue(slurm, fields, "--states=PD"):
@@ -172,7 +172,7 @@ def _first_come(slurm: Commands) -> Queues:
 
 
 def _multifactor(
-    slurm: Commands, rules: Rules, jobs: list[Job]
+    slurm: SlurmCommands, rules: Rules, jobs: list[Job]
 ) -> tuple[Queues, dict[tuple[int, str], list[Term]]]:
     letters = [*"irYSNT", *(each for _, letter in FACTORS.values() for each in (letter, letter.upper()))]
     queues: Queues = {}
@@ -197,7 +197,7 @@ def _terms(rules: Rules, row: Mapping[str, str]) -> Iterator[Term]:
     yield Term("nice", None, None, -int(row["N"]))
 
 
-def _cluster(slurm: Commands, rules: Rules, now: int) -> Cluster:
+def _cluster(slurm: SlurmCommands, rules: Rules, now: int) -> Cluster:
     """A site may close sacctmgr and sshare to its users, and the explanation does without them."""
     nodes = {name: values.count(cpus) for name, cpus in slurm.table(2, "sinfo", "-ahN", "-o", "%N|%c")}
     partitions = {}

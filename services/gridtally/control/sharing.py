@@ -8,7 +8,7 @@ from gridtally.control.quoting import classad_string, config_name, passing
 from gridtally.core.amounts import count
 from gridtally.core.days import apportion
 from gridtally.core.plans import Key, Wanted
-from gridtally_probe.htcondor.records import SlotNames
+from gridtally_probe.htcondor.records import SlotAttributes
 from gridtally_probe.wire.sharing_pb2 import GroupSharing
 
 Warn = Callable[[str], None]
@@ -38,7 +38,7 @@ def wanted_quotas(files: ConfigFiles, groups: Sequence[GroupSharing], warn: Warn
 
 
 def wanted_flags(
-    files: ConfigFiles, groups: Sequence[GroupSharing], names: SlotNames, warn: Warn
+    files: ConfigFiles, groups: Sequence[GroupSharing], names: SlotAttributes, warn: Warn
 ) -> dict[Key, Wanted]:
     """One file serves every node. A startd finds its kind by its name, and advertises plain values."""
     owner, shared = config_name(names.owner), config_name(names.shared)

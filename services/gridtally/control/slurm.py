@@ -9,7 +9,7 @@ from gridtally.control.quoting import slurm_name
 from gridtally.core.plans import Key, Step
 from gridtally.settings.slurm import SlurmControlSettings
 from gridtally_probe.errors import InputError
-from gridtally_probe.slurm.commands import Commands
+from gridtally_probe.slurm.commands import SlurmCommands
 from gridtally_probe.slurm.settings import SlurmSettings
 
 ACCOUNTS_A_CALL = 200
@@ -22,7 +22,7 @@ class Accounts:
 
     def __init__(self, settings: SlurmControlSettings) -> None:
         self._settings = settings
-        self.commands = Commands(
+        self.commands = SlurmCommands(
             SlurmSettings(
                 bin_directory=settings.bin_directory,
                 slurm_conf=settings.slurm_conf,

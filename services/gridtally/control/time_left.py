@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gridtally_probe.errors import InputError, UnavailableError
-from gridtally_probe.htcondor.ads import Ad, BadAdError
-from gridtally_probe.htcondor.records import Recorder, SlotNames
-from gridtally_probe.htcondor.runs import Kind
+from gridtally_probe.htcondor.classad import Ad, BadAdError
+from gridtally_probe.htcondor.records import RecordBuilder, SlotAttributes
+from gridtally_probe.htcondor.run_times import AdKind
 from gridtally_probe.reading import NotARun, ReadOptions
 from gridtally_probe.slurm import values
-from gridtally_probe.slurm.commands import Commands
+from gridtally_probe.slurm.commands import SlurmCommands
 from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.wire import usage_pb2 as usage
 from gridtally_probe.wire.elastic_pb2 import ElasticJob
@@ -54,7 +54,7 @@ def seconds_left_at_start() -> int | None:
 def _slurm_job(job_id: str, with_node: bool) -> ThisJob:
     if not re.fullmatch(r"[0-9]{1,12}", job_id):
         raise InputError(f"SLURM_JOB_ID is {job_id[:40]!r}, which is no job's number")
-    commands = Commands(SlurmSettings(timeout_seconds=TIMEOUT_SECONDS))
+    commands = SlurmCommands(SlurmSettings(timeout_seconds=TIMEOUT_SECONDS))
     columns = ",".join(f"{name}:|" for name in _JOB_COLUMNS)
     rows = commands.table(len(_JOB_COLUMNS), "squeue", "-a", "-h", "-j", job_id, "-O", columns)
     # One task of an array has the array's own number, which lists all of them.
@@ -86,7 +86,7 @@ def _slurm_job(job_id: str, with_node: bool) -> ThisJob:
     return ThisJob(job, seconds)
 
 
-def _node_shape(commands: Commands, hosts: str) -> usage.NodeShape | None:
+def _node_shape(commands: SlurmCommands, hosts: str) -> usage.NodeShape | None:
     """If the job's nodes are alike. The CPUs of a node may be its cores or its threads."""
     rows = commands.table(5, "sinfo", "-a", "-N", "-h", f"--nodes={hosts}", "-o", "%c|%X|%Y|%m|%G")
     try:
@@ -103,9 +103,9 @@ def _node_shape(commands: Commands, hosts: str) -> usage.NodeShape | None:
 
 def _htcondor_job(job_path: str, machine_path: str | None) -> ThisJob:
     ad, machine = _read_ad(job_path), _read_ad(machine_path) if machine_path else Ad("\n")
-    now, names = int(time.time()), SlotNames()
+    now, names = int(time.time()), SlotAttributes()
     try:
-        record = Recorder(ReadOptions("", UTC), names, usage.ORIGIN_FILE).record(ad, Kind.QUEUE, now)
+        record = RecordBuilder(ReadOptions("", UTC), names, usage.ORIGIN_FILE).record(ad, AdKind.QUEUE, now)
     except BadAdError as error:
         raise InputError(f"{job_path}: {error}") from None
     if isinstance(record, NotARun):

@@ -16,7 +16,7 @@ from gridtally.core.policy import HeldGrant, Policy
 from gridtally.core.scope import Scope
 from gridtally.core.totals import Spend
 from gridtally.monitoring.samples import STATES, Sample
-from gridtally_probe.moments import moment
+from gridtally_probe.iso_time import iso_time
 from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import GetBalancesRequest
 
@@ -124,7 +124,7 @@ def alerts(books: Books, days: int) -> Iterator[Group]:
                 name: getattr(alert, name) or None for name in ("project", "category", "site", "date")
             }
             document |= {"kind": alert.kind, "message": alert.message[:MAX_MESSAGE]}
-            yield {alert.id: document | {"raised": moment(alert.raised_time, UTC)}}
+            yield {alert.id: document | {"raised": iso_time(alert.raised_time, UTC)}}
 
 
 def sources(sample: Sample) -> Iterator[Group]:
@@ -136,8 +136,8 @@ def sources(sample: Sample) -> Iterator[Group]:
             "site": beat.site,
             "cluster": beat.cluster,
             "state": source.state,
-            "last_heard": moment(beat.sent_time, UTC),
-            "complete_until": moment(beat.complete_until, UTC),
+            "last_heard": iso_time(beat.sent_time, UTC),
+            "complete_until": iso_time(beat.complete_until, UTC),
             "age_seconds": sample.age_seconds(source),
             "spool_bytes": beat.spool_bytes,
             "problems": len(beat.problems),
@@ -148,7 +148,7 @@ def sources(sample: Sample) -> Iterator[Group]:
 def health(sample: Sample, lag: Mapping[str, int] | None) -> Document:
     """While Kafka does not answer, a sample has no lag."""
     return {
-        "time": moment(sample.time, UTC),
+        "time": iso_time(sample.time, UTC),
         **{f"{topic}_lag": waiting for topic, waiting in (lag or {}).items()},
         **{f"sources_{state}": sample.count(state) for state in STATES},
         "source_age_seconds": max(map(sample.age_seconds, sample.sources), default=0),

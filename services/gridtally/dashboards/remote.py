@@ -11,8 +11,8 @@ from pydantic import BaseModel, ValidationError
 
 from gridtally.dashboards.objects import ndjson
 from gridtally.dashboards.panels import Json
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import AccessError, GridtallyError, InputError, UnavailableError
+from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import is_loopback
 
 TIMEOUT_SECONDS = 60

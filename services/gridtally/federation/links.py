@@ -2,8 +2,8 @@
 
 from gridtally.federation.answers import check_part
 from gridtally.settings.federation import Peer
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import GridtallyError
+from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import Connection, Tls
 from gridtally_probe.wire.federation_pb2 import GetPartsRequest, GetPartsResponse
 

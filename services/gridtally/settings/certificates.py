@@ -2,8 +2,8 @@
 
 import ssl
 
-from gridtally_probe.credentials import read_credential
 from gridtally_probe.errors import InputError
+from gridtally_probe.private_files import read_credential
 
 
 def load_identity(context: ssl.SSLContext, cert_file: str, key_file: str) -> None:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gridtally.core.forms import Form, KeyFault
 from gridtally.core.spelling import Name, Names
-from gridtally_probe.credentials import read_secret
+from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import is_loopback
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from gridtally.stack.gate import password_proxy
 from gridtally.stack.kafka_logins import kept_password, locked_listeners
 from gridtally.stack.servers import HOST, kafka_properties
 from gridtally.whole_files import whole_file
-from gridtally_probe.credentials import read_secret
+from gridtally_probe.private_files import read_secret
 
 CONTROLLER_PORT = 9093
 KAFKA_LISTENERS = {"INSIDE": (":19092", "kafka:19092"), "OUTSIDE": (":9092", f"{HOST}:9092")}

@@ -19,7 +19,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from gridtally_probe.credentials import read_secret
+from gridtally_probe.private_files import read_secret
 
 HOST = "127.0.0.1"
 USER = "gridtally"

@@ -20,7 +20,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from gridtally.settings import KafkaSettings
 from gridtally.streams.topics import TIMEOUT_SECONDS, admin_client
 from gridtally.whole_files import whole_file
-from gridtally_probe.credentials import read_secret
+from gridtally_probe.private_files import read_secret
 
 BROKER_USER = "broker"
 SERVICE_USER = "gridtally"

@@ -22,7 +22,7 @@ from gridtally.settings import KafkaSettings
 from gridtally.streams.group import group_id
 from gridtally.streams.topics import TIMEOUT_SECONDS, admin_client, full_name, kafka_fault
 from gridtally_probe.errors import InputError
-from gridtally_probe.site_topics import create_site_topic, site_topic
+from gridtally_probe.kafka import create_site_topic, site_topic
 
 # Each implies the right to describe. Deleting records takes DELETE.
 SERVICE_OPERATIONS = ("CREATE", "READ", "WRITE", "DELETE", "ALTER_CONFIGS")

@@ -22,7 +22,7 @@ from faust.types.tuples import ConsumerMessage
 
 from gridtally.settings import KafkaSettings
 from gridtally.streams.group import group_id, worker_id
-from gridtally_probe.credentials import read_secret
+from gridtally_probe.private_files import read_secret
 
 MAX_HELD_MESSAGES = 2000
 """For each agent. Below Faust's own back-pressure, which counts only messages and sleeps by the second."""

@@ -11,7 +11,7 @@ from confluent_kafka.cimpl import NewTopic
 
 from gridtally.settings import KafkaSettings
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
-from gridtally_probe.site_topics import MAX_USAGE_BYTES, RETENTION_SETTINGS, site_of_topic, topic_settings
+from gridtally_probe.kafka import MAX_USAGE_BYTES, RETENTION_SETTINGS, site_of_topic, topic_settings
 
 Topic = Literal["usage", "charges", "rejects", "alerts"]
 Headers = dict[str, str | bytes | None]

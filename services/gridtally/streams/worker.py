@@ -24,7 +24,7 @@ from gridtally.streams.retention import set_retention
 from gridtally.streams.stages import ARRIVED, COPY_OF, Received, book_messages, rate_messages
 from gridtally.streams.topics import Topic, ensure_topics, full_name, usage_topics
 from gridtally_probe.errors import UnavailableError
-from gridtally_probe.site_topics import site_of_topic
+from gridtally_probe.kafka import site_of_topic
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from gridtally.web.gate import Gate
 from gridtally.web.pages import Page, View, all_pages
 from gridtally.web.visit import Visit
 from gridtally_probe import __version__, errors
-from gridtally_probe.credentials import read_proof
+from gridtally_probe.private_files import read_shared_secret
 
 PUBLIC = frozenset({"static", "sign_in", "sign_out"})
 """Endpoints that need no session. Any other needs its roles from a Page, or is refused to everyone."""
@@ -43,7 +43,7 @@ _FAULTS = (
 def create_app(service: Service, admin_token: str, address: str, url: str) -> flask.Flask:
     """`address` is where it listens, and `url` where browsers reach it."""
     sign_on = service.settings.portal and service.settings.portal.sign_on
-    proxy_secret = read_proof(sign_on.secret_file, "proxy's secret") if sign_on else None
+    proxy_secret = read_shared_secret(sign_on.secret_file, "proxy's secret") if sign_on else None
     gate = Gate(service, admin_token, address, url, proxy_secret)
     app, pages = flask.Flask("gridtally.web"), all_pages()
     app.jinja_options = {"undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}

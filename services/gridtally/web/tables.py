@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import flask
 
-from gridtally_probe.output import inert
+from gridtally_probe.output import spreadsheet_safe
 
 Tone = Literal["good", "warn", "bad", "plain"]
 
@@ -66,5 +66,5 @@ def download(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]
 def _chunks(rows: Iterator[Sequence[object]]) -> Iterator[str]:
     while chunk := list(islice(rows, 1000)):
         text = io.StringIO()
-        csv.writer(text).writerows(map(inert, row) for row in chunk)
+        csv.writer(text).writerows(map(spreadsheet_safe, row) for row in chunk)
         yield text.getvalue()

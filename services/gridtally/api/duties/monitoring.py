@@ -13,7 +13,7 @@ from gridtally.monitoring.readiness import readiness
 from gridtally.monitoring.samples import take_sample
 from gridtally.service import Service
 from gridtally.settings.monitoring import MonitoringSettings
-from gridtally_probe.moments import moment
+from gridtally_probe.iso_time import iso_time
 
 if TYPE_CHECKING:
     from gridtally.stores.opensearch.views import Views
@@ -51,7 +51,7 @@ def duties(service: Service) -> list[Duty]:
         views.mirror("allocations", documents.allocations(service.call(Caller("dashboards", "auditor"))))
         views.mirror("alerts", documents.alerts(books, settings.history_days))
         views.mirror("allocation-days", documents.allocation_days(books, settings.history_days))
-        views.drop_samples(str(moment(books.now() - settings.sample_days * 86_400, UTC)))
+        views.drop_samples(str(iso_time(books.now() - settings.sample_days * 86_400, UTC)))
 
     if not (views or readiness.wanted):
         return []

@@ -15,9 +15,9 @@ from gridtally.feeds.incoming import gratia, markup
 from gridtally.feeds.outgoing.destinations import GRATIA_PATH
 from gridtally.service import Service
 from gridtally.settings.feeds import Collector
-from gridtally_probe.batching import Counts, batches
-from gridtally_probe.credentials import read_proof
+from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.errors import AccessError, InputError, UnavailableError
+from gridtally_probe.private_files import read_shared_secret
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, UsageRecord
 
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 def collector_app(service: Service, settings: Collector) -> flask.Flask:
     secrets = {
-        name: read_proof(probe.secret_file, "probe's secret")
+        name: read_shared_secret(probe.secret_file, "probe's secret")
         for name, probe in settings.probes.items()
         if probe.secret_file
     }
@@ -130,5 +130,5 @@ def _take(service: Service, content: bytes, name: str, options: ReadOptions) -> 
                 each.origin, each.observed_time = ORIGIN_PROBE, now
             yield each
 
-    for batch in list(batches(readings(), Counts())):  # All is read first: a refusal books nothing.
+    for batch in list(pack_batches(readings(), ReadCounts())):  # All is read first: a refusal books nothing.
         service.submit(batch)

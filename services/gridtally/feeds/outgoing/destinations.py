@@ -12,8 +12,8 @@ from gridtally.feeds.outgoing.formats import FORMATS
 from gridtally.feeds.outgoing.style import Style
 from gridtally.settings.feeds import Destination
 from gridtally.whole_files import whole_file
-from gridtally_probe.credentials import read_secret
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.private_files import read_secret
 
 if TYPE_CHECKING:
     from urllib3.util import Url

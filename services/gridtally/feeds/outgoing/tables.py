@@ -8,7 +8,7 @@ from typing import IO
 from more_itertools import chunked
 
 from gridtally.feeds.outgoing.style import MAX_CELL, Style, utc
-from gridtally_probe.output import inert
+from gridtally_probe.output import spreadsheet_safe
 from gridtally_probe.wire.feeds_pb2 import FeedJob
 
 TABLE_FORMAT = 1
@@ -51,7 +51,9 @@ def _row(job: FeedJob, style: Style) -> dict[str, object]:
 
 def _cell(value: object) -> object:
     """A text that starts with a quote gets another, to tell it from the quote before a formula."""
-    return inert(f"'{value}" if isinstance(value, str) and value.lstrip().startswith("'") else value)
+    return spreadsheet_safe(
+        f"'{value}" if isinstance(value, str) and value.lstrip().startswith("'") else value
+    )
 
 
 def write_csv(jobs: Iterable[FeedJob], style: Style, stream: IO[bytes]) -> None:

@@ -14,7 +14,7 @@ from gridtally.web.pages import Page
 from gridtally.web.tables import Badge, Column, Link, Table, Tone, download
 from gridtally.web.visit import Visit
 from gridtally.web.wording import duration, hours, number
-from gridtally_probe.moments import moment
+from gridtally_probe.iso_time import iso_time
 from gridtally_probe.wire import query_pb2 as query
 
 PAGE = Page("Jobs", order=30, roles=MEMBERS)
@@ -90,9 +90,9 @@ def jobs_csv(visit: Visit) -> flask.Response:
                 yield [
                     *(getattr(record, name) for name in _FIELDS),
                     job.price.project,
-                    moment(record.submit_time, visit.zone),
-                    moment(job.start_time, visit.zone),
-                    moment(job.end_time, visit.zone) if record.finished else "",
+                    iso_time(record.submit_time, visit.zone),
+                    iso_time(job.start_time, visit.zone),
+                    iso_time(job.end_time, visit.zone) if record.finished else "",
                     job.wall_seconds,
                     job.cpu_seconds,
                     job.gpu_seconds,

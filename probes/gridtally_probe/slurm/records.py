@@ -1,0 +1,286 @@
+"""One job, as the texts of sacct's columns, to a usage record. Every Slurm format ends up here."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from operator import itemgetter
+
+from gridtally_probe.reading import NotARun, Reading, ReadOptions
+from gridtally_probe.slurm import runaway, values
+from gridtally_probe.slurm.columns import FREE_TEXT
+from gridtally_probe.slurm.lines import make_reject
+from gridtally_probe.slurm.record_parts import (
+    GUESSED_ELAPSED,
+    GUESSED_JOB_ID,
+    GUESSED_RAW_ID,
+    GUESSED_RUN_TIMES,
+    GUESSED_SUBMIT_HOUR,
+    GUESSED_SUBMIT_TIME,
+    PartCache,
+    allocation_part,
+    cluster_name_for,
+    guesses_part,
+    outcome_part,
+    owner_part,
+)
+from gridtally_probe.slurm.timestamps import TimeParser, choose_start_and_end
+from gridtally_probe.slurm.values import MAX_SECONDS, RUNNING_STATES, excerpt
+from gridtally_probe.wire.usage_pb2 import (
+    Reject,
+    UsageRecord,
+)
+
+STEP = NotARun("a step of a job")
+NEVER_STARTED = NotARun("never held resources")
+REVOKED = NotARun("ran on another cluster of the federation")
+OUTSIDE_WINDOW = NotARun("did not run within the window of sacct -T")
+
+JOB_ID = re.compile(r"\d{1,10}(?:_\d{1,10}|_\[[^\s|]*|\+\d{1,10})?(\.[\w+-]+)?", re.ASCII)
+REMEMBERED_RESIZES = 50_000
+_MAX_CLOCK_CHANGE_SECONDS = 7200
+_NO_HOSTS = ("None assigned", "none assigned", "NONE ASSIGNED")
+_parse_record = UsageRecord.FromString
+
+
+class RecordBuilder:
+    def __init__(self, columns: Sequence[str], options: ReadOptions) -> None:
+        def pick(*wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
+            # A column that is absent reads the empty text that `read` puts after the row.
+            choices = ([columns.index(c) for c in names.split("/") if c in columns] for names in wanted)
+            return itemgetter(*(found[0] if found else -1 for found in choices))
+
+        self._options = options
+        self._clock = TimeParser(options.timezone)
+        self._last_id = ""
+        self._has_end = "end" in columns
+        self._has_raw_id = "jobidraw" in columns
+        self._ends_with_submit = columns[-1] == "submit" and not FREE_TEXT.isdisjoint(columns)
+        self._always_guessed = 0 if "jobid" in columns else GUESSED_JOB_ID
+        self._resizes: dict[tuple[str, str, int], frozenset[int]] = {}
+        """For rows without Submit: when each job was resized, by its cluster, id and start."""
+        self._shows_allocation = "alloctres" in columns or "nodelist" in columns
+        self._own = pick(
+            *("jobid/jobidraw", "jobidraw/jobid", "submit", "start", "end", "elapsedraw/elapsed"),
+            *("suspended", "nodelist", "jobname", "totalcpu"),
+        )
+        self._owner = pick("cluster", "user", "group", "account", "partition", "qos")
+        self._size = pick(
+            *("alloctres", "alloccpus/ncpus", "nnodes/allocnodes", "allocgres"),
+            *("reqtres", "reqcpus", "reqgres", "exclusive"),
+        )
+        self._outcome = pick(
+            "state", "exitcode", "timelimitraw/timelimit", "reservation", "wckey", "constraints"
+        )
+        self._cpu_time = pick("cputimeraw/cputime")
+        self._owners = PartCache(partial(owner_part, options))
+        self._sizes = PartCache(partial(allocation_part, "allocgres" in columns))
+        self._outcomes = PartCache(outcome_part)
+
+    def read(self, row: list[str]) -> UsageRecord | NotARun:
+        """Raises ValueError. Appends to the row."""
+        row.append("")
+        job_id, raw_id, submit_at, start_at, end_at, elapsed, suspended, hosts, name, used = self._own(row)
+        guessed = self._always_guessed
+        if not (job_id == raw_id and raw_id.isdigit() and raw_id.isascii() and len(raw_id) < 11):
+            job_id, raw_id = job_id.strip(), raw_id.strip()
+            has_raw_id = self._has_raw_id and raw_id
+            guessed |= 0 if job_id else GUESSED_JOB_ID
+            job_id, raw_id = job_id or raw_id, raw_id or job_id
+            for text in (job_id, raw_id):
+                if not JOB_ID.fullmatch(text):
+                    raise ValueError(f"{excerpt(text)} is not a job id")
+            if "." in job_id and "." in raw_id:
+                # sacct names no user for a step, and prints it after its job.
+                if self._owner(row)[1].strip() and raw_id.partition(".")[0] != self._last_id:
+                    raise ValueError(
+                        f"{excerpt(job_id)} reads as a step, but has a user and follows no such job"
+                    )
+                return STEP
+            if not has_raw_id and not raw_id.isdigit():
+                guessed |= GUESSED_RAW_ID
+        self._last_id = raw_id
+        state, outcome = self._outcomes[self._outcome(row)]
+        size, size_guessed, allocated, cpus, rough = self._sizes[self._size(row)]
+        wall = int(elapsed) if elapsed.isdecimal() else _seconds(elapsed)
+        if wall is None and cpus and (cpu_time := self._cpu_seconds(row)) is not None:
+            wall = None if cpu_time % cpus else cpu_time // cpus
+        hosts = hosts.strip()
+
+        submit, start, end, times_guessed = self._clock.span(
+            submit_at or start_at, start_at, end_at
+        ) or self._look_closer(submit_at, start_at, end_at, wall, suspended)
+        if state == "REVOKED":
+            return REVOKED
+        if not start or not allocated:
+            if not start and wall:
+                raise ValueError("the job has an elapsed time but no Start")
+            unseen = not hosts and (self._shows_allocation or state == "CANCELLED")
+            if not start or state == "PENDING" or (unseen and not wall and end in (0, start)):
+                return NEVER_STARTED
+        if hosts in _NO_HOSTS:
+            return NEVER_STARTED
+
+        finished = state not in RUNNING_STATES  # sacct -T gives a running job the window's end as its End.
+        disagree, has_end = False, bool(end)
+        if not end:
+            if wall is None:
+                raise ValueError("the job has neither an End nor an elapsed time")
+            end = start + wall + (_seconds(suspended) or 0)
+            finished = finished and not self._has_end
+            guessed |= GUESSED_RUN_TIMES * finished
+        elif wall is None:
+            paused = _seconds(suspended)
+            wall = end - start - (paused or 0)
+            guessed |= GUESSED_ELAPSED * (paused is None)
+        elif wall > end - start:
+            if not wall:
+                # sacct -T moves Start up to the window and End down to it, even past one another.
+                return OUTSIDE_WINDOW
+            if wall > end - start + _MAX_CLOCK_CHANGE_SECONDS:
+                raise ValueError(f"{wall} s elapsed, but End is {end - start} s after Start")
+            # Read in the wrong time zone across a clock change. Slurm's own count still holds.
+            disagree = wall >= end - start + 60 or not times_guessed & GUESSED_SUBMIT_TIME
+            end = start + wall
+            guessed |= GUESSED_RUN_TIMES
+        if not 0 <= wall <= end - start <= MAX_SECONDS:
+            raise ValueError(f"the job cannot have run for {wall} s of the {end - start} s from Start to End")
+        if rough:
+            size, size_guessed = self._refined_size(row, wall, hosts)
+        if not submit or not submit_at:
+            if self._ends_with_submit and not submit_at.strip():
+                raise ValueError("the row stops before its Submit, so a name or comment may have broken it")
+            submit = self._submit_from_start((self._owner(row)[0], raw_id, start), end, state)
+            guessed |= GUESSED_SUBMIT_TIME
+        if submit > start:
+            # The row after a resize keeps the first Start and the whole Elapsed; its Submit is the resize.
+            if submit > end + _MAX_CLOCK_CHANGE_SECONDS:
+                raise ValueError("the job ended before it was submitted")
+            wall = max(0, wall - (submit - start))
+            start = min(submit, end)
+            guessed |= GUESSED_RUN_TIMES if times_guessed & GUESSED_SUBMIT_HOUR else 0
+        if times_guessed & GUESSED_SUBMIT_TIME:
+            submit, times_guessed = start, times_guessed & ~GUESSED_SUBMIT_HOUR
+
+        owner, owner_guessed = self._owners[self._owner(row)]
+        guessed |= owner_guessed | size_guessed | times_guessed
+        record = _parse_record(owner + size + outcome + guesses_part(guessed))
+        attempt = record.attempts[0]
+        record.local_id = raw_id
+        record.job_id = job_id
+        record.submit_time = submit
+        record.observed_time = attempt.end_time = end
+        attempt.start_time = start
+        attempt.wall_seconds = wall
+        attempt.hosts = hosts
+        if not finished:
+            record.finished, record.cut_to_window = False, has_end
+        if name:
+            record.name = name
+        if used:
+            with suppress(ValueError):
+                # sacct -X prints zero for every job, which means unknown.
+                if millis := values.milliseconds(used):
+                    record.used_cpu_millis = millis
+        if disagree:
+            record.flags.append("times-disagree")
+        return record
+
+    def identify(self, row: list[str]) -> tuple[str, str, int]:
+        """The cluster, local id and submit time of a row that cannot be read, as far as they can be."""
+        row = [*row, ""]
+        raw_id, submit_text, start_text = self._own(row)[1:4]
+        submit = 0
+        with suppress(ValueError):
+            submit = min(
+                self._clock.read(submit_text).meanings or self._clock.read(start_text).meanings or [0]
+            )
+        return (
+            cluster_name_for(self._options, self._owner(row)[0]),
+            raw_id if JOB_ID.fullmatch(raw_id) else "",
+            submit,
+        )
+
+    def _look_closer(
+        self, submit_text: str, start_text: str, end_text: str, wall: int | None, suspended: str
+    ) -> tuple[int, int, int, int]:
+        """The submit, start and end times (0 if none), and their guesses."""
+        submits, starts, ends = map(self._clock.read, (submit_text, start_text, end_text))
+        guessed = submits.guessed | starts.guessed | ends.guessed
+        # Submit is part of the identity, so every row of a job must agree on it. No other time
+        # can rule out its first meaning, so that is the one taken.
+        submit = min(submits.meanings, default=0)
+        if not starts.meanings:
+            return submit, 0, 0, guessed
+        length = None if wall is None else wall + (_seconds(suspended) or 0)
+        start, end, unsure = choose_start_and_end(submit, starts.meanings, ends.meanings, length)
+        guessed |= GUESSED_RUN_TIMES * unsure | GUESSED_SUBMIT_HOUR * (len(submits.meanings) > 1)
+        return submit, start, end, guessed
+
+    def _submit_from_start(self, job: tuple[str, str, int], end: int, state: str) -> int:
+        """The row's start. After a resize, that is the End of the RESIZING row with the same Start."""
+        resizes = self._resizes.get(job, frozenset())
+        if state == "RESIZING":
+            if len(self._resizes) >= REMEMBERED_RESIZES:
+                del self._resizes[next(iter(self._resizes))]
+            self._resizes[job] = resizes | {end}
+            end -= 1  # Exports may be concatenated, and this row must not follow itself.
+        return max((time for time in resizes if time <= end), default=job[2]) if resizes else job[2]
+
+    def _cpu_seconds(self, row: list[str]) -> int | None:
+        with suppress(ValueError):
+            return _seconds(str(self._cpu_time(row)))
+        return None
+
+    def _refined_size(self, row: list[str], wall: int, hosts: str) -> tuple[bytes, int]:
+        """Takes counts that are rounded or absent from the list of nodes and the CPU time."""
+        tres, cpus, nodes, *others = texts = self._size(row)
+        rough = self._sizes[texts]
+        if not rough.cpus:
+            raise ValueError("the job ran, but the row does not say on how many CPUs")
+        cpu_time, expected = self._cpu_seconds(row), rough.cpus * wall
+        if wall and cpu_time and abs(cpu_time - expected) * 100 <= expected:
+            cpus = str((cpu_time + wall // 2) // wall)
+        if hosts and not (nodes.isdecimal() and int(nodes)):
+            nodes = str(values.host_count(hosts))
+        return self._sizes[(tres, cpus, nodes, *others)][:2]
+
+
+class NamedFieldReader:
+    """For formats that give each job's values by name."""
+
+    def __init__(self, columns: Sequence[str], content_format: str, options: ReadOptions) -> None:
+        self._columns, self._format, self._options = columns, content_format, options
+        self._rows = RecordBuilder(columns, options)
+
+    def read(self, job: Mapping[str, str], content: str, place: str) -> Reading:
+        try:
+            reading = self._rows.read([job.get(name, "") for name in self._columns])
+        except ValueError as error:
+            return self.reject(job, content, place, str(error))
+        if isinstance(reading, UsageRecord) and not reading.finished:
+            runaway.cap_if_overdue(reading)
+        return reading
+
+    def reject(self, job: Mapping[str, str], content: str, place: str, reason: str) -> Reject:
+        found = make_reject(content, self._format, place, reason, self._options)
+        row = [job.get(name, "") for name in self._columns]
+        found.cluster, found.local_id, found.submit_time = self._rows.identify(row)
+        return found
+
+
+def display_job_id(raw_id: str, pairs: Mapping[str, str]) -> str:
+    """The JobID that sacct would print, from the names that scontrol and the completion log use."""
+    if "ArrayJobId" in pairs and pairs.get("ArrayTaskId", "").isdecimal():
+        return f"{pairs['ArrayJobId']}_{pairs['ArrayTaskId']}"
+    for prefix in ("Het", "Pack"):  # Before 20.02, heterogeneous jobs were called packs.
+        if f"{prefix}JobId" in pairs and f"{prefix}JobOffset" in pairs:
+            return f"{pairs[f'{prefix}JobId']}+{pairs[f'{prefix}JobOffset']}"
+    return raw_id
+
+
+def _seconds(text: str) -> int | None:
+    text = text.strip()
+    if text.isdecimal():
+        return int(text)
+    return values.duration(text) if text and text != "INVALID" else None

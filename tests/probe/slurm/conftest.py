@@ -1,0 +1,1 @@
+from tests.probe.slurm.lab import slurm_lab  # noqa: F401

@@ -1,1 +1,0 @@
-from tests.slurm.lab import slurm_lab  # noqa: F401
