@@ -13,7 +13,7 @@ from gridtally_probe.htcondor.slot_sizes import SlotSize, first_amount, machine_
 from gridtally_probe.reading import Reading, add_guesses
 from gridtally_probe.wire.usage_pb2 import GUESS_GPUS, GUESS_SIZE, UsageRecord
 
-PARALLEL_ATTRIBUTES = "RemoteHosts AllRemoteHosts MaxHosts MinHosts CurrentHosts WantParallelScheduling"
+ATTRIBUTES = "RemoteHosts AllRemoteHosts MaxHosts MinHosts CurrentHosts WantParallelScheduling"
 SIZES_ASSUMED = "node-sizes-assumed"
 MAX_NODES = 10**5
 MAX_PROCS = 20_000

@@ -62,10 +62,8 @@ class RecordBuilder:
         self._text_names = ["acctgroup", "accountinggroup", *self._machine.values(), *self._job]
         self._shape_names = (*SIZE_ATTRIBUTES, *self._text_names)
         self._shapes: dict[tuple[object, ...], bytes] = {}
-        self.names = [
-            *f"JobUniverse {_JOB_ATTRIBUTES} {run_times.TIME_ATTRIBUTES} {parallel.PARALLEL_ATTRIBUTES}".split(),
-            *self._shape_names,
-        ]
+        fixed_names = f"JobUniverse {_JOB_ATTRIBUTES} {run_times.TIME_ATTRIBUTES} {parallel.ATTRIBUTES}"
+        self.names = [*fixed_names.split(), *self._shape_names]
         self.pick = attribute_pattern(*self.names)
         self.layouts = AdParser(self.names)
         self.parallel_jobs = parallel.ParallelJobs()
