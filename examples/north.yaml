@@ -1,4 +1,4 @@
-# A small Slurm cluster. docs/month.md walks through a month of it.
+# A small Slurm cluster. docs/tutorial.md walks through a month of it.
 site: north
 timezone: Europe/Paris
 currency: EUR

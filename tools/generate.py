@@ -1,19 +1,23 @@
-"""Regenerate the wire code, `schemas/` and `deploy/dashboards/`. With --check, fail if any is out of date."""
+"""Regenerate the wire code, schemas, dashboards and reference pages. With --check, fail if any is stale."""
 
 import json
 import re
 import sys
 import tempfile
+import tomllib
 from pathlib import Path
+from pkgutil import resolve_name
 
 from grpc_tools import protoc
+from reference_pages import commands_page, keys_page, rpcs_page
 
 ROOT = Path(__file__).resolve().parent.parent
 WIRE = ROOT / "probes/gridtally_probe/wire"
+PROTOS = sorted((ROOT / "proto/gridtally/v1").glob("*.proto"))
 
 
 def wire_code() -> dict[Path, str]:
-    protos = sorted(str(path) for path in (ROOT / "proto/gridtally/v1").glob("*.proto"))
+    protos = [str(path) for path in PROTOS]
     with tempfile.TemporaryDirectory() as out:
         if protoc.main(["protoc", f"-I{ROOT / 'proto'}", f"--python_out={out}", f"--pyi_out={out}", *protos]):
             sys.exit(1)
@@ -25,26 +29,42 @@ def wire_code() -> dict[Path, str]:
         }
 
 
-def schemas() -> dict[Path, str]:
+def files_from_the_product() -> dict[Path, str]:
+    # The product is imported only here, once its wire code is up to date.
     from gridtally.core.site import Site
-    from gridtally.stores.opensearch.templates import PROPERTIES, VIEWS, template
-
-    documents = {f"opensearch/{name}.json": template(name) for name in PROPERTIES | VIEWS}
-    documents["site.schema.json"] = Site.model_json_schema()
-    return {ROOT / "schemas" / name: json.dumps(each, indent=2) + "\n" for name, each in documents.items()}
-
-
-def dashboards() -> dict[Path, str]:
     from gridtally.dashboards.boards import BOARDS
     from gridtally.dashboards.objects import ndjson, saved_objects
+    from gridtally.settings import Settings
+    from gridtally.stores.opensearch.templates import PROPERTIES, VIEWS, template
+    from gridtally_probe.settings import Settings as ProbeSettings
 
-    return {ROOT / f"deploy/dashboards/{each.name}.ndjson": ndjson(saved_objects([each])) for each in BOARDS}
+    schemas = {f"opensearch/{name}.json": template(name) for name in PROPERTIES | VIEWS}
+    schemas["site.schema.json"] = Site.model_json_schema()
+    scripts = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"]
+    pages = {
+        "commands.md": commands_page({name: resolve_name(place) for name, place in scripts.items()}),
+        "site-file.md": keys_page(
+            "Site file", "[Set charging rules](../how-to/rules.md) has an example.", Site
+        ),
+        "settings.md": keys_page("Settings", "They are read from `settings.yaml` in the home.", Settings),
+        "probe-settings.md": keys_page(
+            "Probe settings", "[Run a probe](../how-to/probes.md) has an example.", ProbeSettings
+        ),
+        "rpcs.md": rpcs_page(PROTOS),
+    }
+    return (
+        {ROOT / "schemas" / name: json.dumps(schema, indent=2) + "\n" for name, schema in schemas.items()}
+        | {
+            ROOT / f"deploy/dashboards/{board.name}.ndjson": ndjson(saved_objects([board]))
+            for board in BOARDS
+        }
+        | {ROOT / "docs/reference" / name: text for name, text in pages.items()}
+    )
 
 
 def main() -> None:
     refresh(wire_code())
-    refresh(schemas())  # Second, as it imports the wire code.
-    refresh(dashboards())
+    refresh(files_from_the_product())
 
 
 def refresh(files: dict[Path, str]) -> None:

@@ -1,1 +1,1 @@
-"""Fault injection: see docs/faults.md."""
+"""Fault injection: see docs/design/faults.md."""

@@ -1,4 +1,4 @@
-"""Gives Gridtally's principals the least that they need on a Kafka cluster. See docs/access.md.
+"""Gives Gridtally's principals the least that they need on a Kafka cluster. See docs/how-to/access.md.
 
     python deploy/kafka/acls.py admin.yaml --service User:gridtally
     python deploy/kafka/acls.py admin.yaml --probe north=User:probe-north

@@ -1,4 +1,4 @@
-# What to do about each: docs/operations.md. Every server reports on the whole installation, hence `max by (job)`.
+# What to do about each: docs/how-to/monitoring.md. Every server reports on the whole installation, hence `max by (job)`.
 groups:
   - name: gridtally
     rules:

@@ -1,4 +1,4 @@
-"""The tables of roles in docs/access.md, against the routes and against what each RPC really writes."""
+"""The tables of roles in the docs, against the routes and against what each RPC really writes."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,8 @@ from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire.elastic_pb2 import SetCampaignRequest
 from tests.api.rig import populate
 
-PAGE = (Path(__file__).parents[2] / "docs/access.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (DOCS / "how-to/access.md").read_text() + (DOCS / "reference/api.md").read_text()
 METHODS = {method.name: method for service in routes.services() for method in service.methods}
 CALLERS = {
     "auditor": Caller("finance", "auditor"),

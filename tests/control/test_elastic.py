@@ -162,5 +162,5 @@ def test_elastic_jobs_use_uneven_slots_better_than_any_fixed_size_and_reach_the_
     assert {each.produced for each in (elastic, *fixed)} == {simulation["TARGET"]}
     assert elastic.share > 2 * max(each.share for each in fixed)
     assert elastic.work_per_event == pytest.approx(simulation["TRUE_WORK"], rel=0.1)
-    manual = (root / "docs/elastic.md").read_text()
+    manual = (root / "docs/design/performance.md").read_text()
     assert all(f"{each.share:.1%} | {each.slots:,} |" in manual for each in (elastic, *fixed))

@@ -48,7 +48,7 @@ def test_every_rule_is_seen_to_fire_and_is_in_the_manual():
     tests = yaml.safe_load((DEPLOY / "prometheus/gridtally.rules.test.yml").read_text())["tests"]
     fired = {case["alertname"] for test in tests for case in test["alert_rule_test"] if "exp_alerts" in case}
     assert fired == {rule["alert"] for rule in rules()}
-    manual = (DEPLOY.parent / "docs/operations.md").read_text()
+    manual = (DEPLOY.parent / "docs/how-to/monitoring.md").read_text()
     assert [name for name in fired if f"`{name}`" not in manual] == []
 
 
