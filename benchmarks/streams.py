@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import median
 from unittest import mock
 
-import orjson
+import msgspec
 import psutil
 
 from benchmarks import workload
@@ -115,7 +115,7 @@ class Stack:
         bodies, after = [], ""
 
         def keep(_, writes):
-            bodies.append(b"".join(orjson.dumps(line) + b"\n" for write in writes for line in write))
+            bodies.append(b"".join(msgspec.json.encode(line) + b"\n" for write in writes for line in write))
             return [True] * len(writes)
 
         count = 0

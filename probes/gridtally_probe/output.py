@@ -21,6 +21,7 @@ def show(
     if output == "json":
         separator = "["
         for row in rows:
+            # Unlike msgspec, json escapes all but ASCII, so users' text cannot steer a terminal.
             sys.stdout.write(f"{separator}\n  {json.dumps({name: row[name] for name in columns})}")
             separator = ","
         print("[]" if separator == "[" else "\n]")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
@@ -57,10 +57,10 @@ class _Erasing(NamedTuple):
 
 def _read_erasing(body: bytes) -> _Erasing:
     # Format 1 kept only the pseudonym.
-    return _Erasing(*orjson.loads(body)) if body.startswith(b"[") else _Erasing(body.decode())
+    return _Erasing(*msgspec.json.decode(body)) if body.startswith(b"[") else _Erasing(body.decode())
 
 
-_NOTES = DocKind(PROGRESS, _read_erasing, lambda erasing: orjson.dumps(list(erasing)))
+_NOTES = DocKind(PROGRESS, _read_erasing, lambda erasing: msgspec.json.encode(list(erasing)))
 _ENTRIES = DocKind(JOURNAL, read_entry, Entry.stored)
 
 
@@ -78,7 +78,8 @@ def export_person(call: Call, request: persons.ExportPersonRequest) -> persons.E
         token = position_token(position_of(runs[-1])) if len(runs) == PAGE else _OUTRANKED
     return persons.ExportPersonResponse(
         items=[
-            persons.PersonalItem(kind=kind, content_json=orjson.dumps(item).decode()) for kind, item in items
+            persons.PersonalItem(kind=kind, content_json=msgspec.json.encode(item).decode())
+            for kind, item in items
         ],
         next_page_token=token,
     )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from gridtally.books.store import Doc, Store
 
@@ -27,9 +27,9 @@ def read_note(store: Store, name: str, default: bytes = b"") -> Doc:
 
 def read_mark(store: Store) -> tuple[Mark, Doc]:
     doc = read_note(store, "rerating", b"{}")
-    return Mark(**orjson.loads(doc.body)), doc
+    return Mark(**msgspec.json.decode(doc.body)), doc
 
 
 def write_mark(store: Store, mark: Mark, replaces: Doc) -> None:
     """On a conflict, another process has done the same work."""
-    store.put(PROGRESS, [replaces._replace(body=orjson.dumps(mark._asdict()))])
+    store.put(PROGRESS, [replaces._replace(body=msgspec.json.encode(mark._asdict()))])

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from gridtally.books.books import Books
 from gridtally.books.doc_kinds import DocKind
@@ -21,7 +21,9 @@ class Push(NamedTuple):
 
 
 PUSHES = DocKind(
-    "invoice-push", lambda body: Push(**orjson.loads(body)), lambda push: orjson.dumps(push._asdict())
+    "invoice-push",
+    lambda body: Push(**msgspec.json.decode(body)),
+    lambda push: msgspec.json.encode(push._asdict()),
 )
 """By month."""
 

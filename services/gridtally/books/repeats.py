@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-import orjson
+import msgspec
 from google.protobuf.json_format import MessageToDict
 
 from gridtally.books.access import STAFF
@@ -31,7 +31,7 @@ def request_digest(request: Any) -> str:
         decision.reason.strip(),
         decision.arguments_digest or arguments,
     ]
-    return hashlib.sha256(orjson.dumps(parts, option=orjson.OPT_SORT_KEYS)).hexdigest()
+    return hashlib.sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()
 
 
 def _drop(value: Any, path: str) -> None:

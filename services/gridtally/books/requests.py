@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
-import orjson
+import msgspec
 from google.protobuf.message import Message
 
 from gridtally.books.access import STAFF, visible_projects
@@ -110,14 +110,14 @@ def page(items: Iterable[T], request: Paged, most: int = 10_000) -> tuple[list[T
 
 
 def position_token(position: Position) -> str:
-    return orjson.dumps(list(position)).decode()
+    return msgspec.json.encode(list(position)).decode()
 
 
 def position_from(token: str) -> Position | None:
     if not token:
         return None
     try:
-        end_time, key = orjson.loads(token)
+        end_time, key = msgspec.json.decode(token)
         return Position(min(abs(int(end_time)), 2**40), str(key))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, RecursionError):
         raise InputError("the page token is not one that this service gave") from None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from gridtally.books import ledger
 from gridtally.books.books import FENCE, JOURNAL, Books, Call, Caller, entry_id
@@ -49,7 +49,7 @@ class Step(NamedTuple):
 
 def read_upgrade(books: Books) -> Upgrade | None:
     body = read_note(books.store, _NOTE).body
-    return Upgrade(**orjson.loads(body)) if body else None
+    return Upgrade(**msgspec.json.decode(body)) if body else None
 
 
 def begin(books: Books, backup: str) -> bool:
@@ -61,7 +61,7 @@ def begin(books: Books, backup: str) -> bool:
 def advance(books: Books) -> Upgrade:
     """Does the next part. If another process has done it meanwhile, the note is left as that wrote it."""
     note = read_note(books.store, _NOTE)
-    upgrade = Upgrade(**orjson.loads(note.body))
+    upgrade = Upgrade(**msgspec.json.decode(note.body))
     if upgrade.step < len(STEPS):
         with books.store.transaction():
             upgrade = STEPS[upgrade.step].work(books, upgrade)
@@ -74,7 +74,7 @@ def upgrade_call(books: Books) -> Call:
 
 
 def _stored(upgrade: Upgrade) -> bytes:
-    return orjson.dumps(upgrade._asdict())
+    return msgspec.json.encode(upgrade._asdict())
 
 
 def _count_runs(books: Books) -> int:
@@ -86,7 +86,7 @@ def _shut_out_earlier_releases(books: Books) -> None:
 
     But it looks for the next journal entry around every write of runs, and stops at one that it cannot read.
     """
-    body = orjson.dumps({"format_version": BOOKS_FORMAT})
+    body = msgspec.json.encode({"format_version": BOOKS_FORMAT})
     while True:
         place = entry_id(books.policy().number + 1)
         books.store.put(JOURNAL, [Doc(place, body, FENCE)])

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 
 import click
-import orjson
+import msgspec
 
 from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
@@ -25,7 +25,7 @@ def journal(installation: Installation, number: int | None, output: str) -> None
     found = pages(installation.client, admin.ListJournalRequest(number=number), admin.ListJournalResponse)
     rows = [
         {name: getattr(each, name) for name in ("number", "who", "kind", "summary", "reason")}
-        | {"time": iso_time(each.time), "content": orjson.loads(each.content_json or "null")}
+        | {"time": iso_time(each.time), "content": msgspec.json.decode(each.content_json or "null")}
         for page in found
         for each in page.entries
     ]
@@ -38,7 +38,7 @@ def journal(installation: Installation, number: int | None, output: str) -> None
         empty="The journal is empty.",
     )
     if number and output == "table":
-        click.echo(orjson.dumps(rows[0]["content"], option=orjson.OPT_INDENT_2))
+        click.echo(msgspec.json.format(msgspec.json.encode(rows[0]["content"])))
 
 
 @click.command()

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Mapping
 
 import click
-import orjson
+import msgspec
 
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.decisions import TIMEOUT_SECONDS, conclude, decision_options
@@ -114,7 +114,7 @@ def import_grants(
     grants, warnings = new_grants(table, defaults, booked.grants)
     # The request holds only the rows that are new, so it is not the same when the command is repeated.
     asked = [table.columns, [cells for _, cells in table.rows], sorted(defaults.items())]
-    decision.arguments_digest = hashlib.sha256(orjson.dumps(asked)).hexdigest()
+    decision.arguments_digest = hashlib.sha256(msgspec.json.encode(asked)).hexdigest()
     outcome = _add(installation, decision, grants)
     if known := len(table.rows) - len(grants):
         repeats = f"{count(known, 'grant')} booked already"

@@ -1,7 +1,7 @@
 """`gridtally person`: personal data."""
 
 import click
-import orjson
+import msgspec
 
 from gridtally.api.client import pages
 from gridtally.cli.context import Installation, pass_installation
@@ -26,7 +26,7 @@ def export(installation: Installation, login: str) -> None:
     """Print all that is held on a login, as JSON."""
     found = pages(installation.client, persons.ExportPersonRequest(login=login), persons.ExportPersonResponse)
     rows = (
-        {"kind": each.kind, "content": orjson.loads(each.content_json)}
+        {"kind": each.kind, "content": msgspec.json.decode(each.content_json)}
         for page in found
         for each in page.items
     )

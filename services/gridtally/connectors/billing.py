@@ -4,7 +4,7 @@ import logging
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-import orjson
+import msgspec
 import urllib3
 
 from gridtally.books import pushes
@@ -50,7 +50,7 @@ def push(settings: InvoiceSettings, invoice: Invoice) -> None:
             answer = pool.request(
                 "POST",
                 settings.url,
-                body=orjson.dumps(body),
+                body=msgspec.json.encode(body),
                 headers=headers,
                 retries=False,
                 redirect=False,

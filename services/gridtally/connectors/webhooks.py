@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from urllib.parse import quote
 
-import orjson
+import msgspec
 import urllib3
 
 from gridtally.books.outbox import Recipient
@@ -36,7 +36,7 @@ class Webhook:
     def send(self, address: str, alerts: Sequence[Alert]) -> None:
         [alert] = alerts
         fields = {key: getattr(alert, key) or None for key in _KEYS}
-        body = orjson.dumps({"format_version": FORMAT_VERSION, **fields})
+        body = msgspec.json.encode({"format_version": FORMAT_VERSION, **fields})
         headers = self._headers(alert, body)
         try:
             # Without retries no redirect is followed, so the token goes nowhere else. The answer is not read.

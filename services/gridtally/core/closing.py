@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-import orjson
+import msgspec
 from pydantic import Field
 
 from gridtally.core.forms import Form
@@ -54,12 +54,12 @@ class Sheet(Form):
     @classmethod
     def of(cls, month: str, prices: Sequence[PriceList], bookings: Sequence[Booking]) -> "Sheet":
         columns = list(zip(*((*each.item, *each[1:]) for each in bookings), strict=True))
-        packed = b64encode(zlib.compress(orjson.dumps(columns))).decode()
+        packed = b64encode(zlib.compress(msgspec.json.encode(columns))).decode()
         return cls(month=month, prices=tuple(prices), packed=packed)
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
         """The bookings as plain tuples, which are much quicker to make."""
-        columns = orjson.loads(zlib.decompress(b64decode(self.packed)))
+        columns = msgspec.json.decode(zlib.decompress(b64decode(self.packed)))
         width = len(Item._fields)
         return zip(zip(*columns[:width], strict=True), *columns[width:], strict=True)
 

@@ -1,8 +1,9 @@
 """Dashboards' saved objects. Their ids are fixed, so an import replaces the one before it."""
 
-import json
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+import msgspec
 
 from gridtally.dashboards.panels import TIME_FIELDS, Board, Json, Panel, vis_state
 from gridtally.stores.opensearch.templates import PROPERTIES, VIEWS
@@ -35,7 +36,7 @@ def dashboard_id(prefix: str, board: Board) -> str:
 
 
 def _text(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    return msgspec.json.encode(value).decode()
 
 
 def _object(kind: str, name: str, attributes: Json, references: list[Json]) -> Json:

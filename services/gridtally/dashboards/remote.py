@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Sequence
 from typing import Any
 
-import orjson
+import msgspec
 import urllib3
 from pydantic import BaseModel, ValidationError
 
@@ -105,8 +105,8 @@ class Dashboards:
 
     def _failure(self, status: int, answer: bytes) -> GridtallyError:
         try:
-            detail = f": {orjson.loads(answer)['message']}"[:300]
-        except (ValueError, KeyError, TypeError):
+            detail = f": {msgspec.json.decode(answer)['message']}"[:300]
+        except (ValueError, KeyError, TypeError, RecursionError):
             detail = ""
         said = f"{self._name} answered HTTP {status}{detail}"
         if status in (401, 403):

@@ -8,7 +8,7 @@ import hashlib
 from collections.abc import Collection
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from gridtally.books.books import Books
 from gridtally.books.ledger import follow
@@ -68,7 +68,7 @@ def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) ->
     notes = [doc.id for doc in books.store.scan(PROGRESS)]
     restores = [note for note in notes if note.startswith("restored/")]
     imported = sum(1 for _ in books.store.scan(RECEIPTS.name))
-    circumstances = hashlib.sha256(orjson.dumps([terms, probes, imported, restores])).hexdigest()
+    circumstances = hashlib.sha256(msgspec.json.encode([terms, probes, imported, restores])).hexdigest()
     complete_day = (
         min([books.now(), *(each.complete_until for each in live if each.complete_until)]) // 86_400
     )
@@ -99,15 +99,15 @@ def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) ->
         audit.first_day - 1 if audit.first_day > FIRST_DAY else LAST_DAY,
     )
     return Review(
-        max(since, FIRST_DAY), audit, named, fresh_since, orjson.dumps(list(following)), after_erasure
+        max(since, FIRST_DAY), audit, named, fresh_since, msgspec.json.encode(list(following)), after_erasure
     )
 
 
 def _read(content: bytes, policy: Policy) -> _Cursor | None:
     """One that cannot be used only costs a longer round."""
     try:
-        cursor = _Cursor(*orjson.loads(content))
-    except (ValueError, TypeError):
+        cursor = _Cursor(*msgspec.json.decode(content))
+    except (ValueError, TypeError, RecursionError):
         return None
     if (
         cursor.format_version == FORMAT_VERSION

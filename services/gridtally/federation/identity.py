@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from gridtally.books.access import visible_projects
 from gridtally.books.books import Books, Call
@@ -43,10 +43,10 @@ def identity(books: Books) -> Identity:
         if doc is None:
             fresh = {"id": str(uuid.uuid4()), "key": secrets.token_hex(32), "made": time.time_ns()}
             books.store.put(
-                INSTALLATION, [Doc(_DRAFT, orjson.dumps(fresh | {"format_version": FORMAT_VERSION}))]
+                INSTALLATION, [Doc(_DRAFT, msgspec.json.encode(fresh | {"format_version": FORMAT_VERSION}))]
             )
             continue
-        held = orjson.loads(doc.body)
+        held = msgspec.json.decode(doc.body)
         if doc.id != _DRAFT:
             return Identity(held["id"], bytes.fromhex(held["key"]))
         books.store.put(INSTALLATION, [Doc(f"{held['made']:020}", doc.body)])

@@ -7,7 +7,7 @@ import threading
 from datetime import UTC, datetime
 from types import TracebackType
 
-import orjson
+import msgspec
 
 from gridtally.settings.monitoring import MonitoringSettings
 
@@ -45,7 +45,7 @@ class _Json(logging.Formatter):
         }
         if record.exc_info and record.exc_info[0]:
             entry["exception"] = _masked(self.formatException(record.exc_info))
-        return orjson.dumps(entry).decode()
+        return msgspec.json.encode(entry).decode()
 
 
 def start_logging(settings: MonitoringSettings, role: str) -> None:

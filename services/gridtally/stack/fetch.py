@@ -1,13 +1,13 @@
 """Java, OpenSearch and Kafka at pinned versions, fetched once into a cache that all homes share."""
 
 import asyncio
-import json
 import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import platformdirs
 from rich.console import Console
 
@@ -79,14 +79,14 @@ def fetch_once(folder: Path, fill: Callable[[Path], None], console: Console) -> 
 def _seal(folder: Path) -> Path:
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
     sizes = {str(path.relative_to(folder)): path.stat().st_size for path in files}
-    (folder / INVENTORY).write_text(json.dumps(sizes))
+    (folder / INVENTORY).write_bytes(msgspec.json.encode(sizes))
     return folder
 
 
 def _is_whole(folder: Path) -> bool:
     """Hashes are checked on arrival. Sizes catch what a cache cleaner or a power cut did since."""
     try:
-        sizes = json.loads((folder / INVENTORY).read_bytes())
+        sizes = msgspec.json.decode((folder / INVENTORY).read_bytes())
         return all((folder / name).stat().st_size == size for name, size in sizes.items())
     except (OSError, ValueError):
         return False

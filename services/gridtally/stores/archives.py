@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import orjson
+import msgspec
 from google.protobuf.message import DecodeError
 from pydantic import ValidationError
 
@@ -107,7 +107,7 @@ class Archive:
         content = self._read(MANIFEST)
         self.digest = hashlib.sha256(content).hexdigest()
         try:
-            if (version := orjson.loads(content)["format_version"]) > BOOKS_FORMAT:
+            if (version := msgspec.json.decode(content)["format_version"]) > BOOKS_FORMAT:
                 raise InputError(
                     f"{path}: has format {version}; this Gridtally reads up to {BOOKS_FORMAT}. Upgrade it"
                 )

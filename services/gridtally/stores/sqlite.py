@@ -7,7 +7,7 @@ from itertools import compress
 from pathlib import Path
 from typing import Any, cast
 
-import orjson
+import msgspec
 from more_itertools import chunked
 
 from gridtally.books.store import BOOKS_FORMAT, Doc, HeldRun, Position, RunWrite, TotalKey, all_runs
@@ -211,11 +211,11 @@ class SqliteStore:
         )
         found = []
         for project, category, first_site, last_site, site_array, *arrays in rows:
-            columns = list(map(orjson.loads, arrays))
+            columns = list(map(msgspec.json.decode, arrays))
             if first_site == last_site:
                 found.append(Series(project, category, first_site, *columns))
                 continue
-            sites = orjson.loads(site_array)
+            sites = msgspec.json.decode(site_array)
             for site in sorted(set(sites)):
                 own = [each == site for each in sites]
                 found.append(Series(project, category, site, *([*compress(each, own)] for each in columns)))
@@ -260,7 +260,7 @@ class SqliteStore:
 
 
 def _json(values: Iterable[object]) -> str:
-    return orjson.dumps(list(values)).decode()
+    return msgspec.json.encode(list(values)).decode()
 
 
 def _conditions(**wanted: Sequence[str]) -> tuple[list[str], list[object]]:

@@ -46,6 +46,7 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
     buffered = io.BufferedReader(cast(io.RawIOBase, stream))
     rows = _parquet_rows if buffered.peek(4).startswith(_PARQUET) else _csv_rows
     for place, row in rows(buffered, name):
+        # A row that is set aside is known by these bytes, and msgspec would spell them otherwise.
         yield reading("table", options, place, json.dumps(row).encode(), partial(_fill, row))
 
 

@@ -1,6 +1,6 @@
 """AUDITOR records."""
 
-import orjson
+import msgspec
 
 from gridtally.feeds.naming import escaped
 from gridtally.feeds.outgoing.style import Style, utc
@@ -25,7 +25,7 @@ def job_record(job: FeedJob, style: Style) -> bytes:
     if job.HasField("used_cpu_seconds"):
         amounts[names.cpu_time[0]] = job.used_cpu_seconds * (1 if names.cpu_time_unit == "seconds" else 1000)
     scores = [{"name": style.settings.benchmark, "value": score / 1000}] if score else []
-    return orjson.dumps(
+    return msgspec.json.encode(
         {
             "record_id": escaped(job.id),
             "meta": {name: [escaped(value)] for name, value in meta.items() if value},

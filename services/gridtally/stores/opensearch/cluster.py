@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-import orjson
+import msgspec
 import tenacity
 from opensearchpy import JSONSerializer, OpenSearch, TransportError
 
@@ -25,10 +25,10 @@ class Found(NamedTuple):
 
 class _Serializer(JSONSerializer):
     def loads(self, s: str) -> Any:
-        return orjson.loads(s)
+        return msgspec.json.decode(s)
 
     def dumps(self, data: Any) -> Any:
-        return data if isinstance(data, str | bytes) else orjson.dumps(data)
+        return data if isinstance(data, str | bytes) else msgspec.json.encode(data)
 
 
 class _StartingError(UnavailableError):
@@ -150,9 +150,9 @@ class Cluster:
 def _bodies(writes: Sequence[tuple[Json, Json | None]]) -> Iterator[bytes]:
     body = bytearray()
     for action, document in writes:
-        body += orjson.dumps(action, option=orjson.OPT_APPEND_NEWLINE)
+        body += msgspec.json.encode(action) + b"\n"
         if document is not None:
-            body += orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE)
+            body += msgspec.json.encode(document) + b"\n"
         if len(body) > 8 * 2**20:
             yield bytes(body)
             body.clear()

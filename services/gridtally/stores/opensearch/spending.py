@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
-import orjson
+import msgspec
 
 from gridtally.core.balances import Period
 from gridtally.core.days import month_text
@@ -33,7 +33,7 @@ def revisions_in(document: Json | None) -> dict[int, int]:
 
 def _unpacked(series: str) -> list[Any]:
     """For each category and site: those two, then its days, charges and refunds."""
-    return list(orjson.loads(b64decode(series + "==")))  # A doc value comes without its padding.
+    return list(msgspec.json.decode(b64decode(series + "==")))  # A doc value comes without its padding.
 
 
 def month_document(
@@ -62,7 +62,7 @@ def month_document(
         "categories": sorted(net),
         "net": [{"category": category, "millis": millis} for category, millis in net.items()],
         "revisions": {"days": list(revisions), "numbers": list(revisions.values())},
-        "series": b64encode(orjson.dumps(series)).decode(),
+        "series": b64encode(msgspec.json.encode(series)).decode(),
     }
 
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
-import orjson
+import msgspec
 
 from gridtally.core.amounts import MILLIS_PER_HOUR
 from gridtally.core.days import day_text, month_text
@@ -37,12 +37,12 @@ class Total(NamedTuple):
 
 
 def encode_line(line: Fields) -> str:
-    return orjson.dumps(tuple(line)).decode()
+    return msgspec.json.encode(tuple(line)).decode()
 
 
 @lru_cache(maxsize=2**14)
 def decode_line(text: str) -> Line:
-    return Line._make(orjson.loads(text))
+    return Line._make(msgspec.json.decode(text))
 
 
 def day_id(project: object, day: object) -> str:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import orjson
+import msgspec
 
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json
 from gridtally.stores.opensearch.templates import VIEWS, template
@@ -43,7 +43,7 @@ class Views:
         writes: list[tuple[Json, Json | None]] = []
         written = 0
         for group in filter(None, groups):
-            edition = _digest(orjson.dumps(group))
+            edition = _digest(msgspec.json.encode(group))
             if held.pop(edition, 0) != len(group):
                 for key, document in group.items():
                     target = {"_index": index, "_id": _digest(key.encode())}
