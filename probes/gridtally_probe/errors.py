@@ -23,3 +23,13 @@ class UnknownCallerError(AccessError):
 
 class UnavailableError(GridtallyError):
     """A passing fault of a server or a disk. Trying again is safe."""
+
+
+KeyPath = tuple[str | int, ...]
+"""The keys and list positions that lead to a value in a nested document."""
+
+
+def key_prefix(path: KeyPath) -> str:
+    """Returns the start of a message about a key, such as `grants[2].hours: `."""
+    text = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path)
+    return f"{text.removeprefix('.')}: " if text else ""

@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 import msgspec
 import tzlocal
-import yaml
 
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import InputError, KeyPath
 from gridtally_probe.htcondor.polling import HTCondorSettings, HTCondorSource
 from gridtally_probe.kafka import DEFAULT_PREFIX, KafkaAccess, KafkaSender
 from gridtally_probe.private_files import read_secret
@@ -21,6 +20,7 @@ from gridtally_probe.reading import ReadOptions, Source
 from gridtally_probe.rpc import Connection, Tls
 from gridtally_probe.senders import Sender, ServerSender
 from gridtally_probe.slurm.polling import SlurmSettings, SlurmSource
+from gridtally_probe.yaml_files import YamlFile
 
 DEFAULT_PATH = "/etc/gridtally/probe.yaml"
 MAX_SETTINGS_BYTES = 64 * 1024
@@ -123,60 +123,45 @@ class Settings:
 
 def load(path: str) -> Settings:
     try:
-        with Path(path).open("rb") as file:
-            text = file.read(MAX_SETTINGS_BYTES + 1)
-        if len(text) > MAX_SETTINGS_BYTES:
-            raise InputError(f"is larger than {MAX_SETTINGS_BYTES:,} bytes")
-        data = yaml.load(text, _Loader)
-        if not isinstance(data, dict):
-            raise InputError("should hold keys and values, starting with `site:`")
-        for problem in _unknown_keys(data, msgspec.inspect.type_info(Settings), ""):
-            raise InputError(problem)
-        # A bare `slurm:` asks for that scheduler with its defaults.
-        data |= {key: {} for key in ("slurm", "htcondor", "spool") if data.get(key, True) is None}
-        if isinstance(data.get("server"), dict) and isinstance(tls := data["server"].get("tls"), bool):
-            data["server"]["tls"] = {} if tls else None
-        return msgspec.convert(data, Settings, strict=False, dec_hook=_from_text)
+        with Path(path).open("rb") as stream:
+            file = YamlFile(stream.read(MAX_SETTINGS_BYTES + 1), path, MAX_SETTINGS_BYTES, typed=True)
     except OSError as error:
         unnamed = path == DEFAULT_PATH and isinstance(error, FileNotFoundError)
         remedy = ". Write it, or name another with --settings or GRIDTALLY_PROBE_SETTINGS" if unnamed else ""
         raise InputError(f"{path}: {error.strerror}{remedy}") from error
-    except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a stray secret
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: {error.problem}") from error
+    data = file.data
+    if not isinstance(data, dict):
+        raise InputError(f"{path}: should hold keys and values, starting with `site:`")
+    for key_path, cause in _unknown_keys(data, msgspec.inspect.type_info(Settings), ()):
+        raise InputError(file.message(key_path, cause))
+    # A bare `slurm:` asks for that scheduler with its defaults.
+    data |= {key: {} for key in ("slurm", "htcondor", "spool") if data.get(key, True) is None}
+    if isinstance(data.get("server"), dict) and isinstance(tls := data["server"].get("tls"), bool):
+        data["server"]["tls"] = {} if tls else None
+    try:
+        return msgspec.convert(data, Settings, strict=False, dec_hook=_from_text)
     except msgspec.ValidationError as error:
         cause, _, key = str(error).partition(" - at `$.")
-        raise InputError(": ".join(filter(None, (path, key.rstrip("`"), cause)))) from error
-    except (InputError, yaml.YAMLError, ValueError, RecursionError) as error:
+        message = file.message(tuple(key.rstrip("`").split(".")), cause) if key else f"{path}: {cause}"
+        raise InputError(message) from error
+    except (InputError, ValueError, OSError) as error:
         raise InputError(f"{path}: {error}") from error
 
 
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.value in seen:
-                raise yaml.MarkedYAMLError(
-                    problem="this key is repeated or not a word", problem_mark=key.start_mark
-                )
-            seen.add(key.value)
-        return super().construct_mapping(node, deep)
-
-
-def _unknown_keys(data: object, kind: msgspec.inspect.Type, prefix: str) -> Iterator[str]:
+def _unknown_keys(data: object, kind: msgspec.inspect.Type, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
     """msgspec ignores them in dataclasses, and a misspelt key must not pass for a default."""
     if isinstance(kind, msgspec.inspect.UnionType):
         for member in kind.types:
-            yield from _unknown_keys(data, member, prefix)
+            yield from _unknown_keys(data, member, path)
     elif isinstance(kind, msgspec.inspect.DataclassType) and isinstance(data, dict):
         fields = {field.name: field.type for field in kind.fields}
         for key, value in data.items():
             if key in fields:
-                yield from _unknown_keys(value, fields[key], f"{prefix}{key}.")
+                yield from _unknown_keys(value, fields[key], (*path, key))
             else:
-                close = difflib.get_close_matches(str(key).lower(), fields, 1)
+                close = difflib.get_close_matches(key.lower(), fields, 1)
                 hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(fields)}"
-                yield f"{prefix}{key}: unknown key. {hint}"
+                yield (*path, key), f"unknown key. {hint}"
 
 
 def _from_text(kind: type, value: object) -> object:

@@ -32,29 +32,19 @@ def read_client_file() -> dict[str, str]:
     path = Path(named or CLIENT_FILE)
     if not (named or path.exists()):
         return {}
-    import yaml
+    from gridtally_probe.yaml_files import YamlFile
 
     with path.open("rb") as stream:
-        content = stream.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: larger than the limit of {MAX_BYTES >> 10} KiB")
-    try:
-        root = yaml.compose(content, yaml.BaseLoader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from error
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{path}: not a list of keys and values in UTF-8") from error
-    if root and not isinstance(root, yaml.MappingNode):
+        file = YamlFile(stream.read(MAX_BYTES + 1), str(path), MAX_BYTES)
+    if not isinstance(file.data, dict | None):
         raise InputError(f"{path}: should hold keys and values, such as `server: HOST:PORT`")
     keys: dict[str, str] = {}
-    for key, value in root.value if root else ():
-        place = f"{path}:{key.start_mark.line + 1}"
-        if key.value not in ("format_version", *KEYS):
-            raise InputError(f"{place}: unknown key; the keys are {', '.join(KEYS)}")
-        if key.value in keys or not isinstance(value, yaml.ScalarNode):
-            raise InputError(f"{place}: {key.value} takes one value, once")
-        keys[key.value] = value.value.strip()
+    for key, value in (file.data or {}).items():
+        if key not in ("format_version", *KEYS):
+            raise InputError(f"{file.place((key,))}: unknown key; the keys are {', '.join(KEYS)}")
+        if isinstance(value, list | dict):
+            raise InputError(file.message((key,), "takes one value"))
+        keys[key] = (value or "").strip()
     if keys.pop("format_version", "1") != "1":
         raise InputError(f"{path}: this Gridtally reads format_version 1")
     return keys
