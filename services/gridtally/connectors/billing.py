@@ -38,7 +38,7 @@ def push(settings: InvoiceSettings, invoice: Invoice) -> None:
         "format_version": FORMAT_VERSION,
         "id": key,
         "month": invoice.month,
-        "closed_at": datetime.fromtimestamp(closing.time, UTC),
+        "closed_at": datetime.fromtimestamp(closing.time, UTC).isoformat(),
         "journal_number": closing.journal_number,
         "lines": rows_of(invoice),
     }
