@@ -17,15 +17,13 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
-import tenacity
-
 from benchmarks import slurmdbd, streams, workload
 from benchmarks.timing import SCRIPTS, cost_of, median_of, p95, report, run, timed
 from gridtally.settings import Settings
 from gridtally.stack.processes import free_ports
+from gridtally.waiting import retrying
 from gridtally_probe import files
 from gridtally_probe.batching import ReadCounts, pack_batches
-from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import query_pb2 as query
@@ -53,11 +51,7 @@ def operator_token():
 
 def connect(address):
     client = Connection(address, operator_token())
-    tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(UnavailableError),
-        wait=tenacity.wait_fixed(0.2),
-        stop=tenacity.stop_after_delay(60),
-    )(balance, client)
+    retrying(60, pause=0.2)(balance, client)
     return client
 
 

@@ -1,9 +1,9 @@
 """A computing centre to tell stories about: its commands, in either mode."""
 
+import contextlib
 import json
 import subprocess
 import sys
-import time
 from datetime import datetime
 from pathlib import Path
 
@@ -12,11 +12,13 @@ import yaml
 from click.testing import CliRunner
 
 from gridtally.api.server import Server
+from gridtally.books.books import Books
 from gridtally.cli import idracct, idrproj, main
 from gridtally.service import open_service
 from gridtally.settings import KafkaSettings, Settings
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests import servers
+from tests.servers import wait_for
 
 DATA = Path(__file__).parent / "data"
 JEAN_ZAY = DATA / "acceptance/jean-zay/site.yaml"
@@ -179,11 +181,29 @@ def streaming(tmp_path, shared_worker, opensearch, prefix):
     centre.books.store.expunge = lambda: None
     yield centre
     # What is not committed yet could be read again, into the next test's books.
-    deadline = time.monotonic() + 30
-    while centre.service.backlog() and time.monotonic() < deadline:
-        time.sleep(0.05)
+    with contextlib.suppress(AssertionError):
+        wait_for(lambda: not centre.service.backlog(), 30)
     centre.close()
     drop_indices(opensearch, prefix)
+
+
+_clocks = pytest.MonkeyPatch()
+
+
+def set_clock(moment, books=Books):
+    """Until the test ends, these books, or by default all, take the time from a number or a function.
+
+    The process keeps the real time, which gRPC, Kafka and TLS compare with clocks outside Python.
+    """
+    tell = moment if callable(moment) else lambda: moment
+    _clocks.setattr(books, "now", staticmethod(lambda: int(tell())))
+    return books
+
+
+@pytest.fixture(autouse=True)
+def real_clock_afterwards():
+    yield
+    _clocks.undo()
 
 
 def drop_indices(url, prefix):

@@ -32,17 +32,18 @@ def unique_prefix():
     return f"t{uuid.uuid4().hex[:12]}"
 
 
-def wait_for(condition, seconds=120, what=None):
-    """Returns the condition's first true value. A server's passing fault counts as false."""
-    deadline = time.monotonic() + seconds
+def wait_for(condition, seconds=120, what=None, passing=UnavailableError):
+    """Returns the condition's first true value. The errors in `passing` count as false."""
+    deadline, pause = time.monotonic() + seconds, 0.01
     while True:
         try:
             if value := condition():
                 return value
-        except UnavailableError as error:
+        except passing as error:
             value = error
         assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}: {value}"
-        time.sleep(0.1)
+        time.sleep(pause)
+        pause = min(2 * pause, 0.2)
 
 
 def read_topic(kafka, topic):

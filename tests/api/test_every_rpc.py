@@ -14,6 +14,7 @@ from gridtally.books.access import ROLES
 from gridtally_probe import wire
 from gridtally_probe.rpc import method_for
 from tests.api.rig import token
+from tests.centre import set_clock
 
 METHODS = [method for service in routes.services() for method in service.methods]
 OPTIONS = {
@@ -103,12 +104,12 @@ def test_each_role_reaches_the_use_cases_of_its_rules_and_no_other(channel, secr
 
 
 @pytest.mark.parametrize("kind", ["needs a token", "expired", "revoked"])
-def test_no_rpc_answers_without_a_living_token(busy, channel, kind, monkeypatch):
+def test_no_rpc_answers_without_a_living_token(busy, channel, kind):
     secret = "" if kind == "needs a token" else token(busy, "operator", "--days", 1, "--name", kind)
     assert not secret or reflect(channel, secret)
     if kind == "expired":
         tomorrow = busy.books.now() + 86_400
-        monkeypatch.setattr(busy.books, "now", lambda: tomorrow)
+        set_clock(tomorrow, busy.books)
     if kind == "revoked":
         busy.run(
             "token", "revoke", next(row["id"] for row in busy.rows("token", "list") if row["name"] == kind)

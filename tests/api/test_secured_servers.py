@@ -181,13 +181,7 @@ def batch(number, site="north", user="ann", cpus=2, **more):
 
 def eventually(work):
     """A new ACL takes a moment to hold."""
-
-    def attempt():
-        with contextlib.suppress(GridtallyError):
-            work()
-            return True
-
-    wait_for(attempt, 30)
+    wait_for(lambda: work() or True, 30, passing=GridtallyError)
 
 
 def send(kafka, site, *batches):

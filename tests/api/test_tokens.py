@@ -2,6 +2,7 @@ import pytest
 
 from gridtally.books.throttle import MAX_FAILURES, MAX_REMEMBERED, WINDOW_SECONDS, Throttle, ThrottledError
 from tests.api.rig import token
+from tests.centre import set_clock
 
 
 def test_the_home_holds_no_token_in_clear_but_the_admins(embedded):
@@ -28,12 +29,12 @@ def test_a_token_names_what_its_role_needs(busy, options, cause):
     assert cause in busy.run("token", "create", "--role", *options, status=2).stderr
 
 
-def test_guessing_stops_for_a_minute_and_those_at_work_go_on(embedded, monkeypatch):
+def test_guessing_stops_for_a_minute_and_those_at_work_go_on(embedded):
     def whoami(secret, status=0):
         return embedded.run("token", "whoami", env={"GRIDTALLY_TOKEN": secret}, status=status).output
 
     at_work, fresh, now = token(embedded, "auditor"), token(embedded, "auditor"), embedded.books.now()
-    monkeypatch.setattr(embedded.books, "now", lambda: now)
+    set_clock(lambda: now, embedded.books)
     embedded.serve()
     whoami(at_work)
     for number in range(MAX_FAILURES):

@@ -12,7 +12,7 @@ from gridtally.core.scope import Scope
 from gridtally.service import open_service
 from gridtally_probe.wire import admin_pb2 as admin
 from tests.books.records import record
-from tests.centre import at, grant, job, site
+from tests.centre import at, grant, job, set_clock, site
 
 WHY = ("--reason", "a test")
 
@@ -284,8 +284,8 @@ def test_a_running_job_that_shrinks_and_grows_raises_one_alert(embedded):
     assert embedded.thresholds() == [75]
 
 
-def test_burn_rate_forecast_under_use_and_expiry(embedded, monkeypatch):
-    monkeypatch.setattr("gridtally.books.books.Books.now", lambda _: at("2026-07-30T12:00"))
+def test_burn_rate_forecast_under_use_and_expiry(embedded):
+    set_clock(at("2026-07-30T12:00"))
     grants = [
         grant("a", 500),
         grant("b", 1000, project="bio"),

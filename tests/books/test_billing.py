@@ -11,7 +11,7 @@ from gridtally.api.duties.invoices import duties
 from gridtally.books.books import Books
 from gridtally.service import Service
 from gridtally.settings import load_settings
-from tests.centre import at, job, site
+from tests.centre import at, job, set_clock, site
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -47,7 +47,7 @@ def prepare(centre, billing, **settings):
 
 def serve_once(centre, now):
     """A server that has just started, at that time."""
-    service = Service(Books(centre.books.store, lambda: now), load_settings(centre.home / "settings.yaml"))
+    service = Service(set_clock(now, Books(centre.books.store)), load_settings(centre.home / "settings.yaml"))
     [duty] = duties(service)
     duty.work()
 
@@ -70,6 +70,7 @@ def test_the_command_retries_with_one_key_and_pushes_only_closed_months(embedded
     assert not any(secret in result.output for secret in ("s3cret", "hush"))
     [(key, authorization, body)] = set(billing.received)
     assert (json.loads(body)["id"], authorization) == (key, "Bearer s3cret")
+    assert json.loads(body)["closed_at"].endswith("+00:00")
     [line] = json.loads(body)["lines"]
     assert (line["project"], line["user"], line["charged_hours"]) == ("astro", "ann", 10)
     serve_once(embedded, at("2030-01-01T00:00"))

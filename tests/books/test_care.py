@@ -17,7 +17,7 @@ from gridtally.service import open_service
 from gridtally.stores.opensearch.cluster import Cluster
 from gridtally_probe.wire.usage_pb2 import Gap, Heartbeat, Reject, Snapshot, UsageBatch
 from tests.books.records import record
-from tests.centre import DATA, HEADER, at, grant, job, site
+from tests.centre import DATA, HEADER, at, grant, job, set_clock, site
 
 START = at("2026-03-10T08:00")
 WHY = ("--reason", "a test")
@@ -321,8 +321,8 @@ def test_a_sweep_waits_for_a_backfill_but_not_for_ever(embedded, monkeypatch):
     embedded.run("verify")
 
 
-def test_a_silent_probe_is_named_in_reports_and_raises_one_alert(centre, monkeypatch):
-    monkeypatch.setattr("gridtally.books.books.Books.now", lambda _: now)
+def test_a_silent_probe_is_named_in_reports_and_raises_one_alert(centre):
+    set_clock(lambda: now)
     now = START
     centre.apply(site(grants=[grant("g", 60)]))
 
@@ -349,8 +349,8 @@ def test_a_silent_probe_is_named_in_reports_and_raises_one_alert(centre, monkeyp
     assert centre.run("balance").stderr == ""
 
 
-def test_old_snapshots_are_thinned_to_one_an_hour(embedded, monkeypatch):
-    monkeypatch.setattr("gridtally.books.books.Books.now", lambda _: START + 40 * 86_400)
+def test_old_snapshots_are_thinned_to_one_an_hour(embedded):
+    set_clock(START + 40 * 86_400)
     recent = START + 30 * 86_400
     for time in (START, START + 300, START + 3600, START + 3900, recent, recent + 300):
         for cluster in ("alpha", "beta"):

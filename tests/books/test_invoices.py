@@ -21,7 +21,7 @@ from gridtally.settings import KafkaSettings, Settings
 from gridtally_probe.wire.invoices_pb2 import CloseMonthRequest
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Reject, UsageBatch
 from tests.books.records import record
-from tests.centre import at, job, site
+from tests.centre import at, job, set_clock, site
 
 OPERATOR = Caller("olga", "operator")
 
@@ -230,7 +230,7 @@ def test_a_login_can_be_replaced_in_a_closed_invoice(embedded):
     assert closed.renamed("nobody", "zed") == closed
 
 
-def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded, monkeypatch):
+def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded):
     embedded.apply(site())
     embedded.apply(site(site="west", timezone="Pacific/Honolulu"))
     embedded.load(*(job(n, "2026-01-05T00:00", 1) for n in range(9)), options=["--site", "north"])
@@ -239,7 +239,7 @@ def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded, 
         heartbeat=Heartbeat(complete_until=at("2026-01-31T23:00"), **beat),
         rejects=[Reject(site="north", reason="garbled", content=b"?")],
     )
-    monkeypatch.setattr(embedded.books, "_clock", lambda: at("2026-02-01T09:59"))
+    set_clock(at("2026-02-01T09:59"), embedded.books)
     embedded.serve()
     refusal = embedded.run("close", "2026-01", status=1).stderr
     for words in (
@@ -255,7 +255,7 @@ def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded, 
     embedded.run("close", "2026-01", "--force")
     assert "forced although 2026-01 has not ended" in embedded.rows("journal")[-1]["summary"]
 
-    monkeypatch.setattr(embedded.books, "_clock", lambda: at("2026-03-02T00:00"))
+    set_clock(at("2026-03-02T00:00"), embedded.books)
     embedded.run("sources", "retire", "north/alpha", "--reason", "switched off")
     embedded.run("rejects", "dismiss", "--all", "--reason", "noise")
     embedded.run("close", "2026-02")

@@ -26,7 +26,7 @@ from gridtally.connectors.notifier import Notifier
 from gridtally.service import Service
 from gridtally.settings import load_settings
 from gridtally_probe.wire.alerts_pb2 import Alert
-from tests.centre import grant, job, site
+from tests.centre import grant, job, set_clock, site
 from tests.servers import read_topic, wait_for
 
 ANN, BOB, OPS = "ann@example.org", "bob@example.org", "ops@example.org"
@@ -108,7 +108,7 @@ class Office:
         )
 
     def books(self):
-        return Books(self.centre.books.store, lambda: time.time() + self.ahead)
+        return set_clock(lambda: time.time() + self.ahead, Books(self.centre.books.store))
 
     def round(self, after=0):
         """By a server that has just started: it knows only what is in the store."""

@@ -21,7 +21,7 @@ from gridtally.core.registry_tables import COLUMNS
 from gridtally.service import Service
 from gridtally.settings import load_settings
 from gridtally_probe.errors import UnavailableError
-from tests.centre import job, site
+from tests.centre import job, set_clock, site
 from tests.servers import wait_for
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -308,7 +308,9 @@ def test_servers_ask_early_for_a_missing_name_and_do_not_hammer(embedded, sqlite
     def asks_after(seconds):
         """Two servers, just started, look at the same books."""
         now[0] += seconds
-        services = [Service(Books(embedded.books.store, lambda: now[0]), settings) for _ in range(2)]
+        services = [
+            Service(set_clock(lambda: now[0], Books(embedded.books.store)), settings) for _ in range(2)
+        ]
         return sum(duty.work() for each in services for duty in duties(each))
 
     embedded.apply(BY_SPEED)

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from tests.centre import site
-from tests.probe.slurm.lab import wait_for
+from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers
 
@@ -36,7 +36,8 @@ def test_an_array_sizes_itself_and_its_tasks_count_once(slurm_lab, embedded):
     lab.run(f"scontrol update JobId={array}_1 StartTime=now")
     # Just after a requeue, squeue may not list the task yet.
     wait_for(
-        lambda: embedded.rows("campaign", "status")[0]["produced_events"] != 200, "the task's second report"
+        lambda: embedded.rows("campaign", "status")[0]["produced_events"] != 200,
+        what="the task's second report",
     )
     lab.await_end(array)
     [now] = embedded.rows("campaign", "status")

@@ -7,7 +7,8 @@ import pytest
 
 from gridtally_probe.wire.usage_pb2 import Heartbeat
 from tests.control.scenes import configure, grant, jean_zay
-from tests.probe.slurm.lab import running_lab, wait_for, why_unavailable
+from tests.probe.slurm.lab import running_lab, why_unavailable
+from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers
 
@@ -125,7 +126,7 @@ def test_our_factors_are_those_of_sshare_and_sprio(lab, embedded):
     embedded.run("fairshare", "push", "--apply")
     sizes = [("alice", "abc@cpu", 74), ("bob", "abc@cpu", 22), ("carol", "geo", 6), ("bob", "xyz@cpu", 46)]
     lab.await_end(*[lab.submit(user, f"-A {account} -c {cpus}", "sleep 2") for user, account, cpus in sizes])
-    wait_for(lambda: lab.run("sacct -aXn -S now-1hour -o State").count("COMPLETED") == 4, "the records")
+    wait_for(lambda: lab.run("sacct -aXn -S now-1hour -o State").count("COMPLETED") == 4, what="the records")
     fields = "JobID,JobIDRaw,Cluster,User,Account,Partition,State,Submit,Start,End,ElapsedRaw,AllocTRES"
     embedded.run("import", embedded.write(lab.run(f"sacct -aXP -S now-1hour -o {fields}"), ".sacct"))
     # A long half-life, in case midnight falls among the jobs.
@@ -149,7 +150,9 @@ def test_our_factors_are_those_of_sshare_and_sprio(lab, embedded):
         }
 
     def check_priority(algorithm, factor):
-        wait_for(lambda: abs(float(lab.run(f"sprio -h -p low -j {job} -o %f")) - factor) < 0.005, "sprio")
+        wait_for(
+            lambda: abs(float(lab.run(f"sprio -h -p low -j {job} -o %f")) - factor) < 0.005, what="sprio"
+        )
         reports = embedded.rows("priority", job)
         assert [(each["partition"], each["algorithm"]) for each in reports] == [
             ("low", algorithm),

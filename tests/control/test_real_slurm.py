@@ -3,7 +3,7 @@
 import pytest
 
 from tests.control.scenes import configure, grant, jean_zay, top_up, use
-from tests.probe.slurm.lab import wait_for
+from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers
 
@@ -65,7 +65,7 @@ def test_a_project_is_lowered_then_blocked_then_topped_up(lab, embedded):
         lab.run("sacctmgr -i modify account root set Priority=100")
         assert "Warning" not in embedded.run("enforce").stderr
         assert enforce("--apply") == {("set", "jz/abc@cpu", "Priority", "0")}
-        wait_for(lambda: priority("abc@cpu") < 1_000_000 < priority("xyz@cpu"), "the lower priority")
+        wait_for(lambda: priority("abc@cpu") < 1_000_000 < priority("xyz@cpu"), what="the lower priority")
         lab.run("sacctmgr -i modify account root set Priority=-1")
 
     use(embedded, 2, "abc@cpu", 20)
@@ -75,12 +75,12 @@ def test_a_project_is_lowered_then_blocked_then_topped_up(lab, embedded):
         ("restore", "jz/abc@cpu", "Priority", ""),
     }
     assert enforce("--apply") == set()
-    wait_for(lambda: "GrpJobs=0(" in lab.run("scontrol show assoc_mgr flags=assoc"), "the block")
+    wait_for(lambda: "GrpJobs=0(" in lab.run("scontrol show assoc_mgr flags=assoc"), what="the block")
     assert "AssocGrpSubmitJobsLimit" in refusal(lab, "alice", "-A abc@cpu")
     lab.submit("alice", f"-A abc@v100 -p gpu_p13 {LATER}", "true")
     lab.run(["scancel", *lab.run("squeue -h -u bob -o %A").split()])
     lab.run(["scontrol", "release", queued], "alice")
-    wait_for(lambda: shown(lab, queued, "%r") == "AssocGrpJobsLimit", "the queued job to be held back")
+    wait_for(lambda: shown(lab, queued, "%r") == "AssocGrpJobsLimit", what="the queued job to be held back")
     assert lab.states(running) == ["RUNNING"]
 
     top_up(embedded, "abc", "CPU", 100)

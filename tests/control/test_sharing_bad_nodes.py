@@ -8,7 +8,7 @@ from gridtally.books import bad_nodes
 from gridtally.core.bad_nodes import Trial, diagnose, trials_of
 from gridtally.core.sharing_rules import BadNodeRules
 from tests.books.records import record
-from tests.centre import job
+from tests.centre import job, set_clock
 from tests.control import sharing_scenes as scenes
 
 USERS = ("ann", "bob", "cat", "dan")
@@ -77,9 +77,9 @@ def test_which_attempts_count():
     assert verdicts(5, "COMPLETED", retried=True) == [("n1", True), ("n2", False)]
 
 
-def test_episodes_within_the_limit_with_one_alert_each(embedded, monkeypatch):
+def test_episodes_within_the_limit_with_one_alert_each(embedded):
     clock = [start := int(time.time()) - 5 * 86_400]
-    monkeypatch.setattr(embedded.books, "_clock", lambda: clock[0])
+    set_clock(lambda: clock[0], embedded.books)
     embedded.serve()
     embedded.apply(scenes.ihep())
     [watch] = duty.duties(embedded.service)

@@ -12,7 +12,7 @@ from gridtally.federation import copies, cursors, feed
 from gridtally.federation.copies import Copy
 from gridtally_probe.errors import UnavailableError
 from tests.books.records import record
-from tests.centre import at, grant, job, site
+from tests.centre import at, grant, job, set_clock, site
 from tests.federation.rig import AT, as_user, by_site, cpu_hours, lines
 from tests.servers import wait_for
 
@@ -220,7 +220,7 @@ def test_a_day_cut_short_at_any_write_is_mended(grid, monkeypatch, rival):
         assert_same(hub, south)
 
 
-def test_a_site_both_followed_and_queried_counts_once_and_its_copy_stands_in(grid, monkeypatch):
+def test_a_site_both_followed_and_queried_counts_once_and_its_copy_stands_in(grid):
     projects = {"astro": {"members": ["ann"]}}
     hub = grid.centre("hub", job(1, "2026-03-01T00:00", 1), grants=[grant("shared", 100)], projects=projects)
     jobs = [job(1, "2026-03-01T00:00", 10), job(2, "2026-03-01T00:00", 100, account="bio")]
@@ -236,7 +236,7 @@ def test_a_site_both_followed_and_queried_counts_once_and_its_copy_stands_in(gri
     assert by_site(hub.balance()) == {"hub": 1, "south": 15}
 
     grid.stop(south)
-    monkeypatch.setattr(hub.books, "now", lambda: int(time.time()) + 3 * 3600)
+    set_clock(lambda: int(time.time()) + 3 * 3600, hub.books)
     row = hub.balance()
     assert (by_site(row), row["remaining_hours"], row["missing"]) == ({"hub": 1, "south": 10}, 139, ["south"])
     assert [bool(each["copied"]) for each in row["sites"]] == [False, True]

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.centre import grant, job, site
+from tests.centre import grant, job, set_clock, site
 from tests.federation.rig import AT
 
 MARCH = "2026-03-01T00:00"
@@ -17,10 +17,10 @@ def pair(grid, north, south):
     grid.link(south, "north", north)
 
 
-def test_a_shared_grant_is_drawn_once_and_its_first_holder_owns_it(grid, monkeypatch):
+def test_a_shared_grant_is_drawn_once_and_its_first_holder_owns_it(grid):
     north = grid.centre("north", job(1, MARCH, 1, 60), grants=[grant("shared", 100)])
     south = grid.bare("south")
-    monkeypatch.setattr(south.books, "now", lambda: int(time.time()) + 60)
+    set_clock(lambda: int(time.time()) + 60, south.books)
     south.apply(site(site="south", grants=[grant("shared", 100)]))
     south.load(job(1, "2026-04-01T00:00", 1, 70))
     assert [each.balance()["status"] for each in (north, south)] == ["ok", "ok"]

@@ -19,7 +19,7 @@ from gridtally.service import Service
 from gridtally.settings import Settings
 from gridtally_probe.errors import InputError, UnavailableError
 from tests import servers
-from tests.centre import at, job, site
+from tests.centre import at, job, set_clock, site
 from tests.feeds.scenes import FIXTURES, apel_records, january, other_centre, receiver
 from tests.feeds.test_import import LAUGHS
 
@@ -34,7 +34,7 @@ def configured(centre, **sections):
 def round_at(centre, moment, **target):
     """As a server that has just been started."""
     service = configured(centre, feeds={"send": {"grid": target}})
-    [duty] = feeds.duties(replace(service, books=Books(centre.books.store, lambda: at(moment))))
+    [duty] = feeds.duties(replace(service, books=set_clock(at(moment), Books(centre.books.store))))
     duty.work()
 
 
@@ -49,7 +49,7 @@ def taken(folder):
 @contextmanager
 def collector(centre, probes, **server):
     section = {"collector": {"listen": "127.0.0.1:0", "probes": probes}}
-    ticking = Books(centre.books.store, count(at("2026-06-01T00:00")).__next__)
+    ticking = set_clock(count(at("2026-06-01T00:00")).__next__, Books(centre.books.store))
     service = replace(configured(centre, feeds=section, server=server), books=ticking)
     [listener] = feeds.listeners(service)
     http = HttpServer(listener, service.settings.server)

@@ -11,7 +11,7 @@ from gridtally.core.days import day_text
 from gridtally.core.scope import Scope
 from gridtally.dashboards.documents import allocation_days
 from tests.books.records import DAY
-from tests.centre import grant, job, site
+from tests.centre import grant, job, set_clock, site
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -29,7 +29,7 @@ def test_each_day_shows_the_balance_of_the_usage_up_to_then(embedded, seed):
     )
     for number in range(1, 4):
         embedded.run("refund", "--job", number, "--reason", "node failure")
-    books = Books(embedded.books.store, clock=lambda: (DAY + 69) * 86_400)
+    books = set_clock((DAY + 69) * 86_400, Books(embedded.books.store))
     held, spending = books.policy().allocations["astro"]["CPU"], books.store.spending(Scope())["astro"]
 
     expected = {}

@@ -6,8 +6,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 from gridtally.stack.processes import free_ports
 from gridtally_probe.kafka import site_topic
 from gridtally_probe.wire.usage_pb2 import UsageBatch
-from tests.probe.rig import eventually
-from tests.servers import Kafka
+from tests.servers import Kafka, wait_for
 
 PARTITIONS = 3
 PASSWORD = "s3cret word"
@@ -16,7 +15,7 @@ PASSWORD = "s3cret word"
 def create_topic(bootstrap, prefix, site, config=None):
     admin, name = AdminClient({"bootstrap.servers": bootstrap}), site_topic(prefix, site)
     admin.create_topics([NewTopic(name, PARTITIONS, config=config or {})])[name].result()
-    eventually(lambda: len(admin.list_topics(name).topics[name].partitions) == PARTITIONS)
+    wait_for(lambda: len(admin.list_topics(name).topics[name].partitions) == PARTITIONS)
 
 
 def topic_contents(bootstrap, prefix, site):

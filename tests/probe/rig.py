@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,14 +28,6 @@ def record(number, **changes):
     fields = {"site": "idris", "cluster": "jz", "local_id": str(number), "job_id": str(number)}
     fields |= {"submit_time": START, "finished": True, "attempts": [attempt]}
     return UsageRecord(**fields | changes)
-
-
-def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.01)
-    return value
 
 
 class Ledger:

@@ -11,7 +11,8 @@ import pytest
 
 from gridtally_probe.spool import Spool
 from tests.probe.broker import create_topic, topic_contents, topic_records
-from tests.probe.rig import Schedd, eventually
+from tests.probe.rig import Schedd
+from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers
 
@@ -23,7 +24,7 @@ def test_sigkill_at_any_moment_loses_no_job(broker, prefix, tmp_path):
     for _ in range(5):
         schedd.finish(3000)
         with schedd.probe() as process, Spool(str(tmp_path / "spool")) as spool:
-            eventually(lambda: spool.cursor() != cursor)  # noqa: B023 (so it dies at work on any machine)
+            wait_for(lambda: spool.cursor() != cursor)  # noqa: B023 (so it dies at work on any machine)
             time.sleep(rng.uniform(0, 0.3))
             process.kill()
             cursor = spool.cursor()
@@ -36,17 +37,17 @@ def test_collecting_goes_on_without_the_broker_and_sigterm_is_prompt(broker, pre
     create_topic(broker.address, prefix, "ihep")
     schedd = Schedd(tmp_path, kafka={"bootstrap": broker.address, "prefix": prefix})
     with schedd.probe() as process:
-        eventually(lambda: schedd.status()["last_heartbeat"])
+        wait_for(lambda: schedd.status()["last_heartbeat"])
         broker.kill()
         for waiting in (10, 20):
             schedd.finish(10)
-            eventually(lambda: schedd.status()["waiting_records"] == waiting)  # noqa: B023
+            wait_for(lambda: schedd.status()["waiting_records"] == waiting)  # noqa: B023
         process.terminate()
         assert process.wait(10) == 0
     assert not schedd.status()["running"]
     with schedd.probe() as process:
         broker.start()
-        eventually(lambda: schedd.status()["waiting_batches"] == 0)
+        wait_for(lambda: schedd.status()["waiting_batches"] == 0)
         process.terminate()
         assert process.wait(10) == 0
         assert "Traceback" not in process.stderr.read()
@@ -59,15 +60,15 @@ def test_collecting_goes_on_without_the_broker_and_sigterm_is_prompt(broker, pre
 def test_the_probe_outlives_a_disk_that_takes_no_write(inbox, tmp_path):
     schedd = Schedd(tmp_path, server={"address": inbox.address})
     with schedd.probe() as process:
-        eventually(inbox.heartbeats)
+        wait_for(inbox.heartbeats)
         before = resource.prlimit(process.pid, resource.RLIMIT_FSIZE)
         # Unlike a full disk, this limit would also stop SQLite from rolling back, so it comes between writes.
         with closing(sqlite3.connect(tmp_path / "spool/spool.sqlite", timeout=60)) as spool:
             spool.execute("BEGIN EXCLUSIVE")
             resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (0, before[1]))
         schedd.finish(50)
-        eventually(lambda: "spool.sqlite" in str(inbox.heartbeats()[-1].problems))
+        wait_for(lambda: "spool.sqlite" in str(inbox.heartbeats()[-1].problems))
         assert not inbox.records()
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, before)
-        eventually(lambda: inbox.records() and not inbox.heartbeats()[-1].problems)
+        wait_for(lambda: inbox.records() and not inbox.heartbeats()[-1].problems)
     assert sorted(record.job_id for record in inbox.records()) == sorted(schedd.job_ids())

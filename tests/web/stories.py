@@ -1,6 +1,6 @@
 """The centre that most of the portal's tests look at."""
 
-from tests.centre import HEADER, at, grant, job, site
+from tests.centre import HEADER, at, grant, job, set_clock, site
 
 NOW = at("2026-03-10T23:00")
 MARKUP = "<i id=x>'&\""
@@ -8,7 +8,7 @@ MARKUP = "<i id=x>'&\""
 
 def fill(centre):
     """On 10 March: astro has spent 100 of 1,000 hours in ten days, and bio 90 of 100."""
-    centre.books._clock = lambda: NOW
+    set_clock(NOW, centre.books)
     centre.serve()  # So that commands are answered on that clock.
     projects = {
         "astro": {"number": "7", "members": ["ann", "bob", "cy"], "leaders": ["ann"]},

@@ -4,7 +4,7 @@ import pytest
 
 from gridtally.books import clusters
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Reject, Snapshot
-from tests.centre import grant, job, site
+from tests.centre import grant, job, set_clock, site
 from tests.web.portal import Portal
 from tests.web.stories import NOW, fill
 
@@ -168,7 +168,7 @@ def test_any_text_in_a_url_gets_a_page_or_a_message(embedded):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_nearest_to_exhaustion_are_those_that_all_balances_would_give(embedded, seed):
     chance, projects = Random(seed), [f"p{number}" for number in range(20)]
-    embedded.books._clock = lambda: NOW
+    set_clock(NOW, embedded.books)
     grants = [grant(name, chance.randrange(500, 900), project=name) for name in projects]
     # These pay for part of the usage and have ended, so a plain sum overstates what is spent.
     grants += [
@@ -189,7 +189,7 @@ def test_the_nearest_to_exhaustion_are_those_that_all_balances_would_give(embedd
 
 def test_many_snapshots_shorten_the_window_and_the_latest_is_still_shown(embedded, monkeypatch):
     monkeypatch.setattr(clusters, "MAX_SNAPSHOTS", 24)
-    embedded.books._clock = lambda: NOW
+    set_clock(NOW, embedded.books)
     embedded.serve()
     for back in range(30):
         embedded.send(snapshot=snapshot(NOW - 1800 * back, 50 - back))

@@ -13,6 +13,7 @@ from gridtally.core.forms import parse_yaml
 from gridtally.settings import Settings
 from gridtally.web.app import create_app
 from gridtally_probe.errors import InputError
+from tests.centre import set_clock
 from tests.web.portal import Portal, Visitor
 from tests.web.stories import NOW, fill
 
@@ -40,7 +41,7 @@ def test_every_route_has_an_access_rule_and_keeps_to_it(embedded):
     assert {each.endpoint for each in routes} == rules.keys()
     assert all(rules[each.endpoint] == {"operator", "auditor"} for each in routes if each.rule in FOR_STAFF)
     expired = portal.visitor()
-    embedded.books._clock = lambda: NOW + 12 * 3600
+    set_clock(NOW + 12 * 3600, embedded.books)
     logins = {"operator": None, "auditor": None, "leader": "ann", "user": "ann"}
     visitors = {role: portal.visitor(role, login) for role, login in logins.items()}
     for route in routes:
@@ -92,11 +93,11 @@ def test_a_link_works_once_and_briefly_and_a_session_ends_with_its_token(centre)
     assert all(each.encode() not in held for each in (token, secret, link.split("=")[1]))
     assert portal.stranger().follow(link).location == "/sign-in?refused=1"
     assert portal.stranger().follow(f"/sign-in?code={secret}").location == "/sign-in?refused=1"
-    centre.books._clock = lambda: NOW + 300
+    set_clock(NOW + 300, centre.books)
     assert portal.stranger().follow(late).location == "/sign-in?refused=1"
     bob.open("/")
 
-    centre.books._clock = lambda: NOW
+    set_clock(NOW, centre.books)
     [listed] = centre.rows("token", "list")
     centre.run("token", "revoke", listed["id"])
     assert "ended with its token" in bob.open("/", status=401).text

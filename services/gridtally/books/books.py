@@ -48,14 +48,13 @@ def append_to_journal(store: Store, doc: Doc) -> bool:
 class Books:
     """Threads may share one. It keeps nothing that the store does not have."""
 
-    def __init__(self, store: Store, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, store: Store) -> None:
         self.store = store
-        self._clock = clock
         self._pricer = Pricer(Policy())
         self._lock = threading.Lock()
 
     def now(self) -> int:
-        return int(self._clock())
+        return int(time.time())
 
     def today(self, policy: Policy) -> int:
         return day_of(self.now(), policy.zone())

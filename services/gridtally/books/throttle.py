@@ -1,17 +1,15 @@
 """A limit on the wrong tokens that one address may try."""
 
 import threading
-from collections import OrderedDict, deque
-from typing import TypeVar
+from collections import deque
+
+from cachetools import FIFOCache
 
 from gridtally_probe.errors import UnknownCallerError
 
 MAX_FAILURES = 20
 WINDOW_SECONDS = 60
 MAX_REMEMBERED = 10_000
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 class ThrottledError(UnknownCallerError):
@@ -22,8 +20,9 @@ class Throttle:
     """Many people share a login node's address, so a token that has worked from there is still checked."""
 
     def __init__(self) -> None:
-        self._failures: OrderedDict[str, deque[int]] = OrderedDict()
-        self._proven: OrderedDict[tuple[str, str], None] = OrderedDict()
+        # Each drops the entry that was written longest ago.
+        self._failures: FIFOCache[str, deque[int]] = FIFOCache(MAX_REMEMBERED)
+        self._proven: FIFOCache[tuple[str, str], None] = FIFOCache(MAX_REMEMBERED)
         self._lock = threading.Lock()
 
     def check(self, source: str, digest: str, now: int) -> None:
@@ -35,16 +34,8 @@ class Throttle:
 
     def failed(self, source: str, now: int) -> None:
         with self._lock:
-            _touch(self._failures, source, deque(maxlen=MAX_FAILURES)).append(now)
+            self._failures[source] = deque([*self._failures.get(source, ()), now], maxlen=MAX_FAILURES)
 
     def passed(self, source: str, digest: str) -> None:
         with self._lock:
-            _touch(self._proven, (source, digest), None)
-
-
-def _touch(recent: OrderedDict[K, V], key: K, default: V) -> V:
-    value = recent.setdefault(key, default)
-    recent.move_to_end(key)
-    if len(recent) > MAX_REMEMBERED:
-        recent.popitem(last=False)
-    return value
+            self._proven[source, digest] = None

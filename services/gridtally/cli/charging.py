@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-import tenacity
 from more_itertools import peekable
 
 from gridtally.api.client import Client
 from gridtally.cli.context import Installation
 from gridtally.cli.output import warn
+from gridtally.waiting import retrying
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import ingest_pb2 as ingest
@@ -46,12 +46,8 @@ def _numbered(batches: Iterable[UsageBatch], import_id: int) -> Iterator[UsageBa
 
 
 def _send(client: Client, batches: Iterable[UsageBatch], import_id: int) -> Iterator[ingest.Receipt]:
-    patiently = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(UnavailableError),
-        wait=tenacity.wait_exponential(0.2, max=5),
-        stop=tenacity.stop_after_delay(PATIENCE_SECONDS if isinstance(client, Connection) else 0),
-        before_sleep=lambda state: warn(f"{state.outcome and state.outcome.exception()}; trying again"),
-        reraise=True,
+    patiently = retrying(
+        PATIENCE_SECONDS if isinstance(client, Connection) else 0, pause=0.2, max_pause=5, warn=warn
     )
     waiting: set[int] = set()
 

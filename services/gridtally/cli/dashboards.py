@@ -7,7 +7,7 @@ import click
 from gridtally.cli.context import Installation, pass_installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import say
-from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.errors import InputError
 
 
 def _checked_prefix(_: click.Context, __: click.Parameter, prefix: str | None) -> str | None:
@@ -71,12 +71,11 @@ def install(
     wait: int,
 ) -> None:
     """Import the index patterns and dashboards into the Dashboards at URL."""
-    import tenacity
-
     from gridtally.dashboards import remote
     from gridtally.dashboards.boards import BOARDS
     from gridtally.dashboards.objects import dashboard_id, saved_objects
     from gridtally.settings.certificates import client_context
+    from gridtally.waiting import retrying
 
     prefix, headers = _prefix(installation, prefix), {}
     if credentials:
@@ -89,12 +88,7 @@ def install(
         headers["securitytenant"] = tenant
     server = remote.Dashboards(url, headers, client_context(ca_file, None, None))
     objects = saved_objects(BOARDS, prefix)
-    are_imported = tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(UnavailableError),
-        wait=tenacity.wait_exponential(0.1, max=5),
-        stop=tenacity.stop_after_delay(wait),
-        reraise=True,
-    )(server.import_objects, objects, replace=replace)
+    are_imported = retrying(wait, max_pause=5)(server.import_objects, objects, replace=replace)
     if are_imported:
         say(f"Imported {len(objects)} objects, for the indices {prefix}-*.")
     else:

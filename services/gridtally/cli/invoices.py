@@ -14,7 +14,7 @@ from gridtally.cli.typos import warn_of_typos
 from gridtally.core.invoice_rows import HOURS, columns_of, rows_of
 from gridtally.core.invoices import DIMENSIONS
 from gridtally.core.months import parse_month
-from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import printable
 from gridtally_probe.wire import invoices_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
@@ -125,21 +125,15 @@ def _show(found: wire.Invoice, output: str) -> None:
 
 
 def _push(installation: Installation, month: str) -> None:
-    import tenacity
-
     from gridtally.connectors import billing
+    from gridtally.waiting import retrying
 
     settings, client = installation.settings.invoices, installation.client
     if not settings:
         raise InputError("--push needs `invoices: {url: ...}` in the settings file of this host")
     whole = client.call(billing.whole_invoice(month), wire.GetInvoiceResponse, TIMEOUT_SECONDS).invoice
-    tenacity.Retrying(
-        retry=tenacity.retry_if_exception_type(UnavailableError),
-        wait=tenacity.wait_exponential(settings.retry_seconds, max=60),
-        stop=tenacity.stop_after_attempt(PUSH_ATTEMPTS),
-        before_sleep=lambda state: warn(f"{state.outcome and state.outcome.exception()}; trying again"),
-        reraise=True,
-    )(billing.push, settings, whole)
+    patiently = retrying(attempts=PUSH_ATTEMPTS, pause=settings.retry_seconds, max_pause=60, warn=warn)
+    patiently(billing.push, settings, whole)
     client.call(wire.NoteInvoicePushRequest(month=month), wire.NoteInvoicePushResponse)
     click.echo(f"Pushed the invoice of {month}.", err=True)
 

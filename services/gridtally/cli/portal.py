@@ -4,9 +4,9 @@ import time
 from urllib.parse import urlsplit
 
 import click
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from gridtally.cli.context import Installation, pass_installation
+from gridtally.waiting import retrying
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.rpc import is_loopback
 from gridtally_probe.wire.portal_pb2 import CreateSignInLinkRequest, CreateSignInLinkResponse
@@ -26,12 +26,7 @@ def login(installation: Installation, wait: int) -> None:
 
     It works once, for five minutes, and gives your own rights.
     """
-    patiently = Retrying(
-        retry=retry_if_exception_type(NotFoundError),
-        stop=stop_after_delay(wait),
-        wait=wait_fixed(0.2),
-        reraise=True,
-    )
+    patiently = retrying(wait, pause=0.2, on=NotFoundError)
     link = patiently(installation.client.call, CreateSignInLinkRequest(), CreateSignInLinkResponse)
     click.echo(link.url)
     until = time.strftime("%H:%M", time.localtime(link.expires_time))

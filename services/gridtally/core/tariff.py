@@ -1,9 +1,12 @@
 """One site's rules, applied to an attempt."""
 
+import threading
 from collections.abc import Hashable, Sequence
 from fnmatch import fnmatchcase
 from fractions import Fraction
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+
+from cachetools import FIFOCache
 
 from gridtally.core.billing import Billing, UnpricedError, bill, reported_hardware
 from gridtally.core.days import day_date
@@ -14,7 +17,6 @@ from gridtally.core.site import DEFAULT_RULE, Cutover, Rule
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, SCHEDULER_SLURM, Attempt, UsageRecord
 
 CACHE_SIZE = 20_000
-V = TypeVar("V")
 
 
 class Terms(NamedTuple):
@@ -40,8 +42,9 @@ class Tariff:
         self._by_gpu_type = any(rule.match.gpu_type for rule in self._rules)
         self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in self._rules)
         # Most jobs repeat the shape of an earlier one.
-        self._rule_cache: dict[Hashable, int | None] = {}
-        self._terms_cache: dict[Hashable, Terms] = {}
+        self._rule_cache: FIFOCache[Hashable, int | None] = FIFOCache(CACHE_SIZE)
+        self._terms_cache: FIFOCache[Hashable, Terms] = FIFOCache(CACHE_SIZE)
+        self._writing = threading.Lock()  # Threads share a tariff. Reading a FIFOCache does not change it.
 
     def kind(self, record: UsageRecord, physical_host: str | None) -> str:
         if physical_host:
@@ -82,11 +85,13 @@ class Tariff:
             size if self._by_gpu_type else None,
             values,
         )
-        index = self._rule_cache.get(facts, -1)
-        if index == -1:
+        try:
+            index = self._rule_cache[facts]
+        except KeyError:
             attributes = dict(zip(self._attributes, values, strict=True))
             index = self._first_match(record, attempt, account, kind, day, attributes)
-            _remember(self._rule_cache, facts, index)
+            with self._writing:
+                self._rule_cache[facts] = index
         if index is None:
             raise UnpricedError(
                 f"no rule of {self.site.site} matches cluster {record.cluster!r}, "
@@ -107,8 +112,9 @@ class Tariff:
             rule.speed
             and (day, attempt.hosts, self.machines.physical_host(attempt), attempt.attributes.get("score")),
         )
-        terms = self._terms_cache.get(shape)
-        if terms is None:
+        try:
+            terms = self._terms_cache[shape]
+        except KeyError:
             hardware = self.site.hardware[rule.hardware] if rule.hardware else reported_hardware(attempt)
             speeds = self.machines.speeds(attempt, rule.speed, hardware, day_date(day)) if rule.speed else []
             billing = bill(
@@ -116,7 +122,8 @@ class Tariff:
             )
             millis = tuple((category, rate * 1000) for category, rate in billing.rates.items())
             terms = Terms(rule, billing, speeds, millis, attempt.allocated.cpus, attempt.allocated.gpus)
-            _remember(self._terms_cache, shape, terms)
+            with self._writing:
+                self._terms_cache[shape] = terms
         return terms
 
     def _first_match(
@@ -149,9 +156,3 @@ class Tariff:
 
 def _matches(patterns: Sequence[str], value: str) -> bool:
     return not patterns or any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns)
-
-
-def _remember(cache: dict[Hashable, V], key: Hashable, value: V) -> None:
-    if len(cache) >= CACHE_SIZE:
-        cache.clear()
-    cache[key] = value

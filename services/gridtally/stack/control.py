@@ -3,8 +3,7 @@
 import contextlib
 import os
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from gridtally.stack.processes import Identity, Program, stop, take_lock
 from gridtally.stack.unprivileged import isolation_fault
 from gridtally.stores.reporter import Reporter
 from gridtally.streams.group import assignments, worker_id
+from gridtally.waiting import wait_until
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 
 START_SECONDS = 300
@@ -174,30 +174,32 @@ def _add_service_login(folder: StackFolder, plan: Plan) -> None:
 def _wait_until_ready(
     folder: StackFolder, plan: Plan, console: Console, reporter: Reporter, first_start: bool
 ) -> None:
-    deadline = time.monotonic() + START_SECONDS
     first_seen: dict[str, Identity] = {}
-    shown: list[str] = []
-    upgraded = False
-    while True:
+    waiting: list[str] = []
+
+    def are_ready(names: Sequence[str]) -> bool:
         ready = _ready(folder, plan, folder.living())
         if "kafka" not in ready:
             _add_service_login(folder, plan)
-        if "opensearch" in ready and not upgraded:
-            # The server would do it too, but unseen, and large books take longer than a start may.
-            upgrade_if_due(folder.home, load_settings(folder.settings), reporter)
-            upgraded, deadline = True, time.monotonic() + START_SECONDS
-        waiting = [name for name in plan.names if name not in ready]
-        if not waiting:
-            break
-        if waiting != shown:
-            console.print(f"Waiting for {', '.join(shown := waiting)}")
-        first_seen = folder.recorded() | first_seen
+        if all(name in ready for name in names):
+            return True
+        if waiting != (unready := [name for name in plan.names if name not in ready]):
+            waiting[:] = unready
+            console.print(f"Waiting for {', '.join(waiting)}")
+        first_seen.update(folder.recorded() | first_seen)
         for name, identity in first_seen.items():
             if (first_start or name == SUPERVISOR) and not identity.find():
                 raise _failure(folder, name, "ended while the stack was starting")
-        if time.monotonic() > deadline:
+        return False
+
+    def wait_for(names: Sequence[str]) -> None:
+        if not wait_until(lambda: are_ready(names), START_SECONDS, pause=0.4):
             raise _failure(folder, waiting[0], f"was not ready after {START_SECONDS} s")
-        time.sleep(0.4)
+
+    wait_for(["opensearch"])
+    # The server would do it too, but unseen, and large books take longer than a start may.
+    upgrade_if_due(folder.home, load_settings(folder.settings), reporter)
+    wait_for(plan.names)
     write_whole(folder.address, plan.address("server"))
 
 

@@ -5,13 +5,14 @@ import os
 import secrets
 import socket
 import subprocess
-import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import filelock
 import psutil
 from pydantic import BaseModel
+
+from gridtally.waiting import wait_until
 
 MAX_LOG_BYTES = 20 * 2**20
 PORTS = range(20_000, 32_000)
@@ -69,9 +70,7 @@ def stop(identities: Sequence[Identity], grace_seconds: float = 30) -> None:
             with contextlib.suppress(psutil.NoSuchProcess):
                 end(process)
                 process.resume()
-        deadline = time.monotonic() + grace_seconds
-        while any(map(Identity.find, identities)) and time.monotonic() < deadline:
-            time.sleep(0.05)
+        wait_until(lambda: not any(map(Identity.find, identities)), grace_seconds, pause=0.05)
 
 
 @contextlib.contextmanager

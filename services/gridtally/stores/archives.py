@@ -114,7 +114,7 @@ class Archive:
             self.manifest = Manifest.model_validate_json(content)
         except ValidationError as error:
             raise self._damage(MANIFEST, describe(error)) from error
-        except (ValueError, LookupError, TypeError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise self._damage(MANIFEST, "it is not a manifest") from error
 
     def pages(self, kinds: Collection[str] | None = None) -> Iterator[BackupPage]:

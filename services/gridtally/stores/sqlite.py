@@ -1,6 +1,5 @@
 """The embedded store. Totals change in the same transaction as their runs, so there is nothing to settle."""
 
-import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import compress
@@ -20,6 +19,7 @@ from gridtally.core.totals import Line, ProjectDay, Series, Spend, Sums, Touched
 from gridtally.stores.sqlite_connections import BUSY_SECONDS, Connections
 from gridtally.stores.sqlite_schema import ADDED_RUN_COLUMNS, SCHEMA, SET_FORMAT
 from gridtally.stores.sqlite_totals import Change
+from gridtally.waiting import wait_until
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
@@ -246,14 +246,11 @@ class SqliteStore:
 
     def expunge(self) -> None:
         self._rows("VACUUM")
-        deadline = time.monotonic() + BUSY_SECONDS
         # It says "busy" at once if another checkpoint is under way.
-        while self._rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
-            if time.monotonic() > deadline:
-                raise UnavailableError(
-                    "another program is reading the books, so their log keeps old data; run the command again"
-                )
-            time.sleep(0.1)
+        if not wait_until(lambda: not self._rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0], BUSY_SECONDS):
+            raise UnavailableError(
+                "another program is reading the books, so their log keeps old data; run the command again"
+            )
 
     def close(self) -> None:
         self._connections.close()

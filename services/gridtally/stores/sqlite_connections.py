@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from tenacity import retry, retry_if_exception, stop_after_delay, wait_random
-
+from gridtally.waiting import retrying
 from gridtally.whole_files import whole_file
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, make_database_private
@@ -128,12 +127,11 @@ def _connect(path: Path) -> sqlite3.Connection:
     return db
 
 
-@retry(
-    retry=retry_if_exception(lambda error: getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY),
-    wait=wait_random(0, 0.1),
-    stop=stop_after_delay(BUSY_SECONDS),
-    reraise=True,
-)
+def _is_busy(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
+
+
+@retrying(BUSY_SECONDS, pause=0.05, on=_is_busy).wraps
 def _use_wal(db: sqlite3.Connection) -> None:
     """Two processes that open new books at once deadlock here, and SQLite does not wait that out."""
     db.execute("PRAGMA journal_mode = WAL")

@@ -18,6 +18,7 @@ from confluent_kafka.admin import AdminClient
 
 from gridtally.settings import KafkaSettings
 from gridtally.streams.topics import TIMEOUT_SECONDS, Topic, client_config, kafka_fault, topics_of
+from gridtally.waiting import wait_until
 from gridtally_probe.errors import UnavailableError
 
 CONSUMED: tuple[Topic, ...] = ("usage", "charges")
@@ -68,15 +69,21 @@ def drain(kafka: KafkaSettings, seconds: float) -> bool:
     """Waits until all that was sent before the call is booked, however much has been sent since."""
     deadline = time.monotonic() + seconds
     with onlooker(kafka, "read the lag") as consumer:
-        for topic in CONSUMED:
-            now = _positions(kafka, consumer, topic)
-            ends = {(position.topic, position.partition): position.end for position in now}
-            while any(position.done < ends.get((position.topic, position.partition), 0) for position in now):
-                if time.monotonic() > deadline:
-                    return False
-                time.sleep(0.1)
+
+        def drain_topic(topic: Topic) -> bool:
+            ends: dict[tuple[str, int], int] = {}
+
+            def is_booked() -> bool:
                 now = _positions(kafka, consumer, topic)
-    return True
+                if not ends:
+                    ends.update({(position.topic, position.partition): position.end for position in now})
+                return all(
+                    position.done >= ends.get((position.topic, position.partition), 0) for position in now
+                )
+
+            return wait_until(is_booked, deadline - time.monotonic())
+
+        return all(map(drain_topic, CONSUMED))
 
 
 def positions(kafka: KafkaSettings, topic: Topic) -> list[Position]:

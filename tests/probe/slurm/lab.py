@@ -8,11 +8,12 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+
+from tests.servers import wait_for
 
 SCRIPT = Path(__file__).with_name("slurm-lab.sh")
 PACKAGES = "slurmctld slurmd slurm-client slurmdbd mariadb-server munge iproute2"
@@ -52,13 +53,13 @@ class Lab:
         return [state for job, state in rows if not jobs or job in jobs]
 
     def await_running(self, *jobs):
-        wait_for(lambda: self.states(*jobs) == ["RUNNING"] * len(jobs), f"jobs {jobs} to run")
+        wait_for(lambda: self.states(*jobs) == ["RUNNING"] * len(jobs), what=f"jobs {jobs} to run")
 
     def await_end(self, *jobs):
-        wait_for(lambda: not self.states(*jobs), f"jobs {jobs} to end")
+        wait_for(lambda: not self.states(*jobs), what=f"jobs {jobs} to end")
 
     def await_database(self):
-        wait_for(lambda: "DBD Agent queue size: 0\n" in self.run("sdiag"), "slurmdbd to catch up")
+        wait_for(lambda: "DBD Agent queue size: 0\n" in self.run("sdiag"), what="slurmdbd to catch up")
 
     def sql(self, statement):
         socket = self.folder / "run/mysql.sock"
@@ -100,14 +101,6 @@ class Lab:
             )
             (folder / name).chmod(0o755)
         return folder
-
-
-def wait_for(condition, what, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what}"
-        time.sleep(0.3)
-    return found
 
 
 def why_unavailable():

@@ -15,8 +15,7 @@ from gridtally.books.usage import list_jobs
 from gridtally.stores.sqlite import SqliteStore
 from gridtally_probe.wire.query_pb2 import ListJobsRequest
 from tests.probe.broker import create_topic, topic_contents
-from tests.probe.slurm.lab import wait_for
-from tests.servers import Kafka
+from tests.servers import Kafka, wait_for
 
 pytestmark = pytest.mark.servers
 ONCE = '[ -n "$SLURM_RESTART_COUNT" ] && sleep 2 || sleep 600'
@@ -86,7 +85,9 @@ def test_the_books_end_equal_to_sacct(slurm_lab, tmp_path):
             suspended = lab.submit("alice", "-w cpu1 -n2", "sleep 600")
             resized = lab.submit("bob", "-w cpu[2-3] -N2 -n2 -c4", "sleep 600")
             lab.await_running(requeued, suspended, resized)
-            wait_for(lambda: any(r.local_id == resized for b in sent() for r in b.records), "a running job")
+            wait_for(
+                lambda: any(r.local_id == resized for b in sent() for r in b.records), what="a running job"
+            )
 
             probe.kill()
             lab.run(f"scontrol suspend {suspended}")
@@ -100,7 +101,7 @@ def test_the_books_end_equal_to_sacct(slurm_lab, tmp_path):
                 lab.run(f"scontrol requeue {requeued}")
                 lab.run(f"scontrol resume {suspended}")
                 lab.await_end(lab.submit("bob", "-A abc@a100 -p gpu_p5 --gres=gpu:2", "sleep 1"))
-                wait_for(lambda: "Connection refused" in probe.log.read_text(), "the probe to notice")
+                wait_for(lambda: "Connection refused" in probe.log.read_text(), what="the probe to notice")
                 probe.kill()  # With records in its spool.
                 probe.start()
                 lab.run(f"scontrol update job={requeued} StartTime=now")
@@ -109,7 +110,9 @@ def test_the_books_end_equal_to_sacct(slurm_lab, tmp_path):
             broker.start()
             lab.await_end()
             ended = time.time()
-            wait_for(lambda: any(b.heartbeat.complete_until > ended for b in sent()), "the probe to catch up")
+            wait_for(
+                lambda: any(b.heartbeat.complete_until > ended for b in sent()), what="the probe to catch up"
+            )
         finally:
             probe.kill()
         batches = sent()

@@ -15,7 +15,7 @@ from gridtally_probe.slurm import polling
 from gridtally_probe.slurm.polling import SlurmSettings, SlurmSource
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, NodeShape
 from tests.probe.slurm.exports import rejects, runs
-from tests.probe.slurm.lab import wait_for
+from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers
 DAY = 86400
@@ -82,7 +82,9 @@ def test_shapes_shares_names_and_the_queue(slurm_lab):
     follower = Follower(lab, backfill_days=1, job_names=True)
     try:
         snapshot = follower.source().snapshot(5)
-        wait_for(lambda: follower.poll() or {uneven, gpu} <= set(follower.jobs()), "both jobs")
+        wait_for(
+            lambda: follower.poll() or {uneven, gpu} <= set(follower.jobs()), passing=(), what="both jobs"
+        )
     finally:
         lab.run(f"scancel {gpu} {held}")
         lab.run("scontrol update node=cpu4 state=resume")
@@ -180,7 +182,7 @@ def test_jobs_that_squeue_hides_are_no_runaways(slurm_lab, monkeypatch):
     try:
         lab.await_running(*jobs)
         lab.await_database()
-        wait_for(lambda: follower.poll() or set(jobs) <= set(follower.jobs()), "both jobs")
+        wait_for(lambda: follower.poll() or set(jobs) <= set(follower.jobs()), passing=(), what="both jobs")
         with lab.configured(PrivateData="jobs"):
             assert lab.run("squeue -h", "probe") == ""
             time.sleep(2)  # The jobs are now older than the overlap.
@@ -190,12 +192,20 @@ def test_jobs_that_squeue_hides_are_no_runaways(slurm_lab, monkeypatch):
                 assert "sees only its own. sacctmgr add user" in follower.problems[-1]
 
             # As with a squeue that hides jobs for a reason that no setting shows.
-            wait_for(lambda: "Jobs running:   2" in lab.run("sdiag"), "the controller to count its jobs")
+            wait_for(
+                lambda: "Jobs running:   2" in lab.run("sdiag"),
+                passing=(),
+                what="the controller to count its jobs",
+            )
             assert charged_up_to_now()
             assert "shows 0 of 2 running jobs" in follower.problems[-1]
 
             lab.run("sacctmgr -i add user probe account=abc@cpu AdminLevel=Operator")
-            wait_for(lambda: charged_up_to_now() and not follower.problems, "the right to take effect")
+            wait_for(
+                lambda: charged_up_to_now() and not follower.problems,
+                passing=(),
+                what="the right to take effect",
+            )
     finally:
         lab.run(["sh", "-c", "sacctmgr -i delete user probe || true"])
         with lab.configured(PrivateData="none"):  # The controller keeps a value whose line is removed.
@@ -214,7 +224,7 @@ def test_no_period_is_complete_while_slurm_stores_no_jobs(slurm_lab):
         assert [f.subject for f in follower.source().check() if not f.ok] == ["job storage"]
     assert (follower.complete_until, [gap.start_time for gap in first.gaps]) == (0, [began])
     assert "Take nojobs out" in follower.problems[0]
-    wait_for(lambda: follower.poll() or follower.complete_until, "completeness")
+    wait_for(lambda: follower.poll() or follower.complete_until, passing=(), what="completeness")
 
 
 def test_nothing_is_called_complete_until_the_jobs_of_an_outage_have_arrived(slurm_lab):
@@ -235,7 +245,7 @@ def test_nothing_is_called_complete_until_the_jobs_of_an_outage_have_arrived(slu
         assert found or follower.complete_until <= began
         return found and follower.complete_until > began + 4
 
-    wait_for(arrived, "the job")
+    wait_for(arrived, passing=(), what="the job")
 
 
 def test_check_and_the_refusal_to_read_nothing(slurm_lab, tmp_path):

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-import tenacity
 from opensearchpy import JSONSerializer, OpenSearch, TransportError
 
 from gridtally.stores.opensearch.unix_socket import UnixSocketConnection
+from gridtally.waiting import retrying
 from gridtally_probe.errors import GridtallyError, UnavailableError
 
 Json = dict[str, Any]
@@ -35,12 +35,7 @@ class _StartingError(UnavailableError):
     """A shard does not answer, as for a moment after any writer has created an index."""
 
 
-_patient = tenacity.retry(
-    retry=tenacity.retry_if_exception_type(_StartingError),
-    wait=tenacity.wait_exponential(0.05, max=1),
-    stop=tenacity.stop_after_delay(15),
-    reraise=True,
-)
+_patient = retrying(15, pause=0.05, max_pause=1, on=_StartingError).wraps
 
 
 def conditional(index: str, doc_id: str, version: Any) -> Json:

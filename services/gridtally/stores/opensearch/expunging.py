@@ -1,8 +1,7 @@
 """Merging replaced and deleted documents out of OpenSearch's files."""
 
-import time
-
 from gridtally.stores.opensearch.cluster import Cluster, Json
+from gridtally.waiting import wait_until
 from gridtally_probe.errors import UnavailableError
 
 PATIENCE_SECONDS = 120
@@ -14,18 +13,19 @@ def expunge(cluster: Cluster, indices: str) -> None:
     last_writes = {
         name: shard["seq_no"]["max_seq_no"] for name, shard in _primaries(cluster, indices).items()
     }
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while any(
-        lease["retaining_seq_no"] <= last_writes.get(name, -1)
-        for name, shard in _primaries(cluster, indices).items()
-        for lease in shard["retention_leases"]["leases"]
-    ):
-        if time.monotonic() > deadline:
-            raise UnavailableError(
-                "OpenSearch keeps replaced documents for a replica that is behind; "
-                "run the command again once the cluster is green"
-            )
-        time.sleep(1)
+
+    def replicas_caught_up() -> bool:
+        return all(
+            lease["retaining_seq_no"] > last_writes.get(name, -1)
+            for name, shard in _primaries(cluster, indices).items()
+            for lease in shard["retention_leases"]["leases"]
+        )
+
+    if not wait_until(replicas_caught_up, PATIENCE_SECONDS, pause=1):
+        raise UnavailableError(
+            "OpenSearch keeps replaced documents for a replica that is behind; "
+            "run the command again once the cluster is green"
+        )
     # By default, a segment stays as it is unless a tenth of it is deleted.
     cluster.request("PUT", f"/{indices}/_settings", {"merge.policy.expunge_deletes_allowed": 0})
     cluster.request("POST", f"/{indices}/_flush", force="true", wait_if_ongoing="true")
