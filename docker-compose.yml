@@ -38,7 +38,7 @@ services:
   secrets:
     <<: *gridtally
     user: "0:60578"
-    entrypoint: [python, -m, gridtally.stack.compose]
+    entrypoint: [python, -m, gridtally.operations.stack.compose]
     command: [prepare, /secrets]
     restart: "no"
     network_mode: none
@@ -85,7 +85,7 @@ services:
 
   gate:
     <<: *gridtally
-    entrypoint: [python, -m, gridtally.stack.compose]
+    entrypoint: [python, -m, gridtally.operations.stack.compose]
     command:
       [gate, /secrets/opensearch.password, --host, 0.0.0.0, --forward, "9200", "9201", --forward, "5601", "5602"]
     network_mode: service:search

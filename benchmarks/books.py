@@ -19,8 +19,7 @@ from statistics import median
 
 from benchmarks import slurmdbd, streams, workload
 from benchmarks.timing import SCRIPTS, cost_of, median_of, p95, report, run, timed
-from gridtally.settings import Settings
-from gridtally.stack.processes import free_ports
+from gridtally.operations.stack.processes import free_ports
 from gridtally.waiting import retrying
 from gridtally_probe import files
 from gridtally_probe.batching import ReadCounts, pack_batches
@@ -28,6 +27,7 @@ from gridtally_probe.reading import ReadOptions
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import query_pb2 as query
 from tests.probe.slurm.lab import why_unavailable
+from tests.settings import Settings
 
 DATE = "2026-12-20"
 BALANCE_CALLS = 2000

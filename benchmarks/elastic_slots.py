@@ -15,9 +15,9 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from gridtally.core.campaigns import Campaign
-from gridtally.core.campaigns_tally import Share, Start, Tally, work_per_event
-from gridtally.core.elastic import Sizing
+from gridtally.ledger.journal.entries import Campaign
+from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, Share, Start, work_per_event
+from gridtally.scheduling.elastic.rules.sizing import Sizing
 
 TARGET = 100_000
 TRUE_WORK, GUESS = 500, 650
@@ -42,7 +42,7 @@ def simulate(seed: int, fixed: int = 0) -> Result:
     campaign = Campaign(
         name="sim", project="p", target_events=TARGET, work_per_event=Decimal(GUESS), cap=fixed
     )
-    tally, now, slots, offered, used = Tally(), 0, 0, 0, 0.0
+    tally, now, slots, offered, used = CampaignTotals(), 0, 0, 0, 0.0
     measured: list[Fraction] = []
     while count := min(tally.jobs_to_submit(campaign, now), SLOTS_A_ROUND):
         work, running = work_per_event(campaign, measured)[0], []
@@ -68,16 +68,17 @@ def simulate(seed: int, fixed: int = 0) -> Result:
 
 
 def cost(jobs: int) -> None:
-    from gridtally.books import campaigns, elastic
-    from gridtally.books.books import Caller
-    from gridtally.service import open_service
-    from gridtally.settings import Settings
+    from gridtally.app.startup import open_service
+    from gridtally.ledger.context import Caller
+    from gridtally.scheduling.elastic.service import campaigns
+    from gridtally.scheduling.elastic.service import sizing as elastic
     from gridtally_probe.wire import elastic_pb2 as wire
     from gridtally_probe.wire.usage_pb2 import UsageBatch
+    from tests.settings import Settings
 
     with tempfile.TemporaryDirectory() as home:
         service = open_service(Path(home), Settings())
-        call, now = service.call(Caller("bench", "operator")), int(time.time())
+        call, now = service.context_for(Caller("bench", "operator")), int(time.time())
 
         def job(number: int) -> wire.ElasticJob:
             record = elastic.slot(now - 600)

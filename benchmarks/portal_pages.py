@@ -13,15 +13,17 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
-from gridtally.books import sessions
-from gridtally.books.books import Caller
-from gridtally.core.days import day_text
-from gridtally.core.scope import Scope
-from gridtally.service import Service, open_service
-from gridtally.settings import Settings, load_settings
-from gridtally.web.app import create_app
-from gridtally.web.pages import all_pages
+from gridtally.api.service import Service
+from gridtally.app.features import FEATURES
+from gridtally.app.startup import load_settings, open_service
+from gridtally.ledger.context import Caller
+from gridtally.ledger.scope import Scope
+from gridtally.people.sign_in.gate import create_portal
+from gridtally.people.sign_in.service import create_link
+from gridtally.values.days import day_text
+from gridtally.web.page import all_pages
 from gridtally_probe.reading import run_key
+from tests.settings import Settings
 
 BUDGET_MS = 300
 
@@ -48,8 +50,8 @@ def plan(service: Service) -> dict[Caller, list[str]]:
         ("/job", {"id": run_key(run.record)}),
         ("/cluster", {"days": 365, "to": day_text(last)}),
     ]
-    roles = {route.path: route.roles for page in all_pages() for route in page.routes}
-    asked = [*((page.routes[0].path, {}) for page in all_pages()), *filtered]
+    roles = {route.path: route.roles for page in all_pages(FEATURES) for route in page.routes}
+    asked = [*((page.routes[0].path, {}) for page in all_pages(FEATURES)), *filtered]
     own = {Caller("quiet", "user", login=str(quiet)): ["/", "/projects", "/jobs"]}
     return {
         caller: [
@@ -61,8 +63,8 @@ def plan(service: Service) -> dict[Caller, list[str]]:
 
 def time_pages(service: Service, caller: Caller, urls: list[str], rounds: int) -> float:
     """Returns the worst median."""
-    client = create_app(service, "benchmark", "127.0.0.1:80", "http://localhost").test_client()
-    client.get(f"/sign-in?code={sessions.create_link(service.call(caller))[0]}")
+    client = create_portal(service, "benchmark", "127.0.0.1:80", "http://localhost").test_client()
+    client.get(f"/sign-in?code={create_link(service.context_for(caller))[0]}")
     worst = 0.0
     for url in urls:
         cpu, elapsed = [], []

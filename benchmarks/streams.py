@@ -14,10 +14,10 @@ import psutil
 
 from benchmarks import workload
 from benchmarks.timing import p95, report, run, timed
-from gridtally.books.store import RunWrite
-from gridtally.settings import load_settings
-from gridtally.stores.opensearch import OpenSearchStore
+from gridtally.app.startup import load_settings
+from gridtally.ledger.store import RunWrite
 from gridtally.stores.opensearch.cluster import Cluster
+from gridtally.stores.opensearch.store import OpenSearchStore
 from gridtally.streams.group import drain
 from gridtally_probe.kafka import KafkaSender
 from gridtally_probe.reading import ReadOptions, run_key

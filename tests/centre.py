@@ -12,20 +12,21 @@ import yaml
 from click.testing import CliRunner
 
 from gridtally.api.server import Server
-from gridtally.books.books import Books
-from gridtally.cli import idracct, idrproj, main
-from gridtally.service import open_service
-from gridtally.settings import KafkaSettings, Settings
+from gridtally.app import idracct, main
+from gridtally.app.startup import open_service
+from gridtally.ledger.books import Books
+from gridtally.settings.servers import KafkaSettings
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests import servers
 from tests.servers import wait_for
+from tests.settings import Settings
 
 DATA = Path(__file__).parent / "data"
 JEAN_ZAY = DATA / "acceptance/jean-zay/site.yaml"
 HEADER = (
     "JobID|JobIDRaw|Cluster|User|Account|Partition|QOS|State|Submit|Start|End|ElapsedRaw|AllocTRES|NodeList"
 )
-PROGRAMS = {"gridtally": main.main, "idracct": idracct.main, "idrproj": idrproj.main}
+PROGRAMS = {"gridtally": main.main, "idracct": idracct.idracct, "idrproj": idracct.idrproj}
 
 
 def at(text):

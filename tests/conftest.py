@@ -5,7 +5,7 @@ import pytest
 from tests import servers
 
 pytest.register_assert_rewrite("tests.books.released")
-pytest_plugins = ["tests.centre"]
+pytest_plugins = ["tests.centre", "tests.api.fixtures"]
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -14,12 +14,12 @@ import uuid
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 from rich.console import Console
 
-from gridtally.settings import KafkaSettings, OpenSearchSettings
-from gridtally.stack import health
-from gridtally.stack.fetch import OPENSEARCH_VERSION, fetch_software
-from gridtally.stack.maven import KAFKA_VERSION
-from gridtally.stack.processes import Identity, free_ports, stop
-from gridtally.stack.servers import HOST, kafka_program, opensearch_program
+from gridtally.operations.stack import health
+from gridtally.operations.stack.fetch import OPENSEARCH_VERSION, fetch_software
+from gridtally.operations.stack.maven import KAFKA_VERSION
+from gridtally.operations.stack.processes import Identity, free_ports, stop
+from gridtally.operations.stack.servers import HOST, kafka_program, opensearch_program
+from gridtally.settings.servers import KafkaSettings, OpenSearchSettings
 from gridtally.streams.group import group_id
 from gridtally.streams.topics import client_config, full_name
 from gridtally_probe.errors import UnavailableError

@@ -4,9 +4,9 @@ import functools
 import sys
 from pathlib import Path
 
-from gridtally.books.books import Books
-from gridtally.settings import KafkaSettings
-from gridtally.stores.opensearch import OpenSearchStore
+from gridtally.app.startup import open_books
+from gridtally.settings.servers import KafkaSettings
+from gridtally.stores.opensearch.store import OpenSearchStore
 from gridtally.streams.worker import run_worker
 
 kafka, url, pointer = sys.argv[1:]
@@ -14,7 +14,7 @@ kafka, url, pointer = sys.argv[1:]
 
 @functools.lru_cache(maxsize=1)
 def books_of(prefix):
-    return Books(OpenSearchStore(url, prefix))
+    return open_books(OpenSearchStore(url, prefix))
 
 
 class CurrentBooks:

@@ -31,10 +31,10 @@ def wire_code() -> dict[Path, str]:
 
 def files_from_the_product() -> dict[Path, str]:
     # The product is imported only here, once its wire code is up to date.
-    from gridtally.core.site import Site
-    from gridtally.dashboards.boards import BOARDS
-    from gridtally.dashboards.objects import ndjson, saved_objects
-    from gridtally.settings import Settings
+    from gridtally.app.startup import settings_model
+    from gridtally.ledger.site.site_file import Site
+    from gridtally.operations.monitoring.dashboards.boards import BOARDS
+    from gridtally.operations.monitoring.dashboards.objects import ndjson, saved_objects
     from gridtally.stores.opensearch.templates import PROPERTIES, VIEWS, template
     from gridtally_probe.settings import Settings as ProbeSettings
 
@@ -46,7 +46,9 @@ def files_from_the_product() -> dict[Path, str]:
         "site-file.md": keys_page(
             "Site file", "[Set charging rules](../how-to/rules.md) has an example.", Site
         ),
-        "settings.md": keys_page("Settings", "They are read from `settings.yaml` in the home.", Settings),
+        "settings.md": keys_page(
+            "Settings", "They are read from `settings.yaml` in the home.", settings_model()
+        ),
         "probe-settings.md": keys_page(
             "Probe settings", "[Run a probe](../how-to/probes.md) has an example.", ProbeSettings
         ),

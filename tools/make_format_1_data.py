@@ -83,8 +83,9 @@ def reports(centre):
 
 
 def live(centre):
-    from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE
     from tests.books.records import record
+
+    from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE
     from tests.centre import HEADER, at, grant, job, site
 
     north, year = ("--site", "north"), {"start": "2025-01-01", "end": "2025-12-31"}

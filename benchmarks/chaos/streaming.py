@@ -12,7 +12,7 @@ from opensearchpy import OpenSearch
 from benchmarks import workload
 from benchmarks.chaos import sacct
 from benchmarks.chaos.rig import PATIENCE_SECONDS, Disk, StuckError, within
-from gridtally.settings import KafkaSettings
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.group import assignments, lag, worker_id
 from gridtally.streams.topics import client_config, ensure_topics, full_name, publish, publish_to
 from gridtally_probe.errors import GridtallyError, UnavailableError

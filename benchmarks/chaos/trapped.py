@@ -37,7 +37,7 @@ def trap_opensearch(folder):
 
 def trap_sqlite(folder):
     """After runs and totals are written, and before their transaction ends."""
-    from gridtally.stores.sqlite import SqliteStore
+    from gridtally.stores.sqlite.store import SqliteStore
 
     put_runs = SqliteStore.put_runs
 
@@ -79,7 +79,7 @@ def remove_late_acknowledgement():
 SABOTAGES = {"compare-and-set": remove_compare_and_set, "late-acknowledgement": remove_late_acknowledgement}
 
 if __name__ == "__main__":
-    from gridtally.cli.main import main
+    from gridtally.app.main import main
 
     traps, sabotage, *arguments = sys.argv[1:]
     (trap_opensearch if arguments[0] == "worker" else trap_sqlite)(Path(traps))

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import click
 
-from gridtally.cli.context import Program
-from gridtally.core.forms import Form, parse_yaml
-from gridtally.settings import KafkaSettings
+from gridtally.cli.installation import Program
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.access import allow_probe, allow_service, revoke_probe
+from gridtally.values.models import StrictModel, parse_yaml
 
 Probes = list[tuple[str, str]]
 
 
-class AdminSettings(Form):
+class AdminSettings(StrictModel):
     kafka: KafkaSettings
 
 

@@ -1,3 +1,3 @@
-from gridtally.cli.main import main
+from gridtally.app.main import main
 
 main(prog_name="gridtally")

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-from gridtally.settings import Settings
 from gridtally_probe.rpc import Connection
 from tests.centre import Centre, grant, job, site
+from tests.settings import Settings
 
 ADMIN = "admin-secret"
 PROJECTS = {

@@ -1,22 +1,20 @@
 """Walks every RPC that the server offers, whoever added it."""
 
-import importlib
-import pkgutil
-
 import grpc
 import pytest
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
-from gridtally.api import routes
-from gridtally.books.access import ROLES
-from gridtally_probe import wire
+from gridtally.api import routing
+from gridtally.app.features import FEATURES
+from gridtally.features import load_all
+from gridtally.ledger.visibility import ROLES
 from gridtally_probe.rpc import method_for
 from tests.api.rig import token
 from tests.centre import set_clock
 
-METHODS = [method for service in routes.services() for method in service.methods]
+METHODS = [method for service in routing.services() for method in service.methods]
 OPTIONS = {
     "user": ["--login", "ann"],
     "leader": ["--login", "lea"],
@@ -60,18 +58,14 @@ def reflect(channel, secret):
 
 
 def open_to(role):
-    return {method.name for method in METHODS if role in routes.route_of(method).roles}
+    return {method.name for method in METHODS if role in routing.route_of(FEATURES, method).roles}
 
 
 def test_every_rpc_of_every_proto_file_has_one_access_rule():
-    for module in pkgutil.iter_modules(wire.__path__):
-        file = importlib.import_module(f"{wire.__name__}.{module.name}").DESCRIPTOR
-        methods = [method for service in file.services_by_name.values() for method in service.methods]
-        if methods:
-            rules = importlib.import_module(f"{routes.__name__}.{module.name.removesuffix('_pb2')}").ROUTES
-            assert sorted(rules) == sorted(method.name for method in methods)
+    routed = [name for module in load_all(FEATURES, "rpc") for name in module.ROUTES]
+    assert sorted(routed) == sorted(method.name for method in METHODS)
     for method in METHODS:
-        assert {"operator"} <= routes.route_of(method).roles <= set(ROLES), method.name
+        assert {"operator"} <= routing.route_of(FEATURES, method).roles <= set(ROLES), method.name
         assert method_for(method.input_type) is method
         assert not method.client_streaming, "the server reads one request"
 
@@ -83,22 +77,22 @@ def test_an_auditor_verifies_and_cannot_repair(busy, secrets):
 
 
 def test_each_role_reaches_the_use_cases_of_its_rules_and_no_other(channel, secrets, monkeypatch):
-    rule_of, reached = routes.route_of, []
+    rule_of, reached = routing.route_of, []
 
-    def recording(method):
+    def recording(features, method):
         def answer(call, request):
             reached.append((method.name, call.caller.role))
             response = GetMessageClass(method.output_type)()
             return iter([response]) if method.server_streaming else response
 
-        return rule_of(method)._replace(answer=answer)
+        return rule_of(features, method)._replace(answer=answer)
 
-    monkeypatch.setattr(routes, "route_of", recording)
+    monkeypatch.setattr(routing, "route_of", recording)
     for method in METHODS:
         for role, secret in secrets.items():
             reached.clear()
             status, _ = ask(channel, method, secret)
-            allowed = role in rule_of(method).roles
+            allowed = role in rule_of(FEATURES, method).roles
             expected = ("OK", [(method.name, role)]) if allowed else ("PERMISSION_DENIED", [])
             assert (status, reached) == expected, (method.name, role)
 
@@ -123,7 +117,7 @@ def test_no_rpc_answers_without_a_living_token(busy, channel, kind):
 
 
 def test_reflection_lists_what_was_walked_and_health_needs_no_token(channel, secrets):
-    walked = {service.full_name for service in routes.services()}
+    walked = {service.full_name for service in routing.services()}
     for secret in secrets.values():
         assert reflect(channel, secret) - walked == {
             "grpc.health.v1.Health",

@@ -7,7 +7,8 @@ import time
 
 import pytest
 
-from gridtally.api.http import MAX_HEADER_BYTES, HttpServer, Listener, authenticate
+from gridtally.api.http import MAX_HEADER_BYTES, HttpServer, Listener
+from gridtally.people.access.service import authenticate
 from gridtally.settings.certificates import client_context
 from gridtally.settings.servers import ServerSettings
 from gridtally_probe.errors import InputError, UnknownCallerError

@@ -25,13 +25,12 @@ from confluent_kafka.admin import (
 )
 
 from gridtally.api.http import HttpServer, Listener
-from gridtally.books.receipts import RECEIPTS
-from gridtally.books.rejects import open_rejects
-from gridtally.books.sources import SNAPSHOT
-from gridtally.service import open_service
-from gridtally.settings import KafkaSettings, Settings
-from gridtally.settings.servers import ServerSettings
-from gridtally.stack.processes import free_ports
+from gridtally.app.startup import open_service
+from gridtally.ledger.intake.heartbeats import SNAPSHOT
+from gridtally.ledger.intake.receipts import RECEIPTS
+from gridtally.ledger.intake.rejects import open_rejects
+from gridtally.operations.stack.processes import free_ports
+from gridtally.settings.servers import KafkaSettings, ServerSettings
 from gridtally.streams import retention, topics
 from gridtally.streams.group import assignments, group_id
 from gridtally.streams.worker import run_worker
@@ -41,6 +40,7 @@ from gridtally_probe.reading import FORMAT_VERSION
 from gridtally_probe.wire.usage_pb2 import Associations, Heartbeat, Snapshot, UsageBatch
 from tests.centre import Centre, at, drop_indices, job, site
 from tests.servers import Kafka, read_topic, wait_for
+from tests.settings import Settings
 
 pytestmark = pytest.mark.servers
 

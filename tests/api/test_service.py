@@ -9,11 +9,11 @@ from google.protobuf import descriptor_pb2, descriptor_pool
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from gridtally.api import routes, server
+from gridtally.api import routing, server
 from gridtally.api.client import pages
-from gridtally.books.books import Caller
-from gridtally.books.tokens import revoke_token
-from gridtally.monitoring.metrics import REGISTRY
+from gridtally.ledger.context import Caller
+from gridtally.people.access.service import revoke_token
+from gridtally.telemetry.metrics import REGISTRY
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError, UnknownCallerError
 from gridtally_probe.rpc import MAX_MESSAGE_BYTES, Connection
 from gridtally_probe.wire import query_pb2 as query
@@ -115,8 +115,8 @@ def tick(monkeypatch):
         while not threading.Event().wait(0.005):
             yield request
 
-    monkeypatch.setattr(routes, "services", lambda: [clock])
-    monkeypatch.setattr(routes, "route_of", lambda _: routes.Route(follow, routes.PEERS))
+    monkeypatch.setattr(routing, "services", lambda: [clock])
+    monkeypatch.setattr(routing, "route_of", lambda *_: routing.Route(follow, routing.PEERS))
     monkeypatch.setattr(server, "MAX_STREAMS", 1)
     return GetMessageClass(clock.methods[0].input_type)
 
@@ -131,6 +131,8 @@ def test_streams_are_limited_and_end_with_their_token(request, embedded):
             next(client.stream(tick(), tick))
         first.close()
         [second] = wait_for(lambda: next(stream := client.stream(tick(), tick)) is not None and [stream])
-        revoke_token(embedded.service.call(Caller("admin", "operator")), RevokeTokenRequest(id=row["id"]))
+        revoke_token(
+            embedded.service.context_for(Caller("admin", "operator")), RevokeTokenRequest(id=row["id"])
+        )
         with pytest.raises(UnknownCallerError, match="revoked"):
             list(second)

@@ -7,14 +7,14 @@ import sys
 import pytest
 import yaml
 
-from gridtally.api.binding import check_bind
+from gridtally.api.addresses import check_bind
 from gridtally.api.http import HttpServer, Listener
 from gridtally.api.server import Server
-from gridtally.core.forms import parse_yaml
-from gridtally.settings import Settings
 from gridtally.settings.servers import ServerSettings
+from gridtally.values.models import parse_yaml
 from gridtally_probe.errors import InputError
 from tests.api.rig import served, token
+from tests.settings import Settings
 
 NO_SERVER = {"GRIDTALLY_HOME": None, "GRIDTALLY_SERVER": None, "GRIDTALLY_TOKEN": None}
 
@@ -57,7 +57,7 @@ def test_a_bind_beyond_loopback_needs_tls_or_the_wish_for_clear_text(address):
 
 
 def test_both_kinds_of_server_apply_that_rule(embedded, monkeypatch):
-    monkeypatch.setattr("gridtally.api.binding.is_loopback", lambda address: False)
+    monkeypatch.setattr("gridtally.api.addresses.is_loopback", lambda address: False)
     with pytest.raises(InputError, match="clear text"):
         Server(embedded.service, "127.0.0.1:0", "secret")
     with pytest.raises(InputError, match="clear text"):

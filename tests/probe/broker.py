@@ -3,7 +3,7 @@
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from gridtally.stack.processes import free_ports
+from gridtally.operations.stack.processes import free_ports
 from gridtally_probe.kafka import site_topic
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests.servers import Kafka, wait_for

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource
 
-from gridtally.settings import KafkaSettings
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.topics import ensure_topics
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.kafka import KafkaAccess, KafkaSender, site_of_topic, site_topic

@@ -3,8 +3,8 @@ from contextlib import closing
 
 import pytest
 
-from gridtally.core.joining import join
-from gridtally.core.statements import Report
+from gridtally.ledger.joining.join import join
+from gridtally.ledger.joining.reported_values import Report
 from gridtally_probe.batching import MAX_REJECT_CONTENT_BYTES
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.reading import PollResult

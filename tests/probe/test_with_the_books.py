@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from gridtally.api.server import Server
-from gridtally.service import open_service
-from gridtally.settings import Settings
+from gridtally.app.startup import open_service
 from gridtally_probe.cli import main
 from tests.probe.rig import Schedd
+from tests.settings import Settings
 
 
 @pytest.fixture

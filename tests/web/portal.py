@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 from bs4 import BeautifulSoup
 
-from gridtally.api import portals
-from gridtally.web.app import create_app
+from gridtally.people.sign_in.gate import create_portal
+from gridtally.people.sign_in.service import announce
 
 ADMIN_TOKEN = "admin-secret"
 
@@ -62,9 +62,9 @@ class Visitor:
 class Portal:
     def __init__(self, centre, url="http://localhost:7480"):
         self.centre = centre
-        self.app = create_app(centre.service, ADMIN_TOKEN, "127.0.0.1:7480", url)
+        self.app = create_portal(centre.service, ADMIN_TOKEN, "127.0.0.1:7480", url)
         self.app.testing = True
-        portals.announce(centre.books, url)
+        announce(centre.books, url)
 
     def token(self, role, login=None):
         return self.centre.run(

@@ -14,10 +14,10 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from gridtally import web
-from gridtally.core.amounts import hours_text
-from gridtally.settings import Settings
+from gridtally.people.sign_in import tasks as web
+from gridtally.values.amounts import hours_text
 from tests.centre import HEADER, Centre, job
+from tests.settings import Settings
 from tests.web.stories import MARKUP
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)

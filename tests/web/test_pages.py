@@ -2,7 +2,7 @@ from random import Random
 
 import pytest
 
-from gridtally.books import clusters
+from gridtally.reports.clusters import service as clusters
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Reject, Snapshot
 from tests.centre import grant, job, set_clock, site
 from tests.web.portal import Portal

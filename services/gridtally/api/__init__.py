@@ -1,1 +1,1 @@
-"""The gRPC service and its clients."""
+"""The frame of the gRPC service: its server, its clients, and its periodic tasks."""

@@ -1,9 +1,7 @@
 """Serves a WSGI app in threads, under the gRPC server's rules on TLS and binds."""
 
 import contextlib
-import importlib
 import logging
-import pkgutil
 import socket
 import ssl
 import threading
@@ -14,13 +12,11 @@ from cheroot import wsgi
 from cheroot.server import HTTPConnection, HTTPRequest
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
-from gridtally.api import callers
-from gridtally.api.binding import bind_fault, check_bind, tls_context
-from gridtally.api.callers import authenticate
-from gridtally.service import Service
+from gridtally.api.addresses import bind_fault, check_bind, tls_context
+from gridtally.api.service import Service
+from gridtally.api.throttle import caller_address
+from gridtally.features import load_all
 from gridtally.settings.servers import ServerSettings
-
-__all__ = ["HttpServer", "Listener", "authenticate", "duty_listeners"]
 
 THREADS = 16
 MAX_WAITING = 256
@@ -39,12 +35,10 @@ class Listener(NamedTuple):
     """For one request and its answer, however the client spaces its bytes."""
 
 
-def duty_listeners(service: Service) -> list[Listener]:
-    """From the modules of `api.duties` that have a function `listeners(service)`."""
-    package = importlib.import_module("gridtally.api.duties")
-    names = [f"{package.__name__}.{each.name}" for each in pkgutil.iter_modules(package.__path__)]
-    modules = [module for module in map(importlib.import_module, names) if hasattr(module, "listeners")]
-    return [listener for module in modules for listener in module.listeners(service)]
+def all_listeners(service: Service, admin_token: str) -> list[Listener]:
+    """Asks each feature whose `tasks.py` has a function `listeners(service, admin_token)`."""
+    modules = [module for module in load_all(service.features, "tasks") if hasattr(module, "listeners")]
+    return [listener for module in modules for listener in module.listeners(service, admin_token)]
 
 
 class HttpServer:
@@ -100,7 +94,7 @@ class _Connection(HTTPConnection):
     RequestHandlerClass = _Request
 
     def communicate(self) -> bool:
-        callers.source.set(self.remote_addr or "")
+        caller_address.set(self.remote_addr or "")
         timer = threading.Timer(self.server.max_seconds, self._cut)
         timer.daemon = True
         timer.start()

@@ -5,23 +5,23 @@ from typing import cast
 
 from google.protobuf.message import Message
 
-from gridtally.api import routes
+from gridtally.api import routing
 from gridtally.api.client import R
-from gridtally.books.books import Caller
-from gridtally.books.rerating import STILL_REPRICING, RepricingError
-from gridtally.service import Service
+from gridtally.api.service import Service
+from gridtally.ledger.context import Caller
+from gridtally.ledger.pricing.repricing import STILL_REPRICING, RepricingError
 
 
 class LocalClient:
     def __init__(self, service: Service, caller: Caller) -> None:
         self.service = service
-        self._call = service.call(caller)
+        self._call = service.context_for(caller)
 
     def call(self, request: Message, response_type: type[R], timeout: float = 0) -> R:
-        return cast(R, routes.answer(self._call, request))
+        return cast(R, routing.answer(self.service.features, self._call, request))
 
     def stream(self, request: Message, response_type: type[R], timeout: float = 0) -> Iterator[R]:
-        return cast(Iterator[R], routes.answer(self._call, request))
+        return cast(Iterator[R], routing.answer(self.service.features, self._call, request))
 
     def close(self) -> None:
         self.service.close()

@@ -19,13 +19,13 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from grpc_reflection.v1alpha.reflection_pb2_grpc import add_ServerReflectionServicer_to_server
 
-from gridtally.api import callers, routes
-from gridtally.api.binding import bind_fault, check_bind, check_local, tls_context
-from gridtally.books.books import Caller
-from gridtally.books.throttle import ThrottledError
-from gridtally.monitoring.metrics import RPCS_IN_PROGRESS, observe_rpc
-from gridtally.service import Service
+from gridtally.api import routing
+from gridtally.api.addresses import bind_fault, check_bind, check_local, tls_context
+from gridtally.api.service import Service
+from gridtally.api.throttle import ThrottledError, caller_address
+from gridtally.ledger.context import Caller
 from gridtally.settings.servers import ServerTls
+from gridtally.telemetry.metrics import RPCS_IN_PROGRESS, observe_rpc
 from gridtally_probe import errors
 from gridtally_probe.rpc import MAX_MESSAGE_BYTES
 
@@ -70,7 +70,7 @@ class Server:
         self._server = grpc.server(
             ThreadPoolExecutor(THREADS), options=options, maximum_concurrent_rpcs=MAX_CALLS
         )
-        services = routes.services()
+        services = routing.services()
         for each in services:
             handlers = {method.name: self._handler(method) for method in each.methods}
             self._server.add_generic_rpc_handlers(
@@ -130,7 +130,7 @@ class Server:
                 raise errors.InputError(f"not a protobuf {request_type.__name__}") from None
             if not context.is_active():
                 raise errors.UnavailableError("the deadline passed while the call waited")
-            return routes.answer(self._service.call(caller), request)
+            return routing.answer(self._service.features, self._service.context_for(caller), request)
 
         def one(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
             with _statuses(method.name, context):
@@ -150,8 +150,8 @@ class Server:
 
     def _admit(self, context: grpc.ServicerContext) -> Caller:
         # "ipv4:192.0.2.1:5000" or "ipv6:%5B::1%5D:5000"
-        callers.source.set(unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]"))
-        return callers.admit(self._service, self._admin_token, _authorization(context))
+        caller_address.set(unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]"))
+        return self._service.identify_caller(self._service, self._admin_token, _authorization(context))
 
     def _readmit(self, context: grpc.ServicerContext) -> None:
         """A stream ends with its token. A MUNGE credential can be decoded only once."""

@@ -1,1 +1,1 @@
-"""The commands."""
+"""The frame of the commands: their common options, their output, and how they reach the books."""

@@ -7,12 +7,11 @@ from typing import Any
 import click
 
 from gridtally.api.client import Client, pages
-from gridtally.books.effects import Effects
-from gridtally.cli.context import Installation, login, pass_installation, read_whole
+from gridtally.cli.installation import login
 from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import output_option, progress, say, show, warn
-from gridtally.core.amounts import count, hours
-from gridtally.core.forms import MAX_BYTES
+from gridtally.ledger.journal.effects import Effects
+from gridtally.values.amounts import count, hours
 from gridtally_probe.output import printable
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -45,7 +44,7 @@ def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Comman
     return decorate
 
 
-def conclude(client: Client, decision: admin.Decision, outcome: admin.Outcome, output: str) -> None:
+def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outcome, output: str) -> None:
     """Waits until held runs show the change, and reports it."""
     effects = Effects()
     effects.add(outcome.effects)
@@ -90,25 +89,3 @@ def conclude(client: Client, decision: admin.Decision, outcome: admin.Outcome, o
     if set_aside:
         verb = "would be" if decision.dry_run else "are"
         warn(f"no rule prices {count(set_aside, 'held run')}, which {verb} set aside")
-
-
-@click.command()
-@click.argument("path", metavar="SITE.yaml")
-@click.option(
-    "--force",
-    is_flag=True,
-    help="Also if that would take away most of the site's rules, most rows of a table, or a column's values.",
-)
-@decision_options(needs_reason=False)
-@pass_installation
-def apply(installation: Installation, path: str, force: bool, decision: admin.Decision, output: str) -> None:
-    """Record a site file: rules, projects and grants.
-
-    It replaces that site's rules, and held jobs are priced again. Leaving out a grant never revokes it.
-    """
-    file = admin.File(name=printable(path), content=read_whole(path, MAX_BYTES))
-    client = installation.client
-    request = admin.ApplySiteRequest(decision=decision, file=file, force=force)
-    response = client.call(request, admin.ApplySiteResponse, TIMEOUT_SECONDS)
-    warn(*response.warnings)
-    conclude(client, decision, response.outcome, output)

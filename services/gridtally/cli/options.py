@@ -31,9 +31,9 @@ class _Date(click.ParamType):
                 self.fail(f"{value} is before 1970", param, ctx)
             return day.isoformat()
         except ValueError:
-            from gridtally.core.spelling import (
-                parse_date,
-            )  # It loads pydantic, which most calls can do without.
+            from gridtally.values.parsing import (
+                parse_date,  # It loads pydantic, which most calls can do without.
+            )
         try:
             return parse_date(value).isoformat()
         except ValueError as error:

@@ -1,15 +1,29 @@
-"""Rows on standard output; progress and warnings on standard error."""
+"""How an upgrade tells the operator what is going on."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import NamedTuple
 
 import click
 
-from gridtally.stores.reporter import Reporter
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.output import Row, output_option, printable, show, spreadsheet_safe
+
+Progress = AbstractContextManager[Callable[[int], None]]
+"""Gives a function that takes how many more items are done."""
+
+
+def _unshown(title: str, total: int | None) -> Progress:
+    return nullcontext(lambda amount: None)
+
+
+class Reporter(NamedTuple):
+    say: Callable[[str], None] = logging.getLogger(__name__).warning
+    progress: Callable[[str, int | None], Progress] = _unshown
+
 
 __all__ = ["Row", "iso_time", "output_option", "progress", "say", "show", "spreadsheet_safe", "warn"]
 

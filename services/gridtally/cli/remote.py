@@ -17,6 +17,7 @@ from gridtally_probe.private_files import read_secret
 if TYPE_CHECKING:
     from gridtally_probe.rpc import Connection
 
+
 CLIENT_FILE = "/etc/gridtally/client.yaml"
 MAX_BYTES = 64 * 2**10
 TLS_KEYS = ("ca_file", "cert_file", "key_file", "server_name")
@@ -83,3 +84,16 @@ def _is_on(keys: Mapping[str, str], key: str) -> bool:
     if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
         raise InputError(f"{key}: should be true or false, not {keys[key]!r}")
     return word in ("true", "yes", "on", "1")
+
+
+LISTENING = "0A"
+
+
+def listens(uid: int, port: int) -> bool:
+    """Whether this user has a TCP socket that listens on the port."""
+    for table in Path("/proc/net").glob("tcp*"):
+        with table.open() as rows:
+            for _, address, _, state, _, _, _, owner, *_ in map(str.split, rows):
+                if (state, owner) == (LISTENING, str(uid)) and address.endswith(f":{port:04X}"):
+                    return True
+    return False

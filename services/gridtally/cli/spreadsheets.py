@@ -6,13 +6,13 @@ from typing import Any
 
 import click
 
-from gridtally.cli.context import read_whole
+from gridtally.cli.installation import read_whole
 from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import warn
-from gridtally.connectors.cells import DATE_ORDERS
-from gridtally.connectors.columns import Layout
-from gridtally.connectors.spreadsheets import MAX_BYTES, Conventions, Table, read_csv
-from gridtally.core.forms import MAX_FAULTS_SHOWN
+from gridtally.spreadsheets.cells import DATE_ORDERS
+from gridtally.spreadsheets.columns import Layout
+from gridtally.spreadsheets.tables import MAX_BYTES, Conventions, Table, read_csv
+from gridtally.values.models import MAX_FAULTS_SHOWN
 from gridtally_probe.output import printable
 
 _MARKS = {"point": ".", "comma": ",", None: None}

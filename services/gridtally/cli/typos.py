@@ -6,6 +6,7 @@ from gridtally.api.client import Client
 from gridtally.cli.output import warn
 from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
 
 
 def warn_of_typos(client: Client, selection: query.Selection, *, federated: bool = False) -> None:
@@ -39,7 +40,7 @@ def _warn_of_sites(client: Client, names: list[str], federated: bool) -> None:
     known = [site.name for site in client.call(query.ListSitesRequest(), query.ListSitesResponse).sites]
     if not (unlisted := [name for name in dict.fromkeys(names) if name not in known]):
         return
-    from gridtally.core.forms import suggestion  # It loads pydantic, which most calls can do without.
+    from gridtally.values.models import suggestion  # It loads pydantic, which most calls can do without.
 
     # A site that only a probe or a peer has reported is not listed.
     request = query.GetUsageRequest(
@@ -53,3 +54,7 @@ def _warn_of_sites(client: Client, names: list[str], federated: bool) -> None:
             if name not in busy
         )
     )
+
+
+def holds_runs(client: Client) -> bool:
+    return not client.call(FindTwinsRequest(), FindTwinsResponse).holds_no_runs

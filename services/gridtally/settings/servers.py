@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gridtally.core.forms import Form, KeyFault
-from gridtally.core.spelling import Name, Names
+from gridtally.values.models import KeyFault, StrictModel
+from gridtally.values.parsing import Name, Names
 from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import is_loopback
 
@@ -22,7 +22,7 @@ Mechanism = Annotated[
 ]
 
 
-class _Client(Form):
+class _Client(StrictModel):
     ca_file: str | None = None
     """Default: the host's authorities."""
     cert_file: str | None = None
@@ -122,7 +122,7 @@ class OpenSearchSettings(_Client):
         return access
 
 
-class ServerTls(Form):
+class ServerTls(StrictModel):
     cert_file: str
     key_file: str
     client_ca_file: str | None = None
@@ -131,7 +131,7 @@ class ServerTls(Form):
     """Listeners that ask for none, such as `portal`."""
 
 
-class MungeSettings(Form):
+class MungeSettings(StrictModel):
     socket: str | None = None
     """Default: libmunge's."""
     audience: Name = "gridtally"
@@ -141,7 +141,7 @@ class MungeSettings(Form):
     auditors: Names = ()
 
 
-class ServerSettings(Form):
+class ServerSettings(StrictModel):
     listen: str | None = None
     """HOST:PORT for gRPC, unless `serve --listen` gives one."""
     tls: ServerTls | None = None

@@ -17,8 +17,8 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ResourceType,
 )
 
-from gridtally.core.soundness import source_fault
-from gridtally.settings import KafkaSettings
+from gridtally.ledger.intake.validation import source_fault
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.group import group_id
 from gridtally.streams.topics import TIMEOUT_SECONDS, admin_client, full_name, kafka_fault
 from gridtally_probe.errors import InputError

@@ -20,7 +20,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
 
-from gridtally.settings import KafkaSettings
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.group import group_id, worker_id
 from gridtally_probe.private_files import read_secret
 

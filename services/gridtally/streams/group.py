@@ -16,7 +16,7 @@ from confluent_kafka import (
 )
 from confluent_kafka.admin import AdminClient
 
-from gridtally.settings import KafkaSettings
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.topics import TIMEOUT_SECONDS, Topic, client_config, kafka_fault, topics_of
 from gridtally.waiting import wait_until
 from gridtally_probe.errors import UnavailableError

@@ -10,9 +10,9 @@ from typing import NamedTuple
 from confluent_kafka import KafkaError, KafkaException
 from more_itertools import constrained_batches
 
-from gridtally.books.books import Books
-from gridtally.books.intake import decode_charges, take_in, usage_in
-from gridtally.settings import KafkaSettings
+from gridtally.ledger.books import Books
+from gridtally.ledger.intake.stages import decode_charges, take_in, usage_in
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams import retention
 from gridtally.streams.group import Position, onlooker, positions
 from gridtally.streams.stages import COPY_OF, without_erased_logins

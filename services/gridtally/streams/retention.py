@@ -11,7 +11,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
     ResourceType,
 )
 
-from gridtally.settings import KafkaSettings
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.group import drain, offsets_since, positions
 from gridtally.streams.topics import (
     RETENTION,

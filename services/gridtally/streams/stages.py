@@ -4,15 +4,15 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gridtally.books.associations import without_erased
-from gridtally.books.books import Books
-from gridtally.books.intake import book, decode_charges, decode_usage, rate, usage_in
-from gridtally.books.rejects import reject_id
-from gridtally.core.erasure import admitted_reject, free_texts, without_mentions
-from gridtally.core.own_site import ORIGINAL_ID, confined
-from gridtally.monitoring.metrics import observe_booking
-from gridtally.settings import KafkaSettings
+from gridtally.ledger.books import Books
+from gridtally.ledger.erasure.facts import admitted_reject, free_texts, without_mentions
+from gridtally.ledger.intake.associations import without_erased
+from gridtally.ledger.intake.rejects import reject_id
+from gridtally.ledger.intake.stages import book, decode_charges, decode_usage, rate, usage_in
+from gridtally.ledger.intake.validation import ORIGINAL_ID, confined
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.topics import MAX_MESSAGE_BYTES, Headers, publish
+from gridtally.telemetry.metrics import observe_booking
 from gridtally_probe.reading import FORMAT_VERSION
 from gridtally_probe.wire.charges_pb2 import ChargeBatch
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch

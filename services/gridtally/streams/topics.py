@@ -9,7 +9,7 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
-from gridtally.settings import KafkaSettings
+from gridtally.settings.servers import KafkaSettings
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.kafka import MAX_USAGE_BYTES, RETENTION_SETTINGS, site_of_topic, topic_settings
 

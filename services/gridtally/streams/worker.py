@@ -15,14 +15,14 @@ import tenacity
 from aiokafka.errors import KafkaError
 from faust.types import TP, EventT, StreamT
 
-from gridtally.books.books import Books
-from gridtally.monitoring.readiness import readiness
-from gridtally.settings import KafkaSettings
+from gridtally.ledger.books import Books
+from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.engine import MAX_HELD_MESSAGES, Engine, quieten_libraries
 from gridtally.streams.group import is_next
 from gridtally.streams.retention import set_retention
 from gridtally.streams.stages import ARRIVED, COPY_OF, Received, book_messages, rate_messages
 from gridtally.streams.topics import Topic, ensure_topics, full_name, usage_topics
+from gridtally.telemetry.readiness import readiness
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.kafka import site_of_topic
 

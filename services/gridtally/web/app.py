@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
 
@@ -12,14 +12,13 @@ from flask import g, request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from gridtally.books.rerating import RepricingError
-from gridtally.service import Service
+from gridtally.api.service import Service
+from gridtally.ledger.context import Caller
+from gridtally.ledger.pricing.repricing import RepricingError
 from gridtally.web import wording
-from gridtally.web.gate import Gate
-from gridtally.web.pages import Page, View, all_pages
+from gridtally.web.page import Page, View, all_pages
 from gridtally.web.visit import Visit
 from gridtally_probe import __version__, errors
-from gridtally_probe.private_files import read_shared_secret
 
 PUBLIC = frozenset({"static", "sign_in", "sign_out"})
 """Endpoints that need no session. Any other needs its roles from a Page, or is refused to everyone."""
@@ -40,12 +39,25 @@ _FAULTS = (
 )
 
 
-def create_app(service: Service, admin_token: str, address: str, url: str) -> flask.Flask:
-    """`address` is where it listens, and `url` where browsers reach it."""
-    sign_on = service.settings.portal and service.settings.portal.sign_on
-    proxy_secret = read_shared_secret(sign_on.secret_file, "proxy's secret") if sign_on else None
-    gate = Gate(service, admin_token, address, url, proxy_secret)
-    app, pages = flask.Flask("gridtally.web"), all_pages()
+class Gate(Protocol):
+    """The portal asks this who each request comes from."""
+
+    def check_host(self) -> None: ...
+
+    def caller(self) -> Caller: ...
+
+    def vouched(self) -> Caller | None: ...
+
+    def sign_in(self) -> ResponseReturnValue: ...
+
+    def sign_out(self) -> ResponseReturnValue: ...
+
+
+def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
+    """`url` is where browsers reach the portal."""
+    app, pages = flask.Flask("gridtally.web"), all_pages(service.features)
+    packages = ["web", *(feature.folder for feature in service.features if feature.has("pages"))]
+    app.jinja_loader = jinja2.ChoiceLoader([jinja2.PackageLoader(f"gridtally.{name}") for name in packages])
     app.jinja_options = {"undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.autoescape = True
     app.jinja_env.filters.update(wording.FILTERS)

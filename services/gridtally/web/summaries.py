@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import flask
 
 from gridtally.api.client import pages
-from gridtally.books.overview import used_share
+from gridtally.ledger.balances.queries import used_share
 from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
 from gridtally.web.visit import Visit
 from gridtally.web.wording import duration, hours, percent

@@ -12,10 +12,10 @@ from google.protobuf.message import Message
 
 from gridtally.api.client import R
 from gridtally.api.local import LocalClient
-from gridtally.books.books import Caller
-from gridtally.books.requests import day_from
-from gridtally.core.days import day_text
-from gridtally.service import Service
+from gridtally.api.service import Service
+from gridtally.ledger.context import Caller
+from gridtally.ledger.requests import day_from
+from gridtally.values.days import day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from decimal import Decimal
 
-from gridtally.core.amounts import hours_text
+from gridtally.values.amounts import hours_text
 
 
 def hours(millis: int) -> str:

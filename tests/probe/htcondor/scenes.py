@@ -6,9 +6,9 @@ import re
 from datetime import UTC
 from pathlib import Path
 
-from gridtally.core.attempts import held
-from gridtally.core.joining import join
-from gridtally.core.statements import Report
+from gridtally.ledger.joining.join import join
+from gridtally.ledger.joining.reported_values import Report
+from gridtally.ledger.pricing.intervals import billable_intervals
 from gridtally_probe.htcondor import files
 from gridtally_probe.reading import ReadOptions, run_key
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
@@ -55,7 +55,9 @@ def merged(readings):
 
 
 def seconds(record, resource="cpus"):
-    return sum(getattr(stretch.allocated, resource) * stretch.wall_seconds for stretch in held(record))
+    return sum(
+        getattr(stretch.allocated, resource) * stretch.wall_seconds for stretch in billable_intervals(record)
+    )
 
 
 def cpu_seconds(readings):

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from gridtally.core.attempts import held, true_account
+from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import NotARun
 from tests.probe.htcondor import scenes
@@ -54,7 +54,8 @@ def test_a_vacated_job_whose_second_run_spans_a_restart_of_the_schedd(name):
 def test_each_attempt_keeps_its_size_and_machine():
     job = merged(read_all(HISTORY + EPOCHS))["8.0"]
     assert [
-        (part.allocated.cpus, part.wall_seconds, part.hosts, dict(part.attributes)) for part in held(job)
+        (part.allocated.cpus, part.wall_seconds, part.hosts, dict(part.attributes))
+        for part in billable_intervals(job)
     ] == [
         (2, 17, "ap01.example.org", {"score": "10.0", "owner": "bes", "shared": "false"}),
         (4, 20, "ap01.example.org", {"score": "20.5", "owner": "juno", "shared": "true"}),

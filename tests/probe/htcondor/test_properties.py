@@ -7,8 +7,8 @@ from itertools import pairwise
 
 import pytest
 
-from gridtally.core.attempts import held
-from gridtally.core.soundness import fault
+from gridtally.ledger.intake.validation import record_fault
+from gridtally.ledger.pricing.intervals import billable_intervals
 from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor import files
 from gridtally_probe.htcondor.expressions import evaluate
@@ -47,8 +47,8 @@ def test_any_sources_in_any_order_charge_each_second_once():
             chosen = rng.choices(reports, k=rng.randint(1, len(reports)))
             job = merged(record for _, _, record in chosen)["1.0"]
             assert job == merged(record for _, _, record in rng.sample(chosen * 2, 2 * len(chosen)))["1.0"]
-            assert fault(job) is None
-            stretches = held(job)
+            assert record_fault(job) is None
+            stretches = billable_intervals(job)
             assert all(one.end_time <= other.start_time for one, other in pairwise(stretches)), seed
             known_until = max(until for _, until, _ in chosen)
             truth = sum(max(0, min(end, known_until) - start) for start, end, _ in runs)
@@ -77,7 +77,7 @@ def test_a_start_edited_into_the_ad_takes_nothing_from_the_epoch():
 def test_a_run_without_an_epoch_keeps_the_size_that_the_queue_showed():
     seen = read(queue_ad(T + 10, CpusProvisioned=8))
     second = read(epoch_ad(T + 150, JobCurrentStartDate=T + 100, RemoteWallClockTime=60))
-    stretches = held(merged(seen + second)["1.0"])
+    stretches = billable_intervals(merged(seen + second)["1.0"])
     assert [(part.allocated.cpus, part.wall_seconds, part.running) for part in stretches] == [
         (8, 60, False),
         (2, 50, False),

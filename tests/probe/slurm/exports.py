@@ -4,8 +4,8 @@ import io
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from gridtally.core.joining import join
-from gridtally.core.statements import Report
+from gridtally.ledger.joining.join import join
+from gridtally.ledger.joining.reported_values import Report
 from gridtally_probe.reading import ReadOptions, run_key
 from gridtally_probe.slurm import files
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord

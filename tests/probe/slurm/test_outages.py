@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 import yaml
 
-from gridtally.books.books import Books, Call, Caller
-from gridtally.books.intake import take_in
-from gridtally.books.usage import list_jobs
-from gridtally.stores.sqlite import SqliteStore
+from gridtally.app.startup import open_books
+from gridtally.ledger.context import Caller, RequestContext
+from gridtally.ledger.intake.stages import take_in
+from gridtally.reports.jobs.service import list_jobs
+from gridtally.stores.sqlite.store import SqliteStore
 from gridtally_probe.wire.query_pb2 import ListJobsRequest
 from tests.probe.broker import create_topic, topic_contents
 from tests.servers import Kafka, wait_for
@@ -55,10 +56,10 @@ def by_sacct(lab):
 
 
 def in_the_books(batches, path):
-    books = Books(SqliteStore(path))
+    books = open_books(SqliteStore(path))
     for batch in batches:
         take_in(books, batch)
-    call = Call(books, Caller("test", "operator"), submit=None)
+    call = RequestContext(books, Caller("test", "operator"), submit=None)
     totals = Counter()
     for job in list_jobs(call, ListJobsRequest(page_size=1000)).jobs:
         add(totals, job.record.job_id, job.record.user, job.cpu_seconds, job.gpu_seconds)

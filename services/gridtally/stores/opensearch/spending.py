@@ -8,12 +8,12 @@ from typing import Any
 
 import msgspec
 
-from gridtally.core.balances import Period
-from gridtally.core.days import month_text
-from gridtally.core.filing import Amounts
-from gridtally.core.scope import Scope
-from gridtally.core.totals import Series
+from gridtally.ledger.balances.rules import Period
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.totals.daily import Series
+from gridtally.ledger.totals.index_rows import Amounts
 from gridtally.stores.opensearch.cluster import Cluster, Json, terms
+from gridtally.values.days import month_text
 
 MOST_BY_ID = 1000
 """Documents. Reading by id needs no refresh, which on busy books takes longer than all the rest."""

@@ -10,19 +10,18 @@ from typing import Any
 
 from more_itertools import chunked
 
-from gridtally.books.store import BOOKS_FORMAT, SOURCE, Doc, HeldRun, Position, RunWrite, TotalKey
-from gridtally.core.balances import Period
-from gridtally.core.days import FIRST_DAY, LAST_DAY, day_date
-from gridtally.core.filing import HEADING, Amounts, filing_of, raw_id_of
-from gridtally.core.profiles import Profile, ProfileSums
-from gridtally.core.scope import JOINED, Scope
-from gridtally.core.soundness import LATEST_TIME
-from gridtally.core.totals import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
+from gridtally.ledger.balances.rules import Period
+from gridtally.ledger.intake.validation import LATEST_TIME
+from gridtally.ledger.scope import JOINED, Scope
+from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, StoredRun, TotalKey
+from gridtally.ledger.totals.daily import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
+from gridtally.ledger.totals.index_rows import HEADING, Amounts, index_row_of, raw_id_of
+from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
-from gridtally.stores.opensearch.expunging import expunge
-from gridtally.stores.opensearch.indices import Indices
+from gridtally.stores.opensearch.indices import Indices, expunge
 from gridtally.stores.opensearch.spending import Spending
 from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
@@ -120,10 +119,10 @@ class OpenSearchStore:
         seconds = int(submitted) if submitted.isdecimal() and len(submitted) < 12 else 0
         return _runs_index(self._prefix, seconds // 86_400 if seconds <= LATEST_TIME else 0)
 
-    def get_runs(self, keys: Collection[str]) -> dict[str, HeldRun]:
+    def get_runs(self, keys: Collection[str]) -> dict[str, StoredRun]:
         found = self._cluster.get([(self._runs_index(key), key) for key in keys])
         return {
-            key: HeldRun(_run(each.source), each.version)
+            key: StoredRun(_run(each.source), each.version)
             for key, each in zip(keys, found, strict=True)
             if each
         }
@@ -294,7 +293,7 @@ def _run(source: Json) -> Run:
 
 
 def _run_document(key: str, run: Run) -> Json:
-    heading, lines, profile = filing_of(run)
+    heading, lines, profile = index_row_of(run)
     document: Json = dict(zip(HEADING, heading, strict=True))
     document["run"], document["key"] = b64encode(run.SerializeToString()).decode(), key
     if raw_id := raw_id_of(run.record):

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from gridtally.books.store import BOOKS_FORMAT
-from gridtally.core.profiles import ProfileSums
-from gridtally.core.totals import Line, Sums
+from gridtally.ledger.store import BOOKS_FORMAT
+from gridtally.ledger.totals.daily import DailyTotalKey, Sums
+from gridtally.ledger.totals.job_profiles import ProfileSums
 
 _KEYWORD = {"type": "keyword"}
 _FILTER = {"type": "keyword", "doc_values": False}
@@ -32,7 +32,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
     "totals": {"revision": {"type": "long", "index": False}, "lines": {"type": "object", "enabled": False}},
     # The same lines, flat, for queries and Dashboards.
     "daily": {
-        **dict.fromkeys((*Line._fields, "month"), _KEYWORD),
+        **dict.fromkeys((*DailyTotalKey._fields, "month"), _KEYWORD),
         "day": {"type": "integer"},
         "date": {"type": "date", "format": "strict_date"},
         "secondary": {"type": "boolean"},

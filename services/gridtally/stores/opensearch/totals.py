@@ -13,12 +13,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from gridtally.core.amounts import MILLIS_PER_HOUR
-from gridtally.core.days import day_text, month_text
-from gridtally.core.filing import Amounts, Fields, summed
-from gridtally.core.totals import Line, ProjectDay, Sums, Touched, added
+from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, Touched, added
+from gridtally.ledger.totals.index_rows import Amounts, Fields, summed
 from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional, terms
 from gridtally.stores.opensearch.spending import month_document, month_id, revisions_in
+from gridtally.values.amounts import MILLIS_PER_HOUR
+from gridtally.values.days import day_text, month_text
 
 DAYS_AT_ONCE = 2000
 MAX_BUCKETS = 30_000
@@ -41,8 +41,8 @@ def encode_line(line: Fields) -> str:
 
 
 @lru_cache(maxsize=2**14)
-def decode_line(text: str) -> Line:
-    return Line._make(msgspec.json.decode(text))
+def decode_line(text: str) -> DailyTotalKey:
+    return DailyTotalKey._make(msgspec.json.decode(text))
 
 
 def day_id(project: object, day: object) -> str:
@@ -209,8 +209,8 @@ class Totals:
         ]
         self._cluster.refresh(self._daily)
         found: dict[ProjectDay, list[str]] = {}
-        for hit in self._cluster.hits(self._daily, filters, list(Line._fields), size=5000):
-            line = Line._make(hit["_source"][name] for name in Line._fields)
+        for hit in self._cluster.hits(self._daily, filters, list(DailyTotalKey._fields), size=5000):
+            line = DailyTotalKey._make(hit["_source"][name] for name in DailyTotalKey._fields)
             if (line.project, line.day) in wanted:
                 found.setdefault((line.project, line.day), []).append(encode_line(line))
         return found

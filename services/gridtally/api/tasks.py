@@ -1,0 +1,47 @@
+"""Periodic work of a server. Several servers may do the same task at once.
+
+A feature's `tasks.py` has a function `tasks(service)`, which returns those that the settings ask for.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gridtally.api.service import Service
+from gridtally.features import load_all
+from gridtally_probe.errors import GridtallyError
+
+log = logging.getLogger(__name__)
+
+
+class Task(NamedTuple):
+    name: str
+    every_seconds: float
+    work: Callable[[], object]
+
+
+def all_tasks(service: Service) -> list[Task]:
+    modules = [module for module in load_all(service.features, "tasks") if hasattr(module, "tasks")]
+    return [task for module in modules for task in module.tasks(service)]
+
+
+def start_task(task: Task, stop: threading.Event) -> None:
+    """Every task survives being cut short, so none holds up the end of the process."""
+
+    def repeat() -> None:
+        last_fault = ""
+        while not stop.is_set():
+            try:
+                task.work()
+                last_fault = ""
+            except GridtallyError as error:
+                if str(error) != last_fault:
+                    log.warning("%s: %s", task.name, error)
+                last_fault = str(error)
+            except Exception:
+                if not stop.is_set():
+                    log.exception("%s failed", task.name)
+            stop.wait(task.every_seconds)
+
+    threading.Thread(target=repeat, name=task.name, daemon=True).start()

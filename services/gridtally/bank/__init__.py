@@ -1,0 +1,1 @@
+"""Hours as money: site files, grants, corrections, invoices and alerts."""

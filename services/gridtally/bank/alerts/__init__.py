@@ -1,0 +1,1 @@
+"""Alerts when a project nears or passes the end of its hours."""

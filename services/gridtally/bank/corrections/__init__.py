@@ -1,0 +1,1 @@
+"""Refunding jobs, moving them to another project, and voiding them."""

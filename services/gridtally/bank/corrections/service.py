@@ -1,0 +1,124 @@
+"""Refunds, moves and voids: decisions on named runs."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+
+from gridtally.bank.grants.service import check_project
+from gridtally.exchange.imports.service import held_import
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.validation import MAX_NAME
+from gridtally.ledger.job_selection import choose
+from gridtally.ledger.journal.decisions import append_entry
+from gridtally.ledger.journal.effects import Effects
+from gridtally.ledger.journal.entries import Entry, ImportVoided, Moved, Refunded, Voided
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.pricing.pricer import Pricer, keys_of
+from gridtally.ledger.runs import reports_of, revised
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import all_runs
+from gridtally.values.amounts import count
+from gridtally.values.parsing import parse_number, plain
+from gridtally_probe.errors import InputError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.charges_pb2 import Run
+
+
+def refund_jobs(context: RequestContext, request: admin.RefundJobsRequest) -> admin.RefundJobsResponse:
+    percent = refund_percent(request.percent or "100")
+    runs = [run for run in choose(context.books, request.jobs) if not run.price.void]
+
+    def plan(policy: Policy) -> Refunded | str:
+        due = [run for run in runs if (policy.refund_of(keys_of(run)) or (0,))[0] < Fraction(percent) / 100]
+        if not due:
+            done = f"{count(len(runs), 'run')} already refunded by {plain(percent)}% or more"
+            return f"nothing to refund: {done if runs else 'no charged run matches'}"
+        return Refunded(runs=_keys(due), projects=_projects(due), percent=percent)
+
+    return admin.RefundJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+
+
+def refund_percent(text: str) -> Decimal:
+    try:
+        percent = parse_number(text.strip().removesuffix("%"))
+    except ValueError as error:
+        raise InputError(f"percent: {error}") from None
+    if not 0 < percent <= 100:
+        raise InputError(f"a refund is more than 0% and at most 100% of the charge, not {text}")
+    return percent
+
+
+def move_jobs(context: RequestContext, request: admin.MoveJobsRequest) -> admin.MoveJobsResponse:
+    project = request.project.strip()
+    if not 0 < len(project) <= MAX_NAME or not project.isprintable():
+        raise InputError(f"name the project to move to, in at most {MAX_NAME} characters")
+    runs = choose(context.books, request.jobs)
+
+    def plan(policy: Policy) -> Moved | str:
+        check_project(policy, project)
+        due = [run for run in runs if _project_of(policy, run) != project]
+        if not due:
+            return f"nothing to move: {f'already in {project}' if runs else 'no run matches'}"
+        return Moved(runs=_keys(due), projects=(*_projects(due), project), project=project)
+
+    return admin.MoveJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+
+
+def _project_of(policy: Policy, run: Run) -> str:
+    move = policy.move_of(keys_of(run))
+    return move[0] if move else run.price.project
+
+
+def void_jobs(context: RequestContext, request: admin.VoidJobsRequest) -> admin.VoidJobsResponse:
+    if request.import_id:
+        return admin.VoidJobsResponse(outcome=_void_import(context, request))
+    runs = choose(context.books, request.jobs)
+
+    def plan(policy: Policy) -> Voided | str:
+        due = [run for run in runs if bool(policy.void_of(keys_of(run))) == request.undo]
+        if not due:
+            return (
+                "nothing to put back: no such run was voided by name" if request.undo else "nothing to void"
+            )
+        voided = tuple(key for run in due for key in keys_of(run) if key in policy.voids)
+        return Voided(runs=voided or _keys(due), projects=_projects(due), undo=request.undo)
+
+    return admin.VoidJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+
+
+def _void_import(context: RequestContext, request: admin.VoidJobsRequest) -> admin.Outcome:
+    if request.undo:
+        raise InputError("to put an import back, import its files again")
+    mistake = held_import(context.books, request.import_id)
+    effects, shared = Effects(), 0
+    voided = ImportVoided(import_id=mistake.id, site=mistake.site)
+    policy = context.books.policy()
+    draft = Entry(number=policy.number + 1, time=context.books.now(), who="", change=voided)
+    without = Pricer(policy.after([draft]))
+    for run in all_runs(context.books.store, Scope(sites=(mistake.site,))):
+        if any(report.import_id == mistake.id for report in reports_of(run)):
+            price = revised(without, run).price
+            effects.add_price(run.price, price)
+            shared += not price.void
+
+    def plan(policy: Policy) -> ImportVoided | str:
+        if mistake.id in policy.void_imports:
+            return f"import {mistake.id:x} is void already"
+        projects = tuple(sorted({each.project for each in effects.listed()}))
+        return voided.model_copy(update={"projects": projects})
+
+    outcome = append_entry(context, request.decision, plan, needs_reason=True)
+    if shared:
+        outcome.summary += f"; {count(shared, 'run')} will stay, as others have reported them"
+    if request.decision.dry_run:
+        outcome.effects.extend(effects.listed())
+    return outcome
+
+
+def _keys(runs: Iterable[Run]) -> tuple[str, ...]:
+    return tuple(sorted(run_key(run.record) for run in runs))
+
+
+def _projects(runs: Iterable[Run]) -> tuple[str, ...]:
+    return tuple(sorted({run.price.project for run in runs}))

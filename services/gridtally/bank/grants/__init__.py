@@ -1,0 +1,1 @@
+"""Giving hours to projects, and moving hours between grants."""

@@ -1,0 +1,173 @@
+"""`gridtally grant`: giving and moving hours."""
+
+import hashlib
+from collections.abc import Mapping
+
+import click
+import msgspec
+
+from gridtally.bank.grants.spreadsheets import new_grants
+from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.options import DATE, selection_options
+from gridtally.cli.output import output_option, show
+from gridtally.cli.spreadsheets import read_table, spreadsheet_options, warn_of
+from gridtally.cli.typos import warn_of_typos
+from gridtally.spreadsheets.columns import GRANTS
+from gridtally.spreadsheets.tables import Conventions
+from gridtally.values.amounts import count, hours
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire import query_pb2 as query
+
+id_option = click.option("--id", help="Of the new grant.  [default: made from the other options]")
+
+
+@click.group()
+def grant() -> None:
+    """List, add, import, top up, transfer and carry over hours."""
+
+
+@grant.command("list")
+@selection_options("project", dates=False)
+@output_option
+@pass_installation
+def list_grants(installation: Installation, selection: query.Selection, output: str) -> None:
+    """List grants, in the order in which they are spent."""
+    response = installation.client.call(
+        query.ListGrantsRequest(projects=selection.projects), query.ListGrantsResponse
+    )
+    rows = [
+        {
+            "id": each.id,
+            "project": each.project,
+            "category": each.category,
+            "from": each.from_date,
+            "to": each.to_date,
+            "priority": each.priority,
+            "sites": list(each.sites),
+            "ceiling_percent": each.ceiling_percent,
+            "granted_hours": hours(each.granted_millis),
+            "transferred_hours": hours(each.transferred_millis),
+            "drawn_hours": hours(each.drawn_millis),
+            "remaining_hours": hours(each.granted_millis - each.drawn_millis),
+        }
+        for each in response.grants
+    ]
+    table = [
+        "id",
+        "project",
+        "category",
+        "from",
+        "to",
+        "priority",
+        "sites",
+        "granted_hours",
+        "remaining_hours",
+    ]
+    columns = [*table, "drawn_hours", "transferred_hours", "ceiling_percent"]
+    show(rows, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`.")
+    warn_of_typos(installation.client, selection)
+
+
+@grant.command()
+@click.option("--project", required=True)
+@click.option("--category", required=True)
+@click.option("--hours", required=True)
+@click.option("--from", type=DATE, help="[default: today]")
+@click.option("--to", type=DATE, help="[default: with the grants valid on --from, as a top-up]")
+@click.option("--priority", help="The highest is spent first.  [default: 0]")
+@click.option("--sites", metavar="A,B", help="[default: valid at all]")
+@click.option("--ceiling", metavar="PERCENT", help="How far it may be overdrawn.  [default: the site's]")
+@id_option
+@decision_options()
+@pass_installation
+def add(installation: Installation, decision: admin.Decision, output: str, **fields: str | None) -> None:
+    """Grant hours, or top up. With the --id of an earlier one, correct that."""
+    report_outcome(installation.client, decision, _add(installation, decision, [_fields(fields)]), output)
+
+
+@grant.command("import")
+@click.argument("path", metavar="FILE")
+@click.option("--category", help="For rows that have none.")
+@click.option("--from", type=DATE, help="For rows that have none.")
+@click.option("--to", type=DATE, help="For rows that have none.")
+@spreadsheet_options
+@decision_options()
+@pass_installation
+def import_grants(
+    installation: Installation,
+    path: str,
+    conventions: Conventions,
+    decision: admin.Decision,
+    output: str,
+    **given: str | None,
+) -> None:
+    """Grant the hours in a CSV file: all of them, or none.
+
+    Its columns are project, category, hours, from and to, and optionally id, priority, sites and ceiling.
+    Rows that are already booked are passed over, whatever the reason given.
+    """
+    defaults = {name: value for name, value in given.items() if value}
+    layout = GRANTS._replace(required=[name for name in GRANTS.required if name not in defaults])
+    table = read_table(path, [layout], conventions)
+    booked = installation.client.call(query.ListGrantsRequest(), query.ListGrantsResponse, TIMEOUT_SECONDS)
+    grants, warnings = new_grants(table, defaults, booked.grants)
+    # The request holds only the rows that are new, so it is not the same when the command is repeated.
+    asked = [table.columns, [cells for _, cells in table.rows], sorted(defaults.items())]
+    decision.arguments_digest = hashlib.sha256(msgspec.json.encode(asked)).hexdigest()
+    outcome = _add(installation, decision, grants)
+    if known := len(table.rows) - len(grants):
+        repeats = f"{count(known, 'grant')} booked already"
+        outcome.summary = f"{outcome.summary}; {repeats}" if grants else repeats
+    warn_of(warnings)
+    report_outcome(installation.client, decision, outcome, output)
+
+
+def _add(
+    installation: Installation, decision: admin.Decision, grants: list[admin.GrantFields]
+) -> admin.Outcome:
+    request = admin.AddGrantsRequest(decision=decision, grants=grants)
+    return installation.client.call(request, admin.AddGrantsResponse, TIMEOUT_SECONDS).outcome
+
+
+@grant.command()
+@click.argument("grant_id")
+@click.option("--to-project", "project", required=True)
+@click.option("--from", type=DATE, help="The day on which they change hands.  [default: the grant's first]")
+@click.option("--hours", help="[default: all that is left]")
+@id_option
+@decision_options()
+@pass_installation
+def transfer(installation: Installation, decision: admin.Decision, output: str, **fields: str | None) -> None:
+    """Give unused hours of a grant to another project."""
+    _transfer(installation, decision, fields, output)
+
+
+@grant.command("carry-over")
+@click.argument("grant_id")
+@click.option("--from", type=DATE, required=True, help="The first day of the new period.")
+@click.option("--to", type=DATE, required=True, help="Its last day.")
+@click.option("--hours", help="[default: all that is left]")
+@id_option
+@decision_options()
+@pass_installation
+def carry_over(
+    installation: Installation, decision: admin.Decision, output: str, **fields: str | None
+) -> None:
+    """Move unused hours of a grant to another period."""
+    _transfer(installation, decision, fields, output)
+
+
+def _transfer(
+    installation: Installation, decision: admin.Decision, fields: dict[str, str | None], output: str
+) -> None:
+    request = admin.TransferHoursRequest(
+        decision=decision, grant_id=fields.pop("grant_id"), hours=fields.pop("hours")
+    )
+    request.target.CopyFrom(_fields(fields))
+    response = installation.client.call(request, admin.TransferHoursResponse, TIMEOUT_SECONDS)
+    report_outcome(installation.client, decision, response.outcome, output)
+
+
+def _fields(given: Mapping[str, str | None]) -> admin.GrantFields:
+    return admin.GrantFields(fields={name: value for name, value in given.items() if value is not None})

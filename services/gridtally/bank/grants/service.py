@@ -1,0 +1,229 @@
+"""Grants, top-ups, transfers and carry-over."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping
+from decimal import Decimal
+
+from pydantic import ValidationError
+
+from gridtally.ledger.balances.rules import draws, standing
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.decisions import append_entry
+from gridtally.ledger.journal.entries import Granted, Transferred
+from gridtally.ledger.journal.policy import BookedGrant, Policy
+from gridtally.ledger.requests import day_from, names
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.site.site_file import Grant
+from gridtally.ledger.totals.daily import Spend
+from gridtally.values.amounts import MILLIS_PER_HOUR, hours_text, hours_to_millis
+from gridtally.values.days import day_text
+from gridtally.values.models import describe, suggestion
+from gridtally.values.parsing import parse_number
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.query_pb2 import GrantInfo, ListGrantsRequest, ListGrantsResponse
+
+MAX_GRANTS = 50_000
+
+
+def add_grants(context: RequestContext, request: admin.AddGrantsRequest) -> admin.AddGrantsResponse:
+    if len(request.grants) > MAX_GRANTS:
+        raise InputError(f"more than {MAX_GRANTS:,} grants at once")
+
+    def plan(policy: Policy) -> Granted | str:
+        grants: dict[str, Grant] = {}
+        for given in request.grants:
+            fields = _completed(policy, given, context.books.today(policy))
+            # The dates that today filled in are no part of the id, so a repeat tomorrow is still a repeat.
+            grant = _named(_grant(policy, fields, given.place), given.fields, request.decision.reason)
+            known = policy.grants.get(grant.id)
+            if grant.id in grants:
+                raise InputError(f"{_at(given.place)}the same grant twice; give each its own `id`")
+            if known and not given.fields.get("id"):
+                grant = known.terms
+            elif known and known.site and known.terms != grant:
+                raise InputError(
+                    f"{_at(given.place)}{grant.id} is in the site file of {known.site}; change it there"
+                )
+            check_change(policy, grant, given.place)
+            grants[grant.id] = grant
+        fresh = [
+            each
+            for each in grants.values()
+            if each.id not in policy.grants or policy.grants[each.id].terms != each
+        ]
+        if not fresh:
+            return (
+                "already granted; for a second, like grant give another reason or id"
+                if grants
+                else "no grants"
+            )
+        return Granted(grants=tuple(fresh))
+
+    return admin.AddGrantsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+
+
+def check_change(policy: Policy, grant: Grant, place: str) -> None:
+    known = policy.grants.get(grant.id)
+    gone = known.face_millis - known.millis if known else 0
+    if hours_to_millis(grant.hours) < gone:
+        raise InputError(
+            f"{_at(place)}{hours_text(gone)} h have been transferred out of {grant.id}; it needs as many"
+        )
+
+
+def _completed(policy: Policy, given: admin.GrantFields, today: int) -> dict[str, str]:
+    """Without an end, it is a top-up: it ends with the grants that it joins."""
+    fields = {key: value.strip() for key, value in given.fields.items() if value.strip()}
+    if known := policy.grants.get(fields.get("id", "")):
+        # A correction keeps the terms that it does not name.
+        terms = known.terms.model_dump(exclude_none=True, mode="json") | {
+            "sites": ",".join(known.terms.sites)
+        }
+        fields = {key: str(value) for key, value in terms.items()} | fields
+    fields.setdefault("from", day_text(today))
+    if "category" in fields:
+        fields["category"] = _category(policy, fields["category"], given.place)
+    if "to" not in fields and {"project", "category"} <= fields.keys():
+        try:
+            day = day_from(fields["from"], today)
+        except InputError as error:
+            raise InputError(f"{_at(given.place)}from: {error}") from None
+        grants = policy.allocations.get(fields["project"], {}).get(fields["category"], [])
+        valid = [grant for grant in grants if grant.first_day <= day <= grant.last_day]
+        if not valid:
+            raise InputError(
+                f"{_at(given.place)}{fields['project']} has no {fields['category']} grant on {day_text(day)} "
+                "to top up; give the new grant's last day (`to`)"
+            )
+        joined = max(valid, key=lambda grant: grant.last_day)
+        fields["to"] = str(joined.terms.end)
+    return fields
+
+
+def _category(policy: Policy, name: str, place: str) -> str:
+    found = name if name in policy.units else {each.lower(): each for each in policy.units}.get(name.lower())
+    if not found:
+        raise InputError(f"{_at(place)}category: {name} is not one of {', '.join(policy.units)}")
+    return found
+
+
+def _grant(policy: Policy, fields: Mapping[str, object], place: str) -> Grant:
+    try:
+        grant = Grant.model_validate({"id": "-", **fields})
+    except ValidationError as error:
+        raise InputError(f"{_at(place)}{describe(error)}") from None
+    for site in grant.sites:
+        if site not in policy.zones:
+            raise InputError(
+                f"{_at(place)}sites: {site} is no known site{suggestion(site, list(policy.zones))}"
+            )
+    check_project(policy, grant.project, place)
+    return grant
+
+
+def check_project(policy: Policy, project: str, place: str = "") -> None:
+    """Where the centre keeps a list of projects, a name that is not on it is taken for a typing error."""
+    known = [*policy.registry.projects, *policy.allocations]
+    if policy.registry.projects and project not in known:
+        hint = suggestion(project, known) or "; add it to the site file or the registry first"
+        raise InputError(f"{_at(place)}project: {project} is not registered{hint}")
+
+
+def _named(grant: Grant, typed: Mapping[str, str], *circumstances: str) -> Grant:
+    if grant.id != "-":
+        return grant
+    left_out = {name for name, key in (("start", "from"), ("end", "to")) if not typed.get(key, "").strip()}
+    terms = grant.model_copy(update={"hours": grant.hours.normalize()}).model_dump_json(exclude=left_out)
+    digest = hashlib.sha256("\n".join([terms, *circumstances]).encode()).hexdigest()[:8]
+    return grant.model_copy(update={"id": f"{grant.project[:50]}-{grant.category.lower()[:30]}-{digest}"})
+
+
+def _at(place: str) -> str:
+    return f"{place}: " if place else ""
+
+
+def transfer_hours(
+    context: RequestContext, request: admin.TransferHoursRequest
+) -> admin.TransferHoursResponse:
+    typed = {key: value for key, value in request.target.fields.items() if value.strip()}
+
+    def plan(policy: Policy) -> Transferred | str:
+        source = policy.grants.get(request.grant_id)
+        if not source:
+            hint = suggestion(request.grant_id, list(policy.grants))
+            raise NotFoundError(f"there is no grant {request.grant_id}{hint}")
+        if typed.keys() & {"category", "hours"} or not typed.keys() & {"project", "from", "to"}:
+            raise InputError("a transfer goes to another project or other dates, in the same category")
+        kept = source.terms.model_dump(exclude={"id"}) | {"ceiling": source.ceiling, "hours": 0}
+        target = _named(
+            _grant(policy, kept | typed, ""), typed, source.terms.id, request.hours, request.decision.reason
+        )
+        if target.id in policy.grants:
+            made = (each.change for each in policy.entries if each.change.kind == "transfer")
+            if not any((each.source, each.target.id) == (source.terms.id, target.id) for each in made):
+                raise InputError(f"{target.id} is the id of another grant")
+            return f"already transferred, as grant {target.id}"
+        left = _left(context.books, policy, source)
+        millis = _asked_millis(request.hours) if request.hours else left
+        if not 0 < millis <= left:
+            raise InputError(f"grant {source.terms.id} has {hours_text(max(left, 0))} h left to transfer")
+        hours = (Decimal(millis) / MILLIS_PER_HOUR).quantize(Decimal("1e-9"))
+        target = target.model_copy(update={"hours": hours})
+        # They leave when the new grant starts, so that no day has them twice, or not at all.
+        return Transferred(source=source.terms.id, millis=millis, on=target.start, target=target)
+
+    return admin.TransferHoursResponse(
+        outcome=append_entry(context, request.decision, plan, needs_reason=True)
+    )
+
+
+def _asked_millis(text: str) -> int:
+    try:
+        return hours_to_millis(parse_number(text))
+    except ValueError as error:
+        raise InputError(f"hours: {error}") from None
+
+
+def _left(books: Books, policy: Policy, grant: BookedGrant) -> int:
+    """Its own remainder, less the overdraft of the grants beside it."""
+    project = policy.membership.renamed(grant.terms.project, grant.terms.start)
+    grants = policy.allocations[project][grant.terms.category]
+    spending = _spending(books, project, grant.terms.category)
+    pool = standing(grants, spending, min(max(books.today(policy), grant.first_day), grant.last_day))
+    drawn = sum(draw.net_millis for draw in pool.draws if draw.grant == grant.terms.id)
+    return min(grant.millis - drawn, pool.granted_millis - pool.net_millis)
+
+
+def _spending(books: Books, project: str, category: str) -> list[Spend]:
+    spending = books.store.spending(Scope(projects=(project,))).get(project, [])
+    return [spend for spend in spending if spend.category == category]
+
+
+def list_grants(context: RequestContext, request: ListGrantsRequest) -> ListGrantsResponse:
+    allocations = context.books.policy().allocations
+    response = ListGrantsResponse()
+    for project in sorted(names(request.projects) or allocations):
+        for category, grants in allocations.get(project, {}).items():
+            drawn: Counter[str | None] = Counter()
+            for draw in draws(grants, _spending(context.books, project, category)):
+                drawn[draw.grant] += draw.net_millis
+            response.grants.extend(
+                GrantInfo(
+                    id=grant.terms.id,
+                    project=project,
+                    category=category,
+                    from_date=str(grant.terms.start),
+                    to_date=str(grant.terms.end),
+                    priority=grant.terms.priority,
+                    sites=grant.terms.sites,
+                    ceiling_percent=float(grant.ceiling),
+                    granted_millis=grant.millis,
+                    transferred_millis=grant.face_millis - grant.millis,
+                    drawn_millis=drawn[grant.terms.id],
+                )
+                for grant in grants
+            )
+    return response

@@ -1,0 +1,92 @@
+"""Which rows of a table of grants are news to the books."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+
+from gridtally.spreadsheets.tables import Table
+from gridtally.values.amounts import MILLIS_PER_HOUR, hours_to_millis
+from gridtally.values.parsing import plain
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire.admin_pb2 import GrantFields
+from gridtally_probe.wire.query_pb2 import GrantInfo
+
+ROUNDING_MILLIS = 4
+"""`grant list` prints hours to a millionth."""
+
+
+def new_grants(
+    table: Table, defaults: Mapping[str, str], booked: Sequence[GrantInfo]
+) -> tuple[list[GrantFields], list[str]]:
+    """The rows to book, each with an id, and warnings."""
+    by_id = {each.id: each for each in booked}
+    by_period = {(each.project, each.category.lower(), each.from_date, each.to_date): each for each in booked}
+    granted = {each.project for each in booked}
+    spellings = {name.casefold(): name for name in granted}
+    fresh, warnings = [], []
+    lines: dict[str, int] = {}
+    for line, cells in table.rows:
+        place = f"{table.name}:{line}"
+        fields = {**defaults, **{name: cell for name, cell in zip(table.columns, cells, strict=True) if cell}}
+        for name in ("project", "category", "hours"):
+            if name not in fields:
+                raise InputError(f"{place}: {name}: a value is required")
+        project = fields["project"]
+        if not project.isprintable():
+            raise InputError(f"{place}: project: {project[:100]!r} holds a character that does not print")
+        if project not in granted and spellings.setdefault(project.casefold(), project) != project:
+            raise InputError(f"{place}: project: {project} is elsewhere {spellings[project.casefold()]}")
+        left_it = Decimal(fields.pop("transferred_hours", 0))
+        named = "id" in fields
+        name = fields.setdefault("id", _made_id(fields))
+        if lines.setdefault(name, line) != line:
+            raise InputError(f"{place}: the same grant as on line {lines[name]}; give each its own `id`")
+        if known := by_id.get(name):
+            # A list shows a grant's hours after transfers, and the books take them before.
+            gone = min(left_it, round(Decimal(known.transferred_millis) / MILLIS_PER_HOUR, 9))
+            fields["hours"] = plain(Decimal(fields["hours"]) + gone)
+            if not named or _same(fields, known):
+                continue
+            fields = {"from": known.from_date, "to": known.to_date} | fields
+            warnings.append(f"{place}: this corrects grant {name}")
+        elif not named:
+            period = (
+                fields["project"],
+                fields["category"].lower(),
+                fields.get("from", ""),
+                fields.get("to", ""),
+            )
+            if like := by_period.get(period):
+                warnings.append(f"{place}: this adds to grant {like.id}; to correct that, give its `id`")
+        fresh.append(GrantFields(fields=fields, place=place))
+    return fresh, warnings
+
+
+def _sites(fields: Mapping[str, str]) -> list[str]:
+    return sorted(set(re.findall(r"[^,;\s]+", fields.get("sites", ""))))
+
+
+def _made_id(fields: Mapping[str, str]) -> str:
+    """From the terms alone: not the reason, the file's name, the row's place or its spelling.
+
+    Books hold these ids, so a change here would make an old file grant its hours again.
+    """
+    project, category = fields["project"], fields["category"].lower()
+    terms = [project, category, fields["hours"], fields.get("from", ""), fields.get("to", "")]
+    terms += [fields.get("priority", "0"), *_sites(fields)]
+    digest = hashlib.sha256("\n".join(terms).encode()).hexdigest()[:10]
+    return f"{project[:50]}-{category[:30]}-{digest}"
+
+
+def _same(fields: Mapping[str, str], known: GrantInfo) -> bool:
+    face_millis = known.granted_millis + known.transferred_millis
+    return (
+        (fields["project"], fields["category"].lower()) == (known.project, known.category.lower())
+        and abs(hours_to_millis(Decimal(fields["hours"])) - face_millis) <= ROUNDING_MILLIS
+        and fields.get("from", known.from_date) == known.from_date
+        and fields.get("to", known.to_date) == known.to_date
+        and fields.get("priority", "0") == str(known.priority)
+        and _sites(fields) == sorted(set(known.sites))
+        and float(fields.get("ceiling", known.ceiling_percent)) == known.ceiling_percent
+    )

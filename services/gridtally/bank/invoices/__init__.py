@@ -1,0 +1,1 @@
+"""Monthly invoices, and closing a month."""

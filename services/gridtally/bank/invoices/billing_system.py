@@ -1,0 +1,85 @@
+"""Pushes closed invoices to a billing system, over HTTP."""
+
+import logging
+from datetime import UTC, datetime
+from urllib.parse import urlsplit
+
+import msgspec
+import urllib3
+
+from gridtally.bank.invoices import push_state
+from gridtally.bank.invoices.rules import DIMENSIONS, rows_of
+from gridtally.bank.invoices.service import invoice_of
+from gridtally.bank.invoices.settings import InvoiceSettings
+from gridtally.ledger.books import Books
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.private_files import read_secret
+from gridtally_probe.wire.invoices_pb2 import GetInvoiceRequest, Invoice
+
+FORMAT_VERSION = 1
+PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
+
+log = logging.getLogger(__name__)
+
+
+def whole_invoice(month: str) -> GetInvoiceRequest:
+    """One key stands for one body, so a push is never filtered or grouped."""
+    return GetInvoiceRequest(month=month, by=DIMENSIONS)
+
+
+def push(settings: InvoiceSettings, invoice: Invoice) -> None:
+    """One attempt. UnavailableError says that another may succeed."""
+    if not invoice.HasField("closing"):
+        raise InputError(f"{invoice.month} is open, and may still change; `gridtally close` it first")
+    closing = invoice.closing
+    key = f"gridtally-{invoice.month}-{closing.journal_number}-{closing.time}"
+    body = {
+        "format_version": FORMAT_VERSION,
+        "id": key,
+        "month": invoice.month,
+        "closed_at": datetime.fromtimestamp(closing.time, UTC).isoformat(),
+        "journal_number": closing.journal_number,
+        "lines": rows_of(invoice),
+    }
+    headers = {"Content-Type": "application/json", "Idempotency-Key": key} | _authorization(settings)
+    # The rest of a URL may be a secret.
+    name = f"the billing system at {urlsplit(settings.url).netloc}"
+    try:
+        with urllib3.PoolManager(ca_certs=settings.ca_file, timeout=settings.timeout_seconds) as pool:
+            answer = pool.request(
+                "POST",
+                settings.url,
+                body=msgspec.json.encode(body),
+                headers=headers,
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            answer.close()
+    except urllib3.exceptions.HTTPError as error:
+        raise UnavailableError(f"{name} cannot be reached: {error.__cause__ or error}") from error
+    if not 200 <= answer.status < 300:
+        kind = UnavailableError if answer.status in PASSING_STATUSES else GridtallyError
+        raise kind(f"{name} answered {answer.status} {(answer.reason or '')[:100]}")
+
+
+def _authorization(settings: InvoiceSettings) -> dict[str, str]:
+    if not settings.token_file:
+        return {}
+    token = read_secret(settings.token_file, "billing system's token").strip()
+    if not (token.isascii() and token.isprintable()):
+        raise InputError(f"{settings.token_file}: should hold the token alone, on one line")
+    return {"Authorization": f"Bearer {token}"}
+
+
+def push_due(books: Books, settings: InvoiceSettings) -> None:
+    """A server never gives up: even a refusal ends when somebody mends the token or the other side."""
+    for month in push_state.claim_due(books, settings.first_month or "", settings.retry_seconds):
+        try:
+            push(settings, invoice_of(books, whole_invoice(month)))
+        except GridtallyError as error:
+            log.warning("the invoice of %s is not pushed yet: %s", month, error)
+            push_state.note(books, month, str(error))
+        else:
+            log.info("pushed the invoice of %s", month)
+            push_state.note(books, month)

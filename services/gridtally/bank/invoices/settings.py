@@ -1,0 +1,37 @@
+"""The `invoices` section: the billing system that closed months are pushed to."""
+
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, model_validator
+
+from gridtally.values.days import parse_month
+from gridtally.values.models import KeyFault, StrictModel
+from gridtally_probe.rpc import is_loopback
+
+
+class InvoiceSettings(StrictModel):
+    url: str
+    token_file: str | None = None
+    """Holds a bearer token. It is read for each push."""
+    ca_file: str | None = None
+    """Default: the host's authorities."""
+    first_month: Annotated[str, AfterValidator(parse_month)] | None = None
+    """A server pushes no month before it."""
+    timeout_seconds: float = Field(default=30, gt=0, le=600)
+    retry_seconds: float = Field(default=2, gt=0, le=3600)
+    """The pause between attempts starts here, and doubles."""
+
+    @model_validator(mode="after")
+    def _usable_url(self) -> Self:
+        url = urlsplit(self.url)
+        if url.scheme not in ("http", "https") or not url.hostname:
+            raise KeyFault(["url"], "should start with https:// and a host")
+        if url.username or url.password:
+            raise KeyFault(["url"], "must hold no password; use `token_file`")
+        if self.token_file and url.scheme == "http" and not is_loopback(f"{url.hostname}:0"):
+            raise KeyFault(["url"], "the token would travel in clear text; use https://")
+        return self
+
+
+SECTIONS = {"invoices": InvoiceSettings}

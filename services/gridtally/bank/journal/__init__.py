@@ -1,0 +1,1 @@
+"""Reading the journal, and finishing the repricing that an entry calls for."""

@@ -1,0 +1,1 @@
+"""Sending alerts by e-mail, to web hooks and to Kafka."""

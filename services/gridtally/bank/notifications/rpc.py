@@ -1,0 +1,6 @@
+from gridtally.api.routing import AUDITORS, Route
+from gridtally.bank.notifications.service import outbox
+
+ROUTES = {
+    "ListNotifications": Route(outbox.list_notifications, AUDITORS),
+}

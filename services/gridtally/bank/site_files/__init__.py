@@ -1,0 +1,1 @@
+"""Applying a site file, and previewing what it would change."""

@@ -1,0 +1,94 @@
+"""Applying a site file, and seeing first what it would do."""
+
+from pydantic import ValidationError
+
+from gridtally.bank.grants.service import check_change
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.erasure.facts import admitted_registry
+from gridtally.ledger.intake.site_names import check_site_name
+from gridtally.ledger.journal.decisions import append_entry
+from gridtally.ledger.journal.effects import Effects
+from gridtally.ledger.journal.entries import Entry, SiteApplied
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.pricing.affected_runs import affected_runs
+from gridtally.ledger.pricing.pricer import Pricer
+from gridtally.ledger.requests import position_from, position_token
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.site.site_file import Site
+from gridtally.ledger.store import position_of
+from gridtally.people.registry.rules.losses import refuse_losses, site_losses
+from gridtally.values.models import parse_yaml
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.admin_pb2 import PreviewChangeRequest, PreviewChangeResponse
+from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse, SiteInfo
+
+
+def apply_site(context: RequestContext, request: admin.ApplySiteRequest) -> admin.ApplySiteResponse:
+    given = parse_yaml(Site, request.file.content, request.file.name)
+    warnings: list[str] = []
+
+    def plan(policy: Policy) -> SiteApplied | str:
+        site, warnings[:] = admitted_registry(policy.erased, given)
+        check_site_name(context.books, policy, site.site)
+        # As text, because the order of categories and of a rule's charges counts.
+        if site.site in policy.sites and policy.sites[site.site].model_dump_json() == site.model_dump_json():
+            return f"site {site.site} is unchanged"
+        for index, grant in enumerate(site.grants):
+            place = f"{request.file.name}: grants[{index}]"
+            known = policy.grants.get(grant.id)
+            if known and known.site != site.site and known.terms != grant:
+                maker = f"site {known.site}" if known.site else "a command"
+                raise InputError(f"{place}.id: {grant.id} is a different grant, made by {maker}")
+            check_change(policy, grant, place)
+        if site.site in policy.sites and not request.force:
+            refuse_losses(site_losses(policy.sites[site.site], site), "`gridtally apply`")
+        return SiteApplied(site=site)
+
+    outcome = append_entry(context, request.decision, plan)
+    return admin.ApplySiteResponse(outcome=outcome, warnings=warnings)
+
+
+def list_sites(context: RequestContext, request: ListSitesRequest) -> ListSitesResponse:
+    policy = context.books.policy()
+    return ListSitesResponse(
+        sites=[
+            SiteInfo(
+                name=site.site,
+                title=site.title,
+                timezone=site.timezone,
+                attributes=sorted({name for rule in site.rules for name in rule.match.attributes}),
+                has_site_file=site.site in policy.sites,
+            )
+            for site in map(policy.site, policy.zones)
+        ]
+    )
+
+
+PAGE = 10_000
+
+
+def preview_change(context: RequestContext, request: PreviewChangeRequest) -> PreviewChangeResponse:
+    try:
+        entry = Entry.model_validate_json(request.draft)
+    except ValidationError:
+        entry = None
+    if entry is None or entry.change.kind not in ("site", "registry"):
+        raise InputError("the draft is not one that a dry run gave")
+    policy = context.books.policy()
+    scopes, _ = affected_runs(policy, entry)
+    response, effects, pricer = PreviewChangeResponse(), Effects(), Pricer(policy.after([entry]))
+    if not scopes:
+        return response
+    # Scopes may overlap, and no run may count twice.
+    scope = scopes[0] if len(scopes) == 1 else Scope()
+    runs = context.books.store.find_runs(scope, PAGE, position_from(request.page_token))
+    for run in runs:
+        price = pricer.price(run)
+        effects.add_price(run.price, price)
+        response.runs_set_aside += bool(price.set_aside)
+    response.runs_checked = len(runs)
+    response.effects.extend(effects.listed())
+    if len(runs) == PAGE:
+        response.next_page_token = position_token(position_of(runs[-1]))
+    return response

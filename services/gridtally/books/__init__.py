@@ -1,1 +1,0 @@
-"""Use cases over the Store protocol, the same in both modes."""

@@ -1,0 +1,203 @@
+"""Which installation a command talks to, and how."""
+
+from __future__ import annotations
+
+import getpass
+import io
+import os
+import sys
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import click
+
+from gridtally.cli.home import prepare_home
+from gridtally.cli.output import TO_THE_TERMINAL, warn
+from gridtally.cli.remote import connect, read_client_file
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.output import printable
+from gridtally_probe.private_files import PRIVATE_FILE, read_secret
+from gridtally_probe.rpc import Connection, address_error
+
+if TYPE_CHECKING:
+    from gridtally.api.client import Client
+    from gridtally.api.service import Service
+    from gridtally.cli.output import Reporter
+    from gridtally.settings import Settings
+
+
+class ServiceOpener(Hashable, Protocol):
+    def __call__(
+        self, home: Path, settings: Settings, reporter: Reporter | None = None, *, upgrade: bool = True
+    ) -> Service: ...
+
+
+class Installation:
+    def __init__(self, load_settings: Callable[[Path], Settings], opener: ServiceOpener) -> None:
+        self.load_settings, self.opener = load_settings, opener
+        self.given_home = os.environ.get("GRIDTALLY_HOME")
+        self.server = os.environ.get("GRIDTALLY_SERVER")
+        self.settings_file = os.environ.get("GRIDTALLY_SETTINGS")
+
+    @cached_property
+    def home(self) -> Path:
+        """Created on first use."""
+        home = Path(self.given_home).expanduser() if self.given_home else data_folder() / "gridtally"
+        prepare_home(home)
+        return home
+
+    @cached_property
+    def settings(self) -> Settings:
+        from gridtally.settings import Settings
+
+        path = Path(self.settings_file) if self.settings_file else self.home / "settings.yaml"
+        return self.load_settings(path) if self.settings_file or path.exists() else Settings()
+
+    @cached_property
+    def admin_token(self) -> str:
+        """Whoever can read it can read the books themselves."""
+        path = self.home / "admin.token"
+        if not path.exists():
+            from gridtally.atomic_files import whole_file
+            from gridtally.values.secrets import new_secret
+
+            # Not replaced, so that two first commands agree on one token.
+            with whole_file(path, PRIVATE_FILE, replace=False) as stream:
+                stream.write(f"{new_secret()}\n".encode())
+        return read_secret(str(path), "admin token")
+
+    @cached_property
+    def remote(self) -> str | None:
+        """The server that was named, else the host's own unless a local installation was."""
+        if self.server or self.given_home or self.settings_file:
+            return self.server
+        return self._client_file.get("server")
+
+    @cached_property
+    def _client_file(self) -> dict[str, str]:
+        return read_client_file()
+
+    @cached_property
+    def address(self) -> str | None:
+        """Of the server to ask; None when this process opens the books itself."""
+        if self.remote or self.settings_file:
+            return self.remote
+        return self.stack_address()
+
+    def stack_address(self) -> str | None:
+        """From `stack up` until `stack down`."""
+        path = self.home / "stack" / "address"
+        return path.read_text().strip() if path.exists() else None
+
+    def connect_to_stack(self, address: str) -> Connection:
+        from gridtally.cli.remote import listens
+
+        if not listens((self.home / "stack" / "address").stat().st_uid, int(address.rpartition(":")[2])):
+            raise UnavailableError(
+                f"the stack's server is not running at {address}; run `gridtally stack up`"
+            )
+        return Connection(address, self.admin_token)
+
+    @property
+    def stack_in_use(self) -> Path:
+        """A file that says that the stack holds this home's books, even while it is down."""
+        return self.home / "stack" / "in-use"
+
+    @cached_property
+    def client(self) -> Client:
+        if self.remote:
+            return connect(self.remote, self._client_file)
+        if os.environ.get("GRIDTALLY_TOKEN") or os.environ.get("GRIDTALLY_TOKEN_FILE"):
+            warn("a token counts only with --server or GRIDTALLY_SERVER: in a home, you are an operator")
+        if self.address:
+            return self.connect_to_stack(self.address)
+        from gridtally.api.local import PatientClient
+        from gridtally.ledger.context import Caller
+
+        return PatientClient(self.open_service(), Caller(login(), "operator"), warn)
+
+    def open_service(self, reporter: Reporter = TO_THE_TERMINAL, *, upgrade: bool = True) -> Service:
+
+        if not self.settings.kafka and (self.stack_in_use.exists() or self.stack_address()):
+            raise GridtallyError(
+                f"the books of {self.home} are in its stack, and `gridtally stack up` starts and serves "
+                "them. To use this home's embedded books instead, run `gridtally stack down --embedded`"
+            )
+        return self.opener(self.home, self.settings, reporter, upgrade=upgrade)
+
+    def close(self) -> None:
+        if "client" in self.__dict__:
+            self.client.close()
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+
+
+def login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # In a container, a uid may have no name.
+        return str(os.getuid())
+
+
+pass_installation: Callable[[Callable[..., Any]], Callable[..., Any]] = click.pass_obj
+
+
+def installation_options() -> list[click.Parameter]:
+    """Every command takes them, before or after its own name."""
+
+    def option(flag: str, attribute: str, metavar: str, text: str) -> click.Option:
+        def keep(context: click.Context, _: click.Parameter, value: str | None) -> None:
+            installation = context.obj
+            if value and attribute == "server" and (fault := address_error(value)):
+                raise click.BadParameter(fault)
+            if value is not None:
+                if attribute == "given_home" and installation.server == os.environ.get("GRIDTALLY_SERVER"):
+                    installation.server = None
+                setattr(installation, attribute, value)
+
+        return click.Option(
+            [flag], metavar=metavar, help=text, expose_value=False, callback=keep, is_eager=True
+        )
+
+    return [
+        option("--home", "given_home", "DIR", "A local installation.  [default: $GRIDTALLY_HOME]"),
+        option(
+            "--server",
+            "server",
+            "HOST:PORT",
+            "A remote one, with $GRIDTALLY_TOKEN.  [default: $GRIDTALLY_SERVER]",
+        ),
+        option("--settings", "settings_file", "FILE", "Instead of settings.yaml in the home."),
+    ]
+
+
+class Program(click.Command):
+    """The one place where faults become messages and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its faults reach the user as errors instead.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except GridtallyError as error:
+            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
+        except UnicodeEncodeError as error:
+            raise click.UsageError(f"{error.object!r} is not valid text") from error
+        except OSError as error:
+            if isinstance(error, BrokenPipeError):
+                raise
+            place = f"{error.filename}: " if error.filename else ""
+            raise click.ClickException(f"{place}{error.strerror or error}") from error
+
+
+def read_whole(path: str, most_bytes: int) -> bytes:
+    with click.open_file(path, "rb") as stream:
+        content: bytes = stream.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise InputError(f"{path}: larger than the limit of {most_bytes >> 20} MiB")
+    return content

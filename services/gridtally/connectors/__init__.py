@@ -1,1 +1,0 @@
-"""Adapters to the other systems of a centre: its database, mail, web hooks and billing."""

@@ -1,1 +1,0 @@
-"""Pure functions on values that are never changed: no clock, store or network."""

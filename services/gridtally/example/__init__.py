@@ -1,1 +1,0 @@
-"""An invented pair of centres, as the files that their operators and schedulers would write."""

@@ -1,0 +1,1 @@
+"""Reports over several installations, and keeping a copy of another one's usage."""

@@ -1,0 +1,121 @@
+"""Answering a peer's questions, from the books or from a copy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Protocol
+
+from gridtally.exchange.federation.catalogues import check_catalogue
+from gridtally.exchange.federation.identity import Projects, within
+from gridtally.ledger.requests import scope_of
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import TotalKey
+from gridtally.ledger.totals.daily import DIMENSIONS, Spend, Sums
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire.federation_pb2 import PeerAnswer, PeerPart, PeerQuestion, PeerSpending
+
+MAX_QUESTIONS = 20_000
+ALWAYS_BY = ("project", "site")
+"""What it takes to count nothing twice."""
+
+
+class Figures(Protocol):
+    """As much of a Store as reports need."""
+
+    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]: ...
+
+    def spending(self, scope: Scope) -> dict[str, list[Spend]]: ...
+
+
+def check_questions(questions: Sequence[PeerQuestion]) -> None:
+    if len(questions) > MAX_QUESTIONS:
+        raise InputError(f"more than {MAX_QUESTIONS:,} questions at once; ask about fewer projects")
+    for question in questions:
+        scope_of(question.selection)
+        by = [*ALWAYS_BY, *question.by]
+        if len(set(by)) < len(by) or set(by) - {*DIMENSIONS, "secondary"}:
+            raise InputError(f"cannot group by {', '.join(by)[:200]}")
+
+
+def answer(figures: Figures, question: PeerQuestion, projects: Projects) -> PeerAnswer:
+    found = PeerAnswer()
+    chosen = within(projects, question.selection.projects)
+    if chosen is not None and not chosen:
+        return found
+    scope = replace(scope_of(question.selection), projects=tuple(sorted(chosen or ())))
+    if not question.spending:
+        for key, sums in figures.totals(scope, [*ALWAYS_BY, *question.by]).items():
+            found.totals.add(keys=map(_text, key, (*ALWAYS_BY, *question.by)), **sums._asdict())
+        return found
+    for project, spending in figures.spending(scope).items():
+        series: dict[tuple[str, str], list[Spend]] = {}
+        for spend in spending:
+            series.setdefault((spend.site, spend.category), []).append(spend)
+        for (site, category), spends in series.items():
+            days, _, _, charged, refunded = zip(*spends, strict=True)
+            found.spending.add(
+                project=project,
+                site=site,
+                category=category,
+                days=days,
+                charged_millis=charged,
+                refunded_millis=refunded,
+            )
+    return found
+
+
+def _text(value: str | int, dimension: str) -> str:
+    if dimension == "secondary":
+        return "yes" if value else ""
+    return day_text(value) if isinstance(value, int) else value
+
+
+def logins_in(part: PeerPart, questions: Sequence[PeerQuestion]) -> set[str]:
+    return {row.keys[place] for place, given in _by_user(part, questions) for row in given.totals}
+
+
+def disguise(part: PeerPart, questions: Sequence[PeerQuestion], pseudonym: Callable[[str], str]) -> None:
+    if part.catalogue.pseudonyms:
+        return
+    part.catalogue.pseudonyms = True
+    part.user_names.clear()
+    for place, given in _by_user(part, questions):
+        for row in given.totals:
+            row.keys[place] = pseudonym(row.keys[place])
+        # In the order of the logins, they could be matched with a list of the members.
+        given.totals.sort(key=lambda row: list(row.keys))
+
+
+def _by_user(part: PeerPart, questions: Sequence[PeerQuestion]) -> list[tuple[int, PeerAnswer]]:
+    return [
+        ([*ALWAYS_BY, *question.by].index("user"), given)
+        for question, given in zip(questions, part.answers, strict=True)
+        if "user" in question.by
+    ]
+
+
+def check_part(part: PeerPart, questions: Sequence[PeerQuestion]) -> None:
+    """Of another installation. Raises ValueError."""
+    check_catalogue(part.catalogue)
+    if len(part.answers) != len(questions):
+        raise ValueError("it does not answer each question")
+    if not 0 <= min(part.updated_time, part.copied_time) <= max(part.updated_time, part.copied_time) < 2**37:
+        raise ValueError("it has an impossible time")
+    for question, given in zip(questions, part.answers, strict=True):
+        by = [*ALWAYS_BY, *question.by]
+        if any(len(row.keys) != len(by) for row in given.totals):
+            raise ValueError("its totals are not split as asked")
+        if "day" in by:
+            for text in {row.keys[by.index("day")] for row in given.totals}:
+                date.fromisoformat(text)
+        if not all(map(_is_sound, given.spending)):
+            raise ValueError("its spending has impossible days")
+
+
+def _is_sound(series: PeerSpending) -> bool:
+    return (
+        0 < len(series.days) == len(series.charged_millis) == len(series.refunded_millis)
+        and min(series.days) >= FIRST_DAY
+        and max(series.days) <= LAST_DAY
+    )

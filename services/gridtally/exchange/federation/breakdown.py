@@ -1,0 +1,88 @@
+"""A pooled balance by site, by user and in normalised units."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import date
+
+from gridtally.exchange.federation.normalising import Normaliser
+from gridtally.exchange.federation.shared_grants import Allocation
+from gridtally.exchange.federation.union import Union
+from gridtally.ledger.balances.queries import user_shares
+from gridtally.ledger.balances.rules import Standing, member_shares
+from gridtally.ledger.totals.daily import Sums
+from gridtally.values.days import day_number
+from gridtally_probe.wire.federation_pb2 import PeerProject, PeerQuestion
+from gridtally_probe.wire.query_pb2 import Balance, GetBalancesResponse
+
+
+class Breakdown:
+    def __init__(self, union: Union, questions: Sequence[PeerQuestion]) -> None:
+        self._sites = union.sites
+        self._names = {
+            login: name for voice in reversed(union.voices) for login, name in voice.part.user_names.items()
+        }
+        self._whole: dict[Allocation, dict[tuple[str, str], Sums]] = {}
+        self._daily: dict[Allocation, dict[tuple[int, str, str], Sums]] = {}
+        for number, question in enumerate(questions):
+            category = question.selection.categories[0]
+            for (project, site, user, *dated), sums in () if question.spending else union.totals(number):
+                if dated:
+                    day = day_number(date.fromisoformat(dated[0]))
+                    self._daily.setdefault((project, category), {})[day, site, user] = sums
+                else:
+                    self._whole.setdefault((project, category), {})[site, user] = sums
+
+    def complete(self, balance: Balance, now: Standing, listings: Sequence[PeerProject]) -> None:
+        allocation = (balance.project, balance.category)
+        shares = self._whole.get(allocation) or member_shares(now, self._daily.get(allocation, {}))
+        balance.users.extend(user_shares(((user, sums) for (_, user), sums in shares.items()), self._name))
+        used: Counter[str] = Counter()
+        refunded: Counter[str] = Counter()
+        for draw in now.draws:
+            used[draw.site] += draw.net_millis + draw.refunded_millis
+            refunded[draw.site] += draw.refunded_millis
+        for site in sorted({*used, *(site for (site, _), sums in shares.items() if any(sums))}):
+            own = ((user, sums) for (where, user), sums in shares.items() if where == site)
+            balance.sites.add(
+                site=site,
+                used_millis=used[site],
+                refunded_millis=refunded[site],
+                users=user_shares(own, self._name),
+            )
+        balance.project_number = next((each.number for each in listings if each.number), "")
+        homes = {site for each in listings for site in each.sites}
+        balance.site_titles.extend(
+            site.title or name.upper()
+            for name, site in self._sites.items()
+            if site.has_site_file and (name in homes or not homes)
+        )
+        if not now.grants and all(each.unknown for each in listings):
+            balance.status = "unknown project"
+
+    def _name(self, login: str) -> str:
+        return self._names.get(login, "")
+
+    def unit_disputes(self, balance: Balance) -> list[str]:
+        units = {
+            category.unit: share.site
+            for share in balance.sites
+            if share.site in self._sites
+            for category in self._sites[share.site].categories
+            if category.name == balance.category
+        }
+        listed = ", ".join(f"{unit} at {site}" for unit, site in units.items())
+        return (
+            [f"{balance.category} is added up although its unit differs: {listed}"] if len(units) > 1 else []
+        )
+
+
+def normalise(response: GetBalancesResponse, normaliser: Normaliser) -> list[str]:
+    """Returns warnings."""
+    response.normalised_units.extend(normaliser.units)
+    for balance in response.balances:
+        used = {(each.site, balance.category): each.used_millis for each in balance.sites}
+        balance.normalised_used_millis.update(normaliser.worth(used))
+        balance.normalised_remaining_millis.update(
+            normaliser.worth_anywhere(balance.category, balance.remaining_millis)
+        )
+    return normaliser.warnings()

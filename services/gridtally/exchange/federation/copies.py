@@ -1,0 +1,192 @@
+"""What is held of a followed peer. It stays apart from the runs, so it keeps the source's prices."""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import TypeVar
+
+from gridtally.ledger.documents import DocKind
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import Doc, Store, TotalKey
+from gridtally.ledger.totals.daily import DailyTotalKey, Spend, Sums, added, spending_of
+from gridtally.values.days import month_text
+from gridtally_probe.errors import GridtallyError
+from gridtally_probe.wire import federation_pb2 as wire
+
+PEER, COPY, DAY, LINES, JOBS = KINDS = ("peer", "peer-copy", "peer-day", "peer-lines", "peer-jobs")
+"""Lines and jobs hold logins. Ids start with the peer's name; the last three go on with the day."""
+FORMAT_VERSION = 1
+FEW_PROJECTS = 20
+
+Stored = wire.StoredPeer | wire.StoredCopy | wire.StoredDay | wire.StoredPiece
+S = TypeVar("S", wire.StoredPeer, wire.StoredCopy, wire.StoredDay, wire.StoredPiece)
+
+
+def read(form: type[S], doc: Doc | None) -> S:
+    held = form.FromString(doc.body if doc else b"")
+    if held.format_version > FORMAT_VERSION:
+        raise GridtallyError(
+            f"a peer's copy has format {held.format_version}; this Gridtally reads {FORMAT_VERSION}"
+        )
+    return held
+
+
+def _doc(name: str, content: Stored, tag: str = "") -> Doc:
+    content.format_version = FORMAT_VERSION
+    return Doc(name, content.SerializeToString(deterministic=True), tag)
+
+
+def _overwrite(store: Store, kind: str, docs: Sequence[Doc]) -> None:
+    while docs:
+        held = store.get(kind, [doc.id for doc in docs])
+        changed = [
+            doc._replace(version=held[doc.id].version) if doc.id in held else doc._replace(version=None)
+            for doc in docs
+            if doc.id not in held or held[doc.id].body != doc.body
+        ]
+        conflicts = store.put(kind, changed)
+        docs = [doc for doc in changed if doc.id in conflicts]
+
+
+_PEERS = DocKind(PEER, lambda body: read(wire.StoredPeer, Doc("", body)), lambda peer: _doc("", peer).body)
+
+
+def known_peers(store: Store, names: Sequence[str]) -> dict[str, wire.StoredPeer]:
+    return {name: wire.StoredPeer() for name in names} | _PEERS.get_many(store, names)
+
+
+def note_peer(store: Store, name: str, **fields: str) -> None:
+    def noted(peer: wire.StoredPeer | None) -> wire.StoredPeer:
+        peer = peer or wire.StoredPeer()
+        for field, value in fields.items():
+            setattr(peer, field, value)
+        return peer
+
+    _PEERS.update(store, name, noted)
+
+
+class Copy:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._name = store, name
+
+    def head(self) -> wire.StoredCopy:
+        return read(wire.StoredCopy, self._store.get(COPY, [self._name]).get(self._name))
+
+    def set_head(self, head: wire.StoredCopy) -> None:
+        _overwrite(self._store, COPY, [_doc(self._name, head)])
+
+    def digests(self) -> list[wire.DayDigest]:
+        return [read(wire.StoredDay, doc).digest for doc in self._docs(DAY, Scope())]
+
+    def replace_day(self, pieces: Sequence[wire.DayPiece]) -> None:
+        with self._store.transaction():
+            self._write_day(pieces)
+
+    def _write_day(self, pieces: Sequence[wire.DayPiece]) -> None:
+        """The day has no digest while it is written, so after a crash the source sends it again."""
+        store, day = self._store, pieces[-1].day
+        lines, jobs = self._split(pieces)
+        whole = wire.StoredDay(
+            digest=pieces[-1].digest, line_docs=[doc.id for doc in lines], job_docs=[doc.id for doc in jobs]
+        )
+        opened, doc = self._open_day(day, whole)
+        _overwrite(store, LINES, lines)
+        _overwrite(store, JOBS, jobs)
+        store.delete(LINES, set(opened.line_docs) - set(whole.line_docs))
+        store.delete(JOBS, set(opened.job_docs) - set(whole.job_docs))
+        if store.put(DAY, [_doc(doc.id, whole)._replace(version=doc.version)]):
+            # Another server has written the day meanwhile, so it may now be a mixture.
+            self._open_day(day, opened)
+        elif not (lines or jobs):
+            store.delete(DAY, [doc.id])
+
+    def _open_day(self, day: int, coming: wire.StoredDay) -> tuple[wire.StoredDay, Doc]:
+        name = self._day_id(day)
+        while True:
+            doc = self._store.get(DAY, [name]).get(name)
+            held = read(wire.StoredDay, doc)
+            opened = wire.StoredDay(
+                digest=wire.DayDigest(day=day),
+                line_docs=sorted({*held.line_docs, *coming.line_docs}),
+                job_docs=sorted({*held.job_docs, *coming.job_docs}),
+            )
+            # The tag tells this writer's mark from another's with the same content.
+            mine = _doc(name, opened, secrets.token_hex(8))._replace(version=doc and doc.version)
+            self._store.put(DAY, [mine])
+            written = self._store.get(DAY, [name]).get(name)
+            if written and written.tag == mine.tag:
+                return opened, written
+
+    def _split(self, pieces: Sequence[wire.DayPiece]) -> tuple[list[Doc], list[Doc]]:
+        """Lines by project, which is how reports read them; jobs as they came."""
+        day, prefix = pieces[-1].day, self._day_id(pieces[-1].day)
+        projects: dict[str, list[wire.DayLine]] = {}
+        for piece in pieces:
+            for line in piece.lines:
+                projects.setdefault(line.project, []).append(line)
+        lines = [
+            _doc(
+                f"{prefix}/{project}",
+                wire.StoredPiece(piece=wire.DayPiece(day=day, lines=own)),
+                f"{self._name}/{project}",
+            )
+            for project, own in projects.items()
+        ]
+        jobs = [
+            _doc(f"{prefix}/{number:06}", wire.StoredPiece(piece=wire.DayPiece(day=day, jobs=own)))
+            for number, own in enumerate(piece.jobs for piece in pieces if piece.jobs)
+        ]
+        return lines, jobs
+
+    def forget(self) -> None:
+        """The digests go first and the days last, so that a copy is never taken for more than it is."""
+        self._store.delete(COPY, [self._name])
+        for digest in self.digests():
+            self.replace_day([wire.DayPiece(day=digest.day)])
+        self._store.delete(PEER, [self._name])
+
+    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
+        found: dict[TotalKey, Sums] = {}
+        for line, sums in self._lines(scope):
+            key = tuple(month_text(line.day) if name == "month" else getattr(line, name) for name in by)
+            found[key] = added(found[key], sums) if key in found else sums
+        return found
+
+    def spending(self, scope: Scope) -> dict[str, list[Spend]]:
+        return spending_of(self._lines(scope))
+
+    def jobs(self, scope: Scope, after: str) -> Iterator[tuple[str, list[wire.PeerJob]]]:
+        """Piece by piece, each with the `after` that leads to the next."""
+        filters = [(name, set(wanted)) for name, wanted in scope.owners.items() if wanted]
+        for doc in self._docs(JOBS, scope, after=after):
+            yield (
+                doc.id,
+                [
+                    job
+                    for job in read(wire.StoredPiece, doc).piece.jobs
+                    if all(getattr(job, name) in wanted for name, wanted in filters)
+                ],
+            )
+
+    def _lines(self, scope: Scope) -> Iterator[tuple[DailyTotalKey, Sums]]:
+        chosen = scope.owners | {"category": scope.categories}
+        filters = [(name, set(wanted)) for name, wanted in chosen.items() if wanted]
+        few = 0 < len(scope.projects) <= FEW_PROJECTS
+        tags = [f"{self._name}/{project}" for project in scope.projects] if few else None
+        for doc in self._docs(LINES, scope, tags):
+            piece = read(wire.StoredPiece, doc).piece
+            for each in piece.lines:
+                if all(getattr(each, name) in wanted for name, wanted in filters):
+                    line = DailyTotalKey(
+                        each.project, piece.day, *(getattr(each, name) for name in DailyTotalKey._fields[2:])
+                    )
+                    yield line, Sums._make(getattr(each, name) for name in Sums._fields)
+
+    def _docs(self, kind: str, scope: Scope, tags: list[str] | None = None, after: str = "") -> Iterator[Doc]:
+        start, end = self._day_id(scope.first_day), self._day_id(scope.last_day + 1)
+        # A day's own id is `start`, and a scan leaves out the id that it starts after.
+        docs = self._store.scan(kind, tags, after=max(after, start[:-1]))
+        return (doc for doc in takewhile(lambda doc: doc.id < end, docs) if doc.id >= start)
+
+    def _day_id(self, day: int) -> str:
+        return f"{self._name}/{day:07}"

@@ -1,0 +1,146 @@
+"""Which days a round of the feed looks at.
+
+No store numbers its changes, so a cursor records what could tell of one: the journal's head, the imports
+and how far the probes had come. Each round also checks a stretch of older days, in case nothing told.
+"""
+
+import hashlib
+from collections.abc import Collection
+from typing import NamedTuple
+
+import msgspec
+
+from gridtally.ledger.balances.rules import Period
+from gridtally.ledger.books import Books
+from gridtally.ledger.intake.heartbeats import source_states
+from gridtally.ledger.intake.receipts import RECEIPTS
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.posting import follow
+from gridtally.ledger.pricing.repricing import PAGE, is_repricing, outdated_by
+from gridtally.ledger.progress import ERASING, PROGRESS
+from gridtally.ledger.totals.daily import touched_days
+from gridtally.values.days import FIRST_DAY, LAST_DAY
+
+FORMAT_VERSION = 1
+RECENT_DAYS = 35
+"""A job that is reported only when it ends changes the days on which it ran."""
+FRESH_DAYS = 1
+AUDIT_DAYS = 10
+FORETOLD = frozenset(
+    {"site", "zone", "registry", "grant", "transfer", "refund", "move", "void", "void-import", "dismiss"}
+    | {"retire", "close", "campaign", "release", "admit"}
+)
+"""The kinds of journal entry that change no runs but those that `outdated` names."""
+
+
+class _Cursor(NamedTuple):
+    format_version: int
+    circumstances: str
+    """While this stays the same, the rest can be trusted."""
+    journal_number: int
+    journal_time: int
+    """Tells that entry from another with its number, made after a restore."""
+    complete_day: int
+    audit_day: int
+
+
+class Review(NamedTuple):
+    since: int
+    """Every day from this one on has its totals compared."""
+    audit: Period
+    named: frozenset[int]
+    fresh_since: int
+    cursor: bytes
+    """For the next round, once this one is whole."""
+    after_erasure: bool
+
+    def looks_closely(self, day: int) -> bool:
+        """Whether its jobs are compared even if its totals are the same."""
+        return (
+            day >= self.fresh_since or day in self.named or self.audit.first_day <= day <= self.audit.last_day
+        )
+
+
+def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) -> Review:
+    """Call it before reading any totals: what changes after it is seen by the next round."""
+    policy, live = (
+        books.policy(),
+        [each.heartbeat for each in source_states(books) if each.state != "retired"],
+    )
+    probes = sorted((each.site, each.cluster) for each in live)
+    notes = [doc.id for doc in books.store.scan(PROGRESS)]
+    restores = [note for note in notes if note.startswith("restored/")]
+    imported = sum(1 for _ in books.store.scan(RECEIPTS.name))
+    circumstances = hashlib.sha256(msgspec.json.encode([terms, probes, imported, restores])).hexdigest()
+    complete_day = (
+        min([books.now(), *(each.complete_until for each in live if each.complete_until)]) // 86_400
+    )
+    old = _read(cursor, policy)
+    since, named, fresh_since, audit_day = FIRST_DAY, frozenset[int](), complete_day - FRESH_DAYS, LAST_DAY
+    if old:
+        since, named = _corrected(books, policy, old.journal_number)
+        since = (
+            min(since, old.complete_day - RECENT_DAYS) if old.circumstances == circumstances else FIRST_DAY
+        )
+        fresh_since, audit_day = min(fresh_since, old.complete_day - FRESH_DAYS), old.audit_day
+    older = sorted((day for day in held if day <= audit_day and day < fresh_since), reverse=True)
+    audit = Period(older[AUDIT_DAYS - 1] if len(older) > AUDIT_DAYS else FIRST_DAY, audit_day)
+    # Entries whose work is not done yet must be looked at again.
+    is_erasing = any(note.startswith(ERASING) for note in notes)
+    unfinished = is_erasing or is_repricing(books)
+    news = policy.entries[old.journal_number if old else 0 :]
+    after_erasure = bool(held) and not is_erasing and any(entry.change.kind == "erase" for entry in news)
+    if after_erasure:
+        fresh_since = FIRST_DAY  # A copied job may name the login on a day whose totals do not.
+    number = (old.journal_number if old else 0) if unfinished else policy.number
+    following = _Cursor(
+        FORMAT_VERSION,
+        circumstances,
+        number,
+        _time_of(policy, number),
+        complete_day,
+        audit.first_day - 1 if audit.first_day > FIRST_DAY else LAST_DAY,
+    )
+    return Review(
+        max(since, FIRST_DAY), audit, named, fresh_since, msgspec.json.encode(list(following)), after_erasure
+    )
+
+
+def _read(content: bytes, policy: Policy) -> _Cursor | None:
+    """One that cannot be used only costs a longer round."""
+    try:
+        cursor = _Cursor(*msgspec.json.decode(content))
+    except (ValueError, TypeError, RecursionError):
+        return None
+    if (
+        cursor.format_version == FORMAT_VERSION
+        and all(type(number) is int for number in cursor[2:])
+        and 0 <= cursor.journal_number <= policy.number
+        and cursor.journal_time == _time_of(policy, cursor.journal_number)
+        and all(FIRST_DAY <= day <= LAST_DAY for day in (cursor.complete_day, cursor.audit_day))
+    ):
+        return cursor
+    return None
+
+
+def _time_of(policy: Policy, number: int) -> int:
+    return policy.entries[number - 1].time if number else 0
+
+
+def _corrected(books: Books, policy: Policy, number: int) -> tuple[int, frozenset[int]]:
+    """What the entries after this number may have changed: all from some day on, and single days."""
+    since, keys = LAST_DAY, list[str]()
+    for entry in map(books.entry, range(number + 1, policy.number + 1)):
+        scopes, runs = outdated_by(books, entry)
+        keys += runs
+        if entry.change.kind not in FORETOLD:
+            since = FIRST_DAY
+        # A job that ends after a rule's first day may have started well before it.
+        since = min([since, *(scope.first_day - RECENT_DAYS for scope in scopes)])
+    days = {
+        day
+        for start in range(0, len(keys), PAGE)
+        for run in follow(books.store, keys[start : start + PAGE]).values()
+        for _, day in touched_days(run)
+    }
+    return since, frozenset(days)

@@ -1,0 +1,210 @@
+"""Asking this installation and its peers at once, who in turn ask theirs."""
+
+import logging
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from gridtally.exchange.federation import links
+from gridtally.exchange.federation.answers import answer, check_questions, disguise, logins_in
+from gridtally.exchange.federation.catalogues import catalogue_of, covered, narrowed
+from gridtally.exchange.federation.copies import Copy, known_peers, note_peer
+from gridtally.exchange.federation.identity import (
+    Projects,
+    gets_pseudonyms,
+    identity,
+    shared_projects,
+    within,
+)
+from gridtally.exchange.federation.settings import FederationSettings, Peer
+from gridtally.ledger.balances.queries import stale_source_warnings
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.heartbeats import source_states
+from gridtally.ledger.pricing.repricing import STILL_REPRICING
+from gridtally.ledger.requests import names
+from gridtally_probe.errors import AccessError, GridtallyError, UnavailableError
+from gridtally_probe.wire.federation_pb2 import GetPartsRequest, GetPartsResponse, PeerPart
+
+MAX_HOPS = 4
+ONWARD_SHARE = 0.7
+"""Of its time, what an installation gives a peer to ask further, so that it still hears who failed."""
+STALE_ROUNDS = 12
+NO_LOGINS = "tells no logins, so it cannot be asked about a user"
+
+log = logging.getLogger(__name__)
+
+
+def get_parts(
+    context: RequestContext, settings: FederationSettings, request: GetPartsRequest
+) -> GetPartsResponse:
+    check_questions(request.questions)
+    names([*request.heard, *request.failed])  # Refuses too many.
+    me, pseudonyms = identity(context.books), gets_pseudonyms(context, settings, request.pseudonyms)
+    if pseudonyms and _names_users(request):
+        # The answer would show whose pseudonym is whose.
+        response = GetPartsResponse(installation=me.id)
+        response.absences.add(installation=me.id, cause=NO_LOGINS)
+        return response
+    relayed = {name: peer for name, peer in settings.peers.items() if peer.relay and request.seconds > 0}
+    response = gather(
+        context.books,
+        settings.model_copy(update={"peers": relayed}),
+        shared_projects(context, request.projects),
+        request,
+        min(request.seconds, settings.deadline_seconds),
+        me.id,
+    )
+    for part in response.parts if pseudonyms else ():
+        disguise(part, request.questions, me.pseudonym)
+    return response
+
+
+def gather_here(
+    books: Books,
+    settings: FederationSettings,
+    projects: Projects,
+    request: GetPartsRequest,
+    seconds: float,
+) -> GetPartsResponse:
+    """For a report of this installation's own. Without peers it needs no id, and writes none."""
+    return gather(books, settings, projects, request, seconds, identity(books).id if settings.peers else "-")
+
+
+def gather(
+    books: Books,
+    settings: FederationSettings,
+    projects: Projects,
+    request: GetPartsRequest,
+    seconds: float,
+    me: str,
+) -> GetPartsResponse:
+    ids = {name: each.installation for name, each in known_peers(books.store, list(settings.peers)).items()}
+    peers = {
+        name: peer
+        for name, peer in settings.peers.items()
+        if ids[name] not in request.heard and within(projects, peer.projects) != frozenset()
+    }
+    # A peer that is listed here is heard through this installation's own token, never through another's.
+    heard = {*request.heard, me, *filter(None, (ids[name] for name in peers))}
+    response = GetPartsResponse(installation=me)
+    with ThreadPoolExecutor(len(peers) or 1) as pool:
+        asked = {
+            name: pool.submit(_ask, peer, _onward(request, name, peer, projects, heard, seconds), seconds)
+            for name, peer in peers.items()
+            if peer.query and name not in request.failed and request.hops < MAX_HOPS
+        }
+        response.parts.append(_own_part(books, me, projects, request))
+        outcomes = {name: future.result() for name, future in asked.items()}
+    for name, outcome in outcomes.items():
+        if not isinstance(outcome, str) and outcome.installation != ids[name]:
+            ids[name] = outcome.installation
+            note_peer(books.store, name, installation=outcome.installation)
+    heard |= {ids[name] for name in peers} - {""}
+    for name, peer in peers.items():
+        too_far = f"is more than {MAX_HOPS} installations away" if request.hops >= MAX_HOPS else "has failed"
+        outcome = outcomes.get(name, too_far if peer.query else "")
+        allowed = within(projects, peer.projects)
+        if isinstance(outcome, str):
+            copy = _copied_part(books, name, allowed, request) if peer.follow else None
+            response.parts.extend([copy] if copy else [])
+            if cause := outcome or _copy_fault(books, settings, copy, request):
+                response.absences.add(route=name, installation=ids[name], cause=cause)
+        elif outcome.installation not in request.heard:
+            _adopt(response, name, outcome, heard, allowed, request.with_grants)
+    return response
+
+
+def _onward(
+    request: GetPartsRequest, name: str, peer: Peer, projects: Projects, heard: set[str], seconds: float
+) -> GetPartsRequest:
+    return GetPartsRequest(
+        projects=sorted(within(projects, peer.projects) or ()),
+        with_grants=request.with_grants,
+        questions=request.questions,
+        pseudonyms=peer.pseudonyms,
+        seconds=seconds * ONWARD_SHARE,
+        hops=request.hops + 1,
+        heard=sorted(heard),
+        failed=[route.partition("/")[2] for route in request.failed if route.startswith(f"{name}/")],
+    )
+
+
+def _ask(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsResponse | str:
+    """Users read the cause, so it names no address or file."""
+    start = time.monotonic()
+    outcome = links.ask(peer, request, seconds)
+    if isinstance(outcome, UnavailableError):
+        if STILL_REPRICING in str(outcome):
+            return "is pricing its jobs again after a change"
+        slow = time.monotonic() - start >= 0.9 * seconds
+        return f"did not answer within {seconds:.2g} s" if slow else "is down"
+    if isinstance(outcome, AccessError):
+        return "refuses the token that it was shown"
+    if isinstance(outcome, GridtallyError):
+        log.warning("%s", outcome)
+        return "gave no usable answer"
+    return outcome
+
+
+def _adopt(
+    response: GetPartsResponse,
+    name: str,
+    outcome: GetPartsResponse,
+    heard: set[str],
+    allowed: Projects,
+    with_grants: bool,
+) -> None:
+    for part in outcome.parts:
+        if not (part.route and part.catalogue.installation in heard):
+            part.route = f"{name}/{part.route}".removesuffix("/")
+            # Whatever it sent, it speaks only for the projects that it was asked about.
+            part.catalogue.CopyFrom(narrowed(part.catalogue, allowed, with_grants))
+            response.parts.append(part)
+    for absence in outcome.absences:
+        if not (absence.route and absence.installation in heard):
+            absence.route = f"{name}/{absence.route}".removesuffix("/")
+            response.absences.append(absence)
+
+
+def _own_part(books: Books, me: str, projects: Projects, request: GetPartsRequest) -> PeerPart:
+    live, users = source_states(books), books.policy().registry.users
+    complete = [each.heartbeat.complete_until for each in live if each.state != "retired"]
+    part = PeerPart(
+        catalogue=catalogue_of(books, me, projects, request.with_grants),
+        answers=[answer(books.store, question, projects) for question in request.questions],
+        warnings=stale_source_warnings(books, live),
+        updated_time=min(filter(None, complete), default=books.now()),
+    )
+    for login in logins_in(part, request.questions):
+        if login in users and users[login].name:
+            part.user_names[login] = users[login].name
+    return part
+
+
+def _copied_part(books: Books, name: str, projects: Projects, request: GetPartsRequest) -> PeerPart | None:
+    copy = Copy(books.store, name)
+    head = copy.head()
+    if not head.copied_time or (head.catalogue.pseudonyms and _names_users(request)):
+        return None
+    catalogue = narrowed(head.catalogue, projects, request.with_grants)
+    return PeerPart(
+        catalogue=catalogue,
+        route=name,
+        copied_time=head.copied_time,
+        updated_time=head.copied_time,
+        answers=[answer(copy, question, covered(catalogue)) for question in request.questions],
+    )
+
+
+def _copy_fault(
+    books: Books, settings: FederationSettings, copy: PeerPart | None, request: GetPartsRequest
+) -> str:
+    """For a peer that is only followed."""
+    if not copy:
+        return "has no copy here that tells logins" if _names_users(request) else "has not been copied yet"
+    stale = books.now() - copy.copied_time > max(STALE_ROUNDS * settings.sync_seconds, 3600)
+    return "has not been copied of late" if stale else ""
+
+
+def _names_users(request: GetPartsRequest) -> bool:
+    return any(question.selection.users for question in request.questions)

@@ -1,0 +1,106 @@
+"""What an operator does with peers."""
+
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
+from gridtally.exchange.federation import links
+from gridtally.exchange.federation.catalogues import narrowed
+from gridtally.exchange.federation.copies import PEER, Copy, known_peers, note_peer
+from gridtally.exchange.federation.following import sync
+from gridtally.exchange.federation.identity import identity
+from gridtally.exchange.federation.settings import FederationSettings, Peer
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.requests import scope_of
+from gridtally.values.models import suggestion
+from gridtally_probe.errors import GridtallyError, InputError, NotFoundError
+from gridtally_probe.wire import federation_pb2 as wire
+
+PAGE_JOBS = 2000
+
+
+def list_peers(
+    context: RequestContext, settings: FederationSettings, request: wire.ListPeersRequest
+) -> wire.ListPeersResponse:
+    books = context.books
+    response = wire.ListPeersResponse(installation=identity(books).id)
+    if request.id_only:
+        return response
+    greetings = _greet(books, settings.peers, settings.deadline_seconds)
+    for name, known in known_peers(books.store, _all_names(books, settings)).items():
+        head, peer, greeting = Copy(books.store, name).head(), settings.peers.get(name), greetings.get(name)
+        info = response.peers.add(
+            name=name,
+            state="removed",
+            installation=known.installation,
+            catalogue=narrowed(head.catalogue, None, with_grants=False),
+            copied_time=head.copied_time,
+            sync_fault=known.sync_fault,
+        )
+        if peer:
+            info.address, info.queried, info.follow = peer.address, peer.query, peer.follow or ""
+        if isinstance(greeting, GridtallyError):
+            info.state, info.fault = "down", str(greeting)
+        elif greeting:
+            info.state = "up"
+            for part in greeting.parts[:1]:
+                info.catalogue.CopyFrom(part.catalogue)
+    return response
+
+
+def meet_strangers(books: Books, settings: FederationSettings) -> None:
+    """A peer whose id is known is asked only once in a report, however many others list it too."""
+    known = known_peers(books.store, list(settings.peers))
+    strangers = {name: peer for name, peer in settings.peers.items() if not known[name].installation}
+    _greet(books, strangers, settings.deadline_seconds)
+
+
+def _greet(
+    books: Books, peers: Mapping[str, Peer], seconds: float
+) -> dict[str, wire.GetPartsResponse | GridtallyError]:
+    with ThreadPoolExecutor(len(peers) or 1) as pool:
+        greetings = dict(zip(peers, pool.map(lambda p: links.greet(p, seconds), peers.values()), strict=True))
+    for name, greeting in greetings.items():
+        if not isinstance(greeting, GridtallyError):
+            note_peer(books.store, name, installation=greeting.installation)
+    return greetings
+
+
+def _all_names(books: Books, settings: FederationSettings) -> list[str]:
+    return list(dict.fromkeys([*settings.peers, *(doc.id for doc in books.store.scan(PEER))]))
+
+
+def _copy(books: Books, settings: FederationSettings, name: str) -> Copy:
+    if name not in (known := _all_names(books, settings)):
+        raise NotFoundError(f"there is no peer {name[:100]}{suggestion(name[:100], known)}")
+    return Copy(books.store, name)
+
+
+def sync_peer(
+    context: RequestContext, settings: FederationSettings, request: wire.SyncPeerRequest
+) -> wire.SyncPeerResponse:
+    _copy(context.books, settings, request.name)
+    if request.name not in settings.peers or not settings.peers[request.name].follow:
+        raise InputError(f"peer {request.name} is not followed; give it `follow: summaries` in the settings")
+    return sync(context.books, settings, request.name, full=request.full)
+
+
+def forget_peer(
+    context: RequestContext, settings: FederationSettings, request: wire.ForgetPeerRequest
+) -> wire.ForgetPeerResponse:
+    _copy(context.books, settings, request.name).forget()
+    context.books.store.expunge()
+    return wire.ForgetPeerResponse()
+
+
+def list_peer_jobs(
+    context: RequestContext, settings: FederationSettings, request: wire.ListPeerJobsRequest
+) -> wire.ListPeerJobsResponse:
+    response = wire.ListPeerJobsResponse()
+    copy = _copy(context.books, settings, request.name)
+    for token, jobs in copy.jobs(scope_of(request.selection), request.page_token):
+        response.jobs.extend(jobs)
+        if len(response.jobs) >= PAGE_JOBS:
+            response.next_page_token = token
+            break
+    return response

@@ -1,0 +1,35 @@
+"""Which way a report goes. One that stays at home loads nothing more, and costs what it did without peers."""
+
+from gridtally.exchange.federation.settings import FederationSettings
+from gridtally.ledger.balances import queries as balances
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.totals import queries as totals_queries
+from gridtally_probe.wire import query_pb2 as query
+
+
+def settings_of(context: RequestContext) -> FederationSettings:
+    return context.settings.section(FederationSettings) or FederationSettings()
+
+
+def _beyond_the_books(
+    context: RequestContext, request: query.GetUsageRequest | query.GetBalancesRequest
+) -> FederationSettings | None:
+    if request.federated and (given := settings_of(context)).peers:
+        return given
+    return FederationSettings() if request.normalised else None
+
+
+def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.GetUsageResponse:
+    if not (settings := _beyond_the_books(context, request)):
+        return totals_queries.get_usage(context, request)
+    from gridtally.exchange.federation.usage import pooled_usage
+
+    return pooled_usage(context, settings, request)
+
+
+def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
+    if not (settings := _beyond_the_books(context, request)):
+        return balances.get_balances(context, request)
+    from gridtally.exchange.federation.balances import pooled_balances
+
+    return pooled_balances(context, settings, request)

@@ -1,0 +1,81 @@
+"""The `federation` section: the other installations that this one asks or follows."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gridtally.values.models import KeyFault, StrictModel
+from gridtally.values.parsing import AnyCase, Names
+from gridtally_probe.rpc import is_loopback
+
+PeerName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+MAX_PEERS = 100
+
+
+class Peer(StrictModel):
+    address: Annotated[str, Field(max_length=300)]
+    """HOST:PORT of its gRPC service."""
+    token_file: str
+    """Holds a token of the role `peer`, made there."""
+    tls: bool = False
+    """Implied by a CA or certificate file."""
+    ca_file: str | None = None
+    cert_file: str | None = None
+    key_file: str | None = None
+    server_name: str | None = None
+    allow_cleartext_token: bool = False
+    query: bool = True
+    """Ask it for each report. Otherwise reports use the copy."""
+    follow: Annotated[Literal["summaries", "jobs"], AnyCase] | None = None
+    """Keep a copy of its daily totals, or of its jobs too."""
+    projects: Annotated[Names, Field(max_length=5000)] = ()
+    """Default: all that the token may see."""
+    pseudonyms: bool = False
+    """Ask it not to send logins."""
+    relay: bool = True
+    """Pass its figures on to the peers that ask this installation."""
+    owns: Names = ()
+    """Sites that count from it, whoever else claims them."""
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        host, _, port = self.address.rpartition(":")
+        if not (host and "/" not in host and port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16):
+            raise KeyFault(["address"], "should be HOST:PORT")
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ValueError("cert_file and key_file go together")
+        if not (self.uses_tls or self.allow_cleartext_token or is_loopback(self.address)):
+            raise KeyFault(
+                ["address"], "the token would travel in clear text: set `tls`, or allow_cleartext_token"
+            )
+        if not (self.query or self.follow):
+            raise KeyFault(["query"], "a peer that is not queried needs `follow`")
+        return self
+
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.tls or self.ca_file or self.cert_file)
+
+
+class FederationSettings(StrictModel):
+    peers: Annotated[dict[PeerName, Peer], Field(max_length=MAX_PEERS)] = Field(default_factory=dict)
+    deadline_seconds: float = Field(default=6, gt=0, le=240)
+    """The longest that a report waits for peers."""
+    sync_seconds: int = Field(default=300, ge=1)
+    """Between a server's rounds of each feed that it follows."""
+    stream_seconds: int = Field(default=900, ge=1, le=86_400)
+    """A feed's stream is cut after this long, and taken up again if it brought anything."""
+    pseudonyms_for: Names = ()
+    """Names of tokens, or patterns of them, whose holders never get logins from here."""
+
+    @model_validator(mode="after")
+    def _one_owner(self) -> Self:
+        owners: dict[str, str] = {}
+        for name, peer in self.peers.items():
+            for site in peer.owns:
+                if owners.setdefault(site, name) != name:
+                    raise KeyFault(["peers", name, "owns"], f"{owners[site]} already owns {site}")
+        return self
+
+
+SECTIONS = {"federation": FederationSettings}

@@ -1,0 +1,102 @@
+"""Usage over all installations, and in normalised units."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from gridtally.exchange.federation.answers import ALWAYS_BY
+from gridtally.exchange.federation.gathering import gather_here
+from gridtally.exchange.federation.normalising import Normaliser
+from gridtally.exchange.federation.settings import FederationSettings
+from gridtally.exchange.federation.union import Union
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.requests import scope_of
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.totals.daily import Sums, added
+from gridtally.ledger.totals.queries import grouping
+from gridtally.ledger.visibility import own_usage_warnings, usage_scopes
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.federation_pb2 import GetPartsRequest, PeerQuestion
+
+MAX_ROWS = 200_000
+"""Counted by site."""
+
+
+@dataclass
+class _Tally:
+    sums: Sums = field(default_factory=Sums)
+    charges: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By site and category."""
+
+
+def pooled_usage(
+    context: RequestContext, settings: FederationSettings, request: query.GetUsageRequest
+) -> query.GetUsageResponse:
+    by, scope = grouping(request), scope_of(request.selection)
+    scopes = usage_scopes(context, scope)
+    split = list(dict.fromkeys([*ALWAYS_BY, "category", "secondary", *by]))
+    question = PeerQuestion(selection=request.selection, by=split[len(ALWAYS_BY) :])
+    # Apart, since a peer that hides logins refuses any request that names one.
+    unions = [
+        _ask(context, settings, question, part, settings.deadline_seconds / len(scopes)) for part in scopes
+    ]
+    union = unions[0]
+    rows = _tallies(
+        unions, [split.index(name) for name in by], "category" in by or len(scope.categories) == 1
+    )
+    if sum(map(len, rows.values())) > MAX_ROWS:
+        raise InputError(f"the answer would have more than {MAX_ROWS:,} rows; choose a shorter period")
+    normaliser = Normaliser(union.factors) if request.normalised else None
+    warnings = dict.fromkeys(text for part in unions for text in part.warnings(context.books.now()))
+    response = query.GetUsageResponse(warnings=[*warnings, *own_usage_warnings(context, scopes)])
+    for key, sites in sorted(rows.items()) or ([] if by else [((), {})]):
+        row = _row(key, sites.values(), normaliser)
+        if settings.peers:
+            row.sites.extend(_row([site], [sites[site]], normaliser) for site in sorted(sites))
+        response.rows.append(row)
+    if settings.peers:
+        response.coverage.CopyFrom(union.coverage())
+    if normaliser:
+        response.normalised_units.extend(normaliser.units)
+        response.warnings.extend(normaliser.warnings())
+    return response
+
+
+def _ask(
+    context: RequestContext,
+    settings: FederationSettings,
+    question: PeerQuestion,
+    scope: Scope,
+    seconds: float,
+) -> Union:
+    request = GetPartsRequest(questions=[question])
+    request.questions[0].selection.users[:] = scope.users
+    projects = frozenset(scope.projects) or None
+    return Union(gather_here(context.books, settings, projects, request, seconds), settings.peers)
+
+
+def _tallies(
+    unions: Iterable[Union], places: list[int], by_category: bool
+) -> dict[tuple[str, ...], dict[str, _Tally]]:
+    """A job that is charged to several categories counts in each of them, and once overall."""
+    rows: dict[tuple[str, ...], dict[str, _Tally]] = {}
+    for keys, sums in (row for union in unions for row in union.totals(0)):
+        _, site, category, secondary, *_ = keys
+        sites = rows.setdefault(tuple(keys[place] for place in places), {})
+        tally = sites.get(site) or sites.setdefault(site, _Tally())
+        tally.charges[site, category] += sums.charged_millis
+        if by_category:
+            tally.sums = added(tally.sums, sums)
+        elif not secondary:
+            tally.sums = added(tally.sums, sums._replace(charged_millis=0, refunded_millis=0))
+    return rows
+
+
+def _row(keys: Iterable[str], tallies: Iterable[_Tally], normaliser: Normaliser | None) -> query.UsageRow:
+    whole = _Tally()
+    for tally in tallies:
+        whole.sums = added(whole.sums, tally.sums)
+        whole.charges.update(tally.charges)
+    worth = normaliser.worth(whole.charges) if normaliser else {}
+    return query.UsageRow(keys=keys, normalised_millis=worth, **whole.sums._asdict())

@@ -1,0 +1,99 @@
+"""APEL job messages, one or many to a file."""
+
+import io
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import BinaryIO
+
+from gridtally.exchange.feeds.incoming.drafts import (
+    MAX_RECORD_BYTES,
+    TOO_LARGE,
+    Draft,
+    moment,
+    number,
+    reading,
+    required,
+    whole,
+)
+from gridtally_probe.errors import InputError
+from gridtally_probe.reading import NotARun, Reading, ReadOptions
+
+_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(APEL-[a-z-]{1,40}-message)[ \t]*:", re.IGNORECASE)
+_JOBS = b"apel-individual-job-message"
+
+
+def recognises(head: bytes, options: ReadOptions) -> bool:
+    return bool(_HEADER.match(head))
+
+
+def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
+    content, first = bytearray(), 0
+
+    def record(*, closed: bool) -> Iterator[Reading]:
+        if content:
+            raw = bytes(content)
+            content.clear()
+            yield reading("apel", options, f"{name}:{first}", raw, partial(_fill, raw, closed))
+
+    source = io.TextIOWrapper(stream, "latin-1")  # For its line ends: the bytes stay as they are.
+    for line_number, text in enumerate(iter(partial(source.readline, MAX_RECORD_BYTES + 1), ""), 1):
+        line = text.encode("latin-1")
+        if len(content) + len(line) > MAX_RECORD_BYTES:
+            raise InputError(f"{name}:{line_number}: {TOO_LARGE}")
+        if header := _HEADER.match(line):
+            yield from record(closed=False)
+            if header[1].lower() != _JOBS:
+                raise InputError(
+                    f"{name}:{line_number}: an {header[1].decode()} has no jobs to charge; "
+                    "only an APEL-individual-job-message does"
+                )
+        elif line.strip() == b"%%":
+            yield from record(closed=True)
+        elif content or line.strip():
+            first = first if content else line_number
+            content += line
+    yield from record(closed=False)
+
+
+def _fields(content: bytes) -> dict[str, str]:
+    fields: dict[str, str] = {}
+    # A stray byte in a certificate's name must not cost a job. In a name that is kept, it is refused.
+    for line in filter(str.strip, content.decode(errors="surrogateescape").split("\n")):
+        key, colon, value = (part.strip() for part in line.partition(":"))
+        if not colon:
+            raise ValueError(f"{line[:60]!r} is not of the form `Key: value`")
+        if key.lower() in fields:
+            raise ValueError(f"{key[:60]} appears twice: is a %% missing?")
+        fields[key.lower()] = "" if value.lower() in ("none", "null") else value
+    return fields
+
+
+def _fill(content: bytes, closed: bool, draft: Draft) -> NotARun | None:
+    fields = _fields(content)
+
+    def get(key: str) -> str:
+        return fields.get(key.lower(), "")
+
+    end = required("EndTime", moment("EndTime", get("EndTime")))
+    # APEL knows a job by its end, and has no submit time.
+    draft.identify(get("LocalJobId"), get("Site"), get("MachineName") or get("SubmitHost"), end)
+    if not closed:
+        raise ValueError("it does not end with %%: is the message cut short?")
+    start = required("StartTime", moment("StartTime", get("StartTime")))
+    wall = required("WallDuration", whole("WallDuration", get("WallDuration")))
+    if not start and not wall:
+        return NotARun("never started")
+    vo = get("FQAN").split("/")[1] if get("FQAN").startswith("/") else get("VO") or get("FQAN")
+    draft.name(user=get("LocalUserId"), project=vo.partition(";")[0], partition=get("Queue"))
+    draft.run(start, end, wall)
+    draft.hold(whole("Processors", get("Processors")), None, whole("NodeCount", get("NodeCount")))
+    draft.used(whole("CpuDuration", get("CpuDuration")))
+    benchmark, level = get("ServiceLevelType"), get("ServiceLevel")
+    if level.startswith("{"):
+        pairs = (pair.partition(":") for pair in level.strip("{}").split(","))
+        levels = {key.strip().lower(): value for key, _, value in pairs}
+        benchmark = next((each for each in ("hepscore23", "hepspec", "si2k") if each in levels), "")
+        level = levels.get(benchmark, "")
+    draft.scored(benchmark, number("ServiceLevel", level))
+    return None

@@ -1,0 +1,167 @@
+"""The CSV and Parquet that `gridtally export` writes."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import IO, Any, BinaryIO, cast
+
+from gridtally.exchange.feeds.incoming.drafts import (
+    MAX_RECORD_BYTES,
+    TOO_LARGE,
+    Draft,
+    moment,
+    number,
+    reading,
+    required,
+    whole,
+)
+from gridtally.exchange.feeds.outgoing.style import MAX_CELL
+from gridtally.exchange.feeds.outgoing.tables import COLUMNS, TABLE_FORMAT
+from gridtally_probe.errors import InputError
+from gridtally_probe.reading import Reading, ReadOptions
+
+MAX_GROUP_BYTES = 256 * 2**20
+MAX_ROWS_A_BYTE = 2
+BATCH_ROWS = 500
+NEEDED = ("feed_id", "project", "start_time", "end_time", "wall_seconds", "cpus", "gpus", "format_version")
+
+_PARQUET = b"PAR1"
+_HEADER = re.compile(r"""(?i)(?:^|[,;\t])[ "]*feed[_ ]id[ "]*(?:[,;\t]|$)""")
+_TITLE_LINES = 20
+
+
+def recognises(head: bytes, options: ReadOptions) -> bool:
+    top = head.decode("utf-8-sig", "replace").splitlines()[:_TITLE_LINES]
+    # In sacct's output and in ads, a job's name could imitate the header.
+    found = any(_HEADER.search(line) and not re.search("[=:|]", line) for line in top)
+    return head.startswith(_PARQUET) or (found and "|" not in top[0])
+
+
+def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
+    buffered = io.BufferedReader(cast(io.RawIOBase, stream))
+    rows = _parquet_rows if buffered.peek(4).startswith(_PARQUET) else _csv_rows
+    for place, row in rows(buffered, name):
+        # A row that is set aside is known by these bytes, and msgspec would spell them otherwise.
+        yield reading("table", options, place, json.dumps(row).encode(), partial(_fill, row))
+
+
+def _fill(row: Mapping[str, str], draft: Draft) -> None:
+    def get(name: str) -> str:
+        return row.get(name, "")
+
+    def amount(name: str) -> int:
+        return required(name, whole(name, get(name)))
+
+    if not get("format_version") or get("surplus"):
+        raise ValueError("it has too few or too many cells: is it cut short, or a quote lost?")
+    if amount("format_version") != TABLE_FORMAT:
+        raise ValueError(f"it has format {get('format_version')}; this Gridtally reads {TABLE_FORMAT}")
+    start, end = (required(name, moment(name, get(name))) for name in ("start_time", "end_time"))
+    draft.identify(get("feed_id"), get("site"), get("cluster"), start, is_escaped=False)
+    draft.name(user=get("user"), project=get("project"), partition=get("partition"))
+    draft.run(start, end, amount("wall_seconds"))
+    draft.hold(amount("cpus"), amount("gpus"), whole("nodes", get("nodes")))
+    draft.used(whole("used_cpu_seconds", get("used_cpu_seconds")))
+    draft.scored("", number("score", get("score")))
+    draft.detail(row, prefix="")
+    draft.record.name = get("name").encode(errors="replace").decode()
+    draft.record.exit_status, draft.attempt.hosts = get("exit_status"), get("hosts")
+
+
+def _check_columns(columns: list[str], name: str) -> None:
+    if missing := [each for each in NEEDED if each not in columns]:
+        raise InputError(f"{name}: it lacks columns that `gridtally export` writes: {', '.join(missing)}")
+
+
+def _csv_rows(stream: IO[bytes], name: str) -> Iterator[tuple[str, dict[str, str]]]:
+    source, line_number = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape"), 0
+
+    def bounded_lines() -> Iterator[str]:
+        nonlocal line_number
+        while line := source.readline(MAX_RECORD_BYTES + 1):
+            line_number += 1
+            if len(line) > MAX_RECORD_BYTES:
+                raise InputError(f"{name}:{line_number}: {TOO_LARGE}")
+            yield line
+
+    lines = bounded_lines()
+    header = next((line for line in lines if _HEADER.search(line)), "")
+    delimiter = max(",;\t", key=header.count)
+    columns = [each.strip(' "\n').lower().replace(" ", "_") for each in header.split(delimiter)]
+    _check_columns(columns, name)
+    for line in lines:  # No cell is written with a line break, so a lost quote costs one row.
+        try:
+            cells = [
+                each.strip() for each in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            ]
+        except csv.Error as error:
+            raise InputError(f"{name}:{line_number}: {error}") from error
+        if any(cells) and [each.lower() for each in cells] != columns:
+            row = dict(zip(columns, map(_unquoted, cells), strict=False))
+            if any(cells[len(columns) :]):
+                row["surplus"] = delimiter.join(cells[len(columns) :])
+            yield f"{name}:{line_number}", row
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and cell[1:].lstrip().startswith(tuple("=+-@'")) else cell
+
+
+def _parquet_rows(stream: IO[bytes], name: str) -> Iterator[tuple[str, dict[str, str]]]:
+    import pyarrow as pa  # type: ignore[import-untyped]
+    import pyarrow.parquet as pq  # type: ignore[import-untyped]
+
+    with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, and the stream may be a pipe.
+        shutil.copyfileobj(stream, copy)
+        size, row_number = copy.tell(), 0
+        try:
+            metadata = pq.read_metadata(copy)
+            _check_packing(metadata, size, name)
+            schema = metadata.schema.to_arrow_schema()
+            columns = [
+                each.name for each in schema if each.name in COLUMNS and not pa.types.is_nested(each.type)
+            ]
+            _check_columns(columns, name)
+            # As dictionaries, so that one long text in many rows is seen before it is multiplied.
+            file = pq.ParquetFile(
+                copy, metadata=metadata, read_dictionary=columns, page_checksum_verification=True
+            )
+            for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
+                for cells in zip(*(_texts(column, name) for column in batch.columns), strict=True):
+                    row_number += 1
+                    yield f"{name}, row {row_number}", dict(zip(batch.schema.names, cells, strict=True))
+        except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+            raise InputError(f"{name}: the Parquet is damaged or cut short: {error}") from error
+
+
+def _check_packing(metadata: Any, size: int, name: str) -> None:
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    if sum(group.num_rows for group in groups) > MAX_ROWS_A_BYTE * size:
+        raise InputError(
+            f"{name}: it packs over {MAX_ROWS_A_BYTE} rows into a byte, which job records do not"
+        )
+    for group in groups:
+        if (
+            sum(group.column(index).total_uncompressed_size for index in range(group.num_columns))
+            > MAX_GROUP_BYTES
+        ):
+            raise InputError(
+                f"{name}: a row group unpacks to more than the limit of {MAX_GROUP_BYTES >> 20} MiB"
+            )
+
+
+def _texts(column: Any, name: str) -> list[str]:
+    import pyarrow as pa
+    import pyarrow.compute as pc  # type: ignore[import-untyped]
+
+    if (
+        pa.types.is_dictionary(column.type)
+        and (pc.max(pc.binary_length(column.dictionary)).as_py() or 0) > 4 * MAX_CELL
+    ):
+        raise InputError(f"{name}: a cell is larger than the limit of {4 * MAX_CELL >> 10} KiB")
+    return ["" if value is None else str(value) for value in column.to_pylist()]

@@ -1,0 +1,136 @@
+"""Where messages go: a file, a folder, or a collector."""
+
+import os
+import secrets
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+from gridtally.atomic_files import whole_file
+from gridtally.exchange.feeds.outgoing.formats import FORMATS
+from gridtally.exchange.feeds.outgoing.style import Style
+from gridtally.exchange.feeds.settings import Destination
+from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.private_files import read_secret
+
+if TYPE_CHECKING:
+    from urllib3.util import Url
+
+GRATIA_PATH = "/gratia-servlets/rmi"
+TIMEOUT_SECONDS = 120
+MAX_ANSWER_BYTES = 4096
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def existing_folder(name: str) -> Path:
+    """A mistyped folder is not created: nothing would collect from it."""
+    if not Path(name).is_dir():
+        raise InputError(f"{name}: there is no such folder")
+    return Path(name)
+
+
+class Folder:
+    def __init__(self, kind: str, folder: str, layout: str) -> None:
+        self._format, self._folder = FORMATS[kind], existing_folder(folder)
+        self._as_queue = layout == "dirq" and kind.startswith("apel")
+
+    def send(self, records: Sequence[bytes]) -> None:
+        message = b"".join(self._format.framed(records))
+        if self._as_queue:
+            from dirq.QueueSimple import QueueSimple  # type: ignore[import-untyped]
+
+            path = self._folder / QueueSimple(str(self._folder)).add(message)
+            for each in (path, path.parent, self._folder):
+                try:
+                    _sync(each)
+                except FileNotFoundError:  # SSM has taken it already.
+                    continue
+        else:
+            name = f"{time.time_ns()}-{secrets.token_hex(4)}{self._format.suffix}"
+            with whole_file(self._folder / name) as stream:
+                stream.write(message)
+
+
+def collector_url(given: str) -> "Url":
+    from urllib3.util import Url, parse_url
+
+    try:
+        url = parse_url(given.strip())
+    except ValueError:
+        url = Url()
+    if url.scheme not in ("http", "https") or not url.host or url.auth:
+        raise InputError("a collector's URL has the form http://HOST[:PORT][/PATH], or https://")
+    return url
+
+
+class Collector:
+    """A Gratia collector or an AUDITOR. Messages name only its host, as the path may hold a secret."""
+
+    def __init__(self, kind: str, place: Destination, style: Style) -> None:
+        import urllib3
+
+        given = read_secret(place.url_file, "collector's URL") if place.url_file else place.url or ""
+        url = collector_url(given)
+        self._kind, self._style, self._name = kind, style, url.netloc
+        self._url = url.url.rstrip("/")
+        if kind == "gratia" and not url.request_uri.strip("/"):
+            self._url += GRATIA_PATH
+        self._http = urllib3.PoolManager(
+            ca_certs=place.ca_file,
+            cert_file=place.cert_file,
+            key_file=place.key_file,
+            retries=False,
+            timeout=TIMEOUT_SECONDS,
+        )
+
+    def send(self, records: Sequence[bytes]) -> None:
+        message = b"".join(FORMATS[self._kind].framed(records))
+        if self._kind == "gratia":
+            form = urlencode({"command": "multiupdate", "from": self._style.probe_name, "arg1": message})
+            status, answer = self._post(self._url, form.encode(), "application/x-www-form-urlencoded")
+            if (status, answer.strip()) != (200, "OK"):
+                raise self._refusal(status, answer)
+        elif not self._stored("records", message):
+            # One id that it holds keeps it from storing any of the others.
+            for record in records:
+                if not self._stored("record", record):
+                    self._style.notes[
+                        "left as AUDITOR already held them, since it cannot replace a record"
+                    ] += 1
+
+    def _stored(self, route: str, body: bytes) -> bool:
+        base = self._url.removesuffix("/records").removesuffix("/record")
+        status, answer = self._post(f"{base}/{route}", body, "application/json")
+        if (status == 500 and "RECORD_EXISTS" in answer) or (status == 200 and '"warning"' in answer):
+            return False
+        if status != 200:
+            raise self._refusal(status, answer)
+        return True
+
+    def _post(self, url: str, body: bytes, content_type: str) -> tuple[int, str]:
+        from urllib3.exceptions import HTTPError
+
+        try:
+            headers = {"Content-Type": content_type}
+            with self._http.request("POST", url, body=body, headers=headers, preload_content=False) as answer:
+                return answer.status, answer.read(MAX_ANSWER_BYTES, decode_content=False).decode(
+                    errors="replace"
+                )
+        except (HTTPError, OSError) as error:
+            raise UnavailableError(f"cannot reach {self._name}: {error}") from error
+
+    def _refusal(self, status: int, answer: str) -> UnavailableError:
+        return UnavailableError(f"{self._name} did not take the records: HTTP {status}, {answer[:200]!r}")
+
+
+def open_destination(kind: str, place: Destination, style: Style) -> Folder | Collector:
+    return Folder(kind, place.folder, place.layout) if place.folder else Collector(kind, place, style)

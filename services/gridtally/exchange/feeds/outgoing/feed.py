@@ -1,0 +1,104 @@
+"""One feed over a selection of jobs, read page by page from the service."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Protocol, TypeVar
+
+from google.protobuf.message import Message
+from more_itertools import chunked
+
+from gridtally.exchange.feeds.outgoing.apel import Summary
+from gridtally.exchange.feeds.outgoing.destinations import open_destination
+from gridtally.exchange.feeds.outgoing.formats import FORMATS, TABLES
+from gridtally.exchange.feeds.outgoing.style import Style, utc
+from gridtally.exchange.feeds.settings import Destination
+from gridtally.values.days import day_text, days_of
+from gridtally_probe.errors import AccessError
+from gridtally_probe.wire import feeds_pb2 as wire
+from gridtally_probe.wire.query_pb2 import Selection
+
+PAGE_RUNS = 2000
+TIMEOUT_SECONDS = 300
+R = TypeVar("R", bound=Message)
+
+
+class Asker(Protocol):
+    def call(self, request: Message, response_type: type[R], timeout: float = ...) -> R: ...
+
+
+@dataclass
+class Feed:
+    client: Asker
+    kind: str
+    selection: Selection
+    style: Style
+    is_sent: bool = False
+    """It goes straight to its receiver, and is not merely printed or saved."""
+    zeroes: bool = True
+    jobs_read: int = 0
+
+    def jobs(self) -> Iterator[wire.FeedJob]:
+        request = wire.ListFeedJobsRequest(selection=self.selection, page_size=PAGE_RUNS)
+        now, for_apel = int(time.time()), self.is_sent and self.kind.startswith("apel")
+        while True:
+            page = self.client.call(request, wire.ListFeedJobsResponse, TIMEOUT_SECONDS)
+            for job in page.jobs:
+                if for_apel and _is_ahead(job.end_time, now):
+                    self.style.notes["left out for ending in the future, which APEL refuses"] += 1
+                    continue
+                self.jobs_read += 1
+                yield job
+            request.page_token = page.next_page_token
+            if not request.page_token:
+                return
+
+    def records(self) -> Iterator[bytes]:
+        if job_record := FORMATS[self.kind].job_record:
+            return (job_record(job, self.style) for job in self.jobs())
+        return iter(self.summary().values())
+
+    def summary(self) -> dict[str, bytes]:
+        summary = Summary(self.kind, self.style, self.jobs())
+        return dict(summary.records(self._vanished(summary.rows)))
+
+    def _vanished(self, rows: list[wire.SummaryRow]) -> list[wire.SummaryRow]:
+        """Rows are remembered before they leave, so that no crash leaves one published and unknown."""
+        if not self.zeroes:
+            return []
+        channel = f"{self.kind}.{'sent' if self.is_sent else 'printed'}"
+        request = wire.RememberRowsRequest(channel=channel, selection=self.selection, rows=rows)
+        try:
+            return list(self.client.call(request, wire.RememberRowsResponse, TIMEOUT_SECONDS).vanished)
+        except AccessError:
+            if self.is_sent:
+                raise
+            self.style.notes["printed without zeroing rows that vanished, which takes an operator"] += len(
+                rows
+            )
+            return []
+
+    def write(self, stream: IO[bytes]) -> None:
+        """As one document, however long."""
+        if self.kind in TABLES:
+            TABLES[self.kind](self.jobs(), self.style, stream)
+        else:
+            stream.writelines(FORMATS[self.kind].framed(self.records()))
+
+    def send(self, place: Destination) -> int:
+        """Returns the number of records."""
+        destination, sent = open_destination(self.kind, place, self.style), 0
+        for records in chunked(self.records(), FORMATS[self.kind].message_records):
+            destination.send(records)
+            sent += len(records)
+        return sent
+
+
+def _is_ahead(end_time: int, now: int) -> bool:
+    return end_time > now and (end_time > now + 86_400 or utc(end_time)[:7] != utc(now)[:7])
+
+
+def month_dates(month: str) -> tuple[str, str]:
+    """The first and last day of YYYY-MM."""
+    days = days_of(month)
+    return day_text(days[0]), day_text(days[-1])

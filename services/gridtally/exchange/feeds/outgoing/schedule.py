@@ -1,0 +1,183 @@
+"""Feeds that the server sends by itself.
+
+The books have no log of changes. So each round compares a mark of each period's totals with the one noted
+when the period was last sent, reads the periods that differ, and sends what the receiver has not had.
+A period is a UTC day of job ends, or a month for summaries and tables.
+"""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import msgspec
+from more_itertools import chunked
+
+from gridtally.atomic_files import whole_file
+from gridtally.exchange.feeds.outgoing.destinations import existing_folder, open_destination
+from gridtally.exchange.feeds.outgoing.feed import Asker, Feed, month_dates
+from gridtally.exchange.feeds.outgoing.formats import FORMATS, SUMMARIES, TABLES
+from gridtally.exchange.feeds.outgoing.style import Style
+from gridtally.exchange.feeds.rules import digest
+from gridtally.exchange.feeds.service.export import DAY_SECONDS
+from gridtally.exchange.feeds.settings import FeedSettings, Target
+from gridtally.ledger.books import Books
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import Doc
+from gridtally.values.days import day_date, day_number, day_text, month_text
+from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.wire.query_pb2 import Selection
+
+FEED_STATE = "feed_state"
+FEED_SENT = "feed_sent"
+FORMAT = 1
+LEASE_SECONDS = 600
+RETRY_SECONDS = 300
+
+log = logging.getLogger(__name__)
+
+
+class State(msgspec.Struct):
+    first_day: int
+    format_version: int = FORMAT
+    due_time: int = 0
+    """While a round is under way, when another server may take over."""
+    marks: dict[str, str] = {}
+    """By period."""
+    reread: str = ""
+    """The last of the old periods, which are read again in turn for changes that totals do not show."""
+
+
+class Sent(msgspec.Struct):
+    """One message."""
+
+    digests: dict[str, str]
+    """Of each record's content, by a digest of its id."""
+    format_version: int = FORMAT
+
+
+class _TakenOverError(Exception):
+    """Another server has this round."""
+
+
+@dataclass
+class Schedule:
+    books: Books
+    client: Asker
+    settings: FeedSettings
+    name: str
+
+    @property
+    def _target(self) -> Target:
+        return self.settings.send[self.name]
+
+    @property
+    def _key(self) -> str:
+        return f"{self.name}/{self._target.format}"
+
+    def send_if_due(self) -> None:
+        now = self.books.now()
+        self._doc = self.books.store.get(FEED_STATE, [self._key]).get(self._key, Doc(self._key, b""))
+        first = day_number(day_date(now // DAY_SECONDS).replace(day=1))
+        self._state = msgspec.json.decode(self._doc.body, type=State) if self._doc.body else State(first)
+        if self._state.format_version != FORMAT:
+            raise InputError("what was sent is noted in the format of a later Gridtally")
+        if now < self._state.due_time <= now + max(self._target.every_seconds, LEASE_SECONDS):
+            return
+        try:
+            self._save(LEASE_SECONDS)
+            pause = min(RETRY_SECONDS, self._target.every_seconds)
+            try:
+                self._round(now // DAY_SECONDS)
+                pause = self._target.every_seconds
+            except OSError as error:
+                raise UnavailableError(
+                    f"{error.filename or self._target.folder}: {error.strerror}"
+                ) from error
+            finally:
+                self._save(pause)
+        except _TakenOverError:
+            return
+
+    def _save(self, due_in: int) -> None:
+        self._state.due_time = self.books.now() + due_in
+        store, body = self.books.store, msgspec.json.encode(self._state)
+        if store.put(FEED_STATE, [self._doc._replace(body=body)]):
+            raise _TakenOverError
+        written = store.get(FEED_STATE, [self._key])[self._key]
+        if written.body != body:
+            raise _TakenOverError
+        self._doc = written
+
+    def _period(self, day: int) -> str:
+        return month_text(day) if self._target.format in (*SUMMARIES, *TABLES) else day_text(day)
+
+    def _round(self, today: int) -> None:
+        target, state = self._target, self._state
+        first = day_number(target.since) if target.since else state.first_day
+        marks = self._marks(first, today)  # Before the jobs: what arrives meanwhile changes the next mark.
+        known = sorted(
+            each for each in {*marks, *state.marks} if self._period(first) <= each <= self._period(today)
+        )
+        due = {each for each in known if marks.get(each, "") != state.marks.get(each)}
+        due |= {self._period(day) for day in (today - 1, today)} & {*known}
+        if old := [each for each in known if each not in due]:
+            state.reread = next((each for each in old if each > state.reread), old[0])
+            due.add(state.reread)
+        style = Style(self.settings, target.withhold_users, target.probe_name)
+        for period in sorted(due):
+            selection = Selection(sites=target.sites, clusters=target.clusters, projects=target.projects)
+            selection.from_date, selection.to_date = (
+                month_dates(period) if len(period) == 7 else (period, period)
+            )
+            self._send(Feed(self.client, target.format, selection, style, is_sent=True), period)
+            state.marks[period] = marks.get(period, "")
+            self._save(LEASE_SECONDS)
+        for warning in style.warnings():
+            log.warning("feed %s: %s", self.name, warning)
+
+    def _marks(self, first: int, last: int) -> dict[str, str]:
+        target, policy = self._target, self.books.policy()
+        rules = [(site.rules, site.hardware) for site in policy.sites.values()]
+        basis = digest(self.settings, rules, policy.registry.hosts, policy.registry.hardware)
+        # A monthly row replaces the one before it, so it starts with its month, whatever the first day.
+        first = day_number(day_date(first).replace(day=1)) if len(self._period(first)) == 7 else first
+        scope = Scope(target.sites, target.clusters, target.projects, first_day=first - 1, last_day=last + 1)
+        sums: dict[str, int] = {}
+        for key, totals in self.books.store.totals(scope, ["day", "site", "cluster", "project"]).items():
+            # A site's day overlaps the UTC days on either side of it.
+            for period in {self._period(int(key[0]) + step) for step in (-1, 0, 1)}:
+                sums[period] = sums.get(period, 0) + int(digest(key, totals), 16)
+        return {period: digest(basis, total)[:16] for period, total in sums.items()}
+
+    def _send(self, feed: Feed, period: str) -> None:
+        if feed.kind in TABLES:
+            path = existing_folder(self._target.folder or "") / f"{self.name}-{period}.{feed.kind}"
+            with whole_file(path) as stream:
+                feed.write(stream)
+            return
+        tag, messages = f"{self._key}/{period}", 0
+        had: dict[str, str] = {}
+        for doc in self.books.store.scan(FEED_SENT, [tag]):
+            had |= msgspec.json.decode(doc.body, type=Sent).digests
+            messages += 1
+        destination = open_destination(feed.kind, self._target, feed.style)
+        news = (each for each in _identified(feed) if had.pop(each[0], None) != digest(each[1])[:16])
+        for chunk in chunked(news, FORMATS[feed.kind].message_records):
+            self._save(LEASE_SECONDS)
+            destination.send([record for _, record in chunk])
+            # Noted after it is sent: a crash in between repeats one message, and skips none.
+            sent = Sent({name: digest(record)[:16] for name, record in chunk})
+            self.books.store.put(FEED_SENT, [Doc(f"{tag}/{messages:08}", msgspec.json.encode(sent), tag)])
+            messages += 1
+            log.info("feed %s: sent %d records of %s", self.name, len(chunk), period)
+        if had and feed.kind not in SUMMARIES:
+            feed.style.notes[
+                f"sent for {period} and since taken out of it, which a job feed cannot withdraw"
+            ] = len(had)
+
+
+def _identified(feed: Feed) -> Iterator[tuple[str, bytes]]:
+    """Each record, after a digest of what its receiver knows it by."""
+    if job_record := FORMATS[feed.kind].job_record:
+        return ((digest(job.id)[:20], job_record(job, feed.style)) for job in feed.jobs())
+    return ((digest(identity)[:20], record) for identity, record in feed.summary().items())

@@ -1,0 +1,149 @@
+"""Finished runs, flattened to what feeds can say: one size, one duration, one score."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+
+from gridtally.exchange.feeds.rules import digest, feed_id
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.pricing.billed_resources import UnpricedError, reported_hardware
+from gridtally.ledger.pricing.intervals import billable_intervals, true_account
+from gridtally.ledger.pricing.machines import relative_speed
+from gridtally.ledger.pricing.pricer import Pricer
+from gridtally.ledger.requests import page_size, position_from, position_token, scope_of
+from gridtally.ledger.scope import CHARGED
+from gridtally.ledger.site.site_file import Speed
+from gridtally.ledger.store import Doc, Position, position_of
+from gridtally.values.days import FIRST_DAY, LAST_DAY, apportion, day_date, day_of, month_text
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.feeds_pb2 import (
+    FeedJob,
+    ListFeedJobsRequest,
+    ListFeedJobsResponse,
+    RememberRowsRequest,
+    RememberRowsResponse,
+    SummaryRow,
+)
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, Attempt
+
+DAY_SECONDS = 86_400
+MAX_SCORE_MILLIS = 10**9
+_PLAIN = Speed(reference=Decimal(1))
+
+
+def list_feed_jobs(context: RequestContext, request: ListFeedJobsRequest) -> ListFeedJobsResponse:
+    asked = scope_of(request.selection)
+    # Runs come by falling end time, so the period is a stretch of that order, whatever the sites' zones.
+    earliest = asked.first_day * DAY_SECONDS
+    after = position_from(request.page_token) or Position((asked.last_day + 1) * DAY_SECONDS, "")
+    scope = replace(asked, first_day=FIRST_DAY, last_day=LAST_DAY, standing=CHARGED)
+    size, pricer = page_size(request, most=5000), context.books.pricer()
+    runs = [run for run in context.books.store.find_runs(scope, size, after) if _end(run) >= earliest]
+    return ListFeedJobsResponse(
+        jobs=[job for run in runs if run.record.finished and scope.holds(run) for job in parts(pricer, run)],
+        next_page_token=position_token(position_of(runs[-1])) if len(runs) == size else "",
+    )
+
+
+def _end(run: Run) -> int:
+    return run.record.attempts[-1].end_time
+
+
+def parts(pricer: Pricer, run: Run) -> Iterator[FeedJob]:
+    """One for each size that the job had, since no single size times a duration gives its totals."""
+    record = run.record
+    by_size: dict[tuple[int, int], list[Attempt]] = {}
+    for attempt in billable_intervals(record):
+        by_size.setdefault((attempt.allocated.cpus, attempt.allocated.gpus), []).append(attempt)
+    groups = sorted(by_size.values(), key=lambda attempts: attempts[-1].start_time)
+    walls = [sum(each.wall_seconds for each in attempts) for attempts in groups]
+    weights = [wall * attempts[-1].allocated.cpus for wall, attempts in zip(walls, groups, strict=True)]
+    used = apportion((max(record.used_cpu_millis, 0) + 500) // 1000, weights)
+    for number, attempts in enumerate(groups):
+        last, is_last = attempts[-1], number == len(groups) - 1
+        part = "" if is_last else str(number + 1)
+        if record.scheduler == SCHEDULER_OTHER:  # A feed's job ids need not be distinct.
+            part = digest(record.local_id)[:8]
+        job = FeedJob(
+            id=feed_id(record.site, record.cluster, record.job_id, record.submit_time, part),
+            site=record.site,
+            cluster=record.cluster,
+            job_id=record.job_id,
+            user=record.user,
+            project=run.price.project,
+            account=true_account(record),
+            partition=record.partition,
+            qos=record.qos,
+            state=record.state,
+            exit_status=record.exit_status,
+            name=record.name,
+            submit_time=record.submit_time,
+            start_time=attempts[0].start_time,
+            end_time=_end(run),
+            wall_seconds=walls[number],
+            allocated=last.allocated,
+            hosts=last.hosts,
+            exclusive=last.exclusive,
+            used_cpu_seconds=used[number] if record.HasField("used_cpu_millis") else None,
+            score_millis=_score_millis(pricer, run, attempts),
+            is_last=is_last,
+        )
+        for piece in run.price.slices if is_last else ():
+            job.charged_millis[piece.category] += piece.charged_millis
+            if piece.refunded_millis:
+                job.refunded_millis[piece.category] += piece.refunded_millis
+        yield job
+
+
+def _score_millis(pricer: Pricer, run: Run, attempts: Sequence[Attempt]) -> int:
+    """The mean over the attempts' time; 0 unless every host has a score."""
+    try:
+        work = sum(_score(pricer, run, each) * (each.wall_seconds or 1) for each in attempts)
+    except UnpricedError:
+        return 0
+    return min(
+        round(Fraction(1000 * work, sum(each.wall_seconds or 1 for each in attempts))), MAX_SCORE_MILLIS
+    )
+
+
+def _score(pricer: Pricer, run: Run, attempt: Attempt) -> Fraction:
+    record, tariff = run.record, pricer.tariff(run.record.site)
+    day = day_of(attempt.start_time, tariff.zone)
+    rule = tariff.terms(record, attempt, true_account(record), run.price.kind, day).rule
+    hardware = tariff.site.hardware[rule.hardware] if rule.hardware else reported_hardware(attempt)
+    score = relative_speed(
+        tariff.machines.speeds(attempt, rule.speed or _PLAIN, hardware, day_date(day)), _PLAIN
+    )
+    # The registry scores a core, and receivers multiply by the scheduler's CPUs, which may be threads.
+    hardware = hardware or tariff.machines.hardware_of(attempt.hosts)
+    from_a_feed = record.scheduler == SCHEDULER_OTHER and "score" in attempt.attributes
+    return score / hardware.cpus_per_core if hardware and not from_a_feed else score
+
+
+FEED_ROW = "feed_row"
+ROW_FORMAT = 1
+
+
+def remember_rows(context: RequestContext, request: RememberRowsRequest) -> RememberRowsResponse:
+    channel, scope, store = request.channel, scope_of(request.selection), context.books.store
+    if not re.fullmatch(r"[a-z.-]{1,40}", channel):
+        raise InputError("a channel's name is 1 to 40 lower-case letters, dots and dashes")
+    if not all(re.fullmatch(r"[0-9]{4}-[0-9]{2}", row.month) for row in request.rows):
+        raise InputError("a row's month is written as YYYY-MM")
+    fresh = {f"{channel}/{row.month}/{digest(row.identity)}": row for row in request.rows}
+    response = RememberRowsResponse()
+    for doc in store.scan(FEED_ROW, [channel], after=f"{channel}/{month_text(scope.first_day)}"):
+        row = SummaryRow.FromString(doc.body)
+        if row.month > month_text(scope.last_day):
+            break
+        filters = ((scope.sites, row.site), (scope.clusters, row.cluster), (scope.projects, row.project))
+        covered = all(not wanted or not name or name in wanted for wanted, name in filters)
+        if fresh.pop(doc.id, None) is None and covered:
+            response.vanished.append(row)
+    for row in fresh.values():
+        row.format_version = ROW_FORMAT
+    store.put(FEED_ROW, [Doc(name, row.SerializeToString(), channel) for name, row in fresh.items()])
+    return response

@@ -1,0 +1,1 @@
+"""Taking in usage from files and from probes."""

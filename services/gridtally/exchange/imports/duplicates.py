@@ -1,0 +1,66 @@
+"""Finds held runs that look like an import's jobs, but under another site, cluster or time zone.
+
+The ledger cannot know whether two clusters ran one job or two, so an import asks before it sends anything.
+"""
+
+from bisect import bisect
+from collections.abc import Sequence
+from operator import attrgetter
+
+from gridtally.exchange.imports.service import check_size
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.validation import record_fault
+from gridtally.ledger.joining.identity import is_same_run, job_stem, searched_ids, twin_difference
+from gridtally.ledger.runs import new_run
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import all_runs
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
+from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+NEIGHBOURS = 10
+"""A periodic job has thousands of runs under one id. A record is compared with this many on either side."""
+_submit_time = attrgetter("submit_time")
+
+
+def find_duplicates(context: RequestContext, request: FindTwinsRequest) -> FindTwinsResponse:
+    if not request.records:
+        return FindTwinsResponse(holds_no_runs=not context.books.store.find_runs(Scope(), 1))
+    twins = _twins(context.books, request.records)
+    return FindTwinsResponse(twins=len(twins), example=next(iter(twins), ""))
+
+
+def find_feed_duplicates(context: RequestContext, request: FindFeedTwinsRequest) -> FindFeedTwinsResponse:
+    twins = _twins(context.books, request.records)
+    return FindFeedTwinsResponse(twins=len(twins), example=next(iter(twins), ""))
+
+
+def _twins(books: Books, records: Sequence[UsageRecord]) -> list[str]:
+    """A sentence for each record that has a twin."""
+    check_size(len(records))
+    namesakes: dict[str, dict[str, UsageRecord]] = {}
+    ids = searched_ids(records)
+    for run in all_runs(books.store, Scope(job_ids=tuple(ids))) if ids else ():
+        if not run.price.void:
+            namesakes.setdefault(job_stem(run.record), {})[run_key(run.record)] = run.record
+    pricer, twins = books.pricer(), []
+    in_order: dict[str, list[UsageRecord]] = {}
+    for record in map(pricer.admitted, records) if namesakes else ():
+        others = namesakes.get(job_stem(record))
+        if not others or run_key(record) in others or record_fault(record):
+            continue
+        stem = job_stem(record)
+        if stem not in in_order:
+            in_order[stem] = sorted(others.values(), key=_submit_time)
+        place = bisect(in_order[stem], record.submit_time, key=_submit_time)
+        near = in_order[stem][max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
+        differences = [(twin_difference(record, other), other) for other in near]
+        if any(not difference and is_same_run(record, other) for difference, other in differences):
+            continue
+        difference = max(difference for difference, _ in differences)
+        # A cut-over date leaves the job to one of the two.
+        if difference and not new_run(pricer, record).price.void:
+            twins.append(f"job {record.job_id} is held {difference}")
+    return twins

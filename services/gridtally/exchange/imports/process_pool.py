@@ -1,0 +1,69 @@
+"""Processes that charge a large import into embedded books, as workers do in streaming mode."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from pathlib import Path
+
+from more_itertools import chunked
+
+from gridtally.api.service import Service
+from gridtally.cli.installation import ServiceOpener
+from gridtally.ledger.intake import stages
+from gridtally.settings import Settings
+from gridtally_probe.errors import GridtallyError
+from gridtally_probe.wire.ingest_pb2 import Receipt
+from gridtally_probe.wire.usage_pb2 import UsageBatch
+
+PROCESSES = 2
+"""They share SQLite's one write lock, and each adds to the import's memory."""
+BATCHES_A_TRANSACTION = 2
+
+
+def charge(opener: ServiceOpener, home: Path, batches: Iterable[UsageBatch]) -> Iterator[Receipt]:
+    """Each receipt comes once its batch is durable. The books come out the same in any order."""
+    # Not forked: an SQLite connection must not cross into a child.
+    pool = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _follow_parent)
+    started: deque[Future[list[bytes]]] = deque()
+    try:
+        for some in chunked((batch.SerializeToString() for batch in batches), BATCHES_A_TRANSACTION):
+            started.append(pool.submit(_book, opener, home, some))
+            if len(started) > 2 * PROCESSES:
+                yield from map(Receipt.FromString, started.popleft().result())
+        for task in started:
+            yield from map(Receipt.FromString, task.result())
+    except BrokenProcessPool:
+        raise GridtallyError(
+            "a process of this import was killed, perhaps for lack of memory. Import the same files again"
+        ) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Ctrl-C is for the parent to handle. If that is killed, nobody else would end this process."""
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+@cache
+def _service(opener: ServiceOpener, home: Path) -> Service:
+    return opener(home, Settings())
+
+
+def _book(opener: ServiceOpener, home: Path, contents: list[bytes]) -> list[bytes]:
+    books = _service(opener, home).books
+    charges = [stages.rate(books, UsageBatch.FromString(content)) for content in contents]
+    return [receipt.SerializeToString() for receipt in stages.book(books, charges)]

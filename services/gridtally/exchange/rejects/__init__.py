@@ -1,0 +1,1 @@
+"""Listing, retrying and dismissing the records that were set aside."""

@@ -1,0 +1,84 @@
+"""`gridtally rejects`: records that were set aside."""
+
+import sys
+from collections.abc import Iterator
+
+import click
+
+from gridtally.api.client import pages
+from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.output import Row, output_option, show, warn
+from gridtally.values.amounts import count
+from gridtally_probe.wire import admin_pb2 as admin
+
+FEED_FORMATS = ("apel", "gratia", "auditor", "table")
+"""A retry lacks their import's cluster and zone, and its check for jobs that would be charged twice."""
+
+
+@click.group()
+def rejects() -> None:
+    """List, retry or dismiss records that were set aside."""
+
+
+@rejects.command("list")
+@output_option
+@pass_installation
+def list_rejects(installation: Installation, output: str) -> None:
+    """List what waits. JSON and CSV have each record's content too."""
+    columns = ["id", "site", "cluster", "place", "reason", "content_format", "content"]
+    rows = map(_row, _held(installation))
+    show(rows, columns, output, table=["id", "place", "reason"], empty="Nothing is set aside.")
+
+
+def _held(installation: Installation) -> Iterator[admin.HeldReject]:
+    for page in pages(installation.client, admin.ListRejectsRequest(), admin.ListRejectsResponse):
+        yield from page.rejects
+
+
+def _row(held: admin.HeldReject) -> Row:
+    reject = held.reject
+    names = ("site", "cluster", "place", "reason", "content_format")
+    content = reject.content.decode(errors="backslashreplace")
+    return {name: getattr(reject, name) for name in names} | {"id": held.id, "content": content}
+
+
+@rejects.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@decision_options(needs_reason=False)
+@pass_installation
+def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Decision, output: str) -> None:
+    """Read records again, as after an upgrade; without ids, all.
+
+    A job that lacks a rule needs no retry: `gridtally apply` charges it once the site file has one.
+    For records of a feed (APEL, XML, AUDITOR, CSV, Parquet), import the file again instead.
+    """
+    request = admin.RetryRejectsRequest(decision=decision, ids=ids)
+    response = installation.client.call(request, admin.RetryRejectsResponse, TIMEOUT_SECONDS)
+    report_outcome(installation.client, decision, response.outcome, output)
+    if response.still_set_aside:
+        warn(f"{count(response.still_set_aside, 'record')} still set aside")
+        held = (each for each in _held(installation) if not ids or each.id in ids)
+        if from_feeds := sum(each.reject.content_format in FEED_FORMATS for each in held):
+            warn(
+                f"{count(from_feeds, 'record')} came from a feed, and a retry reads no feed. Import the file "
+                "again, mended if need be and with the same options: what is in the books counts once. "
+                "Then dismiss what `gridtally rejects list` still shows of it"
+            )
+        sys.exit(1)
+
+
+@rejects.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True)
+@decision_options()
+@pass_installation
+def dismiss(
+    installation: Installation, ids: tuple[str, ...], everything: bool, decision: admin.Decision, output: str
+) -> None:
+    """Decide that records will not be charged. Their content is kept."""
+    if bool(ids) == everything:
+        raise click.UsageError("give ids from `gridtally rejects list`, or --all")
+    request = admin.DismissRejectsRequest(decision=decision, ids=ids, all=everything)
+    response = installation.client.call(request, admin.DismissRejectsResponse, TIMEOUT_SECONDS)
+    report_outcome(installation.client, decision, response.outcome, output)

@@ -1,0 +1,8 @@
+from gridtally.api.routing import AUDITORS, OPERATORS, Route
+from gridtally.exchange.rejects.service import dismiss_rejects, list_rejects, retry_rejects
+
+ROUTES = {
+    "ListRejects": Route(list_rejects, AUDITORS),
+    "RetryRejects": Route(retry_rejects, OPERATORS),
+    "DismissRejects": Route(dismiss_rejects, OPERATORS),
+}

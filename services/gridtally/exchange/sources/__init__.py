@@ -1,0 +1,1 @@
+"""Whether each probe and cluster is still reporting."""

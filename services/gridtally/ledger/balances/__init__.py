@@ -1,0 +1,1 @@
+"""How many hours each project has left."""

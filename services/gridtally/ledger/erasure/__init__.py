@@ -1,0 +1,1 @@
+"""Replacing an erased login with a pseudonym, wherever the books would keep it."""

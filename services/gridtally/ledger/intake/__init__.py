@@ -1,0 +1,1 @@
+"""Checking and booking the batches that probes and imports send."""

@@ -1,0 +1,97 @@
+"""The schedulers' lists of who may use which account, as their probes last reported them."""
+
+from collections.abc import Iterator, Sequence
+
+from gridtally.ledger.books import Books
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.scope import Scope
+from gridtally.values.days import day_date
+from gridtally_probe.batching import MAX_ASSOCIATIONS_BYTES
+from gridtally_probe.wire.usage_pb2 import Associations
+
+ASSOCIATIONS = message_kind("associations", Associations)
+"""By SITE/CLUSTER. Backups leave them out, so that a restore lets nobody back in."""
+VALID_SECONDS = 7 * 86_400
+"""A probe repeats its list every few hours. An older one may name people who have left."""
+CLOCK_SLACK_SECONDS = 86_400
+
+
+def note_associations(books: Books, reported: Associations) -> None:
+    """Lists come in any order, and the latest stands."""
+    if not 0 < reported.time <= books.now() + CLOCK_SLACK_SECONDS:
+        return
+    if reported.ByteSize() > MAX_ASSOCIATIONS_BYTES:
+        reported = Associations(site=reported.site, cluster=reported.cluster, time=reported.time)
+
+    def latest(held: Associations | None) -> Associations:
+        return without_erased(policy, held if held and held.time >= reported.time else reported)
+
+    while True:
+        policy = books.policy()
+        ASSOCIATIONS.update(books.store, f"{reported.site}/{reported.cluster}", latest)
+        if len(books.policy().erasures) == len(policy.erasures):  # Else one may have passed before the write.
+            return
+
+
+def without_erased(policy: Policy, associations: Associations) -> Associations:
+    clean = Associations(site=associations.site, cluster=associations.cluster, time=associations.time)
+    logins = {login for users in associations.accounts for login in users.logins}
+    erased = {login for login in logins if policy.erased.stand_in(login)}
+    for users in associations.accounts:
+        if kept := [login for login in users.logins if login not in erased]:
+            clean.accounts.add(account=users.account, logins=kept)
+    return clean
+
+
+def drop_erased_logins(books: Books) -> None:
+    policy = books.policy()
+    names = [name for name, _ in ASSOCIATIONS.items(books.store)]
+    ASSOCIATIONS.update_many(books.store, names, lambda _, held: held and without_erased(policy, held))
+
+
+def associations_of(books: Books, login: str) -> Iterator[dict[str, str]]:
+    """All that are held, valid or not."""
+    for held in ASSOCIATIONS.values(books.store):
+        for users in held.accounts:
+            if login in users.logins:
+                yield {"site": held.site, "cluster": held.cluster, "account": users.account}
+
+
+def associated_projects(books: Books, policy: Policy, login: str) -> frozenset[str]:
+    claims = {(site, project) for site, project, logins in _valid_lists(books, policy) if login in logins}
+    return frozenset(project for site, project in claims if _speaks_for(books, policy, site, project))
+
+
+def associated_logins(books: Books, policy: Policy, project: str) -> frozenset[str]:
+    return frozenset(
+        login
+        for site, name, logins in _valid_lists(books, policy)
+        if name == project and _speaks_for(books, policy, site, project)
+        for login in logins
+    )
+
+
+def _valid_lists(books: Books, policy: Policy) -> Iterator[tuple[str, str, Sequence[str]]]:
+    """The site, the project and the logins of each account."""
+    today = day_date(books.today(policy))
+    for held in ASSOCIATIONS.values(books.store):
+        retired = policy.retired.get((held.site, held.cluster))
+        if held.time > max(books.now() - VALID_SECONDS, retired.time if retired else 0):
+            for users in held.accounts:
+                if name := users.account.partition("@")[0]:
+                    yield held.site, policy.membership.renamed(name, today), users.logins
+
+
+def _speaks_for(books: Books, policy: Policy, site: str, project: str) -> bool:
+    """The registry outranks a scheduler, and one site's scheduler cannot open another site's project."""
+    if project in policy.membership.members:
+        return False
+    grants = [grant for own in policy.allocations.get(project, {}).values() for grant in own]
+    homes = {name for name, site_file in policy.sites.items() if project in site_file.projects}
+    homes.update(name for grant in grants for name in (grant.site, *grant.terms.sites) if name)
+    if homes:
+        return site in homes
+    if books.store.find_runs(Scope(sites=(site,), projects=(project,)), 1):
+        return True
+    return not books.store.find_runs(Scope(projects=(project,)), 1)

@@ -1,0 +1,101 @@
+"""Live probes: their heartbeats and snapshots, and whether their usage can be trusted to be complete."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from gridtally.ledger.books import Books
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.progress import PROGRESS, read_note
+from gridtally.ledger.store import SOURCE, Doc
+from gridtally_probe.wire.query_pb2 import SourceInfo
+from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
+
+HEARTBEATS = message_kind(SOURCE, Heartbeat)
+SNAPSHOT = "snapshot"
+"""Ids sort by time; tagged SITE/CLUSTER."""
+FULL_SNAPSHOT_SECONDS = 35 * 86_400
+MISSED_HEARTBEATS = 3
+BEHIND_SECONDS = 3600
+MAX_GAPS = 1000
+
+
+def note_heartbeat(books: Books, heartbeat: Heartbeat) -> None:
+    """Heartbeats come in any order: the latest stands, with the gaps of all."""
+    if not EARLIEST_TIME <= heartbeat.sent_time <= LATEST_TIME:
+        return
+    name = f"{heartbeat.site}/{heartbeat.cluster}"
+
+    def joined(known: Heartbeat | None) -> Heartbeat:
+        known = known or Heartbeat()
+        latest = Heartbeat()
+        latest.CopyFrom(max(heartbeat, known, key=lambda each: (each.sent_time, each.complete_until)))
+        latest.complete_until = max(min(latest.complete_until, latest.sent_time), 0)
+        gaps = {
+            (gap.start_time, gap.end_time): gap
+            for gap in (*known.gaps, *heartbeat.gaps)
+            if 0 <= gap.start_time <= LATEST_TIME and 0 <= gap.end_time <= LATEST_TIME
+        }
+        del latest.gaps[:]
+        latest.gaps.extend(gaps[key] for key in sorted(gaps)[-MAX_GAPS:])
+        return latest
+
+    HEARTBEATS.update(books.store, name, joined)
+
+
+def note_snapshot(books: Books, snapshot: Snapshot) -> None:
+    if EARLIEST_TIME <= snapshot.time <= LATEST_TIME:
+        name = f"{snapshot.site}/{snapshot.cluster}"
+        books.store.put(SNAPSHOT, [Doc(f"{snapshot.time:012}/{name}", snapshot.SerializeToString(), name)])
+
+
+def snapshots_since(books: Books, time: int) -> Iterator[Snapshot]:
+    return (Snapshot.FromString(doc.body) for doc in books.store.scan(SNAPSHOT, after=f"{time:012}"))
+
+
+def thin_snapshots(books: Books) -> None:
+    """Of old snapshots, each cluster keeps the first of each hour."""
+    until = (books.now() - FULL_SNAPSHOT_SECONDS) // 3600 * 3600
+    mark = read_note(books.store, "snapshots", b"0")
+    hours, surplus, reached = set(), [], until
+    for number, doc in enumerate(books.store.scan(SNAPSHOT, after=f"{int(mark.body):012}")):
+        hour = int(doc.id.partition("/")[0]) // 3600 * 3600
+        if hour >= until or (number >= 20_000 and hour > int(mark.body)):
+            reached = min(hour, until)
+            break
+        if (hour, doc.tag) in hours:
+            surplus.append(doc.id)
+        hours.add((hour, doc.tag))
+    books.store.delete(SNAPSHOT, surplus)
+    books.store.put(PROGRESS, [mark._replace(body=b"%d" % reached)])
+
+
+def source_states(books: Books, policy: Policy | None = None) -> list[SourceInfo]:
+    policy, now = policy or books.policy(), books.now()
+    heartbeats = list(HEARTBEATS.values(books.store))
+    return [SourceInfo(heartbeat=each, state=_state(policy, each, now)) for each in heartbeats]
+
+
+def _state(policy: Policy, heartbeat: Heartbeat, now: int) -> str:
+    retired = policy.retired.get((heartbeat.site, heartbeat.cluster))
+    if retired and retired.time >= heartbeat.sent_time:
+        return "retired"
+    patience = MISSED_HEARTBEATS * max(heartbeat.interval_seconds, 1)
+    if now - heartbeat.sent_time > patience:
+        return "silent"
+    return "behind" if now - heartbeat.complete_until > BEHIND_SECONDS + patience else "live"
+
+
+def staleness(policy: Policy, source: SourceInfo) -> str | None:
+    beat = source.heartbeat
+    if source.state not in ("silent", "behind"):
+        return None
+    cause = f"silent since {_clock(policy, beat, beat.sent_time)}" if source.state == "silent" else "behind"
+    until = f"after {_clock(policy, beat, beat.complete_until)} " if beat.complete_until else ""
+    problems = f" ({'; '.join(beat.problems)})" if beat.problems else ""
+    return f"source {beat.site}/{beat.cluster} is stale, {cause}: usage {until}may be missing{problems}"
+
+
+def _clock(policy: Policy, heartbeat: Heartbeat, time: int) -> str:
+    return f"{datetime.fromtimestamp(time, policy.zone(heartbeat.site)):%Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,90 @@
+"""Tells a sender what became of each record of its batch."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.joining.join import same_facts
+from gridtally.ledger.joining.reported_values import PAYER_FIELDS, Statements, add_report, heaviest
+from gridtally.ledger.posting import Revision
+from gridtally.ledger.runs import reports_of
+from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
+from gridtally_probe.wire.ingest_pb2 import Receipt
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+RECEIPTS = message_kind("receipt", Receipt)
+EXAMPLES_SHOWN = 5
+
+
+def receipt_id(import_id: int, number: int) -> str:
+    return f"{import_id:x}/{number}"
+
+
+class Receipts:
+    """Writes the receipts of batches that the ledger has booked together. Give it the batches in order."""
+
+    def __init__(self, revisions: Mapping[str, Revision]) -> None:
+        self._revisions = revisions
+        self._known: dict[str, list[Run]] = {}
+        """By the job's key: what was held of it, and its reports so far."""
+        self._statements: dict[str, Statements] = {}
+        self._held: dict[str, Run] = {}
+        for key, (before, after) in revisions.items():
+            home = after.joined_to or key
+            if before and not before.joined_to and before.price.void == revisions[home].after.price.void:
+                self._known.setdefault(home, []).append(before)
+                self._held[home] = before if key == home else self._held.get(home, before)
+
+    def of(self, batch: ChargeBatch, reports: Sequence[tuple[str, Run]]) -> Receipt:
+        """`reports` are the batch's runs, each after its key."""
+        reasons = [f"{reject.place}: {reject.reason}" for reject in batch.rejects]
+        corrections: dict[str, str] = {}
+        accepted = repeated = flagged = 0
+        for key, report in reports:
+            home = self._revisions[key].after.joined_to or key
+            run = self._revisions[home].after
+            if run.price.set_aside:
+                reasons.append(f"job {report.record.job_id}: {run.price.set_aside}")
+            elif not self._is_news(home, report):
+                repeated += 1
+            else:
+                accepted += 1
+                flagged += bool(run.price.flags)
+                if home in self._held and (
+                    changes := ", ".join(_changes(self._held[home].record, run.record))
+                ):
+                    corrections[home] = f"job {run.record.job_id}: {changes}"
+        return Receipt(
+            number=batch.number,
+            accepted=accepted,
+            repeated=repeated,
+            set_aside=len(reasons),
+            flagged=flagged,
+            reasons=reasons[:EXAMPLES_SHOWN],
+            corrected=len(corrections),
+            corrections=list(corrections.values())[:EXAMPLES_SHOWN],
+        )
+
+    def _is_news(self, home: str, report: Run) -> bool:
+        known = self._known.get(home)
+        if known is None:
+            self._known[home] = [report]
+            return True
+        if home in self._held and same_facts(self._held[home].record, self._revisions[home].after.record):
+            return False
+        if home not in self._statements:
+            self._statements[home] = heaviest(earlier for run in known for earlier in reports_of(run))
+        return add_report(self._statements[home], reports_of(report)[0])
+
+
+def _changes(before: UsageRecord, after: UsageRecord) -> Iterator[str]:
+    """Values that a finished job had, and that are now others. Filling in an unknown one is no correction."""
+    old, new = _charged_values(before), _charged_values(after)
+    for name, value in old.items() if before.finished else ():
+        if value and value != new[name]:
+            yield f"{name} {value} is now {new[name]}"
+
+
+def _charged_values(record: UsageRecord) -> dict[str, object]:
+    size = record.attempts[-1].allocated
+    values = {name: getattr(record, name) for name in PAYER_FIELDS}
+    return values | {"CPU count": size.cpus, "GPU count": size.gpus, "node count": size.nodes}

@@ -1,0 +1,80 @@
+"""Records set aside: input that could not be read, and runs that no rule prices."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from gridtally.ledger.books import Books
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.erasure.facts import admitted_reject
+from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME, MAX_ID, ORIGINAL_ID, source_fault
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.posting import follow
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import Doc, all_runs
+from gridtally_probe.batching import reject_record
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import HeldReject
+from gridtally_probe.wire.usage_pb2 import Reject
+
+REJECTS = message_kind("reject", Reject)
+"""Tagged with the import."""
+
+
+def reject_id(reject: Reject) -> str:
+    """By content, so that a replay, or the same file under another name, holds nothing twice."""
+    if original_id := reject.context.get(ORIGINAL_ID):
+        return original_id
+    source = f"{reject.site}/{reject.cluster}/{reject.local_id}/{reject.submit_time}\n"
+    return hashlib.sha256(source.encode() + reject.content).hexdigest()[:16]
+
+
+def store_rejects(books: Books, found: Sequence[tuple[Reject, int]]) -> None:
+    """Takes each with its import, which becomes its tag: voiding that import closes it."""
+    if not found:
+        return
+    while True:
+        policy = books.policy()
+        docs = {
+            reject_id(reject): (REJECTS.encode(admitted_reject(policy.erased, reject)), f"{import_id:x}")
+            for reject, import_id in found
+        }
+        known, void = books.store.get(REJECTS.name, docs), _void_tags(policy)
+        writes = [
+            Doc(name, body, tag, known[name].version if name in known else None)
+            for name, (body, tag) in docs.items()
+            if name not in known or (known[name].tag in void and tag not in void)
+        ]
+        # After a conflict the doc may still belong to a void import, and be hidden with it.
+        if not books.store.put(REJECTS.name, writes):
+            return
+
+
+def _void_tags(policy: Policy) -> set[str]:
+    return {f"{each:x}" for each in policy.void_imports}
+
+
+def open_rejects(books: Books) -> Iterator[HeldReject]:
+    """All that still waits for an operator."""
+    policy = books.policy()
+    void = _void_tags(policy)
+    docs = (
+        doc
+        for doc in books.store.scan(REJECTS.name)
+        if doc.id not in policy.closed_rejects and doc.tag not in void
+    )
+    while chunk := [HeldReject(id=doc.id, reject=Reject.FromString(doc.body)) for doc in islice(docs, 200)]:
+        held = follow(books.store, {run_key(each.reject) for each in chunk if _names_a_job(each.reject)})
+        # A good report of the finished job supersedes a bad one.
+        superseded = {key for key, run in held.items() if run.record.finished and not run.price.void}
+        yield from (each for each in chunk if run_key(each.reject) not in superseded)
+    for run in all_runs(books.store, Scope(standing=("set aside",))):
+        yield HeldReject(id=run_key(run.record), reject=reject_record(run.record, run.price.set_aside))
+
+
+def _names_a_job(reject: Reject) -> bool:
+    return (
+        0 < len(reject.local_id) <= MAX_ID
+        and EARLIEST_TIME <= reject.submit_time <= LATEST_TIME
+        and not source_fault(reject.site, reject.cluster)
+    )

@@ -1,0 +1,54 @@
+"""One spelling for each site. Its name is part of a job's identity, so `North` beside `north` is a trap."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+from gridtally.ledger.books import Books
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.scope import Scope
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire.usage_pb2 import UsageBatch
+
+
+def check_site_name(books: Books, policy: Policy, name: str) -> None:
+    """A spelling that the books already hold is a site of its own, whatever else they hold."""
+    if name in policy.zones:
+        return
+    known = [*policy.zones, *(str(site) for (site,) in books.store.totals(Scope(), ["site"]))]
+    if name not in known and (meant := _in_another_case(name, known)):
+        raise InputError(
+            f"the books have the site {meant}, and {name} would be a second one. "
+            f"Write {meant}, or give the new site a name that differs in more than letter case"
+        )
+
+
+def site_meant(books: Books, policy: Policy, name: str) -> str:
+    """For probes and collectors: nobody is there to read a refusal, and their jobs must count."""
+    meant = name not in policy.zones and _in_another_case(name, policy.zones)
+    return meant if meant and not _has_runs(books, name) else name
+
+
+def respell_sites(books: Books, policy: Policy, parts: Iterable[Any]) -> None:
+    """Changes records, rejects, heartbeats and snapshots in place."""
+    for part in parts:
+        if part.site not in policy.zones and (meant := site_meant(books, policy, part.site)) != part.site:
+            part.site = meant
+
+
+def parts_of(batch: UsageBatch) -> list[Any]:
+    """All that name a site."""
+    present = [
+        getattr(batch, name) for name in ("heartbeat", "snapshot", "associations") if batch.HasField(name)
+    ]
+    return [*batch.records, *batch.rejects, *present]
+
+
+def _in_another_case(name: str, known: Iterable[str]) -> str | None:
+    return next((other for other in known if other.lower() == name.lower()), None)
+
+
+@lru_cache(maxsize=256)
+def _has_runs(books: Books, site: str) -> bool:
+    """The answer lasts: runs are never deleted, and a spelling that has none is given none."""
+    return bool(books.store.find_runs(Scope(sites=(site,)), 1))

@@ -1,0 +1,110 @@
+"""Finding the runs that an operator means: by job id, or by what an incident hit."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import islice, pairwise
+
+from gridtally.ledger.books import Books
+from gridtally.ledger.joining.identity import is_rerun
+from gridtally.ledger.posting import follow
+from gridtally.ledger.pricing.intervals import billable_intervals
+from gridtally.ledger.requests import names, scope_of
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import all_runs
+from gridtally.values.days import FIRST_DAY, LAST_DAY
+from gridtally.values.parsing import parse_moment
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.hostlists import expand_hosts
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import JobChoice
+from gridtally_probe.wire.charges_pb2 import Run
+
+MAX_CHOSEN = 200_000
+MAX_RUNS_OF_AN_ID = 1000
+
+
+def runs_with_id(books: Books, job_id: str, scope: Scope) -> list[Run]:
+    """Oldest first. Raises NotFoundError for none."""
+    job_id = job_id.strip()
+    if job_id.count("/") == 3:
+        runs = [run for run in follow(books.store, [job_id]).values() if scope.holds(run)]
+    else:
+        # HTCondor's users often leave out the ".0".
+        runs = books.store.find_runs(replace(scope, job_ids=(job_id,)), MAX_RUNS_OF_AN_ID) or (
+            books.store.find_runs(replace(scope, job_ids=(f"{job_id}.0",)), MAX_RUNS_OF_AN_ID)
+        )
+    if not runs:
+        raise NotFoundError(f"the books hold no job {job_id}. Steps and jobs that never started are not kept")
+    return sorted(runs, key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time))
+
+
+def choose(books: Books, choice: JobChoice) -> list[Run]:
+    scope = scope_of(choice.selection)
+    incident = choice.window_start or choice.window_end or choice.hosts or choice.states
+    if choice.job_ids and incident:
+        raise InputError("name jobs, or describe an incident; not both")
+    if choice.job_ids:
+        runs = [run for job_id in names(choice.job_ids) for run in _one_job(books, job_id, scope, choice)]
+        return list({run_key(run.record): run for run in runs}.values())
+    if not (choice.window_start and choice.window_end):
+        raise InputError("name a job, or give both ends of the time window")
+    runs = list(islice(_hit(books, scope, choice), MAX_CHOSEN + 1))
+    if len(runs) > MAX_CHOSEN:
+        raise InputError(f"more than {MAX_CHOSEN:,} runs match; take a shorter window at a time")
+    return runs
+
+
+def _one_job(books: Books, job_id: str, scope: Scope, choice: JobChoice) -> list[Run]:
+    runs = runs_with_id(books, job_id, scope)
+    # A void twin from a mistaken import is no rival to the real job.
+    runs = [run for run in runs if not run.price.void] or runs
+    if choice.all_runs or all(is_rerun(one.record, other.record) for one, other in pairwise(runs)):
+        return runs
+    policy = books.policy()
+    choices = [
+        f"  {run_key(run.record)}  {run.record.user}, {run.price.project}, submitted "
+        f"{datetime.fromtimestamp(run.record.submit_time, policy.zone(run.record.site)):%Y-%m-%d %H:%M}"
+        for run in runs[:20]
+    ]
+    raise InputError("\n".join([f"{job_id} matches several jobs. Name one by its key:", *choices]))
+
+
+def _hit(books: Books, scope: Scope, choice: JobChoice) -> Iterator[Run]:
+    policy = books.policy()
+    zones = {policy.zone(site) for site in scope.sites or policy.zones} or {policy.zone()}
+    try:
+        windows = {
+            (parse_moment(choice.window_start, zone), parse_moment(choice.window_end, zone, end=True))
+            for zone in zones
+        }
+        hosts = _short(expand_hosts(choice.hosts))
+    except ValueError as error:
+        raise InputError(str(error)) from None
+    if len(windows) > 1:
+        raise InputError(
+            "the sites have different time zones: name a site, or give the times with their offset"
+        )
+    [(start, end)] = windows
+    if end < start:
+        raise InputError("the window ends before it starts")
+    states = {state.strip().upper() for state in choice.states}
+    first, last = max(start // 86_400 - 1, FIRST_DAY), min(end // 86_400 + 1, LAST_DAY)
+    for run in all_runs(books.store, replace(scope, first_day=first, last_day=last)):
+        if (not states or run.record.state in states) and any(
+            each.start_time <= end and each.end_time >= start and (not hosts or _ran_on(each.hosts, hosts))
+            for each in billable_intervals(run.record)
+        ):
+            yield run
+
+
+def _ran_on(host_list: str, hosts: set[str]) -> bool:
+    try:
+        return not hosts.isdisjoint(_short(expand_hosts(host_list)))
+    except ValueError:
+        return host_list.lower() in hosts
+
+
+def _short(hosts: Sequence[str]) -> set[str]:
+    """Without the domain, which people leave out; an IP address stays whole."""
+    return {host if host.replace(".", "").isdigit() else host.lower().partition(".")[0] for host in hosts}

@@ -1,0 +1,1 @@
+"""Recognising the reports of one job, and joining them into one record."""

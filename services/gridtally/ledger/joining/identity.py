@@ -1,0 +1,256 @@
+"""Whether two records with different keys are one run, and whether they only look like one."""
+
+from collections.abc import Iterable
+
+from gridtally.ledger.joining.reported_values import is_from_feed
+from gridtally.ledger.joining.sacct_windows import CLOCK_CHANGES, MINUTE, QUARTER_HOUR, is_round, is_seam
+from gridtally.ledger.pricing.intervals import SLACK_SECONDS
+from gridtally.ledger.totals.index_rows import raw_id_of
+from gridtally_probe.wire import usage_pb2 as usage
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+RERUN_STATES = ("REQUEUED", "NODE_FAIL", "PREEMPTED", "RESIZING", "BOOT_FAIL")
+RERUN_SECONDS = 600
+"""The new submit time is that of the requeue, which waits for the epilog."""
+MAX_ZONE_SHIFT = 26 * 3600
+SHORTEST_DAY = 23 * 3600
+_IDENTITY_GUESSES = frozenset(
+    {usage.GUESS_CLUSTER, usage.GUESS_RAW_ID, usage.GUESS_SUBMIT_TIME, usage.GUESS_SUBMIT_HOUR}
+)
+
+
+def job_stem(record: UsageRecord) -> str:
+    """Gratia writes HTCondor's 8.0 as 8."""
+    return record.job_id.removesuffix(".0")
+
+
+def names_of(record: UsageRecord) -> tuple[str, ...]:
+    """Two reports of one run share at least one of these."""
+    raw_id = raw_id_of(record)
+    return (record.job_id, raw_id) if raw_id else (job_stem(record),)
+
+
+def searched_ids(records: Iterable[UsageRecord]) -> set[str]:
+    """The job ids and raw ids under which a store may hold other reports of these jobs."""
+    ids = set()
+    for record in records:
+        if record.scheduler == usage.SCHEDULER_SLURM:
+            ids.add(record.job_id)
+            ids.add(record.local_id)
+        else:
+            ids.update((job_stem(record), f"{job_stem(record)}.0"))
+    return ids
+
+
+def has_incomplete_identity(record: UsageRecord) -> bool:
+    return is_from_feed(record) or not _IDENTITY_GUESSES.isdisjoint(record.guesses)
+
+
+def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
+    """For records that share a name. Only an incomplete identity makes two keys one run."""
+    # Within a named cluster the id and the times are enough, so a report may correct the user.
+    is_one_cluster = one.cluster == other.cluster and usage.GUESS_CLUSTER not in one.guesses
+    if one.site != other.site or (not is_one_cluster and _have_other_users(one, other)):
+        return False
+    if is_from_feed(one) or is_from_feed(other):
+        # Within one feed, its own ids tell jobs apart.
+        same_feed = one.scheduler == other.scheduler and _feed_name(one) == _feed_name(other)
+        return not same_feed and _feed_has_same_times(one, other)
+    return _have_same_id(one, other) and _have_same_cluster(one, other) and _have_same_times(one, other)
+
+
+def is_misdated_copy(one: UsageRecord, other: UsageRecord) -> bool:
+    """Whether a probe reports the job that a file has in local times, which were read in the wrong zone.
+
+    Ask only if the id has no further runs: those of a periodic job can look shifted by whole hours.
+    """
+    file, probe = sorted((one, other), key=lambda record: record.origin)
+    return (
+        file.origin != probe.origin == usage.ORIGIN_PROBE
+        and usage.GUESS_TIME_ZONE in file.guesses
+        and usage.GUESS_SUBMIT_TIME not in file.guesses
+        and file.site == probe.site
+        and probe.state not in RERUN_STATES
+        and not _have_other_users(file, probe)
+        and _have_same_id(file, probe)
+        and _have_same_cluster(file, probe)
+        and not _follows(file, probe)
+        and not _follows(probe, file)
+        and _zone_shift(file, probe) != 0
+    )
+
+
+def is_piece_of(job: UsageRecord, feed: UsageRecord) -> bool:
+    """Whether a file's report of a Slurm run may be a piece of the time that a feed gives whole."""
+    whole = feed.attempts[0]
+    # A feed may also give the runs before and after a requeue or a resize as one.
+    is_only_run = job.state not in RERUN_STATES and (
+        usage.GUESS_SUBMIT_TIME in job.guesses or job.submit_time <= whole.start_time
+    )
+    return (
+        job.scheduler == usage.SCHEDULER_SLURM
+        and job.origin != usage.ORIGIN_PROBE
+        and is_only_run
+        and whole.start_time - SLACK_SECONDS <= job.attempts[0].start_time
+        and job.attempts[-1].end_time <= whole.end_time + SLACK_SECONDS
+    )
+
+
+def distance(one: UsageRecord, other: UsageRecord) -> int:
+    """A report that fits two runs belongs to the nearer one."""
+    starts = abs(one.attempts[0].start_time - other.attempts[0].start_time)
+    ends = abs(one.attempts[-1].end_time - other.attempts[-1].end_time)
+    return ends if one.finished and other.finished else starts
+
+
+def twin_difference(record: UsageRecord, twin: UsageRecord) -> str:
+    """How a record that looks like the same job, read with other options, differs. Otherwise empty."""
+    if _have_other_users(record, twin):
+        return ""
+    shift = 0
+    if is_from_feed(record) or is_from_feed(twin):
+        looks_alike = _feed_has_same_times(record, twin)
+    elif _have_same_id(record, twin) and not _differ(record.account, twin.account):
+        shift = _zone_shift(record, twin)
+        looks_alike = _have_same_times(record, twin)
+    else:
+        return ""
+    if not shift and (not looks_alike or is_same_run(record, twin)):
+        return ""
+    direction = "later" if shift > 0 else "earlier"
+    ways = (
+        f"under site {twin.site}, not {record.site}" if twin.site != record.site else "",
+        f"under cluster {twin.cluster}, not {record.cluster}" if twin.cluster != record.cluster else "",
+        f"with times {abs(shift) / 3600:g} h {direction} (another time zone?)" if shift else "",
+    )
+    return " and ".join(filter(None, ways))
+
+
+def is_rerun(earlier: UsageRecord, later: UsageRecord) -> bool:
+    """Whether Slurm went on with the same job under a new submit time, as after a requeue or a resize."""
+    return (
+        (earlier.site, earlier.cluster, earlier.user) == (later.site, later.cluster, later.user)
+        and earlier.state in RERUN_STATES
+        and _follows(earlier, later)
+    )
+
+
+def _follows(earlier: UsageRecord, later: UsageRecord) -> bool:
+    """Whether the later was submitted just as the earlier ended. Without Submit, any time after will do."""
+    waited = later.submit_time - earlier.attempts[-1].end_time
+    return waited > -MINUTE and (waited <= RERUN_SECONDS or usage.GUESS_SUBMIT_TIME in later.guesses)
+
+
+def _have_other_users(one: UsageRecord, other: UsageRecord) -> bool:
+    """A feed may add a domain to a login, and Slurm prints the uid of a user whom it cannot look up."""
+    logins = [record.user.partition("@")[0].lower() for record in (one, other)]
+    return _differ(*logins) and logins[0].isdecimal() == logins[1].isdecimal()
+
+
+def _have_same_cpus(one: UsageRecord, other: UsageRecord) -> bool:
+    """Where two reports only overlap in time, this tells one job from two that have the same id."""
+    ours, theirs = one.attempts[-1].allocated.cpus, other.attempts[-1].allocated.cpus
+    return abs(ours - theirs) * 100 <= ours  # sacct rounds 1,540 to 1.50K.
+
+
+def _differ(one: str, other: str) -> bool:
+    return bool(one and other and one != other)
+
+
+def _feed_name(record: UsageRecord) -> str:
+    return record.cluster.partition(":")[0]
+
+
+def _have_same_id(one: UsageRecord, other: UsageRecord) -> bool:
+    lacks_raw_id = usage.GUESS_RAW_ID in (*one.guesses, *other.guesses)
+    same = one.job_id == other.job_id if lacks_raw_id else one.local_id == other.local_id
+    return same and one.scheduler == other.scheduler
+
+
+def _have_same_cluster(one: UsageRecord, other: UsageRecord) -> bool:
+    """Two names that both come from GlobalJobId are two schedds."""
+    one_is_guessed, other_is_guessed = (usage.GUESS_CLUSTER in record.guesses for record in (one, other))
+    return one.cluster == other.cluster or one_is_guessed != other_is_guessed
+
+
+def _have_same_times(one: UsageRecord, other: UsageRecord) -> bool:
+    if usage.GUESS_SUBMIT_TIME in (*one.guesses, *other.guesses):
+        return _ran_together(*sorted((one, other), key=lambda record: record.attempts[0].start_time))
+    return one.submit_time == other.submit_time or _straddle_clock_change(one, other)
+
+
+def _straddle_clock_change(one: UsageRecord, other: UsageRecord) -> bool:
+    earlier, later = sorted((one, other), key=lambda record: record.submit_time)
+    shift = later.submit_time - earlier.submit_time
+    starts_shifted_too = later.attempts[0].start_time - earlier.attempts[0].start_time == shift
+    return (
+        usage.GUESS_SUBMIT_HOUR in earlier.guesses
+        and shift in CLOCK_CHANGES
+        and (starts_shifted_too or not is_rerun(earlier, later))
+    )
+
+
+def _ran_together(first: UsageRecord, second: UsageRecord) -> bool:
+    """Without Submit, the runs of a requeued job differ only in when they ran and how they ended."""
+    start, end = first.attempts[0].start_time, first.attempts[-1].end_time
+    second_start = second.attempts[0].start_time
+    if first.finished and second.finished and second_start < end == second.attempts[-1].end_time:
+        return True
+    if len({record.state for record in (first, second) if record.finished} - {"UNKNOWN"}) > 1:
+        return False
+    if second_start - start in (0, *(CLOCK_CHANGES if usage.GUESS_RUN_TIMES in first.guesses else ())):
+        return True
+    if usage.GUESS_RUN_TIMES in first.guesses and start == second_start // MINUTE * MINUTE:
+        return True  # The first was printed without seconds.
+    if usage.GUESS_SUBMIT_TIME not in second.guesses and second.submit_time > start:
+        return False
+    if not _have_same_cpus(first, second) or (
+        first.cluster != second.cluster and _differ(first.account, second.account)
+    ):
+        return False
+    # The pieces of one run meet at the edge of a window. But a run also begins where the one before ended.
+    may_be_rerun = first.state in RERUN_STATES and not (second.finished and is_round(second_start))
+    return second_start < end or (not may_be_rerun and (second_start == end or is_seam(end, second_start)))
+
+
+def _zone_shift(one: UsageRecord, other: UsageRecord) -> int:
+    """By how much the other's times are later, if a wrong time zone may be the cause. Otherwise 0."""
+    ours, theirs = one.attempts[-1], other.attempts[-1]
+    guesses = {*one.guesses, *other.guesses}
+    if usage.GUESS_SUBMIT_TIME in guesses:
+        shift = theirs.start_time - ours.start_time
+        # Daily windows cut a run into pieces of one length, which look shifted by a day.
+        looks_shifted = theirs.end_time - ours.end_time == shift and abs(shift) < SHORTEST_DAY
+        looks_shifted = looks_shifted and usage.GUESS_TIME_ZONE in guesses
+    else:
+        shift = other.submit_time - one.submit_time
+        earlier, later = (one, other) if shift > 0 else (other, one)
+        # No run is submitted before the one that it repeats has ended.
+        overlap = later.submit_time < earlier.attempts[-1].end_time - MINUTE
+        same_length = ours.wall_seconds == theirs.wall_seconds or not (one.finished and other.finished)
+        may_be_periodic = earlier.state in RERUN_STATES and usage.GUESS_TIME_ZONE not in guesses
+        looks_shifted = (overlap and usage.GUESS_TIME_ZONE in guesses) or (
+            same_length and theirs.start_time - ours.start_time == shift and not may_be_periodic
+        )
+    is_clock_change = abs(shift) in CLOCK_CHANGES and guesses & {
+        usage.GUESS_RUN_TIMES,
+        usage.GUESS_SUBMIT_HOUR,
+    }
+    if not looks_shifted or is_clock_change or is_rerun(one, other) or is_rerun(other, one):
+        return 0
+    return shift if shift % QUARTER_HOUR == 0 and abs(shift) <= MAX_ZONE_SHIFT else 0
+
+
+def _feed_has_same_times(one: UsageRecord, other: UsageRecord) -> bool:
+    """Feeds have no submit time, and may report each attempt of a job apart."""
+    feed, job = (one, other) if is_from_feed(one) else (other, one)
+    start, end = feed.attempts[0].start_time, feed.attempts[-1].end_time
+    shifts = (0, *CLOCK_CHANGES) if usage.GUESS_RUN_TIMES in job.guesses else (0,)
+    gaps = [abs(gap) for own in job.attempts for gap in (own.start_time - start, own.end_time - end)]
+    if any(abs(gap - shift) <= SLACK_SECONDS for gap in gaps for shift in shifts):
+        return True
+    runs_meanwhile = not job.finished and any(
+        own.start_time < end and start <= own.end_time for own in job.attempts
+    )
+    has_same_user = bool(feed.user and job.user)
+    return (runs_meanwhile or is_piece_of(job, feed)) and (has_same_user or _have_same_cpus(job, feed))

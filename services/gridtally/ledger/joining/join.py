@@ -1,0 +1,178 @@
+"""Joins the reports of one job into one record. Their order and their repeats do not matter."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from gridtally.ledger.joining.identity import is_piece_of
+from gridtally.ledger.joining.reported_values import (
+    GUESS_OF_FIELD,
+    PAYER_FIELDS,
+    SUBMIT_GUESSES,
+    AttemptField,
+    Path,
+    Payer,
+    RecordField,
+    Report,
+    Statement,
+    Statements,
+    Times,
+    heaviest,
+    is_from_feed,
+)
+from gridtally.ledger.joining.sacct_windows import Piece, covered_time
+from gridtally.ledger.pricing.intervals import SLACK_SECONDS
+from gridtally_probe.wire import usage_pb2 as usage
+
+_TIME_GUESSES = (usage.GUESS_RUN_TIMES, usage.GUESS_ELAPSED)
+
+
+def join(reports: Iterable[Report]) -> usage.UsageRecord:
+    statements = heaviest(reports)
+    first, *others = {id(said.report): said.report.record for said in statements.values()}.values()
+    if all(other == first for other in others):
+        return first
+    record = usage.UsageRecord()
+    scheduler = statements[RecordField(("scheduler",))].value
+    guesses: set[usage.Guess] = set()
+
+    def fill_in(message: usage.UsageRecord | usage.Attempt, path: Path, statement: Statement) -> None:
+        source = statement.report.record
+        # A feed's attributes are those of the other accounting system, and would sway the site's rules.
+        if statement.value is not None and (path[0] != "attributes" or source.scheduler == scheduler):
+            _set(message, path, statement.value)
+            possible = SUBMIT_GUESSES if path == ("submit_time",) else [GUESS_OF_FIELD.get(path)]
+            guesses.update(guess for guess in source.guesses if guess in possible)
+
+    attempt_fields: dict[int, list[tuple[Path, Statement]]] = {}
+    for subject, statement in statements.items():
+        if isinstance(subject, RecordField):
+            fill_in(record, subject.path, statement)
+        elif isinstance(subject, AttemptField):
+            attempt_fields.setdefault(subject.start, []).append((subject.path, statement))
+
+    lead, timed = _times(statements, record.submit_time)
+    guesses.update(guess for guess in _TIME_GUESSES if guess in lead.guesses)
+    is_htcondor = lead.scheduler == usage.SCHEDULER_HTCONDOR
+    record.attempts.extend(timed)
+    for attempt in record.attempts:
+        for path, statement in attempt_fields.get(attempt.start_time if is_htcondor else 0, ()):
+            fill_in(attempt, path, statement)
+        if sum(attempt.allocated.gpus_by_type.values()) > attempt.allocated.gpus:
+            attempt.allocated.ClearField("gpus_by_type")
+
+    if statements[RecordField(("exit_status",))].report.record.state not in (record.state, "UNKNOWN"):
+        record.ClearField("exit_status")
+    record.finished, record.origin, record.observed_time = lead.finished, lead.origin, lead.observed_time
+    record.guesses.extend(sorted(guesses))
+    is_settled = {
+        "node-sizes-assumed": usage.GUESS_SIZE not in guesses,
+        "partition-unknown": bool(record.partition),
+    }
+    record.flags.extend(
+        [*(flag for flag in lead.flags if not is_settled.get(flag)), *_disagreements(statements)]
+    )
+    if len(timed) > 1 and not is_htcondor:
+        record.flags.append("a part of its time is in no report")
+    return record
+
+
+def needed(reports: Sequence[Report]) -> list[Report]:
+    """The reports that have a say in the join, or would have one after some imports were voided."""
+    by_import: dict[int, list[Report]] = {}
+    for report in reports:
+        by_import.setdefault(report.import_id, []).append(report)
+    lasting = heaviest(by_import.get(0, ()))
+    kept = {
+        id(statement.report): statement.report
+        for import_id, own in by_import.items()
+        for statement in (heaviest(own, lasting) if import_id else lasting).values()
+    }
+    return list(kept.values())
+
+
+def same_facts(one: usage.UsageRecord, other: usage.UsageRecord) -> bool:
+    """Whether two records differ at most in who observed them, when, and how surely."""
+    return one == other or _facts(one) == _facts(other)
+
+
+def _facts(record: usage.UsageRecord) -> usage.UsageRecord:
+    facts = usage.UsageRecord()
+    facts.CopyFrom(record)
+    for field in ("origin", "observed_time", "guesses", "cut_to_window"):
+        facts.ClearField(field)
+    facts.requested.SetInParent()  # An empty request and none are the same fact.
+    return facts
+
+
+def _times(statements: Statements, submit_time: int) -> tuple[usage.UsageRecord, list[usage.Attempt]]:
+    """The report that knows best how the job stands, and the times of the job's attempts."""
+    times: defaultdict[str, list[Statement]] = defaultdict(list)
+    for subject, statement in statements.items():
+        if isinstance(subject, Times):
+            times[subject.of].append(statement)
+    for views in times.values():
+        views.sort(key=lambda view: view.weight, reverse=True)
+    pieces = [piece for piece in times["slurm piece"] if _is_in_right_zone(piece.report.record, submit_time)]
+    best = max([*times["htcondor job"], *pieces, *times["feed record"]], key=lambda view: view.weight)
+    if best.value and best.report.record.state == "UNKNOWN":
+        # Without State, a piece of a job that still runs looks finished. A probe knows better.
+        best = next((piece for piece in pieces if _runs_on_after(piece, best.value.end_time)), best)
+    lead = best.report.record
+    if lead.scheduler == usage.SCHEDULER_HTCONDOR:
+        is_whole = lead.finished and usage.GUESS_RUN_TIMES not in lead.guesses
+        attempts = [
+            attempt.value
+            for attempt in times["htcondor attempt"]
+            if not (is_whole and usage.GUESS_RUN_TIMES in attempt.report.record.guesses)
+        ]
+        return lead, sorted(attempts, key=lambda attempt: attempt.start_time)
+    # Only a file can hold a piece of a job: probes and feeds report it whole.
+    if is_from_feed(lead) or lead.origin == usage.ORIGIN_PROBE:
+        return lead, [best.value]
+    covered = covered_time([Piece.of(piece.report.record) for piece in pieces], submit_time)
+    for feed in times["feed record"]:
+        if (
+            is_piece_of(lead, feed.report.record)
+            and _length([feed.value]) > _length(covered) + 2 * SLACK_SECONDS
+        ):
+            return lead, [feed.value]
+    return lead, covered
+
+
+def _length(attempts: Iterable[usage.Attempt]) -> int:
+    return sum(attempt.end_time - attempt.start_time for attempt in attempts)
+
+
+def _runs_on_after(piece: Statement, time: int) -> bool:
+    record = piece.report.record
+    is_live = record.origin == usage.ORIGIN_PROBE and not record.finished and "runaway" not in record.flags
+    return is_live and record.attempts[0].end_time > time
+
+
+def _is_in_right_zone(record: usage.UsageRecord, submit_time: int) -> bool:
+    guessed = usage.GUESS_SUBMIT_TIME in record.guesses or usage.GUESS_SUBMIT_HOUR in record.guesses
+    return guessed or record.submit_time == submit_time
+
+
+def _disagreements(statements: Statements) -> list[str]:
+    """Flags for a doubtful choice, as when two files of one import name two accounts."""
+    disputed = set()
+    for subject, rival in statements.items():
+        if isinstance(subject, Payer):
+            chosen = statements[RecordField((subject.field,))]
+            if rival.value != chosen.value and rival.weight.casts_doubt_on(chosen.weight):
+                disputed.add(subject.field)
+    return [f"its reports disagree on the {name}" for name in PAYER_FIELDS if name in disputed]
+
+
+def _set(message: Any, path: Path, value: Any) -> None:
+    name, *rest = path
+    if name == "attributes":
+        message.attributes[rest[0]] = value
+    elif rest:
+        _set(getattr(message, name), tuple(rest), value)
+    elif isinstance(value, str | int):
+        setattr(message, name, value)
+    else:
+        getattr(message, name).MergeFrom(value)

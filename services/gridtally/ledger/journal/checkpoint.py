@@ -1,0 +1,55 @@
+"""What superseded site files and registries have left behind, so that no process has to read them again."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel
+
+from gridtally.ledger.journal.entries import Entry
+from gridtally.ledger.journal.policy import BookedGrant, Policy
+from gridtally.ledger.site.membership import Membership
+from gridtally.ledger.site.registry import combine
+
+
+class Checkpoint(BaseModel, frozen=True, defer_build=True):
+    format_version: Literal[1] = 1
+    number: int
+    erasures: int
+    superseded: list[Entry]
+    sources: list[str]
+    """Of the registry, in the order in which they first spoke; the sites among them."""
+    zones: dict[str, str]
+    past_categories: dict[str, None]
+    grants: list[BookedGrant]
+    departed: list[tuple[str, str, int]]
+    defaults: dict[str, tuple[tuple[int, str | None], ...]]
+
+    @classmethod
+    def of(cls, policy: Policy) -> "Checkpoint":
+        return cls(
+            number=policy.number,
+            erasures=len(policy.erasures),
+            superseded=[entry for entry in policy.entries if entry.change.kind == "superseded"],
+            sources=list(policy.registries),
+            zones=policy.zones,
+            past_categories=policy.past_categories,
+            grants=list(policy.grants.values()),
+            departed=[(*key, time) for key, time in policy.membership.departed.items()],
+            defaults=dict(policy.membership.defaults),
+        )
+
+    def resume(self, others: Sequence[Entry]) -> Policy:
+        """Takes the entries up to its number that are not superseded."""
+        policy = Policy()
+        for entry in sorted([*self.superseded, *others], key=lambda each: each.number):
+            policy.note(entry)
+        policy.registries = {source: policy.registries[source] for source in self.sources}
+        policy.sites = {
+            name: policy.sites[name] for source in self.sources if (name := source.partition("site:")[2])
+        }
+        policy.zones, policy.past_categories = dict(self.zones), dict(self.past_categories)
+        policy.grants = {grant.terms.id: grant for grant in self.grants}
+        policy.registry = combine(policy.registries.values())
+        departed = {(project, login): time for project, login, time in self.departed}
+        policy.membership = Membership(departed=departed, defaults=self.defaults).after(policy.registry, 0)
+        return policy

@@ -1,0 +1,98 @@
+"""Making a decision: validate against the journal, append only if nobody else has, then act on it."""
+
+from collections.abc import Callable
+
+from gridtally.ledger.books import append_to_journal, entry_id
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.effects import Effects
+from gridtally.ledger.journal.entries import Change, Entry, OnRuns, RegistryLoaded, SiteApplied
+from gridtally.ledger.journal.idempotency import already_booked, entry_with_key, key_in_use
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.posting import follow
+from gridtally.ledger.pricing.pricer import Pricer
+from gridtally.ledger.pricing.repricing import reprice
+from gridtally.ledger.store import Doc
+from gridtally_probe.errors import InputError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import (
+    Decision,
+    Outcome,
+)
+
+MAX_REASON = 2000
+
+Plan = Callable[[Policy], Change | str]
+"""Gives the change to book, or says why there is nothing to do. It is asked again after a conflict."""
+
+
+def append_entry(
+    context: RequestContext, decision: Decision, plan: Plan, *, needs_reason: bool = False
+) -> Outcome:
+    if needs_reason and not decision.dry_run and not decision.reason.strip():
+        raise InputError("give a reason: an auditor will ask for it")
+    if max(len(decision.reason), len(decision.idempotency_key), len(decision.login)) > MAX_REASON:
+        raise InputError(f"the reason, login or key is longer than {MAX_REASON:,} characters")
+    books = context.books
+    while True:
+        policy = books.policy()
+        change = _unless_repeated(context, decision, policy, plan)
+        if isinstance(change, str):
+            outcome = Outcome(summary=change)
+            break
+        entry = _draft(context, decision, policy, change)
+        outcome = Outcome(summary=change.summary(), effects=_effects(context, policy, entry).listed())
+        if decision.dry_run:
+            if isinstance(change, SiteApplied | RegistryLoaded):
+                outcome.draft = entry.stored()
+            return outcome
+        if append_to_journal(books.store, Doc(entry_id(entry.number), entry.stored())):
+            outcome.journal_number = entry.number
+            break
+    if not decision.dry_run:
+        # Also when there was nothing to book: repeating a command finishes one that was cut short.
+        progress = reprice(books)
+        outcome.rerating = not progress.done
+        outcome.runs_set_aside = progress.runs_set_aside
+        outcome.effects_complete = isinstance(change, OnRuns)
+        if not outcome.effects_complete:
+            outcome.effects.extend(progress.effects)
+    return outcome
+
+
+def _draft(context: RequestContext, decision: Decision, policy: Policy, change: Change) -> Entry:
+    name = context.caller.name
+    return Entry(
+        number=policy.number + 1,
+        time=context.books.now(),
+        who=name if decision.login in ("", name) else f"{decision.login} ({name})",
+        reason=decision.reason,
+        idempotency_key=decision.idempotency_key.strip(),
+        request_digest=context.request_digest,
+        change=change,
+    )
+
+
+def _unless_repeated(context: RequestContext, decision: Decision, policy: Policy, plan: Plan) -> Change | str:
+    entry = entry_with_key(context, policy, decision)
+    if entry is None:
+        return plan(policy)
+    # Where the entry does not say what was asked, a repeat has nothing left to book, or the very same.
+    if entry.request_digest is None:
+        change = plan(policy)
+        if not isinstance(change, str) and change != context.books.entry(entry.number).change:
+            raise key_in_use(context, entry)
+    return already_booked(entry)
+
+
+def _effects(context: RequestContext, policy: Policy, entry: Entry) -> Effects:
+    effects = Effects()
+    after = policy.after([entry])
+    effects.add_grants(policy, after)
+    if isinstance(entry.change, OnRuns):
+        old, new = Pricer(policy), Pricer(after)
+        keys = entry.change.runs
+        for start in range(0, len(keys), 5000):
+            runs = follow(context.books.store, keys[start : start + 5000]).values()
+            for run in {run_key(run.record): run for run in runs}.values():
+                effects.add_price(old.price(run), new.price(run))
+    return effects

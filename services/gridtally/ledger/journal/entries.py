@@ -1,0 +1,279 @@
+"""The journal's entries: everything that a person decides.
+
+Entries are stored as the JSON of these models and read for ever. A change here may add a key with a
+default or a new kind; it may not rename a key or refuse a value that was once accepted.
+"""
+
+from decimal import Decimal
+from typing import Annotated, Literal
+
+from pydantic import Field, ValidationError
+
+from gridtally.ledger.journal.closed_month import Closed
+from gridtally.ledger.site.registry import Registry
+from gridtally.ledger.site.site_file import Grant, Site
+from gridtally.values.amounts import count, hours_text
+from gridtally.values.models import StrictModel, describe
+from gridtally.values.parsing import Date, plain
+from gridtally_probe.errors import GridtallyError
+
+
+class Campaign(StrictModel):
+    """It replaces the earlier entries of the same name."""
+
+    kind: Literal["campaign"] = "campaign"
+    name: str
+    project: str
+    target_events: int
+    work_per_event: Decimal
+    """A first guess, until jobs have been accounted."""
+    cap: int = 0
+    """The most events of one job. 0: no limit."""
+    closed: bool = False
+
+    def summary(self) -> str:
+        cap = f", at most {self.cap:,} a job" if self.cap else ""
+        return (
+            f"{'close of ' if self.closed else ''}campaign {self.name} of {self.project}: "
+            f"{count(self.target_events, 'event')} at a guessed work of {plain(self.work_per_event)}{cap}"
+        )
+
+
+class SiteApplied(StrictModel):
+    kind: Literal["site"] = "site"
+    site: Site
+
+    def summary(self) -> str:
+        site = self.site
+        sizes = (count(len(site.rules), "rule"), count(len(site.projects), "project"))
+        return f"site {site.site}: {', '.join(sizes)}, {count(len(site.grants), 'grant')}"
+
+
+class ZoneAssumed(StrictModel):
+    """The days of a site that has no site file are those of its first import."""
+
+    kind: Literal["zone"] = "zone"
+    site: str
+    timezone: str
+
+    def summary(self) -> str:
+        return f"site {self.site} has no site file: its days are those of {self.timezone}"
+
+
+class RegistryLoaded(StrictModel):
+    """Replaces what the same source said before."""
+
+    kind: Literal["registry"] = "registry"
+    source: str
+    registry: Registry
+
+    def summary(self) -> str:
+        sizes = [f"{len(part):,} {name.replace('_', ' ')}" for name, part in self.registry if part]
+        return f"registry {self.source}: {', '.join(sizes) or 'empty'}"
+
+
+class Granted(StrictModel):
+    kind: Literal["grant"] = "grant"
+    grants: tuple[Grant, ...]
+
+    def summary(self) -> str:
+        if len(self.grants) != 1:
+            return count(len(self.grants), "grant")
+        grant = self.grants[0]
+        return (
+            f"grant {grant.id}: {plain(grant.hours)} h of {grant.category} to {grant.project}, "
+            f"{grant.start} to {grant.end}"
+        )
+
+
+class Transferred(StrictModel):
+    """Hours leave one grant and make a new one."""
+
+    kind: Literal["transfer"] = "transfer"
+    source: str
+    millis: int
+    on: Date
+    target: Grant
+
+    def summary(self) -> str:
+        return (
+            f"{hours_text(self.millis)} h from grant {self.source} to grant {self.target.id} of "
+            f"{self.target.project}, {self.target.start} to {self.target.end}"
+        )
+
+
+class OnRuns(StrictModel):
+    runs: tuple[str, ...] = ()
+    """Their keys."""
+    projects: tuple[str, ...] = ()
+    """Whose hours the entry changed when it was made."""
+
+
+class Refunded(OnRuns):
+    kind: Literal["refund"] = "refund"
+    percent: Decimal
+    """Of each run's charge, in all: it replaces a smaller refund and does not add to it."""
+
+    def summary(self) -> str:
+        return f"refund of {plain(self.percent)}% of {count(len(self.runs), 'run')}"
+
+    def summary_for(self, project: str) -> str:
+        """A count that includes other projects' runs would mislead, and is not this one's to know."""
+        if set(self.projects) == {project}:
+            return self.summary()
+        return f"refund of {plain(self.percent)}% of runs of this and other projects"
+
+
+class Moved(OnRuns):
+    kind: Literal["move"] = "move"
+    project: str
+
+    def summary(self) -> str:
+        return f"move of {count(len(self.runs), 'run')} to {self.project}"
+
+
+class Voided(OnRuns):
+    kind: Literal["void"] = "void"
+    undo: bool = False
+
+    def summary(self) -> str:
+        return f"{'return' if self.undo else 'void'} of {count(len(self.runs), 'run')}"
+
+
+class ImportVoided(StrictModel):
+    kind: Literal["void-import"] = "void-import"
+    import_id: int
+    site: str
+    projects: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        return f"void of import {self.import_id:x}"
+
+
+class Dismissed(OnRuns):
+    """Records set aside that will never be charged. Those that are runs become void."""
+
+    kind: Literal["dismiss"] = "dismiss"
+    rejects: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        return f"dismissal of {count(len(self.runs) + len(self.rejects), 'record')} set aside"
+
+
+class Retried(StrictModel):
+    kind: Literal["retry"] = "retry"
+    rejects: tuple[str, ...]
+
+    def summary(self) -> str:
+        return f"retry of {count(len(self.rejects), 'record')} set aside"
+
+
+class SourceRetired(StrictModel):
+    """Until it speaks again, nothing waits for this probe."""
+
+    kind: Literal["retire"] = "retire"
+    site: str
+    cluster: str
+
+    def summary(self) -> str:
+        return f"retirement of the source {self.site}/{self.cluster}"
+
+
+class Erased(StrictModel):
+    """Jobs of a login that were submitted until now go under a pseudonym. The login itself is not kept."""
+
+    kind: Literal["erase"] = "erase"
+    pseudonym: str
+    salt: str
+    digest: str
+
+    def summary(self) -> str:
+        return f"erasure of a login, now {self.pseudonym}"
+
+
+class Admitted(StrictModel):
+    """The login that this pseudonym stood in for is in use again, and the registry may name it."""
+
+    kind: Literal["admit"] = "admit"
+    pseudonym: str
+
+    def summary(self) -> str:
+        return f"admission of the login that was erased as {self.pseudonym}"
+
+
+class NodeReleased(StrictModel):
+    kind: Literal["release"] = "release"
+    site: str
+    node: str
+    found_time: int
+
+    def summary(self) -> str:
+        return f"release of the bad node {self.site}/{self.node}"
+
+
+class Superseded(StrictModel):
+    """Stands, in memory, for a site file or registry that a later one has replaced. It is never booked."""
+
+    kind: Literal["superseded"] = "superseded"
+    source: str
+    text: str
+
+    def summary(self) -> str:
+        return self.text
+
+
+Change = (
+    SiteApplied
+    | ZoneAssumed
+    | RegistryLoaded
+    | Granted
+    | Transferred
+    | Refunded
+    | Moved
+    | Voided
+    | ImportVoided
+    | Dismissed
+    | Retried
+    | SourceRetired
+    | Closed
+    | Erased
+    | Admitted
+    | NodeReleased
+    | Superseded
+    | Campaign
+)
+
+
+class Entry(StrictModel):
+    format_version: Literal[1, 2] = 2
+    """An entry keeps the one that it was booked with."""
+    number: int
+    time: int
+    who: str
+    reason: str = ""
+    idempotency_key: str = ""
+    request_digest: str | None = None
+    """Of the request that came with the key."""
+    change: Annotated[Change, Field(discriminator="kind")]
+
+    @property
+    def source(self) -> str:
+        """What it replaces in the registry, if anything: `site:NAME` for a site file."""
+        if self.change.kind == "site":
+            return f"site:{self.change.site.site}"
+        return self.change.source if isinstance(self.change, RegistryLoaded | Superseded) else ""
+
+    def stored(self) -> bytes:
+        return self.model_dump_json(exclude_none=True).encode()
+
+    def cite(self) -> str:
+        return f"journal entry {self.number} by {self.who}" + (f": {self.reason}" if self.reason else "")
+
+
+def read_entry(content: bytes) -> Entry:
+    try:
+        return Entry.model_validate_json(content)
+    except ValidationError as error:
+        raise GridtallyError(
+            f"the journal has an entry that this Gridtally cannot read; upgrade it ({describe(error)[:200]})"
+        ) from error

@@ -1,0 +1,221 @@
+"""All that the journal has decided, up to one entry."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from fractions import Fraction
+from functools import cached_property, partial
+from zoneinfo import ZoneInfo
+
+from gridtally.ledger.erasure.logins import ErasedLogins
+from gridtally.ledger.erasure.names import Person
+from gridtally.ledger.journal import entries
+from gridtally.ledger.journal.entries import Entry, Erased
+from gridtally.ledger.site.membership import Membership
+from gridtally.ledger.site.registry import Registry, combine
+from gridtally.ledger.site.site_file import DEFAULT_CATEGORIES, AlertRules, Grant, Site
+from gridtally.values.amounts import hours_to_millis
+from gridtally.values.days import day_date, day_number
+
+
+@dataclass(frozen=True)
+class BookedGrant:
+    terms: Grant
+    age: int
+    """Its place among all grants ever made."""
+    site: str | None
+    """The site whose file defines it."""
+    ceiling: Decimal
+    face_millis: int
+    recorded_time: int
+    transfers: tuple[tuple[int, int], ...] = ()
+    """(day, millis) of what has left it."""
+
+    @cached_property
+    def millis(self) -> int:
+        return self.face_millis - sum(millis for _, millis in self.transfers)
+
+    @cached_property
+    def first_day(self) -> int:
+        return day_number(self.terms.start)
+
+    @cached_property
+    def last_day(self) -> int:
+        return day_number(self.terms.end)
+
+    def millis_on(self, day: int) -> int:
+        return self.face_millis - sum(millis for when, millis in self.transfers if when <= day)
+
+
+@dataclass(eq=False)
+class Policy:
+    """Never changed once `after` has returned it."""
+
+    entries: list[Entry] = field(default_factory=list)
+    sites: dict[str, Site] = field(default_factory=dict)
+    zones: dict[str, str] = field(default_factory=dict)
+    """By site, with or without a file."""
+    registries: dict[str, Registry] = field(default_factory=dict)
+    registry: Registry = field(default_factory=Registry)
+    membership: Membership = field(default_factory=Membership)
+    grants: dict[str, BookedGrant] = field(default_factory=dict)
+    refunds: dict[str, tuple[Fraction, Entry]] = field(default_factory=dict)
+    """By run, as are moves and voids."""
+    moves: dict[str, tuple[str, Entry]] = field(default_factory=dict)
+    voids: dict[str, Entry] = field(default_factory=dict)
+    void_imports: dict[int, Entry] = field(default_factory=dict)
+    closed_rejects: dict[str, Entry] = field(default_factory=dict)
+    retired: dict[tuple[str, str], Entry] = field(default_factory=dict)
+    erasures: list[tuple[Erased, int]] = field(default_factory=list)
+    """With their times."""
+    past_categories: dict[str, None] = field(default_factory=dict)
+    in_force: dict[str, int] = field(default_factory=dict)
+    """By source of the registry: the entry that speaks for it. Its earlier ones are held as Superseded."""
+
+    @property
+    def number(self) -> int:
+        return len(self.entries)
+
+    def after(self, more: Iterable[Entry]) -> "Policy":
+        policy = Policy(**{name: copy.copy(getattr(self, name)) for name in self.__dataclass_fields__})
+        for entry in more:
+            policy._record(entry)
+        return policy
+
+    def site_file_as_of(self, site: str, number: int) -> Entry | None:
+        return next((each for each in reversed(self.entries[:number]) if each.source == f"site:{site}"), None)
+
+    def refund_of(self, keys: Iterable[str]) -> tuple[Fraction, Entry] | None:
+        """The largest share that was refunded under any of a run's keys."""
+        refunds = [self.refunds[key] for key in keys if key in self.refunds]
+        return max(refunds, key=lambda refund: refund[0], default=None)
+
+    def move_of(self, keys: Iterable[str]) -> tuple[str, Entry] | None:
+        """The latest move under any of a run's keys. It gives the project under today's name."""
+        moves = [self.moves[key] for key in keys if key in self.moves]
+        if not moves:
+            return None
+        project, entry = max(moves, key=lambda move: move[1].number)
+        return self.membership.renamed(project, day_date(entry.time // 86_400)), entry
+
+    def void_of(self, keys: Iterable[str]) -> Entry | None:
+        return next((self.voids[key] for key in keys if key in self.voids), None)
+
+    def site(self, name: str) -> Site:
+        """A site without a file has the default rule."""
+        return self.sites.get(name) or Site(site=name, timezone=self.zone(name).key)
+
+    def zone(self, site: str | None = None) -> ZoneInfo:
+        """Of a site; without one, of the first that was applied."""
+        return ZoneInfo(self.zones.get(site or next(iter(self.sites or self.zones), ""), "UTC"))
+
+    @cached_property
+    def erased(self) -> ErasedLogins:
+        return ErasedLogins(self.entries, partial(Person, is_login=self._is_registered))
+
+    def _is_registered(self, login: str) -> bool:
+        projects = self.registry.projects.values()
+        return login in self.registry.users or any(login in project.logins for project in projects)
+
+    @cached_property
+    def units(self) -> dict[str, str]:
+        """By category, in the order of the site files."""
+        declared = {
+            name: each.unit for site in self.sites.values() for name, each in site.all_categories.items()
+        }
+        return declared | {
+            name: each.unit for name, each in DEFAULT_CATEGORIES.items() if name not in declared
+        }
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """Every one that a run may have been charged to, in a site file of today or not."""
+        return list(dict.fromkeys([*self.units, *self.past_categories]))
+
+    @cached_property
+    def allocations(self) -> dict[str, dict[str, list[BookedGrant]]]:
+        """Grants by project and category, in the order in which they are spent."""
+        found: dict[str, dict[str, list[BookedGrant]]] = {}
+        for grant in sorted(self.grants.values(), key=lambda g: (-g.terms.priority, g.last_day, g.age)):
+            project = self.membership.renamed(grant.terms.project, grant.terms.start)
+            found.setdefault(project, {}).setdefault(grant.terms.category, []).append(grant)
+        return found
+
+    def alert_rules(self, grants: Iterable[BookedGrant]) -> list[AlertRules]:
+        """Those of the sites that made the grants; else those of every site."""
+        names = sorted({grant.site for grant in grants if grant.site}) or self.sites
+        return [self.sites[name].alerts for name in names] or [AlertRules()]
+
+    def _record(self, entry: Entry) -> None:
+        self.note(entry)
+        if entry.source:
+            self.registry = combine(self.registries.values())
+            self.membership = self.membership.after(self.registry, entry.time)
+        match change := entry.change:
+            case entries.SiteApplied(site=site):
+                for grant in site.grants:
+                    self._grant(grant, site.site, entry)
+            case entries.Granted():
+                for grant in change.grants:
+                    self._grant(grant, None, entry)
+            case entries.Transferred():
+                source = self.grants[change.source]
+                left = (day_number(change.on), change.millis)
+                self.grants[change.source] = replace(source, transfers=(*source.transfers, left))
+                self._grant(change.target, None, entry, change.millis)
+
+    def note(self, entry: Entry) -> None:
+        """All that an entry does, except to grants and memberships, which a checkpoint holds."""
+        self.entries.append(entry)
+        if entry.change.kind in ("site", "registry"):
+            if number := self.in_force.get(entry.source):
+                old = self.entries[number - 1]
+                stand_in = entries.Superseded(source=entry.source, text=old.change.summary())
+                self.entries[number - 1] = old.model_copy(update={"change": stand_in})
+            self.in_force[entry.source] = len(self.entries)
+        match change := entry.change:
+            case entries.SiteApplied(site=site):
+                self.sites[site.site], self.zones[site.site] = site, site.timezone
+                self.registries[entry.source] = site.registry
+                self.past_categories.update(dict.fromkeys(site.categories))
+            case entries.ZoneAssumed():
+                self.zones[change.site] = change.timezone
+            case entries.RegistryLoaded():
+                self.registries[entry.source] = change.registry
+            case entries.Refunded():
+                self.refunds.update(dict.fromkeys(change.runs, (Fraction(change.percent) / 100, entry)))
+            case entries.Moved():
+                self.moves.update(dict.fromkeys(change.runs, (change.project, entry)))
+            case entries.Voided(undo=True):
+                for key in change.runs:
+                    self.voids.pop(key, None)
+            case entries.Voided() | entries.Dismissed():
+                self.voids.update(dict.fromkeys(change.runs, entry))
+            case entries.ImportVoided():
+                self.void_imports[change.import_id] = entry
+            case entries.Erased():
+                self.erasures.append((change, entry.time))
+            case entries.SourceRetired():
+                self.retired[change.site, change.cluster] = entry
+        if isinstance(change, entries.Dismissed | entries.Retried):
+            self.closed_rejects.update(dict.fromkeys(change.rejects, entry))
+
+    def _grant(self, terms: Grant, site: str | None, entry: Entry, millis: int | None = None) -> None:
+        known = self.grants.get(terms.id)
+        site = known.site if known else site
+        self.grants[terms.id] = BookedGrant(
+            terms,
+            age=known.age if known else len(self.grants),
+            site=site,
+            ceiling=terms.ceiling or self._default_ceiling(site, terms.project),
+            recorded_time=known.recorded_time if known else entry.time,
+            face_millis=hours_to_millis(terms.hours) if millis is None else millis,
+            transfers=known.transfers if known else (),
+        )
+
+    def _default_ceiling(self, site: str | None, project: str) -> Decimal:
+        if site:
+            return self.sites[site].ceiling
+        sites = [each for each in self.sites.values() if project in each.projects] or self.sites.values()
+        return min((each.ceiling for each in sites), default=Decimal(100))

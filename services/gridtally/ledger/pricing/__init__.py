@@ -1,0 +1,1 @@
+"""What a job costs under a site's rules."""

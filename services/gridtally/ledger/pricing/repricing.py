@@ -1,0 +1,134 @@
+"""Bringing held runs in line with the journal, entry by entry. Any process can take up where one stopped."""
+
+import threading
+import time
+from collections.abc import Iterable
+
+from gridtally.ledger import posting
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal import entries
+from gridtally.ledger.journal.effects import Effects
+from gridtally.ledger.journal.entries import Entry
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.pricing.affected_runs import affected_runs
+from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
+from gridtally.ledger.requests import position_from, position_token
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import position_of
+from gridtally_probe.errors import UnavailableError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import RerateRequest, RerateResponse
+
+PAGE = 2000
+SLICE_SECONDS = 3
+PATIENCE_SECONDS = 3
+"""How long a report may work on the repricing. It is well within the deadlines of clients and of peers."""
+STILL_REPRICING = "held jobs are still being priced again"
+
+_one_report_at_a_time = threading.Lock()
+
+
+class RepricingError(UnavailableError):
+    """A report would mix old and new prices. Each try brings the repricing further."""
+
+
+def is_repricing(books: Books, policy: Policy | None = None) -> bool:
+    return read_cursor(books.store)[0].done < (policy or books.policy()).number
+
+
+def outdated_by(books: Books, entry: Entry) -> tuple[list[Scope], tuple[str, ...]]:
+    return affected_runs(books.policy_at(entry.number - 1) if entry.source else Policy(), entry)
+
+
+def first_to_outdate(books: Books, after: int, until: int, *, single_runs: bool = True) -> int | None:
+    """The number of the first entry in this stretch of the journal that may change a run's price."""
+    for number in range(after + 1, until + 1):
+        scopes, keys = outdated_by(books, books.entry(number))
+        if scopes or (keys and single_runs):
+            return number
+    return None
+
+
+def finish_repricing(books: Books) -> int:
+    """Returns the number of an entry by which all runs are priced. Any reader may do this work."""
+    seconds: float = PATIENCE_SECONDS
+    while True:
+        head = books.policy().number
+        pending = first_to_outdate(books, read_cursor(books.store)[0].done, head)
+        if not pending:
+            return head
+        if seconds <= 0:
+            raise RepricingError(
+                f"{STILL_REPRICING} after journal entry {pending}, and a report now would mix old and new "
+                "prices. Try again shortly; an operator's `gridtally sweep` waits until it is done"
+            )
+        deadline = time.monotonic() + seconds
+        # Many readers at once would all price the same page of runs.
+        if _one_report_at_a_time.acquire(timeout=seconds):
+            try:
+                reprice(books, deadline - time.monotonic())
+            finally:
+                _one_report_at_a_time.release()
+        seconds = deadline - time.monotonic()
+
+
+def reprice(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
+    """Works for about that long, and at least one page."""
+    deadline = time.monotonic() + seconds
+    response, effects = RerateResponse(), Effects()
+    entry = None
+    while True:
+        mark, doc = read_cursor(books.store)
+        head = books.policy()
+        response.done = mark.done >= head.number
+        if response.done and entry:
+            books.keep_checkpoint(head)
+        if response.done or (response.runs_checked and time.monotonic() > deadline):
+            response.effects.extend(effects.listed())
+            return response
+        if not entry or entry.number != mark.done + 1:
+            entry = books.entry(mark.done + 1)
+            work = outdated_by(books, entry)
+        keys, following = _next_page(books, mark, *work)
+        for was, now in posting.update(books, dict.fromkeys(keys, ())).values():
+            response.runs_checked += 1
+            response.runs_set_aside += bool(now.price.set_aside)
+            effects.add_price((was or now).price, now.price)
+        if following.done > mark.done:
+            books.alerts.review_projects(books, _projects_of(head, entry), rearm_before=entry.number)
+        write_cursor(books.store, following, doc)
+
+
+def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:
+    """Those whose hours the entry may have changed."""
+    match change := entry.change:
+        case entries.OnRuns() | entries.ImportVoided():
+            return change.projects
+        case entries.Granted():
+            ids = {grant.id for grant in change.grants}
+        case entries.Transferred():
+            ids = {change.source, change.target.id}
+        case _:
+            return head.allocations if entry.source else ()
+    grants = (head.grants[each].terms for each in ids)
+    return {head.membership.renamed(grant.project, grant.start) for grant in grants}
+
+
+def _next_page(
+    books: Books, mark: RepricingCursor, scopes: list[Scope], keys: tuple[str, ...]
+) -> tuple[list[str], RepricingCursor]:
+    if mark.keys < len(keys):
+        return list(keys[mark.keys : mark.keys + PAGE]), mark._replace(keys=mark.keys + PAGE)
+    if mark.scope >= len(scopes):
+        return [], RepricingCursor(mark.done + 1)
+    runs = books.store.find_runs(scopes[mark.scope], PAGE, position_from(mark.position))
+    if len(runs) < PAGE:
+        following = mark._replace(scope=mark.scope + 1, position="")
+    else:
+        following = mark._replace(position=position_token(position_of(runs[-1])))
+    return [run_key(run.record) for run in runs], following
+
+
+def continue_repricing(context: RequestContext, request: RerateRequest) -> RerateResponse:
+    return reprice(context.books)

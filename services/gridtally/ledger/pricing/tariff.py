@@ -1,0 +1,158 @@
+"""One site's rules, applied to an attempt."""
+
+import threading
+from collections.abc import Hashable, Sequence
+from fnmatch import fnmatchcase
+from fractions import Fraction
+from typing import NamedTuple
+
+from cachetools import FIFOCache
+
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.pricing.billed_resources import Billing, UnpricedError, bill, reported_hardware
+from gridtally.ledger.pricing.machines import HostSpeed, Machines, relative_speed
+from gridtally.ledger.site.registry import Dated
+from gridtally.ledger.site.site_file import DEFAULT_RULE, Cutover, Rule
+from gridtally.values.days import day_date
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, SCHEDULER_SLURM, Attempt, UsageRecord
+
+CACHE_SIZE = 20_000
+
+
+class Terms(NamedTuple):
+    rule: Rule
+    billing: Billing
+    speeds: Sequence[HostSpeed]
+    millis_a_second: tuple[tuple[str, Fraction], ...]
+    """By category."""
+    cpus: int
+    """As allocated, as are the GPUs."""
+    gpus: int
+
+
+class Tariff:
+    def __init__(self, policy: Policy, site: str) -> None:
+        self.site = policy.site(site)
+        self.zone = policy.zone(site)
+        self.machines = Machines(policy.registry, self.site, self.zone)
+        self.cutovers = self.site.cutovers
+        self._rules = self.site.rules or (DEFAULT_RULE,)
+        self._attributes = tuple({name.lower() for rule in self._rules for name in rule.match.attributes})
+        self._by_account = any(rule.match.account for rule in self._rules)
+        self._by_gpu_type = any(rule.match.gpu_type for rule in self._rules)
+        self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in self._rules)
+        # Most jobs repeat the shape of an earlier one.
+        self._rule_cache: FIFOCache[Hashable, int | None] = FIFOCache(CACHE_SIZE)
+        self._terms_cache: FIFOCache[Hashable, Terms] = FIFOCache(CACHE_SIZE)
+        self._writing = threading.Lock()  # Threads share a tariff. Reading a FIFOCache does not change it.
+
+    def kind(self, record: UsageRecord, physical_host: str | None) -> str:
+        if physical_host:
+            return "vm"
+        if record.scheduler == SCHEDULER_SLURM:
+            return "slurm"
+        if record.scheduler == SCHEDULER_OTHER:
+            return "other"
+        return "vm" if record.attributes.get("universe") == "vm" else "htcondor"
+
+    def cutover(self, cluster: str, last_day: int) -> Cutover | None:
+        """The one that leaves this job to another source."""
+        for each in self.cutovers:
+            old = _matches(each.old, cluster)
+            if old if day_date(last_day) >= each.on else not old and _matches(each.new, cluster):
+                return each
+        return None
+
+    def suffix_flag(self, account: str, terms: Terms) -> str | None:
+        suffix, charged = account.partition("@")[2], terms.billing.rates
+        if not self.site.rules or suffix.lower() in map(str.lower, charged):
+            return None
+        return f"account suffix @{suffix} disagrees with the category {', '.join(charged)}"
+
+    def terms(self, record: UsageRecord, attempt: Attempt, account: str, kind: str, day: int) -> Terms:
+        """Raises UnpricedError."""
+        size = attempt.allocated.SerializeToString()
+        values = self._attributes and tuple(
+            [attempt.attributes.get(name) or record.attributes.get(name, "") for name in self._attributes]
+        )
+        facts = (
+            record.cluster,
+            record.partition,
+            record.qos,
+            self._by_account and account,
+            kind,
+            self._dated and day,
+            size if self._by_gpu_type else None,
+            values,
+        )
+        try:
+            index = self._rule_cache[facts]
+        except KeyError:
+            attributes = dict(zip(self._attributes, values, strict=True))
+            index = self._first_match(record, attempt, account, kind, day, attributes)
+            with self._writing:
+                self._rule_cache[facts] = index
+        if index is None:
+            raise UnpricedError(
+                f"no rule of {self.site.site} matches cluster {record.cluster!r}, "
+                f"partition {record.partition!r}, QOS {record.qos[:100]!r} and account {account!r} "
+                f"on {day_date(day)}"
+            )
+        return self._terms(index, attempt, size, day)
+
+    def _terms(self, index: int, attempt: Attempt, size: bytes, day: int) -> Terms:
+        rule = self._rules[index]
+        shares = attempt.node_shares if rule.speed or rule.gpus_follow_cores else None
+        shape = (
+            index,
+            size,
+            attempt.exclusive,
+            None if rule.hardware else attempt.node_shape.SerializeToString(),
+            tuple([share.SerializeToString() for share in shares[:]]) if shares else None,
+            rule.speed
+            and (day, attempt.hosts, self.machines.physical_host(attempt), attempt.attributes.get("score")),
+        )
+        try:
+            terms = self._terms_cache[shape]
+        except KeyError:
+            hardware = self.site.hardware[rule.hardware] if rule.hardware else reported_hardware(attempt)
+            speeds = self.machines.speeds(attempt, rule.speed, hardware, day_date(day)) if rule.speed else []
+            billing = bill(
+                rule, hardware, attempt, relative_speed(speeds, rule.speed) if rule.speed else Fraction(1)
+            )
+            millis = tuple((category, rate * 1000) for category, rate in billing.rates.items())
+            terms = Terms(rule, billing, speeds, millis, attempt.allocated.cpus, attempt.allocated.gpus)
+            with self._writing:
+                self._terms_cache[shape] = terms
+        return terms
+
+    def _first_match(
+        self,
+        record: UsageRecord,
+        attempt: Attempt,
+        account: str,
+        kind: str,
+        day: int,
+        attributes: dict[str, str],
+    ) -> int | None:
+        gpu_types = list(attempt.allocated.gpus_by_type) if attempt.allocated.gpus else []
+        for index, rule in enumerate(self._rules):
+            match = rule.match
+            if (
+                rule.covers(day_date(day))
+                and _matches(match.cluster, record.cluster)
+                and _matches(match.partition, record.partition)
+                and _matches(match.qos, record.qos)
+                and _matches(match.account, account)
+                and _matches(match.kind, kind)
+                and (not match.gpu_type or any(_matches(match.gpu_type, each) for each in gpu_types))
+                and all(
+                    _matches(wanted, attributes[name.lower()]) for name, wanted in match.attributes.items()
+                )
+            ):
+                return index
+        return None
+
+
+def _matches(patterns: Sequence[str], value: str) -> bool:
+    return not patterns or any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns)

@@ -1,0 +1,123 @@
+"""Reading the parts that requests share: dates, selections and pages."""
+
+from collections.abc import Iterable
+from itertools import islice
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from google.protobuf.message import Message
+
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import Position
+from gridtally.ledger.visibility import STAFF, visible_projects
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number
+from gridtally.values.models import suggestion
+from gridtally.values.parsing import parse_date
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.wire.query_pb2 import Selection
+
+DEFAULT_PAGE = 1000
+MAX_NAMES = 5000
+
+T = TypeVar("T")
+M = TypeVar("M", bound=Message)
+
+
+class Paged(Protocol):
+    page_size: int
+    page_token: str
+
+
+def day_from(text: str, default: int) -> int:
+    try:
+        return day_number(parse_date(text)) if text else default
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def names(given: Iterable[str]) -> tuple[str, ...]:
+    found = tuple(given)
+    if len(found) > MAX_NAMES:
+        raise InputError(f"a request may name at most {MAX_NAMES:,} of anything")
+    return found
+
+
+def scope_of(selection: Selection) -> Scope:
+    first, last = day_from(selection.from_date, FIRST_DAY), day_from(selection.to_date, LAST_DAY)
+    if last < first:
+        raise InputError(f"the period ends ({selection.to_date}) before it starts ({selection.from_date})")
+    return Scope(
+        sites=names(selection.sites),
+        clusters=names(selection.clusters),
+        projects=names(selection.projects),
+        users=names(selection.users),
+        categories=names(selection.categories),
+        first_day=first,
+        last_day=last,
+    )
+
+
+def respelled(context: RequestContext, request: M) -> M:
+    """The request, with categories in their own letter case and projects by name rather than by number."""
+    filters: Any = request.selection if hasattr(request, "selection") else request
+    categories, projects = getattr(filters, "categories", ()), getattr(filters, "projects", ())
+    if not categories and not projects:
+        return request
+    policy, copy = context.books.policy(), type(request)()
+    copy.CopyFrom(request)
+    filters = copy.selection if hasattr(copy, "selection") else copy
+    if categories:
+        known = {name.lower(): name for name in policy.categories}
+        filters.categories[:] = [
+            name if name in policy.categories else known.get(name.lower(), name) for name in categories
+        ]
+    if projects:
+        registered, visible = policy.registry.projects, visible_projects(context)
+        numbered = {
+            each.number: name
+            for name, each in registered.items()
+            if each.number and each.number not in registered and (visible is None or name in visible)
+        }
+        filters.projects[:] = [numbered.get(name, name) for name in projects]
+    return copy
+
+
+def check_project(context: RequestContext, policy: Policy, project: str) -> None:
+    """Only staff are told of a similar name: it may be that of a project which others may not see."""
+    known = {*policy.registry.projects, *policy.allocations}
+    if project not in known and project not in (known := known | context.books.store.projects()):
+        similar = suggestion(project[:100], sorted(known)) if context.caller.role in STAFF else ""
+        raise NotFoundError(f"there is no project {project[:100]}{similar}")
+
+
+def page_size(request: Paged, most: int = 10_000) -> int:
+    return min(request.page_size or DEFAULT_PAGE, most)
+
+
+def number_from(token: str, default: int = 0) -> int:
+    if token and not (token.isdecimal() and len(token) < 12):
+        raise InputError("the page token is not one that this service gave")
+    return int(token) if token else default
+
+
+def page(items: Iterable[T], request: Paged, most: int = 10_000) -> tuple[list[T], str]:
+    """One page of items that come in a fixed order, and the token of the next."""
+    start, size = number_from(request.page_token), page_size(request, most)
+    found = list(islice(items, start, start + size + 1))
+    return found[:size], str(start + size) if len(found) > size else ""
+
+
+def position_token(position: Position) -> str:
+    return msgspec.json.encode(list(position)).decode()
+
+
+def position_from(token: str) -> Position | None:
+    if not token:
+        return None
+    try:
+        end_time, key = msgspec.json.decode(token)
+        return Position(min(abs(int(end_time)), 2**40), str(key))
+    except (ValueError, TypeError, RecursionError):
+        raise InputError("the page token is not one that this service gave") from None

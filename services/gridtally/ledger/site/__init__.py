@@ -1,0 +1,1 @@
+"""What a site file and the registry can say."""

@@ -1,0 +1,220 @@
+"""The site file's `sharing` section."""
+
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from gridtally.ledger.site.registry import Dated, Registry
+from gridtally.values.amounts import MAX_GRANT_HOURS
+from gridtally.values.models import KeyFault, Path, StrictModel, suggestion
+from gridtally.values.parsing import AnyCase, Date, Name, Names, Number, Percent, Several, Text
+
+
+def _without_sign(given: object) -> object:
+    return given.removesuffix("%") if isinstance(given, str) else given
+
+
+Share = Annotated[Number, Field(le=100), BeforeValidator(_without_sign)]
+"""A percentage that may be 0."""
+
+
+class BadNodeRules(StrictModel):
+    detect: bool = True
+    window_minutes: int = Field(default=60, ge=1, le=10_080)
+    """Runs that ended within it are judged."""
+    quick_seconds: int = Field(default=120, ge=1, le=86_400)
+    """A run that fails within this time fails quickly."""
+    failures: int = Field(default=10, ge=2, le=10_000)
+    """The fewest quick failures that make a node bad."""
+    users: int = Field(default=3, ge=2, le=1000)
+    """The fewest users that they must come from."""
+    failing_share: Annotated[Percent, Field(le=100)] = Decimal(80)
+    """Percent of the node's latest runs."""
+    quarantine_hours: int = Field(default=24, ge=1, le=8784)
+    """From its last failure to its return."""
+    most_excluded: Share = Decimal(10)
+    """Percent of the pool's nodes. 0: alert only."""
+
+
+class SharingRules(StrictModel):
+    minimum_share: Share = Decimal(20)
+    """Percent of its CPUs that each group should share."""
+    lending_reward: Share = Decimal(50)
+    """Percent of the CPUs borrowed on average that moves from the borrower's quota to the lenders'."""
+    recent_days: int = Field(default=14, ge=1, le=366)
+    """Quotas and proposals rest on so many days, up to yesterday."""
+    group_prefix: str = Field(default="group_", pattern=r"^[A-Za-z0-9_]{0,30}$")
+    """The account group_juno is the group juno."""
+    bad_nodes: BadNodeRules = Field(default_factory=BadNodeRules)
+
+
+SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+RESOURCES = ("cores", "cpus", "gpus", "nodes", "memory_gib", "disk_gib")
+
+
+def _resource(name: str) -> str:
+    name = name.lower()
+    if name not in RESOURCES and not name.startswith("gpus:"):
+        raise ValueError(f"unknown resource; use {', '.join(RESOURCES)} or gpus:TYPE")
+    return name
+
+
+def known_zone(name: str) -> str:
+    try:
+        return ZoneInfo(name).key
+    except (LookupError, ValueError, OSError):
+        hint = suggestion(name, sorted(available_timezones())) or "; use a name such as Europe/Paris"
+        raise ValueError(f"unknown time zone {name!r}{hint}") from None
+
+
+Weights = Annotated[dict[Annotated[str, AfterValidator(_resource)], Number], Field(min_length=1)]
+
+
+class Rate(Dated):
+    per_hour: Number
+
+
+class Category(StrictModel):
+    unit: Name = "h"
+    normalised: dict[Name, Number] = Field(default_factory=dict)
+    """What one of its hours is worth in units that compare categories and sites: {GPU: 2}."""
+    prices: tuple[Rate, ...] = ()
+    """For invoices, in the site's currency."""
+
+
+class Match(StrictModel):
+    """Each key takes one pattern (`*`, `?`) or a list of them. Every key given must match."""
+
+    cluster: Names = ()
+    partition: Names = ()
+    qos: Names = ()
+    account: Names = ()
+    gpu_type: Names = ()
+    kind: Annotated[tuple[Annotated[Literal["slurm", "htcondor", "vm", "other"], AnyCase], ...], Several] = ()
+    attributes: dict[Name, Names] = Field(default_factory=dict)
+
+
+class Speed(StrictModel):
+    reference: Annotated[Number, Field(gt=0)]
+    """A core with this score is charged at the plain weight."""
+    default: Number | None = None
+    """The score of a host that has none. Without it, such a job is set aside."""
+
+
+class Rule(Dated):
+    """It applies to attempts that start within its dates."""
+
+    name: Name
+    match: Match = Field(default_factory=Match)
+    hardware: Name | None = None
+    """Default: the node shape that the probe reports."""
+    whole_nodes: Annotated[Literal["exclusive", "multi_node", "always"], AnyCase] = "exclusive"
+    """Which jobs pay for all of their nodes. Exclusive jobs always do."""
+    gpus_follow_cores: bool = False
+    speed: Speed | None = None
+    combine: Annotated[Literal["sum", "max"], AnyCase] = "sum"
+    charge: Annotated[dict[Name, Weights], Field(min_length=1, max_length=8)]
+    """Category -> resource -> weight."""
+
+
+class Grant(Dated):
+    id: Name
+    project: Name
+    category: Name
+    hours: Annotated[Number, Field(le=MAX_GRANT_HOURS)]
+    start: Date = Field(alias="from")
+    end: Date = Field(alias="to")
+    priority: int = Field(default=0, ge=-1000, le=1000)
+    """The highest is spent first."""
+    sites: Names = ()
+    """Default: valid at all."""
+    ceiling: Annotated[Percent, Field(ge=100, le=1000)] | None = None
+    """How far it may be overdrawn, in percent of its hours. Default: the site's."""
+
+
+class Cutover(StrictModel):
+    """Two sources report the same jobs: those that end before the date count from the old one."""
+
+    on: Date
+    old: Annotated[Names, Field(min_length=1)]
+    """Patterns of cluster names, as are the new."""
+    new: Annotated[Names, Field(min_length=1)]
+
+
+class UnderUse(StrictModel):
+    after: Percent = Decimal(40)
+    """Percent of the period."""
+    below: Percent = Decimal(20)
+    """Percent of the hours."""
+
+
+class AlertRules(StrictModel):
+    thresholds: Annotated[tuple[Percent, ...], Several, Field(max_length=20)] = (
+        Decimal(75),
+        Decimal(90),
+        Decimal(100),
+    )
+    forecast_days: int | None = Field(default=None, ge=1, le=3660)
+    """Warn when the hours will run out within this many days, and before their period ends."""
+    expiry_days: int | None = Field(default=None, ge=1, le=3660)
+    """Warn this many days before unused hours expire."""
+    under_use: UnderUse | None = None
+
+
+class Site(Registry):
+    version: int = Field(default=1, ge=1, le=1)
+    """The format of this file."""
+    site: Annotated[str, Field(pattern=SITE_NAME)]
+    title: Text = ""
+    timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
+    currency: Name | None = None
+    ceiling: Annotated[Percent, Field(ge=100, le=1000)] = Decimal(100)
+    categories: dict[Name, Category] = Field(default_factory=dict)
+    rules: Annotated[tuple[Rule, ...], Field(max_length=2000)] = ()
+    """The first that matches applies. With none, CPUs are charged to CPU and GPUs to GPU."""
+    grants: tuple[Grant, ...] = ()
+    cutovers: tuple[Cutover, ...] = ()
+    alerts: AlertRules = Field(default_factory=AlertRules)
+    sharing: SharingRules = Field(default_factory=SharingRules)
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        for path, name, kind, known in self._references():
+            if name is not None and name not in known:
+                raise KeyFault(path, f"{name} is not under `{kind}`{suggestion(name, list(known))}")
+        seen = set()
+        for index, grant in enumerate(self.grants):
+            if grant.id in seen:
+                raise KeyFault(["grants", index, "id"], f"{grant.id} is the id of an earlier grant")
+            seen.add(grant.id)
+        for name, category in self.categories.items():
+            if category.prices and not self.currency:
+                raise KeyFault(["categories", name, "prices"], "prices need the site's `currency`")
+        return self
+
+    def _references(self) -> Iterator[tuple[Path, str | None, str, Collection[str]]]:
+        for index, rule in enumerate(self.rules):
+            yield ["rules", index, "hardware"], rule.hardware, "hardware", self.hardware
+            for name in rule.charge:
+                yield ["rules", index, "charge", name], name, "categories", self.categories
+        for index, hosts in enumerate(self.hosts):
+            yield ["hosts", index, "hardware"], hosts.hardware, "hardware", self.hardware
+        for index, grant in enumerate(self.grants):
+            yield ["grants", index, "category"], grant.category, "categories", self.all_categories
+
+    @property
+    def all_categories(self) -> dict[str, Category]:
+        return self.categories if self.rules else DEFAULT_CATEGORIES | self.categories
+
+    @property
+    def registry(self) -> Registry:
+        parts = {key: getattr(self, key) for key in Registry.model_fields}
+        hosts = tuple(each.model_copy(update={"site": each.site or self.site}) for each in self.hosts)
+        return Registry().model_copy(update=parts | {"hosts": hosts})
+
+
+DEFAULT_CATEGORIES = {"CPU": Category(unit="h.cpu"), "GPU": Category(unit="h.gpu")}
+DEFAULT_RULE = Rule(name="default", charge={"CPU": {"cpus": Decimal(1)}, "GPU": {"gpus": Decimal(1)}})

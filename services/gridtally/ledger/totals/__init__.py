@@ -1,0 +1,1 @@
+"""The daily sums that reports read instead of runs."""

@@ -1,0 +1,1 @@
+"""Running an installation: servers, backups, upgrades, monitoring and the demo."""

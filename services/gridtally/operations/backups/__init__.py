@@ -1,0 +1,1 @@
+"""Writing the books to an archive, and restoring them."""

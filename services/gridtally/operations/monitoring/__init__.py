@@ -1,0 +1,1 @@
+"""Logs, metrics, the Operations page, and OpenSearch Dashboards."""

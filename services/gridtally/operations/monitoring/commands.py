@@ -1,0 +1,113 @@
+"""`dashboards`: Gridtally's objects for OpenSearch Dashboards."""
+
+import re
+
+import click
+
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.options import Parsed
+from gridtally.cli.output import say
+from gridtally_probe.errors import InputError
+
+
+def _checked_prefix(_: click.Context, __: click.Parameter, prefix: str | None) -> str | None:
+    from pydantic import TypeAdapter, ValidationError
+
+    from gridtally.settings.servers import Prefix
+
+    try:
+        return prefix if prefix is None else TypeAdapter(Prefix).validate_python(prefix)
+    except ValidationError:
+        raise click.BadParameter("should be as in `opensearch.prefix`: a-z, then a-z, 0-9 or _") from None
+
+
+_prefix_option = click.option(
+    "--prefix", callback=_checked_prefix, help="Of the indices.  [default: the settings', else gridtally]"
+)
+
+
+def _base_url(text: str) -> str:
+    from gridtally.operations.monitoring.dashboards.remote import base_url
+
+    return base_url(text)
+
+
+def _prefix(installation: Installation, given: str | None) -> str:
+    from gridtally.operations.monitoring.dashboards.objects import DEFAULT_PREFIX
+
+    if given:
+        return given
+    return opensearch.prefix if (opensearch := installation.settings.opensearch) else DEFAULT_PREFIX
+
+
+@click.group()
+def dashboards() -> None:
+    """Set up OpenSearch Dashboards: usage, allocations, pipeline health."""
+
+
+@dashboards.command()
+@click.argument("url", type=Parsed("url", _base_url))
+@_prefix_option
+@click.option("--credentials", metavar="FILE", help="Holds one line, USER:PASSWORD.")
+@click.option("--tenant", help="Where the security plugin has tenants; `global` is shared by all.")
+@click.option("--ca-file", metavar="FILE", help="Trust this authority instead of the host's.")
+@click.option("--allow-cleartext", is_flag=True, help="Send the password to another host without TLS.")
+@click.option("--replace", is_flag=True, help="Replace those of an earlier install, and any changes to them.")
+@click.option("--utc", is_flag=True, help="Also set Dashboards' time zone to UTC, in which days are right.")
+@click.option(
+    "--wait", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="For Dashboards to start."
+)
+@pass_installation
+def install(
+    installation: Installation,
+    url: str,
+    prefix: str | None,
+    credentials: str | None,
+    tenant: str | None,
+    ca_file: str | None,
+    allow_cleartext: bool,
+    replace: bool,
+    utc: bool,
+    wait: int,
+) -> None:
+    """Import the index patterns and dashboards into the Dashboards at URL."""
+    from gridtally.operations.monitoring.dashboards import remote
+    from gridtally.operations.monitoring.dashboards.boards import BOARDS
+    from gridtally.operations.monitoring.dashboards.objects import dashboard_id, saved_objects
+    from gridtally.settings.certificates import client_context
+    from gridtally.waiting import retrying
+
+    prefix, headers = _prefix(installation, prefix), {}
+    if credentials:
+        if remote.sends_in_clear(url) and not allow_cleartext:
+            raise InputError("the password would travel in clear text: use https://, or --allow-cleartext")
+        headers["authorization"] = remote.basic_authorization(credentials)
+    if tenant:
+        if not re.fullmatch(r"[!-~][ -~]{0,199}", tenant):
+            raise click.BadParameter("should be printable ASCII", param_hint="--tenant")
+        headers["securitytenant"] = tenant
+    server = remote.Dashboards(url, headers, client_context(ca_file, None, None))
+    objects = saved_objects(BOARDS, prefix)
+    are_imported = retrying(wait, max_pause=5)(server.import_objects, objects, replace=replace)
+    if are_imported:
+        say(f"Imported {len(objects)} objects, for the indices {prefix}-*.")
+    else:
+        say("The objects of an earlier install stay as they are. To replace them, add --replace.")
+    for board in BOARDS:
+        say(f"  {board.title}: {url}/app/dashboards#/view/{dashboard_id(prefix, board)}")
+    if utc:
+        server.use_utc()
+        say("Dashboards' time zone is now UTC.")
+    else:
+        say("West of UTC, days show one too early: --utc sets Dashboards' time zone to UTC.")
+
+
+@dashboards.command()
+@_prefix_option
+@pass_installation
+def export(installation: Installation, prefix: str | None) -> None:
+    """Print the objects as NDJSON, to import them by hand."""
+    from gridtally.operations.monitoring.dashboards.boards import BOARDS
+    from gridtally.operations.monitoring.dashboards.objects import ndjson, saved_objects
+
+    click.echo(ndjson(saved_objects(BOARDS, _prefix(installation, prefix))), nl=False)

@@ -1,0 +1,179 @@
+"""The three dashboards.
+
+A job can be charged to several categories. So a panel either splits by category, or counts only what
+the scheduler allocated, on the lines that are not `secondary`.
+"""
+
+from gridtally.operations.monitoring.dashboards.panels import Board, Panel, Split, Value
+
+_ONCE = "secondary:false"
+_RUNS = Value("sum", "runs", "Runs")
+# The index pattern shows these seconds as hours.
+_CPU, _GPU = Value("sum", "cpu_seconds", "CPU hours"), Value("sum", "gpu_seconds", "GPU hours")
+_CHARGED = Value("sum", "charged_hours", "Hours charged")
+_REFUNDED = Value("sum", "refunded_hours", "Hours refunded")
+_CATEGORY, _SITE = Split("category", "Category", 20), Split("site", "Site", 50)
+_QUARTER = ("now-90d/d", "now/d")
+
+_USAGE = (
+    Panel("totals", "Allocated", "metric", "daily", (_RUNS, _CPU, _GPU), (), _ONCE, height=8),
+    Panel("categories", "Charged, by category", "metric", "daily", (_CHARGED,), (_CATEGORY,), height=8),
+    Panel("cpu", "CPU hours by site", "histogram", "daily", (_CPU,), (_SITE,), _ONCE),
+    Panel("gpu", "GPU hours by site", "histogram", "daily", (_GPU,), (_SITE,), _ONCE),
+    Panel("charges", "Hours charged over time", "line", "daily", (_CHARGED,), (_CATEGORY,)),
+    Panel(
+        "clusters",
+        "Clusters",
+        "table",
+        "daily",
+        values=(_CPU, _GPU, _RUNS),
+        splits=(_SITE, Split("cluster", "Cluster", 50)),
+        query=_ONCE,
+    ),
+    Panel(
+        "projects",
+        "Top 50 projects of each category",
+        "table",
+        "daily",
+        values=(_CHARGED, _REFUNDED, _RUNS),
+        splits=(_CATEGORY, Split("project", "Project", 50)),
+    ),
+    Panel(
+        "users",
+        "Top 50 users of each category",
+        "table",
+        "daily",
+        values=(_CHARGED, _REFUNDED, _RUNS),
+        splits=(_CATEGORY, Split("user", "User", 50)),
+    ),
+)
+
+_PERCENT = Value("max", "used_percent", "Used, %")
+_HOURS = tuple(
+    Value("sum", f"{name}_hours", name.title()) for name in ("granted", "used", "refunded", "remaining")
+)
+_ALLOCATION = Split("allocation", "Project / category", 200)
+
+_ALLOCATIONS = (
+    Panel(
+        "states",
+        "Allocations today",
+        "metric",
+        "allocations",
+        values=(Value("count", "", "Allocations"),),
+        splits=(Split("status", "Status"),),
+        height=10,
+    ),
+    Panel(
+        "granted",
+        "Hours granted, by category",
+        "table",
+        "allocations",
+        values=_HOURS,
+        splits=(_CATEGORY,),
+        query="granted:true",
+        height=10,
+    ),
+    Panel(
+        "balances",
+        "The 200 allocations nearest to exhaustion",
+        "table",
+        "allocations",
+        values=(
+            _PERCENT,
+            *_HOURS,
+            Value("sum", "burn_hours_per_day", "Hours a day"),
+            Value("shown", "exhaustion_date", "Runs out"),
+            Value("shown", "to", "Valid until"),
+        ),
+        splits=(_ALLOCATION,),
+        query="granted:true",
+        width=48,
+        height=16,
+    ),
+    Panel(
+        "history",
+        "Share used: the ten highest",
+        "line",
+        "allocation-days",
+        values=(_PERCENT,),
+        splits=(_ALLOCATION._replace(size=10),),
+        width=48,
+    ),
+    Panel(
+        "ungranted",
+        "Usage without a grant",
+        "table",
+        "allocations",
+        values=(Value("sum", "used_hours", "Used"),),
+        splits=(_ALLOCATION,),
+        query="granted:false",
+        width=16,
+    ),
+    Panel(
+        "alerts",
+        "The latest 100 alerts",
+        "table",
+        "alerts",
+        values=(Value("max", "raised", "Raised"),),
+        splits=(Split("message", "Alert", 100),),
+        width=32,
+    ),
+)
+
+_WAITING = {"usage_lag": "Batches to price", "charges_lag": "Batches to book"}
+_STALE = {"sources_silent": "Silent sources", "sources_behind": "Sources behind"}
+_SET_ASIDE = {"set_aside": "Records set aside"}
+_OUTBOX = {"outbox_alerts": "Alerts unsent"}
+
+
+def _highest(name: str, title: str, labels: dict[str, str]) -> Panel:
+    values = tuple(Value("max", *each) for each in labels.items())
+    return Panel(name, title, "line", "health", values, height=12)
+
+
+_NOW = {"time": "Sampled"} | _WAITING | _STALE | _SET_ASIDE | _OUTBOX | {"rerating": "Re-rating"}
+_PIPELINE = (
+    Panel(
+        "now",
+        "The latest sample",
+        "metric",
+        "health",
+        values=tuple(Value("latest", *each) for each in _NOW.items()),
+        width=48,
+        height=8,
+    ),
+    Panel(
+        "sources",
+        "Sources, the longest unheard first",
+        "table",
+        "sources",
+        values=(
+            Value("max", "age_seconds", "Unheard for"),
+            Value("shown", "state", "State"),
+            Value("shown", "complete_until", "Complete until"),
+            Value("max", "spool_bytes", "In its spool"),
+            Value("max", "problems", "Problems"),
+        ),
+        splits=(Split("source", "Source", 500),),
+        width=48,
+    ),
+    _highest("lag", "Waiting in Kafka", _WAITING),
+    _highest("states", "Sources by state", {"sources_live": "Live sources"} | _STALE),
+    _highest("backlogs", "Waiting in the books", _SET_ASIDE | _OUTBOX),
+    Panel(
+        "alerts",
+        "Alerts raised",
+        "histogram",
+        "alerts",
+        values=(Value("count", "", "Alerts"),),
+        splits=(Split("kind", "Kind"),),
+        height=12,
+    ),
+)
+
+BOARDS = (
+    Board("usage", "Usage", "A job counts on each day that it ran.", _QUARTER, _USAGE),
+    Board("allocations", "Allocations", "Today's balances, and how they came about.", _QUARTER, _ALLOCATIONS),
+    Board("pipeline", "Pipeline health", "Is usage reaching the books?", ("now-24h", "now"), _PIPELINE),
+)

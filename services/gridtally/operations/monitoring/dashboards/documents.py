@@ -1,0 +1,160 @@
+"""The books as flat documents, for the views of `stores.opensearch.templates`. None names a person."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC
+from itertools import islice, pairwise
+from typing import Any
+
+from gridtally.ledger.alerts import ALERT
+from gridtally.ledger.balances.queries import get_balances
+from gridtally.ledger.balances.rules import Period, days_needed, standing
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.policy import BookedGrant, Policy
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.totals.daily import Spend
+from gridtally.operations.monitoring.gauges import STATES, Sample
+from gridtally.values.amounts import hours
+from gridtally.values.days import day_text
+from gridtally_probe.iso_time import iso_time
+from gridtally_probe.wire.alerts_pb2 import Alert
+from gridtally_probe.wire.query_pb2 import GetBalancesRequest
+
+PROJECTS_AT_ONCE = 100
+MAX_MESSAGE = 500
+
+Document = dict[str, Any]
+Group = dict[str, Document]
+
+
+def _names(policy: Policy, project: str, category: str) -> Document:
+    unit = policy.units.get(category, "h")
+    return {"allocation": f"{project} / {category}", "project": project, "category": category, "unit": unit}
+
+
+def _figures(granted: int, net: int, refunded: int) -> Document:
+    return {
+        "granted_hours": hours(granted),
+        "used_hours": hours(net + refunded),
+        "refunded_hours": hours(refunded),
+        "remaining_hours": hours(granted - net),
+        "used_percent": round(100 * net / granted, 2) if granted else None,
+    }
+
+
+def allocations(context: RequestContext) -> Iterator[Group]:
+    """As `gridtally balance` shows them today."""
+    policy, request = context.books.policy(), GetBalancesRequest()
+    while True:
+        response = get_balances(context, request)
+        for each in response.balances:
+            document = {
+                **_names(policy, each.project, each.category),
+                **_figures(
+                    each.granted_millis, each.used_millis - each.refunded_millis, each.refunded_millis
+                ),
+                "granted": bool(each.grant_ids),
+                "status": each.status,
+                "burn_hours_per_day": hours(each.burn_millis),
+                "exhaustion_date": each.exhaustion_date or None,
+                "to": each.to_date or None,
+            }
+            yield {f"{each.project}\n{each.category}": document}
+        if not response.next_page_token:
+            return
+        request.page_token = response.next_page_token
+
+
+def allocation_days(books: Books, days: int) -> Iterator[Group]:
+    """Each balance as it stood at the end of each of the last days, by today's books. A month a group."""
+    policy = books.policy()
+    window = Period(books.today(policy) - days + 1, books.today(policy))
+    rest = iter(policy.allocations)
+    while projects := tuple(islice(rest, PROJECTS_AT_ONCE)):
+        granted = [
+            (project, category, grants)
+            for project in projects
+            for category, grants in policy.allocations[project].items()
+        ]
+        first = min((days_needed(each[2], window.first_day).first_day for each in granted), default=0)
+        scope = Scope(projects=projects, first_day=first, last_day=window.last_day)
+        spending = books.store.spending(scope)
+        for project, category, grants in granted:
+            names = _names(policy, project, category)
+            own = [spend for spend in spending.get(project, ()) if spend.category == category]
+            months: dict[str, Group] = {}
+            for day, figures in _history(grants, own, window):
+                date = day_text(day)
+                document = {**names, **figures, "date": date}
+                months.setdefault(date[:7], {})[f"{project}\n{category}\n{date}"] = document
+            yield from months.values()
+
+
+def _history(
+    grants: Sequence[BookedGrant], spending: list[Spend], window: Period
+) -> Iterator[tuple[int, Document]]:
+    """Between two days on which a grant starts or ends, one standing serves for all days."""
+    first, end = window.first_day, window.last_day + 1
+    changes = {day for grant in grants for day in (grant.first_day, grant.last_day + 1) if first < day < end}
+    for start, stop in pairwise(sorted({first, end, *changes})):
+        now = standing(grants, spending, start)
+        if not now.grants:
+            continue
+        net: Counter[int] = Counter()
+        refunded: Counter[int] = Counter()
+        for draw in now.draws:
+            net[max(draw.day, start)] += draw.net_millis
+            refunded[max(draw.day, start)] += draw.refunded_millis
+        granted, net_so_far, refunded_so_far = now.granted_millis, 0, 0
+        figures = _figures(granted, 0, 0)
+        for day in range(start, stop):
+            if day in net:
+                net_so_far, refunded_so_far = net_so_far + net[day], refunded_so_far + refunded[day]
+                figures = _figures(granted, net_so_far, refunded_so_far)
+            yield day, figures
+
+
+def alerts(books: Books, days: int) -> Iterator[Group]:
+    """Those raised in the last days."""
+    since = books.now() - days * 86_400
+    for doc in books.store.scan(ALERT):
+        alert = Alert.FromString(doc.body)
+        if alert.raised_time >= since:
+            document = {
+                name: getattr(alert, name) or None for name in ("project", "category", "site", "date")
+            }
+            document |= {"kind": alert.kind, "message": alert.message[:MAX_MESSAGE]}
+            yield {alert.id: document | {"raised": iso_time(alert.raised_time, UTC)}}
+
+
+def sources(sample: Sample) -> Iterator[Group]:
+    for source in sample.sources:
+        beat = source.heartbeat
+        name = f"{beat.site}/{beat.cluster}"
+        document = {
+            "source": name,
+            "site": beat.site,
+            "cluster": beat.cluster,
+            "state": source.state,
+            "last_heard": iso_time(beat.sent_time, UTC),
+            "complete_until": iso_time(beat.complete_until, UTC),
+            "age_seconds": sample.age_seconds(source),
+            "spool_bytes": beat.spool_bytes,
+            "problems": len(beat.problems),
+        }
+        yield {name: document}
+
+
+def health(sample: Sample, lag: Mapping[str, int] | None) -> Document:
+    """While Kafka does not answer, a sample has no lag."""
+    return {
+        "time": iso_time(sample.time, UTC),
+        **{f"{topic}_lag": waiting for topic, waiting in (lag or {}).items()},
+        **{f"sources_{state}": sample.count(state) for state in STATES},
+        "source_age_seconds": max(map(sample.age_seconds, sample.sources), default=0),
+        "set_aside": sample.set_aside,
+        "rerating": int(sample.rerating),
+        "outbox_alerts": sample.outbox_alerts,
+        "outbox_age_seconds": sample.outbox_age_seconds,
+    }

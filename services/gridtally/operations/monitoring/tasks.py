@@ -1,0 +1,74 @@
+"""Looking at the installation for Prometheus, and publishing it for Dashboards."""
+
+from datetime import UTC
+from typing import TYPE_CHECKING
+
+from gridtally.api.service import Service
+from gridtally.api.tasks import Task
+from gridtally.bank.notifications.service.notifier import channels_of
+from gridtally.ledger.context import Caller
+from gridtally.ledger.pricing.repricing import finish_repricing
+from gridtally.operations.monitoring.dashboards import documents
+from gridtally.operations.monitoring.gauges import gauges, take_sample
+from gridtally.operations.monitoring.service import after_backfills
+from gridtally.operations.monitoring.settings import MonitoringSettings
+from gridtally.telemetry.readiness import readiness
+from gridtally_probe.iso_time import iso_time
+
+if TYPE_CHECKING:
+    from gridtally.operations.monitoring.dashboards.views import Views
+
+
+def tasks(service: Service) -> list[Task]:
+    books, kafka = service.books, service.settings.kafka
+    settings = service.settings.section(MonitoringSettings) or MonitoringSettings()
+    views = _views(service) if settings.dashboards else None
+    sends_alerts = bool(channels_of(service.settings))
+
+    def sample_lag() -> None:
+        from gridtally.streams.group import lag
+
+        assert kafka
+        found = None
+        try:
+            found = {str(topic): waiting for topic, waiting in lag(kafka).items()}
+        finally:
+            gauges.lag = found
+
+    def sample_books() -> None:
+        sample = None
+        try:
+            sample = take_sample(books, sends_alerts=sends_alerts)
+        finally:
+            gauges.sample = sample
+        if views:
+            views.add_sample(sample.time // settings.sample_seconds, documents.health(sample, gauges.lag))
+            views.mirror("sources", documents.sources(sample))
+
+    def publish_books() -> None:
+        assert views
+        finish_repricing(books)
+        views.mirror(
+            "allocations", documents.allocations(service.context_for(Caller("dashboards", "auditor")))
+        )
+        views.mirror("alerts", documents.alerts(books, settings.history_days))
+        views.mirror("allocation-days", documents.allocation_days(books, settings.history_days))
+        views.drop_samples(str(iso_time(books.now() - settings.sample_days * 86_400, UTC)))
+
+    if not (views or readiness.wanted):
+        return []
+    # Apart, so that the loss of one server hides nothing that the other knows.
+    found = [Task("lag", settings.sample_seconds, sample_lag)] if kafka else []
+    found.append(Task("sample", settings.sample_seconds, sample_books))
+    if views:
+        found.append(Task("dashboards", settings.balance_seconds, after_backfills(publish_books)))
+    return found
+
+
+def _views(service: Service) -> "Views | None":
+    given = service.settings.opensearch
+    if not given:
+        return None
+    from gridtally.operations.monitoring.dashboards.views import Views
+
+    return Views(given.url, given.prefix, given.replicas, **given.access())

@@ -1,0 +1,1 @@
+"""The two long-running processes, `serve` and `worker`."""

@@ -1,0 +1,88 @@
+"""Who can log in to the stack's Kafka.
+
+The broker's own file names one user, who logs in with PLAIN. All others use SCRAM, which never sends the
+password, and whose users can be added and removed while the broker runs.
+"""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialAlteration,
+    UserScramCredentialDeletion,
+    UserScramCredentialUpsertion,
+)
+
+from gridtally.atomic_files import whole_file
+from gridtally.settings.servers import KafkaSettings
+from gridtally.streams.topics import TIMEOUT_SECONDS, admin_client
+from gridtally_probe.private_files import read_secret
+
+BROKER_USER = "broker"
+SERVICE_USER = "gridtally"
+MECHANISM = "SCRAM-SHA-512"
+SCRAM_ITERATIONS = 4096
+"""Kafka's least. More would only protect passwords that can be guessed."""
+
+
+def kept_password(path: Path, mode: int = 0o600) -> str:
+    """Made on first use."""
+    if not path.exists():
+        with whole_file(path, mode, replace=False) as stream:
+            stream.write(f"{secrets.token_hex(32)}\n".encode())
+    return read_secret(str(path), "password")
+
+
+def locked_listeners(
+    clients: Mapping[str, tuple[str, str]], controller: str, broker_password: str
+) -> dict[str, object]:
+    """A broker's properties. `clients` has each listener's name, address and advertised address."""
+    plain = (
+        "org.apache.kafka.common.security.plain.PlainLoginModule required "
+        f'username="{BROKER_USER}" password="{broker_password}" user_{BROKER_USER}="{broker_password}";'
+    )
+    addresses = {name: address for name, (address, _) in clients.items()} | {"CONTROLLER": controller}
+    properties: dict[str, object] = {
+        "listeners": ",".join(f"{name}://{address}" for name, address in addresses.items()),
+        "advertised.listeners": ",".join(f"{name}://{address}" for name, (_, address) in clients.items()),
+        "listener.security.protocol.map": ",".join(f"{name}:SASL_PLAINTEXT" for name in addresses),
+        "inter.broker.listener.name": next(iter(clients)),
+        "sasl.enabled.mechanisms": f"PLAIN,{MECHANISM}",
+        "sasl.mechanism.inter.broker.protocol": "PLAIN",
+        "sasl.mechanism.controller.protocol": "PLAIN",
+        "listener.name.controller.sasl.enabled.mechanisms": "PLAIN",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": f"User:{BROKER_USER};User:{SERVICE_USER}",
+    }
+    for name in addresses:
+        properties[f"listener.name.{name.lower()}.plain.sasl.jaas.config"] = plain
+    for name in clients:
+        properties[f"listener.name.{name.lower()}.{MECHANISM.lower()}.sasl.jaas.config"] = (
+            "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        )
+    return properties
+
+
+def set_password(admin: KafkaSettings, user: str, password: str) -> None:
+    """Adds the user if need be."""
+    strength = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, SCRAM_ITERATIONS)
+    _alter(admin, UserScramCredentialUpsertion(user, strength, password.encode()))
+
+
+def remove_user(admin: KafkaSettings, user: str) -> None:
+    _alter(admin, UserScramCredentialDeletion(user, ScramMechanism.SCRAM_SHA_512))
+
+
+def users(admin: KafkaSettings) -> list[str]:
+    with admin_client(admin, "list the logins") as client:
+        answer: Any = client.describe_user_scram_credentials(request_timeout=TIMEOUT_SECONDS)
+        return list(answer.result())
+
+
+def _alter(admin: KafkaSettings, change: UserScramCredentialAlteration) -> None:
+    with admin_client(admin, f"change the login of {change.user}") as client:
+        client.alter_user_scram_credentials([change], request_timeout=TIMEOUT_SECONDS)[change.user].result()

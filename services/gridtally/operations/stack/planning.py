@@ -1,0 +1,79 @@
+"""The ports, settings and command lines of one stack."""
+
+import sys
+
+import yaml
+
+from gridtally.operations.stack.fetch import Software
+from gridtally.operations.stack.folder import Plan, StackFolder, write_whole
+from gridtally.operations.stack.kafka_logins import kept_password, locked_listeners
+from gridtally.operations.stack.processes import Program, free_ports
+from gridtally.operations.stack.servers import kafka_program, opensearch_program
+
+PORTS = ("server", "kafka", "opensearch", "kafka-controller", "opensearch-transport", "opensearch-http")
+"""`opensearch` is the gate's. The node's own two are in its own network."""
+
+
+def write_plan(folder: StackFolder, software: Software, workers: int, isolated: bool) -> Plan:
+    earlier = folder.plan().ports
+    ports = dict(zip(PORTS, free_ports([earlier.get(name, 0) for name in PORTS]), strict=True))
+    plan = Plan(workers=workers, isolated=isolated, ports=ports)
+    for password_file in folder.passwords:
+        kept_password(password_file)
+    write_whole(folder.settings, settings_text(folder, plan))
+    gridtally = [
+        sys.executable,
+        "-m",
+        "gridtally",
+        "--home",
+        str(folder.home),
+        "--settings",
+        str(folder.settings),
+    ]
+    worker = Program(command=[*gridtally, "worker"], folder=folder.home)
+    plan.programs.update(
+        dict.fromkeys(plan.names, worker),
+        kafka=_kafka(folder, software, plan),
+        opensearch=_opensearch(folder, software, plan),
+        server=Program(command=[*gridtally, "serve", "--local", plan.address("server")], folder=folder.home),
+    )
+    write_whole(folder.plan_file, plan.model_dump_json(indent=2))
+    return plan
+
+
+def _kafka(folder: StackFolder, software: Software, plan: Plan) -> Program:
+    address, password = plan.address("kafka"), kept_password(folder.broker_password)
+    listeners = locked_listeners({"CLIENTS": (address, address)}, plan.address("kafka-controller"), password)
+    return kafka_program(
+        software, folder.path / "kafka", plan.ports["kafka-controller"], folder.log("kafka"), listeners
+    )
+
+
+def _opensearch(folder: StackFolder, software: Software, plan: Plan) -> Program:
+    port = plan.ports["opensearch-http"]
+    gate = (port, folder.opensearch_socket, plan.ports["opensearch"], folder.opensearch_password)
+    options = ["--gate", *map(str, gate), *(["--own-network"] if plan.isolated else [])]
+    return opensearch_program(
+        software,
+        folder.path / "opensearch",
+        port,
+        plan.ports["opensearch-transport"],
+        launcher_options=options,
+    )
+
+
+def settings_text(folder: StackFolder, plan: Plan) -> str:
+    """The home's settings, with the stack's servers in place of any that they name."""
+    servers = {
+        "kafka": folder.kafka(plan).model_dump(exclude_unset=True),
+        "opensearch": folder.opensearch().model_dump(exclude_unset=True),
+    }
+    merged = yaml.compose(yaml.safe_dump(servers))
+    assert merged
+    own = folder.home / "settings.yaml"
+    # As nodes, so that each value stays as it was typed.
+    if own.exists() and isinstance(
+        root := yaml.compose(own.read_bytes(), yaml.CSafeLoader), yaml.MappingNode
+    ):
+        merged.value += [(key, value) for key, value in root.value if key.value not in servers]
+    return f"# Written by `gridtally stack up`. Edit ../settings.yaml instead.\n{yaml.serialize(merged)}"

@@ -1,0 +1,145 @@
+"""A server's folder and account. Under root, each server runs under a uid that nothing else on the host has.
+
+That account is often unable to enter the home. The server then sees its folder through a bind mount in a
+mount namespace of its own. Where root may not mount, as in most containers, the folder is a link to one under
+/var/lib/gridtally. Neither way changes the permissions of the user's folders.
+"""
+
+import contextlib
+import grp
+import os
+import pwd
+import secrets
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from gridtally.atomic_files import whole_file
+from gridtally.operations.stack.launcher import MOUNT_POINT
+from gridtally.operations.stack.processes import Program
+from gridtally_probe.errors import GridtallyError, InputError
+
+ACCOUNTS = range(60_578, 61_184)
+"""Neither useradd nor systemd gives these out, and they fit in the 65,536 uids of a container."""
+OUTSIDE = Path("/var/lib/gridtally")
+LAUNCHER = (sys.executable, "-P", "-m", "gridtally.operations.stack.launcher")
+
+
+@dataclass(frozen=True)
+class ServerFolder:
+    path: Path
+    seen_as: Path
+    """The path by which the server knows it."""
+    account: int | None = None
+    """Its uid and gid, unless it runs as the caller."""
+
+    def program(self, command: Sequence[str], launcher_options: Sequence[str] = ()) -> Program:
+        options = [*_account_option(self.account), *launcher_options]
+        if self.seen_as != self.path:
+            options += ["--mount", str(self.path)]
+        return Program(command=[*LAUNCHER, *options, "--", *command], folder=self.path)
+
+    def write(self, name: str, text: str) -> None:
+        """A file that the server can read and not change. It may hold secrets."""
+        with whole_file(self.path / name, 0o600) as stream:
+            stream.write(text.encode())
+            if self.account:
+                os.fchown(stream.fileno(), 0, self.account)
+                os.fchmod(stream.fileno(), 0o640)
+
+    def give(self, name: str, files: Mapping[str, str] | None = None) -> None:
+        """A subfolder for the server alone. Root never writes there again, so no link can mislead it."""
+        folder = self.path / name
+        if not folder.exists():
+            made = Path(tempfile.mkdtemp(dir=self.path))
+            for file, text in (files or {}).items():
+                (made / file).write_text(text)
+            made.rename(folder)
+        if self.account and folder.stat().st_uid != self.account:
+            # It follows no link below the folder, and does the folder last, so it can be cut short.
+            command = ["chown", "-R", "-P", f"+{self.account}:+{self.account}", str(folder.resolve())]
+            if fault := _fault(command):
+                raise GridtallyError(f"cannot give {folder} to its server: {fault}")
+
+
+def server_folder(path: Path, java: Path) -> ServerFolder:
+    """The server must not be running."""
+    if path.is_symlink() and not path.exists():
+        raise GridtallyError(
+            f"{path} is a link to {path.readlink()}, which is gone; restore it or remove the link"
+        )
+    path.mkdir(parents=True, exist_ok=True)
+    path = path.resolve()
+    if os.geteuid() != 0:
+        path.chmod(0o700)
+        return ServerFolder(path, path)
+    account = _unused_account(path.stat().st_gid)
+    os.chown(path, 0, account)
+    path.chmod(0o750)
+
+    def can_use(server: ServerFolder, target: Path) -> bool:
+        return not _fault(server.program(["test", "-x", str(target)]).command)
+
+    in_place, mounted = ServerFolder(path, path, account), ServerFolder(path, MOUNT_POINT, account)
+    if not can_use(in_place, java):
+        raise InputError(
+            f"other users than root cannot run {java}; set GRIDTALLY_CACHE to a folder open to all"
+        )
+    if can_use(in_place, path):
+        return in_place
+    if can_use(mounted, java):
+        return mounted
+    outside = _move_outside(path)
+    return ServerFolder(outside, outside, account)
+
+
+def isolation_fault() -> str | None:
+    """Why this host gives a server no network of its own, if so."""
+    account = _unused_account(0) if os.geteuid() == 0 else None
+    return _fault([*LAUNCHER, *_account_option(account), "--own-network", "true"])
+
+
+def _account_option(account: int | None) -> list[str]:
+    return ["--account", str(account)] if account else []
+
+
+def _unused_account(earlier: int) -> int:
+    """The earlier one while no user, group or process has it, since a change touches every file."""
+    in_use: set[int] = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                in_use.update(process.uids(), process.gids())
+    for account in (earlier, *secrets.SystemRandom().sample(ACCOUNTS, len(ACCOUNTS))):
+        if account in ACCOUNTS and account not in in_use and not _has_name(account):
+            return account
+    raise GridtallyError(
+        f"no uid from {ACCOUNTS[0]} to {ACCOUNTS[-1]} is free for a server; run the stack as an ordinary user"
+    )
+
+
+def _has_name(account: int) -> bool:
+    for look_up in (pwd.getpwuid, grp.getgrgid):
+        with contextlib.suppress(KeyError):
+            return bool(look_up(account))
+    return False
+
+
+def _move_outside(path: Path) -> Path:
+    OUTSIDE.mkdir(exist_ok=True)
+    OUTSIDE.chmod(0o755)
+    outside = Path(tempfile.mkdtemp(prefix=f"{path.name}-", dir=OUTSIDE))
+    # Unlike shutil.move, mv keeps owners across file systems.
+    subprocess.run(["mv", "--no-target-directory", path, outside], check=True)
+    path.symlink_to(outside)
+    return outside
+
+
+def _fault(command: Sequence[str]) -> str | None:
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    return (done.stderr.strip() or f"exit status {done.returncode}") if done.returncode else None

@@ -1,0 +1,1 @@
+"""Bringing books that an earlier release wrote to the present format."""

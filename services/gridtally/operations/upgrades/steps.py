@@ -1,0 +1,162 @@
+"""The steps that take books of format 1 to the present format, in either store.
+
+A step can be repeated, and by two processes at once. A note in the books says how far they have got.
+To change the format further, add a step to STEPS.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+
+from gridtally.exchange.rejects.service import retry_rejects
+from gridtally.ledger import posting
+from gridtally.ledger.books import FENCE, JOURNAL, Books, entry_id
+from gridtally.ledger.context import Caller, RequestContext
+from gridtally.ledger.intake.format_1 import upgraded_run
+from gridtally.ledger.intake.rejects import open_rejects
+from gridtally.ledger.joining.reported_values import is_from_feed
+from gridtally.ledger.progress import PROGRESS, read_note
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import BOOKS_FORMAT, Doc, RunWrite
+from gridtally.ledger.totals.index_rows import raw_id_of
+from gridtally.ledger.totals.queries import usage
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import Decision, RetryRejectsRequest
+from gridtally_probe.wire.charges_pb2 import Run
+
+PAGE = 2000
+_NOTE = f"upgrade to {BOOKS_FORMAT}"
+
+
+class Upgrade(NamedTuple):
+    """How far the upgrade has got."""
+
+    backup: str
+    runs_before: int
+    step: int = 0
+    after_key: str = ""
+    """The step is done with the runs up to this one."""
+    runs_done: int = 0
+    counted_twice: int = 0
+
+
+class Step(NamedTuple):
+    title: str
+    work: Callable[[Books, Upgrade], Upgrade]
+    """Does a bounded part, and returns how far that got."""
+
+
+def read_upgrade(books: Books) -> Upgrade | None:
+    body = read_note(books.store, _NOTE).body
+    return Upgrade(**msgspec.json.decode(body)) if body else None
+
+
+def begin(books: Books, backup: str) -> bool:
+    """Nothing changes before this, so the backup of whoever begins is of untouched books. Says if we did."""
+    _shut_out_earlier_releases(books)
+    return not books.store.put(PROGRESS, [Doc(_NOTE, _stored(Upgrade(backup, _count_runs(books))))])
+
+
+def advance(books: Books) -> Upgrade:
+    """Does the next part. If another process has done it meanwhile, the note is left as that wrote it."""
+    note = read_note(books.store, _NOTE)
+    upgrade = Upgrade(**msgspec.json.decode(note.body))
+    if upgrade.step < len(STEPS):
+        with books.store.transaction():
+            upgrade = STEPS[upgrade.step].work(books, upgrade)
+            books.store.put(PROGRESS, [note._replace(body=_stored(upgrade))])
+    return upgrade
+
+
+def upgrade_call(books: Books) -> RequestContext:
+    return RequestContext(books, Caller("upgrade", "operator"), submit=lambda _: None)
+
+
+def _stored(upgrade: Upgrade) -> bytes:
+    return msgspec.json.encode(upgrade._asdict())
+
+
+def _count_runs(books: Books) -> int:
+    return sum(sums.runs for sums in usage(books, Scope(), []).values())
+
+
+def _shut_out_earlier_releases(books: Books) -> None:
+    """A server or worker that is running has checked the format only once, at its start.
+
+    But it looks for the next journal entry around every write of runs, and stops at one that it cannot read.
+    """
+    body = msgspec.json.encode({"format_version": BOOKS_FORMAT})
+    while True:
+        place = entry_id(books.policy().number + 1)
+        books.store.put(JOURNAL, [Doc(place, body, FENCE)])
+        if books.store.get(JOURNAL, [place])[place].tag == FENCE:
+            return
+
+
+def _next_step(upgrade: Upgrade) -> Upgrade:
+    return upgrade._replace(step=upgrade.step + 1, after_key="", runs_done=0)
+
+
+def _page_of_runs(work: Callable[[Books, Sequence[Run]], None], books: Books, upgrade: Upgrade) -> Upgrade:
+    runs = books.store.runs_by_key(upgrade.after_key, PAGE)
+    work(books, runs)
+    if len(runs) < PAGE:
+        return _next_step(upgrade)
+    return upgrade._replace(after_key=run_key(runs[-1].record), runs_done=upgrade.runs_done + PAGE)
+
+
+def _change_layout(books: Books, upgrade: Upgrade) -> Upgrade:
+    books.store.upgrade_layout()
+    return _next_step(upgrade)
+
+
+def _rewrite_runs(books: Books, runs: Sequence[Run]) -> None:
+    """Marks the guesses in their records, and has the store index their raw ids. No price changes."""
+    policy = books.policy()
+    pending = {
+        run_key(run.record) for run in runs if raw_id_of(run.record) or upgraded_run(run, policy) is not run
+    }
+    while pending:
+        stored = books.store.get_runs(pending)
+        pending = books.store.put_runs(
+            [RunWrite(key, upgraded_run(known.run, policy), known) for key, known in stored.items()]
+        )
+
+
+def _join_doubles(books: Books, runs: Sequence[Run]) -> None:
+    """Only a record that guessed, or came from a feed, can have a key that is not its job's own."""
+    keys = [run_key(run.record) for run in runs if _may_be_double(run)]
+    posting.update(books, dict.fromkeys(keys, ()))
+
+
+def _may_be_double(run: Run) -> bool:
+    # A pointer is from a try that was cut short, perhaps before it had mended the totals.
+    return bool(run.record.guesses or run.joined_to) or is_from_feed(run.record)
+
+
+def _count_doubles(books: Books, upgrade: Upgrade) -> Upgrade:
+    return _next_step(upgrade)._replace(counted_twice=max(upgrade.runs_before - _count_runs(books), 0))
+
+
+def _book_early_batches(books: Books, upgrade: Upgrade) -> Upgrade:
+    """A worker of format 1 sets aside the batches of a probe that was upgraded before it."""
+    ids = [
+        waiting.id
+        for waiting in open_rejects(books)
+        if waiting.reject.reason.startswith(f"format {BOOKS_FORMAT}; ")
+    ]
+    if ids:
+        decision = Decision(reason=f"upgrade to format {BOOKS_FORMAT}")
+        retry_rejects(upgrade_call(books), RetryRejectsRequest(ids=ids, decision=decision))
+    return _next_step(upgrade)
+
+
+STEPS = (
+    Step("Changing the layout", _change_layout),
+    Step("Upgrading runs", partial(_page_of_runs, _rewrite_runs)),
+    Step("Joining jobs that were counted twice", partial(_page_of_runs, _join_doubles)),
+    Step("Counting them", _count_doubles),
+    Step("Booking batches that came early", _book_early_batches),
+)

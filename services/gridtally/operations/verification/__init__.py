@@ -1,0 +1,1 @@
+"""Checking that prices and totals follow from the runs, and repairing them."""

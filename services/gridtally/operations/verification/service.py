@@ -1,0 +1,165 @@
+"""Checking that prices and totals follow from the runs, and mending them where they do not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from gridtally.bank.alerts.service import review_days, review_outlook, review_projects
+from gridtally.exchange.sources.service import review_sources
+from gridtally.ledger import posting
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.heartbeats import thin_snapshots
+from gridtally.ledger.pricing.repricing import PAGE, is_repricing, reprice
+from gridtally.ledger.progress import PROGRESS, read_note
+from gridtally.ledger.requests import number_from
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import all_runs
+from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, spending_of
+from gridtally.ledger.totals.index_rows import add_run
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
+from gridtally_probe.errors import AccessError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire.admin_pb2 import (
+    Discrepancy,
+    SweepRequest,
+    SweepResponse,
+    VerifyRequest,
+    VerifyResponse,
+)
+
+WINDOW_DAYS = 31
+WINDOW_RUNS = 30_000
+MAX_NAMED = 1000
+
+
+@dataclass
+class Audit:
+    runs: int = 0
+    stale: dict[str, Discrepancy] = field(default_factory=dict)
+    """By run."""
+    wrong: dict[ProjectDay, Discrepancy] = field(default_factory=dict)
+
+    @property
+    def discrepancies(self) -> list[Discrepancy]:
+        return [*self.stale.values(), *(self.wrong[key] for key in sorted(self.wrong))]
+
+
+def audit(books: Books, first_day: int, last_day: int) -> Audit:
+    scope, pricer = Scope(first_day=first_day, last_day=last_day), books.pricer()
+    found = Audit()
+    lines: dict[DailyTotalKey, Sums] = {}
+    for run in all_runs(books.store, scope):
+        add_run(lines, run)
+        price = run.price
+        if price.last_day <= last_day:
+            found.runs += 1
+            if pricer.price(run) != price:
+                key = run_key(run.record)
+                detail = f"run {key} does not have the price that the journal gives it"
+                found.stale[key] = Discrepancy(
+                    project=price.project, date=day_text(price.last_day), detail=detail
+                )
+    expected = {line: sums for line, sums in lines.items() if first_day <= line.day <= last_day and any(sums)}
+    for project, day, detail in _differences(books, scope, expected):
+        found.wrong.setdefault(
+            (project, day), Discrepancy(project=project, date=day_text(day), detail=detail)
+        )
+    return found
+
+
+def _differences(
+    books: Books, scope: Scope, expected: dict[DailyTotalKey, Sums]
+) -> Iterator[tuple[str, int, str]]:
+    stored = {
+        DailyTotalKey._make(key): sums
+        for key, sums in books.store.totals(scope, DailyTotalKey._fields).items()
+    }
+    for line in sorted({line for line, _ in expected.items() ^ stored.items()}):
+        right, held = expected.get(line, Sums()), stored.get(line, Sums())
+        figures = ", ".join(
+            f"{name} is {was}, the runs give {due}"
+            for name, was, due in zip(Sums._fields, held, right, strict=True)
+            if was != due
+        )
+        yield line.project, line.day, f"total of {line.user} in {line.category} at {line.site}: {figures}"
+    due, spent = spending_of(expected.items()), books.store.spending(scope)
+    for project in {*due, *spent}:
+        for spend in set(due.get(project, ())) ^ set(spent.get(project, ())):
+            yield project, spend.day, f"the balance's {spend.category} spending differs from the runs"
+
+
+def confirmed(books: Books, found: Audit, first_day: int, last_day: int) -> Audit:
+    """Records that arrive during an audit show as differences too; only a real one is the same twice."""
+    if not found.discrepancies:
+        return found
+    again = audit(books, first_day, last_day)
+    again.wrong = {key: each for key, each in again.wrong.items() if each == found.wrong.get(key)}
+    return again
+
+
+def repair(books: Books, found: Audit) -> None:
+    books.store.rebuild(found.wrong.keys())
+    keys = list(found.stale)
+    for start in range(0, len(keys), PAGE):
+        posting.update(books, dict.fromkeys(keys[start : start + PAGE], ()))
+    review_days(books, found.wrong.keys())
+
+
+def window_start(books: Books, last_day: int) -> int:
+    """The first day of a window that ends on `last_day` and is quick to audit."""
+    latest = books.store.find_runs(Scope(last_day=last_day), 1)
+    if not latest:
+        return FIRST_DAY
+    top = min(latest[0].price.last_day, last_day)
+    first = max(top - WINDOW_DAYS + 1, FIRST_DAY)
+    runs = 0
+    by_day = books.store.totals(Scope(first_day=first, last_day=top), ["day"])
+    for (day,), sums in sorted(by_day.items(), reverse=True):
+        runs += sums.runs
+        if runs >= WINDOW_RUNS:
+            return int(day)
+    return first
+
+
+def verify(context: RequestContext, request: VerifyRequest) -> VerifyResponse:
+    if request.repair and context.caller.role != "operator":
+        raise AccessError("only an operator may repair the books")
+    books = context.books
+    last = min(number_from(request.page_token, LAST_DAY), LAST_DAY)
+    first = window_start(books, last)
+    found = audit(books, first, last)
+    if request.repair:
+        repair(books, found)
+    else:
+        found = confirmed(books, found, first, last)
+    return VerifyResponse(
+        discrepancies=found.discrepancies[:MAX_NAMED],
+        runs_checked=found.runs,
+        next_page_token=str(first - 1) if first > FIRST_DAY else "",
+    )
+
+
+def sweep(books: Books) -> list[Discrepancy]:
+    """One round: finish re-rating, audit the next window of history, and raise what is due."""
+    while not reprice(books).done:
+        pass
+    doc = read_note(books.store, "sweep", b"%d" % LAST_DAY)
+    last = int(doc.body)
+    first = window_start(books, last)
+    found = audit(books, first, last)
+    real = confirmed(books, found, first, last)
+    # All of them: a wrong total that is still being added to never shows the same twice.
+    repair(books, found)
+    books.store.put(PROGRESS, [doc._replace(body=b"%d" % (first - 1 if first > FIRST_DAY else LAST_DAY))])
+    if last == LAST_DAY:
+        review_projects(books, books.policy().allocations)
+    if not is_repricing(books):
+        books.keep_checkpoint(books.policy())
+    review_outlook(books)
+    review_sources(books)
+    thin_snapshots(books)
+    return real.discrepancies
+
+
+def sweep_now(context: RequestContext, request: SweepRequest) -> SweepResponse:
+    return SweepResponse(repaired=sweep(context.books)[:MAX_NAMED])

@@ -1,0 +1,1 @@
+"""Who the users are, how they prove it, and their right to be forgotten."""

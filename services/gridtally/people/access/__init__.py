@@ -1,0 +1,1 @@
+"""Tokens and MUNGE credentials, which say who is calling."""

@@ -1,0 +1,181 @@
+"""Tokens: the books keep only their hashes."""
+
+import hmac
+import pwd
+
+from gridtally.api import munge
+from gridtally.api.service import Service
+from gridtally.api.throttle import caller_address
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import Caller, RequestContext
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.intake.validation import MAX_NAME, source_fault
+from gridtally.ledger.requests import names
+from gridtally.ledger.visibility import (
+    PERSONS,
+    ROLES,
+    projects_led,
+    projects_of,
+    projects_used,
+    visible_projects,
+)
+from gridtally.values import secrets as values_secrets
+from gridtally.values.secrets import digest_of, new_secret
+from gridtally_probe.errors import AccessError, InputError, NotFoundError, UnknownCallerError
+from gridtally_probe.wire import access_pb2 as access
+from gridtally_probe.wire import query_pb2 as query
+
+TOKENS = message_kind("token", access.Token)
+"""By the digest of the secret."""
+FORMAT_VERSION = 1
+MAX_DAYS = 36_500
+ADMIN = Caller("admin", "operator")
+"""The bearer of a home's admin token."""
+
+
+def bearer_of(books: Books, secret: str) -> Caller | None:
+    """None for a token that was never given out."""
+    if token := TOKENS.get(books.store, digest_of(secret)):
+        if token.revoked:
+            raise UnknownCallerError("the token has been revoked")
+        if token.expires_time and token.expires_time <= books.now():
+            raise UnknownCallerError("the token has expired")
+        projects = None if token.all_projects else frozenset(token.projects)
+        return Caller(token.name, token.role, token.site, token.login, projects)
+    return None
+
+
+def create_token(context: RequestContext, request: access.CreateTokenRequest) -> access.CreateTokenResponse:
+    check_request(request)
+    secret, now = new_secret(), context.books.now()
+    name = digest_of(secret)[:12]
+    token = access.Token(
+        id=name,
+        role=request.role,
+        name=request.name or request.login or f"{request.role}-{name}",
+        site=request.site,
+        login=request.login,
+        projects=sorted(set(request.projects)),
+        all_projects=request.all_projects,
+        created_time=now,
+        expires_time=request.days and now + request.days * 86_400,
+        format_version=FORMAT_VERSION,
+    )
+    TOKENS.create(context.books.store, {digest_of(secret): token})
+    return access.CreateTokenResponse(secret=secret, token=token)
+
+
+def check_request(request: access.CreateTokenRequest) -> None:
+    if request.role not in ROLES:
+        raise InputError(f"the role is one of {', '.join(ROLES)}, not {request.role[:40]!r}")
+    if (request.role == "probe") != bool(request.site):
+        raise InputError("a probe's token names its site (--site), and no other token does")
+    if (request.role in PERSONS) != bool(request.login):
+        raise InputError("a user's or a leader's token names a login (--login), and no other token does")
+    if (request.role == "peer") != bool(request.projects) + request.all_projects:
+        raise InputError("a peer's token has either --project or --all-projects, and no other token does")
+    if request.site and (found := source_fault(request.site, "-")):
+        raise InputError(found)
+    if request.days > MAX_DAYS:
+        raise InputError(f"a token lasts at most {MAX_DAYS:,} days")
+    for text in (*filter(None, (request.name, request.login)), *names(request.projects)):
+        if not (0 < len(text) <= MAX_NAME and text.isprintable() and text == text.strip()):
+            raise InputError(f"{text[:40]!r} is not a name of 1 to {MAX_NAME} printable characters")
+
+
+def get_caller(context: RequestContext, request: access.GetCallerRequest) -> access.GetCallerResponse:
+    caller, visible = context.caller, visible_projects(context)
+    return access.GetCallerResponse(
+        name=caller.name,
+        role=caller.role,
+        login=caller.login,
+        site=caller.site,
+        projects=sorted(visible or ()),
+        all_projects=visible is None,
+    )
+
+
+def list_tokens(context: RequestContext, request: access.ListTokensRequest) -> access.ListTokensResponse:
+    tokens = TOKENS.values(context.books.store)
+    return access.ListTokensResponse(tokens=sorted(tokens, key=lambda token: token.created_time))
+
+
+def revoke_token(context: RequestContext, request: access.RevokeTokenRequest) -> access.RevokeTokenResponse:
+    def revoked(token: access.Token | None) -> access.Token | None:
+        if token:
+            token.revoked = True
+        return token
+
+    for digest, token in TOKENS.items(context.books.store):
+        if token.id == request.id:
+            TOKENS.update(context.books.store, digest, revoked)
+            return access.RevokeTokenResponse()
+    raise NotFoundError(
+        f"there is no token with the id {request.id[:12]}; `gridtally token list` shows the ids"
+    )
+
+
+def identify_caller(service: Service, admin_token: str, authorization: str) -> Caller:
+    """By an Authorization header: `Bearer TOKEN` or `Munge CREDENTIAL`."""
+    scheme, _, secret = authorization.partition(" ")
+    if scheme.lower() == "munge":
+        return _by_munge(service, secret)
+    return authenticate(service, admin_token, secret if scheme.lower() == "bearer" else "")
+
+
+def authenticate(service: Service, admin_token: str, secret: str) -> Caller:
+    """Raises UnknownCallerError, or its kind ThrottledError."""
+    if not (secret := secret.strip()):
+        raise UnknownCallerError("this call needs a token: set GRIDTALLY_TOKEN")
+    digest, address, now = values_secrets.digest_of(secret), caller_address.get(), service.books.now()
+    service.throttle.check(address, digest, now)
+    if hmac.compare_digest(digest, values_secrets.digest_of(admin_token)):
+        caller: Caller | None = ADMIN
+    else:
+        caller = bearer_of(service.books, secret)
+    if caller is None:
+        service.throttle.failed(address, now)
+        raise UnknownCallerError("the token is not known here")
+    service.throttle.passed(address, digest)
+    return caller
+
+
+def _by_munge(service: Service, credential: str) -> Caller:
+    settings = service.settings.server.munge
+    if not settings:
+        raise UnknownCallerError("this server takes tokens only: its settings have no `server.munge`")
+    uid = munge.decode(credential, settings.audience, settings.socket)
+    try:
+        login = pwd.getpwuid(uid).pw_name
+    except KeyError:
+        raise UnknownCallerError(f"the server's host knows no login with the uid {uid}") from None
+    if login in settings.operators:
+        role = "operator"
+    elif login in settings.auditors:
+        role = "auditor"
+    else:
+        role = "leader" if projects_led(service.books.policy(), login) else "user"
+    return Caller(login, role, login=login)
+
+
+def list_memberships(
+    context: RequestContext, request: query.ListMembershipsRequest
+) -> query.ListMembershipsResponse:
+    policy, login = context.books.policy(), request.login or context.caller.login
+    default = policy.membership.default_project(login, context.books.now())
+    projects = visible_projects(context)
+    if projects is None:
+        projects = projects_of(context.books, policy, login) or projects_used(context.books, login)
+        projects |= {default} if default else set()
+    elif login != context.caller.login:
+        raise AccessError(f"you are known here as {context.caller.name}, and may list only your own projects")
+    response = query.ListMembershipsResponse()
+    for name in sorted(projects):
+        project = policy.registry.projects.get(name)
+        response.memberships.add(
+            project=name,
+            number=project.number if project else "",
+            is_default=name == default,
+            is_leader=project is not None and login in project.leaders,
+        )
+    return response

@@ -1,0 +1,1 @@
+"""Exporting and erasing what the books hold about a person."""

@@ -1,0 +1,78 @@
+"""`gridtally person`: personal data."""
+
+import click
+import msgspec
+
+from gridtally.api.client import pages
+from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.output import progress, show, warn
+from gridtally.people.privacy.service.backup_folders import record_beside_backups
+from gridtally.stores.opening import BOOKS_FILE
+from gridtally_probe.errors import UnknownCallerError
+from gridtally_probe.wire import persons_pb2 as persons
+from gridtally_probe.wire.admin_pb2 import Decision
+
+
+@click.group()
+def person() -> None:
+    """Export or erase what is held on one login."""
+
+
+@person.command()
+@click.argument("login")
+@pass_installation
+def export(installation: Installation, login: str) -> None:
+    """Print all that is held on a login, as JSON."""
+    found = pages(installation.client, persons.ExportPersonRequest(login=login), persons.ExportPersonResponse)
+    rows = (
+        {"kind": each.kind, "content": msgspec.json.decode(each.content_json)}
+        for page in found
+        for each in page.items
+    )
+    show(rows, ["kind", "content"], "json")
+
+
+@person.command()
+@click.argument("login")
+@decision_options()
+@pass_installation
+def erase(installation: Installation, login: str, decision: Decision, output: str) -> None:
+    """Replace a login with a random name, for good. Every total stands, and its tokens are revoked.
+
+    Site files, registry syncs, replays and restores do not bring it back.
+    """
+    request = persons.ErasePersonRequest(decision=decision, login=login)
+    with progress("Erasing") as advance:
+        first = step = installation.client.call(request, persons.ErasePersonResponse, 3600)
+        while not step.done:
+            advance(step.runs)
+            step = installation.client.call(request, persons.ErasePersonResponse, 3600)
+    if not decision.dry_run:
+        try:
+            record_beside_backups(installation.client)
+        except UnknownCallerError:
+            raise UnknownCallerError(
+                f"{first.outcome.summary}. That has revoked your own token: run the command again with "
+                "another, or in the server's home, to record the erasure beside the backups"
+            ) from None
+        if not installation.remote and installation.stack_in_use.exists():
+            for path in installation.home.glob(BOOKS_FILE):
+                warn(f"{path} has the embedded books from before the stack, which are not erased; delete it")
+    report_outcome(installation.client, decision, first.outcome, output)
+
+
+@person.command()
+@click.argument("login")
+@decision_options()
+@pass_installation
+def admit(installation: Installation, login: str, decision: Decision, output: str) -> None:
+    """Let the registry name an erased login again, because it is in use.
+
+    What was erased stays so. Then apply, import or sync what names the login.
+    """
+    request = persons.AdmitPersonRequest(decision=decision, login=login)
+    outcome = installation.client.call(request, persons.AdmitPersonResponse, TIMEOUT_SECONDS).outcome
+    if not decision.dry_run:
+        record_beside_backups(installation.client)
+    report_outcome(installation.client, decision, outcome, output)

@@ -1,0 +1,113 @@
+"""Erasures, recorded outside the books so that the restore of an older backup can honour them.
+
+A folder holds one small file for each, which is never changed: writers need no lock, and folders are merged
+by copying. The home has such a folder, and so has each place that backups go to.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from gridtally.atomic_files import whole_file
+from gridtally.ledger.books import JOURNAL, RESTORING
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.journal.entries import Admitted, Entry, Erased
+from gridtally.values.models import StrictModel, describe
+from gridtally_probe.errors import InputError
+from gridtally_probe.private_files import PRIVATE_FOLDER
+from gridtally_probe.wire import backups_pb2 as wire
+
+ERASURES_FOLDER = "gridtally-erasures"
+MAX_RECORD_BYTES = 10_000
+BACKUP_FOLDERS = message_kind("backup-folder", wire.BackupFolder)
+"""Those that backups of these books were written to, or read from."""
+
+
+class ErasureRecord(StrictModel):
+    format_version: Literal[1] = 1
+    books: str
+    """As `origin_of` gives it. Several installations may back up to one folder."""
+    entry: Entry
+    """An erasure, or the admission that ends one, without its author and reason."""
+
+
+def origin_of(first_entry: Entry) -> str:
+    """The same for books and for all their backups."""
+    return f"{first_entry.time}/{first_entry.source or first_entry.change.kind}"
+
+
+def records_in(journal: Sequence[Entry]) -> list[ErasureRecord]:
+    anonymous = {"who": "", "reason": "", "idempotency_key": "", "request_digest": None}
+    return [
+        ErasureRecord(books=origin_of(journal[0]), entry=entry.model_copy(update=anonymous))
+        for entry in journal
+        if isinstance(entry.change, Erased | Admitted)
+    ]
+
+
+def parse_record(content: bytes, place: object) -> ErasureRecord:
+    try:
+        record = ErasureRecord.model_validate_json(content)
+    except ValidationError as error:
+        raise InputError(f"{place}: not the record of an erasure: {describe(error)[:200]}") from None
+    if not isinstance(record.entry.change, Erased | Admitted):
+        raise InputError(f"{place}: not the record of an erasure")
+    return record
+
+
+def read_records(folder: Path) -> list[ErasureRecord]:
+    """A folder that is absent holds none."""
+    records = []
+    try:
+        for path in sorted(folder.iterdir()) if folder.exists() else ():
+            if path.suffix == ".json" and not path.name.startswith("."):
+                with path.open("rb") as stream:
+                    records.append(parse_record(stream.read(MAX_RECORD_BYTES), path))
+    except OSError as error:
+        raise InputError(f"{error.filename}: {error.strerror}") from None
+    return records
+
+
+def write_records(folder: Path, records: Iterable[ErasureRecord]) -> None:
+    try:
+        for content in map(stored_record, records):
+            path = folder / f"{hashlib.sha256(content).hexdigest()[:16]}.json"
+            if not path.exists():
+                folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+                with whole_file(path, 0o600, replace=False) as stream:
+                    stream.write(content)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from None
+
+
+def stored_record(record: ErasureRecord) -> bytes:
+    return record.model_dump_json(exclude_none=True).encode()
+
+
+def record_in_home(context: RequestContext) -> None:
+    if context.home:
+        write_records(context.home / ERASURES_FOLDER, records_in(context.books.policy().entries))
+
+
+def list_erasures(context: RequestContext, request: wire.ListErasuresRequest) -> wire.ListErasuresResponse:
+    store = context.books.store
+    records = read_records(context.home / ERASURES_FOLDER) if context.home else []
+    if not any(store.scan(JOURNAL, [RESTORING])):
+        records += records_in(context.books.policy().entries)
+    return wire.ListErasuresResponse(
+        records=dict.fromkeys(map(stored_record, records)), backup_folders=BACKUP_FOLDERS.values(store)
+    )
+
+
+def note_backup_folder(
+    context: RequestContext, request: wire.NoteBackupFolderRequest
+) -> wire.NoteBackupFolderResponse:
+    folder = request.folder
+    if not (folder.host and folder.path.startswith("/") and len(folder.host + folder.path) < 5000):
+        raise InputError("a folder of backups has a host and an absolute path")
+    BACKUP_FOLDERS.create(context.books.store, {f"{folder.host}:{folder.path}": folder})
+    return wire.NoteBackupFolderResponse()

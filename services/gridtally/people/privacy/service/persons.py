@@ -1,0 +1,296 @@
+"""Personal data: exporting all that is held on a login, erasing the login, and admitting it again."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message
+
+from gridtally.ledger import posting
+from gridtally.ledger.books import JOURNAL, Books, drop_checkpoint, entry_docs
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.documents import DocKind
+from gridtally.ledger.erasure.facts import entry_without, hidden_key, texts_without
+from gridtally.ledger.erasure.logins import login_digest
+from gridtally.ledger.erasure.messages import belongs_to
+from gridtally.ledger.erasure.names import Person, dotted_part, word
+from gridtally.ledger.intake.associations import associations_of, drop_erased_logins
+from gridtally.ledger.intake.validation import MAX_NAME
+from gridtally.ledger.journal.closed_month import Closed
+from gridtally.ledger.journal.decisions import append_entry
+from gridtally.ledger.journal.entries import Admitted, Entry, Erased, read_entry
+from gridtally.ledger.journal.idempotency import already_booked, entry_with_key, key_in_use
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.pricing.repricing import PAGE, SLICE_SECONDS
+from gridtally.ledger.progress import ERASING, PROGRESS
+from gridtally.ledger.requests import position_from, position_token
+from gridtally.ledger.runs import job_of
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import Store, position_of
+from gridtally.people.access.service import TOKENS
+from gridtally.people.privacy.service.documents import PERSONAL_KINDS, docs_naming, erase_from_docs, names_in
+from gridtally.people.privacy.service.erasure_records import record_in_home
+from gridtally.stores.opening import upgrade_backup_folder
+from gridtally.values.amounts import count
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.reading import run_key
+from gridtally_probe.wire import persons_pb2 as persons
+from gridtally_probe.wire.admin_pb2 import Decision, Outcome
+from gridtally_probe.wire.charges_pb2 import Run
+
+_OUTRANKED = "outranked/"
+"""Begins the page tokens of an export's second part: reports of the login in runs that are another's."""
+
+
+class _Erasing(NamedTuple):
+    """An erasure that is under way."""
+
+    pseudonym: str
+    journal_number: int = 0
+    """When it began."""
+    after_key: str = ""
+    """The runs up to this one are done."""
+
+
+def _read_erasing(body: bytes) -> _Erasing:
+    # Format 1 kept only the pseudonym.
+    return _Erasing(*msgspec.json.decode(body)) if body.startswith(b"[") else _Erasing(body.decode())
+
+
+_NOTES = DocKind(PROGRESS, _read_erasing, lambda erasing: msgspec.json.encode(list(erasing)))
+_ENTRIES = DocKind(JOURNAL, read_entry, Entry.stored)
+
+
+def export_person(
+    context: RequestContext, request: persons.ExportPersonRequest
+) -> persons.ExportPersonResponse:
+    books, login, token = context.books, _checked(request.login), request.page_token
+    items = [] if token else list(_mentions(books, login))
+    if token.startswith(_OUTRANKED):
+        runs, after_key = _runs_naming(books.store, login, token.removeprefix(_OUTRANKED))
+        reports = (report.record for run in runs if run.record.user != login for report in run.reports)
+        items += [("report", _plain(record)) for record in reports if record.user == login]
+        token = after_key and _OUTRANKED + after_key
+    else:
+        runs = books.store.find_runs(Scope(users=(login,)), PAGE, position_from(token))
+        items += [("job", _plain(job_of(run))) for run in runs]
+        token = position_token(position_of(runs[-1])) if len(runs) == PAGE else _OUTRANKED
+    return persons.ExportPersonResponse(
+        items=[
+            persons.PersonalItem(kind=kind, content_json=msgspec.json.encode(item).decode())
+            for kind, item in items
+        ],
+        next_page_token=token,
+    )
+
+
+def _runs_naming(store: Store, login: str, after_key: str) -> tuple[list[Run], str]:
+    """The next runs with a report of the login, and the key to go on after: empty at the end.
+
+    It reads every run, since no index has the user of a report that another has outranked.
+    """
+    deadline, runs = time.monotonic() + SLICE_SECONDS, list[Run]()
+    while page := store.runs_by_key(after_key, PAGE):
+        runs += [
+            run
+            for run in page
+            if run.record.user == login or any(report.record.user == login for report in run.reports)
+        ]
+        after_key = run_key(page[-1].record)
+        if len(runs) >= PAGE or time.monotonic() > deadline:
+            return runs, after_key
+    return runs, ""
+
+
+def _count_runs(store: Store, login: str) -> int:
+    runs, after_key = _runs_naming(store, login, "")
+    total = len(runs)
+    while after_key:
+        runs, after_key = _runs_naming(store, login, after_key)
+        total += len(runs)
+    return total
+
+
+def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
+    """All but the runs, and the totals that follow from them."""
+    person = names_in(books.store).person(login, "")
+    known: object = None
+    for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
+        change = entry.change
+        texts = (person.out_of_author(entry.who), person.out_of_text(entry.reason))
+        if texts != (entry.who, entry.reason) or word(login).search(entry.idempotency_key):
+            yield (
+                "decision",
+                entry.model_dump(include={"number", "time", "who", "reason"}) | {"summary": change.summary()},
+            )
+        if isinstance(change, Closed):
+            bookings = (
+                each for sheet in change.sheets for each in sheet.bookings() if each.item.user == login
+            )
+            yield from (
+                ("invoice", each._asdict() | {"item": each.item._asdict(), "month": change.month})
+                for each in bookings
+            )
+        elif change.kind in ("site", "registry"):
+            registry = change.site if change.kind == "site" else change.registry
+            details = {
+                "user": registry.users[login].model_dump() if login in registry.users else None,
+                "member_of": [name for name, each in registry.projects.items() if login in each.members],
+                "leader_of": [name for name, each in registry.projects.items() if login in each.leaders],
+            }
+            if any(details.values()) and details != known:
+                yield "registry", details | {"journal_number": entry.number}
+                known = details
+    for kind, noun in PERSONAL_KINDS.items():
+        yield from ((noun, _plain(message)) for _, message in docs_naming(books.store, kind, person))
+    yield from (("association", association) for association in associations_of(books, login))
+
+
+def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -> persons.ErasePersonResponse:
+    """Each step can be repeated, so calling it again finishes an erasure that was cut short."""
+    books, store, login = context.books, context.books.store, _checked(request.login)
+    if not request.decision.dry_run and not request.decision.reason.strip():
+        raise InputError("give a reason: an auditor will ask for it")
+    note_id = ERASING + login_digest("", login)
+    erasing = _NOTES.get(store, note_id)
+    if not erasing:
+        policy = books.policy()
+        if summary := _instead_of_erasing(context, request.decision, policy, login):
+            return persons.ErasePersonResponse(outcome=Outcome(summary=summary), done=True)
+        # Jobs since an earlier erasure were priced by its pseudonym's memberships, and must stay so.
+        begun = _Erasing(policy.erased.stand_in(login) or f"erased-{secrets.token_hex(5)}", policy.number)
+        erasing = _NOTES.update(store, note_id, lambda rival: rival or begun)
+    elif request.decision.dry_run:
+        outcome = Outcome(summary="the rest of an erasure that was cut short")
+        return persons.ErasePersonResponse(outcome=outcome, done=True)
+    person = names_in(store).person(login, erasing.pseudonym)
+    outcome = _book_erasure(context, request.decision, person, erasing)
+    outcome.summary += _revocations(context, login)
+    for path in _upgrade_backups(context):
+        path.unlink(missing_ok=True)
+        outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
+    runs, after_key = _runs_naming(store, login, erasing.after_key)
+    posting.update(books, {run_key(run.record): () for run in runs})
+    if after_key:
+        _NOTES.update(store, note_id, lambda note: note and note._replace(after_key=after_key))
+        return persons.ErasePersonResponse(outcome=outcome, runs=len(runs))
+    erase_from_docs(store, person)
+    drop_erased_logins(books)
+    drop_checkpoint(store)  # A process that had not seen the erasure yet may have written one.
+    record_in_home(context)
+    context.purge_topics()
+    store.forget(login)
+    store.expunge()
+    _NOTES.delete(store, [note_id])
+    return persons.ErasePersonResponse(outcome=outcome, done=True, runs=len(runs))
+
+
+def _instead_of_erasing(
+    context: RequestContext, decision: Decision, policy: Policy, login: str
+) -> str | None:
+    """What to answer, if this is a dry run or there is nothing to do."""
+    store = context.books.store
+    if entry := entry_with_key(context, policy, decision):
+        if entry.request_digest is None:  # Format 1 kept no erasure's key.
+            raise key_in_use(context, entry)
+        return already_booked(entry)
+    mentions = sum(1 for _ in _mentions(context.books, login))
+    if not (mentions or store.find_runs(Scope(users=(login,)), 1) or _count_runs(store, login)):
+        erased = context.books.policy().erased  # Read anew: another call may just have done it.
+        if erased.stand_in(login):
+            return "erased already"
+        if not erased.erasures_of(login):
+            raise NotFoundError(f"the books hold nothing on {login}")
+    if not decision.dry_run:
+        return None
+    runs = _count_runs(store, login)
+    summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
+    summary += _revocations(context, login)
+    return summary + "".join(f"; deletion of the backup {path}" for path in _upgrade_backups(context))
+
+
+def _revocations(context: RequestContext, login: str) -> str:
+    """For the summary: which tokens stop working."""
+    now = context.books.now()
+    tokens = TOKENS.values(context.books.store)
+    valid = [token for token in tokens if not (token.revoked or 0 < token.expires_time <= now)]
+    revoked = [token for token in valid if belongs_to(token, login)]
+    summary = "".join(f"; revocation of the {token.role}'s token {token.id}" for token in revoked)
+    operators = [token for token in valid if token.role == "operator"]
+    if operators and all(token in revoked for token in operators):
+        summary += "; the only operator's token left is admin.token, in the server's home"
+    return summary
+
+
+def _book_erasure(context: RequestContext, decision: Decision, person: Person, erasing: _Erasing) -> Outcome:
+    store, login, pseudonym = context.books.store, person.login, person.pseudonym
+
+    def rewrite(without: Callable[[Entry, Person], Entry]) -> None:
+        for doc in entry_docs(store):
+            if without(entry := read_entry(doc.body), person) != entry:
+                _ENTRIES.update(store, doc.id, lambda held: held and without(held, person))
+
+    def plan(policy: Policy) -> Erased | str:
+        for name, entry in policy.erased.erasures_of(login):
+            # Booked by this call or a rival since it began. A note of format 1 does not say when that was.
+            if entry.number > erasing.journal_number and (erasing.journal_number or name == pseudonym):
+                return f"finished the erasure of a login, now {name}"
+        # Before the entry, which tells every process to read the journal again.
+        rewrite(texts_without)  # First, so that a second try still finds the name and address to look for.
+        rewrite(entry_without)
+        drop_checkpoint(store)
+        salt = policy.erased.salt or secrets.token_hex(16)
+        return Erased(pseudonym=pseudonym, salt=salt, digest=login_digest(salt, login))
+
+    return append_entry(*_discreet(context, decision, person), plan)
+
+
+def _discreet(context: RequestContext, decision: Decision, person: Person) -> tuple[RequestContext, Decision]:
+    """The entry must not tell whose pseudonym it is."""
+    key = decision.idempotency_key
+    caller = replace(context.caller, name=person.out_of_author(context.caller.name))
+    return replace(context, caller=caller), Decision(
+        reason=person.out_of_text(decision.reason),
+        login=person.out_of_author(decision.login),
+        idempotency_key=hidden_key(key) if dotted_part(person.login).search(key) else key,
+        dry_run=decision.dry_run,
+    )
+
+
+def admit_person(context: RequestContext, request: persons.AdmitPersonRequest) -> persons.AdmitPersonResponse:
+    login = _checked(request.login)
+    erasures = context.books.policy().erased.erasures_of(login)
+    if not erasures:
+        raise NotFoundError(f"{login} has never been erased")
+    if _NOTES.get(context.books.store, ERASING + login_digest("", login)):
+        raise InputError("its erasure was cut short; run `gridtally person erase` again first")
+
+    def plan(policy: Policy) -> Admitted | str:
+        pseudonym = policy.erased.stand_in(login)
+        return Admitted(pseudonym=pseudonym) if pseudonym else "admitted already"
+
+    person = names_in(context.books.store).person(login, erasures[-1][0])
+    outcome = append_entry(*_discreet(context, request.decision, person), plan, needs_reason=True)
+    if not request.decision.dry_run:
+        record_in_home(context)
+    return persons.AdmitPersonResponse(outcome=outcome)
+
+
+def _checked(login: str) -> str:
+    if not 0 < len(login) <= MAX_NAME:
+        raise InputError(f"a login has 1 to {MAX_NAME} characters")
+    return login
+
+
+def _plain(message: Message) -> dict[str, Any]:
+    return MessageToDict(message, preserving_proto_field_name=True)
+
+
+def _upgrade_backups(context: RequestContext) -> list[Path]:
+    """Returns the archives that upgrades of these books left in the home."""
+    return sorted(upgrade_backup_folder(context.home, context.settings).glob("*.zip")) if context.home else []

@@ -1,0 +1,8 @@
+from gridtally.api.routing import AUDITORS, OPERATORS, Route
+from gridtally.people.registry.service import drop_registry, load_registry, show_registry
+
+ROUTES = {
+    "LoadRegistry": Route(load_registry, OPERATORS),
+    "DropRegistry": Route(drop_registry, OPERATORS),
+    "ShowRegistry": Route(show_registry, AUDITORS),
+}

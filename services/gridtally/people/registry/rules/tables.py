@@ -1,0 +1,225 @@
+"""The registry as flat tables of text, and back. CSV files, SQL queries and `registry show` share them."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter, ValidationError
+
+from gridtally.ledger.site import registry as model
+from gridtally.ledger.site.registry import Registry, combine
+from gridtally.values.models import F, StrictModel, describe
+from gridtally.values.parsing import Name, plain
+from gridtally_probe.errors import InputError
+from gridtally_probe.hostlists import expand_hosts
+
+_SCORE = ("score", "from", "to")
+COLUMNS = {
+    "users": ("login", "name", "email", "group", "default_project", "projects"),
+    "groups": ("group", "title", "experiment", "job_defaults"),
+    "experiments": ("experiment", "title"),
+    "projects": ("project", "title", "number", "group", "experiment", "leaders", "members", "job_defaults"),
+    "memberships": ("project", "login", "role"),
+    "aliases": ("alias", "project", "from", "to"),
+    "hosts": ("hosts", "site", "hardware", "owner", "shared", *_SCORE),
+    "hardware": ("hardware", "cores", "cpus_per_core", "gpus", "memory_gib", *_SCORE),
+    "virtual-machines": ("vm", "host", "from", "until"),
+}
+_ROLES = {
+    "leaders": ("leader", "pi", "manager", "owner", "coordinator", "yes", "y", "true", "1", "x"),
+    "members": ("member", "user", "no", "n", "false", "0", ""),
+}
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
+
+
+class Row(NamedTuple):
+    kind: str
+    place: str
+    cells: Mapping[str, str]
+    """Those that are not empty."""
+
+
+def from_rows(rows: Iterable[Row]) -> Registry:
+    """The same rows in any order give the same registry."""
+    builder = _Builder()
+    for row in rows:
+        builder.add(row)
+    return builder.registry()
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self._things: dict[str, dict[tuple[str, ...], Row]] = {kind: {} for kind in COLUMNS}
+        self._lists: dict[tuple[str, ...], dict[str, set[Any]]] = {}
+        self._machines: set[model.VirtualMachine] = set()
+
+    def add(self, row: Row) -> None:
+        cells = dict(row.cells)
+        if row.kind == "virtual-machines":
+            cells["name"], cells["host"] = _name(row, cells.pop("vm", ""), "vm"), cells.get("host", "")
+            machine = _made(model.VirtualMachine, row, cells)
+            start, end = machine.start, machine.end
+            if start and end and bool(start.tzinfo) == bool(end.tzinfo) and end < start:
+                raise InputError(f"{row.place}: until: {end} is before `from`, {start}")
+            self._machines.add(machine)
+        elif row.kind == "memberships":
+            role = cells.get("role", "")
+            part = next((part for part, words in _ROLES.items() if role.lower() in words), None)
+            if not part:
+                raise InputError(f"{row.place}: role: {role[:40]!r} is neither leader nor member")
+            self._enrol(row, cells.get("project", ""), part, _name(row, cells.get("login", ""), "login"))
+        elif row.kind == "aliases":
+            project, cells["name"] = cells.pop("project", ""), _name(row, cells.pop("alias", ""), "alias")
+            self._enrol(row, project, "aliases", _made(model.Alias, row, cells))
+        else:
+            self._add_thing(row, cells)
+
+    def _add_thing(self, row: Row, cells: dict[str, str]) -> None:
+        """Several rows may speak of one thing, as a join or a list of dated scores does."""
+        column = COLUMNS[row.kind][0]
+        name = cells.pop(column, "")
+        key = (name, cells.get("site", "")) if row.kind == "hosts" and name else (_name(row, name, column),)
+        for part in ("leaders", "members"):
+            for login in re.findall(r"[^,;\s]+", cells.pop(part, "")):
+                self._enrol(row, name, part, _name(row, login, part))
+        for project in re.findall(r"[^,;\s][^,;]*", cells.pop("projects", "")):
+            self._enrol(row, project.strip(), "members", name)
+        if dated := {each: cells.pop(each) for each in _SCORE if each in cells}:
+            score = _made(model.Score, row, dated)
+            scores = self._lists.setdefault((row.kind, *key), {}).setdefault("scores", set())
+            if any(each.start == score.start and each != score for each in scores):
+                raise InputError(f"{row.place}: score: {name[:100]} has another score with the same `from`")
+            scores.add(score)
+        known = self._things[row.kind].get(key, row._replace(cells={}))
+        for each, value in cells.items():
+            if known.cells.get(each, value) != value:
+                raise InputError(f"{row.place}: {each}: {name[:100]} has another value at {known.place}")
+        self._things[row.kind][key] = known._replace(cells={**known.cells, **cells})
+
+    def _enrol(self, row: Row, project: str, part: str, item: object) -> None:
+        key = ("projects", _name(row, project, "project"))
+        self._lists.setdefault(key, {}).setdefault(part, set()).add(item)
+
+    def registry(self) -> Registry:
+        for kind, *key in self._lists:
+            self._things[kind].setdefault(tuple(key), Row(kind, "", {}))
+        forms: dict[str, type[StrictModel]] = {
+            "users": model.User,
+            "groups": model.Group,
+            "experiments": model.Experiment,
+            "projects": model.Project,
+            "hardware": model.Hardware,
+        }
+        parts: dict[str, object] = {
+            kind: {key[0]: self._thing(form, kind, key) for key in sorted(self._things[kind])}
+            for kind, form in forms.items()
+        }
+        hosts = [
+            self._thing(model.Hosts, "hosts", key, names=key[0]) for key in sorted(self._things["hosts"])
+        ]
+        # The later entry counts, so a row for one host outranks the row for its whole range.
+        parts["hosts"] = tuple(sorted(hosts, key=lambda each: -len(expand_hosts(each.names))))
+        parts["virtual_machines"] = tuple(sorted(self._machines, key=str))
+        return Registry().model_copy(update=parts)
+
+    def _thing(self, form: type[F], kind: str, key: tuple[str, ...], **more: str) -> F:
+        row = self._things[kind][key]
+        fields: dict[str, object] = {**row.cells, **more}
+        if text := row.cells.get("job_defaults"):
+            pairs = [each.partition("=") for each in text.split(";") if each.strip()]
+            if not all(sign for _, sign, _ in pairs):
+                raise InputError(f"{row.place}: job_defaults: write them as NAME=VALUE; NAME=VALUE")
+            fields["job_defaults"] = {name: value for name, _, value in pairs}
+        lists = self._lists.get((kind, *key), {})
+        return _made(form, row, fields | {part: sorted(items, key=str) for part, items in lists.items()})
+
+
+def _made(form: type[F], row: Row, fields: Mapping[str, object]) -> F:
+    try:
+        return form.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{row.place}: {describe(error).replace('this key', 'a value')}") from None
+
+
+def _name(row: Row, name: str, column: str) -> str:
+    try:
+        return _NAME.validate_python(name)
+    except ValidationError:
+        cause = "a name has at most 100 characters, on one line" if name else "a value is required"
+        raise InputError(f"{row.place}: {column}: {cause}") from None
+
+
+def parts_in(kind: str, columns: Collection[str]) -> set[str]:
+    """What a table with these columns speaks of."""
+    if kind == "memberships":
+        return {"members", "leaders"} if "role" in columns else {"members"}
+    lists = {"members": "members", "leaders": "leaders", "projects": "members"}
+    return {kind, *(part for column, part in lists.items() if column in columns)}
+
+
+def with_roles_kept(old: Registry, new: Registry) -> Registry:
+    """For tables that list people but no roles: the old leaders who are still listed go on leading."""
+    projects = dict(new.projects)
+    for name in new.projects.keys() & old.projects.keys():
+        staying = tuple(login for login in old.projects[name].leaders if login in projects[name].members)
+        projects[name] = projects[name].model_copy(update={"leaders": staying})
+    return new.model_copy(update={"projects": projects})
+
+
+def replaced(old: Registry, new: Registry, parts: Collection[str]) -> Registry:
+    """The old registry, with these parts taken from the new."""
+    if "members" in parts:  # Whoever is absent from a list of members leaves, also a leader.
+        parts = {*parts, "leaders"}
+    lists = {"members", "leaders", "aliases"}
+    projects = {}
+    for name, project in old.projects.items():
+        kept = {key: value for key, value in project if (key if key in lists else "projects") not in parts}
+        if "projects" not in parts or any(kept.values()):
+            projects[name] = model.Project().model_copy(update=kept)
+    others = {key: value for key, value in old if key.replace("_", "-") not in parts}
+    return combine([Registry().model_copy(update=others | {"projects": projects}), new])
+
+
+def shown_columns(kind: str) -> Sequence[str]:
+    return [column for column in COLUMNS[kind] if column != "projects"]
+
+
+def to_rows(registry: Registry, kind: str) -> list[tuple[str, ...]]:
+    """Under `shown_columns`, sorted."""
+    columns = shown_columns(kind)
+    return sorted({tuple(_text(each.get(name)) for name in columns) for each in _records(registry, kind)})
+
+
+def _records(registry: Registry, kind: str) -> Iterator[dict[str, Any]]:
+    key = COLUMNS[kind][0]
+    if kind == "memberships":
+        for name, project in registry.projects.items():
+            for login in project.logins:
+                yield {key: name, "login": login, "role": "leader" if login in project.leaders else "member"}
+    elif kind == "aliases":
+        for name, project in registry.projects.items():
+            yield from ({key: each.name, "project": name} | each.model_dump() for each in project.aliases)
+    elif kind == "virtual-machines":
+        yield from ({key: each.name} | each.model_dump() for each in registry.virtual_machines)
+    else:
+        named = [(e.names, e) for e in registry.hosts] if kind == "hosts" else getattr(registry, kind).items()
+        for name, thing in named:
+            fields: dict[str, Any] = {key: name} | thing.model_dump()
+            yield from (fields | score for score in fields.get("scores") or [{}])
+
+
+def _text(value: object) -> str:
+    match value:
+        case bool():
+            return "yes" if value else "no"
+        case Decimal():
+            return plain(value)
+        case tuple():
+            return "; ".join(sorted(value))
+        case dict():
+            return "; ".join(f"{name}={each}" for name, each in sorted(value.items()))
+        case date():
+            return "" if value in (date(1970, 1, 1), date.max) else value.isoformat()
+    return "" if value is None else str(value)

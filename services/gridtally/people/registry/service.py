@@ -1,0 +1,169 @@
+"""Loading, dropping and showing what the registry's sources say."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.erasure.facts import admitted_registry
+from gridtally.ledger.journal.decisions import append_entry
+from gridtally.ledger.journal.entries import RegistryLoaded
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.requests import page
+from gridtally.ledger.site.registry import Registry, combine
+from gridtally.ledger.site.site_file import SITE_NAME
+from gridtally.people.registry.rules.losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
+from gridtally.people.registry.rules.tables import (
+    COLUMNS,
+    Row,
+    from_rows,
+    parts_in,
+    replaced,
+    shown_columns,
+    to_rows,
+    with_roles_kept,
+)
+from gridtally.values.amounts import count
+from gridtally.values.models import suggestion
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.wire import registry_pb2 as wire
+
+MAX_ROWS = 200_000
+MAX_WARNINGS = 10
+
+
+def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) -> wire.LoadRegistryResponse:
+    if not re.fullmatch(SITE_NAME, request.source):
+        raise InputError("a source's name has up to 64 letters, digits, dots, dashes and underscores")
+    if not request.tables or sum(len(table.rows) for table in request.tables) > MAX_ROWS:
+        raise InputError(f"give at least one table, and at most {MAX_ROWS:,} rows in all")
+    tabled = from_rows(row for table in request.tables for row in _rows(table))
+    parts = {part for table in request.tables for part in parts_in(table.kind, table.columns)}
+    response = wire.LoadRegistryResponse()
+
+    def plan(policy: Policy) -> RegistryLoaded | str:
+        old = policy.registries.get(request.source, Registry())
+        given, warnings = admitted_registry(policy.erased, tabled)
+        if "leaders" not in parts:
+            given = with_roles_kept(old, given)
+        new = replaced(old, given, parts) if request.keep_others else given
+        if not request.force:
+            refuse_losses(_losses(old, new, request), "`gridtally registry import` or `sync`")
+        response.Clear()
+        response.warnings.extend(warnings[:MAX_WARNINGS])
+        if "leaders" not in parts:
+            response.warnings.extend(islice(_lost_leaders(old, new), MAX_WARNINGS))
+        for kind in COLUMNS:
+            were, are = set(to_rows(old, kind)), set(to_rows(new, kind))
+            if were != are:
+                response.changes.add(kind=kind, added=len(are - were), removed=len(were - are))
+        if not response.changes:
+            return f"registry {request.source} is unchanged"
+        whole = combine((policy.registries | {request.source: new}).values())
+        response.warnings.extend(islice(_loose_ends(policy, given, whole, request.tables), MAX_WARNINGS))
+        return RegistryLoaded(source=request.source, registry=new)
+
+    outcome = append_entry(context, request.decision, plan)
+    response.outcome.CopyFrom(outcome)
+    return response
+
+
+def _rows(table: wire.RegistryTable) -> Iterator[Row]:
+    _check_kind(table.kind)
+    columns = list(table.columns)
+    if unknown := set(columns) - set(COLUMNS[table.kind]):
+        raise InputError(f"{table.name}: a table of {table.kind} has no column {min(unknown)[:100]}")
+    for row in table.rows:
+        place = f"{table.name}:{row.line}"
+        if len(row.cells) != len(columns):
+            raise InputError(f"{place}: {len(row.cells)} cells for {len(columns)} columns")
+        cells = zip(columns, map(str.strip, row.cells), strict=True)
+        yield Row(table.kind, place, {name: cell for name, cell in cells if cell})
+
+
+def _check_kind(kind: str) -> None:
+    if kind not in COLUMNS:
+        raise InputError(f"{kind[:40]!r} is not one of {', '.join(COLUMNS)}")
+
+
+def _losses(old: Registry, new: Registry, request: wire.LoadRegistryRequest) -> Iterator[str]:
+    given: dict[str, set[str]] = {}
+    for table in request.tables:
+        given.setdefault(table.kind, set()).update(table.columns)
+    if "memberships" in given and "leaders" in given.get("projects", ()):
+        given["memberships"].add("role")
+    # Memberships also name projects, and would hide that the table of projects is empty.
+    for kind in sorted(given.keys() - {table.kind for table in request.tables if table.rows}):
+        if set(were := to_rows(old, kind)) - set(to_rows(new, kind)):
+            yield f"{kind} would go from {count(len(were), 'row')} to 0"
+    most_percent = request.max_loss_percent if request.HasField("max_loss_percent") else MAX_LOSS_PERCENT
+    yield from registry_losses(old, new, given, most_percent)
+
+
+def _lost_leaders(old: Registry, new: Registry) -> Iterator[str]:
+    """The author of a table without roles may not have thought of the leaders."""
+    for name, project in old.projects.items():
+        for login in project.leaders:
+            if name not in new.projects or login not in new.projects[name].leaders:
+                yield f"{login} is not listed in {name}, and so no longer leads it"
+
+
+def _loose_ends(
+    policy: Policy, given: Registry, whole: Registry, tables: Sequence[wire.RegistryTable]
+) -> Iterator[str]:
+    """Names that lead nowhere: typing errors, or things of a table that is still to come."""
+    people, projects = given.users.values(), given.projects.values()
+    listed = {*policy.registry.projects, *policy.allocations}
+    for table in tables:
+        if table.kind == "projects":
+            listed.update(row.cells[list(table.columns).index("project")].strip() for row in table.rows)
+    placed = [*(each.experiment for each in projects), *(each.experiment for each in given.groups.values())]
+    references: list[tuple[str, set[str | None], set[str]]] = [
+        ("hardware", {each.hardware for each in given.hosts}, set(whole.hardware)),
+        ("site", {each.site for each in given.hosts}, set(policy.zones)),
+        ("project", {*given.projects, *(each.default_project for each in people)}, listed),
+        ("group", {*(each.group for each in people), *(each.group for each in projects)}, set(whole.groups)),
+        ("experiment", set(placed), set(whole.experiments)),
+    ]
+    for noun, names, known in references:
+        if known or noun == "hardware":
+            for name in sorted(each for each in names if each and each not in known):
+                yield f"{noun} {name} is named, but listed nowhere{suggestion(name, list(known))}"
+
+
+def drop_registry(context: RequestContext, request: wire.DropRegistryRequest) -> wire.DropRegistryResponse:
+    def plan(policy: Policy) -> RegistryLoaded | str:
+        said = _said_by(policy, request.source)
+        if request.source.startswith("site:"):
+            raise InputError(f"{request.source} is a site file: change that, and apply it")
+        if not any(part for _, part in said):
+            return f"registry {request.source} is empty already"
+        return RegistryLoaded(source=request.source, registry=Registry())
+
+    return wire.DropRegistryResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+
+
+def _said_by(policy: Policy, source: str) -> Registry:
+    if source not in policy.registries:
+        raise NotFoundError(f"the registry has no source {source}; see `gridtally registry show sources`")
+    return policy.registries[source]
+
+
+def show_registry(context: RequestContext, request: wire.ShowRegistryRequest) -> wire.ShowRegistryResponse:
+    policy = context.books.policy()
+    columns: Sequence[str]
+    if request.kind == "sources":
+        columns = ["source", *(kind.replace("-", "_") for kind in COLUMNS)]
+        rows = [
+            (source, *(str(len(to_rows(said, kind))) for kind in COLUMNS))
+            for source, said in policy.registries.items()
+            if request.source in ("", source) and any(part for _, part in said)
+        ]
+    else:
+        _check_kind(request.kind)
+        columns = shown_columns(request.kind)
+        rows = to_rows(_said_by(policy, request.source) if request.source else policy.registry, request.kind)
+    found, token = page(rows, request, MAX_ROWS)
+    listed = [wire.RegistryRow(cells=row) for row in found]
+    table = wire.RegistryTable(kind=request.kind, columns=columns, rows=listed)
+    return wire.ShowRegistryResponse(table=table, next_page_token=token)

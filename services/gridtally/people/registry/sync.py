@@ -1,0 +1,132 @@
+"""When to ask the site's database: by the clock, and sooner when jobs show a name that the registry lacks."""
+
+import hashlib
+import logging
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import Literal, NamedTuple
+
+from gridtally.api.service import Service
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import Caller
+from gridtally.ledger.documents import model_kind
+from gridtally.ledger.pricing.pricer import NO_PROJECT
+from gridtally.ledger.scope import Scope
+from gridtally.people.registry.service import load_registry
+from gridtally.people.registry.settings import RegistrySettings
+from gridtally.spreadsheets.tables import Table
+from gridtally.values.models import StrictModel
+from gridtally_probe.hostlists import expand_hosts
+from gridtally_probe.wire import registry_pb2 as wire
+from gridtally_probe.wire.admin_pb2 import Decision
+
+RECENT_DAYS = 2
+RECENT_RUNS = 500
+
+
+class Pace(NamedTuple):
+    """Seconds from one sync to the next."""
+
+    regular: int
+    new_name: int
+    """Also after a failure."""
+    same_names: int
+
+
+class _Turn(StrictModel):
+    format_version: Literal[1] = 1
+    time: int = 0
+    finished: bool = False
+    missing: frozenset[str] = frozenset()
+    """Digests of the names that the database was asked for."""
+
+
+TURNS = model_kind("registry-sync", _Turn)
+
+
+def take_turn(books: Books, pace: Pace, kinds: Collection[str]) -> str | None:
+    """Why the caller should sync now, if it should. Of several servers, one is told to."""
+    reason = ""
+
+    def next_turn(last: _Turn | None) -> _Turn | None:
+        nonlocal reason
+        last, now = last or _Turn(), books.now()
+        waited = abs(now - last.time)  # A clock that was set back must not stop the sync.
+        if waited < min(pace):
+            return None
+        missing = {hashlib.sha256(name.encode()).hexdigest()[:12] for name in missing_names(books, kinds)}
+        if waited >= pace.regular or not last.finished:
+            reason = "regular sync"
+        elif missing and waited >= (pace.same_names if missing <= last.missing else pace.new_name):
+            reason = "jobs show names that the registry lacks"
+        else:
+            return None
+        return _Turn(time=now, missing=frozenset(missing))
+
+    return reason if TURNS.update(books.store, "turn", next_turn) else None
+
+
+def finish_turn(books: Books) -> None:
+    TURNS.update(books.store, "turn", lambda turn: turn and turn.model_copy(update={"finished": True}))
+
+
+def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
+    """Only those that a table of these kinds could supply."""
+    pricer = books.pricer()
+    policy = pricer.policy
+    registry, membership = policy.registry, policy.membership
+    recent = Scope(first_day=books.today(policy) - RECENT_DAYS)
+    runs = books.store.find_runs(Scope(standing=("set aside",)), RECENT_RUNS)
+    pairs = {(str(user), str(project)) for user, project in books.store.totals(recent, ["user", "project"])}
+    for user, project in pairs | {(run.record.user, run.price.project) for run in runs}:
+        if "users" in kinds and user not in registry.users:
+            yield f"user {user}"
+        if (
+            {"projects", "aliases"} & set(kinds)
+            and project != NO_PROJECT
+            and project not in registry.projects
+        ):
+            yield f"project {project}"
+        if "memberships" in kinds and user not in membership.members.get(project, ()):
+            yield f"member {user} of {project}"
+    if not {"hosts", "virtual-machines"} & set(kinds):
+        return
+    known = {name.lower() for hosts in registry.hosts for name in expand_hosts(hosts.names)}
+    used = {
+        pricer.tariff(run.record.site).machines.physical_host(attempt) or attempt.hosts
+        for run in (*runs, *books.store.find_runs(recent, RECENT_RUNS))
+        for attempt in run.record.attempts
+    }
+    for hosts in used:
+        with suppress(ValueError):  # What is no host list is in no database either.
+            for name in expand_hosts(hosts.lower()):
+                if name not in known and name.partition(".")[0] not in known:
+                    yield f"host {name}"
+
+
+log = logging.getLogger(__name__)
+
+
+def load_request(tables: Iterable[Table], source: str, decision: Decision) -> wire.LoadRegistryRequest:
+    request = wire.LoadRegistryRequest(decision=decision, source=source)
+    for table in tables:
+        rows = [wire.RegistryRow(line=line, cells=cells) for line, cells in table.rows]
+        request.tables.add(kind=table.kind, name=table.name, columns=table.columns, rows=rows)
+    return request
+
+
+def sync_if_due(service: Service, settings: RegistrySettings) -> bool:
+    """Whether the database was asked."""
+    pace = Pace(settings.sync_seconds, settings.early_sync_seconds, settings.missing_again_seconds)
+    reason = take_turn(service.books, pace, settings.queries)
+    if not reason:
+        return False
+    from gridtally.people.registry.database import read_tables  # SQLAlchemy is slow to load.
+
+    request = load_request(read_tables(settings), settings.source, Decision(reason=reason))
+    request.max_loss_percent = settings.max_loss_percent
+    response = load_registry(service.context_for(Caller("registry sync", "operator")), request)
+    finish_turn(service.books)
+    if response.outcome.journal_number:
+        log.info("%s", "; ".join([response.outcome.summary, *response.warnings]))
+    return True

@@ -1,0 +1,1 @@
+"""Serving the portal, and signing people in to it."""

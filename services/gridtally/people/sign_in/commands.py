@@ -1,0 +1,37 @@
+"""`gridtally login`."""
+
+import time
+from urllib.parse import urlsplit
+
+import click
+
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.waiting import retrying
+from gridtally_probe.errors import NotFoundError
+from gridtally_probe.rpc import is_loopback
+from gridtally_probe.wire.portal_pb2 import CreateSignInLinkRequest, CreateSignInLinkResponse
+
+
+@click.command()
+@click.option(
+    "--wait",
+    type=click.IntRange(0),
+    default=0,
+    metavar="SECONDS",
+    help="For the portal of a server that is just starting.",
+)
+@pass_installation
+def login(installation: Installation, wait: int) -> None:
+    """Print a link that signs you in to the portal.
+
+    It works once, for five minutes, and gives your own rights.
+    """
+    patiently = retrying(wait, pause=0.2, on=NotFoundError)
+    link = patiently(installation.client.call, CreateSignInLinkRequest(), CreateSignInLinkResponse)
+    click.echo(link.url)
+    until = time.strftime("%H:%M", time.localtime(link.expires_time))
+    click.echo(f"Open this link in a browser. It works once, until {until}.", err=True)
+    address = urlsplit(link.url)
+    if address.port and is_loopback(address.netloc):
+        tunnel = f"ssh -L {address.port}:{address.netloc} SERVER"
+        click.echo(f"From another host than the server's, first run: {tunnel}", err=True)

@@ -1,0 +1,1 @@
+"""Balances and statements, and the portal's pages on projects."""

@@ -1,0 +1,165 @@
+"""`balance`, `statement` and `alerts`."""
+
+from collections.abc import Iterator
+
+import click
+
+from gridtally.api.client import Client, pages
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.options import DATE, selection_options
+from gridtally.cli.output import Row, output_option, show, warn
+from gridtally.cli.peer_coverage import (
+    ALL_SITES,
+    MARKS,
+    coverage_of,
+    in_units,
+    local_option,
+    marks,
+    normalised_keys,
+    normalised_option,
+    origin,
+    report_missing_peers,
+)
+from gridtally.cli.typos import warn_of_typos
+from gridtally.values.amounts import hours
+from gridtally_probe.wire import query_pb2 as query
+
+BALANCE_COLUMNS = (
+    *("project", "category", "unit", "from", "to", "granted_hours", "used_hours", "refunded_hours"),
+    *("remaining_hours", "used_percent", "overdraft_hours", "ceiling_hours", "burn_hours_per_day"),
+    *("exhaustion_date", "status", "grants"),
+)
+BALANCE_TABLE = (
+    *("project", "category", "to", "granted_hours", "used_hours", "refunded_hours", "remaining_hours"),
+    *("used_%", "burn/day", "runs_out", "status"),
+)
+
+
+def fetch_balances(client: Client, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
+    first, *rest = pages(client, request, query.GetBalancesResponse)
+    first.balances.extend(each for page in rest for each in page.balances)
+    return first
+
+
+def balance_row(each: query.Balance) -> Row:
+    net = each.used_millis - each.refunded_millis
+    percent = round(100 * net / each.granted_millis, 2) if each.granted_millis else None
+    return {
+        "project": each.project,
+        "category": each.category,
+        "unit": each.unit,
+        "from": each.from_date or None,
+        "to": each.to_date or None,
+        "granted_hours": hours(each.granted_millis),
+        "used_hours": hours(each.used_millis),
+        "refunded_hours": hours(each.refunded_millis),
+        "remaining_hours": hours(each.remaining_millis),
+        "overdraft_hours": hours(max(-each.remaining_millis, 0)),
+        "ceiling_hours": hours(each.ceiling_millis),
+        "status": each.status,
+        "grants": list(each.grant_ids),
+        **dict.fromkeys(("used_percent", "used_%"), percent),
+        **dict.fromkeys(("burn_hours_per_day", "burn/day"), hours(each.burn_millis)),
+        **dict.fromkeys(("exhaustion_date", "runs_out"), each.exhaustion_date or None),
+    }
+
+
+def pooled_row(each: query.Balance, coverage: query.Coverage | None, output: str) -> Row:
+    """The sites go within the row, as the hours granted and left are nobody's in particular."""
+    if not coverage:
+        return {}
+    used = {share.site: hours(share.used_millis) for share in each.sites}
+    sites = used if output == "csv" else [site_row(share, coverage) for share in each.sites]
+    return {"sites": sites} | marks(coverage)
+
+
+def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, object]:
+    figures = {"used_hours": hours(share.used_millis), "refunded_hours": hours(share.refunded_millis)}
+    return origin(coverage, share.site) | figures
+
+
+@click.command()
+@selection_options("project", "category", dates=False)
+@click.option("--at", type=DATE, help="Show the period that holds this date.  [default: today]")
+@normalised_option
+@local_option
+@output_option
+@pass_installation
+def balance(
+    installation: Installation,
+    selection: query.Selection,
+    at: str | None,
+    normalised: bool,
+    local: bool,
+    output: str,
+) -> None:
+    """Show the hours left, the burn rate and when they will run out.
+
+    With peers, it shows what each site has used, and what is left of everyone's grants.
+    """
+    request = query.GetBalancesRequest(
+        projects=selection.projects,
+        categories=selection.categories,
+        at=at,
+        federated=not local,
+        normalised=normalised,
+    )
+    response = fetch_balances(installation.client, request)
+    warn(*response.warnings)
+    coverage = coverage_of(response)
+    used, left = (normalised_keys(response.normalised_units, figure) for figure in ("used_", "remaining_"))
+    columns = [*BALANCE_COLUMNS, *used.values(), *left.values(), *(["sites", *MARKS] if coverage else [])]
+    table = [
+        *BALANCE_TABLE[:2],
+        *(["site"] if coverage else []),
+        *BALANCE_TABLE[2:],
+        *used.values(),
+        *left.values(),
+    ]
+
+    def rows() -> Iterator[Row]:
+        for each in response.balances:
+            for share in each.sites if coverage and output == "table" else ():
+                names = {"project": each.project, "category": each.category}
+                yield dict.fromkeys(table) | names | site_row(share, response.coverage)
+            yield {
+                **balance_row(each),
+                **pooled_row(each, coverage, output),
+                **in_units(used, each.normalised_used_millis),
+                **in_units(left, each.normalised_remaining_millis),
+                "site": ALL_SITES,
+            }
+
+    empty = (
+        f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
+    )
+    show(rows(), columns, output, table=table, empty=empty)
+    report_missing_peers(coverage, response.balances, output)
+
+
+@click.command()
+@selection_options("project", "category")
+@output_option
+@pass_installation
+def statement(installation: Installation, selection: query.Selection, output: str) -> None:
+    """Reconcile a period, from its opening to its closing balance.
+
+    Opening + granted - expired - charged + refunded = closing. Without --to, it ends today.
+    Granted hours are net of those transferred away. A grant that ends overdrawn expires negative hours.
+    """
+    response = installation.client.call(
+        query.GetStatementRequest(selection=selection), query.GetStatementResponse
+    )
+    figures = ("opening", "granted", "expired", "charged", "refunded", "closing", "transferred")
+    rows = (
+        {"project": row.project, "category": row.category}
+        | {f"{name}_hours": hours(getattr(row, f"{name}_millis")) for name in figures}
+        for row in response.rows
+    )
+    show(
+        rows,
+        ["project", "category", *(f"{name}_hours" for name in figures)],
+        output,
+        empty="No grants or usage.",
+    )
+    warn_of_typos(installation.client, selection)

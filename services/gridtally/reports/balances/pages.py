@@ -1,0 +1,222 @@
+"""Projects: every balance; and for one project its burn-downs, members, refunds and invoices."""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import accumulate
+
+import flask
+
+from gridtally.api.routing import MEMBERS
+from gridtally.ledger.requests import day_from
+from gridtally.values.amounts import MILLIS_PER_HOUR, hours_text
+from gridtally.values.days import day_text, month_before
+from gridtally.web import charts
+from gridtally.web.page import Page
+from gridtally.web.summaries import alerts_table, balances_table, outlook
+from gridtally.web.tables import Badge, Column, Link, Number, Table, download
+from gridtally.web.visit import Visit
+from gridtally.web.wording import hours, number
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import invoices_pb2 as invoices
+from gridtally_probe.wire import portal_pb2 as wire
+from gridtally_probe.wire import query_pb2 as query
+
+PAGE = Page("Projects", order=20, roles=MEMBERS)
+PROJECTS = 50
+MAX_BURN_DOWNS = 12
+POINTS = 73
+MONTHS = 3
+
+
+@PAGE.route("/projects")
+def projects(visit: Visit) -> str:
+    page = visit.number("page", 1, 10**6)
+    request = query.GetBalancesRequest(
+        projects=visit.names("project"),
+        categories=visit.names("category"),
+        at=visit.date("at"),
+        page_size=PROJECTS,
+        page_token=str((page - 1) * PROJECTS),
+    )
+    answer = visit.ask(request, query.GetBalancesResponse)
+    empty = "No grant or usage around this date. Choose another, or make a grant with `gridtally grant`."
+    return visit.render(
+        "projects.html",
+        warnings=answer.warnings,
+        balances=balances_table(visit, answer.balances, empty),
+        back=Link("Previous", visit.url(page=page - 1) if page > 1 else ""),
+        onward=Link("Next", visit.url(page=page + 1) if answer.next_page_token else ""),
+    )
+
+
+@PAGE.route("/project")
+def project(visit: Visit) -> str:
+    request = query.GetBalancesRequest(projects=[_name(visit)], at=visit.date("at"), with_users=True)
+    answer = visit.ask(request, query.GetBalancesResponse)
+    name = next((each.project for each in answer.balances), _name(visit))  # It may have been a number.
+    history = visit.ask(
+        wire.GetProjectHistoryRequest(project=name, at=request.at), wire.GetProjectHistoryResponse
+    )
+    grants = {
+        each.id: each
+        for each in visit.ask(query.ListGrantsRequest(projects=[name]), query.ListGrantsResponse).grants
+    }
+    units = {each.category: each.unit for each in answer.balances}
+    return visit.render(
+        "project.html",
+        name=name,
+        history=history,
+        answer=answer,
+        outlook=outlook,
+        balances=balances_table(
+            visit, answer.balances, "No grant or usage around this date. Choose another."
+        ),
+        burn_downs=[
+            _burn_down(grants[each.grant_id], each, units.get(grants[each.grant_id].category, "h"))
+            for each in history.burn_downs[:MAX_BURN_DOWNS]
+        ],
+        members=_members(history.members, answer.balances),
+        refunds=Table(
+            ["When", Column("Refund", "prose")],
+            [
+                [
+                    visit.moment(each.time),
+                    each.summary + (f" by {each.who}: {each.reason}" if each.who else ""),
+                ]
+                for each in history.refunds
+            ],
+            "None. An operator refunds a job with `gridtally refund`.",
+        ),
+        invoices=_invoices(visit, name, history.at[:7]),
+        alerts=alerts_table(visit, query.Selection(projects=[name])),
+    )
+
+
+@PAGE.route("/invoice.csv")
+def invoice_csv(visit: Visit) -> flask.Response:
+    request = invoices.GetInvoiceRequest(
+        month=visit.text("month"), projects=[_name(visit)], by=["project", "user"]
+    )
+    invoice = visit.ask(request, invoices.GetInvoiceResponse).invoice
+    return download(
+        f"invoice-{invoice.month}.csv",
+        ["month", *invoice.by, "charged_hours", "adjustment_hours", "refunded_hours"],
+        (
+            [invoice.month, *row.keys, *(float(hours_text(each)) for each in _figures(row))]
+            for row in invoice.rows
+        ),
+    )
+
+
+def _name(visit: Visit) -> str:
+    if not visit.text("name"):
+        raise InputError("name a project, or choose one under Projects")
+    return visit.text("name")
+
+
+def _burn_down(grant: query.GrantInfo, burn: wire.BurnDown, unit: str) -> tuple[charts.Chart, str]:
+    """Hours left at the end of each day, with a sentence that says the same."""
+    first = day_from(grant.from_date, 0)
+    length, known = day_from(grant.to_date, 0) - first + 1, len(burn.drawn_millis)
+    left = [grant.granted_millis - drawn for drawn in accumulate(burn.drawn_millis, initial=0)]
+    # In days gone by. The latest that is known is a point, so that the forecast starts from it.
+    step = -(-length // POINTS)
+    even = (round(index * length / POINTS) for index in range(POINTS))
+    points = sorted({0, known, length, *(gone for gone in even if abs(gone - known) > length / POINTS / 2)})
+
+    def forecast(gone: int) -> float | None:
+        expected = left[-1] - burn.burn_millis * (gone - known)
+        if gone < known or left[-1] <= 0 or expected + burn.burn_millis * step <= 0:
+            return None
+        return max(expected, 0) / MILLIS_PER_HOUR
+
+    def pace(gone: int) -> int:
+        return grant.granted_millis * (length - gone) // length
+
+    chart = charts.lines(
+        f"Grant {grant.id}",
+        f"{unit} of {grant.category} left",
+        "Date",
+        [day_text(first + gone - 1) if gone else "start" for gone in points],
+        [
+            charts.Series(
+                "Left", [left[gone] / MILLIS_PER_HOUR if gone <= known else None for gone in points]
+            ),
+            charts.Series("Forecast", [forecast(gone) for gone in points], "dashed", colour=3),
+            charts.Series("Even pace", [pace(gone) / MILLIS_PER_HOUR for gone in points], "guide"),
+        ],
+    )
+    gap = left[-1] - pace(known)
+    if left[-1] <= 0:
+        end = f"It ran out on {burn.exhaustion_date}." if burn.exhaustion_date else "Nothing is left."
+    else:
+        fate = (
+            f"runs out on {burn.exhaustion_date}"
+            if burn.exhaustion_date
+            else f"lasts until its end, {grant.to_date}"
+        )
+        end = f"At the recent {number(burn.burn_millis / MILLIS_PER_HOUR)} h a day it {fate}."
+    side = "more" if gap < 0 else "less"
+    return chart, f"{number(abs(gap) / MILLIS_PER_HOUR)} h {side} spent than at an even pace. {end}"
+
+
+def _members(members: Sequence[wire.ProjectMember], balances: Sequence[query.Balance]) -> Table:
+    """Those whom the registry lists, and anyone else who was charged."""
+    shares = [{each.user: each for each in balance.users} for balance in balances]
+    names = {login: each.name for own in shares for login, each in own.items()}
+    names |= {each.login: each.name for each in members}
+    leaders = {each.login for each in members if each.is_leader}
+    return Table(
+        ["Login", Column("Name", "minor"), "Role", *(Number(f"{each.category} hours") for each in balances)],
+        [
+            [
+                login,
+                name,
+                "leader" if login in leaders else "",
+                *(hours(own[login].used_millis if login in own else 0) for own in shares),
+            ]
+            for login, name in sorted(names.items())
+        ],
+        "Nobody yet. List them under the project's `members` in the site file.",
+    )
+
+
+def _invoices(visit: Visit, name: str, month: str) -> Table:
+    rows: list[list[object]] = []
+    for _ in range(MONTHS):
+        request = invoices.GetInvoiceRequest(month=month, projects=[name])
+        invoice = visit.ask(request, invoices.GetInvoiceResponse).invoice
+        rows += [
+            [
+                month,
+                Badge("closed", "good") if invoice.HasField("closing") else Badge("open"),
+                row.keys[-1],
+                *map(hours, _figures(row)),
+                ", ".join(
+                    f"{Decimal(amount):,} {currency}" for currency, amount in sorted(row.amounts.items())
+                ),
+                Link("CSV", flask.url_for("invoice_csv", name=name, month=month)),
+            ]
+            for row in invoice.rows
+        ]
+        if month <= "1970-01":
+            break
+        month = month_before(month)
+    figures = [Number("Charged"), Number("Adjusted", "number minor"), Number("Refunded", "number minor")]
+    empty = f"Nothing to invoice in these {MONTHS} months. Choose an earlier date above."
+    return Table(
+        [
+            "Month",
+            Column("State", "minor"),
+            "Category",
+            *figures,
+            Number("Amount"),
+            Number("By user", "number minor"),
+        ],
+        rows,
+        empty,
+    )
+
+
+def _figures(row: invoices.InvoiceRow) -> tuple[int, int, int]:
+    return row.charged_millis, sum(row.adjustment_millis.values()), row.refunded_millis

@@ -1,0 +1,8 @@
+from gridtally.api.routing import MEMBERS, Route
+from gridtally.exchange.federation.service import get_balances
+from gridtally.reports.balances.service import get_statement
+
+ROUTES = {
+    "GetBalances": Route(get_balances, MEMBERS, reads_charges=True),
+    "GetStatement": Route(get_statement, MEMBERS, reads_charges=True),
+}

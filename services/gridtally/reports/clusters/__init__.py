@@ -1,0 +1,1 @@
+"""How busy each cluster is, and how its jobs ended."""

@@ -1,0 +1,174 @@
+"""Cluster: how full the machines are, what waits, and how finished jobs went."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from datetime import datetime, time
+
+from gridtally.api.routing import AUDITORS
+from gridtally.ledger.requests import day_from
+from gridtally.reports.overview.service import MAX_DAYS
+from gridtally.values.days import day_date, day_of, day_text
+from gridtally.web import charts
+from gridtally.web.charts import PERIODS, steps
+from gridtally.web.page import Page
+from gridtally.web.tables import Badge, Column, Meter, Number, Table
+from gridtally.web.visit import Visit
+from gridtally.web.wording import duration, number, percent
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import portal_pb2 as wire
+from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.usage_pb2 import Snapshot
+
+PAGE = Page("Cluster", order=40, roles=AUDITORS)
+MAX_GROUPS = 20
+_STATES = ("busy", "idle", "drained", "down")
+
+
+@PAGE.route("/cluster")
+def cluster(visit: Visit) -> str:
+    last = day_from(visit.date("to"), day_of(visit.now, visit.zone))
+    selection = query.Selection(
+        sites=visit.names("site"),
+        clusters=visit.names("cluster"),
+        from_date=visit.date("from") or day_text(max(last - visit.number("days", 30, MAX_DAYS) + 1, 0)),
+        to_date=day_text(last),
+    )
+    if last - day_from(selection.from_date, 0) >= MAX_DAYS:
+        raise InputError(f"this page covers at most {MAX_DAYS:,} days at once")
+    load = visit.ask(wire.GetClusterLoadRequest(selection=selection), wire.GetClusterLoadResponse)
+    finished = visit.ask(wire.GetJobProfilesRequest(selection=selection), wire.GetJobProfilesResponse)
+    return visit.render(
+        "cluster.html",
+        periods=PERIODS,
+        selection=selection,
+        sample=load.samples[-1] if load.samples else None,
+        load_charts=_load_charts(visit, load.samples) if load.samples else [],
+        groups=_groups(load.latest),
+        nodes=_nodes(load.latest),
+        profiles=finished.profiles,
+        profile_charts=_profile_charts(finished) if finished.profiles else [],
+        utilisation=_utilisation(visit, selection, load.samples[-1].cpus if load.samples else 0),
+        outcomes=_outcomes(finished.profiles),
+    )
+
+
+def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[charts.Chart]:
+    def line(name: str, field: str) -> charts.Series:
+        return charts.Series(name, [getattr(each, field) if each.clusters else None for each in samples])
+
+    def chart(title: str, unit: str, *series: charts.Series) -> charts.Chart:
+        return charts.lines(title, unit, "Time", [visit.moment(each.time)[-5:] for each in samples], series)
+
+    in_service = line("In service", "available_cpus")._replace(style="dashed")
+    cpus, gpus = (line("Installed", field)._replace(style="guide") for field in ("cpus", "gpus"))
+    found = [chart("CPUs against capacity", "CPUs", line("Allocated", "allocated_cpus"), in_service, cpus)]
+    if any(gpus.values):
+        found.append(chart("GPUs against capacity", "GPUs", line("Allocated", "allocated_gpus"), gpus))
+    queued = line("Queued", "queued_jobs")._replace(style="dashed")
+    return [*found, chart("Running and queued", "jobs", line("Running", "running_jobs"), queued)]
+
+
+def _utilisation(visit: Visit, selection: query.Selection, installed: int) -> charts.Chart:
+    """From the books and not from snapshots, so that it reaches back as far as they do."""
+    request = query.GetUsageRequest(selection=selection, by=["day"], page_size=MAX_DAYS)
+    used = {row.keys[0]: row.cpu_seconds for row in visit.ask(request, query.GetUsageResponse).rows}
+    days = range(day_from(selection.from_date, 0), day_from(selection.to_date, 0) + 1)
+    midnight = datetime.combine(day_date(today := day_of(visit.now, visit.zone)), time.min, visit.zone)
+    lengths = [max(visit.now - int(midnight.timestamp()), 3600) if day == today else 86_400 for day in days]
+    cut = steps(day_date(days[0]), day_date(days[-1]))
+    sums = zip(cut.sums([used.get(day_text(day), 0) for day in days]), cut.sums(lengths), strict=True)
+    if not installed:
+        series = charts.Series("Allocated", [cpu_seconds / seconds for cpu_seconds, seconds in sums])
+        return charts.bars("Utilisation", "CPUs, on average", cut.axis, cut.labels, [series])
+    series = charts.Series(
+        "Allocated", [100 * cpu_seconds / seconds / installed for cpu_seconds, seconds in sums]
+    )
+    return charts.bars(
+        "Utilisation", f"% of today's {installed:,} CPUs", cut.axis, cut.labels, [series], top=100
+    )
+
+
+def _groups(snapshots: Sequence[Snapshot]) -> Table:
+    """The busiest."""
+    fields = ("running_jobs", "queued_jobs", "running_cpus", "queued_cpus", "running_gpus")
+    loads = defaultdict[str, Counter[str]](Counter)
+    for group in (each for snapshot in snapshots for each in snapshot.groups):
+        loads[group.account or "(none)"].update({name: getattr(group, name) for name in fields})
+    ranked = sorted(
+        loads.items(), key=lambda each: (-each[1]["running_cpus"] - each[1]["queued_cpus"], each[0])
+    )
+    if len(ranked) > MAX_GROUPS:
+        rest = ranked[MAX_GROUPS - 1 :]
+        ranked[MAX_GROUPS - 1 :] = [(f"{len(rest):,} others", sum((own for _, own in rest), Counter()))]
+    minor = [Number(label, "number minor") for label in ("CPUs queued", "GPUs")]
+    return Table(
+        [Column("Group", "clipped"), *map(Number, ("Running", "Queued", "CPUs")), *minor],
+        [[name, *(number(own[field]) for field in fields)] for name, own in ranked],
+        "Nothing is running or queued.",
+    )
+
+
+def _nodes(snapshots: Sequence[Snapshot]) -> Table:
+    counts = defaultdict[tuple[str, str], Counter[str]](Counter)
+    hosts = defaultdict[tuple[str, str], list[str]](list)
+    for snapshot in snapshots:
+        for group in snapshot.nodes:
+            key = (snapshot.cluster, group.partition or group.owner)
+            counts[key][group.state] += group.nodes
+            hosts[key] += [group.hosts] if group.state in _STATES[2:] and group.hosts else []
+    rows: list[list[object]] = []
+    for key, own in sorted(counts.items()):
+        drained = Badge(number(own["drained"]), "warn") if own["drained"] else "0"
+        down = Badge(number(own["down"]), "bad") if own["down"] else "0"
+        rows.append(
+            [" ".join(key), number(own["busy"]), number(own["idle"]), drained, down, ", ".join(hosts[key])]
+        )
+    columns = [
+        Column("Nodes", "clipped"),
+        *(Number(each.title()) for each in _STATES),
+        Column("Out of service", "minor clipped"),
+    ]
+    return Table(columns, rows, "The probe reports no nodes.")
+
+
+def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]:
+    sizes = [*(f"≤{each}" if each < 1024 else f"≤{each // 1024}k" for each in finished.size_bounds), "more"]
+    waits = [
+        *(f"≤{duration(each)}".replace(" ", "").replace("min", "m") for each in finished.wait_bounds),
+        "more",
+    ]
+
+    def by_class(labels: list[str], class_of: Callable[[wire.JobProfile], int], field: str) -> list[int]:
+        sums = [0] * len(labels)
+        for each in finished.profiles:
+            sums[class_of(each)] += getattr(each, field)
+        return sums
+
+    runs, used, measured = (
+        by_class(sizes, lambda each: each.size_class, field)
+        for field in ("runs", "used_cpu_seconds", "measured_cpu_seconds")
+    )
+    waited = by_class(waits, lambda each: each.wait_class, "runs")
+    efficiency = [100 * part / whole if whole else None for part, whole in zip(used, measured, strict=True)]
+    found = [
+        charts.bars("Waiting times", "runs", "Wait", waits, [charts.Series("Runs", waited)]),
+        charts.bars("Job sizes", "runs, by CPUs", "CPUs", sizes, [charts.Series("Runs", runs)]),
+    ]
+    if any(measured):
+        found.append(
+            charts.bars(
+                "CPU efficiency", "%, by CPUs", "CPUs", sizes, [charts.Series("Used", efficiency)], top=100
+            )
+        )
+    return found
+
+
+def _outcomes(profiles: Sequence[wire.JobProfile]) -> Table:
+    runs: Counter[str] = Counter()
+    for each in profiles:
+        runs[each.outcome.lower().replace("_", " ")] += each.runs
+    total = runs.total()
+    return Table(
+        ["Outcome", Number("Runs"), Number("Share")],
+        [[name, number(own), Meter(percent(own, total), own / total)] for name, own in runs.most_common()],
+    )

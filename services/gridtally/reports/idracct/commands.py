@@ -1,0 +1,286 @@
+"""`idracct`: a project's hours and who used them, in the layout of the Jean Zay supercomputer."""
+
+import os
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from itertools import groupby
+from zoneinfo import ZoneInfo
+
+import click
+
+from gridtally.cli.installation import Installation, Program, installation_options, login, pass_installation
+from gridtally.cli.options import DATE
+from gridtally.cli.output import Row, output_option, say, show, warn
+from gridtally.cli.peer_coverage import MARKS, ORIGIN, coverage_of, local_option, origin, report_missing_peers
+from gridtally.reports.balances.commands import BALANCE_COLUMNS, balance_row, fetch_balances, pooled_row
+from gridtally.values.amounts import hours, hours_text
+from gridtally_probe.output import printable
+from gridtally_probe.wire.query_pb2 import (
+    Balance,
+    GetBalancesRequest,
+    GetBalancesResponse,
+    ListMembershipsRequest,
+    ListMembershipsResponse,
+    SiteShare,
+    UserShare,
+)
+
+WIDTH = 80
+FRENCH = {
+    "updated": "Derniere mise a jour le {}",
+    "project": "PROJET {}",
+    "on": " SUR {}",
+    "period": "du {} au {}",
+    "no grant": "sans allocation",
+    "allocation": "Allocation :  {} {}",
+    "members": "Compte|Proprietaire|Consommation|Nb travaux|Remboursement",
+    "totals": "Totaux",
+    "used": "Utilisation",
+    "summary": "Projet|Categorie|Debut|Fin|Budget|Unite|Consommation|NbTravaux|Remboursement|Utilise",
+    "date": "%d-%m-%Y",
+    "sites": "Site|Source|Consommation|Nb travaux|Remboursement",
+    "copy": "copie du {}",
+    "partial": "REPONSE PARTIELLE, pas de reponse complete de : {}",
+}
+ENGLISH = {
+    "updated": "Last updated on {}",
+    "project": "PROJECT {}",
+    "on": " ON {}",
+    "period": "from {} to {}",
+    "no grant": "no allocation",
+    "allocation": "Allocation:  {} {}",
+    "members": "Login|Name|Used|Jobs|Refunded",
+    "totals": "Totals",
+    "used": "Used",
+    "summary": "Project|Category|Start|End|Budget|Unit|Used|Jobs|Refunded|Percent",
+    "date": "%Y-%m-%d",
+    "sites": "Site|Source|Used|Jobs|Refunded",
+    "copy": "copy of {}",
+    "partial": "PARTIAL ANSWER, no full answer from: {}",
+}
+Labels = dict[str, str]
+
+
+@click.command(
+    cls=Program, params=installation_options(), context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option(
+    "-a", "--accounting", "categories", metavar="CATEGORY", multiple=True, help="Only CPU, V100, A100..."
+)
+@click.option("-s", "--summary", is_flag=True, help="One line for each project and category.")
+@click.option("-p", "--project", "projects", multiple=True, help="By name or number.  [default: yours]")
+@click.option("--at", type=DATE, help="Show the period that holds this date.  [default: today]")
+@click.option("-e", "--english", is_flag=True, help="English labels and ISO dates.")
+@click.option("--json", "as_json", is_flag=True, help="The same as --output json.")
+@local_option
+@output_option
+@pass_installation
+def idracct(
+    installation: Installation,
+    categories: tuple[str, ...],
+    summary: bool,
+    projects: tuple[str, ...],
+    at: str | None,
+    english: bool,
+    as_json: bool,
+    local: bool,
+    output: str,
+) -> None:
+    """Show the hours allocated to each of your projects, and what each member has used."""
+    request = GetBalancesRequest(
+        projects=projects, categories=categories, at=at, with_users=True, login=login(), federated=not local
+    )
+    response = fetch_balances(installation.client, request)
+    if as_json or output != "table":
+        _show_rows(response, "json" if as_json else output, summary)
+    else:
+        click.echo("\n".join(report(response, summary=summary, english=english)))
+        if not response.balances:
+            warn(
+                f"no allocation and no usage {f'on {at}' if at else 'today'}; --at DATE shows another period"
+            )
+    warn(*response.warnings)
+    if not response.balances:
+        report_missing_peers(coverage_of(response), response.balances, output)
+
+
+def _show_rows(response: GetBalancesResponse, output: str, summary: bool) -> None:
+    coverage, by_user = coverage_of(response), output == "csv" and not summary
+    rows: list[Row] = []
+    for each in response.balances:
+        row = {**balance_row(each), **pooled_row(each, coverage, output), "number": each.project_number}
+        if not by_user:
+            rows.append(row | {"runs": _runs(each), "users": list(map(_user_row, each.users))})
+        elif coverage:
+            rows += [row | origin(coverage, s.site) | _user_row(user) for s in each.sites for user in s.users]
+        else:
+            rows += [row | _user_row(user) for user in each.users]
+    if by_user:
+        columns = ["project", "number", "category", "user", "name", "runs", "used_hours", "refunded_hours"]
+        show(rows, [*columns, *(["site", *ORIGIN, *MARKS] if coverage else [])], output)
+    else:
+        columns = [*BALANCE_COLUMNS, "number", "runs", *([] if summary else ["users"])]
+        show(rows, [*columns, *(["sites", *MARKS] if coverage else [])], output)
+    if response.balances and not rows:
+        report_missing_peers(coverage, rows, output)
+
+
+def _user_row(user: UserShare) -> dict[str, object]:
+    figures = {"used_hours": hours(user.used_millis), "refunded_hours": hours(user.refunded_millis)}
+    return {"user": user.user, "name": user.name, "runs": user.runs} | figures
+
+
+def report(response: GetBalancesResponse, *, summary: bool = False, english: bool = False) -> Iterator[str]:
+    labels = ENGLISH if english else FRENCH
+    yield labels["updated"].format(_moment(response.updated_time, response, labels))
+    if response.coverage.missing:
+        yield printable(labels["partial"].format(", ".join(response.coverage.missing)))
+    if summary:
+        yield from map(printable, _summary(response.balances, labels))
+        return
+    for number, (_, group) in enumerate(groupby(response.balances, key=lambda each: each.project)):
+        balances = list(group)
+        first = balances[0]
+        title = labels["project"].format(first.project_number or first.project)
+        title += labels["on"].format(", ".join(first.site_titles)) if first.site_titles else ""
+        yield from [""] * bool(number) + [
+            "#" * WIDTH,
+            "",
+            printable(title).center(WIDTH).rstrip(),
+            "#" * WIDTH,
+        ]
+        for position, each in enumerate(balances):
+            yield from [""] * bool(position)
+            yield from map(printable, _category(each, labels))
+            yield from map(printable, _sites(each, response, labels))
+
+
+def _moment(seconds: int, response: GetBalancesResponse, labels: Labels) -> str:
+    return datetime.fromtimestamp(seconds, ZoneInfo(response.timezone)).strftime(f"{labels['date']} %H:%M:%S")
+
+
+def _sites(balance: Balance, response: GetBalancesResponse, labels: Labels) -> Iterator[str]:
+    rows = []
+    for share in balance.sites:
+        found = response.coverage.origins[share.site]
+        source = (
+            labels["copy"].format(_moment(found.copied_time, response, labels))
+            if found.copied_time
+            else found.peer
+        )
+        refunded = hours_text(share.refunded_millis) if share.refunded_millis else "-"
+        rows.append([share.site, source or "-", hours_text(share.used_millis), str(_runs(share)), refunded])
+    if rows:
+        head = labels["sites"].split("|")
+        widths = _widths([head, *rows], [8, 30, 13, 10, 13])
+        yield ""
+        for row in (head, ["-" * width for width in widths], *rows):
+            yield "  " + _line(row, widths, "<<>>>")
+
+
+def _category(balance: Balance, labels: Labels) -> Iterator[str]:
+    period = labels["period"].format(*_dates(balance, labels)) if balance.grant_ids else labels["no grant"]
+    left, right = (
+        f" {balance.category} ({period}) ",
+        labels["allocation"].format(_budget(balance), balance.unit),
+    )
+    yield from ("=" * WIDTH, left + right.rjust(WIDTH - len(left)), "=" * WIDTH, "")
+    users = [
+        [
+            *(each.user, each.name, hours_text(each.used_millis), str(each.runs)),
+            hours_text(each.refunded_millis) if each.refunded_millis else "-",
+        ]
+        for each in balance.users
+    ]
+    totals = ["", labels["totals"], hours_text(balance.used_millis), str(_runs(balance))]
+    totals.append(hours_text(balance.refunded_millis))
+    head = labels["members"].split("|")
+    widths = _widths([head, *users, totals], [8, 30, 13, 10, 13])
+    rule = ["-" * width for width in widths]
+    for row in (head, rule, *users, rule):
+        yield "  " + _line(row, widths, "<<>>>")
+    for row in (totals, ["", labels["used"], _percent(balance), "", ""]):
+        yield "  " + _line(row, widths, ">>>>>")
+
+
+def _summary(balances: Sequence[Balance], labels: Labels) -> Iterator[str]:
+    rows = []
+    for each in balances:
+        rows.append(
+            [
+                *(each.project_number or each.project, each.category, *_dates(each, labels), _budget(each)),
+                *(
+                    each.unit,
+                    hours_text(each.used_millis),
+                    str(_runs(each)),
+                    hours_text(each.refunded_millis),
+                ),
+                _percent(each),
+            ]
+        )
+        for share in each.sites:
+            figures = [hours_text(share.used_millis), str(_runs(share)), hours_text(share.refunded_millis)]
+            rows.append(["", f"  {share.site}", "", "", "", "", *figures, ""])
+    head = labels["summary"].split("|")
+    widths = _widths([head, *rows], [6, 9, 10, 10, 8, 5, 12, 9, 13, 7])
+    for row in (head, ["-" * width for width in widths], *rows):
+        yield _line(row, widths, "<<<<><>>>>")
+
+
+def _widths(rows: list[list[str]], least: list[int]) -> list[int]:
+    return [max(width, *(len(row[column]) for row in rows)) for column, width in enumerate(least)]
+
+
+def _line(cells: list[str], widths: list[int], sides: str) -> str:
+    return " ".join(
+        f"{cell:{side}{width}}" for cell, side, width in zip(cells, sides, widths, strict=True)
+    ).rstrip()
+
+
+def _dates(balance: Balance, labels: Labels) -> list[str]:
+    texts = (balance.from_date, balance.to_date)
+    return [date.fromisoformat(text).strftime(labels["date"]) if text else "-" for text in texts]
+
+
+def _budget(balance: Balance) -> str:
+    return hours_text(balance.granted_millis).removesuffix(".00")
+
+
+def _runs(balance: Balance | SiteShare) -> int:
+    return sum(each.runs for each in balance.users)
+
+
+def _percent(balance: Balance) -> str:
+    net = balance.used_millis - balance.refunded_millis
+    return f"{100 * net / balance.granted_millis:.2f}%" if balance.granted_millis else "-"
+
+
+@click.command(
+    cls=Program, params=installation_options(), context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.option("--user", help="[default: you]")
+@output_option
+@pass_installation
+def idrproj(installation: Installation, user: str | None, output: str) -> None:
+    """List your projects. The active one is that of $IDRPROJ, else the default."""
+    # A server knows the caller by their token or by MUNGE.
+    user = user or ("" if installation.remote else login())
+    found = installation.client.call(ListMembershipsRequest(login=user), ListMembershipsResponse).memberships
+    chosen = os.environ.get("IDRPROJ")
+    rows = [
+        {"project": each.project, "number": each.number, "default": each.is_default, "leader": each.is_leader}
+        | {"active": chosen in (each.project, each.number) if chosen else each.is_default}
+        for each in found
+    ]
+    if output != "table":
+        show(rows, ["project", "number", "default", "active", "leader"], output)
+    else:
+        click.echo("\nAvailable projects:\n-------------------")
+        for row in rows:
+            number = f" ({row['number']})" if row["number"] else ""
+            marks = "".join(f"[{mark}]" for mark in ("default", "active") if row[mark])
+            say(f"  {row['project']}{number} {marks}".rstrip())
+    if not rows:
+        warn(f"{user or 'your login'} belongs to no project")
+    elif chosen and not any(row["active"] for row in rows):
+        warn(f"IDRPROJ is {chosen}, which is not one of these")

@@ -1,0 +1,112 @@
+"""`gridtally quote`: the price of a job before it is submitted."""
+
+import os
+import re
+import time
+
+import click
+
+from gridtally.cli.installation import Installation, login, pass_installation
+from gridtally.cli.output import output_option, say, show, warn
+from gridtally.reports.balances.commands import balance_row
+from gridtally.reports.jobs.commands import show_steps
+from gridtally.values.amounts import hours, hours_text
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.usage_pb2 import (
+    SCHEDULER_HTCONDOR,
+    SCHEDULER_SLURM,
+    Attempt,
+    Resources,
+    UsageRecord,
+)
+
+_AMOUNT = click.IntRange(0, 10**8)
+
+
+def _seconds(_: click.Context, __: click.Parameter, text: str) -> int:
+    """As sbatch --time, or with a unit."""
+    if found := re.fullmatch(r"(\d{1,8}(?:\.\d+)?) ?([smhd])", text.lower()):
+        return round(float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[found[2]])
+    found = re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,8})(?::(\d\d?))?(?::(\d\d?))?", text)
+    if not found:
+        raise click.BadParameter("write it as 90m, 12h, 2d, HH:MM:SS or D-HH:MM:SS")
+    days, first, second, third = (int(part or 0) for part in found.groups())
+    if found[1] or found[4]:
+        return ((days * 24 + first) * 60 + second) * 60 + third
+    return first * 60 + second
+
+
+@click.command()
+@click.option(
+    "--time", "-t", "seconds", required=True, callback=_seconds, help="As for sbatch, or 90m, 12h, 2d."
+)
+@click.option(
+    "--cpus", type=_AMOUNT, default=1, help="In all, as the scheduler counts them: threads, on many sites."
+)
+@click.option("--gpus", type=_AMOUNT, default=0, help="In all.")
+@click.option("--gpu-type")
+@click.option("--nodes", "-N", type=click.IntRange(1, 10**8), default=1)
+@click.option("--memory-gib", type=_AMOUNT, default=0, help="In all.")
+@click.option("--exclusive", is_flag=True)
+@click.option("--partition", "-p", default="")
+@click.option("--qos", default="")
+@click.option("--account", "--project", "-A", help="[default: $IDRPROJ, else your default project]")
+@click.option("--hosts", default="", help="For rules that weigh by speed.")
+@click.option("--site", help="[default: the only site]")
+@click.option("--cluster", default="any")
+@click.option("--htcondor", is_flag=True, help="An HTCondor job, for rules that tell the kinds apart.")
+@output_option
+@pass_installation
+def quote(
+    installation: Installation,
+    seconds: int,
+    cpus: int,
+    gpus: int,
+    gpu_type: str | None,
+    nodes: int,
+    memory_gib: int,
+    exclusive: bool,
+    account: str | None,
+    hosts: str,
+    site: str | None,
+    htcondor: bool,
+    output: str,
+    **names: str,
+) -> None:
+    """Price a job before it is submitted, and check it against the balance."""
+    client, now = installation.client, int(time.time())
+    if not site:
+        sites = [each.name for each in client.call(query.ListSitesRequest(), query.ListSitesResponse).sites]
+        if len(sites) > 1:
+            raise InputError(f"give --site: one of {', '.join(sites)}")
+        site = sites[0] if sites else "local"
+    size = Resources(cpus=cpus, gpus=gpus, nodes=nodes, memory_mib=memory_gib * 1024)
+    size.gpus_by_type.update({gpu_type.lower(): gpus} if gpu_type and gpus else {})
+    record = UsageRecord(
+        site=site, local_id="quote", job_id="quote", submit_time=now, user=login(), finished=True
+    )
+    record.cluster, record.partition, record.qos = names["cluster"], names["partition"], names["qos"]
+    record.scheduler = SCHEDULER_HTCONDOR if htcondor else SCHEDULER_SLURM
+    record.account = account or os.environ.get("IDRPROJ", "")
+    attempt = Attempt(start_time=now, end_time=now + seconds, wall_seconds=seconds, allocated=size)
+    attempt.hosts, attempt.exclusive = hosts, exclusive
+    record.attempts.append(attempt)
+    response = client.call(query.QuoteJobRequest(record=record), query.QuoteJobResponse)
+    job, balances = response.explanation.job, {each.category: each for each in response.balances}
+    if output == "table":
+        show_steps(response.explanation.steps)
+    rows = []
+    for category, millis in sorted(job.charged_millis.items()):
+        now_left = balances.get(category, query.Balance())
+        left = now_left.remaining_millis - millis
+        row = {**balance_row(now_left), "project": job.price.project, "category": category}
+        rows.append(row | {"charged_hours": hours(millis), "remaining_hours_after": hours(left)})
+        if output == "table":
+            say(f"{job.price.project} would have {hours_text(left)} h of {category} left.")
+        if left < 0:
+            warn(f"the job would overdraw {job.price.project}'s {category} hours")
+    if output != "table":
+        show(
+            rows, ["project", "category", "charged_hours", "remaining_hours", "remaining_hours_after"], output
+        )

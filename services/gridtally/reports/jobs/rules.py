@@ -1,0 +1,173 @@
+"""A charge in words, from the same code that made it."""
+
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+from fractions import Fraction
+
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.pricing.billed_resources import Term
+from gridtally.ledger.pricing.intervals import billable_intervals, true_account
+from gridtally.ledger.pricing.pricer import NO_PROJECT, PricedInterval, Pricer, keys_of
+from gridtally.ledger.runs import job_of, reports_of
+from gridtally.ledger.site.registry import Dated
+from gridtally.ledger.site.site_file import Rule
+from gridtally.values.amounts import count, hours_text, scaled
+from gridtally.values.days import day_text
+from gridtally.values.parsing import plain
+from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.query_pb2 import Explanation, Job, Step
+from gridtally_probe.wire.usage_pb2 import EVIDENCE_UNSPECIFIED, ORIGIN_PROBE, SCHEDULER_HTCONDOR, Resources
+
+Steps = Iterator[tuple[str, str]]
+
+
+def explain(pricer: Pricer, run: Run) -> Explanation:
+    """Takes the pricer of the policy that priced the run."""
+    job = job_of(run)
+    steps = [Step(label=label, text=text) for label, text in _steps(pricer, run, job)]
+    return Explanation(job=job, journal_number=run.journal_number, steps=steps)
+
+
+def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
+    policy, record, price = pricer.policy, run.record, run.price
+    account = true_account(record)
+    yield "Project", _project(policy, run, account)
+    if asked := _resources(record.requested):
+        yield "Asked for", asked
+    if cutover := pricer.cutover(run, price.last_day):
+        yield "Void", f"not charged: by the cut-over on {cutover.on}, another source reports this job"
+    elif price.void:
+        entry = policy.void_of(keys_of(run)) or policy.void_imports[run.imports[0]]
+        yield "Void", f"not charged, by {entry.cite()}"
+    elif price.set_aside:
+        yield "Set aside", f"not charged yet: {price.set_aside}"
+    else:
+        stretches = pricer.stretches(record, billable_intervals(record), account)
+        for number, stretch in enumerate(stretches, 1):
+            if len(stretches) > 1:
+                guessed = (
+                    record.scheduler == SCHEDULER_HTCONDOR
+                    and stretch.attempt.evidence == EVIDENCE_UNSPECIFIED
+                )
+                note = "; the schedd counted its time but left no record, so it takes the next one's size"
+                yield "Attempt", f"{number} of {len(stretches)}" + (note if guessed else "")
+            yield from _stretch(stretch, policy.zone(record.site))
+        yield from _result(policy, run, job)
+    if sources := _sources(run):
+        yield "Reports", f"joined from those of {sources}"
+    for flag in price.flags:
+        yield "Flag", flag
+    yield "Policy", _version(policy, record.site, run.journal_number)
+
+
+def _sources(run: Run) -> str:
+    """Who reported a job whose reports differ. Empty if they all agree."""
+    sources: dict[str, None] = {}
+    for report in reports_of(run) if any(stored.HasField("record") for stored in run.reports) else ():
+        lasting = "a probe" if report.record.origin == ORIGIN_PROBE else "a file or a feed"
+        sources[f"import {report.import_id:x}" if report.import_id else lasting] = None
+    return ", ".join(sources)
+
+
+def _project(policy: Policy, run: Run, account: str) -> str:
+    project = run.price.project
+    if move := policy.move_of(keys_of(run)):
+        return f"{project}, moved from account {account or NO_PROJECT} by {move[1].cite()}"
+    if not account:
+        cause = (
+            "and its user no default project" if project == NO_PROJECT else "so its user's default applies"
+        )
+        return f"{project}: the job has no account, {cause}"
+    renamed = "" if account.partition("@")[0] == project else ", an alias of it"
+    return f"{project}, from account {account}{renamed}"
+
+
+def _stretch(stretch: PricedInterval, zone: tzinfo) -> Steps:
+    attempt, terms = stretch.attempt, stretch.terms
+    where = f" ({attempt.hosts})" if attempt.hosts else ""
+    under = f", a virtual machine on {stretch.physical_host}" if stretch.physical_host else ""
+    yield "Reserved", f"{_resources(attempt.allocated) or 'nothing'}{where}{under}"
+    start, end = (datetime.fromtimestamp(each, zone) for each in (attempt.start_time, attempt.end_time))
+    idle = attempt.end_time - attempt.start_time - attempt.wall_seconds
+    yield (
+        "Elapsed",
+        f"{attempt.wall_seconds} s, {start:%Y-%m-%d %H:%M:%S} to {end:%Y-%m-%d %H:%M:%S %Z}"
+        + (f", less {idle} s suspended" if idle > 0 else ""),
+    )
+    yield "Rule", _rule(terms.rule)
+    for note in terms.billing.notes:
+        yield "Billed", note
+    if terms.rule.speed:
+        scores = dict.fromkeys(each.score for each in terms.speeds)
+        shares = {score: sum(each.cpus for each in terms.speeds if each.score == score) for score in scores}
+        listed = " and ".join(
+            plain(score) + (f" (weight {weight})" if len(shares) > 1 else "")
+            for score, weight in shares.items()
+        )
+        yield "Speed", f"score {listed}, against a reference of {plain(terms.rule.speed.reference)}"
+    for category, millis in terms.millis_a_second:
+        parts = [_term(term) for term in terms.billing.terms[category]]
+        if len(parts) > 1:
+            parts = [f"max({', '.join(parts)})" if terms.rule.combine == "max" else f"({' + '.join(parts)})"]
+        charge = _number(Fraction(scaled(attempt.wall_seconds, millis), 1000))
+        yield "Billed", f"{category}: {parts[0]} x {attempt.wall_seconds} s = {charge} s"
+
+
+def _result(policy: Policy, run: Run, job: Job) -> Steps:
+    for category, millis in sorted(job.charged_millis.items()):
+        unit = policy.units.get(category, "h")
+        so_far = "" if job.record.finished else ", so far"
+        yield (
+            "Charge",
+            f"{_number(Fraction(millis, 1000))} s = {hours_text(millis)} {unit} of {category}{so_far}",
+        )
+        days: dict[int, int] = {}
+        for part in job.price.slices:
+            if part.category == category:
+                days[part.day] = days.get(part.day, 0) + part.charged_millis
+        if len(days) > 1:
+            yield (
+                "By day",
+                ", ".join(f"{day_text(day)} {hours_text(each)}" for day, each in sorted(days.items())),
+            )
+        if refund := policy.refund_of(keys_of(run)):
+            share, entry = refund
+            refunded = hours_text(job.refunded_millis.get(category, 0))
+            yield "Refund", f"{_number(share * 100)}% = {refunded} {unit}, by {entry.cite()}"
+
+
+def _version(policy: Policy, site: str, number: int) -> str:
+    entry = policy.site_file_as_of(site, number)
+    return f"version {number}; " + (
+        f"the site file is {entry.cite()}" if entry else f"{site} has no site file"
+    )
+
+
+def _rule(rule: Rule) -> str:
+    wanted = {key: value for key, value in rule.match if key != "attributes"} | rule.match.attributes
+    conditions = [f"{key} {' or '.join(patterns)}" for key, patterns in wanted.items() if patterns]
+    conditions += [f"from {rule.start}"] if rule.start != Dated().start else []
+    conditions += [f"to {rule.end}"] if rule.end != Dated().end else []
+    return f"{rule.name} ({', '.join(conditions) or 'every job'})"
+
+
+def _term(term: Term) -> str:
+    text = f"{_number(term.amount)} {term.resource}"
+    if term.weight != 1:
+        text += f" x {plain(term.weight)}"
+    return text if term.speed == 1 else f"{text} x speed {_number(term.speed)}"
+
+
+def _resources(size: Resources) -> str:
+    types = ", ".join(f"{number} {name}" for name, number in sorted(size.gpus_by_type.items()))
+    parts = (
+        size.cpus and count(size.cpus, "CPU"),
+        size.gpus and count(size.gpus, "GPU") + (f" ({types})" if types else ""),
+        size.memory_mib and f"{_number(Fraction(size.memory_mib, 1024), 2)} GiB",
+        size.nodes and count(size.nodes, "node"),
+    )
+    return ", ".join(part for part in parts if part)
+
+
+def _number(value: Fraction, places: int = 6) -> str:
+    return str(value) if value.denominator == 1 else f"{float(value):.{places}f}".rstrip("0").rstrip(".")

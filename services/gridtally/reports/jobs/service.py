@@ -1,0 +1,104 @@
+"""Reports on usage: totals, jobs, and the explanation of a charge."""
+
+from dataclasses import replace
+
+from gridtally.ledger.balances.queries import get_balances
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.validation import record_fault
+from gridtally.ledger.job_selection import runs_with_id
+from gridtally.ledger.pricing.intervals import true_account
+from gridtally.ledger.pricing.pricer import NO_PROJECT, Pricer
+from gridtally.ledger.requests import names, page_size, position_from, position_token, scope_of
+from gridtally.ledger.runs import job_of, new_run
+from gridtally.ledger.scope import CHARGED
+from gridtally.ledger.store import position_of
+from gridtally.ledger.visibility import job_scopes, refusal, visible_projects
+from gridtally.reports.jobs.rules import explain
+from gridtally.values.days import day_text
+from gridtally_probe.errors import InputError, NotFoundError
+from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+
+def list_jobs(context: RequestContext, request: query.ListJobsRequest) -> query.ListJobsResponse:
+    scope = replace(
+        scope_of(request.selection),
+        job_ids=names(request.job_ids),
+        standing=("flagged",) if request.flagged else CHARGED,
+    )
+    size, after = page_size(request, most=5000), position_from(request.page_token)
+    scopes = job_scopes(context, scope)
+    runs = _merged([context.books.store.find_runs(each, size, after) for each in scopes])[:size]
+    return query.ListJobsResponse(
+        jobs=[job_of(run) for run in runs if scope.holds(run)],
+        next_page_token=position_token(position_of(runs[-1])) if len(runs) == size else "",
+    )
+
+
+def _merged(lists: list[list[Run]]) -> list[Run]:
+    """Each run once, in the order of `find_runs`."""
+    if len(lists) == 1:
+        return lists[0]
+    runs = {position_of(run): run for each in lists for run in each}
+    return [runs[position] for position in sorted(runs, reverse=True)]
+
+
+def explain_job(context: RequestContext, request: query.ExplainJobRequest) -> query.ExplainJobResponse:
+    found, faults = [], []
+    for scope in job_scopes(context, scope_of(request.selection)):
+        try:
+            found.append(runs_with_id(context.books, request.job_id, scope))
+        except NotFoundError as error:
+            faults.append(error)
+    if not found and visible_projects(context) is not None:
+        # Another's job and no job at all get the same answer.
+        raise NotFoundError(f"the books hold no job {request.job_id} that {context.caller.name} may see")
+    if not found:
+        raise faults[0]
+    runs = sorted(
+        _merged(found), key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time)
+    )
+    pricers: dict[tuple[str, int], Pricer] = {}
+    explained = [explain(_pricer_of(context.books, run, pricers), run) for run in runs]
+    return query.ExplainJobResponse(explanations=explained)
+
+
+def _pricer_of(books: Books, run: Run, known: dict[tuple[str, int], Pricer]) -> Pricer:
+    """Under the site file that priced the run. Today's registry spares a replay, if it gives that price."""
+    site, number = run.record.site, run.journal_number
+    if (site, number) not in known:
+        head = books.policy()
+        entry = head.site_file_as_of(site, number)
+        sites = {name: each for name, each in head.sites.items() if name != site}
+        if entry and (change := books.entry(entry.number).change).kind == "site":
+            sites[site] = change.site
+        known[site, number] = Pricer(replace(head, sites=sites))
+    if known[site, number].price(run) != run.price:
+        known[site, number] = Pricer(books.policy_at(number))
+    return known[site, number]
+
+
+def quote_job(context: RequestContext, request: query.QuoteJobRequest) -> query.QuoteJobResponse:
+    if found := record_fault(request.record):
+        raise InputError(f"no such job can be priced: {found}")
+    pricer, visible, record = context.books.pricer(), visible_projects(context), UsageRecord()
+    record.CopyFrom(request.record)
+    if visible is not None:
+        # Another's login would show their default project, and a held job's id what was decided on it.
+        record.user, record.local_id = context.caller.login, "quote"
+    run = new_run(pricer, record)
+    if visible is not None and run.price.project not in visible | {NO_PROJECT}:
+        raise refusal(context, true_account(record).partition("@")[0] or "the default project")
+    if run.price.set_aside:
+        raise InputError(f"this job would have no price: {run.price.set_aside}")
+    explanation = explain(pricer, run)
+    if visible is not None and run.price.project == NO_PROJECT:
+        return query.QuoteJobResponse(explanation=explanation)
+    asked = query.GetBalancesRequest(
+        projects=[run.price.project],
+        categories=explanation.job.charged_millis,
+        at=day_text(run.price.first_day),
+    )
+    return query.QuoteJobResponse(explanation=explanation, balances=get_balances(context, asked).balances)

@@ -1,0 +1,1 @@
+"""The portal's first page, and the daily figures behind its charts."""

@@ -1,0 +1,1 @@
+"""Totals of usage, grouped by project, user, month and more."""

@@ -1,0 +1,120 @@
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+
+import click
+
+from gridtally.api.client import pages
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.options import comma_separated, selection_options
+from gridtally.cli.output import Row, output_option, show, warn
+from gridtally.cli.peer_coverage import (
+    ALL_SITES,
+    MARKS,
+    ORIGIN,
+    coverage_of,
+    in_units,
+    local_option,
+    marks,
+    normalised_keys,
+    normalised_option,
+    origin,
+    report_missing_peers,
+)
+from gridtally.cli.typos import warn_of_typos
+from gridtally.ledger.totals.daily import DIMENSIONS
+from gridtally.values.amounts import hours, seconds
+from gridtally_probe.wire import query_pb2 as query
+
+
+@click.command()
+@click.option(
+    "--by", metavar="A,B", multiple=True, callback=comma_separated, help=f"Of: {', '.join(DIMENSIONS)}."
+)
+@selection_options()
+@normalised_option
+@local_option
+@output_option
+@pass_installation
+def usage(
+    installation: Installation,
+    by: tuple[str, ...],
+    selection: query.Selection,
+    normalised: bool,
+    local: bool,
+    output: str,
+) -> None:
+    """Add up runs and hours, by project, user, month and so on.
+
+    CPU and GPU time is what the scheduler allocated, before any rule. Group by category to see charges.
+    With peers, it shows each site and the sum.
+    """
+    by = tuple(dict.fromkeys(name.lower() for name in by))
+    if unknown := [name for name in by if name not in DIMENSIONS]:
+        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(DIMENSIONS)}", param_hint="--by")
+    request = query.GetUsageRequest(
+        selection=selection, by=by, page_size=100_000, federated=not local, normalised=normalised
+    )
+    answers = pages(installation.client, request, query.GetUsageResponse)
+    first = next(answers)
+    units, coverage = normalised_keys(first.normalised_units), coverage_of(first)
+
+    def found() -> Iterator[query.UsageRow]:
+        for page in chain([first], answers):
+            warn(*page.warnings)
+            yield from page.rows
+
+    charges = ["charged", "refunded"] if "category" in by or len(selection.categories) == 1 else []
+    figures = [
+        "runs",
+        *(f"{name}_{'hours' if output == 'table' else 'seconds'}" for name in ("cpu", "gpu", *charges)),
+        *units.values(),
+    ]
+
+    def amounts(row: query.UsageRow) -> dict[str, object]:
+        every = _usage_figures(row) | in_units(units, row.normalised_millis)
+        return {name: every[name] for name in figures}
+
+    rows: Iterator[Row] = (dict(zip(by, row.keys, strict=True)) | amounts(row) for row in found())
+    columns = [*by, *figures]
+    if coverage:
+        rows = (each for row in found() for each in _by_site(row, by, amounts, coverage, output))
+        columns = {
+            "table": [*dict.fromkeys([*by, "site"]), *figures],
+            "csv": [*dict.fromkeys([*by, "site"]), *figures, *ORIGIN, *MARKS],
+            "json": [*columns, "sites", *MARKS],
+        }[output]
+    show(rows, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
+    warn_of_typos(installation.client, selection, federated=coverage is not None)
+    report_missing_peers(coverage, first.rows, output)
+
+
+def _usage_figures(row: query.UsageRow) -> dict[str, object]:
+    return {
+        "runs": row.runs,
+        "cpu_seconds": row.cpu_seconds,
+        "gpu_seconds": row.gpu_seconds,
+        "charged_seconds": seconds(row.charged_millis),
+        "refunded_seconds": seconds(row.refunded_millis),
+        "cpu_hours": hours(row.cpu_seconds * 1000),
+        "gpu_hours": hours(row.gpu_seconds * 1000),
+        "charged_hours": hours(row.charged_millis),
+        "refunded_hours": hours(row.refunded_millis),
+    }
+
+
+def _by_site(
+    row: query.UsageRow,
+    by: Sequence[str],
+    amounts: Callable[[query.UsageRow], dict[str, object]],
+    coverage: query.Coverage,
+    output: str,
+) -> Sequence[Row]:
+    """Only a table has rows for both the sites and their sum: programs add rows up."""
+    common = dict(zip(by, row.keys, strict=True)) | marks(coverage)
+    sites = [origin(coverage, each.keys[0]) | amounts(each) for each in row.sites]
+    if output == "json":
+        return [common | amounts(row) | {"sites": sites}]
+    rows = [common | site for site in sites]
+    if not rows or (output == "table" and len(rows) > 1):
+        rows.append(common | amounts(row) | {"site": ALL_SITES} | dict.fromkeys(ORIGIN))
+    return rows

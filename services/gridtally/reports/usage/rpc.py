@@ -1,0 +1,6 @@
+from gridtally.api.routing import MEMBERS, Route
+from gridtally.exchange.federation.service import get_usage
+
+ROUTES = {
+    "GetUsage": Route(get_usage, MEMBERS, reads_charges=True),
+}

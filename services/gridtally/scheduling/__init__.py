@@ -1,0 +1,1 @@
+"""What Gridtally tells the schedulers, and what it explains about them."""

@@ -1,0 +1,1 @@
+"""Planning, applying and undoing changes to Slurm and HTCondor. The other features here share it."""

@@ -1,0 +1,70 @@
+"""Files of HTCondor's configuration that Gridtally manages, one for each purpose."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from gridtally.scheduling.control.rules import Key, Step, Wanted
+from gridtally.scheduling.control.service import Files, wanted_file
+from gridtally.scheduling.control.settings import HTCondorControlSettings
+from gridtally_probe.errors import GridtallyError, InputError
+from gridtally_probe.htcondor.commands import CondorCommands
+from gridtally_probe.htcondor.settings import HTCondorSettings
+
+ASKED_GROUP = (
+    '(isString(AcctGroup) && AcctGroup != "" ? AcctGroup : '
+    "isString(AccountingGroup) && AccountingGroup =!= AcctGroupUser ? "
+    'replace("[.][^.]*$", AccountingGroup, "") : "")'
+)
+"""A job's group, or "". Some jobs set only +AccountingGroup = "group.user"."""
+
+
+def submit_requirement(name: str, condition: str, reason: str) -> Iterator[str]:
+    yield f"SUBMIT_REQUIREMENT_NAMES = $(SUBMIT_REQUIREMENT_NAMES) {name}"
+    yield f"SUBMIT_REQUIREMENT_{name} = {condition}"
+    yield f"SUBMIT_REQUIREMENT_{name}_REASON = {reason}"
+
+
+class ConfigFiles(Files):
+    """HTCondor reads them in the order of their names, after the site's own."""
+
+    def __init__(self, settings: HTCondorControlSettings) -> None:
+        self._settings = settings
+        self.tools = CondorCommands(
+            HTCondorSettings(
+                bin_directory=settings.bin_directory,
+                condor_config=settings.condor_config,
+                timeout_seconds=settings.timeout_seconds,
+            )
+        )
+
+    def wanted(self, name: str, command: str, lines: Iterable[str], why: str = "") -> dict[Key, Wanted]:
+        """`name` is like 90-gridtally-quotas.conf. Put no time in the lines, or every run reconfigures."""
+        heading = f"# Written by `gridtally {command}`. Once edited by hand, it is no longer kept up to date."
+        text = "".join(f"{line}\n" for line in (heading, *lines))
+        return wanted_file(Path(self._settings.config_directory, name), text, why)
+
+    def group_names(self) -> list[str]:
+        """The pool's, as far as this host's configuration has them."""
+        return self.tools.config("GROUP_NAMES").replace(",", " ").split() if self._settings.reconfig else []
+
+    def write(self, steps: Sequence[Step]) -> None:
+        super().write(steps)
+        try:
+            written = [step.key.subject for step in steps if step.action == "set"]
+            self._check([path for path in written if path.endswith(".conf")])
+        except GridtallyError:
+            # A daemon that cannot read its configuration exits, so the files must not stay.
+            super().write([step._replace(then=step.now or "") for step in steps])
+            raise
+        if self._settings.reconfig:
+            list(self.tools.run(str(Path(self.tools.config("SBIN"), "condor_reconfig"))))
+
+    def _check(self, paths: list[str]) -> None:
+        if paths and self._settings.reconfig:
+            listed = b"".join(self.tools.run("condor_config_val", "-config")).decode(errors="replace")
+            read = {Path(line.strip()).resolve() for line in listed.splitlines()}
+            for path in paths:
+                if Path(path).resolve() not in read:
+                    raise InputError(
+                        f"{path} is not read: htcondor.config_directory must be a LOCAL_CONFIG_DIR"
+                    )

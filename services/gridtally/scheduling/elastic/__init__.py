@@ -1,0 +1,1 @@
+"""Sizing jobs to the time they have left, and campaigns of such jobs."""

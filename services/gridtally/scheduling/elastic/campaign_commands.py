@@ -1,0 +1,173 @@
+"""`gridtally campaign`: a target number of events, and the jobs that produce them."""
+
+import click
+
+from gridtally.api.client import pages
+from gridtally.cli.decisions import decision_options, report_outcome
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.options import Parsed
+from gridtally.cli.output import output_option, show, warn
+from gridtally.cli.typos import warn_of_typos
+from gridtally.scheduling.elastic.commands import (
+    as_number,
+    cluster_option,
+    figure_type,
+    site_option,
+    whole_type,
+)
+from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS
+from gridtally.scheduling.elastic.service.campaigns import campaign_name
+from gridtally.scheduling.elastic.time_left import this_job
+from gridtally_probe.wire import elastic_pb2 as wire
+from gridtally_probe.wire.admin_pb2 import Decision
+from gridtally_probe.wire.query_pb2 import Selection
+
+_COUNT = whole_type(0, MAX_EVENTS)
+_TARGET = whole_type(1, MAX_EVENTS)
+_STATUS = [
+    *("name", "project", "state", "target_events", "produced_events", "jobs_under_way", "jobs_to_submit"),
+    *("work_per_event", "work_basis", "remaining_events", "events_under_way", "jobs_reported"),
+    *("events_per_job", "cap"),
+]
+_cap_option = click.option("--cap", type=_COUNT, metavar="N", help="The most events of one job; 0 for any.")
+
+
+@click.group()
+def campaign() -> None:
+    """Count the events of elastic jobs against a target."""
+
+
+def _set(installation: Installation, request: wire.SetCampaignRequest, output: str) -> None:
+    client = installation.client
+    report_outcome(client, request.decision, client.call(request, wire.SetCampaignResponse).outcome, output)
+
+
+@campaign.command()
+@click.argument("name", type=Parsed("name", campaign_name))
+@click.option("--project", required=True)
+@click.option("--events", type=_TARGET, required=True, metavar="N", help="The target.")
+@click.option(
+    "--work-per-event", type=figure_type(), required=True, help="A first guess: power times seconds."
+)
+@_cap_option
+@decision_options(needs_reason=False)
+@pass_installation
+def create(
+    installation: Installation,
+    name: str,
+    project: str,
+    events: int,
+    work_per_event: str,
+    cap: int | None,
+    decision: Decision,
+    output: str,
+) -> None:
+    """Set up a campaign, as an operator or the project's leader."""
+    request = wire.SetCampaignRequest(
+        decision=decision,
+        name=name,
+        project=project,
+        target_events=events,
+        work_per_event=work_per_event,
+        cap=cap,
+    )
+    _set(installation, request, output)
+
+
+@campaign.command()
+@click.argument("name")
+@click.option("--events", type=_TARGET, metavar="N", help="The target.")
+@click.option("--work-per-event", type=figure_type(), help="The guess, until jobs have been accounted.")
+@_cap_option
+@click.option("--close/--reopen", "closed", default=None, help="A closed campaign gives jobs no events.")
+@decision_options(needs_reason=False)
+@pass_installation
+def change(
+    installation: Installation,
+    name: str,
+    events: int | None,
+    work_per_event: str | None,
+    cap: int | None,
+    closed: bool | None,
+    decision: Decision,
+    output: str,
+) -> None:
+    """Change a campaign's target, guess or cap, or close it."""
+    if all(each is None for each in (events, work_per_event, cap, closed)):
+        raise click.UsageError("Give --events, --work-per-event, --cap, --close or --reopen.")
+    request = wire.SetCampaignRequest(
+        decision=decision,
+        name=name,
+        target_events=events,
+        work_per_event=work_per_event,
+        cap=cap,
+        closed=closed,
+    )
+    _set(installation, request, output)
+
+
+@campaign.command()
+@click.argument("name", envvar="GRIDTALLY_CAMPAIGN")
+@click.option("--events", type=_COUNT, required=True, metavar="N", help="All that the job has produced.")
+@click.option("--job", "job_id", metavar="JOB_ID", help="An accounted job.  [default: the one this runs in]")
+@click.option("--correct", is_flag=True, help="Replace the job's earlier report even if that was higher.")
+@site_option
+@cluster_option
+@output_option
+@pass_installation
+def report(
+    installation: Installation,
+    name: str,
+    events: int,
+    job_id: str | None,
+    correct: bool,
+    site: str,
+    cluster: str | None,
+    output: str,
+) -> None:
+    """Report a job's events. It is safe to repeat: a job counts once."""
+    request = wire.ReportEventsRequest(campaign=name, events=events, correct=correct)
+    if job_id:
+        request.job.record.job_id = job_id
+    elif inside := this_job():
+        request.job.CopyFrom(inside.job)
+    else:
+        raise click.UsageError("This is not inside a Slurm or HTCondor job: give --job.")
+    record = request.job.record
+    record.site, record.cluster = site, cluster or record.cluster
+    answer = installation.client.call(request, wire.ReportEventsResponse)
+    if events and answer.events != events:
+        warn(f"job {answer.job_id}'s other report, of {answer.events:,}, stands; --correct replaces it")
+    columns = ["job_id", "events", "added_events", "produced_events", "target_events"]
+    show([{column: getattr(answer, column) for column in columns}], columns, output)
+
+
+@campaign.command()
+@click.argument("name", default="")
+@click.option("--project", multiple=True, metavar="NAME", help="Only this project's; may be repeated.")
+@click.option("--queued", type=_COUNT, default=0, metavar="N", help="Its jobs that have yet to start.")
+@click.option("--bare", is_flag=True, help="Print only the number of jobs to submit.")
+@output_option
+@pass_installation
+def status(
+    installation: Installation, name: str, project: tuple[str, ...], queued: int, bare: bool, output: str
+) -> None:
+    """Show how one campaign stands, or all, and how many more jobs to submit."""
+    if (bare or queued) and not name:
+        raise click.UsageError("--bare and --queued need the name of a campaign.")
+    request = wire.ListCampaignsRequest(name=name, projects=project, queued_jobs=queued)
+    found = [
+        each
+        for page in pages(installation.client, request, wire.ListCampaignsResponse)
+        for each in page.campaigns
+    ]
+    if bare:
+        click.echo(found[0].jobs_to_submit)
+        return
+    rows = [
+        {column: getattr(each, column) for column in _STATUS}
+        | {"work_per_event": as_number(each.work_per_event), "cap": each.cap or None}
+        for each in found
+    ]
+    show(rows, _STATUS, output, table=_STATUS[:9], empty="No campaign yet: see `gridtally campaign create`.")
+    warn_of_typos(installation.client, Selection(projects=project))

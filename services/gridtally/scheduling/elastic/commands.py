@@ -1,0 +1,144 @@
+"""`gridtally elastic`: how many events a job should take on."""
+
+import time
+from decimal import Decimal
+
+import click
+
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.options import Parsed
+from gridtally.cli.output import output_option, show, warn
+from gridtally.scheduling.elastic.rules.sizing import CAUSES, MAX_EVENTS, MAX_FIGURE, MAX_SECONDS, figure
+from gridtally.scheduling.elastic.service.sizing import needs_books, size_as_given, slot
+from gridtally.scheduling.elastic.time_left import seconds_left_at_start, this_job
+from gridtally.values.parsing import parse_number, plain
+from gridtally_probe.errors import UnavailableError
+from gridtally_probe.wire import elastic_pb2 as wire
+
+
+def figure_type(most: int = MAX_FIGURE) -> Parsed:
+    return Parsed("number", lambda text: plain(figure(text, "the figure", most)))
+
+
+def whole_type(least: int, most: int, *, round_down: bool = False) -> Parsed:
+    """Takes 1e6 and 1_000_000 too."""
+
+    def whole(text: str) -> int:
+        number = parse_number(text)
+        if not least <= number <= most or (number % 1 and not round_down):
+            raise ValueError(f"{text} is not a whole number from {least} to {most:,}")
+        return int(number)
+
+    return Parsed("whole", whole)
+
+
+def as_number(text: str) -> int | float:
+    return float(text) if Decimal(text) % 1 else int(text)
+
+
+site_option = click.option(
+    "--site", envvar="GRIDTALLY_SITE", default="", help="[default: $GRIDTALLY_SITE, else the only site]"
+)
+cluster_option = click.option(
+    "--cluster", envvar="GRIDTALLY_CLUSTER", help="Its name in the books, if not the scheduler's own."
+)
+_SECONDS = whole_type(0, MAX_SECONDS, round_down=True)
+
+
+@click.command()
+@click.option("--seconds", type=_SECONDS, metavar="S", help="The time left.  [default: this job's]")
+@click.option("--power", type=figure_type(), help="Of the whole job.  [default: its cores times their score]")
+@click.option("--work-per-event", type=figure_type(), help="Power times seconds.  [default: the campaign's]")
+@click.option("--margin", type=figure_type(1), help="The part of the time to fill.  [default: 0.75]")
+@click.option("--cap", type=whole_type(0, MAX_EVENTS), metavar="N", help="At most so many events.")
+@click.option("--grace", type=_SECONDS, metavar="SECONDS", help="The host shuts down within this time.")
+@click.option("--campaign", envvar="GRIDTALLY_CAMPAIGN", help="[default: $GRIDTALLY_CAMPAIGN]")
+@click.option("--project", help="Whose hours bound the job.  [default: the job's, else the campaign's]")
+@click.option("--dry-run", is_flag=True, help="Do not hold the campaign's events for this job.")
+@click.option("--bare", is_flag=True, help="Print the number alone, for a job script.")
+@site_option
+@cluster_option
+@click.option("--host", default="", help="Outside a job, these four describe the slot.")
+@click.option("--cpus", type=click.IntRange(1, 10**8), default=1, help="As the scheduler counts them.")
+@click.option("--partition", default="")
+@click.option("--qos", default="")
+@output_option
+@pass_installation
+def elastic(
+    installation: Installation,
+    seconds: int | None,
+    grace: int | None,
+    cap: int | None,
+    cpus: int,
+    dry_run: bool,
+    bare: bool,
+    output: str,
+    **given: str,
+) -> None:
+    """Say how many events fit in a job's time: time x power / work per event, with a margin.
+
+    Inside a Slurm or HTCondor job, it finds what is not given. When not one event fits, the number is 0.
+    """
+    if not given["work_per_event"] and not given["campaign"]:
+        raise click.UsageError("Give --work-per-event or --campaign.")
+    request = wire.SizeJobRequest(seconds=seconds, grace_seconds=grace, cap=cap, dry_run=dry_run)
+    for name in ("power", "work_per_event", "margin", "project", "campaign"):
+        setattr(request, name, given[name] or "")
+    if seconds is None or needs_books(request):
+        _describe_job(request, cpus, given)
+    if needs_books(request):
+        answer = installation.client.call(request, wire.SizeJobResponse)
+    else:
+        answer = size_as_given(request)
+    warn(*answer.warnings)
+    if not answer.events:
+        warn(f"not one event fits: {CAUSES.get(answer.bound, answer.bound)}")
+    if bare:
+        click.echo(answer.events)
+    else:
+        _show(answer, output)
+
+
+def _describe_job(request: wire.SizeJobRequest, cpus: int, given: dict[str, str]) -> None:
+    with_books, timed = needs_books(request), request.HasField("seconds")
+    try:
+        inside = this_job(with_node=with_books)
+    except UnavailableError as error:
+        # The books must know which job asks; plain arithmetic need not.
+        if with_books or (left := seconds_left_at_start()) is None:
+            raise
+        warn(f"{error}; going by SLURM_JOB_END_TIME")
+        request.seconds = min(left, MAX_SECONDS)
+        return
+    if not timed and not inside and not request.HasField("grace_seconds"):
+        raise click.UsageError("This is not inside a Slurm or HTCondor job: give --seconds.")
+    if not timed and inside and inside.seconds_left is not None:
+        request.seconds = min(inside.seconds_left, MAX_SECONDS)
+    if not with_books:
+        return
+    request.job.CopyFrom(inside.job if inside else wire.ElasticJob(record=slot(int(time.time()), cpus)))
+    record = request.job.record
+    if not inside:
+        record.partition, record.qos, record.attempts[0].hosts = (
+            given["partition"],
+            given["qos"],
+            given["host"],
+        )
+    record.site, record.cluster = given["site"], given["cluster"] or record.cluster
+
+
+def _show(answer: wire.SizeJobResponse, output: str) -> None:
+    row = {
+        "events": answer.events,
+        "bound": answer.bound,
+        "seconds": answer.seconds if answer.HasField("seconds") else None,
+        "power": as_number(answer.power),
+        "work_per_event": as_number(answer.work_per_event),
+        "margin": as_number(answer.margin),
+        "expected_seconds": answer.expected_seconds,
+        "bounds": {name: answer.bounds[name] for name in CAUSES if name in answer.bounds},
+        "project": answer.project or None,
+        "power_basis": answer.power_basis,
+        "work_basis": answer.work_basis,
+    }
+    show([row], list(row), output, table=list(row)[:8])

@@ -1,0 +1,81 @@
+"""Campaigns of elastic jobs: how far each has come, and how many more jobs it needs."""
+
+from datetime import date, timedelta
+from itertools import accumulate
+
+from gridtally.api.routing import MEMBERS
+from gridtally.web.charts import Chart, Series, lines
+from gridtally.web.page import Page
+from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
+from gridtally.web.visit import Visit
+from gridtally.web.wording import number, percent
+from gridtally_probe.wire import elastic_pb2 as wire
+
+PAGE = Page("Campaigns", order=70, roles=MEMBERS)
+ROWS = 50
+MOST_POINTS = 120
+TONES: dict[str, Tone] = {"complete": "good"}
+
+
+@PAGE.route("/campaigns")
+def campaigns(visit: Visit) -> str:
+    name = visit.text("name")
+    request = wire.ListCampaignsRequest(
+        name=name, projects=visit.names("project"), page_size=ROWS, page_token=visit.text("after")
+    )
+    answer = visit.ask(request, wire.ListCampaignsResponse)
+    one = answer.campaigns[0] if name else None
+    return visit.render(
+        "campaigns.html",
+        one=one,
+        chart=_chart(one) if one and one.events_by_date else None,
+        table=_table(visit, answer),
+        links=(
+            Link("First", visit.url(after=None) if request.page_token else ""),
+            Link("Next", visit.url(after=answer.next_page_token) if answer.next_page_token else ""),
+        ),
+    )
+
+
+def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
+    columns: list[Column | str] = [
+        "Campaign",
+        "Project",
+        "State",
+        Number("Done"),
+        Number("Produced", "number minor"),
+        Number("Target", "number minor"),
+        Number("Jobs under way", "number minor"),
+        Number("Jobs to submit"),
+    ]
+    rows = [
+        [
+            Link(each.name, visit.url(name=each.name, project=None, after=None)),
+            each.project,
+            Badge(each.state, TONES.get(each.state, "plain")),
+            Meter(
+                percent(each.produced_events, each.target_events), each.produced_events / each.target_events
+            ),
+            *map(
+                number, (each.produced_events, each.target_events, each.jobs_under_way, each.jobs_to_submit)
+            ),
+        ]
+        for each in answer.campaigns
+    ]
+    return Table(
+        columns, rows, "No campaign. A project's leader sets one up with `gridtally campaign create`."
+    )
+
+
+def _chart(campaign: wire.CampaignStatus) -> Chart:
+    """From the day before the first report to the last."""
+    events = {date.fromisoformat(day): each for day, each in campaign.events_by_date.items()}
+    first = min(events) - timedelta(1)
+    days = [first + timedelta(step) for step in range((max(events) - first).days + 1)]
+    points = list(zip(days, accumulate(events.get(day, 0) for day in days), strict=True))
+    points = points[:: -(len(points) // MOST_POINTS + 1)][::-1]
+    series = [
+        Series("Produced", [total for _, total in points]),
+        Series("Target", [campaign.target_events] * len(points), "guide"),
+    ]
+    return lines("Produced so far", "events", "Day", [day.isoformat() for day, _ in points], series)

@@ -1,0 +1,61 @@
+"""How many events fit in a slot. Power is a benchmark score, and work is power times seconds."""
+
+from decimal import Decimal
+from fractions import Fraction
+from math import ceil, floor
+from typing import NamedTuple
+
+from gridtally.values.parsing import parse_number, plain
+from gridtally_probe.errors import InputError
+
+MARGIN = Fraction(3, 4)
+MAX_EVENTS = 10**15
+MAX_SECONDS = 10**9
+MAX_FIGURE = 10**12
+
+CAUSES = {
+    "time": "the time left is too short",
+    "grace": "the grace period is too short",
+    "hours": "the project has too few hours left",
+    "cap": "the cap is 0",
+    "campaign": "the campaign is closed, or all of its events are produced or under way",
+}
+"""Each bound, and why it may leave no event."""
+
+
+class Sizing(NamedTuple):
+    power: Fraction
+    work_per_event: Fraction
+    margin: Fraction = MARGIN
+
+    def events_in(self, seconds: int) -> int:
+        """Rounded down at the same three steps as in DIRAC, so that both give the same number."""
+        return floor(self.margin * (floor(seconds * self.power) // self.work_per_event))
+
+    def seconds_for(self, events: int) -> int:
+        return min(ceil(events * self.work_per_event / self.power), MAX_SECONDS)
+
+    def bounds(self, **seconds: int | None) -> dict[str, int]:
+        """The events that each span of time allows. None is no limit."""
+        spans = {name: span for name, span in seconds.items() if span is not None}
+        return {name: min(self.events_in(span), MAX_EVENTS) for name, span in spans.items()}
+
+
+def tightest(bounds: dict[str, int]) -> str:
+    """Of equal ones, the first."""
+    return min(bounds, key=bounds.__getitem__)
+
+
+def figure(text: str, what: str, most: int = MAX_FIGURE) -> Decimal:
+    try:
+        number = parse_number(text)
+    except ValueError as error:
+        raise InputError(f"{what}: {error}") from None
+    if not 0 < number <= most:
+        raise InputError(f"{what} must be above 0 and at most {most:,}, not {text[:40]}")
+    return number
+
+
+def figure_text(value: Fraction) -> str:
+    """To twelve digits."""
+    return plain(Decimal(f"{float(value):.12g}"))

@@ -1,0 +1,195 @@
+"""Sizing an elastic job, with what the registry, its campaign and its project's balance know."""
+
+from fractions import Fraction
+
+from gridtally.ledger.balances.queries import standings
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.entries import Campaign
+from gridtally.ledger.pricing.billed_resources import UnpricedError
+from gridtally.ledger.pricing.intervals import true_account
+from gridtally.ledger.pricing.pricer import NO_PROJECT
+from gridtally.ledger.requests import check_project
+from gridtally.ledger.visibility import narrow_projects
+from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, Share, Start
+from gridtally.scheduling.elastic.rules.sizing import (
+    MARGIN,
+    MAX_EVENTS,
+    MAX_SECONDS,
+    Sizing,
+    figure,
+    figure_text,
+    tightest,
+)
+from gridtally.scheduling.elastic.rules.slots import power_of, seconds_paid, terms_of
+from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_tally
+from gridtally.scheduling.elastic.service.campaigns import checked_job, find_campaign
+from gridtally.values.days import day_of
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import elastic_pb2 as wire
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Attempt, Resources, UsageRecord
+
+GIVEN = "given"
+
+
+def needs_books(request: wire.SizeJobRequest) -> bool:
+    given = request.power and request.work_per_event
+    return bool(not given or request.project or request.campaign or request.HasField("job"))
+
+
+def size_as_given(request: wire.SizeJobRequest) -> wire.SizeJobResponse:
+    """For a request that needs no books."""
+    answer = wire.SizeJobResponse(power_basis=GIVEN, work_basis=GIVEN)
+    sizing = Sizing(_power(request), _work(request), _margin(request))
+    return _concluded(answer, request, sizing, _own_bounds(request, sizing))
+
+
+def size_job(context: RequestContext, request: wire.SizeJobRequest) -> wire.SizeJobResponse:
+    if not needs_books(request):
+        return size_as_given(request)
+    books, answer = context.books, wire.SizeJobResponse(power_basis=GIVEN, work_basis=GIVEN)
+    campaign = find_campaign(context, request.campaign) if request.campaign else None
+    job = checked_job(
+        context, request.job if request.HasField("job") else wire.ElasticJob(record=slot(books.now()))
+    )
+    if campaign and not request.work_per_event:
+        work, answer.work_basis = measured_work(books, campaign, read_tally(books, campaign))
+    else:
+        work = _work(request)
+    answer.project = _project(context, request, job.record, campaign)
+    job.record.account = job.record.account or answer.project
+    if request.power:
+        power = _power(request)
+    else:
+        power, answer.power_basis = _registered_power(context, job.record)
+    sizing = Sizing(power, work, _margin(request))
+    bounds = _own_bounds(request, sizing) | sizing.bounds(
+        hours=_seconds_paid(context, request, job.record, answer)
+    )
+    if campaign:
+        if campaign.cap:
+            bounds["cap"] = min(bounds.get("cap", campaign.cap), campaign.cap)
+        bounds["campaign"] = _wanted(
+            context, request, campaign, job, sizing, min(bounds.values(), default=None)
+        )
+    return _concluded(answer, request, sizing, bounds)
+
+
+def slot(now: int, cpus: int = 1) -> UsageRecord:
+    """Stands in for the job, outside one."""
+    attempt = Attempt(start_time=now, end_time=now, allocated=Resources(cpus=cpus, nodes=1))
+    return UsageRecord(cluster="any", submit_time=now, scheduler=SCHEDULER_SLURM, attempts=[attempt])
+
+
+def _power(request: wire.SizeJobRequest) -> Fraction:
+    return Fraction(figure(request.power, "the power"))
+
+
+def _work(request: wire.SizeJobRequest) -> Fraction:
+    if not request.work_per_event:
+        raise InputError("give --work-per-event or --campaign")
+    return Fraction(figure(request.work_per_event, "the work per event"))
+
+
+def _margin(request: wire.SizeJobRequest) -> Fraction:
+    return Fraction(figure(request.margin, "the margin", 1)) if request.margin else MARGIN
+
+
+def _seconds(request: wire.SizeJobRequest) -> int | None:
+    return request.seconds if request.HasField("seconds") else None
+
+
+def _own_bounds(request: wire.SizeJobRequest, sizing: Sizing) -> dict[str, int]:
+    if max(request.seconds, request.grace_seconds) > MAX_SECONDS or request.cap > MAX_EVENTS:
+        raise InputError(f"the limits are {MAX_SECONDS:,} seconds and {MAX_EVENTS:,} events")
+    grace = request.grace_seconds if request.HasField("grace_seconds") else None
+    cap = {"cap": request.cap} if request.HasField("cap") else {}
+    return sizing.bounds(time=_seconds(request), grace=grace) | cap
+
+
+def _project(
+    context: RequestContext, request: wire.SizeJobRequest, record: UsageRecord, campaign: Campaign | None
+) -> str:
+    """Empty for a job that belongs to none."""
+    pricer = context.books.pricer()
+    account = request.project or true_account(record)
+    if campaign and not account and not record.local_id:
+        return campaign.project
+    project = pricer.project(record, account, context.books.today(pricer.policy))
+    if project == NO_PROJECT:
+        return campaign.project if campaign else ""
+    narrow_projects(context, [project])
+    if request.project:
+        check_project(context, pricer.policy, project)
+    return project
+
+
+def _registered_power(context: RequestContext, record: UsageRecord) -> tuple[Fraction, str]:
+    try:
+        return power_of(context.books.pricer(), record)
+    except UnpricedError as error:
+        cause = error if record.attempts[-1].hosts else "outside a job, no host is known without --host"
+        raise InputError(f"the power is unknown: {cause}; or give --power") from None
+
+
+def _seconds_paid(
+    context: RequestContext, request: wire.SizeJobRequest, record: UsageRecord, answer: wire.SizeJobResponse
+) -> int | None:
+    pricer, project = context.books.pricer(), answer.project
+    policy = pricer.policy
+    if project not in policy.allocations:
+        if policy.allocations:
+            answer.warnings.append(f"no hours bound the job: {project or 'it'} has never had a grant")
+        return None
+    try:
+        terms = terms_of(pricer, record)
+    except UnpricedError as error:
+        if not request.project:
+            answer.warnings.append(f"no hours bound the job, as it has no price: {error}")
+            return None
+        hint = "" if record.local_id else "; describe it with --partition, --qos, --cluster or --host"
+        raise InputError(f"the hours left cannot bound a job without a price: {error}{hint}") from None
+    day = day_of(context.books.now(), policy.zone(record.site))
+    held = {category: now for _, category, now in standings(context.books, policy, [project], day)}
+    return seconds_paid(terms, held, record.site)
+
+
+def _wanted(
+    context: RequestContext,
+    request: wire.SizeJobRequest,
+    campaign: Campaign,
+    job: wire.ElasticJob,
+    sizing: Sizing,
+    most: int | None,
+) -> int:
+    """The events that the campaign has for this job. The job takes on as many of them as fit."""
+    now, wanted = context.books.now(), 0
+    if not job.record.local_id:
+        return read_tally(context.books, campaign).wanted(campaign, now)
+
+    def claim(tally: CampaignTotals, share: Share, _: Start) -> Share:
+        nonlocal wanted
+        wanted = tally.wanted(campaign, now, share)
+        events = wanted if most is None else min(wanted, most)
+        if request.dry_run or context.caller.role == "auditor" or not (events or share.claim_expiry):
+            return share
+        return share.claiming(
+            events, figure_text(sizing.power), now, _seconds(request), sizing.seconds_for(events)
+        )
+
+    change_share(context.books, campaign, job, claim)
+    return wanted
+
+
+def _concluded(
+    answer: wire.SizeJobResponse, request: wire.SizeJobRequest, sizing: Sizing, bounds: dict[str, int]
+) -> wire.SizeJobResponse:
+    if not bounds:
+        raise InputError("the job has no time limit, and nothing else bounds it: give --seconds or --cap")
+    answer.bounds.update(bounds)
+    answer.bound = tightest(bounds)
+    answer.events = bounds[answer.bound]
+    answer.expected_seconds = sizing.seconds_for(answer.events)
+    answer.power, answer.work_per_event, answer.margin = map(figure_text, sizing)
+    if request.HasField("seconds"):
+        answer.seconds = request.seconds
+    return answer

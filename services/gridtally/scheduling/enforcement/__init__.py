@@ -1,0 +1,1 @@
+"""Lowering the priority of overdrawn projects, and blocking those past their ceiling."""

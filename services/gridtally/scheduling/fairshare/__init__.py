@@ -1,0 +1,1 @@
+"""Fair-share factors, and the shares that grants give each Slurm account."""

@@ -1,0 +1,7 @@
+from gridtally.api.routing import AUDITORS, MEMBERS, Route
+from gridtally.scheduling.fairshare.service import get_fair_share, list_shares
+
+ROUTES = {
+    "GetFairShare": Route(get_fair_share, MEMBERS, reads_charges=True),
+    "ListShares": Route(list_shares, AUDITORS, reads_charges=True),
+}

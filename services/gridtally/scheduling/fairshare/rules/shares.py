@@ -1,0 +1,101 @@
+"""Shares drawn from grants, with the hours of all categories weighed into one figure."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from statistics import fmean
+
+from gridtally.ledger.journal.policy import BookedGrant, Policy
+from gridtally.values.amounts import MILLIS_PER_HOUR
+from gridtally.values.models import suggestion
+from gridtally_probe.errors import InputError
+
+
+class Weighing:
+    """What an hour of each category counts for. It remembers those that it was asked about."""
+
+    def __init__(self, policy: Policy, sites: Sequence[str], categories: Sequence[str], unit: str) -> None:
+        for site in sites:
+            _known("site", site, {*policy.sites, *policy.zones})
+        self.sites = tuple(sites)
+        self.categories = tuple(_known("category", each, policy.categories) for each in categories)
+        self._factors = {
+            (site.site, name): category.normalised
+            for site in policy.sites.values()
+            for name, category in site.all_categories.items()
+            if (not sites or site.site in sites) and (not categories or name in self.categories)
+        }
+        self._only_declared = bool(sites) and all(site in policy.sites for site in sites)
+        units = Counter(name for factors in self._factors.values() for name in factors)
+        self._unit = _known("normalised unit", unit, units) if unit else ""
+        # One category that is worth the same everywhere needs no weighing.
+        if units and not unit and len({(name, *f.items()) for (_, name), f in self._factors.items()}) > 1:
+            self._unit = units.most_common(1)[0][0]
+        self._otherwise = 0.0 if unit else 1.0
+        self._met: set[tuple[str, str]] = set()
+
+    def counts(self, category: str) -> bool:
+        if self.categories and category not in self.categories:
+            return False
+        return bool(self._otherwise) or any(
+            name == category and self._unit in factors for (_, name), factors in self._factors.items()
+        )
+
+    def hours(self, site: str, category: str, millis: float) -> float:
+        self._met.add((category, site))
+        return millis / MILLIS_PER_HOUR * self._weight(site, category)
+
+    def granted_hours(self, grant: BookedGrant, day: int) -> float:
+        """At the mean weight of the sites where it can be spent."""
+        category, valid = grant.terms.category, grant.terms.sites
+        if not grant.first_day <= day <= grant.last_day:
+            return 0
+        if valid and self.sites and not set(valid) & set(self.sites):
+            return 0
+        if self._only_declared and not any(name == category for _, name in self._factors):
+            return 0
+        sites = [site for site, name in self._factors if name == category and (not valid or site in valid)]
+        return fmean(self.hours(site, category, grant.millis_on(day)) for site in sites or [""])
+
+    def words(self) -> str:
+        if not self._unit:
+            names = sorted({category for category, _ in self._met}) or list(self.categories)
+            return f"plain hours of {', '.join(names)}" if names else "plain hours"
+        weights: dict[str, dict[float, None]] = {}
+        for category, site in sorted(self._met):
+            weights.setdefault(category, {})[self._weight(site, category)] = None
+        listed = ", ".join(
+            f"{name} x {' or '.join(f'{w:g}' for w in each)}" for name, each in weights.items()
+        )
+        return f"normalised {self._unit} hours" + (f" ({listed})" if listed else "")
+
+    def warnings(self) -> list[str]:
+        lacking = {name for name, site in self._met if self._unit not in self._factors.get((site, name), {})}
+        if not lacking or not self._otherwise or (not self._unit and len(lacking) == 1):
+            return []
+        return [
+            f"an hour of {', '.join(sorted(lacking))} counts as one, for want of a common `normalised` unit; "
+            "give factors in the site file, or choose a category"
+        ]
+
+    def _weight(self, site: str, category: str) -> float:
+        return float(self._factors.get((site, category), {}).get(self._unit, self._otherwise))
+
+
+def _known(kind: str, name: str, known: Collection[str]) -> str:
+    alike = [each for each in known if each == name or (kind != "site" and each.lower() == name.lower())]
+    if not alike:
+        hint = suggestion(name, sorted(known)) or (f"; use {', '.join(sorted(known))}" if known else "")
+        raise InputError(f"there is no {kind} {name[:80]!r}{hint}")
+    return name if name in alike else alike[0]
+
+
+def granted_hours(policy: Policy, weighing: Weighing, day: int) -> dict[str, dict[str, float]]:
+    """By project and category, for every project that ever had a grant."""
+    return {
+        project: {
+            category: sum(weighing.granted_hours(grant, day) for grant in grants)
+            for category, grants in allocations.items()
+            if weighing.counts(category)
+        }
+        for project, allocations in policy.allocations.items()
+    }

@@ -1,0 +1,77 @@
+"""The registry as a tree of shares: experiments, groups, projects and users, and how each stands."""
+
+from collections.abc import Iterator, Mapping
+
+from gridtally.ledger.site.registry import Project, Registry
+from gridtally.scheduling.fairshare.rules.algorithms import Classic, Key, Node, classic, fair_tree
+from gridtally_probe.wire.fairshare_pb2 import FairShareRow
+
+LEVELS = ("experiment", "group", "project", "user")
+EVEN_WITHIN = 1.25
+"""Usage from 1/1.25 to 1.25 times the share is neither over nor under."""
+
+
+def rows(
+    registry: Registry, granted: Mapping[str, float], used: Mapping[str, Mapping[str, float]]
+) -> Iterator[FairShareRow]:
+    """Takes hours by project, and decayed hours by project and user. A key has one name for each level."""
+    projects = [
+        _project(registry, name, granted.get(name, 0), used.get(name, {}))
+        for name in {*used, *(name for name, hours in granted.items() if hours)}
+    ]
+    root = Node((), 1, children=_gathered(_gathered(projects, depth=2), depth=1))
+    factors, ranked = classic(root), fair_tree(root)
+    for node in list(root.walk())[1:]:
+        own = factors[node.key]
+        standing, summary = _standing(node, own)
+        yield FairShareRow(
+            level=LEVELS[len(node.key) - 1],
+            **dict(zip(LEVELS, node.key, strict=False)),
+            granted_hours=None if node.is_user else node.shares,
+            decayed_hours=node.usage,
+            share=own.share,
+            usage=own.usage,
+            effective_usage=own.effective_usage,
+            classic=own.factor,
+            level_fs=ranked.level_fs[node.key],
+            rank=ranked.ranks.get(node.key),
+            fair_tree=ranked.factor(node.key) if node.is_user else None,
+            standing=standing,
+            summary=summary,
+        )
+
+
+def _project(registry: Registry, name: str, hours: float, used: Mapping[str, float]) -> Node:
+    """Members have equal shares. Others' usage counts against the project, and earns them none."""
+    group, experiment = registry.group_and_experiment(name, "")
+    members = (registry.projects.get(name) or Project()).logins or set(used)
+    key = (experiment, group, name)
+    users = tuple(
+        Node((*key, login), int(login in members), used.get(login, 0), is_user=True)
+        for login in sorted({*members, *used})
+    )
+    return Node(key, hours, children=users)
+
+
+def _gathered(nodes: list[Node] | tuple[Node, ...], depth: int) -> tuple[Node, ...]:
+    """Puts the nodes under their group or experiment, which has the sum of their shares."""
+    under: dict[Key, list[Node]] = {}
+    for node in sorted(nodes, key=lambda node: [name for name in node.key if name]):
+        under.setdefault(node.key[:depth], []).append(node)
+    found = []
+    for key, children in under.items():
+        shares = sum(child.shares or 0 for child in children)
+        found += [Node(key, shares, children=tuple(children))] if key[-1] else children
+    return tuple(found)
+
+
+def _standing(node: Node, own: Classic) -> tuple[str, str]:
+    if not own.share:
+        cause = "not a member" if node.is_user and not node.shares else "no valid grant"
+        return "no share", f"consuming without a share: {cause}" if own.usage else cause
+    ratio = own.usage / own.share
+    if ratio > EVEN_WITHIN:
+        return "over", f"over-consuming: {ratio:,.1f} times its share"
+    if ratio < 1 / EVEN_WITHIN:
+        return "under", f"under-consuming: {f'{ratio:.0%} of its share' if ratio else 'no recent usage'}"
+    return "even", f"in line: {ratio:.0%} of its share"

@@ -1,0 +1,98 @@
+"""Fair-share factors from the daily totals, and shares for a scheduler."""
+
+import math
+from collections import defaultdict
+
+from gridtally.ledger.balances.queries import stale_source_warnings
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.heartbeats import source_states
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.requests import check_project, day_from, names
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.site.registry import Project
+from gridtally.ledger.visibility import narrow_projects
+from gridtally.scheduling.fairshare.rules.algorithms import decayed
+from gridtally.scheduling.fairshare.rules.shares import Weighing, granted_hours
+from gridtally.scheduling.fairshare.rules.tree import rows
+from gridtally.values.days import FIRST_DAY, day_date, day_text
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import fairshare_pb2 as wire
+
+HALF_LIFE_DAYS = 14
+MAX_HALF_LIFE_DAYS = 180
+HALF_LIVES_READ = 10
+"""Older usage would count for less than a thousandth."""
+
+
+def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -> wire.GetFairShareResponse:
+    books, policy = context.books, context.books.policy()
+    shown = set(narrow_projects(context, names(request.projects)))
+    half_life = request.half_life_days or HALF_LIFE_DAYS
+    if not 1 <= half_life <= MAX_HALF_LIFE_DAYS:
+        raise InputError(f"the half-life is from 1 to {MAX_HALF_LIFE_DAYS} days, not {half_life:g}")
+    for name in request.projects:
+        check_project(context, policy, name)
+    day, weighing = _basis(books, policy, request.basis)
+    days = range(max(day - math.ceil(HALF_LIVES_READ * half_life) + 1, FIRST_DAY), day + 1)
+    granted = {name: sum(each.values()) for name, each in granted_hours(policy, weighing, day).items()}
+    used = _decayed_hours(books, weighing, names(request.clusters), days, half_life)
+    doubts = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
+    if request.clusters and not used:
+        doubts.append(f"the books hold no usage of {', '.join(request.clusters)} in these days")
+    return wire.GetFairShareResponse(
+        at=day_text(day),
+        from_date=day_text(days.start),
+        half_life_days=half_life,
+        weighing=weighing.words(),
+        rows=[row for row in rows(policy.registry, granted, used) if not shown or row.project in shown],
+        warnings=doubts,
+        categories=policy.categories,
+    )
+
+
+def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wire.ListSharesResponse:
+    policy = context.books.policy()
+    day, weighing = _basis(context.books, policy, request.basis)
+    nothing = dict.fromkeys(filter(weighing.counts, policy.categories), 0.0)
+    projects = []
+    for name, hours in sorted(granted_hours(policy, weighing, day).items()):
+        group, experiment = policy.registry.group_and_experiment(name, "")
+        aliases = (policy.registry.projects.get(name) or Project()).aliases
+        projects.append(
+            wire.ProjectShare(
+                project=name,
+                group=group,
+                experiment=experiment,
+                aliases=[alias.name for alias in aliases if alias.covers(day_date(day))],
+                granted_hours=nothing | hours,
+            )
+        )
+    return wire.ListSharesResponse(
+        at=day_text(day), weighing=weighing.words(), projects=projects, warnings=weighing.warnings()
+    )
+
+
+def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, Weighing]:
+    day = day_from(basis.at, books.today(policy))
+    return day, Weighing(policy, names(basis.sites), names(basis.categories), basis.unit)
+
+
+def _decayed_hours(
+    books: Books, weighing: Weighing, clusters: tuple[str, ...], days: range, half_life: float
+) -> dict[str, dict[str, float]]:
+    """By project and user, after refunds."""
+    used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+    scope = Scope(
+        sites=weighing.sites,
+        clusters=clusters,
+        categories=weighing.categories,
+        first_day=days[0],
+        last_day=days[-1],
+    )
+    weights = [decayed(1, days[-1] - day, half_life) for day in days]
+    sums = books.store.weighted(scope, ["project", "user", "site", "category"], weights)
+    for (project, user, site, category), millis in sums.items():
+        if hours := weighing.hours(str(site), str(category), millis):
+            used[str(project)][str(user)] += hours
+    return used

@@ -1,0 +1,92 @@
+"""The Fairshare of each Slurm account that stands for a project, a group or an experiment."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from more_itertools import map_reduce
+
+from gridtally.scheduling.control.quoting import UnsafeNameError
+from gridtally.scheduling.control.rules import Key, Wanted
+from gridtally.scheduling.control.slurm import Accounts
+from gridtally_probe.wire.fairshare_pb2 import ProjectShare
+
+SETTING = "Fairshare"
+MAX_TOTAL = 10**9
+"""Slurm adds up siblings' shares in 32 bits, and reads 2^31 - 1 as `parent`."""
+
+
+class Share(NamedTuple):
+    hours: float
+    whose: str
+
+
+def wanted_shares(
+    accounts: Accounts, projects: Sequence[ProjectShare]
+) -> tuple[dict[Key, Wanted], list[str]]:
+    """With warnings. Accounts are neither created nor moved, and users' shares are left alone."""
+    parents = accounts.parents()
+    shares = dict(_of_projects(parents.keys() - {"root"}, projects))
+    shares |= _of_groups(parents, shares, projects)
+    keys, doubts = {}, []
+    for account in shares:
+        try:
+            keys[account] = accounts.key(account, SETTING)
+        except UnsafeNameError as error:
+            doubts.append(str(error))
+    now = accounts.read(list(keys.values())) if keys else {}
+    keys = {account: key for account, key in keys.items() if now.get(key) != "parent"}
+    scale = _scale([shares[account].hours for account in keys])
+    wanted = {}
+    for account, key in keys.items():
+        hours, whose = shares[account]
+        why = f"{hours:,.10g} h granted to {whose}" if hours else f"no valid grant for {whose}"
+        wanted[key] = Wanted(str(max(round(hours * scale), 1 if hours else 0)), why)
+    contested = {parents[account] for account in keys}
+    if others := [name for name, parent in parents.items() if parent in contested and name not in shares]:
+        doubts.append(f"beside these shares, those of other accounts stay as they are: {_some(others)}")
+    return wanted, doubts
+
+
+def _of_projects(accounts: Collection[str], projects: Sequence[ProjectShare]) -> Iterator[tuple[str, Share]]:
+    by_stem = map_reduce(accounts, lambda account: account.partition("@")[0])
+    for each in projects:
+        hours = {category.lower(): (category, amount) for category, amount in each.granted_hours.items()}
+        # An old name that Slurm still knows must not take half of a renamed project's share.
+        names = [each.project] if each.project.lower() in by_stem else each.aliases
+        stems = {name.lower() for name in names} & by_stem.keys()
+        for account in (account for stem in stems for account in by_stem[stem]):
+            if "@" not in account:
+                yield account, Share(sum(each.granted_hours.values()) / len(stems), each.project)
+            elif (suffix := account.partition("@")[2]) in hours:
+                category, amount = hours[suffix]
+                yield account, Share(amount / len(stems), f"{each.project} in {category}")
+
+
+def _of_groups(
+    parents: Mapping[str, str], shares: Mapping[str, Share], projects: Sequence[ProjectShare]
+) -> dict[str, Share]:
+    """An account named after a group or experiment gets the sum of the projects that Slurm has under it."""
+    names = {name.lower() for each in projects for name in (each.group, each.experiment)} - {"", "root"}
+    sums: dict[str, float] = {}
+    for account, share in shares.items():
+        while (account := parents.get(account, "")) and account not in shares:
+            if account in names:
+                sums[account] = sums.get(account, 0) + share.hours
+    return {account: Share(hours, f"the projects under {account}") for account, hours in sums.items()}
+
+
+def _scale(hours: Sequence[float]) -> float:
+    """A share is an hour, unless the sum is too large for Slurm or rounding would cost one over 1%."""
+    scale, total = 1.0, sum(hours)
+    while total * scale > MAX_TOTAL:
+        scale /= 10
+    while total * scale * 10 <= MAX_TOTAL and any(
+        abs(round(each * scale) - each * scale) > each * scale / 100 for each in hours
+    ):
+        scale *= 10
+    return scale
+
+
+def _some(names: Iterable[str]) -> str:
+    listed = sorted(names)
+    return ", ".join(listed[:10]) + (f" and {len(listed) - 10:,} more" if listed[10:] else "")

@@ -1,0 +1,1 @@
+"""Why a Slurm job waits where it does."""

@@ -1,0 +1,207 @@
+"""What Slurm tells of a job's priority, and the derivation of each of its factors."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gridtally.scheduling.fairshare.rules.algorithms import Key, Node, classic, fair_tree
+from gridtally.values.amounts import count
+
+MAX_PRIORITY = 2**32 - 1
+AGREEMENT = 0.01
+"""Two figures for a factor agree within this."""
+
+
+class Rules(NamedTuple):
+    """Of slurm.conf."""
+
+    scheduler_type: str
+    priority_type: str
+    flags: tuple[str, ...] = ()
+    weights: Mapping[str, float] = {}
+    """By factor: age, fair-share, size, partition, QOS, association, and those like `TRES cpu`."""
+    half_life_seconds: int = 0
+    max_age_seconds: int = 0
+    period_seconds: int = 0
+    usage_reset: str = "NONE"
+    favour_small: bool = False
+    dampening: float = 1
+
+    @property
+    def multifactor(self) -> bool:
+        return "multifactor" in self.priority_type
+
+    @property
+    def algorithm(self) -> str:
+        if "DEPTH_OBLIVIOUS" in self.flags:
+            return "depth-oblivious"
+        return "classic" if "NO_FAIR_TREE" in self.flags else "Fair Tree"
+
+
+class Job(NamedTuple):
+    raw_id: int
+    id: str
+    state: str
+    priority: int
+    partitions: tuple[str, ...]
+    user: str
+    account: str
+    qos: str
+    accrue_time: int | None
+    start_time: int | None
+    """For a pending job: expected."""
+    nodes: int
+    cpus: int
+    tres: Mapping[str, str]
+    reason: str
+
+
+class Partition(NamedTuple):
+    job_factor: int
+    tier: int
+    tres: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """What the factors are measured against. Whatever could not be read is empty."""
+
+    rules: Rules
+    now: int
+    nodes: int
+    cpus: int
+    partitions: Mapping[str, Partition]
+    qos_priorities: Mapping[str, int]
+    tree: Node
+    """A key is (account,) or (account, user, partition)."""
+
+    def association(self, job: Job, partition: str) -> Node | None:
+        own = {node.key[2]: node for node in self.tree.walk() if node.key[:2] == (job.account, job.user)}
+        return own.get(partition) or own.get("")
+
+
+class Term(NamedTuple):
+    name: str
+    factor: float | None
+    """As sprio has it, and so are the points. Site and nice have none, and no weight."""
+    weight: float | None
+    points: int
+    derived: float | None = None
+    """The factor worked out again from the cluster's state, where that can be done."""
+    why: str = ""
+
+
+Derivation = tuple[float | None, str]
+
+
+def explained(terms: list[Term], cluster: Cluster, job: Job, partition: str) -> Iterator[Term]:
+    for term in terms:
+        if term.weight == 0:
+            yield term._replace(why="this cluster gives it no weight")
+            continue
+        derived, why = _derive(term.name, cluster, job, partition)
+        if derived is not None and term.factor is not None and abs(derived - term.factor) > AGREEMENT:
+            why += f"; that gives {derived:.4f} now, not what Slurm last calculated"
+        yield term._replace(derived=derived, why=why)
+
+
+def _derive(name: str, cluster: Cluster, job: Job, partition: str) -> Derivation:
+    flags = cluster.rules.flags
+    match name.split():
+        case ["age"]:
+            return _age(cluster, job)
+        case ["fair-share"]:
+            return _fair_share(cluster, job, partition)
+        case ["size"]:
+            return _size(cluster, job)
+        case ["partition"]:
+            factors = {name: each.job_factor for name, each in cluster.partitions.items()}
+            return _among(factors, partition, "PriorityJobFactor", plain="NO_NORMAL_PART" in flags)
+        case ["QOS"]:
+            return _among(cluster.qos_priorities, job.qos, "priority", plain="NO_NORMAL_QOS" in flags)
+        case ["association"]:
+            over = "" if "NO_NORMAL_ASSOC" in flags else ", over the highest"
+            return None, f"the priority of {job.user} in {job.account}{over}"
+        case ["TRES", resource]:
+            held = partition in cluster.partitions and cluster.partitions[partition].tres.get(resource)
+            over = f" of the partition's {held}" if held and "NO_NORMAL_TRES" not in flags else ""
+            return None, f"asks for {job.tres.get(resource, 0)}{over}"
+        case ["site"]:
+            return None, "set by an administrator or a site plugin"
+    return None, "set with --nice, and subtracted"
+
+
+def age_factor(rules: Rules, waited: int) -> float:
+    return min(waited / rules.max_age_seconds, 1) if rules.max_age_seconds else 1
+
+
+def waited_seconds(cluster: Cluster, job: Job) -> int:
+    return max(cluster.now - (job.accrue_time or cluster.now), 0)
+
+
+def _age(cluster: Cluster, job: Job) -> Derivation:
+    if job.accrue_time is None:
+        return 0, "it has not begun to age: it is new, or a limit on accruing jobs is reached"
+    waited, most = waited_seconds(cluster, job), cluster.rules.max_age_seconds
+    return age_factor(cluster.rules, waited), f"has waited {span(waited)}; full after {span(most)}"
+
+
+def fair_share_factor(rules: Rules, tree: Node, user: Key) -> float:
+    if rules.algorithm == "classic":
+        return classic(tree, rules.dampening)[user].factor
+    return fair_tree(tree).factor(user)
+
+
+def _fair_share(cluster: Cluster, job: Job, partition: str) -> Derivation:
+    rules, node, who = cluster.rules, cluster.association(job, partition), f"{job.user} in {job.account}"
+    if not node or rules.algorithm == "depth-oblivious":
+        return None, f"the recent usage of {who}, against their share"
+    if rules.algorithm == "classic":
+        own = classic(cluster.tree, rules.dampening)[node.key]
+        if not own.share:
+            return 0, f"{who} has no share"
+        damped = f" / dampening {rules.dampening:g}" if rules.dampening != 1 else ""
+        return (
+            own.factor,
+            f"{who}: 2^-(effective usage {own.effective_usage:.4g} / share {own.share:.4g}{damped})",
+        )
+    ranked = fair_tree(cluster.tree)
+    why = f"{who} has rank {ranked.ranks[node.key]:,} of {len(ranked.ranks):,}, where higher is better"
+    path = [each for each in cluster.tree.walk() if each.key in ranked.level_fs and _holds(each, node)]
+    if over := [each for each in path if ranked.level_fs[each.key] < 1]:
+        level, name = ranked.level_fs[over[0].key], job.user if over[0] is node else over[0].key[0]
+        why += f"; {name} " + (f"used {1 / level:,.2f} times its share" if level else "has no share")
+    return ranked.factor(node.key), why
+
+
+def _holds(node: Node, user: Node) -> bool:
+    return any(each is user for each in node.walk())
+
+
+def _size(cluster: Cluster, job: Job) -> Derivation:
+    rules = cluster.rules
+    favoured = f"{'small' if rules.favour_small else 'large'} jobs are favoured"
+    if "SMALL_RELATIVE_TO_TIME" in rules.flags:
+        return None, f"its CPUs over its time limit, against the machine; {favoured}"
+    if not cluster.nodes or not cluster.cpus:
+        return None, f"its part of the machine; {favoured}"
+    part = min((job.nodes / cluster.nodes + job.cpus / cluster.cpus) / 2, 1)
+    mean = f"the mean of {job.nodes:,}/{cluster.nodes:,} nodes and {job.cpus:,}/{cluster.cpus:,} CPUs"
+    return (1 - part, f"1 less {mean}") if rules.favour_small else (part, mean)
+
+
+def _among(values: Mapping[str, int], name: str, what: str, *, plain: bool) -> Derivation:
+    if name not in values:
+        return None, f"the {what} of {name}"
+    own, most = values[name], max(values.values())
+    if plain:
+        return own, f"{name} has {what} {own:,}"
+    return own / most if most else 0, f"{name} has {what} {own:,}; the highest is {most:,}"
+
+
+def span(seconds: float) -> str:
+    for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= size:
+            amount = round(seconds / size, 1)
+            return count(int(amount), unit) if amount.is_integer() else f"{amount:,} {unit}s"
+    return count(int(seconds), "second")

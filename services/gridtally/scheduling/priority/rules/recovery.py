@@ -1,0 +1,94 @@
+"""How a pending job's priority will grow, as it ages and as past usage decays."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gridtally.scheduling.fairshare.rules.algorithms import Key, Node, decayed
+from gridtally.scheduling.priority.rules.factors import (
+    AGREEMENT,
+    MAX_PRIORITY,
+    Cluster,
+    Job,
+    Term,
+    age_factor,
+    fair_share_factor,
+    span,
+    waited_seconds,
+)
+
+DAY = 86_400
+
+
+class Outlook(NamedTuple):
+    after_seconds: int
+    age: float
+    fair_share: float
+    priority: int
+    priority_if_account_rests: int
+
+
+def recovery(cluster: Cluster, job: Job, partition: str, terms: Sequence[Term]) -> tuple[list[Outlook], str]:
+    """With its assumption. Were everybody's usage to decay alike, no factor would move."""
+    rules, by_name = cluster.rules, {term.name: term for term in terms}
+    age, share = by_name["age"], by_name["fair-share"]
+    user = cluster.association(job, partition)
+    frozen = _why_frozen(cluster, share)
+    times = {DAY, 3 * DAY, 7 * DAY}
+    if not frozen:
+        times |= {rules.half_life_seconds * each for each in (1, 2, 4)}
+    waited = waited_seconds(cluster, job)
+    if age.weight and (full := rules.max_age_seconds - waited) > 0:
+        times = {full, *(each for each in times if span(each) != span(full))}
+    steady = sum(term.points for term in terms if term not in (age, share))
+
+    def share_after(seconds: int, resting: Key) -> float:
+        if frozen or not user:
+            return share.factor or 0
+        left = decayed(1, seconds, rules.half_life_seconds)
+        return fair_share_factor(rules, _rested(cluster.tree, resting, left), user.key)
+
+    def priority(aged: float, factor: float) -> int:
+        return min(
+            max(int(steady + aged * (age.weight or 0) + factor * (share.weight or 0)), 1), MAX_PRIORITY
+        )
+
+    outlooks = []
+    for seconds in sorted(times):
+        aged = age_factor(rules, waited + seconds)
+        alone, together = (share_after(seconds, key) for key in ((job.account, job.user), (job.account,)))
+        outlooks.append(Outlook(seconds, aged, alone, priority(aged, alone), priority(aged, together)))
+    ageing = ("" if job.accrue_time else "Its age is counted from now. ") + "The jobs ahead age too."
+    if frozen:
+        return outlooks, f"Only age is projected, as {frozen}. {ageing}"
+    reset = "" if rules.usage_reset == "NONE" else f" Slurm's {rules.usage_reset} reset of usage is left out."
+    return outlooks, (
+        f"Assumed: {job.user} (in the last column, all of {job.account}) runs nothing more in this account, "
+        f"so that usage halves every {span(rules.half_life_seconds)}, while everybody else's stays as it is. "
+        f"{ageing}{reset}"
+    )
+
+
+def _why_frozen(cluster: Cluster, share: Term) -> str:
+    if not share.weight:
+        return "fair-share has no weight here"
+    if not cluster.rules.half_life_seconds:
+        return f"usage does not decay here (it is reset: {cluster.rules.usage_reset})"
+    if cluster.rules.algorithm == "depth-oblivious":
+        return "Gridtally does not compute depth-oblivious factors"
+    if share.derived is None or abs(share.derived - (share.factor or 0)) > AGREEMENT:
+        return (
+            "what sshare shows does not give Slurm's fair-share factor: it may hide others' usage, "
+            "or Slurm has not calculated since a change"
+        )
+    return ""
+
+
+def _rested(node: Node, resting: Key, left: float) -> Node:
+    """The tree in which this account, or this user in it, keeps only a part of its usage."""
+    own = node.own_usage * left if node.key[: len(resting)] == resting else node.own_usage
+    if node.is_user and own == node.own_usage:
+        return node
+    return replace(
+        node, own_usage=own, children=tuple(_rested(each, resting, left) for each in node.children)
+    )

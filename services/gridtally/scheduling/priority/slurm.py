@@ -1,0 +1,217 @@
+"""Asks Slurm's own commands about a job's priority. It changes nothing."""
+
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+from gridtally.scheduling.control.settings import SlurmControlSettings
+from gridtally.scheduling.control.slurm import Accounts
+from gridtally.scheduling.fairshare.rules.algorithms import Node
+from gridtally.scheduling.priority.rules.factors import Cluster, Job, Partition, Rules, Term
+from gridtally.scheduling.priority.rules.report import Queue, Report, in_queue, without_queue
+from gridtally_probe.errors import InputError, NotFoundError, UnavailableError
+from gridtally_probe.slurm import values
+from gridtally_probe.slurm.commands import SlurmCommands
+
+JOB_ID = re.compile(r"[1-9][0-9]{0,9}([_+][0-9]{1,10})?")
+FACTORS = {
+    "age": ("PriorityWeightAge", "a"),
+    "fair-share": ("PriorityWeightFairShare", "f"),
+    "size": ("PriorityWeightJobSize", "j"),
+    "partition": ("PriorityWeightPartition", "p"),
+    "QOS": ("PriorityWeightQOS", "q"),
+    "association": ("PriorityWeightAssoc", "b"),
+}
+"""The setting, and sprio's letter for the factor. Its capital gives the points."""
+_JOB_FIELDS = (
+    *("JobID", "JobArrayID", "State", "PriorityLong", "Partition", "UserName", "Account", "QOS"),
+    *("AccrueTime", "StartTime", "NumNodes", "NumCPUs", "tres-alloc", "Reason"),
+)
+
+
+def slurm_job_id(text: str) -> str:
+    if not JOB_ID.fullmatch(job_id := text.strip()):
+        raise InputError(f"{job_id[:60]!r} is not a Slurm job id, such as 1234, 1234_5 or 1234+1")
+    return job_id
+
+
+def explain_priority(settings: SlurmControlSettings, job_id: str, now: int) -> tuple[Rules, list[Report]]:
+    """One report for each partition that the job waits in, and for each part of an array."""
+    job_id = slurm_job_id(job_id)
+    if not shutil.which("scontrol", path=settings.bin_directory):
+        place = f"in {settings.bin_directory}" if settings.bin_directory else "on this host"
+        raise UnavailableError(
+            f"Slurm's commands are not {place}: "
+            "run this on a login node of the cluster, or name their folder in the setting slurm.bin_directory"
+        )
+    slurm = Accounts(settings).commands
+    try:
+        rules = read_rules(slurm.configuration("scontrol"))
+        return rules, list(_reports(slurm, rules, _jobs(slurm, job_id), now))
+    except ValueError as error:
+        raise UnavailableError(f"Slurm printed something that Gridtally cannot read: {error}") from error
+
+
+def _reports(slurm: SlurmCommands, rules: Rules, jobs: list[Job], now: int) -> Iterator[Report]:
+    waiting = [job for job in jobs if not without_queue(job)]
+    if not waiting:
+        yield from filter(None, map(without_queue, jobs))
+        return
+    cluster = _cluster(slurm, rules, now) if rules.multifactor else None
+    queues, terms = _multifactor(slurm, rules, waiting) if cluster else (_first_come(slurm), {})
+    for job in waiting:
+        for partition in job.partitions:
+            queue = Queue(queues.get(partition, {}), terms.get((job.raw_id, partition), []))
+            yield in_queue(rules, cluster, job, partition, queue)
+
+
+def read_rules(configuration: Mapping[str, str]) -> Rules:
+    def seconds(name: str) -> int:
+        return values.duration(configuration.get(name, "00:00"))
+
+    weights = {name: float(configuration.get(setting, 0)) for name, (setting, _) in FACTORS.items()}
+    for name, weight in _pairs(configuration.get("PriorityWeightTRES", "")).items():
+        weights[f"TRES {name}"] = float(weight)
+    rules = Rules(configuration.get("SchedulerType", "unknown"), configuration.get("PriorityType", "unknown"))
+    if not rules.multifactor:
+        return rules
+    return rules._replace(
+        flags=tuple(filter(None, configuration.get("PriorityFlags", "").split(","))),
+        weights=weights,
+        half_life_seconds=seconds("PriorityDecayHalfLife"),
+        max_age_seconds=seconds("PriorityMaxAge"),
+        period_seconds=seconds("PriorityCalcPeriod"),
+        usage_reset=configuration.get("PriorityUsageResetPeriod", "NONE"),
+        favour_small=configuration.get("PriorityFavorSmall", "").lower() == "yes",
+        dampening=float(configuration.get("FairShareDampeningFactor", 1)) or 1,
+    )
+
+
+def read_tree(lines: Iterable[str]) -> Node:
+    """From `sshare -P`, whose indents give the tree, with its header."""
+    rows = (line.split("|") for line in lines)
+    header = next(rows, [])
+    open_nodes: list[tuple[dict[str, str], list[Node]]] = [({}, [])]
+
+    def close_down_to(depth: int) -> None:
+        while len(open_nodes) > depth + 1:
+            row, children = open_nodes.pop()
+            account, user, shares = row["Account"].strip(), row["User"], row["RawShares"]
+            key = (account, user, row.get("Partition", "")) if user else (account,)
+            own = max(float(row["RawUsage"]) - sum(child.usage for child in children), 0)
+            node = Node(
+                key, None if shares == "parent" else float(shares or 0), own, tuple(children), bool(user)
+            )
+            open_nodes[-1][1].append(node)
+
+    for row in (dict(zip(header, each, strict=True)) for each in rows):
+        close_down_to(len(row["Account"]) - len(row["Account"].lstrip()))
+        open_nodes.append((row, []))
+    close_down_to(0)
+    return next(iter(open_nodes[0][1]), Node(("root",), 1))
+
+
+def _pairs(text: str) -> dict[str, str]:
+    pairs = (item.rpartition("=") for item in text.split(","))
+    return {name.lower(): value for name, equals, value in pairs if equals}
+
+
+def _squeue(slurm: SlurmCommands, fields: tuple[str, ...], *options: str) -> Iterator[list[str]]:
+    return slurm.table(len(fields), "squeue", "-ah", *options, "-O", ",".join(f"{name}:|" for name in fields))
+
+
+def _jobs(slurm: SlurmCommands, job_id: str) -> list[Job]:
+    rows = []
+    try:
+        rows = list(_squeue(slurm, _JOB_FIELDS, "--states=all", f"--jobs={job_id}"))
+    except UnavailableError as error:
+        if "Invalid job id" not in str(error):
+            raise
+    # squeue answers for one part of a heterogeneous job with all of them.
+    jobs = [_job(row) for row in rows if "+" not in job_id or row[1] == job_id]
+    if not jobs:
+        raise NotFoundError(
+            f"Slurm has no job {job_id} that you may see; "
+            f"for one that has ended, try `gridtally explain {job_id}`"
+        )
+    return jobs
+
+
+def _job(row: list[str]) -> Job:
+    raw_id, job_id, state, priority, partitions, user, account, qos, *rest = row
+    accrue_time, start_time = (int(text) if text.isdecimal() else None for text in rest[:2])
+    nodes, cpus = (values.count(text.partition("-")[0]) for text in rest[2:4])
+    names = (tuple(partitions.split(",")), user, account, qos)
+    return Job(
+        int(raw_id),
+        job_id,
+        state,
+        int(priority),
+        *names,
+        accrue_time,
+        start_time,
+        nodes,
+        cpus,
+        _pairs(rest[4]),
+        rest[5],
+    )
+
+
+Queues = dict[str, dict[int, int]]
+
+
+def _first_come(slurm: SlurmCommands) -> Queues:
+    queues: Queues = {}
+    fields = ("JobID", "Partition", "PriorityLong", "Reason")
+    for raw_id, partitions, priority, reason in _squeue(slurm, fields, "--states=PD"):
+        if int(priority) and not reason.startswith(("Dependency", "BeginTime")):
+            for partition in partitions.split(","):
+                queues.setdefault(partition, {})[int(raw_id)] = int(priority)
+    return queues
+
+
+def _multifactor(
+    slurm: SlurmCommands, rules: Rules, jobs: list[Job]
+) -> tuple[Queues, dict[tuple[int, str], list[Term]]]:
+    letters = [*"irYSNT", *(each for _, letter in FACTORS.values() for each in (letter, letter.upper()))]
+    queues: Queues = {}
+    terms, wanted = {}, {job.raw_id for job in jobs}
+    for row in slurm.table(len(letters), "sprio", "-h", "-o", "|".join(f"%{each}" for each in letters)):
+        raw_id, partition = int(row[0]), row[1]
+        queues.setdefault(partition, {})[raw_id] = int(row[2])
+        if raw_id in wanted:
+            terms[raw_id, partition] = list(_terms(rules, dict(zip(letters, row, strict=True))))
+    return queues, terms
+
+
+def _terms(rules: Rules, row: Mapping[str, str]) -> Iterator[Term]:
+    for name, (_, letter) in FACTORS.items():
+        yield Term(name, float(row[letter]), rules.weights[name], int(row[letter.upper()]))
+    earned = {f"TRES {name}": int(points) for name, points in _pairs(row["T"]).items()}
+    weights = {name: weight for name, weight in rules.weights.items() if name not in FACTORS} or {"TRES": 0}
+    for name, weight in weights.items():
+        # sprio gives these factors to two places only.
+        yield Term(name, earned.get(name, 0) / weight if weight else 0, weight, earned.get(name, 0))
+    yield Term("site", None, None, int(row["S"]))
+    yield Term("nice", None, None, -int(row["N"]))
+
+
+def _cluster(slurm: SlurmCommands, rules: Rules, now: int) -> Cluster:
+    """A site may close sacctmgr and sshare to its users, and the explanation does without them."""
+    nodes = {name: values.count(cpus) for name, cpus in slurm.table(2, "sinfo", "-ahN", "-o", "%N|%c")}
+    partitions = {}
+    for line in slurm.lines("scontrol", "--all", "--oneliner", "show", "partition"):
+        told = dict(word.partition("=")[::2] for word in line.split())
+        if "PriorityTier" in told:
+            factor, tier = int(told["PriorityJobFactor"]), int(told["PriorityTier"])
+            partitions[told["PartitionName"]] = Partition(factor, tier, _pairs(told.get("TRES", "")))
+    priorities, tree = {}, read_tree([])
+    with suppress(UnavailableError):
+        if rules.weights["QOS"]:
+            rows = slurm.table(2, "sacctmgr", "-nP", "show", "qos", "format=Name,Priority")
+            priorities = {name: int(priority or 0) for name, priority in rows}
+    with suppress(UnavailableError):
+        if rules.weights["fair-share"]:
+            tree = read_tree(slurm.lines("sshare", "-aP", "-o", "Account,User,Partition,RawShares,RawUsage"))
+    return Cluster(rules, now, len(nodes), sum(nodes.values()), partitions, priorities, tree)

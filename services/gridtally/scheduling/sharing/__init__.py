@@ -1,0 +1,1 @@
+"""HTCondor slots that groups lend each other, and nodes that fail jobs."""

@@ -1,0 +1,195 @@
+"""`gridtally sharing`: slots that groups own and lend, and nodes that fail jobs."""
+
+from collections.abc import Sequence
+
+import click
+
+from gridtally.cli.decisions import decision_options, report_outcome
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.options import DATE, Command, with_options
+from gridtally.cli.output import Row, iso_time, output_option, show, warn
+from gridtally.scheduling.control.htcondor import ConfigFiles
+from gridtally.scheduling.control.options import How, Part, change, change_options
+from gridtally.scheduling.control.rules import Key, Wanted
+from gridtally.scheduling.control.settings import HTCondorControlSettings
+from gridtally.scheduling.sharing import htcondor as control
+from gridtally.scheduling.sharing.rules.bad_nodes import EXCLUDED
+from gridtally.values.amounts import count, hours
+from gridtally_probe.htcondor.records import SlotAttributes
+from gridtally_probe.output import printable
+from gridtally_probe.wire import sharing_pb2 as wire
+from gridtally_probe.wire.admin_pb2 import Decision
+
+TIMEOUT_SECONDS = 300
+_USE = ("own_hours", "lent_hours", "borrowed_hours", "common_hours", "utilisation_percent")
+_NO_OWNERS = "No group owns slots: give `hosts` an `owner` and `hardware` in the site file."
+
+_site_option = click.option("--site", default="", metavar="NAME", help="Only this site.")
+
+
+def _period_options(command: Command) -> Command:
+    options = [
+        click.option("--site", default="", metavar="NAME", help="[default: the only one with owners]"),
+        click.option("--from", "from_date", type=DATE, help="The first day."),
+        click.option("--to", "to_date", type=DATE, help="The last day."),
+        output_option,
+    ]
+    return with_options(command, options)
+
+
+@click.group()
+def sharing() -> None:
+    """Slots that groups own and lend, their quotas, and bad nodes."""
+
+
+@sharing.command()
+@_period_options
+@pass_installation
+def report(installation: Installation, output: str, **period: str) -> None:
+    """Each group's CPU hours on its own slots, lent and borrowed."""
+    answer = _ask(installation, period, recent=False)
+    columns = ("group", "owned_cpus", "shared_cpus", "shared_percent", *_USE, "shares_too_little")
+    _show(answer.groups, columns, output, answer.demand_known)
+    for each in answer.groups:
+        if each.shares_too_little:
+            share = f"{each.shared_cpus:,} of its {count(each.owned_cpus, 'CPU')}"
+            warn(f"{each.group} shares {share}, under {answer.minimum_percent:g}%")
+
+
+@sharing.command()
+@_period_options
+@pass_installation
+def quotas(installation: Installation, output: str, **period: str) -> None:
+    """Quotas in CPUs, and the surplus that busy groups would get now.
+
+    A quota is what a group owns, moved by its recent lending and borrowing.
+    """
+    answer = _ask(installation, period, recent=True)
+    columns = ("group", "owned_cpus", "quota_cpus", "demand_cpus", "surplus_cpus", "quota_reason")
+    _show(answer.groups, columns, output, answer.demand_known)
+    if answer.groups and not answer.demand_known:
+        warn("no probe has reported the queue in the last hour, so demand and surplus are unknown")
+
+
+@sharing.command()
+@_period_options
+@pass_installation
+def propose(installation: Installation, output: str, **period: str) -> None:
+    """How much each owner could share, given its recent load."""
+    answer = _ask(installation, period, recent=True)
+    columns = (
+        "group",
+        "owned_cpus",
+        "shared_percent",
+        "proposed_percent",
+        "proposed_cpus",
+        "proposal_reason",
+    )
+    owners = [each for each in answer.groups if each.owned_cpus]
+    _show(owners, columns, output, answer.demand_known)
+    if not all(each.HasField("proposed_percent") for each in owners):
+        warn("the books have no usage on these days to base a proposal on: give --from and --to")
+
+
+def _ask(installation: Installation, period: dict[str, str], *, recent: bool) -> wire.GetSharingResponse:
+    site, first, last = period["site"], period["from_date"], period["to_date"]
+    if first and last and last < first:
+        raise click.UsageError("--to is before --from")
+    request = wire.GetSharingRequest(site=site, from_date=first, to_date=last, recent=recent)
+    answer = installation.client.call(request, wire.GetSharingResponse, TIMEOUT_SECONDS)
+    warn(*answer.warnings)
+    if answer.groups:
+        click.echo(printable(f"{answer.site}, {answer.from_date} to {answer.to_date}"), err=True)
+    return answer
+
+
+def _show(
+    groups: Sequence[wire.GroupSharing], columns: Sequence[str], output: str, demand_known: bool
+) -> None:
+    show([_row(each, demand_known) for each in groups], columns, output, empty=_NO_OWNERS)
+
+
+def _row(group: wire.GroupSharing, demand_known: bool) -> Row:
+    row = {name: getattr(group, name) for name in group.DESCRIPTOR.fields_by_name}
+    if not group.HasField("utilisation_percent"):
+        row["utilisation_percent"] = None
+    for kind in ("own", "lent", "borrowed", "common"):
+        row[f"{kind}_hours"] = hours(1000 * getattr(group, f"{kind}_seconds"))
+    row["shared_percent"] = 100 * group.shared_cpus / group.owned_cpus if group.owned_cpus else None
+    if not group.HasField("proposed_percent"):
+        row["proposed_percent"] = row["proposed_cpus"] = None
+    return row if demand_known else row | {"demand_cpus": None, "surplus_cpus": None}
+
+
+@sharing.command()
+@_site_option
+@click.option("--check", is_flag=True, help="First judge the latest runs, as a server does by itself.")
+@output_option
+@pass_installation
+def nodes(installation: Installation, site: str, check: bool, output: str) -> None:
+    """Nodes on which many users' jobs fail quickly, now and lately."""
+    client = installation.client
+    if check:
+        checked = client.call(wire.CheckNodesRequest(site=site), wire.CheckNodesResponse, TIMEOUT_SECONDS)
+        click.echo(f"Read {count(checked.runs_read, 'recent run')}.", err=True)
+        warn(*checked.warnings)
+    plain = ("site", "cluster", "node", "state", "failures", "runs", "users", "why")
+    rows = [
+        {name: getattr(each, name) for name in plain}
+        | {"found": iso_time(each.found_time), "until": iso_time(each.until_time)}
+        for each in client.call(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
+    ]
+    table = ("site", "node", "state", "until", "why")
+    empty = "No node is known to be bad." + ("" if check else " Without a server, add --check.")
+    show(rows, (*plain, "found", "until"), output, table=table, empty=empty)
+
+
+@sharing.command()
+@click.argument("node")
+@_site_option
+@decision_options()
+@pass_installation
+def release(installation: Installation, node: str, site: str, decision: Decision, output: str) -> None:
+    """End a bad node's quarantine. It returns to the pool with the next `sharing publish`."""
+    request = wire.ReleaseNodeRequest(site=site, node=printable(node), decision=decision)
+    report_outcome(
+        installation.client,
+        decision,
+        installation.client.call(request, wire.ReleaseNodeResponse).outcome,
+        output,
+    )
+
+
+@sharing.command()
+@click.option("--site", metavar="NAME", help="[default: htcondor.site, else the only one with owners]")
+@click.option(
+    "--owner-attribute", default=SlotAttributes.owner, show_default=True, help="As the probe has it."
+)
+@click.option(
+    "--shared-attribute", default=SlotAttributes.shared, show_default=True, help="As the probe has it."
+)
+@change_options
+@pass_installation
+def publish(
+    installation: Installation, site: str | None, owner_attribute: str, shared_attribute: str, how: How
+) -> None:
+    """Give HTCondor the quotas, each node's sharing flags, and the exclusions.
+
+    Running jobs are never touched. Run it on the central manager.
+    """
+    settings = installation.settings.section(HTCondorControlSettings) or HTCondorControlSettings()
+    files, names = ConfigFiles(settings), SlotAttributes(owner=owner_attribute, shared=shared_attribute)
+
+    def wanted() -> dict[Key, Wanted]:
+        client = installation.client
+        request = wire.GetSharingRequest(site=site or settings.site, recent=True, with_nodes=True)
+        answer = client.call(request, wire.GetSharingResponse, TIMEOUT_SECONDS)
+        bad = client.call(wire.ListBadNodesRequest(site=answer.site), wire.ListBadNodesResponse).nodes
+        warn(*answer.warnings)
+        return (
+            control.wanted_quotas(files, answer.groups, warn)
+            | control.wanted_flags(files, answer.groups, names, warn)
+            | control.wanted_exclusions(files, (each.node for each in bad if each.state == EXCLUDED), warn)
+        )
+
+    change(installation, how, Part("sharing-htcondor", files, wanted))

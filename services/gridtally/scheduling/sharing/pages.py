@@ -1,0 +1,138 @@
+"""Sharing: who lends slots to whom, the quotas that follow, and bad nodes."""
+
+from collections.abc import Sequence
+
+from gridtally.api.routing import AUDITORS
+from gridtally.scheduling.sharing.rules.bad_nodes import EXCLUDED, FAILING, RETURNED
+from gridtally.web import charts
+from gridtally.web.page import Page
+from gridtally.web.tables import Badge, Column, Meter, Number, Table, Tone
+from gridtally.web.visit import Visit
+from gridtally.web.wording import hours, number, percent
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import sharing_pb2 as wire
+
+PAGE = Page("Sharing", order=60, roles=AUDITORS)
+MAX_BARS = 8
+_TONES: dict[str, Tone] = {EXCLUDED: "bad", FAILING: "warn", RETURNED: "good"}
+
+Groups = Sequence[wire.GroupSharing]
+
+
+@PAGE.route("/sharing")
+def sharing(visit: Visit) -> str:
+    request = wire.GetSharingRequest(
+        site=visit.text("site"), from_date=visit.date("from"), to_date=visit.date("to"), recent=True
+    )
+    try:
+        answer = visit.ask(request, wire.GetSharingResponse)
+    except InputError:
+        if request.site or len(visit.sites) < 2:
+            raise
+        # Several sites have owners: start with the first.
+        request.site = visit.sites[0]
+        answer = visit.ask(request, wire.GetSharingResponse)
+    site = answer.site if visit.sites else ""
+    nodes = visit.ask(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
+    groups = sorted(answer.groups, key=lambda each: (-each.owned_cpus, -each.borrowed_seconds))
+    has_owners = any(each.owned_cpus or each.own_seconds or each.lent_seconds for each in groups)
+    return visit.render(
+        "sharing.html",
+        answer=answer,
+        has_owners=has_owners,
+        use=_use(groups),
+        charts=_charts(groups[:MAX_BARS]) if has_owners else [],
+        quotas=_quotas(groups, answer.demand_known),
+        proposals=_proposals(groups),
+        nodes=_nodes(visit, nodes),
+        excluded=sum(each.state == EXCLUDED for each in nodes),
+    )
+
+
+def _share(group: wire.GroupSharing) -> Badge | str:
+    text = percent(group.shared_cpus, group.owned_cpus)
+    return Badge(f"{text}, too little", "warn") if group.shares_too_little else text
+
+
+def _use(groups: Groups) -> Table:
+    columns = [*map(Number, ("CPUs", "Shared", "Own", "Lent", "Borrowed")), Number("Common", "number minor")]
+    rows = [
+        [
+            each.group,
+            number(each.owned_cpus),
+            _share(each),
+            *(
+                hours(1000 * getattr(each, f"{kind}_seconds"))
+                for kind in ("own", "lent", "borrowed", "common")
+            ),
+            Meter(percent(each.utilisation_percent, 100), each.utilisation_percent / 100)
+            if each.HasField("utilisation_percent")
+            else "",
+        ]
+        for each in groups
+    ]
+    return Table([Column("Group", "clipped"), *columns, Number("Utilisation")], rows)
+
+
+def _charts(groups: Groups) -> list[charts.Chart]:
+    def chart(title: str, unit: str, per_unit: int, **fields: str) -> charts.Chart:
+        series = [
+            charts.Series(name, [getattr(each, field) / per_unit for each in groups])
+            for name, field in fields.items()
+        ]
+        return charts.bars(title, unit, "Group", [each.group for each in groups], series, stacked=False)
+
+    return [
+        chart("Lending", "CPU hours", 3600, Lent="lent_seconds", Borrowed="borrowed_seconds"),
+        chart("Ownership and quota", "CPUs", 1, Owned="owned_cpus", Quota="quota_cpus"),
+    ]
+
+
+def _quotas(groups: Groups, demand_known: bool) -> Table:
+    fields = {"Quota": "quota_cpus"}
+    if demand_known:
+        fields |= {"Demand": "demand_cpus", "Surplus": "surplus_cpus"}
+    return Table(
+        [Column("Group", "clipped"), *map(Number, fields), Column("Why", "prose")],
+        [
+            [each.group, *(number(getattr(each, name)) for name in fields.values()), each.quota_reason]
+            for each in groups
+            if each.owned_cpus or each.demand_cpus
+        ],
+        "The size of the owners' nodes is unknown.",
+    )
+
+
+def _proposals(groups: Groups) -> Table:
+    return Table(
+        [Column("Group", "clipped"), *map(Number, ("Shared", "Proposed", "CPUs")), Column("Why", "prose")],
+        [
+            [
+                each.group,
+                _share(each),
+                percent(each.proposed_percent, 100),
+                number(each.proposed_cpus),
+                each.proposal_reason,
+            ]
+            for each in groups
+            if each.HasField("proposed_percent")
+        ],
+        "There is no usage on these days to base a proposal on.",
+    )
+
+
+def _nodes(visit: Visit, nodes: Sequence[wire.BadNode]) -> Table:
+    return Table(
+        [Column("Node", "clipped"), "State", Column("Found", "minor"), "Until", Column("Why", "prose")],
+        [
+            [
+                each.node,
+                Badge(each.state, _TONES[each.state]),
+                visit.moment(each.found_time),
+                visit.moment(each.until_time),
+                each.why,
+            ]
+            for each in nodes
+        ],
+        "No node has failed many users' jobs in the last 30 days.",
+    )

@@ -1,0 +1,85 @@
+"""Group quotas: owned CPUs, moved towards those who lend, and the surplus that busy groups divide."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from gridtally.scheduling.sharing.rules.lending import Use
+from gridtally.scheduling.sharing.rules.owners import Holding
+from gridtally.values.amounts import scaled
+from gridtally.values.days import apportion
+
+NOBODY = ""
+"""Holds the CPUs that no group owns."""
+
+
+class Quota(NamedTuple):
+    cpus: int
+    surplus: int
+    """Beyond the quota, at the present demand."""
+    reason: str
+
+
+def quotas(
+    holdings: Mapping[str, Holding],
+    uses: Mapping[str, Use],
+    demands: Mapping[str, int],
+    period_seconds: int,
+    reward_percent: Decimal,
+) -> dict[str, Quota]:
+    """They never add up to more than the pool, and none is below a group's exclusive CPUs."""
+    names = sorted({*holdings, *uses, *demands} - {NOBODY})
+    held = {name: holdings.get(name, Holding()) for name in names}
+    lent = dict.fromkeys(names, Fraction()) | {
+        name: Fraction(use.lent - use.borrowed, max(period_seconds, 1)) for name, use in uses.items()
+    }
+    common = holdings.get(NOBODY, Holding()).owned
+    moved = _rewards(held, lent, common, Fraction(reward_percent) / 100)
+    cpus = {name: held[name].owned + moved[name] for name in names}
+    wanted = {name: demands.get(name, 0) for name in names}
+    # Idle exclusive CPUs are of use to nobody else.
+    idle = sum(max(cpus[name] - max(wanted[name], held[name].exclusive), 0) for name in names)
+    spare = idle + common - sum(moved.values())
+    extra = divide(spare, {name: wanted[name] - cpus[name] for name in names}, cpus)
+    found = {}
+    for name in names:
+        reason = f"owns {held[name].owned:,}"
+        if moved[name]:
+            verb = "lending" if moved[name] > 0 else "borrowing"
+            reason += f", {moved[name]:+,} for {verb} {float(abs(lent[name])):,.1f} on average"
+        if wanted[name] > cpus[name]:
+            reason += f"; wants {wanted[name] - cpus[name]:,} more, gets {extra[name]:,} of {spare:,} spare"
+        found[name] = Quota(cpus[name], extra[name], reason)
+    return found
+
+
+def _rewards(
+    held: Mapping[str, Holding], lent: Mapping[str, Fraction], common: int, reward: Fraction
+) -> dict[str, int]:
+    """Net borrowers pay out of their shared CPUs, and groups that own none out of the common ones."""
+    moved = dict.fromkeys(held, 0)
+    lenders = [name for name in held if lent[name] > 0 and held[name].owned]
+    if not lenders:
+        return moved
+    owed = {name: -reward * lent[name] for name in held if lent[name] < 0}
+    moved |= {name: -min(int(cpus), held[name].shared) for name, cpus in owed.items()}
+    guests = min(int(sum(cpus for name, cpus in owed.items() if not held[name].owned)), common)
+    weights = [int(lent[name] * 10**9) + 1 for name in lenders]
+    return moved | dict(zip(lenders, apportion(guests - sum(moved.values()), weights), strict=True))
+
+
+def divide(spare: int, wants: Mapping[str, int], quota: Mapping[str, int]) -> dict[str, int]:
+    """By quota, and nobody gets more than they want. Groups without one share equally what is left."""
+    given = dict.fromkeys(wants, 0)
+    for with_quota in (True, False):
+        weights = {
+            name: quota[name] or 1 for name in wants if wants[name] > 0 and bool(quota[name]) == with_quota
+        }
+        total = sum(weights.values())
+        # Those who are soonest satisfied come first, and leave the rest to the others.
+        for name in sorted(weights, key=lambda name: (Fraction(wants[name], weights[name]), name)):
+            given[name] = min(wants[name], scaled(spare, Fraction(weights[name], total)))
+            spare -= given[name]
+            total -= weights[name]
+    return given

@@ -1,0 +1,172 @@
+"""Bad nodes: judging recent runs, one alert an episode, and releasing a node."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice, takewhile
+
+from gridtally.ledger.alerts import raise_alerts
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.decisions import append_entry
+from gridtally.ledger.journal.entries import NodeReleased
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import Doc, all_runs, position_of
+from gridtally.scheduling.sharing.rules import bad_nodes as episodes
+from gridtally.scheduling.sharing.rules.bad_nodes import Finding, Trial, diagnose, trials_of
+from gridtally.scheduling.sharing.rules.owners import pool_slots, registered_nodes
+from gridtally.scheduling.sharing.service.lending import latest_snapshots, site_names
+from gridtally.values.days import day_of, day_text
+from gridtally_probe.errors import GridtallyError, InputError, NotFoundError
+from gridtally_probe.wire import sharing_pb2 as wire
+from gridtally_probe.wire.alerts_pb2 import Alert
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_HTCONDOR, SCHEDULER_SLURM
+
+BAD_NODES = "bad-nodes"
+"""One doc for each site, so that the limit on exclusions holds however many servers check."""
+FORMAT_VERSION = 1
+MAX_RUNS = 50_000
+POOL = ""
+"""Stands for the cluster of HTCondor's nodes, which all the schedds of a site share."""
+
+
+def check_nodes(context: RequestContext, request: wire.CheckNodesRequest) -> wire.CheckNodesResponse:
+    return review_nodes(context.books, request.site)
+
+
+def review_nodes(books: Books, only: str = "") -> wire.CheckNodesResponse:
+    policy, response = books.policy(), wire.CheckNodesResponse()
+    for site in site_names(policy, only):
+        if policy.site(site).sharing.bad_nodes.detect:
+            trials = _recent_trials(books, policy, site, response)
+            response.warnings.extend(_judge(books, policy, site, trials))
+            raise_alerts(books, _alerts(books, policy, site))
+    return response
+
+
+def _recent_trials(
+    books: Books, policy: Policy, site: str, response: wire.CheckNodesResponse
+) -> dict[str, list[Trial]]:
+    """By cluster."""
+    rules = policy.site(site).sharing.bad_nodes
+    since = books.now() - 60 * rules.window_minutes
+    scope = Scope(sites=(site,), first_day=day_of(since - 1, policy.zone(site)))
+    recent = takewhile(lambda run: position_of(run).end_time >= since, all_runs(books.store, scope, 2000))
+    trials, read = defaultdict[str, list[Trial]](list), 0
+    for run in islice(recent, MAX_RUNS):
+        record, read = run.record, read + 1
+        if record.scheduler in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR) and not run.price.void:
+            cluster = record.cluster if record.scheduler == SCHEDULER_SLURM else POOL
+            trials[cluster] += trials_of(record, since, rules.quick_seconds)
+    response.runs_read += read
+    if read == MAX_RUNS:
+        response.warnings.append(f"only the latest {MAX_RUNS:,} runs of {site} were read")
+    return trials
+
+
+def _judge(books: Books, policy: Policy, site: str, trials: dict[str, list[Trial]]) -> list[str]:
+    rules = policy.site(site).sharing.bad_nodes
+    while True:
+        (doc, held), now = _read(books, site), books.now()
+        returned = episodes.returns(held, now)
+        bad: dict[episodes.Place, Finding] = {}
+        notes = []
+        for cluster, own in trials.items():
+            found = diagnose(
+                [each for each in own if each.start > returned.get((cluster, each.node), 0)], rules
+            )
+            bad |= {(cluster, node): finding for node, finding in found.bad.items()}
+            if found.widespread:
+                notes.append(
+                    f"jobs fail quickly on most nodes of {site}/{cluster or 'HTCondor'}: none is blamed"
+                )
+        kept = wire.NodeEpisodes(episodes=episodes.after(held, bad, now, rules))
+        if kept.episodes:
+            seen = len({each.node for each in trials.get(POOL, ())})
+            kept.pool_nodes = _pool_nodes(books, policy, site, seen, held.pool_nodes)
+        if kept == held or _write(books, doc, kept):
+            return notes
+
+
+def _pool_nodes(books: Books, policy: Policy, site: str, seen: int, before: int) -> int:
+    """A quiet hour must not shrink the pool, and so let excluded nodes back in."""
+    reported = sum(each.nodes for each in pool_slots(latest_snapshots(books, site)))
+    return reported or max(len(registered_nodes(policy, site)) or before, seen)
+
+
+def _alerts(books: Books, policy: Policy, site: str) -> Iterator[Alert]:
+    """For all that are going on, since a crash may have come between the episode and its alert."""
+    for each in _states(books, policy, site):
+        if each.state != episodes.RETURNED:
+            place = "/".join(filter(None, (site, each.cluster, each.node)))
+            yield Alert(
+                id=f"bad-node/{place}/{each.found_time}",
+                kind="bad-node",
+                site=site,
+                date=day_text(day_of(each.found_time, policy.zone(site))),
+                message=f"on node {place}, {each.why}"
+                + ("; `gridtally sharing publish` excludes it" if each.state == episodes.EXCLUDED else ""),
+            )
+
+
+def list_bad_nodes(context: RequestContext, request: wire.ListBadNodesRequest) -> wire.ListBadNodesResponse:
+    policy = context.books.policy()
+    found = [
+        each for site in site_names(policy, request.site) for each in _states(context.books, policy, site)
+    ]
+    found.sort(key=lambda each: (each.state, -each.found_time, each.site, each.node))
+    return wire.ListBadNodesResponse(nodes=found)
+
+
+def release_node(context: RequestContext, request: wire.ReleaseNodeRequest) -> wire.ReleaseNodeResponse:
+    books, name = context.books, request.node.strip().lower()
+    while True:
+        now = books.now()
+        sites = {site: _read(books, site) for site in site_names(books.policy(), request.site)}
+        matches = {
+            "/".join(filter(None, (site, each.cluster, each.node))): (site, each)
+            for site, (_, held) in sites.items()
+            for each in held.episodes
+            if each.until_time > now
+            and name in (each.node, each.node.partition(".")[0], f"{each.cluster.lower()}/{each.node}")
+        }
+        if not matches:
+            raise NotFoundError(f"{name[:100]!r} is not a bad node now: see `gridtally sharing nodes`")
+        if len(matches) > 1:
+            raise InputError(
+                f"that may be {' or '.join(matches)}: give the site, the full name or CLUSTER/NODE"
+            )
+        [(site, episode)] = matches.values()
+        change = NodeReleased(site=site, node=episode.node, found_time=episode.found_time)
+        outcome = append_entry(context, request.decision, partial(_release, change), needs_reason=True)
+        if request.decision.dry_run:
+            return wire.ReleaseNodeResponse(node=episode, outcome=outcome)
+        number = next((each.number for each in books.policy().entries if each.change == change), 0)
+        episode.until_time, episode.release_number = now, number
+        if _write(books, *sites[site]):
+            episode.site, episode.state = site, episodes.RETURNED
+            return wire.ReleaseNodeResponse(node=episode, outcome=outcome)
+
+
+def _release(change: NodeReleased, policy: Policy) -> NodeReleased | str:
+    """Booked once, even if the episode's own record is written only by a second try."""
+    return "released already" if any(each.change == change for each in policy.entries) else change
+
+
+def _states(books: Books, policy: Policy, site: str) -> Iterator[wire.BadNode]:
+    return episodes.states(site, _read(books, site)[1], books.now(), policy.site(site).sharing.bad_nodes)
+
+
+def _read(books: Books, site: str) -> tuple[Doc, wire.NodeEpisodes]:
+    doc = books.store.get(BAD_NODES, [site]).get(site, Doc(site, b""))
+    held = wire.NodeEpisodes.FromString(doc.body)
+    if held.format_version > FORMAT_VERSION:
+        raise GridtallyError(f"a later Gridtally wrote the bad nodes of {site}; upgrade this one")
+    held.ClearField("format_version")
+    return doc, held
+
+
+def _write(books: Books, doc: Doc, held: wire.NodeEpisodes) -> bool:
+    held.format_version = FORMAT_VERSION
+    return not books.store.put(BAD_NODES, [doc._replace(body=held.SerializeToString())])

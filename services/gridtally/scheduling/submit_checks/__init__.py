@@ -1,0 +1,1 @@
+"""Checking a job's project when it is submitted."""

@@ -1,0 +1,171 @@
+"""The submit checks for HTCondor: transforms and requirements, and the user map that they read."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from gridtally.scheduling.control.htcondor import ASKED_GROUP, ConfigFiles, submit_requirement
+from gridtally.scheduling.control.quoting import UnsafeNameError, classad_string, passing
+from gridtally.scheduling.control.rules import Key, Wanted
+from gridtally.scheduling.control.service import wanted_file
+from gridtally.scheduling.control.settings import HTCondorControlSettings, HTCondorSubmitChecks
+from gridtally.scheduling.submit_checks.rules import defaults_for
+from gridtally.values.amounts import count
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire.enforcement_pb2 import GetSubmitRulesResponse
+
+Warn = Callable[[str], None]
+
+FILE = "95-gridtally-submit-checks.conf"
+_GROUP_ATTRIBUTES = "AcctGroup AcctGroupUser AccountingGroup"
+_LITERAL = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?|true|false", re.IGNORECASE)
+_KEYWORDS = "true false undefined error is isnt parent my target"
+# condor_submit gives every job these, so a default would never be used.
+_ALWAYS_SET = "owner user requirements rank jobprio requestcpus requestmemory requestdisk"
+
+
+def wanted_checks(
+    files: ConfigFiles, settings: HTCondorControlSettings, rules: GetSubmitRulesResponse, warn: Warn
+) -> dict[Key, Wanted]:
+    checks = settings.submit_checks
+    folder = Path(settings.config_directory).absolute()
+    snapshot = Path(checks.snapshot or folder.parent / "gridtally-submit-checks.map").absolute()
+    if snapshot.parent == folder or not re.fullmatch(r"[\w/ .@+-]+", str(snapshot)):
+        raise InputError(f"htcondor.submit_checks.snapshot: {snapshot} must be a plain path outside {folder}")
+    # The last line shows that the file is whole.
+    entries = [*_entries(rules, checks, warn), ("format", "1")]
+    text = "# Written by `gridtally submit-checks`.\n" + "".join(
+        f"* {key} {value}\n" for key, value in entries
+    )
+    lines = [
+        "CLASSAD_USER_MAPFILE_Gridtally = " + str(snapshot),
+        "SCHEDD_CLASSAD_USER_MAP_NAMES = $(SCHEDD_CLASSAD_USER_MAP_NAMES) Gridtally",
+        f"IMMUTABLE_JOB_ATTRS = $(IMMUTABLE_JOB_ATTRS) {_GROUP_ATTRIBUTES}",
+        *_fill_in(),
+        *_defaults(rules, warn),
+        *_requirements(checks),
+    ]
+    summary = f"{count(len(rules.projects), 'project')}, {count(len(rules.users), 'login')}"
+    return wanted_file(snapshot, text, summary, mends=True) | files.wanted(
+        FILE, "submit-checks", lines, "the checks"
+    )
+
+
+def _map_name(name: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@+-]*", name):
+        raise UnsafeNameError(f"{name!r} is left out of HTCondor's checks: use letters, digits and _ . @ + -")
+
+
+def _entries(
+    rules: GetSubmitRulesResponse, checks: HTCondorSubmitChecks, warn: Warn
+) -> Iterator[tuple[str, str]]:
+    """Groups are looked up in lower case, as HTCondor ignores theirs."""
+    logins = set(passing(_map_name, (user.login for user in rules.users), warn))
+    teams = {group.name: str(number) for number, group in enumerate(rules.groups)}
+    filled = {}
+    members = {project.name: set(project.members) for project in rules.projects}
+    for number, project in enumerate(rules.projects):
+        names = list(passing(_map_name, (project.name, *project.aliases), warn))
+        if names:
+            filled[project.name] = min(names, key=lambda name: not name.startswith(checks.group_prefix))
+        for name in names:
+            yield f"group:{name.lower()}", name
+            yield f"project:{name.lower()}", str(number)
+            if project.group:
+                yield f"project-team:{name.lower()}", teams.get(project.group, "none")
+            if not project.members:
+                yield f"open:{name.lower()}", "yes"
+            yield from (
+                (f"member:{name.lower()}:{each}", "yes") for each in project.members if each in logins
+            )
+    for user in rules.users:
+        if user.login in logins:
+            chosen = user.default_project
+            if own := [filled[name] for name in user.projects if name in filled]:
+                yield f"groups:{user.login}", ",".join(own)
+            if chosen in filled and (not members[chosen] or user.login in members[chosen]):
+                yield f"default:{user.login}", filled[chosen]
+            elif len(own) == 1:
+                yield f"default:{user.login}", own[0]
+            if user.group in teams:
+                yield f"user-team:{user.login}", teams[user.group]
+    yield from ((f"exempt:{login}", "yes") for login in passing(_map_name, checks.exempt_logins, warn))
+
+
+def _look_up(kind: str, *keys: str) -> str:
+    return f"""userMap("Gridtally", join(":", "{kind}", {", ".join(keys)}))"""
+
+
+_GROUP = 'toLower(AcctGroup ?: "")'
+_CHECKED = f'(userMap("Gridtally", "format") =?= "1" && {_look_up("exempt", "Owner")} =?= undefined)'
+
+
+def _transform(name: str, condition: str, commands: list[str]) -> Iterator[str]:
+    yield f"JOB_TRANSFORM_NAMES = $(JOB_TRANSFORM_NAMES) {name}"
+    yield f"JOB_TRANSFORM_{name} @=end"
+    yield from (f"  {line}" for line in (f"REQUIREMENTS {_CHECKED} && {condition}", *commands))
+    yield "@end"
+
+
+def _fill_in() -> Iterator[str]:
+    """The three attributes become plain values that agree: the group checked is the one charged."""
+    chosen = f'({ASKED_GROUP} != "" ? {ASKED_GROUP} : {_look_up("default", "Owner")})'
+    yield from _transform(
+        "GridtallyGroup",
+        f"isString({chosen})",
+        [
+            f"EVALSET AcctGroup {chosen}",
+            f"EVALSET AcctGroup {_look_up('group', _GROUP)} ?: AcctGroup",
+            "EVALSET AcctGroupUser Owner",
+            'EVALSET AccountingGroup join(".", AcctGroup, Owner)',
+        ],
+    )
+    # Else an expression that is no text today could name a group tomorrow.
+    deletions = [f"DELETE {name}" for name in _GROUP_ATTRIBUTES.split()]
+    yield from _transform("GridtallyNoGroup", f"!isString({chosen})", deletions)
+
+
+def _defaults(rules: GetSubmitRulesResponse, warn: Warn) -> Iterator[str]:
+    """A project's come first, since DEFAULT leaves what is set."""
+    for number, project in enumerate(rules.projects):
+        if commands := list(_commands(project.job_defaults, f"project {project.name}", warn)):
+            condition = f'{_look_up("project", _GROUP)} =?= "{number}"'
+            yield from _transform(f"GridtallyProject{number}", condition, commands)
+    team = f"({_look_up('project-team', _GROUP)} ?: {_look_up('user-team', 'Owner')})"
+    for number, group in enumerate(rules.groups):
+        if commands := list(_commands(group.job_defaults, f"group {group.name}", warn)):
+            yield from _transform(f"GridtallyTeam{number}", f'{team} =?= "{number}"', commands)
+
+
+def _commands(job_defaults: Mapping[str, str], whose: str, warn: Warn) -> Iterator[str]:
+    """A value is a number, true, false or a text: never an expression."""
+    reserved = f"{_KEYWORDS} {_ALWAYS_SET} {_GROUP_ATTRIBUTES}".lower().split()
+    for key, text in defaults_for("htcondor", job_defaults).items():
+        name = key.removeprefix("+")
+        try:
+            if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) or name.lower().replace("_", "") in reserved:
+                raise UnsafeNameError("HTCondor can take no default for it")
+            yield f"DEFAULT {name} {text if _LITERAL.fullmatch(text) else classad_string(text)}"
+        except UnsafeNameError as error:
+            warn(f"{whose}: job_defaults: {key}: {error}")
+
+
+def _requirements(checks: HTCondorSubmitChecks) -> Iterator[str]:
+    own = _look_up("groups", "Owner")
+    yours = f'(isString({own}) ? strcat("Your groups: ", {own}) : "You are in no project.")'
+    may_have_none = f"{own} =?= undefined" if checks.logins_without_project == "allow" else "false"
+    yield from submit_requirement(
+        "GridtallyGroup",
+        f"!{_CHECKED} || isString(AcctGroup) || {may_have_none}",
+        f'strcat("Choose a project with accounting_group. ", {yours})',
+    )
+    project = f"splitUserName({_GROUP})[0]"
+    admitted = [_look_up("member", project, "Owner"), _look_up("open", project)]
+    conditions = [f"isString({each})" for each in admitted]
+    if checks.unknown_accounts == "allow":
+        conditions.append(f"!isString({_look_up('group', project)})")
+    yield from submit_requirement(
+        "GridtallyMember",
+        f"!{_CHECKED} || !isString(AcctGroup) || {' || '.join(conditions)}",
+        f'strcat(Owner, " is not a member of ", AcctGroup, ". ", {yours})',
+    )

@@ -1,0 +1,38 @@
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.site.registry import Project, User
+from gridtally.scheduling.enforcement.service import _aliases, _default_project, _projects, _rules, _site
+from gridtally.values.days import day_of
+from gridtally_probe.wire import enforcement_pb2 as wire
+
+
+def get_submit_rules(
+    context: RequestContext, request: wire.GetSubmitRulesRequest
+) -> wire.GetSubmitRulesResponse:
+    policy = context.books.policy()
+    site, registry, membership = _site(policy, request.place), policy.registry, policy.membership
+    day = day_of(context.books.now(), policy.zone(site.site))
+    aliases = _aliases(policy, day)
+    response = wire.GetSubmitRulesResponse(
+        rules=_rules(site.rules, request.place, day), categories=site.all_categories
+    )
+    projects = _projects(policy, aliases)
+    for name in projects:
+        project = registry.projects.get(name) or Project()
+        response.projects.add(
+            name=name,
+            aliases=aliases.get(name, []),
+            members=sorted(project.logins),
+            group=project.group,
+            job_defaults=project.job_defaults,
+        )
+    current = frozenset(projects)
+    for login in sorted({*registry.users, *membership.projects}):
+        response.users.add(
+            login=login,
+            projects=sorted(membership.projects.get(login, frozenset()) & current),
+            default_project=_default_project(policy, login, day),
+            group=(registry.users.get(login) or User()).group,
+        )
+    for name, group in sorted(registry.groups.items()):
+        response.groups.add(name=name, job_defaults=group.job_defaults)
+    return response

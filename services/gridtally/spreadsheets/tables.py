@@ -1,0 +1,205 @@
+"""CSV as spreadsheets save it, read into tables with known columns and plain dates and numbers."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import PurePath
+from typing import NamedTuple
+
+from gridtally.spreadsheets.cells import DATES, NUMBERS, Dates, Numbers
+from gridtally.spreadsheets.columns import Header, Layout, match, squeezed
+from gridtally.values.models import MAX_FAULTS_SHOWN
+from gridtally_probe.errors import InputError
+
+MAX_BYTES = 16 * 2**20
+MAX_ROWS = 200_000
+MAX_COLUMNS = 200
+MAX_TITLE_ROWS = 30
+SEPARATORS = ",;\t|"
+
+Line = tuple[int, list[str]]
+"""A row's number in its file, and its cells."""
+
+
+class Conventions(NamedTuple):
+    """What a file cannot always say for itself."""
+
+    encoding: str = "utf-8"
+    date_order: str | None = None
+    decimal_mark: str | None = None
+
+
+class Table(NamedTuple):
+    name: str
+    kind: str
+    columns: list[str]
+    rows: list[Line]
+    warnings: list[str]
+
+
+def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: Conventions) -> Table:
+    try:
+        text = content.decode(conventions.encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+        raise InputError(
+            f"{name}:{line}: not {conventions.encoding.upper()} text; "
+            "save it as CSV UTF-8, or give --encoding (cp1252, utf-16, ...)"
+        ) from None
+    except LookupError:
+        raise InputError(f"--encoding: {conventions.encoding!r} is not an encoding of text") from None
+    text = unicodedata.normalize("NFC", text)  # Or an accent would make two names of one.
+    separator, number, header = _find_header(text, name, layouts)
+    warnings = header.check(f"{name}:{number}")
+    lines = (line for line in _lines(text, name, separator) if line[0] > number)
+    rows = _body(lines, name, header, warnings)
+    table = tabulate(name, header, rows, conventions, commas_separate=separator == ",")
+    if not table.rows:
+        raise InputError(f"{name}:{number}: there are no rows under this header")
+    return table._replace(warnings=warnings)
+
+
+def _lines(text: str, name: str, separator: str) -> Iterator[Line]:
+    """The rows that are not empty."""
+    # Strict, because an open quote would otherwise swallow every row after it.
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
+    )
+    number = 1
+    try:
+        for raw in reader:
+            if any(raw[MAX_COLUMNS:]):
+                raise InputError(f"{name}:{number}: more than {MAX_COLUMNS} columns")
+            if any(cells := [_unguarded(cell.strip()) for cell in raw[:MAX_COLUMNS]]):
+                yield number, cells
+            number = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{name}:{number}: not valid CSV ({error}); check this row's quotes") from None
+
+
+def _unguarded(cell: str) -> str:
+    """Without what exports add to keep a text a text: '=text, or ="text"."""
+    if cell.startswith(("'=", "'+", "'-", "'@")):
+        return cell[1:]
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
+
+
+def _find_header(text: str, name: str, layouts: Sequence[Layout]) -> tuple[str, int, Header]:
+    """The separator and the row that show the most known columns."""
+    declared = re.match(r'"?sep=(.)"?[,;\t]*[\r\n]', text, re.I)
+    found = []
+    for separator in declared[1] if declared and declared[1] not in '"\r' else SEPARATORS:
+        with suppress(InputError):  # With the right separator, reading the rows reports it.
+            for number, cells in islice(_lines(text, name, separator), MAX_TITLE_ROWS + 1):
+                headers = (match(layout, cells) for layout in layouts)
+                found += [(separator, number, each) for each in headers if each.places]
+    found.sort(key=lambda each: (_fit(each[2]), -each[1]), reverse=True)
+    if not found:
+        wanted = ", ".join(dict.fromkeys(column for each in layouts for column in each.required))
+        raise InputError(f"{name}: no header in the first {MAX_TITLE_ROWS} rows names a column like {wanted}")
+    separator, number, best = found[0]
+    if len(layouts) > 1:
+        readings = [header for *place, header in found if place == [separator, number]]
+        rivals = [header for header in readings if _fit(header) == _fit(best)]
+        for header in readings:
+            # `project,role` would do as projects, but only a table of memberships has both columns.
+            if header.missing and set(header.places.values()) > set(best.places.values()):
+                raise _incomplete(f"{name}:{number}", header)
+        # `groups.csv` settles a tie, and vouches for a table that is mostly other columns.
+        stem = squeezed(PurePath(name).name)
+        named = [header for header in readings if squeezed(header.layout.kind)[:-1] in stem]
+        if len(fitting := [header for header in named if header in rivals]) == 1:
+            return separator, number, fitting[0]
+        if len(best.places) == 1:
+            if named and named[0].missing:
+                raise _incomplete(f"{name}:{number}", named[0])
+            # The column that was not understood may be the one that another kind needs.
+            if best.ignored and len(rivals) == 1:
+                needs = (
+                    f"{h.layout.kind} would need the column {h.missing[0]}" for h in readings if h.missing
+                )
+                raise InputError(
+                    f"{name}:{number}: the column {best.ignored[0][:100]!r} is unknown; "
+                    + "; ".join([*needs, f"if this is a table of {best.layout.kind}, say so with --kind"])
+                )
+        if len(rivals) > 1 or len(best.ignored) > len(best.places):
+            kinds = " or ".join(each.layout.kind for each in rivals)
+            raise InputError(f"{name}:{number}: is this a table of {kinds}? Say so with --kind")
+        if best.missing:
+            raise _incomplete(f"{name}:{number}", best)
+    return separator, number, best
+
+
+def _incomplete(place: str, header: Header) -> InputError:
+    return InputError(
+        f"{place}: a table of {header.layout.kind} needs the column {header.missing[0]}; "
+        "if this is another kind of table, say so with --kind"
+    )
+
+
+def _fit(header: Header) -> tuple[int, bool, int]:
+    return len(header.places) - len(header.missing), not header.missing, len(header.layout.required)
+
+
+def _body(lines: Iterable[Line], name: str, header: Header, warnings: list[str]) -> Iterator[Line]:
+    titles = list(header.titles)
+    while not titles[-1]:
+        titles.pop()
+    width = len(titles)
+    for number, cells in lines:
+        if any(cells[width:]):
+            raise InputError(
+                f"{name}:{number}: more cells than the header's {width}; quote one that holds the separator"
+            )
+        cells = cells[:width] + [""] * (width - len(cells))
+        first = next(filter(None, cells))
+        incomplete = not all(cells[header.places[column]] for column in header.layout.required)
+        # A project may be called Total; a machine is not.
+        total = squeezed(first) == "total" and (incomplete or "score" in header.layout.columns)
+        if total or (first.startswith(("#", "```")) and not any(cells[1:])):
+            warnings.append(f"{name}:{number}: not read: a comment or a total")
+        elif cells != titles:
+            yield number, cells
+
+
+def tabulate(
+    name: str,
+    header: Header,
+    lines: Iterable[Line],
+    conventions: Conventions,
+    *,
+    commas_separate: bool = False,
+) -> Table:
+    """Keeps the known columns, with dates as YYYY-MM-DD and numbers with a point."""
+    columns, places = list(header.places), list(header.places.values())
+    rows = [(number, [cells[place] for place in places]) for number, cells in islice(lines, MAX_ROWS + 1)]
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"{name}: more than {MAX_ROWS:,} rows")
+
+    def all_of(wanted: frozenset[str]) -> Iterator[str]:
+        indices = [index for index, column in enumerate(columns) if column in wanted]
+        return (cells[index] for _, cells in rows for index in indices)
+
+    dates = Dates(all_of(DATES), conventions.date_order)
+    numbers = Numbers(all_of(NUMBERS), conventions.decimal_mark, commas_separate=commas_separate)
+    read_date = dates.moment if "until" in header.layout.columns else dates.day
+    readers = dict.fromkeys(DATES, read_date) | dict.fromkeys(NUMBERS, numbers.number)
+    if "until" in header.places and squeezed(header.titles[header.places["until"]]) != "until":
+        readers["until"] = dates.last_moment
+    typed = [(index, readers[column]) for index, column in enumerate(columns) if column in readers]
+
+    def faults() -> Iterator[str]:
+        for number, cells in rows:
+            for index, read in typed:
+                try:
+                    cells[index] = cells[index] and read(cells[index])
+                except ValueError as error:
+                    yield f"{name}:{number}: {header.titles[places[index]]}: {error}"
+
+    if found := list(islice(faults(), MAX_FAULTS_SHOWN)):
+        raise InputError("\n".join(found))
+    return Table(name, header.layout.kind, columns, rows, [])

@@ -1,0 +1,137 @@
+"""Each thread's own connection to `books.sqlite`, and its transactions."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from gridtally.atomic_files import whole_file
+from gridtally.waiting import retrying
+from gridtally_probe.errors import GridtallyError, UnavailableError
+from gridtally_probe.private_files import PRIVATE_FILE, make_database_private
+
+BUSY_SECONDS = 120
+SMALLEST_PAGE_BYTES = 512
+
+
+class _Slot:
+    def __init__(self) -> None:
+        self.db: sqlite3.Connection | None = None
+        self.grouping = False
+        # Closing a connection while another thread uses it crashes the interpreter.
+        self.in_use = threading.RLock()
+
+
+class Connections:
+    def __init__(self, path: Path, schema: Iterable[str]) -> None:
+        """Creates the books if there is no file. They appear whole, so a file without tables is damaged."""
+        self._path = path
+        self._local = threading.local()
+        self._slots: list[_Slot] = []
+        _create_if_absent(path, schema)
+        make_database_private(path)
+        # Before connecting: SQLite would make such a file a new database, and delete its log.
+        if path.stat().st_size < SMALLEST_PAGE_BYTES or not self._has_tables():
+            self.close()
+            raise GridtallyError(
+                f"{path}: holds no books: it is empty or was cut short. Move it aside, with any "
+                f"{path.name}-wal, then restore the books from a backup or start anew"
+            )
+
+    def _has_tables(self) -> bool:
+        with self.reading() as db:
+            return bool(db.execute("SELECT name FROM sqlite_master").fetchall())
+
+    def _own(self) -> _Slot:
+        slot: _Slot | None = getattr(self._local, "slot", None)
+        if slot is None:
+            slot = self._local.slot = _Slot()
+            self._slots.append(slot)
+        return slot
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        slot = self._own()
+        try:
+            with slot.in_use:
+                slot.db = slot.db or _connect(self._path)
+                yield slot.db
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:
+                raise
+            raise UnavailableError(f"{self._path}: {error}") from error
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:
+                raise
+            raise GridtallyError(f"{self._path}: {error}; restore it from a backup") from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """It begins with its first write, so that the work before that holds up no other process."""
+        slot = self._own()
+        if slot.grouping:
+            yield
+            return
+        with self.reading() as db:
+            slot.grouping = True
+            try:
+                yield
+                db.commit()
+            finally:
+                slot.grouping = False
+                db.rollback()
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.transaction(), self.reading() as db:
+            if not db.in_transaction:
+                db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    def close(self) -> None:
+        """Waits for each thread's statement or transaction. A thread that goes on connects again."""
+        for slot in self._slots:
+            with slot.in_use:
+                if slot.db:
+                    slot.db.close()
+                slot.db = None
+
+
+def _create_if_absent(path: Path, schema: Iterable[str]) -> None:
+    log = path.with_name(f"{path.name}-wal")
+    # The log first: another process may create both between the two looks.
+    has_log = log.exists()
+    if path.exists():
+        return
+    if has_log:
+        raise GridtallyError(
+            f"{path} is missing, but its log {log.name} is still there. Put the books back, or move the log "
+            "aside, then restore them from a backup or start anew"
+        )
+    with closing(sqlite3.connect(":memory:")) as db, whole_file(path, PRIVATE_FILE, replace=False) as stream:
+        for statement in schema:
+            db.execute(statement)
+        stream.write(db.serialize())
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    existing_only = f"{path.absolute().as_uri()}?mode=rw"
+    db = sqlite3.connect(existing_only, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    try:
+        _use_wal(db)
+        db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -16384")
+    except sqlite3.Error:
+        db.close()
+        raise
+    return db
+
+
+def _is_busy(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
+
+
+@retrying(BUSY_SECONDS, pause=0.05, on=_is_busy).wraps
+def _use_wal(db: sqlite3.Connection) -> None:
+    """Two processes that open new books at once deadlock here, and SQLite does not wait that out."""
+    db.execute("PRAGMA journal_mode = WAL")

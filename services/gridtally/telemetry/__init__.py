@@ -1,0 +1,1 @@
+"""What a process measures of itself: its metrics, and whether it is ready."""

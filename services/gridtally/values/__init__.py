@@ -1,0 +1,1 @@
+"""Amounts, days, typed text and strict models. They know nothing of accounting."""

@@ -1,0 +1,95 @@
+"""Days as numbers since 1970-01-01, and the cutting of time into a site's days."""
+
+import re
+from collections.abc import Sequence
+from datetime import date, datetime, time, tzinfo
+from functools import lru_cache
+
+from gridtally.values.parsing import parse_date
+
+_EPOCH = date(1970, 1, 1).toordinal()
+FIRST_DAY = 0
+LAST_DAY = date.max.toordinal() - _EPOCH
+
+
+def day_number(when: date) -> int:
+    return when.toordinal() - _EPOCH
+
+
+def day_date(day: int) -> date:
+    return date.fromordinal(day + _EPOCH)
+
+
+@lru_cache(maxsize=8192)
+def day_text(day: int) -> str:
+    return day_date(day).isoformat()
+
+
+def month_text(day: int) -> str:
+    return day_text(day)[:7]
+
+
+def day_of(moment: int, zone: tzinfo) -> int:
+    return _quarter_hour(moment // 900, zone)[0]
+
+
+@lru_cache(maxsize=2**16)
+def _quarter_hour(quarter: int, zone: tzinfo) -> tuple[int, int]:
+    """The day, and when it ends. Every zone's midnight falls on a quarter of an hour."""
+    day = day_number(datetime.fromtimestamp(quarter * 900, zone).date())
+    midnight = int(datetime.combine(day_date(day + 1), time.min, zone).timestamp())
+    return day, max(midnight, (quarter + 1) * 900)
+
+
+def cut_into_days(start: int, end: int, zone: tzinfo) -> list[tuple[int, int]]:
+    """(day, seconds) for each day that the time covers. No time at all still has its day."""
+    parts = []
+    while True:
+        day, midnight = _quarter_hour(start // 900, zone)
+        if end <= midnight:
+            parts.append((day, end - start))
+            return parts
+        parts.append((day, midnight - start))
+        start = midnight
+
+
+def apportion(amount: int, weights: Sequence[int]) -> list[int]:
+    """Whole parts in proportion to the weights, which add up to the amount exactly."""
+    total = sum(weights)
+    if not total:
+        return [0] * (len(weights) - 1) + [amount]
+    parts = []
+    weight_so_far = given = 0
+    for weight in weights:
+        weight_so_far += weight
+        due = amount * weight_so_far // total
+        parts.append(due - given)
+        given = due
+    return parts
+
+
+def parse_month(text: str) -> str:
+    """Also 2026/1, 202601, 01.2026 and Jan 2026."""
+    bare = re.sub(r"^(\d{4})(\d\d)$", r"\1-\2", text.strip())
+    parts = sorted(re.split(r"[-/., ]+", bare), key=lambda part: not re.fullmatch(r"\d{4}", part))
+    try:
+        year, month = parts
+        if not re.fullmatch(r"19\d\d|2\d{3}", year) or not (month.isdecimal() or len(month) >= 3):
+            raise ValueError
+        return f"{parse_date(f'{year}-{month}-01'):%Y-%m}"
+    except ValueError:
+        raise ValueError(f"{text[:40]!r} is not a month; write it as YYYY-MM") from None
+
+
+def days_of(month: str) -> range:
+    first = day_number(date.fromisoformat(f"{month}-01"))
+    return range(first, day_number(day_date(first + 31).replace(day=1)))
+
+
+def month_before(month: str) -> str:
+    return month_text(days_of(month).start - 1)
+
+
+def end_of(month: str, zone: tzinfo) -> int:
+    """The first second that is no longer in it."""
+    return int(datetime.combine(day_date(days_of(month).stop), time.min, zone).timestamp())
