@@ -308,7 +308,7 @@ def test_a_rerating_that_is_cut_short_goes_on_while_records_arrive(embedded, mon
     embedded.apply(site())
     embedded.load(*(job(number, "2026-03-01T00:00", 1) for number in range(30)))
     monkeypatch.setattr(repricing, "PAGE", 10)
-    update, pages = repricing.ledger.update, []
+    update, pages = repricing.posting.update, []
 
     def dies_on_the_second_page(books, reports):
         pages.append(reports)
@@ -317,7 +317,7 @@ def test_a_rerating_that_is_cut_short_goes_on_while_records_arrive(embedded, mon
         return update(books, reports)
 
     with monkeypatch.context() as patch:
-        patch.setattr(repricing.ledger, "update", dies_on_the_second_page)
+        patch.setattr(repricing.posting, "update", dies_on_the_second_page)
         with pytest.raises(SystemError):
             embedded.apply(site(rules=[{"name": "dear", "charge": {"CPU": {"cpus": 2}}}]))
     embedded.send(records=[record(30, at("2026-03-01T00:00"), 3600)])
