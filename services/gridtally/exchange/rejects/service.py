@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake import stages
-from gridtally.ledger.intake.rejects import open_rejects
+from gridtally.ledger.intake.rejects import closed_rejects, open_rejects
 from gridtally.ledger.intake.site_names import parts_of, respell_sites, site_meant
 from gridtally.ledger.intake.validation import overreach, record_fault
 from gridtally.ledger.journal.decisions import append_entry
@@ -41,7 +41,8 @@ def retry_rejects(context: RequestContext, request: admin.RetryRejectsRequest) -
             stages.take_in(context.books, batch)
 
     def plan(policy: Policy) -> Retried | str:
-        due = tuple(each for each in mended if each not in policy.closed_rejects)
+        closed = closed_rejects(policy)
+        due = tuple(each for each in mended if each not in closed)
         return Retried(rejects=due) if due else "no record that is set aside can be read now"
 
     return admin.RetryRejectsResponse(
@@ -95,7 +96,8 @@ def dismiss_rejects(
     ids = [held.id for held in _chosen(context, request.ids)]
 
     def plan(policy: Policy) -> Dismissed | str:
-        due = [each for each in ids if each not in policy.closed_rejects and each not in policy.voids]
+        closed = closed_rejects(policy)
+        due = [each for each in ids if each not in closed and each not in policy.voids]
         if not due:
             return "nothing to dismiss"
         return Dismissed(
@@ -113,7 +115,7 @@ def _chosen(context: RequestContext, ids: Iterable[str]) -> Iterable[admin.HeldR
         return open_rejects(context.books)
     found = [held for held in open_rejects(context.books) if held.id in wanted]
     policy = context.books.policy()
-    if unknown := wanted - {held.id for held in found} - policy.closed_rejects.keys() - policy.voids.keys():
+    if unknown := wanted - {held.id for held in found} - closed_rejects(policy) - policy.voids.keys():
         raise NotFoundError(f"{min(unknown)} is not set aside; `gridtally rejects list` shows what is")
     return found
 

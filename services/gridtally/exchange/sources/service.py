@@ -8,7 +8,7 @@ from more_itertools import map_reduce
 from gridtally.ledger.alerts import raise_alerts
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.intake.heartbeats import _clock, source_states, staleness
+from gridtally.ledger.intake.heartbeats import _clock, retirements, source_states, staleness
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import SourceRetired
 from gridtally.ledger.journal.policy import Policy
@@ -62,7 +62,7 @@ def _last_submit_day(books: Books, policy: Policy, cluster: Cluster) -> int:
 
 def is_retired(books: Books, policy: Policy, cluster: Cluster) -> bool:
     """Until it has usage of a later day."""
-    entry = policy.retired.get(cluster)
+    entry = retirements(policy).get(cluster)
     if entry is None:
         return False
     return not has_usage_after(books, policy, cluster, day_of(entry.time, policy.zone(cluster[0])))

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
+from gridtally.ledger.intake.heartbeats import retirements
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
 from gridtally.values.days import day_date
@@ -76,7 +77,7 @@ def _valid_lists(books: Books, policy: Policy) -> Iterator[tuple[str, str, Seque
     """The site, the project and the logins of each account."""
     today = day_date(books.today(policy))
     for held in ASSOCIATIONS.values(books.store):
-        retired = policy.retired.get((held.site, held.cluster))
+        retired = retirements(policy).get((held.site, held.cluster))
         if held.time > max(books.now() - VALID_SECONDS, retired.time if retired else 0):
             for users in held.accounts:
                 if name := users.account.partition("@")[0]:

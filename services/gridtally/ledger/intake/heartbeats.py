@@ -6,6 +6,7 @@ from datetime import datetime
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME
+from gridtally.ledger.journal.entries import Entry, SourceRetired
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.progress import PROGRESS, read_note
 from gridtally.ledger.store import SOURCE, Doc
@@ -78,7 +79,7 @@ def source_states(books: Books, policy: Policy | None = None) -> list[SourceInfo
 
 
 def _state(policy: Policy, heartbeat: Heartbeat, now: int) -> str:
-    retired = policy.retired.get((heartbeat.site, heartbeat.cluster))
+    retired = retirements(policy).get((heartbeat.site, heartbeat.cluster))
     if retired and retired.time >= heartbeat.sent_time:
         return "retired"
     patience = MISSED_HEARTBEATS * max(heartbeat.interval_seconds, 1)
@@ -99,3 +100,8 @@ def staleness(policy: Policy, source: SourceInfo) -> str | None:
 
 def _clock(policy: Policy, heartbeat: Heartbeat, time: int) -> str:
     return f"{datetime.fromtimestamp(time, policy.zone(heartbeat.site)):%Y-%m-%d %H:%M %Z}"
+
+
+def retirements(policy: Policy) -> dict[tuple[str, str], Entry]:
+    """Returns the latest entry that retired each site and cluster."""
+    return {(change.site, change.cluster): entry for entry, change in policy.entries_of(SourceRetired)}

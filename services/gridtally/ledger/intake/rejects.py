@@ -8,6 +8,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.erasure.facts import admitted_reject
 from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME, MAX_ID, ORIGINAL_ID, source_fault
+from gridtally.ledger.journal.entries import Dismissed, Retried
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.posting import follow
 from gridtally.ledger.scope import Scope
@@ -58,11 +59,8 @@ def open_rejects(books: Books) -> Iterator[HeldReject]:
     """All that still waits for an operator."""
     policy = books.policy()
     void = _void_tags(policy)
-    docs = (
-        doc
-        for doc in books.store.scan(REJECTS.name)
-        if doc.id not in policy.closed_rejects and doc.tag not in void
-    )
+    closed = closed_rejects(policy)
+    docs = (doc for doc in books.store.scan(REJECTS.name) if doc.id not in closed and doc.tag not in void)
     while chunk := [HeldReject(id=doc.id, reject=Reject.FromString(doc.body)) for doc in islice(docs, 200)]:
         held = follow(books.store, {run_key(each.reject) for each in chunk if _names_a_job(each.reject)})
         # A good report of the finished job supersedes a bad one.
@@ -78,3 +76,9 @@ def _names_a_job(reject: Reject) -> bool:
         and EARLIEST_TIME <= reject.submit_time <= LATEST_TIME
         and not source_fault(reject.site, reject.cluster)
     )
+
+
+def closed_rejects(policy: Policy) -> set[str]:
+    """Returns the ids of the set-aside records that an operator has dismissed or retried."""
+    dismissed = {name for _, change in policy.entries_of(Dismissed) for name in change.rejects}
+    return dismissed | {name for _, change in policy.entries_of(Retried) for name in change.rejects}

@@ -1,4 +1,4 @@
-"""What superseded site files and registries have left behind, so that no process has to read them again."""
+"""A checkpoint stores the effect of superseded site files and registries, so that nobody reads them again."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -17,7 +17,7 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
     erasures: int
     superseded: list[Entry]
     sources: list[str]
-    """Of the registry, in the order in which they first spoke; the sites among them."""
+    """The site files and other sources of the registry are listed in the order of their first entries."""
     zones: dict[str, str]
     past_categories: dict[str, None]
     grants: list[BookedGrant]
@@ -39,9 +39,9 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
         )
 
     def resume(self, others: Sequence[Entry]) -> Policy:
-        """Takes the entries up to its number that are not superseded."""
+        """Returns the policy at the checkpoint, given the entries up to it that are not superseded."""
         policy = Policy()
-        for entry in sorted([*self.superseded, *others], key=lambda each: each.number):
+        for entry in sorted([*self.superseded, *others], key=lambda entry: entry.number):
             policy.note(entry)
         policy.registries = {source: policy.registries[source] for source in self.sources}
         policy.sites = {

@@ -1,4 +1,7 @@
-"""All that the journal has decided, up to one entry."""
+"""What the journal has decided about prices and grants, up to one entry.
+
+Any other state belongs to its feature, which works it out from `Policy.entries_of`.
+"""
 
 import copy
 from collections.abc import Iterable
@@ -6,7 +9,10 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property, partial
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
+
+from more_itertools import map_reduce
 
 from gridtally.ledger.erasure.logins import ErasedLogins
 from gridtally.ledger.erasure.names import Person
@@ -18,19 +24,23 @@ from gridtally.ledger.site.site_file import DEFAULT_CATEGORIES, AlertRules, Gran
 from gridtally.values.amounts import hours_to_millis
 from gridtally.values.days import day_date, day_number
 
+Change = TypeVar("Change")
+
 
 @dataclass(frozen=True)
 class BookedGrant:
+    """A grant as it stands after the entries that have changed it."""
+
     terms: Grant
     age: int
-    """Its place among all grants ever made."""
+    """Grants are numbered in the order in which they were made."""
     site: str | None
-    """The site whose file defines it."""
+    """This is None unless a site file defines the grant."""
     ceiling: Decimal
     face_millis: int
     recorded_time: int
     transfers: tuple[tuple[int, int], ...] = ()
-    """(day, millis) of what has left it."""
+    """Each transfer out of the grant is a pair of its day and its amount."""
 
     @cached_property
     def millis(self) -> int:
@@ -50,28 +60,26 @@ class BookedGrant:
 
 @dataclass(eq=False)
 class Policy:
-    """Never changed once `after` has returned it."""
+    """A policy never changes once `after` has returned it, so threads may share it."""
 
     entries: list[Entry] = field(default_factory=list)
     sites: dict[str, Site] = field(default_factory=dict)
     zones: dict[str, str] = field(default_factory=dict)
-    """By site, with or without a file."""
+    """Every known site has a time zone here, even if it has no site file."""
     registries: dict[str, Registry] = field(default_factory=dict)
     registry: Registry = field(default_factory=Registry)
     membership: Membership = field(default_factory=Membership)
     grants: dict[str, BookedGrant] = field(default_factory=dict)
     refunds: dict[str, tuple[Fraction, Entry]] = field(default_factory=dict)
-    """By run, as are moves and voids."""
+    """Refunds, moves and voids are listed under the key of their run."""
     moves: dict[str, tuple[str, Entry]] = field(default_factory=dict)
     voids: dict[str, Entry] = field(default_factory=dict)
     void_imports: dict[int, Entry] = field(default_factory=dict)
-    closed_rejects: dict[str, Entry] = field(default_factory=dict)
-    retired: dict[tuple[str, str], Entry] = field(default_factory=dict)
     erasures: list[tuple[Erased, int]] = field(default_factory=list)
-    """With their times."""
+    """Each erasure comes with the time at which it was made."""
     past_categories: dict[str, None] = field(default_factory=dict)
     in_force: dict[str, int] = field(default_factory=dict)
-    """By source of the registry: the entry that speaks for it. Its earlier ones are held as Superseded."""
+    """Each site file and registry source has the number of its latest entry here."""
 
     @property
     def number(self) -> int:
@@ -83,16 +91,27 @@ class Policy:
             policy._record(entry)
         return policy
 
+    def entries_of(self, kind: type[Change]) -> list[tuple[Entry, Change]]:
+        """Returns the entries of one kind with their changes, oldest first, for a feature to fold."""
+        return self._entries_by_kind.get(kind, [])
+
+    @cached_property
+    def _entries_by_kind(self) -> dict[type, list[tuple[Entry, Any]]]:
+        pairs = ((entry, entry.change) for entry in self.entries)
+        return map_reduce(pairs, lambda pair: type(pair[1]))
+
     def site_file_as_of(self, site: str, number: int) -> Entry | None:
-        return next((each for each in reversed(self.entries[:number]) if each.source == f"site:{site}"), None)
+        return next(
+            (entry for entry in reversed(self.entries[:number]) if entry.source == f"site:{site}"), None
+        )
 
     def refund_of(self, keys: Iterable[str]) -> tuple[Fraction, Entry] | None:
-        """The largest share that was refunded under any of a run's keys."""
+        """Returns the largest share that was refunded under any of a run's keys."""
         refunds = [self.refunds[key] for key in keys if key in self.refunds]
         return max(refunds, key=lambda refund: refund[0], default=None)
 
     def move_of(self, keys: Iterable[str]) -> tuple[str, Entry] | None:
-        """The latest move under any of a run's keys. It gives the project under today's name."""
+        """Returns the latest move under any of a run's keys, with today's name for its project."""
         moves = [self.moves[key] for key in keys if key in self.moves]
         if not moves:
             return None
@@ -107,7 +126,7 @@ class Policy:
         return self.sites.get(name) or Site(site=name, timezone=self.zone(name).key)
 
     def zone(self, site: str | None = None) -> ZoneInfo:
-        """Of a site; without one, of the first that was applied."""
+        """Returns the time zone of a site, or of the first site that was applied."""
         return ZoneInfo(self.zones.get(site or next(iter(self.sites or self.zones), ""), "UTC"))
 
     @cached_property
@@ -120,30 +139,32 @@ class Policy:
 
     @cached_property
     def units(self) -> dict[str, str]:
-        """By category, in the order of the site files."""
+        """Returns the unit of each category, in the order of the site files."""
         declared = {
-            name: each.unit for site in self.sites.values() for name, each in site.all_categories.items()
+            name: category.unit
+            for site in self.sites.values()
+            for name, category in site.all_categories.items()
         }
         return declared | {
-            name: each.unit for name, each in DEFAULT_CATEGORIES.items() if name not in declared
+            name: category.unit for name, category in DEFAULT_CATEGORIES.items() if name not in declared
         }
 
     @cached_property
     def categories(self) -> list[str]:
-        """Every one that a run may have been charged to, in a site file of today or not."""
+        """Returns every category that a run may have been charged to, including those of old site files."""
         return list(dict.fromkeys([*self.units, *self.past_categories]))
 
     @cached_property
     def allocations(self) -> dict[str, dict[str, list[BookedGrant]]]:
-        """Grants by project and category, in the order in which they are spent."""
-        found: dict[str, dict[str, list[BookedGrant]]] = {}
+        """Returns the grants of each project and category, in the order in which they are spent."""
+        allocations: dict[str, dict[str, list[BookedGrant]]] = {}
         for grant in sorted(self.grants.values(), key=lambda g: (-g.terms.priority, g.last_day, g.age)):
             project = self.membership.renamed(grant.terms.project, grant.terms.start)
-            found.setdefault(project, {}).setdefault(grant.terms.category, []).append(grant)
-        return found
+            allocations.setdefault(project, {}).setdefault(grant.terms.category, []).append(grant)
+        return allocations
 
     def alert_rules(self, grants: Iterable[BookedGrant]) -> list[AlertRules]:
-        """Those of the sites that made the grants; else those of every site."""
+        """Returns the alert rules of the sites that made the grants, or else of every site."""
         names = sorted({grant.site for grant in grants if grant.site}) or self.sites
         return [self.sites[name].alerts for name in names] or [AlertRules()]
 
@@ -166,7 +187,7 @@ class Policy:
                 self._grant(change.target, None, entry, change.millis)
 
     def note(self, entry: Entry) -> None:
-        """All that an entry does, except to grants and memberships, which a checkpoint holds."""
+        """Applies an entry to everything except grants and memberships, which a checkpoint stores."""
         self.entries.append(entry)
         if entry.change.kind in ("site", "registry"):
             if number := self.in_force.get(entry.source):
@@ -196,10 +217,6 @@ class Policy:
                 self.void_imports[change.import_id] = entry
             case entries.Erased():
                 self.erasures.append((change, entry.time))
-            case entries.SourceRetired():
-                self.retired[change.site, change.cluster] = entry
-        if isinstance(change, entries.Dismissed | entries.Retried):
-            self.closed_rejects.update(dict.fromkeys(change.rejects, entry))
 
     def _grant(self, terms: Grant, site: str | None, entry: Entry, millis: int | None = None) -> None:
         known = self.grants.get(terms.id)
@@ -217,5 +234,5 @@ class Policy:
     def _default_ceiling(self, site: str | None, project: str) -> Decimal:
         if site:
             return self.sites[site].ceiling
-        sites = [each for each in self.sites.values() if project in each.projects] or self.sites.values()
-        return min((each.ceiling for each in sites), default=Decimal(100))
+        sites = [file for file in self.sites.values() if project in file.projects] or self.sites.values()
+        return min((file.ceiling for file in sites), default=Decimal(100))
