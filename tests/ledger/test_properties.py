@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from gridtally.ledger.balances.queries import balance_of
-from gridtally.ledger.balances.rules import figures, standing_in
+from gridtally.ledger.balances.rules import balance_figures, detailed_balance_from_series
 from gridtally.ledger.journal.policy import BookedGrant
 from gridtally.ledger.site.site_file import Grant
 from gridtally.ledger.totals.daily import Series
@@ -152,7 +152,7 @@ def test_a_balance_from_columns_is_the_one_that_drawing_day_by_day_gives(seed):
         )
 
     for day in range(0, 100, 5):
-        drawn, quick = standing_in(grants, series, day), figures(grants, series, day)
+        drawn, quick = detailed_balance_from_series(grants, series, day), balance_figures(grants, series, day)
         for until in (day, day - 20):
             assert balance_of("astro", "CPU", quick, until) == balance_of("astro", "CPU", drawn, until)
         so_far = {

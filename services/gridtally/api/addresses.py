@@ -2,8 +2,7 @@
 
 import ssl
 
-from gridtally.settings.certificates import load_authority, load_identity
-from gridtally.settings.servers import ServerSettings, ServerTls
+from gridtally.settings.servers import ServerSettings, ServerTls, load_authority, load_identity
 from gridtally_probe.errors import InputError
 from gridtally_probe.rpc import is_loopback
 
@@ -32,7 +31,7 @@ def check_bind(address: str, settings: ServerSettings) -> tuple[str, int]:
     return place
 
 
-def bind_fault(address: str) -> InputError:
+def bind_error(address: str) -> InputError:
     return InputError(f"cannot listen on {address}: it is in use, or not HOST:PORT of this host")
 
 

@@ -12,7 +12,7 @@ from cheroot import wsgi
 from cheroot.server import HTTPConnection, HTTPRequest
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 
-from gridtally.api.addresses import bind_fault, check_bind, tls_context
+from gridtally.api.addresses import bind_error, check_bind, tls_context
 from gridtally.api.service import Service
 from gridtally.api.throttle import caller_address
 from gridtally.features import load_all
@@ -54,7 +54,7 @@ class HttpServer:
         try:
             self._server.prepare()
         except OSError as error:
-            raise bind_fault(listener.address) from error
+            raise bind_error(listener.address) from error
         self.address = f"{listener.address.rpartition(':')[0]}:{self._server.bind_addr[1]}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
         self._thread = threading.Thread(target=self._server.serve, name=listener.name, daemon=True)

@@ -27,7 +27,7 @@ class LocalClient:
         self.service.close()
 
 
-class PatientClient(LocalClient):
+class WaitingClient(LocalClient):
     """For a command on its own books. It has no deadline, so it sees a long repricing through."""
 
     def __init__(self, service: Service, caller: Caller, warn: Callable[[str], None]) -> None:

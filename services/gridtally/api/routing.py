@@ -19,7 +19,7 @@ from gridtally.features import Feature
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.pricing.repricing import finish_repricing, first_to_outdate
-from gridtally.ledger.requests import respelled
+from gridtally.ledger.requests import with_canonical_names
 from gridtally_probe import wire
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.rpc import method_for
@@ -70,12 +70,12 @@ def answer(features: Sequence[Feature], context: RequestContext, request: Messag
     elif route.reads_charges:
 
         def read(asked: Message) -> Any:
-            return route.answer(context, respelled(context, asked))
+            return route.answer(context, with_canonical_names(context, asked))
 
         if method.server_streaming:
             return read_stream(context.books, read(request))
         return read_page(context.books, read, request)
-    return route.answer(context, respelled(context, request))
+    return route.answer(context, with_canonical_names(context, request))
 
 
 def _answer_once(route: Route, context: RequestContext, request: Any, method: MethodDescriptor) -> Answer:
@@ -85,7 +85,7 @@ def _answer_once(route: Route, context: RequestContext, request: Any, method: Me
     context = replace(context, request_digest=idempotency.request_digest(request))
     entry = idempotency.entry_with_key(context, context.books.policy(), request.decision)
     try:
-        return route.answer(context, respelled(context, request))
+        return route.answer(context, with_canonical_names(context, request))
     except (InputError, NotFoundError):
         if entry is None or entry.request_digest is None:
             raise

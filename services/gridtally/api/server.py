@@ -20,7 +20,7 @@ from grpc_reflection.v1alpha import reflection
 from grpc_reflection.v1alpha.reflection_pb2_grpc import add_ServerReflectionServicer_to_server
 
 from gridtally.api import routing
-from gridtally.api.addresses import bind_fault, check_bind, check_local, tls_context
+from gridtally.api.addresses import bind_error, check_bind, check_local, tls_context
 from gridtally.api.service import Service
 from gridtally.api.throttle import ThrottledError, caller_address
 from gridtally.ledger.context import Caller
@@ -92,7 +92,7 @@ class Server:
             else:
                 port = self._server.add_insecure_port(address)
         except RuntimeError as error:
-            raise bind_fault(address) from error
+            raise bind_error(address) from error
         return f"{address.rpartition(':')[0]}:{port}"
 
     def start(self) -> None:

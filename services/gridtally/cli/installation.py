@@ -5,6 +5,7 @@ from __future__ import annotations
 import getpass
 import io
 import os
+import stat
 import sys
 from collections.abc import Callable, Hashable
 from functools import cached_property
@@ -13,12 +14,11 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 import click
 
-from gridtally.cli.home import prepare_home
 from gridtally.cli.output import TO_THE_TERMINAL, warn
 from gridtally.cli.remote import connect, read_client_file
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.output import printable
-from gridtally_probe.private_files import PRIVATE_FILE, read_secret
+from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_private, read_secret
 from gridtally_probe.rpc import Connection, address_error
 
 if TYPE_CHECKING:
@@ -113,10 +113,10 @@ class Installation:
             warn("a token counts only with --server or GRIDTALLY_SERVER: in a home, you are an operator")
         if self.address:
             return self.connect_to_stack(self.address)
-        from gridtally.api.local import PatientClient
+        from gridtally.api.local import WaitingClient
         from gridtally.ledger.context import Caller
 
-        return PatientClient(self.open_service(), Caller(login(), "operator"), warn)
+        return WaitingClient(self.open_service(), Caller(login(), "operator"), warn)
 
     def open_service(self, reporter: Reporter = TO_THE_TERMINAL, *, upgrade: bool = True) -> Service:
 
@@ -201,3 +201,52 @@ def read_whole(path: str, most_bytes: int) -> bytes:
     if len(content) > most_bytes:
         raise InputError(f"{path}: larger than the limit of {most_bytes >> 20} MiB")
     return content
+
+
+_PRIVATE = frozenset(
+    {
+        "books.sqlite",
+        "books.sqlite-wal",
+        "books.sqlite-shm",
+        "admin.token",
+        "control",
+        "upgrade-backups",
+        "gridtally-erasures",
+    }
+)
+_OURS = _PRIVATE | {"settings.yaml", "example"}
+_STACK = "stack"
+"""Its servers may run as another user, whom closing the home would cut off from their data."""
+
+
+def prepare_home(home: Path) -> None:
+    """Creates it, or closes what is open in it."""
+    home.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
+    if home.stat().st_mode & stat.S_IWOTH:
+        _refuse_files_of_others(home)
+    for name in _PRIVATE:
+        make_private(home / name)
+    if _is_ours_alone(home):
+        make_private(home)
+
+
+def _is_ours_alone(home: Path) -> bool:
+    status = home.stat()
+    return (
+        status.st_uid == os.geteuid()
+        and not status.st_mode & stat.S_ISVTX
+        and home.resolve() not in (Path(os.path.realpath(os.curdir)), Path(os.environ.get("HOME", "/")))
+        and all(path.name in _OURS for path in home.iterdir())
+    )
+
+
+def _refuse_files_of_others(home: Path) -> None:
+    """In a folder such as /tmp, anyone could leave an admin token or settings of their own choice."""
+    trusted = (0, os.geteuid(), home.stat().st_uid)
+    for name in sorted({*_OURS, _STACK}):
+        path = home / name
+        if os.path.lexists(path) and (owner := path.lstat().st_uid) not in trusted:
+            raise InputError(
+                f"{path}: belongs to uid {owner}, in a folder where anyone can write. "
+                "Give --home a folder of its own"
+            )

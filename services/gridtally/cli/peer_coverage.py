@@ -12,8 +12,8 @@ from gridtally_probe.wire.query_pb2 import Coverage, GetBalancesResponse, GetUsa
 
 ALL_SITES = "(all)"
 """No site can have this name."""
-MARKS = ("partial", "missing")
-ORIGIN = ("peer", "copied")
+PARTIAL_KEYS = ("partial", "missing")
+ORIGIN_KEYS = ("peer", "copied")
 
 local_option = click.option("--local", is_flag=True, help="Ask no peers.")
 normalised_option = click.option(
@@ -26,11 +26,11 @@ def coverage_of(response: GetBalancesResponse | GetUsageResponse) -> Coverage | 
     return response.coverage if response.HasField("coverage") else None
 
 
-def marks(coverage: Coverage) -> dict[str, object]:
+def partial_fields(coverage: Coverage) -> dict[str, object]:
     return {"partial": bool(coverage.missing), "missing": list(coverage.missing)}
 
 
-def origin(coverage: Coverage, site: str) -> dict[str, object]:
+def origin_fields(coverage: Coverage, site: str) -> dict[str, object]:
     found = coverage.origins[site]
     return {"site": site, "peer": found.peer or None, "copied": iso_time(found.copied_time)}
 

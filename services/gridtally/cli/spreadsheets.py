@@ -11,8 +11,8 @@ from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import warn
 from gridtally.spreadsheets.cells import DATE_ORDERS
 from gridtally.spreadsheets.columns import Layout
-from gridtally.spreadsheets.tables import MAX_BYTES, Conventions, Table, read_csv
-from gridtally.values.models import MAX_FAULTS_SHOWN
+from gridtally.spreadsheets.tables import MAX_BYTES, Conventions, CsvTable, read_csv
+from gridtally.values.models import MAX_ERRORS_SHOWN
 from gridtally_probe.output import printable
 
 _MARKS = {"point": ".", "comma": ",", None: None}
@@ -41,13 +41,13 @@ def spreadsheet_options(command: Command) -> Command:
     return with_options(reading, options)
 
 
-def read_table(path: str, layouts: Sequence[Layout], conventions: Conventions) -> Table:
+def read_table(path: str, layouts: Sequence[Layout], conventions: Conventions) -> CsvTable:
     table = read_csv(read_whole(path, MAX_BYTES), printable(path), layouts, conventions)
-    warn_of(table.warnings)
+    show_warnings(table.warnings)
     return table
 
 
-def warn_of(warnings: Sequence[str]) -> None:
-    warn(*warnings[:MAX_FAULTS_SHOWN])
-    if more := len(warnings[MAX_FAULTS_SHOWN:]):
+def show_warnings(warnings: Sequence[str]) -> None:
+    warn(*warnings[:MAX_ERRORS_SHOWN])
+    if more := len(warnings[MAX_ERRORS_SHOWN:]):
         warn(f"and {more:,} more")

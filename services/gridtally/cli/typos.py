@@ -56,5 +56,5 @@ def _warn_of_sites(client: Client, names: list[str], federated: bool) -> None:
     )
 
 
-def holds_runs(client: Client) -> bool:
+def has_stored_runs(client: Client) -> bool:
     return not client.call(FindTwinsRequest(), FindTwinsResponse).holds_no_runs

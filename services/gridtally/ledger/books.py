@@ -13,7 +13,7 @@ from gridtally.ledger.journal.checkpoint import Checkpoint
 from gridtally.ledger.journal.entries import Entry, read_entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.pricer import Pricer
-from gridtally.ledger.progress import PROGRESS, read_note
+from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.store import Doc, Store
 from gridtally.ledger.totals.daily import ProjectDay
 from gridtally.values.days import day_of
@@ -112,7 +112,7 @@ class Books:
         superseded = sum(entry.change.kind == "superseded" for entry in policy.entries)
         if superseded < CHECKPOINT_EVERY:
             return
-        doc = read_note(self.store, CHECKPOINT)
+        doc = read_progress(self.store, CHECKPOINT)
         old = _checkpoint_in(doc)
         if (
             not old
@@ -139,7 +139,7 @@ class Books:
 
 
 def _read_checkpoint(store: Store) -> Checkpoint | None:
-    return _checkpoint_in(read_note(store, CHECKPOINT))
+    return _checkpoint_in(read_progress(store, CHECKPOINT))
 
 
 def _checkpoint_in(doc: Doc) -> Checkpoint | None:

@@ -9,7 +9,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.joining.identity import is_rerun
 from gridtally.ledger.posting import follow
 from gridtally.ledger.pricing.intervals import billable_intervals
-from gridtally.ledger.requests import names, scope_of
+from gridtally.ledger.requests import limited_names, scope_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import all_runs
 from gridtally.values.days import FIRST_DAY, LAST_DAY
@@ -39,13 +39,15 @@ def runs_with_id(books: Books, job_id: str, scope: Scope) -> list[Run]:
     return sorted(runs, key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time))
 
 
-def choose(books: Books, choice: JobChoice) -> list[Run]:
+def select_runs(books: Books, choice: JobChoice) -> list[Run]:
     scope = scope_of(choice.selection)
     incident = choice.window_start or choice.window_end or choice.hosts or choice.states
     if choice.job_ids and incident:
         raise InputError("name jobs, or describe an incident; not both")
     if choice.job_ids:
-        runs = [run for job_id in names(choice.job_ids) for run in _one_job(books, job_id, scope, choice)]
+        runs = [
+            run for job_id in limited_names(choice.job_ids) for run in _one_job(books, job_id, scope, choice)
+        ]
         return list({run_key(run.record): run for run in runs}.values())
     if not (choice.window_start and choice.window_end):
         raise InputError("name a job, or give both ends of the time window")

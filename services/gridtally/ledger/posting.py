@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.joining.identity import MAX_ZONE_SHIFT, searched_ids
-from gridtally.ledger.joining.matching import recognised, span_of
+from gridtally.ledger.joining.matching import match_reports, span_of
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.store import RunWrite, Store, StoredRun
 from gridtally.ledger.totals.daily import touched_days
@@ -112,7 +112,7 @@ def _revisions(
 ) -> dict[str, Revision]:
     before = {key: run for key, (run, _) in held.items()}
     booked = {*(key for key, run in before.items() if not run.joined_to), *(reports if were_booked else ())}
-    after = recognised(pricer, before, reports, booked)
+    after = match_reports(pricer, before, reports, booked)
     # A namesake counts only if it changes, or takes in a report.
     asked = {*reports, *(run.joined_to for run in after.values())}
     return {

@@ -21,12 +21,12 @@ class RepricingCursor(NamedTuple):
     keys: int = 0
 
 
-def read_note(store: Store, name: str, default: bytes = b"") -> Doc:
+def read_progress(store: Store, name: str, default: bytes = b"") -> Doc:
     return store.get(PROGRESS, [name]).get(name, Doc(name, default))
 
 
 def read_cursor(store: Store) -> tuple[RepricingCursor, Doc]:
-    doc = read_note(store, "rerating", b"{}")
+    doc = read_progress(store, "rerating", b"{}")
     return RepricingCursor(**msgspec.json.decode(doc.body)), doc
 
 

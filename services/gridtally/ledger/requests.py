@@ -37,7 +37,7 @@ def day_from(text: str, default: int) -> int:
         raise InputError(str(error)) from None
 
 
-def names(given: Iterable[str]) -> tuple[str, ...]:
+def limited_names(given: Iterable[str]) -> tuple[str, ...]:
     found = tuple(given)
     if len(found) > MAX_NAMES:
         raise InputError(f"a request may name at most {MAX_NAMES:,} of anything")
@@ -49,17 +49,17 @@ def scope_of(selection: Selection) -> Scope:
     if last < first:
         raise InputError(f"the period ends ({selection.to_date}) before it starts ({selection.from_date})")
     return Scope(
-        sites=names(selection.sites),
-        clusters=names(selection.clusters),
-        projects=names(selection.projects),
-        users=names(selection.users),
-        categories=names(selection.categories),
+        sites=limited_names(selection.sites),
+        clusters=limited_names(selection.clusters),
+        projects=limited_names(selection.projects),
+        users=limited_names(selection.users),
+        categories=limited_names(selection.categories),
         first_day=first,
         last_day=last,
     )
 
 
-def respelled(context: RequestContext, request: M) -> M:
+def with_canonical_names(context: RequestContext, request: M) -> M:
     """The request, with categories in their own letter case and projects by name rather than by number."""
     filters: Any = request.selection if hasattr(request, "selection") else request
     categories, projects = getattr(filters, "categories", ()), getattr(filters, "projects", ())
@@ -102,7 +102,7 @@ def number_from(token: str, default: int = 0) -> int:
     return int(token) if token else default
 
 
-def page(items: Iterable[T], request: Paged, most: int = 10_000) -> tuple[list[T], str]:
+def take_page(items: Iterable[T], request: Paged, most: int = 10_000) -> tuple[list[T], str]:
     """One page of items that come in a fixed order, and the token of the next."""
     start, size = number_from(request.page_token), page_size(request, most)
     found = list(islice(items, start, start + size + 1))

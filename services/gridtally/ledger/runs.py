@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 
-from gridtally.ledger.erasure.facts import free_texts, without_mentions
-from gridtally.ledger.joining.join import join, needed
+from gridtally.ledger.erasure.records import free_texts, without_mentions
+from gridtally.ledger.joining.join import join, needed_reports
 from gridtally.ledger.joining.reported_values import Report
 from gridtally.ledger.pricing.intervals import billable_intervals
 from gridtally.ledger.pricing.pricer import Pricer
@@ -79,7 +79,7 @@ def _run_of(pricer: Pricer, reports: list[Report]) -> Run:
         reports = _without_erased(pricer, reports)
     record = reports[0].record
     if any(report.record != record for report in reports):
-        reports = needed(reports)
+        reports = needed_reports(reports)
         record = join(reports)
     else:
         # The usual repeat needs no join.

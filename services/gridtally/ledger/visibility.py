@@ -48,7 +48,7 @@ def visible_projects(context: RequestContext) -> frozenset[str] | None:
     return projects_of(context.books, context.books.policy(), caller.login)
 
 
-def refusal(context: RequestContext, project: str) -> AccessError:
+def project_refusal(context: RequestContext, project: str) -> AccessError:
     """The same whether or not the project exists."""
     return AccessError(f"{project} is not one of the projects that {context.caller.name} may see")
 
@@ -59,7 +59,7 @@ def narrow_projects(context: RequestContext, asked: Iterable[str]) -> tuple[str,
     if visible is None:
         return asked
     if others := set(asked) - visible:
-        raise refusal(context, min(others))
+        raise project_refusal(context, min(others))
     if not visible:
         raise AccessError(f"{context.caller.name} belongs to no project")
     return asked or tuple(sorted(visible))
@@ -98,7 +98,7 @@ def _split_projects(context: RequestContext, asked: Iterable[str]) -> tuple[tupl
     if not wanted or wanted - visible:
         known = visible | projects_used(context.books, context.caller.login)
         if others := wanted - known:
-            raise refusal(context, min(others))
+            raise project_refusal(context, min(others))
         wanted = wanted or set(known)
     return tuple(sorted(wanted & visible)), tuple(sorted(wanted - visible))
 

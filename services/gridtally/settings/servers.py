@@ -1,20 +1,23 @@
 """Kafka, OpenSearch and the service's own listeners. Secrets are named by their files."""
 
 import base64
+import ssl
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from gridtally.values.models import KeyFault, StrictModel
+from gridtally.values.models import InvalidKeyError, StrictModel
 from gridtally.values.parsing import Name, Names
-from gridtally_probe.private_files import read_secret
+from gridtally_probe.errors import InputError
+from gridtally_probe.private_files import read_credential, read_secret
 from gridtally_probe.rpc import is_loopback
 
 if TYPE_CHECKING:
     from ssl import SSLContext
 
     from gridtally_probe.kafka import KafkaAccess
+
 
 Prefix = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]{0,40}$")]
 Mechanism = Annotated[
@@ -32,7 +35,6 @@ class _Client(StrictModel):
     """Send the password to another host without TLS."""
 
     def tls_context(self) -> "SSLContext":
-        from gridtally.settings.certificates import client_context
 
         return client_context(self.ca_file, self.cert_file, self.key_file)
 
@@ -43,7 +45,9 @@ class _Client(StrictModel):
 
     def _guard_password(self, key: str, addresses: list[str]) -> None:
         if not (self.allow_cleartext or all(map(is_loopback, addresses))):
-            raise KeyFault([key], "the password would travel in clear text: use TLS, or set allow_cleartext")
+            raise InvalidKeyError(
+                [key], "the password would travel in clear text: use TLS, or set allow_cleartext"
+            )
 
 
 class KafkaSettings(_Client):
@@ -97,11 +101,11 @@ class OpenSearchSettings(_Client):
         self._together("cert_file", "key_file")
         self._together("user", "password_file")
         if "@" in self.url:
-            raise KeyFault(["url"], "takes no password: give `user` and `password_file`")
+            raise InvalidKeyError(["url"], "takes no password: give `user` and `password_file`")
         if self.uses_tls and self.socket_file:
-            raise KeyFault(["url"], "should start with http://, since `socket_file` is given")
+            raise InvalidKeyError(["url"], "should start with http://, since `socket_file` is given")
         if not self.uses_tls and (self.ca_file or self.cert_file):
-            raise KeyFault(["url"], "should start with https://, since certificates are given")
+            raise InvalidKeyError(["url"], "should start with https://, since certificates are given")
         if not self.uses_tls and self.user:
             self._guard_password("url", [f"{urlsplit(self.url).hostname}:0"])
         return self
@@ -149,3 +153,34 @@ class ServerSettings(StrictModel):
     """Listen beyond loopback without TLS."""
     munge: MungeSettings | None = None
     """Identify callers by MUNGE. `munge: {}` takes the defaults."""
+
+
+def load_identity(context: ssl.SSLContext, cert_file: str, key_file: str) -> None:
+    read_credential(cert_file, "TLS certificate")
+    read_credential(key_file, "TLS key")
+    try:
+        context.load_cert_chain(cert_file, key_file, password="")
+    except ssl.SSLError as error:
+        raise InputError(
+            f"{cert_file} and {key_file}: not a PEM certificate and its key, without a passphrase"
+        ) from error
+
+
+def load_authority(context: ssl.SSLContext, ca_file: str) -> None:
+    read_credential(ca_file, "CA certificate")
+    try:
+        context.load_verify_locations(ca_file)
+    except ssl.SSLError as error:
+        raise InputError(f"{ca_file}: not a PEM certificate") from error
+
+
+def client_context(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
+    """Checks the server's name. Without `ca_file` it trusts the host's authorities."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if ca_file:
+        load_authority(context, ca_file)
+    else:
+        context.load_default_certs()
+    if cert_file and key_file:
+        load_identity(context, cert_file, key_file)
+    return context

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 
-from gridtally.values.parsing import parse_date, parse_number, plain
+from gridtally.values.parsing import number_text, parse_date, parse_number
 
 DATES = frozenset({"from", "to", "until"})
 WHOLE_NUMBERS = frozenset({"priority", "cores", "cpus_per_core", "gpus"})
@@ -112,8 +112,8 @@ class Numbers:
         if not fitting:
             raise ValueError(f"{text!r} {self._cause}")
         if self._commas_separate and "," not in text and "." in fitting:
-            return plain(parse_number(fitting["."]))
-        numbers = {mark: plain(parse_number(value)) for mark, value in fitting.items()}
+            return number_text(parse_number(fitting["."]))
+        numbers = {mark: number_text(parse_number(value)) for mark, value in fitting.items()}
         if len(set(numbers.values())) > 1:
             raise ValueError(
                 f"{text!r} is ambiguous; give --decimal point ({numbers['.']}) or comma ({numbers[',']})"

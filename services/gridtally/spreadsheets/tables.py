@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from gridtally.spreadsheets.cells import DATES, NUMBERS, Dates, Numbers
 from gridtally.spreadsheets.columns import Header, Layout, match, squeezed
-from gridtally.values.models import MAX_FAULTS_SHOWN
+from gridtally.values.models import MAX_ERRORS_SHOWN
 from gridtally_probe.errors import InputError
 
 MAX_BYTES = 16 * 2**20
@@ -21,7 +21,7 @@ MAX_COLUMNS = 200
 MAX_TITLE_ROWS = 30
 SEPARATORS = ",;\t|"
 
-Line = tuple[int, list[str]]
+CsvRow = tuple[int, list[str]]
 """A row's number in its file, and its cells."""
 
 
@@ -33,15 +33,15 @@ class Conventions(NamedTuple):
     decimal_mark: str | None = None
 
 
-class Table(NamedTuple):
+class CsvTable(NamedTuple):
     name: str
     kind: str
     columns: list[str]
-    rows: list[Line]
+    rows: list[CsvRow]
     warnings: list[str]
 
 
-def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: Conventions) -> Table:
+def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: Conventions) -> CsvTable:
     try:
         text = content.decode(conventions.encoding).removeprefix("\ufeff")
     except UnicodeError as error:
@@ -63,7 +63,7 @@ def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: 
     return table._replace(warnings=warnings)
 
 
-def _lines(text: str, name: str, separator: str) -> Iterator[Line]:
+def _lines(text: str, name: str, separator: str) -> Iterator[CsvRow]:
     """The rows that are not empty."""
     # Strict, because an open quote would otherwise swallow every row after it.
     reader = csv.reader(
@@ -145,7 +145,7 @@ def _fit(header: Header) -> tuple[int, bool, int]:
     return len(header.places) - len(header.missing), not header.missing, len(header.layout.required)
 
 
-def _body(lines: Iterable[Line], name: str, header: Header, warnings: list[str]) -> Iterator[Line]:
+def _body(lines: Iterable[CsvRow], name: str, header: Header, warnings: list[str]) -> Iterator[CsvRow]:
     titles = list(header.titles)
     while not titles[-1]:
         titles.pop()
@@ -169,11 +169,11 @@ def _body(lines: Iterable[Line], name: str, header: Header, warnings: list[str])
 def tabulate(
     name: str,
     header: Header,
-    lines: Iterable[Line],
+    lines: Iterable[CsvRow],
     conventions: Conventions,
     *,
     commas_separate: bool = False,
-) -> Table:
+) -> CsvTable:
     """Keeps the known columns, with dates as YYYY-MM-DD and numbers with a point."""
     columns, places = list(header.places), list(header.places.values())
     rows = [(number, [cells[place] for place in places]) for number, cells in islice(lines, MAX_ROWS + 1)]
@@ -200,6 +200,6 @@ def tabulate(
                 except ValueError as error:
                     yield f"{name}:{number}: {header.titles[places[index]]}: {error}"
 
-    if found := list(islice(faults(), MAX_FAULTS_SHOWN)):
+    if found := list(islice(faults(), MAX_ERRORS_SHOWN)):
         raise InputError("\n".join(found))
-    return Table(name, header.layout.kind, columns, rows, [])
+    return CsvTable(name, header.layout.kind, columns, rows, [])

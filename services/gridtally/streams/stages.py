@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gridtally.ledger.books import Books
-from gridtally.ledger.erasure.facts import admitted_reject, free_texts, without_mentions
+from gridtally.ledger.erasure.records import apply_erasures_to_reject, free_texts, without_mentions
 from gridtally.ledger.intake.associations import without_erased
 from gridtally.ledger.intake.rejects import reject_id
 from gridtally.ledger.intake.stages import book, decode_charges, decode_usage, rate, usage_in
@@ -138,7 +138,7 @@ def _with_clean_rejects(books: Books, batch: ChargeBatch) -> ChargeBatch:
         return batch
     erased = books.policy().erased
     for reject in batch.rejects:
-        if (clean := admitted_reject(erased, reject)) != reject:
+        if (clean := apply_erasures_to_reject(erased, reject)) != reject:
             clean.context[ORIGINAL_ID] = reject_id(reject)
             reject.CopyFrom(clean)
     return batch

@@ -90,6 +90,6 @@ def month_before(month: str) -> str:
     return month_text(days_of(month).start - 1)
 
 
-def end_of(month: str, zone: tzinfo) -> int:
+def end_of_month(month: str, zone: tzinfo) -> int:
     """The first second that is no longer in it."""
     return int(datetime.combine(day_date(days_of(month).stop), time.min, zone).timestamp())

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from gridtally_probe.errors import InputError, KeyPath, key_prefix
 
 MAX_BYTES = 16 * 2**20
-MAX_FAULTS_SHOWN = 20
+MAX_ERRORS_SHOWN = 20
 
 Path = Sequence[str | int]
 
@@ -35,7 +35,7 @@ class StrictModel(BaseModel):
         return {} if given is None else given
 
 
-class KeyFault(ValueError):
+class InvalidKeyError(ValueError):
     """Raised by a validator that knows which key, below its own model, is wrong."""
 
     def __init__(self, path: Path, cause: str) -> None:
@@ -60,10 +60,10 @@ def parse_yaml(form: type[F], content: bytes, name: str) -> F:
         return form.model_validate(file.data or {})
     except ValidationError as error:
         faults = [file.message(path, cause) for path, cause in _faults(error)]
-        raise InputError("\n".join(faults[:MAX_FAULTS_SHOWN])) from error
+        raise InputError("\n".join(faults[:MAX_ERRORS_SHOWN])) from error
 
 
-def describe(error: ValidationError) -> str:
+def describe_errors(error: ValidationError) -> str:
     return "; ".join(f"{key_prefix(path)}{cause}" for path, cause in _faults(error))
 
 

@@ -74,7 +74,7 @@ def parse_number(text: str) -> Decimal:
     return number
 
 
-def plain(number: Decimal) -> str:
+def number_text(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
@@ -105,7 +105,7 @@ Number = Annotated[Decimal, Field(ge=0, le=10**12), BeforeValidator(_number)]
 Percent = Annotated[Decimal, Field(gt=0, le=10**6), BeforeValidator(_percent)]
 Name = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
 Text = Annotated[str, StringConstraints(max_length=500)]
-Several = BeforeValidator(_several)
+CommaSeparated = BeforeValidator(_several)
 """A list may also be typed as one text, with commas."""
 AnyCase = BeforeValidator(_lower)
-Names = Annotated[tuple[Name, ...], Several]
+Names = Annotated[tuple[Name, ...], CommaSeparated]

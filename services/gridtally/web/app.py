@@ -15,9 +15,8 @@ from werkzeug.exceptions import HTTPException
 from gridtally.api.service import Service
 from gridtally.ledger.context import Caller
 from gridtally.ledger.pricing.repricing import RepricingError
-from gridtally.web import wording
-from gridtally.web.page import Page, View, all_pages
-from gridtally.web.visit import Visit
+from gridtally.web import formatting
+from gridtally.web.page import Page, View, Visit, all_pages
 from gridtally_probe import __version__, errors
 
 PUBLIC = frozenset({"static", "sign_in", "sign_out"})
@@ -60,7 +59,7 @@ def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
     app.jinja_loader = jinja2.ChoiceLoader([jinja2.PackageLoader(f"gridtally.{name}") for name in packages])
     app.jinja_options = {"undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.autoescape = True
-    app.jinja_env.filters.update(wording.FILTERS)
+    app.jinja_env.filters.update(formatting.FILTERS)
     app.jinja_env.globals.update(version=__version__)
     app.config["SEND_FILE_MAX_AGE_DEFAULT"] = 3600
     app.url_map.merge_slashes = False

@@ -9,8 +9,8 @@ import pygal  # type: ignore[import-untyped]
 from markupsafe import Markup
 from pygal.style import Style  # type: ignore[import-untyped]
 
+from gridtally.web.formatting import number, short
 from gridtally.web.tables import Number, Table
-from gridtally.web.wording import number, short
 from gridtally_probe.output import printable
 
 COLOURS = 6
@@ -19,7 +19,7 @@ MAX_LABELS = 8
 """Up to so many are all written on the axis."""
 
 
-class Series(NamedTuple):
+class ChartSeries(NamedTuple):
     name: str
     values: Sequence[float | None]
     """One for each label. None is a gap."""
@@ -43,7 +43,7 @@ def bars(
     unit: str,
     axis: str,
     labels: Sequence[str],
-    series: Sequence[Series],
+    series: Sequence[ChartSeries],
     stacked: bool = True,
     top: float = 0,
 ) -> Chart:
@@ -68,7 +68,7 @@ def bars(
     return _chart(plot, "bars", title, unit, axis, labels, series)
 
 
-def lines(title: str, unit: str, axis: str, labels: Sequence[str], series: Sequence[Series]) -> Chart:
+def lines(title: str, unit: str, axis: str, labels: Sequence[str], series: Sequence[ChartSeries]) -> Chart:
     """Over evenly spaced labels."""
     plot = pygal.Line(**_config(labels), show_dots=False, allow_interruptions=True, include_x_axis=True)
     for each in series:
@@ -76,14 +76,14 @@ def lines(title: str, unit: str, axis: str, labels: Sequence[str], series: Seque
     return _chart(plot, "lines", title, unit, axis, labels, series)
 
 
-def largest(series: Sequence[Series], most: int = COLOURS) -> list[Series]:
+def largest(series: Sequence[ChartSeries], most: int = COLOURS) -> list[ChartSeries]:
     """The largest few, and the sum of the others."""
     ranked = sorted(series, key=lambda each: -sum(filter(None, each.values)))
     if len(ranked) <= most:
         return ranked
     rest = ranked[most - 1 :]
     sums = [sum(filter(None, values)) for values in zip(*(each.values for each in rest), strict=True)]
-    return [*ranked[: most - 1], Series(f"{len(rest):,} others", sums, "other")]
+    return [*ranked[: most - 1], ChartSeries(f"{len(rest):,} others", sums, "other")]
 
 
 def _config(labels: Sequence[str]) -> dict[str, Any]:
@@ -116,7 +116,13 @@ def _config(labels: Sequence[str]) -> dict[str, Any]:
 
 
 def _chart(
-    plot: Any, kind: str, title: str, unit: str, axis: str, labels: Sequence[str], series: Sequence[Series]
+    plot: Any,
+    kind: str,
+    title: str,
+    unit: str,
+    axis: str,
+    labels: Sequence[str],
+    series: Sequence[ChartSeries],
 ) -> Chart:
     styles = [
         f"{kind} c{(index if each.colour is None else each.colour) % COLOURS} {each.style}"

@@ -12,13 +12,28 @@ The template extends layout.html and draws with the macros of parts.html. The fi
 navigation. A view's name is its endpoint for `url_for`. Faults of gridtally_probe.errors become error pages.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from datetime import datetime
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
+import flask
 from flask.typing import ResponseReturnValue
+from google.protobuf.message import Message
 
+from gridtally.api.client import R
+from gridtally.api.local import LocalClient
+from gridtally.api.service import Service
 from gridtally.features import Feature, load_all
+from gridtally.ledger.context import Caller
+from gridtally.ledger.requests import day_from
+from gridtally.values.days import day_text
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse
 
 View = Callable[..., ResponseReturnValue]
 V = TypeVar("V", bound=View)
@@ -50,3 +65,83 @@ class Page:
 
 def all_pages(features: Iterable[Feature]) -> list[Page]:
     return sorted((module.PAGE for module in load_all(features, "pages")), key=lambda page: page.order)
+
+
+class Visit:
+    def __init__(self, service: Service, caller: Caller) -> None:
+        self.caller = caller
+        self.client = LocalClient(service, caller)
+        """For `api.client.pages`."""
+        self.now = service.books.now()
+        self._books = service.books
+
+    def ask(self, request: Message, response_type: type[R]) -> R:
+        """As the command line would, under the same access rules."""
+        return self.client.call(request, response_type)
+
+    def render(self, template: str, **values: Any) -> str:
+        return flask.render_template(template, **values)
+
+    def text(self, name: str) -> str:
+        """From the query string, as are the following."""
+        return flask.request.args.get(name, "").strip()
+
+    def names(self, name: str) -> list[str]:
+        return [each.strip() for each in flask.request.args.getlist(name) if each.strip()]
+
+    def choice(self, name: str, options: Collection[str], default: str = "") -> str:
+        """The default is the first option unless one is given."""
+        chosen = self.text(name) or default or next(iter(options))
+        if chosen not in options:
+            raise InputError(f"`{name}` is one of {', '.join(options)}, not {chosen[:40]!r}")
+        return chosen
+
+    def number(self, name: str, default: int, most: int) -> int:
+        text = self.text(name) or str(default)
+        if not (text.isdecimal() and len(text) < 12 and 1 <= int(text) <= most):
+            raise InputError(f"`{name}` is a whole number from 1 to {most:,}, not {text[:40]!r}")
+        return int(text)
+
+    def date(self, name: str) -> str:
+        """YYYY-MM-DD, however it was typed; or empty."""
+        return day_text(day_from(text, 0)) if (text := self.text(name)) else ""
+
+    def selection(self) -> query.Selection:
+        """By the command line's flags: site, cluster, project, user, category, from and to."""
+        return query.Selection(
+            sites=self.names("site"),
+            clusters=self.names("cluster"),
+            projects=self.names("project"),
+            users=self.names("user"),
+            categories=self.names("category"),
+            from_date=self.date("from"),
+            to_date=self.date("to"),
+        )
+
+    def url(self, endpoint: str = "", /, **changes: object) -> str:
+        """This page, or another, with the same filters but for the changes. None drops one."""
+        request = flask.request
+        path = (
+            flask.url_for(endpoint)
+            if endpoint
+            else flask.url_for(request.endpoint or "", **request.view_args or {})
+        )
+        pairs = [pair for pair in request.args.items(multi=True) if pair[1] and pair[0] not in changes]
+        pairs += [(name, str(value)) for name, value in changes.items() if value is not None]
+        return f"{path}?{urlencode(pairs)}" if pairs else path
+
+    @cached_property
+    def sites(self) -> list[str]:
+        return [site.name for site in self.ask(query.ListSitesRequest(), query.ListSitesResponse).sites]
+
+    @cached_property
+    def categories(self) -> list[str]:
+        return list(self.ask(ListCategoriesRequest(), ListCategoriesResponse).categories)
+
+    @cached_property
+    def zone(self) -> ZoneInfo:
+        """The first site's. Every time is shown in it."""
+        return self._books.policy().zone()
+
+    def moment(self, seconds: int) -> str:
+        return f"{datetime.fromtimestamp(seconds, self.zone):%Y-%m-%d %H:%M}" if seconds else ""

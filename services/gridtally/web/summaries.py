@@ -6,9 +6,9 @@ import flask
 
 from gridtally.api.client import pages
 from gridtally.ledger.balances.queries import used_share
+from gridtally.web.formatting import duration, hours, percent
+from gridtally.web.page import Visit
 from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
-from gridtally.web.visit import Visit
-from gridtally.web.wording import duration, hours, percent
 from gridtally_probe.wire import query_pb2 as query
 
 MAX_ALERTS = 8

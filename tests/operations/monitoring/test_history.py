@@ -5,7 +5,7 @@ import random
 import pytest
 
 from gridtally.app.startup import open_books
-from gridtally.ledger.balances.rules import standing
+from gridtally.ledger.balances.rules import detailed_balance
 from gridtally.ledger.scope import Scope
 from gridtally.operations.monitoring.dashboards.documents import allocation_days
 from gridtally.values.amounts import hours
@@ -34,7 +34,7 @@ def test_each_day_shows_the_balance_of_the_usage_up_to_then(embedded, seed):
 
     expected = {}
     for day in range(DAY + 20, DAY + 70):
-        then = standing(held, [each for each in spending if each.day <= day], day)
+        then = detailed_balance(held, [each for each in spending if each.day <= day], day)
         if then.grants:
             millis = then.granted_millis, then.granted_millis - then.net_millis, then.refunded_millis
             expected[day_text(day)] = list(map(hours, millis))

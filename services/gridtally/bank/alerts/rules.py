@@ -9,12 +9,12 @@ from decimal import Decimal
 from itertools import groupby
 from typing import NamedTuple
 
-from gridtally.ledger.balances.rules import Period, draws, standing
+from gridtally.ledger.balances.rules import Period, detailed_balance, draws
 from gridtally.ledger.journal.policy import BookedGrant, Policy
 from gridtally.ledger.totals.daily import Spend
 from gridtally.values.amounts import hours_text
 from gridtally.values.days import day_text
-from gridtally.values.parsing import plain
+from gridtally.values.parsing import number_text
 from gridtally_probe.wire.alerts_pb2 import Alert
 
 
@@ -134,9 +134,10 @@ def threshold_alerts(
             continue
         alert = allocation.alert(
             "threshold",
-            f"{plain(percent)}/{oldest}/",
+            f"{number_text(percent)}/{oldest}/",
             level.day,
-            f"{allocation.project} reached {plain(percent)}% of its {hours_text(level.granted_millis)} h "
+            f"{allocation.project} reached {number_text(percent)}% of its "
+            f"{hours_text(level.granted_millis)} h "
             f"of {allocation.category} on {day_text(level.day)}",
         )
         alert.id += str(1 + sum(each.id.startswith(alert.id) for each in raised))
@@ -167,7 +168,7 @@ def _paired(crossed: Sequence[Level], alerts: Sequence[Alert]) -> list[list[Aler
 
 def outlook_alerts(policy: Policy, allocation: Allocation, today: int) -> Iterator[Alert]:
     """What the passing of time calls for: each at most once for a set of grants."""
-    now = standing(allocation.grants, allocation.spending, today)
+    now = detailed_balance(allocation.grants, allocation.spending, today)
     if not now.granted_millis:
         return
     newest = max(now.grants, key=lambda grant: grant.age).terms.id

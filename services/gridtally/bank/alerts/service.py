@@ -14,12 +14,12 @@ from gridtally.bank.alerts.rules import (
     threshold_alerts,
 )
 from gridtally.ledger.alerts import ALERT, raise_alerts
-from gridtally.ledger.balances.rules import Period, chains, days_needed
+from gridtally.ledger.balances.rules import Period, days_needed, granted_periods
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.progress import read_cursor
-from gridtally.ledger.requests import page, scope_of
+from gridtally.ledger.requests import scope_of, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import ProjectDay
 from gridtally.values.days import day_text
@@ -67,7 +67,7 @@ def _chains(policy: Policy, projects: Iterable[str]) -> list[_Due]:
         _Due(project, category, chain)
         for project in sorted(projects)
         for category, grants in policy.allocations.get(project, {}).items()
-        for chain in chains(grants)
+        for chain in granted_periods(grants)
     ]
 
 
@@ -138,5 +138,5 @@ def list_alerts(context: RequestContext, request: ListAlertsRequest) -> ListAler
         and (not scope.categories or alert.category in scope.categories)
     ]
     alerts.sort(key=lambda alert: (alert.date, alert.project, alert.category, alert.threshold, alert.id))
-    found, token = page(alerts, request)
+    found, token = take_page(alerts, request)
     return ListAlertsResponse(alerts=found, next_page_token=token)

@@ -8,7 +8,7 @@ from gridtally.bank.grants.service import check_project
 from gridtally.exchange.imports.service import held_import
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import MAX_NAME
-from gridtally.ledger.job_selection import choose
+from gridtally.ledger.job_selection import select_runs
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.effects import Effects
 from gridtally.ledger.journal.entries import Entry, ImportVoided, Moved, Refunded, Voided
@@ -18,7 +18,7 @@ from gridtally.ledger.runs import reports_of, revised
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import all_runs
 from gridtally.values.amounts import count
-from gridtally.values.parsing import parse_number, plain
+from gridtally.values.parsing import number_text, parse_number
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import admin_pb2 as admin
@@ -27,12 +27,12 @@ from gridtally_probe.wire.charges_pb2 import Run
 
 def refund_jobs(context: RequestContext, request: admin.RefundJobsRequest) -> admin.RefundJobsResponse:
     percent = refund_percent(request.percent or "100")
-    runs = [run for run in choose(context.books, request.jobs) if not run.price.void]
+    runs = [run for run in select_runs(context.books, request.jobs) if not run.price.void]
 
     def plan(policy: Policy) -> Refunded | str:
         due = [run for run in runs if (policy.refund_of(keys_of(run)) or (0,))[0] < Fraction(percent) / 100]
         if not due:
-            done = f"{count(len(runs), 'run')} already refunded by {plain(percent)}% or more"
+            done = f"{count(len(runs), 'run')} already refunded by {number_text(percent)}% or more"
             return f"nothing to refund: {done if runs else 'no charged run matches'}"
         return Refunded(runs=_keys(due), projects=_projects(due), percent=percent)
 
@@ -53,7 +53,7 @@ def move_jobs(context: RequestContext, request: admin.MoveJobsRequest) -> admin.
     project = request.project.strip()
     if not 0 < len(project) <= MAX_NAME or not project.isprintable():
         raise InputError(f"name the project to move to, in at most {MAX_NAME} characters")
-    runs = choose(context.books, request.jobs)
+    runs = select_runs(context.books, request.jobs)
 
     def plan(policy: Policy) -> Moved | str:
         check_project(policy, project)
@@ -73,7 +73,7 @@ def _project_of(policy: Policy, run: Run) -> str:
 def void_jobs(context: RequestContext, request: admin.VoidJobsRequest) -> admin.VoidJobsResponse:
     if request.import_id:
         return admin.VoidJobsResponse(outcome=_void_import(context, request))
-    runs = choose(context.books, request.jobs)
+    runs = select_runs(context.books, request.jobs)
 
     def plan(policy: Policy) -> Voided | str:
         due = [run for run in runs if bool(policy.void_of(keys_of(run))) == request.undo]

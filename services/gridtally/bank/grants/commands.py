@@ -11,7 +11,7 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_ou
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import output_option, show
-from gridtally.cli.spreadsheets import read_table, spreadsheet_options, warn_of
+from gridtally.cli.spreadsheets import read_table, show_warnings, spreadsheet_options
 from gridtally.cli.typos import warn_of_typos
 from gridtally.spreadsheets.columns import GRANTS
 from gridtally.spreadsheets.tables import Conventions
@@ -119,7 +119,7 @@ def import_grants(
     if known := len(table.rows) - len(grants):
         repeats = f"{count(known, 'grant')} booked already"
         outcome.summary = f"{outcome.summary}; {repeats}" if grants else repeats
-    warn_of(warnings)
+    show_warnings(warnings)
     report_outcome(installation.client, decision, outcome, output)
 
 

@@ -7,19 +7,19 @@ from decimal import Decimal
 
 from pydantic import ValidationError
 
-from gridtally.ledger.balances.rules import draws, standing
+from gridtally.ledger.balances.rules import detailed_balance, draws
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import Granted, Transferred
 from gridtally.ledger.journal.policy import BookedGrant, Policy
-from gridtally.ledger.requests import day_from, names
+from gridtally.ledger.requests import day_from, limited_names
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import Grant
 from gridtally.ledger.totals.daily import Spend
 from gridtally.values.amounts import MILLIS_PER_HOUR, hours_text, hours_to_millis
 from gridtally.values.days import day_text
-from gridtally.values.models import describe, suggestion
+from gridtally.values.models import describe_errors, suggestion
 from gridtally.values.parsing import parse_number
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import admin_pb2 as admin
@@ -114,7 +114,7 @@ def _grant(policy: Policy, fields: Mapping[str, object], place: str) -> Grant:
     try:
         grant = Grant.model_validate({"id": "-", **fields})
     except ValidationError as error:
-        raise InputError(f"{_at(place)}{describe(error)}") from None
+        raise InputError(f"{_at(place)}{describe_errors(error)}") from None
     for site in grant.sites:
         if site not in policy.zones:
             raise InputError(
@@ -192,7 +192,7 @@ def _left(books: Books, policy: Policy, grant: BookedGrant) -> int:
     project = policy.membership.renamed(grant.terms.project, grant.terms.start)
     grants = policy.allocations[project][grant.terms.category]
     spending = _spending(books, project, grant.terms.category)
-    pool = standing(grants, spending, min(max(books.today(policy), grant.first_day), grant.last_day))
+    pool = detailed_balance(grants, spending, min(max(books.today(policy), grant.first_day), grant.last_day))
     drawn = sum(draw.net_millis for draw in pool.draws if draw.grant == grant.terms.id)
     return min(grant.millis - drawn, pool.granted_millis - pool.net_millis)
 
@@ -205,7 +205,7 @@ def _spending(books: Books, project: str, category: str) -> list[Spend]:
 def list_grants(context: RequestContext, request: ListGrantsRequest) -> ListGrantsResponse:
     allocations = context.books.policy().allocations
     response = ListGrantsResponse()
-    for project in sorted(names(request.projects) or allocations):
+    for project in sorted(limited_names(request.projects) or allocations):
         for category, grants in allocations.get(project, {}).items():
             drawn: Counter[str | None] = Counter()
             for draw in draws(grants, _spending(context.books, project, category)):

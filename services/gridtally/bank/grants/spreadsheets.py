@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from gridtally.spreadsheets.tables import Table
+from gridtally.spreadsheets.tables import CsvTable
 from gridtally.values.amounts import MILLIS_PER_HOUR, hours_to_millis
-from gridtally.values.parsing import plain
+from gridtally.values.parsing import number_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.admin_pb2 import GrantFields
 from gridtally_probe.wire.query_pb2 import GrantInfo
@@ -17,7 +17,7 @@ ROUNDING_MILLIS = 4
 
 
 def new_grants(
-    table: Table, defaults: Mapping[str, str], booked: Sequence[GrantInfo]
+    table: CsvTable, defaults: Mapping[str, str], booked: Sequence[GrantInfo]
 ) -> tuple[list[GrantFields], list[str]]:
     """The rows to book, each with an id, and warnings."""
     by_id = {each.id: each for each in booked}
@@ -45,7 +45,7 @@ def new_grants(
         if known := by_id.get(name):
             # A list shows a grant's hours after transfers, and the books take them before.
             gone = min(left_it, round(Decimal(known.transferred_millis) / MILLIS_PER_HOUR, 9))
-            fields["hours"] = plain(Decimal(fields["hours"]) + gone)
+            fields["hours"] = number_text(Decimal(fields["hours"]) + gone)
             if not named or _same(fields, known):
                 continue
             fields = {"from": known.from_date, "to": known.to_date} | fields

@@ -15,7 +15,7 @@ from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
 from gridtally.values.amounts import count, hours_text
-from gridtally.values.days import day_text, days_of, end_of
+from gridtally.values.days import day_text, days_of, end_of_month
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire.invoices_pb2 import Obstacle
@@ -89,7 +89,7 @@ def _stopped_clusters(books: Books, month: str, idle_clusters: Collection[str]) 
         if source.state != "retired"
     }
     for (site, cluster), day in stopped_clusters(books, policy, month):
-        name, has_ended = f"{site}/{cluster}", books.now() >= end_of(month, policy.zone(site))
+        name, has_ended = f"{site}/{cluster}", books.now() >= end_of_month(month, policy.zone(site))
         if has_ended and (site, cluster) not in probed and name not in idle_clusters:
             yield Obstacle(
                 cause=f"the records of {name} stop on {day_text(day)}",
@@ -101,8 +101,10 @@ def _stopped_clusters(books: Books, month: str, idle_clusters: Collection[str]) 
 
 def _not_ended(books: Books, month: str) -> Iterator[Obstacle]:
     policy = books.policy()
-    last = max(map(policy.zone, policy.zones), key=lambda zone: end_of(month, zone), default=policy.zone())
-    if books.now() < (end := end_of(month, last)):
+    last = max(
+        map(policy.zone, policy.zones), key=lambda zone: end_of_month(month, zone), default=policy.zone()
+    )
+    if books.now() < (end := end_of_month(month, last)):
         yield Obstacle(cause=f"{month} has not ended in {last.key}", remedy=f"wait until {_clock(end, last)}")
 
 
@@ -110,7 +112,7 @@ def _incomplete_sources(books: Books, month: str) -> Iterator[Obstacle]:
     policy = books.policy()
     for source in source_states(books):
         beat, zone = source.heartbeat, policy.zone(source.heartbeat.site)
-        if source.state != "retired" and beat.complete_until < end_of(month, zone):
+        if source.state != "retired" and beat.complete_until < end_of_month(month, zone):
             name, until = f"{beat.site}/{beat.cluster}", beat.complete_until
             state = f"is complete only until {_clock(until, zone)}" if until else "has not caught up yet"
             yield Obstacle(

@@ -16,7 +16,7 @@ from gridtally.ledger.site.site_file import Category, Site
 from gridtally.ledger.totals.daily import Sums
 from gridtally.values.amounts import MILLIS_PER_HOUR, hours, scaled
 from gridtally.values.days import day_date, days_of, month_before
-from gridtally.values.parsing import plain
+from gridtally.values.parsing import number_text
 from gridtally_probe.wire.invoices_pb2 import Invoice, InvoiceRow
 
 SPLIT = ("site", "project", "category", "user", "kind")
@@ -163,7 +163,7 @@ def lines_of(closed: Closed) -> Iterator[InvoiceLine]:
                 category=item.category,
                 origin=sheet.month,
                 currency="" if price is None else listed.currency,
-                price="" if price is None else plain(price),
+                price="" if price is None else number_text(price),
                 unit=listed.unit,
                 charged_millis=charged,
                 refunded_millis=refunded,

@@ -11,7 +11,7 @@ from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.repricing import finish_repricing
-from gridtally.ledger.requests import names
+from gridtally.ledger.requests import limited_names
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import Sums
 from gridtally.ledger.visibility import STAFF, narrow_projects
@@ -47,7 +47,7 @@ def invoice_of(books: Books, request: wire.GetInvoiceRequest) -> wire.Invoice:
         raise InputError(f"cannot group by {unknown[0][:40]!r}; use {', '.join(DIMENSIONS)}")
     entry, closed = closings(policy).get(month) or (
         None,
-        _drawn_up(books, policy, month, names(request.projects)),
+        _drawn_up(books, policy, month, limited_names(request.projects)),
     )
     invoice = _invoice(closed, request)
     if entry:
@@ -85,7 +85,9 @@ def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:
     by = list(dict.fromkeys([*(request.by or ["project"]), "category"]))
     by += ["currency"] if "price" in by and "currency" not in by else []
     wanted = {
-        name: set(given) for name, field in FILTERS.items() if (given := names(getattr(request, field)))
+        name: set(given)
+        for name, field in FILTERS.items()
+        if (given := limited_names(getattr(request, field)))
     }
     lines = [
         line for line in lines_of(closed) if all(getattr(line, name) in each for name, each in wanted.items())
@@ -114,7 +116,7 @@ def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:
 
 def close_month(context: RequestContext, request: wire.CloseMonthRequest) -> wire.CloseMonthResponse:
     books, month = context.books, _month(request.month)
-    idle = tuple(sorted(set(names(request.idle_clusters))))
+    idle = tuple(sorted(set(limited_names(request.idle_clusters))))
     # Waited for once, and not again after each conflict in the journal.
     missing = [] if month in closings(books.policy()) else awaited(context, month, idle)
     response = wire.CloseMonthResponse()

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from gridtally.values.days import parse_month
-from gridtally.values.models import KeyFault, StrictModel
+from gridtally.values.models import InvalidKeyError, StrictModel
 from gridtally_probe.rpc import is_loopback
 
 
@@ -26,11 +26,11 @@ class InvoiceSettings(StrictModel):
     def _usable_url(self) -> Self:
         url = urlsplit(self.url)
         if url.scheme not in ("http", "https") or not url.hostname:
-            raise KeyFault(["url"], "should start with https:// and a host")
+            raise InvalidKeyError(["url"], "should start with https:// and a host")
         if url.username or url.password:
-            raise KeyFault(["url"], "must hold no password; use `token_file`")
+            raise InvalidKeyError(["url"], "must hold no password; use `token_file`")
         if self.token_file and url.scheme == "http" and not is_loopback(f"{url.hostname}:0"):
-            raise KeyFault(["url"], "the token would travel in clear text; use https://")
+            raise InvalidKeyError(["url"], "the token would travel in clear text; use https://")
         return self
 
 

@@ -1,6 +1,6 @@
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.entries import Entry
-from gridtally.ledger.requests import page
+from gridtally.ledger.requests import take_page
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire.admin_pb2 import (
     JournalEntry,
@@ -19,7 +19,9 @@ def list_journal(context: RequestContext, request: ListJournalRequest) -> ListJo
     entries = context.books.policy().entries
     if request.number > len(entries):
         raise NotFoundError(f"the journal has {len(entries)} entries, and no entry {request.number}")
-    found, token = ([context.books.entry(request.number)], "") if request.number else page(entries, request)
+    found, token = (
+        ([context.books.entry(request.number)], "") if request.number else take_page(entries, request)
+    )
     listed = [
         JournalEntry(
             number=entry.number,

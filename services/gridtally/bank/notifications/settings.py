@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gridtally.values.models import KeyFault, StrictModel
-from gridtally.values.parsing import AnyCase, Name, Several
+from gridtally.values.models import InvalidKeyError, StrictModel
+from gridtally.values.parsing import AnyCase, CommaSeparated, Name
 from gridtally_probe.rpc import is_loopback
 
 ADDRESS = re.compile(r"[A-Za-z0-9_+'-][A-Za-z0-9._+'=-]{0,63}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63}){0,8}")
@@ -33,7 +33,7 @@ class EmailSettings(StrictModel):
     user: Name | None = None
     password_file: str | None = None
     sender: Address = Field(alias="from")
-    operators: Annotated[tuple[Address, ...], Several] = ()
+    operators: Annotated[tuple[Address, ...], CommaSeparated] = ()
     """They get every alert."""
     leaders: bool = True
     """Whether a project's leaders get its alerts."""
@@ -43,7 +43,9 @@ class EmailSettings(StrictModel):
         if bool(self.user) != bool(self.password_file):
             raise ValueError("`user` and `password_file` go together")
         if self.user and self.security == "none" and not is_loopback(f"{self.host}:0"):
-            raise KeyFault(["security"], "the password would travel in clear text; use starttls or tls")
+            raise InvalidKeyError(
+                ["security"], "the password would travel in clear text; use starttls or tls"
+            )
         return self
 
 
@@ -61,9 +63,11 @@ class WebhookSettings(StrictModel):
     def _url_is_safe(self) -> Self:
         parts = urlsplit(self.url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username or parts.port == 0:
-            raise KeyFault(["url"], "should be http:// or https://, a host and a path, without a login")
+            raise InvalidKeyError(
+                ["url"], "should be http:// or https://, a host and a path, without a login"
+            )
         if self.token_file and parts.scheme == "http" and not is_loopback(f"{parts.hostname}:0"):
-            raise KeyFault(["url"], "the token would travel in clear text; use https")
+            raise InvalidKeyError(["url"], "the token would travel in clear text; use https")
         return self
 
     @property

@@ -4,7 +4,7 @@ from pydantic import ValidationError
 
 from gridtally.bank.grants.service import check_change
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.erasure.facts import admitted_registry
+from gridtally.ledger.erasure.records import apply_erasures_to_registry
 from gridtally.ledger.intake.site_names import check_site_name
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.effects import Effects
@@ -29,7 +29,7 @@ def apply_site(context: RequestContext, request: admin.ApplySiteRequest) -> admi
     warnings: list[str] = []
 
     def plan(policy: Policy) -> SiteApplied | str:
-        site, warnings[:] = admitted_registry(policy.erased, given)
+        site, warnings[:] = apply_erasures_to_registry(policy.erased, given)
         check_site_name(context.books, policy, site.site)
         # As text, because the order of categories and of a rule's charges counts.
         if site.site in policy.sites and policy.sites[site.site].model_dump_json() == site.model_dump_json():

@@ -14,9 +14,9 @@ from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.exchange.federation.shared_grants import Pool, spending_questions, user_questions
 from gridtally.exchange.federation.union import Union
 from gridtally.ledger.balances.queries import balance_of, chosen_projects
-from gridtally.ledger.balances.rules import standing
+from gridtally.ledger.balances.rules import detailed_balance
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.requests import day_from, names
+from gridtally.ledger.requests import day_from, limited_names
 from gridtally.ledger.visibility import visible_projects
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire import query_pb2 as query
@@ -54,7 +54,7 @@ def pooled_balances(
     warnings = union.warnings(books.now())
     spending, owners = union.spending(), {site: voice.installation for site, voice in union.owners.items()}
     for allocation in allocations:
-        now = standing(pool.grants(allocation, owners), spending.get(allocation, []), day)
+        now = detailed_balance(pool.grants(allocation, owners), spending.get(allocation, []), day)
         if now.grants or now.draws:
             balance = balance_of(*allocation, now, min(day, today))
             balance.unit = units[balance.category]
@@ -81,7 +81,9 @@ def _wanted(context: RequestContext, request: query.GetBalancesRequest) -> Proje
     registered = policy.registry.projects
     numbered = {each.number: name for name, each in registered.items() if each.number}
     known = {*registered, *policy.allocations}
-    return frozenset(name if name in known else numbered.get(name, name) for name in names(request.projects))
+    return frozenset(
+        name if name in known else numbered.get(name, name) for name in limited_names(request.projects)
+    )
 
 
 def _check_known(context: RequestContext, unlisted: Sequence[str]) -> None:
@@ -100,7 +102,7 @@ def _projects(lists: Union) -> dict[str, list[PeerProject]]:
 
 def _categories(lists: Union, request: query.GetBalancesRequest) -> list[str]:
     known = list(dict.fromkeys(c.name for voice in lists.voices for c in voice.part.catalogue.categories))
-    asked = {name.lower() for name in names(request.categories)}
+    asked = {name.lower() for name in limited_names(request.categories)}
     unknown = asked - {name.lower() for name in known}
     if unknown and not lists.coverage().missing:
         raise NotFoundError(f"there is no category {min(unknown).upper()}; there are {', '.join(known)}")

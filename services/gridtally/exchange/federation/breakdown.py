@@ -8,7 +8,7 @@ from gridtally.exchange.federation.normalising import Normaliser
 from gridtally.exchange.federation.shared_grants import Allocation
 from gridtally.exchange.federation.union import Union
 from gridtally.ledger.balances.queries import user_shares
-from gridtally.ledger.balances.rules import Standing, member_shares
+from gridtally.ledger.balances.rules import DetailedBalance, member_shares
 from gridtally.ledger.totals.daily import Sums
 from gridtally.values.days import day_number
 from gridtally_probe.wire.federation_pb2 import PeerProject, PeerQuestion
@@ -32,7 +32,7 @@ class Breakdown:
                 else:
                     self._whole.setdefault((project, category), {})[site, user] = sums
 
-    def complete(self, balance: Balance, now: Standing, listings: Sequence[PeerProject]) -> None:
+    def complete(self, balance: Balance, now: DetailedBalance, listings: Sequence[PeerProject]) -> None:
         allocation = (balance.project, balance.category)
         shares = self._whole.get(allocation) or member_shares(now, self._daily.get(allocation, {}))
         balance.users.extend(user_shares(((user, sums) for (_, user), sums in shares.items()), self._name))

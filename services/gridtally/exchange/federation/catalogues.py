@@ -7,7 +7,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.journal.entries import Transferred
 from gridtally.ledger.journal.policy import Policy
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number
-from gridtally.values.parsing import parse_number, plain
+from gridtally.values.parsing import number_text, parse_number
 from gridtally_probe.wire.federation_pb2 import PeerCatalogue, PeerGrant, PeerTransfer
 
 
@@ -22,7 +22,7 @@ def catalogue_of(books: Books, installation: str, projects: Projects, with_grant
         site = policy.site(name)
         listed = catalogue.sites.add(name=name, title=site.title, has_site_file=name in policy.sites)
         for category, each in site.all_categories.items():
-            factors = {unit: plain(factor) for unit, factor in each.normalised.items()}
+            factors = {unit: number_text(factor) for unit, factor in each.normalised.items()}
             listed.categories.add(name=category, unit=each.unit, normalised=factors)
     if with_grants:
         registered = policy.registry.projects
@@ -55,7 +55,7 @@ def _grants(policy: Policy, projects: list[str]) -> list[PeerGrant]:
             last_day=grant.last_day,
             priority=grant.terms.priority,
             sites=grant.terms.sites,
-            ceiling_percent=plain(grant.ceiling),
+            ceiling_percent=number_text(grant.ceiling),
             face_millis=grant.face_millis,
             transfers=transfers.get(grant.terms.id, ()),
             recorded_time=grant.recorded_time,

@@ -21,7 +21,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.pricing.repricing import STILL_REPRICING
-from gridtally.ledger.requests import names
+from gridtally.ledger.requests import limited_names
 from gridtally_probe.errors import AccessError, GridtallyError, UnavailableError
 from gridtally_probe.wire.federation_pb2 import GetPartsRequest, GetPartsResponse, PeerPart
 
@@ -38,7 +38,7 @@ def get_parts(
     context: RequestContext, settings: FederationSettings, request: GetPartsRequest
 ) -> GetPartsResponse:
     check_questions(request.questions)
-    names([*request.heard, *request.failed])  # Refuses too many.
+    limited_names([*request.heard, *request.failed])  # Refuses too many.
     me, pseudonyms = identity(context.books), gets_pseudonyms(context, settings, request.pseudonyms)
     if pseudonyms and _names_users(request):
         # The answer would show whose pseudonym is whose.

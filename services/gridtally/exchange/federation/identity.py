@@ -13,7 +13,7 @@ import msgspec
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.requests import names
+from gridtally.ledger.requests import limited_names
 from gridtally.ledger.store import Doc
 from gridtally.ledger.visibility import visible_projects
 
@@ -63,7 +63,7 @@ def within(projects: Projects, wanted: Iterable[str]) -> Projects:
 
 def shared_projects(context: RequestContext, asked: Iterable[str]) -> Projects:
     """A peer asks everyone about its caller's projects, so one that it may not see is no fault."""
-    return within(visible_projects(context), names(asked))
+    return within(visible_projects(context), limited_names(asked))
 
 
 def gets_pseudonyms(context: RequestContext, settings: FederationSettings, asked: bool) -> bool:

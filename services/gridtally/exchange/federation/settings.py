@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from gridtally.values.models import KeyFault, StrictModel
+from gridtally.values.models import InvalidKeyError, StrictModel
 from gridtally.values.parsing import AnyCase, Names
 from gridtally_probe.rpc import is_loopback
 
@@ -41,15 +41,15 @@ class Peer(StrictModel):
     def _usable(self) -> Self:
         host, _, port = self.address.rpartition(":")
         if not (host and "/" not in host and port.isdecimal() and len(port) < 6 and 0 < int(port) < 2**16):
-            raise KeyFault(["address"], "should be HOST:PORT")
+            raise InvalidKeyError(["address"], "should be HOST:PORT")
         if bool(self.cert_file) != bool(self.key_file):
             raise ValueError("cert_file and key_file go together")
         if not (self.uses_tls or self.allow_cleartext_token or is_loopback(self.address)):
-            raise KeyFault(
+            raise InvalidKeyError(
                 ["address"], "the token would travel in clear text: set `tls`, or allow_cleartext_token"
             )
         if not (self.query or self.follow):
-            raise KeyFault(["query"], "a peer that is not queried needs `follow`")
+            raise InvalidKeyError(["query"], "a peer that is not queried needs `follow`")
         return self
 
     @property
@@ -74,7 +74,7 @@ class FederationSettings(StrictModel):
         for name, peer in self.peers.items():
             for site in peer.owns:
                 if owners.setdefault(site, name) != name:
-                    raise KeyFault(["peers", name, "owns"], f"{owners[site]} already owns {site}")
+                    raise InvalidKeyError(["peers", name, "owns"], f"{owners[site]} already owns {site}")
         return self
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from gridtally.exchange.federation.union import Union, Voice
-from gridtally.ledger.balances.rules import Period, days_needed, standing
+from gridtally.ledger.balances.rules import Period, days_needed, detailed_balance
 from gridtally.ledger.journal.policy import BookedGrant
 from gridtally.ledger.requests import MAX_NAMES
 from gridtally.ledger.site.site_file import Grant
@@ -113,7 +113,7 @@ def user_questions(pool: Pool, allocations: Sequence[Allocation], day: int) -> l
     groups: dict[tuple[str, Period, bool], list[str]] = {}
     for project, category in allocations:
         grants = pool.grants((project, category))
-        now = standing(grants, [], day)
+        now = detailed_balance(grants, [], day)
         first, last = now.period
         daily = sum(g.first_day <= last and g.last_day >= first for g in grants) > len(now.grants)
         groups.setdefault((category, now.period, daily), []).append(project)

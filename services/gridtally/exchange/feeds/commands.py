@@ -15,7 +15,7 @@ from gridtally.cli.output import warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.exchange.feeds.settings import Destination, FeedSettings
 from gridtally.values.amounts import count
-from gridtally.values.models import describe
+from gridtally.values.models import describe_errors
 from gridtally_probe.private_files import PRIVATE_FILE
 from gridtally_probe.wire.query_pb2 import Selection
 
@@ -143,7 +143,7 @@ def _export(
         if default_score:
             settings = FeedSettings(**dict(settings) | {"default_score": Decimal(str(default_score))})
     except ValidationError as error:
-        raise click.UsageError(describe(error)) from None
+        raise click.UsageError(describe_errors(error)) from None
     receivers = [each for each in (place.folder, place.url, place.url_file) if each is not None]
     if len(receivers) + (file is not None) > 1:
         raise click.UsageError("give one destination")

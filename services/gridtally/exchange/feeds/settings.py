@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from gridtally.ledger.site.site_file import SITE_NAME
-from gridtally.values.models import KeyFault, StrictModel
+from gridtally.values.models import InvalidKeyError, StrictModel
 from gridtally.values.parsing import AnyCase, Date, Name, Names, Number
 
 Format = Literal[
@@ -59,7 +59,7 @@ class Target(Destination):
         if [bool(each) for each in (self.folder, self.url, self.url_file)].count(True) != 1:
             raise ValueError("give one of `folder`, `url` and `url_file`")
         if not self.folder and self.format not in ("gratia", "auditor"):
-            raise KeyFault(
+            raise InvalidKeyError(
                 ["format"], f"{self.format} goes to a `folder`; only gratia and auditor go to a URL"
             )
         return self

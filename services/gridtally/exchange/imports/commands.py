@@ -16,7 +16,7 @@ from gridtally.api.client import Client, pages
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import comma_separated
 from gridtally.cli.output import iso_time, output_option, progress, say, show, warn
-from gridtally.cli.typos import holds_runs
+from gridtally.cli.typos import has_stored_runs
 from gridtally.exchange.feeds.commands import feed_settings
 from gridtally.exchange.feeds.service.readers import feed_readers
 from gridtally.exchange.imports.duplicate_check import DuplicateCheck
@@ -196,7 +196,7 @@ def load(
     with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
             read = pack_batches(_readings(paths, options, readers, advance, tally, noted), tally)
-            if force or (len(paths) == 1 and not holds_runs(client)):
+            if force or (len(paths) == 1 and not has_stored_runs(client)):
                 for receipt in deliver(read):
                     tally.add(receipt)
                 return tally

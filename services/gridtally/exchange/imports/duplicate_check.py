@@ -6,7 +6,7 @@ from contextlib import closing
 from itertools import combinations, groupby, islice
 
 from gridtally.api.client import Client
-from gridtally.ledger.joining.identity import job_stem, twin_difference
+from gridtally.ledger.joining.identity import duplicate_difference, job_stem
 from gridtally.values.amounts import count
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
@@ -42,7 +42,7 @@ class DuplicateCheck:
     def conclude(self) -> None:
         """Raises InputError if there is any."""
         for record, other in self._namesakes():
-            if difference := twin_difference(record, other):
+            if difference := duplicate_difference(record, other):
                 self._note(1, f"job {record.job_id} is also in this import {difference}")
         if self._twins:
             raise InputError(

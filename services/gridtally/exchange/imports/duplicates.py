@@ -11,7 +11,7 @@ from gridtally.exchange.imports.service import check_size
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import record_fault
-from gridtally.ledger.joining.identity import is_same_run, job_stem, searched_ids, twin_difference
+from gridtally.ledger.joining.identity import duplicate_difference, is_same_run, job_stem, searched_ids
 from gridtally.ledger.runs import new_run
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import all_runs
@@ -56,7 +56,7 @@ def _twins(books: Books, records: Sequence[UsageRecord]) -> list[str]:
             in_order[stem] = sorted(others.values(), key=_submit_time)
         place = bisect(in_order[stem], record.submit_time, key=_submit_time)
         near = in_order[stem][max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
-        differences = [(twin_difference(record, other), other) for other in near]
+        differences = [(duplicate_difference(record, other), other) for other in near]
         if any(not difference and is_same_run(record, other) for difference, other in differences):
             continue
         difference = max(difference for difference, _ in differences)

@@ -6,16 +6,16 @@ from gridtally.api.routing import AUDITORS, OPERATORS, PROBES, Route
 from gridtally.exchange.imports import duplicates
 from gridtally.exchange.imports.service import compare, get_receipts, list_imports, note_import, submit
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.intake.site_names import parts_of, respell_sites, site_meant
+from gridtally.ledger.intake.site_names import canonical_site, parts_of, use_canonical_sites
 from gridtally_probe.wire import ingest_pb2 as wire
 
 
 def _respelled(context: RequestContext, parts: Iterable[Any]) -> RequestContext:
     """The token's site and those of the request, as the books spell them."""
     books, policy = context.books, context.books.policy()
-    respell_sites(books, policy, parts)
+    use_canonical_sites(books, policy, parts)
     return replace(
-        context, caller=replace(context.caller, site=site_meant(books, policy, context.caller.site))
+        context, caller=replace(context.caller, site=canonical_site(books, policy, context.caller.site))
     )
 
 

@@ -13,7 +13,7 @@ from more_itertools import map_reduce
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import DocKind
-from gridtally.ledger.erasure.messages import admitted_message
+from gridtally.ledger.erasure.messages import apply_erasures_to_message
 from gridtally.ledger.intake.receipts import RECEIPTS, receipt_id
 from gridtally.ledger.intake.site_names import check_site_name
 from gridtally.ledger.intake.stages import IMPORTS, dry_run
@@ -24,7 +24,7 @@ from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import ZoneAssumed
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.posting import follow
-from gridtally.ledger.requests import page
+from gridtally.ledger.requests import take_page
 from gridtally.ledger.runs import job_of, reports_of
 from gridtally.ledger.site.site_file import known_zone
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
@@ -192,7 +192,7 @@ def _keep_import(books: Books, details: admin.Import) -> admin.Import:
     def kept(noted: admin.Import | None) -> admin.Import:
         if noted is None:
             details.number = _next_import_number(books)
-            noted = admitted_message(books.policy().erased, copy(details))
+            noted = apply_erasures_to_message(books.policy().erased, copy(details))
         # An import that charges as it reads knows its size only at the end.
         noted.records = max(noted.records, details.records)
         noted.ClearField("inputs")
@@ -221,7 +221,7 @@ def held_import(books: Books, import_id: int) -> admin.Import:
 def list_imports(context: RequestContext, request: admin.ListImportsRequest) -> admin.ListImportsResponse:
     void = context.books.policy().void_imports
     imports = IMPORTS.values(context.books.store)
-    found, token = page(sorted(imports, key=lambda each: (each.number, each.time, each.id)), request)
+    found, token = take_page(sorted(imports, key=lambda each: (each.number, each.time, each.id)), request)
     for each in found:
         each.void, each.unfinished = each.id in void, is_unfinished(each, void)
         each.ClearField("inputs")

@@ -8,12 +8,12 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake import stages
 from gridtally.ledger.intake.rejects import closed_rejects, open_rejects
-from gridtally.ledger.intake.site_names import parts_of, respell_sites, site_meant
+from gridtally.ledger.intake.site_names import canonical_site, parts_of, use_canonical_sites
 from gridtally.ledger.intake.validation import overreach, record_fault
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import Dismissed, Retried
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.requests import names, page
+from gridtally.ledger.requests import limited_names, take_page
 from gridtally_probe.batching import TRUNCATED_FROM, ReadCounts, pack_batches
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.files import reread
@@ -23,7 +23,7 @@ from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 
 def list_rejects(context: RequestContext, request: admin.ListRejectsRequest) -> admin.ListRejectsResponse:
-    found, token = page(open_rejects(context.books), request, most=200)
+    found, token = take_page(open_rejects(context.books), request, most=200)
     return admin.ListRejectsResponse(rejects=found, next_page_token=token)
 
 
@@ -54,8 +54,8 @@ def _overreaches(books: Books, site: str, readable: list[UsageBatch]) -> bool:
     """A probe chooses the content of its rejects, which must be no way to speak for another site."""
     policy = books.policy()
     for batch in readable:
-        respell_sites(books, policy, parts_of(batch))
-    return bool(site) and any(overreach(batch, site_meant(books, policy, site)) for batch in readable)
+        use_canonical_sites(books, policy, parts_of(batch))
+    return bool(site) and any(overreach(batch, canonical_site(books, policy, site)) for batch in readable)
 
 
 def _read_again(reject: Reject) -> list[UsageBatch] | None:
@@ -110,7 +110,7 @@ def dismiss_rejects(
 
 
 def _chosen(context: RequestContext, ids: Iterable[str]) -> Iterable[admin.HeldReject]:
-    wanted = set(names(ids))
+    wanted = set(limited_names(ids))
     if not wanted:
         return open_rejects(context.books)
     found = [held for held in open_rejects(context.books) if held.id in wanted]

@@ -8,7 +8,7 @@ from more_itertools import map_reduce
 from gridtally.ledger.alerts import raise_alerts
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.intake.heartbeats import _clock, retirements, source_states, staleness
+from gridtally.ledger.intake.heartbeats import _clock, retirements, source_states, stale_warning
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import SourceRetired
 from gridtally.ledger.journal.policy import Policy
@@ -95,7 +95,7 @@ def review_sources(books: Books) -> None:
         ]
         if source.state == "silent":
             news.append(
-                ("silent-source", str(beat.sent_time), beat.sent_time, staleness(policy, source) or "")
+                ("silent-source", str(beat.sent_time), beat.sent_time, stale_warning(policy, source) or "")
             )
         alerts += [
             Alert(
@@ -114,7 +114,7 @@ def list_sources(context: RequestContext, request: ListSourcesRequest) -> ListSo
     policy = context.books.policy()
     live = source_states(context.books, policy)
     return ListSourcesResponse(
-        sources=live, warnings=filter(None, (staleness(policy, source) for source in live))
+        sources=live, warnings=filter(None, (stale_warning(policy, source) for source in live))
     )
 
 

@@ -5,19 +5,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gridtally.ledger.balances.rules import (
-    Figures,
+    BalanceFigures,
+    DetailedBalance,
     Period,
-    Standing,
+    balance_figures,
     days_needed,
-    figures,
+    detailed_balance_from_series,
     member_shares,
-    standing_in,
 )
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.intake.heartbeats import source_states, staleness
+from gridtally.ledger.intake.heartbeats import source_states, stale_warning
 from gridtally.ledger.journal.policy import BookedGrant, Policy
-from gridtally.ledger.requests import day_from, names, page
+from gridtally.ledger.requests import day_from, limited_names, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import Series, Sums, added
 from gridtally.ledger.visibility import (
@@ -36,15 +36,15 @@ def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> 
     policy = books.policy()
     live, today = source_states(books, policy), books.today(policy)
     day = day_from(request.at, today)
-    projects, token = page(chosen_projects(context, policy, request), request)
-    categories = {name.lower() for name in names(request.categories)}
+    projects, token = take_page(chosen_projects(context, policy, request), request)
+    categories = {name.lower() for name in limited_names(request.categories)}
     if unknown := categories - {name.lower() for name in policy.categories}:
         raise NotFoundError(
             f"there is no category {min(unknown).upper()}; there are {', '.join(policy.units)}"
         )
     balances = []
     for account in _accounts(books, policy, projects, day):
-        now = figures(account.grants, account.series, day)
+        now = balance_figures(account.grants, account.series, day)
         if (now.grants or now.days) and (not categories or account.category.lower() in categories):
             balances.append(_balance(policy, account.project, account.category, now, min(day, today)))
             if request.with_users:
@@ -63,14 +63,16 @@ def stale_source_warnings(
     books: Books, live: Sequence[query.SourceInfo], policy: Policy | None = None
 ) -> list[str]:
     policy = policy or books.policy()
-    return [text for source in live if (text := staleness(policy, source))]
+    return [text for source in live if (text := stale_warning(policy, source))]
 
 
 def chosen_projects(context: RequestContext, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
     books, visible = context.books, visible_projects(context)
     if visible is not None:
         numbered = {each.number: name for name, each in policy.registry.projects.items() if name in visible}
-        asked = [name if name in visible else numbered.get(name, name) for name in names(request.projects)]
+        asked = [
+            name if name in visible else numbered.get(name, name) for name in limited_names(request.projects)
+        ]
         return sorted(set(narrow_projects(context, asked)))
     if not request.projects:
         own = policy.membership.projects.get(request.login)
@@ -78,7 +80,7 @@ def chosen_projects(context: RequestContext, policy: Policy, request: query.GetB
     known = {*policy.allocations, *policy.registry.projects}
     by_number = {each.number: name for name, each in policy.registry.projects.items() if each.number}
     found = set()
-    for name in names(request.projects):
+    for name in limited_names(request.projects):
         if name not in known and name not in by_number:
             known |= books.store.projects()
         if (
@@ -98,12 +100,12 @@ class _Account(NamedTuple):
     series: list[Series]
 
 
-def standings(
+def detailed_balances(
     books: Books, policy: Policy, projects: Sequence[str], day: int
-) -> Iterator[tuple[str, str, Standing]]:
+) -> Iterator[tuple[str, str, DetailedBalance]]:
     """For each project and category that has a grant valid on the day, or usage without one around it."""
     for project, category, grants, series in _accounts(books, policy, projects, day):
-        now = standing_in(grants, series, day)
+        now = detailed_balance_from_series(grants, series, day)
         if now.grants or now.days:
             yield project, category, now
 
@@ -137,7 +139,7 @@ def _scopes(policy: Policy, projects: Sequence[str], day: int) -> list[Scope]:
     return [replace(scope, categories=tuple(names)) for scope, names in categories.items()]
 
 
-def _balance(policy: Policy, project: str, category: str, now: Figures, day: int) -> query.Balance:
+def _balance(policy: Policy, project: str, category: str, now: BalanceFigures, day: int) -> query.Balance:
     registered = policy.registry.projects.get(project)
     homes = [site for site in policy.sites.values() if project in site.projects] or policy.sites.values()
     balance = balance_of(project, category, now, day)
@@ -150,7 +152,7 @@ def _balance(policy: Policy, project: str, category: str, now: Figures, day: int
 
 
 def _users(books: Books, policy: Policy, account: _Account, day: int) -> list[query.UserShare]:
-    now = standing_in(account.grants, account.series, day)
+    now = detailed_balance_from_series(account.grants, account.series, day)
     first, last = now.period
     scope = Scope(projects=(account.project,), categories=(account.category,), first_day=first, last_day=last)
     columns = (zip(each.days, each.charged_millis, strict=True) for each in account.series)
@@ -165,7 +167,7 @@ def _users(books: Books, policy: Policy, account: _Account, day: int) -> list[qu
     return user_shares(parts, lambda login: users[login].name if login in users else "")
 
 
-def balance_of(project: str, category: str, now: Figures, day: int) -> Balance:
+def balance_of(project: str, category: str, now: BalanceFigures, day: int) -> Balance:
     """The figures alone. The burn rate is that of `day`."""
     empty = now.exhaustion_day(day)
     first, last = now.period

@@ -55,7 +55,7 @@ def draws(grants: Sequence[BookedGrant], spending: Iterable[Spend]) -> list[Draw
     return made
 
 
-def chains(grants: Iterable[BookedGrant]) -> list[Period]:
+def granted_periods(grants: Iterable[BookedGrant]) -> list[Period]:
     """The periods that overlapping grants cover. No usage outside one affects a balance within it."""
     periods: list[Period] = []
     for grant in sorted(grants, key=lambda each: each.first_day):
@@ -69,7 +69,7 @@ def chains(grants: Iterable[BookedGrant]) -> list[Period]:
 def days_needed(grants: Iterable[BookedGrant], day: int) -> Period:
     """The chain that holds the day, or the gap between chains that does."""
     first, last = FIRST_DAY, LAST_DAY
-    for period in chains(grants):
+    for period in granted_periods(grants):
         if period.last_day < day:
             first = period.last_day + 1
         elif period.first_day <= day:
@@ -79,7 +79,7 @@ def days_needed(grants: Iterable[BookedGrant], day: int) -> Period:
     return Period(first, last)
 
 
-class Figures:
+class BalanceFigures:
     """The grants valid on a day, and their net usage as columns, in order of day."""
 
     def __init__(
@@ -125,7 +125,7 @@ class Figures:
         return expected if expected is not None and expected <= self.period.last_day else None
 
 
-class Standing(Figures):
+class DetailedBalance(BalanceFigures):
     """Also says which grant paid for what."""
 
     def __init__(self, grants: tuple[BookedGrant, ...], period: Period, draws: tuple[Draw, ...]) -> None:
@@ -134,7 +134,7 @@ class Standing(Figures):
         self.draws = draws
 
 
-def standing(grants: Sequence[BookedGrant], spending: Iterable[Spend], day: int) -> Standing:
+def detailed_balance(grants: Sequence[BookedGrant], spending: Iterable[Spend], day: int) -> DetailedBalance:
     needed = days_needed(grants, day)
     valid = tuple(grant for grant in grants if grant.first_day <= day <= grant.last_day)
     period = Period(min(g.first_day for g in valid), max(g.last_day for g in valid)) if valid else needed
@@ -143,20 +143,22 @@ def standing(grants: Sequence[BookedGrant], spending: Iterable[Spend], day: int)
     own = tuple(
         draw for draw in made if draw.grant in names and period.first_day <= draw.day <= period.last_day
     )
-    return Standing(valid, period, own)
+    return DetailedBalance(valid, period, own)
 
 
-def standing_in(grants: Sequence[BookedGrant], series: Iterable[Series], day: int) -> Standing:
+def detailed_balance_from_series(
+    grants: Sequence[BookedGrant], series: Iterable[Series], day: int
+) -> DetailedBalance:
     """Takes a series for each site."""
-    return standing(grants, chain.from_iterable(spending_in(series).values()), day)
+    return detailed_balance(grants, chain.from_iterable(spending_in(series).values()), day)
 
 
-def figures(grants: Sequence[BookedGrant], series: Sequence[Series], day: int) -> Figures:
+def balance_figures(grants: Sequence[BookedGrant], series: Sequence[Series], day: int) -> BalanceFigures:
     """Those of `standing_in`, without the draws where no other grant can have paid for anything."""
     period = first, last = days_needed(grants, day)
     chained = tuple(grant for grant in grants if first <= grant.first_day <= last)
     if not all(grant.first_day <= day <= grant.last_day for grant in chained):
-        return standing_in(grants, series, day)
+        return detailed_balance_from_series(grants, series, day)
     days: list[int] = []
     amounts: list[int] = []
     refunded = 0
@@ -168,7 +170,7 @@ def figures(grants: Sequence[BookedGrant], series: Sequence[Series], day: int) -
     if len(series) > 1:
         amounts = [amounts[index] for index in sorted(range(len(days)), key=days.__getitem__)]
         days.sort()
-    return Figures(chained, period, days, amounts, refunded)
+    return BalanceFigures(chained, period, days, amounts, refunded)
 
 
 class Statement(NamedTuple):
@@ -216,7 +218,9 @@ def statement(grants: Sequence[BookedGrant], spending: Sequence[Spend], period: 
     )
 
 
-def member_shares(now: Standing, daily: Mapping[tuple[int, str, str], Sums]) -> dict[tuple[str, str], Sums]:
+def member_shares(
+    now: DetailedBalance, daily: Mapping[tuple[int, str, str], Sums]
+) -> dict[tuple[str, str], Sums]:
     """By site and user, from totals by day, site and user.
 
     Where other grants paid for part of a day, each user has their share of the rest.

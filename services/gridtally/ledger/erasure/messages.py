@@ -2,9 +2,9 @@
 
 from typing import TypeVar
 
-from gridtally.ledger.erasure.facts import admitted_reject, reject_without
 from gridtally.ledger.erasure.logins import ErasedLogins
-from gridtally.ledger.erasure.names import Person, word
+from gridtally.ledger.erasure.names import Person, whole_word
+from gridtally.ledger.erasure.records import apply_erasures_to_reject, reject_without
 from gridtally_probe.wire.access_pb2 import Token
 from gridtally_probe.wire.admin_pb2 import Import
 from gridtally_probe.wire.ingest_pb2 import Receipt
@@ -16,7 +16,7 @@ M = TypeVar("M", Token, Pass, Import, Receipt, Reject)
 
 def belongs_to(token: Token | Pass, login: str) -> bool:
     """A token that is for no login, such as an operator's, is known only by its name."""
-    return token.login == login if token.login else bool(word(login).search(token.name))
+    return token.login == login if token.login else bool(whole_word(login).search(token.name))
 
 
 def message_without(message: M, person: Person) -> M:
@@ -42,10 +42,10 @@ def message_without(message: M, person: Person) -> M:
     return clean
 
 
-def admitted_message(erased: ErasedLogins, message: M) -> M:
+def apply_erasures_to_message(erased: ErasedLogins, message: M) -> M:
     """As the erasures would have left it, for one that comes by a replay or from a backup."""
     if isinstance(message, Reject):
-        return admitted_reject(erased, message)
+        return apply_erasures_to_reject(erased, message)
     if isinstance(message, Token):
         logins = erased.named_in([message.name, message.login])
         pseudonyms = [erased.pseudonym(login, message.created_time) for login in logins]

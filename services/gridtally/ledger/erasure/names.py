@@ -8,7 +8,7 @@ LOOK_AROUND = 40
 """In characters on either side of a login: how far to look for a longer one."""
 
 
-def word(login: str) -> re.Pattern[str]:
+def whole_word(login: str) -> re.Pattern[str]:
     """Not within a longer login such as `ann.lee`. A sentence's final dot is no part of a login."""
     return re.compile(rf"(?<![\w-])(?<!\w[.@+]){re.escape(login)}(?![\w-]|[.@+]\w)")
 
@@ -44,14 +44,14 @@ class Person:
 
     def out_of_text(self, text: str) -> str:
         for detail in sorted(self.details, key=lambda detail: (-len(detail), detail)):
-            pattern = re.compile(word(detail).pattern, re.IGNORECASE if "@" in detail else 0)
+            pattern = re.compile(whole_word(detail).pattern, re.IGNORECASE if "@" in detail else 0)
             if pattern.search(text) and (" " in detail or not self.is_login(detail)):
                 text = pattern.sub(self.pseudonym, text)
-        return word(self.login).sub(self.pseudonym, text)
+        return whole_word(self.login).sub(self.pseudonym, text)
 
     def out_of_row(self, row: str) -> str:
         """A scheduler's text for one job."""
-        return self._replaced(dotted_part(self.login), row) if word(self.login).search(row) else row
+        return self._replaced(dotted_part(self.login), row) if whole_word(self.login).search(row) else row
 
     def out_of_path(self, path: str) -> str:
         """As in `ann_jobs.sacct`, `jobs-ann.sacct` and `ann.sacct`."""

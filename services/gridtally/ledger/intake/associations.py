@@ -18,7 +18,7 @@ VALID_SECONDS = 7 * 86_400
 CLOCK_SLACK_SECONDS = 86_400
 
 
-def note_associations(books: Books, reported: Associations) -> None:
+def store_associations(books: Books, reported: Associations) -> None:
     """Lists come in any order, and the latest stands."""
     if not 0 < reported.time <= books.now() + CLOCK_SLACK_SECONDS:
         return

@@ -8,7 +8,7 @@ from gridtally.ledger.documents import message_kind
 from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME
 from gridtally.ledger.journal.entries import Entry, SourceRetired
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.progress import PROGRESS, read_note
+from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.store import SOURCE, Doc
 from gridtally_probe.wire.query_pb2 import SourceInfo
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
@@ -22,7 +22,7 @@ BEHIND_SECONDS = 3600
 MAX_GAPS = 1000
 
 
-def note_heartbeat(books: Books, heartbeat: Heartbeat) -> None:
+def store_heartbeat(books: Books, heartbeat: Heartbeat) -> None:
     """Heartbeats come in any order: the latest stands, with the gaps of all."""
     if not EARLIEST_TIME <= heartbeat.sent_time <= LATEST_TIME:
         return
@@ -45,7 +45,7 @@ def note_heartbeat(books: Books, heartbeat: Heartbeat) -> None:
     HEARTBEATS.update(books.store, name, joined)
 
 
-def note_snapshot(books: Books, snapshot: Snapshot) -> None:
+def store_snapshot(books: Books, snapshot: Snapshot) -> None:
     if EARLIEST_TIME <= snapshot.time <= LATEST_TIME:
         name = f"{snapshot.site}/{snapshot.cluster}"
         books.store.put(SNAPSHOT, [Doc(f"{snapshot.time:012}/{name}", snapshot.SerializeToString(), name)])
@@ -58,7 +58,7 @@ def snapshots_since(books: Books, time: int) -> Iterator[Snapshot]:
 def thin_snapshots(books: Books) -> None:
     """Of old snapshots, each cluster keeps the first of each hour."""
     until = (books.now() - FULL_SNAPSHOT_SECONDS) // 3600 * 3600
-    mark = read_note(books.store, "snapshots", b"0")
+    mark = read_progress(books.store, "snapshots", b"0")
     hours, surplus, reached = set(), [], until
     for number, doc in enumerate(books.store.scan(SNAPSHOT, after=f"{int(mark.body):012}")):
         hour = int(doc.id.partition("/")[0]) // 3600 * 3600
@@ -88,7 +88,7 @@ def _state(policy: Policy, heartbeat: Heartbeat, now: int) -> str:
     return "behind" if now - heartbeat.complete_until > BEHIND_SECONDS + patience else "live"
 
 
-def staleness(policy: Policy, source: SourceInfo) -> str | None:
+def stale_warning(policy: Policy, source: SourceInfo) -> str | None:
     beat = source.heartbeat
     if source.state not in ("silent", "behind"):
         return None

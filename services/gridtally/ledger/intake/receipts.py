@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.joining.join import same_facts
-from gridtally.ledger.joining.reported_values import PAYER_FIELDS, Statements, add_report, heaviest
+from gridtally.ledger.joining.reported_values import PAYER_FIELDS, ReportedValues, add_report, winning_values
 from gridtally.ledger.posting import Revision
 from gridtally.ledger.runs import reports_of
 from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
@@ -26,7 +26,7 @@ class Receipts:
         self._revisions = revisions
         self._known: dict[str, list[Run]] = {}
         """By the job's key: what was held of it, and its reports so far."""
-        self._statements: dict[str, Statements] = {}
+        self._statements: dict[str, ReportedValues] = {}
         self._held: dict[str, Run] = {}
         for key, (before, after) in revisions.items():
             home = after.joined_to or key
@@ -72,7 +72,7 @@ class Receipts:
         if home in self._held and same_facts(self._held[home].record, self._revisions[home].after.record):
             return False
         if home not in self._statements:
-            self._statements[home] = heaviest(earlier for run in known for earlier in reports_of(run))
+            self._statements[home] = winning_values(earlier for run in known for earlier in reports_of(run))
         return add_report(self._statements[home], reports_of(report)[0])
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
-from gridtally.ledger.erasure.facts import admitted_reject
+from gridtally.ledger.erasure.records import apply_erasures_to_reject
 from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME, MAX_ID, ORIGINAL_ID, source_fault
 from gridtally.ledger.journal.entries import Dismissed, Retried
 from gridtally.ledger.journal.policy import Policy
@@ -37,7 +37,10 @@ def store_rejects(books: Books, found: Sequence[tuple[Reject, int]]) -> None:
     while True:
         policy = books.policy()
         docs = {
-            reject_id(reject): (REJECTS.encode(admitted_reject(policy.erased, reject)), f"{import_id:x}")
+            reject_id(reject): (
+                REJECTS.encode(apply_erasures_to_reject(policy.erased, reject)),
+                f"{import_id:x}",
+            )
             for reject, import_id in found
         }
         known, void = books.store.get(REJECTS.name, docs), _void_tags(policy)

@@ -23,16 +23,16 @@ def check_site_name(books: Books, policy: Policy, name: str) -> None:
         )
 
 
-def site_meant(books: Books, policy: Policy, name: str) -> str:
+def canonical_site(books: Books, policy: Policy, name: str) -> str:
     """For probes and collectors: nobody is there to read a refusal, and their jobs must count."""
     meant = name not in policy.zones and _in_another_case(name, policy.zones)
     return meant if meant and not _has_runs(books, name) else name
 
 
-def respell_sites(books: Books, policy: Policy, parts: Iterable[Any]) -> None:
+def use_canonical_sites(books: Books, policy: Policy, parts: Iterable[Any]) -> None:
     """Changes records, rejects, heartbeats and snapshots in place."""
     for part in parts:
-        if part.site not in policy.zones and (meant := site_meant(books, policy, part.site)) != part.site:
+        if part.site not in policy.zones and (meant := canonical_site(books, policy, part.site)) != part.site:
             part.site = meant
 
 

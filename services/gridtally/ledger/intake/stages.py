@@ -8,13 +8,13 @@ from google.protobuf.message import DecodeError
 from gridtally.ledger import posting
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
-from gridtally.ledger.erasure.messages import admitted_message
+from gridtally.ledger.erasure.messages import apply_erasures_to_message
 from gridtally.ledger.intake import heartbeats
-from gridtally.ledger.intake.associations import note_associations, without_erased
+from gridtally.ledger.intake.associations import store_associations, without_erased
 from gridtally.ledger.intake.format_1 import upgraded_record
 from gridtally.ledger.intake.receipts import RECEIPTS, Receipts, receipt_id
 from gridtally.ledger.intake.rejects import store_rejects
-from gridtally.ledger.intake.site_names import parts_of, respell_sites
+from gridtally.ledger.intake.site_names import parts_of, use_canonical_sites
 from gridtally.ledger.intake.validation import record_fault, source_fault
 from gridtally.values.days import FIRST_DAY, LAST_DAY
 from gridtally_probe.batching import reject_record, truncate_reject
@@ -87,7 +87,7 @@ def _rejected(kind: type[Batch], raw: bytes, place: str, reason: str, site: str 
 
 def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
     pricer = books.pricer()
-    respell_sites(books, pricer.policy, parts_of(batch))
+    use_canonical_sites(books, pricer.policy, parts_of(batch))
     imports = [batch.import_id] if batch.import_id else []
     charges = ChargeBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
     charges.rejects.extend(map(truncate_reject, batch.rejects))
@@ -124,15 +124,17 @@ def book(books: Books, batches: Sequence[ChargeBatch]) -> list[Receipt]:
         store_rejects(books, [(reject, batch.import_id) for batch in batches for reject in batch.rejects])
         for batch in batches:
             if not source_fault(batch.heartbeat.site, batch.heartbeat.cluster):
-                heartbeats.note_heartbeat(books, batch.heartbeat)
+                heartbeats.store_heartbeat(books, batch.heartbeat)
             if not source_fault(batch.snapshot.site, batch.snapshot.cluster):
-                heartbeats.note_snapshot(books, batch.snapshot)
+                heartbeats.store_snapshot(books, batch.snapshot)
             if not source_fault(batch.associations.site, batch.associations.cluster):
-                note_associations(books, batch.associations)
+                store_associations(books, batch.associations)
         writer = Receipts(revisions)
         receipts = [writer.of(batch, runs) for batch, runs in zip(batches, keyed, strict=True)]
         awaited = {
-            receipt_id(batch.import_id, batch.number): admitted_message(books.policy().erased, receipt)
+            receipt_id(batch.import_id, batch.number): apply_erasures_to_message(
+                books.policy().erased, receipt
+            )
             for batch, receipt in zip(batches, receipts, strict=True)
             if batch.import_id
         }

@@ -103,7 +103,7 @@ def distance(one: UsageRecord, other: UsageRecord) -> int:
     return ends if one.finished and other.finished else starts
 
 
-def twin_difference(record: UsageRecord, twin: UsageRecord) -> str:
+def duplicate_difference(record: UsageRecord, twin: UsageRecord) -> str:
     """How a record that looks like the same job, read with other options, differs. Otherwise empty."""
     if _have_other_users(record, twin):
         return ""

@@ -10,15 +10,15 @@ from gridtally.ledger.joining.reported_values import (
     PAYER_FIELDS,
     SUBMIT_GUESSES,
     AttemptField,
-    Path,
+    FieldPath,
     Payer,
     RecordField,
     Report,
-    Statement,
-    Statements,
+    ReportedValue,
+    ReportedValues,
     Times,
-    heaviest,
     is_from_feed,
+    winning_values,
 )
 from gridtally.ledger.joining.sacct_windows import Piece, covered_time
 from gridtally.ledger.pricing.intervals import SLACK_SECONDS
@@ -28,7 +28,7 @@ _TIME_GUESSES = (usage.GUESS_RUN_TIMES, usage.GUESS_ELAPSED)
 
 
 def join(reports: Iterable[Report]) -> usage.UsageRecord:
-    statements = heaviest(reports)
+    statements = winning_values(reports)
     first, *others = {id(said.report): said.report.record for said in statements.values()}.values()
     if all(other == first for other in others):
         return first
@@ -36,7 +36,9 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
     scheduler = statements[RecordField(("scheduler",))].value
     guesses: set[usage.Guess] = set()
 
-    def fill_in(message: usage.UsageRecord | usage.Attempt, path: Path, statement: Statement) -> None:
+    def fill_in(
+        message: usage.UsageRecord | usage.Attempt, path: FieldPath, statement: ReportedValue
+    ) -> None:
         source = statement.report.record
         # A feed's attributes are those of the other accounting system, and would sway the site's rules.
         if statement.value is not None and (path[0] != "attributes" or source.scheduler == scheduler):
@@ -44,7 +46,7 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
             possible = SUBMIT_GUESSES if path == ("submit_time",) else [GUESS_OF_FIELD.get(path)]
             guesses.update(guess for guess in source.guesses if guess in possible)
 
-    attempt_fields: dict[int, list[tuple[Path, Statement]]] = {}
+    attempt_fields: dict[int, list[tuple[FieldPath, ReportedValue]]] = {}
     for subject, statement in statements.items():
         if isinstance(subject, RecordField):
             fill_in(record, subject.path, statement)
@@ -77,16 +79,16 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
     return record
 
 
-def needed(reports: Sequence[Report]) -> list[Report]:
+def needed_reports(reports: Sequence[Report]) -> list[Report]:
     """The reports that have a say in the join, or would have one after some imports were voided."""
     by_import: dict[int, list[Report]] = {}
     for report in reports:
         by_import.setdefault(report.import_id, []).append(report)
-    lasting = heaviest(by_import.get(0, ()))
+    lasting = winning_values(by_import.get(0, ()))
     kept = {
         id(statement.report): statement.report
         for import_id, own in by_import.items()
-        for statement in (heaviest(own, lasting) if import_id else lasting).values()
+        for statement in (winning_values(own, lasting) if import_id else lasting).values()
     }
     return list(kept.values())
 
@@ -105,9 +107,9 @@ def _facts(record: usage.UsageRecord) -> usage.UsageRecord:
     return facts
 
 
-def _times(statements: Statements, submit_time: int) -> tuple[usage.UsageRecord, list[usage.Attempt]]:
+def _times(statements: ReportedValues, submit_time: int) -> tuple[usage.UsageRecord, list[usage.Attempt]]:
     """The report that knows best how the job stands, and the times of the job's attempts."""
-    times: defaultdict[str, list[Statement]] = defaultdict(list)
+    times: defaultdict[str, list[ReportedValue]] = defaultdict(list)
     for subject, statement in statements.items():
         if isinstance(subject, Times):
             times[subject.of].append(statement)
@@ -144,7 +146,7 @@ def _length(attempts: Iterable[usage.Attempt]) -> int:
     return sum(attempt.end_time - attempt.start_time for attempt in attempts)
 
 
-def _runs_on_after(piece: Statement, time: int) -> bool:
+def _runs_on_after(piece: ReportedValue, time: int) -> bool:
     record = piece.report.record
     is_live = record.origin == usage.ORIGIN_PROBE and not record.finished and "runaway" not in record.flags
     return is_live and record.attempts[0].end_time > time
@@ -155,7 +157,7 @@ def _is_in_right_zone(record: usage.UsageRecord, submit_time: int) -> bool:
     return guessed or record.submit_time == submit_time
 
 
-def _disagreements(statements: Statements) -> list[str]:
+def _disagreements(statements: ReportedValues) -> list[str]:
     """Flags for a doubtful choice, as when two files of one import name two accounts."""
     disputed = set()
     for subject, rival in statements.items():
@@ -166,7 +168,7 @@ def _disagreements(statements: Statements) -> list[str]:
     return [f"its reports disagree on the {name}" for name in PAYER_FIELDS if name in disputed]
 
 
-def _set(message: Any, path: Path, value: Any) -> None:
+def _set(message: Any, path: FieldPath, value: Any) -> None:
     name, *rest = path
     if name == "attributes":
         message.attributes[rest[0]] = value

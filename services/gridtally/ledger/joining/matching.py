@@ -18,7 +18,7 @@ from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 
-def recognised(
+def match_reports(
     pricer: Pricer, held: Mapping[str, Run], reports: Mapping[str, Sequence[Run]], booked: Container[str]
 ) -> dict[str, Run]:
     """What the store should hold under each key: a run, or a pointer to the run that has its reports.

@@ -12,18 +12,18 @@ from google.protobuf.message import Message
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import usage_pb2 as usage
 
-Path = tuple[str, ...]
+FieldPath = tuple[str, ...]
 """Leads to a field or to an entry of a map, as in ("allocated", "cpus")."""
 
 
 class RecordField(NamedTuple):
-    path: Path
+    path: FieldPath
 
 
 class AttemptField(NamedTuple):
     start: int
     """Tells HTCondor's attempts apart. It is 0 for other schedulers, whose runs have one size."""
-    path: Path
+    path: FieldPath
 
 
 class Times(NamedTuple):
@@ -50,7 +50,7 @@ _WEIGHED_APART = frozenset({*_IDENTITY_FIELDS, *_OUTCOME_FIELDS, *_ABOUT_THE_REP
 _TIME_FIELDS = frozenset(
     {"start_time", "end_time", "wall_seconds", "evidence", "running", "earlier_wall_seconds"}
 )
-GUESS_OF_FIELD: dict[Path, usage.Guess] = {
+GUESS_OF_FIELD: dict[FieldPath, usage.Guess] = {
     ("job_id",): usage.GUESS_JOB_ID,
     ("cluster",): usage.GUESS_CLUSTER,
     ("local_id",): usage.GUESS_RAW_ID,
@@ -91,16 +91,16 @@ class Weight(NamedTuple):
         return is_tie or self.import_number > heavier.import_number
 
 
-class Statement(NamedTuple):
+class ReportedValue(NamedTuple):
     weight: Weight
     value: Any
     report: Report
 
 
-Statements = dict[Subject, Statement]
+ReportedValues = dict[Subject, ReportedValue]
 
 
-def heaviest(reports: Iterable[Report], known: Statements | None = None) -> Statements:
+def winning_values(reports: Iterable[Report], known: ReportedValues | None = None) -> ReportedValues:
     """The statement that holds on each subject, among those of the reports and the known ones."""
     statements = dict(known or {})
     for report in reports:
@@ -108,13 +108,13 @@ def heaviest(reports: Iterable[Report], known: Statements | None = None) -> Stat
     return statements
 
 
-def add_report(statements: Statements, report: Report) -> bool:
+def add_report(statements: ReportedValues, report: Report) -> bool:
     """Puts in those of the report's statements that hold. Says whether any of them is news."""
     is_news = False
     for subject, weight, value in _statements_of(report):
         old = statements.get(subject)
         if old is None or weight > old.weight:
-            statements[subject] = Statement(weight, value, report)
+            statements[subject] = ReportedValue(weight, value, report)
             is_news = is_news or old is None or old.value != value
     return is_news
 
@@ -183,7 +183,7 @@ def _identity_merits(report: Report, name: str) -> tuple[Any, ...]:
     return True, *(guess not in record.guesses for guess in SUBMIT_GUESSES), -record.submit_time
 
 
-def _fields(message: Message, left_out: frozenset[str] = frozenset()) -> Iterator[tuple[Path, Any]]:
+def _fields(message: Message, left_out: frozenset[str] = frozenset()) -> Iterator[tuple[FieldPath, Any]]:
     """Each value that is set. Sizes and attributes are taken apart, since an export may have only some."""
     for field, value in message.ListFields():
         name = field.name

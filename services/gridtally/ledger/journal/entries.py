@@ -13,8 +13,8 @@ from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.site.registry import Registry
 from gridtally.ledger.site.site_file import Grant, Site
 from gridtally.values.amounts import count, hours_text
-from gridtally.values.models import StrictModel, describe
-from gridtally.values.parsing import Date, plain
+from gridtally.values.models import StrictModel, describe_errors
+from gridtally.values.parsing import Date, number_text
 from gridtally_probe.errors import GridtallyError
 
 
@@ -35,7 +35,8 @@ class Campaign(StrictModel):
         cap = f", at most {self.cap:,} a job" if self.cap else ""
         return (
             f"{'close of ' if self.closed else ''}campaign {self.name} of {self.project}: "
-            f"{count(self.target_events, 'event')} at a guessed work of {plain(self.work_per_event)}{cap}"
+            f"{count(self.target_events, 'event')} "
+            f"at a guessed work of {number_text(self.work_per_event)}{cap}"
         )
 
 
@@ -81,7 +82,7 @@ class Granted(StrictModel):
             return count(len(self.grants), "grant")
         grant = self.grants[0]
         return (
-            f"grant {grant.id}: {plain(grant.hours)} h of {grant.category} to {grant.project}, "
+            f"grant {grant.id}: {number_text(grant.hours)} h of {grant.category} to {grant.project}, "
             f"{grant.start} to {grant.end}"
         )
 
@@ -115,13 +116,13 @@ class Refunded(OnRuns):
     """Of each run's charge, in all: it replaces a smaller refund and does not add to it."""
 
     def summary(self) -> str:
-        return f"refund of {plain(self.percent)}% of {count(len(self.runs), 'run')}"
+        return f"refund of {number_text(self.percent)}% of {count(len(self.runs), 'run')}"
 
     def summary_for(self, project: str) -> str:
         """A count that includes other projects' runs would mislead, and is not this one's to know."""
         if set(self.projects) == {project}:
             return self.summary()
-        return f"refund of {plain(self.percent)}% of runs of this and other projects"
+        return f"refund of {number_text(self.percent)}% of runs of this and other projects"
 
 
 class Moved(OnRuns):
@@ -275,5 +276,6 @@ def read_entry(content: bytes) -> Entry:
         return Entry.model_validate_json(content)
     except ValidationError as error:
         raise GridtallyError(
-            f"the journal has an entry that this Gridtally cannot read; upgrade it ({describe(error)[:200]})"
+            f"the journal has an entry that this Gridtally cannot read; upgrade it "
+            f"({describe_errors(error)[:200]})"
         ) from error

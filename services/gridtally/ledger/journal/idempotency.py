@@ -7,7 +7,7 @@ import msgspec
 from google.protobuf.json_format import MessageToDict
 
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.erasure.facts import hidden_key
+from gridtally.ledger.erasure.records import hashed_key
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.visibility import STAFF
@@ -46,7 +46,7 @@ def _drop(value: Any, path: str) -> None:
 def entry_with_key(context: RequestContext, policy: Policy, decision: Decision) -> Entry | None:
     """Fails if that entry was booked for another request. Entries of format 1 do not say for which."""
     key = decision.idempotency_key.strip()
-    hidden = hidden_key(key)
+    hidden = hashed_key(key)
     for entry in policy.entries if key else ():
         if entry.idempotency_key.strip() in (key, hidden):
             if entry.request_digest not in (None, context.request_digest):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 
-from gridtally.ledger.erasure.facts import without_login
+from gridtally.ledger.erasure.records import without_login
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.billed_resources import UnpricedError
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account

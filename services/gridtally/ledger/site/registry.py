@@ -6,7 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from gridtally.values.models import KeyFault, StrictModel
+from gridtally.values.models import InvalidKeyError, StrictModel
 from gridtally.values.parsing import Date, Name, Names, Number, Text
 from gridtally_probe.hostlists import expand_hosts
 
@@ -22,7 +22,7 @@ class Dated(StrictModel):
     @model_validator(mode="after")
     def _in_order(self) -> Self:
         if self.end < self.start:
-            raise KeyFault(["to"], f"{self.end} is before `from`, {self.start}")
+            raise InvalidKeyError(["to"], f"{self.end} is before `from`, {self.start}")
         return self
 
     def covers(self, day: date) -> bool:

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gridtally.ledger.site.registry import Dated, Registry
 from gridtally.values.amounts import MAX_GRANT_HOURS
-from gridtally.values.models import KeyFault, Path, StrictModel, suggestion
-from gridtally.values.parsing import AnyCase, Date, Name, Names, Number, Percent, Several, Text
+from gridtally.values.models import InvalidKeyError, Path, StrictModel, suggestion
+from gridtally.values.parsing import AnyCase, CommaSeparated, Date, Name, Names, Number, Percent, Text
 
 
 def _without_sign(given: object) -> object:
@@ -93,7 +93,9 @@ class Match(StrictModel):
     qos: Names = ()
     account: Names = ()
     gpu_type: Names = ()
-    kind: Annotated[tuple[Annotated[Literal["slurm", "htcondor", "vm", "other"], AnyCase], ...], Several] = ()
+    kind: Annotated[
+        tuple[Annotated[Literal["slurm", "htcondor", "vm", "other"], AnyCase], ...], CommaSeparated
+    ] = ()
     attributes: dict[Name, Names] = Field(default_factory=dict)
 
 
@@ -152,7 +154,7 @@ class UnderUse(StrictModel):
 
 
 class AlertRules(StrictModel):
-    thresholds: Annotated[tuple[Percent, ...], Several, Field(max_length=20)] = (
+    thresholds: Annotated[tuple[Percent, ...], CommaSeparated, Field(max_length=20)] = (
         Decimal(75),
         Decimal(90),
         Decimal(100),
@@ -184,15 +186,15 @@ class Site(Registry):
     def _names_agree(self) -> Self:
         for path, name, kind, known in self._references():
             if name is not None and name not in known:
-                raise KeyFault(path, f"{name} is not under `{kind}`{suggestion(name, list(known))}")
+                raise InvalidKeyError(path, f"{name} is not under `{kind}`{suggestion(name, list(known))}")
         seen = set()
         for index, grant in enumerate(self.grants):
             if grant.id in seen:
-                raise KeyFault(["grants", index, "id"], f"{grant.id} is the id of an earlier grant")
+                raise InvalidKeyError(["grants", index, "id"], f"{grant.id} is the id of an earlier grant")
             seen.add(grant.id)
         for name, category in self.categories.items():
             if category.prices and not self.currency:
-                raise KeyFault(["categories", name, "prices"], "prices need the site's `currency`")
+                raise InvalidKeyError(["categories", name, "prices"], "prices need the site's `currency`")
         return self
 
     def _references(self) -> Iterator[tuple[Path, str | None, str, Collection[str]]]:

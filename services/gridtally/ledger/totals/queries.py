@@ -4,7 +4,7 @@ from gridtally.ledger.balances.queries import stale_source_warnings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import source_states
-from gridtally.ledger.requests import page, scope_of
+from gridtally.ledger.requests import scope_of, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import TotalKey
 from gridtally.ledger.totals.daily import DIMENSIONS, Sums, added
@@ -44,7 +44,7 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
     for scope in scopes[1:]:
         for key, sums in usage(context.books, scope, by).items():
             rows[key] = added(rows.get(key, Sums()), sums)
-    found, token = page(sorted(rows.items()), request, most=100_000)
+    found, token = take_page(sorted(rows.items()), request, most=100_000)
     return query.GetUsageResponse(
         rows=[
             query.UsageRow(

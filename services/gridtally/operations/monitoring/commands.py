@@ -74,7 +74,7 @@ def install(
     from gridtally.operations.monitoring.dashboards import remote
     from gridtally.operations.monitoring.dashboards.boards import BOARDS
     from gridtally.operations.monitoring.dashboards.objects import dashboard_id, saved_objects
-    from gridtally.settings.certificates import client_context
+    from gridtally.settings.servers import client_context
     from gridtally.waiting import retrying
 
     prefix, headers = _prefix(installation, prefix), {}

@@ -1,10 +1,9 @@
 """Operations: sources, pipeline lag, records set aside, and the journal."""
 
 from gridtally.api.routing import AUDITORS
-from gridtally.web.page import Page
+from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import sources_table
 from gridtally.web.tables import Column, Link, Number, Table
-from gridtally.web.visit import Visit
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import portal_pb2 as wire
 

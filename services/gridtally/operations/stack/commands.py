@@ -63,14 +63,14 @@ def _note_use(installation: Installation) -> None:
 
 def _holds_books(installation: Installation) -> bool:
     """It asks the stack, whatever other server is named. False while that is down."""
-    from gridtally.cli.typos import holds_runs
+    from gridtally.cli.typos import has_stored_runs
 
     if not (address := installation.stack_address()):
         return False
     try:
         with installation.connect_to_stack(address) as client:
             journal = client.call(ListJournalRequest(page_size=1), ListJournalResponse, ANSWER_SECONDS)
-            return bool(journal.entries) or holds_runs(client)
+            return bool(journal.entries) or has_stored_runs(client)
     except GridtallyError:  # Such as an unfinished restore, or a server that has died.
         return True
 

@@ -17,7 +17,7 @@ from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.intake.format_1 import upgraded_run
 from gridtally.ledger.intake.rejects import open_rejects
 from gridtally.ledger.joining.reported_values import is_from_feed
-from gridtally.ledger.progress import PROGRESS, read_note
+from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, Doc, RunWrite
 from gridtally.ledger.totals.index_rows import raw_id_of
@@ -49,7 +49,7 @@ class Step(NamedTuple):
 
 
 def read_upgrade(books: Books) -> Upgrade | None:
-    body = read_note(books.store, _NOTE).body
+    body = read_progress(books.store, _NOTE).body
     return Upgrade(**msgspec.json.decode(body)) if body else None
 
 
@@ -61,7 +61,7 @@ def begin(books: Books, backup: str) -> bool:
 
 def advance(books: Books) -> Upgrade:
     """Does the next part. If another process has done it meanwhile, the note is left as that wrote it."""
-    note = read_note(books.store, _NOTE)
+    note = read_progress(books.store, _NOTE)
     upgrade = Upgrade(**msgspec.json.decode(note.body))
     if upgrade.step < len(STEPS):
         with books.store.transaction():

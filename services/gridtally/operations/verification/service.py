@@ -10,7 +10,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import thin_snapshots
 from gridtally.ledger.pricing.repricing import PAGE, is_repricing, reprice
-from gridtally.ledger.progress import PROGRESS, read_note
+from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.requests import number_from
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import all_runs
@@ -143,7 +143,7 @@ def sweep(books: Books) -> list[Discrepancy]:
     """One round: finish re-rating, audit the next window of history, and raise what is due."""
     while not reprice(books).done:
         pass
-    doc = read_note(books.store, "sweep", b"%d" % LAST_DAY)
+    doc = read_progress(books.store, "sweep", b"%d" % LAST_DAY)
     last = int(doc.body)
     first = window_start(books, last)
     found = audit(books, first, last)

@@ -10,7 +10,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.intake.validation import MAX_NAME, source_fault
-from gridtally.ledger.requests import names
+from gridtally.ledger.requests import limited_names
 from gridtally.ledger.visibility import (
     PERSONS,
     ROLES,
@@ -78,7 +78,7 @@ def check_request(request: access.CreateTokenRequest) -> None:
         raise InputError(found)
     if request.days > MAX_DAYS:
         raise InputError(f"a token lasts at most {MAX_DAYS:,} days")
-    for text in (*filter(None, (request.name, request.login)), *names(request.projects)):
+    for text in (*filter(None, (request.name, request.login)), *limited_names(request.projects)):
         if not (0 < len(text) <= MAX_NAME and text.isprintable() and text == text.strip()):
             raise InputError(f"{text[:40]!r} is not a name of 1 to {MAX_NAME} printable characters")
 

@@ -5,12 +5,12 @@ from sqlalchemy.exc import ArgumentError, SQLAlchemyError
 
 from gridtally.people.registry.settings import RegistrySettings
 from gridtally.spreadsheets.columns import REGISTRY, match
-from gridtally.spreadsheets.tables import Conventions, Table, tabulate
+from gridtally.spreadsheets.tables import Conventions, CsvTable, tabulate
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.private_files import read_secret
 
 
-def read_tables(settings: RegistrySettings) -> list[Table]:
+def read_tables(settings: RegistrySettings) -> list[CsvTable]:
     """All of them or none, in one transaction that is never committed."""
     engine, doing = _engine(settings), "cannot connect"
     tables = []

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.erasure.facts import admitted_registry
+from gridtally.ledger.erasure.records import apply_erasures_to_registry
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import RegistryLoaded
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.requests import page
+from gridtally.ledger.requests import take_page
 from gridtally.ledger.site.registry import Registry, combine
 from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.people.registry.rules.losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
@@ -43,7 +43,7 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
 
     def plan(policy: Policy) -> RegistryLoaded | str:
         old = policy.registries.get(request.source, Registry())
-        given, warnings = admitted_registry(policy.erased, tabled)
+        given, warnings = apply_erasures_to_registry(policy.erased, tabled)
         if "leaders" not in parts:
             given = with_roles_kept(old, given)
         new = replaced(old, given, parts) if request.keep_others else given
@@ -163,7 +163,7 @@ def show_registry(context: RequestContext, request: wire.ShowRegistryRequest) ->
         _check_kind(request.kind)
         columns = shown_columns(request.kind)
         rows = to_rows(_said_by(policy, request.source) if request.source else policy.registry, request.kind)
-    found, token = page(rows, request, MAX_ROWS)
+    found, token = take_page(rows, request, MAX_ROWS)
     listed = [wire.RegistryRow(cells=row) for row in found]
     table = wire.RegistryTable(kind=request.kind, columns=columns, rows=listed)
     return wire.ShowRegistryResponse(table=table, next_page_token=token)

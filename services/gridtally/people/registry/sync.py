@@ -14,7 +14,7 @@ from gridtally.ledger.pricing.pricer import NO_PROJECT
 from gridtally.ledger.scope import Scope
 from gridtally.people.registry.service import load_registry
 from gridtally.people.registry.settings import RegistrySettings
-from gridtally.spreadsheets.tables import Table
+from gridtally.spreadsheets.tables import CsvTable
 from gridtally.values.models import StrictModel
 from gridtally_probe.hostlists import expand_hosts
 from gridtally_probe.wire import registry_pb2 as wire
@@ -107,7 +107,7 @@ def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
 log = logging.getLogger(__name__)
 
 
-def load_request(tables: Iterable[Table], source: str, decision: Decision) -> wire.LoadRegistryRequest:
+def load_request(tables: Iterable[CsvTable], source: str, decision: Decision) -> wire.LoadRegistryRequest:
     request = wire.LoadRegistryRequest(decision=decision, source=source)
     for table in tables:
         rows = [wire.RegistryRow(line=line, cells=cells) for line, cells in table.rows]

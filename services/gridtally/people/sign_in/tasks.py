@@ -2,7 +2,7 @@
 
 import socket
 
-from gridtally.api.addresses import bind_fault, check_bind
+from gridtally.api.addresses import bind_error, check_bind
 from gridtally.api.http import Listener
 from gridtally.api.service import Service
 from gridtally.people.sign_in.service import announce
@@ -40,7 +40,7 @@ def _reserve(settings: PortalSettings, service: Service) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise bind_fault(settings.listen) from error
+        raise bind_error(settings.listen) from error
 
 
 def _url(address: str, secure: bool) -> str:

@@ -10,14 +10,14 @@ from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import Row, output_option, show, warn
 from gridtally.cli.peer_coverage import (
     ALL_SITES,
-    MARKS,
+    PARTIAL_KEYS,
     coverage_of,
     in_units,
     local_option,
-    marks,
     normalised_keys,
     normalised_option,
-    origin,
+    origin_fields,
+    partial_fields,
     report_missing_peers,
 )
 from gridtally.cli.typos import warn_of_typos
@@ -70,12 +70,12 @@ def pooled_row(each: query.Balance, coverage: query.Coverage | None, output: str
         return {}
     used = {share.site: hours(share.used_millis) for share in each.sites}
     sites = used if output == "csv" else [site_row(share, coverage) for share in each.sites]
-    return {"sites": sites} | marks(coverage)
+    return {"sites": sites} | partial_fields(coverage)
 
 
 def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, object]:
     figures = {"used_hours": hours(share.used_millis), "refunded_hours": hours(share.refunded_millis)}
-    return origin(coverage, share.site) | figures
+    return origin_fields(coverage, share.site) | figures
 
 
 @click.command()
@@ -108,7 +108,12 @@ def balance(
     warn(*response.warnings)
     coverage = coverage_of(response)
     used, left = (normalised_keys(response.normalised_units, figure) for figure in ("used_", "remaining_"))
-    columns = [*BALANCE_COLUMNS, *used.values(), *left.values(), *(["sites", *MARKS] if coverage else [])]
+    columns = [
+        *BALANCE_COLUMNS,
+        *used.values(),
+        *left.values(),
+        *(["sites", *PARTIAL_KEYS] if coverage else []),
+    ]
     table = [
         *BALANCE_TABLE[:2],
         *(["site"] if coverage else []),

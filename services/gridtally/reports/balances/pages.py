@@ -11,11 +11,10 @@ from gridtally.ledger.requests import day_from
 from gridtally.values.amounts import MILLIS_PER_HOUR, hours_text
 from gridtally.values.days import day_text, month_before
 from gridtally.web import charts
-from gridtally.web.page import Page
+from gridtally.web.formatting import hours, number
+from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import alerts_table, balances_table, outlook
 from gridtally.web.tables import Badge, Column, Link, Number, Table, download
-from gridtally.web.visit import Visit
-from gridtally.web.wording import hours, number
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import invoices_pb2 as invoices
 from gridtally_probe.wire import portal_pb2 as wire
@@ -139,11 +138,11 @@ def _burn_down(grant: query.GrantInfo, burn: wire.BurnDown, unit: str) -> tuple[
         "Date",
         [day_text(first + gone - 1) if gone else "start" for gone in points],
         [
-            charts.Series(
+            charts.ChartSeries(
                 "Left", [left[gone] / MILLIS_PER_HOUR if gone <= known else None for gone in points]
             ),
-            charts.Series("Forecast", [forecast(gone) for gone in points], "dashed", colour=3),
-            charts.Series("Even pace", [pace(gone) / MILLIS_PER_HOUR for gone in points], "guide"),
+            charts.ChartSeries("Forecast", [forecast(gone) for gone in points], "dashed", colour=3),
+            charts.ChartSeries("Even pace", [pace(gone) / MILLIS_PER_HOUR for gone in points], "guide"),
         ],
     )
     gap = left[-1] - pace(known)

@@ -10,10 +10,9 @@ from gridtally.reports.overview.service import MAX_DAYS
 from gridtally.values.days import day_date, day_of, day_text
 from gridtally.web import charts
 from gridtally.web.charts import PERIODS, steps
-from gridtally.web.page import Page
+from gridtally.web.formatting import duration, number, percent
+from gridtally.web.page import Page, Visit
 from gridtally.web.tables import Badge, Column, Meter, Number, Table
-from gridtally.web.visit import Visit
-from gridtally.web.wording import duration, number, percent
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
@@ -53,10 +52,10 @@ def cluster(visit: Visit) -> str:
 
 
 def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[charts.Chart]:
-    def line(name: str, field: str) -> charts.Series:
-        return charts.Series(name, [getattr(each, field) if each.clusters else None for each in samples])
+    def line(name: str, field: str) -> charts.ChartSeries:
+        return charts.ChartSeries(name, [getattr(each, field) if each.clusters else None for each in samples])
 
-    def chart(title: str, unit: str, *series: charts.Series) -> charts.Chart:
+    def chart(title: str, unit: str, *series: charts.ChartSeries) -> charts.Chart:
         return charts.lines(title, unit, "Time", [visit.moment(each.time)[-5:] for each in samples], series)
 
     in_service = line("In service", "available_cpus")._replace(style="dashed")
@@ -78,9 +77,9 @@ def _utilisation(visit: Visit, selection: query.Selection, installed: int) -> ch
     cut = steps(day_date(days[0]), day_date(days[-1]))
     sums = zip(cut.sums([used.get(day_text(day), 0) for day in days]), cut.sums(lengths), strict=True)
     if not installed:
-        series = charts.Series("Allocated", [cpu_seconds / seconds for cpu_seconds, seconds in sums])
+        series = charts.ChartSeries("Allocated", [cpu_seconds / seconds for cpu_seconds, seconds in sums])
         return charts.bars("Utilisation", "CPUs, on average", cut.axis, cut.labels, [series])
-    series = charts.Series(
+    series = charts.ChartSeries(
         "Allocated", [100 * cpu_seconds / seconds / installed for cpu_seconds, seconds in sums]
     )
     return charts.bars(
@@ -151,13 +150,18 @@ def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]
     waited = by_class(waits, lambda each: each.wait_class, "runs")
     efficiency = [100 * part / whole if whole else None for part, whole in zip(used, measured, strict=True)]
     found = [
-        charts.bars("Waiting times", "runs", "Wait", waits, [charts.Series("Runs", waited)]),
-        charts.bars("Job sizes", "runs, by CPUs", "CPUs", sizes, [charts.Series("Runs", runs)]),
+        charts.bars("Waiting times", "runs", "Wait", waits, [charts.ChartSeries("Runs", waited)]),
+        charts.bars("Job sizes", "runs, by CPUs", "CPUs", sizes, [charts.ChartSeries("Runs", runs)]),
     ]
     if any(measured):
         found.append(
             charts.bars(
-                "CPU efficiency", "%, by CPUs", "CPUs", sizes, [charts.Series("Used", efficiency)], top=100
+                "CPU efficiency",
+                "%, by CPUs",
+                "CPUs",
+                sizes,
+                [charts.ChartSeries("Used", efficiency)],
+                top=100,
             )
         )
     return found

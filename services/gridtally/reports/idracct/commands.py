@@ -11,7 +11,14 @@ import click
 from gridtally.cli.installation import Installation, Program, installation_options, login, pass_installation
 from gridtally.cli.options import DATE
 from gridtally.cli.output import Row, output_option, say, show, warn
-from gridtally.cli.peer_coverage import MARKS, ORIGIN, coverage_of, local_option, origin, report_missing_peers
+from gridtally.cli.peer_coverage import (
+    ORIGIN_KEYS,
+    PARTIAL_KEYS,
+    coverage_of,
+    local_option,
+    origin_fields,
+    report_missing_peers,
+)
 from gridtally.reports.balances.commands import BALANCE_COLUMNS, balance_row, fetch_balances, pooled_row
 from gridtally.values.amounts import hours, hours_text
 from gridtally_probe.output import printable
@@ -112,15 +119,19 @@ def _show_rows(response: GetBalancesResponse, output: str, summary: bool) -> Non
         if not by_user:
             rows.append(row | {"runs": _runs(each), "users": list(map(_user_row, each.users))})
         elif coverage:
-            rows += [row | origin(coverage, s.site) | _user_row(user) for s in each.sites for user in s.users]
+            rows += [
+                row | origin_fields(coverage, s.site) | _user_row(user)
+                for s in each.sites
+                for user in s.users
+            ]
         else:
             rows += [row | _user_row(user) for user in each.users]
     if by_user:
         columns = ["project", "number", "category", "user", "name", "runs", "used_hours", "refunded_hours"]
-        show(rows, [*columns, *(["site", *ORIGIN, *MARKS] if coverage else [])], output)
+        show(rows, [*columns, *(["site", *ORIGIN_KEYS, *PARTIAL_KEYS] if coverage else [])], output)
     else:
         columns = [*BALANCE_COLUMNS, "number", "runs", *([] if summary else ["users"])]
-        show(rows, [*columns, *(["sites", *MARKS] if coverage else [])], output)
+        show(rows, [*columns, *(["sites", *PARTIAL_KEYS] if coverage else [])], output)
     if response.balances and not rows:
         report_missing_peers(coverage, rows, output)
 

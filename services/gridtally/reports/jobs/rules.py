@@ -13,7 +13,7 @@ from gridtally.ledger.site.registry import Dated
 from gridtally.ledger.site.site_file import Rule
 from gridtally.values.amounts import count, hours_text, scaled
 from gridtally.values.days import day_text
-from gridtally.values.parsing import plain
+from gridtally.values.parsing import number_text
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.query_pb2 import Explanation, Job, Step
 from gridtally_probe.wire.usage_pb2 import EVIDENCE_UNSPECIFIED, ORIGIN_PROBE, SCHEDULER_HTCONDOR, Resources
@@ -101,10 +101,10 @@ def _stretch(stretch: PricedInterval, zone: tzinfo) -> Steps:
         scores = dict.fromkeys(each.score for each in terms.speeds)
         shares = {score: sum(each.cpus for each in terms.speeds if each.score == score) for score in scores}
         listed = " and ".join(
-            plain(score) + (f" (weight {weight})" if len(shares) > 1 else "")
+            number_text(score) + (f" (weight {weight})" if len(shares) > 1 else "")
             for score, weight in shares.items()
         )
-        yield "Speed", f"score {listed}, against a reference of {plain(terms.rule.speed.reference)}"
+        yield "Speed", f"score {listed}, against a reference of {number_text(terms.rule.speed.reference)}"
     for category, millis in terms.millis_a_second:
         parts = [_term(term) for term in terms.billing.terms[category]]
         if len(parts) > 1:
@@ -154,7 +154,7 @@ def _rule(rule: Rule) -> str:
 def _term(term: Term) -> str:
     text = f"{_number(term.amount)} {term.resource}"
     if term.weight != 1:
-        text += f" x {plain(term.weight)}"
+        text += f" x {number_text(term.weight)}"
     return text if term.speed == 1 else f"{text} x speed {_number(term.speed)}"
 
 

@@ -9,11 +9,11 @@ from gridtally.ledger.intake.validation import record_fault
 from gridtally.ledger.job_selection import runs_with_id
 from gridtally.ledger.pricing.intervals import true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT, Pricer
-from gridtally.ledger.requests import names, page_size, position_from, position_token, scope_of
+from gridtally.ledger.requests import limited_names, page_size, position_from, position_token, scope_of
 from gridtally.ledger.runs import job_of, new_run
 from gridtally.ledger.scope import CHARGED
 from gridtally.ledger.store import position_of
-from gridtally.ledger.visibility import job_scopes, refusal, visible_projects
+from gridtally.ledger.visibility import job_scopes, project_refusal, visible_projects
 from gridtally.reports.jobs.rules import explain
 from gridtally.values.days import day_text
 from gridtally_probe.errors import InputError, NotFoundError
@@ -25,7 +25,7 @@ from gridtally_probe.wire.usage_pb2 import UsageRecord
 def list_jobs(context: RequestContext, request: query.ListJobsRequest) -> query.ListJobsResponse:
     scope = replace(
         scope_of(request.selection),
-        job_ids=names(request.job_ids),
+        job_ids=limited_names(request.job_ids),
         standing=("flagged",) if request.flagged else CHARGED,
     )
     size, after = page_size(request, most=5000), position_from(request.page_token)
@@ -90,7 +90,7 @@ def quote_job(context: RequestContext, request: query.QuoteJobRequest) -> query.
         record.user, record.local_id = context.caller.login, "quote"
     run = new_run(pricer, record)
     if visible is not None and run.price.project not in visible | {NO_PROJECT}:
-        raise refusal(context, true_account(record).partition("@")[0] or "the default project")
+        raise project_refusal(context, true_account(record).partition("@")[0] or "the default project")
     if run.price.set_aside:
         raise InputError(f"this job would have no price: {run.price.set_aside}")
     explanation = explain(pricer, run)

@@ -11,9 +11,8 @@ from gridtally.reports.overview.service import MAX_DAYS
 from gridtally.values.amounts import MILLIS_PER_HOUR
 from gridtally.web import charts
 from gridtally.web.charts import PERIODS, steps
-from gridtally.web.page import Page
+from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import alerts_table, balances_table, sources_table
-from gridtally.web.visit import Visit
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.access_pb2 import GetCallerRequest, GetCallerResponse
@@ -60,7 +59,7 @@ def _chart(
     """Of one category, since the hours of two do not add up."""
     cut = steps(date.fromisoformat(charges.from_date), date.fromisoformat(charges.to_date))
     series = [
-        charts.Series(each.name, [millis / MILLIS_PER_HOUR for millis in cut.sums(each.charged_millis)])
+        charts.ChartSeries(each.name, [millis / MILLIS_PER_HOUR for millis in cut.sums(each.charged_millis)])
         for each in own
     ]
     return charts.bars(
@@ -72,7 +71,7 @@ def _chart(
     )
 
 
-def _coloured(series: list[charts.Series], colours: dict[str, int]) -> list[charts.Series]:
+def _coloured(series: list[charts.ChartSeries], colours: dict[str, int]) -> list[charts.ChartSeries]:
     """A name keeps its colour from chart to chart, unless another has it there. Unused colours go first."""
     own: dict[str, int] = {}
     for each in sorted(

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from gridtally.ledger.balances.queries import get_balances, used_share
-from gridtally.ledger.balances.rules import Period, Standing, days_needed, draws
+from gridtally.ledger.balances.rules import DetailedBalance, Period, days_needed, draws
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.associations import associated_logins
 from gridtally.ledger.journal.policy import BookedGrant, Policy
-from gridtally.ledger.requests import day_from, names, scope_of
+from gridtally.ledger.requests import day_from, limited_names, scope_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.totals.daily import Series
@@ -82,8 +82,10 @@ def list_nearest_balances(
     context: RequestContext, request: wire.ListNearestBalancesRequest
 ) -> wire.ListNearestBalancesResponse:
     """A balance costs a pass over its days, so only those that a plain sum cannot rule out are worked out."""
-    projects = narrow_projects(context, names(request.projects))
-    waiting = _most_spent(context.books, projects, {name.lower() for name in names(request.categories)})
+    projects = narrow_projects(context, limited_names(request.projects))
+    waiting = _most_spent(
+        context.books, projects, {name.lower() for name in limited_names(request.categories)}
+    )
     found: list[query.Balance] = []
     while True:
         batch, waiting = [name for _, name in waiting[:NEAREST]], waiting[NEAREST:]
@@ -139,7 +141,7 @@ def get_project_history(
             made = draws(grants, books.store.spending(scope).get(project, []))
             for grant in valid:
                 own = tuple(draw for draw in made if draw.grant == grant.terms.id)
-                alone = Standing((grant,), Period(grant.first_day, grant.last_day), own)
+                alone = DetailedBalance((grant,), Period(grant.first_day, grant.last_day), own)
                 response.burn_downs.append(_burn_down(grant, alone, min(day, today)))
     refunds = [
         (e, e.change) for e in policy.entries if e.change.kind == "refund" and project in e.change.projects
@@ -165,7 +167,7 @@ def get_project_history(
     return response
 
 
-def _burn_down(grant: BookedGrant, alone: Standing, day: int) -> wire.BurnDown:
+def _burn_down(grant: BookedGrant, alone: DetailedBalance, day: int) -> wire.BurnDown:
     drawn = [0] * max(day - grant.first_day + 1, 0)
     for draw in alone.draws:
         if draw.day <= day:

@@ -9,15 +9,15 @@ from gridtally.cli.options import comma_separated, selection_options
 from gridtally.cli.output import Row, output_option, show, warn
 from gridtally.cli.peer_coverage import (
     ALL_SITES,
-    MARKS,
-    ORIGIN,
+    ORIGIN_KEYS,
+    PARTIAL_KEYS,
     coverage_of,
     in_units,
     local_option,
-    marks,
     normalised_keys,
     normalised_option,
-    origin,
+    origin_fields,
+    partial_fields,
     report_missing_peers,
 )
 from gridtally.cli.typos import warn_of_typos
@@ -80,8 +80,8 @@ def usage(
         rows = (each for row in found() for each in _by_site(row, by, amounts, coverage, output))
         columns = {
             "table": [*dict.fromkeys([*by, "site"]), *figures],
-            "csv": [*dict.fromkeys([*by, "site"]), *figures, *ORIGIN, *MARKS],
-            "json": [*columns, "sites", *MARKS],
+            "csv": [*dict.fromkeys([*by, "site"]), *figures, *ORIGIN_KEYS, *PARTIAL_KEYS],
+            "json": [*columns, "sites", *PARTIAL_KEYS],
         }[output]
     show(rows, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
     warn_of_typos(installation.client, selection, federated=coverage is not None)
@@ -110,11 +110,11 @@ def _by_site(
     output: str,
 ) -> Sequence[Row]:
     """Only a table has rows for both the sites and their sum: programs add rows up."""
-    common = dict(zip(by, row.keys, strict=True)) | marks(coverage)
-    sites = [origin(coverage, each.keys[0]) | amounts(each) for each in row.sites]
+    common = dict(zip(by, row.keys, strict=True)) | partial_fields(coverage)
+    sites = [origin_fields(coverage, each.keys[0]) | amounts(each) for each in row.sites]
     if output == "json":
         return [common | amounts(row) | {"sites": sites}]
     rows = [common | site for site in sites]
     if not rows or (output == "table" and len(rows) > 1):
-        rows.append(common | amounts(row) | {"site": ALL_SITES} | dict.fromkeys(ORIGIN))
+        rows.append(common | amounts(row) | {"site": ALL_SITES} | dict.fromkeys(ORIGIN_KEYS))
     return rows

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from gridtally.atomic_files import whole_file
 from gridtally.scheduling.control.rules import Key, Managed, Step, Wanted, after_writing, before_writing, plan
-from gridtally.values.models import describe
+from gridtally.values.models import describe_errors
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER
 
@@ -79,7 +79,8 @@ class Changes:
             return {}
         except ValidationError as error:
             raise InputError(
-                f"{self._path}: is damaged, or from a later release ({describe(error)[:200]}). It says what "
+                f"{self._path}: is damaged, or from a later release ({describe_errors(error)[:200]}). "
+                "It says what "
                 "Gridtally changed: put a copy back, or restore the scheduler by hand and remove it"
             ) from error
 

@@ -11,13 +11,13 @@ from gridtally.cli.output import output_option, show, warn
 from gridtally.scheduling.elastic.rules.sizing import CAUSES, MAX_EVENTS, MAX_FIGURE, MAX_SECONDS, figure
 from gridtally.scheduling.elastic.service.sizing import needs_books, size_as_given, slot
 from gridtally.scheduling.elastic.time_left import seconds_left_at_start, this_job
-from gridtally.values.parsing import parse_number, plain
+from gridtally.values.parsing import number_text, parse_number
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire import elastic_pb2 as wire
 
 
 def figure_type(most: int = MAX_FIGURE) -> Parsed:
-    return Parsed("number", lambda text: plain(figure(text, "the figure", most)))
+    return Parsed("number", lambda text: number_text(figure(text, "the figure", most)))
 
 
 def whole_type(least: int, most: int, *, round_down: bool = False) -> Parsed:

@@ -4,11 +4,10 @@ from datetime import date, timedelta
 from itertools import accumulate
 
 from gridtally.api.routing import MEMBERS
-from gridtally.web.charts import Chart, Series, lines
-from gridtally.web.page import Page
+from gridtally.web.charts import Chart, ChartSeries, lines
+from gridtally.web.formatting import number, percent
+from gridtally.web.page import Page, Visit
 from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
-from gridtally.web.visit import Visit
-from gridtally.web.wording import number, percent
 from gridtally_probe.wire import elastic_pb2 as wire
 
 PAGE = Page("Campaigns", order=70, roles=MEMBERS)
@@ -75,7 +74,7 @@ def _chart(campaign: wire.CampaignStatus) -> Chart:
     points = list(zip(days, accumulate(events.get(day, 0) for day in days), strict=True))
     points = points[:: -(len(points) // MOST_POINTS + 1)][::-1]
     series = [
-        Series("Produced", [total for _, total in points]),
-        Series("Target", [campaign.target_events] * len(points), "guide"),
+        ChartSeries("Produced", [total for _, total in points]),
+        ChartSeries("Target", [campaign.target_events] * len(points), "guide"),
     ]
     return lines("Produced so far", "events", "Day", [day.isoformat() for day, _ in points], series)

@@ -5,7 +5,7 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from gridtally.ledger.balances.rules import Standing
+from gridtally.ledger.balances.rules import DetailedBalance
 from gridtally.ledger.journal.policy import BookedGrant
 from gridtally.scheduling.control.settings import EnforcementRules
 from gridtally.values.amounts import hours
@@ -26,13 +26,15 @@ class Verdict(NamedTuple):
 _MEASURES = {"ok": Measure.NONE, "overdrawn": Measure.LOWER}
 
 
-def standing_at(site: str, day: int, grants: Sequence[BookedGrant], now: Standing | None) -> CategoryStanding:
+def standing_at(
+    site: str, day: int, grants: Sequence[BookedGrant], now: DetailedBalance | None
+) -> CategoryStanding:
     """Only grants that are valid at the site count, with all that any site drew from them."""
     local = [grant for grant in grants if not grant.terms.sites or site in grant.terms.sites]
     valid = {grant.terms.id: grant for grant in local if grant.first_day <= day <= grant.last_day}
     if now and valid:
         draws = tuple(draw for draw in now.draws if draw.grant in valid)
-        here = Standing(tuple(valid.values()), now.period, draws)
+        here = DetailedBalance(tuple(valid.values()), now.period, draws)
         used, granted, ceiling = map(hours, (here.net_millis, here.granted_millis, here.ceiling_millis))
         detail = f"{used:,.2f} of {granted:,.2f} h used, ceiling {ceiling:,.2f}"
         return CategoryStanding(status=here.status, detail=detail)

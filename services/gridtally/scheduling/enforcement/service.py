@@ -5,10 +5,10 @@ from fnmatch import fnmatchcase
 
 from more_itertools import map_reduce
 
-from gridtally.ledger.balances.queries import standings
+from gridtally.ledger.balances.queries import detailed_balances
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.requests import page
+from gridtally.ledger.requests import take_page
 from gridtally.ledger.site.site_file import DEFAULT_RULE, Rule, Site
 from gridtally.scheduling.enforcement.rules import standing_at
 from gridtally.values.days import day_date, day_of
@@ -22,8 +22,8 @@ def list_standings(context: RequestContext, request: wire.ListStandingsRequest) 
     site = _site(policy, request.place)
     day = day_of(books.now(), policy.zone(site.site))
     aliases = _aliases(policy, day)
-    projects, token = page(_projects(policy, aliases), request)
-    found = {(name, category): now for name, category, now in standings(books, policy, projects, day)}
+    projects, token = take_page(_projects(policy, aliases), request)
+    found = {(name, category): now for name, category, now in detailed_balances(books, policy, projects, day)}
     rules = _rules(site.rules or [DEFAULT_RULE], request.place, day)
     charged = {category for rule in rules for category in rule.categories}
     logins = map_reduce(sorted(policy.membership.defaults), lambda each: _default_project(policy, each, day))

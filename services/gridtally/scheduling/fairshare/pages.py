@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from gridtally.api.routing import MEMBERS
 from gridtally.scheduling.fairshare.service import HALF_LIFE_DAYS, MAX_HALF_LIFE_DAYS
-from gridtally.web.charts import Chart, Series, bars
-from gridtally.web.page import Page
+from gridtally.web.charts import Chart, ChartSeries, bars
+from gridtally.web.formatting import number, percent
+from gridtally.web.page import Page, Visit
 from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
-from gridtally.web.visit import Visit
-from gridtally.web.wording import number, percent
 from gridtally_probe.wire import fairshare_pb2 as wire
 
 PAGE = Page("Fair-share", order=50, roles=MEMBERS)
@@ -58,8 +57,8 @@ def fairshare(visit: Visit) -> str:
 def _chart(projects: Sequence[wire.FairShareRow]) -> Chart:
     largest = sorted(projects, key=lambda row: -max(row.share, row.usage))[:BARS]
     series = [
-        Series("Share", [100 * row.share for row in largest]),
-        Series("Recent usage", [100 * row.usage for row in largest]),
+        ChartSeries("Share", [100 * row.share for row in largest]),
+        ChartSeries("Recent usage", [100 * row.usage for row in largest]),
     ]
     title = "Share and recent usage" + (" of the largest projects" if len(projects) > BARS else "")
     return bars(title, "%", "Project", [row.project for row in largest], series, stacked=False)

@@ -8,7 +8,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.requests import check_project, day_from, names
+from gridtally.ledger.requests import check_project, day_from, limited_names
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.visibility import narrow_projects
@@ -27,7 +27,7 @@ HALF_LIVES_READ = 10
 
 def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -> wire.GetFairShareResponse:
     books, policy = context.books, context.books.policy()
-    shown = set(narrow_projects(context, names(request.projects)))
+    shown = set(narrow_projects(context, limited_names(request.projects)))
     half_life = request.half_life_days or HALF_LIFE_DAYS
     if not 1 <= half_life <= MAX_HALF_LIFE_DAYS:
         raise InputError(f"the half-life is from 1 to {MAX_HALF_LIFE_DAYS} days, not {half_life:g}")
@@ -36,7 +36,7 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
     day, weighing = _basis(books, policy, request.basis)
     days = range(max(day - math.ceil(HALF_LIVES_READ * half_life) + 1, FIRST_DAY), day + 1)
     granted = {name: sum(each.values()) for name, each in granted_hours(policy, weighing, day).items()}
-    used = _decayed_hours(books, weighing, names(request.clusters), days, half_life)
+    used = _decayed_hours(books, weighing, limited_names(request.clusters), days, half_life)
     doubts = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
     if request.clusters and not used:
         doubts.append(f"the books hold no usage of {', '.join(request.clusters)} in these days")
@@ -75,7 +75,7 @@ def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wir
 
 def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, Weighing]:
     day = day_from(basis.at, books.today(policy))
-    return day, Weighing(policy, names(basis.sites), names(basis.categories), basis.unit)
+    return day, Weighing(policy, limited_names(basis.sites), limited_names(basis.categories), basis.unit)
 
 
 def _decayed_hours(

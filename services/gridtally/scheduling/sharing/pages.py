@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from gridtally.api.routing import AUDITORS
 from gridtally.scheduling.sharing.rules.bad_nodes import EXCLUDED, FAILING, RETURNED
 from gridtally.web import charts
-from gridtally.web.page import Page
+from gridtally.web.formatting import hours, number, percent
+from gridtally.web.page import Page, Visit
 from gridtally.web.tables import Badge, Column, Meter, Number, Table, Tone
-from gridtally.web.visit import Visit
-from gridtally.web.wording import hours, number, percent
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import sharing_pb2 as wire
 
@@ -77,7 +76,7 @@ def _use(groups: Groups) -> Table:
 def _charts(groups: Groups) -> list[charts.Chart]:
     def chart(title: str, unit: str, per_unit: int, **fields: str) -> charts.Chart:
         series = [
-            charts.Series(name, [getattr(each, field) / per_unit for each in groups])
+            charts.ChartSeries(name, [getattr(each, field) / per_unit for each in groups])
             for name, field in fields.items()
         ]
         return charts.bars(title, unit, "Group", [each.group for each in groups], series, stacked=False)

@@ -10,7 +10,7 @@ from gridtally.ledger.alerts import OUTBOX, PENDING
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import model_kind
-from gridtally.ledger.requests import page
+from gridtally.ledger.requests import take_page
 from gridtally.values.models import StrictModel
 from gridtally_probe.wire import notifications_pb2 as wire
 from gridtally_probe.wire.alerts_pb2 import Alert
@@ -174,7 +174,7 @@ def list_notifications(
 ) -> wire.ListNotificationsResponse:
     stored = OUTBOX.values(context.books.store, [PENDING] if request.pending_only else None)
     every = sorted(stored, key=lambda each: (each.raised_time, each.id))
-    alerts, token = page(every, request)
+    alerts, token = take_page(every, request)
     response = wire.ListNotificationsResponse(next_page_token=token)
     for alert, progress in zip(alerts, progress_of(context.books, alerts).values(), strict=True):
         for each in sorted(progress.deliveries.values(), key=lambda each: (each.channel, each.recipient)):

@@ -21,7 +21,7 @@ from gridtally.ledger.intake.stages import IMPORTS
 from gridtally.ledger.journal.entries import read_entry
 from gridtally.ledger.store import BOOKS_FORMAT
 from gridtally.operations.backups.service.restore import check_page
-from gridtally.values.models import StrictModel, describe
+from gridtally.values.models import StrictModel, describe_errors
 from gridtally_probe import __version__
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.reading import run_key
@@ -116,7 +116,7 @@ class Archive:
                 )
             self.manifest = Manifest.model_validate_json(content)
         except ValidationError as error:
-            raise self._damage(MANIFEST, describe(error)) from error
+            raise self._damage(MANIFEST, describe_errors(error)) from error
         except (ValueError, LookupError, TypeError, RecursionError) as error:
             raise self._damage(MANIFEST, "it is not a manifest") from error
 

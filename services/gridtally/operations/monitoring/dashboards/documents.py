@@ -8,7 +8,7 @@ from typing import Any
 
 from gridtally.ledger.alerts import ALERT
 from gridtally.ledger.balances.queries import get_balances
-from gridtally.ledger.balances.rules import Period, days_needed, standing
+from gridtally.ledger.balances.rules import Period, days_needed, detailed_balance
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import BookedGrant, Policy
@@ -98,7 +98,7 @@ def _history(
     first, end = window.first_day, window.last_day + 1
     changes = {day for grant in grants for day in (grant.first_day, grant.last_day + 1) if first < day < end}
     for start, stop in pairwise(sorted({first, end, *changes})):
-        now = standing(grants, spending, start)
+        now = detailed_balance(grants, spending, start)
         if not now.grants:
             continue
         net: Counter[int] = Counter()

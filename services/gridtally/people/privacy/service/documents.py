@@ -7,9 +7,9 @@ from typing import Any
 
 from gridtally.ledger.books import entry_docs
 from gridtally.ledger.documents import DocKind
-from gridtally.ledger.erasure.facts import logins_in, registry_in
 from gridtally.ledger.erasure.messages import belongs_to, message_without
 from gridtally.ledger.erasure.names import Person
+from gridtally.ledger.erasure.records import logins_in, registry_in
 from gridtally.ledger.intake.receipts import RECEIPTS
 from gridtally.ledger.intake.rejects import REJECTS
 from gridtally.ledger.intake.stages import IMPORTS

@@ -16,7 +16,7 @@ from gridtally.ledger.books import JOURNAL, RESTORING
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.journal.entries import Admitted, Entry, Erased
-from gridtally.values.models import StrictModel, describe
+from gridtally.values.models import StrictModel, describe_errors
 from gridtally_probe.errors import InputError
 from gridtally_probe.private_files import PRIVATE_FOLDER
 from gridtally_probe.wire import backups_pb2 as wire
@@ -53,7 +53,7 @@ def parse_record(content: bytes, place: object) -> ErasureRecord:
     try:
         record = ErasureRecord.model_validate_json(content)
     except ValidationError as error:
-        raise InputError(f"{place}: not the record of an erasure: {describe(error)[:200]}") from None
+        raise InputError(f"{place}: not the record of an erasure: {describe_errors(error)[:200]}") from None
     if not isinstance(record.entry.change, Erased | Admitted):
         raise InputError(f"{place}: not the record of an erasure")
     return record

@@ -15,10 +15,10 @@ from gridtally.ledger import posting
 from gridtally.ledger.books import JOURNAL, Books, drop_checkpoint, entry_docs
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import DocKind
-from gridtally.ledger.erasure.facts import entry_without, hidden_key, texts_without
 from gridtally.ledger.erasure.logins import login_digest
 from gridtally.ledger.erasure.messages import belongs_to
-from gridtally.ledger.erasure.names import Person, dotted_part, word
+from gridtally.ledger.erasure.names import Person, dotted_part, whole_word
+from gridtally.ledger.erasure.records import entry_without, hashed_key, texts_without
 from gridtally.ledger.intake.associations import associations_of, drop_erased_logins
 from gridtally.ledger.intake.validation import MAX_NAME
 from gridtally.ledger.journal.closed_month import Closed
@@ -123,7 +123,7 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
         texts = (person.out_of_author(entry.who), person.out_of_text(entry.reason))
-        if texts != (entry.who, entry.reason) or word(login).search(entry.idempotency_key):
+        if texts != (entry.who, entry.reason) or whole_word(login).search(entry.idempotency_key):
             yield (
                 "decision",
                 entry.model_dump(include={"number", "time", "who", "reason"}) | {"summary": change.summary()},
@@ -257,7 +257,7 @@ def _discreet(context: RequestContext, decision: Decision, person: Person) -> tu
     return replace(context, caller=caller), Decision(
         reason=person.out_of_text(decision.reason),
         login=person.out_of_author(decision.login),
-        idempotency_key=hidden_key(key) if dotted_part(person.login).search(key) else key,
+        idempotency_key=hashed_key(key) if dotted_part(person.login).search(key) else key,
         dry_run=decision.dry_run,
     )
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from gridtally.ledger.books import JOURNAL, entry_id
-from gridtally.ledger.erasure.facts import entry_without, personal_texts
 from gridtally.ledger.erasure.logins import ErasedLogins
-from gridtally.ledger.erasure.messages import admitted_message
+from gridtally.ledger.erasure.messages import apply_erasures_to_message
+from gridtally.ledger.erasure.records import entry_without, personal_texts
 from gridtally.ledger.intake.stages import IMPORTS
 from gridtally.ledger.journal.entries import Admitted, Entry, Erased, read_entry
 from gridtally.people.access.service import TOKENS
@@ -66,7 +66,7 @@ class RestoredErasures:
                     if (clean := self._admitted_entry(entry)) != entry:
                         fact.body = clean.stored()
                 elif kind := kinds.get(page.kind):
-                    fact.body = kind.encode(admitted_message(self._erased, kind.decode(fact.body)))
+                    fact.body = kind.encode(apply_erasures_to_message(self._erased, kind.decode(fact.body)))
             yield page
 
     def _admitted_entry(self, entry: Entry) -> Entry:

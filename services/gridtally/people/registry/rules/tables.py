@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from gridtally.ledger.site import registry as model
 from gridtally.ledger.site.registry import Registry, combine
-from gridtally.values.models import F, StrictModel, describe
-from gridtally.values.parsing import Name, plain
+from gridtally.values.models import F, StrictModel, describe_errors
+from gridtally.values.parsing import Name, number_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.hostlists import expand_hosts
 
@@ -140,7 +140,7 @@ def _made(form: type[F], row: Row, fields: Mapping[str, object]) -> F:
     try:
         return form.model_validate(fields)
     except ValidationError as error:
-        raise InputError(f"{row.place}: {describe(error).replace('this key', 'a value')}") from None
+        raise InputError(f"{row.place}: {describe_errors(error).replace('this key', 'a value')}") from None
 
 
 def _name(row: Row, name: str, column: str) -> str:
@@ -215,7 +215,7 @@ def _text(value: object) -> str:
         case bool():
             return "yes" if value else "no"
         case Decimal():
-            return plain(value)
+            return number_text(value)
         case tuple():
             return "; ".join(sorted(value))
         case dict():

@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import ceil, floor
 from typing import NamedTuple
 
-from gridtally.values.parsing import parse_number, plain
+from gridtally.values.parsing import number_text, parse_number
 from gridtally_probe.errors import InputError
 
 MARGIN = Fraction(3, 4)
@@ -58,4 +58,4 @@ def figure(text: str, what: str, most: int = MAX_FIGURE) -> Decimal:
 
 def figure_text(value: Fraction) -> str:
     """To twelve digits."""
-    return plain(Decimal(f"{float(value):.12g}"))
+    return number_text(Decimal(f"{float(value):.12g}"))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
-from gridtally.ledger.balances.rules import Standing
+from gridtally.ledger.balances.rules import DetailedBalance
 from gridtally.ledger.pricing.billed_resources import UnpricedError, reported_hardware
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.pricer import Pricer
@@ -64,7 +64,7 @@ def work_of_event(pricer: Pricer, run: Run, events: int, sized_with: str) -> Fra
     return stretches[0].wall_seconds * power / events
 
 
-def seconds_paid(terms: Terms, standings: Mapping[str, Standing], site: str) -> int | None:
+def seconds_paid(terms: Terms, standings: Mapping[str, DetailedBalance], site: str) -> int | None:
     """Until the first of the job's categories has no hours left at the site. None for a free job."""
     spans = [
         _millis_left(standings[category], site) // millis if category in standings else 0
@@ -74,7 +74,7 @@ def seconds_paid(terms: Terms, standings: Mapping[str, Standing], site: str) -> 
     return min(spans, default=None)
 
 
-def _millis_left(now: Standing, site: str) -> int:
+def _millis_left(now: DetailedBalance, site: str) -> int:
     valid = {each.terms.id: each.millis for each in now.grants if site in (each.terms.sites or (site,))}
     here = sum(valid.values()) - sum(draw.net_millis for draw in now.draws if draw.grant in valid)
     return max(min(here, now.granted_millis - now.net_millis), 0)

@@ -10,7 +10,7 @@ from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import Campaign
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.posting import follow
-from gridtally.ledger.requests import check_project, names, page
+from gridtally.ledger.requests import check_project, limited_names, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.ledger.visibility import PERSONS, narrow_jobs, narrow_projects, projects_led, visible_projects
@@ -176,12 +176,12 @@ def list_campaigns(context: RequestContext, request: wire.ListCampaignsRequest) 
         )
     if request.queued_jobs:
         raise InputError("queued jobs are those of one campaign: name it")
-    projects = narrow_projects(context, names(request.projects)) if request.projects else ()
+    projects = narrow_projects(context, limited_names(request.projects)) if request.projects else ()
     chosen = [
         each for each in visible_campaigns(context).values() if not projects or each.project in projects
     ]
     chosen.reverse()
-    found, token = page(sorted(chosen, key=lambda each: each.closed), request, MOST_LISTED)
+    found, token = take_page(sorted(chosen, key=lambda each: each.closed), request, MOST_LISTED)
     return wire.ListCampaignsResponse(
         campaigns=[_status(context, each, request) for each in found], next_page_token=token
     )

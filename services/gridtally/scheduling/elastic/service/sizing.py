@@ -2,7 +2,7 @@
 
 from fractions import Fraction
 
-from gridtally.ledger.balances.queries import standings
+from gridtally.ledger.balances.queries import detailed_balances
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.entries import Campaign
 from gridtally.ledger.pricing.billed_resources import UnpricedError
@@ -149,7 +149,7 @@ def _seconds_paid(
         hint = "" if record.local_id else "; describe it with --partition, --qos, --cluster or --host"
         raise InputError(f"the hours left cannot bound a job without a price: {error}{hint}") from None
     day = day_of(context.books.now(), policy.zone(record.site))
-    held = {category: now for _, category, now in standings(context.books, policy, [project], day)}
+    held = {category: now for _, category, now in detailed_balances(context.books, policy, [project], day)}
     return seconds_paid(terms, held, record.site)
 
 

@@ -9,7 +9,7 @@ from more_itertools import map_reduce
 
 from gridtally.ledger.site.site_file import BadNodeRules
 from gridtally.values.amounts import count
-from gridtally.values.parsing import plain
+from gridtally.values.parsing import number_text
 from gridtally_probe.wire.sharing_pb2 import BadNode, NodeEpisodes
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
@@ -141,7 +141,7 @@ def states(site: str, held: NodeEpisodes, now: int, rules: BadNodeRules) -> Iter
         elif room:
             episode.state, room = EXCLUDED, room - 1
         else:
-            limit = f"{plain(rules.most_excluded)}% of {count(held.pool_nodes, 'node')}"
+            limit = f"{number_text(rules.most_excluded)}% of {count(held.pool_nodes, 'node')}"
             episode.why += f"; it stays in, as at most {limit} may be excluded"
         yield episode
 

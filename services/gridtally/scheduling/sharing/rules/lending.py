@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from gridtally.scheduling.sharing.rules.owners import Holding, Owners
 from gridtally.values.amounts import count
-from gridtally.values.parsing import plain
+from gridtally.values.parsing import number_text
 
 STEP_PERCENT = 5
 
@@ -75,6 +75,6 @@ def propose(holding: Holding, daily: Sequence[int], days: int, demand: int, mini
     reason = f"it used {count(busy, 'CPU')} on a busy day"
     reason += f" and wants {demand:,} now" if demand > busy else ""
     reason += f", which leaves {spare:,} of its {holding.owned:,}"
-    reason += f"; the minimum is {plain(minimum)}%" if affordable < minimum else ""
+    reason += f"; the minimum is {number_text(minimum)}%" if affordable < minimum else ""
     percent = max(affordable, minimum)
     return Proposal(percent, math.ceil(percent * holding.owned / 100), reason)

@@ -8,7 +8,7 @@ from typing import TypeVar
 from google.protobuf.message import DecodeError
 
 from gridtally.ledger.erasure.logins import ErasedLogins
-from gridtally.ledger.erasure.names import Person, dotted_part, word
+from gridtally.ledger.erasure.names import Person, dotted_part, whole_word
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.entries import Entry
@@ -54,14 +54,14 @@ def reject_without(reject: Reject, person: Person) -> Reject:
         # Not readable today, so no length in it may change. A whole field follows its length.
         length = len(login.encode())
         whole_field = f"(?<={re.escape(chr(length))}){re.escape(login)}"
-        text = re.sub(f"{whole_field}|{word(login).pattern}", "x" * length, text)
+        text = re.sub(f"{whole_field}|{whole_word(login).pattern}", "x" * length, text)
     else:
         text = person.out_of_row(text)
     clean.content = text.encode(errors="surrogateescape")
     return clean
 
 
-def admitted_reject(erased: ErasedLogins, reject: Reject) -> Reject:
+def apply_erasures_to_reject(erased: ErasedLogins, reject: Reject) -> Reject:
     """Without the logins that were erased after its job was submitted."""
     if not erased:
         return reject
@@ -80,7 +80,7 @@ def _record_in(reject: Reject) -> UsageRecord | None:
         return None
 
 
-def hidden_key(idempotency_key: str) -> str:
+def hashed_key(idempotency_key: str) -> str:
     """Takes the place of a key that names an erased login. Its command is still known when repeated."""
     return "sha256:" + hashlib.sha256(idempotency_key.strip().encode()).hexdigest()
 
@@ -89,7 +89,7 @@ def texts_without(entry: Entry, person: Person) -> Entry:
     """In its author, reason and key."""
     texts = {"who": person.out_of_author(entry.who), "reason": person.out_of_text(entry.reason)}
     if dotted_part(person.login).search(entry.idempotency_key):
-        texts["idempotency_key"] = hidden_key(entry.idempotency_key)
+        texts["idempotency_key"] = hashed_key(entry.idempotency_key)
     return entry.model_copy(update=texts)
 
 
@@ -122,7 +122,7 @@ def personal_texts(entry: Entry) -> set[str]:
     return texts
 
 
-def admitted_registry(erased: ErasedLogins, registry: R) -> tuple[R, list[str]]:
+def apply_erasures_to_registry(erased: ErasedLogins, registry: R) -> tuple[R, list[str]]:
     """As the erasures would have left it, so that a source which still names a login shows no change.
 
     Also gives a warning for each such login.
