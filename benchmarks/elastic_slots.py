@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gridtally.ledger.journal.entries import Campaign
-from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, Share, Start, work_per_event
+from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, JobShare, JobStart, work_per_event
 from gridtally.scheduling.elastic.rules.sizing import Sizing
 
 TARGET = 100_000
@@ -50,7 +50,7 @@ def simulate(seed: int, fixed: int = 0) -> Result:
             # The same draws whatever happens to the job, so that every kind of job meets the same slots.
             seconds, power = round(600 * 72 ** chance.random()), Fraction(chance.randint(8, 20))
             true_work, fails = TRUE_WORK * chance.lognormvariate(0, 0.1), chance.random() < FAILURES
-            sizing, share = Sizing(power, work), Share((Start(now, 0),))
+            sizing, share = Sizing(power, work), JobShare((JobStart(now, 0),))
             fit = sizing.events_in(seconds)
             events = min(fit if not fixed else fixed if fit >= fixed else 0, tally.wanted(campaign, now))
             slots, offered = slots + 1, offered + seconds
@@ -81,7 +81,7 @@ def cost(jobs: int) -> None:
         call, now = service.context_for(Caller("bench", "operator")), int(time.time())
 
         def job(number: int) -> wire.ElasticJob:
-            record = elastic.slot(now - 600)
+            record = elastic.slot_record(now - 600)
             record.site, record.account, record.local_id, record.job_id = (
                 "local",
                 "p",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from gridtally.scheduling.control.service import Changes, Files, wanted_file
+from gridtally.scheduling.control.service import ChangeRecord, Files, wanted_file
 from gridtally_probe.reading import PollResult
 from gridtally_probe.spool import Spool
 from tests.centre import Centre, job
@@ -60,7 +60,7 @@ def test_books_and_backups_are_private_and_what_is_meant_for_others_is_not(share
     shared_home.run("export", "apel-jobs", "--file", home / "export.apel")
     (home / "published.csv").touch(0o644)
     shared_home.run("export", "csv", "--file", home / "published.csv")
-    changes = Changes(home, "submit-checks", Files())
+    changes = ChangeRecord(home, "submit-checks", Files())
     with changes.alone():
         changes.carry_out(changes.plan(wanted_file(home / "for-slurmctld.lua", "return 0")))
 

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from gridtally.ledger.progress import PROGRESS
-from gridtally.scheduling.control.service import Changes, Files, wanted_file
+from gridtally.scheduling.control.service import ChangeRecord, Files, wanted_file
 from gridtally_probe.wire.usage_pb2 import Heartbeat
 from tests.centre import site
 from tests.scheduling.scenes import grant, pool_folder, top_up, use
@@ -101,7 +101,7 @@ def test_a_record_that_cannot_be_read_stops_it(embedded, blocked, record):
 
 
 def test_one_command_at_a_time(embedded, blocked):
-    with Changes(embedded.home, "enforce-htcondor", Files()).alone():
+    with ChangeRecord(embedded.home, "enforce-htcondor", Files()).alone():
         assert "another command" in embedded.run("enforce", "--apply", status=1).stderr
 
 
@@ -131,14 +131,14 @@ def test_undo_restores_after_crashes_at_any_point(tmp_path, seed):
         wanted = {}
         for name in rng.sample("abc", rng.randint(0, 3)):
             wanted |= wanted_file(folder / name, rng.choice(["first", "second", "third"]))
-        changes = Changes(tmp_path, "test", Crashing(rng.randint(0, 4)))
+        changes = ChangeRecord(tmp_path, "test", Crashing(rng.randint(0, 4)))
         with changes.alone():
             try:
                 changes.carry_out(changes.plan(wanted))
             except Crash:
                 continue
         assert changes.plan(wanted) == []
-    changes = Changes(tmp_path, "test", Files())
+    changes = ChangeRecord(tmp_path, "test", Files())
     changes.carry_out(changes.plan({}))
     assert {path.name: path.read_text() for path in folder.iterdir()} == {"a": "first"}
     assert changes.managed() == {}

@@ -10,7 +10,7 @@ import pytest
 
 from gridtally.ledger.context import Caller
 from gridtally.ledger.journal.entries import Campaign
-from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, Share, Start
+from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, JobShare, JobStart
 from gridtally.scheduling.elastic.service import campaigns, sizing
 from gridtally_probe.errors import AccessError, UnavailableError
 from gridtally_probe.wire import elastic_pb2 as wire
@@ -39,7 +39,7 @@ def status(centre, *options, **how):
 
 
 def report(centre, number, events, submitted=NOW, restarts=0, **flags):
-    record = sizing.slot(submitted)
+    record = sizing.slot_record(submitted)
     record.local_id = record.job_id = str(number)
     request = wire.ReportEventsRequest(
         campaign="mc", job=wire.ElasticJob(record=record, restarts=restarts), events=events, **flags
@@ -184,12 +184,12 @@ def test_sums_and_shares_stay_in_step_whichever_write_fails(running, monkeypatch
 
 def test_a_dead_jobs_events_are_offered_again_and_the_tally_stays_small():
     campaign = Campaign(name="mc", project="astro", target_events=100, work_per_event=Decimal(1))
-    fresh = Share((Start(NOW, 0),))
+    fresh = JobShare((JobStart(NOW, 0),))
     claim = fresh.claiming(100, "1", NOW, 7200, 5400)
     tally = CampaignTotals().after(fresh, claim, "key", NOW, 0)
     assert [tally.jobs_to_submit(campaign, NOW + later) for later in (7200, 7501)] == [0, 1]
     for number in range(2000):
-        tally = tally.after(fresh, fresh.reporting(1, Start(NOW, 0)), str(number), NOW + 8000, 0)
+        tally = tally.after(fresh, fresh.reporting(1, JobStart(NOW, 0)), str(number), NOW + 8000, 0)
     assert (tally.produced_events, tally.claims) == (2000, {})
     assert len(tally.samples) < 80
     assert sum(each.number < 1000 for each in tally.samples) >= 3, "for when the probe is far behind"

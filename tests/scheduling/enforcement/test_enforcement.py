@@ -5,7 +5,7 @@ import pytest
 from gridtally.api.local import LocalClient
 from gridtally.ledger.context import Caller
 from gridtally.scheduling.control.settings import EnforcementRules
-from gridtally.scheduling.enforcement.rules import Judge
+from gridtally.scheduling.enforcement.rules import AccountJudge
 from gridtally_probe.errors import AccessError
 from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest, ListStandingsResponse, Place
 from tests.centre import site
@@ -16,7 +16,7 @@ def measures(books, accounts, place="", role="auditor", **rules):
     client = LocalClient(books.service, Caller("test", role))
     request = ListStandingsRequest(place=Place(site=place, scheduler="slurm"))
     answer = client.call(request, ListStandingsResponse)
-    judge = Judge(answer.projects, answer.categories, EnforcementRules(**rules))
+    judge = AccountJudge(answer.projects, answer.categories, EnforcementRules(**rules))
     return " ".join(judge.verdict(account).measure.name.lower() for account in accounts.split())
 
 

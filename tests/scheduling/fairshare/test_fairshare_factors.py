@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from gridtally.scheduling.fairshare.rules.algorithms import Node, classic, decayed, fair_tree
+from gridtally.scheduling.fairshare.rules.algorithms import ShareNode, classic, decayed, fair_tree
 from gridtally.scheduling.priority.slurm import read_tree
 from tests.centre import DATA
 
@@ -14,11 +14,11 @@ PARENT = None
 
 
 def user(name, shares, usage):
-    return Node((name,), shares, usage, is_user=True)
+    return ShareNode((name,), shares, usage, is_user=True)
 
 
 def account(name, shares, *children, usage=0):
-    return Node((name,), shares, usage, children)
+    return ShareNode((name,), shares, usage, children)
 
 
 def ranks(*children):

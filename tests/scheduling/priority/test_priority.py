@@ -2,30 +2,32 @@
 
 import pytest
 
-from gridtally.scheduling.priority.rules.factors import Cluster, Job, Term
-from gridtally.scheduling.priority.rules.report import Queue, in_queue
-from gridtally.scheduling.priority.slurm import read_rules, read_tree
+from gridtally.scheduling.priority.rules.factors import ClusterState, PriorityTerm, QueuedJob
+from gridtally.scheduling.priority.rules.report import PartitionQueue, in_queue
+from gridtally.scheduling.priority.slurm import read_config, read_tree
 from tests.centre import DATA
 from tests.scheduling.scenes import configure
 
 DAY = 86_400
 NOW = 100 * DAY
-JOB = Job(
+JOB = QueuedJob(
     34, "34", "PENDING", 0, ("cpu",), "alice", "abc@cpu", "normal", NOW - 2 * DAY, None, 1, 80, {}, "Priority"
 )
 
 
 def report(fair_share, hide=lambda line: False, job=JOB, **settings):
     pairs = (line.split("=") for line in (DATA / "fairshare/priority-config.txt").read_text().splitlines())
-    rules = read_rules({name.strip(): value.strip() for name, value in pairs} | settings)
+    rules = read_config({name.strip(): value.strip() for name, value in pairs} | settings)
     lines = (DATA / "fairshare/sshare.psv").read_text().splitlines()
-    cluster = Cluster(rules, NOW, 8, 624, {}, {}, read_tree(line for line in lines if not hide(line)))
+    cluster = ClusterState(rules, NOW, 8, 624, {}, {}, read_tree(line for line in lines if not hide(line)))
     terms = [
-        Term("age", 2 / 7, 1000, 286),
-        Term("fair-share", fair_share, 100_000, round(fair_share * 100_000)),
-        Term("nice", None, None, -10_000),
+        PriorityTerm("age", 2 / 7, 1000, 286),
+        PriorityTerm("fair-share", fair_share, 100_000, round(fair_share * 100_000)),
+        PriorityTerm("nice", None, None, -10_000),
     ]
-    return in_queue(rules, cluster, job, "cpu", Queue({33: 500, 34: 500, 35: 500, 36: 501, 37: 1}, terms))
+    return in_queue(
+        rules, cluster, job, "cpu", PartitionQueue({33: 500, 34: 500, 35: 500, 36: 501, 37: 1}, terms)
+    )
 
 
 def test_fair_tree_recovers_in_steps_and_age_up_to_its_cap():

@@ -4,7 +4,7 @@ import random
 import time
 
 from gridtally.ledger.site.site_file import BadNodeRules
-from gridtally.scheduling.sharing.rules.bad_nodes import Trial, diagnose, trials_of
+from gridtally.scheduling.sharing.rules.bad_nodes import NodeAttempt, attempts_of, diagnose
 from gridtally.scheduling.sharing.service import bad_nodes
 from gridtally.scheduling.sharing.tasks import tasks
 from tests.centre import job, set_clock
@@ -17,7 +17,7 @@ NODES = [f"n{number}" for number in range(10)]
 
 def runs(nodes, users, each, start=0, failed=False):
     return [
-        Trial(start + n, start + n + 1, node, user, failed)
+        NodeAttempt(start + n, start + n + 1, node, user, failed)
         for node in nodes
         for user in users
         for n in range(each)
@@ -58,7 +58,8 @@ def test_a_fault_of_the_whole_cluster_blames_no_node():
 def test_everyday_failures_blame_no_node():
     rng = random.Random(1)
     trials = [
-        Trial(n, n + 1, f"n{rng.randrange(100)}", rng.choice(USERS), rng.random() < 0.2) for n in range(9000)
+        NodeAttempt(n, n + 1, f"n{rng.randrange(100)}", rng.choice(USERS), rng.random() < 0.2)
+        for n in range(9000)
     ]
     assert not blamed(trials)
 
@@ -69,7 +70,7 @@ def test_which_attempts_count():
         run.attempts[0].hosts, run.attempts[0].allocated.nodes = "N1", nodes
         if retried:
             run.attempts.add(start_time=2000, end_time=2005, wall_seconds=5, hosts="n2")
-        return [(each.node, each.failed) for each in trials_of(run, 0, 120)]
+        return [(each.node, each.failed) for each in attempts_of(run, 0, 120)]
 
     assert verdicts(5, "FAILED") == verdicts(0, "REQUEUE_HOLD") == [("n1", True)]
     assert verdicts(5, "COMPLETED") == verdicts(121, "FAILED") == [("n1", False)]

@@ -8,9 +8,9 @@ import pytest
 
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.site.registry import Project, Registry
-from gridtally.scheduling.sharing.rules.lending import propose, uses
-from gridtally.scheduling.sharing.rules.owners import Holding, Owners
-from gridtally.scheduling.sharing.rules.quotas import divide, quotas
+from gridtally.scheduling.sharing.rules.lending import propose, slot_usage
+from gridtally.scheduling.sharing.rules.owners import OwnedCpus, Owners
+from gridtally.scheduling.sharing.rules.quotas import divide_surplus, quotas
 
 GROUPS = ["bes", "juno", "dyb", "cms", "lhaaso"]
 
@@ -33,12 +33,12 @@ def test_hours_lent_equal_hours_borrowed_and_quotas_fit_the_pool(seed):
             totals[account, owner and spelling(rng, owner), day] = seconds = rng.randrange(10**7)
             foreign += seconds if owner not in ("", accounts[account]) else 0
         policy = Policy(registry=Registry(projects=projects))
-        used = uses(Owners(policy, "ihep", date(2026, 1, 1), owning), totals)
+        used = slot_usage(Owners(policy, "ihep", date(2026, 1, 1), owning), totals)
         assert sum(each.lent for each in used.values()) == foreign
         assert sum(each.borrowed for each in used.values()) == foreign
         assert sum(each.own + each.borrowed + each.common for each in used.values()) == sum(totals.values())
 
-        held = {name: Holding(rng.randrange(200), rng.randrange(200)) for name in (*owning, "")}
+        held = {name: OwnedCpus(rng.randrange(200), rng.randrange(200)) for name in (*owning, "")}
         demands = {name: rng.choice([0, rng.randrange(900)]) for name in GROUPS}
         found = quotas(held, used, demands, 86_400, Decimal(rng.randrange(101)))
         pool = sum(each.owned for each in held.values())
@@ -47,7 +47,7 @@ def test_hours_lent_equal_hours_borrowed_and_quotas_fit_the_pool(seed):
             sum(min(each.cpus, demands.get(name, 0)) + each.surplus for name, each in found.items()) <= pool
         )
         for name, quota in found.items():
-            holding = held.get(name, Holding())
+            holding = held.get(name, OwnedCpus())
             assert quota.cpus >= holding.exclusive
             assert 0 <= quota.surplus <= max(demands.get(name, 0) - quota.cpus, 0)
             if name not in used or used[name].lent >= used[name].borrowed:
@@ -56,20 +56,20 @@ def test_hours_lent_equal_hours_borrowed_and_quotas_fit_the_pool(seed):
 
 def test_surplus_goes_by_quota_and_what_one_leaves_goes_to_the_others():
     quota = {"a": 300, "b": 100, "c": 100, "guest": 0}
-    assert divide(100, {"a": 999, "b": 999, "c": -5, "guest": 9}, quota) == {
+    assert divide_surplus(100, {"a": 999, "b": 999, "c": -5, "guest": 9}, quota) == {
         "a": 75,
         "b": 25,
         "c": 0,
         "guest": 0,
     }
-    assert divide(100, {"a": 999, "b": 999, "c": 4}, quota) == {"a": 72, "b": 24, "c": 4}
-    assert divide(100, {"a": 30, "guest": 999}, quota) == {"a": 30, "guest": 70}
+    assert divide_surplus(100, {"a": 999, "b": 999, "c": 4}, quota) == {"a": 72, "b": 24, "c": 4}
+    assert divide_surplus(100, {"a": 30, "guest": 999}, quota) == {"a": 30, "guest": 70}
 
 
 def test_one_peak_in_two_weeks_does_not_hold_back_a_proposal():
     daily = [100 * 86_400, *[32 * 86_400] * 13]
-    assert propose(Holding(90, 10), daily, 14, 0, Decimal(20))[:2] == (65, 65)
-    assert propose(Holding(90, 10), daily, 14, 400, Decimal(20)) == (
+    assert propose(OwnedCpus(90, 10), daily, 14, 0, Decimal(20))[:2] == (65, 65)
+    assert propose(OwnedCpus(90, 10), daily, 14, 400, Decimal(20)) == (
         20,
         20,
         "it used 32 CPUs on a busy day and wants 400 now, which leaves 0 of its 100; the minimum is 20%",

@@ -18,7 +18,7 @@ from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
 WINDOW_SECONDS = 86_400
 STEP_SECONDS = 1800
 MAX_SNAPSHOTS = 4000
-OUT = ("down", "drained")
+OUT_OF_SERVICE = ("down", "drained")
 
 
 def get_cluster_load(
@@ -33,14 +33,14 @@ def get_cluster_load(
 
     beats = [source.heartbeat.sent_time for source in source_states(books) if chosen(source.heartbeat)]
     end = min(max(beats, default=books.now()), books.now())
-    snapshots = [each for each in _recent(books, end) if chosen(each)]
+    snapshots = [each for each in _recent_snapshots(books, end) if chosen(each)]
     latest = {(each.site, each.cluster): each for each in snapshots}
     return wire.GetClusterLoadResponse(
         latest=[latest[key] for key in sorted(latest)], samples=_samples(snapshots)
     )
 
 
-def _recent(books: Books, end: int) -> list[Snapshot]:
+def _recent_snapshots(books: Books, end: int) -> list[Snapshot]:
     """Snapshots can only be read forwards, so the last hour's show how far back the limit reaches."""
     hourly = sum(1 for _ in islice(snapshots_since(books, end - 3600), MAX_SNAPSHOTS))
     start = end - min(WINDOW_SECONDS, 3600 * MAX_SNAPSHOTS // (2 * hourly or 1))
@@ -62,7 +62,9 @@ def _samples(snapshots: list[Snapshot]) -> Iterator[wire.LoadSample]:
             time=end - back * STEP_SECONDS,
             clusters=len(steps[back]),
             cpus=sum(each.cpus for each in nodes),
-            available_cpus=sum(each.allocated_cpus if each.state in OUT else each.cpus for each in nodes),
+            available_cpus=sum(
+                each.allocated_cpus if each.state in OUT_OF_SERVICE else each.cpus for each in nodes
+            ),
             allocated_cpus=sum(each.allocated_cpus for each in nodes),
             gpus=sum(each.gpus for each in nodes),
             allocated_gpus=sum(each.running_gpus for each in loads),

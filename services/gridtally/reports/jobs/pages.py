@@ -18,7 +18,7 @@ from gridtally_probe.wire import query_pb2 as query
 
 PAGE = Page("Jobs", order=30, roles=MEMBERS)
 ROWS = 50
-SORT_BOUND = 1000
+MAX_SORTED = 1000
 """The books list runs latest first. Any other order is of so many of the latest."""
 MAX_READ = 4000
 """Runs, for one page. The books apply a category after reading, so a rare one leaves their pages short."""
@@ -52,9 +52,9 @@ def jobs(visit: Visit) -> str:
         back = visit.url(after=None) if visit.text("after") else ""
         onward = visit.url(after=token) if token else ""
     else:
-        found, token = _read(visit, request, SORT_BOUND)
+        found, token = _read(visit, request, MAX_SORTED)
         found.sort(key=_COLUMNS[order.lstrip("-")][2], reverse=order.startswith("-"))
-        page, sorted_runs = visit.number("page", 1, SORT_BOUND // ROWS), len(found) if token else 0
+        page, sorted_runs = visit.number("page", 1, MAX_SORTED // ROWS), len(found) if token else 0
         back = visit.url(page=page - 1) if page > 1 else ""
         onward = visit.url(page=page + 1) if page * ROWS < len(found) else ""
         found = found[(page - 1) * ROWS : page * ROWS]
@@ -80,7 +80,7 @@ def jobs(visit: Visit) -> str:
 @PAGE.route("/jobs.csv")
 def jobs_csv(visit: Visit) -> flask.Response:
     request = _request(visit)
-    request.page_size = SORT_BOUND
+    request.page_size = MAX_SORTED
 
     def rows() -> Iterator[list[object]]:
         for page in pages(visit.client, request, query.ListJobsResponse):

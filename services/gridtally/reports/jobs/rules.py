@@ -51,8 +51,8 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
                 )
                 note = "; the schedd counted its time but left no record, so it takes the next one's size"
                 yield "Attempt", f"{number} of {len(stretches)}" + (note if guessed else "")
-            yield from _stretch(stretch, policy.zone(record.site))
-        yield from _result(policy, run, job)
+            yield from _interval_steps(stretch, policy.zone(record.site))
+        yield from _charge_steps(policy, run, job)
     if sources := _sources(run):
         yield "Reports", f"joined from those of {sources}"
     for flag in price.flags:
@@ -82,7 +82,7 @@ def _project(policy: Policy, run: Run, account: str) -> str:
     return f"{project}, from account {account}{renamed}"
 
 
-def _stretch(stretch: PricedInterval, zone: tzinfo) -> Steps:
+def _interval_steps(stretch: PricedInterval, zone: tzinfo) -> Steps:
     attempt, terms = stretch.attempt, stretch.terms
     where = f" ({attempt.hosts})" if attempt.hosts else ""
     under = f", a virtual machine on {stretch.physical_host}" if stretch.physical_host else ""
@@ -113,7 +113,7 @@ def _stretch(stretch: PricedInterval, zone: tzinfo) -> Steps:
         yield "Billed", f"{category}: {parts[0]} x {attempt.wall_seconds} s = {charge} s"
 
 
-def _result(policy: Policy, run: Run, job: Job) -> Steps:
+def _charge_steps(policy: Policy, run: Run, job: Job) -> Steps:
     for category, millis in sorted(job.charged_millis.items()):
         unit = policy.units.get(category, "h")
         so_far = "" if job.record.finished else ", so far"

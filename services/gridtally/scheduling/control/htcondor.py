@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from gridtally.scheduling.control.rules import Key, Step, Wanted
+from gridtally.scheduling.control.rules import Key, PlanStep, Wanted
 from gridtally.scheduling.control.service import Files, wanted_file
 from gridtally.scheduling.control.settings import HTCondorControlSettings
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.htcondor.commands import CondorCommands
 from gridtally_probe.htcondor.settings import HTCondorSettings
 
-ASKED_GROUP = (
+REQUESTED_GROUP = (
     '(isString(AcctGroup) && AcctGroup != "" ? AcctGroup : '
     "isString(AccountingGroup) && AccountingGroup =!= AcctGroupUser ? "
     'replace("[.][^.]*$", AccountingGroup, "") : "")'
@@ -47,7 +47,7 @@ class ConfigFiles(Files):
         """The pool's, as far as this host's configuration has them."""
         return self.tools.config("GROUP_NAMES").replace(",", " ").split() if self._settings.reconfig else []
 
-    def write(self, steps: Sequence[Step]) -> None:
+    def write(self, steps: Sequence[PlanStep]) -> None:
         super().write(steps)
         try:
             written = [step.key.subject for step in steps if step.action == "set"]

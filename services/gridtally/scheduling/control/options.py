@@ -21,8 +21,8 @@ from gridtally.api.client import Client
 from gridtally.cli.installation import Installation
 from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import Row, output_option, say, show, warn
-from gridtally.scheduling.control.rules import Key, Step, Wanted
-from gridtally.scheduling.control.service import CONTENT, Changes, Target
+from gridtally.scheduling.control.rules import Key, PlanStep, Wanted
+from gridtally.scheduling.control.service import CONTENT, ChangeRecord, ControlTarget
 from gridtally.scheduling.control.settings import HTCondorControlSettings, SlurmControlSettings
 from gridtally.values.amounts import count
 from gridtally_probe.errors import UnavailableError
@@ -31,7 +31,7 @@ from gridtally_probe.wire import query_pb2 as query
 COLUMNS = ("action", "subject", "setting", "now", "then", "why", "applied")
 
 
-class How(NamedTuple):
+class ChangeFlags(NamedTuple):
     apply: bool
     undo: bool
     force: bool
@@ -40,10 +40,10 @@ class How(NamedTuple):
     output: str
 
 
-class Part(NamedTuple):
+class Goal(NamedTuple):
     purpose: str
     """Names the file, under control/ in the home, that says how to undo it."""
-    target: Target
+    target: ControlTarget
     wanted: Callable[[], Mapping[Key, Wanted]]
     """All that is wanted now: whatever it leaves out is restored. An undo does not call it."""
 
@@ -53,7 +53,7 @@ def change_options(command: Command) -> Command:
 
     @functools.wraps(command)
     def changing(*args: Any, **given: Any) -> Any:
-        how = How(*(given.pop(name) for name in How._fields))
+        how = ChangeFlags(*(given.pop(name) for name in ChangeFlags._fields))
         return command(*args, how=how, **given)
 
     flags = {
@@ -74,7 +74,7 @@ scheduler_option = click.option(
 )
 
 
-def schedulers(
+def chosen_schedulers(
     installation: Installation, only: str | None
 ) -> tuple[SlurmControlSettings | None, HTCondorControlSettings | None]:
     settings = installation.settings
@@ -87,8 +87,8 @@ def schedulers(
     return settings.section(SlurmControlSettings), settings.section(HTCondorControlSettings)
 
 
-def change(installation: Installation, how: How, *parts: Part) -> None:
-    every = [Changes(installation.home, part.purpose, part.target) for part in parts]
+def plan_or_apply(installation: Installation, how: ChangeFlags, *parts: Goal) -> None:
+    every = [ChangeRecord(installation.home, part.purpose, part.target) for part in parts]
     with ExitStack() as locks:
         for changes in every if how.apply else ():
             locks.enter_context(changes.alone())
@@ -105,7 +105,7 @@ def change(installation: Installation, how: How, *parts: Part) -> None:
             changes.carry_out(steps)
     if how.undo and not any(plans):
         warn(f"{installation.home} has no record of a change; was it made with another --home?")
-    _report([step for steps in plans for step in steps], how)
+    _show_plan([step for steps in plans for step in steps], how)
 
 
 def _require_fresh(client: Client, *, allow_stale: bool) -> None:
@@ -118,7 +118,7 @@ def _require_fresh(client: Client, *, allow_stale: bool) -> None:
     warn(*doubts)
 
 
-def _report(steps: list[Step], how: How) -> None:
+def _show_plan(steps: list[PlanStep], how: ChangeFlags) -> None:
     show([_row(step, how) for step in steps], COLUMNS, how.output, table=COLUMNS[:-1])
     for step in steps if how.diff and how.output == "table" else ():
         if step.key.setting == CONTENT:
@@ -136,7 +136,7 @@ def _report(steps: list[Step], how: How) -> None:
         click.echo(f"This is only a plan: add --apply to make {count(writes, 'change')}.", err=True)
 
 
-def _row(step: Step, how: How) -> Row:
+def _row(step: PlanStep, how: ChangeFlags) -> Row:
     now, then = step.now, step.then
     if step.key.setting == CONTENT:
         now, then = (count(len(text.splitlines()), "line") if text else "" for text in (now or "", then))

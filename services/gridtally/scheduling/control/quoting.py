@@ -14,7 +14,7 @@ class UnsafeNameError(InputError):
     """Catch it to pass over one name with a warning, so that it does not hold up all the others."""
 
 
-def passing(
+def safe_names(
     check: Callable[[str], object], names: Iterable[str], warn: Callable[[str], None]
 ) -> Iterator[str]:
     """The names that the check takes, with a warning for each of the others."""

@@ -26,7 +26,7 @@ class Managed(NamedTuple):
     """The value last written. While a write is unconfirmed: the value before it, and the value after."""
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     key: Key
     action: Literal["set", "restore", "leave", "forget"]
     now: str | None
@@ -46,7 +46,7 @@ def plan(
     *,
     force: bool = False,
     takes_over: bool = True,
-) -> Iterator[Step]:
+) -> Iterator[PlanStep]:
     """What is managed and no longer wanted is restored, so wanting nothing undoes everything.
 
     Without `takes_over`, a value that Gridtally did not write is replaced only by force.
@@ -57,23 +57,23 @@ def plan(
         unconfirmed = held is not None and len(held.ours) > 1
         foreign = now not in held.ours if held else bool(now) and not takes_over
         if now is None:
-            yield Step(key, "forget" if held else "leave", now, then, "the scheduler does not have it")
+            yield PlanStep(key, "forget" if held else "leave", now, then, "the scheduler does not have it")
         elif now == then and not unconfirmed:
             if not want:
-                yield Step(key, "forget", now, then, "it is as it was")
+                yield PlanStep(key, "forget", now, then, "it is as it was")
         elif foreign and not force and not (held and want and want.mends):
             cause = "changed by hand" if held else "not written by Gridtally"
             if want:
-                yield Step(key, "leave", now, then, f"{cause}; --force replaces it")
+                yield PlanStep(key, "leave", now, then, f"{cause}; --force replaces it")
             else:
-                yield Step(key, "forget", now, now, f"{cause}, so it stays")
+                yield PlanStep(key, "forget", now, now, f"{cause}, so it stays")
         elif want:
-            yield Step(key, "set", now, then, want.why)
+            yield PlanStep(key, "set", now, then, want.why)
         else:
-            yield Step(key, "restore", now, then, "as it was before Gridtally changed it")
+            yield PlanStep(key, "restore", now, then, "as it was before Gridtally changed it")
 
 
-def before_writing(managed: Mapping[Key, Managed], steps: list[Step]) -> dict[Key, Managed]:
+def before_writing(managed: Mapping[Key, Managed], steps: list[PlanStep]) -> dict[Key, Managed]:
     """After a crash either value may be there, and both are known to be Gridtally's."""
     return dict(managed) | {
         key: Managed(managed[key].original if key in managed else now or "", (now or "", then))
@@ -81,7 +81,7 @@ def before_writing(managed: Mapping[Key, Managed], steps: list[Step]) -> dict[Ke
     }
 
 
-def after_writing(managed: Mapping[Key, Managed], steps: list[Step]) -> dict[Key, Managed]:
+def after_writing(managed: Mapping[Key, Managed], steps: list[PlanStep]) -> dict[Key, Managed]:
     """Takes the result of `before_writing`, and the steps that were carried out."""
     kept = dict(managed)
     for step in steps:

@@ -9,13 +9,21 @@ from typing import Literal, Protocol
 from pydantic import BaseModel, ValidationError
 
 from gridtally.atomic_files import whole_file
-from gridtally.scheduling.control.rules import Key, Managed, Step, Wanted, after_writing, before_writing, plan
+from gridtally.scheduling.control.rules import (
+    Key,
+    Managed,
+    PlanStep,
+    Wanted,
+    after_writing,
+    before_writing,
+    plan,
+)
 from gridtally.values.models import describe_errors
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER
 
 
-class Target(Protocol):
+class ControlTarget(Protocol):
     """Settings of a scheduler: `slurm.Accounts`, `htcondor.ConfigFiles` or `files.Files`."""
 
     takes_over: bool
@@ -24,29 +32,29 @@ class Target(Protocol):
     def read(self, keys: Sequence[Key]) -> Mapping[Key, str]:
         """Leaves out the keys whose subject does not exist."""
 
-    def write(self, steps: Sequence[Step]) -> None:
+    def write(self, steps: Sequence[PlanStep]) -> None:
         """Must be safe to repeat."""
 
 
-class _Stored(BaseModel):
+class _RecordFile(BaseModel):
     format_version: Literal[1]
     managed: list[tuple[Key, Managed]]
 
 
-class Changes:
+class ChangeRecord:
     """All that one purpose, such as `enforce-slurm`, has changed."""
 
-    def __init__(self, home: Path, purpose: str, target: Target) -> None:
+    def __init__(self, home: Path, purpose: str, target: ControlTarget) -> None:
         self._path = home / "control" / f"{purpose}.json"
         self._target = target
 
-    def plan(self, wanted: Mapping[Key, Wanted], *, force: bool = False) -> list[Step]:
+    def plan(self, wanted: Mapping[Key, Wanted], *, force: bool = False) -> list[PlanStep]:
         managed = self.managed()
         keys = sorted({*wanted, *managed})
         found = self._target.read(keys) if keys else {}
         return list(plan(wanted, found, managed, force=force, takes_over=self._target.takes_over))
 
-    def carry_out(self, steps: list[Step]) -> None:
+    def carry_out(self, steps: list[PlanStep]) -> None:
         """Plan and carry out under one `alone`."""
         managed = self.managed()
         intended = before_writing(managed, steps)
@@ -74,7 +82,7 @@ class Changes:
 
     def managed(self) -> dict[Key, Managed]:
         try:
-            return dict(_Stored.model_validate_json(self._path.read_bytes()).managed)
+            return dict(_RecordFile.model_validate_json(self._path.read_bytes()).managed)
         except FileNotFoundError:
             return {}
         except ValidationError as error:
@@ -85,7 +93,7 @@ class Changes:
             ) from error
 
     def _keep(self, managed: Mapping[Key, Managed]) -> None:
-        stored = _Stored(format_version=1, managed=sorted(managed.items()))
+        stored = _RecordFile(format_version=1, managed=sorted(managed.items()))
         with whole_file(self._path, PRIVATE_FILE) as stream:
             stream.write(stored.model_dump_json(indent=1).encode())
 
@@ -108,7 +116,7 @@ class Files:
             key: path.read_bytes().decode("latin-1") if path.exists() else "" for key, path in paths.items()
         }
 
-    def write(self, steps: Sequence[Step]) -> None:
+    def write(self, steps: Sequence[PlanStep]) -> None:
         for step in steps:
             if step.then:
                 replace_file(Path(step.key.subject), step.then.encode("latin-1"))

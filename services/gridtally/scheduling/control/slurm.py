@@ -6,16 +6,16 @@ from functools import cached_property
 from more_itertools import chunked, map_reduce
 
 from gridtally.scheduling.control.quoting import slurm_name
-from gridtally.scheduling.control.rules import Key, Step
+from gridtally.scheduling.control.rules import Key, PlanStep
 from gridtally.scheduling.control.settings import SlurmControlSettings
 from gridtally_probe.errors import InputError
 from gridtally_probe.slurm.commands import SlurmCommands
 from gridtally_probe.slurm.settings import SlurmSettings
 
-ACCOUNTS_A_CALL = 200
+ACCOUNTS_PER_CALL = 200
 
 
-class Accounts:
+class SlurmAccounts:
     """A key's setting is a field of sacctmgr with one number or name, such as Fairshare or GrpSubmitJobs."""
 
     takes_over = True
@@ -58,7 +58,7 @@ class Accounts:
         }
         return {key: found[key] for key in keys if key in found}
 
-    def write(self, steps: Sequence[Step]) -> None:
+    def write(self, steps: Sequence[PlanStep]) -> None:
         alike = map_reduce(
             steps,
             lambda step: (step.key.subject.partition("/")[0], step.key.setting, step.then),
@@ -66,7 +66,7 @@ class Accounts:
         )
         for (cluster, field, value), accounts in alike.items():
             change = f"{slurm_name(field)}={slurm_name(value) if value else -1}"
-            for some in chunked(accounts, ACCOUNTS_A_CALL):
+            for some in chunked(accounts, ACCOUNTS_PER_CALL):
                 where = [f"cluster={slurm_name(cluster)}", f"name={','.join(some)}"]
                 list(
                     self.commands.lines("sacctmgr", "-i", "modify", "account", "where", *where, "set", change)

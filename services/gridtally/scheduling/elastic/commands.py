@@ -8,8 +8,14 @@ import click
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import output_option, show, warn
-from gridtally.scheduling.elastic.rules.sizing import CAUSES, MAX_EVENTS, MAX_FIGURE, MAX_SECONDS, figure
-from gridtally.scheduling.elastic.service.sizing import needs_books, size_as_given, slot
+from gridtally.scheduling.elastic.rules.sizing import (
+    CAUSES,
+    MAX_EVENTS,
+    MAX_FIGURE,
+    MAX_SECONDS,
+    parse_figure,
+)
+from gridtally.scheduling.elastic.service.sizing import needs_books, size_as_given, slot_record
 from gridtally.scheduling.elastic.time_left import seconds_left_at_start, this_job
 from gridtally.values.parsing import number_text, parse_number
 from gridtally_probe.errors import UnavailableError
@@ -17,7 +23,7 @@ from gridtally_probe.wire import elastic_pb2 as wire
 
 
 def figure_type(most: int = MAX_FIGURE) -> Parsed:
-    return Parsed("number", lambda text: number_text(figure(text, "the figure", most)))
+    return Parsed("number", lambda text: number_text(parse_figure(text, "the figure", most)))
 
 
 def whole_type(least: int, most: int, *, round_down: bool = False) -> Parsed:
@@ -116,7 +122,9 @@ def _describe_job(request: wire.SizeJobRequest, cpus: int, given: dict[str, str]
         request.seconds = min(inside.seconds_left, MAX_SECONDS)
     if not with_books:
         return
-    request.job.CopyFrom(inside.job if inside else wire.ElasticJob(record=slot(int(time.time()), cpus)))
+    request.job.CopyFrom(
+        inside.job if inside else wire.ElasticJob(record=slot_record(int(time.time()), cpus))
+    )
     record = request.job.record
     if not inside:
         record.partition, record.qos, record.attempts[0].hosts = (

@@ -12,7 +12,7 @@ from gridtally_probe.wire import elastic_pb2 as wire
 
 PAGE = Page("Campaigns", order=70, roles=MEMBERS)
 ROWS = 50
-MOST_POINTS = 120
+MAX_POINTS = 120
 TONES: dict[str, Tone] = {"complete": "good"}
 
 
@@ -72,7 +72,7 @@ def _chart(campaign: wire.CampaignStatus) -> Chart:
     first = min(events) - timedelta(1)
     days = [first + timedelta(step) for step in range((max(events) - first).days + 1)]
     points = list(zip(days, accumulate(events.get(day, 0) for day in days), strict=True))
-    points = points[:: -(len(points) // MOST_POINTS + 1)][::-1]
+    points = points[:: -(len(points) // MAX_POINTS + 1)][::-1]
     series = [
         ChartSeries("Produced", [total for _, total in points]),
         ChartSeries("Target", [campaign.target_events] * len(points), "guide"),

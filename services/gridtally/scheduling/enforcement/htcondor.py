@@ -2,31 +2,31 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from gridtally.scheduling.control.htcondor import ASKED_GROUP, ConfigFiles, submit_requirement
-from gridtally.scheduling.control.quoting import classad_string, config_name, passing
+from gridtally.scheduling.control.htcondor import REQUESTED_GROUP, ConfigFiles, submit_requirement
+from gridtally.scheduling.control.quoting import classad_string, config_name, safe_names
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import EnforcementRules
-from gridtally.scheduling.enforcement.rules import Judge, Measure
+from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction
 
 FILE = "99-gridtally-enforce.conf"
 """Read last, so that its quotas replace those of the site and of `gridtally sharing`."""
 MAX_NAMED = 20
 
 
-def wanted(
-    files: ConfigFiles, judge: Judge, rules: EnforcementRules, warn: Callable[[str], None]
+def wanted_config(
+    files: ConfigFiles, judge: AccountJudge, rules: EnforcementRules, warn: Callable[[str], None]
 ) -> dict[Key, Wanted]:
     configured = files.group_names()
     named = [name for each in judge.projects for name in (each.project, *each.aliases)]
     groups = {name.lower(): name for name in (*configured, *named)}
     measures = {name: judge.verdict(name).measure for name in sorted(groups.values())}
-    limited = list(passing(classad_string, (name for name in measures if measures[name]), warn))
-    blocked = {name for name in limited if measures[name] == Measure.BLOCK}
+    limited = list(safe_names(classad_string, (name for name in measures if measures[name]), warn))
+    blocked = {name for name in limited if measures[name] == Restriction.BLOCK}
     logins = [login for each in judge.projects if each.project in blocked for login in each.default_logins]
     lines: list[str] = []
     if blocked:
-        lines += _refusal(sorted(blocked), list(passing(classad_string, logins, warn)))
-    if throttled := list(passing(config_name, _without_dependants(limited, measures, warn), warn)):
+        lines += _refusal(sorted(blocked), list(safe_names(classad_string, logins, warn)))
+    if throttled := list(safe_names(config_name, _without_dependants(limited, measures, warn), warn)):
         lines += _quotas(throttled, blocked if rules.hold_queued else set())
     done = {"blocks": sorted(blocked), "lowers": [name for name in limited if name not in blocked]}
     why = "; ".join(f"{verb} {_some(names)}" for verb, names in done.items() if names)
@@ -39,7 +39,7 @@ def _some(names: Sequence[str]) -> str:
 
 
 def _without_dependants(
-    names: Sequence[str], measures: dict[str, Measure], warn: Callable[[str], None]
+    names: Sequence[str], measures: dict[str, Restriction], warn: Callable[[str], None]
 ) -> Iterator[str]:
     """A subgroup's quota is cut from its parent's, so a parent keeps its own for one that is less limited."""
     least_below = {
@@ -58,7 +58,7 @@ def _without_dependants(
 
 def _refusal(groups: Sequence[str], logins: Sequence[str]) -> Iterator[str]:
     """A job without a group is charged to its owner's default project."""
-    project = f"splitUserName({ASKED_GROUP})[0]"
+    project = f"splitUserName({REQUESTED_GROUP})[0]"
     return submit_requirement(
         "GridtallyHours",
         f'{project} == "" ? !member(Owner, {_list(logins)}) : !member({project}, {_list(groups)})',

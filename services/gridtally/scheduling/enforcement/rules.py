@@ -12,18 +12,18 @@ from gridtally.values.amounts import hours
 from gridtally_probe.wire.enforcement_pb2 import CategoryStanding, ProjectStanding
 
 
-class Measure(IntEnum):
+class Restriction(IntEnum):
     NONE = 0
     LOWER = 1
     BLOCK = 2
 
 
 class Verdict(NamedTuple):
-    measure: Measure = Measure.NONE
+    measure: Restriction = Restriction.NONE
     why: str = ""
 
 
-_MEASURES = {"ok": Measure.NONE, "overdrawn": Measure.LOWER}
+_RESTRICTIONS = {"ok": Restriction.NONE, "overdrawn": Restriction.LOWER}
 
 
 def standing_at(
@@ -48,7 +48,7 @@ def standing_at(
     return CategoryStanding(status="no grant", detail=detail, used_anyway=unpaid > 0)
 
 
-class Judge:
+class AccountJudge:
     def __init__(
         self, projects: Iterable[ProjectStanding], categories: Iterable[str], rules: EnforcementRules
     ) -> None:
@@ -74,13 +74,13 @@ class Judge:
         if self.is_exempt(account) or (not granted and self._rules.ungranted == "leave"):
             return Verdict()
         if not granted:
-            return Verdict(Measure.BLOCK, "it was never granted hours")
-        if any(each.status in _MEASURES for each in granted):
+            return Verdict(Restriction.BLOCK, "it was never granted hours")
+        if any(each.status in _RESTRICTIONS for each in granted):
             # A grant that ended does not count against a project that has stopped using it.
             granted = [each for each in granted if each.status != "no grant" or each.used_anyway]
-        measures = [_MEASURES.get(each.status, Measure.BLOCK) for each in granted]
+        measures = [_RESTRICTIONS.get(each.status, Restriction.BLOCK) for each in granted]
         measure = max(measures)
         if min(measures) < measure and self._rules.mixed == "lower":
-            measure = Measure.LOWER
+            measure = Restriction.LOWER
         causes = (f"{each.category} {each.status}: {each.detail}" for each in granted if each.status != "ok")
         return Verdict(measure, "; ".join(causes))

@@ -19,14 +19,14 @@ from gridtally_probe.wire import enforcement_pb2 as wire
 
 def list_standings(context: RequestContext, request: wire.ListStandingsRequest) -> wire.ListStandingsResponse:
     books, policy = context.books, context.books.policy()
-    site = _site(policy, request.place)
+    site = site_of(policy, request.place)
     day = day_of(books.now(), policy.zone(site.site))
-    aliases = _aliases(policy, day)
-    projects, token = take_page(_projects(policy, aliases), request)
+    aliases = project_aliases(policy, day)
+    projects, token = take_page(current_projects(policy, aliases), request)
     found = {(name, category): now for name, category, now in detailed_balances(books, policy, projects, day)}
-    rules = _rules(site.rules or [DEFAULT_RULE], request.place, day)
+    rules = submit_rules(site.rules or [DEFAULT_RULE], request.place, day)
     charged = {category for rule in rules for category in rule.categories}
-    logins = map_reduce(sorted(policy.membership.defaults), lambda each: _default_project(policy, each, day))
+    logins = map_reduce(sorted(policy.membership.defaults), lambda each: default_project(policy, each, day))
     response = wire.ListStandingsResponse(next_page_token=token, categories=site.all_categories)
     for name in projects:
         entry = response.projects.add(
@@ -39,7 +39,7 @@ def list_standings(context: RequestContext, request: wire.ListStandingsRequest) 
     return response
 
 
-def _site(policy: Policy, place: wire.Place) -> Site:
+def site_of(policy: Policy, place: wire.Place) -> Site:
     known = list(policy.sites or policy.zones)
     if not place.site and len(known) != 1:
         raise InputError(
@@ -50,24 +50,24 @@ def _site(policy: Policy, place: wire.Place) -> Site:
     return policy.site(place.site or known[0])
 
 
-def _aliases(policy: Policy, day: int) -> dict[str, list[str]]:
+def project_aliases(policy: Policy, day: int) -> dict[str, list[str]]:
     today = {name: policy.membership.renamed(name, day_date(day)) for name in policy.membership.aliases}
     return map_reduce(sorted(name for name in today if today[name] != name), today.__getitem__)
 
 
-def _projects(policy: Policy, aliases: dict[str, list[str]]) -> list[str]:
+def current_projects(policy: Policy, aliases: dict[str, list[str]]) -> list[str]:
     """Under today's names."""
     renamed = {name for names in aliases.values() for name in names}
     return sorted({*policy.registry.projects, *policy.allocations} - renamed)
 
 
-def _default_project(policy: Policy, login: str, day: int) -> str:
+def default_project(policy: Policy, login: str, day: int) -> str:
     history = policy.membership.defaults.get(login)
     name = history[-1][1] if history else None
     return policy.membership.renamed(name, day_date(day)) if name else ""
 
 
-def _rules(rules: Sequence[Rule], place: wire.Place, day: int) -> Iterator[wire.SubmitRule]:
+def submit_rules(rules: Sequence[Rule], place: wire.Place, day: int) -> Iterator[wire.SubmitRule]:
     """Those that can match a job of this scheduler that starts today."""
     for rule in rules:
         match = rule.match

@@ -5,13 +5,15 @@ from collections.abc import Callable, Iterator, Mapping
 from gridtally.scheduling.control.quoting import UnsafeNameError
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmEnforcement
-from gridtally.scheduling.control.slurm import Accounts
-from gridtally.scheduling.enforcement.rules import Judge, Measure, Verdict
+from gridtally.scheduling.control.slurm import SlurmAccounts
+from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
 
 Warn = Callable[[str], None]
 
 
-def wanted(accounts: Accounts, judge: Judge, rules: SlurmEnforcement, warn: Warn) -> dict[Key, Wanted]:
+def wanted_limits(
+    accounts: SlurmAccounts, judge: AccountJudge, rules: SlurmEnforcement, warn: Warn
+) -> dict[Key, Wanted]:
     parents = accounts.parents()
     associations = accounts.associations(accounts.cluster, ["Priority"])
     verdicts = _verdicts(judge, parents, {account for user, account, _ in associations if user}, warn)
@@ -21,11 +23,11 @@ def wanted(accounts: Accounts, judge: Judge, rules: SlurmEnforcement, warn: Warn
     found: dict[Key, Wanted] = {}
     for account, (measure, why) in verdicts.items():
         try:
-            for field, value in (blocked if measure == Measure.BLOCK else lowered).items():
+            for field, value in (blocked if measure == Restriction.BLOCK else lowered).items():
                 found[accounts.key(account, field)] = Wanted(value, why)
         except UnsafeNameError as error:
             warn(f"{error}, so it is not limited ({why})")
-    low = {account for account, verdict in verdicts.items() if verdict.measure == Measure.LOWER}
+    low = {account for account, verdict in verdicts.items() if verdict.measure == Restriction.LOWER}
     if low:
         for doubt in _why_not_lowered(accounts, associations, low, rules.low_priority):
             warn(doubt)
@@ -36,14 +38,14 @@ def wanted(accounts: Accounts, judge: Judge, rules: SlurmEnforcement, warn: Warn
 
 
 def _verdicts(
-    judge: Judge, parents: Mapping[str, str], with_users: set[str], warn: Warn
+    judge: AccountJudge, parents: Mapping[str, str], with_users: set[str], warn: Warn
 ) -> dict[str, Verdict]:
     """A limit also binds the accounts below, so an account gets no more than the least of them deserves."""
     own = {account: judge.verdict(account) for account in parents if account != "root"}
     most = {account: verdict.measure for account, verdict in own.items()}
     for account in with_users & own.keys():
         for above in _ancestors(parents, account):
-            most[above] = min(most.get(above, Measure.NONE), own[account].measure)
+            most[above] = min(most.get(above, Restriction.NONE), own[account].measure)
     branches = set(parents.values())
     found = {}
     for account, verdict in own.items():
@@ -66,7 +68,7 @@ def _ancestors(parents: Mapping[str, str], account: str) -> Iterator[str]:
 
 
 def _why_not_lowered(
-    accounts: Accounts, associations: list[list[str]], low: set[str], value: int
+    accounts: SlurmAccounts, associations: list[list[str]], low: set[str], value: int
 ) -> Iterator[str]:
     configuration = accounts.configuration
     if "multifactor" not in configuration.get("PriorityType", "") or not int(
@@ -81,7 +83,7 @@ def _why_not_lowered(
             yield f"{user} keeps a Priority of their own under {account}"
 
 
-def _why_not_blocked(accounts: Accounts) -> Iterator[str]:
+def _why_not_blocked(accounts: SlurmAccounts) -> Iterator[str]:
     if "limits" not in accounts.configuration.get("AccountingStorageEnforce", ""):
         yield "a block has no effect until AccountingStorageEnforce in slurm.conf includes limits"
     for name, limit in accounts.commands.table(2, "sacctmgr", "-nP", "show", "qos", "format=Name,GrpSubmit"):

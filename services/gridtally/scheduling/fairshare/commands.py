@@ -7,10 +7,10 @@ import click
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, Command, comma_separated, with_options
 from gridtally.cli.output import Row, output_option, show, warn
-from gridtally.scheduling.control.options import How, Part, change, change_options
+from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmControlSettings
-from gridtally.scheduling.control.slurm import Accounts
+from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally.scheduling.fairshare.rules.tree import LEVELS
 from gridtally.scheduling.fairshare.slurm import wanted_shares
 from gridtally_probe.errors import InputError
@@ -132,11 +132,16 @@ def _for_table(row: wire.FairShareRow, shown: set[str]) -> Row:
 @change_options
 @pass_installation
 def push(
-    installation: Installation, *, at: str | None, category: tuple[str, ...], unit: str | None, how: How
+    installation: Installation,
+    *,
+    at: str | None,
+    category: tuple[str, ...],
+    unit: str | None,
+    how: ChangeFlags,
 ) -> None:
     """Set the Fairshare of Slurm's accounts from the grants."""
     settings = installation.settings.section(SlurmControlSettings) or SlurmControlSettings()
-    accounts = Accounts(settings)
+    accounts = SlurmAccounts(settings)
 
     def wanted() -> dict[Key, Wanted]:
         sites = installation.client.call(query.ListSitesRequest(), query.ListSitesResponse).sites
@@ -151,4 +156,4 @@ def push(
         warn(*answer.warnings, *doubts)
         return shares
 
-    change(installation, how, Part("shares", accounts, wanted))
+    plan_or_apply(installation, how, Goal("shares", accounts, wanted))

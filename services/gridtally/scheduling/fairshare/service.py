@@ -13,8 +13,8 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.visibility import narrow_projects
 from gridtally.scheduling.fairshare.rules.algorithms import decayed
-from gridtally.scheduling.fairshare.rules.shares import Weighing, granted_hours
-from gridtally.scheduling.fairshare.rules.tree import rows
+from gridtally.scheduling.fairshare.rules.shares import CategoryWeights, granted_hours
+from gridtally.scheduling.fairshare.rules.tree import fair_share_rows
 from gridtally.values.days import FIRST_DAY, day_date, day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import fairshare_pb2 as wire
@@ -45,7 +45,11 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
         from_date=day_text(days.start),
         half_life_days=half_life,
         weighing=weighing.words(),
-        rows=[row for row in rows(policy.registry, granted, used) if not shown or row.project in shown],
+        rows=[
+            row
+            for row in fair_share_rows(policy.registry, granted, used)
+            if not shown or row.project in shown
+        ],
         warnings=doubts,
         categories=policy.categories,
     )
@@ -73,13 +77,15 @@ def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wir
     )
 
 
-def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, Weighing]:
+def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, CategoryWeights]:
     day = day_from(basis.at, books.today(policy))
-    return day, Weighing(policy, limited_names(basis.sites), limited_names(basis.categories), basis.unit)
+    return day, CategoryWeights(
+        policy, limited_names(basis.sites), limited_names(basis.categories), basis.unit
+    )
 
 
 def _decayed_hours(
-    books: Books, weighing: Weighing, clusters: tuple[str, ...], days: range, half_life: float
+    books: Books, weighing: CategoryWeights, clusters: tuple[str, ...], days: range, half_life: float
 ) -> dict[str, dict[str, float]]:
     """By project and user, after refunds."""
     used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))

@@ -7,7 +7,7 @@ from more_itertools import map_reduce
 
 from gridtally.scheduling.control.quoting import UnsafeNameError
 from gridtally.scheduling.control.rules import Key, Wanted
-from gridtally.scheduling.control.slurm import Accounts
+from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally_probe.wire.fairshare_pb2 import ProjectShare
 
 SETTING = "Fairshare"
@@ -15,18 +15,18 @@ MAX_TOTAL = 10**9
 """Slurm adds up siblings' shares in 32 bits, and reads 2^31 - 1 as `parent`."""
 
 
-class Share(NamedTuple):
+class AccountShare(NamedTuple):
     hours: float
     whose: str
 
 
 def wanted_shares(
-    accounts: Accounts, projects: Sequence[ProjectShare]
+    accounts: SlurmAccounts, projects: Sequence[ProjectShare]
 ) -> tuple[dict[Key, Wanted], list[str]]:
     """With warnings. Accounts are neither created nor moved, and users' shares are left alone."""
     parents = accounts.parents()
-    shares = dict(_of_projects(parents.keys() - {"root"}, projects))
-    shares |= _of_groups(parents, shares, projects)
+    shares = dict(_project_shares(parents.keys() - {"root"}, projects))
+    shares |= _group_shares(parents, shares, projects)
     keys, doubts = {}, []
     for account in shares:
         try:
@@ -47,7 +47,9 @@ def wanted_shares(
     return wanted, doubts
 
 
-def _of_projects(accounts: Collection[str], projects: Sequence[ProjectShare]) -> Iterator[tuple[str, Share]]:
+def _project_shares(
+    accounts: Collection[str], projects: Sequence[ProjectShare]
+) -> Iterator[tuple[str, AccountShare]]:
     by_stem = map_reduce(accounts, lambda account: account.partition("@")[0])
     for each in projects:
         hours = {category.lower(): (category, amount) for category, amount in each.granted_hours.items()}
@@ -56,15 +58,15 @@ def _of_projects(accounts: Collection[str], projects: Sequence[ProjectShare]) ->
         stems = {name.lower() for name in names} & by_stem.keys()
         for account in (account for stem in stems for account in by_stem[stem]):
             if "@" not in account:
-                yield account, Share(sum(each.granted_hours.values()) / len(stems), each.project)
+                yield account, AccountShare(sum(each.granted_hours.values()) / len(stems), each.project)
             elif (suffix := account.partition("@")[2]) in hours:
                 category, amount = hours[suffix]
-                yield account, Share(amount / len(stems), f"{each.project} in {category}")
+                yield account, AccountShare(amount / len(stems), f"{each.project} in {category}")
 
 
-def _of_groups(
-    parents: Mapping[str, str], shares: Mapping[str, Share], projects: Sequence[ProjectShare]
-) -> dict[str, Share]:
+def _group_shares(
+    parents: Mapping[str, str], shares: Mapping[str, AccountShare], projects: Sequence[ProjectShare]
+) -> dict[str, AccountShare]:
     """An account named after a group or experiment gets the sum of the projects that Slurm has under it."""
     names = {name.lower() for each in projects for name in (each.group, each.experiment)} - {"", "root"}
     sums: dict[str, float] = {}
@@ -72,7 +74,7 @@ def _of_groups(
         while (account := parents.get(account, "")) and account not in shares:
             if account in names:
                 sums[account] = sums.get(account, 0) + share.hours
-    return {account: Share(hours, f"the projects under {account}") for account, hours in sums.items()}
+    return {account: AccountShare(hours, f"the projects under {account}") for account, hours in sums.items()}
 
 
 def _scale(hours: Sequence[float]) -> float:

@@ -8,8 +8,13 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import Row, iso_time, output_option, say, show
 from gridtally.scheduling.control.settings import SlurmControlSettings
-from gridtally.scheduling.priority.rules.factors import MAX_PRIORITY, Rules, Term, span
-from gridtally.scheduling.priority.rules.report import Report, reason_words
+from gridtally.scheduling.priority.rules.factors import (
+    MAX_PRIORITY,
+    PriorityConfig,
+    PriorityTerm,
+    duration_text,
+)
+from gridtally.scheduling.priority.rules.report import PriorityReport, reason_words
 from gridtally.scheduling.priority.slurm import explain_priority, slurm_job_id
 from gridtally.values.amounts import count
 
@@ -18,7 +23,7 @@ COLUMNS = (
     *("expected_start", "scheduler_type", "priority_type", "algorithm", "flags", "weights", "note"),
     *("factors", "recovery", "assumption"),
 )
-CSV_COLUMNS = (*COLUMNS[:10], "note", *Term._fields)
+CSV_COLUMNS = (*COLUMNS[:10], "note", *PriorityTerm._fields)
 SCHEDULERS = {
     "sched/backfill": "a job may start out of turn if it delays none ahead of it",
     "sched/builtin": "jobs start strictly by priority",
@@ -39,7 +44,7 @@ def priority(installation: Installation, job_id: str, output: str) -> None:
     if output == "json":
         show((_row(rules, report) for report in reports), COLUMNS, output)
     elif output == "csv":
-        blank = dict.fromkeys(Term._fields)
+        blank = dict.fromkeys(PriorityTerm._fields)
         rows = (
             {**_row(rules, report), **term}
             for report in reports
@@ -52,7 +57,7 @@ def priority(installation: Installation, job_id: str, output: str) -> None:
             _say_report(report)
 
 
-def _row(rules: Rules, report: Report) -> Row:
+def _row(rules: PriorityConfig, report: PriorityReport) -> Row:
     job = report.job
     return {
         **job._asdict(),
@@ -66,24 +71,26 @@ def _row(rules: Rules, report: Report) -> Row:
     }
 
 
-def _expected_start(report: Report) -> str | None:
+def _expected_start(report: PriorityReport) -> str | None:
     return iso_time(report.job.start_time or 0) if report.job.state == "PENDING" else None
 
 
-def _say_rules(rules: Rules) -> None:
+def _say_rules(rules: PriorityConfig) -> None:
     meaning = SCHEDULERS.get(rules.scheduler_type, "it may order the jobs itself")
     say(f"Scheduler: {rules.scheduler_type}: {meaning}.")
     if not rules.multifactor:
         say(f"Priority:  {rules.priority_type}.")
         return
-    decay = f"a half-life of {span(rules.half_life_seconds)}" if rules.half_life_seconds else "no decay"
+    decay = (
+        f"a half-life of {duration_text(rules.half_life_seconds)}" if rules.half_life_seconds else "no decay"
+    )
     say(
-        f"Priority:  {rules.priority_type}, calculated every {span(rules.period_seconds)}; "
+        f"Priority:  {rules.priority_type}, calculated every {duration_text(rules.period_seconds)}; "
         f"{rules.algorithm} fair-share with {decay}. Flags: {', '.join(rules.flags) or 'none'}."
     )
 
 
-def _say_report(report: Report) -> None:
+def _say_report(report: PriorityReport) -> None:
     job = report.job
     say("")
     heading = f"Job {job.id} of {job.user}, in account {job.account} and partition {report.partition}"
@@ -107,7 +114,7 @@ def _say_report(report: Report) -> None:
         _say_recovery(report)
 
 
-def _say_terms(report: Report) -> None:
+def _say_terms(report: PriorityReport) -> None:
     rows: list[Row] = [
         {
             "factor": term.name,
@@ -131,10 +138,10 @@ def _whole(weight: float) -> float:
     return int(weight) if weight % 1 == 0 else weight
 
 
-def _say_recovery(report: Report) -> None:
+def _say_recovery(report: PriorityReport) -> None:
     rows = [
         {
-            "after": span(each.after_seconds),
+            "after": duration_text(each.after_seconds),
             "age": f"{each.age:.4f}",
             "fair-share": f"{each.fair_share:.4f}",
             "priority": each.priority,

@@ -6,10 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from gridtally.scheduling.control.settings import SlurmControlSettings
-from gridtally.scheduling.control.slurm import Accounts
-from gridtally.scheduling.fairshare.rules.algorithms import Node
-from gridtally.scheduling.priority.rules.factors import Cluster, Job, Partition, Rules, Term
-from gridtally.scheduling.priority.rules.report import Queue, Report, in_queue, without_queue
+from gridtally.scheduling.control.slurm import SlurmAccounts
+from gridtally.scheduling.fairshare.rules.algorithms import ShareNode
+from gridtally.scheduling.priority.rules.factors import (
+    ClusterState,
+    Partition,
+    PriorityConfig,
+    PriorityTerm,
+    QueuedJob,
+)
+from gridtally.scheduling.priority.rules.report import PartitionQueue, PriorityReport, in_queue, without_queue
 from gridtally_probe.errors import InputError, NotFoundError, UnavailableError
 from gridtally_probe.slurm import values
 from gridtally_probe.slurm.commands import SlurmCommands
@@ -36,7 +42,9 @@ def slurm_job_id(text: str) -> str:
     return job_id
 
 
-def explain_priority(settings: SlurmControlSettings, job_id: str, now: int) -> tuple[Rules, list[Report]]:
+def explain_priority(
+    settings: SlurmControlSettings, job_id: str, now: int
+) -> tuple[PriorityConfig, list[PriorityReport]]:
     """One report for each partition that the job waits in, and for each part of an array."""
     job_id = slurm_job_id(job_id)
     if not shutil.which("scontrol", path=settings.bin_directory):
@@ -45,15 +53,17 @@ def explain_priority(settings: SlurmControlSettings, job_id: str, now: int) -> t
             f"Slurm's commands are not {place}: "
             "run this on a login node of the cluster, or name their folder in the setting slurm.bin_directory"
         )
-    slurm = Accounts(settings).commands
+    slurm = SlurmAccounts(settings).commands
     try:
-        rules = read_rules(slurm.configuration("scontrol"))
+        rules = read_config(slurm.configuration("scontrol"))
         return rules, list(_reports(slurm, rules, _jobs(slurm, job_id), now))
     except ValueError as error:
         raise UnavailableError(f"Slurm printed something that Gridtally cannot read: {error}") from error
 
 
-def _reports(slurm: SlurmCommands, rules: Rules, jobs: list[Job], now: int) -> Iterator[Report]:
+def _reports(
+    slurm: SlurmCommands, rules: PriorityConfig, jobs: list[QueuedJob], now: int
+) -> Iterator[PriorityReport]:
     waiting = [job for job in jobs if not without_queue(job)]
     if not waiting:
         yield from filter(None, map(without_queue, jobs))
@@ -62,18 +72,20 @@ def _reports(slurm: SlurmCommands, rules: Rules, jobs: list[Job], now: int) -> I
     queues, terms = _multifactor(slurm, rules, waiting) if cluster else (_first_come(slurm), {})
     for job in waiting:
         for partition in job.partitions:
-            queue = Queue(queues.get(partition, {}), terms.get((job.raw_id, partition), []))
+            queue = PartitionQueue(queues.get(partition, {}), terms.get((job.raw_id, partition), []))
             yield in_queue(rules, cluster, job, partition, queue)
 
 
-def read_rules(configuration: Mapping[str, str]) -> Rules:
+def read_config(configuration: Mapping[str, str]) -> PriorityConfig:
     def seconds(name: str) -> int:
         return values.duration(configuration.get(name, "00:00"))
 
     weights = {name: float(configuration.get(setting, 0)) for name, (setting, _) in FACTORS.items()}
     for name, weight in _pairs(configuration.get("PriorityWeightTRES", "")).items():
         weights[f"TRES {name}"] = float(weight)
-    rules = Rules(configuration.get("SchedulerType", "unknown"), configuration.get("PriorityType", "unknown"))
+    rules = PriorityConfig(
+        configuration.get("SchedulerType", "unknown"), configuration.get("PriorityType", "unknown")
+    )
     if not rules.multifactor:
         return rules
     return rules._replace(
@@ -88,11 +100,11 @@ def read_rules(configuration: Mapping[str, str]) -> Rules:
     )
 
 
-def read_tree(lines: Iterable[str]) -> Node:
+def read_tree(lines: Iterable[str]) -> ShareNode:
     """From `sshare -P`, whose indents give the tree, with its header."""
     rows = (line.split("|") for line in lines)
     header = next(rows, [])
-    open_nodes: list[tuple[dict[str, str], list[Node]]] = [({}, [])]
+    open_nodes: list[tuple[dict[str, str], list[ShareNode]]] = [({}, [])]
 
     def close_down_to(depth: int) -> None:
         while len(open_nodes) > depth + 1:
@@ -100,7 +112,7 @@ def read_tree(lines: Iterable[str]) -> Node:
             account, user, shares = row["Account"].strip(), row["User"], row["RawShares"]
             key = (account, user, row.get("Partition", "")) if user else (account,)
             own = max(float(row["RawUsage"]) - sum(child.usage for child in children), 0)
-            node = Node(
+            node = ShareNode(
                 key, None if shares == "parent" else float(shares or 0), own, tuple(children), bool(user)
             )
             open_nodes[-1][1].append(node)
@@ -109,7 +121,7 @@ def read_tree(lines: Iterable[str]) -> Node:
         close_down_to(len(row["Account"]) - len(row["Account"].lstrip()))
         open_nodes.append((row, []))
     close_down_to(0)
-    return next(iter(open_nodes[0][1]), Node(("root",), 1))
+    return next(iter(open_nodes[0][1]), ShareNode(("root",), 1))
 
 
 def _pairs(text: str) -> dict[str, str]:
@@ -121,7 +133,7 @@ def _squeue(slurm: SlurmCommands, fields: tuple[str, ...], *options: str) -> Ite
     return slurm.table(len(fields), "squeue", "-ah", *options, "-O", ",".join(f"{name}:|" for name in fields))
 
 
-def _jobs(slurm: SlurmCommands, job_id: str) -> list[Job]:
+def _jobs(slurm: SlurmCommands, job_id: str) -> list[QueuedJob]:
     rows = []
     try:
         rows = list(_squeue(slurm, _JOB_FIELDS, "--states=all", f"--jobs={job_id}"))
@@ -138,12 +150,12 @@ def _jobs(slurm: SlurmCommands, job_id: str) -> list[Job]:
     return jobs
 
 
-def _job(row: list[str]) -> Job:
+def _job(row: list[str]) -> QueuedJob:
     raw_id, job_id, state, priority, partitions, user, account, qos, *rest = row
     accrue_time, start_time = (int(text) if text.isdecimal() else None for text in rest[:2])
     nodes, cpus = (values.count(text.partition("-")[0]) for text in rest[2:4])
     names = (tuple(partitions.split(",")), user, account, qos)
-    return Job(
+    return QueuedJob(
         int(raw_id),
         job_id,
         state,
@@ -172,8 +184,8 @@ def _first_come(slurm: SlurmCommands) -> Queues:
 
 
 def _multifactor(
-    slurm: SlurmCommands, rules: Rules, jobs: list[Job]
-) -> tuple[Queues, dict[tuple[int, str], list[Term]]]:
+    slurm: SlurmCommands, rules: PriorityConfig, jobs: list[QueuedJob]
+) -> tuple[Queues, dict[tuple[int, str], list[PriorityTerm]]]:
     letters = [*"irYSNT", *(each for _, letter in FACTORS.values() for each in (letter, letter.upper()))]
     queues: Queues = {}
     terms, wanted = {}, {job.raw_id for job in jobs}
@@ -185,19 +197,19 @@ def _multifactor(
     return queues, terms
 
 
-def _terms(rules: Rules, row: Mapping[str, str]) -> Iterator[Term]:
+def _terms(rules: PriorityConfig, row: Mapping[str, str]) -> Iterator[PriorityTerm]:
     for name, (_, letter) in FACTORS.items():
-        yield Term(name, float(row[letter]), rules.weights[name], int(row[letter.upper()]))
+        yield PriorityTerm(name, float(row[letter]), rules.weights[name], int(row[letter.upper()]))
     earned = {f"TRES {name}": int(points) for name, points in _pairs(row["T"]).items()}
     weights = {name: weight for name, weight in rules.weights.items() if name not in FACTORS} or {"TRES": 0}
     for name, weight in weights.items():
         # sprio gives these factors to two places only.
-        yield Term(name, earned.get(name, 0) / weight if weight else 0, weight, earned.get(name, 0))
-    yield Term("site", None, None, int(row["S"]))
-    yield Term("nice", None, None, -int(row["N"]))
+        yield PriorityTerm(name, earned.get(name, 0) / weight if weight else 0, weight, earned.get(name, 0))
+    yield PriorityTerm("site", None, None, int(row["S"]))
+    yield PriorityTerm("nice", None, None, -int(row["N"]))
 
 
-def _cluster(slurm: SlurmCommands, rules: Rules, now: int) -> Cluster:
+def _cluster(slurm: SlurmCommands, rules: PriorityConfig, now: int) -> ClusterState:
     """A site may close sacctmgr and sshare to its users, and the explanation does without them."""
     nodes = {name: values.count(cpus) for name, cpus in slurm.table(2, "sinfo", "-ahN", "-o", "%N|%c")}
     partitions = {}
@@ -214,4 +226,4 @@ def _cluster(slurm: SlurmCommands, rules: Rules, now: int) -> Cluster:
     with suppress(UnavailableError):
         if rules.weights["fair-share"]:
             tree = read_tree(slurm.lines("sshare", "-aP", "-o", "Account,User,Partition,RawShares,RawUsage"))
-    return Cluster(rules, now, len(nodes), sum(nodes.values()), partitions, priorities, tree)
+    return ClusterState(rules, now, len(nodes), sum(nodes.values()), partitions, priorities, tree)

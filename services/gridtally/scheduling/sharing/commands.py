@@ -9,7 +9,7 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, Command, with_options
 from gridtally.cli.output import Row, iso_time, output_option, show, warn
 from gridtally.scheduling.control.htcondor import ConfigFiles
-from gridtally.scheduling.control.options import How, Part, change, change_options
+from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import HTCondorControlSettings
 from gridtally.scheduling.sharing import htcondor as control
@@ -171,7 +171,11 @@ def release(installation: Installation, node: str, site: str, decision: Decision
 @change_options
 @pass_installation
 def publish(
-    installation: Installation, site: str | None, owner_attribute: str, shared_attribute: str, how: How
+    installation: Installation,
+    site: str | None,
+    owner_attribute: str,
+    shared_attribute: str,
+    how: ChangeFlags,
 ) -> None:
     """Give HTCondor the quotas, each node's sharing flags, and the exclusions.
 
@@ -192,4 +196,4 @@ def publish(
             | control.wanted_exclusions(files, (each.node for each in bad if each.state == EXCLUDED), warn)
         )
 
-    change(installation, how, Part("sharing-htcondor", files, wanted))
+    plan_or_apply(installation, how, Goal("sharing-htcondor", files, wanted))

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from gridtally.scheduling.control.htcondor import ASKED_GROUP, ConfigFiles
-from gridtally.scheduling.control.quoting import classad_string, config_name, passing
+from gridtally.scheduling.control.htcondor import REQUESTED_GROUP, ConfigFiles
+from gridtally.scheduling.control.quoting import classad_string, config_name, safe_names
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.values.amounts import count
 from gridtally.values.days import apportion
@@ -20,13 +20,13 @@ NODES_FILE = "91-gridtally-nodes.conf"
 EXCLUDED_FILE = "92-gridtally-excluded.conf"
 
 # A claimed slot has an AccountingGroup of its own.
-_JOB_GROUP = re.sub(r"\b(?=Acc\w*Group)", "TARGET.", ASKED_GROUP)
+_JOB_GROUP = re.sub(r"\b(?=Acc\w*Group)", "TARGET.", REQUESTED_GROUP)
 
 
 def wanted_quotas(files: ConfigFiles, groups: Sequence[GroupSharing], warn: Warn) -> dict[Key, Wanted]:
     cpus: dict[str, int] = {}
     for group in groups:
-        names = list(passing(config_name, sorted(group.quota_weights), warn)) if group.owned_cpus else []
+        names = list(safe_names(config_name, sorted(group.quota_weights), warn)) if group.owned_cpus else []
         if names:
             parts = apportion(group.quota_cpus, [group.quota_weights[name] for name in names])
             cpus.update(zip(names, parts, strict=True))
@@ -42,12 +42,12 @@ def wanted_flags(
 ) -> dict[Key, Wanted]:
     """One file serves every node. A startd finds its kind by its name, and advertises plain values."""
     owner, shared = config_name(names.owner), config_name(names.shared)
-    owners = set(passing(classad_string, (each.group for each in groups), warn))
+    owners = set(safe_names(classad_string, (each.group for each in groups), warn))
     kinds = [
         (group, is_shared, hosts)
         for group in groups
         for is_shared, nodes in ((False, group.exclusive_nodes), (True, group.shared_nodes))
-        if group.group in owners and (hosts := list(passing(classad_string, nodes, warn)))
+        if group.group in owners and (hosts := list(safe_names(classad_string, nodes, warn)))
     ]
     lines = [f"GRIDTALLY_JOB_GROUP = splitUserName({_JOB_GROUP})[0]"]
     for number, (group, is_shared, hosts) in enumerate(kinds, 1):
@@ -58,7 +58,7 @@ def wanted_flags(
             f"GRIDTALLY_END_{number} = */",
         ]
         if not is_shared:
-            lines += _only(number, passing(classad_string, group.accounts, warn))
+            lines += _exclusive_start(number, safe_names(classad_string, group.accounts, warn))
     tests = (
         f'member("$({name})", $(GRIDTALLY_NODES_{number})) ? {number} : '
         for name in ("FULL_HOSTNAME", "HOSTNAME")
@@ -91,7 +91,7 @@ def _of_this_node(part: str) -> str:
     return f"$(GRIDTALLY_{part}_$(GRIDTALLY_KIND))"
 
 
-def _only(number: int, accounts: Iterable[str]) -> Iterator[str]:
+def _exclusive_start(number: int, accounts: Iterable[str]) -> Iterator[str]:
     yield f"GRIDTALLY_ACCOUNTS_{number} = {_list(accounts)}"
     spellings = ("$(GRIDTALLY_JOB_GROUP)", 'replace("[.].*", $(GRIDTALLY_JOB_GROUP), "")')
     tests = (f"member({each}, $(GRIDTALLY_ACCOUNTS_{number}))" for each in spellings)
@@ -101,7 +101,7 @@ def _only(number: int, accounts: Iterable[str]) -> Iterator[str]:
 
 def wanted_exclusions(files: ConfigFiles, nodes: Iterable[str], warn: Warn) -> dict[Key, Wanted]:
     """Neither setting touches a running job."""
-    names = sorted(passing(classad_string, nodes, warn))
+    names = sorted(safe_names(classad_string, nodes, warn))
     lines = [
         f"GRIDTALLY_SOUND = !member(MY.Machine, {_list(names)})",
         "# The negotiator's part holds even if the node never reads this. The startd's ends reuse of claims.",

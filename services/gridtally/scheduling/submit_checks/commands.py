@@ -6,14 +6,14 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import warn
 from gridtally.scheduling.control.htcondor import ConfigFiles
 from gridtally.scheduling.control.options import (
-    How,
-    Part,
-    change,
+    ChangeFlags,
+    Goal,
     change_options,
+    chosen_schedulers,
+    plan_or_apply,
     scheduler_option,
-    schedulers,
 )
-from gridtally.scheduling.control.slurm import Accounts
+from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally.scheduling.submit_checks.htcondor import wanted_checks
 from gridtally.scheduling.submit_checks.slurm import PluginFiles
 from gridtally_probe.errors import InputError
@@ -24,7 +24,7 @@ from gridtally_probe.wire.enforcement_pb2 import GetSubmitRulesRequest, GetSubmi
 @scheduler_option
 @change_options
 @pass_installation
-def submit_checks(installation: Installation, scheduler: str | None, how: How) -> None:
+def submit_checks(installation: Installation, scheduler: str | None, how: ChangeFlags) -> None:
     """Have the scheduler fill in and check each job's account.
 
     It writes job_submit.lua for Slurm, or submit transforms and requirements for HTCondor, and the
@@ -37,13 +37,13 @@ def submit_checks(installation: Installation, scheduler: str | None, how: How) -
             raise InputError("the books know no project, so there is nothing to check jobs against")
         return found
 
-    slurm, htcondor = schedulers(installation, scheduler)
+    slurm, htcondor = chosen_schedulers(installation, scheduler)
     parts = []
     if slurm:
-        accounts = Accounts(slurm)
+        accounts = SlurmAccounts(slurm)
         plugin = PluginFiles(accounts, slurm.submit_checks)
         parts.append(
-            Part(
+            Goal(
                 "submit-checks-slurm",
                 plugin,
                 lambda: plugin.wanted(
@@ -54,6 +54,6 @@ def submit_checks(installation: Installation, scheduler: str | None, how: How) -
     if htcondor:
         files, place = ConfigFiles(htcondor), Place(scheduler="htcondor", site=htcondor.site)
         parts.append(
-            Part("submit-checks-htcondor", files, lambda: wanted_checks(files, htcondor, rules(place), warn))
+            Goal("submit-checks-htcondor", files, lambda: wanted_checks(files, htcondor, rules(place), warn))
         )
-    change(installation, how, *parts)
+    plan_or_apply(installation, how, *parts)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-from gridtally.scheduling.control.htcondor import ASKED_GROUP, ConfigFiles, submit_requirement
-from gridtally.scheduling.control.quoting import UnsafeNameError, classad_string, passing
+from gridtally.scheduling.control.htcondor import REQUESTED_GROUP, ConfigFiles, submit_requirement
+from gridtally.scheduling.control.quoting import UnsafeNameError, classad_string, safe_names
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.service import wanted_file
 from gridtally.scheduling.control.settings import HTCondorControlSettings, HTCondorSubmitChecks
@@ -51,7 +51,7 @@ def wanted_checks(
     )
 
 
-def _map_name(name: str) -> None:
+def _check_map_name(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_.@+-]*", name):
         raise UnsafeNameError(f"{name!r} is left out of HTCondor's checks: use letters, digits and _ . @ + -")
 
@@ -60,12 +60,12 @@ def _entries(
     rules: GetSubmitRulesResponse, checks: HTCondorSubmitChecks, warn: Warn
 ) -> Iterator[tuple[str, str]]:
     """Groups are looked up in lower case, as HTCondor ignores theirs."""
-    logins = set(passing(_map_name, (user.login for user in rules.users), warn))
+    logins = set(safe_names(_check_map_name, (user.login for user in rules.users), warn))
     teams = {group.name: str(number) for number, group in enumerate(rules.groups)}
     filled = {}
     members = {project.name: set(project.members) for project in rules.projects}
     for number, project in enumerate(rules.projects):
-        names = list(passing(_map_name, (project.name, *project.aliases), warn))
+        names = list(safe_names(_check_map_name, (project.name, *project.aliases), warn))
         if names:
             filled[project.name] = min(names, key=lambda name: not name.startswith(checks.group_prefix))
         for name in names:
@@ -89,7 +89,9 @@ def _entries(
                 yield f"default:{user.login}", own[0]
             if user.group in teams:
                 yield f"user-team:{user.login}", teams[user.group]
-    yield from ((f"exempt:{login}", "yes") for login in passing(_map_name, checks.exempt_logins, warn))
+    yield from (
+        (f"exempt:{login}", "yes") for login in safe_names(_check_map_name, checks.exempt_logins, warn)
+    )
 
 
 def _look_up(kind: str, *keys: str) -> str:
@@ -109,7 +111,7 @@ def _transform(name: str, condition: str, commands: list[str]) -> Iterator[str]:
 
 def _fill_in() -> Iterator[str]:
     """The three attributes become plain values that agree: the group checked is the one charged."""
-    chosen = f'({ASKED_GROUP} != "" ? {ASKED_GROUP} : {_look_up("default", "Owner")})'
+    chosen = f'({REQUESTED_GROUP} != "" ? {REQUESTED_GROUP} : {_look_up("default", "Owner")})'
     yield from _transform(
         "GridtallyGroup",
         f"isString({chosen})",

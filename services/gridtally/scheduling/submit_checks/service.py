@@ -1,6 +1,12 @@
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.site.registry import Project, User
-from gridtally.scheduling.enforcement.service import _aliases, _default_project, _projects, _rules, _site
+from gridtally.scheduling.enforcement.service import (
+    current_projects,
+    default_project,
+    project_aliases,
+    site_of,
+    submit_rules,
+)
 from gridtally.values.days import day_of
 from gridtally_probe.wire import enforcement_pb2 as wire
 
@@ -9,13 +15,13 @@ def get_submit_rules(
     context: RequestContext, request: wire.GetSubmitRulesRequest
 ) -> wire.GetSubmitRulesResponse:
     policy = context.books.policy()
-    site, registry, membership = _site(policy, request.place), policy.registry, policy.membership
+    site, registry, membership = site_of(policy, request.place), policy.registry, policy.membership
     day = day_of(context.books.now(), policy.zone(site.site))
-    aliases = _aliases(policy, day)
+    aliases = project_aliases(policy, day)
     response = wire.GetSubmitRulesResponse(
-        rules=_rules(site.rules, request.place, day), categories=site.all_categories
+        rules=submit_rules(site.rules, request.place, day), categories=site.all_categories
     )
-    projects = _projects(policy, aliases)
+    projects = current_projects(policy, aliases)
     for name in projects:
         project = registry.projects.get(name) or Project()
         response.projects.add(
@@ -30,7 +36,7 @@ def get_submit_rules(
         response.users.add(
             login=login,
             projects=sorted(membership.projects.get(login, frozenset()) & current),
-            default_project=_default_project(policy, login, day),
+            default_project=default_project(policy, login, day),
             group=(registry.users.get(login) or User()).group,
         )
     for name, group in sorted(registry.groups.items()):

@@ -10,10 +10,10 @@ from urllib.parse import quote
 from more_itertools import map_reduce
 
 from gridtally.scheduling.control.quoting import lua_string
-from gridtally.scheduling.control.rules import Key, Step, Wanted
+from gridtally.scheduling.control.rules import Key, PlanStep, Wanted
 from gridtally.scheduling.control.service import Files, wanted_file
 from gridtally.scheduling.control.settings import SlurmSubmitChecks, SubmitCheckRules
-from gridtally.scheduling.control.slurm import Accounts
+from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally.scheduling.submit_checks.rules import job_fields
 from gridtally.values.amounts import count
 from gridtally_probe.errors import UnavailableError
@@ -32,7 +32,7 @@ gridtally_job_submit, gridtally_job_modify = slurm_job_submit, slurm_job_modify
 class PluginFiles(Files):
     """A plugin that accepts every job stands for none, for as long as Slurm needs one."""
 
-    def __init__(self, accounts: Accounts, settings: SlurmSubmitChecks) -> None:
+    def __init__(self, accounts: SlurmAccounts, settings: SlurmSubmitChecks) -> None:
         self._accounts, self._settings = accounts, settings
 
     def wanted(self, rules: GetSubmitRulesResponse, warn: Warn) -> dict[Key, Wanted]:
@@ -52,7 +52,7 @@ class PluginFiles(Files):
     def read(self, keys: Sequence[Key]) -> dict[Key, str]:
         return {key: "" if text == ACCEPT_ALL else text for key, text in super().read(keys).items()}
 
-    def write(self, steps: Sequence[Step]) -> None:
+    def write(self, steps: Sequence[PlanStep]) -> None:
         for step in steps:
             needed = not step.then and step.key.subject.endswith(".lua") and self._is_enabled()
             super().write([step._replace(then=ACCEPT_ALL) if needed else step])

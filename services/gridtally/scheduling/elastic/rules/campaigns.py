@@ -15,36 +15,38 @@ EXPIRY_STEP_SECONDS = 300
 REQUEUE_SECONDS = 30 * 86_400
 """A restarted job goes on from one with its id that was submitted at most so long before."""
 RECENT_SAMPLES = 16
-FEWEST_MEASURED = 3
-MOST_MEASURED = 31
+MIN_MEASURED = 3
+MAX_MEASURED = 31
 
 
-class Start(NamedTuple):
+class JobStart(NamedTuple):
     """One start of a job. Slurm gives a requeued job a new submit time; HTCondor does not."""
 
     submit_time: int
     restarts: int
 
 
-class Share(NamedTuple):
+class JobShare(NamedTuple):
     """One job's part in a campaign."""
 
-    starts: tuple[Start, ...]
+    starts: tuple[JobStart, ...]
     events: int = 0
-    reported_by: Start = Start(0, 0)
+    reported_by: JobStart = JobStart(0, 0)
     claimed_events: int = 0
     claim_expiry: int = 0
     power: str = ""
     """That it was sized with."""
 
-    def claiming(self, events: int, power: str, now: int, slot_seconds: int | None, expected: int) -> "Share":
+    def claiming(
+        self, events: int, power: str, now: int, slot_seconds: int | None, expected: int
+    ) -> "JobShare":
         """A job that dies says nothing: its claim lapses with its slot, or long after it was due."""
         seconds = max(4 * expected, 3600)
         end = now + (seconds if slot_seconds is None else min(seconds, slot_seconds))
         expiry = end - end % EXPIRY_STEP_SECONDS + EXPIRY_STEP_SECONDS
         return self._replace(claimed_events=events, claim_expiry=expiry if events else 0, power=power)
 
-    def reporting(self, events: int, start: Start, *, correct: bool = False) -> "Share":
+    def reporting(self, events: int, start: JobStart, *, correct: bool = False) -> "JobShare":
         """The last start's highest report counts, in whichever order they come. 0 only gives up the claim."""
         share = self
         if correct or (events and (start, events) > (self.reported_by, self.events)):
@@ -52,30 +54,30 @@ class Share(NamedTuple):
         return share._replace(claimed_events=0, claim_expiry=0) if start == max(self.starts) else share
 
 
-class Shares(StrictModel):
+class JobShares(StrictModel):
     """Of the jobs that have had one id: several, once the scheduler's numbers have wrapped or been reset."""
 
     format_version: Literal[1] = 1
     id: str
     step: int = 0
     """The tally's, when this was written."""
-    jobs: tuple[Share, ...] = ()
+    jobs: tuple[JobShare, ...] = ()
 
-    def split(self, start: Start) -> tuple[Share, tuple[Share, ...]]:
+    def split(self, start: JobStart) -> tuple[JobShare, tuple[JobShare, ...]]:
         """The share of the job that has this start, and the others."""
         same = [job for job in self.jobs if any(each[0] == start.submit_time for each in job.starts)]
-        found = same or [job for job in self.jobs if any(_one_job(start, each) for each in job.starts)]
-        own = min(found, key=lambda job: abs(max(job.starts).submit_time - start[0]), default=Share(()))
+        found = same or [job for job in self.jobs if any(_is_same_job(start, each) for each in job.starts)]
+        own = min(found, key=lambda job: abs(max(job.starts).submit_time - start[0]), default=JobShare(()))
         others = tuple(job for job in self.jobs if job is not own)
         return own._replace(starts=tuple(sorted({*own.starts, start}))), others
 
 
-def _one_job(one: Start, other: Start) -> bool:
+def _is_same_job(one: JobStart, other: JobStart) -> bool:
     earlier, later = sorted((one, other))
     return earlier.restarts < later.restarts and later.submit_time - earlier.submit_time <= REQUEUE_SECONDS
 
 
-class Sample(NamedTuple):
+class WorkSample(NamedTuple):
     number: int
     run_key: str
     events: int
@@ -86,7 +88,7 @@ class CampaignTotals(StrictModel):
     format_version: Literal[1] = 1
     step: int = 0
     """Counts the changes."""
-    last: Shares | None = None
+    last: JobShares | None = None
     """What the last change made of one job id, for whoever finds that it was not written."""
     produced_events: int = 0
     jobs_reported: int = 0
@@ -94,7 +96,7 @@ class CampaignTotals(StrictModel):
     """By expiry: jobs and events."""
     days: dict[int, int] = Field(default_factory=dict)
     """Events, by the day of their report."""
-    samples: tuple[Sample, ...] = ()
+    samples: tuple[WorkSample, ...] = ()
     """The oldest first."""
 
     def under_way(self, now: int) -> tuple[int, int]:
@@ -102,7 +104,7 @@ class CampaignTotals(StrictModel):
         live = [claim for expiry, claim in self.claims.items() if expiry > now]
         return sum(jobs for jobs, _ in live), sum(events for _, events in live)
 
-    def wanted(self, campaign: Campaign, now: int, asking: Share | None = None) -> int:
+    def wanted(self, campaign: Campaign, now: int, asking: JobShare | None = None) -> int:
         """The events that no job has produced or taken on. One that asks again gives up what it had."""
         taken = self.under_way(now)[1]
         if asking and asking.claim_expiry > now and asking.claim_expiry in self.claims:
@@ -122,7 +124,7 @@ class CampaignTotals(StrictModel):
         each = self.events_per_job(campaign, now) or wanted
         return max(-(-wanted // each) - queued_jobs, 0) if wanted else 0
 
-    def after(self, old: Share, new: Share, run_key: str, now: int, day: int) -> "CampaignTotals":
+    def after(self, old: JobShare, new: JobShare, run_key: str, now: int, day: int) -> "CampaignTotals":
         claims = dict(self.claims)
         if old.claim_expiry in claims:
             jobs, events = claims[old.claim_expiry]
@@ -142,7 +144,7 @@ class CampaignTotals(StrictModel):
             update |= {"samples": self._samples_with(new, run_key)}
         return self.model_copy(update=update)
 
-    def _samples_with(self, share: Share, run_key: str) -> tuple[Sample, ...]:
+    def _samples_with(self, share: JobShare, run_key: str) -> tuple[WorkSample, ...]:
         """Every recent report and ever fewer old ones, so that some are accounted however late probes are."""
         kept = [each for each in self.samples if each.run_key != run_key]
         # A restarted job's events may be the work of several runs.
@@ -154,14 +156,14 @@ class CampaignTotals(StrictModel):
             for each in kept
             if not each.number % (1 << ((number - each.number) // RECENT_SAMPLES).bit_length())
         )
-        return (*thinned, Sample(number, run_key, share.events, share.power))
+        return (*thinned, WorkSample(number, run_key, share.events, share.power))
 
 
 def work_per_event(campaign: Campaign, measured: Sequence[Fraction]) -> tuple[Fraction, str]:
     """From what jobs took for an event, the newest first; and in words, how it was found."""
-    if len(measured) < FEWEST_MEASURED:
+    if len(measured) < MIN_MEASURED:
         return Fraction(campaign.work_per_event), "first guess"
-    newest = measured[:MOST_MEASURED]
+    newest = measured[:MAX_MEASURED]
     return median(newest), f"median of {len(newest)} accounted jobs"
 
 

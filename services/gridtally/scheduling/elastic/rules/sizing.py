@@ -41,12 +41,12 @@ class Sizing(NamedTuple):
         return {name: min(self.events_in(span), MAX_EVENTS) for name, span in spans.items()}
 
 
-def tightest(bounds: dict[str, int]) -> str:
+def tightest_bound(bounds: dict[str, int]) -> str:
     """Of equal ones, the first."""
     return min(bounds, key=bounds.__getitem__)
 
 
-def figure(text: str, what: str, most: int = MAX_FIGURE) -> Decimal:
+def parse_figure(text: str, what: str, most: int = MAX_FIGURE) -> Decimal:
     try:
         number = parse_number(text)
     except ValueError as error:

@@ -64,7 +64,7 @@ def work_of_event(pricer: Pricer, run: Run, events: int, sized_with: str) -> Fra
     return stretches[0].wall_seconds * power / events
 
 
-def seconds_paid(terms: Terms, standings: Mapping[str, DetailedBalance], site: str) -> int | None:
+def affordable_seconds(terms: Terms, standings: Mapping[str, DetailedBalance], site: str) -> int | None:
     """Until the first of the job's categories has no hours left at the site. None for a free job."""
     spans = [
         _millis_left(standings[category], site) // millis if category in standings else 0

@@ -15,8 +15,8 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.ledger.visibility import PERSONS, narrow_jobs, narrow_projects, projects_led, visible_projects
 from gridtally.scheduling.elastic.rules.campaigns import campaigns_in
-from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS, figure, figure_text
-from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_tally
+from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS, figure_text, parse_figure
+from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_totals
 from gridtally.values.days import day_date, day_text
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
@@ -24,8 +24,8 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire import elastic_pb2 as wire
 
 MAX_REPORT = 10**12
-MOST_LISTED = 100
-MOST_RUNS_OF_AN_ID = 1000
+MAX_LISTED = 100
+MAX_RUNS_PER_ID = 1000
 
 
 def _campaigns(context: RequestContext, policy: Policy) -> dict[str, Campaign]:
@@ -52,7 +52,7 @@ def find_campaign(context: RequestContext, name: str) -> Campaign:
 
 
 def set_campaign(context: RequestContext, request: wire.SetCampaignRequest) -> wire.SetCampaignResponse:
-    name, given = request.name, _terms_given(request)
+    name, given = request.name, _requested_terms(request)
     creating = request.HasField("project")
 
     def plan(policy: Policy) -> Campaign | str:
@@ -88,11 +88,11 @@ def campaign_name(name: str) -> str:
     return name
 
 
-def _terms_given(request: wire.SetCampaignRequest) -> dict[str, object]:
+def _requested_terms(request: wire.SetCampaignRequest) -> dict[str, object]:
     fields = ("target_events", "work_per_event", "cap", "closed")
     given = {field.name: value for field, value in request.ListFields() if field.name in fields}
     if "work_per_event" in given:
-        given["work_per_event"] = figure(request.work_per_event, "the work per event")
+        given["work_per_event"] = parse_figure(request.work_per_event, "the work per event")
     if not 0 < given.get("target_events", 1) <= MAX_EVENTS or request.cap > MAX_EVENTS:
         raise InputError(f"the target and the cap are from 1 to {MAX_EVENTS:,} events")
     return given
@@ -131,9 +131,7 @@ def _accounted_job(context: RequestContext, campaign: Campaign, given: wire.Elas
         projects=(campaign.project,),
         job_ids=(record.job_id,),
     )
-    runs = [
-        run.record for run in context.books.store.find_runs(narrow_jobs(context, scope), MOST_RUNS_OF_AN_ID)
-    ]
+    runs = [run.record for run in context.books.store.find_runs(narrow_jobs(context, scope), MAX_RUNS_PER_ID)]
     if not runs:
         raise NotFoundError(
             f"the books have no job {record.job_id[:100]} of {campaign.project} that you may see"
@@ -181,7 +179,7 @@ def list_campaigns(context: RequestContext, request: wire.ListCampaignsRequest) 
         each for each in visible_campaigns(context).values() if not projects or each.project in projects
     ]
     chosen.reverse()
-    found, token = take_page(sorted(chosen, key=lambda each: each.closed), request, MOST_LISTED)
+    found, token = take_page(sorted(chosen, key=lambda each: each.closed), request, MAX_LISTED)
     return wire.ListCampaignsResponse(
         campaigns=[_status(context, each, request) for each in found], next_page_token=token
     )
@@ -190,7 +188,7 @@ def list_campaigns(context: RequestContext, request: wire.ListCampaignsRequest) 
 def _status(
     context: RequestContext, campaign: Campaign, request: wire.ListCampaignsRequest
 ) -> wire.CampaignStatus:
-    tally, now = read_tally(context.books, campaign), context.books.now()
+    tally, now = read_totals(context.books, campaign), context.books.now()
     work, basis = measured_work(context.books, campaign, tally)
     remaining = max(campaign.target_events - tally.produced_events, 0)
     jobs, events = tally.under_way(now)

@@ -10,18 +10,18 @@ from gridtally.ledger.pricing.intervals import true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT
 from gridtally.ledger.requests import check_project
 from gridtally.ledger.visibility import narrow_projects
-from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, Share, Start
+from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, JobShare, JobStart
 from gridtally.scheduling.elastic.rules.sizing import (
     MARGIN,
     MAX_EVENTS,
     MAX_SECONDS,
     Sizing,
-    figure,
     figure_text,
-    tightest,
+    parse_figure,
+    tightest_bound,
 )
-from gridtally.scheduling.elastic.rules.slots import power_of, seconds_paid, terms_of
-from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_tally
+from gridtally.scheduling.elastic.rules.slots import affordable_seconds, power_of, terms_of
+from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_totals
 from gridtally.scheduling.elastic.service.campaigns import checked_job, find_campaign
 from gridtally.values.days import day_of
 from gridtally_probe.errors import InputError
@@ -40,7 +40,7 @@ def size_as_given(request: wire.SizeJobRequest) -> wire.SizeJobResponse:
     """For a request that needs no books."""
     answer = wire.SizeJobResponse(power_basis=GIVEN, work_basis=GIVEN)
     sizing = Sizing(_power(request), _work(request), _margin(request))
-    return _concluded(answer, request, sizing, _own_bounds(request, sizing))
+    return _complete_answer(answer, request, sizing, _requested_bounds(request, sizing))
 
 
 def size_job(context: RequestContext, request: wire.SizeJobRequest) -> wire.SizeJobResponse:
@@ -49,10 +49,10 @@ def size_job(context: RequestContext, request: wire.SizeJobRequest) -> wire.Size
     books, answer = context.books, wire.SizeJobResponse(power_basis=GIVEN, work_basis=GIVEN)
     campaign = find_campaign(context, request.campaign) if request.campaign else None
     job = checked_job(
-        context, request.job if request.HasField("job") else wire.ElasticJob(record=slot(books.now()))
+        context, request.job if request.HasField("job") else wire.ElasticJob(record=slot_record(books.now()))
     )
     if campaign and not request.work_per_event:
-        work, answer.work_basis = measured_work(books, campaign, read_tally(books, campaign))
+        work, answer.work_basis = measured_work(books, campaign, read_totals(books, campaign))
     else:
         work = _work(request)
     answer.project = _project(context, request, job.record, campaign)
@@ -62,43 +62,43 @@ def size_job(context: RequestContext, request: wire.SizeJobRequest) -> wire.Size
     else:
         power, answer.power_basis = _registered_power(context, job.record)
     sizing = Sizing(power, work, _margin(request))
-    bounds = _own_bounds(request, sizing) | sizing.bounds(
-        hours=_seconds_paid(context, request, job.record, answer)
+    bounds = _requested_bounds(request, sizing) | sizing.bounds(
+        hours=_affordable_seconds(context, request, job.record, answer)
     )
     if campaign:
         if campaign.cap:
             bounds["cap"] = min(bounds.get("cap", campaign.cap), campaign.cap)
-        bounds["campaign"] = _wanted(
+        bounds["campaign"] = _claim_events(
             context, request, campaign, job, sizing, min(bounds.values(), default=None)
         )
-    return _concluded(answer, request, sizing, bounds)
+    return _complete_answer(answer, request, sizing, bounds)
 
 
-def slot(now: int, cpus: int = 1) -> UsageRecord:
+def slot_record(now: int, cpus: int = 1) -> UsageRecord:
     """Stands in for the job, outside one."""
     attempt = Attempt(start_time=now, end_time=now, allocated=Resources(cpus=cpus, nodes=1))
     return UsageRecord(cluster="any", submit_time=now, scheduler=SCHEDULER_SLURM, attempts=[attempt])
 
 
 def _power(request: wire.SizeJobRequest) -> Fraction:
-    return Fraction(figure(request.power, "the power"))
+    return Fraction(parse_figure(request.power, "the power"))
 
 
 def _work(request: wire.SizeJobRequest) -> Fraction:
     if not request.work_per_event:
         raise InputError("give --work-per-event or --campaign")
-    return Fraction(figure(request.work_per_event, "the work per event"))
+    return Fraction(parse_figure(request.work_per_event, "the work per event"))
 
 
 def _margin(request: wire.SizeJobRequest) -> Fraction:
-    return Fraction(figure(request.margin, "the margin", 1)) if request.margin else MARGIN
+    return Fraction(parse_figure(request.margin, "the margin", 1)) if request.margin else MARGIN
 
 
 def _seconds(request: wire.SizeJobRequest) -> int | None:
     return request.seconds if request.HasField("seconds") else None
 
 
-def _own_bounds(request: wire.SizeJobRequest, sizing: Sizing) -> dict[str, int]:
+def _requested_bounds(request: wire.SizeJobRequest, sizing: Sizing) -> dict[str, int]:
     if max(request.seconds, request.grace_seconds) > MAX_SECONDS or request.cap > MAX_EVENTS:
         raise InputError(f"the limits are {MAX_SECONDS:,} seconds and {MAX_EVENTS:,} events")
     grace = request.grace_seconds if request.HasField("grace_seconds") else None
@@ -131,7 +131,7 @@ def _registered_power(context: RequestContext, record: UsageRecord) -> tuple[Fra
         raise InputError(f"the power is unknown: {cause}; or give --power") from None
 
 
-def _seconds_paid(
+def _affordable_seconds(
     context: RequestContext, request: wire.SizeJobRequest, record: UsageRecord, answer: wire.SizeJobResponse
 ) -> int | None:
     pricer, project = context.books.pricer(), answer.project
@@ -150,10 +150,10 @@ def _seconds_paid(
         raise InputError(f"the hours left cannot bound a job without a price: {error}{hint}") from None
     day = day_of(context.books.now(), policy.zone(record.site))
     held = {category: now for _, category, now in detailed_balances(context.books, policy, [project], day)}
-    return seconds_paid(terms, held, record.site)
+    return affordable_seconds(terms, held, record.site)
 
 
-def _wanted(
+def _claim_events(
     context: RequestContext,
     request: wire.SizeJobRequest,
     campaign: Campaign,
@@ -164,9 +164,9 @@ def _wanted(
     """The events that the campaign has for this job. The job takes on as many of them as fit."""
     now, wanted = context.books.now(), 0
     if not job.record.local_id:
-        return read_tally(context.books, campaign).wanted(campaign, now)
+        return read_totals(context.books, campaign).wanted(campaign, now)
 
-    def claim(tally: CampaignTotals, share: Share, _: Start) -> Share:
+    def claim(tally: CampaignTotals, share: JobShare, _: JobStart) -> JobShare:
         nonlocal wanted
         wanted = tally.wanted(campaign, now, share)
         events = wanted if most is None else min(wanted, most)
@@ -180,13 +180,13 @@ def _wanted(
     return wanted
 
 
-def _concluded(
+def _complete_answer(
     answer: wire.SizeJobResponse, request: wire.SizeJobRequest, sizing: Sizing, bounds: dict[str, int]
 ) -> wire.SizeJobResponse:
     if not bounds:
         raise InputError("the job has no time limit, and nothing else bounds it: give --seconds or --cap")
     answer.bounds.update(bounds)
-    answer.bound = tightest(bounds)
+    answer.bound = tightest_bound(bounds)
     answer.events = bounds[answer.bound]
     answer.expected_seconds = sizing.seconds_for(answer.events)
     answer.power, answer.work_per_event, answer.margin = map(figure_text, sizing)

@@ -7,18 +7,18 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
-Key = tuple[str, ...]
+NodeKey = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Node:
-    key: Key
+class ShareNode:
+    key: NodeKey
     """Unique in the tree."""
     shares: float | None
     """None is Slurm's `parent`."""
     own_usage: float = 0
     """An account has some where its users were removed."""
-    children: tuple["Node", ...] = ()
+    children: tuple["ShareNode", ...] = ()
     is_user: bool = False
 
     @cached_property
@@ -26,7 +26,7 @@ class Node:
         return self.own_usage + sum(child.usage for child in self.children)
 
     @cached_property
-    def rivals(self) -> list["Node"]:
+    def rivals(self) -> list["ShareNode"]:
         """Those that divide its shares: the children of a `parent` account compete one level up."""
         return [
             rival
@@ -34,13 +34,13 @@ class Node:
             for rival in (child.rivals if child.shares is None and not child.is_user else [child])
         ]
 
-    def walk(self) -> Iterator["Node"]:
+    def walk(self) -> Iterator["ShareNode"]:
         yield self
         for child in self.children:
             yield from child.walk()
 
 
-class Classic(NamedTuple):
+class ClassicFactor(NamedTuple):
     share: float
     """Of the whole tree, as are the usages."""
     usage: float
@@ -49,11 +49,11 @@ class Classic(NamedTuple):
 
 
 class FairTree(NamedTuple):
-    level_fs: dict[Key, float]
-    ranks: dict[Key, int]
+    level_fs: dict[NodeKey, float]
+    ranks: dict[NodeKey, int]
     """Of the users. The best is their number."""
 
-    def factor(self, user: Key) -> float:
+    def factor(self, user: NodeKey) -> float:
         return self.ranks[user] / len(self.ranks)
 
 
@@ -62,11 +62,11 @@ def decayed(usage: float, age: float, half_life: float) -> float:
     return usage * math.exp2(-age / half_life) if half_life else usage
 
 
-def classic(root: Node, dampening: float = 1) -> dict[Key, Classic]:
+def classic(root: ShareNode, dampening: float = 1) -> dict[NodeKey, ClassicFactor]:
     """For every node but the root and `parent` accounts."""
     found = {}
 
-    def descend(parent: Node, above: Classic) -> None:
+    def descend(parent: ShareNode, above: ClassicFactor) -> None:
         for node, part in _parts(parent):
             usage = node.usage / root.usage if root.usage else 0
             if node.shares is None:
@@ -76,17 +76,17 @@ def classic(root: Node, dampening: float = 1) -> dict[Key, Classic]:
                 pull = 1 if part is None else part
                 effective = usage if parent is root else usage + (above.effective_usage - usage) * pull
             factor = math.exp2(-effective / share / dampening) if share else 0
-            found[node.key] = Classic(share, usage, effective, factor)
+            found[node.key] = ClassicFactor(share, usage, effective, factor)
             descend(node, found[node.key])
 
-    descend(root, Classic(1, 1, 1, 0))
+    descend(root, ClassicFactor(1, 1, 1, 0))
     return found
 
 
-def fair_tree(root: Node) -> FairTree:
-    level_fs: dict[Key, float] = {}
+def fair_tree(root: ShareNode) -> FairTree:
+    level_fs: dict[NodeKey, float] = {}
 
-    def tiers(parents: Sequence[Node]) -> list[list[Key]]:
+    def tiers(parents: Sequence[ShareNode]) -> list[list[NodeKey]]:
         """The users under accounts that are tied, best first. Those of one tier are tied too."""
         pooled = []
         for parent in parents:
@@ -101,19 +101,19 @@ def fair_tree(root: Node) -> FairTree:
             found += [[*(node.key for node in tied if node.is_user), *best], *rest]
         return [tier for tier in found if tier]
 
-    ranks: dict[Key, int] = {}
+    ranks: dict[NodeKey, int] = {}
     for tier in reversed(tiers([root])):
         ranks.update(dict.fromkeys(tier, len(ranks) + len(tier)))
     return FairTree(level_fs, ranks)
 
 
-def _parts(parent: Node) -> Iterator[tuple[Node, float | None]]:
+def _parts(parent: ShareNode) -> Iterator[tuple[ShareNode, float | None]]:
     """Each rival's part of their shares; None where they have none between them."""
     total = sum(node.shares or 0 for node in parent.rivals)
     return ((node, (node.shares or 0) / total if total else None) for node in parent.rivals)
 
 
-def _level_fs(node: Node, part: float | None, parent: Node) -> float:
+def _level_fs(node: ShareNode, part: float | None, parent: ShareNode) -> float:
     if node.shares is not None and not part:
         return 0
     if not part or not node.usage:

@@ -10,14 +10,14 @@ from gridtally.values.models import suggestion
 from gridtally_probe.errors import InputError
 
 
-class Weighing:
+class CategoryWeights:
     """What an hour of each category counts for. It remembers those that it was asked about."""
 
     def __init__(self, policy: Policy, sites: Sequence[str], categories: Sequence[str], unit: str) -> None:
         for site in sites:
-            _known("site", site, {*policy.sites, *policy.zones})
+            _known_name("site", site, {*policy.sites, *policy.zones})
         self.sites = tuple(sites)
-        self.categories = tuple(_known("category", each, policy.categories) for each in categories)
+        self.categories = tuple(_known_name("category", each, policy.categories) for each in categories)
         self._factors = {
             (site.site, name): category.normalised
             for site in policy.sites.values()
@@ -26,7 +26,7 @@ class Weighing:
         }
         self._only_declared = bool(sites) and all(site in policy.sites for site in sites)
         units = Counter(name for factors in self._factors.values() for name in factors)
-        self._unit = _known("normalised unit", unit, units) if unit else ""
+        self._unit = _known_name("normalised unit", unit, units) if unit else ""
         # One category that is worth the same everywhere needs no weighing.
         if units and not unit and len({(name, *f.items()) for (_, name), f in self._factors.items()}) > 1:
             self._unit = units.most_common(1)[0][0]
@@ -81,7 +81,7 @@ class Weighing:
         return float(self._factors.get((site, category), {}).get(self._unit, self._otherwise))
 
 
-def _known(kind: str, name: str, known: Collection[str]) -> str:
+def _known_name(kind: str, name: str, known: Collection[str]) -> str:
     alike = [each for each in known if each == name or (kind != "site" and each.lower() == name.lower())]
     if not alike:
         hint = suggestion(name, sorted(known)) or (f"; use {', '.join(sorted(known))}" if known else "")
@@ -89,7 +89,7 @@ def _known(kind: str, name: str, known: Collection[str]) -> str:
     return name if name in alike else alike[0]
 
 
-def granted_hours(policy: Policy, weighing: Weighing, day: int) -> dict[str, dict[str, float]]:
+def granted_hours(policy: Policy, weighing: CategoryWeights, day: int) -> dict[str, dict[str, float]]:
     """By project and category, for every project that ever had a grant."""
     return {
         project: {

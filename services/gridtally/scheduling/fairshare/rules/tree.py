@@ -3,7 +3,13 @@
 from collections.abc import Iterator, Mapping
 
 from gridtally.ledger.site.registry import Project, Registry
-from gridtally.scheduling.fairshare.rules.algorithms import Classic, Key, Node, classic, fair_tree
+from gridtally.scheduling.fairshare.rules.algorithms import (
+    ClassicFactor,
+    NodeKey,
+    ShareNode,
+    classic,
+    fair_tree,
+)
 from gridtally_probe.wire.fairshare_pb2 import FairShareRow
 
 LEVELS = ("experiment", "group", "project", "user")
@@ -11,7 +17,7 @@ EVEN_WITHIN = 1.25
 """Usage from 1/1.25 to 1.25 times the share is neither over nor under."""
 
 
-def rows(
+def fair_share_rows(
     registry: Registry, granted: Mapping[str, float], used: Mapping[str, Mapping[str, float]]
 ) -> Iterator[FairShareRow]:
     """Takes hours by project, and decayed hours by project and user. A key has one name for each level."""
@@ -19,7 +25,7 @@ def rows(
         _project(registry, name, granted.get(name, 0), used.get(name, {}))
         for name in {*used, *(name for name, hours in granted.items() if hours)}
     ]
-    root = Node((), 1, children=_gathered(_gathered(projects, depth=2), depth=1))
+    root = ShareNode((), 1, children=_grouped(_grouped(projects, depth=2), depth=1))
     factors, ranked = classic(root), fair_tree(root)
     for node in list(root.walk())[1:]:
         own = factors[node.key]
@@ -41,31 +47,31 @@ def rows(
         )
 
 
-def _project(registry: Registry, name: str, hours: float, used: Mapping[str, float]) -> Node:
+def _project(registry: Registry, name: str, hours: float, used: Mapping[str, float]) -> ShareNode:
     """Members have equal shares. Others' usage counts against the project, and earns them none."""
     group, experiment = registry.group_and_experiment(name, "")
     members = (registry.projects.get(name) or Project()).logins or set(used)
     key = (experiment, group, name)
     users = tuple(
-        Node((*key, login), int(login in members), used.get(login, 0), is_user=True)
+        ShareNode((*key, login), int(login in members), used.get(login, 0), is_user=True)
         for login in sorted({*members, *used})
     )
-    return Node(key, hours, children=users)
+    return ShareNode(key, hours, children=users)
 
 
-def _gathered(nodes: list[Node] | tuple[Node, ...], depth: int) -> tuple[Node, ...]:
+def _grouped(nodes: list[ShareNode] | tuple[ShareNode, ...], depth: int) -> tuple[ShareNode, ...]:
     """Puts the nodes under their group or experiment, which has the sum of their shares."""
-    under: dict[Key, list[Node]] = {}
+    under: dict[NodeKey, list[ShareNode]] = {}
     for node in sorted(nodes, key=lambda node: [name for name in node.key if name]):
         under.setdefault(node.key[:depth], []).append(node)
     found = []
     for key, children in under.items():
         shares = sum(child.shares or 0 for child in children)
-        found += [Node(key, shares, children=tuple(children))] if key[-1] else children
+        found += [ShareNode(key, shares, children=tuple(children))] if key[-1] else children
     return tuple(found)
 
 
-def _standing(node: Node, own: Classic) -> tuple[str, str]:
+def _standing(node: ShareNode, own: ClassicFactor) -> tuple[str, str]:
     if not own.share:
         cause = "not a member" if node.is_user and not node.shares else "no valid grant"
         return "no share", f"consuming without a share: {cause}" if own.usage else cause

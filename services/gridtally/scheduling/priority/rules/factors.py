@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gridtally.scheduling.fairshare.rules.algorithms import Key, Node, classic, fair_tree
+from gridtally.scheduling.fairshare.rules.algorithms import NodeKey, ShareNode, classic, fair_tree
 from gridtally.values.amounts import count
 
 MAX_PRIORITY = 2**32 - 1
@@ -12,7 +12,7 @@ AGREEMENT = 0.01
 """Two figures for a factor agree within this."""
 
 
-class Rules(NamedTuple):
+class PriorityConfig(NamedTuple):
     """Of slurm.conf."""
 
     scheduler_type: str
@@ -38,7 +38,7 @@ class Rules(NamedTuple):
         return "classic" if "NO_FAIR_TREE" in self.flags else "Fair Tree"
 
 
-class Job(NamedTuple):
+class QueuedJob(NamedTuple):
     raw_id: int
     id: str
     state: str
@@ -63,24 +63,24 @@ class Partition(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cluster:
+class ClusterState:
     """What the factors are measured against. Whatever could not be read is empty."""
 
-    rules: Rules
+    rules: PriorityConfig
     now: int
     nodes: int
     cpus: int
     partitions: Mapping[str, Partition]
     qos_priorities: Mapping[str, int]
-    tree: Node
+    tree: ShareNode
     """A key is (account,) or (account, user, partition)."""
 
-    def association(self, job: Job, partition: str) -> Node | None:
+    def association(self, job: QueuedJob, partition: str) -> ShareNode | None:
         own = {node.key[2]: node for node in self.tree.walk() if node.key[:2] == (job.account, job.user)}
         return own.get(partition) or own.get("")
 
 
-class Term(NamedTuple):
+class PriorityTerm(NamedTuple):
     name: str
     factor: float | None
     """As sprio has it, and so are the points. Site and nice have none, and no weight."""
@@ -94,7 +94,9 @@ class Term(NamedTuple):
 Derivation = tuple[float | None, str]
 
 
-def explained(terms: list[Term], cluster: Cluster, job: Job, partition: str) -> Iterator[Term]:
+def explain_terms(
+    terms: list[PriorityTerm], cluster: ClusterState, job: QueuedJob, partition: str
+) -> Iterator[PriorityTerm]:
     for term in terms:
         if term.weight == 0:
             yield term._replace(why="this cluster gives it no weight")
@@ -105,7 +107,7 @@ def explained(terms: list[Term], cluster: Cluster, job: Job, partition: str) -> 
         yield term._replace(derived=derived, why=why)
 
 
-def _derive(name: str, cluster: Cluster, job: Job, partition: str) -> Derivation:
+def _derive(name: str, cluster: ClusterState, job: QueuedJob, partition: str) -> Derivation:
     flags = cluster.rules.flags
     match name.split():
         case ["age"]:
@@ -116,9 +118,13 @@ def _derive(name: str, cluster: Cluster, job: Job, partition: str) -> Derivation
             return _size(cluster, job)
         case ["partition"]:
             factors = {name: each.job_factor for name, each in cluster.partitions.items()}
-            return _among(factors, partition, "PriorityJobFactor", plain="NO_NORMAL_PART" in flags)
+            return _relative_to_highest(
+                factors, partition, "PriorityJobFactor", plain="NO_NORMAL_PART" in flags
+            )
         case ["QOS"]:
-            return _among(cluster.qos_priorities, job.qos, "priority", plain="NO_NORMAL_QOS" in flags)
+            return _relative_to_highest(
+                cluster.qos_priorities, job.qos, "priority", plain="NO_NORMAL_QOS" in flags
+            )
         case ["association"]:
             over = "" if "NO_NORMAL_ASSOC" in flags else ", over the highest"
             return None, f"the priority of {job.user} in {job.account}{over}"
@@ -131,28 +137,30 @@ def _derive(name: str, cluster: Cluster, job: Job, partition: str) -> Derivation
     return None, "set with --nice, and subtracted"
 
 
-def age_factor(rules: Rules, waited: int) -> float:
+def age_factor(rules: PriorityConfig, waited: int) -> float:
     return min(waited / rules.max_age_seconds, 1) if rules.max_age_seconds else 1
 
 
-def waited_seconds(cluster: Cluster, job: Job) -> int:
+def waited_seconds(cluster: ClusterState, job: QueuedJob) -> int:
     return max(cluster.now - (job.accrue_time or cluster.now), 0)
 
 
-def _age(cluster: Cluster, job: Job) -> Derivation:
+def _age(cluster: ClusterState, job: QueuedJob) -> Derivation:
     if job.accrue_time is None:
         return 0, "it has not begun to age: it is new, or a limit on accruing jobs is reached"
     waited, most = waited_seconds(cluster, job), cluster.rules.max_age_seconds
-    return age_factor(cluster.rules, waited), f"has waited {span(waited)}; full after {span(most)}"
+    return age_factor(
+        cluster.rules, waited
+    ), f"has waited {duration_text(waited)}; full after {duration_text(most)}"
 
 
-def fair_share_factor(rules: Rules, tree: Node, user: Key) -> float:
+def fair_share_factor(rules: PriorityConfig, tree: ShareNode, user: NodeKey) -> float:
     if rules.algorithm == "classic":
         return classic(tree, rules.dampening)[user].factor
     return fair_tree(tree).factor(user)
 
 
-def _fair_share(cluster: Cluster, job: Job, partition: str) -> Derivation:
+def _fair_share(cluster: ClusterState, job: QueuedJob, partition: str) -> Derivation:
     rules, node, who = cluster.rules, cluster.association(job, partition), f"{job.user} in {job.account}"
     if not node or rules.algorithm == "depth-oblivious":
         return None, f"the recent usage of {who}, against their share"
@@ -167,18 +175,18 @@ def _fair_share(cluster: Cluster, job: Job, partition: str) -> Derivation:
         )
     ranked = fair_tree(cluster.tree)
     why = f"{who} has rank {ranked.ranks[node.key]:,} of {len(ranked.ranks):,}, where higher is better"
-    path = [each for each in cluster.tree.walk() if each.key in ranked.level_fs and _holds(each, node)]
+    path = [each for each in cluster.tree.walk() if each.key in ranked.level_fs and _contains(each, node)]
     if over := [each for each in path if ranked.level_fs[each.key] < 1]:
         level, name = ranked.level_fs[over[0].key], job.user if over[0] is node else over[0].key[0]
         why += f"; {name} " + (f"used {1 / level:,.2f} times its share" if level else "has no share")
     return ranked.factor(node.key), why
 
 
-def _holds(node: Node, user: Node) -> bool:
+def _contains(node: ShareNode, user: ShareNode) -> bool:
     return any(each is user for each in node.walk())
 
 
-def _size(cluster: Cluster, job: Job) -> Derivation:
+def _size(cluster: ClusterState, job: QueuedJob) -> Derivation:
     rules = cluster.rules
     favoured = f"{'small' if rules.favour_small else 'large'} jobs are favoured"
     if "SMALL_RELATIVE_TO_TIME" in rules.flags:
@@ -190,7 +198,7 @@ def _size(cluster: Cluster, job: Job) -> Derivation:
     return (1 - part, f"1 less {mean}") if rules.favour_small else (part, mean)
 
 
-def _among(values: Mapping[str, int], name: str, what: str, *, plain: bool) -> Derivation:
+def _relative_to_highest(values: Mapping[str, int], name: str, what: str, *, plain: bool) -> Derivation:
     if name not in values:
         return None, f"the {what} of {name}"
     own, most = values[name], max(values.values())
@@ -199,7 +207,7 @@ def _among(values: Mapping[str, int], name: str, what: str, *, plain: bool) -> D
     return own / most if most else 0, f"{name} has {what} {own:,}; the highest is {most:,}"
 
 
-def span(seconds: float) -> str:
+def duration_text(seconds: float) -> str:
     for size, unit in ((86_400, "day"), (3600, "hour"), (60, "minute")):
         if seconds >= size:
             amount = round(seconds / size, 1)

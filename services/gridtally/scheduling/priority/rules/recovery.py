@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from gridtally.scheduling.fairshare.rules.algorithms import Key, Node, decayed
+from gridtally.scheduling.fairshare.rules.algorithms import NodeKey, ShareNode, decayed
 from gridtally.scheduling.priority.rules.factors import (
     AGREEMENT,
     MAX_PRIORITY,
-    Cluster,
-    Job,
-    Term,
+    ClusterState,
+    PriorityTerm,
+    QueuedJob,
     age_factor,
+    duration_text,
     fair_share_factor,
-    span,
     waited_seconds,
 )
 
@@ -28,7 +28,9 @@ class Outlook(NamedTuple):
     priority_if_account_rests: int
 
 
-def recovery(cluster: Cluster, job: Job, partition: str, terms: Sequence[Term]) -> tuple[list[Outlook], str]:
+def recovery(
+    cluster: ClusterState, job: QueuedJob, partition: str, terms: Sequence[PriorityTerm]
+) -> tuple[list[Outlook], str]:
     """With its assumption. Were everybody's usage to decay alike, no factor would move."""
     rules, by_name = cluster.rules, {term.name: term for term in terms}
     age, share = by_name["age"], by_name["fair-share"]
@@ -39,14 +41,14 @@ def recovery(cluster: Cluster, job: Job, partition: str, terms: Sequence[Term]) 
         times |= {rules.half_life_seconds * each for each in (1, 2, 4)}
     waited = waited_seconds(cluster, job)
     if age.weight and (full := rules.max_age_seconds - waited) > 0:
-        times = {full, *(each for each in times if span(each) != span(full))}
+        times = {full, *(each for each in times if duration_text(each) != duration_text(full))}
     steady = sum(term.points for term in terms if term not in (age, share))
 
-    def share_after(seconds: int, resting: Key) -> float:
+    def share_after(seconds: int, resting: NodeKey) -> float:
         if frozen or not user:
             return share.factor or 0
         left = decayed(1, seconds, rules.half_life_seconds)
-        return fair_share_factor(rules, _rested(cluster.tree, resting, left), user.key)
+        return fair_share_factor(rules, _with_decayed_usage(cluster.tree, resting, left), user.key)
 
     def priority(aged: float, factor: float) -> int:
         return min(
@@ -64,12 +66,12 @@ def recovery(cluster: Cluster, job: Job, partition: str, terms: Sequence[Term]) 
     reset = "" if rules.usage_reset == "NONE" else f" Slurm's {rules.usage_reset} reset of usage is left out."
     return outlooks, (
         f"Assumed: {job.user} (in the last column, all of {job.account}) runs nothing more in this account, "
-        f"so that usage halves every {span(rules.half_life_seconds)}, while everybody else's stays as it is. "
-        f"{ageing}{reset}"
+        f"so that usage halves every {duration_text(rules.half_life_seconds)}, while everybody else's "
+        f"stays as it is. {ageing}{reset}"
     )
 
 
-def _why_frozen(cluster: Cluster, share: Term) -> str:
+def _why_frozen(cluster: ClusterState, share: PriorityTerm) -> str:
     if not share.weight:
         return "fair-share has no weight here"
     if not cluster.rules.half_life_seconds:
@@ -84,11 +86,13 @@ def _why_frozen(cluster: Cluster, share: Term) -> str:
     return ""
 
 
-def _rested(node: Node, resting: Key, left: float) -> Node:
+def _with_decayed_usage(node: ShareNode, resting: NodeKey, left: float) -> ShareNode:
     """The tree in which this account, or this user in it, keeps only a part of its usage."""
     own = node.own_usage * left if node.key[: len(resting)] == resting else node.own_usage
     if node.is_user and own == node.own_usage:
         return node
     return replace(
-        node, own_usage=own, children=tuple(_rested(each, resting, left) for each in node.children)
+        node,
+        own_usage=own,
+        children=tuple(_with_decayed_usage(each, resting, left) for each in node.children),
     )

@@ -3,7 +3,13 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gridtally.scheduling.priority.rules.factors import Cluster, Job, Rules, Term, explained
+from gridtally.scheduling.priority.rules.factors import (
+    ClusterState,
+    PriorityConfig,
+    PriorityTerm,
+    QueuedJob,
+    explain_terms,
+)
 from gridtally.scheduling.priority.rules.recovery import Outlook, recovery
 
 REASONS = {
@@ -27,23 +33,23 @@ REASONS = {
 """By how the reason starts; the first that fits."""
 
 
-class Queue(NamedTuple):
+class PartitionQueue(NamedTuple):
     """Of one partition."""
 
     priorities: Mapping[int, int]
     """Of the eligible jobs, by raw id."""
-    terms: list[Term]
+    terms: list[PriorityTerm]
     """Of the job in question; empty where sprio does not list it."""
 
 
-class Report(NamedTuple):
-    job: Job
+class PriorityReport(NamedTuple):
+    job: QueuedJob
     partition: str
     priority: int
     note: str = ""
     place: int | None = None
     queued: int | None = None
-    terms: tuple[Term, ...] = ()
+    terms: tuple[PriorityTerm, ...] = ()
     outlooks: tuple[Outlook, ...] = ()
     assumption: str = ""
 
@@ -52,7 +58,7 @@ def reason_words(reason: str) -> str:
     return next((words for start, words in REASONS.items() if reason.startswith(start)), "")
 
 
-def without_queue(job: Job) -> Report | None:
+def without_queue(job: QueuedJob) -> PriorityReport | None:
     """For a job that competes with no other."""
     if job.state != "PENDING":
         note = f"It is {job.state.lower().replace('_', ' ')}, so priority no longer matters to it."
@@ -60,17 +66,19 @@ def without_queue(job: Job) -> Report | None:
         note = "It is held: its priority is 0, and it cannot start until it is released."
     else:
         return None
-    return Report(job, ",".join(job.partitions), job.priority, note)
+    return PriorityReport(job, ",".join(job.partitions), job.priority, note)
 
 
-def in_queue(rules: Rules, cluster: Cluster | None, job: Job, partition: str, queue: Queue) -> Report:
+def in_queue(
+    rules: PriorityConfig, cluster: ClusterState | None, job: QueuedJob, partition: str, queue: PartitionQueue
+) -> PriorityReport:
     """Takes a cluster where the queue has terms."""
     priority = queue.priorities.get(job.raw_id, job.priority)
     if job.raw_id not in queue.priorities:
         note = "It is not eligible yet, so it has no place in the queue and Slurm shows no factors."
-        return Report(job, partition, priority, note)
+        return PriorityReport(job, partition, priority, note)
     ahead = sum((other, -raw_id) > (priority, -job.raw_id) for raw_id, other in queue.priorities.items())
-    report = Report(job, partition, priority, place=ahead + 1, queued=len(queue.priorities))
+    report = PriorityReport(job, partition, priority, place=ahead + 1, queued=len(queue.priorities))
     if not cluster:
         note = f"With {rules.priority_type}, jobs start in the order of submission: there are no factors."
         return report._replace(note=note)
@@ -78,7 +86,7 @@ def in_queue(rules: Rules, cluster: Cluster | None, job: Job, partition: str, qu
         return report._replace(
             note="An administrator set its priority: it has no factors, and will not change."
         )
-    terms = tuple(explained(queue.terms, cluster, job, partition))
+    terms = tuple(explain_terms(queue.terms, cluster, job, partition))
     outlooks, assumption = recovery(cluster, job, partition, terms)
     notes = []
     if (own := cluster.partitions.get(partition)) and (

@@ -17,7 +17,7 @@ MAX_NAME = 253
 _FAILED = frozenset({"FAILED", "NODE_FAIL", "BOOT_FAIL", "REQUEUED", "REQUEUE_HOLD"})
 
 
-class Trial(NamedTuple):
+class NodeAttempt(NamedTuple):
     """What one attempt says about its node."""
 
     start: int
@@ -27,7 +27,7 @@ class Trial(NamedTuple):
     failed: bool
 
 
-class Finding(NamedTuple):
+class NodeFailures(NamedTuple):
     failures: int
     runs: int
     users: int
@@ -36,12 +36,12 @@ class Finding(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    bad: dict[str, Finding]
+    bad: dict[str, NodeFailures]
     widespread: bool = False
     """Jobs fail on so much of the cluster that no node is to blame."""
 
 
-def trials_of(record: UsageRecord, since: int, quick_seconds: int) -> Iterator[Trial]:
+def attempts_of(record: UsageRecord, since: int, quick_seconds: int) -> Iterator[NodeAttempt]:
     """A job on several nodes, or one that was cancelled early, says nothing about any of them."""
     for number, attempt in enumerate(record.attempts, 1):
         if attempt.end_time < since or attempt.allocated.nodes > 1 or not 0 < len(attempt.hosts) <= MAX_NAME:
@@ -49,10 +49,12 @@ def trials_of(record: UsageRecord, since: int, quick_seconds: int) -> Iterator[T
         quick, last = attempt.wall_seconds <= quick_seconds, number == len(record.attempts)
         failed = quick and not attempt.running and (not last or record.state in _FAILED)
         if failed or not quick or record.state == "COMPLETED":
-            yield Trial(attempt.start_time, attempt.end_time, attempt.hosts.lower(), record.user, failed)
+            yield NodeAttempt(
+                attempt.start_time, attempt.end_time, attempt.hosts.lower(), record.user, failed
+            )
 
 
-def diagnose(trials: Sequence[Trial], rules: BadNodeRules) -> Diagnosis:
+def diagnose(trials: Sequence[NodeAttempt], rules: BadNodeRules) -> Diagnosis:
     """For one cluster. A user's failures count only if that user's jobs do not also fail on sound nodes."""
     by_node = map_reduce(sorted(trials, reverse=True), lambda each: each.node)
     suspects = {node: found for node, own in by_node.items() if (found := _failing(own, rules))}
@@ -63,20 +65,24 @@ def diagnose(trials: Sequence[Trial], rules: BadNodeRules) -> Diagnosis:
         return Diagnosis({}, widespread=bool(suspects))
     bad = {}
     for node, suspicion in suspects.items():
-        own = [each for each in by_node[node] if not _broken(elsewhere, each.user, suspicion.first_start)]
+        own = [
+            each
+            for each in by_node[node]
+            if not _fails_elsewhere(elsewhere, each.user, suspicion.first_start)
+        ]
         if found := _failing(own, rules):
             bad[node] = found
     return Diagnosis(bad)
 
 
-def _broken(elsewhere: Mapping[tuple[str, bool], Sequence[int]], user: str, since: int) -> bool:
+def _fails_elsewhere(elsewhere: Mapping[tuple[str, bool], Sequence[int]], user: str, since: int) -> bool:
     """Judged over the same time, so that earlier successes hide no fault that has just hit every node."""
     starts = (elsewhere.get((user, failed), ()) for failed in (True, False))
     failures, successes = (len(each) - bisect_left(each, since) for each in starts)
     return failures >= max(successes, 1)
 
 
-def _failing(newest_first: Sequence[Trial], rules: BadNodeRules) -> Finding | None:
+def _failing(newest_first: Sequence[NodeAttempt], rules: BadNodeRules) -> NodeFailures | None:
     """The longest stretch of latest runs that is bad enough: a node may have been sound until just now."""
     share = float(rules.failing_share)
     runs: Counter[str] = Counter()
@@ -93,7 +99,7 @@ def _failing(newest_first: Sequence[Trial], rules: BadNodeRules) -> Finding | No
             failures, last_end = failures + 1, max(last_end, trial.end)
             many = len(victims) >= rules.users and 2 * len(victims) > len(runs)
             if many and failures >= rules.failures and 100 * failures >= share * total:
-                found = Finding(failures, total, len(victims), trial.start, last_end)
+                found = NodeFailures(failures, total, len(victims), trial.start, last_end)
     return found
 
 
@@ -101,16 +107,18 @@ EXCLUDED, FAILING, RETURNED = "excluded", "failing", "returned"
 KEEP_SECONDS = 30 * 86_400
 MAX_ENDED = 1000
 
-Place = tuple[str, str]
+NodePlace = tuple[str, str]
 """A cluster and a node."""
 
 
-def returns(held: NodeEpisodes, now: int) -> dict[Place, int]:
+def return_times(held: NodeEpisodes, now: int) -> dict[NodePlace, int]:
     """Runs that started before a node's return say nothing about it any more."""
     return {(each.cluster, each.node): each.until_time for each in held.episodes if each.until_time <= now}
 
 
-def after(held: NodeEpisodes, bad: Mapping[Place, Finding], now: int, rules: BadNodeRules) -> list[BadNode]:
+def updated_episodes(
+    held: NodeEpisodes, bad: Mapping[NodePlace, NodeFailures], now: int, rules: BadNodeRules
+) -> list[BadNode]:
     ended = [each for each in held.episodes if now - KEEP_SECONDS < each.until_time <= now]
     going = {(each.cluster, each.node): _copy(each) for each in held.episodes if each.until_time > now}
     # The worst come first, as there may be no room to exclude all.

@@ -9,7 +9,7 @@ from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
 
-from gridtally.scheduling.sharing.rules.owners import Holding, Owners
+from gridtally.scheduling.sharing.rules.owners import OwnedCpus, Owners
 from gridtally.values.amounts import count
 from gridtally.values.parsing import number_text
 
@@ -17,7 +17,7 @@ STEP_PERCENT = 5
 
 
 @dataclass
-class Use:
+class SlotUsage:
     """One group's CPU seconds."""
 
     own: int = 0
@@ -35,10 +35,10 @@ class Proposal(NamedTuple):
     reason: str
 
 
-def uses(owners: Owners, cpu_seconds: Mapping[tuple[str, str, int], int]) -> dict[str, Use]:
+def slot_usage(owners: Owners, cpu_seconds: Mapping[tuple[str, str, int], int]) -> dict[str, SlotUsage]:
     """From totals by project, slot owner and day. Each second lent is one borrowed."""
     lineage, group_of, named = cache(owners.lineage), cache(owners.group_of), cache(owners.named)
-    found: dict[str, Use] = defaultdict(Use)
+    found: dict[str, SlotUsage] = defaultdict(SlotUsage)
     for (project, slot_owner, day), seconds in cpu_seconds.items():
         owner = named(slot_owner)
         at_home = owner in lineage(project)
@@ -54,16 +54,16 @@ def uses(owners: Owners, cpu_seconds: Mapping[tuple[str, str, int], int]) -> dic
     return dict(found)
 
 
-def shares_too_little(holding: Holding, minimum: Decimal) -> bool:
+def shares_too_little(holding: OwnedCpus, minimum: Decimal) -> bool:
     return 100 * holding.shared < minimum * holding.owned
 
 
-def utilisation_percent(use: Use, holding: Holding, period_seconds: int) -> float | None:
+def utilisation_percent(use: SlotUsage, holding: OwnedCpus, period_seconds: int) -> float | None:
     capacity = holding.owned * period_seconds
     return 100 * (use.own + use.lent) / capacity if capacity else None
 
 
-def propose(holding: Holding, daily: Sequence[int], days: int, demand: int, minimum: Decimal) -> Proposal:
+def propose(holding: OwnedCpus, daily: Sequence[int], days: int, demand: int, minimum: Decimal) -> Proposal:
     """An owner keeps what it needs on a busy day, or now, and shares the rest.
 
     `daily` has the CPU seconds of those of the days that had any. The busiest tenth is disregarded.

@@ -12,14 +12,14 @@ from gridtally_probe.hostlists import expand_hosts
 from gridtally_probe.wire.usage_pb2 import NodeGroup, Snapshot
 
 
-class Node(NamedTuple):
+class OwnedNode(NamedTuple):
     owner: str
     shared: bool
     cpus: int
     """0 without hardware."""
 
 
-class Holding(NamedTuple):
+class OwnedCpus(NamedTuple):
     """A group's CPUs."""
 
     exclusive: int = 0
@@ -30,14 +30,16 @@ class Holding(NamedTuple):
         return self.exclusive + self.shared
 
 
-def registered_nodes(policy: Policy, site: str) -> dict[str, Node]:
+def registered_nodes(policy: Policy, site: str) -> dict[str, OwnedNode]:
     """By lower-case name. A later entry replaces an earlier, as it does for charges."""
     shapes = policy.registry.hardware | policy.site(site).hardware
-    nodes: dict[str, Node] = {}
+    nodes: dict[str, OwnedNode] = {}
     for hosts in policy.registry.hosts:
         if hosts.site in (None, site):
             shape = shapes.get(hosts.hardware or "")
-            node = Node(hosts.owner or "", hosts.shared, shape.cores * shape.cpus_per_core if shape else 0)
+            node = OwnedNode(
+                hosts.owner or "", hosts.shared, shape.cores * shape.cpus_per_core if shape else 0
+            )
             nodes.update((name.lower(), node) for name in expand_hosts(hosts.names))
     return nodes
 
@@ -115,7 +117,7 @@ class Owners:
             for owner, own in seconds.items()
         }
 
-    def holdings(self, nodes: Iterable[Node], slots: Iterable[NodeGroup]) -> dict[str, Holding]:
+    def holdings(self, nodes: Iterable[OwnedNode], slots: Iterable[NodeGroup]) -> dict[str, OwnedCpus]:
         """The registry's where it has the size of all of an owner's nodes, else what the pool reports.
 
         Those of nobody are under "".
@@ -133,7 +135,7 @@ class Owners:
         holdings = {}
         for name, _ in (*registered, *reported):
             cpus = reported if name in from_pool else registered
-            holdings[name] = Holding(cpus[name, False], cpus[name, True])
+            holdings[name] = OwnedCpus(cpus[name, False], cpus[name, True])
         return holdings
 
 

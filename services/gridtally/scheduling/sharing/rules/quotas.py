@@ -5,8 +5,8 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
-from gridtally.scheduling.sharing.rules.lending import Use
-from gridtally.scheduling.sharing.rules.owners import Holding
+from gridtally.scheduling.sharing.rules.lending import SlotUsage
+from gridtally.scheduling.sharing.rules.owners import OwnedCpus
 from gridtally.values.amounts import scaled
 from gridtally.values.days import apportion
 
@@ -22,26 +22,26 @@ class Quota(NamedTuple):
 
 
 def quotas(
-    holdings: Mapping[str, Holding],
-    uses: Mapping[str, Use],
+    holdings: Mapping[str, OwnedCpus],
+    uses: Mapping[str, SlotUsage],
     demands: Mapping[str, int],
     period_seconds: int,
     reward_percent: Decimal,
 ) -> dict[str, Quota]:
     """They never add up to more than the pool, and none is below a group's exclusive CPUs."""
     names = sorted({*holdings, *uses, *demands} - {NOBODY})
-    held = {name: holdings.get(name, Holding()) for name in names}
+    held = {name: holdings.get(name, OwnedCpus()) for name in names}
     lent = dict.fromkeys(names, Fraction()) | {
         name: Fraction(use.lent - use.borrowed, max(period_seconds, 1)) for name, use in uses.items()
     }
-    common = holdings.get(NOBODY, Holding()).owned
+    common = holdings.get(NOBODY, OwnedCpus()).owned
     moved = _rewards(held, lent, common, Fraction(reward_percent) / 100)
     cpus = {name: held[name].owned + moved[name] for name in names}
     wanted = {name: demands.get(name, 0) for name in names}
     # Idle exclusive CPUs are of use to nobody else.
     idle = sum(max(cpus[name] - max(wanted[name], held[name].exclusive), 0) for name in names)
     spare = idle + common - sum(moved.values())
-    extra = divide(spare, {name: wanted[name] - cpus[name] for name in names}, cpus)
+    extra = divide_surplus(spare, {name: wanted[name] - cpus[name] for name in names}, cpus)
     found = {}
     for name in names:
         reason = f"owns {held[name].owned:,}"
@@ -55,7 +55,7 @@ def quotas(
 
 
 def _rewards(
-    held: Mapping[str, Holding], lent: Mapping[str, Fraction], common: int, reward: Fraction
+    held: Mapping[str, OwnedCpus], lent: Mapping[str, Fraction], common: int, reward: Fraction
 ) -> dict[str, int]:
     """Net borrowers pay out of their shared CPUs, and groups that own none out of the common ones."""
     moved = dict.fromkeys(held, 0)
@@ -69,7 +69,7 @@ def _rewards(
     return moved | dict(zip(lenders, apportion(guests - sum(moved.values()), weights), strict=True))
 
 
-def divide(spare: int, wants: Mapping[str, int], quota: Mapping[str, int]) -> dict[str, int]:
+def divide_surplus(spare: int, wants: Mapping[str, int], quota: Mapping[str, int]) -> dict[str, int]:
     """By quota, and nobody gets more than they want. Groups without one share equally what is left."""
     given = dict.fromkeys(wants, 0)
     for with_quota in (True, False):

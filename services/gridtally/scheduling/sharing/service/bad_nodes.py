@@ -14,7 +14,7 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc, all_runs, position_of
 from gridtally.scheduling.sharing.rules import bad_nodes as episodes
-from gridtally.scheduling.sharing.rules.bad_nodes import Finding, Trial, diagnose, trials_of
+from gridtally.scheduling.sharing.rules.bad_nodes import NodeAttempt, NodeFailures, attempts_of, diagnose
 from gridtally.scheduling.sharing.rules.owners import pool_slots, registered_nodes
 from gridtally.scheduling.sharing.service.lending import latest_snapshots, site_names
 from gridtally.values.days import day_of, day_text
@@ -39,38 +39,40 @@ def review_nodes(books: Books, only: str = "") -> wire.CheckNodesResponse:
     policy, response = books.policy(), wire.CheckNodesResponse()
     for site in site_names(policy, only):
         if policy.site(site).sharing.bad_nodes.detect:
-            trials = _recent_trials(books, policy, site, response)
-            response.warnings.extend(_judge(books, policy, site, trials))
+            trials = _recent_attempts(books, policy, site, response)
+            response.warnings.extend(_update_episodes(books, policy, site, trials))
             raise_alerts(books, _alerts(books, policy, site))
     return response
 
 
-def _recent_trials(
+def _recent_attempts(
     books: Books, policy: Policy, site: str, response: wire.CheckNodesResponse
-) -> dict[str, list[Trial]]:
+) -> dict[str, list[NodeAttempt]]:
     """By cluster."""
     rules = policy.site(site).sharing.bad_nodes
     since = books.now() - 60 * rules.window_minutes
     scope = Scope(sites=(site,), first_day=day_of(since - 1, policy.zone(site)))
     recent = takewhile(lambda run: position_of(run).end_time >= since, all_runs(books.store, scope, 2000))
-    trials, read = defaultdict[str, list[Trial]](list), 0
+    trials, read = defaultdict[str, list[NodeAttempt]](list), 0
     for run in islice(recent, MAX_RUNS):
         record, read = run.record, read + 1
         if record.scheduler in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR) and not run.price.void:
             cluster = record.cluster if record.scheduler == SCHEDULER_SLURM else POOL
-            trials[cluster] += trials_of(record, since, rules.quick_seconds)
+            trials[cluster] += attempts_of(record, since, rules.quick_seconds)
     response.runs_read += read
     if read == MAX_RUNS:
         response.warnings.append(f"only the latest {MAX_RUNS:,} runs of {site} were read")
     return trials
 
 
-def _judge(books: Books, policy: Policy, site: str, trials: dict[str, list[Trial]]) -> list[str]:
+def _update_episodes(
+    books: Books, policy: Policy, site: str, trials: dict[str, list[NodeAttempt]]
+) -> list[str]:
     rules = policy.site(site).sharing.bad_nodes
     while True:
         (doc, held), now = _read(books, site), books.now()
-        returned = episodes.returns(held, now)
-        bad: dict[episodes.Place, Finding] = {}
+        returned = episodes.return_times(held, now)
+        bad: dict[episodes.NodePlace, NodeFailures] = {}
         notes = []
         for cluster, own in trials.items():
             found = diagnose(
@@ -81,7 +83,7 @@ def _judge(books: Books, policy: Policy, site: str, trials: dict[str, list[Trial
                 notes.append(
                     f"jobs fail quickly on most nodes of {site}/{cluster or 'HTCondor'}: none is blamed"
                 )
-        kept = wire.NodeEpisodes(episodes=episodes.after(held, bad, now, rules))
+        kept = wire.NodeEpisodes(episodes=episodes.updated_episodes(held, bad, now, rules))
         if kept.episodes:
             seen = len({each.node for each in trials.get(POOL, ())})
             kept.pool_nodes = _pool_nodes(books, policy, site, seen, held.pool_nodes)

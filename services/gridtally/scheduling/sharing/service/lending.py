@@ -16,7 +16,13 @@ from gridtally.ledger.site.site_file import Site
 from gridtally.ledger.totals.queries import usage
 from gridtally.reports.clusters.service import MAX_SNAPSHOTS
 from gridtally.scheduling.sharing.rules import lending
-from gridtally.scheduling.sharing.rules.owners import Holding, Node, Owners, pool_slots, registered_nodes
+from gridtally.scheduling.sharing.rules.owners import (
+    OwnedCpus,
+    OwnedNode,
+    Owners,
+    pool_slots,
+    registered_nodes,
+)
 from gridtally.scheduling.sharing.rules.quotas import quotas
 from gridtally.values.amounts import count
 from gridtally.values.days import day_date, day_of, day_text
@@ -58,7 +64,7 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
     slots = list(pool_slots(snapshots))
     named = {*(each.owner for each in nodes.values()), *(each.owner for each in slots)}
     owners = Owners(policy, site.site, day_date(today), named | {owner for _, owner, _ in totals})
-    holdings, uses = owners.holdings(nodes.values(), slots), lending.uses(owners, totals)
+    holdings, uses = owners.holdings(nodes.values(), slots), lending.slot_usage(owners, totals)
     demands: Counter[str] = Counter()
     for load in (each for snapshot in snapshots for each in snapshot.groups):
         demands[owners.group_of(load.account)] += min(max(load.running_cpus + load.queued_cpus, 0), 10**12)
@@ -75,7 +81,7 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
         ],
     )
     for name, quota in quotas(holdings, uses, demands, seconds, rules.lending_reward).items():
-        holding, use = holdings.get(name, Holding()), uses.get(name, lending.Use())
+        holding, use = holdings.get(name, OwnedCpus()), uses.get(name, lending.SlotUsage())
         group = response.groups.add(
             group=name,
             owned_cpus=holding.owned,
@@ -137,7 +143,7 @@ def _midnight(day: int, zone: tzinfo) -> int:
     return int(datetime.combine(day_date(day), time.min, zone).timestamp())
 
 
-def _unsized(owners: Owners, nodes: Mapping[str, Node], reported: set[str]) -> Iterator[str]:
+def _unsized(owners: Owners, nodes: Mapping[str, OwnedNode], reported: set[str]) -> Iterator[str]:
     known = {"", *map(owners.named, reported)}
     for owner, number in sorted(Counter(each.owner for each in nodes.values() if not each.cpus).items()):
         if owners.named(owner) not in known:
@@ -147,7 +153,7 @@ def _unsized(owners: Owners, nodes: Mapping[str, Node], reported: set[str]) -> I
 def _add_nodes(
     response: wire.GetSharingResponse,
     owners: Owners,
-    nodes: Mapping[str, Node],
+    nodes: Mapping[str, OwnedNode],
     totals: Mapping[tuple[str, str, int], int],
 ) -> None:
     used: Counter[str] = Counter()
