@@ -1,1 +1,1 @@
-"""How usage comes in and goes out: imports, probes, other installations and other systems."""
+"""Moves usage in and out: imports, probes, other installations and other accounting systems."""

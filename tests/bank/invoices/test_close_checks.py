@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from gridtally.exchange.imports import commands as importing
+from gridtally.exchange.imports import importing
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire.usage_pb2 import Heartbeat
 from tests.centre import HEADER, at, job, site
@@ -81,7 +81,7 @@ def test_an_import_killed_before_it_charges_is_marked_and_a_refused_one_leaves_n
     embedded, killed_import
 ):
     paths = embedded.write(JANUARY), embedded.write(dump([31], 500))
-    killed_import(embedded, *paths, dies_in="TwinCheck")
+    killed_import(embedded, *paths, dies_in="DuplicateCheck")
     assert (marks(embedded), embedded.rows("journal")) == ([True], [])
     embedded.run("import", *paths)
     assert "charged twice" in embedded.run("import", paths[0], "--cluster", "other", status=1).stderr

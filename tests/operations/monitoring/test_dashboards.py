@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 from opensearchpy import OpenSearch
 
-from gridtally.exchange.sources.service import review_sources
+from gridtally.exchange.sources.service import raise_source_alerts
 from gridtally.operations.monitoring.dashboards import documents
 from gridtally.operations.monitoring.dashboards.views import Views
 from gridtally.operations.monitoring.gauges import gauges
@@ -59,7 +59,7 @@ def populate(centre):
         beat = Heartbeat(**where, sent_time=sent, complete_until=sent - 9, interval_seconds=interval)
         beat.spool_bytes = interval
         centre.send(heartbeat=beat, rejects=[Reject(place=name, reason="torn", content=name.encode())])
-    review_sources(centre.books)
+    raise_source_alerts(centre.books)
 
 
 def table(rows, keys, values):

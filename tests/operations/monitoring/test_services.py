@@ -10,7 +10,7 @@ import pytest
 import yaml
 from opensearchpy import OpenSearch
 
-from gridtally.exchange.sources.service import review_sources
+from gridtally.exchange.sources.service import raise_source_alerts
 from gridtally.stores.opening import BOOKS_FILE
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire.ingest_pb2 import SubmitRequest, SubmitResponse
@@ -51,7 +51,7 @@ def outcomes(scrape):
 def test_an_embedded_server_reports_and_finishes_the_call_in_hand(embedded, tmp_path):
     embedded.apply(site(projects={"astro": {}}, grants=[grant("g", 2, "2020-01-01", "2099-01-01")]))
     embedded.send(heartbeat=silent_source())
-    review_sources(embedded.books)
+    raise_source_alerts(embedded.books)
     with socket.socket() as deaf, contextlib.ExitStack() as stack:
         deaf.bind(("127.0.0.1", 0))
         hook = {"url": f"http://127.0.0.1:{deaf.getsockname()[1]}/hook-secret"}

@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 from gridtally.bank.grants.service import check_project
-from gridtally.exchange.imports.service import held_import
+from gridtally.exchange.imports.service import get_import
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import MAX_NAME
 from gridtally.ledger.job_selection import select_runs
@@ -90,7 +90,7 @@ def void_jobs(context: RequestContext, request: admin.VoidJobsRequest) -> admin.
 def _void_import(context: RequestContext, request: admin.VoidJobsRequest) -> admin.Outcome:
     if request.undo:
         raise InputError("to put an import back, import its files again")
-    mistake = held_import(context.books, request.import_id)
+    mistake = get_import(context.books, request.import_id)
     effects, shared = Effects(), 0
     voided = ImportVoided(import_id=mistake.id, site=mistake.site)
     policy = context.books.policy()

@@ -1,1 +1,1 @@
-"""Taking in usage from files and from probes."""
+"""Takes in usage from files and from probes."""

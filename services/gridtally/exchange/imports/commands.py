@@ -1,85 +1,41 @@
-"""`gridtally import`: scheduler files into the books."""
+"""Defines `gridtally import` and `gridtally imports`."""
 
-import struct
 import sys
-import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import IO
-from zoneinfo import ZoneInfo
+from dataclasses import replace
 
 import click
-import tzlocal
-from more_itertools import peekable
 
-from gridtally.api.client import Client, pages
+from gridtally.api.client import pages
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import comma_separated
-from gridtally.cli.output import iso_time, output_option, progress, say, show, warn
-from gridtally.cli.typos import has_stored_runs
-from gridtally.exchange.feeds.commands import feed_settings
-from gridtally.exchange.feeds.service.readers import feed_readers
-from gridtally.exchange.imports.duplicate_check import DuplicateCheck
-from gridtally.exchange.imports.progress import ImportProgress
-from gridtally.exchange.imports.sending import charge, send_dry_run
+from gridtally.cli.output import iso_time, output_option, say, show
+from gridtally.exchange.imports.importing import import_paths, read_options_for_site
 from gridtally.ledger.intake.validation import source_fault
 from gridtally.ledger.site.site_file import known_zone
 from gridtally.values.amounts import count
 from gridtally_probe import files
-from gridtally_probe.batching import ReadCounts, pack_batches
-from gridtally_probe.errors import InputError
 from gridtally_probe.output import printable
-from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
-from gridtally_probe.wire.ingest_pb2 import Receipt
-from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse
-from gridtally_probe.wire.usage_pb2 import UsageBatch
-
-REASONS_SHOWN = 5
-_LENGTH = struct.Struct("<I")
-
-
-@dataclass
-class ImportCounts(ReadCounts):
-    accepted: int = 0
-    repeated: int = 0
-    set_aside: int = 0
-    flagged: int = 0
-    corrected: int = 0
-    import_id: int = 0
-    corrections: list[str] = field(default_factory=list)
-    reasons: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-    def add(self, receipt: Receipt) -> None:
-        self.accepted += receipt.accepted
-        self.repeated += receipt.repeated
-        self.set_aside += receipt.set_aside
-        self.flagged += receipt.flagged
-        self.corrected += receipt.corrected
-        self.corrections += receipt.corrections[: REASONS_SHOWN - len(self.corrections)]
-        self.reasons += receipt.reasons[: REASONS_SHOWN - len(self.reasons)]
-
-    def summary(self) -> str:
-        return (
-            f"Read {self.read:,}: {self.accepted:,} accepted, {self.repeated:,} repeated, "
-            f"{self.not_a_run:,} not a run, {self.set_aside:,} set aside."
-        )
 
 
 @click.command("import")
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
-@click.option("--site", help="[default: the only site applied, else local]")
-@click.option("--cluster", help="The Slurm cluster or HTCondor schedd. Outranks the name in the data.")
+@click.option("--site", help="The site where the jobs ran.  [default: the only site applied, else local]")
+@click.option("--cluster", help="The Slurm cluster or HTCondor schedd. It overrides the name in the data.")
 @click.option(
-    "--timezone", metavar="TZ", help="Of times printed without one.  [default: the site's, else the host's]"
+    "--timezone",
+    metavar="TZ",
+    help="The time zone of times that are printed without one.  [default: the site's, else the host's]",
 )
 @click.option(
-    "--fields", metavar="A,B", multiple=True, callback=comma_separated, help="For sacct without a header."
+    "--fields",
+    metavar="A,B",
+    multiple=True,
+    callback=comma_separated,
+    help="The columns of sacct output that has no header.",
 )
-@click.option("--delimiter", help="Between the columns of sacct output.")
-@click.option("--force", is_flag=True, help="Go on even if the jobs seem to be held under another name.")
+@click.option("--delimiter", help="The text between the columns of sacct output.")
+@click.option("--force", is_flag=True, help="Import even if the jobs seem to be stored under another name.")
 @click.option("--dry-run", is_flag=True, help="Read and check the files, and change nothing.")
 @output_option
 @pass_installation
@@ -106,150 +62,40 @@ def import_files(
         zone = timezone and known_zone(timezone)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--timezone") from None
-    if found := source_fault("local" if site is None else site, "-" if cluster is None else cluster):
-        raise click.UsageError(found)
+    if problem := source_fault("local" if site is None else site, "-" if cluster is None else cluster):
+        raise click.UsageError(problem)
     options = replace(
-        site_options(installation.client, site, zone),
+        read_options_for_site(installation.client, site, zone),
         cluster=cluster,
         fields=fields or None,
         delimiter=delimiter,
     )
-    tally = load(installation, files.list_files(paths), options, force=force, dry_run=dry_run)
-    for text in tally.reasons:
+    counts = import_paths(installation, files.list_files(paths), options, force=force, dry_run=dry_run)
+    for text in counts.reasons:
         click.echo(f"Set aside: {printable(text)}", err=True)
     if output != "table":
-        columns = [
-            "read",
-            "accepted",
-            "repeated",
-            "not_a_run",
-            "set_aside",
-            "flagged",
-            "corrected",
-            "site",
-            "import_id",
-        ]
-        show([vars(tally) | {"site": options.site, "import_id": f"{tally.import_id:x}"}], columns, output)
-    elif tally.read or not tally.failures:
-        say(f"{'Dry run. ' if dry_run else ''}{tally.summary()} Site {options.site}.")
-    if tally.corrected:
+        totals = ["read", "accepted", "repeated", "not_a_run", "set_aside", "flagged", "corrected"]
+        row = vars(counts) | {"site": options.site, "import_id": f"{counts.import_id:x}"}
+        show([row], [*totals, "site", "import_id"], output)
+    elif counts.read or not counts.failures:
+        say(f"{'Dry run. ' if dry_run else ''}{counts.summary()} Site {options.site}.")
+    if counts.corrected:
         lines = [
-            f"{count(tally.corrected, 'run')} changed by this import:",
-            *map(printable, tally.corrections),
+            f"{count(counts.corrected, 'run')} changed by this import:",
+            *map(printable, counts.corrections),
         ]
-        if more := tally.corrected - len(tally.corrections):
+        if more := counts.corrected - len(counts.corrections):
             lines.append(f"and {more:,} more")
         click.echo("\n  ".join(lines), err=True)
-    if tally.flagged:
+    if counts.flagged:
         click.echo(
-            f"{count(tally.flagged, 'run')} charged and flagged: see `gridtally jobs --flagged`.", err=True
+            f"{count(counts.flagged, 'run')} charged and flagged: see `gridtally jobs --flagged`.", err=True
         )
-    if tally.set_aside and not dry_run:
+    if counts.set_aside and not dry_run:
         click.echo("What is set aside is kept: see `gridtally rejects list`.", err=True)
-    for failure in tally.failures:
+    for failure in counts.failures:
         click.echo("Error: " + "\n".join(map(printable, failure.split("\n"))), err=True)
-    sys.exit(1 if tally.set_aside or tally.failures else 0)
-
-
-def site_options(client: Client, site: str | None, timezone: str | None) -> ReadOptions:
-    known = {each.name: each for each in client.call(ListSitesRequest(), ListSitesResponse).sites}
-    applied = [name for name, each in known.items() if each.has_site_file]
-    name = site or (applied[0] if len(applied) == 1 else "local")
-    if name not in known:
-        client.call(NoteImportRequest(details=Import(site=name), dry_run=True), NoteImportResponse)
-    if applied and name not in applied:
-        warn(
-            f"site {name} has no site file, so the default rule applies. Sites applied: {', '.join(applied)}"
-        )
-    attributes = tuple(known[name].attributes) if name in known else ()
-    zone = timezone or (known[name].timezone if name in applied else _host_zone())
-    return ReadOptions(name, ZoneInfo(zone), machine_attributes=attributes, job_attributes=attributes)
-
-
-def _host_zone() -> str:
-    try:
-        return known_zone(tzlocal.get_localzone_name() or "UTC")
-    except (LookupError, ValueError):
-        raise InputError("this host's time zone has no standard name: give --timezone") from None
-
-
-def load(
-    installation: Installation,
-    paths: Sequence[str],
-    options: ReadOptions,
-    *,
-    force: bool = False,
-    dry_run: bool = False,
-) -> ImportCounts:
-    """Where twins are possible, it reads everything first, so that a refusal leaves the books untouched."""
-    client, tally = installation.client, ImportCounts()
-    readers = feed_readers(feed_settings(installation))
-    noted = ImportProgress(client, paths, options, tally, dry_run=dry_run)
-    sizes = [given.size_bytes for given in noted.details.inputs]
-    noted.note()
-
-    def deliver(ready: Iterator[UsageBatch]) -> Iterator[Receipt]:
-        return (
-            send_dry_run(client, ready) if dry_run else _record_and_charge(installation, ready, noted, tally)
-        )
-
-    with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
-        with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
-            read = pack_batches(_readings(paths, options, readers, advance, tally, noted), tally)
-            if force or (len(paths) == 1 and not has_stored_runs(client)):
-                for receipt in deliver(read):
-                    tally.add(receipt)
-                return tally
-            twins = DuplicateCheck(client, several_files=len(paths) > 1)
-            for batch in read:
-                twins.look_at(batch)
-                content = batch.SerializeToString()
-                spool.write(_LENGTH.pack(len(content)) + content)
-        try:
-            twins.conclude()
-        except InputError:
-            noted.withdraw()
-            raise
-        with progress("Charging", tally.read - tally.not_a_run) as advance:
-            for receipt in deliver(_spooled(spool)):
-                tally.add(receipt)
-                advance(receipt.accepted + receipt.repeated + receipt.set_aside)
-    return tally
-
-
-def _record_and_charge(
-    installation: Installation, ready: Iterator[UsageBatch], noted: ImportProgress, tally: ImportCounts
-) -> Iterator[Receipt]:
-    if ahead := peekable(ready):
-        tally.import_id = noted.details.id
-        noted.note(charging=True)
-        yield from charge(installation, ahead, noted.details.id)
-    noted.note(charging=True, ended=True)
-
-
-def _readings(
-    paths: Sequence[str],
-    options: ReadOptions,
-    readers: Mapping[str, files.Reader],
-    advance: Callable[[int], None],
-    tally: ImportCounts,
-    noted: ImportProgress,
-) -> Iterator[Reading]:
-    def count_bytes(size: int) -> None:
-        advance(size)
-        noted.count_bytes(size)
-
-    for index, path in enumerate(paths):
-        try:
-            yield from noted.follow(index, files.read_file(path, options, count_bytes, readers))
-        except InputError as error:  # One bad file does not hold up the others.
-            tally.failures.append(str(error))
-
-
-def _spooled(spool: IO[bytes]) -> Iterator[UsageBatch]:
-    spool.seek(0)
-    while head := spool.read(_LENGTH.size):
-        yield UsageBatch.FromString(spool.read(_LENGTH.unpack(head)[0]))
+    sys.exit(1 if counts.set_aside or counts.failures else 0)
 
 
 @click.command()
@@ -258,17 +104,16 @@ def _spooled(spool: IO[bytes]) -> Iterator[UsageBatch]:
 def imports(installation: Installation, output: str) -> None:
     """List past imports, with the ids that `void --import` takes.
 
-    An unfinished one still runs, was killed, or could not read a file to its end.
+    An unfinished import is still running, was killed, or could not read a file to its end.
     """
     rows = (
-        {name: getattr(each, name) for name in ("who", "site", "timezone", "records", "void", "unfinished")}
-        | {"id": f"{each.id:x}", "time": iso_time(each.time), "files": list(each.files)}
+        {
+            name: getattr(details, name)
+            for name in ("who", "site", "timezone", "records", "void", "unfinished")
+        }
+        | {"id": f"{details.id:x}", "time": iso_time(details.time), "files": list(details.files)}
         for page in pages(installation.client, admin.ListImportsRequest(), admin.ListImportsResponse)
-        for each in page.imports
+        for details in page.imports
     )
-    show(
-        rows,
-        ["id", "time", "who", "site", "timezone", "records", "void", "unfinished", "files"],
-        output,
-        empty="No imports.",
-    )
+    columns = ["id", "time", "who", "site", "timezone", "records", "void", "unfinished", "files"]
+    show(rows, columns, output, empty="No imports.")

@@ -1,4 +1,4 @@
-"""Jobs that an import would charge twice: held already under another name, or in two of its own files."""
+"""Refuses an import whose jobs are stored under another name, or appear under two names in its files."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -13,57 +13,57 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
 from gridtally_probe.wire.usage_pb2 import UsageBatch, UsageRecord
 
-MAX_NAMESAKES = 200
-"""Of one job id, to compare with each other."""
+MAX_RUNS_COMPARED = 200
+"""At most this many runs with the same job id are compared with one another."""
 
 
 class DuplicateCheck:
     def __init__(self, client: Client, *, several_files: bool) -> None:
-        self._client, self._twins, self._example = client, 0, ""
+        self._client, self._duplicates, self._example = client, 0, ""
         # An unnamed database lives in a temporary file, so that memory does not grow with the import.
-        self._own = sqlite3.connect("") if several_files else None
-        if self._own:
-            self._own.execute("CREATE TABLE seen (key TEXT, job_id TEXT, record BLOB)")
+        self._seen = sqlite3.connect("") if several_files else None
+        if self._seen:
+            self._seen.execute("CREATE TABLE seen (key TEXT, job_id TEXT, record BLOB)")
 
-    def look_at(self, batch: UsageBatch) -> None:
+    def add(self, batch: UsageBatch) -> None:
         if batch.records:
-            asked = FindTwinsRequest()
-            asked.records.MergeFrom(batch.records)
-            answer = self._client.call(asked, FindTwinsResponse)
-            self._note(answer.twins, answer.example)
-        if self._own:
+            request = FindTwinsRequest()
+            request.records.MergeFrom(batch.records)
+            response = self._client.call(request, FindTwinsResponse)
+            self._count(response.twins, response.example)
+        if self._seen:
             rows = [
                 (run_key(record), job_stem(record), record.SerializeToString())
                 for record in batch.records
                 if record.attempts
             ]
-            self._own.executemany("INSERT INTO seen VALUES (?, ?, ?)", rows)
+            self._seen.executemany("INSERT INTO seen VALUES (?, ?, ?)", rows)
 
-    def conclude(self) -> None:
-        """Raises InputError if there is any."""
-        for record, other in self._namesakes():
+    def refuse_duplicates(self) -> None:
+        """Raises InputError if any job of the batches would be charged twice."""
+        for record, other in self._pairs_with_same_job_id():
             if difference := duplicate_difference(record, other):
-                self._note(1, f"job {record.job_id} is also in this import {difference}")
-        if self._twins:
+                self._count(1, f"job {record.job_id} is also in this import {difference}")
+        if self._duplicates:
             raise InputError(
-                f"nothing was imported: {count(self._twins, 'job')} would be charged twice or misdated. "
+                f"nothing was imported: {count(self._duplicates, 'job')} would be charged twice or misdated. "
                 f"For example, {self._example}.\n"
                 "Give the same --site, --cluster and --timezone as before. If those were wrong, undo that "
                 "import first (`gridtally imports`, `gridtally void --import`). "
                 "If these are other jobs, add --force."
             )
 
-    def _note(self, twins: int, example: str) -> None:
-        self._twins += twins
+    def _count(self, duplicates: int, example: str) -> None:
+        self._duplicates += duplicates
         self._example = self._example or example
 
-    def _namesakes(self) -> Iterator[tuple[UsageRecord, UsageRecord]]:
-        if not self._own:
+    def _pairs_with_same_job_id(self) -> Iterator[tuple[UsageRecord, UsageRecord]]:
+        if not self._seen:
             return
-        namesakes = """SELECT job_id, record FROM seen WHERE job_id IN
+        query = """SELECT job_id, record FROM seen WHERE job_id IN
             (SELECT job_id FROM seen GROUP BY 1 HAVING min(key) != max(key))
             GROUP BY job_id, key ORDER BY 1"""
-        with closing(self._own):
-            for _, rows in groupby(self._own.execute(namesakes), key=lambda row: row[0]):
-                records = [UsageRecord.FromString(content) for _, content in islice(rows, MAX_NAMESAKES)]
+        with closing(self._seen):
+            for _, rows in groupby(self._seen.execute(query), key=lambda row: row[0]):
+                records = [UsageRecord.FromString(content) for _, content in islice(rows, MAX_RUNS_COMPARED)]
                 yield from combinations(records, 2)

@@ -1,4 +1,4 @@
-"""Finds held runs that look like an import's jobs, but under another site, cluster or time zone.
+"""Finds stored runs that look like an import's jobs, but have another site, cluster or time zone.
 
 The ledger cannot know whether two clusters ran one job or two, so an import asks before it sends anything.
 """
@@ -7,7 +7,7 @@ from bisect import bisect
 from collections.abc import Sequence
 from operator import attrgetter
 
-from gridtally.exchange.imports.service import check_size
+from gridtally.exchange.imports.ingest import check_size
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import record_fault
@@ -21,46 +21,46 @@ from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 NEIGHBOURS = 10
-"""A periodic job has thousands of runs under one id. A record is compared with this many on either side."""
+"""A periodic job has thousands of runs under one id, so only this many on either side are compared."""
 _submit_time = attrgetter("submit_time")
 
 
 def find_duplicates(context: RequestContext, request: FindTwinsRequest) -> FindTwinsResponse:
     if not request.records:
         return FindTwinsResponse(holds_no_runs=not context.books.store.find_runs(Scope(), 1))
-    twins = _twins(context.books, request.records)
-    return FindTwinsResponse(twins=len(twins), example=next(iter(twins), ""))
+    duplicates = _describe_duplicates(context.books, request.records)
+    return FindTwinsResponse(twins=len(duplicates), example=next(iter(duplicates), ""))
 
 
 def find_feed_duplicates(context: RequestContext, request: FindFeedTwinsRequest) -> FindFeedTwinsResponse:
-    twins = _twins(context.books, request.records)
-    return FindFeedTwinsResponse(twins=len(twins), example=next(iter(twins), ""))
+    duplicates = _describe_duplicates(context.books, request.records)
+    return FindFeedTwinsResponse(twins=len(duplicates), example=next(iter(duplicates), ""))
 
 
-def _twins(books: Books, records: Sequence[UsageRecord]) -> list[str]:
-    """A sentence for each record that has a twin."""
+def _describe_duplicates(books: Books, records: Sequence[UsageRecord]) -> list[str]:
+    """Returns a sentence for every record that duplicates a stored run."""
     check_size(len(records))
-    namesakes: dict[str, dict[str, UsageRecord]] = {}
+    runs_by_job_id: dict[str, dict[str, UsageRecord]] = {}
     ids = searched_ids(records)
     for run in all_runs(books.store, Scope(job_ids=tuple(ids))) if ids else ():
         if not run.price.void:
-            namesakes.setdefault(job_stem(run.record), {})[run_key(run.record)] = run.record
-    pricer, twins = books.pricer(), []
-    in_order: dict[str, list[UsageRecord]] = {}
-    for record in map(pricer.admitted, records) if namesakes else ():
-        others = namesakes.get(job_stem(record))
+            runs_by_job_id.setdefault(job_stem(run.record), {})[run_key(run.record)] = run.record
+    pricer, duplicates = books.pricer(), []
+    by_submit_time: dict[str, list[UsageRecord]] = {}
+    for record in map(pricer.admitted, records) if runs_by_job_id else ():
+        others = runs_by_job_id.get(job_stem(record))
         if not others or run_key(record) in others or record_fault(record):
             continue
         stem = job_stem(record)
-        if stem not in in_order:
-            in_order[stem] = sorted(others.values(), key=_submit_time)
-        place = bisect(in_order[stem], record.submit_time, key=_submit_time)
-        near = in_order[stem][max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
-        differences = [(duplicate_difference(record, other), other) for other in near]
+        if stem not in by_submit_time:
+            by_submit_time[stem] = sorted(others.values(), key=_submit_time)
+        place = bisect(by_submit_time[stem], record.submit_time, key=_submit_time)
+        neighbours = by_submit_time[stem][max(0, place - NEIGHBOURS) : place + NEIGHBOURS]
+        differences = [(duplicate_difference(record, other), other) for other in neighbours]
         if any(not difference and is_same_run(record, other) for difference, other in differences):
             continue
         difference = max(difference for difference, _ in differences)
-        # A cut-over date leaves the job to one of the two.
+        # A job that a cut-over date voids is charged at only one of the two clusters.
         if difference and not new_run(pricer, record).price.void:
-            twins.append(f"job {record.job_id} is held {difference}")
-    return twins
+            duplicates.append(f"job {record.job_id} is already stored {difference}")
+    return duplicates

@@ -1,4 +1,4 @@
-"""Processes that charge a large import into embedded books, as workers do in streaming mode."""
+"""Charges a large import in several processes, as workers do in streaming mode."""
 
 import multiprocessing
 import os
@@ -22,18 +22,18 @@ from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 PROCESSES = 2
-"""They share SQLite's one write lock, and each adds to the import's memory."""
-BATCHES_A_TRANSACTION = 2
+"""More would not help: they share SQLite's one write lock, and every one adds to the import's memory."""
+BATCHES_PER_TRANSACTION = 2
 
 
 def charge(opener: ServiceOpener, home: Path, batches: Iterable[UsageBatch]) -> Iterator[Receipt]:
-    """Each receipt comes once its batch is durable. The books come out the same in any order."""
-    # Not forked: an SQLite connection must not cross into a child.
-    pool = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _follow_parent)
+    """Yields a batch's receipt once the batch is durable. The order of batches does not affect the result."""
+    # The processes are spawned, because an SQLite connection must not be shared with a forked child.
+    pool = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _tie_to_parent)
     started: deque[Future[list[bytes]]] = deque()
     try:
-        for some in chunked((batch.SerializeToString() for batch in batches), BATCHES_A_TRANSACTION):
-            started.append(pool.submit(_book, opener, home, some))
+        for group in chunked((batch.SerializeToString() for batch in batches), BATCHES_PER_TRANSACTION):
+            started.append(pool.submit(_charge_batches, opener, home, group))
             if len(started) > 2 * PROCESSES:
                 yield from map(Receipt.FromString, started.popleft().result())
         for task in started:
@@ -46,8 +46,8 @@ def charge(opener: ServiceOpener, home: Path, batches: Iterable[UsageBatch]) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
-    """Ctrl-C is for the parent to handle. If that is killed, nobody else would end this process."""
+def _tie_to_parent() -> None:
+    """Leaves Ctrl-C to the parent process, and exits if the parent is killed."""
 
     def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -63,7 +63,7 @@ def _service(opener: ServiceOpener, home: Path) -> Service:
     return opener(home, Settings())
 
 
-def _book(opener: ServiceOpener, home: Path, contents: list[bytes]) -> list[bytes]:
+def _charge_batches(opener: ServiceOpener, home: Path, contents: list[bytes]) -> list[bytes]:
     books = _service(opener, home).books
     charges = [stages.rate(books, UsageBatch.FromString(content)) for content in contents]
     return [receipt.SerializeToString() for receipt in stages.book(books, charges)]

@@ -1,4 +1,4 @@
-"""Telling the books how far an import has got, so that one that is cut short is known to be."""
+"""Records how far an import has got, so that an interrupted import is listed as unfinished."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ from gridtally_probe.reading import Reading, ReadOptions, run_key
 from gridtally_probe.wire.admin_pb2 import Import, ImportInput, NoteImportRequest, NoteImportResponse
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
-FILES_NAMED = 20
+MAX_FILE_NAMES = 20
 
 
 class ImportProgress:
@@ -26,11 +26,11 @@ class ImportProgress:
         self._client, self._counts, self._dry_run = client, counts, dry_run
         self._has_seen_a_job, self._bytes_read = False, 0
         self._being_read: tuple[ImportInput, int] | None = None
-        """With the number of rows that came before it."""
+        """This holds the input that is being read, and the number of rows that came before it."""
         self.details = Import(
             id=secrets.randbits(48) or 1, site=options.site, who=login(), timezone=str(options.timezone)
         )
-        self.details.files.extend(printable(path) for path in paths[:FILES_NAMED])
+        self.details.files.extend(printable(path) for path in paths[:MAX_FILE_NAMES])
         for path in paths:
             file = Path(path)
             self.details.inputs.add(
@@ -38,7 +38,7 @@ class ImportProgress:
                 size_bytes=file.stat().st_size if file.is_file() else 0,
             )
 
-    def note(self, *, charging: bool = False, ended: bool = False) -> None:
+    def report(self, *, charging: bool = False, ended: bool = False) -> None:
         if self._being_read:
             self._count_rows(*self._being_read)
         if charging:
@@ -47,39 +47,39 @@ class ImportProgress:
             self._client.call(NoteImportRequest(details=self.details, ended=ended), NoteImportResponse)
 
     def withdraw(self) -> None:
-        """For an import that is refused before it has charged anything."""
-        for given in self.details.inputs:
-            given.read_to_end = False
-        self.note(ended=True)
+        """Ends an import that was refused before it charged anything."""
+        for source in self.details.inputs:
+            source.read_to_end = False
+        self.report(ended=True)
 
     def count_bytes(self, size: int) -> None:
         self._bytes_read += size
 
-    def follow(self, index: int, readings: Iterator[Reading]) -> Iterator[Reading]:
-        """Passes on the readings of one input."""
-        given, rows_before = self.details.inputs[index], self._counts.read
-        self._being_read, self._bytes_read = (given, rows_before), 0
+    def track(self, index: int, readings: Iterator[Reading]) -> Iterator[Reading]:
+        """Yields the readings of one input, and notes its first job and how far it was read."""
+        source, rows_before = self.details.inputs[index], self._counts.read
+        self._being_read, self._bytes_read = (source, rows_before), 0
         try:
             for reading in readings:
                 if isinstance(reading, UsageRecord):
-                    given.first_job_digest = _digest(run_key(reading).encode())
+                    source.first_job_digest = _digest(run_key(reading).encode())
                     if not self._has_seen_a_job:
                         self._has_seen_a_job = True
-                        self.note()
+                        self.report()
                     yield reading
                     break
                 yield reading
             yield from readings
-            given.read_to_end, given.size_bytes = True, max(given.size_bytes, self._bytes_read)
+            source.read_to_end, source.size_bytes = True, max(source.size_bytes, self._bytes_read)
         except InputError:
-            given.failed = True
+            source.failed = True
             raise
         finally:
-            self._count_rows(given, rows_before)
+            self._count_rows(source, rows_before)
             self._being_read = None
 
-    def _count_rows(self, given: ImportInput, rows_before: int) -> None:
-        given.rows = self._counts.read - rows_before
+    def _count_rows(self, source: ImportInput, rows_before: int) -> None:
+        source.rows = self._counts.read - rows_before
 
 
 def _digest(content: bytes) -> int:

@@ -1,4 +1,4 @@
-"""An import's batches into the books, and a receipt back for each."""
+"""Sends an import's batches to be charged, and collects a receipt for every batch."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -15,9 +15,9 @@ from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
-PATIENCE_SECONDS = 180
-BATCHES_ALONE = 5
-"""Up to here, starting more processes would take longer than it saves."""
+TIMEOUT_SECONDS = 180
+BATCHES_WITHOUT_POOL = 5
+"""For an import of up to this many batches, starting more processes takes longer than it saves."""
 
 
 def send_dry_run(client: Client, batches: Iterable[UsageBatch]) -> Iterator[ingest.Receipt]:
@@ -32,7 +32,7 @@ def charge(
     if installation.address or installation.settings.kafka or installation.settings.opensearch:
         yield from _send(installation.client, numbered, import_id)
         return
-    yield from _send(installation.client, islice(numbered, BATCHES_ALONE), import_id)
+    yield from _send(installation.client, islice(numbered, BATCHES_WITHOUT_POOL), import_id)
     if numbered:
         from gridtally.exchange.imports import process_pool
 
@@ -46,33 +46,33 @@ def _numbered(batches: Iterable[UsageBatch], import_id: int) -> Iterator[UsageBa
 
 
 def _send(client: Client, batches: Iterable[UsageBatch], import_id: int) -> Iterator[ingest.Receipt]:
-    patiently = retrying(
-        PATIENCE_SECONDS if isinstance(client, Connection) else 0, pause=0.2, max_pause=5, warn=warn
+    with_retries = retrying(
+        TIMEOUT_SECONDS if isinstance(client, Connection) else 0, pause=0.2, max_pause=5, warn=warn
     )
     waiting: set[int] = set()
 
     def collect() -> list[ingest.Receipt]:
-        asked = ingest.GetReceiptsRequest(import_id=import_id, numbers=sorted(waiting)[:1000])
-        receipts = list(patiently(client.call, asked, ingest.GetReceiptsResponse).receipts)
+        request = ingest.GetReceiptsRequest(import_id=import_id, numbers=sorted(waiting)[:1000])
+        receipts = list(with_retries(client.call, request, ingest.GetReceiptsResponse).receipts)
         waiting.difference_update(receipt.number for receipt in receipts)
         return receipts
 
     for batch in batches:
         request = ingest.SubmitRequest()
         request.batch.CopyFrom(batch)
-        patiently(client.call, request, ingest.SubmitResponse)
+        with_retries(client.call, request, ingest.SubmitResponse)
         waiting.add(batch.number)
         if batch.number % 10 == 9:
             yield from collect()
-    last_news = time.monotonic()
+    last_receipt_time = time.monotonic()
     while waiting:
         if receipts := collect():
             yield from receipts
-            last_news = time.monotonic()
-        elif time.monotonic() - last_news > PATIENCE_SECONDS:
+            last_receipt_time = time.monotonic()
+        elif time.monotonic() - last_receipt_time > TIMEOUT_SECONDS:
             raise UnavailableError(
                 "every record is safe in Kafka, but no worker charges them: see `gridtally stack status`"
             )
         if waiting:
-            # Each look costs the store as much as the number that is asked for.
+            # Asking for more receipts costs the store more, so a longer list is polled less often.
             time.sleep(0.1 + min(len(waiting), 1000) / 200)

@@ -1,1 +1,1 @@
-"""Listing, retrying and dismissing the records that were set aside."""
+"""Lists, retries and dismisses the records that were set aside."""

@@ -1,4 +1,4 @@
-"""`gridtally rejects`: records that were set aside."""
+"""Defines `gridtally rejects`, for records that were set aside."""
 
 import sys
 from collections.abc import Iterator
@@ -13,7 +13,9 @@ from gridtally.values.amounts import count
 from gridtally_probe.wire import admin_pb2 as admin
 
 FEED_FORMATS = ("apel", "gratia", "auditor", "table")
-"""A retry lacks their import's cluster and zone, and its check for jobs that would be charged twice."""
+"""Records of these formats are not retried, because a retry lacks the import's cluster, time zone and check
+for duplicates.
+"""
 
 
 @click.group()
@@ -25,22 +27,22 @@ def rejects() -> None:
 @output_option
 @pass_installation
 def list_rejects(installation: Installation, output: str) -> None:
-    """List what waits. JSON and CSV have each record's content too."""
+    """List the records that are set aside. JSON and CSV also show their content."""
     columns = ["id", "site", "cluster", "place", "reason", "content_format", "content"]
-    rows = map(_row, _held(installation))
+    rows = map(_row, _open_rejects(installation))
     show(rows, columns, output, table=["id", "place", "reason"], empty="Nothing is set aside.")
 
 
-def _held(installation: Installation) -> Iterator[admin.HeldReject]:
+def _open_rejects(installation: Installation) -> Iterator[admin.HeldReject]:
     for page in pages(installation.client, admin.ListRejectsRequest(), admin.ListRejectsResponse):
         yield from page.rejects
 
 
-def _row(held: admin.HeldReject) -> Row:
-    reject = held.reject
+def _row(entry: admin.HeldReject) -> Row:
+    reject = entry.reject
     names = ("site", "cluster", "place", "reason", "content_format")
     content = reject.content.decode(errors="backslashreplace")
-    return {name: getattr(reject, name) for name in names} | {"id": held.id, "content": content}
+    return {name: getattr(reject, name) for name in names} | {"id": entry.id, "content": content}
 
 
 @rejects.command()
@@ -48,7 +50,7 @@ def _row(held: admin.HeldReject) -> Row:
 @decision_options(needs_reason=False)
 @pass_installation
 def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Decision, output: str) -> None:
-    """Read records again, as after an upgrade; without ids, all.
+    """Read records again, for example after an upgrade. Without ids, retry all.
 
     A job that lacks a rule needs no retry: `gridtally apply` charges it once the site file has one.
     For records of a feed (APEL, XML, AUDITOR, CSV, Parquet), import the file again instead.
@@ -58,8 +60,8 @@ def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Deci
     report_outcome(installation.client, decision, response.outcome, output)
     if response.still_set_aside:
         warn(f"{count(response.still_set_aside, 'record')} still set aside")
-        held = (each for each in _held(installation) if not ids or each.id in ids)
-        if from_feeds := sum(each.reject.content_format in FEED_FORMATS for each in held):
+        remaining = (entry for entry in _open_rejects(installation) if not ids or entry.id in ids)
+        if from_feeds := sum(entry.reject.content_format in FEED_FORMATS for entry in remaining):
             warn(
                 f"{count(from_feeds, 'record')} came from a feed, and a retry reads no feed. Import the file "
                 "again, mended if need be and with the same options: what is in the books counts once. "
@@ -70,7 +72,7 @@ def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Deci
 
 @rejects.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@click.option("--all", "everything", is_flag=True)
+@click.option("--all", "everything", is_flag=True, help="Dismiss every record that is set aside.")
 @decision_options()
 @pass_installation
 def dismiss(

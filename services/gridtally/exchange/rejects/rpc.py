@@ -1,3 +1,5 @@
+"""Routes the RPCs for records that were set aside."""
+
 from gridtally.api.routing import AUDITORS, OPERATORS, Route
 from gridtally.exchange.rejects.service import dismiss_rejects, list_rejects, retry_rejects
 

@@ -1,4 +1,4 @@
-"""What an operator does with records set aside: list, retry or dismiss them."""
+"""Lists, retries and dismisses the records that were set aside."""
 
 from collections.abc import Iterable
 
@@ -23,26 +23,26 @@ from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 
 def list_rejects(context: RequestContext, request: admin.ListRejectsRequest) -> admin.ListRejectsResponse:
-    found, token = take_page(open_rejects(context.books), request, most=200)
-    return admin.ListRejectsResponse(rejects=found, next_page_token=token)
+    entries, token = take_page(open_rejects(context.books), request, most=200)
+    return admin.ListRejectsResponse(rejects=entries, next_page_token=token)
 
 
 def retry_rejects(context: RequestContext, request: admin.RetryRejectsRequest) -> admin.RetryRejectsResponse:
-    """Reads each again, as after an upgrade. A run without a rule needs none: `apply` prices it."""
-    mended, remaining = [], 0
-    for held in _chosen(context, request.ids):
-        readable = None if _is_run(held.id) else _read_again(held.reject)
-        if readable is None or _overreaches(context.books, held.reject.site, readable):
+    """Reads the records again. A run that lacks a rule needs no retry, because `apply` prices it."""
+    readable_ids, remaining = [], 0
+    for entry in _select_rejects(context, request.ids):
+        readable = None if _is_run(entry.id) else _read_again(entry.reject)
+        if readable is None or _names_another_site(context.books, entry.reject.site, readable):
             remaining += 1
             continue
-        mended.append(held.id)
-        # Booked before the entry that closes them, so a crash in between loses nothing.
+        readable_ids.append(entry.id)
+        # The records are charged before the journal entry closes them, so a crash loses nothing.
         for batch in () if request.decision.dry_run else readable:
             stages.take_in(context.books, batch)
 
     def plan(policy: Policy) -> Retried | str:
         closed = closed_rejects(policy)
-        due = tuple(each for each in mended if each not in closed)
+        due = tuple(reject_id for reject_id in readable_ids if reject_id not in closed)
         return Retried(rejects=due) if due else "no record that is set aside can be read now"
 
     return admin.RetryRejectsResponse(
@@ -50,8 +50,8 @@ def retry_rejects(context: RequestContext, request: admin.RetryRejectsRequest) -
     )
 
 
-def _overreaches(books: Books, site: str, readable: list[UsageBatch]) -> bool:
-    """A probe chooses the content of its rejects, which must be no way to speak for another site."""
+def _names_another_site(books: Books, site: str, readable: list[UsageBatch]) -> bool:
+    """Stops a probe from sending another site's usage as the content of a rejected record."""
     policy = books.policy()
     for batch in readable:
         use_canonical_sites(books, policy, parts_of(batch))
@@ -59,12 +59,12 @@ def _overreaches(books: Books, site: str, readable: list[UsageBatch]) -> bool:
 
 
 def _read_again(reject: Reject) -> list[UsageBatch] | None:
-    """None if it still cannot be read. Records keep their format, which tells the rater how to read them."""
+    """Returns the record's batches in their original format version, or None if it is still unreadable."""
     if TRUNCATED_FROM in reject.context:
         return None
     try:
         if reject.content_format in ("UsageBatch", "ChargeBatch"):
-            return _decoded_again(reject)
+            return _decode_again(reject)
         if reject.content_format == "UsageRecord":
             record, version = UsageRecord.FromString(reject.content), reject.format_version
             usable = version in READABLE_FORMATS and not record_fault(record)
@@ -73,14 +73,14 @@ def _read_again(reject: Reject) -> list[UsageBatch] | None:
     except (InputError, DecodeError):
         return None
     bad = any(
-        isinstance(each, Reject) or (isinstance(each, UsageRecord) and record_fault(each))
-        for each in readings
+        isinstance(reading, Reject) or (isinstance(reading, UsageRecord) and record_fault(reading))
+        for reading in readings
     )
     return None if bad or not readings else list(pack_batches(readings, ReadCounts()))
 
 
-def _decoded_again(reject: Reject) -> list[UsageBatch] | None:
-    """A bad record in the batch does not hold up the others: it is set aside by itself."""
+def _decode_again(reject: Reject) -> list[UsageBatch] | None:
+    """Decodes a whole batch again. A bad record in it is set aside alone, and the others are charged."""
     if reject.content_format == "UsageBatch":
         batch = stages.decode_usage(reject.content, reject.place)
     else:
@@ -93,15 +93,16 @@ def dismiss_rejects(
 ) -> admin.DismissRejectsResponse:
     if bool(request.ids) == request.all:
         raise InputError("name the records to dismiss, or ask for all")
-    ids = [held.id for held in _chosen(context, request.ids)]
+    ids = [entry.id for entry in _select_rejects(context, request.ids)]
 
     def plan(policy: Policy) -> Dismissed | str:
         closed = closed_rejects(policy)
-        due = [each for each in ids if each not in closed and each not in policy.voids]
+        due = [reject_id for reject_id in ids if reject_id not in closed and reject_id not in policy.voids]
         if not due:
             return "nothing to dismiss"
         return Dismissed(
-            runs=tuple(filter(_is_run, due)), rejects=tuple(each for each in due if not _is_run(each))
+            runs=tuple(filter(_is_run, due)),
+            rejects=tuple(reject_id for reject_id in due if not _is_run(reject_id)),
         )
 
     return admin.DismissRejectsResponse(
@@ -109,15 +110,15 @@ def dismiss_rejects(
     )
 
 
-def _chosen(context: RequestContext, ids: Iterable[str]) -> Iterable[admin.HeldReject]:
+def _select_rejects(context: RequestContext, ids: Iterable[str]) -> Iterable[admin.HeldReject]:
     wanted = set(limited_names(ids))
     if not wanted:
         return open_rejects(context.books)
-    found = [held for held in open_rejects(context.books) if held.id in wanted]
+    entries = [entry for entry in open_rejects(context.books) if entry.id in wanted]
     policy = context.books.policy()
-    if unknown := wanted - {held.id for held in found} - closed_rejects(policy) - policy.voids.keys():
+    if unknown := wanted - {entry.id for entry in entries} - closed_rejects(policy) - policy.voids.keys():
         raise NotFoundError(f"{min(unknown)} is not set aside; `gridtally rejects list` shows what is")
-    return found
+    return entries
 
 
 def _is_run(reject_id: str) -> bool:

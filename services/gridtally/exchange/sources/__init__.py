@@ -1,1 +1,1 @@
-"""Whether each probe and cluster is still reporting."""
+"""Watches whether every probe and cluster is still reporting."""

@@ -1,3 +1,5 @@
+"""Defines `gridtally sources`, which lists and retires probes."""
+
 import click
 
 from gridtally.cli.decisions import decision_options, report_outcome
@@ -16,22 +18,22 @@ def sources(installation: Installation, output: str) -> None:
     if click.get_current_context().invoked_subcommand:
         return
     rows = []
-    for each in installation.client.call(ListSourcesRequest(), ListSourcesResponse).sources:
-        beat = each.heartbeat
+    for probe in installation.client.call(ListSourcesRequest(), ListSourcesResponse).sources:
+        heartbeat = probe.heartbeat
         rows.append(
             {
-                name: getattr(beat, name)
+                name: getattr(heartbeat, name)
                 for name in ("site", "cluster", "host", "probe_version", "spool_bytes")
             }
             | {
-                "scheduler": _SCHEDULERS.get(beat.scheduler, ""),
-                "state": each.state,
-                "last_heard": iso_time(beat.sent_time),
-                "complete_until": iso_time(beat.complete_until),
-                "problems": list(beat.problems),
+                "scheduler": _SCHEDULERS.get(heartbeat.scheduler, ""),
+                "state": probe.state,
+                "last_heard": iso_time(heartbeat.sent_time),
+                "complete_until": iso_time(heartbeat.complete_until),
+                "problems": list(heartbeat.problems),
                 "gaps": [
                     f"{iso_time(gap.start_time)} to {iso_time(gap.end_time)}: {gap.cause}"
-                    for gap in beat.gaps
+                    for gap in heartbeat.gaps
                 ],
             }
         )
@@ -51,9 +53,5 @@ def retire(installation: Installation, source: str, decision: admin.Decision, ou
     """Stop waiting for a probe, or for the files of a cluster, that is gone for good."""
     site, _, cluster = source.partition("/")
     request = admin.RetireSourceRequest(decision=decision, site=site, cluster=cluster)
-    report_outcome(
-        installation.client,
-        decision,
-        installation.client.call(request, admin.RetireSourceResponse).outcome,
-        output,
-    )
+    response = installation.client.call(request, admin.RetireSourceResponse)
+    report_outcome(installation.client, decision, response.outcome, output)

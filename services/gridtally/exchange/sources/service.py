@@ -1,4 +1,4 @@
-"""Clusters that no probe vouches for. Only their records can tell whether a month of theirs is complete."""
+"""Lists and retires probes, and notices probes and clusters that have stopped reporting."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -25,14 +25,14 @@ STEADY_DAYS = 10
 LATEST_RUNS = 2000
 
 Cluster = tuple[str, str]
-"""Its site and its name."""
+"""A cluster is identified by its site and its name."""
 
 
 def stopped_clusters(books: Books, policy: Policy, month: str) -> Iterator[tuple[Cluster, int]]:
-    """Those whose usage stops before the month's end, with its last day.
+    """Yields the clusters whose usage stops before the month's end, with their last day of usage.
 
-    A pause that the cluster has made before, such as a weekend, is no stop. One that had no usage in
-    the two months before either is not waited for any more.
+    A pause that the cluster has made before, such as a weekend, is not a stop. A cluster that had no usage in
+    the two months before either is ignored.
     """
     last_day = days_of(month)[-1]
     first_day = days_of(month_before(month_before(month))).start
@@ -61,7 +61,7 @@ def _last_submit_day(books: Books, policy: Policy, cluster: Cluster) -> int:
 
 
 def is_retired(books: Books, policy: Policy, cluster: Cluster) -> bool:
-    """Until it has usage of a later day."""
+    """Tells whether the cluster was retired and has had no usage since that day."""
     entry = retirements(policy).get(cluster)
     if entry is None:
         return False
@@ -69,43 +69,42 @@ def is_retired(books: Books, policy: Policy, cluster: Cluster) -> bool:
 
 
 def has_usage_after(books: Books, policy: Policy, cluster: Cluster, day: int) -> bool:
-    """Up to today: a job that is dated in the future proves nothing."""
+    """Tells whether the cluster has usage after the day. Jobs that are dated in the future do not count."""
     site, name = cluster
     today = day_of(books.now(), policy.zone(site))
     scope = Scope(sites=(site,), clusters=(name,), first_day=day + 1, last_day=today)
     return day < today and bool(books.store.totals(scope, ["site"]))
 
 
-def review_sources(books: Books) -> None:
-    """One alert for each silence, and for each gap."""
+def raise_source_alerts(books: Books) -> None:
+    """Raises one alert for every silence of a probe, and for every gap in its records."""
     policy = books.policy()
     alerts = []
     for source in source_states(books, policy):
-        beat = source.heartbeat
-        name = f"{beat.site}/{beat.cluster}"
-        news = [
+        heartbeat = source.heartbeat
+        name = f"{heartbeat.site}/{heartbeat.cluster}"
+        events = [
             (
                 "gap",
                 f"{gap.start_time}-{gap.end_time}",
                 gap.end_time,
-                f"source {name} lost records from {_clock(policy, beat, gap.start_time)} "
-                f"to {_clock(policy, beat, gap.end_time)}: {gap.cause}",
+                f"source {name} lost records from {_clock(policy, heartbeat, gap.start_time)} "
+                f"to {_clock(policy, heartbeat, gap.end_time)}: {gap.cause}",
             )
-            for gap in beat.gaps
+            for gap in heartbeat.gaps
         ]
         if source.state == "silent":
-            news.append(
-                ("silent-source", str(beat.sent_time), beat.sent_time, stale_warning(policy, source) or "")
-            )
+            warning = stale_warning(policy, source) or ""
+            events.append(("silent-source", str(heartbeat.sent_time), heartbeat.sent_time, warning))
         alerts += [
             Alert(
-                id=f"{kind}/{name}/{which}",
+                id=f"{kind}/{name}/{event_id}",
                 kind=kind,
-                site=beat.site,
-                date=day_text(day_of(time, policy.zone(beat.site))),
+                site=heartbeat.site,
+                date=day_text(day_of(time, policy.zone(heartbeat.site))),
                 message=message,
             )
-            for kind, which, time, message in news
+            for kind, event_id, time, message in events
         ]
     raise_alerts(books, alerts)
 

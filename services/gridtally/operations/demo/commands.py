@@ -13,7 +13,7 @@ from gridtally.api.client import Client
 from gridtally.bank.alerts.commands import show_alerts
 from gridtally.cli.installation import Installation, data_folder, login, pass_installation
 from gridtally.cli.output import say
-from gridtally.exchange.imports.commands import load, site_options
+from gridtally.exchange.imports.importing import import_paths, read_options_for_site
 from gridtally.operations.demo import probes
 from gridtally.operations.demo.jobs import history_lines, sacct_lines
 from gridtally.operations.demo.sites import DAYS, site_files
@@ -58,7 +58,8 @@ def demo(installation: Installation) -> None:
     for site, name, lines in (("alpine", "jobs.sacct", sacct_lines), ("harbour", "history", history_lines)):
         path = folder / name
         path.write_text("".join(f"{line}\n" for line in lines(now)))
-        say(f"{name:<11} {load(installation, [str(path)], site_options(client, site, None)).summary()}")
+        counts = import_paths(installation, [str(path)], read_options_for_site(client, site, None))
+        say(f"{name:<11} {counts.summary()}")
     _report_as_probes(client, now)
     client.call(admin.SweepRequest(), admin.SweepResponse)
 

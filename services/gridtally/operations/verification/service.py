@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from gridtally.bank.alerts.service import review_days, review_outlook, review_projects
-from gridtally.exchange.sources.service import review_sources
+from gridtally.exchange.sources.service import raise_source_alerts
 from gridtally.ledger import posting
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
@@ -156,7 +156,7 @@ def sweep(books: Books) -> list[Discrepancy]:
     if not is_repricing(books):
         books.keep_checkpoint(books.policy())
     review_outlook(books)
-    review_sources(books)
+    raise_source_alerts(books)
     thin_snapshots(books)
     return real.discrepancies
 
