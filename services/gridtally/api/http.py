@@ -1,10 +1,11 @@
-"""Serves a WSGI app in threads, under the gRPC server's rules on TLS and binds."""
+"""The HTTP server of the portal, the collector and the metrics, with limits on size and time."""
 
 import contextlib
 import logging
 import socket
 import ssl
 import threading
+from multiprocessing.pool import ThreadPool
 from typing import Any, NamedTuple
 from wsgiref.types import WSGIApplication
 
@@ -18,10 +19,8 @@ from gridtally.api.throttle import caller_address
 from gridtally.features import load_all
 from gridtally.settings.servers import ServerSettings
 
-THREADS = 16
 MAX_WAITING = 256
 MAX_HEADER_BYTES = 32 * 2**10
-IDLE_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +31,9 @@ class Listener(NamedTuple):
     app: WSGIApplication
     max_body_bytes: int = 32 * 2**20
     max_seconds: float = 120
-    """For one request and its answer, however the client spaces its bytes."""
+    """The time allowed for one request and its answer, however the client spaces its bytes."""
+    idle_seconds: int = 10
+    threads: int = 16
 
 
 def all_listeners(service: Service, admin_token: str) -> list[Listener]:
@@ -42,28 +43,76 @@ def all_listeners(service: Service, admin_token: str) -> list[Listener]:
 
 
 class HttpServer:
-    """Bound once it is made. `address` has the real port, and `url` the scheme too."""
+    """A listener under the gRPC server's rules on TLS and addresses. `address` has the real port."""
 
     def __init__(self, listener: Listener, settings: ServerSettings) -> None:
         self.name = listener.name
-        self._server = _Cheroot(listener, check_bind(listener.address, settings))
-        if tls := settings.tls:
-            context = tls_context(tls, listener.name)
-            self._server.ssl_adapter = adapter = _LateHandshake(tls.cert_file, tls.key_file)
-            adapter.context = context
+        host, port = check_bind(listener.address, settings)
+        tls = settings.tls
+        context = tls_context(tls, listener.name) if tls else None
         try:
-            self._server.prepare()
+            self._server = WsgiServer(listener, host, port)
         except OSError as error:
             raise bind_error(listener.address) from error
-        self.address = f"{listener.address.rpartition(':')[0]}:{self._server.bind_addr[1]}"
+        if tls and context:
+            self._server.use_tls(tls.cert_file, tls.key_file, context)
+        self.address = f"{listener.address.rpartition(':')[0]}:{self._server.port}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
-        self._thread = threading.Thread(target=self._server.serve, name=listener.name, daemon=True)
 
     def start(self) -> None:
-        self._thread.start()
+        self._server.serve_in_background()
 
     def stop(self) -> None:
         self._server.stop()
+
+
+class WsgiServer(wsgi.Server):
+    """It binds its port when it is made, or raises OSError. Its threads do not keep the process alive."""
+
+    max_request_header_size = MAX_HEADER_BYTES
+    expiration_interval = 0.1  # Also how long stopping takes.
+
+    def __init__(self, listener: Listener, host: str, port: int) -> None:
+        super().__init__(
+            (host, port),
+            listener.app,
+            numthreads=listener.threads,
+            server_name="gridtally",
+            request_queue_size=MAX_WAITING,
+            timeout=listener.idle_seconds,
+            accepted_queue_size=MAX_WAITING,
+            accepted_queue_timeout=0,
+        )
+        self.ConnectionClass = _Connection
+        self.max_request_body_size = listener.max_body_bytes
+        self.max_seconds = listener.max_seconds
+        self._name = listener.name
+        self._bind_error: OSError | None = None
+        # Cheroot starts its threads here, and only the threads of a daemon are daemons.
+        with ThreadPool(1) as daemon:
+            try:
+                daemon.apply(self.prepare)
+            except OSError as error:
+                raise self._bind_error or error from None
+        self.port = int(self.bind_addr[1])
+
+    def use_tls(self, cert_file: str, key_file: str, context: ssl.SSLContext) -> None:
+        self.ssl_adapter = adapter = _LateHandshake(cert_file, key_file)
+        adapter.context = context
+
+    def serve_in_background(self) -> None:
+        threading.Thread(target=self.serve, name=self._name, daemon=True).start()
+
+    def bind(self, *arguments: Any) -> Any:
+        """Keeps the error, of which Cheroot passes on only the text."""
+        try:
+            return super().bind(*arguments)
+        except OSError as error:
+            self._bind_error = error
+            raise
+
+    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: Any = False) -> None:
+        log.log(level, "%s", msg, exc_info=traceback)
 
 
 class _LateHandshake(BuiltinSSLAdapter):
@@ -117,26 +166,3 @@ class _Connection(HTTPConnection):
         with contextlib.suppress(OSError):
             # Below TLS, whose state belongs to the thread that is answering.
             socket.socket.shutdown(self.socket, socket.SHUT_RDWR)
-
-
-class _Cheroot(wsgi.Server):
-    ConnectionClass = _Connection
-    max_request_header_size = MAX_HEADER_BYTES
-    expiration_interval = 0.1  # Also how long stopping takes.
-
-    def __init__(self, listener: Listener, address: tuple[str, int]) -> None:
-        super().__init__(
-            address,
-            listener.app,
-            numthreads=THREADS,
-            server_name="gridtally",
-            request_queue_size=MAX_WAITING,
-            timeout=IDLE_SECONDS,
-            accepted_queue_size=MAX_WAITING,
-            accepted_queue_timeout=0,
-        )
-        self.max_request_body_size = listener.max_body_bytes
-        self.max_seconds = listener.max_seconds
-
-    def error_log(self, msg: str = "", level: int = logging.INFO, traceback: Any = False) -> None:
-        log.log(level, "%s", msg, exc_info=traceback)

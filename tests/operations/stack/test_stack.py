@@ -1,8 +1,10 @@
 """The whole streaming mode, by its commands."""
 
+import contextlib
 import json
 import os
 import signal
+import socket
 import stat
 import subprocess
 import sys
@@ -127,6 +129,16 @@ def test_the_password_opens_opensearch_for_one_request_at_a_time(stack):
         assert connection.request("GET", "/_snapshot/nightly/one").status == 401
         assert connection.request("HEAD", "/absent", headers=login).status == 404
     assert list((stack / "stack/opensearch/snapshots/nightly").iterdir())
+
+
+def test_silent_strangers_do_not_hold_up_the_gate(stack):
+    address = ("127.0.0.1", StackFolder(stack).plan().ports["opensearch"])
+    with contextlib.ExitStack() as strangers:
+        for _ in range(300):
+            strangers.enter_context(socket.create_connection(address))
+        assert (
+            urllib3.request("GET", "http://{}:{}".format(*address), retries=False, timeout=30).status == 401
+        )
 
 
 def test_a_probes_login_writes_only_for_its_site_and_only_until_it_is_revoked(stack, tmp_path):

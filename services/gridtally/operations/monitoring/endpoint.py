@@ -1,16 +1,12 @@
 """/metrics, /ready and /live. They ask for no token, and name no person, project or job."""
 
 import errno
-import socket
-import threading
 from collections.abc import Iterable
-from typing import Any
-from wsgiref.simple_server import WSGIRequestHandler
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import make_wsgi_app
-from prometheus_client.exposition import ThreadingWSGIServer
 
+from gridtally.api.http import Listener, WsgiServer
 from gridtally.telemetry import metrics
 from gridtally.telemetry.readiness import readiness
 from gridtally_probe.errors import InputError
@@ -21,10 +17,11 @@ MAX_CONNECTIONS = 32
 
 def open_endpoint(host: str, ports: range, role: str) -> str:
     """On the first of the ports that is free, until the process ends. Returns HOST:PORT."""
+    listener = Listener("metrics", host, _answer, idle_seconds=IDLE_SECONDS, threads=MAX_CONNECTIONS)
     cause = "no port is left"
     for port in ports:
         try:
-            server = _Server(host.strip("[]"), port)
+            server = WsgiServer(listener, host.strip("[]"), port)
         except OSError as error:
             cause = error.strerror or str(error)
             if error.errno == errno.EADDRINUSE:
@@ -32,8 +29,8 @@ def open_endpoint(host: str, ports: range, role: str) -> str:
             break
         metrics.announce(role)
         readiness.wanted = True
-        threading.Thread(target=server.serve_forever, name="metrics", daemon=True).start()
-        return f"{host}:{server.server_address[1]}"
+        server.serve_in_background()
+        return f"{host}:{server.port}"
     span = f"-{ports[-1]}" if len(ports) > 1 else ""
     raise InputError(f"cannot serve metrics on {host}:{ports.start}{span}: {cause}")
 
@@ -51,29 +48,3 @@ def _answer(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable
             status, text = "404 Not Found", "try /metrics, /ready or /live"
     start_response(status, [("Content-Type", "text/plain; charset=utf-8")])
     return [f"{text}\n".encode()]
-
-
-class _Handler(WSGIRequestHandler):
-    timeout = IDLE_SECONDS
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """Scrapes are not news."""
-
-
-class _Server(ThreadingWSGIServer):
-    def __init__(self, host: str, port: int) -> None:
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, port), _Handler)
-        self.set_app(_answer)
-        self._places = threading.Semaphore(MAX_CONNECTIONS)
-
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._places.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            super().finish_request(request, client_address)
-        except OSError:
-            pass  # The client left, or said nothing.
-        finally:
-            self._places.release()
