@@ -7,7 +7,6 @@ import socket
 import stat
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import psutil
@@ -143,17 +142,25 @@ def test_up_reports_a_fault_in_the_homes_settings_before_it_starts_anything(fold
 def test_a_server_gets_its_data_below_a_private_folder(tmp_path, monkeypatch, may_mount):
     private = tmp_path / "private"
     private.mkdir(mode=0o700)
-    with tempfile.TemporaryDirectory() as outside:
-        monkeypatch.setattr(unprivileged, "OUTSIDE", Path(outside))
-        if not may_mount:
-            monkeypatch.setattr(unprivileged, "LAUNCHER", (*NO_MOUNTS, *unprivileged.LAUNCHER))
-        for _ in range(2):
-            server = unprivileged.server_folder(private / "a home/kafka", Path(shutil.which("sh")))
-            server.give("data")
-            write = ["sh", "-c", 'id -u >> "$1"', "sh", str(server.seen_as / "data/who")]
-            assert server.program(write).start(tmp_path / "log").wait() == 0
-        assert (private / "a home/kafka/data/who").read_text() == f"{server.account}\n" * 2
+    if not may_mount:
+        monkeypatch.setattr(unprivileged, "LAUNCHER", (*NO_MOUNTS, *unprivileged.LAUNCHER))
+    for _ in range(2):
+        server = unprivileged.server_folder(private / "a home/kafka", Path(shutil.which("sh")))
+        server.give("data")
+        write = ["sh", "-c", 'id -u >> "$1"', "sh", str(server.seen_as / "data/who")]
+        assert server.program(write).start(tmp_path / "log").wait() == 0
+    assert (private / "a home/kafka/data/who").read_text() == f"{server.account}\n" * 2
+    assert not (private / "a home/kafka").is_symlink()
     assert stat.S_IMODE(private.stat().st_mode) == 0o700
+
+
+@as_root
+def test_a_private_home_is_refused_where_the_server_gets_no_mount(tmp_path, monkeypatch):
+    without_mounts = 'case "$*" in *--mount*) echo unshare: not permitted >&2; exit 1;; esac; exec "$@"'
+    monkeypatch.setattr(unprivileged, "LAUNCHER", ("sh", "-c", without_mounts, "sh", *unprivileged.LAUNCHER))
+    tmp_path.chmod(0o700)
+    with pytest.raises(InputError, match=r"\(unshare: not permitted\); choose a home"):
+        unprivileged.server_folder(tmp_path / "kafka", Path(shutil.which("sh")))
 
 
 @as_root

@@ -35,43 +35,43 @@ def _call(function: str, *arguments: int | bytes | None) -> None:
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
 
 
-def mount_privately(folder: str) -> None:
-    _call("unshare", CLONE_NEWNS)
-    _call("mount", None, b"/", None, MS_REC | MS_PRIVATE, None)
-    _call("mount", os.fsencode(folder), bytes(MOUNT_POINT), None, MS_BIND, None)
-    os.chdir(MOUNT_POINT)
+def isolate(account: int | None, folder: str | None, own_network: bool) -> None:
+    """Gives up root, after mounting `folder` at MOUNT_POINT and entering a network that has loopback only.
+
+    Sockets that are already open stay in the host's network.
+    """
+    namespaces = (CLONE_NEWNS if folder else 0) | (CLONE_NEWNET if own_network else 0)
+    if folder:
+        os.chdir(folder)  # The account may be unable to walk there.
+    try:
+        if namespaces:
+            _call("unshare", namespaces)
+    except PermissionError:
+        # Without root's powers, it takes a user namespace too, in which the account stays what it is.
+        _switch_account(account)
+        user, group = os.getuid(), os.getgid()
+        _call("prctl", PR_SET_DUMPABLE, 1, 0, 0, 0)  # Else the files below stay root's.
+        _call("unshare", CLONE_NEWUSER | namespaces)
+        Path("/proc/self/setgroups").write_text("deny")
+        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
+        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
+        account = None
+    if folder:
+        _call("mount", None, b"/", None, MS_REC | MS_PRIVATE, None)
+        _call("mount", b".", bytes(MOUNT_POINT), None, MS_REC | MS_BIND, None)
+        os.chdir(MOUNT_POINT)
+    if own_network:
+        with socket.socket() as handle:
+            fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+    _switch_account(account)
 
 
-def become(account: int | None) -> None:
+def _switch_account(account: int | None) -> None:
     if account is not None:
         os.setgroups([])
         os.setgid(account)
         os.setuid(account)
     _call("prctl", PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-
-
-def become_in_own_network(account: int | None) -> None:
-    """The new network has loopback only. Sockets that are already open stay in the host's."""
-    try:
-        _call("unshare", CLONE_NEWNET)
-    except PermissionError:
-        # Without root's powers, it takes a user namespace too, in which the account stays what it is.
-        become(account)
-        user, group = os.getuid(), os.getgid()
-        _call("prctl", PR_SET_DUMPABLE, 1, 0, 0, 0)  # Else the files below stay root's.
-        _call("unshare", CLONE_NEWUSER | CLONE_NEWNET)
-        Path("/proc/self/setgroups").write_text("deny")
-        Path("/proc/self/uid_map").write_text(f"{user} {user} 1")
-        Path("/proc/self/gid_map").write_text(f"{group} {group} 1")
-        _start_loopback()
-    else:
-        _start_loopback()
-        become(account)
-
-
-def _start_loopback() -> None:
-    with socket.socket() as handle:
-        fcntl.ioctl(handle, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
 
 
 def end_with_parent() -> None:
@@ -92,9 +92,7 @@ def main(arguments: Sequence[str]) -> NoReturn:
 
         server_port, socket_file, port, password_file = given.gate
         gate = Gate(int(server_port), Path(socket_file), int(port), password_file)
-    if given.mount:
-        mount_privately(given.mount)
-    (become_in_own_network if given.own_network else become)(given.account)
+    isolate(given.account, given.mount, given.own_network)
     os.umask(0o077)
     if gate:
         sys.exit(gate.keep_while_running(given.command, SERVER_ENV, end_with_parent))

@@ -2,13 +2,12 @@
 
 import hashlib
 import os
-import shutil
 import ssl
-import subprocess
 from pathlib import Path
 
 from rich.console import Console
 
+from gridtally_probe import runner
 from gridtally_probe.errors import GridtallyError, UnavailableError
 
 KAFKA_VERSION = "4.1.2"
@@ -30,17 +29,23 @@ POM = f"""<project>
 
 
 def fetch_kafka(target: Path, prefix: Path, console: Console) -> None:
-    """Put the jars in `target`. `prefix` holds a Java and a Maven, for hosts whose own are absent or fail."""
+    """Puts the jars in `target`, with the Java and the Maven that were fetched into `prefix`."""
     console.print(f"Fetching Apache Kafka {KAFKA_VERSION} with Maven")
     target.with_name("pom.xml").write_text(POM)
+    java_home = prefix / "lib/jvm"
+    trust = _trust_options(java_home, target.parent)
+    options = f"-XX:TieredStopAtLevel=1 {trust} {os.environ.get('MAVEN_OPTS', '')}"
+    environment = os.environ | {"JAVA_HOME": str(java_home), "MAVEN_OPTS": options}
+    command = [
+        *(str(prefix / "bin/mvn"), "--batch-mode", "--quiet", "--strict-checksums", "--update-snapshots"),
+        "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
+        *("-Dmaven.repo.local=repository", f"-DoutputDirectory={target.name}", "-DincludeScope=runtime"),
+    ]
     with console.status("Resolving and downloading about 45 MiB of jars"):
-        # The host's Maven comes first, because it knows the site's proxy and certificates.
-        host_maven = shutil.which("mvn")
-        if not host_maven or _copy_jars(host_maven, target, {}):
-            java_home = prefix / "lib/jvm"
-            env = {"JAVA_HOME": str(java_home), "MAVEN_OPTS": _trust_options(java_home, target.parent)}
-            if fault := _copy_jars(str(prefix / "bin/mvn"), target, env):
-                raise UnavailableError(f"Maven cannot fetch Apache Kafka: {fault}")
+        try:
+            runner.run(command, environment=environment, folder=target.parent)
+        except UnavailableError as error:
+            raise UnavailableError(f"Maven cannot fetch Apache Kafka: {error}") from error
     check_jars(target)
 
 
@@ -51,27 +56,14 @@ def check_jars(folder: Path) -> None:
         raise GridtallyError(f"the fetched Kafka differs from the pinned SHA-256 sums in {', '.join(names)}")
 
 
-def _copy_jars(maven: str, target: Path, settings: dict[str, str]) -> str | None:
-    """Returns what went wrong, if anything."""
-    env = os.environ | settings
-    env["MAVEN_OPTS"] = f"-XX:TieredStopAtLevel=1 {env.get('MAVEN_OPTS', '')}"
-    command = [
-        *(maven, "--batch-mode", "--quiet", "--strict-checksums", "--update-snapshots"),
-        "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies",
-        *("-Dmaven.repo.local=repository", f"-DoutputDirectory={target.name}", "-DincludeScope=runtime"),
-    ]
-    done = subprocess.run(command, cwd=target.parent, env=env, capture_output=True, text=True)
-    if done.returncode == 0:
-        return None
-    return "\n".join((done.stdout + done.stderr).splitlines()[:2]) or f"exit status {done.returncode}"
-
-
 def _trust_options(java_home: Path, scratch: Path) -> str:
     """Java ignores the host's certificates and SSL_CERT_FILE, so it gets them as a key store."""
     bundle = ssl.get_default_verify_paths().cafile
     if not bundle:
         return ""
     command = [java_home / "bin/java", HERE / "Trust.java", Path(bundle).absolute(), scratch / "trust.jks"]
-    if subprocess.run(command, capture_output=True).returncode:
-        raise GridtallyError(f"{bundle}: Java cannot read these certificates")
+    try:
+        runner.run(command)
+    except UnavailableError as error:
+        raise GridtallyError(f"{bundle}: Java cannot read these certificates") from error
     return "-Djavax.net.ssl.trustStore=trust.jks -Djavax.net.ssl.trustStorePassword=public"

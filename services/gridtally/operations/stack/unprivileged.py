@@ -1,8 +1,7 @@
 """A server's folder and account. Under root, each server runs under a uid that nothing else on the host has.
 
 That account is often unable to enter the home. The server then sees its folder through a bind mount in a
-mount namespace of its own. Where root may not mount, as in most containers, the folder is a link to one under
-/var/lib/gridtally. Neither way changes the permissions of the user's folders.
+mount namespace of its own, so the permissions of the user's folders stay as they are.
 """
 
 import contextlib
@@ -10,7 +9,6 @@ import grp
 import os
 import pwd
 import secrets
-import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -22,11 +20,11 @@ import psutil
 from gridtally.atomic_files import whole_file
 from gridtally.operations.stack.launcher import MOUNT_POINT
 from gridtally.operations.stack.processes import Program
-from gridtally_probe.errors import GridtallyError, InputError
+from gridtally_probe import runner
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 
 ACCOUNTS = range(60_578, 61_184)
 """Neither useradd nor systemd gives these out, and they fit in the 65,536 uids of a container."""
-OUTSIDE = Path("/var/lib/gridtally")
 LAUNCHER = (sys.executable, "-P", "-m", "gridtally.operations.stack.launcher")
 
 
@@ -82,20 +80,22 @@ def server_folder(path: Path, java: Path) -> ServerFolder:
     os.chown(path, 0, account)
     path.chmod(0o750)
 
-    def can_use(server: ServerFolder, target: Path) -> bool:
-        return not _fault(server.program(["test", "-x", str(target)]).command)
+    def reach_fault(server: ServerFolder, target: Path) -> str | None:
+        return _fault(server.program(["test", "-x", str(target)]).command)
 
     in_place, mounted = ServerFolder(path, path, account), ServerFolder(path, MOUNT_POINT, account)
-    if not can_use(in_place, java):
+    if reach_fault(in_place, java):
         raise InputError(
             f"other users than root cannot run {java}; set GRIDTALLY_CACHE to a folder open to all"
         )
-    if can_use(in_place, path):
+    if not reach_fault(in_place, path):
         return in_place
-    if can_use(mounted, java):
-        return mounted
-    outside = _move_outside(path)
-    return ServerFolder(outside, outside, account)
+    if fault := reach_fault(mounted, java):
+        raise InputError(
+            f"the server's account cannot enter {path}, and cannot be given it at {MOUNT_POINT} ({fault}); "
+            "choose a home below folders that are open to all, or run the stack as an ordinary user"
+        )
+    return mounted
 
 
 def isolation_fault() -> str | None:
@@ -130,16 +130,10 @@ def _has_name(account: int) -> bool:
     return False
 
 
-def _move_outside(path: Path) -> Path:
-    OUTSIDE.mkdir(exist_ok=True)
-    OUTSIDE.chmod(0o755)
-    outside = Path(tempfile.mkdtemp(prefix=f"{path.name}-", dir=OUTSIDE))
-    # Unlike shutil.move, mv keeps owners across file systems.
-    subprocess.run(["mv", "--no-target-directory", path, outside], check=True)
-    path.symlink_to(outside)
-    return outside
-
-
 def _fault(command: Sequence[str]) -> str | None:
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    return (done.stderr.strip() or f"exit status {done.returncode}") if done.returncode else None
+    """Returns why the command failed, or None if it did not."""
+    try:
+        runner.run(command)
+    except UnavailableError as error:
+        return str(error)
+    return None
