@@ -6,11 +6,12 @@ from datetime import UTC
 
 import pytest
 
+from gridtally.exchange.feeds.incoming import parquet
 from gridtally.exchange.feeds.service.readers import feed_readers
 from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.intake.validation import record_fault
 from gridtally_probe.batching import ReadCounts, pack_batches
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.files import read_file
 from gridtally_probe.reading import ReadOptions
 from tests.exchange.feeds.scenes import FIXTURES, january
@@ -33,8 +34,16 @@ JUNK = [
 ROUNDS = 100
 
 
+def unpack_in_this_process(command):
+    """Starting the Parquet reader a hundred times would take half a minute."""
+    source, target, max_cell_bytes, *columns = command[3:]
+    if cause := parquet._convert(source, target, int(max_cell_bytes), columns):
+        raise UnavailableError(cause)
+
+
 @pytest.mark.parametrize("source", ["foreign.apel", "foreign.xml", "foreign.auditor.json", "csv", "parquet"])
-def test_damaged_feeds(request, tmp_path, source):
+def test_damaged_feeds(request, tmp_path, monkeypatch, source):
+    monkeypatch.setattr(parquet.runner, "run", unpack_in_this_process)
     if "." in source:
         sample = (FIXTURES / source).read_bytes()
     else:

@@ -1,10 +1,17 @@
 """What comes in from files: Gridtally's own feeds, other systems', and damaged or hostile ones."""
 
+import csv
 import gzip
 import json
+from datetime import datetime
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
+from gridtally.exchange.feeds.incoming.tables import NEEDED
+from gridtally.exchange.feeds.outgoing.tables import write_parquet
 from gridtally.values.amounts import count
 from tests.centre import DATA, HEADER, JEAN_ZAY, job, site
 from tests.exchange.feeds.scenes import FIXTURES, condor_job, january, other_centre, set_feeds
@@ -201,13 +208,37 @@ def test_a_gratia_probes_job_is_known_as_the_schedds(embedded):
     assert [row["cluster"] for row in embedded.rows("jobs") if row["job_id"].startswith("699")] == ["ap01"]
 
 
-def parquet_bomb(rows, cell):
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+def test_parquet_is_shared_with_other_tools_and_a_changed_bit_is_never_charged(embedded):
+    january(embedded)
+    ours = saved(embedded, "parquet")
+    table = pq.read_table(ours)
+    assert table.schema.field("end_time").type == pa.timestamp("ms", "UTC")
+    assert table.schema.field("charges").type == pa.map_(pa.string(), pa.float64())
+    as_csv = list(csv.DictReader(saved(embedded, "csv").read_text().splitlines()))
+    assert table["cpu_seconds"].to_pylist() == [int(row["cpu_seconds"]) for row in as_csv]
+    assert table["end_time"].to_pylist() == [datetime.fromisoformat(row["end_time"]) for row in as_csv]
+    pq.write_table(table, released := embedded.folder / "released", write_page_checksum=True)
 
-    from gridtally.exchange.feeds.incoming.tables import NEEDED
+    for path in (ours, released):
+        page = pq.read_metadata(path).row_group(0).column(table.schema.names.index("wall_seconds"))
+        content = bytearray(path.read_bytes())
+        content[page.data_page_offset - 5] ^= 1
+        with other_centre(embedded, f"of {path.name}") as other:
+            assert "damaged" in other.run("import", other.write(bytes(content)), status=1).stderr
+            assert other.rows("jobs") == []
+            other.run("import", path)
+            assert other.rows("usage")[0]["cpu_seconds"] == sum(table["cpu_seconds"].to_pylist())
 
+
+def test_a_full_disk_stops_a_parquet_export_with_its_own_error():
+    with Path("/dev/full").open("wb", buffering=0) as full, pytest.raises(OSError, match="No space left"):
+        write_parquet([], None, full)
+
+
+def parquet_bomb(rows, cell, in_one_list=False):
     column = pa.DictionaryArray.from_arrays(pa.repeat(0, rows), [cell])
+    if in_one_list:
+        column = pa.ListArray.from_arrays([0, rows], column)
     sink = pa.BufferOutputStream()
     pq.write_table(pa.table(dict.fromkeys(NEEDED, column)), sink, store_schema=False, compression="zstd")
     return sink.getvalue().to_pybytes()
@@ -230,6 +261,8 @@ HOSTILE = {
     "gzip": (lambda: gzip.compress(APEL) + gzip.compress(b"a\n%%\n" * 2**17) * 2000, "400 times its size"),
     "Parquet rows": (lambda: parquet_bomb(200_000, "a"), "rows into a byte"),
     "Parquet cells": (lambda: parquet_bomb(500, "a" * 2**20), "limit of 32 KiB"),
+    "Parquet texts": (lambda: parquet_bomb(500, "a" * 2**14), "1,000 times its size"),
+    "Parquet lists": (lambda: parquet_bomb(1500, "a" * 2**20, in_one_list=True), "1 GiB of memory"),
     "cut Parquet": (lambda: parquet_bomb(5, "a")[:-9], "damaged or cut short"),
 }
 

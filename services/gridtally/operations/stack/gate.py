@@ -4,7 +4,7 @@ Gridtally's own processes use the socket. They send no secret there, so whoever 
 stack is down learns nothing from them, and cannot pose as the books.
 
 The gate runs on aiohttp, which Faust installs, because any local user can connect to it. In a server with a
-thread for each request, such as `http_server`, a few silent connections would hold up everyone else.
+thread for each request, such as `api.http`, a few silent connections would hold up everyone else.
 """
 
 import asyncio

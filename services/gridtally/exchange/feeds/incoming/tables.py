@@ -4,12 +4,11 @@ import csv
 import io
 import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import IO, Any, BinaryIO, cast
+from typing import IO, BinaryIO, cast
 
+from gridtally.exchange.feeds.incoming import parquet
 from gridtally.exchange.feeds.incoming.drafts import (
     MAX_RECORD_BYTES,
     TOO_LARGE,
@@ -25,9 +24,6 @@ from gridtally.exchange.feeds.outgoing.tables import COLUMNS, TABLE_FORMAT
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import Reading, ReadOptions
 
-MAX_GROUP_BYTES = 256 * 2**20
-MAX_ROWS_A_BYTE = 2
-BATCH_ROWS = 500
 NEEDED = ("feed_id", "project", "start_time", "end_time", "wall_seconds", "cpus", "gpus", "format_version")
 
 _PARQUET = b"PAR1"
@@ -113,55 +109,8 @@ def _unquoted(cell: str) -> str:
 
 
 def _parquet_rows(stream: IO[bytes], name: str) -> Iterator[tuple[str, dict[str, str]]]:
-    import pyarrow as pa  # type: ignore[import-untyped]
-    import pyarrow.parquet as pq  # type: ignore[import-untyped]
-
-    with tempfile.TemporaryFile() as copy:  # Parquet is read from its end, and the stream may be a pipe.
-        shutil.copyfileobj(stream, copy)
-        size, row_number = copy.tell(), 0
-        try:
-            metadata = pq.read_metadata(copy)
-            _check_packing(metadata, size, name)
-            schema = metadata.schema.to_arrow_schema()
-            columns = [
-                each.name for each in schema if each.name in COLUMNS and not pa.types.is_nested(each.type)
-            ]
-            _check_columns(columns, name)
-            # As dictionaries, so that one long text in many rows is seen before it is multiplied.
-            file = pq.ParquetFile(
-                copy, metadata=metadata, read_dictionary=columns, page_checksum_verification=True
-            )
-            for batch in file.iter_batches(BATCH_ROWS, columns=columns, use_threads=False):
-                for cells in zip(*(_texts(column, name) for column in batch.columns), strict=True):
-                    row_number += 1
-                    yield f"{name}, row {row_number}", dict(zip(batch.schema.names, cells, strict=True))
-        except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise InputError(f"{name}: the Parquet is damaged or cut short: {error}") from error
-
-
-def _check_packing(metadata: Any, size: int, name: str) -> None:
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    if sum(group.num_rows for group in groups) > MAX_ROWS_A_BYTE * size:
-        raise InputError(
-            f"{name}: it packs over {MAX_ROWS_A_BYTE} rows into a byte, which job records do not"
-        )
-    for group in groups:
-        if (
-            sum(group.column(index).total_uncompressed_size for index in range(group.num_columns))
-            > MAX_GROUP_BYTES
-        ):
-            raise InputError(
-                f"{name}: a row group unpacks to more than the limit of {MAX_GROUP_BYTES >> 20} MiB"
-            )
-
-
-def _texts(column: Any, name: str) -> list[str]:
-    import pyarrow as pa
-    import pyarrow.compute as pc  # type: ignore[import-untyped]
-
-    if (
-        pa.types.is_dictionary(column.type)
-        and (pc.max(pc.binary_length(column.dictionary)).as_py() or 0) > 4 * MAX_CELL
-    ):
-        raise InputError(f"{name}: a cell is larger than the limit of {4 * MAX_CELL >> 10} KiB")
-    return ["" if value is None else str(value) for value in column.to_pylist()]
+    rows = parquet.read_rows(stream, name, COLUMNS, 4 * MAX_CELL)
+    columns = next(rows)
+    _check_columns(columns, name)
+    for row_number, cells in enumerate(rows, 1):
+        yield f"{name}, row {row_number}", dict(zip(columns, cells, strict=True))

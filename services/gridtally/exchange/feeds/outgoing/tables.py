@@ -2,10 +2,12 @@
 
 import codecs
 import csv
+import io
+import tempfile
 from collections.abc import Iterable
-from typing import IO
+from typing import IO, Any
 
-from more_itertools import chunked
+import msgspec
 
 from gridtally.exchange.feeds.outgoing.style import MAX_CELL, Style, utc
 from gridtally_probe.output import spreadsheet_safe
@@ -65,13 +67,37 @@ def write_csv(jobs: Iterable[FeedJob], style: Style, stream: IO[bytes]) -> None:
 
 
 def write_parquet(jobs: Iterable[FeedJob], style: Style, stream: IO[bytes]) -> None:
-    import pyarrow as pa  # type: ignore[import-untyped]
-    import pyarrow.parquet as pq  # type: ignore[import-untyped]
+    import arro3.io
+    from arro3.core import DataType, Field, Schema
 
-    types = dict.fromkeys(TEXTS, pa.string()) | dict.fromkeys(TIMES, pa.timestamp("s", "UTC"))
-    types |= dict.fromkeys(CHARGES, pa.map_(pa.string(), pa.float64())) | {"score": pa.float64()}
-    schema = pa.schema([(name, types.get(name, pa.int64())) for name in COLUMNS])
-    writer = pq.ParquetWriter(stream, schema, write_page_checksum=True)
-    for group in chunked((_row(job, style) for job in jobs), GROUP_ROWS):
-        writer.write_table(pa.Table.from_pylist(group, schema))
-    writer.close()
+    types = dict.fromkeys(TEXTS, DataType.string()) | dict.fromkeys(TIMES, DataType.timestamp("ms", tz="UTC"))
+    key, value = Field("key", DataType.string(), nullable=False), Field("value", DataType.float64())
+    types |= dict.fromkeys(CHARGES, DataType.map(key, value, False)) | {"score": DataType.float64()}
+    schema = Schema([Field(name, types.get(name, DataType.int64())) for name in COLUMNS])
+    sink: Any = _Sink(stream)
+    with tempfile.TemporaryFile() as rows:  # The library streams only from a file.
+        for job in jobs:
+            row = _row(job, style) | {name: 1000 * getattr(job, name) for name in TIMES}
+            rows.write(msgspec.json.encode(row) + b"\n")
+        rows.seek(0)
+        # The library writes no page checksums, but gzip has its own.
+        batches = arro3.io.read_json(rows, schema)
+        arro3.io.write_parquet(batches, sink, compression="gzip(6)", max_row_group_size=GROUP_ROWS)
+    if sink.error:
+        raise sink.error
+
+
+class _Sink(io.RawIOBase):
+    """Keeps a failed write from the Parquet library, which would panic and print a backtrace."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.error: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        try:
+            if not self.error:
+                self._stream.write(data)
+        except OSError as error:
+            self.error = error
+        return len(data)
