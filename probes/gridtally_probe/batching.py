@@ -12,9 +12,9 @@ MAX_BATCH_BYTES = 900_000
 MAX_ASSOCIATIONS_BYTES = 800_000
 MAX_REJECT_CONTENT_BYTES = 256 * 1024
 PROBE_BATCH_BYTES = MAX_REJECT_CONTENT_BYTES - 100
-"""A worker that is older than the probe sets its batches aside, and keeps one of this size whole."""
+"""A probe's batches stay this small, so that a worker of an older release can store one whole as a reject."""
 TRUNCATED_FROM = "cut_from_bytes"
-"""In a reject's context: the size of its content before it was cut."""
+"""This key of a reject's context gives the size that its content had before it was truncated."""
 
 _MAX_PAYLOAD_BYTES = MAX_BATCH_BYTES - 100  # the rest is for the version, and an import's id and number
 _FRAME_BYTES = 4  # an item's tag and length
@@ -30,8 +30,11 @@ class ReadCounts:
 def pack_batches(
     readings: Iterable[Reading], counts: ReadCounts, fill_bytes: int = _MAX_PAYLOAD_BYTES
 ) -> Iterator[UsageBatch]:
-    """If reading fails part-way, what was read until then is given before the error is raised."""
-    batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
+    """Packs readings into batches.
+
+    If reading fails part-way, the unfinished batch is yielded before the error is raised.
+    """
+    batch, item_count, used_bytes = UsageBatch(format_version=FORMAT_VERSION), 0, 0
     try:
         for reading in readings:
             counts.read += 1
@@ -44,26 +47,26 @@ def pack_batches(
             if isinstance(reading, Reject):
                 reading = truncate_reject(reading)
                 size = reading.ByteSize() + _FRAME_BYTES
-            if items == MAX_BATCH_ITEMS or (items and used + size > fill_bytes):
+            if item_count == MAX_BATCH_ITEMS or (item_count and used_bytes + size > fill_bytes):
                 yield batch
-                batch, items, used = UsageBatch(format_version=FORMAT_VERSION), 0, 0
+                batch, item_count, used_bytes = UsageBatch(format_version=FORMAT_VERSION), 0, 0
             if isinstance(reading, UsageRecord):
                 batch.records.add().CopyFrom(reading)  # `append` would serialise and parse it
             else:
                 batch.rejects.append(reading)
-            items += 1
-            used += size
+            item_count += 1
+            used_bytes += size
     except GridtallyError:
-        if items:
+        if item_count:
             yield batch
         raise
-    if items:
+    if item_count:
         yield batch
 
 
 def truncate_reject(reject: Reject) -> Reject:
-    """A copy that fits any batch, and says so where it was cut."""
-    kept = Reject(
+    """Returns a copy of the reject that fits in a batch. Its reason says what was truncated."""
+    truncated = Reject(
         site=_truncate_text(reject.site),
         cluster=_truncate_text(reject.cluster),
         place=_truncate_text(reject.place),
@@ -75,14 +78,16 @@ def truncate_reject(reject: Reject) -> Reject:
         submit_time=reject.submit_time,
         format_version=reject.format_version or RECORDLESS_FORMAT,
     )
-    if len(reject.content) > len(kept.content):
-        kept.reason += f" (content cut to the first {len(kept.content):,} of {len(reject.content):,} bytes)"
-        kept.context[TRUNCATED_FROM] = str(len(reject.content))
-    if kept.ByteSize() + _FRAME_BYTES > _MAX_PAYLOAD_BYTES:
-        kept.reason += " (context cut: too large to keep)"
-        kept.context.clear()
-        kept.context[TRUNCATED_FROM] = str(len(reject.content))
-    return kept
+    if len(reject.content) > len(truncated.content):
+        truncated.reason += (
+            f" (content cut to the first {len(truncated.content):,} of {len(reject.content):,} bytes)"
+        )
+        truncated.context[TRUNCATED_FROM] = str(len(reject.content))
+    if truncated.ByteSize() + _FRAME_BYTES > _MAX_PAYLOAD_BYTES:
+        truncated.reason += " (context cut: too large to keep)"
+        truncated.context.clear()
+        truncated.context[TRUNCATED_FROM] = str(len(reject.content))
+    return truncated
 
 
 def _truncate_text(text: str) -> str:
@@ -90,6 +95,7 @@ def _truncate_text(text: str) -> str:
 
 
 def reject_record(record: UsageRecord, reason: str, format_version: int = FORMAT_VERSION) -> Reject:
+    """Wraps a record in a reject, so that an operator can see why it was not charged."""
     return Reject(
         site=record.site,
         cluster=record.cluster,

@@ -1,4 +1,4 @@
-"""The `gridtally-probe` command."""
+"""Defines the `gridtally-probe` command."""
 
 import dataclasses
 import logging
@@ -33,21 +33,24 @@ _REASONS_SHOWN = 10
 _DATE = click.DateTime(["%Y-%m-%d"])
 
 
-def _check_address(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
-    if value and (fault := address_error(value)):
-        raise click.BadParameter(fault)
-    return value
+def _check_address(_: click.Context, __: click.Parameter, address: str | None) -> str | None:
+    if address and (error := address_error(address)):
+        raise click.BadParameter(error)
+    return address
 
 
 settings_option = click.option(
     "--settings",
-    "path",
+    "settings_file",
     metavar="FILE",
     envvar="GRIDTALLY_PROBE_SETTINGS",
-    help=f"The probe's settings.  [default: $GRIDTALLY_PROBE_SETTINGS, else {DEFAULT_PATH}]",
+    help=f"The probe's settings file.  [default: $GRIDTALLY_PROBE_SETTINGS, else {DEFAULT_PATH}]",
 )
 server_option = click.option(
-    "--server", metavar="HOST:PORT", callback=_check_address, help="Gridtally's server, with GRIDTALLY_TOKEN."
+    "--server",
+    metavar="HOST:PORT",
+    callback=_check_address,
+    help="The address of Gridtally's server. The token is read from GRIDTALLY_TOKEN.",
 )
 
 
@@ -63,19 +66,21 @@ class _CommandGroup(click.Group):
 @click.version_option(__version__, prog_name="gridtally-probe")
 def main() -> None:
     """Reports the jobs of a Slurm cluster or an HTCondor schedd to Gridtally."""
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its faults reach the user as errors instead
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's failures are reported as our own errors
 
 
 @main.command()
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
-@click.option("--kafka", metavar="HOST:PORT", help="A Kafka broker.")
-@click.option("--prefix", help="Of the Kafka topics.  [default: gridtally]")
+@click.option("--kafka", metavar="HOST:PORT", help="Send to this Kafka broker.")
+@click.option("--prefix", help="The prefix of Gridtally's Kafka topics.  [default: gridtally]")
 @server_option
-@click.option("--site", help="[default: from the settings, else local]")
-@click.option("--cluster", help="The Slurm cluster or HTCondor schedd. Outranks the name in the data.")
-@click.option("--timezone", metavar="TZ", help="Of times printed without one.  [default: the host's]")
+@click.option("--site", help="The site where the jobs ran.  [default: from the settings, else local]")
+@click.option("--cluster", help="The Slurm cluster or HTCondor schedd. Overrides the name in the files.")
+@click.option(
+    "--timezone", metavar="TZ", help="The time zone of times that state none.  [default: the host's]"
+)
 @click.option("--fields", metavar="A,B", help="The columns of sacct output that has no header.")
-@click.option("--delimiter", help="Between the columns of sacct output.")
+@click.option("--delimiter", help="The text that separates the columns of sacct output.")
 @settings_option
 def send(
     paths: tuple[str, ...],
@@ -84,23 +89,28 @@ def send(
     server: str | None,
     fields: str | None,
     delimiter: str | None,
-    path: str | None,
-    **names: Any,
+    settings_file: str | None,
+    **overrides: Any,
 ) -> None:
     """Send the jobs in files, folders or standard input (-). Sending them twice is harmless."""
     if kafka and server:
         raise click.UsageError("give --kafka or --server, not both")
-    settings = load(path or DEFAULT_PATH) if path or Path(DEFAULT_PATH).exists() else Settings("local")
+    settings = (
+        load(settings_file or DEFAULT_PATH)
+        if settings_file or Path(DEFAULT_PATH).exists()
+        else Settings("local")
+    )
     if not (kafka or server or settings.kafka or settings.server or (server := _server_from_environment())):
         raise click.UsageError("say where to send: --kafka HOST:PORT, --server HOST:PORT or --settings FILE")
     try:
-        settings = dataclasses.replace(settings, **{k: v for k, v in names.items() if v is not None})
+        given = {key: value for key, value in overrides.items() if value is not None}
+        settings = dataclasses.replace(settings, **given)
     except InputError as error:
         raise click.UsageError(f"--{error}") from error
     settings = with_destination(settings, kafka, server)
     if settings.kafka and (server or prefix):
-        section = None if server else dataclasses.replace(settings.kafka, prefix=prefix or "")
-        settings = dataclasses.replace(settings, kafka=section)
+        kafka_settings = None if server else dataclasses.replace(settings.kafka, prefix=prefix or "")
+        settings = dataclasses.replace(settings, kafka=kafka_settings)
     columns = tuple(name.strip() for name in fields.split(",")) if fields else None
     options = dataclasses.replace(settings.read_options(), fields=columns, delimiter=delimiter)
 
@@ -134,16 +144,16 @@ def _file_batches(
 
 
 @main.command()
-@click.option("--once", is_flag=True, help="Poll once, send all that waits, and exit.")
+@click.option("--once", is_flag=True, help="Poll once, send everything in the spool, and exit.")
 @settings_option
-def run(once: bool, path: str | None) -> None:
-    """Follow the scheduler until stopped."""
+def run(once: bool, settings_file: str | None) -> None:
+    """Poll the scheduler and send its jobs, until stopped."""
     logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     probe, succeeded = None, not once
     try:
         with suppress(KeyboardInterrupt):
-            settings = load(path or DEFAULT_PATH)
+            settings = load(settings_file or DEFAULT_PATH)
             probe = Probe(settings, settings.source(), lambda: settings.sender(_token_from_environment()))
             if once:
                 succeeded = probe.run_once()
@@ -161,60 +171,65 @@ def run(once: bool, path: str | None) -> None:
 
 
 @main.command()
-@click.option("--settings-only", is_flag=True, help="Check the settings file, and ask no other program.")
+@click.option("--settings-only", is_flag=True, help="Only validate the settings file.")
 @settings_option
 @output_option
-def check(settings_only: bool, path: str | None, output: str) -> None:
-    """Diagnose the installation, and say how to mend it. Run it as the probe's user."""
-    settings = load(path or DEFAULT_PATH)
-    findings = [CheckResult("settings", True, f"{path or DEFAULT_PATH} is valid")]
+def check(settings_only: bool, settings_file: str | None, output: str) -> None:
+    """Check the installation, and say how to fix each problem. Run it as the probe's user."""
+    settings = load(settings_file or DEFAULT_PATH)
+    results = [CheckResult("settings", True, f"{settings_file or DEFAULT_PATH} is valid")]
     if not settings_only:
-        findings += diagnosis.run_checks(settings, _token_from_environment())
+        results += diagnosis.run_checks(settings, _token_from_environment())
     if output == "table":
-        for subject, ok, detail, remedy in findings:
+        for subject, ok, detail, remedy in results:
             click.echo(printable(f"{'ok  ' if ok else 'FAIL'}  {subject}: {detail}"))
             if remedy:
                 click.echo(printable(f"      -> {remedy}"))
     else:
-        show((finding._asdict() for finding in findings), CheckResult._fields, output)
-    sys.exit(0 if all(finding.ok for finding in findings) else 1)
+        show((result._asdict() for result in results), CheckResult._fields, output)
+    sys.exit(0 if all(result.ok for result in results) else 1)
 
 
 @main.command()
-@click.option("--from", "first", type=_DATE, required=True, metavar="DATE", help="The first day.")
-@click.option("--to", "last", type=_DATE, required=True, metavar="DATE", help="The last day, included.")
+@click.option("--from", "first_day", type=_DATE, required=True, metavar="DATE", help="The first day.")
+@click.option("--to", "last_day", type=_DATE, required=True, metavar="DATE", help="The last day, included.")
 @click.option("--resend", is_flag=True, help="Send the missing and different jobs again.")
 @server_option
 @settings_option
 @output_option
 def reconcile(
-    first: datetime, last: datetime, resend: bool, server: str | None, path: str | None, output: str
+    first_day: datetime,
+    last_day: datetime,
+    resend: bool,
+    server: str | None,
+    settings_file: str | None,
+    output: str,
 ) -> None:
-    """Name the jobs that ended in a period, and that the books lack or hold differently."""
-    if last < first:
+    """List the jobs that ended in a period and are missing or different in Gridtally."""
+    if last_day < first_day:
         raise click.UsageError("--to is before --from")
-    settings = load(path or DEFAULT_PATH)
+    settings = load(settings_file or DEFAULT_PATH)
     settings = with_destination(
         settings, None, server or (None if settings.server else _server_from_environment())
     )
-    zone, tally = settings.zone(), ReconcileCounts()
-    start_time = max(0, int(first.replace(tzinfo=zone).timestamp()))
-    last_second = last.replace(hour=23, minute=59, second=59, fold=1, tzinfo=zone)
+    zone, counts = settings.zone(), ReconcileCounts()
+    start_time = max(0, int(first_day.replace(tzinfo=zone).timestamp()))
+    last_second = last_day.replace(hour=23, minute=59, second=59, fold=1, tzinfo=zone)
     end_time = int(min(last_second.timestamp(), time.time())) + 1
     with ExitStack() as stack:
-        books = stack.enter_context(settings.connection(_token_from_environment()))
+        connection = stack.enter_context(settings.connection(_token_from_environment()))
         sender = stack.enter_context(closing(settings.sender(_token_from_environment()))) if resend else None
         readings = settings.source().period(start_time, end_time) if start_time < end_time else ()
         rows = (
             row._asdict() | {"submitted": iso_time(row.submit_time, zone)}
-            for row in find_mismatches(readings, books, sender, tally)
+            for row in find_mismatches(readings, connection, sender, counts)
         )
         show(rows, Mismatch._fields, output, table=("job_id", "submitted", "kind", "detail"))
-    kinds = Counter(tally.kinds.values())
+    kinds = Counter(counts.kinds.values())
     click.echo(
-        f"Compared {tally.compared:,} records: {kinds['missing']:,} jobs missing, {kinds['different']:,} "
+        f"Compared {counts.compared:,} records: {kinds['missing']:,} jobs missing, {kinds['different']:,} "
         f"different, {kinds['unreadable']:,} unreadable."
-        + (f" Sent {tally.resent:,} again." if resend else ""),
+        + (f" Sent {counts.resent:,} again." if resend else ""),
         err=True,
     )
     sys.exit(1 if kinds["unreadable"] or (kinds and not resend) else 0)
@@ -223,9 +238,9 @@ def reconcile(
 @main.command()
 @settings_option
 @output_option
-def status(path: str | None, output: str) -> None:
-    """Show how far the probe has got, and what waits in its spool."""
-    report = diagnosis.status(load(path or DEFAULT_PATH))
+def status(settings_file: str | None, output: str) -> None:
+    """Show how far the probe has read, and what its spool has yet to send."""
+    report = diagnosis.status(load(settings_file or DEFAULT_PATH))
     if output == "table":
         rows = ({"item": key.replace("_", " "), "value": format_cell(value)} for key, value in report.items())
         show(rows, ("item", "value"), output)

@@ -1,4 +1,4 @@
-"""The live probe: one thread collects into the spool, and another forwards from it."""
+"""Runs the probe: one thread polls the scheduler into the spool, and another sends the spool's batches."""
 
 import socket
 import threading
@@ -34,16 +34,19 @@ class Probe:
         )
         self._forwarder = Forwarder(self.spool, connect, identity, self.problems)
         self._thread = threading.Thread(target=self._forwarder.run, name="forwarder", daemon=True)
-        self._due: dict[str, float] = {}
+        self._due_times: dict[str, float] = {}
 
     def run_once(self) -> bool:
-        """Polls, and sends all that waits. False if either failed, or a batch is refused."""
+        """Polls once and sends the whole spool.
+
+        Returns False if either step failed or a batch was refused.
+        """
         collected = self._collect(self._forward_now)
         self._forwarder.wake(heartbeat=True)
         return self._forwarder.forward() and collected and not self.spool.backlog().refused_batches
 
     def run(self) -> None:
-        """Ends by KeyboardInterrupt, which is safe at any line: the spool changes by transactions."""
+        """Polls until a KeyboardInterrupt, which is safe at any point because the spool uses transactions."""
         self._thread.start()
         while True:
             next_poll = time.monotonic() + self._settings.poll_seconds
@@ -52,7 +55,7 @@ class Probe:
             self._sleep(max(next_poll - time.monotonic(), self._settings.poll_seconds / 10))
 
     def close(self) -> bool:
-        """False if a delivery is still under way. Its batches stay in the spool."""
+        """Stops the probe. Returns False if a delivery is still under way; its batches stay in the spool."""
         self._forwarder.stop()
         if self._thread.ident and not self._forwarder.stopped.wait(_STOP_SECONDS):
             return False
@@ -73,13 +76,13 @@ class Probe:
         problems: list[object] = []
         try:
             self._wait_for_room(pause)
-            for harvest in self._source.poll(self.spool.cursor(), int(time.time())):
-                self.spool.store(harvest, int(time.time()))
+            for poll_result in self._source.poll(self.spool.cursor(), int(time.time())):
+                self.spool.store(poll_result, int(time.time()))
                 self._forwarder.wake()
-                if harvest.problems:
-                    problems += harvest.problems
+                if poll_result.problems:
+                    problems += poll_result.problems
                     self.problems.report("polling", problems)
-                del harvest  # or two would be in memory while the next one is read
+                del poll_result  # so that it is freed while the next one is read
                 self._wait_for_room(pause)
         except GridtallyError as error:
             self.problems.report("polling", [error, *problems])
@@ -91,11 +94,11 @@ class Probe:
         spool = self._settings.spool
         pauses = 0
         while not self.spool.has_room(spool.limit_bytes):
-            if pauses == 1:  # a forwarder that merely lags is no problem
-                full = (
+            if pauses == 1:  # a short wait for the forwarder is not reported
+                cause = (
                     f"{spool.directory} has reached its {spool.limit_mib:g} MiB, or its disk is almost full"
                 )
-                self.problems.report("spool", [f"{full}: collecting waits until batches are delivered"])
+                self.problems.report("spool", [f"{cause}: collecting waits until batches are delivered"])
             pause()
             pauses += 1
         self.problems.report("spool")
@@ -117,7 +120,7 @@ class Probe:
         if (associations := self._source.associations(now)) is None:
             return
         if too_large := associations.ByteSize() > MAX_ASSOCIATIONS_BYTES:
-            del associations.accounts[:]  # or the last list would stand, with people who have left
+            del associations.accounts[:]  # an empty list revokes the outdated one
         self.spool.store_associations(associations)
         if too_large:
             raise InputError(
@@ -126,10 +129,10 @@ class Probe:
             )
 
     def _periodically(self, activity: str, seconds: int, action: Callable[[int], None]) -> None:
-        # Half a poll early, or jitter would put it off by a whole one.
-        if time.monotonic() < self._due.get(activity, 0) - self._settings.poll_seconds / 2:
+        # A task may run half a poll early. Otherwise jitter could delay it by a whole poll.
+        if time.monotonic() < self._due_times.get(activity, 0) - self._settings.poll_seconds / 2:
             return
-        self._due[activity] = time.monotonic() + seconds
+        self._due_times[activity] = time.monotonic() + seconds
         try:
             action(int(time.time()))
             self.problems.report(activity)

@@ -1,4 +1,4 @@
-"""What `gridtally-probe check` and `gridtally-probe status` find out. Neither changes anything."""
+"""Gathers what `gridtally-probe check` and `gridtally-probe status` print, without changing anything."""
 
 import os
 import shutil
@@ -19,7 +19,7 @@ def run_checks(settings: Settings, token: str | None) -> Iterator[CheckResult]:
         yield from settings.source().check()
     except GridtallyError as error:
         yield CheckResult(
-            "scheduler", False, str(error), "Mend this and check again: later checks were not run"
+            "scheduler", False, str(error), "Fix this and check again: later checks were not run"
         )
     yield _check_spool(settings)
     yield from _check_secrets(settings)
@@ -69,21 +69,23 @@ def _check_connection(subject: str, connect: Callable[[], Sender], remedy: str) 
 def _check_spool(settings: Settings) -> CheckResult:
     directory = Path(settings.spool.directory).absolute()
     file = directory / FILE_NAME
-    nearest = next(path for path in (file, *file.parents) if os.access(path, os.F_OK))
-    if not os.access(nearest, os.W_OK) or not (nearest == file or nearest.is_dir()):
+    nearest_existing = next(path for path in (file, *file.parents) if os.access(path, os.F_OK))
+    if not os.access(nearest_existing, os.W_OK) or not (
+        nearest_existing == file or nearest_existing.is_dir()
+    ):
         remedy = f"Make {directory} a folder that the probe's user owns, and run this check as that user"
-        return CheckResult("spool", False, f"{nearest} cannot be written", remedy)
-    held_bytes = 0
-    if nearest == file:
+        return CheckResult("spool", False, f"{nearest_existing} cannot be written", remedy)
+    spool_bytes = 0
+    if nearest_existing == file:
         try:
             with Spool(str(directory)) as spool:
                 spool.require_owner(settings.source_name())
-                held_bytes = spool.backlog().size_bytes
+                spool_bytes = spool.backlog().size_bytes
         except GridtallyError as error:
-            return CheckResult("spool", False, str(error), "The probe does not start until this is mended")
-    free_bytes = shutil.disk_usage(nearest).free
+            return CheckResult("spool", False, str(error), "The probe does not start until this is fixed")
+    free_bytes = shutil.disk_usage(nearest_existing).free
     detail = f"{directory} has {free_bytes >> 20:,} MiB free, for a limit of {settings.spool.limit_mib:g} MiB"
-    if free_bytes + held_bytes < settings.spool.limit_bytes + RESERVE_BYTES:
+    if free_bytes + spool_bytes < settings.spool.limit_bytes + RESERVE_BYTES:
         return CheckResult("spool", False, detail, "Free some space, or lower spool.limit_mib")
     return CheckResult("spool", True, detail)
 

@@ -33,23 +33,27 @@ _ACCEPTED_FORMATS = (
 
 
 class Reader(Protocol):
+    """A reader is a module or object that recognises and reads the files of one scheduler or accounting
+    system.
+    """
+
     def recognises(self, head: bytes, options: ReadOptions) -> bool: ...
 
     def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]: ...
 
 
 def list_files(paths: Sequence[str]) -> list[str]:
-    """The files to read. Folders are walked in sorted order, without their hidden files."""
-    found: list[str] = []
+    """Lists the files to read. Folders are walked in sorted order, without their hidden files."""
+    files: list[str] = []
     for path in paths:
         try:
             if path != STANDARD_INPUT and S_ISDIR(Path(path).stat().st_mode):
-                found.extend(_walk(Path(path), set()))
+                files.extend(_walk(Path(path), set()))
             else:
-                found.append(path)
+                files.append(path)
         except OSError as error:
             raise InputError(f"{error.filename}: {error.strerror}") from error
-    return found
+    return files
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:
@@ -71,9 +75,10 @@ def read_file(
     progress: Callable[[int], None] | None = None,
     further: Mapping[str, Reader] | None = None,
 ) -> Iterator[Reading]:
-    """One reading for each row or ad. `progress` gets increments of the bytes read, before unpacking.
+    """Yields one reading for each row or ad in a file.
 
-    `further` readers, by what they read, are tried first.
+    `progress` is called with the size of each chunk read, before unpacking. `further` maps the names of extra
+    formats to their readers, which are tried first.
     """
     further = further or {}
     name = "standard input" if path == STANDARD_INPUT else _as_valid_utf8(path)
@@ -91,16 +96,18 @@ def read_file(
         stream = io.BufferedReader(content, HEAD_BYTES)
         # Slurm comes last because --fields makes almost any text look like sacct output.
         readers: list[Reader] = [*further.values(), htcondor_files, slurm_files]
-        reader = next((each for each in readers if each.recognises(head, options)), None)
+        reader = next((candidate for candidate in readers if candidate.recognises(head, options)), None)
         if reader is None:
-            start = head.lstrip().partition(b"\n")[0][:60].decode(errors="replace")
+            first_line = head.lstrip().partition(b"\n")[0][:60].decode(errors="replace")
             accepted = "; ".join([_ACCEPTED_FORMATS, *further])
-            raise InputError(f"{name}: the format is not recognised; it starts with {start!r}. {accepted}.")
+            raise InputError(
+                f"{name}: the format is not recognised; it starts with {first_line!r}. {accepted}."
+            )
         yield from reader.read(stream, name, options)
 
 
 def reread(reject: Reject) -> Iterator[Reading]:
-    """Reads input that was set aside once more, as after an upgrade of the readers."""
+    """Reads the content of a stored reject again, for example after the readers were upgraded."""
     if TRUNCATED_FROM in reject.context:
         raise InputError(f"{reject.place}: only the start of it was kept; import its file again")
     for reader in (slurm_files, htcondor_files):
@@ -110,12 +117,12 @@ def reread(reject: Reject) -> Iterator[Reading]:
 
 
 def _as_valid_utf8(path: str) -> str:
-    """A file's name goes into rejects, which hold only valid UTF-8."""
+    """Escapes the invalid bytes in a file's name, because protobuf strings must be valid UTF-8."""
     return path.encode(errors="backslashreplace").decode()
 
 
 class _StreamWithHead(io.RawIOBase):
-    """A stream whose head is known before it is read, without seeking, so that pipes work."""
+    """Wraps a stream so that its first bytes can be examined without seeking, which pipes do not allow."""
 
     def __init__(
         self, source: BinaryIO | gzip.GzipFile, name: str, progress: Callable[[int], None] | None

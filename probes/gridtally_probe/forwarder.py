@@ -18,11 +18,11 @@ log = logging.getLogger(__name__)
 
 _MAX_PROBLEMS_PER_ACTIVITY = 20
 _MAX_PROBLEM_LENGTH = 1_000
-_NUMBERS = re.compile(r"\d+")  # a problem that differs only in a count or a duration is not news
+_NUMBERS = re.compile(r"\d+")  # a problem is not logged again when only a number in it changes
 
 
 class ProblemLog:
-    """Logs changes only, so that an outage of days does not fill the journal."""
+    """Keeps the probe's current problems for heartbeats and `status`, and logs each when it begins."""
 
     def __init__(self, spool: Spool) -> None:
         self._spool = spool
@@ -30,19 +30,19 @@ class ProblemLog:
         self._by_activity: dict[str, list[str]] = {}
 
     def report(self, activity: str, problems: Iterable[object] = ()) -> None:
-        """Replaces the problems of one activity. None means that it works."""
+        """Replaces the problems of one activity, such as polling. An empty list means that it works."""
         distinct = dict.fromkeys(_one_line(problem) for problem in problems)
         texts = list(islice(distinct, _MAX_PROBLEMS_PER_ACTIVITY))
         with self._lock:
-            before = self._by_activity.get(activity, [])
+            previous_texts = self._by_activity.get(activity, [])
             self._by_activity = self._by_activity | {activity: texts}
-            logged = {_NUMBERS.sub("", text) for text in before}
+            logged = {_NUMBERS.sub("", text) for text in previous_texts}
             for text in texts:
                 if _NUMBERS.sub("", text) not in logged:
                     log.warning("%s: %s", activity, text)
-            if before and not texts:
+            if previous_texts and not texts:
                 log.info("%s: works again", activity)
-            with suppress(GridtallyError):  # the disk may be the problem
+            with suppress(GridtallyError):  # the problem may be that the spool cannot be written
                 self._spool.remember("problems", self.current())
 
     def current(self, apart_from: str = "") -> list[str]:
@@ -61,55 +61,60 @@ _GAPS_AT_ONCE = 200
 
 
 class Forwarder:
-    """Heartbeats are made as they are sent and never spooled, so an outage leaves no pile of them."""
+    """Sends the spool's batches. Heartbeats are never spooled, so they do not pile up during an outage."""
 
     def __init__(
-        self, spool: Spool, connect: Callable[[], Sender], identity: Heartbeat, problems: ProblemLog
+        self, spool: Spool, connect: Callable[[], Sender], heartbeat_template: Heartbeat, problems: ProblemLog
     ) -> None:
-        self._spool, self._connect, self._identity, self._problems = spool, connect, identity, problems
+        self._spool, self._connect, self._heartbeat_template, self._problems = (
+            spool,
+            connect,
+            heartbeat_template,
+            problems,
+        )
         self._sender: Sender | None = connect()
         self._last_id = 0
-        self._delivered: list[int] = []  # and still in the spool, as when the disk is full
-        self._rewound = self._last_beat = time.monotonic()
-        self._beat_wanted = False
-        self._news, self._stopping = threading.Event(), threading.Event()
+        self._delivered_ids: list[int] = []  # sent, but not yet deleted, as when the disk is full
+        self._last_retry_time = self._last_heartbeat_time = time.monotonic()
+        self._heartbeat_wanted = False
+        self._wake_up, self._stopping = threading.Event(), threading.Event()
         self.stopped = threading.Event()
 
     def wake(self, *, heartbeat: bool = False) -> None:
-        self._beat_wanted |= heartbeat
-        self._news.set()
+        self._heartbeat_wanted |= heartbeat
+        self._wake_up.set()
 
     def stop(self) -> None:
         self._stopping.set()
-        self._news.set()
+        self._wake_up.set()
 
     def run(self) -> None:
-        """Forwards until stopped, through any outage."""
+        """Sends batches until it is stopped, and retries after any failure."""
         pause = 1
         try:
             while not self._stopping.is_set():
-                self._news.clear()
+                self._wake_up.clear()
                 if not self.forward():
                     self._stopping.wait(pause)
                     pause = min(2 * pause, _MAX_PAUSE_SECONDS)
                 elif not self._stopping.is_set():
                     pause = 1
-                    self._news.wait(self._seconds_to_beat())
+                    self._wake_up.wait(self._seconds_to_heartbeat())
         finally:
             self.stopped.set()
 
     def forward(self) -> bool:
-        """Sends all that waits, and a heartbeat if one is due. False if the far end did not take it."""
+        """Sends the waiting batches, and a heartbeat if one is due. Returns False if sending failed."""
         try:
             self._sender = sender = self._sender or self._connect()
-            if time.monotonic() - self._rewound > REFUSED_RETRY_SECONDS:
-                self._last_id, self._rewound = 0, time.monotonic()
+            if time.monotonic() - self._last_retry_time > REFUSED_RETRY_SECONDS:
+                self._last_id, self._last_retry_time = 0, time.monotonic()
             while not self._stopping.is_set():
-                beat_wanted = self._beat_wanted  # read first: the poll that wants it has stored everything
+                requested = self._heartbeat_wanted  # read first, so that its poll's batches are seen
                 waiting = self._spool.waiting(self._last_id, _BATCHES_AT_ONCE)
                 self._deliver(sender, waiting)
-                if (beat_wanted and not waiting) or self._seconds_to_beat() <= 0:
-                    self._beat(sender, beat_wanted and not waiting)
+                if (requested and not waiting) or self._seconds_to_heartbeat() <= 0:
+                    self._send_heartbeat(sender, requested and not waiting)
                 if not waiting:
                     break
         except GridtallyError as error:
@@ -127,20 +132,20 @@ class Forwarder:
         if waiting:
             try:
                 sender.send(waiting.values())
-                self._delivered += waiting
+                self._delivered_ids += waiting
             except InputError:
                 for batch_id, batch in waiting.items():
                     if refused := send_accepted_part(sender, batch):
                         self._spool.keep_refused(batch_id, *refused)
                     else:
-                        self._delivered.append(batch_id)
+                        self._delivered_ids.append(batch_id)
             self._last_id = max(waiting)
             self._problems.report("sending")
         with suppress(UnavailableError):
-            self._spool.remove(self._delivered)
-            self._delivered.clear()
+            self._spool.remove(self._delivered_ids)
+            self._delivered_ids.clear()
 
-    def _beat(self, sender: Sender, on_request: bool) -> None:
+    def _send_heartbeat(self, sender: Sender, on_request: bool) -> None:
         backlog = self._spool.backlog()
         refusals = [
             f"{backlog.refused_batches} refused batches are kept in the spool and tried again every hour: "
@@ -148,7 +153,7 @@ class Forwarder:
         ]
         self._problems.report("refused", refusals if backlog.refused_batches else [])
         while True:
-            gaps = self._spool.gaps(_GAPS_AT_ONCE)  # read after the backlog, so none that it covers is missed
+            gaps = self._spool.gaps(_GAPS_AT_ONCE)  # read after the backlog, so that none is missed
             heartbeat = Heartbeat(
                 sent_time=int(time.time()),
                 complete_until=backlog.complete_until,
@@ -156,18 +161,18 @@ class Forwarder:
                 gaps=gaps,
                 spool_bytes=backlog.size_bytes,
             )
-            heartbeat.MergeFrom(self._identity)
+            heartbeat.MergeFrom(self._heartbeat_template)
             sender.send([UsageBatch(format_version=RECORDLESS_FORMAT, heartbeat=heartbeat)])
-            self._last_beat = time.monotonic()
-            self._beat_wanted &= not on_request
+            self._last_heartbeat_time = time.monotonic()
+            self._heartbeat_wanted &= not on_request
             self._problems.report("sending")
             try:
                 self._spool.remove_gaps(gaps)
                 self._spool.remember("heartbeat_time", heartbeat.sent_time)
             except UnavailableError:
-                return  # the gaps go out again with the next one
+                return  # the next heartbeat repeats the gaps
             if len(gaps) < _GAPS_AT_ONCE:
                 return
 
-    def _seconds_to_beat(self) -> float:
-        return self._last_beat + self._identity.interval_seconds - time.monotonic()
+    def _seconds_to_heartbeat(self) -> float:
+        return self._last_heartbeat_time + self._heartbeat_template.interval_seconds - time.monotonic()

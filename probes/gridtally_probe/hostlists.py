@@ -1,4 +1,4 @@
-"""Host lists such as `cpu[2-3],gv1`."""
+"""Expands and folds host lists such as `cpu[2-3],gv1`. A text that is not a host list raises ValueError."""
 
 import math
 import re
@@ -12,7 +12,6 @@ MAX_HOSTS = 200_000
 
 @lru_cache(maxsize=1024)
 def expand_hosts(text: str) -> tuple[str, ...]:
-    """Raises ValueError for what is not a host list."""
     if _max_host_count(text) > MAX_HOSTS:
         raise ValueError(f"{text[:60]!r} names more than {MAX_HOSTS:,} hosts")
     try:
@@ -23,12 +22,12 @@ def expand_hosts(text: str) -> tuple[str, ...]:
 
 
 def _max_host_count(text: str) -> int:
-    """An upper bound, without expanding anything."""
+    """Returns an upper bound on the number of hosts, without expanding the list."""
     return sum(
         math.prod(
             1
             + ranges.count(",")
-            + sum(abs(int(b) - int(a)) for a, b in re.findall(r"(\d+)\s*-\s*(\d+)", ranges))
+            + sum(abs(int(last) - int(first)) for first, last in re.findall(r"(\d+)\s*-\s*(\d+)", ranges))
             for ranges in re.findall(r"\[([^][]*)\]", name)
         )
         for name in re.findall(r"(?:[^,\[]|\[[^][]*\])+", text)
@@ -36,17 +35,16 @@ def _max_host_count(text: str) -> int:
 
 
 def expand_hosts_uncached(hosts: str) -> Sequence[str]:
-    """Raises ValueError."""
+    """Expands a list that is unlikely to recur. Caching the lists of large jobs takes too much memory."""
     if "[" not in hosts:
         return [host for host in hosts.split(",") if host]
-    return expand_hosts.__wrapped__(hosts)  # Cached, the lists of large jobs would outweigh the probe.
+    return expand_hosts.__wrapped__(hosts)
 
 
 def fold_hosts(names: Iterable[str]) -> str:
-    """Raises ValueError."""
-    found = NodeSet(resolver=RESOLVER_NOGROUP)
+    node_set = NodeSet(resolver=RESOLVER_NOGROUP)
     try:
-        found.updaten(names)
+        node_set.updaten(names)
     except NodeSetException as error:
         raise ValueError(f"not a list of hosts: {str(error)[:60]!r}") from error
-    return str(found)
+    return str(node_set)

@@ -1,10 +1,13 @@
-"""Unix times as text."""
+"""Formats Unix times for people to read."""
 
 from datetime import UTC, datetime, tzinfo
 
 
 def iso_time(seconds: int | None, zone: tzinfo | None = None) -> str | None:
-    """ISO 8601, by default in this host's zone. A damaged time that is no date stays a number."""
+    """Formats a time as ISO 8601, by default in this host's zone.
+
+    An impossible time is shown as its number.
+    """
     try:
         return datetime.fromtimestamp(seconds, UTC).astimezone(zone).isoformat() if seconds else None
     except (OverflowError, OSError, ValueError):

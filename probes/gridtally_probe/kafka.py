@@ -1,4 +1,7 @@
-"""Sends batches to a `usage` topic, and checks every delivery."""
+"""Sends batches to Kafka, and names and creates the topic of each site.
+
+Each site has its own topic because Kafka does not tell a consumer who wrote a message.
+"""
 
 import hashlib
 import re
@@ -11,7 +14,7 @@ from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.private_files import read_secret
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
-if TYPE_CHECKING:  # librdkafka is loaded on first use: a probe that sends by gRPC never pays for it
+if TYPE_CHECKING:  # librdkafka is loaded on first use, so a probe that sends by gRPC does not load it
     from confluent_kafka import KafkaError, Producer
     from confluent_kafka.admin import AdminClient
 
@@ -23,9 +26,9 @@ _POLL_SECONDS = 0.02
 @dataclass(frozen=True)
 class KafkaAccess:
     bootstrap: str
-    """HOST:PORT, or several with commas."""
+    """The brokers' addresses are given as HOST:PORT, separated by commas."""
     tls: bool = False
-    """Implied by a CA or certificate file. Alone, it trusts the host's authorities."""
+    """A CA or certificate file also turns TLS on. Without a CA file, the host's authorities are trusted."""
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
@@ -48,7 +51,7 @@ class KafkaAccess:
         return f"SASL_{transport}" if self.sasl_mechanism else transport
 
     def librdkafka_config(self) -> dict[str, Any]:
-        """For any confluent-kafka client. It holds the password: never log it."""
+        """Returns the settings for a confluent-kafka client. They hold the password, so never log them."""
         password_file = self.sasl_password_file
         config = {
             "bootstrap.servers": self.bootstrap,
@@ -69,13 +72,13 @@ class KafkaSender:
     def __init__(
         self, access: KafkaAccess, prefix: str = DEFAULT_PREFIX, timeout: float = 30, *, site: str = ""
     ) -> None:
-        """Without a site it sends to the service's own topic."""
+        """Sends to the site's topic or, if no site is given, to `PREFIX.usage`."""
         self._prefix, self._site = prefix, site
         self.topic = site_topic(prefix, site) if site else f"{prefix}.usage"
         self.destination = f"Kafka at {access.bootstrap} (topic {self.topic})"
         self._access, self._timeout = access, timeout
         self._lock = threading.Lock()
-        self._last_fault = ""
+        self._last_error = ""
         self._topic_seen = False
         self._producer: Producer | None = self._new_producer()
 
@@ -116,14 +119,17 @@ class KafkaSender:
         if error:
             self._poll(producer, 0)
             raise self._failure(error)
-        self._topic_seen, self._last_fault = True, ""
+        self._topic_seen, self._last_error = True, ""
 
     def close(self) -> None:
         with self._lock:
             self._producer = None
 
     def _create_topic(self) -> "KafkaError | None":
-        """For a Kafka without ACLs. With them, whoever admits the probe creates its topic."""
+        """Creates the site's topic.
+
+        Where Kafka has ACLs, the operator who admits the probe must create it.
+        """
         from confluent_kafka import KafkaException
         from confluent_kafka.admin import AdminClient
 
@@ -152,21 +158,21 @@ class KafkaSender:
             "compression.type": "lz4",
             "allow.auto.create.topics": False,
             "linger.ms": 0,  # a message is a batch already
-            "sticky.partitioning.linger.ms": 0,  # so each one draws its own partition
+            "sticky.partitioning.linger.ms": 0,  # so that messages spread over the partitions
             "queue.buffering.max.kbytes": _QUEUE_KIB,
             "message.timeout.ms": int(self._timeout * 1000),
             "reconnect.backoff.max.ms": 5000,
-            "log_level": 0,  # faults reach the caller as errors instead
-            "error_cb": self._note_fault,
+            "log_level": 0,  # failures are raised as errors instead
+            "error_cb": self._remember_error,
         }
         try:
             return Producer(config)
         except KafkaException as error:
             raise InputError(f"{self.destination}: {error.args[0].str()}") from error
 
-    def _note_fault(self, error: "KafkaError") -> None:
-        if error.code() != error._ALL_BROKERS_DOWN:  # a summary, which would hide the cause
-            self._last_fault = error.str()
+    def _remember_error(self, error: "KafkaError") -> None:
+        if error.code() != error._ALL_BROKERS_DOWN:  # this general error would hide the real cause
+            self._last_error = error.str()
 
     def _produce(self, producer: "Producer", message: bytes, outcomes: "list[KafkaError | None]") -> None:
         from confluent_kafka import KafkaException
@@ -206,13 +212,13 @@ class KafkaSender:
                 f"{self.destination}: {error.str()}. Gridtally's operator must admit this login as a "
                 f"probe of site {self._site}"
             )
-        cause = f" ({self._last_fault})" if self._last_fault else ""
+        cause = f" ({self._last_error})" if self._last_error else ""
         return UnavailableError(f"{self.destination}: {error.str()}{cause}")
 
 
 RETENTION_SETTINGS = {
     "cleanup.policy": "delete",
-    # No limit may take a message that nobody has read. The service deletes those that are booked.
+    # Kafka must never expire an unread message. The service deletes messages once it has stored them.
     "retention.ms": "-1",
     "retention.bytes": "-1",
     # A deleted message stays on the broker's disk until its whole segment file goes.
@@ -222,14 +228,17 @@ MAX_USAGE_BYTES = 2**20 + 12  # Kafka's default
 
 
 def site_topic(prefix: str, site: str) -> str:
-    """Kafka confuses `.` with `_`, and some disks `A` with `a`. A checksum keeps such names apart."""
+    """Names a site's topic.
+
+    A checksum separates names that Kafka (`.`, `_`) or a disk (`A`, `a`) would confuse.
+    """
     if re.fullmatch(r"[a-z0-9-]+", site):
         return f"{prefix}.usage.{site}"
     return f"{prefix}.usage.{site}.{hashlib.sha256(site.encode()).hexdigest()[:8]}"
 
 
 def site_of_topic(prefix: str, topic: str) -> str | None:
-    """None for a topic that is no site's."""
+    """Returns the site that a topic belongs to, or None if it belongs to no site."""
     site = topic.removeprefix(f"{prefix}.usage.").rsplit(".", 1)[0]
     return site if site and site_topic(prefix, site) == topic else None
 
@@ -244,18 +253,20 @@ def topic_settings(replicas: int, max_message_bytes: int) -> dict[str, str]:
 
 
 def create_site_topic(admin: "AdminClient", prefix: str, site: str, timeout: float) -> None:
-    """Gives it as many partitions and replicas as `PREFIX.usage` has. Raises KafkaException."""
+    """Creates a site's topic with the partitions and replicas of `PREFIX.usage`, or raises KafkaException."""
     from confluent_kafka import KafkaError, KafkaException, TopicCollection
     from confluent_kafka.cimpl import NewTopic
 
-    (answer,) = admin.describe_topics(TopicCollection([f"{prefix}.usage"]), request_timeout=timeout).values()
-    partitions = answer.result().partitions
+    (description,) = admin.describe_topics(
+        TopicCollection([f"{prefix}.usage"]), request_timeout=timeout
+    ).values()
+    partitions = description.result().partitions
     replicas = len(partitions[0].replicas)
     settings = topic_settings(replicas, MAX_USAGE_BYTES)
     topic = NewTopic(site_topic(prefix, site), len(partitions), replicas, config=settings)
-    (created,) = admin.create_topics([topic], request_timeout=timeout).values()
+    (creation,) = admin.create_topics([topic], request_timeout=timeout).values()
     try:
-        created.result()
+        creation.result()
     except KafkaException as error:
         if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise

@@ -1,4 +1,7 @@
-"""Keeping files from the other users of a host."""
+"""Reads secrets from files, and keeps files private from the other users of a host.
+
+Secrets come from files so that they appear in no settings file, log or process list.
+"""
 
 import errno
 import re
@@ -13,7 +16,7 @@ _FOR_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 
 
 def make_private(path: Path) -> None:
-    """Takes away the rights of group and others. It opens no file, as that would drop SQLite's locks."""
+    """Removes the rights of group and others. It opens no file, as that would drop SQLite's locks."""
     try:
         mode = stat.S_IMODE(path.stat().st_mode)
         if mode & _FOR_OTHERS:
@@ -25,7 +28,7 @@ def make_private(path: Path) -> None:
 
 
 def make_database_private(path: Path) -> None:
-    """SQLite keeps its logs beside the file that a link leads to, and gives new ones that file's mode."""
+    """Makes an SQLite file and its logs private. If the path is a link, the logs lie beside its target."""
     path = path.resolve()
     for suffix in ("", "-wal", "-shm", "-journal"):
         make_private(path.with_name(path.name + suffix))
@@ -52,12 +55,12 @@ def read_credential(path: str, purpose: str) -> bytes:
 
 
 def read_secret(path: str, purpose: str) -> str:
-    """A token or a password, without the line end that editors add."""
+    """Reads a token or a password, without the line end that editors add."""
     return read_credential(path, purpose).decode("utf-8-sig", errors="replace").strip("\r\n")
 
 
 def read_shared_secret(path: str, purpose: str) -> bytes:
-    """A secret that a caller must show, in a URL or a header."""
+    """Reads a secret that callers must put in a URL or a header. A weak or world-readable one is refused."""
     secret = read_secret(path, purpose).strip()
     if not re.fullmatch(rf"[A-Za-z0-9_-]{{{MIN_SHARED_SECRET_LENGTH},}}", secret):
         raise InputError(

@@ -1,4 +1,4 @@
-"""What every reader takes and gives."""
+"""Defines what file readers and scheduler sources take and return."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,65 +8,66 @@ from typing import Any, NamedTuple, Protocol
 from gridtally_probe.wire.usage_pb2 import Associations, Gap, Guess, Reject, Scheduler, Snapshot, UsageRecord
 
 FORMAT_VERSION = 2
-"""Of a usage record, and so of a batch or a reject that holds any."""
+"""This is the format version of usage records, and of the batches and rejects that hold them."""
 READABLE_FORMATS = range(1, FORMAT_VERSION + 1)
 RECORDLESS_FORMAT = 1
-"""Of a heartbeat's or snapshot's batch, and of a reject that holds text. Format 2 did not change these."""
+"""Batches and rejects without usage records still have format 1, because format 2 did not change them."""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     site: str
     timezone: tzinfo
-    """For times printed without a zone."""
+    """Times that state no zone are read in this one."""
     cluster: str | None = None
-    """Outranks the name in the data."""
+    """This name overrides the cluster's name in the data."""
     fields: tuple[str, ...] | None = None
-    """The columns of sacct output that has no header."""
+    """These name the columns of sacct output that has no header."""
     delimiter: str | None = None
     machine_attributes: tuple[str, ...] = ()
-    """HTCondor: further machine attributes to report, for rules to match."""
+    """These extra HTCondor machine attributes are reported, so that charging rules can match them."""
     job_attributes: tuple[str, ...] = ()
-    """HTCondor: further job attributes to report, for rules to match."""
+    """These extra HTCondor job attributes are reported, so that charging rules can match them."""
 
 
 class NotARun(NamedTuple):
-    """A step, or a job that never held resources: counted, and not sent."""
+    """Stands for a job step, or a job that never held resources. It is counted but not sent."""
 
     reason: str
 
 
 Reading = UsageRecord | NotARun | Reject
-"""A reader gives exactly one for each row or ad, so that nothing vanishes."""
+"""A reader yields exactly one reading for each row or ad, so that no job vanishes unnoticed."""
 
 
 def add_guesses(record: UsageRecord, guesses: Iterable[Guess]) -> None:
+    """Notes in a record that some of its values were inferred, because the input did not state them."""
     record.guesses[:] = sorted({*record.guesses, *guesses})
 
 
 def run_key(record: UsageRecord | Reject) -> str:
-    """A job's identity. The books refuse a site, cluster or local id with a slash in it."""
+    """Returns the key that identifies a job. It is unambiguous because names with a slash are refused."""
     return f"{record.site}/{record.cluster}/{record.local_id}/{record.submit_time}"
 
 
 Cursor = dict[str, Any]
-"""Where a source has got to, as JSON. Empty on the first start."""
+"""A cursor is JSON that says how far a source has read. It is empty on the first start."""
 
 
 @dataclass(frozen=True)
 class PollResult:
-    """A bounded part of a poll. The probe stores its readings and its cursor in one transaction."""
+    """Holds a limited part of one poll. The probe stores its readings and its cursor in one transaction."""
 
     readings: Sequence[Reading]
     cursor: Cursor
     complete_until: int = 0
-    """All usage before this time is in this harvest or an earlier one. 0: no news."""
+    """All usage before this time is in this result or an earlier one. 0 leaves the last value standing."""
     problems: Sequence[str] = ()
     gaps: Sequence[Gap] = ()
 
 
 class CheckResult(NamedTuple):
-    """One line of `gridtally-probe check`."""
+    """Holds one line of the output of `gridtally-probe check`."""
 
     subject: str
     ok: bool
@@ -75,23 +76,26 @@ class CheckResult(NamedTuple):
 
 
 class Source(Protocol):
-    """Methods raise UnavailableError while the scheduler does not answer."""
+    """A source is a running scheduler.
+
+    Its methods raise UnavailableError while the scheduler does not answer.
+    """
 
     @property
     def scheduler(self) -> Scheduler: ...
 
     def poll(self, cursor: Cursor, now: int) -> Iterator[PollResult]:
-        """What is new since the cursor; repeats are fine.
+        """Yields what is new since the cursor, and may repeat earlier jobs.
 
-        The generator is resumed only once its last harvest is on disk, and may be dropped at any one.
+        The caller stores each result before it asks for the next, and may stop after any of them.
         """
 
     def period(self, start_time: int, end_time: int) -> Iterator[Reading]:
-        """Every job that the scheduler still knows to have ended in the period, to reconcile."""
+        """Yields every job that ended in the period and that the scheduler still knows."""
 
     def snapshot(self, now: int) -> Snapshot: ...
 
     def associations(self, now: int) -> Associations | None:
-        """None if the scheduler keeps no list of who may use which account."""
+        """Returns who may use which account, or None if the scheduler keeps no such list."""
 
     def check(self) -> Iterator[CheckResult]: ...

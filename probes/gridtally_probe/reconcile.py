@@ -1,4 +1,4 @@
-"""Compares what the scheduler remembers with what the books hold."""
+"""Compares the jobs that the scheduler remembers with those that Gridtally has stored."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ class Mismatch(NamedTuple):
     job_id: str
     submit_time: int
     kind: str
-    """missing, different or unreadable"""
+    """The kind is "missing", "different" or "unreadable"."""
     detail: str
 
 
@@ -25,27 +25,27 @@ class ReconcileCounts:
     compared: int = 0
     resent: int = 0
     kinds: dict[str, str] = field(default_factory=dict)
-    """Of the mismatches, by job."""
+    """This gives the kind of mismatch for each job that has one."""
 
 
 def find_mismatches(
-    readings: Iterable[Reading], books: Connection, resend_to: Sender | None, tally: ReconcileCounts
+    readings: Iterable[Reading], connection: Connection, resend_to: Sender | None, counts: ReconcileCounts
 ) -> Iterator[Mismatch]:
-    """One for each job, although HTCondor gives several records of some."""
+    """Yields at most one mismatch for each job, although HTCondor gives several records of some jobs."""
     for batch in pack_batches(readings, ReadCounts(), PROBE_BATCH_BYTES):
-        tally.compared += len(batch.records)
-        differences = books.call(CompareRequest(records=batch.records), CompareResponse).differences
+        counts.compared += len(batch.records)
+        differences = connection.call(CompareRequest(records=batch.records), CompareResponse).differences
         records = [batch.records[difference.index] for difference in differences]
         if resend_to and (records or batch.rejects):
             resend_to.send(
                 [UsageBatch(format_version=batch.format_version, records=records, rejects=batch.rejects)]
             )
-            tally.resent += len(records)
+            counts.resent += len(records)
         for record, difference in zip(records, differences, strict=True):
-            if run_key(record) not in tally.kinds:
-                kind = tally.kinds[run_key(record)] = "missing" if difference.missing else "different"
+            if run_key(record) not in counts.kinds:
+                kind = counts.kinds[run_key(record)] = "missing" if difference.missing else "different"
                 yield Mismatch(record.job_id, record.submit_time, kind, difference.detail)
         for reject in batch.rejects:
             detail = f"{reject.place}: {reject.reason}"
-            tally.kinds[f"{run_key(reject)} {detail}"] = "unreadable"
+            counts.kinds[f"{run_key(reject)} {detail}"] = "unreadable"
             yield Mismatch(reject.local_id, reject.submit_time, "unreadable", detail)

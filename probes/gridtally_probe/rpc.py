@@ -17,7 +17,7 @@ from gridtally_probe.errors import (
 )
 from gridtally_probe.private_files import read_credential
 
-if TYPE_CHECKING:  # grpc is loaded on first use: a probe that sends to Kafka never pays for it
+if TYPE_CHECKING:  # grpc is loaded on first use, so a probe that sends to Kafka does not load it
     import grpc
     from google.protobuf.descriptor import MethodDescriptor
     from google.protobuf.message import Message
@@ -38,12 +38,12 @@ _ERRORS_BY_STATUS: dict[str, type[GridtallyError]] = {
 @dataclass(frozen=True)
 class Tls:
     ca_file: str | None = None
-    """Without it, gRPC's own list of public authorities is trusted."""
+    """Without a CA file, gRPC's own list of public authorities is trusted."""
     cert_file: str | None = None
-    """With `key_file`, for mutual TLS."""
+    """A certificate and its `key_file` turn on mutual TLS."""
     key_file: str | None = None
     server_name: str | None = None
-    """The name in the server's certificate, if it is not the host of the address."""
+    """This is the name in the server's certificate, if that differs from the host in the address."""
 
     def __post_init__(self) -> None:
         if bool(self.cert_file) != bool(self.key_file):
@@ -51,7 +51,7 @@ class Tls:
 
 
 def method_for(request_descriptor: Any) -> MethodDescriptor:
-    """The one RPC that takes this request, among the services of the request's own .proto file."""
+    """Finds the one RPC that takes this type of request, in the request's own .proto file."""
     methods: list[MethodDescriptor] = [
         method
         for service in request_descriptor.file.services_by_name.values()
@@ -73,6 +73,7 @@ def is_loopback(address: str) -> bool:
 
 
 def address_error(address: str) -> str | None:
+    """Says what is wrong with a server's address, or returns None if it is valid."""
     host, _, port = address.rpartition(":")
     if is_loopback(address) or (host and port.isdecimal() and "/" not in host):
         return None
@@ -80,7 +81,7 @@ def address_error(address: str) -> str | None:
 
 
 class Connection:
-    """Connects on the first call. Several threads may share it."""
+    """A connection to Gridtally's server opens on the first call. Several threads may share it."""
 
     def __init__(
         self,
@@ -90,13 +91,13 @@ class Connection:
         *,
         allow_cleartext_token: bool = False,
     ) -> None:
-        """In place of a token, a function may give each call's whole `authorization` value."""
-        if fault := address_error(address):
-            raise InputError(fault)
+        """`token` is a bearer token, or a function that returns the whole `authorization` header."""
+        if error := address_error(address):
+            raise InputError(error)
         if isinstance(token, str):
             token = token.strip()
             if not (token.isascii() and token.isprintable()):
-                raise InputError("the token holds characters that no token has")
+                raise InputError("the token is not valid: it may hold only printable ASCII characters")
         if token and not (tls or allow_cleartext_token or is_loopback(address)):
             raise InputError(
                 f"{address} is not on this host, and the token would travel in clear text. "
@@ -120,7 +121,7 @@ class Connection:
     def stream(
         self, request: Message, response_type: type[R], timeout: float = DEFAULT_TIMEOUT
     ) -> Generator[R, None, None]:
-        """A server-streaming RPC. The timeout is for all of it; closing the generator cancels it."""
+        """Calls a streaming RPC. The timeout covers the whole stream; closing the generator cancels it."""
         import grpc
 
         rpc = self._channel.unary_stream(
@@ -151,7 +152,7 @@ class Connection:
     def _failure(self, status: str, details: str, timeout: float) -> GridtallyError:
         if status in _ERRORS_BY_STATUS:
             return _ERRORS_BY_STATUS[status](details or status)
-        if "Failed to create security handshaker" in details:  # all that gRPC says of a bad file
+        if "Failed to create security handshaker" in details:  # gRPC says no more about a bad file
             details = "ca_file, cert_file or key_file here is not PEM, or the key is not the certificate's"
         if status == "UNAVAILABLE":
             return UnavailableError(f"the server at {self.address} is unavailable: {details}")

@@ -1,4 +1,4 @@
-"""The two ways to the books, and what to do when the far end refuses a batch."""
+"""Defines the sender interface, sends batches by gRPC, and splits a batch that is refused."""
 
 from collections.abc import Iterable
 from typing import Protocol
@@ -15,10 +15,10 @@ class Sender(Protocol):
     destination: str
 
     def send(self, batches: Iterable[UsageBatch]) -> None:
-        """Returns once all are durable. InputError means that trying the same batch again will not help."""
+        """Returns once every batch is safely stored. InputError means that retrying will not help."""
 
     def check(self) -> None:
-        """Raises unless sending would work."""
+        """Raises an error unless sending would work."""
 
     def close(self) -> None: ...
 
@@ -41,10 +41,10 @@ class ServerSender:
 
 
 def send_accepted_part(sender: Sender, batch: UsageBatch) -> tuple[UsageBatch, str] | None:
-    """Delivers all that it can of a batch that may be refused. Gives back the rest, and the reason."""
+    """Sends as much of a refused batch as is accepted. Returns the rest and the reason, if any is left."""
     try:
         sender.send([UsageBatch(format_version=batch.format_version)])
-    except InputError as refusal:  # the content is not the cause, so halving would only waste calls
+    except InputError as refusal:  # even an empty batch is refused, so splitting would not help
         return batch, str(refusal)
     refused = _send_in_halves(sender, batch)
     if not refused:
@@ -64,11 +64,15 @@ def _send_in_halves(sender: Sender, batch: UsageBatch) -> list[tuple[UsageBatch,
         return []
     records, rejects, version = batch.records, batch.rejects, batch.format_version
     if len(records) + len(rejects) > 1:
-        r, j = (len(records) + 1) // 2, len(rejects) // 2
-        first = UsageBatch(format_version=version, records=records[:r], rejects=rejects[:j])
-        second = UsageBatch(format_version=version, records=records[r:], rejects=rejects[j:])
-        return _send_in_halves(sender, first) + _send_in_halves(sender, second)
-    if records:  # the books may still keep it for an operator
+        record_split, reject_split = (len(records) + 1) // 2, len(rejects) // 2
+        first_half = UsageBatch(
+            format_version=version, records=records[:record_split], rejects=rejects[:reject_split]
+        )
+        second_half = UsageBatch(
+            format_version=version, records=records[record_split:], rejects=rejects[reject_split:]
+        )
+        return _send_in_halves(sender, first_half) + _send_in_halves(sender, second_half)
+    if records:  # the server may still accept the record as a reject, for an operator to see
         reject = truncate_reject(reject_record(records[0], f"refused: {refusal}", version))
         as_reject = UsageBatch(format_version=version, rejects=[reject])
         if TRUNCATED_FROM not in reject.context and not _send_in_halves(sender, as_reject):

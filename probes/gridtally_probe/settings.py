@@ -13,13 +13,15 @@ import msgspec
 import tzlocal
 
 from gridtally_probe.errors import InputError, KeyPath
-from gridtally_probe.htcondor.polling import HTCondorSettings, HTCondorSource
+from gridtally_probe.htcondor.polling import HTCondorSource
+from gridtally_probe.htcondor.settings import HTCondorSettings
 from gridtally_probe.kafka import DEFAULT_PREFIX, KafkaAccess, KafkaSender
 from gridtally_probe.private_files import read_secret
 from gridtally_probe.reading import ReadOptions, Source
 from gridtally_probe.rpc import Connection, Tls
 from gridtally_probe.senders import Sender, ServerSender
-from gridtally_probe.slurm.polling import SlurmSettings, SlurmSource
+from gridtally_probe.slurm.polling import SlurmSource
+from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.yaml_files import YamlFile
 
 DEFAULT_PATH = "/etc/gridtally/probe.yaml"

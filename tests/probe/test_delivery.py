@@ -47,7 +47,7 @@ def test_an_outage_leaves_records_and_snapshots_but_no_pile_of_heartbeats(run_on
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_heartbeat_never_vouches_for_what_has_not_arrived(run_once, inbox, seed, monkeypatch):
-    monkeypatch.setattr("gridtally_probe.forwarder.Forwarder._seconds_to_beat", lambda self: 0)
+    monkeypatch.setattr("gridtally_probe.forwarder.Forwarder._seconds_to_heartbeat", lambda self: 0)
     rng = random.Random(seed)
     inbox.fault = lambda batch: rng.choice(["UNAVAILABLE", "INTERNAL", "UNAUTHENTICATED", *[None] * 12])
     while not run_once(Ledger(150))[0]:

@@ -1,1 +1,1 @@
-"""Reading HTCondor."""
+"""Reads jobs from HTCondor: from files (`files`) or from a running schedd (`polling`)."""

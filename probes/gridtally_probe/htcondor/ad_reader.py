@@ -1,4 +1,7 @@
-"""The text of one ad becomes a reading. What cannot be read is kept, so that it can be read again."""
+"""Turns the text of one ad into a reading.
+
+An unreadable ad becomes a reject, which can be read again later.
+"""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +27,7 @@ CUT_OFF = "the ad is cut off"
 
 _NOT_A_JOB = NotARun("an epoch record of a shadow's start or a file transfer")
 _CURRENT_TIME = re.compile(r"CurrentTime *= *(\d{1,11})\b", re.ASCII)
-# Anywhere in a line: damage can join two lines, and JSON can put an ad on one.
+# Secrets are sought anywhere in a line, as damage can join two lines and JSON can put an ad on one.
 _SECRET = re.compile(
     r'(?:environment|env|claimids?)"? *[=:] *(?:"(?:\\.|[^"\\\n])*+"(?=,"|,?$)|.*)', re.I | re.M
 )
@@ -32,7 +35,7 @@ _SECRET_ELEMENT = re.compile(
     r'<a n="\w*(?:environment|env|claimids?)"[^>]*>\s*(?:<\w+>[^<]*)?', re.IGNORECASE
 )
 _SECRET_LINE = re.compile(r"\n\w*(?:environment|env|claimids?) *=.*", re.IGNORECASE)
-# In the long form, JSON or XML. Something must follow a value, or it may be cut short.
+# This matches the long form, JSON and XML. Something must follow the value, or it may be truncated.
 _ID_ATTRIBUTE = re.compile(
     r'(?:^|")(ClusterId|ProcId|QDate|GlobalJobId)(?: *= *|" *: *|">\s*<[is]>)'
     r'"?([^\s"<,}]{1,300})(?:[\s",}]|</)',
@@ -41,56 +44,69 @@ _ID_ATTRIBUTE = re.compile(
 
 
 def read_raw_ad(
-    recorder: RecordBuilder, block: RawAd, name: str, kind: AdKind | None = None, now: int = 0
+    builder: RecordBuilder, raw_ad: RawAd, name: str, kind: AdKind | None = None, now: int = 0
 ) -> list[Reading]:
-    """What a block holds: one ad, unless it is damaged. `kind` and `now` are given by a live source."""
-    if block.too_long:
-        return [reject_truncated_ad(recorder, block, name)]
-    text = block.body.decode("utf-8", "replace")
+    """Returns one reading, or two if a truncated ad ran into the next.
+
+    Only polling gives `kind` and `now`.
+    """
+    if raw_ad.too_long:
+        return [reject_truncated_ad(builder, raw_ad, name)]
+    text = raw_ad.body.decode("utf-8", "replace")
     if "\r" in text:
         text = text.replace("\r\n", "\n").removesuffix("\r")
-    banner = block.banner.decode("utf-8", "replace")
-    ad = recorder.layouts.ad(text, block.lines)
+    banner = raw_ad.banner.decode("utf-8", "replace")
+    ad = builder.parser.parse(text, raw_ad.line_count)
     if not ad.searched or not holds_several_ads(ad):
-        return [read_ad(recorder, ad, banner, f"{name}:{block.line}", kind, now)]
-    if not banner and (kind or not block.end):
+        return [read_ad(builder, ad, banner, f"{name}:{raw_ad.line}", kind, now)]
+    if not banner and (kind or not raw_ad.end):
         reason = "several ads run together: import the files one by one, or their folder"
-        return [reject_ad(recorder, text, f"{name}:{block.line}", reason)]
+        return [reject_ad(builder, text, f"{name}:{raw_ad.line}", reason)]
     # A full disk or a crash leaves half an ad, which runs into the next.
-    half, text, sure = split_last_ad(text, recorder.pick)
-    ad, place = Ad(text, recorder.pick), "{}:{}".format(name, block.line + half.count("\n"))
-    if sure or not (kind or ad_kind(ad, banner)):
-        last = read_ad(recorder, ad, banner, place, kind, now)
+    truncated_text, text, is_certain = split_last_ad(text, builder.attribute_pattern)
+    ad, place = (
+        Ad(text, builder.attribute_pattern),
+        "{}:{}".format(name, raw_ad.line + truncated_text.count("\n")),
+    )
+    if is_certain or not (kind or ad_kind(ad, banner)):
+        last_reading = read_ad(builder, ad, banner, place, kind, now)
     else:
-        last = reject_ad(
-            recorder, text, place, "the ad follows one that is cut off, and its start is unclear"
+        last_reading = reject_ad(
+            builder, text, place, "the ad follows one that is cut off, and its start is unclear"
         )
-    return [reject_ad(recorder, half, f"{name}:{block.line}", CUT_OFF), last]
+    return [reject_ad(builder, truncated_text, f"{name}:{raw_ad.line}", CUT_OFF), last_reading]
 
 
-def reject_truncated_ad(recorder: RecordBuilder, block: RawAd, name: str) -> Reject:
-    reason = TOO_LONG if block.too_long else CUT_OFF
-    return reject_ad(recorder, block.body.decode(errors="replace"), f"{name}:{block.line}", reason)
+def reject_truncated_ad(builder: RecordBuilder, raw_ad: RawAd, name: str) -> Reject:
+    reason = TOO_LONG if raw_ad.too_long else CUT_OFF
+    return reject_ad(builder, raw_ad.body.decode(errors="replace"), f"{name}:{raw_ad.line}", reason)
 
 
 def read_ad(
-    recorder: RecordBuilder, ad: Ad, banner: str, place: str, kind: AdKind | None = None, now: int = 0
+    builder: RecordBuilder, ad: Ad, banner: str, place: str, kind: AdKind | None = None, now: int = 0
 ) -> Reading:
-    if not (banner or kind or ad.columns or has_all_attributes(ad.text)):
-        ad.columns = frozenset(attribute_names(ad.text))  # As with -attributes.
+    if not (banner or kind or ad.exported or has_all_attributes(ad.text)):
+        ad.exported = frozenset(attribute_names(ad.text))  # The export had only some attributes.
     kind = kind or ad_kind(ad, banner)
     if kind is None:
         return _NOT_A_JOB
-    written = _CURRENT_TIME.search(banner) if kind is EPOCH else None
+    banner_time = _CURRENT_TIME.search(banner) if kind is EPOCH else None
     try:
-        return recorder.record(ad, kind, int(written[1]) if written else now)
+        return builder.record(ad, kind, int(banner_time[1]) if banner_time else now)
     except BadAdError as error:
-        how = {"kind": kind.value, "banner": banner, "columns": " ".join(sorted(ad.columns or ()))}
-        return reject_ad(recorder, ad.text, place, str(error), how)
+        reread_context = {
+            "kind": kind.value,
+            "banner": banner,
+            "columns": " ".join(sorted(ad.exported or ())),
+        }
+        return reject_ad(builder, ad.text, place, str(error), reread_context)
 
 
-def _identify(recorder: RecordBuilder, text: str) -> tuple[str, int]:
-    """The local id and submit time, as far as they can be read. None for text that names several jobs."""
+def _identify(builder: RecordBuilder, text: str) -> tuple[str, int]:
+    """Returns what can be read of the local id and submit time.
+
+    Both are empty if the text names several jobs.
+    """
     values: dict[str, str] = {}
     for name, value in _ID_ATTRIBUTE.findall(text):
         if values.setdefault(name.lower(), value) != value:
@@ -98,35 +114,39 @@ def _identify(recorder: RecordBuilder, text: str) -> tuple[str, int]:
     global_id = values.get("globaljobid", "")
     # In alphabetical order ProcId and QDate come late, and GlobalJobId has them too.
     if parts := re.fullmatch(r".*#(\d+)\.(\d+)#(\d{10})", global_id):
-        named = dict(zip(("clusterid", "procid", "qdate"), parts.groups(), strict=True))
-        values = named | values if values.get("clusterid", parts[1]) == parts[1] else values
+        from_global_id = dict(zip(("clusterid", "procid", "qdate"), parts.groups(), strict=True))
+        values = from_global_id | values if values.get("clusterid", parts[1]) == parts[1] else values
     numbers = {name: int(value) for name, value in values.items() if value.isdecimal() and len(value) < 19}
     if "clusterid" not in numbers or "procid" not in numbers:
         return "", 0
     local_id, submitted = f"{numbers['clusterid']}.{numbers['procid']}", numbers.get("qdate", 0)
-    if not recorder.options.cluster:
-        recorder.learn_schedd(global_id, local_id)
+    if not builder.options.cluster:
+        builder.learn_schedd(global_id, local_id)
     return local_id, submitted if submitted < LATEST_TIME else 0
 
 
 def reject_ad(
-    recorder: RecordBuilder, text: str, place: str, reason: str, whole: dict[str, str] | None = None
+    builder: RecordBuilder, text: str, place: str, reason: str, reread_context: dict[str, str] | None = None
 ) -> Reject:
-    """`whole` says how to read a complete ad. Part of an ad must never be read as one."""
-    local_id, submit_time = _identify(recorder, text + "\n" if whole else text)
+    """Makes a reject, without the ad's environment and claim ids.
+
+    `reread_context` is given only for a complete ad, so that part of an ad is never charged when it is read
+    again.
+    """
+    local_id, submit_time = _identify(builder, text + "\n" if reread_context else text)
     content = _SECRET.sub("", _SECRET_ELEMENT.sub("", _SECRET_LINE.sub("", text))).strip("\n").encode()
-    options = recorder.options
+    options = builder.options
     context = {
-        "origin": Origin.Name(recorder.origin),
+        "origin": Origin.Name(builder.origin),
         "cluster": options.cluster or "",
         "machine_attributes": ",".join(options.machine_attributes),
         "job_attributes": ",".join(options.job_attributes),
-        **vars(recorder.slot),
-        **(whole if whole and len(content) <= MAX_REJECT_BYTES else {}),
+        **vars(builder.slot_attributes),
+        **(reread_context if reread_context and len(content) <= MAX_REJECT_BYTES else {}),
     }
     return Reject(
         site=options.site,
-        cluster=recorder.schedd,
+        cluster=builder.schedd,
         place=place,
         reason=reason,
         content=content[:MAX_REJECT_BYTES],
@@ -139,7 +159,7 @@ def reject_ad(
 
 
 def reread(reject: Reject) -> Iterator[Reading]:
-    """Reads a stored reject again. Part of an ad stays set aside until a good report supersedes it."""
+    """Reads a stored reject again. A truncated ad stays rejected until a complete report replaces it."""
     if reject.content_format != CLASSAD_FORMAT:
         raise InputError(f"{reject.place}: {reject.content_format!r} is not an HTCondor format")
     context = dict(reject.context)
@@ -153,9 +173,11 @@ def reread(reject: Reject) -> Iterator[Reading]:
         machine_attributes=tuple(context.get("machine_attributes", "").replace(",", " ").split()),
         job_attributes=tuple(context.get("job_attributes", "").replace(",", " ").split()),
     )
-    slot = SlotAttributes(**{key: context[key] for key in vars(SlotAttributes()) if key in context})
-    recorder = RecordBuilder(options, slot, Origin.Value(context.get("origin", "ORIGIN_FILE")))  # type: ignore[arg-type]
-    recorder.schedd = recorder.schedd or reject.cluster
-    ad = Ad("\n" + reject.content.decode(errors="replace"), recorder.pick)
-    ad.columns = frozenset(context.get("columns", "").split()) or None
-    yield read_ad(recorder, ad, context.get("banner", ""), reject.place, AdKind(context["kind"]))
+    slot_attributes = SlotAttributes(
+        **{key: context[key] for key in vars(SlotAttributes()) if key in context}
+    )
+    builder = RecordBuilder(options, slot_attributes, Origin.Value(context.get("origin", "ORIGIN_FILE")))  # type: ignore[arg-type]
+    builder.schedd = builder.schedd or reject.cluster
+    ad = Ad("\n" + reject.content.decode(errors="replace"), builder.attribute_pattern)
+    ad.exported = frozenset(context.get("columns", "").split()) or None
+    yield read_ad(builder, ad, context.get("banner", ""), reject.place, AdKind(context["kind"]))

@@ -1,4 +1,4 @@
-"""Cuts a stream into the text of single ads, with flat memory."""
+"""Splits a stream into single ads before any is parsed, so that a damaged ad does not spoil the others."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -19,20 +19,22 @@ _STAR = ord("*")
 
 
 class RawAd(Struct, frozen=True, gc=False):
+    """Holds the unparsed bytes of one ad, and its position in the file."""
+
     body: bytes
-    """Starts with the line break before its first line."""
+    """The body starts with the line break before the ad's first line."""
     banner: bytes
     line: int
-    """The number of its first line."""
+    """The ad begins on this line of the file."""
     end: int
-    """The offset after the line that closes it; 0 if the stream ends first."""
+    """This is the offset after the banner or empty line that ends the ad, or 0 if the stream ends first."""
     too_long: bool = False
-    lines: int = 0
-    """With the one that closes it."""
+    line_count: int = 0
+    """The count includes the line that ends the ad."""
 
 
 def _find_banners(buffer: bytes, start: int) -> Iterator[re.Match[bytes]]:
-    """As `BANNER.finditer`, which stops at every line break. Stars are rare, and `find` is quick."""
+    """Does the same as `BANNER.finditer`, but faster, by jumping from star to star."""
     while (star := buffer.find(_STAR, start + 1)) >= 0:
         if not (match := BANNER.search(buffer, star - 1)):
             return
@@ -41,61 +43,64 @@ def _find_banners(buffer: bytes, start: int) -> Iterator[re.Match[bytes]]:
 
 
 def split_ads(
-    chunks: Iterable[bytes], closer: re.Pattern[bytes], offset: int = 0, line: int = 1
+    chunks: Iterable[bytes], terminator: re.Pattern[bytes], offset: int = 0, line: int = 1
 ) -> Iterator[RawAd]:
-    """The chunks start at `offset` and `line` of their file, which is the start of an ad."""
+    """Splits ads in the long form at each `terminator`.
+
+    The chunks start at `offset` and `line` of their file.
+    """
     buffer = b"\n"
     offset -= 1
     searched = 0
-    oversize: RawAd | None = None
-    closers = _find_banners if closer is BANNER else closer.finditer
+    oversize_ad: RawAd | None = None
+    find_terminators = _find_banners if terminator is BANNER else terminator.finditer
     for chunk in chunks:
         buffer += chunk
         start = 0
-        for match in closers(buffer, searched):
+        for match in find_terminators(buffer, searched):
             stop, after = match.span()
             body = buffer[start:stop]
-            lines = stop - start - len(body.replace(b"\n", b"")) + 1  # Quicker than count.
-            if oversize:
-                lines_in_all = line + lines - oversize.line
-                yield replace(oversize, banner=match[1], end=offset + after + 1, lines=lines_in_all)
-                oversize = None
+            line_count = stop - start - len(body.replace(b"\n", b"")) + 1  # This is quicker than bytes.count.
+            if oversize_ad:
+                total_lines = line + line_count - oversize_ad.line
+                yield replace(oversize_ad, banner=match[1], end=offset + after + 1, lines=total_lines)
+                oversize_ad = None
             else:
-                yield RawAd(body, match[1], line, offset + after + 1, stop - start > MAX_AD_BYTES, lines)
-            line += lines
+                yield RawAd(body, match[1], line, offset + after + 1, stop - start > MAX_AD_BYTES, line_count)
+            line += line_count
             start = after
         if len(buffer) - start > MAX_AD_BYTES + _MAX_TERMINATOR_BYTES:
-            oversize = oversize or RawAd(buffer[start : start + CHUNK_BYTES], b"", line, 0, True)
+            oversize_ad = oversize_ad or RawAd(buffer[start : start + CHUNK_BYTES], b"", line, 0, True)
             line += buffer.count(b"\n", start, -_MAX_TERMINATOR_BYTES)
             start = len(buffer) - _MAX_TERMINATOR_BYTES
         buffer = buffer[start:]
         offset += start
         searched = max(0, len(buffer) - _MAX_TERMINATOR_BYTES)
-    yield oversize or RawAd(buffer, b"", line, 0)
+    yield oversize_ad or RawAd(buffer, b"", line, 0)
 
 
 class ConvertedAd(NamedTuple):
-    """An ad of another layout in the long form or, with a `fault`, as it was found."""
+    """Holds a JSON, XML or table ad converted to the long form. If `fault` is set, conversion failed."""
 
     text: str
     line: int
     fault: str = ""
     columns: frozenset[str] | None = None
-    """Of a table, in lower case."""
+    """If the ad is a row of a table, these are the table's columns in lower case."""
 
 
 def split_nested_ads(
-    chunks: Iterable[bytes], landmark: re.Pattern[bytes], opening: bytes, filler: bytes
+    chunks: Iterable[bytes], bracket_pattern: re.Pattern[bytes], opening: bytes, filler: bytes
 ) -> Iterator[tuple[bytes, int]]:
-    """Each ad and whatever lies between ads, stripped of `filler`, with the number of its first line.
+    """Splits JSON or XML. Yields each ad, or text between ads, with its line number and without `filler`.
 
-    `landmark` matches up to the next opening or closing mark, which is its group. HTCondor starts each ad,
-    and nothing else, in column 1, so an opening there also ends an ad that was cut off.
+    `bracket_pattern` matches up to the next opening or closing bracket, and captures it. HTCondor starts only
+    ads in column 1, so an opening bracket there also ends a truncated ad.
     """
     buffer, line = b"", 1
     start = scanned = depth = 0
 
-    def cut(stop: int) -> Iterator[tuple[bytes, int]]:
+    def take_until(stop: int) -> Iterator[tuple[bytes, int]]:
         nonlocal start, line
         piece = buffer[start:stop]
         if content := piece.strip(filler):
@@ -107,17 +112,17 @@ def split_nested_ads(
         buffer = buffer[start:] + chunk
         scanned -= start
         start = 0
-        while (match := landmark.match(buffer, scanned)) and match[1]:
-            at, scanned = match.span(1)
+        while (match := bracket_pattern.match(buffer, scanned)) and match[1]:
+            bracket_start, scanned = match.span(1)
             if match[1] == opening:
-                if depth == 0 or buffer[at - 1 : at] == b"\n":
-                    yield from cut(at)
+                if depth == 0 or buffer[bracket_start - 1 : bracket_start] == b"\n":
+                    yield from take_until(bracket_start)
                     depth = 0
                 depth += 1
             elif depth:
                 depth -= 1
                 if depth == 0:
-                    yield from cut(scanned)
+                    yield from take_until(scanned)
         if not chunk or len(buffer) - start > MAX_AD_BYTES:
-            yield from cut(len(buffer))
+            yield from take_until(len(buffer))
             scanned = start

@@ -1,7 +1,7 @@
-"""Rows as `-af:h` prints them, turned into the long form.
+"""Converts the table that `-af:h` (-autoformat with a header) prints into ads in the long form.
 
-HTCondor escapes nothing in a cell, and a wide cell pushes the rest of its row away from the header. So a
-row is split by what its columns can hold: a number, one word, or any text.
+HTCondor escapes nothing in a cell, and a wide cell pushes the rest of its row away from the header. So a row
+is split by what its columns can hold: a number, one word, or any text.
 """
 
 import csv
@@ -34,7 +34,7 @@ _HEADER_WORDS = {name.lower() for need in _REQUIRED_COLUMNS for name in need.spl
     "user",
 }
 _HEADER_WORDS |= {"globaljobid", "acctgroup", "accountinggroup"}
-# What the cells of a column can hold, by the pattern of its name. Other columns hold any text.
+# `_CELL_PATTERNS` maps column names to what their cells can hold. Other columns hold any text.
 _DATE = re.compile(r"-1|0|\d{9,10}(?:\.0)?|undefined")
 _NUMBER = re.compile(r"-?\d[\d.]*(?:[eE][-+]?\d+)?|undefined|error|true|false")
 _REQUEST = re.compile(r'[^"\s](?:\S*+|(?=.*[-+*/?:=<>(]).*+)')
@@ -64,21 +64,21 @@ def is_header(line: str) -> bool:
 
 
 def autoformat_ads(chunks: Iterable[bytes], name: str, used: Iterable[str]) -> Iterator[ConvertedAd]:
-    """`used` are the attributes that the reader takes. Any other may be unclear, or cut short."""
-    table, number, matter = None, 0, {attribute.lower() for attribute in used} | {"id"}
-    for block in split_ads((re.sub(rb"\r\n?", b"\n", chunk) for chunk in chunks), _LINE_END):
-        number += block.body.count(b"\n")
-        line = block.body.decode(errors="replace").strip("\n")
-        if block.too_long:
+    """Yields an ad for each row. Only the attributes in `used` need to be complete and unambiguous."""
+    table, number, used_names = None, 0, {attribute.lower() for attribute in used} | {"id"}
+    for raw_line in split_ads((re.sub(rb"\r\n?", b"\n", chunk) for chunk in chunks), _LINE_END):
+        number += raw_line.body.count(b"\n")
+        line = raw_line.body.decode(errors="replace").strip("\n")
+        if raw_line.too_long:
             yield ConvertedAd("", number, TOO_LONG)
         elif table and line.endswith(table.header):
-            # Exports that were joined. The first may have been cut off.
+            # Two exports were concatenated, and the first may be truncated.
             if row := line.removesuffix(table.header).strip():
                 yield table.read(row, number, ended=False)
         elif is_header(line) and not _HAS_A_DATE.search(line):
-            table = _AutoformatTable(line, f"{name}:{number}", matter)
+            table = _AutoformatTable(line, f"{name}:{number}", used_names)
         elif table and line.strip(" \t,;") and not line.startswith(("-- ", "#")):
-            yield table.read(line, number, ended=bool(block.end))
+            yield table.read(line, number, ended=bool(raw_line.end))
         elif not table and _HAS_A_DATE.search(line):
             yield ConvertedAd(line, number, "the row comes before the header")
 
@@ -90,22 +90,27 @@ class _AutoformatTable:
         self._separator = separator[0] if separator else " "
         self._names = [name.strip('\t "') for name in header.split(self._separator[0].strip(" ") or None)]
         self._starts = [word.start() for word in _WORD.finditer(header)]
-        self._lower = lower = [name.lower() for name in self._names]
-        self._columns = frozenset(lower) | ({"clusterid", "procid"} if "id" in lower else set())
-        if len(lower) > MAX_COLUMNS:
+        self._lower_names = lower_names = [name.lower() for name in self._names]
+        self._columns = frozenset(lower_names) | ({"clusterid", "procid"} if "id" in lower_names else set())
+        if len(lower_names) > MAX_COLUMNS:
             raise InputError(f"{place}: the table has over {MAX_COLUMNS} columns")
-        if lacking := [
-            need for need in _REQUIRED_COLUMNS if self._columns.isdisjoint(need.lower().split(" or "))
+        if missing_names := [
+            choices
+            for choices in _REQUIRED_COLUMNS
+            if self._columns.isdisjoint(choices.lower().split(" or "))
         ]:
             raise InputError(
-                f"{place}: jobs cannot be charged without {'; '.join(lacking)}. "
+                f"{place}: jobs cannot be charged without {'; '.join(missing_names)}. "
                 "Add to the attributes after -af:h, or use `condor_history -long`."
             )
-        self._kinds = [
-            next((kind for names, kind in _CELL_PATTERNS.items() if re.fullmatch(names, name)), None)
-            for name in lower
+        self._cell_patterns = [
+            next(
+                (cell_pattern for names, cell_pattern in _CELL_PATTERNS.items() if re.fullmatch(names, name)),
+                None,
+            )
+            for name in lower_names
         ]
-        self._used = [name in used and name != "jobbatchname" for name in lower]
+        self._used = [name in used and name != "jobbatchname" for name in lower_names]
 
     def read(self, row: str, line: int, ended: bool) -> ConvertedAd:
         pieces = self._pieces(row)
@@ -113,13 +118,18 @@ class _AutoformatTable:
         if cells is None:
             fault = (
                 f"the row is cut off, or its values cannot be matched to the {len(self._names)} columns; "
-                "-af:ht parts them with tabs"
+                "-af:ht separates them with tabs"
             )
             # The pieces are named only as far as they are sure to be in their columns.
-            sure = next((at for at, kind in enumerate(self._kinds) if kind is None), len(pieces))
-            named = self._long_form([piece.strip() for piece in pieces[: min(sure, len(pieces) - 1)]])
-            secret = any(map(_SECRET.fullmatch, self._lower))
-            return ConvertedAd(named + ("\n" if secret else f"\n{row}"), line, fault)
+            certain_columns = next(
+                (index for index, cell_pattern in enumerate(self._cell_patterns) if cell_pattern is None),
+                len(pieces),
+            )
+            partial_ad = self._long_form(
+                [piece.strip() for piece in pieces[: min(certain_columns, len(pieces) - 1)]]
+            )
+            has_secrets = any(map(_SECRET.fullmatch, self._lower_names))
+            return ConvertedAd(partial_ad + ("\n" if has_secrets else f"\n{row}"), line, fault)
         if not ended and self._used[-1] and not _CERTAINLY_WHOLE.fullmatch(cells[-1]):
             fault = (
                 f"the row has no line break, so its {self._names[-1]} may be cut off; if it is whole, add one"
@@ -132,9 +142,9 @@ class _AutoformatTable:
             return row.split(None, MAX_WORDS)
         pieces = row.split(self._separator, MAX_WORDS)
         if not self._fits([piece.strip() for piece in pieces]):
-            with suppress(csv.Error):  # As a spreadsheet saves the table.
-                saved = next(csv.reader([row], delimiter=self._separator[0], skipinitialspace=True))
-                return saved if self._fits([cell.strip() for cell in saved]) else pieces
+            with suppress(csv.Error):  # A spreadsheet may have quoted the cells.
+                csv_cells = next(csv.reader([row], delimiter=self._separator[0], skipinitialspace=True))
+                return csv_cells if self._fits([cell.strip() for cell in csv_cells]) else pieces
         return pieces
 
     def _cells(self, row: str, pieces: list[str], ended: bool) -> list[str] | None:
@@ -148,63 +158,75 @@ class _AutoformatTable:
             cells = _rejoin_expressions(cells) if '"' in row else cells
             if self._fits(cells):
                 return cells
-        # An empty string leaves no word, but neither does a cut.
-        for least in (1, 0) if ended and self._separator == " " else (1,):
-            early = _assign_words(cells, self._kinds, least)
-            late = _assign_words(cells[::-1], self._kinds[::-1], least)
-            if early and late:
-                agreed = [one == other[::-1] for one, other in zip(early, late[::-1], strict=True)]
+        # An empty string leaves no word. That is allowed only in a row that is known to be complete.
+        for min_words in (1, 0) if ended and self._separator == " " else (1,):
+            left_split = _assign_words(cells, self._cell_patterns, min_words)
+            right_split = _assign_words(cells[::-1], self._cell_patterns[::-1], min_words)
+            if left_split and right_split:
+                agreed = [
+                    from_left == from_right[::-1]
+                    for from_left, from_right in zip(left_split, right_split[::-1], strict=True)
+                ]
                 if any(used and not sure for used, sure in zip(self._used, agreed, strict=True)):
                     return None
-                return [self._separator.join(words * sure) for words, sure in zip(early, agreed, strict=True)]
+                return [
+                    self._separator.join(words * sure) for words, sure in zip(left_split, agreed, strict=True)
+                ]
         return None
 
     def _fits(self, cells: list[str]) -> bool:
-        return len(cells) == len(self._kinds) and all(
-            not kind or not cell or kind.fullmatch(cell)
-            for kind, cell in zip(self._kinds, cells, strict=True)
+        return len(cells) == len(self._cell_patterns) and all(
+            not cell_pattern or not cell or cell_pattern.fullmatch(cell)
+            for cell_pattern, cell in zip(self._cell_patterns, cells, strict=True)
         )
 
     def _long_form(self, cells: list[str]) -> str:
         values = {}
-        for name, kind, cell in zip(self._names, self._kinds, cells, strict=False):
+        for name, cell_pattern, cell in zip(self._names, self._cell_patterns, cells, strict=False):
             if name.lower() == "id":
                 values["ClusterId"], _, values["ProcId"] = cell.partition(".")
             elif cell not in ("", "undefined") and name.isidentifier():
-                is_text = kind in (None, _WORD) and not _STRING.fullmatch(cell)
+                is_text = cell_pattern in (None, _WORD) and not _STRING.fullmatch(cell)
                 values[name] = quote_string(cell) if is_text else cell
         return "".join(f"\n{name} = {value}" for name, value in values.items())
 
 
 def _rejoin_expressions(words: list[str]) -> list[str]:
-    """With the r or V option, a value goes on while a string or bracket is open, and past an operator."""
+    """Rejoins the expressions that -af:r and -af:V print, across operators, open strings and brackets."""
     values: list[str] = []
-    goes_on = False
+    continues = False
     for word in words:
         is_operator = bool(_OPERATOR.fullmatch(word))
-        values.append(f"{values.pop()} {word}" if values and (goes_on or is_operator) else word)
-        bare = _STRING.sub("", values[-1])
-        goes_on = is_operator or '"' in bare or sum(map(bare.count, "({[")) > sum(map(bare.count, ")}]"))
+        values.append(f"{values.pop()} {word}" if values and (continues or is_operator) else word)
+        without_strings = _STRING.sub("", values[-1])
+        continues = (
+            is_operator
+            or '"' in without_strings
+            or sum(map(without_strings.count, "({[")) > sum(map(without_strings.count, ")}]"))
+        )
     return values
 
 
 def _assign_words(
-    words: Sequence[str], kinds: Sequence[re.Pattern[str] | None], least: int
+    words: Sequence[str], cell_patterns: Sequence[re.Pattern[str] | None], min_words: int
 ) -> list[list[str]] | None:
-    """The words of each column. A column of any text takes as few as it can, and `least` at least."""
-    starts = [0] * (len(kinds) + 1)
-    column = at = 0
+    """Assigns words to columns. A free-text column takes as few as it can, but at least `min_words`."""
+    starts = [0] * (len(cell_patterns) + 1)
+    column = index = 0
     text_column = None
-    while column < len(kinds) or at < len(words):
-        starts[column] = at
-        if column < len(kinds) and at + least <= len(words) and kinds[column] is None:
-            text_column, column, at = column, column + 1, at + least
+    while column < len(cell_patterns) or index < len(words):
+        starts[column] = index
+        if column < len(cell_patterns) and index + min_words <= len(words) and cell_patterns[column] is None:
+            text_column, column, index = column, column + 1, index + min_words
         elif (
-            column < len(kinds) and at < len(words) and (kind := kinds[column]) and kind.fullmatch(words[at])
+            column < len(cell_patterns)
+            and index < len(words)
+            and (cell_pattern := cell_patterns[column])
+            and cell_pattern.fullmatch(words[index])
         ):
-            column, at = column + 1, at + 1
+            column, index = column + 1, index + 1
         elif text_column is not None and starts[text_column + 1] < len(words):
-            column, at = text_column + 1, starts[text_column + 1] + 1
+            column, index = text_column + 1, starts[text_column + 1] + 1
         else:
             return None
     starts[-1] = len(words)

@@ -1,4 +1,4 @@
-"""What `gridtally-probe check` asks of an access point."""
+"""Checks an access point's configuration and the probe's rights, for `gridtally-probe check`."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from gridtally_probe.htcondor.settings import HTCondorSettings
 from gridtally_probe.reading import CheckResult
 
 SAFE_HOURS = 72
-"""A probe that stops on a Friday should lose nothing by Monday."""
+"""History should reach back this far, so that a probe that stops on a Friday has lost nothing by Monday."""
 IMMUTABLE_ATTRIBUTES = ("AcctGroup", "AccountingGroup", "GlobalJobId", "QDate")
 _CONFIG_REMEDY = "Put 50-gridtally.conf in /etc/condor/config.d and run condor_reconfig"
 WRITE_RIGHTS_REMEDY = (
@@ -21,18 +21,18 @@ WRITE_RIGHTS_REMEDY = (
 _READ_RIGHTS_REMEDY = "Run the probe as the condor user, or give its user the right to read this"
 
 
-def check_command(subject: str, ask: Callable[[], object], remedy: str) -> CheckResult:
+def check_command(subject: str, run_command: Callable[[], object], remedy: str) -> CheckResult:
     try:
-        ask()
+        run_command()
     except UnavailableError as error:
         return CheckResult(subject, False, str(error), remedy)
     return CheckResult(subject, True, "answers")
 
 
 def check_history_files(
-    subject: str, knob: str, path: Path | None, tools: CondorCommands, now: int
+    subject: str, knob: str, path: Path | None, commands: CondorCommands, now: int
 ) -> CheckResult:
-    """Whether the files can be read, and outlast a stopped probe."""
+    """Checks that the files are readable, and that rotation keeps them long enough."""
     if path is None:
         return CheckResult(
             subject, False, f"{knob} is not set, so runs are missed or misjudged", _CONFIG_REMEDY
@@ -40,8 +40,8 @@ def check_history_files(
     times = []
     try:
         paths = with_rotated_files(path)
-        for member in paths:
-            with suppress(FileNotFoundError), member.open("rb") as file:
+        for file_path in paths:
+            with suppress(FileNotFoundError), file_path.open("rb") as file:
                 times.append(banner_time(first_ad(file)))
     except OSError as error:
         return CheckResult(subject, False, f"{error.filename}: {error.strerror}", _READ_RIGHTS_REMEDY)
@@ -49,10 +49,10 @@ def check_history_files(
         return CheckResult(subject, True, f"{path} has no dated ads yet")
     hours = (now - min(filter(None, times))) / 3600
     detail = f"{path} and {len(paths) - 1} rotated files reach back {hours:,.1f} hours"
-    limits = "MAX_HISTORY" if knob == "HISTORY" else "MAX_EPOCH_HISTORY"
+    knob_prefix = "MAX_HISTORY" if knob == "HISTORY" else "MAX_EPOCH_HISTORY"
     with suppress(UnavailableError, ValueError):
-        if hours < SAFE_HOURS and len(paths) - 1 >= int(tools.config(f"{limits}_ROTATIONS") or 2):
-            remedy = f"Raise {limits}_LOG or {limits}_ROTATIONS until they hold {SAFE_HOURS} hours"
+        if hours < SAFE_HOURS and len(paths) - 1 >= int(commands.config(f"{knob_prefix}_ROTATIONS") or 2):
+            remedy = f"Raise {knob_prefix}_LOG or {knob_prefix}_ROTATIONS until they hold {SAFE_HOURS} hours"
             return CheckResult(subject, False, f"{detail}, and older ones are being removed", remedy)
     return CheckResult(subject, True, detail)
 
@@ -68,21 +68,25 @@ def check_per_job_folder(folder: Path | None, remove: bool) -> CheckResult:
         return CheckResult(subject, False, f"{folder} cannot be read", _READ_RIGHTS_REMEDY)
     if remove and not os.access(folder, os.W_OK):
         return CheckResult(subject, False, f"files in {folder} cannot be removed", WRITE_RIGHTS_REMEDY)
-    fate = "removed once stored" if remove else "left there: empty the folder, or set remove_per_job_files"
-    return CheckResult(subject, True, f"files in {folder} are read, and {fate}")
+    handling = (
+        "removed once stored" if remove else "left there: empty the folder, or set remove_per_job_files"
+    )
+    return CheckResult(subject, True, f"files in {folder} are read, and {handling}")
 
 
 def check_job_attributes(
-    tools: CondorCommands, settings: HTCondorSettings, machine: tuple[str, ...]
+    commands: CondorCommands, settings: HTCondorSettings, machine_attributes: tuple[str, ...]
 ) -> Iterator[CheckResult]:
-    recorded = ("Cpus", *vars(settings.slot_names).values(), *machine)
-    for subject, knob, names, harm in (
+    recorded = ("Cpus", *vars(settings.slot_names).values(), *machine_attributes)
+    for subject, knob, names, consequence in (
         ("machine attributes", "SYSTEM_JOB_MACHINE_ATTRS", recorded, "job ads will not record"),
         ("edits by users", "IMMUTABLE_JOB_ATTRS", IMMUTABLE_ATTRIBUTES, "users can edit"),
     ):
-        listed = f"{tools.config(knob)} {tools.config(f'SYSTEM_{knob}')}".lower().replace(",", " ").split()
+        listed = (
+            f"{commands.config(knob)} {commands.config(f'SYSTEM_{knob}')}".lower().replace(",", " ").split()
+        )
         if missing := " ".join(name for name in names if name.lower() not in listed):
             remedy = f"Add `{knob} = $({knob}) {missing}` to the schedd's configuration; run condor_reconfig"
-            yield CheckResult(subject, False, f"{harm} {missing}", remedy)
+            yield CheckResult(subject, False, f"{consequence} {missing}", remedy)
         else:
             yield CheckResult(subject, True, f"{knob} has {' '.join(names)}")

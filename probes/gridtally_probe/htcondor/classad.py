@@ -1,4 +1,4 @@
-"""One ClassAd in its long form: a `Name = value` line for each attribute."""
+"""Reads the attributes of a ClassAd in the long form, which has a `Name = value` line for each attribute."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -13,44 +13,47 @@ from gridtally_probe.htcondor.expressions import evaluate
 
 _ANY_LINE = re.compile(r"\n(\w+) *= *(.*)", re.ASCII)
 ABSENT = "\n"
-"""No value holds a line break. This one follows the last value of an ad."""
+"""This text stands for a missing attribute, as no real value is a line break. It ends each list of values."""
 _SMALL_NUMBERS = {f"{number}{tail}": number for number in range(256) for tail in ("", ".0")}
-"""Most values are codes and counts, and a look-up is quicker than `int`."""
+"""Most values are small codes and counts, and looking them up is quicker than calling `int`."""
 
 
 class BadAdError(Exception):
-    """The reason to set an ad aside."""
+    """An ad cannot be charged. The message becomes the reason of its reject."""
 
 
 def ascii_lower(text: str) -> str:
-    """Bytes change case in ASCII only, so each character keeps its position."""
+    """Lowers the case of ASCII letters only, so that each character keeps its position."""
     return text.lower() if text.isascii() else text.encode().lower().decode()
 
 
 def quote_string(text: str) -> str:
-    """A string as the long form writes it."""
+    """Quotes a string as the long form does."""
     return '"' + text.replace("\n", "\\n").replace('"', '\\"') + '"'
 
 
 class AttributeIndex(Struct):
-    """Where the attributes are among an ad's values. Ads of one layout share it."""
+    """Maps attribute names to positions in an ad's values. Ads with the same attribute order share one."""
 
-    places: dict[str, int]
+    positions: dict[str, int]
     getters: dict[tuple[str, ...], Callable[[Sequence[str]], tuple[str, ...]]]
 
 
 class Ad:
-    """Attributes are asked for by lower-case name. `text` starts with a line break."""
+    """Holds one ClassAd, whose attributes are looked up by lower-case name.
+
+    `text` starts with a line break.
+    """
 
     __slots__ = (
-        "_all",
+        "_all_values",
         "_getters",
-        "_lower",
+        "_lower_text",
         "_values",
-        "columns",
+        "exported",
         "names",
-        "references",
-        "repeats",
+        "reference_count",
+        "repeat_count",
         "searched",
         "text",
     )
@@ -58,67 +61,67 @@ class Ad:
     def __init__(
         self,
         text: str,
-        pick: re.Pattern[str] = _ANY_LINE,
+        pattern: re.Pattern[str] = _ANY_LINE,
         index: AttributeIndex | None = None,
         values: Sequence[str] = (),
     ) -> None:
-        """`index` and `values` spare the search, for an ad in which no attribute repeats."""
+        """`pattern` finds the wanted attributes. No search is needed if `index` and `values` are given."""
         self.text = text
-        self.columns: frozenset[str] | None = None
-        """The attributes that were exported, if not all were."""
+        self.exported: frozenset[str] | None = None
+        """If the export held only some attributes, these are their names."""
         self.searched = index is None
-        self.repeats = 0
-        self.references = 0
-        """How often an expression has referred to another attribute."""
-        self._all: dict[str, str] | None = None
-        self._lower = ""
+        self.repeat_count = 0
+        self.reference_count = 0
+        """This counts how often an evaluated expression has referred to another attribute."""
+        self._all_values: dict[str, str] | None = None
+        self._lower_text = ""
         if index is None:
-            index, values = self._search(pick)
-        self.names = index.places
+            index, values = self._search(pattern)
+        self.names = index.positions
         self._getters = index.getters
         self._values = values
 
-    def _search(self, pick: re.Pattern[str]) -> tuple[AttributeIndex, list[str]]:
-        parts = pick.split(self.text)  # Other lines, a name, its value, and so on.
-        places = dict(zip(map(str.lower, parts[1::3]), range(2, len(parts), 3)))  # noqa: B905 (a keyword slows zip)
-        self.repeats = len(parts) // 3 - len(places)
-        if self.repeats:
-            # Of strings that differ in case alone, the last that is spaced as HTCondor writes it holds.
-            self._lower = ascii_lower(self.text)
-            for name, place in places.items():
-                value = parts[place]
+    def _search(self, pattern: re.Pattern[str]) -> tuple[AttributeIndex, list[str]]:
+        parts = pattern.split(self.text)  # The parts repeat: skipped text, a name, its value.
+        positions = dict(zip(map(str.lower, parts[1::3]), range(2, len(parts), 3)))  # noqa: B905 (a keyword slows zip)
+        self.repeat_count = len(parts) // 3 - len(positions)
+        if self.repeat_count:
+            # If repeated strings differ only in case, the last one with HTCondor's own spacing wins.
+            self._lower_text = ascii_lower(self.text)
+            for name, position in positions.items():
+                value = parts[position]
                 if (
                     '"' in value
-                    and (at := self._lower.rfind(line := f"\n{name} = {ascii_lower(value)}")) >= 0
+                    and (offset := self._lower_text.rfind(line := f"\n{name} = {ascii_lower(value)}")) >= 0
                 ):
-                    parts[place] = self.text[at + len(line) - len(value) : at + len(line)]
+                    parts[position] = self.text[offset + len(line) - len(value) : offset + len(line)]
         parts[-1] = ABSENT
-        return AttributeIndex(places, {}), parts
+        return AttributeIndex(positions, {}), parts
 
-    def written(self, name: str, default: str = "") -> str:
+    def raw_value(self, name: str, default: str = "") -> str:
         return self._values[self.names[name]] if name in self.names else default
 
-    def all_written(self, names: tuple[str, ...]) -> tuple[str, ...]:
-        """Two or more values as they are written, or `ABSENT`."""
+    def raw_values(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Returns the unparsed texts of two or more attributes, with `ABSENT` for a missing one."""
         if (getter := self._getters.get(names)) is None:
             getter = self._getters[names] = itemgetter(*map(self.names.get, names, repeat(-1)))
         return getter(self._values)
 
-    def _any(self, name: str) -> str | None:
-        if self._all is None:
-            self._all = {name.lower(): value for name, value in _ANY_LINE.findall(self.text)}
-        return self._all.get(name)
+    def _search_all_lines(self, name: str) -> str | None:
+        if self._all_values is None:
+            self._all_values = {name.lower(): value for name, value in _ANY_LINE.findall(self.text)}
+        return self._all_values.get(name)
 
     def _lookup(self, name: str) -> str | None:
-        self.references += 1
-        self._lower = self._lower or ascii_lower(self.text)
-        if (at := self._lower.rfind(f"\n{name} = ")) < 0:
-            return self._any(name) if name in self._lower else None
-        end = self.text.find("\n", at + 1)
-        return self.text[at + len(name) + 4 : None if end < 0 else end]
+        self.reference_count += 1
+        self._lower_text = self._lower_text or ascii_lower(self.text)
+        if (offset := self._lower_text.rfind(f"\n{name} = ")) < 0:
+            return self._search_all_lines(name) if name in self._lower_text else None
+        end = self.text.find("\n", offset + 1)
+        return self.text[offset + len(name) + 4 : None if end < 0 else end]
 
     def number(self, name: str) -> float | None:
-        """None when absent, or not a number."""
+        """Returns an attribute's value, or None if it is missing or not a number."""
         if name not in self.names:
             return None
         raw = self._values[self.names[name]]
@@ -131,7 +134,7 @@ class Ad:
         return value if isinstance(value, int | float) else None
 
     def seconds(self, name: str) -> int:
-        """A date or a duration; 0 when absent or undefined. A charge rests on it, so damage is an error."""
+        """Returns a date or duration, or 0 if it is missing or undefined. Other values raise BadAdError."""
         if name not in self.names:
             return 0
         raw = self._values[self.names[name]]
@@ -146,7 +149,7 @@ class Ad:
             return round(value or 0)
 
     def string(self, name: str) -> str:
-        """Any plain value as text; empty when absent or undefined."""
+        """Returns an attribute's value as text, which is empty if it is missing or undefined."""
         if name not in self.names:
             return ""
         raw = self._values[self.names[name]]
@@ -164,28 +167,28 @@ class Ad:
 
 
 _CASE_SPLIT_DEPTH = 3
-"""Each of these doubles the size of the pattern."""
+"""This many levels of the tree get a branch for each letter case. Each level doubles the pattern's size."""
 
 
 @lru_cache(maxsize=16)
 def attribute_pattern(*names: str) -> re.Pattern[str]:
-    """Matches a line break, one of these names in any letter case, and its value."""
+    """Compiles a pattern that matches a line break, one of these names in any letter case, and its value."""
     tree = _prefix_tree(sorted({name.lower() for name in names}), _CASE_SPLIT_DEPTH)
     return re.compile(rf"\n({tree}) *+= *+(.*+)", re.ASCII)
 
 
-def _prefix_tree(names: list[str], split_forks: int) -> str:
-    """Sorted names as a tree, so that a line that is not wanted fails within a letter or two.
+def _prefix_tree(names: list[str], case_split_depth: int) -> str:
+    """Writes sorted names as a prefix tree, so that an unwanted line fails within a letter or two.
 
-    `re` passes over a branch quickest if it starts with a literal, so at the first forks each case of
-    a letter has its own. A pattern that simply ignores case is half as fast.
+    `re` skips a branch quickest if it starts with a literal, so near the root each case of a letter has its
+    own branch. A pattern that simply ignores case is half as fast.
     """
     stem = commonprefix(names)  # noqa: RUF071 (these are no paths)
     branches = []
     for letter, group in groupby((name[len(stem) :] for name in names if name != stem), lambda rest: rest[0]):
-        tree = _prefix_tree([rest[1:] for rest in group], split_forks - 1)
+        tree = _prefix_tree([rest[1:] for rest in group], case_split_depth - 1)
         cases = sorted({letter, letter.upper()})
-        branches += [case + tree for case in cases] if split_forks > 0 else [f"[{''.join(cases)}]{tree}"]
-    # Names start with a capital.
+        branches += [case + tree for case in cases] if case_split_depth > 0 else [f"[{''.join(cases)}]{tree}"]
+    # Sorting puts capitals first, and most names start with one.
     fork = "|".join(sorted(branches) + [""] * (stem in names))
     return (stem and f"(?i:{stem})") + (fork and f"(?:{fork})")

@@ -13,7 +13,7 @@ class CondorCommands:
         self._settings = settings
 
     def config(self, name: str) -> str:
-        """A configuration value as the schedd sees it; empty if it has none."""
+        """Returns a configuration value as the schedd sees it, or an empty text if it is not set."""
         output = self.run("condor_config_val", "-subsystem", "SCHEDD", name, harmless="Not defined")
         return os.fsdecode(b"".join(output)).strip()
 
@@ -27,13 +27,16 @@ class CondorCommands:
     def _ads(self, command: tuple[str, ...], constraint: str, attributes: Iterable[str]) -> Iterator[RawAd]:
         projection = ("-attributes", names) if (names := ",".join(attributes)) else ()
         output = self.run(*command, "-long", "-constraint", constraint, *projection)
-        return (block for block in split_ads(output, BLANK_LINE) if block.body.strip())
+        return (raw_ad for raw_ad in split_ads(output, BLANK_LINE) if raw_ad.body.strip())
 
     def run(self, tool: str, *arguments: str, harmless: str | None = None) -> Iterator[bytes]:
-        """Gives nothing unless the tool succeeds, or fails with the `harmless` complaint."""
+        """Runs a tool and yields its output.
 
-        def verdict(status: int, told: str) -> str | None:
-            complaint = " ".join(told.split())[:300]
+        A failure raises UnavailableError, unless its message has `harmless`.
+        """
+
+        def verdict(status: int, stderr: str) -> str | None:
+            complaint = " ".join(stderr.split())[:300]
             if not status or (harmless and harmless in complaint):
                 return None
             return f"failed with status {status}: {complaint}"

@@ -1,7 +1,7 @@
-"""A small, bounded evaluator for the ClassAd expressions that size a request.
+"""Evaluates the ClassAd expressions in resource requests, within limits of size and time.
 
-It knows arithmetic, comparisons, conditions and the functions that sites use in Request* attributes.
-Whatever else it meets is undefined, like a reference to the machine.
+It knows arithmetic, comparisons, conditions and the functions that sites use in Request* attributes. Anything
+else is undefined, as is a reference to a machine's attribute.
 """
 
 import math
@@ -73,10 +73,10 @@ class _Parser:
         self.tokens = [(match.lastgroup, match[0]) for match in _TOKEN.finditer(text)][::-1]
 
     def take(self, sign: str) -> bool:
-        found = bool(self.tokens) and self.tokens[-1][1] == sign
-        if found:
+        is_next = bool(self.tokens) and self.tokens[-1][1] == sign
+        if is_next:
             self.tokens.pop()
-        return found
+        return is_next
 
     def expect(self, sign: str) -> None:
         if not self.take(sign):
@@ -97,9 +97,9 @@ class _Parser:
             tree = (sign, tree, self.binary(_BINDING[sign] + 1, depth + 1))
         return tree
 
-    def items(self, closer: str, depth: int) -> list[Tree]:
+    def items(self, closing_bracket: str, depth: int) -> list[Tree]:
         items: list[Tree] = []
-        while not self.take(closer):
+        while not self.take(closing_bracket):
             if items:
                 self.expect(",")
             items.append(self.condition(depth + 1))
@@ -141,16 +141,16 @@ def _parse(text: str) -> Tree:
 
 
 def evaluate(text: str, lookup: Callable[[str], str | None]) -> Value:
-    """`lookup` gives the text of another attribute of the ad, by lower-case name."""
+    """Evaluates an expression. `lookup` returns the text of another attribute, given its lower-case name."""
     steps = 0
 
-    def of_text(text: str | None, depth: int) -> Value:
+    def evaluate_text(text: str | None, depth: int) -> Value:
         try:
-            return of_tree(_parse(text), depth) if text and len(text) <= MAX_LENGTH else None
+            return evaluate_tree(_parse(text), depth) if text and len(text) <= MAX_LENGTH else None
         except (ValueError, TypeError, ArithmeticError, IndexError):
             return None
 
-    def of_tree(tree: Tree, depth: int) -> Value:
+    def evaluate_tree(tree: Tree, depth: int) -> Value:
         nonlocal steps
         steps += 1
         if steps > MAX_STEPS or depth > MAX_DEPTH:
@@ -159,16 +159,16 @@ def evaluate(text: str, lookup: Callable[[str], str | None]) -> Value:
         if kind == "#value":
             value: Value = parts[0]
         elif kind == "#name":
-            value = of_text(lookup(parts[0]), depth + 1)
+            value = evaluate_text(lookup(parts[0]), depth + 1)
         elif kind == "ifthenelse":
-            test = of_tree(parts[0], depth + 1)
-            value = None if test is None else of_tree(parts[1 if test else 2], depth + 1)
+            test = evaluate_tree(parts[0], depth + 1)
+            value = None if test is None else evaluate_tree(parts[1 if test else 2], depth + 1)
         else:
-            value = _apply(kind, [of_tree(part, depth + 1) for part in parts])
+            value = _apply(kind, [evaluate_tree(part, depth + 1) for part in parts])
         return None if isinstance(value, int | float) and not abs(value) < MAX_NUMBER else value
 
     try:
-        return of_text(text, 0)
+        return evaluate_text(text, 0)
     except RecursionError:
         return None
 

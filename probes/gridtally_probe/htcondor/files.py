@@ -52,98 +52,109 @@ _UNUSABLE_FORMATS = {
 
 
 def recognises(head: bytes, options: ReadOptions) -> bool:
-    """Also true of HTCondor output that cannot be charged, so that `read` can say what to use instead."""
+    """Tells whether a file comes from HTCondor. That includes unusable output, which `read` explains."""
     head = head.removeprefix(codecs.BOM_UTF8)
     if _NO_JOBS.fullmatch(head):
         return True
     if _JSON.match(head):
         return bool(_JOB_KEY.search(head))
-    # Only the top counts, and no table with delimiters: a Slurm job's name can hold lines like these.
-    top = _first_lines(head)
-    if _SACCT.match(top):
+    # A Slurm job's name can imitate an ad, so only the first lines count, and never a table with | in it.
+    first_lines = _first_lines(head)
+    if _SACCT.match(first_lines):
         return False
-    return bool(_LONG_FORM.search(top) or _XML.search(top) or _is_autoformat(top) or _describe_unusable(top))
+    return bool(
+        _LONG_FORM.search(first_lines)
+        or _XML.search(first_lines)
+        or _is_autoformat(first_lines)
+        or _describe_unusable(first_lines)
+    )
 
 
 def _first_lines(head: bytes) -> bytes:
     return b"\n".join(head[:HEAD_BYTES].lstrip().split(b"\n", TOP_LINES)[:TOP_LINES])
 
 
-def _is_autoformat(top: bytes) -> bool:
-    return not _LONG_FORM.search(top) and any(map(is_header, top.decode(errors="replace").split("\n")))
+def _is_autoformat(first_lines: bytes) -> bool:
+    return not _LONG_FORM.search(first_lines) and any(
+        map(is_header, first_lines.decode(errors="replace").split("\n"))
+    )
 
 
 def _describe_unusable(head: bytes) -> str:
     if _ID.search(head) and b"Job" in (types := _MY_TYPE.findall(head) or [b"Job"]):
         return ""
-    for what, pattern in _UNUSABLE_FORMATS.items():
+    for description, pattern in _UNUSABLE_FORMATS.items():
         if re.search(pattern, head, re.MULTILINE):
-            return what
+            return description
     types = _MY_TYPE.findall(head)
     return f"{types[0].decode()} ads, not job ads" if types and b"Job" not in types else ""
 
 
 def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
-    recorder = RecordBuilder(options, SlotAttributes(), ORIGIN_FILE)
-    rest = iter(partial(stream.read, CHUNK_BYTES), b"")
-    # Enough to hold the first banner, if the file has banners.
-    start = b"".join(islice(rest, MAX_AD_BYTES // CHUNK_BYTES + 1)).removeprefix(codecs.BOM_UTF8)
-    if what := _describe_unusable(start[:HEAD_BYTES]):
-        raise InputError(f"{name}: this is {what}. {_ADVICE}.")
-    if _NO_JOBS.fullmatch(start):
+    builder = RecordBuilder(options, SlotAttributes(), ORIGIN_FILE)
+    later_chunks = iter(partial(stream.read, CHUNK_BYTES), b"")
+    # This is enough to hold the first banner, if the file has banners.
+    head = b"".join(islice(later_chunks, MAX_AD_BYTES // CHUNK_BYTES + 1)).removeprefix(codecs.BOM_UTF8)
+    if description := _describe_unusable(head[:HEAD_BYTES]):
+        raise InputError(f"{name}: this is {description}. {_ADVICE}.")
+    if _NO_JOBS.fullmatch(head):
         return iter(())
-    chunks = chain((start[at : at + CHUNK_BYTES] for at in range(0, len(start), CHUNK_BYTES)), rest)
-    return recorder.parallel_jobs.completed(_read_any_format(recorder, start, chunks, name))
+    chunks = chain(
+        (head[offset : offset + CHUNK_BYTES] for offset in range(0, len(head), CHUNK_BYTES)), later_chunks
+    )
+    return builder.parallel_jobs.with_final_sizes(_read_any_format(builder, head, chunks, name))
 
 
 def _read_any_format(
-    recorder: RecordBuilder, start: bytes, chunks: Iterable[bytes], name: str
+    builder: RecordBuilder, head: bytes, chunks: Iterable[bytes], name: str
 ) -> Iterator[Reading]:
-    if _JSON.match(start):
-        return _read_converted(recorder, json_ads(chunks), name)
-    if _XML.search(top := _first_lines(start)):
-        return _read_converted(recorder, xml_ads(chunks), name)
-    if _is_autoformat(top):
-        return _read_converted(recorder, autoformat_ads(chunks, name, recorder.names), name)
-    if _FULL_BANNER.search(start) or (BANNER.search(start) and not BLANK_LINE.search(start)):
-        return _read_history(recorder, chunks, name)
-    return _read_long_form(recorder, chunks, name)
+    if _JSON.match(head):
+        return _read_converted(builder, json_ads(chunks), name)
+    if _XML.search(first_lines := _first_lines(head)):
+        return _read_converted(builder, xml_ads(chunks), name)
+    if _is_autoformat(first_lines):
+        return _read_converted(builder, autoformat_ads(chunks, name, builder.attribute_names), name)
+    if _FULL_BANNER.search(head) or (BANNER.search(head) and not BLANK_LINE.search(head)):
+        return _read_history(builder, chunks, name)
+    return _read_long_form(builder, chunks, name)
 
 
-def _read_history(recorder: RecordBuilder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
-    for block in split_ads(chunks, BANNER):
-        if not block.end and not block.too_long:
-            body, _, last = block.body.rpartition(b"\n")
-            if last.startswith(b"***") and re.search(rb"(CompletionDate = |CurrentTime=)-?\d", last):
+def _read_history(builder: RecordBuilder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
+    for raw_ad in split_ads(chunks, BANNER):
+        if not raw_ad.end and not raw_ad.too_long:
+            body, _, last_line = raw_ad.body.rpartition(b"\n")
+            if last_line.startswith(b"***") and re.search(
+                rb"(CompletionDate = |CurrentTime=)-?\d", last_line
+            ):
                 # Only the last line break is missing. The time in such a banner may be cut short.
-                block = RawAd(body, last.partition(b"CurrentTime")[0], block.line, 1)
-            elif block.body.strip():
-                yield reject_truncated_ad(recorder, block, name)
+                raw_ad = RawAd(body, last_line.partition(b"CurrentTime")[0], raw_ad.line, 1)
+            elif raw_ad.body.strip():
+                yield reject_truncated_ad(builder, raw_ad, name)
                 return
             else:
                 return
-        yield from read_raw_ad(recorder, block, name)
+        yield from read_raw_ad(builder, raw_ad, name)
 
 
-def _read_long_form(recorder: RecordBuilder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
-    before = ""
-    for block in split_ads(chunks, BLANK_LINE):
-        content = block.body.strip()
+def _read_long_form(builder: RecordBuilder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:
+    previous_ad = ""
+    for raw_ad in split_ads(chunks, BLANK_LINE):
+        content = raw_ad.body.strip()
         if not content or (content.startswith((b"-- ", b"#")) and b"\n" not in content):
             continue  # condor_q names each schedd in a line of its own.
-        text = block.body.decode(errors="replace")
-        if is_truncated(text, recorder.pick, bool(block.end), before):
-            yield reject_truncated_ad(recorder, block, name)
+        text = raw_ad.body.decode(errors="replace")
+        if is_truncated(text, builder.attribute_pattern, bool(raw_ad.end), previous_ad):
+            yield reject_truncated_ad(builder, raw_ad, name)
         else:
-            yield from read_raw_ad(recorder, block, name)
-            before = text
+            yield from read_raw_ad(builder, raw_ad, name)
+            previous_ad = text
 
 
-def _read_converted(recorder: RecordBuilder, ads: Iterable[ConvertedAd], name: str) -> Iterator[Reading]:
+def _read_converted(builder: RecordBuilder, ads: Iterable[ConvertedAd], name: str) -> Iterator[Reading]:
     for text, line, fault, columns in ads:
         if fault:
-            yield reject_ad(recorder, text, f"{name}:{line}", fault)
+            yield reject_ad(builder, text, f"{name}:{line}", fault)
         else:
-            ad = Ad(text, recorder.pick)
-            ad.columns = columns
-            yield read_ad(recorder, ad, "", f"{name}:{line}")
+            ad = Ad(text, builder.attribute_pattern)
+            ad.exported = columns
+            yield read_ad(builder, ad, "", f"{name}:{line}")

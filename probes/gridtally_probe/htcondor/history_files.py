@@ -1,6 +1,6 @@
 """Follows a history or epoch file through its rotations.
 
-A file is known by its first ad, since its name changes and its inode is reused.
+A file is identified by its first ad, since its name changes and its inode is reused.
 """
 
 import calendar
@@ -27,14 +27,14 @@ _QUARTER_HOUR = 900
 
 @dataclass
 class _ReadPosition:
-    """How far one file has been read."""
+    """Records how far one file has been read. The field names are stored in the spool."""
 
     time: int
-    """Whatever is not read yet was written at this time or later. 0 if the banners do not say."""
+    """Every unread ad was written at this time or later. It is 0 if the banners give no time."""
     offset: int = 0
     line: int = 1
     closed: bool = False
-    """Rotated, and read to its end."""
+    """This is true once the file has been rotated and read to its end."""
 
 
 class _HistoryFile(NamedTuple):
@@ -42,11 +42,14 @@ class _HistoryFile(NamedTuple):
     first_time: int
     size: int
     stamp: str
-    """The time of rotation in its name; empty for the current file."""
+    """This is the rotation time in the file's name, and is empty for the current file."""
 
 
 def with_rotated_files(path: Path) -> list[Path]:
-    """The rotated files by name, and then the current one. They may be gone when they are opened."""
+    """Lists the rotated files in order of name, and then the current one.
+
+    Any may vanish before it is opened.
+    """
     rotated = re.compile(re.escape(path.name) + _ROTATION_SUFFIX, re.ASCII)
     # Listing names alone is far cheaper, and a spool folder can be large.
     names = sorted(filter(rotated.fullmatch, os.listdir(path.parent)))  # noqa: PTH208
@@ -56,7 +59,7 @@ def with_rotated_files(path: Path) -> list[Path]:
 def read_ads(
     file: BinaryIO, offset: int = 0, line: int = 1, chunk_bytes: int = CHUNK_BYTES
 ) -> Iterator[RawAd]:
-    """The last block is whatever follows the last banner, and has no `end`."""
+    """Yields a file's ads. The last item is whatever follows the last banner, and has no `end`."""
     file.seek(offset)
     return split_ads(iter(partial(file.read, chunk_bytes), b""), BANNER, offset, line)
 
@@ -65,57 +68,65 @@ def first_ad(file: BinaryIO) -> RawAd:
     return next(read_ads(file, chunk_bytes=16 * 1024))
 
 
-def banner_time(block: RawAd) -> int:
-    found = _CURRENT_TIME.search(block.banner) or _COMPLETION_DATE.search(block.banner)
-    return int(found[1]) if found else 0
+def banner_time(raw_ad: RawAd) -> int:
+    match = _CURRENT_TIME.search(raw_ad.banner) or _COMPLETION_DATE.search(raw_ad.banner)
+    return int(match[1]) if match else 0
 
 
-def _file_key(first: RawAd) -> str:
-    return hashlib.blake2b(first.body + first.banner, digest_size=8).hexdigest()
+def _file_key(first_ad: RawAd) -> str:
+    return hashlib.blake2b(first_ad.body + first_ad.banner, digest_size=8).hexdigest()
 
 
 class HistoryFollower:
-    """One poll of one family of files. `cursor()` covers exactly the ads given so far."""
+    """Reads a file and its rotated files for one poll. `cursor()` covers exactly the ads yielded so far."""
 
     def __init__(self, path: Path, cursor: Cursor, now: int) -> None:
         self._path, self._now = path, now
-        self._places = {key: _ReadPosition(**place) for key, place in cursor.items()}
+        self._positions = {key: _ReadPosition(**position) for key, position in cursor.items()}
         self._gaps: list[Gap] = []
         self.caught_up = True
 
     def cursor(self) -> Cursor:
-        return {key: asdict(place) for key, place in self._places.items()}
+        return {key: asdict(position) for key, position in self._positions.items()}
 
     def take_gaps(self) -> list[Gap]:
         gaps, self._gaps = self._gaps, []
         return gaps
 
     def stored(self) -> None:
-        """The schedd removes these files itself."""
+        """Does nothing, because the schedd removes these files itself."""
 
     def ads(self) -> Iterator[tuple[Path, RawAd]]:
-        """New ads, oldest first. One without an `end` is the cut-off last ad of a rotated file."""
-        files = self._survey()
-        self._notice_losses(files)
-        for key, found in files.items():
-            self._places.setdefault(key, _ReadPosition(found.first_time))
-        before = 0
-        for key, found in files.items():
-            place = self._places[key]
-            if found.size != place.offset:
-                yield from self._read(key, found, place)
-            elif not found.stamp:
-                place.time = max(place.time, self._now)
-            if found.stamp and not place.closed and place.offset == found.size:
-                place.closed = True
-                if _overwrote_another(found, place):
-                    self._lost(
-                        before or place.time, place.time, "two rotations in one second overwrote a file"
-                    )
-            before = place.time
+        """Yields the new ads, oldest first.
 
-    def _survey(self) -> dict[str, _HistoryFile]:
-        """The current file comes before the listing, so that a rotation in between cannot hide it."""
+        An ad without an `end` is the truncated last ad of a rotated file.
+        """
+        files = self._list_files()
+        self._detect_removed_files(files)
+        for key, history_file in files.items():
+            self._positions.setdefault(key, _ReadPosition(history_file.first_time))
+        previous_time = 0
+        for key, history_file in files.items():
+            position = self._positions[key]
+            if history_file.size != position.offset:
+                yield from self._read(key, history_file, position)
+            elif not history_file.stamp:
+                position.time = max(position.time, self._now)
+            if history_file.stamp and not position.closed and position.offset == history_file.size:
+                position.closed = True
+                if _overwrote_another(history_file, position):
+                    self._add_gap(
+                        previous_time or position.time,
+                        position.time,
+                        "two rotations in one second overwrote a file",
+                    )
+            previous_time = position.time
+
+    def _list_files(self) -> dict[str, _HistoryFile]:
+        """Lists the files, oldest first.
+
+        The current file is opened first, so that a rotation cannot hide it.
+        """
         files = dict(self._identify(self._path))
         for path in with_rotated_files(self._path)[:-1]:
             files |= self._identify(path)
@@ -131,56 +142,68 @@ class HistoryFollower:
             elif size:
                 self.caught_up = False
 
-    def _notice_losses(self, files: dict[str, _HistoryFile]) -> None:
-        gone = [self._places.pop(key) for key in list(self._places) if key not in files]
-        unread = [place.time for place in gone if not place.closed]
+    def _detect_removed_files(self, files: dict[str, _HistoryFile]) -> None:
+        removed = [self._positions.pop(key) for key in list(self._positions) if key not in files]
+        unread_times = [position.time for position in removed if not position.closed]
         # With no known file left, nothing shows that the oldest one here is the next.
-        if gone and not unread and not self._places:
-            unread = [max(place.time for place in gone)]
-        if unread:
-            later = (found.first_time for found in files.values() if found.first_time >= max(unread))
-            self._lost(
-                min(unread), min(later, default=self._now), "rotation removed a file before it was read"
+        if removed and not unread_times and not self._positions:
+            unread_times = [max(position.time for position in removed)]
+        if unread_times:
+            later_times = (
+                history_file.first_time
+                for history_file in files.values()
+                if history_file.first_time >= max(unread_times)
+            )
+            self._add_gap(
+                min(unread_times),
+                min(later_times, default=self._now),
+                "rotation removed a file before it was read",
             )
 
-    def _read(self, key: str, found: _HistoryFile, place: _ReadPosition) -> Iterator[tuple[Path, RawAd]]:
+    def _read(
+        self, key: str, history_file: _HistoryFile, position: _ReadPosition
+    ) -> Iterator[tuple[Path, RawAd]]:
         with ExitStack() as stack:
             try:
-                file = stack.enter_context(found.path.open("rb"))
+                file = stack.enter_context(history_file.path.open("rb"))
             except FileNotFoundError:
                 file = None
             if file is None or _file_key(first_ad(file)) != key:
-                self.caught_up = False  # Rotated since the survey. The next poll finds it, or the gap.
+                self.caught_up = False  # It was rotated just now. The next poll finds it, or a gap.
                 return
-            if found.size < place.offset:
-                self._lost(place.time, self._now, "the file has become shorter")
-                place.offset, place.line = 0, 1
-            for block in read_ads(file, place.offset, place.line):
-                if block.end:
-                    place.offset, place.line = block.end, block.line + block.lines
-                    place.time = max(place.time, banner_time(block))
-                    yield found.path, block
-                elif found.stamp:
-                    place.offset = file.tell()
-                    if block.body.strip():
-                        yield found.path, block
-                elif block.body.strip():
+            if history_file.size < position.offset:
+                self._add_gap(position.time, self._now, "the file has become shorter")
+                position.offset, position.line = 0, 1
+            for raw_ad in read_ads(file, position.offset, position.line):
+                if raw_ad.end:
+                    position.offset, position.line = raw_ad.end, raw_ad.line + raw_ad.line_count
+                    position.time = max(position.time, banner_time(raw_ad))
+                    yield history_file.path, raw_ad
+                elif history_file.stamp:
+                    position.offset = file.tell()
+                    if raw_ad.body.strip():
+                        yield history_file.path, raw_ad
+                elif raw_ad.body.strip():
                     self.caught_up = False  # The schedd is still writing this ad.
                 else:
-                    place.time = max(place.time, self._now)
+                    position.time = max(position.time, self._now)
 
-    def _lost(self, start_time: int, end_time: int, cause: str) -> None:
+    def _add_gap(self, start_time: int, end_time: int, cause: str) -> None:
         start_time = start_time or end_time or self._now
         cause = f"{self._path.name}: {cause}"
         self._gaps.append(Gap(start_time=start_time, end_time=max(start_time, end_time), cause=cause))
 
 
-def _overwrote_another(found: _HistoryFile, place: _ReadPosition) -> bool:
-    """A file that begins and is rotated within one second takes the name just given to the one before it."""
+def _overwrote_another(history_file: _HistoryFile, position: _ReadPosition) -> bool:
+    """Detects a file that was begun and rotated within one second, and so overwrote the file before it."""
     try:
-        rotated = calendar.timegm(time.strptime(found.stamp, "%Y%m%dT%H%M%S"))
+        rotation_time = calendar.timegm(time.strptime(history_file.stamp, "%Y%m%dT%H%M%S"))
     except ValueError:
         return False
     # The name is in the schedd's zone, which is a whole number of quarter hours from UTC.
-    zone = rotated - found.first_time
-    return place.time == found.first_time and zone % _QUARTER_HOUR == 0 and abs(zone) <= 14 * 3600
+    utc_offset = rotation_time - history_file.first_time
+    return (
+        position.time == history_file.first_time
+        and utc_offset % _QUARTER_HOUR == 0
+        and abs(utc_offset) <= 14 * 3600
+    )

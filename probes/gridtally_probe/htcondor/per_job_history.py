@@ -13,13 +13,13 @@ from gridtally_probe.wire.usage_pb2 import Gap
 
 FILES_PER_SCAN = 50_000
 SETTLE_SECONDS = 2
-"""A file counts once it is this old, so that none can still appear with an earlier time."""
+"""A file is read only once it is this old, so that no file can still appear with an earlier time."""
 
 _NAME = re.compile(r"history\.\d+\.\d+|history\.[^#]+#\d+\.\d+#\d+")
 _NANOSECONDS = 10**9
 
 FileStamp = tuple[int, str]
-"""A file's change time in nanoseconds, and its name."""
+"""A file's stamp is its change time in nanoseconds and its name."""
 
 
 def list_job_files(folder: Path) -> Iterator[FileStamp]:
@@ -32,7 +32,7 @@ def list_job_files(folder: Path) -> Iterator[FileStamp]:
 
 
 def read_job_file(path: Path) -> Iterator[RawAd]:
-    """Nothing if another tool has taken the file. The block has no `end` if the file is cut off."""
+    """Yields the file's ad, or nothing if another tool has removed the file. A truncated ad has no `end`."""
     with suppress(FileNotFoundError):
         with path.open("rb") as file:
             body = file.read(min(os.fstat(file.fileno()).st_size, MAX_AD_BYTES + 1))
@@ -40,54 +40,59 @@ def read_job_file(path: Path) -> Iterator[RawAd]:
 
 
 class PerJobFolder:
-    """One poll of the folder, in order of arrival, so that one mark says what has been read."""
+    """Reads the folder for one poll, in order of arrival, so that one stamp records what has been read."""
 
     caught_up = True
 
     def __init__(self, folder: Path, cursor: Cursor, now: int, remove: bool) -> None:
         self._folder, self._remove = folder, remove
-        self.leftovers = ""
-        """Why files that were read are still there. No job is missed for that."""
+        self.removal_problem = ""
+        """This says why files could not be removed after reading. No job is lost because of that."""
         if remove and folder.is_dir() and not os.access(folder, os.W_OK):
-            self._remove, self.leftovers = False, f"{folder}: the probe may not remove files here"
-        self._settled = (now - SETTLE_SECONDS) * _NANOSECONDS
-        self._mark: FileStamp = (cursor.get("changed", 0), cursor.get("name", ""))
-        # Only what this poll reads is removed. A mark in the future means that the clock was put back.
-        if self._remove or self._mark[0] > self._settled:
-            self._mark = (0, "")
-        self._given: list[FileStamp] = []
+            self._remove, self.removal_problem = False, f"{folder}: the probe may not remove files here"
+        self._settled_before = (now - SETTLE_SECONDS) * _NANOSECONDS
+        self._last_stamp: FileStamp = (cursor.get("changed", 0), cursor.get("name", ""))
+        # Start afresh if files are removed once read, or if the clock was put back behind the cursor.
+        if self._remove or self._last_stamp[0] > self._settled_before:
+            self._last_stamp = (0, "")
+        self._yielded: list[FileStamp] = []
 
     def cursor(self) -> Cursor:
-        return {"changed": self._mark[0], "name": self._mark[1]}
+        return {"changed": self._last_stamp[0], "name": self._last_stamp[1]}
 
     def take_gaps(self) -> list[Gap]:
-        """Nothing rotates here."""
+        """Returns no gaps, because these files are never rotated away."""
         return []
 
     def ads(self) -> Iterator[tuple[Path, RawAd]]:
-        scanned, within_a_scan = self._mark
-        if not within_a_scan and self._folder.stat().st_ctime_ns < scanned - SETTLE_SECONDS * _NANOSECONDS:
+        last_change_time, last_name = self._last_stamp
+        if (
+            not last_name
+            and self._folder.stat().st_ctime_ns < last_change_time - SETTLE_SECONDS * _NANOSECONDS
+        ):
             return
         while True:
-            new = (
-                mark for mark in list_job_files(self._folder) if self._mark < mark and mark[0] < self._settled
+            new_stamps = (
+                stamp
+                for stamp in list_job_files(self._folder)
+                if self._last_stamp < stamp and stamp[0] < self._settled_before
             )
-            due = heapq.nsmallest(FILES_PER_SCAN, new)
-            for mark in due:
-                path = self._folder / mark[1]
-                for block in read_job_file(path):
-                    self._mark = mark
-                    self._given.append(mark)
-                    yield path, block
-            if len(due) < FILES_PER_SCAN:
+            oldest_stamps = heapq.nsmallest(FILES_PER_SCAN, new_stamps)
+            for stamp in oldest_stamps:
+                path = self._folder / stamp[1]
+                for raw_ad in read_job_file(path):
+                    self._last_stamp = stamp
+                    self._yielded.append(stamp)
+                    yield path, raw_ad
+            if len(oldest_stamps) < FILES_PER_SCAN:
                 break
-            self._mark = due[-1]
-        self._mark = max(self._mark, (self._settled, ""))
+            self._last_stamp = oldest_stamps[-1]
+        self._last_stamp = max(self._last_stamp, (self._settled_before, ""))
 
     def stored(self) -> None:
-        """Called once every ad given so far is on disk."""
-        given, self._given = self._given, []
-        for changed, name in given if self._remove else ():
+        """Removes the files read so far, if so configured. Call it once their ads are in the spool."""
+        yielded, self._yielded = self._yielded, []
+        for changed, name in yielded if self._remove else ():
             path = self._folder / name
             try:
                 if path.stat().st_ctime_ns == changed:  # A reused id overwrites the file.
@@ -95,4 +100,4 @@ class PerJobFolder:
             except FileNotFoundError:
                 pass
             except OSError as error:
-                self.leftovers = f"{self._folder}: files cannot be removed: {error.strerror}"
+                self.removal_problem = f"{self._folder}: files cannot be removed: {error.strerror}"

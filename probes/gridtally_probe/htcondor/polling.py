@@ -1,4 +1,4 @@
-"""A live schedd as a source: its queue, its epoch and history files, and its per-job files."""
+"""Polls a running schedd: its queue, its epoch and history files, and its per-job history files."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -28,8 +28,6 @@ from gridtally_probe.htcondor.truncated_ads import is_truncated
 from gridtally_probe.reading import CheckResult, Cursor, PollResult, Reading, ReadOptions
 from gridtally_probe.wire import usage_pb2 as wire
 
-__all__ = ["HTCondorSettings", "HTCondorSource"]
-
 CURSOR_VERSION = 1
 READINGS_PER_RESULT = 500
 CONFIG_REFRESH_SECONDS = 600
@@ -49,9 +47,9 @@ class HTCondorSource:
 
     def __init__(self, settings: HTCondorSettings, options: ReadOptions) -> None:
         self._settings, self._options = settings, options
-        self._tools = CondorCommands(settings)
-        self._recorder = RecordBuilder(options, settings.slot_names, wire.ORIGIN_PROBE)
-        self._configured: dict[str, tuple[float, str]] = {}
+        self._commands = CondorCommands(settings)
+        self._builder = RecordBuilder(options, settings.slot_names, wire.ORIGIN_PROBE)
+        self._configured_paths: dict[str, tuple[float, str]] = {}
 
     def poll(self, cursor: Cursor, now: int) -> Iterator[PollResult]:
         if cursor.get("version", CURSOR_VERSION) != CURSOR_VERSION:
@@ -66,38 +64,42 @@ class HTCondorSource:
         interval = self._settings.queue_seconds
         if interval and not 0 <= now - cursor.get("queue_time", 0) < interval:
             try:
-                queue = self._recorder.parallel_jobs.completed(chain.from_iterable(self._queue(now)))
-                for part in _group_readings([reading] for reading in queue):
-                    yield PollResult(part, cursor)
+                queue = self._builder.parallel_jobs.with_final_sizes(
+                    chain.from_iterable(self._read_queue(now))
+                )
+                for group in _group_readings([reading] for reading in queue):
+                    yield PollResult(group, cursor)
                 cursor = {**cursor, "queue_time": now}
             except UnavailableError as error:
                 problems.append(str(error))
 
-        caught_up, leftovers = True, []
+        caught_up, removal_problems = True, []
         for setting, path in paths.items():
             if path is None:
                 continue
-            files = self._files(setting, path, cursor.get(setting, {}), now)
+            follower = self._follower(setting, path, cursor.get(setting, {}), now)
             try:
-                for part in _group_readings(self._read(setting, files.ads(), now)):
-                    cursor = {**cursor, setting: files.cursor()}
-                    yield PollResult(part, cursor, gaps=files.take_gaps())
-                    files.stored()
+                for group in _group_readings(self._read(setting, follower.ads(), now)):
+                    cursor = {**cursor, setting: follower.cursor()}
+                    yield PollResult(group, cursor, gaps=follower.take_gaps())
+                    follower.stored()
             except OSError as error:
                 problems.append(f"{error.filename or path}: {error.strerror}")
                 continue
-            cursor = {**cursor, setting: files.cursor()}
-            if gaps := files.take_gaps():
+            cursor = {**cursor, setting: follower.cursor()}
+            if gaps := follower.take_gaps():
                 yield PollResult((), cursor, gaps=gaps)
-            caught_up &= files.caught_up
-            if isinstance(files, PerJobFolder) and files.leftovers:
-                leftovers.append(f"{files.leftovers}. {checks.WRITE_RIGHTS_REMEDY}")
+            caught_up &= follower.caught_up
+            if isinstance(follower, PerJobFolder) and follower.removal_problem:
+                removal_problems.append(f"{follower.removal_problem}. {checks.WRITE_RIGHTS_REMEDY}")
 
-        until = min(now - SETTLE_SECONDS, cursor.get("queue_time", 0) if interval else now)
-        yield PollResult((), cursor, until if caught_up and not problems else 0, problems + leftovers)
+        complete_until = min(now - SETTLE_SECONDS, cursor.get("queue_time", 0) if interval else now)
+        yield PollResult(
+            (), cursor, complete_until if caught_up and not problems else 0, problems + removal_problems
+        )
 
     def period(self, start_time: int, end_time: int) -> Iterator[Reading]:
-        """The final ads of the jobs that ended in the period, and then the epochs of those jobs."""
+        """Yields the final ads of the jobs that ended in the period, and then the epochs of those jobs."""
         now = int(time.time())
         ended: set[tuple[str, int]] = set()
         for setting in ("history", "per_job_directory", "epoch_history"):
@@ -114,46 +116,46 @@ class HTCondorSource:
                     yield reading  # It may belong to the period.
 
     def associations(self, now: int) -> None:
-        """HTCondor lets a job name any accounting group."""
+        """Returns None, because HTCondor lets a job name any accounting group."""
 
     def snapshot(self, now: int) -> wire.Snapshot:
-        slots = node_groups(self._tools, self._settings.slot_names) if self._settings.report_slots else ()
+        slots = node_groups(self._commands, self._settings.slot_names) if self._settings.report_slots else ()
         return wire.Snapshot(
             site=self._options.site,
-            cluster=self._recorder.schedd,
+            cluster=self._builder.schedd,
             time=now,
-            groups=group_loads(self._tools),
+            groups=group_loads(self._commands),
             nodes=slots,
         )
 
     def check(self) -> Iterator[CheckResult]:
-        settings, tools, now = self._settings, self._tools, int(time.time())
+        settings, commands, now = self._settings, self._commands, int(time.time())
         remedy = "Set htcondor.bin_directory and htcondor.condor_config to this host's HTCondor"
-        yield (config := checks.check_command("condor_config_val", lambda: tools.config("SPOOL"), remedy))
+        yield (config := checks.check_command("condor_config_val", lambda: commands.config("SPOOL"), remedy))
         if not config.ok:
             return
         remedy = "Start the {}, and give the probe's user READ access to it"
-        yield checks.check_command("schedd", lambda: list(tools.jobs("false")), remedy.format("schedd"))
+        yield checks.check_command("schedd", lambda: list(commands.jobs("false")), remedy.format("schedd"))
         if settings.report_slots:
             yield checks.check_command(
-                "collector", lambda: list(tools.slots("false", ())), remedy.format("collector")
+                "collector", lambda: list(commands.slots("false", ())), remedy.format("collector")
             )
         for subject, setting in (("history", "history"), ("epoch history", "epoch_history")):
             if getattr(settings, setting) != "":
-                yield checks.check_history_files(subject, _KNOBS[setting], self._path(setting), tools, now)
+                yield checks.check_history_files(subject, _KNOBS[setting], self._path(setting), commands, now)
         yield checks.check_per_job_folder(self._path("per_job_directory"), settings.remove_per_job_files)
-        yield from checks.check_job_attributes(tools, settings, self._options.machine_attributes)
+        yield from checks.check_job_attributes(commands, settings, self._options.machine_attributes)
 
     def _path(self, setting: str) -> Path | None:
         path: str | None = getattr(self._settings, setting)
         if path is None:
-            if time.monotonic() >= self._configured.get(setting, (0.0, ""))[0]:
-                path = self._tools.config(_KNOBS[setting])
-                self._configured[setting] = time.monotonic() + CONFIG_REFRESH_SECONDS, path
-            path = self._configured[setting][1]
+            if time.monotonic() >= self._configured_paths.get(setting, (0.0, ""))[0]:
+                path = self._commands.config(_KNOBS[setting])
+                self._configured_paths[setting] = time.monotonic() + CONFIG_REFRESH_SECONDS, path
+            path = self._configured_paths[setting][1]
         return Path(path) if path else None
 
-    def _files(self, setting: str, path: Path, cursor: Cursor, now: int) -> HistoryFollower | PerJobFolder:
+    def _follower(self, setting: str, path: Path, cursor: Cursor, now: int) -> HistoryFollower | PerJobFolder:
         if setting != "per_job_directory":
             return HistoryFollower(path, cursor, now)
         return PerJobFolder(path, cursor, now, self._settings.remove_per_job_files)
@@ -163,51 +165,60 @@ class HTCondorSource:
         try:
             if path and setting == "per_job_directory":
                 for _, name in list_job_files(path):
-                    yield from ((path / name, block) for block in read_job_file(path / name))
+                    yield from ((path / name, raw_ad) for raw_ad in read_job_file(path / name))
             elif path:
-                for member in with_rotated_files(path):
-                    with suppress(FileNotFoundError), member.open("rb") as file:
-                        yield from ((member, block) for block in read_ads(file) if block.end)
+                for file_path in with_rotated_files(path):
+                    with suppress(FileNotFoundError), file_path.open("rb") as file:
+                        yield from ((file_path, raw_ad) for raw_ad in read_ads(file) if raw_ad.end)
         except OSError as error:
             raise UnavailableError(f"{error.filename or path}: {error.strerror}") from error
 
     def _read(self, setting: str, ads: Iterable[tuple[Path, RawAd]], now: int) -> Iterator[list[Reading]]:
         # An epoch's banner says what it is. Elsewhere every ad is final, whatever its attributes say.
         kind = None if setting == "epoch_history" else AdKind.HISTORY
-        for path, block in ads:
-            text = block.body.decode(errors="replace") if setting == "per_job_directory" else ""
-            if text and is_truncated(text, self._recorder.pick, closed=False):
-                block = replace(block, end=0)
-            yield self._observe(block, str(path).encode(errors="replace").decode(), kind, now)
+        for path, raw_ad in ads:
+            text = raw_ad.body.decode(errors="replace") if setting == "per_job_directory" else ""
+            if text and is_truncated(text, self._builder.attribute_pattern, closed=False):
+                raw_ad = replace(raw_ad, end=0)
+            yield self._read_raw_ad(raw_ad, str(path).encode(errors="replace").decode(), kind, now)
 
-    def _queue(self, now: int) -> Iterator[list[Reading]]:
-        again: list[str] = []
-        for block in self._tools.jobs(_HAS_STARTED, self._recorder.names):
-            found = self._observe(replace(block, end=1), "condor_q", AdKind.QUEUE, now)
-            if isinstance(found[0], wire.Reject) and found[0].local_id and len(again) < MAX_WHOLE_ADS:
-                again.append("(ClusterId == {} && ProcId == {})".format(*found[0].local_id.split(".")))
+    def _read_queue(self, now: int) -> Iterator[list[Reading]]:
+        retry_constraints: list[str] = []
+        for raw_ad in self._commands.jobs(_HAS_STARTED, self._builder.attribute_names):
+            ad_readings = self._read_raw_ad(replace(raw_ad, end=1), "condor_q", AdKind.QUEUE, now)
+            if (
+                isinstance(ad_readings[0], wire.Reject)
+                and ad_readings[0].local_id
+                and len(retry_constraints) < MAX_WHOLE_ADS
+            ):
+                retry_constraints.append(
+                    "(ClusterId == {} && ProcId == {})".format(*ad_readings[0].local_id.split("."))
+                )
             else:
-                yield found
+                yield ad_readings
         # A request may refer to attributes that were not asked for.
-        for block in self._tools.jobs(" || ".join(again)) if again else ():
-            yield self._observe(replace(block, end=1), "condor_q", AdKind.QUEUE, now)
+        for raw_ad in self._commands.jobs(" || ".join(retry_constraints)) if retry_constraints else ():
+            yield self._read_raw_ad(replace(raw_ad, end=1), "condor_q", AdKind.QUEUE, now)
 
-    def _observe(self, block: RawAd, name: str, kind: AdKind | None, now: int) -> list[Reading]:
-        if not block.end:
-            return [reject_truncated_ad(self._recorder, block, name)]
-        found = read_raw_ad(self._recorder, block, name, kind, now if kind is AdKind.QUEUE else 0)
-        if isinstance(found[-1], wire.UsageRecord):
-            found[-1].observed_time = now
-        return found
+    def _read_raw_ad(self, raw_ad: RawAd, name: str, kind: AdKind | None, now: int) -> list[Reading]:
+        if not raw_ad.end:
+            return [reject_truncated_ad(self._builder, raw_ad, name)]
+        ad_readings = read_raw_ad(self._builder, raw_ad, name, kind, now if kind is AdKind.QUEUE else 0)
+        if isinstance(ad_readings[-1], wire.UsageRecord):
+            ad_readings[-1].observed_time = now
+        return ad_readings
 
 
 def _group_readings(ads: Iterable[list[Reading]]) -> Iterator[list[Reading]]:
-    """Never reads ahead, nor splits the readings of one ad: a cursor must match its harvest."""
-    part: list[Reading] = []
-    for found in ads:
-        part += found
-        if len(part) >= READINGS_PER_RESULT:
-            yield part
-            part = []
-    if part:
-        yield part
+    """Groups readings into results.
+
+    It never reads ahead or splits an ad, so that the cursor matches each result.
+    """
+    group: list[Reading] = []
+    for ad_readings in ads:
+        group += ad_readings
+        if len(group) >= READINGS_PER_RESULT:
+            yield group
+            group = []
+    if group:
+        yield group

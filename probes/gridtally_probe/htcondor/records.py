@@ -1,4 +1,4 @@
-"""A job ad becomes a usage record with the one attempt that the ad shows."""
+"""Builds a usage record from a job ad. The record has one attempt: the run that the ad shows."""
 
 import re
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ _EVIDENCE = {
 }
 _parse_record = wire.UsageRecord.FromString
 _cached_record = lru_cache(maxsize=MAX_CACHED_PARTS)(_parse_record)
-"""A copy is quicker than parsing, without the checks of `copy.deepcopy`."""
+"""Copying a cached record with `__deepcopy__` is quicker than parsing it again."""
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
 _JOB_ATTRIBUTES = """ClusterId ProcId QDate GlobalJobId Owner User JobBatchName RoutedToJobId GridResource
     ExitCode ExitSignal ExitBySignal NumJobStarts RemoteHost LastRemoteHost RemoteUserCpu RemoteSysCpu
@@ -40,7 +40,7 @@ _JOB_ATTRIBUTES = """ClusterId ProcId QDate GlobalJobId Owner User JobBatchName 
 
 @dataclass(frozen=True)
 class SlotAttributes:
-    """What the site calls a slot's benchmark score, owning group and shared flag."""
+    """Names the site's attributes for a slot's benchmark score, owning group and shared flag."""
 
     score: str = "HS23PerCore"
     owner: str = "OwnerGroup"
@@ -48,27 +48,32 @@ class SlotAttributes:
 
 
 class RecordBuilder:
-    """Reads the ads of one file or one schedd."""
+    """Builds the records for the ads of one file or one schedd."""
 
-    def __init__(self, options: ReadOptions, slot: SlotAttributes, origin: wire.Origin) -> None:
-        for name in (*vars(slot).values(), *options.machine_attributes, *options.job_attributes):
+    def __init__(self, options: ReadOptions, slot_attributes: SlotAttributes, origin: wire.Origin) -> None:
+        for name in (*vars(slot_attributes).values(), *options.machine_attributes, *options.job_attributes):
             if not re.fullmatch(r"[A-Za-z_]\w{0,99}", name, re.ASCII):
                 raise InputError(f"{name!r} is not the name of a ClassAd attribute")
-        self.options, self.slot, self.origin = options, slot, origin
+        self.options, self.slot_attributes, self.origin = options, slot_attributes, origin
         self.schedd = options.cluster or ""
-        machine = {name.lower(): name for name in options.machine_attributes} | vars(slot)
-        self._machine = {key: f"machineattr{name.lower()}0" for key, name in machine.items()}
-        self._job = [name.lower() for name in options.job_attributes]
-        self._text_names = ["acctgroup", "accountinggroup", *self._machine.values(), *self._job]
-        self._shape_names = (*SIZE_ATTRIBUTES, *self._text_names)
-        self._shapes: dict[tuple[object, ...], bytes] = {}
+        machine = {name.lower(): name for name in options.machine_attributes} | vars(slot_attributes)
+        self._machine_attributes = {key: f"machineattr{name.lower()}0" for key, name in machine.items()}
+        self._job_attributes = [name.lower() for name in options.job_attributes]
+        self._text_names = [
+            "acctgroup",
+            "accountinggroup",
+            *self._machine_attributes.values(),
+            *self._job_attributes,
+        ]
+        self._shared_names = (*SIZE_ATTRIBUTES, *self._text_names)
+        self._shared_parts: dict[tuple[object, ...], bytes] = {}
         fixed_names = f"JobUniverse {_JOB_ATTRIBUTES} {run_times.TIME_ATTRIBUTES} {parallel.ATTRIBUTES}"
-        self.names = [*fixed_names.split(), *self._shape_names]
-        self.pick = attribute_pattern(*self.names)
-        self.layouts = AdParser(self.names)
+        self.attribute_names = [*fixed_names.split(), *self._shared_names]
+        self.attribute_pattern = attribute_pattern(*self.attribute_names)
+        self.parser = AdParser(self.attribute_names)
         self.parallel_jobs = parallel.ParallelJobs()
 
-    def record(self, ad: Ad, kind: AdKind, written: int = 0) -> wire.UsageRecord | NotARun:
+    def record(self, ad: Ad, kind: AdKind, write_time: int = 0) -> wire.UsageRecord | NotARun:
         local_id, submit_time = job_identity(ad)
         status = ad.seconds("jobstatus")
         if not local_id or not submit_time or (not status and kind is not EPOCH):
@@ -85,17 +90,22 @@ class RecordBuilder:
             return NotARun("sent to Slurm")
         nodes = None
         if is_parallel := is_parallel_job(ad, universe):
-            later = not local_id.endswith(".0")
-            dated = ad.seconds("jobcurrentstartdate") > 0
-            # HTCondor dates the first proc alone. Any other with a start, that nothing ties to it, is a job.
-            alone = later and dated and not (universe in (MPI, PARALLEL) and "allremotehosts" in ad.names)
+            is_later_proc = not local_id.endswith(".0")
+            has_start_date = ad.seconds("jobcurrentstartdate") > 0
+            # Only the first proc gets a start date. A later one with its own date is a separate job,
+            # unless it lists the hosts of a parallel universe job.
+            alone = (
+                is_later_proc
+                and has_start_date
+                and not (universe in (MPI, PARALLEL) and "allremotehosts" in ad.names)
+            )
             if nodes := parallel.job_nodes(ad, self.schedd, local_id, submit_time, alone):
-                self.parallel_jobs.note(nodes)
-            if later and not dated and "allremotehosts" in ad.names:
+                self.parallel_jobs.remember(nodes)
+            if is_later_proc and not has_start_date and "allremotehosts" in ad.names:
                 return _LATER_PROC
-            if later and dated and not alone:
+            if is_later_proc and has_start_date and not alone:
                 local_id = local_id.partition(".")[0] + ".0"
-        run = run_times.last_run(ad, kind, status, written)
+        run = run_times.last_run(ad, kind, status, write_time)
         if run is None:
             return NotARun("never started")
         if not self.schedd:
@@ -103,22 +113,22 @@ class RecordBuilder:
 
         # A failed start can share its second with the next run, and must not outrank it.
         evidence = _EVIDENCE[kind] if run.wall or kind is not EPOCH else wire.EVIDENCE_UNSPECIFIED
-        shape = self._shape(ad, universe, kind, evidence)
+        shared_part = self._shared_part(ad, universe, kind, evidence)
         user = ad.string("owner") or ad.string("user").partition("@")[0]
         if not user:
             raise BadAdError("the ad has no Owner")
-        # Protobuf merges pieces that follow one another, which is quicker than setting their fields.
-        pieces = shape + _outcome_part(ad, kind, status, run)
+        # Protobuf merges concatenated parts, which is quicker than setting their fields.
+        parts = shared_part + _outcome_part(ad, kind, status, run)
         record = (
-            _cached_record(pieces).__deepcopy__() if len(pieces) < MAX_TEXT_LENGTH else _parse_record(pieces)
+            _cached_record(parts).__deepcopy__() if len(parts) < MAX_TEXT_LENGTH else _parse_record(parts)
         )
         record.local_id = record.job_id = local_id
         record.submit_time = submit_time
         record.user = user
         if "jobbatchname" in ad.names:
             record.name = ad.string("jobbatchname")[:MAX_TEXT_LENGTH]
-        if "remoteusercpu" in ad.names and 0 <= (used := _cpu_seconds(ad)) < ABSURD_CPU_SECONDS:
-            record.used_cpu_millis = round(used * 1000)
+        if "remoteusercpu" in ad.names and 0 <= (used_seconds := _cpu_seconds(ad)) < ABSURD_CPU_SECONDS:
+            record.used_cpu_millis = round(used_seconds * 1000)
 
         attempt = record.attempts[0]
         attempt.hosts = machine_of(ad.string("remotehost") or ad.string("lastremotehost"))
@@ -136,34 +146,36 @@ class RecordBuilder:
         record.observed_time = observed
         if run.guessed:
             add_guesses(record, [wire.GUESS_RUN_TIMES])
-        if ad.columns:
-            add_guesses(record, _guesses_for_missing_attributes(ad, ad.columns, kind, run, is_parallel))
+        if ad.exported:
+            add_guesses(record, _guesses_for_missing_attributes(ad, ad.exported, kind, run, is_parallel))
         if is_parallel:
-            self.parallel_jobs.size(record, nodes)
+            self.parallel_jobs.set_size(record, nodes)
         return record
 
     def learn_schedd(self, global_id: str, local_id: str) -> None:
-        """An edited GlobalJobId would make a second job of the same run, so the last sound one holds."""
-        name, found, _ = global_id.partition(f"#{local_id}#")
-        if name and found and "/" not in name:
+        """Takes the schedd's name from a GlobalJobId, unless an edit has made that id wrong."""
+        name, separator, _ = global_id.partition(f"#{local_id}#")
+        if name and separator and "/" not in name:
             self.schedd = name
 
-    def _shape(self, ad: Ad, universe: int, kind: AdKind, evidence: wire.Evidence) -> bytes:
-        """The serialised part of a record that jobs share by the thousand."""
-        texts = ad.all_written(self._shape_names)
+    def _shared_part(self, ad: Ad, universe: int, kind: AdKind, evidence: wire.Evidence) -> bytes:
+        """Returns the serialised part of a record that many jobs share: account, size and attributes."""
+        texts = ad.raw_values(self._shared_names)
         key = (texts, self.schedd, universe, kind, evidence)
-        if (shape := self._shapes.get(key)) is None:
-            references = ad.references
-            shape = self._describe(ad, universe, kind, evidence).SerializeToString()
-            # One that rests on other attributes cannot be reused.
-            if ad.references == references and len(self.schedd) + sum(map(len, texts)) < 2048:
-                if len(self._shapes) >= MAX_CACHED_PARTS:
-                    self._shapes.clear()
-                self._shapes[key] = shape
-        return shape
+        if (shared_part := self._shared_parts.get(key)) is None:
+            references = ad.reference_count
+            shared_part = self._build_shared_part(ad, universe, kind, evidence).SerializeToString()
+            # A part that depends on other attributes, through an expression, cannot be reused.
+            if ad.reference_count == references and len(self.schedd) + sum(map(len, texts)) < 2048:
+                if len(self._shared_parts) >= MAX_CACHED_PARTS:
+                    self._shared_parts.clear()
+                self._shared_parts[key] = shared_part
+        return shared_part
 
-    def _describe(self, ad: Ad, universe: int, kind: AdKind, evidence: wire.Evidence) -> wire.UsageRecord:
-        """Of the ad, this may read the sizes and `_text_names` alone."""
+    def _build_shared_part(
+        self, ad: Ad, universe: int, kind: AdKind, evidence: wire.Evidence
+    ) -> wire.UsageRecord:
+        """Builds the shared part. It may read only the attributes in `_shared_names`, the cache's key."""
         record = wire.UsageRecord(
             site=self.options.site,
             cluster=self.schedd,
@@ -176,12 +188,12 @@ class RecordBuilder:
         requested, allocated = slot_size(ad)
         set_total(record.requested, [requested])
         set_total(attempt.allocated, [allocated])
-        for name in self._job:
+        for name in self._job_attributes:
             if value := ad.string(name):
                 record.attributes[name] = value[:MAX_TEXT_LENGTH]
         if universe != VANILLA:
             record.attributes["universe"] = _UNIVERSES.get(universe, str(universe))
-        for key, name in self._machine.items():
+        for key, name in self._machine_attributes.items():
             if value := ad.string(name):
                 attempt.attributes[key] = (
                     str(is_true(value)).lower() if key == "shared" else value[:MAX_TEXT_LENGTH]
@@ -190,7 +202,7 @@ class RecordBuilder:
 
 
 def is_parallel_job(ad: Ad, universe: float | None) -> bool:
-    """Whether the job is parallel. WantParallelScheduling makes one of a vanilla job."""
+    """Tells whether the job is parallel. WantParallelScheduling makes a vanilla job parallel too."""
     return (
         universe in (MPI, PARALLEL)
         or "allremotehosts" in ad.names
@@ -203,7 +215,7 @@ def is_true(text: str) -> bool:
 
 
 def job_identity(ad: Ad) -> tuple[str, int]:
-    """The local id and the submit time, each where readable."""
+    """Returns the local id and the submit time. Either is empty if it cannot be read."""
     cluster, proc, submitted = ad.number("clusterid"), ad.number("procid"), ad.number("qdate")
     return (
         f"{int(cluster)}.{int(proc)}" if cluster is not None and proc is not None else "",
@@ -212,23 +224,25 @@ def job_identity(ad: Ad) -> tuple[str, int]:
 
 
 def account_of(ad: Ad) -> str:
-    """Jobs that set +AccountingGroup = "group.user" themselves have no AcctGroup."""
+    """Returns the accounting group. Jobs that set +AccountingGroup = "group.user" have no AcctGroup."""
     return ad.string("acctgroup") or ad.string("accountinggroup").rsplit(".", 1)[0]
 
 
 def _outcome_part(ad: Ad, kind: AdKind, status: int, run: Run) -> bytes:
-    """The serialised part of a record that says how the job stands."""
+    """Returns the serialised part of a record that holds the job's state and exit status."""
     if kind is EPOCH or kind is STARTD:
         # JobStatus and ExitCode are not final here.
         return _state_part("REQUEUED" if ad.seconds("lastvacatetime") >= run.start else "COMPLETING", False)
     if status == run_times.COMPLETED or (
         status == run_times.REMOVED and ad.seconds("completiondate") >= run.start
     ):
-        if ad.written("exitbysignal").rstrip().lower() == "true":
+        if ad.raw_value("exitbysignal").rstrip().lower() == "true":
             signal = f"signal {ad.string('exitsignal')}".strip()
-            return _state_part.__wrapped__("FAILED", True, signal)  # Text of any length is not kept.
+            return _state_part.__wrapped__(
+                "FAILED", True, signal
+            )  # This text may be long, so it is not cached.
         code = ad.number("exitcode")
-        if code is None and ad.columns and not ad.columns.issuperset(("exitcode", "exitbysignal")):
+        if code is None and ad.exported and not ad.exported.issuperset(("exitcode", "exitbysignal")):
             return _state_part("UNKNOWN", True)  # JobStatus does not tell success from failure.
         return _state_part("FAILED", True, str(code)) if code else _COMPLETED
     if status == run_times.REMOVED or kind is HISTORY:
@@ -245,12 +259,12 @@ _COMPLETED = _state_part("COMPLETED", True)
 
 
 def _cpu_seconds(ad: Ad) -> float:
-    used = (ad.number("remoteusercpu") or 0) + (ad.number("remotesyscpu") or 0)
+    used_seconds = (ad.number("remoteusercpu") or 0) + (ad.number("remotesyscpu") or 0)
     # The cumulative figures count a run twice after a reconnect, and one node of a parallel job.
     if ad.number("numjobstarts") != 1:
         every_run = (ad.number("cumulativeremoteusercpu") or 0) + (ad.number("cumulativeremotesyscpu") or 0)
-        used = max(used, every_run)
-    return used
+        used_seconds = max(used_seconds, every_run)
+    return used_seconds
 
 
 _TIME_ATTRIBUTES = frozenset(
@@ -260,18 +274,21 @@ _TIME_ATTRIBUTES = frozenset(
 
 
 def _guesses_for_missing_attributes(
-    ad: Ad, columns: frozenset[str], kind: AdKind, run: Run, parallel: bool
+    ad: Ad, exported: frozenset[str], kind: AdKind, run: Run, parallel: bool
 ) -> Iterator[Guess]:
-    if "gpusprovisioned" not in columns:
+    """Yields the values that had to be guessed because an export held only some attributes."""
+    if "gpusprovisioned" not in exported:
         yield GUESS_GPUS
     if (
-        ("cpusprovisioned" not in columns and "machineattrcpus0" not in ad.names)
-        or ("cpusprovisioned" not in ad.names and "machineattrcpus0" not in columns)
-        or ("requestmemory" in columns and "memoryprovisioned" not in columns)
-        or (parallel and "allremotehosts" not in columns)
+        ("cpusprovisioned" not in exported and "machineattrcpus0" not in ad.names)
+        or ("cpusprovisioned" not in ad.names and "machineattrcpus0" not in exported)
+        or ("requestmemory" in exported and "memoryprovisioned" not in exported)
+        or (parallel and "allremotehosts" not in exported)
     ):
         yield GUESS_SIZE
     # Where the dates and the total agree on one run, no other attribute could change it.
-    agreed = run.wall == ad.seconds("remotewallclocktime") == ad.seconds("completiondate") - run.start
-    if kind is HISTORY and not agreed and not _TIME_ATTRIBUTES.issubset(columns):
+    dates_match_total = (
+        run.wall == ad.seconds("remotewallclocktime") == ad.seconds("completiondate") - run.start
+    )
+    if kind is HISTORY and not dates_match_total and not _TIME_ATTRIBUTES.issubset(exported):
         yield GUESS_RUN_TIMES

@@ -1,4 +1,7 @@
-"""When the run that an ad shows began and ended. Each kind of ad tells it differently."""
+"""Works out when a job's last run began and ended.
+
+History, epoch, queue and startd ads each record it differently.
+"""
 
 import re
 from enum import StrEnum
@@ -23,7 +26,7 @@ _EPOCH_BANNER = re.compile(r"\*\*\* (?:(\w+) )?ClusterId=\S+ ProcId=\S+ RunInsta
 
 
 class AdKind(StrEnum):
-    """Where an ad comes from. The values are stored with rejects."""
+    """Says where an ad comes from. The values are stored in rejects, so they must not change."""
 
     HISTORY = "history"
     EPOCH = "epoch"
@@ -31,7 +34,7 @@ class AdKind(StrEnum):
     STARTD = "startd"
 
 
-# A member takes several times as long to look up as a global does.
+# These aliases exist because an enum member is several times slower to look up than a global.
 HISTORY, EPOCH, QUEUE, STARTD = AdKind.HISTORY, AdKind.EPOCH, AdKind.QUEUE, AdKind.STARTD
 
 
@@ -39,16 +42,16 @@ class Run(Struct, gc=False):
     start: int
     wall: int
     earlier: int
-    """The slot time of the runs before this one."""
+    """The job's earlier runs held slots for this many seconds in all."""
     running: bool = False
     guessed: bool = False
-    """The start is worked out from other values."""
+    """This is true if the start was worked out from other values."""
 
 
 def ad_kind(ad: Ad, banner: str) -> AdKind | None:
-    """None for the other records of an epoch file: SPAWN, INPUT, OUTPUT and those still to be invented.
+    """Returns where an ad comes from, or None for an epoch file's other records, such as SPAWN and INPUT.
 
-    A banner outranks the attributes, which a submitter can write.
+    The banner is trusted over the attributes, because a submitter can write attributes.
     """
     names = ad.names
     if banner[:12] != "*** Offset =" and (epoch := _EPOCH_BANNER.match(banner)):
@@ -59,22 +62,22 @@ def ad_kind(ad: Ad, banner: str) -> AdKind | None:
         return HISTORY
     if "epochadtype" in names or "epochwritedate" in names:
         return EPOCH if ad.string("epochadtype").upper() in ("EPOCH", "") else None
-    over = ad.number("jobstatus") in (REMOVED, COMPLETED)
-    return HISTORY if over and "servertime" not in names else QUEUE
+    has_ended = ad.number("jobstatus") in (REMOVED, COMPLETED)
+    return HISTORY if has_ended and "servertime" not in names else QUEUE
 
 
-def last_run(ad: Ad, kind: AdKind, status: int, written: int) -> Run | None:
-    """The last or current run; None if there is none. `written` is when the ad was made, if known."""
+def last_run(ad: Ad, kind: AdKind, status: int, write_time: int) -> Run | None:
+    """Returns the last or current run, or None if the job never ran. `write_time` is 0 if unknown."""
     total = ad.seconds("remotewallclocktime")
     start = ad.seconds("jobcurrentstartdate")
     if start <= 0:
-        if ad.columns and kind is QUEUE and status in IN_A_SLOT and "jobcurrentstartdate" not in ad.columns:
+        if ad.exported and kind is QUEUE and status in IN_A_SLOT and "jobcurrentstartdate" not in ad.exported:
             raise BadAdError("the job is running, and no JobCurrentStartDate says since when")
         run = _run_without_start_date(ad, total)
         if run is None:
             return None
     elif kind is EPOCH:
-        end = ad.seconds("epochwritedate") or written
+        end = ad.seconds("epochwritedate") or write_time
         if not end:
             raise BadAdError("the epoch has no EpochWriteDate")
         run = _run_outside_total(ad, start, end, total)
@@ -83,17 +86,17 @@ def last_run(ad: Ad, kind: AdKind, status: int, written: int) -> Run | None:
         end = max(start, ad.seconds("jobstartdate")) + ad.seconds("jobduration")
         run = Run(start, max(0, end - start), 0)
     elif kind is QUEUE and status in IN_A_SLOT:
-        end = ad.seconds("servertime") or written
+        end = ad.seconds("servertime") or write_time
         if not end:
             raise BadAdError("the job is running, and no ServerTime says up to when")
         run = _run_outside_total(ad, start, end, total)
         run.running = True
     elif kind is QUEUE and status != COMPLETED and ad.seconds("shadowbday"):
-        # Held or removed, and still leaving its slot.
+        # The job is held or removed, and is still leaving its slot.
         run = _run_outside_total(ad, start, ad.seconds("enteredcurrentstatus"), total)
     else:
         run = _run_within_total(ad, start, total)
-    if ad.columns and not run.wall and kind is HISTORY and ad.names.keys().isdisjoint(_LENGTH_ATTRIBUTES):
+    if ad.exported and not run.wall and kind is HISTORY and ad.names.keys().isdisjoint(_LENGTH_ATTRIBUTES):
         raise BadAdError("the job has neither CompletionDate nor RemoteWallClockTime")
     if not (
         run.start > 0 and run.start + run.wall < LATEST_TIME and run.wall + run.earlier < MAX_WALL_SECONDS
@@ -103,17 +106,19 @@ def last_run(ad: Ad, kind: AdKind, status: int, written: int) -> Run | None:
 
 
 def _run_outside_total(ad: Ad, start: int, end: int, total: int) -> Run:
-    """A run that the schedd has yet to add to its total."""
+    """Returns a run that the schedd has yet to add to RemoteWallClockTime."""
     if total > 0 and ad.seconds("shadowbday") > start:
         # After a reconnect the total may hold the first part of this run: keep what fits before it.
         vacated = ad.seconds("lastvacatetime")
-        before = vacated if ad.seconds("joblaststartdate") <= vacated <= start and vacated else start
-        total = min(total, before - ad.seconds("jobstartdate"))
+        earlier_runs_end = (
+            vacated if ad.seconds("joblaststartdate") <= vacated <= start and vacated else start
+        )
+        total = min(total, earlier_runs_end - ad.seconds("jobstartdate"))
     return Run(start, max(0, end - start), max(0, total))
 
 
 def _run_within_total(ad: Ad, start: int, total: int) -> Run:
-    """A run that is over. A schedd's restart loses time from the totals, so dates come first."""
+    """Returns a run that has ended. Dates are preferred, as a schedd's restart loses time from the totals."""
     completion = ad.seconds("completiondate")
     if completion >= start:
         wall = completion - start
@@ -135,19 +140,19 @@ def _run_within_total(ad: Ad, start: int, total: int) -> Run:
                 wall = min(wall, max(0, total))
     earlier = total - wall if total > wall else 0
     if ad.seconds("lastremotewallclocktime") < wall - SLACK_SECONDS:
-        # The shadow is younger than the run, so the total has a hole. The run before it may be dated.
-        previous, vacated = ad.seconds("joblaststartdate"), ad.seconds("lastvacatetime")
-        if "lastremotewallclocktime" in ad.names and 0 < previous <= vacated <= start:
-            earlier = max(earlier, vacated - previous)
+        # The shadow was restarted, so the total misses some time. The previous run's dates may supply it.
+        previous_start, vacated = ad.seconds("joblaststartdate"), ad.seconds("lastvacatetime")
+        if "lastremotewallclocktime" in ad.names and 0 < previous_start <= vacated <= start:
+            earlier = max(earlier, vacated - previous_start)
     return Run(start, wall, earlier)
 
 
 def _run_without_start_date(ad: Ad, total: int) -> Run | None:
-    """Without JobCurrentStartDate, as in the grid universe, all runs are taken as one."""
-    first = ad.seconds("jobstartdate")
+    """Treats all runs as one, for ads without JobCurrentStartDate, as in the grid universe."""
+    first_start = ad.seconds("jobstartdate")
     completion = ad.seconds("completiondate")
-    if first > 0:
-        return Run(first, total if total > 0 else max(0, completion - first), 0, guessed=True)
+    if first_start > 0:
+        return Run(first_start, total if total > 0 else max(0, completion - first_start), 0, guessed=True)
     if total <= 0:
         return None
     end = completion if completion > 0 else ad.seconds("enteredcurrentstatus")

@@ -1,4 +1,4 @@
-"""The `htcondor:` section of the probe's settings."""
+"""Defines the `htcondor:` section of the probe's settings."""
 
 from dataclasses import dataclass
 
@@ -14,11 +14,11 @@ class HTCondorSettings:
     epoch_history: str | None = None
     per_job_directory: str | None = None
     remove_per_job_files: bool = False
-    """Nothing else empties that folder. Leave this off if another tool reads it too."""
+    """HTCondor never empties the per-job folder. Leave this off if another tool reads it too."""
     queue_seconds: int = 300
-    """How often running jobs are charged so far. 0: only once they end."""
+    """Running jobs are reported this often. With 0, jobs are reported only once they end."""
     report_slots: bool = True
-    """Of the probes of one pool, only one should count its slots."""
+    """If a pool has several probes, only one of them should report its slots."""
     score_attribute: str = SlotAttributes.score
     owner_attribute: str = SlotAttributes.owner
     shared_attribute: str = SlotAttributes.shared

@@ -1,4 +1,4 @@
-"""What one slot of a job holds."""
+"""Reads the CPUs, GPUs, memory and disk of a job's slot from its ad."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class SlotSize(NamedTuple):
 
 
 def first_amount(ad: Ad, *names: str) -> int | None:
-    """The first of these attributes that is a number."""
+    """Returns the first of these attributes that is a valid number, rounded up."""
     for name in names:
         value = ad.number(name)
         if value is not None and 0 <= value < MAX_AMOUNT:
@@ -33,27 +33,41 @@ def first_amount(ad: Ad, *names: str) -> int | None:
 
 
 def slot_size(ad: Ad) -> tuple[SlotSize, SlotSize]:
-    """Requested and allocated. An expression gives another value after the run, so it is the last resort."""
+    """Returns the requested and the allocated size of one slot.
+
+    A request that is an expression may give another value after the run, so it is used only as a last resort.
+    """
     requested, allocated = [], []
     for resource, unit in _UNITS.items():
         request = f"request{resource}"
-        given = first_amount(
+        provisioned = first_amount(
             ad, f"{resource}provisioned", *(("machineattrcpus0",) if resource == "cpus" else ())
         )
-        written = ascii_lower(ad.written(request, "undefined")).strip()
-        asked = first_amount(ad, request) if given is None or written.replace(".", "").isdecimal() else None
-        if given is None and asked is None and written != "undefined" and resource in ("cpus", "gpus"):
-            raise BadAdError(f"the slot's size is not recorded, and {request} is {written:.80}")
-        requested.append(math.ceil((asked or 0) / unit))
-        allocated.append(math.ceil(((asked if given is None else given) or 0) / unit))
+        request_text = ascii_lower(ad.raw_value(request, "undefined")).strip()
+        request_amount = (
+            first_amount(ad, request)
+            if provisioned is None or request_text.replace(".", "").isdecimal()
+            else None
+        )
+        if (
+            provisioned is None
+            and request_amount is None
+            and request_text != "undefined"
+            and resource in ("cpus", "gpus")
+        ):
+            raise BadAdError(f"the slot's size is not recorded, and {request} is {request_text:.80}")
+        requested.append(math.ceil((request_amount or 0) / unit))
+        allocated.append(math.ceil(((request_amount if provisioned is None else provisioned) or 0) / unit))
     allocated[0] = allocated[0] or 1
     return SlotSize(*requested), SlotSize(*allocated)
 
 
-def set_total(total: Resources, nodes: Sequence[SlotSize]) -> None:
-    total.cpus, total.gpus, total.memory_mib, total.disk_mib = map(sum, zip(*nodes, strict=True))
-    total.nodes = len(nodes)
+def set_total(total: Resources, slots: Sequence[SlotSize]) -> None:
+    """Sets a job's resources to the sum of its slots."""
+    total.cpus, total.gpus, total.memory_mib, total.disk_mib = map(sum, zip(*slots, strict=True))
+    total.nodes = len(slots)
 
 
 def machine_of(slot: str) -> str:
+    """Returns the machine in a slot's name, such as `node7` in `slot1_2@node7`."""
     return slot.rpartition("@")[2].strip()

@@ -22,10 +22,10 @@ _SLOT_ATTRIBUTES = """Machine State Offline Draining PartitionableSlot Cpus GPUs
     TotalSlotCpus TotalSlotGPUs TotalSlotMemory"""
 
 
-def group_loads(tools: CondorCommands) -> Iterator[GroupLoad]:
+def group_loads(commands: CondorCommands) -> Iterator[GroupLoad]:
     loads: dict[str, GroupLoad] = defaultdict(GroupLoad)
-    for block in tools.jobs(_WANT_A_SLOT, _JOB_ATTRIBUTES.split()):
-        ad = Ad(block.body.decode(errors="replace"))
+    for raw_ad in commands.jobs(_WANT_A_SLOT, _JOB_ATTRIBUTES.split()):
+        ad = Ad(raw_ad.body.decode(errors="replace"))
         load = loads[account_of(ad)]
         nodes = (
             min(first_amount(ad, "maxhosts") or 1, 10**5)
@@ -44,12 +44,15 @@ def group_loads(tools: CondorCommands) -> Iterator[GroupLoad]:
         yield load
 
 
-def node_groups(tools: CondorCommands, names: SlotAttributes) -> Iterator[NodeGroup]:
-    """A machine whose slots differ is counted once, in the first group, and its cores with their slots."""
+def node_groups(commands: CondorCommands, names: SlotAttributes) -> Iterator[NodeGroup]:
+    """Groups the pool's slots by state and owner.
+
+    A machine with slots in several groups counts as a node in the first.
+    """
     groups: dict[tuple[str, str, bool], NodeGroup] = defaultdict(NodeGroup)
     machines: dict[str, tuple[str, str, bool]] = {}
-    for block in tools.slots(_OWN_THEIR_CORES, (*_SLOT_ATTRIBUTES.split(), names.owner, names.shared)):
-        ad = Ad(block.body.decode(errors="replace"))
+    for raw_ad in commands.slots(_OWN_THEIR_CORES, (*_SLOT_ATTRIBUTES.split(), names.owner, names.shared)):
+        ad = Ad(raw_ad.body.decode(errors="replace"))
         cpus = first_amount(ad, "totalslotcpus", "cpus") or 0
         state = ad.string("state")
         if state in ("Claimed", "Preempting") and not is_true(ad.string("partitionableslot")):
@@ -71,7 +74,7 @@ def node_groups(tools: CondorCommands, names: SlotAttributes) -> Iterator[NodeGr
         machine = ad.string("machine")
         machines[machine] = min(key, machines.get(machine, key))
     for key, group in sorted(groups.items()):
-        hosts = sorted(machine for machine, home in machines.items() if home == key)
+        hosts = sorted(machine for machine, machine_key in machines.items() if machine_key == key)
         group.state, group.owner, group.shared = key
         group.nodes, group.hosts = len(hosts), ",".join(hosts)
         yield group

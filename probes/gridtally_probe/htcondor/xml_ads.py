@@ -22,16 +22,16 @@ _ESCAPED = {b"\\": b"\\", b'"': b'"', b"n": b"\n", b"t": b"\t"}
 
 
 def xml_ads(chunks: Iterable[bytes]) -> Iterator[ConvertedAd]:
-    unclosed, line = False, 1
+    is_unclosed, line = False, 1
     for content, line in split_nested_ads(chunks, _AD_TAG, b"<c>", b" \t\r\n"):
         if _OF_AN_AD.search(content):
             yield (ad := _long_form(content, line))
-            unclosed &= not ad.fault
+            is_unclosed &= not ad.fault
         else:  # The head or the foot of a document, or both where two were joined.
-            unclosed = content.rfind(b"<classads") > content.rfind(b"</classads>") or (
-                unclosed and b"</classads>" not in content
+            is_unclosed = content.rfind(b"<classads") > content.rfind(b"</classads>") or (
+                is_unclosed and b"</classads>" not in content
             )
-    if unclosed:
+    if is_unclosed:
         yield ConvertedAd("", line, "the file is cut off before </classads>, so jobs may be missing")
 
 

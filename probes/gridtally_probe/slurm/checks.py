@@ -1,4 +1,4 @@
-"""`gridtally-probe check` for Slurm."""
+"""Checks Slurm's configuration and the probe's rights, for `gridtally-probe check`."""
 
 import os
 import pwd
@@ -20,18 +20,18 @@ _DAYS_IN = {"hour": 1 / 24, "day": 1, "month": 30}
 class SlurmChecks:
     def __init__(self, commands: SlurmCommands, settings: SlurmSettings) -> None:
         self._commands, self._settings = commands, settings
-        self._controller = Slurmctld(commands)
+        self._slurmctld = Slurmctld(commands)
 
     def all(self) -> Iterator[CheckResult]:
         yield from _unless_unavailable(
             "slurmdbd",
-            self._database,
+            self._check_slurmdbd,
             "Start slurmdbd and munged, or set slurm.bin_directory and slurm.slurm_conf.",
         )
         if self._settings.controller:
             yield from _unless_unavailable(
                 "slurmctld",
-                self._control,
+                self._check_slurmctld,
                 "Start slurmctld, or set slurm.controller to false if it is retired.",
             )
         if folder := self._settings.hook_directory:
@@ -42,24 +42,24 @@ class SlurmChecks:
             )
 
     def visibility(self) -> Iterator[CheckResult]:
-        """The ways in which sacct succeeds while it leaves jobs out."""
+        """Checks for the settings under which sacct succeeds but silently leaves jobs out."""
         cluster = self._settings.remote_cluster
         if cluster:
-            known = [
+            known_clusters = [
                 row[0]
                 for row in self._commands.table(1, "sacctmgr", "-nP", "show", "cluster", "format=cluster")
             ]
             yield _result(
                 "cluster",
-                cluster.lower() in known,
-                f"slurmdbd knows {', '.join(known) or 'no cluster'}; the probe reads {cluster}",
+                cluster.lower() in known_clusters,
+                f"slurmdbd knows {', '.join(known_clusters) or 'no cluster'}; the probe reads {cluster}",
                 "Correct slurm.remote_cluster.",
             )
-        yield self._rights("accounting rights", self._commands.configuration("sacctmgr"))
+        yield self._check_private_data("accounting rights", self._commands.configuration("sacctmgr"))
 
     def queue_rights(self) -> CheckResult:
-        """slurm.conf has a PrivateData of its own, under which squeue leaves jobs out."""
-        return self._rights("queue rights", self._commands.configuration("scontrol"))
+        """Checks PrivateData in slurm.conf, under which squeue leaves out other users' jobs."""
+        return self._check_private_data("queue rights", self._commands.configuration("scontrol"))
 
     def job_storage(self) -> CheckResult:
         enforced = self._commands.configuration("scontrol").get("AccountingStorageEnforce", "none")
@@ -71,7 +71,7 @@ class SlurmChecks:
             "Take nojobs out of AccountingStorageEnforce in slurm.conf, and restart slurmctld.",
         )
 
-    def _rights(self, subject: str, configuration: dict[str, str]) -> CheckResult:
+    def _check_private_data(self, subject: str, configuration: dict[str, str]) -> CheckResult:
         if "jobs" not in configuration.get("PrivateData", "").lower():
             return CheckResult(subject, True, "jobs are not private")
         uid = os.geteuid()
@@ -88,7 +88,7 @@ class SlurmChecks:
             f"sacctmgr add user {user} account=ACCOUNT AdminLevel=Operator",
         )
 
-    def _database(self) -> Iterator[CheckResult]:
+    def _check_slurmdbd(self) -> Iterator[CheckResult]:
         list(
             self._commands.lines(
                 "sacct", "-a", "-X", "-n", "-Snow-60", "--state=CD", "-Enow", "-o", "JobIDRaw"
@@ -97,44 +97,44 @@ class SlurmChecks:
         yield CheckResult("slurmdbd", True, "sacct answers")
         yield from self.visibility()
         configuration = self._commands.configuration("sacctmgr")
-        longest = configuration.get("MaxQueryTimeRange", "UNLIMITED")
+        max_range = configuration.get("MaxQueryTimeRange", "UNLIMITED")
         yield _result(
             "query range",
-            not 0 < limit_seconds(longest) < self._settings.window_seconds,
-            f"MaxQueryTimeRange is {longest}",
-            f"Set slurm.window_seconds to {limit_seconds(longest)} or less.",
+            not 0 < limit_seconds(max_range) < self._settings.window_seconds,
+            f"MaxQueryTimeRange is {max_range}",
+            f"Set slurm.window_seconds to {limit_seconds(max_range)} or less.",
         )
         purge = configuration.get("PurgeJobAfter", "NONE")
-        kept = re.match(r"(\d+) *(hour|day|month)", purge)
+        retention = re.match(r"(\d+) *(hour|day|month)", purge)
         yield _result(
             "history",
-            not kept or int(kept[1]) * _DAYS_IN[kept[2]] >= self._settings.backfill_days,
+            not retention or int(retention[1]) * _DAYS_IN[retention[2]] >= self._settings.backfill_days,
             f"PurgeJobAfter is {purge}",
             "Lower slurm.backfill_days, and import older jobs from an archive.",
         )
 
-    def _control(self) -> Iterator[CheckResult]:
+    def _check_slurmctld(self) -> Iterator[CheckResult]:
         configuration = self._commands.configuration("scontrol")
         yield CheckResult("slurmctld", True, f"cluster {configuration.get('ClusterName')} answers")
         yield self.queue_rights()
         yield self.job_storage()
-        backlog = self._controller.backlog()
+        backlog = self._slurmctld.backlog()
         yield _result(
             "backlog",
             not backlog,
             f"{backlog} messages wait for slurmdbd",
             "Look in slurmdbd's log. Past MaxDBDMsgs, the controller discards records.",
         )
-        nodes = self._controller.nodes()
+        nodes = self._slurmctld.nodes()
         yield _result(
             "nodes", bool(nodes), f"sinfo shows {len(nodes)} nodes", "Let the probe see all partitions."
         )
-        tracked = configuration.get("AccountingStorageTRES", "").split(",")
-        with_gpus = sum(1 for node in nodes.values() if node.shape[2])
+        tracked_tres = configuration.get("AccountingStorageTRES", "").split(",")
+        gpu_node_count = sum(1 for node in nodes.values() if node.shape.gpus)
         yield _result(
             "GPU tracking",
-            not with_gpus or "gres/gpu" in tracked,
-            f"{with_gpus} nodes have GPUs, and AccountingStorageTRES is {','.join(tracked)}",
+            not gpu_node_count or "gres/gpu" in tracked_tres,
+            f"{gpu_node_count} nodes have GPUs, and AccountingStorageTRES is {','.join(tracked_tres)}",
             "Add gres/gpu, and gres/gpu:TYPE for each type, to AccountingStorageTRES in slurm.conf.",
         )
         if self._settings.used_cpu_time:
@@ -161,10 +161,10 @@ def _result(subject: str, ok: bool, detail: str, remedy: str) -> CheckResult:
 
 
 def _unless_unavailable(
-    subject: str, findings: Callable[[], Iterator[CheckResult]], remedy: str
+    subject: str, run_checks: Callable[[], Iterator[CheckResult]], remedy: str
 ) -> Iterator[CheckResult]:
     try:
-        yield from findings()
+        yield from run_checks()
     except UnavailableError as error:
         yield CheckResult(subject, False, str(error), remedy)
 

@@ -1,4 +1,4 @@
-"""sacct's columns: which there are, which charging needs, and which hold text that users write."""
+"""Lists sacct's columns, says which ones charging needs, and recognises a header line."""
 
 import logging
 import re
@@ -44,15 +44,19 @@ log = logging.getLogger(__name__)
 
 
 def canonical_name(name: str) -> str:
-    """The lower-case name. Like `sacct -o`, takes a width (JobName%30) and abbreviations (Part)."""
+    """Returns a column's full lower-case name. Like `sacct -o`, it accepts JobName%30 and Part."""
     name = re.sub(r'[\s"_\ufeff]', "", name.partition("%")[0]).lower()
     if name in KNOWN or len(name) < 3:
         return name
-    return min((known for known in KNOWN if known.startswith(name)), key=lambda k: (len(k), k), default=name)
+    return min(
+        (known for known in KNOWN if known.startswith(name)),
+        key=lambda known: (len(known), known),
+        default=name,
+    )
 
 
 def parse_header(line: str, delimiter: str | None) -> tuple[list[str], str] | None:
-    """The columns and the delimiter, if the line is a header of `sacct -P`."""
+    """Returns the columns and the delimiter, or None if the line is not a header of `sacct -P`."""
     if len(line) > MAX_HEADER_LENGTH:
         return None
     for candidate in [delimiter] if delimiter else _possible_delimiters(line):
@@ -65,18 +69,18 @@ def parse_header(line: str, delimiter: str | None) -> tuple[list[str], str] | No
 
 
 def _possible_delimiters(line: str) -> list[str]:
-    """What often stands between known names, such as the two characters \\t, and then any run of signs."""
+    """Lists likely delimiters: first the text that recurs between known names, then any punctuation."""
     gaps = Counter(_ANY_KNOWN.split(line)[1:-1])
-    repeated = [gap for gap, times in gaps.most_common(1) if times >= 3]
-    signs = re.findall(r"(?<=[A-Za-z])[^A-Za-z]+(?=[A-Za-z])", line[:60])
-    return [run for run in dict.fromkeys(run.strip(' "') for run in (*repeated, *signs)) if run]
+    repeated = [gap for gap, count in gaps.most_common(1) if count >= 3]
+    punctuation = re.findall(r"(?<=[A-Za-z])[^A-Za-z]+(?=[A-Za-z])", line[:60])
+    return [run for run in dict.fromkeys(run.strip(' "') for run in (*repeated, *punctuation)) if run]
 
 
 def require(columns: Sequence[str], name: str) -> None:
-    """Refuses a file whose columns cannot be charged."""
-    if lacking := missing(columns):
+    """Raises InputError if a file lacks columns that charging needs."""
+    if missing_names := missing(columns):
         raise InputError(
-            f"{name}: jobs cannot be charged without the columns {', '.join(lacking)}. {EXPORT_ADVICE}"
+            f"{name}: jobs cannot be charged without the columns {', '.join(missing_names)}. {EXPORT_ADVICE}"
         )
     if "alloctres" not in columns and "allocgres" not in columns:
         log.warning("%s has no AllocTRES column, so it does not say which GPUs and memory jobs held.", name)

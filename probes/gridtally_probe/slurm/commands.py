@@ -18,7 +18,7 @@ class SlurmCommands:
         self._settings = settings
 
     def lines(self, command: str, *arguments: str) -> Iterator[str]:
-        """Gives nothing unless the command succeeds."""
+        """Runs a command and yields its lines. If it fails, UnavailableError comes before any line."""
         settings = self._settings
         if settings.remote_cluster and command != "sacctmgr":
             arguments = (f"-M{settings.remote_cluster}", *arguments)
@@ -41,17 +41,20 @@ class SlurmCommands:
         yield from split_lines(output)
 
     def table(self, width: int, command: str, *arguments: str) -> Iterator[list[str]]:
-        """The rows of output separated by |, without the line that names a remote cluster."""
+        """Runs a command and yields the first `width` fields of its |-separated rows.
+
+        Shorter lines are skipped.
+        """
         rows = (line.split("|") for line in self.lines(command, *arguments))
         return ([field.strip() for field in row[:width]] for row in rows if len(row) >= width)
 
     def configuration(self, command: str) -> dict[str, str]:
-        """slurmctld's from scontrol, or slurmdbd's from sacctmgr, whose own section comes last."""
+        """Returns `show config` as a dictionary: slurmctld's from scontrol, or slurmdbd's from sacctmgr."""
         pairs = (line.partition("=") for line in self.lines(command, "show", "config"))
         return {name.strip(): value.strip() for name, equals, value in pairs if equals}
 
 
-def _verdict(status: int, told: str) -> str | None:
-    if not status and not _DATABASE_ERROR.search(told):
+def _verdict(status: int, stderr: str) -> str | None:
+    if not status and not _DATABASE_ERROR.search(stderr):
         return None
-    return "failed: " + (told.rpartition("\n")[2][:300] or f"exit status {status}")
+    return "failed: " + (stderr.rpartition("\n")[2][:300] or f"exit status {status}")

@@ -1,4 +1,4 @@
-"""Every kind of file that Slurm writes or prints."""
+"""Detects the format of a file from Slurm, and passes the file to the reader of that format."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -20,32 +20,34 @@ _FORMATS = (PARSABLE_FORMAT, sacct_aligned.FORMAT, json_jobs.FORMAT, scontrol.FO
 
 
 def recognises(head: bytes, options: ReadOptions) -> bool:
-    """True also for Slurm output that cannot be charged, for which `read` says what to do instead."""
+    """Tells whether a file comes from Slurm. That includes unusable output, which `read` explains."""
     return bool(_detect_format(head, options)) or sacct_parsable.resembles_sacct(_first_lines(head), options)
 
 
 def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
     head = b""
-    while len(head) < _CHUNK_BYTES and (more := stream.read(_CHUNK_BYTES)):
-        head += more
-    ending = _line_ending(head)
-    banner_lines, kind = _detect_format(head, options) or (0, PARSABLE_FORMAT)
-    if kind in (json_jobs.FORMAT, jobcomp.FORMAT):
+    while len(head) < _CHUNK_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
+        head += chunk
+    line_ending = _line_ending(head)
+    banner_lines, file_format = _detect_format(head, options) or (0, PARSABLE_FORMAT)
+    if file_format in (json_jobs.FORMAT, jobcomp.FORMAT):
         # Empty lines take the banner's place, so that messages give true line numbers.
-        head = ending.encode() * banner_lines + head.split(ending.encode(), banner_lines)[-1]
+        head = line_ending.encode() * banner_lines + head.split(line_ending.encode(), banner_lines)[-1]
     chunks = chain([head], iter(partial(stream.read, _CHUNK_BYTES), b""))
-    if kind == json_jobs.FORMAT:
+    if file_format == json_jobs.FORMAT:
         return json_jobs.read("".join(decode_chunks([head])), decode_chunks(chunks), name, options)
-    if kind == sacct_aligned.FORMAT:
+    if file_format == sacct_aligned.FORMAT:
         return _refuse_unusable_export(
-            sacct_aligned.read(split_lines(chunks, ending, "surrogateescape"), name, options)
+            sacct_aligned.read(split_lines(chunks, line_ending, "surrogateescape"), name, options)
         )
-    reader = {scontrol.FORMAT: scontrol.read, jobcomp.FORMAT: jobcomp.read}.get(kind, sacct_parsable.read)
-    return _refuse_unusable_export(reader(split_lines(chunks, ending), name, options))
+    reader = {scontrol.FORMAT: scontrol.read, jobcomp.FORMAT: jobcomp.read}.get(
+        file_format, sacct_parsable.read
+    )
+    return _refuse_unusable_export(reader(split_lines(chunks, line_ending), name, options))
 
 
 def reread(reject: Reject) -> Iterator[Reading]:
-    """Reads again what was set aside. What still cannot be read comes back under its old place."""
+    """Reads a stored reject again. If it is still unreadable, it is yielded with its original place."""
     if reject.content_format not in _FORMATS:
         raise InputError(f"{reject.place}: {reject.content_format!r} is not one of Slurm's formats")
     try:
@@ -71,29 +73,32 @@ def _reread(reject: Reject) -> Iterator[Reading]:
         return sacct_aligned.read_rows(
             chain([context["header"], context["rule"]], split_lines(content)), reject.place, options
         )
-    row_layout = RowParser(
+    parser = RowParser(
         context["columns"].split(","), context["delimiter"], options, quoted="quoted" in context
     )
-    return ParsableTable(row_layout, reject.place).read(split_lines(content))
+    return ParsableTable(parser, reject.place).read(split_lines(content))
 
 
 def _detect_format(head: bytes, options: ReadOptions) -> tuple[int, str] | None:
-    """The line at which the data begins, and its format. A job's name may imitate another format later on."""
-    top = _first_lines(head)
-    openings = {
-        json_jobs.FORMAT: json_jobs.opening(top, "".join(decode_chunks([head]))),
-        jobcomp.FORMAT: jobcomp.find_start(top),
-        sacct_aligned.FORMAT: sacct_aligned.find_start(top),
-        scontrol.FORMAT: scontrol.find_start(top),
+    """Returns the line where the data begins, and its format.
+
+    The earliest match wins, because a job's name may imitate another format.
+    """
+    first_lines = _first_lines(head)
+    start_by_format = {
+        json_jobs.FORMAT: json_jobs.opening(first_lines, "".join(decode_chunks([head]))),
+        jobcomp.FORMAT: jobcomp.find_start(first_lines),
+        sacct_aligned.FORMAT: sacct_aligned.find_start(first_lines),
+        scontrol.FORMAT: scontrol.find_start(first_lines),
     }
-    seen = [(at, kind) for kind, at in openings.items() if at is not None]
-    first = min(seen, default=None)
-    at = sacct_parsable.find_start(top[: first[0]] if first else top, options)
-    return first if at is None else (at, PARSABLE_FORMAT)
+    matches = [(index, file_format) for file_format, index in start_by_format.items() if index is not None]
+    earliest = min(matches, default=None)
+    index = sacct_parsable.find_start(first_lines[: earliest[0]] if earliest else first_lines, options)
+    return earliest if index is None else (index, PARSABLE_FORMAT)
 
 
 def _refuse_unusable_export(readings: Iterator[Reading]) -> Iterator[Reading]:
-    """Refuses a file that was exported in a way that spoils its rows, instead of setting each one aside."""
+    """Refuses a whole file if the way it was exported spoils every row, instead of rejecting each row."""
     sample = list(islice(readings, _SAMPLE_ROWS))
     if not any(isinstance(reading, UsageRecord) for reading in sample):
         for reject in (reading for reading in sample if isinstance(reading, Reject)):

@@ -1,30 +1,27 @@
-"""The log of JobCompType=jobcomp/filetxt: a line for each run that ends."""
+"""Reads Slurm's job completion log (JobCompType=jobcomp/filetxt), which has a line for each run that ends."""
 
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.reading import Reading, ReadOptions, add_guesses
 from gridtally_probe.slurm.lines import MAX_LINE_LENGTH, UnterminatedLine
-from gridtally_probe.slurm.record_parts import GUESSED_RUN_TIMES, GUESSED_SIZE, add_guess_bits
-from gridtally_probe.slurm.records import NEVER_STARTED, REMEMBERED_RESIZES, NamedFieldReader, display_job_id
-from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
+from gridtally_probe.slurm.records import (
+    CONTROLLER_KEY_BY_COLUMN,
+    KEY_VALUE_PAIR,
+    NEVER_STARTED,
+    REMEMBERED_RESIZES,
+    NamedFieldReader,
+    display_job_id,
+)
+from gridtally_probe.wire.usage_pb2 import GUESS_RUN_TIMES, GUESS_SIZE, Reject, UsageRecord
 
 FORMAT = "jobcomp"
 
-_KEY_BY_COLUMN = {
+_KEY_BY_COLUMN = CONTROLLER_KEY_BY_COLUMN | {
     "cluster": "Cluster",
-    "account": "Account",
-    "partition": "Partition",
-    "qos": "QOS",
-    "state": "JobState",
-    "exitcode": "ExitCode",
-    "submit": "SubmitTime",
-    "start": "StartTime",
-    "end": "EndTime",
     "timelimitraw": "TimeLimit",
-    "nodelist": "NodeList",
     "nnodes": "NodeCnt",
     "alloccpus": "ProcCnt",
     "reqtres": "Tres",
@@ -34,17 +31,16 @@ _KEY_BY_COLUMN = {
 }
 _COLUMNS = (*_KEY_BY_COLUMN, "jobid", "jobidraw", "jobname", "user", "group")
 _NEXT_JOB = re.compile(r"(?=JobId=\d+ UserId=)")
-# Users write the name, which follows the opening, and the directory, which follows the middle.
+# Users choose the job's name and directory, so these patterns find the trusted text around them.
 _BEFORE_NAME = re.compile(r"JobId=(\d+) UserId=([^(\n]*)\(\d+\) GroupId=([^(\n]*)\(\d+\) Name=")
 _BETWEEN_NAME_AND_DIRECTORY = re.compile(r" JobState=\w+ (?:\w+=\S* ){0,9}?ProcCnt=\d+(?= )")
 _AFTER_DIRECTORY = re.compile(r" (?:ReservationName|Tres|Gres|Account)=")
-_PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
 
 log = logging.getLogger(__name__)
 
 
-def find_start(top: list[str]) -> int | None:
-    return next((at for at, line in enumerate(top) if _NEXT_JOB.match(line.lstrip())), None)
+def find_start(first_lines: list[str]) -> int | None:
+    return next((index for index, line in enumerate(first_lines) if _NEXT_JOB.match(line.lstrip())), None)
 
 
 def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
@@ -57,18 +53,20 @@ def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Read
 
 
 def read_jobs(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
-    rows = NamedFieldReader(_COLUMNS, FORMAT, options)
+    reader = NamedFieldReader(_COLUMNS, FORMAT, options)
     resizes: dict[tuple[str, ...], str] = {}
     for number, text in _split_jobs(lines):
         row: dict[str, str] = {}
         try:
             _fill_row(text, row)
         except ValueError as error:
-            reading: Reading = rows.reject(row, text.removesuffix("\n"), f"{name}:{number}", str(error))
+            reading: Reading = reader.reject(row, text.removesuffix("\n"), f"{name}:{number}", str(error))
         else:
             start_is_known = _follow_resizes(row, resizes)
-            ran = row["nodelist"]
-            reading = rows.read(row, text.removesuffix("\n"), f"{name}:{number}") if ran else NEVER_STARTED
+            has_nodes = row["nodelist"]
+            reading = (
+                reader.read(row, text.removesuffix("\n"), f"{name}:{number}") if has_nodes else NEVER_STARTED
+            )
             if isinstance(reading, UsageRecord):
                 _mark_unknown_values(reading, start_is_known)
         if isinstance(reading, Reject) and not text.endswith("\n"):
@@ -77,47 +75,52 @@ def read_jobs(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator
 
 
 def _split_jobs(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
-    """A name can hold a line break. Slurm 22.05 cuts a long line short, and the next job follows at once."""
-    first, job = 1, ""
+    """Yields each job's line number and text.
+
+    A name can hold a line break, and Slurm 22.05 truncates a long line so that the next job starts within it.
+    """
+    first_line_number, job = 1, ""
     for number, line in enumerate(chain(lines, ["JobId=0 UserId="]), 1):
-        rest, *new_jobs = _NEXT_JOB.split(line if isinstance(line, UnterminatedLine) else line + "\n")
-        if rest.strip() and (
+        continuation, *new_jobs = _NEXT_JOB.split(line if isinstance(line, UnterminatedLine) else line + "\n")
+        if continuation.strip() and (
             not job or (_BETWEEN_NAME_AND_DIRECTORY.search(job) and " ExitCode=" in job[-80:])
         ):
-            new_jobs.insert(0, rest)  # It follows a whole job, so it is a damaged one.
+            new_jobs.insert(0, continuation)  # It follows a whole job, so it is a damaged one.
         elif len(job) <= MAX_LINE_LENGTH and job:
-            job += rest
+            job += continuation
         for text in new_jobs:
             if job:
-                yield first, job
-            first, job = number, text
+                yield first_line_number, job
+            first_line_number, job = number, text
 
 
 def _fill_row(text: str, row: dict[str, str]) -> None:
     """Fills the row with what `sacct -P` would print."""
     if len(text) > MAX_LINE_LENGTH:
         raise ValueError(f"the job is longer than {MAX_LINE_LENGTH} characters")
-    if not (start := _BEFORE_NAME.match(text)):
+    if not (before_name := _BEFORE_NAME.match(text)):
         raise ValueError("the job does not start with JobId=, UserId=, GroupId= and Name=")
-    row.update(jobidraw=start[1], user=start[2], group=start[3])
-    middles = list(_BETWEEN_NAME_AND_DIRECTORY.finditer(text, start.end()))
+    row.update(jobidraw=before_name[1], user=before_name[2], group=before_name[3])
+    middles = list(_BETWEEN_NAME_AND_DIRECTORY.finditer(text, before_name.end()))
     if len(middles) != 1:
         raise ValueError("the job is cut short or damaged, or its name or directory imitates another job")
     middle = middles[0]
-    closing = _AFTER_DIRECTORY.search(text, middle.end())
-    listed = _PAIR.findall(middle[0] + (text[closing.start() :] if closing else ""))
-    pairs = dict(listed)
-    if len(pairs) < len(listed):
+    after_directory = _AFTER_DIRECTORY.search(text, middle.end())
+    pair_list = KEY_VALUE_PAIR.findall(
+        middle[0] + (text[after_directory.start() :] if after_directory else "")
+    )
+    pairs = dict(pair_list)
+    if len(pairs) < len(pair_list):
         raise ValueError("the job states a value twice, so its directory or WcKey may imitate one")
     # The lines of old versions end with the directory.
-    is_old = not closing and text.endswith("\n") and text.count("=", middle.end()) <= 1
-    if not is_old and "ExitCode" not in pairs:
+    is_old_version = not after_directory and text.endswith("\n") and text.count("=", middle.end()) <= 1
+    if not is_old_version and "ExitCode" not in pairs:
         raise ValueError("the job is cut short")
-    for key in ("StartTime", "EndTime", "NodeList", *(() if is_old else ("Account",))):
+    for key in ("StartTime", "EndTime", "NodeList", *(() if is_old_version else ("Account",))):
         if key not in pairs:
             raise ValueError(f"the job has no {key}")
     row.update((column, pairs.get(key, "").replace("(null)", "")) for column, key in _KEY_BY_COLUMN.items())
-    row.update(jobid=display_job_id(start[1], pairs), jobname=text[start.end() : middle.start()])
+    row.update(jobid=display_job_id(before_name[1], pairs), jobname=text[before_name.end() : middle.start()])
     if row["cluster"] == "unknown":
         row["cluster"] = ""
     if row["state"] == "PENDING":  # The job is back in the queue by the time that its run is logged.
@@ -125,9 +128,10 @@ def _fill_row(text: str, row: dict[str, str]) -> None:
 
 
 def _follow_resizes(row: dict[str, str], resizes: dict[tuple[str, ...], str]) -> bool:
-    """As in sacct, a resize is the Submit of the run after it. Returns whether the run's start is known.
+    """Gives a run that follows a resize the time of that resize as its Submit, as sacct does.
 
-    Slurm logs a RESIZING line with the time of that resize as both its start and its end.
+    Returns whether the run's start is known. In a RESIZING line, both start and end are the time of the
+    resize.
     """
     job = row["cluster"], row["jobidraw"], row["submit"]
     earlier_resize = resizes.pop(job, None)
@@ -143,12 +147,12 @@ def _follow_resizes(row: dict[str, str], resizes: dict[tuple[str, ...], str]) ->
 
 
 def _mark_unknown_values(record: UsageRecord, start_is_known: bool) -> None:
-    if "," in record.partition:  # Slurm 22.05 logs all that the job could have run in.
+    if "," in record.partition:  # Slurm 22.05 logs every partition that the job asked for.
         record.partition = ""
         record.flags.append("partition-unknown")
     if record.requested.memory_mib:
         record.attempts[0].allocated.memory_mib = record.requested.memory_mib
-        add_guess_bits(record, GUESSED_SIZE)
+        add_guesses(record, [GUESS_SIZE])
     if not start_is_known:
-        add_guess_bits(record, GUESSED_RUN_TIMES)
+        add_guesses(record, [GUESS_RUN_TIMES])
         record.flags.append("start-unknown")

@@ -1,4 +1,4 @@
-"""Bytes to lines, and what is set aside from them."""
+"""Splits Slurm's output into lines, and makes rejects from the lines that cannot be read."""
 
 import codecs
 from collections.abc import Iterable, Iterator
@@ -9,15 +9,14 @@ from gridtally_probe.reading import RECORDLESS_FORMAT, ReadOptions
 from gridtally_probe.wire.usage_pb2 import Reject
 
 MAX_LINE_LENGTH = 1 << 20
-"""Characters. The rest of a longer line is skipped, and its row set aside."""
+"""A line with more characters than this is truncated, and its row is rejected."""
 MAX_REJECT_BYTES = 1 << 17
-"""Bytes of a row that a reject keeps."""
 MAX_BANNER_LINES = 200
 """A file's data must begin within this many lines."""
 
 
 class UnterminatedLine(str):
-    """A last line with no line end, which may have been cut short."""
+    """Marks a file's last line when it has no line end, and so may be truncated."""
 
 
 def decode_chunks(chunks: Iterable[bytes], errors: str = "replace") -> Iterator[str]:
@@ -25,18 +24,18 @@ def decode_chunks(chunks: Iterable[bytes], errors: str = "replace") -> Iterator[
 
 
 def split_lines(chunks: Iterable[bytes], ending: str = "\n", errors: str = "replace") -> Iterator[str]:
-    """A lone CR does not end a line: job names can hold one."""
-    rest = ""
+    """Yields the lines of a stream. A lone CR does not end a line, because a job's name can hold one."""
+    partial_line = ""
     for text in decode_chunks(chunks, errors):
-        if len(rest) > MAX_LINE_LENGTH:
+        if len(partial_line) > MAX_LINE_LENGTH:
             if ending not in text:
                 continue
             text = text[text.index(ending) :]
-        text = rest + text
-        *whole, rest = (text.replace("\r\n", "\n") if "\r" in text else text).split(ending)
-        yield from whole
-    if rest:
-        yield UnterminatedLine(rest)
+        text = partial_line + text
+        *complete_lines, partial_line = (text.replace("\r\n", "\n") if "\r" in text else text).split(ending)
+        yield from complete_lines
+    if partial_line:
+        yield UnterminatedLine(partial_line)
 
 
 def make_reject(
@@ -45,26 +44,26 @@ def make_reject(
     context["timezone"] = getattr(options.timezone, "key", None) or str(options.timezone)
     if options.cluster:
         context["cluster"] = options.cluster
-    kept = content.encode(errors="replace")
-    if len(kept) > MAX_REJECT_BYTES:
+    encoded = content.encode(errors="replace")
+    if len(encoded) > MAX_REJECT_BYTES:
         context["shortened"] = "yes"
     return Reject(
         site=options.site,
         cluster=options.cluster or "default",
         place=place.encode(errors="replace").decode(),
         reason=reason,
-        content=kept[:MAX_REJECT_BYTES],
+        content=encoded[:MAX_REJECT_BYTES],
         content_format=content_format,
         context=context,
         format_version=RECORDLESS_FORMAT,
     )
 
 
-def options_from_reject(stored: Reject) -> ReadOptions:
-    """Raises KeyError or ValueError for a time zone that this host does not know."""
-    name = stored.context.get("timezone", "UTC")
+def options_from_reject(reject: Reject) -> ReadOptions:
+    """Restores the options that a reject was read with. An unknown zone raises KeyError or ValueError."""
+    name = reject.context.get("timezone", "UTC")
     if name.startswith(("UTC+", "UTC-")):
         zone = datetime.strptime(name[3:], "%z").tzinfo or UTC
     else:
         zone = ZoneInfo(name)
-    return ReadOptions(site=stored.site, timezone=zone, cluster=stored.context.get("cluster"))
+    return ReadOptions(site=reject.site, timezone=zone, cluster=reject.context.get("cluster"))

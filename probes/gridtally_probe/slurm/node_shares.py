@@ -1,4 +1,4 @@
-"""What a job held on each of its nodes, which only `scontrol show job -d` tells."""
+"""Finds the CPUs and GPUs that a job held on each of its nodes, which only `scontrol show job -d` shows."""
 
 import os
 import re
@@ -16,23 +16,24 @@ _LOG_NAME = re.compile(r"(\d{1,12})\.(prolog|epilog)")
 
 
 def add_node_shares(attempt: Attempt, text: str) -> bool:
-    """Only if the text names each of the attempt's hosts once, and their CPUs add up.
+    """Adds the shares to the attempt if the text names each host once and the totals match. Returns whether
+    it did.
 
-    Users can add lines through a job's name but cannot remove any, so this also defeats forgery.
+    Users can add lines through a job's name but cannot remove any, so this check also defeats forgery.
     """
     try:
-        wanted = set(expand_hosts_uncached(attempt.hosts))
+        job_hosts = set(expand_hosts_uncached(attempt.hosts))
         shares: list[NodeShare] = []
-        seen = 0
+        host_count = 0
         for nodes, cpu_ids, gres in NODE_DETAIL.findall(text):
             names = expand_hosts_uncached(nodes)
-            if (seen := seen + len(names)) > MAX_HOSTS:
+            if (host_count := host_count + len(names)) > MAX_HOSTS:
                 return False
             cpus, gpus = values.host_count(f"[{cpu_ids}]"), values.gres_gpus(gres)
-            shares += (NodeShare(host=name, cpus=cpus, gpus=gpus) for name in names if name in wanted)
+            shares += (NodeShare(host=name, cpus=cpus, gpus=gpus) for name in names if name in job_hosts)
     except ValueError:
         return False
-    if len(shares) != len(wanted) or {share.host for share in shares} != wanted:
+    if len(shares) != len(job_hosts) or {share.host for share in shares} != job_hosts:
         return False
     # CPU_IDs are always threads, also on nodes whose CPUs Slurm counts as cores.
     threads, surplus = divmod(sum(share.cpus for share in shares), attempt.allocated.cpus)
@@ -48,13 +49,13 @@ def add_node_shares(attempt: Attempt, text: str) -> bool:
 
 
 class HookLogs:
-    """FOLDER/JOB_ID/UNIX_TIME.prolog and .epilog, as deploy/slurm/gridtally-hook writes them."""
+    """Reads the files FOLDER/JOB_ID/UNIX_TIME.prolog and .epilog that deploy/slurm/gridtally-hook writes."""
 
     def __init__(self, folder: str) -> None:
         self.folder = Path(folder)
 
     def require(self) -> None:
-        """A job read without its log would replace, in the books, the same job read with it."""
+        """Raises an error if the folder is unreadable. Otherwise jobs sent again would lose their shares."""
         try:
             with os.scandir(self.folder):
                 pass
@@ -66,9 +67,9 @@ class HookLogs:
     def add_shares(self, local_id: str, attempt: Attempt) -> None:
         try:
             logs = [
-                (found[2] != "prolog", abs(int(found[1]) - attempt.start_time), path)
+                (match[2] != "prolog", abs(int(match[1]) - attempt.start_time), path)
                 for path in (self.folder / local_id).iterdir()
-                if (found := _LOG_NAME.fullmatch(path.name))
+                if (match := _LOG_NAME.fullmatch(path.name))
             ]
             for *_, path in sorted(logs):
                 with path.open(errors="replace") as log:

@@ -1,4 +1,7 @@
-"""A row's guesses as the bits of one number, which is the quickest way to gather them."""
+"""Parses the values that repeat from job to job: the owner, the allocation, the outcome and the guesses.
+
+Each is parsed once into a serialised part of a record. Protobuf merges parts that are concatenated.
+"""
 
 import re
 from collections.abc import Callable
@@ -18,6 +21,7 @@ from gridtally_probe.wire.usage_pb2 import (
     UsageRecord,
 )
 
+# A guess is a value that the row did not state. Guesses are gathered as bits, which is quickest.
 GUESSED_CLUSTER = 1 << usage_pb2.GUESS_CLUSTER
 GUESSED_RAW_ID = 1 << usage_pb2.GUESS_RAW_ID
 GUESSED_JOB_ID = 1 << usage_pb2.GUESS_JOB_ID
@@ -29,21 +33,14 @@ GUESSED_ELAPSED = 1 << usage_pb2.GUESS_ELAPSED
 GUESSED_GPUS = 1 << usage_pb2.GUESS_GPUS
 GUESSED_SIZE = 1 << usage_pb2.GUESS_SIZE
 GUESSED_SECONDS = GUESSED_SUBMIT_TIME | GUESSED_RUN_TIMES
-"""Of times without seconds. Such a Submit cannot identify a run, so the start takes its place."""
+"""These bits mark times without seconds. Such a Submit cannot identify a run, so Start is used instead."""
 
 
 @cache
 def guesses_part(bits: int) -> bytes:
-    """The part of a record that lists these guesses, in rising order."""
+    """Returns the part of a record that lists these guesses, in rising order."""
     names = [Guess.Name(number) for number in sorted(Guess.values()) if bits >> number & 1]
-    return usage_pb2.UsageRecord(guesses=names).SerializeToString()
-
-
-def add_guess_bits(record: usage_pb2.UsageRecord, bits: int) -> None:
-    for guess in record.guesses:
-        bits |= 1 << guess
-    record.ClearField("guesses")
-    record.MergeFromString(guesses_part(bits))
+    return UsageRecord(guesses=names).SerializeToString()
 
 
 Texts = tuple[str, ...]
@@ -53,19 +50,19 @@ _ROUNDED_MEMORY = re.compile(r"\bmem=\d+\.", re.IGNORECASE)
 
 
 class PartCache(dict[Texts, Part]):
-    """Quicker than lru_cache, and bounded by the length of the texts."""
+    """Caches parsed parts. Unlike lru_cache, it limits the total length of its keys, and it is quicker."""
 
-    def __init__(self, read: Callable[[Texts], Part]) -> None:
-        self._read = read
+    def __init__(self, parse_part: Callable[[Texts], Part]) -> None:
+        self._parse_part = parse_part
         self._characters = 0
 
     def __missing__(self, texts: Texts) -> Part:
         if self._characters > _MAX_CACHED_CHARACTERS:
             self.clear()
             self._characters = 0
-        piece = self[texts] = self._read(texts)
+        part = self[texts] = self._parse_part(texts)
         self._characters += 60 + sum(map(len, texts))
-        return piece
+        return part
 
 
 def cluster_name_for(options: ReadOptions, name: str) -> str:
@@ -73,9 +70,9 @@ def cluster_name_for(options: ReadOptions, name: str) -> str:
 
 
 def owner_part(options: ReadOptions, texts: Texts) -> tuple[bytes, int]:
-    """The piece, and its guesses."""
+    """Returns the part of a record that says who ran the job and where, and its guess bits."""
     cluster_name, user, group, account, partition, qos = map(str.strip, texts)
-    piece = UsageRecord(
+    part = UsageRecord(
         site=options.site,
         cluster=cluster_name_for(options, cluster_name),
         scheduler=SCHEDULER_SLURM,
@@ -87,49 +84,53 @@ def owner_part(options: ReadOptions, texts: Texts) -> tuple[bytes, int]:
         partition=partition,
         qos=qos,
     )
-    return piece.SerializeToString(), 0 if options.cluster or cluster_name else GUESSED_CLUSTER
+    return part.SerializeToString(), 0 if options.cluster or cluster_name else GUESSED_CLUSTER
 
 
 class Allocation(NamedTuple):
-    piece: bytes
+    part: bytes
     guessed: int
-    allocated: bool
-    """AllocTRES shows an allocation."""
+    has_alloc_tres: bool
+    """This is true if AllocTRES shows an allocation."""
     cpus: int
-    rough: bool
-    """The CPU time or the list of nodes may know better."""
+    is_approximate: bool
+    """This is true if a count is rounded or missing, so that CPUTime or NodeList may correct it."""
 
 
 def allocation_part(has_gres_column: bool, texts: Texts) -> Allocation:
     alloc_tres, cpus, nodes, alloc_gres, req_tres, req_cpus, req_gres, exclusive = map(str.strip, texts)
-    held = values.resources(alloc_tres)
-    allocated = held.cpus > 0
-    exact_cpus = allocated and not _is_rounded("cpu", alloc_tres)
-    if cpus and (not held.cpus or (cpus.isdecimal() and not exact_cpus)):
-        held.cpus, exact_cpus = values.count(cpus), cpus.isdecimal()
-    exact_nodes = held.nodes > 0 and not _is_rounded("node", alloc_tres)
-    if nodes and (not held.nodes or (nodes.isdecimal() and not exact_nodes)):
-        held.nodes, exact_nodes = values.count(nodes), nodes.isdecimal() and int(nodes) > 0
-    rounded = not exact_cpus or (held.nodes and not exact_nodes) or _ROUNDED_MEMORY.search(alloc_tres)
+    allocated = values.resources(alloc_tres)
+    has_alloc_tres = allocated.cpus > 0
+    exact_cpus = has_alloc_tres and not _is_rounded("cpu", alloc_tres)
+    if cpus and (not allocated.cpus or (cpus.isdecimal() and not exact_cpus)):
+        allocated.cpus, exact_cpus = values.count(cpus), cpus.isdecimal()
+    exact_nodes = allocated.nodes > 0 and not _is_rounded("node", alloc_tres)
+    if nodes and (not allocated.nodes or (nodes.isdecimal() and not exact_nodes)):
+        allocated.nodes, exact_nodes = values.count(nodes), nodes.isdecimal() and int(nodes) > 0
+    rounded = not exact_cpus or (allocated.nodes and not exact_nodes) or _ROUNDED_MEMORY.search(alloc_tres)
     guessed = GUESSED_SIZE if rounded else 0
 
-    asked, asked_gres = Resources(), Resources()
+    requested, requested_gres = Resources(), Resources()
     with suppress(ValueError):  # A job is not set aside for a request that it is not charged for.
-        asked = values.resources(req_tres)
-        asked.cpus = asked.cpus or values.count(req_cpus)
-    if not held.gpus:
-        held.MergeFrom(values.gres(alloc_gres))
-    if not asked.gpus and not held.gpus:
-        asked_gres = values.gres(req_gres, held.nodes or asked.nodes or 1)
-        asked.MergeFrom(asked_gres)
+        requested = values.resources(req_tres)
+        requested.cpus = requested.cpus or values.count(req_cpus)
+    if not allocated.gpus:
+        allocated.MergeFrom(values.gres(alloc_gres))
+    if not requested.gpus and not allocated.gpus:
+        requested_gres = values.gres(req_gres, allocated.nodes or requested.nodes or 1)
+        requested.MergeFrom(requested_gres)
     # AllocTRES leaves GPUs out where the site does not track them, but then so does ReqTRES.
-    if not held.gpus and (asked_gres.gpus or (not alloc_tres and (asked.gpus or not has_gres_column))):
-        held.MergeFrom(Resources(gpus=asked.gpus, gpus_by_type=asked.gpus_by_type))
+    if not allocated.gpus and (
+        requested_gres.gpus or (not alloc_tres and (requested.gpus or not has_gres_column))
+    ):
+        allocated.MergeFrom(Resources(gpus=requested.gpus, gpus_by_type=requested.gpus_by_type))
         guessed |= GUESSED_GPUS
 
-    attempt = Attempt(allocated=held, exclusive=exclusive.upper() == "NODE")
-    piece = UsageRecord(requested=asked, attempts=[attempt]).SerializeToString()
-    return Allocation(piece, guessed, allocated, held.cpus, not (exact_cpus and exact_nodes and held.cpus))
+    attempt = Attempt(allocated=allocated, exclusive=exclusive.upper() == "NODE")
+    part = UsageRecord(requested=requested, attempts=[attempt]).SerializeToString()
+    return Allocation(
+        part, guessed, has_alloc_tres, allocated.cpus, not (exact_cpus and exact_nodes and allocated.cpus)
+    )
 
 
 def _is_rounded(name: str, tres: str) -> bool:
@@ -137,11 +138,12 @@ def _is_rounded(name: str, tres: str) -> bool:
 
 
 def outcome_part(texts: Texts) -> tuple[str, bytes]:
-    state, exit_code, limit, *facts = map(str.strip, texts)
-    piece = UsageRecord(
+    state, exit_code, limit, *attribute_texts = map(str.strip, texts)
+    attributes = zip(("reservation", "wckey", "constraints"), attribute_texts, strict=True)
+    part = UsageRecord(
         state=values.state(state or "UNKNOWN"),
         exit_status=values.exit_status(exit_code),
         time_limit_seconds=values.limit_seconds(limit),
-        attributes={k: v for k, v in zip(("reservation", "wckey", "constraints"), facts, strict=True) if v},
+        attributes={name: text for name, text in attributes if text},
     )
-    return piece.state, piece.SerializeToString()
+    return part.state, part.SerializeToString()

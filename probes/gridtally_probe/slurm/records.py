@@ -1,4 +1,7 @@
-"""One job, as the texts of sacct's columns, to a usage record. Every Slurm format ends up here."""
+"""Builds a usage record from the texts of one job's sacct columns.
+
+Every Slurm format is converted to these.
+"""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -37,6 +40,19 @@ REVOKED = NotARun("ran on another cluster of the federation")
 OUTSIDE_WINDOW = NotARun("did not run within the window of sacct -T")
 
 JOB_ID = re.compile(r"\d{1,10}(?:_\d{1,10}|_\[[^\s|]*|\+\d{1,10})?(\.[\w+-]+)?", re.ASCII)
+KEY_VALUE_PAIR = re.compile(r"(?<!\S)(\w+)=(\S*)")
+CONTROLLER_KEY_BY_COLUMN = {
+    "account": "Account",
+    "partition": "Partition",
+    "qos": "QOS",
+    "state": "JobState",
+    "exitcode": "ExitCode",
+    "submit": "SubmitTime",
+    "start": "StartTime",
+    "end": "EndTime",
+    "nodelist": "NodeList",
+}
+"""scontrol and the job completion log both use these names for sacct's columns."""
 REMEMBERED_RESIZES = 50_000
 _MAX_CLOCK_CHANGE_SECONDS = 7200
 _NO_HOSTS = ("None assigned", "none assigned", "NONE ASSIGNED")
@@ -45,42 +61,44 @@ _parse_record = UsageRecord.FromString
 
 class RecordBuilder:
     def __init__(self, columns: Sequence[str], options: ReadOptions) -> None:
-        def pick(*wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
-            # A column that is absent reads the empty text that `read` puts after the row.
-            choices = ([columns.index(c) for c in names.split("/") if c in columns] for names in wanted)
-            return itemgetter(*(found[0] if found else -1 for found in choices))
+        def column_getter(*wanted: str) -> Callable[[list[str]], tuple[str, ...]]:
+            # "a/b" means column a, or else b. An absent column gets the empty text that `read` appends.
+            present = ([name for name in choices.split("/") if name in columns] for choices in wanted)
+            return itemgetter(*(columns.index(names[0]) if names else -1 for names in present))
 
         self._options = options
-        self._clock = TimeParser(options.timezone)
+        self._time_parser = TimeParser(options.timezone)
         self._last_id = ""
         self._has_end = "end" in columns
         self._has_raw_id = "jobidraw" in columns
         self._ends_with_submit = columns[-1] == "submit" and not FREE_TEXT.isdisjoint(columns)
         self._always_guessed = 0 if "jobid" in columns else GUESSED_JOB_ID
         self._resizes: dict[tuple[str, str, int], frozenset[int]] = {}
-        """For rows without Submit: when each job was resized, by its cluster, id and start."""
+        """For rows without Submit, this maps a job's cluster, id and start to the times of its resizes."""
         self._shows_allocation = "alloctres" in columns or "nodelist" in columns
-        self._own = pick(
+        self._job_texts = column_getter(
             *("jobid/jobidraw", "jobidraw/jobid", "submit", "start", "end", "elapsedraw/elapsed"),
             *("suspended", "nodelist", "jobname", "totalcpu"),
         )
-        self._owner = pick("cluster", "user", "group", "account", "partition", "qos")
-        self._size = pick(
+        self._owner_texts = column_getter("cluster", "user", "group", "account", "partition", "qos")
+        self._allocation_texts = column_getter(
             *("alloctres", "alloccpus/ncpus", "nnodes/allocnodes", "allocgres"),
             *("reqtres", "reqcpus", "reqgres", "exclusive"),
         )
-        self._outcome = pick(
+        self._outcome_texts = column_getter(
             "state", "exitcode", "timelimitraw/timelimit", "reservation", "wckey", "constraints"
         )
-        self._cpu_time = pick("cputimeraw/cputime")
+        self._cpu_time_text = column_getter("cputimeraw/cputime")
         self._owners = PartCache(partial(owner_part, options))
-        self._sizes = PartCache(partial(allocation_part, "allocgres" in columns))
+        self._allocations = PartCache(partial(allocation_part, "allocgres" in columns))
         self._outcomes = PartCache(outcome_part)
 
     def read(self, row: list[str]) -> UsageRecord | NotARun:
-        """Raises ValueError. Appends to the row."""
+        """Builds the record of one row, or raises ValueError. It appends an empty text to the row."""
         row.append("")
-        job_id, raw_id, submit_at, start_at, end_at, elapsed, suspended, hosts, name, used = self._own(row)
+        job_id, raw_id, submit_text, start_text, end_text, elapsed, suspended, hosts, name, total_cpu = (
+            self._job_texts(row)
+        )
         guessed = self._always_guessed
         if not (job_id == raw_id and raw_id.isdigit() and raw_id.isascii() and len(raw_id) < 11):
             job_id, raw_id = job_id.strip(), raw_id.strip()
@@ -92,7 +110,7 @@ class RecordBuilder:
                     raise ValueError(f"{excerpt(text)} is not a job id")
             if "." in job_id and "." in raw_id:
                 # sacct names no user for a step, and prints it after its job.
-                if self._owner(row)[1].strip() and raw_id.partition(".")[0] != self._last_id:
+                if self._owner_texts(row)[1].strip() and raw_id.partition(".")[0] != self._last_id:
                     raise ValueError(
                         f"{excerpt(job_id)} reads as a step, but has a user and follows no such job"
                     )
@@ -100,29 +118,31 @@ class RecordBuilder:
             if not has_raw_id and not raw_id.isdigit():
                 guessed |= GUESSED_RAW_ID
         self._last_id = raw_id
-        state, outcome = self._outcomes[self._outcome(row)]
-        size, size_guessed, allocated, cpus, rough = self._sizes[self._size(row)]
+        state, outcome = self._outcomes[self._outcome_texts(row)]
+        allocation, allocation_guessed, has_alloc_tres, cpus, is_approximate = self._allocations[
+            self._allocation_texts(row)
+        ]
         wall = int(elapsed) if elapsed.isdecimal() else _seconds(elapsed)
         if wall is None and cpus and (cpu_time := self._cpu_seconds(row)) is not None:
             wall = None if cpu_time % cpus else cpu_time // cpus
         hosts = hosts.strip()
 
-        submit, start, end, times_guessed = self._clock.span(
-            submit_at or start_at, start_at, end_at
-        ) or self._look_closer(submit_at, start_at, end_at, wall, suspended)
+        submit, start, end, times_guessed = self._time_parser.parse_quickly(
+            submit_text or start_text, start_text, end_text
+        ) or self._parse_times(submit_text, start_text, end_text, wall, suspended)
         if state == "REVOKED":
             return REVOKED
-        if not start or not allocated:
+        if not start or not has_alloc_tres:
             if not start and wall:
                 raise ValueError("the job has an elapsed time but no Start")
-            unseen = not hosts and (self._shows_allocation or state == "CANCELLED")
-            if not start or state == "PENDING" or (unseen and not wall and end in (0, start)):
+            lacks_hosts = not hosts and (self._shows_allocation or state == "CANCELLED")
+            if not start or state == "PENDING" or (lacks_hosts and not wall and end in (0, start)):
                 return NEVER_STARTED
         if hosts in _NO_HOSTS:
             return NEVER_STARTED
 
         finished = state not in RUNNING_STATES  # sacct -T gives a running job the window's end as its End.
-        disagree, has_end = False, bool(end)
+        times_disagree, has_end = False, bool(end)
         if not end:
             if wall is None:
                 raise ValueError("the job has neither an End nor an elapsed time")
@@ -139,18 +159,18 @@ class RecordBuilder:
                 return OUTSIDE_WINDOW
             if wall > end - start + _MAX_CLOCK_CHANGE_SECONDS:
                 raise ValueError(f"{wall} s elapsed, but End is {end - start} s after Start")
-            # Read in the wrong time zone across a clock change. Slurm's own count still holds.
-            disagree = wall >= end - start + 60 or not times_guessed & GUESSED_SUBMIT_TIME
+            # The times were read in the wrong zone across a clock change. Slurm's Elapsed is still right.
+            times_disagree = wall >= end - start + 60 or not times_guessed & GUESSED_SUBMIT_TIME
             end = start + wall
             guessed |= GUESSED_RUN_TIMES
         if not 0 <= wall <= end - start <= MAX_SECONDS:
             raise ValueError(f"the job cannot have run for {wall} s of the {end - start} s from Start to End")
-        if rough:
-            size, size_guessed = self._refined_size(row, wall, hosts)
-        if not submit or not submit_at:
-            if self._ends_with_submit and not submit_at.strip():
+        if is_approximate:
+            allocation, allocation_guessed = self._refined_allocation(row, wall, hosts)
+        if not submit or not submit_text:
+            if self._ends_with_submit and not submit_text.strip():
                 raise ValueError("the row stops before its Submit, so a name or comment may have broken it")
-            submit = self._submit_from_start((self._owner(row)[0], raw_id, start), end, state)
+            submit = self._submit_from_start((self._owner_texts(row)[0], raw_id, start), end, state)
             guessed |= GUESSED_SUBMIT_TIME
         if submit > start:
             # The row after a resize keeps the first Start and the whole Elapsed; its Submit is the resize.
@@ -162,9 +182,9 @@ class RecordBuilder:
         if times_guessed & GUESSED_SUBMIT_TIME:
             submit, times_guessed = start, times_guessed & ~GUESSED_SUBMIT_HOUR
 
-        owner, owner_guessed = self._owners[self._owner(row)]
-        guessed |= owner_guessed | size_guessed | times_guessed
-        record = _parse_record(owner + size + outcome + guesses_part(guessed))
+        owner, owner_guessed = self._owners[self._owner_texts(row)]
+        guessed |= owner_guessed | allocation_guessed | times_guessed
+        record = _parse_record(owner + allocation + outcome + guesses_part(guessed))
         attempt = record.attempts[0]
         record.local_id = raw_id
         record.job_id = job_id
@@ -177,48 +197,50 @@ class RecordBuilder:
             record.finished, record.cut_to_window = False, has_end
         if name:
             record.name = name
-        if used:
+        if total_cpu:
             with suppress(ValueError):
                 # sacct -X prints zero for every job, which means unknown.
-                if millis := values.milliseconds(used):
+                if millis := values.milliseconds(total_cpu):
                     record.used_cpu_millis = millis
-        if disagree:
+        if times_disagree:
             record.flags.append("times-disagree")
         return record
 
     def identify(self, row: list[str]) -> tuple[str, str, int]:
-        """The cluster, local id and submit time of a row that cannot be read, as far as they can be."""
+        """Returns what can be read of the cluster, local id and submit time of a rejected row."""
         row = [*row, ""]
-        raw_id, submit_text, start_text = self._own(row)[1:4]
+        raw_id, submit_text, start_text = self._job_texts(row)[1:4]
         submit = 0
         with suppress(ValueError):
             submit = min(
-                self._clock.read(submit_text).meanings or self._clock.read(start_text).meanings or [0]
+                self._time_parser.parse(submit_text).candidates
+                or self._time_parser.parse(start_text).candidates
+                or [0]
             )
         return (
-            cluster_name_for(self._options, self._owner(row)[0]),
+            cluster_name_for(self._options, self._owner_texts(row)[0]),
             raw_id if JOB_ID.fullmatch(raw_id) else "",
             submit,
         )
 
-    def _look_closer(
+    def _parse_times(
         self, submit_text: str, start_text: str, end_text: str, wall: int | None, suspended: str
     ) -> tuple[int, int, int, int]:
-        """The submit, start and end times (0 if none), and their guesses."""
-        submits, starts, ends = map(self._clock.read, (submit_text, start_text, end_text))
+        """Returns the submit, start and end times (0 if none) and their guess bits, for any time format."""
+        submits, starts, ends = map(self._time_parser.parse, (submit_text, start_text, end_text))
         guessed = submits.guessed | starts.guessed | ends.guessed
         # Submit is part of the identity, so every row of a job must agree on it. No other time
         # can rule out its first meaning, so that is the one taken.
-        submit = min(submits.meanings, default=0)
-        if not starts.meanings:
+        submit = min(submits.candidates, default=0)
+        if not starts.candidates:
             return submit, 0, 0, guessed
         length = None if wall is None else wall + (_seconds(suspended) or 0)
-        start, end, unsure = choose_start_and_end(submit, starts.meanings, ends.meanings, length)
-        guessed |= GUESSED_RUN_TIMES * unsure | GUESSED_SUBMIT_HOUR * (len(submits.meanings) > 1)
+        start, end, unsure = choose_start_and_end(submit, starts.candidates, ends.candidates, length)
+        guessed |= GUESSED_RUN_TIMES * unsure | GUESSED_SUBMIT_HOUR * (len(submits.candidates) > 1)
         return submit, start, end, guessed
 
     def _submit_from_start(self, job: tuple[str, str, int], end: int, state: str) -> int:
-        """The row's start. After a resize, that is the End of the RESIZING row with the same Start."""
+        """Returns a stand-in for a missing Submit: the job's Start, or the time of its latest resize."""
         resizes = self._resizes.get(job, frozenset())
         if state == "RESIZING":
             if len(self._resizes) >= REMEMBERED_RESIZES:
@@ -229,33 +251,33 @@ class RecordBuilder:
 
     def _cpu_seconds(self, row: list[str]) -> int | None:
         with suppress(ValueError):
-            return _seconds(str(self._cpu_time(row)))
+            return _seconds(str(self._cpu_time_text(row)))
         return None
 
-    def _refined_size(self, row: list[str], wall: int, hosts: str) -> tuple[bytes, int]:
-        """Takes counts that are rounded or absent from the list of nodes and the CPU time."""
-        tres, cpus, nodes, *others = texts = self._size(row)
-        rough = self._sizes[texts]
-        if not rough.cpus:
+    def _refined_allocation(self, row: list[str], wall: int, hosts: str) -> tuple[bytes, int]:
+        """Corrects rounded or missing CPU and node counts from CPUTime and NodeList."""
+        tres, cpus, nodes, *other_texts = texts = self._allocation_texts(row)
+        approximate = self._allocations[texts]
+        if not approximate.cpus:
             raise ValueError("the job ran, but the row does not say on how many CPUs")
-        cpu_time, expected = self._cpu_seconds(row), rough.cpus * wall
+        cpu_time, expected = self._cpu_seconds(row), approximate.cpus * wall
         if wall and cpu_time and abs(cpu_time - expected) * 100 <= expected:
             cpus = str((cpu_time + wall // 2) // wall)
         if hosts and not (nodes.isdecimal() and int(nodes)):
             nodes = str(values.host_count(hosts))
-        return self._sizes[(tres, cpus, nodes, *others)][:2]
+        return self._allocations[(tres, cpus, nodes, *other_texts)][:2]
 
 
 class NamedFieldReader:
-    """For formats that give each job's values by name."""
+    """Builds records for the formats that give each job's values by name, such as JSON and scontrol."""
 
     def __init__(self, columns: Sequence[str], content_format: str, options: ReadOptions) -> None:
         self._columns, self._format, self._options = columns, content_format, options
-        self._rows = RecordBuilder(columns, options)
+        self._builder = RecordBuilder(columns, options)
 
     def read(self, job: Mapping[str, str], content: str, place: str) -> Reading:
         try:
-            reading = self._rows.read([job.get(name, "") for name in self._columns])
+            reading = self._builder.read([job.get(name, "") for name in self._columns])
         except ValueError as error:
             return self.reject(job, content, place, str(error))
         if isinstance(reading, UsageRecord) and not reading.finished:
@@ -263,14 +285,14 @@ class NamedFieldReader:
         return reading
 
     def reject(self, job: Mapping[str, str], content: str, place: str, reason: str) -> Reject:
-        found = make_reject(content, self._format, place, reason, self._options)
+        reject = make_reject(content, self._format, place, reason, self._options)
         row = [job.get(name, "") for name in self._columns]
-        found.cluster, found.local_id, found.submit_time = self._rows.identify(row)
-        return found
+        reject.cluster, reject.local_id, reject.submit_time = self._builder.identify(row)
+        return reject
 
 
 def display_job_id(raw_id: str, pairs: Mapping[str, str]) -> str:
-    """The JobID that sacct would print, from the names that scontrol and the completion log use."""
+    """Returns the JobID that sacct would print, given the fields of scontrol or the completion log."""
     if "ArrayJobId" in pairs and pairs.get("ArrayTaskId", "").isdecimal():
         return f"{pairs['ArrayJobId']}_{pairs['ArrayTaskId']}"
     for prefix in ("Het", "Pack"):  # Before 20.02, heterogeneous jobs were called packs.

@@ -1,4 +1,8 @@
-"""sacct without -P: columns of fixed width, under a rule of dashes. A value that is too long ends in +."""
+"""Reads the table that sacct prints without -P.
+
+Its columns have a fixed width and stand under a rule of dashes. A value that is too long is cut, and ends in
++.
+"""
 
 import logging
 import re
@@ -17,48 +21,51 @@ USE_PARSABLE = "; export it with -P"
 _RULE = re.compile(r" *-+( +-+)+\s*")
 _NUMBER = re.compile(r"[\d:.-]+[KMGTP]?")
 _MAX_OVERFLOW = 12
-"""sacct does not cut numbers and durations, which can make a row this much longer than its rule."""
+"""sacct never cuts numbers and durations, so a row can be this much longer than the rule of dashes."""
 _CHARGE_COLUMNS = frozenset({"cluster", "account", "partition", "qos", "alloctres"})
 _GPU_COLUMNS = frozenset({"allocgres", "reqgres"})
 
 log = logging.getLogger(__name__)
 
 
-def find_start(top: list[str]) -> int | None:
-    return next((at for at, lines in enumerate(pairwise(top)) if _is_header(*lines)), None)
+def find_start(first_lines: list[str]) -> int | None:
+    """Returns the index of the header among a file's first lines, or None if there is none."""
+    return next((index for index, lines in enumerate(pairwise(first_lines)) if _is_header(*lines)), None)
 
 
 def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
     lines = iter(lines)
-    top = list(islice(lines, MAX_BANNER_LINES))
-    columns.require([columns.canonical_name(title) for title in top[find_start(top) or 0].split()], name)
-    return read_rows(chain(top, lines), name, options)
+    first_lines = list(islice(lines, MAX_BANNER_LINES))
+    columns.require(
+        [columns.canonical_name(title) for title in first_lines[find_start(first_lines) or 0].split()], name
+    )
+    return read_rows(chain(first_lines, lines), name, options)
 
 
 def read_rows(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
-    """Exports may be concatenated. What stands above the first header is passed over."""
+    """Reads one table, or several that were concatenated. Lines above the first header are skipped."""
     table = None
     numbered = enumerate(pairwise(chain(lines, [""])), 1)
-    for number, (line, following) in numbered:
-        if _is_header(line, following):
+    for number, (line, next_line) in numbered:
+        if _is_header(line, next_line):
             next(numbered)
-            if table is None or (table.header, table.rule) != (line, following):
-                table = _AlignedTable(line, following, options)
+            if table is None or (table.header, table.rule) != (line, next_line):
+                table = _AlignedTable(line, next_line, options)
         elif table and line.strip():
-            while table.goes_on(line, following):
-                line = type(following)(f"{line}\n{following}")  # It stays marked if it is unended.
-                _, (_, following) = next(numbered)
+            while table.continues_on(line, next_line):
+                line = type(next_line)(f"{line}\n{next_line}")  # This keeps an UnterminatedLine's type.
+                _, (_, next_line) = next(numbered)
             yield table.read(line, f"{name}:{number}")
 
 
-def _is_header(line: str, following: str) -> bool:
-    if not _RULE.fullmatch(following) or len(following) > columns.MAX_HEADER_LENGTH:
+def _is_header(line: str, next_line: str) -> bool:
+    if not _RULE.fullmatch(next_line) or len(next_line) > columns.MAX_HEADER_LENGTH:
         return False
     return len(columns.KNOWN.intersection(map(columns.canonical_name, line.split()))) >= 2
 
 
 def _as_bytes(line: str) -> bytes:
-    """sacct pads by bytes, not by characters."""
+    """Encodes a line again, because sacct pads its columns by bytes and not by characters."""
     return line.encode(errors="surrogateescape")
 
 
@@ -69,16 +76,16 @@ class _AlignedTable:
         titles = [self.header[start:end].strip() for start, end in self._spans]
         self.columns = [columns.canonical_name(title) for title in titles]
         self._titles = dict(zip(self.columns, titles, strict=True))
-        self._rows = NamedFieldReader(self.columns, FORMAT, options)
-        self._needed = _CHARGE_COLUMNS - ({"cluster"} if options.cluster else set())
-        self._needed |= {"user"} if "account" not in self.columns else set()
+        self._reader = NamedFieldReader(self.columns, FORMAT, options)
+        self._charge_columns = _CHARGE_COLUMNS - ({"cluster"} if options.cluster else set())
+        self._charge_columns |= {"user"} if "account" not in self.columns else set()
         self._gpu_columns = _GPU_COLUMNS | ({"reqtres"} if "alloctres" not in self.columns else set())
-        self._warned: set[str] = set()
-        self._lacking = ", ".join(columns.missing(self.columns))
+        self._warned_columns: set[str] = set()
+        self._missing_columns = ", ".join(columns.missing(self.columns))
 
-    def goes_on(self, line: str, following: str) -> bool:
-        """The line stops at a line break in a name or comment, and the next one is the rest of its row."""
-        if not following or len(line) + len(following) > len(self.rule) + _MAX_OVERFLOW:
+    def continues_on(self, line: str, next_line: str) -> bool:
+        """Tells whether a row continues on the next line, because a name or comment holds a line break."""
+        if not next_line or len(line) + len(next_line) > len(self.rule) + _MAX_OVERFLOW:
             return False
         length = len(_as_bytes(line))
         spans = zip(self.columns, self._spans, strict=True)
@@ -87,17 +94,19 @@ class _AlignedTable:
     def read(self, line: str, place: str) -> Reading:
         row: dict[str, str] = {}
         try:
-            if self._lacking:
-                raise ValueError(f"its header lacks the columns {self._lacking}")
-            cut = self._fill(row, line)
+            if self._missing_columns:
+                raise ValueError(f"its header lacks the columns {self._missing_columns}")
+            cut_values = self._fill(row, line)
         except ValueError as error:
-            reading: Reading = self._rows.reject(row, line, place, str(error))
+            reading: Reading = self._reader.reject(row, line, place, str(error))
         else:
-            if cut and not (row.get("jobid") or row.get("jobidraw") or row.get("user", "?") or "user" in cut):
+            if cut_values and not (
+                row.get("jobid") or row.get("jobidraw") or row.get("user", "?") or "user" in cut_values
+            ):
                 return STEP  # Its id is cut before the dot, but only a step has no user.
-            reading = self._rows.read(row, line, place)
-            if cut and not isinstance(reading, NotARun):
-                reading = self._weigh_cuts(reading, cut, row, line, place)
+            reading = self._reader.read(row, line, place)
+            if cut_values and not isinstance(reading, NotARun):
+                reading = self._check_cut_values(reading, cut_values, row, line, place)
         if isinstance(reading, Reject):
             reading.context.update(header=self.header, rule=self.rule)
             if isinstance(line, UnterminatedLine):
@@ -105,8 +114,8 @@ class _AlignedTable:
         return reading
 
     def _fill(self, row: dict[str, str], line: str) -> dict[str, str]:
-        """Fills the row with the values that are whole, and returns those that are cut."""
-        data, shift, cut = _as_bytes(line), 0, {}
+        """Fills the row with the complete values, and returns the values that sacct has cut."""
+        data, shift, cut_values = _as_bytes(line), 0, {}
         for name, (start, end) in zip(self.columns, self._spans, strict=True):
             stop = data.find(b" ", end + shift)
             stop = max(len(data), end + shift) if stop < 0 else stop
@@ -120,26 +129,41 @@ class _AlignedTable:
             elif name == "state":
                 row[name] = values.state_from_prefix(value[:-1])
             else:
-                row[name], cut[name] = "", value
+                row[name], cut_values[name] = "", value
         if data[stop:].strip():
             raise ValueError("the row goes on past its last column")
         # An editor may strip the blanks from the ends of lines, but then from the rule too.
-        reach = stop if isinstance(line, UnterminatedLine) else (start + shift + 1) * self.rule.endswith(" ")
-        if len(data) < reach:
+        min_length = (
+            stop if isinstance(line, UnterminatedLine) else (start + shift + 1) * self.rule.endswith(" ")
+        )
+        if len(data) < min_length:
             raise ValueError("the row stops before the end of its last column, so it may be cut short")
-        return cut
+        return cut_values
 
-    def _weigh_cuts(
-        self, reading: UsageRecord | Reject, cut: dict[str, str], row: dict[str, str], line: str, place: str
+    def _check_cut_values(
+        self,
+        reading: UsageRecord | Reject,
+        cut_values: dict[str, str],
+        row: dict[str, str],
+        line: str,
+        place: str,
     ) -> Reading:
-        """A job is set aside if a cut value could change its charge. Any other cut value is unknown."""
+        """Rejects a job if a cut value could change its charge. Other cut values are left unknown."""
         if isinstance(reading, Reject):
-            needed = self._needed | columns.REQUIRED - {"user"}
+            needed = self._charge_columns | columns.REQUIRED - {"user"}
         else:
-            needed = self._needed | (set() if reading.attempts[0].allocated.gpus else self._gpu_columns)
-        if lost := [f"{self._titles[name]} to {values.excerpt(cut[name])}" for name in cut if name in needed]:
-            return self._rows.reject(row, line, place, f"sacct has cut {' and '.join(lost)}{USE_PARSABLE}")
-        for name in cut.keys() & {"user", "group", "nodelist", "reservation"} - self._warned:
-            self._warned.add(name)
+            needed = self._charge_columns | (
+                set() if reading.attempts[0].allocated.gpus else self._gpu_columns
+            )
+        if descriptions := [
+            f"{self._titles[name]} to {values.excerpt(cut_values[name])}"
+            for name in cut_values
+            if name in needed
+        ]:
+            return self._reader.reject(
+                row, line, place, f"sacct has cut {' and '.join(descriptions)}{USE_PARSABLE}"
+            )
+        for name in cut_values.keys() & {"user", "group", "nodelist", "reservation"} - self._warned_columns:
+            self._warned_columns.add(name)
             log.warning("%s: sacct has cut %s, so it is unknown for such jobs.", place, self._titles[name])
         return reading

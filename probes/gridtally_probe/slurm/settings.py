@@ -1,4 +1,4 @@
-"""The `slurm:` section of the probe's settings."""
+"""Defines the `slurm:` section of the probe's settings."""
 
 from dataclasses import dataclass, fields
 
@@ -11,22 +11,22 @@ _LARGEST = {"days": 36_500, "seconds": 366 * 86_400}
 @dataclass(frozen=True)
 class SlurmSettings:
     bin_directory: str | None = None
-    """Where sacct and the other commands are, if not on the PATH."""
+    """This folder holds sacct and the other commands, if they are not on the PATH."""
     slurm_conf: str | None = None
     remote_cluster: str | None = None
-    """Another cluster of the same slurmdbd, as for `sacct -M`."""
+    """This names another cluster of the same slurmdbd, as `sacct -M` does."""
     controller: bool = True
-    """False where only slurmdbd can be reached, as for a retired cluster."""
+    """Set this to false if only slurmdbd can be reached, as for a retired cluster."""
     hook_directory: str | None = None
     job_names: bool = False
     used_cpu_time: bool = True
-    """Costs a second query, for the steps of the jobs that ended."""
+    """Reporting used CPU time costs a second query, for the steps of the jobs that ended."""
     backfill_days: int = 31
     window_seconds: int = 86_400
-    """The longest period asked for at once."""
+    """No sacct query covers a longer period than this."""
     overlap_seconds: int = 300
     settle_seconds: int = 30
-    """How long a record may take to reach the database when none is queued."""
+    """A job may take this long to reach the database when slurmctld has no backlog."""
     running_seconds: int = 900
     reread_seconds: int = 86_400
     reread_days: int = 7
@@ -34,10 +34,10 @@ class SlurmSettings:
 
     def __post_init__(self) -> None:
         for field in fields(self):
-            if most := _LARGEST.get(field.name.rpartition("_")[2]):
-                least = 0 if field.name in _MAY_BE_ZERO else 1
-                if not least <= getattr(self, field.name) <= most:
-                    raise InputError(f"slurm.{field.name}: must be from {least} to {most:,}")
+            if maximum := _LARGEST.get(field.name.rpartition("_")[2]):
+                minimum = 0 if field.name in _MAY_BE_ZERO else 1
+                if not minimum <= getattr(self, field.name) <= maximum:
+                    raise InputError(f"slurm.{field.name}: must be from {minimum} to {maximum:,}")
         if self.overlap_seconds < self.settle_seconds:
             raise InputError(
                 "slurm.overlap_seconds: must be at least settle_seconds, or late jobs are missed"

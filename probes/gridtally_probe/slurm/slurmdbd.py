@@ -1,4 +1,4 @@
-"""What slurmdbd knows, through sacct."""
+"""Asks slurmdbd for jobs through sacct, and for associations through sacctmgr."""
 
 import secrets
 import time
@@ -20,9 +20,9 @@ from gridtally_probe.slurm.values import END_STATES, milliseconds
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, AccountUsers, Reject, UsageRecord
 
 _ROWS_IN_WINDOW = 10_000
-"""sacct holds its whole answer in memory, at about 1.5 kB a row."""
+"""A query aims at this many rows, because sacct holds its whole answer in memory (1.5 kB a row)."""
 _IDS_AT_ONCE = 190
-"""From 200 on, MariaDB stops looking at its indexes and may scan the whole job table."""
+"""With 200 ids or more in a query, MariaDB stops using its indexes and may scan the whole job table."""
 _SACCT_FLAGS = ("-a", "-D", "-P", "-n", "--noconvert")
 
 
@@ -30,92 +30,104 @@ class Slurmdbd:
     def __init__(self, commands: SlurmCommands, settings: SlurmSettings, options: ReadOptions) -> None:
         self.shapes = NodeShapes()
         self._commands, self._settings, self._options = commands, settings, options
-        self._logs = HookLogs(settings.hook_directory) if settings.hook_directory else None
-        self._window = min(3600, settings.window_seconds)
-        self._rows = 0
+        self._hook_logs = HookLogs(settings.hook_directory) if settings.hook_directory else None
+        self._window_seconds = min(3600, settings.window_seconds)
+        self._row_count = 0
 
     def windows(self, start: int, end: int, now: int) -> Iterator[tuple[int, Iterator[Reading]]]:
-        """The jobs that ended from `start` to `end`, both included: (last second, jobs) for each window."""
+        """Splits a period, both ends included, into windows.
+
+        Yields each window's last second and the jobs that ended in it.
+        """
         while start <= end:
-            last = min(end, start + self._window - 1)
-            yield last, self._ended(start, last, now)
-            start = last + 1
+            window_end = min(end, start + self._window_seconds - 1)
+            yield window_end, self._jobs_ended_in(start, window_end, now)
+            start = window_end + 1
 
     def running(self, now: int) -> Iterator[Reading]:
-        return self._ask(now, "--state=R,S")
+        return self._query_jobs(now, "--state=R,S")
 
     def by_id(self, ids: Sequence[str], since: int, now: int) -> Iterator[Reading]:
-        """`since` keeps out jobs that had these ids before the ids wrapped."""
-        for at in range(0, len(ids), _IDS_AT_ONCE):
-            yield from self._ask(now, f"--jobs={','.join(ids[at : at + _IDS_AT_ONCE])}", f"-Suts{since}")
+        """Yields the jobs with these ids. `since` excludes older jobs from before the ids wrapped around."""
+        for offset in range(0, len(ids), _IDS_AT_ONCE):
+            yield from self._query_jobs(
+                now, f"--jobs={','.join(ids[offset : offset + _IDS_AT_ONCE])}", f"-Suts{since}"
+            )
 
-    def _ended(self, start: int, last: int, now: int) -> Iterator[Reading]:
+    def _jobs_ended_in(self, start: int, end: int, now: int) -> Iterator[Reading]:
         # sacct refuses an empty period. Without the states, it leaves out jobs that never became eligible.
-        period = f"-Suts{min(start, last - 1)}", f"-Euts{last}"
-        length = last - start + 1
+        period = f"-Suts{min(start, end - 1)}", f"-Euts{end}"
+        length = end - start + 1
         try:
-            yield from self._ask(now, f"--state={','.join(END_STATES)}", *period)
+            yield from self._query_jobs(now, f"--state={','.join(END_STATES)}", *period)
         except UnavailableError:
             # The answer may have been too large.
-            self._window = max(min(60, self._window), self._window // 2)
+            self._window_seconds = max(min(60, self._window_seconds), self._window_seconds // 2)
             raise
-        if self._rows > _ROWS_IN_WINDOW:
-            self._window = max(1, length * _ROWS_IN_WINDOW // self._rows)
-        elif self._rows * 2 < _ROWS_IN_WINDOW and length >= self._window:
-            self._window = min(self._window * 2, self._settings.window_seconds)
+        if self._row_count > _ROWS_IN_WINDOW:
+            self._window_seconds = max(1, length * _ROWS_IN_WINDOW // self._row_count)
+        elif self._row_count * 2 < _ROWS_IN_WINDOW and length >= self._window_seconds:
+            self._window_seconds = min(self._window_seconds * 2, self._settings.window_seconds)
 
-    def _ask(self, now: int, *selection: str) -> Iterator[Reading]:
-        names = [*columns.BILLING_COLUMNS.split(","), *["JobName"] * self._settings.job_names, "Reservation"]
-        # Users write names, and accounts where those are not enforced. None can hold this delimiter.
+    def _query_jobs(self, now: int, *selection: str) -> Iterator[Reading]:
+        column_names = [
+            *columns.BILLING_COLUMNS.split(","),
+            *["JobName"] * self._settings.job_names,
+            "Reservation",
+        ]
+        # Users choose job names, and sometimes accounts. A random delimiter cannot occur in them.
         delimiter = f"|{secrets.token_hex(4)}|"
-        if self._logs:
-            self._logs.require()
-        layout = RowParser([name.lower() for name in names], delimiter, self._options)
-        shape = "-X", f"--delimiter={delimiter}", "-o", ",".join(names)
-        asked = max(now, int(time.time()))
-        lines = self._commands.lines("sacct", *_SACCT_FLAGS, *shape, *selection)
-        readings = ParsableTable(layout, "sacct", cap_overdue=False).read(lines)
-        self._rows = 0
-        while part := list(islice(readings, _IDS_AT_ONCE)):
-            self._rows += len(part)
-            for reject in (reading for reading in part if isinstance(reading, Reject)):
-                # Or the same row would be a new reject at every poll.
+        if self._hook_logs:
+            self._hook_logs.require()
+        parser = RowParser([name.lower() for name in column_names], delimiter, self._options)
+        output_flags = "-X", f"--delimiter={delimiter}", "-o", ",".join(column_names)
+        query_time = max(now, int(time.time()))
+        lines = self._commands.lines("sacct", *_SACCT_FLAGS, *output_flags, *selection)
+        readings = ParsableTable(parser, "sacct", cap_overdue=False).read(lines)
+        self._row_count = 0
+        while chunk := list(islice(readings, _IDS_AT_ONCE)):
+            self._row_count += len(chunk)
+            for reject in (reading for reading in chunk if isinstance(reading, Reject)):
+                # With the random delimiter left in, the same row would be a new reject at every poll.
                 reject.content = reject.content.replace(delimiter.encode(), b"\x1f")
                 reject.context["delimiter"] = "\x1f"
-            records = [reading for reading in part if isinstance(reading, UsageRecord)]
+            records = [reading for reading in chunk if isinstance(reading, UsageRecord)]
             for record in records:
-                self._complete(record, asked)
+                self._add_node_details(record, query_time)
             if self._settings.used_cpu_time:
                 self._add_used_time([record for record in records if record.finished])
-            yield from part
+            yield from chunk
 
     def _add_used_time(self, records: list[UsageRecord]) -> None:
-        """sacct adds up only the steps that touch the period asked for, so this takes a wider one."""
+        """Adds TotalCPU from a second query, since sacct sums only the steps within the queried period."""
         if not records:
             return
         jobs = {(record.local_id, str(record.submit_time)): record for record in records}
         ids, since = ",".join({job for job, _ in jobs}), min(record.submit_time for record in records)
         arguments = *_SACCT_FLAGS, f"--jobs={ids}", f"-Suts{since}", "-o", "JobIDRaw,Submit,TotalCPU"
-        for job, submit, used in self._commands.table(3, "sacct", *arguments):
+        for job, submit, total_cpu in self._commands.table(3, "sacct", *arguments):
             with suppress(KeyError, ValueError):
-                if millis := milliseconds(used):
+                if millis := milliseconds(total_cpu):
                     jobs[job, submit].used_cpu_millis = millis
 
-    def _complete(self, record: UsageRecord, asked: int) -> None:
-        record.origin, record.observed_time = ORIGIN_PROBE, asked
+    def _add_node_details(self, record: UsageRecord, query_time: int) -> None:
+        record.origin, record.observed_time = ORIGIN_PROBE, query_time
         attempt = record.attempts[0]
-        if shape := self.shapes.of(attempt.hosts):
+        if shape := self.shapes.common_shape(attempt.hosts):
             attempt.node_shape.CopyFrom(shape)
-        if self._logs and attempt.allocated.nodes > 1:
-            self._logs.add_shares(record.local_id, attempt)
+        if self._hook_logs and attempt.allocated.nodes > 1:
+            self._hook_logs.add_shares(record.local_id, attempt)
 
 
 ROOT_ACCOUNT = "root"
-"""The top of Slurm's tree, which is no project."""
+"""The top account of Slurm's tree is not a project."""
 
 
 def account_users(commands: SlurmCommands, cluster: str) -> list[AccountUsers]:
-    """A user of an account cannot submit to its children, so parents do not count."""
+    """Lists the users of each account.
+
+    Users of a parent account are left out, as they cannot use its children.
+    """
     logins: dict[str, set[str]] = defaultdict(set)
     query = ("show", "assoc", f"cluster={cluster}", "format=account,user", "WOPLimits")
     for account, login in commands.table(2, "sacctmgr", "-nP", *query):

@@ -1,4 +1,7 @@
-"""Slurm's times: Unix seconds, or local times that do not say which side of a clock change they are on."""
+"""Parses Slurm's times: Unix seconds, or dates in any form that SLURM_TIME_FORMAT or a spreadsheet gives.
+
+A local time is ambiguous in the hour that is repeated when the clocks go back.
+"""
 
 import re
 from datetime import UTC, datetime, tzinfo
@@ -12,80 +15,86 @@ EARLIEST_TIME, LATEST_TIME = 315532800, 7258118400  # 1980 and 2200
 NO_TIME = frozenset({"", "unknown", "none", "n/a", "0"})
 GIVE_TIMEZONE = "; give the cluster's zone with --timezone"
 
-_SECONDS_INTO_HOUR = {f":{m:02}:{s:02}": m * 60 + s for m in range(60) for s in range(60)}
+_SECONDS_INTO_HOUR = {f":{second // 60:02}:{second % 60:02}": second for second in range(3600)}
 _NAMES_OF_UTC = ("Z", "UT", "UTC", "GMT")
 
 
 class Timestamp(NamedTuple):
-    meanings: tuple[int, ...]
-    """None for "Unknown"; two, in order, in the hour that is repeated when the clocks go back."""
+    candidates: tuple[int, ...]
+    """These are the Unix times that the text can mean: none for "Unknown", and two in a repeated hour."""
     guessed: int = 0
 
 
 class TimeParser:
     def __init__(self, zone: tzinfo) -> None:
         self._zone = zone
-        self._hours: dict[str, int] = {}
-        """When each hour seen so far began, unless the clocks changed in it."""
+        self._hour_starts: dict[str, int] = {}
+        """This caches the Unix time at which each hour began, except for hours with a clock change."""
 
-    def span(self, submit: str, start: str, end: str) -> tuple[int, int, int, int] | None:
-        """The quick way to a finished job's times and guesses. None where `read` has to look closer."""
+    def parse_quickly(self, submit: str, start: str, end: str) -> tuple[int, int, int, int] | None:
+        """Quickly parses a finished job's times, and adds the guess bits.
+
+        Returns None if `parse` is needed.
+        """
         try:
             if len(submit) == len(start) == len(end) == 10:
-                a, b, c, _ = times = int(submit), int(start), int(end), 0
-                return times if EARLIEST_TIME <= a <= b <= c < LATEST_TIME else None
-            hours, within = self._hours, _SECONDS_INTO_HOUR
+                submit_time, start_time, end_time, _ = times = int(submit), int(start), int(end), 0
+                return times if EARLIEST_TIME <= submit_time <= start_time <= end_time < LATEST_TIME else None
+            hour_starts, seconds_into_hour = self._hour_starts, _SECONDS_INTO_HOUR
             return (
-                hours[submit[:13]] + within[submit[13:]],
-                hours[start[:13]] + within[start[13:]],
-                hours[end[:13]] + within[end[13:]],
+                hour_starts[submit[:13]] + seconds_into_hour[submit[13:]],
+                hour_starts[start[:13]] + seconds_into_hour[start[13:]],
+                hour_starts[end[:13]] + seconds_into_hour[end[13:]],
                 GUESSED_TIME_ZONE,
             )
         except (KeyError, ValueError):
             return None
 
-    def read(self, text: str) -> Timestamp:
+    def parse(self, text: str) -> Timestamp:
         text = text.strip()
         if text.lower() in NO_TIME:
             return Timestamp(())
-        moment = Timestamp((int(text),)) if text.isdecimal() and len(text) < 12 else self._dated(text)
-        if not EARLIEST_TIME <= moment.meanings[0] < LATEST_TIME:
+        timestamp = (
+            Timestamp((int(text),)) if text.isdecimal() and len(text) < 12 else self._parse_date_text(text)
+        )
+        if not EARLIEST_TIME <= timestamp.candidates[0] < LATEST_TIME:
             raise ValueError(f"{excerpt(text)} is not between 1980 and 2200")
-        return moment
+        return timestamp
 
-    def _dated(self, text: str) -> Timestamp:
+    def _parse_date_text(self, text: str) -> Timestamp:
         moment, zone_name, has_seconds = _parse_date_and_time(text)
         guessed = 0 if has_seconds else GUESSED_SECONDS
         if moment.tzinfo or zone_name in _NAMES_OF_UTC:
             return Timestamp((int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()),), guessed)
-        both = [moment.replace(tzinfo=self._zone, fold=fold) for fold in (0, 1)]
+        local_times = [moment.replace(tzinfo=self._zone, fold=fold) for fold in (0, 1)]
         if zone_name:
             # An abbreviation can mean several zones, so it is only checked against the one in use.
-            both = [local for local in both if local.tzname() == zone_name]
-            if not both:
+            local_times = [local for local in local_times if local.tzname() == zone_name]
+            if not local_times:
                 raise ValueError(f"{excerpt(text)} is not a time in the zone {self._zone}{GIVE_TIMEZONE}")
         else:
             guessed |= GUESSED_TIME_ZONE
             if has_seconds and text[13:] == f":{moment.minute:02}:{moment.second:02}":
-                self._remember_hour(text[:13], both[0])
-        first, second = int(both[0].timestamp()), int(both[-1].timestamp())
+                self._remember_hour(text[:13], local_times[0])
+        first, second = int(local_times[0].timestamp()), int(local_times[-1].timestamp())
         return Timestamp((first, second) if first < second else (first,), guessed)
 
     def _remember_hour(self, text: str, moment: datetime) -> None:
-        opening, closing = moment.replace(minute=0, second=0), moment.replace(minute=59, second=59)
-        offsets = {edge.replace(fold=fold).utcoffset() for edge in (opening, closing) for fold in (0, 1)}
+        hour_start, hour_end = moment.replace(minute=0, second=0), moment.replace(minute=59, second=59)
+        offsets = {edge.replace(fold=fold).utcoffset() for edge in (hour_start, hour_end) for fold in (0, 1)}
         if len(offsets) == 1 and EARLIEST_TIME <= moment.timestamp() < LATEST_TIME:
-            if len(self._hours) > 20_000:
-                self._hours.clear()
-            self._hours[text] = int(opening.timestamp())
+            if len(self._hour_starts) > 20_000:
+                self._hour_starts.clear()
+            self._hour_starts[text] = int(hour_start.timestamp())
 
 
 def choose_start_and_end(
     submit: int, starts: tuple[int, ...], ends: tuple[int, ...], length: int | None
 ) -> tuple[int, int, bool]:
-    """The start and end (0 if none) that best fit the job's known length, and then its submission.
+    """Chooses among ambiguous times the start and end (0 if none) that best fit the job's length and submit
+    time.
 
-    Also whether another pair could be true too, as it can if the job was suspended.
+    The third value says whether another pair could also be true, as it can if the job was suspended.
     """
 
     def misfit(pair: tuple[int, int]) -> tuple[bool, int, bool]:
@@ -93,14 +102,14 @@ def choose_start_and_end(
         excess = end - start - (length or 0) if end else 0
         return excess < 0, 0 if length is None else abs(excess), start < submit
 
-    best, *others = sorted(product(starts, ends or (0,)), key=misfit)
-    return *best, bool(others) and misfit(others[0])[0] == misfit(best)[0]
+    best_pair, *other_pairs = sorted(product(starts, ends or (0,)), key=misfit)
+    return *best_pair, bool(other_pairs) and misfit(other_pairs[0])[0] == misfit(best_pair)[0]
 
 
 USE_UNIX_TIMES = "; export it with SLURM_TIME_FORMAT=%s"
 
 _MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:n]: month for month, name in enumerate(_MONTHS.split(), 1) for n in (3, 4, 9)}
+_MONTH_NUMBERS = {name[:size]: month for month, name in enumerate(_MONTHS.split(), 1) for size in (3, 4, 9)}
 _WEEKDAY = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*", re.IGNORECASE)
 _COMPACT = re.compile(r"^(\d{4})-?(\d\d)-?(\d\d)[T _-]?(\d\d)[.-]?(\d\d)[.-]?(\d\d)(?!\d)", re.ASCII)
 _TIME_OF_DAY = re.compile(
@@ -115,18 +124,18 @@ _COLON_AFTER_YEAR = re.compile(r"(?<=\d{4}):(?=\d\d:\d\d:\d\d)")
 
 class _ParsedDate(NamedTuple):
     moment: datetime
-    """It has a zone if the text gives an offset."""
+    """The time has a zone only if the text gives an offset."""
     zone_name: str | None
     has_seconds: bool
 
 
 def _parse_date_and_time(text: str) -> _ParsedDate:
-    """Raises ValueError, and never guesses a part that the text leaves open."""
-    plain = _COLON_AFTER_YEAR.sub(" ", _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", text[:80]))
-    time = _TIME_OF_DAY.search(plain)
+    """Raises ValueError for a text that is incomplete or ambiguous, and never guesses."""
+    normalised = _COLON_AFTER_YEAR.sub(" ", _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", text[:80]))
+    time = _TIME_OF_DAY.search(normalised)
     if not time or len(text) > 80:
         raise ValueError(f"{excerpt(text)} is not a time with a date and a time of day{USE_UNIX_TIMES}")
-    year, month, day = _parse_date(text, f"{plain[: time.start()]} {plain[time.end() :]}")
+    year, month, day = _parse_date(text, f"{normalised[: time.start()]} {normalised[time.end() :]}")
     hour = int(time["hour"])
     if time["half"] and hour <= 12:
         hour = hour % 12 + 12 * (time["half"].upper() == "PM")
@@ -143,14 +152,14 @@ def _parse_date(text: str, date: str) -> tuple[int, int, int]:
     words = re.findall(r"[^\W\d_]+", _WEEKDAY.sub("", date).lower())
     numbers = re.findall(r"[0-9]+", re.sub(r"^(\d{4})(\d\d)(\d\d)\b", r"\1-\2-\3", date))
     years = [int(number) for number in numbers if len(number) == 4]
-    rest = [int(number) for number in numbers if len(number) != 4]
+    day_and_month = [int(number) for number in numbers if len(number) != 4]
     if not years:
         raise ValueError(f"the time {excerpt(text)} has no year of four digits{USE_UNIX_TIMES}")
-    if len(years) == len(words) == len(rest) == 1 and words[0] in _MONTH_NUMBERS:
-        return years[0], _MONTH_NUMBERS[words[0]], rest[0]
-    if words or len(years) != 1 or len(rest) != 2:
+    if len(years) == len(words) == len(day_and_month) == 1 and words[0] in _MONTH_NUMBERS:
+        return years[0], _MONTH_NUMBERS[words[0]], day_and_month[0]
+    if words or len(years) != 1 or len(day_and_month) != 2:
         raise ValueError(f"{excerpt(text)} is not a time in numbers or in English{USE_UNIX_TIMES}")
-    first, second = rest
+    first, second = day_and_month
     if len(numbers[0]) == 4:
         return years[0], first, second
     if "." in date or first > 12:  # With dots, the day comes first wherever dates are written so.

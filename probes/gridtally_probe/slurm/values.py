@@ -1,4 +1,4 @@
-"""Slurm's spellings of counts, durations, resources and states. Each raises ValueError on nonsense."""
+"""Parses Slurm's counts, durations, resources and states. Invalid text raises ValueError."""
 
 import re
 from functools import lru_cache
@@ -34,12 +34,12 @@ _FACTORS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40, "P": 2**50}
 
 
 def excerpt(text: str) -> str:
-    """A value, fit for a message."""
+    """Quotes the start of a value for an error message."""
     return repr(text if len(text) <= 60 else text[:60] + "...")
 
 
 def count(text: str) -> int:
-    """Without --noconvert, sacct prints 1536 as 1.50K."""
+    """Parses a count. Without --noconvert, sacct prints 1536 as 1.50K."""
     match = _SIZE.fullmatch(text.strip().upper())
     if match and (value := float(match[1]) * _FACTORS[match[2]]) <= MAX_COUNT:  # noqa: SIM102
         if match[2] or value.is_integer():
@@ -55,13 +55,13 @@ def mebibytes(text: str) -> int:
 
 
 def milliseconds(text: str) -> int:
-    """From [days-][hours:]minutes:seconds[.fraction]."""
+    """Parses a duration of the form [days-][hours:]minutes:seconds[.fraction]."""
     match = _DURATION.fullmatch(text.strip())
     if not match:
         raise ValueError(f"{excerpt(text)} is not a duration")
     days, hours, minutes, seconds, fraction = match.groups("0")
-    whole = ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + int(seconds)
-    return whole * 1000 + int(fraction[:3].ljust(3, "0"))
+    whole_seconds = ((int(days) * 24 + int(hours)) * 60 + int(minutes)) * 60 + int(seconds)
+    return whole_seconds * 1000 + int(fraction[:3].ljust(3, "0"))
 
 
 @lru_cache(maxsize=4096)
@@ -70,7 +70,7 @@ def duration(text: str) -> int:
 
 
 def limit_seconds(text: str) -> int:
-    """From Timelimit, or TimelimitRaw in minutes. 0 for UNLIMITED, Partition_Limit and the like."""
+    """Parses Timelimit, or TimelimitRaw in minutes. Returns 0 for UNLIMITED, Partition_Limit and the like."""
     text = text.strip()
     if text.isdecimal():
         return int(text) * 60 if len(text) < 9 else 0
@@ -84,12 +84,12 @@ def state(text: str) -> str:
     return _SHORT_STATES.get(match[1], match[1])
 
 
-def state_from_prefix(start: str) -> str:
-    """The state that begins like this, or nothing if several do."""
+def state_from_prefix(prefix: str) -> str:
+    """Returns the one state that begins with this text, or an empty text if there is not exactly one."""
     names = [
         name
         for name in {*_SHORT_STATES.values(), *RUNNING_STATES}
-        if name.startswith(start.partition(" ")[0])
+        if name.startswith(prefix.partition(" ")[0])
     ]
     return names[0] if len(names) == 1 else ""
 
@@ -102,29 +102,32 @@ def exit_status(text: str) -> str:
 
 
 def resources(tres: str) -> Resources:
-    """From "cpu=4,gres/gpu:v100=1,gres/gpu=1,mem=8G,node=1"."""
-    found = Resources()
+    """Parses a TRES list such as "cpu=4,gres/gpu:v100=1,gres/gpu=1,mem=8G,node=1"."""
+    total = Resources()
     for item in filter(None, tres.strip().lower().split(",")):
         name, equals, amount = item.strip().rpartition("=")
         if not equals:
             raise ValueError(f"{excerpt(tres)} is not a list of resources")
         if name == "cpu":
-            found.cpus = count(amount)
+            total.cpus = count(amount)
         elif name == "node":
-            found.nodes = count(amount)
+            total.nodes = count(amount)
         elif name == "mem":
-            found.memory_mib = mebibytes(amount) if _SIZE.fullmatch(amount.upper()) else 0
+            total.memory_mib = mebibytes(amount) if _SIZE.fullmatch(amount.upper()) else 0
         elif name == "gres/gpu":
-            found.gpus = count(amount)
+            total.gpus = count(amount)
         elif name.startswith("gres/gpu:") and (gpus := count(amount)):
-            found.gpus_by_type[name.removeprefix("gres/gpu:")] = gpus
+            total.gpus_by_type[name.removeprefix("gres/gpu:")] = gpus
     # gres/gpu already includes the typed ones, but a site may track the types alone.
-    found.gpus = max(found.gpus, sum(found.gpus_by_type.values()))
-    return found
+    total.gpus = max(total.gpus, sum(total.gpus_by_type.values()))
+    return total
 
 
 def gres(text: str, nodes: int = 1) -> Resources:
-    """The GPUs in "gpu:v100:4(S:0-1),nvme:1". A request is for each of `nodes`, unless it says PER_JOB."""
+    """Counts the GPUs in a list like "gpu:v100:4(S:0-1),nvme:1".
+
+    Counts are per node, unless marked PER_JOB.
+    """
     total = Resources()
     for item in re.sub(r"\([^()]*\)", "", text.lower()).split(","):
         name, *details = re.split("[:=]", _GRES_PREFIX.sub("", item.strip()))

@@ -39,12 +39,15 @@ def test_a_known_layout_hides_no_odd_line():
     for text in variants():
         known = attribute_order.AdParser(NAMES)
         for _ in range(attribute_order.ADS_BEFORE_COMPILING):
-            known.ad(TEXT, 8)
-        assert known._known
+            known.parse(TEXT, 8)
+        assert known._patterns
         searched = Ad(text, attribute_pattern(*NAMES))
         for _ in range(attribute_order.ADS_BEFORE_COMPILING + 1):
-            ad = known.ad(text, 8)
-            assert (ad.all_written(LOWER), ad.repeats) == (searched.all_written(LOWER), searched.repeats)
+            ad = known.parse(text, 8)
+            assert (ad.raw_values(LOWER), ad.repeat_count) == (
+                searched.raw_values(LOWER),
+                searched.repeat_count,
+            )
 
 
 @pytest.mark.parametrize("name", ["history", "epoch_history"])
@@ -60,9 +63,9 @@ def test_the_layouts_that_are_kept_are_bounded(monkeypatch):
     known = attribute_order.AdParser(NAMES)
     for lines in range(2 * attribute_order.MAX_KEYS):
         for count in range(2 * attribute_order.MAX_PATTERNS_PER_KEY):
-            known.ad(TEXT + "\nX = 1" * count, lines)
+            known.parse(TEXT + "\nX = 1" * count, lines)
     assert (
-        sum(map(len, known._known.values()))
+        sum(map(len, known._patterns.values()))
         == attribute_order.MAX_KEYS * attribute_order.MAX_PATTERNS_PER_KEY
     )
 

@@ -11,7 +11,8 @@ import pytest
 
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.htcondor import per_job_history, polling
-from gridtally_probe.htcondor.polling import HTCondorSettings, HTCondorSource
+from gridtally_probe.htcondor.polling import HTCondorSource
+from gridtally_probe.htcondor.settings import HTCondorSettings
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE
 from tests.probe.htcondor import scenes
 from tests.probe.htcondor.scenes import DATA, OPTIONS, T, cpu_seconds, epoch_ad, history_ad, long_ad, records

@@ -12,7 +12,8 @@ import pytest
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.slurm import polling
-from gridtally_probe.slurm.polling import SlurmSettings, SlurmSource
+from gridtally_probe.slurm.polling import SlurmSource
+from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, NodeShape
 from tests.probe.slurm.exports import rejects, runs
 from tests.servers import wait_for
