@@ -1,8 +1,8 @@
-"""The faults that Gridtally expects. Anything else is a bug, and stops the process."""
+"""Defines the errors that Gridtally expects. Any other exception is a bug, and stops the process."""
 
 
 class GridtallyError(Exception):
-    """A fault whose message is all that the user needs: commands print it without a traceback."""
+    """The message tells the user all that they need, so commands print it without a traceback."""
 
 
 class InputError(GridtallyError):
@@ -10,11 +10,11 @@ class InputError(GridtallyError):
 
 
 class NotFoundError(GridtallyError):
-    """What was asked for is not in the books."""
+    """The requested job, project or other item does not exist."""
 
 
 class AccessError(GridtallyError):
-    """The caller is known, and may not do this."""
+    """The caller is known, but is not allowed to do this."""
 
 
 class UnknownCallerError(AccessError):
@@ -22,11 +22,11 @@ class UnknownCallerError(AccessError):
 
 
 class UnavailableError(GridtallyError):
-    """A passing fault of a server or a disk. Trying again is safe."""
+    """A server or a disk has failed for the moment. Trying again is safe."""
 
 
 KeyPath = tuple[str | int, ...]
-"""The keys and list positions that lead to a value in a nested document."""
+"""A key path lists the keys and list positions that lead to a value in a nested document."""
 
 
 def key_prefix(path: KeyPath) -> str:

@@ -17,7 +17,10 @@ output_option = click.option(
 def show(
     rows: Iterable[Row], columns: Sequence[str], output: str, *, table: Sequence[str] = (), empty: str = ""
 ) -> None:
-    """`table` names the columns that fit a terminal, and `empty` is said there when there is no row."""
+    """Prints rows in the chosen format.
+
+    A table has only the `table` columns, or prints `empty` if it has no rows.
+    """
     if output == "json":
         separator = "["
         for row in rows:
@@ -29,8 +32,8 @@ def show(
         writer = csv.writer(sys.stdout)
         writer.writerow(columns)
         writer.writerows([spreadsheet_safe(row[name]) for name in columns] for row in rows)
-    elif listed := list(rows):
-        _print_table(listed, table or columns)
+    elif all_rows := list(rows):
+        _print_table(all_rows, table or columns)
     elif empty:
         click.echo(empty, err=True)
 
@@ -54,7 +57,7 @@ def format_cell(value: object) -> str:
 
 def _as_text(value: object) -> str:
     if isinstance(value, Mapping):
-        return "; ".join(f"{key} {each}" for key, each in value.items())
+        return "; ".join(f"{key} {item}" for key, item in value.items())
     if isinstance(value, list):
         return "; ".join(map(str, value))
     if isinstance(value, bool):
@@ -63,7 +66,7 @@ def _as_text(value: object) -> str:
 
 
 def spreadsheet_safe(value: object) -> object:
-    """A spreadsheet would run a text that starts like a formula."""
+    """Escapes a CSV cell that a spreadsheet would run as a formula."""
     if type(value) in (int, float):
         return value
     text = printable(_as_text(value))
@@ -71,7 +74,7 @@ def spreadsheet_safe(value: object) -> object:
 
 
 def printable(text: str) -> str:
-    """Job names and reasons hold users' text, which must not steer a terminal."""
+    """Escapes control characters, so that users' text such as a job's name cannot steer a terminal."""
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

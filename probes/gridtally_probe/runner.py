@@ -11,7 +11,7 @@ from typing import IO
 from gridtally_probe.errors import UnavailableError
 
 Verdict = Callable[[int, str], str | None]
-"""From a tool's exit status and standard error: how it failed, or None if it did not."""
+"""A verdict takes a tool's exit status and standard error, and describes the failure or returns None."""
 
 _CHUNK_BYTES = 64 * 1024
 _MIN_FREE_BYTES = 1 << 20
@@ -26,7 +26,10 @@ def output_of(
     timeout_seconds: float,
     verdict: Verdict,
 ) -> Iterator[bytes]:
-    """The output goes through a file: none of it counts unless the tool succeeds, and it can be large."""
+    """Runs a tool and yields its output only if it succeeds.
+
+    The output can be large, so it waits in a file.
+    """
     program = str(Path(directory, tool)) if directory else tool
     try:
         with tempfile.TemporaryFile() as output:

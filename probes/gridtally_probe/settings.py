@@ -1,4 +1,4 @@
-"""The probe's settings file, and the source and sender that it describes."""
+"""Loads the probe's settings file, and creates the scheduler source and the sender that it describes."""
 
 import dataclasses
 import difflib
@@ -105,7 +105,7 @@ class Settings:
         raise InputError("the settings name no scheduler: add a `slurm:` or an `htcondor:` section")
 
     def sender(self, token: str | None = None) -> Sender:
-        """Kafka if it is set, else the server."""
+        """Returns a sender to Kafka if that is configured, and otherwise to the server."""
         if self.kafka:
             return KafkaSender(self.kafka, self.kafka.prefix, site=self.site)
         if self.server:
@@ -113,7 +113,7 @@ class Settings:
         raise InputError("the settings name nowhere to send to: add a `kafka:` or a `server:` section")
 
     def connection(self, token: str | None = None) -> Connection:
-        """`token` serves if the settings name no token file."""
+        """Connects to the server. `token` is used only if the settings name no token file."""
         if not (server := self.server):
             raise InputError("this needs Gridtally's server: give --server, or a `server:` section")
         if server.token_file:
@@ -141,7 +141,7 @@ def load(path: str) -> Settings:
     if isinstance(data.get("server"), dict) and isinstance(tls := data["server"].get("tls"), bool):
         data["server"]["tls"] = {} if tls else None
     try:
-        return msgspec.convert(data, Settings, strict=False, dec_hook=_from_text)
+        return msgspec.convert(data, Settings, strict=False)
     except msgspec.ValidationError as error:
         cause, _, key = str(error).partition(" - at `$.")
         message = file.message(tuple(key.rstrip("`").split(".")), cause) if key else f"{path}: {cause}"
@@ -151,7 +151,7 @@ def load(path: str) -> Settings:
 
 
 def _unknown_keys(data: object, kind: msgspec.inspect.Type, path: KeyPath) -> Iterator[tuple[KeyPath, str]]:
-    """msgspec ignores them in dataclasses, and a misspelt key must not pass for a default."""
+    """Finds misspelt keys, which msgspec would silently ignore in dataclasses."""
     if isinstance(kind, msgspec.inspect.UnionType):
         for member in kind.types:
             yield from _unknown_keys(data, member, path)
@@ -161,23 +161,21 @@ def _unknown_keys(data: object, kind: msgspec.inspect.Type, path: KeyPath) -> It
             if key in fields:
                 yield from _unknown_keys(value, fields[key], (*path, key))
             else:
-                close = difflib.get_close_matches(key.lower(), fields, 1)
-                hint = f"Did you mean {close[0]}?" if close else f"The keys are {', '.join(fields)}"
+                similar_keys = difflib.get_close_matches(key.lower(), fields, 1)
+                hint = (
+                    f"Did you mean {similar_keys[0]}?"
+                    if similar_keys
+                    else f"The keys are {', '.join(fields)}"
+                )
                 yield (*path, key), f"unknown key. {hint}"
 
 
-def _from_text(kind: type, value: object) -> object:
-    if kind is Path and isinstance(value, str):
-        return Path(value)
-    raise TypeError(f"Expected text, got `{type(value).__name__}`")
-
-
 def with_destination(settings: Settings, kafka: str | None, server: str | None) -> Settings:
-    """Other addresses, with the credentials that the settings hold."""
+    """Returns the settings with other Kafka or server addresses, but the same credentials."""
     if kafka:
-        section = dataclasses.replace(settings.kafka or KafkaSettings(kafka), bootstrap=kafka)
-        settings = dataclasses.replace(settings, kafka=section)
+        kafka_settings = dataclasses.replace(settings.kafka or KafkaSettings(kafka), bootstrap=kafka)
+        settings = dataclasses.replace(settings, kafka=kafka_settings)
     if server:
-        access = dataclasses.replace(settings.server or ServerSettings(server), address=server)
-        settings = dataclasses.replace(settings, server=access)
+        server_settings = dataclasses.replace(settings.server or ServerSettings(server), address=server)
+        settings = dataclasses.replace(settings, server=server_settings)
     return settings

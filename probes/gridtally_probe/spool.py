@@ -1,4 +1,6 @@
-"""The probe's memory on disk: batches not yet delivered, the cursor, and digests of what was sent."""
+"""Keeps the probe's state in SQLite: undelivered batches, the cursor, and digests of the records already
+sent.
+"""
 
 import fcntl
 import hashlib
@@ -11,24 +13,24 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, pack_batches
-from gridtally_probe.digests import subject_and_digest
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_database_private
-from gridtally_probe.reading import RECORDLESS_FORMAT, Cursor, NotARun, PollResult, Reading
-from gridtally_probe.wire.usage_pb2 import Associations, Gap, Snapshot, UsageBatch, UsageRecord
+from gridtally_probe.reading import RECORDLESS_FORMAT, Cursor, NotARun, PollResult, Reading, run_key
+from gridtally_probe.wire.usage_pb2 import Associations, Gap, Reject, Snapshot, UsageBatch, UsageRecord
 
 SPOOL_VERSION = 1
 FILE_NAME = "spool.sqlite"
 DIGEST_SECONDS = 14 * 86_400
-"""After this a record that is read again is sent again, which is harmless."""
+"""A digest is kept this long. After that its record is sent again if it is read again, which is harmless."""
 REPEAT_ASSOCIATIONS_SECONDS = 6 * 3_600
-"""The books stop believing a list that is not repeated, and restored books have none."""
+"""Unchanged associations are resent this often, as the server expires them and a restore loses them."""
 RESERVE_BYTES = 64 * 2**20
-"""With less free disk than this, the spool holds one harvest at a time."""
+"""With less free disk than this, the spool holds one poll result at a time."""
 
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -41,7 +43,7 @@ CREATE TABLE outbox (
     refusal TEXT,
     batch BLOB NOT NULL  -- a UsageBatch, compressed with zlib
 );
-CREATE TABLE digests (  -- submit_time comes first so that one harvest touches few pages
+CREATE TABLE digests (  -- submit_time comes first so that one poll touches few pages
     submit_time INTEGER, subject INTEGER, digest INTEGER NOT NULL, stored_time INTEGER NOT NULL,
     PRIMARY KEY (submit_time, subject)
 ) WITHOUT ROWID;
@@ -50,7 +52,7 @@ PRAGMA user_version = {SPOOL_VERSION};
 COMMIT;
 """
 _LAST_DIGEST = "SELECT digest, stored_time FROM digests WHERE submit_time = ? AND subject = ?"
-_NOTE_DIGEST = "REPLACE INTO digests VALUES (?, ?, ?, ?)"
+_STORE_DIGEST = "REPLACE INTO digests VALUES (?, ?, ?, ?)"
 
 
 class Backlog(NamedTuple):
@@ -65,17 +67,20 @@ class Backlog(NamedTuple):
 
 
 class Spool:
-    """Shared by the collecting and the forwarding thread. A disk fault is an UnavailableError."""
+    """The polling and the sending thread share one spool. A disk error is raised as UnavailableError."""
 
     def __init__(self, directory: str, owner: str | None = None) -> None:
-        """An owner, which names the source, takes the lock and may write. Without one it only looks."""
+        """Opens the spool.
+
+        `owner` names the probe's cluster and takes the lock; without it, the spool is only read.
+        """
         self.directory = Path(directory)
         self._path = self.directory / FILE_NAME
-        self._turn = threading.Lock()
+        self._thread_lock = threading.Lock()
         if owner is None and not os.access(self._path, os.R_OK):
             raise InputError(f"{self._path}: no readable spool. Has the probe run, and are you its user?")
-        self._lock = _lock(self.directory) if owner else None
-        with self._faults():
+        self._lock_descriptor = _lock_directory(self.directory) if owner else None
+        with self._translate_errors():
             if owner and not self._path.exists():  # SQLite would let everyone read it.
                 self._path.touch(PRIVATE_FILE)
             make_database_private(self._path)
@@ -87,7 +92,7 @@ class Spool:
             raise
 
     def _prepare(self, owner: str | None) -> None:
-        with self._faults():
+        with self._translate_errors():
             [version] = self._db.execute("PRAGMA user_version").fetchone()
             if owner and version <= SPOOL_VERSION:
                 # On a full disk a write-ahead log can be neither extended nor folded back. A rollback
@@ -103,44 +108,48 @@ class Spool:
             self.remember("owner", owner)
 
     def require_owner(self, owner: str) -> None:
-        if (known := self.recall("owner")) not in (None, owner):
+        if (stored_owner := self.recall("owner")) not in (None, owner):
             raise InputError(
-                f"{self._path}: belongs to {known}, not to {owner}. Jobs sent again under a new name "
+                f"{self._path}: belongs to {stored_owner}, not to {owner}. Jobs sent again under a new name "
                 "are charged again: restore the settings, or choose another spool directory"
             )
 
     def cursor(self) -> Cursor:
         return self.recall("cursor") or {}
 
-    def store(self, harvest: PollResult, now: int) -> None:
-        """Keeps the news of a harvest, its gaps and its cursor: all of them, or none."""
+    def store(self, poll_result: PollResult, now: int) -> None:
+        """Stores a result's changed readings, its gaps and its cursor in one transaction."""
         with self._transaction():
             collected_until = self._get("collected_until") or 0
-            for batch in pack_batches(self._news(harvest.readings, now), ReadCounts(), PROBE_BATCH_BYTES):
+            for batch in pack_batches(
+                self._changed_readings(poll_result.readings, now), ReadCounts(), PROBE_BATCH_BYTES
+            ):
                 self._enqueue(batch, collected_until)
-            self._db.executemany("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", map(_gap_row, harvest.gaps))
-            self._set("cursor", harvest.cursor)
-            self._set("collected_until", max(collected_until, harvest.complete_until))
+            self._db.executemany(
+                "INSERT OR IGNORE INTO gaps VALUES (?, ?, ?)", map(_gap_row, poll_result.gaps)
+            )
+            self._set("cursor", poll_result.cursor)
+            self._set("collected_until", max(collected_until, poll_result.complete_until))
 
     def store_snapshot(self, snapshot: Snapshot) -> None:
         with self._transaction():
             self._enqueue(UsageBatch(format_version=RECORDLESS_FORMAT, snapshot=snapshot), None)
 
     def store_associations(self, associations: Associations) -> None:
-        """Unless the same were stored lately."""
+        """Queues the associations for sending, unless the same ones were queued recently."""
         digest = hashlib.sha256(Associations(accounts=associations.accounts).SerializeToString()).hexdigest()
         with self._transaction():
             last_digest, last_time = self._get("associations") or ("", 0)
             if abs(associations.time - last_time) < REPEAT_ASSOCIATIONS_SECONDS:
                 if digest == last_digest:
                     return
-                associations.time = max(associations.time, last_time + 1)  # The books keep the later list.
+                associations.time = max(associations.time, last_time + 1)  # The server keeps the later list.
             self._enqueue(UsageBatch(format_version=RECORDLESS_FORMAT, associations=associations), None)
             self._set("associations", (digest, associations.time))
 
     def has_room(self, limit_bytes: int) -> bool:
         backlog = self.backlog()
-        with self._faults():
+        with self._translate_errors():
             disk_is_low = shutil.disk_usage(self.directory).free < RESERVE_BYTES
         if disk_is_low and backlog.batches > backlog.refused_batches:
             return False
@@ -153,7 +162,7 @@ class Spool:
             return {batch_id: UsageBatch.FromString(zlib.decompress(packed)) for batch_id, packed in rows}
 
     def remove(self, batch_ids: Iterable[int]) -> None:
-        for batch_id in batch_ids:  # one at a time needs the least journal
+        for batch_id in batch_ids:  # deleting one at a time needs the least space for the journal
             with self._transaction():
                 self._db.execute("DELETE FROM outbox WHERE id = ?", (batch_id,))
 
@@ -161,7 +170,7 @@ class Spool:
         with self._transaction():
             self._db.execute(
                 "UPDATE outbox SET records = ?, refusal = ?, batch = ? WHERE id = ?",
-                (len(remainder.records), refusal, _packed(remainder), batch_id),
+                (len(remainder.records), refusal, _compress(remainder), batch_id),
             )
 
     def backlog(self) -> Backlog:
@@ -189,7 +198,7 @@ class Spool:
         """Forgets old digests, and gives free pages back to the disk."""
         with self._transaction():
             self._db.execute("DELETE FROM digests WHERE stored_time < ?", (now - DIGEST_SECONDS,))
-        with self._turn, self._faults():
+        with self._thread_lock, self._translate_errors():
             self._db.executescript("PRAGMA incremental_vacuum")
 
     def recall(self, name: str) -> Any:
@@ -201,10 +210,10 @@ class Spool:
             self._set(name, value)
 
     def close(self) -> None:
-        with self._turn:
+        with self._thread_lock:
             self._db.close()
-        if self._lock is not None:
-            os.close(self._lock)
+        if self._lock_descriptor is not None:
+            os.close(self._lock_descriptor)
 
     def __enter__(self) -> Self:
         return self
@@ -212,29 +221,29 @@ class Spool:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _news(self, readings: Iterable[Reading], now: int) -> Iterator[Reading]:
+    def _changed_readings(self, readings: Iterable[Reading], now: int) -> Iterator[Reading]:
         execute = self._db.cursor().execute
         for reading in readings:
             if isinstance(reading, NotARun):
                 continue
-            subject, digest = subject_and_digest(reading)
+            subject, digest = _subject_and_digest(reading)
             last = execute(_LAST_DIGEST, (reading.submit_time, subject)).fetchone()
             if last and last[0] == digest:
                 continue
-            time = now
+            stored_time = now
             if isinstance(reading, UsageRecord):
-                # The books take the later report, and this one is never sent again. So it must be later
+                # The server keeps the later report, and this one is never sent again. So it must be later
                 # than the last, even within one second or after the clock was set back.
                 if last:
                     reading.observed_time = max(reading.observed_time, last[1] + 1)
-                time = max(now, reading.observed_time)
-            execute(_NOTE_DIGEST, (reading.submit_time, subject, digest, time))
+                stored_time = max(now, reading.observed_time)
+            execute(_STORE_DIGEST, (reading.submit_time, subject, digest, stored_time))
             yield reading
 
     def _enqueue(self, batch: UsageBatch, complete_without: int | None) -> None:
         self._db.execute(
             "INSERT INTO outbox (records, complete_without, batch) VALUES (?, ?, ?)",
-            (len(batch.records), complete_without, _packed(batch)),
+            (len(batch.records), complete_without, _compress(batch)),
         )
 
     def _get(self, name: str) -> Any:
@@ -250,12 +259,12 @@ class Spool:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        with self._turn, self._faults(), self._db:
+        with self._thread_lock, self._translate_errors(), self._db:
             self._db.execute("BEGIN")
             yield
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.OperationalError, OSError) as error:
@@ -268,7 +277,7 @@ class Spool:
 
 
 def in_use(directory: str) -> bool:
-    """Whether a probe is running on this spool."""
+    """Tells whether a probe is running on this spool."""
     descriptor = os.open(directory, os.O_RDONLY)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -279,8 +288,8 @@ def in_use(directory: str) -> bool:
     return False
 
 
-def _lock(directory: Path) -> int:
-    """The kernel drops the lock with the process, however that ends."""
+def _lock_directory(directory: Path) -> int:
+    """Locks the spool's folder. The kernel releases the lock when the process ends, even if it is killed."""
     try:
         directory.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
         descriptor = os.open(directory, os.O_RDONLY)
@@ -295,9 +304,28 @@ def _lock(directory: Path) -> int:
     raise InputError(f"{directory}: another probe is running on this spool")
 
 
-def _packed(batch: UsageBatch) -> bytes:
+def _compress(batch: UsageBatch) -> bytes:
     return zlib.compress(batch.SerializeToString(), 1)
 
 
 def _gap_row(gap: Gap) -> tuple[int, int, str]:
     return gap.start_time, gap.end_time, gap.cause
+
+
+def _subject_and_digest(reading: UsageRecord | Reject) -> tuple[int, int]:
+    """Returns hashes of what a reading is about and of its content, so that unchanged ones are not resent.
+
+    Only a subject's last digest counts, so that a job that is edited and then edited back is sent both times.
+    HTCondor's queue, epochs and history each report on the same job, so they are separate subjects.
+    """
+    if isinstance(reading, Reject):
+        return _hash(reading.content), _hash(f"{run_key(reading)} {reading.reason}".encode())
+    sources = [(attempt.evidence, attempt.start_time) for attempt in reading.attempts if attempt.evidence]
+    observed_time, reading.observed_time = reading.observed_time, 0  # this is cheaper than copying the record
+    content = reading.SerializeToString(deterministic=True)
+    reading.observed_time = observed_time
+    return _hash(f"{reading.local_id} {sources}".encode()), _hash(content)
+
+
+def _hash(content: bytes) -> int:
+    return int.from_bytes(blake2b(content, digest_size=8).digest(), signed=True)

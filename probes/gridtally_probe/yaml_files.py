@@ -73,13 +73,13 @@ class YamlFile:
 
     def _mapping(self, node: yaml.MappingNode, path: KeyPath) -> dict[str, Any]:
         inherited: dict[str, Any] = {}
-        own: dict[str, Any] = {}
+        explicit: dict[str, Any] = {}
         for key, value in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise InputError(f"{self._name}:{key.start_mark.line + 1}: a key must be a plain name")
             key_path = (*path, key.value)
             self._lines[key_path] = key.start_mark.line + 1
-            if key.value in own:
+            if key.value in explicit:
                 raise InputError(self.message(key_path, "this key appears twice"))
             item = self._value(value, key_path)
             parents = item if isinstance(item, list) else [item]
@@ -87,5 +87,5 @@ class YamlFile:
                 for parent in reversed(parents):  # In `<<: [*a, *b]`, the first one wins.
                     inherited |= parent
             else:
-                own[key.value] = item
-        return inherited | own
+                explicit[key.value] = item
+        return inherited | explicit

@@ -1,4 +1,4 @@
-"""Topics on a real broker, and a broker that also listens with TLS and SASL."""
+"""Creates and reads topics on a real broker, and sets up a broker that also listens with TLS and SASL."""
 
 from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -19,7 +19,7 @@ def create_topic(bootstrap, prefix, site, config=None):
 
 
 def topic_contents(bootstrap, prefix, site):
-    """Each batch, with its partition."""
+    """Returns every batch in a site's topic, with its partition."""
     config = {"bootstrap.servers": bootstrap, "group.id": prefix, "enable.auto.commit": False}
     consumer = Consumer(config | {"enable.partition.eof": True, "fetch.wait.max.ms": 10})
     consumer.assign([TopicPartition(site_topic(prefix, site), number, 0) for number in range(PARTITIONS)])

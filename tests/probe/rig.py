@@ -1,4 +1,4 @@
-"""What the probe's tests put at its two ends."""
+"""Provides fake schedulers for the probe to read, and a server that records what the probe sends."""
 
 import json
 import shutil
@@ -30,8 +30,8 @@ def record(number, **changes):
     return UsageRecord(**fields | changes)
 
 
-class Ledger:
-    """A source on which job N ends at START + N. Each harvest has ten jobs."""
+class ScriptedSource:
+    """On this fake scheduler, job N ends at START + N. Each poll result has ten jobs."""
 
     scheduler = SCHEDULER_SLURM
 
@@ -51,7 +51,7 @@ class Ledger:
 
 
 class Schedd:
-    """A history file that grows, and the real probe that follows it in a process of its own."""
+    """Writes a growing history file, and runs the real probe on it in a separate process."""
 
     def __init__(self, folder, **settings):
         self.history, self.settings = folder / "history", folder / "probe.yaml"
@@ -83,7 +83,7 @@ class Schedd:
 
     @contextmanager
     def probe(self):
-        """Ends with SIGKILL."""
+        """Runs the probe, and ends it with SIGKILL."""
         with subprocess.Popen(self.command("run"), stderr=subprocess.PIPE, text=True) as process:
             try:
                 assert "following ihep/ap01" in process.stderr.readline()
@@ -138,7 +138,7 @@ class Inbox:
 
 
 def make_certificates(folder):
-    """NAME.crt and NAME.key, each its own authority and good for 127.0.0.1."""
+    """Writes NAME.crt and NAME.key for the server and the probe. Both are self-signed, for 127.0.0.1."""
     if not shutil.which("openssl"):
         pytest.skip("needs the openssl command to make certificates")
     for name in ("server", "probe"):

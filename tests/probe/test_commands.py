@@ -93,7 +93,11 @@ def test_the_wheel_installs_alone_and_sends(inbox, tmp_path):
 
 
 def test_a_time_that_is_no_date_stays_a_number():
-    assert [iso_time(each, UTC) for each in (0, 60, 2**62)] == [None, "1970-01-01T00:01:00+00:00", str(2**62)]
+    assert [iso_time(seconds, UTC) for seconds in (0, 60, 2**62)] == [
+        None,
+        "1970-01-01T00:01:00+00:00",
+        str(2**62),
+    ]
 
 
 def test_without_settings_it_says_how_to_name_them(tmp_path, monkeypatch):

@@ -59,8 +59,8 @@ def test_sites_whose_names_kafka_confuses_have_topics_apart(broker, prefix):
     topics = [site_topic(prefix, site) for site in sites]
     assert len({topic.lower().replace(".", "_") for topic in topics}) == len(sites)
     assert [site_of_topic(prefix, topic) for topic in topics] == sites
-    for other in ("usage", "charges", "usage.", "usage.in2p3.cc", "usage.North"):
-        assert site_of_topic(prefix, f"{prefix}.{other}") is None
+    for foreign_topic in ("usage", "charges", "usage.", "usage.in2p3.cc", "usage.North"):
+        assert site_of_topic(prefix, f"{prefix}.{foreign_topic}") is None
 
 
 def test_a_batch_too_large_for_the_topic_gets_through_in_parts(broker, prefix):

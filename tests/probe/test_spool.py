@@ -19,7 +19,7 @@ def spool(tmp_path):
         yield spool
 
 
-def news(spool, *readings, now=START):
+def store_and_send(spool, *readings, now=START):
     spool.store(PollResult(readings, {}), now)
     waiting = spool.waiting(0, 100)
     spool.remove(waiting)
@@ -27,11 +27,11 @@ def news(spool, *readings, now=START):
 
 
 def test_only_changes_are_sent_even_a_change_back(spool):
-    assert news(spool, record(1, observed_time=5)) == [record(1, observed_time=5)]
-    assert news(spool, record(1, observed_time=6), record(2)) == [record(2)]
+    assert store_and_send(spool, record(1, observed_time=5)) == [record(1, observed_time=5)]
+    assert store_and_send(spool, record(1, observed_time=6), record(2)) == [record(2)]
     for step, account in enumerate(("b", record(1).account), 1):
         changed = record(1, account=account, observed_time=START + step)
-        assert news(spool, changed, now=START + step) == [
+        assert store_and_send(spool, changed, now=START + step) == [
             record(1, account=account, observed_time=START + step)
         ]
 
@@ -40,8 +40,8 @@ def test_only_changes_are_sent_even_a_change_back(spool):
     ("clock", "stored"), [(START, START), (START, START + 1), (START - 3600, START - 3600)]
 )
 def test_a_correction_outranks_its_job_within_one_second_or_with_the_clock_set_back(spool, clock, stored):
-    [first] = news(spool, record(1, account="the longer name", observed_time=START))
-    [second] = news(spool, record(1, account="b", observed_time=clock), now=stored)
+    [first] = store_and_send(spool, record(1, account="the longer name", observed_time=START))
+    [second] = store_and_send(spool, record(1, account="b", observed_time=clock), now=stored)
 
     assert join([Report(first), Report(second)]).account == "b"
 
@@ -50,18 +50,18 @@ def test_the_epochs_and_history_of_one_job_and_rejects_are_each_sent_once(spool)
     sources = [(EVIDENCE_EPOCH, 1), (EVIDENCE_EPOCH, 2), (EVIDENCE_HISTORY, 2)]
     readings = [record(1, attempts=[Attempt(evidence=kind, start_time=start)]) for kind, start in sources]
     readings += [Reject(content=content, format_version=1) for content in (b"one", b"two")]
-    assert news(spool, *readings) == readings
-    assert news(spool, *readings) == []
+    assert store_and_send(spool, *readings) == readings
+    assert store_and_send(spool, *readings) == []
 
 
 def test_old_digests_are_forgotten(spool):
-    news(spool, record(1))
-    news(spool, record(2), now=START + 100)
+    store_and_send(spool, record(1))
+    store_and_send(spool, record(2), now=START + 100)
     spool.tidy(START + DIGEST_SECONDS + 1)
-    assert news(spool, record(1), record(2)) == [record(1)]
+    assert store_and_send(spool, record(1), record(2)) == [record(1)]
 
 
-def test_a_harvest_is_kept_whole_or_not_at_all(spool):
+def test_a_poll_result_is_kept_whole_or_not_at_all(spool):
     def readings():
         yield from map(record, range(2500))
         raise UnavailableError("the disk is full")
@@ -69,7 +69,7 @@ def test_a_harvest_is_kept_whole_or_not_at_all(spool):
     with pytest.raises(UnavailableError):
         spool.store(PollResult(readings(), {"next": 2500}, START), START)
     assert (spool.cursor(), spool.backlog().batches, spool.backlog().complete_until) == ({}, 0, 0)
-    assert news(spool, record(1)) == [record(1)]
+    assert store_and_send(spool, record(1)) == [record(1)]
 
 
 def test_a_worker_of_an_earlier_release_can_set_each_batch_aside_whole(spool):

@@ -20,10 +20,9 @@ from gridtally_probe.htcondor.ad_splitting import (
 )
 from gridtally_probe.htcondor.autoformat_ads import autoformat_ads, is_header
 from gridtally_probe.htcondor.classad import Ad
-from gridtally_probe.htcondor.json_ads import json_ads
+from gridtally_probe.htcondor.json_xml_ads import json_ads, xml_ads
 from gridtally_probe.htcondor.records import RecordBuilder, SlotAttributes
 from gridtally_probe.htcondor.truncated_ads import is_truncated
-from gridtally_probe.htcondor.xml_ads import xml_ads
 from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.wire.usage_pb2 import ORIGIN_FILE
 

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import Reading, ReadOptions
-from gridtally_probe.slurm import columns, jobcomp, json_jobs, sacct_aligned, sacct_parsable, scontrol
+from gridtally_probe.slurm import columns, jobcomp, sacct_aligned, sacct_json, sacct_parsable, scontrol
 from gridtally_probe.slurm.lines import MAX_BANNER_LINES, decode_chunks, options_from_reject, split_lines
 from gridtally_probe.slurm.sacct_parsable import ParsableTable
 from gridtally_probe.slurm.sacct_row import PARSABLE_FORMAT, RowParser
@@ -16,7 +16,7 @@ from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 _CHUNK_BYTES = 1 << 16
 _SAMPLE_ROWS = 200
-_FORMATS = (PARSABLE_FORMAT, sacct_aligned.FORMAT, json_jobs.FORMAT, scontrol.FORMAT, jobcomp.FORMAT)
+_FORMATS = (PARSABLE_FORMAT, sacct_aligned.FORMAT, sacct_json.FORMAT, scontrol.FORMAT, jobcomp.FORMAT)
 
 
 def recognises(head: bytes, options: ReadOptions) -> bool:
@@ -30,12 +30,12 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
         head += chunk
     line_ending = _line_ending(head)
     banner_lines, file_format = _detect_format(head, options) or (0, PARSABLE_FORMAT)
-    if file_format in (json_jobs.FORMAT, jobcomp.FORMAT):
+    if file_format in (sacct_json.FORMAT, jobcomp.FORMAT):
         # Empty lines take the banner's place, so that messages give true line numbers.
         head = line_ending.encode() * banner_lines + head.split(line_ending.encode(), banner_lines)[-1]
     chunks = chain([head], iter(partial(stream.read, _CHUNK_BYTES), b""))
-    if file_format == json_jobs.FORMAT:
-        return json_jobs.read("".join(decode_chunks([head])), decode_chunks(chunks), name, options)
+    if file_format == sacct_json.FORMAT:
+        return sacct_json.read("".join(decode_chunks([head])), decode_chunks(chunks), name, options)
     if file_format == sacct_aligned.FORMAT:
         return _refuse_unusable_export(
             sacct_aligned.read(split_lines(chunks, line_ending, "surrogateescape"), name, options)
@@ -63,8 +63,8 @@ def reread(reject: Reject) -> Iterator[Reading]:
 def _reread(reject: Reject) -> Iterator[Reading]:
     context, options = dict(reject.context), options_from_reject(reject)
     content = [reject.content if "unended" in context else reject.content + b"\n"]
-    if reject.content_format == json_jobs.FORMAT:
-        return json_jobs.readings(decode_chunks([reject.content]), reject.place, options, bare=True)
+    if reject.content_format == sacct_json.FORMAT:
+        return sacct_json.read_jobs(decode_chunks([reject.content]), reject.place, options, bare=True)
     if reject.content_format == scontrol.FORMAT:
         return scontrol.read(split_lines(content), reject.place, options)
     if reject.content_format == jobcomp.FORMAT:
@@ -86,7 +86,7 @@ def _detect_format(head: bytes, options: ReadOptions) -> tuple[int, str] | None:
     """
     first_lines = _first_lines(head)
     start_by_format = {
-        json_jobs.FORMAT: json_jobs.opening(first_lines, "".join(decode_chunks([head]))),
+        sacct_json.FORMAT: sacct_json.find_start(first_lines, "".join(decode_chunks([head]))),
         jobcomp.FORMAT: jobcomp.find_start(first_lines),
         sacct_aligned.FORMAT: sacct_aligned.find_start(first_lines),
         scontrol.FORMAT: scontrol.find_start(first_lines),

@@ -1,4 +1,4 @@
-"""What the HTCondor tests share: the captured files, ads made to order, and the books' view of readings."""
+"""Provides the HTCondor tests with captured files, ads made to order, and the usage charged for them."""
 
 import csv
 import io
@@ -45,7 +45,7 @@ def rejects(readings):
 
 
 def merged(readings):
-    """The books' record of each job, by its id."""
+    """Joins the reports of each job as the server does, and returns the records by job id."""
     jobs = {}
     for record in records(readings):
         jobs.setdefault(run_key(record), []).append(record)
@@ -74,12 +74,15 @@ def assert_right_usage(readings, expected=DATA / "expected.tsv"):
     for row in table(expected):
         record = jobs.get(row["job_id"])
         for column, resource in (("cpu_seconds", "cpus"), ("gpu_seconds", "gpus")):
-            found = seconds(record, resource) if record else 0
-            assert abs(found - int(row[column])) <= int(row["tolerance"]), (row, found)
+            charged = seconds(record, resource) if record else 0
+            assert abs(charged - int(row[column])) <= int(row["tolerance"]), (row, charged)
 
 
 def long_ad(**changes):
-    """A job that held 2 cores for 100 s. Values are ClassAd text; None leaves an attribute out."""
+    """Writes the ad of a job that held 2 cores for 100 s.
+
+    Values are ClassAd text; None omits an attribute.
+    """
     ad = {
         "AcctGroup": '"group_juno"',
         "ClusterId": 1,

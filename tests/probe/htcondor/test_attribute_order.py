@@ -1,4 +1,4 @@
-"""The quick ways of reading give what the plain ones give."""
+"""The fast ways of parsing an ad give the same results as a plain search."""
 
 import random
 import re
@@ -27,7 +27,7 @@ def variants():
             yield "\n".join([*lines[: at + 1], odd, *lines[at + 1 :]])
 
 
-def test_the_picker_finds_names_in_any_case():
+def test_the_attribute_pattern_finds_names_in_any_case():
     plain = re.compile(rf"\n({'|'.join(NAMES)}) *= *(.*)", re.ASCII | re.IGNORECASE)
     rng = random.Random(1)
     for text in variants():
@@ -35,15 +35,15 @@ def test_the_picker_finds_names_in_any_case():
         assert attribute_pattern(*NAMES).findall(mixed) == plain.findall(mixed)
 
 
-def test_a_known_layout_hides_no_odd_line():
+def test_a_known_order_hides_no_odd_line():
     for text in variants():
-        known = attribute_order.AdParser(NAMES)
+        parser = attribute_order.AdParser(NAMES)
         for _ in range(attribute_order.ADS_BEFORE_COMPILING):
-            known.parse(TEXT, 8)
-        assert known._patterns
+            parser.parse(TEXT, 8)
+        assert parser._patterns
         searched = Ad(text, attribute_pattern(*NAMES))
         for _ in range(attribute_order.ADS_BEFORE_COMPILING + 1):
-            ad = known.parse(text, 8)
+            ad = parser.parse(text, 8)
             assert (ad.raw_values(LOWER), ad.repeat_count) == (
                 searched.raw_values(LOWER),
                 searched.repeat_count,
@@ -51,21 +51,21 @@ def test_a_known_layout_hides_no_odd_line():
 
 
 @pytest.mark.parametrize("name", ["history", "epoch_history"])
-def test_captured_ads_read_the_same_once_their_layouts_are_known(monkeypatch, name):
+def test_captured_ads_read_the_same_once_their_orders_are_known(monkeypatch, name):
     content = b"".join(path.read_bytes() for path in family(name))
     searched = read(content)
     monkeypatch.setattr(attribute_order, "ADS_BEFORE_COMPILING", 1)
     assert read(content * 2) == searched * 2
 
 
-def test_the_layouts_that_are_kept_are_bounded(monkeypatch):
+def test_the_orders_that_are_kept_are_bounded(monkeypatch):
     monkeypatch.setattr(attribute_order, "ADS_BEFORE_COMPILING", 1)
-    known = attribute_order.AdParser(NAMES)
+    parser = attribute_order.AdParser(NAMES)
     for lines in range(2 * attribute_order.MAX_KEYS):
         for count in range(2 * attribute_order.MAX_PATTERNS_PER_KEY):
-            known.parse(TEXT + "\nX = 1" * count, lines)
+            parser.parse(TEXT + "\nX = 1" * count, lines)
     assert (
-        sum(map(len, known._patterns.values()))
+        sum(map(len, parser._patterns.values()))
         == attribute_order.MAX_KEYS * attribute_order.MAX_PATTERNS_PER_KEY
     )
 
@@ -74,12 +74,12 @@ def test_stars_that_start_no_banner():
     content = b"A = 2 * 3\n** x\nB = ***\n*** one\n*** two\nC = 1\n*** cut"
     for size in range(1, len(content) + 1):
         chunks = (content[at : at + size] for at in range(0, len(content), size))
-        found = [(block.banner, block.line) for block in split_ads(chunks, BANNER)]
-        assert found == [(b"*** one", 1), (b"*** two", 5), (b"", 6)]
+        banners = [(block.banner, block.line) for block in split_ads(chunks, BANNER)]
+        assert banners == [(b"*** one", 1), (b"*** two", 5), (b"", 6)]
 
 
 def test_parallel_jobs_of_one_shape_keep_their_own_nodes():
     hosts = ('"s@a,s@b"', '"s@c,s@d"', '"s@a,s@b,s@c"')
-    jobs = read(b"".join(history_ad(JobUniverse=11, AllRemoteHosts=each) for each in hosts))
-    found = [(job.attempts[0].hosts, job.attempts[0].allocated.cpus) for job in jobs]
-    assert found == [("a,b", 4), ("c,d", 4), ("a,b,c", 6)]
+    jobs = read(b"".join(history_ad(JobUniverse=11, AllRemoteHosts=host_list) for host_list in hosts))
+    allocations = [(job.attempts[0].hosts, job.attempts[0].allocated.cpus) for job in jobs]
+    assert allocations == [("a,b", 4), ("c,d", 4), ("a,b,c", 6)]

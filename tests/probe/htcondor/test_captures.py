@@ -125,8 +125,8 @@ def test_json_that_another_program_has_laid_out(layout):
 
 def test_per_job_files_are_the_ads_of_history():
     jobs = merged(read_all(HISTORY))
-    found = records(read_all(sorted((DATA / "per_job").iterdir())))
-    assert found == [jobs[job] for job in ("1.0", "14.0", "15.0", "28.1", "8.0")]
+    per_job_records = records(read_all(sorted((DATA / "per_job").iterdir())))
+    assert per_job_records == [jobs[job] for job in ("1.0", "14.0", "15.0", "28.1", "8.0")]
 
 
 @pytest.mark.parametrize(

@@ -54,14 +54,14 @@ class AccessPoint:
         self.settings |= {"per_job_directory": str(self.folder / "per_job"), **settings}
         return shutil.copytree(DATA / "per_job", self.folder / "per_job")
 
-    def poll(self, now=NOW, harvests=None, between=lambda: None):
+    def poll(self, now=NOW, max_results=None, between=lambda: None):
         readings = []
-        for count, harvest in enumerate(self.source().poll(self.cursor, now), 1):
-            self.last = harvest
+        for count, poll_result in enumerate(self.source().poll(self.cursor, now), 1):
+            self.last = poll_result
             readings += self.last.readings
             self.gaps += self.last.gaps
             self.cursor = json.loads(json.dumps(self.last.cursor))
-            if count == harvests:
+            if count == max_results:
                 break
             between()
         return readings
@@ -111,7 +111,7 @@ def test_a_replay_cut_at_any_byte_gives_each_ad_once(ap, monkeypatch, folder, se
     readings = []
     while writers:
         write()
-        readings += ap.poll(harvests=rng.choice([1, 2, None]), between=write)
+        readings += ap.poll(max_results=rng.choice([1, 2, None]), between=write)
     readings += ap.poll()
     paths = scenes.family("history", folder) + scenes.family("epoch_history", folder)
     assert len(readings) == len(scenes.read_all(paths))
@@ -194,15 +194,15 @@ def test_per_job_files_are_read_once_and_left_alone(ap, monkeypatch):
     folder = ap.per_job()
     (folder / ".history.9.0.tmp").write_bytes(long_ad(ClusterId=9))
     assert ap.poll(int(time.time()) - 1) == []
-    readings = ap.poll(soon(), harvests=1) + ap.poll(soon())
+    readings = ap.poll(soon(), max_results=1) + ap.poll(soon())
     assert (len(readings), cpu_seconds(readings)["14.0"]) == (6, 66)
     assert (ap.poll(soon()), len(list(folder.iterdir()))) == ([], 7)
 
 
-def test_a_per_job_file_is_removed_only_once_its_harvest_is_stored(ap, monkeypatch):
+def test_a_per_job_file_is_removed_only_once_its_poll_result_is_stored(ap, monkeypatch):
     monkeypatch.setattr(polling, "READINGS_PER_RESULT", 2)
     folder = ap.per_job(remove_per_job_files=True)
-    ap.poll(soon(), harvests=2)
+    ap.poll(soon(), max_results=2)
     assert len(list(folder.iterdir())) == 4
     assert len(ap.poll(soon())) == 4
     assert not list(folder.iterdir())
@@ -301,9 +301,7 @@ def test_a_snapshot_counts_jobs_by_group_and_each_core_once(ap):
 def test_without_the_tools_the_source_is_unavailable(ap):
     with pytest.raises(UnavailableError, match=r"condor_q cannot be run"):
         ap.source().snapshot(NOW)
-    assert [(finding.subject, finding.ok) for finding in ap.source().check()] == [
-        ("condor_config_val", False)
-    ]
+    assert [(result.subject, result.ok) for result in ap.source().check()] == [("condor_config_val", False)]
 
 
 def test_check_names_what_to_mend(ap):
@@ -318,7 +316,7 @@ def test_check_names_what_to_mend(ap):
     ap.tool("condor_status", "exit 1")
     ap.write(history_ad(int(time.time()) - 3600))
     ap.rotate()
-    faults = {finding.subject: finding.remedy for finding in ap.source().check() if not finding.ok}
+    faults = {result.subject: result.remedy for result in ap.source().check() if not result.ok}
     assert list(faults) == ["collector", "history", "epoch history", "machine attributes", "edits by users"]
     assert "MAX_HISTORY_LOG" in faults["history"]
     assert "$(SYSTEM_JOB_MACHINE_ATTRS) HS23PerCore SharedSlot`" in faults["machine attributes"]

@@ -17,7 +17,7 @@ from tests.probe.htcondor.scenes import DATA, OPTIONS, T, epoch_ad, history_ad, 
 
 
 def life(rng):
-    """A job's runs as (start, end, cores), and every report that a schedd could give of them."""
+    """Makes up a job. Returns its runs as (start, end, cores), and every report that a schedd could give."""
     runs, reports = [], []
     start, total, last = T, 0, None
     for _ in range(rng.randint(1, 5)):
@@ -49,7 +49,7 @@ def test_any_sources_in_any_order_charge_each_second_once():
             assert job == merged(record for _, _, record in rng.sample(chosen * 2, 2 * len(chosen)))["1.0"]
             assert record_fault(job) is None
             stretches = billable_intervals(job)
-            assert all(one.end_time <= other.start_time for one, other in pairwise(stretches)), seed
+            assert all(earlier.end_time <= later.start_time for earlier, later in pairwise(stretches)), seed
             known_until = max(until for _, until, _ in chosen)
             truth = sum(max(0, min(end, known_until) - start) for start, end, _ in runs)
             assert sum(stretch.wall_seconds for stretch in stretches) == truth, seed
@@ -60,8 +60,8 @@ def test_any_sources_in_any_order_charge_each_second_once():
 
 def test_the_captured_sources_in_any_order():
     needed = scenes.read_all(scenes.family("epoch_history"))
-    others = [*scenes.family("history"), *(DATA / "per_job").iterdir(), *DATA.glob("cli/condor_[hq]*")]
-    further = scenes.records(scenes.read_all([*others, DATA / "startd_history.excerpt"]))
+    other_paths = [*scenes.family("history"), *(DATA / "per_job").iterdir(), *DATA.glob("cli/condor_[hq]*")]
+    further = scenes.records(scenes.read_all([*other_paths, DATA / "startd_history.excerpt"]))
     for seed in range(30):
         rng = random.Random(seed)
         readings = needed + rng.choices(further, k=rng.randint(0, 150))

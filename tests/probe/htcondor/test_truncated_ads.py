@@ -42,7 +42,7 @@ JOB = re.compile(rb'^ClusterId = |"ClusterId"|^(?:ap01\S+|\d+\.\d+)[,\s]', re.MU
 
 
 def cuts(content):
-    """Half of them at the end of a line, which looks the least like a cut."""
+    """Yields truncated copies. Half stop at the end of a line, where truncation is hardest to detect."""
     for seed in range(ROUNDS):
         rng = random.Random(seed)
         at = rng.randrange(1, rng.choice([len(content), min(len(content), 4500)]))

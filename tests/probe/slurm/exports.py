@@ -1,4 +1,4 @@
-"""Writing small sacct exports, and adding up what the reader makes of them."""
+"""Writes small sacct exports, and adds up the usage that is read from them."""
 
 import io
 from pathlib import Path
@@ -32,7 +32,7 @@ JOB = {
 
 
 def export(*jobs, without="", last=None, delimiter="|"):
-    """Each job is what differs from JOB. They are numbered from 1."""
+    """Writes `sacct -P` output. Each job gives only what differs from JOB, and they are numbered from 1."""
     rows = [JOB | {"JobID": str(n), "JobIDRaw": str(n)} | job for n, job in enumerate(jobs, 1)]
     names = [name for name in dict.fromkeys(k for row in rows for k in row) if name not in without.split()]
     names.sort(key=lambda name: name == last)
@@ -73,7 +73,7 @@ def runs(readings):
 
 
 def totals(readings):
-    """Runs, CPU seconds and GPU seconds, of input in which nothing is set aside."""
+    """Returns the runs, CPU seconds and GPU seconds, after checking that nothing was rejected."""
     assert not rejects(readings)
     attempts = [run.attempts[0] for run in runs(readings)]
     cpu = sum(attempt.allocated.cpus * attempt.wall_seconds for attempt in attempts)
@@ -81,9 +81,17 @@ def totals(readings):
 
 
 def charged(record):
-    """All that decides who pays how much."""
+    """Returns every value of a record that decides who pays how much."""
     attempt = record.attempts[0]
-    held = attempt.allocated
+    allocated = attempt.allocated
     owner = record.job_id, record.local_id, record.submit_time, record.user, record.account, record.partition
     times = attempt.start_time, attempt.end_time, attempt.wall_seconds
-    return *owner, *times, held.cpus, held.gpus, sorted(held.gpus_by_type.items()), held.nodes, attempt.hosts
+    return (
+        *owner,
+        *times,
+        allocated.cpus,
+        allocated.gpus,
+        sorted(allocated.gpus_by_type.items()),
+        allocated.nodes,
+        attempt.hosts,
+    )

@@ -43,12 +43,12 @@ class Lab:
         return self.script("exec", *words) if user == "root" else self.script("as", user, *words)
 
     def submit(self, user, options, script):
-        """The job's id."""
+        """Submits a job and returns its id."""
         words = ["sbatch", "--parsable", "-o", "/dev/null", *shlex.split(options), "--wrap", script]
         return self.run(words, user).strip()
 
     def states(self, *jobs):
-        """Of those that are still in the queue."""
+        """Returns the states of those jobs that are still in the queue."""
         rows = (line.split() for line in self.run("squeue -h -o '%F %T'").splitlines())
         return [state for job, state in rows if not jobs or job in jobs]
 
@@ -90,7 +90,7 @@ class Lab:
             self.run("scontrol reconfigure")
 
     def bin_directory(self, user="probe"):
-        """A folder of Slurm's commands that work from outside the cluster's private network, as this user."""
+        """Returns a folder of wrappers that run Slurm's commands inside the cluster, as this user."""
         folder = self.folder / f"bin-{user}"
         folder.mkdir(exist_ok=True)
         for name in ("sacct", "sacctmgr", "scontrol", "sdiag", "sinfo", "squeue", "sshare"):

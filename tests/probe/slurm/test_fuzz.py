@@ -19,10 +19,10 @@ JUNK = [b"|", b"\n", b"\r", b"\0", b"\xff", b'"', b"[", b"]", b"{", b"}", b",", 
 JUNK += [b"9" * 25, b"9" * 5000, b"1e999", b"null", b"Unknown", "²٣".encode(), b"\\ud800", b"[1-999999999]"]
 
 
-def damaged(content, chance):
-    for _ in range(chance.randint(1, 3)):
-        at = chance.randrange(len(content))
-        content = content[:at] + chance.choice([b"", *JUNK]) + content[at + chance.choice([0, 0, 1, 3, 12]) :]
+def damaged(content, rng):
+    for _ in range(rng.randint(1, 3)):
+        at = rng.randrange(len(content))
+        content = content[:at] + rng.choice([b"", *JUNK]) + content[at + rng.choice([0, 0, 1, 3, 12]) :]
     return content
 
 
@@ -59,16 +59,18 @@ SAMPLES = {
 
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_one_damaged_job(kind):
-    opening, jobs, joint, closing = SAMPLES[kind]
-    right = read(opening + joint.join(jobs) + closing)
-    chance = random.Random(kind)
+    opening, jobs, separator, closing = SAMPLES[kind]
+    right = read(opening + separator.join(jobs) + closing)
+    rng = random.Random(kind)
     for _ in range(ROUNDS):
-        at = chance.randrange(1, len(jobs))
-        broken = damaged(jobs[at], chance)
-        readings = read(opening + joint.join([*jobs[:at], broken, *jobs[at + 1 :]]) + closing)
+        at = rng.randrange(1, len(jobs))
+        broken = damaged(jobs[at], rng)
+        readings = read(opening + separator.join([*jobs[:at], broken, *jobs[at + 1 :]]) + closing)
         assert len(readings) >= len(jobs), broken
-        found = list(map(charged, records(readings)))
-        assert all(charged(other) in found for other in records(right[:at] + right[at + 1 :])), broken
+        charges = list(map(charged, records(readings)))
+        assert all(charged(undamaged) in charges for undamaged in records(right[:at] + right[at + 1 :])), (
+            broken
+        )
         for record in records(readings):
             attempt = record.attempts[0]
             assert 0 <= attempt.wall_seconds <= attempt.end_time - attempt.start_time, broken
@@ -79,13 +81,11 @@ def test_one_damaged_job(kind):
 
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_damage_anywhere_is_at_worst_a_clear_error(kind):
-    opening, jobs, joint, closing = SAMPLES[kind]
-    chance, options = random.Random(kind), ReadOptions("site", ZoneInfo("Europe/Paris"))
+    opening, jobs, separator, closing = SAMPLES[kind]
+    rng, options = random.Random(kind), ReadOptions("site", ZoneInfo("Europe/Paris"))
     understood = 0
     for _ in range(ROUNDS):
-        content = damaged(opening + joint.join(jobs[:2]) + closing, chance)[
-            : chance.choice([None, None, 500])
-        ]
+        content = damaged(opening + separator.join(jobs[:2]) + closing, rng)[: rng.choice([None, None, 500])]
         if files.recognises(content, options):
             with suppress(InputError):
                 understood += bool(list(files.read(io.BytesIO(content), "jobs", options)))

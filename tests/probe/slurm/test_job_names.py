@@ -11,12 +11,10 @@ FORGED = export({"JobID": "99", "JobIDRaw": "99", "User": "eve"}).splitlines()[1
 
 @pytest.mark.parametrize("last", ["Submit", "JobName", "Comment"])
 def test_delimiters_and_line_breaks_in_texts_change_no_charge(last):
-    chance = random.Random(1)
+    rng = random.Random(1)
 
     def text():
-        return "".join(
-            chance.choices(["|", "\n", "\r", "a", "é", " ", '"', "x=1", "\x1f"], k=chance.randrange(7))
-        )
+        return "".join(rng.choices(["|", "\n", "\r", "a", "é", " ", '"', "x=1", "\x1f"], k=rng.randrange(7)))
 
     jobs = [{"JobName": text(), "Comment": text()} for _ in range(400)]
     readings = read(export(*jobs, last=last))
@@ -52,14 +50,14 @@ def test_a_file_cut_at_any_byte_charges_the_last_job_rightly_or_sets_it_aside(la
 
 
 @pytest.mark.parametrize("joint", ["", "\n"])
-def test_a_cut_row_does_not_swallow_the_next(joint):
+def test_a_cut_row_does_not_swallow_the_next(separator):
     head, first, second = export({"User": "bo"}, {}).splitlines()
     (right,) = read(f"{head}\n{second}\n")
     for cut in range(1, first.rindex("|")):
-        readings = read(f"{head}\n{first[:cut]}{joint}{second}\n")
-        if joint or cut > 1:  # Otherwise it reads as job 12, with raw id 2.
+        readings = read(f"{head}\n{first[:cut]}{separator}{second}\n")
+        if separator or cut > 1:  # Otherwise it reads as job 12, with raw id 2.
             assert rejects(readings), first[:cut]
-            assert list(map(charged, records(readings))) == [charged(right)] * len(joint)
+            assert list(map(charged, records(readings))) == [charged(right)] * len(separator)
 
 
 def test_an_endless_line_is_set_aside_without_being_kept():

@@ -44,7 +44,7 @@ class Probe:
 
 
 def by_sacct(lab):
-    """(JobID, user) -> runs, CPU seconds and GPU seconds, worked out apart from the reader."""
+    """Adds up the runs, CPU seconds and GPU seconds of each job from sacct, without using the reader."""
     columns = "JobID,User,Submit,Start,ElapsedRaw,AllocTRES"
     printed = lab.run(f"env SLURM_TIME_FORMAT=%s sacct -aXDPn -S now-1day -o {columns}")
     totals = Counter()

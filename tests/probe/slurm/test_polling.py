@@ -23,7 +23,7 @@ DAY = 86400
 
 
 class Follower:
-    """Keeps what a source gives as the probe does, and restarts the source at every poll."""
+    """Polls a source and keeps its results, as the probe does. It restarts the source at every poll."""
 
     def __init__(self, lab, **settings):
         self.settings = SlurmSettings(
@@ -37,15 +37,15 @@ class Follower:
     def source(self):
         return SlurmSource(self.settings, ReadOptions("site", UTC, cluster="jz"))
 
-    def poll(self, harvests=None):
+    def poll(self, max_results=None):
         time.sleep(1 - time.time() % 1)  # Of two reports in one second, neither is the later.
         self.problems = []
-        for number, harvest in enumerate(self.source().poll(self.cursor, int(time.time())), 1):
-            self.cursor = json.loads(json.dumps(harvest.cursor))
-            self.readings += harvest.readings
-            self.problems += harvest.problems
-            self.complete_until = max(self.complete_until, harvest.complete_until)
-            if number == harvests:
+        for number, poll_result in enumerate(self.source().poll(self.cursor, int(time.time())), 1):
+            self.cursor = json.loads(json.dumps(poll_result.cursor))
+            self.readings += poll_result.readings
+            self.problems += poll_result.problems
+            self.complete_until = max(self.complete_until, poll_result.complete_until)
+            if number == max_results:
                 return
 
     def jobs(self, account=None):
@@ -118,8 +118,8 @@ def test_a_backfill_that_is_interrupted_misses_no_window_edge(slurm_lab, insert,
     insert(100_000, 7500, f"{now - DAY + 100} + seq", f"{now - DAY + 160} + seq")  # One ends every second.
     insert(200_000, 1, now - 3 * DAY, now - 3 * DAY + 60)
     follower = Follower(slurm_lab, backfill_days=1, used_cpu_time=False)
-    for harvests in (2, 5):
-        follower.poll(harvests)
+    for max_results in (2, 5):
+        follower.poll(max_results)
         assert len(follower.jobs("past")) < 7500
         assert follower.complete_until < now - DAY + 160 + len(follower.jobs("past"))
     follower.poll()
@@ -242,9 +242,9 @@ def test_nothing_is_called_complete_until_the_jobs_of_an_outage_have_arrived(slu
 
     def arrived():
         follower.poll()
-        found = job in follower.jobs() and follower.jobs()[job].finished
-        assert found or follower.complete_until <= began
-        return found and follower.complete_until > began + 4
+        has_arrived = job in follower.jobs() and follower.jobs()[job].finished
+        assert has_arrived or follower.complete_until <= began
+        return has_arrived and follower.complete_until > began + 4
 
     wait_for(arrived, passing=(), what="the job")
 
@@ -252,11 +252,9 @@ def test_nothing_is_called_complete_until_the_jobs_of_an_outage_have_arrived(slu
 def test_check_and_the_refusal_to_read_nothing(slurm_lab, tmp_path):
     slurm_lab.await_database()
     follower = Follower(slurm_lab)
-    findings = list(follower.source().check())
-    assert [finding for finding in findings if not finding.ok] == []
-    assert {"accounting rights", "GPU tracking", "history", "hook"} <= {
-        finding.subject for finding in findings
-    }
+    results = list(follower.source().check())
+    assert [result for result in results if not result.ok] == []
+    assert {"accounting rights", "GPU tracking", "history", "hook"} <= {result.subject for result in results}
 
     settings = follower.settings
     for wrong, cause in [
@@ -268,7 +266,7 @@ def test_check_and_the_refusal_to_read_nothing(slurm_lab, tmp_path):
         with pytest.raises(UnavailableError, match=cause):
             follower.poll()
         assert follower.complete_until == 0
-        assert any(finding.remedy for finding in follower.source().check())
+        assert any(result.remedy for result in follower.source().check())
 
     follower.settings = replace(settings, remote_cluster="jz")
     follower.poll()

@@ -39,7 +39,7 @@ BANNER = (
 
 
 def aligned(*jobs, without="", **widths):
-    """As sacct prints without -P. Columns are wide enough unless `widths` says otherwise."""
+    """Writes a table as sacct does without -P. Columns are wide enough unless `widths` says otherwise."""
     names, *rows = (line.split("|") for line in export(*jobs, without=without).splitlines())
     spans = [widths.get(name, 50) for name in names]
 

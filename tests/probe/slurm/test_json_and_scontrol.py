@@ -12,8 +12,8 @@ TABLE = {(r.local_id, r.submit_time): r for r in records(read(capture("sacct-no-
 JOBS = json.loads(capture("sacct.json"))["jobs"]
 
 
-def assert_as_in_table(found, count):
-    finished = [record for record in found if record.finished]
+def assert_as_in_table(read_records, count):
+    finished = [record for record in read_records if record.finished]
     assert len(finished) == count
     for record in finished:
         assert charged(record) == charged(TABLE[record.local_id, record.submit_time])
