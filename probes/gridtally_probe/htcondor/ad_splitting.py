@@ -63,7 +63,7 @@ def split_ads(
             line_count = stop - start - len(body.replace(b"\n", b"")) + 1  # This is quicker than bytes.count.
             if oversize_ad:
                 total_lines = line + line_count - oversize_ad.line
-                yield replace(oversize_ad, banner=match[1], end=offset + after + 1, lines=total_lines)
+                yield replace(oversize_ad, banner=match[1], end=offset + after + 1, line_count=total_lines)
                 oversize_ad = None
             else:
                 yield RawAd(body, match[1], line, offset + after + 1, stop - start > MAX_AD_BYTES, line_count)

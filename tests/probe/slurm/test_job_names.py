@@ -49,7 +49,7 @@ def test_a_file_cut_at_any_byte_charges_the_last_job_rightly_or_sets_it_aside(la
             assert charged(second)[:-1] == charged(right[1])[:-1], whole[:cut]
 
 
-@pytest.mark.parametrize("joint", ["", "\n"])
+@pytest.mark.parametrize("separator", ["", "\n"])
 def test_a_cut_row_does_not_swallow_the_next(separator):
     head, first, second = export({"User": "bo"}, {}).splitlines()
     (right,) = read(f"{head}\n{second}\n")
