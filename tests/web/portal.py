@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from bs4 import BeautifulSoup
 
 from gridtally.people.sign_in.gate import create_portal
-from gridtally.people.sign_in.service import announce
+from gridtally.people.sign_in.service import register_portal
 
 ADMIN_TOKEN = "admin-secret"
 
@@ -64,7 +64,7 @@ class Portal:
         self.centre = centre
         self.app = create_portal(centre.service, ADMIN_TOKEN, "127.0.0.1:7480", url)
         self.app.testing = True
-        announce(centre.books, url)
+        register_portal(centre.books, url)
 
     def token(self, role, login=None):
         return self.centre.run(

@@ -79,7 +79,7 @@ def test_an_answer_that_makes_no_sense_counts_as_none(grid, monkeypatch, spoil):
         grid.centre(name, job(1, MARCH, 1), grants=[grant("g", 9)]) for name in ("north", "south")
     )
     grid.link(north, "south", south)
-    own_part = gathering._own_part
+    own_part = gathering._local_part
 
     def spoiled(books, *rest):
         part = own_part(books, *rest)
@@ -87,7 +87,7 @@ def test_an_answer_that_makes_no_sense_counts_as_none(grid, monkeypatch, spoil):
             spoil(part)
         return part
 
-    monkeypatch.setattr(gathering, "_own_part", spoiled)
+    monkeypatch.setattr(gathering, "_local_part", spoiled)
     [row] = north.rows(*AT, program="idracct")
     assert (row["used_hours"], row["missing"]) == (1, ["south"])
 

@@ -9,7 +9,7 @@ import pytest
 
 from gridtally.api.tasks import all_tasks
 from gridtally.exchange.federation import copies, cursors, feed
-from gridtally.exchange.federation.copies import Copy
+from gridtally.exchange.federation.copies import PeerCopy
 from gridtally_probe.errors import UnavailableError
 from tests.centre import at, grant, job, set_clock, site
 from tests.exchange.federation.rig import AT, as_user, by_site, cpu_hours, lines
@@ -54,8 +54,8 @@ def held(hub):
 @pytest.fixture
 def no_audit(monkeypatch):
     """A change must then be found by what tells of it, not by the check of older days."""
-    review = cursors.review
-    monkeypatch.setattr(feed, "review", lambda *given: review(*given)._replace(audit=cursors.Period(0, 0)))
+    review = cursors.plan_round
+    monkeypatch.setattr(feed, "plan_round", lambda *given: review(*given)._replace(audit=cursors.Period(0, 0)))
 
 
 def test_a_hub_killed_in_mid_feed_catches_up_corrections_included(centre, grid, monkeypatch, no_audit):
@@ -79,7 +79,9 @@ def test_a_hub_killed_in_mid_feed_catches_up_corrections_included(centre, grid, 
         [sys.executable, "-m", "gridtally", "--home", hub.home, "peers", "sync"]
     ) as process:
         try:
-            wait_for(lambda: process.poll() is not None or len(Copy(hub.books.store, "south").digests()) >= 5)
+            wait_for(
+                lambda: process.poll() is not None or len(PeerCopy(hub.books.store, "south").digests()) >= 5
+            )
         finally:
             process.kill()
     assert process.returncode == -9
@@ -195,7 +197,7 @@ def test_a_day_cut_short_at_any_write_is_mended(grid, monkeypatch, rival):
     grid.link(hub, "south", south, follow="jobs", query=False)
     sync(hub)
     store, left = hub.books.store, [0]
-    monkeypatch.setattr(Copy, "replace_day", Copy._write_day)
+    monkeypatch.setattr(PeerCopy, "replace_day", PeerCopy._write_day)
 
     def interrupted(write):
         def writing(kind, docs):

@@ -12,7 +12,7 @@ from gridtally.api import routing
 from gridtally.app.features import FEATURES
 from gridtally.ledger.context import Caller
 from gridtally.ledger.visibility import ROLES
-from gridtally.people.sign_in.service import announce
+from gridtally.people.sign_in.service import register_portal
 from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire.elastic_pb2 import SetCampaignRequest
 from tests.api.rig import populate
@@ -90,7 +90,7 @@ def test_a_role_changes_only_what_the_docs_say(embedded, role, monkeypatch):
     populate(embedded).run("refund", "--job", 2, "--reason", "leaves astro some hours")
     embedded.run("grant", "add", "--project", "astro", "--category", "CPU", "--hours", 99, "--reason", "more")
     ask(embedded, Caller("maria", "operator"), SetCampaignRequest(name="first", **CAMPAIGN))
-    announce(embedded.books, "http://localhost:7480")
+    register_portal(embedded.books, "http://localhost:7480")
     store, written = embedded.books.store, {}
 
     def watch(action):

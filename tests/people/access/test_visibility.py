@@ -9,7 +9,7 @@ from gridtally.api.client import pages
 from gridtally.ledger.context import Caller
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.visibility import job_scopes, narrow_jobs, narrow_totals
-from gridtally.people.access.service import bearer_of
+from gridtally.people.access.service import caller_of_token
 from gridtally_probe.errors import AccessError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import ingest_pb2 as ingest
@@ -110,12 +110,12 @@ def test_leaving_a_project_closes_its_reports_and_leaves_ones_own_jobs(embedded)
 
 def test_no_choice_of_filters_widens_what_a_caller_sees(busy):
     runs = busy.books.store.find_runs(Scope(), 100)
-    peer = bearer_of(busy.books, token(busy, "peer", "--project", "bio"))
+    peer = caller_of_token(busy.books, token(busy, "peer", "--project", "bio"))
     entitled = {  # Projects, jobs.
         Caller("ann", "user", login="ann"): ({"astro"}, {1}),
         Caller("lea", "leader", login="lea"): ({"astro", "bio"}, {1, 2, 3, 5}),
         peer: ({"bio"}, {4, 5}),
-        bearer_of(busy.books, token(busy, "peer", "--all-projects")): (
+        caller_of_token(busy.books, token(busy, "peer", "--all-projects")): (
             {*PROJECTS, "open", "(none)"},
             {*range(12)},
         ),

@@ -89,7 +89,9 @@ def test_a_link_works_once_and_briefly_and_a_session_ends_with_its_token(centre)
     assert answer.location == "/"
     assert {"HttpOnly", "SameSite=Lax"} <= set(answer.headers["Set-Cookie"].split("; "))
     secret = answer.headers["Set-Cookie"].split(";")[0].split("=")[1]
-    held = b"".join(doc.id.encode() + doc.body for doc in centre.books.store.scan(sessions.PASSES.name))
+    held = b"".join(
+        doc.id.encode() + doc.body for doc in centre.books.store.scan(sessions.LINKS_AND_SESSIONS.name)
+    )
     assert all(each.encode() not in held for each in (token, secret, link.split("=")[1]))
     assert portal.stranger().follow(link).location == "/sign-in?refused=1"
     assert portal.stranger().follow(f"/sign-in?code={secret}").location == "/sign-in?refused=1"
@@ -146,11 +148,11 @@ def test_a_session_of_a_munge_operator_ends_when_the_settings_drop_them(embedded
 
 
 def test_one_caller_holds_a_bounded_number_of_passes(embedded, monkeypatch):
-    monkeypatch.setattr(sessions, "MAX_PASSES", 3)
+    monkeypatch.setattr(sessions, "MAX_LINKS_AND_SESSIONS", 3)
     portal = Portal(embedded)
     for _ in range(6):
         portal.link()
-    assert len(list(embedded.books.store.scan(sessions.PASSES.name))) == 3
+    assert len(list(embedded.books.store.scan(sessions.LINKS_AND_SESSIONS.name))) == 3
 
 
 def test_on_loopback_only_its_own_host_names_are_answered(embedded):

@@ -20,7 +20,7 @@ ALWAYS_BY = ("project", "site")
 """What it takes to count nothing twice."""
 
 
-class Figures(Protocol):
+class TotalsReader(Protocol):
     """As much of a Store as reports need."""
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]: ...
@@ -38,7 +38,7 @@ def check_questions(questions: Sequence[PeerQuestion]) -> None:
             raise InputError(f"cannot group by {', '.join(by)[:200]}")
 
 
-def answer(figures: Figures, question: PeerQuestion, projects: Projects) -> PeerAnswer:
+def answer(figures: TotalsReader, question: PeerQuestion, projects: Projects) -> PeerAnswer:
     found = PeerAnswer()
     chosen = within(projects, question.selection.projects)
     if chosen is not None and not chosen:
@@ -75,7 +75,7 @@ def logins_in(part: PeerPart, questions: Sequence[PeerQuestion]) -> set[str]:
     return {row.keys[place] for place, given in _by_user(part, questions) for row in given.totals}
 
 
-def disguise(part: PeerPart, questions: Sequence[PeerQuestion], pseudonym: Callable[[str], str]) -> None:
+def pseudonymise(part: PeerPart, questions: Sequence[PeerQuestion], pseudonym: Callable[[str], str]) -> None:
     if part.catalogue.pseudonyms:
         return
     part.catalogue.pseudonyms = True
@@ -109,11 +109,11 @@ def check_part(part: PeerPart, questions: Sequence[PeerQuestion]) -> None:
         if "day" in by:
             for text in {row.keys[by.index("day")] for row in given.totals}:
                 date.fromisoformat(text)
-        if not all(map(_is_sound, given.spending)):
+        if not all(map(_has_valid_days, given.spending)):
             raise ValueError("its spending has impossible days")
 
 
-def _is_sound(series: PeerSpending) -> bool:
+def _has_valid_days(series: PeerSpending) -> bool:
     return (
         0 < len(series.days) == len(series.charged_millis) == len(series.refunded_millis)
         and min(series.days) >= FIRST_DAY

@@ -6,13 +6,13 @@ It takes two rounds: the grants of all decide which days are needed, so that his
 import time
 from collections.abc import Sequence
 
-from gridtally.exchange.federation.breakdown import Breakdown, normalise
-from gridtally.exchange.federation.gathering import gather_here
+from gridtally.exchange.federation.breakdown import Breakdown
+from gridtally.exchange.federation.combining import CombinedParts
+from gridtally.exchange.federation.gathering import gather_for_report
 from gridtally.exchange.federation.identity import Projects
-from gridtally.exchange.federation.normalising import Normaliser
+from gridtally.exchange.federation.normalising import Normaliser, normalise_balances
 from gridtally.exchange.federation.settings import FederationSettings
-from gridtally.exchange.federation.shared_grants import Pool, spending_questions, user_questions
-from gridtally.exchange.federation.union import Union
+from gridtally.exchange.federation.shared_grants import GrantPool, spending_questions, user_questions
 from gridtally.ledger.balances.queries import balance_of, chosen_projects
 from gridtally.ledger.balances.rules import detailed_balance
 from gridtally.ledger.context import RequestContext
@@ -30,9 +30,9 @@ def pooled_balances(
     policy, deadline = books.policy(), time.monotonic() + settings.deadline_seconds
     today, wanted = books.today(policy), _wanted(context, request)
     day = day_from(request.at, today)
-    first = gather_here(books, settings, wanted, GetPartsRequest(with_grants=True), half)
-    lists = Union(first, settings.peers)
-    pool, projects = Pool(lists), _projects(lists)
+    first = gather_for_report(books, settings, wanted, GetPartsRequest(with_grants=True), half)
+    lists = CombinedParts(first, settings.peers)
+    pool, projects = GrantPool(lists), _projects(lists)
     units = {c.name: c.unit for voice in reversed(lists.voices) for c in voice.part.catalogue.categories}
     categories = _categories(lists, request)
     if not first.absences and visible_projects(context) is None and request.projects:
@@ -41,12 +41,12 @@ def pooled_balances(
     questions = spending_questions(pool, allocations, day)
     questions += user_questions(pool, allocations, day) if request.with_users else []
     again = GetPartsRequest(questions=questions, failed=[each.route for each in first.absences])
-    second = gather_here(books, settings, wanted, again, max(deadline - time.monotonic(), half))
+    second = gather_for_report(books, settings, wanted, again, max(deadline - time.monotonic(), half))
     # The first round knows why a peer failed; the second only that it did.
     first.absences.extend(second.absences)
     del second.absences[:]
     second.absences.extend(first.absences)
-    union = Union(second, settings.peers)
+    union = CombinedParts(second, settings.peers)
     report = Breakdown(union, questions)
     response = query.GetBalancesResponse(
         updated_time=min(part.updated_time for part in second.parts), timezone=policy.zone().key
@@ -62,7 +62,7 @@ def pooled_balances(
             warnings += pool.disputes(allocation, balance.grant_ids) + report.unit_disputes(balance)
             response.balances.append(balance)
     if request.normalised:
-        warnings += normalise(response, Normaliser(union.factors))
+        warnings += normalise_balances(response, Normaliser(union.factors))
     if settings.peers:
         response.coverage.CopyFrom(union.coverage())
     else:
@@ -92,7 +92,7 @@ def _check_known(context: RequestContext, unlisted: Sequence[str]) -> None:
         chosen_projects(context, context.books.policy(), query.GetBalancesRequest(projects=unlisted))
 
 
-def _projects(lists: Union) -> dict[str, list[PeerProject]]:
+def _projects(lists: CombinedParts) -> dict[str, list[PeerProject]]:
     found: dict[str, list[PeerProject]] = {}
     for voice in lists.voices:
         for project in voice.part.catalogue.projects:
@@ -100,7 +100,7 @@ def _projects(lists: Union) -> dict[str, list[PeerProject]]:
     return found
 
 
-def _categories(lists: Union, request: query.GetBalancesRequest) -> list[str]:
+def _categories(lists: CombinedParts, request: query.GetBalancesRequest) -> list[str]:
     known = list(dict.fromkeys(c.name for voice in lists.voices for c in voice.part.catalogue.categories))
     asked = {name.lower() for name in limited_names(request.categories)}
     unknown = asked - {name.lower() for name in known}

@@ -4,19 +4,18 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 
-from gridtally.exchange.federation.normalising import Normaliser
+from gridtally.exchange.federation.combining import CombinedParts
 from gridtally.exchange.federation.shared_grants import Allocation
-from gridtally.exchange.federation.union import Union
 from gridtally.ledger.balances.queries import user_shares
 from gridtally.ledger.balances.rules import DetailedBalance, member_shares
 from gridtally.ledger.totals.daily import Sums
 from gridtally.values.days import day_number
 from gridtally_probe.wire.federation_pb2 import PeerProject, PeerQuestion
-from gridtally_probe.wire.query_pb2 import Balance, GetBalancesResponse
+from gridtally_probe.wire.query_pb2 import Balance
 
 
 class Breakdown:
-    def __init__(self, union: Union, questions: Sequence[PeerQuestion]) -> None:
+    def __init__(self, union: CombinedParts, questions: Sequence[PeerQuestion]) -> None:
         self._sites = union.sites
         self._names = {
             login: name for voice in reversed(union.voices) for login, name in voice.part.user_names.items()
@@ -74,15 +73,3 @@ class Breakdown:
         return (
             [f"{balance.category} is added up although its unit differs: {listed}"] if len(units) > 1 else []
         )
-
-
-def normalise(response: GetBalancesResponse, normaliser: Normaliser) -> list[str]:
-    """Returns warnings."""
-    response.normalised_units.extend(normaliser.units)
-    for balance in response.balances:
-        used = {(each.site, balance.category): each.used_millis for each in balance.sites}
-        balance.normalised_used_millis.update(normaliser.worth(used))
-        balance.normalised_remaining_millis.update(
-            normaliser.worth_anywhere(balance.category, balance.remaining_millis)
-        )
-    return normaliser.warnings()

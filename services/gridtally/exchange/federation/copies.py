@@ -22,7 +22,7 @@ Stored = wire.StoredPeer | wire.StoredCopy | wire.StoredDay | wire.StoredPiece
 S = TypeVar("S", wire.StoredPeer, wire.StoredCopy, wire.StoredDay, wire.StoredPiece)
 
 
-def read(form: type[S], doc: Doc | None) -> S:
+def _decode(form: type[S], doc: Doc | None) -> S:
     held = form.FromString(doc.body if doc else b"")
     if held.format_version > FORMAT_VERSION:
         raise GridtallyError(
@@ -48,14 +48,14 @@ def _overwrite(store: Store, kind: str, docs: Sequence[Doc]) -> None:
         docs = [doc for doc in changed if doc.id in conflicts]
 
 
-_PEERS = DocKind(PEER, lambda body: read(wire.StoredPeer, Doc("", body)), lambda peer: _doc("", peer).body)
+_PEERS = DocKind(PEER, lambda body: _decode(wire.StoredPeer, Doc("", body)), lambda peer: _doc("", peer).body)
 
 
 def known_peers(store: Store, names: Sequence[str]) -> dict[str, wire.StoredPeer]:
     return {name: wire.StoredPeer() for name in names} | _PEERS.get_many(store, names)
 
 
-def note_peer(store: Store, name: str, **fields: str) -> None:
+def update_peer(store: Store, name: str, **fields: str) -> None:
     def noted(peer: wire.StoredPeer | None) -> wire.StoredPeer:
         peer = peer or wire.StoredPeer()
         for field, value in fields.items():
@@ -65,18 +65,18 @@ def note_peer(store: Store, name: str, **fields: str) -> None:
     _PEERS.update(store, name, noted)
 
 
-class Copy:
+class PeerCopy:
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._name = store, name
 
     def head(self) -> wire.StoredCopy:
-        return read(wire.StoredCopy, self._store.get(COPY, [self._name]).get(self._name))
+        return _decode(wire.StoredCopy, self._store.get(COPY, [self._name]).get(self._name))
 
     def set_head(self, head: wire.StoredCopy) -> None:
         _overwrite(self._store, COPY, [_doc(self._name, head)])
 
     def digests(self) -> list[wire.DayDigest]:
-        return [read(wire.StoredDay, doc).digest for doc in self._docs(DAY, Scope())]
+        return [_decode(wire.StoredDay, doc).digest for doc in self._docs(DAY, Scope())]
 
     def replace_day(self, pieces: Sequence[wire.DayPiece]) -> None:
         with self._store.transaction():
@@ -104,7 +104,7 @@ class Copy:
         name = self._day_id(day)
         while True:
             doc = self._store.get(DAY, [name]).get(name)
-            held = read(wire.StoredDay, doc)
+            held = _decode(wire.StoredDay, doc)
             opened = wire.StoredDay(
                 digest=wire.DayDigest(day=day),
                 line_docs=sorted({*held.line_docs, *coming.line_docs}),
@@ -163,7 +163,7 @@ class Copy:
                 doc.id,
                 [
                     job
-                    for job in read(wire.StoredPiece, doc).piece.jobs
+                    for job in _decode(wire.StoredPiece, doc).piece.jobs
                     if all(getattr(job, name) in wanted for name, wanted in filters)
                 ],
             )
@@ -174,7 +174,7 @@ class Copy:
         few = 0 < len(scope.projects) <= FEW_PROJECTS
         tags = [f"{self._name}/{project}" for project in scope.projects] if few else None
         for doc in self._docs(LINES, scope, tags):
-            piece = read(wire.StoredPiece, doc).piece
+            piece = _decode(wire.StoredPiece, doc).piece
             for each in piece.lines:
                 if all(getattr(each, name) in wanted for name, wanted in filters):
                     line = DailyTotalKey(

@@ -26,7 +26,7 @@ RECENT_DAYS = 35
 """A job that is reported only when it ends changes the days on which it ran."""
 FRESH_DAYS = 1
 AUDIT_DAYS = 10
-FORETOLD = frozenset(
+PREDICTABLE_KINDS = frozenset(
     {"site", "zone", "registry", "grant", "transfer", "refund", "move", "void", "void-import", "dismiss"}
     | {"retire", "close", "campaign", "release", "admit"}
 )
@@ -44,7 +44,7 @@ class _Cursor(NamedTuple):
     audit_day: int
 
 
-class Review(NamedTuple):
+class RoundPlan(NamedTuple):
     since: int
     """Every day from this one on has its totals compared."""
     audit: Period
@@ -61,7 +61,7 @@ class Review(NamedTuple):
         )
 
 
-def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) -> Review:
+def plan_round(books: Books, cursor: bytes, terms: object, held: Collection[int]) -> RoundPlan:
     """Call it before reading any totals: what changes after it is seen by the next round."""
     policy, live = (
         books.policy(),
@@ -78,7 +78,7 @@ def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) ->
     old = _read(cursor, policy)
     since, named, fresh_since, audit_day = FIRST_DAY, frozenset[int](), complete_day - FRESH_DAYS, LAST_DAY
     if old:
-        since, named = _corrected(books, policy, old.journal_number)
+        since, named = _days_changed_since(books, policy, old.journal_number)
         since = (
             min(since, old.complete_day - RECENT_DAYS) if old.circumstances == circumstances else FIRST_DAY
         )
@@ -101,7 +101,7 @@ def review(books: Books, cursor: bytes, terms: object, held: Collection[int]) ->
         complete_day,
         audit.first_day - 1 if audit.first_day > FIRST_DAY else LAST_DAY,
     )
-    return Review(
+    return RoundPlan(
         max(since, FIRST_DAY), audit, named, fresh_since, msgspec.json.encode(list(following)), after_erasure
     )
 
@@ -127,13 +127,13 @@ def _time_of(policy: Policy, number: int) -> int:
     return policy.entries[number - 1].time if number else 0
 
 
-def _corrected(books: Books, policy: Policy, number: int) -> tuple[int, frozenset[int]]:
+def _days_changed_since(books: Books, policy: Policy, number: int) -> tuple[int, frozenset[int]]:
     """What the entries after this number may have changed: all from some day on, and single days."""
     since, keys = LAST_DAY, list[str]()
     for entry in map(books.entry, range(number + 1, policy.number + 1)):
         scopes, runs = outdated_by(books, entry)
         keys += runs
-        if entry.change.kind not in FORETOLD:
+        if entry.change.kind not in PREDICTABLE_KINDS:
             since = FIRST_DAY
         # A job that ends after a rule's first day may have started well before it.
         since = min([since, *(scope.first_day - RECENT_DAYS for scope in scopes)])

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from gridtally.exchange.federation.catalogues import catalogue_of
-from gridtally.exchange.federation.cursors import Review, review
+from gridtally.exchange.federation.cursors import RoundPlan, plan_round
 from gridtally.exchange.federation.identity import gets_pseudonyms, identity, shared_projects
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.context import RequestContext
@@ -23,7 +23,7 @@ from gridtally_probe.wire import federation_pb2 as wire
 FORMAT_VERSION = 1
 PIECE = 2000
 """Lines or jobs in one message."""
-MAX_HELD_DAYS = 50_000
+MAX_COPIED_DAYS = 50_000
 MAX_CURSOR_BYTES = 1000
 
 Rename = Callable[[str], str]
@@ -33,8 +33,8 @@ def follow_changes(
     context: RequestContext, settings: FederationSettings, request: wire.FollowChangesRequest
 ) -> Iterator[wire.FollowChangesResponse]:
     books, projects = context.books, shared_projects(context, request.projects)
-    if len(request.held) > MAX_HELD_DAYS or len(request.cursor) > MAX_CURSOR_BYTES:
-        raise InputError(f"a follower may hold {MAX_HELD_DAYS:,} days and a cursor that this service gave")
+    if len(request.held) > MAX_COPIED_DAYS or len(request.cursor) > MAX_CURSOR_BYTES:
+        raise InputError(f"a follower may hold {MAX_COPIED_DAYS:,} days and a cursor that this service gave")
     held = {each.day: each for each in request.held}
     if not all(FIRST_DAY <= day <= LAST_DAY for day in held):
         raise InputError("a held day is before 1970 or after 9999")
@@ -42,7 +42,7 @@ def follow_changes(
         raise AccessError(f"{context.caller.name} may see none of the projects that it follows")
     me, pseudonyms = identity(books), gets_pseudonyms(context, settings, request.pseudonyms)
     scope = Scope(projects=tuple(sorted(projects or ())))
-    plan = review(books, request.cursor, [me.id, scope.projects, request.jobs, pseudonyms], held)
+    plan = plan_round(books, request.cursor, [me.id, scope.projects, request.jobs, pseudonyms], held)
     catalogue = catalogue_of(books, me.id, projects, with_grants=True)
     catalogue.pseudonyms = pseudonyms
     yield wire.FollowChangesResponse(
@@ -65,7 +65,7 @@ def follow_changes(
     )
 
 
-def _days(store: Store, scope: Scope, plan: Review, held: dict[int, wire.DayDigest]) -> list[int]:
+def _days(store: Store, scope: Scope, plan: RoundPlan, held: dict[int, wire.DayDigest]) -> list[int]:
     """Latest first. Those that only the follower has are among them: their totals have fallen to zero."""
     days = {*plan.named, *(day for day, digest in held.items() if not digest.totals)}
     for first, last in (

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from gridtally.exchange.federation import links
+from gridtally.exchange.federation import gathering
 from gridtally.exchange.federation.catalogues import check_catalogue, covered
-from gridtally.exchange.federation.copies import Copy, note_peer
+from gridtally.exchange.federation.copies import PeerCopy, update_peer
 from gridtally.exchange.federation.feed import FORMAT_VERSION
 from gridtally.exchange.federation.identity import identity
 from gridtally.exchange.federation.settings import FederationSettings
@@ -24,10 +24,11 @@ def sync(
     try:
         # A peer that hangs is so noticed in seconds, not when its stream is cut.
         if isinstance(
-            greeting := links.greet(settings.peers[name], settings.deadline_seconds), GridtallyError
+            greeting := gathering.ask_identity(settings.peers[name], settings.deadline_seconds),
+            GridtallyError,
         ):
             raise greeting
-        note_peer(books.store, name, installation=greeting.installation)
+        update_peer(books.store, name, installation=greeting.installation)
         while True:
             before = len(received)
             try:
@@ -37,9 +38,9 @@ def sync(
                 if len(received) == before:
                     raise
     except GridtallyError as error:
-        note_peer(books.store, name, sync_fault=str(error))
+        update_peer(books.store, name, sync_fault=str(error))
         raise GridtallyError(f"peer {name}: {error}") from error
-    note_peer(books.store, name, sync_fault="")
+    update_peer(books.store, name, sync_fault="")
     counts.days_received = len(received)
     return counts
 
@@ -52,7 +53,7 @@ def _round(
     counts: wire.SyncPeerResponse,
     received: set[int],
 ) -> None:
-    peer, copy, began = settings.peers[name], Copy(books.store, name), books.now()
+    peer, copy, began = settings.peers[name], PeerCopy(books.store, name), books.now()
     head = copy.head()
     request = wire.FollowChangesRequest(
         projects=peer.projects,
@@ -61,7 +62,7 @@ def _round(
         cursor=b"" if full else head.cursor,
         held=[wire.DayDigest(day=d.day) if full and d.day not in received else d for d in copy.digests()],
     )
-    with links.connect(peer) as connection:
+    with gathering.connect_to_peer(peer) as connection:
         changes = connection.stream(request, wire.FollowChangesResponse, settings.stream_seconds)
         catalogue = _catalogue(books, name, head, next(changes, wire.FollowChangesResponse()).start)
         if _terms(catalogue) != _terms(head.catalogue):

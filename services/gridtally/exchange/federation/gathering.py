@@ -4,10 +4,9 @@ import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from gridtally.exchange.federation import links
-from gridtally.exchange.federation.answers import answer, check_questions, disguise, logins_in
+from gridtally.exchange.federation.answers import answer, check_part, check_questions, logins_in, pseudonymise
 from gridtally.exchange.federation.catalogues import catalogue_of, covered, narrowed
-from gridtally.exchange.federation.copies import Copy, known_peers, note_peer
+from gridtally.exchange.federation.copies import PeerCopy, known_peers, update_peer
 from gridtally.exchange.federation.identity import (
     Projects,
     gets_pseudonyms,
@@ -23,6 +22,8 @@ from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.pricing.repricing import STILL_REPRICING
 from gridtally.ledger.requests import limited_names
 from gridtally_probe.errors import AccessError, GridtallyError, UnavailableError
+from gridtally_probe.private_files import read_secret
+from gridtally_probe.rpc import Connection, Tls
 from gridtally_probe.wire.federation_pb2 import GetPartsRequest, GetPartsResponse, PeerPart
 
 MAX_HOPS = 4
@@ -55,11 +56,11 @@ def get_parts(
         me.id,
     )
     for part in response.parts if pseudonyms else ():
-        disguise(part, request.questions, me.pseudonym)
+        pseudonymise(part, request.questions, me.pseudonym)
     return response
 
 
-def gather_here(
+def gather_for_report(
     books: Books,
     settings: FederationSettings,
     projects: Projects,
@@ -89,16 +90,21 @@ def gather(
     response = GetPartsResponse(installation=me)
     with ThreadPoolExecutor(len(peers) or 1) as pool:
         asked = {
-            name: pool.submit(_ask, peer, _onward(request, name, peer, projects, heard, seconds), seconds)
+            name: pool.submit(
+                _parts_or_cause,
+                peer,
+                _request_for_peer(request, name, peer, projects, heard, seconds),
+                seconds,
+            )
             for name, peer in peers.items()
             if peer.query and name not in request.failed and request.hops < MAX_HOPS
         }
-        response.parts.append(_own_part(books, me, projects, request))
+        response.parts.append(_local_part(books, me, projects, request))
         outcomes = {name: future.result() for name, future in asked.items()}
     for name, outcome in outcomes.items():
         if not isinstance(outcome, str) and outcome.installation != ids[name]:
             ids[name] = outcome.installation
-            note_peer(books.store, name, installation=outcome.installation)
+            update_peer(books.store, name, installation=outcome.installation)
     heard |= {ids[name] for name in peers} - {""}
     for name, peer in peers.items():
         too_far = f"is more than {MAX_HOPS} installations away" if request.hops >= MAX_HOPS else "has failed"
@@ -107,14 +113,14 @@ def gather(
         if isinstance(outcome, str):
             copy = _copied_part(books, name, allowed, request) if peer.follow else None
             response.parts.extend([copy] if copy else [])
-            if cause := outcome or _copy_fault(books, settings, copy, request):
+            if cause := outcome or _copy_problem(books, settings, copy, request):
                 response.absences.add(route=name, installation=ids[name], cause=cause)
         elif outcome.installation not in request.heard:
-            _adopt(response, name, outcome, heard, allowed, request.with_grants)
+            _add_peer_parts(response, name, outcome, heard, allowed, request.with_grants)
     return response
 
 
-def _onward(
+def _request_for_peer(
     request: GetPartsRequest, name: str, peer: Peer, projects: Projects, heard: set[str], seconds: float
 ) -> GetPartsRequest:
     return GetPartsRequest(
@@ -129,10 +135,10 @@ def _onward(
     )
 
 
-def _ask(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsResponse | str:
+def _parts_or_cause(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsResponse | str:
     """Users read the cause, so it names no address or file."""
     start = time.monotonic()
-    outcome = links.ask(peer, request, seconds)
+    outcome = request_parts(peer, request, seconds)
     if isinstance(outcome, UnavailableError):
         if STILL_REPRICING in str(outcome):
             return "is pricing its jobs again after a change"
@@ -146,7 +152,7 @@ def _ask(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsRespon
     return outcome
 
 
-def _adopt(
+def _add_peer_parts(
     response: GetPartsResponse,
     name: str,
     outcome: GetPartsResponse,
@@ -166,7 +172,7 @@ def _adopt(
             response.absences.append(absence)
 
 
-def _own_part(books: Books, me: str, projects: Projects, request: GetPartsRequest) -> PeerPart:
+def _local_part(books: Books, me: str, projects: Projects, request: GetPartsRequest) -> PeerPart:
     live, users = source_states(books), books.policy().registry.users
     complete = [each.heartbeat.complete_until for each in live if each.state != "retired"]
     part = PeerPart(
@@ -182,7 +188,7 @@ def _own_part(books: Books, me: str, projects: Projects, request: GetPartsReques
 
 
 def _copied_part(books: Books, name: str, projects: Projects, request: GetPartsRequest) -> PeerPart | None:
-    copy = Copy(books.store, name)
+    copy = PeerCopy(books.store, name)
     head = copy.head()
     if not head.copied_time or (head.catalogue.pseudonyms and _names_users(request)):
         return None
@@ -196,7 +202,7 @@ def _copied_part(books: Books, name: str, projects: Projects, request: GetPartsR
     )
 
 
-def _copy_fault(
+def _copy_problem(
     books: Books, settings: FederationSettings, copy: PeerPart | None, request: GetPartsRequest
 ) -> str:
     """For a peer that is only followed."""
@@ -208,3 +214,30 @@ def _copy_fault(
 
 def _names_users(request: GetPartsRequest) -> bool:
     return any(question.selection.users for question in request.questions)
+
+
+def connect_to_peer(peer: Peer) -> Connection:
+    """Reads the files anew each time, so that a new token or certificate needs no restart."""
+    tls = Tls(peer.ca_file, peer.cert_file, peer.key_file, peer.server_name) if peer.uses_tls else None
+    token = read_secret(peer.token_file, "peer's token")
+    return Connection(peer.address, token, tls, allow_cleartext_token=peer.allow_cleartext_token)
+
+
+def request_parts(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsResponse | GridtallyError:
+    """A fault is returned: one peer's must not end a report."""
+    try:
+        with connect_to_peer(peer) as connection:
+            response = connection.call(request, GetPartsResponse, seconds)
+    except GridtallyError as error:
+        return error
+    try:
+        for part in response.parts:
+            check_part(part, request.questions)
+    except ValueError as error:
+        return GridtallyError(f"the answer of {peer.address} cannot be used: {error}")
+    return response
+
+
+def ask_identity(peer: Peer, seconds: float) -> GetPartsResponse | GridtallyError:
+    """Asks only who it is."""
+    return request_parts(peer, GetPartsRequest(projects=peer.projects, pseudonyms=peer.pseudonyms), seconds)

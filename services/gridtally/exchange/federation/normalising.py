@@ -6,6 +6,7 @@ from fractions import Fraction
 
 from gridtally.values.amounts import scaled
 from gridtally_probe.errors import InputError
+from gridtally_probe.wire.query_pb2 import GetBalancesResponse
 
 
 class Normaliser:
@@ -55,3 +56,15 @@ def _bounded(worth: Mapping[str, int]) -> dict[str, int]:
         if abs(millis) >= 2**63:
             raise InputError(f"a figure in {unit} is too large to report; check that unit's factors")
     return dict(worth)
+
+
+def normalise_balances(response: GetBalancesResponse, normaliser: Normaliser) -> list[str]:
+    """Returns warnings."""
+    response.normalised_units.extend(normaliser.units)
+    for balance in response.balances:
+        used = {(each.site, balance.category): each.used_millis for each in balance.sites}
+        balance.normalised_used_millis.update(normaliser.worth(used))
+        balance.normalised_remaining_millis.update(
+            normaliser.worth_anywhere(balance.category, balance.remaining_millis)
+        )
+    return normaliser.warnings()

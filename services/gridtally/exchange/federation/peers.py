@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from gridtally.exchange.federation import links
+from gridtally.exchange.federation import gathering
 from gridtally.exchange.federation.catalogues import narrowed
-from gridtally.exchange.federation.copies import PEER, Copy, known_peers, note_peer
+from gridtally.exchange.federation.copies import PEER, PeerCopy, known_peers, update_peer
 from gridtally.exchange.federation.following import sync
 from gridtally.exchange.federation.identity import identity
 from gridtally.exchange.federation.settings import FederationSettings, Peer
@@ -26,9 +26,13 @@ def list_peers(
     response = wire.ListPeersResponse(installation=identity(books).id)
     if request.id_only:
         return response
-    greetings = _greet(books, settings.peers, settings.deadline_seconds)
+    greetings = _ask_identities(books, settings.peers, settings.deadline_seconds)
     for name, known in known_peers(books.store, _all_names(books, settings)).items():
-        head, peer, greeting = Copy(books.store, name).head(), settings.peers.get(name), greetings.get(name)
+        head, peer, greeting = (
+            PeerCopy(books.store, name).head(),
+            settings.peers.get(name),
+            greetings.get(name),
+        )
         info = response.peers.add(
             name=name,
             state="removed",
@@ -48,21 +52,23 @@ def list_peers(
     return response
 
 
-def meet_strangers(books: Books, settings: FederationSettings) -> None:
+def identify_new_peers(books: Books, settings: FederationSettings) -> None:
     """A peer whose id is known is asked only once in a report, however many others list it too."""
     known = known_peers(books.store, list(settings.peers))
     strangers = {name: peer for name, peer in settings.peers.items() if not known[name].installation}
-    _greet(books, strangers, settings.deadline_seconds)
+    _ask_identities(books, strangers, settings.deadline_seconds)
 
 
-def _greet(
+def _ask_identities(
     books: Books, peers: Mapping[str, Peer], seconds: float
 ) -> dict[str, wire.GetPartsResponse | GridtallyError]:
     with ThreadPoolExecutor(len(peers) or 1) as pool:
-        greetings = dict(zip(peers, pool.map(lambda p: links.greet(p, seconds), peers.values()), strict=True))
+        greetings = dict(
+            zip(peers, pool.map(lambda p: gathering.ask_identity(p, seconds), peers.values()), strict=True)
+        )
     for name, greeting in greetings.items():
         if not isinstance(greeting, GridtallyError):
-            note_peer(books.store, name, installation=greeting.installation)
+            update_peer(books.store, name, installation=greeting.installation)
     return greetings
 
 
@@ -70,10 +76,10 @@ def _all_names(books: Books, settings: FederationSettings) -> list[str]:
     return list(dict.fromkeys([*settings.peers, *(doc.id for doc in books.store.scan(PEER))]))
 
 
-def _copy(books: Books, settings: FederationSettings, name: str) -> Copy:
+def _copy(books: Books, settings: FederationSettings, name: str) -> PeerCopy:
     if name not in (known := _all_names(books, settings)):
         raise NotFoundError(f"there is no peer {name[:100]}{suggestion(name[:100], known)}")
-    return Copy(books.store, name)
+    return PeerCopy(books.store, name)
 
 
 def sync_peer(

@@ -11,7 +11,7 @@ def settings_of(context: RequestContext) -> FederationSettings:
     return context.settings.section(FederationSettings) or FederationSettings()
 
 
-def _beyond_the_books(
+def _federation_needed(
     context: RequestContext, request: query.GetUsageRequest | query.GetBalancesRequest
 ) -> FederationSettings | None:
     if request.federated and (given := settings_of(context)).peers:
@@ -20,7 +20,7 @@ def _beyond_the_books(
 
 
 def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.GetUsageResponse:
-    if not (settings := _beyond_the_books(context, request)):
+    if not (settings := _federation_needed(context, request)):
         return totals_queries.get_usage(context, request)
     from gridtally.exchange.federation.usage import pooled_usage
 
@@ -28,7 +28,7 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
 
 
 def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
-    if not (settings := _beyond_the_books(context, request)):
+    if not (settings := _federation_needed(context, request)):
         return balances.get_balances(context, request)
     from gridtally.exchange.federation.balances import pooled_balances
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
-from gridtally.exchange.federation.union import Union, Voice
+from gridtally.exchange.federation.combining import CombinedParts, Contribution
 from gridtally.ledger.balances.rules import Period, days_needed, detailed_balance
 from gridtally.ledger.journal.policy import BookedGrant
 from gridtally.ledger.requests import MAX_NAMES
@@ -14,15 +14,15 @@ from gridtally.values.parsing import parse_number
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.federation_pb2 import PeerGrant, PeerQuestion
 
-Holding = tuple[Voice, PeerGrant]
+Holding = tuple[Contribution, PeerGrant]
 Allocation = tuple[str, str]
 """A project and a category."""
 
 
-class Pool:
+class GrantPool:
     """A grant's owner is the installation that recorded it first, so it is the same whoever asks."""
 
-    def __init__(self, union: Union) -> None:
+    def __init__(self, union: CombinedParts) -> None:
         holdings = [
             (voice, grant)
             for voice in union.voices
@@ -50,7 +50,7 @@ class Pool:
             if owners and others and not sites:
                 # No site has an empty name, and no sites at all would mean every one.
                 sites = ["", *(site for site, owner in owners.items() if owner not in others)]
-            grants.append(_held([grant for _, grant in holdings], age, sites))
+            grants.append(_merge_grant([grant for _, grant in holdings], age, sites))
         return sorted(grants, key=lambda grant: (-grant.terms.priority, grant.last_day, grant.age))
 
     def disputes(self, allocation: Allocation, grant_ids: Iterable[str]) -> list[str]:
@@ -70,7 +70,7 @@ def _terms(grant: PeerGrant) -> tuple[object, ...]:
     return grant.face_millis, grant.first_day, grant.last_day, grant.priority, sorted(grant.sites)
 
 
-def _held(copies: Sequence[PeerGrant], age: int, sites: Iterable[str]) -> BookedGrant:
+def _merge_grant(copies: Sequence[PeerGrant], age: int, sites: Iterable[str]) -> BookedGrant:
     """Hours may have been transferred out of it at any installation that holds it."""
     own = copies[0]
     transfers = {each.id: (each.day, each.millis) for grant in reversed(copies) for each in grant.transfers}
@@ -90,7 +90,7 @@ def _held(copies: Sequence[PeerGrant], age: int, sites: Iterable[str]) -> Booked
     )
 
 
-def spending_questions(pool: Pool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
+def spending_questions(pool: GrantPool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
     """A few questions, for more days than some projects need, cost less than one for each project."""
     groups: dict[tuple[str, bool, bool], dict[str, Period]] = {}
     for project, category in allocations:
@@ -108,7 +108,7 @@ def spending_questions(pool: Pool, allocations: Sequence[Allocation], day: int) 
     ]
 
 
-def user_questions(pool: Pool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
+def user_questions(pool: GrantPool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
     """By day only where a grant that is not in the balance may have paid for part of its period."""
     groups: dict[tuple[str, Period, bool], list[str]] = {}
     for project, category in allocations:

@@ -12,10 +12,10 @@ def tasks(service: Service) -> list[Task]:
     if not settings or not settings.peers:
         return []
     from gridtally.exchange.federation.following import sync
-    from gridtally.exchange.federation.peers import meet_strangers
+    from gridtally.exchange.federation.peers import identify_new_peers
 
     return [
-        Task("peers", 60, partial(meet_strangers, books, settings)),
+        Task("peers", 60, partial(identify_new_peers, books, settings)),
         *(
             Task(f"feed of {name}", settings.sync_seconds, partial(sync, books, settings, name))
             for name, peer in settings.peers.items()

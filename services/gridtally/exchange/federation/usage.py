@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from gridtally.exchange.federation.answers import ALWAYS_BY
-from gridtally.exchange.federation.gathering import gather_here
+from gridtally.exchange.federation.combining import CombinedParts
+from gridtally.exchange.federation.gathering import gather_for_report
 from gridtally.exchange.federation.normalising import Normaliser
 from gridtally.exchange.federation.settings import FederationSettings
-from gridtally.exchange.federation.union import Union
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.requests import scope_of
 from gridtally.ledger.scope import Scope
@@ -24,7 +24,7 @@ MAX_ROWS = 200_000
 
 
 @dataclass
-class _Tally:
+class _SiteUsage:
     sums: Sums = field(default_factory=Sums)
     charges: Counter[tuple[str, str]] = field(default_factory=Counter)
     """By site and category."""
@@ -42,7 +42,7 @@ def pooled_usage(
         _ask(context, settings, question, part, settings.deadline_seconds / len(scopes)) for part in scopes
     ]
     union = unions[0]
-    rows = _tallies(
+    rows = _usage_by_row_and_site(
         unions, [split.index(name) for name in by], "category" in by or len(scope.categories) == 1
     )
     if sum(map(len, rows.values())) > MAX_ROWS:
@@ -69,22 +69,24 @@ def _ask(
     question: PeerQuestion,
     scope: Scope,
     seconds: float,
-) -> Union:
+) -> CombinedParts:
     request = GetPartsRequest(questions=[question])
     request.questions[0].selection.users[:] = scope.users
     projects = frozenset(scope.projects) or None
-    return Union(gather_here(context.books, settings, projects, request, seconds), settings.peers)
+    return CombinedParts(
+        gather_for_report(context.books, settings, projects, request, seconds), settings.peers
+    )
 
 
-def _tallies(
-    unions: Iterable[Union], places: list[int], by_category: bool
-) -> dict[tuple[str, ...], dict[str, _Tally]]:
+def _usage_by_row_and_site(
+    unions: Iterable[CombinedParts], places: list[int], by_category: bool
+) -> dict[tuple[str, ...], dict[str, _SiteUsage]]:
     """A job that is charged to several categories counts in each of them, and once overall."""
-    rows: dict[tuple[str, ...], dict[str, _Tally]] = {}
+    rows: dict[tuple[str, ...], dict[str, _SiteUsage]] = {}
     for keys, sums in (row for union in unions for row in union.totals(0)):
         _, site, category, secondary, *_ = keys
         sites = rows.setdefault(tuple(keys[place] for place in places), {})
-        tally = sites.get(site) or sites.setdefault(site, _Tally())
+        tally = sites.get(site) or sites.setdefault(site, _SiteUsage())
         tally.charges[site, category] += sums.charged_millis
         if by_category:
             tally.sums = added(tally.sums, sums)
@@ -93,8 +95,8 @@ def _tallies(
     return rows
 
 
-def _row(keys: Iterable[str], tallies: Iterable[_Tally], normaliser: Normaliser | None) -> query.UsageRow:
-    whole = _Tally()
+def _row(keys: Iterable[str], tallies: Iterable[_SiteUsage], normaliser: Normaliser | None) -> query.UsageRow:
+    whole = _SiteUsage()
     for tally in tallies:
         whole.sums = added(whole.sums, tally.sums)
         whole.charges.update(tally.charges)

@@ -11,7 +11,7 @@ MAX_TEXT = 255
 _OWN_ID = re.compile(r"[\w.-]{1,64}:(.{1,600}):([^:]{1,300}):([0-9]{9,10})(?::[0-9a-f]{1,8})?", re.DOTALL)
 
 
-class OwnId(NamedTuple):
+class FeedId(NamedTuple):
     cluster: str
     job_id: str
     submit_time: int
@@ -26,10 +26,10 @@ def feed_id(site: str, cluster: str, job_id: str, submit_time: int, part: str) -
     return f"{site}:{cluster}:{job_id.replace(':', '_')}:{submit_time}" + (f":{part}" if part else "")
 
 
-def own_id(text: str) -> OwnId | None:
+def parse_feed_id(text: str) -> FeedId | None:
     """What `feed_id` put together, if a Gridtally wrote this id."""
     found = _OWN_ID.fullmatch(text)
-    return OwnId(found[1], found[2], int(found[3])) if found else None
+    return FeedId(found[1], found[2], int(found[3])) if found else None
 
 
 def escaped(text: str, *, ascii_only: bool = False) -> str:

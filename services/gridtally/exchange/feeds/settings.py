@@ -89,7 +89,7 @@ class GratiaProbe(StrictModel):
         return self
 
 
-class Collector(StrictModel):
+class CollectorSettings(StrictModel):
     listen: str = "127.0.0.1:8880"
     probes: Annotated[dict[Name, GratiaProbe], Field(min_length=1)]
     """By ProbeName."""
@@ -110,7 +110,7 @@ class FeedSettings(StrictModel):
     auditor: AuditorNames = Field(default_factory=AuditorNames)
     send: dict[Annotated[str, Field(pattern=SITE_NAME)], Target] = Field(default_factory=dict)
     """By a name of your choice, under which the server remembers what it has sent."""
-    collector: Collector | None = None
+    collector: CollectorSettings | None = None
 
 
 SECTIONS = {"feeds": FeedSettings}

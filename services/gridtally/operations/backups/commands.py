@@ -13,8 +13,13 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import iso_time, output_option, progress, show
 from gridtally.operations.backups.service.archives import Manifest, open_archive, write_archive
 from gridtally.operations.backups.service.backup import all_pages, counted
-from gridtally.people.privacy.service.backup_folders import known_erasures, watch_backup_folder
-from gridtally.people.privacy.service.erasure_records import ERASURES_FOLDER, parse_record, read_records
+from gridtally.people.privacy.service.erasure_records import (
+    ERASURES_FOLDER,
+    known_erasures,
+    parse_record,
+    read_records,
+    register_backup_folder,
+)
 from gridtally.people.privacy.service.restoring import RestoredErasures
 from gridtally.values.amounts import count
 from gridtally_probe.errors import GridtallyError, InputError
@@ -36,7 +41,7 @@ def backup(installation: Installation, path: Path, force: bool, output: str) -> 
     """
     with progress("Reading the books") as advance:
         manifest = write_archive(path, counted(_all_facts(installation.client), advance), force=force)
-    watch_backup_folder(installation.client, path, is_new=True)
+    register_backup_folder(installation.client, path, is_new=True)
     _report(f"Wrote {path}", manifest, output)
 
 
@@ -93,7 +98,7 @@ def restore(
                     client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
             finish = wire.FinishRestoreRequest(archive=digest, backup_time=manifest.time)
             client.call(finish, wire.FinishRestoreResponse, TIMEOUT_SECONDS)
-            watch_backup_folder(client, path, is_new=False)
+            register_backup_folder(client, path, is_new=False)
     if begun.finished:
         _report(f"No change: these books were restored from {name}", manifest, output)
     else:

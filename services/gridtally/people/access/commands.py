@@ -8,7 +8,7 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import iso_time, output_option, say, show
 from gridtally.cli.typos import warn_of_typos
 from gridtally.ledger.visibility import ROLES
-from gridtally.people.access.service import MAX_DAYS, check_request
+from gridtally.people.access.service import MAX_DAYS, check_token_request
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import access_pb2 as access
 from gridtally_probe.wire.query_pb2 import Selection
@@ -32,7 +32,7 @@ def create(installation: Installation, **options: Any) -> None:
     """Print a new token. Only its hash is kept."""
     request = access.CreateTokenRequest(**options)
     try:
-        check_request(request)
+        check_token_request(request)
     except InputError as error:
         raise click.UsageError(str(error)) from None
     click.echo(installation.client.call(request, access.CreateTokenResponse).secret)

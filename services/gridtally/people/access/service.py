@@ -33,7 +33,7 @@ ADMIN = Caller("admin", "operator")
 """The bearer of a home's admin token."""
 
 
-def bearer_of(books: Books, secret: str) -> Caller | None:
+def caller_of_token(books: Books, secret: str) -> Caller | None:
     """None for a token that was never given out."""
     if token := TOKENS.get(books.store, digest_of(secret)):
         if token.revoked:
@@ -46,7 +46,7 @@ def bearer_of(books: Books, secret: str) -> Caller | None:
 
 
 def create_token(context: RequestContext, request: access.CreateTokenRequest) -> access.CreateTokenResponse:
-    check_request(request)
+    check_token_request(request)
     secret, now = new_secret(), context.books.now()
     name = digest_of(secret)[:12]
     token = access.Token(
@@ -65,7 +65,7 @@ def create_token(context: RequestContext, request: access.CreateTokenRequest) ->
     return access.CreateTokenResponse(secret=secret, token=token)
 
 
-def check_request(request: access.CreateTokenRequest) -> None:
+def check_token_request(request: access.CreateTokenRequest) -> None:
     if request.role not in ROLES:
         raise InputError(f"the role is one of {', '.join(ROLES)}, not {request.role[:40]!r}")
     if (request.role == "probe") != bool(request.site):
@@ -119,7 +119,7 @@ def identify_caller(service: Service, admin_token: str, authorization: str) -> C
     """By an Authorization header: `Bearer TOKEN` or `Munge CREDENTIAL`."""
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() == "munge":
-        return _by_munge(service, secret)
+        return _caller_of_munge_credential(service, secret)
     return authenticate(service, admin_token, secret if scheme.lower() == "bearer" else "")
 
 
@@ -132,7 +132,7 @@ def authenticate(service: Service, admin_token: str, secret: str) -> Caller:
     if hmac.compare_digest(digest, values_secrets.digest_of(admin_token)):
         caller: Caller | None = ADMIN
     else:
-        caller = bearer_of(service.books, secret)
+        caller = caller_of_token(service.books, secret)
     if caller is None:
         service.throttle.failed(address, now)
         raise UnknownCallerError("the token is not known here")
@@ -140,7 +140,7 @@ def authenticate(service: Service, admin_token: str, secret: str) -> Caller:
     return caller
 
 
-def _by_munge(service: Service, credential: str) -> Caller:
+def _caller_of_munge_credential(service: Service, credential: str) -> Caller:
     settings = service.settings.server.munge
     if not settings:
         raise UnknownCallerError("this server takes tokens only: its settings have no `server.munge`")

@@ -7,7 +7,7 @@ from gridtally.api.client import pages
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import progress, show, warn
-from gridtally.people.privacy.service.backup_folders import record_beside_backups
+from gridtally.people.privacy.service.erasure_records import record_beside_backups
 from gridtally.stores.opening import BOOKS_FILE
 from gridtally_probe.errors import UnknownCallerError
 from gridtally_probe.wire import persons_pb2 as persons

@@ -15,10 +15,10 @@ from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.people.registry.rules.losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
 from gridtally.people.registry.rules.tables import (
     COLUMNS,
-    Row,
+    TableRow,
     from_rows,
     parts_in,
-    replaced,
+    replace_parts,
     shown_columns,
     to_rows,
     with_roles_kept,
@@ -46,7 +46,7 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
         given, warnings = apply_erasures_to_registry(policy.erased, tabled)
         if "leaders" not in parts:
             given = with_roles_kept(old, given)
-        new = replaced(old, given, parts) if request.keep_others else given
+        new = replace_parts(old, given, parts) if request.keep_others else given
         if not request.force:
             refuse_losses(_losses(old, new, request), "`gridtally registry import` or `sync`")
         response.Clear()
@@ -60,7 +60,9 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
         if not response.changes:
             return f"registry {request.source} is unchanged"
         whole = combine((policy.registries | {request.source: new}).values())
-        response.warnings.extend(islice(_loose_ends(policy, given, whole, request.tables), MAX_WARNINGS))
+        response.warnings.extend(
+            islice(_unknown_references(policy, given, whole, request.tables), MAX_WARNINGS)
+        )
         return RegistryLoaded(source=request.source, registry=new)
 
     outcome = append_entry(context, request.decision, plan)
@@ -68,7 +70,7 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
     return response
 
 
-def _rows(table: wire.RegistryTable) -> Iterator[Row]:
+def _rows(table: wire.RegistryTable) -> Iterator[TableRow]:
     _check_kind(table.kind)
     columns = list(table.columns)
     if unknown := set(columns) - set(COLUMNS[table.kind]):
@@ -78,7 +80,7 @@ def _rows(table: wire.RegistryTable) -> Iterator[Row]:
         if len(row.cells) != len(columns):
             raise InputError(f"{place}: {len(row.cells)} cells for {len(columns)} columns")
         cells = zip(columns, map(str.strip, row.cells), strict=True)
-        yield Row(table.kind, place, {name: cell for name, cell in cells if cell})
+        yield TableRow(table.kind, place, {name: cell for name, cell in cells if cell})
 
 
 def _check_kind(kind: str) -> None:
@@ -108,7 +110,7 @@ def _lost_leaders(old: Registry, new: Registry) -> Iterator[str]:
                 yield f"{login} is not listed in {name}, and so no longer leads it"
 
 
-def _loose_ends(
+def _unknown_references(
     policy: Policy, given: Registry, whole: Registry, tables: Sequence[wire.RegistryTable]
 ) -> Iterator[str]:
     """Names that lead nowhere: typing errors, or things of a table that is still to come."""
@@ -133,7 +135,7 @@ def _loose_ends(
 
 def drop_registry(context: RequestContext, request: wire.DropRegistryRequest) -> wire.DropRegistryResponse:
     def plan(policy: Policy) -> RegistryLoaded | str:
-        said = _said_by(policy, request.source)
+        said = _registry_of_source(policy, request.source)
         if request.source.startswith("site:"):
             raise InputError(f"{request.source} is a site file: change that, and apply it")
         if not any(part for _, part in said):
@@ -143,7 +145,7 @@ def drop_registry(context: RequestContext, request: wire.DropRegistryRequest) ->
     return wire.DropRegistryResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
 
 
-def _said_by(policy: Policy, source: str) -> Registry:
+def _registry_of_source(policy: Policy, source: str) -> Registry:
     if source not in policy.registries:
         raise NotFoundError(f"the registry has no source {source}; see `gridtally registry show sources`")
     return policy.registries[source]
@@ -162,7 +164,9 @@ def show_registry(context: RequestContext, request: wire.ShowRegistryRequest) ->
     else:
         _check_kind(request.kind)
         columns = shown_columns(request.kind)
-        rows = to_rows(_said_by(policy, request.source) if request.source else policy.registry, request.kind)
+        rows = to_rows(
+            _registry_of_source(policy, request.source) if request.source else policy.registry, request.kind
+        )
     found, token = take_page(rows, request, MAX_ROWS)
     listed = [wire.RegistryRow(cells=row) for row in found]
     table = wire.RegistryTable(kind=request.kind, columns=columns, rows=listed)

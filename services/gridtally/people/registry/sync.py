@@ -24,7 +24,7 @@ RECENT_DAYS = 2
 RECENT_RUNS = 500
 
 
-class Pace(NamedTuple):
+class SyncIntervals(NamedTuple):
     """Seconds from one sync to the next."""
 
     regular: int
@@ -33,7 +33,7 @@ class Pace(NamedTuple):
     same_names: int
 
 
-class _Turn(StrictModel):
+class _LastSync(StrictModel):
     format_version: Literal[1] = 1
     time: int = 0
     finished: bool = False
@@ -41,16 +41,16 @@ class _Turn(StrictModel):
     """Digests of the names that the database was asked for."""
 
 
-TURNS = model_kind("registry-sync", _Turn)
+LAST_SYNC = model_kind("registry-sync", _LastSync)
 
 
-def take_turn(books: Books, pace: Pace, kinds: Collection[str]) -> str | None:
+def claim_sync(books: Books, pace: SyncIntervals, kinds: Collection[str]) -> str | None:
     """Why the caller should sync now, if it should. Of several servers, one is told to."""
     reason = ""
 
-    def next_turn(last: _Turn | None) -> _Turn | None:
+    def next_turn(last: _LastSync | None) -> _LastSync | None:
         nonlocal reason
-        last, now = last or _Turn(), books.now()
+        last, now = last or _LastSync(), books.now()
         waited = abs(now - last.time)  # A clock that was set back must not stop the sync.
         if waited < min(pace):
             return None
@@ -61,13 +61,13 @@ def take_turn(books: Books, pace: Pace, kinds: Collection[str]) -> str | None:
             reason = "jobs show names that the registry lacks"
         else:
             return None
-        return _Turn(time=now, missing=frozenset(missing))
+        return _LastSync(time=now, missing=frozenset(missing))
 
-    return reason if TURNS.update(books.store, "turn", next_turn) else None
+    return reason if LAST_SYNC.update(books.store, "turn", next_turn) else None
 
 
-def finish_turn(books: Books) -> None:
-    TURNS.update(books.store, "turn", lambda turn: turn and turn.model_copy(update={"finished": True}))
+def finish_sync(books: Books) -> None:
+    LAST_SYNC.update(books.store, "turn", lambda turn: turn and turn.model_copy(update={"finished": True}))
 
 
 def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
@@ -117,8 +117,8 @@ def load_request(tables: Iterable[CsvTable], source: str, decision: Decision) ->
 
 def sync_if_due(service: Service, settings: RegistrySettings) -> bool:
     """Whether the database was asked."""
-    pace = Pace(settings.sync_seconds, settings.early_sync_seconds, settings.missing_again_seconds)
-    reason = take_turn(service.books, pace, settings.queries)
+    pace = SyncIntervals(settings.sync_seconds, settings.early_sync_seconds, settings.missing_again_seconds)
+    reason = claim_sync(service.books, pace, settings.queries)
     if not reason:
         return False
     from gridtally.people.registry.database import read_tables  # SQLAlchemy is slow to load.
@@ -126,7 +126,7 @@ def sync_if_due(service: Service, settings: RegistrySettings) -> bool:
     request = load_request(read_tables(settings), settings.source, Decision(reason=reason))
     request.max_loss_percent = settings.max_loss_percent
     response = load_registry(service.context_for(Caller("registry sync", "operator")), request)
-    finish_turn(service.books)
+    finish_sync(service.books)
     if response.outcome.journal_number:
         log.info("%s", "; ".join([response.outcome.summary, *response.warnings]))
     return True

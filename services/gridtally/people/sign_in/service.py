@@ -15,12 +15,12 @@ from gridtally_probe.errors import NotFoundError, UnknownCallerError
 from gridtally_probe.wire.access_pb2 import Token
 from gridtally_probe.wire.portal_pb2 import Pass, PortalAddress
 
-PASSES = message_kind("portal-pass", Pass)
-ADDRESSES = message_kind("portal-address", PortalAddress)
+LINKS_AND_SESSIONS = message_kind("portal-pass", Pass)
+PORTAL_ADDRESSES = message_kind("portal-address", PortalAddress)
 """Where a running portal is. Tagged with its host."""
 FORMAT_VERSION = 1
 LINK_SECONDS = 300
-MAX_PASSES = 50
+MAX_LINKS_AND_SESSIONS = 50
 """For one caller. One more ends the one that would expire first."""
 
 
@@ -36,34 +36,34 @@ def create_link(context: RequestContext) -> tuple[str, int]:
         login=caller.login,
         tokens=_tokens_of(books, caller),
     )
-    _make_room(books, caller)
-    return _keep(books, link), link.expires_time
+    _delete_old_passes(books, caller)
+    return _store_with_new_secret(books, link), link.expires_time
 
 
 def open_session(books: Books, link_secret: str, seconds: int, admin_token: str) -> str:
     """Uses the link up, and returns the session's secret."""
 
     def used(link: Pass | None) -> Pass:
-        link = _checked(books, link, "link")
+        link = _require_valid(books, link, "link")
         link.state = "used"
         return link
 
-    held = PASSES.update(books.store, digest_of(link_secret), used)
+    held = LINKS_AND_SESSIONS.update(books.store, digest_of(link_secret), used)
     held.state, held.expires_time = "session", books.now() + seconds
     # A token may have the admin token's name, and then either may have made the link.
     held.admin_token = "" if held.tokens and held.name != ADMIN.name else digest_of(admin_token)
-    return _keep(books, held)
+    return _store_with_new_secret(books, held)
 
 
 def caller_of_session(books: Books, secret: str, admin_token: str) -> Caller:
-    held = _checked(books, PASSES.get(books.store, digest_of(secret)), "session")
+    held = _require_valid(books, LINKS_AND_SESSIONS.get(books.store, digest_of(secret)), "session")
     if (held.admin_token or not held.tokens) and held.admin_token != digest_of(admin_token):
         raise UnknownCallerError("your session has ended with the admin token")
     return Caller(held.name, held.role, login=held.login)
 
 
 def end_session(books: Books, secret: str) -> None:
-    PASSES.delete(books.store, [digest_of(secret)])
+    LINKS_AND_SESSIONS.delete(books.store, [digest_of(secret)])
 
 
 def _tokens_of(books: Books, caller: Caller) -> list[str]:
@@ -80,13 +80,13 @@ def _is_valid(token: Token, now: int) -> bool:
     return not (token.revoked or 0 < token.expires_time <= now)
 
 
-def _keep(books: Books, held: Pass) -> str:
+def _store_with_new_secret(books: Books, held: Pass) -> str:
     secret = secrets.token_urlsafe(32)
-    PASSES.create(books.store, {digest_of(secret): held})
+    LINKS_AND_SESSIONS.create(books.store, {digest_of(secret): held})
     return secret
 
 
-def _checked(books: Books, held: Pass | None, state: str) -> Pass:
+def _require_valid(books: Books, held: Pass | None, state: str) -> Pass:
     what = "this sign-in link" if state == "link" else "your session"
     held, now = held or Pass(), books.now()
     if (state, held.state) == ("link", "used"):
@@ -99,19 +99,19 @@ def _checked(books: Books, held: Pass | None, state: str) -> Pass:
     return held
 
 
-def _make_room(books: Books, caller: Caller) -> None:
-    now, passes = books.now(), dict(PASSES.items(books.store))
+def _delete_old_passes(books: Books, caller: Caller) -> None:
+    now, passes = books.now(), dict(LINKS_AND_SESSIONS.items(books.store))
     own = sorted(
         (held.expires_time, name)
         for name, held in passes.items()
         if (held.name, held.role, held.login) == (caller.name, caller.role, caller.login)
     )
     expired = {name for name, held in passes.items() if held.expires_time <= now}
-    if over := expired | {name for _, name in own[: 1 - MAX_PASSES]}:
-        PASSES.delete(books.store, over)
+    if over := expired | {name for _, name in own[: 1 - MAX_LINKS_AND_SESSIONS]}:
+        LINKS_AND_SESSIONS.delete(books.store, over)
 
 
-def announce(books: Books, url: str) -> None:
+def register_portal(books: Books, url: str) -> None:
     """Until this process ends."""
     host, process = socket.gethostname(), psutil.Process()
     address = PortalAddress(
@@ -121,14 +121,14 @@ def announce(books: Books, url: str) -> None:
         process_start_time=_start_time(process),
     )
     name = f"{host}/{process.pid}"
-    ended = [other for other, known in ADDRESSES.items(books.store, [host]) if not _is_up(known)]
-    ADDRESSES.delete(books.store, ended)
-    ADDRESSES.update(books.store, name, lambda _: address, host)
+    ended = [other for other, known in PORTAL_ADDRESSES.items(books.store, [host]) if not _is_up(known)]
+    PORTAL_ADDRESSES.delete(books.store, ended)
+    PORTAL_ADDRESSES.update(books.store, name, lambda _: address, host)
 
 
 def portal_url(books: Books) -> str:
     """Of this process, else of another on this host."""
-    addresses = ADDRESSES.values(books.store, [socket.gethostname()])
+    addresses = PORTAL_ADDRESSES.values(books.store, [socket.gethostname()])
     if not (up := [each for each in addresses if _is_up(each)]):
         raise NotFoundError(
             "no portal is running for these books. Start one with `gridtally serve &` or "

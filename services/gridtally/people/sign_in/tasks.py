@@ -5,7 +5,7 @@ import socket
 from gridtally.api.addresses import bind_error, check_bind
 from gridtally.api.http import Listener
 from gridtally.api.service import Service
-from gridtally.people.sign_in.service import announce
+from gridtally.people.sign_in.service import register_portal
 from gridtally.people.sign_in.settings import PortalSettings
 
 HOST, DEFAULT_PORT = "127.0.0.1", 7480
@@ -25,7 +25,7 @@ def listeners(service: Service, admin_token: str) -> list[Listener]:
         address = f"{host}:{held.getsockname()[1]}"
         url = settings.url or _url(address, secure=bool(service.settings.server.tls))
         app = create_portal(service, admin_token, address, url)
-        announce(service.books, url)
+        register_portal(service.books, url)
     return [Listener("portal", address, app, MAX_BODY_BYTES, MAX_SECONDS)]
 
 

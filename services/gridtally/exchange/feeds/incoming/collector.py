@@ -14,7 +14,7 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 from gridtally.api.service import Service
 from gridtally.exchange.feeds.incoming import gratia, xml_records
 from gridtally.exchange.feeds.outgoing.destinations import GRATIA_PATH
-from gridtally.exchange.feeds.settings import Collector
+from gridtally.exchange.feeds.settings import CollectorSettings
 from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.errors import AccessError, InputError, UnavailableError
 from gridtally_probe.private_files import read_shared_secret
@@ -29,7 +29,7 @@ _TOO_LARGE = "java.lang.IllegalStateException: Post too large"
 log = logging.getLogger(__name__)
 
 
-def collector_app(service: Service, settings: Collector) -> flask.Flask:
+def collector_app(service: Service, settings: CollectorSettings) -> flask.Flask:
     secrets = {
         name: read_shared_secret(probe.secret_file, "probe's secret")
         for name, probe in settings.probes.items()
@@ -53,7 +53,7 @@ def collector_app(service: Service, settings: Collector) -> flask.Flask:
             raise InputError(f"the command {command[:40]!r} is not supported")
         if content != b"xxx":  # A ping.
             probe = settings.probes[name]
-            _take(service, content, name, ReadOptions(probe.site, UTC, probe.cluster or name))
+            _submit_records(service, content, name, ReadOptions(probe.site, UTC, probe.cluster or name))
         return _answer("OK", 200)
 
     @app.errorhandler(Exception)
@@ -78,7 +78,7 @@ def _answer(text: str, status: int) -> flask.Response:
     return flask.Response(text, status, mimetype="text/plain")
 
 
-def _allowed_probes(settings: Collector, secrets: dict[str, bytes], secret: str) -> set[str]:
+def _allowed_probes(settings: CollectorSettings, secrets: dict[str, bytes], secret: str) -> set[str]:
     # The server sets this from a certificate that it has verified; no header can.
     certified = flask.request.environ.get("SSL_CLIENT_S_DN_CN")
     return {
@@ -117,7 +117,7 @@ def _form() -> dict[str, str]:
     return {name: values[0] for name, values in fields.items()}
 
 
-def _take(service: Service, content: bytes, name: str, options: ReadOptions) -> None:
+def _submit_records(service: Service, content: bytes, name: str, options: ReadOptions) -> None:
     if not content.lstrip().startswith(b"<") or not xml_records.has_records(content):
         raise InputError("arg1 is not usage-record XML; replication between collectors is not supported")
     now = service.books.now()

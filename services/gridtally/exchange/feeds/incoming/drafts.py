@@ -6,7 +6,7 @@ from datetime import UTC, tzinfo
 from decimal import Decimal
 from urllib.parse import unquote
 
-from gridtally.exchange.feeds.rules import digest, own_id
+from gridtally.exchange.feeds.rules import digest, parse_feed_id
 from gridtally.ledger.intake.validation import MAX_NAME, record_fault
 from gridtally.values.parsing import parse_moment, parse_number
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
@@ -38,7 +38,7 @@ class Draft:
         if not job:
             raise ValueError("it has no job id")
         record, plain = self.record, unquote(job) if is_escaped else job
-        if own := own_id(plain):
+        if own := parse_feed_id(plain):
             self.is_own, self._is_escaped = True, is_escaped
             record.local_id, record.job_id, record.submit_time = digest(plain), own.job_id, own.submit_time
             cluster = own.cluster

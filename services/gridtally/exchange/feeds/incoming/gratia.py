@@ -20,7 +20,7 @@ def recognises(head: bytes, options: ReadOptions) -> bool:
 
 
 def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
-    for piece in xml_records.pieces(stream, name):
+    for piece in xml_records.split_records(stream, name):
         place = f"{name}:{piece.line}"
         if piece.name in xml_records.NOT_JOBS:
             yield NotARun("not a job")
@@ -28,8 +28,8 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
             yield reading("gratia", options, place, piece.content, partial(_fill, piece, place, options))
 
 
-def _fill(piece: xml_records.Piece, place: str, options: ReadOptions, draft: Draft) -> NotARun | None:
-    root = xml_records.parsed(piece, place)
+def _fill(piece: xml_records.XmlRecord, place: str, options: ReadOptions, draft: Draft) -> NotARun | None:
+    root = xml_records.parse_record(piece, place)
     elements: dict[str, list[Element]] = {}
     for element in root.iter():
         elements.setdefault(element.tag, []).append(element)

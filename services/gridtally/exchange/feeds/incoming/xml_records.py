@@ -29,7 +29,7 @@ _ENDINGS = {b"<!--": b"-->", b"<![CDATA[": b"]]>", b"<?": b"?>"}
 _ENCODING = re.compile(rb"<\?xml[^>]{0,200}encoding\s*=\s*[\"']([\w-]{1,40})")
 
 
-class Piece(NamedTuple):
+class XmlRecord(NamedTuple):
     line: int
     name: bytes
     content: bytes
@@ -40,7 +40,7 @@ def has_records(head: bytes) -> bool:
     return bool(re.match(rb"(?:\xef\xbb\xbf)?\s*<", head) and re.search(_TAG + rb"|<!ENTITY", head))
 
 
-def pieces(stream: BinaryIO, name: str) -> Iterator[Piece]:
+def split_records(stream: BinaryIO, name: str) -> Iterator[XmlRecord]:
     text, at, line, envelopes = b"", 0, 1, 0
     encoding: str | None = None
     while True:
@@ -61,7 +61,7 @@ def pieces(stream: BinaryIO, name: str) -> Iterator[Piece]:
             if not tag["end"] and not tag[0].endswith(b"/>"):
                 end = _end_of(tag, text, f"{name}:{line}")
             # A closing tag alone means that the opening one is damaged: what lies before it is the record.
-            yield Piece(line, tag["name"], text[at if tag["end"] else tag.start() : end], encoding)
+            yield XmlRecord(line, tag["name"], text[at if tag["end"] else tag.start() : end], encoding)
         line += text.count(b"\n", tag.start(), end)
         at = end
     if envelopes > 0:
@@ -97,7 +97,7 @@ def _next_tag(text: bytes, at: int, place: str, since: int | None = None) -> re.
     return None
 
 
-def parsed(piece: Piece, place: str) -> Element:
+def parse_record(piece: XmlRecord, place: str) -> Element:
     """With names in lower case. Raises ValueError for damage."""
     builder, depth = TreeBuilder(), 0
 

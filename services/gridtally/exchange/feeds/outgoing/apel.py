@@ -69,7 +69,7 @@ def job_record(job: FeedJob, style: Style) -> bytes:
 
 
 @dataclass
-class _Sums:
+class _SummaryTotals:
     jobs: int = 0
     wall: int = 0
     cpu: int = 0
@@ -85,7 +85,7 @@ class Summary:
 
     def __init__(self, kind: str, style: Style, jobs: Iterable[FeedJob]) -> None:
         self._kind, self._style = kind, style
-        self._sums: dict[str, _Sums] = {}
+        self._sums: dict[str, _SummaryTotals] = {}
         self.rows: list[SummaryRow] = []
         for job in jobs:
             self._add(job)
@@ -95,7 +95,7 @@ class Summary:
         score = 0 if counting else _score_millis(job, style)
         identity = self._identity(job, month, score)
         if identity not in self._sums:
-            self._sums[identity] = _Sums()
+            self._sums[identity] = _SummaryTotals()
             row = SummaryRow(month=month, identity=identity, site=job.site, cluster=job.cluster)
             row.project = "" if counting else job.project
             self.rows.append(row)
@@ -124,7 +124,7 @@ class Summary:
     def records(self, vanished: Iterable[SummaryRow]) -> Iterator[tuple[str, bytes]]:
         """Each with its identity. A row that vanished is all zeroes."""
         for row in sorted([*self.rows, *vanished], key=lambda row: (row.month, row.identity)):
-            sums = self._sums.get(row.identity, _Sums())
+            sums = self._sums.get(row.identity, _SummaryTotals())
             text, _, benchmark = row.identity.rpartition("\n")
             text += "\n"
             if self._kind != "apel-sync":

@@ -23,13 +23,13 @@ TIMEOUT_SECONDS = 300
 R = TypeVar("R", bound=Message)
 
 
-class Asker(Protocol):
+class FeedClient(Protocol):
     def call(self, request: Message, response_type: type[R], timeout: float = ...) -> R: ...
 
 
 @dataclass
 class Feed:
-    client: Asker
+    client: FeedClient
     kind: str
     selection: Selection
     style: Style

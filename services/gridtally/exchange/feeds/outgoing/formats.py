@@ -1,14 +1,99 @@
-"""The formats that are sent as messages, and how their records are put together."""
+"""OGF usage records, as Gratia probes write them and GRACC reads them."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, tostring
 
-from gridtally.exchange.feeds.outgoing import apel, auditor, gratia, tables
-from gridtally.exchange.feeds.outgoing.style import Style
+import msgspec
+
+from gridtally.exchange.feeds.outgoing import apel, tables
+from gridtally.exchange.feeds.outgoing.apel import BENCHMARKS
+from gridtally.exchange.feeds.outgoing.style import Style, utc
+from gridtally.exchange.feeds.rules import escaped
 from gridtally_probe.wire.feeds_pb2 import FeedJob
 
+NAMESPACE = "http://www.gridforum.org/2003/ur-wg"
 
-class Format(NamedTuple):
+
+def gratia_record(job: FeedJob, style: Style) -> bytes:
+    """It holds no clock time, so a job that is sent again is the same byte for byte."""
+    root = Element("JobUsageRecord", {"xmlns": NAMESPACE, "xmlns:urwg": NAMESPACE})
+
+    def add(name: str, value: object, parent: Element = root, **attributes: str) -> None:
+        if value != "":
+            named = {f"urwg:{key}": text for key, text in attributes.items()}
+            SubElement(parent, name, named).text = escaped(str(value))
+
+    SubElement(
+        root, "RecordIdentity", {"urwg:recordId": escaped(job.id), "urwg:createTime": utc(job.end_time)}
+    )
+    identity, person = SubElement(root, "JobIdentity"), SubElement(root, "UserIdentity")
+    add("GlobalJobId", job.id, identity)
+    add("LocalJobId", job.job_id, identity)
+    add("LocalUserId", style.user(job), person)
+    add("CommonName", "withheld" if style.withhold_users else job.user, person)
+    add("VOName", style.vo(job), person)
+    add("ReportableVOName", style.vo(job), person)
+    code = job.exit_status or "0"
+    add("Status", code)
+    add("WallDuration", f"PT{job.wall_seconds}S")
+    if job.HasField("used_cpu_seconds"):  # The books hold user and system time as one sum.
+        add("CpuDuration", f"PT{job.used_cpu_seconds}S", usageType="user")
+    add("StartTime", utc(job.start_time))
+    add("EndTime", utc(job.end_time))
+    add("MachineName", job.cluster)
+    add("Queue", job.partition)
+    add("ProjectName", job.project if style.vo(job) else "")
+    add("NodeCount", job.allocated.nodes or 1, metric="total")
+    add("Processors", job.allocated.cpus, metric="total")
+    add("GPUs", job.allocated.gpus or "", metric="total")
+    if score := style.score_millis(job):
+        add("ServiceLevel", score / 1000, type=BENCHMARKS[style.settings.benchmark])
+    add("SiteName", style.site(job))
+    add("ProbeName", style.probe_name)
+    add("Njobs", 1)
+    add("Resource", code if code.isdecimal() else "", description="ExitCode")
+    add("Resource", "Batch", description="ResourceType")
+    for name, value in style.details(job).items():
+        add("Resource", value, description=f"gridtally_{name}")
+    return tostring(root, encoding="unicode").encode()
+
+
+def auditor_record(job: FeedJob, style: Style) -> bytes:
+    names, size, score = style.settings.auditor, job.allocated, style.score_millis(job)
+    meta = {
+        names.site[0]: style.site(job),
+        names.cluster[0]: job.cluster,
+        names.user[0]: style.user(job),
+        names.project[0]: style.vo(job),
+        names.partition[0]: job.partition,
+    } | {f"gridtally_{name}": value for name, value in style.details(job).items()}
+    amounts = {
+        names.nodes[0]: size.nodes or 1,
+        names.gpus[0]: size.gpus,
+        names.memory_mib[0]: size.memory_mib,
+    }
+    amounts = {name: amount for name, amount in amounts.items() if amount}
+    if job.HasField("used_cpu_seconds"):
+        amounts[names.cpu_time[0]] = job.used_cpu_seconds * (1 if names.cpu_time_unit == "seconds" else 1000)
+    scores = [{"name": style.settings.benchmark, "value": score / 1000}] if score else []
+    return msgspec.json.encode(
+        {
+            "record_id": escaped(job.id),
+            "meta": {name: [escaped(value)] for name, value in meta.items() if value},
+            "components": [
+                {"name": names.cpus[0], "amount": size.cpus, "scores": scores},
+                *({"name": name, "amount": amount, "scores": []} for name, amount in amounts.items()),
+            ],
+            # AUDITOR counts from start to stop, so suspensions and waits between attempts are left out here.
+            "start_time": utc(job.end_time - job.wall_seconds),
+            "stop_time": utc(job.end_time),
+            "runtime": job.wall_seconds,
+        }
+    )
+
+
+class MessageFormat(NamedTuple):
     job_record: Callable[[FeedJob, Style], bytes] | None
     """None for monthly summaries."""
     opening: bytes
@@ -26,11 +111,13 @@ class Format(NamedTuple):
 
 FORMATS = {
     **{
-        kind: Format(apel.job_record if kind == "apel-jobs" else None, f"{header}\n".encode())
+        kind: MessageFormat(apel.job_record if kind == "apel-jobs" else None, f"{header}\n".encode())
         for kind, header in apel.HEADERS.items()
     },
-    "gratia": Format(gratia.job_record, b"<RecordEnvelope>\n", b"\n", b"\n</RecordEnvelope>\n", ".xml", 200),
-    "auditor": Format(auditor.job_record, b"[\n", b",\n", b"\n]\n", ".json", 200),
+    "gratia": MessageFormat(
+        gratia_record, b"<RecordEnvelope>\n", b"\n", b"\n</RecordEnvelope>\n", ".xml", 200
+    ),
+    "auditor": MessageFormat(auditor_record, b"[\n", b",\n", b"\n]\n", ".json", 200),
 }
 TABLES = {"csv": tables.write_csv, "parquet": tables.write_parquet}
 SUMMARIES = frozenset(kind for kind, each in FORMATS.items() if not each.job_record)

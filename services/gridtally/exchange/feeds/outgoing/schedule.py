@@ -14,7 +14,7 @@ from more_itertools import chunked
 
 from gridtally.atomic_files import whole_file
 from gridtally.exchange.feeds.outgoing.destinations import existing_folder, open_destination
-from gridtally.exchange.feeds.outgoing.feed import Asker, Feed, month_dates
+from gridtally.exchange.feeds.outgoing.feed import Feed, FeedClient, month_dates
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, SUMMARIES, TABLES
 from gridtally.exchange.feeds.outgoing.style import Style
 from gridtally.exchange.feeds.rules import digest
@@ -36,7 +36,7 @@ RETRY_SECONDS = 300
 log = logging.getLogger(__name__)
 
 
-class State(msgspec.Struct):
+class ScheduleState(msgspec.Struct):
     first_day: int
     format_version: int = FORMAT
     due_time: int = 0
@@ -47,7 +47,7 @@ class State(msgspec.Struct):
     """The last of the old periods, which are read again in turn for changes that totals do not show."""
 
 
-class Sent(msgspec.Struct):
+class SentMessage(msgspec.Struct):
     """One message."""
 
     digests: dict[str, str]
@@ -62,7 +62,7 @@ class _TakenOverError(Exception):
 @dataclass
 class Schedule:
     books: Books
-    client: Asker
+    client: FeedClient
     settings: FeedSettings
     name: str
 
@@ -78,7 +78,11 @@ class Schedule:
         now = self.books.now()
         self._doc = self.books.store.get(FEED_STATE, [self._key]).get(self._key, Doc(self._key, b""))
         first = day_number(day_date(now // DAY_SECONDS).replace(day=1))
-        self._state = msgspec.json.decode(self._doc.body, type=State) if self._doc.body else State(first)
+        self._state = (
+            msgspec.json.decode(self._doc.body, type=ScheduleState)
+            if self._doc.body
+            else ScheduleState(first)
+        )
         if self._state.format_version != FORMAT:
             raise InputError("what was sent is noted in the format of a later Gridtally")
         if now < self._state.due_time <= now + max(self._target.every_seconds, LEASE_SECONDS):
@@ -158,7 +162,7 @@ class Schedule:
         tag, messages = f"{self._key}/{period}", 0
         had: dict[str, str] = {}
         for doc in self.books.store.scan(FEED_SENT, [tag]):
-            had |= msgspec.json.decode(doc.body, type=Sent).digests
+            had |= msgspec.json.decode(doc.body, type=SentMessage).digests
             messages += 1
         destination = open_destination(feed.kind, self._target, feed.style)
         news = (each for each in _identified(feed) if had.pop(each[0], None) != digest(each[1])[:16])
@@ -166,7 +170,7 @@ class Schedule:
             self._save(LEASE_SECONDS)
             destination.send([record for _, record in chunk])
             # Noted after it is sent: a crash in between repeats one message, and skips none.
-            sent = Sent({name: digest(record)[:16] for name, record in chunk})
+            sent = SentMessage({name: digest(record)[:16] for name, record in chunk})
             self.books.store.put(FEED_SENT, [Doc(f"{tag}/{messages:08}", msgspec.json.encode(sent), tag)])
             messages += 1
             log.info("feed %s: sent %d records of %s", self.name, len(chunk), period)

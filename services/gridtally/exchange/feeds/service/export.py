@@ -43,7 +43,9 @@ def list_feed_jobs(context: RequestContext, request: ListFeedJobsRequest) -> Lis
     size, pricer = page_size(request, most=5000), context.books.pricer()
     runs = [run for run in context.books.store.find_runs(scope, size, after) if _end(run) >= earliest]
     return ListFeedJobsResponse(
-        jobs=[job for run in runs if run.record.finished and scope.holds(run) for job in parts(pricer, run)],
+        jobs=[
+            job for run in runs if run.record.finished and scope.holds(run) for job in feed_jobs(pricer, run)
+        ],
         next_page_token=position_token(position_of(runs[-1])) if len(runs) == size else "",
     )
 
@@ -52,7 +54,7 @@ def _end(run: Run) -> int:
     return run.record.attempts[-1].end_time
 
 
-def parts(pricer: Pricer, run: Run) -> Iterator[FeedJob]:
+def feed_jobs(pricer: Pricer, run: Run) -> Iterator[FeedJob]:
     """One for each size that the job had, since no single size times a duration gives its totals."""
     record = run.record
     by_size: dict[tuple[int, int], list[Attempt]] = {}

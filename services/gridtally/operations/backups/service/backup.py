@@ -13,14 +13,20 @@ from gridtally.ledger.posting import follow
 from gridtally.ledger.progress import PROGRESS
 from gridtally.ledger.store import SOURCE
 from gridtally.people.privacy.service.erasure_records import BACKUP_FOLDERS
-from gridtally.people.sign_in.service import ADDRESSES, PASSES
+from gridtally.people.sign_in.service import LINKS_AND_SESSIONS, PORTAL_ADDRESSES
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
 
 DERIVED = frozenset(
-    {PROGRESS, *(kind.name for kind in (ADDRESSES, ASSOCIATIONS, BACKUP_FOLDERS, PASSES, RECEIPTS))}
+    {
+        PROGRESS,
+        *(
+            kind.name
+            for kind in (PORTAL_ADDRESSES, ASSOCIATIONS, BACKUP_FOLDERS, LINKS_AND_SESSIONS, RECEIPTS)
+        ),
+    }
 )
 """Every other kind of doc is a fact."""
 PAGE = 2000

@@ -23,7 +23,7 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, Doc, RunWrite, Store
 from gridtally.ledger.totals.daily import touched_days
 from gridtally.operations.backups.service.backup import check_kind
-from gridtally.people.privacy.service.erasure_records import record_in_home, records_in, stored_record
+from gridtally.people.privacy.service.erasure_records import encode_record, record_in_home, records_in
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire import backups_pb2 as wire
@@ -65,7 +65,7 @@ def begin_restore(context: RequestContext, request: wire.BeginRestoreRequest) ->
     while not _held_lock(store, request.archive):
         if _is_finished(store, request.archive):
             records = records_in(context.books.policy().entries)
-            return wire.BeginRestoreResponse(finished=True, erasures=map(stored_record, records))
+            return wire.BeginRestoreResponse(finished=True, erasures=map(encode_record, records))
         # Tokens and the like may be there: a server needs some before anybody can call it.
         contents = {
             "a journal": next(entry_docs(store), None),

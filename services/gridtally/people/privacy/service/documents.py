@@ -17,7 +17,7 @@ from gridtally.ledger.journal.entries import Entry, read_entry
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Store
 from gridtally.people.access.service import TOKENS
-from gridtally.people.sign_in.service import PASSES
+from gridtally.people.sign_in.service import LINKS_AND_SESSIONS
 from gridtally_probe.wire.access_pb2 import Token
 
 
@@ -48,7 +48,7 @@ class KnownNames:
         return Person(login, pseudonym, is_login, details, token_names)
 
 
-def names_in(store: Store) -> KnownNames:
+def read_known_names(store: Store) -> KnownNames:
     names = KnownNames(lambda login: bool(store.find_runs(Scope(users=(login,)), 1)))
     for doc in entry_docs(store):
         names.note_entry(read_entry(doc.body))
@@ -58,7 +58,7 @@ def names_in(store: Store) -> KnownNames:
 
 
 PERSONAL_KINDS: dict[DocKind[Any], str] = {
-    PASSES: "session",
+    LINKS_AND_SESSIONS: "session",
     IMPORTS: "import",
     RECEIPTS: "import",
     REJECTS: "set-aside",
@@ -78,7 +78,7 @@ def docs_naming(store: Store, kind: DocKind[Any], person: Person) -> Iterator[tu
 def erase_from_docs(store: Store, person: Person) -> None:
     for kind in PERSONAL_KINDS:
         ids = [doc_id for doc_id, _ in docs_naming(store, kind, person)]
-        if kind is PASSES:
+        if kind is LINKS_AND_SESSIONS:
             kind.delete(store, ids)
         else:
             kind.update_many(store, ids, lambda _, held: held and message_without(held, person))

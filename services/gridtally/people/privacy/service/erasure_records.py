@@ -5,19 +5,22 @@ by copying. The home has such a folder, and so has each place that backups go to
 """
 
 import hashlib
+import socket
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import ValidationError
 
+from gridtally.api.client import Client
 from gridtally.atomic_files import whole_file
+from gridtally.cli.output import warn
 from gridtally.ledger.books import JOURNAL, RESTORING
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.journal.entries import Admitted, Entry, Erased
 from gridtally.values.models import StrictModel, describe_errors
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.private_files import PRIVATE_FOLDER
 from gridtally_probe.wire import backups_pb2 as wire
 
@@ -74,7 +77,7 @@ def read_records(folder: Path) -> list[ErasureRecord]:
 
 def write_records(folder: Path, records: Iterable[ErasureRecord]) -> None:
     try:
-        for content in map(stored_record, records):
+        for content in map(encode_record, records):
             path = folder / f"{hashlib.sha256(content).hexdigest()[:16]}.json"
             if not path.exists():
                 folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
@@ -84,7 +87,7 @@ def write_records(folder: Path, records: Iterable[ErasureRecord]) -> None:
         raise InputError(f"{folder}: {error.strerror}") from None
 
 
-def stored_record(record: ErasureRecord) -> bytes:
+def encode_record(record: ErasureRecord) -> bytes:
     return record.model_dump_json(exclude_none=True).encode()
 
 
@@ -99,7 +102,7 @@ def list_erasures(context: RequestContext, request: wire.ListErasuresRequest) ->
     if not any(store.scan(JOURNAL, [RESTORING])):
         records += records_in(context.books.policy().entries)
     return wire.ListErasuresResponse(
-        records=dict.fromkeys(map(stored_record, records)), backup_folders=BACKUP_FOLDERS.values(store)
+        records=dict.fromkeys(map(encode_record, records)), backup_folders=BACKUP_FOLDERS.values(store)
     )
 
 
@@ -111,3 +114,40 @@ def note_backup_folder(
         raise InputError("a folder of backups has a host and an absolute path")
     BACKUP_FOLDERS.create(context.books.store, {f"{folder.host}:{folder.path}": folder})
     return wire.NoteBackupFolderResponse()
+
+
+def known_erasures(client: Client) -> tuple[list[ErasureRecord], list[wire.BackupFolder]]:
+    """Those of the books and of their home, and the folders of their backups."""
+    response = client.call(wire.ListErasuresRequest(), wire.ListErasuresResponse)
+    records = [parse_record(content, "the service's answer") for content in response.records]
+    return records, list(response.backup_folders)
+
+
+def register_backup_folder(client: Client, backup: Path, *, is_new: bool) -> None:
+    """Has later erasures recorded beside the backup. Beside a new one it also records the earlier ones."""
+    if not backup.is_file():
+        return
+    folder = backup.resolve().parent
+    try:
+        place = wire.BackupFolder(host=socket.gethostname(), path=str(folder))
+        client.call(wire.NoteBackupFolderRequest(folder=place), wire.NoteBackupFolderResponse)
+        if is_new:
+            write_records(folder / ERASURES_FOLDER, known_erasures(client)[0])
+    except (GridtallyError, UnicodeError) as error:
+        warn(f"erasures cannot be recorded beside {backup}: {error}")
+
+
+def record_beside_backups(client: Client) -> None:
+    records, folders = known_erasures(client)
+    for folder in folders:
+        cause = "it is on another host"
+        if folder.host == socket.gethostname():
+            try:
+                write_records(Path(folder.path, ERASURES_FOLDER), records)
+                continue
+            except GridtallyError as error:
+                cause = str(error)
+        warn(
+            f"this is not recorded beside the backups in {folder.host}:{folder.path} ({cause}). "
+            f"If they are still kept, copy the home's folder {ERASURES_FOLDER} beside them"
+        )

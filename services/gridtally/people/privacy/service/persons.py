@@ -33,7 +33,12 @@ from gridtally.ledger.runs import job_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Store, position_of
 from gridtally.people.access.service import TOKENS
-from gridtally.people.privacy.service.documents import PERSONAL_KINDS, docs_naming, erase_from_docs, names_in
+from gridtally.people.privacy.service.documents import (
+    PERSONAL_KINDS,
+    docs_naming,
+    erase_from_docs,
+    read_known_names,
+)
 from gridtally.people.privacy.service.erasure_records import record_in_home
 from gridtally.stores.opening import upgrade_backup_folder
 from gridtally.values.amounts import count
@@ -47,7 +52,7 @@ _OUTRANKED = "outranked/"
 """Begins the page tokens of an export's second part: reports of the login in runs that are another's."""
 
 
-class _Erasing(NamedTuple):
+class _ErasureProgress(NamedTuple):
     """An erasure that is under way."""
 
     pseudonym: str
@@ -57,28 +62,32 @@ class _Erasing(NamedTuple):
     """The runs up to this one are done."""
 
 
-def _read_erasing(body: bytes) -> _Erasing:
+def _decode_progress(body: bytes) -> _ErasureProgress:
     # Format 1 kept only the pseudonym.
-    return _Erasing(*msgspec.json.decode(body)) if body.startswith(b"[") else _Erasing(body.decode())
+    return (
+        _ErasureProgress(*msgspec.json.decode(body))
+        if body.startswith(b"[")
+        else _ErasureProgress(body.decode())
+    )
 
 
-_NOTES = DocKind(PROGRESS, _read_erasing, lambda erasing: msgspec.json.encode(list(erasing)))
+_ERASURE_PROGRESS = DocKind(PROGRESS, _decode_progress, lambda erasing: msgspec.json.encode(list(erasing)))
 _ENTRIES = DocKind(JOURNAL, read_entry, Entry.stored)
 
 
 def export_person(
     context: RequestContext, request: persons.ExportPersonRequest
 ) -> persons.ExportPersonResponse:
-    books, login, token = context.books, _checked(request.login), request.page_token
+    books, login, token = context.books, _check_login(request.login), request.page_token
     items = [] if token else list(_mentions(books, login))
     if token.startswith(_OUTRANKED):
         runs, after_key = _runs_naming(books.store, login, token.removeprefix(_OUTRANKED))
         reports = (report.record for run in runs if run.record.user != login for report in run.reports)
-        items += [("report", _plain(record)) for record in reports if record.user == login]
+        items += [("report", _as_dict(record)) for record in reports if record.user == login]
         token = after_key and _OUTRANKED + after_key
     else:
         runs = books.store.find_runs(Scope(users=(login,)), PAGE, position_from(token))
-        items += [("job", _plain(job_of(run))) for run in runs]
+        items += [("job", _as_dict(job_of(run))) for run in runs]
         token = position_token(position_of(runs[-1])) if len(runs) == PAGE else _OUTRANKED
     return persons.ExportPersonResponse(
         items=[
@@ -118,7 +127,7 @@ def _count_runs(store: Store, login: str) -> int:
 
 def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     """All but the runs, and the totals that follow from them."""
-    person = names_in(books.store).person(login, "")
+    person = read_known_names(books.store).person(login, "")
     known: object = None
     for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
@@ -147,37 +156,39 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                 yield "registry", details | {"journal_number": entry.number}
                 known = details
     for kind, noun in PERSONAL_KINDS.items():
-        yield from ((noun, _plain(message)) for _, message in docs_naming(books.store, kind, person))
+        yield from ((noun, _as_dict(message)) for _, message in docs_naming(books.store, kind, person))
     yield from (("association", association) for association in associations_of(books, login))
 
 
 def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -> persons.ErasePersonResponse:
     """Each step can be repeated, so calling it again finishes an erasure that was cut short."""
-    books, store, login = context.books, context.books.store, _checked(request.login)
+    books, store, login = context.books, context.books.store, _check_login(request.login)
     if not request.decision.dry_run and not request.decision.reason.strip():
         raise InputError("give a reason: an auditor will ask for it")
     note_id = ERASING + login_digest("", login)
-    erasing = _NOTES.get(store, note_id)
+    erasing = _ERASURE_PROGRESS.get(store, note_id)
     if not erasing:
         policy = books.policy()
-        if summary := _instead_of_erasing(context, request.decision, policy, login):
+        if summary := _summary_without_erasing(context, request.decision, policy, login):
             return persons.ErasePersonResponse(outcome=Outcome(summary=summary), done=True)
         # Jobs since an earlier erasure were priced by its pseudonym's memberships, and must stay so.
-        begun = _Erasing(policy.erased.stand_in(login) or f"erased-{secrets.token_hex(5)}", policy.number)
-        erasing = _NOTES.update(store, note_id, lambda rival: rival or begun)
+        begun = _ErasureProgress(
+            policy.erased.stand_in(login) or f"erased-{secrets.token_hex(5)}", policy.number
+        )
+        erasing = _ERASURE_PROGRESS.update(store, note_id, lambda rival: rival or begun)
     elif request.decision.dry_run:
         outcome = Outcome(summary="the rest of an erasure that was cut short")
         return persons.ErasePersonResponse(outcome=outcome, done=True)
-    person = names_in(store).person(login, erasing.pseudonym)
-    outcome = _book_erasure(context, request.decision, person, erasing)
-    outcome.summary += _revocations(context, login)
+    person = read_known_names(store).person(login, erasing.pseudonym)
+    outcome = _append_erasure(context, request.decision, person, erasing)
+    outcome.summary += _describe_revocations(context, login)
     for path in _upgrade_backups(context):
         path.unlink(missing_ok=True)
         outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
     runs, after_key = _runs_naming(store, login, erasing.after_key)
     posting.update(books, {run_key(run.record): () for run in runs})
     if after_key:
-        _NOTES.update(store, note_id, lambda note: note and note._replace(after_key=after_key))
+        _ERASURE_PROGRESS.update(store, note_id, lambda note: note and note._replace(after_key=after_key))
         return persons.ErasePersonResponse(outcome=outcome, runs=len(runs))
     erase_from_docs(store, person)
     drop_erased_logins(books)
@@ -186,11 +197,11 @@ def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -
     context.purge_topics()
     store.forget(login)
     store.expunge()
-    _NOTES.delete(store, [note_id])
+    _ERASURE_PROGRESS.delete(store, [note_id])
     return persons.ErasePersonResponse(outcome=outcome, done=True, runs=len(runs))
 
 
-def _instead_of_erasing(
+def _summary_without_erasing(
     context: RequestContext, decision: Decision, policy: Policy, login: str
 ) -> str | None:
     """What to answer, if this is a dry run or there is nothing to do."""
@@ -210,11 +221,11 @@ def _instead_of_erasing(
         return None
     runs = _count_runs(store, login)
     summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
-    summary += _revocations(context, login)
+    summary += _describe_revocations(context, login)
     return summary + "".join(f"; deletion of the backup {path}" for path in _upgrade_backups(context))
 
 
-def _revocations(context: RequestContext, login: str) -> str:
+def _describe_revocations(context: RequestContext, login: str) -> str:
     """For the summary: which tokens stop working."""
     now = context.books.now()
     tokens = TOKENS.values(context.books.store)
@@ -227,7 +238,9 @@ def _revocations(context: RequestContext, login: str) -> str:
     return summary
 
 
-def _book_erasure(context: RequestContext, decision: Decision, person: Person, erasing: _Erasing) -> Outcome:
+def _append_erasure(
+    context: RequestContext, decision: Decision, person: Person, erasing: _ErasureProgress
+) -> Outcome:
     store, login, pseudonym = context.books.store, person.login, person.pseudonym
 
     def rewrite(without: Callable[[Entry, Person], Entry]) -> None:
@@ -247,10 +260,12 @@ def _book_erasure(context: RequestContext, decision: Decision, person: Person, e
         salt = policy.erased.salt or secrets.token_hex(16)
         return Erased(pseudonym=pseudonym, salt=salt, digest=login_digest(salt, login))
 
-    return append_entry(*_discreet(context, decision, person), plan)
+    return append_entry(*_without_login(context, decision, person), plan)
 
 
-def _discreet(context: RequestContext, decision: Decision, person: Person) -> tuple[RequestContext, Decision]:
+def _without_login(
+    context: RequestContext, decision: Decision, person: Person
+) -> tuple[RequestContext, Decision]:
     """The entry must not tell whose pseudonym it is."""
     key = decision.idempotency_key
     caller = replace(context.caller, name=person.out_of_author(context.caller.name))
@@ -263,31 +278,31 @@ def _discreet(context: RequestContext, decision: Decision, person: Person) -> tu
 
 
 def admit_person(context: RequestContext, request: persons.AdmitPersonRequest) -> persons.AdmitPersonResponse:
-    login = _checked(request.login)
+    login = _check_login(request.login)
     erasures = context.books.policy().erased.erasures_of(login)
     if not erasures:
         raise NotFoundError(f"{login} has never been erased")
-    if _NOTES.get(context.books.store, ERASING + login_digest("", login)):
+    if _ERASURE_PROGRESS.get(context.books.store, ERASING + login_digest("", login)):
         raise InputError("its erasure was cut short; run `gridtally person erase` again first")
 
     def plan(policy: Policy) -> Admitted | str:
         pseudonym = policy.erased.stand_in(login)
         return Admitted(pseudonym=pseudonym) if pseudonym else "admitted already"
 
-    person = names_in(context.books.store).person(login, erasures[-1][0])
-    outcome = append_entry(*_discreet(context, request.decision, person), plan, needs_reason=True)
+    person = read_known_names(context.books.store).person(login, erasures[-1][0])
+    outcome = append_entry(*_without_login(context, request.decision, person), plan, needs_reason=True)
     if not request.decision.dry_run:
         record_in_home(context)
     return persons.AdmitPersonResponse(outcome=outcome)
 
 
-def _checked(login: str) -> str:
+def _check_login(login: str) -> str:
     if not 0 < len(login) <= MAX_NAME:
         raise InputError(f"a login has 1 to {MAX_NAME} characters")
     return login
 
 
-def _plain(message: Message) -> dict[str, Any]:
+def _as_dict(message: Message) -> dict[str, Any]:
     return MessageToDict(message, preserving_proto_field_name=True)
 
 

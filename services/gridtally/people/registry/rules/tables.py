@@ -34,32 +34,32 @@ _ROLES = {
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     kind: str
     place: str
     cells: Mapping[str, str]
     """Those that are not empty."""
 
 
-def from_rows(rows: Iterable[Row]) -> Registry:
+def from_rows(rows: Iterable[TableRow]) -> Registry:
     """The same rows in any order give the same registry."""
-    builder = _Builder()
+    builder = _RegistryBuilder()
     for row in rows:
         builder.add(row)
     return builder.registry()
 
 
-class _Builder:
+class _RegistryBuilder:
     def __init__(self) -> None:
-        self._things: dict[str, dict[tuple[str, ...], Row]] = {kind: {} for kind in COLUMNS}
+        self._things: dict[str, dict[tuple[str, ...], TableRow]] = {kind: {} for kind in COLUMNS}
         self._lists: dict[tuple[str, ...], dict[str, set[Any]]] = {}
         self._machines: set[model.VirtualMachine] = set()
 
-    def add(self, row: Row) -> None:
+    def add(self, row: TableRow) -> None:
         cells = dict(row.cells)
         if row.kind == "virtual-machines":
             cells["name"], cells["host"] = _name(row, cells.pop("vm", ""), "vm"), cells.get("host", "")
-            machine = _made(model.VirtualMachine, row, cells)
+            machine = _validate(model.VirtualMachine, row, cells)
             start, end = machine.start, machine.end
             if start and end and bool(start.tzinfo) == bool(end.tzinfo) and end < start:
                 raise InputError(f"{row.place}: until: {end} is before `from`, {start}")
@@ -72,11 +72,11 @@ class _Builder:
             self._enrol(row, cells.get("project", ""), part, _name(row, cells.get("login", ""), "login"))
         elif row.kind == "aliases":
             project, cells["name"] = cells.pop("project", ""), _name(row, cells.pop("alias", ""), "alias")
-            self._enrol(row, project, "aliases", _made(model.Alias, row, cells))
+            self._enrol(row, project, "aliases", _validate(model.Alias, row, cells))
         else:
             self._add_thing(row, cells)
 
-    def _add_thing(self, row: Row, cells: dict[str, str]) -> None:
+    def _add_thing(self, row: TableRow, cells: dict[str, str]) -> None:
         """Several rows may speak of one thing, as a join or a list of dated scores does."""
         column = COLUMNS[row.kind][0]
         name = cells.pop(column, "")
@@ -87,7 +87,7 @@ class _Builder:
         for project in re.findall(r"[^,;\s][^,;]*", cells.pop("projects", "")):
             self._enrol(row, project.strip(), "members", name)
         if dated := {each: cells.pop(each) for each in _SCORE if each in cells}:
-            score = _made(model.Score, row, dated)
+            score = _validate(model.Score, row, dated)
             scores = self._lists.setdefault((row.kind, *key), {}).setdefault("scores", set())
             if any(each.start == score.start and each != score for each in scores):
                 raise InputError(f"{row.place}: score: {name[:100]} has another score with the same `from`")
@@ -98,13 +98,13 @@ class _Builder:
                 raise InputError(f"{row.place}: {each}: {name[:100]} has another value at {known.place}")
         self._things[row.kind][key] = known._replace(cells={**known.cells, **cells})
 
-    def _enrol(self, row: Row, project: str, part: str, item: object) -> None:
+    def _enrol(self, row: TableRow, project: str, part: str, item: object) -> None:
         key = ("projects", _name(row, project, "project"))
         self._lists.setdefault(key, {}).setdefault(part, set()).add(item)
 
     def registry(self) -> Registry:
         for kind, *key in self._lists:
-            self._things[kind].setdefault(tuple(key), Row(kind, "", {}))
+            self._things[kind].setdefault(tuple(key), TableRow(kind, "", {}))
         forms: dict[str, type[StrictModel]] = {
             "users": model.User,
             "groups": model.Group,
@@ -133,17 +133,17 @@ class _Builder:
                 raise InputError(f"{row.place}: job_defaults: write them as NAME=VALUE; NAME=VALUE")
             fields["job_defaults"] = {name: value for name, _, value in pairs}
         lists = self._lists.get((kind, *key), {})
-        return _made(form, row, fields | {part: sorted(items, key=str) for part, items in lists.items()})
+        return _validate(form, row, fields | {part: sorted(items, key=str) for part, items in lists.items()})
 
 
-def _made(form: type[F], row: Row, fields: Mapping[str, object]) -> F:
+def _validate(form: type[F], row: TableRow, fields: Mapping[str, object]) -> F:
     try:
         return form.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{row.place}: {describe_errors(error).replace('this key', 'a value')}") from None
 
 
-def _name(row: Row, name: str, column: str) -> str:
+def _name(row: TableRow, name: str, column: str) -> str:
     try:
         return _NAME.validate_python(name)
     except ValidationError:
@@ -168,7 +168,7 @@ def with_roles_kept(old: Registry, new: Registry) -> Registry:
     return new.model_copy(update={"projects": projects})
 
 
-def replaced(old: Registry, new: Registry, parts: Collection[str]) -> Registry:
+def replace_parts(old: Registry, new: Registry, parts: Collection[str]) -> Registry:
     """The old registry, with these parts taken from the new."""
     if "members" in parts:  # Whoever is absent from a list of members leaves, also a leader.
         parts = {*parts, "leaders"}

@@ -18,10 +18,10 @@ from gridtally_probe.wire import federation_pb2 as wire
 from gridtally_probe.wire.query_pb2 import Coverage
 
 
-class Voice:
+class Contribution:
     """A part, and the projects for which it is heard."""
 
-    def __init__(self, part: wire.PeerPart, earlier: Iterable["Voice"]) -> None:
+    def __init__(self, part: wire.PeerPart, earlier: Iterable["Contribution"]) -> None:
         self.part, self.installation = part, part.catalogue.installation
         self.name = part.route or "this installation"
         self.covered = covered(part.catalogue)
@@ -47,26 +47,26 @@ def _has(projects: Projects, project: str) -> bool:
     return projects is None or project in projects
 
 
-class Union:
+class CombinedParts:
     def __init__(self, gathered: wire.GetPartsResponse, peers: Mapping[str, Peer]) -> None:
         self._gathered = gathered
-        self.voices: list[Voice] = []
+        self.voices: list[Contribution] = []
         # Live before copied, the newest copy first, near before far; otherwise as the settings list them.
         for part in sorted(
             gathered.parts, key=lambda p: (bool(p.copied_time), -p.copied_time, p.route.count("/"))
         ):
-            self.voices.append(Voice(part, self.voices))
+            self.voices.append(Contribution(part, self.voices))
         # Whether a peer is up or copied must not change who owns a site.
         order = {name: place for place, name in enumerate(["", *peers])}
         claimants = sorted(
             self.voices, key=lambda v: (v.part.route.count("/"), order[v.part.route.partition("/")[0]])
         )
         self._settled = {site: name for name, peer in peers.items() for site in peer.owns}
-        self._claims: dict[str, list[Voice]] = {}
+        self._claims: dict[str, list[Contribution]] = {}
         for voice in claimants:
             for site in voice.sites:
                 self._claims.setdefault(site, []).append(voice)
-        self.owners: dict[str, Voice] = {}
+        self.owners: dict[str, Contribution] = {}
         for site, voices in self._claims.items():
             owner = self._settled.get(site)
             if chosen := [v for v in voices if owner in (None, v.part.route.partition("/")[0])]:
@@ -94,7 +94,7 @@ class Union:
                     )
         return {key: sorted(spends) for key, spends in found.items()}
 
-    def _counts(self, voice: Voice, project: str, site: str) -> bool:
+    def _counts(self, voice: Contribution, project: str, site: str) -> bool:
         return self.owns(voice.installation, site) and voice.speaks_for(project)
 
     def owns(self, installation: str, site: str) -> bool:
@@ -121,7 +121,7 @@ class Union:
             for category in site.categories
         }
 
-    def _disputes(self) -> Iterator[tuple[str, Voice, Voice]]:
+    def _disputes(self) -> Iterator[tuple[str, Contribution, Contribution]]:
         for site, voices in self._claims.items():
             for voice in voices if site not in self._settled else ():
                 if not self.owns(voice.installation, site):
@@ -158,7 +158,7 @@ class Union:
 
     def warnings(self, now: int) -> list[str]:
         found = [f"the answer is partial: peer {each.route} {each.cause}" for each in self._absences()]
-        first: dict[str, Voice] = {}
+        first: dict[str, Contribution] = {}
         for voice in self.voices:
             part, known = voice.part, first.setdefault(voice.installation, voice)
             if part.copied_time and (known is voice or voice.busy_sites):
