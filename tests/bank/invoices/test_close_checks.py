@@ -4,7 +4,7 @@ import gzip
 
 import pytest
 
-from gridtally.exchange.imports import importing
+from gridtally.exchange.imports import commands as importing
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire.usage_pb2 import Heartbeat
 from tests.centre import HEADER, at, job, site

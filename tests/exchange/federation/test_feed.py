@@ -54,8 +54,10 @@ def held(hub):
 @pytest.fixture
 def no_audit(monkeypatch):
     """A change must then be found by what tells of it, not by the check of older days."""
-    review = cursors.plan_round
-    monkeypatch.setattr(feed, "plan_round", lambda *given: review(*given)._replace(audit=cursors.Period(0, 0)))
+    plan = cursors.plan_round
+    monkeypatch.setattr(
+        feed, "plan_round", lambda *arguments: plan(*arguments)._replace(audit=cursors.Period(0, 0))
+    )
 
 
 def test_a_hub_killed_in_mid_feed_catches_up_corrections_included(centre, grid, monkeypatch, no_audit):

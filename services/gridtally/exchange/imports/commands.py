@@ -1,21 +1,40 @@
 """Defines `gridtally import` and `gridtally imports`."""
 
+import struct
 import sys
-from dataclasses import replace
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import IO
+from zoneinfo import ZoneInfo
 
 import click
+import tzlocal
+from more_itertools import peekable
 
-from gridtally.api.client import pages
+from gridtally.api.client import Client, pages
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import comma_separated
-from gridtally.cli.output import iso_time, output_option, say, show
-from gridtally.exchange.imports.importing import import_paths, read_options_for_site
+from gridtally.cli.output import iso_time, output_option, progress, say, show, warn
+from gridtally.cli.typos import has_stored_runs
+from gridtally.exchange.feeds.commands import feed_settings
+from gridtally.exchange.feeds.service.readers import feed_readers
+from gridtally.exchange.imports.duplicate_check import DuplicateCheck
+from gridtally.exchange.imports.progress import ImportProgress
+from gridtally.exchange.imports.sending import charge, send_dry_run
 from gridtally.ledger.intake.validation import source_fault
 from gridtally.ledger.site.site_file import known_zone
 from gridtally.values.amounts import count
 from gridtally_probe import files
+from gridtally_probe.batching import ReadCounts, pack_batches
+from gridtally_probe.errors import InputError
 from gridtally_probe.output import printable
+from gridtally_probe.reading import Reading, ReadOptions
 from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
+from gridtally_probe.wire.ingest_pb2 import Receipt
+from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse
+from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 
 @click.command("import")
@@ -117,3 +136,145 @@ def imports(installation: Installation, output: str) -> None:
     )
     columns = ["id", "time", "who", "site", "timezone", "records", "void", "unfinished", "files"]
     show(rows, columns, output, empty="No imports.")
+
+
+REASONS_SHOWN = 5
+_LENGTH = struct.Struct("<I")
+
+
+@dataclass
+class ImportCounts(ReadCounts):
+    accepted: int = 0
+    repeated: int = 0
+    set_aside: int = 0
+    flagged: int = 0
+    corrected: int = 0
+    import_id: int = 0
+    corrections: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def add(self, receipt: Receipt) -> None:
+        self.accepted += receipt.accepted
+        self.repeated += receipt.repeated
+        self.set_aside += receipt.set_aside
+        self.flagged += receipt.flagged
+        self.corrected += receipt.corrected
+        self.corrections += receipt.corrections[: REASONS_SHOWN - len(self.corrections)]
+        self.reasons += receipt.reasons[: REASONS_SHOWN - len(self.reasons)]
+
+    def summary(self) -> str:
+        return (
+            f"Read {self.read:,}: {self.accepted:,} accepted, {self.repeated:,} repeated, "
+            f"{self.not_a_run:,} not a run, {self.set_aside:,} set aside."
+        )
+
+
+def read_options_for_site(client: Client, site: str | None, timezone: str | None) -> ReadOptions:
+    """Returns the options for reading files, with defaults for a site or time zone that is not given."""
+    known = {entry.name: entry for entry in client.call(ListSitesRequest(), ListSitesResponse).sites}
+    applied = [name for name, entry in known.items() if entry.has_site_file]
+    name = site or (applied[0] if len(applied) == 1 else "local")
+    if name not in known:
+        client.call(NoteImportRequest(details=Import(site=name), dry_run=True), NoteImportResponse)
+    if applied and name not in applied:
+        warn(
+            f"site {name} has no site file, so the default rule applies. Sites applied: {', '.join(applied)}"
+        )
+    attributes = tuple(known[name].attributes) if name in known else ()
+    zone = timezone or (known[name].timezone if name in applied else _host_zone())
+    return ReadOptions(name, ZoneInfo(zone), machine_attributes=attributes, job_attributes=attributes)
+
+
+def _host_zone() -> str:
+    try:
+        return known_zone(tzlocal.get_localzone_name() or "UTC")
+    except (LookupError, ValueError):
+        raise InputError("this host's time zone has no standard name: give --timezone") from None
+
+
+def import_paths(
+    installation: Installation,
+    paths: Sequence[str],
+    options: ReadOptions,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+) -> ImportCounts:
+    """Imports the files and returns what became of their records.
+
+    Where duplicates are possible, it reads everything before it charges, so that a refusal changes nothing.
+    """
+    client, counts = installation.client, ImportCounts()
+    readers = feed_readers(feed_settings(installation))
+    import_progress = ImportProgress(client, paths, options, counts, dry_run=dry_run)
+    sizes = [source.size_bytes for source in import_progress.details.inputs]
+    import_progress.report()
+
+    def deliver(batches: Iterator[UsageBatch]) -> Iterator[Receipt]:
+        return (
+            send_dry_run(client, batches)
+            if dry_run
+            else _record_and_charge(installation, batches, import_progress, counts)
+        )
+
+    with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
+        with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
+            read = pack_batches(_readings(paths, options, readers, advance, counts, import_progress), counts)
+            if force or (len(paths) == 1 and not has_stored_runs(client)):
+                for receipt in deliver(read):
+                    counts.add(receipt)
+                return counts
+            duplicates = DuplicateCheck(client, several_files=len(paths) > 1)
+            for batch in read:
+                duplicates.add(batch)
+                content = batch.SerializeToString()
+                spool.write(_LENGTH.pack(len(content)) + content)
+        try:
+            duplicates.refuse_duplicates()
+        except InputError:
+            import_progress.withdraw()
+            raise
+        with progress("Charging", counts.read - counts.not_a_run) as advance:
+            for receipt in deliver(_spooled(spool)):
+                counts.add(receipt)
+                advance(receipt.accepted + receipt.repeated + receipt.set_aside)
+    return counts
+
+
+def _record_and_charge(
+    installation: Installation,
+    batches: Iterator[UsageBatch],
+    import_progress: ImportProgress,
+    counts: ImportCounts,
+) -> Iterator[Receipt]:
+    if pending := peekable(batches):
+        counts.import_id = import_progress.details.id
+        import_progress.report(charging=True)
+        yield from charge(installation, pending, import_progress.details.id)
+    import_progress.report(charging=True, ended=True)
+
+
+def _readings(
+    paths: Sequence[str],
+    options: ReadOptions,
+    readers: Mapping[str, files.Reader],
+    advance: Callable[[int], None],
+    counts: ImportCounts,
+    import_progress: ImportProgress,
+) -> Iterator[Reading]:
+    def count_bytes(size: int) -> None:
+        advance(size)
+        import_progress.count_bytes(size)
+
+    for index, path in enumerate(paths):
+        try:
+            yield from import_progress.track(index, files.read_file(path, options, count_bytes, readers))
+        except InputError as error:  # One bad file does not hold up the others.
+            counts.failures.append(str(error))
+
+
+def _spooled(spool: IO[bytes]) -> Iterator[UsageBatch]:
+    spool.seek(0)
+    while head := spool.read(_LENGTH.size):
+        yield UsageBatch.FromString(spool.read(_LENGTH.unpack(head)[0]))

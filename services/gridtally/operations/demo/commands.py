@@ -13,7 +13,7 @@ from gridtally.api.client import Client
 from gridtally.bank.alerts.commands import show_alerts
 from gridtally.cli.installation import Installation, data_folder, login, pass_installation
 from gridtally.cli.output import say
-from gridtally.exchange.imports.importing import import_paths, read_options_for_site
+from gridtally.exchange.imports.commands import import_paths, read_options_for_site
 from gridtally.operations.demo import probes
 from gridtally.operations.demo.jobs import history_lines, sacct_lines
 from gridtally.operations.demo.sites import DAYS, site_files
