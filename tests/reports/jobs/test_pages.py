@@ -37,7 +37,7 @@ def test_a_user_sees_their_own_jobs_and_a_leader_those_of_the_project(embedded):
 
 
 def test_paging_misses_no_job_and_sorting_states_its_bound(embedded, monkeypatch):
-    for name, value in {"ROWS": 5, "SORT_BOUND": 20, "MAX_READ": 20}.items():
+    for name, value in {"ROWS": 5, "MAX_SORTED": 20, "MAX_READ": 20}.items():
         monkeypatch.setattr(jobs, name, value)
     rules = [{"name": "gpu", "match": {"partition": "gpu"}, "charge": {"GPU": {"gpus": 1}}}, *site()["rules"]]
     embedded.apply(site(rules=rules, categories={"CPU": {"unit": "h"}, "GPU": {"unit": "h"}}))
