@@ -61,7 +61,7 @@ def test_books_and_backups_are_private_and_what_is_meant_for_others_is_not(share
     (home / "published.csv").touch(0o644)
     shared_home.run("export", "csv", "--file", home / "published.csv")
     changes = ChangeRecord(home, "submit-checks", Files())
-    with changes.alone():
+    with changes.locked():
         changes.carry_out(changes.plan(wanted_file(home / "for-slurmctld.lua", "return 0")))
 
     assert open_to_a_neighbour(home) == {"notes.txt", "published.csv", "for-slurmctld.lua"}

@@ -39,14 +39,14 @@ def test_limits_add_to_the_sites_configuration(embedded, read):
     use(embedded, 1, "juno", 11)
     assert "hep keeps its quota, as hep.cms draws on it" in embedded.run("enforce", "--apply").stderr
     quotas = [f"GROUP_QUOTA_{name} = 32" for name in ("bes", "juno", "hep")]
-    found = read(
+    config = read(
         "GROUP_NAMES = hep", "SUBMIT_REQUIREMENT_NAMES = Own", "PREEMPTION_REQUIREMENTS = true", *quotas
     )
-    assert found["GROUP_NAMES"] == "hep bes juno"
-    assert found["SUBMIT_REQUIREMENT_NAMES"] == "Own GridtallyHours"
-    assert [str(found[f"GROUP_QUOTA_{name}"]) for name in ("bes", "juno", "hep")] == ["0", "0", "32"]
-    assert [value(str(found[f"GROUP_ACCEPT_SURPLUS_{name}"])) for name in ("bes", "juno")] == [False, True]
-    preempts = found["PREEMPTION_REQUIREMENTS"]
+    assert config["GROUP_NAMES"] == "hep bes juno"
+    assert config["SUBMIT_REQUIREMENT_NAMES"] == "Own GridtallyHours"
+    assert [str(config[f"GROUP_QUOTA_{name}"]) for name in ("bes", "juno", "hep")] == ["0", "0", "32"]
+    assert [value(str(config[f"GROUP_ACCEPT_SURPLUS_{name}"])) for name in ("bes", "juno")] == [False, True]
+    preempts = config["PREEMPTION_REQUIREMENTS"]
     assert [value(preempts, RemoteGroup="juno"), value(preempts, RemoteGroup="x"), value(preempts)] == [
         False,
         True,
@@ -54,7 +54,7 @@ def test_limits_add_to_the_sites_configuration(embedded, read):
     ]
 
     def admits(owner="bob", **attributes):
-        return value(found["SUBMIT_REQUIREMENT_GridtallyHours"], Owner=owner, **attributes)
+        return value(config["SUBMIT_REQUIREMENT_GridtallyHours"], Owner=owner, **attributes)
 
     assert [admits(), admits("ann", AcctGroup="juno"), admits(AccountingGroup="hep.cms.bob")] == [True] * 3
     assert [admits("ann"), admits(AcctGroup="BES@x"), admits(AccountingGroup="bes.bob")] == [False] * 3
@@ -67,8 +67,8 @@ def test_names_stay_text(embedded, read):
     embedded.apply(site(projects=projects, grants=grants))
     warnings = embedded.run("enforce", "--apply").stderr
     embedded.run("submit-checks", "--apply")
-    found = read()
-    requirement = found["SUBMIT_REQUIREMENT_GridtallyHours"]
+    config = read()
+    requirement = config["SUBMIT_REQUIREMENT_GridtallyHours"]
     assert value(requirement, Owner="bob", AcctGroup="other") is True
     for name in names:
         if "\\" in name:
@@ -81,17 +81,17 @@ def test_names_stay_text(embedded, read):
         assert re.fullmatch(r"\* [\w:.@+-]+ [\w.@+,-]+", line, re.ASCII)
     text = (folder / "config.d/95-gridtally-submit-checks.conf").read_text()
     assert not re.search(r"\$(\$|[A-Z]+\(|\((LOG|X)\))", text)
-    labels = [value(each) for each in re.findall(r"DEFAULT Label (.*)", text)]
+    labels = [value(label) for label in re.findall(r"DEFAULT Label (.*)", text)]
     assert sorted(labels) == sorted(name for name in names if "\\" not in name)
 
 
 def test_a_text_comes_through_the_configuration_and_both_syntaxes(read):
     texts = [text for text in odd_names(4, 200) if "\\" not in text]
-    found = read(*(f"T{number} = {classad_string(text)}" for number, text in enumerate(texts)))
+    config = read(*(f"T{number} = {classad_string(text)}" for number, text in enumerate(texts)))
     for number, text in enumerate(texts):
-        assert value(found[f"T{number}"]) == text
+        assert value(config[f"T{number}"]) == text
         if text.isascii():
-            assert classad.parseOne(f"T = {found[f'T{number}']}\n", classad.ParserType.Old).eval("T") == text
+            assert classad.parseOne(f"T = {config[f'T{number}']}\n", classad.ParserType.Old).eval("T") == text
 
 
 @pytest.mark.parametrize("check", [slurm_name, config_name])

@@ -1,1 +1,1 @@
-"""What people ask of the books."""
+"""Reports on usage, jobs, balances and clusters. None of them changes anything."""

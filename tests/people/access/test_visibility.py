@@ -74,7 +74,7 @@ def test_anothers_job_looks_like_no_job(busy):
     answers = {
         busy.run("explain", each, status=1, **ann).output.replace(each, "ID") for each in ("2", key, "99")
     }
-    assert answers == {"Error: the books hold no job ID that ann may see\n"}
+    assert answers == {"Error: there is no job ID that ann may see\n"}
     busy.run("--user", "zachary", program="idrproj", status=1, **ann)
 
 

@@ -51,12 +51,12 @@ def test_paging_misses_no_job_and_sorting_states_its_bound(embedded, monkeypatch
     operator = Portal(embedded).visitor()
 
     def walk(url, onward):
-        found = []
+        job_ids = []
         while url:
             page = operator.open(url)
-            found += map(int, ids(page) if page.html.table else [])
+            job_ids += map(int, ids(page) if page.html.table else [])
             url = page.link(onward)
-        return found
+        return job_ids
 
     assert walk("/jobs", "Older") == list(range(60, 0, -1))
     assert walk("/jobs?category=GPU", "Older") == sorted(rare, reverse=True)

@@ -74,7 +74,7 @@ def test_it_holds_still(embedded, blocked, command, cause):
             "GRIDTALLY_SETTINGS": f"{embedded.home}/settings.yaml",
         }
     said = embedded.run(command, "--apply", env=env, status=1).stderr
-    assert "holding still" in said
+    assert "Error: nothing was changed: " in said
     assert cause in said
     assert list(blocked.parent.iterdir()) == [blocked]
     embedded.run("enforce", "--apply", "--allow-stale", env=env, status=1 if env else 0)
@@ -86,7 +86,7 @@ def test_a_long_repricing_holds_up_enforcement_and_not_the_submit_checks(embedde
     embedded.books.store.delete(PROGRESS, ["rerating"])
     monkeypatch.setattr("gridtally.ledger.pricing.repricing.PATIENCE_SECONDS", -1)
     said = embedded.run("enforce", "--apply", "--allow-stale", status=1).stderr
-    assert "holding still" in said
+    assert "Error: nothing was changed: " in said
     assert "still being priced again" in said
     assert not blocked.exists()
     embedded.run("submit-checks", "--apply")
@@ -101,7 +101,7 @@ def test_a_record_that_cannot_be_read_stops_it(embedded, blocked, record):
 
 
 def test_one_command_at_a_time(embedded, blocked):
-    with ChangeRecord(embedded.home, "enforce-htcondor", Files()).alone():
+    with ChangeRecord(embedded.home, "enforce-htcondor", Files()).locked():
         assert "another command" in embedded.run("enforce", "--apply", status=1).stderr
 
 
@@ -132,7 +132,7 @@ def test_undo_restores_after_crashes_at_any_point(tmp_path, seed):
         for name in rng.sample("abc", rng.randint(0, 3)):
             wanted |= wanted_file(folder / name, rng.choice(["first", "second", "third"]))
         changes = ChangeRecord(tmp_path, "test", Crashing(rng.randint(0, 4)))
-        with changes.alone():
+        with changes.locked():
             try:
                 changes.carry_out(changes.plan(wanted))
             except Crash:

@@ -72,7 +72,7 @@ def test_a_leader_sets_a_target_and_a_members_jobs_reach_it(centre):
     now = status(centre, env=ann)
     assert (now["jobs_under_way"], now["events_under_way"], now["jobs_to_submit"]) == (1, 648, 3)
     assert centre.run("campaign", "status", "mc", "--queued", 2, "--bare", env=ann).stdout == "1\n"
-    assert [centre.rows(*size, env=each)[0]["events"] for each in jobs[1:]] == [648, 648, 56, 0]
+    assert [centre.rows(*size, env=job)[0]["events"] for job in jobs[1:]] == [648, 648, 56, 0]
     assert status(centre)["jobs_to_submit"] == 0
 
     def tell(task, events):
@@ -192,7 +192,7 @@ def test_a_dead_jobs_events_are_offered_again_and_the_tally_stays_small():
         tally = tally.after(fresh, fresh.reporting(1, JobStart(NOW, 0)), str(number), NOW + 8000, 0)
     assert (tally.produced_events, tally.claims) == (2000, {})
     assert len(tally.samples) < 80
-    assert sum(each.number < 1000 for each in tally.samples) >= 3, "for when the probe is far behind"
+    assert sum(sample.number < 1000 for sample in tally.samples) >= 3, "for when the probe is far behind"
 
 
 def test_the_portal_shows_members_their_campaigns(running):

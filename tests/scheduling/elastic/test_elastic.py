@@ -159,8 +159,8 @@ def test_elastic_jobs_use_uneven_slots_better_than_any_fixed_size_and_reach_the_
     root = Path(__file__).parents[3]
     simulation = runpy.run_path(str(root / "benchmarks/elastic_slots.py"))
     elastic, *fixed = (simulation["simulate"](1, size) for size in (0, 200, 400))
-    assert {each.produced for each in (elastic, *fixed)} == {simulation["TARGET"]}
-    assert elastic.share > 2 * max(each.share for each in fixed)
+    assert {result.produced for result in (elastic, *fixed)} == {simulation["TARGET"]}
+    assert elastic.share > 2 * max(result.share for result in fixed)
     assert elastic.work_per_event == pytest.approx(simulation["TRUE_WORK"], rel=0.1)
     manual = (root / "docs/design/performance.md").read_text()
-    assert all(f"{each.share:.1%} | {each.slots:,} |" in manual for each in (elastic, *fixed))
+    assert all(f"{result.share:.1%} | {result.slots:,} |" in manual for result in (elastic, *fixed))

@@ -17,7 +17,7 @@ def measures(books, accounts, place="", role="auditor", **rules):
     request = ListStandingsRequest(place=Place(site=place, scheduler="slurm"))
     answer = client.call(request, ListStandingsResponse)
     judge = AccountJudge(answer.projects, answer.categories, EnforcementRules(**rules))
-    return " ".join(judge.verdict(account).measure.name.lower() for account in accounts.split())
+    return " ".join(judge.verdict(account).restriction.name.lower() for account in accounts.split())
 
 
 def test_lowered_blocked_and_lifted(centre):

@@ -52,22 +52,22 @@ def two_sites(centre):
 
 def test_who_over_consumes_across_clusters_and_sites(centre):
     two_sites(centre)
-    found = shares(centre)
-    assert list(found) == [
+    by_name = shares(centre)
+    assert list(by_name) == [
         *("bio", "bio/cyd", "nature", "earth", "geo", "geo/dan", "sky", "astro", "astro/ann", "astro/bob")
     ]
     figures = ("granted_hours", "decayed_hours", "share", "usage", "summary")
-    assert [[found[name][key] for key in figures] for name in ("nature", "astro", "geo", "astro/bob")] == [
+    assert [[by_name[name][key] for key in figures] for name in ("nature", "astro", "geo", "astro/bob")] == [
         [9000, 300, 0.9, 0.75, "in line: 83% of its share"],
         [3000, 300, 0.3, 0.75, "over-consuming: 2.5 times its share"],
         [6000, 0, 0.6, 0, "under-consuming: no recent usage"],
         [None, 100, 0.15, 0.25, "over-consuming: 1.7 times its share"],
     ]
-    assert found["bio"]["classic"] == pytest.approx(2**-2.5)
-    assert found["astro/ann"]["classic"] == pytest.approx(2 ** -((0.5 + 0.25 / 2) / 0.15))
-    users = {name: row["fair_tree"] for name, row in found.items() if row["user"]}
+    assert by_name["bio"]["classic"] == pytest.approx(2**-2.5)
+    assert by_name["astro/ann"]["classic"] == pytest.approx(2 ** -((0.5 + 0.25 / 2) / 0.15))
+    users = {name: row["fair_tree"] for name, row in by_name.items() if row["user"]}
     assert users == {"geo/dan": 1, "astro/bob": 0.75, "astro/ann": 0.5, "bio/cyd": 0.25}
-    assert (found["geo"]["level_fs"], found["geo"]["fair_tree"], found["bio"]["level_fs"]) == (
+    assert (by_name["geo"]["level_fs"], by_name["geo"]["fair_tree"], by_name["bio"]["level_fs"]) == (
         None,
         None,
         0.4,
@@ -138,11 +138,11 @@ def test_usage_without_a_share_and_grants_for_another_site(embedded):
     grants = [grant("a", 100), grant("s", 300, sites=["south"]), grant("b", 100, project="bio")]
     embedded.apply(site(projects={"astro": {"members": ["ann"]}}, grants=grants))
     embedded.load(job(1, "2026-06-29T01:00", 1, user="eve"), job(2, "2026-06-29T01:00", 1, account="stray"))
-    found = shares(embedded)
-    assert found["astro/eve"]["summary"] == "consuming without a share: not a member"
-    assert found["stray"]["summary"] == "consuming without a share: no valid grant"
-    assert [found[name]["rank"] for name in ("astro/ann", "astro/eve", "stray/ann")] == [3, 2, 1]
-    assert (found["astro"]["share"], shares(embedded, "--site", "north")["astro"]["share"]) == (0.8, 0.5)
+    by_name = shares(embedded)
+    assert by_name["astro/eve"]["summary"] == "consuming without a share: not a member"
+    assert by_name["stray"]["summary"] == "consuming without a share: no valid grant"
+    assert [by_name[name]["rank"] for name in ("astro/ann", "astro/eve", "stray/ann")] == [3, 2, 1]
+    assert (by_name["astro"]["share"], shares(embedded, "--site", "north")["astro"]["share"]) == (0.8, 0.5)
 
 
 @pytest.mark.parametrize(
@@ -166,14 +166,16 @@ def test_what_is_refused(embedded, options, status, message):
 
 def test_empty_books_give_no_rows_and_push_nothing(embedded):
     assert embedded.rows("fairshare") == []
-    assert "holding still" in embedded.run("fairshare", "push", "--apply", status=1).stderr
+    assert "Error: nothing was changed: " in embedded.run("fairshare", "push", "--apply", status=1).stderr
 
 
 def test_unreachable_books_push_nothing(embedded):
     embedded.apply(site(grants=[grant("a", 100)]))
     embedded.serve()
     embedded.server.stop(0)
-    assert "holding still" in embedded.run("fairshare", "push", *AT, "--apply", status=1).stderr
+    assert (
+        "Error: nothing was changed: " in embedded.run("fairshare", "push", *AT, "--apply", status=1).stderr
+    )
 
 
 class Listed:
@@ -190,9 +192,11 @@ class Listed:
 
 
 def pushed(parents, **hours):
-    projects = [ProjectShare(project=name, granted_hours={"CPU": each}) for name, each in hours.items()]
+    projects = [ProjectShare(project=name, granted_hours={"CPU": amount}) for name, amount in hours.items()]
     projects[0].aliases.append("old")
-    return {key.subject: int(each.value) for key, each in wanted_shares(Listed(parents), projects)[0].items()}
+    return {
+        key.subject: int(share.value) for key, share in wanted_shares(Listed(parents), projects)[0].items()
+    }
 
 
 def test_shares_fit_slurms_whole_numbers():

@@ -31,15 +31,15 @@ def test_the_documented_classic_example():
     )
     d = account("D", 60, account("E", 25, user("4", 1, 0.25)), account("F", 35, user("5", 1, 0)))
     root = account("root", 1, a, d, usage=0.3)
-    found = classic(root)
-    assert {name: tuple(round(each, 6) for each in found[name,]) for name in "12345"} == {
+    result = classic(root)
+    assert {name: tuple(round(figure, 6) for figure in result[name,]) for name in "12345"} == {
         "1": (0.30, 0.20, 0.3875, 0.408479),
         "2": (0.05, 0.25, 0.275, 0.022097),
         "3": (0.05, 0, 0.15, 0.125),
         "4": (0.25, 0.25, 0.25, 0.5),
         "5": (0.35, 0, 0.145833, 0.749154),
     }
-    assert [round(found[name,].effective_usage, 6) for name in "ADBCEF"] == [
+    assert [round(result[name,].effective_usage, 6) for name in "ADBCEF"] == [
         0.45,
         0.25,
         0.3875,
@@ -52,7 +52,7 @@ def test_the_documented_classic_example():
 
 
 def test_the_21_ranks_of_slurms_regression_test():
-    found = ranks(
+    result = ranks(
         user("u1", 10, 0),
         user("u2", 10, 10),
         account(
@@ -77,7 +77,7 @@ def test_the_21_ranks_of_slurms_regression_test():
     slurms |= {"uD1": 10, "uD2": 5, "uD3": 7, "uDA1": 10, "uDA2": 8, "uDA3": 7}
     slurms |= {"aE1": 21, "aE2": 21, "uF1": 21, "uF2": 21, "uG1": 4, "uGA1": 4, "uGA2": 2}
     # uD2 ties with uD3 exactly. Slurm's floating point misses the tie.
-    assert found == slurms | {"uD2": 7}
+    assert result == slurms | {"uD2": 7}
 
 
 def test_a_capture_of_sshare():
@@ -100,8 +100,8 @@ def test_tied_accounts_pool_their_users():
 
 def test_a_parent_user_has_the_classic_factor_of_the_account():
     team = account("team", 1, user("a", PARENT, 3), user("b", PARENT, 0))
-    found = classic(account("root", 1, team, user("c", 1, 1)))
-    assert found["a",].factor == found["b",].factor == found["team",].factor == 2**-1.5
+    result = classic(account("root", 1, team, user("c", 1, 1)))
+    assert result["a",].factor == result["b",].factor == result["team",].factor == 2**-1.5
 
 
 def test_usage_halves_in_a_half_life():
@@ -121,11 +121,11 @@ def test_what_holds_for_any_tree(seed):
     factors, ranked = classic(root), fair_tree(root)
     assert fair_tree(mirrored).ranks == ranked.ranks, "neither order nor unit matters"
     assert math.fsum(factors[key].share for key in ranked.ranks) == pytest.approx(1)
-    assert all(0 <= each.factor <= 1 for each in factors.values())
+    assert all(0 <= result.factor <= 1 for result in factors.values())
     assert max(ranked.ranks.values()) == len(ranked.ranks)
 
     def ranks_under(node):
-        return [ranked.ranks[each.key] for each in node.walk() if each.is_user]
+        return [ranked.ranks[member.key] for member in node.walk() if member.is_user]
 
     for one in root.children:
         for other in root.children:

@@ -47,7 +47,7 @@ def lab(own_lab, embedded):
 
 
 def manage(lab, *commands):
-    lab.run(["sh", "-ec", "\n".join(f"sacctmgr -i {each}" for each in commands)])
+    lab.run(["sh", "-ec", "\n".join(f"sacctmgr -i {command}" for command in commands)])
 
 
 def raw_shares(lab):
@@ -67,7 +67,7 @@ def test_shares_are_planned_pushed_and_undone(lab, embedded):
     grants = [grant("abc", "CPU", 5000), grant("abc", "A100", 300), grant("abc", "V100", 100)]
     grants += [grant("xyz", "CPU", 900), grant("xyz", "V100", 50, last=-1), grant("x,guests", "CPU", 1)]
     categories = {
-        name: {"normalised": {"core": each}} for name, each in (("CPU", 1), ("V100", 10), ("A100", 20))
+        name: {"normalised": {"core": weight}} for name, weight in (("CPU", 1), ("V100", 10), ("A100", 20))
     }
     embedded.apply(jean_zay(categories=categories, grants=grants))
     before = raw_shares(lab)
@@ -96,7 +96,7 @@ def test_shares_are_planned_pushed_and_undone(lab, embedded):
         site="north", cluster="jz", sent_time=long_ago, complete_until=long_ago, interval_seconds=60
     )
     embedded.send(heartbeat=beat)
-    assert "holding still" in embedded.run("fairshare", "push", "--apply", status=1).stderr
+    assert "Error: nothing was changed: " in embedded.run("fairshare", "push", "--apply", status=1).stderr
     assert raw_shares(lab) == before | pushed
 
     manage(lab, "modify account abc@cpu set Fairshare=42")
@@ -154,7 +154,7 @@ def test_our_factors_are_those_of_sshare_and_sprio(lab, embedded):
             lambda: abs(float(lab.run(f"sprio -h -p low -j {job} -o %f")) - factor) < 0.005, what="sprio"
         )
         reports = embedded.rows("priority", job)
-        assert [(each["partition"], each["algorithm"]) for each in reports] == [
+        assert [(report["partition"], report["algorithm"]) for report in reports] == [
             ("low", algorithm),
             ("high", algorithm),
         ]
@@ -175,7 +175,7 @@ def test_our_factors_are_those_of_sshare_and_sprio(lab, embedded):
     assert sshare() == {key: pytest.approx(row["rank"] / 7, abs=1e-6) for key, row in ours.items()}
     assert len({row["rank"] for row in books}) == 6
     low, high = check_priority("Fair Tree", ours["abc", "alice"]["rank"] / 7)
-    assert [(each["place"], each["queued"]) for each in (low, high)] == [(2, 2), (1, 1)]
+    assert [(report["place"], report["queued"]) for report in (low, high)] == [(2, 2), (1, 1)]
     told = embedded.run("priority", job).stdout
     assert "sched/backfill" in told
     assert "the mean of 1/8 nodes and 8/624 CPUs" in told

@@ -31,23 +31,23 @@ def report(fair_share, hide=lambda line: False, job=JOB, **settings):
 
 
 def test_fair_tree_recovers_in_steps_and_age_up_to_its_cap():
-    found = report(0.2)
-    assert (found.place, found.queued) == (3, 5)
-    assert found.terms[0].why == "has waited 2 days; full after 7 days"
-    assert "rank 2 of 10, where higher is better; abc used 2.34 times its share" in found.terms[1].why
-    outlooks = {each.after_seconds / DAY: each[1:] for each in found.outlooks}
+    explained = report(0.2)
+    assert (explained.place, explained.queued) == (3, 5)
+    assert explained.terms[0].why == "has waited 2 days; full after 7 days"
+    assert "rank 2 of 10, where higher is better; abc used 2.34 times its share" in explained.terms[1].why
+    outlooks = {outlook.after_seconds / DAY: outlook[1:] for outlook in explained.outlooks}
     assert list(outlooks) == [1, 3, 5, 7, 14, 28, 56]
     assert outlooks[1] == (3 / 7, 0.2, 10_428, 10_428)
     # abc@cpu falls below abc@v100's 1,027 only if bob, who has 1,034 there, rests as well.
     assert outlooks[14] == (1, 0.2, 11_000, 31_000)
     assert outlooks[56] == (1, 0.2, 11_000, 51_000)
-    assert "halves every 14 days, while everybody else's stays" in found.assumption
+    assert "halves every 14 days, while everybody else's stays" in explained.assumption
 
 
 def test_a_job_that_the_scheduler_has_not_seen_yet_will_age_from_now():
-    found = report(0.2, job=JOB._replace(accrue_time=None))
-    assert [each.age for each in found.outlooks[:3]] == [1 / 7, 3 / 7, 1]
-    assert "Its age is counted from now" in found.assumption
+    explained = report(0.2, job=JOB._replace(accrue_time=None))
+    assert [outlook.age for outlook in explained.outlooks[:3]] == [1 / 7, 3 / 7, 1]
+    assert "Its age is counted from now" in explained.assumption
 
 
 def test_the_classic_factor_recovers_smoothly():
@@ -57,12 +57,12 @@ def test_the_classic_factor_recovers_smoothly():
         effective = (alice / whole + account + (project - account) / 3) / 2
         return 2 ** (-effective * 18)
 
-    found = report(factor(1), PriorityFlags="NO_FAIR_TREE")
-    assert found.terms[1].derived == pytest.approx(factor(1))
-    assert [each.fair_share for each in found.outlooks[-3:]] == pytest.approx(
+    explained = report(factor(1), PriorityFlags="NO_FAIR_TREE")
+    assert explained.terms[1].derived == pytest.approx(factor(1))
+    assert [outlook.fair_share for outlook in explained.outlooks[-3:]] == pytest.approx(
         [*map(factor, (1 / 2, 1 / 4, 1 / 16))]
     )
-    assert found.outlooks[0].priority == 1, "the sum is below 1"
+    assert explained.outlooks[0].priority == 1, "the sum is below 1"
 
 
 @pytest.mark.parametrize(
@@ -75,10 +75,10 @@ def test_the_classic_factor_recovers_smoothly():
     ],
 )
 def test_fair_share_is_not_projected_on_a_guess(how, cause):
-    found = report(0.2, **how)
-    assert cause in found.assumption
-    assert {each.fair_share for each in found.outlooks} == {0.2}
-    assert found.outlooks[-1].priority == 11_000
+    explained = report(0.2, **how)
+    assert cause in explained.assumption
+    assert {outlook.fair_share for outlook in explained.outlooks} == {0.2}
+    assert explained.outlooks[-1].priority == 11_000
 
 
 @pytest.mark.parametrize(

@@ -15,17 +15,17 @@ USERS = ("ann", "bob", "cat", "dan")
 NODES = [f"n{number}" for number in range(10)]
 
 
-def runs(nodes, users, each, start=0, failed=False):
+def runs(nodes, users, repeats, start=0, failed=False):
     return [
         NodeAttempt(start + n, start + n + 1, node, user, failed)
         for node in nodes
         for user in users
-        for n in range(each)
+        for n in range(repeats)
     ]
 
 
 def blamed(*trials):
-    return sorted(diagnose([each for some in trials for each in some], BadNodeRules()).bad)
+    return sorted(diagnose([attempt for batch in trials for attempt in batch], BadNodeRules()).bad)
 
 
 def test_a_node_that_was_sound_until_just_now():
@@ -70,7 +70,7 @@ def test_which_attempts_count():
         run.attempts[0].hosts, run.attempts[0].allocated.nodes = "N1", nodes
         if retried:
             run.attempts.add(start_time=2000, end_time=2005, wall_seconds=5, hosts="n2")
-        return [(each.node, each.failed) for each in attempts_of(run, 0, 120)]
+        return [(attempt.node, attempt.failed) for attempt in attempts_of(run, 0, 120)]
 
     assert verdicts(5, "FAILED") == verdicts(0, "REQUEUE_HOLD") == [("n1", True)]
     assert verdicts(5, "COMPLETED") == verdicts(121, "FAILED") == [("n1", False)]

@@ -152,7 +152,7 @@ def test_what_is_missing_is_said(embedded):
     assert "No group owns slots" in embedded.run("sharing", "report").stderr
     assert "No group owns slots" in Portal(embedded).visitor().open("/sharing").text
     pool_folder(embedded)
-    assert "holding still" in embedded.run("sharing", "publish", "--apply", status=1).stderr
+    assert "Error: nothing was changed: " in embedded.run("sharing", "publish", "--apply", status=1).stderr
     assert "minimum_share" in embedded.apply(scenes.ihep(sharing={"minimum_share": "120%"}), status=1).stderr
     embedded.apply(scenes.ihep(sharing={"minimum_share": "10%"}))
     assert not by_group(embedded, "report")["bes"]["shares_too_little"]

@@ -26,7 +26,7 @@ def test_hours_lent_equal_hours_borrowed_and_quotas_fit_the_pool(seed):
         owning = rng.sample(GROUPS, rng.randint(0, 4))
         projects = {f"p{n}": Project(group=rng.choice([*GROUPS, None])) for n in range(4)}
         accounts = {spelling(rng, name) + rng.choice(["", ".sim"]): name for name in GROUPS}
-        accounts |= {name: each.group or name for name, each in projects.items()}
+        accounts |= {name: project.group or name for name, project in projects.items()}
         totals, foreign = {}, 0
         for day in range(30):
             account, owner = rng.choice(list(accounts)), rng.choice([*owning, ""])
@@ -34,19 +34,20 @@ def test_hours_lent_equal_hours_borrowed_and_quotas_fit_the_pool(seed):
             foreign += seconds if owner not in ("", accounts[account]) else 0
         policy = Policy(registry=Registry(projects=projects))
         used = slot_usage(Owners(policy, "ihep", date(2026, 1, 1), owning), totals)
-        assert sum(each.lent for each in used.values()) == foreign
-        assert sum(each.borrowed for each in used.values()) == foreign
-        assert sum(each.own + each.borrowed + each.common for each in used.values()) == sum(totals.values())
+        assert sum(use.lent for use in used.values()) == foreign
+        assert sum(use.borrowed for use in used.values()) == foreign
+        assert sum(use.own + use.borrowed + use.common for use in used.values()) == sum(totals.values())
 
         held = {name: OwnedCpus(rng.randrange(200), rng.randrange(200)) for name in (*owning, "")}
         demands = {name: rng.choice([0, rng.randrange(900)]) for name in GROUPS}
-        found = quotas(held, used, demands, 86_400, Decimal(rng.randrange(101)))
-        pool = sum(each.owned for each in held.values())
-        assert pool - held[""].owned <= sum(each.cpus for each in found.values()) <= pool
+        group_quotas = quotas(held, used, demands, 86_400, Decimal(rng.randrange(101)))
+        pool = sum(cpus.owned for cpus in held.values())
+        assert pool - held[""].owned <= sum(quota.cpus for quota in group_quotas.values()) <= pool
         assert (
-            sum(min(each.cpus, demands.get(name, 0)) + each.surplus for name, each in found.items()) <= pool
+            sum(min(quota.cpus, demands.get(name, 0)) + quota.surplus for name, quota in group_quotas.items())
+            <= pool
         )
-        for name, quota in found.items():
+        for name, quota in group_quotas.items():
             holding = held.get(name, OwnedCpus())
             assert quota.cpus >= holding.exclusive
             assert 0 <= quota.surplus <= max(demands.get(name, 0) - quota.cpus, 0)

@@ -95,7 +95,7 @@ def test_accounts_follow_the_registry_and_the_rules(lua, tmp_path):
         (job("root", account="xyz"), "xyz"),
     ]
     plugin = Plugin(lua, tmp_path)
-    assert plugin.submit(*(each for each, _ in stories)) == [outcome for _, outcome in stories]
+    assert plugin.submit(*(submission for submission, _ in stories)) == [outcome for _, outcome in stories]
     jobs = job("alice"), job("alice", comment="own"), job("bob"), job("bob", account="abc@cpu")
     assert plugin.submit(*jobs, field="comment") == ["physics", "own", "nil", "physics"]
     assert not plugin.log
@@ -123,13 +123,13 @@ def test_a_damaged_snapshot_lets_jobs_in_and_is_logged_once(lua, tmp_path):
 def test_names_stay_text(lua, tmp_path):
     names = [f"n{number}{name}".lower().replace("@", "") for number, name in enumerate(odd_names(1, 150))]
     rules = Rules(
-        projects=[{"name": each, "members": [each], "job_defaults": {"comment": each}} for each in names],
-        users=[{"login": each, "projects": [each]} for each in names],
+        projects=[{"name": name, "members": [name], "job_defaults": {"comment": name}} for name in names],
+        users=[{"login": name, "projects": [name]} for name in names],
     )
     plugin = Plugin(lua, tmp_path, rules, names)
     assert plugin.submit(*map(job, names)) == names
     assert plugin.submit(*map(job, names), field="comment") == names
-    for said in plugin.submit(*(job("%s%n", account=each) for each in names)):
+    for said in plugin.submit(*(job("%s%n", account=name) for name in names)):
         assert said.startswith("%s%n is not a member of n")
     assert not plugin.log
 
@@ -142,8 +142,8 @@ def test_patterns_match_what_the_books_match(lua):
     listed = ",".join(map(lua_string, names))
     loop = f"for _, name in ipairs({{{listed}}}) do io.write(name:match(pattern) and 1 or 0) end"
     script = "".join(f"pattern = {lua_string(lua_pattern(glob))} {loop}\n" for glob in globs)
-    found = subprocess.run([lua, "-"], input=script, text=True, capture_output=True, check=True).stdout
-    assert found == "".join(str(int(fnmatchcase(name, glob.lower()))) for glob in globs for name in names)
+    printed = subprocess.run([lua, "-"], input=script, text=True, capture_output=True, check=True).stdout
+    assert printed == "".join(str(int(fnmatchcase(name, glob.lower()))) for glob in globs for name in names)
 
 
 def test_defaults_are_spelt_as_for_sbatch():
@@ -155,4 +155,4 @@ def test_defaults_are_spelt_as_for_sbatch():
         "min_mem_per_cpu": "2048",
         "min_mem_per_node": "500",
     }
-    assert [each.split(": ")[2] for each in warnings] == ["account", "time"]
+    assert [warning.split(": ")[2] for warning in warnings] == ["account", "time"]

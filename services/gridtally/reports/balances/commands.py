@@ -1,4 +1,4 @@
-"""`balance`, `statement` and `alerts`."""
+"""The commands `gridtally balance` and `gridtally statement`."""
 
 from collections.abc import Iterator
 
@@ -30,46 +30,46 @@ BALANCE_COLUMNS = (
     *("exhaustion_date", "status", "grants"),
 )
 BALANCE_TABLE = (
-    *("project", "category", "to", "granted_hours", "used_hours", "refunded_hours", "remaining_hours"),
+    *("to", "granted_hours", "used_hours", "refunded_hours", "remaining_hours"),
     *("used_%", "burn/day", "runs_out", "status"),
 )
 
 
 def fetch_balances(client: Client, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
     first, *rest = pages(client, request, query.GetBalancesResponse)
-    first.balances.extend(each for page in rest for each in page.balances)
+    first.balances.extend(balance for page in rest for balance in page.balances)
     return first
 
 
-def balance_row(each: query.Balance) -> Row:
-    net = each.used_millis - each.refunded_millis
-    percent = round(100 * net / each.granted_millis, 2) if each.granted_millis else None
+def balance_row(balance: query.Balance) -> Row:
+    net = balance.used_millis - balance.refunded_millis
+    percent = round(100 * net / balance.granted_millis, 2) if balance.granted_millis else None
     return {
-        "project": each.project,
-        "category": each.category,
-        "unit": each.unit,
-        "from": each.from_date or None,
-        "to": each.to_date or None,
-        "granted_hours": hours(each.granted_millis),
-        "used_hours": hours(each.used_millis),
-        "refunded_hours": hours(each.refunded_millis),
-        "remaining_hours": hours(each.remaining_millis),
-        "overdraft_hours": hours(max(-each.remaining_millis, 0)),
-        "ceiling_hours": hours(each.ceiling_millis),
-        "status": each.status,
-        "grants": list(each.grant_ids),
+        "project": balance.project,
+        "category": balance.category,
+        "unit": balance.unit,
+        "from": balance.from_date or None,
+        "to": balance.to_date or None,
+        "granted_hours": hours(balance.granted_millis),
+        "used_hours": hours(balance.used_millis),
+        "refunded_hours": hours(balance.refunded_millis),
+        "remaining_hours": hours(balance.remaining_millis),
+        "overdraft_hours": hours(max(-balance.remaining_millis, 0)),
+        "ceiling_hours": hours(balance.ceiling_millis),
+        "status": balance.status,
+        "grants": list(balance.grant_ids),
         **dict.fromkeys(("used_percent", "used_%"), percent),
-        **dict.fromkeys(("burn_hours_per_day", "burn/day"), hours(each.burn_millis)),
-        **dict.fromkeys(("exhaustion_date", "runs_out"), each.exhaustion_date or None),
+        **dict.fromkeys(("burn_hours_per_day", "burn/day"), hours(balance.burn_millis)),
+        **dict.fromkeys(("exhaustion_date", "runs_out"), balance.exhaustion_date or None),
     }
 
 
-def pooled_row(each: query.Balance, coverage: query.Coverage | None, output: str) -> Row:
-    """The sites go within the row, as the hours granted and left are nobody's in particular."""
+def pooled_row(balance: query.Balance, coverage: query.Coverage | None, output: str) -> Row:
+    """Returns what each site used. Sites go within the row, as the grants belong to no single site."""
     if not coverage:
         return {}
-    used = {share.site: hours(share.used_millis) for share in each.sites}
-    sites = used if output == "csv" else [site_row(share, coverage) for share in each.sites]
+    used = {share.site: hours(share.used_millis) for share in balance.sites}
+    sites = used if output == "csv" else [site_row(share, coverage) for share in balance.sites]
     return {"sites": sites} | partial_fields(coverage)
 
 
@@ -114,24 +114,19 @@ def balance(
         *left.values(),
         *(["sites", *PARTIAL_KEYS] if coverage else []),
     ]
-    table = [
-        *BALANCE_TABLE[:2],
-        *(["site"] if coverage else []),
-        *BALANCE_TABLE[2:],
-        *used.values(),
-        *left.values(),
-    ]
+    site = ["site"] if coverage else []
+    table = ["project", "category", *site, *BALANCE_TABLE, *used.values(), *left.values()]
 
     def rows() -> Iterator[Row]:
-        for each in response.balances:
-            for share in each.sites if coverage and output == "table" else ():
-                names = {"project": each.project, "category": each.category}
+        for balance in response.balances:
+            for share in balance.sites if coverage and output == "table" else ():
+                names = {"project": balance.project, "category": balance.category}
                 yield dict.fromkeys(table) | names | site_row(share, response.coverage)
             yield {
-                **balance_row(each),
-                **pooled_row(each, coverage, output),
-                **in_units(used, each.normalised_used_millis),
-                **in_units(left, each.normalised_remaining_millis),
+                **balance_row(balance),
+                **pooled_row(balance, coverage, output),
+                **in_units(used, balance.normalised_used_millis),
+                **in_units(left, balance.normalised_remaining_millis),
                 "site": ALL_SITES,
             }
 
@@ -161,10 +156,6 @@ def statement(installation: Installation, selection: query.Selection, output: st
         | {f"{name}_hours": hours(getattr(row, f"{name}_millis")) for name in figures}
         for row in response.rows
     )
-    show(
-        rows,
-        ["project", "category", *(f"{name}_hours" for name in figures)],
-        output,
-        empty="No grants or usage.",
-    )
+    columns = ["project", "category", *(f"{name}_hours" for name in figures)]
+    show(rows, columns, output, empty="No grants or usage.")
     warn_of_typos(installation.client, selection)

@@ -1,4 +1,4 @@
-"""Projects: every balance; and for one project its burn-downs, members, refunds and invoices."""
+"""The portal's pages on projects: all balances, and one project's grants, members and invoices."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -52,15 +52,19 @@ def projects(visit: Visit) -> str:
 def project(visit: Visit) -> str:
     request = query.GetBalancesRequest(projects=[_name(visit)], at=visit.date("at"), with_users=True)
     answer = visit.ask(request, query.GetBalancesResponse)
-    name = next((each.project for each in answer.balances), _name(visit))  # It may have been a number.
+    name = next(
+        (balance.project for balance in answer.balances), _name(visit)
+    )  # The URL may give its number.
     history = visit.ask(
         wire.GetProjectHistoryRequest(project=name, at=request.at), wire.GetProjectHistoryResponse
     )
-    grants = {
-        each.id: each
-        for each in visit.ask(query.ListGrantsRequest(projects=[name]), query.ListGrantsResponse).grants
-    }
-    units = {each.category: each.unit for each in answer.balances}
+    listed = visit.ask(query.ListGrantsRequest(projects=[name]), query.ListGrantsResponse).grants
+    grants = {grant.id: grant for grant in listed}
+    refunds = [
+        [visit.moment(entry.time), entry.summary + (f" by {entry.who}: {entry.reason}" if entry.who else "")]
+        for entry in history.refunds
+    ]
+    units = {balance.category: balance.unit for balance in answer.balances}
     return visit.render(
         "project.html",
         name=name,
@@ -71,19 +75,13 @@ def project(visit: Visit) -> str:
             visit, answer.balances, "No grant or usage around this date. Choose another."
         ),
         burn_downs=[
-            _burn_down(grants[each.grant_id], each, units.get(grants[each.grant_id].category, "h"))
-            for each in history.burn_downs[:MAX_BURN_DOWNS]
+            _burn_down(grants[burn.grant_id], burn, units.get(grants[burn.grant_id].category, "h"))
+            for burn in history.burn_downs[:MAX_BURN_DOWNS]
         ],
         members=_members(history.members, answer.balances),
         refunds=Table(
             ["When", Column("Refund", "prose")],
-            [
-                [
-                    visit.moment(each.time),
-                    each.summary + (f" by {each.who}: {each.reason}" if each.who else ""),
-                ]
-                for each in history.refunds
-            ],
+            refunds,
             "None. An operator refunds a job with `gridtally refund`.",
         ),
         invoices=_invoices(visit, name, history.at[:7]),
@@ -101,7 +99,7 @@ def invoice_csv(visit: Visit) -> flask.Response:
         f"invoice-{invoice.month}.csv",
         ["month", *invoice.by, "charged_hours", "adjustment_hours", "refunded_hours"],
         (
-            [invoice.month, *row.keys, *(float(hours_text(each)) for each in _figures(row))]
+            [invoice.month, *row.keys, *(float(hours_text(millis)) for millis in _figures(row))]
             for row in invoice.rows
         ),
     )
@@ -114,35 +112,37 @@ def _name(visit: Visit) -> str:
 
 
 def _burn_down(grant: query.GrantInfo, burn: wire.BurnDown, unit: str) -> tuple[charts.Chart, str]:
-    """Hours left at the end of each day, with a sentence that says the same."""
+    """Returns a chart of the hours left at the end of each day, and a sentence that sums it up."""
     first = day_from(grant.from_date, 0)
     length, known = day_from(grant.to_date, 0) - first + 1, len(burn.drawn_millis)
     left = [grant.granted_millis - drawn for drawn in accumulate(burn.drawn_millis, initial=0)]
-    # In days gone by. The latest that is known is a point, so that the forecast starts from it.
+    # Points count days from the start. The last known day is one, so that the forecast starts there.
     step = -(-length // POINTS)
     even = (round(index * length / POINTS) for index in range(POINTS))
-    points = sorted({0, known, length, *(gone for gone in even if abs(gone - known) > length / POINTS / 2)})
+    points = sorted(
+        {0, known, length, *(elapsed for elapsed in even if abs(elapsed - known) > length / POINTS / 2)}
+    )
 
-    def forecast(gone: int) -> float | None:
-        expected = left[-1] - burn.burn_millis * (gone - known)
-        if gone < known or left[-1] <= 0 or expected + burn.burn_millis * step <= 0:
+    def forecast(elapsed: int) -> float | None:
+        expected = left[-1] - burn.burn_millis * (elapsed - known)
+        if elapsed < known or left[-1] <= 0 or expected + burn.burn_millis * step <= 0:
             return None
         return max(expected, 0) / MILLIS_PER_HOUR
 
-    def pace(gone: int) -> int:
-        return grant.granted_millis * (length - gone) // length
+    def pace(elapsed: int) -> int:
+        return grant.granted_millis * (length - elapsed) // length
 
     chart = charts.lines(
         f"Grant {grant.id}",
         f"{unit} of {grant.category} left",
         "Date",
-        [day_text(first + gone - 1) if gone else "start" for gone in points],
+        [day_text(first + elapsed - 1) if elapsed else "start" for elapsed in points],
         [
             charts.ChartSeries(
-                "Left", [left[gone] / MILLIS_PER_HOUR if gone <= known else None for gone in points]
+                "Left", [left[elapsed] / MILLIS_PER_HOUR if elapsed <= known else None for elapsed in points]
             ),
-            charts.ChartSeries("Forecast", [forecast(gone) for gone in points], "dashed", colour=3),
-            charts.ChartSeries("Even pace", [pace(gone) / MILLIS_PER_HOUR for gone in points], "guide"),
+            charts.ChartSeries("Forecast", [forecast(elapsed) for elapsed in points], "dashed", colour=3),
+            charts.ChartSeries("Even pace", [pace(elapsed) / MILLIS_PER_HOUR for elapsed in points], "guide"),
         ],
     )
     gap = left[-1] - pace(known)
@@ -160,24 +160,18 @@ def _burn_down(grant: query.GrantInfo, burn: wire.BurnDown, unit: str) -> tuple[
 
 
 def _members(members: Sequence[wire.ProjectMember], balances: Sequence[query.Balance]) -> Table:
-    """Those whom the registry lists, and anyone else who was charged."""
-    shares = [{each.user: each for each in balance.users} for balance in balances]
-    names = {login: each.name for own in shares for login, each in own.items()}
-    names |= {each.login: each.name for each in members}
-    leaders = {each.login for each in members if each.is_leader}
-    return Table(
-        ["Login", Column("Name", "minor"), "Role", *(Number(f"{each.category} hours") for each in balances)],
-        [
-            [
-                login,
-                name,
-                "leader" if login in leaders else "",
-                *(hours(own[login].used_millis if login in own else 0) for own in shares),
-            ]
-            for login, name in sorted(names.items())
-        ],
-        "Nobody yet. List them under the project's `members` in the site file.",
-    )
+    """Lists the project's registered members, and anyone else who was charged to it."""
+    used = [{share.user: share.used_millis for share in balance.users} for balance in balances]
+    names = {share.user: share.name for balance in balances for share in balance.users}
+    names |= {member.login: member.name for member in members}
+    roles = {member.login: "leader" for member in members if member.is_leader}
+    figures = [Number(f"{balance.category} hours") for balance in balances]
+    rows = [
+        [login, name, roles.get(login, ""), *(hours(millis.get(login, 0)) for millis in used)]
+        for login, name in sorted(names.items())
+    ]
+    empty = "Nobody yet. List them under the project's `members` in the site file."
+    return Table(["Login", Column("Name", "minor"), "Role", *figures], rows, empty)
 
 
 def _invoices(visit: Visit, name: str, month: str) -> Table:
@@ -202,19 +196,9 @@ def _invoices(visit: Visit, name: str, month: str) -> Table:
             break
         month = month_before(month)
     figures = [Number("Charged"), Number("Adjusted", "number minor"), Number("Refunded", "number minor")]
+    figures += [Number("Amount"), Number("By user", "number minor")]
     empty = f"Nothing to invoice in these {MONTHS} months. Choose an earlier date above."
-    return Table(
-        [
-            "Month",
-            Column("State", "minor"),
-            "Category",
-            *figures,
-            Number("Amount"),
-            Number("By user", "number minor"),
-        ],
-        rows,
-        empty,
-    )
+    return Table(["Month", Column("State", "minor"), "Category", *figures], rows, empty)
 
 
 def _figures(row: invoices.InvoiceRow) -> tuple[int, int, int]:

@@ -1,3 +1,5 @@
+"""The RPCs that return balances and statements."""
+
 from gridtally.api.routing import MEMBERS, Route
 from gridtally.exchange.federation.service import get_balances
 from gridtally.reports.balances.service import get_statement

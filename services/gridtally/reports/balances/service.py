@@ -1,3 +1,5 @@
+"""Works out statements, which lead from the opening balance of a period to its closing balance."""
+
 from gridtally.ledger.balances.rules import Period, statement
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.requests import day_from, scope_of
@@ -18,7 +20,7 @@ def get_statement(context: RequestContext, request: query.GetStatementRequest) -
         spent = books.store.spending(Scope(projects=(project,), last_day=period.last_day)).get(project, [])
         for category in sorted({*grants, *(spend.category for spend in spent)}):
             row = statement(
-                grants.get(category, []), [each for each in spent if each.category == category], period
+                grants.get(category, []), [spend for spend in spent if spend.category == category], period
             )
             if any(row) and (not scope.categories or category in scope.categories):
                 response.rows.add(project=project, category=category, **row._asdict())

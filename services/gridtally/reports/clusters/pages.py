@@ -1,4 +1,4 @@
-"""Cluster: how full the machines are, what waits, and how finished jobs went."""
+"""The portal's Cluster page: how full the machines are, what waits, and how finished jobs ended."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
@@ -6,6 +6,7 @@ from datetime import datetime, time
 
 from gridtally.api.routing import AUDITORS
 from gridtally.ledger.requests import day_from
+from gridtally.reports.clusters.service import OUT_OF_SERVICE
 from gridtally.reports.overview.service import MAX_DAYS
 from gridtally.values.days import day_date, day_of, day_text
 from gridtally.web import charts
@@ -53,56 +54,58 @@ def cluster(visit: Visit) -> str:
 
 def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[charts.Chart]:
     def line(name: str, field: str) -> charts.ChartSeries:
-        return charts.ChartSeries(name, [getattr(each, field) if each.clusters else None for each in samples])
+        return charts.ChartSeries(
+            name, [getattr(sample, field) if sample.clusters else None for sample in samples]
+        )
 
     def chart(title: str, unit: str, *series: charts.ChartSeries) -> charts.Chart:
-        return charts.lines(title, unit, "Time", [visit.moment(each.time)[-5:] for each in samples], series)
+        return charts.lines(
+            title, unit, "Time", [visit.moment(sample.time)[-5:] for sample in samples], series
+        )
 
     in_service = line("In service", "available_cpus")._replace(style="dashed")
     cpus, gpus = (line("Installed", field)._replace(style="guide") for field in ("cpus", "gpus"))
-    found = [chart("CPUs against capacity", "CPUs", line("Allocated", "allocated_cpus"), in_service, cpus)]
+    capacity = [chart("CPUs against capacity", "CPUs", line("Allocated", "allocated_cpus"), in_service, cpus)]
     if any(gpus.values):
-        found.append(chart("GPUs against capacity", "GPUs", line("Allocated", "allocated_gpus"), gpus))
+        capacity.append(chart("GPUs against capacity", "GPUs", line("Allocated", "allocated_gpus"), gpus))
     queued = line("Queued", "queued_jobs")._replace(style="dashed")
-    return [*found, chart("Running and queued", "jobs", line("Running", "running_jobs"), queued)]
+    return [*capacity, chart("Running and queued", "jobs", line("Running", "running_jobs"), queued)]
 
 
 def _utilisation(visit: Visit, selection: query.Selection, installed: int) -> charts.Chart:
-    """From the books and not from snapshots, so that it reaches back as far as they do."""
+    """Charts CPU usage from the daily totals, which reach further back than snapshots do."""
     request = query.GetUsageRequest(selection=selection, by=["day"], page_size=MAX_DAYS)
     used = {row.keys[0]: row.cpu_seconds for row in visit.ask(request, query.GetUsageResponse).rows}
     days = range(day_from(selection.from_date, 0), day_from(selection.to_date, 0) + 1)
     midnight = datetime.combine(day_date(today := day_of(visit.now, visit.zone)), time.min, visit.zone)
     lengths = [max(visit.now - int(midnight.timestamp()), 3600) if day == today else 86_400 for day in days]
-    cut = steps(day_date(days[0]), day_date(days[-1]))
-    sums = zip(cut.sums([used.get(day_text(day), 0) for day in days]), cut.sums(lengths), strict=True)
-    if not installed:
-        series = charts.ChartSeries("Allocated", [cpu_seconds / seconds for cpu_seconds, seconds in sums])
-        return charts.bars("Utilisation", "CPUs, on average", cut.axis, cut.labels, [series])
+    buckets = steps(day_date(days[0]), day_date(days[-1]))
+    sums = zip(buckets.sums([used.get(day_text(day), 0) for day in days]), buckets.sums(lengths), strict=True)
+    averages = [cpu_seconds / seconds for cpu_seconds, seconds in sums]
+    unit = f"% of today's {installed:,} CPUs" if installed else "CPUs, on average"
     series = charts.ChartSeries(
-        "Allocated", [100 * cpu_seconds / seconds / installed for cpu_seconds, seconds in sums]
+        "Allocated", [100 * cpus / installed for cpus in averages] if installed else averages
     )
-    return charts.bars(
-        "Utilisation", f"% of today's {installed:,} CPUs", cut.axis, cut.labels, [series], top=100
-    )
+    if installed:
+        return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, [series], top=100)
+    return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, [series])
 
 
 def _groups(snapshots: Sequence[Snapshot]) -> Table:
-    """The busiest."""
+    """Lists the busiest groups, and adds up the others in one last row."""
     fields = ("running_jobs", "queued_jobs", "running_cpus", "queued_cpus", "running_gpus")
     loads = defaultdict[str, Counter[str]](Counter)
-    for group in (each for snapshot in snapshots for each in snapshot.groups):
+    for group in (group for snapshot in snapshots for group in snapshot.groups):
         loads[group.account or "(none)"].update({name: getattr(group, name) for name in fields})
-    ranked = sorted(
-        loads.items(), key=lambda each: (-each[1]["running_cpus"] - each[1]["queued_cpus"], each[0])
-    )
+    cpus = {name: load["running_cpus"] + load["queued_cpus"] for name, load in loads.items()}
+    ranked = [(name, loads[name]) for name in sorted(loads, key=lambda name: (-cpus[name], name))]
     if len(ranked) > MAX_GROUPS:
         rest = ranked[MAX_GROUPS - 1 :]
-        ranked[MAX_GROUPS - 1 :] = [(f"{len(rest):,} others", sum((own for _, own in rest), Counter()))]
+        ranked[MAX_GROUPS - 1 :] = [(f"{len(rest):,} others", sum((load for _, load in rest), Counter()))]
     minor = [Number(label, "number minor") for label in ("CPUs queued", "GPUs")]
     return Table(
         [Column("Group", "clipped"), *map(Number, ("Running", "Queued", "CPUs")), *minor],
-        [[name, *(number(own[field]) for field in fields)] for name, own in ranked],
+        [[name, *(number(load[field]) for field in fields)] for name, load in ranked],
         "Nothing is running or queued.",
     )
 
@@ -114,47 +117,54 @@ def _nodes(snapshots: Sequence[Snapshot]) -> Table:
         for group in snapshot.nodes:
             key = (snapshot.cluster, group.partition or group.owner)
             counts[key][group.state] += group.nodes
-            hosts[key] += [group.hosts] if group.state in _STATES[2:] and group.hosts else []
+            hosts[key] += [group.hosts] if group.state in OUT_OF_SERVICE and group.hosts else []
     rows: list[list[object]] = []
-    for key, own in sorted(counts.items()):
-        drained = Badge(number(own["drained"]), "warn") if own["drained"] else "0"
-        down = Badge(number(own["down"]), "bad") if own["down"] else "0"
+    for key, nodes in sorted(counts.items()):
+        drained = Badge(number(nodes["drained"]), "warn") if nodes["drained"] else "0"
+        down = Badge(number(nodes["down"]), "bad") if nodes["down"] else "0"
         rows.append(
-            [" ".join(key), number(own["busy"]), number(own["idle"]), drained, down, ", ".join(hosts[key])]
+            [
+                " ".join(key),
+                number(nodes["busy"]),
+                number(nodes["idle"]),
+                drained,
+                down,
+                ", ".join(hosts[key]),
+            ]
         )
     columns = [
         Column("Nodes", "clipped"),
-        *(Number(each.title()) for each in _STATES),
+        *(Number(state.title()) for state in _STATES),
         Column("Out of service", "minor clipped"),
     ]
     return Table(columns, rows, "The probe reports no nodes.")
 
 
 def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]:
-    sizes = [*(f"≤{each}" if each < 1024 else f"≤{each // 1024}k" for each in finished.size_bounds), "more"]
+    sizes = [*(f"≤{cpus}" if cpus < 1024 else f"≤{cpus // 1024}k" for cpus in finished.size_bounds), "more"]
     waits = [
-        *(f"≤{duration(each)}".replace(" ", "").replace("min", "m") for each in finished.wait_bounds),
+        *(f"≤{duration(wait)}".replace(" ", "").replace("min", "m") for wait in finished.wait_bounds),
         "more",
     ]
 
     def by_class(labels: list[str], class_of: Callable[[wire.JobProfile], int], field: str) -> list[int]:
         sums = [0] * len(labels)
-        for each in finished.profiles:
-            sums[class_of(each)] += getattr(each, field)
+        for profile in finished.profiles:
+            sums[class_of(profile)] += getattr(profile, field)
         return sums
 
     runs, used, measured = (
-        by_class(sizes, lambda each: each.size_class, field)
+        by_class(sizes, lambda profile: profile.size_class, field)
         for field in ("runs", "used_cpu_seconds", "measured_cpu_seconds")
     )
-    waited = by_class(waits, lambda each: each.wait_class, "runs")
+    waited = by_class(waits, lambda profile: profile.wait_class, "runs")
     efficiency = [100 * part / whole if whole else None for part, whole in zip(used, measured, strict=True)]
-    found = [
+    bars = [
         charts.bars("Waiting times", "runs", "Wait", waits, [charts.ChartSeries("Runs", waited)]),
         charts.bars("Job sizes", "runs, by CPUs", "CPUs", sizes, [charts.ChartSeries("Runs", runs)]),
     ]
     if any(measured):
-        found.append(
+        bars.append(
             charts.bars(
                 "CPU efficiency",
                 "%, by CPUs",
@@ -164,15 +174,18 @@ def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]
                 top=100,
             )
         )
-    return found
+    return bars
 
 
 def _outcomes(profiles: Sequence[wire.JobProfile]) -> Table:
     runs: Counter[str] = Counter()
-    for each in profiles:
-        runs[each.outcome.lower().replace("_", " ")] += each.runs
+    for profile in profiles:
+        runs[profile.outcome.lower().replace("_", " ")] += profile.runs
     total = runs.total()
     return Table(
         ["Outcome", Number("Runs"), Number("Share")],
-        [[name, number(own), Meter(percent(own, total), own / total)] for name, own in runs.most_common()],
+        [
+            [name, number(count), Meter(percent(count, total), count / total)]
+            for name, count in runs.most_common()
+        ],
     )

@@ -1,3 +1,5 @@
+"""The RPCs behind the portal's Cluster page."""
+
 from gridtally.api.routing import AUDITORS, Route
 from gridtally.reports.clusters.service import get_cluster_load, get_job_profiles, get_pipeline
 

@@ -1,4 +1,4 @@
-"""How busy the clusters are, how their jobs went, and how far the books lag behind them."""
+"""Reports how busy the clusters are, how their jobs ended, and how far accounting lags behind them."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -26,50 +26,49 @@ def get_cluster_load(
 ) -> wire.GetClusterLoadResponse:
     books, scope = context.books, scope_of(request.selection)
 
-    def chosen(each: Heartbeat | Snapshot) -> bool:
-        return each.site in (scope.sites or [each.site]) and each.cluster in (
-            scope.clusters or [each.cluster]
-        )
+    def chosen(report: Heartbeat | Snapshot) -> bool:
+        at_site = not scope.sites or report.site in scope.sites
+        return at_site and (not scope.clusters or report.cluster in scope.clusters)
 
     beats = [source.heartbeat.sent_time for source in source_states(books) if chosen(source.heartbeat)]
     end = min(max(beats, default=books.now()), books.now())
-    snapshots = [each for each in _recent_snapshots(books, end) if chosen(each)]
-    latest = {(each.site, each.cluster): each for each in snapshots}
+    snapshots = [snapshot for snapshot in _recent_snapshots(books, end) if chosen(snapshot)]
+    latest = {(snapshot.site, snapshot.cluster): snapshot for snapshot in snapshots}
     return wire.GetClusterLoadResponse(
         latest=[latest[key] for key in sorted(latest)], samples=_samples(snapshots)
     )
 
 
 def _recent_snapshots(books: Books, end: int) -> list[Snapshot]:
-    """Snapshots can only be read forwards, so the last hour's show how far back the limit reaches."""
+    """Returns up to a day of snapshots. The last hour's count tells how far back MAX_SNAPSHOTS reach."""
     hourly = sum(1 for _ in islice(snapshots_since(books, end - 3600), MAX_SNAPSHOTS))
     start = end - min(WINDOW_SECONDS, 3600 * MAX_SNAPSHOTS // (2 * hourly or 1))
-    found = islice(snapshots_since(books, start), MAX_SNAPSHOTS)
-    return [each for each in found if each.time <= end + STEP_SECONDS]
+    snapshots = islice(snapshots_since(books, start), MAX_SNAPSHOTS)
+    return [snapshot for snapshot in snapshots if snapshot.time <= end + STEP_SECONDS]
 
 
 def _samples(snapshots: list[Snapshot]) -> Iterator[wire.LoadSample]:
-    """Each has the last snapshot of every cluster in the half hour before it."""
+    """Yields a sample for each half hour, from the last snapshot of every cluster in it."""
     if not snapshots:
         return
     end, steps = snapshots[-1].time, defaultdict[int, dict[tuple[str, str], Snapshot]](dict)
-    for each in snapshots:
-        steps[(end - each.time) // STEP_SECONDS][each.site, each.cluster] = each
+    for snapshot in snapshots:
+        steps[(end - snapshot.time) // STEP_SECONDS][snapshot.site, snapshot.cluster] = snapshot
     for back in range(max(steps), -1, -1):
-        nodes = [group for each in steps[back].values() for group in each.nodes]
-        loads = [group for each in steps[back].values() for group in each.groups]
+        nodes = [group for snapshot in steps[back].values() for group in snapshot.nodes]
+        loads = [group for snapshot in steps[back].values() for group in snapshot.groups]
         yield wire.LoadSample(
             time=end - back * STEP_SECONDS,
             clusters=len(steps[back]),
-            cpus=sum(each.cpus for each in nodes),
+            cpus=sum(group.cpus for group in nodes),
             available_cpus=sum(
-                each.allocated_cpus if each.state in OUT_OF_SERVICE else each.cpus for each in nodes
+                group.allocated_cpus if group.state in OUT_OF_SERVICE else group.cpus for group in nodes
             ),
-            allocated_cpus=sum(each.allocated_cpus for each in nodes),
-            gpus=sum(each.gpus for each in nodes),
-            allocated_gpus=sum(each.running_gpus for each in loads),
-            queued_jobs=sum(each.queued_jobs for each in loads),
-            running_jobs=sum(each.running_jobs for each in loads),
+            allocated_cpus=sum(group.allocated_cpus for group in nodes),
+            gpus=sum(group.gpus for group in nodes),
+            allocated_gpus=sum(load.running_gpus for load in loads),
+            queued_jobs=sum(load.queued_jobs for load in loads),
+            running_jobs=sum(load.running_jobs for load in loads),
         )
 
 

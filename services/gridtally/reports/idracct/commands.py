@@ -1,4 +1,4 @@
-"""`idracct`: a project's hours and who used them, in the layout of the Jean Zay supercomputer."""
+"""The programs `idracct` and `idrproj`, which print in the layout of the Jean Zay supercomputer."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -72,12 +72,12 @@ Labels = dict[str, str]
     cls=Program, params=installation_options(), context_settings={"help_option_names": ["-h", "--help"]}
 )
 @click.option(
-    "-a", "--accounting", "categories", metavar="CATEGORY", multiple=True, help="Only CPU, V100, A100..."
+    "-a", "--accounting", "categories", metavar="CATEGORY", multiple=True, help="Show only this category."
 )
-@click.option("-s", "--summary", is_flag=True, help="One line for each project and category.")
-@click.option("-p", "--project", "projects", multiple=True, help="By name or number.  [default: yours]")
+@click.option("-s", "--summary", is_flag=True, help="Show one line per project and category.")
+@click.option("-p", "--project", "projects", multiple=True, help="A name or number.  [default: yours]")
 @click.option("--at", type=DATE, help="Show the period that holds this date.  [default: today]")
-@click.option("-e", "--english", is_flag=True, help="English labels and ISO dates.")
+@click.option("-e", "--english", is_flag=True, help="Use English labels and ISO dates.")
 @click.option("--json", "as_json", is_flag=True, help="The same as --output json.")
 @local_option
 @output_option
@@ -114,18 +114,22 @@ def idracct(
 def _show_rows(response: GetBalancesResponse, output: str, summary: bool) -> None:
     coverage, by_user = coverage_of(response), output == "csv" and not summary
     rows: list[Row] = []
-    for each in response.balances:
-        row = {**balance_row(each), **pooled_row(each, coverage, output), "number": each.project_number}
+    for balance in response.balances:
+        row = {
+            **balance_row(balance),
+            **pooled_row(balance, coverage, output),
+            "number": balance.project_number,
+        }
         if not by_user:
-            rows.append(row | {"runs": _runs(each), "users": list(map(_user_row, each.users))})
+            rows.append(row | {"runs": _runs(balance), "users": list(map(_user_row, balance.users))})
         elif coverage:
             rows += [
-                row | origin_fields(coverage, s.site) | _user_row(user)
-                for s in each.sites
-                for user in s.users
+                row | origin_fields(coverage, share.site) | _user_row(user)
+                for share in balance.sites
+                for user in share.users
             ]
         else:
-            rows += [row | _user_row(user) for user in each.users]
+            rows += [row | _user_row(user) for user in balance.users]
     if by_user:
         columns = ["project", "number", "category", "user", "name", "runs", "used_hours", "refunded_hours"]
         show(rows, [*columns, *(["site", *ORIGIN_KEYS, *PARTIAL_KEYS] if coverage else [])], output)
@@ -149,21 +153,17 @@ def report(response: GetBalancesResponse, *, summary: bool = False, english: boo
     if summary:
         yield from map(printable, _summary(response.balances, labels))
         return
-    for number, (_, group) in enumerate(groupby(response.balances, key=lambda each: each.project)):
+    for number, (_, group) in enumerate(groupby(response.balances, key=lambda balance: balance.project)):
         balances = list(group)
         first = balances[0]
         title = labels["project"].format(first.project_number or first.project)
         title += labels["on"].format(", ".join(first.site_titles)) if first.site_titles else ""
-        yield from [""] * bool(number) + [
-            "#" * WIDTH,
-            "",
-            printable(title).center(WIDTH).rstrip(),
-            "#" * WIDTH,
-        ]
-        for position, each in enumerate(balances):
+        yield from [""] * bool(number)
+        yield from ("#" * WIDTH, "", printable(title).center(WIDTH).rstrip(), "#" * WIDTH)
+        for position, balance in enumerate(balances):
             yield from [""] * bool(position)
-            yield from map(printable, _category(each, labels))
-            yield from map(printable, _sites(each, response, labels))
+            yield from map(printable, _category(balance, labels))
+            yield from map(printable, _sites(balance, response, labels))
 
 
 def _moment(seconds: int, response: GetBalancesResponse, labels: Labels) -> str:
@@ -173,11 +173,11 @@ def _moment(seconds: int, response: GetBalancesResponse, labels: Labels) -> str:
 def _sites(balance: Balance, response: GetBalancesResponse, labels: Labels) -> Iterator[str]:
     rows = []
     for share in balance.sites:
-        found = response.coverage.origins[share.site]
+        origin = response.coverage.origins[share.site]
         source = (
-            labels["copy"].format(_moment(found.copied_time, response, labels))
-            if found.copied_time
-            else found.peer
+            labels["copy"].format(_moment(origin.copied_time, response, labels))
+            if origin.copied_time
+            else origin.peer
         )
         refunded = hours_text(share.refunded_millis) if share.refunded_millis else "-"
         rows.append([share.site, source or "-", hours_text(share.used_millis), str(_runs(share)), refunded])
@@ -191,20 +191,17 @@ def _sites(balance: Balance, response: GetBalancesResponse, labels: Labels) -> I
 
 def _category(balance: Balance, labels: Labels) -> Iterator[str]:
     period = labels["period"].format(*_dates(balance, labels)) if balance.grant_ids else labels["no grant"]
-    left, right = (
-        f" {balance.category} ({period}) ",
-        labels["allocation"].format(_budget(balance), balance.unit),
-    )
+    left = f" {balance.category} ({period}) "
+    right = labels["allocation"].format(_budget(balance), balance.unit)
     yield from ("=" * WIDTH, left + right.rjust(WIDTH - len(left)), "=" * WIDTH, "")
     users = [
         [
-            *(each.user, each.name, hours_text(each.used_millis), str(each.runs)),
-            hours_text(each.refunded_millis) if each.refunded_millis else "-",
+            *(user.user, user.name, hours_text(user.used_millis), str(user.runs)),
+            hours_text(user.refunded_millis) if user.refunded_millis else "-",
         ]
-        for each in balance.users
+        for user in balance.users
     ]
-    totals = ["", labels["totals"], hours_text(balance.used_millis), str(_runs(balance))]
-    totals.append(hours_text(balance.refunded_millis))
+    totals = ["", labels["totals"], *_figures(balance)]
     head = labels["members"].split("|")
     widths = _widths([head, *users, totals], [8, 30, 13, 10, 13])
     rule = ["-" * width for width in widths]
@@ -216,22 +213,11 @@ def _category(balance: Balance, labels: Labels) -> Iterator[str]:
 
 def _summary(balances: Sequence[Balance], labels: Labels) -> Iterator[str]:
     rows = []
-    for each in balances:
-        rows.append(
-            [
-                *(each.project_number or each.project, each.category, *_dates(each, labels), _budget(each)),
-                *(
-                    each.unit,
-                    hours_text(each.used_millis),
-                    str(_runs(each)),
-                    hours_text(each.refunded_millis),
-                ),
-                _percent(each),
-            ]
-        )
-        for share in each.sites:
-            figures = [hours_text(share.used_millis), str(_runs(share)), hours_text(share.refunded_millis)]
-            rows.append(["", f"  {share.site}", "", "", "", "", *figures, ""])
+    for balance in balances:
+        names = [balance.project_number or balance.project, balance.category, *_dates(balance, labels)]
+        rows.append([*names, _budget(balance), balance.unit, *_figures(balance), _percent(balance)])
+        for share in balance.sites:
+            rows.append(["", f"  {share.site}", "", "", "", "", *_figures(share), ""])
     head = labels["summary"].split("|")
     widths = _widths([head, *rows], [6, 9, 10, 10, 8, 5, 12, 9, 13, 7])
     for row in (head, ["-" * width for width in widths], *rows):
@@ -258,7 +244,11 @@ def _budget(balance: Balance) -> str:
 
 
 def _runs(balance: Balance | SiteShare) -> int:
-    return sum(each.runs for each in balance.users)
+    return sum(user.runs for user in balance.users)
+
+
+def _figures(balance: Balance | SiteShare) -> list[str]:
+    return [hours_text(balance.used_millis), str(_runs(balance)), hours_text(balance.refunded_millis)]
 
 
 def _percent(balance: Balance) -> str:
@@ -269,19 +259,26 @@ def _percent(balance: Balance) -> str:
 @click.command(
     cls=Program, params=installation_options(), context_settings={"help_option_names": ["-h", "--help"]}
 )
-@click.option("--user", help="[default: you]")
+@click.option("--user", help="Whose projects to list.  [default: you]")
 @output_option
 @pass_installation
 def idrproj(installation: Installation, user: str | None, output: str) -> None:
     """List your projects. The active one is that of $IDRPROJ, else the default."""
     # A server knows the caller by their token or by MUNGE.
     user = user or ("" if installation.remote else login())
-    found = installation.client.call(ListMembershipsRequest(login=user), ListMembershipsResponse).memberships
+    memberships = installation.client.call(
+        ListMembershipsRequest(login=user), ListMembershipsResponse
+    ).memberships
     chosen = os.environ.get("IDRPROJ")
     rows = [
-        {"project": each.project, "number": each.number, "default": each.is_default, "leader": each.is_leader}
-        | {"active": chosen in (each.project, each.number) if chosen else each.is_default}
-        for each in found
+        {
+            "project": member.project,
+            "number": member.number,
+            "default": member.is_default,
+            "leader": member.is_leader,
+        }
+        | {"active": chosen in (member.project, member.number) if chosen else member.is_default}
+        for member in memberships
     ]
     if output != "table":
         show(rows, ["project", "number", "default", "active", "leader"], output)
@@ -289,8 +286,8 @@ def idrproj(installation: Installation, user: str | None, output: str) -> None:
         click.echo("\nAvailable projects:\n-------------------")
         for row in rows:
             number = f" ({row['number']})" if row["number"] else ""
-            marks = "".join(f"[{mark}]" for mark in ("default", "active") if row[mark])
-            say(f"  {row['project']}{number} {marks}".rstrip())
+            labels = "".join(f"[{label}]" for label in ("default", "active") if row[label])
+            say(f"  {row['project']}{number} {labels}".rstrip())
     if not rows:
         warn(f"{user or 'your login'} belongs to no project")
     elif chosen and not any(row["active"] for row in rows):

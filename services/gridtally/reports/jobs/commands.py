@@ -1,4 +1,4 @@
-"""`usage`, `jobs` and `explain`."""
+"""The commands `gridtally jobs` and `gridtally explain`."""
 
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -16,28 +16,20 @@ from gridtally_probe.output import printable
 from gridtally_probe.wire import query_pb2 as query
 
 TABLE_JOBS = 50
+_RECORD_FIELDS = ("user", "account", "partition", "qos", "state", "name")
 JOB_COLUMNS = (
-    *("job_id", "site", "cluster", "project", "user", "account", "partition", "qos", "state", "name"),
-    *(
-        "submit",
-        "start",
-        "end",
-        "wall_seconds",
-        "cpu_seconds",
-        "gpu_seconds",
-        "charges",
-        "refunds",
-        "flags",
-        "key",
-    ),
+    *("job_id", "site", "cluster", "project", *_RECORD_FIELDS, "submit", "start", "end"),
+    *("wall_seconds", "cpu_seconds", "gpu_seconds", "charges", "refunds", "flags", "key"),
 )
 
 
 @click.command()
 @selection_options()
 @click.option("--job", "job_ids", metavar="JOB_ID", multiple=True, help="Only this job; may be repeated.")
-@click.option("--flagged", is_flag=True, help="Only jobs with something to look at.")
-@click.option("--limit", type=click.IntRange(0), help=f"[default: {TABLE_JOBS} in a table, else all]")
+@click.option("--flagged", is_flag=True, help="Show only jobs whose charge has a flag.")
+@click.option(
+    "--limit", type=click.IntRange(0), help=f"The most to list.  [default: {TABLE_JOBS} in a table, else all]"
+)
 @output_option
 @pass_installation
 def jobs(
@@ -49,35 +41,29 @@ def jobs(
     output: str,
 ) -> None:
     """List runs and their charges, latest first. Times are in this host's zone."""
-    most = TABLE_JOBS if limit is None and output == "table" else limit
-    size = min(most + 1, 2000) if most is not None else 2000
+    row_limit = TABLE_JOBS if limit is None and output == "table" else limit
+    size = min(row_limit + 1, 2000) if row_limit is not None else 2000
     request = query.ListJobsRequest(selection=selection, job_ids=job_ids, flagged=flagged, page_size=size)
-    found = (job for page in pages(installation.client, request, query.ListJobsResponse) for job in page.jobs)
-    rows: Iterable[Row] = map(job_row, islice(found, most))
-    several_sites = False
+    matches = (
+        job for page in pages(installation.client, request, query.ListJobsResponse) for job in page.jobs
+    )
+    rows: Iterable[Row] = map(job_row, islice(matches, row_limit))
+    table = ["job_id", "cluster", "project", "user", "state", "end", "charged_hours"]
     if output == "table":
         rows = list(rows)
-        several_sites = len({row["site"] for row in rows}) > 1
-    table = [
-        "job_id",
-        *(["site"] if several_sites else []),
-        "cluster",
-        "project",
-        "user",
-        "state",
-        "end",
-        "charged_hours",
-        *(["flags"] if flagged else []),
-    ]
+        if len({row["site"] for row in rows}) > 1:
+            table.insert(1, "site")
+    if flagged:
+        table.append("flags")
     show(rows, JOB_COLUMNS, output, table=table, empty="No such jobs.")
-    if limit is None and next(found, None):
-        click.echo(f"These are the latest {most}; --limit shows more.", err=True)
+    if limit is None and next(matches, None):
+        click.echo(f"These are the latest {row_limit}; --limit shows more.", err=True)
     warn_of_typos(installation.client, selection)
 
 
 def job_row(job: query.Job) -> Row:
     record, charges = job.record, sorted(job.charged_millis.items())
-    names = ("job_id", "site", "cluster", "user", "account", "partition", "qos", "state", "name")
+    names = ("job_id", "site", "cluster", *_RECORD_FIELDS)
     return {name: getattr(record, name) for name in names} | {
         "project": job.price.project,
         "submit": iso_time(record.submit_time),
@@ -112,20 +98,20 @@ def show_explanations(explanations: Sequence[query.Explanation], output: str) ->
     if output != "table":
         rows = (
             {
-                **job_row(each.job),
-                "policy_version": each.journal_number,
-                "steps": [f"{step.label}: {step.text}" for step in each.steps],
+                **job_row(explanation.job),
+                "policy_version": explanation.journal_number,
+                "steps": [f"{step.label}: {step.text}" for step in explanation.steps],
             }
-            for each in explanations
+            for explanation in explanations
         )
         show(rows, [*JOB_COLUMNS, "policy_version", "steps"], output)
         return
-    for number, each in enumerate(explanations):
-        record = each.job.record
+    for number, explanation in enumerate(explanations):
+        record = explanation.job.record
         if number:
             click.echo()
         say(f"Job {record.job_id} of {record.user} on {record.site}/{record.cluster}: {record.state}")
-        show_steps([*each.steps, query.Step(label="Key", text=each.job.key)])
+        show_steps([*explanation.steps, query.Step(label="Key", text=explanation.job.key)])
 
 
 def show_steps(steps: Sequence[query.Step]) -> None:

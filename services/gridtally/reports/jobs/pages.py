@@ -1,7 +1,7 @@
-"""Jobs: filtered, sorted, paged and downloaded; and the explanation of each one's charge."""
+"""The portal's pages on jobs: a list to filter, sort and download, and the explanation of a charge."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import flask
 
@@ -19,23 +19,29 @@ from gridtally_probe.wire import query_pb2 as query
 PAGE = Page("Jobs", order=30, roles=MEMBERS)
 ROWS = 50
 MAX_SORTED = 1000
-"""The books list runs latest first. Any other order is of so many of the latest."""
+"""The store lists runs latest first. Any other order sorts only this many of the latest runs."""
 MAX_READ = 4000
-"""Runs, for one page. The books apply a category after reading, so a rare one leaves their pages short."""
+"""A page reads at most this many runs. Categories are filtered after reading, so a rare one needs many."""
 
-# Key in the URL -> label, classes, and what it sorts by.
-_COLUMNS: dict[str, tuple[str, str, Callable[[query.Job], Any]]] = {
-    "job": ("Job", "", lambda job: (len(job.record.job_id), job.record.job_id)),
-    "name": ("Name", "minor clipped", lambda job: job.record.name),
-    "cluster": ("Cluster", "minor", lambda job: job.record.cluster),
-    "project": ("Project", "", lambda job: job.price.project),
-    "user": ("User", "minor", lambda job: job.record.user),
-    "charge": ("Hours", "number", lambda job: sum(job.charged_millis.values())),
-    "state": ("State", "", lambda job: job.record.state),
-    "end": ("End", "", lambda job: job.end_time),
-    "elapsed": ("Elapsed", "number minor", lambda job: job.wall_seconds),
-    "cpus": ("CPUs", "number minor", lambda job: job.record.attempts[-1].allocated.cpus),
-    "gpus": ("GPUs", "number minor", lambda job: job.record.attempts[-1].allocated.gpus),
+
+class _JobColumn(NamedTuple):
+    label: str
+    style: str
+    sort_key: Callable[[query.Job], Any]
+
+
+_COLUMNS = {
+    "job": _JobColumn("Job", "", lambda job: (len(job.record.job_id), job.record.job_id)),
+    "name": _JobColumn("Name", "minor clipped", lambda job: job.record.name),
+    "cluster": _JobColumn("Cluster", "minor", lambda job: job.record.cluster),
+    "project": _JobColumn("Project", "", lambda job: job.price.project),
+    "user": _JobColumn("User", "minor", lambda job: job.record.user),
+    "charge": _JobColumn("Hours", "number", lambda job: sum(job.charged_millis.values())),
+    "state": _JobColumn("State", "", lambda job: job.record.state),
+    "end": _JobColumn("End", "", lambda job: job.end_time),
+    "elapsed": _JobColumn("Elapsed", "number minor", lambda job: job.wall_seconds),
+    "cpus": _JobColumn("CPUs", "number minor", lambda job: job.record.attempts[-1].allocated.cpus),
+    "gpus": _JobColumn("GPUs", "number minor", lambda job: job.record.attempts[-1].allocated.gpus),
 }
 _TONES: dict[str, Tone] = {"COMPLETED": "good", "RUNNING": "plain", "FAILED": "bad", "NODE_FAIL": "bad"}
 _FIELDS = ("job_id", "name", "site", "cluster", "user", "account", "partition", "qos", "state")
@@ -48,23 +54,23 @@ def jobs(visit: Visit) -> str:
     request, sorted_runs = _request(visit), 0
     if order == "-end":
         request.page_token = visit.text("after")
-        found, token = _read(visit, request, ROWS)
+        runs, token = _read(visit, request, ROWS)
         back = visit.url(after=None) if visit.text("after") else ""
         onward = visit.url(after=token) if token else ""
     else:
-        found, token = _read(visit, request, MAX_SORTED)
-        found.sort(key=_COLUMNS[order.lstrip("-")][2], reverse=order.startswith("-"))
-        page, sorted_runs = visit.number("page", 1, MAX_SORTED // ROWS), len(found) if token else 0
+        runs, token = _read(visit, request, MAX_SORTED)
+        runs.sort(key=_COLUMNS[order.lstrip("-")].sort_key, reverse=order.startswith("-"))
+        page, sorted_runs = visit.number("page", 1, MAX_SORTED // ROWS), len(runs) if token else 0
         back = visit.url(page=page - 1) if page > 1 else ""
-        onward = visit.url(page=page + 1) if page * ROWS < len(found) else ""
-        found = found[(page - 1) * ROWS : page * ROWS]
+        onward = visit.url(page=page + 1) if page * ROWS < len(runs) else ""
+        runs = runs[(page - 1) * ROWS : page * ROWS]
     if token:
         empty = f"None among the {MAX_READ:,} runs that were read. Narrow the dates, or download them all."
     elif any(flask.request.args.values()):
         empty = "No job matches. Clear a filter, or widen the dates."
     else:
         empty = "No jobs yet. `gridtally import FILE` or a probe brings them in."
-    rows = [dict(zip(_COLUMNS, _row(visit, job), strict=True)) for job in found]
+    rows = [dict(zip(_COLUMNS, _row(visit, job), strict=True)) for job in runs]
     keys = [key for key in _COLUMNS if key not in ("name", "gpus") or any(row[key] for row in rows)]
     return visit.render(
         "jobs.html",
@@ -107,8 +113,8 @@ def jobs_csv(visit: Visit) -> flask.Response:
 @PAGE.route("/job")
 def job(visit: Visit) -> str:
     request = query.ExplainJobRequest(job_id=visit.text("id"), selection=visit.selection())
-    found = visit.ask(request, query.ExplainJobResponse).explanations
-    return visit.render("job.html", explanations=found, state=_state)
+    explanations = visit.ask(request, query.ExplainJobResponse).explanations
+    return visit.render("job.html", explanations=explanations, state=_state)
 
 
 def _request(visit: Visit) -> query.ListJobsRequest:
@@ -118,21 +124,21 @@ def _request(visit: Visit) -> query.ListJobsRequest:
 
 
 def _read(visit: Visit, request: query.ListJobsRequest, wanted: int) -> tuple[list[query.Job], str]:
-    """Up to so many, and the token of those that follow."""
-    found: list[query.Job] = []
+    """Returns up to `wanted` jobs, and the page token of the jobs that follow them."""
+    runs: list[query.Job] = []
     read = 0
     while read < MAX_READ:
         request.page_size = min(max(wanted, read), MAX_READ - read)
         page = visit.ask(request, query.ListJobsResponse)
         read += request.page_size
-        found += page.jobs
+        runs += page.jobs
         request.page_token = page.next_page_token
-        if len(found) >= wanted or not request.page_token:
+        if len(runs) >= wanted or not request.page_token:
             break
-    if len(found) > wanted:
-        last = found[wanted - 1]
-        return found[:wanted], position_token(Position(last.record.attempts[-1].end_time, last.key))
-    return found, request.page_token
+    if len(runs) > wanted:
+        last = runs[wanted - 1]
+        return runs[:wanted], position_token(Position(last.record.attempts[-1].end_time, last.key))
+    return runs, request.page_token
 
 
 def _column(visit: Visit, key: str, order: str) -> Column:
@@ -148,7 +154,7 @@ def _state(job: query.Job) -> Badge:
 
 
 def _row(visit: Visit, job: query.Job) -> list[object]:
-    record, held = job.record, job.record.attempts[-1].allocated
+    record, allocated = job.record, job.record.attempts[-1].allocated
     return [
         Link(record.job_id, flask.url_for("job", id=job.key)),
         record.name,
@@ -159,6 +165,6 @@ def _row(visit: Visit, job: query.Job) -> list[object]:
         _state(job),
         visit.moment(job.end_time) if record.finished else "",
         duration(job.wall_seconds),
-        number(held.cpus),
-        number(held.gpus) if held.gpus else "",
+        number(allocated.cpus),
+        number(allocated.gpus) if allocated.gpus else "",
     ]

@@ -1,4 +1,4 @@
-"""`gridtally quote`: the price of a job before it is submitted."""
+"""The command `gridtally quote`, which prices a job before it is submitted."""
 
 import os
 import re
@@ -25,37 +25,42 @@ _AMOUNT = click.IntRange(0, 10**8)
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str) -> int:
-    """As sbatch --time, or with a unit."""
-    if found := re.fullmatch(r"(\d{1,8}(?:\.\d+)?) ?([smhd])", text.lower()):
-        return round(float(found[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[found[2]])
-    found = re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,8})(?::(\d\d?))?(?::(\d\d?))?", text)
-    if not found:
+    """Parses a time limit as `sbatch --time` does, or a number with a unit such as 90m."""
+    if match := re.fullmatch(r"(\d{1,8}(?:\.\d+)?) ?([smhd])", text.lower()):
+        return round(float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[match[2]])
+    match = re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,8})(?::(\d\d?))?(?::(\d\d?))?", text)
+    if not match:
         raise click.BadParameter("write it as 90m, 12h, 2d, HH:MM:SS or D-HH:MM:SS")
-    days, first, second, third = (int(part or 0) for part in found.groups())
-    if found[1] or found[4]:
+    days, first, second, third = (int(part or 0) for part in match.groups())
+    if match[1] or match[4]:
         return ((days * 24 + first) * 60 + second) * 60 + third
     return first * 60 + second
 
 
 @click.command()
 @click.option(
-    "--time", "-t", "seconds", required=True, callback=_seconds, help="As for sbatch, or 90m, 12h, 2d."
+    "--time",
+    "-t",
+    "seconds",
+    required=True,
+    callback=_seconds,
+    help="The time limit, as for sbatch or as 90m, 12h, 2d.",
 )
 @click.option(
-    "--cpus", type=_AMOUNT, default=1, help="In all, as the scheduler counts them: threads, on many sites."
+    "--cpus", type=_AMOUNT, default=1, help="The job's CPUs, as the scheduler counts them (often threads)."
 )
-@click.option("--gpus", type=_AMOUNT, default=0, help="In all.")
+@click.option("--gpus", type=_AMOUNT, default=0, help="The GPUs of the whole job.")
 @click.option("--gpu-type")
 @click.option("--nodes", "-N", type=click.IntRange(1, 10**8), default=1)
-@click.option("--memory-gib", type=_AMOUNT, default=0, help="In all.")
+@click.option("--memory-gib", type=_AMOUNT, default=0, help="The memory of the whole job.")
 @click.option("--exclusive", is_flag=True)
 @click.option("--partition", "-p", default="")
 @click.option("--qos", default="")
 @click.option("--account", "--project", "-A", help="[default: $IDRPROJ, else your default project]")
-@click.option("--hosts", default="", help="For rules that weigh by speed.")
+@click.option("--hosts", default="", help="The job's hosts, for rules that weigh by speed.")
 @click.option("--site", help="[default: the only site]")
 @click.option("--cluster", default="any")
-@click.option("--htcondor", is_flag=True, help="An HTCondor job, for rules that tell the kinds apart.")
+@click.option("--htcondor", is_flag=True, help="Price it as an HTCondor job.")
 @output_option
 @pass_installation
 def quote(
@@ -77,7 +82,10 @@ def quote(
     """Price a job before it is submitted, and check it against the balance."""
     client, now = installation.client, int(time.time())
     if not site:
-        sites = [each.name for each in client.call(query.ListSitesRequest(), query.ListSitesResponse).sites]
+        sites = [
+            registered.name
+            for registered in client.call(query.ListSitesRequest(), query.ListSitesResponse).sites
+        ]
         if len(sites) > 1:
             raise InputError(f"give --site: one of {', '.join(sites)}")
         site = sites[0] if sites else "local"
@@ -93,14 +101,14 @@ def quote(
     attempt.hosts, attempt.exclusive = hosts, exclusive
     record.attempts.append(attempt)
     response = client.call(query.QuoteJobRequest(record=record), query.QuoteJobResponse)
-    job, balances = response.explanation.job, {each.category: each for each in response.balances}
+    job, balances = response.explanation.job, {balance.category: balance for balance in response.balances}
     if output == "table":
         show_steps(response.explanation.steps)
     rows = []
     for category, millis in sorted(job.charged_millis.items()):
-        now_left = balances.get(category, query.Balance())
-        left = now_left.remaining_millis - millis
-        row = {**balance_row(now_left), "project": job.price.project, "category": category}
+        current = balances.get(category, query.Balance())
+        left = current.remaining_millis - millis
+        row = {**balance_row(current), "project": job.price.project, "category": category}
         rows.append(row | {"charged_hours": hours(millis), "remaining_hours_after": hours(left)})
         if output == "table":
             say(f"{job.price.project} would have {hours_text(left)} h of {category} left.")

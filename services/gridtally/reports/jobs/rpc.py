@@ -1,3 +1,5 @@
+"""The RPCs that list, explain and quote jobs."""
+
 from gridtally.api.routing import MEMBERS, Route
 from gridtally.reports.jobs.service import explain_job, list_jobs, quote_job
 

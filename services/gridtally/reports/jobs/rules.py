@@ -1,4 +1,4 @@
-"""A charge in words, from the same code that made it."""
+"""Explains a charge in words, with the same code that priced the run."""
 
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
@@ -22,7 +22,7 @@ Steps = Iterator[tuple[str, str]]
 
 
 def explain(pricer: Pricer, run: Run) -> Explanation:
-    """Takes the pricer of the policy that priced the run."""
+    """Explains the run's charge. The pricer must have the policy that priced the run."""
     job = job_of(run)
     steps = [Step(label=label, text=text) for label, text in _steps(pricer, run, job)]
     return Explanation(job=job, journal_number=run.journal_number, steps=steps)
@@ -42,16 +42,16 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
     elif price.set_aside:
         yield "Set aside", f"not charged yet: {price.set_aside}"
     else:
-        stretches = pricer.stretches(record, billable_intervals(record), account)
-        for number, stretch in enumerate(stretches, 1):
-            if len(stretches) > 1:
+        intervals = pricer.stretches(record, billable_intervals(record), account)
+        for number, interval in enumerate(intervals, 1):
+            if len(intervals) > 1:
                 guessed = (
                     record.scheduler == SCHEDULER_HTCONDOR
-                    and stretch.attempt.evidence == EVIDENCE_UNSPECIFIED
+                    and interval.attempt.evidence == EVIDENCE_UNSPECIFIED
                 )
                 note = "; the schedd counted its time but left no record, so it takes the next one's size"
-                yield "Attempt", f"{number} of {len(stretches)}" + (note if guessed else "")
-            yield from _interval_steps(stretch, policy.zone(record.site))
+                yield "Attempt", f"{number} of {len(intervals)}" + (note if guessed else "")
+            yield from _interval_steps(interval, policy.zone(record.site))
         yield from _charge_steps(policy, run, job)
     if sources := _sources(run):
         yield "Reports", f"joined from those of {sources}"
@@ -61,7 +61,7 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
 
 
 def _sources(run: Run) -> str:
-    """Who reported a job whose reports differ. Empty if they all agree."""
+    """Names the sources of a job whose reports differ. The text is empty if they all agree."""
     sources: dict[str, None] = {}
     for report in reports_of(run) if any(stored.HasField("record") for stored in run.reports) else ():
         lasting = "a probe" if report.record.origin == ORIGIN_PROBE else "a file or a feed"
@@ -82,12 +82,12 @@ def _project(policy: Policy, run: Run, account: str) -> str:
     return f"{project}, from account {account}{renamed}"
 
 
-def _interval_steps(stretch: PricedInterval, zone: tzinfo) -> Steps:
-    attempt, terms = stretch.attempt, stretch.terms
+def _interval_steps(interval: PricedInterval, zone: tzinfo) -> Steps:
+    attempt, terms = interval.attempt, interval.terms
     where = f" ({attempt.hosts})" if attempt.hosts else ""
-    under = f", a virtual machine on {stretch.physical_host}" if stretch.physical_host else ""
+    under = f", a virtual machine on {interval.physical_host}" if interval.physical_host else ""
     yield "Reserved", f"{_resources(attempt.allocated) or 'nothing'}{where}{under}"
-    start, end = (datetime.fromtimestamp(each, zone) for each in (attempt.start_time, attempt.end_time))
+    start, end = (datetime.fromtimestamp(moment, zone) for moment in (attempt.start_time, attempt.end_time))
     idle = attempt.end_time - attempt.start_time - attempt.wall_seconds
     yield (
         "Elapsed",
@@ -98,8 +98,10 @@ def _interval_steps(stretch: PricedInterval, zone: tzinfo) -> Steps:
     for note in terms.billing.notes:
         yield "Billed", note
     if terms.rule.speed:
-        scores = dict.fromkeys(each.score for each in terms.speeds)
-        shares = {score: sum(each.cpus for each in terms.speeds if each.score == score) for score in scores}
+        scores = dict.fromkeys(speed.score for speed in terms.speeds)
+        shares = {
+            score: sum(speed.cpus for speed in terms.speeds if speed.score == score) for score in scores
+        }
         listed = " and ".join(
             number_text(score) + (f" (weight {weight})" if len(shares) > 1 else "")
             for score, weight in shares.items()
@@ -128,7 +130,7 @@ def _charge_steps(policy: Policy, run: Run, job: Job) -> Steps:
         if len(days) > 1:
             yield (
                 "By day",
-                ", ".join(f"{day_text(day)} {hours_text(each)}" for day, each in sorted(days.items())),
+                ", ".join(f"{day_text(day)} {hours_text(charged)}" for day, charged in sorted(days.items())),
             )
         if refund := policy.refund_of(keys_of(run)):
             share, entry = refund

@@ -1,4 +1,4 @@
-"""Reports on usage: totals, jobs, and the explanation of a charge."""
+"""Lists jobs, explains their charges, and prices a job before it is submitted."""
 
 from dataclasses import replace
 
@@ -30,7 +30,7 @@ def list_jobs(context: RequestContext, request: query.ListJobsRequest) -> query.
     )
     size, after = page_size(request, most=5000), position_from(request.page_token)
     scopes = job_scopes(context, scope)
-    runs = _merged([context.books.store.find_runs(each, size, after) for each in scopes])[:size]
+    runs = _merged([context.books.store.find_runs(visible, size, after) for visible in scopes])[:size]
     return query.ListJobsResponse(
         jobs=[job_of(run) for run in runs if scope.holds(run)],
         next_page_token=position_token(position_of(runs[-1])) if len(runs) == size else "",
@@ -38,55 +38,58 @@ def list_jobs(context: RequestContext, request: query.ListJobsRequest) -> query.
 
 
 def _merged(lists: list[list[Run]]) -> list[Run]:
-    """Each run once, in the order of `find_runs`."""
+    """Merges the lists in the order of `find_runs`, with each run once."""
     if len(lists) == 1:
         return lists[0]
-    runs = {position_of(run): run for each in lists for run in each}
+    runs = {position_of(run): run for listed in lists for run in listed}
     return [runs[position] for position in sorted(runs, reverse=True)]
 
 
 def explain_job(context: RequestContext, request: query.ExplainJobRequest) -> query.ExplainJobResponse:
-    found, faults = [], []
+    matches, errors = [], []
     for scope in job_scopes(context, scope_of(request.selection)):
         try:
-            found.append(runs_with_id(context.books, request.job_id, scope))
+            matches.append(runs_with_id(context.books, request.job_id, scope))
         except NotFoundError as error:
-            faults.append(error)
-    if not found and visible_projects(context) is not None:
-        # Another's job and no job at all get the same answer.
-        raise NotFoundError(f"the books hold no job {request.job_id} that {context.caller.name} may see")
-    if not found:
-        raise faults[0]
+            errors.append(error)
+    if not matches and visible_projects(context) is not None:
+        # Someone else's job and a missing job get the same answer, so that ids reveal nothing.
+        raise NotFoundError(f"there is no job {request.job_id} that {context.caller.name} may see")
+    if not matches:
+        raise errors[0]
     runs = sorted(
-        _merged(found), key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time)
+        _merged(matches), key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time)
     )
     pricers: dict[tuple[str, int], Pricer] = {}
     explained = [explain(_pricer_of(context.books, run, pricers), run) for run in runs]
     return query.ExplainJobResponse(explanations=explained)
 
 
-def _pricer_of(books: Books, run: Run, known: dict[tuple[str, int], Pricer]) -> Pricer:
-    """Under the site file that priced the run. Today's registry spares a replay, if it gives that price."""
+def _pricer_of(books: Books, run: Run, pricers: dict[tuple[str, int], Pricer]) -> Pricer:
+    """Returns a pricer with the site file that priced the run.
+
+    The journal is replayed only if today's registry does not give the stored price.
+    """
     site, number = run.record.site, run.journal_number
-    if (site, number) not in known:
+    if (site, number) not in pricers:
         head = books.policy()
         entry = head.site_file_as_of(site, number)
-        sites = {name: each for name, each in head.sites.items() if name != site}
+        sites = {name: rules for name, rules in head.sites.items() if name != site}
         if entry and (change := books.entry(entry.number).change).kind == "site":
             sites[site] = change.site
-        known[site, number] = Pricer(replace(head, sites=sites))
-    if known[site, number].price(run) != run.price:
-        known[site, number] = Pricer(books.policy_at(number))
-    return known[site, number]
+        pricers[site, number] = Pricer(replace(head, sites=sites))
+    if pricers[site, number].price(run) != run.price:
+        pricers[site, number] = Pricer(books.policy_at(number))
+    return pricers[site, number]
 
 
 def quote_job(context: RequestContext, request: query.QuoteJobRequest) -> query.QuoteJobResponse:
-    if found := record_fault(request.record):
-        raise InputError(f"no such job can be priced: {found}")
+    if problem := record_fault(request.record):
+        raise InputError(f"this job cannot be priced: {problem}")
     pricer, visible, record = context.books.pricer(), visible_projects(context), UsageRecord()
     record.CopyFrom(request.record)
     if visible is not None:
-        # Another's login would show their default project, and a held job's id what was decided on it.
+        # Another login would reveal its default project, and a stored job's id the decisions on it.
         record.user, record.local_id = context.caller.login, "quote"
     run = new_run(pricer, record)
     if visible is not None and run.price.project not in visible | {NO_PROJECT}:

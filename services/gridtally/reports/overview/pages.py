@@ -1,4 +1,4 @@
-"""Overview: usage over time, the allocations nearest to exhaustion, alerts, and how fresh all that is."""
+"""The portal's Overview page: usage over time, the grants nearest to running out, and alerts."""
 
 from datetime import date
 from itertools import groupby
@@ -29,7 +29,9 @@ def overview(visit: Visit) -> ResponseReturnValue:
     selection, by = visit.selection(), visit.choice("by", ["project", "site"])
     request = wire.GetDailyChargesRequest(selection=selection, by=by, days=visit.number("days", 30, MAX_DAYS))
     charges = visit.ask(request, wire.GetDailyChargesResponse)
-    categories = {name: list(own) for name, own in groupby(charges.series, key=lambda each: each.category)}
+    categories = {
+        name: list(series) for name, series in groupby(charges.series, key=lambda daily: daily.category)
+    }
     whose = query.Selection(projects=selection.projects, categories=selection.categories)
     asked = wire.ListNearestBalancesRequest(projects=whose.projects, categories=whose.categories)
     nearest = visit.ask(asked, wire.ListNearestBalancesResponse).nearest
@@ -40,8 +42,8 @@ def overview(visit: Visit) -> ResponseReturnValue:
         charges=charges,
         warnings=nearest.warnings,
         charts=[
-            (_chart(charges, own, colours), sum(sum(each.charged_millis) for each in own))
-            for own in list(categories.values())[:MAX_CHARTS]
+            (_chart(charges, series, colours), sum(sum(daily.charged_millis) for daily in series))
+            for series in list(categories.values())[:MAX_CHARTS]
         ],
         others=list(categories)[MAX_CHARTS:],
         nearest=balances_table(
@@ -54,30 +56,32 @@ def overview(visit: Visit) -> ResponseReturnValue:
 
 
 def _chart(
-    charges: wire.GetDailyChargesResponse, own: list[wire.DailyCharges], colours: dict[str, int]
+    charges: wire.GetDailyChargesResponse, category: list[wire.DailyCharges], colours: dict[str, int]
 ) -> charts.Chart:
-    """Of one category, since the hours of two do not add up."""
-    cut = steps(date.fromisoformat(charges.from_date), date.fromisoformat(charges.to_date))
+    """Charts one category, since the hours of different categories do not add up."""
+    buckets = steps(date.fromisoformat(charges.from_date), date.fromisoformat(charges.to_date))
     series = [
-        charts.ChartSeries(each.name, [millis / MILLIS_PER_HOUR for millis in cut.sums(each.charged_millis)])
-        for each in own
+        charts.ChartSeries(
+            daily.name, [millis / MILLIS_PER_HOUR for millis in buckets.sums(daily.charged_millis)]
+        )
+        for daily in category
     ]
     return charts.bars(
-        own[0].category,
-        f"{own[0].unit} a {cut.name}",
-        cut.axis,
-        cut.labels,
+        category[0].category,
+        f"{category[0].unit} a {buckets.name}",
+        buckets.axis,
+        buckets.labels,
         _coloured(charts.largest(series), colours),
     )
 
 
 def _coloured(series: list[charts.ChartSeries], colours: dict[str, int]) -> list[charts.ChartSeries]:
-    """A name keeps its colour from chart to chart, unless another has it there. Unused colours go first."""
-    own: dict[str, int] = {}
-    for each in sorted(
-        (each for each in series if not each.style), key=lambda each: each.name not in colours
+    """Gives a name the same colour in every chart where it is free, and else the least used colour."""
+    chosen: dict[str, int] = {}
+    for name in sorted(
+        (line.name for line in series if not line.style), key=lambda name: name not in colours
     ):
-        free = [colour for colour in range(charts.COLOURS) if colour not in own.values()]
-        fresh = min(free, key=list(colours.values()).count)
-        own[each.name] = colours[each.name] if colours.setdefault(each.name, fresh) in free else fresh
-    return [each._replace(colour=own.get(each.name)) for each in series]
+        free = [colour for colour in range(charts.COLOURS) if colour not in chosen.values()]
+        least_used = min(free, key=list(colours.values()).count)
+        chosen[name] = colours[name] if colours.setdefault(name, least_used) in free else least_used
+    return [line._replace(colour=chosen.get(line.name)) for line in series]

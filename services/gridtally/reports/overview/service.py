@@ -1,4 +1,4 @@
-"""Charges and grants day by day, for charts. They read daily spending, never runs."""
+"""Returns charges and grants day by day, for charts. It reads daily totals and never single runs."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -37,26 +37,29 @@ def get_daily_charges(
     period = _period(request, scope, day_from(request.selection.to_date, today))
     spending = _spending(books, policy, period)
     if not (spending or request.selection.from_date or request.selection.to_date):
-        # Books that were filled from old files should not open on an empty chart.
+        # An installation that was filled from old files should not open on an empty chart.
         earlier = _spending(books, policy, replace(scope, last_day=today))
-        period = _period(request, scope, max((max(each.days) for each in earlier), default=today))
+        period = _period(request, scope, max((max(spent.days) for spent in earlier), default=today))
         spending = _spending(books, policy, period)
     first, last = period.first_day, period.last_day
     series: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * (last - first + 1))
     by_site = request.by == "site"
-    for each in spending:
-        sums = series[each.category, each.site if by_site else each.project]
-        for day, charged in zip(each.days, each.charged_millis, strict=True):
+    for spent in spending:
+        sums = series[spent.category, spent.site if by_site else spent.project]
+        for day, charged in zip(spent.days, spent.charged_millis, strict=True):
             sums[day - first] += charged
     order = {category: index for index, category in enumerate(policy.categories)}
+    ranked = sorted(
+        (order.get(kind, len(order)), -sum(days), kind, name) for (kind, name), days in series.items()
+    )
     return wire.GetDailyChargesResponse(
         from_date=day_text(first),
         to_date=day_text(last),
         series=[
-            wire.DailyCharges(category=kind, unit=policy.units.get(kind, "h"), name=name, charged_millis=days)
-            for (kind, name), days in sorted(
-                series.items(), key=lambda each: (order.get(each[0][0], len(order)), -sum(each[1]), each[0])
+            wire.DailyCharges(
+                category=kind, unit=policy.units.get(kind, "h"), name=name, charged_millis=series[kind, name]
             )
+            for _, _, kind, name in ranked
         ],
     )
 
@@ -69,55 +72,60 @@ def _period(request: wire.GetDailyChargesRequest, scope: Scope, last: int) -> Sc
 
 
 def _spending(books: Books, policy: Policy, scope: Scope) -> list[Series]:
-    # With both named, a store reads only the days asked for.
+    # When projects and categories are both named, a store reads only the days asked for.
     named = replace(
         scope,
         projects=scope.projects or tuple(books.store.projects()),
         categories=scope.categories or tuple(policy.categories),
     )
-    return [each for each in books.store.series(named) if not scope.sites or each.site in scope.sites]
+    return [spent for spent in books.store.series(named) if not scope.sites or spent.site in scope.sites]
 
 
 def list_nearest_balances(
     context: RequestContext, request: wire.ListNearestBalancesRequest
 ) -> wire.ListNearestBalancesResponse:
-    """A balance costs a pass over its days, so only those that a plain sum cannot rule out are worked out."""
+    """Returns the balances nearest to running out. It skips those that a cheap upper bound rules out."""
     projects = narrow_projects(context, limited_names(request.projects))
     waiting = _most_spent(
         context.books, projects, {name.lower() for name in limited_names(request.categories)}
     )
-    found: list[query.Balance] = []
+    balances: list[query.Balance] = []
     while True:
         batch, waiting = [name for _, name in waiting[:NEAREST]], waiting[NEAREST:]
         asked = query.GetBalancesRequest(
             projects=batch or projects, categories=request.categories, page_size=NEAREST
         )
         answer = get_balances(context, asked)
-        found += [each for each in answer.balances if each.granted_millis]
-        found = sorted(found, key=used_share, reverse=True)[:NEAREST]
-        if not waiting or (len(found) == NEAREST and used_share(found[-1]) >= waiting[0][0] - 1e-9):
+        balances += [balance for balance in answer.balances if balance.granted_millis]
+        balances = sorted(balances, key=used_share, reverse=True)[:NEAREST]
+        if not waiting or (len(balances) == NEAREST and used_share(balances[-1]) >= waiting[0][0] - 1e-9):
             break
     nearest = query.GetBalancesResponse(
-        balances=found, warnings=answer.warnings, updated_time=answer.updated_time, timezone=answer.timezone
+        balances=balances,
+        warnings=answer.warnings,
+        updated_time=answer.updated_time,
+        timezone=answer.timezone,
     )
     return wire.ListNearestBalancesResponse(nearest=nearest)
 
 
 def _most_spent(books: Books, projects: Sequence[str], categories: set[str]) -> list[tuple[float, str]]:
-    """For each project with hours today, the most that it can have spent of any grants; largest first."""
+    """Returns an upper bound on the share of its valid grants that each project has spent, largest first."""
     policy = books.policy()
     today, accounts, granted = books.today(policy), [], []
     for project in projects or policy.allocations:
         for category, grants in policy.allocations.get(project, {}).items():
-            valid = [each for each in grants if each.first_day <= today <= each.last_day]
-            if any(each.millis for each in valid) and (not categories or category.lower() in categories):
-                period = Period(min(each.first_day for each in valid), max(each.last_day for each in valid))
+            valid = [grant for grant in grants if grant.first_day <= today <= grant.last_day]
+            if any(grant.millis for grant in valid) and (not categories or category.lower() in categories):
+                period = Period(
+                    min(grant.first_day for grant in valid), max(grant.last_day for grant in valid)
+                )
                 accounts.append((project, category, period))
-                granted.append(sum(each.millis for each in valid))
+                granted.append(sum(grant.millis for grant in valid))
     most: dict[str, float] = {}
     for (project, _, _), spent, millis in zip(accounts, books.store.net(accounts), granted, strict=True):
         most[project] = max(most.get(project, 0), spent / millis)
-    return sorted(((share, project) for project, share in most.items()), key=lambda each: (-each[0], each[1]))
+    return sorted(((share, project) for project, share in most.items()), key=lambda pair: (-pair[0], pair[1]))
 
 
 def list_categories(
@@ -138,13 +146,15 @@ def get_project_history(
         first, last = days_needed(grants, day)
         scope = Scope(projects=(project,), categories=(category,), first_day=first, last_day=last)
         if valid := [grant for grant in grants if grant.first_day <= day <= grant.last_day]:
-            made = draws(grants, books.store.spending(scope).get(project, []))
+            all_draws = draws(grants, books.store.spending(scope).get(project, []))
             for grant in valid:
-                own = tuple(draw for draw in made if draw.grant == grant.terms.id)
-                alone = DetailedBalance((grant,), Period(grant.first_day, grant.last_day), own)
-                response.burn_downs.append(_burn_down(grant, alone, min(day, today)))
+                grant_draws = tuple(draw for draw in all_draws if draw.grant == grant.terms.id)
+                balance = DetailedBalance((grant,), Period(grant.first_day, grant.last_day), grant_draws)
+                response.burn_downs.append(_burn_down(grant, balance, min(day, today)))
     refunds = [
-        (e, e.change) for e in policy.entries if e.change.kind == "refund" and project in e.change.projects
+        (entry, entry.change)
+        for entry in policy.entries
+        if entry.change.kind == "refund" and project in entry.change.projects
     ]
     # A reason may be about one member's job, which the others may not see.
     trusted = context.caller.role in STAFF or (
@@ -167,15 +177,15 @@ def get_project_history(
     return response
 
 
-def _burn_down(grant: BookedGrant, alone: DetailedBalance, day: int) -> wire.BurnDown:
+def _burn_down(grant: BookedGrant, balance: DetailedBalance, day: int) -> wire.BurnDown:
     drawn = [0] * max(day - grant.first_day + 1, 0)
-    for draw in alone.draws:
+    for draw in balance.draws:
         if draw.day <= day:
             drawn[draw.day - grant.first_day] += draw.net_millis
-    empty = alone.exhaustion_day(day)
+    exhausted = balance.exhaustion_day(day)
     return wire.BurnDown(
         grant_id=grant.terms.id,
         drawn_millis=drawn,
-        burn_millis=alone.burn_millis(day),
-        exhaustion_date="" if empty is None else day_text(empty),
+        burn_millis=balance.burn_millis(day),
+        exhaustion_date="" if exhausted is None else day_text(exhausted),
     )

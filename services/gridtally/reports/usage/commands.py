@@ -1,3 +1,5 @@
+"""The command `gridtally usage`, which adds up runs and hours."""
+
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
@@ -28,7 +30,7 @@ from gridtally_probe.wire import query_pb2 as query
 
 @click.command()
 @click.option(
-    "--by", metavar="A,B", multiple=True, callback=comma_separated, help=f"Of: {', '.join(DIMENSIONS)}."
+    "--by", metavar="A,B", multiple=True, callback=comma_separated, help=f"Group by: {', '.join(DIMENSIONS)}."
 )
 @selection_options()
 @normalised_option
@@ -58,7 +60,7 @@ def usage(
     first = next(answers)
     units, coverage = normalised_keys(first.normalised_units), coverage_of(first)
 
-    def found() -> Iterator[query.UsageRow]:
+    def usage_rows() -> Iterator[query.UsageRow]:
         for page in chain([first], answers):
             warn(*page.warnings)
             yield from page.rows
@@ -71,13 +73,13 @@ def usage(
     ]
 
     def amounts(row: query.UsageRow) -> dict[str, object]:
-        every = _usage_figures(row) | in_units(units, row.normalised_millis)
-        return {name: every[name] for name in figures}
+        all_figures = _usage_figures(row) | in_units(units, row.normalised_millis)
+        return {name: all_figures[name] for name in figures}
 
-    rows: Iterator[Row] = (dict(zip(by, row.keys, strict=True)) | amounts(row) for row in found())
+    rows: Iterator[Row] = (dict(zip(by, row.keys, strict=True)) | amounts(row) for row in usage_rows())
     columns = [*by, *figures]
     if coverage:
-        rows = (each for row in found() for each in _by_site(row, by, amounts, coverage, output))
+        rows = (site_row for row in usage_rows() for site_row in _by_site(row, by, amounts, coverage, output))
         columns = {
             "table": [*dict.fromkeys([*by, "site"]), *figures],
             "csv": [*dict.fromkeys([*by, "site"]), *figures, *ORIGIN_KEYS, *PARTIAL_KEYS],
@@ -109,9 +111,9 @@ def _by_site(
     coverage: query.Coverage,
     output: str,
 ) -> Sequence[Row]:
-    """Only a table has rows for both the sites and their sum: programs add rows up."""
+    """Splits a row by site. Only a table also gets a row for the sum, since programs add rows up."""
     common = dict(zip(by, row.keys, strict=True)) | partial_fields(coverage)
-    sites = [origin_fields(coverage, each.keys[0]) | amounts(each) for each in row.sites]
+    sites = [origin_fields(coverage, site.keys[0]) | amounts(site) for site in row.sites]
     if output == "json":
         return [common | amounts(row) | {"sites": sites}]
     rows = [common | site for site in sites]

@@ -1,4 +1,4 @@
-"""Files of HTCondor's configuration that Gridtally manages, one for each purpose."""
+"""Writes the files of HTCondor's configuration that Gridtally manages, one for each purpose."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -9,13 +9,14 @@ from gridtally.scheduling.control.settings import HTCondorControlSettings
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.htcondor.commands import CondorCommands
 from gridtally_probe.htcondor.settings import HTCondorSettings
+from gridtally_probe.wire.enforcement_pb2 import Place
 
 REQUESTED_GROUP = (
     '(isString(AcctGroup) && AcctGroup != "" ? AcctGroup : '
     "isString(AccountingGroup) && AccountingGroup =!= AcctGroupUser ? "
     'replace("[.][^.]*$", AccountingGroup, "") : "")'
 )
-"""A job's group, or "". Some jobs set only +AccountingGroup = "group.user"."""
+"""This ClassAd expression gives a job's group, or "". Some jobs set only AccountingGroup (group.user)."""
 
 
 def submit_requirement(name: str, condition: str, reason: str) -> Iterator[str]:
@@ -25,10 +26,11 @@ def submit_requirement(name: str, condition: str, reason: str) -> Iterator[str]:
 
 
 class ConfigFiles(Files):
-    """HTCondor reads them in the order of their names, after the site's own."""
+    """Manages generated files, which HTCondor reads in the order of their names, after the site's own."""
 
     def __init__(self, settings: HTCondorControlSettings) -> None:
         self._settings = settings
+        self.place = Place(scheduler="htcondor", site=settings.site)
         self.tools = CondorCommands(
             HTCondorSettings(
                 bin_directory=settings.bin_directory,
@@ -38,13 +40,13 @@ class ConfigFiles(Files):
         )
 
     def wanted(self, name: str, command: str, lines: Iterable[str], why: str = "") -> dict[Key, Wanted]:
-        """`name` is like 90-gridtally-quotas.conf. Put no time in the lines, or every run reconfigures."""
+        """Describes a wanted file. The lines must have no timestamp, or every run would reconfigure."""
         heading = f"# Written by `gridtally {command}`. Once edited by hand, it is no longer kept up to date."
         text = "".join(f"{line}\n" for line in (heading, *lines))
         return wanted_file(Path(self._settings.config_directory, name), text, why)
 
     def group_names(self) -> list[str]:
-        """The pool's, as far as this host's configuration has them."""
+        """Returns the pool's accounting groups, as far as this host's configuration lists them."""
         return self.tools.config("GROUP_NAMES").replace(",", " ").split() if self._settings.reconfig else []
 
     def write(self, steps: Sequence[PlanStep]) -> None:
@@ -54,7 +56,7 @@ class ConfigFiles(Files):
             self._check([path for path in written if path.endswith(".conf")])
         except GridtallyError:
             # A daemon that cannot read its configuration exits, so the files must not stay.
-            super().write([step._replace(then=step.now or "") for step in steps])
+            super().write([step._replace(planned=step.current or "") for step in steps])
             raise
         if self._settings.reconfig:
             list(self.tools.run(str(Path(self.tools.config("SBIN"), "condor_reconfig"))))

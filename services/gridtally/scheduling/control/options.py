@@ -1,13 +1,4 @@
-"""What commands that change a scheduler share: a plan by default, --apply, --undo, and holding still.
-
-@click.command()
-@change_options
-@pass_installation
-def push(installation: Installation, how: How) -> None:
-    accounts = Accounts(installation.settings.section(SlurmControlSettings) or SlurmControlSettings())
-    wanted = lambda: {accounts.key("abc", "Fairshare"): Wanted("5", "why")}
-    change(installation, how, Part("shares", accounts, wanted))
-"""
+"""The options and the output that all commands which change a scheduler share."""
 
 import difflib
 import functools
@@ -41,105 +32,119 @@ class ChangeFlags(NamedTuple):
 
 
 class Goal(NamedTuple):
+    """A goal is the state that a command wants one target, such as Slurm's accounts, to have."""
+
     purpose: str
-    """Names the file, under control/ in the home, that says how to undo it."""
+    """The purpose names the undo record, which is a file under control/ in the home."""
     target: ControlTarget
     wanted: Callable[[], Mapping[Key, Wanted]]
-    """All that is wanted now: whatever it leaves out is restored. An undo does not call it."""
+    """This returns every wanted value. Whatever it leaves out is restored, and --undo does not call it."""
 
 
 def change_options(command: Command) -> Command:
-    """The command gets a `how`."""
+    """Adds --apply, --undo and the related flags, and passes them to the command as `flags`."""
 
     @functools.wraps(command)
-    def changing(*args: Any, **given: Any) -> Any:
-        how = ChangeFlags(*(given.pop(name) for name in ChangeFlags._fields))
-        return command(*args, how=how, **given)
+    def changing(*args: Any, **options: Any) -> Any:
+        flags = ChangeFlags(*(options.pop(name) for name in ChangeFlags._fields))
+        return command(*args, flags=flags, **options)
 
-    flags = {
+    helps = {
         "--apply": "Carry out the plan. Without it, nothing is changed.",
         "--undo": "Plan to restore what was there before Gridtally changed it.",
         "--force": "Also replace what was changed by hand.",
-        "--allow-stale": "Go on although the books may be out of date.",
+        "--allow-stale": "Go on although the recorded usage may be out of date.",
         "--diff": "Also show the lines that change in files.",
     }
-    options = [click.option(flag, is_flag=True, help=text) for flag, text in flags.items()]
+    options = [click.option(flag, is_flag=True, help=text) for flag, text in helps.items()]
     return with_options(changing, [*options, output_option])
 
 
 scheduler_option = click.option(
     "--scheduler",
     type=click.Choice(["slurm", "htcondor"], case_sensitive=False),
-    help="[default: those that the settings have a section for]",
+    help="The scheduler to change.  [default: those that have a section in the settings]",
 )
 
 
-def chosen_schedulers(
-    installation: Installation, only: str | None
-) -> tuple[SlurmControlSettings | None, HTCondorControlSettings | None]:
-    settings = installation.settings
+def scheduler_goals(
+    installation: Installation,
+    only: str | None,
+    slurm_goal: Callable[[SlurmControlSettings], Goal],
+    htcondor_goal: Callable[[HTCondorControlSettings], Goal],
+) -> list[Goal]:
+    """Returns a goal for the scheduler that --scheduler names, or else for each one in the settings."""
+    slurm = installation.settings.section(SlurmControlSettings)
+    htcondor = installation.settings.section(HTCondorControlSettings)
     if only == "slurm":
-        return settings.section(SlurmControlSettings) or SlurmControlSettings(), None
+        return [slurm_goal(slurm or SlurmControlSettings())]
     if only == "htcondor":
-        return None, settings.section(HTCondorControlSettings) or HTCondorControlSettings()
-    if not settings.section(SlurmControlSettings) and not settings.section(HTCondorControlSettings):
+        return [htcondor_goal(htcondor or HTCondorControlSettings())]
+    if not slurm and not htcondor:
         raise click.UsageError("Give --scheduler, or put a `slurm` or `htcondor` section in the settings.")
-    return settings.section(SlurmControlSettings), settings.section(HTCondorControlSettings)
+    return ([slurm_goal(slurm)] if slurm else []) + ([htcondor_goal(htcondor)] if htcondor else [])
 
 
-def plan_or_apply(installation: Installation, how: ChangeFlags, *parts: Goal) -> None:
-    every = [ChangeRecord(installation.home, part.purpose, part.target) for part in parts]
+def plan_or_apply(installation: Installation, flags: ChangeFlags, *goals: Goal) -> None:
+    """Shows the plan that reaches the goals, and carries it out if --apply was given."""
+    records = [ChangeRecord(installation.home, goal.purpose, goal.target) for goal in goals]
     with ExitStack() as locks:
-        for changes in every if how.apply else ():
-            locks.enter_context(changes.alone())
+        for record in records if flags.apply else ():
+            locks.enter_context(record.locked())
         try:
-            if not how.undo:
-                _require_fresh(installation.client, allow_stale=how.allow_stale)
+            if not flags.undo:
+                _require_fresh(installation.client, allow_stale=flags.allow_stale)
             plans = [
-                changes.plan({} if how.undo else part.wanted(), force=how.force)
-                for changes, part in zip(every, parts, strict=True)
+                record.plan({} if flags.undo else goal.wanted(), force=flags.force)
+                for record, goal in zip(records, goals, strict=True)
             ]
         except UnavailableError as error:
-            raise UnavailableError(f"holding still, nothing was changed: {error}") from error
-        for changes, steps in zip(every, plans, strict=True) if how.apply else ():
-            changes.carry_out(steps)
-    if how.undo and not any(plans):
+            raise UnavailableError(f"nothing was changed: {error}") from error
+        for record, steps in zip(records, plans, strict=True) if flags.apply else ():
+            record.carry_out(steps)
+    if flags.undo and not any(plans):
         warn(f"{installation.home} has no record of a change; was it made with another --home?")
-    _show_plan([step for steps in plans for step in steps], how)
+    _show_plan([step for steps in plans for step in steps], flags)
 
 
 def _require_fresh(client: Client, *, allow_stale: bool) -> None:
-    # Empty books are what a forgotten --server gives, and acting on them would lift every limit.
+    # A forgotten --server gives an empty installation, and acting on that would lift every limit.
     if not client.call(query.ListSitesRequest(), query.ListSitesResponse).sites:
         raise UnavailableError("these books are empty; check --server and --home")
-    doubts = client.call(query.ListSourcesRequest(), query.ListSourcesResponse).warnings
-    if doubts and not allow_stale:
-        raise UnavailableError("; ".join(doubts))
-    warn(*doubts)
+    warnings = client.call(query.ListSourcesRequest(), query.ListSourcesResponse).warnings
+    if warnings and not allow_stale:
+        raise UnavailableError("; ".join(warnings))
+    warn(*warnings)
 
 
-def _show_plan(steps: list[PlanStep], how: ChangeFlags) -> None:
-    show([_row(step, how) for step in steps], COLUMNS, how.output, table=COLUMNS[:-1])
-    for step in steps if how.diff and how.output == "table" else ():
+def _show_plan(steps: list[PlanStep], flags: ChangeFlags) -> None:
+    show([_row(step, flags) for step in steps], COLUMNS, flags.output, table=COLUMNS[:-1])
+    for step in steps if flags.diff and flags.output == "table" else ():
         if step.key.setting == CONTENT:
-            name, now = step.key.subject, step.now or ""
+            name, current = step.key.subject, step.current or ""
             for line in difflib.unified_diff(
-                now.splitlines(), step.then.splitlines(), name, name, lineterm=""
+                current.splitlines(), step.planned.splitlines(), name, name, lineterm=""
             ):
                 say(line)
     writes = sum(step.writes for step in steps)
     if not writes:
         click.echo("Nothing to change.", err=True)
-    elif how.apply:
+    elif flags.apply:
         click.echo(f"Made {count(writes, 'change')}.", err=True)
     else:
         click.echo(f"This is only a plan: add --apply to make {count(writes, 'change')}.", err=True)
 
 
-def _row(step: PlanStep, how: ChangeFlags) -> Row:
-    now, then = step.now, step.then
+def _row(step: PlanStep, flags: ChangeFlags) -> Row:
+    current, planned = step.current, step.planned
     if step.key.setting == CONTENT:
-        now, then = (count(len(text.splitlines()), "line") if text else "" for text in (now or "", then))
+        current, planned = (
+            count(len(text.splitlines()), "line") if text else "" for text in (current or "", planned)
+        )
     return dict(
-        zip(COLUMNS, (step.action, *step.key, now, then, step.why, how.apply and step.writes), strict=True)
+        zip(
+            COLUMNS,
+            (step.action, *step.key, current, planned, step.why, flags.apply and step.writes),
+            strict=True,
+        )
     )

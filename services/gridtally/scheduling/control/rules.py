@@ -1,4 +1,4 @@
-"""What to change in a scheduler, from what is wanted, what is there, and what Gridtally did before."""
+"""Plans changes to a scheduler from the wanted values, the current values and Gridtally's earlier changes."""
 
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
@@ -6,32 +6,32 @@ from typing import Literal, NamedTuple
 
 class Key(NamedTuple):
     subject: str
-    """An account, a group or a file."""
+    """The subject is an account, a group or a file."""
     setting: str
 
 
 class Wanted(NamedTuple):
     value: str
-    """Spelt as the scheduler shows it. Empty: not set."""
+    """The value is spelt as the scheduler shows it, and is empty for a setting that is not set."""
     why: str = ""
     mends: bool = False
-    """For data that nobody edits: a change to it is damage, and is written over."""
+    """This is true for data that nobody edits by hand, so that any change is damage and is overwritten."""
 
 
 class Managed(NamedTuple):
-    """A setting that Gridtally has changed."""
+    """Remembers a setting that Gridtally has changed."""
 
     original: str
     ours: tuple[str, ...]
-    """The value last written. While a write is unconfirmed: the value before it, and the value after."""
+    """This is the value last written or, while a write is unconfirmed, the values before and after it."""
 
 
 class PlanStep(NamedTuple):
     key: Key
     action: Literal["set", "restore", "leave", "forget"]
-    now: str | None
-    """None where the subject does not exist."""
-    then: str
+    current: str | None
+    """The current value is None if the subject does not exist."""
+    planned: str
     why: str
 
     @property
@@ -41,52 +41,54 @@ class PlanStep(NamedTuple):
 
 def plan(
     wanted: Mapping[Key, Wanted],
-    found: Mapping[Key, str],
+    values: Mapping[Key, str],
     managed: Mapping[Key, Managed],
     *,
     force: bool = False,
     takes_over: bool = True,
 ) -> Iterator[PlanStep]:
-    """What is managed and no longer wanted is restored, so wanting nothing undoes everything.
+    """Yields the steps to the wanted values, and restores managed settings that are no longer wanted.
 
     Without `takes_over`, a value that Gridtally did not write is replaced only by force.
     """
     for key in sorted({*wanted, *managed}):
-        want, now, held = wanted.get(key), found.get(key), managed.get(key)
-        then = want.value if want else managed[key].original
-        unconfirmed = held is not None and len(held.ours) > 1
-        foreign = now not in held.ours if held else bool(now) and not takes_over
-        if now is None:
-            yield PlanStep(key, "forget" if held else "leave", now, then, "the scheduler does not have it")
-        elif now == then and not unconfirmed:
+        want, current, record = wanted.get(key), values.get(key), managed.get(key)
+        planned = want.value if want else managed[key].original
+        unconfirmed = record is not None and len(record.ours) > 1
+        foreign = current not in record.ours if record else bool(current) and not takes_over
+        if current is None:
+            yield PlanStep(
+                key, "forget" if record else "leave", current, planned, "the scheduler does not have it"
+            )
+        elif current == planned and not unconfirmed:
             if not want:
-                yield PlanStep(key, "forget", now, then, "it is as it was")
-        elif foreign and not force and not (held and want and want.mends):
-            cause = "changed by hand" if held else "not written by Gridtally"
+                yield PlanStep(key, "forget", current, planned, "it is as it was")
+        elif foreign and not force and not (record and want and want.mends):
+            cause = "changed by hand" if record else "not written by Gridtally"
             if want:
-                yield PlanStep(key, "leave", now, then, f"{cause}; --force replaces it")
+                yield PlanStep(key, "leave", current, planned, f"{cause}; --force replaces it")
             else:
-                yield PlanStep(key, "forget", now, now, f"{cause}, so it stays")
+                yield PlanStep(key, "forget", current, current, f"{cause}, so it stays")
         elif want:
-            yield PlanStep(key, "set", now, then, want.why)
+            yield PlanStep(key, "set", current, planned, want.why)
         else:
-            yield PlanStep(key, "restore", now, then, "as it was before Gridtally changed it")
+            yield PlanStep(key, "restore", current, planned, "as it was before Gridtally changed it")
 
 
 def before_writing(managed: Mapping[Key, Managed], steps: list[PlanStep]) -> dict[Key, Managed]:
-    """After a crash either value may be there, and both are known to be Gridtally's."""
+    """Records both the old and the new values as Gridtally's, since a crash may leave either in place."""
     return dict(managed) | {
-        key: Managed(managed[key].original if key in managed else now or "", (now or "", then))
-        for key, _, now, then, _ in (step for step in steps if step.writes)
+        key: Managed(managed[key].original if key in managed else current or "", (current or "", planned))
+        for key, _, current, planned, _ in (step for step in steps if step.writes)
     }
 
 
 def after_writing(managed: Mapping[Key, Managed], steps: list[PlanStep]) -> dict[Key, Managed]:
-    """Takes the result of `before_writing`, and the steps that were carried out."""
+    """Updates the result of `before_writing` with the steps that were carried out."""
     kept = dict(managed)
     for step in steps:
         if step.action == "set":
-            kept[step.key] = kept[step.key]._replace(ours=(step.then,))
+            kept[step.key] = kept[step.key]._replace(ours=(step.planned,))
         elif step.action != "leave":
             del kept[step.key]
     return kept

@@ -24,16 +24,16 @@ from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER
 
 
 class ControlTarget(Protocol):
-    """Settings of a scheduler: `slurm.Accounts`, `htcondor.ConfigFiles` or `files.Files`."""
+    """Reads and writes a scheduler's settings. `SlurmAccounts`, `ConfigFiles` and `Files` are targets."""
 
     takes_over: bool
-    """Whether a value from before Gridtally may be replaced without force."""
+    """This says whether a value that Gridtally did not write may be replaced without --force."""
 
     def read(self, keys: Sequence[Key]) -> Mapping[Key, str]:
-        """Leaves out the keys whose subject does not exist."""
+        """Returns the current values, and leaves out the keys whose subject does not exist."""
 
     def write(self, steps: Sequence[PlanStep]) -> None:
-        """Must be safe to repeat."""
+        """Writes the planned values. It must be safe to repeat."""
 
 
 class _RecordFile(BaseModel):
@@ -42,7 +42,7 @@ class _RecordFile(BaseModel):
 
 
 class ChangeRecord:
-    """All that one purpose, such as `enforce-slurm`, has changed."""
+    """Makes and records the changes of one purpose, such as `enforce-slurm`, so that they can be undone."""
 
     def __init__(self, home: Path, purpose: str, target: ControlTarget) -> None:
         self._path = home / "control" / f"{purpose}.json"
@@ -51,33 +51,33 @@ class ChangeRecord:
     def plan(self, wanted: Mapping[Key, Wanted], *, force: bool = False) -> list[PlanStep]:
         managed = self.managed()
         keys = sorted({*wanted, *managed})
-        found = self._target.read(keys) if keys else {}
-        return list(plan(wanted, found, managed, force=force, takes_over=self._target.takes_over))
+        values = self._target.read(keys) if keys else {}
+        return list(plan(wanted, values, managed, force=force, takes_over=self._target.takes_over))
 
     def carry_out(self, steps: list[PlanStep]) -> None:
-        """Plan and carry out under one `alone`."""
+        """Writes the steps. The caller must plan them and carry them out inside one `locked()`."""
         managed = self.managed()
         intended = before_writing(managed, steps)
         if writes := [step for step in steps if step.writes]:
-            self._keep(intended)
+            self._save(intended)
             self._target.write(writes)
-            found = self._target.read([step.key for step in writes])
-            failed = [step for step in writes if found.get(step.key) != step.then]
-            self._keep(after_writing(intended, [step for step in steps if step not in failed]))
+            values = self._target.read([step.key for step in writes])
+            failed = [step for step in writes if values.get(step.key) != step.planned]
+            self._save(after_writing(intended, [step for step in steps if step not in failed]))
             if failed:
                 names = ", ".join(" ".join(step.key) for step in failed[:5])
-                raise UnavailableError(f"the scheduler reported no fault, but did not change {names}")
+                raise UnavailableError(f"the scheduler reported no error, but did not change {names}")
         elif (kept := after_writing(managed, steps)) != managed:
-            self._keep(kept)
+            self._save(kept)
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         self._path.parent.mkdir(mode=PRIVATE_FOLDER, exist_ok=True)
         with self._path.with_suffix(".lock").open("w") as lock:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise UnavailableError(f"another command is at work on {self._path.stem}") from None
+                raise UnavailableError(f"another command is changing {self._path.stem}") from None
             yield
 
     def managed(self) -> dict[Key, Managed]:
@@ -92,7 +92,7 @@ class ChangeRecord:
                 "Gridtally changed: put a copy back, or restore the scheduler by hand and remove it"
             ) from error
 
-    def _keep(self, managed: Mapping[Key, Managed]) -> None:
+    def _save(self, managed: Mapping[Key, Managed]) -> None:
         stored = _RecordFile(format_version=1, managed=sorted(managed.items()))
         with whole_file(self._path, PRIVATE_FILE) as stream:
             stream.write(stored.model_dump_json(indent=1).encode())
@@ -106,7 +106,7 @@ def wanted_file(path: Path, text: str, why: str = "", *, mends: bool = False) ->
 
 
 class Files:
-    """A file's value is its bytes as Latin-1, so that any file can be put back as it was. Empty: no file."""
+    """Treats files as settings. A value is the file's bytes as Latin-1, and is empty if there is no file."""
 
     takes_over = False
 
@@ -118,13 +118,8 @@ class Files:
 
     def write(self, steps: Sequence[PlanStep]) -> None:
         for step in steps:
-            if step.then:
-                replace_file(Path(step.key.subject), step.then.encode("latin-1"))
+            if step.planned:
+                with whole_file(Path(step.key.subject), mode_if_new=0o644) as stream:
+                    stream.write(step.planned.encode("latin-1"))
             else:
                 Path(step.key.subject).unlink(missing_ok=True)
-
-
-def replace_file(path: Path, content: bytes) -> None:
-    """Readers see the old content or the new, also after a power cut."""
-    with whole_file(path, mode_if_new=0o644) as stream:
-        stream.write(content)

@@ -1,4 +1,4 @@
-"""The `slurm` section: the cluster that commands on this host may change."""
+"""The `slurm` and `htcondor` sections of the settings, for the schedulers that this host may change."""
 
 from typing import Annotated, Literal
 
@@ -10,13 +10,13 @@ from gridtally.values.parsing import AnyCase, Name, Names
 
 class EnforcementRules(StrictModel):
     exempt: Names = ()
-    """Patterns of accounts that are never limited."""
+    """Accounts that match one of these patterns are never limited."""
     ungranted: Annotated[Literal["leave", "block"], AnyCase] = "leave"
-    """For an account that the books have never granted anything."""
+    """This says what happens to an account that was never granted any hours."""
     mixed: Annotated[Literal["lower", "block"], AnyCase] = "lower"
-    """For a plain account that is past its ceiling in one category, and has hours in another."""
+    """This applies to an account without @suffix that is past its ceiling in only some categories."""
     hold_queued: bool = True
-    """Whether a blocked project's queued jobs wait, or still start at low priority."""
+    """If true, a blocked project's queued jobs wait. If false, they still start at low priority."""
 
 
 Admission = Annotated[Literal["allow", "refuse"], AnyCase]
@@ -24,31 +24,31 @@ Admission = Annotated[Literal["allow", "refuse"], AnyCase]
 
 class SubmitCheckRules(StrictModel):
     snapshot: str | None = None
-    """The file that the scheduler reads members from. Default: beside its configuration."""
+    """The scheduler reads members from this file. By default it is beside the scheduler's configuration."""
     exempt_logins: Names = ("root",)
     unknown_accounts: Admission = "allow"
-    """For an account or group that is no project in the books."""
+    """This applies to a job whose account or group is not a known project."""
     logins_without_project: Admission = "allow"
-    """For their jobs that name no account."""
+    """This applies to a job that names no account, from a user who is in no project."""
 
 
 class SlurmEnforcement(EnforcementRules):
     low_priority: int = Field(default=0, ge=0, lt=2**31)
-    """The association Priority of an overdrawn account."""
+    """An overdrawn account gets this association Priority."""
 
 
 class SlurmSubmitChecks(SubmitCheckRules):
     plugin: str | None = None
-    """Default: job_submit.lua, beside slurm.conf."""
+    """The plugin is written to this path. The default is job_submit.lua, beside slurm.conf."""
 
 
 class SlurmControlSettings(StrictModel):
     site: Name | None = None
-    """Default: the only one."""
+    """The cluster belongs to this site. It may be left out if there is only one site."""
     cluster: Name | None = None
-    """Default: the controller's ClusterName."""
+    """This is the cluster to change. The default is the controller's ClusterName."""
     bin_directory: str | None = None
-    """Where sacctmgr and scontrol are, if not on the PATH."""
+    """This folder has sacctmgr and scontrol. By default they are looked up on the PATH."""
     slurm_conf: str | None = None
     timeout_seconds: int = Field(default=120, ge=1, le=3600)
     enforcement: SlurmEnforcement = Field(default_factory=SlurmEnforcement)
@@ -57,20 +57,20 @@ class SlurmControlSettings(StrictModel):
 
 class HTCondorSubmitChecks(SubmitCheckRules):
     unknown_accounts: Admission = "refuse"
-    """HTCondor itself takes any name for a group."""
+    """This applies to a job whose group is not a known project. HTCondor itself accepts any name."""
     group_prefix: str = "group_"
-    """Of a project's name and aliases, the one that starts so is filled in."""
+    """A job without a group gets the name or alias of its project that starts with this prefix."""
 
 
 class HTCondorControlSettings(StrictModel):
     site: Name | None = None
-    """Default: the only one."""
+    """The pool belongs to this site. It may be left out if there is only one site."""
     config_directory: str = "/etc/condor/config.d"
-    """Where the generated files go: a LOCAL_CONFIG_DIR."""
+    """Generated files go into this folder, which must be a LOCAL_CONFIG_DIR."""
     reconfig: bool = True
-    """False where something else, such as Puppet, takes the files to the pool: no tool is run."""
+    """If false, no HTCondor tool is run. Use that where Puppet or the like takes the files to the pool."""
     bin_directory: str | None = None
-    """Where condor_config_val is, if not on the PATH."""
+    """This folder has condor_config_val. By default it is looked up on the PATH."""
     condor_config: str | None = None
     timeout_seconds: int = Field(default=120, ge=1, le=3600)
     enforcement: EnforcementRules = Field(default_factory=EnforcementRules)

@@ -1,4 +1,4 @@
-"""Settings of Slurm accounts, through sacctmgr."""
+"""Reads and changes the settings of Slurm accounts through sacctmgr."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,12 +11,13 @@ from gridtally.scheduling.control.settings import SlurmControlSettings
 from gridtally_probe.errors import InputError
 from gridtally_probe.slurm.commands import SlurmCommands
 from gridtally_probe.slurm.settings import SlurmSettings
+from gridtally_probe.wire.enforcement_pb2 import Place
 
 ACCOUNTS_PER_CALL = 200
 
 
 class SlurmAccounts:
-    """A key's setting is a field of sacctmgr with one number or name, such as Fairshare or GrpSubmitJobs."""
+    """Manages the sacctmgr fields that have one number or name, such as Fairshare or GrpSubmitJobs."""
 
     takes_over = True
 
@@ -38,36 +39,40 @@ class SlurmAccounts:
     def cluster(self) -> str:
         return slurm_name(self._settings.cluster or self.configuration["ClusterName"]).lower()
 
+    @property
+    def place(self) -> Place:
+        return Place(scheduler="slurm", site=self._settings.site, cluster=self.cluster)
+
     def key(self, account: str, setting: str) -> Key:
         return Key(f"{self.cluster}/{slurm_name(account).lower()}", setting)
 
     def parents(self) -> dict[str, str]:
-        """Every account of the cluster, with its parent. Slurm keeps names in lower case."""
-        found = {row[0]: row[1] for row in self._accounts(self.cluster, ["ParentName"])}
-        if not found:
+        """Returns the parent of every account of the cluster. Slurm keeps the names in lower case."""
+        parents = {name: fields[0] for name, *fields in self._accounts(self.cluster, ["ParentName"])}
+        if not parents:
             raise InputError(f"slurm.cluster: slurmdbd has no cluster {self.cluster}")
-        return found
+        return parents
 
     def read(self, keys: Sequence[Key]) -> dict[Key, str]:
         fields = sorted({key.setting for key in keys})
-        found = {
+        current = {
             Key(f"{cluster}/{account}", field): value
             for cluster in {key.subject.partition("/")[0] for key in keys}
             for account, *values in self._accounts(cluster, fields)
             for field, value in zip(fields, values, strict=True)
         }
-        return {key: found[key] for key in keys if key in found}
+        return {key: current[key] for key in keys if key in current}
 
     def write(self, steps: Sequence[PlanStep]) -> None:
         alike = map_reduce(
             steps,
-            lambda step: (step.key.subject.partition("/")[0], step.key.setting, step.then),
+            lambda step: (step.key.subject.partition("/")[0], step.key.setting, step.planned),
             lambda step: slurm_name(step.key.subject.partition("/")[2]),
         )
         for (cluster, field, value), accounts in alike.items():
             change = f"{slurm_name(field)}={slurm_name(value) if value else -1}"
-            for some in chunked(accounts, ACCOUNTS_PER_CALL):
-                where = [f"cluster={slurm_name(cluster)}", f"name={','.join(some)}"]
+            for batch in chunked(accounts, ACCOUNTS_PER_CALL):
+                where = [f"cluster={slurm_name(cluster)}", f"name={','.join(batch)}"]
                 list(
                     self.commands.lines("sacctmgr", "-i", "modify", "account", "where", *where, "set", change)
                 )
@@ -76,7 +81,7 @@ class SlurmAccounts:
         return [row for user, *row in self.associations(cluster, fields) if not user]
 
     def associations(self, cluster: str, fields: Sequence[str]) -> list[list[str]]:
-        """User (empty for the account itself), account and the fields."""
+        """Returns rows of user, account and the fields. The user is empty in the account's own row."""
         # Without WOPLimits, an inherited value would be taken for the account's own, and restored as such.
         rows = self.commands.table(
             len(fields) + 2,

@@ -1,4 +1,4 @@
-"""`gridtally campaign`: a target number of events, and the jobs that produce them."""
+"""The command `gridtally campaign`, which counts the events of elastic jobs against a target."""
 
 import click
 
@@ -29,7 +29,9 @@ _STATUS = [
     *("work_per_event", "work_basis", "remaining_events", "events_under_way", "jobs_reported"),
     *("events_per_job", "cap"),
 ]
-_cap_option = click.option("--cap", type=_COUNT, metavar="N", help="The most events of one job; 0 for any.")
+_cap_option = click.option(
+    "--cap", type=_COUNT, metavar="N", help="The most events for one job; 0 for no cap."
+)
 
 
 @click.group()
@@ -45,7 +47,7 @@ def _set(installation: Installation, request: wire.SetCampaignRequest, output: s
 @campaign.command()
 @click.argument("name", type=Parsed("name", campaign_name))
 @click.option("--project", required=True)
-@click.option("--events", type=_TARGET, required=True, metavar="N", help="The target.")
+@click.option("--events", type=_TARGET, required=True, metavar="N", help="The events to produce.")
 @click.option(
     "--work-per-event", type=figure_type(), required=True, help="A first guess: power times seconds."
 )
@@ -76,7 +78,7 @@ def create(
 
 @campaign.command()
 @click.argument("name")
-@click.option("--events", type=_TARGET, metavar="N", help="The target.")
+@click.option("--events", type=_TARGET, metavar="N", help="The events to produce.")
 @click.option("--work-per-event", type=figure_type(), help="The guess, until jobs have been accounted.")
 @_cap_option
 @click.option("--close/--reopen", "closed", default=None, help="A closed campaign gives jobs no events.")
@@ -93,7 +95,7 @@ def change(
     output: str,
 ) -> None:
     """Change a campaign's target, guess or cap, or close it."""
-    if all(each is None for each in (events, work_per_event, cap, closed)):
+    if all(value is None for value in (events, work_per_event, cap, closed)):
         raise click.UsageError("Give --events, --work-per-event, --cap, --close or --reopen.")
     request = wire.SetCampaignRequest(
         decision=decision,
@@ -108,7 +110,7 @@ def change(
 
 @campaign.command()
 @click.argument("name", envvar="GRIDTALLY_CAMPAIGN")
-@click.option("--events", type=_COUNT, required=True, metavar="N", help="All that the job has produced.")
+@click.option("--events", type=_COUNT, required=True, metavar="N", help="The job's events so far.")
 @click.option("--job", "job_id", metavar="JOB_ID", help="An accounted job.  [default: the one this runs in]")
 @click.option("--correct", is_flag=True, help="Replace the job's earlier report even if that was higher.")
 @site_option
@@ -144,8 +146,8 @@ def report(
 
 @campaign.command()
 @click.argument("name", default="")
-@click.option("--project", multiple=True, metavar="NAME", help="Only this project's; may be repeated.")
-@click.option("--queued", type=_COUNT, default=0, metavar="N", help="Its jobs that have yet to start.")
+@click.option("--project", multiple=True, metavar="NAME", help="Only this project; may be repeated.")
+@click.option("--queued", type=_COUNT, default=0, metavar="N", help="How many of its jobs are queued.")
 @click.option("--bare", is_flag=True, help="Print only the number of jobs to submit.")
 @output_option
 @pass_installation
@@ -156,18 +158,18 @@ def status(
     if (bare or queued) and not name:
         raise click.UsageError("--bare and --queued need the name of a campaign.")
     request = wire.ListCampaignsRequest(name=name, projects=project, queued_jobs=queued)
-    found = [
-        each
+    campaigns = [
+        entry
         for page in pages(installation.client, request, wire.ListCampaignsResponse)
-        for each in page.campaigns
+        for entry in page.campaigns
     ]
     if bare:
-        click.echo(found[0].jobs_to_submit)
+        click.echo(campaigns[0].jobs_to_submit)
         return
     rows = [
-        {column: getattr(each, column) for column in _STATUS}
-        | {"work_per_event": as_number(each.work_per_event), "cap": each.cap or None}
-        for each in found
+        {column: getattr(entry, column) for column in _STATUS}
+        | {"work_per_event": as_number(entry.work_per_event), "cap": entry.cap or None}
+        for entry in campaigns
     ]
     show(rows, _STATUS, output, table=_STATUS[:9], empty="No campaign yet: see `gridtally campaign create`.")
     warn_of_typos(installation.client, Selection(projects=project))

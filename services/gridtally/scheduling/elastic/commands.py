@@ -1,4 +1,4 @@
-"""`gridtally elastic`: how many events a job should take on."""
+"""The command `gridtally elastic`, which says how many events a job should take on."""
 
 import time
 from decimal import Decimal
@@ -27,7 +27,7 @@ def figure_type(most: int = MAX_FIGURE) -> Parsed:
 
 
 def whole_type(least: int, most: int, *, round_down: bool = False) -> Parsed:
-    """Takes 1e6 and 1_000_000 too."""
+    """Returns an option type for whole numbers, which also accepts 1e6 and 1_000_000."""
 
     def whole(text: str) -> int:
         number = parse_number(text)
@@ -46,26 +46,28 @@ site_option = click.option(
     "--site", envvar="GRIDTALLY_SITE", default="", help="[default: $GRIDTALLY_SITE, else the only site]"
 )
 cluster_option = click.option(
-    "--cluster", envvar="GRIDTALLY_CLUSTER", help="Its name in the books, if not the scheduler's own."
+    "--cluster", envvar="GRIDTALLY_CLUSTER", help="Its name in Gridtally, if not the scheduler's own."
 )
 _SECONDS = whole_type(0, MAX_SECONDS, round_down=True)
 
 
 @click.command()
 @click.option("--seconds", type=_SECONDS, metavar="S", help="The time left.  [default: this job's]")
-@click.option("--power", type=figure_type(), help="Of the whole job.  [default: its cores times their score]")
+@click.option("--power", type=figure_type(), help="The job's speed.  [default: cores times their score]")
 @click.option("--work-per-event", type=figure_type(), help="Power times seconds.  [default: the campaign's]")
 @click.option("--margin", type=figure_type(1), help="The part of the time to fill.  [default: 0.75]")
-@click.option("--cap", type=whole_type(0, MAX_EVENTS), metavar="N", help="At most so many events.")
+@click.option("--cap", type=whole_type(0, MAX_EVENTS), metavar="N", help="The most events to take.")
 @click.option("--grace", type=_SECONDS, metavar="SECONDS", help="The host shuts down within this time.")
 @click.option("--campaign", envvar="GRIDTALLY_CAMPAIGN", help="[default: $GRIDTALLY_CAMPAIGN]")
 @click.option("--project", help="Whose hours bound the job.  [default: the job's, else the campaign's]")
-@click.option("--dry-run", is_flag=True, help="Do not hold the campaign's events for this job.")
+@click.option("--dry-run", is_flag=True, help="Do not claim the campaign's events for this job.")
 @click.option("--bare", is_flag=True, help="Print the number alone, for a job script.")
 @site_option
 @cluster_option
-@click.option("--host", default="", help="Outside a job, these four describe the slot.")
-@click.option("--cpus", type=click.IntRange(1, 10**8), default=1, help="As the scheduler counts them.")
+@click.option("--host", default="", help="Outside a job, --host, --cpus, --partition and --qos describe it.")
+@click.option(
+    "--cpus", type=click.IntRange(1, 10**8), default=1, help="The CPUs, as the scheduler counts them."
+)
 @click.option("--partition", default="")
 @click.option("--qos", default="")
 @output_option
@@ -79,19 +81,19 @@ def elastic(
     dry_run: bool,
     bare: bool,
     output: str,
-    **given: str,
+    **options: str,
 ) -> None:
     """Say how many events fit in a job's time: time x power / work per event, with a margin.
 
     Inside a Slurm or HTCondor job, it finds what is not given. When not one event fits, the number is 0.
     """
-    if not given["work_per_event"] and not given["campaign"]:
+    if not options["work_per_event"] and not options["campaign"]:
         raise click.UsageError("Give --work-per-event or --campaign.")
     request = wire.SizeJobRequest(seconds=seconds, grace_seconds=grace, cap=cap, dry_run=dry_run)
     for name in ("power", "work_per_event", "margin", "project", "campaign"):
-        setattr(request, name, given[name] or "")
+        setattr(request, name, options[name] or "")
     if seconds is None or needs_books(request):
-        _describe_job(request, cpus, given)
+        _describe_job(request, cpus, options)
     if needs_books(request):
         answer = installation.client.call(request, wire.SizeJobResponse)
     else:
@@ -105,12 +107,12 @@ def elastic(
         _show(answer, output)
 
 
-def _describe_job(request: wire.SizeJobRequest, cpus: int, given: dict[str, str]) -> None:
+def _describe_job(request: wire.SizeJobRequest, cpus: int, options: dict[str, str]) -> None:
     with_books, timed = needs_books(request), request.HasField("seconds")
     try:
         inside = this_job(with_node=with_books)
     except UnavailableError as error:
-        # The books must know which job asks; plain arithmetic need not.
+        # The service must know which job asks, but plain arithmetic can do without.
         if with_books or (left := seconds_left_at_start()) is None:
             raise
         warn(f"{error}; going by SLURM_JOB_END_TIME")
@@ -127,12 +129,9 @@ def _describe_job(request: wire.SizeJobRequest, cpus: int, given: dict[str, str]
     )
     record = request.job.record
     if not inside:
-        record.partition, record.qos, record.attempts[0].hosts = (
-            given["partition"],
-            given["qos"],
-            given["host"],
-        )
-    record.site, record.cluster = given["site"], given["cluster"] or record.cluster
+        record.partition, record.qos = options["partition"], options["qos"]
+        record.attempts[0].hosts = options["host"]
+    record.site, record.cluster = options["site"], options["cluster"] or record.cluster
 
 
 def _show(answer: wire.SizeJobResponse, output: str) -> None:

@@ -1,4 +1,4 @@
-"""Campaigns of elastic jobs: how far each has come, and how many more jobs it needs."""
+"""The portal's Campaigns page: how far each campaign has come, and how many more jobs it needs."""
 
 from datetime import date, timedelta
 from itertools import accumulate
@@ -23,11 +23,11 @@ def campaigns(visit: Visit) -> str:
         name=name, projects=visit.names("project"), page_size=ROWS, page_token=visit.text("after")
     )
     answer = visit.ask(request, wire.ListCampaignsResponse)
-    one = answer.campaigns[0] if name else None
+    campaign = answer.campaigns[0] if name else None
     return visit.render(
         "campaigns.html",
-        one=one,
-        chart=_chart(one) if one and one.events_by_date else None,
+        campaign=campaign,
+        chart=_chart(campaign) if campaign and campaign.events_by_date else None,
         table=_table(visit, answer),
         links=(
             Link("First", visit.url(after=None) if request.page_token else ""),
@@ -49,26 +49,28 @@ def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
     ]
     rows = [
         [
-            Link(each.name, visit.url(name=each.name, project=None, after=None)),
-            each.project,
-            Badge(each.state, TONES.get(each.state, "plain")),
+            Link(status.name, visit.url(name=status.name, project=None, after=None)),
+            status.project,
+            Badge(status.state, TONES.get(status.state, "plain")),
             Meter(
-                percent(each.produced_events, each.target_events), each.produced_events / each.target_events
+                percent(status.produced_events, status.target_events),
+                status.produced_events / status.target_events,
             ),
             *map(
-                number, (each.produced_events, each.target_events, each.jobs_under_way, each.jobs_to_submit)
+                number,
+                (status.produced_events, status.target_events, status.jobs_under_way, status.jobs_to_submit),
             ),
         ]
-        for each in answer.campaigns
+        for status in answer.campaigns
     ]
     return Table(
-        columns, rows, "No campaign. A project's leader sets one up with `gridtally campaign create`."
+        columns, rows, "No campaign. A project's leader sets campaign up with `gridtally campaign create`."
     )
 
 
 def _chart(campaign: wire.CampaignStatus) -> Chart:
-    """From the day before the first report to the last."""
-    events = {date.fromisoformat(day): each for day, each in campaign.events_by_date.items()}
+    """Charts the events produced, from the day before the first report to the day of the last."""
+    events = {date.fromisoformat(day): produced for day, produced in campaign.events_by_date.items()}
     first = min(events) - timedelta(1)
     days = [first + timedelta(step) for step in range((max(events) - first).days + 1)]
     points = list(zip(days, accumulate(events.get(day, 0) for day in days), strict=True))

@@ -1,3 +1,5 @@
+"""The RPCs that size elastic jobs and manage campaigns."""
+
 from gridtally.api.routing import MEMBERS, OPERATORS, Route
 from gridtally.scheduling.elastic.service import campaigns, sizing
 

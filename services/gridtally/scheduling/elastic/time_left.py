@@ -1,4 +1,4 @@
-"""The job that this process runs in, and the time that it has left, from Slurm or HTCondor."""
+"""Asks Slurm or HTCondor which job this process runs in, and how much time it has left."""
 
 import os
 import re
@@ -21,7 +21,7 @@ from gridtally_probe.wire.elastic_pb2 import ElasticJob
 TIMEOUT_SECONDS = 30
 MAX_AD_CHARACTERS = 2**24
 NO_LIMIT = 2**31 - 1
-"""A startd's TimeToLive when it has none."""
+"""A startd without a time limit gives this as its TimeToLive."""
 
 _JOB_COLUMNS = (
     *("JobID", "JobArrayID", "SubmitTime", "StartTime", "TimeLeft", "RestartCnt", "tres-alloc"),
@@ -33,11 +33,11 @@ _RUN_LIMITS = ("maxruntime", "allowedjobduration", "allowedexecuteduration")
 class ThisJob(NamedTuple):
     job: ElasticJob
     seconds_left: int | None
-    """None: it has no limit."""
+    """This is None for a job without a time limit."""
 
 
 def this_job(*, with_node: bool = False) -> ThisJob | None:
-    """None outside a job. HTCondor comes first, as its pilots run inside Slurm jobs."""
+    """Returns the enclosing job, or None. HTCondor is tried first, as its pilots run inside Slurm jobs."""
     if path := os.environ.get("_CONDOR_JOB_AD"):
         return _htcondor_job(path, os.environ.get("_CONDOR_MACHINE_AD"))
     if job_id := os.environ.get("SLURM_JOB_ID"):
@@ -46,7 +46,7 @@ def this_job(*, with_node: bool = False) -> ThisJob | None:
 
 
 def seconds_left_at_start() -> int | None:
-    """For when squeue is silent. Slurm sets it from 23.02 on, and not again if the limit changes."""
+    """Reads SLURM_JOB_END_TIME, which Slurm sets from 23.02 on and does not update if the limit changes."""
     end = os.environ.get("SLURM_JOB_END_TIME", "")
     return max(int(end) - int(time.time()), 0) if re.fullmatch(r"[0-9]{1,10}", end) else None
 
@@ -80,19 +80,19 @@ def _slurm_job(job_id: str, with_node: bool) -> ThisJob:
     record.scheduler, record.local_id, record.job_id, record.user = usage.SCHEDULER_SLURM, job_id, shown, user
     record.cluster = os.environ.get("SLURM_CLUSTER_NAME") or commands.configuration("scontrol")["ClusterName"]
     record.partition, record.qos, record.account = (
-        each.removeprefix("(null)") for each in (partition, qos, account)
+        name.removeprefix("(null)") for name in (partition, qos, account)
     )
     record.attempts.append(attempt)
     return ThisJob(job, seconds)
 
 
 def _node_shape(commands: SlurmCommands, hosts: str) -> usage.NodeShape | None:
-    """If the job's nodes are alike. The CPUs of a node may be its cores or its threads."""
+    """Returns the shape of the job's nodes if they are all alike. A node's CPUs may be cores or threads."""
     rows = commands.table(5, "sinfo", "-a", "-N", "-h", f"--nodes={hosts}", "-o", "%c|%X|%Y|%m|%G")
     try:
         [(cpus, cores, memory, gpus)] = {
-            (int(cpus), int(sockets) * int(each), int(memory), values.gres_gpus(gres))
-            for cpus, sockets, each, memory, gres in rows
+            (int(cpus), int(sockets) * int(per_socket), int(memory), values.gres_gpus(gres))
+            for cpus, sockets, per_socket, memory, gres in rows
         }
     except ValueError:
         return None

@@ -1,4 +1,4 @@
-"""From balances to what a scheduler should do with an account."""
+"""Decides from a project's balances whether a scheduler should lower or block its accounts."""
 
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
@@ -19,7 +19,7 @@ class Restriction(IntEnum):
 
 
 class Verdict(NamedTuple):
-    measure: Restriction = Restriction.NONE
+    restriction: Restriction = Restriction.NONE
     why: str = ""
 
 
@@ -27,14 +27,14 @@ _RESTRICTIONS = {"ok": Restriction.NONE, "overdrawn": Restriction.LOWER}
 
 
 def standing_at(
-    site: str, day: int, grants: Sequence[BookedGrant], now: DetailedBalance | None
+    site: str, day: int, grants: Sequence[BookedGrant], balance: DetailedBalance | None
 ) -> CategoryStanding:
-    """Only grants that are valid at the site count, with all that any site drew from them."""
+    """Returns how a category stands at a site. It counts the grants valid there, and all sites' draws."""
     local = [grant for grant in grants if not grant.terms.sites or site in grant.terms.sites]
     valid = {grant.terms.id: grant for grant in local if grant.first_day <= day <= grant.last_day}
-    if now and valid:
-        draws = tuple(draw for draw in now.draws if draw.grant in valid)
-        here = DetailedBalance(tuple(valid.values()), now.period, draws)
+    if balance and valid:
+        draws = tuple(draw for draw in balance.draws if draw.grant in valid)
+        here = DetailedBalance(tuple(valid.values()), balance.period, draws)
         used, granted, ceiling = map(hours, (here.net_millis, here.granted_millis, here.ceiling_millis))
         detail = f"{used:,.2f} of {granted:,.2f} h used, ceiling {ceiling:,.2f}"
         return CategoryStanding(status=here.status, detail=detail)
@@ -44,7 +44,11 @@ def standing_at(
         detail = f"its hours start on {min(grant.terms.start for grant in local)}"
     else:
         detail = f"its hours are not valid at {site}"
-    unpaid = sum(draw.net_millis for draw in now.draws if not draw.grant and draw.site == site) if now else 0
+    unpaid = (
+        sum(draw.net_millis for draw in balance.draws if not draw.grant and draw.site == site)
+        if balance
+        else 0
+    )
     return CategoryStanding(status="no grant", detail=detail, used_anyway=unpaid > 0)
 
 
@@ -55,10 +59,10 @@ class AccountJudge:
         self.projects = list(projects)
         self._rules = rules
         self._categories = {name.lower() for name in categories}
-        named = {each.project: each for each in self.projects}
-        named |= {alias: each for each in self.projects for alias in each.aliases}
+        named = {project.project: project for project in self.projects}
+        named |= {alias: project for project in self.projects for alias in project.aliases}
         # Both schedulers ignore letter case, but an exact spelling comes first.
-        self._named = {name.lower(): each for name, each in named.items()} | named
+        self._named = {name.lower(): project for name, project in named.items()} | named
 
     def is_exempt(self, account: str) -> bool:
         return any(fnmatchcase(account.lower(), pattern.lower()) for pattern in self._rules.exempt)
@@ -68,19 +72,25 @@ class AccountJudge:
         project = self._named.get(name) or self._named.get(name.lower())
         granted = list(project.categories) if project else []
         if suffix.lower() in self._categories:
-            granted = [each for each in granted if each.category.lower() == suffix.lower()]
+            granted = [standing for standing in granted if standing.category.lower() == suffix.lower()]
         else:
-            granted = [each for each in granted if each.charged_here]
+            granted = [standing for standing in granted if standing.charged_here]
         if self.is_exempt(account) or (not granted and self._rules.ungranted == "leave"):
             return Verdict()
         if not granted:
             return Verdict(Restriction.BLOCK, "it was never granted hours")
-        if any(each.status in _RESTRICTIONS for each in granted):
+        if any(standing.status in _RESTRICTIONS for standing in granted):
             # A grant that ended does not count against a project that has stopped using it.
-            granted = [each for each in granted if each.status != "no grant" or each.used_anyway]
-        measures = [_RESTRICTIONS.get(each.status, Restriction.BLOCK) for each in granted]
-        measure = max(measures)
-        if min(measures) < measure and self._rules.mixed == "lower":
-            measure = Restriction.LOWER
-        causes = (f"{each.category} {each.status}: {each.detail}" for each in granted if each.status != "ok")
-        return Verdict(measure, "; ".join(causes))
+            granted = [
+                standing for standing in granted if standing.status != "no grant" or standing.used_anyway
+            ]
+        restrictions = [_RESTRICTIONS.get(standing.status, Restriction.BLOCK) for standing in granted]
+        restriction = max(restrictions)
+        if min(restrictions) < restriction and self._rules.mixed == "lower":
+            restriction = Restriction.LOWER
+        causes = (
+            f"{standing.category} {standing.status}: {standing.detail}"
+            for standing in granted
+            if standing.status != "ok"
+        )
+        return Verdict(restriction, "; ".join(causes))

@@ -1,4 +1,4 @@
-"""What a scheduler's host needs to know: where projects stand at its site, and who may submit what."""
+"""Tells a scheduler's host how projects stand at its site, and which charging rules apply there."""
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -23,17 +23,20 @@ def list_standings(context: RequestContext, request: wire.ListStandingsRequest) 
     day = day_of(books.now(), policy.zone(site.site))
     aliases = project_aliases(policy, day)
     projects, token = take_page(current_projects(policy, aliases), request)
-    found = {(name, category): now for name, category, now in detailed_balances(books, policy, projects, day)}
+    balances = {
+        (name, category): balance
+        for name, category, balance in detailed_balances(books, policy, projects, day)
+    }
     rules = submit_rules(site.rules or [DEFAULT_RULE], request.place, day)
     charged = {category for rule in rules for category in rule.categories}
-    logins = map_reduce(sorted(policy.membership.defaults), lambda each: default_project(policy, each, day))
+    logins = map_reduce(sorted(policy.membership.defaults), lambda login: default_project(policy, login, day))
     response = wire.ListStandingsResponse(next_page_token=token, categories=site.all_categories)
     for name in projects:
         entry = response.projects.add(
             project=name, aliases=aliases.get(name, []), default_logins=logins.get(name, [])
         )
         for category, grants in policy.allocations.get(name, {}).items():
-            here = standing_at(site.site, day, grants, found.get((name, category)))
+            here = standing_at(site.site, day, grants, balances.get((name, category)))
             here.category, here.charged_here = category, category in charged
             entry.categories.append(here)
     return response
@@ -56,32 +59,32 @@ def project_aliases(policy: Policy, day: int) -> dict[str, list[str]]:
 
 
 def current_projects(policy: Policy, aliases: dict[str, list[str]]) -> list[str]:
-    """Under today's names."""
+    """Returns all projects under the names that they have today."""
     renamed = {name for names in aliases.values() for name in names}
     return sorted({*policy.registry.projects, *policy.allocations} - renamed)
 
 
 def default_project(policy: Policy, login: str, day: int) -> str:
     history = policy.membership.defaults.get(login)
-    name = history[-1][1] if history else None
+    _, name = history[-1] if history else (None, None)
     return policy.membership.renamed(name, day_date(day)) if name else ""
 
 
 def submit_rules(rules: Sequence[Rule], place: wire.Place, day: int) -> Iterator[wire.SubmitRule]:
-    """Those that can match a job of this scheduler that starts today."""
+    """Yields the charging rules that can match a job which starts today on this scheduler."""
     for rule in rules:
         match = rule.match
-        on_cluster = any(fnmatchcase(place.cluster.lower(), each.lower()) for each in match.cluster)
-        own_kind = not match.kind or place.scheduler in match.kind
+        on_cluster = any(fnmatchcase(place.cluster.lower(), pattern.lower()) for pattern in match.cluster)
+        same_kind = not match.kind or place.scheduler in match.kind
         if (
             rule.covers(day_date(day))
             and (on_cluster or not match.cluster or not place.cluster)
-            and (own_kind or "vm" in match.kind)
+            and (same_kind or "vm" in match.kind)
         ):
             yield wire.SubmitRule(
                 partitions=match.partition,
                 qos=match.qos,
                 accounts=match.account,
-                uncertain=bool(match.gpu_type or match.attributes or not own_kind),
+                uncertain=bool(match.gpu_type or match.attributes or not same_kind),
                 categories=rule.charge,
             )

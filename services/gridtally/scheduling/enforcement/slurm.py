@@ -1,14 +1,12 @@
-"""Enforcement as settings of Slurm accounts."""
+"""Enforces limits through the settings of Slurm accounts."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
-from gridtally.scheduling.control.quoting import UnsafeNameError
+from gridtally.scheduling.control.quoting import UnsafeNameError, Warn
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmEnforcement
 from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
-
-Warn = Callable[[str], None]
 
 
 def wanted_limits(
@@ -20,44 +18,44 @@ def wanted_limits(
     lowered = {"Priority": str(rules.low_priority)}
     # Unlike MaxSubmitJobs, the Grp limits also bind a user who has a value of their own.
     blocked = {"GrpSubmitJobs": "0"} | ({"GrpJobs": "0"} if rules.hold_queued else lowered)
-    found: dict[Key, Wanted] = {}
-    for account, (measure, why) in verdicts.items():
+    wanted: dict[Key, Wanted] = {}
+    for account, (restriction, why) in verdicts.items():
         try:
-            for field, value in (blocked if measure == Restriction.BLOCK else lowered).items():
-                found[accounts.key(account, field)] = Wanted(value, why)
+            for field, value in (blocked if restriction == Restriction.BLOCK else lowered).items():
+                wanted[accounts.key(account, field)] = Wanted(value, why)
         except UnsafeNameError as error:
             warn(f"{error}, so it is not limited ({why})")
-    low = {account for account, verdict in verdicts.items() if verdict.measure == Restriction.LOWER}
+    low = {account for account, verdict in verdicts.items() if verdict.restriction == Restriction.LOWER}
     if low:
-        for doubt in _why_not_lowered(accounts, associations, low, rules.low_priority):
-            warn(doubt)
+        for warning in _why_not_lowered(accounts, associations, low, rules.low_priority):
+            warn(warning)
     if len(low) < len(verdicts):
-        for doubt in _why_not_blocked(accounts):
-            warn(doubt)
-    return found
+        for warning in _why_not_blocked(accounts):
+            warn(warning)
+    return wanted
 
 
 def _verdicts(
     judge: AccountJudge, parents: Mapping[str, str], with_users: set[str], warn: Warn
 ) -> dict[str, Verdict]:
-    """A limit also binds the accounts below, so an account gets no more than the least of them deserves."""
-    own = {account: judge.verdict(account) for account in parents if account != "root"}
-    most = {account: verdict.measure for account, verdict in own.items()}
-    for account in with_users & own.keys():
+    """Judges every account. A limit binds sub-accounts too, so a parent gets the mildest of their limits."""
+    deserved = {account: judge.verdict(account) for account in parents if account != "root"}
+    allowed = {account: verdict.restriction for account, verdict in deserved.items()}
+    for account in with_users & deserved.keys():
         for above in _ancestors(parents, account):
-            most[above] = min(most.get(above, Restriction.NONE), own[account].measure)
+            allowed[above] = min(allowed.get(above, Restriction.NONE), deserved[account].restriction)
     branches = set(parents.values())
-    found = {}
-    for account, verdict in own.items():
+    verdicts = {}
+    for account, verdict in deserved.items():
         if account in with_users or account not in branches:
-            if most[account] < verdict.measure:
+            if allowed[account] < verdict.restriction:
                 warn(
                     f"{account} is not fully limited, as that would bind the accounts below it: "
                     f"move its own users to a sub-account ({verdict.why})"
                 )
-            if most[account]:
-                found[account] = verdict._replace(measure=most[account])
-    return found
+            if allowed[account]:
+                verdicts[account] = verdict._replace(restriction=allowed[account])
+    return verdicts
 
 
 def _ancestors(parents: Mapping[str, str], account: str) -> Iterator[str]:
@@ -75,8 +73,8 @@ def _why_not_lowered(
         configuration.get("PriorityWeightAssoc", 0)
     ):
         yield "a low priority has no effect without priority/multifactor and a PriorityWeightAssoc"
-    priorities = {account: int(each) for user, account, each in associations if each and not user}
-    if not any(each > value for each in priorities.values()):
+    priorities = {account: int(priority) for user, account, priority in associations if priority and not user}
+    if not any(priority > value for priority in priorities.values()):
         yield "no account has a higher priority yet: run `sacctmgr modify account root set Priority=100`"
     for user, account, priority in associations:
         if user and priority and account in low:

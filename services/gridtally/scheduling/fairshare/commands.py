@@ -1,4 +1,4 @@
-"""`gridtally fairshare`: who is over- or under-consuming, and shares pushed to Slurm."""
+"""The command `gridtally fairshare`, which shows fair-share factors and pushes shares to Slurm."""
 
 import math
 
@@ -51,7 +51,7 @@ def _basis_options(command: Command) -> Command:
 @_names("--cluster", "Count only this cluster's usage.")
 @_names("--project", "Show only this project's rows.")
 @click.option(
-    "--level", multiple=True, type=click.Choice(LEVELS, case_sensitive=False), help="Show only these."
+    "--level", multiple=True, type=click.Choice(LEVELS, case_sensitive=False), help="Show only these levels."
 )
 @click.option(
     "--half-life",
@@ -74,7 +74,7 @@ def fairshare(
     half_life: float | None,
     output: str,
 ) -> None:
-    """Who is over- or under-consuming, with fair-share factors.
+    """Show who is over- or under-consuming, with fair-share factors.
 
     Shares come from the grants. A factor near 1 raises priority, and one near 0 lowers it.
     """
@@ -102,20 +102,19 @@ def fairshare(
 
 
 def _for_programs(row: wire.FairShareRow) -> Row:
-    found = {}
+    values = {}
     for field in row.DESCRIPTOR.fields:
         value = getattr(row, field.name)
         if value in ("", math.inf) or (field.has_presence and not row.HasField(field.name)):
             value = None
-        found[field.name] = round(value, 9) if isinstance(value, float) else value
-    return found
+        values[field.name] = round(value, 9) if isinstance(value, float) else value
+    return values
 
 
 def _for_table(row: wire.FairShareRow, shown: set[str]) -> Row:
     above = LEVELS[: LEVELS.index(row.level)]
-    name = "  " * sum(bool(getattr(row, level)) for level in above if level in shown) + getattr(
-        row, row.level
-    )
+    depth = sum(bool(getattr(row, level)) for level in above if level in shown)
+    name = "  " * depth + getattr(row, row.level)
     return {
         **_for_programs(row),
         "name": f"{name} in {row.project}" if row.level == "user" and "project" not in shown else name,
@@ -137,7 +136,7 @@ def push(
     at: str | None,
     category: tuple[str, ...],
     unit: str | None,
-    how: ChangeFlags,
+    flags: ChangeFlags,
 ) -> None:
     """Set the Fairshare of Slurm's accounts from the grants."""
     settings = installation.settings.section(SlurmControlSettings) or SlurmControlSettings()
@@ -146,14 +145,14 @@ def push(
     def wanted() -> dict[Key, Wanted]:
         sites = installation.client.call(query.ListSitesRequest(), query.ListSitesResponse).sites
         if not settings.site and len(sites) > 1:
-            raise InputError("these books have several sites: name this cluster's in the setting slurm.site")
+            raise InputError("there are several sites: name this cluster's in the setting slurm.site")
         basis = wire.ShareBasis(at=at, sites=[settings.site or sites[0].name], categories=category, unit=unit)
         answer = installation.client.call(wire.ListSharesRequest(basis=basis), wire.ListSharesResponse)
-        if not any(hours for each in answer.projects for hours in each.granted_hours.values()):
+        if not any(hours for share in answer.projects for hours in share.granted_hours.values()):
             raise InputError(f"no grant is valid at {basis.sites[0]} on {answer.at}, so nothing was changed")
-        shares, doubts = wanted_shares(accounts, answer.projects)
+        shares, warnings = wanted_shares(accounts, answer.projects)
         click.echo(printable(f"From the grants valid on {answer.at}, in {answer.weighing}."), err=True)
-        warn(*answer.warnings, *doubts)
+        warn(*answer.warnings, *warnings)
         return shares
 
-    plan_or_apply(installation, how, Goal("shares", accounts, wanted))
+    plan_or_apply(installation, flags, Goal("shares", accounts, wanted))

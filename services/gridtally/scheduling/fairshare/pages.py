@@ -1,4 +1,4 @@
-"""Fair-share: each project's share against its recent usage, and its users' factors."""
+"""The portal's Fair-share page: each project's share against its recent usage, and its users' factors."""
 
 from collections.abc import Sequence
 
@@ -30,7 +30,7 @@ def fairshare(visit: Visit) -> str:
         half_life_days=visit.number("half_life", HALF_LIFE_DAYS, MAX_HALF_LIFE_DAYS),
     )
     answer = visit.ask(request, wire.GetFairShareResponse)
-    # Those that exceed their share by most come first, as they hold up the others.
+    # The rows that exceed their share by most come first, as they delay the others.
     rows = sorted(answer.rows, key=lambda row: row.share - row.usage)
     projects = [row for row in rows if row.level == "project"]
     parts = {
@@ -65,7 +65,7 @@ def _chart(projects: Sequence[wire.FairShareRow]) -> Chart:
 
 
 def _table(visit: Visit, rows: Sequence[wire.FairShareRow]) -> Table:
-    """Of users, of projects, or of what is above them."""
+    """Lists rows of one kind: users, projects, or groups and experiments."""
     users = rows[0].level == "user"
     columns: list[Column | str] = [
         "Name",

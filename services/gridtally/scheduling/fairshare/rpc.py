@@ -1,3 +1,5 @@
+"""The RPCs that return fair-share factors and the shares of projects."""
+
 from gridtally.api.routing import AUDITORS, MEMBERS, Route
 from gridtally.scheduling.fairshare.service import get_fair_share, list_shares
 

@@ -1,4 +1,4 @@
-"""Fair-share factors from the daily totals, and shares for a scheduler."""
+"""Works out fair-share factors from the daily totals, and the shares to give a scheduler."""
 
 import math
 from collections import defaultdict
@@ -22,7 +22,7 @@ from gridtally_probe.wire import fairshare_pb2 as wire
 HALF_LIFE_DAYS = 14
 MAX_HALF_LIFE_DAYS = 180
 HALF_LIVES_READ = 10
-"""Older usage would count for less than a thousandth."""
+"""Usage is read this many half-lives back. Older usage would count for less than a thousandth."""
 
 
 def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -> wire.GetFairShareResponse:
@@ -35,11 +35,11 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
         check_project(context, policy, name)
     day, weighing = _basis(books, policy, request.basis)
     days = range(max(day - math.ceil(HALF_LIVES_READ * half_life) + 1, FIRST_DAY), day + 1)
-    granted = {name: sum(each.values()) for name, each in granted_hours(policy, weighing, day).items()}
+    granted = {name: sum(hours.values()) for name, hours in granted_hours(policy, weighing, day).items()}
     used = _decayed_hours(books, weighing, limited_names(request.clusters), days, half_life)
-    doubts = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
+    warnings = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
     if request.clusters and not used:
-        doubts.append(f"the books hold no usage of {', '.join(request.clusters)} in these days")
+        warnings.append(f"there is no usage of {', '.join(request.clusters)} in these days")
     return wire.GetFairShareResponse(
         at=day_text(day),
         from_date=day_text(days.start),
@@ -50,7 +50,7 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
             for row in fair_share_rows(policy.registry, granted, used)
             if not shown or row.project in shown
         ],
-        warnings=doubts,
+        warnings=warnings,
         categories=policy.categories,
     )
 
@@ -87,7 +87,7 @@ def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, C
 def _decayed_hours(
     books: Books, weighing: CategoryWeights, clusters: tuple[str, ...], days: range, half_life: float
 ) -> dict[str, dict[str, float]]:
-    """By project and user, after refunds."""
+    """Returns the decayed hours by project and user, net of refunds."""
     used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     scope = Scope(
         sites=weighing.sites,

@@ -1,11 +1,11 @@
-"""The Fairshare of each Slurm account that stands for a project, a group or an experiment."""
+"""Works out the Fairshare of each Slurm account that stands for a project, a group or an experiment."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from more_itertools import map_reduce
 
-from gridtally.scheduling.control.quoting import UnsafeNameError
+from gridtally.scheduling.control.quoting import UnsafeNameError, shortened_list
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally_probe.wire.fairshare_pb2 import ProjectShare
@@ -23,18 +23,18 @@ class AccountShare(NamedTuple):
 def wanted_shares(
     accounts: SlurmAccounts, projects: Sequence[ProjectShare]
 ) -> tuple[dict[Key, Wanted], list[str]]:
-    """With warnings. Accounts are neither created nor moved, and users' shares are left alone."""
+    """Returns the wanted shares, and warnings. It creates or moves no account, and leaves users alone."""
     parents = accounts.parents()
     shares = dict(_project_shares(parents.keys() - {"root"}, projects))
     shares |= _group_shares(parents, shares, projects)
-    keys, doubts = {}, []
+    keys, warnings = {}, []
     for account in shares:
         try:
             keys[account] = accounts.key(account, SETTING)
         except UnsafeNameError as error:
-            doubts.append(str(error))
-    now = accounts.read(list(keys.values())) if keys else {}
-    keys = {account: key for account, key in keys.items() if now.get(key) != "parent"}
+            warnings.append(str(error))
+    current = accounts.read(list(keys.values())) if keys else {}
+    keys = {account: key for account, key in keys.items() if current.get(key) != "parent"}
     scale = _scale([shares[account].hours for account in keys])
     wanted = {}
     for account, key in keys.items():
@@ -43,32 +43,38 @@ def wanted_shares(
         wanted[key] = Wanted(str(max(round(hours * scale), 1 if hours else 0)), why)
     contested = {parents[account] for account in keys}
     if others := [name for name, parent in parents.items() if parent in contested and name not in shares]:
-        doubts.append(f"beside these shares, those of other accounts stay as they are: {_some(others)}")
-    return wanted, doubts
+        warnings.append(
+            "beside these shares, those of other accounts stay as they are: "
+            f"{shortened_list(sorted(others), 10)}"
+        )
+    return wanted, warnings
 
 
 def _project_shares(
     accounts: Collection[str], projects: Sequence[ProjectShare]
 ) -> Iterator[tuple[str, AccountShare]]:
     by_stem = map_reduce(accounts, lambda account: account.partition("@")[0])
-    for each in projects:
-        hours = {category.lower(): (category, amount) for category, amount in each.granted_hours.items()}
+    for share in projects:
+        hours = {category.lower(): (category, amount) for category, amount in share.granted_hours.items()}
         # An old name that Slurm still knows must not take half of a renamed project's share.
-        names = [each.project] if each.project.lower() in by_stem else each.aliases
+        names = [share.project] if share.project.lower() in by_stem else share.aliases
         stems = {name.lower() for name in names} & by_stem.keys()
         for account in (account for stem in stems for account in by_stem[stem]):
             if "@" not in account:
-                yield account, AccountShare(sum(each.granted_hours.values()) / len(stems), each.project)
+                yield account, AccountShare(sum(share.granted_hours.values()) / len(stems), share.project)
             elif (suffix := account.partition("@")[2]) in hours:
                 category, amount = hours[suffix]
-                yield account, AccountShare(amount / len(stems), f"{each.project} in {category}")
+                yield account, AccountShare(amount / len(stems), f"{share.project} in {category}")
 
 
 def _group_shares(
     parents: Mapping[str, str], shares: Mapping[str, AccountShare], projects: Sequence[ProjectShare]
 ) -> dict[str, AccountShare]:
     """An account named after a group or experiment gets the sum of the projects that Slurm has under it."""
-    names = {name.lower() for each in projects for name in (each.group, each.experiment)} - {"", "root"}
+    names = {name.lower() for project in projects for name in (project.group, project.experiment)} - {
+        "",
+        "root",
+    }
     sums: dict[str, float] = {}
     for account, share in shares.items():
         while (account := parents.get(account, "")) and account not in shares:
@@ -78,17 +84,12 @@ def _group_shares(
 
 
 def _scale(hours: Sequence[float]) -> float:
-    """A share is an hour, unless the sum is too large for Slurm or rounding would cost one over 1%."""
+    """Returns the shares per hour: 1, unless the sum is too large for Slurm or rounding costs over 1%."""
     scale, total = 1.0, sum(hours)
     while total * scale > MAX_TOTAL:
         scale /= 10
     while total * scale * 10 <= MAX_TOTAL and any(
-        abs(round(each * scale) - each * scale) > each * scale / 100 for each in hours
+        abs(round(amount * scale) - amount * scale) > amount * scale / 100 for amount in hours
     ):
         scale *= 10
     return scale
-
-
-def _some(names: Iterable[str]) -> str:
-    listed = sorted(names)
-    return ", ".join(listed[:10]) + (f" and {len(listed) - 10:,} more" if listed[10:] else "")

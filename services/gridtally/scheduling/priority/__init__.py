@@ -1,1 +1,1 @@
-"""Why a Slurm job waits where it does."""
+"""Explaining the priority of a pending Slurm job."""

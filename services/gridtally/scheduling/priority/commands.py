@@ -1,4 +1,4 @@
-"""`gridtally priority`: why a Slurm job waits where it does, and how that will change."""
+"""The command `gridtally priority`, which explains a Slurm job's place in the queue."""
 
 import time
 
@@ -37,7 +37,7 @@ SCHEDULERS = {
 def priority(installation: Installation, job_id: str, output: str) -> None:
     """Explain a pending Slurm job's priority, and how it will recover.
 
-    It asks Slurm on this host, and needs no books.
+    It asks Slurm on this host, and needs no accounting data.
     """
     settings = installation.settings.section(SlurmControlSettings) or SlurmControlSettings()
     rules, reports = explain_priority(settings, job_id, int(time.time()))
@@ -48,7 +48,7 @@ def priority(installation: Installation, job_id: str, output: str) -> None:
         rows = (
             {**_row(rules, report), **term}
             for report in reports
-            for term in [each._asdict() for each in report.terms] or [blank]
+            for term in [term._asdict() for term in report.terms] or [blank]
         )
         show(rows, CSV_COLUMNS, output)
     else:
@@ -127,7 +127,7 @@ def _say_terms(report: PriorityReport) -> None:
     ]
     total, why = sum(term.points for term in report.terms), ""
     if not 1 <= total <= MAX_PRIORITY:
-        why = f"the sum, {total:,}, is held within 1 and {MAX_PRIORITY:,}"
+        why = f"the sum, {total:,}, is kept between 1 and {MAX_PRIORITY:,}"
     elif total != report.priority:
         why = "Slurm adds before it rounds, and rounds down"
     rows.append({**dict.fromkeys(rows[0]), "factor": "priority", "=_points": report.priority, "why": why})
@@ -141,13 +141,13 @@ def _whole(weight: float) -> float:
 def _say_recovery(report: PriorityReport) -> None:
     rows = [
         {
-            "after": duration_text(each.after_seconds),
-            "age": f"{each.age:.4f}",
-            "fair-share": f"{each.fair_share:.4f}",
-            "priority": each.priority,
-            "if_the_account_rests": each.priority_if_account_rests,
+            "after": duration_text(outlook.after_seconds),
+            "age": f"{outlook.age:.4f}",
+            "fair-share": f"{outlook.fair_share:.4f}",
+            "priority": outlook.priority,
+            "if_the_account_rests": outlook.priority_if_account_rests,
         }
-        for each in report.outlooks
+        for outlook in report.outlooks
     ]
     show(rows, list(rows[0]), "table")
     say(report.assumption)

@@ -29,7 +29,7 @@ FACTORS = {
     "QOS": ("PriorityWeightQOS", "q"),
     "association": ("PriorityWeightAssoc", "b"),
 }
-"""The setting, and sprio's letter for the factor. Its capital gives the points."""
+"""This maps a factor to its weight's setting and its sprio letter. The capital letter gives the points."""
 _JOB_FIELDS = (
     *("JobID", "JobArrayID", "State", "PriorityLong", "Partition", "UserName", "Account", "QOS"),
     *("AccrueTime", "StartTime", "NumNodes", "NumCPUs", "tres-alloc", "Reason"),
@@ -45,7 +45,7 @@ def slurm_job_id(text: str) -> str:
 def explain_priority(
     settings: SlurmControlSettings, job_id: str, now: int
 ) -> tuple[PriorityConfig, list[PriorityReport]]:
-    """One report for each partition that the job waits in, and for each part of an array."""
+    """Returns Slurm's settings, and a report for each partition and each part of an array that waits."""
     job_id = slurm_job_id(job_id)
     if not shutil.which("scontrol", path=settings.bin_directory):
         place = f"in {settings.bin_directory}" if settings.bin_directory else "on this host"
@@ -101,7 +101,7 @@ def read_config(configuration: Mapping[str, str]) -> PriorityConfig:
 
 
 def read_tree(lines: Iterable[str]) -> ShareNode:
-    """From `sshare -P`, whose indents give the tree, with its header."""
+    """Parses the output of `sshare -P`, with its header. The indents of the accounts give the tree."""
     rows = (line.split("|") for line in lines)
     header = next(rows, [])
     open_nodes: list[tuple[dict[str, str], list[ShareNode]]] = [({}, [])]
@@ -111,13 +111,13 @@ def read_tree(lines: Iterable[str]) -> ShareNode:
             row, children = open_nodes.pop()
             account, user, shares = row["Account"].strip(), row["User"], row["RawShares"]
             key = (account, user, row.get("Partition", "")) if user else (account,)
-            own = max(float(row["RawUsage"]) - sum(child.usage for child in children), 0)
+            usage = max(float(row["RawUsage"]) - sum(child.usage for child in children), 0)
             node = ShareNode(
-                key, None if shares == "parent" else float(shares or 0), own, tuple(children), bool(user)
+                key, None if shares == "parent" else float(shares or 0), usage, tuple(children), bool(user)
             )
             open_nodes[-1][1].append(node)
 
-    for row in (dict(zip(header, each, strict=True)) for each in rows):
+    for row in (dict(zip(header, cells, strict=True)) for cells in rows):
         close_down_to(len(row["Account"]) - len(row["Account"].lstrip()))
         open_nodes.append((row, []))
     close_down_to(0)
@@ -141,7 +141,7 @@ def _jobs(slurm: SlurmCommands, job_id: str) -> list[QueuedJob]:
         if "Invalid job id" not in str(error):
             raise
     # squeue answers for one part of a heterogeneous job with all of them.
-    jobs = [_job(row) for row in rows if "+" not in job_id or row[1] == job_id]
+    jobs = [job for job in map(_job, rows) if "+" not in job_id or job.id == job_id]
     if not jobs:
         raise NotFoundError(
             f"Slurm has no job {job_id} that you may see; "
@@ -151,23 +151,14 @@ def _jobs(slurm: SlurmCommands, job_id: str) -> list[QueuedJob]:
 
 
 def _job(row: list[str]) -> QueuedJob:
-    raw_id, job_id, state, priority, partitions, user, account, qos, *rest = row
-    accrue_time, start_time = (int(text) if text.isdecimal() else None for text in rest[:2])
-    nodes, cpus = (values.count(text.partition("-")[0]) for text in rest[2:4])
-    names = (tuple(partitions.split(",")), user, account, qos)
-    return QueuedJob(
-        int(raw_id),
-        job_id,
-        state,
-        int(priority),
-        *names,
-        accrue_time,
-        start_time,
-        nodes,
-        cpus,
-        _pairs(rest[4]),
-        rest[5],
+    raw_id, job_id, state, priority, partitions, user, account, qos, accrue, start, nodes, cpus, tres, why = (
+        row
     )
+    names = (tuple(partitions.split(",")), user, account, qos)
+    accrue_time, start_time = (int(text) if text.isdecimal() else None for text in (accrue, start))
+    node_count, cpu_count = (values.count(text.partition("-")[0]) for text in (nodes, cpus))
+    figures = (accrue_time, start_time, node_count, cpu_count)
+    return QueuedJob(int(raw_id), job_id, state, int(priority), *names, *figures, _pairs(tres), why)
 
 
 Queues = dict[str, dict[int, int]]
@@ -186,14 +177,15 @@ def _first_come(slurm: SlurmCommands) -> Queues:
 def _multifactor(
     slurm: SlurmCommands, rules: PriorityConfig, jobs: list[QueuedJob]
 ) -> tuple[Queues, dict[tuple[int, str], list[PriorityTerm]]]:
-    letters = [*"irYSNT", *(each for _, letter in FACTORS.values() for each in (letter, letter.upper()))]
+    letters = [*"irYSNT", *(code for _, letter in FACTORS.values() for code in (letter, letter.upper()))]
     queues: Queues = {}
     terms, wanted = {}, {job.raw_id for job in jobs}
-    for row in slurm.table(len(letters), "sprio", "-h", "-o", "|".join(f"%{each}" for each in letters)):
-        raw_id, partition = int(row[0]), row[1]
-        queues.setdefault(partition, {})[raw_id] = int(row[2])
+    for row in slurm.table(len(letters), "sprio", "-h", "-o", "|".join(f"%{code}" for code in letters)):
+        fields = dict(zip(letters, row, strict=True))
+        raw_id, partition = int(fields["i"]), fields["r"]
+        queues.setdefault(partition, {})[raw_id] = int(fields["Y"])
         if raw_id in wanted:
-            terms[raw_id, partition] = list(_terms(rules, dict(zip(letters, row, strict=True))))
+            terms[raw_id, partition] = list(_terms(rules, fields))
     return queues, terms
 
 
@@ -210,14 +202,14 @@ def _terms(rules: PriorityConfig, row: Mapping[str, str]) -> Iterator[PriorityTe
 
 
 def _cluster(slurm: SlurmCommands, rules: PriorityConfig, now: int) -> ClusterState:
-    """A site may close sacctmgr and sshare to its users, and the explanation does without them."""
+    """Reads the cluster's state. It does without sacctmgr and sshare, which a site may close to its users."""
     nodes = {name: values.count(cpus) for name, cpus in slurm.table(2, "sinfo", "-ahN", "-o", "%N|%c")}
     partitions = {}
     for line in slurm.lines("scontrol", "--all", "--oneliner", "show", "partition"):
-        told = dict(word.partition("=")[::2] for word in line.split())
-        if "PriorityTier" in told:
-            factor, tier = int(told["PriorityJobFactor"]), int(told["PriorityTier"])
-            partitions[told["PartitionName"]] = Partition(factor, tier, _pairs(told.get("TRES", "")))
+        fields = dict(word.partition("=")[::2] for word in line.split())
+        if "PriorityTier" in fields:
+            factor, tier = int(fields["PriorityJobFactor"]), int(fields["PriorityTier"])
+            partitions[fields["PartitionName"]] = Partition(factor, tier, _pairs(fields.get("TRES", "")))
     priorities, tree = {}, read_tree([])
     with suppress(UnavailableError):
         if rules.weights["QOS"]:

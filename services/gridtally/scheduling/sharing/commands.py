@@ -1,4 +1,4 @@
-"""`gridtally sharing`: slots that groups own and lend, and nodes that fail jobs."""
+"""The command `gridtally sharing`, for slots that groups own and lend, and for nodes that fail jobs."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,7 @@ from gridtally.scheduling.control.htcondor import ConfigFiles
 from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import HTCondorControlSettings
-from gridtally.scheduling.sharing import htcondor as control
+from gridtally.scheduling.sharing import htcondor
 from gridtally.scheduling.sharing.rules.bad_nodes import EXCLUDED
 from gridtally.values.amounts import count, hours
 from gridtally_probe.htcondor.records import SlotAttributes
@@ -39,28 +39,28 @@ def _period_options(command: Command) -> Command:
 
 @click.group()
 def sharing() -> None:
-    """Slots that groups own and lend, their quotas, and bad nodes."""
+    """Manage the slots that groups own and lend, their quotas, and bad nodes."""
 
 
 @sharing.command()
 @_period_options
 @pass_installation
 def report(installation: Installation, output: str, **period: str) -> None:
-    """Each group's CPU hours on its own slots, lent and borrowed."""
+    """Show each group's CPU hours on its own slots, lent and borrowed."""
     answer = _ask(installation, period, recent=False)
     columns = ("group", "owned_cpus", "shared_cpus", "shared_percent", *_USE, "shares_too_little")
     _show(answer.groups, columns, output, answer.demand_known)
-    for each in answer.groups:
-        if each.shares_too_little:
-            share = f"{each.shared_cpus:,} of its {count(each.owned_cpus, 'CPU')}"
-            warn(f"{each.group} shares {share}, under {answer.minimum_percent:g}%")
+    for group in answer.groups:
+        if group.shares_too_little:
+            share = f"{group.shared_cpus:,} of its {count(group.owned_cpus, 'CPU')}"
+            warn(f"{group.group} shares {share}, under {answer.minimum_percent:g}%")
 
 
 @sharing.command()
 @_period_options
 @pass_installation
 def quotas(installation: Installation, output: str, **period: str) -> None:
-    """Quotas in CPUs, and the surplus that busy groups would get now.
+    """Show quotas in CPUs, and the surplus that busy groups would get now.
 
     A quota is what a group owns, moved by its recent lending and borrowing.
     """
@@ -75,7 +75,7 @@ def quotas(installation: Installation, output: str, **period: str) -> None:
 @_period_options
 @pass_installation
 def propose(installation: Installation, output: str, **period: str) -> None:
-    """How much each owner could share, given its recent load."""
+    """Propose how much each owner could share, given its recent load."""
     answer = _ask(installation, period, recent=True)
     columns = (
         "group",
@@ -85,10 +85,10 @@ def propose(installation: Installation, output: str, **period: str) -> None:
         "proposed_cpus",
         "proposal_reason",
     )
-    owners = [each for each in answer.groups if each.owned_cpus]
+    owners = [group for group in answer.groups if group.owned_cpus]
     _show(owners, columns, output, answer.demand_known)
-    if not all(each.HasField("proposed_percent") for each in owners):
-        warn("the books have no usage on these days to base a proposal on: give --from and --to")
+    if not all(group.HasField("proposed_percent") for group in owners):
+        warn("there is no usage on these days to base a proposal on: give --from and --to")
 
 
 def _ask(installation: Installation, period: dict[str, str], *, recent: bool) -> wire.GetSharingResponse:
@@ -106,7 +106,7 @@ def _ask(installation: Installation, period: dict[str, str], *, recent: bool) ->
 def _show(
     groups: Sequence[wire.GroupSharing], columns: Sequence[str], output: str, demand_known: bool
 ) -> None:
-    show([_row(each, demand_known) for each in groups], columns, output, empty=_NO_OWNERS)
+    show([_row(group, demand_known) for group in groups], columns, output, empty=_NO_OWNERS)
 
 
 def _row(group: wire.GroupSharing, demand_known: bool) -> Row:
@@ -127,7 +127,7 @@ def _row(group: wire.GroupSharing, demand_known: bool) -> Row:
 @output_option
 @pass_installation
 def nodes(installation: Installation, site: str, check: bool, output: str) -> None:
-    """Nodes on which many users' jobs fail quickly, now and lately."""
+    """List the nodes on which many users' jobs fail quickly, now and lately."""
     client = installation.client
     if check:
         checked = client.call(wire.CheckNodesRequest(site=site), wire.CheckNodesResponse, TIMEOUT_SECONDS)
@@ -135,9 +135,9 @@ def nodes(installation: Installation, site: str, check: bool, output: str) -> No
         warn(*checked.warnings)
     plain = ("site", "cluster", "node", "state", "failures", "runs", "users", "why")
     rows = [
-        {name: getattr(each, name) for name in plain}
-        | {"found": iso_time(each.found_time), "until": iso_time(each.until_time)}
-        for each in client.call(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
+        {name: getattr(node, name) for name in plain}
+        | {"found": iso_time(node.found_time), "until": iso_time(node.until_time)}
+        for node in client.call(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
     ]
     table = ("site", "node", "state", "until", "why")
     empty = "No node is known to be bad." + ("" if check else " Without a server, add --check.")
@@ -152,21 +152,23 @@ def nodes(installation: Installation, site: str, check: bool, output: str) -> No
 def release(installation: Installation, node: str, site: str, decision: Decision, output: str) -> None:
     """End a bad node's quarantine. It returns to the pool with the next `sharing publish`."""
     request = wire.ReleaseNodeRequest(site=site, node=printable(node), decision=decision)
-    report_outcome(
-        installation.client,
-        decision,
-        installation.client.call(request, wire.ReleaseNodeResponse).outcome,
-        output,
-    )
+    outcome = installation.client.call(request, wire.ReleaseNodeResponse).outcome
+    report_outcome(installation.client, decision, outcome, output)
 
 
 @sharing.command()
 @click.option("--site", metavar="NAME", help="[default: htcondor.site, else the only one with owners]")
 @click.option(
-    "--owner-attribute", default=SlotAttributes.owner, show_default=True, help="As the probe has it."
+    "--owner-attribute",
+    default=SlotAttributes.owner,
+    show_default=True,
+    help="The slot attribute that names the owner.",
 )
 @click.option(
-    "--shared-attribute", default=SlotAttributes.shared, show_default=True, help="As the probe has it."
+    "--shared-attribute",
+    default=SlotAttributes.shared,
+    show_default=True,
+    help="The slot attribute that marks a shared slot.",
 )
 @change_options
 @pass_installation
@@ -175,7 +177,7 @@ def publish(
     site: str | None,
     owner_attribute: str,
     shared_attribute: str,
-    how: ChangeFlags,
+    flags: ChangeFlags,
 ) -> None:
     """Give HTCondor the quotas, each node's sharing flags, and the exclusions.
 
@@ -191,9 +193,9 @@ def publish(
         bad = client.call(wire.ListBadNodesRequest(site=answer.site), wire.ListBadNodesResponse).nodes
         warn(*answer.warnings)
         return (
-            control.wanted_quotas(files, answer.groups, warn)
-            | control.wanted_flags(files, answer.groups, names, warn)
-            | control.wanted_exclusions(files, (each.node for each in bad if each.state == EXCLUDED), warn)
+            htcondor.wanted_quotas(files, answer.groups, warn)
+            | htcondor.wanted_flags(files, answer.groups, names, warn)
+            | htcondor.wanted_exclusions(files, (node.node for node in bad if node.state == EXCLUDED), warn)
         )
 
-    plan_or_apply(installation, how, Goal("sharing-htcondor", files, wanted))
+    plan_or_apply(installation, flags, Goal("sharing-htcondor", files, wanted))

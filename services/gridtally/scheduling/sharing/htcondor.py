@@ -1,21 +1,19 @@
-"""Sharing as HTCondor configuration: quotas for the negotiator, and each node's flags for its startd."""
+"""Writes sharing as HTCondor configuration: quotas for the negotiator, and flags for each node's startd."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from gridtally.scheduling.control.htcondor import REQUESTED_GROUP, ConfigFiles
-from gridtally.scheduling.control.quoting import classad_string, config_name, safe_names
+from gridtally.scheduling.control.quoting import Warn, classad_list, classad_string, config_name, safe_names
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.values.amounts import count
 from gridtally.values.days import apportion
 from gridtally_probe.htcondor.records import SlotAttributes
 from gridtally_probe.wire.sharing_pb2 import GroupSharing
 
-Warn = Callable[[str], None]
-
 COMMAND = "sharing publish"
 QUOTAS_FILE = "90-gridtally-quotas.conf"
-"""Read before that of `gridtally enforce`, which takes the quota from a project that is out of hours."""
+"""HTCondor reads this before the file of `gridtally enforce`, which may take a quota away again."""
 NODES_FILE = "91-gridtally-nodes.conf"
 EXCLUDED_FILE = "92-gridtally-excluded.conf"
 
@@ -40,9 +38,9 @@ def wanted_quotas(files: ConfigFiles, groups: Sequence[GroupSharing], warn: Warn
 def wanted_flags(
     files: ConfigFiles, groups: Sequence[GroupSharing], names: SlotAttributes, warn: Warn
 ) -> dict[Key, Wanted]:
-    """One file serves every node. A startd finds its kind by its name, and advertises plain values."""
+    """Returns one file for all nodes. A startd finds its kind by its host name, and advertises its flags."""
     owner, shared = config_name(names.owner), config_name(names.shared)
-    owners = set(safe_names(classad_string, (each.group for each in groups), warn))
+    owners = set(safe_names(classad_string, (group.group for group in groups), warn))
     kinds = [
         (group, is_shared, hosts)
         for group in groups
@@ -52,7 +50,7 @@ def wanted_flags(
     lines = [f"GRIDTALLY_JOB_GROUP = splitUserName({_JOB_GROUP})[0]"]
     for number, (group, is_shared, hosts) in enumerate(kinds, 1):
         lines += [
-            f"GRIDTALLY_NODES_{number} = {_list(hosts)}",
+            f"GRIDTALLY_NODES_{number} = {classad_list(hosts)}",
             f"GRIDTALLY_OWNER_{number} = {classad_string(group.group)} /*",
             f"GRIDTALLY_SHARED_{number} = {is_shared} /*",
             f"GRIDTALLY_END_{number} = */",
@@ -81,7 +79,7 @@ def wanted_flags(
         f"(MY.{shared} =?= false && MY.RemoteOwner =?= undefined ? 1000000000 : 0)",
     ]
     exclusive, open_to_all = (
-        sum(len(hosts) for _, flag, hosts in kinds if flag == each) for each in (False, True)
+        sum(len(hosts) for _, flag, hosts in kinds if flag == sharing) for sharing in (False, True)
     )
     why = f"{count(exclusive, 'exclusive node')}, {open_to_all:,} shared"
     return files.wanted(NODES_FILE, COMMAND, lines, why) if kinds else {}
@@ -92,24 +90,20 @@ def _of_this_node(part: str) -> str:
 
 
 def _exclusive_start(number: int, accounts: Iterable[str]) -> Iterator[str]:
-    yield f"GRIDTALLY_ACCOUNTS_{number} = {_list(accounts)}"
+    yield f"GRIDTALLY_ACCOUNTS_{number} = {classad_list(accounts)}"
     spellings = ("$(GRIDTALLY_JOB_GROUP)", 'replace("[.].*", $(GRIDTALLY_JOB_GROUP), "")')
-    tests = (f"member({each}, $(GRIDTALLY_ACCOUNTS_{number}))" for each in spellings)
+    tests = (f"member({spelling}, $(GRIDTALLY_ACCOUNTS_{number}))" for spelling in spellings)
     # Without a job it must not be false: where IS_OWNER follows START, that takes the slot out of service.
     yield f"GRIDTALLY_START_{number} = TARGET.QDate =?= undefined ? undefined : {' || '.join(tests)}"
 
 
 def wanted_exclusions(files: ConfigFiles, nodes: Iterable[str], warn: Warn) -> dict[Key, Wanted]:
-    """Neither setting touches a running job."""
+    """Returns the file that keeps new jobs off bad nodes. It does not affect running jobs."""
     names = sorted(safe_names(classad_string, nodes, warn))
     lines = [
-        f"GRIDTALLY_SOUND = !member(MY.Machine, {_list(names)})",
+        f"GRIDTALLY_SOUND = !member(MY.Machine, {classad_list(names)})",
         "# The negotiator's part holds even if the node never reads this. The startd's ends reuse of claims.",
         "NEGOTIATOR_SLOT_CONSTRAINT = ($(NEGOTIATOR_SLOT_CONSTRAINT:True)) && $(GRIDTALLY_SOUND)",
         "START = ($(START:True)) && $(GRIDTALLY_SOUND)",
     ]
     return files.wanted(EXCLUDED_FILE, COMMAND, lines, f"excludes {', '.join(names)}") if names else {}
-
-
-def _list(names: Iterable[str]) -> str:
-    return f"{{{', '.join(map(classad_string, names))}}}"

@@ -1,4 +1,4 @@
-"""Sharing: who lends slots to whom, the quotas that follow, and bad nodes."""
+"""The portal's Sharing page: who lends slots to whom, the quotas that follow, and bad nodes."""
 
 from collections.abc import Sequence
 
@@ -33,8 +33,8 @@ def sharing(visit: Visit) -> str:
         answer = visit.ask(request, wire.GetSharingResponse)
     site = answer.site if visit.sites else ""
     nodes = visit.ask(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
-    groups = sorted(answer.groups, key=lambda each: (-each.owned_cpus, -each.borrowed_seconds))
-    has_owners = any(each.owned_cpus or each.own_seconds or each.lent_seconds for each in groups)
+    groups = sorted(answer.groups, key=lambda group: (-group.owned_cpus, -group.borrowed_seconds))
+    has_owners = any(group.owned_cpus or group.own_seconds or group.lent_seconds for group in groups)
     return visit.render(
         "sharing.html",
         answer=answer,
@@ -44,7 +44,7 @@ def sharing(visit: Visit) -> str:
         quotas=_quotas(groups, answer.demand_known),
         proposals=_proposals(groups),
         nodes=_nodes(visit, nodes),
-        excluded=sum(each.state == EXCLUDED for each in nodes),
+        excluded=sum(node.state == EXCLUDED for node in nodes),
     )
 
 
@@ -57,18 +57,18 @@ def _use(groups: Groups) -> Table:
     columns = [*map(Number, ("CPUs", "Shared", "Own", "Lent", "Borrowed")), Number("Common", "number minor")]
     rows = [
         [
-            each.group,
-            number(each.owned_cpus),
-            _share(each),
+            group.group,
+            number(group.owned_cpus),
+            _share(group),
             *(
-                hours(1000 * getattr(each, f"{kind}_seconds"))
+                hours(1000 * getattr(group, f"{kind}_seconds"))
                 for kind in ("own", "lent", "borrowed", "common")
             ),
-            Meter(percent(each.utilisation_percent, 100), each.utilisation_percent / 100)
-            if each.HasField("utilisation_percent")
+            Meter(percent(group.utilisation_percent, 100), group.utilisation_percent / 100)
+            if group.HasField("utilisation_percent")
             else "",
         ]
-        for each in groups
+        for group in groups
     ]
     return Table([Column("Group", "clipped"), *columns, Number("Utilisation")], rows)
 
@@ -76,10 +76,10 @@ def _use(groups: Groups) -> Table:
 def _charts(groups: Groups) -> list[charts.Chart]:
     def chart(title: str, unit: str, per_unit: int, **fields: str) -> charts.Chart:
         series = [
-            charts.ChartSeries(name, [getattr(each, field) / per_unit for each in groups])
+            charts.ChartSeries(name, [getattr(group, field) / per_unit for group in groups])
             for name, field in fields.items()
         ]
-        return charts.bars(title, unit, "Group", [each.group for each in groups], series, stacked=False)
+        return charts.bars(title, unit, "Group", [group.group for group in groups], series, stacked=False)
 
     return [
         chart("Lending", "CPU hours", 3600, Lent="lent_seconds", Borrowed="borrowed_seconds"),
@@ -94,9 +94,9 @@ def _quotas(groups: Groups, demand_known: bool) -> Table:
     return Table(
         [Column("Group", "clipped"), *map(Number, fields), Column("Why", "prose")],
         [
-            [each.group, *(number(getattr(each, name)) for name in fields.values()), each.quota_reason]
-            for each in groups
-            if each.owned_cpus or each.demand_cpus
+            [group.group, *(number(getattr(group, name)) for name in fields.values()), group.quota_reason]
+            for group in groups
+            if group.owned_cpus or group.demand_cpus
         ],
         "The size of the owners' nodes is unknown.",
     )
@@ -107,14 +107,14 @@ def _proposals(groups: Groups) -> Table:
         [Column("Group", "clipped"), *map(Number, ("Shared", "Proposed", "CPUs")), Column("Why", "prose")],
         [
             [
-                each.group,
-                _share(each),
-                percent(each.proposed_percent, 100),
-                number(each.proposed_cpus),
-                each.proposal_reason,
+                group.group,
+                _share(group),
+                percent(group.proposed_percent, 100),
+                number(group.proposed_cpus),
+                group.proposal_reason,
             ]
-            for each in groups
-            if each.HasField("proposed_percent")
+            for group in groups
+            if group.HasField("proposed_percent")
         ],
         "There is no usage on these days to base a proposal on.",
     )
@@ -125,13 +125,13 @@ def _nodes(visit: Visit, nodes: Sequence[wire.BadNode]) -> Table:
         [Column("Node", "clipped"), "State", Column("Found", "minor"), "Until", Column("Why", "prose")],
         [
             [
-                each.node,
-                Badge(each.state, _TONES[each.state]),
-                visit.moment(each.found_time),
-                visit.moment(each.until_time),
-                each.why,
+                bad.node,
+                Badge(bad.state, _TONES[bad.state]),
+                visit.moment(bad.found_time),
+                visit.moment(bad.until_time),
+                bad.why,
             ]
-            for each in nodes
+            for bad in nodes
         ],
         "No node has failed many users' jobs in the last 30 days.",
     )

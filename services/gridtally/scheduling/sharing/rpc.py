@@ -1,3 +1,5 @@
+"""The RPCs that report on shared slots and manage bad nodes."""
+
 from gridtally.api.routing import AUDITORS, OPERATORS, Route
 from gridtally.scheduling.sharing.service import bad_nodes, lending
 

@@ -1,4 +1,4 @@
-"""Watching for nodes that fail jobs."""
+"""The periodic task that looks for nodes on which jobs fail."""
 
 from gridtally.api.service import Service
 from gridtally.api.tasks import Task

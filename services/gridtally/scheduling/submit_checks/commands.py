@@ -1,4 +1,4 @@
-"""`gridtally submit-checks`."""
+"""The command `gridtally submit-checks`."""
 
 import click
 
@@ -9,10 +9,11 @@ from gridtally.scheduling.control.options import (
     ChangeFlags,
     Goal,
     change_options,
-    chosen_schedulers,
     plan_or_apply,
+    scheduler_goals,
     scheduler_option,
 )
+from gridtally.scheduling.control.settings import HTCondorControlSettings, SlurmControlSettings
 from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally.scheduling.submit_checks.htcondor import wanted_checks
 from gridtally.scheduling.submit_checks.slurm import PluginFiles
@@ -24,7 +25,7 @@ from gridtally_probe.wire.enforcement_pb2 import GetSubmitRulesRequest, GetSubmi
 @scheduler_option
 @change_options
 @pass_installation
-def submit_checks(installation: Installation, scheduler: str | None, how: ChangeFlags) -> None:
+def submit_checks(installation: Installation, scheduler: str | None, flags: ChangeFlags) -> None:
     """Have the scheduler fill in and check each job's account.
 
     It writes job_submit.lua for Slurm, or submit transforms and requirements for HTCondor, and the
@@ -32,28 +33,22 @@ def submit_checks(installation: Installation, scheduler: str | None, how: Change
     """
 
     def rules(place: Place) -> GetSubmitRulesResponse:
-        found = installation.client.call(GetSubmitRulesRequest(place=place), GetSubmitRulesResponse)
-        if not found.projects:
-            raise InputError("the books know no project, so there is nothing to check jobs against")
-        return found
-
-    slurm, htcondor = chosen_schedulers(installation, scheduler)
-    parts = []
-    if slurm:
-        accounts = SlurmAccounts(slurm)
-        plugin = PluginFiles(accounts, slurm.submit_checks)
-        parts.append(
-            Goal(
-                "submit-checks-slurm",
-                plugin,
-                lambda: plugin.wanted(
-                    rules(Place(scheduler="slurm", site=slurm.site, cluster=accounts.cluster)), warn
-                ),
+        answer = installation.client.call(GetSubmitRulesRequest(place=place), GetSubmitRulesResponse)
+        if not answer.projects:
+            raise InputError(
+                "no project is registered or has a grant, so there is nothing to check jobs against"
             )
+        return answer
+
+    def slurm_goal(settings: SlurmControlSettings) -> Goal:
+        accounts = SlurmAccounts(settings)
+        plugin = PluginFiles(accounts, settings.submit_checks)
+        return Goal("submit-checks-slurm", plugin, lambda: plugin.wanted(rules(accounts.place), warn))
+
+    def htcondor_goal(settings: HTCondorControlSettings) -> Goal:
+        files = ConfigFiles(settings)
+        return Goal(
+            "submit-checks-htcondor", files, lambda: wanted_checks(files, settings, rules(files.place), warn)
         )
-    if htcondor:
-        files, place = ConfigFiles(htcondor), Place(scheduler="htcondor", site=htcondor.site)
-        parts.append(
-            Goal("submit-checks-htcondor", files, lambda: wanted_checks(files, htcondor, rules(place), warn))
-        )
-    plan_or_apply(installation, how, *parts)
+
+    plan_or_apply(installation, flags, *scheduler_goals(installation, scheduler, slurm_goal, htcondor_goal))

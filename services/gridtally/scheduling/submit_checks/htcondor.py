@@ -1,11 +1,11 @@
-"""The submit checks for HTCondor: transforms and requirements, and the user map that they read."""
+"""Writes the submit checks for HTCondor: transforms, requirements, and the user map that they read."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from gridtally.scheduling.control.htcondor import REQUESTED_GROUP, ConfigFiles, submit_requirement
-from gridtally.scheduling.control.quoting import UnsafeNameError, classad_string, safe_names
+from gridtally.scheduling.control.quoting import UnsafeNameError, Warn, classad_string, safe_names
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.service import wanted_file
 from gridtally.scheduling.control.settings import HTCondorControlSettings, HTCondorSubmitChecks
@@ -13,8 +13,6 @@ from gridtally.scheduling.submit_checks.rules import defaults_for
 from gridtally.values.amounts import count
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.enforcement_pb2 import GetSubmitRulesResponse
-
-Warn = Callable[[str], None]
 
 FILE = "95-gridtally-submit-checks.conf"
 _GROUP_ATTRIBUTES = "AcctGroup AcctGroupUser AccountingGroup"
@@ -59,7 +57,7 @@ def _check_map_name(name: str) -> None:
 def _entries(
     rules: GetSubmitRulesResponse, checks: HTCondorSubmitChecks, warn: Warn
 ) -> Iterator[tuple[str, str]]:
-    """Groups are looked up in lower case, as HTCondor ignores theirs."""
+    """Yields the keys and values of the user map. Group names are in lower case, as HTCondor ignores case."""
     logins = set(safe_names(_check_map_name, (user.login for user in rules.users), warn))
     teams = {group.name: str(number) for number, group in enumerate(rules.groups)}
     filled = {}
@@ -76,17 +74,17 @@ def _entries(
             if not project.members:
                 yield f"open:{name.lower()}", "yes"
             yield from (
-                (f"member:{name.lower()}:{each}", "yes") for each in project.members if each in logins
+                (f"member:{name.lower()}:{login}", "yes") for login in project.members if login in logins
             )
     for user in rules.users:
         if user.login in logins:
             chosen = user.default_project
-            if own := [filled[name] for name in user.projects if name in filled]:
-                yield f"groups:{user.login}", ",".join(own)
+            if user_groups := [filled[name] for name in user.projects if name in filled]:
+                yield f"groups:{user.login}", ",".join(user_groups)
             if chosen in filled and (not members[chosen] or user.login in members[chosen]):
                 yield f"default:{user.login}", filled[chosen]
-            elif len(own) == 1:
-                yield f"default:{user.login}", own[0]
+            elif len(user_groups) == 1:
+                yield f"default:{user.login}", user_groups[0]
             if user.group in teams:
                 yield f"user-team:{user.login}", teams[user.group]
     yield from (
@@ -110,7 +108,7 @@ def _transform(name: str, condition: str, commands: list[str]) -> Iterator[str]:
 
 
 def _fill_in() -> Iterator[str]:
-    """The three attributes become plain values that agree: the group checked is the one charged."""
+    """Sets the three group attributes to plain values that agree, so that the group checked is charged."""
     chosen = f'({REQUESTED_GROUP} != "" ? {REQUESTED_GROUP} : {_look_up("default", "Owner")})'
     yield from _transform(
         "GridtallyGroup",
@@ -122,13 +120,13 @@ def _fill_in() -> Iterator[str]:
             'EVALSET AccountingGroup join(".", AcctGroup, Owner)',
         ],
     )
-    # Else an expression that is no text today could name a group tomorrow.
+    # They are deleted, because an expression that gives no text today could name a group tomorrow.
     deletions = [f"DELETE {name}" for name in _GROUP_ATTRIBUTES.split()]
     yield from _transform("GridtallyNoGroup", f"!isString({chosen})", deletions)
 
 
 def _defaults(rules: GetSubmitRulesResponse, warn: Warn) -> Iterator[str]:
-    """A project's come first, since DEFAULT leaves what is set."""
+    """Yields transforms that set job defaults. A project's come before its group's, as the first one wins."""
     for number, project in enumerate(rules.projects):
         if commands := list(_commands(project.job_defaults, f"project {project.name}", warn)):
             condition = f'{_look_up("project", _GROUP)} =?= "{number}"'
@@ -140,7 +138,7 @@ def _defaults(rules: GetSubmitRulesResponse, warn: Warn) -> Iterator[str]:
 
 
 def _commands(job_defaults: Mapping[str, str], whose: str, warn: Warn) -> Iterator[str]:
-    """A value is a number, true, false or a text: never an expression."""
+    """Yields the DEFAULT commands. A value becomes a number, a boolean or a text, and never an expression."""
     reserved = f"{_KEYWORDS} {_ALWAYS_SET} {_GROUP_ATTRIBUTES}".lower().split()
     for key, text in defaults_for("htcondor", job_defaults).items():
         name = key.removeprefix("+")
@@ -153,9 +151,9 @@ def _commands(job_defaults: Mapping[str, str], whose: str, warn: Warn) -> Iterat
 
 
 def _requirements(checks: HTCondorSubmitChecks) -> Iterator[str]:
-    own = _look_up("groups", "Owner")
-    yours = f'(isString({own}) ? strcat("Your groups: ", {own}) : "You are in no project.")'
-    may_have_none = f"{own} =?= undefined" if checks.logins_without_project == "allow" else "false"
+    groups = _look_up("groups", "Owner")
+    yours = f'(isString({groups}) ? strcat("Your groups: ", {groups}) : "You are in no project.")'
+    may_have_none = f"{groups} =?= undefined" if checks.logins_without_project == "allow" else "false"
     yield from submit_requirement(
         "GridtallyGroup",
         f"!{_CHECKED} || isString(AcctGroup) || {may_have_none}",
@@ -163,7 +161,7 @@ def _requirements(checks: HTCondorSubmitChecks) -> Iterator[str]:
     )
     project = f"splitUserName({_GROUP})[0]"
     admitted = [_look_up("member", project, "Owner"), _look_up("open", project)]
-    conditions = [f"isString({each})" for each in admitted]
+    conditions = [f"isString({look_up})" for look_up in admitted]
     if checks.unknown_accounts == "allow":
         conditions.append(f"!isString({_look_up('group', project)})")
     yield from submit_requirement(

@@ -1,4 +1,4 @@
--- Fills in and checks each job's account, from a snapshot on this host. For Lua 5.1 to 5.4.
+-- Fills in and checks item job's account, from a snapshot on this host. For Lua 5.1 to 5.4.
 -- Whatever goes wrong in here, the job is accepted and the cause is logged.
 
 local MAX_NAME = 200
@@ -30,21 +30,21 @@ local function adler32(text)
     return high * 65536 + low
 end
 
--- Each line is a kind, a key and values. The result is found[kind][key] = values.
+-- Each line is a kind, a key and values. The result is entries[kind][key] = values.
 local function parse(heading, body)
     local sum = heading:match("^gridtally%-submit%-checks 1 (%d+)$")
     if not sum or tonumber(sum) ~= adler32(body) then
         return nil
     end
-    local found = setmetatable({}, { __index = function(all, kind) all[kind] = {} return all[kind] end })
+    local entries = setmetatable({}, { __index = function(all, kind) all[kind] = {} return all[kind] end })
     for kind, key, rest in body:gmatch("([^\t\n]*)\t([^\t\n]*)([^\n]*)\n") do
         local values = {}
         for value in rest:gmatch("\t([^\t]*)") do
             values[#values + 1] = unescape(value)
         end
-        found[kind][unescape(key)] = values
+        entries[kind][unescape(key)] = values
     end
-    return found
+    return entries
 end
 
 local loaded, complained = {}, nil
@@ -56,19 +56,19 @@ local function snapshot()
         error(cause, 0)
     end
     local heading = file:read("*l") or ""
-    local body = not (loaded.found and heading == loaded.heading) and (file:read("*a") or "")
+    local body = not (loaded.entries and heading == loaded.heading) and (file:read("*a") or "")
     file:close()
     if body and (heading ~= loaded.heading or body ~= loaded.body) then
-        loaded = { heading = heading, body = body, found = parse(heading, body) }
+        loaded = { heading = heading, body = body, entries = parse(heading, body) }
     end
-    return loaded.found or error(SNAPSHOT .. " is damaged", 0)
+    return loaded.entries or error(SNAPSHOT .. " is damaged", 0)
 end
 
 -- The site's rules -----------------------------------------------------------------------------------
 
 local function has(list, wanted)
-    for _, each in ipairs(list or {}) do
-        if each == wanted then
+    for _, item in ipairs(list or {}) do
+        if item == wanted then
             return true
         end
     end
@@ -85,17 +85,17 @@ local function matches(patterns, name)
     return not patterns
 end
 
--- Whether the account may be used there, and the categories that the job could be charged to.
-local function agrees(books, account, partition, qos)
+-- Returns whether the account may be used there, and the categories that the job could be charged to.
+local function may_use(rules, account, partition, qos)
     local charged, for_others, number = {}, false, 1
-    while books.rule[tostring(number)] do
+    while rules.rule[tostring(number)] do
         local rule = tostring(number)
-        if matches(books.partitions[rule], partition) and matches(books.qos[rule], qos) then
-            if matches(books.accounts[rule], account) then
-                for _, category in ipairs(books.rule[rule]) do
+        if matches(rules.partitions[rule], partition) and matches(rules.qos[rule], qos) then
+            if matches(rules.accounts[rule], account) then
+                for _, category in ipairs(rules.rule[rule]) do
                     charged[#charged + 1] = not has(charged, category) and category or nil
                 end
-                if not books.uncertain[rule] then
+                if not rules.uncertain[rule] then
                     break
                 end
             else
@@ -107,7 +107,7 @@ local function agrees(books, account, partition, qos)
     if #charged == 0 then
         return not for_others, charged
     end
-    local named = books.category[(account:match("@(.*)") or ""):lower()]
+    local named = rules.category[(account:match("@(.*)") or ""):lower()]
     return not named or has(charged, named[1]), charged
 end
 
@@ -116,49 +116,49 @@ local function listed(names)
     return #names > MAX_SHOWN and shown .. ", ..." or shown
 end
 
--- Where the account may not be used, in words; nil if it may in all of the job's partitions.
-local function disagreement(books, account, partitions, qos)
+-- Names the partition where the account may not be used, or returns nil if there is none.
+local function disagreement(rules, account, partitions, qos)
     for _, partition in ipairs(split(partitions, ",")) do
-        local fine, charged = agrees(books, account, partition, qos)
+        local fine, charged = may_use(rules, account, partition, qos)
         if not fine and partition ~= "" then
-            local place = "partition " .. partition .. (next(books.qos) and " with QOS " .. qos or "")
+            local place = "partition " .. partition .. (next(rules.qos) and " with QOS " .. qos or "")
             return place .. (#charged > 0 and ", which is charged in " .. listed(charged) or "")
         end
     end
 end
 
--- The checks: each returns the cause of a refusal, or nil ---------------------------------------------
+-- The checks: item returns the cause of a refusal, or nil ---------------------------------------------
 
-local function given(value)
+local function non_empty(value)
     return value ~= "" and value or nil
 end
 
-local function project_of(books, account)
-    return (books.name[account:match("^[^@]*"):lower()] or {})[1]
+local function project_of(rules, account)
+    return (rules.name[account:match("^[^@]*"):lower()] or {})[1]
 end
 
-local function own_projects(books, login)
-    local own = books.projects[login]
-    return own and "Your projects: " .. listed(own) .. "." or "You are in no project on this cluster."
+local function own_projects(rules, login)
+    local projects = rules.projects[login]
+    return projects and "Your projects: " .. listed(projects) .. "." or "You are in no project on this cluster."
 end
 
-local function check_member(books, login, account)
-    local project = project_of(books, account)
-    if not project and books.refuse.unknown_accounts then
-        return "the account " .. account .. " belongs to no project. " .. own_projects(books, login)
-    elseif project and books.members[project] and not has(books.members[project], login) then
-        return login .. " is not a member of " .. project .. ". " .. own_projects(books, login)
+local function check_member(rules, login, account)
+    local project = project_of(rules, account)
+    if not project and rules.refuse.unknown_accounts then
+        return "the account " .. account .. " belongs to no project. " .. own_projects(rules, login)
+    elseif project and rules.members[project] and not has(rules.members[project], login) then
+        return login .. " is not a member of " .. project .. ". " .. own_projects(rules, login)
     end
 end
 
-local function check_place(books, account, partitions, qos)
-    local place = disagreement(books, account, partitions, qos)
+local function check_place(rules, account, partitions, qos)
+    local place = disagreement(rules, account, partitions, qos)
     if not place then
         return nil
     end
     local right = {}
-    for _, other in ipairs(books.project[project_of(books, account) or ""] or {}) do
-        right[#right + 1] = not disagreement(books, other, partitions, qos) and other or nil
+    for _, other in ipairs(rules.project[project_of(rules, account) or ""] or {}) do
+        right[#right + 1] = not disagreement(rules, other, partitions, qos) and other or nil
     end
     local advice = #right > 0 and " Use --account=" .. table.concat(right, " or ") .. "." or ""
     return "the account " .. account .. " is not for " .. place .. "." .. advice
@@ -166,7 +166,7 @@ end
 
 local function default_partition(reservation, partitions)
     local reserved = reservation and slurm.reservations[reservation]
-    if reserved and given(reserved.partition) then
+    if reserved and non_empty(reserved.partition) then
         return reserved.partition
     end
     for name, partition in pairs(partitions) do
@@ -178,19 +178,19 @@ local function default_partition(reservation, partitions)
 end
 
 local function qos_of(job)
-    return given(job.qos) or job.default_qos or "normal"
+    return non_empty(job.qos) or job.default_qos or "normal"
 end
 
 local function is_unset(job, field)
     if field:match("^min_mem_per") then
         return not (job.min_mem_per_node or job.min_mem_per_cpu or job.mem_per_tres)
     end
-    return not given(job[field]) or job[field] == slurm.NO_VAL
+    return not non_empty(job[field]) or job[field] == slurm.NO_VAL
 end
 
-local function apply_defaults(books, job, login, project)
-    local group = (books.project_group[project or ""] or books.user_group[login] or {})[1]
-    for _, defaults in ipairs({ books.project_defaults[project or ""] or {}, books.group_defaults[group or ""] }) do
+local function apply_defaults(rules, job, login, project)
+    local group = (rules.project_group[project or ""] or rules.user_group[login] or {})[1]
+    for _, defaults in ipairs({ rules.project_defaults[project or ""] or {}, rules.group_defaults[group or ""] }) do
         for index = 1, #defaults, 2 do
             if is_unset(job, defaults[index]) then
                 job[defaults[index]] = defaults[index + 1]
@@ -199,11 +199,11 @@ local function apply_defaults(books, job, login, project)
     end
 end
 
-local function fill_account(books, job, project, partitions)
+local function fill_account(rules, job, project, partitions)
     local suffixed, plain, place = {}, {}, nil
-    for _, account in ipairs(books.project[project]) do
+    for _, account in ipairs(rules.project[project]) do
         job.account = account -- The default QOS depends on it.
-        local wrong = disagreement(books, account, partitions, qos_of(job))
+        local wrong = disagreement(rules, account, partitions, qos_of(job))
         table.insert(wrong and {} or account:find("@") and suffixed or plain, account)
         place = wrong or place
     end
@@ -216,36 +216,36 @@ local function fill_account(books, job, project, partitions)
     job.account = #fitting == 1 and fitting[1] or job.default_account
 end
 
-local function check_submission(books, job, partitions)
+local function check_submission(rules, job, partitions)
     local login = job.user_name or tostring(job.user_id)
-    if books.exempt[login] then
+    if rules.exempt[login] then
         return nil
     end
-    local account = given(job.account)
-    local project = not account and (books.default[login] or {})[1]
+    local account = non_empty(job.account)
+    local project = not account and (rules.default[login] or {})[1]
     if not account and not project then
-        if books.projects[login] then
-            return "you have several projects, so choose one with --account: " .. listed(books.choices[login]) .. "."
-        elseif books.refuse.logins_without_project then
+        if rules.projects[login] then
+            return "you have several projects, so choose one with --account: " .. listed(rules.choices[login]) .. "."
+        elseif rules.refuse.logins_without_project then
             return login .. " is in no project on this cluster."
         end
         account = job.default_account or ""
     end
-    local refusal = given(account) and check_member(books, login, account)
+    local refusal = non_empty(account) and check_member(rules, login, account)
     if refusal then
         return refusal
     end
-    apply_defaults(books, job, login, project or project_of(books, account))
-    local asked = given(job.partition) or default_partition(job.reservation, partitions)
+    apply_defaults(rules, job, login, project or project_of(rules, account))
+    local asked = non_empty(job.partition) or default_partition(job.reservation, partitions)
     if project then
-        return fill_account(books, job, project, asked)
+        return fill_account(rules, job, project, asked)
     end
-    return check_place(books, account, asked, qos_of(job))
+    return check_place(rules, account, asked, qos_of(job))
 end
 
-local function check_change(books, change, job, partitions, uid)
+local function check_change(rules, change, job, partitions, uid)
     local login = change.user_name or tostring(job.user_id) -- Slurm puts the job's owner there.
-    if uid == 0 or books.exempt[login] or not (change.account or change.partition or change.qos) then
+    if uid == 0 or rules.exempt[login] or not (change.account or change.partition or change.qos) then
         return nil
     end
     -- An empty value asks for a default, which cannot be looked up here for the job's owner.
@@ -253,28 +253,28 @@ local function check_change(books, change, job, partitions, uid)
         return "name the account and the QOS: an empty one cannot be checked."
     end
     local account = change.account or job.account or ""
-    local asked = given(change.partition or job.partition) or default_partition(nil, partitions)
-    return check_member(books, login, account) or check_place(books, account, asked, change.qos or job.qos or "")
+    local asked = non_empty(change.partition or job.partition) or default_partition(nil, partitions)
+    return check_member(rules, login, account) or check_place(rules, account, asked, change.qos or job.qos or "")
 end
 
 -- What Slurm calls ------------------------------------------------------------------------------------
 
 local function guarded(check)
     return function(first, second, third, fourth)
-        local worked, said = pcall(function() return check(snapshot(), first, second, third, fourth) end)
-        if not worked and said ~= complained then
-            slurm.log_error("gridtally: jobs are not being checked: %s", tostring(said))
+        local worked, message = pcall(function() return check(snapshot(), first, second, third, fourth) end)
+        if not worked and message ~= complained then
+            slurm.log_error("gridtally: jobs are not being checked: %s", tostring(message))
         end
-        complained = not worked and said
-        if worked and said then
-            slurm.log_user("%s", "Gridtally: " .. said:sub(1, 2000):gsub("%c", "?"))
+        complained = not worked and message
+        if worked and message then
+            slurm.log_user("%s", "Gridtally: " .. message:sub(1, 2000):gsub("%c", "?"))
             return slurm.ESLURM_INVALID_ACCOUNT
         end
         return slurm.SUCCESS
     end
 end
 
--- A site's own job_submit.lua can dofile() this one, and call these two.
+-- A site's projects job_submit.lua can dofile() this one, and call these two.
 gridtally_job_submit = guarded(check_submission)
 gridtally_job_modify = guarded(check_change)
 slurm_job_submit = gridtally_job_submit

@@ -1,4 +1,4 @@
-"""What the submit checks of both schedulers have in common."""
+"""Picks a scheduler's job defaults from the registry, and converts them to Slurm's job fields."""
 
 import math
 import re
@@ -8,15 +8,15 @@ SCHEDULERS = ("slurm", "htcondor")
 
 
 def defaults_for(scheduler: str, job_defaults: Mapping[str, str]) -> dict[str, str]:
-    """A key such as `slurm.qos` is for one scheduler alone, and outranks the plain key."""
-    plain, own = {}, {}
+    """Returns one scheduler's defaults. A key such as `slurm.qos` is for that one alone, and beats `qos`."""
+    plain, specific = {}, {}
     for key, value in sorted(job_defaults.items()):
         prefix, _, name = key.partition(".")
         if prefix.lower() == scheduler:
-            own[name] = value
+            specific[name] = value
         elif prefix.lower() not in SCHEDULERS:
             plain[key] = value
-    return plain | own
+    return plain | specific
 
 
 def _minutes(text: str) -> str:
@@ -30,9 +30,9 @@ def _minutes(text: str) -> str:
 
 
 def _mebibytes(text: str) -> str:
-    if not (found := re.fullmatch(r"([0-9]{1,7}) ?([MGT]?)(?:I?B)?", text.upper())):
+    if not (match := re.fullmatch(r"([0-9]{1,7}) ?([MGT]?)(?:I?B)?", text.upper())):
         raise ValueError("is no size such as 2000M or 4G")
-    return str(int(found[1]) * 1024 ** "MGT".index(found[2]))
+    return str(int(match[1]) * 1024 ** "MGT".index(match[2]))
 
 
 _FIELDS: dict[str, tuple[str, Callable[[str], str]]] = {

@@ -1,12 +1,8 @@
+"""Collects the projects, members and charging rules that the submit checks need."""
+
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.site.registry import Project, User
-from gridtally.scheduling.enforcement.service import (
-    current_projects,
-    default_project,
-    project_aliases,
-    site_of,
-    submit_rules,
-)
+from gridtally.scheduling.enforcement import service as enforcement
 from gridtally.values.days import day_of
 from gridtally_probe.wire import enforcement_pb2 as wire
 
@@ -15,13 +11,17 @@ def get_submit_rules(
     context: RequestContext, request: wire.GetSubmitRulesRequest
 ) -> wire.GetSubmitRulesResponse:
     policy = context.books.policy()
-    site, registry, membership = site_of(policy, request.place), policy.registry, policy.membership
-    day = day_of(context.books.now(), policy.zone(site.site))
-    aliases = project_aliases(policy, day)
-    response = wire.GetSubmitRulesResponse(
-        rules=submit_rules(site.rules, request.place, day), categories=site.all_categories
+    site, registry, membership = (
+        enforcement.site_of(policy, request.place),
+        policy.registry,
+        policy.membership,
     )
-    projects = current_projects(policy, aliases)
+    day = day_of(context.books.now(), policy.zone(site.site))
+    aliases = enforcement.project_aliases(policy, day)
+    response = wire.GetSubmitRulesResponse(
+        rules=enforcement.submit_rules(site.rules, request.place, day), categories=site.all_categories
+    )
+    projects = enforcement.current_projects(policy, aliases)
     for name in projects:
         project = registry.projects.get(name) or Project()
         response.projects.add(
@@ -36,7 +36,7 @@ def get_submit_rules(
         response.users.add(
             login=login,
             projects=sorted(membership.projects.get(login, frozenset()) & current),
-            default_project=default_project(policy, login, day),
+            default_project=enforcement.default_project(policy, login, day),
             group=(registry.users.get(login) or User()).group,
         )
     for name, group in sorted(registry.groups.items()):

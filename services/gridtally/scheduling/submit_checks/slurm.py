@@ -1,15 +1,15 @@
-"""The submit checks for Slurm: job_submit.lua, and the snapshot that it reads."""
+"""Writes the submit checks for Slurm: job_submit.lua, and the snapshot that it reads."""
 
 import re
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
 from more_itertools import map_reduce
 
-from gridtally.scheduling.control.quoting import lua_string
+from gridtally.scheduling.control.quoting import Warn, lua_string
 from gridtally.scheduling.control.rules import Key, PlanStep, Wanted
 from gridtally.scheduling.control.service import Files, wanted_file
 from gridtally.scheduling.control.settings import SlurmSubmitChecks, SubmitCheckRules
@@ -18,8 +18,6 @@ from gridtally.scheduling.submit_checks.rules import job_fields
 from gridtally.values.amounts import count
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.enforcement_pb2 import GetSubmitRulesResponse
-
-Warn = Callable[[str], None]
 
 ACCEPT_ALL = """\
 -- Left by `gridtally submit-checks --undo`: with JobSubmitPlugins=lua, slurmctld cannot start without it.
@@ -30,7 +28,7 @@ gridtally_job_submit, gridtally_job_modify = slurm_job_submit, slurm_job_modify
 
 
 class PluginFiles(Files):
-    """A plugin that accepts every job stands for none, for as long as Slurm needs one."""
+    """Manages the plugin's files. While Slurm needs a plugin, an undo leaves one that accepts every job."""
 
     def __init__(self, accounts: SlurmAccounts, settings: SlurmSubmitChecks) -> None:
         self._accounts, self._settings = accounts, settings
@@ -54,8 +52,8 @@ class PluginFiles(Files):
 
     def write(self, steps: Sequence[PlanStep]) -> None:
         for step in steps:
-            needed = not step.then and step.key.subject.endswith(".lua") and self._is_enabled()
-            super().write([step._replace(then=ACCEPT_ALL) if needed else step])
+            needed = not step.planned and step.key.subject.endswith(".lua") and self._is_enabled()
+            super().write([step._replace(planned=ACCEPT_ALL) if needed else step])
 
     def _is_enabled(self) -> bool:
         try:
@@ -74,7 +72,7 @@ def plugin_text(snapshot: Path) -> str:
 def snapshot_text(
     rules: GetSubmitRulesResponse, accounts: Iterable[str], settings: SubmitCheckRules, warn: Warn
 ) -> str:
-    """Data, never code: a line is a kind, a key and values, percent-encoded and separated by tabs."""
+    """Returns the snapshot, which is data and never code. A line has a kind, a key and values, with tabs."""
     lines = [*_people(rules, accounts), *_defaults(rules, warn), *_rules(rules)]
     lines += [("exempt", login) for login in settings.exempt_logins]
     lines += [("refuse", key) for key, value in settings if value == "refuse"]
@@ -83,37 +81,43 @@ def snapshot_text(
 
 
 def _people(rules: GetSubmitRulesResponse, accounts: Iterable[str]) -> Iterator[tuple[str, ...]]:
-    names = {name.lower(): each.name for each in rules.projects for name in (*each.aliases, each.name)}
+    names = {
+        name.lower(): project.name for project in rules.projects for name in (*project.aliases, project.name)
+    }
     yield from (("name", name, project) for name, project in names.items())
-    here = map_reduce(sorted(accounts), lambda account: names.get(account.partition("@")[0], ""))
+    accounts_of = map_reduce(sorted(accounts), lambda account: names.get(account.partition("@")[0], ""))
     members = {project.name: set(project.members) for project in rules.projects}
     for project in rules.projects:
-        if project.name in here:
+        if project.name in accounts_of:
             # An account under an old name still works, but is filled in only where there is no other.
-            own = [each for each in here[project.name] if each.partition("@")[0] == project.name.lower()]
-            here[project.name] = own or here[project.name]
-            yield "project", project.name, *here[project.name]
+            current = [
+                account
+                for account in accounts_of[project.name]
+                if account.partition("@")[0] == project.name.lower()
+            ]
+            accounts_of[project.name] = current or accounts_of[project.name]
+            yield "project", project.name, *accounts_of[project.name]
         if project.members:
             yield "members", project.name, *project.members
     for user in rules.users:
-        local = [name for name in user.projects if name in here]
+        local = [name for name in user.projects if name in accounts_of]
         chosen = user.default_project
         if local:
             yield "projects", user.login, *local
-        if chosen and chosen in here and (not members[chosen] or user.login in members[chosen]):
+        if chosen and chosen in accounts_of and (not members[chosen] or user.login in members[chosen]):
             yield "default", user.login, chosen
         elif len(local) == 1:
             yield "default", user.login, local[0]
         elif local:
-            yield "choices", user.login, *(account for name in local for account in here[name])
+            yield "choices", user.login, *(account for name in local for account in accounts_of[name])
 
 
 def _defaults(rules: GetSubmitRulesResponse, warn: Warn) -> Iterator[tuple[str, ...]]:
-    yield from (("project_group", each.name, each.group) for each in rules.projects if each.group)
-    yield from (("user_group", each.login, each.group) for each in rules.users if each.group)
+    yield from (("project_group", project.name, project.group) for project in rules.projects if project.group)
+    yield from (("user_group", user.login, user.group) for user in rules.users if user.group)
     owners: list[tuple[str, str, Mapping[str, str]]] = [
-        *(("project", each.name, each.job_defaults) for each in rules.projects),
-        *(("group", each.name, each.job_defaults) for each in rules.groups),
+        *(("project", project.name, project.job_defaults) for project in rules.projects),
+        *(("group", group.name, group.job_defaults) for group in rules.groups),
     ]
     for kind, name, defaults in owners:
         if fields := job_fields(defaults, f"{kind} {name}", warn):
@@ -132,15 +136,15 @@ def _rules(rules: GetSubmitRulesResponse) -> Iterator[tuple[str, ...]]:
 
 
 def lua_pattern(glob: str) -> str:
-    """Matches, in lower case, what fnmatch does."""
+    """Converts a glob to a Lua pattern that matches the same names, in lower case."""
 
     def literal(text: str, special: str = r"[^\w\x80-\U0010ffff]") -> str:
         return re.sub(special, r"%\g<0>", text)
 
-    def part(found: re.Match[str]) -> str:
-        if found["set"]:
-            inside = literal(found["set"], r"[^\w\x80-\U0010ffff-]|^-|-$")
-            return f"[{'^' if found['not'] else ''}{inside}]"
-        return {"*": ".*", "?": "."}.get(found[0][0]) or literal(found[0])
+    def part(match: re.Match[str]) -> str:
+        if match["set"]:
+            inside = literal(match["set"], r"[^\w\x80-\U0010ffff-]|^-|-$")
+            return f"[{'^' if match['not'] else ''}{inside}]"
+        return {"*": ".*", "?": "."}.get(match[0][0]) or literal(match[0])
 
     return "^" + re.sub(r"\*+|\[(?P<not>!?+)(?P<set>.[^]]*)]|.", part, glob.lower()) + "$"

@@ -1,0 +1,1 @@
+"""Pure rules for sizing jobs and counting the events of a campaign."""

@@ -1,4 +1,4 @@
-"""How many events fit in a slot. Power is a benchmark score, and work is power times seconds."""
+"""Works out how many events fit in a slot. Power is a benchmark score, and work is power times seconds."""
 
 from decimal import Decimal
 from fractions import Fraction
@@ -20,7 +20,7 @@ CAUSES = {
     "cap": "the cap is 0",
     "campaign": "the campaign is closed, or all of its events are produced or under way",
 }
-"""Each bound, and why it may leave no event."""
+"""This maps each bound on a job's size to the reason why it may allow no event."""
 
 
 class Sizing(NamedTuple):
@@ -29,20 +29,20 @@ class Sizing(NamedTuple):
     margin: Fraction = MARGIN
 
     def events_in(self, seconds: int) -> int:
-        """Rounded down at the same three steps as in DIRAC, so that both give the same number."""
+        """Returns the events that fit. It rounds down at the same steps as DIRAC, so that both agree."""
         return floor(self.margin * (floor(seconds * self.power) // self.work_per_event))
 
     def seconds_for(self, events: int) -> int:
         return min(ceil(events * self.work_per_event / self.power), MAX_SECONDS)
 
     def bounds(self, **seconds: int | None) -> dict[str, int]:
-        """The events that each span of time allows. None is no limit."""
+        """Returns the events that each span of time allows, and skips the spans that are None."""
         spans = {name: span for name, span in seconds.items() if span is not None}
         return {name: min(self.events_in(span), MAX_EVENTS) for name, span in spans.items()}
 
 
 def tightest_bound(bounds: dict[str, int]) -> str:
-    """Of equal ones, the first."""
+    """Returns the name of the lowest bound, or of the first among equal ones."""
     return min(bounds, key=bounds.__getitem__)
 
 
@@ -57,5 +57,5 @@ def parse_figure(text: str, what: str, most: int = MAX_FIGURE) -> Decimal:
 
 
 def figure_text(value: Fraction) -> str:
-    """To twelve digits."""
+    """Formats a number with up to twelve significant digits."""
     return number_text(Decimal(f"{float(value):.12g}"))

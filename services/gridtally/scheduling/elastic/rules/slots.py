@@ -1,4 +1,4 @@
-"""What a job's slot can do, and for how long its project can pay for it."""
+"""Works out the power of a job's slot, and for how long its project can pay for it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -20,52 +20,51 @@ _PLAIN = Speed(reference=Decimal(1))
 
 
 def terms_of(pricer: Pricer, record: UsageRecord) -> Terms:
-    """Of its last attempt. Raises UnpricedError."""
+    """Returns the pricing terms of the job's last attempt, or raises UnpricedError."""
     return pricer.stretches(record, record.attempts[-1:], true_account(record))[0].terms
 
 
 def power_of(pricer: Pricer, record: UsageRecord) -> tuple[Fraction, str]:
-    """Of all that the job holds, and in words. A score is a core's, so a thread has only its part of one.
+    """Returns the job's power and a phrase that explains it. Threads divide the score of their core.
 
-    Raises UnpricedError for a host without a score.
+    It raises UnpricedError for a host without a score.
     """
-    tariff, nodes, attempt = (
-        pricer.tariff(record.site),
-        pricer.tariff(record.site).machines,
-        record.attempts[-1],
-    )
+    tariff, attempt = pricer.tariff(record.site), record.attempts[-1]
+    nodes = tariff.machines
     rule: Rule | None = None
     with suppress(UnpricedError):
         rule = terms_of(pricer, record).rule
     hardware = tariff.site.hardware[rule.hardware] if rule and rule.hardware else reported_hardware(attempt)
     day = day_date(day_of(attempt.start_time, tariff.zone))
     speeds = nodes.speeds(attempt, (rule and rule.speed) or _PLAIN, hardware, day)
-    cpus_a_weight = Fraction(attempt.allocated.cpus, sum(each.cpus for each in speeds))
+    cpus_per_weight = Fraction(attempt.allocated.cpus, sum(speed.cpus for speed in speeds))
     cores = power = Fraction(0)
     for host, weight, score in speeds:
         node = nodes.hardware_of(host) or hardware
-        own = weight * cpus_a_weight / (node.cpus_per_core if node else 1)
-        cores, power = cores + own, power + own * Fraction(score)
+        host_cores = weight * cpus_per_weight / (node.cpus_per_core if node else 1)
+        cores, power = cores + host_cores, power + host_cores * Fraction(score)
     if not power:
         raise UnpricedError("the job has no CPU, or its hosts score 0")
     return power, f"{figure_text(cores)} core{'' if cores == 1 else 's'} at {figure_text(power / cores)}"
 
 
 def work_of_event(pricer: Pricer, run: Run, events: int, sized_with: str) -> Fraction | None:
-    """None unless the job went well in one go: other jobs' time says nothing about their events."""
-    record, stretches = run.record, billable_intervals(run.record)
-    well = record.finished and record.state == "COMPLETED" and not record.exit_status and not run.price.void
-    if not well or len(stretches) > 1 or not stretches[0].wall_seconds:
+    """Returns the work that one event took, or None unless the job succeeded in a single attempt."""
+    record, intervals = run.record, billable_intervals(run.record)
+    succeeded = (
+        record.finished and record.state == "COMPLETED" and not record.exit_status and not run.price.void
+    )
+    if not succeeded or len(intervals) > 1 or not intervals[0].wall_seconds:
         return None
     try:
         power = Fraction(sized_with) if sized_with else power_of(pricer, record)[0]
     except UnpricedError:
         return None
-    return stretches[0].wall_seconds * power / events
+    return intervals[0].wall_seconds * power / events
 
 
 def affordable_seconds(terms: Terms, standings: Mapping[str, DetailedBalance], site: str) -> int | None:
-    """Until the first of the job's categories has no hours left at the site. None for a free job."""
+    """Returns the seconds until one of the job's categories has no hours left, or None for a free job."""
     spans = [
         _millis_left(standings[category], site) // millis if category in standings else 0
         for category, millis in terms.millis_a_second
@@ -74,7 +73,9 @@ def affordable_seconds(terms: Terms, standings: Mapping[str, DetailedBalance], s
     return min(spans, default=None)
 
 
-def _millis_left(now: DetailedBalance, site: str) -> int:
-    valid = {each.terms.id: each.millis for each in now.grants if site in (each.terms.sites or (site,))}
-    here = sum(valid.values()) - sum(draw.net_millis for draw in now.draws if draw.grant in valid)
-    return max(min(here, now.granted_millis - now.net_millis), 0)
+def _millis_left(balance: DetailedBalance, site: str) -> int:
+    valid = {
+        grant.terms.id: grant.millis for grant in balance.grants if site in (grant.terms.sites or (site,))
+    }
+    here = sum(valid.values()) - sum(draw.net_millis for draw in balance.draws if draw.grant in valid)
+    return max(min(here, balance.granted_millis - balance.net_millis), 0)

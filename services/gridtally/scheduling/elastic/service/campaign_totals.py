@@ -1,8 +1,8 @@
-"""A campaign's tally in the store: each job counts once, without a transaction and at a fixed cost.
+"""Stores a campaign's totals so that each job counts once, without a transaction and at a fixed cost.
 
-A change is made by one compare-and-set of the tally, which holds the job's new share as well. The
-job's own doc is written by the next change, before the tally forgets it. So a crash at any line,
-or any number of writers, leaves sums and shares in step.
+A change is one compare-and-set of the totals, which also carry the job's new share. The next change
+writes that share to the job's own document before the totals forget it. So totals and shares stay
+in step after a crash at any line, and with any number of writers.
 """
 
 from collections.abc import Callable
@@ -49,43 +49,43 @@ def change_share(
     job: ElasticJob,
     change: Callable[[CampaignTotals, JobShare, JobStart], JobShare],
 ) -> tuple[JobShare, JobShare, CampaignTotals]:
-    """The job's share before and after, and the tally after. `change` is asked again after a conflict."""
+    """Returns the job's old and new share, and the new totals. `change` is called again after a conflict."""
     record, day = job.record, books.today(books.policy())
     name = f"{campaign.name}/{record.site}/{record.cluster}/{record.local_id}"
     start = JobStart(record.submit_time, job.restarts)
     outcome: tuple[JobShare, JobShare, CampaignTotals] | None = None
 
-    def changed(tally: CampaignTotals | None) -> CampaignTotals | None:
+    def changed(totals: CampaignTotals | None) -> CampaignTotals | None:
         nonlocal outcome
-        tally = tally or CampaignTotals()
-        shares = tally.last if tally.last and tally.last.id == name else SHARES.get(books.store, name)
+        totals = totals or CampaignTotals()
+        shares = totals.last if totals.last and totals.last.id == name else SHARES.get(books.store, name)
         old, others = (shares or JobShares(id=name)).split(start)
-        new = change(tally, old, start)
+        new = change(totals, old, start)
         if new == old:
-            outcome = old, new, tally
+            outcome = old, new, totals
             return None
-        if sum(len(each.starts) for each in (*others, new)) > MAX_STARTS:
+        if sum(len(share.starts) for share in (*others, new)) > MAX_STARTS:
             raise InputError(f"job {record.job_id} has passed the limit of {MAX_STARTS:,} starts of one id")
-        if tally.last and tally.last.id != name:
-            _write_shares(books, tally.last)
-        tally = tally.after(old, new, run_key(record), books.now(), day)
-        tally = tally.model_copy(update={"last": JobShares(id=name, step=tally.step, jobs=(*others, new))})
-        outcome = old, new, tally
-        return tally
+        if totals.last and totals.last.id != name:
+            _write_shares(books, totals.last)
+        totals = totals.after(old, new, run_key(record), books.now(), day)
+        totals = totals.model_copy(update={"last": JobShares(id=name, step=totals.step, jobs=(*others, new))})
+        outcome = old, new, totals
+        return totals
 
     TOTALS.update(books.store, campaign.name, changed)
     assert outcome
     return outcome
 
 
-def measured_work(books: Books, campaign: Campaign, tally: CampaignTotals) -> tuple[Fraction, str]:
-    """The work per event, and how it was found. Runs are read afresh, so that a void counts at once."""
+def measured_work(books: Books, campaign: Campaign, totals: CampaignTotals) -> tuple[Fraction, str]:
+    """Returns the work per event and its basis. Runs are read afresh, so that a void counts at once."""
     pricer = books.pricer()
     works = (
         work_of_event(pricer, runs[sample.run_key], sample.events, sample.power)
-        for some in chunked(reversed(tally.samples), 2 * MAX_MEASURED)
-        for runs in [follow(books.store, [each.run_key for each in some])]
-        for sample in some
+        for batch in chunked(reversed(totals.samples), 2 * MAX_MEASURED)
+        for runs in [follow(books.store, [sample.run_key for sample in batch])]
+        for sample in batch
         if sample.run_key in runs
     )
     return work_per_event(campaign, list(islice(filter(None, works), MAX_MEASURED)))

@@ -1,4 +1,4 @@
-"""Setting up campaigns, taking their jobs' reports, and saying how they stand."""
+"""Sets up campaigns, takes their jobs' reports, and says how they stand."""
 
 import re
 from itertools import pairwise, takewhile
@@ -29,21 +29,25 @@ MAX_RUNS_PER_ID = 1000
 
 
 def _campaigns(context: RequestContext, policy: Policy) -> dict[str, Campaign]:
-    """Under their projects' names of today."""
+    """Returns all campaigns, under the names that their projects have today."""
     today = day_date(context.books.today(policy))
     return {
-        name: each.model_copy(update={"project": policy.membership.renamed(each.project, today)})
-        for name, each in campaigns_in(entry.change for entry in policy.entries).items()
+        name: campaign.model_copy(update={"project": policy.membership.renamed(campaign.project, today)})
+        for name, campaign in campaigns_in(entry.change for entry in policy.entries).items()
     }
 
 
 def visible_campaigns(context: RequestContext) -> dict[str, Campaign]:
-    visible, every = visible_projects(context), _campaigns(context, context.books.policy())
-    return {name: each for name, each in every.items() if visible is None or each.project in visible}
+    visible, campaigns = visible_projects(context), _campaigns(context, context.books.policy())
+    return {
+        name: campaign
+        for name, campaign in campaigns.items()
+        if visible is None or campaign.project in visible
+    }
 
 
 def find_campaign(context: RequestContext, name: str) -> Campaign:
-    """The fault is the same for another project's campaign as for none."""
+    """Returns a campaign. One that the caller may not see gives the same error as one that is missing."""
     known = visible_campaigns(context)
     if name not in known:
         whose = f" in the projects of {context.caller.name}" if context.caller.role in PERSONS else ""
@@ -52,7 +56,7 @@ def find_campaign(context: RequestContext, name: str) -> Campaign:
 
 
 def set_campaign(context: RequestContext, request: wire.SetCampaignRequest) -> wire.SetCampaignResponse:
-    name, given = request.name, _requested_terms(request)
+    name, terms = request.name, _requested_terms(request)
     creating = request.HasField("project")
 
     def plan(policy: Policy) -> Campaign | str:
@@ -61,22 +65,22 @@ def set_campaign(context: RequestContext, request: wire.SetCampaignRequest) -> w
         if context.caller.role != "operator" and project not in projects_led(policy, context.caller.login):
             raise AccessError(f"only an operator or a leader of {project[:100]} may set its campaigns")
         if known and not creating:
-            wanted = known.model_copy(update=given)
+            wanted = known.model_copy(update=terms)
         else:
             check_project(context, policy, project)
-            wanted = Campaign.model_validate({"name": name, "project": project, **given})
+            wanted = Campaign.model_validate({"name": name, "project": project, **terms})
         if known and creating and wanted != known.model_copy(update={"closed": False}):
             raise InputError(f"there is another campaign {name}: use `campaign change`, or a new name")
         if known and (creating or wanted == known):
-            return f"campaign {name} is already so" + (", and is closed" if known.closed else "")
+            return f"campaign {name} already has these terms" + (", and is closed" if known.closed else "")
         return wanted
 
     if creating:
         campaign_name(name)
-    if creating and not {"target_events", "work_per_event"} <= given.keys():
+    if creating and not {"target_events", "work_per_event"} <= terms.keys():
         raise InputError("a new campaign needs a number of events, and a guess of the work per event")
     outcome = append_entry(context, request.decision, plan)
-    # A campaign changes no price: whatever was priced again on the way is another entry's business.
+    # A campaign changes no price, so any repricing on the way belongs to another entry and is left out.
     answer = wire.SetCampaignResponse()
     answer.outcome.journal_number, answer.outcome.summary = outcome.journal_number, outcome.summary
     return answer
@@ -90,18 +94,18 @@ def campaign_name(name: str) -> str:
 
 def _requested_terms(request: wire.SetCampaignRequest) -> dict[str, object]:
     fields = ("target_events", "work_per_event", "cap", "closed")
-    given = {field.name: value for field, value in request.ListFields() if field.name in fields}
-    if "work_per_event" in given:
-        given["work_per_event"] = parse_figure(request.work_per_event, "the work per event")
-    if not 0 < given.get("target_events", 1) <= MAX_EVENTS or request.cap > MAX_EVENTS:
+    terms = {field.name: value for field, value in request.ListFields() if field.name in fields}
+    if "work_per_event" in terms:
+        terms["work_per_event"] = parse_figure(request.work_per_event, "the work per event")
+    if not 0 < terms.get("target_events", 1) <= MAX_EVENTS or request.cap > MAX_EVENTS:
         raise InputError(f"the target and the cap are from 1 to {MAX_EVENTS:,} events")
-    return given
+    return terms
 
 
-def checked_job(context: RequestContext, given: wire.ElasticJob) -> wire.ElasticJob:
-    """With its site, and for a person under their own login. It may be a slot with no id."""
+def checked_job(context: RequestContext, requested: wire.ElasticJob) -> wire.ElasticJob:
+    """Validates a job and fills in its site. A person's job is put under that person's own login."""
     job, policy = wire.ElasticJob(), context.books.policy()
-    job.CopyFrom(given)
+    job.CopyFrom(requested)
     record, sites = job.record, list(policy.sites or policy.zones) or ["local"]
     if not record.site and len(sites) > 1:
         raise InputError(f"give --site: one of {', '.join(sites)}")
@@ -110,9 +114,9 @@ def checked_job(context: RequestContext, given: wire.ElasticJob) -> wire.Elastic
         raise NotFoundError(f"there is no site {record.site[:70]}; there are {', '.join(policy.zones)}")
     if not record.local_id:
         record.local_id = record.job_id = "slot"
-    if found := record_fault(record):
-        raise InputError(f"no such job can be: {found}")
-    record.local_id = given.record.local_id
+    if problem := record_fault(record):
+        raise InputError(f"the job is not valid: {problem}")
+    record.local_id = requested.record.local_id
     if context.caller.role in PERSONS:
         record.user = context.caller.login
         for run in follow(context.books.store, [run_key(record)]).values():
@@ -122,9 +126,11 @@ def checked_job(context: RequestContext, given: wire.ElasticJob) -> wire.Elastic
     return job
 
 
-def _accounted_job(context: RequestContext, campaign: Campaign, given: wire.ElasticJob) -> wire.ElasticJob:
-    """The latest that has the id."""
-    record = given.record
+def _accounted_job(
+    context: RequestContext, campaign: Campaign, requested: wire.ElasticJob
+) -> wire.ElasticJob:
+    """Returns the latest stored job that has the requested id."""
+    record = requested.record
     scope = Scope(
         sites=(record.site,) if record.site else (),
         clusters=(record.cluster,) if record.cluster else (),
@@ -133,27 +139,25 @@ def _accounted_job(context: RequestContext, campaign: Campaign, given: wire.Elas
     )
     runs = [run.record for run in context.books.store.find_runs(narrow_jobs(context, scope), MAX_RUNS_PER_ID)]
     if not runs:
-        raise NotFoundError(
-            f"the books have no job {record.job_id[:100]} of {campaign.project} that you may see"
-        )
-    if len(places := sorted({f"{each.site}/{each.cluster}" for each in runs})) > 1:
+        raise NotFoundError(f"there is no job {record.job_id[:100]} of {campaign.project} that you may see")
+    if len(places := sorted({f"{run.site}/{run.cluster}" for run in runs})) > 1:
         raise InputError(f"there is a job {record.job_id} on {', '.join(places)}: give --site or --cluster")
     requeues = list(takewhile(lambda pair: is_rerun(pair[1], pair[0]), pairwise(runs)))
     return wire.ElasticJob(record=runs[0], restarts=len(requeues) + len(runs[0].attempts) - 1)
 
 
 def report_events(context: RequestContext, request: wire.ReportEventsRequest) -> wire.ReportEventsResponse:
-    """Also for a closed campaign: its last jobs' events exist."""
+    """Counts a job's events. A closed campaign takes reports too, since its last jobs' events exist."""
     campaign = find_campaign(context, request.campaign)
     if request.events > MAX_REPORT:
         raise InputError(f"a job may report at most {MAX_REPORT:,} events")
     inside = bool(request.job.record.local_id)
     job = checked_job(context, request.job) if inside else _accounted_job(context, campaign, request.job)
-    old, new, tally = change_share(
+    old, new, totals = change_share(
         context.books,
         campaign,
         job,
-        # Who reports afterwards speaks for the whole job, whatever the books know of its restarts.
+        # A report from outside the job speaks for all of it, however many restarts are stored.
         lambda _, share, start: share.reporting(
             request.events, start if inside else max(share.starts), correct=request.correct
         ),
@@ -162,7 +166,7 @@ def report_events(context: RequestContext, request: wire.ReportEventsRequest) ->
         job_id=job.record.job_id,
         events=new.events,
         added_events=new.events - old.events,
-        produced_events=tally.produced_events,
+        produced_events=totals.produced_events,
         target_events=campaign.target_events,
     )
 
@@ -173,39 +177,41 @@ def list_campaigns(context: RequestContext, request: wire.ListCampaignsRequest) 
             campaigns=[_status(context, find_campaign(context, request.name), request)]
         )
     if request.queued_jobs:
-        raise InputError("queued jobs are those of one campaign: name it")
+        raise InputError("--queued needs the name of a campaign")
     projects = narrow_projects(context, limited_names(request.projects)) if request.projects else ()
     chosen = [
-        each for each in visible_campaigns(context).values() if not projects or each.project in projects
+        campaign
+        for campaign in visible_campaigns(context).values()
+        if not projects or campaign.project in projects
     ]
     chosen.reverse()
-    found, token = take_page(sorted(chosen, key=lambda each: each.closed), request, MAX_LISTED)
+    listed, token = take_page(sorted(chosen, key=lambda campaign: campaign.closed), request, MAX_LISTED)
     return wire.ListCampaignsResponse(
-        campaigns=[_status(context, each, request) for each in found], next_page_token=token
+        campaigns=[_status(context, campaign, request) for campaign in listed], next_page_token=token
     )
 
 
 def _status(
     context: RequestContext, campaign: Campaign, request: wire.ListCampaignsRequest
 ) -> wire.CampaignStatus:
-    tally, now = read_totals(context.books, campaign), context.books.now()
-    work, basis = measured_work(context.books, campaign, tally)
-    remaining = max(campaign.target_events - tally.produced_events, 0)
-    jobs, events = tally.under_way(now)
+    totals, now = read_totals(context.books, campaign), context.books.now()
+    work, basis = measured_work(context.books, campaign, totals)
+    remaining = max(campaign.target_events - totals.produced_events, 0)
+    jobs, events = totals.under_way(now)
     return wire.CampaignStatus(
         name=campaign.name,
         project=campaign.project,
         state="closed" if campaign.closed else "open" if remaining else "complete",
         target_events=campaign.target_events,
-        produced_events=tally.produced_events,
+        produced_events=totals.produced_events,
         remaining_events=remaining,
-        jobs_reported=tally.jobs_reported,
+        jobs_reported=totals.jobs_reported,
         jobs_under_way=jobs,
         events_under_way=events,
-        events_per_job=tally.events_per_job(campaign, now),
-        jobs_to_submit=tally.jobs_to_submit(campaign, now, request.queued_jobs),
+        events_per_job=totals.events_per_job(campaign, now),
+        jobs_to_submit=totals.jobs_to_submit(campaign, now, request.queued_jobs),
         work_per_event=figure_text(work),
         work_basis=basis,
         cap=campaign.cap,
-        events_by_date={day_text(day): each for day, each in tally.days.items() if request.name},
+        events_by_date={day_text(day): produced for day, produced in totals.days.items() if request.name},
     )

@@ -1,4 +1,4 @@
-"""Sizing an elastic job, with what the registry, its campaign and its project's balance know."""
+"""Sizes an elastic job from its hosts' scores, its campaign and its project's balance."""
 
 from fractions import Fraction
 
@@ -32,12 +32,12 @@ GIVEN = "given"
 
 
 def needs_books(request: wire.SizeJobRequest) -> bool:
-    given = request.power and request.work_per_event
-    return bool(not given or request.project or request.campaign or request.HasField("job"))
+    has_figures = request.power and request.work_per_event
+    return bool(not has_figures or request.project or request.campaign or request.HasField("job"))
 
 
 def size_as_given(request: wire.SizeJobRequest) -> wire.SizeJobResponse:
-    """For a request that needs no books."""
+    """Sizes a job from the figures in the request alone."""
     answer = wire.SizeJobResponse(power_basis=GIVEN, work_basis=GIVEN)
     sizing = Sizing(_power(request), _work(request), _margin(request))
     return _complete_answer(answer, request, sizing, _requested_bounds(request, sizing))
@@ -75,7 +75,7 @@ def size_job(context: RequestContext, request: wire.SizeJobRequest) -> wire.Size
 
 
 def slot_record(now: int, cpus: int = 1) -> UsageRecord:
-    """Stands in for the job, outside one."""
+    """Returns a record that stands in for the job when the command runs outside one."""
     attempt = Attempt(start_time=now, end_time=now, allocated=Resources(cpus=cpus, nodes=1))
     return UsageRecord(cluster="any", submit_time=now, scheduler=SCHEDULER_SLURM, attempts=[attempt])
 
@@ -109,7 +109,7 @@ def _requested_bounds(request: wire.SizeJobRequest, sizing: Sizing) -> dict[str,
 def _project(
     context: RequestContext, request: wire.SizeJobRequest, record: UsageRecord, campaign: Campaign | None
 ) -> str:
-    """Empty for a job that belongs to none."""
+    """Returns the project whose hours bound the job, or an empty text if it has none."""
     pricer = context.books.pricer()
     account = request.project or true_account(record)
     if campaign and not account and not record.local_id:
@@ -149,8 +149,10 @@ def _affordable_seconds(
         hint = "" if record.local_id else "; describe it with --partition, --qos, --cluster or --host"
         raise InputError(f"the hours left cannot bound a job without a price: {error}{hint}") from None
     day = day_of(context.books.now(), policy.zone(record.site))
-    held = {category: now for _, category, now in detailed_balances(context.books, policy, [project], day)}
-    return affordable_seconds(terms, held, record.site)
+    balances = {
+        category: balance for _, category, balance in detailed_balances(context.books, policy, [project], day)
+    }
+    return affordable_seconds(terms, balances, record.site)
 
 
 def _claim_events(
@@ -159,17 +161,17 @@ def _claim_events(
     campaign: Campaign,
     job: wire.ElasticJob,
     sizing: Sizing,
-    most: int | None,
+    limit: int | None,
 ) -> int:
-    """The events that the campaign has for this job. The job takes on as many of them as fit."""
+    """Returns the events that the campaign has left for this job, and claims as many of them as fit."""
     now, wanted = context.books.now(), 0
     if not job.record.local_id:
         return read_totals(context.books, campaign).wanted(campaign, now)
 
-    def claim(tally: CampaignTotals, share: JobShare, _: JobStart) -> JobShare:
+    def claim(totals: CampaignTotals, share: JobShare, _: JobStart) -> JobShare:
         nonlocal wanted
-        wanted = tally.wanted(campaign, now, share)
-        events = wanted if most is None else min(wanted, most)
+        wanted = totals.wanted(campaign, now, share)
+        events = wanted if limit is None else min(wanted, limit)
         if request.dry_run or context.caller.role == "auditor" or not (events or share.claim_expiry):
             return share
         return share.claiming(

@@ -1,0 +1,1 @@
+"""Pure rules for shares and fair-share factors."""

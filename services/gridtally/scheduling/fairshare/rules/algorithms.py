@@ -13,11 +13,11 @@ NodeKey = tuple[str, ...]
 @dataclass(frozen=True)
 class ShareNode:
     key: NodeKey
-    """Unique in the tree."""
+    """The key is unique in the tree."""
     shares: float | None
-    """None is Slurm's `parent`."""
+    """None stands for Slurm's `Fairshare=parent`."""
     own_usage: float = 0
-    """An account has some where its users were removed."""
+    """An account has usage of its own if users who ran jobs were removed from it."""
     children: tuple["ShareNode", ...] = ()
     is_user: bool = False
 
@@ -27,7 +27,7 @@ class ShareNode:
 
     @cached_property
     def rivals(self) -> list["ShareNode"]:
-        """Those that divide its shares: the children of a `parent` account compete one level up."""
+        """Returns the nodes that divide this one's shares. Children of a `parent` account move up a level."""
         return [
             rival
             for child in self.children
@@ -42,7 +42,7 @@ class ShareNode:
 
 class ClassicFactor(NamedTuple):
     share: float
-    """Of the whole tree, as are the usages."""
+    """The share and both usages are fractions of the whole tree."""
     usage: float
     effective_usage: float
     factor: float
@@ -51,20 +51,20 @@ class ClassicFactor(NamedTuple):
 class FairTree(NamedTuple):
     level_fs: dict[NodeKey, float]
     ranks: dict[NodeKey, int]
-    """Of the users. The best is their number."""
+    """Users are ranked from 1 upwards, and a higher rank is better."""
 
     def factor(self, user: NodeKey) -> float:
         return self.ranks[user] / len(self.ranks)
 
 
 def decayed(usage: float, age: float, half_life: float) -> float:
-    """A half-life of 0 turns decay off."""
+    """Returns what is left of usage at this age. A half-life of 0 turns decay off."""
     return usage * math.exp2(-age / half_life) if half_life else usage
 
 
 def classic(root: ShareNode, dampening: float = 1) -> dict[NodeKey, ClassicFactor]:
-    """For every node but the root and `parent` accounts."""
-    found = {}
+    """Returns the classic factor of every node except the root and `parent` accounts."""
+    factors = {}
 
     def descend(parent: ShareNode, above: ClassicFactor) -> None:
         for node, part in _parts(parent):
@@ -76,30 +76,30 @@ def classic(root: ShareNode, dampening: float = 1) -> dict[NodeKey, ClassicFacto
                 pull = 1 if part is None else part
                 effective = usage if parent is root else usage + (above.effective_usage - usage) * pull
             factor = math.exp2(-effective / share / dampening) if share else 0
-            found[node.key] = ClassicFactor(share, usage, effective, factor)
-            descend(node, found[node.key])
+            factors[node.key] = ClassicFactor(share, usage, effective, factor)
+            descend(node, factors[node.key])
 
     descend(root, ClassicFactor(1, 1, 1, 0))
-    return found
+    return factors
 
 
 def fair_tree(root: ShareNode) -> FairTree:
     level_fs: dict[NodeKey, float] = {}
 
     def tiers(parents: Sequence[ShareNode]) -> list[list[NodeKey]]:
-        """The users under accounts that are tied, best first. Those of one tier are tied too."""
+        """Returns the users under these tied accounts in tiers of equal rank, with the best tier first."""
         pooled = []
         for parent in parents:
             for node, part in _parts(parent):
                 level_fs[node.key] = _level_fs(node, part, parent)
                 pooled.append(node)
         pooled.sort(key=lambda node: -level_fs[node.key])
-        found = []
+        ranked = []
         for _, group in groupby(pooled, lambda node: level_fs[node.key]):
             tied = list(group)
             best, *rest = tiers([node for node in tied if not node.is_user]) or [[]]
-            found += [[*(node.key for node in tied if node.is_user), *best], *rest]
-        return [tier for tier in found if tier]
+            ranked += [[*(node.key for node in tied if node.is_user), *best], *rest]
+        return [tier for tier in ranked if tier]
 
     ranks: dict[NodeKey, int] = {}
     for tier in reversed(tiers([root])):
@@ -108,7 +108,7 @@ def fair_tree(root: ShareNode) -> FairTree:
 
 
 def _parts(parent: ShareNode) -> Iterator[tuple[ShareNode, float | None]]:
-    """Each rival's part of their shares; None where they have none between them."""
+    """Yields each rival with its fraction of the rivals' shares, or None if they have no shares at all."""
     total = sum(node.shares or 0 for node in parent.rivals)
     return ((node, (node.shares or 0) / total if total else None) for node in parent.rivals)
 
@@ -118,5 +118,5 @@ def _level_fs(node: ShareNode, part: float | None, parent: ShareNode) -> float:
         return 0
     if not part or not node.usage:
         return math.inf
-    # Rounded, so that the order of a sum cannot break a tie.
+    # The value is rounded, so that the order of a sum cannot break a tie.
     return float(f"{part * parent.usage / node.usage:.12g}")

@@ -1,4 +1,4 @@
-"""Shares drawn from grants, with the hours of all categories weighed into one figure."""
+"""Turns grants into shares, by weighing the hours of all categories into one figure."""
 
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -11,13 +11,13 @@ from gridtally_probe.errors import InputError
 
 
 class CategoryWeights:
-    """What an hour of each category counts for. It remembers those that it was asked about."""
+    """Says what an hour of each category counts for, and remembers which categories it has weighed."""
 
     def __init__(self, policy: Policy, sites: Sequence[str], categories: Sequence[str], unit: str) -> None:
         for site in sites:
             _known_name("site", site, {*policy.sites, *policy.zones})
         self.sites = tuple(sites)
-        self.categories = tuple(_known_name("category", each, policy.categories) for each in categories)
+        self.categories = tuple(_known_name("category", name, policy.categories) for name in categories)
         self._factors = {
             (site.site, name): category.normalised
             for site in policy.sites.values()
@@ -30,22 +30,22 @@ class CategoryWeights:
         # One category that is worth the same everywhere needs no weighing.
         if units and not unit and len({(name, *f.items()) for (_, name), f in self._factors.items()}) > 1:
             self._unit = units.most_common(1)[0][0]
-        self._otherwise = 0.0 if unit else 1.0
-        self._met: set[tuple[str, str]] = set()
+        self._default_weight = 0.0 if unit else 1.0
+        self._weighed: set[tuple[str, str]] = set()
 
     def counts(self, category: str) -> bool:
         if self.categories and category not in self.categories:
             return False
-        return bool(self._otherwise) or any(
+        return bool(self._default_weight) or any(
             name == category and self._unit in factors for (_, name), factors in self._factors.items()
         )
 
     def hours(self, site: str, category: str, millis: float) -> float:
-        self._met.add((category, site))
+        self._weighed.add((category, site))
         return millis / MILLIS_PER_HOUR * self._weight(site, category)
 
     def granted_hours(self, grant: BookedGrant, day: int) -> float:
-        """At the mean weight of the sites where it can be spent."""
+        """Returns a grant's hours on the day, at the mean weight of the sites where it can be spent."""
         category, valid = grant.terms.category, grant.terms.sites
         if not grant.first_day <= day <= grant.last_day:
             return 0
@@ -58,19 +58,21 @@ class CategoryWeights:
 
     def words(self) -> str:
         if not self._unit:
-            names = sorted({category for category, _ in self._met}) or list(self.categories)
+            names = sorted({category for category, _ in self._weighed}) or list(self.categories)
             return f"plain hours of {', '.join(names)}" if names else "plain hours"
         weights: dict[str, dict[float, None]] = {}
-        for category, site in sorted(self._met):
+        for category, site in sorted(self._weighed):
             weights.setdefault(category, {})[self._weight(site, category)] = None
         listed = ", ".join(
-            f"{name} x {' or '.join(f'{w:g}' for w in each)}" for name, each in weights.items()
+            f"{name} x {' or '.join(f'{weight:g}' for weight in values)}" for name, values in weights.items()
         )
         return f"normalised {self._unit} hours" + (f" ({listed})" if listed else "")
 
     def warnings(self) -> list[str]:
-        lacking = {name for name, site in self._met if self._unit not in self._factors.get((site, name), {})}
-        if not lacking or not self._otherwise or (not self._unit and len(lacking) == 1):
+        lacking = {
+            name for name, site in self._weighed if self._unit not in self._factors.get((site, name), {})
+        }
+        if not lacking or not self._default_weight or (not self._unit and len(lacking) == 1):
             return []
         return [
             f"an hour of {', '.join(sorted(lacking))} counts as one, for want of a common `normalised` unit; "
@@ -78,11 +80,11 @@ class CategoryWeights:
         ]
 
     def _weight(self, site: str, category: str) -> float:
-        return float(self._factors.get((site, category), {}).get(self._unit, self._otherwise))
+        return float(self._factors.get((site, category), {}).get(self._unit, self._default_weight))
 
 
 def _known_name(kind: str, name: str, known: Collection[str]) -> str:
-    alike = [each for each in known if each == name or (kind != "site" and each.lower() == name.lower())]
+    alike = [other for other in known if other == name or (kind != "site" and other.lower() == name.lower())]
     if not alike:
         hint = suggestion(name, sorted(known)) or (f"; use {', '.join(sorted(known))}" if known else "")
         raise InputError(f"there is no {kind} {name[:80]!r}{hint}")
@@ -90,7 +92,7 @@ def _known_name(kind: str, name: str, known: Collection[str]) -> str:
 
 
 def granted_hours(policy: Policy, weighing: CategoryWeights, day: int) -> dict[str, dict[str, float]]:
-    """By project and category, for every project that ever had a grant."""
+    """Returns the weighed hours by project and category, for every project that ever had a grant."""
     return {
         project: {
             category: sum(weighing.granted_hours(grant, day) for grant in grants)

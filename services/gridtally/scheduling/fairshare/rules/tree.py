@@ -1,4 +1,4 @@
-"""The registry as a tree of shares: experiments, groups, projects and users, and how each stands."""
+"""Builds the tree of experiments, groups, projects and users, and compares usage with shares."""
 
 from collections.abc import Iterator, Mapping
 
@@ -14,13 +14,13 @@ from gridtally_probe.wire.fairshare_pb2 import FairShareRow
 
 LEVELS = ("experiment", "group", "project", "user")
 EVEN_WITHIN = 1.25
-"""Usage from 1/1.25 to 1.25 times the share is neither over nor under."""
+"""Usage within this factor of the share counts as neither over- nor under-consuming."""
 
 
 def fair_share_rows(
     registry: Registry, granted: Mapping[str, float], used: Mapping[str, Mapping[str, float]]
 ) -> Iterator[FairShareRow]:
-    """Takes hours by project, and decayed hours by project and user. A key has one name for each level."""
+    """Yields a row for each node, from granted hours by project and decayed hours by project and user."""
     projects = [
         _project(registry, name, granted.get(name, 0), used.get(name, {}))
         for name in {*used, *(name for name, hours in granted.items() if hours)}
@@ -28,17 +28,17 @@ def fair_share_rows(
     root = ShareNode((), 1, children=_grouped(_grouped(projects, depth=2), depth=1))
     factors, ranked = classic(root), fair_tree(root)
     for node in list(root.walk())[1:]:
-        own = factors[node.key]
-        standing, summary = _standing(node, own)
+        factor = factors[node.key]
+        standing, summary = _standing(node, factor)
         yield FairShareRow(
             level=LEVELS[len(node.key) - 1],
             **dict(zip(LEVELS, node.key, strict=False)),
             granted_hours=None if node.is_user else node.shares,
             decayed_hours=node.usage,
-            share=own.share,
-            usage=own.usage,
-            effective_usage=own.effective_usage,
-            classic=own.factor,
+            share=factor.share,
+            usage=factor.usage,
+            effective_usage=factor.effective_usage,
+            classic=factor.factor,
             level_fs=ranked.level_fs[node.key],
             rank=ranked.ranks.get(node.key),
             fair_tree=ranked.factor(node.key) if node.is_user else None,
@@ -48,7 +48,7 @@ def fair_share_rows(
 
 
 def _project(registry: Registry, name: str, hours: float, used: Mapping[str, float]) -> ShareNode:
-    """Members have equal shares. Others' usage counts against the project, and earns them none."""
+    """Returns a project's node. Members have equal shares; other users have none, but their usage counts."""
     group, experiment = registry.group_and_experiment(name, "")
     members = (registry.projects.get(name) or Project()).logins or set(used)
     key = (experiment, group, name)
@@ -64,18 +64,18 @@ def _grouped(nodes: list[ShareNode] | tuple[ShareNode, ...], depth: int) -> tupl
     under: dict[NodeKey, list[ShareNode]] = {}
     for node in sorted(nodes, key=lambda node: [name for name in node.key if name]):
         under.setdefault(node.key[:depth], []).append(node)
-    found = []
+    grouped = []
     for key, children in under.items():
         shares = sum(child.shares or 0 for child in children)
-        found += [ShareNode(key, shares, children=tuple(children))] if key[-1] else children
-    return tuple(found)
+        grouped += [ShareNode(key, shares, children=tuple(children))] if key[-1] else children
+    return tuple(grouped)
 
 
-def _standing(node: ShareNode, own: ClassicFactor) -> tuple[str, str]:
-    if not own.share:
+def _standing(node: ShareNode, factor: ClassicFactor) -> tuple[str, str]:
+    if not factor.share:
         cause = "not a member" if node.is_user and not node.shares else "no valid grant"
-        return "no share", f"consuming without a share: {cause}" if own.usage else cause
-    ratio = own.usage / own.share
+        return "no share", f"consuming without a share: {cause}" if factor.usage else cause
+    ratio = factor.usage / factor.share
     if ratio > EVEN_WITHIN:
         return "over", f"over-consuming: {ratio:,.1f} times its share"
     if ratio < 1 / EVEN_WITHIN:

@@ -1,0 +1,1 @@
+"""Pure rules that explain a Slurm job's priority and project it forward."""

@@ -1,4 +1,4 @@
-"""What Slurm tells of a job's priority, and the derivation of each of its factors."""
+"""Derives each factor of a job's priority from what Slurm reports."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -9,17 +9,17 @@ from gridtally.values.amounts import count
 
 MAX_PRIORITY = 2**32 - 1
 AGREEMENT = 0.01
-"""Two figures for a factor agree within this."""
+"""Two values of a factor agree if they differ by at most this."""
 
 
 class PriorityConfig(NamedTuple):
-    """Of slurm.conf."""
+    """Holds the settings of slurm.conf that affect priority."""
 
     scheduler_type: str
     priority_type: str
     flags: tuple[str, ...] = ()
     weights: Mapping[str, float] = {}
-    """By factor: age, fair-share, size, partition, QOS, association, and those like `TRES cpu`."""
+    """The keys are age, fair-share, size, partition, QOS, association, and names like `TRES cpu`."""
     half_life_seconds: int = 0
     max_age_seconds: int = 0
     period_seconds: int = 0
@@ -49,7 +49,7 @@ class QueuedJob(NamedTuple):
     qos: str
     accrue_time: int | None
     start_time: int | None
-    """For a pending job: expected."""
+    """For a pending job, this is the start that Slurm expects."""
     nodes: int
     cpus: int
     tres: Mapping[str, str]
@@ -64,7 +64,7 @@ class Partition(NamedTuple):
 
 @dataclass(frozen=True)
 class ClusterState:
-    """What the factors are measured against. Whatever could not be read is empty."""
+    """Holds what the factors are measured against. Whatever could not be read is empty."""
 
     rules: PriorityConfig
     now: int
@@ -73,21 +73,23 @@ class ClusterState:
     partitions: Mapping[str, Partition]
     qos_priorities: Mapping[str, int]
     tree: ShareNode
-    """A key is (account,) or (account, user, partition)."""
+    """A node's key is (account,) or (account, user, partition)."""
 
     def association(self, job: QueuedJob, partition: str) -> ShareNode | None:
-        own = {node.key[2]: node for node in self.tree.walk() if node.key[:2] == (job.account, job.user)}
-        return own.get(partition) or own.get("")
+        by_partition = {
+            node.key[2]: node for node in self.tree.walk() if node.key[:2] == (job.account, job.user)
+        }
+        return by_partition.get(partition) or by_partition.get("")
 
 
 class PriorityTerm(NamedTuple):
     name: str
     factor: float | None
-    """As sprio has it, and so are the points. Site and nice have none, and no weight."""
+    """The factor and the points come from sprio. The site and nice terms have no factor and no weight."""
     weight: float | None
     points: int
     derived: float | None = None
-    """The factor worked out again from the cluster's state, where that can be done."""
+    """This is the factor as worked out again from the cluster's state, where that is possible."""
     why: str = ""
 
 
@@ -117,7 +119,7 @@ def _derive(name: str, cluster: ClusterState, job: QueuedJob, partition: str) ->
         case ["size"]:
             return _size(cluster, job)
         case ["partition"]:
-            factors = {name: each.job_factor for name, each in cluster.partitions.items()}
+            factors = {name: settings.job_factor for name, settings in cluster.partitions.items()}
             return _relative_to_highest(
                 factors, partition, "PriorityJobFactor", plain="NO_NORMAL_PART" in flags
             )
@@ -129,8 +131,8 @@ def _derive(name: str, cluster: ClusterState, job: QueuedJob, partition: str) ->
             over = "" if "NO_NORMAL_ASSOC" in flags else ", over the highest"
             return None, f"the priority of {job.user} in {job.account}{over}"
         case ["TRES", resource]:
-            held = partition in cluster.partitions and cluster.partitions[partition].tres.get(resource)
-            over = f" of the partition's {held}" if held and "NO_NORMAL_TRES" not in flags else ""
+            total = partition in cluster.partitions and cluster.partitions[partition].tres.get(resource)
+            over = f" of the partition's {total}" if total and "NO_NORMAL_TRES" not in flags else ""
             return None, f"asks for {job.tres.get(resource, 0)}{over}"
         case ["site"]:
             return None, "set by an administrator or a site plugin"
@@ -165,25 +167,29 @@ def _fair_share(cluster: ClusterState, job: QueuedJob, partition: str) -> Deriva
     if not node or rules.algorithm == "depth-oblivious":
         return None, f"the recent usage of {who}, against their share"
     if rules.algorithm == "classic":
-        own = classic(cluster.tree, rules.dampening)[node.key]
-        if not own.share:
+        share = classic(cluster.tree, rules.dampening)[node.key]
+        if not share.share:
             return 0, f"{who} has no share"
         damped = f" / dampening {rules.dampening:g}" if rules.dampening != 1 else ""
         return (
-            own.factor,
-            f"{who}: 2^-(effective usage {own.effective_usage:.4g} / share {own.share:.4g}{damped})",
+            share.factor,
+            f"{who}: 2^-(effective usage {share.effective_usage:.4g} / share {share.share:.4g}{damped})",
         )
     ranked = fair_tree(cluster.tree)
     why = f"{who} has rank {ranked.ranks[node.key]:,} of {len(ranked.ranks):,}, where higher is better"
-    path = [each for each in cluster.tree.walk() if each.key in ranked.level_fs and _contains(each, node)]
-    if over := [each for each in path if ranked.level_fs[each.key] < 1]:
+    path = [
+        ancestor
+        for ancestor in cluster.tree.walk()
+        if ancestor.key in ranked.level_fs and _contains(ancestor, node)
+    ]
+    if over := [ancestor for ancestor in path if ranked.level_fs[ancestor.key] < 1]:
         level, name = ranked.level_fs[over[0].key], job.user if over[0] is node else over[0].key[0]
         why += f"; {name} " + (f"used {1 / level:,.2f} times its share" if level else "has no share")
     return ranked.factor(node.key), why
 
 
 def _contains(node: ShareNode, user: ShareNode) -> bool:
-    return any(each is user for each in node.walk())
+    return any(descendant is user for descendant in node.walk())
 
 
 def _size(cluster: ClusterState, job: QueuedJob) -> Derivation:
@@ -201,10 +207,10 @@ def _size(cluster: ClusterState, job: QueuedJob) -> Derivation:
 def _relative_to_highest(values: Mapping[str, int], name: str, what: str, *, plain: bool) -> Derivation:
     if name not in values:
         return None, f"the {what} of {name}"
-    own, most = values[name], max(values.values())
+    value, highest = values[name], max(values.values())
     if plain:
-        return own, f"{name} has {what} {own:,}"
-    return own / most if most else 0, f"{name} has {what} {own:,}; the highest is {most:,}"
+        return value, f"{name} has {what} {value:,}"
+    return value / highest if highest else 0, f"{name} has {what} {value:,}; the highest is {highest:,}"
 
 
 def duration_text(seconds: float) -> str:

@@ -1,4 +1,4 @@
-"""How a pending job's priority will grow, as it ages and as past usage decays."""
+"""Projects how a pending job's priority will grow, as it ages and as past usage decays."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -31,17 +31,20 @@ class Outlook(NamedTuple):
 def recovery(
     cluster: ClusterState, job: QueuedJob, partition: str, terms: Sequence[PriorityTerm]
 ) -> tuple[list[Outlook], str]:
-    """With its assumption. Were everybody's usage to decay alike, no factor would move."""
+    """Returns the job's future priorities, and a sentence on what they assume.
+
+    Only this user's or account's usage decays, since no factor would move if all usage decayed alike.
+    """
     rules, by_name = cluster.rules, {term.name: term for term in terms}
     age, share = by_name["age"], by_name["fair-share"]
     user = cluster.association(job, partition)
     frozen = _why_frozen(cluster, share)
     times = {DAY, 3 * DAY, 7 * DAY}
     if not frozen:
-        times |= {rules.half_life_seconds * each for each in (1, 2, 4)}
+        times |= {rules.half_life_seconds * half_lives for half_lives in (1, 2, 4)}
     waited = waited_seconds(cluster, job)
     if age.weight and (full := rules.max_age_seconds - waited) > 0:
-        times = {full, *(each for each in times if duration_text(each) != duration_text(full))}
+        times = {full, *(seconds for seconds in times if duration_text(seconds) != duration_text(full))}
     steady = sum(term.points for term in terms if term not in (age, share))
 
     def share_after(seconds: int, resting: NodeKey) -> float:
@@ -87,12 +90,12 @@ def _why_frozen(cluster: ClusterState, share: PriorityTerm) -> str:
 
 
 def _with_decayed_usage(node: ShareNode, resting: NodeKey, left: float) -> ShareNode:
-    """The tree in which this account, or this user in it, keeps only a part of its usage."""
-    own = node.own_usage * left if node.key[: len(resting)] == resting else node.own_usage
-    if node.is_user and own == node.own_usage:
+    """Returns the tree in which the resting account or user keeps only the fraction `left` of its usage."""
+    usage = node.own_usage * left if node.key[: len(resting)] == resting else node.own_usage
+    if node.is_user and usage == node.own_usage:
         return node
     return replace(
         node,
-        own_usage=own,
-        children=tuple(_with_decayed_usage(each, resting, left) for each in node.children),
+        own_usage=usage,
+        children=tuple(_with_decayed_usage(child, resting, left) for child in node.children),
     )

@@ -1,4 +1,4 @@
-"""A job's priority in one partition, with all that explains it."""
+"""Puts together the report on a job's priority in one partition."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -30,16 +30,14 @@ REASONS = {
     "Assoc": "a limit of its account or user holds it back, whatever its priority",
     "QOS": "a limit of its QOS holds it back, whatever its priority",
 }
-"""By how the reason starts; the first that fits."""
+"""A pending reason is explained by the first key that it starts with."""
 
 
 class PartitionQueue(NamedTuple):
-    """Of one partition."""
-
     priorities: Mapping[int, int]
-    """Of the eligible jobs, by raw id."""
+    """This maps the raw id of each eligible job to its priority."""
     terms: list[PriorityTerm]
-    """Of the job in question; empty where sprio does not list it."""
+    """These are the terms of the job being explained. The list is empty if sprio does not show it."""
 
 
 class PriorityReport(NamedTuple):
@@ -59,7 +57,7 @@ def reason_words(reason: str) -> str:
 
 
 def without_queue(job: QueuedJob) -> PriorityReport | None:
-    """For a job that competes with no other."""
+    """Returns the report on a job that is held or not pending, or None if the job competes in a queue."""
     if job.state != "PENDING":
         note = f"It is {job.state.lower().replace('_', ' ')}, so priority no longer matters to it."
     elif not job.priority:
@@ -72,7 +70,7 @@ def without_queue(job: QueuedJob) -> PriorityReport | None:
 def in_queue(
     rules: PriorityConfig, cluster: ClusterState | None, job: QueuedJob, partition: str, queue: PartitionQueue
 ) -> PriorityReport:
-    """Takes a cluster where the queue has terms."""
+    """Returns the report on a pending job. `cluster` is None unless Slurm uses multifactor priority."""
     priority = queue.priorities.get(job.raw_id, job.priority)
     if job.raw_id not in queue.priorities:
         note = "It is not eligible yet, so it has no place in the queue and Slurm shows no factors."
@@ -89,8 +87,8 @@ def in_queue(
     terms = tuple(explain_terms(queue.terms, cluster, job, partition))
     outlooks, assumption = recovery(cluster, job, partition, terms)
     notes = []
-    if (own := cluster.partitions.get(partition)) and (
-        higher := sorted(name for name, each in cluster.partitions.items() if each.tier > own.tier)
+    if (chosen := cluster.partitions.get(partition)) and (
+        higher := sorted(name for name, other in cluster.partitions.items() if other.tier > chosen.tier)
     ):
         notes.append(f"On shared nodes, jobs of {', '.join(higher)} go first, by their PriorityTier.")
     if "INCR_ONLY" in rules.flags and job.priority > priority:

@@ -1,0 +1,1 @@
+"""Pure rules for slot ownership, lending, quotas and bad nodes."""

@@ -1,4 +1,4 @@
-"""Finding the nodes on which many users' jobs fail quickly."""
+"""Finds the nodes on which many users' jobs fail quickly, and tracks their quarantine."""
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
@@ -18,7 +18,7 @@ _FAILED = frozenset({"FAILED", "NODE_FAIL", "BOOT_FAIL", "REQUEUED", "REQUEUE_HO
 
 
 class NodeAttempt(NamedTuple):
-    """What one attempt says about its node."""
+    """Records whether one attempt of a job failed quickly on its node."""
 
     start: int
     end: int
@@ -38,11 +38,11 @@ class NodeFailures(NamedTuple):
 class Diagnosis(NamedTuple):
     bad: dict[str, NodeFailures]
     widespread: bool = False
-    """Jobs fail on so much of the cluster that no node is to blame."""
+    """This is true if jobs fail on so much of the cluster that no node is to blame."""
 
 
 def attempts_of(record: UsageRecord, since: int, quick_seconds: int) -> Iterator[NodeAttempt]:
-    """A job on several nodes, or one that was cancelled early, says nothing about any of them."""
+    """Yields the attempts that say something about a node: not those on several nodes or cancelled early."""
     for number, attempt in enumerate(record.attempts, 1):
         if attempt.end_time < since or attempt.allocated.nodes > 1 or not 0 < len(attempt.hosts) <= MAX_NAME:
             continue
@@ -54,53 +54,55 @@ def attempts_of(record: UsageRecord, since: int, quick_seconds: int) -> Iterator
             )
 
 
-def diagnose(trials: Sequence[NodeAttempt], rules: BadNodeRules) -> Diagnosis:
-    """For one cluster. A user's failures count only if that user's jobs do not also fail on sound nodes."""
-    by_node = map_reduce(sorted(trials, reverse=True), lambda each: each.node)
-    suspects = {node: found for node, own in by_node.items() if (found := _failing(own, rules))}
+def diagnose(all_attempts: Sequence[NodeAttempt], rules: BadNodeRules) -> Diagnosis:
+    """Finds one cluster's bad nodes. A user's failures do not count if their jobs also fail elsewhere."""
+    by_node = map_reduce(sorted(all_attempts, reverse=True), lambda attempt: attempt.node)
+    suspects = {
+        node: failures for node, attempts in by_node.items() if (failures := _failing(attempts, rules))
+    }
     elsewhere: dict[tuple[str, bool], list[int]] = defaultdict(list)
-    for trial in sorted(each for each in trials if each.node not in suspects):
-        elsewhere[trial.user, trial.failed].append(trial.start)
+    for attempt in sorted(attempt for attempt in all_attempts if attempt.node not in suspects):
+        elsewhere[attempt.user, attempt.failed].append(attempt.start)
     if 2 * len(suspects) > len(by_node) or all(failed for _, failed in elsewhere):
         return Diagnosis({}, widespread=bool(suspects))
     bad = {}
     for node, suspicion in suspects.items():
-        own = [
-            each
-            for each in by_node[node]
-            if not _fails_elsewhere(elsewhere, each.user, suspicion.first_start)
+        attempts = [
+            attempt
+            for attempt in by_node[node]
+            if not _fails_elsewhere(elsewhere, attempt.user, suspicion.first_start)
         ]
-        if found := _failing(own, rules):
-            bad[node] = found
+        if failures := _failing(attempts, rules):
+            bad[node] = failures
     return Diagnosis(bad)
 
 
 def _fails_elsewhere(elsewhere: Mapping[tuple[str, bool], Sequence[int]], user: str, since: int) -> bool:
-    """Judged over the same time, so that earlier successes hide no fault that has just hit every node."""
+    """Says whether the user's jobs mostly fail on sound nodes too. Only jobs since that time count."""
     starts = (elsewhere.get((user, failed), ()) for failed in (True, False))
-    failures, successes = (len(each) - bisect_left(each, since) for each in starts)
+    failures, successes = (len(times) - bisect_left(times, since) for times in starts)
     return failures >= max(successes, 1)
 
 
 def _failing(newest_first: Sequence[NodeAttempt], rules: BadNodeRules) -> NodeFailures | None:
-    """The longest stretch of latest runs that is bad enough: a node may have been sound until just now."""
+    """Returns the longest series of latest attempts that is bad enough, as a node may have just broken."""
     share = float(rules.failing_share)
     runs: Counter[str] = Counter()
     failed: Counter[str] = Counter()
     victims: set[str] = set()
-    found, failures, last_end = None, 0, 0
-    for total, trial in enumerate(newest_first, 1):
-        runs[trial.user] += 1
-        failed[trial.user] += trial.failed
-        victims.discard(trial.user)
-        if 100 * failed[trial.user] >= share * runs[trial.user]:
-            victims.add(trial.user)
-        if trial.failed:
-            failures, last_end = failures + 1, max(last_end, trial.end)
+    longest, failures, last_end = None, 0, 0
+    for total, attempt in enumerate(newest_first, 1):
+        runs[attempt.user] += 1
+        failed[attempt.user] += attempt.failed
+        victims.discard(attempt.user)
+        if 100 * failed[attempt.user] >= share * runs[attempt.user]:
+            victims.add(attempt.user)
+        if attempt.failed:
+            failures, last_end = failures + 1, max(last_end, attempt.end)
             many = len(victims) >= rules.users and 2 * len(victims) > len(runs)
             if many and failures >= rules.failures and 100 * failures >= share * total:
-                found = NodeFailures(failures, total, len(victims), trial.start, last_end)
-    return found
+                longest = NodeFailures(failures, total, len(victims), attempt.start, last_end)
+    return longest
 
 
 EXCLUDED, FAILING, RETURNED = "excluded", "failing", "returned"
@@ -108,37 +110,45 @@ KEEP_SECONDS = 30 * 86_400
 MAX_ENDED = 1000
 
 NodePlace = tuple[str, str]
-"""A cluster and a node."""
+"""A place is the name of a cluster and the name of a node."""
 
 
-def return_times(held: NodeEpisodes, now: int) -> dict[NodePlace, int]:
-    """Runs that started before a node's return say nothing about it any more."""
-    return {(each.cluster, each.node): each.until_time for each in held.episodes if each.until_time <= now}
+def return_times(stored: NodeEpisodes, now: int) -> dict[NodePlace, int]:
+    """Returns when each node came back from quarantine. Runs that started earlier no longer count."""
+    return {
+        (episode.cluster, episode.node): episode.until_time
+        for episode in stored.episodes
+        if episode.until_time <= now
+    }
 
 
 def updated_episodes(
-    held: NodeEpisodes, bad: Mapping[NodePlace, NodeFailures], now: int, rules: BadNodeRules
+    stored: NodeEpisodes, bad: Mapping[NodePlace, NodeFailures], now: int, rules: BadNodeRules
 ) -> list[BadNode]:
-    ended = [each for each in held.episodes if now - KEEP_SECONDS < each.until_time <= now]
-    going = {(each.cluster, each.node): _copy(each) for each in held.episodes if each.until_time > now}
+    ended = [episode for episode in stored.episodes if now - KEEP_SECONDS < episode.until_time <= now]
+    ongoing = {
+        (episode.cluster, episode.node): _copy(episode)
+        for episode in stored.episodes
+        if episode.until_time > now
+    }
     # The worst come first, as there may be no room to exclude all.
-    for (cluster, node), found in sorted(bad.items(), key=lambda item: (-item[1].failures, item[0])):
-        until = min(found.last_end, now) + 3600 * rules.quarantine_hours
+    for (cluster, node), finding in sorted(bad.items(), key=lambda item: (-item[1].failures, item[0])):
+        until = min(finding.last_end, now) + 3600 * rules.quarantine_hours
         if until > now:
             episode = BadNode(node=node, cluster=cluster, found_time=now)
-            episode.failures, episode.runs, episode.users = found.failures, found.runs, found.users
-            episode = going.setdefault((cluster, node), episode)
+            episode.failures, episode.runs, episode.users = finding.failures, finding.runs, finding.users
+            episode = ongoing.setdefault((cluster, node), episode)
             episode.until_time = max(episode.until_time, until)
-    return [*ended[-MAX_ENDED:], *going.values()]
+    return [*ended[-MAX_ENDED:], *ongoing.values()]
 
 
 def evidence(episode: BadNode) -> str:
     return f"{episode.failures:,} of {count(episode.runs, 'run')} failed quickly, for {episode.users:,} users"
 
 
-def states(site: str, held: NodeEpisodes, now: int, rules: BadNodeRules) -> Iterator[BadNode]:
-    room = int(held.pool_nodes * rules.most_excluded // 100)
-    for episode in map(_copy, held.episodes):
+def states(site: str, stored: NodeEpisodes, now: int, rules: BadNodeRules) -> Iterator[BadNode]:
+    room = int(stored.pool_nodes * rules.most_excluded // 100)
+    for episode in map(_copy, stored.episodes):
         episode.site, episode.state, episode.why = site, FAILING, evidence(episode)
         if episode.until_time <= now:
             episode.state = RETURNED
@@ -149,7 +159,7 @@ def states(site: str, held: NodeEpisodes, now: int, rules: BadNodeRules) -> Iter
         elif room:
             episode.state, room = EXCLUDED, room - 1
         else:
-            limit = f"{number_text(rules.most_excluded)}% of {count(held.pool_nodes, 'node')}"
+            limit = f"{number_text(rules.most_excluded)}% of {count(stored.pool_nodes, 'node')}"
             episode.why += f"; it stays in, as at most {limit} may be excluded"
         yield episode
 

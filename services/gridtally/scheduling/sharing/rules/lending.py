@@ -1,4 +1,4 @@
-"""Whose slots each group's jobs ran on, and how much a group could afford to share."""
+"""Works out whose slots each group's jobs ran on, and how much a group could afford to share."""
 
 import math
 from collections import Counter, defaultdict
@@ -18,15 +18,15 @@ STEP_PERCENT = 5
 
 @dataclass
 class SlotUsage:
-    """One group's CPU seconds."""
+    """Counts one group's CPU seconds by whose slots were used."""
 
     own: int = 0
     lent: int = 0
     borrowed: int = 0
     common: int = 0
-    """On slots that nobody owns."""
+    """These seconds were spent on slots that nobody owns."""
     daily: Counter[int] = field(default_factory=Counter)
-    """Of its jobs, wherever they ran."""
+    """This maps a day to the CPU seconds of the group's jobs, wherever they ran."""
 
 
 class Proposal(NamedTuple):
@@ -36,45 +36,45 @@ class Proposal(NamedTuple):
 
 
 def slot_usage(owners: Owners, cpu_seconds: Mapping[tuple[str, str, int], int]) -> dict[str, SlotUsage]:
-    """From totals by project, slot owner and day. Each second lent is one borrowed."""
+    """Returns each group's usage, from totals by project, slot owner and day."""
     lineage, group_of, named = cache(owners.lineage), cache(owners.group_of), cache(owners.named)
-    found: dict[str, SlotUsage] = defaultdict(SlotUsage)
+    usage: dict[str, SlotUsage] = defaultdict(SlotUsage)
     for (project, slot_owner, day), seconds in cpu_seconds.items():
         owner = named(slot_owner)
         at_home = owner in lineage(project)
-        use = found[owner if at_home else group_of(project)]
+        use = usage[owner if at_home else group_of(project)]
         use.daily[day] += seconds
         if at_home:
             use.own += seconds
         elif owner:
             use.borrowed += seconds
-            found[owner].lent += seconds
+            usage[owner].lent += seconds
         else:
             use.common += seconds
-    return dict(found)
+    return dict(usage)
 
 
-def shares_too_little(holding: OwnedCpus, minimum: Decimal) -> bool:
-    return 100 * holding.shared < minimum * holding.owned
+def shares_too_little(cpus: OwnedCpus, minimum: Decimal) -> bool:
+    return 100 * cpus.shared < minimum * cpus.owned
 
 
-def utilisation_percent(use: SlotUsage, holding: OwnedCpus, period_seconds: int) -> float | None:
-    capacity = holding.owned * period_seconds
+def utilisation_percent(use: SlotUsage, cpus: OwnedCpus, period_seconds: int) -> float | None:
+    capacity = cpus.owned * period_seconds
     return 100 * (use.own + use.lent) / capacity if capacity else None
 
 
-def propose(holding: OwnedCpus, daily: Sequence[int], days: int, demand: int, minimum: Decimal) -> Proposal:
-    """An owner keeps what it needs on a busy day, or now, and shares the rest.
+def propose(cpus: OwnedCpus, daily: Sequence[int], days: int, demand: int, minimum: Decimal) -> Proposal:
+    """Proposes that an owner keeps what it needs on a busy day, or now, and shares the rest.
 
-    `daily` has the CPU seconds of those of the days that had any. The busiest tenth is disregarded.
+    `daily` has the CPU seconds of the days with any usage. The busiest tenth of all days is ignored.
     """
     ranked = sorted(daily, reverse=True)
     busy = math.ceil(Fraction(ranked[days // 10], 86_400)) if days // 10 < len(ranked) else 0
-    spare = max(holding.owned - max(busy, demand), 0)
-    affordable = Decimal(100 * spare // holding.owned // STEP_PERCENT * STEP_PERCENT)
+    spare = max(cpus.owned - max(busy, demand), 0)
+    affordable = Decimal(100 * spare // cpus.owned // STEP_PERCENT * STEP_PERCENT)
     reason = f"it used {count(busy, 'CPU')} on a busy day"
     reason += f" and wants {demand:,} now" if demand > busy else ""
-    reason += f", which leaves {spare:,} of its {holding.owned:,}"
+    reason += f", which leaves {spare:,} of its {cpus.owned:,}"
     reason += f"; the minimum is {number_text(minimum)}%" if affordable < minimum else ""
     percent = max(affordable, minimum)
-    return Proposal(percent, math.ceil(percent * holding.owned / 100), reason)
+    return Proposal(percent, math.ceil(percent * cpus.owned / 100), reason)

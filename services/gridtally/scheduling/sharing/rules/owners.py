@@ -1,4 +1,4 @@
-"""Who owns which slots, and which group an account's jobs belong to."""
+"""Works out who owns which slots, and which group an account's jobs belong to."""
 
 import re
 from collections import Counter
@@ -16,12 +16,10 @@ class OwnedNode(NamedTuple):
     owner: str
     shared: bool
     cpus: int
-    """0 without hardware."""
+    """This is 0 if the registry gives the node no hardware."""
 
 
 class OwnedCpus(NamedTuple):
-    """A group's CPUs."""
-
     exclusive: int = 0
     shared: int = 0
 
@@ -31,7 +29,7 @@ class OwnedCpus(NamedTuple):
 
 
 def registered_nodes(policy: Policy, site: str) -> dict[str, OwnedNode]:
-    """By lower-case name. A later entry replaces an earlier, as it does for charges."""
+    """Returns the site's nodes by lower-case name. A later entry replaces an earlier one, as for charges."""
     shapes = policy.registry.hardware | policy.site(site).hardware
     nodes: dict[str, OwnedNode] = {}
     for hosts in policy.registry.hosts:
@@ -45,25 +43,27 @@ def registered_nodes(policy: Policy, site: str) -> dict[str, OwnedNode]:
 
 
 def pool_slots(snapshots: Iterable[Snapshot]) -> Iterator[NodeGroup]:
-    """HTCondor's, which have no partition. Each schedd's probe may report the same pool."""
+    """Yields HTCondor's slots (those with no partition) once, although several probes may report a pool."""
     seen: set[str] = set()
-    for snapshot in sorted(snapshots, key=lambda each: -each.time):
-        groups = [each for each in snapshot.nodes if not each.partition]
-        hosts = {host for each in groups for host in each.hosts.split(",") if host}
+    for snapshot in sorted(snapshots, key=lambda snapshot: -snapshot.time):
+        groups = [group for group in snapshot.nodes if not group.partition]
+        hosts = {host for group in groups for host in group.hosts.split(",") if host}
         if seen.isdisjoint(hosts):
             seen |= hosts
             yield from groups
 
 
 class Owners:
-    """Groups are named in lower case and without the prefix, as the schedulers ignore letter case."""
+    """Maps accounts to the groups that own slots. Group names are in lower case and have no prefix."""
 
     def __init__(self, policy: Policy, site: str, today: date, owners: Iterable[str]) -> None:
         self._prefix = policy.site(site).sharing.group_prefix.lower()
-        self._groups = {name.lower(): each.group or "" for name, each in policy.registry.projects.items()}
+        self._groups = {
+            name.lower(): project.group or "" for name, project in policy.registry.projects.items()
+        }
         renamed = {name: policy.membership.renamed(name, today) for name in policy.membership.aliases}
         self._renamed = {old.lower(): new.lower() for old, new in renamed.items() if old != new}
-        self._owners = {self.named(each) for each in owners if each}
+        self._owners = {self.named(owner) for owner in owners if owner}
 
     def named(self, owner: str) -> str:
         bare = owner.lower().removeprefix(self._prefix) or owner.lower()
@@ -71,31 +71,31 @@ class Owners:
         return (renamed or "").removeprefix(self._prefix) or bare
 
     def lineage(self, account: str) -> list[str]:
-        """The owners whose slots are the account's own: itself, its group, and those of its parent."""
+        """Returns the owners whose slots count as the account's own: itself, its parent, and their groups."""
         names: list[str] = []
-        for each in dict.fromkeys((account.lower().partition("@")[0], _parent(account))):
-            bare = self.named(each)
-            spellings = (self._renamed.get(each, each), bare, self._prefix + bare)
+        for project in dict.fromkeys((account.lower().partition("@")[0], _parent(account))):
+            bare = self.named(project)
+            spellings = (self._renamed.get(project, project), bare, self._prefix + bare)
             group = next(filter(None, map(self._groups.get, spellings)), "")
             names += [bare, self.named(group)]
         return [name for name in names if name] or [NO_PROJECT]
 
     def group_of(self, account: str) -> str:
-        """The nearest that owns slots, else the widest."""
+        """Returns the nearest group in the account's lineage that owns slots, or else the widest one."""
         lineage = self.lineage(account)
         return next((name for name in lineage if name in self._owners), lineage[-1])
 
     def accounts(self) -> dict[str, list[str]]:
-        """By owner, every spelling that the registry gives it or its projects."""
+        """Returns, for each owner, every spelling that the registry gives it or its projects."""
         bare = {name.removeprefix(self._prefix) for name in (*self._owners, *self._groups, *self._renamed)}
-        found: dict[str, list[str]] = {name: [] for name in self._owners}
+        spellings: dict[str, list[str]] = {name: [] for name in self._owners}
         for account in sorted({start + name for name in bare for start in ("", self._prefix)}):
             for owner in self._owners.intersection(self.lineage(account)):
-                found[owner].append(account)
-        return found
+                spellings[owner].append(account)
+        return spellings
 
     def quota_weights(self, used: Mapping[str, int]) -> dict[str, dict[str, int]]:
-        """By owner: HTCondor knows its projects as separate groups, which must divide its quota.
+        """Returns the weights by which each owner's projects, separate groups to HTCondor, divide its quota.
 
         Four fifths go by what each used, and a fifth equally, so that a new project can start.
         """
@@ -109,18 +109,18 @@ class Owners:
             account = _parent(name if name.startswith(self._prefix) else prefixed.get(name, name))
             if (owner := self.group_of(account)) in seconds:
                 seconds[owner][account] += amount
-        for owner, own in seconds.items():
-            if owner not in map(self.named, own):
-                own[self._prefix + owner] = 0
+        for owner, usage in seconds.items():
+            if owner not in map(self.named, usage):
+                usage[self._prefix + owner] = 0
         return {
-            owner: {name: 4 * amount + own.total() // len(own) + 1 for name, amount in own.items()}
-            for owner, own in seconds.items()
+            owner: {name: 4 * amount + usage.total() // len(usage) + 1 for name, amount in usage.items()}
+            for owner, usage in seconds.items()
         }
 
     def holdings(self, nodes: Iterable[OwnedNode], slots: Iterable[NodeGroup]) -> dict[str, OwnedCpus]:
-        """The registry's where it has the size of all of an owner's nodes, else what the pool reports.
+        """Returns each owner's CPUs, with those that nobody owns under the empty name.
 
-        Those of nobody are under "".
+        They come from the registry if it has the size of all the owner's nodes, and else from the pool.
         """
         registered: Counter[tuple[str, bool]] = Counter()
         reported: Counter[tuple[str, bool]] = Counter()
@@ -140,5 +140,5 @@ class Owners:
 
 
 def _parent(account: str) -> str:
-    """group_juno.reco is a subgroup of group_juno."""
+    """Returns the top group of an account, such as group_juno for group_juno.reco."""
     return re.split(r"[.@]", account.lower())[0]

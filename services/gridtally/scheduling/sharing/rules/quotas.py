@@ -1,4 +1,4 @@
-"""Group quotas: owned CPUs, moved towards those who lend, and the surplus that busy groups divide."""
+"""Works out group quotas from owned CPUs and lending, and divides the surplus among busy groups."""
 
 from collections.abc import Mapping
 from decimal import Decimal
@@ -11,13 +11,13 @@ from gridtally.values.amounts import scaled
 from gridtally.values.days import apportion
 
 NOBODY = ""
-"""Holds the CPUs that no group owns."""
+"""The CPUs that no group owns are listed under this name."""
 
 
 class Quota(NamedTuple):
     cpus: int
     surplus: int
-    """Beyond the quota, at the present demand."""
+    """The group would get these CPUs beyond its quota, at the present demand."""
     reason: str
 
 
@@ -28,50 +28,50 @@ def quotas(
     period_seconds: int,
     reward_percent: Decimal,
 ) -> dict[str, Quota]:
-    """They never add up to more than the pool, and none is below a group's exclusive CPUs."""
+    """Returns each group's quota. Quotas never exceed the pool in sum, nor fall below exclusive CPUs."""
     names = sorted({*holdings, *uses, *demands} - {NOBODY})
-    held = {name: holdings.get(name, OwnedCpus()) for name in names}
+    holding = {name: holdings.get(name, OwnedCpus()) for name in names}
     lent = dict.fromkeys(names, Fraction()) | {
         name: Fraction(use.lent - use.borrowed, max(period_seconds, 1)) for name, use in uses.items()
     }
     common = holdings.get(NOBODY, OwnedCpus()).owned
-    moved = _rewards(held, lent, common, Fraction(reward_percent) / 100)
-    cpus = {name: held[name].owned + moved[name] for name in names}
+    moved = _rewards(holding, lent, common, Fraction(reward_percent) / 100)
+    cpus = {name: holding[name].owned + moved[name] for name in names}
     wanted = {name: demands.get(name, 0) for name in names}
     # Idle exclusive CPUs are of use to nobody else.
-    idle = sum(max(cpus[name] - max(wanted[name], held[name].exclusive), 0) for name in names)
+    idle = sum(max(cpus[name] - max(wanted[name], holding[name].exclusive), 0) for name in names)
     spare = idle + common - sum(moved.values())
     extra = divide_surplus(spare, {name: wanted[name] - cpus[name] for name in names}, cpus)
-    found = {}
+    group_quotas = {}
     for name in names:
-        reason = f"owns {held[name].owned:,}"
+        reason = f"owns {holding[name].owned:,}"
         if moved[name]:
             verb = "lending" if moved[name] > 0 else "borrowing"
             reason += f", {moved[name]:+,} for {verb} {float(abs(lent[name])):,.1f} on average"
         if wanted[name] > cpus[name]:
             reason += f"; wants {wanted[name] - cpus[name]:,} more, gets {extra[name]:,} of {spare:,} spare"
-        found[name] = Quota(cpus[name], extra[name], reason)
-    return found
+        group_quotas[name] = Quota(cpus[name], extra[name], reason)
+    return group_quotas
 
 
 def _rewards(
-    held: Mapping[str, OwnedCpus], lent: Mapping[str, Fraction], common: int, reward: Fraction
+    holding: Mapping[str, OwnedCpus], lent: Mapping[str, Fraction], common: int, reward: Fraction
 ) -> dict[str, int]:
-    """Net borrowers pay out of their shared CPUs, and groups that own none out of the common ones."""
-    moved = dict.fromkeys(held, 0)
-    lenders = [name for name in held if lent[name] > 0 and held[name].owned]
+    """Moves quota to lenders. Borrowers pay from their shared CPUs, or from common ones if they own none."""
+    moved = dict.fromkeys(holding, 0)
+    lenders = [name for name in holding if lent[name] > 0 and holding[name].owned]
     if not lenders:
         return moved
-    owed = {name: -reward * lent[name] for name in held if lent[name] < 0}
-    moved |= {name: -min(int(cpus), held[name].shared) for name, cpus in owed.items()}
-    guests = min(int(sum(cpus for name, cpus in owed.items() if not held[name].owned)), common)
+    owed = {name: -reward * lent[name] for name in holding if lent[name] < 0}
+    moved |= {name: -min(int(cpus), holding[name].shared) for name, cpus in owed.items()}
+    guests = min(int(sum(cpus for name, cpus in owed.items() if not holding[name].owned)), common)
     weights = [int(lent[name] * 10**9) + 1 for name in lenders]
     return moved | dict(zip(lenders, apportion(guests - sum(moved.values()), weights), strict=True))
 
 
 def divide_surplus(spare: int, wants: Mapping[str, int], quota: Mapping[str, int]) -> dict[str, int]:
-    """By quota, and nobody gets more than they want. Groups without one share equally what is left."""
-    given = dict.fromkeys(wants, 0)
+    """Divides spare CPUs by quota, up to what each group wants. Groups without a quota share the rest."""
+    surplus = dict.fromkeys(wants, 0)
     for with_quota in (True, False):
         weights = {
             name: quota[name] or 1 for name in wants if wants[name] > 0 and bool(quota[name]) == with_quota
@@ -79,7 +79,7 @@ def divide_surplus(spare: int, wants: Mapping[str, int], quota: Mapping[str, int
         total = sum(weights.values())
         # Those who are soonest satisfied come first, and leave the rest to the others.
         for name in sorted(weights, key=lambda name: (Fraction(wants[name], weights[name]), name)):
-            given[name] = min(wants[name], scaled(spare, Fraction(weights[name], total)))
-            spare -= given[name]
+            surplus[name] = min(wants[name], scaled(spare, Fraction(weights[name], total)))
+            spare -= surplus[name]
             total -= weights[name]
-    return given
+    return surplus

@@ -1,0 +1,1 @@
+"""Use cases for shared slots and bad nodes."""

@@ -1,4 +1,4 @@
-"""Bad nodes: judging recent runs, one alert an episode, and releasing a node."""
+"""Checks recent runs for bad nodes, raises one alert for each episode, and releases nodes."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -24,11 +24,11 @@ from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_HTCONDOR, SCHEDULER_SLURM
 
 BAD_NODES = "bad-nodes"
-"""One doc for each site, so that the limit on exclusions holds however many servers check."""
+"""Each site has one document, so that the limit on exclusions applies however many servers check."""
 FORMAT_VERSION = 1
 MAX_RUNS = 50_000
 POOL = ""
-"""Stands for the cluster of HTCondor's nodes, which all the schedds of a site share."""
+"""This stands for the cluster of HTCondor's nodes, which all the schedds of a site share."""
 
 
 def check_nodes(context: RequestContext, request: wire.CheckNodesRequest) -> wire.CheckNodesResponse:
@@ -39,8 +39,8 @@ def review_nodes(books: Books, only: str = "") -> wire.CheckNodesResponse:
     policy, response = books.policy(), wire.CheckNodesResponse()
     for site in site_names(policy, only):
         if policy.site(site).sharing.bad_nodes.detect:
-            trials = _recent_attempts(books, policy, site, response)
-            response.warnings.extend(_update_episodes(books, policy, site, trials))
+            attempts = _recent_attempts(books, policy, site, response)
+            response.warnings.extend(_update_episodes(books, policy, site, attempts))
             raise_alerts(books, _alerts(books, policy, site))
     return response
 
@@ -48,77 +48,82 @@ def review_nodes(books: Books, only: str = "") -> wire.CheckNodesResponse:
 def _recent_attempts(
     books: Books, policy: Policy, site: str, response: wire.CheckNodesResponse
 ) -> dict[str, list[NodeAttempt]]:
-    """By cluster."""
+    """Returns the site's recent attempts by cluster, and notes in the response how many runs were read."""
     rules = policy.site(site).sharing.bad_nodes
     since = books.now() - 60 * rules.window_minutes
     scope = Scope(sites=(site,), first_day=day_of(since - 1, policy.zone(site)))
     recent = takewhile(lambda run: position_of(run).end_time >= since, all_runs(books.store, scope, 2000))
-    trials, read = defaultdict[str, list[NodeAttempt]](list), 0
+    attempts, read = defaultdict[str, list[NodeAttempt]](list), 0
     for run in islice(recent, MAX_RUNS):
         record, read = run.record, read + 1
         if record.scheduler in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR) and not run.price.void:
             cluster = record.cluster if record.scheduler == SCHEDULER_SLURM else POOL
-            trials[cluster] += attempts_of(record, since, rules.quick_seconds)
+            attempts[cluster] += attempts_of(record, since, rules.quick_seconds)
     response.runs_read += read
     if read == MAX_RUNS:
         response.warnings.append(f"only the latest {MAX_RUNS:,} runs of {site} were read")
-    return trials
+    return attempts
 
 
 def _update_episodes(
-    books: Books, policy: Policy, site: str, trials: dict[str, list[NodeAttempt]]
+    books: Books, policy: Policy, site: str, attempts: dict[str, list[NodeAttempt]]
 ) -> list[str]:
     rules = policy.site(site).sharing.bad_nodes
     while True:
-        (doc, held), now = _read(books, site), books.now()
-        returned = episodes.return_times(held, now)
+        (doc, stored), now = _read(books, site), books.now()
+        returned = episodes.return_times(stored, now)
         bad: dict[episodes.NodePlace, NodeFailures] = {}
         notes = []
-        for cluster, own in trials.items():
-            found = diagnose(
-                [each for each in own if each.start > returned.get((cluster, each.node), 0)], rules
+        for cluster, on_cluster in attempts.items():
+            diagnosis = diagnose(
+                [
+                    attempt
+                    for attempt in on_cluster
+                    if attempt.start > returned.get((cluster, attempt.node), 0)
+                ],
+                rules,
             )
-            bad |= {(cluster, node): finding for node, finding in found.bad.items()}
-            if found.widespread:
+            bad |= {(cluster, node): finding for node, finding in diagnosis.bad.items()}
+            if diagnosis.widespread:
                 notes.append(
                     f"jobs fail quickly on most nodes of {site}/{cluster or 'HTCondor'}: none is blamed"
                 )
-        kept = wire.NodeEpisodes(episodes=episodes.updated_episodes(held, bad, now, rules))
+        kept = wire.NodeEpisodes(episodes=episodes.updated_episodes(stored, bad, now, rules))
         if kept.episodes:
-            seen = len({each.node for each in trials.get(POOL, ())})
-            kept.pool_nodes = _pool_nodes(books, policy, site, seen, held.pool_nodes)
-        if kept == held or _write(books, doc, kept):
+            seen = len({attempt.node for attempt in attempts.get(POOL, ())})
+            kept.pool_nodes = _pool_nodes(books, policy, site, seen, stored.pool_nodes)
+        if kept == stored or _write(books, doc, kept):
             return notes
 
 
 def _pool_nodes(books: Books, policy: Policy, site: str, seen: int, before: int) -> int:
-    """A quiet hour must not shrink the pool, and so let excluded nodes back in."""
-    reported = sum(each.nodes for each in pool_slots(latest_snapshots(books, site)))
+    """Returns the size of the pool. A quiet hour must not shrink it, or excluded nodes would come back."""
+    reported = sum(slots.nodes for slots in pool_slots(latest_snapshots(books, site)))
     return reported or max(len(registered_nodes(policy, site)) or before, seen)
 
 
 def _alerts(books: Books, policy: Policy, site: str) -> Iterator[Alert]:
-    """For all that are going on, since a crash may have come between the episode and its alert."""
-    for each in _states(books, policy, site):
-        if each.state != episodes.RETURNED:
-            place = "/".join(filter(None, (site, each.cluster, each.node)))
+    """Yields an alert for every ongoing episode, since a crash may have come before its alert was raised."""
+    for episode in _states(books, policy, site):
+        if episode.state != episodes.RETURNED:
+            place = "/".join(filter(None, (site, episode.cluster, episode.node)))
             yield Alert(
-                id=f"bad-node/{place}/{each.found_time}",
+                id=f"bad-node/{place}/{episode.found_time}",
                 kind="bad-node",
                 site=site,
-                date=day_text(day_of(each.found_time, policy.zone(site))),
-                message=f"on node {place}, {each.why}"
-                + ("; `gridtally sharing publish` excludes it" if each.state == episodes.EXCLUDED else ""),
+                date=day_text(day_of(episode.found_time, policy.zone(site))),
+                message=f"on node {place}, {episode.why}"
+                + ("; `gridtally sharing publish` excludes it" if episode.state == episodes.EXCLUDED else ""),
             )
 
 
 def list_bad_nodes(context: RequestContext, request: wire.ListBadNodesRequest) -> wire.ListBadNodesResponse:
     policy = context.books.policy()
-    found = [
-        each for site in site_names(policy, request.site) for each in _states(context.books, policy, site)
+    nodes = [
+        node for site in site_names(policy, request.site) for node in _states(context.books, policy, site)
     ]
-    found.sort(key=lambda each: (each.state, -each.found_time, each.site, each.node))
-    return wire.ListBadNodesResponse(nodes=found)
+    nodes.sort(key=lambda node: (node.state, -node.found_time, node.site, node.node))
+    return wire.ListBadNodesResponse(nodes=nodes)
 
 
 def release_node(context: RequestContext, request: wire.ReleaseNodeRequest) -> wire.ReleaseNodeResponse:
@@ -127,11 +132,11 @@ def release_node(context: RequestContext, request: wire.ReleaseNodeRequest) -> w
         now = books.now()
         sites = {site: _read(books, site) for site in site_names(books.policy(), request.site)}
         matches = {
-            "/".join(filter(None, (site, each.cluster, each.node))): (site, each)
-            for site, (_, held) in sites.items()
-            for each in held.episodes
-            if each.until_time > now
-            and name in (each.node, each.node.partition(".")[0], f"{each.cluster.lower()}/{each.node}")
+            "/".join(filter(None, (site, bad.cluster, bad.node))): (site, bad)
+            for site, (_, stored) in sites.items()
+            for bad in stored.episodes
+            if bad.until_time > now
+            and name in (bad.node, bad.node.partition(".")[0], f"{bad.cluster.lower()}/{bad.node}")
         }
         if not matches:
             raise NotFoundError(f"{name[:100]!r} is not a bad node now: see `gridtally sharing nodes`")
@@ -144,7 +149,7 @@ def release_node(context: RequestContext, request: wire.ReleaseNodeRequest) -> w
         outcome = append_entry(context, request.decision, partial(_release, change), needs_reason=True)
         if request.decision.dry_run:
             return wire.ReleaseNodeResponse(node=episode, outcome=outcome)
-        number = next((each.number for each in books.policy().entries if each.change == change), 0)
+        number = next((entry.number for entry in books.policy().entries if entry.change == change), 0)
         episode.until_time, episode.release_number = now, number
         if _write(books, *sites[site]):
             episode.site, episode.state = site, episodes.RETURNED
@@ -152,8 +157,8 @@ def release_node(context: RequestContext, request: wire.ReleaseNodeRequest) -> w
 
 
 def _release(change: NodeReleased, policy: Policy) -> NodeReleased | str:
-    """Booked once, even if the episode's own record is written only by a second try."""
-    return "released already" if any(each.change == change for each in policy.entries) else change
+    """Returns the release to journal, unless an earlier try has journalled it already."""
+    return "released already" if any(entry.change == change for entry in policy.entries) else change
 
 
 def _states(books: Books, policy: Policy, site: str) -> Iterator[wire.BadNode]:
@@ -162,13 +167,13 @@ def _states(books: Books, policy: Policy, site: str) -> Iterator[wire.BadNode]:
 
 def _read(books: Books, site: str) -> tuple[Doc, wire.NodeEpisodes]:
     doc = books.store.get(BAD_NODES, [site]).get(site, Doc(site, b""))
-    held = wire.NodeEpisodes.FromString(doc.body)
-    if held.format_version > FORMAT_VERSION:
+    stored = wire.NodeEpisodes.FromString(doc.body)
+    if stored.format_version > FORMAT_VERSION:
         raise GridtallyError(f"a later Gridtally wrote the bad nodes of {site}; upgrade this one")
-    held.ClearField("format_version")
-    return doc, held
+    stored.ClearField("format_version")
+    return doc, stored
 
 
-def _write(books: Books, doc: Doc, held: wire.NodeEpisodes) -> bool:
-    held.format_version = FORMAT_VERSION
-    return not books.store.put(BAD_NODES, [doc._replace(body=held.SerializeToString())])
+def _write(books: Books, doc: Doc, stored: wire.NodeEpisodes) -> bool:
+    stored.format_version = FORMAT_VERSION
+    return not books.store.put(BAD_NODES, [doc._replace(body=stored.SerializeToString())])

@@ -1,4 +1,4 @@
-"""A site's shared slots: who used whose, and the quotas and sharing ratios that follow."""
+"""Reports who used whose slots at a site, and the quotas and sharing proposals that follow."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -33,13 +33,13 @@ from gridtally_probe.wire.query_pb2 import Selection
 from gridtally_probe.wire.usage_pb2 import Snapshot
 
 FRESH_SECONDS = 3600
-"""An older snapshot says nothing about the present."""
+"""A snapshot that is older than this says nothing about the present."""
 LAST_DAY = 2_900_000
-"""Far enough from the end of the calendar for any time zone."""
+"""Periods end by this day, which is far enough from the end of the calendar for any time zone."""
 
 
 def site_names(policy: Policy, asked: str) -> list[str]:
-    """The one asked for, else all."""
+    """Returns the site that was asked for, or all sites if none was."""
     known = list(policy.zones)
     if asked and asked not in known:
         raise NotFoundError(f"there is no site {asked[:100]}{suggestion(asked[:100], known)}")
@@ -47,9 +47,9 @@ def site_names(policy: Policy, asked: str) -> list[str]:
 
 
 def latest_snapshots(books: Books, site: str) -> list[Snapshot]:
-    """One for each cluster."""
+    """Returns the latest fresh snapshot of each of the site's clusters."""
     fresh = islice(snapshots_since(books, books.now() - FRESH_SECONDS), MAX_SNAPSHOTS)
-    return list({each.cluster: each for each in fresh if each.site == site}.values())
+    return list({snapshot.cluster: snapshot for snapshot in fresh if snapshot.site == site}.values())
 
 
 def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wire.GetSharingResponse:
@@ -62,11 +62,11 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
 
     nodes, snapshots = registered_nodes(policy, site.site), latest_snapshots(books, site.site)
     slots = list(pool_slots(snapshots))
-    named = {*(each.owner for each in nodes.values()), *(each.owner for each in slots)}
+    named = {*(node.owner for node in nodes.values()), *(slot.owner for slot in slots)}
     owners = Owners(policy, site.site, day_date(today), named | {owner for _, owner, _ in totals})
     holdings, uses = owners.holdings(nodes.values(), slots), lending.slot_usage(owners, totals)
     demands: Counter[str] = Counter()
-    for load in (each for snapshot in snapshots for each in snapshot.groups):
+    for load in (load for snapshot in snapshots for load in snapshot.groups):
         demands[owners.group_of(load.account)] += min(max(load.running_cpus + load.queued_cpus, 0), 10**12)
 
     response = wire.GetSharingResponse(
@@ -77,7 +77,7 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
         demand_known=bool(snapshots),
         warnings=[
             *stale_source_warnings(books, source_states(books)),
-            *_unsized(owners, nodes, {each.owner for each in slots}),
+            *_unsized(owners, nodes, {slot.owner for slot in slots}),
         ],
     )
     for name, quota in quotas(holdings, uses, demands, seconds, rules.lending_reward).items():
@@ -110,7 +110,7 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
 def _site(policy: Policy, asked: str) -> Site:
     names = site_names(policy, asked)
     if len(names) > 1:
-        owning = {each.site for each in policy.registry.hosts if each.owner}
+        owning = {hosts.site for hosts in policy.registry.hosts if hosts.owner}
         names = [name for name in names if name in owning] or list(policy.sites) or names
     if len(names) > 1:
         raise InputError(f"say which site this is for; there are {', '.join(names)}")
@@ -120,18 +120,20 @@ def _site(policy: Policy, asked: str) -> Site:
 def _period(
     books: Books, site: Site, request: wire.GetSharingRequest, today: int
 ) -> tuple[int, int, dict[tuple[str, str, int], int]]:
-    """Its first and last day, and its CPU seconds by project, slot owner and day."""
+    """Returns the period's first and last day, and its CPU seconds by project, slot owner and day."""
     asked = scope_of(Selection(from_date=request.from_date, to_date=request.to_date))
     first, last = asked.first_day, min(asked.last_day, max(today, asked.first_day), LAST_DAY)
     if request.recent and not request.from_date:
-        # Whole days, so that quotas change once a day and not with every job.
+        # Only whole days count, so that quotas change once a day and not with every job.
         last = last if request.to_date else today - 1
         first = max(last - site.sharing.recent_days + 1, 0)
     first = min(first, last)
     rows = usage(
         books, Scope(sites=(site.site,), first_day=first, last_day=last), ["project", "owner", "day"]
     )
-    totals = {(str(key[0]), str(key[1]), int(key[2])): sums.cpu_seconds for key, sums in rows.items()}
+    totals = {
+        (str(name), str(owner), int(day)): sums.cpu_seconds for (name, owner, day), sums in rows.items()
+    }
     if not request.recent:
         days = [day for _, _, day in totals] or [last]
         first = first if request.from_date else min(days)
@@ -145,7 +147,7 @@ def _midnight(day: int, zone: tzinfo) -> int:
 
 def _unsized(owners: Owners, nodes: Mapping[str, OwnedNode], reported: set[str]) -> Iterator[str]:
     known = {"", *map(owners.named, reported)}
-    for owner, number in sorted(Counter(each.owner for each in nodes.values() if not each.cpus).items()):
+    for owner, number in sorted(Counter(node.owner for node in nodes.values() if not node.cpus).items()):
         if owners.named(owner) not in known:
             yield f"{owner} owns {count(number, 'node')} of unknown size: give the hosts their `hardware`"
 
@@ -159,7 +161,7 @@ def _add_nodes(
     used: Counter[str] = Counter()
     for (project, _, _), seconds in totals.items():
         used[project] += seconds
-    groups = {each.group: each for each in response.groups}
+    groups = {group.group: group for group in response.groups}
     accounts, weights = owners.accounts(), owners.quota_weights(used)
     for name in groups.keys() & accounts.keys():
         groups[name].accounts.extend(accounts[name])
