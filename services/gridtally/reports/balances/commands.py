@@ -5,21 +5,10 @@ from collections.abc import Iterator
 import click
 
 from gridtally.api.client import Client, pages
+from gridtally.cli import peer_coverage
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import Row, output_option, show, warn
-from gridtally.cli.peer_coverage import (
-    ALL_SITES,
-    PARTIAL_KEYS,
-    coverage_of,
-    in_units,
-    local_option,
-    normalised_keys,
-    normalised_option,
-    origin_fields,
-    partial_fields,
-    report_missing_peers,
-)
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.amounts import hours
 from gridtally_probe.wire import query_pb2 as query
@@ -70,19 +59,19 @@ def pooled_row(balance: query.Balance, coverage: query.Coverage | None, output: 
         return {}
     used = {share.site: hours(share.used_millis) for share in balance.sites}
     sites = used if output == "csv" else [site_row(share, coverage) for share in balance.sites]
-    return {"sites": sites} | partial_fields(coverage)
+    return {"sites": sites} | peer_coverage.partial_fields(coverage)
 
 
 def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, object]:
     figures = {"used_hours": hours(share.used_millis), "refunded_hours": hours(share.refunded_millis)}
-    return origin_fields(coverage, share.site) | figures
+    return peer_coverage.origin_fields(coverage, share.site) | figures
 
 
 @click.command()
 @selection_options("project", "category", dates=False)
 @click.option("--at", type=DATE, help="Show the period that holds this date.  [default: today]")
-@normalised_option
-@local_option
+@peer_coverage.normalised_option
+@peer_coverage.local_option
 @output_option
 @pass_installation
 def balance(
@@ -106,13 +95,15 @@ def balance(
     )
     response = fetch_balances(installation.client, request)
     warn(*response.warnings)
-    coverage = coverage_of(response)
-    used, left = (normalised_keys(response.normalised_units, figure) for figure in ("used_", "remaining_"))
+    coverage = peer_coverage.coverage_of(response)
+    used, left = (
+        peer_coverage.normalised_keys(response.normalised_units, figure) for figure in ("used_", "remaining_")
+    )
     columns = [
         *BALANCE_COLUMNS,
         *used.values(),
         *left.values(),
-        *(["sites", *PARTIAL_KEYS] if coverage else []),
+        *(["sites", *peer_coverage.PARTIAL_KEYS] if coverage else []),
     ]
     site = ["site"] if coverage else []
     table = ["project", "category", *site, *BALANCE_TABLE, *used.values(), *left.values()]
@@ -125,16 +116,16 @@ def balance(
             yield {
                 **balance_row(balance),
                 **pooled_row(balance, coverage, output),
-                **in_units(used, balance.normalised_used_millis),
-                **in_units(left, balance.normalised_remaining_millis),
-                "site": ALL_SITES,
+                **peer_coverage.in_units(used, balance.normalised_used_millis),
+                **peer_coverage.in_units(left, balance.normalised_remaining_millis),
+                "site": peer_coverage.ALL_SITES,
             }
 
     empty = (
         f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
     )
     show(rows(), columns, output, table=table, empty=empty)
-    report_missing_peers(coverage, response.balances, output)
+    peer_coverage.report_missing_peers(coverage, response.balances, output)
 
 
 @click.command()

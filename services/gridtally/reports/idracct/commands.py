@@ -22,15 +22,7 @@ from gridtally.cli.peer_coverage import (
 from gridtally.reports.balances.commands import BALANCE_COLUMNS, balance_row, fetch_balances, pooled_row
 from gridtally.values.amounts import hours, hours_text
 from gridtally_probe.output import printable
-from gridtally_probe.wire.query_pb2 import (
-    Balance,
-    GetBalancesRequest,
-    GetBalancesResponse,
-    ListMembershipsRequest,
-    ListMembershipsResponse,
-    SiteShare,
-    UserShare,
-)
+from gridtally_probe.wire import query_pb2 as query
 
 WIDTH = 80
 FRENCH = {
@@ -94,7 +86,7 @@ def idracct(
     output: str,
 ) -> None:
     """Show the hours allocated to each of your projects, and what each member has used."""
-    request = GetBalancesRequest(
+    request = query.GetBalancesRequest(
         projects=projects, categories=categories, at=at, with_users=True, login=login(), federated=not local
     )
     response = fetch_balances(installation.client, request)
@@ -111,7 +103,7 @@ def idracct(
         report_missing_peers(coverage_of(response), response.balances, output)
 
 
-def _show_rows(response: GetBalancesResponse, output: str, summary: bool) -> None:
+def _show_rows(response: query.GetBalancesResponse, output: str, summary: bool) -> None:
     coverage, by_user = coverage_of(response), output == "csv" and not summary
     rows: list[Row] = []
     for balance in response.balances:
@@ -140,12 +132,14 @@ def _show_rows(response: GetBalancesResponse, output: str, summary: bool) -> Non
         report_missing_peers(coverage, rows, output)
 
 
-def _user_row(user: UserShare) -> dict[str, object]:
+def _user_row(user: query.UserShare) -> dict[str, object]:
     figures = {"used_hours": hours(user.used_millis), "refunded_hours": hours(user.refunded_millis)}
     return {"user": user.user, "name": user.name, "runs": user.runs} | figures
 
 
-def report(response: GetBalancesResponse, *, summary: bool = False, english: bool = False) -> Iterator[str]:
+def report(
+    response: query.GetBalancesResponse, *, summary: bool = False, english: bool = False
+) -> Iterator[str]:
     labels = ENGLISH if english else FRENCH
     yield labels["updated"].format(_moment(response.updated_time, response, labels))
     if response.coverage.missing:
@@ -166,11 +160,11 @@ def report(response: GetBalancesResponse, *, summary: bool = False, english: boo
             yield from map(printable, _sites(balance, response, labels))
 
 
-def _moment(seconds: int, response: GetBalancesResponse, labels: Labels) -> str:
+def _moment(seconds: int, response: query.GetBalancesResponse, labels: Labels) -> str:
     return datetime.fromtimestamp(seconds, ZoneInfo(response.timezone)).strftime(f"{labels['date']} %H:%M:%S")
 
 
-def _sites(balance: Balance, response: GetBalancesResponse, labels: Labels) -> Iterator[str]:
+def _sites(balance: query.Balance, response: query.GetBalancesResponse, labels: Labels) -> Iterator[str]:
     rows = []
     for share in balance.sites:
         origin = response.coverage.origins[share.site]
@@ -189,7 +183,7 @@ def _sites(balance: Balance, response: GetBalancesResponse, labels: Labels) -> I
             yield "  " + _line(row, widths, "<<>>>")
 
 
-def _category(balance: Balance, labels: Labels) -> Iterator[str]:
+def _category(balance: query.Balance, labels: Labels) -> Iterator[str]:
     period = labels["period"].format(*_dates(balance, labels)) if balance.grant_ids else labels["no grant"]
     left = f" {balance.category} ({period}) "
     right = labels["allocation"].format(_budget(balance), balance.unit)
@@ -211,7 +205,7 @@ def _category(balance: Balance, labels: Labels) -> Iterator[str]:
         yield "  " + _line(row, widths, ">>>>>")
 
 
-def _summary(balances: Sequence[Balance], labels: Labels) -> Iterator[str]:
+def _summary(balances: Sequence[query.Balance], labels: Labels) -> Iterator[str]:
     rows = []
     for balance in balances:
         names = [balance.project_number or balance.project, balance.category, *_dates(balance, labels)]
@@ -234,24 +228,24 @@ def _line(cells: list[str], widths: list[int], sides: str) -> str:
     ).rstrip()
 
 
-def _dates(balance: Balance, labels: Labels) -> list[str]:
+def _dates(balance: query.Balance, labels: Labels) -> list[str]:
     texts = (balance.from_date, balance.to_date)
     return [date.fromisoformat(text).strftime(labels["date"]) if text else "-" for text in texts]
 
 
-def _budget(balance: Balance) -> str:
+def _budget(balance: query.Balance) -> str:
     return hours_text(balance.granted_millis).removesuffix(".00")
 
 
-def _runs(balance: Balance | SiteShare) -> int:
+def _runs(balance: query.Balance | query.SiteShare) -> int:
     return sum(user.runs for user in balance.users)
 
 
-def _figures(balance: Balance | SiteShare) -> list[str]:
+def _figures(balance: query.Balance | query.SiteShare) -> list[str]:
     return [hours_text(balance.used_millis), str(_runs(balance)), hours_text(balance.refunded_millis)]
 
 
-def _percent(balance: Balance) -> str:
+def _percent(balance: query.Balance) -> str:
     net = balance.used_millis - balance.refunded_millis
     return f"{100 * net / balance.granted_millis:.2f}%" if balance.granted_millis else "-"
 
@@ -267,7 +261,7 @@ def idrproj(installation: Installation, user: str | None, output: str) -> None:
     # A server knows the caller by their token or by MUNGE.
     user = user or ("" if installation.remote else login())
     memberships = installation.client.call(
-        ListMembershipsRequest(login=user), ListMembershipsResponse
+        query.ListMembershipsRequest(login=user), query.ListMembershipsResponse
     ).memberships
     chosen = os.environ.get("IDRPROJ")
     rows = [

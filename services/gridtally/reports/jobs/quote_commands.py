@@ -13,13 +13,7 @@ from gridtally.reports.jobs.commands import show_steps
 from gridtally.values.amounts import hours, hours_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
-from gridtally_probe.wire.usage_pb2 import (
-    SCHEDULER_HTCONDOR,
-    SCHEDULER_SLURM,
-    Attempt,
-    Resources,
-    UsageRecord,
-)
+from gridtally_probe.wire import usage_pb2 as usage
 
 _AMOUNT = click.IntRange(0, 10**8)
 
@@ -89,15 +83,15 @@ def quote(
         if len(sites) > 1:
             raise InputError(f"give --site: one of {', '.join(sites)}")
         site = sites[0] if sites else "local"
-    size = Resources(cpus=cpus, gpus=gpus, nodes=nodes, memory_mib=memory_gib * 1024)
+    size = usage.Resources(cpus=cpus, gpus=gpus, nodes=nodes, memory_mib=memory_gib * 1024)
     size.gpus_by_type.update({gpu_type.lower(): gpus} if gpu_type and gpus else {})
-    record = UsageRecord(
+    record = usage.UsageRecord(
         site=site, local_id="quote", job_id="quote", submit_time=now, user=login(), finished=True
     )
     record.cluster, record.partition, record.qos = names["cluster"], names["partition"], names["qos"]
-    record.scheduler = SCHEDULER_HTCONDOR if htcondor else SCHEDULER_SLURM
+    record.scheduler = usage.SCHEDULER_HTCONDOR if htcondor else usage.SCHEDULER_SLURM
     record.account = account or os.environ.get("IDRPROJ", "")
-    attempt = Attempt(start_time=now, end_time=now + seconds, wall_seconds=seconds, allocated=size)
+    attempt = usage.Attempt(start_time=now, end_time=now + seconds, wall_seconds=seconds, allocated=size)
     attempt.hosts, attempt.exclusive = hosts, exclusive
     record.attempts.append(attempt)
     response = client.call(query.QuoteJobRequest(record=record), query.QuoteJobResponse)

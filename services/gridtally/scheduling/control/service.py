@@ -9,15 +9,7 @@ from typing import Literal, Protocol
 from pydantic import BaseModel, ValidationError
 
 from gridtally.atomic_files import whole_file
-from gridtally.scheduling.control.rules import (
-    Key,
-    Managed,
-    PlanStep,
-    Wanted,
-    after_writing,
-    before_writing,
-    plan,
-)
+from gridtally.scheduling.control import rules
 from gridtally.values.models import describe_errors
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER
@@ -29,16 +21,16 @@ class ControlTarget(Protocol):
     takes_over: bool
     """This says whether a value that Gridtally did not write may be replaced without --force."""
 
-    def read(self, keys: Sequence[Key]) -> Mapping[Key, str]:
+    def read(self, keys: Sequence[rules.Key]) -> Mapping[rules.Key, str]:
         """Returns the current values, and leaves out the keys whose subject does not exist."""
 
-    def write(self, steps: Sequence[PlanStep]) -> None:
+    def write(self, steps: Sequence[rules.PlanStep]) -> None:
         """Writes the planned values. It must be safe to repeat."""
 
 
 class _RecordFile(BaseModel):
     format_version: Literal[1]
-    managed: list[tuple[Key, Managed]]
+    managed: list[tuple[rules.Key, rules.Managed]]
 
 
 class ChangeRecord:
@@ -48,26 +40,26 @@ class ChangeRecord:
         self._path = home / "control" / f"{purpose}.json"
         self._target = target
 
-    def plan(self, wanted: Mapping[Key, Wanted], *, force: bool = False) -> list[PlanStep]:
+    def plan(self, wanted: Mapping[rules.Key, rules.Wanted], *, force: bool = False) -> list[rules.PlanStep]:
         managed = self.managed()
         keys = sorted({*wanted, *managed})
         values = self._target.read(keys) if keys else {}
-        return list(plan(wanted, values, managed, force=force, takes_over=self._target.takes_over))
+        return list(rules.plan(wanted, values, managed, force=force, takes_over=self._target.takes_over))
 
-    def carry_out(self, steps: list[PlanStep]) -> None:
+    def carry_out(self, steps: list[rules.PlanStep]) -> None:
         """Writes the steps. The caller must plan them and carry them out inside one `locked()`."""
         managed = self.managed()
-        intended = before_writing(managed, steps)
+        intended = rules.before_writing(managed, steps)
         if writes := [step for step in steps if step.writes]:
             self._save(intended)
             self._target.write(writes)
             values = self._target.read([step.key for step in writes])
             failed = [step for step in writes if values.get(step.key) != step.planned]
-            self._save(after_writing(intended, [step for step in steps if step not in failed]))
+            self._save(rules.after_writing(intended, [step for step in steps if step not in failed]))
             if failed:
                 names = ", ".join(" ".join(step.key) for step in failed[:5])
                 raise UnavailableError(f"the scheduler reported no error, but did not change {names}")
-        elif (kept := after_writing(managed, steps)) != managed:
+        elif (kept := rules.after_writing(managed, steps)) != managed:
             self._save(kept)
 
     @contextmanager
@@ -80,7 +72,7 @@ class ChangeRecord:
                 raise UnavailableError(f"another command is changing {self._path.stem}") from None
             yield
 
-    def managed(self) -> dict[Key, Managed]:
+    def managed(self) -> dict[rules.Key, rules.Managed]:
         try:
             return dict(_RecordFile.model_validate_json(self._path.read_bytes()).managed)
         except FileNotFoundError:
@@ -92,7 +84,7 @@ class ChangeRecord:
                 "Gridtally changed: put a copy back, or restore the scheduler by hand and remove it"
             ) from error
 
-    def _save(self, managed: Mapping[Key, Managed]) -> None:
+    def _save(self, managed: Mapping[rules.Key, rules.Managed]) -> None:
         stored = _RecordFile(format_version=1, managed=sorted(managed.items()))
         with whole_file(self._path, PRIVATE_FILE) as stream:
             stream.write(stored.model_dump_json(indent=1).encode())
@@ -101,8 +93,12 @@ class ChangeRecord:
 CONTENT = "content"
 
 
-def wanted_file(path: Path, text: str, why: str = "", *, mends: bool = False) -> dict[Key, Wanted]:
-    return {Key(str(path.absolute()), CONTENT): Wanted(text.encode().decode("latin-1"), why, mends)}
+def wanted_file(
+    path: Path, text: str, why: str = "", *, mends: bool = False
+) -> dict[rules.Key, rules.Wanted]:
+    return {
+        rules.Key(str(path.absolute()), CONTENT): rules.Wanted(text.encode().decode("latin-1"), why, mends)
+    }
 
 
 class Files:
@@ -110,13 +106,13 @@ class Files:
 
     takes_over = False
 
-    def read(self, keys: Sequence[Key]) -> dict[Key, str]:
+    def read(self, keys: Sequence[rules.Key]) -> dict[rules.Key, str]:
         paths = {key: Path(key.subject) for key in keys}
         return {
             key: path.read_bytes().decode("latin-1") if path.exists() else "" for key, path in paths.items()
         }
 
-    def write(self, steps: Sequence[PlanStep]) -> None:
+    def write(self, steps: Sequence[rules.PlanStep]) -> None:
         for step in steps:
             if step.planned:
                 with whole_file(Path(step.key.subject), mode_if_new=0o644) as stream:

@@ -8,13 +8,7 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import output_option, show, warn
 from gridtally.cli.typos import warn_of_typos
-from gridtally.scheduling.elastic.commands import (
-    as_number,
-    cluster_option,
-    figure_type,
-    site_option,
-    whole_type,
-)
+from gridtally.scheduling.elastic import commands
 from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS
 from gridtally.scheduling.elastic.service.campaigns import campaign_name
 from gridtally.scheduling.elastic.time_left import this_job
@@ -22,8 +16,8 @@ from gridtally_probe.wire import elastic_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
 from gridtally_probe.wire.query_pb2 import Selection
 
-_COUNT = whole_type(0, MAX_EVENTS)
-_TARGET = whole_type(1, MAX_EVENTS)
+_COUNT = commands.whole_type(0, MAX_EVENTS)
+_TARGET = commands.whole_type(1, MAX_EVENTS)
 _STATUS = [
     *("name", "project", "state", "target_events", "produced_events", "jobs_under_way", "jobs_to_submit"),
     *("work_per_event", "work_basis", "remaining_events", "events_under_way", "jobs_reported"),
@@ -49,7 +43,7 @@ def _set(installation: Installation, request: wire.SetCampaignRequest, output: s
 @click.option("--project", required=True)
 @click.option("--events", type=_TARGET, required=True, metavar="N", help="The events to produce.")
 @click.option(
-    "--work-per-event", type=figure_type(), required=True, help="A first guess: power times seconds."
+    "--work-per-event", type=commands.figure_type(), required=True, help="A first guess: power times seconds."
 )
 @_cap_option
 @decision_options(needs_reason=False)
@@ -79,7 +73,9 @@ def create(
 @campaign.command()
 @click.argument("name")
 @click.option("--events", type=_TARGET, metavar="N", help="The events to produce.")
-@click.option("--work-per-event", type=figure_type(), help="The guess, until jobs have been accounted.")
+@click.option(
+    "--work-per-event", type=commands.figure_type(), help="The guess, until jobs have been accounted."
+)
 @_cap_option
 @click.option("--close/--reopen", "closed", default=None, help="A closed campaign gives jobs no events.")
 @decision_options(needs_reason=False)
@@ -113,8 +109,8 @@ def change(
 @click.option("--events", type=_COUNT, required=True, metavar="N", help="The job's events so far.")
 @click.option("--job", "job_id", metavar="JOB_ID", help="An accounted job.  [default: the one this runs in]")
 @click.option("--correct", is_flag=True, help="Replace the job's earlier report even if that was higher.")
-@site_option
-@cluster_option
+@commands.site_option
+@commands.cluster_option
 @output_option
 @pass_installation
 def report(
@@ -168,7 +164,7 @@ def status(
         return
     rows = [
         {column: getattr(entry, column) for column in _STATUS}
-        | {"work_per_event": as_number(entry.work_per_event), "cap": entry.cap or None}
+        | {"work_per_event": commands.as_number(entry.work_per_event), "cap": entry.cap or None}
         for entry in campaigns
     ]
     show(rows, _STATUS, output, table=_STATUS[:9], empty="No campaign yet: see `gridtally campaign create`.")

@@ -8,13 +8,7 @@ import click
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import output_option, show, warn
-from gridtally.scheduling.elastic.rules.sizing import (
-    CAUSES,
-    MAX_EVENTS,
-    MAX_FIGURE,
-    MAX_SECONDS,
-    parse_figure,
-)
+from gridtally.scheduling.elastic.rules import sizing
 from gridtally.scheduling.elastic.service.sizing import needs_books, size_as_given, slot_record
 from gridtally.scheduling.elastic.time_left import seconds_left_at_start, this_job
 from gridtally.values.parsing import number_text, parse_number
@@ -22,8 +16,8 @@ from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire import elastic_pb2 as wire
 
 
-def figure_type(most: int = MAX_FIGURE) -> Parsed:
-    return Parsed("number", lambda text: number_text(parse_figure(text, "the figure", most)))
+def figure_type(most: int = sizing.MAX_FIGURE) -> Parsed:
+    return Parsed("number", lambda text: number_text(sizing.parse_figure(text, "the figure", most)))
 
 
 def whole_type(least: int, most: int, *, round_down: bool = False) -> Parsed:
@@ -48,7 +42,7 @@ site_option = click.option(
 cluster_option = click.option(
     "--cluster", envvar="GRIDTALLY_CLUSTER", help="Its name in Gridtally, if not the scheduler's own."
 )
-_SECONDS = whole_type(0, MAX_SECONDS, round_down=True)
+_SECONDS = whole_type(0, sizing.MAX_SECONDS, round_down=True)
 
 
 @click.command()
@@ -56,7 +50,7 @@ _SECONDS = whole_type(0, MAX_SECONDS, round_down=True)
 @click.option("--power", type=figure_type(), help="The job's speed.  [default: cores times their score]")
 @click.option("--work-per-event", type=figure_type(), help="Power times seconds.  [default: the campaign's]")
 @click.option("--margin", type=figure_type(1), help="The part of the time to fill.  [default: 0.75]")
-@click.option("--cap", type=whole_type(0, MAX_EVENTS), metavar="N", help="The most events to take.")
+@click.option("--cap", type=whole_type(0, sizing.MAX_EVENTS), metavar="N", help="The most events to take.")
 @click.option("--grace", type=_SECONDS, metavar="SECONDS", help="The host shuts down within this time.")
 @click.option("--campaign", envvar="GRIDTALLY_CAMPAIGN", help="[default: $GRIDTALLY_CAMPAIGN]")
 @click.option("--project", help="Whose hours bound the job.  [default: the job's, else the campaign's]")
@@ -100,7 +94,7 @@ def elastic(
         answer = size_as_given(request)
     warn(*answer.warnings)
     if not answer.events:
-        warn(f"not one event fits: {CAUSES.get(answer.bound, answer.bound)}")
+        warn(f"not one event fits: {sizing.CAUSES.get(answer.bound, answer.bound)}")
     if bare:
         click.echo(answer.events)
     else:
@@ -116,12 +110,12 @@ def _describe_job(request: wire.SizeJobRequest, cpus: int, options: dict[str, st
         if with_books or (left := seconds_left_at_start()) is None:
             raise
         warn(f"{error}; going by SLURM_JOB_END_TIME")
-        request.seconds = min(left, MAX_SECONDS)
+        request.seconds = min(left, sizing.MAX_SECONDS)
         return
     if not timed and not inside and not request.HasField("grace_seconds"):
         raise click.UsageError("This is not inside a Slurm or HTCondor job: give --seconds.")
     if not timed and inside and inside.seconds_left is not None:
-        request.seconds = min(inside.seconds_left, MAX_SECONDS)
+        request.seconds = min(inside.seconds_left, sizing.MAX_SECONDS)
     if not with_books:
         return
     request.job.CopyFrom(
@@ -143,7 +137,7 @@ def _show(answer: wire.SizeJobResponse, output: str) -> None:
         "work_per_event": as_number(answer.work_per_event),
         "margin": as_number(answer.margin),
         "expected_seconds": answer.expected_seconds,
-        "bounds": {name: answer.bounds[name] for name in CAUSES if name in answer.bounds},
+        "bounds": {name: answer.bounds[name] for name in sizing.CAUSES if name in answer.bounds},
         "project": answer.project or None,
         "power_basis": answer.power_basis,
         "work_basis": answer.work_basis,

@@ -5,15 +5,8 @@ import click
 from gridtally.api.client import pages
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import warn
+from gridtally.scheduling.control import options
 from gridtally.scheduling.control.htcondor import ConfigFiles
-from gridtally.scheduling.control.options import (
-    ChangeFlags,
-    Goal,
-    change_options,
-    plan_or_apply,
-    scheduler_goals,
-    scheduler_option,
-)
 from gridtally.scheduling.control.settings import (
     EnforcementRules,
     HTCondorControlSettings,
@@ -27,10 +20,10 @@ from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest, ListStand
 
 
 @click.command()
-@scheduler_option
-@change_options
+@options.scheduler_option
+@options.change_options
 @pass_installation
-def enforce(installation: Installation, scheduler: str | None, flags: ChangeFlags) -> None:
+def enforce(installation: Installation, scheduler: str | None, flags: options.ChangeFlags) -> None:
     """Lower or block the projects that are out of hours.
 
     Past 100% a project's priority is lowered. Past its ceiling or its last day it is blocked. A top-up
@@ -42,18 +35,20 @@ def enforce(installation: Installation, scheduler: str | None, flags: ChangeFlag
         projects = [project for answer in answers for project in answer.projects]
         return AccountJudge(projects, answers[0].categories, rules)
 
-    def slurm_goal(settings: SlurmControlSettings) -> Goal:
+    def slurm_goal(settings: SlurmControlSettings) -> options.Goal:
         accounts, rules = SlurmAccounts(settings), settings.enforcement
-        return Goal(
+        return options.Goal(
             "enforce-slurm",
             accounts,
             lambda: wanted_limits(accounts, judge(accounts.place, rules), rules, warn),
         )
 
-    def htcondor_goal(settings: HTCondorControlSettings) -> Goal:
+    def htcondor_goal(settings: HTCondorControlSettings) -> options.Goal:
         files, rules = ConfigFiles(settings), settings.enforcement
-        return Goal(
+        return options.Goal(
             "enforce-htcondor", files, lambda: wanted_config(files, judge(files.place, rules), rules, warn)
         )
 
-    plan_or_apply(installation, flags, *scheduler_goals(installation, scheduler, slurm_goal, htcondor_goal))
+    options.plan_or_apply(
+        installation, flags, *options.scheduler_goals(installation, scheduler, slurm_goal, htcondor_goal)
+    )

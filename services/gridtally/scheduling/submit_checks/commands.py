@@ -4,15 +4,8 @@ import click
 
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import warn
+from gridtally.scheduling.control import options
 from gridtally.scheduling.control.htcondor import ConfigFiles
-from gridtally.scheduling.control.options import (
-    ChangeFlags,
-    Goal,
-    change_options,
-    plan_or_apply,
-    scheduler_goals,
-    scheduler_option,
-)
 from gridtally.scheduling.control.settings import HTCondorControlSettings, SlurmControlSettings
 from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally.scheduling.submit_checks.htcondor import wanted_checks
@@ -22,10 +15,10 @@ from gridtally_probe.wire.enforcement_pb2 import GetSubmitRulesRequest, GetSubmi
 
 
 @click.command("submit-checks")
-@scheduler_option
-@change_options
+@options.scheduler_option
+@options.change_options
 @pass_installation
-def submit_checks(installation: Installation, scheduler: str | None, flags: ChangeFlags) -> None:
+def submit_checks(installation: Installation, scheduler: str | None, flags: options.ChangeFlags) -> None:
     """Have the scheduler fill in and check each job's account.
 
     It writes job_submit.lua for Slurm, or submit transforms and requirements for HTCondor, and the
@@ -40,15 +33,17 @@ def submit_checks(installation: Installation, scheduler: str | None, flags: Chan
             )
         return answer
 
-    def slurm_goal(settings: SlurmControlSettings) -> Goal:
+    def slurm_goal(settings: SlurmControlSettings) -> options.Goal:
         accounts = SlurmAccounts(settings)
         plugin = PluginFiles(accounts, settings.submit_checks)
-        return Goal("submit-checks-slurm", plugin, lambda: plugin.wanted(rules(accounts.place), warn))
+        return options.Goal("submit-checks-slurm", plugin, lambda: plugin.wanted(rules(accounts.place), warn))
 
-    def htcondor_goal(settings: HTCondorControlSettings) -> Goal:
+    def htcondor_goal(settings: HTCondorControlSettings) -> options.Goal:
         files = ConfigFiles(settings)
-        return Goal(
+        return options.Goal(
             "submit-checks-htcondor", files, lambda: wanted_checks(files, settings, rules(files.place), warn)
         )
 
-    plan_or_apply(installation, flags, *scheduler_goals(installation, scheduler, slurm_goal, htcondor_goal))
+    options.plan_or_apply(
+        installation, flags, *options.scheduler_goals(installation, scheduler, slurm_goal, htcondor_goal)
+    )

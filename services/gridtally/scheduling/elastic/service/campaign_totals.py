@@ -15,29 +15,22 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.documents import model_kind
 from gridtally.ledger.journal.entries import Campaign
 from gridtally.ledger.posting import follow
-from gridtally.scheduling.elastic.rules.campaigns import (
-    MAX_MEASURED,
-    CampaignTotals,
-    JobShare,
-    JobShares,
-    JobStart,
-    work_per_event,
-)
+from gridtally.scheduling.elastic.rules import campaigns
 from gridtally.scheduling.elastic.rules.slots import work_of_event
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.elastic_pb2 import ElasticJob
 
-TOTALS = model_kind("campaign-tally", CampaignTotals)
-SHARES = model_kind("campaign-job", JobShares)
+TOTALS = model_kind("campaign-tally", campaigns.CampaignTotals)
+SHARES = model_kind("campaign-job", campaigns.JobShares)
 MAX_STARTS = 10_000
 
 
-def read_totals(books: Books, campaign: Campaign) -> CampaignTotals:
-    return TOTALS.get(books.store, campaign.name) or CampaignTotals()
+def read_totals(books: Books, campaign: Campaign) -> campaigns.CampaignTotals:
+    return TOTALS.get(books.store, campaign.name) or campaigns.CampaignTotals()
 
 
-def _write_shares(books: Books, shares: JobShares) -> None:
+def _write_shares(books: Books, shares: campaigns.JobShares) -> None:
     SHARES.update(
         books.store, shares.id, lambda known: None if known and known.step >= shares.step else shares
     )
@@ -47,19 +40,19 @@ def change_share(
     books: Books,
     campaign: Campaign,
     job: ElasticJob,
-    change: Callable[[CampaignTotals, JobShare, JobStart], JobShare],
-) -> tuple[JobShare, JobShare, CampaignTotals]:
+    change: Callable[[campaigns.CampaignTotals, campaigns.JobShare, campaigns.JobStart], campaigns.JobShare],
+) -> tuple[campaigns.JobShare, campaigns.JobShare, campaigns.CampaignTotals]:
     """Returns the job's old and new share, and the new totals. `change` is called again after a conflict."""
     record, day = job.record, books.today(books.policy())
     name = f"{campaign.name}/{record.site}/{record.cluster}/{record.local_id}"
-    start = JobStart(record.submit_time, job.restarts)
-    outcome: tuple[JobShare, JobShare, CampaignTotals] | None = None
+    start = campaigns.JobStart(record.submit_time, job.restarts)
+    outcome: tuple[campaigns.JobShare, campaigns.JobShare, campaigns.CampaignTotals] | None = None
 
-    def changed(totals: CampaignTotals | None) -> CampaignTotals | None:
+    def changed(totals: campaigns.CampaignTotals | None) -> campaigns.CampaignTotals | None:
         nonlocal outcome
-        totals = totals or CampaignTotals()
+        totals = totals or campaigns.CampaignTotals()
         shares = totals.last if totals.last and totals.last.id == name else SHARES.get(books.store, name)
-        old, others = (shares or JobShares(id=name)).split(start)
+        old, others = (shares or campaigns.JobShares(id=name)).split(start)
         new = change(totals, old, start)
         if new == old:
             outcome = old, new, totals
@@ -69,7 +62,9 @@ def change_share(
         if totals.last and totals.last.id != name:
             _write_shares(books, totals.last)
         totals = totals.after(old, new, run_key(record), books.now(), day)
-        totals = totals.model_copy(update={"last": JobShares(id=name, step=totals.step, jobs=(*others, new))})
+        totals = totals.model_copy(
+            update={"last": campaigns.JobShares(id=name, step=totals.step, jobs=(*others, new))}
+        )
         outcome = old, new, totals
         return totals
 
@@ -78,14 +73,14 @@ def change_share(
     return outcome
 
 
-def measured_work(books: Books, campaign: Campaign, totals: CampaignTotals) -> tuple[Fraction, str]:
+def measured_work(books: Books, campaign: Campaign, totals: campaigns.CampaignTotals) -> tuple[Fraction, str]:
     """Returns the work per event and its basis. Runs are read afresh, so that a void counts at once."""
     pricer = books.pricer()
     works = (
         work_of_event(pricer, runs[sample.run_key], sample.events, sample.power)
-        for batch in chunked(reversed(totals.samples), 2 * MAX_MEASURED)
+        for batch in chunked(reversed(totals.samples), 2 * campaigns.MAX_MEASURED)
         for runs in [follow(books.store, [sample.run_key for sample in batch])]
         for sample in batch
         if sample.run_key in runs
     )
-    return work_per_event(campaign, list(islice(filter(None, works), MAX_MEASURED)))
+    return campaigns.work_per_event(campaign, list(islice(filter(None, works), campaigns.MAX_MEASURED)))
