@@ -4,7 +4,7 @@ import pytest
 
 from tests import servers
 
-pytest.register_assert_rewrite("tests.books.released")
+pytest.register_assert_rewrite("tests.operations.upgrades.released")
 pytest_plugins = ["tests.centre", "tests.api.fixtures"]
 
 

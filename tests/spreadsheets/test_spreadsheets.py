@@ -163,7 +163,10 @@ def test_two_like_rows_need_ids_and_options_fill_in_columns(embedded):
         ":3: the same grant as on line 2" in embedded.run("grant", "import", twice, *options, status=1).output
     )
     embedded.run("grant", "import", embedded.write("id,project,hours\na,astro,10\nb,astro,10\n"), *options)
-    for name, cause in (("ASTRO", "ASTRO is elsewhere astro"), ("a\tb", "does not print")):
+    for name, cause in (
+        ("ASTRO", "ASTRO differs only in case from the project astro"),
+        ("a\tb", "does not print"),
+    ):
         path = embedded.write(f"project,hours\n{name},10\n")
         assert cause in embedded.run("grant", "import", path, *options, status=1).output
     assert embedded.balance()["granted_hours"] == 20

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.centre import grant, job, site
+from tests.centre import at, grant, job, set_clock, site
 
 WHY = ("--reason", "a test")
 
@@ -61,3 +61,32 @@ def test_a_carry_over_changes_no_earlier_statement_and_hides_no_overdraft(embedd
     assert raised(embedded) == []
     embedded.load(job(2, "2025-12-24T00:00", 1, 50))
     assert raised(embedded) == [(100, "2025-12-24")]
+
+
+def test_a_running_job_that_shrinks_and_grows_raises_one_alert(embedded):
+    embedded.apply(site(grants=[grant("base", 100)]))
+    embedded.load(job(1, "2026-03-01T00:00", 8, 10, state="RUNNING"))
+    embedded.load(job(1, "2026-03-01T00:00", 7, 10))
+    embedded.load(job(2, "2026-03-05T00:00", 1, 10))
+
+    assert embedded.thresholds() == [75]
+
+
+def test_burn_rate_forecast_under_use_and_expiry(embedded):
+    set_clock(at("2026-07-30T12:00"))
+    grants = [
+        grant("a", 500),
+        grant("b", 1000, project="bio"),
+        grant("c", 50, end="2026-08-15", project="chem"),
+    ]
+    embedded.apply(
+        site(grants=grants, alerts={"forecast_days": 30, "expiry_days": 20, "under_use": {"below": 5}})
+    )
+    embedded.load(job(1, "2026-07-10T00:00", 1, 300), job(2, "2026-02-01T00:00", 1, 10, account="chem"))
+
+    row = embedded.balance("2026-07-30")
+    assert (row["burn_hours_per_day"], row["exhaustion_date"]) == (10, "2026-08-19")
+    for _ in range(2):
+        embedded.run("sweep")
+    raised = [(each["project"], each["kind"]) for each in embedded.rows("alerts")]
+    assert raised == [("astro", "forecast"), ("bio", "under-use"), ("chem", "expiry")]

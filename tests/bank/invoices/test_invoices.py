@@ -11,7 +11,7 @@ from decimal import Decimal
 import pytest
 
 from gridtally.app.startup import open_books, open_service
-from gridtally.bank.invoices.rules import closings, lines_of
+from gridtally.bank.invoices.rules import closed_months, lines_of
 from gridtally.bank.invoices.service import close_month
 from gridtally.ledger.context import Caller
 from gridtally.ledger.journal.entries import read_entry
@@ -222,7 +222,7 @@ def test_a_login_can_be_replaced_in_a_closed_invoice(embedded):
     embedded.apply(priced({"per_hour": "0.004"}))
     embedded.load(*(job(n, "2026-01-05T00:00", 1, user=user) for n, user in enumerate(["ann", "bob", "cy"])))
     embedded.run("close", "2026-01", "--idle", "north/alpha")
-    entry, closed = closings(embedded.books.policy())["2026-01"]
+    entry, closed = closed_months(embedded.books.policy())["2026-01"]
     stored = entry.model_copy(update={"change": closed.renamed("bob", "zed")}).model_dump_json(
         exclude_none=True
     )
@@ -251,7 +251,7 @@ def test_close_names_all_that_stands_against_it_and_force_is_recorded(embedded):
     ):
         assert words in refusal
     embedded.run("close", "2026-01", "--dry-run", status=1)
-    assert not closings(embedded.books.policy())
+    assert not closed_months(embedded.books.policy())
 
     embedded.run("close", "2026-01", "--force")
     assert "forced although 2026-01 has not ended" in embedded.rows("journal")[-1]["summary"]

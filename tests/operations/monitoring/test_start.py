@@ -23,9 +23,9 @@ from tests.settings import Settings
 
 SCRIPT = r"""
 import logging
-from gridtally import monitoring
+from gridtally.operations.monitoring.service import start_monitoring
 from tests.settings import Settings
-assert monitoring.start(Settings(), "worker") is None
+assert start_monitoring(Settings(), "worker") is None
 log = logging.getLogger("gridtally.test")
 log.info("job %s", "a\n2026-01-01 ERROR forged \x1b[2J \udcff")
 log.warning("sqlalchemy said: mysql://ann:hunter2@db/x, with Bearer hunter2hunter2hunter2")

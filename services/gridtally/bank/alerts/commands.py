@@ -1,4 +1,4 @@
-from collections.abc import Iterator
+"""The `alerts` command lists the alerts that have been raised."""
 
 import click
 
@@ -8,6 +8,7 @@ from gridtally.cli.options import selection_options
 from gridtally.cli.output import Row, iso_time, output_option, show
 from gridtally.cli.typos import warn_of_typos
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.alerts_pb2 import Alert
 
 
 @click.command()
@@ -15,32 +16,19 @@ from gridtally_probe.wire import query_pb2 as query
 @output_option
 @pass_installation
 def alerts(installation: Installation, selection: query.Selection, output: str) -> None:
-    """List the alerts raised, those of past periods too."""
+    """List the alerts that have been raised, including those of past periods."""
     show_alerts(installation.client, selection, output)
     warn_of_typos(installation.client, selection)
 
 
 def show_alerts(client: Client, selection: query.Selection, output: str) -> None:
-    def rows() -> Iterator[Row]:
-        for page in pages(client, query.ListAlertsRequest(selection=selection), query.ListAlertsResponse):
-            for each in page.alerts:
-                percent = int(each.threshold) if each.threshold.is_integer() else each.threshold
-                names = ("id", "kind", "project", "category", "date", "site", "message", "rearmed")
-                yield {name: getattr(each, name) for name in names} | {
-                    "threshold": percent or None,
-                    "raised": iso_time(each.raised_time),
-                }
+    columns = ["id", "kind", "project", "category", "threshold", "date", "site", "message"]
+    request = query.ListAlertsRequest(selection=selection)
 
-    columns = [
-        "id",
-        "kind",
-        "project",
-        "category",
-        "threshold",
-        "date",
-        "site",
-        "message",
-        "raised",
-        "rearmed",
-    ]
-    show(rows(), columns, output, table=["date", "kind", "message"], empty="No alerts.")
+    def row(alert: Alert) -> Row:
+        percent = int(alert.threshold) if alert.threshold.is_integer() else alert.threshold
+        cells = {name: getattr(alert, name) for name in (*columns, "rearmed")}
+        return cells | {"threshold": percent or None, "raised": iso_time(alert.raised_time)}
+
+    rows = (row(alert) for page in pages(client, request, query.ListAlertsResponse) for alert in page.alerts)
+    show(rows, [*columns, "raised", "rearmed"], output, table=["date", "kind", "message"], empty="No alerts.")

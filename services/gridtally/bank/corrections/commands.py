@@ -1,4 +1,4 @@
-"""`refund`, `move` and `void`."""
+"""The `refund`, `move` and `void` commands correct the charges of chosen jobs."""
 
 import functools
 import re
@@ -18,7 +18,7 @@ from gridtally_probe.wire.query_pb2 import Selection
 
 
 def _moment(text: str) -> str:
-    """Left as typed: the service knows the site's zone."""
+    """Checks a time but leaves it as typed, because only the service knows the site's time zone."""
     parse_moment(text, UTC)
     return text
 
@@ -26,72 +26,72 @@ def _moment(text: str) -> str:
 _TIME = Parsed("time", _moment)
 
 
-def choice_options(command: Command) -> Command:
-    """The command gets `jobs`: those named, or those that an incident hit."""
+def job_options(command: Command) -> Command:
+    """Adds the options that choose jobs by id or by incident, and passes the choice as `jobs`."""
 
     @functools.wraps(command)
-    def choosing(*args: Any, selection: Selection, **given: Any) -> Any:
+    def with_jobs(*args: Any, selection: Selection, **fields: Any) -> Any:
         names = ("job_ids", "all_runs", "window_start", "window_end", "hosts", "states")
         # An unset shell variable must not turn a filter into "all".
-        if given["hosts"] is not None and not given["hosts"].strip():
+        if fields["hosts"] is not None and not fields["hosts"].strip():
             raise click.UsageError("--nodes is empty")
-        jobs = admin.JobChoice(selection=selection, **{name: given.pop(name) for name in names})
-        ways = [jobs.job_ids, jobs.window_start and jobs.window_end, given.get("import_id")]
+        jobs = admin.JobChoice(selection=selection, **{name: fields.pop(name) for name in names})
+        ways = [jobs.job_ids, jobs.window_start and jobs.window_end, fields.get("import_id")]
         if sum(map(bool, ways)) != 1:
             raise click.UsageError("give --job, or the window of an incident with --from and --to")
-        if given.get("import_id") and (
+        if fields.get("import_id") and (
             jobs.selection.ByteSize() or jobs.hosts or jobs.states or jobs.window_start or jobs.window_end
         ):
             raise click.UsageError("--import voids the whole import, and takes no filter")
         warn_of_typos(click.get_current_context().ensure_object(Installation).client, selection)
-        return command(*args, jobs=jobs, **given)
+        return command(*args, jobs=jobs, **fields)
 
-    several: dict[str, Any] = {"multiple": True, "callback": comma_separated}
+    repeatable: dict[str, Any] = {"multiple": True, "callback": comma_separated}
     options = [
-        click.option(
-            "--job", "job_ids", metavar="JOB_ID", **several, help="Or a run's key; may be repeated."
-        ),
+        click.option("--job", "job_ids", metavar="JOB_ID", **repeatable, help="Take this job id or run key."),
         click.option("--all-runs", is_flag=True, help="Take every job that has the id, instead of refusing."),
-        click.option("--from", "window_start", type=_TIME, help="Jobs that held resources from this time..."),
-        click.option("--to", "window_end", type=_TIME, help="...to this one: 2026-01-15T08:00, or a date."),
-        click.option("--nodes", "hosts", metavar="HOSTS", help="On these nodes: 'cpu[2-3],gv1'."),
+        click.option("--from", "window_start", type=_TIME, help="Take jobs that ran from this time on."),
+        click.option("--to", "window_end", type=_TIME, help="End that window, as at 2026-01-15T08:00."),
         click.option(
-            "--state", "states", metavar="STATE", **several, help="That ended so: NODE_FAIL,FAILED."
+            "--nodes", "hosts", metavar="HOSTS", help="Take only jobs on these nodes: cpu[2-3],gv1."
         ),
+        click.option("--state", "states", metavar="STATE", **repeatable, help="Take only this end state."),
         selection_options("site", "cluster", "project", "user", dates=False),
     ]
-    return with_options(choosing, options)
+    return with_options(with_jobs, options)
 
 
 @click.command()
-@choice_options
+@job_options
 @click.option(
     "--percent",
     default="100",
     type=Parsed("percent", lambda text: str(refund_percent(text))),
-    help="The share of each charge that stands refunded afterwards.",
+    help="Bring the refunded share of each charge up to this percentage.",
 )
 @decision_options()
 @pass_installation
-def refund(installation: Installation, output: str, **given: Any) -> None:
-    """Refund jobs, or all that an incident hit.
+def refund(installation: Installation, output: str, **fields: Any) -> None:
+    """Refund named jobs, or all jobs that an incident hit.
 
+    --job and --state may be repeated. --from and --to take a time or a date.
     A refund is a share of the charge: it follows a later change of rate, and repeating it adds nothing.
     """
-    response = installation.client.call(
-        admin.RefundJobsRequest(**given), admin.RefundJobsResponse, TIMEOUT_SECONDS
-    )
-    report_outcome(installation.client, given["decision"], response.outcome, output)
+    request = admin.RefundJobsRequest(**fields)
+    response = installation.client.call(request, admin.RefundJobsResponse, TIMEOUT_SECONDS)
+    report_outcome(installation.client, request.decision, response.outcome, output)
 
 
 @click.command()
-@choice_options
-@click.option("--to-project", "target", metavar="NAME", required=True)
+@job_options
+@click.option(
+    "--to-project", "target", metavar="NAME", required=True, help="Charge the jobs to this project."
+)
 @decision_options()
 @pass_installation
-def move(installation: Installation, target: str, output: str, **given: Any) -> None:
+def move(installation: Installation, target: str, output: str, **fields: Any) -> None:
     """Charge jobs to another project."""
-    request = admin.MoveJobsRequest(project=target, **given)
+    request = admin.MoveJobsRequest(project=target, **fields)
     response = installation.client.call(request, admin.MoveJobsResponse, TIMEOUT_SECONDS)
     report_outcome(installation.client, request.decision, response.outcome, output)
 
@@ -103,18 +103,19 @@ def _import_id(_: click.Context, __: click.Parameter, text: str | None) -> int |
 
 
 @click.command()
-@click.option("--import", "import_id", metavar="ID", callback=_import_id, help="From `gridtally imports`.")
-@choice_options
+@click.option(
+    "--import", "import_id", metavar="ID", callback=_import_id, help="Void an import; see `imports`."
+)
+@job_options
 @click.option("--undo", is_flag=True, help="Put back jobs that were voided by --job or by a window.")
 @decision_options()
 @pass_installation
-def void(installation: Installation, output: str, **given: Any) -> None:
+def void(installation: Installation, output: str, **fields: Any) -> None:
     """Take a mistaken import, or jobs, out of the books.
 
     The jobs stay on record, charged at zero. Voiding an import leaves the jobs that a probe or another
     import has reported too; importing its files again brings the others back.
     """
-    response = installation.client.call(
-        admin.VoidJobsRequest(**given), admin.VoidJobsResponse, TIMEOUT_SECONDS
-    )
-    report_outcome(installation.client, given["decision"], response.outcome, output)
+    request = admin.VoidJobsRequest(**fields)
+    response = installation.client.call(request, admin.VoidJobsResponse, TIMEOUT_SECONDS)
+    report_outcome(installation.client, request.decision, response.outcome, output)

@@ -1,3 +1,5 @@
+"""Only operators may refund, move or void jobs."""
+
 from gridtally.api.routing import OPERATORS, Route
 from gridtally.bank.corrections.service import move_jobs, refund_jobs, void_jobs
 

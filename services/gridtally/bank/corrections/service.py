@@ -1,4 +1,4 @@
-"""Refunds, moves and voids: decisions on named runs."""
+"""Records refunds, moves and voids of chosen runs in the journal."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -30,11 +30,13 @@ def refund_jobs(context: RequestContext, request: admin.RefundJobsRequest) -> ad
     runs = [run for run in select_runs(context.books, request.jobs) if not run.price.void]
 
     def plan(policy: Policy) -> Refunded | str:
-        due = [run for run in runs if (policy.refund_of(keys_of(run)) or (0,))[0] < Fraction(percent) / 100]
-        if not due:
+        changing = [
+            run for run in runs if (policy.refund_of(keys_of(run)) or (0,))[0] < Fraction(percent) / 100
+        ]
+        if not changing:
             done = f"{count(len(runs), 'run')} already refunded by {number_text(percent)}% or more"
             return f"nothing to refund: {done if runs else 'no charged run matches'}"
-        return Refunded(runs=_keys(due), projects=_projects(due), percent=percent)
+        return Refunded(runs=_keys(changing), projects=_projects(changing), percent=percent)
 
     return admin.RefundJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
 
@@ -57,10 +59,10 @@ def move_jobs(context: RequestContext, request: admin.MoveJobsRequest) -> admin.
 
     def plan(policy: Policy) -> Moved | str:
         check_project(policy, project)
-        due = [run for run in runs if _project_of(policy, run) != project]
-        if not due:
+        changing = [run for run in runs if _project_of(policy, run) != project]
+        if not changing:
             return f"nothing to move: {f'already in {project}' if runs else 'no run matches'}"
-        return Moved(runs=_keys(due), projects=(*_projects(due), project), project=project)
+        return Moved(runs=_keys(changing), projects=(*_projects(changing), project), project=project)
 
     return admin.MoveJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
 
@@ -76,13 +78,12 @@ def void_jobs(context: RequestContext, request: admin.VoidJobsRequest) -> admin.
     runs = select_runs(context.books, request.jobs)
 
     def plan(policy: Policy) -> Voided | str:
-        due = [run for run in runs if bool(policy.void_of(keys_of(run))) == request.undo]
-        if not due:
-            return (
-                "nothing to put back: no such run was voided by name" if request.undo else "nothing to void"
-            )
-        voided = tuple(key for run in due for key in keys_of(run) if key in policy.voids)
-        return Voided(runs=voided or _keys(due), projects=_projects(due), undo=request.undo)
+        undo = request.undo
+        changing = [run for run in runs if bool(policy.void_of(keys_of(run))) == undo]
+        if not changing:
+            return "nothing to put back: no such run was voided by name" if undo else "nothing to void"
+        voided = tuple(key for run in changing for key in keys_of(run) if key in policy.voids)
+        return Voided(runs=voided or _keys(changing), projects=_projects(changing), undo=undo)
 
     return admin.VoidJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
 
@@ -91,26 +92,26 @@ def _void_import(context: RequestContext, request: admin.VoidJobsRequest) -> adm
     if request.undo:
         raise InputError("to put an import back, import its files again")
     mistake = get_import(context.books, request.import_id)
-    effects, shared = Effects(), 0
+    effects, staying = Effects(), 0
     voided = ImportVoided(import_id=mistake.id, site=mistake.site)
     policy = context.books.policy()
     draft = Entry(number=policy.number + 1, time=context.books.now(), who="", change=voided)
-    without = Pricer(policy.after([draft]))
+    pricer_after = Pricer(policy.after([draft]))
     for run in all_runs(context.books.store, Scope(sites=(mistake.site,))):
         if any(report.import_id == mistake.id for report in reports_of(run)):
-            price = revised(without, run).price
+            price = revised(pricer_after, run).price
             effects.add_price(run.price, price)
-            shared += not price.void
+            staying += not price.void
 
     def plan(policy: Policy) -> ImportVoided | str:
         if mistake.id in policy.void_imports:
             return f"import {mistake.id:x} is void already"
-        projects = tuple(sorted({each.project for each in effects.listed()}))
+        projects = tuple(sorted({effect.project for effect in effects.listed()}))
         return voided.model_copy(update={"projects": projects})
 
     outcome = append_entry(context, request.decision, plan, needs_reason=True)
-    if shared:
-        outcome.summary += f"; {count(shared, 'run')} will stay, as others have reported them"
+    if staying:
+        outcome.summary += f"; {count(staying, 'run')} will stay, as others have reported them"
     if request.decision.dry_run:
         outcome.effects.extend(effects.listed())
     return outcome

@@ -1,4 +1,4 @@
-"""`gridtally grant`: giving and moving hours."""
+"""The `grant` commands list, add, import, transfer and carry over hours."""
 
 import hashlib
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from gridtally.values.amounts import count, hours
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import query_pb2 as query
 
-id_option = click.option("--id", help="Of the new grant.  [default: made from the other options]")
+id_option = click.option("--id", help="Give the new grant this id.  [default: made from the other options]")
 
 
 @click.group()
@@ -38,59 +38,50 @@ def list_grants(installation: Installation, selection: query.Selection, output: 
     )
     rows = [
         {
-            "id": each.id,
-            "project": each.project,
-            "category": each.category,
-            "from": each.from_date,
-            "to": each.to_date,
-            "priority": each.priority,
-            "sites": list(each.sites),
-            "ceiling_percent": each.ceiling_percent,
-            "granted_hours": hours(each.granted_millis),
-            "transferred_hours": hours(each.transferred_millis),
-            "drawn_hours": hours(each.drawn_millis),
-            "remaining_hours": hours(each.granted_millis - each.drawn_millis),
+            "id": info.id,
+            "project": info.project,
+            "category": info.category,
+            "from": info.from_date,
+            "to": info.to_date,
+            "priority": info.priority,
+            "sites": list(info.sites),
+            "ceiling_percent": info.ceiling_percent,
+            "granted_hours": hours(info.granted_millis),
+            "transferred_hours": hours(info.transferred_millis),
+            "drawn_hours": hours(info.drawn_millis),
+            "remaining_hours": hours(info.granted_millis - info.drawn_millis),
         }
-        for each in response.grants
+        for info in response.grants
     ]
-    table = [
-        "id",
-        "project",
-        "category",
-        "from",
-        "to",
-        "priority",
-        "sites",
-        "granted_hours",
-        "remaining_hours",
-    ]
+    terms = ["id", "project", "category", "from", "to", "priority", "sites"]
+    table = [*terms, "granted_hours", "remaining_hours"]
     columns = [*table, "drawn_hours", "transferred_hours", "ceiling_percent"]
     show(rows, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`.")
     warn_of_typos(installation.client, selection)
 
 
 @grant.command()
-@click.option("--project", required=True)
-@click.option("--category", required=True)
-@click.option("--hours", required=True)
-@click.option("--from", type=DATE, help="[default: today]")
-@click.option("--to", type=DATE, help="[default: with the grants valid on --from, as a top-up]")
-@click.option("--priority", help="The highest is spent first.  [default: 0]")
-@click.option("--sites", metavar="A,B", help="[default: valid at all]")
-@click.option("--ceiling", metavar="PERCENT", help="How far it may be overdrawn.  [default: the site's]")
+@click.option("--project", required=True, help="Grant the hours to this project.")
+@click.option("--category", required=True, help="Grant hours of this category, such as CPU.")
+@click.option("--hours", required=True, help="Grant this many hours.")
+@click.option("--from", type=DATE, help="The grant starts on this day.  [default: today]")
+@click.option("--to", type=DATE, help="It ends on this day.  [default: with the grants that it tops up]")
+@click.option("--priority", help="The grant with the highest priority is spent first.  [default: 0]")
+@click.option("--sites", metavar="A,B", help="The grant is valid only at these sites.  [default: all]")
+@click.option("--ceiling", metavar="PERCENT", help="Usage may reach this share.  [default: the site's]")
 @id_option
 @decision_options()
 @pass_installation
 def add(installation: Installation, decision: admin.Decision, output: str, **fields: str | None) -> None:
-    """Grant hours, or top up. With the --id of an earlier one, correct that."""
+    """Grant hours, or top up. With the --id of an earlier grant, correct that grant."""
     report_outcome(installation.client, decision, _add(installation, decision, [_fields(fields)]), output)
 
 
 @grant.command("import")
 @click.argument("path", metavar="FILE")
-@click.option("--category", help="For rows that have none.")
-@click.option("--from", type=DATE, help="For rows that have none.")
-@click.option("--to", type=DATE, help="For rows that have none.")
+@click.option("--category", help="Use this for rows that have none.")
+@click.option("--from", type=DATE, help="Use this for rows that have none.")
+@click.option("--to", type=DATE, help="Use this for rows that have none.")
 @spreadsheet_options
 @decision_options()
 @pass_installation
@@ -100,14 +91,14 @@ def import_grants(
     conventions: Conventions,
     decision: admin.Decision,
     output: str,
-    **given: str | None,
+    **options: str | None,
 ) -> None:
     """Grant the hours in a CSV file: all of them, or none.
 
     Its columns are project, category, hours, from and to, and optionally id, priority, sites and ceiling.
-    Rows that are already booked are passed over, whatever the reason given.
+    Rows that are already booked are skipped, whatever the --reason.
     """
-    defaults = {name: value for name, value in given.items() if value}
+    defaults = {name: value for name, value in options.items() if value}
     layout = GRANTS._replace(required=[name for name in GRANTS.required if name not in defaults])
     table = read_table(path, [layout], conventions)
     booked = installation.client.call(query.ListGrantsRequest(), query.ListGrantsResponse, TIMEOUT_SECONDS)
@@ -116,8 +107,8 @@ def import_grants(
     asked = [table.columns, [cells for _, cells in table.rows], sorted(defaults.items())]
     decision.arguments_digest = hashlib.sha256(msgspec.json.encode(asked)).hexdigest()
     outcome = _add(installation, decision, grants)
-    if known := len(table.rows) - len(grants):
-        repeats = f"{count(known, 'grant')} booked already"
+    if skipped := len(table.rows) - len(grants):
+        repeats = f"{count(skipped, 'grant')} booked already"
         outcome.summary = f"{outcome.summary}; {repeats}" if grants else repeats
     show_warnings(warnings)
     report_outcome(installation.client, decision, outcome, output)
@@ -132,9 +123,9 @@ def _add(
 
 @grant.command()
 @click.argument("grant_id")
-@click.option("--to-project", "project", required=True)
-@click.option("--from", type=DATE, help="The day on which they change hands.  [default: the grant's first]")
-@click.option("--hours", help="[default: all that is left]")
+@click.option("--to-project", "project", required=True, help="Give the hours to this project.")
+@click.option("--from", type=DATE, help="The hours move on this day.  [default: the grant's first]")
+@click.option("--hours", help="Move this many hours.  [default: all that is left]")
 @id_option
 @decision_options()
 @pass_installation
@@ -145,9 +136,9 @@ def transfer(installation: Installation, decision: admin.Decision, output: str, 
 
 @grant.command("carry-over")
 @click.argument("grant_id")
-@click.option("--from", type=DATE, required=True, help="The first day of the new period.")
-@click.option("--to", type=DATE, required=True, help="Its last day.")
-@click.option("--hours", help="[default: all that is left]")
+@click.option("--from", type=DATE, required=True, help="The new period starts on this day.")
+@click.option("--to", type=DATE, required=True, help="The new period ends on this day.")
+@click.option("--hours", help="Move this many hours.  [default: all that is left]")
 @id_option
 @decision_options()
 @pass_installation
@@ -169,5 +160,5 @@ def _transfer(
     report_outcome(installation.client, decision, response.outcome, output)
 
 
-def _fields(given: Mapping[str, str | None]) -> admin.GrantFields:
-    return admin.GrantFields(fields={name: value for name, value in given.items() if value is not None})
+def _fields(options: Mapping[str, str | None]) -> admin.GrantFields:
+    return admin.GrantFields(fields={name: value for name, value in options.items() if value is not None})

@@ -1,4 +1,4 @@
-"""Grants, top-ups, transfers and carry-over."""
+"""Records grants, top-ups, transfers and carry-overs in the journal, and lists the grants."""
 
 import hashlib
 from collections import Counter
@@ -17,6 +17,7 @@ from gridtally.ledger.requests import day_from, limited_names
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import Grant
 from gridtally.ledger.totals.daily import Spend
+from gridtally.ledger.visibility import narrow_projects
 from gridtally.values.amounts import MILLIS_PER_HOUR, hours_text, hours_to_millis
 from gridtally.values.days import day_text
 from gridtally.values.models import describe_errors, suggestion
@@ -30,73 +31,67 @@ MAX_GRANTS = 50_000
 
 def add_grants(context: RequestContext, request: admin.AddGrantsRequest) -> admin.AddGrantsResponse:
     if len(request.grants) > MAX_GRANTS:
-        raise InputError(f"more than {MAX_GRANTS:,} grants at once")
+        raise InputError(f"one `grant import` takes at most {MAX_GRANTS:,} grants; split the file")
 
     def plan(policy: Policy) -> Granted | str:
         grants: dict[str, Grant] = {}
-        for given in request.grants:
-            fields = _completed(policy, given, context.books.today(policy))
-            # The dates that today filled in are no part of the id, so a repeat tomorrow is still a repeat.
-            grant = _named(_grant(policy, fields, given.place), given.fields, request.decision.reason)
+        for row in request.grants:
+            fields = _with_defaults(policy, row, context.books.today(policy))
+            # Dates that default to today are left out of the id, so a repeat tomorrow is still a repeat.
+            grant = _with_id(_parse_grant(policy, fields, row.place), row.fields, request.decision.reason)
             known = policy.grants.get(grant.id)
             if grant.id in grants:
-                raise InputError(f"{_at(given.place)}the same grant twice; give each its own `id`")
-            if known and not given.fields.get("id"):
+                raise InputError(f"{_prefix(row.place)}the same grant twice; give each its own `id`")
+            if known and not row.fields.get("id"):
                 grant = known.terms
             elif known and known.site and known.terms != grant:
                 raise InputError(
-                    f"{_at(given.place)}{grant.id} is in the site file of {known.site}; change it there"
+                    f"{_prefix(row.place)}{grant.id} is in the site file of {known.site}; change it there"
                 )
-            check_change(policy, grant, given.place)
+            check_covers_transfers(policy, grant, row.place)
             grants[grant.id] = grant
-        fresh = [
-            each
-            for each in grants.values()
-            if each.id not in policy.grants or policy.grants[each.id].terms != each
-        ]
-        if not fresh:
-            return (
-                "already granted; for a second, like grant give another reason or id"
-                if grants
-                else "no grants"
-            )
-        return Granted(grants=tuple(fresh))
+        if not grants:
+            return "no grants"
+        booked = {name: policy.grants[name].terms for name in grants if name in policy.grants}
+        if changed := tuple(grant for name, grant in grants.items() if booked.get(name) != grant):
+            return Granted(grants=changed)
+        return "already granted; to grant the same again, give another --reason or --id"
 
     return admin.AddGrantsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
 
 
-def check_change(policy: Policy, grant: Grant, place: str) -> None:
+def check_covers_transfers(policy: Policy, grant: Grant, place: str) -> None:
     known = policy.grants.get(grant.id)
-    gone = known.face_millis - known.millis if known else 0
-    if hours_to_millis(grant.hours) < gone:
+    transferred = known.face_millis - known.millis if known else 0
+    if hours_to_millis(grant.hours) < transferred:
         raise InputError(
-            f"{_at(place)}{hours_text(gone)} h have been transferred out of {grant.id}; it needs as many"
+            f"{_prefix(place)}{hours_text(transferred)} h have been transferred out of {grant.id}, "
+            "so it cannot have fewer"
         )
 
 
-def _completed(policy: Policy, given: admin.GrantFields, today: int) -> dict[str, str]:
-    """Without an end, it is a top-up: it ends with the grants that it joins."""
-    fields = {key: value.strip() for key, value in given.fields.items() if value.strip()}
+def _with_defaults(policy: Policy, row: admin.GrantFields, today: int) -> dict[str, str]:
+    """Fills in the terms that were left out. A top-up, which has no end, ends with the grants it joins."""
+    fields = {key: value.strip() for key, value in row.fields.items() if value.strip()}
     if known := policy.grants.get(fields.get("id", "")):
         # A correction keeps the terms that it does not name.
-        terms = known.terms.model_dump(exclude_none=True, mode="json") | {
-            "sites": ",".join(known.terms.sites)
-        }
+        terms = known.terms.model_dump(exclude_none=True, mode="json")
+        terms["sites"] = ",".join(known.terms.sites)
         fields = {key: str(value) for key, value in terms.items()} | fields
     fields.setdefault("from", day_text(today))
     if "category" in fields:
-        fields["category"] = _category(policy, fields["category"], given.place)
+        fields["category"] = _category(policy, fields["category"], row.place)
     if "to" not in fields and {"project", "category"} <= fields.keys():
         try:
             day = day_from(fields["from"], today)
         except InputError as error:
-            raise InputError(f"{_at(given.place)}from: {error}") from None
+            raise InputError(f"{_prefix(row.place)}from: {error}") from None
         grants = policy.allocations.get(fields["project"], {}).get(fields["category"], [])
         valid = [grant for grant in grants if grant.first_day <= day <= grant.last_day]
         if not valid:
             raise InputError(
-                f"{_at(given.place)}{fields['project']} has no {fields['category']} grant on {day_text(day)} "
-                "to top up; give the new grant's last day (`to`)"
+                f"{_prefix(row.place)}{fields['project']} has no {fields['category']} grant "
+                f"on {day_text(day)} to top up; give the new grant's last day (`to`)"
             )
         joined = max(valid, key=lambda grant: grant.last_day)
         fields["to"] = str(joined.terms.end)
@@ -104,35 +99,34 @@ def _completed(policy: Policy, given: admin.GrantFields, today: int) -> dict[str
 
 
 def _category(policy: Policy, name: str, place: str) -> str:
-    found = name if name in policy.units else {each.lower(): each for each in policy.units}.get(name.lower())
-    if not found:
-        raise InputError(f"{_at(place)}category: {name} is not one of {', '.join(policy.units)}")
-    return found
+    spellings = {category.lower(): category for category in policy.units}
+    if name.lower() not in spellings:
+        raise InputError(f"{_prefix(place)}category: {name} is not one of {', '.join(policy.units)}")
+    return name if name in policy.units else spellings[name.lower()]
 
 
-def _grant(policy: Policy, fields: Mapping[str, object], place: str) -> Grant:
+def _parse_grant(policy: Policy, fields: Mapping[str, object], place: str) -> Grant:
     try:
         grant = Grant.model_validate({"id": "-", **fields})
     except ValidationError as error:
-        raise InputError(f"{_at(place)}{describe_errors(error)}") from None
+        raise InputError(f"{_prefix(place)}{describe_errors(error)}") from None
     for site in grant.sites:
         if site not in policy.zones:
-            raise InputError(
-                f"{_at(place)}sites: {site} is no known site{suggestion(site, list(policy.zones))}"
-            )
+            hint = suggestion(site, list(policy.zones))
+            raise InputError(f"{_prefix(place)}sites: {site} is not a known site{hint}")
     check_project(policy, grant.project, place)
     return grant
 
 
 def check_project(policy: Policy, project: str, place: str = "") -> None:
-    """Where the centre keeps a list of projects, a name that is not on it is taken for a typing error."""
+    """Refuses a project that is not registered, if the centre registers any: it is probably mistyped."""
     known = [*policy.registry.projects, *policy.allocations]
     if policy.registry.projects and project not in known:
         hint = suggestion(project, known) or "; add it to the site file or the registry first"
-        raise InputError(f"{_at(place)}project: {project} is not registered{hint}")
+        raise InputError(f"{_prefix(place)}project: {project} is not registered{hint}")
 
 
-def _named(grant: Grant, typed: Mapping[str, str], *circumstances: str) -> Grant:
+def _with_id(grant: Grant, typed: Mapping[str, str], *circumstances: str) -> Grant:
     if grant.id != "-":
         return grant
     left_out = {name for name, key in (("start", "from"), ("end", "to")) if not typed.get(key, "").strip()}
@@ -141,7 +135,7 @@ def _named(grant: Grant, typed: Mapping[str, str], *circumstances: str) -> Grant
     return grant.model_copy(update={"id": f"{grant.project[:50]}-{grant.category.lower()[:30]}-{digest}"})
 
 
-def _at(place: str) -> str:
+def _prefix(place: str) -> str:
     return f"{place}: " if place else ""
 
 
@@ -158,21 +152,28 @@ def transfer_hours(
         if typed.keys() & {"category", "hours"} or not typed.keys() & {"project", "from", "to"}:
             raise InputError("a transfer goes to another project or other dates, in the same category")
         kept = source.terms.model_dump(exclude={"id"}) | {"ceiling": source.ceiling, "hours": 0}
-        target = _named(
-            _grant(policy, kept | typed, ""), typed, source.terms.id, request.hours, request.decision.reason
+        target = _with_id(
+            _parse_grant(policy, kept | typed, ""),
+            typed,
+            source.terms.id,
+            request.hours,
+            request.decision.reason,
         )
         if target.id in policy.grants:
-            made = (each.change for each in policy.entries if each.change.kind == "transfer")
-            if not any((each.source, each.target.id) == (source.terms.id, target.id) for each in made):
+            transfers = (entry.change for entry in policy.entries if entry.change.kind == "transfer")
+            if not any(
+                (transfer.source, transfer.target.id) == (source.terms.id, target.id)
+                for transfer in transfers
+            ):
                 raise InputError(f"{target.id} is the id of another grant")
             return f"already transferred, as grant {target.id}"
-        left = _left(context.books, policy, source)
+        left = _transferable_millis(context.books, policy, source)
         millis = _asked_millis(request.hours) if request.hours else left
         if not 0 < millis <= left:
             raise InputError(f"grant {source.terms.id} has {hours_text(max(left, 0))} h left to transfer")
         hours = (Decimal(millis) / MILLIS_PER_HOUR).quantize(Decimal("1e-9"))
         target = target.model_copy(update={"hours": hours})
-        # They leave when the new grant starts, so that no day has them twice, or not at all.
+        # The hours move on the new grant's first day, so that no day has them twice, or not at all.
         return Transferred(source=source.terms.id, millis=millis, on=target.start, target=target)
 
     return admin.TransferHoursResponse(
@@ -187,8 +188,8 @@ def _asked_millis(text: str) -> int:
         raise InputError(f"hours: {error}") from None
 
 
-def _left(books: Books, policy: Policy, grant: BookedGrant) -> int:
-    """Its own remainder, less the overdraft of the grants beside it."""
+def _transferable_millis(books: Books, policy: Policy, grant: BookedGrant) -> int:
+    """Returns the grant's unused hours, less any overdraft of the other grants that are valid with it."""
     project = policy.membership.renamed(grant.terms.project, grant.terms.start)
     grants = policy.allocations[project][grant.terms.category]
     spending = _spending(books, project, grant.terms.category)
@@ -205,7 +206,7 @@ def _spending(books: Books, project: str, category: str) -> list[Spend]:
 def list_grants(context: RequestContext, request: ListGrantsRequest) -> ListGrantsResponse:
     allocations = context.books.policy().allocations
     response = ListGrantsResponse()
-    for project in sorted(limited_names(request.projects) or allocations):
+    for project in sorted(limited_names(narrow_projects(context, request.projects)) or allocations):
         for category, grants in allocations.get(project, {}).items():
             drawn: Counter[str | None] = Counter()
             for draw in draws(grants, _spending(context.books, project, category)):

@@ -1,4 +1,4 @@
-"""Which rows of a table of grants are news to the books."""
+"""Works out which rows of a spreadsheet of grants are not booked yet."""
 
 import hashlib
 import re
@@ -13,18 +13,18 @@ from gridtally_probe.wire.admin_pb2 import GrantFields
 from gridtally_probe.wire.query_pb2 import GrantInfo
 
 ROUNDING_MILLIS = 4
-"""`grant list` prints hours to a millionth."""
+"""Hours may differ by this much and still match, because `grant list` rounds them to a millionth."""
 
 
 def new_grants(
     table: CsvTable, defaults: Mapping[str, str], booked: Sequence[GrantInfo]
 ) -> tuple[list[GrantFields], list[str]]:
-    """The rows to book, each with an id, and warnings."""
-    by_id = {each.id: each for each in booked}
-    by_period = {(each.project, each.category.lower(), each.from_date, each.to_date): each for each in booked}
-    granted = {each.project for each in booked}
+    """Returns the rows to book, each with an id, and the warnings for the operator."""
+    by_id = {info.id: info for info in booked}
+    by_period = {(info.project, info.category.lower(), info.from_date, info.to_date): info for info in booked}
+    granted = {info.project for info in booked}
     spellings = {name.casefold(): name for name in granted}
-    fresh, warnings = [], []
+    new, warnings = [], []
     lines: dict[str, int] = {}
     for line, cells in table.rows:
         place = f"{table.name}:{line}"
@@ -36,41 +36,37 @@ def new_grants(
         if not project.isprintable():
             raise InputError(f"{place}: project: {project[:100]!r} holds a character that does not print")
         if project not in granted and spellings.setdefault(project.casefold(), project) != project:
-            raise InputError(f"{place}: project: {project} is elsewhere {spellings[project.casefold()]}")
-        left_it = Decimal(fields.pop("transferred_hours", 0))
-        named = "id" in fields
-        name = fields.setdefault("id", _made_id(fields))
+            other = spellings[project.casefold()]
+            raise InputError(f"{place}: project: {project} differs only in case from the project {other}")
+        listed_transfers = Decimal(fields.pop("transferred_hours", 0))
+        has_id = "id" in fields
+        name = fields.setdefault("id", _derived_id(fields))
         if lines.setdefault(name, line) != line:
             raise InputError(f"{place}: the same grant as on line {lines[name]}; give each its own `id`")
         if known := by_id.get(name):
-            # A list shows a grant's hours after transfers, and the books take them before.
-            gone = min(left_it, round(Decimal(known.transferred_millis) / MILLIS_PER_HOUR, 9))
-            fields["hours"] = number_text(Decimal(fields["hours"]) + gone)
-            if not named or _same(fields, known):
+            # `grant list` shows a grant's hours after transfers, but the journal has them before.
+            transferred = min(listed_transfers, round(Decimal(known.transferred_millis) / MILLIS_PER_HOUR, 9))
+            fields["hours"] = number_text(Decimal(fields["hours"]) + transferred)
+            if not has_id or _has_same_terms(fields, known):
                 continue
             fields = {"from": known.from_date, "to": known.to_date} | fields
             warnings.append(f"{place}: this corrects grant {name}")
-        elif not named:
-            period = (
-                fields["project"],
-                fields["category"].lower(),
-                fields.get("from", ""),
-                fields.get("to", ""),
-            )
-            if like := by_period.get(period):
-                warnings.append(f"{place}: this adds to grant {like.id}; to correct that, give its `id`")
-        fresh.append(GrantFields(fields=fields, place=place))
-    return fresh, warnings
+        elif not has_id:
+            period = (project, fields["category"].lower(), fields.get("from", ""), fields.get("to", ""))
+            if similar := by_period.get(period):
+                warnings.append(f"{place}: this adds to grant {similar.id}; to correct that, give its `id`")
+        new.append(GrantFields(fields=fields, place=place))
+    return new, warnings
 
 
 def _sites(fields: Mapping[str, str]) -> list[str]:
     return sorted(set(re.findall(r"[^,;\s]+", fields.get("sites", ""))))
 
 
-def _made_id(fields: Mapping[str, str]) -> str:
-    """From the terms alone: not the reason, the file's name, the row's place or its spelling.
+def _derived_id(fields: Mapping[str, str]) -> str:
+    """Derives an id from the terms alone, so that the reason, file name and line make no difference.
 
-    Books hold these ids, so a change here would make an old file grant its hours again.
+    The books store these ids, so a change here would make an old file grant its hours again.
     """
     project, category = fields["project"], fields["category"].lower()
     terms = [project, category, fields["hours"], fields.get("from", ""), fields.get("to", "")]
@@ -79,7 +75,7 @@ def _made_id(fields: Mapping[str, str]) -> str:
     return f"{project[:50]}-{category[:30]}-{digest}"
 
 
-def _same(fields: Mapping[str, str], known: GrantInfo) -> bool:
+def _has_same_terms(fields: Mapping[str, str], known: GrantInfo) -> bool:
     face_millis = known.granted_millis + known.transferred_millis
     return (
         (fields["project"], fields["category"].lower()) == (known.project, known.category.lower())

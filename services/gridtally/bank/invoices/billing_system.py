@@ -17,18 +17,18 @@ from gridtally_probe.private_files import read_secret
 from gridtally_probe.wire.invoices_pb2 import GetInvoiceRequest, Invoice
 
 FORMAT_VERSION = 1
-PASSING_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
+RETRY_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
 
 log = logging.getLogger(__name__)
 
 
 def whole_invoice(month: str) -> GetInvoiceRequest:
-    """One key stands for one body, so a push is never filtered or grouped."""
+    """Asks for the invoice in full detail, because one idempotency key must always mean the same body."""
     return GetInvoiceRequest(month=month, by=DIMENSIONS)
 
 
 def push(settings: InvoiceSettings, invoice: Invoice) -> None:
-    """One attempt. UnavailableError says that another may succeed."""
+    """Tries once to send the invoice. It raises UnavailableError if a later attempt may succeed."""
     if not invoice.HasField("closing"):
         raise InputError(f"{invoice.month} is open, and may still change; `gridtally close` it first")
     closing = invoice.closing
@@ -42,7 +42,7 @@ def push(settings: InvoiceSettings, invoice: Invoice) -> None:
         "lines": rows_of(invoice),
     }
     headers = {"Content-Type": "application/json", "Idempotency-Key": key} | _authorization(settings)
-    # The rest of a URL may be a secret.
+    # Messages name only the host, because the rest of a URL may be a secret.
     name = f"the billing system at {urlsplit(settings.url).netloc}"
     try:
         with urllib3.PoolManager(ca_certs=settings.ca_file, timeout=settings.timeout_seconds) as pool:
@@ -59,7 +59,7 @@ def push(settings: InvoiceSettings, invoice: Invoice) -> None:
     except urllib3.exceptions.HTTPError as error:
         raise UnavailableError(f"{name} cannot be reached: {error.__cause__ or error}") from error
     if not 200 <= answer.status < 300:
-        kind = UnavailableError if answer.status in PASSING_STATUSES else GridtallyError
+        kind = UnavailableError if answer.status in RETRY_STATUSES else GridtallyError
         raise kind(f"{name} answered {answer.status} {(answer.reason or '')[:100]}")
 
 
@@ -73,13 +73,13 @@ def _authorization(settings: InvoiceSettings) -> dict[str, str]:
 
 
 def push_due(books: Books, settings: InvoiceSettings) -> None:
-    """A server never gives up: even a refusal ends when somebody mends the token or the other side."""
+    """Sends the closed months that are due. Even a refusal is retried, since somebody may mend its cause."""
     for month in push_state.claim_due(books, settings.first_month or "", settings.retry_seconds):
         try:
             push(settings, invoice_of(books, whole_invoice(month)))
         except GridtallyError as error:
             log.warning("the invoice of %s is not pushed yet: %s", month, error)
-            push_state.note(books, month, str(error))
+            push_state.record_attempt(books, month, str(error))
         else:
             log.info("pushed the invoice of %s", month)
-            push_state.note(books, month)
+            push_state.record_attempt(books, month)

@@ -1,4 +1,4 @@
-"""What stands against closing a month."""
+"""These checks must pass before a month closes."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -20,25 +20,21 @@ from gridtally.values.models import suggestion
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire.invoices_pb2 import Obstacle
 
-PATIENCE_SECONDS = 30.0
+DRAIN_SECONDS = 30.0
 
 
-def awaited(context: RequestContext, month: str, idle_clusters: Collection[str]) -> list[Obstacle]:
-    """Usage that is still to come."""
-    # Sources first: a heartbeat can overtake the batches that it vouches for.
-    found = [*_not_ended(context.books, month), *_incomplete_sources(context.books, month)]
+def missing_usage(context: RequestContext, month: str, idle_clusters: Collection[str]) -> list[Obstacle]:
+    """Returns the reasons to think that some usage of the month has not arrived yet."""
+    # Sources are read first, because a heartbeat can overtake the batches that it vouches for.
+    obstacles = [*_not_ended(context.books, month), *_incomplete_sources(context.books, month)]
     if cause := _in_transit(context, month):
         remedy = "wait, and if it lasts check that the workers run (`gridtally stack status`)"
-        found.append(Obstacle(cause=cause, remedy=remedy))
-    return [
-        *found,
-        *_unfinished_imports(context.books),
-        *_stopped_clusters(context.books, month, idle_clusters),
-    ]
+        obstacles.append(Obstacle(cause=cause, remedy=remedy))
+    obstacles += _unfinished_imports(context.books)
+    return [*obstacles, *_stopped_clusters(context.books, month, idle_clusters)]
 
 
-def unsettled(books: Books) -> Iterator[Obstacle]:
-    """Usage that has come, and is not rightly charged yet."""
+def records_set_aside(books: Books) -> Iterator[Obstacle]:
     if waiting := sum(1 for _ in open_rejects(books)):
         yield Obstacle(
             cause=f"{count(waiting, 'record')} {'is' if waiting == 1 else 'are'} set aside",
@@ -46,8 +42,8 @@ def unsettled(books: Books) -> Iterator[Obstacle]:
         )
 
 
-def unpriced(policy: Policy, closed: Closed) -> Iterator[Obstacle]:
-    """Only the month's own hours: a correction keeps the prices with which its month was closed."""
+def unpriced_hours(policy: Policy, closed: Closed) -> Iterator[Obstacle]:
+    """Reports the month's hours that have no price. Adjustments keep the prices of their own months."""
     priced_sites = {
         name
         for name, site in policy.sites.items()
@@ -66,7 +62,7 @@ def unpriced(policy: Policy, closed: Closed) -> Iterator[Obstacle]:
 
 def _unfinished_imports(books: Books) -> Iterator[Obstacle]:
     for details in unfinished_imports(books):
-        # The journal keeps a cause that is overridden, and a file's name may hold a login.
+        # File names may hold logins, so they stay out of the cause, which the journal may keep.
         files = ", ".join([*details.files[:3], *(["..."] if details.files[3:] else [])])
         yield Obstacle(
             cause=f"import {details.id:x} is unfinished",
@@ -80,9 +76,8 @@ def _stopped_clusters(books: Books, month: str, idle_clusters: Collection[str]) 
     if idle_clusters:
         known = [f"{site}/{cluster}" for site, cluster in books.store.totals(Scope(), ["site", "cluster"])]
         if unknown := [name for name in idle_clusters if name not in known]:
-            raise NotFoundError(
-                f"there is no cluster {unknown[0][:300]}{suggestion(unknown[0][:300], known)}"
-            )
+            name = unknown[0][:300]
+            raise NotFoundError(f"there is no cluster {name}{suggestion(name, known)}")
     probed = {
         (source.heartbeat.site, source.heartbeat.cluster)
         for source in source_states(books)
@@ -105,7 +100,9 @@ def _not_ended(books: Books, month: str) -> Iterator[Obstacle]:
         map(policy.zone, policy.zones), key=lambda zone: end_of_month(month, zone), default=policy.zone()
     )
     if books.now() < (end := end_of_month(month, last)):
-        yield Obstacle(cause=f"{month} has not ended in {last.key}", remedy=f"wait until {_clock(end, last)}")
+        yield Obstacle(
+            cause=f"{month} has not ended in {last.key}", remedy=f"wait until {_time_text(end, last)}"
+        )
 
 
 def _incomplete_sources(books: Books, month: str) -> Iterator[Obstacle]:
@@ -114,7 +111,7 @@ def _incomplete_sources(books: Books, month: str) -> Iterator[Obstacle]:
         beat, zone = source.heartbeat, policy.zone(source.heartbeat.site)
         if source.state != "retired" and beat.complete_until < end_of_month(month, zone):
             name, until = f"{beat.site}/{beat.cluster}", beat.complete_until
-            state = f"is complete only until {_clock(until, zone)}" if until else "has not caught up yet"
+            state = f"is complete only until {_time_text(until, zone)}" if until else "has not caught up yet"
             yield Obstacle(
                 cause=f"source {name} {state}",
                 remedy=f"let its probe catch up or, if it is gone, `gridtally sources retire {name}`",
@@ -122,18 +119,18 @@ def _incomplete_sources(books: Books, month: str) -> Iterator[Obstacle]:
 
 
 def _in_transit(context: RequestContext, month: str) -> str | None:
-    """A busy pipeline is never empty, so it is enough that all it holds now comes through."""
+    """Says why batches in Kafka block the closing. Those there now must be booked; later ones may wait."""
     if not context.backlog():
         return None
     store, days = context.books.store, days_of(month)
     scope = Scope(first_day=days.start, last_day=days.stop - 1)
     before = store.totals(scope, ["site", "project"])
-    if not context.drain(PATIENCE_SECONDS):
-        return f"batches are on the way, and the workers have not caught up in {PATIENCE_SECONDS:g} s"
+    if not context.drain(DRAIN_SECONDS):
+        return f"batches are on the way, and the workers have not caught up in {DRAIN_SECONDS:g} s"
     if context.backlog() and store.totals(scope, ["site", "project"]) != before:
         return f"usage of {month} is still arriving"
     return None
 
 
-def _clock(moment: int, zone: tzinfo) -> str:
+def _time_text(moment: int, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(moment, zone):%Y-%m-%d %H:%M %Z}"

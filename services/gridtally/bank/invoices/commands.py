@@ -1,7 +1,11 @@
-"""`gridtally invoice` and `gridtally close`."""
+"""The `invoice` command shows, prints or pushes an invoice, and `close` freezes it."""
 
 import sys
 from contextlib import redirect_stdout
+from datetime import UTC, datetime
+from decimal import Decimal
+from importlib.resources import files
+from itertools import groupby
 
 import click
 
@@ -13,6 +17,7 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Command, Parsed, comma_separated, with_options
 from gridtally.cli.output import iso_time, say, show, warn
 from gridtally.cli.typos import warn_of_typos
+from gridtally.values.amounts import hours
 from gridtally.values.days import parse_month
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import printable
@@ -33,7 +38,7 @@ def _filter_options(command: Command) -> Command:
             multiple=True,
             type=_KINDS if name == "kind" else str,
             metavar=None if name == "kind" else "NAME",
-            help=f"Only this {name}; may be repeated.",
+            help=f"Show only this {name}; may be repeated.",
         )
         for name, field in FILTERS.items()
     ]
@@ -47,7 +52,7 @@ def _filter_options(command: Command) -> Command:
     multiple=True,
     callback=comma_separated,
     metavar="KEY,...",
-    help=f"Of {', '.join(DIMENSIONS)}; origin is the month of the usage.  [default: project]",
+    help=f"Group by any of {', '.join(DIMENSIONS)}; origin is the month of the usage.  [default: project]",
 )
 @_filter_options
 @click.option(
@@ -68,7 +73,7 @@ def invoice(
 ) -> None:
     """Show the invoice of a month (YYYY-MM), open or closed.
 
-    What has changed in closed months since they were billed is on the first open month after them.
+    Later changes to closed months appear as adjustments on the first open month after them.
     """
     keys = [name.lower() for name in by] or ["project"]
     if unknown := [name for name in keys if name not in DIMENSIONS]:
@@ -83,45 +88,43 @@ def invoice(
     )
     for field, names in filters.items():
         getattr(request, field).extend(names)
-    found = installation.client.call(request, wire.GetInvoiceResponse, TIMEOUT_SECONDS).invoice
-    if not found.rows or any(names[1:] for names in filters.values()):  # A closed month keeps old names.
+    answer = installation.client.call(request, wire.GetInvoiceResponse, TIMEOUT_SECONDS).invoice
+    if not answer.rows or any(names[1:] for names in filters.values()):  # A closed month keeps old names.
         asked = Selection(projects=request.projects, categories=request.categories, sites=request.sites)
         warn_of_typos(installation.client, asked)
     if output == "html":
-        from gridtally.bank.invoices.printable import printable_page
-
-        click.echo(printable_page(found).encode())
+        click.echo(printable_page(answer).encode())
         return
     if output == "table":
-        say(_headline(found))
-    if found.closing.push_fault:
-        warn(f"not pushed yet: {found.closing.push_fault}")
-    _show(found, output)
+        say(_headline(answer))
+    if answer.closing.push_fault:
+        warn(f"not pushed yet: {answer.closing.push_fault}")
+    _show(answer, output)
 
 
-def _headline(found: wire.Invoice) -> str:
-    closing = found.closing
-    if not found.HasField("closing"):
-        return f"Invoice {found.month}: open, so it may still change"
+def _headline(invoice: wire.Invoice) -> str:
+    closing = invoice.closing
+    if not invoice.HasField("closing"):
+        return f"Invoice {invoice.month}: open, so it may still change"
     pushed = f"; pushed {iso_time(closing.pushed_time)}" if closing.pushed_time else ""
     closed = f"closed {iso_time(closing.time)}, journal entry {closing.journal_number}"
-    return f"Invoice {found.month}: {closed}{pushed}"
+    return f"Invoice {invoice.month}: {closed}{pushed}"
 
 
-def _show(found: wire.Invoice, output: str) -> None:
-    rows = rows_of(found)
-    table = [*found.by, *HOURS]
-    if any(row.adjustment_millis for row in found.rows):
+def _show(invoice: wire.Invoice, output: str) -> None:
+    rows = rows_of(invoice)
+    table = [*invoice.by, *HOURS]
+    if any(row.adjustment_millis for row in invoice.rows):
         table.append("adjusted_months")
-    if any(row.amounts for row in found.rows):
+    if any(row.amounts for row in invoice.rows):
         table += ["amount", "currency"]
-        table += ["unpriced_hours"] if any(row.unpriced_millis for row in found.rows) else []
-    if any(len(row.amounts) > 1 for row in found.rows):
+        table += ["unpriced_hours"] if any(row.unpriced_millis for row in invoice.rows) else []
+    if any(len(row.amounts) > 1 for row in invoice.rows):
         table.append("amounts")
         warn("a row with several currencies has no single amount; add `currency` to --by to split it")
-    for row, held in zip(rows, found.rows, strict=True):
-        row["adjusted_months"] = sorted(held.adjustment_millis)
-    show(rows, columns_of(found), output, table=list(dict.fromkeys(table)), empty="Nothing to bill.")
+    for row, figures in zip(rows, invoice.rows, strict=True):
+        row["adjusted_months"] = sorted(figures.adjustment_millis)
+    show(rows, columns_of(invoice), output, table=list(dict.fromkeys(table)), empty="Nothing to bill.")
 
 
 def _push(installation: Installation, month: str) -> None:
@@ -132,8 +135,8 @@ def _push(installation: Installation, month: str) -> None:
     if not settings:
         raise InputError("--push needs `invoices: {url: ...}` in the settings file of this host")
     whole = client.call(billing_system.whole_invoice(month), wire.GetInvoiceResponse, TIMEOUT_SECONDS).invoice
-    patiently = retrying(attempts=PUSH_ATTEMPTS, pause=settings.retry_seconds, max_pause=60, warn=warn)
-    patiently(billing_system.push, settings, whole)
+    with_retries = retrying(attempts=PUSH_ATTEMPTS, pause=settings.retry_seconds, max_pause=60, warn=warn)
+    with_retries(billing_system.push, settings, whole)
     client.call(wire.NoteInvoicePushRequest(month=month), wire.NoteInvoicePushResponse)
     click.echo(f"Pushed the invoice of {month}.", err=True)
 
@@ -141,12 +144,7 @@ def _push(installation: Installation, month: str) -> None:
 @click.command()
 @click.argument("month", type=_MONTH)
 @click.option("--force", is_flag=True, help="Close although usage may be missing; the journal says so.")
-@click.option(
-    "--idle",
-    multiple=True,
-    metavar="SITE/CLUSTER",
-    help="Its records stop early because it ran nothing more.",
-)
+@click.option("--idle", multiple=True, metavar="SITE/CLUSTER", help="It ran nothing after its last record.")
 @decision_options(needs_reason=False)
 @pass_installation
 def close(
@@ -166,9 +164,48 @@ def close(
     request = wire.CloseMonthRequest(decision=decision, month=month, force=force, idle_clusters=idle)
     response = client.call(request, wire.CloseMonthResponse, TIMEOUT_SECONDS)
     if response.obstacles and not force:
-        causes = [printable(f"- {each.cause}: {each.remedy}") for each in response.obstacles]
+        causes = [printable(f"- {item.cause}: {item.remedy}") for item in response.obstacles]
         anyway = "--force closes it anyway; what comes later is then an adjustment on the next open month."
         raise GridtallyError("\n".join([f"{month} is not ready to be closed:", *causes, anyway]))
     with redirect_stdout(sys.stdout if output == "table" else sys.stderr):
         report_outcome(client, decision, response.outcome, "table")
     _show(response.invoice, output)
+
+
+def printable_page(invoice: wire.Invoice) -> str:
+    """Renders an invoice that is grouped by origin and price as HTML, with a page for each first key."""
+    import jinja2  # Only this output needs it, and it is slow to load.
+
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["hours"] = lambda millis: f"{hours(millis):z,.2f}" if millis else ""
+    environment.filters["money"] = _money
+    template = environment.from_string(
+        files(__package__).joinpath("templates/invoice.html").read_text("utf-8")
+    )
+    parties = [
+        _party(invoice, name, list(rows)) for name, rows in groupby(invoice.rows, lambda row: row.keys[0])
+    ]
+    return template.render(
+        invoice=invoice,
+        closed=invoice.HasField("closing"),
+        closed_on=datetime.fromtimestamp(invoice.closing.time, UTC),
+        details=[name for name in invoice.by[1:] if name not in ("origin", "price", "currency")],
+        parties=parties or [_party(invoice, "", [])],
+    )
+
+
+def _money(value: str | Decimal) -> str:
+    """Formats money with two decimals, or with more if a price has them."""
+    amount = Decimal(value)
+    return f"{amount:,.2f}" if amount == round(amount, 2) else f"{amount:,f}"
+
+
+def _party(invoice: wire.Invoice, name: str, rows: list[wire.InvoiceRow]) -> dict[str, object]:
+    totals: dict[str, Decimal] = {}
+    for row in rows:
+        for currency, amount in row.amounts.items():
+            totals[currency] = totals.get(currency, Decimal(0)) + Decimal(amount)
+    lines = [(dict(zip(invoice.by, row.keys, strict=True)), row) for row in rows]
+    return {"name": name, "lines": lines, "totals": sorted(totals.items())}

@@ -1,3 +1,5 @@
+"""Members of a project may read its invoices, and operators may close and push months."""
+
 from gridtally.api.routing import MEMBERS, OPERATORS, Route
 from gridtally.bank.invoices.service import close_month, get_invoice, note_push
 

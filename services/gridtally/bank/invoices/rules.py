@@ -1,4 +1,4 @@
-"""An invoice: what the totals say, less what closed invoices have booked, with its prices."""
+"""Computes an invoice: the usage totals, less what closed invoices have billed, times the prices."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -21,29 +21,22 @@ from gridtally_probe.wire.invoices_pb2 import Invoice, InvoiceRow
 
 SPLIT = ("site", "project", "category", "user", "kind")
 Totals = Callable[[int, int], Mapping[tuple[str, ...], Sums]]
-"""By SPLIT, from a first day to a last."""
-DIMENSIONS = (
-    "experiment",
-    "group",
-    "project",
-    "user",
-    "site",
-    "kind",
-    "category",
-    "origin",
-    "currency",
-    "price",
-)
+"""A Totals function returns the sums from a first day to a last, keyed by the SPLIT dimensions."""
+_PARTIES = ("experiment", "group", "project", "user")
+DIMENSIONS = (*_PARTIES, "site", "kind", "category", "origin", "currency", "price")
+HOURS = ("charged_hours", "adjustment_hours", "refunded_hours")
 
 
-def closings(policy: Policy) -> dict[str, tuple[Entry, Closed]]:
-    """By month, in the order in which they were closed."""
-    return {each.change.month: (each, each.change) for each in policy.entries if each.change.kind == "close"}
+def closed_months(policy: Policy) -> dict[str, tuple[Entry, Closed]]:
+    """Returns the journal entry of each closed month, in the order in which they were closed."""
+    return {
+        entry.change.month: (entry, entry.change) for entry in policy.entries if entry.change.kind == "close"
+    }
 
 
-def draw_up(policy: Policy, month: str, totals: Totals, projects: Collection[str] = ()) -> Closed:
-    """What closing an open month would freeze. With `projects`, `totals` gives only theirs."""
-    closed = closings(policy)
+def draft_invoice(policy: Policy, month: str, totals: Totals, projects: Collection[str] = ()) -> Closed:
+    """Returns what closing an open month would freeze. With `projects`, `totals` must cover only those."""
+    closed = closed_months(policy)
     booked: dict[str, list[InvoiceMonth]] = {}
     for _, closing in closed.values():
         for sheet in closing.sheets:
@@ -53,28 +46,30 @@ def draw_up(policy: Policy, month: str, totals: Totals, projects: Collection[str
         origins.append(earlier)
     sheets = []
     for origin in origins:
-        prices, bookings = _outstanding(policy, origin, booked.get(origin, []), totals, set(projects))
+        prices, bookings = _unbilled(policy, origin, booked.get(origin, []), totals, set(projects))
         if bookings or origin == month:
             sheets.append(InvoiceMonth.of(origin, prices, bookings))
     titles = {name: site.title for name, site in policy.sites.items() if site.title}
     return Closed(month=month, sheets=tuple(sheets), titles=titles)
 
 
-def _outstanding(
+def _unbilled(
     policy: Policy, month: str, booked: Sequence[InvoiceMonth], totals: Totals, projects: set[str]
 ) -> tuple[list[PriceList], list[Booking]]:
     days = days_of(month)
     # Prices stay as they were first booked, so that a refund gives back what was billed.
-    frozen = {(each.site, each.category): each for sheet in booked for each in sheet.prices}
+    frozen = {(listed.site, listed.category): listed for sheet in booked for listed in sheet.prices}
     prices = {
         (site.site, category): _price_list(site, category, days)
         for site in policy.sites.values()
         for category in site.all_categories
     } | frozen
-    turns = sorted({days.start, *(since for each in prices.values() for since, _ in each.per_hour)})
-    # By Item, as plain tuples: this goes over every line of every closed month.
+    price_changes = sorted(
+        {days.start, *(since for listed in prices.values() for since, _ in listed.per_hour)}
+    )
+    # The keys are Items as plain tuples, for speed: this visits every line of every closed month.
     owed: dict[tuple[str, str, str, int, str, str], tuple[int, int]] = {}
-    for first, following in pairwise([*turns, days.stop]):
+    for first, following in pairwise([*price_changes, days.stop]):
         since: dict[tuple[str, str], int] = {}
         for (site, project, category, user, kind), sums in totals(first, following - 1).items():
             if (site, category) not in since:
@@ -87,17 +82,18 @@ def _outstanding(
     billed = {}
     for sheet in booked:
         for item, group, experiment, were_charged, were_refunded in sheet.rows():
-            if not projects or item[1] in projects:
+            _, project, _, _, _, _ = item
+            if not projects or project in projects:
                 charged, refunded = owed.get(item, (0, 0))
                 owed[item] = (charged - were_charged, refunded - were_refunded)
                 billed[item] = (group, experiment)
-    place = cache(policy.registry.group_and_experiment)
+    affiliation = cache(policy.registry.group_and_experiment)
     bookings = []
     for due in sorted(Item(*item) for item, millis in owed.items() if millis != (0, 0)):
-        group, experiment = billed.get(due) or place(due.project, due.user)
+        group, experiment = billed.get(due) or affiliation(due.project, due.user)
         bookings.append(Booking(due, group, experiment, *owed[due]))
-    used = {(each.item.site, each.item.category) for each in bookings}
-    return [each for key, each in sorted(prices.items()) if key in used or not booked], bookings
+    used = {(booking.item.site, booking.item.category) for booking in bookings}
+    return [listed for key, listed in sorted(prices.items()) if key in used or not booked], bookings
 
 
 def _price_list(site: Site, name: str, days: range) -> PriceList:
@@ -126,10 +122,10 @@ class InvoiceLine(NamedTuple):
     kind: str
     category: str
     origin: str
-    """The month of the usage."""
+    """The usage dates from this month."""
     currency: str
     price: str
-    """Empty, as is the currency, if there is none."""
+    """The price and the currency are empty if the hours have no price."""
     unit: str
     charged_millis: int
     refunded_millis: int
@@ -137,15 +133,15 @@ class InvoiceLine(NamedTuple):
 
 
 def lines_of(closed: Closed) -> Iterator[InvoiceLine]:
-    """A project's hours at one price are rounded as a whole, and its lines share the cents.
+    """Yields an invoice's lines. A project's hours at one price are rounded together and share the cents.
 
-    So an invoice has the same total whatever it is grouped by.
+    An invoice therefore has the same total however it is grouped.
     """
     for sheet in closed.sheets:
         prices = {
-            (each.site, each.category, since): (each, price)
-            for each in sheet.prices
-            for since, price in each.per_hour
+            (price_list.site, price_list.category, since): (price_list, price)
+            for price_list in sheet.prices
+            for since, price in price_list.per_hour
         }
         so_far: Counter[tuple[object, ...]] = Counter()
         for item, group, experiment, charged, refunded in sheet.bookings():
@@ -172,34 +168,36 @@ def lines_of(closed: Closed) -> Iterator[InvoiceLine]:
 
 
 def _cents(millis: int, per_hour: Decimal) -> int:
-    """The one place that rounds money: half away from zero, so that a credit mirrors its charge."""
+    """Rounds money, which happens only here. Halves go away from zero, so a credit mirrors its charge."""
     cents = scaled(abs(millis), Fraction(per_hour) * 100 / MILLIS_PER_HOUR)
     return cents if millis >= 0 else -cents
 
 
 @dataclass
-class Figures:
-    """The sum of some lines of one category."""
+class InvoiceSums:
+    """Adds up some invoice lines of one category."""
 
     unit: str
     charged_millis: int = 0
     adjustment_millis: Counter[str] = field(default_factory=Counter)
-    """By the month that they correct."""
+    """The keys are the months that the adjustments correct."""
     refunded_millis: int = 0
     unpriced_millis: int = 0
     cents: Counter[str] = field(default_factory=Counter)
-    """By currency."""
+    """The keys are currencies."""
 
     @property
     def amounts(self) -> dict[str, Decimal]:
         return {currency: Decimal(cents).scaleb(-2) for currency, cents in self.cents.items()}
 
 
-def grouped(lines: Iterable[InvoiceLine], month: str, by: Sequence[str]) -> dict[tuple[str, ...], Figures]:
-    rows: dict[tuple[str, ...], Figures] = {}
+def grouped(
+    lines: Iterable[InvoiceLine], month: str, by: Sequence[str]
+) -> dict[tuple[str, ...], InvoiceSums]:
+    rows: dict[tuple[str, ...], InvoiceSums] = {}
     for line in lines:
         key = tuple(getattr(line, name) for name in by)
-        row = rows.get(key) or rows.setdefault(key, Figures(line.unit))
+        row = rows.get(key) or rows.setdefault(key, InvoiceSums(line.unit))
         if line.origin == month:
             row.charged_millis += line.charged_millis
         elif line.charged_millis:
@@ -210,9 +208,6 @@ def grouped(lines: Iterable[InvoiceLine], month: str, by: Sequence[str]) -> dict
         else:
             row.unpriced_millis += line.charged_millis - line.refunded_millis
     return dict(sorted(rows.items()))
-
-
-HOURS = ("charged_hours", "adjustment_hours", "refunded_hours")
 
 
 def columns_of(invoice: Invoice) -> list[str]:
@@ -226,7 +221,7 @@ def rows_of(invoice: Invoice) -> list[dict[str, object]]:
 
 
 def _figures(row: InvoiceRow) -> dict[str, object]:
-    # Only to be printed: a double gives back every cent below ten trillion.
+    # Floats are safe here: they are only printed, and keep every cent below ten trillion.
     amounts = {currency: float(amount) for currency, amount in sorted(row.amounts.items())}
     currency = next(iter(amounts)) if len(amounts) == 1 else None
     return {

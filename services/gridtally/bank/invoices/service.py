@@ -1,10 +1,10 @@
-"""Invoices, and the closing of a month."""
+"""Builds invoices, and closes months."""
 
 from typing import cast
 
 from gridtally.bank.invoices import push_state
-from gridtally.bank.invoices.close_checks import awaited, unpriced, unsettled
-from gridtally.bank.invoices.rules import DIMENSIONS, SPLIT, closings, draw_up, grouped, lines_of
+from gridtally.bank.invoices.close_checks import missing_usage, records_set_aside, unpriced_hours
+from gridtally.bank.invoices.rules import DIMENSIONS, SPLIT, closed_months, draft_invoice, grouped, lines_of
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.closed_month import Closed
@@ -20,7 +20,7 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.wire import invoices_pb2 as wire
 
 MAX_ROWS = 200_000
-"""An invoice is one message: pages of an open month would not agree with each other."""
+"""An invoice is sent as one message, because pages of an open month might disagree with each other."""
 FILTERS = {
     "experiment": "experiments",
     "group": "groups",
@@ -45,10 +45,8 @@ def invoice_of(books: Books, request: wire.GetInvoiceRequest) -> wire.Invoice:
     month, policy = _month(request.month), books.policy()
     if unknown := [name for name in request.by if name not in DIMENSIONS]:
         raise InputError(f"cannot group by {unknown[0][:40]!r}; use {', '.join(DIMENSIONS)}")
-    entry, closed = closings(policy).get(month) or (
-        None,
-        _drawn_up(books, policy, month, limited_names(request.projects)),
-    )
+    closing = closed_months(policy).get(month)
+    entry, closed = closing or (None, _draft(books, policy, month, limited_names(request.projects)))
     invoice = _invoice(closed, request)
     if entry:
         push = push_state.state_of(books, month)
@@ -72,12 +70,12 @@ def _month(text: str) -> str:
         raise InputError(str(error)) from None
 
 
-def _drawn_up(books: Books, policy: Policy, month: str, projects: tuple[str, ...] = ()) -> Closed:
+def _draft(books: Books, policy: Policy, month: str, projects: tuple[str, ...] = ()) -> Closed:
     def totals(first_day: int, last_day: int) -> dict[tuple[str, ...], Sums]:
-        found = books.store.totals(Scope(projects=projects, first_day=first_day, last_day=last_day), SPLIT)
-        return cast(dict[tuple[str, ...], Sums], found)
+        sums = books.store.totals(Scope(projects=projects, first_day=first_day, last_day=last_day), SPLIT)
+        return cast(dict[tuple[str, ...], Sums], sums)
 
-    return draw_up(policy, month, totals, projects)
+    return draft_invoice(policy, month, totals, projects)
 
 
 def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:
@@ -85,12 +83,12 @@ def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:
     by = list(dict.fromkeys([*(request.by or ["project"]), "category"]))
     by += ["currency"] if "price" in by and "currency" not in by else []
     wanted = {
-        name: set(given)
+        name: set(values)
         for name, field in FILTERS.items()
-        if (given := limited_names(getattr(request, field)))
+        if (values := limited_names(getattr(request, field)))
     }
     lines = [
-        line for line in lines_of(closed) if all(getattr(line, name) in each for name, each in wanted.items())
+        line for line in lines_of(closed) if all(getattr(line, name) in kept for name, kept in wanted.items())
     ]
     rows = grouped(lines, closed.month, by)
     if len(rows) > MAX_ROWS:
@@ -117,36 +115,36 @@ def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:
 def close_month(context: RequestContext, request: wire.CloseMonthRequest) -> wire.CloseMonthResponse:
     books, month = context.books, _month(request.month)
     idle = tuple(sorted(set(limited_names(request.idle_clusters))))
-    # Waited for once, and not again after each conflict in the journal.
-    missing = [] if month in closings(books.policy()) else awaited(context, month, idle)
+    # This may wait for Kafka, so it runs once, and not again after each conflict in the journal.
+    missing = [] if month in closed_months(books.policy()) else missing_usage(context, month, idle)
     response = wire.CloseMonthResponse()
     asked = wire.GetInvoiceRequest(month=month)
 
     def plan(policy: Policy) -> Closed | str:
         response.ClearField("obstacles")
         response.ClearField("invoice")
-        if known := closings(policy).get(month):
+        if known := closed_months(policy).get(month):
             return f"{month} is closed already, by {known[0].cite()}"
-        # Here, since the entry is booked only if no other has come since. Not even force freezes a mix.
+        # The entry is booked only if no other came since, so even --force freezes no outdated price.
         finish_repricing(books)
-        closed = _drawn_up(books, policy, month)
-        response.obstacles.extend([*missing, *unsettled(books), *unpriced(policy, closed)])
+        closed = _draft(books, policy, month)
+        response.obstacles.extend([*missing, *records_set_aside(books), *unpriced_hours(policy, closed)])
         if response.obstacles and not request.force:
             return f"{month} stays open"
-        causes = tuple(each.cause for each in response.obstacles)
+        causes = tuple(obstacle.cause for obstacle in response.obstacles)
         closed = closed.model_copy(update={"overridden": causes, "idle": idle or None})
         response.invoice.CopyFrom(_invoice(closed, asked))
         return closed
 
     response.outcome.CopyFrom(append_entry(context, request.decision, plan))
-    if month in closings(books.policy()):
+    if month in closed_months(books.policy()):
         response.invoice.CopyFrom(invoice_of(books, asked))
     return response
 
 
 def note_push(context: RequestContext, request: wire.NoteInvoicePushRequest) -> wire.NoteInvoicePushResponse:
     month = _month(request.month)
-    if month not in closings(context.books.policy()):
+    if month not in closed_months(context.books.policy()):
         raise InputError(f"{month} is open, and only closed months are pushed")
-    push_state.note(context.books, month)
+    push_state.record_attempt(context.books, month)
     return wire.NoteInvoicePushResponse()

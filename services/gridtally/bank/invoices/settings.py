@@ -1,4 +1,4 @@
-"""The `invoices` section: the billing system that closed months are pushed to."""
+"""The `invoices` section names the billing system that closed months are pushed to."""
 
 from typing import Annotated, Self
 from urllib.parse import urlsplit
@@ -12,15 +12,16 @@ from gridtally_probe.rpc import is_loopback
 
 class InvoiceSettings(StrictModel):
     url: str
+    """Closed invoices are posted to this URL."""
     token_file: str | None = None
-    """Holds a bearer token. It is read for each push."""
+    """This file holds a bearer token. It is read again for each push."""
     ca_file: str | None = None
-    """Default: the host's authorities."""
+    """The authorities in this file are trusted instead of the host's."""
     first_month: Annotated[str, AfterValidator(parse_month)] | None = None
-    """A server pushes no month before it."""
+    """A server pushes no month before this one."""
     timeout_seconds: float = Field(default=30, gt=0, le=600)
     retry_seconds: float = Field(default=2, gt=0, le=3600)
-    """The pause between attempts starts here, and doubles."""
+    """The pause between attempts starts at this length, and doubles each time."""
 
     @model_validator(mode="after")
     def _usable_url(self) -> Self:

@@ -1,4 +1,4 @@
-"""Pushing closed months to the billing system."""
+"""A server pushes closed months to the billing system, if the settings name one."""
 
 from gridtally.api.service import Service
 from gridtally.api.tasks import Task

@@ -1,3 +1,5 @@
+"""The `journal` command shows the recorded decisions."""
+
 import click
 import msgspec
 
@@ -12,21 +14,16 @@ from gridtally_probe.wire import admin_pb2 as admin
 @output_option
 @pass_installation
 def journal(installation: Installation, number: int | None, output: str) -> None:
-    """List every decision: who, when and why. With NUMBER, show one whole."""
-    found = pages(installation.client, admin.ListJournalRequest(number=number), admin.ListJournalResponse)
+    """List every decision, with who made it, when and why. With NUMBER, show that entry in full."""
+    answer = pages(installation.client, admin.ListJournalRequest(number=number), admin.ListJournalResponse)
     rows = [
-        {name: getattr(each, name) for name in ("number", "who", "kind", "summary", "reason")}
-        | {"time": iso_time(each.time), "content": msgspec.json.decode(each.content_json or "null")}
-        for page in found
-        for each in page.entries
+        {name: getattr(entry, name) for name in ("number", "who", "kind", "summary", "reason")}
+        | {"time": iso_time(entry.time), "content": msgspec.json.decode(entry.content_json or "null")}
+        for page in answer
+        for entry in page.entries
     ]
     table = ["number", "time", "who", "summary", "reason"]
-    show(
-        rows,
-        [*table, "kind", *(["content"] if number else [])],
-        output,
-        table=table,
-        empty="The journal is empty.",
-    )
+    columns = [*table, "kind", *(["content"] if number else [])]
+    show(rows, columns, output, table=table, empty="The journal is empty.")
     if number and output == "table":
         click.echo(msgspec.json.format(msgspec.json.encode(rows[0]["content"])))

@@ -1,12 +1,10 @@
+"""Lists the entries of the journal."""
+
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.requests import take_page
 from gridtally_probe.errors import NotFoundError
-from gridtally_probe.wire.admin_pb2 import (
-    JournalEntry,
-    ListJournalRequest,
-    ListJournalResponse,
-)
+from gridtally_probe.wire.admin_pb2 import JournalEntry, ListJournalRequest, ListJournalResponse
 
 
 def _kind(entry: Entry) -> str:
@@ -19,7 +17,7 @@ def list_journal(context: RequestContext, request: ListJournalRequest) -> ListJo
     entries = context.books.policy().entries
     if request.number > len(entries):
         raise NotFoundError(f"the journal has {len(entries)} entries, and no entry {request.number}")
-    found, token = (
+    shown, token = (
         ([context.books.entry(request.number)], "") if request.number else take_page(entries, request)
     )
     listed = [
@@ -32,6 +30,6 @@ def list_journal(context: RequestContext, request: ListJournalRequest) -> ListJo
             summary=entry.change.summary(),
             content_json=entry.change.model_dump_json(exclude_none=True) if request.number else "",
         )
-        for entry in found
+        for entry in shown
     ]
     return ListJournalResponse(entries=listed, next_page_token=token)

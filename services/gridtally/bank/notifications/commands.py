@@ -1,4 +1,4 @@
-"""`gridtally notifications`: alerts on their way to people."""
+"""The `notifications` commands list, send and test the messages that carry alerts."""
 
 import time
 import uuid
@@ -20,25 +20,25 @@ def notifications() -> None:
 
 
 @notifications.command("list")
-@click.option("--pending", is_flag=True, help="Only alerts that somebody is still to get.")
+@click.option("--pending", is_flag=True, help="Show only alerts that have not reached everybody yet.")
 @output_option
 @pass_installation
 def list_notifications(installation: Installation, pending: bool, output: str) -> None:
-    """Show what became of each alert, one row a recipient."""
+    """Show what became of each alert, with one row for each recipient."""
     request = wire.ListNotificationsRequest(pending_only=pending)
     rows = (
         {
-            "alert": each.alert.id,
-            "raised": iso_time(each.alert.raised_time),
-            "channel": each.channel,
-            "recipient": each.recipient,
-            "state": each.state,
-            "attempts": each.attempts,
-            "time": iso_time(each.time),
-            "detail": each.detail,
+            "alert": item.alert.id,
+            "raised": iso_time(item.alert.raised_time),
+            "channel": item.channel,
+            "recipient": item.recipient,
+            "state": item.state,
+            "attempts": item.attempts,
+            "time": iso_time(item.time),
+            "detail": item.detail,
         }
         for page in pages(installation.client, request, wire.ListNotificationsResponse)
-        for each in page.notifications
+        for item in page.notifications
     )
     table = ["alert", "channel", "recipient", "state", "attempts", "time", "detail"]
     show(rows, [*table, "raised"], output, table=table, empty="No notifications.")
@@ -49,7 +49,7 @@ def list_notifications(installation: Installation, pending: bool, output: str) -
 @output_option
 @pass_installation
 def send(installation: Installation, now: bool, output: str) -> None:
-    """Send what is due. For cron: a server does this by itself."""
+    """Send the alerts that are due. Run this from cron if there is no server, which does it by itself."""
     from gridtally.bank.notifications.service.notifier import Notifier
 
     if installation.address:
@@ -58,11 +58,11 @@ def send(installation: Installation, now: bool, output: str) -> None:
         notifier = Notifier(service.books, service.settings)
         if not notifier.channels:
             raise InputError("the settings have no `notifications` section with `email` or `webhooks`")
-        rounds = [(each.name, notifier.deliver(each, hurry=now)) for each in notifier.channels]
+        rounds = [(channel.name, notifier.deliver(channel, hurry=now)) for channel in notifier.channels]
     columns = ["channel", "sent", "skipped", "waiting", "failed"]
     show([{"channel": name, **vars(result)} for name, result in rounds], columns, output)
-    if faults := sorted(fault for _, result in rounds for fault in result.faults):
-        warn(*faults)
+    if errors := sorted(error for _, result in rounds for error in result.errors):
+        warn(*errors)
         raise click.exceptions.Exit(1)
 
 
@@ -70,7 +70,7 @@ def send(installation: Installation, now: bool, output: str) -> None:
 @output_option
 @pass_installation
 def test(installation: Installation, output: str) -> None:
-    """Send a test message to the operators and each webhook, by this host's settings."""
+    """Send a test message to the operators and to each webhook in this host's settings."""
     from gridtally.bank.notifications.service.notifier import channels_of
     from gridtally.ledger.journal.policy import Policy
 
@@ -83,15 +83,15 @@ def test(installation: Installation, output: str) -> None:
     )
     rows = []
     for channel in channels_of(installation.settings):
-        for each in () if channel.takes_all else channel.recipients(Policy(), alert):
-            fault = ""
+        for recipient in () if channel.takes_all else channel.recipients(Policy(), alert):
+            problem = ""
             try:
-                channel.send(each.address, [alert])
+                channel.send(recipient.address, [alert])
             except GridtallyError as error:
-                fault = str(error)
-            who = each.address if each.channel == "email" else each.label
-            state = "failed" if fault else "sent"
-            rows.append({"channel": each.channel, "recipient": who, "state": state, "detail": fault})
+                problem = str(error)
+            who = recipient.address if recipient.channel == "email" else recipient.label
+            state = "failed" if problem else "sent"
+            rows.append({"channel": recipient.channel, "recipient": who, "state": state, "detail": problem})
     if not rows:
         raise InputError(
             "the settings name nobody under `notifications`: no `email.operators`, no `webhooks`"

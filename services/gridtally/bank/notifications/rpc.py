@@ -1,6 +1,6 @@
+"""Auditors may see what became of each alert."""
+
 from gridtally.api.routing import AUDITORS, Route
 from gridtally.bank.notifications.service import outbox
 
-ROUTES = {
-    "ListNotifications": Route(outbox.list_notifications, AUDITORS),
-}
+ROUTES = {"ListNotifications": Route(outbox.list_notifications, AUDITORS)}

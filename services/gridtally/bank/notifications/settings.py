@@ -1,4 +1,4 @@
-"""The `notifications` section: who is told of alerts, and how."""
+"""The `notifications` section says who is told of alerts, and how."""
 
 import re
 from typing import Annotated, Literal, Self
@@ -11,7 +11,7 @@ from gridtally.values.parsing import AnyCase, CommaSeparated, Name
 from gridtally_probe.rpc import is_loopback
 
 ADDRESS = re.compile(r"[A-Za-z0-9_+'-][A-Za-z0-9._+'=-]{0,63}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63}){0,8}")
-"""Narrower than the standard: nothing in it has a meaning in a header or an SMTP command."""
+"""This is narrower than the standard, so that no address has a meaning in a header or SMTP command."""
 
 
 def _address(text: str) -> str:
@@ -26,17 +26,17 @@ Address = Annotated[str, AfterValidator(_address)]
 class EmailSettings(StrictModel):
     host: Name = "localhost"
     port: int | None = Field(default=None, ge=1, le=65535)
-    """Default: 25, or 587 with `starttls`, or 465 with `tls`."""
+    """The default port is 25, or 587 with `starttls`, or 465 with `tls`."""
     security: Annotated[Literal["none", "starttls", "tls"], AnyCase] | None = None
-    """Default: none on this host, else starttls."""
+    """The default is `none` for a mail server on this host, and `starttls` for any other."""
     ca_file: str | None = None
     user: Name | None = None
     password_file: str | None = None
     sender: Address = Field(alias="from")
     operators: Annotated[tuple[Address, ...], CommaSeparated] = ()
-    """They get every alert."""
+    """These addresses get every alert."""
     leaders: bool = True
-    """Whether a project's leaders get its alerts."""
+    """If true, a project's leaders get its alerts."""
 
     @model_validator(mode="after")
     def _login_is_safe(self) -> Self:
@@ -52,11 +52,11 @@ class EmailSettings(StrictModel):
 class WebhookSettings(StrictModel):
     url: str
     name: Name | None = None
-    """For lists and logs, which never show the URL. Default: its host."""
+    """Lists and logs show this name, and never the URL. The default is the URL's host."""
     token_file: str | None = None
-    """Sent as `Authorization: Bearer`."""
+    """The token in this file is sent as `Authorization: Bearer`."""
     secret_file: str | None = None
-    """The key of an HMAC-SHA256 of the body."""
+    """The key in this file signs each body with HMAC-SHA256."""
     ca_file: str | None = None
 
     @model_validator(mode="after")
@@ -79,11 +79,11 @@ class NotificationSettings(StrictModel):
     email: EmailSettings | None = None
     webhooks: Annotated[tuple[WebhookSettings, ...], Field(max_length=20)] = ()
     hold_seconds: int = Field(default=60, ge=0, le=3600)
-    """How long a threshold alert waits for a higher one, which is then sent in its place."""
+    """A threshold alert waits this long for a higher one, which is then sent in its place."""
     retry_seconds: int = Field(default=60, ge=1, le=3600)
-    """The wait after a first failure. It doubles, up to an hour."""
+    """The pause after a failure starts at this length, and doubles up to an hour."""
     max_age_hours: int = Field(default=72, ge=2, le=8760)
-    """An alert that was raised longer ago is not sent, or not tried again."""
+    """An alert that is older than this is neither sent nor tried again."""
     timeout_seconds: int = Field(default=20, ge=1, le=60)
 
 

@@ -1,4 +1,4 @@
-"""Sending alerts. Each channel has a duty of its own, so that one that hangs holds up no other."""
+"""A server sends alerts with one task for each channel, so that a channel that hangs delays no other."""
 
 from functools import partial
 
@@ -15,9 +15,10 @@ def tasks(service: Service) -> list[Task]:
     notifier = Notifier(service.books, service.settings)
 
     def deliver(channel: Channel) -> None:
-        if faults := notifier.deliver(channel).faults:
-            raise UnavailableError(f"{'; '.join(sorted(faults))}; it will be tried again")
+        if errors := notifier.deliver(channel).errors:
+            raise UnavailableError(f"{'; '.join(sorted(errors))}; it will be tried again")
 
     return [
-        Task(f"alerts by {each.name}", EVERY_SECONDS, partial(deliver, each)) for each in notifier.channels
+        Task(f"alerts by {channel.name}", EVERY_SECONDS, partial(deliver, channel))
+        for channel in notifier.channels
     ]

@@ -1,3 +1,5 @@
+"""The `apply` command records a site file in the books."""
+
 import click
 
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
@@ -13,14 +15,14 @@ from gridtally_probe.wire import admin_pb2 as admin
 @click.option(
     "--force",
     is_flag=True,
-    help="Also if that would take away most of the site's rules, most rows of a table, or a column's values.",
+    help="Apply it even if it removes most of the rules, most rows of a table, or a column's values.",
 )
 @decision_options(needs_reason=False)
 @pass_installation
 def apply(installation: Installation, path: str, force: bool, decision: admin.Decision, output: str) -> None:
     """Record a site file: rules, projects and grants.
 
-    It replaces that site's rules, and held jobs are priced again. Leaving out a grant never revokes it.
+    It replaces that site's rules, and stored jobs are priced again. Leaving out a grant never revokes it.
     """
     file = admin.File(name=printable(path), content=read_whole(path, MAX_BYTES))
     client = installation.client

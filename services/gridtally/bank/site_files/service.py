@@ -1,8 +1,8 @@
-"""Applying a site file, and seeing first what it would do."""
+"""Applies a site file, previews what it would change, and lists the sites."""
 
 from pydantic import ValidationError
 
-from gridtally.bank.grants.service import check_change
+from gridtally.bank.grants.service import check_covers_transfers
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.erasure.records import apply_erasures_to_registry
 from gridtally.ledger.intake.site_names import check_site_name
@@ -19,19 +19,25 @@ from gridtally.ledger.store import position_of
 from gridtally.people.registry.rules.losses import refuse_losses, site_losses
 from gridtally.values.models import parse_yaml
 from gridtally_probe.errors import InputError
-from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.admin_pb2 import PreviewChangeRequest, PreviewChangeResponse
+from gridtally_probe.wire.admin_pb2 import (
+    ApplySiteRequest,
+    ApplySiteResponse,
+    PreviewChangeRequest,
+    PreviewChangeResponse,
+)
 from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse, SiteInfo
 
+PREVIEW_RUNS = 10_000
 
-def apply_site(context: RequestContext, request: admin.ApplySiteRequest) -> admin.ApplySiteResponse:
-    given = parse_yaml(Site, request.file.content, request.file.name)
+
+def apply_site(context: RequestContext, request: ApplySiteRequest) -> ApplySiteResponse:
+    parsed = parse_yaml(Site, request.file.content, request.file.name)
     warnings: list[str] = []
 
     def plan(policy: Policy) -> SiteApplied | str:
-        site, warnings[:] = apply_erasures_to_registry(policy.erased, given)
+        site, warnings[:] = apply_erasures_to_registry(policy.erased, parsed)
         check_site_name(context.books, policy, site.site)
-        # As text, because the order of categories and of a rule's charges counts.
+        # The sites are compared as text, because the order of categories and of a rule's charges counts.
         if site.site in policy.sites and policy.sites[site.site].model_dump_json() == site.model_dump_json():
             return f"site {site.site} is unchanged"
         for index, grant in enumerate(site.grants):
@@ -40,13 +46,13 @@ def apply_site(context: RequestContext, request: admin.ApplySiteRequest) -> admi
             if known and known.site != site.site and known.terms != grant:
                 maker = f"site {known.site}" if known.site else "a command"
                 raise InputError(f"{place}.id: {grant.id} is a different grant, made by {maker}")
-            check_change(policy, grant, place)
+            check_covers_transfers(policy, grant, place)
         if site.site in policy.sites and not request.force:
             refuse_losses(site_losses(policy.sites[site.site], site), "`gridtally apply`")
         return SiteApplied(site=site)
 
     outcome = append_entry(context, request.decision, plan)
-    return admin.ApplySiteResponse(outcome=outcome, warnings=warnings)
+    return ApplySiteResponse(outcome=outcome, warnings=warnings)
 
 
 def list_sites(context: RequestContext, request: ListSitesRequest) -> ListSitesResponse:
@@ -65,9 +71,6 @@ def list_sites(context: RequestContext, request: ListSitesRequest) -> ListSitesR
     )
 
 
-PAGE = 10_000
-
-
 def preview_change(context: RequestContext, request: PreviewChangeRequest) -> PreviewChangeResponse:
     try:
         entry = Entry.model_validate_json(request.draft)
@@ -82,13 +85,13 @@ def preview_change(context: RequestContext, request: PreviewChangeRequest) -> Pr
         return response
     # Scopes may overlap, and no run may count twice.
     scope = scopes[0] if len(scopes) == 1 else Scope()
-    runs = context.books.store.find_runs(scope, PAGE, position_from(request.page_token))
+    runs = context.books.store.find_runs(scope, PREVIEW_RUNS, position_from(request.page_token))
     for run in runs:
         price = pricer.price(run)
         effects.add_price(run.price, price)
         response.runs_set_aside += bool(price.set_aside)
     response.runs_checked = len(runs)
     response.effects.extend(effects.listed())
-    if len(runs) == PAGE:
+    if len(runs) == PREVIEW_RUNS:
         response.next_page_token = position_token(position_of(runs[-1]))
     return response

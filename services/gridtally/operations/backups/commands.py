@@ -1,4 +1,4 @@
-"""`gridtally backup` and `gridtally restore`."""
+"""The `backup`, `restore` and `replay` commands save the books and bring them back."""
 
 import math
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import iso_time, output_option, progress, show
 from gridtally.operations.backups.service.archives import Manifest, open_archive, write_archive
-from gridtally.operations.backups.service.backup import all_pages, counted
+from gridtally.operations.backups.service.backup import all_pages, with_progress
+from gridtally.operations.backups.service.restore import restored_backup_time
 from gridtally.people.privacy.service.erasure_records import (
     ERASURES_FOLDER,
     known_erasures,
@@ -31,21 +32,21 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("path", metavar="FILE", type=_FILE)
-@click.option("--force", is_flag=True, help="Also replace a file that is no earlier backup of these books.")
+@click.option("--force", is_flag=True, help="Replace the file even if it is not a backup of these books.")
 @output_option
 @pass_installation
 def backup(installation: Installation, path: Path, force: bool, output: str) -> None:
-    """Write all facts of the books to one archive.
+    """Write the books to one archive.
 
     Records may keep arriving meanwhile. Settings, certificates and the admin token are not in it.
     """
     with progress("Reading the books") as advance:
-        manifest = write_archive(path, counted(_all_facts(installation.client), advance), force=force)
+        manifest = write_archive(path, with_progress(_read_books(installation.client), advance), force=force)
     register_backup_folder(installation.client, path, is_new=True)
     _report(f"Wrote {path}", manifest, output)
 
 
-def _all_facts(client: Client) -> Iterator[wire.BackupPage]:
+def _read_books(client: Client) -> Iterator[wire.BackupPage]:
     return all_pages(
         lambda request: client.call(request, wire.ListFactKindsResponse),
         lambda request: client.call(request, wire.ReadFactsResponse, TIMEOUT_SECONDS),
@@ -61,7 +62,7 @@ def _all_facts(client: Client) -> Iterator[wire.BackupPage]:
     metavar="FOLDER",
     multiple=True,
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help=f"Another folder {ERASURES_FOLDER}, such as the old home's.",
+    help=f"Also apply the erasures in this {ERASURES_FOLDER} folder, such as the old home's.",
 )
 @output_option
 @pass_installation
@@ -77,7 +78,7 @@ def restore(
         manifest, digest = archive.manifest, archive.digest
         total = manifest.counts.total()
         with progress("Checking the archive", total) as advance:
-            for _ in counted(archive.pages(), advance):
+            for _ in with_progress(archive.pages(), advance):
                 pass
         client, name = installation.client, f"{path}, the backup of {iso_time(manifest.time)}"
         records = known_erasures(client)[0]
@@ -90,10 +91,12 @@ def restore(
         if begun.finished:
             _check_erasures_are_booked(restored, begun, path)
         else:
-            _tell_of_erasures(restored, path)
+            _report_erasures(restored, path)
         if not dry_run:
             with progress("Resuming" if begun.resumed else "Restoring", total) as advance:
-                for page in () if begun.finished else restored.applied_to(counted(archive.pages(), advance)):
+                for page in (
+                    () if begun.finished else restored.applied_to(with_progress(archive.pages(), advance))
+                ):
                     request = wire.RestorePageRequest(archive=digest, page=page)
                     client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
             finish = wire.FinishRestoreRequest(archive=digest, backup_time=manifest.time)
@@ -119,7 +122,7 @@ def _check_erasures_are_booked(
         )
 
 
-def _tell_of_erasures(restored: RestoredErasures, path: Path) -> None:
+def _report_erasures(restored: RestoredErasures, path: Path) -> None:
     if number := sum(entry.change.kind == "erase" for entry in restored.missing):
         message = f"Keeping {count(number, 'erasure')} made after this backup."
     else:
@@ -134,9 +137,6 @@ def _report(headline: str, manifest: Manifest, output: str) -> None:
     click.echo(printable(headline), err=output != "table")
     rows = [{"kind": kind, "count": number} for kind, number in sorted(manifest.counts.items())]
     show(rows, ["kind", "count"], output, empty="The archive holds nothing: its books were empty.")
-
-
-COLUMNS = ["accepted", "repeated", "set_aside", "left_out"]
 
 
 @click.command()
@@ -156,13 +156,13 @@ def replay(installation: Installation, output: str) -> None:
             "a replay needs a home whose stack is up, or whose settings have `kafka` and `opensearch`, "
             "and no --server"
         )
-    from gridtally.operations.backups.service.restore import restored_backup_time
     from gridtally.streams.replay import replay
 
     with closing(installation.open_service()) as service:
         counts, since = replay(service.books, kafka)
         backup_time = restored_backup_time(service.books.store)
-    show([{name: counts[name] for name in COLUMNS}], COLUMNS, output)
+    columns = ["accepted", "repeated", "set_aside", "left_out"]
+    show([{name: counts[name] for name in columns}], columns, output)
     if 0 < backup_time < since:
         kept = "holds nothing" if since == math.inf else f"reaches back only to {iso_time(int(since))}"
         raise GridtallyError(

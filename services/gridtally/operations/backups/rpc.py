@@ -1,3 +1,5 @@
+"""Only operators may back up and restore the books."""
+
 from gridtally.api.routing import OPERATORS, Route
 from gridtally.operations.backups.service import backup, restore
 from gridtally.people.privacy.service import erasure_records

@@ -1,4 +1,4 @@
-"""`gridtally demo`: an example centre, through the same readers and commands as a real one."""
+"""The `demo` command loads two invented centres through the same readers as real ones."""
 
 import shlex
 import shutil
@@ -33,15 +33,17 @@ PROJECT = "proteins"
 def demo(installation: Installation) -> None:
     """Load an example centre and show the results.
 
-    It keeps to a home of its own unless you name one, and never adds to real books.
+    It uses a home of its own unless you name one, and never adds to real books.
     """
     if installation.server:
         raise click.UsageError("the demo does not write to a remote service: give it a --home")
     installation.given_home = installation.given_home or str(data_folder() / "gridtally-demo")
     client, now = installation.client, int(time.time())
     sites = site_files(datetime.fromtimestamp(now, UTC).date())
-    held = {each.name for each in client.call(query.ListSitesRequest(), query.ListSitesResponse).sites}
-    if others := held - sites.keys():
+    stored_sites = {
+        info.name for info in client.call(query.ListSitesRequest(), query.ListSitesResponse).sites
+    }
+    if others := stored_sites - sites.keys():
         raise InputError(
             f"{installation.home} holds the books of {min(others)}: give the demo another --home"
         )
@@ -68,7 +70,7 @@ def demo(installation: Installation) -> None:
     click.echo("\n".join(report(balances)))
     _heading("gridtally alerts")
     show_alerts(client, query.Selection(), "table")
-    job_id = _telling_job(client)
+    job_id = _example_job(client)
     _heading(f"gridtally explain {job_id}")
     show_explanations(
         client.call(query.ExplainJobRequest(job_id=job_id), query.ExplainJobResponse).explanations, "table"
@@ -87,14 +89,14 @@ def _heading(text: str) -> None:
     click.secho(f"\n>>> {text}\n", bold=True)
 
 
-def _telling_job(client: Client) -> str:
-    """One that asked for one GPU and pays for two."""
+def _example_job(client: Client) -> str:
+    """Returns the id of a job that asked for one GPU and pays for two."""
     request = query.ListJobsRequest(selection=query.Selection(projects=[PROJECT], categories=["V100"]))
     jobs = client.call(request, query.ListJobsResponse).jobs
-    telling = (
+    surcharged = (
         job for job in jobs if job.record.finished and job.charged_millis["V100"] > job.gpu_seconds * 1000
     )
-    return next(telling, jobs[0]).record.job_id
+    return next(surcharged, jobs[0]).record.job_id
 
 
 def _suggest(home: Path, job_id: str, served: bool) -> None:

@@ -1,4 +1,4 @@
-"""Seeded scheduler output. A day's jobs depend on that day alone, so a later demo only adds to an earlier."""
+"""Invents scheduler output. A day's jobs depend on that day alone, so a later demo only adds jobs."""
 
 from collections.abc import Iterator
 from random import Random
@@ -10,15 +10,10 @@ SACCT_HEADER = (
     "NNodes|ReqTRES|AllocTRES|NodeList"
 )
 
-# Jobs a day, account, users, partition, and (nodes, cores, GPUs) to choose from.
+_CLIMATE_SIZES = ((1, 20, 0), (1, 40, 0), (2, 60, 0), (4, 160, 0))
+# Each row gives jobs a day, account, users, partition, and the (nodes, cores, GPUs) to choose from.
 _SLURM = (
-    (
-        10,
-        "climate@cpu",
-        ("amara", "amara", "bruno"),
-        "cpu",
-        ((1, 20, 0), (1, 40, 0), (2, 60, 0), (4, 160, 0)),
-    ),
+    (10, "climate@cpu", ("amara", "amara", "bruno"), "cpu", _CLIMATE_SIZES),
     (14, "proteins@cpu", ("bruno", "chen", "dara"), "cpu", ((1, 1, 0), (1, 4, 0), (1, 16, 0), (1, 40, 0))),
     (12, "proteins@v100", ("chen", "chen", "dara"), "v100", ((1, 10, 1), (1, 20, 1), (1, 20, 2), (1, 40, 4))),
     (5, "language@a100", ("elif", "elif", "dara"), "a100", ((1, 6, 1), (1, 24, 4), (1, 48, 8), (2, 96, 16))),
@@ -41,8 +36,12 @@ def sacct_lines(now: int) -> Iterator[str]:
     yield SACCT_HEADER
     for day in _days(now):
         random = Random(f"slurm {day}")
-        jobs = [kind for kind in _SLURM for _ in range(kind[0])]
-        for number, (_, account, users, partition, sizes) in enumerate(jobs, day % 10_000 * 100):
+        jobs = [
+            (account, users, partition, sizes)
+            for daily, account, users, partition, sizes in _SLURM
+            for _ in range(daily)
+        ]
+        for number, (account, users, partition, sizes) in enumerate(jobs, day % 10_000 * 100):
             user, (nodes, cores, gpus) = random.choice(users), random.choice(sizes)
             submit, start, end = _times(random, day)
             state = random.choices(["COMPLETED", "FAILED", "TIMEOUT", "NODE_FAIL"], [88, 7, 4, 1])[0]
@@ -53,15 +52,11 @@ def sacct_lines(now: int) -> Iterator[str]:
             ending = f"{state}|{submit}|{start}|{end}" if end <= now else f"RUNNING|{submit}|{start}|Unknown"
             used = int(elapsed * cores * 2 * efficiency)
             rest = f"mem={cores * 4}G,node={nodes}" + (f",gres/gpu={gpus}" if gpus else "")
-            hosts = (
-                f"{partition}-{first:02}"
-                if nodes == 1
-                else f"{partition}-[{first:02}-{first + nodes - 1:02}]"
-            )
+            numbers = f"{first:02}" if nodes == 1 else f"[{first:02}-{first + nodes - 1:02}]"
             yield (
                 f"{number}|{number}|summit|{user}|{account}|{partition}|normal|{ending}|{elapsed}|"
                 f"{used // 86_400}-{used // 3600 % 24:02}:{used // 60 % 60:02}:{used % 60:02}|{nodes}|"
-                f"cpu={cores},{rest}|cpu={cores * 2},{rest}|{hosts}"
+                f"cpu={cores},{rest}|cpu={cores * 2},{rest}|{partition}-{numbers}"
             )
 
 

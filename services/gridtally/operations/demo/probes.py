@@ -1,4 +1,4 @@
-"""What the example's probes would have sent in the last day: its queues and nodes, from its own jobs."""
+"""Derives from the demo's jobs the snapshots and heartbeats that probes would have sent in the last day."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,9 @@ from gridtally_probe.wire.query_pb2 import Job
 
 STEP_SECONDS = 1800
 NEVER_DUE = 20 * 365 * 86_400
-"""No probe runs, so the next heartbeat is promised for so late that no report warns of a stale source."""
+"""The demo has no probe, so it promises the next heartbeat so late that no report warns of it."""
 
-# By site and partition: nodes in service, the CPUs and GPUs of each, and nodes out of service by state.
+# Each partition has nodes in service, CPUs and GPUs a node, and the nodes out of service by state.
 _NODES: dict[str, dict[str, tuple[int, int, int, dict[str, str]]]] = {
     "alpine": {
         "cpu": (8, 80, 0, {"drained": "cpu-09", "down": "cpu-10"}),
@@ -24,13 +24,12 @@ _NODES: dict[str, dict[str, tuple[int, int, int, dict[str, str]]]] = {
 
 
 def batches(jobs: Sequence[Job], now: int) -> Iterator[usage.UsageBatch]:
-    for site, cluster, scheduler in sorted(
-        {(j.record.site, j.record.cluster, j.record.scheduler) for j in jobs}
-    ):
-        own = [job for job in jobs if job.record.site == site]
+    sources = {(job.record.site, job.record.cluster, job.record.scheduler) for job in jobs}
+    for site, cluster, scheduler in sorted(sources):
+        site_jobs = [job for job in jobs if job.record.site == site]
         for time in range(now - 86_400 + STEP_SECONDS, now + 1, STEP_SECONDS):
             yield usage.UsageBatch(
-                format_version=RECORDLESS_FORMAT, snapshot=_snapshot(site, cluster, own, time)
+                format_version=RECORDLESS_FORMAT, snapshot=_snapshot(site, cluster, site_jobs, time)
             )
         heartbeat = usage.Heartbeat(
             site=site,
@@ -48,21 +47,21 @@ def batches(jobs: Sequence[Job], now: int) -> Iterator[usage.UsageBatch]:
 def _snapshot(site: str, cluster: str, jobs: Sequence[Job], time: int) -> usage.Snapshot:
     groups: dict[tuple[str, str], Counter[str]] = {}
     for job in jobs:
-        record, held = job.record, job.record.attempts[-1].allocated
+        record, size = job.record, job.record.attempts[-1].allocated
         if record.submit_time <= time and (time < job.end_time or not record.finished):
             load = groups.setdefault((record.account, record.partition), Counter())
             if time < job.start_time:
-                load.update(queued_jobs=1, queued_cpus=held.cpus)
+                load.update(queued_jobs=1, queued_cpus=size.cpus)
             else:
-                load.update(running_jobs=1, running_cpus=held.cpus, running_gpus=held.gpus)
+                load.update(running_jobs=1, running_cpus=size.cpus, running_gpus=size.gpus)
     snapshot = usage.Snapshot(site=site, cluster=cluster, time=time)
     for (account, partition), load in groups.items():
         snapshot.groups.add(account=account, partition=partition, **load)
-    for partition, (nodes, cpus, gpus, out) in _NODES[site].items():
-        running = sum(each.running_cpus for each in snapshot.groups if each.partition == partition)
+    for partition, (nodes, cpus, gpus, out_of_service) in _NODES[site].items():
+        running = sum(group.running_cpus for group in snapshot.groups if group.partition == partition)
         allocated = min(running, nodes * cpus)
         busy = -(-allocated // cpus)
-        for state, number in {"busy": busy, "idle": nodes - busy, **dict.fromkeys(out, 1)}.items():
+        for state, number in {"busy": busy, "idle": nodes - busy, **dict.fromkeys(out_of_service, 1)}.items():
             snapshot.nodes.add(
                 partition=partition,
                 state=state,
@@ -70,6 +69,6 @@ def _snapshot(site: str, cluster: str, jobs: Sequence[Job], time: int) -> usage.
                 cpus=number * cpus,
                 gpus=number * gpus,
                 allocated_cpus=allocated if state == "busy" else 0,
-                hosts=out.get(state, ""),
+                hosts=out_of_service.get(state, ""),
             )
     return snapshot

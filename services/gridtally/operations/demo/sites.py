@@ -1,9 +1,9 @@
-"""The site files of the example, with grants dated around today."""
+"""Provides the demo's site files, with grants dated around today."""
 
 from datetime import date, timedelta
 
 DAYS = 90
-"""Of history."""
+"""The demo has this many days of history."""
 
 _ALPINE = """\
 site: alpine

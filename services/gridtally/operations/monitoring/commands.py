@@ -1,4 +1,4 @@
-"""`dashboards`: Gridtally's objects for OpenSearch Dashboards."""
+"""The `dashboards` commands install or export Gridtally's objects for OpenSearch Dashboards."""
 
 import re
 
@@ -22,7 +22,9 @@ def _checked_prefix(_: click.Context, __: click.Parameter, prefix: str | None) -
 
 
 _prefix_option = click.option(
-    "--prefix", callback=_checked_prefix, help="Of the indices.  [default: the settings', else gridtally]"
+    "--prefix",
+    callback=_checked_prefix,
+    help="The indices have this prefix.  [default: `opensearch.prefix`, else gridtally]",
 )
 
 
@@ -32,11 +34,11 @@ def _base_url(text: str) -> str:
     return base_url(text)
 
 
-def _prefix(installation: Installation, given: str | None) -> str:
+def _prefix(installation: Installation, option: str | None) -> str:
     from gridtally.operations.monitoring.dashboards.objects import DEFAULT_PREFIX
 
-    if given:
-        return given
+    if option:
+        return option
     return opensearch.prefix if (opensearch := installation.settings.opensearch) else DEFAULT_PREFIX
 
 
@@ -48,14 +50,14 @@ def dashboards() -> None:
 @dashboards.command()
 @click.argument("url", type=Parsed("url", _base_url))
 @_prefix_option
-@click.option("--credentials", metavar="FILE", help="Holds one line, USER:PASSWORD.")
-@click.option("--tenant", help="Where the security plugin has tenants; `global` is shared by all.")
+@click.option("--credentials", metavar="FILE", help="Sign in with the USER:PASSWORD line in this file.")
+@click.option("--tenant", help="Install for this tenant of the security plugin; all users share `global`.")
 @click.option("--ca-file", metavar="FILE", help="Trust this authority instead of the host's.")
 @click.option("--allow-cleartext", is_flag=True, help="Send the password to another host without TLS.")
-@click.option("--replace", is_flag=True, help="Replace those of an earlier install, and any changes to them.")
+@click.option("--replace", is_flag=True, help="Replace the objects of an earlier install, even edited ones.")
 @click.option("--utc", is_flag=True, help="Also set Dashboards' time zone to UTC, in which days are right.")
 @click.option(
-    "--wait", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="For Dashboards to start."
+    "--wait", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="Wait for Dashboards to start."
 )
 @pass_installation
 def install(

@@ -1,4 +1,4 @@
-"""A service's log on standard error: lines for people, or one JSON object a line."""
+"""Writes a service's log to standard error, as lines for people or as one JSON object a line."""
 
 import logging
 import re
@@ -11,22 +11,22 @@ import msgspec
 
 from gridtally.operations.monitoring.settings import MonitoringSettings
 
-# Their warnings repeat faults that reach the caller anyway, with URLs and bodies that can hold secrets.
+# These libraries warn of errors that reach the caller anyway, with URLs and bodies that hold secrets.
 QUIET = ("opensearch", "opensearchpy.trace", "urllib3")
 _CREDENTIALS = re.compile(r"(?<=://)[^\s/]{1,500}(?=@)|(?:(?<=Bearer )|(?<=Basic ))[\w.~+/=-]{16,}")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def _masked(text: str) -> str:
-    """No message is written with a secret, but one may quote a library's error."""
+    """Hides credentials, which can get into a message when it quotes a library's error."""
     return _CREDENTIALS.sub("***", text).encode(errors="backslashreplace").decode()
 
 
 class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        # Indented and escaped, so that a job's name cannot pass for an entry, or drive a terminal.
+        # Indenting and escaping keep a job's name from passing for an entry or driving a terminal.
         text = _masked(super().format(record)).replace("\n", "\n    ")
-        return _CONTROLS.sub(lambda found: f"\\x{ord(found[0]):02x}", text)
+        return _CONTROLS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 class _Json(logging.Formatter):

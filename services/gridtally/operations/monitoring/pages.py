@@ -1,4 +1,4 @@
-"""Operations: sources, pipeline lag, records set aside, and the journal."""
+"""The Operations page shows the sources, the pipeline's lag, the records set aside and the journal."""
 
 from gridtally.api.routing import AUDITORS
 from gridtally.web.page import Page, Visit
@@ -22,7 +22,7 @@ def operations(visit: Visit) -> str:
     before = max(last - ROWS, 0)
     entries = visit.ask(
         admin.ListJournalRequest(page_size=last - before, page_token=str(before)), admin.ListJournalResponse
-    ).entries
+    ).entries[::-1]
     return visit.render(
         "operations.html",
         pipeline=pipeline,
@@ -31,8 +31,8 @@ def operations(visit: Visit) -> str:
         rejects=Table(
             ["Source", Column("Place", "prose"), Column("Reason", "prose")],
             [
-                ["/".join(filter(None, (each.site, each.cluster))), each.place, each.reason]
-                for each in (held.reject for held in rejects.rejects)
+                ["/".join(filter(None, (reject.site, reject.cluster))), reject.place, reject.reason]
+                for reject in (stored.reject for stored in rejects.rejects)
             ],
             "None: every record that was read is charged, or is not a run.",
         ),
@@ -48,7 +48,7 @@ def operations(visit: Visit) -> str:
                 Column("What", "prose"),
                 Column("Why", "prose"),
             ],
-            [[str(e.number), visit.moment(e.time), e.who, e.summary, e.reason] for e in reversed(entries)],
+            [[str(row.number), visit.moment(row.time), row.who, row.summary, row.reason] for row in entries],
             "Nothing has been decided yet. Start with `gridtally apply SITE.yaml`.",
         ),
         journal_links=(

@@ -1,4 +1,4 @@
-"""What a running service tells its operators: its log, its metrics, and whether it is ready."""
+"""Starts a process's log and metrics endpoint, and postpones heavy tasks during a backfill."""
 
 import logging
 import os
@@ -15,6 +15,8 @@ from gridtally.settings import Settings
 from gridtally_probe.errors import InputError
 
 WORKER_PORTS = 64
+BACKFILL_BATCHES = 50
+LATEST_SECONDS = 3600
 VARIABLES = {
     "listen": "GRIDTALLY_METRICS_LISTEN",
     "log_format": "GRIDTALLY_LOG_FORMAT",
@@ -25,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 def start_monitoring(settings: Settings, role: Literal["server", "worker"]) -> str | None:
-    """Once for each process, before it opens the books. Returns the endpoint's address, if it has one."""
+    """Starts logging and metrics, before the books are opened. Returns the endpoint's address, if any."""
     chosen = _with_environment(settings.section(MonitoringSettings) or MonitoringSettings())
     start_logging(chosen, role)
     if not chosen.listen:
@@ -44,21 +46,17 @@ def start_monitoring(settings: Settings, role: Literal["server", "worker"]) -> s
 
 
 def _with_environment(settings: MonitoringSettings) -> MonitoringSettings:
-    given = {key: value for key, name in VARIABLES.items() if (value := os.environ.get(name))}
+    overrides = {key: value for key, name in VARIABLES.items() if (value := os.environ.get(name))}
     try:
-        return MonitoringSettings.model_validate(settings.model_dump() | given)
+        return MonitoringSettings.model_validate(settings.model_dump() | overrides)
     except ValidationError as error:
-        fault = error.errors()[0]
-        cause = fault.get("ctx", {}).get("error") or fault["msg"].removeprefix("Input ")
-        raise InputError(f"{VARIABLES[str(fault['loc'][0])]}: {cause}") from error
-
-
-BACKFILL_BATCHES = 50
-LATEST_SECONDS = 3600
+        problem = error.errors()[0]
+        cause = problem.get("ctx", {}).get("error") or problem["msg"].removeprefix("Input ")
+        raise InputError(f"{VARIABLES[str(problem['loc'][0])]}: {cause}") from error
 
 
 def after_backfills(work: Callable[[], object]) -> Callable[[], None]:
-    """For heavy work that a backfill would outdate at once. It is put off, but not for ever."""
+    """Wraps heavy work so that it is skipped during a backfill, but runs at least once an hour."""
     last_done = time.monotonic()
 
     def unless_put_off() -> None:

@@ -1,4 +1,4 @@
-"""Looking at the installation for Prometheus, and publishing it for Dashboards."""
+"""A server samples the installation for Prometheus, and publishes it for Dashboards."""
 
 from datetime import UTC
 from typing import TYPE_CHECKING
@@ -29,11 +29,11 @@ def tasks(service: Service) -> list[Task]:
         from gridtally.streams.group import lag
 
         assert kafka
-        found = None
+        by_topic = None
         try:
-            found = {str(topic): waiting for topic, waiting in lag(kafka).items()}
+            by_topic = {str(topic): waiting for topic, waiting in lag(kafka).items()}
         finally:
-            gauges.lag = found
+            gauges.lag = by_topic
 
     def sample_books() -> None:
         sample = None
@@ -57,18 +57,18 @@ def tasks(service: Service) -> list[Task]:
 
     if not (views or readiness.wanted):
         return []
-    # Apart, so that the loss of one server hides nothing that the other knows.
-    found = [Task("lag", settings.sample_seconds, sample_lag)] if kafka else []
-    found.append(Task("sample", settings.sample_seconds, sample_books))
+    # The tasks are separate, so that Kafka is still sampled when OpenSearch is down, and the reverse.
+    scheduled = [Task("lag", settings.sample_seconds, sample_lag)] if kafka else []
+    scheduled.append(Task("sample", settings.sample_seconds, sample_books))
     if views:
-        found.append(Task("dashboards", settings.balance_seconds, after_backfills(publish_books)))
-    return found
+        scheduled.append(Task("dashboards", settings.balance_seconds, after_backfills(publish_books)))
+    return scheduled
 
 
 def _views(service: Service) -> "Views | None":
-    given = service.settings.opensearch
-    if not given:
+    opensearch = service.settings.opensearch
+    if not opensearch:
         return None
     from gridtally.operations.monitoring.dashboards.views import Views
 
-    return Views(given.url, given.prefix, given.replicas, **given.access())
+    return Views(opensearch.url, opensearch.prefix, opensearch.replicas, **opensearch.access())

@@ -1,4 +1,4 @@
-"""`serve` and `worker`: the processes that run for good."""
+"""The `serve` and `worker` commands run the two long-lived processes."""
 
 import contextlib
 import logging
@@ -15,7 +15,7 @@ from gridtally_probe.errors import InputError
 
 DEFAULT_ADDRESS = "127.0.0.1:7443"
 SWITCH_SECONDS = 0.0002
-"""While another thread computes, a call waits this long after each read and write. Python's own is 5 ms."""
+"""Threads take turns this often. Python's 5 ms would delay each read and write of a call."""
 
 log = logging.getLogger(__name__)
 
@@ -36,17 +36,19 @@ def _local_address(text: str) -> str:
 
 @click.command()
 @click.option(
-    "--listen", type=Parsed("host:port", _address), help=f"Else `server.listen`, else {DEFAULT_ADDRESS}."
+    "--listen",
+    type=Parsed("host:port", _address),
+    help=f"Listen here.  [default: `server.listen`, else {DEFAULT_ADDRESS}]",
 )
 @click.option(
     "--local",
     type=Parsed("host:port", _local_address),
-    help="On loopback and without TLS, besides any address that is named.",
+    help="Listen on this loopback address without TLS, besides any other address that is named.",
 )
 @click.option("--allow-cleartext", is_flag=True, help="Listen beyond loopback without TLS.")
 @pass_installation
 def serve(installation: Installation, listen: str | None, local: str | None, allow_cleartext: bool) -> None:
-    """Answer gRPC calls, and keep up the books, until stopped.
+    """Answer gRPC calls and run the periodic tasks until stopped.
 
     The books are those of the home: SQLite, or the Kafka and OpenSearch of its settings.
     """
@@ -91,7 +93,7 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
 @click.command()
 @pass_installation
 def worker(installation: Installation) -> None:
-    """Rate and book usage from Kafka until stopped. Run as many as you like."""
+    """Price and book usage from Kafka until stopped. Run as many workers as you like."""
     kafka = installation.settings.kafka
     if not kafka:
         raise InputError(
@@ -102,7 +104,7 @@ def worker(installation: Installation) -> None:
     from gridtally.telemetry.readiness import readiness
 
     start_monitoring(installation.settings, "worker")
-    service = installation.open_service(upgrade=False)  # So that the backup is in the server's home.
+    service = installation.open_service(upgrade=False)  # The server upgrades, so the backup is in its home.
     readiness.watch(service.checks())
     run_worker(service.books, kafka)
     log.info("stopped")

@@ -1,3 +1,5 @@
+"""A server deletes booked messages from Kafka, and frees their disk space."""
+
 from gridtally.api.service import Service
 from gridtally.api.tasks import Task
 

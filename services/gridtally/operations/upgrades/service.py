@@ -8,13 +8,26 @@ from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from gridtally.bank.alerts import service as alerts
+import gridtally.bank.alerts.service
 from gridtally.cli.output import Reporter
 from gridtally.ledger.books import JOURNAL, RESTORING, Books, drop_checkpoint
 from gridtally.ledger.store import BOOKS_FORMAT
-from gridtally.operations.backups.service import backup as backups
 from gridtally.operations.backups.service.archives import write_archive
-from gridtally.operations.upgrades.steps import STEPS, Upgrade, advance, begin, read_upgrade, upgrade_call
+from gridtally.operations.backups.service.backup import (
+    all_pages,
+    list_fact_kinds,
+    read_facts,
+    read_runs,
+    with_progress,
+)
+from gridtally.operations.upgrades.steps import (
+    STEPS,
+    UpgradeProgress,
+    advance,
+    begin,
+    read_upgrade,
+    upgrade_context,
+)
 from gridtally.settings import Settings
 from gridtally.stores.opening import open_store, upgrade_backup_folder, upgrade_is_due
 from gridtally.values.amounts import count
@@ -22,7 +35,7 @@ from gridtally_probe.errors import GridtallyError
 
 
 def upgrade_books(books: Books, backup_folder: Path, reporter: Reporter) -> None:
-    """Takes up an upgrade that was cut short. The store says format 1 until the very end."""
+    """Starts or resumes the upgrade. The store reports format 1 until the very end."""
     if next(books.store.scan(JOURNAL, [RESTORING]), None):
         raise GridtallyError(
             "an earlier release left these books half restored; restore its archive into empty ones "
@@ -53,7 +66,7 @@ def upgrade_books(books: Books, backup_folder: Path, reporter: Reporter) -> None
 
 @contextmanager
 def _locked(folder: Path, reporter: Reporter) -> Iterator[None]:
-    """It spares the other processes of this home the same work. The kernel drops it with the process."""
+    """Locks the home, so that its other processes do not repeat the work. The lock ends with the process."""
     for level in (folder.parent, folder):  # mkdir would leave a parent's mode to the umask.
         level.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / ".lock").open("a") as lock:
@@ -66,27 +79,25 @@ def _locked(folder: Path, reporter: Reporter) -> Iterator[None]:
 
 
 def _back_up(books: Books, folder: Path, reporter: Reporter) -> Path:
-    """Under a new name each time, so that going back and upgrading again replaces no backup."""
-    # It is derived. Being a write, this also stops at read-only books before each try adds a backup.
+    """Writes a backup under a new name, so that going back and upgrading again replaces none."""
+    # The checkpoint can be rebuilt. This write also fails on read-only books before a backup is made.
     drop_checkpoint(books.store)
     path = folder.resolve() / f"format-1-{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}.zip"
-    call = upgrade_call(books)
-    with reporter.progress("Backing up the books", None) as shown:
-        pages = backups.all_pages(
-            partial(backups.list_fact_kinds, call),
-            partial(backups.read_facts, call),
-            partial(backups.read_runs, call),
+    context = upgrade_context(books)
+    with reporter.progress("Backing up the books", None) as show_progress:
+        pages = all_pages(
+            partial(list_fact_kinds, context), partial(read_facts, context), partial(read_runs, context)
         )
-        write_archive(path, backups.counted(pages, shown))
+        write_archive(path, with_progress(pages, show_progress))
     return path
 
 
-def _run_steps(books: Books, upgrade: Upgrade, reporter: Reporter) -> Upgrade:
+def _run_steps(books: Books, upgrade: UpgradeProgress, reporter: Reporter) -> UpgradeProgress:
     for number, step in enumerate(STEPS):
-        with reporter.progress(step.title, upgrade.runs_before or None) as shown:
+        with reporter.progress(step.title, upgrade.runs_before or None) as show_progress:
             done = 0
             while upgrade.step == number:
-                shown(upgrade.runs_done - done)
+                show_progress(upgrade.runs_done - done)
                 done, upgrade = upgrade.runs_done, advance(books)
     return upgrade
 
@@ -94,4 +105,6 @@ def _run_steps(books: Books, upgrade: Upgrade, reporter: Reporter) -> Upgrade:
 def upgrade_if_due(home: Path, settings: Settings, reporter: Reporter) -> None:
     if upgrade_is_due(home, settings):
         with closing(open_store(home, settings, upgrading=True)) as store:
-            upgrade_books(Books(store, alerts), upgrade_backup_folder(home, settings), reporter)
+            upgrade_books(
+                Books(store, gridtally.bank.alerts.service), upgrade_backup_folder(home, settings), reporter
+            )

@@ -1,4 +1,4 @@
-"""The steps that take books of format 1 to the present format, in either store.
+"""These steps take books of format 1 to the present format, in either store.
 
 A step can be repeated, and by two processes at once. A note in the books says how far they have got.
 To change the format further, add a step to STEPS.
@@ -30,51 +30,51 @@ PAGE = 2000
 _NOTE = f"upgrade to {BOOKS_FORMAT}"
 
 
-class Upgrade(NamedTuple):
-    """How far the upgrade has got."""
+class UpgradeProgress(NamedTuple):
+    """Records how far the upgrade has got."""
 
     backup: str
     runs_before: int
     step: int = 0
     after_key: str = ""
-    """The step is done with the runs up to this one."""
+    """The current step has finished the runs up to this key."""
     runs_done: int = 0
     counted_twice: int = 0
 
 
-class Step(NamedTuple):
+class UpgradeStep(NamedTuple):
     title: str
-    work: Callable[[Books, Upgrade], Upgrade]
-    """Does a bounded part, and returns how far that got."""
+    work: Callable[[Books, UpgradeProgress], UpgradeProgress]
+    """This function does a bounded part of the step, and returns the new progress."""
 
 
-def read_upgrade(books: Books) -> Upgrade | None:
+def read_upgrade(books: Books) -> UpgradeProgress | None:
     body = read_progress(books.store, _NOTE).body
-    return Upgrade(**msgspec.json.decode(body)) if body else None
+    return UpgradeProgress(**msgspec.json.decode(body)) if body else None
 
 
 def begin(books: Books, backup: str) -> bool:
-    """Nothing changes before this, so the backup of whoever begins is of untouched books. Says if we did."""
+    """Marks the upgrade as begun, and says whether this call was first. If so, its backup is untouched."""
     _shut_out_earlier_releases(books)
-    return not books.store.put(PROGRESS, [Doc(_NOTE, _stored(Upgrade(backup, _count_runs(books))))])
+    return not books.store.put(PROGRESS, [Doc(_NOTE, _encoded(UpgradeProgress(backup, _count_runs(books))))])
 
 
-def advance(books: Books) -> Upgrade:
-    """Does the next part. If another process has done it meanwhile, the note is left as that wrote it."""
+def advance(books: Books) -> UpgradeProgress:
+    """Does the next part of the upgrade. If another process did it meanwhile, that one's note stays."""
     note = read_progress(books.store, _NOTE)
-    upgrade = Upgrade(**msgspec.json.decode(note.body))
+    upgrade = UpgradeProgress(**msgspec.json.decode(note.body))
     if upgrade.step < len(STEPS):
         with books.store.transaction():
             upgrade = STEPS[upgrade.step].work(books, upgrade)
-            books.store.put(PROGRESS, [note._replace(body=_stored(upgrade))])
+            books.store.put(PROGRESS, [note._replace(body=_encoded(upgrade))])
     return upgrade
 
 
-def upgrade_call(books: Books) -> RequestContext:
+def upgrade_context(books: Books) -> RequestContext:
     return RequestContext(books, Caller("upgrade", "operator"), submit=lambda _: None)
 
 
-def _stored(upgrade: Upgrade) -> bytes:
+def _encoded(upgrade: UpgradeProgress) -> bytes:
     return msgspec.json.encode(upgrade._asdict())
 
 
@@ -83,9 +83,9 @@ def _count_runs(books: Books) -> int:
 
 
 def _shut_out_earlier_releases(books: Books) -> None:
-    """A server or worker that is running has checked the format only once, at its start.
+    """Stops running servers and workers of an earlier release, which check the format only at their start.
 
-    But it looks for the next journal entry around every write of runs, and stops at one that it cannot read.
+    They look for the next journal entry around every write of runs, and stop at one that they cannot read.
     """
     body = msgspec.json.encode({"format_version": BOOKS_FORMAT})
     while True:
@@ -95,11 +95,13 @@ def _shut_out_earlier_releases(books: Books) -> None:
             return
 
 
-def _next_step(upgrade: Upgrade) -> Upgrade:
+def _next_step(upgrade: UpgradeProgress) -> UpgradeProgress:
     return upgrade._replace(step=upgrade.step + 1, after_key="", runs_done=0)
 
 
-def _page_of_runs(work: Callable[[Books, Sequence[Run]], None], books: Books, upgrade: Upgrade) -> Upgrade:
+def _page_of_runs(
+    work: Callable[[Books, Sequence[Run]], None], books: Books, upgrade: UpgradeProgress
+) -> UpgradeProgress:
     runs = books.store.runs_by_key(upgrade.after_key, PAGE)
     work(books, runs)
     if len(runs) < PAGE:
@@ -107,13 +109,13 @@ def _page_of_runs(work: Callable[[Books, Sequence[Run]], None], books: Books, up
     return upgrade._replace(after_key=run_key(runs[-1].record), runs_done=upgrade.runs_done + PAGE)
 
 
-def _change_layout(books: Books, upgrade: Upgrade) -> Upgrade:
+def _change_layout(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
     books.store.upgrade_layout()
     return _next_step(upgrade)
 
 
 def _rewrite_runs(books: Books, runs: Sequence[Run]) -> None:
-    """Marks the guesses in their records, and has the store index their raw ids. No price changes."""
+    """Marks the guessed fields of the runs' records, and indexes their raw job ids. No price changes."""
     policy = books.policy()
     pending = {
         run_key(run.record) for run in runs if raw_id_of(run.record) or upgraded_run(run, policy) is not run
@@ -125,23 +127,23 @@ def _rewrite_runs(books: Books, runs: Sequence[Run]) -> None:
         )
 
 
-def _join_doubles(books: Books, runs: Sequence[Run]) -> None:
-    """Only a record that guessed, or came from a feed, can have a key that is not its job's own."""
-    keys = [run_key(run.record) for run in runs if _may_be_double(run)]
+def _join_duplicates(books: Books, runs: Sequence[Run]) -> None:
+    """Joins runs that are one job. Only records with guesses or from a feed can have a wrong key."""
+    keys = [run_key(run.record) for run in runs if _may_be_duplicate(run)]
     posting.update(books, dict.fromkeys(keys, ()))
 
 
-def _may_be_double(run: Run) -> bool:
-    # A pointer is from a try that was cut short, perhaps before it had mended the totals.
+def _may_be_duplicate(run: Run) -> bool:
+    # A run that is joined already comes from an interrupted attempt, whose totals may still be wrong.
     return bool(run.record.guesses or run.joined_to) or is_from_feed(run.record)
 
 
-def _count_doubles(books: Books, upgrade: Upgrade) -> Upgrade:
+def _count_duplicates(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
     return _next_step(upgrade)._replace(counted_twice=max(upgrade.runs_before - _count_runs(books), 0))
 
 
-def _book_early_batches(books: Books, upgrade: Upgrade) -> Upgrade:
-    """A worker of format 1 sets aside the batches of a probe that was upgraded before it."""
+def _book_early_batches(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
+    """Retries the batches that a format 1 worker set aside because their probe was upgraded first."""
     ids = [
         waiting.id
         for waiting in open_rejects(books)
@@ -149,14 +151,14 @@ def _book_early_batches(books: Books, upgrade: Upgrade) -> Upgrade:
     ]
     if ids:
         decision = Decision(reason=f"upgrade to format {BOOKS_FORMAT}")
-        retry_rejects(upgrade_call(books), RetryRejectsRequest(ids=ids, decision=decision))
+        retry_rejects(upgrade_context(books), RetryRejectsRequest(ids=ids, decision=decision))
     return _next_step(upgrade)
 
 
 STEPS = (
-    Step("Changing the layout", _change_layout),
-    Step("Upgrading runs", partial(_page_of_runs, _rewrite_runs)),
-    Step("Joining jobs that were counted twice", partial(_page_of_runs, _join_doubles)),
-    Step("Counting them", _count_doubles),
-    Step("Booking batches that came early", _book_early_batches),
+    UpgradeStep("Changing the layout", _change_layout),
+    UpgradeStep("Upgrading runs", partial(_page_of_runs, _rewrite_runs)),
+    UpgradeStep("Joining jobs that were counted twice", partial(_page_of_runs, _join_duplicates)),
+    UpgradeStep("Counting them", _count_duplicates),
+    UpgradeStep("Booking batches that came early", _book_early_batches),
 )

@@ -1,4 +1,4 @@
-"""`journal`, `imports`, `sources`, `verify` and `sweep`."""
+"""The `verify` and `sweep` commands check the books and repair them."""
 
 import sys
 from collections.abc import Sequence
@@ -14,42 +14,40 @@ from gridtally_probe.wire import admin_pb2 as admin
 
 
 @click.command()
-@click.option("--repair", is_flag=True, help="Rebuild what differs.")
+@click.option("--repair", is_flag=True, help="Rebuild the prices and totals that differ.")
 @click.option("--dry-run", is_flag=True, help="Repair nothing, as without --repair.")
 @output_option
 @pass_installation
 def verify(installation: Installation, repair: bool, dry_run: bool, output: str) -> None:
     """Recompute every price and total from the runs, and name differences."""
     repair = repair and not dry_run
-    found: list[admin.Discrepancy] = []
+    differences: list[admin.Discrepancy] = []
     runs = 0
     with progress("Verifying") as advance:
-        for page in pages(
-            installation.client, admin.VerifyRequest(repair=repair), admin.VerifyResponse, TIMEOUT_SECONDS
-        ):
-            found += page.discrepancies
+        request = admin.VerifyRequest(repair=repair)
+        for page in pages(installation.client, request, admin.VerifyResponse, TIMEOUT_SECONDS):
+            differences += page.discrepancies
             runs += page.runs_checked
             advance(page.runs_checked)
-    _show_discrepancies(found, output)
+    _show_discrepancies(differences, output)
     result = "all repaired" if repair else "`gridtally verify --repair` mends them"
-    result = f"{count(len(found), 'difference')}; {result}" if found else "no differences"
+    result = f"{count(len(differences), 'difference')}; {result}" if differences else "no differences"
     click.echo(f"Checked {count(runs, 'run')}: {result}.", err=output != "table")
-    sys.exit(1 if found and not repair else 0)
+    sys.exit(1 if differences and not repair else 0)
 
 
 @click.command()
 @output_option
 @pass_installation
 def sweep(installation: Installation, output: str) -> None:
-    """Do one round of a server's upkeep; for cron, where no server runs.
+    """Do one round of maintenance. Run this from cron if there is no server.
 
-    It finishes any re-rating, checks some totals, and raises the alerts that time brings.
+    It finishes any repricing, checks some totals, and raises the alerts that have become due.
     """
-    _show_discrepancies(
-        installation.client.call(admin.SweepRequest(), admin.SweepResponse, 3600).repaired, output
-    )
+    response = installation.client.call(admin.SweepRequest(), admin.SweepResponse, 3600)
+    _show_discrepancies(response.repaired, output)
 
 
-def _show_discrepancies(found: Sequence[admin.Discrepancy], output: str) -> None:
+def _show_discrepancies(differences: Sequence[admin.Discrepancy], output: str) -> None:
     columns = ["project", "date", "detail"]
-    show(({name: getattr(each, name) for name in columns} for each in found), columns, output)
+    show(({name: getattr(item, name) for name in columns} for item in differences), columns, output)

@@ -1,4 +1,4 @@
-"""Checking that prices and totals follow from the runs, and mending them where they do not."""
+"""Checks that prices and totals follow from the runs, and repairs those that do not."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,52 +19,47 @@ from gridtally.ledger.totals.index_rows import add_run
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally_probe.errors import AccessError
 from gridtally_probe.reading import run_key
-from gridtally_probe.wire.admin_pb2 import (
-    Discrepancy,
-    SweepRequest,
-    SweepResponse,
-    VerifyRequest,
-    VerifyResponse,
-)
+from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.admin_pb2 import Discrepancy
 
 WINDOW_DAYS = 31
 WINDOW_RUNS = 30_000
-MAX_NAMED = 1000
+MAX_REPORTED = 1000
 
 
 @dataclass
 class Audit:
     runs: int = 0
-    stale: dict[str, Discrepancy] = field(default_factory=dict)
-    """By run."""
-    wrong: dict[ProjectDay, Discrepancy] = field(default_factory=dict)
+    wrong_prices: dict[str, Discrepancy] = field(default_factory=dict)
+    """The keys are those of the runs."""
+    wrong_totals: dict[ProjectDay, Discrepancy] = field(default_factory=dict)
 
     @property
     def discrepancies(self) -> list[Discrepancy]:
-        return [*self.stale.values(), *(self.wrong[key] for key in sorted(self.wrong))]
+        return [*self.wrong_prices.values(), *(self.wrong_totals[key] for key in sorted(self.wrong_totals))]
 
 
 def audit(books: Books, first_day: int, last_day: int) -> Audit:
     scope, pricer = Scope(first_day=first_day, last_day=last_day), books.pricer()
-    found = Audit()
+    result = Audit()
     lines: dict[DailyTotalKey, Sums] = {}
     for run in all_runs(books.store, scope):
         add_run(lines, run)
         price = run.price
         if price.last_day <= last_day:
-            found.runs += 1
+            result.runs += 1
             if pricer.price(run) != price:
                 key = run_key(run.record)
                 detail = f"run {key} does not have the price that the journal gives it"
-                found.stale[key] = Discrepancy(
+                result.wrong_prices[key] = Discrepancy(
                     project=price.project, date=day_text(price.last_day), detail=detail
                 )
     expected = {line: sums for line, sums in lines.items() if first_day <= line.day <= last_day and any(sums)}
     for project, day, detail in _differences(books, scope, expected):
-        found.wrong.setdefault(
+        result.wrong_totals.setdefault(
             (project, day), Discrepancy(project=project, date=day_text(day), detail=detail)
         )
-    return found
+    return result
 
 
 def _differences(
@@ -75,10 +70,10 @@ def _differences(
         for key, sums in books.store.totals(scope, DailyTotalKey._fields).items()
     }
     for line in sorted({line for line, _ in expected.items() ^ stored.items()}):
-        right, held = expected.get(line, Sums()), stored.get(line, Sums())
+        right, actual = expected.get(line, Sums()), stored.get(line, Sums())
         figures = ", ".join(
             f"{name} is {was}, the runs give {due}"
-            for name, was, due in zip(Sums._fields, held, right, strict=True)
+            for name, was, due in zip(Sums._fields, actual, right, strict=True)
             if was != due
         )
         yield line.project, line.day, f"total of {line.user} in {line.category} at {line.site}: {figures}"
@@ -88,25 +83,27 @@ def _differences(
             yield project, spend.day, f"the balance's {spend.category} spending differs from the runs"
 
 
-def confirmed(books: Books, found: Audit, first_day: int, last_day: int) -> Audit:
-    """Records that arrive during an audit show as differences too; only a real one is the same twice."""
-    if not found.discrepancies:
-        return found
+def confirmed(books: Books, result: Audit, first_day: int, last_day: int) -> Audit:
+    """Audits again and keeps the differences that are the same, as arriving records cause passing ones."""
+    if not result.discrepancies:
+        return result
     again = audit(books, first_day, last_day)
-    again.wrong = {key: each for key, each in again.wrong.items() if each == found.wrong.get(key)}
+    again.wrong_totals = {
+        key: item for key, item in again.wrong_totals.items() if item == result.wrong_totals.get(key)
+    }
     return again
 
 
-def repair(books: Books, found: Audit) -> None:
-    books.store.rebuild(found.wrong.keys())
-    keys = list(found.stale)
+def repair(books: Books, result: Audit) -> None:
+    books.store.rebuild(result.wrong_totals.keys())
+    keys = list(result.wrong_prices)
     for start in range(0, len(keys), PAGE):
         posting.update(books, dict.fromkeys(keys[start : start + PAGE], ()))
-    review_days(books, found.wrong.keys())
+    review_days(books, result.wrong_totals.keys())
 
 
 def window_start(books: Books, last_day: int) -> int:
-    """The first day of a window that ends on `last_day` and is quick to audit."""
+    """Returns the first day of a window that ends on `last_day` and is small enough to audit quickly."""
     latest = books.store.find_runs(Scope(last_day=last_day), 1)
     if not latest:
         return FIRST_DAY
@@ -121,35 +118,35 @@ def window_start(books: Books, last_day: int) -> int:
     return first
 
 
-def verify(context: RequestContext, request: VerifyRequest) -> VerifyResponse:
+def verify(context: RequestContext, request: admin.VerifyRequest) -> admin.VerifyResponse:
     if request.repair and context.caller.role != "operator":
         raise AccessError("only an operator may repair the books")
     books = context.books
     last = min(number_from(request.page_token, LAST_DAY), LAST_DAY)
     first = window_start(books, last)
-    found = audit(books, first, last)
+    result = audit(books, first, last)
     if request.repair:
-        repair(books, found)
+        repair(books, result)
     else:
-        found = confirmed(books, found, first, last)
-    return VerifyResponse(
-        discrepancies=found.discrepancies[:MAX_NAMED],
-        runs_checked=found.runs,
+        result = confirmed(books, result, first, last)
+    return admin.VerifyResponse(
+        discrepancies=result.discrepancies[:MAX_REPORTED],
+        runs_checked=result.runs,
         next_page_token=str(first - 1) if first > FIRST_DAY else "",
     )
 
 
 def sweep(books: Books) -> list[Discrepancy]:
-    """One round: finish re-rating, audit the next window of history, and raise what is due."""
+    """Finishes any repricing, audits the next window of history, and raises the alerts that are due."""
     while not reprice(books).done:
         pass
     doc = read_progress(books.store, "sweep", b"%d" % LAST_DAY)
     last = int(doc.body)
     first = window_start(books, last)
-    found = audit(books, first, last)
-    real = confirmed(books, found, first, last)
-    # All of them: a wrong total that is still being added to never shows the same twice.
-    repair(books, found)
+    result = audit(books, first, last)
+    real = confirmed(books, result, first, last)
+    # Unconfirmed ones are repaired too: a wrong total that still grows never looks the same twice.
+    repair(books, result)
     books.store.put(PROGRESS, [doc._replace(body=b"%d" % (first - 1 if first > FIRST_DAY else LAST_DAY))])
     if last == LAST_DAY:
         review_projects(books, books.policy().allocations)
@@ -161,5 +158,5 @@ def sweep(books: Books) -> list[Discrepancy]:
     return real.discrepancies
 
 
-def sweep_now(context: RequestContext, request: SweepRequest) -> SweepResponse:
-    return SweepResponse(repaired=sweep(context.books)[:MAX_NAMED])
+def sweep_now(context: RequestContext, request: admin.SweepRequest) -> admin.SweepResponse:
+    return admin.SweepResponse(repaired=sweep(context.books)[:MAX_REPORTED])

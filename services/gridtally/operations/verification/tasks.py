@@ -1,4 +1,4 @@
-"""Keeping the books in line with the journal, the runs and the clock."""
+"""A server sweeps the books regularly, and logs what it repaired."""
 
 import logging
 
@@ -13,8 +13,8 @@ log = logging.getLogger(__name__)
 def tasks(service: Service) -> list[Task]:
     books, every = service.books, service.settings.sweep_seconds
 
-    def sweep_and_tell() -> None:
-        for each in sweep(books):
-            log.info("mended %s on %s: %s", each.project, each.date, each.detail)
+    def sweep_and_log() -> None:
+        for repair in sweep(books):
+            log.info("mended %s on %s: %s", repair.project, repair.date, repair.detail)
 
-    return [Task("sweep", every, after_backfills(sweep_and_tell))]
+    return [Task("sweep", every, after_backfills(sweep_and_log))]

@@ -1,4 +1,4 @@
-"""What has become of each alert, recipient by recipient. No address or login is ever stored here."""
+"""Records what became of each alert for each recipient. It never stores an address or a login."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -16,9 +16,9 @@ from gridtally_probe.wire import notifications_pb2 as wire
 from gridtally_probe.wire.alerts_pb2 import Alert
 
 DONE = "done"
-"""The tag of an outbox entry that needs no more work. It stays, so that a replay cannot write it again."""
+"""This tag marks a finished outbox entry. The entry stays, so that a replay cannot write it again."""
 LEASE_SECONDS = 900
-"""Longer than all the time-outs of one message."""
+"""A sender has a message to itself for this long, which exceeds all its time-outs together."""
 MAX_RETRY_SECONDS = 3600
 
 State = Literal["sending", "retrying", "sent", "failed", "skipped"]
@@ -39,7 +39,7 @@ class Delivery(StrictModel):
     state: State
     attempts: int = 0
     time: int
-    """When the lease or the back-off ends; else when it was settled."""
+    """The lease or the pause before a retry ends at this time. A settled delivery ended at this time."""
     detail: str = ""
 
     @property
@@ -47,54 +47,54 @@ class Delivery(StrictModel):
         return self.state not in ("sending", "retrying")
 
 
-class Progress(StrictModel):
+class AlertDeliveries(StrictModel):
     format_version: Literal[1] = 1
     done: bool = False
     deliveries: dict[str, Delivery] = Field(default_factory=dict)
-    """By the recipient's key; once done, by number."""
+    """The keys are those of the recipients, and become plain numbers once the alert is done."""
 
 
-DELIVERIES = model_kind("delivery", Progress)
-"""One for each alert that a sender has looked at, under the alert's id."""
+DELIVERIES = model_kind("delivery", AlertDeliveries)
+"""One document is stored for each alert that a sender has looked at, under the alert's id."""
 
 
 def pending_alerts(books: Books) -> list[Alert]:
     return sorted(OUTBOX.values(books.store, [PENDING]), key=lambda alert: (alert.raised_time, alert.id))
 
 
-def progress_of(books: Books, alerts: Iterable[Alert]) -> dict[str, Progress]:
-    """By alert."""
-    untouched = {alert.id: Progress() for alert in alerts}
+def progress_of(books: Books, alerts: Iterable[Alert]) -> dict[str, AlertDeliveries]:
+    """Returns the deliveries of each alert, by the alert's id."""
+    untouched = {alert.id: AlertDeliveries() for alert in alerts}
     return untouched | DELIVERIES.get_many(books.store, untouched)
 
 
 def _change(
-    books: Books, alerts: Sequence[Alert], how: Callable[[Alert, Progress], Progress | None]
+    books: Books, alerts: Sequence[Alert], update: Callable[[Alert, AlertDeliveries], AlertDeliveries | None]
 ) -> set[str]:
-    """Returns the ids of those that are not done, and for which `how` gave a value."""
+    """Updates the deliveries of alerts that are not done, and returns the ids of those that changed."""
     by_id = {alert.id: alert for alert in alerts}
 
-    def changed(alert_id: str, progress: Progress | None) -> Progress | None:
-        return None if progress and progress.done else how(by_id[alert_id], progress or Progress())
+    def changed(alert_id: str, progress: AlertDeliveries | None) -> AlertDeliveries | None:
+        return None if progress and progress.done else update(by_id[alert_id], progress or AlertDeliveries())
 
     return set(DELIVERIES.update_many(books.store, by_id, changed))
 
 
 def is_due(delivery: Delivery | None, now: int, *, hurry: bool = False) -> bool:
-    """`hurry` cuts a back-off short, but never another sender's lease."""
+    """Says whether to send now. `hurry` skips the pause before a retry, but never another sender's lease."""
     if delivery is None:
         return True
     return not delivery.settled and (delivery.time <= now or (hurry and delivery.state == "retrying"))
 
 
 class Mailbox(NamedTuple):
-    """One recipient's side of the outbox."""
+    """Updates the deliveries to one recipient."""
 
     books: Books
     recipient: Recipient
 
     def claim(self, alerts: Sequence[Alert], *, hurry: bool) -> list[Alert]:
-        """Those that the caller alone may now send."""
+        """Takes a lease on the due alerts, and returns those that only the caller may now send."""
         now = self.books.now()
 
         def lease(old: Delivery | None) -> Delivery | None:
@@ -135,11 +135,13 @@ class Mailbox(NamedTuple):
             channel=channel, recipient=label, state=state, attempts=attempts, time=time, detail=detail
         )
 
-    def _update(self, alerts: Sequence[Alert], how: Callable[[Delivery | None], Delivery | None]) -> set[str]:
-        def one(alert: Alert, progress: Progress) -> Progress | None:
+    def _update(
+        self, alerts: Sequence[Alert], update: Callable[[Delivery | None], Delivery | None]
+    ) -> set[str]:
+        def one(alert: Alert, progress: AlertDeliveries) -> AlertDeliveries | None:
             key = self.recipient.key(alert)
-            new = how(progress.deliveries.get(key))
-            return Progress(deliveries=progress.deliveries | {key: new}) if new else None
+            new = update(progress.deliveries.get(key))
+            return AlertDeliveries(deliveries=progress.deliveries | {key: new}) if new else None
 
         return _change(self.books, alerts, one)
 
@@ -147,22 +149,25 @@ class Mailbox(NamedTuple):
 def finish(
     books: Books, alerts: Sequence[Alert], recipients: Callable[[Alert], Collection[Recipient]]
 ) -> None:
-    """Retags the alerts that every recipient of today is settled with."""
+    """Marks as done the alerts whose delivery is settled for all their present recipients."""
     now = books.now()
 
-    def close(alert: Alert, progress: Progress) -> Progress | None:
-        wanted = {each.key(alert) for each in recipients(alert)}
-        unsettled = {key: each for key, each in progress.deliveries.items() if not each.settled}
+    def close(alert: Alert, progress: AlertDeliveries) -> AlertDeliveries | None:
+        wanted = {recipient.key(alert) for recipient in recipients(alert)}
+        unsettled = {key: delivery for key, delivery in progress.deliveries.items() if not delivery.settled}
         if wanted - progress.deliveries.keys() or any(
-            key in wanted or not is_due(each, now, hurry=True) for key, each in unsettled.items()
+            key in wanted or not is_due(delivery, now, hurry=True) for key, delivery in unsettled.items()
         ):
             return None
         gone = {"state": "skipped", "time": now, "detail": "no longer a recipient"}
         kept = [
-            each if each.settled else each.model_copy(update=gone) for each in progress.deliveries.values()
+            delivery if delivery.settled else delivery.model_copy(update=gone)
+            for delivery in progress.deliveries.values()
         ]
-        # The keys go too: a guessed address could be checked against them.
-        return Progress(done=True, deliveries={str(number): each for number, each in enumerate(kept)})
+        # The keys are dropped, because a guessed address could be checked against them.
+        return AlertDeliveries(
+            done=True, deliveries={str(number): delivery for number, delivery in enumerate(kept)}
+        )
 
     _change(books, alerts, close)
     done = [name for name, progress in progress_of(books, alerts).items() if progress.done]
@@ -173,15 +178,16 @@ def list_notifications(
     context: RequestContext, request: wire.ListNotificationsRequest
 ) -> wire.ListNotificationsResponse:
     stored = OUTBOX.values(context.books.store, [PENDING] if request.pending_only else None)
-    every = sorted(stored, key=lambda each: (each.raised_time, each.id))
-    alerts, token = take_page(every, request)
+    oldest_first = sorted(stored, key=lambda alert: (alert.raised_time, alert.id))
+    alerts, token = take_page(oldest_first, request)
     response = wire.ListNotificationsResponse(next_page_token=token)
     for alert, progress in zip(alerts, progress_of(context.books, alerts).values(), strict=True):
-        for each in sorted(progress.deliveries.values(), key=lambda each: (each.channel, each.recipient)):
-            response.notifications.add(alert=alert, **each.model_dump())
+        deliveries = progress.deliveries.values()
+        for delivery in sorted(deliveries, key=lambda item: (item.channel, item.recipient)):
+            response.notifications.add(alert=alert, **delivery.model_dump())
         if not progress.deliveries and (progress.done or alert.quiet):
             detail = "quiet" if alert.quiet else "no recipient"
             response.notifications.add(alert=alert, state="skipped", detail=detail)
-        elif not progress.done and not alert.quiet and all(e.settled for e in progress.deliveries.values()):
+        elif not progress.done and not alert.quiet and all(delivery.settled for delivery in deliveries):
             response.notifications.add(alert=alert, state="waiting")
     return response

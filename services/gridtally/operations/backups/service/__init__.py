@@ -1,0 +1,1 @@
+"""Reads the books page by page, keeps the pages in an archive, and restores them."""

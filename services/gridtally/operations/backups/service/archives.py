@@ -1,4 +1,4 @@
-"""A backup as a file: a zip of pages, and a manifest with their checksums."""
+"""Writes and reads a backup archive, which is a zip file of pages and a manifest of their checksums."""
 
 import hashlib
 import time
@@ -30,10 +30,11 @@ from gridtally_probe.wire.backups_pb2 import BackupPage
 
 MANIFEST = "gridtally-backup.json"
 RUNS = "runs"
-"""Stands for a kind in the manifest."""
+"""The manifest gives pages of runs this kind."""
+HISTORY_KINDS = (JOURNAL, IMPORTS.name)
 
 
-class Member(StrictModel):
+class ArchiveMember(StrictModel):
     name: str
     kind: str
     count: int
@@ -42,10 +43,10 @@ class Member(StrictModel):
 
 class Manifest(StrictModel):
     format_version: int
-    """That of the books that it was read from."""
+    """The books had this stored format when they were backed up."""
     written_by: str
     time: int
-    members: tuple[Member, ...]
+    members: tuple[ArchiveMember, ...]
 
     @property
     def counts(self) -> Counter[str]:
@@ -56,7 +57,7 @@ class Manifest(StrictModel):
 
 
 def write_archive(path: Path, pages: Iterable[BackupPage], *, force: bool = False) -> Manifest:
-    """The file appears whole or not at all, and only its owner can read it.
+    """Writes the pages to a file that appears whole or not at all, and that only its owner can read.
 
     Without `force` it replaces only an empty file, or an earlier backup of the same books.
     """
@@ -64,7 +65,7 @@ def write_archive(path: Path, pages: Iterable[BackupPage], *, force: bool = Fals
         raise InputError(f"{path}: is not a regular file")
     if path.exists() and path.stat().st_size and not force:
         pages = _if_same_books(path, pages)
-    started, members, version = int(time.time()), list[Member](), 1
+    started, members, version = int(time.time()), list[ArchiveMember](), 1
     with whole_file(path, 0o600) as stream, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as archive:
         for page in pages:
             version = max(version, page.format_version)
@@ -80,33 +81,35 @@ def write_archive(path: Path, pages: Iterable[BackupPage], *, force: bool = Fals
 
 
 def _if_same_books(path: Path, pages: Iterable[BackupPage]) -> Iterator[BackupPage]:
-    """Passes the pages on, and then fails unless the file is an earlier backup of their books."""
+    """Yields the pages, and then fails unless the file is an earlier backup of the same books."""
     advice = "so it is not replaced; give another name, or --force"
     try:
         with open_archive(path) as earlier:
             kinds = earlier.manifest.counts
             sample = next(earlier.pages([RUNS] if kinds[RUNS] else None), BackupPage())
-            lineage = Lineage(earlier.pages(HISTORY_KINDS), sample)
+            check = SameBooksCheck(earlier.pages(HISTORY_KINDS), sample)
     except GridtallyError as error:
         raise InputError(f"{path}: exists and is not a backup that can be read, {advice}") from error
     is_empty = True
     for page in pages:
-        lineage.see(page)
+        check.see(page)
         is_empty = is_empty and not (page.runs or page.facts)
         yield page
-    if not lineage.is_continued:
+    if not check.has_passed:
         cause = "these books are empty (is --home right?)" if is_empty else "these books lack what it holds"
         raise InputError(f"{path}: is a backup of other books: {cause}, {advice}")
 
 
-def _member(name: str, page: BackupPage, content: bytes) -> Member:
+def _member(name: str, page: BackupPage, content: bytes) -> ArchiveMember:
     count = len(page.runs) + len(page.facts)
-    return Member(name=name, kind=page.kind or RUNS, count=count, sha256=hashlib.sha256(content).hexdigest())
+    return ArchiveMember(
+        name=name, kind=page.kind or RUNS, count=count, sha256=hashlib.sha256(content).hexdigest()
+    )
 
 
 class Archive:
-    def __init__(self, path: Path, held: zipfile.ZipFile) -> None:
-        self._path, self._zip = path, held
+    def __init__(self, path: Path, zip_file: zipfile.ZipFile) -> None:
+        self._path, self._zip = path, zip_file
         content = self._read(MANIFEST)
         self.digest = hashlib.sha256(content).hexdigest()
         try:
@@ -121,10 +124,10 @@ class Archive:
             raise self._damage(MANIFEST, "it is not a manifest") from error
 
     def pages(self, kinds: Collection[str] | None = None) -> Iterator[BackupPage]:
-        """In the order of a restore: the journal first, and last what a server would send."""
+        """Yields checked pages in restore order: the journal first, and the outbox of alerts last."""
         rank = {JOURNAL: 0, RUNS: 1, OUTBOX.name: 3}
         entries, read = self.manifest.counts[JOURNAL], 0
-        for member in sorted(self.manifest.members, key=lambda each: rank.get(each.kind, 2)):
+        for member in sorted(self.manifest.members, key=lambda member: rank.get(member.kind, 2)):
             if kinds is not None and member.kind not in kinds:
                 continue
             content = self._read(member.name)
@@ -159,33 +162,32 @@ class Archive:
 @contextmanager
 def open_archive(path: Path) -> Iterator[Archive]:
     try:
-        held = zipfile.ZipFile(path)
+        zip_file = zipfile.ZipFile(path)
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise InputError(f"{path}: not a Gridtally backup, or one that was cut short") from error
-    with held:
-        yield Archive(path, held)
+    with zip_file:
+        yield Archive(path, zip_file)
 
 
-HISTORY_KINDS = (JOURNAL, IMPORTS.name)
+class SameBooksCheck:
+    """Checks that the books are a later state of those in an archive."""
 
-
-class Lineage:
     def __init__(self, history: Iterable[BackupPage], sample: BackupPage) -> None:
-        """Takes the archive's pages of `HISTORY_KINDS`, and one more: of runs, if it has any."""
+        """Takes the archive's pages of `HISTORY_KINDS` and one sample page, of runs if it has any."""
         self._unseen = {event for page in history for event in _events(page)}
-        # Other docs may all be gone by now, so they count only where there is nothing better.
+        # Other documents may have been deleted since, so they count only if there is nothing better.
         self._sample = _keys(sample) if sample.runs or not self._unseen else set()
 
     def see(self, page: BackupPage) -> None:
-        """A page of the books."""
+        """Ticks off what one page of the books shares with the archive."""
         if self._unseen:
             self._unseen -= _events(page)
         if self._sample and self._sample & _keys(page):
             self._sample = set()
 
     @property
-    def is_continued(self) -> bool:
-        """The books have the archive's whole history, and something of the sample."""
+    def has_passed(self) -> bool:
+        """Says whether the books have the archive's whole history and some part of the sample."""
         return not self._unseen and not self._sample
 
 
@@ -193,7 +195,7 @@ def _events(page: BackupPage) -> set[Hashable]:
     if page.kind == JOURNAL:
         entries = (read_entry(fact.body) for fact in page.facts)
         return {(entry.number, entry.time, entry.source or entry.change.kind) for entry in entries}
-    if page.kind == IMPORTS.name:  # One that is still reading may yet be forgotten.
+    if page.kind == IMPORTS.name:  # An import that is still reading may yet be forgotten.
         return {(fact.id, IMPORTS.decode(fact.body).time) for fact in page.facts if fact.tag != CUT_SHORT}
     return set()
 

@@ -1,4 +1,4 @@
-"""Reading the facts of the books, a page at a time."""
+"""Reads the books for a backup, one page at a time."""
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
@@ -28,7 +28,7 @@ DERIVED = frozenset(
         ),
     }
 )
-"""Every other kind of doc is a fact."""
+"""A backup leaves out these kinds of document. All other kinds are called facts, and are saved."""
 PAGE = 2000
 PAGE_BYTES = 4 * 2**20
 
@@ -43,14 +43,14 @@ def check_kind(kind: str) -> None:
 def list_fact_kinds(
     context: RequestContext, request: wire.ListFactKindsRequest
 ) -> wire.ListFactKindsResponse:
-    context.books.policy()  # Fails on books that are half restored.
+    context.books.policy()  # This fails on books that are half restored.
     return wire.ListFactKindsResponse(kinds=sorted(context.books.store.kinds() - DERIVED))
 
 
 def read_facts(context: RequestContext, request: wire.ReadFactsRequest) -> wire.ReadFactsResponse:
     check_kind(request.kind)
-    held = context.books.store.scan(request.kind, after=request.page_token)
-    docs, more = _page(held, lambda doc: len(doc.body))
+    stored = context.books.store.scan(request.kind, after=request.page_token)
+    docs, more = _page(stored, lambda doc: len(doc.body))
     facts = [
         wire.Fact(id=doc.id, body=doc.body, tag=doc.tag)
         for doc in docs
@@ -61,13 +61,15 @@ def read_facts(context: RequestContext, request: wire.ReadFactsRequest) -> wire.
 
 
 def read_runs(context: RequestContext, request: wire.ReadRunsRequest) -> wire.ReadRunsResponse:
-    held = context.books.store.runs_by_key(request.page_token, PAGE)
-    runs, more = _page(held, Run.ByteSize)
+    stored = context.books.store.runs_by_key(request.page_token, PAGE)
+    runs, more = _page(stored, Run.ByteSize)
     # A run may have been joined to one on an earlier page since that page was read.
-    homes = follow(
+    joined_into = follow(
         context.books.store, [run.joined_to for run in runs if "" < run.joined_to <= request.page_token]
     )
-    page = wire.BackupPage(runs=[*runs, *homes.values()], format_version=context.books.store.stored_format())
+    page = wire.BackupPage(
+        runs=[*runs, *joined_into.values()], format_version=context.books.store.stored_format()
+    )
     return wire.ReadRunsResponse(page=page, next_page_token=run_key(runs[-1].record) if more else "")
 
 
@@ -76,7 +78,7 @@ def all_pages(
     facts: Callable[[wire.ReadFactsRequest], wire.ReadFactsResponse],
     runs: Callable[[wire.ReadRunsRequest], wire.ReadRunsResponse],
 ) -> Iterator[wire.BackupPage]:
-    """Asks the three RPCs, in an order in which nothing that is read rests on something that was not."""
+    """Yields all pages through the three RPCs, in an order in which none refers to anything left out."""
 
     def kinds() -> set[str]:
         return set(list_kinds(wire.ListFactKindsRequest()).kinds)
@@ -89,7 +91,9 @@ def all_pages(
         yield from _pages(facts, wire.ReadFactsRequest(kind=kind))
 
 
-def counted(pages: Iterable[wire.BackupPage], advance: Callable[[int], None]) -> Iterator[wire.BackupPage]:
+def with_progress(
+    pages: Iterable[wire.BackupPage], advance: Callable[[int], None]
+) -> Iterator[wire.BackupPage]:
     for page in pages:
         yield page
         advance(len(page.runs) + len(page.facts))
@@ -105,12 +109,12 @@ def _pages(ask: Callable[[Any], Any], request: Any) -> Iterator[wire.BackupPage]
 
 
 def _page(items: Iterable[T], size: Callable[[T], int]) -> tuple[list[T], bool]:
-    """The first that fit, at least one, and whether more may follow."""
-    found: list[T] = []
+    """Returns the first items that fit on a page (at least one), and whether more may follow."""
+    taken: list[T] = []
     room = PAGE_BYTES
     for item in islice(items, PAGE):
         room -= size(item)
-        if found and room < 0:
-            return found, True
-        found.append(item)
-    return found, len(found) == PAGE
+        if taken and room < 0:
+            return taken, True
+        taken.append(item)
+    return taken, len(taken) == PAGE

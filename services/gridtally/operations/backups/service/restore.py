@@ -1,8 +1,7 @@
-"""Filling empty books from an archive.
+"""Fills empty books from an archive.
 
-Half-restored books would look under-used to a sweep, and be priced under half a journal. So until the end,
-the place of journal entry 1 holds a lock that cannot be read as an entry: whoever asks for the policy fails,
-and one compare-and-set makes the whole journal appear.
+Half-restored books would raise false alerts and price runs under half a journal. So until the end, a lock
+takes the place of journal entry 1, and reading the policy fails. One write then reveals the whole journal.
 """
 
 import re
@@ -38,43 +37,43 @@ def _lock_for(archive: str) -> Doc:
     return Doc(_FIRST, archive.encode(), RESTORING)
 
 
-def _held_lock(store: Store, archive: str) -> Doc | None:
-    held = store.get(JOURNAL, [_FIRST]).get(_FIRST)
-    if held is None or held.tag != RESTORING:
+def _current_lock(store: Store, archive: str) -> Doc | None:
+    first = store.get(JOURNAL, [_FIRST]).get(_FIRST)
+    if first is None or first.tag != RESTORING:
         return None
-    if held.body != _lock_for(archive).body:
+    if first.body != _lock_for(archive).body:
         raise InputError(
             "these books are half restored from another archive; finish that, or use empty books"
         )
-    return held
+    return first
 
 
 def _is_finished(store: Store, archive: str) -> bool:
-    """For books that are not locked."""
+    """Says whether books that are not locked have been restored from this archive."""
     return bool(store.get(PROGRESS, [f"restored/{archive}"]))
 
 
 def restored_backup_time(store: Store) -> int:
-    """When the backup that these books were restored from was made; 0 if there is none."""
+    """Returns the time of the backup that these books were restored from, or 0 if there was none."""
     notes = (note for note in store.scan(PROGRESS) if note.id.startswith("restored/"))
     return max((int(note.body or 0) for note in notes), default=0)
 
 
 def begin_restore(context: RequestContext, request: wire.BeginRestoreRequest) -> wire.BeginRestoreResponse:
     store, lock = context.books.store, _lock_for(request.archive)
-    while not _held_lock(store, request.archive):
+    while not _current_lock(store, request.archive):
         if _is_finished(store, request.archive):
             records = records_in(context.books.policy().entries)
             return wire.BeginRestoreResponse(finished=True, erasures=map(encode_record, records))
-        # Tokens and the like may be there: a server needs some before anybody can call it.
+        # Tokens and the like are allowed, because a server needs some before anybody can call it.
         contents = {
             "a journal": next(entry_docs(store), None),
             "runs": store.find_runs(Scope(), 1),
             "records set aside": next(store.scan(REJECTS.name), None),
         }
-        if held := [name for name, found in contents.items() if found]:
+        if present := [name for name, content in contents.items() if content]:
             raise InputError(
-                f"these books already hold {' and '.join(held)}; restore into empty ones (a new --home)"
+                f"these books already hold {' and '.join(present)}; restore into empty ones (a new --home)"
             )
         if request.dry_run or append_to_journal(store, lock):
             return wire.BeginRestoreResponse()
@@ -82,7 +81,7 @@ def begin_restore(context: RequestContext, request: wire.BeginRestoreRequest) ->
 
 
 def check_page(page: wire.BackupPage, entries: int) -> None:
-    """`entries` is the length of the whole journal."""
+    """Refuses a page that cannot be restored. `entries` is the length of the whole journal."""
     if page.format_version > BOOKS_FORMAT:
         raise InputError(f"it has format {page.format_version}; this Gridtally reads up to {BOOKS_FORMAT}")
     if page.facts:
@@ -91,8 +90,8 @@ def check_page(page: wire.BackupPage, entries: int) -> None:
         if fact.tag == RESTORING or fact.id != entry_id(read_entry(fact.body).number):
             raise InputError(f"journal entry {fact.id[:20]} is out of place")
     for run in page.runs:
-        if found := record_fault(run.record, is_joined=bool(run.reports)):
-            raise InputError(f"job {run.record.job_id[:40]}: {found}")
+        if problem := record_fault(run.record, is_joined=bool(run.reports)):
+            raise InputError(f"job {run.record.job_id[:40]}: {problem}")
         if run.journal_number > entries:
             raise InputError(
                 f"job {run.record.job_id} was priced by entry {run.journal_number}, which is missing"
@@ -101,7 +100,7 @@ def check_page(page: wire.BackupPage, entries: int) -> None:
 
 def restore_page(context: RequestContext, request: wire.RestorePageRequest) -> wire.RestorePageResponse:
     store, page, archive = context.books.store, request.page, request.archive
-    if not _held_lock(store, archive):
+    if not _current_lock(store, archive):
         if _is_finished(store, archive):
             return wire.RestorePageResponse()
         raise InputError("no restore has begun")
@@ -116,9 +115,9 @@ def restore_page(context: RequestContext, request: wire.RestorePageRequest) -> w
     if page.kind == JOURNAL:
         _pricer.cache_clear()
         store.put(PROGRESS, [doc._replace(id=f"first/{archive}") for doc in docs if doc.id == _FIRST])
-    # What is there came with an earlier try, or is a token or the like of the running server.
-    held = store.get(page.kind, store.put(page.kind, docs) - {_FIRST})
-    if page.kind == JOURNAL and any(doc.id in held and held[doc.id].body != doc.body for doc in docs):
+    # Documents that exist already came with an earlier attempt, or belong to the running server.
+    existing = store.get(page.kind, store.put(page.kind, docs) - {_FIRST})
+    if page.kind == JOURNAL and any(doc.id in existing and existing[doc.id].body != doc.body for doc in docs):
         raise InputError(
             "other erasures are known now than when this restore began; start again in empty books"
         )
@@ -126,7 +125,7 @@ def restore_page(context: RequestContext, request: wire.RestorePageRequest) -> w
 
 
 def _first_entry(store: Store, archive: str) -> list[Doc]:
-    """It waits aside while the lock has its place. An empty journal has none."""
+    """Returns journal entry 1, which is kept aside while the lock has its place, if there is one."""
     return list(store.get(PROGRESS, [f"first/{archive}"]).values())
 
 
@@ -140,7 +139,7 @@ def _pricer(books: Books, archive: str) -> Pricer:
 
 
 def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
-    """As the ledger does, but without alerts: the archive has those that were raised."""
+    """Books the runs without raising alerts, because the archive has those that were raised."""
     reports: dict[str, list[Run]] = {}
     for run in runs:
         run.ClearField("left")
@@ -154,8 +153,8 @@ def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
 
 def finish_restore(context: RequestContext, request: wire.FinishRestoreRequest) -> wire.FinishRestoreResponse:
     store, archive = context.books.store, request.archive
-    if lock := _held_lock(store, archive):
-        # Every run has the price of the journal's head, so there is nothing to re-rate.
+    if lock := _current_lock(store, archive):
+        # Every run was priced under the whole journal, so there is nothing to reprice.
         write_cursor(
             store, RepricingCursor(_pricer(context.books, archive).policy.number), read_cursor(store)[1]
         )

@@ -1,1 +1,1 @@
-"""OpenSearch Dashboards: the documents that it reads, the objects that show them, and their import."""
+"""Publishes documents for OpenSearch Dashboards, and defines and installs the dashboards that show them."""

@@ -1,4 +1,4 @@
-"""The three dashboards.
+"""Defines the three dashboards: usage, allocations and pipeline health.
 
 A job can be charged to several categories. So a panel either splits by category, or counts only what
 the scheduler allocated, on the lines that are not `secondary`.
@@ -13,6 +13,8 @@ _CPU, _GPU = Value("sum", "cpu_seconds", "CPU hours"), Value("sum", "gpu_seconds
 _CHARGED = Value("sum", "charged_hours", "Hours charged")
 _REFUNDED = Value("sum", "refunded_hours", "Hours refunded")
 _CATEGORY, _SITE = Split("category", "Category", 20), Split("site", "Site", 50)
+_CLUSTER, _PROJECT, _USER = (Split(name, name.title(), 50) for name in ("cluster", "project", "user"))
+_BILLED = (_CHARGED, _REFUNDED, _RUNS)
 _QUARTER = ("now-90d/d", "now/d")
 
 _USAGE = (
@@ -21,31 +23,9 @@ _USAGE = (
     Panel("cpu", "CPU hours by site", "histogram", "daily", (_CPU,), (_SITE,), _ONCE),
     Panel("gpu", "GPU hours by site", "histogram", "daily", (_GPU,), (_SITE,), _ONCE),
     Panel("charges", "Hours charged over time", "line", "daily", (_CHARGED,), (_CATEGORY,)),
-    Panel(
-        "clusters",
-        "Clusters",
-        "table",
-        "daily",
-        values=(_CPU, _GPU, _RUNS),
-        splits=(_SITE, Split("cluster", "Cluster", 50)),
-        query=_ONCE,
-    ),
-    Panel(
-        "projects",
-        "Top 50 projects of each category",
-        "table",
-        "daily",
-        values=(_CHARGED, _REFUNDED, _RUNS),
-        splits=(_CATEGORY, Split("project", "Project", 50)),
-    ),
-    Panel(
-        "users",
-        "Top 50 users of each category",
-        "table",
-        "daily",
-        values=(_CHARGED, _REFUNDED, _RUNS),
-        splits=(_CATEGORY, Split("user", "User", 50)),
-    ),
+    Panel("clusters", "Clusters", "table", "daily", (_CPU, _GPU, _RUNS), (_SITE, _CLUSTER), _ONCE),
+    Panel("projects", "Top 50 projects of each category", "table", "daily", _BILLED, (_CATEGORY, _PROJECT)),
+    Panel("users", "Top 50 users of each category", "table", "daily", _BILLED, (_CATEGORY, _USER)),
 )
 
 _PERCENT = Value("max", "used_percent", "Used, %")
@@ -128,18 +108,18 @@ _OUTBOX = {"outbox_alerts": "Alerts unsent"}
 
 
 def _highest(name: str, title: str, labels: dict[str, str]) -> Panel:
-    values = tuple(Value("max", *each) for each in labels.items())
+    values = tuple(Value("max", field, label) for field, label in labels.items())
     return Panel(name, title, "line", "health", values, height=12)
 
 
-_NOW = {"time": "Sampled"} | _WAITING | _STALE | _SET_ASIDE | _OUTBOX | {"rerating": "Re-rating"}
+_NOW = {"time": "Sampled"} | _WAITING | _STALE | _SET_ASIDE | _OUTBOX | {"rerating": "Repricing"}
 _PIPELINE = (
     Panel(
         "now",
         "The latest sample",
         "metric",
         "health",
-        values=tuple(Value("latest", *each) for each in _NOW.items()),
+        values=tuple(Value("latest", field, label) for field, label in _NOW.items()),
         width=48,
         height=8,
     ),

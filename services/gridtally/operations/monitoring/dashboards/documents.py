@@ -1,4 +1,4 @@
-"""The books as flat documents, for the views of `stores.opensearch.templates`. None names a person."""
+"""Turns the books into the flat documents that Dashboards reads. No document names a person."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,30 +44,32 @@ def _figures(granted: int, net: int, refunded: int) -> Document:
 
 
 def allocations(context: RequestContext) -> Iterator[Group]:
-    """As `gridtally balance` shows them today."""
+    """Yields today's balances, as `gridtally balance` shows them."""
     policy, request = context.books.policy(), GetBalancesRequest()
     while True:
         response = get_balances(context, request)
-        for each in response.balances:
+        for balance in response.balances:
             document = {
-                **_names(policy, each.project, each.category),
+                **_names(policy, balance.project, balance.category),
                 **_figures(
-                    each.granted_millis, each.used_millis - each.refunded_millis, each.refunded_millis
+                    balance.granted_millis,
+                    balance.used_millis - balance.refunded_millis,
+                    balance.refunded_millis,
                 ),
-                "granted": bool(each.grant_ids),
-                "status": each.status,
-                "burn_hours_per_day": hours(each.burn_millis),
-                "exhaustion_date": each.exhaustion_date or None,
-                "to": each.to_date or None,
+                "granted": bool(balance.grant_ids),
+                "status": balance.status,
+                "burn_hours_per_day": hours(balance.burn_millis),
+                "exhaustion_date": balance.exhaustion_date or None,
+                "to": balance.to_date or None,
             }
-            yield {f"{each.project}\n{each.category}": document}
+            yield {f"{balance.project}\n{balance.category}": document}
         if not response.next_page_token:
             return
         request.page_token = response.next_page_token
 
 
 def allocation_days(books: Books, days: int) -> Iterator[Group]:
-    """Each balance as it stood at the end of each of the last days, by today's books. A month a group."""
+    """Yields each balance at the end of each of the last days, in groups of one month."""
     policy = books.policy()
     window = Period(books.today(policy) - days + 1, books.today(policy))
     rest = iter(policy.allocations)
@@ -77,14 +79,14 @@ def allocation_days(books: Books, days: int) -> Iterator[Group]:
             for project in projects
             for category, grants in policy.allocations[project].items()
         ]
-        first = min((days_needed(each[2], window.first_day).first_day for each in granted), default=0)
+        first = min((days_needed(grants, window.first_day).first_day for _, _, grants in granted), default=0)
         scope = Scope(projects=projects, first_day=first, last_day=window.last_day)
         spending = books.store.spending(scope)
         for project, category, grants in granted:
             names = _names(policy, project, category)
-            own = [spend for spend in spending.get(project, ()) if spend.category == category]
+            category_spending = [spend for spend in spending.get(project, ()) if spend.category == category]
             months: dict[str, Group] = {}
-            for day, figures in _history(grants, own, window):
+            for day, figures in _history(grants, category_spending, window):
                 date = day_text(day)
                 document = {**names, **figures, "date": date}
                 months.setdefault(date[:7], {})[f"{project}\n{category}\n{date}"] = document
@@ -94,19 +96,19 @@ def allocation_days(books: Books, days: int) -> Iterator[Group]:
 def _history(
     grants: Sequence[BookedGrant], spending: list[Spend], window: Period
 ) -> Iterator[tuple[int, Document]]:
-    """Between two days on which a grant starts or ends, one standing serves for all days."""
+    """Yields each day's figures. The balance is computed anew only where a grant starts or ends."""
     first, end = window.first_day, window.last_day + 1
     changes = {day for grant in grants for day in (grant.first_day, grant.last_day + 1) if first < day < end}
     for start, stop in pairwise(sorted({first, end, *changes})):
-        now = detailed_balance(grants, spending, start)
-        if not now.grants:
+        balance = detailed_balance(grants, spending, start)
+        if not balance.grants:
             continue
         net: Counter[int] = Counter()
         refunded: Counter[int] = Counter()
-        for draw in now.draws:
+        for draw in balance.draws:
             net[max(draw.day, start)] += draw.net_millis
             refunded[max(draw.day, start)] += draw.refunded_millis
-        granted, net_so_far, refunded_so_far = now.granted_millis, 0, 0
+        granted, net_so_far, refunded_so_far = balance.granted_millis, 0, 0
         figures = _figures(granted, 0, 0)
         for day in range(start, stop):
             if day in net:
@@ -116,7 +118,7 @@ def _history(
 
 
 def alerts(books: Books, days: int) -> Iterator[Group]:
-    """Those raised in the last days."""
+    """Yields the alerts that were raised in the last days."""
     since = books.now() - days * 86_400
     for doc in books.store.scan(ALERT):
         alert = Alert.FromString(doc.body)
@@ -147,14 +149,14 @@ def sources(sample: Sample) -> Iterator[Group]:
 
 
 def health(sample: Sample, lag: Mapping[str, int] | None) -> Document:
-    """While Kafka does not answer, a sample has no lag."""
+    """Returns one sample of the pipeline's health. The lag is left out while Kafka does not answer."""
     return {
         "time": iso_time(sample.time, UTC),
         **{f"{topic}_lag": waiting for topic, waiting in (lag or {}).items()},
         **{f"sources_{state}": sample.count(state) for state in STATES},
         "source_age_seconds": max(map(sample.age_seconds, sample.sources), default=0),
         "set_aside": sample.set_aside,
-        "rerating": int(sample.rerating),
+        "rerating": int(sample.repricing),
         "outbox_alerts": sample.outbox_alerts,
         "outbox_age_seconds": sample.outbox_age_seconds,
     }

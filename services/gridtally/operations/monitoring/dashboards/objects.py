@@ -1,4 +1,4 @@
-"""Dashboards' saved objects. Their ids are fixed, so an import replaces the one before it."""
+"""Builds Dashboards' saved objects. Their ids are fixed, so an import replaces the one before it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -11,24 +11,24 @@ from gridtally.stores.opensearch.templates import PROPERTIES, VIEWS
 DEFAULT_PREFIX = "gridtally"
 GRID_WIDTH = 48
 
-# Inherited from Kibana. A higher one fails the import; with none, every old migration is applied.
+# These versions come from Kibana. A higher one fails the import, and none runs all old migrations.
 _VERSIONS = {"index-pattern": "7.6.0", "visualization": "7.10.0", "dashboard": "7.9.3"}
 _INDEX_REFERENCE = "kibanaSavedObjectMeta.searchSourceJSON.index"
 _TYPES = {"keyword": "string", "date": "date", "boolean": "boolean"}
 
 
 def saved_objects(boards: Sequence[Board], prefix: str = DEFAULT_PREFIX) -> list[Json]:
-    """With all that they refer to, once each."""
+    """Returns the dashboards and, once each, all objects that they refer to."""
     indices = sorted({panel.index for board in boards for panel in board.panels})
     objects = [_index_pattern(prefix, index) for index in indices]
     for board in boards:
         panels = [_visualization(prefix, board, panel) for panel in board.panels]
-        objects += [*panels, _dashboard(prefix, board, [each["id"] for each in panels])]
+        objects += [*panels, _dashboard(prefix, board, [saved["id"] for saved in panels])]
     return objects
 
 
 def ndjson(objects: Sequence[Json]) -> str:
-    return "".join(f"{_text(each)}\n" for each in objects)
+    return "".join(f"{_text(saved)}\n" for saved in objects)
 
 
 def dashboard_id(prefix: str, board: Board) -> str:
@@ -137,7 +137,7 @@ def _dashboard(prefix: str, board: Board, visualizations: list[str]) -> Json:
 
 
 def _places(panels: Sequence[Panel]) -> Iterator[Json]:
-    """Left to right, in rows."""
+    """Lays the panels out in rows, from left to right."""
     x = y = bottom = 0
     for panel in panels:
         if x + panel.width > GRID_WIDTH:

@@ -1,4 +1,4 @@
-"""The few kinds of panel that the dashboards use, and each one's visState."""
+"""Describes the kinds of panel that the dashboards use, and builds the visState of each."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -6,7 +6,7 @@ Json = dict[str, Any]
 
 
 class Value(NamedTuple):
-    """`latest` is that of the newest document; `shown`, that of a bucket's only one."""
+    """Names a figure to show. `latest` reads the newest document, and `shown` a bucket's only document."""
 
     how: Literal["sum", "max", "count", "latest", "shown"]
     field: str
@@ -14,7 +14,7 @@ class Value(NamedTuple):
 
 
 class Split(NamedTuple):
-    """The terms of a field with the highest first value."""
+    """Splits a panel by a field, keeping the terms that rank highest in the panel's first value."""
 
     field: str
     label: str
@@ -25,13 +25,13 @@ class Panel(NamedTuple):
     name: str
     title: str
     kind: Literal["metric", "table", "histogram", "line"]
-    """Bars are stacked, so what does not add up is drawn as lines."""
+    """A histogram stacks its bars, so figures that do not add up are drawn as lines."""
     index: str  # type: ignore[assignment]  # OpenSearch's word, not the tuple's method
     values: tuple[Value, ...]
     splits: tuple[Split, ...] = ()
     query: str = ""
     width: int = 24
-    """Of 48."""
+    """A whole row is 48 wide."""
     height: int = 14
 
 
@@ -44,32 +44,27 @@ class Board(NamedTuple):
 
 
 TIME_FIELDS = {"daily": "date", "allocation-days": "date", "alerts": "raised", "health": "time"}
-"""The other indices hold the present, and ignore the time range."""
+"""Indices that are not listed here hold only the present, and ignore the time range."""
 
 
 def vis_state(panel: Panel) -> Json:
     time_field = TIME_FIELDS.get(panel.index)
-    aggs = [_metric(each, time_field) for each in panel.values]
+    aggs = [_metric(value, time_field) for value in panel.values]
     if panel.kind in ("histogram", "line"):
         interval = "d" if time_field == "date" else "auto"
-        axis: dict[str, object] = {
-            "field": time_field,
-            "interval": interval,
-            "min_doc_count": 1,
-            "extended_bounds": {},
-        }
+        axis: Json = {"field": time_field, "interval": interval, "min_doc_count": 1, "extended_bounds": {}}
         aggs.append({"type": "date_histogram", "schema": "segment", "params": axis})
     for split in panel.splits:
         terms = {"field": split.field, "orderBy": "1", "order": "desc", "size": split.size}
         schema = "bucket" if panel.kind == "table" else "group"
         aggs.append({"type": "terms", "schema": schema, "params": terms | {"customLabel": split.label}})
     if panel.kind in ("histogram", "line") and panel.splits:
-        # Series first: the same ones are then drawn on every day, not each day's own top few.
+        # The series is split first, so that every day shows the same ones and not its own top few.
         aggs.append(aggs.pop(len(panel.values)))
     return {
         "title": panel.title,
         "type": panel.kind,
-        "aggs": [{"id": str(number), "enabled": True, **each} for number, each in enumerate(aggs, 1)],
+        "aggs": [{"id": str(number), "enabled": True, **agg} for number, agg in enumerate(aggs, 1)],
         "params": {"metric": _figures, "table": _table}.get(panel.kind, _chart)(panel),
     }
 
@@ -129,8 +124,8 @@ def _chart(panel: Panel) -> Json:
         "categoryAxes": [axis | across | {"title": {}}],
         "valueAxes": [axis | up | {"scale": {"type": "linear", "mode": "normal"}, "title": title}],
         "seriesParams": [
-            series | {"data": {"id": str(number), "label": each.label}}
-            for number, each in enumerate(panel.values, 1)
+            series | {"data": {"id": str(number), "label": value.label}}
+            for number, value in enumerate(panel.values, 1)
         ],
         "addTooltip": True,
         "addLegend": True,

@@ -1,4 +1,4 @@
-"""A running OpenSearch Dashboards, by its HTTP API."""
+"""Talks to a running OpenSearch Dashboards through its HTTP API."""
 
 import base64
 import ssl
@@ -17,7 +17,7 @@ from gridtally_probe.rpc import is_loopback
 
 TIMEOUT_SECONDS = 60
 MAX_ANSWER_BYTES = 4 * 2**20
-MAX_FAULTS_SHOWN = 20
+MAX_PROBLEMS_SHOWN = 20
 
 
 class _Refusal(BaseModel):
@@ -32,16 +32,16 @@ class _Imported(BaseModel):
     errors: list[_Refusal] = []
 
 
-def base_url(given: str) -> str:
-    """Also from the address of any page, as a browser shows it."""
+def base_url(text: str) -> str:
+    """Returns the base URL of Dashboards, even from the address of one of its pages."""
     try:
-        url = urllib3.util.parse_url(given.strip())
+        url = urllib3.util.parse_url(text.strip())
     except ValueError:
         url = urllib3.util.Url()
-    if "@" in given.partition("/app/")[0]:
+    if "@" in text.partition("/app/")[0]:
         raise InputError("the URL takes no password: put USER:PASSWORD in a file, and give --credentials")
     if url.scheme not in ("http", "https") or not url.host:
-        raise InputError(f"{given[:200]!r} is not a URL such as http://127.0.0.1:5601")
+        raise InputError(f"{text[:200]!r} is not a URL such as http://127.0.0.1:5601")
     base_path = f"{url.path or ''}/".partition("/app/")[0].rstrip("/")
     return f"{url.scheme}://{url.netloc}{base_path}"
 
@@ -64,7 +64,7 @@ class Dashboards:
         self._name = f"Dashboards at {url}"
 
     def import_objects(self, objects: Sequence[Json], *, replace: bool) -> bool:
-        """Says whether they went in. Without `replace`, Dashboards takes none if it holds any of them."""
+        """Says whether the objects were imported. Without `replace`, none is if any exists already."""
         file = ("gridtally.ndjson", ndjson(objects), "application/ndjson")
         answer = self._post(
             f"/api/saved_objects/_import?overwrite={str(replace).lower()}", fields={"file": file}
@@ -78,9 +78,9 @@ class Dashboards:
         if not replace and {refusal.error.get("type") for refusal in result.errors} == {"conflict"}:
             return False
         if result.errors or not result.success or result.successCount != len(objects):
-            faults = [f"{each.type} {each.id}: {_cause(each.error)}"[:300] for each in result.errors]
+            problems = [f"{item.type} {item.id}: {_cause(item.error)}"[:300] for item in result.errors]
             head = f"{self._name} imported {result.successCount} of {len(objects)} objects"
-            raise GridtallyError("\n".join([head, *faults[:MAX_FAULTS_SHOWN]]))
+            raise GridtallyError("\n".join([head, *problems[:MAX_PROBLEMS_SHOWN]]))
         return True
 
     def use_utc(self) -> None:
@@ -108,14 +108,14 @@ class Dashboards:
             detail = f": {msgspec.json.decode(answer)['message']}"[:300]
         except (ValueError, KeyError, TypeError, RecursionError):
             detail = ""
-        said = f"{self._name} answered HTTP {status}{detail}"
+        message = f"{self._name} answered HTTP {status}{detail}"
         if status in (401, 403):
-            return AccessError(f"{said}; check --credentials and --tenant")
+            return AccessError(f"{message}; check --credentials and --tenant")
         if status in (429, 502, 503, 504):
-            return UnavailableError(said)
+            return UnavailableError(message)
         if status == 404 or (status < 500 and not detail):
-            return InputError(f"{said}; is this the address of Dashboards, with its base path?")
-        return GridtallyError(said)
+            return InputError(f"{message}; is this the address of Dashboards, with its base path?")
+        return GridtallyError(message)
 
 
 def _cause(error: dict[str, Any]) -> str:

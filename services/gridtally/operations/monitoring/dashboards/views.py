@@ -1,4 +1,4 @@
-"""Writes the flat copies that Dashboards reads. Each round mends what a crash or a rival server left."""
+"""Writes the indices that Dashboards reads. Each round repairs what a crash or another server left."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ from gridtally.stores.opensearch.templates import VIEWS, template
 from gridtally_probe.errors import UnavailableError
 
 Group = dict[str, Json]
-"""Documents that tend to change together, by a key that no other document of the view has."""
+"""A group holds documents that tend to change together, under keys that are unique in the view."""
 
 
 class Views:
@@ -21,7 +21,7 @@ class Views:
         self._declared: set[str] = set()
 
     def _index(self, view: str) -> str:
-        """Created if need be: anyone may delete a view at any time."""
+        """Returns the view's index, and creates it if it is missing, since anyone may delete a view."""
         assert view in VIEWS
         index, request = f"{self._prefix}-{view}", self._cluster.request
         missing = "error" in request("GET", f"/{index}/_alias", ignore=(404,))
@@ -39,12 +39,12 @@ class Views:
         Each document carries its group's digest, so that counts by digest tell what is there already.
         """
         index = self._index(view)
-        held = dict(self._editions(index))
+        stored = dict(self._editions(index))
         writes: list[tuple[Json, Json | None]] = []
         written = 0
         for group in filter(None, groups):
             edition = _digest(msgspec.json.encode(group))
-            if held.pop(edition, 0) != len(group):
+            if stored.pop(edition, 0) != len(group):
                 for key, document in group.items():
                     target = {"_index": index, "_id": _digest(key.encode())}
                     writes.append(({"index": target}, document | {"edition": edition}))
@@ -54,7 +54,7 @@ class Views:
         written += len(self._cluster.bulk(writes))
         if written:
             self._cluster.refresh(index)
-        outdated = list(held)
+        outdated = list(stored)
         for start in range(0, len(outdated), CHUNK):
             self._delete(index, {"terms": {"edition": outdated[start : start + CHUNK]}})
         return written
@@ -64,13 +64,13 @@ class Views:
         while True:
             answer = self._cluster.search(index, {"size": 0, "aggs": {"all": {"composite": composite}}})
             page = answer["aggregations"]["all"]
-            yield from ((each["key"]["edition"], each["doc_count"]) for each in page["buckets"])
+            yield from ((bucket["key"]["edition"], bucket["doc_count"]) for bucket in page["buckets"])
             if len(page["buckets"]) < CHUNK:
                 return
             composite["after"] = page["after_key"]
 
     def add_sample(self, slot: int, document: Json) -> None:
-        """Servers that sample in the same slot of time leave one document."""
+        """Stores a sample under its time slot, so that several servers leave only one document."""
         self._cluster.bulk([({"index": {"_index": self._index("health"), "_id": str(slot)}}, document)])
 
     def drop_samples(self, before: str) -> None:
