@@ -1,4 +1,4 @@
-"""Writing a file so that it appears complete or not at all, even after a kill or a power cut.
+"""Writes a file so that it appears complete or not at all, even after a kill or a power cut.
 
 A draft has no name where the file system allows that (O_TMPFILE), so a kill leaves nothing. Elsewhere, as on
 NFS, it lies in a hidden folder, which the next writer of the same host clears once its process is gone.
@@ -21,9 +21,9 @@ from gridtally_probe.errors import InputError
 def whole_file(
     path: Path, mode: int | None = None, *, mode_if_new: int | None = None, replace: bool = True
 ) -> Iterator[IO[bytes]]:
-    """Without a `mode`, a file keeps the one that it had, and a new one follows `mode_if_new` or the umask.
+    """Opens a draft that replaces `path` when the block ends. Without `replace`, the first writer wins.
 
-    Without `replace`, the first writer wins.
+    Without a `mode`, a file keeps the one that it had, and a new file follows `mode_if_new` or the umask.
     """
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
         with path.open("wb") as device:
@@ -61,7 +61,7 @@ def whole_file(
 
 
 def _open_draft(folder: Path, stack: ExitStack) -> tuple[IO[bytes], Path]:
-    """The path of a draft that has no name is its link in /proc."""
+    """Returns the draft's stream and path. The path of a draft without a name is its link in /proc."""
     if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
         with suppress(OSError):
             descriptor = os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666)
@@ -71,7 +71,7 @@ def _open_draft(folder: Path, stack: ExitStack) -> tuple[IO[bytes], Path]:
 
 
 def _name_draft(folder: Path, stack: ExitStack) -> Path:
-    """In a folder of its own, since SSM sends any file that it finds beside the messages."""
+    """Returns a path in a hidden folder, since APEL's sender (SSM) sends any file beside its messages."""
     drafts = tempfile.TemporaryDirectory(prefix=f"{_draft_prefix()}{os.getpid()}-", dir=folder)
     return Path(stack.enter_context(drafts)) / "draft"
 
@@ -89,7 +89,7 @@ def _clear_abandoned_drafts(folder: Path) -> None:
 
 def _has_ended(process_id: int) -> bool:
     try:
-        os.kill(process_id, 0)  # Signal 0 only asks.
+        os.kill(process_id, 0)  # Signal 0 only asks whether the process exists.
     except OSError as error:
         return isinstance(error, ProcessLookupError)
     return False

@@ -1,4 +1,4 @@
-"""Where a server may listen, and with which certificate. gRPC and HTTP follow the same rules."""
+"""Checks where a server may listen, and with which certificate. gRPC and HTTP follow the same rules."""
 
 import ssl
 
@@ -21,7 +21,7 @@ def check_local(address: str) -> None:
 
 
 def check_bind(address: str, settings: ServerSettings) -> tuple[str, int]:
-    """Returns the host and the port."""
+    """Returns the host and the port. It refuses an address that would expose tokens in clear text."""
     place = host_and_port(address)
     if not (settings.tls or settings.allow_cleartext or is_loopback(address)):
         raise InputError(
@@ -36,7 +36,7 @@ def bind_error(address: str) -> InputError:
 
 
 def tls_context(tls: ServerTls, listener: str) -> ssl.SSLContext:
-    """Also the check of the files for gRPC, which does not say what is wrong with them."""
+    """Loads a listener's TLS files. The gRPC server calls it too, as gRPC does not name a bad file."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     load_identity(context, tls.cert_file, tls.key_file)
     if tls.client_ca_file and listener not in tls.without_client_certificate:

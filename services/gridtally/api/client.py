@@ -1,8 +1,9 @@
-"""What a command needs from the service, be it remote or in the same process."""
+"""The interface through which a command calls the service, be it remote or in the same process."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 if TYPE_CHECKING:
@@ -18,12 +19,11 @@ class Client(Protocol):
 
 
 def pages(client: Client, request: Any, response_type: type[R], timeout: float = 300) -> Iterator[R]:
-    """Every page of an RPC that has `page_token` and `next_page_token`."""
-    asked = type(request)()
-    asked.CopyFrom(request)
+    """Yields every page of an RPC that has `page_token` and `next_page_token`."""
+    page_request = deepcopy(request)
     while True:
-        response = client.call(asked, response_type, timeout)
+        response = client.call(page_request, response_type, timeout)
         yield response
-        asked.page_token = getattr(response, "next_page_token")  # noqa: B009
-        if not asked.page_token:
+        page_request.page_token = getattr(response, "next_page_token")  # noqa: B009
+        if not page_request.page_token:
             return

@@ -1,4 +1,4 @@
-"""The service without a network: the same requests, answered in this process."""
+"""Clients that answer the service's requests in this process, without a network."""
 
 from collections.abc import Callable, Iterator
 from typing import cast
@@ -15,20 +15,20 @@ from gridtally.ledger.pricing.repricing import STILL_REPRICING, RepricingError
 class LocalClient:
     def __init__(self, service: Service, caller: Caller) -> None:
         self.service = service
-        self._call = service.context_for(caller)
+        self._context = service.context_for(caller)
 
     def call(self, request: Message, response_type: type[R], timeout: float = 0) -> R:
-        return cast(R, routing.answer(self.service.features, self._call, request))
+        return cast(R, routing.answer(self.service.features, self._context, request))
 
     def stream(self, request: Message, response_type: type[R], timeout: float = 0) -> Iterator[R]:
-        return cast(Iterator[R], routing.answer(self.service.features, self._call, request))
+        return cast(Iterator[R], routing.answer(self.service.features, self._context, request))
 
     def close(self) -> None:
         self.service.close()
 
 
 class WaitingClient(LocalClient):
-    """For a command on its own books. It has no deadline, so it sees a long repricing through."""
+    """A command that opens the books itself has no deadline, so this client waits for a long repricing."""
 
     def __init__(self, service: Service, caller: Caller, warn: Callable[[str], None]) -> None:
         super().__init__(service, caller)

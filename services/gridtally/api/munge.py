@@ -15,14 +15,14 @@ from gridtally_probe.errors import InputError, UnavailableError, UnknownCallerEr
 DEFAULT_AUDIENCE = "gridtally"
 LIFE_SECONDS = 120
 
-# From munge.h.
+# These numbers come from munge.h.
 _TTL, _SOCKET, _UID_RESTRICTION = 4, 8, 9
-_DAEMON_FAULTS = (5, 6, 7)  # No memory, socket, timeout.
+_DAEMON_ERRORS = (5, 6, 7)  # munged has no memory, has no socket, or timed out.
 _FOR_ANOTHER_UID = 18
 
 
 def encode(server_uid: int, audience: str, socket: str | None) -> str:
-    """Good for one call: munged decodes a credential once."""
+    """Returns a credential that is good for one call, because munged decodes it only once."""
     library, credential, payload = _library(), ctypes.c_char_p(), _payload(audience)
     with _context(socket) as context:
         library.munge_ctx_set(context, _TTL, LIFE_SECONDS)
@@ -35,7 +35,7 @@ def encode(server_uid: int, audience: str, socket: str | None) -> str:
 
 
 def decode(credential: str, audience: str, socket: str | None) -> int:
-    """The uid of whoever made it."""
+    """Checks a credential, and returns the uid of the user who made it."""
     library, data, size = _library(), ctypes.c_void_p(), ctypes.c_int()
     uid, reader = ctypes.c_uint(), ctypes.c_uint()
     with _context(socket) as context:
@@ -44,7 +44,7 @@ def decode(credential: str, audience: str, socket: str | None) -> int:
         )
         payload = ctypes.string_at(data, size.value) if data else b""
         library.free(data)
-        if status in _DAEMON_FAULTS:
+        if status in _DAEMON_ERRORS:
             raise UnavailableError(f"the server cannot ask its munged: {_cause(context, status)}")
         if status == _FOR_ANOTHER_UID:
             raise UnknownCallerError(

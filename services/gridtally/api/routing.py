@@ -7,6 +7,7 @@ import importlib
 import pkgutil
 import re
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -29,18 +30,18 @@ AUDITORS = OPERATORS | {"auditor"}
 PROBES = OPERATORS | {"probe"}
 MEMBERS = AUDITORS | {"leader", "user"}
 PEERS = AUDITORS | {"peer"}
-"""Open a route to MEMBERS or PEERS only if its use case narrows the request with `ledger.visibility`."""
+"""Open a route to MEMBERS or PEERS only if its service narrows the request with `ledger.visibility`."""
 
 
 Answer = Message | Iterator[Message]
-"""An iterator for a server-streaming RPC."""
+"""A server-streaming RPC answers with an iterator."""
 
 
 class Route(NamedTuple):
     answer: Callable[[RequestContext, Any], Answer]
     roles: frozenset[str]
     reads_charges: bool = False
-    """It finishes any repricing first, or refuses. Unless it is a decision, it may be answered twice."""
+    """Such a route waits for repricing to finish. Unless it is a decision, it may be run twice."""
 
 
 def services() -> list[ServiceDescriptor]:
@@ -60,8 +61,9 @@ def answer(features: Sequence[Feature], context: RequestContext, request: Messag
     method = method_for(request.DESCRIPTOR)
     route = route_of(features, method)
     if context.caller.role not in route.roles:
-        allowed = ", ".join(sorted(route.roles))
-        raise AccessError(f"{method.name} is for the roles {allowed}, not {context.caller.role}")
+        *others, last = sorted(route.roles)
+        needed = f"{', '.join(others)} or {last}" if others else last
+        raise AccessError(f"you have the role {context.caller.role}, but this needs the role {needed}")
     if hasattr(request, "decision"):
         if route.reads_charges:
             finish_repricing(context.books)
@@ -69,8 +71,8 @@ def answer(features: Sequence[Feature], context: RequestContext, request: Messag
             return _answer_once(route, context, request, method)
     elif route.reads_charges:
 
-        def read(asked: Message) -> Any:
-            return route.answer(context, with_canonical_names(context, asked))
+        def read(page_request: Message) -> Any:
+            return route.answer(context, with_canonical_names(context, page_request))
 
         if method.server_streaming:
             return read_stream(context.books, read(request))
@@ -79,7 +81,7 @@ def answer(features: Sequence[Feature], context: RequestContext, request: Messag
 
 
 def _answer_once(route: Route, context: RequestContext, request: Any, method: MethodDescriptor) -> Answer:
-    """For a decision with an idempotency key. A key that is in use fails before anything is done."""
+    """Answers a decision that has an idempotency key. A key that another command used fails at once."""
     from gridtally.ledger.journal import decisions, idempotency
 
     context = replace(context, request_digest=idempotency.request_digest(request))
@@ -89,7 +91,7 @@ def _answer_once(route: Route, context: RequestContext, request: Any, method: Me
     except (InputError, NotFoundError):
         if entry is None or entry.request_digest is None:
             raise
-        # A true repeat, whose arguments no longer fit the books: an id may mean two jobs by now.
+        # The command is a true repeat, but its arguments no longer fit: an id may mean two jobs by now.
         outcome = decisions.append_entry(
             context, request.decision, lambda _: idempotency.already_booked(entry)
         )
@@ -98,15 +100,14 @@ def _answer_once(route: Route, context: RequestContext, request: Any, method: Me
 
 
 _priced_through: WeakKeyDictionary[Books, int] = WeakKeyDictionary()
-"""The last entry that this process has seen all runs priced by. It spares a report the look beforehand."""
+"""All runs were seen to be priced up to this journal entry, so a report can skip its first check."""
 
 
 def read_page(books: Books, read: Callable[[Any], Message], request: Any) -> Message:
-    """Each page token carries the journal's head, so that a later page can tell that prices have changed."""
+    """Reads one page. Its token names the latest journal entry, so that the next page notices new prices."""
     earlier = re.fullmatch(r"(.*)@(\d{1,12})", getattr(request, "page_token", ""), re.DOTALL)
     if earlier:
-        given, request = request, type(request)()
-        request.CopyFrom(given)
+        request = deepcopy(request)
         request.page_token = earlier[1]
     response: Any
     while True:
@@ -134,7 +135,7 @@ def read_stream(books: Books, messages: Iterator[Message]) -> Iterator[Message]:
 
 
 def _check_prices(books: Books, after: int, head: int) -> None:
-    # A refund or a move meanwhile is like a job that arrives meanwhile, and ends no long export.
+    # A refund or a move meanwhile is like a job that arrives meanwhile, and must not end a long export.
     if number := first_to_outdate(books, after, head, single_runs=False):
         raise InputError(
             f"journal entry {number} changed prices or projects while this report was read: "

@@ -1,4 +1,4 @@
-"""The gRPC server. Handlers only identify the caller, call a use case and turn faults into statuses."""
+"""The gRPC server. Its handlers identify the caller, route the request and turn errors into statuses."""
 
 import logging
 import ssl
@@ -15,7 +15,8 @@ import grpc
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_health.v1.health_pb2 import HealthCheckResponse
 from grpc_reflection.v1alpha import reflection
 from grpc_reflection.v1alpha.reflection_pb2_grpc import add_ServerReflectionServicer_to_server
 
@@ -31,9 +32,9 @@ from gridtally_probe.rpc import MAX_MESSAGE_BYTES
 
 THREADS = 32
 MAX_STREAMS = 16
-"""Each holds a thread for as long as it lasts."""
+"""Each stream takes up a thread for as long as it lasts."""
 MAX_CALLS = 256
-"""At once, waiting ones included; more are refused."""
+"""The server refuses calls beyond this many at once, counting those that wait."""
 
 _STATUSES = (
     (errors.InputError, grpc.StatusCode.INVALID_ARGUMENT),
@@ -52,13 +53,13 @@ class Server:
     def __init__(
         self, service: Service, address: str | None, admin_token: str, local: str | None = None
     ) -> None:
-        """`local` is a further address, on loopback and never with TLS."""
+        """`local` is a second address to listen on. It is on loopback, and never uses TLS."""
         self._service, self._admin_token = service, admin_token
         self._streams = threading.Semaphore(MAX_STREAMS)
         settings = service.settings.server
         if local:
             check_local(local)
-        places = [(each, tls) for each, tls in ((address, settings.tls), (local, None)) if each]
+        places = [(place, tls) for place, tls in ((address, settings.tls), (local, None)) if place]
         for place, _ in places:
             check_bind(place, settings)
         options = [
@@ -71,16 +72,16 @@ class Server:
             ThreadPoolExecutor(THREADS), options=options, maximum_concurrent_rpcs=MAX_CALLS
         )
         services = routing.services()
-        for each in services:
-            handlers = {method.name: self._handler(method) for method in each.methods}
+        for descriptor in services:
+            handlers = {method.name: self._handler(method) for method in descriptor.methods}
             self._server.add_generic_rpc_handlers(
-                [grpc.method_handlers_generic_handler(each.full_name, handlers)]
+                [grpc.method_handlers_generic_handler(descriptor.full_name, handlers)]
             )
-        self._names = [each.full_name for each in services]
+        self._names = [descriptor.full_name for descriptor in services]
         self._health = health.HealthServicer()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         listed = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
-        guarded = _Reflection(listed, self._admit)
+        guarded = _Reflection(listed, self._identify)
         add_ServerReflectionServicer_to_server(guarded, self._server)  # type: ignore[no-untyped-call]
         self.addresses = [self._bind(*place) for place in places]
         self.address = self.addresses[0]
@@ -112,18 +113,16 @@ class Server:
         self._report_health(True)
 
     def _report_health(self, ready: bool) -> None:
-        status = (
-            health_pb2.HealthCheckResponse.SERVING if ready else health_pb2.HealthCheckResponse.NOT_SERVING
-        )
+        status = HealthCheckResponse.SERVING if ready else HealthCheckResponse.NOT_SERVING
         for name in ("", *self._names):
             self._health.set(name, status)
 
     def _handler(self, method: MethodDescriptor) -> "grpc.RpcMethodHandler[bytes, bytes]":
-        """Requests are taken as a stream, the same on the wire, so that a stranger's is never read."""
+        """Takes even a single request as a stream, so that nothing is read before the caller is known."""
         request_type = GetMessageClass(method.input_type)
 
         def answer(requests: Iterator[bytes], context: grpc.ServicerContext) -> Any:
-            caller = self._admit(context)
+            caller = self._identify(context)
             try:
                 request = request_type.FromString(next(requests))
             except (DecodeError, StopIteration):
@@ -132,34 +131,34 @@ class Server:
                 raise errors.UnavailableError("the deadline passed while the call waited")
             return routing.answer(self._service.features, self._service.context_for(caller), request)
 
-        def one(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        def answer_once(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
             with _statuses(method.name, context):
                 return bytes(answer(requests, context).SerializeToString())
 
-        def many(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        def answer_stream(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
             with _statuses(method.name, context):
                 messages = answer(requests, context)
-                with self._stream_place():
+                with self._stream_slot():
                     for message in messages:
-                        self._readmit(context)
+                        self._check_token_again(context)
                         yield message.SerializeToString()
 
         if method.server_streaming:
-            return grpc.stream_stream_rpc_method_handler(many)
-        return grpc.stream_unary_rpc_method_handler(one)
+            return grpc.stream_stream_rpc_method_handler(answer_stream)
+        return grpc.stream_unary_rpc_method_handler(answer_once)
 
-    def _admit(self, context: grpc.ServicerContext) -> Caller:
-        # "ipv4:192.0.2.1:5000" or "ipv6:%5B::1%5D:5000"
+    def _identify(self, context: grpc.ServicerContext) -> Caller:
+        # gRPC gives the peer as "ipv4:192.0.2.1:5000" or "ipv6:%5B::1%5D:5000"
         caller_address.set(unquote(context.peer()).partition(":")[2].rpartition(":")[0].strip("[]"))
         return self._service.identify_caller(self._service, self._admin_token, _authorization(context))
 
-    def _readmit(self, context: grpc.ServicerContext) -> None:
-        """A stream ends with its token. A MUNGE credential can be decoded only once."""
+    def _check_token_again(self, context: grpc.ServicerContext) -> None:
+        """Ends a stream whose token is no longer valid. A MUNGE credential cannot be checked twice."""
         if _authorization(context).lower().startswith("bearer"):
-            self._admit(context)
+            self._identify(context)
 
     @contextmanager
-    def _stream_place(self) -> Iterator[None]:
+    def _stream_slot(self) -> Iterator[None]:
         if not self._streams.acquire(blocking=False):
             raise errors.UnavailableError(f"the server already sends {MAX_STREAMS} streams")
         try:
@@ -169,13 +168,13 @@ class Server:
 
 
 class _Reflection(reflection.ReflectionServicer):
-    def __init__(self, names: list[str], admit: Callable[[grpc.ServicerContext], Caller]) -> None:
+    def __init__(self, names: list[str], identify: Callable[[grpc.ServicerContext], Caller]) -> None:
         super().__init__(names)
-        self._admit = admit
+        self._identify = identify
 
     def ServerReflectionInfo(self, request_iterator: Any, context: Any) -> Iterator[Any]:
         with _statuses("ServerReflectionInfo", context):
-            self._admit(context)
+            self._identify(context)
         yield from super().ServerReflectionInfo(request_iterator, context)
 
 
@@ -185,7 +184,7 @@ def _authorization(context: grpc.ServicerContext) -> str:
 
 @contextmanager
 def _statuses(method: str, context: grpc.ServicerContext) -> Iterator[None]:
-    """The one place where faults become statuses, and calls are timed."""
+    """Turns Gridtally's errors into gRPC statuses, and times the call."""
     status, started = grpc.StatusCode.CANCELLED, time.monotonic()
     try:
         with RPCS_IN_PROGRESS.track_inprogress():

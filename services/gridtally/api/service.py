@@ -1,4 +1,4 @@
-"""Puts an installation together: its store and its transport, which are all that the two modes differ in."""
+"""Puts an installation together. Embedded and streaming mode differ only in their store and transport."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -26,20 +26,12 @@ class Service:
     home: Path
     features: Sequence[Feature]
     identify_caller: Callable[["Service", str, str], Caller]
-    """It takes the admin token and a request's Authorization header, and refuses a stranger."""
+    """This takes the admin token and a request's Authorization header, and refuses an unknown caller."""
     throttle: Throttle = field(default_factory=Throttle)
 
     def context_for(self, caller: Caller) -> RequestContext:
-        return RequestContext(
-            self.books,
-            caller,
-            self.submit,
-            self.backlog,
-            self.drain,
-            self.purge_topics,
-            self.settings,
-            self.home,
-        )
+        transport = self.submit, self.backlog, self.drain, self.purge_topics
+        return RequestContext(self.books, caller, *transport, self.settings, self.home)
 
     def submit(self, batch: UsageBatch) -> None:
         if self._sender:
@@ -72,7 +64,7 @@ class Service:
             erase_from_topics(self.books, self.settings.kafka)
 
     def checks(self) -> dict[str, Callable[[], object]]:
-        """For each server that it depends on, a call that fails unless that server answers."""
+        """Returns, for the store and for Kafka, a function that raises unless that server answers."""
         kafka = self.settings.kafka
         if not kafka:
             return {"store": self.books.policy}

@@ -1,6 +1,6 @@
-"""Periodic work of a server. Several servers may do the same task at once.
+"""Runs a server's periodic tasks. Several servers may do the same task at once.
 
-A feature's `tasks.py` has a function `tasks(service)`, which returns those that the settings ask for.
+A feature's `tasks.py` has a function `tasks(service)`, which returns the tasks that the settings ask for.
 """
 
 import logging
@@ -27,18 +27,18 @@ def all_tasks(service: Service) -> list[Task]:
 
 
 def start_task(task: Task, stop: threading.Event) -> None:
-    """Every task survives being cut short, so none holds up the end of the process."""
+    """Repeats a task in a daemon thread. Every task survives being cut short, so none delays the exit."""
 
     def repeat() -> None:
-        last_fault = ""
+        last_error = ""
         while not stop.is_set():
             try:
                 task.work()
-                last_fault = ""
+                last_error = ""
             except GridtallyError as error:
-                if str(error) != last_fault:
+                if str(error) != last_error:
                     log.warning("%s: %s", task.name, error)
-                last_fault = str(error)
+                last_error = str(error)
             except Exception:
                 if not stop.is_set():
                     log.exception("%s failed", task.name)

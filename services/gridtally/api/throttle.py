@@ -14,14 +14,14 @@ MAX_REMEMBERED = 10_000
 
 
 class ThrottledError(UnknownCallerError):
-    """The token was not even looked at."""
+    """The address has tried too many wrong tokens, so this one was not checked."""
 
 
 class Throttle:
     """Many people share a login node's address, so a token that has worked from there is still checked."""
 
     def __init__(self) -> None:
-        # Each drops the entry that was written longest ago.
+        # A full cache drops the entry that was written longest ago.
         self._failures: FIFOCache[str, deque[int]] = FIFOCache(MAX_REMEMBERED)
         self._proven: FIFOCache[tuple[str, str], None] = FIFOCache(MAX_REMEMBERED)
         self._lock = threading.Lock()
@@ -43,4 +43,4 @@ class Throttle:
 
 
 caller_address: ContextVar[str] = ContextVar("source", default="")
-"""The address that this thread is answering. The gRPC and HTTP servers set it."""
+"""The gRPC and HTTP servers set this to the address that the current thread is answering."""

@@ -1,4 +1,4 @@
-"""What commands that change the books share, and the first of them: `apply`."""
+"""The options and the output that are common to the commands that write a journal entry."""
 
 import functools
 from collections.abc import Callable
@@ -16,27 +16,31 @@ from gridtally_probe.output import printable
 from gridtally_probe.wire import admin_pb2 as admin
 
 TIMEOUT_SECONDS = 600
+_FIGURES = ("granted", "charged", "refunded")
 
 force_option = click.option(
-    "--force", is_flag=True, help="Also if that would take away most rows of a table, or a column's values."
+    "--force", is_flag=True, help="Go ahead even if that removes most rows of a table, or a column's values."
 )
 
 
 def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Command]:
-    """The command gets a `decision` and an `output`."""
+    """Adds --reason, --dry-run, --key and --output. The command receives `decision` and `output`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def deciding(*args: Any, reason: str | None, dry_run: bool, key: str | None, **given: Any) -> Any:
+        def deciding(*args: Any, reason: str | None, dry_run: bool, key: str | None, **values: Any) -> Any:
             if needs_reason and not dry_run and not (reason or "").strip():
                 raise click.UsageError("Missing option '--reason': it goes into the journal.")
             decision = admin.Decision(reason=reason, dry_run=dry_run, idempotency_key=key, login=login())
-            return command(*args, decision=decision, **given)
+            return command(*args, decision=decision, **values)
 
+        required = "  [required]" if needs_reason else ""
         options = [
-            click.option("--reason", help="Why, for the journal." + ("  [required]" if needs_reason else "")),
+            click.option("--reason", help=f"The reason to record in the journal.{required}"),
             click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
-            click.option("--key", help="With it, a repeat books nothing, and any other command fails."),
+            click.option(
+                "--key", help="A unique key for this change, so that repeating it books nothing twice."
+            ),
             output_option,
         ]
         return with_options(deciding, options)
@@ -45,12 +49,12 @@ def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Comman
 
 
 def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outcome, output: str) -> None:
-    """Waits until held runs show the change, and reports it."""
+    """Waits until the stored runs are repriced, and prints what the change did to each project's hours."""
     effects = Effects()
     effects.add(outcome.effects)
     set_aside = outcome.runs_set_aside
     if outcome.draft:
-        with progress("Trying it on held jobs") as advance:
+        with progress("Trying the change on stored jobs") as advance:
             for page in pages(
                 client, admin.PreviewChangeRequest(draft=outcome.draft), admin.PreviewChangeResponse
             ):
@@ -58,7 +62,7 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
                 set_aside += page.runs_set_aside
                 advance(page.runs_checked)
     if outcome.rerating:
-        with progress("Pricing held jobs again") as advance:
+        with progress("Repricing stored jobs") as advance:
             step = admin.RerateResponse()
             while not step.done:
                 step = client.call(admin.RerateRequest(), admin.RerateResponse, TIMEOUT_SECONDS)
@@ -74,18 +78,12 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
     else:
         click.echo(printable(headline), err=True)
     rows = [
-        {
-            "project": each.project,
-            "category": each.category,
-            "runs": each.runs,
-            "granted_hours": hours(each.granted_millis),
-            "charged_hours": hours(each.charged_millis),
-            "refunded_hours": hours(each.refunded_millis),
-        }
-        for each in effects.listed()
+        {"project": effect.project, "category": effect.category, "runs": effect.runs}
+        | {f"{figure}_hours": hours(getattr(effect, f"{figure}_millis")) for figure in _FIGURES}
+        for effect in effects.listed()
     ]
-    columns = ["project", "category", "runs", "granted_hours", "charged_hours", "refunded_hours"]
+    columns = ["project", "category", "runs", *(f"{figure}_hours" for figure in _FIGURES)]
     show(rows, columns, output, table=[name for name in columns if any(row[name] for row in rows)])
     if set_aside:
         verb = "would be" if decision.dry_run else "are"
-        warn(f"no rule prices {count(set_aside, 'held run')}, which {verb} set aside")
+        warn(f"no rule prices {count(set_aside, 'stored run')}, which {verb} set aside")

@@ -1,4 +1,4 @@
-"""Which installation a command talks to, and how."""
+"""Finds the installation that a command talks to: a server, or a home that is closed to other users."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import click
 
 from gridtally.cli.output import TO_THE_TERMINAL, warn
-from gridtally.cli.remote import connect, read_client_file
+from gridtally.cli.remote import connect, listens, read_client_file
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.output import printable
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_private, read_secret
@@ -26,6 +26,13 @@ if TYPE_CHECKING:
     from gridtally.api.service import Service
     from gridtally.cli.output import Reporter
     from gridtally.settings import Settings
+
+
+_BOOKS = {"books.sqlite", "books.sqlite-wal", "books.sqlite-shm"}
+_PRIVATE = _BOOKS | {"admin.token", "control", "upgrade-backups", "gridtally-erasures"}
+_OURS = _PRIVATE | {"settings.yaml", "example"}
+_STACK = "stack"
+"""The stack's servers may run as another user, so a home with this folder cannot be closed to others."""
 
 
 class ServiceOpener(Hashable, Protocol):
@@ -43,7 +50,7 @@ class Installation:
 
     @cached_property
     def home(self) -> Path:
-        """Created on first use."""
+        """The home is created when it is first used."""
         home = Path(self.given_home).expanduser() if self.given_home else data_folder() / "gridtally"
         prepare_home(home)
         return home
@@ -57,20 +64,20 @@ class Installation:
 
     @cached_property
     def admin_token(self) -> str:
-        """Whoever can read it can read the books themselves."""
+        """The token is kept in the home, since whoever can read it there can also read the books."""
         path = self.home / "admin.token"
         if not path.exists():
             from gridtally.atomic_files import whole_file
             from gridtally.values.secrets import new_secret
 
-            # Not replaced, so that two first commands agree on one token.
+            # The file is never replaced, so that two first commands agree on one token.
             with whole_file(path, PRIVATE_FILE, replace=False) as stream:
                 stream.write(f"{new_secret()}\n".encode())
         return read_secret(str(path), "admin token")
 
     @cached_property
     def remote(self) -> str | None:
-        """The server that was named, else the host's own unless a local installation was."""
+        """This is the server that the user named, else that of the client file, unless a home was named."""
         if self.server or self.given_home or self.settings_file:
             return self.server
         return self._client_file.get("server")
@@ -81,19 +88,17 @@ class Installation:
 
     @cached_property
     def address(self) -> str | None:
-        """Of the server to ask; None when this process opens the books itself."""
+        """This is the address of the server to call, or None if this process opens the books itself."""
         if self.remote or self.settings_file:
             return self.remote
         return self.stack_address()
 
     def stack_address(self) -> str | None:
-        """From `stack up` until `stack down`."""
+        """Returns the address of the home's stack, which it has from `stack up` until `stack down`."""
         path = self.home / "stack" / "address"
         return path.read_text().strip() if path.exists() else None
 
     def connect_to_stack(self, address: str) -> Connection:
-        from gridtally.cli.remote import listens
-
         if not listens((self.home / "stack" / "address").stat().st_uid, int(address.rpartition(":")[2])):
             raise UnavailableError(
                 f"the stack's server is not running at {address}; run `gridtally stack up`"
@@ -102,7 +107,7 @@ class Installation:
 
     @property
     def stack_in_use(self) -> Path:
-        """A file that says that the stack holds this home's books, even while it is down."""
+        """This file exists while the stack has the home's books, even when the stack is down."""
         return self.home / "stack" / "in-use"
 
     @cached_property
@@ -147,13 +152,13 @@ pass_installation: Callable[[Callable[..., Any]], Callable[..., Any]] = click.pa
 
 
 def installation_options() -> list[click.Parameter]:
-    """Every command takes them, before or after its own name."""
+    """Returns --home, --server and --settings, which every command takes before or after its name."""
 
     def option(flag: str, attribute: str, metavar: str, text: str) -> click.Option:
         def keep(context: click.Context, _: click.Parameter, value: str | None) -> None:
             installation = context.obj
-            if value and attribute == "server" and (fault := address_error(value)):
-                raise click.BadParameter(fault)
+            if value and attribute == "server" and (problem := address_error(value)):
+                raise click.BadParameter(problem)
             if value is not None:
                 if attribute == "given_home" and installation.server == os.environ.get("GRIDTALLY_SERVER"):
                     installation.server = None
@@ -163,23 +168,21 @@ def installation_options() -> list[click.Parameter]:
             [flag], metavar=metavar, help=text, expose_value=False, callback=keep, is_eager=True
         )
 
+    server_help = "The server to call, with the token in $GRIDTALLY_TOKEN.  [default: $GRIDTALLY_SERVER]"
     return [
-        option("--home", "given_home", "DIR", "A local installation.  [default: $GRIDTALLY_HOME]"),
         option(
-            "--server",
-            "server",
-            "HOST:PORT",
-            "A remote one, with $GRIDTALLY_TOKEN.  [default: $GRIDTALLY_SERVER]",
+            "--home", "given_home", "DIR", "The folder of a local installation.  [default: $GRIDTALLY_HOME]"
         ),
-        option("--settings", "settings_file", "FILE", "Instead of settings.yaml in the home."),
+        option("--server", "server", "HOST:PORT", server_help),
+        option("--settings", "settings_file", "FILE", "Read this file instead of the home's settings.yaml."),
     ]
 
 
 class Program(click.Command):
-    """The one place where faults become messages and exit status 1."""
+    """Turns Gridtally's errors into a message and exit status 1, without a traceback."""
 
     def invoke(self, ctx: click.Context) -> Any:
-        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its faults reach the user as errors instead.
+        os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's failures reach the user as our errors.
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
@@ -203,24 +206,8 @@ def read_whole(path: str, most_bytes: int) -> bytes:
     return content
 
 
-_PRIVATE = frozenset(
-    {
-        "books.sqlite",
-        "books.sqlite-wal",
-        "books.sqlite-shm",
-        "admin.token",
-        "control",
-        "upgrade-backups",
-        "gridtally-erasures",
-    }
-)
-_OURS = _PRIVATE | {"settings.yaml", "example"}
-_STACK = "stack"
-"""Its servers may run as another user, whom closing the home would cut off from their data."""
-
-
 def prepare_home(home: Path) -> None:
-    """Creates it, or closes what is open in it."""
+    """Creates the home if it is missing, and takes away other users' access to Gridtally's files in it."""
     home.mkdir(mode=PRIVATE_FOLDER, parents=True, exist_ok=True)
     if home.stat().st_mode & stat.S_IWOTH:
         _refuse_files_of_others(home)

@@ -22,29 +22,8 @@ _FILTERS = {
 }
 
 
-class _Date(click.ParamType):
-    name = "date"
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> str:
-        try:
-            if (day := date.fromisoformat(value)).year < 1970:
-                self.fail(f"{value} is before 1970", param, ctx)
-            return day.isoformat()
-        except ValueError:
-            from gridtally.values.parsing import (
-                parse_date,  # It loads pydantic, which most calls can do without.
-            )
-        try:
-            return parse_date(value).isoformat()
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
-
-
-DATE = _Date()
-
-
 class Parsed(click.ParamType):
-    """What `parse` refuses is wrong usage, and is told in its words."""
+    """Reads an option with a function, and reports that function's errors as wrong usage."""
 
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
         self.name, self._parse = name, parse
@@ -56,6 +35,21 @@ class Parsed(click.ParamType):
             self.fail(printable(str(error)), param, ctx)
 
 
+def _iso_date(text: str) -> str:
+    try:
+        day = date.fromisoformat(text)
+    except ValueError:
+        from gridtally.values.parsing import parse_date  # Most calls can do without loading pydantic.
+
+        day = parse_date(text)
+    if day.year < 1970:
+        raise ValueError(f"{text} is before 1970")
+    return day.isoformat()
+
+
+DATE = Parsed("date", _iso_date)
+
+
 def comma_separated(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
     if not all(value.strip(", ") for value in values):
         raise click.BadParameter("it is empty")
@@ -63,21 +57,19 @@ def comma_separated(_: click.Context, __: click.Parameter, values: tuple[str, ..
 
 
 def selection_options(*filters: str, dates: bool = True) -> Callable[[Command], Command]:
-    """The command gets one `selection`. Without names, every filter is offered."""
+    """Adds the named filters, or all of them. The command receives them as one `selection`."""
     names = filters or tuple(_FILTERS)
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def selecting(*args: Any, **given: Any) -> Any:
-            selection = Selection(**{_FILTERS[name]: given.pop(name) for name in names})
+        def selecting(*args: Any, **values: Any) -> Any:
+            selection = Selection(**{_FILTERS[name]: values.pop(name) for name in names})
             if dates:
-                selection.from_date, selection.to_date = (
-                    given.pop("from_date") or "",
-                    given.pop("to_date") or "",
-                )
+                selection.from_date = values.pop("from_date") or ""
+                selection.to_date = values.pop("to_date") or ""
                 if "" < selection.to_date < selection.from_date:
                     raise click.UsageError("--to is before --from")
-            return command(*args, selection=selection, **given)
+            return command(*args, selection=selection, **values)
 
         options = [
             click.option(
@@ -86,8 +78,8 @@ def selection_options(*filters: str, dates: bool = True) -> Callable[[Command], 
             for name in names
         ]
         if dates:
-            options.append(click.option("--from", "from_date", type=DATE, help="The first day."))
-            options.append(click.option("--to", "to_date", type=DATE, help="The last day."))
+            options.append(click.option("--from", "from_date", type=DATE, help="The first day to include."))
+            options.append(click.option("--to", "to_date", type=DATE, help="The last day to include."))
         return with_options(selecting, options)
 
     return decorate

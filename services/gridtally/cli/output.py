@@ -1,4 +1,4 @@
-"""How an upgrade tells the operator what is going on."""
+"""Prints a command's messages, warnings and progress."""
 
 import logging
 import sys
@@ -12,20 +12,20 @@ import click
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.output import Row, output_option, printable, show, spreadsheet_safe
 
+__all__ = ["Row", "iso_time", "output_option", "progress", "say", "show", "spreadsheet_safe", "warn"]
 Progress = AbstractContextManager[Callable[[int], None]]
-"""Gives a function that takes how many more items are done."""
+"""This context manager gives a function to call with the number of items that were just done."""
 
 
-def _unshown(title: str, total: int | None) -> Progress:
+def _no_progress(title: str, total: int | None) -> Progress:
     return nullcontext(lambda amount: None)
 
 
 class Reporter(NamedTuple):
+    """Long work, such as an upgrade, tells the operator through this how it is going."""
+
     say: Callable[[str], None] = logging.getLogger(__name__).warning
-    progress: Callable[[str, int | None], Progress] = _unshown
-
-
-__all__ = ["Row", "iso_time", "output_option", "progress", "say", "show", "spreadsheet_safe", "warn"]
+    progress: Callable[[str, int | None], Progress] = _no_progress
 
 
 def say(text: str) -> None:
@@ -41,7 +41,7 @@ def warn(*texts: str) -> None:
 def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Gives a function that advances a bar. Without a terminal, a line is printed every ten seconds."""
     if not sys.stderr.isatty():
-        yield _Ticker(doing, total).advance
+        yield _ProgressLines(doing, total).advance
         return
     from rich.console import Console
     from rich.progress import Progress
@@ -54,7 +54,7 @@ def progress(doing: str, total: int | None = None) -> Iterator[Callable[[int], N
 TO_THE_TERMINAL = Reporter(lambda text: click.echo(printable(text), err=True), progress)
 
 
-class _Ticker:
+class _ProgressLines:
     def __init__(self, doing: str, total: int | None) -> None:
         self._doing, self._total = doing, total
         self._done, self._last = 0, time.monotonic()

@@ -1,4 +1,4 @@
-"""What reports on several installations share. `idracct` starts through this module, so it imports little."""
+"""Helpers for reports that include peers. `idracct` starts through this module, so it imports little."""
 
 from collections.abc import Iterable, Mapping, Sized
 
@@ -15,14 +15,16 @@ ALL_SITES = "(all)"
 PARTIAL_KEYS = ("partial", "missing")
 ORIGIN_KEYS = ("peer", "copied")
 
-local_option = click.option("--local", is_flag=True, help="Ask no peers.")
+local_option = click.option(
+    "--local", is_flag=True, help="Report on this installation only, not on its peers."
+)
 normalised_option = click.option(
-    "--normalised", "--normalized", is_flag=True, help="Also in the site files' normalised units."
+    "--normalised", "--normalized", is_flag=True, help="Also show hours in the site files' normalised units."
 )
 
 
 def coverage_of(response: GetBalancesResponse | GetUsageResponse) -> Coverage | None:
-    """None where no peers were consulted."""
+    """Returns which peers answered, or None if none was asked."""
     return response.coverage if response.HasField("coverage") else None
 
 
@@ -31,12 +33,12 @@ def partial_fields(coverage: Coverage) -> dict[str, object]:
 
 
 def origin_fields(coverage: Coverage, site: str) -> dict[str, object]:
-    found = coverage.origins[site]
-    return {"site": site, "peer": found.peer or None, "copied": iso_time(found.copied_time)}
+    origin = coverage.origins[site]
+    return {"site": site, "peer": origin.peer or None, "copied": iso_time(origin.copied_time)}
 
 
 def report_missing_peers(coverage: Coverage | None, rows: Sized, output: str) -> None:
-    """A table says that it is partial. So does an exit status, where no row could."""
+    """Says below a table which peers it lacks. It fails if peers are missing and there are no rows."""
     if not coverage or not coverage.missing:
         return
     lacking = ", ".join(coverage.missing)
@@ -47,7 +49,7 @@ def report_missing_peers(coverage: Coverage | None, rows: Sized, output: str) ->
 
 
 def normalised_keys(units: Iterable[str], figure: str = "") -> dict[str, str]:
-    """By unit. Each has a column of its own, as they do not add up."""
+    """Returns the column name for each unit. Different units cannot be added up in one column."""
     return {unit: f"normalised_{unit}_{figure}hours" for unit in units}
 
 

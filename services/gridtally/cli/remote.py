@@ -1,4 +1,4 @@
-"""How commands reach a remote service: by the host's client file, and over it the environment.
+"""Connects to a remote server as the host's client file says, unless the environment overrides it.
 
 `idracct` starts through this module, so it imports little.
 """
@@ -20,12 +20,13 @@ if TYPE_CHECKING:
 
 CLIENT_FILE = "/etc/gridtally/client.yaml"
 MAX_BYTES = 64 * 2**10
+_TCP_LISTEN = "0A"
 TLS_KEYS = ("ca_file", "cert_file", "key_file", "server_name")
 KEYS = (
     *("server", "tls", *TLS_KEYS, "token_file", "allow_cleartext_token"),
     *("munge_user", "munge_socket", "munge_audience"),
 )
-"""Each is also the variable GRIDTALLY_KEY."""
+"""Each key can also be set by an environment variable, such as GRIDTALLY_CA_FILE."""
 
 
 def read_client_file() -> dict[str, str]:
@@ -54,15 +55,17 @@ def read_client_file() -> dict[str, str]:
 def connect(address: str, client_file: Mapping[str, str]) -> Connection:
     from gridtally_probe.rpc import Connection, Tls
 
-    # The file's credentials are for the file's server: another could pass them on.
+    # The file's credentials go only to the file's server, because another server could reuse them.
     keys = dict(client_file) if client_file.get("server", address) == address else {}
     keys |= {key: value for key in KEYS if (value := os.environ.get(f"GRIDTALLY_{key.upper()}"))}
     files = {key: os.path.expanduser(keys[key]) for key in TLS_KEYS if keys.get(key)}  # noqa: PTH111
     tls = Tls(**files) if _is_on(keys, "tls") or files else None
-    return Connection(address, _proof(keys), tls, allow_cleartext_token=_is_on(keys, "allow_cleartext_token"))
+    return Connection(
+        address, _credential(keys), tls, allow_cleartext_token=_is_on(keys, "allow_cleartext_token")
+    )
 
 
-def _proof(keys: Mapping[str, str]) -> str | Callable[[], str] | None:
+def _credential(keys: Mapping[str, str]) -> str | Callable[[], str] | None:
     if token := os.environ.get("GRIDTALLY_TOKEN"):
         return token
     if path := keys.get("token_file"):
@@ -86,14 +89,11 @@ def _is_on(keys: Mapping[str, str], key: str) -> bool:
     return word in ("true", "yes", "on", "1")
 
 
-LISTENING = "0A"
-
-
 def listens(uid: int, port: int) -> bool:
-    """Whether this user has a TCP socket that listens on the port."""
+    """Says whether this user has a TCP socket that listens on the port."""
     for table in Path("/proc/net").glob("tcp*"):
         with table.open() as rows:
             for _, address, _, state, _, _, _, owner, *_ in map(str.split, rows):
-                if (state, owner) == (LISTENING, str(uid)) and address.endswith(f":{port:04X}"):
+                if (state, owner) == (_TCP_LISTEN, str(uid)) and address.endswith(f":{port:04X}"):
                     return True
     return False

@@ -1,4 +1,4 @@
-"""What the commands that read CSV share."""
+"""The options and the file reading that are common to the commands that take CSV."""
 
 import functools
 from collections.abc import Sequence
@@ -15,15 +15,17 @@ from gridtally.spreadsheets.tables import MAX_BYTES, Conventions, CsvTable, read
 from gridtally.values.models import MAX_ERRORS_SHOWN
 from gridtally_probe.output import printable
 
-_MARKS = {"point": ".", "comma": ",", None: None}
+_DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
 
 
 def spreadsheet_options(command: Command) -> Command:
-    """The command gets `conventions`."""
+    """Adds --date-order, --decimal and --encoding. The command receives them as `conventions`."""
 
     @functools.wraps(command)
-    def reading(*args: Any, encoding: str, date_order: str | None, decimal: str | None, **given: Any) -> Any:
-        return command(*args, conventions=Conventions(encoding, date_order, _MARKS[decimal]), **given)
+    def reading(*args: Any, encoding: str, date_order: str | None, decimal: str | None, **values: Any) -> Any:
+        return command(
+            *args, conventions=Conventions(encoding, date_order, _DECIMAL_MARKS[decimal]), **values
+        )
 
     options = [
         click.option(
@@ -36,7 +38,7 @@ def spreadsheet_options(command: Command) -> Command:
             type=click.Choice(["point", "comma"], case_sensitive=False),
             help="The decimal mark.  [default: as the file's other numbers show]",
         ),
-        click.option("--encoding", default="utf-8", show_default=True, help="Such as cp1252 or utf-16."),
+        click.option("--encoding", default="utf-8", show_default=True, help="The encoding, such as cp1252."),
     ]
     return with_options(reading, options)
 

@@ -1,4 +1,4 @@
-"""A filter that names nothing gives zero, which looks like an answer. These warnings say what it is."""
+"""Warns of filters that name nothing, since a report of zero hours would look like a true answer."""
 
 import contextlib
 
@@ -10,30 +10,30 @@ from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
 
 
 def warn_of_typos(client: Client, selection: query.Selection, *, federated: bool = False) -> None:
-    """For its projects, categories and sites. With `federated`, a name that only a peer knows is right."""
-    with contextlib.suppress(AccessError):  # Who may see no project is told no names.
+    """Checks the selected projects, categories and sites. With `federated`, peers' names count too."""
+    with contextlib.suppress(AccessError):  # A caller without projects is told no names.
         for field in ("projects", "categories"):
-            given = list(dict.fromkeys(getattr(selection, field)))
-            # One call clears them all, but a fault names only the first.
-            if len(given) < 2 or _fault(client, field, given, federated):
-                warn(*filter(None, (_fault(client, field, [name], federated) for name in given)))
+            names = list(dict.fromkeys(getattr(selection, field)))
+            # One call clears them all, but an error names only the first.
+            if len(names) < 2 or _unknown_name_error(client, field, names, federated):
+                warn(*filter(None, (_unknown_name_error(client, field, [name], federated) for name in names)))
         if selection.sites:
             _warn_of_sites(client, list(selection.sites), federated)
 
 
-def _fault(client: Client, field: str, names: list[str], federated: bool) -> str:
-    """In the words of `balance`. Peers are asked only about what is unknown here."""
-    request, fault = query.GetBalancesRequest(page_size=1), ""
+def _unknown_name_error(client: Client, field: str, names: list[str], federated: bool) -> str:
+    """Returns the error that `balance` gives for the names, or "". Peers are asked only if there is one."""
+    request, message = query.GetBalancesRequest(page_size=1), ""
     getattr(request, field).extend(names)
     for with_peers in (False, True) if federated else (False,):
         request.federated = with_peers
         try:
             client.call(request, query.GetBalancesResponse)
         except NotFoundError as error:
-            fault = str(error)
+            message = str(error)
         else:
             return ""
-    return fault
+    return message
 
 
 def _warn_of_sites(client: Client, names: list[str], federated: bool) -> None:
@@ -47,13 +47,9 @@ def _warn_of_sites(client: Client, names: list[str], federated: bool) -> None:
         selection=query.Selection(sites=unlisted), by=["site"], federated=federated
     )
     busy = {row.keys[0] for row in client.call(request, query.GetUsageResponse).rows}
-    warn(
-        *(
-            f"no site {name} has reported usage{suggestion(name, known)}"
-            for name in unlisted
-            if name not in busy
-        )
-    )
+    for name in unlisted:
+        if name not in busy:
+            warn(f"no site {name} has reported usage{suggestion(name, known)}")
 
 
 def has_stored_runs(client: Client) -> bool:

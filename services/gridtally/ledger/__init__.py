@@ -1,1 +1,1 @@
-"""The main job: it joins the reports of each job, prices it, and keeps totals and balances."""
+"""The ledger joins the reports of each job, prices the job, and keeps totals and balances."""

@@ -1,4 +1,4 @@
-"""An installation's books, and one call on them."""
+"""An installation's books: its store, and the policy that follows from its journal."""
 
 import sys
 import threading
@@ -22,11 +22,11 @@ from gridtally_probe.errors import UnavailableError
 JOURNAL = "journal"
 CHECKPOINT = "checkpoint"
 CHECKPOINT_EVERY = 3
-"""Superseded site files and registries."""
+"""A new checkpoint is written once this many more site files and registries have been replaced."""
 RESTORING = "restoring"
-"""The tag of a lock that stands in for the first entry, so that nobody works on half of the books."""
+"""During a restore, a document with this tag replaces the first entry, so nobody uses half the books."""
 FENCE = "fence"
-"""The tag of a doc that stops earlier releases. It has the next entry's place until that is booked."""
+"""A document with this tag stops earlier releases. It has the next entry's place until that is booked."""
 
 
 def entry_id(number: int) -> str:
@@ -38,7 +38,7 @@ def entry_docs(store: Store, after: str = "") -> Iterator[Doc]:
 
 
 def append_to_journal(store: Store, doc: Doc) -> bool:
-    """False if another entry has taken its place."""
+    """Writes an entry. Returns False if another process has booked an entry with the same number."""
     present = store.get(JOURNAL, [doc.id]).get(doc.id)
     version = present.version if present and present.tag == FENCE else None
     return not store.put(JOURNAL, [doc._replace(version=version)])
@@ -53,7 +53,7 @@ class AlertCheck(Protocol):
 
 
 class Books:
-    """Threads may share one. It keeps nothing that the store does not have."""
+    """Threads may share this object. It only caches what is in the store."""
 
     def __init__(self, store: Store, alerts: AlertCheck) -> None:
         self.store = store
@@ -71,7 +71,7 @@ class Books:
         return self.pricer().policy
 
     def pricer(self) -> Pricer:
-        """At the journal's head. The same object for as long as the head stays."""
+        """Returns the pricer for the latest journal entry. It is the same object until the next entry."""
         known = self._pricer.policy.number
         fresh = list(self._entries_after(known)) if known else []
         with self._lock:
@@ -86,12 +86,12 @@ class Books:
             return self._pricer
 
     def policy_at(self, number: int) -> Policy:
-        """Read anew. Quick from the checkpoint on; before it, every site file and registry is read."""
+        """Reads the policy as of an entry. Before the checkpoint this is slow, as it reads every entry."""
         policy = Policy()
-        checkpoint = _read_checkpoint(self.store)
+        checkpoint = _checkpoint_in(read_progress(self.store, CHECKPOINT))
         if checkpoint and checkpoint.number <= number:
             skipped = {entry.number for entry in checkpoint.superseded}
-            ids = [entry_id(each) for each in range(1, checkpoint.number + 1) if each not in skipped]
+            ids = [entry_id(kept) for kept in range(1, checkpoint.number + 1) if kept not in skipped]
             policy = checkpoint.resume(
                 [read_entry(doc.body) for doc in self.store.get(JOURNAL, ids).values()]
             )
@@ -101,24 +101,21 @@ class Books:
         return later
 
     def entry(self, number: int) -> Entry:
-        """As it was booked, even if it is superseded."""
-        held = self.policy().entries[number - 1]
-        if held.change.kind != "superseded":
-            return held
+        """Returns an entry as it was booked, even if a later one has replaced it."""
+        cached = self.policy().entries[number - 1]
+        if cached.change.kind != "superseded":
+            return cached
         return read_entry(self.store.get(JOURNAL, [entry_id(number)])[entry_id(number)].body)
 
     def keep_checkpoint(self, policy: Policy) -> None:
-        """Only for a policy whose re-rating is done, since that needs the policies before."""
+        """Writes a checkpoint if one is due. Call it only after repricing, which needs earlier policies."""
         superseded = sum(entry.change.kind == "superseded" for entry in policy.entries)
         if superseded < CHECKPOINT_EVERY:
             return
         doc = read_progress(self.store, CHECKPOINT)
         old = _checkpoint_in(doc)
-        if (
-            not old
-            or old.erasures < len(policy.erasures)
-            or len(old.superseded) + CHECKPOINT_EVERY <= superseded
-        ):
+        is_due = not old or len(old.superseded) + CHECKPOINT_EVERY <= superseded
+        if is_due or (old and old.erasures < len(policy.erasures)):
             body = Checkpoint.of(policy).model_dump_json(by_alias=True).encode()
             self.store.put(PROGRESS, [doc._replace(body=body)])
 
@@ -127,23 +124,19 @@ class Books:
         while True:
             ids = [entry_id(number + step) for step in range(1, ahead + 1)]
             docs = self.store.get(JOURNAL, ids)
-            for each in ids:
-                if each not in docs or docs[each].tag == FENCE:
+            for doc_id in ids:
+                if doc_id not in docs or docs[doc_id].tag == FENCE:
                     return
-                if docs[each].tag == RESTORING:
+                if docs[doc_id].tag == RESTORING:
                     raise UnavailableError(
                         "a restore is unfinished, and `gridtally restore` with the same archive completes it"
                     )
-                yield read_entry(docs[each].body)
+                yield read_entry(docs[doc_id].body)
             number, ahead = number + ahead, min(ahead * 8, 64)
 
 
-def _read_checkpoint(store: Store) -> Checkpoint | None:
-    return _checkpoint_in(read_progress(store, CHECKPOINT))
-
-
 def _checkpoint_in(doc: Doc) -> Checkpoint | None:
-    """It is derived, so one that another release wrote is simply passed over."""
+    """Returns None for a checkpoint that another release wrote, since the journal can replace it."""
     try:
         return Checkpoint.model_validate_json(doc.body) if doc.body else None
     except ValidationError:

@@ -1,3 +1,5 @@
+"""Says who makes a request, and gives the code that answers it the books and the settings."""
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +14,11 @@ class Caller:
     name: str
     role: str
     site: str = ""
-    """For a probe."""
+    """A probe may report for this site."""
     login: str = ""
-    """For a user or a leader."""
+    """A user or a leader acts as this login."""
     projects: frozenset[str] | None = frozenset()
-    """For a peer: those that it may see. None: all."""
+    """A peer may see these projects, or all of them if this is None."""
 
 
 @dataclass(frozen=True)
@@ -24,14 +26,14 @@ class RequestContext:
     books: Books
     caller: Caller
     submit: Callable[[UsageBatch], None]
-    """Returns once the batch is durable: booked, or on its way through Kafka."""
+    """This returns once the batch cannot be lost: it is booked, or it is in Kafka."""
     backlog: Callable[[], int] = int
-    """How many batches are on their way."""
+    """This counts the batches in Kafka that are not yet booked."""
     drain: Callable[[float], bool] = lambda _: True
-    """Waits, at most so many seconds, until all that was on its way is booked. Says whether it is."""
+    """This waits at most so many seconds for the backlog to be booked, and says whether it was."""
     purge_topics: Callable[[], None] = lambda: None
-    """Waits until all that was on its way is booked, and deletes it from Kafka. Raises if it is not."""
+    """This waits for the backlog to be booked, and then deletes it from Kafka. It raises on a timeout."""
     settings: Settings = field(default_factory=Settings)
     home: Path | None = None
     request_digest: str | None = None
-    """Of a decision that has an idempotency key."""
+    """If the request has an idempotency key, this identifies its command and arguments."""

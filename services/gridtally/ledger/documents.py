@@ -1,4 +1,4 @@
-"""The store's docs as typed values. An update that meets another writer is tried again, so none is lost."""
+"""Reads and writes the store's documents as typed values. An update is retried after a conflict."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -27,24 +27,24 @@ class DocKind(Generic[T]):
         return self.get_many(store, [doc_id]).get(doc_id)
 
     def get_many(self, store: Store, ids: Iterable[str]) -> dict[str, T]:
-        """Those that exist."""
+        """Returns the values by id, leaving out the ids that have no document."""
         return {
             doc.id: self.decode(doc.body)
-            for some in chunked(ids, IDS_PER_READ)
-            for doc in store.get(self.name, some).values()
+            for chunk in chunked(ids, IDS_PER_READ)
+            for doc in store.get(self.name, chunk).values()
         }
 
     def items(
         self, store: Store, tags: Collection[str] | None = None, after: str = ""
     ) -> Iterator[tuple[str, T]]:
-        """In order of id."""
+        """Yields each id with its value, in order of id."""
         return ((doc.id, self.decode(doc.body)) for doc in store.scan(self.name, tags, after))
 
     def values(self, store: Store, tags: Collection[str] | None = None, after: str = "") -> Iterator[T]:
         return (value for _, value in self.items(store, tags, after))
 
     def create(self, store: Store, values: Mapping[str, T], tag: str = "") -> None:
-        """A doc that exists stays as it is."""
+        """Stores new documents. One that already exists is left as it is."""
         store.put(self.name, [Doc(doc_id, self.encode(value), tag) for doc_id, value in values.items()])
 
     @overload
@@ -74,7 +74,7 @@ class DocKind(Generic[T]):
         change: Callable[[str, T | None], T | None],
         tag: str | None = None,
     ) -> dict[str, T]:
-        """As `update` for each id, with few requests."""
+        """Does an `update` for each id, with few requests to the store."""
         stored: dict[str, T] = {}
         for waiting in chunked(dict.fromkeys(ids), IDS_PER_READ):
             while waiting:
@@ -97,10 +97,10 @@ class DocKind(Generic[T]):
 
 
 def message_kind(name: str, message: type[M]) -> DocKind[M]:
-    """Stored as protobuf."""
+    """Declares a kind of document that is stored as protobuf."""
     return DocKind(name, message.FromString, lambda value: value.SerializeToString())
 
 
 def model_kind(name: str, model: type[F]) -> DocKind[F]:
-    """Stored as JSON."""
+    """Declares a kind of document that is stored as JSON."""
     return DocKind(name, model.model_validate_json, lambda value: value.model_dump_json().encode())

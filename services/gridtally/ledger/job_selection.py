@@ -1,4 +1,4 @@
-"""Finding the runs that an operator means: by job id, or by what an incident hit."""
+"""Finds the runs that an operator means: by job id, or by the time and the hosts of an incident."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -25,7 +25,7 @@ MAX_RUNS_OF_AN_ID = 1000
 
 
 def runs_with_id(books: Books, job_id: str, scope: Scope) -> list[Run]:
-    """Oldest first. Raises NotFoundError for none."""
+    """Returns the runs with this job id or run key, oldest first. Raises NotFoundError if there is none."""
     job_id = job_id.strip()
     if job_id.count("/") == 3:
         runs = [run for run in follow(books.store, [job_id]).values() if scope.holds(run)]
@@ -51,7 +51,7 @@ def select_runs(books: Books, choice: JobChoice) -> list[Run]:
         return list({run_key(run.record): run for run in runs}.values())
     if not (choice.window_start and choice.window_end):
         raise InputError("name a job, or give both ends of the time window")
-    runs = list(islice(_hit(books, scope, choice), MAX_CHOSEN + 1))
+    runs = list(islice(_runs_in_incident(books, scope, choice), MAX_CHOSEN + 1))
     if len(runs) > MAX_CHOSEN:
         raise InputError(f"more than {MAX_CHOSEN:,} runs match; take a shorter window at a time")
     return runs
@@ -59,7 +59,7 @@ def select_runs(books: Books, choice: JobChoice) -> list[Run]:
 
 def _one_job(books: Books, job_id: str, scope: Scope, choice: JobChoice) -> list[Run]:
     runs = runs_with_id(books, job_id, scope)
-    # A void twin from a mistaken import is no rival to the real job.
+    # A void duplicate from a mistaken import is no rival to the real job.
     runs = [run for run in runs if not run.price.void] or runs
     if choice.all_runs or all(is_rerun(one.record, other.record) for one, other in pairwise(runs)):
         return runs
@@ -72,7 +72,7 @@ def _one_job(books: Books, job_id: str, scope: Scope, choice: JobChoice) -> list
     raise InputError("\n".join([f"{job_id} matches several jobs. Name one by its key:", *choices]))
 
 
-def _hit(books: Books, scope: Scope, choice: JobChoice) -> Iterator[Run]:
+def _runs_in_incident(books: Books, scope: Scope, choice: JobChoice) -> Iterator[Run]:
     policy = books.policy()
     zones = {policy.zone(site) for site in scope.sites or policy.zones} or {policy.zone()}
     try:
@@ -80,7 +80,7 @@ def _hit(books: Books, scope: Scope, choice: JobChoice) -> Iterator[Run]:
             (parse_moment(choice.window_start, zone), parse_moment(choice.window_end, zone, end=True))
             for zone in zones
         }
-        hosts = _short(expand_hosts(choice.hosts))
+        hosts = _short_names(expand_hosts(choice.hosts))
     except ValueError as error:
         raise InputError(str(error)) from None
     if len(windows) > 1:
@@ -94,19 +94,19 @@ def _hit(books: Books, scope: Scope, choice: JobChoice) -> Iterator[Run]:
     first, last = max(start // 86_400 - 1, FIRST_DAY), min(end // 86_400 + 1, LAST_DAY)
     for run in all_runs(books.store, replace(scope, first_day=first, last_day=last)):
         if (not states or run.record.state in states) and any(
-            each.start_time <= end and each.end_time >= start and (not hosts or _ran_on(each.hosts, hosts))
-            for each in billable_intervals(run.record)
+            part.start_time <= end and part.end_time >= start and (not hosts or _ran_on(part.hosts, hosts))
+            for part in billable_intervals(run.record)
         ):
             yield run
 
 
 def _ran_on(host_list: str, hosts: set[str]) -> bool:
     try:
-        return not hosts.isdisjoint(_short(expand_hosts(host_list)))
+        return not hosts.isdisjoint(_short_names(expand_hosts(host_list)))
     except ValueError:
         return host_list.lower() in hosts
 
 
-def _short(hosts: Sequence[str]) -> set[str]:
-    """Without the domain, which people leave out; an IP address stays whole."""
+def _short_names(hosts: Sequence[str]) -> set[str]:
+    """Drops the domain, which people often leave out. An IP address stays whole."""
     return {host if host.replace(".", "").isdigit() else host.lower().partition(".")[0] for host in hosts}

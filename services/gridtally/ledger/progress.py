@@ -1,4 +1,4 @@
-"""How far the work that the journal calls for has got. These docs are derived, and no backup holds them."""
+"""Records how far repricing and erasures have got. This follows from the journal, so no backup has it."""
 
 from typing import NamedTuple
 
@@ -8,11 +8,11 @@ from gridtally.ledger.store import Doc, Store
 
 PROGRESS = "progress"
 ERASING = "erasing/"
-"""Begins the id of the note that an erasure keeps until it is done."""
+"""An erasure keeps a document whose id starts with this, until it is done."""
 
 
 class RepricingCursor(NamedTuple):
-    """Of the re-rating."""
+    """The cursor says how far repricing has got."""
 
     done: int = 0
     """Entries up to this one need no more work."""
@@ -30,6 +30,6 @@ def read_cursor(store: Store) -> tuple[RepricingCursor, Doc]:
     return RepricingCursor(**msgspec.json.decode(doc.body)), doc
 
 
-def write_cursor(store: Store, mark: RepricingCursor, replaces: Doc) -> None:
-    """On a conflict, another process has done the same work."""
-    store.put(PROGRESS, [replaces._replace(body=msgspec.json.encode(mark._asdict()))])
+def write_cursor(store: Store, cursor: RepricingCursor, replaces: Doc) -> None:
+    """Ignores a conflict, which means that another process has done the same work."""
+    store.put(PROGRESS, [replaces._replace(body=msgspec.json.encode(cursor._asdict()))])

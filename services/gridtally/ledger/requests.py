@@ -1,6 +1,7 @@
-"""Reading the parts that requests share: dates, selections and pages."""
+"""Reads the parts that many requests have: dates, selections and page tokens."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
@@ -37,11 +38,11 @@ def day_from(text: str, default: int) -> int:
         raise InputError(str(error)) from None
 
 
-def limited_names(given: Iterable[str]) -> tuple[str, ...]:
-    found = tuple(given)
-    if len(found) > MAX_NAMES:
-        raise InputError(f"a request may name at most {MAX_NAMES:,} of anything")
-    return found
+def limited_names(names: Iterable[str]) -> tuple[str, ...]:
+    listed = tuple(names)
+    if len(listed) > MAX_NAMES:
+        raise InputError(f"a filter may have at most {MAX_NAMES:,} names, not {len(listed):,}")
+    return listed
 
 
 def scope_of(selection: Selection) -> Scope:
@@ -60,13 +61,12 @@ def scope_of(selection: Selection) -> Scope:
 
 
 def with_canonical_names(context: RequestContext, request: M) -> M:
-    """The request, with categories in their own letter case and projects by name rather than by number."""
+    """Returns the request with categories in their true letter case, and project numbers as names."""
     filters: Any = request.selection if hasattr(request, "selection") else request
     categories, projects = getattr(filters, "categories", ()), getattr(filters, "projects", ())
     if not categories and not projects:
         return request
-    policy, copy = context.books.policy(), type(request)()
-    copy.CopyFrom(request)
+    policy, copy = context.books.policy(), deepcopy(request)
     filters = copy.selection if hasattr(copy, "selection") else copy
     if categories:
         known = {name.lower(): name for name in policy.categories}
@@ -76,16 +76,16 @@ def with_canonical_names(context: RequestContext, request: M) -> M:
     if projects:
         registered, visible = policy.registry.projects, visible_projects(context)
         numbered = {
-            each.number: name
-            for name, each in registered.items()
-            if each.number and each.number not in registered and (visible is None or name in visible)
+            project.number: name
+            for name, project in registered.items()
+            if project.number and project.number not in registered and (visible is None or name in visible)
         }
         filters.projects[:] = [numbered.get(name, name) for name in projects]
     return copy
 
 
 def check_project(context: RequestContext, policy: Policy, project: str) -> None:
-    """Only staff are told of a similar name: it may be that of a project which others may not see."""
+    """Refuses an unknown project. Only staff are told of a similar name, which others may not see."""
     known = {*policy.registry.projects, *policy.allocations}
     if project not in known and project not in (known := known | context.books.store.projects()):
         similar = suggestion(project[:100], sorted(known)) if context.caller.role in STAFF else ""
@@ -103,10 +103,10 @@ def number_from(token: str, default: int = 0) -> int:
 
 
 def take_page(items: Iterable[T], request: Paged, most: int = 10_000) -> tuple[list[T], str]:
-    """One page of items that come in a fixed order, and the token of the next."""
+    """Returns one page of items that come in a fixed order, and the token of the next page."""
     start, size = number_from(request.page_token), page_size(request, most)
-    found = list(islice(items, start, start + size + 1))
-    return found[:size], str(start + size) if len(found) > size else ""
+    taken = list(islice(items, start, start + size + 1))
+    return taken[:size], str(start + size) if len(taken) > size else ""
 
 
 def position_token(position: Position) -> str:

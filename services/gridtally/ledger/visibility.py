@@ -1,4 +1,4 @@
-"""What a caller may see. To a Scope an empty list means "everything", so nothing here ever returns one."""
+"""Narrows requests to what the caller may see. Beware that an empty list in a Scope means "everything"."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,18 +13,18 @@ from gridtally_probe.errors import AccessError
 
 STAFF = ("operator", "auditor")
 PERSONS = ("leader", "user")
-"""The roles that stand for a login."""
+"""A caller with one of these roles acts as a login."""
 ROLES = (*STAFF, *PERSONS, "probe", "peer")
 
 
 def projects_of(books: Books, policy: Policy, login: str) -> frozenset[str]:
-    """Those that the login is a member of. A job makes nobody a member: it may name any account."""
+    """Returns the projects that the login is a member of. Running a job in one does not make a member."""
     membership = policy.membership
-    own = membership.projects.get(login, frozenset()) | associated_projects(books, policy, login)
+    projects = membership.projects.get(login, frozenset()) | associated_projects(books, policy, login)
     default = membership.default_project(login, books.now())
     if default and default not in membership.members:
-        own |= {default}
-    return own - {NO_PROJECT}
+        projects |= {default}
+    return projects - {NO_PROJECT}
 
 
 def projects_used(books: Books, login: str) -> frozenset[str]:
@@ -32,12 +32,12 @@ def projects_used(books: Books, login: str) -> frozenset[str]:
 
 
 def projects_led(policy: Policy, login: str) -> frozenset[str]:
-    own = policy.membership.projects.get(login, ())
-    return frozenset(name for name in own if login in policy.registry.projects[name].leaders)
+    projects = policy.membership.projects.get(login, ())
+    return frozenset(name for name in projects if login in policy.registry.projects[name].leaders)
 
 
 def visible_projects(context: RequestContext) -> frozenset[str] | None:
-    """Those whose reports the caller may read. None: all."""
+    """Returns the projects whose reports the caller may read, or None if they may read all."""
     caller = context.caller
     if caller.role in STAFF:
         return None
@@ -49,12 +49,12 @@ def visible_projects(context: RequestContext) -> frozenset[str] | None:
 
 
 def project_refusal(context: RequestContext, project: str) -> AccessError:
-    """The same whether or not the project exists."""
+    """Returns the same error whether or not the project exists, so that it gives nothing away."""
     return AccessError(f"{project} is not one of the projects that {context.caller.name} may see")
 
 
 def narrow_projects(context: RequestContext, asked: Iterable[str]) -> tuple[str, ...]:
-    """Those asked for, else all that are visible. Empty only for a caller who may see everything."""
+    """Returns the projects asked for, else all visible ones. It is empty only if the caller may see all."""
     asked, visible = tuple(asked), visible_projects(context)
     if visible is None:
         return asked
@@ -66,12 +66,12 @@ def narrow_projects(context: RequestContext, asked: Iterable[str]) -> tuple[str,
 
 
 def narrow_totals(context: RequestContext, scope: Scope) -> Scope:
-    """For reports on projects, in which members see each other's totals."""
+    """Narrows a report on projects, in which members may see each other's totals."""
     return replace(scope, projects=narrow_projects(context, scope.projects))
 
 
 def usage_scopes(context: RequestContext, scope: Scope) -> list[Scope]:
-    """As `narrow_totals`, and a person's own usage where they are no member. The scopes do not overlap."""
+    """Returns separate scopes for the caller's projects, and for their own usage in other projects."""
     caller = context.caller
     if caller.role not in PERSONS or not caller.login:
         return [narrow_totals(context, scope)]
@@ -83,7 +83,7 @@ def usage_scopes(context: RequestContext, scope: Scope) -> list[Scope]:
 
 
 def own_usage_warnings(context: RequestContext, scopes: Iterable[Scope]) -> list[str]:
-    """So that nobody takes their own part for a project's total."""
+    """Names the projects in which only the caller's own usage counts, lest it pass for the total."""
     visible = visible_projects(context)
     if visible is None:
         return []
@@ -93,7 +93,7 @@ def own_usage_warnings(context: RequestContext, scopes: Iterable[Scope]) -> list
 
 
 def _split_projects(context: RequestContext, asked: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Of those asked for, or of all: the projects of a person, and the others in which they have usage."""
+    """Splits the projects into those that the person belongs to, and others in which they have usage."""
     wanted, visible = set(asked), visible_projects(context) or frozenset()
     if not wanted or wanted - visible:
         known = visible | projects_used(context.books, context.caller.login)
@@ -104,7 +104,7 @@ def _split_projects(context: RequestContext, asked: Iterable[str]) -> tuple[tupl
 
 
 def job_scopes(context: RequestContext, scope: Scope) -> list[Scope]:
-    """The caller's part of the jobs in `scope`: one scope, or for a leader two, which may overlap."""
+    """Returns the scope of the jobs that the caller may see. A leader may get two, which can overlap."""
     caller = context.caller
     if caller.role not in PERSONS or not caller.login:
         return [narrow_totals(context, scope)]
@@ -122,5 +122,5 @@ def job_scopes(context: RequestContext, scope: Scope) -> list[Scope]:
 
 
 def narrow_jobs(context: RequestContext, scope: Scope) -> Scope:
-    """As one scope. A leader who also asks for projects led by others gets only those that they lead."""
+    """Returns a single scope, so a leader who also asks for others' projects gets only their own."""
     return job_scopes(context, scope)[0]

@@ -1,4 +1,4 @@
-"""How an installation reaches its servers: `settings.yaml` in its home. Policy lives in the journal."""
+"""The model of `settings.yaml`, which says how to reach servers. Prices and grants are in the journal."""
 
 from typing import Self, TypeVar
 
@@ -11,12 +11,13 @@ Section = TypeVar("Section", bound=StrictModel)
 
 
 class Settings(StrictModel):
-    """The settings that no feature owns. `app.startup` adds the SECTIONS of each feature's `settings.py`."""
+    """These are the settings that no feature owns. `app.startup` adds each feature's SECTIONS."""
 
     kafka: KafkaSettings | None = None
     opensearch: OpenSearchSettings | None = None
     server: ServerSettings = Field(default_factory=ServerSettings)
     sweep_seconds: int = Field(default=300, ge=1)
+    """A server repeats its periodic checks of the books after this many seconds."""
 
     @model_validator(mode="after")
     def _both_or_neither(self) -> Self:

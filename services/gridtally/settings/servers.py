@@ -1,4 +1,4 @@
-"""Kafka, OpenSearch and the service's own listeners. Secrets are named by their files."""
+"""Settings for Kafka, OpenSearch and Gridtally's own listeners. Secrets are kept in separate files."""
 
 import base64
 import ssl
@@ -14,8 +14,6 @@ from gridtally_probe.private_files import read_credential, read_secret
 from gridtally_probe.rpc import is_loopback
 
 if TYPE_CHECKING:
-    from ssl import SSLContext
-
     from gridtally_probe.kafka import KafkaAccess
 
 
@@ -27,15 +25,14 @@ Mechanism = Annotated[
 
 class _Client(StrictModel):
     ca_file: str | None = None
-    """Default: the host's authorities."""
+    """The server's certificate is checked against this file, or else against the host's authorities."""
     cert_file: str | None = None
-    """With `key_file`, for mutual TLS."""
+    """The client presents this certificate, with `key_file`, for mutual TLS."""
     key_file: str | None = None
     allow_cleartext: bool = False
-    """Send the password to another host without TLS."""
+    """This allows sending the password to another host without TLS."""
 
-    def tls_context(self) -> "SSLContext":
-
+    def tls_context(self) -> ssl.SSLContext:
         return client_context(self.ca_file, self.cert_file, self.key_file)
 
     def _together(self, *keys: str) -> None:
@@ -52,14 +49,14 @@ class _Client(StrictModel):
 
 class KafkaSettings(_Client):
     bootstrap: Annotated[str, Field(min_length=1)]
-    """HOST:PORT, comma-separated."""
+    """These are the brokers, as HOST:PORT separated by commas."""
     prefix: Prefix = "gridtally"
     """Topics are PREFIX.usage, PREFIX.charges, PREFIX.rejects and PREFIX.alerts."""
     partitions: int = Field(default=4, ge=1, le=1024)
     replicas: int = Field(default=1, ge=1, le=9)
     replay_days: int = Field(default=7, ge=0, le=400)
     tls: bool = False
-    """Implied by a CA or certificate file."""
+    """Giving `ca_file` or `cert_file` also turns TLS on."""
     sasl_mechanism: Mechanism | None = None
     sasl_user: str | None = None
     sasl_password_file: str | None = None
@@ -69,7 +66,7 @@ class KafkaSettings(_Client):
         self._together("cert_file", "key_file")
         self._together("sasl_mechanism", "sasl_user", "sasl_password_file")
         if self.sasl_mechanism == "PLAIN" and not self.uses_tls:
-            self._guard_password("sasl_mechanism", [each.strip() for each in self.bootstrap.split(",")])
+            self._guard_password("sasl_mechanism", [broker.strip() for broker in self.bootstrap.split(",")])
         return self
 
     @property
@@ -80,7 +77,7 @@ class KafkaSettings(_Client):
         from gridtally_probe.kafka import KafkaAccess
 
         if self.ca_file or self.cert_file:
-            self.tls_context()  # Checks the files.
+            self.tls_context()  # This checks the files, since Kafka's client does not name a bad one.
         ours = {"prefix", "partitions", "replicas", "replay_days", "allow_cleartext"}
         return KafkaAccess(**self.model_dump(exclude=ours))
 
@@ -89,12 +86,12 @@ class OpenSearchSettings(_Client):
     url: str
     prefix: Prefix = "gridtally"
     shards: int = Field(default=1, ge=1, le=256)
-    """For each year's index of runs."""
+    """Each year's index of runs has this many shards."""
     replicas: int = Field(default=0, ge=0, le=9)
     user: str | None = None
     password_file: str | None = None
     socket_file: str | None = None
-    """A Unix socket to connect to, in place of the URL's host and port."""
+    """Gridtally connects to this Unix socket in place of the URL's host and port."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -115,7 +112,7 @@ class OpenSearchSettings(_Client):
         return self.url.lower().startswith("https://")
 
     def access(self) -> dict[str, Any]:
-        """For the store's connection. It holds the password: never log it."""
+        """Returns the options for the store's connection. They contain the password, so never log them."""
         access: dict[str, Any] = {"ssl_context": self.tls_context()} if self.uses_tls else {}
         if self.socket_file:
             access["socket_file"] = self.socket_file
@@ -130,32 +127,33 @@ class ServerTls(StrictModel):
     cert_file: str
     key_file: str
     client_ca_file: str | None = None
-    """Mutual TLS: clients need a certificate from this authority, besides their token."""
+    """Clients then need a certificate from this authority, besides their token (mutual TLS)."""
     without_client_certificate: Names = ()
-    """Listeners that ask for none, such as `portal`."""
+    """These listeners, such as `portal`, ask for no client certificate."""
 
 
 class MungeSettings(StrictModel):
     socket: str | None = None
-    """Default: libmunge's."""
+    """This is the socket of munged, if it is not libmunge's default."""
     audience: Name = "gridtally"
-    """Tells installations apart that share a MUNGE key."""
+    """This name tells apart installations that share a MUNGE key."""
     operators: Names = ()
-    """Logins. Nobody else is one, not even root."""
+    """Only these logins are operators. Even root is not one unless it is listed."""
     auditors: Names = ()
 
 
 class ServerSettings(StrictModel):
     listen: str | None = None
-    """HOST:PORT for gRPC, unless `serve --listen` gives one."""
+    """The gRPC server listens on this HOST:PORT, unless `serve --listen` gives another."""
     tls: ServerTls | None = None
     allow_cleartext: bool = False
-    """Listen beyond loopback without TLS."""
+    """This allows listening beyond loopback without TLS."""
     munge: MungeSettings | None = None
-    """Identify callers by MUNGE. `munge: {}` takes the defaults."""
+    """This lets callers identify themselves with MUNGE. `munge: {}` takes the defaults."""
 
 
 def load_identity(context: ssl.SSLContext, cert_file: str, key_file: str) -> None:
+    """Loads a certificate and its key. Unlike `ssl`, it names the file that is wrong."""
     read_credential(cert_file, "TLS certificate")
     read_credential(key_file, "TLS key")
     try:
@@ -175,7 +173,7 @@ def load_authority(context: ssl.SSLContext, ca_file: str) -> None:
 
 
 def client_context(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
-    """Checks the server's name. Without `ca_file` it trusts the host's authorities."""
+    """Returns a context that checks the server's name. Without `ca_file` it trusts the host's authorities."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if ca_file:
         load_authority(context, ca_file)

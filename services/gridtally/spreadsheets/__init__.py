@@ -1,1 +1,1 @@
-"""Reading CSV files as spreadsheet programs really save them."""
+"""Reads CSV files as spreadsheet programs really save them."""

@@ -1,4 +1,4 @@
-"""Dates and numbers of a table, read together: `31/12/2026` in one row settles `01/02/2026` in another."""
+"""Reads a table's dates and numbers together: `31/12/2026` in one row settles `01/02/2026` in another."""
 
 import re
 from collections.abc import Iterable
@@ -46,7 +46,7 @@ class Dates:
             raise ValueError(f"{text!r} is not a time; write it as YYYY-MM-DD HH:MM") from None
 
     def last_moment(self, text: str) -> str:
-        """Under `to` or `end`, a day without a time is included."""
+        """Returns the end of a period. A day without a time is included in the period."""
         day, clock = _split(text)
         if clock:
             return self.moment(text)
@@ -77,25 +77,25 @@ def _split(text: str) -> tuple[str, re.Match[str] | None]:
 
 
 def _readings(text: str) -> dict[str, date]:
-    """By order, for a date in figures that does not start with a full year."""
+    """Returns what a date such as 01/02/26 means in each order of day, month and year that is possible."""
     figures = _FIGURES.fullmatch(text)
     if not figures:
         return {}
-    found = {}
+    readings = {}
     for order in DATE_ORDERS:
         part = dict(zip(order, figures.group(1, 3, 4), strict=True))
         year = int(part["y"]) + (2000 if len(part["y"]) == 2 else 0)
         try:
             if year >= 1970:
-                found[order] = date(year, int(part["m"]), int(part["d"]))
+                readings[order] = date(year, int(part["m"]), int(part["d"]))
         except ValueError:
             continue
-    return found
+    return readings
 
 
 class Numbers:
     def __init__(self, cells: Iterable[str], mark: str | None, *, commas_separate: bool) -> None:
-        """`mark` is the decimal mark. Where commas separate the cells, a lone point is one."""
+        """`mark` is the decimal mark, if known. Where commas separate cells, a lone point is decimal."""
         self._commas_separate = commas_separate
         self._cause = f"does not have the decimal mark {mark!r}"
         self._marks = {mark} if mark else set(_GROUPED)
@@ -122,7 +122,7 @@ class Numbers:
 
 
 def _values(text: str) -> dict[str, str]:
-    """By decimal mark: the number without its thousands separators."""
+    """Returns the number without its thousands separators, for each decimal mark that is possible."""
     if len(text) > _MAX_LENGTH:
         return {}
     bare = re.sub(r"(?<=\d)[\s_'\u2019](?=\d{3})", "", _UNIT.sub("", text)).strip().replace("\u2212", "-")

@@ -1,4 +1,4 @@
-"""Which column of a table is which, whatever its maker called them."""
+"""Recognises the columns of a table under the many names that people give them."""
 
 import difflib
 import re
@@ -11,17 +11,17 @@ from gridtally_probe.errors import InputError
 class Layout(NamedTuple):
     kind: str
     columns: Mapping[str, str]
-    """Each column, with its other names: space-separated, the likeliest first."""
+    """This maps each column to its other names, separated by spaces and with the likeliest first."""
     required: Sequence[str]
     unused: Sequence[str] = ()
-    """Columns that are passed over without a word."""
+    """These columns are ignored without a warning."""
 
 
 class Header(NamedTuple):
     layout: Layout
     titles: Sequence[str]
     places: Mapping[str, int]
-    """By column."""
+    """This maps each recognised column to its position in a row."""
 
     @property
     def missing(self) -> list[str]:
@@ -37,7 +37,7 @@ class Header(NamedTuple):
         ]
 
     def check(self, place: str) -> list[str]:
-        """Raises for a header that cannot be trusted; else gives warnings."""
+        """Returns warnings of ignored columns. It raises if a column is missing, misspelt or repeated."""
         titles = [squeezed(title) for title in self.titles]
         for index in self.places.values():
             if titles.count(titles[index]) > 1:
@@ -55,18 +55,18 @@ class Header(NamedTuple):
 
 
 def squeezed(title: str) -> str:
-    """`Start date (UTC)` and `start_date` are the same."""
+    """Drops case, punctuation and brackets, so that `Start date (UTC)` and `start_date` are the same."""
     return re.sub(r"\([^()]*\)|\[[^][]*\]|[\W_]", "", title[:100].casefold())
 
 
 def match(layout: Layout, titles: Sequence[str]) -> Header:
-    """Earlier columns choose first: `name` is the login only if nothing else is."""
+    """Matches titles to the layout's columns in order, so `name` is the login only if nothing else is."""
     free = {squeezed(title): index for index, title in reversed(list(enumerate(titles)))}
     places = {}
     for column, others in layout.columns.items():
-        found = next((name for name in map(squeezed, (column, *others.split())) if name in free), None)
-        if found:
-            places[column] = free.pop(found)
+        title_key = next((name for name in map(squeezed, (column, *others.split())) if name in free), None)
+        if title_key:
+            places[column] = free.pop(title_key)
     return Header(layout, titles, places)
 
 

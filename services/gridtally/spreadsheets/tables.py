@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it, read into tables with known columns and plain dates and numbers."""
+"""Reads CSV into tables with known columns, ISO dates and plain numbers."""
 
 import csv
 import io
@@ -22,11 +22,11 @@ MAX_TITLE_ROWS = 30
 SEPARATORS = ",;\t|"
 
 CsvRow = tuple[int, list[str]]
-"""A row's number in its file, and its cells."""
+"""A row is its line number in the file, and its cells."""
 
 
 class Conventions(NamedTuple):
-    """What a file cannot always say for itself."""
+    """The user gives these when a file does not show how it should be read."""
 
     encoding: str = "utf-8"
     date_order: str | None = None
@@ -41,6 +41,12 @@ class CsvTable(NamedTuple):
     warnings: list[str]
 
 
+class _Candidate(NamedTuple):
+    separator: str
+    number: int
+    header: Header
+
+
 def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: Conventions) -> CsvTable:
     try:
         text = content.decode(conventions.encoding).removeprefix("\ufeff")
@@ -52,10 +58,10 @@ def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: 
         ) from None
     except LookupError:
         raise InputError(f"--encoding: {conventions.encoding!r} is not an encoding of text") from None
-    text = unicodedata.normalize("NFC", text)  # Or an accent would make two names of one.
+    text = unicodedata.normalize("NFC", text)  # An accented letter can be encoded in two ways.
     separator, number, header = _find_header(text, name, layouts)
     warnings = header.check(f"{name}:{number}")
-    lines = (line for line in _lines(text, name, separator) if line[0] > number)
+    lines = ((line, cells) for line, cells in _lines(text, name, separator) if line > number)
     rows = _body(lines, name, header, warnings)
     table = tabulate(name, header, rows, conventions, commas_separate=separator == ",")
     if not table.rows:
@@ -64,8 +70,8 @@ def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: 
 
 
 def _lines(text: str, name: str, separator: str) -> Iterator[CsvRow]:
-    """The rows that are not empty."""
-    # Strict, because an open quote would otherwise swallow every row after it.
+    """Yields the rows that are not empty."""
+    # The reader is strict, because an open quote would otherwise swallow every row after it.
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True
     )
@@ -82,34 +88,34 @@ def _lines(text: str, name: str, separator: str) -> Iterator[CsvRow]:
 
 
 def _unguarded(cell: str) -> str:
-    """Without what exports add to keep a text a text: '=text, or ="text"."""
+    """Removes what exports add to stop a spreadsheet from reading text as a formula: '=text or ="text"."""
     if cell.startswith(("'=", "'+", "'-", "'@")):
         return cell[1:]
     return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
 
 
 def _find_header(text: str, name: str, layouts: Sequence[Layout]) -> tuple[str, int, Header]:
-    """The separator and the row that show the most known columns."""
+    """Returns the separator, the line number and the header that show the most known columns."""
     declared = re.match(r'"?sep=(.)"?[,;\t]*[\r\n]', text, re.I)
-    found = []
+    candidates = []
     for separator in declared[1] if declared and declared[1] not in '"\r' else SEPARATORS:
         with suppress(InputError):  # With the right separator, reading the rows reports it.
             for number, cells in islice(_lines(text, name, separator), MAX_TITLE_ROWS + 1):
                 headers = (match(layout, cells) for layout in layouts)
-                found += [(separator, number, each) for each in headers if each.places]
-    found.sort(key=lambda each: (_fit(each[2]), -each[1]), reverse=True)
-    if not found:
-        wanted = ", ".join(dict.fromkeys(column for each in layouts for column in each.required))
+                candidates += [_Candidate(separator, number, header) for header in headers if header.places]
+    if not candidates:
+        wanted = ", ".join(dict.fromkeys(column for layout in layouts for column in layout.required))
         raise InputError(f"{name}: no header in the first {MAX_TITLE_ROWS} rows names a column like {wanted}")
-    separator, number, best = found[0]
+    candidates.sort(key=lambda candidate: (_fit(candidate.header), -candidate.number), reverse=True)
+    separator, number, best = candidates[0]
     if len(layouts) > 1:
-        readings = [header for *place, header in found if place == [separator, number]]
+        readings = [header for *place, header in candidates if place == [separator, number]]
         rivals = [header for header in readings if _fit(header) == _fit(best)]
         for header in readings:
             # `project,role` would do as projects, but only a table of memberships has both columns.
             if header.missing and set(header.places.values()) > set(best.places.values()):
                 raise _incomplete(f"{name}:{number}", header)
-        # `groups.csv` settles a tie, and vouches for a table that is mostly other columns.
+        # A file name such as `groups.csv` settles a tie, even if most columns are unknown.
         stem = squeezed(PurePath(name).name)
         named = [header for header in readings if squeezed(header.layout.kind)[:-1] in stem]
         if len(fitting := [header for header in named if header in rivals]) == 1:
@@ -127,7 +133,7 @@ def _find_header(text: str, name: str, layouts: Sequence[Layout]) -> tuple[str, 
                     + "; ".join([*needs, f"if this is a table of {best.layout.kind}, say so with --kind"])
                 )
         if len(rivals) > 1 or len(best.ignored) > len(best.places):
-            kinds = " or ".join(each.layout.kind for each in rivals)
+            kinds = " or ".join(rival.layout.kind for rival in rivals)
             raise InputError(f"{name}:{number}: is this a table of {kinds}? Say so with --kind")
         if best.missing:
             raise _incomplete(f"{name}:{number}", best)
@@ -158,7 +164,7 @@ def _body(lines: Iterable[CsvRow], name: str, header: Header, warnings: list[str
         cells = cells[:width] + [""] * (width - len(cells))
         first = next(filter(None, cells))
         incomplete = not all(cells[header.places[column]] for column in header.layout.required)
-        # A project may be called Total; a machine is not.
+        # A complete row may be of a project called Total, but no machine has that name.
         total = squeezed(first) == "total" and (incomplete or "score" in header.layout.columns)
         if total or (first.startswith(("#", "```")) and not any(cells[1:])):
             warnings.append(f"{name}:{number}: not read: a comment or a total")
@@ -174,7 +180,7 @@ def tabulate(
     *,
     commas_separate: bool = False,
 ) -> CsvTable:
-    """Keeps the known columns, with dates as YYYY-MM-DD and numbers with a point."""
+    """Returns a table of the known columns, with dates as YYYY-MM-DD and numbers with a decimal point."""
     columns, places = list(header.places), list(header.places.values())
     rows = [(number, [cells[place] for place in places]) for number, cells in islice(lines, MAX_ROWS + 1)]
     if len(rows) > MAX_ROWS:
@@ -192,7 +198,7 @@ def tabulate(
         readers["until"] = dates.last_moment
     typed = [(index, readers[column]) for index, column in enumerate(columns) if column in readers]
 
-    def faults() -> Iterator[str]:
+    def convert_cells() -> Iterator[str]:
         for number, cells in rows:
             for index, read in typed:
                 try:
@@ -200,6 +206,6 @@ def tabulate(
                 except ValueError as error:
                     yield f"{name}:{number}: {header.titles[places[index]]}: {error}"
 
-    if found := list(islice(faults(), MAX_ERRORS_SHOWN)):
-        raise InputError("\n".join(found))
+    if errors := list(islice(convert_cells(), MAX_ERRORS_SHOWN)):
+        raise InputError("\n".join(errors))
     return CsvTable(name, header.layout.kind, columns, rows, [])

@@ -1,4 +1,4 @@
-"""What this process counts and times. No label takes its values from a record or a request."""
+"""The Prometheus metrics of this process. No label takes its values from a record or a request."""
 
 from importlib.metadata import version
 
@@ -46,12 +46,11 @@ def announce(role: str) -> None:
 
 
 def observe_rpc(method: str, status: str, seconds: float) -> None:
-    """`method` is one that the server has, and `status` the name of a gRPC status, such as OK."""
     _RPC.labels(method, status).observe(seconds)
 
 
 def observe_booking(receipt: Receipt, seconds: float | None) -> None:
-    """`seconds` since the batch arrived, if that is known."""
+    """Counts a batch's records. `seconds` is the time since the batch arrived, if that is known."""
     for name, counter in _OUTCOMES.items():
         counter.inc(getattr(receipt, name))
     _FLAGGED.inc(receipt.flagged)

@@ -1,4 +1,4 @@
-"""Whether this process can do its work. Checks run by themselves, so a hung server cannot hang the answer."""
+"""Says whether this process is ready. Checks run in threads, so a hung server cannot hang the answer."""
 
 import logging
 import threading
@@ -14,12 +14,12 @@ log = logging.getLogger(__name__)
 class Readiness:
     def __init__(self) -> None:
         self.wanted = False
-        """Without an endpoint nobody can ask, and nothing is checked."""
+        """The monitoring endpoint sets this. Without one nobody can ask, so nothing is checked."""
         self._answered: dict[str, float | None] = {}
         self._stop = threading.Event()
 
     def watch(self, checks: dict[str, Callable[[], object]]) -> None:
-        """A check passes by returning."""
+        """Starts repeating the checks. A check passes if it returns, and fails if it raises."""
         self._answered = dict.fromkeys(checks)
         for name, check in checks.items() if self.wanted else ():
             threading.Thread(target=self._repeat, args=(name, check), name=name, daemon=True).start()

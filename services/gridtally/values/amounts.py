@@ -1,16 +1,16 @@
-"""Charges are whole thousandths of a unit-second ("millis")."""
+"""Converts and rounds charges, which are whole thousandths of a unit-second ("millis")."""
 
 from decimal import Decimal
 from fractions import Fraction
 
 MILLIS_PER_HOUR = 3_600_000
 MAX_MILLIS = 2**53
-"""For one run: OpenSearch sums in doubles, which are exact up to here."""
+"""This is the most that one run can cost: OpenSearch sums in doubles, which are exact up to here."""
 MAX_GRANT_HOURS = 10**11
 
 
 def scaled(amount: int, factor: Fraction) -> int:
-    """The one place that rounds: half up."""
+    """Multiplies the amount by the factor, and rounds half up. All charges are rounded here."""
     numerator, denominator = factor.as_integer_ratio()
     return (2 * amount * numerator + denominator) // (2 * denominator)
 
@@ -20,7 +20,7 @@ def hours_to_millis(hours: Decimal) -> int:
 
 
 def hours(millis: int) -> float:
-    """For reports: to a millionth of an hour."""
+    """Returns the hours for a report, to a millionth of an hour."""
     return round(millis / MILLIS_PER_HOUR, 6)
 
 

@@ -1,4 +1,4 @@
-"""Days as numbers since 1970-01-01, and the cutting of time into a site's days."""
+"""Counts days from 1970-01-01, and cuts time into the days and months of a site's time zone."""
 
 import re
 from collections.abc import Sequence
@@ -35,14 +35,14 @@ def day_of(moment: int, zone: tzinfo) -> int:
 
 @lru_cache(maxsize=2**16)
 def _quarter_hour(quarter: int, zone: tzinfo) -> tuple[int, int]:
-    """The day, and when it ends. Every zone's midnight falls on a quarter of an hour."""
+    """Returns the day of a quarter of an hour, and that day's end. Every midnight falls on a quarter."""
     day = day_number(datetime.fromtimestamp(quarter * 900, zone).date())
     midnight = int(datetime.combine(day_date(day + 1), time.min, zone).timestamp())
     return day, max(midnight, (quarter + 1) * 900)
 
 
 def cut_into_days(start: int, end: int, zone: tzinfo) -> list[tuple[int, int]]:
-    """(day, seconds) for each day that the time covers. No time at all still has its day."""
+    """Returns (day, seconds) for each day that the time covers. A time of zero length has one day."""
     parts = []
     while True:
         day, midnight = _quarter_hour(start // 900, zone)
@@ -54,22 +54,22 @@ def cut_into_days(start: int, end: int, zone: tzinfo) -> list[tuple[int, int]]:
 
 
 def apportion(amount: int, weights: Sequence[int]) -> list[int]:
-    """Whole parts in proportion to the weights, which add up to the amount exactly."""
+    """Splits the amount in proportion to the weights, into whole numbers that add up to it exactly."""
     total = sum(weights)
     if not total:
         return [0] * (len(weights) - 1) + [amount]
     parts = []
-    weight_so_far = given = 0
+    weight_so_far = shared_out = 0
     for weight in weights:
         weight_so_far += weight
         due = amount * weight_so_far // total
-        parts.append(due - given)
-        given = due
+        parts.append(due - shared_out)
+        shared_out = due
     return parts
 
 
 def parse_month(text: str) -> str:
-    """Also 2026/1, 202601, 01.2026 and Jan 2026."""
+    """Returns the month as YYYY-MM. It also reads 2026/1, 202601, 01.2026 and Jan 2026."""
     bare = re.sub(r"^(\d{4})(\d\d)$", r"\1-\2", text.strip())
     parts = sorted(re.split(r"[-/., ]+", bare), key=lambda part: not re.fullmatch(r"\d{4}", part))
     try:
@@ -91,5 +91,5 @@ def month_before(month: str) -> str:
 
 
 def end_of_month(month: str, zone: tzinfo) -> int:
-    """The first second that is no longer in it."""
+    """Returns the first second after the month."""
     return int(datetime.combine(day_date(days_of(month).stop), time.min, zone).timestamp())

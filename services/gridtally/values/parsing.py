@@ -1,11 +1,14 @@
-"""Dates, moments and numbers as people type them. What could be read two ways is refused."""
+"""Reads dates, times and numbers as people type them, and refuses what could be read in two ways."""
 
 import re
+from collections.abc import Callable
 from datetime import date, datetime, time, tzinfo
 from decimal import Decimal, InvalidOperation
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, StringConstraints
+
+from gridtally.values.models import ONE_LINE
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?Z?$")
@@ -17,18 +20,18 @@ def parse_date(text: str) -> date:
     if re.fullmatch(r"\d{8}", bare):
         parts = [bare[:4], bare[4:6], bare[6:]]
     try:
-        year, month, day = _order(parts, dotted="." in bare)
-        found = date(int(year), int(month), int(day))
+        year, month, day = _year_month_day(parts, dotted="." in bare)
+        parsed = date(int(year), int(month), int(day))
     except LookupError:
         raise ValueError(f"{text!r} may have the day or the month first; write it as YYYY-MM-DD") from None
     except (ValueError, OverflowError):
         raise ValueError(f"{text[:40]!r} is not a date; write it as YYYY-MM-DD") from None
-    if found.year < 1970:
+    if parsed.year < 1970:
         raise ValueError(f"{text!r} is before 1970; write it as YYYY-MM-DD")
-    return found
+    return parsed
 
 
-def _order(parts: list[str], *, dotted: bool) -> tuple[str, str, str]:
+def _year_month_day(parts: list[str], *, dotted: bool) -> tuple[str, str, str]:
     named = {part: str(n) for part in parts for n, name in enumerate(_MONTHS, 1) if name.startswith(part)}
     first, second, third = parts
     if len(first) == 4 and first.isdigit():
@@ -47,7 +50,7 @@ def _order(parts: list[str], *, dotted: bool) -> tuple[str, str, str]:
 
 
 def parse_moment(text: str, zone: tzinfo, *, end: bool = False) -> int:
-    """Unix seconds. A bare date is its first second or, as an `end`, its last."""
+    """Returns Unix seconds. A date without a time means its first second or, with `end`, its last."""
     if ":" not in text:
         return int(datetime.combine(parse_date(text), time.max if end else time.min, zone).timestamp())
     try:
@@ -74,38 +77,25 @@ def parse_number(text: str) -> Decimal:
     return number
 
 
+def parse_percent(text: str) -> Decimal:
+    return parse_number(text.removesuffix("%"))
+
+
 def number_text(number: Decimal) -> str:
     return f"{number.normalize():f}"
 
 
-def _date(given: object) -> object:
-    return parse_date(given) if isinstance(given, str) else given
+def from_text(parse: Callable[[str], object]) -> BeforeValidator:
+    """Makes a validator that parses text, and passes any other value on as it is."""
+    return BeforeValidator(lambda value: parse(value) if isinstance(value, str) else value)
 
 
-def _number(given: object) -> object:
-    return parse_number(given) if isinstance(given, str) else given
-
-
-def _percent(given: object) -> object:
-    return parse_number(given.removesuffix("%")) if isinstance(given, str) else given
-
-
-def _several(given: object) -> object:
-    return (
-        [part for part in re.split(r"\s*[,;]\s*", given.strip()) if part] if isinstance(given, str) else given
-    )
-
-
-def _lower(given: object) -> object:
-    return given.strip().lower().replace("-", "_") if isinstance(given, str) else given
-
-
-Date = Annotated[date, BeforeValidator(_date)]
-Number = Annotated[Decimal, Field(ge=0, le=10**12), BeforeValidator(_number)]
-Percent = Annotated[Decimal, Field(gt=0, le=10**6), BeforeValidator(_percent)]
-Name = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Date = Annotated[date, from_text(parse_date)]
+Number = Annotated[Decimal, Field(ge=0, le=10**12), from_text(parse_number)]
+Percent = Annotated[Decimal, Field(gt=0, le=10**6), from_text(parse_percent)]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=100, pattern=ONE_LINE)]
 Text = Annotated[str, StringConstraints(max_length=500)]
-CommaSeparated = BeforeValidator(_several)
+CommaSeparated = from_text(lambda text: list(filter(None, re.split(r"\s*[,;]\s*", text.strip()))))
 """A list may also be typed as one text, with commas."""
-AnyCase = BeforeValidator(_lower)
+AnyCase = from_text(lambda text: text.strip().lower().replace("-", "_"))
 Names = Annotated[tuple[Name, ...], CommaSeparated]

@@ -1,3 +1,5 @@
+"""Makes the secrets of tokens, and the digests that are stored in their place."""
+
 import hashlib
 import secrets
 

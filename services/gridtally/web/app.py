@@ -20,7 +20,7 @@ from gridtally.web.page import Page, View, Visit, all_pages
 from gridtally_probe import __version__, errors
 
 PUBLIC = frozenset({"static", "sign_in", "sign_out"})
-"""Endpoints that need no session. Any other needs its roles from a Page, or is refused to everyone."""
+"""These endpoints need no session. Any other gets its roles from a Page, or is refused to everyone."""
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
     "base-uri 'none'; frame-ancestors 'none'",
@@ -28,13 +28,13 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-_FAULTS = (
+_ERROR_PAGES = (
     (errors.InputError, 400, "That cannot be shown"),
     (errors.NotFoundError, 404, "Not found"),
     (errors.AccessError, 403, "Not yours to see"),
     (RepricingError, 503, "Prices are changing"),
     (errors.UnavailableError, 503, "The books cannot be reached"),
-    (errors.GridtallyError, 500, "The books have a fault"),
+    (errors.GridtallyError, 500, "The books have a problem"),
 )
 
 
@@ -93,9 +93,9 @@ def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
             "can_sign_out": visit and not gate.vouched(),
         }
 
-    app.after_request(_protect)
-    app.register_error_handler(errors.GridtallyError, _fault_page)
-    app.register_error_handler(HTTPException, _refusal_page)
+    app.after_request(_add_security_headers)
+    app.register_error_handler(errors.GridtallyError, _error_page)
+    app.register_error_handler(HTTPException, _http_error_page)
     if prefix := urlsplit(url).path:
         _mount(app, prefix)
     return app
@@ -106,35 +106,35 @@ def _show(view: View, /, **variables: str) -> ResponseReturnValue:
 
 
 def _mount(app: flask.Flask, prefix: str) -> None:
-    """Below a path of a proxy's site, whether or not the proxy strips it."""
+    """Serves the portal below a path of a proxy's site, whether or not the proxy strips that path."""
     inner = app.wsgi_app
 
     def mounted(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ["PATH_INFO"]
-        own = path.removeprefix(prefix) if f"{path}/".startswith(f"{prefix}/") else path
-        return inner(environ | {"SCRIPT_NAME": prefix, "PATH_INFO": own or "/"}, start_response)
+        inner_path = path.removeprefix(prefix) if f"{path}/".startswith(f"{prefix}/") else path
+        return inner(environ | {"SCRIPT_NAME": prefix, "PATH_INFO": inner_path or "/"}, start_response)
 
     app.wsgi_app = mounted  # type: ignore[method-assign]
 
 
-def _protect(response: flask.Response) -> flask.Response:
+def _add_security_headers(response: flask.Response) -> flask.Response:
     response.headers.update(HEADERS)
     if request.endpoint != "static":
         response.cache_control.no_store = True
     return response
 
 
-def _fault_page(error: errors.GridtallyError) -> ResponseReturnValue:
+def _error_page(error: errors.GridtallyError) -> ResponseReturnValue:
     if isinstance(error, errors.UnknownCallerError):
         return flask.render_template("sign_in.html", cause=str(error)), 401
-    status, title = next((status, title) for kind, status, title in _FAULTS if isinstance(error, kind))
+    status, title = next((status, title) for kind, status, title in _ERROR_PAGES if isinstance(error, kind))
     message = str(error)
-    if status >= 500 and not isinstance(error, RepricingError):  # These name files and servers.
+    if status >= 500 and not isinstance(error, RepricingError):  # Such messages name files and servers.
         flask.current_app.logger.warning("%s: %s", request.endpoint, error)
         message = "try again in a moment. The server's log has the cause"
-    return flask.render_template("fault.html", title=title, message=message), status
+    return flask.render_template("error.html", title=title, message=message), status
 
 
-def _refusal_page(error: HTTPException) -> ResponseReturnValue:
-    page = flask.render_template("fault.html", title=error.name, message=error.description)
+def _http_error_page(error: HTTPException) -> ResponseReturnValue:
+    page = flask.render_template("error.html", title=error.name, message=error.description)
     return page, error.code or 500, error.get_headers()

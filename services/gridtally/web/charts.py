@@ -1,4 +1,4 @@
-"""Charts for the `chart` macro: SVG drawn by pygal, styled by portal.css, with its figures as a table."""
+"""Draws charts for the `chart` macro: SVG by pygal, styled by portal.css, with the figures as a table."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -14,19 +14,19 @@ from gridtally.web.tables import Number, Table
 from gridtally_probe.output import printable
 
 COLOURS = 6
-"""Series beyond these should be added up with `largest`."""
+"""A chart with more series than this should add up the smaller ones with `largest`."""
 MAX_LABELS = 8
-"""Up to so many are all written on the axis."""
+"""An axis with more labels than this shows only some of them."""
 
 
 class ChartSeries(NamedTuple):
     name: str
     values: Sequence[float | None]
-    """One for each label. None is a gap."""
+    """There is one value for each label, and None leaves a gap."""
     style: Literal["", "dashed", "guide", "other"] = ""
     """`dashed` is for a forecast, `guide` for a target or a limit, and `other` for the rest."""
     colour: int | None = None
-    """Default: by its position."""
+    """Without a colour, a series gets the one for its position."""
 
 
 class Chart(NamedTuple):
@@ -34,7 +34,7 @@ class Chart(NamedTuple):
     unit: str
     svg: Markup
     legend: list[tuple[str, str]]
-    """Names, with their classes."""
+    """Each series has its name and its CSS classes here."""
     figures: Table
 
 
@@ -47,42 +47,41 @@ def bars(
     stacked: bool = True,
     top: float = 0,
 ) -> Chart:
-    """`axis` says what the labels are, such as "Day", and the scale reaches at least `top`.
-
-    Each bar costs time: keep a page to a few hundred."""
+    """Draws a bar chart whose scale reaches at least `top`. Bars are slow: keep a page to a few hundred."""
     plot = (pygal.StackedBar if stacked else pygal.Bar)(**_config(labels))
-    plot._tooltip_and_print_values = lambda *_: None  # A third of the time, for a script that is not served.
+    plot._tooltip_and_print_values = lambda *_: None  # This would take a third of the time, to no use.
     if top:
-        columns = zip(*(each.values for each in series), strict=True)
+        columns = zip(*(part.values for part in series), strict=True)
         plot.range = (0, max([top, *(sum(filter(None, column)) for column in columns)]))
-    for each in series:
+    for part in series:
         plot.add(
             "",
-            [
-                {"value": value, "tooltip": printable(f"{each.name}, {label}: {number(value)} {unit}")}
-                if value
-                else None
-                for label, value in zip(labels, each.values, strict=True)
-            ],
+            [_bar(part.name, label, value, unit) for label, value in zip(labels, part.values, strict=True)],
         )
     return _chart(plot, "bars", title, unit, axis, labels, series)
 
 
+def _bar(name: str, label: str, value: float | None, unit: str) -> dict[str, object] | None:
+    return (
+        {"value": value, "tooltip": printable(f"{name}, {label}: {number(value)} {unit}")} if value else None
+    )
+
+
 def lines(title: str, unit: str, axis: str, labels: Sequence[str], series: Sequence[ChartSeries]) -> Chart:
-    """Over evenly spaced labels."""
+    """Draws a line chart over evenly spaced labels."""
     plot = pygal.Line(**_config(labels), show_dots=False, allow_interruptions=True, include_x_axis=True)
-    for each in series:
-        plot.add("", list(each.values))
+    for part in series:
+        plot.add("", list(part.values))
     return _chart(plot, "lines", title, unit, axis, labels, series)
 
 
 def largest(series: Sequence[ChartSeries], most: int = COLOURS) -> list[ChartSeries]:
-    """The largest few, and the sum of the others."""
-    ranked = sorted(series, key=lambda each: -sum(filter(None, each.values)))
+    """Returns the largest series, and one more that is the sum of all the others."""
+    ranked = sorted(series, key=lambda part: -sum(filter(None, part.values)))
     if len(ranked) <= most:
         return ranked
     rest = ranked[most - 1 :]
-    sums = [sum(filter(None, values)) for values in zip(*(each.values for each in rest), strict=True)]
+    sums = [sum(filter(None, values)) for values in zip(*(part.values for part in rest), strict=True)]
     return [*ranked[: most - 1], ChartSeries(f"{len(rest):,} others", sums, "other")]
 
 
@@ -125,12 +124,12 @@ def _chart(
     series: Sequence[ChartSeries],
 ) -> Chart:
     styles = [
-        f"{kind} c{(index if each.colour is None else each.colour) % COLOURS} {each.style}"
-        for index, each in enumerate(series)
+        f"{kind} c{(index if part.colour is None else part.colour) % COLOURS} {part.style}"
+        for index, part in enumerate(series)
     ]
 
     def tidy(root: Any) -> Any:
-        """The Content-Security-Policy allows no inline style or script."""
+        """Removes inline styles and scripts, which the Content-Security-Policy does not allow."""
         root[:] = [child for child in root if child.tag == "g"]
         root.attrib.pop("id")
         root.set("aria-hidden", "true")
@@ -144,23 +143,23 @@ def _chart(
 
     plot.add_xml_filter(tidy)
     figures = Table(
-        [axis, *(Number(each.name) for each in series)],
+        [axis, *(Number(part.name) for part in series)],
         [
             [label, *("" if value is None else number(value) for value in values)]
-            for label, *values in zip(labels, *(each.values for each in series), strict=True)
+            for label, *values in zip(labels, *(part.values for part in series), strict=True)
         ],
     )
-    legend = [(each.name, style) for each, style in zip(series, styles, strict=True)]
+    legend = [(part.name, style) for part, style in zip(series, styles, strict=True)]
     return Chart(title, unit, Markup(plot.render()), legend, figures)
 
 
 PERIODS = {"30": "30 days", "91": "13 weeks", "365": "12 months"}
-"""For a filter named `days`."""
+"""These are the choices of a page's `days` filter."""
 
 
 class Steps(NamedTuple):
     name: str
-    """day, week, month or year."""
+    """The length of one step is "day", "week", "month" or "year"."""
     axis: str
     labels: list[str]
     spans: list[slice]
@@ -170,21 +169,20 @@ class Steps(NamedTuple):
 
 
 def steps(first: date, last: date) -> Steps:
+    """Divides a period into days, weeks, months or years, so that a chart of it has few bars."""
     days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
     if len(days) <= 35:
         name, axis, labels = "day", "Day", [day_label(day) for day in days]
     elif len(days) <= 26 * 7:
-        # Counted back from the last day, so that the latest week is a whole one.
+        # Weeks are counted back from the last day, so that the latest week is a whole one.
         ends = [day + timedelta((last - day).days % 7) for day in days]
         name, axis, labels = "week", "Week ending", [day_label(day) for day in ends]
     elif len(days) <= 3 * 366:
         name, axis, labels = "month", "Month", [day.isoformat()[:7] for day in days]
     else:
         name, axis, labels = "year", "Year", [str(day.year) for day in days]
-    groups = [(label, list(own)) for label, own in groupby(range(len(days)), key=labels.__getitem__)]
-    return Steps(
-        name, axis, [label for label, _ in groups], [slice(own[0], own[-1] + 1) for _, own in groups]
-    )
+    groups = {label: list(indices) for label, indices in groupby(range(len(days)), key=labels.__getitem__)}
+    return Steps(name, axis, list(groups), [slice(group[0], group[-1] + 1) for group in groups.values()])
 
 
 def day_label(day: date) -> str:

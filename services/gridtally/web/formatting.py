@@ -1,4 +1,4 @@
-"""Figures as people read them. Templates have these as filters."""
+"""Formats numbers and durations for people to read. Templates have these functions as filters."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -7,7 +7,7 @@ from gridtally.values.amounts import hours_text
 
 
 def hours(millis: int) -> str:
-    """Rounded as the command line rounds them."""
+    """Formats hours with thousands separators, rounded as on the command line."""
     return f"{Decimal(hours_text(millis)):,}"
 
 
@@ -16,7 +16,7 @@ def number(value: float) -> str:
 
 
 def short(value: float) -> str:
-    """For an axis: 12k, 1.5M."""
+    """Shortens a number for a chart's axis, as in 12k or 1.5M."""
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.4g}{suffix}"
@@ -28,7 +28,7 @@ def percent(part: float, whole: float = 1) -> str:
 
 
 def duration(seconds: float) -> str:
-    """Its two largest units."""
+    """Formats a duration in its two largest units, as in "2 d 3 h"."""
     minutes, rest = divmod(max(round(seconds), 0), 60)
     parts = [(minutes // 1440, "d"), (minutes // 60 % 24, "h"), (minutes % 60, "min"), (rest, "s")]
     first = next((index for index, (amount, _) in enumerate(parts) if amount), None)
@@ -38,10 +38,10 @@ def duration(seconds: float) -> str:
 
 
 def sentence(text: str) -> str:
-    """Messages are written to follow "Error: ", and may start with a name, whose case matters."""
+    """Ends a message with a full stop. It adds no capital, as a message may start with a name."""
     return text if text.endswith((".", "?")) else f"{text}."
 
 
 FILTERS: dict[str, Callable[..., str]] = {
-    each.__name__: each for each in (hours, number, short, percent, duration, sentence)
+    function.__name__: function for function in (hours, number, short, percent, duration, sentence)
 }

@@ -9,7 +9,7 @@
         return visit.render("shares.html", table=table)
 
 The template extends layout.html and draws with the macros of parts.html. The first route is the one in the
-navigation. A view's name is its endpoint for `url_for`. Faults of gridtally_probe.errors become error pages.
+navigation. A view's name is its endpoint for `url_for`. Gridtally's errors become error pages.
 """
 
 from collections.abc import Callable, Collection, Iterable
@@ -49,12 +49,12 @@ class PageRoute(NamedTuple):
 class Page:
     label: str
     order: int
-    """In the navigation: Overview is 10, Projects 20, Jobs 30, Cluster 40 and Operations 90."""
+    """Pages are listed in this order: Overview is 10, Projects 20, Jobs 30, Cluster 40, Operations 90."""
     roles: frozenset[str]
     routes: list[PageRoute] = field(default_factory=list)
 
     def route(self, path: str, roles: frozenset[str] | None = None) -> Callable[[V], V]:
-        """For GET. The view takes a Visit, and the path's variables by name."""
+        """Registers a view for GET. The view takes a Visit, and the path's variables by name."""
 
         def add(view: V) -> V:
             self.routes.append(PageRoute(path, view, self.roles if roles is None else roles))
@@ -68,29 +68,30 @@ def all_pages(features: Iterable[Feature]) -> list[Page]:
 
 
 class Visit:
+    """A visit is one request of a signed-in caller. A view reads the URL and the books only through it."""
+
     def __init__(self, service: Service, caller: Caller) -> None:
         self.caller = caller
         self.client = LocalClient(service, caller)
-        """For `api.client.pages`."""
         self.now = service.books.now()
         self._books = service.books
 
     def ask(self, request: Message, response_type: type[R]) -> R:
-        """As the command line would, under the same access rules."""
+        """Sends a request to the service, under the same access rules as on the command line."""
         return self.client.call(request, response_type)
 
     def render(self, template: str, **values: Any) -> str:
         return flask.render_template(template, **values)
 
     def text(self, name: str) -> str:
-        """From the query string, as are the following."""
+        """Returns a parameter of the query string, or ""."""
         return flask.request.args.get(name, "").strip()
 
     def names(self, name: str) -> list[str]:
-        return [each.strip() for each in flask.request.args.getlist(name) if each.strip()]
+        return [value.strip() for value in flask.request.args.getlist(name) if value.strip()]
 
     def choice(self, name: str, options: Collection[str], default: str = "") -> str:
-        """The default is the first option unless one is given."""
+        """Returns the chosen option, else `default`, else the first option."""
         chosen = self.text(name) or default or next(iter(options))
         if chosen not in options:
             raise InputError(f"`{name}` is one of {', '.join(options)}, not {chosen[:40]!r}")
@@ -103,11 +104,11 @@ class Visit:
         return int(text)
 
     def date(self, name: str) -> str:
-        """YYYY-MM-DD, however it was typed; or empty."""
+        """Returns a parameter as YYYY-MM-DD, however it was typed, or ""."""
         return day_text(day_from(text, 0)) if (text := self.text(name)) else ""
 
     def selection(self) -> query.Selection:
-        """By the command line's flags: site, cluster, project, user, category, from and to."""
+        """Reads the filters, which have the same names as the command line's flags."""
         return query.Selection(
             sites=self.names("site"),
             clusters=self.names("cluster"),
@@ -119,14 +120,13 @@ class Visit:
         )
 
     def url(self, endpoint: str = "", /, **changes: object) -> str:
-        """This page, or another, with the same filters but for the changes. None drops one."""
+        """Returns the URL of this page or another, with changes to its filters. None removes a filter."""
         request = flask.request
-        path = (
-            flask.url_for(endpoint)
-            if endpoint
-            else flask.url_for(request.endpoint or "", **request.view_args or {})
-        )
-        pairs = [pair for pair in request.args.items(multi=True) if pair[1] and pair[0] not in changes]
+        variables = {} if endpoint else request.view_args or {}
+        path = flask.url_for(endpoint or request.endpoint or "", **variables)
+        pairs = [
+            (name, text) for name, text in request.args.items(multi=True) if text and name not in changes
+        ]
         pairs += [(name, str(value)) for name, value in changes.items() if value is not None]
         return f"{path}?{urlencode(pairs)}" if pairs else path
 
@@ -140,7 +140,7 @@ class Visit:
 
     @cached_property
     def zone(self) -> ZoneInfo:
-        """The first site's. Every time is shown in it."""
+        """The portal shows every time in the zone of the first site."""
         return self._books.policy().zone()
 
     def moment(self, seconds: int) -> str:

@@ -27,66 +27,51 @@ def outlook(balance: query.Balance) -> Badge:
 
 def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) -> Table:
     figures = [Number(label, "number minor") for label in ("Granted", "Used", "Refunded")]
-    return Table(
-        [
-            "Project",
-            "Category",
-            *figures,
-            Number("Hours left"),
-            Number("Spent", "number minor"),
-            Column("Until", "minor"),
-            "Outlook",
-        ],
-        [
-            [
-                Link(each.project, flask.url_for("project", name=each.project, at=visit.date("at") or None)),
-                each.category,
-                *map(
-                    hours,
-                    (each.granted_millis, each.used_millis, each.refunded_millis, each.remaining_millis),
-                ),
-                Meter(percent(used_share(each)), used_share(each)) if each.granted_millis else "",
-                each.to_date,
-                outlook(each),
-            ]
-            for each in balances
-        ],
-        empty,
-    )
+    last = [Number("Hours left"), Number("Spent", "number minor"), Column("Until", "minor")]
+    rows = []
+    for balance in balances:
+        url = flask.url_for("project", name=balance.project, at=visit.date("at") or None)
+        amounts = (
+            balance.granted_millis,
+            balance.used_millis,
+            balance.refunded_millis,
+            balance.remaining_millis,
+        )
+        spent = Meter(percent(used_share(balance)), used_share(balance)) if balance.granted_millis else ""
+        names = Link(balance.project, url), balance.category
+        rows.append([*names, *map(hours, amounts), spent, balance.to_date, outlook(balance)])
+    return Table(["Project", "Category", *figures, *last, "Outlook"], rows, empty)
 
 
 def alerts_table(visit: Visit, selection: query.Selection) -> Table:
-    """The latest few."""
+    """Returns a table of the latest alerts, newest first."""
     request = query.ListAlertsRequest(selection=selection, page_size=10_000)
-    alerts = [each for page in pages(visit.client, request, query.ListAlertsResponse) for each in page.alerts]
+    alerts = [
+        alert for page in pages(visit.client, request, query.ListAlertsResponse) for alert in page.alerts
+    ]
     return Table(
         ["Date", Column("Alert", "prose")],
-        [[each.date, each.message] for each in alerts[: -MAX_ALERTS - 1 : -1]],
+        [[alert.date, alert.message] for alert in alerts[: -MAX_ALERTS - 1 : -1]],
         "No alerts. The `alerts` key of a site file says when one is raised.",
     )
 
 
 def sources_table(visit: Visit, detailed: bool = False) -> Table:
-    """Those in trouble first."""
+    """Returns a table of the probes, with the silent and late ones first."""
 
     def ago(time: int) -> str:
         return f"{duration(visit.now - time)} ago" if time else "unknown"
 
     sources = visit.ask(query.ListSourcesRequest(), query.ListSourcesResponse).sources
-    columns: list[Column | str] = [
-        Column("Source", "clipped"),
-        "State",
-        "Usage up to",
-        "Last heard",
-        "Probe",
-        Column("Problems", "prose"),
-    ]
+    columns: list[Column | str] = [Column("Source", "clipped"), "State", "Usage up to"]
+    if detailed:
+        columns += ["Last heard", "Probe", Column("Problems", "prose")]
     rows = []
-    for source in sorted(sources, key=lambda each: each.state not in ("silent", "behind")):
+    for source in sorted(sources, key=lambda source: source.state not in ("silent", "behind")):
         beat = source.heartbeat
         gaps = [
-            f"records lost from {visit.moment(each.start_time)} to {visit.moment(each.end_time)}"
-            for each in beat.gaps[-3:]
+            f"records lost from {visit.moment(gap.start_time)} to {visit.moment(gap.end_time)}"
+            for gap in beat.gaps[-3:]
         ]
         spool = [f"{beat.spool_bytes:,} bytes in its spool"] if beat.spool_bytes else []
         rows.append(
@@ -99,6 +84,5 @@ def sources_table(visit: Visit, detailed: bool = False) -> Table:
                 "; ".join([*beat.problems, *spool, *gaps]) or "none",
             ]
         )
-    width = len(columns) if detailed else 3
     empty = "No probe has reported. Run `gridtally-probe` beside a scheduler to keep the books current."
-    return Table(columns[:width], [row[:width] for row in rows], empty)
+    return Table(columns, [row[: len(columns)] for row in rows], empty)

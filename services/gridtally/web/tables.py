@@ -16,11 +16,11 @@ Tone = Literal["good", "warn", "bad", "plain"]
 
 @dataclass(frozen=True)
 class Column:
-    """A plain string does for a column of text."""
+    """A column of plain text can also be given as just its label."""
 
     label: str
     style: str = ""
-    """Classes: `number` aligns right, `prose` wraps, and `minor` is left out on a phone."""
+    """These are CSS classes: `number` aligns right, `prose` wraps, and `minor` is hidden on a phone."""
     sort_url: str = ""
     sorted: Literal["", "ascending", "descending"] = ""
 
@@ -36,7 +36,7 @@ class Link(NamedTuple):
 
 
 class Badge(NamedTuple):
-    """Its word and its sign say all that its colour does."""
+    """A badge is a coloured word. Its text and its symbol say all that its colour does."""
 
     text: str
     tone: Tone = "plain"
@@ -51,11 +51,11 @@ class Table(NamedTuple):
     columns: Sequence[Column | str]
     rows: Sequence[Sequence[object]]
     empty: str = "Nothing to show."
-    """What to do about it. Text in `backticks` is shown as a command."""
+    """This is shown when there are no rows. Text in `backticks` is shown as a command."""
 
 
 def download(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> flask.Response:
-    """Streams the rows. The first are read at once, so that a refusal is an error page and not a cut file."""
+    """Streams rows as CSV. The first is read at once, so that a refusal is an error page, not a cut file."""
     rest = iter(rows)
     first = [columns, *islice(rest, 1)]
     response = flask.Response(_chunks(chain(first, rest)), mimetype="text/csv")

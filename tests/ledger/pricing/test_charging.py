@@ -120,7 +120,7 @@ def test_a_quote_is_the_later_charge(embedded):
         ),
         ("{CPU: {cores: 1}}", "{CPU: {core: 1}}", ":23: rules[0].charge.CPU.core: unknown resource"),
         ("{A100: {gpus: 1}}", "{H100: {gpus: 1}}", "rules[3].charge.H100: H100 is not under `categories`"),
-        ("{cores: 1}", "{cores: -1}", "rules[0].charge.CPU.cores: should be greater than or equal to 0"),
+        ("{cores: 1}", "{cores: -1}", "rules[0].charge.CPU.cores: should be at least 0"),
         ("timezone:", "time_zone:", ":3: time_zone: unknown key"),
         (
             "Europe/Paris",

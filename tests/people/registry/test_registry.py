@@ -154,7 +154,7 @@ def test_a_row_for_one_host_outranks_its_range(embedded):
         ("project,login,role\na,b,guest", ":2: role: 'guest' is neither"),
         ("host,score\nn1,1\nn1,2", ":3: score: n1 has another score"),
         ("host,score\nn[1-,1", "is not a host list"),
-        ("hardware,cores\nx,1.5", ":2: cores: should be a valid integer"),
+        ("hardware,cores\nx,1.5", ":2: cores: should be a whole number"),
         ("alias,project,from,to\na,b,2026-02-01,2026-01-01", ":2: to: 2026-01-01 is before"),
         ("vm,host,from,until\na,b,2026-02-01,2026-01-01", ":2: until: "),
     ],

@@ -60,7 +60,10 @@ def test_every_route_has_an_access_rule_and_keeps_to_it(embedded):
             assert role in ("operator", "auditor") or "zed" not in response.text
     for options in (["probe", "--site", "north"], ["peer", "--all-projects"]):
         token = embedded.run("token", "create", "--role", *options).stdout.strip()
-        assert "is for the roles" in embedded.run("login", env={"GRIDTALLY_TOKEN": token}, status=1).stderr
+        assert embedded.run("login", env={"GRIDTALLY_TOKEN": token}, status=1).stderr == (
+            f"Error: you have the role {options[0]}, but this needs the role "
+            "auditor, leader, operator or user\n"
+        )
 
     portal.app.url_map.add(Rule("/forgotten", endpoint="forgotten"))
     portal.app.view_functions["forgotten"] = lambda: "the books"

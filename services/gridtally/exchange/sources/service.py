@@ -8,7 +8,7 @@ from more_itertools import map_reduce
 from gridtally.ledger.alerts import raise_alerts
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.intake.heartbeats import _clock, retirements, source_states, stale_warning
+from gridtally.ledger.intake.heartbeats import local_time, retirements, source_states, stale_warning
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import SourceRetired
 from gridtally.ledger.journal.policy import Policy
@@ -88,8 +88,8 @@ def raise_source_alerts(books: Books) -> None:
                 "gap",
                 f"{gap.start_time}-{gap.end_time}",
                 gap.end_time,
-                f"source {name} lost records from {_clock(policy, heartbeat, gap.start_time)} "
-                f"to {_clock(policy, heartbeat, gap.end_time)}: {gap.cause}",
+                f"source {name} lost records from {local_time(policy, heartbeat, gap.start_time)} "
+                f"to {local_time(policy, heartbeat, gap.end_time)}: {gap.cause}",
             )
             for gap in heartbeat.gaps
         ]

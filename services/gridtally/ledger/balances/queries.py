@@ -1,4 +1,4 @@
-"""Reports on balances. They read daily spending, never runs."""
+"""Answers requests for balances from the daily totals, without reading any run."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -20,10 +20,7 @@ from gridtally.ledger.journal.policy import BookedGrant, Policy
 from gridtally.ledger.requests import day_from, limited_names, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import Series, Sums, added
-from gridtally.ledger.visibility import (
-    narrow_projects,
-    visible_projects,
-)
+from gridtally.ledger.visibility import narrow_projects, visible_projects
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import NotFoundError
@@ -34,7 +31,7 @@ from gridtally_probe.wire.query_pb2 import Balance, UserShare
 def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
     books = context.books
     policy = books.policy()
-    live, today = source_states(books, policy), books.today(policy)
+    sources, today = source_states(books, policy), books.today(policy)
     day = day_from(request.at, today)
     projects, token = take_page(chosen_projects(context, policy, request), request)
     categories = {name.lower() for name in limited_names(request.categories)}
@@ -44,53 +41,51 @@ def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> 
         )
     balances = []
     for account in _accounts(books, policy, projects, day):
-        now = balance_figures(account.grants, account.series, day)
-        if (now.grants or now.days) and (not categories or account.category.lower() in categories):
-            balances.append(_balance(policy, account.project, account.category, now, min(day, today)))
+        figures = balance_figures(account.grants, account.series, day)
+        if (figures.grants or figures.days) and (not categories or account.category.lower() in categories):
+            balances.append(_balance(policy, account.project, account.category, figures, min(day, today)))
             if request.with_users:
                 balances[-1].users.extend(_users(books, policy, account, day))
-    complete = [each.heartbeat.complete_until for each in live if each.state != "retired"]
+    complete = [source.heartbeat.complete_until for source in sources if source.state != "retired"]
     return query.GetBalancesResponse(
         balances=balances,
         next_page_token=token,
-        warnings=stale_source_warnings(books, live, policy),
+        warnings=stale_source_warnings(books, sources, policy),
         updated_time=min(filter(None, complete), default=books.now()),
         timezone=policy.zone().key,
     )
 
 
 def stale_source_warnings(
-    books: Books, live: Sequence[query.SourceInfo], policy: Policy | None = None
+    books: Books, sources: Sequence[query.SourceInfo], policy: Policy | None = None
 ) -> list[str]:
     policy = policy or books.policy()
-    return [text for source in live if (text := stale_warning(policy, source))]
+    return [text for source in sources if (text := stale_warning(policy, source))]
 
 
 def chosen_projects(context: RequestContext, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
     books, visible = context.books, visible_projects(context)
     if visible is not None:
-        numbered = {each.number: name for name, each in policy.registry.projects.items() if name in visible}
+        numbered = {
+            project.number: name for name, project in policy.registry.projects.items() if name in visible
+        }
         asked = [
             name if name in visible else numbered.get(name, name) for name in limited_names(request.projects)
         ]
         return sorted(set(narrow_projects(context, asked)))
     if not request.projects:
-        own = policy.membership.projects.get(request.login)
-        return sorted(own or {*policy.allocations, *books.store.projects()})
+        projects_of_login = policy.membership.projects.get(request.login)
+        return sorted(projects_of_login or {*policy.allocations, *books.store.projects()})
     known = {*policy.allocations, *policy.registry.projects}
-    by_number = {each.number: name for name, each in policy.registry.projects.items() if each.number}
-    found = set()
+    by_number = {project.number: name for name, project in policy.registry.projects.items() if project.number}
+    chosen = set()
     for name in limited_names(request.projects):
         if name not in known and name not in by_number:
             known |= books.store.projects()
-        if (
-            name not in known
-            and name not in by_number
-            and not books.store.find_runs(Scope(projects=(name,)), 1)
-        ):
-            raise NotFoundError(f"there is no project {name}{suggestion(name, sorted(known))}")
-        found.add(name if name in known else by_number.get(name, name))
-    return sorted(found)
+            if name not in known and not books.store.find_runs(Scope(projects=(name,)), 1):
+                raise NotFoundError(f"there is no project {name}{suggestion(name, sorted(known))}")
+        chosen.add(name if name in known else by_number.get(name, name))
+    return sorted(chosen)
 
 
 class _Account(NamedTuple):
@@ -103,27 +98,27 @@ class _Account(NamedTuple):
 def detailed_balances(
     books: Books, policy: Policy, projects: Sequence[str], day: int
 ) -> Iterator[tuple[str, str, DetailedBalance]]:
-    """For each project and category that has a grant valid on the day, or usage without one around it."""
+    """Yields (project, category, balance) wherever there is a grant on the day, or usage without one."""
     for project, category, grants, series in _accounts(books, policy, projects, day):
-        now = detailed_balance_from_series(grants, series, day)
-        if now.grants or now.days:
-            yield project, category, now
+        balance = detailed_balance_from_series(grants, series, day)
+        if balance.grants or balance.days:
+            yield project, category, balance
 
 
 def _accounts(books: Books, policy: Policy, projects: Sequence[str], day: int) -> Iterator[_Account]:
     spent: dict[str, dict[str, list[Series]]] = {}
     for scope in _scopes(policy, projects, day):
-        for each in books.store.series(scope):
-            spent.setdefault(each.project, {}).setdefault(each.category, []).append(each)
+        for series in books.store.series(scope):
+            spent.setdefault(series.project, {}).setdefault(series.category, []).append(series)
     order = {category: index for index, category in enumerate(policy.units)}
     for project in projects:
-        grants, own = policy.allocations.get(project, {}), spent.get(project, {})
-        for category in sorted({*grants, *own}, key=lambda name: (order.get(name, len(order)), name)):
-            yield _Account(project, category, grants.get(category, []), own.get(category, []))
+        grants, by_category = policy.allocations.get(project, {}), spent.get(project, {})
+        for category in sorted({*grants, *by_category}, key=lambda name: (order.get(name, len(order)), name)):
+            yield _Account(project, category, grants.get(category, []), by_category.get(category, []))
 
 
 def _scopes(policy: Policy, projects: Sequence[str], day: int) -> list[Scope]:
-    """Granted categories are read for their period only, so that history costs nothing."""
+    """Returns what to read. A category with grants is read only for their period, not for all history."""
     wanted: dict[tuple[str, bool], dict[str, Period]] = {}
     for project in projects:
         grants = policy.allocations.get(project, {})
@@ -139,57 +134,57 @@ def _scopes(policy: Policy, projects: Sequence[str], day: int) -> list[Scope]:
     return [replace(scope, categories=tuple(names)) for scope, names in categories.items()]
 
 
-def _balance(policy: Policy, project: str, category: str, now: BalanceFigures, day: int) -> query.Balance:
+def _balance(policy: Policy, project: str, category: str, figures: BalanceFigures, day: int) -> query.Balance:
     registered = policy.registry.projects.get(project)
     homes = [site for site in policy.sites.values() if project in site.projects] or policy.sites.values()
-    balance = balance_of(project, category, now, day)
+    balance = balance_of(project, category, figures, day)
     balance.unit = policy.units.get(category, "h")
     balance.project_number = registered.number if registered else ""
     balance.site_titles.extend(site.title or site.site.upper() for site in homes)
-    if not now.grants and policy.registry.projects and not registered:
+    if not figures.grants and policy.registry.projects and not registered:
         balance.status = "unknown project"
     return balance
 
 
 def _users(books: Books, policy: Policy, account: _Account, day: int) -> list[query.UserShare]:
-    now = detailed_balance_from_series(account.grants, account.series, day)
-    first, last = now.period
+    balance = detailed_balance_from_series(account.grants, account.series, day)
+    first, last = balance.period
     scope = Scope(projects=(account.project,), categories=(account.category,), first_day=first, last_day=last)
-    columns = (zip(each.days, each.charged_millis, strict=True) for each in account.series)
-    charged = sum(millis for each in columns for spent_on, millis in each if first <= spent_on <= last)
-    if charged == now.net_millis + now.refunded_millis:
+    columns = (zip(series.days, series.charged_millis, strict=True) for series in account.series)
+    charged = sum(millis for pairs in columns for spent_on, millis in pairs if first <= spent_on <= last)
+    if charged == balance.net_millis + balance.refunded_millis:
         parts = [(str(user), sums) for (user,), sums in books.store.totals(scope, ["user"]).items()]
     else:
         totals = books.store.totals(scope, ["day", "site", "user"])
         daily = {(int(day), str(site), str(user)): sums for (day, site, user), sums in totals.items()}
-        parts = [(user, sums) for (_, user), sums in member_shares(now, daily).items()]
+        parts = [(user, sums) for (_, user), sums in member_shares(balance, daily).items()]
     users = policy.registry.users
     return user_shares(parts, lambda login: users[login].name if login in users else "")
 
 
-def balance_of(project: str, category: str, now: BalanceFigures, day: int) -> Balance:
-    """The figures alone. The burn rate is that of `day`."""
-    empty = now.exhaustion_day(day)
-    first, last = now.period
+def balance_of(project: str, category: str, figures: BalanceFigures, day: int) -> Balance:
+    """Builds a Balance message that has only the figures. Its burn rate is that of `day`."""
+    exhaustion_day = figures.exhaustion_day(day)
+    first, last = figures.period
     return Balance(
         project=project,
         category=category,
-        from_date=day_text(first) if now.grants or first > FIRST_DAY else "",
-        to_date=day_text(last) if now.grants or last < LAST_DAY else "",
-        granted_millis=now.granted_millis,
-        used_millis=now.net_millis + now.refunded_millis,
-        refunded_millis=now.refunded_millis,
-        remaining_millis=now.granted_millis - now.net_millis,
-        ceiling_millis=now.ceiling_millis,
-        status=now.status,
-        burn_millis=now.burn_millis(day),
-        exhaustion_date="" if empty is None else day_text(empty),
-        grant_ids=[grant.terms.id for grant in now.grants],
+        from_date=day_text(first) if figures.grants or first > FIRST_DAY else "",
+        to_date=day_text(last) if figures.grants or last < LAST_DAY else "",
+        granted_millis=figures.granted_millis,
+        used_millis=figures.net_millis + figures.refunded_millis,
+        refunded_millis=figures.refunded_millis,
+        remaining_millis=figures.granted_millis - figures.net_millis,
+        ceiling_millis=figures.ceiling_millis,
+        status=figures.status,
+        burn_millis=figures.burn_millis(day),
+        exhaustion_date="" if exhaustion_day is None else day_text(exhaustion_day),
+        grant_ids=[grant.terms.id for grant in figures.grants],
     )
 
 
 def user_shares(parts: Iterable[tuple[str, Sums]], name_of: Callable[[str], str]) -> list[UserShare]:
-    """One for each login, however many parts it has."""
+    """Adds up the parts of each login, and returns one share for each."""
     by_user: dict[str, Sums] = {}
     for login, sums in parts:
         by_user[login] = added(by_user.get(login, Sums()), sums)
@@ -207,5 +202,5 @@ def user_shares(parts: Iterable[tuple[str, Sums]], name_of: Callable[[str], str]
 
 
 def used_share(balance: query.Balance) -> float:
-    """Of the hours granted, after refunds."""
+    """Returns the fraction of the granted hours that is used, after refunds."""
     return 1 - balance.remaining_millis / balance.granted_millis if balance.granted_millis else 0

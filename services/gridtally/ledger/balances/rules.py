@@ -1,4 +1,4 @@
-"""Balances: a pure function of grants and daily spending, for one project and category."""
+"""Works out the balance of one project in one category, from its grants and its daily spending."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -17,10 +17,12 @@ BURN_DAYS = 30
 
 
 class Draw(NamedTuple):
+    """A draw is the part of one day's usage at one site that one grant paid for."""
+
     day: int
     site: str
     grant: str | None
-    """None where no grant was valid."""
+    """This is None for usage on a day without a valid grant."""
     net_millis: int
     refunded_millis: int
 
@@ -31,7 +33,7 @@ class Period(NamedTuple):
 
 
 def draws(grants: Sequence[BookedGrant], spending: Iterable[Spend]) -> list[Draw]:
-    """Spends the grants, which come in their order, day by day. The last one that is valid is overdrawn."""
+    """Spends the grants in the order given, day by day. The last valid grant takes any overdraft."""
     room = {grant.terms.id: grant.millis for grant in grants}
     made = []
     for day, site, _, charged, refunded in spending:
@@ -56,9 +58,9 @@ def draws(grants: Sequence[BookedGrant], spending: Iterable[Spend]) -> list[Draw
 
 
 def granted_periods(grants: Iterable[BookedGrant]) -> list[Period]:
-    """The periods that overlapping grants cover. No usage outside one affects a balance within it."""
+    """Merges overlapping grants into periods. Usage outside a period never affects a balance in it."""
     periods: list[Period] = []
-    for grant in sorted(grants, key=lambda each: each.first_day):
+    for grant in sorted(grants, key=lambda grant: grant.first_day):
         if periods and grant.first_day <= periods[-1].last_day:
             periods[-1] = Period(periods[-1].first_day, max(periods[-1].last_day, grant.last_day))
         else:
@@ -67,7 +69,7 @@ def granted_periods(grants: Iterable[BookedGrant]) -> list[Period]:
 
 
 def days_needed(grants: Iterable[BookedGrant], day: int) -> Period:
-    """The chain that holds the day, or the gap between chains that does."""
+    """Returns the granted period that contains the day, or else the gap between periods that does."""
     first, last = FIRST_DAY, LAST_DAY
     for period in granted_periods(grants):
         if period.last_day < day:
@@ -80,7 +82,7 @@ def days_needed(grants: Iterable[BookedGrant], day: int) -> Period:
 
 
 class BalanceFigures:
-    """The grants valid on a day, and their net usage as columns, in order of day."""
+    """These are the grants that are valid on a day, and the net usage of each day in their period."""
 
     def __init__(
         self,
@@ -115,7 +117,7 @@ class BalanceFigures:
         return (self._net_until(day) - self._net_until(first - 1)) // (day - first + 1) if first <= day else 0
 
     def exhaustion_day(self, day: int) -> int | None:
-        """When the hours ran out, or will at the burn rate of `day`; None if not within the period."""
+        """Returns the day on which the hours ran out or will, or None if they outlast the period."""
         # No refund exceeds its charge, so the sums only rise.
         spent = bisect_left(self._so_far, self.granted_millis, lo=1) - 1
         if spent < len(self.days) and self.days[spent] <= day:
@@ -126,7 +128,7 @@ class BalanceFigures:
 
 
 class DetailedBalance(BalanceFigures):
-    """Also says which grant paid for what."""
+    """This balance also says which grant paid for each day's usage."""
 
     def __init__(self, grants: tuple[BookedGrant, ...], period: Period, draws: tuple[Draw, ...]) -> None:
         days, amounts = [draw.day for draw in draws], [draw.net_millis for draw in draws]
@@ -140,43 +142,43 @@ def detailed_balance(grants: Sequence[BookedGrant], spending: Iterable[Spend], d
     period = Period(min(g.first_day for g in valid), max(g.last_day for g in valid)) if valid else needed
     names = {None, *(grant.terms.id for grant in valid)}
     made = draws(grants, (spend for spend in spending if needed.first_day <= spend.day <= needed.last_day))
-    own = tuple(
+    in_period = tuple(
         draw for draw in made if draw.grant in names and period.first_day <= draw.day <= period.last_day
     )
-    return DetailedBalance(valid, period, own)
+    return DetailedBalance(valid, period, in_period)
 
 
 def detailed_balance_from_series(
     grants: Sequence[BookedGrant], series: Iterable[Series], day: int
 ) -> DetailedBalance:
-    """Takes a series for each site."""
+    """Does the same as `detailed_balance`, from one series of spending for each site."""
     return detailed_balance(grants, chain.from_iterable(spending_in(series).values()), day)
 
 
 def balance_figures(grants: Sequence[BookedGrant], series: Sequence[Series], day: int) -> BalanceFigures:
-    """Those of `standing_in`, without the draws where no other grant can have paid for anything."""
+    """Returns a balance quickly: it works out the draws only if an overlapping grant may have paid."""
     period = first, last = days_needed(grants, day)
-    chained = tuple(grant for grant in grants if first <= grant.first_day <= last)
-    if not all(grant.first_day <= day <= grant.last_day for grant in chained):
+    overlapping = tuple(grant for grant in grants if first <= grant.first_day <= last)
+    if not all(grant.first_day <= day <= grant.last_day for grant in overlapping):
         return detailed_balance_from_series(grants, series, day)
     days: list[int] = []
     amounts: list[int] = []
     refunded = 0
-    for each in series:
-        own = slice(bisect_left(each.days, first), bisect_right(each.days, last))
-        days += each.days[own]
-        amounts += map(sub, each.charged_millis[own], each.refunded_millis[own])
-        refunded += sum(each.refunded_millis[own])
+    for site in series:
+        in_period = slice(bisect_left(site.days, first), bisect_right(site.days, last))
+        days += site.days[in_period]
+        amounts += map(sub, site.charged_millis[in_period], site.refunded_millis[in_period])
+        refunded += sum(site.refunded_millis[in_period])
     if len(series) > 1:
         amounts = [amounts[index] for index in sorted(range(len(days)), key=days.__getitem__)]
         days.sort()
-    return BalanceFigures(chained, period, days, amounts, refunded)
+    return BalanceFigures(overlapping, period, days, amounts, refunded)
 
 
 class Statement(NamedTuple):
     opening_millis: int
     granted_millis: int
-    """Less what was transferred away in the period."""
+    """Hours that were transferred away in the period are already subtracted."""
     transferred_millis: int
     expired_millis: int
     charged_millis: int
@@ -185,7 +187,7 @@ class Statement(NamedTuple):
 
 
 def statement(grants: Sequence[BookedGrant], spending: Sequence[Spend], period: Period) -> Statement:
-    """Takes all spending up to the period's end. Usage without a grant stays on it as a debt."""
+    """Returns a period's statement from all spending up to its end. Usage without a grant stays as debt."""
     made = draws(grants, spending)
 
     def hours_after(day: int) -> dict[str | None, int]:
@@ -219,28 +221,28 @@ def statement(grants: Sequence[BookedGrant], spending: Sequence[Spend], period: 
 
 
 def member_shares(
-    now: DetailedBalance, daily: Mapping[tuple[int, str, str], Sums]
+    balance: DetailedBalance, daily: Mapping[tuple[int, str, str], Sums]
 ) -> dict[tuple[str, str], Sums]:
-    """By site and user, from totals by day, site and user.
+    """Splits a balance's usage by site and user, given the totals by day, site and user.
 
     Where other grants paid for part of a day, each user has their share of the rest.
     """
     used: Counter[tuple[int, str]] = Counter()
     refunded: Counter[tuple[int, str]] = Counter()
-    for draw in now.draws:
+    for draw in balance.draws:
         used[draw.day, draw.site] += draw.net_millis + draw.refunded_millis
         refunded[draw.day, draw.site] += draw.refunded_millis
     days: dict[tuple[int, str], dict[str, Sums]] = {}
     for (day, site, user), sums in sorted(daily.items()):
         days.setdefault((day, site), {})[user] = sums
     shares: dict[tuple[str, str], Sums] = {}
-    for key, users in days.items():
+    for (day, site), users in days.items():
         charges = [sums.charged_millis for sums in users.values()]
-        share = Fraction(used[key], sum(charges)) if any(charges) else Fraction(1)
-        refunds = apportion(refunded[key], [sums.refunded_millis for sums in users.values()])
+        share = Fraction(used[day, site], sum(charges)) if any(charges) else Fraction(1)
+        refunds = apportion(refunded[day, site], [sums.refunded_millis for sums in users.values()])
         for (user, sums), charge, refund in zip(
-            users.items(), apportion(used[key], charges), refunds, strict=True
+            users.items(), apportion(used[day, site], charges), refunds, strict=True
         ):
             part = Sums(runs=scaled(sums.runs, share), charged_millis=charge, refunded_millis=refund)
-            shares[key[1], user] = added(shares.get((key[1], user), Sums()), part)
+            shares[site, user] = added(shares.get((site, user), Sums()), part)
     return shares

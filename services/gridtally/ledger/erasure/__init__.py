@@ -1,1 +1,1 @@
-"""Replacing an erased login with a pseudonym, wherever the books would keep it."""
+"""Replaces an erased login with a pseudonym, wherever the books would keep it."""

@@ -1,4 +1,4 @@
-"""Recognising an erased login, of which the journal keeps only a salted digest.
+"""Recognises an erased login, of which the journal keeps only a salted digest.
 
 From an erasure until an operator admits the login again, its pseudonym stands in for it in the registry.
 """
@@ -14,7 +14,7 @@ from gridtally.ledger.journal.entries import Admitted, Entry, Erased
 
 NOW = math.inf
 MAX_LOGIN_PARTS = 8
-"""Of a login such as `ann.lee@example.org`, to be recognised within a text."""
+"""A login such as `ann.lee@example.org` is recognised within a text if it has at most so many parts."""
 
 
 @lru_cache(maxsize=2**16)
@@ -25,10 +25,10 @@ def login_digest(salt: str, login: str) -> str:
 class ErasedLogins:
     def __init__(self, entries: Iterable[Entry], person: Callable[[str, str], Person] = Person) -> None:
         self.person = person
-        """Gives what else is known of a login and its pseudonym."""
+        """This makes a Person from a login and its pseudonym, with whatever else is known of them."""
         self._by_salt: dict[str, dict[str, list[tuple[str, Entry]]]] = {}
         self._ends: dict[str, float] = {}
-        """By pseudonym: until when it stands in for its login."""
+        """This maps each pseudonym to the time until which it stands in for its login."""
         for entry in entries:
             if isinstance(change := entry.change, Erased):
                 by_digest = self._by_salt.setdefault(change.salt, {})
@@ -43,14 +43,14 @@ class ErasedLogins:
 
     @property
     def salt(self) -> str | None:
-        """New erasures share it, so that recognising a login costs one digest however many there are."""
+        """New erasures reuse this salt, so that recognising a login costs only one digest."""
         return next(iter(self._by_salt), None)
 
     def is_pseudonym(self, name: str) -> bool:
         return name in self._ends
 
     def erasures_of(self, login: str) -> list[tuple[str, Entry]]:
-        """The pseudonym and the entry of each, the earliest first."""
+        """Returns the pseudonym and the entry of each erasure of the login, the earliest first."""
         erasures = [
             erasure
             for salt, by_digest in self._by_salt.items()
@@ -59,14 +59,14 @@ class ErasedLogins:
         return sorted(erasures, key=lambda erasure: erasure[1].number)
 
     def stand_in(self, login: str, time: float = NOW) -> str | None:
-        """The name under which the registry knows whoever had the login at that time, if not the login."""
+        """Returns the pseudonym that the registry has for whoever had the login at that time, if any."""
         for pseudonym, _ in self.erasures_of(login):
             if time <= self._ends[pseudonym]:
                 return pseudonym
         return None
 
     def pseudonym(self, login: str, time: float) -> str | None:
-        """For a fact of that time, if the login has been erased since."""
+        """Returns the pseudonym for a record of that time, if the login has been erased since."""
         is_erased = any(time <= entry.time for _, entry in self.erasures_of(login))
         return self.stand_in(login, time) if is_erased else None
 

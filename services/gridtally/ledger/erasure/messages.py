@@ -1,5 +1,6 @@
-"""Taking a login out of the small messages that the books keep beside the journal and the runs."""
+"""Takes a login out of tokens, sign-in links, imports, receipts and rejects."""
 
+from copy import deepcopy
 from typing import TypeVar
 
 from gridtally.ledger.erasure.logins import ErasedLogins
@@ -22,8 +23,7 @@ def belongs_to(token: Token | Pass, login: str) -> bool:
 def message_without(message: M, person: Person) -> M:
     if isinstance(message, Reject):
         return reject_without(message, person)
-    clean = type(message)()
-    clean.CopyFrom(message)
+    clean = deepcopy(message)
     if isinstance(clean, Token | Pass):
         if belongs_to(clean, person.login):
             clean.name = person.pseudonym if clean.login else person.out_of_text(clean.name)
@@ -43,7 +43,7 @@ def message_without(message: M, person: Person) -> M:
 
 
 def apply_erasures_to_message(erased: ErasedLogins, message: M) -> M:
-    """As the erasures would have left it, for one that comes by a replay or from a backup."""
+    """Takes erased logins out of a message that comes from a replay or a backup."""
     if isinstance(message, Reject):
         return apply_erasures_to_reject(erased, message)
     if isinstance(message, Token):

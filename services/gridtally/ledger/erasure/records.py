@@ -1,8 +1,9 @@
-"""Taking a login out of facts, while every figure stands."""
+"""Takes a login out of usage records, rejects and journal entries, without changing any figure."""
 
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError
@@ -25,9 +26,8 @@ def without_login(record: UsageRecord, pseudonym: str) -> UsageRecord:
 
 
 def without_mentions(record: UsageRecord, login: str, pseudonym: str) -> UsageRecord:
-    """In all of `free_texts`. The account stays, as it names the project that pays."""
-    mention, clean = dotted_part(login), UsageRecord()
-    clean.CopyFrom(record)
+    """Replaces the login in the record's free texts. The account stays, as it names who pays."""
+    mention, clean = dotted_part(login), deepcopy(record)
     clean.name, clean.group = mention.sub(pseudonym, record.name), mention.sub(pseudonym, record.group)
     clean.flags[:] = [mention.sub(pseudonym, flag) for flag in record.flags]
     for attributes in (clean.attributes, *(attempt.attributes for attempt in clean.attempts)):
@@ -42,8 +42,7 @@ def free_texts(record: UsageRecord) -> Iterator[str]:
 
 
 def reject_without(reject: Reject, person: Person) -> Reject:
-    login, clean = person.login, Reject()
-    clean.CopyFrom(reject)
+    login, clean = person.login, deepcopy(reject)
     clean.place, clean.reason = person.out_of_path(reject.place), person.out_of_text(reject.reason)
     if record := _record_in(reject):
         if record.user == login:
@@ -51,7 +50,7 @@ def reject_without(reject: Reject, person: Person) -> Reject:
         return clean
     text = reject.content.decode(errors="surrogateescape")
     if reject.content_format in ("UsageRecord", "UsageBatch", "ChargeBatch"):
-        # Not readable today, so no length in it may change. A whole field follows its length.
+        # This protobuf cannot be decoded, so no length in it may change. A field follows its length.
         length = len(login.encode())
         whole_field = f"(?<={re.escape(chr(length))}){re.escape(login)}"
         text = re.sub(f"{whole_field}|{whole_word(login).pattern}", "x" * length, text)
@@ -62,7 +61,7 @@ def reject_without(reject: Reject, person: Person) -> Reject:
 
 
 def apply_erasures_to_reject(erased: ErasedLogins, reject: Reject) -> Reject:
-    """Without the logins that were erased after its job was submitted."""
+    """Returns the reject without the logins that were erased after its job was submitted."""
     if not erased:
         return reject
     record = _record_in(reject)
@@ -81,12 +80,12 @@ def _record_in(reject: Reject) -> UsageRecord | None:
 
 
 def hashed_key(idempotency_key: str) -> str:
-    """Takes the place of a key that names an erased login. Its command is still known when repeated."""
+    """Returns what replaces a key that names an erased login, so that a repeat is still recognised."""
     return "sha256:" + hashlib.sha256(idempotency_key.strip().encode()).hexdigest()
 
 
 def texts_without(entry: Entry, person: Person) -> Entry:
-    """In its author, reason and key."""
+    """Takes the person out of an entry's author, reason and idempotency key."""
     texts = {"who": person.out_of_author(entry.who), "reason": person.out_of_text(entry.reason)}
     if dotted_part(person.login).search(entry.idempotency_key):
         texts["idempotency_key"] = hashed_key(entry.idempotency_key)
@@ -112,7 +111,7 @@ def registry_in(entry: Entry) -> Registry | None:
 
 
 def personal_texts(entry: Entry) -> set[str]:
-    """All that `entry_without` may change."""
+    """Returns all the texts that `entry_without` may change."""
     texts = {entry.who, entry.reason, entry.idempotency_key}
     if registry := registry_in(entry):
         return texts | logins_in(registry)
@@ -123,10 +122,7 @@ def personal_texts(entry: Entry) -> set[str]:
 
 
 def apply_erasures_to_registry(erased: ErasedLogins, registry: R) -> tuple[R, list[str]]:
-    """As the erasures would have left it, so that a source which still names a login shows no change.
-
-    Also gives a warning for each such login.
-    """
+    """Replaces erased logins with their pseudonyms, and returns a warning for each of them."""
     logins = sorted(logins_in(registry)) if erased else ()
     pseudonyms = {login: pseudonym for login in logins if (pseudonym := erased.stand_in(login))}
     warnings = [

@@ -1,1 +1,1 @@
-"""Checking and booking the batches that probes and imports send."""
+"""Checks and books the batches that probes and imports send."""

@@ -12,26 +12,26 @@ from gridtally_probe.batching import MAX_ASSOCIATIONS_BYTES
 from gridtally_probe.wire.usage_pb2 import Associations
 
 ASSOCIATIONS = message_kind("associations", Associations)
-"""By SITE/CLUSTER. Backups leave them out, so that a restore lets nobody back in."""
+"""Each id is SITE/CLUSTER. Backups leave these out, so that a restore gives nobody their access back."""
 VALID_SECONDS = 7 * 86_400
 """A probe repeats its list every few hours. An older one may name people who have left."""
 CLOCK_SLACK_SECONDS = 86_400
 
 
 def store_associations(books: Books, reported: Associations) -> None:
-    """Lists come in any order, and the latest stands."""
+    """Keeps the latest list of each cluster, in whatever order the lists arrive."""
     if not 0 < reported.time <= books.now() + CLOCK_SLACK_SECONDS:
         return
     if reported.ByteSize() > MAX_ASSOCIATIONS_BYTES:
         reported = Associations(site=reported.site, cluster=reported.cluster, time=reported.time)
 
-    def latest(held: Associations | None) -> Associations:
-        return without_erased(policy, held if held and held.time >= reported.time else reported)
+    def latest(stored: Associations | None) -> Associations:
+        return without_erased(policy, stored if stored and stored.time >= reported.time else reported)
 
     while True:
         policy = books.policy()
         ASSOCIATIONS.update(books.store, f"{reported.site}/{reported.cluster}", latest)
-        if len(books.policy().erasures) == len(policy.erasures):  # Else one may have passed before the write.
+        if len(books.policy().erasures) == len(policy.erasures):  # An erasure meanwhile calls for a retry.
             return
 
 
@@ -48,15 +48,15 @@ def without_erased(policy: Policy, associations: Associations) -> Associations:
 def drop_erased_logins(books: Books) -> None:
     policy = books.policy()
     names = [name for name, _ in ASSOCIATIONS.items(books.store)]
-    ASSOCIATIONS.update_many(books.store, names, lambda _, held: held and without_erased(policy, held))
+    ASSOCIATIONS.update_many(books.store, names, lambda _, stored: stored and without_erased(policy, stored))
 
 
 def associations_of(books: Books, login: str) -> Iterator[dict[str, str]]:
-    """All that are held, valid or not."""
-    for held in ASSOCIATIONS.values(books.store):
-        for users in held.accounts:
+    """Yields every stored association of the login, even from a list that is out of date."""
+    for stored in ASSOCIATIONS.values(books.store):
+        for users in stored.accounts:
             if login in users.logins:
-                yield {"site": held.site, "cluster": held.cluster, "account": users.account}
+                yield {"site": stored.site, "cluster": stored.cluster, "account": users.account}
 
 
 def associated_projects(books: Books, policy: Policy, login: str) -> frozenset[str]:
@@ -74,21 +74,21 @@ def associated_logins(books: Books, policy: Policy, project: str) -> frozenset[s
 
 
 def _valid_lists(books: Books, policy: Policy) -> Iterator[tuple[str, str, Sequence[str]]]:
-    """The site, the project and the logins of each account."""
+    """Yields the site, the project and the logins of each account whose list is still valid."""
     today = day_date(books.today(policy))
-    for held in ASSOCIATIONS.values(books.store):
-        retired = retirements(policy).get((held.site, held.cluster))
-        if held.time > max(books.now() - VALID_SECONDS, retired.time if retired else 0):
-            for users in held.accounts:
+    for stored in ASSOCIATIONS.values(books.store):
+        retired = retirements(policy).get((stored.site, stored.cluster))
+        if stored.time > max(books.now() - VALID_SECONDS, retired.time if retired else 0):
+            for users in stored.accounts:
                 if name := users.account.partition("@")[0]:
-                    yield held.site, policy.membership.renamed(name, today), users.logins
+                    yield stored.site, policy.membership.renamed(name, today), users.logins
 
 
 def _speaks_for(books: Books, policy: Policy, site: str, project: str) -> bool:
     """The registry outranks a scheduler, and one site's scheduler cannot open another site's project."""
     if project in policy.membership.members:
         return False
-    grants = [grant for own in policy.allocations.get(project, {}).values() for grant in own]
+    grants = [grant for of_category in policy.allocations.get(project, {}).values() for grant in of_category]
     homes = {name for name, site_file in policy.sites.items() if project in site_file.projects}
     homes.update(name for grant in grants for name in (grant.site, *grant.terms.sites) if name)
     if homes:

@@ -1,5 +1,6 @@
 """Turns a usage record of format 1, which did not say what it had guessed, into one of format 2."""
 
+from copy import deepcopy
 from datetime import datetime, tzinfo
 
 from gridtally.ledger.journal.policy import Policy
@@ -14,7 +15,7 @@ _GUESS_OF_FLAG = {
 
 
 def upgraded_record(record: usage.UsageRecord, zone: tzinfo) -> usage.UsageRecord:
-    """Returns the very same record if it guessed nothing. `zone` is that of its site."""
+    """Returns the very same record if it guessed nothing. `zone` is the time zone of its site."""
     if record.scheduler != usage.SCHEDULER_SLURM:
         return record
     guesses = {_GUESS_OF_FLAG[flag] for flag in record.flags if flag in _GUESS_OF_FLAG}
@@ -25,20 +26,18 @@ def upgraded_record(record: usage.UsageRecord, zone: tzinfo) -> usage.UsageRecor
             guesses.add(usage.GUESS_RUN_TIMES)
     if guesses.issubset(record.guesses):
         return record
-    upgraded = usage.UsageRecord()
-    upgraded.CopyFrom(record)
+    upgraded = deepcopy(record)
     upgraded.guesses[:] = sorted({*guesses, *record.guesses})
     upgraded.flags[:] = [flag for flag in record.flags if flag not in _GUESS_OF_FLAG]
     return upgraded
 
 
 def upgraded_run(run: Run, policy: Policy) -> Run:
-    """A stored run of format 1 with its record upgraded, or the very same run if that changes nothing."""
+    """Upgrades the record of a stored run. Returns the very same run if that changes nothing."""
     record = run.record
     if (upgraded := upgraded_record(record, policy.zone(record.site))) is record:
         return run
-    copy = Run()
-    copy.CopyFrom(run)
+    copy = deepcopy(run)
     copy.record.CopyFrom(upgraded)
     return copy
 

@@ -1,6 +1,7 @@
-"""Live probes: their heartbeats and snapshots, and whether their usage can be trusted to be complete."""
+"""Stores the probes' heartbeats and snapshots, and says whether each probe's usage is up to date."""
 
 from collections.abc import Iterator
+from copy import deepcopy
 from datetime import datetime
 
 from gridtally.ledger.books import Books
@@ -15,7 +16,7 @@ from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
 
 HEARTBEATS = message_kind(SOURCE, Heartbeat)
 SNAPSHOT = "snapshot"
-"""Ids sort by time; tagged SITE/CLUSTER."""
+"""The ids of these documents sort by time, and their tag is SITE/CLUSTER."""
 FULL_SNAPSHOT_SECONDS = 35 * 86_400
 MISSED_HEARTBEATS = 3
 BEHIND_SECONDS = 3600
@@ -23,15 +24,14 @@ MAX_GAPS = 1000
 
 
 def store_heartbeat(books: Books, heartbeat: Heartbeat) -> None:
-    """Heartbeats come in any order: the latest stands, with the gaps of all."""
+    """Keeps the latest heartbeat of each cluster, in whatever order they arrive, with the gaps of all."""
     if not EARLIEST_TIME <= heartbeat.sent_time <= LATEST_TIME:
         return
     name = f"{heartbeat.site}/{heartbeat.cluster}"
 
     def joined(known: Heartbeat | None) -> Heartbeat:
         known = known or Heartbeat()
-        latest = Heartbeat()
-        latest.CopyFrom(max(heartbeat, known, key=lambda each: (each.sent_time, each.complete_until)))
+        latest = deepcopy(max(heartbeat, known, key=lambda beat: (beat.sent_time, beat.complete_until)))
         latest.complete_until = max(min(latest.complete_until, latest.sent_time), 0)
         gaps = {
             (gap.start_time, gap.end_time): gap
@@ -56,26 +56,27 @@ def snapshots_since(books: Books, time: int) -> Iterator[Snapshot]:
 
 
 def thin_snapshots(books: Books) -> None:
-    """Of old snapshots, each cluster keeps the first of each hour."""
+    """Deletes old snapshots, except for each cluster's first in each hour."""
     until = (books.now() - FULL_SNAPSHOT_SECONDS) // 3600 * 3600
-    mark = read_progress(books.store, "snapshots", b"0")
+    cursor = read_progress(books.store, "snapshots", b"0")
     hours, surplus, reached = set(), [], until
-    for number, doc in enumerate(books.store.scan(SNAPSHOT, after=f"{int(mark.body):012}")):
+    for number, doc in enumerate(books.store.scan(SNAPSHOT, after=f"{int(cursor.body):012}")):
         hour = int(doc.id.partition("/")[0]) // 3600 * 3600
-        if hour >= until or (number >= 20_000 and hour > int(mark.body)):
+        if hour >= until or (number >= 20_000 and hour > int(cursor.body)):
             reached = min(hour, until)
             break
         if (hour, doc.tag) in hours:
             surplus.append(doc.id)
         hours.add((hour, doc.tag))
     books.store.delete(SNAPSHOT, surplus)
-    books.store.put(PROGRESS, [mark._replace(body=b"%d" % reached)])
+    books.store.put(PROGRESS, [cursor._replace(body=b"%d" % reached)])
 
 
 def source_states(books: Books, policy: Policy | None = None) -> list[SourceInfo]:
     policy, now = policy or books.policy(), books.now()
-    heartbeats = list(HEARTBEATS.values(books.store))
-    return [SourceInfo(heartbeat=each, state=_state(policy, each, now)) for each in heartbeats]
+    return [
+        SourceInfo(heartbeat=beat, state=_state(policy, beat, now)) for beat in HEARTBEATS.values(books.store)
+    ]
 
 
 def _state(policy: Policy, heartbeat: Heartbeat, now: int) -> str:
@@ -92,13 +93,15 @@ def stale_warning(policy: Policy, source: SourceInfo) -> str | None:
     beat = source.heartbeat
     if source.state not in ("silent", "behind"):
         return None
-    cause = f"silent since {_clock(policy, beat, beat.sent_time)}" if source.state == "silent" else "behind"
-    until = f"after {_clock(policy, beat, beat.complete_until)} " if beat.complete_until else ""
+    cause = (
+        f"silent since {local_time(policy, beat, beat.sent_time)}" if source.state == "silent" else "behind"
+    )
+    until = f"after {local_time(policy, beat, beat.complete_until)} " if beat.complete_until else ""
     problems = f" ({'; '.join(beat.problems)})" if beat.problems else ""
     return f"source {beat.site}/{beat.cluster} is stale, {cause}: usage {until}may be missing{problems}"
 
 
-def _clock(policy: Policy, heartbeat: Heartbeat, time: int) -> str:
+def local_time(policy: Policy, heartbeat: Heartbeat, time: int) -> str:
     return f"{datetime.fromtimestamp(time, policy.zone(heartbeat.site)):%Y-%m-%d %H:%M %Z}"
 
 

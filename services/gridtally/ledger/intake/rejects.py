@@ -1,4 +1,4 @@
-"""Records set aside: input that could not be read, and runs that no rule prices."""
+"""Stores and lists the records that are set aside: unreadable input, and runs that no rule prices."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -19,20 +19,20 @@ from gridtally_probe.wire.admin_pb2 import HeldReject
 from gridtally_probe.wire.usage_pb2 import Reject
 
 REJECTS = message_kind("reject", Reject)
-"""Tagged with the import."""
+"""Each reject is tagged with the id of its import."""
 
 
 def reject_id(reject: Reject) -> str:
-    """By content, so that a replay, or the same file under another name, holds nothing twice."""
+    """Derives the id from the content, so that a replay or a renamed file stores nothing twice."""
     if original_id := reject.context.get(ORIGINAL_ID):
         return original_id
     source = f"{reject.site}/{reject.cluster}/{reject.local_id}/{reject.submit_time}\n"
     return hashlib.sha256(source.encode() + reject.content).hexdigest()[:16]
 
 
-def store_rejects(books: Books, found: Sequence[tuple[Reject, int]]) -> None:
-    """Takes each with its import, which becomes its tag: voiding that import closes it."""
-    if not found:
+def store_rejects(books: Books, rejects: Sequence[tuple[Reject, int]]) -> None:
+    """Stores each reject with the id of its import, so that voiding that import closes the reject."""
+    if not rejects:
         return
     while True:
         policy = books.policy()
@@ -41,7 +41,7 @@ def store_rejects(books: Books, found: Sequence[tuple[Reject, int]]) -> None:
                 REJECTS.encode(apply_erasures_to_reject(policy.erased, reject)),
                 f"{import_id:x}",
             )
-            for reject, import_id in found
+            for reject, import_id in rejects
         }
         known, void = books.store.get(REJECTS.name, docs), _void_tags(policy)
         writes = [
@@ -55,20 +55,20 @@ def store_rejects(books: Books, found: Sequence[tuple[Reject, int]]) -> None:
 
 
 def _void_tags(policy: Policy) -> set[str]:
-    return {f"{each:x}" for each in policy.void_imports}
+    return {f"{import_id:x}" for import_id in policy.void_imports}
 
 
 def open_rejects(books: Books) -> Iterator[HeldReject]:
-    """All that still waits for an operator."""
+    """Yields the rejects and the unpriced runs that still wait for an operator."""
     policy = books.policy()
     void = _void_tags(policy)
     closed = closed_rejects(policy)
     docs = (doc for doc in books.store.scan(REJECTS.name) if doc.id not in closed and doc.tag not in void)
     while chunk := [HeldReject(id=doc.id, reject=Reject.FromString(doc.body)) for doc in islice(docs, 200)]:
-        held = follow(books.store, {run_key(each.reject) for each in chunk if _names_a_job(each.reject)})
+        runs = follow(books.store, {run_key(item.reject) for item in chunk if _names_a_job(item.reject)})
         # A good report of the finished job supersedes a bad one.
-        superseded = {key for key, run in held.items() if run.record.finished and not run.price.void}
-        yield from (each for each in chunk if run_key(each.reject) not in superseded)
+        superseded = {key for key, run in runs.items() if run.record.finished and not run.price.void}
+        yield from (item for item in chunk if run_key(item.reject) not in superseded)
     for run in all_runs(books.store, Scope(standing=("set aside",))):
         yield HeldReject(id=run_key(run.record), reject=reject_record(run.record, run.price.set_aside))
 

@@ -1,4 +1,4 @@
-"""One spelling for each site. Its name is part of a job's identity, so `North` beside `north` is a trap."""
+"""Keeps one spelling for each site, because `North` beside `north` would charge the same job twice."""
 
 from collections.abc import Iterable
 from functools import lru_cache
@@ -12,7 +12,7 @@ from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 
 def check_site_name(books: Books, policy: Policy, name: str) -> None:
-    """A spelling that the books already hold is a site of its own, whatever else they hold."""
+    """Refuses a new site whose name differs from a known one only in letter case."""
     if name in policy.zones:
         return
     known = [*policy.zones, *(str(site) for (site,) in books.store.totals(Scope(), ["site"]))]
@@ -24,7 +24,7 @@ def check_site_name(books: Books, policy: Policy, name: str) -> None:
 
 
 def canonical_site(books: Books, policy: Policy, name: str) -> str:
-    """For probes and collectors: nobody is there to read a refusal, and their jobs must count."""
+    """Corrects a site's letter case for probes and collectors, where nobody would read a refusal."""
     meant = name not in policy.zones and _in_another_case(name, policy.zones)
     return meant if meant and not _has_runs(books, name) else name
 
@@ -37,10 +37,9 @@ def use_canonical_sites(books: Books, policy: Policy, parts: Iterable[Any]) -> N
 
 
 def parts_of(batch: UsageBatch) -> list[Any]:
-    """All that name a site."""
-    present = [
-        getattr(batch, name) for name in ("heartbeat", "snapshot", "associations") if batch.HasField(name)
-    ]
+    """Returns the parts of a batch that name a site."""
+    singles = ("heartbeat", "snapshot", "associations")
+    present = [getattr(batch, name) for name in singles if batch.HasField(name)]
     return [*batch.records, *batch.rejects, *present]
 
 
@@ -50,5 +49,5 @@ def _in_another_case(name: str, known: Iterable[str]) -> str | None:
 
 @lru_cache(maxsize=256)
 def _has_runs(books: Books, site: str) -> bool:
-    """The answer lasts: runs are never deleted, and a spelling that has none is given none."""
+    """The answer can be cached: runs are never deleted, and a spelling without runs never gets any."""
     return bool(books.store.find_runs(Scope(sites=(site,)), 1))

@@ -1,1 +1,1 @@
-"""Recognising the reports of one job, and joining them into one record."""
+"""Recognises the reports of one job, and joins them into one record."""

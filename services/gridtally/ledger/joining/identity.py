@@ -1,4 +1,4 @@
-"""Whether two records with different keys are one run, and whether they only look like one."""
+"""Decides whether two records with different keys are the same run, or only look alike."""
 
 from collections.abc import Iterable
 
@@ -20,18 +20,18 @@ _IDENTITY_GUESSES = frozenset(
 
 
 def job_stem(record: UsageRecord) -> str:
-    """Gratia writes HTCondor's 8.0 as 8."""
+    """Returns the job id without ".0", because Gratia writes HTCondor's job 8.0 as 8."""
     return record.job_id.removesuffix(".0")
 
 
 def names_of(record: UsageRecord) -> tuple[str, ...]:
-    """Two reports of one run share at least one of these."""
+    """Returns the ids of a record. Two reports of the same run share at least one of them."""
     raw_id = raw_id_of(record)
     return (record.job_id, raw_id) if raw_id else (job_stem(record),)
 
 
 def searched_ids(records: Iterable[UsageRecord]) -> set[str]:
-    """The job ids and raw ids under which a store may hold other reports of these jobs."""
+    """Returns the job ids and raw ids under which the store may have other reports of these jobs."""
     ids = set()
     for record in records:
         if record.scheduler == usage.SCHEDULER_SLURM:
@@ -47,7 +47,7 @@ def has_incomplete_identity(record: UsageRecord) -> bool:
 
 
 def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
-    """For records that share a name. Only an incomplete identity makes two keys one run."""
+    """Compares records that share an id. Two keys are one run only if an identity is incomplete."""
     # Within a named cluster the id and the times are enough, so a report may correct the user.
     is_one_cluster = one.cluster == other.cluster and usage.GUESS_CLUSTER not in one.guesses
     if one.site != other.site or (not is_one_cluster and _have_other_users(one, other)):
@@ -60,7 +60,7 @@ def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
 
 
 def is_misdated_copy(one: UsageRecord, other: UsageRecord) -> bool:
-    """Whether a probe reports the job that a file has in local times, which were read in the wrong zone.
+    """Says whether a probe and a file report the same job, the file's times being read in the wrong zone.
 
     Ask only if the id has no further runs: those of a periodic job can look shifted by whole hours.
     """
@@ -81,7 +81,7 @@ def is_misdated_copy(one: UsageRecord, other: UsageRecord) -> bool:
 
 
 def is_piece_of(job: UsageRecord, feed: UsageRecord) -> bool:
-    """Whether a file's report of a Slurm run may be a piece of the time that a feed gives whole."""
+    """Says whether a file's report of a Slurm run may be a piece of the time that a feed gives whole."""
     whole = feed.attempts[0]
     # A feed may also give the runs before and after a requeue or a resize as one.
     is_only_run = job.state not in RERUN_STATES and (
@@ -97,37 +97,37 @@ def is_piece_of(job: UsageRecord, feed: UsageRecord) -> bool:
 
 
 def distance(one: UsageRecord, other: UsageRecord) -> int:
-    """A report that fits two runs belongs to the nearer one."""
+    """Returns how many seconds two reports lie apart. One that fits two runs belongs to the nearer."""
     starts = abs(one.attempts[0].start_time - other.attempts[0].start_time)
     ends = abs(one.attempts[-1].end_time - other.attempts[-1].end_time)
     return ends if one.finished and other.finished else starts
 
 
-def duplicate_difference(record: UsageRecord, twin: UsageRecord) -> str:
-    """How a record that looks like the same job, read with other options, differs. Otherwise empty."""
-    if _have_other_users(record, twin):
+def duplicate_difference(record: UsageRecord, other: UsageRecord) -> str:
+    """Says how two records differ that look like one job imported with other options, or returns ""."""
+    if _have_other_users(record, other):
         return ""
     shift = 0
-    if is_from_feed(record) or is_from_feed(twin):
-        looks_alike = _feed_has_same_times(record, twin)
-    elif _have_same_id(record, twin) and not _differ(record.account, twin.account):
-        shift = _zone_shift(record, twin)
-        looks_alike = _have_same_times(record, twin)
+    if is_from_feed(record) or is_from_feed(other):
+        looks_alike = _feed_has_same_times(record, other)
+    elif _have_same_id(record, other) and not _differ(record.account, other.account):
+        shift = _zone_shift(record, other)
+        looks_alike = _have_same_times(record, other)
     else:
         return ""
-    if not shift and (not looks_alike or is_same_run(record, twin)):
+    if not shift and (not looks_alike or is_same_run(record, other)):
         return ""
     direction = "later" if shift > 0 else "earlier"
     ways = (
-        f"under site {twin.site}, not {record.site}" if twin.site != record.site else "",
-        f"under cluster {twin.cluster}, not {record.cluster}" if twin.cluster != record.cluster else "",
+        f"under site {other.site}, not {record.site}" if other.site != record.site else "",
+        f"under cluster {other.cluster}, not {record.cluster}" if other.cluster != record.cluster else "",
         f"with times {abs(shift) / 3600:g} h {direction} (another time zone?)" if shift else "",
     )
     return " and ".join(filter(None, ways))
 
 
 def is_rerun(earlier: UsageRecord, later: UsageRecord) -> bool:
-    """Whether Slurm went on with the same job under a new submit time, as after a requeue or a resize."""
+    """Says whether Slurm went on with the job under a new submit time, as after a requeue or a resize."""
     return (
         (earlier.site, earlier.cluster, earlier.user) == (later.site, later.cluster, later.user)
         and earlier.state in RERUN_STATES
@@ -136,7 +136,7 @@ def is_rerun(earlier: UsageRecord, later: UsageRecord) -> bool:
 
 
 def _follows(earlier: UsageRecord, later: UsageRecord) -> bool:
-    """Whether the later was submitted just as the earlier ended. Without Submit, any time after will do."""
+    """Says whether `later` was submitted as `earlier` ended. Without Submit, any later time will do."""
     waited = later.submit_time - earlier.attempts[-1].end_time
     return waited > -MINUTE and (waited <= RERUN_SECONDS or usage.GUESS_SUBMIT_TIME in later.guesses)
 
@@ -214,7 +214,7 @@ def _ran_together(first: UsageRecord, second: UsageRecord) -> bool:
 
 
 def _zone_shift(one: UsageRecord, other: UsageRecord) -> int:
-    """By how much the other's times are later, if a wrong time zone may be the cause. Otherwise 0."""
+    """Returns by how much the other's times are later, if a wrong time zone may be the cause, or 0."""
     ours, theirs = one.attempts[-1], other.attempts[-1]
     guesses = {*one.guesses, *other.guesses}
     if usage.GUESS_SUBMIT_TIME in guesses:
@@ -232,10 +232,8 @@ def _zone_shift(one: UsageRecord, other: UsageRecord) -> int:
         looks_shifted = (overlap and usage.GUESS_TIME_ZONE in guesses) or (
             same_length and theirs.start_time - ours.start_time == shift and not may_be_periodic
         )
-    is_clock_change = abs(shift) in CLOCK_CHANGES and guesses & {
-        usage.GUESS_RUN_TIMES,
-        usage.GUESS_SUBMIT_HOUR,
-    }
+    hour_is_guessed = guesses & {usage.GUESS_RUN_TIMES, usage.GUESS_SUBMIT_HOUR}
+    is_clock_change = abs(shift) in CLOCK_CHANGES and hour_is_guessed
     if not looks_shifted or is_clock_change or is_rerun(one, other) or is_rerun(other, one):
         return 0
     return shift if shift % QUARTER_HOUR == 0 and abs(shift) <= MAX_ZONE_SHIFT else 0
@@ -246,11 +244,11 @@ def _feed_has_same_times(one: UsageRecord, other: UsageRecord) -> bool:
     feed, job = (one, other) if is_from_feed(one) else (other, one)
     start, end = feed.attempts[0].start_time, feed.attempts[-1].end_time
     shifts = (0, *CLOCK_CHANGES) if usage.GUESS_RUN_TIMES in job.guesses else (0,)
-    gaps = [abs(gap) for own in job.attempts for gap in (own.start_time - start, own.end_time - end)]
+    gaps = [abs(gap) for run in job.attempts for gap in (run.start_time - start, run.end_time - end)]
     if any(abs(gap - shift) <= SLACK_SECONDS for gap in gaps for shift in shifts):
         return True
     runs_meanwhile = not job.finished and any(
-        own.start_time < end and start <= own.end_time for own in job.attempts
+        run.start_time < end and start <= run.end_time for run in job.attempts
     )
     has_same_user = bool(feed.user and job.user)
     return (runs_meanwhile or is_piece_of(job, feed)) and (has_same_user or _have_same_cpus(job, feed))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from copy import deepcopy
 from typing import Any
 
 from gridtally.ledger.joining.identity import is_piece_of
@@ -28,42 +29,40 @@ _TIME_GUESSES = (usage.GUESS_RUN_TIMES, usage.GUESS_ELAPSED)
 
 
 def join(reports: Iterable[Report]) -> usage.UsageRecord:
-    statements = winning_values(reports)
-    first, *others = {id(said.report): said.report.record for said in statements.values()}.values()
+    values = winning_values(reports)
+    first, *others = {id(reported.report): reported.report.record for reported in values.values()}.values()
     if all(other == first for other in others):
         return first
     record = usage.UsageRecord()
-    scheduler = statements[RecordField(("scheduler",))].value
+    scheduler = values[RecordField(("scheduler",))].value
     guesses: set[usage.Guess] = set()
 
-    def fill_in(
-        message: usage.UsageRecord | usage.Attempt, path: FieldPath, statement: ReportedValue
-    ) -> None:
-        source = statement.report.record
+    def fill_in(message: usage.UsageRecord | usage.Attempt, path: FieldPath, reported: ReportedValue) -> None:
+        source = reported.report.record
         # A feed's attributes are those of the other accounting system, and would sway the site's rules.
-        if statement.value is not None and (path[0] != "attributes" or source.scheduler == scheduler):
-            _set(message, path, statement.value)
+        if reported.value is not None and (path[0] != "attributes" or source.scheduler == scheduler):
+            _set(message, path, reported.value)
             possible = SUBMIT_GUESSES if path == ("submit_time",) else [GUESS_OF_FIELD.get(path)]
             guesses.update(guess for guess in source.guesses if guess in possible)
 
     attempt_fields: dict[int, list[tuple[FieldPath, ReportedValue]]] = {}
-    for subject, statement in statements.items():
+    for subject, reported in values.items():
         if isinstance(subject, RecordField):
-            fill_in(record, subject.path, statement)
+            fill_in(record, subject.path, reported)
         elif isinstance(subject, AttemptField):
-            attempt_fields.setdefault(subject.start, []).append((subject.path, statement))
+            attempt_fields.setdefault(subject.start, []).append((subject.path, reported))
 
-    lead, timed = _times(statements, record.submit_time)
+    lead, timed = _times(values, record.submit_time)
     guesses.update(guess for guess in _TIME_GUESSES if guess in lead.guesses)
     is_htcondor = lead.scheduler == usage.SCHEDULER_HTCONDOR
     record.attempts.extend(timed)
     for attempt in record.attempts:
-        for path, statement in attempt_fields.get(attempt.start_time if is_htcondor else 0, ()):
-            fill_in(attempt, path, statement)
+        for path, reported in attempt_fields.get(attempt.start_time if is_htcondor else 0, ()):
+            fill_in(attempt, path, reported)
         if sum(attempt.allocated.gpus_by_type.values()) > attempt.allocated.gpus:
             attempt.allocated.ClearField("gpus_by_type")
 
-    if statements[RecordField(("exit_status",))].report.record.state not in (record.state, "UNKNOWN"):
+    if values[RecordField(("exit_status",))].report.record.state not in (record.state, "UNKNOWN"):
         record.ClearField("exit_status")
     record.finished, record.origin, record.observed_time = lead.finished, lead.origin, lead.observed_time
     record.guesses.extend(sorted(guesses))
@@ -71,48 +70,45 @@ def join(reports: Iterable[Report]) -> usage.UsageRecord:
         "node-sizes-assumed": usage.GUESS_SIZE not in guesses,
         "partition-unknown": bool(record.partition),
     }
-    record.flags.extend(
-        [*(flag for flag in lead.flags if not is_settled.get(flag)), *_disagreements(statements)]
-    )
+    record.flags.extend([*(flag for flag in lead.flags if not is_settled.get(flag)), *_disagreements(values)])
     if len(timed) > 1 and not is_htcondor:
         record.flags.append("a part of its time is in no report")
     return record
 
 
 def needed_reports(reports: Sequence[Report]) -> list[Report]:
-    """The reports that have a say in the join, or would have one after some imports were voided."""
+    """Returns the reports that affect the joined record, or would if some imports were voided."""
     by_import: dict[int, list[Report]] = {}
     for report in reports:
         by_import.setdefault(report.import_id, []).append(report)
     lasting = winning_values(by_import.get(0, ()))
     kept = {
-        id(statement.report): statement.report
-        for import_id, own in by_import.items()
-        for statement in (winning_values(own, lasting) if import_id else lasting).values()
+        id(reported.report): reported.report
+        for import_id, of_import in by_import.items()
+        for reported in (winning_values(of_import, lasting) if import_id else lasting).values()
     }
     return list(kept.values())
 
 
 def same_facts(one: usage.UsageRecord, other: usage.UsageRecord) -> bool:
-    """Whether two records differ at most in who observed them, when, and how surely."""
+    """Says whether two records differ at most in who observed them, when, and how surely."""
     return one == other or _facts(one) == _facts(other)
 
 
 def _facts(record: usage.UsageRecord) -> usage.UsageRecord:
-    facts = usage.UsageRecord()
-    facts.CopyFrom(record)
+    facts = deepcopy(record)
     for field in ("origin", "observed_time", "guesses", "cut_to_window"):
         facts.ClearField(field)
     facts.requested.SetInParent()  # An empty request and none are the same fact.
     return facts
 
 
-def _times(statements: ReportedValues, submit_time: int) -> tuple[usage.UsageRecord, list[usage.Attempt]]:
-    """The report that knows best how the job stands, and the times of the job's attempts."""
+def _times(values: ReportedValues, submit_time: int) -> tuple[usage.UsageRecord, list[usage.Attempt]]:
+    """Returns the report that knows best what state the job is in, and the times of the job's attempts."""
     times: defaultdict[str, list[ReportedValue]] = defaultdict(list)
-    for subject, statement in statements.items():
+    for subject, reported in values.items():
         if isinstance(subject, Times):
-            times[subject.of].append(statement)
+            times[subject.of].append(reported)
     for views in times.values():
         views.sort(key=lambda view: view.weight, reverse=True)
     pieces = [piece for piece in times["slurm piece"] if _is_in_right_zone(piece.report.record, submit_time)]
@@ -157,12 +153,12 @@ def _is_in_right_zone(record: usage.UsageRecord, submit_time: int) -> bool:
     return guessed or record.submit_time == submit_time
 
 
-def _disagreements(statements: ReportedValues) -> list[str]:
-    """Flags for a doubtful choice, as when two files of one import name two accounts."""
+def _disagreements(values: ReportedValues) -> list[str]:
+    """Returns flags for doubtful choices, as when two files of one import name two accounts."""
     disputed = set()
-    for subject, rival in statements.items():
+    for subject, rival in values.items():
         if isinstance(subject, Payer):
-            chosen = statements[RecordField((subject.field,))]
+            chosen = values[RecordField((subject.field,))]
             if rival.value != chosen.value and rival.weight.casts_doubt_on(chosen.weight):
                 disputed.add(subject.field)
     return [f"its reports disagree on the {name}" for name in PAYER_FIELDS if name in disputed]

@@ -1,6 +1,7 @@
-"""Applies reports to held runs, and makes one run of those that turn out to be the same job."""
+"""Applies reports to stored runs, and merges the runs that turn out to be the same job."""
 
 from collections.abc import Container, Iterator, Mapping, Sequence
+from copy import deepcopy
 
 from gridtally.ledger.joining.identity import (
     distance,
@@ -19,21 +20,21 @@ from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 
 def match_reports(
-    pricer: Pricer, held: Mapping[str, Run], reports: Mapping[str, Sequence[Run]], booked: Container[str]
+    pricer: Pricer, stored: Mapping[str, Run], reports: Mapping[str, Sequence[Run]], booked: Container[str]
 ) -> dict[str, Run]:
-    """What the store should hold under each key: a run, or a pointer to the run that has its reports.
+    """Returns what to store under each key: a run, or a pointer to the run that took over its reports.
 
-    `held` has the runs under the reports' keys, and those that share a job id with them. `booked` has the
+    `stored` has the runs under the reports' keys, and those that share a job id with them. `booked` has the
     keys of the runs that an operator may have seen. A run that does not change stays the same object.
     """
-    runs = {key: run for key, run in held.items() if not run.joined_to}
-    for key, own in reports.items():
+    runs = {key: run for key, run in stored.items() if not run.joined_to}
+    for key, new in reports.items():
         if key in runs:
-            runs[key] = revised(pricer, runs[key], own)
-        elif len(own) == 1 and own[0].journal_number == pricer.policy.number:
-            runs[key] = own[0]
-        elif own:
-            runs[key] = revised(pricer, own[0], own[1:])
+            runs[key] = revised(pricer, runs[key], new)
+        elif len(new) == 1 and new[0].journal_number == pricer.policy.number:
+            runs[key] = new[0]
+        elif new:
+            runs[key] = revised(pricer, new[0], new[1:])
     pointers: dict[str, Run] = {}
 
     def move(*keys: str) -> None:
@@ -44,7 +45,7 @@ def match_reports(
             parts[home] = runs.pop(home)
             run = revised(pricer, run, [parts[home]])
         runs[home] = run
-        pointers.update({key: _pointer(key, held.get(key, part)) for key, part in parts.items()})
+        pointers.update({key: _pointer(key, stored.get(key, part)) for key, part in parts.items()})
         pointers.pop(home, None)
 
     # Only a join of several reports, or the void of one, can have changed a run's identity.
@@ -66,7 +67,7 @@ def match_reports(
 def _same_runs(
     pricer: Pricer, runs: Mapping[str, Run], booked: Container[str]
 ) -> Iterator[tuple[int, str, str]]:
-    """Pairs of keys, each after the distance between their runs."""
+    """Yields the distance and the two keys of each pair of runs that are the same job."""
     namesakes: dict[str, list[str]] = {}
     for key, run in runs.items():
         for name in names_of(run.record):
@@ -98,7 +99,7 @@ def _same_among(keys: list[str], runs: Mapping[str, Run]) -> Iterator[tuple[str,
 
 
 def span_of(record: UsageRecord) -> tuple[int, int]:
-    """The first and the last moment that a record speaks of."""
+    """Returns the earliest and the latest time in a record."""
     submit, attempts = record.submit_time, record.attempts
     return min(submit, attempts[0].start_time), max(submit, attempts[-1].end_time)
 
@@ -115,11 +116,9 @@ def _may_take_in(pricer: Pricer, run: Run, other: Run, booked: Container[str]) -
 
 
 def _pointer(key: str, run: Run) -> Run:
-    """It names no person, so that an erasure need not find it."""
+    """Returns what stays under the old key of a merged run. It names nobody, so erasures can skip it."""
     if run.joined_to:
-        pointer = Run()
-        pointer.CopyFrom(run)
-        return pointer
+        return deepcopy(run)
     site, cluster, local_id, submit_time = key.split("/")
     record = UsageRecord(
         site=site,

@@ -1,6 +1,6 @@
-"""What one report of a job states, and how much each statement weighs against another report's.
+"""Takes a job's report apart into values, and weighs each against the values of other reports.
 
-A report makes no statement on a field that it leaves empty. On each subject the heaviest statement holds,
+A field that a report leaves empty gives no value. On each subject the value with the highest weight wins,
 so neither the order of the reports nor a repeat can change the outcome.
 """
 
@@ -13,7 +13,7 @@ from gridtally_probe.reading import run_key
 from gridtally_probe.wire import usage_pb2 as usage
 
 FieldPath = tuple[str, ...]
-"""Leads to a field or to an entry of a map, as in ("allocated", "cpus")."""
+"""A path leads to a field or to an entry of a map, as in ("allocated", "cpus")."""
 
 
 class RecordField(NamedTuple):
@@ -22,19 +22,19 @@ class RecordField(NamedTuple):
 
 class AttemptField(NamedTuple):
     start: int
-    """Tells HTCondor's attempts apart. It is 0 for other schedulers, whose runs have one size."""
+    """The start time tells HTCondor's attempts apart. It is 0 for other schedulers."""
     path: FieldPath
 
 
 class Times(NamedTuple):
-    """When something began and ended. Each piece that can add to the time is a subject of its own."""
+    """This subject is a start and an end. Each piece that can add to a job's time is a separate subject."""
 
     of: Literal["htcondor job", "htcondor attempt", "slurm piece", "feed record"]
     which: tuple[int | str, ...]
 
 
 class Payer(NamedTuple):
-    """Keeps a report that names another user, account, partition or QOS, so that a tie can be flagged."""
+    """This subject keeps a report that names another user, account, partition or QOS, to flag a tie."""
 
     field: str
     value: str
@@ -62,13 +62,13 @@ GUESS_OF_FIELD: dict[FieldPath, usage.Guess] = {
     ("node_shares",): usage.GUESS_SIZE,
 }
 SUBMIT_GUESSES = (usage.GUESS_SUBMIT_TIME, usage.GUESS_SUBMIT_HOUR, usage.GUESS_TIME_ZONE)
-"""From the wildest to the mildest."""
+"""These are in order, from the least reliable guess to the most reliable."""
 
 
 class Report(NamedTuple):
     record: usage.UsageRecord
     import_id: int = 0
-    """0 if no void of an import takes it back, as for a probe's report."""
+    """This is 0 for a report that no voided import can take back, such as a probe's."""
     import_number: int = 0
 
 
@@ -76,15 +76,15 @@ class Weight(NamedTuple):
     """Weights are compared field by field, and the higher value wins."""
 
     merits: tuple[Any, ...]
-    """What counts first on this subject, such as being stated and not guessed."""
+    """These count first, and depend on the subject. For example, a stated value beats a guessed one."""
     origin: usage.Origin
     observed_time: int
     import_number: int
     content: bytes
-    """The report's bytes, which only break a tie."""
+    """The report's bytes only break a tie."""
 
     def casts_doubt_on(self, heavier: "Weight") -> bool:
-        """Whether it lost only by its bytes, or by an earlier end although it was imported later."""
+        """Says whether this lost only by its bytes, or by an earlier end although it was imported later."""
         if (self.merits, self.origin) != (heavier.merits, heavier.origin):
             return False
         is_tie = (self.observed_time, self.import_number) == (heavier.observed_time, heavier.import_number)
@@ -101,20 +101,20 @@ ReportedValues = dict[Subject, ReportedValue]
 
 
 def winning_values(reports: Iterable[Report], known: ReportedValues | None = None) -> ReportedValues:
-    """The statement that holds on each subject, among those of the reports and the known ones."""
-    statements = dict(known or {})
+    """Returns the value that wins on each subject, among the reports' values and the known ones."""
+    winners = dict(known or {})
     for report in reports:
-        add_report(statements, report)
-    return statements
+        add_report(winners, report)
+    return winners
 
 
-def add_report(statements: ReportedValues, report: Report) -> bool:
-    """Puts in those of the report's statements that hold. Says whether any of them is news."""
+def add_report(winners: ReportedValues, report: Report) -> bool:
+    """Adds those of the report's values that win, and says whether any of them is new."""
     is_news = False
-    for subject, weight, value in _statements_of(report):
-        old = statements.get(subject)
+    for subject, weight, value in _values_of(report):
+        old = winners.get(subject)
         if old is None or weight > old.weight:
-            statements[subject] = ReportedValue(weight, value, report)
+            winners[subject] = ReportedValue(weight, value, report)
             is_news = is_news or old is None or old.value != value
     return is_news
 
@@ -123,7 +123,7 @@ def is_from_feed(record: usage.UsageRecord) -> bool:
     return record.scheduler == usage.SCHEDULER_OTHER
 
 
-def _statements_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
+def _values_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
     record = report.record
     finished, first_hand, observed = record.finished, not is_from_feed(record), record.observed_time
     content, guesses = record.SerializeToString(deterministic=True), set(record.guesses)
@@ -137,9 +137,9 @@ def _statements_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
     for path, value in _fields(record, _WEIGHED_APART):
         # Where a host cannot look a user up, Slurm prints the uid.
         is_stated = GUESS_OF_FIELD.get(path) not in guesses and not (path == ("user",) and value.isdecimal())
-        yield RecordField(path), (own := weight(first_hand, is_stated, finished)), value
+        yield RecordField(path), (field_weight := weight(first_hand, is_stated, finished)), value
         if path[0] in PAYER_FIELDS:
-            yield Payer(path[0], value), own, value
+            yield Payer(path[0], value), field_weight, value
     used = record.used_cpu_millis if record.HasField("used_cpu_millis") else None
     for name, value in zip(_OUTCOME_FIELDS, (record.state, record.exit_status, used), strict=True):
         # A feed calls a job completed when it says nothing of how the job ended.
@@ -184,7 +184,7 @@ def _identity_merits(report: Report, name: str) -> tuple[Any, ...]:
 
 
 def _fields(message: Message, left_out: frozenset[str] = frozenset()) -> Iterator[tuple[FieldPath, Any]]:
-    """Each value that is set. Sizes and attributes are taken apart, since an export may have only some."""
+    """Yields each value that is set. Sizes and attributes are split up, as an export may have only some."""
     for field, value in message.ListFields():
         name = field.name
         if name in ("allocated", "requested"):

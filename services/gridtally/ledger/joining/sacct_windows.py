@@ -1,4 +1,4 @@
-"""The time that several reports of one Slurm run cover together. `sacct -T` cuts a run to its window."""
+"""Works out the time that several reports of one Slurm run cover, as `sacct -T` cuts runs to a window."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Piece(NamedTuple):
 
 
 def covered_time(pieces: Sequence[Piece], submit_time: int) -> list[usage.Attempt]:
-    """One attempt, or several where time is missing between the pieces. The best piece comes first."""
+    """Returns one attempt, or several if time is missing between the pieces. Give the best piece first."""
     spans: list[Piece] = []
     usable = [_after_resize(piece, submit_time) for piece in _usable(pieces)]
     starts = sorted(piece.start for piece in usable)
@@ -101,10 +101,10 @@ def _was_booting(running: Piece, later: Piece) -> bool:
 
 
 def is_seam(end: int, start: int) -> bool:
-    """Windows often end at 23:59 or 23:59:59, and the next one starts at midnight."""
+    """Says whether a gap lies between two windows, which often end at 23:59 and start at midnight."""
     return 0 < start - end <= MINUTE and is_round(start)
 
 
 def is_round(time: int) -> bool:
-    """Whether it can be a whole hour in some time zone, as the edge of a window mostly is."""
+    """Says whether the time is a whole hour in some time zone, as the edge of a window mostly is."""
     return time % QUARTER_HOUR == 0

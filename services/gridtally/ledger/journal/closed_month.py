@@ -13,13 +13,13 @@ from gridtally.values.models import StrictModel
 
 
 class Item(NamedTuple):
-    """What the usage of one month is split by."""
+    """The usage of a month is added up separately for each combination of these fields."""
 
     site: str
     project: str
     category: str
     since: int
-    """The first day of the part of the month in which one price held."""
+    """This is the first day of the part of the month in which one price applied."""
     user: str
     kind: str
 
@@ -33,32 +33,32 @@ class Booking(NamedTuple):
 
 
 class PriceList(StrictModel):
-    """One category at one site, through one month."""
+    """These are the prices of one category at one site, through one month."""
 
     site: str
     category: str
     unit: str
     currency: str = ""
     per_hour: tuple[tuple[int, Decimal | None], ...]
-    """(since, price), from the month's first day on."""
+    """Each pair is a day and the price from that day on. The first is the first day of the month."""
 
 
 class InvoiceMonth(StrictModel):
-    """What an invoice books for the usage of one month: its own, or a closed one before it."""
+    """This is what an invoice bills for one month's usage: its own month, or an earlier closed one."""
 
     month: str
     prices: tuple[PriceList, ...] = ()
     packed: str = ""
-    """The bookings as JSON columns, in zlib and base64: all read the journal, and few need these."""
+    """The bookings are kept as compressed JSON columns, since few readers of the journal need them."""
 
     @classmethod
     def of(cls, month: str, prices: Sequence[PriceList], bookings: Sequence[Booking]) -> "InvoiceMonth":
-        columns = list(zip(*((*each.item, *each[1:]) for each in bookings), strict=True))
+        columns = list(zip(*((*item, *rest) for item, *rest in bookings), strict=True))
         packed = b64encode(zlib.compress(msgspec.json.encode(columns))).decode()
         return cls(month=month, prices=tuple(prices), packed=packed)
 
     def rows(self) -> Iterator[tuple[Any, ...]]:
-        """The bookings as plain tuples, which are much quicker to make."""
+        """Returns the bookings as plain tuples, which are much quicker to make."""
         columns = msgspec.json.decode(zlib.decompress(b64decode(self.packed)))
         width = len(Item._fields)
         return zip(zip(*columns[:width], strict=True), *columns[width:], strict=True)
@@ -67,13 +67,13 @@ class InvoiceMonth(StrictModel):
         return [Booking(Item._make(item), *rest) for item, *rest in self.rows()]
 
     def renamed(self, login: str, pseudonym: str) -> "InvoiceMonth":
-        held = self.bookings()
-        if all(each.item.user != login for each in held):
+        original = self.bookings()
+        if all(line.item.user != login for line in original):
             return self
-        # In the same order, which decides who gets an odd cent.
+        # The order is kept, because it decides who gets an odd cent.
         bookings = [
-            each._replace(item=each.item._replace(user=pseudonym)) if each.item.user == login else each
-            for each in held
+            line._replace(item=line.item._replace(user=pseudonym)) if line.item.user == login else line
+            for line in original
         ]
         return InvoiceMonth.of(self.month, self.prices, bookings)
 
@@ -83,11 +83,11 @@ class Closed(StrictModel):
     month: str
     sheets: tuple[InvoiceMonth, ...] = ()
     titles: dict[str, str] = Field(default_factory=dict)
-    """Of the sites, for the invoice's heading."""
+    """The invoice's heading shows these titles of the sites."""
     overridden: tuple[str, ...] = ()
-    """What stood against closing, if it was forced."""
+    """These are the checks that had failed, if the month was closed by force."""
     idle: tuple[str, ...] | None = None
-    """Clusters whose records stop early because, by the operator's word, they ran nothing."""
+    """The operator has said that these clusters' records stop early because they ran nothing."""
 
     def summary(self) -> str:
         forced = f", forced although {'; '.join(self.overridden)}" if self.overridden else ""
@@ -95,6 +95,6 @@ class Closed(StrictModel):
         return f"close of {self.month}{idle}{forced}"
 
     def renamed(self, login: str, pseudonym: str) -> "Closed":
-        """The same figures, with no trace of the login."""
+        """Returns the same figures, with the pseudonym in place of the login."""
         sheets = tuple(sheet.renamed(login, pseudonym) for sheet in self.sheets)
         return self.model_copy(update={"sheets": sheets})

@@ -1,6 +1,8 @@
-"""Making a decision: validate against the journal, append only if nobody else has, then act on it."""
+"""Books a decision: checks it against the journal, appends it unless another came first, and reprices."""
 
 from collections.abc import Callable
+
+from more_itertools import chunked
 
 from gridtally.ledger.books import append_to_journal, entry_id
 from gridtally.ledger.context import RequestContext
@@ -14,15 +16,12 @@ from gridtally.ledger.pricing.repricing import reprice
 from gridtally.ledger.store import Doc
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
-from gridtally_probe.wire.admin_pb2 import (
-    Decision,
-    Outcome,
-)
+from gridtally_probe.wire.admin_pb2 import Decision, Outcome
 
 MAX_REASON = 2000
 
 Plan = Callable[[Policy], Change | str]
-"""Gives the change to book, or says why there is nothing to do. It is asked again after a conflict."""
+"""A plan returns the change to book, or says why there is none. It is called again after a conflict."""
 
 
 def append_entry(
@@ -49,7 +48,7 @@ def append_entry(
             outcome.journal_number = entry.number
             break
     if not decision.dry_run:
-        # Also when there was nothing to book: repeating a command finishes one that was cut short.
+        # This runs even if nothing was booked, so that repeating a command finishes one that was cut short.
         progress = reprice(books)
         outcome.rerating = not progress.done
         outcome.runs_set_aside = progress.runs_set_aside
@@ -90,9 +89,8 @@ def _effects(context: RequestContext, policy: Policy, entry: Entry) -> Effects:
     effects.add_grants(policy, after)
     if isinstance(entry.change, OnRuns):
         old, new = Pricer(policy), Pricer(after)
-        keys = entry.change.runs
-        for start in range(0, len(keys), 5000):
-            runs = follow(context.books.store, keys[start : start + 5000]).values()
+        for keys in chunked(entry.change.runs, 5000):
+            runs = follow(context.books.store, keys).values()
             for run in {run_key(run.record): run for run in runs}.values():
                 effects.add_price(old.price(run), new.price(run))
     return effects

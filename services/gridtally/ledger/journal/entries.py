@@ -18,28 +18,6 @@ from gridtally.values.parsing import Date, number_text
 from gridtally_probe.errors import GridtallyError
 
 
-class Campaign(StrictModel):
-    """It replaces the earlier entries of the same name."""
-
-    kind: Literal["campaign"] = "campaign"
-    name: str
-    project: str
-    target_events: int
-    work_per_event: Decimal
-    """A first guess, until jobs have been accounted."""
-    cap: int = 0
-    """The most events of one job. 0: no limit."""
-    closed: bool = False
-
-    def summary(self) -> str:
-        cap = f", at most {self.cap:,} a job" if self.cap else ""
-        return (
-            f"{'close of ' if self.closed else ''}campaign {self.name} of {self.project}: "
-            f"{count(self.target_events, 'event')} "
-            f"at a guessed work of {number_text(self.work_per_event)}{cap}"
-        )
-
-
 class SiteApplied(StrictModel):
     kind: Literal["site"] = "site"
     site: Site
@@ -62,7 +40,7 @@ class ZoneAssumed(StrictModel):
 
 
 class RegistryLoaded(StrictModel):
-    """Replaces what the same source said before."""
+    """This entry replaces what the same source of the registry said before."""
 
     kind: Literal["registry"] = "registry"
     source: str
@@ -104,22 +82,23 @@ class Transferred(StrictModel):
 
 
 class OnRuns(StrictModel):
+    """This is the base of the entries that change single runs, which `runs` names by their keys."""
+
     runs: tuple[str, ...] = ()
-    """Their keys."""
     projects: tuple[str, ...] = ()
-    """Whose hours the entry changed when it was made."""
+    """The entry changed the hours of these projects when it was booked."""
 
 
 class Refunded(OnRuns):
     kind: Literal["refund"] = "refund"
     percent: Decimal
-    """Of each run's charge, in all: it replaces a smaller refund and does not add to it."""
+    """This much of each run's charge is refunded in all. It replaces a smaller refund, and is not added."""
 
     def summary(self) -> str:
         return f"refund of {number_text(self.percent)}% of {count(len(self.runs), 'run')}"
 
     def summary_for(self, project: str) -> str:
-        """A count that includes other projects' runs would mislead, and is not this one's to know."""
+        """Returns the summary that one project sees, which does not count other projects' runs."""
         if set(self.projects) == {project}:
             return self.summary()
         return f"refund of {number_text(self.percent)}% of runs of this and other projects"
@@ -152,7 +131,7 @@ class ImportVoided(StrictModel):
 
 
 class Dismissed(OnRuns):
-    """Records set aside that will never be charged. Those that are runs become void."""
+    """These set-aside records will never be charged. Those that are runs become void."""
 
     kind: Literal["dismiss"] = "dismiss"
     rejects: tuple[str, ...] = ()
@@ -170,7 +149,7 @@ class Retried(StrictModel):
 
 
 class SourceRetired(StrictModel):
-    """Until it speaks again, nothing waits for this probe."""
+    """Closing a month ignores this probe until its next heartbeat, and nothing warns of its silence."""
 
     kind: Literal["retire"] = "retire"
     site: str
@@ -212,8 +191,30 @@ class NodeReleased(StrictModel):
         return f"release of the bad node {self.site}/{self.node}"
 
 
+class Campaign(StrictModel):
+    """This entry defines a campaign of elastic jobs, and replaces the earlier entries with its name."""
+
+    kind: Literal["campaign"] = "campaign"
+    name: str
+    project: str
+    target_events: int
+    work_per_event: Decimal
+    """This is a first guess, which is used until the campaign's jobs have been accounted."""
+    cap: int = 0
+    """One job gets at most this many events. With 0 there is no limit."""
+    closed: bool = False
+
+    def summary(self) -> str:
+        cap = f", at most {self.cap:,} a job" if self.cap else ""
+        return (
+            f"{'close of ' if self.closed else ''}campaign {self.name} of {self.project}: "
+            f"{count(self.target_events, 'event')} "
+            f"at a guessed work of {number_text(self.work_per_event)}{cap}"
+        )
+
+
 class Superseded(StrictModel):
-    """Stands, in memory, for a site file or registry that a later one has replaced. It is never booked."""
+    """This stands in memory for a site file or registry that a later one replaced. It is never booked."""
 
     kind: Literal["superseded"] = "superseded"
     source: str
@@ -247,19 +248,19 @@ Change = (
 
 class Entry(StrictModel):
     format_version: Literal[1, 2] = 2
-    """An entry keeps the one that it was booked with."""
+    """An entry keeps the format that it was booked with."""
     number: int
     time: int
     who: str
     reason: str = ""
     idempotency_key: str = ""
     request_digest: str | None = None
-    """Of the request that came with the key."""
+    """This identifies the request that came with the idempotency key."""
     change: Annotated[Change, Field(discriminator="kind")]
 
     @property
     def source(self) -> str:
-        """What it replaces in the registry, if anything: `site:NAME` for a site file."""
+        """This names what the entry replaces in the registry, if anything: `site:NAME` for a site file."""
         if self.change.kind == "site":
             return f"site:{self.change.site.site}"
         return self.change.source if isinstance(self.change, RegistryLoaded | Superseded) else ""

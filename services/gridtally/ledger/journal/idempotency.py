@@ -1,4 +1,4 @@
-"""Idempotency keys: telling a command that is repeated from another one that reuses its key."""
+"""Tells a repeated command from a different command that reuses its idempotency key."""
 
 import hashlib
 from typing import Any
@@ -14,12 +14,12 @@ from gridtally.ledger.visibility import STAFF
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.admin_pb2 import Decision
 
-# They say where the input came from, for messages. The same content from another file is the same command.
+# These fields only say where input came from. The same content from another file is the same command.
 _PLACES = ("file.name", "grants.place", "tables.name", "tables.rows.line")
 
 
 def request_digest(request: Any) -> str:
-    """Of the RPC, its arguments and the reason. Who asks, and whether it is a dry run, do not count."""
+    """Hashes the RPC, its arguments and the reason, but not who asks or whether it is a dry run."""
     decision: Decision = request.decision
     arguments = MessageToDict(request, preserving_proto_field_name=True)
     del arguments["decision"]
@@ -44,7 +44,7 @@ def _drop(value: Any, path: str) -> None:
 
 
 def entry_with_key(context: RequestContext, policy: Policy, decision: Decision) -> Entry | None:
-    """Fails if that entry was booked for another request. Entries of format 1 do not say for which."""
+    """Returns the entry that has the decision's key. Raises if it is known to be for another request."""
     key = decision.idempotency_key.strip()
     hidden = hashed_key(key)
     for entry in policy.entries if key else ():

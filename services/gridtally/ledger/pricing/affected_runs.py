@@ -1,4 +1,4 @@
-"""Which runs a journal entry may have outdated."""
+"""Works out which runs a journal entry may have changed the price of."""
 
 from dataclasses import replace
 
@@ -11,11 +11,11 @@ from gridtally.ledger.site.site_file import Rule, Site
 from gridtally.values.days import FIRST_DAY, day_number
 
 MAX_NAMES = 500
-"""Past this, looking at every run is simpler than naming users or projects."""
+"""Beyond this many users or projects, it is simpler to look at every run than to name them."""
 
 
 def affected_runs(before: Policy, entry: Entry) -> tuple[list[Scope], tuple[str, ...]]:
-    """Scopes, and the keys of single runs."""
+    """Returns the scopes to reprice, and the keys of single runs to reprice."""
     change = entry.change
     if isinstance(change, entries.OnRuns):
         return [], change.runs
@@ -32,13 +32,10 @@ def affected_runs(before: Policy, entry: Entry) -> tuple[list[Scope], tuple[str,
 
 def _by_site(old: Site, new: Site) -> list[Scope]:
     whole = Scope(sites=(new.site,))
-    if (old.timezone, old.hardware, list(old.categories)) != (
-        new.timezone,
-        new.hardware,
-        list(new.categories),
-    ):
-        return [whole]
-    if old.cutovers != new.cutovers:
+    before, after = (
+        (site.timezone, site.hardware, list(site.categories), site.cutovers) for site in (old, new)
+    )
+    if before != after:
         return [whole]
     if old.rules == new.rules:
         return []
@@ -57,14 +54,13 @@ def _in_force(site: Site, day: int) -> list[dict[str, object]]:
 
 
 def _undated(rule: Rule) -> dict[str, object]:
-    return {key: value for key, value in rule if key not in ("start", "end", "charge")} | {
-        "charge": list(rule.charge.items())
-    }
+    terms = {key: value for key, value in rule if key not in ("start", "end")}
+    return terms | {"charge": list(rule.charge.items())}
 
 
 def _machines(registry: Registry) -> object:
-    """Whether a host is shared is no part of a price."""
-    return [each.model_copy(update={"shared": False}) for each in registry.hosts], registry.virtual_machines
+    """Returns the machines without their `shared` flag, which affects no price."""
+    return [host.model_copy(update={"shared": False}) for host in registry.hosts], registry.virtual_machines
 
 
 def _by_registry(before: Policy, after: Policy) -> list[Scope]:
@@ -82,7 +78,7 @@ def _by_registry(before: Policy, after: Policy) -> list[Scope]:
     projects = set(were.members.keys() ^ are.members.keys())
     if were.aliases != are.aliases:
         for aliases in (were.aliases, are.aliases):
-            projects |= {*aliases, *(project for each in aliases.values() for _, project in each)}
+            projects |= {*aliases, *(project for targets in aliases.values() for _, project in targets)}
     if logins:
         # A pseudonym also stands in for its login in later jobs, which no scope can name.
         can_be_named = len(logins) <= MAX_NAMES and not any(map(after.erased.is_pseudonym, logins))

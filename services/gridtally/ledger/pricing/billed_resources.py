@@ -1,4 +1,4 @@
-"""What a rule bills for the resources that a job held, for each second."""
+"""Works out what a rule charges, for each second, for the resources that were allocated to a job."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -30,11 +30,11 @@ class Term(NamedTuple):
 @dataclass(frozen=True)
 class Billing:
     terms: Mapping[str, tuple[Term, ...]]
-    """By category."""
+    """Each category has one term for each resource that the rule weighs."""
     rates: Mapping[str, Fraction]
-    """Units a second, for the categories that the job is charged to."""
+    """The job is charged this many units a second in each of these categories."""
     notes: tuple[str, ...]
-    """Why the billed amounts differ from those allocated."""
+    """These sentences explain why the billed amounts differ from the allocated ones."""
 
 
 def reported_hardware(attempt: Attempt) -> Hardware | None:
@@ -49,24 +49,15 @@ def reported_hardware(attempt: Attempt) -> Hardware | None:
 
 def bill(rule: Rule, hardware: Hardware | None, attempt: Attempt, speed: Fraction) -> Billing:
     amounts, notes = _billed_amounts(rule, hardware, attempt)
-    terms = {
-        category: tuple(
-            Term(
-                name,
-                amounts.get(name, Fraction(0)),
-                weight,
-                speed if name in ("cores", "cpus") else Fraction(1),
-            )
+    speeds = {"cores": speed, "cpus": speed}
+    terms, rates = {}, {}
+    for category, weights in rule.charge.items():
+        terms[category] = tuple(
+            Term(name, amounts.get(name, Fraction(0)), weight, speeds.get(name, Fraction(1)))
             for name, weight in weights.items()
         )
-        for category, weights in rule.charge.items()
-    }
-    rates = {
-        category: sum((term.rate for term in each), Fraction(0))
-        if rule.combine == "sum"
-        else max(term.rate for term in each)
-        for category, each in terms.items()
-    }
+        term_rates = [term.rate for term in terms[category]]
+        rates[category] = sum(term_rates, Fraction(0)) if rule.combine == "sum" else max(term_rates)
     # A job without GPUs is no run of the GPU category, but a free job is still a run of the first.
     charged = {category: rate for category, rate in rates.items() if rate} or {next(iter(rates)): Fraction(0)}
     return Billing(terms, charged, tuple(notes))
@@ -92,8 +83,8 @@ def _billed_amounts(
             cores, gpus = max(cores, nodes * node.cores), max(gpus, nodes * node.gpus)
             cpus = max(cpus, cores * node.cpus_per_core)
             memory = max(memory, nodes * Fraction(node.memory_gib or 0))
-            each = count(node.cores, "core") + (f" and {count(node.gpus, 'GPU')}" if node.gpus else "")
-            notes.append(f"{cause} pays for whole nodes: {nodes} x {each}")
+            shape = count(node.cores, "core") + (f" and {count(node.gpus, 'GPU')}" if node.gpus else "")
+            notes.append(f"{cause} pays for whole nodes: {nodes} x {shape}")
         elif rule.gpus_follow_cores and (raised := _gpus_for_cores(node, attempt, cores, nodes)) > gpus:
             notes.append(
                 f"{cores} of {nodes * node.cores} cores reserve the same share of {nodes * node.gpus} GPUs, "

@@ -1,41 +1,42 @@
-"""From a job's reported attempts to the stretches of time that it is charged for."""
+"""Turns a job's reported attempts into the intervals of time that it is charged for."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from heapq import heappop, heappush
 from itertools import pairwise
 
 from gridtally_probe.wire.usage_pb2 import EVIDENCE_EPOCH, EVIDENCE_UNSPECIFIED, Attempt, UsageRecord
 
 SLACK_SECONDS = 2
-"""HTCondor's sources disagree by this much on one attempt."""
+"""HTCondor's sources may disagree by this much on the times of one attempt."""
 
 
 def billable_intervals(record: UsageRecord) -> Sequence[Attempt]:
-    """Stretches that do not overlap, with the time added that the schedd counted and no attempt shows."""
+    """Returns intervals that do not overlap. They include time that the schedd counted but no ad shows."""
     attempts = record.attempts[:]
     if len(attempts) == 1 and not attempts[0].earlier_wall_seconds:
         return attempts
-    stretches: list[Attempt] = []
+    intervals: list[Attempt] = []
     counted = 0
-    for index, stretch in enumerate(_apart(attempts)):
-        missing = stretch.earlier_wall_seconds - counted
-        if stretches and stretches[-1].running:
-            # Last seen in the queue, so it went on for a while at a size that is known.
-            stretches[-1].running = False
-            seconds = max(0, min(missing, stretch.start_time - stretches[-1].end_time))
-            stretches[-1].end_time += seconds
-            stretches[-1].wall_seconds += seconds
+    for index, interval in enumerate(_without_overlaps(attempts)):
+        missing = interval.earlier_wall_seconds - counted
+        if intervals and intervals[-1].running:
+            # The attempt was last seen in the queue, so it went on for a while at a size that is known.
+            intervals[-1].running = False
+            seconds = max(0, min(missing, interval.start_time - intervals[-1].end_time))
+            intervals[-1].end_time += seconds
+            intervals[-1].wall_seconds += seconds
             counted += seconds
             missing -= seconds
         if missing > SLACK_SECONDS * index:
-            _add_unreported(stretches, stretch, missing)
+            _add_unreported(intervals, interval, missing)
             counted += missing
-        stretches.append(stretch)
-        counted += stretch.wall_seconds
-    return [stretch for stretch in stretches if stretch.wall_seconds] or stretches[-1:]
+        intervals.append(interval)
+        counted += interval.wall_seconds
+    return [interval for interval in intervals if interval.wall_seconds] or intervals[-1:]
 
 
-def _apart(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
+def _without_overlaps(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
     """Gives each second to the attempt with the best evidence, and then to the one that starts later.
 
     So a start that is edited into a job's ad takes nothing from the run's epoch.
@@ -63,30 +64,29 @@ def _apart(attempts: Sequence[Attempt]) -> Iterator[Attempt]:
         yield _cut(attempts[index], start, end, min(attempts[index].wall_seconds, end - start))
 
 
-def _add_unreported(stretches: list[Attempt], following: Attempt, seconds: int) -> None:
-    """Neither its size nor its time is known: take the size of the next attempt, and the last free time."""
-    index, end = len(stretches), following.start_time
+def _add_unreported(intervals: list[Attempt], following: Attempt, seconds: int) -> None:
+    """Adds an attempt that nobody reported, with the size of the next one and in the latest free time."""
+    index, end = len(intervals), following.start_time
     while seconds:
-        free = min(seconds, end - stretches[index - 1].end_time) if index else seconds
+        free = min(seconds, end - intervals[index - 1].end_time) if index else seconds
         if free:
-            stretch = _cut(following, end - free, end, free)
-            stretch.evidence, stretch.running = EVIDENCE_UNSPECIFIED, False
-            stretches.insert(index, stretch)
+            interval = _cut(following, end - free, end, free)
+            interval.evidence, interval.running = EVIDENCE_UNSPECIFIED, False
+            intervals.insert(index, interval)
             seconds -= free
         if index:
             index -= 1
-            end = stretches[index].start_time
+            end = intervals[index].start_time
 
 
 def _cut(attempt: Attempt, start: int, end: int, wall: int) -> Attempt:
-    part = Attempt()
-    part.CopyFrom(attempt)
+    part = deepcopy(attempt)
     part.start_time, part.end_time, part.wall_seconds = start, end, wall
     return part
 
 
 def true_account(record: UsageRecord) -> str:
-    """Users can edit the group in a job's ad, but not in its epochs."""
+    """Prefers the account in HTCondor's epoch history, since users can edit the one in a job's ad."""
     for attempt in record.attempts[::-1]:
         if attempt.evidence == EVIDENCE_EPOCH and attempt.account:
             return attempt.account

@@ -1,4 +1,4 @@
-"""Where an attempt ran: its physical hosts, their owner and their speed."""
+"""Looks up the physical hosts that an attempt ran on, with their owner and their speed."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, tzinfo
@@ -17,7 +17,7 @@ from gridtally_probe.wire.usage_pb2 import Attempt
 class HostSpeed(NamedTuple):
     host: str
     cpus: int
-    """Its weight among the job's hosts."""
+    """The host's score is weighted by this number among the job's hosts."""
     score: Decimal
 
 
@@ -36,7 +36,7 @@ class Machines:
             self._virtual.setdefault(machine.name.lower(), []).append(machine)
 
     def physical_host(self, attempt: Attempt) -> str | None:
-        """The host under the virtual machine that the attempt started on."""
+        """Returns the host of the virtual machine that the attempt started on, if it ran on one."""
         if not self._virtual:
             return None
         placed = [
@@ -48,12 +48,12 @@ class Machines:
         return max(placed)[1] if placed else None
 
     def owner(self, attempt: Attempt, physical: str | None) -> str:
-        """The slot's own word at the time, else the registry's for the first host."""
+        """Returns the owner that the slot reported, or else the registry's owner of the first host."""
         if (facts := attempt.attributes) and (owner := facts.get("owner")):
             return owner[:100]
         if self._hosts:
-            found = self._find(physical or self._names(attempt)[0])
-            return (found and found.owner) or ""
+            hosts_entry = self._find(physical or self._names(attempt)[0])
+            return (hosts_entry and hosts_entry.owner) or ""
         return ""
 
     def speeds(self, attempt: Attempt, rule: Speed, hardware: Hardware | None, day: date) -> list[HostSpeed]:
@@ -70,7 +70,7 @@ class Machines:
                 _value(score_on(hardware.scores, day)) if hardware else None,
                 rule.default,
             )
-            score = next((each for each in scores if each is not None), None)
+            score = next((score for score in scores if score is not None), None)
             if score is None:
                 raise UnpricedError(
                     f"host {host[:100]!r} has no benchmark score on {day}: add it under `hosts`"
@@ -79,23 +79,23 @@ class Machines:
         return speeds
 
     def hardware_of(self, host: str) -> Hardware | None:
-        found = self._find(host)
-        return self._hardware.get(found.hardware or "") if found else None
+        hosts_entry = self._find(host)
+        return self._hardware.get(hosts_entry.hardware or "") if hosts_entry else None
 
     def _registered_score(self, host: str, day: date) -> Decimal | None:
-        found = self._find(host)
-        if not found:
+        hosts_entry = self._find(host)
+        if not hosts_entry:
             return None
         hardware = self.hardware_of(host)
-        return _value(score_on(found.scores, day) or score_on(hardware.scores if hardware else (), day))
+        return _value(score_on(hosts_entry.scores, day) or score_on(hardware.scores if hardware else (), day))
 
     def _find(self, host: str) -> Hosts | None:
         return next((self._hosts[name] for name in _spellings(host) if name in self._hosts), None)
 
-    def _moment(self, given: datetime | None, default: int) -> float:
-        if given is None:
+    def _moment(self, moment: datetime | None, default: int) -> float:
+        if moment is None:
             return default
-        return (given if given.tzinfo else given.replace(tzinfo=self._zone)).timestamp()
+        return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).timestamp()
 
     @staticmethod
     def _names(attempt: Attempt) -> Sequence[str]:
@@ -106,8 +106,8 @@ class Machines:
 
 
 def relative_speed(speeds: Sequence[HostSpeed], rule: Speed) -> Fraction:
-    work = sum(each.cpus * Fraction(each.score) for each in speeds)
-    return work / (sum(each.cpus for each in speeds) * Fraction(rule.reference))
+    work = sum(host.cpus * Fraction(host.score) for host in speeds)
+    return work / (sum(host.cpus for host in speeds) * Fraction(rule.reference))
 
 
 def _spellings(host: str) -> tuple[str, str]:

@@ -1,1 +1,1 @@
-"""What a site file and the registry can say."""
+"""The models of the site file and the registry, and who belongs to which project."""

@@ -16,17 +16,17 @@ MAX_RENAMINGS = 20
 @dataclass(frozen=True)
 class Membership:
     projects: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """By login, now."""
+    """This maps each login to its current projects."""
     members: Mapping[str, frozenset[str]] = field(default_factory=dict)
-    """By project, now. A project that lists nobody is not here, and takes anybody's jobs."""
+    """This maps each project to its current members. One that lists nobody takes anybody's jobs."""
     departed: Mapping[tuple[str, str], int] = field(default_factory=dict)
-    """When a (project, login) ended."""
+    """This maps (project, login) to the time at which the login left the project."""
     defaults: Mapping[str, tuple[tuple[int, str | None], ...]] = field(default_factory=dict)
-    """By login: (since, project)."""
+    """This maps each login to its default projects, each with the time from which it applied."""
     aliases: Mapping[str, tuple[tuple[Alias, str], ...]] = field(default_factory=dict)
 
     def after(self, registry: Registry, time: int) -> "Membership":
-        members = {name: each.logins for name, each in registry.projects.items() if each.logins}
+        members = {name: project.logins for name, project in registry.projects.items() if project.logins}
         projects: dict[str, frozenset[str]] = {}
         for name, logins in members.items():
             for login in logins:
@@ -38,13 +38,13 @@ class Membership:
         }
         defaults = dict(self.defaults)
         for login in {*projects, *registry.users, *defaults}:
-            own = projects.get(login, frozenset())
+            own_projects = projects.get(login, frozenset())
             chosen = registry.users[login].default_project if login in registry.users else None
-            now = chosen or (next(iter(own)) if len(own) == 1 else None)
+            default = chosen or (next(iter(own_projects)) if len(own_projects) == 1 else None)
             history = defaults.get(login, ())
-            if now != (history[-1][1] if history else None):
+            if default != (history[-1][1] if history else None):
                 # The first default also covers the jobs from before the registry knew the login.
-                defaults[login] = (*history, (time if history else 0, now))
+                defaults[login] = (*history, (time if history else 0, default))
         aliases: dict[str, tuple[tuple[Alias, str], ...]] = {}
         for name, project in registry.projects.items():
             for alias in project.aliases:
@@ -59,7 +59,7 @@ class Membership:
         return members is not None and login not in members and time >= self.departed.get((project, login), 0)
 
     def renamed(self, name: str, day: date) -> str:
-        """Today's name of the project that was called so on that day."""
+        """Returns the current name of the project that had this name on that day."""
         for _ in range(MAX_RENAMINGS):
             later = next((new for alias, new in self.aliases.get(name, ()) if alias.covers(day)), name)
             if later == name:

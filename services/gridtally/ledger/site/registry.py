@@ -1,4 +1,4 @@
-"""Who and what a centre has: people, projects and machines. It comes from site files, CSV or a database."""
+"""The registry of a centre's people, projects and machines. It comes from site files, CSV or a database."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
@@ -31,20 +31,20 @@ class Dated(StrictModel):
 
 class Score(Dated):
     score: Number
-    """Benchmark score of one core."""
+    """This is the benchmark score of one core."""
 
 
 def score_on(scores: Sequence[Score], day: date) -> Score | None:
-    return max((each for each in scores if each.covers(day)), key=lambda each: each.start, default=None)
+    return max((score for score in scores if score.covers(day)), key=lambda score: score.start, default=None)
 
 
 class Hardware(StrictModel):
-    """One node."""
+    """This describes one node of a type of hardware."""
 
     cores: Annotated[Count, Field(ge=1)]
-    """Physical cores."""
+    """A node has this many physical cores."""
     cpus_per_core: Annotated[Count, Field(ge=1)] = 1
-    """How many of the scheduler's CPUs make one physical core."""
+    """The scheduler counts this many CPUs for one physical core."""
     gpus: Count = 0
     memory_gib: Number | None = None
     scores: tuple[Score, ...] = ()
@@ -57,14 +57,14 @@ def _host_list(text: str) -> str:
 
 class Hosts(StrictModel):
     names: Annotated[str, Field(min_length=1), AfterValidator(_host_list)]
-    """A host list: n[001-064].example.org"""
+    """This is a host list, such as n[001-064].example.org."""
     site: Name | None = None
-    """Default: the site whose file this is; every site for another source."""
+    """By default this is the site file's own site. Hosts from another source count at every site."""
     hardware: Name | None = None
     scores: tuple[Score, ...] = ()
-    """They outrank those of the hardware."""
+    """These scores are used in place of the hardware's."""
     owner: Name | None = None
-    """The group or project that owns their slots."""
+    """This group or project owns the hosts' slots."""
     shared: bool = False
 
 
@@ -72,9 +72,9 @@ class VirtualMachine(StrictModel):
     name: Name
     host: Name
     start: datetime | None = Field(default=None, alias="from")
-    """A moment; without a zone, in the site's."""
+    """The machine was on the host from this time. A time without a zone is in the site's zone."""
     end: datetime | None = Field(default=None, alias="until")
-    """The first moment at which it was no longer there."""
+    """From this time on, the machine was no longer on the host."""
 
 
 class User(StrictModel):
@@ -92,12 +92,12 @@ class Group(StrictModel):
     title: Text = ""
     experiment: Name | None = None
     job_defaults: dict[Name, Text] = Field(default_factory=dict)
-    """Job attributes that the submit checks fill in."""
+    """The submit checks fill in these job attributes."""
 
 
 class Alias(Dated):
     name: Name
-    """An account name whose jobs, if they start within the dates, belong to this project."""
+    """Jobs under this account name belong to the project, if they start within the dates."""
 
 
 class Project(StrictModel):
@@ -105,12 +105,12 @@ class Project(StrictModel):
     number: Text = ""
     group: Name | None = None
     experiment: Name | None = None
-    """Default: the group's."""
+    """By default this is the group's experiment."""
     members: Names = ()
     leaders: Names = ()
     aliases: tuple[Alias, ...] = ()
     job_defaults: dict[Name, Text] = Field(default_factory=dict)
-    """They outrank the group's."""
+    """These job attributes override the group's."""
 
     @property
     def logins(self) -> frozenset[str]:
@@ -127,15 +127,17 @@ class Registry(StrictModel):
     virtual_machines: tuple[VirtualMachine, ...] = ()
 
     def group_and_experiment(self, project: str, login: str) -> tuple[str, str]:
-        """Where usage stands in the hierarchy: by its project, else by its user."""
-        found = self.projects.get(project) or Project()
-        group = found.group or (self.users[login].group if login in self.users else None) or ""
-        experiment = found.experiment or (self.groups[group].experiment if group in self.groups else None)
+        """Returns the group and the experiment of some usage: those of its project, or else of its user."""
+        registered = self.projects.get(project) or Project()
+        group = registered.group or (self.users[login].group if login in self.users else None) or ""
+        experiment = registered.experiment or (
+            self.groups[group].experiment if group in self.groups else None
+        )
         return group, experiment or ""
 
 
 def combine(sources: Iterable[Registry]) -> Registry:
-    """Later sources win key by key; lists of members, leaders, aliases and machines add up."""
+    """Merges registries. A later one wins key by key, but members, leaders, aliases and machines add up."""
     merged: dict[str, dict[str, StrictModel]] = {
         part: {} for part in ("users", "experiments", "groups", "projects", "hardware")
     }

@@ -1,58 +1,35 @@
-"""The site file's `sharing` section."""
+"""The model of a site file: its categories, charging rules, grants, alerts and sharing rules."""
 
 from collections.abc import Collection, Iterator
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from gridtally.ledger.site.registry import Dated, Registry
 from gridtally.values.amounts import MAX_GRANT_HOURS
 from gridtally.values.models import InvalidKeyError, Path, StrictModel, suggestion
-from gridtally.values.parsing import AnyCase, CommaSeparated, Date, Name, Names, Number, Percent, Text
-
-
-def _without_sign(given: object) -> object:
-    return given.removesuffix("%") if isinstance(given, str) else given
-
-
-Share = Annotated[Number, Field(le=100), BeforeValidator(_without_sign)]
-"""A percentage that may be 0."""
-
-
-class BadNodeRules(StrictModel):
-    detect: bool = True
-    window_minutes: int = Field(default=60, ge=1, le=10_080)
-    """Runs that ended within it are judged."""
-    quick_seconds: int = Field(default=120, ge=1, le=86_400)
-    """A run that fails within this time fails quickly."""
-    failures: int = Field(default=10, ge=2, le=10_000)
-    """The fewest quick failures that make a node bad."""
-    users: int = Field(default=3, ge=2, le=1000)
-    """The fewest users that they must come from."""
-    failing_share: Annotated[Percent, Field(le=100)] = Decimal(80)
-    """Percent of the node's latest runs."""
-    quarantine_hours: int = Field(default=24, ge=1, le=8784)
-    """From its last failure to its return."""
-    most_excluded: Share = Decimal(10)
-    """Percent of the pool's nodes. 0: alert only."""
-
-
-class SharingRules(StrictModel):
-    minimum_share: Share = Decimal(20)
-    """Percent of its CPUs that each group should share."""
-    lending_reward: Share = Decimal(50)
-    """Percent of the CPUs borrowed on average that moves from the borrower's quota to the lenders'."""
-    recent_days: int = Field(default=14, ge=1, le=366)
-    """Quotas and proposals rest on so many days, up to yesterday."""
-    group_prefix: str = Field(default="group_", pattern=r"^[A-Za-z0-9_]{0,30}$")
-    """The account group_juno is the group juno."""
-    bad_nodes: BadNodeRules = Field(default_factory=BadNodeRules)
-
+from gridtally.values.parsing import (
+    AnyCase,
+    CommaSeparated,
+    Date,
+    Name,
+    Names,
+    Number,
+    Percent,
+    Text,
+    from_text,
+    parse_percent,
+)
 
 SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
+DEFAULT_THRESHOLDS = (Decimal(75), Decimal(90), Decimal(100))
 RESOURCES = ("cores", "cpus", "gpus", "nodes", "memory_gib", "disk_gib")
+
+
+Share = Annotated[Number, Field(le=100), from_text(parse_percent)]
+"""Unlike a Percent, a share may be 0."""
 
 
 def _resource(name: str) -> str:
@@ -80,9 +57,9 @@ class Rate(Dated):
 class Category(StrictModel):
     unit: Name = "h"
     normalised: dict[Name, Number] = Field(default_factory=dict)
-    """What one of its hours is worth in units that compare categories and sites: {GPU: 2}."""
+    """One hour is worth this much in units that compare categories and sites, such as {GPU: 2}."""
     prices: tuple[Rate, ...] = ()
-    """For invoices, in the site's currency."""
+    """Invoices use these prices, which are in the site's currency."""
 
 
 class Match(StrictModel):
@@ -103,23 +80,23 @@ class Speed(StrictModel):
     reference: Annotated[Number, Field(gt=0)]
     """A core with this score is charged at the plain weight."""
     default: Number | None = None
-    """The score of a host that has none. Without it, such a job is set aside."""
+    """A host without a score gets this one. Without a default, its jobs are set aside."""
 
 
 class Rule(Dated):
-    """It applies to attempts that start within its dates."""
+    """A rule applies to the attempts that start within its dates."""
 
     name: Name
     match: Match = Field(default_factory=Match)
     hardware: Name | None = None
-    """Default: the node shape that the probe reports."""
+    """By default the rule uses the size of node that the probe reports."""
     whole_nodes: Annotated[Literal["exclusive", "multi_node", "always"], AnyCase] = "exclusive"
-    """Which jobs pay for all of their nodes. Exclusive jobs always do."""
+    """This says which jobs pay for the whole of their nodes. Exclusive jobs always do."""
     gpus_follow_cores: bool = False
     speed: Speed | None = None
     combine: Annotated[Literal["sum", "max"], AnyCase] = "sum"
     charge: Annotated[dict[Name, Weights], Field(min_length=1, max_length=8)]
-    """Category -> resource -> weight."""
+    """This gives, for each category, the weight of each resource, such as {CPU: {cores: 1}}."""
 
 
 class Grant(Dated):
@@ -130,11 +107,11 @@ class Grant(Dated):
     start: Date = Field(alias="from")
     end: Date = Field(alias="to")
     priority: int = Field(default=0, ge=-1000, le=1000)
-    """The highest is spent first."""
+    """The grant with the highest priority is spent first."""
     sites: Names = ()
-    """Default: valid at all."""
+    """The grant is valid only at these sites. By default it is valid at all."""
     ceiling: Annotated[Percent, Field(ge=100, le=1000)] | None = None
-    """How far it may be overdrawn, in percent of its hours. Default: the site's."""
+    """Usage may reach this percentage of the grant's hours. By default the site's ceiling applies."""
 
 
 class Cutover(StrictModel):
@@ -142,23 +119,19 @@ class Cutover(StrictModel):
 
     on: Date
     old: Annotated[Names, Field(min_length=1)]
-    """Patterns of cluster names, as are the new."""
+    """These are patterns of the old source's cluster names, as `new` is for the new source."""
     new: Annotated[Names, Field(min_length=1)]
 
 
 class UnderUse(StrictModel):
     after: Percent = Decimal(40)
-    """Percent of the period."""
+    """Under-use is checked once this percentage of the grant's period has passed."""
     below: Percent = Decimal(20)
-    """Percent of the hours."""
+    """A project is warned if it has used less than this percentage of its hours."""
 
 
 class AlertRules(StrictModel):
-    thresholds: Annotated[tuple[Percent, ...], CommaSeparated, Field(max_length=20)] = (
-        Decimal(75),
-        Decimal(90),
-        Decimal(100),
-    )
+    thresholds: Annotated[tuple[Percent, ...], CommaSeparated, Field(max_length=20)] = DEFAULT_THRESHOLDS
     forecast_days: int | None = Field(default=None, ge=1, le=3660)
     """Warn when the hours will run out within this many days, and before their period ends."""
     expiry_days: int | None = Field(default=None, ge=1, le=3660)
@@ -166,9 +139,39 @@ class AlertRules(StrictModel):
     under_use: UnderUse | None = None
 
 
+class BadNodeRules(StrictModel):
+    detect: bool = True
+    window_minutes: int = Field(default=60, ge=1, le=10_080)
+    """A node is judged by the runs that ended within this many minutes."""
+    quick_seconds: int = Field(default=120, ge=1, le=86_400)
+    """A run that fails within this many seconds counts as a quick failure."""
+    failures: int = Field(default=10, ge=2, le=10_000)
+    """A node is bad only after at least this many quick failures."""
+    users: int = Field(default=3, ge=2, le=1000)
+    """The quick failures must come from at least this many users."""
+    failing_share: Annotated[Percent, Field(le=100)] = Decimal(80)
+    """At least this percentage of the node's latest runs must have failed quickly."""
+    quarantine_hours: int = Field(default=24, ge=1, le=8784)
+    """A bad node returns this many hours after its last failure."""
+    most_excluded: Share = Decimal(10)
+    """At most this percentage of the pool's nodes is excluded. With 0, bad nodes only raise alerts."""
+
+
+class SharingRules(StrictModel):
+    minimum_share: Share = Decimal(20)
+    """Each group should share at least this percentage of its CPUs."""
+    lending_reward: Share = Decimal(50)
+    """This percentage of the CPUs borrowed on average moves from the borrower's quota to the lenders'."""
+    recent_days: int = Field(default=14, ge=1, le=366)
+    """Quotas and proposals are worked out from this many days, up to yesterday."""
+    group_prefix: str = Field(default="group_", pattern=r"^[A-Za-z0-9_]{0,30}$")
+    """This prefix is dropped from an account to give its group: group_juno is the group juno."""
+    bad_nodes: BadNodeRules = Field(default_factory=BadNodeRules)
+
+
 class Site(Registry):
     version: int = Field(default=1, ge=1, le=1)
-    """The format of this file."""
+    """This is the version of the site file's format."""
     site: Annotated[str, Field(pattern=SITE_NAME)]
     title: Text = ""
     timezone: Annotated[str, AfterValidator(known_zone)] = "UTC"
@@ -176,7 +179,7 @@ class Site(Registry):
     ceiling: Annotated[Percent, Field(ge=100, le=1000)] = Decimal(100)
     categories: dict[Name, Category] = Field(default_factory=dict)
     rules: Annotated[tuple[Rule, ...], Field(max_length=2000)] = ()
-    """The first that matches applies. With none, CPUs are charged to CPU and GPUs to GPU."""
+    """The first rule that matches applies. Without rules, CPUs are charged to CPU and GPUs to GPU."""
     grants: tuple[Grant, ...] = ()
     cutovers: tuple[Cutover, ...] = ()
     alerts: AlertRules = Field(default_factory=AlertRules)
@@ -214,7 +217,10 @@ class Site(Registry):
     @property
     def registry(self) -> Registry:
         parts = {key: getattr(self, key) for key in Registry.model_fields}
-        hosts = tuple(each.model_copy(update={"site": each.site or self.site}) for each in self.hosts)
+        hosts = tuple(
+            hosts_entry.model_copy(update={"site": hosts_entry.site or self.site})
+            for hosts_entry in self.hosts
+        )
         return Registry().model_copy(update=parts | {"hosts": hosts})
 
 

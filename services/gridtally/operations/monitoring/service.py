@@ -12,6 +12,7 @@ from gridtally.operations.monitoring.gauges import gauges
 from gridtally.operations.monitoring.logs import start_logging
 from gridtally.operations.monitoring.settings import MonitoringSettings
 from gridtally.settings import Settings
+from gridtally.values.models import key_errors
 from gridtally_probe.errors import InputError
 
 WORKER_PORTS = 64
@@ -50,9 +51,8 @@ def _with_environment(settings: MonitoringSettings) -> MonitoringSettings:
     try:
         return MonitoringSettings.model_validate(settings.model_dump() | overrides)
     except ValidationError as error:
-        problem = error.errors()[0]
-        cause = problem.get("ctx", {}).get("error") or problem["msg"].removeprefix("Input ")
-        raise InputError(f"{VARIABLES[str(problem['loc'][0])]}: {cause}") from error
+        path, cause = key_errors(error)[0]
+        raise InputError(f"{VARIABLES[str(path[0])]}: {cause}") from error
 
 
 def after_backfills(work: Callable[[], object]) -> Callable[[], None]:
