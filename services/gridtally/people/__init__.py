@@ -1,1 +1,1 @@
-"""Who the users are, how they prove it, and their right to be forgotten."""
+"""Knows who the users are, checks who is calling, and exports or erases personal data."""

@@ -1,1 +1,1 @@
-"""Tokens and MUNGE credentials, which say who is calling."""
+"""Identifies callers by their tokens or MUNGE credentials."""

@@ -1,4 +1,4 @@
-"""`gridtally token`: who may call the service."""
+"""Defines `gridtally token`, which decides who may call the service."""
 
 from typing import Any
 
@@ -20,13 +20,17 @@ def token() -> None:
 
 
 @token.command()
-@click.option("--role", type=click.Choice(ROLES, case_sensitive=False), required=True)
-@click.option("--name", help="Stands in the journal as the author of changes.")
-@click.option("--site", help="For a probe: the one site that it may write.")
-@click.option("--login", help="For a user or a leader: whose jobs and projects it shows.")
-@click.option("--project", "projects", multiple=True, help="For a peer: a project that it may see.")
-@click.option("--all-projects", is_flag=True, help="For a peer: it may see them all.")
-@click.option("--days", type=click.IntRange(1, MAX_DAYS), help="Until it expires.  [default: it does not]")
+@click.option(
+    "--role", type=click.Choice(ROLES, case_sensitive=False), required=True, help="What the token may do."
+)
+@click.option("--name", help="The name that the journal shows as the author of changes.")
+@click.option("--site", help="The one site whose usage a probe's token may send.")
+@click.option("--login", help="The login whose jobs and projects a user's or leader's token may see.")
+@click.option("--project", "projects", multiple=True, help="A project that a peer's token may see.")
+@click.option("--all-projects", is_flag=True, help="Let a peer's token see every project.")
+@click.option(
+    "--days", type=click.IntRange(1, MAX_DAYS), help="Days until the token expires.  [default: never]"
+)
 @pass_installation
 def create(installation: Installation, **options: Any) -> None:
     """Print a new token. Only its hash is kept."""
@@ -36,7 +40,7 @@ def create(installation: Installation, **options: Any) -> None:
     except InputError as error:
         raise click.UsageError(str(error)) from None
     click.echo(installation.client.call(request, access.CreateTokenResponse).secret)
-    # It may be meant for a project that only this installation's own peers have.
+    # The token may be meant for a project that only this installation's peers have.
     warn_of_typos(installation.client, Selection(projects=request.projects), federated=True)
 
 
@@ -46,10 +50,10 @@ def create(installation: Installation, **options: Any) -> None:
 def list_tokens(installation: Installation, output: str) -> None:
     """List tokens, without their secrets."""
     rows = (
-        {name: getattr(each, name) for name in ("id", "role", "name", "login", "site", "revoked")}
-        | {"projects": _projects(each)}
-        | {"created": iso_time(each.created_time), "expires": iso_time(each.expires_time)}
-        for each in installation.client.call(access.ListTokensRequest(), access.ListTokensResponse).tokens
+        {name: getattr(listed, name) for name in ("id", "role", "name", "login", "site", "revoked")}
+        | {"projects": _projects(listed)}
+        | {"created": iso_time(listed.created_time), "expires": iso_time(listed.expires_time)}
+        for listed in installation.client.call(access.ListTokensRequest(), access.ListTokensResponse).tokens
     )
     columns = ["id", "role", "name", "login", "site", "projects", "created", "expires", "revoked"]
     show(rows, columns, output, empty="No tokens.")
@@ -73,6 +77,6 @@ def _projects(holder: access.Token | access.GetCallerResponse) -> list[str]:
 @click.argument("token_id", metavar="ID")
 @pass_installation
 def revoke(installation: Installation, token_id: str) -> None:
-    """End a token at once. ID is from `token list`."""
+    """Revoke a token at once. `gridtally token list` shows the IDs."""
     installation.client.call(access.RevokeTokenRequest(id=token_id), access.RevokeTokenResponse)
     say(f"Token {token_id} is revoked.")

@@ -1,3 +1,5 @@
+"""Routes the RPCs for tokens and for a caller's own projects."""
+
 from gridtally.api.routing import AUDITORS, MEMBERS, OPERATORS, Route
 from gridtally.ledger.visibility import ROLES
 from gridtally.people.access.service import (

@@ -1,7 +1,8 @@
-"""Tokens: the books keep only their hashes."""
+"""Creates, checks and revokes tokens, and identifies callers. Only the hashes of tokens are stored."""
 
 import hmac
 import pwd
+from collections.abc import Container
 
 from gridtally.api import munge
 from gridtally.api.service import Service
@@ -19,22 +20,21 @@ from gridtally.ledger.visibility import (
     projects_used,
     visible_projects,
 )
-from gridtally.values import secrets as values_secrets
 from gridtally.values.secrets import digest_of, new_secret
 from gridtally_probe.errors import AccessError, InputError, NotFoundError, UnknownCallerError
 from gridtally_probe.wire import access_pb2 as access
 from gridtally_probe.wire import query_pb2 as query
 
 TOKENS = message_kind("token", access.Token)
-"""By the digest of the secret."""
+"""A token is stored under the hash of its secret."""
 FORMAT_VERSION = 1
 MAX_DAYS = 36_500
 ADMIN = Caller("admin", "operator")
-"""The bearer of a home's admin token."""
+"""This is the caller who presents the admin token of the home folder."""
 
 
 def caller_of_token(books: Books, secret: str) -> Caller | None:
-    """None for a token that was never given out."""
+    """Returns the caller that a token stands for, or None if the token is unknown."""
     if token := TOKENS.get(books.store, digest_of(secret)):
         if token.revoked:
             raise UnknownCallerError("the token has been revoked")
@@ -48,11 +48,11 @@ def caller_of_token(books: Books, secret: str) -> Caller | None:
 def create_token(context: RequestContext, request: access.CreateTokenRequest) -> access.CreateTokenResponse:
     check_token_request(request)
     secret, now = new_secret(), context.books.now()
-    name = digest_of(secret)[:12]
+    token_id = digest_of(secret)[:12]
     token = access.Token(
-        id=name,
+        id=token_id,
         role=request.role,
-        name=request.name or request.login or f"{request.role}-{name}",
+        name=request.name or request.login or f"{request.role}-{token_id}",
         site=request.site,
         login=request.login,
         projects=sorted(set(request.projects)),
@@ -74,8 +74,8 @@ def check_token_request(request: access.CreateTokenRequest) -> None:
         raise InputError("a user's or a leader's token names a login (--login), and no other token does")
     if (request.role == "peer") != bool(request.projects) + request.all_projects:
         raise InputError("a peer's token has either --project or --all-projects, and no other token does")
-    if request.site and (found := source_fault(request.site, "-")):
-        raise InputError(found)
+    if request.site and (problem := source_fault(request.site, "-")):
+        raise InputError(problem)
     if request.days > MAX_DAYS:
         raise InputError(f"a token lasts at most {MAX_DAYS:,} days")
     for text in (*filter(None, (request.name, request.login)), *limited_names(request.projects)):
@@ -116,7 +116,7 @@ def revoke_token(context: RequestContext, request: access.RevokeTokenRequest) ->
 
 
 def identify_caller(service: Service, admin_token: str, authorization: str) -> Caller:
-    """By an Authorization header: `Bearer TOKEN` or `Munge CREDENTIAL`."""
+    """Identifies the caller from an Authorization header: `Bearer TOKEN` or `Munge CREDENTIAL`."""
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() == "munge":
         return _caller_of_munge_credential(service, secret)
@@ -124,12 +124,12 @@ def identify_caller(service: Service, admin_token: str, authorization: str) -> C
 
 
 def authenticate(service: Service, admin_token: str, secret: str) -> Caller:
-    """Raises UnknownCallerError, or its kind ThrottledError."""
+    """Returns the token's caller. Raises UnknownCallerError, or ThrottledError after too many failures."""
     if not (secret := secret.strip()):
         raise UnknownCallerError("this call needs a token: set GRIDTALLY_TOKEN")
-    digest, address, now = values_secrets.digest_of(secret), caller_address.get(), service.books.now()
+    digest, address, now = digest_of(secret), caller_address.get(), service.books.now()
     service.throttle.check(address, digest, now)
-    if hmac.compare_digest(digest, values_secrets.digest_of(admin_token)):
+    if hmac.compare_digest(digest, digest_of(admin_token)):
         caller: Caller | None = ADMIN
     else:
         caller = caller_of_token(service.books, secret)
@@ -149,13 +149,18 @@ def _caller_of_munge_credential(service: Service, credential: str) -> Caller:
         login = pwd.getpwuid(uid).pw_name
     except KeyError:
         raise UnknownCallerError(f"the server's host knows no login with the uid {uid}") from None
-    if login in settings.operators:
-        role = "operator"
-    elif login in settings.auditors:
-        role = "auditor"
-    else:
-        role = "leader" if projects_led(service.books.policy(), login) else "user"
-    return Caller(login, role, login=login)
+    return caller_of_login(service.books, login, settings.operators, settings.auditors)
+
+
+def caller_of_login(books: Books, login: str, operators: Container[str], auditors: Container[str]) -> Caller:
+    """Returns the caller for a verified login, with the role that the settings or the registry give it."""
+    if login in operators or login in auditors:
+        return Caller(login, "operator" if login in operators else "auditor", login=login)
+    return Caller(login, "leader" if projects_led(books.policy(), login) else "user", login=login)
+
+
+def is_valid_token(token: access.Token, now: int) -> bool:
+    return not (token.revoked or 0 < token.expires_time <= now)
 
 
 def list_memberships(

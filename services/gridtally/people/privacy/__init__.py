@@ -1,1 +1,1 @@
-"""Exporting and erasing what the books hold about a person."""
+"""Exports and erases the data that is stored about a person."""

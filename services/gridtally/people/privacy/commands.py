@@ -1,4 +1,4 @@
-"""`gridtally person`: personal data."""
+"""Defines `gridtally person`, which exports and erases personal data."""
 
 import click
 import msgspec
@@ -16,19 +16,21 @@ from gridtally_probe.wire.admin_pb2 import Decision
 
 @click.group()
 def person() -> None:
-    """Export or erase what is held on one login."""
+    """Export or erase what is stored about one login."""
 
 
 @person.command()
 @click.argument("login")
 @pass_installation
 def export(installation: Installation, login: str) -> None:
-    """Print all that is held on a login, as JSON."""
-    found = pages(installation.client, persons.ExportPersonRequest(login=login), persons.ExportPersonResponse)
+    """Print everything that is stored about a login, as JSON."""
+    responses = pages(
+        installation.client, persons.ExportPersonRequest(login=login), persons.ExportPersonResponse
+    )
     rows = (
-        {"kind": each.kind, "content": msgspec.json.decode(each.content_json)}
-        for page in found
-        for each in page.items
+        {"kind": item.kind, "content": msgspec.json.decode(item.content_json)}
+        for page in responses
+        for item in page.items
     )
     show(rows, ["kind", "content"], "json")
 
@@ -69,7 +71,7 @@ def erase(installation: Installation, login: str, decision: Decision, output: st
 def admit(installation: Installation, login: str, decision: Decision, output: str) -> None:
     """Let the registry name an erased login again, because it is in use.
 
-    What was erased stays so. Then apply, import or sync what names the login.
+    What was erased stays erased. Afterwards, apply, import or sync the tables that name the login.
     """
     request = persons.AdmitPersonRequest(decision=decision, login=login)
     outcome = installation.client.call(request, persons.AdmitPersonResponse, TIMEOUT_SECONDS).outcome

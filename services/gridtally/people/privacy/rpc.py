@@ -1,3 +1,5 @@
+"""Routes the RPCs that export, erase and admit a login."""
+
 from gridtally.api.routing import AUDITORS, OPERATORS, Route
 from gridtally.people.privacy.service import persons
 

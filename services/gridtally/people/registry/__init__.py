@@ -1,1 +1,1 @@
-"""The centre's users, projects and machines, from CSV files or its own database."""
+"""Loads the centre's users, projects and machines from CSV files or from its own database."""

@@ -1,4 +1,4 @@
-"""`gridtally registry`: people, projects and machines."""
+"""Defines `gridtally registry`, for users, projects and machines."""
 
 import click
 
@@ -25,8 +25,12 @@ def registry() -> None:
 
 @registry.command("import")
 @click.argument("paths", metavar="FILE...", nargs=-1, required=True)
-@click.option("--kind", type=click.Choice(list(REGISTRY)), help="[default: as each file's columns show]")
-@click.option("--source", metavar="NAME", help="These files replace all that this source said.")
+@click.option(
+    "--kind",
+    type=click.Choice(list(REGISTRY)),
+    help="The kind of table.  [default: recognised by its columns]",
+)
+@click.option("--source", metavar="NAME", help="Replace everything from this source with these files.")
 @force_option
 @spreadsheet_options
 @decision_options(needs_reason=False)
@@ -41,9 +45,9 @@ def import_tables(
     decision: Decision,
     output: str,
 ) -> None:
-    """Read tables from CSV files: all of them, or none.
+    """Import tables from CSV files. If one file is bad, none is imported.
 
-    Without --source, each table replaces the last one of its kind that was imported so.
+    Without --source, each table replaces the last one of its kind that was imported without --source.
     """
     layouts = [REGISTRY[kind]] if kind else list(REGISTRY.values())
     tables = [read_table(path, layouts, conventions) for path in paths]
@@ -57,7 +61,7 @@ def import_tables(
 @decision_options(needs_reason=False)
 @pass_installation
 def sync(installation: Installation, force: bool, decision: Decision, output: str) -> None:
-    """Read the site's database now, by this host's settings."""
+    """Read the site's database now, using this host's settings."""
     from gridtally.people.registry.database import read_tables  # SQLAlchemy is slow to load.
 
     settings = installation.settings.section(RegistrySettings)
@@ -72,8 +76,10 @@ def sync(installation: Installation, force: bool, decision: Decision, output: st
 
 def _load(installation: Installation, request: wire.LoadRegistryRequest, output: str) -> None:
     response = installation.client.call(request, wire.LoadRegistryResponse, TIMEOUT_SECONDS)
-    for each in response.changes:
-        click.echo(f"{each.kind}: {each.added:,} added, {each.removed:,} removed", err=output != "table")
+    for change in response.changes:
+        click.echo(
+            f"{change.kind}: {change.added:,} added, {change.removed:,} removed", err=output != "table"
+        )
     warn(*response.warnings)
     report_outcome(installation.client, request.decision, response.outcome, output)
 
@@ -83,7 +89,7 @@ def _load(installation: Installation, request: wire.LoadRegistryRequest, output:
 @decision_options()
 @pass_installation
 def drop(installation: Installation, source: str, decision: Decision, output: str) -> None:
-    """Forget all that a source said."""
+    """Remove from the registry everything that came from a source."""
     request = wire.DropRegistryRequest(decision=decision, source=source)
     response = installation.client.call(request, wire.DropRegistryResponse, TIMEOUT_SECONDS)
     report_outcome(installation.client, decision, response.outcome, output)
@@ -91,7 +97,7 @@ def drop(installation: Installation, source: str, decision: Decision, output: st
 
 @registry.command("show")
 @click.argument("kind", type=click.Choice([*REGISTRY, "sources"], case_sensitive=False))
-@click.option("--source", metavar="NAME", help="[default: all, combined]")
+@click.option("--source", metavar="NAME", help="Show only this source.  [default: all, combined]")
 @output_option
 @pass_installation
 def show_table(installation: Installation, kind: str, source: str | None, output: str) -> None:

@@ -1,4 +1,4 @@
-"""Reading the registry's tables from the site's own SQL database."""
+"""Reads the registry's tables from the site's own SQL database."""
 
 import sqlalchemy
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
@@ -11,15 +11,15 @@ from gridtally_probe.private_files import read_secret
 
 
 def read_tables(settings: RegistrySettings) -> list[CsvTable]:
-    """All of them or none, in one transaction that is never committed."""
-    engine, doing = _engine(settings), "cannot connect"
+    """Reads all the tables in one transaction, which is never committed. If one query fails, it raises."""
+    engine, failure = _engine(settings), "cannot connect"
     tables = []
     try:
         with engine.connect() as connection:
-            # Without parameters, a `%` or `:` in a query is just that.
+            # With `no_parameters`, a `%` or `:` in a query is plain text and not a placeholder.
             connection.execution_options(no_parameters=True, stream_results=True)
             for kind, query in settings.queries.items():
-                doing = f"the query for {kind} failed"
+                failure = f"the query for {kind} failed"
                 with connection.exec_driver_sql(query) as result:
                     name = f"query {kind}"
                     header = match(REGISTRY[kind], list(result.keys()))
@@ -29,7 +29,7 @@ def read_tables(settings: RegistrySettings) -> list[CsvTable]:
                 tables.append(table._replace(warnings=warnings))
     except (SQLAlchemyError, OSError, TypeError) as error:  # A driver refuses an unknown option by TypeError.
         cause = " ".join(str(getattr(error, "orig", None) or error).split())[:300]
-        raise UnavailableError(f"the site's database: {doing}, so nothing was changed: {cause}") from None
+        raise UnavailableError(f"the site's database: {failure}, so nothing was changed: {cause}") from None
     return tables
 
 
@@ -59,4 +59,4 @@ def _text(value: object) -> str:
         # A BIT column comes as one byte.
         value = value[0] if value in (b"\0", b"\1") else value.decode(errors="replace")
     text = "" if value is None else str(value).strip()
-    return "" if text.startswith("0000-00-00") else text  # MySQL's way to say "no date"
+    return "" if text.startswith("0000-00-00") else text  # MySQL writes a missing date like this.

@@ -1,3 +1,5 @@
+"""Routes the RPCs that load, drop and show the registry."""
+
 from gridtally.api.routing import AUDITORS, OPERATORS, Route
 from gridtally.people.registry.service import drop_registry, load_registry, show_registry
 

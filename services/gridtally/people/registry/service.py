@@ -1,4 +1,4 @@
-"""Loading, dropping and showing what the registry's sources say."""
+"""Loads, drops and shows the tables of the registry's sources."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -37,16 +37,16 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
         raise InputError("a source's name has up to 64 letters, digits, dots, dashes and underscores")
     if not request.tables or sum(len(table.rows) for table in request.tables) > MAX_ROWS:
         raise InputError(f"give at least one table, and at most {MAX_ROWS:,} rows in all")
-    tabled = from_rows(row for table in request.tables for row in _rows(table))
+    parsed = from_rows(row for table in request.tables for row in _rows(table))
     parts = {part for table in request.tables for part in parts_in(table.kind, table.columns)}
     response = wire.LoadRegistryResponse()
 
     def plan(policy: Policy) -> RegistryLoaded | str:
         old = policy.registries.get(request.source, Registry())
-        given, warnings = apply_erasures_to_registry(policy.erased, tabled)
+        incoming, warnings = apply_erasures_to_registry(policy.erased, parsed)
         if "leaders" not in parts:
-            given = with_roles_kept(old, given)
-        new = replace_parts(old, given, parts) if request.keep_others else given
+            incoming = with_roles_kept(old, incoming)
+        new = replace_parts(old, incoming, parts) if request.keep_others else incoming
         if not request.force:
             refuse_losses(_losses(old, new, request), "`gridtally registry import` or `sync`")
         response.Clear()
@@ -54,14 +54,16 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
         if "leaders" not in parts:
             response.warnings.extend(islice(_lost_leaders(old, new), MAX_WARNINGS))
         for kind in COLUMNS:
-            were, are = set(to_rows(old, kind)), set(to_rows(new, kind))
-            if were != are:
-                response.changes.add(kind=kind, added=len(are - were), removed=len(were - are))
+            old_rows, new_rows = set(to_rows(old, kind)), set(to_rows(new, kind))
+            if old_rows != new_rows:
+                response.changes.add(
+                    kind=kind, added=len(new_rows - old_rows), removed=len(old_rows - new_rows)
+                )
         if not response.changes:
             return f"registry {request.source} is unchanged"
-        whole = combine((policy.registries | {request.source: new}).values())
+        combined = combine((policy.registries | {request.source: new}).values())
         response.warnings.extend(
-            islice(_unknown_references(policy, given, whole, request.tables), MAX_WARNINGS)
+            islice(_unknown_references(policy, incoming, combined, request.tables), MAX_WARNINGS)
         )
         return RegistryLoaded(source=request.source, registry=new)
 
@@ -89,21 +91,21 @@ def _check_kind(kind: str) -> None:
 
 
 def _losses(old: Registry, new: Registry, request: wire.LoadRegistryRequest) -> Iterator[str]:
-    given: dict[str, set[str]] = {}
+    columns_by_kind: dict[str, set[str]] = {}
     for table in request.tables:
-        given.setdefault(table.kind, set()).update(table.columns)
-    if "memberships" in given and "leaders" in given.get("projects", ()):
-        given["memberships"].add("role")
+        columns_by_kind.setdefault(table.kind, set()).update(table.columns)
+    if "memberships" in columns_by_kind and "leaders" in columns_by_kind.get("projects", ()):
+        columns_by_kind["memberships"].add("role")
     # Memberships also name projects, and would hide that the table of projects is empty.
-    for kind in sorted(given.keys() - {table.kind for table in request.tables if table.rows}):
-        if set(were := to_rows(old, kind)) - set(to_rows(new, kind)):
-            yield f"{kind} would go from {count(len(were), 'row')} to 0"
-    most_percent = request.max_loss_percent if request.HasField("max_loss_percent") else MAX_LOSS_PERCENT
-    yield from registry_losses(old, new, given, most_percent)
+    for kind in sorted(columns_by_kind.keys() - {table.kind for table in request.tables if table.rows}):
+        if set(old_rows := to_rows(old, kind)) - set(to_rows(new, kind)):
+            yield f"{kind} would go from {count(len(old_rows), 'row')} to 0"
+    max_percent = request.max_loss_percent if request.HasField("max_loss_percent") else MAX_LOSS_PERCENT
+    yield from registry_losses(old, new, columns_by_kind, max_percent)
 
 
 def _lost_leaders(old: Registry, new: Registry) -> Iterator[str]:
-    """The author of a table without roles may not have thought of the leaders."""
+    """Yields a warning for every leader who is dropped, which a table without roles does easily."""
     for name, project in old.projects.items():
         for login in project.leaders:
             if name not in new.projects or login not in new.projects[name].leaders:
@@ -111,34 +113,39 @@ def _lost_leaders(old: Registry, new: Registry) -> Iterator[str]:
 
 
 def _unknown_references(
-    policy: Policy, given: Registry, whole: Registry, tables: Sequence[wire.RegistryTable]
+    policy: Policy, incoming: Registry, combined: Registry, tables: Sequence[wire.RegistryTable]
 ) -> Iterator[str]:
-    """Names that lead nowhere: typing errors, or things of a table that is still to come."""
-    people, projects = given.users.values(), given.projects.values()
+    """Yields a warning for every name that no table lists: a typing error, or a table still to come."""
+    people, projects = incoming.users.values(), incoming.projects.values()
     listed = {*policy.registry.projects, *policy.allocations}
     for table in tables:
         if table.kind == "projects":
             listed.update(row.cells[list(table.columns).index("project")].strip() for row in table.rows)
-    placed = [*(each.experiment for each in projects), *(each.experiment for each in given.groups.values())]
+    experiments = {project.experiment for project in projects}
+    experiments |= {group.experiment for group in incoming.groups.values()}
     references: list[tuple[str, set[str | None], set[str]]] = [
-        ("hardware", {each.hardware for each in given.hosts}, set(whole.hardware)),
-        ("site", {each.site for each in given.hosts}, set(policy.zones)),
-        ("project", {*given.projects, *(each.default_project for each in people)}, listed),
-        ("group", {*(each.group for each in people), *(each.group for each in projects)}, set(whole.groups)),
-        ("experiment", set(placed), set(whole.experiments)),
+        ("hardware", {host.hardware for host in incoming.hosts}, set(combined.hardware)),
+        ("site", {host.site for host in incoming.hosts}, set(policy.zones)),
+        ("project", {*incoming.projects, *(user.default_project for user in people)}, listed),
+        (
+            "group",
+            {user.group for user in people} | {project.group for project in projects},
+            set(combined.groups),
+        ),
+        ("experiment", experiments, set(combined.experiments)),
     ]
     for noun, names, known in references:
         if known or noun == "hardware":
-            for name in sorted(each for each in names if each and each not in known):
+            for name in sorted(set(filter(None, names)) - known):
                 yield f"{noun} {name} is named, but listed nowhere{suggestion(name, list(known))}"
 
 
 def drop_registry(context: RequestContext, request: wire.DropRegistryRequest) -> wire.DropRegistryResponse:
     def plan(policy: Policy) -> RegistryLoaded | str:
-        said = _registry_of_source(policy, request.source)
+        registry = _registry_of_source(policy, request.source)
         if request.source.startswith("site:"):
             raise InputError(f"{request.source} is a site file: change that, and apply it")
-        if not any(part for _, part in said):
+        if not any(part for _, part in registry):
             return f"registry {request.source} is empty already"
         return RegistryLoaded(source=request.source, registry=Registry())
 
@@ -157,9 +164,9 @@ def show_registry(context: RequestContext, request: wire.ShowRegistryRequest) ->
     if request.kind == "sources":
         columns = ["source", *(kind.replace("-", "_") for kind in COLUMNS)]
         rows = [
-            (source, *(str(len(to_rows(said, kind))) for kind in COLUMNS))
-            for source, said in policy.registries.items()
-            if request.source in ("", source) and any(part for _, part in said)
+            (source, *(str(len(to_rows(registry, kind))) for kind in COLUMNS))
+            for source, registry in policy.registries.items()
+            if request.source in ("", source) and any(part for _, part in registry)
         ]
     else:
         _check_kind(request.kind)
@@ -167,7 +174,7 @@ def show_registry(context: RequestContext, request: wire.ShowRegistryRequest) ->
         rows = to_rows(
             _registry_of_source(policy, request.source) if request.source else policy.registry, request.kind
         )
-    found, token = take_page(rows, request, MAX_ROWS)
-    listed = [wire.RegistryRow(cells=row) for row in found]
+    page_rows, token = take_page(rows, request, MAX_ROWS)
+    listed = [wire.RegistryRow(cells=row) for row in page_rows]
     table = wire.RegistryTable(kind=request.kind, columns=columns, rows=listed)
     return wire.ShowRegistryResponse(table=table, next_page_token=token)

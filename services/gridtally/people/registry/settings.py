@@ -1,4 +1,4 @@
-"""The `registry` section: the site's own database."""
+"""Defines the `registry` section of the settings, which names the site's own database."""
 
 import re
 from typing import Annotated, Literal
@@ -31,19 +31,22 @@ def _without_password(url: str) -> str:
 
 class RegistrySettings(StrictModel):
     url: Annotated[str, AfterValidator(_without_password)]
-    """As SQLAlchemy takes it: mariadb://gridtally@db.example.org/people"""
+    """This is the database's URL as SQLAlchemy takes it, such as mariadb://gridtally@db.example.org/people.
+    """
     password_file: str | None = None
+    """This file holds the database password."""
     queries: Annotated[dict[Kind, Annotated[str, Field(min_length=1)]], Field(min_length=1)]
-    """A SELECT for each kind of table, with the columns of the CSV file."""
+    """Every kind of table has one SELECT, which returns the same columns as the CSV file."""
     source: str = "database"
-    """Its name among the registry's sources."""
+    """The registry lists the database's tables under this source name."""
     sync_seconds: int = Field(default=86_400, ge=1)
+    """The database is read at this interval."""
     early_sync_seconds: int = Field(default=300, ge=1)
-    """The least time after a sync before one for a missing name, or after a failure."""
+    """A sync for a missing name, or after a failure, waits at least this long after the last sync."""
     missing_again_seconds: int = Field(default=3600, ge=1)
-    """How long before the database is asked again for names that it did not have."""
+    """The database is asked again after this long for names that it did not have."""
     max_loss_percent: int = Field(default=50, ge=0, le=100)
-    """A sync in which a table loses more of its rows changes nothing."""
+    """A sync changes nothing if a table would lose more than this share of its rows."""
     timeout_seconds: int = Field(default=60, ge=1, le=3600)
 
 

@@ -1,4 +1,4 @@
-"""When to ask the site's database: by the clock, and sooner when jobs show a name that the registry lacks."""
+"""Syncs with the site's database at intervals, and sooner when jobs show a name that the registry lacks."""
 
 import hashlib
 import logging
@@ -22,14 +22,15 @@ from gridtally_probe.wire.admin_pb2 import Decision
 
 RECENT_DAYS = 2
 RECENT_RUNS = 500
+log = logging.getLogger(__name__)
 
 
 class SyncIntervals(NamedTuple):
-    """Seconds from one sync to the next."""
+    """These are the seconds from one sync to the next."""
 
     regular: int
     new_name: int
-    """Also after a failure."""
+    """This applies when jobs show a new unknown name, and after a failed sync."""
     same_names: int
 
 
@@ -38,40 +39,40 @@ class _LastSync(StrictModel):
     time: int = 0
     finished: bool = False
     missing: frozenset[str] = frozenset()
-    """Digests of the names that the database was asked for."""
+    """These are the hashes of the names that were missing when the sync began."""
 
 
 LAST_SYNC = model_kind("registry-sync", _LastSync)
 
 
-def claim_sync(books: Books, pace: SyncIntervals, kinds: Collection[str]) -> str | None:
-    """Why the caller should sync now, if it should. Of several servers, one is told to."""
+def claim_sync(books: Books, intervals: SyncIntervals, kinds: Collection[str]) -> str | None:
+    """Returns the reason to sync now, or None if no sync is due. Only one of several servers gets it."""
     reason = ""
 
-    def next_turn(last: _LastSync | None) -> _LastSync | None:
+    def claim(last: _LastSync | None) -> _LastSync | None:
         nonlocal reason
         last, now = last or _LastSync(), books.now()
         waited = abs(now - last.time)  # A clock that was set back must not stop the sync.
-        if waited < min(pace):
+        if waited < min(intervals):
             return None
         missing = {hashlib.sha256(name.encode()).hexdigest()[:12] for name in missing_names(books, kinds)}
-        if waited >= pace.regular or not last.finished:
+        if waited >= intervals.regular or not last.finished:
             reason = "regular sync"
-        elif missing and waited >= (pace.same_names if missing <= last.missing else pace.new_name):
+        elif missing and waited >= (intervals.same_names if missing <= last.missing else intervals.new_name):
             reason = "jobs show names that the registry lacks"
         else:
             return None
         return _LastSync(time=now, missing=frozenset(missing))
 
-    return reason if LAST_SYNC.update(books.store, "turn", next_turn) else None
+    return reason if LAST_SYNC.update(books.store, "turn", claim) else None
 
 
 def finish_sync(books: Books) -> None:
-    LAST_SYNC.update(books.store, "turn", lambda turn: turn and turn.model_copy(update={"finished": True}))
+    LAST_SYNC.update(books.store, "turn", lambda last: last and last.model_copy(update={"finished": True}))
 
 
 def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
-    """Only those that a table of these kinds could supply."""
+    """Yields the names in recent jobs that the registry lacks and tables of these kinds could supply."""
     pricer = books.pricer()
     policy = pricer.policy
     registry, membership = policy.registry, policy.membership
@@ -98,13 +99,10 @@ def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
         for attempt in run.record.attempts
     }
     for hosts in used:
-        with suppress(ValueError):  # What is no host list is in no database either.
+        with suppress(ValueError):  # An invalid host list cannot be in the database either.
             for name in expand_hosts(hosts.lower()):
                 if name not in known and name.partition(".")[0] not in known:
                     yield f"host {name}"
-
-
-log = logging.getLogger(__name__)
 
 
 def load_request(tables: Iterable[CsvTable], source: str, decision: Decision) -> wire.LoadRegistryRequest:
@@ -116,9 +114,11 @@ def load_request(tables: Iterable[CsvTable], source: str, decision: Decision) ->
 
 
 def sync_if_due(service: Service, settings: RegistrySettings) -> bool:
-    """Whether the database was asked."""
-    pace = SyncIntervals(settings.sync_seconds, settings.early_sync_seconds, settings.missing_again_seconds)
-    reason = claim_sync(service.books, pace, settings.queries)
+    """Syncs if a sync is due, and returns whether it did."""
+    intervals = SyncIntervals(
+        settings.sync_seconds, settings.early_sync_seconds, settings.missing_again_seconds
+    )
+    reason = claim_sync(service.books, intervals, settings.queries)
     if not reason:
         return False
     from gridtally.people.registry.database import read_tables  # SQLAlchemy is slow to load.

@@ -1,4 +1,4 @@
-"""Following the site's own database."""
+"""Syncs the registry with the site's own database, periodically."""
 
 from gridtally.api.service import Service
 from gridtally.api.tasks import Task

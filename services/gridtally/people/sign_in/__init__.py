@@ -1,1 +1,1 @@
-"""Serving the portal, and signing people in to it."""
+"""Serves the portal, and signs people in to it."""

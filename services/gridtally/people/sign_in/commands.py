@@ -1,4 +1,4 @@
-"""`gridtally login`."""
+"""Defines `gridtally login`, which prints a sign-in link for the portal."""
 
 import time
 from urllib.parse import urlsplit
@@ -18,7 +18,7 @@ from gridtally_probe.wire.portal_pb2 import CreateSignInLinkRequest, CreateSignI
     type=click.IntRange(0),
     default=0,
     metavar="SECONDS",
-    help="For the portal of a server that is just starting.",
+    help="How long to wait for the portal of a server that is just starting.",
 )
 @pass_installation
 def login(installation: Installation, wait: int) -> None:
@@ -26,8 +26,8 @@ def login(installation: Installation, wait: int) -> None:
 
     It works once, for five minutes, and gives your own rights.
     """
-    patiently = retrying(wait, pause=0.2, on=NotFoundError)
-    link = patiently(installation.client.call, CreateSignInLinkRequest(), CreateSignInLinkResponse)
+    with_retries = retrying(wait, pause=0.2, on=NotFoundError)
+    link = with_retries(installation.client.call, CreateSignInLinkRequest(), CreateSignInLinkResponse)
     click.echo(link.url)
     until = time.strftime("%H:%M", time.localtime(link.expires_time))
     click.echo(f"Open this link in a browser. It works once, until {until}.", err=True)

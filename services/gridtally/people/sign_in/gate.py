@@ -1,4 +1,4 @@
-"""Who a request comes from: the holder of a session, or a login that the sign-on proxy vouches for."""
+"""Identifies the sender of a portal request, by a session cookie or by the sign-on proxy's header."""
 
 import hmac
 from dataclasses import dataclass, field
@@ -12,7 +12,8 @@ from werkzeug import Response
 from gridtally.api.service import Service
 from gridtally.ledger.context import Caller
 from gridtally.ledger.intake.validation import MAX_NAME
-from gridtally.ledger.visibility import STAFF, projects_led
+from gridtally.ledger.visibility import STAFF
+from gridtally.people.access.service import caller_of_login
 from gridtally.people.sign_in.service import caller_of_session, end_session, open_session
 from gridtally.people.sign_in.settings import SECRET_HEADER, PortalSettings, SignOnSettings
 from gridtally.values.secrets import digest_of
@@ -29,7 +30,7 @@ class Gate:
     address: str
     url: str
     proxy_secret: bytes | None = field(repr=False)
-    """With `sign_on`."""
+    """This secret proves that a request comes from the proxy. It is None without `portal.sign_on`."""
 
     @property
     def settings(self) -> PortalSettings:
@@ -37,11 +38,11 @@ class Gate:
 
     @property
     def cookie(self) -> str:
-        """Browsers share cookies between ports, and one host may have several portals."""
+        """Returns a cookie name for this portal alone, because browsers share cookies between ports."""
         return f"gridtally-{digest_of(self.url)[:8]}"
 
     def check_host(self) -> None:
-        """A web site can point a name of its own at loopback, and would then read our pages as its own."""
+        """Refuses unknown host names, since a web site could point its own name at loopback to read pages."""
         host = request.host if request.host.rpartition(":")[2].isdecimal() else f"{request.host}:0"
         name = host.rpartition(":")[0].strip("[]").lower()
         if is_loopback(self.address) and not (
@@ -50,8 +51,8 @@ class Gate:
             raise InputError("the portal does not answer to this host name; behind a proxy, set `portal.url`")
 
     def caller(self) -> Caller:
-        if vouched := self.vouched():
-            return vouched
+        if proxy_caller := self.vouched():
+            return proxy_caller
         if not (secret := request.cookies.get(self.cookie)):
             raise UnknownCallerError("you are not signed in")
         caller = caller_of_session(self.service.books, secret, self.admin_token)
@@ -65,28 +66,27 @@ class Gate:
         return caller
 
     def vouched(self) -> Caller | None:
+        """Returns the caller whom the sign-on proxy names, or None if the request is not from the proxy."""
         sign_on = self.settings.sign_on
-        if not (sign_on and (given := request.headers.get(sign_on.header)) and self._is_proxy(sign_on)):
+        if not (sign_on and (header := request.headers.get(sign_on.header)) and self._is_proxy(sign_on)):
             return None
-        login = given.encode("latin-1").decode(errors="replace").strip()
+        login = header.encode("latin-1").decode(errors="replace").strip()
         if not (0 < len(login) <= MAX_NAME and login.isprintable()) or "," in login:
             raise UnknownCallerError(f"the proxy's {sign_on.header} header does not hold one login")
-        if login in sign_on.operators or login in sign_on.auditors:
-            return Caller(login, "operator" if login in sign_on.operators else "auditor", login=login)
-        return Caller(
-            login, "leader" if projects_led(self.service.books.policy(), login) else "user", login=login
-        )
+        return caller_of_login(self.service.books, login, sign_on.operators, sign_on.auditors)
 
     def _is_proxy(self, sign_on: SignOnSettings) -> bool:
-        shown = request.headers.get(SECRET_HEADER, "").encode()
-        if not (self.proxy_secret and request.remote_addr and hmac.compare_digest(shown, self.proxy_secret)):
+        presented = request.headers.get(SECRET_HEADER, "").encode()
+        if not (
+            self.proxy_secret and request.remote_addr and hmac.compare_digest(presented, self.proxy_secret)
+        ):
             return False
         source = ip_address(request.remote_addr)
         source = getattr(source, "ipv4_mapped", None) or source
         return not sign_on.proxies or any(source in ip_network(network) for network in sign_on.proxies)
 
     def sign_in(self) -> Response:
-        """Every answer to a link is a redirect, which takes the secret out of the address bar."""
+        """Opens a session from a link. It always redirects, which takes the secret out of the address bar."""
         code = request.args.get("code")
         if code is None or request.method == "HEAD":
             return flask.make_response(
@@ -99,7 +99,7 @@ class Gate:
             return flask.redirect(flask.url_for("sign_in", refused=1), 303)
         self._end_session()
         response = flask.redirect(f"{request.script_root}/", 303)
-        # Lax, as Strict would withhold the cookie after a link that was followed from another site.
+        # With SameSite=Strict, the browser would withhold the cookie after a link from another site.
         secure = self.url.startswith("https:")
         response.set_cookie(
             self.cookie, secret, httponly=True, samesite="Lax", secure=secure, path=self._path
@@ -124,7 +124,7 @@ class Gate:
 
 
 def create_portal(service: Service, admin_token: str, address: str, url: str) -> flask.Flask:
-    """`address` is where the portal listens, and `url` where browsers reach it."""
+    """Builds the portal, which listens on `address` and which browsers reach at `url`."""
     sign_on = (service.settings.section(PortalSettings) or PortalSettings()).sign_on
     proxy_secret = read_shared_secret(sign_on.secret_file, "proxy's secret") if sign_on else None
     return create_app(service, Gate(service, admin_token, address, url, proxy_secret), url)

@@ -1,3 +1,5 @@
+"""Routes the RPC that creates a sign-in link."""
+
 from gridtally.api.routing import MEMBERS, Route
 from gridtally.ledger.context import RequestContext
 from gridtally.people.sign_in.service import create_link, portal_url

@@ -1,4 +1,4 @@
-"""Sign-in links and the portal's sessions. The books keep only the hashes of their secrets."""
+"""Manages sign-in links and portal sessions. Only the hashes of their secrets are stored."""
 
 import os
 import secrets
@@ -9,23 +9,22 @@ import psutil
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.documents import message_kind
-from gridtally.people.access.service import ADMIN, TOKENS
+from gridtally.people.access.service import ADMIN, TOKENS, is_valid_token
 from gridtally.values.secrets import digest_of
 from gridtally_probe.errors import NotFoundError, UnknownCallerError
-from gridtally_probe.wire.access_pb2 import Token
 from gridtally_probe.wire.portal_pb2 import Pass, PortalAddress
 
 LINKS_AND_SESSIONS = message_kind("portal-pass", Pass)
 PORTAL_ADDRESSES = message_kind("portal-address", PortalAddress)
-"""Where a running portal is. Tagged with its host."""
+"""Every running portal stores its address here, tagged with the name of its host."""
 FORMAT_VERSION = 1
 LINK_SECONDS = 300
 MAX_LINKS_AND_SESSIONS = 50
-"""For one caller. One more ends the one that would expire first."""
+"""When one caller has more than this many, the one that would expire first is deleted."""
 
 
 def create_link(context: RequestContext) -> tuple[str, int]:
-    """Its secret, and when it expires."""
+    """Creates a sign-in link for the caller, and returns its secret and its expiry time."""
     books, caller = context.books, context.caller
     link = Pass(
         format_version=FORMAT_VERSION,
@@ -41,25 +40,25 @@ def create_link(context: RequestContext) -> tuple[str, int]:
 
 
 def open_session(books: Books, link_secret: str, seconds: int, admin_token: str) -> str:
-    """Uses the link up, and returns the session's secret."""
+    """Uses up a sign-in link, and returns the secret of the new session."""
 
     def used(link: Pass | None) -> Pass:
         link = _require_valid(books, link, "link")
         link.state = "used"
         return link
 
-    held = LINKS_AND_SESSIONS.update(books.store, digest_of(link_secret), used)
-    held.state, held.expires_time = "session", books.now() + seconds
+    session = LINKS_AND_SESSIONS.update(books.store, digest_of(link_secret), used)
+    session.state, session.expires_time = "session", books.now() + seconds
     # A token may have the admin token's name, and then either may have made the link.
-    held.admin_token = "" if held.tokens and held.name != ADMIN.name else digest_of(admin_token)
-    return _store_with_new_secret(books, held)
+    session.admin_token = "" if session.tokens and session.name != ADMIN.name else digest_of(admin_token)
+    return _store_with_new_secret(books, session)
 
 
 def caller_of_session(books: Books, secret: str, admin_token: str) -> Caller:
-    held = _require_valid(books, LINKS_AND_SESSIONS.get(books.store, digest_of(secret)), "session")
-    if (held.admin_token or not held.tokens) and held.admin_token != digest_of(admin_token):
+    session = _require_valid(books, LINKS_AND_SESSIONS.get(books.store, digest_of(secret)), "session")
+    if (session.admin_token or not session.tokens) and session.admin_token != digest_of(admin_token):
         raise UnknownCallerError("your session has ended with the admin token")
-    return Caller(held.name, held.role, login=held.login)
+    return Caller(session.name, session.role, login=session.login)
 
 
 def end_session(books: Books, secret: str) -> None:
@@ -67,52 +66,48 @@ def end_session(books: Books, secret: str) -> None:
 
 
 def _tokens_of(books: Books, caller: Caller) -> list[str]:
-    """Every valid one that stands for this caller, since a call does not say which it came with."""
+    """Returns the hashes of all the caller's valid tokens, as a request does not say which one it used."""
     return [
         digest
         for digest, token in TOKENS.items(books.store)
         if (token.name, token.role, token.login) == (caller.name, caller.role, caller.login)
-        and _is_valid(token, books.now())
+        and is_valid_token(token, books.now())
     ]
 
 
-def _is_valid(token: Token, now: int) -> bool:
-    return not (token.revoked or 0 < token.expires_time <= now)
-
-
-def _store_with_new_secret(books: Books, held: Pass) -> str:
+def _store_with_new_secret(books: Books, stored: Pass) -> str:
     secret = secrets.token_urlsafe(32)
-    LINKS_AND_SESSIONS.create(books.store, {digest_of(secret): held})
+    LINKS_AND_SESSIONS.create(books.store, {digest_of(secret): stored})
     return secret
 
 
-def _require_valid(books: Books, held: Pass | None, state: str) -> Pass:
-    what = "this sign-in link" if state == "link" else "your session"
-    held, now = held or Pass(), books.now()
-    if (state, held.state) == ("link", "used"):
-        raise UnknownCallerError(f"{what} has been used")
-    if held.state != state or held.expires_time <= now:
-        raise UnknownCallerError(f"{what} has expired, or is not known here")
-    tokens = TOKENS.get_many(books.store, held.tokens).values()
-    if len(tokens) < len(held.tokens) or not all(_is_valid(each, now) for each in tokens):
-        raise UnknownCallerError(f"{what} has ended with its token")
-    return held
+def _require_valid(books: Books, stored: Pass | None, state: str) -> Pass:
+    subject = "this sign-in link" if state == "link" else "your session"
+    stored, now = stored or Pass(), books.now()
+    if (state, stored.state) == ("link", "used"):
+        raise UnknownCallerError(f"{subject} has been used")
+    if stored.state != state or stored.expires_time <= now:
+        raise UnknownCallerError(f"{subject} has expired, or is not known here")
+    tokens = TOKENS.get_many(books.store, stored.tokens).values()
+    if len(tokens) < len(stored.tokens) or not all(is_valid_token(token, now) for token in tokens):
+        raise UnknownCallerError(f"{subject} has ended with its token")
+    return stored
 
 
 def _delete_old_passes(books: Books, caller: Caller) -> None:
     now, passes = books.now(), dict(LINKS_AND_SESSIONS.items(books.store))
-    own = sorted(
-        (held.expires_time, name)
-        for name, held in passes.items()
-        if (held.name, held.role, held.login) == (caller.name, caller.role, caller.login)
+    callers_passes = sorted(
+        (stored.expires_time, name)
+        for name, stored in passes.items()
+        if (stored.name, stored.role, stored.login) == (caller.name, caller.role, caller.login)
     )
-    expired = {name for name, held in passes.items() if held.expires_time <= now}
-    if over := expired | {name for _, name in own[: 1 - MAX_LINKS_AND_SESSIONS]}:
-        LINKS_AND_SESSIONS.delete(books.store, over)
+    expired = {name for name, stored in passes.items() if stored.expires_time <= now}
+    if unwanted := expired | {name for _, name in callers_passes[: 1 - MAX_LINKS_AND_SESSIONS]}:
+        LINKS_AND_SESSIONS.delete(books.store, unwanted)
 
 
 def register_portal(books: Books, url: str) -> None:
-    """Until this process ends."""
+    """Records that this process serves the portal at the URL, and forgets portals that have stopped."""
     host, process = socket.gethostname(), psutil.Process()
     address = PortalAddress(
         format_version=FORMAT_VERSION,
@@ -121,28 +116,28 @@ def register_portal(books: Books, url: str) -> None:
         process_start_time=_start_time(process),
     )
     name = f"{host}/{process.pid}"
-    ended = [other for other, known in PORTAL_ADDRESSES.items(books.store, [host]) if not _is_up(known)]
+    ended = [other for other, known in PORTAL_ADDRESSES.items(books.store, [host]) if not _is_running(known)]
     PORTAL_ADDRESSES.delete(books.store, ended)
     PORTAL_ADDRESSES.update(books.store, name, lambda _: address, host)
 
 
 def portal_url(books: Books) -> str:
-    """Of this process, else of another on this host."""
+    """Returns the URL of this process's portal, or else of another portal on this host."""
     addresses = PORTAL_ADDRESSES.values(books.store, [socket.gethostname()])
-    if not (up := [each for each in addresses if _is_up(each)]):
+    if not (running := [address for address in addresses if _is_running(address)]):
         raise NotFoundError(
             "no portal is running for these books. Start one with `gridtally serve &` or "
             "`gridtally stack up`, and leave `portal.enabled` on"
         )
-    return max(up, key=lambda each: each.process_id == os.getpid()).url
+    return max(running, key=lambda address: address.process_id == os.getpid()).url
 
 
 def _start_time(process: psutil.Process) -> float:
-    """From the host's start, so that setting the clock does not change it."""
+    """Returns the seconds from boot to the start of the process, which setting the clock cannot change."""
     return process.create_time() - psutil.boot_time()
 
 
-def _is_up(address: PortalAddress) -> bool:
+def _is_running(address: PortalAddress) -> bool:
     try:
         process = psutil.Process(address.process_id)
         return (

@@ -1,4 +1,4 @@
-"""The `portal` section."""
+"""Defines the `portal` section of the settings."""
 
 import re
 from ipaddress import ip_network
@@ -14,14 +14,15 @@ SECRET_HEADER = "X-Gridtally-Proxy-Secret"
 
 class SignOnSettings(StrictModel):
     header: Annotated[str, Field(pattern=r"^[A-Za-z][A-Za-z0-9-]{0,80}$")]
-    """In which the proxy names the login, such as X-Remote-User."""
+    """The proxy names the login in this HTTP header, such as X-Remote-User."""
     secret_file: str = ""
-    """Required. Holds what the proxy sends in SECRET_HEADER."""
+    """This required file holds the secret that the proxy sends in the header X-Gridtally-Proxy-Secret."""
     proxies: Names = ()
     """If given, the proxy must also connect from one of these addresses or networks."""
     operators: Names = ()
-    """Logins. Everyone else is a user, or a leader if the registry says so."""
+    """These logins are operators. Other logins are users, or leaders if the registry says so."""
     auditors: Names = ()
+    """These logins are auditors."""
 
     @field_validator("proxies")
     @classmethod
@@ -45,9 +46,10 @@ class SignOnSettings(StrictModel):
 class PortalSettings(StrictModel):
     enabled: bool = True
     listen: str | None = None
-    """HOST:PORT. Default: 127.0.0.1:7480, or a free port if that is taken."""
+    """The portal listens on this HOST:PORT. The default is 127.0.0.1:7480, or a free port if that is taken.
+    """
     url: str | None = None
-    """Where browsers reach the portal, if not at that address: behind a proxy, say."""
+    """Browsers reach the portal at this URL. Set it if it differs from `listen`, as behind a proxy."""
     session_hours: float = Field(default=12, gt=0, le=720)
     sign_on: SignOnSettings | None = None
 

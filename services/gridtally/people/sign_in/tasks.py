@@ -1,4 +1,4 @@
-"""The portal: pages that ask the service as the signed-in caller. To add one, see `pages`."""
+"""Starts the portal's listener."""
 
 import socket
 
@@ -11,7 +11,7 @@ from gridtally.people.sign_in.settings import PortalSettings
 HOST, DEFAULT_PORT = "127.0.0.1", 7480
 MAX_BODY_BYTES = 4096
 MAX_SECONDS = 1800
-"""For the longest download."""
+"""A request may take this long, which leaves time for the largest download."""
 
 
 def listeners(service: Service, admin_token: str) -> list[Listener]:
@@ -20,9 +20,9 @@ def listeners(service: Service, admin_token: str) -> list[Listener]:
         return []
     from gridtally.people.sign_in.gate import create_portal
 
-    with _reserve(settings, service) as held:
+    with _reserve(settings, service) as reserved:
         host = settings.listen.rpartition(":")[0] if settings.listen else HOST
-        address = f"{host}:{held.getsockname()[1]}"
+        address = f"{host}:{reserved.getsockname()[1]}"
         url = settings.url or _url(address, secure=bool(service.settings.server.tls))
         app = create_portal(service, admin_token, address, url)
         register_portal(service.books, url)
@@ -30,7 +30,7 @@ def listeners(service: Service, admin_token: str) -> list[Listener]:
 
 
 def _reserve(settings: PortalSettings, service: Service) -> socket.socket:
-    """Links need the port before the server binds it, so it is held until then."""
+    """Reserves the portal's port, because links need its number before the server binds it."""
     if not settings.listen:
         try:
             return socket.create_server((HOST, DEFAULT_PORT))

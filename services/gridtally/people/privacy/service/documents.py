@@ -1,4 +1,4 @@
-"""The names that the books know, by which an erasure tells its person from others."""
+"""Finds and erases a person's name in stored documents, without touching the names of other people."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -22,11 +22,13 @@ from gridtally_probe.wire.access_pb2 import Token
 
 
 class KnownNames:
+    """Collects the logins and token names in use, to tell the person being erased from everyone else."""
+
     def __init__(self, has_jobs: Callable[[str], bool] = lambda _: False) -> None:
         self.logins: set[str] = set()
         self.tokens: list[Token] = []
         self._details: dict[str, set[str]] = defaultdict(set)
-        """By login: every name and address that the registry has had."""
+        """This maps a login to every name and e-mail address that the registry has had for it."""
         self._has_jobs = cache(has_jobs)
 
     def note_entry(self, entry: Entry) -> None:
@@ -37,14 +39,16 @@ class KnownNames:
                 self._details[login].update(filter(None, (user.name.strip(), user.email.strip())))
 
     def person(self, login: str, pseudonym: str) -> Person:
-        own_tokens = {token.name for token in self.tokens if belongs_to(token, login)}
+        persons_tokens = {token.name for token in self.tokens if belongs_to(token, login)}
         others = {token.login for token in self.tokens}
 
         def is_login(name: str) -> bool:
-            return name in others or (name in self.logins and name not in own_tokens) or self._has_jobs(name)
+            return (
+                name in others or (name in self.logins and name not in persons_tokens) or self._has_jobs(name)
+            )
 
         details = frozenset(self._details.get(login, ()))
-        token_names = frozenset(name for name in own_tokens if not is_login(name))
+        token_names = frozenset(name for name in persons_tokens if not is_login(name))
         return Person(login, pseudonym, is_login, details, token_names)
 
 
@@ -62,9 +66,9 @@ PERSONAL_KINDS: dict[DocKind[Any], str] = {
     IMPORTS: "import",
     RECEIPTS: "import",
     REJECTS: "set-aside",
-    TOKENS: "token",  # Last, because their names tell which imports are the person's.
+    TOKENS: "token",  # Tokens are erased last: their names tell which imports are the person's.
 }
-"""With what an export calls each."""
+"""These kinds of document can name a person. The values are what an export calls them."""
 
 
 def docs_naming(store: Store, kind: DocKind[Any], person: Person) -> Iterator[tuple[str, Any]]:
@@ -81,4 +85,4 @@ def erase_from_docs(store: Store, person: Person) -> None:
         if kind is LINKS_AND_SESSIONS:
             kind.delete(store, ids)
         else:
-            kind.update_many(store, ids, lambda _, held: held and message_without(held, person))
+            kind.update_many(store, ids, lambda _, message: message and message_without(message, person))

@@ -1,7 +1,7 @@
-"""Erasures, recorded outside the books so that the restore of an older backup can honour them.
+"""Records erasures in files, so that restoring an older backup cannot bring a login back.
 
-A folder holds one small file for each, which is never changed: writers need no lock, and folders are merged
-by copying. The home has such a folder, and so has each place that backups go to.
+Every erasure is one small file that never changes, so writers need no lock and folders are merged by copying.
+The home has such a folder, and so has every place that backups go to.
 """
 
 import hashlib
@@ -27,19 +27,19 @@ from gridtally_probe.wire import backups_pb2 as wire
 ERASURES_FOLDER = "gridtally-erasures"
 MAX_RECORD_BYTES = 10_000
 BACKUP_FOLDERS = message_kind("backup-folder", wire.BackupFolder)
-"""Those that backups of these books were written to, or read from."""
+"""These are the folders that this installation's backups were written to or read from."""
 
 
 class ErasureRecord(StrictModel):
     format_version: Literal[1] = 1
     books: str
-    """As `origin_of` gives it. Several installations may back up to one folder."""
+    """This identifies the installation (see `origin_of`), since several may back up to one folder."""
     entry: Entry
-    """An erasure, or the admission that ends one, without its author and reason."""
+    """This is the erasure, or the admission that ends one, without its author and reason."""
 
 
 def origin_of(first_entry: Entry) -> str:
-    """The same for books and for all their backups."""
+    """Returns an identifier that an installation shares with all its backups."""
     return f"{first_entry.time}/{first_entry.source or first_entry.change.kind}"
 
 
@@ -63,7 +63,7 @@ def parse_record(content: bytes, place: object) -> ErasureRecord:
 
 
 def read_records(folder: Path) -> list[ErasureRecord]:
-    """A folder that is absent holds none."""
+    """Returns the records in a folder, or none if the folder does not exist."""
     records = []
     try:
         for path in sorted(folder.iterdir()) if folder.exists() else ():
@@ -117,14 +117,14 @@ def note_backup_folder(
 
 
 def known_erasures(client: Client) -> tuple[list[ErasureRecord], list[wire.BackupFolder]]:
-    """Those of the books and of their home, and the folders of their backups."""
+    """Returns the erasures in the journal and in the home folder, and the folders that hold backups."""
     response = client.call(wire.ListErasuresRequest(), wire.ListErasuresResponse)
     records = [parse_record(content, "the service's answer") for content in response.records]
     return records, list(response.backup_folders)
 
 
 def register_backup_folder(client: Client, backup: Path, *, is_new: bool) -> None:
-    """Has later erasures recorded beside the backup. Beside a new one it also records the earlier ones."""
+    """Has future erasures recorded beside the backup. A new backup also gets the earlier ones."""
     if not backup.is_file():
         return
     folder = backup.resolve().parent

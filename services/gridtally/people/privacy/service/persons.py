@@ -1,4 +1,4 @@
-"""Personal data: exporting all that is held on a login, erasing the login, and admitting it again."""
+"""Exports everything that is stored about a login, erases the login, and admits it again."""
 
 import secrets
 import time
@@ -32,7 +32,7 @@ from gridtally.ledger.requests import position_from, position_token
 from gridtally.ledger.runs import job_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Store, position_of
-from gridtally.people.access.service import TOKENS
+from gridtally.people.access.service import TOKENS, is_valid_token
 from gridtally.people.privacy.service.documents import (
     PERSONAL_KINDS,
     docs_naming,
@@ -49,17 +49,17 @@ from gridtally_probe.wire.admin_pb2 import Decision, Outcome
 from gridtally_probe.wire.charges_pb2 import Run
 
 _OUTRANKED = "outranked/"
-"""Begins the page tokens of an export's second part: reports of the login in runs that are another's."""
+"""This prefix marks page tokens of an export's second part: the login's reports in other users' runs."""
 
 
 class _ErasureProgress(NamedTuple):
-    """An erasure that is under way."""
+    """Records how far an unfinished erasure has got."""
 
     pseudonym: str
     journal_number: int = 0
-    """When it began."""
+    """This was the journal's last number when the erasure began."""
     after_key: str = ""
-    """The runs up to this one are done."""
+    """The runs up to this key have been erased."""
 
 
 def _decode_progress(body: bytes) -> _ErasureProgress:
@@ -71,7 +71,7 @@ def _decode_progress(body: bytes) -> _ErasureProgress:
     )
 
 
-_ERASURE_PROGRESS = DocKind(PROGRESS, _decode_progress, lambda erasing: msgspec.json.encode(list(erasing)))
+_ERASURE_PROGRESS = DocKind(PROGRESS, _decode_progress, lambda progress: msgspec.json.encode(list(progress)))
 _ENTRIES = DocKind(JOURNAL, read_entry, Entry.stored)
 
 
@@ -99,9 +99,9 @@ def export_person(
 
 
 def _runs_naming(store: Store, login: str, after_key: str) -> tuple[list[Run], str]:
-    """The next runs with a report of the login, and the key to go on after: empty at the end.
+    """Returns the next runs with a report of the login, and the key to continue after (empty at the end).
 
-    It reads every run, since no index has the user of a report that another has outranked.
+    It reads every run, because no index has the user of a report that another report has overridden.
     """
     deadline, runs = time.monotonic() + SLICE_SECONDS, list[Run]()
     while page := store.runs_by_key(after_key, PAGE):
@@ -126,9 +126,9 @@ def _count_runs(store: Store, login: str) -> int:
 
 
 def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
-    """All but the runs, and the totals that follow from them."""
+    """Yields everything that names the login, except the runs and their totals."""
     person = read_known_names(books.store).person(login, "")
-    known: object = None
+    previous: object = None
     for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
         texts = (person.out_of_author(entry.who), person.out_of_text(entry.reason))
@@ -138,57 +138,58 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                 entry.model_dump(include={"number", "time", "who", "reason"}) | {"summary": change.summary()},
             )
         if isinstance(change, Closed):
-            bookings = (
-                each for sheet in change.sheets for each in sheet.bookings() if each.item.user == login
-            )
-            yield from (
-                ("invoice", each._asdict() | {"item": each.item._asdict(), "month": change.month})
-                for each in bookings
-            )
+            for booking in (booking for sheet in change.sheets for booking in sheet.bookings()):
+                if booking.item.user == login:
+                    item = booking.item._asdict()
+                    yield "invoice", booking._asdict() | {"item": item, "month": change.month}
         elif change.kind in ("site", "registry"):
             registry = change.site if change.kind == "site" else change.registry
             details = {
                 "user": registry.users[login].model_dump() if login in registry.users else None,
-                "member_of": [name for name, each in registry.projects.items() if login in each.members],
-                "leader_of": [name for name, each in registry.projects.items() if login in each.leaders],
+                "member_of": [
+                    name for name, project in registry.projects.items() if login in project.members
+                ],
+                "leader_of": [
+                    name for name, project in registry.projects.items() if login in project.leaders
+                ],
             }
-            if any(details.values()) and details != known:
+            if any(details.values()) and details != previous:
                 yield "registry", details | {"journal_number": entry.number}
-                known = details
+                previous = details
     for kind, noun in PERSONAL_KINDS.items():
         yield from ((noun, _as_dict(message)) for _, message in docs_naming(books.store, kind, person))
     yield from (("association", association) for association in associations_of(books, login))
 
 
 def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -> persons.ErasePersonResponse:
-    """Each step can be repeated, so calling it again finishes an erasure that was cut short."""
+    """Erases a login, in steps that can be repeated, so another call finishes an interrupted erasure."""
     books, store, login = context.books, context.books.store, _check_login(request.login)
     if not request.decision.dry_run and not request.decision.reason.strip():
         raise InputError("give a reason: an auditor will ask for it")
-    note_id = ERASING + login_digest("", login)
-    erasing = _ERASURE_PROGRESS.get(store, note_id)
-    if not erasing:
+    progress_id = ERASING + login_digest("", login)
+    progress = _ERASURE_PROGRESS.get(store, progress_id)
+    if not progress:
         policy = books.policy()
         if summary := _summary_without_erasing(context, request.decision, policy, login):
             return persons.ErasePersonResponse(outcome=Outcome(summary=summary), done=True)
         # Jobs since an earlier erasure were priced by its pseudonym's memberships, and must stay so.
-        begun = _ErasureProgress(
+        started = _ErasureProgress(
             policy.erased.stand_in(login) or f"erased-{secrets.token_hex(5)}", policy.number
         )
-        erasing = _ERASURE_PROGRESS.update(store, note_id, lambda rival: rival or begun)
+        progress = _ERASURE_PROGRESS.update(store, progress_id, lambda rival: rival or started)
     elif request.decision.dry_run:
         outcome = Outcome(summary="the rest of an erasure that was cut short")
         return persons.ErasePersonResponse(outcome=outcome, done=True)
-    person = read_known_names(store).person(login, erasing.pseudonym)
-    outcome = _append_erasure(context, request.decision, person, erasing)
+    person = read_known_names(store).person(login, progress.pseudonym)
+    outcome = _append_erasure(context, request.decision, person, progress)
     outcome.summary += _describe_revocations(context, login)
     for path in _upgrade_backups(context):
         path.unlink(missing_ok=True)
         outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
-    runs, after_key = _runs_naming(store, login, erasing.after_key)
+    runs, after_key = _runs_naming(store, login, progress.after_key)
     posting.update(books, {run_key(run.record): () for run in runs})
     if after_key:
-        _ERASURE_PROGRESS.update(store, note_id, lambda note: note and note._replace(after_key=after_key))
+        _ERASURE_PROGRESS.update(store, progress_id, lambda note: note and note._replace(after_key=after_key))
         return persons.ErasePersonResponse(outcome=outcome, runs=len(runs))
     erase_from_docs(store, person)
     drop_erased_logins(books)
@@ -197,14 +198,14 @@ def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -
     context.purge_topics()
     store.forget(login)
     store.expunge()
-    _ERASURE_PROGRESS.delete(store, [note_id])
+    _ERASURE_PROGRESS.delete(store, [progress_id])
     return persons.ErasePersonResponse(outcome=outcome, done=True, runs=len(runs))
 
 
 def _summary_without_erasing(
     context: RequestContext, decision: Decision, policy: Policy, login: str
 ) -> str | None:
-    """What to answer, if this is a dry run or there is nothing to do."""
+    """Returns the summary for a dry run or when there is nothing to do, and otherwise None."""
     store = context.books.store
     if entry := entry_with_key(context, policy, decision):
         if entry.request_digest is None:  # Format 1 kept no erasure's key.
@@ -216,7 +217,7 @@ def _summary_without_erasing(
         if erased.stand_in(login):
             return "erased already"
         if not erased.erasures_of(login):
-            raise NotFoundError(f"the books hold nothing on {login}")
+            raise NotFoundError(f"nothing is stored about {login}")
     if not decision.dry_run:
         return None
     runs = _count_runs(store, login)
@@ -226,10 +227,10 @@ def _summary_without_erasing(
 
 
 def _describe_revocations(context: RequestContext, login: str) -> str:
-    """For the summary: which tokens stop working."""
+    """Says which tokens the erasure revokes, as an addition to its summary."""
     now = context.books.now()
     tokens = TOKENS.values(context.books.store)
-    valid = [token for token in tokens if not (token.revoked or 0 < token.expires_time <= now)]
+    valid = [token for token in tokens if is_valid_token(token, now)]
     revoked = [token for token in valid if belongs_to(token, login)]
     summary = "".join(f"; revocation of the {token.role}'s token {token.id}" for token in revoked)
     operators = [token for token in valid if token.role == "operator"]
@@ -239,22 +240,23 @@ def _describe_revocations(context: RequestContext, login: str) -> str:
 
 
 def _append_erasure(
-    context: RequestContext, decision: Decision, person: Person, erasing: _ErasureProgress
+    context: RequestContext, decision: Decision, person: Person, progress: _ErasureProgress
 ) -> Outcome:
     store, login, pseudonym = context.books.store, person.login, person.pseudonym
 
     def rewrite(without: Callable[[Entry, Person], Entry]) -> None:
         for doc in entry_docs(store):
             if without(entry := read_entry(doc.body), person) != entry:
-                _ENTRIES.update(store, doc.id, lambda held: held and without(held, person))
+                _ENTRIES.update(store, doc.id, lambda stored: stored and without(stored, person))
 
     def plan(policy: Policy) -> Erased | str:
         for name, entry in policy.erased.erasures_of(login):
-            # Booked by this call or a rival since it began. A note of format 1 does not say when that was.
-            if entry.number > erasing.journal_number and (erasing.journal_number or name == pseudonym):
+            # This call or a concurrent one has appended it already. Progress of format 1 has no journal
+            # number.
+            if entry.number > progress.journal_number and (progress.journal_number or name == pseudonym):
                 return f"finished the erasure of a login, now {name}"
-        # Before the entry, which tells every process to read the journal again.
-        rewrite(texts_without)  # First, so that a second try still finds the name and address to look for.
+        # Old entries are rewritten before the new one makes every process read the journal again.
+        rewrite(texts_without)  # Texts go first, so that a retry still knows the name and address.
         rewrite(entry_without)
         drop_checkpoint(store)
         salt = policy.erased.salt or secrets.token_hex(16)
@@ -266,7 +268,7 @@ def _append_erasure(
 def _without_login(
     context: RequestContext, decision: Decision, person: Person
 ) -> tuple[RequestContext, Decision]:
-    """The entry must not tell whose pseudonym it is."""
+    """Removes the login from the author and reason, so the entry does not reveal whose pseudonym it is."""
     key = decision.idempotency_key
     caller = replace(context.caller, name=person.out_of_author(context.caller.name))
     return replace(context, caller=caller), Decision(
@@ -283,7 +285,7 @@ def admit_person(context: RequestContext, request: persons.AdmitPersonRequest) -
     if not erasures:
         raise NotFoundError(f"{login} has never been erased")
     if _ERASURE_PROGRESS.get(context.books.store, ERASING + login_digest("", login)):
-        raise InputError("its erasure was cut short; run `gridtally person erase` again first")
+        raise InputError(f"the erasure of {login} was cut short; run `gridtally person erase` again first")
 
     def plan(policy: Policy) -> Admitted | str:
         pseudonym = policy.erased.stand_in(login)

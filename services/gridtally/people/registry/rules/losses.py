@@ -1,4 +1,4 @@
-"""What a new registry or site file would take away that an operator is unlikely to mean."""
+"""Detects when a new registry or site file would remove more than an operator is likely to mean."""
 
 from collections.abc import Collection, Iterator, Mapping
 
@@ -10,13 +10,13 @@ from gridtally_probe.errors import InputError
 
 MAX_LOSS_PERCENT = 50
 SMALL_TABLE = 10
-"""With fewer rows, losing a single one is no sign of a fault, whatever share it is."""
+"""A table with fewer rows than this may always lose one row, whatever share that is."""
 _KEY_WIDTHS = {"memberships": 2, "aliases": 2}
-"""How many of its first columns say what a row is about. For the other kinds, one does."""
+"""This many leading columns identify a row. In the other kinds of table, the first column does."""
 _DEFAULTS = {"role": "member", "shared": "no", "gpus": "0", "cpus_per_core": "1"}
-"""As a row shows them if they were never given."""
+"""A row shows these values in columns that were never filled in."""
 _LISTS = ("leaders", "members")
-"""Several kinds of table give these, so a table of projects need not."""
+"""Other kinds of table can supply these columns, so a table of projects may lack them."""
 
 
 def refuse_losses(losses: Iterator[str], commands: str) -> None:
@@ -25,24 +25,27 @@ def refuse_losses(losses: Iterator[str], commands: str) -> None:
 
 
 def registry_losses(
-    old: Registry, new: Registry, given: Mapping[str, Collection[str]], most_percent: int = MAX_LOSS_PERCENT
+    old: Registry,
+    new: Registry,
+    columns_by_kind: Mapping[str, Collection[str]],
+    max_percent: int = MAX_LOSS_PERCENT,
 ) -> Iterator[str]:
-    """`given` has the columns of each kind of table that `new` was read from."""
-    # Lost members also empty a column of the projects, which says less.
+    """Describes every large loss. `columns_by_kind` has the columns of the tables behind `new`."""
+    # Projects come last, because lost members are explained better by the table of memberships.
     for kind in sorted(COLUMNS, key=lambda name: name == "projects"):
-        were, are = _filled_columns(old, kind), _filled_columns(new, kind)
-        lost = len(were.keys() - are.keys())
-        if _is_large(lost, len(were), most_percent):
-            newcomers = len(are.keys() - were.keys())
-            yield f"{kind} would go from {count(len(were), 'row')} to {len(are):,}" + (
+        old_rows, new_rows = _filled_columns(old, kind), _filled_columns(new, kind)
+        lost = len(old_rows.keys() - new_rows.keys())
+        if _is_large(lost, len(old_rows), max_percent):
+            newcomers = len(new_rows.keys() - old_rows.keys())
+            yield f"{kind} would go from {count(len(old_rows), 'row')} to {len(new_rows):,}" + (
                 f", {newcomers:,} of them new" if newcomers else ""
             )
         for column in shown_columns(kind):
-            had = [key for key, filled in were.items() if column in filled]
-            lost = sum(key in are and column not in are[key] for key in had)
-            if lost and kind in given and column not in (*given[kind], *_LISTS):
+            had = [key for key, filled in old_rows.items() if column in filled]
+            lost = sum(key in new_rows and column not in new_rows[key] for key in had)
+            if lost and kind in columns_by_kind and column not in (*columns_by_kind[kind], *_LISTS):
                 yield f"the table of {kind} has no column {column}, which {count(lost, 'row')} would lose"
-            elif _is_large(lost, len(had), most_percent):
+            elif _is_large(lost, len(had), max_percent):
                 yield f"{kind} would lose {column} in {lost:,} of {count(len(had), 'row')}"
 
 
@@ -53,12 +56,12 @@ def site_losses(old: Site, new: Site) -> Iterator[str]:
     yield from registry_losses(old.registry, new.registry, {})
 
 
-def _is_large(lost: int, had: int, most_percent: int) -> bool:
-    return (lost > 1 or had >= SMALL_TABLE) and 100 * lost > most_percent * had
+def _is_large(lost: int, had: int, max_percent: int) -> bool:
+    return (lost > 1 or had >= SMALL_TABLE) and 100 * lost > max_percent * had
 
 
 def _filled_columns(registry: Registry, kind: str) -> dict[tuple[str, ...], set[str]]:
-    """By what the rows are about."""
+    """Returns the columns that have a value, for the key of every row."""
     columns, width = shown_columns(kind), _KEY_WIDTHS.get(kind, 1)
     filled: dict[tuple[str, ...], set[str]] = {}
     for row in to_rows(registry, kind):

@@ -1,4 +1,4 @@
-"""The registry as flat tables of text, and back. CSV files, SQL queries and `registry show` share them."""
+"""Converts the registry to and from the flat tables of CSV files, SQL queries and `registry show`."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -38,11 +38,11 @@ class TableRow(NamedTuple):
     kind: str
     place: str
     cells: Mapping[str, str]
-    """Those that are not empty."""
+    """Empty cells are left out."""
 
 
 def from_rows(rows: Iterable[TableRow]) -> Registry:
-    """The same rows in any order give the same registry."""
+    """Builds a registry from rows. The order of the rows does not matter."""
     builder = _RegistryBuilder()
     for row in rows:
         builder.add(row)
@@ -51,7 +51,7 @@ def from_rows(rows: Iterable[TableRow]) -> Registry:
 
 class _RegistryBuilder:
     def __init__(self) -> None:
-        self._things: dict[str, dict[tuple[str, ...], TableRow]] = {kind: {} for kind in COLUMNS}
+        self._entries: dict[str, dict[tuple[str, ...], TableRow]] = {kind: {} for kind in COLUMNS}
         self._lists: dict[tuple[str, ...], dict[str, set[Any]]] = {}
         self._machines: set[model.VirtualMachine] = set()
 
@@ -69,43 +69,45 @@ class _RegistryBuilder:
             part = next((part for part, words in _ROLES.items() if role.lower() in words), None)
             if not part:
                 raise InputError(f"{row.place}: role: {role[:40]!r} is neither leader nor member")
-            self._enrol(row, cells.get("project", ""), part, _name(row, cells.get("login", ""), "login"))
+            self._add_to_project(
+                row, cells.get("project", ""), part, _name(row, cells.get("login", ""), "login")
+            )
         elif row.kind == "aliases":
             project, cells["name"] = cells.pop("project", ""), _name(row, cells.pop("alias", ""), "alias")
-            self._enrol(row, project, "aliases", _validate(model.Alias, row, cells))
+            self._add_to_project(row, project, "aliases", _validate(model.Alias, row, cells))
         else:
-            self._add_thing(row, cells)
+            self._add_entry(row, cells)
 
-    def _add_thing(self, row: TableRow, cells: dict[str, str]) -> None:
-        """Several rows may speak of one thing, as a join or a list of dated scores does."""
+    def _add_entry(self, row: TableRow, cells: dict[str, str]) -> None:
+        """Merges a row into its entry. An SQL join or a list of dated scores has several rows for one."""
         column = COLUMNS[row.kind][0]
         name = cells.pop(column, "")
         key = (name, cells.get("site", "")) if row.kind == "hosts" and name else (_name(row, name, column),)
         for part in ("leaders", "members"):
             for login in re.findall(r"[^,;\s]+", cells.pop(part, "")):
-                self._enrol(row, name, part, _name(row, login, part))
+                self._add_to_project(row, name, part, _name(row, login, part))
         for project in re.findall(r"[^,;\s][^,;]*", cells.pop("projects", "")):
-            self._enrol(row, project.strip(), "members", name)
-        if dated := {each: cells.pop(each) for each in _SCORE if each in cells}:
+            self._add_to_project(row, project.strip(), "members", name)
+        if dated := {field: cells.pop(field) for field in _SCORE if field in cells}:
             score = _validate(model.Score, row, dated)
             scores = self._lists.setdefault((row.kind, *key), {}).setdefault("scores", set())
-            if any(each.start == score.start and each != score for each in scores):
+            if any(other.start == score.start and other != score for other in scores):
                 raise InputError(f"{row.place}: score: {name[:100]} has another score with the same `from`")
             scores.add(score)
-        known = self._things[row.kind].get(key, row._replace(cells={}))
-        for each, value in cells.items():
-            if known.cells.get(each, value) != value:
-                raise InputError(f"{row.place}: {each}: {name[:100]} has another value at {known.place}")
-        self._things[row.kind][key] = known._replace(cells={**known.cells, **cells})
+        known = self._entries[row.kind].get(key, row._replace(cells={}))
+        for field, value in cells.items():
+            if known.cells.get(field, value) != value:
+                raise InputError(f"{row.place}: {field}: {name[:100]} has another value at {known.place}")
+        self._entries[row.kind][key] = known._replace(cells={**known.cells, **cells})
 
-    def _enrol(self, row: TableRow, project: str, part: str, item: object) -> None:
+    def _add_to_project(self, row: TableRow, project: str, part: str, item: object) -> None:
         key = ("projects", _name(row, project, "project"))
         self._lists.setdefault(key, {}).setdefault(part, set()).add(item)
 
     def registry(self) -> Registry:
         for kind, *key in self._lists:
-            self._things[kind].setdefault(tuple(key), TableRow(kind, "", {}))
-        forms: dict[str, type[StrictModel]] = {
+            self._entries[kind].setdefault(tuple(key), TableRow(kind, "", {}))
+        models: dict[str, type[StrictModel]] = {
             "users": model.User,
             "groups": model.Group,
             "experiments": model.Experiment,
@@ -113,32 +115,35 @@ class _RegistryBuilder:
             "hardware": model.Hardware,
         }
         parts: dict[str, object] = {
-            kind: {key[0]: self._thing(form, kind, key) for key in sorted(self._things[kind])}
-            for kind, form in forms.items()
+            kind: {key[0]: self._build_entry(model_type, kind, key) for key in sorted(self._entries[kind])}
+            for kind, model_type in models.items()
         }
         hosts = [
-            self._thing(model.Hosts, "hosts", key, names=key[0]) for key in sorted(self._things["hosts"])
+            self._build_entry(model.Hosts, "hosts", key, names=key[0])
+            for key in sorted(self._entries["hosts"])
         ]
         # The later entry counts, so a row for one host outranks the row for its whole range.
-        parts["hosts"] = tuple(sorted(hosts, key=lambda each: -len(expand_hosts(each.names))))
+        parts["hosts"] = tuple(sorted(hosts, key=lambda entry: -len(expand_hosts(entry.names))))
         parts["virtual_machines"] = tuple(sorted(self._machines, key=str))
         return Registry().model_copy(update=parts)
 
-    def _thing(self, form: type[F], kind: str, key: tuple[str, ...], **more: str) -> F:
-        row = self._things[kind][key]
+    def _build_entry(self, model_type: type[F], kind: str, key: tuple[str, ...], **more: str) -> F:
+        row = self._entries[kind][key]
         fields: dict[str, object] = {**row.cells, **more}
         if text := row.cells.get("job_defaults"):
-            pairs = [each.partition("=") for each in text.split(";") if each.strip()]
+            pairs = [pair.partition("=") for pair in text.split(";") if pair.strip()]
             if not all(sign for _, sign, _ in pairs):
                 raise InputError(f"{row.place}: job_defaults: write them as NAME=VALUE; NAME=VALUE")
             fields["job_defaults"] = {name: value for name, _, value in pairs}
         lists = self._lists.get((kind, *key), {})
-        return _validate(form, row, fields | {part: sorted(items, key=str) for part, items in lists.items()})
+        return _validate(
+            model_type, row, fields | {part: sorted(items, key=str) for part, items in lists.items()}
+        )
 
 
-def _validate(form: type[F], row: TableRow, fields: Mapping[str, object]) -> F:
+def _validate(model_type: type[F], row: TableRow, fields: Mapping[str, object]) -> F:
     try:
-        return form.model_validate(fields)
+        return model_type.model_validate(fields)
     except ValidationError as error:
         raise InputError(f"{row.place}: {describe_errors(error).replace('this key', 'a value')}") from None
 
@@ -152,7 +157,7 @@ def _name(row: TableRow, name: str, column: str) -> str:
 
 
 def parts_in(kind: str, columns: Collection[str]) -> set[str]:
-    """What a table with these columns speaks of."""
+    """Returns the parts of the registry that a table with these columns supplies."""
     if kind == "memberships":
         return {"members", "leaders"} if "role" in columns else {"members"}
     lists = {"members": "members", "leaders": "leaders", "projects": "members"}
@@ -160,7 +165,7 @@ def parts_in(kind: str, columns: Collection[str]) -> set[str]:
 
 
 def with_roles_kept(old: Registry, new: Registry) -> Registry:
-    """For tables that list people but no roles: the old leaders who are still listed go on leading."""
+    """Keeps the old leaders who are still members, for tables that list people without roles."""
     projects = dict(new.projects)
     for name in new.projects.keys() & old.projects.keys():
         staying = tuple(login for login in old.projects[name].leaders if login in projects[name].members)
@@ -169,7 +174,7 @@ def with_roles_kept(old: Registry, new: Registry) -> Registry:
 
 
 def replace_parts(old: Registry, new: Registry, parts: Collection[str]) -> Registry:
-    """The old registry, with these parts taken from the new."""
+    """Returns the old registry, with the named parts taken from the new one."""
     if "members" in parts:  # Whoever is absent from a list of members leaves, also a leader.
         parts = {*parts, "leaders"}
     lists = {"members", "leaders", "aliases"}
@@ -187,9 +192,9 @@ def shown_columns(kind: str) -> Sequence[str]:
 
 
 def to_rows(registry: Registry, kind: str) -> list[tuple[str, ...]]:
-    """Under `shown_columns`, sorted."""
+    """Returns the sorted rows of one kind of table, with the columns of `shown_columns`."""
     columns = shown_columns(kind)
-    return sorted({tuple(_text(each.get(name)) for name in columns) for each in _records(registry, kind)})
+    return sorted({tuple(_text(record.get(name)) for name in columns) for record in _records(registry, kind)})
 
 
 def _records(registry: Registry, kind: str) -> Iterator[dict[str, Any]]:
@@ -200,13 +205,17 @@ def _records(registry: Registry, kind: str) -> Iterator[dict[str, Any]]:
                 yield {key: name, "login": login, "role": "leader" if login in project.leaders else "member"}
     elif kind == "aliases":
         for name, project in registry.projects.items():
-            yield from ({key: each.name, "project": name} | each.model_dump() for each in project.aliases)
+            yield from ({key: alias.name, "project": name} | alias.model_dump() for alias in project.aliases)
     elif kind == "virtual-machines":
-        yield from ({key: each.name} | each.model_dump() for each in registry.virtual_machines)
+        yield from ({key: machine.name} | machine.model_dump() for machine in registry.virtual_machines)
     else:
-        named = [(e.names, e) for e in registry.hosts] if kind == "hosts" else getattr(registry, kind).items()
-        for name, thing in named:
-            fields: dict[str, Any] = {key: name} | thing.model_dump()
+        named = (
+            [(hosts.names, hosts) for hosts in registry.hosts]
+            if kind == "hosts"
+            else getattr(registry, kind).items()
+        )
+        for name, entry in named:
+            fields: dict[str, Any] = {key: name} | entry.model_dump()
             yield from (fields | score for score in fields.get("scores") or [{}])
 
 
@@ -219,7 +228,7 @@ def _text(value: object) -> str:
         case tuple():
             return "; ".join(sorted(value))
         case dict():
-            return "; ".join(f"{name}={each}" for name, each in sorted(value.items()))
+            return "; ".join(f"{name}={text}" for name, text in sorted(value.items()))
         case date():
             return "" if value in (date(1970, 1, 1), date.max) else value.isoformat()
     return "" if value is None else str(value)
