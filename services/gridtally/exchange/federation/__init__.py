@@ -1,1 +1,1 @@
-"""Reports over several installations, and keeping a copy of another one's usage."""
+"""Reports over several installations, and keeps copies of other installations' usage."""

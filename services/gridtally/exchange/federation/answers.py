@@ -1,4 +1,4 @@
-"""Answering a peer's questions, from the books or from a copy."""
+"""Answers a peer's questions from local totals or from a copy, and checks the answers of peers."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,11 +17,11 @@ from gridtally_probe.wire.federation_pb2 import PeerAnswer, PeerPart, PeerQuesti
 
 MAX_QUESTIONS = 20_000
 ALWAYS_BY = ("project", "site")
-"""What it takes to count nothing twice."""
+"""Every answer is split by these dimensions, so that the asker can avoid counting anything twice."""
 
 
 class TotalsReader(Protocol):
-    """As much of a Store as reports need."""
+    """Provides the totals that reports need. Both a Store and a PeerCopy do."""
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]: ...
 
@@ -38,23 +38,23 @@ def check_questions(questions: Sequence[PeerQuestion]) -> None:
             raise InputError(f"cannot group by {', '.join(by)[:200]}")
 
 
-def answer(figures: TotalsReader, question: PeerQuestion, projects: Projects) -> PeerAnswer:
-    found = PeerAnswer()
+def answer(reader: TotalsReader, question: PeerQuestion, projects: Projects) -> PeerAnswer:
+    result = PeerAnswer()
     chosen = within(projects, question.selection.projects)
     if chosen is not None and not chosen:
-        return found
+        return result
     scope = replace(scope_of(question.selection), projects=tuple(sorted(chosen or ())))
     if not question.spending:
-        for key, sums in figures.totals(scope, [*ALWAYS_BY, *question.by]).items():
-            found.totals.add(keys=map(_text, key, (*ALWAYS_BY, *question.by)), **sums._asdict())
-        return found
-    for project, spending in figures.spending(scope).items():
+        for key, sums in reader.totals(scope, [*ALWAYS_BY, *question.by]).items():
+            result.totals.add(keys=map(_text, key, (*ALWAYS_BY, *question.by)), **sums._asdict())
+        return result
+    for project, spending in reader.spending(scope).items():
         series: dict[tuple[str, str], list[Spend]] = {}
         for spend in spending:
             series.setdefault((spend.site, spend.category), []).append(spend)
         for (site, category), spends in series.items():
             days, _, _, charged, refunded = zip(*spends, strict=True)
-            found.spending.add(
+            result.spending.add(
                 project=project,
                 site=site,
                 category=category,
@@ -62,7 +62,7 @@ def answer(figures: TotalsReader, question: PeerQuestion, projects: Projects) ->
                 charged_millis=charged,
                 refunded_millis=refunded,
             )
-    return found
+    return result
 
 
 def _text(value: str | int, dimension: str) -> str:
@@ -72,7 +72,7 @@ def _text(value: str | int, dimension: str) -> str:
 
 
 def logins_in(part: PeerPart, questions: Sequence[PeerQuestion]) -> set[str]:
-    return {row.keys[place] for place, given in _by_user(part, questions) for row in given.totals}
+    return {row.keys[index] for index, reply in _by_user(part, questions) for row in reply.totals}
 
 
 def pseudonymise(part: PeerPart, questions: Sequence[PeerQuestion], pseudonym: Callable[[str], str]) -> None:
@@ -80,36 +80,36 @@ def pseudonymise(part: PeerPart, questions: Sequence[PeerQuestion], pseudonym: C
         return
     part.catalogue.pseudonyms = True
     part.user_names.clear()
-    for place, given in _by_user(part, questions):
-        for row in given.totals:
-            row.keys[place] = pseudonym(row.keys[place])
-        # In the order of the logins, they could be matched with a list of the members.
-        given.totals.sort(key=lambda row: list(row.keys))
+    for index, reply in _by_user(part, questions):
+        for row in reply.totals:
+            row.keys[index] = pseudonym(row.keys[index])
+        # If the rows stayed in the order of their logins, a list of members would reveal who is who.
+        reply.totals.sort(key=lambda row: list(row.keys))
 
 
 def _by_user(part: PeerPart, questions: Sequence[PeerQuestion]) -> list[tuple[int, PeerAnswer]]:
     return [
-        ([*ALWAYS_BY, *question.by].index("user"), given)
-        for question, given in zip(questions, part.answers, strict=True)
+        ([*ALWAYS_BY, *question.by].index("user"), reply)
+        for question, reply in zip(questions, part.answers, strict=True)
         if "user" in question.by
     ]
 
 
 def check_part(part: PeerPart, questions: Sequence[PeerQuestion]) -> None:
-    """Of another installation. Raises ValueError."""
+    """Raises ValueError if a part that another installation sent does not fit the questions."""
     check_catalogue(part.catalogue)
     if len(part.answers) != len(questions):
         raise ValueError("it does not answer each question")
-    if not 0 <= min(part.updated_time, part.copied_time) <= max(part.updated_time, part.copied_time) < 2**37:
+    if not all(0 <= time < 2**37 for time in (part.updated_time, part.copied_time)):
         raise ValueError("it has an impossible time")
-    for question, given in zip(questions, part.answers, strict=True):
+    for question, reply in zip(questions, part.answers, strict=True):
         by = [*ALWAYS_BY, *question.by]
-        if any(len(row.keys) != len(by) for row in given.totals):
+        if any(len(row.keys) != len(by) for row in reply.totals):
             raise ValueError("its totals are not split as asked")
         if "day" in by:
-            for text in {row.keys[by.index("day")] for row in given.totals}:
+            for text in {row.keys[by.index("day")] for row in reply.totals}:
                 date.fromisoformat(text)
-        if not all(map(_has_valid_days, given.spending)):
+        if not all(map(_has_valid_days, reply.spending)):
             raise ValueError("its spending has impossible days")
 
 

@@ -1,6 +1,6 @@
-"""Balances over all installations. Grants and daily spending are pooled, and then drawn once.
+"""Computes balances over all installations, by pooling their grants and daily spending.
 
-It takes two rounds: the grants of all decide which days are needed, so that history costs nothing.
+Peers are asked twice. Their grants decide which days of spending are needed, so old history costs nothing.
 """
 
 import time
@@ -31,40 +31,51 @@ def pooled_balances(
     today, wanted = books.today(policy), _wanted(context, request)
     day = day_from(request.at, today)
     first = gather_for_report(books, settings, wanted, GetPartsRequest(with_grants=True), half)
-    lists = CombinedParts(first, settings.peers)
-    pool, projects = GrantPool(lists), _projects(lists)
-    units = {c.name: c.unit for voice in reversed(lists.voices) for c in voice.part.catalogue.categories}
-    categories = _categories(lists, request)
+    catalogues = CombinedParts(first, settings.peers)
+    pool, projects = GrantPool(catalogues), _projects(catalogues)
+    units = {
+        listed.name: listed.unit
+        for source in reversed(catalogues.contributions)
+        for listed in source.part.catalogue.categories
+    }
+    categories = _categories(catalogues, request)
     if not first.absences and visible_projects(context) is None and request.projects:
         _check_known(context, sorted((wanted or set()) - projects.keys()))
     allocations = [(project, category) for project in sorted(projects) for category in categories]
     questions = spending_questions(pool, allocations, day)
     questions += user_questions(pool, allocations, day) if request.with_users else []
-    again = GetPartsRequest(questions=questions, failed=[each.route for each in first.absences])
-    second = gather_for_report(books, settings, wanted, again, max(deadline - time.monotonic(), half))
+    second_request = GetPartsRequest(
+        questions=questions, failed=[absence.route for absence in first.absences]
+    )
+    second = gather_for_report(
+        books, settings, wanted, second_request, max(deadline - time.monotonic(), half)
+    )
     # The first round knows why a peer failed; the second only that it did.
     first.absences.extend(second.absences)
     del second.absences[:]
     second.absences.extend(first.absences)
-    union = CombinedParts(second, settings.peers)
-    report = Breakdown(union, questions)
+    combined = CombinedParts(second, settings.peers)
+    breakdown = Breakdown(combined, questions)
     response = query.GetBalancesResponse(
         updated_time=min(part.updated_time for part in second.parts), timezone=policy.zone().key
     )
-    warnings = union.warnings(books.now())
-    spending, owners = union.spending(), {site: voice.installation for site, voice in union.owners.items()}
+    warnings = combined.warnings(books.now())
+    spending, owners = (
+        combined.spending(),
+        {site: source.installation for site, source in combined.owners.items()},
+    )
     for allocation in allocations:
-        now = detailed_balance(pool.grants(allocation, owners), spending.get(allocation, []), day)
-        if now.grants or now.draws:
-            balance = balance_of(*allocation, now, min(day, today))
+        detail = detailed_balance(pool.grants(allocation, owners), spending.get(allocation, []), day)
+        if detail.grants or detail.draws:
+            balance = balance_of(*allocation, detail, min(day, today))
             balance.unit = units[balance.category]
-            report.complete(balance, now, projects[balance.project])
-            warnings += pool.disputes(allocation, balance.grant_ids) + report.unit_disputes(balance)
+            breakdown.add_details(balance, detail, projects[balance.project])
+            warnings += pool.disputes(allocation, balance.grant_ids) + breakdown.unit_disputes(balance)
             response.balances.append(balance)
     if request.normalised:
-        warnings += normalise_balances(response, Normaliser(union.factors))
+        warnings += normalise_balances(response, Normaliser(combined.factors))
     if settings.peers:
-        response.coverage.CopyFrom(union.coverage())
+        response.coverage.CopyFrom(combined.coverage())
     else:
         for balance in response.balances:
             del balance.sites[:]
@@ -79,7 +90,7 @@ def _wanted(context: RequestContext, request: query.GetBalancesRequest) -> Proje
     if not request.projects:
         return policy.membership.projects.get(request.login)
     registered = policy.registry.projects
-    numbered = {each.number: name for name, each in registered.items() if each.number}
+    numbered = {project.number: name for name, project in registered.items() if project.number}
     known = {*registered, *policy.allocations}
     return frozenset(
         name if name in known else numbered.get(name, name) for name in limited_names(request.projects)
@@ -87,23 +98,27 @@ def _wanted(context: RequestContext, request: query.GetBalancesRequest) -> Proje
 
 
 def _check_known(context: RequestContext, unlisted: Sequence[str]) -> None:
-    """Raises for a project that no peer lists, as it would without peers."""
+    """Raises the same error for a project that no peer lists as a report without peers would."""
     if unlisted:
         chosen_projects(context, context.books.policy(), query.GetBalancesRequest(projects=unlisted))
 
 
-def _projects(lists: CombinedParts) -> dict[str, list[PeerProject]]:
-    found: dict[str, list[PeerProject]] = {}
-    for voice in lists.voices:
-        for project in voice.part.catalogue.projects:
-            found.setdefault(project.name, []).append(project)
-    return found
+def _projects(catalogues: CombinedParts) -> dict[str, list[PeerProject]]:
+    listings: dict[str, list[PeerProject]] = {}
+    for source in catalogues.contributions:
+        for project in source.part.catalogue.projects:
+            listings.setdefault(project.name, []).append(project)
+    return listings
 
 
-def _categories(lists: CombinedParts, request: query.GetBalancesRequest) -> list[str]:
-    known = list(dict.fromkeys(c.name for voice in lists.voices for c in voice.part.catalogue.categories))
+def _categories(catalogues: CombinedParts, request: query.GetBalancesRequest) -> list[str]:
+    known = list(
+        dict.fromkeys(
+            listed.name for source in catalogues.contributions for listed in source.part.catalogue.categories
+        )
+    )
     asked = {name.lower() for name in limited_names(request.categories)}
     unknown = asked - {name.lower() for name in known}
-    if unknown and not lists.coverage().missing:
+    if unknown and not catalogues.coverage().missing:
         raise NotFoundError(f"there is no category {min(unknown).upper()}; there are {', '.join(known)}")
     return [name for name in known if not asked or name.lower() in asked]

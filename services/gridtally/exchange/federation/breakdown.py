@@ -1,4 +1,4 @@
-"""A pooled balance by site, by user and in normalised units."""
+"""Splits a pooled balance by site and by user."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -15,47 +15,49 @@ from gridtally_probe.wire.query_pb2 import Balance
 
 
 class Breakdown:
-    def __init__(self, union: CombinedParts, questions: Sequence[PeerQuestion]) -> None:
-        self._sites = union.sites
+    def __init__(self, combined: CombinedParts, questions: Sequence[PeerQuestion]) -> None:
+        self._sites = combined.sites
         self._names = {
-            login: name for voice in reversed(union.voices) for login, name in voice.part.user_names.items()
+            login: name
+            for source in reversed(combined.contributions)
+            for login, name in source.part.user_names.items()
         }
-        self._whole: dict[Allocation, dict[tuple[str, str], Sums]] = {}
+        self._period_totals: dict[Allocation, dict[tuple[str, str], Sums]] = {}
         self._daily: dict[Allocation, dict[tuple[int, str, str], Sums]] = {}
         for number, question in enumerate(questions):
             category = question.selection.categories[0]
-            for (project, site, user, *dated), sums in () if question.spending else union.totals(number):
+            for (project, site, user, *dated), sums in () if question.spending else combined.totals(number):
                 if dated:
                     day = day_number(date.fromisoformat(dated[0]))
                     self._daily.setdefault((project, category), {})[day, site, user] = sums
                 else:
-                    self._whole.setdefault((project, category), {})[site, user] = sums
+                    self._period_totals.setdefault((project, category), {})[site, user] = sums
 
-    def complete(self, balance: Balance, now: DetailedBalance, listings: Sequence[PeerProject]) -> None:
+    def add_details(self, balance: Balance, detail: DetailedBalance, listings: Sequence[PeerProject]) -> None:
         allocation = (balance.project, balance.category)
-        shares = self._whole.get(allocation) or member_shares(now, self._daily.get(allocation, {}))
+        shares = self._period_totals.get(allocation) or member_shares(detail, self._daily.get(allocation, {}))
         balance.users.extend(user_shares(((user, sums) for (_, user), sums in shares.items()), self._name))
         used: Counter[str] = Counter()
         refunded: Counter[str] = Counter()
-        for draw in now.draws:
+        for draw in detail.draws:
             used[draw.site] += draw.net_millis + draw.refunded_millis
             refunded[draw.site] += draw.refunded_millis
         for site in sorted({*used, *(site for (site, _), sums in shares.items() if any(sums))}):
-            own = ((user, sums) for (where, user), sums in shares.items() if where == site)
+            site_users = ((user, sums) for (where, user), sums in shares.items() if where == site)
             balance.sites.add(
                 site=site,
                 used_millis=used[site],
                 refunded_millis=refunded[site],
-                users=user_shares(own, self._name),
+                users=user_shares(site_users, self._name),
             )
-        balance.project_number = next((each.number for each in listings if each.number), "")
-        homes = {site for each in listings for site in each.sites}
+        balance.project_number = next((listing.number for listing in listings if listing.number), "")
+        homes = {site for listing in listings for site in listing.sites}
         balance.site_titles.extend(
             site.title or name.upper()
             for name, site in self._sites.items()
             if site.has_site_file and (name in homes or not homes)
         )
-        if not now.grants and all(each.unknown for each in listings):
+        if not detail.grants and all(listing.unknown for listing in listings):
             balance.status = "unknown project"
 
     def _name(self, login: str) -> str:

@@ -1,4 +1,4 @@
-"""An installation's sites, categories, projects and grants, as its peers get them."""
+"""Builds and checks catalogues, which list an installation's sites, categories, projects and grants."""
 
 import hashlib
 
@@ -21,9 +21,9 @@ def catalogue_of(books: Books, installation: str, projects: Projects, with_grant
     for name in dict.fromkeys([*policy.sites, *policy.zones]):
         site = policy.site(name)
         listed = catalogue.sites.add(name=name, title=site.title, has_site_file=name in policy.sites)
-        for category, each in site.all_categories.items():
-            factors = {unit: number_text(factor) for unit, factor in each.normalised.items()}
-            listed.categories.add(name=category, unit=each.unit, normalised=factors)
+        for category, terms in site.all_categories.items():
+            factors = {unit: number_text(factor) for unit, factor in terms.normalised.items()}
+            listed.categories.add(name=category, unit=terms.unit, normalised=factors)
     if with_grants:
         registered = policy.registry.projects
         known = {*policy.allocations, *registered, *books.store.projects()}
@@ -34,7 +34,7 @@ def catalogue_of(books: Books, installation: str, projects: Projects, with_grant
                 sites=[site.site for site in policy.sites.values() if name in site.projects],
                 unknown=bool(registered) and name not in registered,
             )
-        catalogue.grants.extend(_grants(policy, [each.name for each in catalogue.projects]))
+        catalogue.grants.extend(_grants(policy, [project.name for project in catalogue.projects]))
     return catalogue
 
 
@@ -68,14 +68,16 @@ def _grants(policy: Policy, projects: list[str]) -> list[PeerGrant]:
 
 
 def covered(catalogue: PeerCatalogue) -> Projects:
+    """Returns the projects that a catalogue covers, or None if it covers all."""
     return None if catalogue.all_projects else frozenset(catalogue.covered)
 
 
 def narrowed(catalogue: PeerCatalogue, projects: Projects, with_grants: bool) -> PeerCatalogue:
+    """Returns a copy of the catalogue that covers only these projects."""
     kept = covered(catalogue)
     if projects is not None:
         kept = within(kept, projects) if projects else frozenset()
-    fewer = PeerCatalogue(
+    result = PeerCatalogue(
         installation=catalogue.installation,
         all_projects=kept is None,
         covered=sorted(kept or ()),
@@ -84,13 +86,13 @@ def narrowed(catalogue: PeerCatalogue, projects: Projects, with_grants: bool) ->
         categories=catalogue.categories,
     )
     if with_grants:
-        fewer.projects.extend(each for each in catalogue.projects if kept is None or each.name in kept)
-        fewer.grants.extend(each for each in catalogue.grants if kept is None or each.project in kept)
-    return fewer
+        result.projects.extend(entry for entry in catalogue.projects if kept is None or entry.name in kept)
+        result.grants.extend(entry for entry in catalogue.grants if kept is None or entry.project in kept)
+    return result
 
 
 def check_catalogue(catalogue: PeerCatalogue) -> None:
-    """Of another installation. Raises ValueError."""
+    """Raises ValueError if a catalogue that another installation sent is invalid."""
     if not catalogue.installation:
         raise ValueError("it names no installation")
     for site in catalogue.sites:

@@ -1,13 +1,14 @@
-"""The parts of several installations as one whole, in which nothing counts twice.
+"""Combines the parts that several installations sent, so that nothing counts twice.
 
-An installation may come by several routes, each for some projects: each project counts from one of them.
-A site may be claimed by several installations: it counts from one, and the dispute is reported.
+An installation can be reached by several routes, and every project counts from only one of them. A site that
+several installations claim counts from one, and the dispute is reported.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 
 from gridtally.exchange.federation.catalogues import covered
 from gridtally.exchange.federation.identity import Projects
@@ -19,28 +20,30 @@ from gridtally_probe.wire.query_pb2 import Coverage
 
 
 class Contribution:
-    """A part, and the projects for which it is heard."""
+    """Wraps one installation's part, and knows for which projects it counts."""
 
     def __init__(self, part: wire.PeerPart, earlier: Iterable["Contribution"]) -> None:
         self.part, self.installation = part, part.catalogue.installation
         self.name = part.route or "this installation"
         self.covered = covered(part.catalogue)
-        self._taken = [each.covered for each in earlier if each.installation == self.installation]
+        self._taken = [other.covered for other in earlier if other.installation == self.installation]
 
-    def speaks_for(self, project: str) -> bool:
-        return _has(self.covered, project) and not any(_has(each, project) for each in self._taken)
+    def counts_for(self, project: str) -> bool:
+        return _has(self.covered, project) and not any(_has(taken, project) for taken in self._taken)
 
     @cached_property
-    def busy_sites(self) -> set[str]:
-        found = set()
-        for given in self.part.answers:
-            found |= {row.keys[1] for row in given.totals if self.speaks_for(row.keys[0])}
-            found |= {each.site for each in given.spending if self.speaks_for(each.project)}
-        return found
+    def sites_with_usage(self) -> set[str]:
+        sites = set()
+        for answer in self.part.answers:
+            sites |= {row.keys[1] for row in answer.totals if self.counts_for(row.keys[0])}
+            sites |= {series.site for series in answer.spending if self.counts_for(series.project)}
+        return sites
 
     @cached_property
     def sites(self) -> list[str]:
-        return list(dict.fromkeys([*(s.name for s in self.part.catalogue.sites), *sorted(self.busy_sites)]))
+        return list(
+            dict.fromkeys([*(s.name for s in self.part.catalogue.sites), *sorted(self.sites_with_usage)])
+        )
 
 
 def _has(projects: Projects, project: str) -> bool:
@@ -50,69 +53,69 @@ def _has(projects: Projects, project: str) -> bool:
 class CombinedParts:
     def __init__(self, gathered: wire.GetPartsResponse, peers: Mapping[str, Peer]) -> None:
         self._gathered = gathered
-        self.voices: list[Contribution] = []
-        # Live before copied, the newest copy first, near before far; otherwise as the settings list them.
+        self.contributions: list[Contribution] = []
+        # Live parts come first, then newer copies, then shorter routes, then the order of the settings.
         for part in sorted(
             gathered.parts, key=lambda p: (bool(p.copied_time), -p.copied_time, p.route.count("/"))
         ):
-            self.voices.append(Contribution(part, self.voices))
+            self.contributions.append(Contribution(part, self.contributions))
         # Whether a peer is up or copied must not change who owns a site.
         order = {name: place for place, name in enumerate(["", *peers])}
         claimants = sorted(
-            self.voices, key=lambda v: (v.part.route.count("/"), order[v.part.route.partition("/")[0]])
+            self.contributions, key=lambda v: (v.part.route.count("/"), order[v.part.route.partition("/")[0]])
         )
-        self._settled = {site: name for name, peer in peers.items() for site in peer.owns}
+        self._configured_owners = {site: name for name, peer in peers.items() for site in peer.owns}
         self._claims: dict[str, list[Contribution]] = {}
-        for voice in claimants:
-            for site in voice.sites:
-                self._claims.setdefault(site, []).append(voice)
+        for source in claimants:
+            for site in source.sites:
+                self._claims.setdefault(site, []).append(source)
         self.owners: dict[str, Contribution] = {}
-        for site, voices in self._claims.items():
-            owner = self._settled.get(site)
-            if chosen := [v for v in voices if owner in (None, v.part.route.partition("/")[0])]:
+        for site, contributions in self._claims.items():
+            owner = self._configured_owners.get(site)
+            if chosen := [v for v in contributions if owner in (None, v.part.route.partition("/")[0])]:
                 self.owners[site] = chosen[0]
 
     def totals(self, question: int) -> Iterator[tuple[list[str], Sums]]:
-        for voice in self.voices:
-            for row in voice.part.answers[question].totals:
+        for source in self.contributions:
+            for row in source.part.answers[question].totals:
                 keys = list(row.keys)
-                if self._counts(voice, keys[0], keys[1]):
+                if self._counts(source, keys[0], keys[1]):
                     yield keys, Sums._make(getattr(row, name) for name in Sums._fields)
 
     def spending(self) -> dict[tuple[str, str], list[Spend]]:
-        """By project and category, in order of day."""
-        found: dict[tuple[str, str], list[Spend]] = {}
-        for voice in self.voices:
-            for each in (series for given in voice.part.answers for series in given.spending):
-                site, category = each.site, each.category
-                if self._counts(voice, each.project, site):
-                    found.setdefault((each.project, category), []).extend(
+        """Returns the spending of every project and category, in order of day."""
+        spending: dict[tuple[str, str], list[Spend]] = {}
+        for source in self.contributions:
+            for series in chain.from_iterable(answer.spending for answer in source.part.answers):
+                site, category = series.site, series.category
+                if self._counts(source, series.project, site):
+                    spending.setdefault((series.project, category), []).extend(
                         Spend(day, site, category, charged, refunded)
                         for day, charged, refunded in zip(
-                            each.days, each.charged_millis, each.refunded_millis, strict=True
+                            series.days, series.charged_millis, series.refunded_millis, strict=True
                         )
                     )
-        return {key: sorted(spends) for key, spends in found.items()}
+        return {key: sorted(spends) for key, spends in spending.items()}
 
-    def _counts(self, voice: Contribution, project: str, site: str) -> bool:
-        return self.owns(voice.installation, site) and voice.speaks_for(project)
+    def _counts(self, source: Contribution, project: str, site: str) -> bool:
+        return self.owns(source.installation, site) and source.counts_for(project)
 
     def owns(self, installation: str, site: str) -> bool:
         return site in self.owners and self.owners[site].installation == installation
 
     @cached_property
     def sites(self) -> dict[str, wire.PeerSite]:
-        """As their owners describe them."""
+        """Returns the sites as their owners describe them."""
         return {
             site.name: site
-            for voice in self.voices
-            for site in voice.part.catalogue.sites
-            if self.owners.get(site.name) is voice
+            for source in self.contributions
+            for site in source.part.catalogue.sites
+            if self.owners.get(site.name) is source
         }
 
     @cached_property
     def factors(self) -> dict[tuple[str, str], dict[str, Fraction]]:
-        """By site and category, then by normalised unit."""
+        """Returns the normalising factors by site and category, and then by unit."""
         return {
             (site.name, category.name): {
                 unit: Fraction(parse_number(text)) for unit, text in category.normalised.items()
@@ -122,70 +125,72 @@ class CombinedParts:
         }
 
     def _disputes(self) -> Iterator[tuple[str, Contribution, Contribution]]:
-        for site, voices in self._claims.items():
-            for voice in voices if site not in self._settled else ():
-                if not self.owns(voice.installation, site):
-                    yield site, self.owners[site], voice
+        for site, contributions in self._claims.items():
+            for source in contributions if site not in self._configured_owners else ():
+                if not self.owns(source.installation, site):
+                    yield site, self.owners[site], source
 
-    def _orphans(self) -> dict[str, str]:
-        """Sites with usage that the settings give to a peer which does not have them, and that peer."""
-        busy = {site for voice in self.voices for site in voice.busy_sites}
+    def _unreported_sites(self) -> dict[str, str]:
+        """Returns the sites with usage that the settings give to a peer that did not report them."""
+        busy = {site for source in self.contributions for site in source.sites_with_usage}
         return {
-            site: name for site, name in self._settled.items() if site in busy and site not in self.owners
+            site: name
+            for site, name in self._configured_owners.items()
+            if site in busy and site not in self.owners
         }
 
     def _absences(self) -> list[wire.PeerAbsence]:
-        """Without those that were heard in full by another route."""
-        home = self.voices[0]
-        whole = {v.installation for v in self.voices if v.covered == home.covered and not v.part.copied_time}
-        found: dict[str, wire.PeerAbsence] = {}
+        """Returns the peers that did not answer, except those that answered in full by another route."""
+        home = self.contributions[0]
+        complete = {
+            v.installation for v in self.contributions if v.covered == home.covered and not v.part.copied_time
+        }
+        absences: dict[str, wire.PeerAbsence] = {}
         for absence in self._gathered.absences:
-            if absence.installation not in whole:
-                found.setdefault(absence.installation or absence.route, absence)
-        return list(found.values())
+            if absence.installation not in complete:
+                absences.setdefault(absence.installation or absence.route, absence)
+        return list(absences.values())
 
     def coverage(self) -> Coverage:
-        left_out = [voice.name for site, _, voice in self._disputes() if site in voice.busy_sites]
-        left_out += self._orphans().values()
-        coverage = Coverage(missing=sorted({*(each.route for each in self._absences()), *left_out}))
-        for voice in reversed(self.voices):
-            for site in voice.busy_sites:
-                if self.owns(voice.installation, site):
+        left_out = [source.name for site, _, source in self._disputes() if site in source.sites_with_usage]
+        left_out += self._unreported_sites().values()
+        coverage = Coverage(missing=sorted({*(absence.route for absence in self._absences()), *left_out}))
+        for source in reversed(self.contributions):
+            for site in source.sites_with_usage:
+                if self.owns(source.installation, site):
                     origin = coverage.origins[site]
-                    origin.peer = voice.part.route
-                    origin.copied_time = origin.copied_time or voice.part.copied_time
+                    origin.peer = source.part.route
+                    origin.copied_time = origin.copied_time or source.part.copied_time
         return coverage
 
     def warnings(self, now: int) -> list[str]:
-        found = [f"the answer is partial: peer {each.route} {each.cause}" for each in self._absences()]
+        warnings = [
+            f"the answer is partial: peer {absence.route} {absence.cause}" for absence in self._absences()
+        ]
         first: dict[str, Contribution] = {}
-        for voice in self.voices:
-            part, known = voice.part, first.setdefault(voice.installation, voice)
-            if part.copied_time and (known is voice or voice.busy_sites):
-                found.append(f"the figures of {voice.name} are from a copy {_age(part.copied_time, now)}")
-            if known is voice:
-                found += [f"{part.route}: {text}" if part.route else text for text in part.warnings]
+        for source in self.contributions:
+            part, known = source.part, first.setdefault(source.installation, source)
+            if part.copied_time and (known is source or source.sites_with_usage):
+                warnings.append(f"the figures of {source.name} are from a copy {_age(part.copied_time, now)}")
+            if known is source:
+                warnings += [f"{part.route}: {text}" if part.route else text for text in part.warnings]
             elif "/" not in known.part.route + part.route:
-                found.append(f"peer {voice.name} has the same id as {known.name}, and counts once")
-        found += [
+                warnings.append(f"peer {source.name} has the same id as {known.name}, and counts once")
+        warnings += [
             f"site {site} is claimed by {owner.name} and by {other.name}, and counts only from {owner.name}; "
             "rename one, or name its owner with `owns` in the settings"
             for site, owner, other in self._disputes()
         ]
-        found += [
+        warnings += [
             f"site {site} is left out: the settings give it to {name}, which has not reported it"
-            for site, name in self._orphans().items()
+            for site, name in self._unreported_sites().items()
         ]
-        return list(dict.fromkeys(found))
+        return list(dict.fromkeys(warnings))
 
 
 def _age(moment: int, now: int) -> str:
     minutes = max(now - moment, 0) // 60
-    age = (
-        f"{minutes} min"
-        if minutes < 120
-        else f"{minutes // 60} h"
-        if minutes < 2880
-        else f"{minutes // 1440} days"
-    )
+    age = f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
+    if minutes >= 2880:
+        age = f"{minutes // 1440} days"
     return f"of {datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC, {age} old"

@@ -1,4 +1,4 @@
-"""`gridtally peers`: the other installations that this one asks or follows."""
+"""Defines `gridtally peers`, for the other installations that this one asks or follows."""
 
 import click
 from more_itertools import peekable
@@ -41,13 +41,8 @@ def list_peers(installation: Installation, output: str) -> None:
     """Ask each peer who it is, and show how old its copy is."""
     table = ["name", "address", "state", "sites", "projects", "follow", "copied", "fault"]
     rows = map(_peer_row, _list(installation).peers)
-    show(
-        rows,
-        PEER_COLUMNS,
-        output,
-        table=table,
-        empty="No peers. List them under `federation` in the settings.",
-    )
+    empty = "No peers. List them under `federation` in the settings."
+    show(rows, PEER_COLUMNS, output, table=table, empty=empty)
 
 
 def _peer_row(peer: wire.PeerInfo) -> Row:
@@ -66,7 +61,7 @@ def _peer_row(peer: wire.PeerInfo) -> Row:
 
 @peers.command("id")
 @pass_installation
-def own_id(installation: Installation) -> None:
+def installation_id(installation: Installation) -> None:
     """Print this installation's id."""
     say(_list(installation, id_only=True).installation)
 
@@ -80,7 +75,7 @@ def sync(installation: Installation, names: tuple[str, ...], full: bool, output:
     """Bring the copies of followed peers up to date, as a server does by itself."""
     figures = ("days_compared", "days_received", "lines", "jobs")
     rows, failed = [], False
-    for name in names or [each.name for each in _list(installation).peers if each.follow]:
+    for name in names or [peer.name for peer in _list(installation).peers if peer.follow]:
         request = wire.SyncPeerRequest(name=name, full=full)
         try:
             counts = installation.client.call(request, wire.SyncPeerResponse, SYNC_SECONDS)
@@ -105,13 +100,13 @@ def sync(installation: Installation, names: tuple[str, ...], full: bool, output:
 def jobs(installation: Installation, name: str, selection: Selection, output: str) -> None:
     """List the jobs copied from a peer, earliest first."""
     request = wire.ListPeerJobsRequest(name=name, selection=selection)
-    found = peekable(
+    copied_jobs = peekable(
         job for page in pages(installation.client, request, wire.ListPeerJobsResponse) for job in page.jobs
     )
-    if not found:
+    if not copied_jobs:
         warn_of_typos(installation.client, Selection(projects=selection.projects), federated=True)
     show(
-        map(_job_row, found),
+        map(_job_row, copied_jobs),
         [*JOB_NAMES, "submit", "start", "end", *JOB_SECONDS, "charges", "refunds", "key"],
         output,
         table=["job_id", "site", "cluster", "project", "user", "state", "end", "charged_hours"],
@@ -137,4 +132,4 @@ def _job_row(job: wire.PeerJob) -> Row:
 def forget(installation: Installation, name: str) -> None:
     """Delete the copy of a peer. If it is still followed, the next round copies it anew."""
     installation.client.call(wire.ForgetPeerRequest(name=name), wire.ForgetPeerResponse, SYNC_SECONDS)
-    say(f"Nothing is held of {name} any more.")
+    say(f"Nothing is stored of {name} any more.")

@@ -1,4 +1,4 @@
-"""What is held of a followed peer. It stays apart from the runs, so it keeps the source's prices."""
+"""Stores the copy of a followed peer. It is kept apart from local runs, so it keeps the peer's prices."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -14,7 +14,7 @@ from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire import federation_pb2 as wire
 
 PEER, COPY, DAY, LINES, JOBS = KINDS = ("peer", "peer-copy", "peer-day", "peer-lines", "peer-jobs")
-"""Lines and jobs hold logins. Ids start with the peer's name; the last three go on with the day."""
+"""These are a copy's kinds of document. An id has the peer's name and, for the last three, then the day."""
 FORMAT_VERSION = 1
 FEW_PROJECTS = 20
 
@@ -22,13 +22,13 @@ Stored = wire.StoredPeer | wire.StoredCopy | wire.StoredDay | wire.StoredPiece
 S = TypeVar("S", wire.StoredPeer, wire.StoredCopy, wire.StoredDay, wire.StoredPiece)
 
 
-def _decode(form: type[S], doc: Doc | None) -> S:
-    held = form.FromString(doc.body if doc else b"")
-    if held.format_version > FORMAT_VERSION:
+def _decode(message_type: type[S], doc: Doc | None) -> S:
+    stored = message_type.FromString(doc.body if doc else b"")
+    if stored.format_version > FORMAT_VERSION:
         raise GridtallyError(
-            f"a peer's copy has format {held.format_version}; this Gridtally reads {FORMAT_VERSION}"
+            f"a peer's copy has format {stored.format_version}; this Gridtally reads {FORMAT_VERSION}"
         )
-    return held
+    return stored
 
 
 def _doc(name: str, content: Stored, tag: str = "") -> Doc:
@@ -38,11 +38,11 @@ def _doc(name: str, content: Stored, tag: str = "") -> Doc:
 
 def _overwrite(store: Store, kind: str, docs: Sequence[Doc]) -> None:
     while docs:
-        held = store.get(kind, [doc.id for doc in docs])
+        stored = store.get(kind, [doc.id for doc in docs])
         changed = [
-            doc._replace(version=held[doc.id].version) if doc.id in held else doc._replace(version=None)
+            doc._replace(version=stored[doc.id].version) if doc.id in stored else doc._replace(version=None)
             for doc in docs
-            if doc.id not in held or held[doc.id].body != doc.body
+            if doc.id not in stored or stored[doc.id].body != doc.body
         ]
         conflicts = store.put(kind, changed)
         docs = [doc for doc in changed if doc.id in conflicts]
@@ -56,16 +56,18 @@ def known_peers(store: Store, names: Sequence[str]) -> dict[str, wire.StoredPeer
 
 
 def update_peer(store: Store, name: str, **fields: str) -> None:
-    def noted(peer: wire.StoredPeer | None) -> wire.StoredPeer:
+    def updated(peer: wire.StoredPeer | None) -> wire.StoredPeer:
         peer = peer or wire.StoredPeer()
         for field, value in fields.items():
             setattr(peer, field, value)
         return peer
 
-    _PEERS.update(store, name, noted)
+    _PEERS.update(store, name, updated)
 
 
 class PeerCopy:
+    """Reads and writes the stored totals and jobs of one peer."""
+
     def __init__(self, store: Store, name: str) -> None:
         self._store, self._name = store, name
 
@@ -83,42 +85,46 @@ class PeerCopy:
             self._write_day(pieces)
 
     def _write_day(self, pieces: Sequence[wire.DayPiece]) -> None:
-        """The day has no digest while it is written, so after a crash the source sends it again."""
+        """Writes a day.
+
+        Its digest is cleared meanwhile, so that the peer sends the day again after a crash.
+        """
         store, day = self._store, pieces[-1].day
         lines, jobs = self._split(pieces)
-        whole = wire.StoredDay(
+        complete = wire.StoredDay(
             digest=pieces[-1].digest, line_docs=[doc.id for doc in lines], job_docs=[doc.id for doc in jobs]
         )
-        opened, doc = self._open_day(day, whole)
+        opened, doc = self._open_day(day, complete)
         _overwrite(store, LINES, lines)
         _overwrite(store, JOBS, jobs)
-        store.delete(LINES, set(opened.line_docs) - set(whole.line_docs))
-        store.delete(JOBS, set(opened.job_docs) - set(whole.job_docs))
-        if store.put(DAY, [_doc(doc.id, whole)._replace(version=doc.version)]):
+        store.delete(LINES, set(opened.line_docs) - set(complete.line_docs))
+        store.delete(JOBS, set(opened.job_docs) - set(complete.job_docs))
+        if store.put(DAY, [_doc(doc.id, complete)._replace(version=doc.version)]):
             # Another server has written the day meanwhile, so it may now be a mixture.
             self._open_day(day, opened)
         elif not (lines or jobs):
             store.delete(DAY, [doc.id])
 
-    def _open_day(self, day: int, coming: wire.StoredDay) -> tuple[wire.StoredDay, Doc]:
+    def _open_day(self, day: int, incoming: wire.StoredDay) -> tuple[wire.StoredDay, Doc]:
+        """Clears the day's digest, and lists both its old and its new documents so that none is orphaned."""
         name = self._day_id(day)
         while True:
             doc = self._store.get(DAY, [name]).get(name)
-            held = _decode(wire.StoredDay, doc)
+            stored = _decode(wire.StoredDay, doc)
             opened = wire.StoredDay(
                 digest=wire.DayDigest(day=day),
-                line_docs=sorted({*held.line_docs, *coming.line_docs}),
-                job_docs=sorted({*held.job_docs, *coming.job_docs}),
+                line_docs=sorted({*stored.line_docs, *incoming.line_docs}),
+                job_docs=sorted({*stored.job_docs, *incoming.job_docs}),
             )
-            # The tag tells this writer's mark from another's with the same content.
-            mine = _doc(name, opened, secrets.token_hex(8))._replace(version=doc and doc.version)
-            self._store.put(DAY, [mine])
+            # The random tag tells this write from another server's write of the same content.
+            claim = _doc(name, opened, secrets.token_hex(8))._replace(version=doc and doc.version)
+            self._store.put(DAY, [claim])
             written = self._store.get(DAY, [name]).get(name)
-            if written and written.tag == mine.tag:
+            if written and written.tag == claim.tag:
                 return opened, written
 
     def _split(self, pieces: Sequence[wire.DayPiece]) -> tuple[list[Doc], list[Doc]]:
-        """Lines by project, which is how reports read them; jobs as they came."""
+        """Returns the day's totals as one document for every project, and its jobs as one for every piece."""
         day, prefix = pieces[-1].day, self._day_id(pieces[-1].day)
         projects: dict[str, list[wire.DayLine]] = {}
         for piece in pieces:
@@ -127,46 +133,43 @@ class PeerCopy:
         lines = [
             _doc(
                 f"{prefix}/{project}",
-                wire.StoredPiece(piece=wire.DayPiece(day=day, lines=own)),
+                wire.StoredPiece(piece=wire.DayPiece(day=day, lines=project_lines)),
                 f"{self._name}/{project}",
             )
-            for project, own in projects.items()
+            for project, project_lines in projects.items()
         ]
         jobs = [
-            _doc(f"{prefix}/{number:06}", wire.StoredPiece(piece=wire.DayPiece(day=day, jobs=own)))
-            for number, own in enumerate(piece.jobs for piece in pieces if piece.jobs)
+            _doc(f"{prefix}/{number:06}", wire.StoredPiece(piece=wire.DayPiece(day=day, jobs=piece_jobs)))
+            for number, piece_jobs in enumerate(piece.jobs for piece in pieces if piece.jobs)
         ]
         return lines, jobs
 
     def forget(self) -> None:
-        """The digests go first and the days last, so that a copy is never taken for more than it is."""
+        """Deletes the copy.
+
+        Its head goes first, so that a partly deleted copy is never taken for a whole one.
+        """
         self._store.delete(COPY, [self._name])
         for digest in self.digests():
             self.replace_day([wire.DayPiece(day=digest.day)])
         self._store.delete(PEER, [self._name])
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
-        found: dict[TotalKey, Sums] = {}
+        totals: dict[TotalKey, Sums] = {}
         for line, sums in self._lines(scope):
             key = tuple(month_text(line.day) if name == "month" else getattr(line, name) for name in by)
-            found[key] = added(found[key], sums) if key in found else sums
-        return found
+            totals[key] = added(totals[key], sums) if key in totals else sums
+        return totals
 
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
         return spending_of(self._lines(scope))
 
     def jobs(self, scope: Scope, after: str) -> Iterator[tuple[str, list[wire.PeerJob]]]:
-        """Piece by piece, each with the `after` that leads to the next."""
+        """Yields the jobs in groups, with the `after` value that continues behind the group."""
         filters = [(name, set(wanted)) for name, wanted in scope.owners.items() if wanted]
         for doc in self._docs(JOBS, scope, after=after):
-            yield (
-                doc.id,
-                [
-                    job
-                    for job in _decode(wire.StoredPiece, doc).piece.jobs
-                    if all(getattr(job, name) in wanted for name, wanted in filters)
-                ],
-            )
+            jobs = _decode(wire.StoredPiece, doc).piece.jobs
+            yield doc.id, [job for job in jobs if all(getattr(job, key) in wanted for key, wanted in filters)]
 
     def _lines(self, scope: Scope) -> Iterator[tuple[DailyTotalKey, Sums]]:
         chosen = scope.owners | {"category": scope.categories}
@@ -175,12 +178,14 @@ class PeerCopy:
         tags = [f"{self._name}/{project}" for project in scope.projects] if few else None
         for doc in self._docs(LINES, scope, tags):
             piece = _decode(wire.StoredPiece, doc).piece
-            for each in piece.lines:
-                if all(getattr(each, name) in wanted for name, wanted in filters):
+            for entry in piece.lines:
+                if all(getattr(entry, name) in wanted for name, wanted in filters):
                     line = DailyTotalKey(
-                        each.project, piece.day, *(getattr(each, name) for name in DailyTotalKey._fields[2:])
+                        entry.project,
+                        piece.day,
+                        *(getattr(entry, name) for name in DailyTotalKey._fields[2:]),
                     )
-                    yield line, Sums._make(getattr(each, name) for name in Sums._fields)
+                    yield line, Sums._make(getattr(entry, name) for name in Sums._fields)
 
     def _docs(self, kind: str, scope: Scope, tags: list[str] | None = None, after: str = "") -> Iterator[Doc]:
         start, end = self._day_id(scope.first_day), self._day_id(scope.last_day + 1)

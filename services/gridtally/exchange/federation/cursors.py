@@ -1,7 +1,7 @@
-"""Which days a round of the feed looks at.
+"""Decides which days a round of the feed compares with the follower's copy.
 
-No store numbers its changes, so a cursor records what could tell of one: the journal's head, the imports
-and how far the probes had come. Each round also checks a stretch of older days, in case nothing told.
+No store numbers its changes, so a cursor records what hints at one: the last journal entry, the imports and
+the probes' progress. Every round also audits some older days, in case a change left no hint.
 """
 
 import hashlib
@@ -23,77 +23,84 @@ from gridtally.values.days import FIRST_DAY, LAST_DAY
 
 FORMAT_VERSION = 1
 RECENT_DAYS = 35
-"""A job that is reported only when it ends changes the days on which it ran."""
+"""This many past days are always compared, because a job that ends changes every day on which it ran."""
 FRESH_DAYS = 1
 AUDIT_DAYS = 10
 PREDICTABLE_KINDS = frozenset(
     {"site", "zone", "registry", "grant", "transfer", "refund", "move", "void", "void-import", "dismiss"}
     | {"retire", "close", "campaign", "release", "admit"}
 )
-"""The kinds of journal entry that change no runs but those that `outdated` names."""
+"""Journal entries of these kinds change only the runs that `outdated_by` returns."""
 
 
 class _Cursor(NamedTuple):
     format_version: int
     circumstances: str
-    """While this stays the same, the rest can be trusted."""
+    """This is a hash of the request, probes, imports and restores. If it changes, every day is compared."""
     journal_number: int
     journal_time: int
-    """Tells that entry from another with its number, made after a restore."""
+    """This tells the entry from a different one that got the same number after a restore."""
     complete_day: int
     audit_day: int
 
 
 class RoundPlan(NamedTuple):
     since: int
-    """Every day from this one on has its totals compared."""
+    """The totals of every day from this one on are compared."""
     audit: Period
-    named: frozenset[int]
+    corrected_days: frozenset[int]
     fresh_since: int
     cursor: bytes
-    """For the next round, once this one is whole."""
+    """The follower sends this with its next round, if it has received all of this one."""
     after_erasure: bool
 
-    def looks_closely(self, day: int) -> bool:
-        """Whether its jobs are compared even if its totals are the same."""
+    def compares_jobs(self, day: int) -> bool:
+        """Tells whether the day's jobs are compared even if its totals are unchanged."""
         return (
-            day >= self.fresh_since or day in self.named or self.audit.first_day <= day <= self.audit.last_day
+            day >= self.fresh_since
+            or day in self.corrected_days
+            or self.audit.first_day <= day <= self.audit.last_day
         )
 
 
-def plan_round(books: Books, cursor: bytes, terms: object, held: Collection[int]) -> RoundPlan:
-    """Call it before reading any totals: what changes after it is seen by the next round."""
-    policy, live = (
-        books.policy(),
-        [each.heartbeat for each in source_states(books) if each.state != "retired"],
-    )
-    probes = sorted((each.site, each.cluster) for each in live)
+def plan_round(books: Books, cursor: bytes, terms: object, copied_days: Collection[int]) -> RoundPlan:
+    """Plans a round. Call it before reading any totals, so that the next round sees any later change."""
+    policy = books.policy()
+    live = [source.heartbeat for source in source_states(books) if source.state != "retired"]
+    probes = sorted((probe.site, probe.cluster) for probe in live)
     notes = [doc.id for doc in books.store.scan(PROGRESS)]
     restores = [note for note in notes if note.startswith("restored/")]
     imported = sum(1 for _ in books.store.scan(RECEIPTS.name))
     circumstances = hashlib.sha256(msgspec.json.encode([terms, probes, imported, restores])).hexdigest()
     complete_day = (
-        min([books.now(), *(each.complete_until for each in live if each.complete_until)]) // 86_400
+        min([books.now(), *(probe.complete_until for probe in live if probe.complete_until)]) // 86_400
     )
     old = _read(cursor, policy)
-    since, named, fresh_since, audit_day = FIRST_DAY, frozenset[int](), complete_day - FRESH_DAYS, LAST_DAY
+    since, corrected_days, fresh_since, audit_day = (
+        FIRST_DAY,
+        frozenset[int](),
+        complete_day - FRESH_DAYS,
+        LAST_DAY,
+    )
     if old:
-        since, named = _days_changed_since(books, policy, old.journal_number)
+        since, corrected_days = _days_changed_since(books, policy, old.journal_number)
         since = (
             min(since, old.complete_day - RECENT_DAYS) if old.circumstances == circumstances else FIRST_DAY
         )
         fresh_since, audit_day = min(fresh_since, old.complete_day - FRESH_DAYS), old.audit_day
-    older = sorted((day for day in held if day <= audit_day and day < fresh_since), reverse=True)
+    older = sorted((day for day in copied_days if day <= audit_day and day < fresh_since), reverse=True)
     audit = Period(older[AUDIT_DAYS - 1] if len(older) > AUDIT_DAYS else FIRST_DAY, audit_day)
     # Entries whose work is not done yet must be looked at again.
     is_erasing = any(note.startswith(ERASING) for note in notes)
     unfinished = is_erasing or is_repricing(books)
-    news = policy.entries[old.journal_number if old else 0 :]
-    after_erasure = bool(held) and not is_erasing and any(entry.change.kind == "erase" for entry in news)
+    new_entries = policy.entries[old.journal_number if old else 0 :]
+    after_erasure = (
+        bool(copied_days) and not is_erasing and any(entry.change.kind == "erase" for entry in new_entries)
+    )
     if after_erasure:
         fresh_since = FIRST_DAY  # A copied job may name the login on a day whose totals do not.
     number = (old.journal_number if old else 0) if unfinished else policy.number
-    following = _Cursor(
+    next_cursor = _Cursor(
         FORMAT_VERSION,
         circumstances,
         number,
@@ -102,19 +109,25 @@ def plan_round(books: Books, cursor: bytes, terms: object, held: Collection[int]
         audit.first_day - 1 if audit.first_day > FIRST_DAY else LAST_DAY,
     )
     return RoundPlan(
-        max(since, FIRST_DAY), audit, named, fresh_since, msgspec.json.encode(list(following)), after_erasure
+        max(since, FIRST_DAY),
+        audit,
+        corrected_days,
+        fresh_since,
+        msgspec.json.encode(list(next_cursor)),
+        after_erasure,
     )
 
 
 def _read(content: bytes, policy: Policy) -> _Cursor | None:
-    """One that cannot be used only costs a longer round."""
+    """Returns the cursor, or None if it cannot be used, which only makes the round longer."""
     try:
         cursor = _Cursor(*msgspec.json.decode(content))
     except (ValueError, TypeError, RecursionError):
         return None
+    numbers = (cursor.journal_number, cursor.journal_time, cursor.complete_day, cursor.audit_day)
     if (
         cursor.format_version == FORMAT_VERSION
-        and all(type(number) is int for number in cursor[2:])
+        and all(type(number) is int for number in numbers)
         and 0 <= cursor.journal_number <= policy.number
         and cursor.journal_time == _time_of(policy, cursor.journal_number)
         and all(FIRST_DAY <= day <= LAST_DAY for day in (cursor.complete_day, cursor.audit_day))
@@ -128,7 +141,7 @@ def _time_of(policy: Policy, number: int) -> int:
 
 
 def _days_changed_since(books: Books, policy: Policy, number: int) -> tuple[int, frozenset[int]]:
-    """What the entries after this number may have changed: all from some day on, and single days."""
+    """Returns the days that later journal entries may have changed: a first day, and single days."""
     since, keys = LAST_DAY, list[str]()
     for entry in map(books.entry, range(number + 1, policy.number + 1)):
         scopes, runs = outdated_by(books, entry)

@@ -1,4 +1,4 @@
-"""The source's side of the feed: it sends each day whose digest differs from the follower's."""
+"""Serves the feed to a follower, by sending every day whose digest differs from the follower's."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +22,7 @@ from gridtally_probe.wire import federation_pb2 as wire
 
 FORMAT_VERSION = 1
 PIECE = 2000
-"""Lines or jobs in one message."""
+"""One message holds at most this many totals or jobs."""
 MAX_COPIED_DAYS = 50_000
 MAX_CURSOR_BYTES = 1000
 
@@ -35,45 +35,51 @@ def follow_changes(
     books, projects = context.books, shared_projects(context, request.projects)
     if len(request.held) > MAX_COPIED_DAYS or len(request.cursor) > MAX_CURSOR_BYTES:
         raise InputError(f"a follower may hold {MAX_COPIED_DAYS:,} days and a cursor that this service gave")
-    held = {each.day: each for each in request.held}
-    if not all(FIRST_DAY <= day <= LAST_DAY for day in held):
-        raise InputError("a held day is before 1970 or after 9999")
+    copied = {digest.day: digest for digest in request.held}
+    if not all(FIRST_DAY <= day <= LAST_DAY for day in copied):
+        raise InputError("a copied day is before 1970 or after 9999")
     if projects is not None and not projects:
         raise AccessError(f"{context.caller.name} may see none of the projects that it follows")
-    me, pseudonyms = identity(books), gets_pseudonyms(context, settings, request.pseudonyms)
+    installation, pseudonyms = identity(books), gets_pseudonyms(context, settings, request.pseudonyms)
     scope = Scope(projects=tuple(sorted(projects or ())))
-    plan = plan_round(books, request.cursor, [me.id, scope.projects, request.jobs, pseudonyms], held)
-    catalogue = catalogue_of(books, me.id, projects, with_grants=True)
+    plan = plan_round(
+        books, request.cursor, [installation.id, scope.projects, request.jobs, pseudonyms], copied
+    )
+    catalogue = catalogue_of(books, installation.id, projects, with_grants=True)
     catalogue.pseudonyms = pseudonyms
     yield wire.FollowChangesResponse(
         start=wire.RoundStart(format_version=FORMAT_VERSION, catalogue=catalogue)
     )
-    rename: Rename = cache(me.pseudonym) if pseudonyms else str
-    days = _days(books.store, scope, plan, held)
+    rename: Rename = cache(installation.pseudonym) if pseudonyms else str
+    days = _days(books.store, scope, plan, copied)
     for day, lines in _lines(books.store, scope, days, rename):
-        theirs = held.get(day)
+        copied_digest = copied.get(day)
         digest = wire.DayDigest(day=day, totals=_digest(lines))
-        same = (theirs.totals, bool(theirs.jobs)) == (digest.totals, request.jobs) if theirs else not lines
-        if same and not (request.jobs and lines and plan.looks_closely(day)):
+        same = (
+            (copied_digest.totals, bool(copied_digest.jobs)) == (digest.totals, request.jobs)
+            if copied_digest
+            else not lines
+        )
+        if same and not (request.jobs and lines and plan.compares_jobs(day)):
             continue
         jobs = _jobs(books.store, scope, day, rename) if request.jobs and lines else []
         digest.jobs = _digest(jobs) if request.jobs else b""
-        if digest != theirs:
+        if digest != copied_digest:
             yield from (wire.FollowChangesResponse(piece=piece) for piece in _pieces(digest, lines, jobs))
     yield wire.FollowChangesResponse(
         end=wire.RoundEnd(cursor=plan.cursor, days_compared=len(days), after_erasure=plan.after_erasure)
     )
 
 
-def _days(store: Store, scope: Scope, plan: RoundPlan, held: dict[int, wire.DayDigest]) -> list[int]:
-    """Latest first. Those that only the follower has are among them: their totals have fallen to zero."""
-    days = {*plan.named, *(day for day, digest in held.items() if not digest.totals)}
+def _days(store: Store, scope: Scope, plan: RoundPlan, copied: dict[int, wire.DayDigest]) -> list[int]:
+    """Returns the days to compare, latest first, including those whose totals have fallen to zero here."""
+    days = {*plan.corrected_days, *(day for day, digest in copied.items() if not digest.totals)}
     for first, last in (
         (plan.since, LAST_DAY),
         (plan.audit.first_day, min(plan.audit.last_day, plan.since - 1)),
     ):
         if first <= last:
-            days |= {day for day in held if first <= day <= last}
+            days |= {day for day in copied if first <= day <= last}
             days |= {
                 int(day) for (day,) in store.totals(replace(scope, first_day=first, last_day=last), ["day"])
             }
@@ -92,7 +98,7 @@ def _lines(
             if line.day in month:
                 month[line.day].append((line._replace(user=rename(line.user)), sums))
         for day, lines in month.items():
-            yield day, [_line(*each) for each in sorted(lines)]
+            yield day, [_line(key, sums) for key, sums in sorted(lines)]
 
 
 def _line(line: DailyTotalKey, sums: Sums) -> wire.DayLine:

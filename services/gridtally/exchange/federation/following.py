@@ -1,11 +1,11 @@
-"""The follower's side of the feed. Cut short at any line, it loses only the day that it was writing."""
+"""Follows a peer's feed. An interruption at any point loses only the day that was being written."""
 
 from collections.abc import Iterable, Iterator
 
-from gridtally.exchange.federation import gathering
 from gridtally.exchange.federation.catalogues import check_catalogue, covered
 from gridtally.exchange.federation.copies import PeerCopy, update_peer
 from gridtally.exchange.federation.feed import FORMAT_VERSION
+from gridtally.exchange.federation.gathering import ask_identity, connect_to_peer
 from gridtally.exchange.federation.identity import identity
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.books import Books
@@ -19,14 +19,15 @@ MAX_DAY_BYTES = 2**29
 def sync(
     books: Books, settings: FederationSettings, name: str, *, full: bool = False
 ) -> wire.SyncPeerResponse:
-    """One whole round, in as many streams as it takes while each brings days that it had not brought."""
+    """Brings a peer's copy up to date.
+
+    It reconnects after a broken stream if that stream brought new days.
+    """
     counts, received = wire.SyncPeerResponse(), set[int]()
     try:
-        # A peer that hangs is so noticed in seconds, not when its stream is cut.
-        if isinstance(
-            greeting := gathering.ask_identity(settings.peers[name], settings.deadline_seconds),
-            GridtallyError,
-        ):
+        # Asking who the peer is first shows within seconds if it hangs.
+        greeting = ask_identity(settings.peers[name], settings.deadline_seconds)
+        if isinstance(greeting, GridtallyError):
             raise greeting
         update_peer(books.store, name, installation=greeting.installation)
         while True:
@@ -62,11 +63,11 @@ def _round(
         cursor=b"" if full else head.cursor,
         held=[wire.DayDigest(day=d.day) if full and d.day not in received else d for d in copy.digests()],
     )
-    with gathering.connect_to_peer(peer) as connection:
+    with connect_to_peer(peer) as connection:
         changes = connection.stream(request, wire.FollowChangesResponse, settings.stream_seconds)
         catalogue = _catalogue(books, name, head, next(changes, wire.FollowChangesResponse()).start)
         if _terms(catalogue) != _terms(head.catalogue):
-            # Until the round is whole, the copy is of neither the old terms nor the new.
+            # Until the round is complete, the copy matches neither the old catalogue nor the new one.
             copy.set_head(wire.StoredCopy(catalogue=catalogue))
         for change in _whole_days(changes):
             if isinstance(change, wire.RoundEnd):
@@ -95,13 +96,13 @@ def _catalogue(books: Books, name: str, head: wire.StoredCopy, start: wire.Round
         check_catalogue(start.catalogue)
     except ValueError as error:
         raise GridtallyError(f"its feed cannot be used: {error}") from None
-    theirs = start.catalogue.installation
-    if theirs == identity(books).id:
+    peer_id = start.catalogue.installation
+    if peer_id == identity(books).id:
         raise GridtallyError("it is this very installation, or was restored from a backup of it")
-    if head.catalogue.installation not in ("", theirs):
+    if head.catalogue.installation not in ("", peer_id):
         # Following it would replace the whole copy, and a wrong address is the likelier cause.
         raise GridtallyError(
-            f"it is now installation {theirs}, and the copy is of {head.catalogue.installation}; "
+            f"it is now installation {peer_id}, and the copy is of {head.catalogue.installation}; "
             f"if that is right, run `gridtally peers forget {name}`"
         )
     return start.catalogue

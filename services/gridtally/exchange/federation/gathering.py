@@ -1,4 +1,4 @@
-"""Asking this installation and its peers at once, who in turn ask theirs."""
+"""Collects the parts of a report from this installation and its peers, who in turn ask theirs."""
 
 import logging
 import time
@@ -28,7 +28,7 @@ from gridtally_probe.wire.federation_pb2 import GetPartsRequest, GetPartsRespons
 
 MAX_HOPS = 4
 ONWARD_SHARE = 0.7
-"""Of its time, what an installation gives a peer to ask further, so that it still hears who failed."""
+"""A peer gets this share of the remaining time to ask its own peers, so it can still report who failed."""
 STALE_ROUNDS = 12
 NO_LOGINS = "tells no logins, so it cannot be asked about a user"
 
@@ -39,12 +39,12 @@ def get_parts(
     context: RequestContext, settings: FederationSettings, request: GetPartsRequest
 ) -> GetPartsResponse:
     check_questions(request.questions)
-    limited_names([*request.heard, *request.failed])  # Refuses too many.
-    me, pseudonyms = identity(context.books), gets_pseudonyms(context, settings, request.pseudonyms)
+    limited_names([*request.heard, *request.failed])  # This raises if there are too many names.
+    installation, pseudonyms = identity(context.books), gets_pseudonyms(context, settings, request.pseudonyms)
     if pseudonyms and _names_users(request):
         # The answer would show whose pseudonym is whose.
-        response = GetPartsResponse(installation=me.id)
-        response.absences.add(installation=me.id, cause=NO_LOGINS)
+        response = GetPartsResponse(installation=installation.id)
+        response.absences.add(installation=installation.id, cause=NO_LOGINS)
         return response
     relayed = {name: peer for name, peer in settings.peers.items() if peer.relay and request.seconds > 0}
     response = gather(
@@ -53,10 +53,10 @@ def get_parts(
         shared_projects(context, request.projects),
         request,
         min(request.seconds, settings.deadline_seconds),
-        me.id,
+        installation.id,
     )
     for part in response.parts if pseudonyms else ():
-        pseudonymise(part, request.questions, me.pseudonym)
+        pseudonymise(part, request.questions, installation.pseudonym)
     return response
 
 
@@ -67,7 +67,7 @@ def gather_for_report(
     request: GetPartsRequest,
     seconds: float,
 ) -> GetPartsResponse:
-    """For a report of this installation's own. Without peers it needs no id, and writes none."""
+    """Collects the parts for a local report. Without peers, it creates no installation id."""
     return gather(books, settings, projects, request, seconds, identity(books).id if settings.peers else "-")
 
 
@@ -77,19 +77,19 @@ def gather(
     projects: Projects,
     request: GetPartsRequest,
     seconds: float,
-    me: str,
+    installation_id: str,
 ) -> GetPartsResponse:
-    ids = {name: each.installation for name, each in known_peers(books.store, list(settings.peers)).items()}
+    ids = {name: known.installation for name, known in known_peers(books.store, list(settings.peers)).items()}
     peers = {
         name: peer
         for name, peer in settings.peers.items()
         if ids[name] not in request.heard and within(projects, peer.projects) != frozenset()
     }
-    # A peer that is listed here is heard through this installation's own token, never through another's.
-    heard = {*request.heard, me, *filter(None, (ids[name] for name in peers))}
-    response = GetPartsResponse(installation=me)
+    # A directly listed peer is asked with this installation's token, and never through another peer.
+    heard = {*request.heard, installation_id, *filter(None, (ids[name] for name in peers))}
+    response = GetPartsResponse(installation=installation_id)
     with ThreadPoolExecutor(len(peers) or 1) as pool:
-        asked = {
+        futures = {
             name: pool.submit(
                 _parts_or_cause,
                 peer,
@@ -99,8 +99,8 @@ def gather(
             for name, peer in peers.items()
             if peer.query and name not in request.failed and request.hops < MAX_HOPS
         }
-        response.parts.append(_local_part(books, me, projects, request))
-        outcomes = {name: future.result() for name, future in asked.items()}
+        response.parts.append(_local_part(books, installation_id, projects, request))
+        outcomes = {name: future.result() for name, future in futures.items()}
     for name, outcome in outcomes.items():
         if not isinstance(outcome, str) and outcome.installation != ids[name]:
             ids[name] = outcome.installation
@@ -136,7 +136,7 @@ def _request_for_peer(
 
 
 def _parts_or_cause(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsResponse | str:
-    """Users read the cause, so it names no address or file."""
+    """Returns the peer's parts, or why it gave none. Users read the cause, so it names no address or file."""
     start = time.monotonic()
     outcome = request_parts(peer, request, seconds)
     if isinstance(outcome, UnavailableError):
@@ -163,7 +163,7 @@ def _add_peer_parts(
     for part in outcome.parts:
         if not (part.route and part.catalogue.installation in heard):
             part.route = f"{name}/{part.route}".removesuffix("/")
-            # Whatever it sent, it speaks only for the projects that it was asked about.
+            # A peer counts only for the projects that it was asked about, whatever it sent.
             part.catalogue.CopyFrom(narrowed(part.catalogue, allowed, with_grants))
             response.parts.append(part)
     for absence in outcome.absences:
@@ -172,11 +172,11 @@ def _add_peer_parts(
             response.absences.append(absence)
 
 
-def _local_part(books: Books, me: str, projects: Projects, request: GetPartsRequest) -> PeerPart:
+def _local_part(books: Books, installation_id: str, projects: Projects, request: GetPartsRequest) -> PeerPart:
     live, users = source_states(books), books.policy().registry.users
-    complete = [each.heartbeat.complete_until for each in live if each.state != "retired"]
+    complete = [source.heartbeat.complete_until for source in live if source.state != "retired"]
     part = PeerPart(
-        catalogue=catalogue_of(books, me, projects, request.with_grants),
+        catalogue=catalogue_of(books, installation_id, projects, request.with_grants),
         answers=[answer(books.store, question, projects) for question in request.questions],
         warnings=stale_source_warnings(books, live),
         updated_time=min(filter(None, complete), default=books.now()),
@@ -205,7 +205,7 @@ def _copied_part(books: Books, name: str, projects: Projects, request: GetPartsR
 def _copy_problem(
     books: Books, settings: FederationSettings, copy: PeerPart | None, request: GetPartsRequest
 ) -> str:
-    """For a peer that is only followed."""
+    """Says what is wrong with the copy of a peer that is followed but not queried, if anything."""
     if not copy:
         return "has no copy here that tells logins" if _names_users(request) else "has not been copied yet"
     stale = books.now() - copy.copied_time > max(STALE_ROUNDS * settings.sync_seconds, 3600)
@@ -217,14 +217,14 @@ def _names_users(request: GetPartsRequest) -> bool:
 
 
 def connect_to_peer(peer: Peer) -> Connection:
-    """Reads the files anew each time, so that a new token or certificate needs no restart."""
+    """Connects to a peer. It reads the files every time, so a new token or certificate needs no restart."""
     tls = Tls(peer.ca_file, peer.cert_file, peer.key_file, peer.server_name) if peer.uses_tls else None
     token = read_secret(peer.token_file, "peer's token")
     return Connection(peer.address, token, tls, allow_cleartext_token=peer.allow_cleartext_token)
 
 
 def request_parts(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPartsResponse | GridtallyError:
-    """A fault is returned: one peer's must not end a report."""
+    """Returns the peer's checked answer. An error is returned, so that one peer cannot end a report."""
     try:
         with connect_to_peer(peer) as connection:
             response = connection.call(request, GetPartsResponse, seconds)
@@ -239,5 +239,5 @@ def request_parts(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPa
 
 
 def ask_identity(peer: Peer, seconds: float) -> GetPartsResponse | GridtallyError:
-    """Asks only who it is."""
+    """Asks the peer only who it is."""
     return request_parts(peer, GetPartsRequest(projects=peer.projects, pseudonyms=peer.pseudonyms), seconds)

@@ -1,4 +1,4 @@
-"""Which installation this is, and what it tells a caller."""
+"""Keeps this installation's id, and decides which projects and logins a peer may see."""
 
 import hmac
 import secrets
@@ -20,10 +20,10 @@ from gridtally.ledger.visibility import visible_projects
 INSTALLATION = "installation"
 FORMAT_VERSION = 1
 _DRAFT = "draft"
-"""The one place where processes that start together agree. It sorts after the dated ones."""
+"""Processes that start together agree on an id by writing this document. It sorts after the dated ones."""
 
 Projects = frozenset[str] | None
-"""None: all."""
+"""This is a set of project names, or None for all projects."""
 
 
 class Identity(NamedTuple):
@@ -35,9 +35,9 @@ class Identity(NamedTuple):
 
 
 def identity(books: Books) -> Identity:
-    """Made on first use, and kept in the books, so that a restored backup is the same installation.
+    """Returns the installation's identity, which is created on first use and restored with a backup.
 
-    Empty books may have made one before they were restored into, so the oldest counts.
+    An empty installation may have created one before a restore, so the oldest counts.
     """
     while True:
         doc = next(books.store.scan(INSTALLATION), None)
@@ -47,14 +47,14 @@ def identity(books: Books) -> Identity:
                 INSTALLATION, [Doc(_DRAFT, msgspec.json.encode(fresh | {"format_version": FORMAT_VERSION}))]
             )
             continue
-        held = msgspec.json.decode(doc.body)
+        stored = msgspec.json.decode(doc.body)
         if doc.id != _DRAFT:
-            return Identity(held["id"], bytes.fromhex(held["key"]))
-        books.store.put(INSTALLATION, [Doc(f"{held['made']:020}", doc.body)])
+            return Identity(stored["id"], bytes.fromhex(stored["key"]))
+        books.store.put(INSTALLATION, [Doc(f"{stored['made']:020}", doc.body)])
 
 
 def within(projects: Projects, wanted: Iterable[str]) -> Projects:
-    """Those of `projects` that are wanted. Wanting none in particular is wanting all."""
+    """Returns those of `projects` that are wanted. An empty `wanted` means all of them."""
     chosen = frozenset(wanted)
     if not chosen:
         return projects
@@ -62,7 +62,7 @@ def within(projects: Projects, wanted: Iterable[str]) -> Projects:
 
 
 def shared_projects(context: RequestContext, asked: Iterable[str]) -> Projects:
-    """A peer asks everyone about its caller's projects, so one that it may not see is no fault."""
+    """Returns the requested projects that the peer may see, and silently leaves out the others."""
     return within(visible_projects(context), limited_names(asked))
 
 

@@ -1,12 +1,12 @@
-"""What an operator does with peers."""
+"""Lists, syncs and forgets peers, and lists the jobs that were copied from them."""
 
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from gridtally.exchange.federation import gathering
 from gridtally.exchange.federation.catalogues import narrowed
 from gridtally.exchange.federation.copies import PEER, PeerCopy, known_peers, update_peer
 from gridtally.exchange.federation.following import sync
+from gridtally.exchange.federation.gathering import ask_identity
 from gridtally.exchange.federation.identity import identity
 from gridtally.exchange.federation.settings import FederationSettings, Peer
 from gridtally.ledger.books import Books
@@ -53,10 +53,10 @@ def list_peers(
 
 
 def identify_new_peers(books: Books, settings: FederationSettings) -> None:
-    """A peer whose id is known is asked only once in a report, however many others list it too."""
+    """Learns the ids of new peers, so that a report asks a peer only once even if others list it too."""
     known = known_peers(books.store, list(settings.peers))
-    strangers = {name: peer for name, peer in settings.peers.items() if not known[name].installation}
-    _ask_identities(books, strangers, settings.deadline_seconds)
+    new_peers = {name: peer for name, peer in settings.peers.items() if not known[name].installation}
+    _ask_identities(books, new_peers, settings.deadline_seconds)
 
 
 def _ask_identities(
@@ -64,7 +64,7 @@ def _ask_identities(
 ) -> dict[str, wire.GetPartsResponse | GridtallyError]:
     with ThreadPoolExecutor(len(peers) or 1) as pool:
         greetings = dict(
-            zip(peers, pool.map(lambda p: gathering.ask_identity(p, seconds), peers.values()), strict=True)
+            zip(peers, pool.map(lambda p: ask_identity(p, seconds), peers.values()), strict=True)
         )
     for name, greeting in greetings.items():
         if not isinstance(greeting, GridtallyError):

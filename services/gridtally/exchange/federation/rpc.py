@@ -1,3 +1,5 @@
+"""Routes the RPCs that peers call, and those that manage peers."""
+
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +16,9 @@ def _route(
     *,
     reads_charges: bool = False,
 ) -> Route:
-    return Route(lambda call, request: answer(call, settings_of(call), request), roles, reads_charges)
+    return Route(
+        lambda context, request: answer(context, settings_of(context), request), roles, reads_charges
+    )
 
 
 ROUTES = {

@@ -1,4 +1,4 @@
-"""Which way a report goes. One that stays at home loads nothing more, and costs what it did without peers."""
+"""Sends a report to the local totals or to the federation, whose code is loaded only when it is needed."""
 
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.balances import queries as balances
@@ -14,8 +14,8 @@ def settings_of(context: RequestContext) -> FederationSettings:
 def _federation_needed(
     context: RequestContext, request: query.GetUsageRequest | query.GetBalancesRequest
 ) -> FederationSettings | None:
-    if request.federated and (given := settings_of(context)).peers:
-        return given
+    if request.federated and (settings := settings_of(context)).peers:
+        return settings
     return FederationSettings() if request.normalised else None
 
 

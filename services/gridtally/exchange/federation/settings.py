@@ -1,4 +1,4 @@
-"""The `federation` section: the other installations that this one asks or follows."""
+"""Defines the `federation` section of the settings: the installations that this one asks or follows."""
 
 from typing import Annotated, Literal, Self
 
@@ -14,28 +14,28 @@ MAX_PEERS = 100
 
 class Peer(StrictModel):
     address: Annotated[str, Field(max_length=300)]
-    """HOST:PORT of its gRPC service."""
+    """The peer's gRPC service listens on this HOST:PORT."""
     token_file: str
-    """Holds a token of the role `peer`, made there."""
+    """This file holds a token of the role `peer`, which was created at the peer."""
     tls: bool = False
-    """Implied by a CA or certificate file."""
+    """The connection uses TLS. A CA file or a certificate file also turns it on."""
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
     server_name: str | None = None
     allow_cleartext_token: bool = False
     query: bool = True
-    """Ask it for each report. Otherwise reports use the copy."""
+    """Every report asks the peer. If this is off, reports use the copy."""
     follow: Annotated[Literal["summaries", "jobs"], AnyCase] | None = None
-    """Keep a copy of its daily totals, or of its jobs too."""
+    """This installation keeps a copy of the peer's daily totals (`summaries`), or of its `jobs` too."""
     projects: Annotated[Names, Field(max_length=5000)] = ()
-    """Default: all that the token may see."""
+    """Only these projects are requested. The default is all that the token may see."""
     pseudonyms: bool = False
-    """Ask it not to send logins."""
+    """The peer is asked to send pseudonyms instead of logins."""
     relay: bool = True
-    """Pass its figures on to the peers that ask this installation."""
+    """The peer's figures are passed on to the peers that ask this installation."""
     owns: Names = ()
-    """Sites that count from it, whoever else claims them."""
+    """These sites are counted from this peer, even if another installation claims them."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:
@@ -60,13 +60,13 @@ class Peer(StrictModel):
 class FederationSettings(StrictModel):
     peers: Annotated[dict[PeerName, Peer], Field(max_length=MAX_PEERS)] = Field(default_factory=dict)
     deadline_seconds: float = Field(default=6, gt=0, le=240)
-    """The longest that a report waits for peers."""
+    """A report waits at most this long for peers."""
     sync_seconds: int = Field(default=300, ge=1)
-    """Between a server's rounds of each feed that it follows."""
+    """A server updates the copy of every followed peer at this interval."""
     stream_seconds: int = Field(default=900, ge=1, le=86_400)
-    """A feed's stream is cut after this long, and taken up again if it brought anything."""
+    """A feed's stream is cut after this long, and opened again if it brought anything."""
     pseudonyms_for: Names = ()
-    """Names of tokens, or patterns of them, whose holders never get logins from here."""
+    """Callers whose token names match these patterns get pseudonyms instead of logins."""
 
     @model_validator(mode="after")
     def _one_owner(self) -> Self:

@@ -1,7 +1,8 @@
-"""The grants of several installations as one list, in which a shared grant stands once."""
+"""Pools the grants of several installations, so that a grant that they share counts once."""
 
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 
 from gridtally.exchange.federation.combining import CombinedParts, Contribution
 from gridtally.ledger.balances.rules import Period, days_needed, detailed_balance
@@ -14,39 +15,43 @@ from gridtally.values.parsing import parse_number
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.federation_pb2 import PeerGrant, PeerQuestion
 
-Holding = tuple[Contribution, PeerGrant]
 Allocation = tuple[str, str]
-"""A project and a category."""
+"""An allocation is identified by a project and a category."""
+
+
+class Holding(NamedTuple):
+    source: Contribution
+    grant: PeerGrant
 
 
 class GrantPool:
-    """A grant's owner is the installation that recorded it first, so it is the same whoever asks."""
+    """Holds the grants of all installations. A grant has the terms of the one that recorded it first."""
 
-    def __init__(self, union: CombinedParts) -> None:
+    def __init__(self, combined: CombinedParts) -> None:
         holdings = [
-            (voice, grant)
-            for voice in union.voices
-            for grant in voice.part.catalogue.grants
-            if voice.speaks_for(grant.project)
+            Holding(source, grant)
+            for source in combined.contributions
+            for grant in source.part.catalogue.grants
+            if source.counts_for(grant.project)
         ]
-        holdings.sort(key=lambda each: (each[1].recorded_time, each[0].installation, each[1].age))
+        holdings.sort(key=lambda item: (item.grant.recorded_time, item.source.installation, item.grant.age))
         self._holdings: dict[Allocation, dict[str, list[Holding]]] = {}
-        for voice, grant in holdings:
+        for source, grant in holdings:
             by_id = self._holdings.setdefault((grant.project, grant.category), {})
-            by_id.setdefault(grant.id, []).append((voice, grant))
+            by_id.setdefault(grant.id, []).append(Holding(source, grant))
 
     def grants(self, allocation: Allocation, owners: dict[str, str] | None = None) -> list[BookedGrant]:
-        """In the order in which they are spent. `owners` gives each site's installation.
+        """Returns the grants in the order in which they are spent. `owners` maps sites to installations.
 
         A grant that names no sites is valid at those of the installations that hold it, and of those that
         hold no grant of their own for this project and category.
         """
         by_id = self._holdings.get(allocation, {})
-        granting = {voice.installation for holdings in by_id.values() for voice, _ in holdings}
+        granting = {source.installation for holdings in by_id.values() for source, _ in holdings}
         grants = []
         for age, holdings in enumerate(by_id.values()):
-            others = granting - {voice.installation for voice, _ in holdings}
-            sites: Sequence[str] = holdings[0][1].sites
+            others = granting - {source.installation for source, _ in holdings}
+            sites: Sequence[str] = holdings[0].grant.sites
             if owners and others and not sites:
                 # No site has an empty name, and no sites at all would mean every one.
                 sites = ["", *(site for site, owner in owners.items() if owner not in others)]
@@ -54,16 +59,16 @@ class GrantPool:
         return sorted(grants, key=lambda grant: (-grant.terms.priority, grant.last_day, grant.age))
 
     def disputes(self, allocation: Allocation, grant_ids: Iterable[str]) -> list[str]:
-        found = []
+        warnings = []
         for name in grant_ids:
             (owner, terms), *others = self._holdings[allocation][name]
-            found += [
-                f"grant {name} has other terms at {voice.name} than at {owner.name}, "
+            warnings += [
+                f"grant {name} has other terms at {source.name} than at {owner.name}, "
                 "which recorded it first and whose terms count"
-                for voice, grant in others
+                for source, grant in others
                 if _terms(grant) != _terms(terms)
             ]
-        return found
+        return warnings
 
 
 def _terms(grant: PeerGrant) -> tuple[object, ...]:
@@ -71,27 +76,34 @@ def _terms(grant: PeerGrant) -> tuple[object, ...]:
 
 
 def _merge_grant(copies: Sequence[PeerGrant], age: int, sites: Iterable[str]) -> BookedGrant:
-    """Hours may have been transferred out of it at any installation that holds it."""
-    own = copies[0]
-    transfers = {each.id: (each.day, each.millis) for grant in reversed(copies) for each in grant.transfers}
+    """Merges the installations' copies of one grant, with the transfers that any of them has recorded."""
+    first = copies[0]
+    transfers = {
+        transfer.id: (transfer.day, transfer.millis)
+        for grant in reversed(copies)
+        for transfer in grant.transfers
+    }
     terms = Grant.model_construct(
-        id=own.id,
-        project=own.project,
-        category=own.category,
-        hours=Decimal(own.face_millis) / MILLIS_PER_HOUR,
-        start=day_date(own.first_day),
-        end=day_date(own.last_day),
-        priority=own.priority,
+        id=first.id,
+        project=first.project,
+        category=first.category,
+        hours=Decimal(first.face_millis) / MILLIS_PER_HOUR,
+        start=day_date(first.first_day),
+        end=day_date(first.last_day),
+        priority=first.priority,
         sites=tuple(sites),
     )
-    ceiling = parse_number(own.ceiling_percent)
+    ceiling = parse_number(first.ceiling_percent)
     return BookedGrant(
-        terms, age, None, ceiling, own.face_millis, own.recorded_time, tuple(sorted(transfers.values()))
+        terms, age, None, ceiling, first.face_millis, first.recorded_time, tuple(sorted(transfers.values()))
     )
 
 
 def spending_questions(pool: GrantPool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
-    """A few questions, for more days than some projects need, cost less than one for each project."""
+    """Returns the questions for daily spending.
+
+    A few broad questions cost less than one for every project.
+    """
     groups: dict[tuple[str, bool, bool], dict[str, Period]] = {}
     for project, category in allocations:
         period = days_needed(pool.grants((project, category)), day)
@@ -109,14 +121,14 @@ def spending_questions(pool: GrantPool, allocations: Sequence[Allocation], day: 
 
 
 def user_questions(pool: GrantPool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
-    """By day only where a grant that is not in the balance may have paid for part of its period."""
+    """Returns the questions for usage by user, split by day only if other grants overlap the period."""
     groups: dict[tuple[str, Period, bool], list[str]] = {}
     for project, category in allocations:
         grants = pool.grants((project, category))
-        now = detailed_balance(grants, [], day)
-        first, last = now.period
-        daily = sum(g.first_day <= last and g.last_day >= first for g in grants) > len(now.grants)
-        groups.setdefault((category, now.period, daily), []).append(project)
+        detail = detailed_balance(grants, [], day)
+        first, last = detail.period
+        daily = sum(g.first_day <= last and g.last_day >= first for g in grants) > len(detail.grants)
+        groups.setdefault((category, detail.period, daily), []).append(project)
     return [
         PeerQuestion(selection=selection, by=["user", "day"] if daily else ["user"])
         for (category, period, daily), projects in groups.items()

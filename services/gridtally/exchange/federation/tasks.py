@@ -1,4 +1,4 @@
-"""Following peers' feeds. Each has a thread, so that a slow one holds up no other."""
+"""Follows the feeds of peers. Every feed has its own thread, so that a slow one holds up no other."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""Usage over all installations, and in normalised units."""
+"""Reports usage over all installations, and in normalised units."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -20,14 +20,14 @@ from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.federation_pb2 import GetPartsRequest, PeerQuestion
 
 MAX_ROWS = 200_000
-"""Counted by site."""
+"""A report has at most this many rows, where a row counts once for every site in it."""
 
 
 @dataclass
 class _SiteUsage:
     sums: Sums = field(default_factory=Sums)
     charges: Counter[tuple[str, str]] = field(default_factory=Counter)
-    """By site and category."""
+    """These are the charges by site and category."""
 
 
 def pooled_usage(
@@ -37,18 +37,18 @@ def pooled_usage(
     scopes = usage_scopes(context, scope)
     split = list(dict.fromkeys([*ALWAYS_BY, "category", "secondary", *by]))
     question = PeerQuestion(selection=request.selection, by=split[len(ALWAYS_BY) :])
-    # Apart, since a peer that hides logins refuses any request that names one.
-    unions = [
+    # Every scope is asked for separately, because a peer that hides logins refuses a request that names one.
+    answers = [
         _ask(context, settings, question, part, settings.deadline_seconds / len(scopes)) for part in scopes
     ]
-    union = unions[0]
+    combined = answers[0]
     rows = _usage_by_row_and_site(
-        unions, [split.index(name) for name in by], "category" in by or len(scope.categories) == 1
+        answers, [split.index(name) for name in by], "category" in by or len(scope.categories) == 1
     )
     if sum(map(len, rows.values())) > MAX_ROWS:
         raise InputError(f"the answer would have more than {MAX_ROWS:,} rows; choose a shorter period")
-    normaliser = Normaliser(union.factors) if request.normalised else None
-    warnings = dict.fromkeys(text for part in unions for text in part.warnings(context.books.now()))
+    normaliser = Normaliser(combined.factors) if request.normalised else None
+    warnings = dict.fromkeys(text for part in answers for text in part.warnings(context.books.now()))
     response = query.GetUsageResponse(warnings=[*warnings, *own_usage_warnings(context, scopes)])
     for key, sites in sorted(rows.items()) or ([] if by else [((), {})]):
         row = _row(key, sites.values(), normaliser)
@@ -56,7 +56,7 @@ def pooled_usage(
             row.sites.extend(_row([site], [sites[site]], normaliser) for site in sorted(sites))
         response.rows.append(row)
     if settings.peers:
-        response.coverage.CopyFrom(union.coverage())
+        response.coverage.CopyFrom(combined.coverage())
     if normaliser:
         response.normalised_units.extend(normaliser.units)
         response.warnings.extend(normaliser.warnings())
@@ -79,26 +79,26 @@ def _ask(
 
 
 def _usage_by_row_and_site(
-    unions: Iterable[CombinedParts], places: list[int], by_category: bool
+    answers: Iterable[CombinedParts], indexes: list[int], by_category: bool
 ) -> dict[tuple[str, ...], dict[str, _SiteUsage]]:
-    """A job that is charged to several categories counts in each of them, and once overall."""
+    """Adds up the totals. A job of several categories counts in every one of them, but once overall."""
     rows: dict[tuple[str, ...], dict[str, _SiteUsage]] = {}
-    for keys, sums in (row for union in unions for row in union.totals(0)):
+    for keys, sums in (row for combined in answers for row in combined.totals(0)):
         _, site, category, secondary, *_ = keys
-        sites = rows.setdefault(tuple(keys[place] for place in places), {})
-        tally = sites.get(site) or sites.setdefault(site, _SiteUsage())
-        tally.charges[site, category] += sums.charged_millis
+        sites = rows.setdefault(tuple(keys[index] for index in indexes), {})
+        usage = sites.get(site) or sites.setdefault(site, _SiteUsage())
+        usage.charges[site, category] += sums.charged_millis
         if by_category:
-            tally.sums = added(tally.sums, sums)
+            usage.sums = added(usage.sums, sums)
         elif not secondary:
-            tally.sums = added(tally.sums, sums._replace(charged_millis=0, refunded_millis=0))
+            usage.sums = added(usage.sums, sums._replace(charged_millis=0, refunded_millis=0))
     return rows
 
 
-def _row(keys: Iterable[str], tallies: Iterable[_SiteUsage], normaliser: Normaliser | None) -> query.UsageRow:
-    whole = _SiteUsage()
-    for tally in tallies:
-        whole.sums = added(whole.sums, tally.sums)
-        whole.charges.update(tally.charges)
-    worth = normaliser.worth(whole.charges) if normaliser else {}
-    return query.UsageRow(keys=keys, normalised_millis=worth, **whole.sums._asdict())
+def _row(keys: Iterable[str], usages: Iterable[_SiteUsage], normaliser: Normaliser | None) -> query.UsageRow:
+    total = _SiteUsage()
+    for usage in usages:
+        total.sums = added(total.sums, usage.sums)
+        total.charges.update(usage.charges)
+    normalised = normaliser.convert(total.charges) if normaliser else {}
+    return query.UsageRow(keys=keys, normalised_millis=normalised, **total.sums._asdict())

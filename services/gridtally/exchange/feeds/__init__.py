@@ -1,1 +1,1 @@
-"""Jobs to and from other accounting systems: APEL, Gratia, AUDITOR, CSV and Parquet."""
+"""Exchanges jobs with other accounting systems, as APEL, Gratia, AUDITOR, CSV or Parquet."""

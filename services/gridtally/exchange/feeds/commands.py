@@ -1,4 +1,4 @@
-"""`gridtally export`: finished jobs, for other accounting systems."""
+"""Defines `gridtally export`, which writes finished jobs for other accounting systems."""
 
 import sys
 from collections.abc import Callable
@@ -15,6 +15,7 @@ from gridtally.cli.output import warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.exchange.feeds.settings import Destination, FeedSettings
 from gridtally.values.amounts import count
+from gridtally.values.days import parse_month
 from gridtally.values.models import describe_errors
 from gridtally_probe.private_files import PRIVATE_FILE
 from gridtally_probe.wire.query_pb2 import Selection
@@ -37,12 +38,12 @@ JOBS = {
 def export() -> None:
     """Print or send a feed: APEL, Gratia, AUDITOR, CSV or Parquet.
 
-    Feeds hold finished jobs, each whole on the UTC day of its end.
+    Feeds hold only finished jobs. A job counts in full on the UTC day on which it ended.
     """
 
 
 def feed_settings(installation: Installation) -> FeedSettings:
-    """Those of this host. Asking a remote service creates no home here."""
+    """Returns this host's feed settings, without creating a home folder when the service is remote."""
     if installation.server and not (installation.settings_file or installation.given_home):
         return FeedSettings()
     return installation.settings.section(FeedSettings) or FeedSettings()
@@ -57,52 +58,51 @@ def _collector(text: str) -> str:
 
 def _options(kind: str) -> list[Callable[[Any], Any]]:
     options = [
-        click.option("--month", metavar="YYYY-MM", help="Jobs that ended in it, by UTC.  [default: all]"),
+        click.option("--month", metavar="YYYY-MM", help="Jobs that ended in this UTC month.  [default: all]"),
         click.option(
             "--file",
             type=click.Path(dir_okay=False),
-            help="Instead of standard output. A new file is private.",
+            help="Write to this file instead of standard output. A new file is private.",
         ),
     ]
     if kind.startswith("apel"):
         options += [
-            click.option("--ssm", "folder", metavar="DIR", help="Into SSM's outgoing folder."),
+            click.option("--ssm", "folder", metavar="DIR", help="Put the messages in SSM's outgoing folder."),
             click.option(
                 "--ssm-layout",
                 "layout",
                 type=click.Choice(["dirq", "directory"]),
                 default="dirq",
                 show_default=True,
-                help="As `path_type` in sender.cfg.",
+                help="The folder's layout, which is `path_type` in SSM's sender.cfg.",
             ),
         ]
     if kind in ("gratia", "auditor"):
         options += [
             click.option("--url", type=Parsed("url", _collector), help="Post to this collector."),
-            click.option("--url-file", metavar="FILE", help="Holds the URL, where that has a secret in it."),
-            click.option("--ca-file", metavar="FILE", help="The authority of the collector's certificate."),
-            click.option("--cert-file", metavar="FILE", help="With --key-file, for mutual TLS."),
-            click.option("--key-file", metavar="FILE"),
+            click.option(
+                "--url-file", metavar="FILE", help="Read the URL from a file, if it contains a secret."
+            ),
+            click.option("--ca-file", metavar="FILE", help="The CA that signed the collector's certificate."),
+            click.option("--cert-file", metavar="FILE", help="The client certificate, for mutual TLS."),
+            click.option("--key-file", metavar="FILE", help="The key of the client certificate."),
         ]
     if kind == "gratia":
-        options.append(click.option("--probe-name", default="gridtally", show_default=True))
+        text = "The name by which the collector knows this sender."
+        options.append(click.option("--probe-name", default="gridtally", show_default=True, help=text))
     if kind in JOBS:
         options.append(click.option("--withhold-users", is_flag=True, help="Leave out logins and job names."))
     else:
-        options.append(
-            click.option("--no-zeroes", is_flag=True, help="Neither remember rows nor zero old ones.")
-        )
+        text = "Do not send zeroes for earlier rows that no longer have jobs, and do not remember rows."
+        options.append(click.option("--no-zeroes", is_flag=True, help=text))
     if kind != "apel-sync":
-        score = click.FloatRange(0.001, 10**6)
-        options.append(
-            click.option("--default-score", type=score, help="Of one CPU of a host that has no score.")
-        )
+        text = "The benchmark score of one CPU, for hosts that have no score."
+        options.append(click.option("--default-score", type=click.FloatRange(0.001, 10**6), help=text))
     return options
 
 
 def _set_period(selection: Selection, month: str | None, kind: str) -> None:
     from gridtally.exchange.feeds.outgoing.feed import month_dates
-    from gridtally.values.days import parse_month
 
     first, last = selection.from_date, selection.to_date
     if month is not None:
@@ -127,7 +127,7 @@ def _export(
     default_score: float | None = None,
     withhold_users: bool = False,
     no_zeroes: bool = False,
-    **where: Any,
+    **destination_options: Any,
 ) -> None:
     from gridtally.atomic_files import whole_file
     from gridtally.exchange.feeds.outgoing.feed import Feed
@@ -135,22 +135,26 @@ def _export(
 
     _set_period(selection, month, kind)
     # An unset shell variable must not choose a destination.
-    if "" in (file, where.get("folder"), where.get("url_file")):
-        raise click.UsageError("the destination is empty")
+    if "" in (file, destination_options.get("folder"), destination_options.get("url_file")):
+        raise click.UsageError("--file, --ssm and --url-file must not be empty")
     settings = feed_settings(installation)
     try:
-        place = Destination(**where)
+        destination = Destination(**destination_options)
         if default_score:
             settings = FeedSettings(**dict(settings) | {"default_score": Decimal(str(default_score))})
     except ValidationError as error:
         raise click.UsageError(describe_errors(error)) from None
-    receivers = [each for each in (place.folder, place.url, place.url_file) if each is not None]
+    receivers = [
+        receiver
+        for receiver in (destination.folder, destination.url, destination.url_file)
+        if receiver is not None
+    ]
     if len(receivers) + (file is not None) > 1:
         raise click.UsageError("give one destination")
-    style = Style(settings, withhold_users, place.probe_name)
+    style = Style(settings, withhold_users, destination.probe_name)
     feed = Feed(installation.client, kind, selection, style, is_sent=bool(receivers), zeroes=not no_zeroes)
     if receivers:
-        click.echo(f"Sent {count(feed.send(place), 'record')}.", err=True)
+        click.echo(f"Sent {count(feed.send(destination), 'record')}.", err=True)
     elif file not in (None, "-"):
         with whole_file(Path(file), mode_if_new=PRIVATE_FILE) as stream:
             feed.write(stream)
@@ -164,8 +168,8 @@ def _export(
 
 
 def _add_command(kind: str, text: str) -> None:
-    def run(installation: Installation, **given: Any) -> None:
-        _export(installation, kind, **given)
+    def run(installation: Installation, **options: Any) -> None:
+        _export(installation, kind, **options)
 
     # A summary of some users or categories would replace the receiver's row for all of them.
     selecting = selection_options(*(("site", "cluster", "project") if kind in SUMMARIES else ()))

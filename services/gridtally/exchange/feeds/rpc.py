@@ -1,3 +1,5 @@
+"""Routes the RPCs that exports use."""
+
 from gridtally.api.routing import AUDITORS, OPERATORS, Route
 from gridtally.exchange.feeds.service import export
 

@@ -1,4 +1,4 @@
-"""Job ids and names as feeds carry them, in both directions."""
+"""Writes and reads the job ids and names that feeds carry."""
 
 import hashlib
 import re
@@ -6,9 +6,9 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 MAX_TEXT = 255
-"""APEL's columns hold no more, and AUDITOR's hardly."""
+"""APEL's columns hold at most this many characters, and AUDITOR's hardly more."""
 
-_OWN_ID = re.compile(r"[\w.-]{1,64}:(.{1,600}):([^:]{1,300}):([0-9]{9,10})(?::[0-9a-f]{1,8})?", re.DOTALL)
+_FEED_ID = re.compile(r"[\w.-]{1,64}:(.{1,600}):([^:]{1,300}):([0-9]{9,10})(?::[0-9a-f]{1,8})?", re.DOTALL)
 
 
 class FeedId(NamedTuple):
@@ -22,22 +22,22 @@ def digest(*parts: object) -> str:
 
 
 def feed_id(site: str, cluster: str, job_id: str, submit_time: int, part: str) -> str:
-    """Distinct across sites, clusters and requeues, and the same each time that the job is sent."""
+    """Returns a job id that is unique across sites, clusters and requeues, and the same in every export."""
     return f"{site}:{cluster}:{job_id.replace(':', '_')}:{submit_time}" + (f":{part}" if part else "")
 
 
 def parse_feed_id(text: str) -> FeedId | None:
-    """What `feed_id` put together, if a Gridtally wrote this id."""
-    found = _OWN_ID.fullmatch(text)
-    return FeedId(found[1], found[2], int(found[3])) if found else None
+    """Returns the parts of an id that `feed_id` made, or None if another system made the id."""
+    match = _FEED_ID.fullmatch(text)
+    return FeedId(match[1], match[2], int(match[3])) if match else None
 
 
 def escaped(text: str, *, ascii_only: bool = False) -> str:
     """Percent-encodes what would end a line or record, be trimmed, or be read as no value."""
     if "%" in text or not text.isprintable() or (ascii_only and not text.isascii()):
         text = "".join(
-            each if each != "%" and each.isprintable() and (each.isascii() or not ascii_only) else quote(each)
-            for each in text
+            char if char != "%" and char.isprintable() and (char.isascii() or not ascii_only) else quote(char)
+            for char in text
         )
     if text.startswith(" ") or text.lower() in ("none", "null"):
         text = f"%{ord(text[0]):02X}{text[1:]}"

@@ -1,4 +1,4 @@
-"""The `feeds` section."""
+"""Defines the `feeds` section of the settings."""
 
 from typing import Annotated, Literal, Self
 
@@ -15,7 +15,7 @@ Spellings = Annotated[Names, Field(min_length=1)]
 
 
 class AuditorNames(StrictModel):
-    """Each site names these for itself. The first name is written; any is read, in any letter case."""
+    """Lists a site's names for AUDITOR's fields. The first is written, and any is read, in any case."""
 
     site: Spellings = ("site_id",)
     cluster: Spellings = ("cluster",)
@@ -33,22 +33,24 @@ class AuditorNames(StrictModel):
 class Destination(StrictModel):
     folder: str | None = None
     layout: Literal["dirq", "directory"] = "dirq"
-    """Of the folder, for APEL messages: `path_type` in SSM's sender.cfg."""
+    """This is the folder's layout for APEL messages, as `path_type` in SSM's sender.cfg."""
     url: str | None = None
     url_file: str | None = None
-    """Holds the URL, where that has a secret in it."""
+    """This file holds the URL. Use it if the URL contains a secret."""
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
     probe_name: Name = "gridtally"
-    """How a Gratia collector knows this sender."""
+    """A Gratia collector knows this sender by this name."""
 
 
 class Target(Destination):
     format: Format
     every_seconds: int = Field(default=3600, ge=1)
     since: Date | None = None
-    """The first day of job ends to send. Default: the start of the month of the first round."""
+    """Jobs that ended on this day or later are sent. The default is the first day of the month in which the
+    feed starts.
+    """
     sites: Names = ()
     clusters: Names = ()
     projects: Names = ()
@@ -56,7 +58,7 @@ class Target(Destination):
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:
-        if [bool(each) for each in (self.folder, self.url, self.url_file)].count(True) != 1:
+        if [bool(place) for place in (self.folder, self.url, self.url_file)].count(True) != 1:
             raise ValueError("give one of `folder`, `url` and `url_file`")
         if not self.folder and self.format not in ("gratia", "auditor"):
             raise InvalidKeyError(
@@ -66,17 +68,17 @@ class Target(Destination):
 
 
 class GratiaProbe(StrictModel):
-    """It proves itself by a secret or a certificate, and must meet every condition that is given."""
+    """Describes a Gratia probe that may post. It must meet every condition that is set here."""
 
     site: Annotated[str, Field(pattern=SITE_NAME)]
     cluster: Name | None = None
-    """Its jobs are held under gratia:CLUSTER. Default: the probe's name."""
+    """The probe's jobs are stored under the cluster gratia:CLUSTER. The default is the probe's name."""
     secret_file: str | None = None
-    """The probe posts to /SECRET/gratia-servlets/rmi."""
+    """This file holds the probe's secret. The probe posts to /SECRET/gratia-servlets/rmi."""
     certificate_name: Name | None = None
-    """The common name of its client certificate."""
+    """The probe's client certificate must have this common name."""
     loopback: bool = False
-    """It must also connect from this host. That proves nothing, since any local user can."""
+    """The probe must also connect from this host. That alone proves nothing, since any local user can."""
 
     @model_validator(mode="after")
     def _not_open(self) -> Self:
@@ -92,24 +94,24 @@ class GratiaProbe(StrictModel):
 class CollectorSettings(StrictModel):
     listen: str = "127.0.0.1:8880"
     probes: Annotated[dict[Name, GratiaProbe], Field(min_length=1)]
-    """By ProbeName."""
+    """These probes may post. The keys are their ProbeName."""
 
 
 class FeedSettings(StrictModel):
     site_names: dict[Name, Name] = Field(default_factory=dict)
-    """A site's name on the grid, where it differs."""
+    """This maps a site to its name on the grid, where that differs."""
     vos: dict[Name, Name] = Field(default_factory=dict)
-    """A project's VO, where it differs."""
+    """This maps a project to its virtual organisation (VO), where that differs."""
     infrastructure: Literal["grid", "local"] = "grid"
     benchmark: Annotated[Literal["hepscore23", "hepspec", "si2k"], AnyCase] = "hepscore23"
-    """What the scores in the registry measure."""
+    """The scores in the registry were measured with this benchmark."""
     default_score: Annotated[Number, Field(gt=0, le=10**6)] | None = None
-    """Of one CPU of a host that has no score."""
+    """This is the benchmark score of one CPU, for hosts that have no score."""
     unknown_cpu_time: Literal["zero", "allocated"] = "zero"
-    """What APEL, which demands a CPU time, is told where the scheduler gave none."""
+    """APEL demands a CPU time, and gets this one where the scheduler gave none."""
     auditor: AuditorNames = Field(default_factory=AuditorNames)
     send: dict[Annotated[str, Field(pattern=SITE_NAME)], Target] = Field(default_factory=dict)
-    """By a name of your choice, under which the server remembers what it has sent."""
+    """The server sends these feeds. It remembers what it has sent under the names that you choose here."""
     collector: CollectorSettings | None = None
 
 

@@ -1,4 +1,4 @@
-"""Feeds that the server sends on a schedule, and the Gratia collector's endpoint."""
+"""Sends feeds on a schedule, and starts the Gratia collector's listener."""
 
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gridtally.api.http import Listener
 
 LISTENER = "collector"
-LOOK_SECONDS = 30
+CHECK_SECONDS = 30
 
 
 def tasks(service: Service) -> list[Task]:
@@ -26,7 +26,7 @@ def tasks(service: Service) -> list[Task]:
     return [
         Task(
             f"feed {name}",
-            min(LOOK_SECONDS, target.every_seconds),
+            min(CHECK_SECONDS, target.every_seconds),
             Schedule(service.books, client, settings, name).send_if_due,
         )
         for name, target in settings.send.items()

@@ -1,1 +1,1 @@
-"""Feeds in: the records of other systems, as usage."""
+"""Reads the records of other accounting systems as usage."""

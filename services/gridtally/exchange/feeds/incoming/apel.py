@@ -1,4 +1,4 @@
-"""APEL job messages, one or many to a file."""
+"""Reads APEL job messages. A file may hold one or many."""
 
 import io
 import re
@@ -36,7 +36,7 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
             content.clear()
             yield reading("apel", options, f"{name}:{first}", raw, partial(_fill, raw, closed))
 
-    source = io.TextIOWrapper(stream, "latin-1")  # For its line ends: the bytes stay as they are.
+    source = io.TextIOWrapper(stream, "latin-1")  # Latin-1 splits lines without changing any byte.
     for line_number, text in enumerate(iter(partial(source.readline, MAX_RECORD_BYTES + 1), ""), 1):
         line = text.encode("latin-1")
         if len(content) + len(line) > MAX_RECORD_BYTES:
@@ -58,7 +58,7 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
 
 def _fields(content: bytes) -> dict[str, str]:
     fields: dict[str, str] = {}
-    # A stray byte in a certificate's name must not cost a job. In a name that is kept, it is refused.
+    # An invalid byte in a certificate's name must not cost a job. In a name that is stored, it is refused.
     for line in filter(str.strip, content.decode(errors="surrogateescape").split("\n")):
         key, colon, value = (part.strip() for part in line.partition(":"))
         if not colon:
@@ -93,7 +93,7 @@ def _fill(content: bytes, closed: bool, draft: Draft) -> NotARun | None:
     if level.startswith("{"):
         pairs = (pair.partition(":") for pair in level.strip("{}").split(","))
         levels = {key.strip().lower(): value for key, _, value in pairs}
-        benchmark = next((each for each in ("hepscore23", "hepspec", "si2k") if each in levels), "")
+        benchmark = next((name for name in ("hepscore23", "hepspec", "si2k") if name in levels), "")
         level = levels.get(benchmark, "")
     draft.scored(benchmark, number("ServiceLevel", level))
     return None

@@ -1,4 +1,4 @@
-"""AUDITOR records: a JSON list, or one record after another."""
+"""Reads AUDITOR records, from a JSON list or one after another."""
 
 import io
 import json
@@ -67,19 +67,19 @@ class AuditorReader:
     def _fill(self, value: object, draft: Draft) -> NotARun | None:
         if isinstance(value, ValueError):
             raise ValueError(f"not valid JSON: {getattr(value, 'msg', 'a number is too long')}")
-        given, names = msgspec.convert(value, _Record, strict=False), self.names
-        meta = {key.lower(): values[0] for key, values in (given.meta or {}).items() if values}
-        components = {each.name.lower(): each for each in given.components or ()}
+        record, names = msgspec.convert(value, _Record, strict=False), self.names
+        meta = {key.lower(): values[0] for key, values in (record.meta or {}).items() if values}
+        components = {component.name.lower(): component for component in record.components or ()}
 
         def text(spellings: Sequence[str]) -> str:
             return _named(meta, spellings) or ""
 
         def amount(spellings: Sequence[str]) -> int | None:
-            return found.amount if (found := _named(components, spellings)) else None
+            return component.amount if (component := _named(components, spellings)) else None
 
-        start = required("start_time", moment("start_time", given.start_time))
-        draft.identify(given.record_id, text(names.site), text(names.cluster), start)
-        end = moment("stop_time", given.stop_time or "")
+        start = required("start_time", moment("start_time", record.start_time))
+        draft.identify(record.record_id, text(names.site), text(names.cluster), start)
+        end = moment("stop_time", record.stop_time or "")
         if end is None:
             return NotARun("still running")
         cores = _named(components, names.cpus)
@@ -91,19 +91,19 @@ class AuditorReader:
         draft.attempt.allocated.memory_mib = amount(names.memory_mib) or 0
         if (used := amount(names.cpu_time)) is not None:
             draft.used(Decimal(used) / (1 if names.cpu_time_unit == "seconds" else 1000))
-        scores = [each for each in cores.scores or () if 0 < each.value < 10**9]
-        if best := max(scores, key=lambda each: each.name.lower() == "hepscore23", default=None):
+        scores = [score for score in cores.scores or () if 0 < score.value < 10**9]
+        if best := max(scores, key=lambda score: score.name.lower() == "hepscore23", default=None):
             draft.scored(best.name, Decimal(str(best.value)))
         draft.detail(meta)
         return None
 
 
-def _named(found: Mapping[str, V], spellings: Sequence[str]) -> V | None:
-    return next((found[name.lower()] for name in spellings if name.lower() in found), None)
+def _named(values: Mapping[str, V], spellings: Sequence[str]) -> V | None:
+    return next((values[name.lower()] for name in spellings if name.lower() in values), None)
 
 
 def _values(stream: BinaryIO, name: str) -> Iterator[tuple[int, str, object]]:
-    """The line, text and value of each record. For a damaged one, the value is the error."""
+    """Yields the line number, text and value of every record. The value of a damaged one is its error."""
     source = io.TextIOWrapper(stream, "utf-8-sig", "surrogateescape")
     text, at, line, lists = "", 0, 1, 0
     opening: re.Pattern[str] | None = None

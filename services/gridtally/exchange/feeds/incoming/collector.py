@@ -1,4 +1,4 @@
-"""The Gratia collector's HTTP endpoint. A probe deletes its records once it reads OK, and only then."""
+"""Serves the Gratia collector's HTTP endpoint. A probe deletes its records only once it reads OK."""
 
 import hmac
 import io
@@ -42,7 +42,7 @@ def collector_app(service: Service, settings: CollectorSettings) -> flask.Flask:
     @app.post(f"/<secret>{GRATIA_PATH}")
     def receive(secret: str = "") -> flask.Response:
         allowed = _allowed_probes(settings, secrets, secret)
-        if not allowed:  # Before a stranger's body is read.
+        if not allowed:  # Unknown senders are refused before the body is read.
             raise AccessError("no probe is allowed to send in this way")
         form = _form()
         name = form.get("from", "")
@@ -51,14 +51,14 @@ def collector_app(service: Service, settings: CollectorSettings) -> flask.Flask:
         command, content = form.get("command", ""), form.get("arg1", "").encode(errors="surrogateescape")
         if command not in ("multiupdate", "update", "URLEncodedUpdate"):
             raise InputError(f"the command {command[:40]!r} is not supported")
-        if content != b"xxx":  # A ping.
+        if content != b"xxx":  # Probes send "xxx" as a ping.
             probe = settings.probes[name]
             _submit_records(service, content, name, ReadOptions(probe.site, UTC, probe.cluster or name))
         return _answer("OK", 200)
 
     @app.errorhandler(Exception)
     def refuse(error: Exception) -> flask.Response:
-        """Also keeps Flask from logging the path, which may hold a secret."""
+        """Answers an error, which also keeps Flask from logging the path and the secret in it."""
         if isinstance(error, RequestEntityTooLarge):
             limits = f"{MAX_POST_BYTES >> 20} MiB and {MAX_POST_RECORDS:,} records"
             return _answer(f"Error: {_TOO_LARGE}: the limits are {limits}", 413)
@@ -91,7 +91,7 @@ def _allowed_probes(settings: CollectorSettings, secrets: dict[str, bytes], secr
 
 
 def _is_from_this_host() -> bool:
-    """A proxy, or a web page in a browser, also connects from loopback, for someone else."""
+    """Tells whether the sender is local, and is not a proxy or a web page acting for someone else."""
     request = flask.request
     if any(
         name in request.headers for name in ("Origin", "Forwarded", "X-Forwarded-For", "X-Real-IP", "Via")
@@ -123,12 +123,14 @@ def _submit_records(service: Service, content: bytes, name: str, options: ReadOp
     now = service.books.now()
 
     def readings() -> Iterator[Reading]:
-        for number, each in enumerate(gratia.read(io.BytesIO(content), f"probe {name}", options), 1):
+        for number, reading in enumerate(gratia.read(io.BytesIO(content), f"probe {name}", options), 1):
             if number > MAX_POST_RECORDS:
                 raise RequestEntityTooLarge
-            if isinstance(each, UsageRecord):  # So that a correction outranks what was sent before it.
-                each.origin, each.observed_time = ORIGIN_PROBE, now
-            yield each
+            if isinstance(reading, UsageRecord):  # A correction then overrides earlier posts.
+                reading.origin, reading.observed_time = ORIGIN_PROBE, now
+            yield reading
 
-    for batch in list(pack_batches(readings(), ReadCounts())):  # All is read first: a refusal books nothing.
+    for batch in list(
+        pack_batches(readings(), ReadCounts())
+    ):  # Everything is read first, so a refusal stores nothing.
         service.submit(batch)

@@ -1,4 +1,4 @@
-"""A usage record in the making, from the fields that all feeds have in common."""
+"""Builds a usage record from the fields that all feeds have in common."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -16,12 +16,12 @@ MAX_RECORD_BYTES = 2**20
 MAX_CLUSTER_BYTES = 200
 TOO_LARGE = f"a record is larger than the limit of {MAX_RECORD_BYTES >> 20} MiB"
 
-# ap.example.org#699399.0#1555621594 from HTCondor; slurm-42 or slurm:alpha.42 from a Slurm collector.
+# This finds the job id in ap.example.org#699399.0#1555621594 (HTCondor), slurm-42 or slurm:alpha.42.
 _SCHEDULERS_ID = re.compile(r"[^#]*#(\d+\.\d+)#\d+|(?:.*[-:]|.*[^\d._][._])?(\d+(?:[._+]\d+)?)")
 
 
 class Draft:
-    """Its methods raise ValueError with the cause."""
+    """Holds a usage record while a reader fills it in. Its methods raise ValueError for a bad value."""
 
     def __init__(self, feed: str, options: ReadOptions) -> None:
         self._feed, self._options = feed, options
@@ -31,21 +31,25 @@ class Draft:
         self.attempt = self.record.attempts.add()
         self._is_escaped = False
         self.is_own = False
-        """A Gridtally wrote it."""
+        """This is true if a Gridtally exported the record."""
 
     def identify(self, job: str, site: str, cluster: str, moment: int, *, is_escaped: bool = True) -> None:
-        """`site`, `job` and `moment` are what tell the job from all others in the feed's own terms."""
+        """Sets the job's identity. In the feed, `site`, `job` and `moment` together identify a job."""
         if not job:
             raise ValueError("it has no job id")
         record, plain = self.record, unquote(job) if is_escaped else job
-        if own := parse_feed_id(plain):
+        if exported := parse_feed_id(plain):
             self.is_own, self._is_escaped = True, is_escaped
-            record.local_id, record.job_id, record.submit_time = digest(plain), own.job_id, own.submit_time
-            cluster = own.cluster
+            record.local_id, record.job_id, record.submit_time = (
+                digest(plain),
+                exported.job_id,
+                exported.submit_time,
+            )
+            cluster = exported.cluster
         else:
-            found = _SCHEDULERS_ID.fullmatch(job[-MAX_NAME:])
+            match = _SCHEDULERS_ID.fullmatch(job[-MAX_NAME:])
             record.local_id, record.submit_time = digest(site, job), moment
-            record.job_id = (found[1] or found[2]) if found else job[:MAX_NAME]
+            record.job_id = (match[1] or match[2]) if match else job[:MAX_NAME]
         name = f"{self._feed}:{self._options.cluster or cluster or site or 'unknown'}".replace("/", "_")
         record.cluster = name.encode()[:MAX_CLUSTER_BYTES].decode(errors="ignore")
         if site:
@@ -64,7 +68,7 @@ class Draft:
         self.record.observed_time = end
 
     def hold(self, cpus: int | None, gpus: int | None, nodes: int | None) -> None:
-        """Other systems write no size, or 0, for a job of one CPU."""
+        """Sets the allocated resources. Other systems write no size, or 0, for a job of one CPU."""
         size = self.attempt.allocated
         size.cpus = cpus if cpus is not None and (cpus or self.is_own) else 1
         size.gpus, size.nodes = gpus or 0, nodes or 1
@@ -79,12 +83,12 @@ class Draft:
             if benchmark:
                 self.attempt.attributes["benchmark"] = benchmark.lower()
 
-    def detail(self, given: Mapping[str, str], prefix: str = "gridtally_") -> None:
-        """Takes back what `Style.details` wrote."""
+    def detail(self, fields: Mapping[str, str], prefix: str = "gridtally_") -> None:
+        """Reads the extra fields that a Gridtally export adds to a record."""
         record, size = self.record, self.attempt.allocated
 
         def text(name: str) -> str:
-            return self.text(given.get(prefix + name, ""))
+            return self.text(fields.get(prefix + name, ""))
 
         # A job that was moved keeps its old account, which must not move it back.
         if text("account").partition("@")[0] == record.account:
@@ -101,6 +105,7 @@ class Draft:
 def reading(
     feed: str, options: ReadOptions, place: str, content: bytes, fill: Callable[[Draft], NotARun | None]
 ) -> Reading:
+    """Returns the record that `fill` builds, or a Reject with the reason if the record is invalid."""
     draft = Draft(feed, options)
     record = draft.record
     try:
@@ -137,14 +142,14 @@ def whole(name: str, text: str) -> int | None:
         return int(text)
     if re.fullmatch(r"[1-9][0-9]{0,2}\.[0-9]{3}", text):
         raise ValueError(f"{name}: {text!r} may be thousands or a decimal; write it without the point")
-    found = number(name, text)
-    if found is not None and found != int(found):
+    value = number(name, text)
+    if value is not None and value != int(value):
         raise ValueError(f"{name}: {text!r} is not a whole number")
-    return None if found is None else int(found)
+    return None if value is None else int(value)
 
 
 def moment(name: str, text: str, zone: tzinfo = UTC) -> int | None:
-    """Unix seconds, or ISO 8601."""
+    """Parses a time that is written as Unix seconds or in ISO 8601."""
     if not text:
         return None
     try:

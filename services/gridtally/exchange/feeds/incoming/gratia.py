@@ -1,4 +1,4 @@
-"""Usage-record XML: Gratia's and the OGF's, and APEL's CAR."""
+"""Reads usage-record XML, as written by Gratia, the Open Grid Forum's format and APEL's CAR."""
 
 from collections.abc import Iterator
 from decimal import Decimal
@@ -11,7 +11,7 @@ from gridtally.exchange.feeds.incoming.drafts import Draft, moment, number, read
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
 
 _NO_JOBS = ("storage", "activetape", "gridmonitor", "rawcpu")
-"""Resource types. The last repeats jobs that are also reported as Batch."""
+"""Records of these resource types are not jobs. RawCPU repeats jobs that are also reported as Batch."""
 _STATES = ("FAILED", "ABORTED")
 
 
@@ -20,24 +20,36 @@ def recognises(head: bytes, options: ReadOptions) -> bool:
 
 
 def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
-    for piece in xml_records.split_records(stream, name):
-        place = f"{name}:{piece.line}"
-        if piece.name in xml_records.NOT_JOBS:
+    for xml_record in xml_records.split_records(stream, name):
+        place = f"{name}:{xml_record.line}"
+        if xml_record.name in xml_records.NOT_JOBS:
             yield NotARun("not a job")
         else:
-            yield reading("gratia", options, place, piece.content, partial(_fill, piece, place, options))
+            yield reading(
+                "gratia", options, place, xml_record.content, partial(_fill, xml_record, place, options)
+            )
 
 
-def _fill(piece: xml_records.XmlRecord, place: str, options: ReadOptions, draft: Draft) -> NotARun | None:
-    root = xml_records.parse_record(piece, place)
+def _fill(
+    xml_record: xml_records.XmlRecord, place: str, options: ReadOptions, draft: Draft
+) -> NotARun | None:
+    root = xml_records.parse_record(xml_record, place)
     elements: dict[str, list[Element]] = {}
     for element in root.iter():
         elements.setdefault(element.tag, []).append(element)
-    resources = {each.get("description", "").lower(): _text(each) for each in elements.get("resource", ())}
+    resources = {
+        element.get("description", "").lower(): _text(element) for element in elements.get("resource", ())
+    }
 
     def get(*names: str) -> str:
         return next(
-            (text for name in names for each in elements.get(name.lower(), ()) if (text := _text(each))), ""
+            (
+                text
+                for name in names
+                for element in elements.get(name.lower(), ())
+                if (text := _text(element))
+            ),
+            "",
         )
 
     def attribute(name: str, key: str) -> str:
@@ -46,7 +58,7 @@ def _fill(piece: xml_records.XmlRecord, place: str, options: ReadOptions, draft:
     kind = resources.get("resourcetype") or get("ResourceType") or "Batch"
     if kind.lower() in _NO_JOBS:
         return NotARun("not a job")
-    if piece.name == xml_records.SUMMARY or (whole("Njobs", get("Njobs")) or 1) > 1:
+    if xml_record.name == xml_records.SUMMARY or (whole("Njobs", get("Njobs")) or 1) > 1:
         raise ValueError("it sums up several jobs, and only single jobs can be charged")
     start, end = (moment(name, get(name), options.timezone) or None for name in ("StartTime", "EndTime"))
     seconds = _seconds("WallDuration", get("WallDuration"))
@@ -54,7 +66,7 @@ def _fill(piece: xml_records.XmlRecord, place: str, options: ReadOptions, draft:
         return NotARun("never started")
     wall = round(seconds) if seconds is not None else required("WallDuration or EndTime", end) - (start or 0)
     start = start or required("StartTime or EndTime", end) - wall
-    # Not by recordId where there is a choice: a probe that reads its logs again makes new ones.
+    # The recordId is the last choice, because a probe that reads its logs again makes new ones.
     job = get("GlobalJobId", "LocalJobId") or attribute("recordidentity", "recordid")
     draft.identify(job, get("SiteName", "Site"), get("ProbeName", "MachineName", "SubmitHost"), start)
     if not draft.is_own and "#" not in job:
@@ -65,10 +77,10 @@ def _fill(piece: xml_records.XmlRecord, place: str, options: ReadOptions, draft:
     draft.run(start, end or start + wall, wall)
     draft.hold(*(whole(name, get(name)) for name in ("Processors", "GPUs", "NodeCount")))
     times = {
-        each.get("usagetype", "all"): _seconds("CpuDuration", _text(each))
-        for each in elements.get("cpuduration", ())
+        element.get("usagetype", "all"): _seconds("CpuDuration", _text(element))
+        for element in elements.get("cpuduration", ())
     }
-    if known := [each for each in times.values() if each is not None]:
+    if known := [time for time in times.values() if time is not None]:
         draft.used(times.get("all") or sum(known))
     if (benchmark := attribute("servicelevel", "type")).lower() in ("hepscore23", "hepspec", "si2k"):
         draft.scored(benchmark, number("ServiceLevel", get("ServiceLevel")))
@@ -88,7 +100,7 @@ def _text(element: Element) -> str:
 
 
 def _seconds(name: str, text: str) -> Decimal | None:
-    """Of an ISO 8601 duration, or of the plain number that some collectors leave."""
+    """Parses an ISO 8601 duration, or the plain number of seconds that some collectors write."""
     import isodate  # type: ignore[import-untyped]
 
     if not text.startswith(("P", "-P")):

@@ -1,4 +1,4 @@
-"""Cuts XML of any length into records, and parses each alone, so that a damaged one costs no other.
+"""Cuts XML of any length into records and parses them one by one, so a damaged one costs no other.
 
 No DTD reaches the parser, so there is no entity to expand. Prefixes are dropped, not resolved: records
 taken from a Gratia collector's archive use `urwg:` without declaring it.
@@ -80,25 +80,25 @@ def _end_of(opening: re.Match[bytes], text: bytes, place: str) -> int:
 
 def _next_tag(text: bytes, at: int, place: str, since: int | None = None) -> re.Match[bytes] | None:
     limit = (at if since is None else since) + MAX_RECORD_BYTES
-    while found := _LANDMARK.search(text, at, limit):
-        if found["name"]:
-            return found
-        if found[0] not in _ENDINGS:
+    while match := _LANDMARK.search(text, at, limit):
+        if match["name"]:
+            return match
+        if match[0] not in _ENDINGS:
             raise InputError(
                 f"{place}: XML with a DOCTYPE or entities is refused; usage records need neither"
             )
-        at = text.find(_ENDINGS[found[0]], found.end(), limit)
+        at = text.find(_ENDINGS[match[0]], match.end(), limit)
         if at < 0:
             raise InputError(
-                f"{place}: {found[0].decode()} is not closed within {MAX_RECORD_BYTES >> 20} MiB"
+                f"{place}: {match[0].decode()} is not closed within {MAX_RECORD_BYTES >> 20} MiB"
             )
     if len(text) > limit:
         raise InputError(f"{place}: {TOO_LARGE}, or that much XML holds no usage record")
     return None
 
 
-def parse_record(piece: XmlRecord, place: str) -> Element:
-    """With names in lower case. Raises ValueError for damage."""
+def parse_record(record: XmlRecord, place: str) -> Element:
+    """Parses one record, with its names in lower case. Raises ValueError if it is damaged."""
     builder, depth = TreeBuilder(), 0
 
     def start(name: str, attributes: dict[str, str]) -> None:
@@ -113,11 +113,11 @@ def parse_record(piece: XmlRecord, place: str) -> Element:
         depth -= 1
         builder.end(_local(name))
 
-    parser = expat.ParserCreate(piece.encoding)
+    parser = expat.ParserCreate(record.encoding)
     parser.StartElementHandler, parser.EndElementHandler = start, end
     parser.CharacterDataHandler = builder.data
     try:
-        parser.Parse(piece.content, True)
+        parser.Parse(record.content, True)
     except (expat.ExpatError, LookupError) as error:
         raise ValueError(f"not well-formed XML: {error} of the record") from None
     return builder.close()

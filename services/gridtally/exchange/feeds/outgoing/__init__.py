@@ -1,1 +1,1 @@
-"""Feeds out: finished jobs, as other systems read them."""
+"""Writes finished jobs in the formats of other accounting systems."""

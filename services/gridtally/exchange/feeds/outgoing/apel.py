@@ -1,4 +1,4 @@
-"""APEL messages: jobs, summaries, normalised summaries and sync."""
+"""Writes APEL messages: jobs, summaries, normalised summaries and sync."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ def _level(style: Style, millis: int) -> str:
 
 
 def _score_millis(job: FeedJob, style: Style) -> int:
-    """APEL's parser lets a job without one through, but its loader then refuses the whole message."""
+    """Returns the job's score, or 1 if it has none, because APEL's loader would refuse the whole message."""
     if score := style.score_millis(job):
         return score
     style.notes[f"without a benchmark score, counted with a score of 1: {_SCORE_ADVICE}"] += 1
@@ -74,14 +74,14 @@ class _SummaryTotals:
     wall: int = 0
     cpu: int = 0
     scored_wall: int = 0
-    """Seconds times thousandths of the score, as is the next."""
+    """This and `scored_cpu` are seconds multiplied by thousandths of the score."""
     scored_cpu: int = 0
     earliest: int = 2**62
     latest: int = 0
 
 
 class Summary:
-    """Monthly rows, none of which names a person."""
+    """Adds jobs up into monthly rows, none of which names a person."""
 
     def __init__(self, kind: str, style: Style, jobs: Iterable[FeedJob]) -> None:
         self._kind, self._style = kind, style
@@ -122,7 +122,7 @@ class Summary:
         return "HEPscore23" if self._style.settings.benchmark == "hepscore23" else "HEPSPEC"
 
     def records(self, vanished: Iterable[SummaryRow]) -> Iterator[tuple[str, bytes]]:
-        """Each with its identity. A row that vanished is all zeroes."""
+        """Yields the identity and text of every row. A row that no longer has jobs is all zeroes."""
         for row in sorted([*self.rows, *vanished], key=lambda row: (row.month, row.identity)):
             sums = self._sums.get(row.identity, _SummaryTotals())
             text, _, benchmark = row.identity.rpartition("\n")

@@ -1,4 +1,4 @@
-"""Where messages go: a file, a folder, or a collector."""
+"""Delivers messages to a folder or to a collector."""
 
 import os
 import secrets
@@ -32,7 +32,7 @@ def _sync(path: Path) -> None:
 
 
 def existing_folder(name: str) -> Path:
-    """A mistyped folder is not created: nothing would collect from it."""
+    """Returns the folder. A missing one is not created, because nothing would collect from it."""
     if not Path(name).is_dir():
         raise InputError(f"{name}: there is no such folder")
     return Path(name)
@@ -49,9 +49,9 @@ class Folder:
             from dirq.QueueSimple import QueueSimple  # type: ignore[import-untyped]
 
             path = self._folder / QueueSimple(str(self._folder)).add(message)
-            for each in (path, path.parent, self._folder):
+            for written in (path, path.parent, self._folder):
                 try:
-                    _sync(each)
+                    _sync(written)
                 except FileNotFoundError:  # SSM has taken it already.
                     continue
         else:
@@ -60,11 +60,11 @@ class Folder:
                 stream.write(message)
 
 
-def collector_url(given: str) -> "Url":
+def collector_url(text: str) -> "Url":
     from urllib3.util import Url, parse_url
 
     try:
-        url = parse_url(given.strip())
+        url = parse_url(text.strip())
     except ValueError:
         url = Url()
     if url.scheme not in ("http", "https") or not url.host or url.auth:
@@ -73,13 +73,13 @@ def collector_url(given: str) -> "Url":
 
 
 class Collector:
-    """A Gratia collector or an AUDITOR. Messages name only its host, as the path may hold a secret."""
+    """Posts to a Gratia collector or an AUDITOR. Errors name only its host, as the path may hold a secret."""
 
     def __init__(self, kind: str, place: Destination, style: Style) -> None:
         import urllib3
 
-        given = read_secret(place.url_file, "collector's URL") if place.url_file else place.url or ""
-        url = collector_url(given)
+        text = read_secret(place.url_file, "collector's URL") if place.url_file else place.url or ""
+        url = collector_url(text)
         self._kind, self._style, self._name = kind, style, url.netloc
         self._url = url.url.rstrip("/")
         if kind == "gratia" and not url.request_uri.strip("/"):
@@ -100,12 +100,11 @@ class Collector:
             if (status, answer.strip()) != (200, "OK"):
                 raise self._refusal(status, answer)
         elif not self._stored("records", message):
-            # One id that it holds keeps it from storing any of the others.
+            # AUDITOR refuses the whole list if it already has one of the ids, so they are sent one by one.
             for record in records:
                 if not self._stored("record", record):
-                    self._style.notes[
-                        "left as AUDITOR already held them, since it cannot replace a record"
-                    ] += 1
+                    remark = "left as AUDITOR already held them, since it cannot replace a record"
+                    self._style.notes[remark] += 1
 
     def _stored(self, route: str, body: bytes) -> bool:
         base = self._url.removesuffix("/records").removesuffix("/record")
@@ -122,9 +121,8 @@ class Collector:
         try:
             headers = {"Content-Type": content_type}
             with self._http.request("POST", url, body=body, headers=headers, preload_content=False) as answer:
-                return answer.status, answer.read(MAX_ANSWER_BYTES, decode_content=False).decode(
-                    errors="replace"
-                )
+                content = answer.read(MAX_ANSWER_BYTES, decode_content=False)
+                return answer.status, content.decode(errors="replace")
         except (HTTPError, OSError) as error:
             raise UnavailableError(f"cannot reach {self._name}: {error}") from error
 

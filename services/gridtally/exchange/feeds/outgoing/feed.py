@@ -1,4 +1,4 @@
-"""One feed over a selection of jobs, read page by page from the service."""
+"""Reads the selected jobs from the service page by page, and writes or sends them as a feed."""
 
 import time
 from collections.abc import Iterator
@@ -34,7 +34,7 @@ class Feed:
     selection: Selection
     style: Style
     is_sent: bool = False
-    """It goes straight to its receiver, and is not merely printed or saved."""
+    """This is true if the feed goes straight to its receiver, and is not printed or saved."""
     zeroes: bool = True
     jobs_read: int = 0
 
@@ -44,7 +44,7 @@ class Feed:
         while True:
             page = self.client.call(request, wire.ListFeedJobsResponse, TIMEOUT_SECONDS)
             for job in page.jobs:
-                if for_apel and _is_ahead(job.end_time, now):
+                if for_apel and _ends_in_future(job.end_time, now):
                     self.style.notes["left out for ending in the future, which APEL refuses"] += 1
                     continue
                 self.jobs_read += 1
@@ -63,7 +63,10 @@ class Feed:
         return dict(summary.records(self._vanished(summary.rows)))
 
     def _vanished(self, rows: list[wire.SummaryRow]) -> list[wire.SummaryRow]:
-        """Rows are remembered before they leave, so that no crash leaves one published and unknown."""
+        """Returns earlier rows that now have no jobs.
+
+        New rows are stored first, so a crash cannot lose one.
+        """
         if not self.zeroes:
             return []
         channel = f"{self.kind}.{'sent' if self.is_sent else 'printed'}"
@@ -73,20 +76,19 @@ class Feed:
         except AccessError:
             if self.is_sent:
                 raise
-            self.style.notes["printed without zeroing rows that vanished, which takes an operator"] += len(
-                rows
-            )
+            remark = "printed without zeroing rows that vanished, which takes an operator"
+            self.style.notes[remark] += len(rows)
             return []
 
     def write(self, stream: IO[bytes]) -> None:
-        """As one document, however long."""
+        """Writes the whole feed as one document."""
         if self.kind in TABLES:
             TABLES[self.kind](self.jobs(), self.style, stream)
         else:
             stream.writelines(FORMATS[self.kind].framed(self.records()))
 
     def send(self, place: Destination) -> int:
-        """Returns the number of records."""
+        """Sends the feed in messages, and returns the number of records."""
         destination, sent = open_destination(self.kind, place, self.style), 0
         for records in chunked(self.records(), FORMATS[self.kind].message_records):
             destination.send(records)
@@ -94,11 +96,11 @@ class Feed:
         return sent
 
 
-def _is_ahead(end_time: int, now: int) -> bool:
+def _ends_in_future(end_time: int, now: int) -> bool:
     return end_time > now and (end_time > now + 86_400 or utc(end_time)[:7] != utc(now)[:7])
 
 
 def month_dates(month: str) -> tuple[str, str]:
-    """The first and last day of YYYY-MM."""
+    """Returns the first and the last date of a month that is written as YYYY-MM."""
     days = days_of(month)
     return day_text(days[0]), day_text(days[-1])

@@ -1,4 +1,4 @@
-"""OGF usage records, as Gratia probes write them and GRACC reads them."""
+"""Writes Gratia and AUDITOR records, and frames the records of every format as messages."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -16,7 +16,7 @@ NAMESPACE = "http://www.gridforum.org/2003/ur-wg"
 
 
 def gratia_record(job: FeedJob, style: Style) -> bytes:
-    """It holds no clock time, so a job that is sent again is the same byte for byte."""
+    """Returns the job as usage-record XML. It has no current time in it, so a resent job is identical."""
     root = Element("JobUsageRecord", {"xmlns": NAMESPACE, "xmlns:urwg": NAMESPACE})
 
     def add(name: str, value: object, parent: Element = root, **attributes: str) -> None:
@@ -37,7 +37,7 @@ def gratia_record(job: FeedJob, style: Style) -> bytes:
     code = job.exit_status or "0"
     add("Status", code)
     add("WallDuration", f"PT{job.wall_seconds}S")
-    if job.HasField("used_cpu_seconds"):  # The books hold user and system time as one sum.
+    if job.HasField("used_cpu_seconds"):  # User and system time are stored as one sum.
         add("CpuDuration", f"PT{job.used_cpu_seconds}S", usageType="user")
     add("StartTime", utc(job.start_time))
     add("EndTime", utc(job.end_time))
@@ -60,6 +60,7 @@ def gratia_record(job: FeedJob, style: Style) -> bytes:
 
 
 def auditor_record(job: FeedJob, style: Style) -> bytes:
+    """Returns the job as AUDITOR's JSON."""
     names, size, score = style.settings.auditor, job.allocated, style.score_millis(job)
     meta = {
         names.site[0]: style.site(job),
@@ -95,7 +96,7 @@ def auditor_record(job: FeedJob, style: Style) -> bytes:
 
 class MessageFormat(NamedTuple):
     job_record: Callable[[FeedJob, Style], bytes] | None
-    """None for monthly summaries."""
+    """This writes one job's record. It is None for monthly summaries."""
     opening: bytes
     between: bytes = b""
     closing: bytes = b""
@@ -120,4 +121,4 @@ FORMATS = {
     "auditor": MessageFormat(auditor_record, b"[\n", b",\n", b"\n]\n", ".json", 200),
 }
 TABLES = {"csv": tables.write_csv, "parquet": tables.write_parquet}
-SUMMARIES = frozenset(kind for kind, each in FORMATS.items() if not each.job_record)
+SUMMARIES = frozenset(kind for kind, form in FORMATS.items() if not form.job_record)

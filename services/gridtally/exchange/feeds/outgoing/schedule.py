@@ -1,8 +1,8 @@
-"""Feeds that the server sends by itself.
+"""Sends feeds from the server, on a schedule.
 
-The books have no log of changes. So each round compares a mark of each period's totals with the one noted
-when the period was last sent, reads the periods that differ, and sends what the receiver has not had.
-A period is a UTC day of job ends, or a month for summaries and tables.
+There is no log of changes. So every round compares a checksum of each period's totals with the one from when
+the period was last sent, reads the periods that differ, and sends what the receiver has not had. A period is
+a UTC day of job ends, or a month for summaries and tables.
 """
 
 import logging
@@ -40,23 +40,23 @@ class ScheduleState(msgspec.Struct):
     first_day: int
     format_version: int = FORMAT
     due_time: int = 0
-    """While a round is under way, when another server may take over."""
+    """The next round starts at this time. During a round, another server may take over at this time."""
     marks: dict[str, str] = {}
-    """By period."""
+    """This maps every period to the checksum of its totals when it was last sent."""
     reread: str = ""
-    """The last of the old periods, which are read again in turn for changes that totals do not show."""
+    """This old period was read last. Old periods are reread in turn, for changes that totals do not show."""
 
 
 class SentMessage(msgspec.Struct):
-    """One message."""
+    """Records what one sent message contained."""
 
     digests: dict[str, str]
-    """Of each record's content, by a digest of its id."""
+    """This maps the digest of every record's id to the digest of its content."""
     format_version: int = FORMAT
 
 
 class _TakenOverError(Exception):
-    """Another server has this round."""
+    """Another server has taken over this round."""
 
 
 @dataclass
@@ -118,14 +118,16 @@ class Schedule:
     def _round(self, today: int) -> None:
         target, state = self._target, self._state
         first = day_number(target.since) if target.since else state.first_day
-        marks = self._marks(first, today)  # Before the jobs: what arrives meanwhile changes the next mark.
+        checksums = self._checksums(first, today)  # Read first, so later changes show next round.
         known = sorted(
-            each for each in {*marks, *state.marks} if self._period(first) <= each <= self._period(today)
+            period
+            for period in {*checksums, *state.marks}
+            if self._period(first) <= period <= self._period(today)
         )
-        due = {each for each in known if marks.get(each, "") != state.marks.get(each)}
+        due = {period for period in known if checksums.get(period, "") != state.marks.get(period)}
         due |= {self._period(day) for day in (today - 1, today)} & {*known}
-        if old := [each for each in known if each not in due]:
-            state.reread = next((each for each in old if each > state.reread), old[0])
+        if old := [period for period in known if period not in due]:
+            state.reread = next((period for period in old if period > state.reread), old[0])
             due.add(state.reread)
         style = Style(self.settings, target.withhold_users, target.probe_name)
         for period in sorted(due):
@@ -134,12 +136,12 @@ class Schedule:
                 month_dates(period) if len(period) == 7 else (period, period)
             )
             self._send(Feed(self.client, target.format, selection, style, is_sent=True), period)
-            state.marks[period] = marks.get(period, "")
+            state.marks[period] = checksums.get(period, "")
             self._save(LEASE_SECONDS)
         for warning in style.warnings():
             log.warning("feed %s: %s", self.name, warning)
 
-    def _marks(self, first: int, last: int) -> dict[str, str]:
+    def _checksums(self, first: int, last: int) -> dict[str, str]:
         target, policy = self._target, self.books.policy()
         rules = [(site.rules, site.hardware) for site in policy.sites.values()]
         basis = digest(self.settings, rules, policy.registry.hosts, policy.registry.hardware)
@@ -160,13 +162,15 @@ class Schedule:
                 feed.write(stream)
             return
         tag, messages = f"{self._key}/{period}", 0
-        had: dict[str, str] = {}
+        sent_before: dict[str, str] = {}
         for doc in self.books.store.scan(FEED_SENT, [tag]):
-            had |= msgspec.json.decode(doc.body, type=SentMessage).digests
+            sent_before |= msgspec.json.decode(doc.body, type=SentMessage).digests
             messages += 1
         destination = open_destination(feed.kind, self._target, feed.style)
-        news = (each for each in _identified(feed) if had.pop(each[0], None) != digest(each[1])[:16])
-        for chunk in chunked(news, FORMATS[feed.kind].message_records):
+        changed = (
+            (key, text) for key, text in _identified(feed) if sent_before.pop(key, None) != digest(text)[:16]
+        )
+        for chunk in chunked(changed, FORMATS[feed.kind].message_records):
             self._save(LEASE_SECONDS)
             destination.send([record for _, record in chunk])
             # Noted after it is sent: a crash in between repeats one message, and skips none.
@@ -174,14 +178,13 @@ class Schedule:
             self.books.store.put(FEED_SENT, [Doc(f"{tag}/{messages:08}", msgspec.json.encode(sent), tag)])
             messages += 1
             log.info("feed %s: sent %d records of %s", self.name, len(chunk), period)
-        if had and feed.kind not in SUMMARIES:
-            feed.style.notes[
-                f"sent for {period} and since taken out of it, which a job feed cannot withdraw"
-            ] = len(had)
+        if sent_before and feed.kind not in SUMMARIES:
+            remark = f"sent for {period} and since taken out of it, which a job feed cannot withdraw"
+            feed.style.notes[remark] = len(sent_before)
 
 
 def _identified(feed: Feed) -> Iterator[tuple[str, bytes]]:
-    """Each record, after a digest of what its receiver knows it by."""
+    """Yields every record, with a digest of the id by which its receiver knows it."""
     if job_record := FORMATS[feed.kind].job_record:
         return ((digest(job.id)[:20], job_record(job, feed.style)) for job in feed.jobs())
     return ((digest(identity)[:20], record) for identity, record in feed.summary().items())

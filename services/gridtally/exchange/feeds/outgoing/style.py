@@ -1,4 +1,4 @@
-"""What every writer needs besides the jobs: names, defaults, and a count of what had to be assumed."""
+"""Holds what every writer needs besides the jobs: names, defaults, and counts of what had to be assumed."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ class Style:
     withhold_users: bool = False
     probe_name: str = "gridtally"
     notes: Counter[str] = field(default_factory=Counter)
-    """How many records each remark applies to."""
+    """This counts the records that every warning applies to."""
 
     def site(self, job: FeedJob) -> str:
         return self.settings.site_names.get(job.site, job.site)
@@ -33,7 +33,9 @@ class Style:
         return job.score_millis or round((self.settings.default_score or 0) * 1000)
 
     def details(self, job: FeedJob) -> dict[str, str]:
-        """What rules match on or charge, and the grid's formats have no field for."""
+        """Returns the facts that rules match on or charge for, but for which the grid's formats have no
+        field.
+        """
         size = job.allocated
         return {
             # An HTCondor accounting group can end in a login.

@@ -1,4 +1,4 @@
-"""Finished runs, flattened to what feeds can say: one size, one duration, one score."""
+"""Lists finished runs as feed jobs, and remembers which summary rows have been published."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -35,11 +35,11 @@ _PLAIN = Speed(reference=Decimal(1))
 
 
 def list_feed_jobs(context: RequestContext, request: ListFeedJobsRequest) -> ListFeedJobsResponse:
-    asked = scope_of(request.selection)
-    # Runs come by falling end time, so the period is a stretch of that order, whatever the sites' zones.
-    earliest = asked.first_day * DAY_SECONDS
-    after = position_from(request.page_token) or Position((asked.last_day + 1) * DAY_SECONDS, "")
-    scope = replace(asked, first_day=FIRST_DAY, last_day=LAST_DAY, standing=CHARGED)
+    requested = scope_of(request.selection)
+    # Runs are sorted by falling end time, so a UTC period is one range of them, whatever the sites' zones.
+    earliest = requested.first_day * DAY_SECONDS
+    after = position_from(request.page_token) or Position((requested.last_day + 1) * DAY_SECONDS, "")
+    scope = replace(requested, first_day=FIRST_DAY, last_day=LAST_DAY, standing=CHARGED)
     size, pricer = page_size(request, most=5000), context.books.pricer()
     runs = [run for run in context.books.store.find_runs(scope, size, after) if _end(run) >= earliest]
     return ListFeedJobsResponse(
@@ -55,13 +55,13 @@ def _end(run: Run) -> int:
 
 
 def feed_jobs(pricer: Pricer, run: Run) -> Iterator[FeedJob]:
-    """One for each size that the job had, since no single size times a duration gives its totals."""
+    """Yields one feed job for every size that the run had, because a feed's job has a single size."""
     record = run.record
     by_size: dict[tuple[int, int], list[Attempt]] = {}
     for attempt in billable_intervals(record):
         by_size.setdefault((attempt.allocated.cpus, attempt.allocated.gpus), []).append(attempt)
     groups = sorted(by_size.values(), key=lambda attempts: attempts[-1].start_time)
-    walls = [sum(each.wall_seconds for each in attempts) for attempts in groups]
+    walls = [sum(attempt.wall_seconds for attempt in attempts) for attempts in groups]
     weights = [wall * attempts[-1].allocated.cpus for wall, attempts in zip(walls, groups, strict=True)]
     used = apportion((max(record.used_cpu_millis, 0) + 500) // 1000, weights)
     for number, attempts in enumerate(groups):
@@ -101,13 +101,13 @@ def feed_jobs(pricer: Pricer, run: Run) -> Iterator[FeedJob]:
 
 
 def _score_millis(pricer: Pricer, run: Run, attempts: Sequence[Attempt]) -> int:
-    """The mean over the attempts' time; 0 unless every host has a score."""
+    """Returns the time-weighted mean score of the attempts, or 0 if any host has no score."""
     try:
-        work = sum(_score(pricer, run, each) * (each.wall_seconds or 1) for each in attempts)
+        work = sum(_score(pricer, run, attempt) * (attempt.wall_seconds or 1) for attempt in attempts)
     except UnpricedError:
         return 0
     return min(
-        round(Fraction(1000 * work, sum(each.wall_seconds or 1 for each in attempts))), MAX_SCORE_MILLIS
+        round(Fraction(1000 * work, sum(attempt.wall_seconds or 1 for attempt in attempts))), MAX_SCORE_MILLIS
     )
 
 
@@ -130,6 +130,7 @@ ROW_FORMAT = 1
 
 
 def remember_rows(context: RequestContext, request: RememberRowsRequest) -> RememberRowsResponse:
+    """Stores the summary rows, and returns earlier rows of the selection that are no longer among them."""
     channel, scope, store = request.channel, scope_of(request.selection), context.books.store
     if not re.fullmatch(r"[a-z.-]{1,40}", channel):
         raise InputError("a channel's name is 1 to 40 lower-case letters, dots and dashes")

@@ -1,4 +1,4 @@
-"""The readers that `gridtally import` tries before the schedulers' own."""
+"""Lists the feed readers, which `gridtally import` tries before the schedulers' readers."""
 
 import io
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ def feed_readers(settings: FeedSettings) -> dict[str, Reader]:
 
 @dataclass(frozen=True)
 class _ReadingAhead:
-    """Unpacks enough to show a gzip bomb before time is spent on parsing its records."""
+    """Wraps a reader, and unpacks enough to detect a gzip bomb before time is spent on parsing."""
 
     reader: Reader
 
