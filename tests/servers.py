@@ -14,11 +14,11 @@ import uuid
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, TopicPartition
 from rich.console import Console
 
-from gridtally.operations.stack import health
 from gridtally.operations.stack.fetch import OPENSEARCH_VERSION, fetch_software
 from gridtally.operations.stack.maven import KAFKA_VERSION
-from gridtally.operations.stack.processes import Identity, free_ports, stop
+from gridtally.operations.stack.processes import ProcessIdentity, free_ports, stop
 from gridtally.operations.stack.servers import HOST, kafka_program, opensearch_program
+from gridtally.operations.stack.supervisor import kafka_is_ready, opensearch_is_ready
 from gridtally.settings.servers import KafkaSettings, OpenSearchSettings
 from gridtally.streams.group import group_id
 from gridtally.streams.topics import client_config, full_name
@@ -78,7 +78,7 @@ class Server:
     def start(self, wait=True):
         """Also takes up any change to `properties`."""
         self.process = self.program().start(self.log)
-        self.identity = Identity.of(self.process.pid)
+        self.identity = ProcessIdentity.of(self.process.pid)
         if wait:
             wait_for(self._is_up, 240, f"the server of {self.log}")
         return self
@@ -112,7 +112,7 @@ class Kafka(Server):
 
     @staticmethod
     def is_ready(address):
-        return health.kafka_is_ready(KafkaSettings(bootstrap=address))
+        return kafka_is_ready(KafkaSettings(bootstrap=address))
 
     def program(self):
         listeners = {
@@ -126,7 +126,7 @@ class Kafka(Server):
 class OpenSearch(Server):
     @staticmethod
     def is_ready(address):
-        return health.opensearch_is_ready(OpenSearchSettings(url=f"http://{address}"))
+        return opensearch_is_ready(OpenSearchSettings(url=f"http://{address}"))
 
     def __init__(self, folder, properties=None, heap_mib=1024):
         super().__init__(folder, MANY_SHARDS | (properties or {}))

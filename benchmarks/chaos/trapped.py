@@ -63,9 +63,9 @@ def remove_compare_and_set():
 
 
 def remove_late_acknowledgement():
-    from gridtally.streams.worker import _Shift
+    from gridtally.streams.worker import _ConsumerSession
 
-    process = _Shift._process
+    process = _ConsumerSession._process
 
     async def hasty(self, stream, events, stage):
         for event in events:
@@ -73,7 +73,7 @@ def remove_late_acknowledgement():
         await asyncio.sleep(0.6)  # Two of Faust's commit intervals.
         await process(self, stream, events, stage)
 
-    _Shift._process = hasty
+    _ConsumerSession._process = hasty
 
 
 SABOTAGES = {"compare-and-set": remove_compare_and_set, "late-acknowledgement": remove_late_acknowledgement}

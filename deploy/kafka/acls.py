@@ -13,7 +13,7 @@ import click
 
 from gridtally.cli.installation import Program
 from gridtally.settings.servers import KafkaSettings
-from gridtally.streams.access import allow_probe, allow_service, revoke_probe
+from gridtally.streams.acls import allow_probe, allow_service, revoke_probe
 from gridtally.values.models import StrictModel, parse_yaml
 
 Probes = list[tuple[str, str]]

@@ -1,4 +1,4 @@
-"""What the topics keep: enough to bring a backup up to date, and nothing of an erased login."""
+"""The topics keep enough to bring a backup up to date, and nothing of an erased login."""
 
 from contextlib import closing
 
@@ -34,7 +34,7 @@ def topics_with(centre, text):
 
 
 def empty_the_topics(centre):
-    """Other tests share them."""
+    """Other tests share these topics, and may have left messages."""
     retention.purge(centre.settings.kafka)
     retention.delete_booked(centre.settings.kafka, replay_seconds=0)
 

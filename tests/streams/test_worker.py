@@ -1,4 +1,4 @@
-"""Whatever befalls the workers, the streamed books end up as the embedded mode's."""
+"""Whatever happens to the workers, the streamed books end up as the embedded mode's."""
 
 import contextlib
 import random
@@ -139,7 +139,7 @@ def test_a_worker_killed_during_a_load_loses_no_job_and_doubles_no_alert(centre)
 
 def test_two_workers_share_the_partitions_and_one_carries_on_alone(centre):
     first, _ = centre.start_worker(), centre.start_worker()
-    one, other = wait_for(lambda: len(found := assignments(centre.kafka)) == 2 and found).values()
+    one, other = wait_for(lambda: len(workers := assignments(centre.kafka)) == 2 and workers).values()
     assert (len(one), len(other), len({*one, *other})) == (2, 2, 4)
     centre.send(8)
     centre.check()
@@ -163,16 +163,16 @@ def test_undecodable_messages_are_set_aside_and_block_nothing(centre):
     centre.start_worker()
     centre.check()
     rejects = [Reject.FromString(value) for value in read_topic(centre.kafka, "rejects")]
-    assert sorted(each.content for each in rejects) == [
+    assert sorted(reject.content for reject in rejects) == [
         b"",
         b"",
         later,
         b"\xff nor this",
         b"\xff not protobuf",
     ]
-    assert all(each.place.startswith(f"{centre.kafka.prefix}.") for each in rejects)
-    assert {each.reject.content for each in open_rejects(centre.streamed)} == {
-        each.content for each in rejects
+    assert all(reject.place.startswith(f"{centre.kafka.prefix}.") for reject in rejects)
+    assert {stored.reject.content for stored in open_rejects(centre.streamed)} == {
+        reject.content for reject in rejects
     }
 
 
@@ -219,7 +219,10 @@ def test_charges_that_fit_no_message_go_in_parts_unless_they_are_an_imports(cent
     monkeypatch.setattr(stages, "MAX_MESSAGE_BYTES", len(raw))
     imported = raw + UsageBatch(import_id=7, number=1).SerializeToString()
     for value in (raw, imported):
-        assert stages.rate_messages(centre.streamed, centre.kafka, [stages.Received(value, "offset 7")]) == 1
+        assert (
+            stages.rate_messages(centre.streamed, centre.kafka, [stages.ReceivedMessage(value, "offset 7")])
+            == 1
+        )
     values = read_topic(centre.kafka, "charges")
     parts = [batch for batch in map(ChargeBatch.FromString, values) if not batch.import_id]
     assert max(part.ByteSize() for part in parts) <= len(raw)

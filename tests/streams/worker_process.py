@@ -1,4 +1,4 @@
-"""A real worker on real servers, with one fault built in: BOOTSTRAP URL PREFIX FAULT."""
+"""Runs a real worker with one fault built in. The arguments are BOOTSTRAP URL PREFIX FAULT."""
 
 import logging
 import os
@@ -9,7 +9,7 @@ from gridtally.app.startup import open_books
 from gridtally.ledger.alerts import ALERT
 from gridtally.settings.servers import KafkaSettings
 from gridtally.stores.opensearch.store import OpenSearchStore
-from gridtally.streams import engine
+from gridtally.streams import faust_app
 from gridtally.streams.worker import run_worker
 
 
@@ -27,8 +27,8 @@ class Buggy(OpenSearchStore):
 
 
 def drop_one_message():
-    """As Faust does in a rebalance, but without going back for it."""
-    getmany, dropped = engine._Consumer.getmany, []
+    """Drops a message as Faust does in a rebalance, but never fetches it again."""
+    getmany, dropped = faust_app._Consumer.getmany, []
 
     async def lossy(self, timeout):
         async for tp, message in getmany(self, timeout):
@@ -37,7 +37,7 @@ def drop_one_message():
             else:
                 yield tp, message
 
-    engine._Consumer.getmany = lossy
+    faust_app._Consumer.getmany = lossy
 
 
 if __name__ == "__main__":

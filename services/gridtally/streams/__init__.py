@@ -1,1 +1,1 @@
-"""The streaming transport: Kafka topics and Faust agents."""
+"""In streaming mode, usage reaches the books through Kafka topics and Faust agents."""

@@ -1,4 +1,4 @@
-"""The workers' consumer group, as the brokers see it. A hung worker cannot colour these answers."""
+"""Asks the brokers about the workers' consumer group, so that a hung worker cannot distort the answer."""
 
 import contextlib
 import socket
@@ -17,25 +17,25 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient
 
 from gridtally.settings.servers import KafkaSettings
-from gridtally.streams.topics import TIMEOUT_SECONDS, Topic, client_config, kafka_fault, topics_of
+from gridtally.streams.topics import TIMEOUT_SECONDS, Topic, client_config, kafka_error, topics_of
 from gridtally.waiting import wait_until
 from gridtally_probe.errors import UnavailableError
 
 CONSUMED: tuple[Topic, ...] = ("usage", "charges")
 
 
-class Position(NamedTuple):
-    """Of the workers in one partition."""
+class PartitionPosition(NamedTuple):
+    """A position says how far the workers have got in one partition."""
 
     topic: str
     partition: int
     first: int
     done: int
-    """All before this offset is committed, or deleted."""
+    """Every message before this offset is committed or deleted."""
     end: int
 
     @property
-    def holds_done(self) -> bool:
+    def has_booked_messages(self) -> bool:
         return self.done > self.first
 
     def at(self, offset: int) -> TopicPartition:
@@ -51,11 +51,11 @@ def worker_id(pid: int) -> str:
 
 
 def lag(kafka: KafkaSettings) -> dict[Topic, int]:
-    """Messages not yet committed, with the sites' topics under `usage`.
+    """Counts the messages that are not yet committed, with the sites' topics under `usage`.
 
     Two zeros mean that all sent before the call is booked.
     """
-    with onlooker(kafka, "read the lag") as consumer:
+    with offset_reader(kafka, "read the lag") as consumer:
         # In the order of the flow, so that a message cannot slip from one count to the other.
         return {
             topic: sum(
@@ -68,7 +68,7 @@ def lag(kafka: KafkaSettings) -> dict[Topic, int]:
 def drain(kafka: KafkaSettings, seconds: float) -> bool:
     """Waits until all that was sent before the call is booked, however much has been sent since."""
     deadline = time.monotonic() + seconds
-    with onlooker(kafka, "read the lag") as consumer:
+    with offset_reader(kafka, "read the lag") as consumer:
 
         def drain_topic(topic: Topic) -> bool:
             ends: dict[tuple[str, int], int] = {}
@@ -86,19 +86,19 @@ def drain(kafka: KafkaSettings, seconds: float) -> bool:
         return all(map(drain_topic, CONSUMED))
 
 
-def positions(kafka: KafkaSettings, topic: Topic) -> list[Position]:
-    with onlooker(kafka, f"read the offsets of {topic}") as consumer:
+def positions(kafka: KafkaSettings, topic: Topic) -> list[PartitionPosition]:
+    with offset_reader(kafka, f"read the offsets of {topic}") as consumer:
         return _positions(kafka, consumer, topic)
 
 
-def _positions(kafka: KafkaSettings, consumer: Consumer, topic: Topic) -> list[Position]:
+def _positions(kafka: KafkaSettings, consumer: Consumer, topic: Topic) -> list[PartitionPosition]:
     present = consumer.list_topics(timeout=TIMEOUT_SECONDS).topics
     places: list[tuple[str, int]] = []
     for name in topics_of(kafka, topic, present):
         # Asked for by name, a topic that is not listed gives the reason.
         metadata = present.get(name) or consumer.list_topics(name, TIMEOUT_SECONDS).topics[name]
         if metadata.error:
-            raise kafka_fault(kafka, f"read the lag of {name}", metadata.error)
+            raise kafka_error(kafka, f"read the lag of {name}", metadata.error)
         places += [(name, number) for number in sorted(metadata.partitions)]
     committed = _offsets(consumer.committed([TopicPartition(*place) for place in places], TIMEOUT_SECONDS))
     firsts, ends = (
@@ -108,15 +108,18 @@ def _positions(kafka: KafkaSettings, consumer: Consumer, topic: Topic) -> list[P
         for edge in (OFFSET_BEGINNING, OFFSET_END)
     )
     return [
-        Position(*place, firsts[place], max(committed[place], firsts[place]), ends[place]) for place in places
+        PartitionPosition(*place, firsts[place], max(committed[place], firsts[place]), ends[place])
+        for place in places
     ]
 
 
-def offsets_since(kafka: KafkaSettings, partitions: Sequence[Position], since: float) -> dict[Position, int]:
-    """Where the messages that arrived since then begin."""
+def offsets_since(
+    kafka: KafkaSettings, partitions: Sequence[PartitionPosition], since: float
+) -> dict[PartitionPosition, int]:
+    """Returns, for each partition, the offset of the first message that arrived at or after `since`."""
     if not partitions:
         return {}
-    with onlooker(kafka, "find messages by their time") as consumer:
+    with offset_reader(kafka, "find messages by their time") as consumer:
         asked = [position.at(round(since * 1000)) for position in partitions]
         offsets = _offsets(consumer.offsets_for_times(asked, TIMEOUT_SECONDS))
     starts = {position: offsets[position.topic, position.partition] for position in partitions}
@@ -131,24 +134,24 @@ def _offsets(answers: Sequence[TopicPartition]) -> dict[tuple[str, int], int]:
 
 
 def assignments(kafka: KafkaSettings) -> dict[str, list[tuple[str, int]]]:
-    """Each worker's topics and partitions, by `worker_id`. Empty while they are being shared out."""
+    """Returns each worker's topics and partitions by `worker_id`, or nothing during a rebalance."""
     admin = AdminClient(client_config(kafka))
     (answer,) = admin.describe_consumer_groups([group_id(kafka)], request_timeout=TIMEOUT_SECONDS).values()
     try:
         group = answer.result()
     except KafkaException as error:
-        raise kafka_fault(kafka, "describe the workers", error.args[0]) from error
+        raise kafka_error(kafka, "describe the workers", error.args[0]) from error
     if group.state != ConsumerGroupState.STABLE:
         return {}
     return {
-        member.client_id: sorted((each.topic, each.partition) for each in member.assignment.topic_partitions)
+        member.client_id: sorted((part.topic, part.partition) for part in member.assignment.topic_partitions)
         for member in group.members
     }
 
 
 def is_next(kafka: KafkaSettings, topic: str, partition: int, offset: int, done_until: int) -> bool:
-    """Whether every message before `offset` is committed, or lies before `done_until`."""
-    with onlooker(kafka, f"check the position in {topic}") as consumer:
+    """Tells whether every message before `offset` is committed, or lies before `done_until`."""
+    with offset_reader(kafka, f"check the position in {topic}") as consumer:
         (committed,) = consumer.committed([TopicPartition(topic, partition)], TIMEOUT_SECONDS)
         start = max(committed.offset, done_until)
         if offset <= start:
@@ -162,11 +165,11 @@ def is_next(kafka: KafkaSettings, topic: str, partition: int, offset: int, done_
 
 
 @contextlib.contextmanager
-def onlooker(kafka: KafkaSettings, doing: str) -> Iterator[Consumer]:
+def offset_reader(kafka: KafkaSettings, action: str) -> Iterator[Consumer]:
     """Reads the group's offsets, and neither joins it nor commits."""
     config = {"group.id": group_id(kafka), "enable.auto.commit": False, "auto.offset.reset": "earliest"}
     with contextlib.closing(Consumer(client_config(kafka) | config)) as consumer:
         try:
             yield consumer
         except KafkaException as error:
-            raise kafka_fault(kafka, doing, error.args[0]) from error
+            raise kafka_error(kafka, action, error.args[0]) from error

@@ -1,4 +1,4 @@
-"""What `charges` keeps for a replay: booking it again, and taking erased logins out of it."""
+"""Books again what the topic `charges` has kept, and takes erased logins out of that topic."""
 
 import hashlib
 import math
@@ -14,23 +14,23 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.intake.stages import decode_charges, take_in, usage_in
 from gridtally.settings.servers import KafkaSettings
 from gridtally.streams import retention
-from gridtally.streams.group import Position, onlooker, positions
-from gridtally.streams.stages import COPY_OF, without_erased_logins
+from gridtally.streams.group import PartitionPosition, offset_reader, positions
+from gridtally.streams.stages import COPY_OF_HEADER, without_erased_logins
 from gridtally.streams.topics import TIMEOUT_SECONDS, Headers, publish_to
 from gridtally_probe.wire.charges_pb2 import ChargeBatch
 
 COPIED_BYTES = 8 * 2**20
-"""How much is published at once."""
+"""An erasure publishes this much at once."""
 
 
-class Replayed(NamedTuple):
+class ReplayResult(NamedTuple):
     counts: Counter[str]
-    """Of the records, by outcome."""
+    """The records are counted by their outcome."""
     since: float
-    """When the oldest message came. Infinite if there is none."""
+    """The oldest message arrived at this time, which is infinite if there is no message."""
 
 
-def replay(books: Books, kafka: KafkaSettings) -> Replayed:
+def replay(books: Books, kafka: KafkaSettings) -> ReplayResult:
     """Each record is priced anew, as these books may have another journal."""
     counts, since = Counter[str](), math.inf
     for position in positions(kafka, "charges"):
@@ -44,7 +44,7 @@ def replay(books: Books, kafka: KafkaSettings) -> Replayed:
                 counts.update(
                     accepted=receipt.accepted, repeated=receipt.repeated, set_aside=receipt.set_aside
                 )
-    return Replayed(counts, since)
+    return ReplayResult(counts, since)
 
 
 def erase_from_topics(books: Books, kafka: KafkaSettings) -> None:
@@ -58,19 +58,19 @@ def erase_from_topics(books: Books, kafka: KafkaSettings) -> None:
         erasures = len(books.policy().erasures)
         retention.purge(kafka)
         oldest_ms = (time.time() - kafka.replay_days * 86_400) * 1000
-        partitions = [position for position in positions(kafka, "charges") if position.holds_done]
+        partitions = [position for position in positions(kafka, "charges") if position.has_booked_messages]
         for position in partitions:
-            copies = _clean_copies(books, kafka, position, oldest_ms)
-            for some in constrained_batches(
+            copies = _erased_copies(books, kafka, position, oldest_ms)
+            for chunk in constrained_batches(
                 copies, COPIED_BYTES, get_len=lambda copy: len(copy[0]), strict=False
             ):
-                values, headers = [copy[0] for copy in some], [copy[1] for copy in some]
+                values, headers = zip(*chunk, strict=True)
                 publish_to(kafka, position.topic, values, headers, position.partition)
         retention.delete_before(kafka, [position.at(position.done) for position in partitions])
 
 
-def _clean_copies(
-    books: Books, kafka: KafkaSettings, position: Position, oldest_ms: float
+def _erased_copies(
+    books: Books, kafka: KafkaSettings, position: PartitionPosition, oldest_ms: float
 ) -> Iterator[tuple[bytes, Headers]]:
     """A copy keeps its original's age, so that one erasure after another cannot keep it for ever."""
     copied: set[tuple[int, bytes]] = set()
@@ -80,12 +80,12 @@ def _clean_copies(
             # An erasure that was cut short has left both originals and copies.
             if (key := (first_ms, hashlib.sha256(value).digest())) not in copied:
                 copied.add(key)
-                yield value, {COPY_OF: str(first_ms)}
+                yield value, {COPY_OF_HEADER: str(first_ms)}
 
 
-def _booked_charges(kafka: KafkaSettings, position: Position) -> Iterator[tuple[ChargeBatch, int]]:
-    """Each with the time, in ms, when it first came. The workers will get to the other messages."""
-    with onlooker(kafka, "read the charges") as consumer:
+def _booked_charges(kafka: KafkaSettings, position: PartitionPosition) -> Iterator[tuple[ChargeBatch, int]]:
+    """Yields each booked batch with its first arrival time in ms. The workers will book the rest."""
+    with offset_reader(kafka, "read the charges") as consumer:
         consumer.assign([position.at(position.first)])
         offset = position.first
         while offset < position.end:
@@ -95,7 +95,7 @@ def _booked_charges(kafka: KafkaSettings, position: Position) -> Iterator[tuple[
                     KafkaError(KafkaError._TIMED_OUT) if message is None else message.error()
                 )
             offset = message.offset() or 0
-            copy_of = dict(message.headers() or ()).get(COPY_OF)
+            copy_of = dict(message.headers() or ()).get(COPY_OF_HEADER)
             if copy_of or offset < position.done:
                 place = f"{position.topic}, partition {position.partition}, offset {offset}"
                 yield decode_charges(message.value() or b"", place), int(copy_of or message.timestamp()[1])

@@ -1,4 +1,4 @@
-"""How long the topics keep a message: until it is booked, and then only while a replay may need it."""
+"""The topics keep a message until it is booked, and then only while a replay may need it."""
 
 import time
 from collections.abc import Iterable
@@ -68,14 +68,16 @@ def set_retention(kafka: KafkaSettings) -> None:
 def delete_booked(kafka: KafkaSettings, replay_seconds: float) -> None:
     """A replay needs only `charges`, which has all that `usage` had, less the logins that are erased."""
     done = _booked_usage(kafka)
-    charges = [position for position in positions(kafka, "charges") if position.holds_done]
+    charges = [position for position in positions(kafka, "charges") if position.has_booked_messages]
     needed = offsets_since(kafka, charges, time.time() - replay_seconds) if replay_seconds else {}
     done += [position.at(min(position.done, needed.get(position, position.done))) for position in charges]
     delete_before(kafka, done)
 
 
 def _booked_usage(kafka: KafkaSettings) -> list[TopicPartition]:
-    return [position.at(position.done) for position in positions(kafka, "usage") if position.holds_done]
+    return [
+        position.at(position.done) for position in positions(kafka, "usage") if position.has_booked_messages
+    ]
 
 
 def purge(kafka: KafkaSettings) -> None:

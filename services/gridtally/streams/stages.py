@@ -1,4 +1,4 @@
-"""What the agents do with messages: decode, call the books, encode. Blocking, and safe to repeat."""
+"""The two stages of a worker price usage and book charges. Both block, and are safe to repeat."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -18,23 +18,23 @@ from gridtally_probe.wire.charges_pb2 import ChargeBatch
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 
 MAX_RUNS_A_CALL = 20_000
-ARRIVED = "gridtally-arrived-ms"
-"""A header on `charges`: when the batch entered `usage`."""
-COPY_OF = "gridtally-copy-of-ms"
-"""A header on a booked batch that an erasure has put on `charges` again: when the original came."""
+ARRIVED_HEADER = "gridtally-arrived-ms"
+"""On `charges`, this header says when the batch entered `usage`."""
+COPY_OF_HEADER = "gridtally-copy-of-ms"
+"""An erasure puts booked batches on `charges` again. This header says when the original arrived."""
 
 
-class Received(NamedTuple):
+class ReceivedMessage(NamedTuple):
     raw: bytes
     place: str
     arrived_ms: int | None = None
     site: str | None = None
-    """Whose topic it came from. None: the service's."""
+    """The message came from this site's topic. None stands for the service's own topic."""
     is_copy: bool = False
 
 
-def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Received]) -> int:
-    """Returns how many of the messages, from the first, are dealt with for good."""
+def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[ReceivedMessage]) -> int:
+    """Prices the first messages and publishes their charges. Returns how many messages are done."""
     charges: list[bytes] = []
     headers: list[Headers] = []
     rejects: list[bytes] = []
@@ -43,9 +43,9 @@ def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
         usage = decode_usage(message.raw, message.place, message.site or "")
         if message.site:
             usage = confined(usage, message.site, message.place)
-        for batch, encoded in _rated_in_parts(books, usage, message):
+        for batch, encoded in _rate_in_parts(books, usage, message):
             charges.append(encoded)
-            headers.append({ARRIVED: str(message.arrived_ms or "")})
+            headers.append({ARRIVED_HEADER: str(message.arrived_ms or "")})
             rejects += [reject.SerializeToString() for reject in batch.rejects]
             size += len(encoded)
         done += 1
@@ -56,8 +56,8 @@ def rate_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     return done
 
 
-def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Received]) -> int:
-    """Returns how many of the messages, from the first, are dealt with for good."""
+def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[ReceivedMessage]) -> int:
+    """Books the charges in the first messages. Returns how many messages are done."""
     batches: list[ChargeBatch] = []
     undecodable: list[bytes] = []
     runs = 0
@@ -72,7 +72,9 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
             batch = rate(books, usage_in(batch))
         batches.append(batch)
         # The rater has published those that came inside a batch.
-        undecodable += [each.SerializeToString() for each in batch.rejects if each.place == message.place]
+        undecodable += [
+            reject.SerializeToString() for reject in batch.rejects if reject.place == message.place
+        ]
         runs += len(batch.runs) + len(batch.rejects)
         if runs >= MAX_RUNS_A_CALL:
             break
@@ -83,11 +85,11 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
     return len(batches)
 
 
-def _rated_in_parts(
-    books: Books, usage: UsageBatch, message: Received
+def _rate_in_parts(
+    books: Books, usage: UsageBatch, message: ReceivedMessage
 ) -> Iterator[tuple[ChargeBatch, bytes]]:
-    """Each part fits a message. The usage is deleted next, and a reject might keep only its start."""
-    batch = _rated(books, usage)
+    """Splits the usage until each part's charges fit a message, since a reject might keep only its start."""
+    batch = _rate_and_erase(books, usage)
     encoded = batch.SerializeToString()
     if len(encoded) <= MAX_MESSAGE_BYTES:
         yield batch, encoded
@@ -100,20 +102,20 @@ def _rated_in_parts(
             rejects=usage.rejects[:rejects],
         )
         del usage.records[:records], usage.rejects[:rejects]
-        yield from _rated_in_parts(books, first, message)
-        yield from _rated_in_parts(books, usage, message)
+        yield from _rate_in_parts(books, first, message)
+        yield from _rate_in_parts(books, usage, message)
     else:
-        batch = _rated(books, _set_aside(usage, message))
+        batch = _rate_and_erase(books, _set_aside(usage, message))
         yield batch, batch.SerializeToString()
 
 
-def _rated(books: Books, usage: UsageBatch) -> ChargeBatch:
+def _rate_and_erase(books: Books, usage: UsageBatch) -> ChargeBatch:
     """`charges` and `rejects` are kept for days, so no erased login may get into them."""
-    return _with_clean_rejects(books, rate(books, usage))
+    return _erase_logins_from_rejects(books, rate(books, usage))
 
 
 def without_erased_logins(books: Books, batch: ChargeBatch) -> ChargeBatch:
-    """For a batch that was rated before an erasure."""
+    """Takes erased logins out of a batch that was priced before the erasure."""
     if batch.format_version < FORMAT_VERSION:
         batch = rate(books, usage_in(batch))
     pricer = books.pricer()
@@ -130,10 +132,10 @@ def without_erased_logins(books: Books, batch: ChargeBatch) -> ChargeBatch:
             pricer.fill_in(run.price, run)
     if batch.HasField("associations"):
         batch.associations.CopyFrom(without_erased(pricer.policy, batch.associations))
-    return _with_clean_rejects(books, batch)
+    return _erase_logins_from_rejects(books, batch)
 
 
-def _with_clean_rejects(books: Books, batch: ChargeBatch) -> ChargeBatch:
+def _erase_logins_from_rejects(books: Books, batch: ChargeBatch) -> ChargeBatch:
     if not batch.rejects:
         return batch
     erased = books.policy().erased
@@ -144,7 +146,7 @@ def _with_clean_rejects(books: Books, batch: ChargeBatch) -> ChargeBatch:
     return batch
 
 
-def _set_aside(usage: UsageBatch, message: Received) -> UsageBatch:
+def _set_aside(usage: UsageBatch, message: ReceivedMessage) -> UsageBatch:
     reason = f"its charges pass the limit of {MAX_MESSAGE_BYTES >> 20} MiB; send smaller batches"
     reject = Reject(site=message.site or "", place=message.place, reason=reason, content_format="UsageBatch")
     reject.content = usage.SerializeToString()

@@ -1,4 +1,4 @@
-"""The service's topics: creating them, and publishing to them with every delivery checked."""
+"""Creates the service's topics, and publishes to them with every delivery checked."""
 
 import contextlib
 import functools
@@ -26,7 +26,7 @@ RETENTION: dict[Topic, dict[str, str]] = {
     "alerts": {"retention.ms": str(400 * 86_400_000), "segment.ms": str(7 * 86_400_000)},
 }
 MAX_MESSAGE_BYTES = 32 * 2**20
-"""Before compression, on `charges` and `rejects`."""
+"""This limits a message on `charges` and `rejects`, before compression."""
 FRAMING_BYTES = 2**20
 TOPIC_BYTES: dict[Topic, int] = {
     "usage": MAX_USAGE_BYTES,
@@ -35,7 +35,7 @@ TOPIC_BYTES: dict[Topic, int] = {
     "alerts": 2**20 + 12,  # Kafka's default
 }
 # Trying again cannot help: an operator has to change something.
-LASTING_FAULTS = {
+PERMANENT_ERRORS = {
     KafkaError.MSG_SIZE_TOO_LARGE,
     KafkaError.RECORD_LIST_TOO_LARGE,
     KafkaError.INVALID_CONFIG,
@@ -53,7 +53,7 @@ def full_name(kafka: KafkaSettings, topic: Topic) -> str:
 
 
 def topics_of(kafka: KafkaSettings, topic: Topic, present: Iterable[str]) -> list[str]:
-    """The service's own topic and, for `usage`, the sites' topics among those present."""
+    """Returns the service's own topic and, for `usage`, the sites' topics among those present."""
     sites = [name for name in present if topic == "usage" and site_of_topic(kafka.prefix, name)]
     return [full_name(kafka, topic), *sorted(sites)]
 
@@ -62,7 +62,7 @@ def usage_topics(kafka: KafkaSettings) -> list[str]:
     try:
         return topics_of(kafka, "usage", _producer(kafka).list_topics(timeout=TIMEOUT_SECONDS).topics)
     except KafkaException as error:
-        raise kafka_fault(kafka, "list topics", error.args[0]) from error
+        raise kafka_error(kafka, "list topics", error.args[0]) from error
 
 
 def client_config(kafka: KafkaSettings) -> dict[str, Any]:
@@ -73,14 +73,14 @@ def client_config(kafka: KafkaSettings) -> dict[str, Any]:
     }
 
 
-def kafka_fault(kafka: KafkaSettings, doing: str, error: KafkaError) -> GridtallyError:
-    kind = InputError if error.code() in LASTING_FAULTS else UnavailableError
-    return kind(f"Kafka at {kafka.bootstrap}: cannot {doing}: {error.str()}")
+def kafka_error(kafka: KafkaSettings, action: str, error: KafkaError) -> GridtallyError:
+    kind = InputError if error.code() in PERMANENT_ERRORS else UnavailableError
+    return kind(f"Kafka at {kafka.bootstrap}: cannot {action}: {error.str()}")
 
 
 @contextlib.contextmanager
-def admin_client(kafka: KafkaSettings, doing: str) -> Iterator[AdminClient]:
-    """Turns Kafka's errors into ours."""
+def admin_client(kafka: KafkaSettings, action: str) -> Iterator[AdminClient]:
+    """Yields a client, and turns its errors into messages that name the action."""
     causes: list[KafkaError] = []
     config: dict[str, Any] = {**client_config(kafka), "error_cb": causes.append}
     admin = AdminClient(config)
@@ -89,8 +89,8 @@ def admin_client(kafka: KafkaSettings, doing: str) -> Iterator[AdminClient]:
     except KafkaException as error:
         # A wrong password or certificate shows only in the callback; the call itself just times out.
         admin.poll(0)
-        telling = (cause for cause in causes if cause.code() in (cause._AUTHENTICATION, cause._SSL))
-        raise kafka_fault(kafka, doing, next(telling, error.args[0])) from error
+        login_errors = (cause for cause in causes if cause.code() in (cause._AUTHENTICATION, cause._SSL))
+        raise kafka_error(kafka, action, next(login_errors, error.args[0])) from error
 
 
 def ensure_topics(kafka: KafkaSettings) -> None:
@@ -105,7 +105,7 @@ def ensure_topics(kafka: KafkaSettings) -> None:
             created.result()
         except KafkaException as error:
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-                raise kafka_fault(kafka, f"create {name}", error.args[0]) from error
+                raise kafka_error(kafka, f"create {name}", error.args[0]) from error
 
 
 def _new_topic(kafka: KafkaSettings, topic: Topic) -> NewTopic:
@@ -119,7 +119,7 @@ def ping(kafka: KafkaSettings) -> None:
     try:
         _producer(kafka).list_topics(full_name(kafka, "usage"), TIMEOUT_SECONDS)
     except KafkaException as error:
-        raise kafka_fault(kafka, "reach a broker", error.args[0]) from error
+        raise kafka_error(kafka, "reach a broker", error.args[0]) from error
 
 
 def publish(
@@ -161,7 +161,7 @@ def publish_to(
         outcomes.append(error.args[0])
     for fault in filter(None, outcomes):
         _producer.cache_clear()  # An idempotent producer never recovers from some faults.
-        raise kafka_fault(kafka, f"publish to {name}", fault)
+        raise kafka_error(kafka, f"publish to {name}", fault)
 
 
 @functools.lru_cache(maxsize=4)

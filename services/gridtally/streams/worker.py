@@ -1,4 +1,4 @@
-"""A worker: the rater and the ledger as Faust agents, at least once and in order within a partition."""
+"""A worker runs both stages as Faust agents. Each message is handled at least once, in partition order."""
 
 import asyncio
 import contextlib
@@ -17,10 +17,16 @@ from faust.types import TP, EventT, StreamT
 
 from gridtally.ledger.books import Books
 from gridtally.settings.servers import KafkaSettings
-from gridtally.streams.engine import MAX_HELD_MESSAGES, Engine, quieten_libraries
+from gridtally.streams.faust_app import MAX_BUFFERED_MESSAGES, ConsumerApp, quieten_libraries
 from gridtally.streams.group import is_next
 from gridtally.streams.retention import set_retention
-from gridtally.streams.stages import ARRIVED, COPY_OF, Received, book_messages, rate_messages
+from gridtally.streams.stages import (
+    ARRIVED_HEADER,
+    COPY_OF_HEADER,
+    ReceivedMessage,
+    book_messages,
+    rate_messages,
+)
 from gridtally.streams.topics import Topic, ensure_topics, full_name, usage_topics
 from gridtally.telemetry.readiness import readiness
 from gridtally_probe.errors import UnavailableError
@@ -34,7 +40,7 @@ STOP_SECONDS = 20
 NEW_TOPIC_SECONDS = 2
 
 T = TypeVar("T")
-Stage = Callable[[Sequence[Received]], Awaitable[int]]
+Stage = Callable[[Sequence[ReceivedMessage]], Awaitable[int]]
 
 
 def run_worker(books: Books, kafka: KafkaSettings) -> None:
@@ -47,7 +53,7 @@ def run_worker(books: Books, kafka: KafkaSettings) -> None:
     asyncio.run(_work(kafka, stages))
 
 
-def _in_own_thread(work: Callable[[Sequence[Received]], int]) -> Stage:
+def _in_own_thread(work: Callable[[Sequence[ReceivedMessage]], int]) -> Stage:
     """Each thread keeps the memory of the largest batch that it has had, so a stage stays in one."""
     thread = ThreadPoolExecutor(1)
     return lambda messages: asyncio.wrap_future(thread.submit(work, messages))
@@ -63,18 +69,18 @@ async def _work(kafka: KafkaSettings, stages: dict[Topic, Stage]) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, begin_to_stop)
 
-    async def one_shift() -> None:
+    async def run_session() -> None:
         await asyncio.to_thread(ensure_topics, kafka)
         await asyncio.to_thread(set_retention, kafka)
-        await _Shift(kafka, stages, await asyncio.to_thread(usage_topics, kafka)).run(stop)
+        await _ConsumerSession(kafka, stages, await asyncio.to_thread(usage_topics, kafka)).run(stop)
 
     with contextlib.suppress(UnavailableError):  # Raised only once told to stop.
         while not stop.is_set():
-            await _patiently(one_shift, stop)
+            await _retry_until_stopped(run_session, stop)
 
 
-class _Shift:
-    """One Faust app, from joining the group to leaving it. The next starts from the committed offsets.
+class _ConsumerSession:
+    """A session runs one Faust app from joining the group to leaving it. The next resumes at its commits.
 
     It ends when a site's topic comes or goes. A new topic is read from its beginning.
     """
@@ -83,28 +89,28 @@ class _Shift:
         self._kafka = kafka
         self._usage = usage
         self._ending = asyncio.Event()
-        self._fault: BaseException | None = None
+        self._error: BaseException | None = None
         self._busy: list[asyncio.Lock] = []
         self._done_until: dict[TP, int] = {}
-        self._app = Engine(kafka)
+        self._app = ConsumerApp(kafka)
         self._add_agent("rater", usage, stages["usage"])
         self._add_agent("ledger", [full_name(kafka, "charges")], stages["charges"])
 
     async def run(self, stop: asyncio.Event) -> None:
         topics_changed = asyncio.ensure_future(self._wait_for_other_topics())
         starting = asyncio.ensure_future(self._app.start())
-        while not (stop.is_set() or self._fault or topics_changed.done()):
+        while not (stop.is_set() or self._error or topics_changed.done()):
             await _sleep(0.25, stop)
-            self._fault = self._fault or self._app.crash_reason
+            self._error = self._error or self._app.crash_reason
             if starting.done():
-                self._fault = self._fault or starting.exception()
+                self._error = self._error or starting.exception()
         if not topics_changed.cancel():
-            self._fault = self._fault or topics_changed.exception()
+            self._error = self._error or topics_changed.exception()
         await self._end(starting)
-        if isinstance(self._fault, KafkaError | TimeoutError):
-            raise UnavailableError(f"Kafka at {self._kafka.bootstrap}: {self._fault!r}") from self._fault
-        if self._fault:
-            raise self._fault
+        if isinstance(self._error, KafkaError | TimeoutError):
+            raise UnavailableError(f"Kafka at {self._kafka.bootstrap}: {self._error!r}") from self._error
+        if self._error:
+            raise self._error
 
     async def _wait_for_other_topics(self) -> None:
         while True:
@@ -114,8 +120,8 @@ class _Shift:
                     return
 
     async def _end(self, starting: asyncio.Future[None]) -> None:
-        """Finish the work in hand, commit it and leave the group."""
-        watchdog = threading.Timer(STOP_SECONDS, self._abandon)
+        """Finishes the current work, commits it and leaves the group."""
+        watchdog = threading.Timer(STOP_SECONDS, self._exit_at_once)
         watchdog.daemon = True
         watchdog.start()
         self._ending.set()
@@ -125,9 +131,9 @@ class _Shift:
         await self._app.stop()
         watchdog.cancel()
 
-    def _abandon(self) -> None:
+    def _exit_at_once(self) -> None:
         """A half-stopped app could keep its partitions. Whatever is not committed is delivered again."""
-        log.error("Not stopped after %s s; exiting", STOP_SECONDS, exc_info=self._fault)
+        log.error("Not stopped after %s s; exiting", STOP_SECONDS, exc_info=self._error)
         os._exit(os.EX_TEMPFAIL)
 
     def _add_agent(self, name: str, topics: list[str], stage: Stage) -> None:
@@ -135,7 +141,7 @@ class _Shift:
         self._busy.append(busy)
 
         async def agent(stream: StreamT[Any]) -> None:
-            async for events in stream.noack_take(MAX_HELD_MESSAGES, within=GATHER_SECONDS):  # type: ignore[attr-defined]
+            async for events in stream.noack_take(MAX_BUFFERED_MESSAGES, within=GATHER_SECONDS):  # type: ignore[attr-defined]
                 if self._ending.is_set():
                     continue
                 async with busy:
@@ -144,7 +150,7 @@ class _Shift:
                     except Exception as error:
                         # Faust must not see it: it would restart the agent past these messages.
                         if not (self._ending.is_set() and isinstance(error, UnavailableError)):
-                            self._fault = self._fault or error
+                            self._error = self._error or error
                         self._ending.set()
 
         self._app.agent(self._app.topic(*topics), name=name)(agent)
@@ -152,8 +158,8 @@ class _Shift:
     async def _process(self, stream: StreamT[Any], events: list[EventT[bytes]], stage: Stage) -> None:
         await self._check_order(events)
         while events and not self._ending.is_set():
-            messages = [_received(self._kafka, event) for event in events]
-            done = await _patiently(functools.partial(stage, messages), self._ending)
+            messages = [_received_message(self._kafka, event) for event in events]
+            done = await _retry_until_stopped(functools.partial(stage, messages), self._ending)
             for event in events[:done]:
                 await stream.ack(event)
             del events[:done]
@@ -161,32 +167,34 @@ class _Shift:
     async def _check_order(self, events: Sequence[EventT[bytes]]) -> None:
         """Faust drops fetched messages in a rebalance. An acknowledgement must never cover one of them.
 
-        The marks move before the work is done, which is safe because a failure ends the shift.
+        `_done_until` moves before the work is done, which is safe because a failure ends the session.
         """
         for event in events:
             tp, offset = event.message.tp, event.message.offset
             done_until = self._done_until.get(tp, 0)
             if offset > done_until:
                 ask = functools.partial(asyncio.to_thread, is_next, self._kafka, *tp, offset, done_until)
-                if not await _patiently(ask, self._ending):
-                    place = _received(self._kafka, event).place
+                if not await _retry_until_stopped(ask, self._ending):
+                    place = _received_message(self._kafka, event).place
                     raise UnavailableError(f"a rebalance dropped messages before {place}")
             self._done_until[tp] = max(done_until, offset + 1)
 
 
-def _received(kafka: KafkaSettings, event: EventT[bytes]) -> Received:
+def _received_message(kafka: KafkaSettings, event: EventT[bytes]) -> ReceivedMessage:
     message = event.message
     place = f"{message.topic}, partition {message.partition}, offset {message.offset}"
     if message.topic != full_name(kafka, "charges"):
         arrived_ms = round(max(message.timestamp or 0, 0) * 1000)
-        return Received(message.value or b"", place, arrived_ms, site_of_topic(kafka.prefix, message.topic))
+        return ReceivedMessage(
+            message.value or b"", place, arrived_ms, site_of_topic(kafka.prefix, message.topic)
+        )
     headers = dict(message.headers or ())
-    stamp = headers.get(ARRIVED) or b""
+    stamp = headers.get(ARRIVED_HEADER) or b""
     entered_ms = int(stamp) if stamp.isdigit() and len(stamp) < 16 else None
-    return Received(message.value or b"", place, entered_ms, is_copy=COPY_OF in headers)
+    return ReceivedMessage(message.value or b"", place, entered_ms, is_copy=COPY_OF_HEADER in headers)
 
 
-async def _patiently(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:
+async def _retry_until_stopped(attempt: Callable[[], Awaitable[T]], stop: asyncio.Event) -> T:
     """Repeats after each UnavailableError, with back-off, until `stop` is set."""
 
     def warn(state: tenacity.RetryCallState) -> None:

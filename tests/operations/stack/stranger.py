@@ -1,4 +1,4 @@
-"""Another user of the host, who tries a stack's ports and files, and prints what they got.
+"""Tries a stack's ports and files as another user of the host, and prints what that user got.
 
 It starts as root, since that user may be unable to read this Python, and gives up root first.
 """

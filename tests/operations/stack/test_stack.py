@@ -1,4 +1,4 @@
-"""The whole streaming mode, by its commands."""
+"""These tests drive the whole streaming mode through its commands."""
 
 import contextlib
 import json
@@ -18,7 +18,7 @@ import yaml
 from confluent_kafka import KafkaError, Producer
 
 from gridtally.operations.stack.folder import StackFolder
-from gridtally.operations.stack.health import kafka_is_ready
+from gridtally.operations.stack.supervisor import kafka_is_ready
 from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.topics import client_config
 from gridtally_probe.kafka import site_topic
@@ -56,18 +56,18 @@ def figures(report):
 
 
 def stack_processes(home):
-    supervisor = StackFolder(home).recorded()["supervisor"].find()
+    supervisor = StackFolder(home).recorded_processes()["supervisor"].running_process()
     return [supervisor, *supervisor.children(recursive=True)]
 
 
 def listening_ports(home):
-    """In the host's network."""
+    """Returns the stack's ports in the host's network."""
     sockets = [held for process in stack_processes(home) for held in process.net_connections("inet")]
     return {held.laddr.port for held in sockets if held.status == psutil.CONN_LISTEN}
 
 
 def add_probe(home, site, folder):
-    """Returns the file of its settings."""
+    """Returns the probe's settings file."""
     arguments = ("stack", "probe", "add", "--site", site, "--password-file", folder / f"{site}.password")
     settings = folder / f"{site}.yaml"
     settings.write_text(run(home, "gridtally", *arguments).stdout)
@@ -76,7 +76,7 @@ def add_probe(home, site, folder):
 
 @pytest.fixture(scope="module")
 def stack():
-    """The home of a stack that is up. Every user can enter the folders above it, and its path is long."""
+    """Yields the home of a running stack. Every user can enter the folders above it, and its path is long."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder).chmod(0o755)
         home = Path(folder) / ("our centre " * 10).strip()
@@ -177,7 +177,7 @@ def test_a_probes_login_writes_only_for_its_site_and_only_until_it_is_revoked(st
 
 
 def test_from_a_probe_through_the_stack_to_idracct(stack, tmp_path):
-    """It ends the stack, so it comes last of those that share it."""
+    """This test ends the stack, so it comes last of those that share it."""
     home, folder = stack, StackFolder(stack)
     up = services(home)
     assert {name: row["state"] for name, row in up.items()} == dict.fromkeys(
@@ -192,18 +192,20 @@ def test_from_a_probe_through_the_stack_to_idracct(stack, tmp_path):
     run(home, "gridtally", "apply", ACCEPTANCE / "jean-zay/site.yaml")
     settings = add_probe(home, "jean-zay", tmp_path)
     os.kill(up["kafka"]["pid"], signal.SIGKILL)
-    wait_for(lambda: folder.recorded()["kafka"].pid != up["kafka"]["pid"])
+    wait_for(lambda: folder.recorded_processes()["kafka"].pid != up["kafka"]["pid"])
     wait_for(lambda: kafka_is_ready(folder.kafka(folder.plan())))
     run(home, "gridtally-probe", "send", "--settings", settings, ACCEPTANCE / "idracct/jobs.sacct")
     expected = figures((ACCEPTANCE / "idracct/full.txt").read_text())
     idracct = ("idracct", "--project", "prj1", "--at", "2019-11-15")
     wait_for(lambda: figures(run(home, *idracct).stdout) == expected, what="the acceptance report")
-    assert folder.living()["worker-1"].pid == up["worker-1"]["pid"]
+    assert folder.running_processes()["worker-1"].pid == up["worker-1"]["pid"]
     assert "REPEATED" in run(home, "gridtally", "replay").stdout
 
     processes += stack_processes(home)
     run(home, "gridtally", "stack", "down")
-    assert not [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+    assert not [
+        process for process in processes if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    ]
     assert {row["state"] for row in services(home).values()} == {"down"}
     assert not (home / "stack/address").exists()
     assert "gridtally stack up" in run(home, *idracct, status=1).stderr

@@ -1,4 +1,4 @@
-"""Which of a home's two books a command uses, with a plain server in place of the stack."""
+"""A command must use the right one of a home's two books. A plain server stands in for the stack."""
 
 import os
 import socket
@@ -19,7 +19,7 @@ either_content = pytest.mark.parametrize(
 
 @pytest.fixture
 def stack(embedded, tmp_path, monkeypatch):
-    """The stack of the home of `embedded`, which is up."""
+    """Yields a stand-in for a running stack in the home of `embedded`."""
     stack = Centre(tmp_path / "stack")
     monkeypatch.setattr(control, "up", lambda *_: None)
     monkeypatch.setattr(control, "status", lambda _: [])

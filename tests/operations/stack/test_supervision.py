@@ -1,4 +1,4 @@
-"""The supervisor and `down`, with small programs in place of the servers."""
+"""These tests run the supervisor and `down` with small programs in place of the servers."""
 
 import os
 import shutil
@@ -13,19 +13,20 @@ import psutil
 import pytest
 from rich.console import Console
 
-from gridtally.app.startup import load_settings
+from gridtally.app.startup import load_settings, open_service
+from gridtally.cli.installation import Installation
 from gridtally.cli.output import Reporter
 from gridtally.operations.stack import control, unprivileged
-from gridtally.operations.stack.folder import Plan, StackFolder, write_whole
+from gridtally.operations.stack.folder import StackFolder, StackPlan, write_private_file
 from gridtally.operations.stack.planning import settings_text
-from gridtally.operations.stack.processes import Identity, Program, free_ports, stop
+from gridtally.operations.stack.processes import ProcessIdentity, Program, free_ports, stop
 from gridtally.operations.stack.supervisor import Service
 from gridtally_probe.errors import GridtallyError, InputError
 from tests.servers import wait_for
 
 QUIET = Console(quiet=True)
 NO_MOUNTS = ("setpriv", "--bounding-set=-sys_admin")
-"""Root as most containers have it."""
+"""This prefix gives root only the powers that it has in most containers."""
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root runs the servers as another user")
 
 
@@ -37,6 +38,12 @@ def folder(tmp_path):
     control.down(folder.home, QUIET)
 
 
+def up(folder, **options):
+    installation = Installation(load_settings, open_service)
+    installation.given_home = str(folder.home)
+    control.up(installation, None, QUIET, Reporter(), **options)
+
+
 @pytest.fixture
 def supervised(folder):
     sleeper = Program(command=["sleep", "600"], folder=folder.home)
@@ -44,39 +51,39 @@ def supervised(folder):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         ports = dict.fromkeys(("kafka", "opensearch"), closed.getsockname()[1])
-        write_whole(
-            folder.plan_file, Plan(ports=ports, programs=dict.fromkeys(ports, sleeper)).model_dump_json()
+        write_private_file(
+            folder.plan_file, StackPlan(ports=ports, programs=dict.fromkeys(ports, sleeper)).model_dump_json()
         )
         control._start_supervisor(folder)
-        wait_for(lambda: len(folder.living()) == 3)
-        yield folder.living()
+        wait_for(lambda: len(folder.running_processes()) == 3)
+        yield folder.running_processes()
 
 
 def test_a_killed_service_is_started_again(folder, supervised):
     os.kill(supervised["kafka"].pid, signal.SIGKILL)
-    wait_for(lambda: folder.living().get("kafka") not in (None, supervised["kafka"]))
-    assert folder.living()["opensearch"] == supervised["opensearch"]
+    wait_for(lambda: folder.running_processes().get("kafka") not in (None, supervised["kafka"]))
+    assert folder.running_processes()["opensearch"] == supervised["opensearch"]
 
 
 def test_down_ends_the_orphans_of_a_killed_supervisor(folder, supervised):
     os.kill(supervised["supervisor"].pid, signal.SIGKILL)
     wait_for(lambda: not control.is_supervised(folder.home))
-    assert supervised["kafka"].find()
+    assert supervised["kafka"].running_process()
     assert control.down(folder.home, QUIET)
-    assert not any(each.find() for each in supervised.values())
+    assert not any(identity.running_process() for identity in supervised.values())
     assert not control.down(folder.home, QUIET)
 
 
 def test_deleting_the_home_ends_the_stack(folder, supervised):
     shutil.rmtree(folder.home)
-    wait_for(lambda: not any(each.find() for each in supervised.values()), 30)
+    wait_for(lambda: not any(identity.running_process() for identity in supervised.values()), 30)
 
 
 @pytest.mark.parametrize("other", [{"started": 0.5}, {"boot": "an earlier boot"}])
 def test_down_spares_a_process_that_took_over_a_pid(folder, other):
     with subprocess.Popen(["sleep", "600"]) as stranger:
-        earlier = Identity.of(stranger.pid).model_copy(update=other)
-        write_whole(folder.path / "run/kafka.json", earlier.model_dump_json())
+        earlier = ProcessIdentity.of(stranger.pid).model_copy(update=other)
+        write_private_file(folder.path / "run/kafka.json", earlier.model_dump_json())
         was_running = control.down(folder.home, QUIET)
         spared = stranger.poll() is None
         stranger.kill()
@@ -88,7 +95,7 @@ def test_a_process_that_ignores_sigterm_is_killed():
     deaf = "import signal, time; signal.signal(15, signal.SIG_IGN); print(flush=True); time.sleep(600)"
     with subprocess.Popen([sys.executable, "-c", deaf], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        stop([Identity.of(process.pid)], grace_seconds=0.5)
+        stop([ProcessIdentity.of(process.pid)], grace_seconds=0.5)
     assert process.returncode == -signal.SIGKILL
 
 
@@ -122,7 +129,7 @@ def test_a_port_is_kept_unless_it_was_taken():
 )
 def test_the_stack_keeps_the_homes_settings_except_its_servers(folder, own, sweep_seconds):
     (folder.home / "settings.yaml").write_bytes(own)
-    write_whole(folder.settings, settings_text(folder, Plan(ports={"kafka": 1, "opensearch": 2})))
+    write_private_file(folder.settings, settings_text(folder, StackPlan(ports={"kafka": 1, "opensearch": 2})))
     settings = load_settings(folder.settings)
     assert settings.sweep_seconds == sweep_seconds
     assert (settings.kafka.bootstrap, settings.kafka.prefix) == ("127.0.0.1:1", "gridtally")
@@ -133,8 +140,8 @@ def test_the_stack_keeps_the_homes_settings_except_its_servers(folder, own, swee
 def test_up_reports_a_fault_in_the_homes_settings_before_it_starts_anything(folder):
     (folder.home / "settings.yaml").write_text("sweep_seconds: often\n")
     with pytest.raises(InputError, match=r"my home/settings.yaml:1: sweep_seconds"):
-        control.up(folder.home, None, QUIET, Reporter())
-    assert folder.recorded() == {}
+        up(folder)
+    assert folder.recorded_processes() == {}
 
 
 @as_root
@@ -146,7 +153,7 @@ def test_a_server_gets_its_data_below_a_private_folder(tmp_path, monkeypatch, ma
         monkeypatch.setattr(unprivileged, "LAUNCHER", (*NO_MOUNTS, *unprivileged.LAUNCHER))
     for _ in range(2):
         server = unprivileged.server_folder(private / "a home/kafka", Path(shutil.which("sh")))
-        server.give("data")
+        server.create_subfolder("data")
         write = ["sh", "-c", 'id -u >> "$1"', "sh", str(server.seen_as / "data/who")]
         assert server.program(write).start(tmp_path / "log").wait() == 0
     assert (private / "a home/kafka/data/who").read_text() == f"{server.account}\n" * 2
@@ -175,7 +182,7 @@ def test_a_servers_data_pass_to_an_account_that_nothing_else_has(tmp_path):
 
     def owner():
         server = unprivileged.server_folder(tmp_path / "kafka", Path(shutil.which("sh")))
-        server.give("data")
+        server.create_subfolder("data")
         assert {path.lstat().st_uid for path in (data, *data.rglob("*"))} == {server.account}
         return server.account
 
@@ -200,11 +207,11 @@ def test_a_server_behind_the_gate_has_its_own_network_and_ends_with_the_gate(tmp
         try:
             launcher.stdout.readline()
             (child,) = psutil.Process(launcher.pid).children()
-            identity, network = Identity.of(child.pid), Path(f"/proc/{child.pid}/ns/net").readlink()
+            identity, network = ProcessIdentity.of(child.pid), Path(f"/proc/{child.pid}/ns/net").readlink()
         finally:
             launcher.kill()
     assert network != Path("/proc/self/ns/net").readlink()
-    wait_for(lambda: not identity.find(), 30)
+    wait_for(lambda: not identity.running_process(), 30)
 
 
 def test_up_refuses_a_host_without_isolation_unless_told(folder, monkeypatch):
@@ -214,6 +221,6 @@ def test_up_refuses_a_host_without_isolation_unless_told(folder, monkeypatch):
     monkeypatch.setattr(unprivileged, "LAUNCHER", ("sh", "-c", "echo unshare: not permitted >&2; exit 1"))
     monkeypatch.setattr(control, "fetch_software", fetch)
     with pytest.raises(GridtallyError, match=r"\(unshare: not permitted\).* --allow-open-opensearch"):
-        control.up(folder.home, None, QUIET, Reporter())
+        up(folder)
     with pytest.raises(GridtallyError, match="as far as fetching"):
-        control.up(folder.home, None, QUIET, Reporter(), allow_open=True)
+        up(folder, allow_open=True)

@@ -1,4 +1,4 @@
-"""`gridtally stack`: the streaming mode on this host."""
+"""The `gridtally stack` commands run the streaming mode on this host."""
 
 import contextlib
 import dataclasses
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 ANSWER_SECONDS = 5
 MAX_WORKERS = 8
-"""Two topics of four partitions: a further worker would get none."""
+"""There are two topics of four partitions, so a further worker would get none."""
 
 
 def _console() -> Console:
@@ -46,7 +46,7 @@ def up(installation: Installation, workers: int | None, allow_open_opensearch: b
     from gridtally.operations.stack import control
     from gridtally.stores.opening import BOOKS_FILE
 
-    _note_use(installation)  # A restart that fails leaves the stack down.
+    _mark_stack_in_use(installation)  # A restart that fails leaves the stack down.
     control.up(installation, workers, _console(), TO_THE_TERMINAL, allow_open_opensearch)
     _show_status(installation, "table")
     if (installation.home / BOOKS_FILE).exists() and not _holds_books(installation):
@@ -56,13 +56,13 @@ def up(installation: Installation, workers: int | None, allow_open_opensearch: b
         )
 
 
-def _note_use(installation: Installation) -> None:
+def _mark_stack_in_use(installation: Installation) -> None:
     if _holds_books(installation):
         installation.stack_in_use.touch(mode=0o600)
 
 
 def _holds_books(installation: Installation) -> bool:
-    """It asks the stack, whatever other server is named. False while that is down."""
+    """Asks the stack, even if another server is named. Returns False while the stack is down."""
     from gridtally.cli.typos import has_stored_runs
 
     if not (address := installation.stack_address()):
@@ -89,7 +89,7 @@ def down(installation: Installation, embedded: bool) -> None:
         installation.stack_in_use.unlink(missing_ok=True)
     else:
         with contextlib.suppress(OSError):  # A full disk must not keep the stack from stopping.
-            _note_use(installation)
+            _mark_stack_in_use(installation)
     was_running = control.down(installation.home, _console())
     click.echo(
         "The stack is down; its data are kept" if was_running else "The stack was not running", err=True
@@ -135,9 +135,9 @@ def add_probe(installation: Installation, site: str, password_file: Path) -> Non
     """Make a login, and print the settings for the probe that is to use it."""
     import yaml
 
-    from gridtally.operations.stack import probe_logins
+    from gridtally.operations.stack import kafka_logins
 
-    settings = probe_logins.add(_kafka(installation), site, password_file)
+    settings = kafka_logins.add_probe_login(_kafka(installation), site, password_file)
     click.echo(yaml.safe_dump(settings, sort_keys=False), nl=False)
 
 
@@ -146,11 +146,11 @@ def add_probe(installation: Installation, site: str, password_file: Path) -> Non
 @pass_installation
 def list_probes(installation: Installation, output: str) -> None:
     """Show each login and its site."""
-    from gridtally.operations.stack import probe_logins
+    from gridtally.operations.stack import kafka_logins
 
     rows = [
         {"user": user, "site": site}
-        for user, site in probe_logins.sites_by_user(_kafka(installation)).items()
+        for user, site in kafka_logins.probe_sites_by_user(_kafka(installation)).items()
     ]
     show(rows, ["user", "site"], output, empty="No probe has a login.")
 
@@ -160,14 +160,14 @@ def list_probes(installation: Installation, output: str) -> None:
 @pass_installation
 def revoke_probe(installation: Installation, user: str) -> None:
     """End a login at once. What it has sent is still booked."""
-    from gridtally.operations.stack import probe_logins
+    from gridtally.operations.stack import kafka_logins
 
-    probe_logins.revoke(_kafka(installation), user)
+    kafka_logins.revoke_probe_login(_kafka(installation), user)
     click.echo(f"Revoked {user}", err=True)
 
 
 def _kafka(installation: Installation) -> "KafkaSettings":
-    """The stack's, or under Docker Compose that of the settings."""
+    """Returns the stack's Kafka or, under Docker Compose, the Kafka of the settings."""
     from gridtally.operations.stack.folder import StackFolder
 
     if installation.stack_address():

@@ -1,4 +1,4 @@
-"""What docker-compose.yml runs besides `gridtally`: the making of its secrets, and its gate."""
+"""docker-compose.yml runs these commands to create its secrets and to guard OpenSearch with a password."""
 
 import asyncio
 import contextlib
@@ -10,13 +10,13 @@ import click
 
 from gridtally.atomic_files import whole_file
 from gridtally.operations.stack.gate import password_proxy
-from gridtally.operations.stack.kafka_logins import kept_password, locked_listeners
+from gridtally.operations.stack.kafka_logins import read_or_create_password, sasl_listeners
 from gridtally.operations.stack.servers import HOST, kafka_properties
 from gridtally_probe.private_files import read_secret
 
 CONTROLLER_PORT = 9093
 KAFKA_LISTENERS = {"INSIDE": (":19092", "kafka:19092"), "OUTSIDE": (":9092", f"{HOST}:9092")}
-FOR_THE_GROUP = 0o640
+GROUP_READABLE = 0o640
 """The containers' users differ, and share one group."""
 
 
@@ -31,10 +31,10 @@ def prepare(folder: Path) -> None:
     """Write the passwords that FOLDER lacks, and Kafka's settings."""
     os.chown(folder, -1, os.getgid())
     folder.chmod(0o750)
-    kept_password(folder / "opensearch.password", FOR_THE_GROUP)
-    password = kept_password(folder / "kafka.password", FOR_THE_GROUP)
-    properties = locked_listeners(KAFKA_LISTENERS, f"{HOST}:{CONTROLLER_PORT}", password)
-    with whole_file(folder / "kafka.properties", FOR_THE_GROUP) as stream:
+    read_or_create_password(folder / "opensearch.password", GROUP_READABLE)
+    password = read_or_create_password(folder / "kafka.password", GROUP_READABLE)
+    properties = sasl_listeners(KAFKA_LISTENERS, f"{HOST}:{CONTROLLER_PORT}", password)
+    with whole_file(folder / "kafka.properties", GROUP_READABLE) as stream:
         stream.write(
             kafka_properties(CONTROLLER_PORT, properties | {"log.dirs": "/var/lib/kafka/data"}).encode()
         )

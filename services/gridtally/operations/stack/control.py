@@ -1,4 +1,4 @@
-"""`up`, `down` and `status` of the stack of one home."""
+"""Starts and stops the stack of one home, and reports its status."""
 
 import contextlib
 import os
@@ -13,20 +13,20 @@ from rich.console import Console
 from gridtally.cli.installation import Installation
 from gridtally.cli.output import Reporter
 from gridtally.cli.remote import listens
-from gridtally.operations.stack import health
 from gridtally.operations.stack.fetch import fetch_software
 from gridtally.operations.stack.folder import (
     JAVA_SERVERS,
     SUPERVISOR,
-    Plan,
     StackFolder,
+    StackPlan,
     stop_services,
-    write_whole,
+    write_private_file,
 )
-from gridtally.operations.stack.kafka_logins import SERVICE_USER, kept_password, set_password
+from gridtally.operations.stack.kafka_logins import SERVICE_USER, read_or_create_password, set_password
 from gridtally.operations.stack.planning import settings_text, write_plan
-from gridtally.operations.stack.processes import Identity, Program, stop, take_lock
-from gridtally.operations.stack.unprivileged import isolation_fault
+from gridtally.operations.stack.processes import ProcessIdentity, Program, stop, take_lock
+from gridtally.operations.stack.supervisor import kafka_is_ready, opensearch_is_ready, server_is_ready
+from gridtally.operations.stack.unprivileged import why_no_isolation
 from gridtally.operations.upgrades.service import upgrade_if_due
 from gridtally.stores.opening import upgrade_is_due
 from gridtally.streams.group import assignments, worker_id
@@ -44,7 +44,7 @@ class ServiceStatus:
     name: str
     address: str | None
     state: str
-    """up, starting (it runs, and is not ready for work) or down."""
+    """The state is up, down or starting. A starting service runs, but is not ready for work."""
     pid: int | None
 
 
@@ -61,13 +61,13 @@ def up(
     def upgrade() -> None:
         upgrade_if_due(folder.home, load_settings(folder.settings), reporter)
 
-    with _in_turn(folder, console):
+    with _stack_lock(folder, console):
         plan = folder.plan()
         workers = workers or plan.workers
         if (own_settings := folder.home / "settings.yaml").exists():
             load_settings(own_settings)  # A fault is reported against the user's file, not the stack's copy.
         isolated = _can_isolate(allow_open)
-        if SUPERVISOR in folder.living():
+        if SUPERVISOR in folder.running_processes():
             if (
                 (workers, isolated) == (plan.workers, plan.isolated)
                 and folder.settings.exists()
@@ -94,12 +94,12 @@ def up(
 
 
 def down(home: Path, console: Console) -> bool:
-    """Keeps the data. Returns whether anything was running."""
+    """Stops the stack and keeps its data. Returns whether anything was running."""
     folder = StackFolder(home)
     if not folder.path.exists():
         return False
-    with _in_turn(folder, console):
-        was_running = bool(folder.living())
+    with _stack_lock(folder, console):
+        was_running = bool(folder.running_processes())
         _stop_all(folder)
         folder.address.unlink(missing_ok=True)
     return was_running
@@ -107,21 +107,21 @@ def down(home: Path, console: Console) -> bool:
 
 def status(home: Path) -> list[ServiceStatus]:
     folder = StackFolder(home)
-    with _naming_files():
-        plan, living = folder.plan(), folder.living()
-    ready = _ready(folder, plan, living)
+    with _explain_file_errors():
+        plan, running = folder.plan(), folder.running_processes()
+    ready = _ready(folder, plan, running)
     return [
         ServiceStatus(
-            name, plan.address(name) or None, "up" if name in ready else "starting", living[name].pid
+            name, plan.address(name) or None, "up" if name in ready else "starting", running[name].pid
         )
-        if name in living
+        if name in running
         else ServiceStatus(name, None, "down", None)
         for name in plan.names
     ]
 
 
 def is_supervised(home: Path) -> bool:
-    return SUPERVISOR in StackFolder(home).living()
+    return SUPERVISOR in StackFolder(home).running_processes()
 
 
 def is_isolated(home: Path) -> bool:
@@ -129,7 +129,7 @@ def is_isolated(home: Path) -> bool:
 
 
 def _can_isolate(allow_open: bool) -> bool:
-    if (fault := isolation_fault()) and not allow_open:
+    if (fault := why_no_isolation()) and not allow_open:
         raise GridtallyError(
             f"this host gives OpenSearch no network of its own ({fault}), so every local user could read and "
             "change the books. Allow user namespaces, or run as a root that may create namespaces. If you "
@@ -154,47 +154,55 @@ def _start_supervisor(folder: StackFolder) -> None:
 
 
 def _stop_all(folder: StackFolder) -> None:
-    running = [process for each in folder.recorded().values() if (process := each.find())]
-    if supervisor := folder.recorded().get(SUPERVISOR):
+    running = [
+        process
+        for identity in folder.recorded_processes().values()
+        if (process := identity.running_process())
+    ]
+    if supervisor := folder.recorded_processes().get(SUPERVISOR):
         stop([supervisor], SUPERVISOR_STOP_SECONDS)
-    stop_services(folder.recorded())  # Those that outlived a killed supervisor.
-    if left := folder.living():
+    stop_services(folder.recorded_processes())  # Those that outlived a killed supervisor.
+    if left := folder.running_processes():
         names = ", ".join(f"{name} (pid {identity.pid})" for name, identity in left.items())
         raise GridtallyError(f"SIGKILL did not end {names}")
     psutil.wait_procs(running, REAP_SECONDS)  # `ps` lists them until pid 1 has reaped them.
     folder.forget_processes()
 
 
-def _ready(folder: StackFolder, plan: Plan, living: dict[str, Identity]) -> set[str]:
+def _ready(folder: StackFolder, plan: StackPlan, running: dict[str, ProcessIdentity]) -> set[str]:
     checks: dict[str, Callable[[], bool]] = {
-        "kafka": lambda: health.kafka_is_ready(folder.kafka(plan)),
-        "opensearch": lambda: health.opensearch_is_ready(folder.opensearch()),
-        "server": lambda: health.server_is_ready(plan.address("server")),
+        "kafka": lambda: kafka_is_ready(folder.kafka(plan)),
+        "opensearch": lambda: opensearch_is_ready(folder.opensearch()),
+        "server": lambda: server_is_ready(plan.address("server")),
     }
-    ready = {name for name, check in checks.items() if name in living and check()}
-    workers = {worker_id(each.pid): name for name, each in living.items() if name.startswith("worker-")}
+    ready = {name for name, check in checks.items() if name in running and check()}
+    workers = {
+        worker_id(process.pid): name for name, process in running.items() if name.startswith("worker-")
+    }
     if workers and "kafka" in ready:
         with contextlib.suppress(UnavailableError):
-            ready |= {workers[each] for each in assignments(folder.kafka(plan)) if each in workers}
+            ready |= {workers[client] for client in assignments(folder.kafka(plan)) if client in workers}
     return ready
 
 
-def _add_service_login(folder: StackFolder, plan: Plan) -> None:
-    """Does nothing until the broker itself holds its port, and answers."""
+def _add_service_login(folder: StackFolder, plan: StackPlan) -> None:
+    """Gives the services their Kafka login, but only once the broker itself holds its port and answers."""
     with contextlib.suppress(UnavailableError, psutil.NoSuchProcess):
-        broker = folder.living().get("kafka")
+        broker = folder.running_processes().get("kafka")
         if broker and listens(psutil.Process(broker.pid).uids().real, plan.ports["kafka"]):
-            set_password(folder.kafka_as_broker(plan), SERVICE_USER, kept_password(folder.kafka_password))
+            set_password(
+                folder.kafka_as_broker(plan), SERVICE_USER, read_or_create_password(folder.kafka_password)
+            )
 
 
 def _wait_until_ready(
-    folder: StackFolder, plan: Plan, console: Console, upgrade: Callable[[], None], first_start: bool
+    folder: StackFolder, plan: StackPlan, console: Console, upgrade: Callable[[], None], first_start: bool
 ) -> None:
-    first_seen: dict[str, Identity] = {}
+    first_seen: dict[str, ProcessIdentity] = {}
     waiting: list[str] = []
 
     def are_ready(names: Sequence[str]) -> bool:
-        ready = _ready(folder, plan, folder.living())
+        ready = _ready(folder, plan, folder.running_processes())
         if "kafka" not in ready:
             _add_service_login(folder, plan)
         if all(name in ready for name in names):
@@ -202,9 +210,9 @@ def _wait_until_ready(
         if waiting != (unready := [name for name in plan.names if name not in ready]):
             waiting[:] = unready
             console.print(f"Waiting for {', '.join(waiting)}")
-        first_seen.update(folder.recorded() | first_seen)
+        first_seen.update(folder.recorded_processes() | first_seen)
         for name, identity in first_seen.items():
-            if (first_start or name == SUPERVISOR) and not identity.find():
+            if (first_start or name == SUPERVISOR) and not identity.running_process():
                 raise _failure(folder, name, "ended while the stack was starting")
         return False
 
@@ -216,7 +224,7 @@ def _wait_until_ready(
     # The server would do it too, but unseen, and large books take longer than a start may.
     upgrade()
     wait_for(plan.names)
-    write_whole(folder.address, plan.address("server"))
+    write_private_file(folder.address, plan.address("server"))
 
 
 def _failure(folder: StackFolder, name: str, what: str) -> GridtallyError:
@@ -228,15 +236,15 @@ def _failure(folder: StackFolder, name: str, what: str) -> GridtallyError:
 
 
 @contextlib.contextmanager
-def _in_turn(folder: StackFolder, console: Console) -> Iterator[None]:
-    with _naming_files():
+def _stack_lock(folder: StackFolder, console: Console) -> Iterator[None]:
+    with _explain_file_errors():
         folder.create()
         with take_lock(folder.path / "lock", lambda: console.print("Waiting for another `stack` command")):
             yield
 
 
 @contextlib.contextmanager
-def _naming_files() -> Iterator[None]:
+def _explain_file_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:

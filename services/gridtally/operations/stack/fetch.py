@@ -1,4 +1,4 @@
-"""Java, OpenSearch and Kafka at pinned versions, fetched once into a cache that all homes share."""
+"""Fetches pinned versions of Java, OpenSearch and Kafka once, into a cache that all homes share."""
 
 import asyncio
 import os
@@ -48,15 +48,15 @@ def fetch_software(console: Console) -> Software:
 
 
 def fetch_once(folder: Path, fill: Callable[[Path], None], console: Console) -> None:
-    """Make `folder` whole. `fill` gets a path to create, and may leave scratch files beside it."""
-    if _is_whole(folder):
+    """Fetches `folder` unless it is complete. `fill` creates a path, and may leave files beside it."""
+    if _is_complete(folder):
         return
     scratch = folder.with_name("partial")
     umask = os.umask(0o022)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with take_lock(folder.with_name("fetch.lock"), lambda: console.print("Waiting for another fetch")):
-            if _is_whole(folder):
+            if _is_complete(folder):
                 return
             if folder.exists():
                 console.print(f"{folder} has lost files; fetching it again")
@@ -65,7 +65,7 @@ def fetch_once(folder: Path, fill: Callable[[Path], None], console: Console) -> 
             scratch.mkdir()
             try:
                 fill(scratch / folder.name)
-                _seal(scratch / folder.name).rename(folder)
+                _write_inventory(scratch / folder.name).rename(folder)
             finally:
                 shutil.rmtree(scratch)
     except OSError as error:
@@ -76,14 +76,14 @@ def fetch_once(folder: Path, fill: Callable[[Path], None], console: Console) -> 
         os.umask(umask)
 
 
-def _seal(folder: Path) -> Path:
+def _write_inventory(folder: Path) -> Path:
     files = (path for path in folder.rglob("*") if path.is_file() and not path.is_symlink())
     sizes = {str(path.relative_to(folder)): path.stat().st_size for path in files}
     (folder / INVENTORY).write_bytes(msgspec.json.encode(sizes))
     return folder
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_complete(folder: Path) -> bool:
     """Hashes are checked on arrival. Sizes catch what a cache cleaner or a power cut did since."""
     try:
         sizes = msgspec.json.decode((folder / INVENTORY).read_bytes())
@@ -103,10 +103,10 @@ def _fetch_packages(target: Path, final: Path, console: Console) -> None:
             virtual_packages=rattler.VirtualPackage.detect(),
         )
         # Rattler checks each download against its record's hash.
-        (record,) = (each for each in records if each.name.normalized == "opensearch")
-        if record.sha256 != bytes.fromhex(OPENSEARCH_SHA256):
-            raise GridtallyError(f"{record.url} does not have the pinned SHA-256")
-        console.print(f"  {len(records)} packages, {sum(each.size or 0 for each in records) >> 20} MiB")
+        (opensearch,) = (record for record in records if record.name.normalized == "opensearch")
+        if opensearch.sha256 != bytes.fromhex(OPENSEARCH_SHA256):
+            raise GridtallyError(f"{opensearch.url} does not have the pinned SHA-256")
+        console.print(f"  {len(records)} packages, {sum(record.size or 0 for record in records) >> 20} MiB")
         await rattler.install(
             records,
             target,

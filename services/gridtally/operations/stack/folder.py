@@ -1,4 +1,4 @@
-"""What a stack keeps in HOME/stack."""
+"""Reads and writes a stack's files in HOME/stack: its plan, passwords, logs and process records."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ValidationError
 
 from gridtally.operations.stack.kafka_logins import BROKER_USER, MECHANISM, SERVICE_USER
-from gridtally.operations.stack.processes import Identity, Program, stop
+from gridtally.operations.stack.processes import ProcessIdentity, Program, stop
 from gridtally.operations.stack.servers import HOST
 from gridtally.settings.servers import KafkaSettings, OpenSearchSettings
 
@@ -17,13 +17,13 @@ JAVA_SERVERS = ("kafka", "opensearch")
 SUPERVISOR = "supervisor"
 
 
-class Plan(BaseModel, frozen=True):
-    """What the supervisor keeps running. It outlasts `down`, so that the next `up` finds the same ports."""
+class StackPlan(BaseModel, frozen=True):
+    """The plan lists what the supervisor runs. It outlasts `down`, so the next `up` gets the same ports."""
 
     format_version: Literal[1] = 1
     workers: int = 1
     isolated: bool = False
-    """Whether OpenSearch has a network of its own."""
+    """True means that OpenSearch has a network of its own."""
     ports: dict[str, int] = {}
     programs: dict[str, Program] = {}
 
@@ -58,7 +58,7 @@ class StackFolder:
             path.mkdir(mode=mode, parents=True, exist_ok=True)
             path.chmod(mode)
 
-    def kafka(self, plan: Plan) -> KafkaSettings:
+    def kafka(self, plan: StackPlan) -> KafkaSettings:
         return KafkaSettings.model_validate(
             {
                 "bootstrap": plan.address("kafka"),
@@ -68,7 +68,7 @@ class StackFolder:
             }
         )
 
-    def kafka_as_broker(self, plan: Plan) -> KafkaSettings:
+    def kafka_as_broker(self, plan: StackPlan) -> KafkaSettings:
         """This login sends its password, so use it only on a port that the broker is known to hold."""
         login = {"sasl_user": BROKER_USER, "sasl_password_file": str(self.broker_password)}
         return self.kafka(plan).model_copy(update=login | {"sasl_mechanism": "PLAIN"})
@@ -80,45 +80,49 @@ class StackFolder:
     def log(self, name: str) -> Path:
         return self._logs / f"{name}.log"
 
-    def plan(self) -> Plan:
-        """A plan holds nothing that `up` cannot make again."""
+    def plan(self) -> StackPlan:
+        """A missing or damaged plan counts as empty, because `up` can make it again."""
         try:
-            return Plan.model_validate_json(self.plan_file.read_bytes())
+            return StackPlan.model_validate_json(self.plan_file.read_bytes())
         except (FileNotFoundError, ValidationError):
-            return Plan()
+            return StackPlan()
 
-    def record(self, name: str, pid: int) -> Identity:
-        identity = Identity.of(pid)
-        write_whole(self._records / f"{name}.json", identity.model_dump_json())
+    def record(self, name: str, pid: int) -> ProcessIdentity:
+        identity = ProcessIdentity.of(pid)
+        write_private_file(self._records / f"{name}.json", identity.model_dump_json())
         return identity
 
-    def recorded(self) -> dict[str, Identity]:
-        """The last process started under each name, living or not."""
+    def recorded_processes(self) -> dict[str, ProcessIdentity]:
+        """Returns the last process that was started under each name, even if it has ended."""
         return dict(self._read_records())
 
-    def _read_records(self) -> Iterator[tuple[str, Identity]]:
+    def _read_records(self) -> Iterator[tuple[str, ProcessIdentity]]:
         for path in self._records.iterdir() if self._records.exists() else ():
             # Only a power cut leaves a record empty, and that ended its process too.
             with contextlib.suppress(FileNotFoundError, ValidationError):
                 if path.suffix == ".json":
-                    yield path.stem, Identity.model_validate_json(path.read_bytes())
+                    yield path.stem, ProcessIdentity.model_validate_json(path.read_bytes())
 
-    def living(self) -> dict[str, Identity]:
-        return {name: identity for name, identity in self.recorded().items() if identity.find()}
+    def running_processes(self) -> dict[str, ProcessIdentity]:
+        return {
+            name: identity
+            for name, identity in self.recorded_processes().items()
+            if identity.running_process()
+        }
 
     def forget_processes(self) -> None:
         for path in self._records.glob("*"):
             path.unlink()
 
 
-def stop_services(services: Mapping[str, Identity]) -> None:
-    """Workers first, so that they can finish their work and commit it."""
+def stop_services(services: Mapping[str, ProcessIdentity]) -> None:
+    """Stops the workers before Kafka and OpenSearch, so that they can finish their work and commit it."""
     stop([identity for name, identity in services.items() if name not in JAVA_SERVERS])
     stop([identity for name, identity in services.items() if name in JAVA_SERVERS])
 
 
-def write_whole(path: Path, text: str) -> None:
-    """Readers see the old content or the new."""
+def write_private_file(path: Path, text: str) -> None:
+    """Replaces the file in one step, so that readers see the old content or the new."""
     partial = path.with_name(f"{path.name}.partial")
     partial.touch(mode=0o600)
     partial.write_text(text, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The two ways in to an HTTP server that checks nobody itself: a private socket, and a port with a password.
+"""OpenSearch checks nobody, so the gate stands before it, with a private socket and a port with a password.
 
 Gridtally's own processes use the socket. They send no secret there, so whoever takes over a port while the
 stack is down learns nothing from them, and cannot pose as the books.
@@ -32,7 +32,7 @@ NOT_FORWARDED = {"authorization", "connection", "expect", "keep-alive", "transfe
 
 
 class Gate:
-    """It opens its sockets at once, and connects to the server in whatever network it is in later."""
+    """The gate opens its sockets in the host's network, and later reaches the server in the private one."""
 
     def __init__(self, server_port: int, socket_file: Path, port: int, password_file: str) -> None:
         self._server_port = server_port
@@ -47,7 +47,7 @@ class Gate:
             self._private.bind(socket_file.name)
         socket_file.chmod(0o600)
 
-    def keep_while_running(
+    def run_with_server(
         self, command: Sequence[str], env: Mapping[str, str], prepare: Callable[[], None]
     ) -> int:
         """Starts the server, passes SIGTERM on to it, and returns its exit status as a shell would."""

@@ -1,9 +1,13 @@
-"""Who can log in to the stack's Kafka.
+"""Manages the logins to the stack's Kafka.
 
 The broker's own file names one user, who logs in with PLAIN. All others use SCRAM, which never sends the
 password, and whose users can be added and removed while the broker runs.
+
+Each probe gets a login that may write only to the topic of its site. No name is used twice, so a connection
+that logged in under a revoked name never regains its right to write.
 """
 
+import re
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,28 +23,30 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from gridtally.atomic_files import whole_file
 from gridtally.settings.servers import KafkaSettings
+from gridtally.streams.acls import allow_probe, revoke_probe
 from gridtally.streams.topics import TIMEOUT_SECONDS, admin_client
+from gridtally_probe.errors import InputError
 from gridtally_probe.private_files import read_secret
 
+PROBE_USER = re.compile(r"probe-(?P<site>.+)-[0-9a-f]{8}")
 BROKER_USER = "broker"
 SERVICE_USER = "gridtally"
 MECHANISM = "SCRAM-SHA-512"
 SCRAM_ITERATIONS = 4096
-"""Kafka's least. More would only protect passwords that can be guessed."""
+"""This is Kafka's minimum. More would only protect passwords that can be guessed."""
 
 
-def kept_password(path: Path, mode: int = 0o600) -> str:
-    """Made on first use."""
+def read_or_create_password(path: Path, mode: int = 0o600) -> str:
     if not path.exists():
         with whole_file(path, mode, replace=False) as stream:
             stream.write(f"{secrets.token_hex(32)}\n".encode())
     return read_secret(str(path), "password")
 
 
-def locked_listeners(
+def sasl_listeners(
     clients: Mapping[str, tuple[str, str]], controller: str, broker_password: str
 ) -> dict[str, object]:
-    """A broker's properties. `clients` has each listener's name, address and advertised address."""
+    """Returns broker properties. `clients` maps a listener's name to its real and advertised addresses."""
     plain = (
         "org.apache.kafka.common.security.plain.PlainLoginModule required "
         f'username="{BROKER_USER}" password="{broker_password}" user_{BROKER_USER}="{broker_password}";'
@@ -68,7 +74,7 @@ def locked_listeners(
 
 
 def set_password(admin: KafkaSettings, user: str, password: str) -> None:
-    """Adds the user if need be."""
+    """Sets the password, and adds the user if it is new."""
     strength = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, SCRAM_ITERATIONS)
     _alter(admin, UserScramCredentialUpsertion(user, strength, password.encode()))
 
@@ -86,3 +92,36 @@ def users(admin: KafkaSettings) -> list[str]:
 def _alter(admin: KafkaSettings, change: UserScramCredentialAlteration) -> None:
     with admin_client(admin, f"change the login of {change.user}") as client:
         client.alter_user_scram_credentials([change], request_timeout=TIMEOUT_SECONDS)[change.user].result()
+
+
+def add_probe_login(admin: KafkaSettings, site: str, password_file: Path) -> dict[str, Any]:
+    """Writes the password to a new file, and returns the probe's settings."""
+    if password_file.exists() or password_file.is_symlink():
+        raise InputError(f"{password_file}: exists already, and a probe may be using it; name a new file")
+    user = f"probe-{site}-{secrets.token_hex(4)}"
+    password = read_or_create_password(password_file)
+    try:
+        allow_probe(admin, site, f"User:{user}")
+        set_password(admin, user, password)
+    except BaseException:
+        password_file.unlink()
+        raise
+    place = admin.model_dump(include={"bootstrap", "prefix", "tls", "ca_file"}, exclude_defaults=True)
+    login = {
+        "sasl_mechanism": MECHANISM,
+        "sasl_user": user,
+        "sasl_password_file": str(password_file.resolve()),
+    }
+    return {"site": site, "kafka": place | login}
+
+
+def probe_sites_by_user(admin: KafkaSettings) -> dict[str, str]:
+    return {user: match["site"] for user in sorted(users(admin)) if (match := PROBE_USER.fullmatch(user))}
+
+
+def revoke_probe_login(admin: KafkaSettings, user: str) -> None:
+    site = probe_sites_by_user(admin).get(user)
+    if not site:
+        raise InputError(f"no probe logs in as {user!r}; see `gridtally stack probe list`")
+    revoke_probe(admin, site, f"User:{user}")  # This is what stops a connection that is already open.
+    remove_user(admin, user)

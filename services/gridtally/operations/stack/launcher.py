@@ -1,6 +1,6 @@
 """Runs one server under its own account, and if asked, in its own network and with its own view of a folder.
 
-This is a process apart, since these changes cannot be undone. A server that has its own network is reached
+This is a separate process, since these changes cannot be undone. A server that has its own network is reached
 through the gate, which this process then keeps for as long as the server runs.
 """
 
@@ -95,7 +95,7 @@ def main(arguments: Sequence[str]) -> NoReturn:
     isolate(given.account, given.mount, given.own_network)
     os.umask(0o077)
     if gate:
-        sys.exit(gate.keep_while_running(given.command, SERVER_ENV, end_with_parent))
+        sys.exit(gate.run_with_server(given.command, SERVER_ENV, end_with_parent))
     os.execvpe(given.command[0], given.command, SERVER_ENV)
 
 

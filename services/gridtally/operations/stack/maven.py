@@ -1,4 +1,4 @@
-"""Apache Kafka's jars. Only Maven repositories have the broker as a package."""
+"""Fetches Apache Kafka's jars with Maven, since only Maven repositories have the broker as a package."""
 
 import hashlib
 import os
@@ -33,7 +33,7 @@ def fetch_kafka(target: Path, prefix: Path, console: Console) -> None:
     console.print(f"Fetching Apache Kafka {KAFKA_VERSION} with Maven")
     target.with_name("pom.xml").write_text(POM)
     java_home = prefix / "lib/jvm"
-    trust = _trust_options(java_home, target.parent)
+    trust = _trust_store_options(java_home, target.parent)
     options = f"-XX:TieredStopAtLevel=1 {trust} {os.environ.get('MAVEN_OPTS', '')}"
     environment = os.environ | {"JAVA_HOME": str(java_home), "MAVEN_OPTS": options}
     command = [
@@ -51,12 +51,12 @@ def fetch_kafka(target: Path, prefix: Path, console: Console) -> None:
 
 def check_jars(folder: Path) -> None:
     pinned = {tuple(line.split()) for line in PINNED_JARS.read_text().splitlines()}
-    found = {(hashlib.sha256(jar.read_bytes()).hexdigest(), jar.name) for jar in folder.iterdir()}
-    if names := sorted({name for _, name in pinned ^ found}):
+    fetched = {(hashlib.sha256(jar.read_bytes()).hexdigest(), jar.name) for jar in folder.iterdir()}
+    if names := sorted({name for _, name in pinned ^ fetched}):
         raise GridtallyError(f"the fetched Kafka differs from the pinned SHA-256 sums in {', '.join(names)}")
 
 
-def _trust_options(java_home: Path, scratch: Path) -> str:
+def _trust_store_options(java_home: Path, scratch: Path) -> str:
     """Java ignores the host's certificates and SSL_CERT_FILE, so it gets them as a key store."""
     bundle = ssl.get_default_verify_paths().cafile
     if not bundle:

@@ -1,4 +1,4 @@
-"""Starting programs, and knowing them again later, when their pid may be another's."""
+"""Starts and stops programs, and recognises them later, when another process may have their pid."""
 
 import contextlib
 import os
@@ -16,7 +16,7 @@ from gridtally.waiting import wait_until
 
 MAX_LOG_BYTES = 20 * 2**20
 PORTS = range(20_000, 32_000)
-"""Below those that Linux gives to outgoing connections, which could take one before its server binds it."""
+"""These lie below the ports of outgoing connections, which could take a port before its server binds it."""
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
@@ -24,7 +24,7 @@ class Program(BaseModel, frozen=True):
     command: list[str]
     folder: Path
     env: dict[str, str] | None = None
-    """None inherits the environment."""
+    """With None, the program inherits the environment."""
 
     def start(self, log: Path) -> "subprocess.Popen[bytes]":
         with log.open("ab") as output:
@@ -39,43 +39,45 @@ class Program(BaseModel, frozen=True):
             )
 
 
-class Identity(BaseModel, frozen=True):
+class ProcessIdentity(BaseModel, frozen=True):
     pid: int
     boot: str
     started: float
-    """Seconds after boot, which setting the clock does not change."""
+    """The start is in seconds after boot, so setting the clock does not change it."""
 
     @classmethod
-    def of(cls, pid: int) -> "Identity":
+    def of(cls, pid: int) -> "ProcessIdentity":
         boot = BOOT_ID.read_text().strip() if psutil.LINUX else ""
         return cls(
             pid=pid, boot=boot, started=round(psutil.Process(pid).create_time() - psutil.boot_time(), 2)
         )
 
-    def find(self) -> psutil.Process | None:
-        """The living process. psutil checks for a recycled pid again before each signal."""
+    def running_process(self) -> psutil.Process | None:
+        """Returns None if the process has ended. psutil checks again for a reused pid before each signal."""
         with contextlib.suppress(psutil.Error):
             process = psutil.Process(self.pid)
             # A zombie leader may still have threads that hold ports and locks.
             ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
-            if not ended and Identity.of(self.pid) == self:
+            if not ended and ProcessIdentity.of(self.pid) == self:
                 return process
         return None
 
 
-def stop(identities: Sequence[Identity], grace_seconds: float = 30) -> None:
-    """Ask, then kill. Returns when all have ended."""
+def stop(identities: Sequence[ProcessIdentity], grace_seconds: float = 30) -> None:
+    """Sends SIGTERM, then SIGKILL after the grace period, and waits for the processes to end."""
     for end in (psutil.Process.terminate, psutil.Process.kill):
-        for process in filter(None, map(Identity.find, identities)):
+        for process in filter(None, map(ProcessIdentity.running_process, identities)):
             with contextlib.suppress(psutil.NoSuchProcess):
                 end(process)
                 process.resume()
-        wait_until(lambda: not any(map(Identity.find, identities)), grace_seconds, pause=0.05)
+        wait_until(
+            lambda: not any(map(ProcessIdentity.running_process, identities)), grace_seconds, pause=0.05
+        )
 
 
 @contextlib.contextmanager
 def take_lock(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """The system releases it however its holder ends."""
+    """The system releases the lock however its holder ends."""
     lock = filelock.FileLock(path, mode=0o600)
     try:
         lock.acquire(blocking=False)
@@ -89,7 +91,7 @@ def take_lock(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
 
 
 def trim_log(log: Path) -> None:
-    """Keeps one older part. Writers append, so they carry on at the new end."""
+    """Moves a large log's content to `.log.1`. Writers append, so they carry on at the new end."""
     with contextlib.suppress(OSError):
         if log.stat().st_size > MAX_LOG_BYTES:
             log.with_suffix(".log.1").write_bytes(log.read_bytes())
@@ -97,7 +99,7 @@ def trim_log(log: Path) -> None:
 
 
 def free_ports(preferred: Sequence[int]) -> list[int]:
-    """Different loopback ports: each preferred one where it is free, and any for 0."""
+    """Returns distinct loopback ports. A preferred port is kept if it is free, and 0 asks for any."""
     with contextlib.ExitStack() as held:
 
         def take(port: int) -> int:

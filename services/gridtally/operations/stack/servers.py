@@ -1,4 +1,4 @@
-"""How one Kafka broker and one OpenSearch node are set up and run on loopback."""
+"""Builds the settings and command lines of one Kafka broker and one OpenSearch node on loopback."""
 
 import base64
 import secrets
@@ -14,7 +14,7 @@ from gridtally_probe.errors import GridtallyError
 
 HOST = "127.0.0.1"
 # A JVM that is out of memory exits, to be restarted. None leaves files in /tmp, or lets a tool attach.
-EVERY_JVM = (
+COMMON_JVM_OPTIONS = (
     *("-XX:+ExitOnOutOfMemoryError", "-XX:-UsePerfData", "-XX:+DisableAttachMechanism"),
     "-Djava.net.preferIPv4Stack=true",
 )
@@ -29,7 +29,7 @@ rootLogger.appenderRef.console.ref = console
 
 
 def kafka_properties(controller_port: int, properties: Mapping[str, object]) -> str:
-    """The file of one KRaft process in both roles. `properties` has to name the listeners."""
+    """Returns the settings of a broker that is its own controller. `properties` must name the listeners."""
     settings = {
         "process.roles": "broker,controller",
         "node.id": 1,
@@ -59,11 +59,11 @@ def kafka_program(
 ) -> Program:
     """Formats the broker's storage on first use."""
     folder = server_folder(path, software.java)
-    folder.give("data")
-    folder.give("tmp")
+    folder.create_subfolder("data")
+    folder.create_subfolder("tmp")
     folder.write("server.properties", kafka_properties(controller_port, properties))
     java = [
-        *(str(software.java), *EVERY_JVM, "-Xms128m", "-Xmx768m"),
+        *(str(software.java), *COMMON_JVM_OPTIONS, "-Xms128m", "-Xmx768m"),
         # The broker mostly copies bytes: the quick compiler and the simple collector are enough.
         *("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"),
         f"-Djava.io.tmpdir={folder.seen_as / 'tmp'}",
@@ -92,8 +92,8 @@ def opensearch_program(
     """Runs Java directly: the launch script starts four JVMs first, and splits paths at spaces."""
     folder = server_folder(path, software.java)
     for name in ("data", "logs", "snapshots", "tmp"):
-        folder.give(name)
-    folder.give("config", {"opensearch.yml": "", "log4j2.properties": OPENSEARCH_LOGGING})
+        folder.create_subfolder(name)
+    folder.create_subfolder("config", {"opensearch.yml": "", "log4j2.properties": OPENSEARCH_LOGGING})
     heap_mib = heap_mib or min(max(psutil.virtual_memory().total // 8 >> 20, 512), 4096)
     settings = {
         "cluster.name": "gridtally",
@@ -111,7 +111,13 @@ def opensearch_program(
     }
     return folder.program(
         [
-            *(str(software.java), *EVERY_JVM, f"-Xms{heap_mib}m", f"-Xmx{heap_mib}m", "-XX:+UseG1GC"),
+            *(
+                str(software.java),
+                *COMMON_JVM_OPTIONS,
+                f"-Xms{heap_mib}m",
+                f"-Xmx{heap_mib}m",
+                "-XX:+UseG1GC",
+            ),
             f"-javaagent:{software.opensearch}/agent/opensearch-agent.jar",
             *("-Djava.awt.headless=true", "-Dfile.encoding=UTF-8", "-Djna.nosys=true"),
             *(

@@ -1,18 +1,29 @@
-"""The detached process that starts a stack's services, and starts again whichever ends."""
+"""The supervisor starts a stack's services, checks that they are ready, and restarts any that ends."""
 
+import contextlib
 import logging
 import signal
+import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from gridtally.operations.stack.folder import JAVA_SERVERS, Plan, StackFolder, stop_services
-from gridtally.operations.stack.health import kafka_is_ready, opensearch_is_ready
-from gridtally.operations.stack.processes import Identity, Program, trim_log
+import grpc
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+from gridtally.operations.stack.folder import JAVA_SERVERS, StackFolder, StackPlan, stop_services
+from gridtally.operations.stack.processes import ProcessIdentity, Program, trim_log
+from gridtally.settings.servers import KafkaSettings, OpenSearchSettings
+from gridtally.stores.opensearch.cluster import Cluster
+from gridtally.streams.topics import client_config
+from gridtally_probe.errors import GridtallyError
 
 log = logging.getLogger(__name__)
 
+READY_CHECK_SECONDS = 3
 TICK_SECONDS = 0.25
 MAX_BACKOFF_SECONDS = 30
 STEADY_SECONDS = 60
@@ -24,7 +35,7 @@ class Service:
         self._folder, self.name, self._program = folder, name, program
         self._process: subprocess.Popen[bytes] | None = None
         self._started = self._due = self._backoff = 0.0
-        self.identity: Identity | None = None
+        self.identity: ProcessIdentity | None = None
 
     def keep_running(self, now: float) -> None:
         trim_log(self._folder.log(self.name))
@@ -39,7 +50,7 @@ class Service:
                 self._back_off(now, f"cannot start: {error}")
 
     def reap(self) -> None:
-        """In a container, pid 1 may never do it."""
+        """Collects the exit status, which pid 1 of a container may never do."""
         if self._process:
             self._process.poll()
 
@@ -62,7 +73,7 @@ class Service:
 
 
 def supervise(folder: StackFolder) -> None:
-    """Until SIGTERM, or until the home is deleted, after which nobody could stop the services."""
+    """Runs until SIGTERM, or until the home is deleted, after which nobody could stop the services."""
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda received, _: signals.append(received))
@@ -83,7 +94,38 @@ def supervise(folder: StackFolder) -> None:
         log.info("stopped")
 
 
-def _servers_are_ready(folder: StackFolder, plan: Plan) -> bool:
+def kafka_is_ready(kafka: KafkaSettings) -> bool:
+    host, _, port = kafka.bootstrap.rpartition(":")
+    try:
+        # The client would spend its whole timeout on a closed port.
+        socket.create_connection((host, int(port)), READY_CHECK_SECONDS).close()
+        admin = AdminClient(client_config(kafka))
+        return bool(admin.list_topics(timeout=READY_CHECK_SECONDS).brokers)
+    except (OSError, KafkaException, GridtallyError):
+        return False
+
+
+def opensearch_is_ready(opensearch: OpenSearchSettings) -> bool:
+    access = opensearch.access() | {"timeout": READY_CHECK_SECONDS}
+    with contextlib.closing(Cluster(opensearch.url, **access)) as cluster:
+        try:
+            return cluster.request("GET", "/_cluster/health")["status"] in ("yellow", "green")
+        except GridtallyError:
+            return False
+
+
+def server_is_ready(address: str) -> bool:
+    options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
+    with grpc.insecure_channel(address, options) as channel:
+        check = health_pb2_grpc.HealthStub(channel).Check  # type: ignore[attr-defined]
+        try:
+            answer = check(health_pb2.HealthCheckRequest(), timeout=READY_CHECK_SECONDS)
+        except grpc.RpcError:
+            return False
+    return bool(answer.status == health_pb2.HealthCheckResponse.SERVING)
+
+
+def _servers_are_ready(folder: StackFolder, plan: StackPlan) -> bool:
     return opensearch_is_ready(folder.opensearch()) and kafka_is_ready(folder.kafka(plan))
 
 

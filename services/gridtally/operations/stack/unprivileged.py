@@ -1,4 +1,4 @@
-"""A server's folder and account. Under root, each server runs under a uid that nothing else on the host has.
+"""Prepares a server's folder and account. Under root, each server gets a uid that nothing else has.
 
 That account is often unable to enter the home. The server then sees its folder through a bind mount in a
 mount namespace of its own, so the permissions of the user's folders stay as they are.
@@ -32,9 +32,9 @@ LAUNCHER = (sys.executable, "-P", "-m", "gridtally.operations.stack.launcher")
 class ServerFolder:
     path: Path
     seen_as: Path
-    """The path by which the server knows it."""
+    """The server sees its folder at this path."""
     account: int | None = None
-    """Its uid and gid, unless it runs as the caller."""
+    """The server has this uid and gid. With None, it runs as the caller."""
 
     def program(self, command: Sequence[str], launcher_options: Sequence[str] = ()) -> Program:
         options = [*_account_option(self.account), *launcher_options]
@@ -43,15 +43,15 @@ class ServerFolder:
         return Program(command=[*LAUNCHER, *options, "--", *command], folder=self.path)
 
     def write(self, name: str, text: str) -> None:
-        """A file that the server can read and not change. It may hold secrets."""
+        """Writes a file that the server can read and not change. The file may hold secrets."""
         with whole_file(self.path / name, 0o600) as stream:
             stream.write(text.encode())
             if self.account:
                 os.fchown(stream.fileno(), 0, self.account)
                 os.fchmod(stream.fileno(), 0o640)
 
-    def give(self, name: str, files: Mapping[str, str] | None = None) -> None:
-        """A subfolder for the server alone. Root never writes there again, so no link can mislead it."""
+    def create_subfolder(self, name: str, files: Mapping[str, str] | None = None) -> None:
+        """Only the server may use the subfolder. Root never writes there again, so no link can mislead it."""
         folder = self.path / name
         if not folder.exists():
             made = Path(tempfile.mkdtemp(dir=self.path))
@@ -61,7 +61,7 @@ class ServerFolder:
         if self.account and folder.stat().st_uid != self.account:
             # It follows no link below the folder, and does the folder last, so it can be cut short.
             command = ["chown", "-R", "-P", f"+{self.account}:+{self.account}", str(folder.resolve())]
-            if fault := _fault(command):
+            if fault := _why_it_fails(command):
                 raise GridtallyError(f"cannot give {folder} to its server: {fault}")
 
 
@@ -80,17 +80,17 @@ def server_folder(path: Path, java: Path) -> ServerFolder:
     os.chown(path, 0, account)
     path.chmod(0o750)
 
-    def reach_fault(server: ServerFolder, target: Path) -> str | None:
-        return _fault(server.program(["test", "-x", str(target)]).command)
+    def why_unreachable(server: ServerFolder, target: Path) -> str | None:
+        return _why_it_fails(server.program(["test", "-x", str(target)]).command)
 
     in_place, mounted = ServerFolder(path, path, account), ServerFolder(path, MOUNT_POINT, account)
-    if reach_fault(in_place, java):
+    if why_unreachable(in_place, java):
         raise InputError(
             f"other users than root cannot run {java}; set GRIDTALLY_CACHE to a folder open to all"
         )
-    if not reach_fault(in_place, path):
+    if not why_unreachable(in_place, path):
         return in_place
-    if fault := reach_fault(mounted, java):
+    if fault := why_unreachable(mounted, java):
         raise InputError(
             f"the server's account cannot enter {path}, and cannot be given it at {MOUNT_POINT} ({fault}); "
             "choose a home below folders that are open to all, or run the stack as an ordinary user"
@@ -98,10 +98,10 @@ def server_folder(path: Path, java: Path) -> ServerFolder:
     return mounted
 
 
-def isolation_fault() -> str | None:
-    """Why this host gives a server no network of its own, if so."""
+def why_no_isolation() -> str | None:
+    """Returns why this host cannot give a server a network of its own, or None if it can."""
     account = _unused_account(0) if os.geteuid() == 0 else None
-    return _fault([*LAUNCHER, *_account_option(account), "--own-network", "true"])
+    return _why_it_fails([*LAUNCHER, *_account_option(account), "--own-network", "true"])
 
 
 def _account_option(account: int | None) -> list[str]:
@@ -109,7 +109,7 @@ def _account_option(account: int | None) -> list[str]:
 
 
 def _unused_account(earlier: int) -> int:
-    """The earlier one while no user, group or process has it, since a change touches every file."""
+    """Keeps the earlier uid unless a user, group or process has it, since a change touches every file."""
     in_use: set[int] = set()
     for process in psutil.process_iter():
         with contextlib.suppress(psutil.Error):
@@ -130,7 +130,7 @@ def _has_name(account: int) -> bool:
     return False
 
 
-def _fault(command: Sequence[str]) -> str | None:
+def _why_it_fails(command: Sequence[str]) -> str | None:
     """Returns why the command failed, or None if it did not."""
     try:
         runner.run(command)

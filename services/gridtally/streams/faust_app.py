@@ -1,6 +1,6 @@
-"""Faust, cut down to a stateless consumer with bounded memory.
+"""Cuts Faust down to a stateless consumer with bounded memory.
 
-This overrides private parts of Faust and aiokafka, which is one reason why both are pinned.
+Only this file uses private names of Faust and aiokafka. They are one reason why both are pinned.
 """
 
 import asyncio
@@ -24,28 +24,28 @@ from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.group import group_id, worker_id
 from gridtally_probe.private_files import read_secret
 
-MAX_HELD_MESSAGES = 2000
-"""For each agent. Below Faust's own back-pressure, which counts only messages and sleeps by the second."""
-HELD_BYTES = {"usage": 4 * 2**20, "charges": 16 * 2**20}
+MAX_BUFFERED_MESSAGES = 2000
+"""An agent's limit is below Faust's own, which counts only messages and sleeps a second at a time."""
+MAX_BUFFERED_BYTES = {"usage": 4 * 2**20, "charges": 16 * 2**20}
 
 
 def quieten_libraries() -> None:
-    """Warnings only, and each kind once a minute: aiokafka reports a lost broker a hundred times a second."""
+    """Logs only warnings, and each kind once a minute: aiokafka reports a lost broker 100 times a second."""
     for name in ("faust", "mode", "aiokafka", __name__):
         logging.getLogger(name).setLevel(logging.WARNING)
     logging.getLogger("mode.timers").setLevel(logging.ERROR)
     minutes: dict[tuple[str, int], float] = {}
 
-    def is_news(record: logging.LogRecord) -> bool:
+    def is_first_this_minute(record: logging.LogRecord) -> bool:
         kind, minute = (record.pathname, record.lineno), time.monotonic() // 60
         last, minutes[kind] = minutes.get(kind), minute
         return last != minute
 
     for name in ("aiokafka", "aiokafka.consumer.fetcher", "aiokafka.consumer.group_coordinator"):
-        logging.getLogger(name).addFilter(is_news)
+        logging.getLogger(name).addFilter(is_first_this_minute)
 
 
-def _input_of(topic: str) -> str:
+def _topic_kind(topic: str) -> str:
     """The sites' topics count as `usage`, so that memory does not grow with the number of sites."""
     return topic.split(".")[1]
 
@@ -68,34 +68,36 @@ class _Consumer(driver.Consumer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         # Weak, because Faust drops queued messages in a rebalance without a word.
-        self._held: weakref.WeakSet[ConsumerMessage] = weakref.WeakSet()
+        self._buffered: weakref.WeakSet[ConsumerMessage] = weakref.WeakSet()
 
     def _new_consumer_thread(self) -> _ConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     def _to_message(self, tp: TP, record: Any) -> ConsumerMessage:
         message = super()._to_message(tp, record)
-        self._held.add(message)
+        self._buffered.add(message)
         return message
 
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> RecordMap:
-        full = self._full_inputs()
-        wanted = {tp for tp in active_partitions or () if _input_of(tp.topic) not in full}
+        full = self._full_topic_kinds()
+        wanted = {tp for tp in active_partitions or () if _topic_kind(tp.topic) not in full}
         if not wanted:
             await asyncio.sleep(0.02)
             return {}
         return await super()._getmany(wanted, 0.02 if full else timeout)
 
-    def _full_inputs(self) -> set[str]:
+    def _full_topic_kinds(self) -> set[str]:
         counts: Counter[str] = Counter()
         sizes: Counter[str] = Counter()
-        for message in self._held:
+        for message in self._buffered:
             if not message.acked:
-                name = _input_of(message.topic)
+                name = _topic_kind(message.topic)
                 counts[name] += 1
                 sizes[name] += len(message.value or b"")
         return {
-            name for name in counts if counts[name] >= MAX_HELD_MESSAGES or sizes[name] >= HELD_BYTES[name]
+            name
+            for name in counts
+            if counts[name] >= MAX_BUFFERED_MESSAGES or sizes[name] >= MAX_BUFFERED_BYTES[name]
         }
 
     def _new_offset(self, tp: TP) -> int | None:
@@ -129,7 +131,7 @@ def _credentials(kafka: KafkaSettings) -> Credentials | None:
     )
 
 
-class Engine(faust.App):
+class ConsumerApp(faust.App):
     BootStrategy = _WithoutProducer
 
     def __init__(self, kafka: KafkaSettings) -> None:

@@ -1,4 +1,4 @@
-"""Kafka's ACLs: the service may use all its topics, and a probe may write only to its site's.
+"""Sets Kafka's ACLs: the service may use all its topics, and a probe may write only to its site's.
 
 `admin` logs in as somebody who may create topics and ACLs. A principal is written `User:NAME`.
 Each function can be repeated.
@@ -20,7 +20,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 from gridtally.ledger.intake.validation import source_fault
 from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.group import group_id
-from gridtally.streams.topics import TIMEOUT_SECONDS, admin_client, full_name, kafka_fault
+from gridtally.streams.topics import TIMEOUT_SECONDS, admin_client, full_name, kafka_error
 from gridtally_probe.errors import InputError
 from gridtally_probe.kafka import create_site_topic, site_topic
 
@@ -29,7 +29,7 @@ SERVICE_OPERATIONS = ("CREATE", "READ", "WRITE", "DELETE", "ALTER_CONFIGS")
 
 
 def allow_service(admin: KafkaSettings, principal: str) -> list[str]:
-    """For servers and workers. Returns the probes that have lost their right to write to `PREFIX.usage`."""
+    """Gives servers and workers their rights. Returns the probes that may no longer write `PREFIX.usage`."""
     _check_principal(principal)
     usage, topics = full_name(admin, "usage"), f"{admin.prefix}."
     with admin_client(admin, f"give {principal} the service's rights") as client:
@@ -39,10 +39,10 @@ def allow_service(admin: KafkaSettings, principal: str) -> list[str]:
         for probe in probes:
             _forbid_writing(client, usage, probe)
         rights = [
-            _right(principal, operation, ResourceType.TOPIC, topics, ResourcePatternType.PREFIXED)
+            _acl(principal, operation, ResourceType.TOPIC, topics, ResourcePatternType.PREFIXED)
             for operation in SERVICE_OPERATIONS
         ]
-        _grant(client, [*rights, _right(principal, "READ", ResourceType.GROUP, group_id(admin))])
+        _grant(client, [*rights, _acl(principal, "READ", ResourceType.GROUP, group_id(admin))])
     return probes
 
 
@@ -58,17 +58,17 @@ def allow_probe(admin: KafkaSettings, site: str, principal: str) -> str:
             create_site_topic(client, admin.prefix, site, TIMEOUT_SECONDS)
         except KafkaException as error:
             if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                raise kafka_fault(admin, f"create {topic}", error.args[0]) from error
+                raise kafka_error(admin, f"create {topic}", error.args[0]) from error
             raise InputError(
                 f"Kafka at {admin.bootstrap} has no topic {full_name(admin, 'usage')}. "
                 "Start a worker, which creates it, and then add the probes"
             ) from error
-        _grant(client, [_right(principal, "WRITE", ResourceType.TOPIC, topic)])
+        _grant(client, [_acl(principal, "WRITE", ResourceType.TOPIC, topic)])
     return topic
 
 
 def revoke_probe(admin: KafkaSettings, site: str, principal: str) -> bool:
-    """False if it had no such right. The topic stays, so that what it holds is still booked."""
+    """Returns False if the probe had no such right. The topic stays, so its messages are still booked."""
     _check_principal(principal)
     topic = _checked_topic(admin, site)
     with admin_client(admin, f"stop {principal} from writing to {topic}") as client:
@@ -87,7 +87,7 @@ def _checked_topic(admin: KafkaSettings, site: str) -> str:
     return site_topic(admin.prefix, site)
 
 
-def _right(
+def _acl(
     principal: str,
     operation: str,
     kind: ResourceType,
@@ -103,17 +103,17 @@ def _grant(client: AdminClient, rights: Iterable[AclBinding]) -> None:
 
 
 def _writers(client: AdminClient, topic: str) -> set[str]:
-    rights = client.describe_acls(_rights_to_write(topic, None), request_timeout=TIMEOUT_SECONDS).result()
+    rights = client.describe_acls(_write_acls(topic, None), request_timeout=TIMEOUT_SECONDS).result()
     return {right.principal for right in rights}
 
 
 def _forbid_writing(client: AdminClient, topic: str, principal: str) -> bool:
-    rights = _rights_to_write(topic, principal)
+    rights = _write_acls(topic, principal)
     (deleted,) = client.delete_acls([rights], request_timeout=TIMEOUT_SECONDS).values()
     return bool(deleted.result())
 
 
-def _rights_to_write(topic: str, principal: str | None) -> AclBindingFilter:
-    """From any host. None stands for any principal."""
+def _write_acls(topic: str, principal: str | None) -> AclBindingFilter:
+    """Matches the rights to write to the topic from any host. None stands for any principal."""
     resource = (ResourceType.TOPIC, topic, ResourcePatternType.LITERAL)
     return AclBindingFilter(*resource, principal, None, AclOperation.WRITE, AclPermissionType.ALLOW)  # type: ignore[arg-type]
