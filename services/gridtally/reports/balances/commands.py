@@ -99,12 +99,8 @@ def balance(
     used, left = (
         peer_coverage.normalised_keys(response.normalised_units, figure) for figure in ("used_", "remaining_")
     )
-    columns = [
-        *BALANCE_COLUMNS,
-        *used.values(),
-        *left.values(),
-        *(["sites", *peer_coverage.PARTIAL_KEYS] if coverage else []),
-    ]
+    pooled = ["sites", *peer_coverage.PARTIAL_KEYS] if coverage else []
+    columns = [*BALANCE_COLUMNS, *used.values(), *left.values(), *pooled]
     site = ["site"] if coverage else []
     table = ["project", "category", *site, *BALANCE_TABLE, *used.values(), *left.values()]
 

@@ -95,14 +95,9 @@ def invoice_csv(visit: Visit) -> flask.Response:
         month=visit.text("month"), projects=[_name(visit)], by=["project", "user"]
     )
     invoice = visit.ask(request, invoices.GetInvoiceResponse).invoice
-    return download(
-        f"invoice-{invoice.month}.csv",
-        ["month", *invoice.by, "charged_hours", "adjustment_hours", "refunded_hours"],
-        (
-            [invoice.month, *row.keys, *(float(hours_text(millis)) for millis in _figures(row))]
-            for row in invoice.rows
-        ),
-    )
+    columns = ["month", *invoice.by, "charged_hours", "adjustment_hours", "refunded_hours"]
+    rows = ([invoice.month, *row.keys, *map(float, map(hours_text, _figures(row)))] for row in invoice.rows)
+    return download(f"invoice-{invoice.month}.csv", columns, rows)
 
 
 def _name(visit: Visit) -> str:
@@ -149,11 +144,8 @@ def _burn_down(grant: query.GrantInfo, burn: wire.BurnDown, unit: str) -> tuple[
     if left[-1] <= 0:
         end = f"It ran out on {burn.exhaustion_date}." if burn.exhaustion_date else "Nothing is left."
     else:
-        fate = (
-            f"runs out on {burn.exhaustion_date}"
-            if burn.exhaustion_date
-            else f"lasts until its end, {grant.to_date}"
-        )
+        runs_out = burn.exhaustion_date
+        fate = f"runs out on {runs_out}" if runs_out else f"lasts until its end, {grant.to_date}"
         end = f"At the recent {number(burn.burn_millis / MILLIS_PER_HOUR)} h a day it {fate}."
     side = "more" if gap < 0 else "less"
     return chart, f"{number(abs(gap) / MILLIS_PER_HOUR)} h {side} spent than at an even pace. {end}"
@@ -179,19 +171,11 @@ def _invoices(visit: Visit, name: str, month: str) -> Table:
     for _ in range(MONTHS):
         request = invoices.GetInvoiceRequest(month=month, projects=[name])
         invoice = visit.ask(request, invoices.GetInvoiceResponse).invoice
-        rows += [
-            [
-                month,
-                Badge("closed", "good") if invoice.HasField("closing") else Badge("open"),
-                row.keys[-1],
-                *map(hours, _figures(row)),
-                ", ".join(
-                    f"{Decimal(amount):,} {currency}" for currency, amount in sorted(row.amounts.items())
-                ),
-                Link("CSV", flask.url_for("invoice_csv", name=name, month=month)),
-            ]
-            for row in invoice.rows
-        ]
+        state = Badge("closed", "good") if invoice.HasField("closing") else Badge("open")
+        link = Link("CSV", flask.url_for("invoice_csv", name=name, month=month))
+        for row in invoice.rows:
+            amounts = (f"{Decimal(amount):,} {currency}" for currency, amount in sorted(row.amounts.items()))
+            rows.append([month, state, row.keys[-1], *map(hours, _figures(row)), ", ".join(amounts), link])
         if month <= "1970-01":
             break
         month = month_before(month)

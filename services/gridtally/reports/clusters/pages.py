@@ -10,7 +10,7 @@ from gridtally.reports.clusters.service import OUT_OF_SERVICE
 from gridtally.reports.overview.service import MAX_DAYS
 from gridtally.values.days import day_date, day_of, day_text
 from gridtally.web import charts
-from gridtally.web.charts import PERIODS, steps
+from gridtally.web.charts import PERIODS, ChartSeries, steps
 from gridtally.web.formatting import duration, number, percent
 from gridtally.web.page import Page, Visit
 from gridtally.web.tables import Badge, Column, Meter, Number, Table
@@ -53,15 +53,13 @@ def cluster(visit: Visit) -> str:
 
 
 def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[charts.Chart]:
-    def line(name: str, field: str) -> charts.ChartSeries:
-        return charts.ChartSeries(
-            name, [getattr(sample, field) if sample.clusters else None for sample in samples]
-        )
+    times = [visit.moment(sample.time)[-5:] for sample in samples]
 
-    def chart(title: str, unit: str, *series: charts.ChartSeries) -> charts.Chart:
-        return charts.lines(
-            title, unit, "Time", [visit.moment(sample.time)[-5:] for sample in samples], series
-        )
+    def line(name: str, field: str) -> ChartSeries:
+        return ChartSeries(name, [getattr(sample, field) if sample.clusters else None for sample in samples])
+
+    def chart(title: str, unit: str, *series: ChartSeries) -> charts.Chart:
+        return charts.lines(title, unit, "Time", times, series)
 
     in_service = line("In service", "available_cpus")._replace(style="dashed")
     cpus, gpus = (line("Installed", field)._replace(style="guide") for field in ("cpus", "gpus"))
@@ -83,12 +81,11 @@ def _utilisation(visit: Visit, selection: query.Selection, installed: int) -> ch
     sums = zip(buckets.sums([used.get(day_text(day), 0) for day in days]), buckets.sums(lengths), strict=True)
     averages = [cpu_seconds / seconds for cpu_seconds, seconds in sums]
     unit = f"% of today's {installed:,} CPUs" if installed else "CPUs, on average"
-    series = charts.ChartSeries(
+    series = ChartSeries(
         "Allocated", [100 * cpus / installed for cpus in averages] if installed else averages
     )
-    if installed:
-        return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, [series], top=100)
-    return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, [series])
+    top = 100 if installed else 0
+    return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, [series], top=top)
 
 
 def _groups(snapshots: Sequence[Snapshot]) -> Table:
@@ -122,16 +119,8 @@ def _nodes(snapshots: Sequence[Snapshot]) -> Table:
     for key, nodes in sorted(counts.items()):
         drained = Badge(number(nodes["drained"]), "warn") if nodes["drained"] else "0"
         down = Badge(number(nodes["down"]), "bad") if nodes["down"] else "0"
-        rows.append(
-            [
-                " ".join(key),
-                number(nodes["busy"]),
-                number(nodes["idle"]),
-                drained,
-                down,
-                ", ".join(hosts[key]),
-            ]
-        )
+        busy, idle = number(nodes["busy"]), number(nodes["idle"])
+        rows.append([" ".join(key), busy, idle, drained, down, ", ".join(hosts[key])])
     columns = [
         Column("Nodes", "clipped"),
         *(Number(state.title()) for state in _STATES),
@@ -142,10 +131,8 @@ def _nodes(snapshots: Sequence[Snapshot]) -> Table:
 
 def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]:
     sizes = [*(f"≤{cpus}" if cpus < 1024 else f"≤{cpus // 1024}k" for cpus in finished.size_bounds), "more"]
-    waits = [
-        *(f"≤{duration(wait)}".replace(" ", "").replace("min", "m") for wait in finished.wait_bounds),
-        "more",
-    ]
+    bounds = (duration(wait).replace(" ", "").replace("min", "m") for wait in finished.wait_bounds)
+    waits = [*(f"≤{bound}" for bound in bounds), "more"]
 
     def by_class(labels: list[str], class_of: Callable[[wire.JobProfile], int], field: str) -> list[int]:
         sums = [0] * len(labels)
@@ -160,20 +147,12 @@ def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]
     waited = by_class(waits, lambda profile: profile.wait_class, "runs")
     efficiency = [100 * part / whole if whole else None for part, whole in zip(used, measured, strict=True)]
     bars = [
-        charts.bars("Waiting times", "runs", "Wait", waits, [charts.ChartSeries("Runs", waited)]),
-        charts.bars("Job sizes", "runs, by CPUs", "CPUs", sizes, [charts.ChartSeries("Runs", runs)]),
+        charts.bars("Waiting times", "runs", "Wait", waits, [ChartSeries("Runs", waited)]),
+        charts.bars("Job sizes", "runs, by CPUs", "CPUs", sizes, [ChartSeries("Runs", runs)]),
     ]
     if any(measured):
-        bars.append(
-            charts.bars(
-                "CPU efficiency",
-                "%, by CPUs",
-                "CPUs",
-                sizes,
-                [charts.ChartSeries("Used", efficiency)],
-                top=100,
-            )
-        )
+        series = [ChartSeries("Used", efficiency)]
+        bars.append(charts.bars("CPU efficiency", "%, by CPUs", "CPUs", sizes, series, top=100))
     return bars
 
 
@@ -182,10 +161,7 @@ def _outcomes(profiles: Sequence[wire.JobProfile]) -> Table:
     for profile in profiles:
         runs[profile.outcome.lower().replace("_", " ")] += profile.runs
     total = runs.total()
-    return Table(
-        ["Outcome", Number("Runs"), Number("Share")],
-        [
-            [name, number(count), Meter(percent(count, total), count / total)]
-            for name, count in runs.most_common()
-        ],
-    )
+    rows = [
+        [name, number(part), Meter(percent(part, total), part / total)] for name, part in runs.most_common()
+    ]
+    return Table(["Outcome", Number("Runs"), Number("Share")], rows)

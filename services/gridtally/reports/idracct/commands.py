@@ -107,11 +107,8 @@ def _show_rows(response: query.GetBalancesResponse, output: str, summary: bool) 
     coverage, by_user = coverage_of(response), output == "csv" and not summary
     rows: list[Row] = []
     for balance in response.balances:
-        row = {
-            **balance_row(balance),
-            **pooled_row(balance, coverage, output),
-            "number": balance.project_number,
-        }
+        row = {**balance_row(balance), **pooled_row(balance, coverage, output)}
+        row["number"] = balance.project_number
         if not by_user:
             rows.append(row | {"runs": _runs(balance), "users": list(map(_user_row, balance.users))})
         elif coverage:
@@ -168,13 +165,9 @@ def _sites(balance: query.Balance, response: query.GetBalancesResponse, labels: 
     rows = []
     for share in balance.sites:
         origin = response.coverage.origins[share.site]
-        source = (
-            labels["copy"].format(_moment(origin.copied_time, response, labels))
-            if origin.copied_time
-            else origin.peer
-        )
-        refunded = hours_text(share.refunded_millis) if share.refunded_millis else "-"
-        rows.append([share.site, source or "-", hours_text(share.used_millis), str(_runs(share)), refunded])
+        copied = origin.copied_time
+        source = labels["copy"].format(_moment(copied, response, labels)) if copied else origin.peer
+        rows.append([share.site, source or "-", *_share_figures(share, _runs(share))])
     if rows:
         head = labels["sites"].split("|")
         widths = _widths([head, *rows], [8, 30, 13, 10, 13])
@@ -188,13 +181,7 @@ def _category(balance: query.Balance, labels: Labels) -> Iterator[str]:
     left = f" {balance.category} ({period}) "
     right = labels["allocation"].format(_budget(balance), balance.unit)
     yield from ("=" * WIDTH, left + right.rjust(WIDTH - len(left)), "=" * WIDTH, "")
-    users = [
-        [
-            *(user.user, user.name, hours_text(user.used_millis), str(user.runs)),
-            hours_text(user.refunded_millis) if user.refunded_millis else "-",
-        ]
-        for user in balance.users
-    ]
+    users = [[user.user, user.name, *_share_figures(user, user.runs)] for user in balance.users]
     totals = ["", labels["totals"], *_figures(balance)]
     head = labels["members"].split("|")
     widths = _widths([head, *users, totals], [8, 30, 13, 10, 13])
@@ -245,6 +232,11 @@ def _figures(balance: query.Balance | query.SiteShare) -> list[str]:
     return [hours_text(balance.used_millis), str(_runs(balance)), hours_text(balance.refunded_millis)]
 
 
+def _share_figures(share: query.UserShare | query.SiteShare, runs: int) -> list[str]:
+    refunded = hours_text(share.refunded_millis) if share.refunded_millis else "-"
+    return [hours_text(share.used_millis), str(runs), refunded]
+
+
 def _percent(balance: query.Balance) -> str:
     net = balance.used_millis - balance.refunded_millis
     return f"{100 * net / balance.granted_millis:.2f}%" if balance.granted_millis else "-"
@@ -264,16 +256,11 @@ def idrproj(installation: Installation, user: str | None, output: str) -> None:
         query.ListMembershipsRequest(login=user), query.ListMembershipsResponse
     ).memberships
     chosen = os.environ.get("IDRPROJ")
-    rows = [
-        {
-            "project": member.project,
-            "number": member.number,
-            "default": member.is_default,
-            "leader": member.is_leader,
-        }
-        | {"active": chosen in (member.project, member.number) if chosen else member.is_default}
-        for member in memberships
-    ]
+    rows = []
+    for member in memberships:
+        active = chosen in (member.project, member.number) if chosen else member.is_default
+        roles = {"default": member.is_default, "leader": member.is_leader, "active": active}
+        rows.append({"project": member.project, "number": member.number, **roles})
     if output != "table":
         show(rows, ["project", "number", "default", "active", "leader"], output)
     else:

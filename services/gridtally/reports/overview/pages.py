@@ -66,13 +66,8 @@ def _chart(
         )
         for daily in category
     ]
-    return charts.bars(
-        category[0].category,
-        f"{category[0].unit} a {buckets.name}",
-        buckets.axis,
-        buckets.labels,
-        _coloured(charts.largest(series), colours),
-    )
+    title, unit = category[0].category, f"{category[0].unit} a {buckets.name}"
+    return charts.bars(title, unit, buckets.axis, buckets.labels, _coloured(charts.largest(series), colours))
 
 
 def _coloured(series: list[charts.ChartSeries], colours: dict[str, int]) -> list[charts.ChartSeries]:

@@ -49,19 +49,12 @@ def get_daily_charges(
         for day, charged in zip(spent.days, spent.charged_millis, strict=True):
             sums[day - first] += charged
     order = {category: index for index, category in enumerate(policy.categories)}
-    ranked = sorted(
-        (order.get(kind, len(order)), -sum(days), kind, name) for (kind, name), days in series.items()
-    )
-    return wire.GetDailyChargesResponse(
-        from_date=day_text(first),
-        to_date=day_text(last),
-        series=[
-            wire.DailyCharges(
-                category=kind, unit=policy.units.get(kind, "h"), name=name, charged_millis=series[kind, name]
-            )
-            for _, _, kind, name in ranked
-        ],
-    )
+    response = wire.GetDailyChargesResponse(from_date=day_text(first), to_date=day_text(last))
+    ranks = {(kind, name): (order.get(kind, len(order)), -sum(days)) for (kind, name), days in series.items()}
+    for kind, name in sorted(series, key=lambda key: (ranks[key], key)):
+        unit = policy.units.get(kind, "h")
+        response.series.add(category=kind, unit=unit, name=name, charged_millis=series[kind, name])
+    return response
 
 
 def _period(request: wire.GetDailyChargesRequest, scope: Scope, last: int) -> Scope:
@@ -86,9 +79,8 @@ def list_nearest_balances(
 ) -> wire.ListNearestBalancesResponse:
     """Returns the balances nearest to running out. It skips those that a cheap upper bound rules out."""
     projects = narrow_projects(context, limited_names(request.projects))
-    waiting = _most_spent(
-        context.books, projects, {name.lower() for name in limited_names(request.categories)}
-    )
+    categories = {name.lower() for name in limited_names(request.categories)}
+    waiting = _most_spent(context.books, projects, categories)
     balances: list[query.Balance] = []
     while True:
         batch, waiting = [name for _, name in waiting[:NEAREST]], waiting[NEAREST:]
@@ -117,10 +109,8 @@ def _most_spent(books: Books, projects: Sequence[str], categories: set[str]) -> 
         for category, grants in policy.allocations.get(project, {}).items():
             valid = [grant for grant in grants if grant.first_day <= today <= grant.last_day]
             if any(grant.millis for grant in valid) and (not categories or category.lower() in categories):
-                period = Period(
-                    min(grant.first_day for grant in valid), max(grant.last_day for grant in valid)
-                )
-                accounts.append((project, category, period))
+                first, last = min(grant.first_day for grant in valid), max(grant.last_day for grant in valid)
+                accounts.append((project, category, Period(first, last)))
                 granted.append(sum(grant.millis for grant in valid))
     most: dict[str, float] = {}
     for (project, _, _), spent, millis in zip(accounts, books.store.net(accounts), granted, strict=True):

@@ -91,17 +91,12 @@ def usage(
 
 
 def _usage_figures(row: query.UsageRow) -> dict[str, object]:
-    return {
-        "runs": row.runs,
-        "cpu_seconds": row.cpu_seconds,
-        "gpu_seconds": row.gpu_seconds,
-        "charged_seconds": seconds(row.charged_millis),
-        "refunded_seconds": seconds(row.refunded_millis),
-        "cpu_hours": hours(row.cpu_seconds * 1000),
-        "gpu_hours": hours(row.gpu_seconds * 1000),
-        "charged_hours": hours(row.charged_millis),
-        "refunded_hours": hours(row.refunded_millis),
-    }
+    figures: dict[str, object] = {"runs": row.runs}
+    for name, used in (("cpu", row.cpu_seconds), ("gpu", row.gpu_seconds)):
+        figures |= {f"{name}_seconds": used, f"{name}_hours": hours(used * 1000)}
+    for name, millis in (("charged", row.charged_millis), ("refunded", row.refunded_millis)):
+        figures |= {f"{name}_seconds": seconds(millis), f"{name}_hours": hours(millis)}
+    return figures
 
 
 def _by_site(

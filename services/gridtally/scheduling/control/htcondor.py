@@ -31,13 +31,8 @@ class ConfigFiles(Files):
     def __init__(self, settings: HTCondorControlSettings) -> None:
         self._settings = settings
         self.place = Place(scheduler="htcondor", site=settings.site)
-        self.tools = CondorCommands(
-            HTCondorSettings(
-                bin_directory=settings.bin_directory,
-                condor_config=settings.condor_config,
-                timeout_seconds=settings.timeout_seconds,
-            )
-        )
+        options = settings.model_dump(include={"bin_directory", "condor_config", "timeout_seconds"})
+        self.tools = CondorCommands(HTCondorSettings(**options))
 
     def wanted(self, name: str, command: str, lines: Iterable[str], why: str = "") -> dict[Key, Wanted]:
         """Describes a wanted file. The lines must have no timestamp, or every run would reconfigure."""

@@ -141,10 +141,5 @@ def _row(step: PlanStep, flags: ChangeFlags) -> Row:
         current, planned = (
             count(len(text.splitlines()), "line") if text else "" for text in (current or "", planned)
         )
-    return dict(
-        zip(
-            COLUMNS,
-            (step.action, *step.key, current, planned, step.why, flags.apply and step.writes),
-            strict=True,
-        )
-    )
+    cells = (step.action, *step.key, current, planned, step.why, flags.apply and step.writes)
+    return dict(zip(COLUMNS, cells, strict=True))

@@ -23,13 +23,8 @@ class SlurmAccounts:
 
     def __init__(self, settings: SlurmControlSettings) -> None:
         self._settings = settings
-        self.commands = SlurmCommands(
-            SlurmSettings(
-                bin_directory=settings.bin_directory,
-                slurm_conf=settings.slurm_conf,
-                timeout_seconds=settings.timeout_seconds,
-            )
-        )
+        options = settings.model_dump(include={"bin_directory", "slurm_conf", "timeout_seconds"})
+        self.commands = SlurmCommands(SlurmSettings(**options))
 
     @cached_property
     def configuration(self) -> dict[str, str]:
@@ -48,7 +43,7 @@ class SlurmAccounts:
 
     def parents(self) -> dict[str, str]:
         """Returns the parent of every account of the cluster. Slurm keeps the names in lower case."""
-        parents = {name: fields[0] for name, *fields in self._accounts(self.cluster, ["ParentName"])}
+        parents = {name: parent for name, parent, *_ in self._accounts(self.cluster, ["ParentName"])}
         if not parents:
             raise InputError(f"slurm.cluster: slurmdbd has no cluster {self.cluster}")
         return parents

@@ -59,14 +59,8 @@ def create(
     output: str,
 ) -> None:
     """Set up a campaign, as an operator or the project's leader."""
-    request = wire.SetCampaignRequest(
-        decision=decision,
-        name=name,
-        project=project,
-        target_events=events,
-        work_per_event=work_per_event,
-        cap=cap,
-    )
+    request = wire.SetCampaignRequest(decision=decision, name=name, project=project, cap=cap)
+    request.target_events, request.work_per_event = events, work_per_event
     _set(installation, request, output)
 
 
@@ -154,11 +148,8 @@ def status(
     if (bare or queued) and not name:
         raise click.UsageError("--bare and --queued need the name of a campaign.")
     request = wire.ListCampaignsRequest(name=name, projects=project, queued_jobs=queued)
-    campaigns = [
-        entry
-        for page in pages(installation.client, request, wire.ListCampaignsResponse)
-        for entry in page.campaigns
-    ]
+    answers = pages(installation.client, request, wire.ListCampaignsResponse)
+    campaigns = [entry for answer in answers for entry in answer.campaigns]
     if bare:
         click.echo(campaigns[0].jobs_to_submit)
         return

@@ -37,34 +37,26 @@ def campaigns(visit: Visit) -> str:
 
 
 def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
+    minor = [Number(label, "number minor") for label in ("Produced", "Target", "Jobs under way")]
     columns: list[Column | str] = [
         "Campaign",
         "Project",
         "State",
         Number("Done"),
-        Number("Produced", "number minor"),
-        Number("Target", "number minor"),
-        Number("Jobs under way", "number minor"),
+        *minor,
         Number("Jobs to submit"),
     ]
-    rows = [
-        [
-            Link(status.name, visit.url(name=status.name, project=None, after=None)),
-            status.project,
-            Badge(status.state, TONES.get(status.state, "plain")),
-            Meter(
-                percent(status.produced_events, status.target_events),
-                status.produced_events / status.target_events,
-            ),
-            *map(
-                number,
-                (status.produced_events, status.target_events, status.jobs_under_way, status.jobs_to_submit),
-            ),
-        ]
-        for status in answer.campaigns
-    ]
+    rows = []
+    for status in answer.campaigns:
+        produced, target = status.produced_events, status.target_events
+        link = Link(status.name, visit.url(name=status.name, project=None, after=None))
+        state = Badge(status.state, TONES.get(status.state, "plain"))
+        figures = map(number, (produced, target, status.jobs_under_way, status.jobs_to_submit))
+        rows.append(
+            [link, status.project, state, Meter(percent(produced, target), produced / target), *figures]
+        )
     return Table(
-        columns, rows, "No campaign. A project's leader sets campaign up with `gridtally campaign create`."
+        columns, rows, "No campaign. A project's leader sets one up with `gridtally campaign create`."
     )
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from more_itertools import flatten
+
 from gridtally.scheduling.control.htcondor import REQUESTED_GROUP, ConfigFiles, submit_requirement
 from gridtally.scheduling.control.quoting import (
     Warn,
@@ -29,12 +31,8 @@ def wanted_config(
     restrictions = {name: judge.verdict(name).restriction for name in sorted(groups.values())}
     limited = list(safe_names(classad_string, (name for name in restrictions if restrictions[name]), warn))
     blocked = {name for name in limited if restrictions[name] == Restriction.BLOCK}
-    logins = [
-        login
-        for standing in judge.projects
-        if standing.project in blocked
-        for login in standing.default_logins
-    ]
+    defaults = (standing.default_logins for standing in judge.projects if standing.project in blocked)
+    logins = list(flatten(defaults))
     lines: list[str] = []
     if blocked:
         lines += _refusal(sorted(blocked), list(safe_names(classad_string, logins, warn)))

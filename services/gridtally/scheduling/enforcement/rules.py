@@ -44,11 +44,8 @@ def standing_at(
         detail = f"its hours start on {min(grant.terms.start for grant in local)}"
     else:
         detail = f"its hours are not valid at {site}"
-    unpaid = (
-        sum(draw.net_millis for draw in balance.draws if not draw.grant and draw.site == site)
-        if balance
-        else 0
-    )
+    draws = balance.draws if balance else ()
+    unpaid = sum(draw.net_millis for draw in draws if not draw.grant and draw.site == site)
     return CategoryStanding(status="no grant", detail=detail, used_anyway=unpaid > 0)
 
 
@@ -88,9 +85,6 @@ class AccountJudge:
         restriction = max(restrictions)
         if min(restrictions) < restriction and self._rules.mixed == "lower":
             restriction = Restriction.LOWER
-        causes = (
-            f"{standing.category} {standing.status}: {standing.detail}"
-            for standing in granted
-            if standing.status != "ok"
-        )
+        troubled = [standing for standing in granted if standing.status != "ok"]
+        causes = (f"{standing.category} {standing.status}: {standing.detail}" for standing in troubled)
         return Verdict(restriction, "; ".join(causes))

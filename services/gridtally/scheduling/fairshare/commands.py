@@ -19,17 +19,8 @@ from gridtally_probe.wire import fairshare_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
 
 COLUMNS = tuple(field.name for field in wire.FairShareRow.DESCRIPTOR.fields)
-TABLE = (
-    "name",
-    "level",
-    "granted_hours",
-    "decayed_hours",
-    "share",
-    "usage",
-    "classic",
-    "fair_tree",
-    "standing",
-)
+_FIGURES = ("granted_hours", "decayed_hours", "share", "usage", "classic", "fair_tree")
+TABLE = ("name", "level", *_FIGURES, "standing")
 
 
 def _names(flag: str, text: str) -> Command:

@@ -40,16 +40,13 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
     warnings = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
     if request.clusters and not used:
         warnings.append(f"there is no usage of {', '.join(request.clusters)} in these days")
+    rows = fair_share_rows(policy.registry, granted, used)
     return wire.GetFairShareResponse(
         at=day_text(day),
         from_date=day_text(days.start),
         half_life_days=half_life,
         weighing=weighing.words(),
-        rows=[
-            row
-            for row in fair_share_rows(policy.registry, granted, used)
-            if not shown or row.project in shown
-        ],
+        rows=[row for row in rows if not shown or row.project in shown],
         warnings=warnings,
         categories=policy.categories,
     )
@@ -63,15 +60,11 @@ def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wir
     for name, hours in sorted(granted_hours(policy, weighing, day).items()):
         group, experiment = policy.registry.group_and_experiment(name, "")
         aliases = (policy.registry.projects.get(name) or Project()).aliases
-        projects.append(
-            wire.ProjectShare(
-                project=name,
-                group=group,
-                experiment=experiment,
-                aliases=[alias.name for alias in aliases if alias.covers(day_date(day))],
-                granted_hours=nothing | hours,
-            )
+        share = wire.ProjectShare(
+            project=name, group=group, experiment=experiment, granted_hours=nothing | hours
         )
+        share.aliases.extend(alias.name for alias in aliases if alias.covers(day_date(day)))
+        projects.append(share)
     return wire.ListSharesResponse(
         at=day_text(day), weighing=weighing.words(), projects=projects, warnings=weighing.warnings()
     )

@@ -77,14 +77,8 @@ def quotas(installation: Installation, output: str, **period: str) -> None:
 def propose(installation: Installation, output: str, **period: str) -> None:
     """Propose how much each owner could share, given its recent load."""
     answer = _ask(installation, period, recent=True)
-    columns = (
-        "group",
-        "owned_cpus",
-        "shared_percent",
-        "proposed_percent",
-        "proposed_cpus",
-        "proposal_reason",
-    )
+    proposal = ("proposed_percent", "proposed_cpus", "proposal_reason")
+    columns = ("group", "owned_cpus", "shared_percent", *proposal)
     owners = [group for group in answer.groups if group.owned_cpus]
     _show(owners, columns, output, answer.demand_known)
     if not all(group.HasField("proposed_percent") for group in owners):

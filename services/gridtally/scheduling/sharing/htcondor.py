@@ -93,7 +93,7 @@ def _exclusive_start(number: int, accounts: Iterable[str]) -> Iterator[str]:
     yield f"GRIDTALLY_ACCOUNTS_{number} = {classad_list(accounts)}"
     spellings = ("$(GRIDTALLY_JOB_GROUP)", 'replace("[.].*", $(GRIDTALLY_JOB_GROUP), "")')
     tests = (f"member({spelling}, $(GRIDTALLY_ACCOUNTS_{number}))" for spelling in spellings)
-    # Without a job it must not be false: where IS_OWNER follows START, that takes the slot out of service.
+    # START must not be false without a job: if IS_OWNER follows it, the slot goes out of service.
     yield f"GRIDTALLY_START_{number} = TARGET.QDate =?= undefined ? undefined : {' || '.join(tests)}"
 
 

@@ -55,21 +55,13 @@ def _share(group: wire.GroupSharing) -> Badge | str:
 
 def _use(groups: Groups) -> Table:
     columns = [*map(Number, ("CPUs", "Shared", "Own", "Lent", "Borrowed")), Number("Common", "number minor")]
-    rows = [
-        [
-            group.group,
-            number(group.owned_cpus),
-            _share(group),
-            *(
-                hours(1000 * getattr(group, f"{kind}_seconds"))
-                for kind in ("own", "lent", "borrowed", "common")
-            ),
-            Meter(percent(group.utilisation_percent, 100), group.utilisation_percent / 100)
-            if group.HasField("utilisation_percent")
-            else "",
-        ]
-        for group in groups
-    ]
+    rows = []
+    for group in groups:
+        seconds = (group.own_seconds, group.lent_seconds, group.borrowed_seconds, group.common_seconds)
+        busy = group.utilisation_percent
+        meter = Meter(percent(busy, 100), busy / 100) if group.HasField("utilisation_percent") else ""
+        used = [hours(1000 * part) for part in seconds]
+        rows.append([group.group, number(group.owned_cpus), _share(group), *used, meter])
     return Table([Column("Group", "clipped"), *columns, Number("Utilisation")], rows)
 
 
@@ -103,35 +95,24 @@ def _quotas(groups: Groups, demand_known: bool) -> Table:
 
 
 def _proposals(groups: Groups) -> Table:
-    return Table(
-        [Column("Group", "clipped"), *map(Number, ("Shared", "Proposed", "CPUs")), Column("Why", "prose")],
-        [
-            [
-                group.group,
-                _share(group),
-                percent(group.proposed_percent, 100),
-                number(group.proposed_cpus),
-                group.proposal_reason,
-            ]
-            for group in groups
-            if group.HasField("proposed_percent")
-        ],
-        "There is no usage on these days to base a proposal on.",
-    )
+    columns = [
+        Column("Group", "clipped"),
+        *map(Number, ("Shared", "Proposed", "CPUs")),
+        Column("Why", "prose"),
+    ]
+    rows = []
+    for group in groups:
+        if group.HasField("proposed_percent"):
+            proposed = (percent(group.proposed_percent, 100), number(group.proposed_cpus))
+            rows.append([group.group, _share(group), *proposed, group.proposal_reason])
+    return Table(columns, rows, "There is no usage on these days to base a proposal on.")
 
 
 def _nodes(visit: Visit, nodes: Sequence[wire.BadNode]) -> Table:
-    return Table(
-        [Column("Node", "clipped"), "State", Column("Found", "minor"), "Until", Column("Why", "prose")],
-        [
-            [
-                bad.node,
-                Badge(bad.state, _TONES[bad.state]),
-                visit.moment(bad.found_time),
-                visit.moment(bad.until_time),
-                bad.why,
-            ]
-            for bad in nodes
-        ],
-        "No node has failed many users' jobs in the last 30 days.",
-    )
+    columns: list[Column | str] = [Column("Node", "clipped"), "State", Column("Found", "minor"), "Until"]
+    rows = []
+    for node in nodes:
+        times = (visit.moment(node.found_time), visit.moment(node.until_time))
+        rows.append([node.node, Badge(node.state, _TONES[node.state]), *times, node.why])
+    empty = "No node has failed many users' jobs in the last 30 days."
+    return Table([*columns, Column("Why", "prose")], rows, empty)

@@ -1,4 +1,4 @@
--- Fills in and checks item job's account, from a snapshot on this host. For Lua 5.1 to 5.4.
+-- Fills in and checks each job's account, from a snapshot on this host. For Lua 5.1 to 5.4.
 -- Whatever goes wrong in here, the job is accepted and the cause is logged.
 
 local MAX_NAME = 200
@@ -127,7 +127,7 @@ local function disagreement(rules, account, partitions, qos)
     end
 end
 
--- The checks: item returns the cause of a refusal, or nil ---------------------------------------------
+-- The checks: each returns the cause of a refusal, or nil ---------------------------------------------
 
 local function non_empty(value)
     return value ~= "" and value or nil
@@ -274,7 +274,7 @@ local function guarded(check)
     end
 end
 
--- A site's projects job_submit.lua can dofile() this one, and call these two.
+-- A site's own job_submit.lua can dofile() this one, and call these two.
 gridtally_job_submit = guarded(check_submission)
 gridtally_job_modify = guarded(check_change)
 slurm_job_submit = gridtally_job_submit

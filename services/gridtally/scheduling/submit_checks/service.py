@@ -11,11 +11,8 @@ def get_submit_rules(
     context: RequestContext, request: wire.GetSubmitRulesRequest
 ) -> wire.GetSubmitRulesResponse:
     policy = context.books.policy()
-    site, registry, membership = (
-        enforcement.site_of(policy, request.place),
-        policy.registry,
-        policy.membership,
-    )
+    site = enforcement.site_of(policy, request.place)
+    registry, membership = policy.registry, policy.membership
     day = day_of(context.books.now(), policy.zone(site.site))
     aliases = enforcement.project_aliases(policy, day)
     response = wire.GetSubmitRulesResponse(

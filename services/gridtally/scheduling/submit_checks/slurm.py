@@ -90,11 +90,8 @@ def _people(rules: GetSubmitRulesResponse, accounts: Iterable[str]) -> Iterator[
     for project in rules.projects:
         if project.name in accounts_of:
             # An account under an old name still works, but is filled in only where there is no other.
-            current = [
-                account
-                for account in accounts_of[project.name]
-                if account.partition("@")[0] == project.name.lower()
-            ]
+            stem = project.name.lower()
+            current = [account for account in accounts_of[project.name] if account.partition("@")[0] == stem]
             accounts_of[project.name] = current or accounts_of[project.name]
             yield "project", project.name, *accounts_of[project.name]
         if project.members:

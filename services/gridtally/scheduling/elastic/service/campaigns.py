@@ -179,12 +179,8 @@ def list_campaigns(context: RequestContext, request: wire.ListCampaignsRequest) 
     if request.queued_jobs:
         raise InputError("--queued needs the name of a campaign")
     projects = narrow_projects(context, limited_names(request.projects)) if request.projects else ()
-    chosen = [
-        campaign
-        for campaign in visible_campaigns(context).values()
-        if not projects or campaign.project in projects
-    ]
-    chosen.reverse()
+    visible = visible_campaigns(context).values()
+    chosen = [campaign for campaign in reversed(visible) if not projects or campaign.project in projects]
     listed, token = take_page(sorted(chosen, key=lambda campaign: campaign.closed), request, MAX_LISTED)
     return wire.ListCampaignsResponse(
         campaigns=[_status(context, campaign, request) for campaign in listed], next_page_token=token

@@ -120,13 +120,9 @@ def _derive(name: str, cluster: ClusterState, job: QueuedJob, partition: str) ->
             return _size(cluster, job)
         case ["partition"]:
             factors = {name: settings.job_factor for name, settings in cluster.partitions.items()}
-            return _relative_to_highest(
-                factors, partition, "PriorityJobFactor", plain="NO_NORMAL_PART" in flags
-            )
+            return _normalised(factors, partition, "PriorityJobFactor", plain="NO_NORMAL_PART" in flags)
         case ["QOS"]:
-            return _relative_to_highest(
-                cluster.qos_priorities, job.qos, "priority", plain="NO_NORMAL_QOS" in flags
-            )
+            return _normalised(cluster.qos_priorities, job.qos, "priority", plain="NO_NORMAL_QOS" in flags)
         case ["association"]:
             over = "" if "NO_NORMAL_ASSOC" in flags else ", over the highest"
             return None, f"the priority of {job.user} in {job.account}{over}"
@@ -151,9 +147,8 @@ def _age(cluster: ClusterState, job: QueuedJob) -> Derivation:
     if job.accrue_time is None:
         return 0, "it has not begun to age: it is new, or a limit on accruing jobs is reached"
     waited, most = waited_seconds(cluster, job), cluster.rules.max_age_seconds
-    return age_factor(
-        cluster.rules, waited
-    ), f"has waited {duration_text(waited)}; full after {duration_text(most)}"
+    why = f"has waited {duration_text(waited)}; full after {duration_text(most)}"
+    return age_factor(cluster.rules, waited), why
 
 
 def fair_share_factor(rules: PriorityConfig, tree: ShareNode, user: NodeKey) -> float:
@@ -177,11 +172,7 @@ def _fair_share(cluster: ClusterState, job: QueuedJob, partition: str) -> Deriva
         )
     ranked = fair_tree(cluster.tree)
     why = f"{who} has rank {ranked.ranks[node.key]:,} of {len(ranked.ranks):,}, where higher is better"
-    path = [
-        ancestor
-        for ancestor in cluster.tree.walk()
-        if ancestor.key in ranked.level_fs and _contains(ancestor, node)
-    ]
+    path = [above for above in cluster.tree.walk() if above.key in ranked.level_fs and _contains(above, node)]
     if over := [ancestor for ancestor in path if ranked.level_fs[ancestor.key] < 1]:
         level, name = ranked.level_fs[over[0].key], job.user if over[0] is node else over[0].key[0]
         why += f"; {name} " + (f"used {1 / level:,.2f} times its share" if level else "has no share")
@@ -204,7 +195,7 @@ def _size(cluster: ClusterState, job: QueuedJob) -> Derivation:
     return (1 - part, f"1 less {mean}") if rules.favour_small else (part, mean)
 
 
-def _relative_to_highest(values: Mapping[str, int], name: str, what: str, *, plain: bool) -> Derivation:
+def _normalised(values: Mapping[str, int], name: str, what: str, *, plain: bool) -> Derivation:
     if name not in values:
         return None, f"the {what} of {name}"
     value, highest = values[name], max(values.values())

@@ -94,8 +94,5 @@ def _with_decayed_usage(node: ShareNode, resting: NodeKey, left: float) -> Share
     usage = node.own_usage * left if node.key[: len(resting)] == resting else node.own_usage
     if node.is_user and usage == node.own_usage:
         return node
-    return replace(
-        node,
-        own_usage=usage,
-        children=tuple(_with_decayed_usage(child, resting, left) for child in node.children),
-    )
+    children = tuple(_with_decayed_usage(child, resting, left) for child in node.children)
+    return replace(node, own_usage=usage, children=children)

@@ -13,8 +13,14 @@ from gridtally.values.parsing import number_text
 from gridtally_probe.wire.sharing_pb2 import BadNode, NodeEpisodes
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
+EXCLUDED, FAILING, RETURNED = "excluded", "failing", "returned"
+KEEP_SECONDS = 30 * 86_400
+MAX_ENDED = 1000
 MAX_NAME = 253
 _FAILED = frozenset({"FAILED", "NODE_FAIL", "BOOT_FAIL", "REQUEUED", "REQUEUE_HOLD"})
+
+NodePlace = tuple[str, str]
+"""A place is the name of a cluster and the name of a node."""
 
 
 class NodeAttempt(NamedTuple):
@@ -67,10 +73,9 @@ def diagnose(all_attempts: Sequence[NodeAttempt], rules: BadNodeRules) -> Diagno
         return Diagnosis({}, widespread=bool(suspects))
     bad = {}
     for node, suspicion in suspects.items():
+        since = suspicion.first_start
         attempts = [
-            attempt
-            for attempt in by_node[node]
-            if not _fails_elsewhere(elsewhere, attempt.user, suspicion.first_start)
+            attempt for attempt in by_node[node] if not _fails_elsewhere(elsewhere, attempt.user, since)
         ]
         if failures := _failing(attempts, rules):
             bad[node] = failures
@@ -105,32 +110,18 @@ def _failing(newest_first: Sequence[NodeAttempt], rules: BadNodeRules) -> NodeFa
     return longest
 
 
-EXCLUDED, FAILING, RETURNED = "excluded", "failing", "returned"
-KEEP_SECONDS = 30 * 86_400
-MAX_ENDED = 1000
-
-NodePlace = tuple[str, str]
-"""A place is the name of a cluster and the name of a node."""
-
-
 def return_times(stored: NodeEpisodes, now: int) -> dict[NodePlace, int]:
     """Returns when each node came back from quarantine. Runs that started earlier no longer count."""
-    return {
-        (episode.cluster, episode.node): episode.until_time
-        for episode in stored.episodes
-        if episode.until_time <= now
-    }
+    ended = (episode for episode in stored.episodes if episode.until_time <= now)
+    return {(episode.cluster, episode.node): episode.until_time for episode in ended}
 
 
 def updated_episodes(
     stored: NodeEpisodes, bad: Mapping[NodePlace, NodeFailures], now: int, rules: BadNodeRules
 ) -> list[BadNode]:
     ended = [episode for episode in stored.episodes if now - KEEP_SECONDS < episode.until_time <= now]
-    ongoing = {
-        (episode.cluster, episode.node): _copy(episode)
-        for episode in stored.episodes
-        if episode.until_time > now
-    }
+    copies = (_copy(episode) for episode in stored.episodes if episode.until_time > now)
+    ongoing = {(episode.cluster, episode.node): episode for episode in copies}
     # The worst come first, as there may be no room to exclude all.
     for (cluster, node), finding in sorted(bad.items(), key=lambda item: (-item[1].failures, item[0])):
         until = min(finding.last_end, now) + 3600 * rules.quarantine_hours

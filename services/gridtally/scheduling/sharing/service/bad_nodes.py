@@ -75,14 +75,8 @@ def _update_episodes(
         bad: dict[episodes.NodePlace, NodeFailures] = {}
         notes = []
         for cluster, on_cluster in attempts.items():
-            diagnosis = diagnose(
-                [
-                    attempt
-                    for attempt in on_cluster
-                    if attempt.start > returned.get((cluster, attempt.node), 0)
-                ],
-                rules,
-            )
+            counted = [run for run in on_cluster if run.start > returned.get((cluster, run.node), 0)]
+            diagnosis = diagnose(counted, rules)
             bad |= {(cluster, node): finding for node, finding in diagnosis.bad.items()}
             if diagnosis.widespread:
                 notes.append(
