@@ -30,10 +30,7 @@ class ReadCounts:
 def pack_batches(
     readings: Iterable[Reading], counts: ReadCounts, fill_bytes: int = _MAX_PAYLOAD_BYTES
 ) -> Iterator[UsageBatch]:
-    """Packs readings into batches.
-
-    If reading fails part-way, the unfinished batch is yielded before the error is raised.
-    """
+    """Packs readings into batches. If reading fails, the last batch is yielded before the error."""
     batch, item_count, used_bytes = UsageBatch(format_version=FORMAT_VERSION), 0, 0
     try:
         for reading in readings:

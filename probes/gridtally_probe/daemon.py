@@ -37,10 +37,7 @@ class Probe:
         self._due_times: dict[str, float] = {}
 
     def run_once(self) -> bool:
-        """Polls once and sends the whole spool.
-
-        Returns False if either step failed or a batch was refused.
-        """
+        """Polls once and sends the spool. Returns False if a step failed or a batch was refused."""
         collected = self._collect(self._forward_now)
         self._forwarder.wake(heartbeat=True)
         return self._forwarder.forward() and collected and not self.spool.backlog().refused_batches

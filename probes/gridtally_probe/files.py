@@ -33,9 +33,7 @@ _ACCEPTED_FORMATS = (
 
 
 class Reader(Protocol):
-    """A reader is a module or object that recognises and reads the files of one scheduler or accounting
-    system.
-    """
+    """A reader recognises and reads the files of one scheduler or accounting system."""
 
     def recognises(self, head: bytes, options: ReadOptions) -> bool: ...
 

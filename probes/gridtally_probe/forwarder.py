@@ -66,12 +66,8 @@ class Forwarder:
     def __init__(
         self, spool: Spool, connect: Callable[[], Sender], heartbeat_template: Heartbeat, problems: ProblemLog
     ) -> None:
-        self._spool, self._connect, self._heartbeat_template, self._problems = (
-            spool,
-            connect,
-            heartbeat_template,
-            problems,
-        )
+        self._spool, self._connect, self._problems = spool, connect, problems
+        self._heartbeat_template = heartbeat_template
         self._sender: Sender | None = connect()
         self._last_id = 0
         self._delivered_ids: list[int] = []  # sent, but not yet deleted, as when the disk is full

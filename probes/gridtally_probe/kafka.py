@@ -126,10 +126,7 @@ class KafkaSender:
             self._producer = None
 
     def _create_topic(self) -> "KafkaError | None":
-        """Creates the site's topic.
-
-        Where Kafka has ACLs, the operator who admits the probe must create it.
-        """
+        """Creates the site's topic. This works only where Kafka has no ACLs."""
         from confluent_kafka import KafkaException
         from confluent_kafka.admin import AdminClient
 
@@ -228,10 +225,7 @@ MAX_USAGE_BYTES = 2**20 + 12  # Kafka's default
 
 
 def site_topic(prefix: str, site: str) -> str:
-    """Names a site's topic.
-
-    A checksum separates names that Kafka (`.`, `_`) or a disk (`A`, `a`) would confuse.
-    """
+    """Names a site's topic. A checksum keeps apart names that differ only in case, `.` or `_`."""
     if re.fullmatch(r"[a-z0-9-]+", site):
         return f"{prefix}.usage.{site}"
     return f"{prefix}.usage.{site}.{hashlib.sha256(site.encode()).hexdigest()[:8]}"

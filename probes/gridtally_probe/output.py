@@ -17,10 +17,7 @@ output_option = click.option(
 def show(
     rows: Iterable[Row], columns: Sequence[str], output: str, *, table: Sequence[str] = (), empty: str = ""
 ) -> None:
-    """Prints rows in the chosen format.
-
-    A table has only the `table` columns, or prints `empty` if it has no rows.
-    """
+    """Prints rows. A table shows only the `table` columns, or the message `empty` if it has no rows."""
     if output == "json":
         separator = "["
         for row in rows:

@@ -76,10 +76,7 @@ class CheckResult(NamedTuple):
 
 
 class Source(Protocol):
-    """A source is a running scheduler.
-
-    Its methods raise UnavailableError while the scheduler does not answer.
-    """
+    """A source is a running scheduler. Its methods raise UnavailableError if it does not answer."""
 
     @property
     def scheduler(self) -> Scheduler: ...

@@ -26,10 +26,7 @@ def output_of(
     timeout_seconds: float,
     verdict: Verdict,
 ) -> Iterator[bytes]:
-    """Runs a tool and yields its output only if it succeeds.
-
-    The output can be large, so it waits in a file.
-    """
+    """Runs a tool into a temporary file, and yields the output only if the tool succeeded."""
     program = str(Path(directory, tool)) if directory else tool
     try:
         with tempfile.TemporaryFile() as output:

@@ -161,12 +161,8 @@ def _unknown_keys(data: object, kind: msgspec.inspect.Type, path: KeyPath) -> It
             if key in fields:
                 yield from _unknown_keys(value, fields[key], (*path, key))
             else:
-                similar_keys = difflib.get_close_matches(key.lower(), fields, 1)
-                hint = (
-                    f"Did you mean {similar_keys[0]}?"
-                    if similar_keys
-                    else f"The keys are {', '.join(fields)}"
-                )
+                similar = difflib.get_close_matches(key.lower(), fields, 1)
+                hint = f"Did you mean {similar[0]}?" if similar else f"The keys are {', '.join(fields)}"
                 yield (*path, key), f"unknown key. {hint}"
 
 

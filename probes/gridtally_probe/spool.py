@@ -1,6 +1,4 @@
-"""Keeps the probe's state in SQLite: undelivered batches, the cursor, and digests of the records already
-sent.
-"""
+"""Keeps undelivered batches, the cursor, and digests of the records already sent, in SQLite."""
 
 import fcntl
 import hashlib
@@ -70,10 +68,7 @@ class Spool:
     """The polling and the sending thread share one spool. A disk error is raised as UnavailableError."""
 
     def __init__(self, directory: str, owner: str | None = None) -> None:
-        """Opens the spool.
-
-        `owner` names the probe's cluster and takes the lock; without it, the spool is only read.
-        """
+        """Opens the spool for reading or, if `owner` names the probe's cluster, locks it for writing."""
         self.directory = Path(directory)
         self._path = self.directory / FILE_NAME
         self._thread_lock = threading.Lock()

@@ -1,7 +1,4 @@
-"""Turns the text of one ad into a reading.
-
-An unreadable ad becomes a reject, which can be read again later.
-"""
+"""Turns the text of one ad into a reading, or into a reject that can be read again later."""
 
 import re
 from collections.abc import Iterator
@@ -46,10 +43,7 @@ _ID_ATTRIBUTE = re.compile(
 def read_raw_ad(
     builder: RecordBuilder, raw_ad: RawAd, name: str, kind: AdKind | None = None, now: int = 0
 ) -> list[Reading]:
-    """Returns one reading, or two if a truncated ad ran into the next.
-
-    Only polling gives `kind` and `now`.
-    """
+    """Returns one reading, or two if a truncated ad ran into the next."""
     if raw_ad.too_long:
         return [reject_truncated_ad(builder, raw_ad, name)]
     text = raw_ad.body.decode("utf-8", "replace")
@@ -64,10 +58,8 @@ def read_raw_ad(
         return [reject_ad(builder, text, f"{name}:{raw_ad.line}", reason)]
     # A full disk or a crash leaves half an ad, which runs into the next.
     truncated_text, text, is_certain = split_last_ad(text, builder.attribute_pattern)
-    ad, place = (
-        Ad(text, builder.attribute_pattern),
-        "{}:{}".format(name, raw_ad.line + truncated_text.count("\n")),
-    )
+    line = raw_ad.line + truncated_text.count("\n")
+    ad, place = Ad(text, builder.attribute_pattern), f"{name}:{line}"
     if is_certain or not (kind or ad_kind(ad, banner)):
         last_reading = read_ad(builder, ad, banner, place, kind, now)
     else:
@@ -103,10 +95,7 @@ def read_ad(
 
 
 def _identify(builder: RecordBuilder, text: str) -> tuple[str, int]:
-    """Returns what can be read of the local id and submit time.
-
-    Both are empty if the text names several jobs.
-    """
+    """Returns a rejected ad's local id and submit time, if they are readable and unambiguous."""
     values: dict[str, str] = {}
     for name, value in _ID_ATTRIBUTE.findall(text):
         if values.setdefault(name.lower(), value) != value:

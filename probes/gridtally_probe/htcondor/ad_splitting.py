@@ -45,10 +45,7 @@ def _find_banners(buffer: bytes, start: int) -> Iterator[re.Match[bytes]]:
 def split_ads(
     chunks: Iterable[bytes], terminator: re.Pattern[bytes], offset: int = 0, line: int = 1
 ) -> Iterator[RawAd]:
-    """Splits ads in the long form at each `terminator`.
-
-    The chunks start at `offset` and `line` of their file.
-    """
+    """Splits long-form ads at each `terminator`. The chunks start at `offset` and `line` of the file."""
     buffer = b"\n"
     offset -= 1
     searched = 0

@@ -57,10 +57,7 @@ class AdParser:
         return count % ADS_BEFORE_COMPILING == 0
 
     def _compile_order(self, text: str) -> _OrderPattern | None:
-        """Compiles the pattern for an ad's order.
-
-        Returns None if the ad is too long or has an unusual line.
-        """
+        """Compiles the pattern for an ad's order, unless the ad is too long or has an unusual line."""
         names = _NAME.findall(text)
         if len(names) != text.count("\n") or len(names) > MAX_LINES:
             return None

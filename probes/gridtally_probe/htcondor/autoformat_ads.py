@@ -29,10 +29,7 @@ _REQUIRED_COLUMNS = (
     "JobCurrentStartDate or JobStartDate or RemoteWallClockTime",
     "CpusProvisioned or MachineAttrCpus0 or RequestCpus",
 )
-_HEADER_WORDS = {name.lower() for need in _REQUIRED_COLUMNS for name in need.split(" or ")} - {
-    "owner",
-    "user",
-}
+_HEADER_WORDS = set(" ".join(_REQUIRED_COLUMNS).lower().split()) - {"or", "owner", "user"}
 _HEADER_WORDS |= {"globaljobid", "acctgroup", "accountinggroup"}
 # `_CELL_PATTERNS` maps column names to what their cells can hold. Other columns hold any text.
 _DATE = re.compile(r"-1|0|\d{9,10}(?:\.0)?|undefined")
@@ -104,10 +101,7 @@ class _AutoformatTable:
                 "Add to the attributes after -af:h, or use `condor_history -long`."
             )
         self._cell_patterns = [
-            next(
-                (cell_pattern for names, cell_pattern in _CELL_PATTERNS.items() if re.fullmatch(names, name)),
-                None,
-            )
+            next((pattern for names, pattern in _CELL_PATTERNS.items() if re.fullmatch(names, name)), None)
             for name in lower_names
         ]
         self._used = [name in used and name != "jobbatchname" for name in lower_names]
@@ -122,8 +116,7 @@ class _AutoformatTable:
             )
             # The pieces are named only as far as they are sure to be in their columns.
             certain_columns = next(
-                (index for index, cell_pattern in enumerate(self._cell_patterns) if cell_pattern is None),
-                len(pieces),
+                (index for index, pattern in enumerate(self._cell_patterns) if pattern is None), len(pieces)
             )
             partial_ad = self._long_form(
                 [piece.strip() for piece in pieces[: min(certain_columns, len(pieces) - 1)]]
@@ -176,17 +169,17 @@ class _AutoformatTable:
 
     def _fits(self, cells: list[str]) -> bool:
         return len(cells) == len(self._cell_patterns) and all(
-            not cell_pattern or not cell or cell_pattern.fullmatch(cell)
-            for cell_pattern, cell in zip(self._cell_patterns, cells, strict=True)
+            not pattern or not cell or pattern.fullmatch(cell)
+            for pattern, cell in zip(self._cell_patterns, cells, strict=True)
         )
 
     def _long_form(self, cells: list[str]) -> str:
         values = {}
-        for name, cell_pattern, cell in zip(self._names, self._cell_patterns, cells, strict=False):
+        for name, pattern, cell in zip(self._names, self._cell_patterns, cells, strict=False):
             if name.lower() == "id":
                 values["ClusterId"], _, values["ProcId"] = cell.partition(".")
             elif cell not in ("", "undefined") and name.isidentifier():
-                is_text = cell_pattern in (None, _WORD) and not _STRING.fullmatch(cell)
+                is_text = pattern in (None, _WORD) and not _STRING.fullmatch(cell)
                 values[name] = quote_string(cell) if is_text else cell
         return "".join(f"\n{name} = {value}" for name, value in values.items())
 
@@ -221,8 +214,8 @@ def _assign_words(
         elif (
             column < len(cell_patterns)
             and index < len(words)
-            and (cell_pattern := cell_patterns[column])
-            and cell_pattern.fullmatch(words[index])
+            and (pattern := cell_patterns[column])
+            and pattern.fullmatch(words[index])
         ):
             column, index = column + 1, index + 1
         elif text_column is not None and starts[text_column + 1] < len(words):

@@ -40,10 +40,7 @@ class AttributeIndex(Struct):
 
 
 class Ad:
-    """Holds one ClassAd, whose attributes are looked up by lower-case name.
-
-    `text` starts with a line break.
-    """
+    """Holds one ClassAd. Attributes are looked up in lower case, and `text` starts with a line break."""
 
     __slots__ = (
         "_all_values",

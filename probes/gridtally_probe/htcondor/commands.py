@@ -30,10 +30,7 @@ class CondorCommands:
         return (raw_ad for raw_ad in split_ads(output, BLANK_LINE) if raw_ad.body.strip())
 
     def run(self, tool: str, *arguments: str, harmless: str | None = None) -> Iterator[bytes]:
-        """Runs a tool and yields its output.
-
-        A failure raises UnavailableError, unless its message has `harmless`.
-        """
+        """Runs a tool and yields its output. A failure is ignored if its message holds `harmless`."""
 
         def verdict(status: int, stderr: str) -> str | None:
             complaint = " ".join(stderr.split())[:300]

@@ -46,10 +46,7 @@ class _HistoryFile(NamedTuple):
 
 
 def with_rotated_files(path: Path) -> list[Path]:
-    """Lists the rotated files in order of name, and then the current one.
-
-    Any may vanish before it is opened.
-    """
+    """Lists the rotated files by name, then the current one. Any may vanish before it is opened."""
     rotated = re.compile(re.escape(path.name) + _ROTATION_SUFFIX, re.ASCII)
     # Listing names alone is far cheaper, and a spool folder can be large.
     names = sorted(filter(rotated.fullmatch, os.listdir(path.parent)))  # noqa: PTH208
@@ -97,24 +94,21 @@ class HistoryFollower:
         """Does nothing, because the schedd removes these files itself."""
 
     def ads(self) -> Iterator[tuple[Path, RawAd]]:
-        """Yields the new ads, oldest first.
-
-        An ad without an `end` is the truncated last ad of a rotated file.
-        """
+        """Yields the new ads, oldest first. A rotated file's truncated last ad has no `end`."""
         files = self._list_files()
         self._detect_removed_files(files)
-        for key, history_file in files.items():
-            self._positions.setdefault(key, _ReadPosition(history_file.first_time))
+        for key, entry in files.items():
+            self._positions.setdefault(key, _ReadPosition(entry.first_time))
         previous_time = 0
-        for key, history_file in files.items():
+        for key, entry in files.items():
             position = self._positions[key]
-            if history_file.size != position.offset:
-                yield from self._read(key, history_file, position)
-            elif not history_file.stamp:
+            if entry.size != position.offset:
+                yield from self._read(key, entry, position)
+            elif not entry.stamp:
                 position.time = max(position.time, self._now)
-            if history_file.stamp and not position.closed and position.offset == history_file.size:
+            if entry.stamp and not position.closed and position.offset == entry.size:
                 position.closed = True
-                if _overwrote_another(history_file, position):
+                if _overwrote_another(entry, position):
                     self._add_gap(
                         previous_time or position.time,
                         position.time,
@@ -123,10 +117,7 @@ class HistoryFollower:
             previous_time = position.time
 
     def _list_files(self) -> dict[str, _HistoryFile]:
-        """Lists the files, oldest first.
-
-        The current file is opened first, so that a rotation cannot hide it.
-        """
+        """Lists the files. The current one is opened first, so that a rotation cannot hide it."""
         files = dict(self._identify(self._path))
         for path in with_rotated_files(self._path)[:-1]:
             files |= self._identify(path)
@@ -150,9 +141,7 @@ class HistoryFollower:
             unread_times = [max(position.time for position in removed)]
         if unread_times:
             later_times = (
-                history_file.first_time
-                for history_file in files.values()
-                if history_file.first_time >= max(unread_times)
+                entry.first_time for entry in files.values() if entry.first_time >= max(unread_times)
             )
             self._add_gap(
                 min(unread_times),
@@ -194,16 +183,14 @@ class HistoryFollower:
         self._gaps.append(Gap(start_time=start_time, end_time=max(start_time, end_time), cause=cause))
 
 
-def _overwrote_another(history_file: _HistoryFile, position: _ReadPosition) -> bool:
+def _overwrote_another(entry: _HistoryFile, position: _ReadPosition) -> bool:
     """Detects a file that was begun and rotated within one second, and so overwrote the file before it."""
     try:
-        rotation_time = calendar.timegm(time.strptime(history_file.stamp, "%Y%m%dT%H%M%S"))
+        rotation_time = calendar.timegm(time.strptime(entry.stamp, "%Y%m%dT%H%M%S"))
     except ValueError:
         return False
     # The name is in the schedd's zone, which is a whole number of quarter hours from UTC.
-    utc_offset = rotation_time - history_file.first_time
+    utc_offset = rotation_time - entry.first_time
     return (
-        position.time == history_file.first_time
-        and utc_offset % _QUARTER_HOUR == 0
-        and abs(utc_offset) <= 14 * 3600
+        position.time == entry.first_time and utc_offset % _QUARTER_HOUR == 0 and abs(utc_offset) <= 14 * 3600
     )

@@ -40,10 +40,7 @@ class JobNodes(NamedTuple):
 
 
 def job_nodes(ad: Ad, schedd: str, local_id: str, submit_time: int, alone: bool) -> JobNodes | None:
-    """Returns None if the ad does not give the number of nodes.
-
-    A proc that is `alone` is a job of its own.
-    """
+    """Returns None if the ad does not count its nodes. A proc that is `alone` is a job of its own."""
     proc_hosts, all_hosts = ad.string("remotehosts"), "" if alone else ad.string("allremotehosts")
     slots = (all_hosts or proc_hosts).split(",", MAX_NODES) if all_hosts or proc_hosts else []
     requested_nodes = first_amount(ad, "maxhosts") or first_amount(ad, "minhosts")

@@ -210,10 +210,7 @@ class HTCondorSource:
 
 
 def _group_readings(ads: Iterable[list[Reading]]) -> Iterator[list[Reading]]:
-    """Groups readings into results.
-
-    It never reads ahead or splits an ad, so that the cursor matches each result.
-    """
+    """Groups whole ads without reading ahead, so that the cursor matches each group."""
     group: list[Reading] = []
     for ad_readings in ads:
         group += ad_readings

@@ -1,7 +1,4 @@
-"""Works out when a job's last run began and ended.
-
-History, epoch, queue and startd ads each record it differently.
-"""
+"""Works out when a job's last run began and ended, which each kind of ad records differently."""
 
 import re
 from enum import StrEnum

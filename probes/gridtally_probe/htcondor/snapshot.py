@@ -45,10 +45,7 @@ def group_loads(commands: CondorCommands) -> Iterator[GroupLoad]:
 
 
 def node_groups(commands: CondorCommands, names: SlotAttributes) -> Iterator[NodeGroup]:
-    """Groups the pool's slots by state and owner.
-
-    A machine with slots in several groups counts as a node in the first.
-    """
+    """Groups slots by state and owner. A machine in several groups counts as a node of the first."""
     groups: dict[tuple[str, str, bool], NodeGroup] = defaultdict(NodeGroup)
     machines: dict[str, tuple[str, str, bool]] = {}
     for raw_ad in commands.slots(_OWN_THEIR_CORES, (*_SLOT_ATTRIBUTES.split(), names.owner, names.shared)):

@@ -41,10 +41,7 @@ class SlurmCommands:
         yield from split_lines(output)
 
     def table(self, width: int, command: str, *arguments: str) -> Iterator[list[str]]:
-        """Runs a command and yields the first `width` fields of its |-separated rows.
-
-        Shorter lines are skipped.
-        """
+        """Runs a command and yields the first `width` fields of each line that has that many."""
         rows = (line.split("|") for line in self.lines(command, *arguments))
         return ([field.strip() for field in row[:width]] for row in rows if len(row) >= width)
 

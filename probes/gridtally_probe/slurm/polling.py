@@ -209,10 +209,8 @@ class SlurmSource:
         stopped_ids = [job for job in progress.running_ids.split() if job not in detector.running_job_ids]
         ended = map(detector.check, self._slurmdbd.by_id(stopped_ids, progress.running_since, now))
         remainder = yield from _full_results(chain(remainder, ended), progress)
-        progress.running_ids, progress.running_since = (
-            " ".join(sorted(detector.running_job_ids)),
-            detector.earliest_submit,
-        )
+        progress.running_ids = " ".join(sorted(detector.running_job_ids))
+        progress.running_since = detector.earliest_submit
         progress.runaways, progress.running_time = detector.noticed_times, now
         if settled:
             progress.running_settled = now
@@ -252,10 +250,7 @@ class SlurmSource:
 
 
 def _gap(progress: _SlurmCursor, now: int, cause: str) -> Gap:
-    """Describes a period of lost jobs.
-
-    It ends on a full hour, so that each poll does not report a new gap.
-    """
+    """Describes a period of lost jobs. It ends on a full hour, so that polls repeat the same gap."""
     return Gap(start_time=progress.settled, end_time=now - now % -3600, cause=cause)
 
 

@@ -1,7 +1,4 @@
-"""Builds a usage record from the texts of one job's sacct columns.
-
-Every Slurm format is converted to these.
-"""
+"""Builds a usage record from one job's sacct columns. Every Slurm format is converted to these."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -29,10 +26,7 @@ from gridtally_probe.slurm.record_parts import (
 )
 from gridtally_probe.slurm.timestamps import TimeParser, choose_start_and_end
 from gridtally_probe.slurm.values import MAX_SECONDS, RUNNING_STATES, excerpt
-from gridtally_probe.wire.usage_pb2 import (
-    Reject,
-    UsageRecord,
-)
+from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 STEP = NotARun("a step of a job")
 NEVER_STARTED = NotARun("never held resources")

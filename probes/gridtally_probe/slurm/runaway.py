@@ -35,16 +35,9 @@ class RunawayDetector:
     def __init__(
         self, noticed: dict[str, int], starts: dict[str, int] | None, now: int, judge_before: int
     ) -> None:
-        """`starts` is None if slurmctld cannot be asked.
-
-        Jobs that started after `judge_before` are trusted.
-        """
-        self._noticed_earlier, self._starts, self._now, self._judge_before = (
-            noticed,
-            starts,
-            now,
-            judge_before,
-        )
+        """`starts` is None if slurmctld cannot be asked. Jobs newer than `judge_before` are trusted."""
+        self._noticed_earlier, self._starts = noticed, starts
+        self._now, self._judge_before = now, judge_before
         self.noticed_times: dict[str, int] = {}
         self.running_job_ids: set[str] = set()
         self.earliest_submit = now

@@ -54,10 +54,7 @@ def find_start(first_lines: list[str], head: str) -> int | None:
 
 
 def read(head: str, chunks: Iterator[str], name: str, options: ReadOptions) -> Iterator[Reading]:
-    """Reads a JSON file, or refuses one without accounting data.
-
-    `chunks` is the whole file, including `head`.
-    """
+    """Reads a JSON file. `chunks` is the whole file, including `head`."""
     if _QUEUE_KEY.search(head):
         raise InputError(
             f"{name}: this is the controller's queue, which forgets jobs that end. {columns.EXPORT_ADVICE}"

@@ -60,10 +60,8 @@ def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Read
         start_index, names, delimiter = header
         quoted = '"' in first_lines[start_index]
     elif _has_given_columns(first_lines, options):
-        names, delimiter = (
-            [columns.canonical_name(field) for field in options.fields or ()],
-            _delimiter(options),
-        )
+        names = [columns.canonical_name(field) for field in options.fields or ()]
+        delimiter = _delimiter(options)
         start_index = find_start(first_lines, options) or 0
         quoted = first_lines[start_index].startswith('"') and names[0] not in columns.FREE_TEXT
     else:

@@ -57,8 +57,7 @@ class RowParser:
         self.builder = RecordBuilder(columns, options)
         self.free_text_indexes = [index for index, name in enumerate(columns) if name in FREE_TEXT]
         self.ends_with_free_text = self.width - 1 in self.free_text_indexes
-        """If the last column is free text, a line break in it leaves a line that looks like a complete row.
-        """
+        """A line break in a last column of free text leaves a line that looks like a complete row."""
         self.quoted = quoted
         self.may_be_quoted = quoted or delimiter in (",", ";", "\t")
         self.options = options

@@ -40,10 +40,7 @@ class Node:
 
 
 class Queue(NamedTuple):
-    """Holds the jobs that squeue shows, and sdiag's count.
-
-    The count reveals jobs that squeue silently hides.
-    """
+    """Holds the jobs that squeue shows, and sdiag's count, which reveals any that squeue hides."""
 
     starts: dict[str, int]
     """This maps each job's id to its actual or expected start, or to 0 if that is unknown."""

@@ -35,10 +35,7 @@ class Slurmdbd:
         self._row_count = 0
 
     def windows(self, start: int, end: int, now: int) -> Iterator[tuple[int, Iterator[Reading]]]:
-        """Splits a period, both ends included, into windows.
-
-        Yields each window's last second and the jobs that ended in it.
-        """
+        """Yields each window's last second and ended jobs, from `start` to `end` inclusive."""
         while start <= end:
             window_end = min(end, start + self._window_seconds - 1)
             yield window_end, self._jobs_ended_in(start, window_end, now)
@@ -124,10 +121,7 @@ ROOT_ACCOUNT = "root"
 
 
 def account_users(commands: SlurmCommands, cluster: str) -> list[AccountUsers]:
-    """Lists the users of each account.
-
-    Users of a parent account are left out, as they cannot use its children.
-    """
+    """Lists the users of each account. A parent account's users cannot submit to its children."""
     logins: dict[str, set[str]] = defaultdict(set)
     query = ("show", "assoc", f"cluster={cluster}", "format=account,user", "WOPLimits")
     for account, login in commands.table(2, "sacctmgr", "-nP", *query):

@@ -32,10 +32,7 @@ class TimeParser:
         """This caches the Unix time at which each hour began, except for hours with a clock change."""
 
     def parse_quickly(self, submit: str, start: str, end: str) -> tuple[int, int, int, int] | None:
-        """Quickly parses a finished job's times, and adds the guess bits.
-
-        Returns None if `parse` is needed.
-        """
+        """Returns a finished job's times and guess bits, or None if the slower `parse` is needed."""
         try:
             if len(submit) == len(start) == len(end) == 10:
                 submit_time, start_time, end_time, _ = times = int(submit), int(start), int(end), 0

@@ -124,10 +124,7 @@ def resources(tres: str) -> Resources:
 
 
 def gres(text: str, nodes: int = 1) -> Resources:
-    """Counts the GPUs in a list like "gpu:v100:4(S:0-1),nvme:1".
-
-    Counts are per node, unless marked PER_JOB.
-    """
+    """Counts the GPUs in a list like "gpu:v100:4(S:0-1)". Counts are per node, unless marked PER_JOB."""
     total = Resources()
     for item in re.sub(r"\([^()]*\)", "", text.lower()).split(","):
         name, *details = re.split("[:=]", _GRES_PREFIX.sub("", item.strip()))
