@@ -64,7 +64,7 @@ def erase_from_topics(books: Books, kafka: KafkaSettings) -> None:
             for chunk in constrained_batches(
                 copies, COPIED_BYTES, get_len=lambda copy: len(copy[0]), strict=False
             ):
-                values, headers = zip(*chunk, strict=True)
+                values, headers = [copy[0] for copy in chunk], [copy[1] for copy in chunk]
                 publish_to(kafka, position.topic, values, headers, position.partition)
         retention.delete_before(kafka, [position.at(position.done) for position in partitions])
 
