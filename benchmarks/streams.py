@@ -15,12 +15,13 @@ import psutil
 from benchmarks import workload
 from benchmarks.timing import p95, report, run, timed
 from gridtally.app.startup import load_settings
+from gridtally.ledger.packed_runs import pack_run
 from gridtally.ledger.store import RunWrite
 from gridtally.stores.opensearch.cluster import Cluster
 from gridtally.stores.opensearch.store import OpenSearchStore
 from gridtally.streams.group import drain
 from gridtally_probe.kafka import KafkaSender
-from gridtally_probe.reading import ReadOptions, run_key
+from gridtally_probe.reading import ReadOptions, run_key, unpacked
 from gridtally_probe.slurm import files
 from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.usage_pb2 import UsageBatch
@@ -73,7 +74,7 @@ class Stack:
     def time_live(self, client, endings):
         """A batch's receipt is written after its balances and alerts, so this errs on the slow side."""
         text = "\n".join([workload.HEADER, *(job.row() for job in endings), ""])
-        records = files.read(BytesIO(text.encode()), "live", ReadOptions("big", UTC))
+        records = unpacked(files.read(BytesIO(text.encode()), "live", ReadOptions("big", UTC)))
         import_id = time.time_ns()
         batches = [
             UsageBatch(format_version=2, import_id=import_id, number=n, records=islice(records, JOBS_A_BATCH))
@@ -121,7 +122,7 @@ class Stack:
         count = 0
         while count < BARE_RUNS and (runs := books.runs_by_key(after, 5000)):
             with mock.patch.object(Cluster, "bulk", keep):
-                bare.put_runs([RunWrite(run_key(each.record), each, None) for each in runs])
+                bare.put_runs([RunWrite(pack_run(run)) for run in runs])
             after, count = run_key(runs[-1].record), count + len(runs)
 
         def index():

@@ -1,10 +1,11 @@
 """Packs readings into batches that fit one Kafka message."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from gridtally_probe.errors import GridtallyError
-from gridtally_probe.reading import FORMAT_VERSION, RECORDLESS_FORMAT, NotARun, Reading
+from gridtally_probe.packing import PackedRecord, read_table, unpack, write_table
+from gridtally_probe.reading import FORMAT_VERSION, RECORDLESS_FORMAT, BulkReading, NotARun
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 MAX_BATCH_ITEMS = 2_000
@@ -18,6 +19,10 @@ TRUNCATED_FROM = "cut_from_bytes"
 
 _MAX_PAYLOAD_BYTES = MAX_BATCH_BYTES - 100  # the rest is for the version, and an import's id and number
 _FRAME_BYTES = 4  # an item's tag and length
+_ROW_BYTES = 160
+"""A row of a table takes at most this much, apart from its hosts and its name."""
+_LARGEST_ROW_BYTES = 16_000
+"""A larger record travels as a message, so that no table passes its limit when it is unpacked."""
 _MAX_TEXT_LENGTH = 2_000
 
 
@@ -28,37 +33,63 @@ class ReadCounts:
 
 
 def pack_batches(
-    readings: Iterable[Reading], counts: ReadCounts, fill_bytes: int = _MAX_PAYLOAD_BYTES
+    readings: Iterable[BulkReading], counts: ReadCounts, fill_bytes: int = _MAX_PAYLOAD_BYTES
 ) -> Iterator[UsageBatch]:
     """Packs readings into batches. If reading fails, the last batch is yielded before the error."""
-    batch, item_count, used_bytes = UsageBatch(format_version=FORMAT_VERSION), 0, 0
+    items: list[BulkReading] = []
+    shapes: set[bytes] = set()
+    used_bytes = 0
     try:
         for reading in readings:
             counts.read += 1
             if isinstance(reading, NotARun):
                 counts.not_a_run += 1
                 continue
-            size = reading.ByteSize() + _FRAME_BYTES
-            if size > _MAX_PAYLOAD_BYTES and isinstance(reading, UsageRecord):
-                reading = reject_record(reading, f"too large for a batch of {MAX_BATCH_BYTES:,} bytes")
-            if isinstance(reading, Reject):
-                reading = truncate_reject(reading)
-                size = reading.ByteSize() + _FRAME_BYTES
-            if item_count == MAX_BATCH_ITEMS or (item_count and used_bytes + size > fill_bytes):
-                yield batch
-                batch, item_count, used_bytes = UsageBatch(format_version=FORMAT_VERSION), 0, 0
-            if isinstance(reading, UsageRecord):
-                batch.records.add().CopyFrom(reading)  # `append` would serialise and parse it
-            else:
-                batch.rejects.append(reading)
-            item_count += 1
+            if isinstance(reading, PackedRecord):
+                row, shape_size = reading.row, len(reading.shape) + _FRAME_BYTES
+                size = _ROW_BYTES + 4 * (len(row.name) + len(row.hosts))  # A character has up to 4 bytes.
+                if size + shape_size > _LARGEST_ROW_BYTES:
+                    reading = unpack(reading.shape, row)
+            if not isinstance(reading, PackedRecord):
+                reading = _within_limit(reading)
+                size, shape_size = reading.ByteSize() + _FRAME_BYTES, 0
+            if len(items) == MAX_BATCH_ITEMS or (items and used_bytes + size + shape_size > fill_bytes):
+                yield _batch_of(items)
+                items, shapes, used_bytes = [], set(), 0
+            if isinstance(reading, PackedRecord) and reading.shape not in shapes:
+                shapes.add(reading.shape)
+                size += shape_size
+            items.append(reading)
             used_bytes += size
     except GridtallyError:
-        if item_count:
-            yield batch
+        if items:
+            yield _batch_of(items)
         raise
-    if item_count:
-        yield batch
+    if items:
+        yield _batch_of(items)
+
+
+def _within_limit(reading: UsageRecord | Reject) -> UsageRecord | Reject:
+    if isinstance(reading, UsageRecord) and reading.ByteSize() + _FRAME_BYTES > _MAX_PAYLOAD_BYTES:
+        reading = reject_record(reading, f"too large for a batch of {MAX_BATCH_BYTES:,} bytes")
+    return truncate_reject(reading) if isinstance(reading, Reject) else reading
+
+
+def _batch_of(items: Sequence[BulkReading]) -> UsageBatch:
+    batch = UsageBatch(format_version=FORMAT_VERSION)
+    packed = [item for item in items if isinstance(item, PackedRecord)]
+    write_table(batch.table, packed)
+    for item in items if len(packed) < len(items) else ():
+        if isinstance(item, UsageRecord):
+            batch.records.add().CopyFrom(item)  # `append` would serialise and parse it
+        elif isinstance(item, Reject):
+            batch.rejects.append(item)
+    return batch
+
+
+def records_in(batch: UsageBatch) -> list[UsageRecord]:
+    """Returns all records of a batch as messages. Raises ValueError if its table is malformed."""
+    return [*batch.records, *(unpack(packed.shape, packed.row) for packed in read_table(batch.table))]
 
 
 def truncate_reject(reject: Reject) -> Reject:
@@ -104,3 +135,8 @@ def reject_record(record: UsageRecord, reason: str, format_version: int = FORMAT
         submit_time=record.submit_time,
         format_version=format_version,
     )
+
+
+def count_items(batch: UsageBatch) -> int:
+    """Returns how many records and rejects a batch has."""
+    return len(batch.records) + len(batch.table.shape_number) + len(batch.rejects)

@@ -16,12 +16,12 @@ from typing import Any
 import click
 
 from gridtally_probe import __version__, diagnosis, files
-from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, pack_batches
+from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, count_items, pack_batches
 from gridtally_probe.daemon import Probe
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.output import format_cell, output_option, printable, show
-from gridtally_probe.reading import CheckResult, Reading, ReadOptions
+from gridtally_probe.reading import BulkReading, CheckResult, ReadOptions
 from gridtally_probe.reconcile import Mismatch, ReconcileCounts, find_mismatches
 from gridtally_probe.rpc import address_error
 from gridtally_probe.settings import DEFAULT_PATH, Settings, load, with_destination
@@ -127,7 +127,7 @@ def send(
 def _file_batches(
     paths: list[str], options: ReadOptions, counts: ReadCounts, outcomes: Counter[str]
 ) -> Iterator[UsageBatch]:
-    def readings() -> Iterator[Reading]:
+    def readings() -> Iterator[BulkReading]:
         for path in paths:
             try:
                 yield from files.read_file(path, options)
@@ -138,7 +138,7 @@ def _file_batches(
     for batch in pack_batches(readings(), counts, PROBE_BATCH_BYTES):
         for reject in batch.rejects[: max(0, _REASONS_SHOWN - outcomes["set aside"])]:
             click.echo(printable(f"Set aside: {reject.place}: {reject.reason}"), err=True)
-        outcomes["sent"] += len(batch.records)
+        outcomes["sent"] += count_items(batch) - len(batch.rejects)
         outcomes["set aside"] += len(batch.rejects)
         yield batch
 

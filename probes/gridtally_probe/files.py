@@ -14,7 +14,7 @@ from typing import BinaryIO, Protocol
 from gridtally_probe.batching import TRUNCATED_FROM
 from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor import files as htcondor_files
-from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.reading import BulkReading, Reading, ReadOptions
 from gridtally_probe.slurm import files as slurm_files
 from gridtally_probe.wire.usage_pb2 import Reject
 
@@ -37,7 +37,7 @@ class Reader(Protocol):
 
     def recognises(self, head: bytes, options: ReadOptions) -> bool: ...
 
-    def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]: ...
+    def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[BulkReading]: ...
 
 
 def list_files(paths: Sequence[str]) -> list[str]:
@@ -72,7 +72,7 @@ def read_file(
     options: ReadOptions,
     progress: Callable[[int], None] | None = None,
     further: Mapping[str, Reader] | None = None,
-) -> Iterator[Reading]:
+) -> Iterator[BulkReading]:
     """Yields one reading for each row or ad in a file.
 
     `progress` is called with the size of each chunk read, before unpacking. `further` maps the names of extra

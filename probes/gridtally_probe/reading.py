@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import tzinfo
 from typing import Any, NamedTuple, Protocol
 
+from gridtally_probe.packing import PackedRecord, unpack
 from gridtally_probe.wire.usage_pb2 import Associations, Gap, Guess, Reject, Scheduler, Snapshot, UsageRecord
 
 FORMAT_VERSION = 2
@@ -38,6 +39,13 @@ class NotARun(NamedTuple):
 
 Reading = UsageRecord | NotARun | Reject
 """A reader yields exactly one reading for each row or ad, so that no job vanishes unnoticed."""
+
+BulkReading = Reading | PackedRecord
+"""A reader of large files may give a record in its packed form, which is several times quicker."""
+
+
+def unpacked(readings: Iterable[BulkReading]) -> Iterator[Reading]:
+    return (unpack(one.shape, one.row) if isinstance(one, PackedRecord) else one for one in readings)
 
 
 def add_guesses(record: UsageRecord, guesses: Iterable[Guess]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from gridtally_probe.batching import TRUNCATED_FROM, reject_record, truncate_reject
+from gridtally_probe.batching import TRUNCATED_FROM, records_in, reject_record, truncate_reject
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import FORMAT_VERSION
 from gridtally_probe.rpc import Connection
@@ -62,7 +62,7 @@ def _send_in_halves(sender: Sender, batch: UsageBatch) -> list[tuple[UsageBatch,
         refusal = str(error)
     else:
         return []
-    records, rejects, version = batch.records, batch.rejects, batch.format_version
+    records, rejects, version = records_in(batch), batch.rejects, batch.format_version
     if len(records) + len(rejects) > 1:
         record_split, reject_split = (len(records) + 1) // 2, len(rejects) // 2
         first_half = UsageBatch(

@@ -8,7 +8,7 @@ import pytest
 from gridtally_probe import files
 from gridtally_probe.batching import truncate_reject
 from gridtally_probe.errors import InputError
-from gridtally_probe.reading import ReadOptions
+from gridtally_probe.reading import ReadOptions, unpacked
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 from tests.probe.rig import DATA
 
@@ -17,7 +17,7 @@ SAMPLES = [DATA / "acceptance/idracct/jobs.sacct", DATA / "htcondor/epoch_histor
 
 
 def read(path, progress=None):
-    return list(files.read_file(str(path), OPTIONS, progress))
+    return list(unpacked(files.read_file(str(path), OPTIONS, progress)))
 
 
 @pytest.mark.parametrize("sample", SAMPLES, ids=lambda path: path.name)

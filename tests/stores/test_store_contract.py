@@ -9,13 +9,14 @@ import pytest
 
 from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.packed_runs import pack_run, unpack_run
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.runs import new_run
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import SOURCE, Doc, RunWrite, all_runs
-from gridtally.ledger.totals.daily import DailyTotalKey, Series, Spend, Sums, touched_days
-from gridtally.ledger.totals.index_rows import add_run
+from gridtally.ledger.totals.daily import DailyTotalKey, Series, Spend, Sums
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
+from gridtally.ledger.totals.run_totals import totals_of, touched_days
 from gridtally.stores.opensearch import totals
 from gridtally.stores.opensearch.store import OpenSearchStore
 from gridtally.stores.sqlite.store import SqliteStore
@@ -42,13 +43,11 @@ def run(number, day=0, hours=1, **fields):
 
 
 def write(store, *runs):
-    """Replaces what is held, and settles; returns the keys in conflict."""
-    keys = [run_key(each.record) for each in runs]
-    held = store.get_runs(keys)
-    conflicts = store.put_runs(
-        [RunWrite(key, each, held.get(key)) for key, each in zip(keys, runs, strict=True)]
-    )
-    store.settle(touched_days(*runs, *(each.run for each in held.values())))
+    """Replaces what is stored, and settles. Returns the keys in conflict."""
+    packed = list(map(pack_run, runs))
+    stored = store.get_runs([new.key for new in packed])
+    conflicts = store.put_runs([RunWrite(new, stored.get(new.key)) for new in packed])
+    store.settle(touched_days([*packed, *(old.run for old in stored.values())]))
     return conflicts
 
 
@@ -148,11 +147,11 @@ def test_runs_are_written_only_by_who_read_the_latest_and_found_by_scope(store):
     write(store, one, two, long)
     key = run_key(one.record)
     read = store.get_runs([key])[key]
-    assert read.run == one
+    assert unpack_run(read.run) == one
 
-    assert store.put_runs([RunWrite(key, run(1, cpus=9), None)]) == {key}
-    assert store.put_runs([RunWrite(key, one, read)]) == set()
-    assert store.put_runs([RunWrite(key, run(1, cpus=9), read)]) == {key}
+    assert store.put_runs([RunWrite(pack_run(run(1, cpus=9)))]) == {key}
+    assert store.put_runs([RunWrite(pack_run(one), read)]) == set()
+    assert store.put_runs([RunWrite(pack_run(run(1, cpus=9)), read)]) == {key}
 
     def found(**scope):
         return [each.record.job_id for each in all_runs(store, Scope(**scope), page_size=1)]
@@ -167,9 +166,9 @@ def test_runs_are_written_only_by_who_read_the_latest_and_found_by_scope(store):
 def test_totals_follow_the_runs_down_as_well_as_up(store):
     write(store, run(1, cpus=2, gpus=1), run(2, hours=24, user="bo"))
     assert store.totals(Scope(categories=("CPU",)), ["day", "user"]) == {
-        (DAY, "ann"): Sums(1, 7200, 3600, 7_200_000),
+        (DAY, "ann"): Sums(1, 7200, 3600, 7_200_000, wait_seconds=60),
         (DAY, "bo"): Sums(0, 43_200, 0, 43_200_000),
-        (DAY + 1, "bo"): Sums(1, 43_200, 0, 43_200_000),
+        (DAY + 1, "bo"): Sums(1, 43_200, 0, 43_200_000, wait_seconds=60),
     }
     assert store.totals(Scope(users=("ann",)), ["month", "secondary"]).keys() == {
         ("2026-03", 0),
@@ -247,9 +246,7 @@ def test_racing_writers_leave_every_total_right(store, monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
 
-    expected = {}
-    for each in all_runs(store, Scope()):
-        add_run(expected, each)
+    expected = totals_of(map(pack_run, all_runs(store, Scope())))
     assert store.totals(Scope(), DailyTotalKey._fields) == expected
     spent = sum(spend.charged_millis for spending in store.spending(Scope()).values() for spend in spending)
     assert spent == sum(sums.charged_millis for sums in expected.values())
@@ -268,5 +265,5 @@ def test_a_job_is_found_by_either_of_its_ids_and_a_pointer_only_by_its_key(store
     assert store.keys_of_jobs(["north", "south"], ["7"], DAY - 9) == {task_key, old_key, south_key}
     assert store.keys_of_jobs(["north"], [], DAY) == set()
     assert store.find_runs(Scope(job_ids=("8",)), 9) == []
-    assert store.get_runs([pointer_key])[pointer_key].run == pointer
+    assert unpack_run(store.get_runs([pointer_key])[pointer_key].run) == pointer
     assert pointer in store.runs_by_key("", 9)

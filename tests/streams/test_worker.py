@@ -25,13 +25,12 @@ from gridtally.stores.sqlite.store import SqliteStore
 from gridtally.streams import stages
 from gridtally.streams.group import assignments, lag
 from gridtally.streams.topics import ensure_topics, publish
-from gridtally_probe.batching import ReadCounts, pack_batches
+from gridtally_probe.batching import ReadCounts, pack_batches, records_in
 from gridtally_probe.files import read_file
 from gridtally_probe.kafka import KafkaSender
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.wire.admin_pb2 import ApplySiteRequest
 from gridtally_probe.wire.alerts_pb2 import Alert
-from gridtally_probe.wire.charges_pb2 import ChargeBatch
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 from tests.servers import read_topic, wait_for
 
@@ -216,17 +215,16 @@ def test_a_message_that_faust_drops_is_fetched_again(centre):
 
 def test_charges_that_fit_no_message_go_in_parts_unless_they_are_an_imports(centre, monkeypatch):
     raw = centre.batch(50)
-    monkeypatch.setattr(stages, "MAX_MESSAGE_BYTES", len(raw))
+    limit = len(raw) // 3
+    monkeypatch.setattr(stages, "MAX_MESSAGE_BYTES", limit)
     imported = raw + UsageBatch(import_id=7, number=1).SerializeToString()
     for value in (raw, imported):
-        assert (
-            stages.rate_messages(centre.streamed, centre.kafka, [stages.ReceivedMessage(value, "offset 7")])
-            == 1
-        )
-    values = read_topic(centre.kafka, "charges")
-    parts = [batch for batch in map(ChargeBatch.FromString, values) if not batch.import_id]
-    assert max(part.ByteSize() for part in parts) <= len(raw)
-    assert sorted(int(run.record.job_id) for part in parts for run in part.runs) == list(range(1, 51))
-    [whole] = [batch for batch in map(ChargeBatch.FromString, values) if batch.import_id]
+        message = stages.ReceivedMessage(value, "offset 7")
+        assert stages.check_messages(centre.streamed, centre.kafka, [message]) == 1
+    batches = list(map(UsageBatch.FromString, read_topic(centre.kafka, "charges")))
+    parts = [batch for batch in batches if not batch.import_id]
+    assert max(part.ByteSize() for part in parts) <= limit
+    assert sorted(int(record.job_id) for part in parts for record in records_in(part)) == list(range(1, 51))
+    [whole] = [batch for batch in batches if batch.import_id]
     assert [(reject.place, reject.content) for reject in whole.rejects] == [("offset 7", imported)]
-    assert len(whole.runs) == 0
+    assert records_in(whole) == []

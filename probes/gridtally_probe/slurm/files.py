@@ -6,7 +6,8 @@ from itertools import chain, islice
 from typing import BinaryIO
 
 from gridtally_probe.errors import InputError
-from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.packing import PackedRecord
+from gridtally_probe.reading import BulkReading, Reading, ReadOptions, unpacked
 from gridtally_probe.slurm import columns, jobcomp, sacct_aligned, sacct_json, sacct_parsable, scontrol
 from gridtally_probe.slurm.lines import MAX_BANNER_LINES, decode_chunks, options_from_reject, split_lines
 from gridtally_probe.slurm.sacct_parsable import ParsableTable
@@ -24,7 +25,7 @@ def recognises(head: bytes, options: ReadOptions) -> bool:
     return bool(_detect_format(head, options)) or sacct_parsable.resembles_sacct(_first_lines(head), options)
 
 
-def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
+def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[BulkReading]:
     head = b""
     while len(head) < _CHUNK_BYTES and (chunk := stream.read(_CHUNK_BYTES)):
         head += chunk
@@ -76,7 +77,7 @@ def _reread(reject: Reject) -> Iterator[Reading]:
     parser = RowParser(
         context["columns"].split(","), context["delimiter"], options, quoted="quoted" in context
     )
-    return ParsableTable(parser, reject.place).read(split_lines(content))
+    return unpacked(ParsableTable(parser, reject.place).read(split_lines(content)))
 
 
 def _detect_format(head: bytes, options: ReadOptions) -> tuple[int, str] | None:
@@ -97,10 +98,10 @@ def _detect_format(head: bytes, options: ReadOptions) -> tuple[int, str] | None:
     return earliest if index is None else (index, PARSABLE_FORMAT)
 
 
-def _refuse_unusable_export(readings: Iterator[Reading]) -> Iterator[Reading]:
+def _refuse_unusable_export(readings: Iterator[BulkReading]) -> Iterator[BulkReading]:
     """Refuses a whole file if the way it was exported spoils every row, instead of rejecting each row."""
     sample = list(islice(readings, _SAMPLE_ROWS))
-    if not any(isinstance(reading, UsageRecord) for reading in sample):
+    if not any(isinstance(reading, UsageRecord | PackedRecord) for reading in sample):
         for reject in (reading for reading in sample if isinstance(reading, Reject)):
             if reject.reason.endswith(GIVE_TIMEZONE):
                 raise InputError(f"{reject.place}: {reject.reason}")

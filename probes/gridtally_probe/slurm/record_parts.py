@@ -9,6 +9,7 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from gridtally_probe.packing import Memo
 from gridtally_probe.reading import ReadOptions
 from gridtally_probe.slurm import values
 from gridtally_probe.wire import usage_pb2
@@ -49,20 +50,8 @@ _MAX_CACHED_CHARACTERS = 1 << 20
 _ROUNDED_MEMORY = re.compile(r"\bmem=\d+\.", re.IGNORECASE)
 
 
-class PartCache(dict[Texts, Part]):
-    """Caches parsed parts. Unlike lru_cache, it limits the total length of its keys, and it is quicker."""
-
-    def __init__(self, parse_part: Callable[[Texts], Part]) -> None:
-        self._parse_part = parse_part
-        self._characters = 0
-
-    def __missing__(self, texts: Texts) -> Part:
-        if self._characters > _MAX_CACHED_CHARACTERS:
-            self.clear()
-            self._characters = 0
-        part = self[texts] = self._parse_part(texts)
-        self._characters += 60 + sum(map(len, texts))
-        return part
+def part_cache(parse_part: Callable[[Texts], Part]) -> Memo[Texts, Part]:
+    return Memo(parse_part, lambda texts: sum(map(len, texts)), _MAX_CACHED_CHARACTERS)
 
 
 def cluster_name_for(options: ReadOptions, name: str) -> str:
@@ -137,13 +126,13 @@ def _is_rounded(name: str, tres: str) -> bool:
     return bool(re.search(rf"\b{name}=[\d.]+[KM]", tres, re.IGNORECASE))
 
 
-def outcome_part(texts: Texts) -> tuple[str, bytes]:
+def outcome_part(texts: Texts) -> tuple[str, bytes, int]:
+    """Returns the state, the part of a record that says how the job ended, and the time limit."""
     state, exit_code, limit, *attribute_texts = map(str.strip, texts)
     attributes = zip(("reservation", "wckey", "constraints"), attribute_texts, strict=True)
     part = UsageRecord(
         state=values.state(state or "UNKNOWN"),
         exit_status=values.exit_status(exit_code),
-        time_limit_seconds=values.limit_seconds(limit),
         attributes={name: text for name, text in attributes if text},
     )
-    return part.state, part.SerializeToString()
+    return part.state, part.SerializeToString(), values.limit_seconds(limit)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 
+from gridtally_probe.packing import PackedRecord, Row, unpack
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
 from gridtally_probe.slurm import runaway, values
 from gridtally_probe.slurm.columns import FREE_TEXT
@@ -17,12 +18,12 @@ from gridtally_probe.slurm.record_parts import (
     GUESSED_RUN_TIMES,
     GUESSED_SUBMIT_HOUR,
     GUESSED_SUBMIT_TIME,
-    PartCache,
     allocation_part,
     cluster_name_for,
     guesses_part,
     outcome_part,
     owner_part,
+    part_cache,
 )
 from gridtally_probe.slurm.timestamps import TimeParser, choose_start_and_end
 from gridtally_probe.slurm.values import MAX_SECONDS, RUNNING_STATES, excerpt
@@ -50,7 +51,8 @@ CONTROLLER_KEY_BY_COLUMN = {
 REMEMBERED_RESIZES = 50_000
 _MAX_CLOCK_CHANGE_SECONDS = 7200
 _NO_HOSTS = ("None assigned", "none assigned", "NONE ASSIGNED")
-_parse_record = UsageRecord.FromString
+_KNOWS_USED_CPU = UsageRecord(used_cpu_millis=0).SerializeToString()
+_TIMES_DISAGREE = UsageRecord(flags=["times-disagree"]).SerializeToString()
 
 
 class RecordBuilder:
@@ -83,12 +85,17 @@ class RecordBuilder:
             "state", "exitcode", "timelimitraw/timelimit", "reservation", "wckey", "constraints"
         )
         self._cpu_time_text = column_getter("cputimeraw/cputime")
-        self._owners = PartCache(partial(owner_part, options))
-        self._allocations = PartCache(partial(allocation_part, "allocgres" in columns))
-        self._outcomes = PartCache(outcome_part)
+        self._owners = part_cache(partial(owner_part, options))
+        self._allocations = part_cache(partial(allocation_part, "allocgres" in columns))
+        self._outcomes = part_cache(outcome_part)
 
     def read(self, row: list[str]) -> UsageRecord | NotARun:
         """Builds the record of one row, or raises ValueError. It appends an empty text to the row."""
+        reading = self.read_packed(row)
+        return unpack(reading.shape, reading.row) if isinstance(reading, PackedRecord) else reading
+
+    def read_packed(self, row: list[str]) -> PackedRecord | UsageRecord | NotARun:
+        """Does what `read` does, but builds no message for a job that has finished."""
         row.append("")
         job_id, raw_id, submit_text, start_text, end_text, elapsed, suspended, hosts, name, total_cpu = (
             self._job_texts(row)
@@ -112,7 +119,7 @@ class RecordBuilder:
             if not has_raw_id and not raw_id.isdigit():
                 guessed |= GUESSED_RAW_ID
         self._last_id = raw_id
-        state, outcome = self._outcomes[self._outcome_texts(row)]
+        state, outcome, time_limit = self._outcomes[self._outcome_texts(row)]
         allocation, allocation_guessed, has_alloc_tres, cpus, is_approximate = self._allocations[
             self._allocation_texts(row)
         ]
@@ -178,26 +185,19 @@ class RecordBuilder:
 
         owner, owner_guessed = self._owners[self._owner_texts(row)]
         guessed |= owner_guessed | allocation_guessed | times_guessed
-        record = _parse_record(owner + allocation + outcome + guesses_part(guessed))
-        attempt = record.attempts[0]
-        record.local_id = raw_id
-        record.job_id = job_id
-        record.submit_time = submit
-        record.observed_time = attempt.end_time = end
-        attempt.start_time = start
-        attempt.wall_seconds = wall
-        attempt.hosts = hosts
-        if not finished:
-            record.finished, record.cut_to_window = False, has_end
-        if name:
-            record.name = name
+        shape, used_millis = owner + allocation + outcome + guesses_part(guessed), 0
         if total_cpu:
             with suppress(ValueError):
                 # sacct -X prints zero for every job, which means unknown.
-                if millis := values.milliseconds(total_cpu):
-                    record.used_cpu_millis = millis
+                if used_millis := values.milliseconds(total_cpu):
+                    shape += _KNOWS_USED_CPU
         if times_disagree:
-            record.flags.append("times-disagree")
+            shape += _TIMES_DISAGREE
+        own_values = Row(raw_id, job_id, submit, end, start, end, wall, hosts, name, time_limit, used_millis)
+        if finished:
+            return PackedRecord(shape, own_values)
+        record = unpack(shape, own_values)
+        record.finished, record.cut_to_window = False, has_end
         return record
 
     def identify(self, row: list[str]) -> tuple[str, str, int]:

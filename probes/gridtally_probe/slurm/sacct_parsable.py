@@ -6,7 +6,8 @@ from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, islice
 
 from gridtally_probe.errors import InputError
-from gridtally_probe.reading import NotARun, Reading, ReadOptions
+from gridtally_probe.packing import PackedRecord
+from gridtally_probe.reading import BulkReading, NotARun, Reading, ReadOptions
 from gridtally_probe.slurm import columns, runaway
 from gridtally_probe.slurm.lines import MAX_BANNER_LINES, MAX_LINE_LENGTH, UnterminatedLine
 from gridtally_probe.slurm.records import JOB_ID
@@ -48,7 +49,7 @@ def resembles_sacct(first_lines: list[str], options: ReadOptions) -> bool:
     return False
 
 
-def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:
+def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[BulkReading]:
     lines = iter(lines)
     first_lines = list(islice(lines, MAX_BANNER_LINES))
     if not "".join(first_lines).strip() and len(first_lines) < MAX_BANNER_LINES:
@@ -114,15 +115,17 @@ class ParsableTable:
         self._pending_line_number = 0
         self._after_row = False
 
-    def read(self, lines: Iterable[str]) -> Iterator[Reading]:
+    def read(self, lines: Iterable[str]) -> Iterator[BulkReading]:
         numbered = enumerate(lines, 1)
         while (yield from self._read_until_new_header(numbered)):
             pass
         yield from self._reject_pending_row()
 
-    def _read_until_new_header(self, numbered: Iterator[tuple[int, str]]) -> Generator[Reading, None, bool]:
+    def _read_until_new_header(
+        self, numbered: Iterator[tuple[int, str]]
+    ) -> Generator[BulkReading, None, bool]:
         parser, pending_lines = self._parser, self._pending_lines
-        read, delimiter = parser.builder.read, parser.delimiter
+        read, delimiter = parser.builder.read_packed, parser.delimiter
         width, may_be_quoted = parser.width, parser.may_be_quoted
         for number, line in numbered:
             fields = parser.split(line) if may_be_quoted else line.split(delimiter)
@@ -138,11 +141,7 @@ class ParsableTable:
                     pass
                 else:
                     self._after_row = True
-                    yield (
-                        reading
-                        if isinstance(reading, NotARun) or reading.finished
-                        else self._cap_if_overdue(reading)
-                    )
+                    yield reading if isinstance(reading, PackedRecord) else self._cap_if_overdue(reading)
                     continue
             yield from self._read_irregular_line(number, line)
             if self._parser is not parser:

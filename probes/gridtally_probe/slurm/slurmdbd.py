@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 
 from gridtally_probe.errors import UnavailableError
-from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.reading import Reading, ReadOptions, unpacked
 from gridtally_probe.slurm import columns
 from gridtally_probe.slurm.commands import SlurmCommands
 from gridtally_probe.slurm.node_shares import HookLogs
@@ -80,7 +80,7 @@ class Slurmdbd:
         output_flags = "-X", f"--delimiter={delimiter}", "-o", ",".join(column_names)
         query_time = max(now, int(time.time()))
         lines = self._commands.lines("sacct", *_SACCT_FLAGS, *output_flags, *selection)
-        readings = ParsableTable(parser, "sacct", cap_overdue=False).read(lines)
+        readings = unpacked(ParsableTable(parser, "sacct", cap_overdue=False).read(lines))
         self._row_count = 0
         while chunk := list(islice(readings, _IDS_AT_ONCE)):
             self._row_count += len(chunk)

@@ -80,7 +80,7 @@ class Price(_message.Message):
     def __init__(self, project: _Optional[str] = ..., kind: _Optional[str] = ..., first_day: _Optional[int] = ..., last_day: _Optional[int] = ..., slices: _Optional[_Iterable[_Union[Slice, _Mapping]]] = ..., flags: _Optional[_Iterable[str]] = ..., set_aside: _Optional[str] = ..., void: _Optional[bool] = ...) -> None: ...
 
 class Slice(_message.Message):
-    __slots__ = ("day", "category", "owner", "secondary", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis")
+    __slots__ = ("day", "category", "owner", "secondary", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "held_millis")
     DAY_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
     OWNER_FIELD_NUMBER: _ClassVar[int]
@@ -90,6 +90,7 @@ class Slice(_message.Message):
     GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
     CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    HELD_MILLIS_FIELD_NUMBER: _ClassVar[int]
     day: int
     category: str
     owner: str
@@ -99,7 +100,8 @@ class Slice(_message.Message):
     gpu_seconds: int
     charged_millis: int
     refunded_millis: int
-    def __init__(self, day: _Optional[int] = ..., category: _Optional[str] = ..., owner: _Optional[str] = ..., secondary: _Optional[bool] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ...) -> None: ...
+    held_millis: int
+    def __init__(self, day: _Optional[int] = ..., category: _Optional[str] = ..., owner: _Optional[str] = ..., secondary: _Optional[bool] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., held_millis: _Optional[int] = ...) -> None: ...
 
 class ProjectDay(_message.Message):
     __slots__ = ("project", "day")

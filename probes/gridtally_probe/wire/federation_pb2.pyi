@@ -270,7 +270,21 @@ class RoundEnd(_message.Message):
     def __init__(self, cursor: _Optional[bytes] = ..., days_compared: _Optional[int] = ..., after_erasure: _Optional[bool] = ...) -> None: ...
 
 class DayLine(_message.Message):
-    __slots__ = ("project", "site", "cluster", "user", "category", "partition", "kind", "owner", "secondary", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis")
+    __slots__ = ("project", "site", "cluster", "user", "category", "partition", "kind", "owner", "secondary", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "dimensions", "measures")
+    class DimensionsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class MeasuresEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     CLUSTER_FIELD_NUMBER: _ClassVar[int]
@@ -285,6 +299,8 @@ class DayLine(_message.Message):
     GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
     CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    DIMENSIONS_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_FIELD_NUMBER: _ClassVar[int]
     project: str
     site: str
     cluster: str
@@ -299,7 +315,9 @@ class DayLine(_message.Message):
     gpu_seconds: int
     charged_millis: int
     refunded_millis: int
-    def __init__(self, project: _Optional[str] = ..., site: _Optional[str] = ..., cluster: _Optional[str] = ..., user: _Optional[str] = ..., category: _Optional[str] = ..., partition: _Optional[str] = ..., kind: _Optional[str] = ..., owner: _Optional[str] = ..., secondary: _Optional[bool] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ...) -> None: ...
+    dimensions: _containers.ScalarMap[str, str]
+    measures: _containers.ScalarMap[str, int]
+    def __init__(self, project: _Optional[str] = ..., site: _Optional[str] = ..., cluster: _Optional[str] = ..., user: _Optional[str] = ..., category: _Optional[str] = ..., partition: _Optional[str] = ..., kind: _Optional[str] = ..., owner: _Optional[str] = ..., secondary: _Optional[bool] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., dimensions: _Optional[_Mapping[str, str]] = ..., measures: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class PeerJob(_message.Message):
     __slots__ = ("key", "job_id", "site", "cluster", "project", "user", "partition", "state", "finished", "submit_time", "start_time", "end_time", "wall_seconds", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis")

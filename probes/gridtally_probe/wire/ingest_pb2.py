@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import usage_pb2 as gridtally_dot_v1_dot_usage__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridtally/v1/ingest.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/usage.proto\"I\n\rSubmitRequest\x12\'\n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.UsageBatch\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\":\n\x0eSubmitResponse\x12(\n\trehearsal\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Receipt\"<\n\x0e\x43ompareRequest\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.gridtally.v1.UsageRecord\"@\n\x0f\x43ompareResponse\x12-\n\x0b\x64ifferences\x18\x01 \x03(\x0b\x32\x18.gridtally.v1.Difference\"<\n\nDifference\x12\r\n\x05index\x18\x01 \x01(\r\x12\x0f\n\x07missing\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\">\n\x10\x46indTwinsRequest\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.gridtally.v1.UsageRecord\"J\n\x11\x46indTwinsResponse\x12\r\n\x05twins\x18\x01 \x01(\r\x12\x0f\n\x07\x65xample\x18\x02 \x01(\t\x12\x15\n\rholds_no_runs\x18\x03 \x01(\x08\"8\n\x12GetReceiptsRequest\x12\x11\n\timport_id\x18\x01 \x01(\x06\x12\x0f\n\x07numbers\x18\x02 \x03(\r\">\n\x13GetReceiptsResponse\x12\'\n\x08receipts\x18\x01 \x03(\x0b\x32\x15.gridtally.v1.Receipt\"\x9a\x01\n\x07Receipt\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\r\x12\x10\n\x08repeated\x18\x03 \x01(\r\x12\x11\n\tset_aside\x18\x04 \x01(\r\x12\x0f\n\x07\x66lagged\x18\x05 \x01(\r\x12\x0f\n\x07reasons\x18\x06 \x03(\t\x12\x11\n\tcorrected\x18\x07 \x01(\r\x12\x13\n\x0b\x63orrections\x18\x08 \x03(\t2\xbe\x02\n\rIngestService\x12\x43\n\x06Submit\x12\x1b.gridtally.v1.SubmitRequest\x1a\x1c.gridtally.v1.SubmitResponse\x12\x46\n\x07\x43ompare\x12\x1c.gridtally.v1.CompareRequest\x1a\x1d.gridtally.v1.CompareResponse\x12L\n\tFindTwins\x12\x1e.gridtally.v1.FindTwinsRequest\x1a\x1f.gridtally.v1.FindTwinsResponse\x12R\n\x0bGetReceipts\x12 .gridtally.v1.GetReceiptsRequest\x1a!.gridtally.v1.GetReceiptsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridtally/v1/ingest.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/usage.proto\"I\n\rSubmitRequest\x12\'\n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.UsageBatch\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\":\n\x0eSubmitResponse\x12(\n\trehearsal\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Receipt\"<\n\x0e\x43ompareRequest\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.gridtally.v1.UsageRecord\"@\n\x0f\x43ompareResponse\x12-\n\x0b\x64ifferences\x18\x01 \x03(\x0b\x32\x18.gridtally.v1.Difference\"<\n\nDifference\x12\r\n\x05index\x18\x01 \x01(\r\x12\x0f\n\x07missing\x18\x02 \x01(\x08\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"h\n\x10\x46indTwinsRequest\x12*\n\x07records\x18\x01 \x03(\x0b\x32\x19.gridtally.v1.UsageRecord\x12(\n\x05table\x18\x02 \x01(\x0b\x32\x19.gridtally.v1.RecordTable\"J\n\x11\x46indTwinsResponse\x12\r\n\x05twins\x18\x01 \x01(\r\x12\x0f\n\x07\x65xample\x18\x02 \x01(\t\x12\x15\n\rholds_no_runs\x18\x03 \x01(\x08\"8\n\x12GetReceiptsRequest\x12\x11\n\timport_id\x18\x01 \x01(\x06\x12\x0f\n\x07numbers\x18\x02 \x03(\r\">\n\x13GetReceiptsResponse\x12\'\n\x08receipts\x18\x01 \x03(\x0b\x32\x15.gridtally.v1.Receipt\"\x9a\x01\n\x07Receipt\x12\x0e\n\x06number\x18\x01 \x01(\r\x12\x10\n\x08\x61\x63\x63\x65pted\x18\x02 \x01(\r\x12\x10\n\x08repeated\x18\x03 \x01(\r\x12\x11\n\tset_aside\x18\x04 \x01(\r\x12\x0f\n\x07\x66lagged\x18\x05 \x01(\r\x12\x0f\n\x07reasons\x18\x06 \x03(\t\x12\x11\n\tcorrected\x18\x07 \x01(\r\x12\x13\n\x0b\x63orrections\x18\x08 \x03(\t2\xbe\x02\n\rIngestService\x12\x43\n\x06Submit\x12\x1b.gridtally.v1.SubmitRequest\x1a\x1c.gridtally.v1.SubmitResponse\x12\x46\n\x07\x43ompare\x12\x1c.gridtally.v1.CompareRequest\x1a\x1d.gridtally.v1.CompareResponse\x12L\n\tFindTwins\x12\x1e.gridtally.v1.FindTwinsRequest\x1a\x1f.gridtally.v1.FindTwinsResponse\x12R\n\x0bGetReceipts\x12 .gridtally.v1.GetReceiptsRequest\x1a!.gridtally.v1.GetReceiptsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,15 +43,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DIFFERENCE']._serialized_start=332
   _globals['_DIFFERENCE']._serialized_end=392
   _globals['_FINDTWINSREQUEST']._serialized_start=394
-  _globals['_FINDTWINSREQUEST']._serialized_end=456
-  _globals['_FINDTWINSRESPONSE']._serialized_start=458
-  _globals['_FINDTWINSRESPONSE']._serialized_end=532
-  _globals['_GETRECEIPTSREQUEST']._serialized_start=534
-  _globals['_GETRECEIPTSREQUEST']._serialized_end=590
-  _globals['_GETRECEIPTSRESPONSE']._serialized_start=592
-  _globals['_GETRECEIPTSRESPONSE']._serialized_end=654
-  _globals['_RECEIPT']._serialized_start=657
-  _globals['_RECEIPT']._serialized_end=811
-  _globals['_INGESTSERVICE']._serialized_start=814
-  _globals['_INGESTSERVICE']._serialized_end=1132
+  _globals['_FINDTWINSREQUEST']._serialized_end=498
+  _globals['_FINDTWINSRESPONSE']._serialized_start=500
+  _globals['_FINDTWINSRESPONSE']._serialized_end=574
+  _globals['_GETRECEIPTSREQUEST']._serialized_start=576
+  _globals['_GETRECEIPTSREQUEST']._serialized_end=632
+  _globals['_GETRECEIPTSRESPONSE']._serialized_start=634
+  _globals['_GETRECEIPTSRESPONSE']._serialized_end=696
+  _globals['_RECEIPT']._serialized_start=699
+  _globals['_RECEIPT']._serialized_end=853
+  _globals['_INGESTSERVICE']._serialized_start=856
+  _globals['_INGESTSERVICE']._serialized_end=1174
 # @@protoc_insertion_point(module_scope)

@@ -44,10 +44,12 @@ class Difference(_message.Message):
     def __init__(self, index: _Optional[int] = ..., missing: _Optional[bool] = ..., detail: _Optional[str] = ...) -> None: ...
 
 class FindTwinsRequest(_message.Message):
-    __slots__ = ("records",)
+    __slots__ = ("records", "table")
     RECORDS_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
     records: _containers.RepeatedCompositeFieldContainer[_usage_pb2.UsageRecord]
-    def __init__(self, records: _Optional[_Iterable[_Union[_usage_pb2.UsageRecord, _Mapping]]] = ...) -> None: ...
+    table: _usage_pb2.RecordTable
+    def __init__(self, records: _Optional[_Iterable[_Union[_usage_pb2.UsageRecord, _Mapping]]] = ..., table: _Optional[_Union[_usage_pb2.RecordTable, _Mapping]] = ...) -> None: ...
 
 class FindTwinsResponse(_message.Message):
     __slots__ = ("twins", "example", "holds_no_runs")

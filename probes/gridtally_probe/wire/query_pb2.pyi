@@ -105,8 +105,15 @@ class SiteOrigin(_message.Message):
     def __init__(self, peer: _Optional[str] = ..., copied_time: _Optional[int] = ...) -> None: ...
 
 class UsageRow(_message.Message):
-    __slots__ = ("keys", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "normalised_millis", "sites")
+    __slots__ = ("keys", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "normalised_millis", "sites", "measures")
     class NormalisedMillisEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class MeasuresEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -121,6 +128,7 @@ class UsageRow(_message.Message):
     REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     NORMALISED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     SITES_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_FIELD_NUMBER: _ClassVar[int]
     keys: _containers.RepeatedScalarFieldContainer[str]
     runs: int
     cpu_seconds: int
@@ -129,7 +137,8 @@ class UsageRow(_message.Message):
     refunded_millis: int
     normalised_millis: _containers.ScalarMap[str, int]
     sites: _containers.RepeatedCompositeFieldContainer[UsageRow]
-    def __init__(self, keys: _Optional[_Iterable[str]] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., normalised_millis: _Optional[_Mapping[str, int]] = ..., sites: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ...) -> None: ...
+    measures: _containers.ScalarMap[str, int]
+    def __init__(self, keys: _Optional[_Iterable[str]] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., normalised_millis: _Optional[_Mapping[str, int]] = ..., sites: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ..., measures: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
     __slots__ = ("selection", "job_ids", "flagged", "page_size", "page_token")

@@ -64,7 +64,7 @@ EVIDENCE_HISTORY: Evidence
 EVIDENCE_EPOCH: Evidence
 
 class UsageBatch(_message.Message):
-    __slots__ = ("format_version", "records", "rejects", "heartbeat", "snapshot", "import_id", "number", "associations")
+    __slots__ = ("format_version", "records", "rejects", "heartbeat", "snapshot", "import_id", "number", "associations", "table")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     RECORDS_FIELD_NUMBER: _ClassVar[int]
     REJECTS_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +73,7 @@ class UsageBatch(_message.Message):
     IMPORT_ID_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     ASSOCIATIONS_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     records: _containers.RepeatedCompositeFieldContainer[UsageRecord]
     rejects: _containers.RepeatedCompositeFieldContainer[Reject]
@@ -81,10 +82,47 @@ class UsageBatch(_message.Message):
     import_id: int
     number: int
     associations: Associations
-    def __init__(self, format_version: _Optional[int] = ..., records: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ..., associations: _Optional[_Union[Associations, _Mapping]] = ...) -> None: ...
+    table: RecordTable
+    def __init__(self, format_version: _Optional[int] = ..., records: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ..., associations: _Optional[_Union[Associations, _Mapping]] = ..., table: _Optional[_Union[RecordTable, _Mapping]] = ...) -> None: ...
+
+class RecordTable(_message.Message):
+    __slots__ = ("shapes", "shape_number", "local_id", "job_id", "submit_time", "observed_time", "start_time", "end_time", "wall_seconds", "hosts", "name", "time_limit_seconds", "used_cpu_millis", "used_gpu_millis", "peak_memory_mib", "energy_joules")
+    SHAPES_FIELD_NUMBER: _ClassVar[int]
+    SHAPE_NUMBER_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_ID_FIELD_NUMBER: _ClassVar[int]
+    JOB_ID_FIELD_NUMBER: _ClassVar[int]
+    SUBMIT_TIME_FIELD_NUMBER: _ClassVar[int]
+    OBSERVED_TIME_FIELD_NUMBER: _ClassVar[int]
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
+    END_TIME_FIELD_NUMBER: _ClassVar[int]
+    WALL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    HOSTS_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    TIME_LIMIT_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    USED_CPU_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    USED_GPU_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    PEAK_MEMORY_MIB_FIELD_NUMBER: _ClassVar[int]
+    ENERGY_JOULES_FIELD_NUMBER: _ClassVar[int]
+    shapes: _containers.RepeatedCompositeFieldContainer[UsageRecord]
+    shape_number: _containers.RepeatedScalarFieldContainer[int]
+    local_id: _containers.RepeatedScalarFieldContainer[str]
+    job_id: _containers.RepeatedScalarFieldContainer[str]
+    submit_time: _containers.RepeatedScalarFieldContainer[int]
+    observed_time: _containers.RepeatedScalarFieldContainer[int]
+    start_time: _containers.RepeatedScalarFieldContainer[int]
+    end_time: _containers.RepeatedScalarFieldContainer[int]
+    wall_seconds: _containers.RepeatedScalarFieldContainer[int]
+    hosts: _containers.RepeatedScalarFieldContainer[str]
+    name: _containers.RepeatedScalarFieldContainer[str]
+    time_limit_seconds: _containers.RepeatedScalarFieldContainer[int]
+    used_cpu_millis: _containers.RepeatedScalarFieldContainer[int]
+    used_gpu_millis: _containers.RepeatedScalarFieldContainer[int]
+    peak_memory_mib: _containers.RepeatedScalarFieldContainer[int]
+    energy_joules: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, shapes: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., shape_number: _Optional[_Iterable[int]] = ..., local_id: _Optional[_Iterable[str]] = ..., job_id: _Optional[_Iterable[str]] = ..., submit_time: _Optional[_Iterable[int]] = ..., observed_time: _Optional[_Iterable[int]] = ..., start_time: _Optional[_Iterable[int]] = ..., end_time: _Optional[_Iterable[int]] = ..., wall_seconds: _Optional[_Iterable[int]] = ..., hosts: _Optional[_Iterable[str]] = ..., name: _Optional[_Iterable[str]] = ..., time_limit_seconds: _Optional[_Iterable[int]] = ..., used_cpu_millis: _Optional[_Iterable[int]] = ..., used_gpu_millis: _Optional[_Iterable[int]] = ..., peak_memory_mib: _Optional[_Iterable[int]] = ..., energy_joules: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class UsageRecord(_message.Message):
-    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses", "cut_to_window")
+    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses", "cut_to_window", "used_gpu_millis", "peak_memory_mib", "energy_joules")
     class AttributesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -117,6 +155,9 @@ class UsageRecord(_message.Message):
     FLAGS_FIELD_NUMBER: _ClassVar[int]
     GUESSES_FIELD_NUMBER: _ClassVar[int]
     CUT_TO_WINDOW_FIELD_NUMBER: _ClassVar[int]
+    USED_GPU_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    PEAK_MEMORY_MIB_FIELD_NUMBER: _ClassVar[int]
+    ENERGY_JOULES_FIELD_NUMBER: _ClassVar[int]
     site: str
     cluster: str
     local_id: str
@@ -142,7 +183,10 @@ class UsageRecord(_message.Message):
     flags: _containers.RepeatedScalarFieldContainer[str]
     guesses: _containers.RepeatedScalarFieldContainer[Guess]
     cut_to_window: bool
-    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ..., cut_to_window: _Optional[bool] = ...) -> None: ...
+    used_gpu_millis: int
+    peak_memory_mib: int
+    energy_joules: int
+    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ..., cut_to_window: _Optional[bool] = ..., used_gpu_millis: _Optional[int] = ..., peak_memory_mib: _Optional[int] = ..., energy_joules: _Optional[int] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("start_time", "end_time", "wall_seconds", "allocated", "hosts", "evidence", "running", "earlier_wall_seconds", "account", "attributes", "node_shape", "node_shares", "exclusive")

@@ -7,9 +7,9 @@ from itertools import islice, pairwise
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.joining.identity import is_rerun
-from gridtally.ledger.posting import follow
 from gridtally.ledger.pricing.intervals import billable_intervals
 from gridtally.ledger.requests import limited_names, scope_of
+from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import all_runs
 from gridtally.values.days import FIRST_DAY, LAST_DAY

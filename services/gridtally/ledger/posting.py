@@ -1,137 +1,156 @@
-"""The one way in which runs are written: read, recognise and join, price, compare-and-set, settle."""
+"""Writes runs: prices them, stores them with compare-and-set, and settles their totals and alerts.
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+Most reports are of a new job or repeat a stored one, and `post` writes those in bulk. It leaves the others
+to `revising.py`, which works on one message at a time. After a crash at any line, calling the same
+function again mends everything.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from gridtally.ledger.books import Books
-from gridtally.ledger.joining.identity import MAX_ZONE_SHIFT, searched_ids
-from gridtally.ledger.joining.matching import match_reports, span_of
+from gridtally.ledger.namesakes import ids_of, namesakes_of
+from gridtally.ledger.packed_runs import History, PackedRun, pack_run, unpack_run, with_journal_number
 from gridtally.ledger.pricing.pricer import Pricer
+from gridtally.ledger.pricing.shape_pricer import shape_pricer
+from gridtally.ledger.revising import Reports, Revision, revise_runs
+from gridtally.ledger.runs import revised
 from gridtally.ledger.store import RunWrite, Store, StoredRun
-from gridtally.ledger.totals.daily import touched_days
+from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.wire.charges_pb2 import Run
 
-Reports = Mapping[str, Sequence[Run]]
-"""By key. A key without reports asks for its run to be brought in line with the journal."""
+SAMPLE_STEP = 50
+"""If none of every so many reports is stored yet, all are written as new, and only the conflicts are read."""
 
 
-class Revision(NamedTuple):
-    """What a key held, and holds now. Either may be a pointer to another run."""
+class Posted(NamedTuple):
+    """A key that is in neither field is that of a new run."""
 
-    before: Run | None
-    after: Run
+    repeats: set[str]
+    revisions: dict[str, Revision]
+
+
+def post(books: Books, pricer: Pricer, reports: Sequence[PackedRun]) -> Posted:
+    """Books reports that this pricer has priced."""
+    store = books.store
+    with store.transaction():
+        to_join = _repeated_keys(reports) | _keys_with_namesakes(store, reports)
+        alone = {report.key: report for report in reports if report.key not in to_join}
+        stored = store.get_runs(alone) if store.get_runs(list(alone)[::SAMPLE_STEP]) else {}
+        repeats = _repeats(pricer, stored.values(), alone)
+        to_join |= stored.keys() - repeats.keys()
+        created = {key: report for key, report in alone.items() if key not in stored}
+        writes = [RunWrite(run) for run in created.values()]
+        writes += [RunWrite(run, stored[key]) for key, run in repeats.items() if run != stored[key].run]
+        conflicts = store.put_runs(writes)
+        to_join |= conflicts
+        # Meanwhile, another writer may have stored one of these jobs under another key, or the repricing
+        # for a new entry may have passed them. Each writer looks after it has written, so one of two sees.
+        to_join |= (
+            _keys_with_namesakes(store, list(created.values()), reports)
+            if books.pricer() is pricer
+            else alone.keys()
+        )
+        by_key: dict[str, list[Run]] = {}
+        for report in reports if to_join else ():
+            if report.key in to_join:
+                by_key.setdefault(report.key, []).append(unpack_run(report))
+        revisions = revise_runs(store, books.pricer, by_key)
+        for key in (created.keys() & revisions.keys()) - conflicts:
+            revisions[key] = revisions[key]._replace(before=None)
+        _settle(
+            books,
+            [*created.values(), *repeats.values(), *(revision.packed for revision in revisions.values())],
+        )
+    return Posted(set(repeats), revisions)
 
 
 def update(books: Books, reports: Reports) -> dict[str, Revision]:
-    """Brings the runs with these keys, and any other runs of the same jobs, up to date.
-
-    A crash at any line is mended by calling it again with the same reports.
-    """
-    store = books.store
-    with store.transaction():
-        revisions = write(store, books.pricer, reports)
-        # From all runs, written or not: after a crash, a replay finds the runs right and the totals wrong.
-        days = touched_days(*[after for _, after in revisions.values()])
-        store.settle(days)
-        books.alerts.review_days(books, days)
+    """Brings the runs with these keys, and any other runs of the same jobs, up to date."""
+    with books.store.transaction():
+        revisions = revise_runs(books.store, books.pricer, reports)
+        _settle(books, [revision.packed for revision in revisions.values()])
     return revisions
 
 
-def dry_run(books: Books, reports: Reports) -> dict[str, Revision]:
-    """What `update` would return."""
-    held = _read(books.store, reports, reports.keys())
-    return _revisions(books.pricer(), held, reports)
+def reprice_runs(
+    books: Books, runs: Sequence[StoredRun], keys: Iterable[str] = ()
+) -> list[tuple[PackedRun, PackedRun]]:
+    """Prices runs at the journal's head, and also those with these keys. Returns each before and after."""
+    store, pricer = books.store, books.pricer()
+    by_shape, to_revise = shape_pricer(pricer), set(keys)
+    restamped = cache(lambda history: with_journal_number(history, pricer.policy.number))
+    changes, writes = {}, []
+    for stored in runs:
+        old = stored.run
+        new = by_shape.price(old.shape.record, old.row, restamped(old.history))
+        if not by_shape.is_plain(old.history) or _totals_of(new) != _totals_of(old):
+            to_revise.add(old.key)
+        elif (new.slices, new.shape, new.first_day, new.last_day) == (
+            old.slices,
+            old.shape,
+            old.first_day,
+            old.last_day,
+        ):
+            changes[old.key] = old, old
+        else:
+            changes[old.key] = old, new
+            writes.append(RunWrite(new, stored))
+    with store.transaction():
+        conflicts = store.put_runs(writes)
+        to_revise |= conflicts if books.pricer() is pricer else changes.keys()
+        for key, (before, _, after) in revise_runs(store, books.pricer, dict.fromkeys(to_revise, ())).items():
+            was_written = key in changes and key not in conflicts
+            old = changes[key][0] if was_written else pack_run(before) if before else after
+            changes[key] = old, after
+        _settle(books, [after for _, after in changes.values()])
+    return list(changes.values())
 
 
-def write(
-    store: Store, head_pricer: Callable[[], Pricer], reports: Reports, *, were_booked: bool = False
-) -> dict[str, Revision]:
-    """Writes the runs, and leaves their totals to the caller. `were_booked` is for a backup's runs."""
-    done: dict[str, Revision] = {}
-    keys = set(reports)
-    while True:
-        held = _read(store, reports, keys)
-        # A decision may name a key whose run has since been joined to another.
-        moved = {held[key].run.joined_to for key, own in reports.items() if not own and key in held}
-        if moved := moved.difference(reports, [""]):
-            reports = {**reports, **dict.fromkeys(moved, ())}
-            keys |= moved
-            continue
-        # After the runs, so that none of them was priced by a later entry than this knows.
-        pricer = head_pricer()
-        revisions = _revisions(pricer, held, reports, were_booked)
-        unwritten = _put(store, held, revisions)
-        for key, revision in revisions.items():
-            if key not in unwritten:
-                done[key] = Revision(done[key].before, revision.after) if key in done else revision
-        # Another writer may have stored the same job under another key meanwhile. Each looks after it
-        # has written, so at least one of the two sees the other.
-        news = [after for before, after in revisions.values() if not before or before.record != after.record]
-        keys.update(held, revisions)
-        unseen = _namesakes(store, news) - keys
-        # The re-rating for an entry made meanwhile may have passed these runs already.
-        if not unwritten and not unseen and head_pricer() is pricer:
-            return done
-        keys |= unseen
+def _settle(books: Books, runs: Iterable[PackedRun]) -> None:
+    """It takes unchanged runs too, because after a crash the runs may be right and their totals wrong."""
+    days = touched_days(runs)
+    books.store.settle(days)
+    books.alerts.review_days(books, days)
 
 
-def follow(store: Store, keys: Collection[str]) -> dict[str, Run]:
-    """The run that each key stands for today, also if it has been joined to another."""
-    runs = {key: held.run for key, held in store.get_runs(keys).items()}
-    if targets := {run.joined_to for run in runs.values()} - {""}:
-        joined = follow(store, targets)
-        runs = {key: joined.get(run.joined_to, run) for key, run in runs.items()}
-    return runs
+def _totals_of(run: PackedRun) -> object:
+    return run.shape.project, [part.day for part in run.slices]
 
 
-def _read(store: Store, reports: Reports, keys: Collection[str]) -> dict[str, StoredRun]:
-    held = store.get_runs(keys)
-    runs = [*(run for run, _ in held.values()), *(run for own in reports.values() for run in own)]
-    if others := _namesakes(store, runs).difference(keys):
-        held |= store.get_runs(others)
-    return held
+def _repeated_keys(reports: Sequence[PackedRun]) -> set[str]:
+    return {key for key, count in Counter([report.key for report in reports]).items() if count > 1}
 
 
-def _namesakes(store: Store, runs: Iterable[Run]) -> set[str]:
-    """The keys of the held runs that share a job id with one of these, at about their time."""
-    records = [run.record for run in runs if not run.joined_to]
-    if not records:
-        return set()
-    starts, ends = zip(*map(span_of, records), strict=True)
-    keys = store.keys_of_jobs(
-        {record.site for record in records},
-        searched_ids(records),
-        (min(starts) - MAX_ZONE_SHIFT) // 86_400 - 1,
-    )
-    latest = max(ends) + MAX_ZONE_SHIFT
-    return {key for key in keys if int(key.rpartition("/")[2]) <= latest}
+def _keys_with_namesakes(
+    store: Store, reports: Sequence[PackedRun], companions: Collection[PackedRun] = ()
+) -> set[str]:
+    """Returns the keys of the reports that may be the same job as a run or a report with another key."""
+    strangers = namesakes_of(store, reports).difference([report.key for report in companions or reports])
+    shared = {name for stored in store.get_runs(strangers).values() for name in ids_of(stored.run)}
+    if any(report.shape.has_uncertain_key for report in reports):
+        counts = Counter([name for report in reports for name in set(ids_of(report))])
+        shared.update(name for name, count in counts.items() if count > 1)
+    return {report.key for report in reports if not shared.isdisjoint(ids_of(report))} if shared else set()
 
 
-def _revisions(
-    pricer: Pricer, held: Mapping[str, StoredRun], reports: Reports, were_booked: bool = False
-) -> dict[str, Revision]:
-    before = {key: run for key, (run, _) in held.items()}
-    booked = {*(key for key, run in before.items() if not run.joined_to), *(reports if were_booked else ())}
-    after = match_reports(pricer, before, reports, booked)
-    # A namesake counts only if it changes, or takes in a report.
-    asked = {*reports, *(run.joined_to for run in after.values())}
-    return {
-        key: Revision(before.get(key), run)
-        for key, run in after.items()
-        if key in asked or run is not before.get(key)
-    }
-
-
-def _put(store: Store, held: Mapping[str, StoredRun], revisions: Mapping[str, Revision]) -> set[str]:
-    """Returns the keys that are not written, because another writer came first."""
-    runs: dict[str, Run] = {}
-    pointers: dict[str, Run] = {}
-    for key, (before, after) in revisions.items():
-        if after is not before and after != before:
-            (pointers if after.joined_to else runs)[key] = after
-    # A run is written even if it is unchanged, which stops a rival from turning it into a pointer too.
-    runs |= {pointer.joined_to: revisions[pointer.joined_to].after for pointer in pointers.values()}
-    if conflicts := store.put_runs([RunWrite(key, run, held.get(key)) for key, run in runs.items()]):
-        return conflicts | pointers.keys()
-    # Only now may a run give up its reports.
-    return store.put_runs([RunWrite(key, run, held.get(key)) for key, run in pointers.items()])
+def _repeats(
+    pricer: Pricer, runs: Iterable[StoredRun], reports: dict[str, PackedRun]
+) -> dict[str, PackedRun]:
+    """Returns the runs whose reports tell nothing new, each with the report's import added to its history."""
+    repeats, is_plain = {}, shape_pricer(pricer).is_plain
+    histories: dict[tuple[bytes, bytes], History] = {}
+    for stored in runs:
+        run = stored.run
+        report = reports[run.key]
+        is_same = (run.row, run.shape, run.slices) == (report.row, report.shape, report.slices)
+        if is_same and is_plain(run.history) and is_plain(report.history):
+            pair = run.history.content, report.history.content
+            if pair not in histories:
+                histories[pair] = pack_run(revised(pricer, unpack_run(run), [unpack_run(report)])).history
+            repeats[run.key] = replace(run, history=histories[pair])
+    return repeats

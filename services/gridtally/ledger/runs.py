@@ -1,4 +1,4 @@
-"""How a held run changes with a new report or a new policy, and what it sums up to."""
+"""Says how a stored run changes with a new report or a new policy, and what it adds up to."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ MAX_IMPORTS = 64
 
 
 def new_run(pricer: Pricer, record: UsageRecord) -> Run:
-    run = Run(record=pricer.admitted(record), journal_number=pricer.policy.number)
+    run = Run(record=pricer.apply_erasures(record), journal_number=pricer.policy.number)
     pricer.fill_in(run.price, run)
     return run
 
@@ -37,7 +37,7 @@ def reports_of(run: Run) -> list[Report]:
 
 
 def revised(pricer: Pricer, run: Run, others: Sequence[Run] = ()) -> Run:
-    """The run under this policy, joined with other runs of the same job. The same object if nothing changes.
+    """Joins a run with other runs of its job, and prices it. Returns the same object if nothing changes.
 
     Its key changes if another run knows the job's identity better, or if the one that did is voided.
     """
@@ -71,7 +71,7 @@ def revised(pricer: Pricer, run: Run, others: Sequence[Run] = ()) -> Run:
 
 
 def _run_of(pricer: Pricer, reports: list[Report]) -> Run:
-    """An unpriced run that holds the reports that are worth keeping, and their join."""
+    """Returns an unpriced run with the reports that are worth keeping, and their join."""
     # What only void imports said must not outrank its correction. Of a void job, the first report stays.
     standing = [report for report in reports if report.import_id not in pricer.policy.void_imports]
     reports = _within_limit(standing or [min(reports, key=_order)])
@@ -112,7 +112,7 @@ def _within_limit(reports: list[Report]) -> list[Report]:
 def _without_erased(pricer: Pricer, reports: list[Report]) -> list[Report]:
     """A report with another user or none may still name the person, as in the job's name or group."""
     erased = pricer.policy.erased
-    reports = [report._replace(record=pricer.admitted(report.record)) for report in reports]
+    reports = [report._replace(record=pricer.apply_erasures(report.record)) for report in reports]
     users = {report.record.user for report in reports} - {""}
     pseudonyms = set(filter(erased.is_pseudonym, users))
     if not pseudonyms:
@@ -132,7 +132,7 @@ def _without_erased(pricer: Pricer, reports: list[Report]) -> list[Report]:
 
 
 def job_of(run: Run) -> Job:
-    stretches = billable_intervals(run.record)
+    intervals = billable_intervals(run.record)
     charged: Counter[str] = Counter()
     refunded: Counter[str] = Counter()
     for part in run.price.slices:
@@ -142,11 +142,11 @@ def job_of(run: Run) -> Job:
         key=run_key(run.record),
         record=run.record,
         price=run.price,
-        start_time=stretches[0].start_time,
-        end_time=stretches[-1].end_time,
-        wall_seconds=sum(each.wall_seconds for each in stretches),
-        cpu_seconds=sum(each.allocated.cpus * each.wall_seconds for each in stretches),
-        gpu_seconds=sum(each.allocated.gpus * each.wall_seconds for each in stretches),
+        start_time=intervals[0].start_time,
+        end_time=intervals[-1].end_time,
+        wall_seconds=sum(part.wall_seconds for part in intervals),
+        cpu_seconds=sum(part.allocated.cpus * part.wall_seconds for part in intervals),
+        gpu_seconds=sum(part.allocated.gpus * part.wall_seconds for part in intervals),
         charged_millis=charged,
         refunded_millis=+refunded,
     )

@@ -1,9 +1,9 @@
-"""A choice of runs or totals."""
+"""A scope says which runs or totals a query is about."""
 
 from dataclasses import dataclass
 
 from gridtally.values.days import FIRST_DAY, LAST_DAY
-from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.charges_pb2 import Price, Run
 
 
 @dataclass(frozen=True)
@@ -18,13 +18,13 @@ class Scope:
     first_day: int = FIRST_DAY
     last_day: int = LAST_DAY
     job_ids: tuple[str, ...] = ()
-    """For runs only, as are the following."""
+    """This filter and the next apply to runs only."""
     standing: tuple[str, ...] = ()
-    """Of: charged, flagged, set aside, void."""
+    """A run is `charged`, `flagged`, `set aside` or `void`."""
 
     @property
     def owners(self) -> dict[str, tuple[str, ...]]:
-        """The filters that runs and totals share, by field."""
+        """Returns the filters that apply to both runs and totals, under the names of their fields."""
         return {"site": self.sites, "cluster": self.clusters, "project": self.projects, "user": self.users}
 
     def holds(self, run: Run) -> bool:
@@ -35,7 +35,7 @@ class Scope:
             (self.projects, price.project),
             (self.users, record.user),
             (self.job_ids, record.job_id),
-            (self.standing, standing_of(run)),
+            (self.standing, JOINED if run.joined_to else standing_of(price)),
         )
         return (
             all(not wanted or value in wanted for wanted, value in facts)
@@ -47,13 +47,12 @@ class Scope:
 
 CHARGED = ("charged", "flagged")
 JOINED = "joined"
-"""The standing of a pointer to the run that took over its reports. No search finds one."""
+"""A run has this standing once another has taken over its reports. No search finds it."""
 
 
-def standing_of(run: Run) -> str:
-    price = run.price
+def standing_of(price: Price) -> str:
     if price.void:
-        return JOINED if run.joined_to else "void"
+        return "void"
     if price.set_aside:
         return "set aside"
     return "flagged" if price.flags else "charged"

@@ -1,45 +1,49 @@
-"""What the books need from a database. Every method may raise UnavailableError."""
+"""The Store protocol is all that the books need from a database. Every method may raise UnavailableError."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+from msgspec import Struct
 
 from gridtally.ledger.balances.rules import Period
+from gridtally.ledger.packed_runs import PackedRun, unpack_run
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.totals.daily import ProjectDay, Series, Spend, Sums, Touched
+from gridtally.ledger.totals.daily import ProjectDay, Series, Spend, Sums, Touched, spending_in
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Run
 
 BOOKS_FORMAT = 2
-"""Of both stores, and of backups. `upgrade_steps.py` leads here from every released one."""
+"""Both stores and the backups have this format. `operations/upgrades` brings earlier books up to it."""
 SOURCE = "source"
-"""The one kind of doc that every balance scans. Each is written about once a minute."""
+"""Every balance scans the docs of this kind. Each of them is written about once a minute."""
 
 
 class Doc(NamedTuple):
-    """A small record of some kind: a journal entry, an alert, a token."""
+    """A doc is a small stored document, such as a journal entry, an alert or a token."""
 
     id: str
     body: bytes
     tag: str = ""
     version: Hashable = None
-    """As read. None: write it only if it is absent."""
+    """A doc keeps the version that it was read with. Without one, it is written only if it is new."""
 
 
-class StoredRun(NamedTuple):
-    run: Run
-    version: Hashable
+class StoredRun(Struct, frozen=True, gc=False):
+    run: PackedRun
+    version: Any
+    """The store uses this to notice that somebody else has written the run since it was read."""
 
 
-class RunWrite(NamedTuple):
-    key: str
-    run: Run
-    replaces: StoredRun | None
+class RunWrite(Struct, frozen=True, gc=False):
+    run: PackedRun
+    replaces: StoredRun | None = None
+    """Without this, the run is written only if its key is new."""
 
 
 class Position(NamedTuple):
-    """A run's place in the order of `find_runs`."""
+    """This is a run's place in the order of `search_runs`."""
 
     end_time: int
     key: str
@@ -56,37 +60,43 @@ class Store(Protocol):
     """Every read sees every write that returned before it began."""
 
     def transaction(self) -> AbstractContextManager[None]:
-        """Groups writes where the database can. Nothing may rely on it."""
+        """Groups writes where the database can. No caller may rely on it."""
 
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]: ...
 
     def put(self, kind: str, docs: Sequence[Doc]) -> set[str]:
-        """Compare-and-set. Returns the ids that were not written because their version had changed."""
+        """Writes the docs whose version is still current, and returns the ids of the others."""
 
     def scan(self, kind: str, tags: Collection[str] | None = None, after: str = "") -> Iterator[Doc]:
-        """In order of id."""
+        """Yields the docs in order of id."""
 
     def delete(self, kind: str, ids: Collection[str]) -> None: ...
 
     def kinds(self) -> set[str]:
-        """Of the docs that are held."""
+        """Returns every kind of which there is a doc."""
 
     def get_runs(self, keys: Collection[str]) -> dict[str, StoredRun]: ...
 
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
-        """Compare-and-set, as `put`. Totals may lag until `settle`."""
+        """Writes as `put` does, and returns the keys that it did not write. Totals may lag until `settle`."""
+
+    def search_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[StoredRun]:
+        """Returns runs by falling Position. It ignores the scope's categories, and leaves out pointers."""
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
-        """By falling Position. The scope's categories are not applied, and pointers are left out."""
+        """Returns what `search_runs` does, as messages."""
+        return [unpack_run(stored.run) for stored in self.search_runs(scope, limit, after)]
 
-    def keys_of_jobs(self, sites: Collection[str], ids: Collection[str], first_day: int) -> set[str]:
-        """The keys of the runs at these sites that have one of the ids as their job id or raw id.
+    def keys_of_jobs(
+        self, sites: Collection[str], ids: Collection[str], first_day: int, *, only_uncertain: bool = False
+    ) -> set[str]:
+        """Returns the keys of the runs that have one of the ids as their job id or raw id.
 
-        It may leave out those that ended before `first_day`.
+        Without sites, it looks at all. `only_uncertain` asks for runs whose shape has an uncertain key.
         """
 
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
-        """A key never changes, so paging misses no run however the runs change meanwhile."""
+        """Pages through all runs. A key never changes, so no run is missed while others are written."""
 
     def settle(self, days: Touched) -> None:
         """Makes the totals of these days show the runs written so far, whoever else is writing.
@@ -95,40 +105,44 @@ class Store(Protocol):
         """
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
-        """As `settle`, but trusts nothing except the runs."""
+        """Does what `settle` does, but trusts nothing except the runs."""
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
-        """By fields of Line, or `month`. Sums that are all zero are left out."""
+        """Groups the totals by fields of DailyTotalKey or by `month`, and leaves out groups of zeros."""
 
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
-        """Charges less refunds, each times the weight of its day. There is one for each day of the scope."""
+        """Adds up charges less refunds, each times its day's weight. Every day of the scope has a weight."""
 
     def spending(self, scope: Scope) -> dict[str, list[Spend]]:
-        """For the scope's projects, categories and days, by project, in order of day, site and category."""
+        """Returns each project's spending in the scope's categories and days."""
+        return spending_in(self.series(scope))
 
     def series(self, scope: Scope) -> list[Series]:
-        """The same as columns, in order of project, category and site."""
+        """Returns the spending as columns, in order of project, category and site."""
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
-        """Charges less refunds for each (project, category, period), which it may widen to whole months."""
+        """Returns charges less refunds for each project, category and period. It may take whole months."""
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
-        """For the scope's sites, clusters and days."""
+        """Counts the finished runs of the scope's sites, clusters and days."""
 
     def projects(self) -> set[str]:
-        """At least those that have been charged anything."""
+        """Returns at least the projects that have been charged anything."""
 
     def forget(self, user: str) -> None:
-        """Clears what is left of a user whom no run names any more: empty totals."""
+        """Deletes the empty totals of a user whom no run names any more."""
 
     def expunge(self) -> None:
         """Clears the files of all that has been replaced or deleted. It is slow."""
 
     def stored_format(self) -> int:
-        """That of the books as they are. Empty books have the present one, and a later one is refused."""
+        """Returns the format of the books. Empty books have the present one."""
 
     def upgrade_layout(self) -> None:
         """Gives books of an earlier format the present tables or mappings. It can be repeated."""
+
+    def drop_old_runs(self) -> None:
+        """Ends the conversion of the runs. Until then, `runs_by_key` may read them in their old layout."""
 
     def finish_upgrade(self) -> None:
         """Records that the books have the present format."""
@@ -136,10 +150,14 @@ class Store(Protocol):
     def close(self) -> None: ...
 
 
-def all_runs(store: Store, scope: Scope, page_size: int = 5000) -> Iterator[Run]:
+def run_pages(store: Store, scope: Scope, page_size: int = 5000) -> Iterator[list[PackedRun]]:
     after = None
-    while page := store.find_runs(scope, page_size, after):
-        yield from page
+    while page := [stored.run for stored in store.search_runs(scope, page_size, after)]:
+        yield page
         if len(page) < page_size:
             return
-        after = position_of(page[-1])
+        after = Position(page[-1].row.end_time, page[-1].key)
+
+
+def all_runs(store: Store, scope: Scope, page_size: int = 5000) -> Iterator[Run]:
+    return (unpack_run(run) for page in run_pages(store, scope, page_size) for run in page)

@@ -11,13 +11,14 @@ from confluent_kafka import KafkaError, KafkaException
 from more_itertools import constrained_batches
 
 from gridtally.ledger.books import Books
-from gridtally.ledger.intake.stages import decode_charges, take_in, usage_in
+from gridtally.ledger.intake.stages import decode_charges, take_in
 from gridtally.settings.servers import KafkaSettings
 from gridtally.streams import retention
 from gridtally.streams.group import PartitionPosition, offset_reader, positions
-from gridtally.streams.stages import COPY_OF_HEADER, without_erased_logins
+from gridtally.streams.stages import COPY_OF_HEADER, check_and_erase
 from gridtally.streams.topics import TIMEOUT_SECONDS, Headers, publish_to
-from gridtally_probe.wire.charges_pb2 import ChargeBatch
+from gridtally_probe.batching import count_items
+from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 COPIED_BYTES = 8 * 2**20
 """An erasure publishes this much at once."""
@@ -38,9 +39,9 @@ def replay(books: Books, kafka: KafkaSettings) -> ReplayResult:
             since = min(since, first_ms // 1000)
             if batch.import_id:
                 # These books may know neither the import, so that it could not be undone, nor its void.
-                counts["left_out"] += len(batch.runs) + len(batch.rejects)
+                counts["left_out"] += count_items(batch)
             else:
-                receipt = take_in(books, usage_in(batch))
+                receipt = take_in(books, batch)
                 counts.update(
                     accepted=receipt.accepted, repeated=receipt.repeated, set_aside=receipt.set_aside
                 )
@@ -76,14 +77,15 @@ def _erased_copies(
     copied: set[tuple[int, bytes]] = set()
     for batch, first_ms in _booked_charges(kafka, position._replace(end=position.done)):
         if first_ms >= oldest_ms:
-            value = without_erased_logins(books, batch).SerializeToString(deterministic=True)
+            clean = check_and_erase(books, batch, position.topic).as_message()
+            value = clean.SerializeToString(deterministic=True)
             # An erasure that was cut short has left both originals and copies.
             if (key := (first_ms, hashlib.sha256(value).digest())) not in copied:
                 copied.add(key)
                 yield value, {COPY_OF_HEADER: str(first_ms)}
 
 
-def _booked_charges(kafka: KafkaSettings, position: PartitionPosition) -> Iterator[tuple[ChargeBatch, int]]:
+def _booked_charges(kafka: KafkaSettings, position: PartitionPosition) -> Iterator[tuple[UsageBatch, int]]:
     """Yields each booked batch with its first arrival time in ms. The workers will book the rest."""
     with offset_reader(kafka, "read the charges") as consumer:
         consumer.assign([position.at(position.first)])

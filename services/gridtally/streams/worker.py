@@ -25,7 +25,7 @@ from gridtally.streams.stages import (
     COPY_OF_HEADER,
     ReceivedMessage,
     book_messages,
-    rate_messages,
+    check_messages,
 )
 from gridtally.streams.topics import Topic, ensure_topics, full_name, usage_topics
 from gridtally.telemetry.readiness import readiness
@@ -47,7 +47,7 @@ def run_worker(books: Books, kafka: KafkaSettings) -> None:
     """Returns after SIGTERM or SIGINT. Passing faults are retried for ever; any other is raised."""
     quieten_libraries()
     stages: dict[Topic, Stage] = {
-        "usage": _in_own_thread(functools.partial(rate_messages, books, kafka)),
+        "usage": _in_own_thread(functools.partial(check_messages, books, kafka)),
         "charges": _in_own_thread(functools.partial(book_messages, books, kafka)),
     }
     asyncio.run(_work(kafka, stages))

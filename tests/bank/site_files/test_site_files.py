@@ -53,16 +53,16 @@ def test_a_repricing_that_is_cut_short_goes_on_while_records_arrive(embedded, mo
     embedded.apply(site())
     embedded.load(*(job(number, "2026-03-01T00:00", 1) for number in range(30)))
     monkeypatch.setattr(repricing, "PAGE", 10)
-    update, pages = repricing.posting.update, []
+    update, pages = repricing.posting.reprice_runs, []
 
-    def dies_on_the_second_page(books, reports):
-        pages.append(reports)
+    def dies_on_the_second_page(books, runs, keys):
+        pages.append(runs)
         if len(pages) == 2:
             raise SystemError
-        return update(books, reports)
+        return update(books, runs, keys)
 
     with monkeypatch.context() as patch:
-        patch.setattr(repricing.posting, "update", dies_on_the_second_page)
+        patch.setattr(repricing.posting, "reprice_runs", dies_on_the_second_page)
         with pytest.raises(SystemError):
             embedded.apply(site(rules=[{"name": "dear", "charge": {"CPU": {"cpus": 2}}}]))
     embedded.send(records=[record(30, at("2026-03-01T00:00"), 3600)])

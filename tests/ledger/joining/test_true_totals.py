@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from gridtally_probe import files
-from gridtally_probe.reading import ReadOptions
+from gridtally_probe.reading import ReadOptions, unpacked
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, UsageRecord
 from tests.centre import HEADER, Centre, at
 
@@ -146,7 +146,7 @@ def apel_text(runs):
 def report(centre, site, runs, dump):
     path = centre.write(apel_text(runs) if dump.source == "feed" else sacct_text(runs, dump))
     if dump.source == "probe":
-        readings = files.read_file(str(path), ReadOptions(site, PARIS))
+        readings = unpacked(files.read_file(str(path), ReadOptions(site, PARIS)))
         records = [reading for reading in readings if isinstance(reading, UsageRecord)]
         for record in records:
             record.origin = ORIGIN_PROBE

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from gridtally.ledger.joining.join import join
 from gridtally.ledger.joining.reported_values import Report
-from gridtally_probe.reading import ReadOptions, run_key
+from gridtally_probe.reading import ReadOptions, run_key, unpacked
 from gridtally_probe.slurm import files
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
@@ -48,7 +48,7 @@ def read(content, timezone="UTC", **options):
     content = content.encode() if isinstance(content, str) else content
     options = ReadOptions("site", ZoneInfo(timezone), **options)
     assert files.recognises(content[:65536], options)
-    return list(files.read(io.BytesIO(content), "jobs", options))
+    return list(unpacked(files.read(io.BytesIO(content), "jobs", options)))
 
 
 def records(readings):

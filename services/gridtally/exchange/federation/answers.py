@@ -11,6 +11,7 @@ from gridtally.ledger.requests import scope_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import TotalKey
 from gridtally.ledger.totals.daily import DIMENSIONS, Spend, Sums
+from gridtally.ledger.totals.messages import measure_fields
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.federation_pb2 import PeerAnswer, PeerPart, PeerQuestion, PeerSpending
@@ -46,7 +47,7 @@ def answer(reader: TotalsReader, question: PeerQuestion, projects: Projects) -> 
     scope = replace(scope_of(question.selection), projects=tuple(sorted(chosen or ())))
     if not question.spending:
         for key, sums in reader.totals(scope, [*ALWAYS_BY, *question.by]).items():
-            result.totals.add(keys=map(_text, key, (*ALWAYS_BY, *question.by)), **sums._asdict())
+            result.totals.add(keys=map(_text, key, (*ALWAYS_BY, *question.by)), **measure_fields(sums))
         return result
     for project, spending in reader.spending(scope).items():
         series: dict[tuple[str, str], list[Spend]] = {}

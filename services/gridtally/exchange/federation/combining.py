@@ -14,6 +14,7 @@ from gridtally.exchange.federation.catalogues import covered
 from gridtally.exchange.federation.identity import Projects
 from gridtally.exchange.federation.settings import Peer
 from gridtally.ledger.totals.daily import Spend, Sums
+from gridtally.ledger.totals.messages import sums_in
 from gridtally.values.parsing import parse_number
 from gridtally_probe.wire import federation_pb2 as wire
 from gridtally_probe.wire.query_pb2 import Coverage
@@ -80,7 +81,7 @@ class CombinedParts:
             for row in source.part.answers[question].totals:
                 keys = list(row.keys)
                 if self._counts(source, keys[0], keys[1]):
-                    yield keys, Sums._make(getattr(row, name) for name in Sums._fields)
+                    yield keys, sums_in(row)
 
     def spending(self) -> dict[tuple[str, str], list[Spend]]:
         """Returns the spending of every project and category, in order of day."""

@@ -9,6 +9,7 @@ from gridtally.ledger.documents import DocKind
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc, Store, TotalKey
 from gridtally.ledger.totals.daily import DailyTotalKey, Spend, Sums, added, spending_of
+from gridtally.ledger.totals.messages import key_in, sums_in
 from gridtally.values.days import month_text
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire import federation_pb2 as wire
@@ -180,12 +181,7 @@ class PeerCopy:
             piece = _decode(wire.StoredPiece, doc).piece
             for entry in piece.lines:
                 if all(getattr(entry, name) in wanted for name, wanted in filters):
-                    line = DailyTotalKey(
-                        entry.project,
-                        piece.day,
-                        *(getattr(entry, name) for name in DailyTotalKey._fields[2:]),
-                    )
-                    yield line, Sums._make(getattr(entry, name) for name in Sums._fields)
+                    yield key_in(entry, piece.day), sums_in(entry)
 
     def _docs(self, kind: str, scope: Scope, tags: list[str] | None = None, after: str = "") -> Iterator[Doc]:
         start, end = self._day_id(scope.first_day), self._day_id(scope.last_day + 1)

@@ -15,10 +15,11 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.intake.receipts import RECEIPTS
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.posting import follow
+from gridtally.ledger.packed_runs import pack_run
 from gridtally.ledger.pricing.repricing import PAGE, is_repricing, outdated_by
 from gridtally.ledger.progress import ERASING, PROGRESS
-from gridtally.ledger.totals.daily import touched_days
+from gridtally.ledger.revising import follow
+from gridtally.ledger.totals.run_totals import touched_days
 from gridtally.values.days import FIRST_DAY, LAST_DAY
 
 FORMAT_VERSION = 1
@@ -154,6 +155,6 @@ def _days_changed_since(books: Books, policy: Policy, number: int) -> tuple[int,
         day
         for start in range(0, len(keys), PAGE)
         for run in follow(books.store, keys[start : start + PAGE]).values()
-        for _, day in touched_days(run)
+        for _, day in touched_days([pack_run(run)])
     }
     return since, frozenset(days)

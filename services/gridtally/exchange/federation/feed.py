@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import groupby
-from typing import Any
 
 from gridtally.exchange.federation.catalogues import catalogue_of
 from gridtally.exchange.federation.cursors import RoundPlan, plan_round
@@ -16,6 +15,7 @@ from gridtally.ledger.runs import job_of
 from gridtally.ledger.scope import CHARGED, Scope
 from gridtally.ledger.store import Store, all_runs
 from gridtally.ledger.totals.daily import DailyTotalKey, Sums
+from gridtally.ledger.totals.messages import day_line
 from gridtally.values.days import FIRST_DAY, LAST_DAY, month_text
 from gridtally_probe.errors import AccessError, InputError
 from gridtally_probe.wire import federation_pb2 as wire
@@ -98,13 +98,7 @@ def _lines(
             if line.day in month:
                 month[line.day].append((line._replace(user=rename(line.user)), sums))
         for day, lines in month.items():
-            yield day, [_line(key, sums) for key, sums in sorted(lines)]
-
-
-def _line(line: DailyTotalKey, sums: Sums) -> wire.DayLine:
-    fields: dict[str, Any] = line._asdict() | sums._asdict() | {"secondary": bool(line.secondary)}
-    del fields["day"]
-    return wire.DayLine(**fields)
+            yield day, [day_line(key, sums) for key, sums in sorted(lines)]
 
 
 def _jobs(store: Store, scope: Scope, day: int, rename: Rename) -> list[wire.PeerJob]:

@@ -12,7 +12,8 @@ from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.requests import scope_of
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.totals.daily import Sums, added
+from gridtally.ledger.totals.daily import Sums, added, without_charges
+from gridtally.ledger.totals.messages import measure_fields
 from gridtally.ledger.totals.queries import grouping
 from gridtally.ledger.visibility import own_usage_warnings, usage_scopes
 from gridtally_probe.errors import InputError
@@ -91,7 +92,7 @@ def _usage_by_row_and_site(
         if by_category:
             usage.sums = added(usage.sums, sums)
         elif not secondary:
-            usage.sums = added(usage.sums, sums._replace(charged_millis=0, refunded_millis=0))
+            usage.sums = added(usage.sums, without_charges(sums))
     return rows
 
 
@@ -101,4 +102,4 @@ def _row(keys: Iterable[str], usages: Iterable[_SiteUsage], normaliser: Normalis
         total.sums = added(total.sums, usage.sums)
         total.charges.update(usage.charges)
     normalised = normaliser.convert(total.charges) if normaliser else {}
-    return query.UsageRow(keys=keys, normalised_millis=normalised, **total.sums._asdict())
+    return query.UsageRow(keys=keys, normalised_millis=normalised, **measure_fields(total.sums))

@@ -29,7 +29,7 @@ from gridtally_probe import files
 from gridtally_probe.batching import ReadCounts, pack_batches
 from gridtally_probe.errors import InputError
 from gridtally_probe.output import printable
-from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.reading import BulkReading, ReadOptions
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
 from gridtally_probe.wire.ingest_pb2 import Receipt
@@ -262,7 +262,7 @@ def _readings(
     advance: Callable[[int], None],
     counts: ImportCounts,
     import_progress: ImportProgress,
-) -> Iterator[Reading]:
+) -> Iterator[BulkReading]:
     def count_bytes(size: int) -> None:
         advance(size)
         import_progress.count_bytes(size)

@@ -4,17 +4,23 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import combinations, groupby, islice
+from operator import itemgetter
+
+import msgspec
+from more_itertools import unique_everseen
 
 from gridtally.api.client import Client
-from gridtally.ledger.joining.identity import duplicate_difference, job_stem
+from gridtally.ledger.joining.identity import duplicate_difference
 from gridtally.values.amounts import count
 from gridtally_probe.errors import InputError
+from gridtally_probe.packing import Row, pack, read_table, unpack
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
 from gridtally_probe.wire.usage_pb2 import UsageBatch, UsageRecord
 
 MAX_RUNS_COMPARED = 200
 """At most this many runs with the same job id are compared with one another."""
+_encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.Decoder(Row).decode
 
 
 class DuplicateCheck:
@@ -23,20 +29,21 @@ class DuplicateCheck:
         # An unnamed database lives in a temporary file, so that memory does not grow with the import.
         self._seen = sqlite3.connect("") if several_files else None
         if self._seen:
-            self._seen.execute("CREATE TABLE seen (key TEXT, job_id TEXT, record BLOB)")
+            self._seen.execute("CREATE TABLE seen (job_id TEXT, shape BLOB, row BLOB)")
 
     def add(self, batch: UsageBatch) -> None:
-        if batch.records:
+        if batch.records or batch.table.shapes:
             request = FindTwinsRequest()
             request.records.MergeFrom(batch.records)
+            request.table.CopyFrom(batch.table)
             response = self._client.call(request, FindTwinsResponse)
             self._count(response.twins, response.example)
         if self._seen:
-            rows = [
-                (run_key(record), job_stem(record), record.SerializeToString())
-                for record in batch.records
-                if record.attempts
+            records = [
+                *read_table(batch.table),
+                *(pack(record) for record in batch.records if record.attempts),
             ]
+            rows = [(one.row.job_id.removesuffix(".0"), one.shape, _encode(one.row)) for one in records]
             self._seen.executemany("INSERT INTO seen VALUES (?, ?, ?)", rows)
 
     def refuse_duplicates(self) -> None:
@@ -60,10 +67,9 @@ class DuplicateCheck:
     def _pairs_with_same_job_id(self) -> Iterator[tuple[UsageRecord, UsageRecord]]:
         if not self._seen:
             return
-        query = """SELECT job_id, record FROM seen WHERE job_id IN
-            (SELECT job_id FROM seen GROUP BY 1 HAVING min(key) != max(key))
-            GROUP BY job_id, key ORDER BY 1"""
+        query = """SELECT DISTINCT job_id, shape, row FROM seen
+            WHERE job_id IN (SELECT job_id FROM seen GROUP BY 1 HAVING count(*) > 1) ORDER BY 1"""
         with closing(self._seen):
-            for _, rows in groupby(self._seen.execute(query), key=lambda row: row[0]):
-                records = [UsageRecord.FromString(content) for _, content in islice(rows, MAX_RUNS_COMPARED)]
-                yield from combinations(records, 2)
+            for _, rows in groupby(self._seen.execute(query), key=itemgetter(0)):
+                records = unique_everseen((unpack(shape, _decode(row)) for _, shape, row in rows), run_key)
+                yield from combinations(islice(records, MAX_RUNS_COMPARED), 2)

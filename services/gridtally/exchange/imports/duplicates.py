@@ -12,13 +12,17 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import record_fault
 from gridtally.ledger.joining.identity import duplicate_difference, is_same_run, job_stem, searched_ids
+from gridtally.ledger.namesakes import ids_of
 from gridtally.ledger.runs import new_run
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import all_runs
+from gridtally.ledger.store import Store, all_runs
+from gridtally.values.days import FIRST_DAY
+from gridtally_probe.errors import InputError
+from gridtally_probe.packing import PackedRecord, pack, read_table, unpack
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.feeds_pb2 import FindFeedTwinsRequest, FindFeedTwinsResponse
 from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
-from gridtally_probe.wire.usage_pb2 import UsageRecord
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, UsageRecord
 
 NEIGHBOURS = 10
 """A periodic job has thousands of runs under one id, so only this many on either side are compared."""
@@ -26,9 +30,15 @@ _submit_time = attrgetter("submit_time")
 
 
 def find_duplicates(context: RequestContext, request: FindTwinsRequest) -> FindTwinsResponse:
-    if not request.records:
-        return FindTwinsResponse(holds_no_runs=not context.books.store.find_runs(Scope(), 1))
-    duplicates = _describe_duplicates(context.books, request.records)
+    store = context.books.store
+    try:
+        packed = [*read_table(request.table), *map(pack, request.records)]
+    except ValueError as error:
+        raise InputError(f"the request is malformed: {error}") from None
+    check_size(len(packed))
+    if not packed:
+        return FindTwinsResponse(holds_no_runs=not store.find_runs(Scope(), 1))
+    duplicates = _describe_duplicates(context.books, _with_namesakes(store, packed))
     return FindTwinsResponse(twins=len(duplicates), example=next(iter(duplicates), ""))
 
 
@@ -37,17 +47,34 @@ def find_feed_duplicates(context: RequestContext, request: FindFeedTwinsRequest)
     return FindFeedTwinsResponse(twins=len(duplicates), example=next(iter(duplicates), ""))
 
 
+def _with_namesakes(store: Store, records: Sequence[PackedRecord]) -> list[UsageRecord]:
+    """Returns the new records whose job id some stored run has. Mostly there are none."""
+    shapes = {shape: UsageRecord.FromString(shape) for shape in {record.shape for record in records}}
+    prefixes = {shape: f"{common.site}/{common.cluster}/" for shape, common in shapes.items()}
+    of_slurm = {shape for shape, common in shapes.items() if common.scheduler == SCHEDULER_SLURM}
+    ids = [searched_ids(one.row.job_id, one.row.local_id, is_slurm=one.shape in of_slurm) for one in records]
+    stored = store.keys_of_jobs((), {name for names in ids for name in names}, FIRST_DAY)
+    keys = [f"{prefixes[one.shape]}{one.row.local_id}/{one.row.submit_time}" for one in records]
+    new = [(one, names) for one, names, key in zip(records, ids, keys, strict=True) if key not in stored]
+    taken = {name for known in store.get_runs(stored if new else ()).values() for name in ids_of(known.run)}
+    return [unpack(one.shape, one.row) for one, names in new if not taken.isdisjoint(names)]
+
+
 def _describe_duplicates(books: Books, records: Sequence[UsageRecord]) -> list[str]:
     """Returns a sentence for every record that duplicates a stored run."""
     check_size(len(records))
     runs_by_job_id: dict[str, dict[str, UsageRecord]] = {}
-    ids = searched_ids(records)
+    ids = {
+        name
+        for record in records
+        for name in searched_ids(record.job_id, record.local_id, is_slurm=record.scheduler == SCHEDULER_SLURM)
+    }
     for run in all_runs(books.store, Scope(job_ids=tuple(ids))) if ids else ():
         if not run.price.void:
             runs_by_job_id.setdefault(job_stem(run.record), {})[run_key(run.record)] = run.record
     pricer, duplicates = books.pricer(), []
     by_submit_time: dict[str, list[UsageRecord]] = {}
-    for record in map(pricer.admitted, records) if runs_by_job_id else ():
+    for record in map(pricer.apply_erasures, records) if runs_by_job_id else ():
         others = runs_by_job_id.get(job_stem(record))
         if not others or run_key(record) in others or record_fault(record):
             continue

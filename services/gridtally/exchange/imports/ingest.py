@@ -3,13 +3,15 @@
 from datetime import UTC
 
 from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.probe_site import overreach
 from gridtally.ledger.intake.receipts import RECEIPTS, receipt_id
 from gridtally.ledger.intake.stages import dry_run
-from gridtally.ledger.intake.validation import overreach, record_fault
+from gridtally.ledger.intake.validation import record_fault
 from gridtally.ledger.joining.join import join, same_facts
 from gridtally.ledger.joining.reported_values import Report
-from gridtally.ledger.posting import follow
+from gridtally.ledger.revising import follow
 from gridtally.ledger.runs import job_of, reports_of
+from gridtally_probe.batching import count_items
 from gridtally_probe.errors import AccessError, InputError
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS, run_key
@@ -26,7 +28,7 @@ def submit(context: RequestContext, request: ingest.SubmitRequest) -> ingest.Sub
         raise InputError(
             f"the batch has format {batch.format_version}; this Gridtally reads up to {FORMAT_VERSION}"
         )
-    check_size(len(batch.records) + len(batch.rejects))
+    check_size(count_items(batch))
     if context.caller.site and (forbidden := overreach(batch, context.caller.site)):
         raise AccessError(f"this token is for site {context.caller.site}, and may not send {forbidden}")
     if request.dry_run:
@@ -56,7 +58,7 @@ def compare(context: RequestContext, request: ingest.CompareRequest) -> ingest.C
         run = stored.get(run_key(record))
         if run is None:
             response.differences.add(index=index, missing=True, detail=problems[index] or "not in the books")
-        elif detail := _difference(run, pricer.admitted(record)):
+        elif detail := _difference(run, pricer.apply_erasures(record)):
             response.differences.add(index=index, detail=detail)
     return response
 

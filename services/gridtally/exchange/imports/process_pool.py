@@ -23,7 +23,7 @@ from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 PROCESSES = 2
 """More would not help: they share SQLite's one write lock, and every one adds to the import's memory."""
-BATCHES_PER_TRANSACTION = 2
+BATCHES_PER_TRANSACTION = 5
 
 
 def charge(opener: ServiceOpener, home: Path, batches: Iterable[UsageBatch]) -> Iterator[Receipt]:
@@ -65,5 +65,5 @@ def _service(opener: ServiceOpener, home: Path) -> Service:
 
 def _charge_batches(opener: ServiceOpener, home: Path, contents: list[bytes]) -> list[bytes]:
     books = _service(opener, home).books
-    charges = [stages.rate(books, UsageBatch.FromString(content)) for content in contents]
-    return [receipt.SerializeToString() for receipt in stages.book(books, charges)]
+    batches = [UsageBatch.FromString(content) for content in contents]
+    return [receipt.SerializeToString() for receipt in stages.book(books, batches)]

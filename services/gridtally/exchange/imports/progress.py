@@ -12,7 +12,7 @@ from gridtally_probe.batching import ReadCounts
 from gridtally_probe.errors import InputError
 from gridtally_probe.files import STANDARD_INPUT
 from gridtally_probe.output import printable
-from gridtally_probe.reading import Reading, ReadOptions, run_key
+from gridtally_probe.reading import BulkReading, ReadOptions, run_key, unpacked
 from gridtally_probe.wire.admin_pb2 import Import, ImportInput, NoteImportRequest, NoteImportResponse
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
@@ -55,14 +55,14 @@ class ImportProgress:
     def count_bytes(self, size: int) -> None:
         self._bytes_read += size
 
-    def track(self, index: int, readings: Iterator[Reading]) -> Iterator[Reading]:
+    def track(self, index: int, readings: Iterator[BulkReading]) -> Iterator[BulkReading]:
         """Yields the readings of one input, and notes its first job and how far it was read."""
         source, rows_before = self.details.inputs[index], self._counts.read
         self._being_read, self._bytes_read = (source, rows_before), 0
         try:
             for reading in readings:
-                if isinstance(reading, UsageRecord):
-                    source.first_job_digest = _digest(run_key(reading).encode())
+                if isinstance(record := next(unpacked([reading])), UsageRecord):
+                    source.first_job_digest = _digest(run_key(record).encode())
                     if not self._has_seen_a_job:
                         self._has_seen_a_job = True
                         self.report()

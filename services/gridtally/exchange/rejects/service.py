@@ -7,9 +7,10 @@ from google.protobuf.message import DecodeError
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake import stages
+from gridtally.ledger.intake.probe_site import overreach
 from gridtally.ledger.intake.rejects import closed_rejects, open_rejects
 from gridtally.ledger.intake.site_names import canonical_site, parts_of, use_canonical_sites
-from gridtally.ledger.intake.validation import overreach, record_fault
+from gridtally.ledger.intake.validation import record_fault
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import Dismissed, Retried
 from gridtally.ledger.journal.policy import Policy
@@ -84,7 +85,7 @@ def _decode_again(reject: Reject) -> list[UsageBatch] | None:
     if reject.content_format == "UsageBatch":
         batch = stages.decode_usage(reject.content, reject.place)
     else:
-        batch = stages.usage_in(stages.decode_charges(reject.content, reject.place))
+        batch = stages.decode_charges(reject.content, reject.place)
     return None if any(inner.content == reject.content for inner in batch.rejects) else [batch]
 
 

@@ -1,15 +1,16 @@
 """Tells a sender what became of each record of its batch."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.joining.join import same_facts
 from gridtally.ledger.joining.reported_values import PAYER_FIELDS, ReportedValues, add_report, winning_values
-from gridtally.ledger.posting import Revision
+from gridtally.ledger.packed_runs import PackedRun, unpack_run
+from gridtally.ledger.posting import Posted
 from gridtally.ledger.runs import reports_of
-from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
+from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
-from gridtally_probe.wire.usage_pb2 import UsageRecord
+from gridtally_probe.wire.usage_pb2 import UsageBatch, UsageRecord
 
 RECEIPTS = message_kind("receipt", Receipt)
 EXAMPLES_SHOWN = 5
@@ -22,37 +23,39 @@ def receipt_id(import_id: int, number: int) -> str:
 class Receipts:
     """Writes the receipts of batches that the ledger has booked together. Give it the batches in order."""
 
-    def __init__(self, revisions: Mapping[str, Revision]) -> None:
-        self._revisions = revisions
+    def __init__(self, posted: Posted) -> None:
+        self._repeats, self._revisions = posted
+        revisions = posted.revisions
         self._known: dict[str, list[Run]] = {}
-        """By the job's key: what was held of it, and its reports so far."""
+        """Each job's key has what was stored of it before, or else its first report."""
         self._statements: dict[str, ReportedValues] = {}
-        self._held: dict[str, Run] = {}
-        for key, (before, after) in revisions.items():
+        self._stored: dict[str, Run] = {}
+        for key, (before, after, _) in revisions.items():
             home = after.joined_to or key
             if before and not before.joined_to and before.price.void == revisions[home].after.price.void:
                 self._known.setdefault(home, []).append(before)
-                self._held[home] = before if key == home else self._held.get(home, before)
+                self._stored[home] = before if key == home else self._stored.get(home, before)
 
-    def of(self, batch: ChargeBatch, reports: Sequence[tuple[str, Run]]) -> Receipt:
-        """`reports` are the batch's runs, each after its key."""
+    def of(self, batch: UsageBatch, reports: Sequence[PackedRun]) -> Receipt:
         reasons = [f"{reject.place}: {reject.reason}" for reject in batch.rejects]
         corrections: dict[str, str] = {}
         accepted = repeated = flagged = 0
-        for key, report in reports:
-            home = self._revisions[key].after.joined_to or key
-            run = self._revisions[home].after
-            if run.price.set_aside:
-                reasons.append(f"job {report.record.job_id}: {run.price.set_aside}")
-            elif not self._is_news(home, report):
+        for report in reports:
+            revision = self._revisions.get(report.key)
+            home = revision and (revision.after.joined_to or report.key)
+            run = self._revisions[home].packed if home else report
+            standing = run.shape.standing
+            if standing == "set aside":
+                reasons.append(f"job {report.row.job_id}: {unpack_run(run).price.set_aside}")
+            elif not self._is_news(home, unpack_run(report)) if home else report.key in self._repeats:
                 repeated += 1
             else:
                 accepted += 1
-                flagged += bool(run.price.flags)
-                if home in self._held and (
-                    changes := ", ".join(_changes(self._held[home].record, run.record))
-                ):
-                    corrections[home] = f"job {run.record.job_id}: {changes}"
+                flagged += standing == "flagged"
+                if home and home in self._stored:
+                    changes = _changes(self._stored[home].record, self._revisions[home].after.record)
+                    if text := ", ".join(changes):
+                        corrections[home] = f"job {run.row.job_id}: {text}"
         return Receipt(
             number=batch.number,
             accepted=accepted,
@@ -69,7 +72,7 @@ class Receipts:
         if known is None:
             self._known[home] = [report]
             return True
-        if home in self._held and same_facts(self._held[home].record, self._revisions[home].after.record):
+        if home in self._stored and same_facts(self._stored[home].record, self._revisions[home].after.record):
             return False
         if home not in self._statements:
             self._statements[home] = winning_values(earlier for run in known for earlier in reports_of(run))
@@ -77,7 +80,7 @@ class Receipts:
 
 
 def _changes(before: UsageRecord, after: UsageRecord) -> Iterator[str]:
-    """Values that a finished job had, and that are now others. Filling in an unknown one is no correction."""
+    """Yields the values of a finished job that have changed. Filling in an unknown one is no correction."""
     old, new = _charged_values(before), _charged_values(after)
     for name, value in old.items() if before.finished else ():
         if value and value != new[name]:

@@ -7,10 +7,11 @@ from itertools import islice
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.erasure.records import apply_erasures_to_reject
-from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME, MAX_ID, ORIGINAL_ID, source_fault
+from gridtally.ledger.intake.probe_site import ORIGINAL_ID
+from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME, MAX_ID, source_fault
 from gridtally.ledger.journal.entries import Dismissed, Retried
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.posting import follow
+from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc, all_runs
 from gridtally_probe.batching import reject_record

@@ -40,7 +40,7 @@ def parts_of(batch: UsageBatch) -> list[Any]:
     """Returns the parts of a batch that name a site."""
     singles = ("heartbeat", "snapshot", "associations")
     present = [getattr(batch, name) for name in singles if batch.HasField(name)]
-    return [*batch.records, *batch.rejects, *present]
+    return [*batch.records, *batch.table.shapes, *batch.rejects, *present]
 
 
 def _in_another_case(name: str, known: Iterable[str]) -> str | None:

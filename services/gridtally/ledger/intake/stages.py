@@ -1,11 +1,13 @@
-"""The two stages that usage goes through. Embedded mode calls them in turn; Faust agents run one each."""
+"""The two stages that usage goes through: `check`, and then `book`.
+
+Embedded mode calls them in turn. In streaming mode a Faust agent runs each, with Kafka between them.
+"""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from gridtally.ledger import posting
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.erasure.messages import apply_erasures_to_message
@@ -15,154 +17,167 @@ from gridtally.ledger.intake.format_1 import upgraded_record
 from gridtally.ledger.intake.receipts import RECEIPTS, Receipts, receipt_id
 from gridtally.ledger.intake.rejects import store_rejects
 from gridtally.ledger.intake.site_names import parts_of, use_canonical_sites
-from gridtally.ledger.intake.validation import record_fault, source_fault
-from gridtally.values.days import FIRST_DAY, LAST_DAY
+from gridtally.ledger.intake.validation import packed_record_fault, record_fault, source_fault
+from gridtally.ledger.packed_runs import PackedRun, history_of_report, unpack_run
+from gridtally.ledger.posting import Posted, post
+from gridtally.ledger.pricing.pricer import Pricer
+from gridtally.ledger.pricing.shape_pricer import shape_pricer
+from gridtally.ledger.revising import preview_revisions
 from gridtally_probe.batching import reject_record, truncate_reject
-from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS, run_key
+from gridtally_probe.packing import PackedRecord, pack, read_table, unpack, write_table
+from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS
 from gridtally_probe.wire.admin_pb2 import Import
 from gridtally_probe.wire.charges_pb2 import ChargeBatch, Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
-from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
+from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 IMPORTS = message_kind("import", Import)
 CLOCK_SLACK_SECONDS = 2 * 86_400
-"""A wrong clock or time zone explains this much of the future."""
+"""A wrong clock or time zone can date a job this far into the future."""
+_FUTURE_FLAG = "it was dated in the future when it was reported"
 _NEXT_IMPORT = 2**63
-"""The id and number of an import that is only tried out."""
+"""A dry run gives its import this id and number."""
+_SINGLE_PARTS = ("heartbeat", "snapshot", "associations")
 
-Batch = TypeVar("Batch", UsageBatch, ChargeBatch)
+
+class CheckedBatch(NamedTuple):
+    records: list[PackedRecord]
+    """These are valid, and name no erased login."""
+    rest: UsageBatch
+    """This has all else: the rejects, the heartbeat, the import's id and so on."""
+
+    def as_message(self) -> UsageBatch:
+        batch = UsageBatch()
+        batch.CopyFrom(self.rest)
+        write_table(batch.table, self.records)
+        return batch
 
 
 def decode_usage(raw: bytes, place: str, site: str = "") -> UsageBatch:
     """A message that cannot be read is set aside under the site that sent it."""
-    return _decoded(UsageBatch, raw, place, site)
-
-
-def decode_charges(raw: bytes, place: str) -> ChargeBatch:
-    batch = _decoded(ChargeBatch, raw, place)
-    for run in batch.runs:
-        price = run.price
-        days = [price.first_day, price.last_day, *(part.day for part in price.slices)]
-        if (
-            record_fault(run.record)
-            or any((run.left, run.reports, run.other_keys, run.joined_to))
-            or not (0 < len(price.project) <= 100 and FIRST_DAY <= min(days) <= max(days) <= LAST_DAY)
-        ):
-            return _rejected(ChargeBatch, raw, place, "it holds a run that no rater wrote")
-    return batch
-
-
-def usage_in(charges: ChargeBatch) -> UsageBatch:
-    """What the rater was given, so that the charges of an earlier release can be rated again."""
-    batch = UsageBatch(
-        format_version=charges.format_version,
-        records=[run.record for run in charges.runs],
-        rejects=charges.rejects,
-        import_id=charges.import_id,
-        number=charges.number,
-    )
-    for name in ("heartbeat", "snapshot", "associations"):
-        if charges.HasField(name):
-            getattr(batch, name).CopyFrom(getattr(charges, name))
-    return batch
-
-
-def _decoded(kind: type[Batch], raw: bytes, place: str, site: str = "") -> Batch:
     try:
-        batch = kind.FromString(raw)
+        batch = UsageBatch.FromString(raw)
     except DecodeError:
-        return _rejected(kind, raw, place, f"not a protobuf {kind.__name__}", site)
+        return _set_aside(raw, "UsageBatch", place, "not a protobuf UsageBatch", site)
     if batch.format_version not in READABLE_FORMATS:
         reason = f"format {batch.format_version}; this Gridtally reads up to {FORMAT_VERSION}"
-        return _rejected(kind, raw, place, reason, site)
+        return _set_aside(raw, "UsageBatch", place, reason, site)
     return batch
 
 
-def _rejected(kind: type[Batch], raw: bytes, place: str, reason: str, site: str = "") -> Batch:
-    reject = truncate_reject(
-        Reject(site=site, place=place, reason=reason, content=raw, content_format=kind.__name__)
-    )
-    return kind(format_version=FORMAT_VERSION, rejects=[reject])
+def decode_charges(raw: bytes, place: str) -> UsageBatch:
+    """Reads a message of the `charges` topic. In format 1 it held priced runs, whose prices are dropped."""
+    try:
+        charges = ChargeBatch.FromString(raw)
+    except DecodeError:
+        return _set_aside(raw, "ChargeBatch", place, "not a protobuf ChargeBatch")
+    if charges.format_version != 1:
+        return decode_usage(raw, place)
+    records = [run.record for run in charges.runs]
+    charges.ClearField("runs")
+    batch = UsageBatch.FromString(charges.SerializeToString())  # Their other fields have the same numbers.
+    batch.records.extend(records)
+    return batch
 
 
-def rate(books: Books, batch: UsageBatch) -> ChargeBatch:
+def _set_aside(raw: bytes, content_format: str, place: str, reason: str, site: str = "") -> UsageBatch:
+    reject = Reject(site=site, place=place, reason=reason, content=raw, content_format=content_format)
+    return UsageBatch(format_version=FORMAT_VERSION, rejects=[truncate_reject(reject)])
+
+
+def check(books: Books, batch: UsageBatch, place: str = "a batch", site: str = "") -> CheckedBatch:
+    """Sets aside the records that cannot be right. Checking its result again changes nothing."""
     pricer = books.pricer()
     use_canonical_sites(books, pricer.policy, parts_of(batch))
-    imports = [batch.import_id] if batch.import_id else []
-    charges = ChargeBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
-    charges.rejects.extend(map(truncate_reject, batch.rejects))
-    blank, add = Run(journal_number=pricer.policy.number, imports=imports), charges.runs.add
-    for details in IMPORTS.get_many(books.store, [f"{import_id:x}" for import_id in imports]).values():
-        blank.import_number = details.number
-    future, is_format_1 = books.now() + CLOCK_SLACK_SECONDS, batch.format_version == 1
-    for record in batch.records[:]:
-        if reason := record_fault(record):
-            charges.rejects.append(truncate_reject(reject_record(record, reason, batch.format_version)))
+    rest = UsageBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
+    try:
+        records = read_table(batch.table)
+    except ValueError as error:
+        rest.MergeFrom(_set_aside(batch.SerializeToString(), "UsageBatch", place, str(error), site))
+        return CheckedBatch([], rest)
+    rest.rejects.extend(map(truncate_reject, batch.rejects))
+    for name in filter(batch.HasField, _SINGLE_PARTS):
+        getattr(rest, name).CopyFrom(getattr(batch, name))
+    if rest.HasField("associations"):
+        rest.associations.CopyFrom(without_erased(pricer.policy, batch.associations))
+    for record in batch.records:
+        is_old = batch.format_version == 1 and not record_fault(record)
+        records.append(pack(upgraded_record(record, pricer.tariff(record.site).zone) if is_old else record))
+
+    future, of_erased = books.now() + CLOCK_SLACK_SECONDS, _shapes_of_erased(pricer, records)
+    valid = []
+    for packed in records:
+        if reason := packed_record_fault(packed):
+            reject = reject_record(unpack(packed.shape, packed.row), reason, batch.format_version)
+            rest.rejects.append(truncate_reject(reject))
+        elif packed.row.end_time > future or packed.shape in of_erased:
+            record = pricer.apply_erasures(unpack(packed.shape, packed.row))
+            if packed.row.end_time > future and _FUTURE_FLAG not in record.flags:
+                record.flags.append(_FUTURE_FLAG)
+            valid.append(pack(record))
         else:
-            if is_format_1:
-                record = upgraded_record(record, pricer.tariff(record.site).zone)
-            record, run = pricer.admitted(record), add()
-            run.CopyFrom(blank)
-            run.record.CopyFrom(record)
-            if record.attempts[-1].end_time > future:
-                run.record.flags.append("it was dated in the future when it was reported")
-            pricer.fill_in(run.price, run)
-    if batch.HasField("heartbeat"):
-        charges.heartbeat.CopyFrom(batch.heartbeat)
-    if batch.HasField("snapshot"):
-        charges.snapshot.CopyFrom(batch.snapshot)
-    if batch.HasField("associations"):
-        charges.associations.CopyFrom(without_erased(pricer.policy, batch.associations))
-    return charges
+            valid.append(packed)
+    return CheckedBatch(valid, rest)
 
 
-def book(books: Books, batches: Sequence[ChargeBatch]) -> list[Receipt]:
-    """Returns each batch's receipt once every effect is durable. Repeating it changes nothing."""
-    keyed = [_keyed(batch) for batch in batches]
+def _shapes_of_erased(pricer: Pricer, records: Sequence[PackedRecord]) -> set[bytes]:
+    erased = pricer.policy.erased
+    shapes = {record.shape for record in records} if erased else ()
+    return {shape for shape in shapes if erased.erasures_of(UsageRecord.FromString(shape).user)}
+
+
+def book(books: Books, batches: Sequence[UsageBatch]) -> list[Receipt]:
+    """Checks, prices and stores batches. It returns each one's receipt once every effect is durable.
+
+    Repeating it changes nothing.
+    """
+    pricer = books.pricer()  # It comes first, so that `post` notices an erasure that `check` did not.
+    checked = [check(books, batch) for batch in batches]
+    imports = IMPORTS.get_many(books.store, {f"{batch.import_id:x}" for batch in batches if batch.import_id})
+    numbers = {details.id: details.number for details in imports.values()}
+    reports = [
+        _priced(pricer, records, rest.import_id, numbers.get(rest.import_id, 0)) for records, rest in checked
+    ]
+    rests = [batch.rest for batch in checked]
     with books.store.transaction():
-        revisions = posting.update(books, _by_key(keyed))
-        store_rejects(books, [(reject, batch.import_id) for batch in batches for reject in batch.rejects])
-        for batch in batches:
-            if not source_fault(batch.heartbeat.site, batch.heartbeat.cluster):
-                heartbeats.store_heartbeat(books, batch.heartbeat)
-            if not source_fault(batch.snapshot.site, batch.snapshot.cluster):
-                heartbeats.store_snapshot(books, batch.snapshot)
-            if not source_fault(batch.associations.site, batch.associations.cluster):
-                store_associations(books, batch.associations)
-        writer = Receipts(revisions)
-        receipts = [writer.of(batch, runs) for batch, runs in zip(batches, keyed, strict=True)]
+        writer = Receipts(post(books, pricer, [report for of_batch in reports for report in of_batch]))
+        store_rejects(books, [(reject, rest.import_id) for rest in rests for reject in rest.rejects])
+        for rest in rests:
+            if not source_fault(rest.heartbeat.site, rest.heartbeat.cluster):
+                heartbeats.store_heartbeat(books, rest.heartbeat)
+            if not source_fault(rest.snapshot.site, rest.snapshot.cluster):
+                heartbeats.store_snapshot(books, rest.snapshot)
+            if not source_fault(rest.associations.site, rest.associations.cluster):
+                store_associations(books, rest.associations)
+        receipts = list(map(writer.of, rests, reports))
         awaited = {
-            receipt_id(batch.import_id, batch.number): apply_erasures_to_message(
-                books.policy().erased, receipt
-            )
-            for batch, receipt in zip(batches, receipts, strict=True)
-            if batch.import_id
+            receipt_id(rest.import_id, rest.number): apply_erasures_to_message(books.policy().erased, receipt)
+            for rest, receipt in zip(rests, receipts, strict=True)
+            if rest.import_id
         }
         RECEIPTS.create(books.store, awaited)  # The receipt of a replay would call every record a repeat.
     return receipts
 
 
 def take_in(books: Books, batch: UsageBatch) -> Receipt:
-    """The embedded transport."""
-    return book(books, [rate(books, batch)])[0]
+    return book(books, [batch])[0]
 
 
 def dry_run(books: Books, batch: UsageBatch) -> Receipt:
-    """The receipt that the batch would get."""
-    charges = rate(books, batch)
-    for run in charges.runs:
-        run.imports[:], run.import_number = [_NEXT_IMPORT], _NEXT_IMPORT
-    runs = _keyed(charges)
-    return Receipts(posting.dry_run(books, _by_key([runs]))).of(charges, runs)
+    """Returns the receipt that the batch would get."""
+    records, rest = check(books, batch)
+    reports = _priced(books.pricer(), records, _NEXT_IMPORT, _NEXT_IMPORT)
+    by_key: dict[str, list[Run]] = {}
+    for report in reports:
+        by_key.setdefault(report.key, []).append(unpack_run(report))
+    return Receipts(Posted(set(), preview_revisions(books, by_key))).of(rest, reports)
 
 
-def _keyed(batch: ChargeBatch) -> list[tuple[str, Run]]:
-    return [(run_key(run.record), run) for run in batch.runs[:]]
-
-
-def _by_key(keyed: list[list[tuple[str, Run]]]) -> dict[str, list[Run]]:
-    reports: dict[str, list[Run]] = {}
-    for runs in keyed:
-        for key, run in runs:
-            reports.setdefault(key, []).append(run)
-    return reports
+def _priced(
+    pricer: Pricer, records: Sequence[PackedRecord], import_id: int, import_number: int
+) -> list[PackedRun]:
+    price, history = (
+        shape_pricer(pricer).price,
+        history_of_report(pricer.policy.number, import_id, import_number),
+    )
+    return [price(record.shape, record.row, history) for record in records]

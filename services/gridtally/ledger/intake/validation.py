@@ -1,18 +1,14 @@
-"""What a record must satisfy, whoever sent it. The limits lie far above real jobs."""
+"""Checks that a record is possible, whoever sent it. The limits lie far above real jobs."""
 
 import re
 from functools import lru_cache
-from typing import Any
-
-from google.protobuf.message import Message
 
 from gridtally.ledger.site.site_file import SITE_NAME
+from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, PackedRecord, Row, unpack
 from gridtally_probe.wire.usage_pb2 import (
     SCHEDULER_HTCONDOR,
     SCHEDULER_OTHER,
     SCHEDULER_SLURM,
-    Reject,
-    UsageBatch,
     UsageRecord,
 )
 
@@ -24,6 +20,7 @@ MAX_MIB = 2**40
 MAX_ATTEMPTS = 10_000
 MAX_NAME = 100
 MAX_ID = 40
+_BAD_DURATION = "its duration is negative or longer than four years"
 
 
 @lru_cache(maxsize=1024)
@@ -36,14 +33,11 @@ def source_fault(site: str, cluster: str) -> str | None:
 
 
 def record_fault(record: UsageRecord, *, is_joined: bool = False) -> str | None:
-    """A record that is joined from pieces has an attempt on each side of a gap, whatever its scheduler."""
-    if found := source_fault(record.site, record.cluster):
-        return found
-    local_id = record.local_id
-    if not 0 < len(local_id) <= MAX_ID or "/" in local_id or not 0 < len(record.job_id) <= MAX_NAME:
-        return f"the job id is empty, has a slash or is longer than {MAX_ID} characters"
-    if not EARLIEST_TIME <= record.submit_time <= LATEST_TIME:
-        return f"the submit time {record.submit_time} is not between 1980 and 2100"
+    """Says what is wrong with a record. A joined one may have several attempts, whatever its scheduler."""
+    if problem := source_fault(record.site, record.cluster):
+        return problem
+    if problem := _identity_fault(record.local_id, record.job_id, record.submit_time):
+        return problem
     if max(len(record.user), len(record.account), len(record.partition)) > MAX_NAME:
         return f"the user, account or partition is longer than {MAX_NAME} characters"
     attempts, scheduler = record.attempts[:], record.scheduler
@@ -53,17 +47,13 @@ def record_fault(record: UsageRecord, *, is_joined: bool = False) -> str | None:
         return f"it has {len(attempts)} attempts"
     previous = 0
     for attempt in attempts:
-        start, end, size = attempt.start_time, attempt.end_time, attempt.allocated
-        if not EARLIEST_TIME <= start <= end <= LATEST_TIME:
-            return f"start {start} and end {end} are not in order between 1980 and 2100"
+        start, size = attempt.start_time, attempt.allocated
+        if problem := _time_fault(start, attempt.end_time, attempt.wall_seconds):
+            return problem
         if start <= previous:
             return "its attempts are not in order of start"
-        if not (
-            end - start <= MAX_SECONDS
-            and 0 <= attempt.wall_seconds <= MAX_SECONDS
-            and 0 <= attempt.earlier_wall_seconds <= MAX_SECONDS
-        ):
-            return "its duration is negative or longer than four years"
+        if not 0 <= attempt.earlier_wall_seconds <= MAX_SECONDS:
+            return _BAD_DURATION
         if not (
             0 <= size.cpus <= MAX_AMOUNT
             and 0 <= size.gpus <= MAX_AMOUNT
@@ -78,52 +68,33 @@ def record_fault(record: UsageRecord, *, is_joined: bool = False) -> str | None:
     return None
 
 
-ORIGINAL_ID = "original_id"
-"""In a reject's context: its id before a login was taken out of it. Only the rater may say so."""
+def packed_record_fault(record: PackedRecord) -> str | None:
+    """Returns what `record_fault` would, but checks each shape only once."""
+    row = record.row
+    if not _VALID_SHAPES[record.shape]:
+        return record_fault(unpack(record.shape, row))
+    return _identity_fault(row.local_id, row.job_id, row.submit_time) or _time_fault(
+        row.start_time, row.end_time, row.wall_seconds
+    )
 
 
-def overreach(batch: UsageBatch, site: str) -> str | None:
-    """What the batch holds that a probe of this site may not send."""
-    if batch.import_id:
-        return "an import's id"
-    if any(ORIGINAL_ID in reject.context for reject in batch.rejects):
-        return "the id of a record that is set aside"
-    sites = {record.site for record in batch.records} | {reject.site for reject in batch.rejects}
-    sites |= {part.site for part in _single_parts(batch).values()}
-    others = sites - {site}
-    return f"data of site {min(others)[:70]!r}" if others else None
+def _identity_fault(local_id: str, job_id: str, submit_time: int) -> str | None:
+    if not 0 < len(local_id) <= MAX_ID or "/" in local_id or not 0 < len(job_id) <= MAX_NAME:
+        return f"the job id is empty, has a slash or is longer than {MAX_ID} characters"
+    if not EARLIEST_TIME <= submit_time <= LATEST_TIME:
+        return f"the submit time {submit_time} is not between 1980 and 2100"
+    return None
 
 
-def confined(batch: UsageBatch, site: str, place: str) -> UsageBatch:
-    """The site's own part of the batch. The rest is set aside under the sender's name."""
-    if not overreach(batch, site):
-        return batch
-    version = batch.format_version
-    own = UsageBatch(format_version=version)
-
-    def refuse(what: str, content: bytes, content_format: str) -> None:
-        reason = f"a probe of site {site} may not send {what}"
-        reject = Reject(site=site, place=place, reason=reason, format_version=version)
-        reject.content, reject.content_format = content, content_format
-        own.rejects.append(reject)
-
-    for record in batch.records:
-        if record.site == site:
-            own.records.append(record)
-        else:
-            content = record.SerializeToString(deterministic=True)
-            refuse(f"data of site {record.site[:70]!r}", content, "UsageRecord")
-    parts = [UsageBatch(rejects=[reject]) for reject in batch.rejects]
-    parts += [UsageBatch(**{name: part}) for name, part in _single_parts(batch).items()]
-    for part in (*parts, UsageBatch(import_id=batch.import_id)):
-        part.format_version = version
-        if what := overreach(part, site):
-            refuse(what, part.SerializeToString(deterministic=True), "UsageBatch")
-        else:
-            own.MergeFrom(part)
-    return own
+def _time_fault(start: int, end: int, wall_seconds: int) -> str | None:
+    if not EARLIEST_TIME <= start <= end <= LATEST_TIME:
+        return f"start {start} and end {end} are not in order between 1980 and 2100"
+    return None if end - start <= MAX_SECONDS and 0 <= wall_seconds <= MAX_SECONDS else _BAD_DURATION
 
 
-def _single_parts(batch: UsageBatch) -> dict[str, Any]:
-    """The heartbeat, the snapshot and the like. Not a list, in which a new one could be forgotten."""
-    return {field.name: part for field, part in batch.ListFields() if isinstance(part, Message)}
+def _is_valid_with_any_row(shape: bytes) -> bool:
+    """A shape with earlier attempts fails with this row, so each of its records is checked in full."""
+    return not record_fault(unpack(shape, Row("1", "1", EARLIEST_TIME, 0, EARLIEST_TIME, EARLIEST_TIME, 0)))
+
+
+_VALID_SHAPES = Memo(_is_valid_with_any_row, len, SHAPE_MEMO_BYTES)

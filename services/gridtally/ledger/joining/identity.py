@@ -1,11 +1,8 @@
 """Decides whether two records with different keys are the same run, or only look alike."""
 
-from collections.abc import Iterable
-
 from gridtally.ledger.joining.reported_values import is_from_feed
 from gridtally.ledger.joining.sacct_windows import CLOCK_CHANGES, MINUTE, QUARTER_HOUR, is_round, is_seam
 from gridtally.ledger.pricing.intervals import SLACK_SECONDS
-from gridtally.ledger.totals.index_rows import raw_id_of
 from gridtally_probe.wire import usage_pb2 as usage
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
@@ -30,16 +27,23 @@ def names_of(record: UsageRecord) -> tuple[str, ...]:
     return (record.job_id, raw_id) if raw_id else (job_stem(record),)
 
 
-def searched_ids(records: Iterable[UsageRecord]) -> set[str]:
-    """Returns the job ids and raw ids under which the store may have other reports of these jobs."""
-    ids = set()
-    for record in records:
-        if record.scheduler == usage.SCHEDULER_SLURM:
-            ids.add(record.job_id)
-            ids.add(record.local_id)
-        else:
-            ids.update((job_stem(record), f"{job_stem(record)}.0"))
-    return ids
+def raw_id_of(record: UsageRecord) -> str | None:
+    """Returns the JobIDRaw of an array task or a heterogeneous part. Some reports know only this id."""
+    differs = record.scheduler == usage.SCHEDULER_SLURM and record.local_id != record.job_id
+    return record.local_id if differs else None
+
+
+def searched_ids(job_id: str, local_id: str, *, is_slurm: bool) -> tuple[str, str]:
+    """Returns the job ids and raw ids under which a store may have other reports of a job."""
+    if is_slurm:
+        return job_id, local_id
+    stem = job_id.removesuffix(".0")
+    return stem, f"{stem}.0"
+
+
+def has_uncertain_key(record: UsageRecord) -> bool:
+    """Two runs with different keys can be the same job only if this is true of at least one of them."""
+    return has_incomplete_identity(record) or usage.GUESS_TIME_ZONE in record.guesses
 
 
 def has_incomplete_identity(record: UsageRecord) -> bool:

@@ -31,8 +31,6 @@ def match_reports(
     for key, new in reports.items():
         if key in runs:
             runs[key] = revised(pricer, runs[key], new)
-        elif len(new) == 1 and new[0].journal_number == pricer.policy.number:
-            runs[key] = new[0]
         elif new:
             runs[key] = revised(pricer, new[0], new[1:])
     pointers: dict[str, Run] = {}

@@ -44,7 +44,8 @@ Subject = RecordField | AttemptField | Times | Payer
 
 PAYER_FIELDS = ("user", "account", "partition", "qos")
 _IDENTITY_FIELDS = ("site", "scheduler", "cluster", "local_id", "submit_time")
-_OUTCOME_FIELDS = ("state", "exit_status", "used_cpu_millis")
+_MEASUREMENTS = ("used_cpu_millis", "used_gpu_millis", "peak_memory_mib", "energy_joules")
+_OUTCOME_FIELDS = ("state", "exit_status", *_MEASUREMENTS)
 _ABOUT_THE_REPORT = ("finished", "origin", "observed_time", "flags", "guesses", "cut_to_window")
 _WEIGHED_APART = frozenset({*_IDENTITY_FIELDS, *_OUTCOME_FIELDS, *_ABOUT_THE_REPORT, "attempts"})
 _TIME_FIELDS = frozenset(
@@ -140,8 +141,9 @@ def _values_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
         yield RecordField(path), (field_weight := weight(first_hand, is_stated, finished)), value
         if path[0] in PAYER_FIELDS:
             yield Payer(path[0], value), field_weight, value
-    used = record.used_cpu_millis if record.HasField("used_cpu_millis") else None
-    for name, value in zip(_OUTCOME_FIELDS, (record.state, record.exit_status, used), strict=True):
+    stated = {field.name: value for field, value in record.ListFields()}
+    for name in _OUTCOME_FIELDS:
+        value = stated.get(name, None if name in _MEASUREMENTS else "")
         # A feed calls a job completed when it says nothing of how the job ended.
         is_known = value not in (None, "", "UNKNOWN") and (first_hand or value != "COMPLETED")
         # What a running job showed says nothing of how it ended, so even an unknown value outweighs it.

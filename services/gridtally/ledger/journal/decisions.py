@@ -10,9 +10,9 @@ from gridtally.ledger.journal.effects import Effects
 from gridtally.ledger.journal.entries import Change, Entry, OnRuns, RegistryLoaded, SiteApplied
 from gridtally.ledger.journal.idempotency import already_booked, entry_with_key, key_in_use
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.posting import follow
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.pricing.repricing import reprice
+from gridtally.ledger.revising import follow
 from gridtally.ledger.store import Doc
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key

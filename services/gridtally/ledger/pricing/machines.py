@@ -1,6 +1,6 @@
 """Looks up the physical hosts that an attempt ran on, with their owner and their speed."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from datetime import date, datetime, tzinfo
 from decimal import Decimal
 from fractions import Fraction
@@ -34,6 +34,17 @@ class Machines:
         self._virtual: dict[str, list[VirtualMachine]] = {}
         for machine in registry.virtual_machines:
             self._virtual.setdefault(machine.name.lower(), []).append(machine)
+
+    @property
+    def are_registered(self) -> bool:
+        return bool(self._hosts or self._virtual)
+
+    def registered_entries(self, hosts: str, start_time: int) -> Hashable:
+        """Returns a value that is equal for two attempts if the registry says the same of their hosts."""
+        attempt = Attempt(hosts=hosts, start_time=start_time)
+        physical = self.physical_host(attempt)
+        names = [physical] if physical else dict.fromkeys(self._names(attempt))
+        return bool(physical), tuple([id(self._find(name)) for name in names])
 
     def physical_host(self, attempt: Attempt) -> str | None:
         """Returns the host of the virtual machine that the attempt started on, if it ran on one."""

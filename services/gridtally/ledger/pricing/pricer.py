@@ -1,17 +1,17 @@
-"""A job's price: its project, and its charge cut into days."""
+"""Prices a run under a policy: finds its project and its rule, and applies the decisions on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 
 from gridtally.ledger.erasure.records import without_login
 from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.packed_runs import add_slices
 from gridtally.ledger.pricing.billed_resources import UnpricedError
+from gridtally.ledger.pricing.day_charges import day_charges, seconds_to_hold, with_refund
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.tariff import Tariff, Terms
 from gridtally.ledger.site.site_file import Cutover
-from gridtally.values.amounts import MAX_MILLIS, scaled
-from gridtally.values.days import apportion, cut_into_days, day_date, day_of
+from gridtally.values.days import cut_into_days, day_date, day_of
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Price, Run
 from gridtally_probe.wire.usage_pb2 import (
@@ -26,8 +26,6 @@ from gridtally_probe.wire.usage_pb2 import (
 )
 
 NO_PROJECT = "(none)"
-MAX_SLICES = 9000
-"""OpenSearch holds 10,000 nested documents in one."""
 _FLAG_OF_GUESS = {
     GUESS_RAW_ID: "no-raw-id",
     GUESS_SUBMIT_TIME: "no-submit-time",
@@ -56,8 +54,8 @@ class Pricer:
             self._tariffs[site] = Tariff(self.policy, site)
         return self._tariffs[site]
 
-    def admitted(self, record: UsageRecord) -> UsageRecord:
-        """The record as the books may keep it: the very same one, unless its user has been erased."""
+    def apply_erasures(self, record: UsageRecord) -> UsageRecord:
+        """Returns the very same record, or a copy under a pseudonym if its user has been erased."""
         if self.policy.erasures and (
             pseudonym := self.policy.erased.pseudonym(record.user, record.submit_time)
         ):
@@ -65,29 +63,32 @@ class Pricer:
         return record
 
     def _member(self, record: UsageRecord) -> str:
-        """The job's user as the registry knows them: a login may still run jobs after it was erased."""
+        """Returns the job's user as the registry knows them. A login may still run jobs after its erasure."""
         stand_in = self.policy.erasures and self.policy.erased.stand_in(record.user, record.submit_time)
         return stand_in or record.user
 
     def price(self, run: Run) -> Price:
-        """For a sound run. One that the policy cannot price gets the reason instead of slices."""
+        """The run must be valid. If the policy cannot price it, the price has a reason and no slices."""
         price = Price()
         self.fill_in(price, run)
         return price
 
-    def fill_in(self, price: Price, run: Run) -> None:
-        """As `price`, into a message that stands where it is needed, which saves a copy."""
+    def fill_in(self, price: Price, run: Run) -> list[PricedInterval]:
+        """Writes the run's price into an empty message. Returns the intervals that it charged, if any.
+
+        `ShapePricer` repeats this for like jobs. Tell it of anything new that is read from a job's row.
+        """
         record = run.record
         policy, tariff = self.policy, self.tariff(record.site)
         attempts = billable_intervals(record)
         account = true_account(record) if record.scheduler == SCHEDULER_HTCONDOR else record.account
         keys = keys_of(run) if policy.refunds or policy.moves or policy.voids else ()
         try:
-            stretches = _stretches(tariff, record, attempts, account)
-            last = stretches[-1]
-            first_day, last_day, kind = stretches[0].days[0][0], last.days[-1][0], last.kind
+            intervals = _priced_intervals(tariff, record, attempts, account)
+            last = intervals[-1]
+            first_day, last_day, kind = intervals[0].days[0][0], last.days[-1][0], last.kind
         except UnpricedError as error:
-            stretches, price.set_aside = [], str(error)
+            intervals, price.set_aside = [], str(error)
             first_day = day_of(attempts[0].start_time, tariff.zone)
             last_day = day_of(max(attempts[-1].end_time - 1, attempts[-1].start_time), tariff.zone)
             kind = tariff.kind(record, tariff.machines.physical_host(attempts[-1]))
@@ -100,16 +101,20 @@ class Pricer:
             or (tariff.cutovers and self.cutover(run, last_day))
         ):
             price.void, price.set_aside = True, ""
-            return
-        if not stretches:
-            return
+            return []
+        if not intervals:
+            return []
+        wall = record.attempts[-1].wall_seconds
         try:
-            _add_slices(price, stretches)
+            charges = day_charges(
+                [(part.terms, part.owner, part.days, part.attempt.wall_seconds) for part in intervals],
+                seconds_to_hold(record.time_limit_seconds, wall) if is_running(record) else 0,
+            )
         except UnpricedError as error:
             price.set_aside = str(error)
-            return
-        if refund := keys and policy.refund_of(keys):
-            _refund(price, refund[0])
+            return []
+        refund = keys and policy.refund_of(keys)
+        add_slices(price, with_refund(charges, refund[0]) if refund else charges)
         if flags := record.flags:
             price.flags.extend(flags)
         for guess in record.guesses:
@@ -120,6 +125,7 @@ class Pricer:
             price.flags.append(flag)
         if not moved and policy.membership.is_outsider(project, self._member(record), record.submit_time):
             price.flags.append(f"{record.user} is not a member of {project}")
+        return intervals
 
     def project(self, record: UsageRecord, account: str, day: int) -> str:
         membership = self.policy.membership
@@ -130,21 +136,21 @@ class Pricer:
             return NO_PROJECT
         return membership.renamed(name, day_date(day)) if name in membership.aliases else name
 
-    def stretches(
+    def priced_intervals(
         self, record: UsageRecord, attempts: Sequence[Attempt], account: str
     ) -> list[PricedInterval]:
-        return _stretches(self.tariff(record.site), record, attempts, account)
+        return _priced_intervals(self.tariff(record.site), record, attempts, account)
 
     def cutover(self, run: Run, last_day: int) -> Cutover | None:
-        """The one that leaves the job to another source, unless that source has reported it too."""
+        """Returns the cut-over that leaves the job to another source, unless that one reported it too."""
         tariff = self.tariff(run.record.site)
         feeds = [report.record for report in run.reports if report.record.scheduler == SCHEDULER_OTHER]
         cutovers = [tariff.cutover(record.cluster, last_day) for record in (run.record, *feeds)]
         return cutovers[0] if all(cutovers) else None
 
     def is_retracted(self, imports: Sequence[int]) -> bool:
-        """Whether nothing but void imports have reported a job."""
-        return bool(imports) and all(each in self.policy.void_imports for each in imports)
+        """Says whether only void imports have reported a job."""
+        return bool(imports) and all(import_id in self.policy.void_imports for import_id in imports)
 
 
 def keys_of(run: Run) -> list[str]:
@@ -152,76 +158,23 @@ def keys_of(run: Run) -> list[str]:
     return [run_key(run.record), *run.other_keys]
 
 
-def _stretches(
+def _priced_intervals(
     tariff: Tariff, record: UsageRecord, attempts: Sequence[Attempt], account: str
 ) -> list[PricedInterval]:
-    found = []
+    intervals = []
     for attempt in attempts:
         days = cut_into_days(attempt.start_time, attempt.end_time, tariff.zone)
         physical = tariff.machines.physical_host(attempt)
         kind = tariff.kind(record, physical)
         terms = tariff.terms(record, attempt, account, kind, days[0][0])
-        found.append(
+        intervals.append(
             PricedInterval(attempt, terms, days, kind, tariff.machines.owner(attempt, physical), physical)
         )
-    return found
+    return intervals
 
 
-def _add_slices(price: Price, stretches: list[PricedInterval]) -> None:
-    """Raises UnpricedError before it adds any."""
-    first = stretches[0]
-    if len(stretches) == len(first.days) == len(first.terms.millis_a_second) == 1:
-        # Nine jobs in ten: there is nothing to cut up or to join.
-        terms, wall = first.terms, first.attempt.wall_seconds
-        [(category, millis)] = terms.millis_a_second
-        if (charge := scaled(wall, millis)) <= MAX_MILLIS:
-            part = price.slices.add()
-            part.day, part.category, part.owner, part.runs = first.days[0][0], category, first.owner, 1
-            part.cpu_seconds, part.gpu_seconds, part.charged_millis = (
-                terms.cpus * wall,
-                terms.gpus * wall,
-                charge,
-            )
-            return
-    # By (day, category, owner, secondary): runs, CPU seconds, GPU seconds, charge.
-    parts: dict[tuple[int, str, str, bool], list[int]] = {}
-    charged = 0
-    for stretch in stretches:
-        terms, owner, wall = stretch.terms, stretch.owner, stretch.attempt.wall_seconds
-        secondary = False
-        for category, millis in terms.millis_a_second:
-            amounts = (terms.cpus * wall, terms.gpus * wall, scaled(wall, millis))
-            charged += amounts[2]
-            for day, (cpu_seconds, gpu_seconds, charge) in _by_day(amounts, stretch.days):
-                sums = parts.setdefault((day, category, owner, secondary), [0, 0, 0, 0])
-                sums[1] += cpu_seconds
-                sums[2] += gpu_seconds
-                sums[3] += charge
-            secondary = True
-    if charged > MAX_MILLIS:
-        raise UnpricedError("its charge passes the limit of 2.5 billion hours")
-    # The run counts once in each of its categories, and once overall: in its last attempt's first.
-    main = terms.millis_a_second[0][0]
-    for _, category, _, _ in list(parts):
-        parts.setdefault((price.last_day, category, owner, category != main), [0, 0, 0, 0])[0] = 1
-    if len(parts) > MAX_SLICES:
-        raise UnpricedError(f"its days times its categories pass the limit of {MAX_SLICES:,}")
-    for key, sums in parts.items():
-        part = price.slices.add()
-        part.day, part.category, part.owner, part.secondary = key
-        part.runs, part.cpu_seconds, part.gpu_seconds, part.charged_millis = sums
-
-
-def _by_day(amounts: tuple[int, ...], days: list[tuple[int, int]]) -> list[tuple[int, tuple[int, ...]]]:
-    if len(days) == 1:
-        return [(days[0][0], amounts)]
-    numbers, seconds = zip(*days, strict=True)
-    return list(zip(numbers, zip(*(apportion(each, seconds) for each in amounts), strict=True), strict=True))
-
-
-def _refund(price: Price, share: Fraction) -> None:
-    for category in {part.category for part in price.slices}:
-        own = [part for part in price.slices if part.category == category]
-        charges = [part.charged_millis for part in own]
-        for part, millis in zip(own, apportion(scaled(sum(charges), share), charges), strict=True):
-            part.refunded_millis = millis
+def is_running(record: UsageRecord) -> bool:
+    """An HTCondor job that is back in the queue has not finished, but it holds no hours."""
+    if record.finished or record.cut_to_window:
+        return False
+    return record.scheduler != SCHEDULER_HTCONDOR or record.attempts[-1].running

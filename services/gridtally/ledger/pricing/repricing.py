@@ -1,4 +1,4 @@
-"""Bringing held runs in line with the journal, entry by entry. Any process can take up where one stopped."""
+"""Brings stored runs in line with the journal, entry by entry. Any process can go on where one stopped."""
 
 import threading
 import time
@@ -15,15 +15,14 @@ from gridtally.ledger.pricing.affected_runs import affected_runs
 from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
 from gridtally.ledger.requests import position_from, position_token
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import position_of
+from gridtally.ledger.store import Position, StoredRun
 from gridtally_probe.errors import UnavailableError
-from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import RerateRequest, RerateResponse
 
-PAGE = 2000
+PAGE = 5000
 SLICE_SECONDS = 3
 PATIENCE_SECONDS = 3
-"""How long a report may work on the repricing. It is well within the deadlines of clients and of peers."""
+"""A report may work on the repricing for this long, which is well within clients' and peers' deadlines."""
 STILL_REPRICING = "held jobs are still being priced again"
 
 _one_report_at_a_time = threading.Lock()
@@ -42,7 +41,7 @@ def outdated_by(books: Books, entry: Entry) -> tuple[list[Scope], tuple[str, ...
 
 
 def first_to_outdate(books: Books, after: int, until: int, *, single_runs: bool = True) -> int | None:
-    """The number of the first entry in this stretch of the journal that may change a run's price."""
+    """Returns the number of the first entry in this part of the journal that may change a run's price."""
     for number in range(after + 1, until + 1):
         scopes, keys = outdated_by(books, books.entry(number))
         if scopes or (keys and single_runs):
@@ -74,34 +73,35 @@ def finish_repricing(books: Books) -> int:
 
 
 def reprice(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
-    """Works for about that long, and at least one page."""
+    """Reprices runs for about so many seconds, and at least one page of them."""
     deadline = time.monotonic() + seconds
     response, effects = RerateResponse(), Effects()
     entry = None
     while True:
-        mark, doc = read_cursor(books.store)
+        cursor, doc = read_cursor(books.store)
         head = books.policy()
-        response.done = mark.done >= head.number
+        response.done = cursor.done >= head.number
         if response.done and entry:
             books.keep_checkpoint(head)
         if response.done or (response.runs_checked and time.monotonic() > deadline):
             response.effects.extend(effects.listed())
             return response
-        if not entry or entry.number != mark.done + 1:
-            entry = books.entry(mark.done + 1)
+        if not entry or entry.number != cursor.done + 1:
+            entry = books.entry(cursor.done + 1)
             work = outdated_by(books, entry)
-        keys, following = _next_page(books, mark, *work)
-        for was, now in posting.update(books, dict.fromkeys(keys, ())).values():
-            response.runs_checked += 1
-            response.runs_set_aside += bool(now.price.set_aside)
-            effects.add_price((was or now).price, now.price)
-        if following.done > mark.done:
+        runs, keys, following = _next_page(books, cursor, *work)
+        changes = posting.reprice_runs(books, runs, keys)
+        response.runs_checked += len(changes)
+        response.runs_set_aside += sum(after.shape.standing == "set aside" for _, after in changes)
+        for before, after in changes:
+            effects.add_price(before, after)
+        if following.done > cursor.done:
             books.alerts.review_projects(books, _projects_of(head, entry), rearm_before=entry.number)
         write_cursor(books.store, following, doc)
 
 
 def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:
-    """Those whose hours the entry may have changed."""
+    """Returns the projects whose hours the entry may have changed."""
     match change := entry.change:
         case entries.OnRuns() | entries.ImportVoided():
             return change.projects
@@ -111,23 +111,25 @@ def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:
             ids = {change.source, change.target.id}
         case _:
             return head.allocations if entry.source else ()
-    grants = (head.grants[each].terms for each in ids)
+    grants = (head.grants[name].terms for name in ids)
     return {head.membership.renamed(grant.project, grant.start) for grant in grants}
 
 
 def _next_page(
-    books: Books, mark: RepricingCursor, scopes: list[Scope], keys: tuple[str, ...]
-) -> tuple[list[str], RepricingCursor]:
-    if mark.keys < len(keys):
-        return list(keys[mark.keys : mark.keys + PAGE]), mark._replace(keys=mark.keys + PAGE)
-    if mark.scope >= len(scopes):
-        return [], RepricingCursor(mark.done + 1)
-    runs = books.store.find_runs(scopes[mark.scope], PAGE, position_from(mark.position))
+    books: Books, cursor: RepricingCursor, scopes: list[Scope], keys: tuple[str, ...]
+) -> tuple[list[StoredRun], list[str], RepricingCursor]:
+    if cursor.keys < len(keys):
+        return [], list(keys[cursor.keys : cursor.keys + PAGE]), cursor._replace(keys=cursor.keys + PAGE)
+    if cursor.scope >= len(scopes):
+        return [], [], RepricingCursor(cursor.done + 1)
+    runs = books.store.search_runs(scopes[cursor.scope], PAGE, position_from(cursor.position))
     if len(runs) < PAGE:
-        following = mark._replace(scope=mark.scope + 1, position="")
+        following = cursor._replace(scope=cursor.scope + 1, position="")
     else:
-        following = mark._replace(position=position_token(position_of(runs[-1])))
-    return [run_key(run.record) for run in runs], following
+        following = cursor._replace(
+            position=position_token(Position(runs[-1].run.row.end_time, runs[-1].run.key))
+        )
+    return runs, [], following
 
 
 def continue_repricing(context: RequestContext, request: RerateRequest) -> RerateResponse:

@@ -1,4 +1,4 @@
-"""One site's rules, applied to an attempt."""
+"""A tariff finds the rule of a site that matches an attempt, and the rates that follow from it."""
 
 import threading
 from collections.abc import Hashable, Sequence
@@ -24,9 +24,9 @@ class Terms(NamedTuple):
     billing: Billing
     speeds: Sequence[HostSpeed]
     millis_a_second: tuple[tuple[str, Fraction], ...]
-    """By category."""
+    """Each category comes with its rate."""
     cpus: int
-    """As allocated, as are the GPUs."""
+    """The CPUs and GPUs are those allocated, before any rule."""
     gpus: int
 
 
@@ -41,6 +41,8 @@ class Tariff:
         self._by_account = any(rule.match.account for rule in self._rules)
         self._by_gpu_type = any(rule.match.gpu_type for rule in self._rules)
         self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in self._rules)
+        self._by_speed = any(rule.speed for rule in self._rules)
+        self.depends_on_hosts = self._by_speed or self.machines.are_registered
         # Most jobs repeat the shape of an earlier one.
         self._rule_cache: FIFOCache[Hashable, int | None] = FIFOCache(CACHE_SIZE)
         self._terms_cache: FIFOCache[Hashable, Terms] = FIFOCache(CACHE_SIZE)
@@ -55,12 +57,16 @@ class Tariff:
             return "other"
         return "vm" if record.attributes.get("universe") == "vm" else "htcondor"
 
+    def placement(self, hosts: str, start_time: int, day: int) -> Hashable:
+        """Returns a value that is equal for two jobs if their hosts cannot make their prices differ."""
+        return self.machines.registered_entries(hosts, start_time), self._by_speed and day
+
     def cutover(self, cluster: str, last_day: int) -> Cutover | None:
-        """The one that leaves this job to another source."""
-        for each in self.cutovers:
-            old = _matches(each.old, cluster)
-            if old if day_date(last_day) >= each.on else not old and _matches(each.new, cluster):
-                return each
+        """Returns the cut-over that leaves this job to another source."""
+        for cutover in self.cutovers:
+            old = _matches(cutover.old, cluster)
+            if old if day_date(last_day) >= cutover.on else not old and _matches(cutover.new, cluster):
+                return cutover
         return None
 
     def suffix_flag(self, account: str, terms: Terms) -> str | None:
@@ -70,7 +76,7 @@ class Tariff:
         return f"account suffix @{suffix} disagrees with the category {', '.join(charged)}"
 
     def terms(self, record: UsageRecord, attempt: Attempt, account: str, kind: str, day: int) -> Terms:
-        """Raises UnpricedError."""
+        """Raises UnpricedError if no rule matches, or if the one that does cannot be applied."""
         size = attempt.allocated.SerializeToString()
         values = self._attributes and tuple(
             [attempt.attributes.get(name) or record.attributes.get(name, "") for name in self._attributes]
@@ -145,7 +151,7 @@ class Tariff:
                 and _matches(match.qos, record.qos)
                 and _matches(match.account, account)
                 and _matches(match.kind, kind)
-                and (not match.gpu_type or any(_matches(match.gpu_type, each) for each in gpu_types))
+                and (not match.gpu_type or any(_matches(match.gpu_type, name) for name in gpu_types))
                 and all(
                     _matches(wanted, attributes[name.lower()]) for name, wanted in match.attributes.items()
                 )

@@ -1,16 +1,17 @@
-"""Daily totals: the sums of runs' slices."""
+"""The dimensions and measures of the daily totals. Stores, queries and peers all take them from here."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import repeat
-from operator import add
+from itertools import repeat, zip_longest
 from typing import NamedTuple
 
-from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.charges_pb2 import Run, Slice
 
 
 class DailyTotalKey(NamedTuple):
-    """What a daily total is split by."""
+    """The totals are split by these dimensions. Each is the field of that name in a Slice, Price or record.
+
+    OpenSearch stores them in this order, so add a new one at the end, with a default, and migrate.
+    """
 
     project: str
     day: int
@@ -22,18 +23,50 @@ class DailyTotalKey(NamedTuple):
     kind: str
     owner: str
     secondary: bool
+    account: str = ""
+    qos: str = ""
+    state: str = ""
 
 
 class Sums(NamedTuple):
+    """The totals add up these measures. `run_totals.py` works them out. Add a new one at the end.
+
+    Those from `wait_seconds` on stand on a run's last day. Each `measured_` one is what was allocated to
+    the runs that report the `used_` one after it, so that an unknown use is never taken for none.
+    """
+
     runs: int = 0
     cpu_seconds: int = 0
     gpu_seconds: int = 0
     charged_millis: int = 0
     refunded_millis: int = 0
+    held_millis: int = 0
+    """Running jobs may still cost this much."""
+    wait_seconds: int = 0
+    time_limit_seconds: int = 0
+    limited_wall_seconds: int = 0
+    """This is the elapsed time of the runs that have a time limit."""
+    measured_cpu_seconds: int = 0
+    used_cpu_seconds: int = 0
+    measured_gpu_seconds: int = 0
+    used_gpu_seconds: int = 0
+    measured_memory_gib_seconds: int = 0
+    used_memory_gib_seconds: int = 0
+    """This is the peak memory times the elapsed time."""
+    metered_cpu_seconds: int = 0
+    """These CPU seconds were allocated to the runs that report their energy."""
+    energy_joules: int = 0
+
+
+DIMENSIONS = (*(name for name in DailyTotalKey._fields if name != "secondary"), "month")
+"""A report may be grouped by these."""
+SLICE_DIMENSIONS = tuple(name for name in DailyTotalKey._fields if name in Slice.DESCRIPTOR.fields_by_name)
+RUN_DIMENSIONS = tuple(name for name in DailyTotalKey._fields if name not in SLICE_DIMENSIONS)
+"""These are the same for all slices of a run."""
 
 
 class Spend(NamedTuple):
-    """A project's charge on one day: all that balances need."""
+    """This is a project's charge on one day, which is all that a balance needs."""
 
     day: int
     site: str
@@ -43,7 +76,7 @@ class Spend(NamedTuple):
 
 
 class Series(NamedTuple):
-    """Spending as columns, in order of day: far cheaper than rows for a year of all projects."""
+    """This is spending as columns, in order of day. For a year of all projects, rows would be slow."""
 
     project: str
     category: str
@@ -55,15 +88,20 @@ class Series(NamedTuple):
 
 ProjectDay = tuple[str, int]
 Touched = dict[ProjectDay, set[str] | None]
-DIMENSIONS = ("site", "cluster", "project", "user", "category", "partition", "kind", "owner", "day", "month")
+"""These totals have changed. Each has the users whose lines changed, or None if any user's may have."""
 
 
 def added(one: Sequence[int], other: Sequence[int]) -> Sums:
-    return Sums._make(map(add, one, other))
+    return Sums(*[left + right for left, right in zip_longest(one, other, fillvalue=0)])
+
+
+def without_charges(sums: Sums) -> Sums:
+    """Charges of different categories have different units, so a row of several categories shows none."""
+    return sums._replace(charged_millis=0, refunded_millis=0, held_millis=0)
 
 
 def spending_of(totals: Iterable[tuple[DailyTotalKey, Sums]]) -> dict[str, list[Spend]]:
-    """By project, in order of day."""
+    """Returns each project's spending, in order of day."""
     amounts: dict[tuple[str, int, str, str], tuple[int, int]] = {}
     for line, sums in totals:
         key = (line.project, line.day, line.site, line.category)
@@ -77,31 +115,15 @@ def spending_of(totals: Iterable[tuple[DailyTotalKey, Sums]]) -> dict[str, list[
 
 
 def spending_in(series: Iterable[Series]) -> dict[str, list[Spend]]:
-    """By project, in order of day, site and category."""
+    """Returns each project's spending, in order of day, site and category."""
     spending: dict[str, list[Spend]] = {}
     for project, category, site, days, charged, refunded in series:
         rows = zip(days, repeat(site), repeat(category), charged, refunded)
         spending.setdefault(project, []).extend(map(Spend._make, rows))
-    return {project: sorted(own) for project, own in spending.items()}
+    return {project: sorted(spends) for project, spends in spending.items()}
 
 
 def priced_days(run: Run) -> set[ProjectDay]:
     price = run.price
     project = price.project
     return {(project, part.day) for part in price.slices[:]}
-
-
-def touched_days(*runs: Run) -> Touched:
-    """Every total that the runs are or ever were part of, with the users whose lines those are.
-
-    None where a run has left it, perhaps under another user.
-    """
-    users: defaultdict[ProjectDay, set[str]] = defaultdict(set)
-    left: Touched = {}
-    for run in runs:
-        price, user = run.price, run.record.user
-        for part in price.slices[:]:
-            users[price.project, part.day].add(user)
-        if earlier := run.left:
-            left.update(((each.project, each.day), None) for each in earlier)
-    return {**users, **left}

@@ -1,11 +1,10 @@
-"""How finished jobs went: their outcome, size and wait, in classes that stores can count."""
+"""Sorts finished jobs into classes by outcome, size and wait, which the stores count."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
 from typing import NamedTuple
 
-from gridtally.ledger.pricing.intervals import billable_intervals
-from gridtally_probe.wire.usage_pb2 import Attempt, UsageRecord
+from gridtally.ledger.packed_runs import PackedRun
+from gridtally.ledger.totals.run_totals import cpu_use, wait_seconds
 
 OUTCOMES = (
     "COMPLETED",
@@ -18,16 +17,16 @@ OUTCOMES = (
     "REQUEUED",
 )
 SIZES = (1, 4, 16, 64, 256, 1024, 4096)
-"""The most CPUs of each class; one more class has the rest. Stored counts depend on these, as on WAITS."""
+"""Each class ends at this many CPUs, and one more has the rest. Stored counts depend on the classes."""
 WAITS = (60, 600, 3600, 4 * 3600, 12 * 3600, 86_400, 3 * 86_400)
-"""Seconds from submission to start."""
+"""Each class ends at this many seconds from submission to start."""
 
 
 class Profile(NamedTuple):
     outcome: str
-    """Of OUTCOMES, or OTHER."""
+    """This is one of OUTCOMES, or OTHER."""
     size: int
-    """A position in SIZES."""
+    """This is a position in SIZES, as `wait` is in WAITS."""
     wait: int
 
 
@@ -35,19 +34,13 @@ class ProfileSums(NamedTuple):
     runs: int = 0
     wait_seconds: int = 0
     measured_cpu_seconds: int = 0
-    """Allocated, of the runs that report what they used."""
     used_cpu_seconds: int = 0
 
 
-def profile_of(
-    record: UsageRecord, attempts: Sequence[Attempt]
-) -> tuple[tuple[str, int, int], tuple[int, ...]]:
-    """The fields of Profile and of ProfileSums, for a finished job and its attempts."""
-    state, wait = record.state, max(attempts[0].start_time - record.submit_time, 0)
-    size = bisect_left(SIZES, attempts[-1].allocated.cpus)
-    profile = (state if state in OUTCOMES else "OTHER", size, bisect_left(WAITS, wait))
-    if not record.HasField("used_cpu_millis"):
-        return profile, (1, wait, 0, 0)
-    allocated = sum(each.allocated.cpus * each.wall_seconds for each in billable_intervals(record))
-    # Schedulers do report absurd CPU times, and one would swamp a month.
-    return profile, (1, wait, allocated, min(max(record.used_cpu_millis // 1000, 0), 2 * allocated))
+def profile_of(run: PackedRun) -> tuple[tuple[str, int, int], tuple[int, ...]] | None:
+    """Returns the fields of Profile and of ProfileSums, if the run has finished and is charged."""
+    shape = run.shape
+    if not (shape.is_finished and run.slices):
+        return None
+    wait, outcome = wait_seconds(run), shape.state if shape.state in OUTCOMES else "OTHER"
+    return (outcome, bisect_left(SIZES, shape.cpus), bisect_left(WAITS, wait)), (1, wait, *cpu_use(run))

@@ -7,7 +7,8 @@ from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.requests import scope_of, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import TotalKey
-from gridtally.ledger.totals.daily import DIMENSIONS, Sums, added
+from gridtally.ledger.totals.daily import DIMENSIONS, Sums, added, without_charges
+from gridtally.ledger.totals.messages import measure_fields
 from gridtally.ledger.visibility import (
     own_usage_warnings,
     usage_scopes,
@@ -24,9 +25,7 @@ def usage(books: Books, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]
     rows: dict[TotalKey, Sums] = {}
     for key, sums in books.store.totals(scope, [*by, "secondary"]).items():
         if not key[-1]:
-            rows[key[:-1]] = added(
-                rows.get(key[:-1], Sums()), sums._replace(charged_millis=0, refunded_millis=0)
-            )
+            rows[key[:-1]] = added(rows.get(key[:-1], Sums()), without_charges(sums))
     return rows
 
 
@@ -48,7 +47,8 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
     return query.GetUsageResponse(
         rows=[
             query.UsageRow(
-                keys=[day_text(part) if isinstance(part, int) else part for part in key], **sums._asdict()
+                keys=[day_text(part) if isinstance(part, int) else part for part in key],
+                **measure_fields(sums),
             )
             for key, sums in found
         ],

@@ -45,8 +45,8 @@ def upgrade_books(books: Books, backup_folder: Path, reporter: Reporter) -> None
         with _locked(backup_folder, reporter):
             reporter.say(f"Upgrading the books to format {BOOKS_FORMAT}. If this is cut short, it resumes.")
             while not (upgrade := read_upgrade(books)):
-                backup = _back_up(books, backup_folder, reporter)
-                if not begin(books, f"{os.uname().nodename}:{backup}"):
+                backup, size = _back_up(books, backup_folder, reporter)
+                if not begin(books, f"{os.uname().nodename}:{backup}", size):
                     backup.unlink()  # Another host began first, and may have changed what we read.
             reporter.say(f"The books as they were are in the backup {upgrade.backup}")
             upgrade = _run_steps(books, upgrade, reporter)
@@ -78,8 +78,8 @@ def _locked(folder: Path, reporter: Reporter) -> Iterator[None]:
         yield
 
 
-def _back_up(books: Books, folder: Path, reporter: Reporter) -> Path:
-    """Writes a backup under a new name, so that going back and upgrading again replaces none."""
+def _back_up(books: Books, folder: Path, reporter: Reporter) -> tuple[Path, int]:
+    """Returns the backup and about how many runs it has. Its name is new, so a second upgrade keeps it."""
     # The checkpoint can be rebuilt. This write also fails on read-only books before a backup is made.
     drop_checkpoint(books.store)
     path = folder.resolve() / f"format-1-{time.strftime('%Y%m%dT%H%M%S')}-{os.urandom(2).hex()}.zip"
@@ -88,13 +88,14 @@ def _back_up(books: Books, folder: Path, reporter: Reporter) -> Path:
         pages = all_pages(
             partial(list_fact_kinds, context), partial(read_facts, context), partial(read_runs, context)
         )
-        write_archive(path, with_progress(pages, show_progress))
-    return path
+        sizes: list[int] = []
+        write_archive(path, with_progress(with_progress(pages, sizes.append), show_progress))
+    return path, sum(sizes)
 
 
 def _run_steps(books: Books, upgrade: UpgradeProgress, reporter: Reporter) -> UpgradeProgress:
     for number, step in enumerate(STEPS):
-        with reporter.progress(step.title, upgrade.runs_before or None) as show_progress:
+        with reporter.progress(step.title, upgrade.runs_stored or None) as show_progress:
             done = 0
             while upgrade.step == number:
                 show_progress(upgrade.runs_done - done)

@@ -5,7 +5,6 @@ To change the format further, add a step to STEPS.
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -17,11 +16,12 @@ from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.intake.format_1 import upgraded_run
 from gridtally.ledger.intake.rejects import open_rejects
 from gridtally.ledger.joining.reported_values import is_from_feed
+from gridtally.ledger.packed_runs import pack_run, unpack_run
 from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, Doc, RunWrite
-from gridtally.ledger.totals.index_rows import raw_id_of
 from gridtally.ledger.totals.queries import usage
+from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import Decision, RetryRejectsRequest
 from gridtally_probe.wire.charges_pb2 import Run
@@ -34,7 +34,9 @@ class UpgradeProgress(NamedTuple):
     """Records how far the upgrade has got."""
 
     backup: str
-    runs_before: int
+    runs_stored: int
+    runs_before: int = 0
+    """The totals counted this many runs before the upgrade. It is added up while they are converted."""
     step: int = 0
     after_key: str = ""
     """The current step has finished the runs up to this key."""
@@ -53,10 +55,10 @@ def read_upgrade(books: Books) -> UpgradeProgress | None:
     return UpgradeProgress(**msgspec.json.decode(body)) if body else None
 
 
-def begin(books: Books, backup: str) -> bool:
+def begin(books: Books, backup: str, runs_stored: int) -> bool:
     """Marks the upgrade as begun, and says whether this call was first. If so, its backup is untouched."""
     _shut_out_earlier_releases(books)
-    return not books.store.put(PROGRESS, [Doc(_NOTE, _encoded(UpgradeProgress(backup, _count_runs(books))))])
+    return not books.store.put(PROGRESS, [Doc(_NOTE, _encoded(UpgradeProgress(backup, runs_stored)))])
 
 
 def advance(books: Books) -> UpgradeProgress:
@@ -99,11 +101,7 @@ def _next_step(upgrade: UpgradeProgress) -> UpgradeProgress:
     return upgrade._replace(step=upgrade.step + 1, after_key="", runs_done=0)
 
 
-def _page_of_runs(
-    work: Callable[[Books, Sequence[Run]], None], books: Books, upgrade: UpgradeProgress
-) -> UpgradeProgress:
-    runs = books.store.runs_by_key(upgrade.after_key, PAGE)
-    work(books, runs)
+def _after_page(upgrade: UpgradeProgress, runs: Sequence[Run]) -> UpgradeProgress:
     if len(runs) < PAGE:
         return _next_step(upgrade)
     return upgrade._replace(after_key=run_key(runs[-1].record), runs_done=upgrade.runs_done + PAGE)
@@ -114,26 +112,40 @@ def _change_layout(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
     return _next_step(upgrade)
 
 
-def _rewrite_runs(books: Books, runs: Sequence[Run]) -> None:
-    """Marks the guessed fields of the runs' records, and indexes their raw job ids. No price changes."""
-    policy = books.policy()
-    pending = {
-        run_key(run.record) for run in runs if raw_id_of(run.record) or upgraded_run(run, policy) is not run
-    }
+def _convert_runs(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
+    """Stores runs in the present layout, with their guesses marked, and adds them up by more dimensions."""
+    store, policy = books.store, books.policy()
+    runs = store.runs_by_key(upgrade.after_key, PAGE)
+    pending, converted = {run_key(run.record): run for run in runs}, {}
     while pending:
-        stored = books.store.get_runs(pending)
-        pending = books.store.put_runs(
-            [RunWrite(key, upgraded_run(known.run, policy), known) for key, known in stored.items()]
-        )
+        # OpenSearch converts a run in its place, where another process may have changed it meanwhile.
+        stored = store.get_runs(pending)
+        for key, run in pending.items():
+            converted[key] = pack_run(
+                upgraded_run(unpack_run(stored[key].run) if key in stored else run, policy)
+            )
+        conflicts = store.put_runs([RunWrite(converted[key], stored.get(key)) for key in pending])
+        pending = {key: pending[key] for key in conflicts}
+    store.settle(touched_days(converted.values()))
+    counted = sum(part.runs for run in converted.values() for part in run.slices if not part.secondary)
+    return _after_page(upgrade._replace(runs_before=upgrade.runs_before + counted), runs)
 
 
-def _join_duplicates(books: Books, runs: Sequence[Run]) -> None:
-    """Joins runs that are one job. Only records with guesses or from a feed can have a wrong key."""
-    keys = [run_key(run.record) for run in runs if _may_be_duplicate(run)]
+def _drop_old_runs(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
+    books.store.drop_old_runs()
+    return _next_step(upgrade)
+
+
+def _join_duplicates(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
+    """Joins runs that are one job, and gives running jobs their holds."""
+    runs = books.store.runs_by_key(upgrade.after_key, PAGE)
+    keys = [run_key(run.record) for run in runs if _may_be_duplicate(run) or not run.record.finished]
     posting.update(books, dict.fromkeys(keys, ()))
+    return _after_page(upgrade, runs)
 
 
 def _may_be_duplicate(run: Run) -> bool:
+    """Only a record with guesses or from a feed can have a wrong key."""
     # A run that is joined already comes from an interrupted attempt, whose totals may still be wrong.
     return bool(run.record.guesses or run.joined_to) or is_from_feed(run.record)
 
@@ -157,8 +169,9 @@ def _book_early_batches(books: Books, upgrade: UpgradeProgress) -> UpgradeProgre
 
 STEPS = (
     UpgradeStep("Changing the layout", _change_layout),
-    UpgradeStep("Upgrading runs", partial(_page_of_runs, _rewrite_runs)),
-    UpgradeStep("Joining jobs that were counted twice", partial(_page_of_runs, _join_duplicates)),
+    UpgradeStep("Upgrading runs", _convert_runs),
+    UpgradeStep("Dropping their old layout", _drop_old_runs),
+    UpgradeStep("Joining jobs that were counted twice", _join_duplicates),
     UpgradeStep("Counting them", _count_duplicates),
     UpgradeStep("Booking batches that came early", _book_early_batches),
 )

@@ -10,15 +10,15 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import thin_snapshots
 from gridtally.ledger.pricing.repricing import PAGE, is_repricing, reprice
+from gridtally.ledger.pricing.shape_pricer import shape_pricer
 from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.requests import number_from
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import all_runs
-from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, spending_of
-from gridtally.ledger.totals.index_rows import add_run
+from gridtally.ledger.store import run_pages
+from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, added, spending_of
+from gridtally.ledger.totals.run_totals import totals_of
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally_probe.errors import AccessError
-from gridtally_probe.reading import run_key
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.admin_pb2 import Discrepancy
 
@@ -40,20 +40,20 @@ class Audit:
 
 
 def audit(books: Books, first_day: int, last_day: int) -> Audit:
-    scope, pricer = Scope(first_day=first_day, last_day=last_day), books.pricer()
+    scope, by_shape = Scope(first_day=first_day, last_day=last_day), shape_pricer(books.pricer())
     result = Audit()
     lines: dict[DailyTotalKey, Sums] = {}
-    for run in all_runs(books.store, scope):
-        add_run(lines, run)
-        price = run.price
-        if price.last_day <= last_day:
-            result.runs += 1
-            if pricer.price(run) != price:
-                key = run_key(run.record)
-                detail = f"run {key} does not have the price that the journal gives it"
-                result.wrong_prices[key] = Discrepancy(
-                    project=price.project, date=day_text(price.last_day), detail=detail
-                )
+    for page in run_pages(books.store, scope):
+        for line, sums in totals_of(page).items():
+            lines[line] = added(lines[line], sums) if line in lines else sums
+        for run in page:
+            if run.last_day <= last_day:
+                result.runs += 1
+                if by_shape.price(run.shape.record, run.row, run.history) != run:
+                    detail = f"run {run.key} does not have the price that the journal gives it"
+                    result.wrong_prices[run.key] = Discrepancy(
+                        project=run.shape.project, date=day_text(run.last_day), detail=detail
+                    )
     expected = {line: sums for line, sums in lines.items() if first_day <= line.day <= last_day and any(sums)}
     for project, day, detail in _differences(books, scope, expected):
         result.wrong_totals.setdefault(

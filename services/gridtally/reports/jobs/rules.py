@@ -42,7 +42,7 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
     elif price.set_aside:
         yield "Set aside", f"not charged yet: {price.set_aside}"
     else:
-        intervals = pricer.stretches(record, billable_intervals(record), account)
+        intervals = pricer.priced_intervals(record, billable_intervals(record), account)
         for number, interval in enumerate(intervals, 1):
             if len(intervals) > 1:
                 guessed = (

@@ -97,7 +97,7 @@ class Cluster:
         )
 
     def hits(
-        self, index: str, filters: list[Json], sort: list[str], size: int = 500, **options: object
+        self, index: str, filters: list[Json], sort: Sequence[object], size: int = 500, **options: object
     ) -> Iterator[Json]:
         body = {"query": {"bool": {"filter": filters}}, "sort": sort, "size": size, **options}
         after: Json = {}

@@ -11,7 +11,7 @@ import msgspec
 from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import Series
-from gridtally.ledger.totals.index_rows import Amounts
+from gridtally.ledger.totals.run_totals import Amounts
 from gridtally.stores.opensearch.cluster import Cluster, Json, terms
 from gridtally.values.days import month_text
 

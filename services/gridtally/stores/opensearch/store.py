@@ -1,36 +1,34 @@
-"""The Store protocol on OpenSearch."""
+"""The streaming mode keeps its books in OpenSearch."""
 
 import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
 from more_itertools import chunked
 
 from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.intake.validation import LATEST_TIME
+from gridtally.ledger.packed_runs import unpack_run
 from gridtally.ledger.scope import JOINED, Scope
-from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, StoredRun, TotalKey
-from gridtally.ledger.totals.daily import ProjectDay, Series, Spend, Sums, Touched, added, spending_in
-from gridtally.ledger.totals.index_rows import HEADING, Amounts, index_row_of, raw_id_of
+from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, Store, StoredRun, TotalKey
+from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched, added
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
 from gridtally.stores.opensearch.indices import Indices, expunge
+from gridtally.stores.opensearch.run_documents import PROFILE_SUMS, run_document, run_in
 from gridtally.stores.opensearch.spending import Spending
-from gridtally.stores.opensearch.totals import Totals, day_id, encode_line
+from gridtally.stores.opensearch.totals import Totals
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
-_PROFILE_SUMS = ProfileSums._fields[1:]
-"""The runs are the count of documents."""
 _NO_POINTER: Json = {"bool": {"must_not": {"term": {"standing": JOINED}}}}
 
 
-class OpenSearchStore:
+class OpenSearchStore(Store):
     def __init__(
         self,
         url: str,
@@ -75,6 +73,9 @@ class OpenSearchStore:
     def upgrade_layout(self) -> None:
         self._indices.upgrade_layout()
 
+    def drop_old_runs(self) -> None:
+        """Each run was rewritten in its place, so there is nothing to drop."""
+
     def finish_upgrade(self) -> None:
         self._indices.finish_upgrade()
 
@@ -82,8 +83,8 @@ class OpenSearchStore:
         return nullcontext()
 
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
-        found = self._cluster.get([(self._state, _doc_id(kind, each)) for each in ids])
-        return {each.source["id"]: _doc(each.source, each.version) for each in found if each}
+        documents = self._cluster.get([(self._state, _doc_id(kind, name)) for name in ids])
+        return {source["id"]: _doc(source, version) for source, version in filter(None, documents)}
 
     def put(self, kind: str, docs: Sequence[Doc]) -> set[str]:
         writes = [
@@ -107,7 +108,7 @@ class OpenSearchStore:
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
         self._cluster.bulk(
-            [({"delete": {"_index": self._state, "_id": _doc_id(kind, each)}}, None) for each in ids],
+            [({"delete": {"_index": self._state, "_id": _doc_id(kind, name)}}, None) for name in ids],
             refresh=kind == SOURCE,
         )
 
@@ -120,27 +121,31 @@ class OpenSearchStore:
         return _runs_index(self._prefix, seconds // 86_400 if seconds <= LATEST_TIME else 0)
 
     def get_runs(self, keys: Collection[str]) -> dict[str, StoredRun]:
-        found = self._cluster.get([(self._runs_index(key), key) for key in keys])
+        documents = self._cluster.get([(self._runs_index(key), key) for key in keys])
         return {
-            key: StoredRun(_run(each.source), each.version)
-            for key, each in zip(keys, found, strict=True)
-            if each
+            key: StoredRun(run_in(key, document.source), document.version)
+            for key, document in zip(keys, documents, strict=True)
+            if document
         }
 
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
         conflicts = set()
         # As documents, runs take several times their own memory.
-        for some in chunked(writes, CHUNK):
-            bulk = [
-                (conditional(self._runs_index(key), key, old and old.version), _run_document(key, run))
-                for key, run, old in some
-            ]
-            conflicts |= {
-                each.key for each, done in zip(some, self._cluster.bulk(bulk), strict=True) if not done
-            }
+        for chunk in chunked(writes, CHUNK):
+            keys = [write.run.key for write in chunk]
+            written = self._cluster.bulk(
+                [
+                    (
+                        conditional(self._runs_index(key), key, write.replaces and write.replaces.version),
+                        run_document(write.run),
+                    )
+                    for key, write in zip(keys, chunk, strict=True)
+                ]
+            )
+            conflicts |= {key for key, is_written in zip(keys, written, strict=True) if not is_written}
         return conflicts
 
-    def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
+    def search_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[StoredRun]:
         filters = [_NO_POINTER, *terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)]
         if scope.first_day > FIRST_DAY:
             filters.append({"range": {"last_day": {"gte": scope.first_day}}})
@@ -156,28 +161,36 @@ class OpenSearchStore:
             body["search_after"] = list(after)
         return self._search_runs(body)
 
-    def keys_of_jobs(self, sites: Collection[str], ids: Collection[str], first_day: int) -> set[str]:
+    def keys_of_jobs(
+        self, sites: Collection[str], ids: Collection[str], first_day: int, *, only_uncertain: bool = False
+    ) -> set[str]:
         index = f"{self._prefix}-runs-*"
         self._cluster.refresh(index)
         keys: set[str] = set()
-        for some in chunked(ids, CHUNK):
+        for chunk in chunked(ids, CHUNK):
             filters = [
                 _NO_POINTER,
                 *terms(site=list(sites)),
                 {"range": {"last_day": {"gte": first_day}}},
-                {"bool": {"should": terms(job_id=some, raw_id=some)}},
+                {"bool": {"should": terms(job_id=chunk, raw_id=chunk)}},
+                *([{"term": {"has_uncertain_key": True}}] if only_uncertain else []),
             ]
             hits = self._cluster.hits(index, filters, ["key"], 10_000, stored_fields="_none_")
             keys.update(hit["sort"][0] for hit in hits)
         return keys
 
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
-        return self._search_runs({"size": limit, "sort": ["key"], "search_after": [after]})
+        runs = self._search_runs({"size": limit, "sort": ["key"], "search_after": [after]})
+        return [unpack_run(stored.run) for stored in runs]
 
-    def _search_runs(self, body: Json) -> list[Run]:
+    def _search_runs(self, body: Json) -> list[StoredRun]:
         index = f"{self._prefix}-runs-*"
         self._cluster.refresh(index)
-        return [_run(hit["_source"]) for hit in self._cluster.search(index, body)["hits"]["hits"]]
+        hits = self._cluster.search(index, body | {"seq_no_primary_term": True})["hits"]["hits"]
+        return [
+            StoredRun(run_in(hit["_id"], hit["_source"]), (hit["_seq_no"], hit["_primary_term"]))
+            for hit in hits
+        ]
 
     def settle(self, days: Touched) -> None:
         Totals(self._cluster, self._prefix).settle(days)
@@ -187,13 +200,13 @@ class OpenSearchStore:
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         sums = {name: {"sum": {"field": name}} for name in Sums._fields}
-        found: dict[TotalKey, Sums] = {}
+        totals: dict[TotalKey, Sums] = {}
         for bucket in self._groups(self._daily, _lines_in(scope), by or ["secondary"], sums):
             key = tuple(bucket["key"][name] for name in by)
             values = Sums._make([round(bucket[name]["value"]) for name in Sums._fields])
             if any(values):
-                found[key] = added(found[key], values) if key in found else values
-        return found
+                totals[key] = added(totals[key], values) if key in totals else values
+        return totals
 
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
         net = "doc['charged_millis'].value - doc['refunded_millis'].value"
@@ -203,9 +216,9 @@ class OpenSearchStore:
         }
         groups = self._groups(self._daily, _lines_in(scope), by, {"sum": {"sum": {"script": script}}})
         return {
-            tuple(each["key"][name] for name in by): each["sum"]["value"]
-            for each in groups
-            if each["sum"]["value"]
+            tuple(group["key"][name] for name in by): group["sum"]["value"]
+            for group in groups
+            if group["sum"]["value"]
         }
 
     def _groups(self, index: str, filters: list[Json], by: Sequence[str], sums: Json) -> Iterator[Json]:
@@ -228,9 +241,6 @@ class OpenSearchStore:
         if "error" in self._cluster.request("POST", f"/{index}/_refresh", ignore=(404,)):
             self._prepare()
 
-    def spending(self, scope: Scope) -> dict[str, list[Spend]]:
-        return spending_in(self.series(scope))
-
     def series(self, scope: Scope) -> list[Series]:
         return Spending(self._cluster, self._balances, self._refresh_derived).series(scope)
 
@@ -240,19 +250,19 @@ class OpenSearchStore:
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
         filters = terms(site=scope.sites, cluster=scope.clusters)
         filters.append({"range": {"last_day": {"gte": scope.first_day, "lte": scope.last_day}}})
-        sums = {name: {"sum": {"field": name}} for name in _PROFILE_SUMS}
+        sums = {name: {"sum": {"field": name}} for name in PROFILE_SUMS}
         groups = {"all": {"terms": {"field": "profile", "size": 1000}, "aggs": sums}}
         index = f"{self._prefix}-runs-*"
         self._cluster.refresh(index)
         answer = self._cluster.search(
             index, {"size": 0, "query": {"bool": {"filter": filters}}, "aggs": groups}
         )
-        found = {}
+        profiles = {}
         for bucket in answer["aggregations"]["all"]["buckets"] if "aggregations" in answer else ():
             outcome, size, wait = bucket["key"].split("/")
-            values = (bucket["doc_count"], *(round(bucket[name]["value"]) for name in _PROFILE_SUMS))
-            found[Profile(outcome, int(size), int(wait))] = ProfileSums._make(values)
-        return found
+            values = (bucket["doc_count"], *(round(bucket[name]["value"]) for name in PROFILE_SUMS))
+            profiles[Profile(outcome, int(size), int(wait))] = ProfileSums._make(values)
+        return profiles
 
     def projects(self) -> set[str]:
         return {bucket["key"]["project"] for bucket in self._groups(self._balances, [], ["project"], {})}
@@ -280,44 +290,9 @@ def _lines_in(scope: Scope) -> list[Json]:
 
 
 def _doc_id(kind: str, name: str) -> str:
-    """Hashed, as OpenSearch limits an id to 512 bytes."""
+    """The name is hashed, because OpenSearch limits an id to 512 bytes."""
     return f"{kind}/{hashlib.blake2b(name.encode(), digest_size=20).hexdigest()}"
 
 
 def _doc(source: Json, version: tuple[int, int]) -> Doc:
     return Doc(source["id"], b64decode(source["body"]), source["tag"], version)
-
-
-def _run(source: Json) -> Run:
-    return Run.FromString(b64decode(source["run"]))
-
-
-def _run_document(key: str, run: Run) -> Json:
-    heading, lines, profile = index_row_of(run)
-    document: Json = dict(zip(HEADING, heading, strict=True))
-    document["run"], document["key"] = b64encode(run.SerializeToString()).decode(), key
-    if raw_id := raw_id_of(run.record):
-        document["raw_id"] = raw_id
-    if profile:
-        (_, _, _, outcome, size, wait), amounts = profile
-        document["profile"] = f"{outcome}/{size}/{wait}"
-        document.update(_unless_zero(_PROFILE_SUMS, amounts[1:]))
-    if len(lines) == 1:
-        [(line, sums)] = lines
-        document["days"], document["line"] = day_id(line[0], line[1]), encode_line(line)
-        document.update(_unless_zero(Sums._fields, sums))
-        return document
-    document["slices"] = slices = [
-        {
-            "project_day": day_id(line[0], line[1]),
-            "line": encode_line(line),
-            **dict(_unless_zero(Sums._fields, sums)),
-        }
-        for line, sums in lines
-    ]
-    document["days"] = list({each["project_day"] for each in slices})
-    return document
-
-
-def _unless_zero(names: Sequence[str], amounts: Amounts) -> Iterator[tuple[str, int]]:
-    return compress(zip(names, amounts, strict=True), amounts)

@@ -19,6 +19,7 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "key": _AGGREGATED,
         **dict.fromkeys(("job_id", "site", "cluster", "project", "user", "standing", "days"), _FILTER),
         "raw_id": _FILTER,
+        "has_uncertain_key": {"type": "boolean", "doc_values": False},
         "first_day": {"type": "integer"},
         "last_day": {"type": "integer"},
         "end_time": {"type": "long"},

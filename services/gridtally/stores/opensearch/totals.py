@@ -9,12 +9,13 @@ import time
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from typing import NamedTuple
 
 import msgspec
 
 from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, Touched, added
-from gridtally.ledger.totals.index_rows import Amounts, Fields, summed
+from gridtally.ledger.totals.run_totals import Amounts, Fields, summed
 from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional, terms
 from gridtally.stores.opensearch.spending import month_document, month_id, revisions_in
 from gridtally.values.amounts import MILLIS_PER_HOUR
@@ -26,7 +27,9 @@ MANY_LINES = 20
 """From here, a total is recomputed only for the users whose runs were written."""
 MAX_CLAUSES = 200
 """Each such total adds two to a query, and OpenSearch takes 1,024."""
+_spending_sums = itemgetter(*map(Sums._fields.index, ("charged_millis", "refunded_millis")))
 _ZEROS = list(Sums())
+_FIRST_DIMENSIONS = len(DailyTotalKey._fields) - len(DailyTotalKey._field_defaults)
 
 
 class Total(NamedTuple):
@@ -37,12 +40,16 @@ class Total(NamedTuple):
 
 
 def encode_line(line: Fields) -> str:
-    return msgspec.json.encode(tuple(line)).decode()
+    """Dimensions that have their default are left off the end, so a line keeps its id when one is added."""
+    size = len(line)
+    while size > _FIRST_DIMENSIONS and not line[size - 1]:
+        size -= 1
+    return msgspec.json.encode(line[:size]).decode()
 
 
 @lru_cache(maxsize=2**14)
 def decode_line(text: str) -> DailyTotalKey:
-    return DailyTotalKey._make(msgspec.json.decode(text))
+    return DailyTotalKey(*msgspec.json.decode(text))
 
 
 def day_id(project: object, day: object) -> str:
@@ -126,7 +133,7 @@ class Totals:
         found: dict[ProjectDay, dict[str, list[int]]] = {}
         for bucket in buckets:
             line = bucket["key"]
-            lines = found.setdefault(decode_line(line)[:2], {})
+            lines = found.setdefault((decode_line(line).project, decode_line(line).day), {})
             sums = [round(bucket[name]["value"]) for name in Sums._fields]
             lines[line] = list(added(lines[line], sums)) if line in lines else sums
         return found
@@ -183,7 +190,7 @@ class Totals:
         return {"_index": self._daily, "_id": doc_id, "version": revision, "version_type": "external"}
 
     def _flat(self, encoded: str, values: list[int]) -> tuple[Json, Json]:
-        line, sums = decode_line(encoded), Sums._make(values[:-1])
+        line, sums = decode_line(encoded), Sums(*values[:-1])
         return {"index": self._flat_target(encoded, values[-1])}, {
             **line._asdict(),
             **sums._asdict(),
@@ -207,10 +214,14 @@ class Totals:
             {"terms": {"project": sorted({project for project, _ in wanted})}},
             {"terms": {"day": sorted({day for _, day in wanted})}},
         ]
+        order = [
+            {name: {"missing": "" if name in DailyTotalKey._field_defaults else "_last"}}
+            for name in DailyTotalKey._fields
+        ]
         self._cluster.refresh(self._daily)
         found: dict[ProjectDay, list[str]] = {}
-        for hit in self._cluster.hits(self._daily, filters, list(DailyTotalKey._fields), size=5000):
-            line = DailyTotalKey._make(hit["_source"][name] for name in DailyTotalKey._fields)
+        for hit in self._cluster.hits(self._daily, filters, order, size=5000):
+            line = DailyTotalKey._make(hit["_source"].get(name, "") for name in DailyTotalKey._fields)
             if (line.project, line.day) in wanted:
                 found.setdefault((line.project, line.day), []).append(encode_line(line))
         return found
@@ -223,7 +234,7 @@ def _pairs(total: Found | None) -> list[tuple[str, list[int]]]:
 def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
     """Charges and refunds, by category and site."""
     lines = zip(map(decode_line, total.lines), total.lines.values(), strict=True)
-    return summed(((line.category, line.site), values[3:5]) for line, values in lines)
+    return summed(((line.category, line.site), _spending_sums(values)) for line, values in lines)
 
 
 def _by_line(path: str, part: int, parts: int) -> Json:

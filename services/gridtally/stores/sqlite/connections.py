@@ -1,10 +1,12 @@
-"""Each thread's own connection to `books.sqlite`, and its transactions."""
+"""Gives each thread its own connection to `books.sqlite`, and runs its transactions."""
 
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+
+import msgspec
 
 from gridtally.atomic_files import whole_file
 from gridtally.waiting import retrying
@@ -13,6 +15,8 @@ from gridtally_probe.private_files import PRIVATE_FILE, make_database_private
 
 BUSY_SECONDS = 120
 SMALLEST_PAGE_BYTES = 512
+IN_LIST = "IN (SELECT value FROM json_each(?))"
+"""One parameter stands for any number of values."""
 
 
 class _Slot:
@@ -43,7 +47,7 @@ class Connections:
         with self.reading() as db:
             return bool(db.execute("SELECT name FROM sqlite_master").fetchall())
 
-    def _own(self) -> _Slot:
+    def _slot(self) -> _Slot:
         slot: _Slot | None = getattr(self._local, "slot", None)
         if slot is None:
             slot = self._local.slot = _Slot()
@@ -52,7 +56,7 @@ class Connections:
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
-        slot = self._own()
+        slot = self._slot()
         try:
             with slot.in_use:
                 slot.db = slot.db or _connect(self._path)
@@ -68,8 +72,8 @@ class Connections:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """It begins with its first write, so that the work before that holds up no other process."""
-        slot = self._own()
+        """The lock is taken at the first write, so that the work before it holds up no other process."""
+        slot = self._slot()
         if slot.grouping:
             yield
             return
@@ -135,3 +139,17 @@ def _is_busy(error: BaseException) -> bool:
 def _use_wal(db: sqlite3.Connection) -> None:
     """Two processes that open new books at once deadlock here, and SQLite does not wait that out."""
     db.execute("PRAGMA journal_mode = WAL")
+
+
+def json_list(values: Iterable[object]) -> str:
+    """Returns the parameter for IN_LIST."""
+    return msgspec.json.encode(list(values)).decode()
+
+
+def conditions(**wanted: Sequence[str]) -> tuple[list[str], list[object]]:
+    """Returns a condition and its parameter for each column that is limited to some names."""
+    limited = {column: names for column, names in wanted.items() if names}
+    where = [
+        f"{column} = ?" if len(names) == 1 else f"{column} {IN_LIST}" for column, names in limited.items()
+    ]
+    return where, [names[0] if len(names) == 1 else json_list(names) for names in limited.values()]

@@ -1,39 +1,65 @@
 """The tables of `books.sqlite`. `SqliteStore.upgrade_layout` leads here from every released format."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 from gridtally.ledger.store import BOOKS_FORMAT
+from gridtally.ledger.totals.daily import DailyTotalKey, Sums
+from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
+from gridtally_probe.packing import COLUMNS
 
 SET_FORMAT = f"PRAGMA user_version = {BOOKS_FORMAT}"
-ADDED_RUN_COLUMNS = {"raw_id": "TEXT"}
-"""Since format 1."""
+FORMAT_1_RUNS = "runs"
+"""An upgrade copies this table's runs to `stored_runs`, and then drops it."""
+
+
+def quoted(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+class SumTable(NamedTuple):
+    """Such a table is derived from the runs, and changes in the same transaction as they do."""
+
+    name: str
+    keys: tuple[str, ...]
+    sums: tuple[str, ...]
+
+    @property
+    def definition(self) -> str:
+        sums = ", ".join(f"{name} INTEGER NOT NULL DEFAULT 0" for name in self.sums)
+        keys = quoted(self.keys)
+        return f"CREATE TABLE IF NOT EXISTS {self.name} ({keys}, {sums}, PRIMARY KEY ({keys})) WITHOUT ROWID"
+
+
+TOTALS = SumTable("totals", DailyTotalKey._fields, Sums._fields)
+SPENDING = SumTable("spending", ("project", "category", "day", "site"), ("charged_millis", "refunded_millis"))
+PROFILES = SumTable("profiles", ("day", "site", "cluster", *Profile._fields), ProfileSums._fields)
+SUM_TABLES = (TOTALS, SPENDING, PROFILES)
 
 SCHEMA = (
     """CREATE TABLE IF NOT EXISTS docs (
         kind TEXT NOT NULL, id TEXT NOT NULL, tag TEXT NOT NULL, version INTEGER NOT NULL, body BLOB NOT NULL,
         UNIQUE (kind, id))""",
     "CREATE INDEX IF NOT EXISTS docs_by_tag ON docs (kind, tag, id)",
-    """CREATE TABLE IF NOT EXISTS runs (
-        key TEXT NOT NULL UNIQUE, job_id TEXT NOT NULL, site TEXT NOT NULL, cluster TEXT NOT NULL,
-        project TEXT NOT NULL, user TEXT NOT NULL, standing TEXT NOT NULL, first_day INTEGER NOT NULL,
-        last_day INTEGER NOT NULL, end_time INTEGER NOT NULL, version INTEGER NOT NULL, run BLOB NOT NULL,
-        raw_id TEXT)""",
-    "CREATE INDEX IF NOT EXISTS runs_by_job_id ON runs (job_id)",
-    "CREATE INDEX IF NOT EXISTS runs_by_raw_id ON runs (raw_id) WHERE raw_id IS NOT NULL",
-    "CREATE INDEX IF NOT EXISTS runs_by_end ON runs (end_time, first_day)",
-    "CREATE INDEX IF NOT EXISTS runs_by_project ON runs (project, end_time)",
-    "CREATE INDEX IF NOT EXISTS runs_by_user ON runs (user, end_time)",
-    "CREATE INDEX IF NOT EXISTS runs_of_note ON runs (standing, end_time) WHERE standing != 'charged'",
-    """CREATE TABLE IF NOT EXISTS totals (
-        project TEXT, day INTEGER, site TEXT, cluster TEXT, user TEXT, category TEXT, "partition" TEXT,
-        kind TEXT, owner TEXT, secondary INTEGER,
-        runs INTEGER, cpu_seconds INTEGER, gpu_seconds INTEGER,
-        charged_millis INTEGER, refunded_millis INTEGER,
-        PRIMARY KEY (project, day, site, cluster, user, category, "partition", kind, owner, secondary)
-        ) WITHOUT ROWID""",
-    """CREATE TABLE IF NOT EXISTS spending (
-        project TEXT, category TEXT, day INTEGER, site TEXT, charged_millis INTEGER, refunded_millis INTEGER,
-        PRIMARY KEY (project, category, day, site)) WITHOUT ROWID""",
-    """CREATE TABLE IF NOT EXISTS profiles (
-        day INTEGER, site TEXT, cluster TEXT, outcome TEXT, size INTEGER, wait INTEGER,
-        runs INTEGER, wait_seconds INTEGER, measured_cpu_seconds INTEGER, used_cpu_seconds INTEGER,
-        PRIMARY KEY (day, site, cluster, outcome, size, wait)) WITHOUT ROWID""",
+    """CREATE TABLE IF NOT EXISTS clusters (
+        id INTEGER PRIMARY KEY, site TEXT NOT NULL, cluster TEXT NOT NULL, UNIQUE (site, cluster))""",
+    """CREATE TABLE IF NOT EXISTS shapes (
+        id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, record BLOB NOT NULL, price BLOB NOT NULL,
+        has_uncertain_key INTEGER NOT NULL)""",
+    "CREATE INDEX IF NOT EXISTS uncertain_shapes ON shapes (id) WHERE has_uncertain_key",
+    """CREATE TABLE IF NOT EXISTS histories (
+        id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, content BLOB NOT NULL)""",
+    # To save space, NULL stands for the usual value: the local id for `job_id`, the end for `observed_time`,
+    # and `charged` for `standing`. The columns have no types, so SQLite converts nothing.
+    f"""CREATE TABLE IF NOT EXISTS stored_runs (
+        id INTEGER PRIMARY KEY, version, cluster_id, shape_id, history_id, project, user, standing,
+        first_day, last_day, charges, {", ".join(COLUMNS)})""",
+    "CREATE UNIQUE INDEX IF NOT EXISTS stored_runs_by_key ON stored_runs (local_id, submit_time, cluster_id)",
+    "CREATE INDEX IF NOT EXISTS stored_runs_by_job_id ON stored_runs (job_id) WHERE job_id IS NOT NULL",
+    "CREATE INDEX IF NOT EXISTS stored_runs_by_end ON stored_runs (end_time, first_day)",
+    "CREATE INDEX IF NOT EXISTS stored_runs_by_project ON stored_runs (project, end_time)",
+    "CREATE INDEX IF NOT EXISTS stored_runs_by_user ON stored_runs (user, end_time)",
+    """CREATE INDEX IF NOT EXISTS stored_runs_by_standing ON stored_runs (standing, end_time)
+        WHERE standing IS NOT NULL""",
+    *(table.definition for table in SUM_TABLES),
 )

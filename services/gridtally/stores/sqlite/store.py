@@ -1,44 +1,43 @@
 """The embedded store. Totals change in the same transaction as their runs, so there is nothing to settle."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import compress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import msgspec
-from more_itertools import chunked
 
 from gridtally.ledger.balances.rules import Period
-from gridtally.ledger.scope import JOINED, Scope
-from gridtally.ledger.store import BOOKS_FORMAT, Doc, Position, RunWrite, StoredRun, TotalKey, all_runs
-from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Series, Spend, Sums, Touched, spending_in
-from gridtally.ledger.totals.index_rows import HEADING, index_row_of, raw_id_of
+from gridtally.ledger.packed_runs import unpack_run
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import (
+    BOOKS_FORMAT,
+    Doc,
+    Position,
+    RunWrite,
+    Store,
+    StoredRun,
+    TotalKey,
+    run_pages,
+)
+from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Series, Sums, Touched
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
-from gridtally.stores.sqlite.connections import BUSY_SECONDS, Connections
-from gridtally.stores.sqlite.schema import ADDED_RUN_COLUMNS, SCHEMA, SET_FORMAT
-from gridtally.stores.sqlite.totals import Change
-from gridtally.values.days import FIRST_DAY, LAST_DAY
+from gridtally.stores.sqlite import runs
+from gridtally.stores.sqlite.connections import BUSY_SECONDS, IN_LIST, Connections, conditions, json_list
+from gridtally.stores.sqlite.schema import FORMAT_1_RUNS, SCHEMA, SET_FORMAT, SUM_TABLES
+from gridtally.stores.sqlite.totals import ChangeOfSums
 from gridtally.waiting import wait_until
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
 SHORT_PERIOD_DAYS = 190
-_IN = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = {name: f'"{name}"' for name in DailyTotalKey._fields} | {
     "month": "strftime('%Y-%m', day * 86400, 'unixepoch')"
 }
-_RUN_COLUMNS = (*HEADING, "raw_id", "run", "key", "version")
-_PUT_RUN = f"REPLACE INTO runs ({', '.join(_RUN_COLUMNS)}) VALUES ({', '.join('?' * len(_RUN_COLUMNS))})"
-_KEYS_OF_JOBS = " UNION ALL ".join(
-    f"""SELECT key FROM runs INDEXED BY runs_by_{column}
-    WHERE {column} IN (SELECT value FROM json_each(?1)) AND site IN (SELECT value FROM json_each(?2))
-    AND last_day >= ?3 AND standing != '{JOINED}'"""
-    for column in ("job_id", "raw_id")
-)
 
 
-class SqliteStore:
+class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._connections = Connections(path, (*SCHEMA, SET_FORMAT))
         if (version := self.stored_format()) > BOOKS_FORMAT:
@@ -51,14 +50,21 @@ class SqliteStore:
 
     def upgrade_layout(self) -> None:
         with self._connections.writing() as db:
-            present = {name for (name,) in db.execute("SELECT name FROM pragma_table_info('runs')")}
-            for name, column_type in ADDED_RUN_COLUMNS.items():
-                if name not in present:
-                    db.execute(f"ALTER TABLE runs ADD COLUMN {name} {column_type}")
+            if not self._has_table("stored_runs"):  # The sums are built up again as the runs are copied.
+                for table in SUM_TABLES:
+                    db.execute(f"DROP TABLE {table.name}")
             for statement in SCHEMA:
                 db.execute(statement)
 
+    def drop_old_runs(self) -> None:
+        with self._connections.writing() as db:
+            db.execute(f"DROP TABLE IF EXISTS {FORMAT_1_RUNS}")
+
+    def _has_table(self, name: str) -> bool:
+        return bool(self._rows("SELECT 1 FROM sqlite_master WHERE name = ?", name))
+
     def finish_upgrade(self) -> None:
+        self._rows("VACUUM")
         with self._connections.writing() as db:
             db.execute(SET_FORMAT)
 
@@ -71,7 +77,7 @@ class SqliteStore:
 
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
         rows = self._rows(
-            f"SELECT id, body, tag, version FROM docs WHERE kind = ? AND id {_IN}", kind, _json(ids)
+            f"SELECT id, body, tag, version FROM docs WHERE kind = ? AND id {IN_LIST}", kind, json_list(ids)
         )
         return {row[0]: Doc(*row) for row in rows}
 
@@ -92,82 +98,72 @@ class SqliteStore:
             }
 
     def scan(self, kind: str, tags: Collection[str] | None = None, after: str = "") -> Iterator[Doc]:
-        source, tagged = ("docs", []) if tags is None else ("docs INDEXED BY docs_by_tag", [_json(tags)])
+        source, tagged = ("docs", []) if tags is None else ("docs INDEXED BY docs_by_tag", [json_list(tags)])
         sql = f"SELECT id, body, tag, version FROM {source} WHERE kind = ? AND id > ?"
-        sql += f" AND tag {_IN}" * len(tagged) + " ORDER BY id LIMIT 500"
+        sql += f" AND tag {IN_LIST}" * len(tagged) + " ORDER BY id LIMIT 500"
         while rows := self._rows(sql, kind, after, *tagged):
             yield from map(Doc._make, rows)
             after = rows[-1][0]
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
         with self._connections.writing() as db:
-            db.execute(f"DELETE FROM docs WHERE kind = ? AND id {_IN}", (kind, _json(ids)))
+            db.execute(f"DELETE FROM docs WHERE kind = ? AND id {IN_LIST}", (kind, json_list(ids)))
 
     def kinds(self) -> set[str]:
         return {kind for (kind,) in self._rows("SELECT DISTINCT kind FROM docs")}
 
     def get_runs(self, keys: Collection[str]) -> dict[str, StoredRun]:
-        rows = self._rows(f"SELECT key, run, version FROM runs WHERE key {_IN}", _json(keys))
-        return {key: StoredRun(Run.FromString(run), version) for key, run, version in rows}
+        with self._connections.reading() as db:
+            return runs.get_runs(db, keys)
 
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
         if not writes:
             return set()
-        filings = [index_row_of(run) for _, run, _ in writes]
-        change = Change(filings, [index_row_of(old.run) for _, _, old in writes if old])
-        expected = {key: cast(int, old.version) for key, _, old in writes if old}
-        rows = [
-            (*filing.heading, raw_id_of(run.record), run.SerializeToString(), key, expected.get(key, 0) + 1)
-            for (key, run, _), filing in zip(writes, filings, strict=True)
-        ]
-        keys = _json([key for key, _, _ in writes])
+        prepared = runs.RunWrites(writes)
         with self._connections.writing() as db:
-            versions = db.execute(f"SELECT key, version FROM runs WHERE key {_IN}", [keys])
-            if conflicts := {key for key, _ in expected.items() ^ set(versions)}:
-                return conflicts | self.put_runs([write for write in writes if write.key not in conflicts])
-            db.executemany(_PUT_RUN, rows)
-            change.write(db)
-        return set()
+            if prepared.write(db):
+                return set()
+            present = runs.get_runs(db, [write.run.key for write in writes])
+            versions = {key: stored.version for key, stored in present.items()}
+            expected = {write.run.key: write.replaces and write.replaces.version for write in writes}
+            conflicts = {key for key, version in expected.items() if version != versions.get(key)}
+            assert conflicts, "a key is written twice"
+            return conflicts | self.put_runs([write for write in writes if write.run.key not in conflicts])
 
-    def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
-        where, values = _conditions(job_id=scope.job_ids, standing=scope.standing, **scope.owners)
-        where.append(f"standing != '{JOINED}'")
-        if scope.standing and "charged" not in scope.standing:
-            where.append("standing != 'charged'")
-        if scope.first_day > FIRST_DAY:
-            where.append("end_time >= ? AND last_day >= ?")
-            values += [(scope.first_day - 1) * 86_400, scope.first_day]
-        if scope.last_day < LAST_DAY:
-            where.append("first_day <= ?")
-            values.append(scope.last_day)
-        if after:
-            where.append("end_time <= ? AND (end_time, key) < (?, ?)")
-            values += [after.end_time, *after]
-        source = "runs INDEXED BY runs_by_job_id" if scope.job_ids else "runs"
-        sql = f"SELECT run FROM {source} WHERE {' AND '.join(where)}"
-        sql += " ORDER BY end_time DESC, key DESC LIMIT ?"
-        return [Run.FromString(run) for (run,) in self._rows(sql, *values, limit)]
+    def search_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[StoredRun]:
+        with self._connections.reading() as db:
+            return runs.search_runs(db, scope, limit, after)
 
-    def keys_of_jobs(self, sites: Collection[str], ids: Collection[str], first_day: int) -> set[str]:
-        return {key for (key,) in self._rows(_KEYS_OF_JOBS, _json(ids), _json(sites), first_day)}
+    def keys_of_jobs(
+        self, sites: Collection[str], ids: Collection[str], first_day: int, *, only_uncertain: bool = False
+    ) -> set[str]:
+        with self._connections.reading() as db:
+            return runs.keys_of_jobs(db, sites, ids, first_day, only_uncertain)
 
     def runs_by_key(self, after: str, limit: int) -> list[Run]:
-        rows = self._rows("SELECT run FROM runs WHERE key > ? ORDER BY key LIMIT ?", after, limit)
-        return [Run.FromString(run) for (run,) in rows]
+        if self._has_table(FORMAT_1_RUNS):
+            rows = self._rows(
+                f"SELECT run FROM {FORMAT_1_RUNS} WHERE key > ? ORDER BY key LIMIT ?", after, limit
+            )
+            return [Run.FromString(run) for (run,) in rows]
+        with self._connections.reading() as db:
+            return [unpack_run(stored.run) for stored in runs.runs_by_key(db, after, limit)]
 
     def settle(self, days: Touched) -> None:
         pass
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
-        """For every project of those days, since profiles are not by project."""
-        own = {day for _, day in days}
-        if not own:
+        """It rebuilds every project of those days, since profiles are not split by project."""
+        numbers = {day for _, day in days}
+        if not numbers:
             return
         with self._connections.writing() as db:
-            for table in ("totals", "spending", "profiles"):
-                db.execute(f"DELETE FROM {table} WHERE day {_IN}", [_json(own)])
-            for runs in chunked(all_runs(self, Scope(first_day=min(own), last_day=max(own))), 10_000):
-                Change([index_row_of(run) for run in runs], days=own).write(db)
+            for table in SUM_TABLES:
+                db.execute(f"DELETE FROM {table.name} WHERE day {IN_LIST}", [json_list(numbers)])
+            for page in run_pages(self, Scope(first_day=min(numbers), last_day=max(numbers))):
+                change = ChangeOfSums(page)
+                change.keep_only(numbers)
+                change.write(db)
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         where, values = _line_conditions(scope)
@@ -196,11 +192,8 @@ class SqliteStore:
             )
             return {row[:-1]: row[-1] for row in rows if row[-1]}
 
-    def spending(self, scope: Scope) -> dict[str, list[Spend]]:
-        return spending_in(self.series(scope))
-
     def series(self, scope: Scope) -> list[Series]:
-        where, values = _conditions(project=scope.projects, category=scope.categories)
+        where, values = conditions(project=scope.projects, category=scope.categories)
         rows = self._rows(
             "SELECT project, category, min(site), max(site), json_group_array(site), json_group_array(day), "
             "json_group_array(charged_millis), json_group_array(refunded_millis) FROM spending "
@@ -209,26 +202,31 @@ class SqliteStore:
             scope.first_day,
             scope.last_day,
         )
-        found = []
+        series = []
         for project, category, first_site, last_site, site_array, *arrays in rows:
             columns = list(map(msgspec.json.decode, arrays))
             if first_site == last_site:
-                found.append(Series(project, category, first_site, *columns))
+                series.append(Series(project, category, first_site, *columns))
                 continue
             sites = msgspec.json.decode(site_array)
             for site in sorted(set(sites)):
-                own = [each == site for each in sites]
-                found.append(Series(project, category, site, *([*compress(each, own)] for each in columns)))
-        return found
+                is_here = [name == site for name in sites]
+                series.append(
+                    Series(project, category, site, *([*compress(column, is_here)] for column in columns))
+                )
+        return series
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
         sql = """SELECT coalesce(sum(charged_millis - refunded_millis), 0) FROM spending
             WHERE project = ? AND category = ? AND day BETWEEN ? AND ?"""
         with self._connections.reading() as db:
-            return [db.execute(sql, (*each[:2], *each[2])).fetchone()[0] for each in accounts]
+            return [
+                db.execute(sql, (project, category, *period)).fetchone()[0]
+                for project, category, period in accounts
+            ]
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
-        where, values = _conditions(site=scope.sites, cluster=scope.clusters)
+        where, values = conditions(site=scope.sites, cluster=scope.clusters)
         rows = self._rows(
             f"SELECT outcome, size, wait, {', '.join(f'sum({name})' for name in ProfileSums._fields)} "
             f"FROM profiles WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND runs GROUP BY 1, 2, 3",
@@ -236,13 +234,14 @@ class SqliteStore:
             scope.first_day,
             scope.last_day,
         )
-        return {Profile._make(row[:3]): ProfileSums._make(row[3:]) for row in rows}
+        return {Profile(outcome, size, wait): ProfileSums(*sums) for outcome, size, wait, *sums in rows}
 
     def projects(self) -> set[str]:
         return {name for (name,) in self._rows(_projects_in("spending"))}
 
     def forget(self, user: str) -> None:
-        pass
+        with self._connections.writing() as db:
+            runs.drop_unused_parts(db)
 
     def expunge(self) -> None:
         self._rows("VACUUM")
@@ -256,19 +255,9 @@ class SqliteStore:
         self._connections.close()
 
 
-def _json(values: Iterable[object]) -> str:
-    return msgspec.json.encode(list(values)).decode()
-
-
-def _conditions(**wanted: Sequence[str]) -> tuple[list[str], list[object]]:
-    given = {column: names for column, names in wanted.items() if names}
-    where = [f"{column} = ?" if len(names) == 1 else f"{column} {_IN}" for column, names in given.items()]
-    return where, [names[0] if len(names) == 1 else _json(names) for names in given.values()]
-
-
 def _line_conditions(scope: Scope) -> tuple[list[str], list[object]]:
     """Totals are in order of project, so naming them all lets a short period skip the rest of history."""
-    where, values = _conditions(category=scope.categories, **scope.owners)
+    where, values = conditions(category=scope.categories, **scope.owners)
     if not scope.projects and scope.last_day - scope.first_day < SHORT_PERIOD_DAYS:
         where.append(f"project IN ({_projects_in('totals')})")
     return where, values

@@ -1,63 +1,68 @@
-"""The sums that SQLite keeps beside the runs, and changes in the same transaction."""
+"""Keeps the tables of sums in step with the runs."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from functools import cache
+from operator import itemgetter
 
-from gridtally.ledger.totals.daily import DailyTotalKey, Sums
-from gridtally.ledger.totals.index_rows import Amounts, Fields, IndexRow, summed
-from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
+from more_itertools import map_reduce
 
+from gridtally.ledger.packed_runs import PackedRun
+from gridtally.ledger.totals.job_profiles import profile_of
+from gridtally.ledger.totals.run_totals import Line, lines_of, summed
+from gridtally.stores.sqlite.schema import PROFILES, SPENDING, TOTALS, SumTable, quoted
 
-def _adding(table: str, keys: Sequence[str], sums: Sequence[str]) -> str:
-    columns = ", ".join(f'"{name}"' for name in (*keys, *sums))
-    values = ", ".join("?" * (len(keys) + len(sums)))
-    updates = ", ".join(f"{name} = {name} + excluded.{name}" for name in sums)
-    key = ", ".join(f'"{name}"' for name in keys)
-    return f"INSERT INTO {table} ({columns}) VALUES ({values}) ON CONFLICT ({key}) DO UPDATE SET {updates}"
-
-
-_ADD_TOTAL = _adding("totals", DailyTotalKey._fields, Sums._fields)
-_ADD_SPENDING = _adding("spending", ("project", "day", "site", "category"), Sums._fields[-2:])
-_ADD_PROFILE = _adding("profiles", ("day", "site", "cluster", *Profile._fields), ProfileSums._fields)
-_SAME_LINE = " AND ".join(f'"{name}" = ?' for name in DailyTotalKey._fields)
-_DROP_IF_EMPTY = f"DELETE FROM totals WHERE {_SAME_LINE} AND NOT ({' OR '.join(Sums._fields)})"
-
-_Part = tuple[Fields, Amounts]
+_spending_key = itemgetter(*map(TOTALS.keys.index, SPENDING.keys))
+_spending_sums = itemgetter(*map(TOTALS.sums.index, SPENDING.sums))
+_SAME_LINE = " AND ".join(f'"{name}" = ?' for name in TOTALS.keys)
+_DROP_IF_EMPTY = f"DELETE FROM totals WHERE {_SAME_LINE} AND NOT ({' OR '.join(TOTALS.sums)})"
 
 
-class Change:
-    """Worked out before the write lock is taken, so that other processes can write meanwhile."""
+class ChangeOfSums:
+    """It is worked out before the write lock is taken, so that other processes can write meanwhile."""
 
-    def __init__(
-        self, added: Sequence[IndexRow], removed: Sequence[IndexRow] = (), days: Collection[int] | None = None
-    ) -> None:
-        lines = _net(
-            [part for each in added for part in each.lines], [part for each in removed for part in each.lines]
-        )
-        profiles = _net(
-            [each.profile for each in added if each.profile],
-            [each.profile for each in removed if each.profile],
-        )
-        if days is not None:
-            lines = [(line, sums) for line, sums in lines if line[1] in days]
-            profiles = [(key, sums) for key, sums in profiles if key[0] in days]
-        spending = _net([((*line[:3], line[5]), sums[3:]) for line, sums in lines])
-        self._rows = {
-            _ADD_TOTAL: _rows(lines),
-            _DROP_IF_EMPTY: [line for line, sums in lines if min(sums) < 0] if removed else [],
-            _ADD_SPENDING: _rows(spending),
-            _ADD_PROFILE: _rows(profiles),
+    def __init__(self, added: Sequence[PackedRun], removed: Sequence[PackedRun] = ()) -> None:
+        lines = _net(_lines(added), _lines(removed))
+        self._lines = {
+            TOTALS: lines,
+            SPENDING: _net([(_spending_key(key), _spending_sums(sums)) for key, sums in lines]),
+            PROFILES: _net(_profiles(added), _profiles(removed)),
         }
 
+    def keep_only(self, days: Collection[int]) -> None:
+        for table, lines in self._lines.items():
+            place = table.keys.index("day")
+            lines[:] = [(key, sums) for key, sums in lines if key[place] in days]
+
     def write(self, db: sqlite3.Connection) -> None:
-        for statement, rows in self._rows.items():
-            db.executemany(statement, rows)
+        for table, lines in self._lines.items():
+            for width, rows in map_reduce([(*key, *sums) for key, sums in lines], len).items():
+                db.executemany(_adding(table, width - len(table.keys)), rows)
+        db.executemany(_DROP_IF_EMPTY, [key for key, sums in self._lines[TOTALS] if max(sums) <= 0])
 
 
-def _net(added: list[_Part], removed: Iterable[_Part] = ()) -> list[_Part]:
-    negated: list[_Part] = [(key, [-each for each in amounts]) for key, amounts in removed]
-    return [part for part in summed(added + negated).items() if any(part[1])]
+@cache
+def _adding(table: SumTable, count: int) -> str:
+    """Returns the statement that adds to the first `count` sums of one row."""
+    sums = table.sums[:count]
+    values = ", ".join("?" * (len(table.keys) + count))
+    updates = ", ".join(f"{name} = {name} + excluded.{name}" for name in sums)
+    columns = quoted((*table.keys, *sums))
+    return f"INSERT INTO {table.name} ({columns}) VALUES ({values}) ON CONFLICT DO UPDATE SET {updates}"
 
 
-def _rows(parts: list[_Part]) -> list[Fields]:
-    return [(*key, *amounts) for key, amounts in parts]
+def _lines(runs: Sequence[PackedRun]) -> list[Line]:
+    return [line for run in runs for line in lines_of(run)]
+
+
+def _profiles(runs: Sequence[PackedRun]) -> list[Line]:
+    return [
+        ((run.last_day, run.shape.site, run.shape.cluster, *profile[0]), profile[1])
+        for run in runs
+        if (profile := profile_of(run))
+    ]
+
+
+def _net(added: list[Line], removed: Sequence[Line] = ()) -> list[Line]:
+    added += [(key, [-amount for amount in sums]) for key, sums in summed(removed).items()]
+    return [(key, sums) for key, sums in summed(added).items() if any(sums)]

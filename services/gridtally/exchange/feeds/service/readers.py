@@ -9,7 +9,7 @@ from gridtally.exchange.feeds.incoming import apel, gratia, tables
 from gridtally.exchange.feeds.incoming.auditor import AuditorReader
 from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally_probe.files import FREE_UNPACKED_BYTES, Reader
-from gridtally_probe.reading import Reading, ReadOptions
+from gridtally_probe.reading import BulkReading, ReadOptions
 
 
 def feed_readers(settings: FeedSettings) -> dict[str, Reader]:
@@ -31,7 +31,7 @@ class _ReadingAhead:
     def recognises(self, head: bytes, options: ReadOptions) -> bool:
         return self.reader.recognises(head, options)
 
-    def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
+    def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[BulkReading]:
         ahead = io.BufferedReader(cast(io.RawIOBase, stream), FREE_UNPACKED_BYTES + 2**20)
         ahead.peek(1)
         return self.reader.read(ahead, name, options)

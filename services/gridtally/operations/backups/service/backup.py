@@ -9,8 +9,8 @@ from gridtally.ledger.books import FENCE, JOURNAL
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.associations import ASSOCIATIONS
 from gridtally.ledger.intake.receipts import RECEIPTS
-from gridtally.ledger.posting import follow
 from gridtally.ledger.progress import PROGRESS
+from gridtally.ledger.revising import follow
 from gridtally.ledger.store import SOURCE
 from gridtally.people.privacy.service.erasure_records import BACKUP_FOLDERS
 from gridtally.people.sign_in.service import LINKS_AND_SESSIONS, PORTAL_ADDRESSES

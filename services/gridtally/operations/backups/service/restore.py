@@ -8,7 +8,6 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from gridtally.ledger import posting
 from gridtally.ledger.books import JOURNAL, RESTORING, Books, append_to_journal, entry_docs, entry_id
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.format_1 import upgraded_run
@@ -16,11 +15,13 @@ from gridtally.ledger.intake.rejects import REJECTS
 from gridtally.ledger.intake.validation import record_fault
 from gridtally.ledger.journal.entries import read_entry
 from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.packed_runs import pack_run
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.progress import PROGRESS, RepricingCursor, read_cursor, write_cursor
+from gridtally.ledger.revising import revise_runs
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, Doc, RunWrite, Store
-from gridtally.ledger.totals.daily import touched_days
+from gridtally.ledger.totals.run_totals import touched_days
 from gridtally.operations.backups.service.backup import check_kind
 from gridtally.people.privacy.service.erasure_records import encode_record, record_in_home, records_in
 from gridtally_probe.errors import InputError
@@ -146,9 +147,9 @@ def _write_runs(store: Store, pricer: Pricer, runs: Sequence[Run]) -> None:
         if not run.joined_to:
             reports.setdefault(run_key(run.record), []).append(run)
     with store.transaction():
-        revisions = posting.write(store, lambda: pricer, reports, were_booked=True)
-        store.put_runs([RunWrite(run_key(run.record), run, None) for run in runs if run.joined_to])
-        store.settle(dict.fromkeys(touched_days(*(after for _, after in revisions.values()))))
+        revisions = revise_runs(store, lambda: pricer, reports, were_booked=True)
+        store.put_runs([RunWrite(pack_run(run)) for run in runs if run.joined_to])
+        store.settle(dict.fromkeys(touched_days(revision.packed for revision in revisions.values())))
 
 
 def finish_restore(context: RequestContext, request: wire.FinishRestoreRequest) -> wire.FinishRestoreResponse:

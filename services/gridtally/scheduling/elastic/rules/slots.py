@@ -21,7 +21,7 @@ _PLAIN = Speed(reference=Decimal(1))
 
 def terms_of(pricer: Pricer, record: UsageRecord) -> Terms:
     """Returns the pricing terms of the job's last attempt, or raises UnpricedError."""
-    return pricer.stretches(record, record.attempts[-1:], true_account(record))[0].terms
+    return pricer.priced_intervals(record, record.attempts[-1:], true_account(record))[0].terms
 
 
 def power_of(pricer: Pricer, record: UsageRecord) -> tuple[Fraction, str]:

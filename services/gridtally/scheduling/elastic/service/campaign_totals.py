@@ -14,7 +14,7 @@ from more_itertools import chunked
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import model_kind
 from gridtally.ledger.journal.entries import Campaign
-from gridtally.ledger.posting import follow
+from gridtally.ledger.revising import follow
 from gridtally.scheduling.elastic.rules import campaigns
 from gridtally.scheduling.elastic.rules.slots import work_of_event
 from gridtally_probe.errors import InputError

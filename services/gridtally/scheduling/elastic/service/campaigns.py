@@ -9,8 +9,8 @@ from gridtally.ledger.joining.identity import is_rerun
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import Campaign
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.posting import follow
 from gridtally.ledger.requests import check_project, limited_names, take_page
+from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.ledger.visibility import PERSONS, narrow_jobs, narrow_projects, projects_led, visible_projects

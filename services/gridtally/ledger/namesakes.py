@@ -1,0 +1,35 @@
+"""Finds the stored runs that share a job id with some reports, and so may be the same jobs."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from gridtally.ledger.joining.identity import MAX_ZONE_SHIFT, searched_ids
+from gridtally.ledger.packed_runs import PackedRun
+from gridtally.ledger.store import Store
+
+
+def ids_of(run: PackedRun) -> tuple[str, str]:
+    return searched_ids(run.row.job_id, run.row.local_id, is_slurm=run.shape.is_slurm)
+
+
+def namesakes_of(store: Store, runs: Sequence[PackedRun]) -> set[str]:
+    """Returns their keys, which may include those of the runs themselves."""
+    if not runs:
+        return set()
+    shapes, rows = {run.shape for run in runs}, [run.row for run in runs]
+    earliest = min(
+        *(shape.earlier_start_time for shape in shapes if shape.earlier_start_time),
+        min([row.submit_time for row in rows]),
+        min([row.start_time for row in rows]),
+    )
+    search = partial(
+        store.keys_of_jobs,
+        {shape.site for shape in shapes},
+        {name for run in runs for name in ids_of(run)},
+        (earliest - MAX_ZONE_SHIFT) // 86_400 - 1,
+    )
+    # Runs with certain keys are never joined to each other, and most books have no others.
+    if not any(shape.has_uncertain_key for shape in shapes) and not search(only_uncertain=True):
+        return set()
+    latest = max([max(row.submit_time, row.end_time) for row in rows]) + MAX_ZONE_SHIFT
+    return {key for key in search() if int(key.rpartition("/")[2]) <= latest}
