@@ -63,7 +63,9 @@ def list_sites(context: RequestContext, request: ListSitesRequest) -> ListSitesR
                 name=site.site,
                 title=site.title,
                 timezone=site.timezone,
-                attributes=sorted({name for rule in site.rules for name in rule.match.attributes}),
+                attributes=sorted(
+                    {name for rule in site.rules_and_factors for name in rule.match.attributes}
+                ),
                 has_site_file=site.site in policy.sites,
             )
             for site in map(policy.site, policy.zones)

@@ -7,7 +7,7 @@ from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Registry
-from gridtally.ledger.site.site_file import Rule, Site
+from gridtally.ledger.site.site_file import Site
 from gridtally.values.days import FIRST_DAY, day_number
 
 MAX_NAMES = 500
@@ -37,25 +37,27 @@ def _by_site(old: Site, new: Site) -> list[Scope]:
     )
     if before != after:
         return [whole]
-    if old.rules == new.rules:
-        return []
-    if not old.rules or not new.rules:
+    if bool(old.rules) != bool(new.rules):
         return [whole]
-    rules = (*old.rules, *new.rules)
+    rules = (*old.rules_and_factors, *new.rules_and_factors)
     turns = sorted(
         {FIRST_DAY, *(day_number(r.start) for r in rules), *(day_number(r.end) + 1 for r in rules)}
     )
-    changed = [day for day in turns if _in_force(old, day) != _in_force(new, day)]
-    return [replace(whole, first_day=changed[0])] if changed else []
+    was, now = _dated_terms(old), _dated_terms(new)
+    changed = next((day for day in turns if _in_force(was, day) != _in_force(now, day)), None)
+    return [] if changed is None else [replace(whole, first_day=changed)]
 
 
-def _in_force(site: Site, day: int) -> list[dict[str, object]]:
-    return [_undated(rule) for rule in site.rules if day_number(rule.start) <= day <= day_number(rule.end)]
+def _dated_terms(site: Site) -> list[tuple[int, int, str]]:
+    """The terms are compared as text, because the order of a rule's charges counts."""
+    return [
+        (day_number(rule.start), day_number(rule.end), rule.model_dump_json(exclude={"start", "end"}))
+        for rule in site.rules_and_factors
+    ]
 
 
-def _undated(rule: Rule) -> dict[str, object]:
-    terms = {key: value for key, value in rule if key not in ("start", "end")}
-    return terms | {"charge": list(rule.charge.items())}
+def _in_force(dated_terms: list[tuple[int, int, str]], day: int) -> list[str]:
+    return [terms for first_day, last_day, terms in dated_terms if first_day <= day <= last_day]
 
 
 def _machines(registry: Registry) -> object:

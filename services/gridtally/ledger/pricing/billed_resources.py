@@ -1,13 +1,14 @@
 """Works out what a rule charges, for each second, for the resources that were allocated to a job."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
 from gridtally.ledger.site.registry import Hardware
-from gridtally.ledger.site.site_file import Rule
+from gridtally.ledger.site.site_file import Factor, Rule
 from gridtally.values.amounts import count
 from gridtally_probe.wire.usage_pb2 import Attempt
 
@@ -47,7 +48,9 @@ def reported_hardware(attempt: Attempt) -> Hardware | None:
     )
 
 
-def bill(rule: Rule, hardware: Hardware | None, attempt: Attempt, speed: Fraction) -> Billing:
+def bill(
+    rule: Rule, factors: Sequence[Factor], hardware: Hardware | None, attempt: Attempt, speed: Fraction
+) -> Billing:
     amounts, notes = _billed_amounts(rule, hardware, attempt)
     speeds = {"cores": speed, "cpus": speed}
     terms, rates = {}, {}
@@ -60,7 +63,13 @@ def bill(rule: Rule, hardware: Hardware | None, attempt: Attempt, speed: Fractio
         rates[category] = sum(term_rates, Fraction(0)) if rule.combine == "sum" else max(term_rates)
     # A job without GPUs is no run of the GPU category, but a free job is still a run of the first.
     charged = {category: rate for category, rate in rates.items() if rate} or {next(iter(rates)): Fraction(0)}
+    for category in charged:
+        charged[category] *= math.prod(Fraction(factor.times) for factor in factors_of(category, factors))
     return Billing(terms, charged, tuple(notes))
+
+
+def factors_of(category: str, factors: Sequence[Factor]) -> list[Factor]:
+    return [factor for factor in factors if not factor.categories or category in factor.categories]
 
 
 def _billed_amounts(

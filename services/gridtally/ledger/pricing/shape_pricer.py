@@ -106,10 +106,10 @@ def shape_pricer(pricer: Pricer) -> ShapePricer:
 
 
 def _days_of_change(policy: Policy) -> list[int]:
-    """Returns the days on which a rule, a project's old name or a cut-over begins or ceases to apply."""
+    """Returns the days on which a rule, a factor, a project's old name or a cut-over begins or ends."""
     sites = policy.sites.values()
     periods = [
-        *(rule for site in sites for rule in site.rules),
+        *(rule for site in sites for rule in site.rules_and_factors),
         *(alias for aliases in policy.membership.aliases.values() for alias, _ in aliases),
     ]
     days = {day for period in periods for day in (day_number(period.start), day_number(period.end) + 1)}

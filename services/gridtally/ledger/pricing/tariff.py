@@ -1,4 +1,4 @@
-"""A tariff finds the rule of a site that matches an attempt, and the rates that follow from it."""
+"""A tariff finds the rule and the factors that match an attempt, and the rates that follow from them."""
 
 import threading
 from collections.abc import Hashable, Sequence
@@ -12,7 +12,7 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.billed_resources import Billing, UnpricedError, bill, reported_hardware
 from gridtally.ledger.pricing.machines import HostSpeed, Machines, relative_speed
 from gridtally.ledger.site.registry import Dated
-from gridtally.ledger.site.site_file import DEFAULT_RULE, Cutover, Rule
+from gridtally.ledger.site.site_file import DEFAULT_RULE, Cutover, Factor, Rule
 from gridtally.values.days import day_date
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, SCHEDULER_SLURM, Attempt, UsageRecord
 
@@ -21,6 +21,7 @@ CACHE_SIZE = 20_000
 
 class Terms(NamedTuple):
     rule: Rule
+    factors: Sequence[Factor]
     billing: Billing
     speeds: Sequence[HostSpeed]
     millis_a_second: tuple[tuple[str, Fraction], ...]
@@ -37,14 +38,15 @@ class Tariff:
         self.machines = Machines(policy.registry, self.site, self.zone)
         self.cutovers = self.site.cutovers
         self._rules = self.site.rules or (DEFAULT_RULE,)
-        self._attributes = tuple({name.lower() for rule in self._rules for name in rule.match.attributes})
-        self._by_account = any(rule.match.account for rule in self._rules)
-        self._by_gpu_type = any(rule.match.gpu_type for rule in self._rules)
-        self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in self._rules)
+        matched = self.site.rules_and_factors
+        self._attributes = tuple({name.lower() for rule in matched for name in rule.match.attributes})
+        self._by_account = any(rule.match.account for rule in matched)
+        self._by_gpu_type = any(rule.match.gpu_type for rule in matched)
+        self._dated = any((rule.start, rule.end) != (Dated().start, Dated().end) for rule in matched)
         self._by_speed = any(rule.speed for rule in self._rules)
         self.depends_on_hosts = self._by_speed or self.machines.are_registered
         # Most jobs repeat the shape of an earlier one.
-        self._rule_cache: FIFOCache[Hashable, int | None] = FIFOCache(CACHE_SIZE)
+        self._rule_cache: FIFOCache[Hashable, tuple[int | None, tuple[int, ...]]] = FIFOCache(CACHE_SIZE)
         self._terms_cache: FIFOCache[Hashable, Terms] = FIFOCache(CACHE_SIZE)
         self._writing = threading.Lock()  # Threads share a tariff. Reading a FIFOCache does not change it.
 
@@ -92,25 +94,29 @@ class Tariff:
             values,
         )
         try:
-            index = self._rule_cache[facts]
+            index, factors = self._rule_cache[facts]
         except KeyError:
-            attributes = dict(zip(self._attributes, values, strict=True))
-            index = self._first_match(record, attempt, account, kind, day, attributes)
+            job = (record, attempt, account, kind, day, dict(zip(self._attributes, values, strict=True)))
+            index = next((n for n, rule in enumerate(self._rules) if _applies(rule, *job)), None)
+            factors = tuple(n for n, factor in enumerate(self.site.factors) if _applies(factor, *job))
             with self._writing:
-                self._rule_cache[facts] = index
+                self._rule_cache[facts] = index, factors
         if index is None:
             raise UnpricedError(
                 f"no rule of {self.site.site} matches cluster {record.cluster!r}, "
                 f"partition {record.partition!r}, QOS {record.qos[:100]!r} and account {account!r} "
                 f"on {day_date(day)}"
             )
-        return self._terms(index, attempt, size, day)
+        return self._terms(index, factors, attempt, size, day)
 
-    def _terms(self, index: int, attempt: Attempt, size: bytes, day: int) -> Terms:
+    def _terms(
+        self, index: int, factor_indices: tuple[int, ...], attempt: Attempt, size: bytes, day: int
+    ) -> Terms:
         rule = self._rules[index]
         shares = attempt.node_shares if rule.speed or rule.gpus_follow_cores else None
         shape = (
             index,
+            factor_indices,
             size,
             attempt.exclusive,
             None if rule.hardware else attempt.node_shape.SerializeToString(),
@@ -123,41 +129,38 @@ class Tariff:
         except KeyError:
             hardware = self.site.hardware[rule.hardware] if rule.hardware else reported_hardware(attempt)
             speeds = self.machines.speeds(attempt, rule.speed, hardware, day_date(day)) if rule.speed else []
-            billing = bill(
-                rule, hardware, attempt, relative_speed(speeds, rule.speed) if rule.speed else Fraction(1)
-            )
+            factors = [self.site.factors[number] for number in factor_indices]
+            speed = relative_speed(speeds, rule.speed) if rule.speed else Fraction(1)
+            billing = bill(rule, factors, hardware, attempt, speed)
             millis = tuple((category, rate * 1000) for category, rate in billing.rates.items())
-            terms = Terms(rule, billing, speeds, millis, attempt.allocated.cpus, attempt.allocated.gpus)
+            terms = Terms(
+                rule, factors, billing, speeds, millis, attempt.allocated.cpus, attempt.allocated.gpus
+            )
             with self._writing:
                 self._terms_cache[shape] = terms
         return terms
 
-    def _first_match(
-        self,
-        record: UsageRecord,
-        attempt: Attempt,
-        account: str,
-        kind: str,
-        day: int,
-        attributes: dict[str, str],
-    ) -> int | None:
-        gpu_types = list(attempt.allocated.gpus_by_type) if attempt.allocated.gpus else []
-        for index, rule in enumerate(self._rules):
-            match = rule.match
-            if (
-                rule.covers(day_date(day))
-                and _matches(match.cluster, record.cluster)
-                and _matches(match.partition, record.partition)
-                and _matches(match.qos, record.qos)
-                and _matches(match.account, account)
-                and _matches(match.kind, kind)
-                and (not match.gpu_type or any(_matches(match.gpu_type, name) for name in gpu_types))
-                and all(
-                    _matches(wanted, attributes[name.lower()]) for name, wanted in match.attributes.items()
-                )
-            ):
-                return index
-        return None
+
+def _applies(
+    rule: Rule | Factor,
+    record: UsageRecord,
+    attempt: Attempt,
+    account: str,
+    kind: str,
+    day: int,
+    attributes: dict[str, str],
+) -> bool:
+    match, gpu_types = rule.match, attempt.allocated.gpus_by_type if attempt.allocated.gpus else ()
+    return (
+        rule.covers(day_date(day))
+        and _matches(match.cluster, record.cluster)
+        and _matches(match.partition, record.partition)
+        and _matches(match.qos, record.qos)
+        and _matches(match.account, account)
+        and _matches(match.kind, kind)
+        and (not match.gpu_type or any(_matches(match.gpu_type, name) for name in gpu_types))
+        and all(_matches(wanted, attributes[name.lower()]) for name, wanted in match.attributes.items())
+    )
 
 
 def _matches(patterns: Sequence[str], value: str) -> bool:

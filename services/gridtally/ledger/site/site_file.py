@@ -99,6 +99,17 @@ class Rule(Dated):
     """This gives, for each category, the weight of each resource, such as {CPU: {cores: 1}}."""
 
 
+class Factor(Dated):
+    """A factor multiplies the charge of the attempts that it matches and that start within its dates."""
+
+    name: Name
+    match: Match = Field(default_factory=Match)
+    times: Annotated[Number, Field(le=10**6)]
+    """The rule's charge is multiplied by this: 2 doubles it, and 0 makes the job free."""
+    categories: Names = ()
+    """Only the charges in these categories are multiplied. By default all are."""
+
+
 class Grant(Dated):
     id: Name
     project: Name
@@ -180,6 +191,8 @@ class Site(Registry):
     categories: dict[Name, Category] = Field(default_factory=dict)
     rules: Annotated[tuple[Rule, ...], Field(max_length=2000)] = ()
     """The first rule that matches applies. Without rules, CPUs are charged to CPU and GPUs to GPU."""
+    factors: Annotated[tuple[Factor, ...], Field(max_length=2000)] = ()
+    """Every factor that matches applies, whichever rule does."""
     grants: tuple[Grant, ...] = ()
     cutovers: tuple[Cutover, ...] = ()
     alerts: AlertRules = Field(default_factory=AlertRules)
@@ -205,10 +218,17 @@ class Site(Registry):
             yield ["rules", index, "hardware"], rule.hardware, "hardware", self.hardware
             for name in rule.charge:
                 yield ["rules", index, "charge", name], name, "categories", self.categories
+        for index, factor in enumerate(self.factors):
+            for name in factor.categories:
+                yield ["factors", index, "categories"], name, "categories", self.all_categories
         for index, hosts in enumerate(self.hosts):
             yield ["hosts", index, "hardware"], hosts.hardware, "hardware", self.hardware
         for index, grant in enumerate(self.grants):
             yield ["grants", index, "category"], grant.category, "categories", self.all_categories
+
+    @property
+    def rules_and_factors(self) -> tuple[Rule | Factor, ...]:
+        return (*self.rules, *self.factors)
 
     @property
     def all_categories(self) -> dict[str, Category]:

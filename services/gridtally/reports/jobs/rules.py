@@ -5,12 +5,12 @@ from datetime import datetime, tzinfo
 from fractions import Fraction
 
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.pricing.billed_resources import Term
+from gridtally.ledger.pricing.billed_resources import Term, factors_of
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT, PricedInterval, Pricer, keys_of
 from gridtally.ledger.runs import job_of, reports_of
 from gridtally.ledger.site.registry import Dated
-from gridtally.ledger.site.site_file import Rule
+from gridtally.ledger.site.site_file import Factor, Rule
 from gridtally.values.amounts import count, hours_text, scaled
 from gridtally.values.days import day_text
 from gridtally.values.parsing import number_text
@@ -95,6 +95,9 @@ def _interval_steps(interval: PricedInterval, zone: tzinfo) -> Steps:
         + (f", less {idle} s suspended" if idle > 0 else ""),
     )
     yield "Rule", _rule(terms.rule)
+    for factor in terms.factors:
+        only = f" on {', '.join(factor.categories)}" if factor.categories else ""
+        yield "Factor", f"x {number_text(factor.times)}{only}, by {_rule(factor)}"
     for note in terms.billing.notes:
         yield "Billed", note
     if terms.rule.speed:
@@ -112,7 +115,8 @@ def _interval_steps(interval: PricedInterval, zone: tzinfo) -> Steps:
         if len(parts) > 1:
             parts = [f"max({', '.join(parts)})" if terms.rule.combine == "max" else f"({' + '.join(parts)})"]
         charge = _number(Fraction(scaled(attempt.wall_seconds, millis), 1000))
-        yield "Billed", f"{category}: {parts[0]} x {attempt.wall_seconds} s = {charge} s"
+        parts += [number_text(factor.times) for factor in factors_of(category, terms.factors)]
+        yield "Billed", f"{category}: {' x '.join(parts)} x {attempt.wall_seconds} s = {charge} s"
 
 
 def _charge_steps(policy: Policy, run: Run, job: Job) -> Steps:
@@ -145,7 +149,7 @@ def _version(policy: Policy, site: str, number: int) -> str:
     )
 
 
-def _rule(rule: Rule) -> str:
+def _rule(rule: Rule | Factor) -> str:
     wanted = {key: value for key, value in rule.match if key != "attributes"} | rule.match.attributes
     conditions = [f"{key} {' or '.join(patterns)}" for key, patterns in wanted.items() if patterns]
     conditions += [f"from {rule.start}"] if rule.start != Dated().start else []
