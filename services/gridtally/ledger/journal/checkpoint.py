@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import BookedGrant, Policy
+from gridtally.ledger.site.affiliations import Affiliations, Replaced
 from gridtally.ledger.site.membership import Membership
 from gridtally.ledger.site.registry import combine
 
@@ -23,6 +24,7 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
     grants: list[BookedGrant]
     departed: list[tuple[str, str, int]]
     defaults: dict[str, tuple[tuple[int, str | None], ...]]
+    affiliations: Replaced
 
     @classmethod
     def of(cls, policy: Policy) -> "Checkpoint":
@@ -36,6 +38,7 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
             grants=list(policy.grants.values()),
             departed=[(*key, time) for key, time in policy.membership.departed.items()],
             defaults=dict(policy.membership.defaults),
+            affiliations=policy.affiliations.replaced,
         )
 
     def resume(self, others: Sequence[Entry]) -> Policy:
@@ -52,4 +55,5 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
         policy.registry = combine(policy.registries.values())
         departed = {(project, login): time for project, login, time in self.departed}
         policy.membership = Membership(departed=departed, defaults=self.defaults).after(policy.registry, 0)
+        policy.affiliations = Affiliations(policy.registry, self.affiliations)
         return policy

@@ -18,11 +18,12 @@ from gridtally.ledger.erasure.logins import ErasedLogins
 from gridtally.ledger.erasure.names import Person
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.entries import Entry, Erased
+from gridtally.ledger.site.affiliations import Affiliations
 from gridtally.ledger.site.membership import Membership
 from gridtally.ledger.site.registry import Registry, combine
 from gridtally.ledger.site.site_file import DEFAULT_CATEGORIES, AlertRules, Grant, Site
 from gridtally.values.amounts import hours_to_millis
-from gridtally.values.days import day_date, day_number
+from gridtally.values.days import day_date, day_number, day_of
 
 Change = TypeVar("Change")
 
@@ -69,6 +70,7 @@ class Policy:
     registries: dict[str, Registry] = field(default_factory=dict)
     registry: Registry = field(default_factory=Registry)
     membership: Membership = field(default_factory=Membership)
+    affiliations: Affiliations = field(default_factory=Affiliations)
     grants: dict[str, BookedGrant] = field(default_factory=dict)
     refunds: dict[str, tuple[Fraction, Entry]] = field(default_factory=dict)
     """Refunds, moves and voids are listed under the key of their run."""
@@ -173,6 +175,7 @@ class Policy:
         if entry.source:
             self.registry = combine(self.registries.values())
             self.membership = self.membership.after(self.registry, entry.time)
+            self.affiliations = self.affiliations.after(self.registry, day_of(entry.time, self.zone()))
         match change := entry.change:
             case entries.SiteApplied(site=site):
                 for grant in site.grants:

@@ -1,5 +1,6 @@
 """The registry of a centre's people, projects and machines. It comes from site files, CSV or a database."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Annotated, Self
@@ -100,12 +101,35 @@ class Alias(Dated):
     """Jobs under this account name belong to the project, if they start within the dates."""
 
 
+def label_name(text: str) -> str:
+    """Returns the one spelling of a label's name, so that `Cost centre` and `cost_centre` are the same."""
+    if name := "_".join(re.findall(r"[^\W_]+", text.lower())):
+        return name
+    raise ValueError("a label's name needs a letter or a digit")
+
+
+Labels = Annotated[dict[Annotated[Name, AfterValidator(label_name)], Text], Field(max_length=50)]
+
+
+class ProjectPeriod(Dated):
+    """Within these dates, the values given here replace the project's own. The latest `from` wins."""
+
+    group: Name | None = None
+    experiment: Name | None = None
+    labels: Labels = Field(default_factory=dict)
+
+
 class Project(StrictModel):
     title: Text = ""
     number: Text = ""
     group: Name | None = None
+    """A change of group, experiment or label counts from the day on which it is booked."""
     experiment: Name | None = None
     """By default this is the group's experiment."""
+    labels: Labels = Field(default_factory=dict)
+    """These are free facts, such as {funder: ERC, cost_centre: 4711}."""
+    history: tuple[ProjectPeriod, ...] = ()
+    """This gives a change another date than that of its booking, or corrects the past."""
     members: Names = ()
     leaders: Names = ()
     aliases: tuple[Alias, ...] = ()
@@ -160,4 +184,6 @@ def _overlay(under: StrictModel, over: StrictModel) -> StrictModel:
         for key, value in over
         if value and value != type(over).model_fields[key].default
     }
+    if isinstance(under, Project) and isinstance(over, Project):
+        update["labels"] = under.labels | over.labels
     return under.model_copy(update=update)

@@ -1,0 +1,76 @@
+"""The group, experiment and labels that a project had on any day.
+
+The registry says what holds now. A value that it replaces is kept for the days before the change, so that
+old usage stays where it was. A first value also covers the days before it was booked.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from gridtally.ledger.site.registry import Group, Project, ProjectPeriod, Registry, User
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date, day_number
+
+Replaced = dict[str, dict[str, tuple[tuple[int, str], ...]]]
+"""For `projects/astro` and `group`, say, this lists each day of change with the value before that day."""
+_LABEL = "label."
+
+
+class Affiliation(NamedTuple):
+    group: str
+    experiment: str
+    labels: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Affiliations:
+    registry: Registry = field(default_factory=Registry)
+    replaced: Replaced = field(default_factory=dict)
+
+    def on(self, project: str, day: int, login: str = "") -> Affiliation:
+        """Usage has the group of its project, or else that of its user. What is unknown is empty."""
+        values = self._values_on("projects", project, day)
+        registered = self.registry.projects.get(project)
+        for period in sorted(registered.history if registered else (), key=lambda period: period.start):
+            if period.covers(day_date(day)):
+                values |= _values(period)
+        group = values.get("group") or self._values_on("users", login, day).get("group", "")
+        experiment = values.get("experiment") or self._values_on("groups", group, day).get("experiment", "")
+        labels = {key[len(_LABEL) :]: text for key, text in values.items() if text and key.startswith(_LABEL)}
+        return Affiliation(group, experiment, labels)
+
+    @cached_property
+    def days_of_change(self) -> list[int]:
+        """Returns the sorted days on which some affiliation may differ from that of the day before."""
+        days = {day for keys in self.replaced.values() for changes in keys.values() for day, _ in changes}
+        for project in self.registry.projects.values():
+            for period in project.history:
+                days |= {day_number(period.start), day_number(period.end) + 1}
+        return sorted(days - {FIRST_DAY, LAST_DAY + 1})
+
+    def after(self, registry: Registry, day: int) -> "Affiliations":
+        replaced = dict(self.replaced)
+        for part in ("projects", "groups", "users"):
+            were, are = getattr(self.registry, part), getattr(registry, part)
+            for name in were.keys() | are.keys():
+                if were.get(name) is are.get(name):
+                    continue
+                old, new, subject = _values(were.get(name)), _values(are.get(name)), f"{part}/{name}"
+                for key in {key for key, _ in old.items() ^ new.items()}:
+                    changes = replaced.get(subject, {}).get(key, ())
+                    if changes[-1][0] < day if changes else old.get(key):
+                        changes += ((day, old.get(key, "")),)
+                        replaced[subject] = replaced.get(subject, {}) | {key: changes}
+        return Affiliations(registry, replaced)
+
+    def _values_on(self, part: str, name: str, day: int) -> dict[str, str]:
+        values = _values(getattr(self.registry, part).get(name))
+        for key, changes in self.replaced.get(f"{part}/{name}", {}).items():
+            values[key] = next((before for changed, before in changes if day < changed), values.get(key, ""))
+        return values
+
+
+def _values(entry: Project | ProjectPeriod | Group | User | None) -> dict[str, str]:
+    values = {key: value for key in ("group", "experiment") if (value := getattr(entry, key, None))}
+    return values | {_LABEL + name: text for name, text in getattr(entry, "labels", {}).items()}

@@ -1,0 +1,55 @@
+from datetime import date
+
+from gridtally.ledger.journal.checkpoint import Checkpoint
+from gridtally.values.days import day_number
+from tests.centre import at, set_clock, site
+
+
+def day(text):
+    return day_number(date.fromisoformat(text))
+
+
+def apply_on(centre, text, **keys):
+    set_clock(at(f"{text}T12:00"))
+    centre.apply(site(**keys), "--force")
+    return centre.books.policy().affiliations
+
+
+def test_a_change_counts_from_its_booking_and_a_first_value_covers_the_past(embedded):
+    groups = {"physics": {"experiment": "sky"}, "chemistry": {"experiment": "lab"}}
+    apply_on(embedded, "2026-03-01", groups=groups, projects={"astro": {"group": "physics"}})
+    labelled = {"group": "physics", "labels": {"Cost centre": 4711}}
+    apply_on(embedded, "2026-09-01", groups=groups, projects={"astro": labelled})
+    apply_on(embedded, "2026-12-10", groups=groups, projects={"astro": {"group": "chemsitry"}})
+    apply_on(embedded, "2026-12-10", groups=groups, projects={"astro": {"group": "chemistry"}})
+    known = apply_on(embedded, "2026-12-20")
+
+    assert known.on("astro", day("2025-01-01")) == ("physics", "sky", {"cost_centre": "4711"})
+    assert known.on("astro", day("2026-12-09")) == ("physics", "sky", {"cost_centre": "4711"})
+    assert known.on("astro", day("2026-12-10")) == ("chemistry", "lab", {})
+    assert known.on("astro", day("2026-12-20")) == ("", "", {})
+    assert known.days_of_change == [day("2026-12-10"), day("2026-12-20")]
+
+    policy = embedded.books.policy()
+    stored = Checkpoint.model_validate_json(Checkpoint.of(policy).model_dump_json(by_alias=True))
+    assert stored.resume([policy.entries[-1]]).affiliations == known
+
+
+def test_a_user_who_changes_group_leaves_old_usage_behind(embedded):
+    apply_on(embedded, "2026-03-01", users={"ann": {"group": "physics"}})
+    known = apply_on(embedded, "2026-12-10", users={"ann": {"group": "chemistry"}})
+    assert known.on("astro", day("2026-08-01"), "ann").group == "physics"
+    assert known.on("astro", day("2026-12-10"), "ann").group == "chemistry"
+
+
+def test_history_gives_a_change_its_own_date(embedded):
+    apply_on(embedded, "2026-03-01", projects={"astro": {"group": "physics", "labels": {"funder": "ERC"}}})
+    history = [
+        {"group": "chemistry", "from": "2026-10-01"},
+        {"labels": {"funder": "ANR"}, "to": "2026-01-31"},
+    ]
+    astro = {"group": "chemistry", "labels": {"funder": "ERC"}, "history": history}
+    known = apply_on(embedded, "2026-12-10", projects={"astro": astro})
+    assert known.on("astro", day("2026-01-31")) == ("physics", "", {"funder": "ANR"})
+    assert known.on("astro", day("2026-09-30")) == ("physics", "", {"funder": "ERC"})
+    assert known.on("astro", day("2026-10-01")) == ("chemistry", "", {"funder": "ERC"})
