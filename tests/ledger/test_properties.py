@@ -148,7 +148,9 @@ def test_a_balance_from_columns_is_the_one_that_drawing_day_by_day_gives(seed):
         days = sorted(chance.sample(range(100), 30))
         charges = [chance.randint(1, 40) for _ in days]
         series.append(
-            Series("astro", "CPU", name, days, charges, [chance.choice([0, 0, 1, n]) for n in charges])
+            Series(
+                "astro", "CPU", name, days, charges, [chance.choice([0, 0, 1, n]) for n in charges], [0] * 30
+            )
         )
 
     for day in range(0, 100, 5):

@@ -201,14 +201,14 @@ def test_totals_follow_the_runs_down_as_well_as_up(store):
     assert store.projects() == {"astro", "bio"}
     write(store, run(3, day=1, account="bio", site="south"), run(4, day=2, account="bio"))
     assert store.series(Scope(projects=("bio",))) == [
-        Series("bio", "CPU", "north", [DAY, DAY + 2], [7_200_000, 3_600_000], [0, 0]),
-        Series("bio", "CPU", "south", [DAY + 1], [3_600_000], [0]),
+        Series("bio", "CPU", "north", [DAY, DAY + 2], [7_200_000, 3_600_000], [0, 0], [0, 0]),
+        Series("bio", "CPU", "south", [DAY + 1], [3_600_000], [0], [0]),
     ]
     # A store may read a few months in another way than many.
     for period in (Period(DAY + 1, DAY + 2), Period(DAY + 1, DAY + 40_000)):
         assert store.series(Scope(projects=("bio", "absent"), first_day=period[0], last_day=period[1])) == [
-            Series("bio", "CPU", "north", [DAY + 2], [3_600_000], [0]),
-            Series("bio", "CPU", "south", [DAY + 1], [3_600_000], [0]),
+            Series("bio", "CPU", "north", [DAY + 2], [3_600_000], [0], [0]),
+            Series("bio", "CPU", "south", [DAY + 1], [3_600_000], [0], [0]),
         ]
     assert store.net([("bio", "CPU", march), ("bio", "CPU", Period(0, DAY + 40_000))]) == [14_400_000] * 2
 

@@ -91,20 +91,22 @@ class PeerAnswer(_message.Message):
     def __init__(self, totals: _Optional[_Iterable[_Union[_query_pb2.UsageRow, _Mapping]]] = ..., spending: _Optional[_Iterable[_Union[PeerSpending, _Mapping]]] = ...) -> None: ...
 
 class PeerSpending(_message.Message):
-    __slots__ = ("project", "site", "category", "days", "charged_millis", "refunded_millis")
+    __slots__ = ("project", "site", "category", "days", "charged_millis", "refunded_millis", "held_millis")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
     DAYS_FIELD_NUMBER: _ClassVar[int]
     CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    HELD_MILLIS_FIELD_NUMBER: _ClassVar[int]
     project: str
     site: str
     category: str
     days: _containers.RepeatedScalarFieldContainer[int]
     charged_millis: _containers.RepeatedScalarFieldContainer[int]
     refunded_millis: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, project: _Optional[str] = ..., site: _Optional[str] = ..., category: _Optional[str] = ..., days: _Optional[_Iterable[int]] = ..., charged_millis: _Optional[_Iterable[int]] = ..., refunded_millis: _Optional[_Iterable[int]] = ...) -> None: ...
+    held_millis: _containers.RepeatedScalarFieldContainer[int]
+    def __init__(self, project: _Optional[str] = ..., site: _Optional[str] = ..., category: _Optional[str] = ..., days: _Optional[_Iterable[int]] = ..., charged_millis: _Optional[_Iterable[int]] = ..., refunded_millis: _Optional[_Iterable[int]] = ..., held_millis: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class PeerCatalogue(_message.Message):
     __slots__ = ("installation", "all_projects", "covered", "pseudonyms", "sites", "categories", "projects", "grants")

@@ -54,7 +54,7 @@ def answer(reader: TotalsReader, question: PeerQuestion, projects: Projects) -> 
         for spend in spending:
             series.setdefault((spend.site, spend.category), []).append(spend)
         for (site, category), spends in series.items():
-            days, _, _, charged, refunded = zip(*spends, strict=True)
+            days, _, _, charged, refunded, held = zip(*spends, strict=True)
             result.spending.add(
                 project=project,
                 site=site,
@@ -62,6 +62,7 @@ def answer(reader: TotalsReader, question: PeerQuestion, projects: Projects) -> 
                 days=days,
                 charged_millis=charged,
                 refunded_millis=refunded,
+                held_millis=held,
             )
     return result
 
@@ -117,6 +118,7 @@ def check_part(part: PeerPart, questions: Sequence[PeerQuestion]) -> None:
 def _has_valid_days(series: PeerSpending) -> bool:
     return (
         0 < len(series.days) == len(series.charged_millis) == len(series.refunded_millis)
+        and len(series.held_millis) in (0, len(series.days))
         and min(series.days) >= FIRST_DAY
         and max(series.days) <= LAST_DAY
     )

@@ -90,10 +90,11 @@ class CombinedParts:
             for series in chain.from_iterable(answer.spending for answer in source.part.answers):
                 site, category = series.site, series.category
                 if self._counts(source, series.project, site):
+                    held = series.held_millis or [0] * len(series.days)
                     spending.setdefault((series.project, category), []).extend(
-                        Spend(day, site, category, charged, refunded)
-                        for day, charged, refunded in zip(
-                            series.days, series.charged_millis, series.refunded_millis, strict=True
+                        Spend(day, site, category, *amounts)
+                        for day, *amounts in zip(
+                            series.days, series.charged_millis, series.refunded_millis, held, strict=True
                         )
                     )
         return {key: sorted(spends) for key, spends in spending.items()}

@@ -36,7 +36,7 @@ def draws(grants: Sequence[BookedGrant], spending: Iterable[Spend]) -> list[Draw
     """Spends the grants in the order given, day by day. The last valid grant takes any overdraft."""
     room = {grant.terms.id: grant.millis for grant in grants}
     made = []
-    for day, site, _, charged, refunded in spending:
+    for day, site, _, charged, refunded, _ in spending:
         valid = [
             grant.terms.id
             for grant in grants

@@ -73,6 +73,10 @@ class Spend(NamedTuple):
     category: str
     charged_millis: int
     refunded_millis: int
+    held_millis: int = 0
+
+
+SPENDING_SUMS = Spend._fields[3:]
 
 
 class Series(NamedTuple):
@@ -84,6 +88,7 @@ class Series(NamedTuple):
     days: Sequence[int]
     charged_millis: Sequence[int]
     refunded_millis: Sequence[int]
+    held_millis: Sequence[int]
 
 
 ProjectDay = tuple[str, int]
@@ -102,23 +107,22 @@ def without_charges(sums: Sums) -> Sums:
 
 def spending_of(totals: Iterable[tuple[DailyTotalKey, Sums]]) -> dict[str, list[Spend]]:
     """Returns each project's spending, in order of day."""
-    amounts: dict[tuple[str, int, str, str], tuple[int, int]] = {}
+    amounts: dict[tuple[str, int, str, str], Sums] = {}
     for line, sums in totals:
         key = (line.project, line.day, line.site, line.category)
-        charged, refunded = amounts.get(key, (0, 0))
-        amounts[key] = (charged + sums.charged_millis, refunded + sums.refunded_millis)
+        amounts[key] = added(amounts[key], sums) if key in amounts else sums
     spending: dict[str, list[Spend]] = {}
-    for (project, day, site, category), (charged, refunded) in sorted(amounts.items()):
-        if charged or refunded:
-            spending.setdefault(project, []).append(Spend(day, site, category, charged, refunded))
+    for (project, day, site, category), sums in sorted(amounts.items()):
+        if any(spent := (sums.charged_millis, sums.refunded_millis, sums.held_millis)):
+            spending.setdefault(project, []).append(Spend(day, site, category, *spent))
     return spending
 
 
 def spending_in(series: Iterable[Series]) -> dict[str, list[Spend]]:
     """Returns each project's spending, in order of day, site and category."""
     spending: dict[str, list[Spend]] = {}
-    for project, category, site, days, charged, refunded in series:
-        rows = zip(days, repeat(site), repeat(category), charged, refunded)
+    for project, category, site, days, charged, refunded, held in series:
+        rows = zip(days, repeat(site), repeat(category), charged, refunded, held)
         spending.setdefault(project, []).extend(map(Spend._make, rows))
     return {project: sorted(spends) for project, spends in spending.items()}
 

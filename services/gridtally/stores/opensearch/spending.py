@@ -32,14 +32,18 @@ def revisions_in(document: Json | None) -> dict[int, int]:
 
 
 def _unpacked(series: str) -> list[Any]:
-    """For each category and site: those two, then its days, charges and refunds."""
-    return list(msgspec.json.decode(b64decode(series + "==")))  # A doc value comes without its padding.
+    """For each category and site: those two, then its days, charges, refunds and holds.
+
+    The holds are left out if there are none, as they always were in format 1.
+    """
+    unpacked: list[Any] = msgspec.json.decode(b64decode(series + "=="))  # A doc value lacks its padding.
+    return [columns if len(columns) == 6 else [*columns, [0] * len(columns[2])] for columns in unpacked]
 
 
 def month_document(
     project: str, month: str, old: Json | None, days: dict[int, tuple[int, dict[tuple[str, str], Amounts]]]
 ) -> Json:
-    """Takes each day's revision, and its charges and refunds by category and site. The later one stands."""
+    """Takes each day's revision, and its spending by category and site. The later one stands."""
     revisions = revisions_in(old)
     spent: defaultdict[tuple[str, str], dict[int, Amounts]] = defaultdict(dict)
     for category, site, numbers, *amounts in _unpacked(old["series"]) if old else ():
@@ -48,13 +52,13 @@ def month_document(
         if revision > revisions.get(day, 0):
             revisions[day] = revision
             for key in {*spent, *spends}:
-                spent[key][day] = spends.get(key, (0, 0))
+                spent[key][day] = spends.get(key, (0, 0, 0))
     series = []
     net: Counter[str] = Counter()
     for (category, site), by_day in spent.items():
         if rows := sorted((day, *amounts) for day, amounts in by_day.items() if any(amounts)):
-            numbers, charged, refunded = zip(*rows, strict=True)
-            series.append((category, site, numbers, charged, refunded))
+            numbers, charged, refunded, held = zip(*rows, strict=True)
+            series.append((category, site, numbers, charged, refunded, held)[: 6 if any(held) else 5])
             net[category] += sum(charged) - sum(refunded)
     return {
         "project": project,
@@ -72,13 +76,13 @@ class Spending:
 
     def series(self, scope: Scope) -> list[Series]:
         first, last = scope.first_day, scope.last_day
-        found: dict[tuple[str, str, str], tuple[list[int], list[int], list[int]]] = {}
+        found: dict[tuple[str, str, str], tuple[list[int], list[int], list[int], list[int]]] = {}
         for project, month in self._months(scope):
-            for category, site, days, charged, refunded in _unpacked(month):
+            for category, site, days, *amounts in _unpacked(month):
                 own = slice(bisect_left(days, first), bisect_right(days, last))
                 if days[own] and (not scope.categories or category in scope.categories):
-                    columns = found.setdefault((project, category, site), ([], [], []))
-                    for column, more in zip(columns, (days, charged, refunded), strict=True):
+                    columns = found.setdefault((project, category, site), ([], [], [], []))
+                    for column, more in zip(columns, (days, *amounts), strict=True):
                         column += more[own]
         return [Series(*key, *found[key]) for key in sorted(found)]
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, Touched, added
+from gridtally.ledger.totals.daily import SPENDING_SUMS, DailyTotalKey, ProjectDay, Sums, Touched, added
 from gridtally.ledger.totals.run_totals import Amounts, Fields, summed
 from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional, terms
 from gridtally.stores.opensearch.spending import month_document, month_id, revisions_in
@@ -27,7 +27,7 @@ MANY_LINES = 20
 """From here, a total is recomputed only for the users whose runs were written."""
 MAX_CLAUSES = 200
 """Each such total adds two to a query, and OpenSearch takes 1,024."""
-_spending_sums = itemgetter(*map(Sums._fields.index, ("charged_millis", "refunded_millis")))
+_spending_sums = itemgetter(*map(Sums._fields.index, SPENDING_SUMS))
 _ZEROS = list(Sums())
 _FIRST_DIMENSIONS = len(DailyTotalKey._fields) - len(DailyTotalKey._field_defaults)
 
@@ -232,9 +232,9 @@ def _pairs(total: Found | None) -> list[tuple[str, list[int]]]:
 
 
 def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
-    """Charges and refunds, by category and site."""
+    """Charges, refunds and holds, by category and site."""
     lines = zip(map(decode_line, total.lines), total.lines.values(), strict=True)
-    return summed(((line.category, line.site), _spending_sums(values)) for line, values in lines)
+    return summed(((line.category, line.site), _spending_sums(Sums(*values[:-1]))) for line, values in lines)
 
 
 def _by_line(path: str, part: int, parts: int) -> Json:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gridtally.ledger.store import BOOKS_FORMAT
-from gridtally.ledger.totals.daily import DailyTotalKey, Sums
+from gridtally.ledger.totals.daily import SPENDING_SUMS, DailyTotalKey, Sums
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally_probe.packing import COLUMNS
 
@@ -32,7 +32,7 @@ class SumTable(NamedTuple):
 
 
 TOTALS = SumTable("totals", DailyTotalKey._fields, Sums._fields)
-SPENDING = SumTable("spending", ("project", "category", "day", "site"), ("charged_millis", "refunded_millis"))
+SPENDING = SumTable("spending", ("project", "category", "day", "site"), SPENDING_SUMS)
 PROFILES = SumTable("profiles", ("day", "site", "cluster", *Profile._fields), ProfileSums._fields)
 SUM_TABLES = (TOTALS, SPENDING, PROFILES)
 

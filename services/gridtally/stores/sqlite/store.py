@@ -196,8 +196,9 @@ class SqliteStore(Store):
         where, values = conditions(project=scope.projects, category=scope.categories)
         rows = self._rows(
             "SELECT project, category, min(site), max(site), json_group_array(site), json_group_array(day), "
-            "json_group_array(charged_millis), json_group_array(refunded_millis) FROM spending "
-            f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} AND charged_millis GROUP BY 1, 2",
+            "json_group_array(charged_millis), json_group_array(refunded_millis), "
+            "json_group_array(held_millis) FROM spending WHERE (charged_millis OR held_millis) "
+            f"AND {' AND '.join([*where, 'day BETWEEN ? AND ?'])} GROUP BY 1, 2",
             *values,
             scope.first_day,
             scope.last_day,
