@@ -39,7 +39,7 @@ def print_with_sacct(jobs, path):
                 "-P",
                 "--noconvert",
                 "-o",
-                BILLING_COLUMNS,
+                f"{BILLING_COLUMNS},JobName",
                 *choice,
             ]
             period = ["-S", "2025-12-31", "-E", "2027-02-01"]
@@ -58,7 +58,9 @@ def print_with_sacct(jobs, path):
 def _load(lab, jobs):
     lab.run("sacctmgr -i add cluster big")
     pairs = [
-        (f"u{user:04}", f"p{each:03}") for each in range(workload.PROJECTS) for user in workload.members(each)
+        (f"u{user:04}", f"p{project:03}")
+        for project in range(workload.PROJECTS)
+        for user in workload.members(project)
     ]
     associations = {pair: number for number, pair in enumerate(pairs, 1000)}
     gpu = lab.sql("SELECT id FROM tres_table WHERE type = 'gres' AND name = 'gpu'").strip()
@@ -74,7 +76,7 @@ def _load(lab, jobs):
 
 
 def _job_row(job, association, gpu):
-    resources = f"1={job.cpus},2={job.cpus * 2048},4={job.nodes}" + f",{gpu}={job.gpus}" * bool(job.gpus)
+    resources = f"1={job.cpus},2={job.memory_mib},4={job.nodes}" + f",{gpu}={job.gpus}" * bool(job.gpus)
     return {
         "id_job": job.number,
         "id_assoc": association,
@@ -85,7 +87,8 @@ def _job_row(job, association, gpu):
         "account": job.project,
         "partition": job.partition,
         "state": STATES[job.state],
-        "timelimit": 30 * 24 * 60,
+        "timelimit": job.limit_minutes,
+        "job_name": job.name,
         "time_submit": job.submit,
         "time_eligible": job.submit,
         "time_start": job.start,

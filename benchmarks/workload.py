@@ -1,10 +1,12 @@
 """A seeded year at a large centre: 2,000 users, 300 projects with half of the jobs in one.
 
-A tenth of the jobs cross midnight, and a few run for weeks. At its end, 16,000 are running.
+Each user has eight job scripts, with a name, size, memory and time limit, and changes the memory in one
+submission of ten. A tenth of the jobs cross midnight, and a few run for weeks. At the end, 16,000 still run.
 As a script: workload.py FOLDER JOBS writes site.yaml and jobs.sacct there.
 """
 
 import sys
+from functools import cache
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -17,10 +19,11 @@ NEW_YEAR = 1_767_222_000  # 2026 in Paris
 YEAR = 356 * 86_400
 NOW = NEW_YEAR + YEAR + 20 * 3600
 HEADER = (
-    "JobID|JobIDRaw|Cluster|User|Account|Partition|QOS|State|Submit|Start|End|ElapsedRaw|AllocTRES|NodeList"
+    "JobID|JobIDRaw|Cluster|User|Account|Partition|QOS|State|Submit|Start|End|ElapsedRaw|TimelimitRaw|"
+    "AllocTRES|NodeList|JobName"
 )
-# Partition, nodes, CPUs (threads), GPUs; and how common each is.
-SHAPES = [
+# Partition, nodes, CPUs (threads), GPUs; and how common project is.
+SIZES = [
     ("cpu", 1, 2, 0),
     ("cpu", 1, 16, 0),
     ("cpu", 1, 80, 0),
@@ -29,6 +32,10 @@ SHAPES = [
     ("gpu", 1, 40, 1),
 ]
 WEIGHTS = [60, 20, 6, 2, 8, 4]
+SCRIPTS_A_USER = 8
+MIB_A_CPU = (500, 1000, 1024, 2000, 2048, 3000, 4000, 4096)
+LIMIT_HOURS = (1, 2, 4, 8, 12, 20, 24, 48, 72, 100, 720)
+NAMES = ("run.sh", "bash", "relax", "train_resnet", "md_production", "align-reads", "snakejob.call_variants")
 
 
 class Job(NamedTuple):
@@ -43,6 +50,9 @@ class Job(NamedTuple):
     nodes: int
     cpus: int
     gpus: int
+    memory_mib: int
+    limit_minutes: int
+    name: str
 
     @property
     def hosts(self):
@@ -51,13 +61,22 @@ class Job(NamedTuple):
 
     def row(self):
         end = "Unknown" if self.state == "RUNNING" else self.end
-        held = f"cpu={self.cpus},mem={self.cpus * 2}G,node={self.nodes}" + f",gres/gpu={self.gpus}" * bool(
-            self.gpus
-        )
+        size = f"cpu={self.cpus},mem={self.memory_mib}M,node={self.nodes}"
+        size += f",gres/gpu={self.gpus}" * bool(self.gpus)
         return (
             f"{self.number}|{self.number}|big|{self.user}|{self.project}|{self.partition}|normal|{self.state}|"
-            f"{self.submit}|{self.start}|{end}|{self.end - self.start}|{held}|{self.hosts}"
+            f"{self.submit}|{self.start}|{end}|{self.end - self.start}|{self.limit_minutes}|{size}|"
+            f"{self.hosts}|{self.name}"
         )
+
+
+@cache
+def script(user, number):
+    """Returns the partition, nodes, CPUs, GPUs, memory, time limit and name of one of a user's scripts."""
+    chance = Random(user * SCRIPTS_A_USER + number)
+    [(partition, nodes, cpus, gpus)] = chance.choices(SIZES, WEIGHTS)
+    name = f"{chance.choice(NAMES)}_{chance.randrange(100)}"
+    return partition, nodes, cpus, gpus, cpus * chance.choice(MIB_A_CPU), chance.choice(LIMIT_HOURS), name
 
 
 def members(project):
@@ -65,7 +84,7 @@ def members(project):
 
 
 def jobs(count, seed=1, first_number=1, start=NEW_YEAR, seconds=YEAR):
-    """In order of submission, as sacct prints them. Users submit in bursts of like jobs."""
+    """Yields jobs in order of submission, as sacct prints them. Users submit in bursts of like jobs."""
     chance = Random(seed)
     burst = 0
     for index in range(count):
@@ -73,7 +92,9 @@ def jobs(count, seed=1, first_number=1, start=NEW_YEAR, seconds=YEAR):
             burst = chance.choice((1, 1, 1, 2, 5, 20))
             project = 0 if chance.random() < 0.5 else chance.randrange(1, PROJECTS)
             user = chance.choice(members(project))
-            [(partition, nodes, cpus, gpus)] = chance.choices(SHAPES, WEIGHTS)
+            partition, nodes, cpus, gpus, memory, hours, name = script(user, chance.randrange(SCRIPTS_A_USER))
+            if chance.random() < 0.1:
+                memory = 1024 * chance.randint(1, 4 * cpus)
         burst -= 1
         submit = start + index * seconds // count
         began = submit + int(chance.expovariate(1 / 900))
@@ -82,7 +103,14 @@ def jobs(count, seed=1, first_number=1, start=NEW_YEAR, seconds=YEAR):
         )
         state = "COMPLETED" if chance.random() < 0.9 else chance.choice(("FAILED", "TIMEOUT", "CANCELLED"))
         names = (f"u{user:04}", f"p{project:03}", partition, state)
-        yield Job(first_number + index, *names, submit, began, began + length, nodes, cpus, gpus)
+        limit = 60 * next(limit for limit in LIMIT_HOURS if limit >= hours and limit * 3600 >= length)
+        times = (submit, began, began + length)
+        yield Job(first_number + index, *names, *times, nodes, cpus, gpus, memory, limit, name)
+
+
+def with_own_shapes(some_jobs):
+    """Gives every job a size that no other has."""
+    return (job._replace(memory_mib=job.number) for job in some_jobs)
 
 
 def _until(job, moment):
@@ -128,14 +156,15 @@ def site_file(count, cpu_weight=1, years=(2026,)):
             | {"name": "gpu", "hardware": "gpu", "gpus_follow_cores": True, "charge": {"GPU": {"gpus": 1}}},
         ],
         "projects": {
-            f"p{each:03}": {"members": [f"u{user:04}" for user in members(each)]} for each in range(PROJECTS)
+            f"p{project:03}": {"members": [f"u{user:04}" for user in members(project)]}
+            for project in range(PROJECTS)
         },
         "grants": [
-            {"id": f"p{each:03}-{category}-{year}", "project": f"p{each:03}", "category": category}
-            | {"hours": round(per_job * count / (2 if each == 0 else 2 * PROJECTS)) + 1}
+            {"id": f"p{project:03}-{category}-{year}", "project": f"p{project:03}", "category": category}
+            | {"hours": round(per_job * count / (2 if project == 0 else 2 * PROJECTS)) + 1}
             | {"from": f"{year}-01-01", "to": f"{year}-12-31"}
             for year in years
-            for each in range(PROJECTS)
+            for project in range(PROJECTS)
             for category, per_job in (("CPU", 26), ("GPU", 0.55))
         ],
     }
