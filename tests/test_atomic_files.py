@@ -15,11 +15,14 @@ from gridtally.stores.sqlite.store import SqliteStore
 from tests.centre import job
 
 WRITERS = {
-    "backup": "from gridtally.stores.archives import write_archive; write_archive(path, [])",
-    "scheduler's file": "from gridtally.control.files import replace_file; replace_file(path, b'text')",
-    "feed": "from gridtally.feeds.outgoing.destinations import Folder; "
+    "backup": "from gridtally.operations.backups.service.archives import write_archive; "
+    "write_archive(path, [])",
+    "scheduler's file": "from types import SimpleNamespace as Fields; "
+    "from gridtally.scheduling.control.service import Files; "
+    "Files().write([Fields(key=Fields(subject=path), planned='text')])",
+    "feed": "from gridtally.exchange.feeds.outgoing.destinations import Folder; "
     "Folder('gratia', str(path.parent), 'files').send([b'job'])",
-    "new books": "from gridtally.stores.sqlite import SqliteStore; SqliteStore(path).close()",
+    "new books": "from gridtally.stores.sqlite.store import SqliteStore; SqliteStore(path).close()",
 }
 KILLED_BEFORE_THE_END = "os.fsync = lambda _: os.kill(os.getpid(), 9)"
 

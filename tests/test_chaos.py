@@ -33,7 +33,9 @@ def test_embedded_books_are_exact_after_faults(tmp_path):
 
 def test_the_comparison_names_each_kind_of_wrong_figure():
     start = at("2026-03-28T23:00+01:00")
-    job = Job(7, "ann", "astro", "cpu", "COMPLETED", start, start, start + 25 * 3600, 1, 3, 0, 1024, 1800, "run")
+    job = Job(
+        7, "ann", "astro", "cpu", "COMPLETED", start, start, start + 25 * 3600, 1, 3, 0, 1024, 1800, "run"
+    )
     reports = [job._replace(end=job.end + 5 * 3600), job]
     right, possible = reckon([reports], {("astro", "CPU"): 100}, 1.5)
     # Two cores at 1.5, over a day of 23 hours.

@@ -11,6 +11,7 @@ from pathlib import Path
 import grpc
 import pytest
 
+from gridtally_probe.batching import records_in
 from gridtally_probe.diagnosis import status
 from gridtally_probe.reading import PollResult
 from gridtally_probe.settings import load
@@ -121,7 +122,7 @@ class Inbox:
         return SubmitResponse()
 
     def records(self):
-        return [record for batch in self.batches for record in batch.records]
+        return [record for batch in self.batches for record in records_in(batch)]
 
     def numbers(self):
         return [int(record.local_id) for record in self.records()]

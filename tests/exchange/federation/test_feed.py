@@ -149,9 +149,9 @@ def test_a_quiet_round_reads_little_and_the_audit_finds_what_nothing_told_of(gri
     hub, south = grid.centre("hub"), grid.centre("south", *history(60))
     grid.link(hub, "south", south, follow="jobs", query=False)
     assert sync(hub)["days_received"] == 60
-    read, find = [], south.books.store.find_runs
+    read, find = [], south.books.store.search_runs
     monkeypatch.setattr(
-        south.books.store, "find_runs", lambda *given: read.extend(found := find(*given)) or found
+        south.books.store, "search_runs", lambda *given: read.extend(found := find(*given)) or found
     )
 
     assert sync(hub) == {"peer": "south", "days_compared": 10, "days_received": 0, "lines": 0, "jobs": 0}

@@ -259,7 +259,7 @@ def test_a_job_of_two_categories_counts_as_it_does_at_home(grid):
 
 
 def test_idracct_starts_without_the_server_s_modules():
-    program = "import sys, gridtally.cli.idracct; print(*sys.modules)"
+    program = "import sys, gridtally.app.idracct; print(*sys.modules)"
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout

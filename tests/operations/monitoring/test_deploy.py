@@ -32,7 +32,7 @@ def run(*command):
 
 def parse(arguments):
     """Raises unless `gridtally` takes this command line."""
-    command, context, rest = main, click.Context(main), list(arguments)
+    command, context, rest = main, main.context_class(main), list(arguments)
     while isinstance(command, click.Group):
         command = command.get_command(context, rest.pop(0))
     command.make_context("gridtally", rest, context)

@@ -115,7 +115,7 @@ def test_a_worker_without_its_servers_is_live_but_not_ready(embedded, tmp_path):
             assert worker.get("/live")[0] == 200
             assert worker.scrape().value("ready") == 0
             assert {each["logger"] for each in worker.entries()} <= {
-                "gridtally.monitoring",
+                "gridtally.operations.monitoring.service",
                 "gridtally.streams.worker",
             }
 

@@ -62,8 +62,8 @@ def test_a_stack_that_does_not_answer_is_taken_to_hold_books(embedded, stack):
 
 
 def test_a_failed_restart_does_not_give_way_to_the_embedded_books(embedded, stack, monkeypatch):
-    def fail(home, _, console, *__):
-        control.down(home, console)
+    def fail(installation, _, console, *__):
+        control.down(installation.home, console)
         raise GridtallyError("kafka ended")
 
     embedded.apply(site())

@@ -225,10 +225,10 @@ def test_two_commands_at_once_make_one_upgrade(home):
 
 
 def test_of_two_hosts_only_the_first_to_begin_keeps_its_backup(home, tmp_path, monkeypatch):
-    def overtaken(books, backup):
+    def overtaken(books, backup, size):
         monkeypatch.undo()
         upgrader.upgrade_books(open_books(books.store), tmp_path / "other host", Reporter())
-        return steps.begin(books, backup)
+        return steps.begin(books, backup, size)
 
     monkeypatch.setattr(upgrader, "begin", overtaken)
     assert f"{tmp_path}/other host/format-1-" in gridtally(home, "usage").stderr

@@ -74,7 +74,10 @@ def test_idracct_needs_no_token_and_believes_no_variable(login_node, socket, tmp
     assert "bio" in login_node.run("--user", ME, program="idrproj", env=env).stdout
     [me] = login_node.rows("token", "whoami", env=env)
     assert (me["login"], me["role"]) == (ME, "user")  # Even as root.
-    assert "not user" in login_node.run("token", "create", "--role", "operator", env=env, status=1).stderr
+    assert (
+        "you have the role user, but"
+        in login_node.run("token", "create", "--role", "operator", env=env, status=1).stderr
+    )
 
     clean = {key: value for key, value in os.environ.items() if key not in NO_TOKEN}
     program = "from gridtally.app.idracct import idracct; idracct(['-s', '--at', '2026-06-01'])"

@@ -103,7 +103,7 @@ def test_only_its_own_project_sees_sets_or_feeds_a_campaign(running):
     ):
         assert "no campaign mc" in running.run(*command, env=bob | in_condor(running), status=1).stderr
     assert "leader of astro" in running.run(*CREATE, env=bob, status=1).stderr
-    assert "not user" in running.run(*CREATE, env=ann, status=1).stderr
+    assert "you have the role user, but" in running.run(*CREATE, env=ann, status=1).stderr
     ask = ("elastic", "--seconds", 1, "--power", 1, "--work-per-event", 1, "--project", "astro")
     assert "not one of the projects" in running.run(*ask, env=bob, status=1).stderr
     running.load(job(9, NOW - 7200, 1, user="al", cluster="any", submit=NOW - 9000))

@@ -113,6 +113,8 @@ class SqliteStore(Store):
         return {kind for (kind,) in self._rows("SELECT DISTINCT kind FROM docs")}
 
     def get_runs(self, keys: Collection[str]) -> dict[str, StoredRun]:
+        if not keys:  # The backup before an upgrade asks this of books that lack the table.
+            return {}
         with self._connections.reading() as db:
             return runs.get_runs(db, keys)
 
