@@ -267,3 +267,16 @@ def test_a_job_is_found_by_either_of_its_ids_and_a_pointer_only_by_its_key(store
     assert store.find_runs(Scope(job_ids=("8",)), 9) == []
     assert unpack_run(store.get_runs([pointer_key])[pointer_key].run) == pointer
     assert pointer in store.runs_by_key("", 9)
+
+
+def test_a_months_stamp_changes_with_its_totals_even_if_their_sum_does_not(store):
+    assert store.month_stamps() == {}
+    write(store, run(1), run(2, day=62))
+    before = store.month_stamps()
+    first, last = sorted(before)
+    assert store.month_stamps() == before
+
+    write(store, run(1, user="somebody-else"))
+
+    after = store.month_stamps()
+    assert (after[first] != before[first], after[last]) == (True, before[last])

@@ -1,13 +1,16 @@
 """Finds the runs that an operator means: by job id, or by the time and the hosts of an incident."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice, pairwise
+from typing import NamedTuple
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.joining.identity import is_rerun
 from gridtally.ledger.pricing.intervals import billable_intervals
+from gridtally.ledger.pricing.pricer import keys_of
 from gridtally.ledger.requests import limited_names, scope_of
 from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import Scope
@@ -22,6 +25,15 @@ from gridtally_probe.wire.charges_pb2 import Run
 
 MAX_CHOSEN = 200_000
 MAX_RUNS_OF_AN_ID = 1000
+
+
+class ChosenRun(NamedTuple):
+    """A decision needs only this much of a run, and whole runs would fill the memory."""
+
+    keys: tuple[str, ...]
+    """The run's own key comes first."""
+    project: str
+    is_void: bool
 
 
 def runs_with_id(books: Books, job_id: str, scope: Scope) -> list[Run]:
@@ -39,22 +51,26 @@ def runs_with_id(books: Books, job_id: str, scope: Scope) -> list[Run]:
     return sorted(runs, key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time))
 
 
-def select_runs(books: Books, choice: JobChoice) -> list[Run]:
+def select_runs(books: Books, choice: JobChoice) -> list[ChosenRun]:
     scope = scope_of(choice.selection)
     incident = choice.window_start or choice.window_end or choice.hosts or choice.states
     if choice.job_ids and incident:
         raise InputError("name jobs, or describe an incident; not both")
     if choice.job_ids:
-        runs = [
+        runs = (
             run for job_id in limited_names(choice.job_ids) for run in _one_job(books, job_id, scope, choice)
-        ]
-        return list({run_key(run.record): run for run in runs}.values())
+        )
+        return list(dict.fromkeys(map(_chosen, runs)))
     if not (choice.window_start and choice.window_end):
         raise InputError("name a job, or give both ends of the time window")
-    runs = list(islice(_runs_in_incident(books, scope, choice), MAX_CHOSEN + 1))
-    if len(runs) > MAX_CHOSEN:
+    chosen = list(map(_chosen, islice(_runs_in_incident(books, scope, choice), MAX_CHOSEN + 1)))
+    if len(chosen) > MAX_CHOSEN:
         raise InputError(f"more than {MAX_CHOSEN:,} runs match; take a shorter window at a time")
-    return runs
+    return chosen
+
+
+def _chosen(run: Run) -> ChosenRun:
+    return ChosenRun(tuple(keys_of(run)), sys.intern(run.price.project), run.price.void)
 
 
 def _one_job(books: Books, job_id: str, scope: Scope, choice: JobChoice) -> list[Run]:

@@ -110,6 +110,9 @@ class Store(Protocol):
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         """Groups the totals by fields of DailyTotalKey or by `month`, and leaves out groups of zeros."""
 
+    def month_stamps(self) -> dict[str, int]:
+        """Returns a number for each month with totals, which is another after any change of those totals."""
+
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
         """Adds up charges less refunds, each times its day's weight. Every day of the scope has a weight."""
 

@@ -8,31 +8,27 @@ from gridtally.bank.grants.service import check_project
 from gridtally.exchange.imports.service import get_import
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import MAX_NAME
-from gridtally.ledger.job_selection import select_runs
+from gridtally.ledger.job_selection import ChosenRun, select_runs
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.effects import Effects
 from gridtally.ledger.journal.entries import Entry, ImportVoided, Moved, Refunded, Voided
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.pricing.pricer import Pricer, keys_of
+from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.runs import reports_of, revised
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import all_runs
 from gridtally.values.amounts import count
 from gridtally.values.parsing import number_text, parse_number
 from gridtally_probe.errors import InputError
-from gridtally_probe.reading import run_key
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.charges_pb2 import Run
 
 
 def refund_jobs(context: RequestContext, request: admin.RefundJobsRequest) -> admin.RefundJobsResponse:
     percent = refund_percent(request.percent or "100")
-    runs = [run for run in select_runs(context.books, request.jobs) if not run.price.void]
+    runs = [run for run in select_runs(context.books, request.jobs) if not run.is_void]
 
     def plan(policy: Policy) -> Refunded | str:
-        changing = [
-            run for run in runs if (policy.refund_of(keys_of(run)) or (0,))[0] < Fraction(percent) / 100
-        ]
+        changing = [run for run in runs if (policy.refund_of(run.keys) or (0,))[0] < Fraction(percent) / 100]
         if not changing:
             done = f"{count(len(runs), 'run')} already refunded by {number_text(percent)}% or more"
             return f"nothing to refund: {done if runs else 'no charged run matches'}"
@@ -67,9 +63,9 @@ def move_jobs(context: RequestContext, request: admin.MoveJobsRequest) -> admin.
     return admin.MoveJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
 
 
-def _project_of(policy: Policy, run: Run) -> str:
-    move = policy.move_of(keys_of(run))
-    return move[0] if move else run.price.project
+def _project_of(policy: Policy, run: ChosenRun) -> str:
+    move = policy.move_of(run.keys)
+    return move[0] if move else run.project
 
 
 def void_jobs(context: RequestContext, request: admin.VoidJobsRequest) -> admin.VoidJobsResponse:
@@ -79,10 +75,10 @@ def void_jobs(context: RequestContext, request: admin.VoidJobsRequest) -> admin.
 
     def plan(policy: Policy) -> Voided | str:
         undo = request.undo
-        changing = [run for run in runs if bool(policy.void_of(keys_of(run))) == undo]
+        changing = [run for run in runs if bool(policy.void_of(run.keys)) == undo]
         if not changing:
             return "nothing to put back: no such run was voided by name" if undo else "nothing to void"
-        voided = tuple(key for run in changing for key in keys_of(run) if key in policy.voids)
+        voided = tuple(key for run in changing for key in run.keys if key in policy.voids)
         return Voided(runs=voided or _keys(changing), projects=_projects(changing), undo=undo)
 
     return admin.VoidJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
@@ -117,9 +113,9 @@ def _void_import(context: RequestContext, request: admin.VoidJobsRequest) -> adm
     return outcome
 
 
-def _keys(runs: Iterable[Run]) -> tuple[str, ...]:
-    return tuple(sorted(run_key(run.record) for run in runs))
+def _keys(runs: Iterable[ChosenRun]) -> tuple[str, ...]:
+    return tuple(sorted(run.keys[0] for run in runs))
 
 
-def _projects(runs: Iterable[Run]) -> tuple[str, ...]:
-    return tuple(sorted({run.price.project for run in runs}))
+def _projects(runs: Iterable[ChosenRun]) -> tuple[str, ...]:
+    return tuple(sorted({run.project for run in runs}))

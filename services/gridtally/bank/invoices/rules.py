@@ -9,6 +9,8 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from more_itertools import map_reduce
+
 from gridtally.ledger.journal.closed_month import Booking, Closed, InvoiceMonth, Item, PriceList
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
@@ -34,23 +36,33 @@ def closed_months(policy: Policy) -> dict[str, tuple[Entry, Closed]]:
     }
 
 
-def draft_invoice(policy: Policy, month: str, totals: Totals, projects: Collection[str] = ()) -> Closed:
-    """Returns what closing an open month would freeze. With `projects`, `totals` must cover only those."""
-    closed = closed_months(policy)
-    booked: dict[str, list[InvoiceMonth]] = {}
-    for _, closing in closed.values():
-        for sheet in closing.sheets:
-            booked.setdefault(sheet.month, []).append(sheet)
+def booked_sheets(policy: Policy) -> dict[str, list[InvoiceMonth]]:
+    """Returns what has been billed for the usage of each closed month, oldest first."""
+    sheets = (sheet for _, closing in policy.entries_of(Closed) for sheet in closing.sheets)
+    return map_reduce(sheets, lambda sheet: sheet.month)
+
+
+def draft_invoice(
+    policy: Policy, month: str, totals: Totals, projects: Collection[str], unchanged: Collection[str]
+) -> tuple[Closed, list[str]]:
+    """Returns what closing an open month would freeze, and the closed months found to need no correction.
+
+    With `projects`, `totals` must cover only those. The `unchanged` months are not looked at.
+    """
+    booked = booked_sheets(policy)
     origins = [month]
-    while (earlier := month_before(origins[-1])) in closed:
+    while (earlier := month_before(origins[-1])) in booked:
         origins.append(earlier)
-    sheets = []
+    sheets, fully_billed = [], []
     for origin in origins:
-        prices, bookings = _unbilled(policy, origin, booked.get(origin, []), totals, set(projects))
-        if bookings or origin == month:
-            sheets.append(InvoiceMonth.of(origin, prices, bookings))
+        if origin not in unchanged:
+            prices, bookings = _unbilled(policy, origin, booked.get(origin, []), totals, set(projects))
+            if bookings or origin == month:
+                sheets.append(InvoiceMonth.of(origin, prices, bookings))
+            else:
+                fully_billed.append(origin)
     titles = {name: site.title for name, site in policy.sites.items() if site.title}
-    return Closed(month=month, sheets=tuple(sheets), titles=titles)
+    return Closed(month=month, sheets=tuple(sheets), titles=titles), fully_billed
 
 
 def _unbilled(

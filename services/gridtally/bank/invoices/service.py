@@ -1,10 +1,9 @@
 """Builds invoices, and closes months."""
 
-from typing import cast
-
 from gridtally.bank.invoices import push_state
 from gridtally.bank.invoices.close_checks import missing_usage, records_set_aside, unpriced_hours
-from gridtally.bank.invoices.rules import DIMENSIONS, SPLIT, closed_months, draft_invoice, grouped, lines_of
+from gridtally.bank.invoices.drafts import draft
+from gridtally.bank.invoices.rules import DIMENSIONS, closed_months, grouped, lines_of
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.closed_month import Closed
@@ -12,8 +11,6 @@ from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.repricing import finish_repricing
 from gridtally.ledger.requests import limited_names
-from gridtally.ledger.scope import Scope
-from gridtally.ledger.totals.daily import Sums
 from gridtally.ledger.visibility import STAFF, narrow_projects
 from gridtally.values.days import parse_month
 from gridtally_probe.errors import InputError
@@ -46,7 +43,7 @@ def invoice_of(books: Books, request: wire.GetInvoiceRequest) -> wire.Invoice:
     if unknown := [name for name in request.by if name not in DIMENSIONS]:
         raise InputError(f"cannot group by {unknown[0][:40]!r}; use {', '.join(DIMENSIONS)}")
     closing = closed_months(policy).get(month)
-    entry, closed = closing or (None, _draft(books, policy, month, limited_names(request.projects)))
+    entry, closed = closing or (None, draft(books, policy, month, limited_names(request.projects)))
     invoice = _invoice(closed, request)
     if entry:
         push = push_state.state_of(books, month)
@@ -68,14 +65,6 @@ def _month(text: str) -> str:
         return parse_month(text)
     except ValueError as error:
         raise InputError(str(error)) from None
-
-
-def _draft(books: Books, policy: Policy, month: str, projects: tuple[str, ...] = ()) -> Closed:
-    def totals(first_day: int, last_day: int) -> dict[tuple[str, ...], Sums]:
-        sums = books.store.totals(Scope(projects=projects, first_day=first_day, last_day=last_day), SPLIT)
-        return cast(dict[tuple[str, ...], Sums], sums)
-
-    return draft_invoice(policy, month, totals, projects)
 
 
 def _invoice(closed: Closed, request: wire.GetInvoiceRequest) -> wire.Invoice:
@@ -127,7 +116,7 @@ def close_month(context: RequestContext, request: wire.CloseMonthRequest) -> wir
             return f"{month} is closed already, by {known[0].cite()}"
         # The entry is booked only if no other came since, so even --force freezes no outdated price.
         finish_repricing(books)
-        closed = _draft(books, policy, month)
+        closed = draft(books, policy, month, thorough=True)
         response.obstacles.extend([*missing, *records_set_aside(books), *unpriced_hours(policy, closed)])
         if response.obstacles and not request.force:
             return f"{month} stays open"

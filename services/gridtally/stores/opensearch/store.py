@@ -208,6 +208,14 @@ class OpenSearchStore(Store):
                 totals[key] = added(totals[key], values) if key in totals else values
         return totals
 
+    def month_stamps(self) -> dict[str, int]:
+        """Each write of a month's document raises its sequence number, and follows the daily lines."""
+        buckets = self._groups(self._balances, [], ["month"], {"writes": {"sum": {"field": "_seq_no"}}})
+        return {
+            bucket["key"]["month"]: bucket["doc_count"] + round(bucket["writes"]["value"])
+            for bucket in buckets
+        }
+
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
         net = "doc['charged_millis'].value - doc['refunded_millis'].value"
         script = {

@@ -61,5 +61,6 @@ SCHEMA = (
     "CREATE INDEX IF NOT EXISTS stored_runs_by_user ON stored_runs (user, end_time)",
     """CREATE INDEX IF NOT EXISTS stored_runs_by_standing ON stored_runs (standing, end_time)
         WHERE standing IS NOT NULL""",
+    "CREATE TABLE IF NOT EXISTS month_stamps (month PRIMARY KEY, stamp) WITHOUT ROWID",
     *(table.definition for table in SUM_TABLES),
 )

@@ -26,7 +26,7 @@ from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.sqlite import runs
 from gridtally.stores.sqlite.connections import BUSY_SECONDS, IN_LIST, Connections, conditions, json_list
 from gridtally.stores.sqlite.schema import FORMAT_1_RUNS, SCHEMA, SET_FORMAT, SUM_TABLES
-from gridtally.stores.sqlite.totals import ChangeOfSums
+from gridtally.stores.sqlite.totals import ChangeOfSums, stamp_months
 from gridtally.waiting import wait_until
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
@@ -162,6 +162,7 @@ class SqliteStore(Store):
         with self._connections.writing() as db:
             for table in SUM_TABLES:
                 db.execute(f"DELETE FROM {table.name} WHERE day {IN_LIST}", [json_list(numbers)])
+            stamp_months(db, numbers)
             for page in run_pages(self, Scope(first_day=min(numbers), last_day=max(numbers))):
                 change = ChangeOfSums(page)
                 change.keep_only(numbers)
@@ -181,6 +182,9 @@ class SqliteStore(Store):
         )
         size = len(by)
         return {row[:size]: Sums._make(row[size:]) for row in rows if any(row[size:])}
+
+    def month_stamps(self) -> dict[str, int]:
+        return dict(self._rows("SELECT month, stamp FROM month_stamps"))
 
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
         where, values = _line_conditions(scope)

@@ -11,9 +11,11 @@ from gridtally.ledger.packed_runs import PackedRun
 from gridtally.ledger.totals.job_profiles import profile_of
 from gridtally.ledger.totals.run_totals import Line, lines_of, summed
 from gridtally.stores.sqlite.schema import PROFILES, SPENDING, TOTALS, SumTable, quoted
+from gridtally.values.days import month_text
 
 _spending_key = itemgetter(*map(TOTALS.keys.index, SPENDING.keys))
 _spending_sums = itemgetter(*map(TOTALS.sums.index, SPENDING.sums))
+_DAY = TOTALS.keys.index("day")
 _SAME_LINE = " AND ".join(f'"{name}" = ?' for name in TOTALS.keys)
 _DROP_IF_EMPTY = f"DELETE FROM totals WHERE {_SAME_LINE} AND NOT ({' OR '.join(TOTALS.sums)})"
 
@@ -39,6 +41,12 @@ class ChangeOfSums:
             for width, rows in map_reduce([(*key, *sums) for key, sums in lines], len).items():
                 db.executemany(_adding(table, width - len(table.keys)), rows)
         db.executemany(_DROP_IF_EMPTY, [key for key, sums in self._lines[TOTALS] if max(sums) <= 0])
+        stamp_months(db, {key[_DAY] for key, _ in self._lines[TOTALS]})
+
+
+def stamp_months(db: sqlite3.Connection, days: Collection[int]) -> None:
+    months = {(month_text(day),) for day in days}
+    db.executemany("REPLACE INTO month_stamps VALUES (?, random())", months)
 
 
 @cache
