@@ -94,7 +94,8 @@ def test_every_page_shows_what_the_books_hold(centre):
         ["21:00", "40", "80", "100"],
     ]
     assert list(cluster.table("Node health")[0].values()) == ["alpha cpu", "4", "0", "0", "1", "n5"]
-    assert {"Day": "5 Mar", "Allocated": "4.17"} in cluster.table("Utilisation")
+    assert {"Day": "5 Mar", "CPUs": ""} in cluster.table("Utilisation")
+    assert cluster.table("Utilisation")[-1] == {"Day": "10 Mar", "CPUs": "0.43"}
     assert [(row["Outcome"], row["Runs"]) for row in cluster.table("How jobs ended")] == [
         ("completed", "11"),
         ("failed", "1"),

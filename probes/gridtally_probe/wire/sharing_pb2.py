@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import admin_pb2 as gridtally_dot_v1_dot_admin__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/sharing.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"i\n\x11GetSharingRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x11\n\tfrom_date\x18\x02 \x01(\t\x12\x0f\n\x07to_date\x18\x03 \x01(\t\x12\x0e\n\x06recent\x18\x04 \x01(\x08\x12\x12\n\nwith_nodes\x18\x05 \x01(\x08\"\xb3\x01\n\x12GetSharingResponse\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x11\n\tfrom_date\x18\x02 \x01(\t\x12\x0f\n\x07to_date\x18\x03 \x01(\t\x12*\n\x06groups\x18\x04 \x03(\x0b\x32\x1a.gridtally.v1.GroupSharing\x12\x17\n\x0fminimum_percent\x18\x05 \x01(\x01\x12\x14\n\x0c\x64\x65mand_known\x18\x06 \x01(\x08\x12\x10\n\x08warnings\x18\x07 \x03(\t\"\xec\x04\n\x0cGroupSharing\x12\r\n\x05group\x18\x01 \x01(\t\x12\x12\n\nowned_cpus\x18\x02 \x01(\x03\x12\x13\n\x0bshared_cpus\x18\x03 \x01(\x03\x12\x19\n\x11shares_too_little\x18\x04 \x01(\x08\x12\x13\n\x0bown_seconds\x18\x05 \x01(\x03\x12\x14\n\x0clent_seconds\x18\x06 \x01(\x03\x12\x18\n\x10\x62orrowed_seconds\x18\x07 \x01(\x03\x12\x16\n\x0e\x63ommon_seconds\x18\x08 \x01(\x03\x12 \n\x13utilisation_percent\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nquota_cpus\x18\n \x01(\x03\x12\x13\n\x0b\x64\x65mand_cpus\x18\x0b \x01(\x03\x12\x14\n\x0csurplus_cpus\x18\x0c \x01(\x03\x12\x14\n\x0cquota_reason\x18\r \x01(\t\x12\x1d\n\x10proposed_percent\x18\x0e \x01(\x01H\x01\x88\x01\x01\x12\x15\n\rproposed_cpus\x18\x0f \x01(\x03\x12\x17\n\x0fproposal_reason\x18\x10 \x01(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x11 \x03(\t\x12\x43\n\rquota_weights\x18\x12 \x03(\x0b\x32,.gridtally.v1.GroupSharing.QuotaWeightsEntry\x12\x17\n\x0f\x65xclusive_nodes\x18\x13 \x03(\t\x12\x14\n\x0cshared_nodes\x18\x14 \x03(\t\x1a\x33\n\x11QuotaWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x16\n\x14_utilisation_percentB\x13\n\x11_proposed_percent\"\xc1\x01\n\x07\x42\x61\x64Node\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x12\n\nfound_time\x18\x03 \x01(\x03\x12\x12\n\nuntil_time\x18\x04 \x01(\x03\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x03\x12\x0c\n\x04runs\x18\x06 \x01(\x03\x12\r\n\x05users\x18\x07 \x01(\x03\x12\x16\n\x0erelease_number\x18\x08 \x01(\x04\x12\r\n\x05state\x18\n \x01(\t\x12\x0b\n\x03why\x18\x0b \x01(\t\x12\x0c\n\x04site\x18\x0c \x01(\t\"c\n\x0cNodeEpisodes\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\'\n\x08\x65pisodes\x18\x02 \x03(\x0b\x32\x15.gridtally.v1.BadNode\x12\x12\n\npool_nodes\x18\x03 \x01(\x03\"#\n\x13ListBadNodesRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\"<\n\x14ListBadNodesResponse\x12$\n\x05nodes\x18\x01 \x03(\x0b\x32\x15.gridtally.v1.BadNode\"!\n\x11\x43heckNodesRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\"9\n\x12\x43heckNodesResponse\x12\x11\n\truns_read\x18\x01 \x01(\x03\x12\x10\n\x08warnings\x18\x02 \x03(\t\"Z\n\x12ReleaseNodeRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12(\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0b\x32\x16.gridtally.v1.Decision\"b\n\x13ReleaseNodeResponse\x12#\n\x04node\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.BadNode\x12&\n\x07outcome\x18\x02 \x01(\x0b\x32\x15.gridtally.v1.Outcome2\xdd\x02\n\x0eSharingService\x12O\n\nGetSharing\x12\x1f.gridtally.v1.GetSharingRequest\x1a .gridtally.v1.GetSharingResponse\x12U\n\x0cListBadNodes\x12!.gridtally.v1.ListBadNodesRequest\x1a\".gridtally.v1.ListBadNodesResponse\x12O\n\nCheckNodes\x12\x1f.gridtally.v1.CheckNodesRequest\x1a .gridtally.v1.CheckNodesResponse\x12R\n\x0bReleaseNode\x12 .gridtally.v1.ReleaseNodeRequest\x1a!.gridtally.v1.ReleaseNodeResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/sharing.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"i\n\x11GetSharingRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x11\n\tfrom_date\x18\x02 \x01(\t\x12\x0f\n\x07to_date\x18\x03 \x01(\t\x12\x0e\n\x06recent\x18\x04 \x01(\x08\x12\x12\n\nwith_nodes\x18\x05 \x01(\x08\"\xb3\x01\n\x12GetSharingResponse\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x11\n\tfrom_date\x18\x02 \x01(\t\x12\x0f\n\x07to_date\x18\x03 \x01(\t\x12*\n\x06groups\x18\x04 \x03(\x0b\x32\x1a.gridtally.v1.GroupSharing\x12\x17\n\x0fminimum_percent\x18\x05 \x01(\x01\x12\x14\n\x0c\x64\x65mand_known\x18\x06 \x01(\x08\x12\x10\n\x08warnings\x18\x07 \x03(\t\"\xaf\x06\n\x0cGroupSharing\x12\r\n\x05group\x18\x01 \x01(\t\x12\x12\n\nowned_cpus\x18\x02 \x01(\x03\x12\x13\n\x0bshared_cpus\x18\x03 \x01(\x03\x12\x19\n\x11shares_too_little\x18\x04 \x01(\x08\x12\x13\n\x0bown_seconds\x18\x05 \x01(\x03\x12\x14\n\x0clent_seconds\x18\x06 \x01(\x03\x12\x18\n\x10\x62orrowed_seconds\x18\x07 \x01(\x03\x12\x16\n\x0e\x63ommon_seconds\x18\x08 \x01(\x03\x12 \n\x13utilisation_percent\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x12\n\nquota_cpus\x18\n \x01(\x03\x12\x13\n\x0b\x64\x65mand_cpus\x18\x0b \x01(\x03\x12\x14\n\x0csurplus_cpus\x18\x0c \x01(\x03\x12\x14\n\x0cquota_reason\x18\r \x01(\t\x12\x1d\n\x10proposed_percent\x18\x0e \x01(\x01H\x01\x88\x01\x01\x12\x15\n\rproposed_cpus\x18\x0f \x01(\x03\x12\x17\n\x0fproposal_reason\x18\x10 \x01(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x11 \x03(\t\x12\x43\n\rquota_weights\x18\x12 \x03(\x0b\x32,.gridtally.v1.GroupSharing.QuotaWeightsEntry\x12\x17\n\x0f\x65xclusive_nodes\x18\x13 \x03(\t\x12\x14\n\x0cshared_nodes\x18\x14 \x03(\t\x12\x12\n\nowned_gpus\x18\x15 \x01(\x03\x12\x17\n\x0fown_gpu_seconds\x18\x16 \x01(\x03\x12\x18\n\x10lent_gpu_seconds\x18\x17 \x01(\x03\x12\x1c\n\x14\x62orrowed_gpu_seconds\x18\x18 \x01(\x03\x12\x1a\n\x12\x63ommon_gpu_seconds\x18\x19 \x01(\x03\x12$\n\x17gpu_utilisation_percent\x18\x1a \x01(\x01H\x02\x88\x01\x01\x1a\x33\n\x11QuotaWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x42\x16\n\x14_utilisation_percentB\x13\n\x11_proposed_percentB\x1a\n\x18_gpu_utilisation_percent\"\xc1\x01\n\x07\x42\x61\x64Node\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x12\n\nfound_time\x18\x03 \x01(\x03\x12\x12\n\nuntil_time\x18\x04 \x01(\x03\x12\x10\n\x08\x66\x61ilures\x18\x05 \x01(\x03\x12\x0c\n\x04runs\x18\x06 \x01(\x03\x12\r\n\x05users\x18\x07 \x01(\x03\x12\x16\n\x0erelease_number\x18\x08 \x01(\x04\x12\r\n\x05state\x18\n \x01(\t\x12\x0b\n\x03why\x18\x0b \x01(\t\x12\x0c\n\x04site\x18\x0c \x01(\t\"c\n\x0cNodeEpisodes\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\'\n\x08\x65pisodes\x18\x02 \x03(\x0b\x32\x15.gridtally.v1.BadNode\x12\x12\n\npool_nodes\x18\x03 \x01(\x03\"#\n\x13ListBadNodesRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\"<\n\x14ListBadNodesResponse\x12$\n\x05nodes\x18\x01 \x03(\x0b\x32\x15.gridtally.v1.BadNode\"!\n\x11\x43heckNodesRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\"9\n\x12\x43heckNodesResponse\x12\x11\n\truns_read\x18\x01 \x01(\x03\x12\x10\n\x08warnings\x18\x02 \x03(\t\"Z\n\x12ReleaseNodeRequest\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0c\n\x04node\x18\x02 \x01(\t\x12(\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0b\x32\x16.gridtally.v1.Decision\"b\n\x13ReleaseNodeResponse\x12#\n\x04node\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.BadNode\x12&\n\x07outcome\x18\x02 \x01(\x0b\x32\x15.gridtally.v1.Outcome2\xdd\x02\n\x0eSharingService\x12O\n\nGetSharing\x12\x1f.gridtally.v1.GetSharingRequest\x1a .gridtally.v1.GetSharingResponse\x12U\n\x0cListBadNodes\x12!.gridtally.v1.ListBadNodesRequest\x1a\".gridtally.v1.ListBadNodesResponse\x12O\n\nCheckNodes\x12\x1f.gridtally.v1.CheckNodesRequest\x1a .gridtally.v1.CheckNodesResponse\x12R\n\x0bReleaseNode\x12 .gridtally.v1.ReleaseNodeRequest\x1a!.gridtally.v1.ReleaseNodeResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,25 +39,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETSHARINGRESPONSE']._serialized_start=178
   _globals['_GETSHARINGRESPONSE']._serialized_end=357
   _globals['_GROUPSHARING']._serialized_start=360
-  _globals['_GROUPSHARING']._serialized_end=980
-  _globals['_GROUPSHARING_QUOTAWEIGHTSENTRY']._serialized_start=884
-  _globals['_GROUPSHARING_QUOTAWEIGHTSENTRY']._serialized_end=935
-  _globals['_BADNODE']._serialized_start=983
-  _globals['_BADNODE']._serialized_end=1176
-  _globals['_NODEEPISODES']._serialized_start=1178
-  _globals['_NODEEPISODES']._serialized_end=1277
-  _globals['_LISTBADNODESREQUEST']._serialized_start=1279
-  _globals['_LISTBADNODESREQUEST']._serialized_end=1314
-  _globals['_LISTBADNODESRESPONSE']._serialized_start=1316
-  _globals['_LISTBADNODESRESPONSE']._serialized_end=1376
-  _globals['_CHECKNODESREQUEST']._serialized_start=1378
-  _globals['_CHECKNODESREQUEST']._serialized_end=1411
-  _globals['_CHECKNODESRESPONSE']._serialized_start=1413
-  _globals['_CHECKNODESRESPONSE']._serialized_end=1470
-  _globals['_RELEASENODEREQUEST']._serialized_start=1472
-  _globals['_RELEASENODEREQUEST']._serialized_end=1562
-  _globals['_RELEASENODERESPONSE']._serialized_start=1564
-  _globals['_RELEASENODERESPONSE']._serialized_end=1662
-  _globals['_SHARINGSERVICE']._serialized_start=1665
-  _globals['_SHARINGSERVICE']._serialized_end=2014
+  _globals['_GROUPSHARING']._serialized_end=1175
+  _globals['_GROUPSHARING_QUOTAWEIGHTSENTRY']._serialized_start=1051
+  _globals['_GROUPSHARING_QUOTAWEIGHTSENTRY']._serialized_end=1102
+  _globals['_BADNODE']._serialized_start=1178
+  _globals['_BADNODE']._serialized_end=1371
+  _globals['_NODEEPISODES']._serialized_start=1373
+  _globals['_NODEEPISODES']._serialized_end=1472
+  _globals['_LISTBADNODESREQUEST']._serialized_start=1474
+  _globals['_LISTBADNODESREQUEST']._serialized_end=1509
+  _globals['_LISTBADNODESRESPONSE']._serialized_start=1511
+  _globals['_LISTBADNODESRESPONSE']._serialized_end=1571
+  _globals['_CHECKNODESREQUEST']._serialized_start=1573
+  _globals['_CHECKNODESREQUEST']._serialized_end=1606
+  _globals['_CHECKNODESRESPONSE']._serialized_start=1608
+  _globals['_CHECKNODESRESPONSE']._serialized_end=1665
+  _globals['_RELEASENODEREQUEST']._serialized_start=1667
+  _globals['_RELEASENODEREQUEST']._serialized_end=1757
+  _globals['_RELEASENODERESPONSE']._serialized_start=1759
+  _globals['_RELEASENODERESPONSE']._serialized_end=1857
+  _globals['_SHARINGSERVICE']._serialized_start=1860
+  _globals['_SHARINGSERVICE']._serialized_end=2209
 # @@protoc_insertion_point(module_scope)

@@ -40,7 +40,7 @@ class GetSharingResponse(_message.Message):
     def __init__(self, site: _Optional[str] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., groups: _Optional[_Iterable[_Union[GroupSharing, _Mapping]]] = ..., minimum_percent: _Optional[float] = ..., demand_known: _Optional[bool] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GroupSharing(_message.Message):
-    __slots__ = ("group", "owned_cpus", "shared_cpus", "shares_too_little", "own_seconds", "lent_seconds", "borrowed_seconds", "common_seconds", "utilisation_percent", "quota_cpus", "demand_cpus", "surplus_cpus", "quota_reason", "proposed_percent", "proposed_cpus", "proposal_reason", "accounts", "quota_weights", "exclusive_nodes", "shared_nodes")
+    __slots__ = ("group", "owned_cpus", "shared_cpus", "shares_too_little", "own_seconds", "lent_seconds", "borrowed_seconds", "common_seconds", "utilisation_percent", "quota_cpus", "demand_cpus", "surplus_cpus", "quota_reason", "proposed_percent", "proposed_cpus", "proposal_reason", "accounts", "quota_weights", "exclusive_nodes", "shared_nodes", "owned_gpus", "own_gpu_seconds", "lent_gpu_seconds", "borrowed_gpu_seconds", "common_gpu_seconds", "gpu_utilisation_percent")
     class QuotaWeightsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -68,6 +68,12 @@ class GroupSharing(_message.Message):
     QUOTA_WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     EXCLUSIVE_NODES_FIELD_NUMBER: _ClassVar[int]
     SHARED_NODES_FIELD_NUMBER: _ClassVar[int]
+    OWNED_GPUS_FIELD_NUMBER: _ClassVar[int]
+    OWN_GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    LENT_GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    BORROWED_GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    COMMON_GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    GPU_UTILISATION_PERCENT_FIELD_NUMBER: _ClassVar[int]
     group: str
     owned_cpus: int
     shared_cpus: int
@@ -88,7 +94,13 @@ class GroupSharing(_message.Message):
     quota_weights: _containers.ScalarMap[str, int]
     exclusive_nodes: _containers.RepeatedScalarFieldContainer[str]
     shared_nodes: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, group: _Optional[str] = ..., owned_cpus: _Optional[int] = ..., shared_cpus: _Optional[int] = ..., shares_too_little: _Optional[bool] = ..., own_seconds: _Optional[int] = ..., lent_seconds: _Optional[int] = ..., borrowed_seconds: _Optional[int] = ..., common_seconds: _Optional[int] = ..., utilisation_percent: _Optional[float] = ..., quota_cpus: _Optional[int] = ..., demand_cpus: _Optional[int] = ..., surplus_cpus: _Optional[int] = ..., quota_reason: _Optional[str] = ..., proposed_percent: _Optional[float] = ..., proposed_cpus: _Optional[int] = ..., proposal_reason: _Optional[str] = ..., accounts: _Optional[_Iterable[str]] = ..., quota_weights: _Optional[_Mapping[str, int]] = ..., exclusive_nodes: _Optional[_Iterable[str]] = ..., shared_nodes: _Optional[_Iterable[str]] = ...) -> None: ...
+    owned_gpus: int
+    own_gpu_seconds: int
+    lent_gpu_seconds: int
+    borrowed_gpu_seconds: int
+    common_gpu_seconds: int
+    gpu_utilisation_percent: float
+    def __init__(self, group: _Optional[str] = ..., owned_cpus: _Optional[int] = ..., shared_cpus: _Optional[int] = ..., shares_too_little: _Optional[bool] = ..., own_seconds: _Optional[int] = ..., lent_seconds: _Optional[int] = ..., borrowed_seconds: _Optional[int] = ..., common_seconds: _Optional[int] = ..., utilisation_percent: _Optional[float] = ..., quota_cpus: _Optional[int] = ..., demand_cpus: _Optional[int] = ..., surplus_cpus: _Optional[int] = ..., quota_reason: _Optional[str] = ..., proposed_percent: _Optional[float] = ..., proposed_cpus: _Optional[int] = ..., proposal_reason: _Optional[str] = ..., accounts: _Optional[_Iterable[str]] = ..., quota_weights: _Optional[_Mapping[str, int]] = ..., exclusive_nodes: _Optional[_Iterable[str]] = ..., shared_nodes: _Optional[_Iterable[str]] = ..., owned_gpus: _Optional[int] = ..., own_gpu_seconds: _Optional[int] = ..., lent_gpu_seconds: _Optional[int] = ..., borrowed_gpu_seconds: _Optional[int] = ..., common_gpu_seconds: _Optional[int] = ..., gpu_utilisation_percent: _Optional[float] = ...) -> None: ...
 
 class BadNode(_message.Message):
     __slots__ = ("node", "cluster", "found_time", "until_time", "failures", "runs", "users", "release_number", "state", "why", "site")

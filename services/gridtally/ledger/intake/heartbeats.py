@@ -6,6 +6,7 @@ from datetime import datetime
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
+from gridtally.ledger.intake.capacity import note_sizes
 from gridtally.ledger.intake.validation import EARLIEST_TIME, LATEST_TIME
 from gridtally.ledger.journal.entries import Entry, SourceRetired
 from gridtally.ledger.journal.policy import Policy
@@ -49,6 +50,7 @@ def store_snapshot(books: Books, snapshot: Snapshot) -> None:
     if EARLIEST_TIME <= snapshot.time <= LATEST_TIME:
         name = f"{snapshot.site}/{snapshot.cluster}"
         books.store.put(SNAPSHOT, [Doc(f"{snapshot.time:012}/{name}", snapshot.SerializeToString(), name)])
+        note_sizes(books, [snapshot])
 
 
 def snapshots_since(books: Books, time: int) -> Iterator[Snapshot]:

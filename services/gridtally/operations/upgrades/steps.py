@@ -5,6 +5,7 @@ To change the format further, add a step to STEPS.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +14,9 @@ from gridtally.exchange.rejects.service import retry_rejects
 from gridtally.ledger import posting
 from gridtally.ledger.books import FENCE, JOURNAL, Books, entry_id
 from gridtally.ledger.context import Caller, RequestContext
+from gridtally.ledger.intake.capacity import note_sizes
 from gridtally.ledger.intake.format_1 import upgraded_run
+from gridtally.ledger.intake.heartbeats import SNAPSHOT
 from gridtally.ledger.intake.rejects import open_rejects
 from gridtally.ledger.joining.reported_values import is_from_feed
 from gridtally.ledger.packed_runs import pack_run, unpack_run
@@ -25,6 +28,7 @@ from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import Decision, RetryRejectsRequest
 from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.usage_pb2 import Snapshot
 
 PAGE = 2000
 _NOTE = f"upgrade to {BOOKS_FORMAT}"
@@ -167,6 +171,12 @@ def _book_early_batches(books: Books, upgrade: UpgradeProgress) -> UpgradeProgre
     return _next_step(upgrade)
 
 
+def _note_cluster_sizes(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
+    docs = list(islice(books.store.scan(SNAPSHOT, after=upgrade.after_key), PAGE))
+    note_sizes(books, (Snapshot.FromString(doc.body) for doc in docs))
+    return upgrade._replace(after_key=docs[-1].id) if len(docs) == PAGE else _next_step(upgrade)
+
+
 STEPS = (
     UpgradeStep("Changing the layout", _change_layout),
     UpgradeStep("Upgrading runs", _convert_runs),
@@ -174,4 +184,5 @@ STEPS = (
     UpgradeStep("Joining jobs that were counted twice", _join_duplicates),
     UpgradeStep("Counting them", _count_duplicates),
     UpgradeStep("Booking batches that came early", _book_early_batches),
+    UpgradeStep("Noting the sizes of clusters", _note_cluster_sizes),
 )

@@ -1,14 +1,13 @@
 """The portal's Cluster page: how full the machines are, what waits, and how finished jobs ended."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from datetime import datetime, time
+from collections.abc import Callable, Mapping, Sequence
 
 from gridtally.api.routing import AUDITORS
 from gridtally.ledger.requests import day_from
 from gridtally.reports.clusters.service import OUT_OF_SERVICE
 from gridtally.reports.overview.service import MAX_DAYS
-from gridtally.values.days import day_date, day_of, day_text
+from gridtally.values.days import cut_into_days, day_date, day_of, day_text
 from gridtally.web import charts
 from gridtally.web.charts import PERIODS, ChartSeries, steps
 from gridtally.web.formatting import duration, number, percent
@@ -47,7 +46,7 @@ def cluster(visit: Visit) -> str:
         nodes=_nodes(load.latest),
         profiles=finished.profiles,
         profile_charts=_profile_charts(finished) if finished.profiles else [],
-        utilisation=_utilisation(visit, selection, load.samples[-1].cpus if load.samples else 0),
+        utilisation=_utilisation(visit, selection, load.capacity),
         outcomes=_outcomes(finished.profiles),
     )
 
@@ -70,22 +69,35 @@ def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[chart
     return [*capacity, chart("Running and queued", "jobs", line("Running", "running_jobs"), queued)]
 
 
-def _utilisation(visit: Visit, selection: query.Selection, installed: int) -> charts.Chart:
-    """Charts CPU usage from the daily totals, which reach further back than snapshots do."""
+def _utilisation(
+    visit: Visit, selection: query.Selection, capacity: Sequence[wire.DayCapacity]
+) -> charts.Chart:
+    """Charts usage against the capacity of the days on which that is known, or else in CPUs."""
     request = query.GetUsageRequest(selection=selection, by=["day"], page_size=MAX_DAYS)
-    used = {row.keys[0]: row.cpu_seconds for row in visit.ask(request, query.GetUsageResponse).rows}
+    used = {row.keys[0]: row for row in visit.ask(request, query.GetUsageResponse).rows}
     days = range(day_from(selection.from_date, 0), day_from(selection.to_date, 0) + 1)
-    midnight = datetime.combine(day_date(today := day_of(visit.now, visit.zone)), time.min, visit.zone)
-    lengths = [max(visit.now - int(midnight.timestamp()), 3600) if day == today else 86_400 for day in days]
     buckets = steps(day_date(days[0]), day_date(days[-1]))
-    sums = zip(buckets.sums([used.get(day_text(day), 0) for day in days]), buckets.sums(lengths), strict=True)
-    averages = [cpu_seconds / seconds for cpu_seconds, seconds in sums]
-    unit = f"% of today's {installed:,} CPUs" if installed else "CPUs, on average"
-    series = ChartSeries(
-        "Allocated", [100 * cpus / installed for cpus in averages] if installed else averages
-    )
-    top = 100 if installed else 0
-    return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, [series], top=top)
+
+    def series(name: str, field: str, offered: Mapping[str, int], scale: int) -> ChartSeries:
+        dates = [day_text(day) for day in days]
+        parts = [getattr(used[date], field) if date in used and offered.get(date) else 0 for date in dates]
+        sums = zip(buckets.sums(parts), buckets.sums([offered.get(date, 0) for date in dates]), strict=True)
+        return ChartSeries(name, [scale * part / whole if whole else None for part, whole in sums])
+
+    if not any(day.date in used for day in capacity):
+        start, end = 86_400 * max(days.start - 1, 0), min(86_400 * (days.stop + 1), visit.now)
+        lengths = cut_into_days(start, end, visit.zone) if start < end else []
+        average = series(
+            "Allocated", "cpu_seconds", {day_text(day): max(seconds, 3600) for day, seconds in lengths}, 1
+        )
+        return charts.bars("Utilisation", "CPUs, on average", buckets.axis, buckets.labels, [average])
+    shares = [
+        series(name, field, offered, 100)
+        for name, field in (("CPUs", "cpu_seconds"), ("GPUs", "gpu_seconds"))
+        if any((offered := {day.date: getattr(day, field) for day in capacity}).values())
+    ]
+    unit = "% of capacity, where it is known"
+    return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, shares, stacked=False, top=100)
 
 
 def _groups(snapshots: Sequence[Snapshot]) -> Table:

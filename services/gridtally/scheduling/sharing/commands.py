@@ -22,6 +22,14 @@ from gridtally_probe.wire.admin_pb2 import Decision
 
 TIMEOUT_SECONDS = 300
 _USE = ("own_hours", "lent_hours", "borrowed_hours", "common_hours", "utilisation_percent")
+_GPU_USE = (
+    "owned_gpus",
+    "own_gpu_hours",
+    "lent_gpu_hours",
+    "borrowed_gpu_hours",
+    "common_gpu_hours",
+    "gpu_utilisation_percent",
+)
 _NO_OWNERS = "No group owns slots: give `hosts` an `owner` and `hardware` in the site file."
 
 _site_option = click.option("--site", default="", metavar="NAME", help="Only this site.")
@@ -46,10 +54,14 @@ def sharing() -> None:
 @_period_options
 @pass_installation
 def report(installation: Installation, output: str, **period: str) -> None:
-    """Show each group's CPU hours on its own slots, lent and borrowed."""
+    """Show each group's CPU and GPU hours on its own slots, lent and borrowed."""
     answer = _ask(installation, period, recent=False)
     columns = ("group", "owned_cpus", "shared_cpus", "shared_percent", *_USE, "shares_too_little")
-    _show(answer.groups, columns, output, answer.demand_known)
+    rows = [_row(group, answer.demand_known) for group in answer.groups]
+    show(rows, (*columns, *_GPU_USE), output, table=columns, empty=_NO_OWNERS)
+    if output == "table" and (with_gpus := [row for row in rows if any(row[name] for name in _GPU_USE)]):
+        click.echo()
+        show(with_gpus, ("group", *_GPU_USE), output)
     for group in answer.groups:
         if group.shares_too_little:
             share = f"{group.shared_cpus:,} of its {count(group.owned_cpus, 'CPU')}"
@@ -105,10 +117,12 @@ def _show(
 
 def _row(group: wire.GroupSharing, demand_known: bool) -> Row:
     row = {name: getattr(group, name) for name in group.DESCRIPTOR.fields_by_name}
-    if not group.HasField("utilisation_percent"):
-        row["utilisation_percent"] = None
-    for kind in ("own", "lent", "borrowed", "common"):
-        row[f"{kind}_hours"] = hours(1000 * getattr(group, f"{kind}_seconds"))
+    row |= {name: None for name in row if name.endswith("utilisation_percent") and not group.HasField(name)}
+    row |= {
+        name.replace("seconds", "hours"): hours(1000 * getattr(group, name))
+        for name in row
+        if name.endswith("_seconds")
+    }
     row["shared_percent"] = 100 * group.shared_cpus / group.owned_cpus if group.owned_cpus else None
     if not group.HasField("proposed_percent"):
         row["proposed_percent"] = row["proposed_cpus"] = None

@@ -40,6 +40,7 @@ def sharing(visit: Visit) -> str:
         answer=answer,
         has_owners=has_owners,
         use=_use(groups),
+        gpu_use=_gpu_use(groups),
         charts=_charts(groups[:MAX_BARS]) if has_owners else [],
         quotas=_quotas(groups, answer.demand_known),
         proposals=_proposals(groups),
@@ -63,6 +64,20 @@ def _use(groups: Groups) -> Table:
         used = [hours(1000 * part) for part in seconds]
         rows.append([group.group, number(group.owned_cpus), _share(group), *used, meter])
     return Table([Column("Group", "clipped"), *columns, Number("Utilisation")], rows)
+
+
+def _gpu_use(groups: Groups) -> Table:
+    rows = []
+    for group in groups:
+        seconds = [getattr(group, f"{kind}_gpu_seconds") for kind in ("own", "lent", "borrowed", "common")]
+        busy = group.gpu_utilisation_percent
+        meter = Meter(percent(busy, 100), busy / 100) if group.HasField("gpu_utilisation_percent") else ""
+        if group.owned_gpus or any(seconds):
+            rows.append(
+                [group.group, number(group.owned_gpus), *(hours(1000 * part) for part in seconds), meter]
+            )
+    columns = map(Number, ("GPUs", "Own", "Lent", "Borrowed", "Common", "Utilisation"))
+    return Table([Column("Group", "clipped"), *columns], rows)
 
 
 def _charts(groups: Groups) -> list[charts.Chart]:

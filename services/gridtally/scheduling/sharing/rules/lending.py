@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from gridtally.scheduling.sharing.rules.owners import OwnedCpus, Owners
 from gridtally.values.amounts import count
+from gridtally.values.capacity import Capacity, total_capacity
 from gridtally.values.parsing import number_text
 
 STEP_PERCENT = 5
@@ -18,7 +19,7 @@ STEP_PERCENT = 5
 
 @dataclass
 class SlotUsage:
-    """Counts one group's CPU seconds by whose slots were used."""
+    """Counts one group's CPU seconds, or its GPU seconds, by whose slots were used."""
 
     own: int = 0
     lent: int = 0
@@ -35,11 +36,11 @@ class Proposal(NamedTuple):
     reason: str
 
 
-def slot_usage(owners: Owners, cpu_seconds: Mapping[tuple[str, str, int], int]) -> dict[str, SlotUsage]:
+def slot_usage(owners: Owners, totals: Mapping[tuple[str, str, int], int]) -> dict[str, SlotUsage]:
     """Returns each group's usage, from totals by project, slot owner and day."""
     lineage, group_of, named = cache(owners.lineage), cache(owners.group_of), cache(owners.named)
     usage: dict[str, SlotUsage] = defaultdict(SlotUsage)
-    for (project, slot_owner, day), seconds in cpu_seconds.items():
+    for (project, slot_owner, day), seconds in totals.items():
         owner = named(slot_owner)
         at_home = owner in lineage(project)
         use = usage[owner if at_home else group_of(project)]
@@ -58,9 +59,31 @@ def shares_too_little(cpus: OwnedCpus, minimum: Decimal) -> bool:
     return 100 * cpus.shared < minimum * cpus.owned
 
 
-def utilisation_percent(use: SlotUsage, cpus: OwnedCpus, period_seconds: int) -> float | None:
-    capacity = cpus.owned * period_seconds
-    return 100 * (use.own + use.lent) / capacity if capacity else None
+def owned_capacity(
+    owners: Owners,
+    reported: Mapping[int, Mapping[str, Capacity]],
+    lengths: Mapping[int, int],
+    today: Mapping[str, tuple[int, int]],
+) -> dict[str, Capacity]:
+    """Adds up what each owner's slots offered over days of these lengths.
+
+    Today's CPUs and GPUs stand in on days when the pool named no owners, and for owners that it never named.
+    """
+    named = cache(owners.named)
+    in_pool = {named(owner) for owned in reported.values() for owner in owned}
+    parts = defaultdict[str, list[Capacity]](list)
+    for owned in filter(any, reported.values()):
+        for owner, offered in owned.items():
+            parts[named(owner)].append(offered)
+    unreported = sum(seconds for day, seconds in lengths.items() if not any(reported.get(day, ())))
+    for name, (cpus, gpus) in today.items():
+        seconds = unreported if name in in_pool else sum(lengths.values())
+        parts[name].append(Capacity(cpus * seconds, gpus * seconds))
+    return {name: total_capacity(offered) for name, offered in parts.items()}
+
+
+def utilisation_percent(use: SlotUsage, offered_seconds: int) -> float | None:
+    return 100 * (use.own + use.lent) / offered_seconds if offered_seconds else None
 
 
 def propose(cpus: OwnedCpus, daily: Sequence[int], days: int, demand: int, minimum: Decimal) -> Proposal:

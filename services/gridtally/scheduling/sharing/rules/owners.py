@@ -1,7 +1,7 @@
 """Works out who owns which slots, and which group an account's jobs belong to."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 from typing import NamedTuple
@@ -17,11 +17,14 @@ class OwnedNode(NamedTuple):
     shared: bool
     cpus: int
     """This is 0 if the registry gives the node no hardware."""
+    gpus: int = 0
 
 
 class OwnedCpus(NamedTuple):
     exclusive: int = 0
     shared: int = 0
+    gpus: int = 0
+    """The same nodes have this many GPUs."""
 
     @property
     def owned(self) -> int:
@@ -36,7 +39,10 @@ def registered_nodes(policy: Policy, site: str) -> dict[str, OwnedNode]:
         if hosts.site in (None, site):
             shape = shapes.get(hosts.hardware or "")
             node = OwnedNode(
-                hosts.owner or "", hosts.shared, shape.cores * shape.cpus_per_core if shape else 0
+                hosts.owner or "",
+                hosts.shared,
+                shape.cores * shape.cpus_per_core if shape else 0,
+                shape.gpus if shape else 0,
             )
             nodes.update((name.lower(), node) for name in expand_hosts(hosts.names))
     return nodes
@@ -122,21 +128,21 @@ class Owners:
 
         They come from the registry if it has the size of all the owner's nodes, and else from the pool.
         """
-        registered: Counter[tuple[str, bool]] = Counter()
-        reported: Counter[tuple[str, bool]] = Counter()
+        registered, reported = (
+            defaultdict[str, Counter[str]](Counter),
+            defaultdict[str, Counter[str]](Counter),
+        )
         unsized = set()
         for node, number in Counter(nodes).items():
-            registered[self.named(node.owner), node.shared] += number * node.cpus
+            kind = "shared" if node.shared else "exclusive"
+            registered[self.named(node.owner)].update({kind: number * node.cpus, "gpus": number * node.gpus})
             if not node.cpus:
                 unsized.add(self.named(node.owner))
         for group in slots:
-            reported[self.named(group.owner), group.shared] += max(group.cpus, 0)
-        from_pool = {name for name, _ in reported} - ({name for name, _ in registered} - unsized)
-        holdings = {}
-        for name, _ in (*registered, *reported):
-            cpus = reported if name in from_pool else registered
-            holdings[name] = OwnedCpus(cpus[name, False], cpus[name, True])
-        return holdings
+            kind = "shared" if group.shared else "exclusive"
+            reported[self.named(group.owner)].update({kind: max(group.cpus, 0), "gpus": max(group.gpus, 0)})
+        sized = {name: sizes for name, sizes in registered.items() if name not in unsized}
+        return {name: OwnedCpus(**sizes) for name, sizes in {**registered, **reported, **sized}.items()}
 
 
 def _parent(account: str) -> str:

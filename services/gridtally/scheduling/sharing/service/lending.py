@@ -2,17 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from datetime import datetime, time, tzinfo
 from itertools import islice
 
 from gridtally.ledger.balances.queries import stale_source_warnings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
+from gridtally.ledger.intake.capacity import daily_owned_capacity, midnight
 from gridtally.ledger.intake.heartbeats import snapshots_since, source_states
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import scope_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import Site
+from gridtally.ledger.totals.daily import Sums
 from gridtally.ledger.totals.queries import usage
 from gridtally.reports.clusters.service import MAX_SNAPSHOTS
 from gridtally.scheduling.sharing.rules import lending
@@ -25,7 +26,8 @@ from gridtally.scheduling.sharing.rules.owners import (
 )
 from gridtally.scheduling.sharing.rules.quotas import quotas
 from gridtally.values.amounts import count
-from gridtally.values.days import day_date, day_of, day_text
+from gridtally.values.capacity import Capacity
+from gridtally.values.days import cut_into_days, day_date, day_of, day_text
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import sharing_pb2 as wire
@@ -57,14 +59,21 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
     site = _site(policy, request.site)
     rules, zone = site.sharing, policy.zone(site.site)
     today = day_of(books.now(), zone)
-    first, last, totals = _period(books, site, request, today)
-    seconds = max(min(_midnight(last + 1, zone), books.now()) - _midnight(first, zone), 0)
+    first, last, sums = _period(books, site, request, today)
+    totals = {key: line.cpu_seconds for key, line in sums.items()}
+    start, end = midnight(first, zone), min(midnight(last + 1, zone), books.now())
+    lengths = dict(cut_into_days(start, end, zone)) if start < end else {}
+    seconds = sum(lengths.values())
 
     nodes, snapshots = registered_nodes(policy, site.site), latest_snapshots(books, site.site)
     slots = list(pool_slots(snapshots))
     named = {*(node.owner for node in nodes.values()), *(slot.owner for slot in slots)}
     owners = Owners(policy, site.site, day_date(today), named | {owner for _, owner, _ in totals})
     holdings, uses = owners.holdings(nodes.values(), slots), lending.slot_usage(owners, totals)
+    gpu_uses = lending.slot_usage(owners, {key: line.gpu_seconds for key, line in sums.items()})
+    reported = daily_owned_capacity(books, Scope(sites=(site.site,), first_day=first, last_day=last))
+    sizes = {name: (holding.owned, holding.gpus) for name, holding in holdings.items()}
+    capacity = lending.owned_capacity(owners, reported, lengths, sizes)
     demands: Counter[str] = Counter()
     for load in (load for snapshot in snapshots for load in snapshot.groups):
         demands[owners.group_of(load.account)] += min(max(load.running_cpus + load.queued_cpus, 0), 10**12)
@@ -82,6 +91,7 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
     )
     for name, quota in quotas(holdings, uses, demands, seconds, rules.lending_reward).items():
         holding, use = holdings.get(name, OwnedCpus()), uses.get(name, lending.SlotUsage())
+        offered, gpu_use = capacity.get(name, Capacity()), gpu_uses.get(name, lending.SlotUsage())
         group = response.groups.add(
             group=name,
             owned_cpus=holding.owned,
@@ -91,7 +101,13 @@ def get_sharing(context: RequestContext, request: wire.GetSharingRequest) -> wir
             lent_seconds=use.lent,
             borrowed_seconds=use.borrowed,
             common_seconds=use.common,
-            utilisation_percent=lending.utilisation_percent(use, holding, seconds),
+            utilisation_percent=lending.utilisation_percent(use, offered.cpu_seconds),
+            owned_gpus=holding.gpus,
+            own_gpu_seconds=gpu_use.own,
+            lent_gpu_seconds=gpu_use.lent,
+            borrowed_gpu_seconds=gpu_use.borrowed,
+            common_gpu_seconds=gpu_use.common,
+            gpu_utilisation_percent=lending.utilisation_percent(gpu_use, offered.gpu_seconds),
             quota_cpus=quota.cpus,
             demand_cpus=demands[name],
             surplus_cpus=quota.surplus,
@@ -119,8 +135,8 @@ def _site(policy: Policy, asked: str) -> Site:
 
 def _period(
     books: Books, site: Site, request: wire.GetSharingRequest, today: int
-) -> tuple[int, int, dict[tuple[str, str, int], int]]:
-    """Returns the period's first and last day, and its CPU seconds by project, slot owner and day."""
+) -> tuple[int, int, dict[tuple[str, str, int], Sums]]:
+    """Returns the period's first and last day, and its totals by project, slot owner and day."""
     asked = scope_of(Selection(from_date=request.from_date, to_date=request.to_date))
     first, last = asked.first_day, min(asked.last_day, max(today, asked.first_day), LAST_DAY)
     if request.recent and not request.from_date:
@@ -131,18 +147,12 @@ def _period(
     rows = usage(
         books, Scope(sites=(site.site,), first_day=first, last_day=last), ["project", "owner", "day"]
     )
-    totals = {
-        (str(name), str(owner), int(day)): sums.cpu_seconds for (name, owner, day), sums in rows.items()
-    }
+    totals = {(str(name), str(owner), int(day)): sums for (name, owner, day), sums in rows.items()}
     if not request.recent:
         days = [day for _, _, day in totals] or [last]
         first = first if request.from_date else min(days)
         last = last if request.to_date else max(days)
     return first, last, totals
-
-
-def _midnight(day: int, zone: tzinfo) -> int:
-    return int(datetime.combine(day_date(day), time.min, zone).timestamp())
 
 
 def _unsized(owners: Owners, nodes: Mapping[str, OwnedNode], reported: set[str]) -> Iterator[str]:

@@ -1,0 +1,96 @@
+"""What clusters offered day by day, from their probes' snapshots."""
+
+import random
+
+from gridtally.ledger.intake.capacity import SIZES, daily_capacity, note_sizes
+from gridtally.ledger.scope import Scope
+from gridtally.operations.upgrades import steps
+from gridtally.values.days import day_text
+from gridtally_probe.wire.usage_pb2 import NodeGroup, Snapshot
+from tests.centre import at, job, set_clock, site
+
+
+def snapshot(time, cpus, gpus=0, cluster="alpha", site="north", **node):
+    nodes = [NodeGroup(cpus=cpus, gpus=gpus, **(node or {"partition": "cpu"}))]
+    return Snapshot(site=site, cluster=cluster, time=at(time), nodes=nodes)
+
+
+def offered(centre, first="2026-01-01", last="2026-12-31", **filters):
+    """The CPU and GPU hours of each day."""
+    scope = Scope(first_day=at(first + "T00:00") // 86_400, last_day=at(last + "T00:00") // 86_400, **filters)
+    days = daily_capacity(centre.books, scope)
+    return {day_text(day)[5:]: (cpu / 3600, gpu / 3600) for day, (cpu, gpu) in days.items()}
+
+
+def test_a_cluster_grows_while_the_clocks_change_and_its_probe_is_silent(centre):
+    set_clock(at("2026-03-31T06:00+02:00"), centre.books)
+    centre.apply(site(timezone="Europe/Paris"))
+    centre.send(snapshot=snapshot("2026-03-30T12:00+02:00", 200, 8))
+    centre.send(snapshot=snapshot("2026-03-28T15:00+01:00", 100, 4))
+    centre.send(snapshot=Snapshot(site="north", cluster="alpha", time=at("2026-03-29T10:00")))
+    assert offered(centre) == {
+        "03-28": (2400, 96),
+        "03-29": (2300, 92),
+        "03-30": (1200 + 2400, 48 + 96),
+        "03-31": (1200, 48),
+    }
+    assert offered(centre, "2026-03-29", "2026-03-29") == {"03-29": (2300, 92)}
+    assert offered(centre, "2026-04-01") == {}
+    set_clock(at("2026-12-01T00:00"), centre.books)
+    assert max(offered(centre)) == "04-30"
+    centre.send(snapshot=snapshot("2026-10-24T12:00", 10))
+    assert offered(centre, "2026-10-23", "2026-10-25") == {"10-24": (240, 0), "10-25": (250, 0)}
+
+
+def test_a_cluster_without_a_probe_is_unknown_and_a_pool_counts_once(embedded):
+    set_clock(at("2026-05-04T00:00"))
+    embedded.apply(site())
+    embedded.apply(site(site="west", timezone="America/Chicago"))
+    note_sizes(
+        embedded.books,
+        [
+            snapshot("2026-05-01T09:00", 100),
+            snapshot("2026-05-01T09:00", 10, cluster="ap1", hosts="a,b"),
+            snapshot("2026-05-01T09:00", 10, cluster="ap2", hosts="b,c"),
+            snapshot("2026-05-03T00:00", 20, cluster="ap2", hosts="b,c"),
+            snapshot("2026-05-01T09:00", 1, site="west"),
+        ],
+    )
+    embedded.load(job(1, "2026-05-02T10:00", 1, cluster="old"), options=("--site", "north"))
+    assert offered(embedded) == {"05-01": (111 * 24, 0), "05-03": (120 * 24 + 19, 0)}
+    assert offered(embedded, clusters=("ap1", "ap2"))["05-02"] == (240, 0)
+    assert offered(embedded, clusters=("alpha", "never")) == {}
+
+
+def test_a_retired_cluster_offers_nothing_more(embedded):
+    embedded.apply(site())
+    set_clock(at("2026-05-02T10:00"))
+    beat = {"site": "north", "cluster": "alpha", "sent_time": at("2026-05-01T09:00")}
+    embedded.send(snapshot=snapshot("2026-05-01T09:00", 100), heartbeat=beat)
+    embedded.run("sources", "retire", "north/alpha", "--reason", "scrapped")
+    set_clock(at("2026-05-09T00:00"))
+    assert offered(embedded) == {"05-01": (2400, 0), "05-02": (2400, 0)}
+
+
+def test_any_order_an_upgrade_and_a_backup_give_the_same_sizes(embedded, monkeypatch, tmp_path):
+    rng, books = random.Random(1), embedded.books
+    times = [f"2026-05-0{day}T0{hour}:{minute}0" for day in (1, 2) for hour in range(3) for minute in (1, 4)]
+    snapshots = [snapshot(time, rng.choice([8, 16])) for time in times]
+    for arriving in rng.sample(snapshots * 2, 2 * len(snapshots)):
+        embedded.send(snapshot=arriving)
+    sizes = dict(SIZES.items(books.store))
+    assert len(sizes) == 2
+
+    SIZES.delete(books.store, sizes)
+    monkeypatch.setattr(steps, "PAGE", 5)
+    [step] = [step for step in steps.STEPS if "sizes" in step.title]
+    progress = steps.UpgradeProgress("", 0)
+    while not progress.step:
+        progress = step.work(books, progress)
+    assert dict(SIZES.items(books.store)) == sizes
+
+    embedded.run("backup", tmp_path / "backup")
+    restored = type(embedded)(tmp_path / "restored")
+    restored.run("restore", tmp_path / "backup")
+    assert offered(restored) == offered(embedded) != {}
+    restored.close()
