@@ -2,16 +2,9 @@
 
 import random
 from datetime import date, timedelta
-from decimal import Decimal
 
 import pytest
 
-from gridtally.ledger.balances.queries import balance_of
-from gridtally.ledger.balances.rules import balance_figures, detailed_balance_from_series
-from gridtally.ledger.journal.policy import BookedGrant
-from gridtally.ledger.site.site_file import Grant
-from gridtally.ledger.totals.daily import Series
-from gridtally.values.days import day_date
 from tests.centre import Centre, at, grant, job, site
 
 WEIGHTED = [
@@ -132,38 +125,3 @@ def test_slices_add_up_to_the_whole_charge_to_the_thousandth(embedded):
     months = embedded.rows("usage", "--by", "month,category")
     assert sum(round(row["charged_seconds"] * 1000) for row in months) == 7 * 333 * sum(seconds)
     assert sum(row["cpu_seconds"] for row in months) == 7 * sum(seconds)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_a_balance_from_columns_is_the_one_that_drawing_day_by_day_gives(seed):
-    chance = random.Random(seed)
-    grants = []
-    for age in range(chance.randrange(4)):
-        first, last = day_date(chance.choice([10, 10, 40])), day_date(chance.choice([60, 60, 90]))
-        given = grant(f"g{age}", 1, first, last, sites=chance.choice([[], ["north"]]))
-        millis = chance.choice([0, 50, 400, 3000])
-        grants.append(BookedGrant(Grant.model_validate(given), age, None, Decimal(110), millis, 0))
-    series = []
-    for name in ("north", "south")[: chance.randint(1, 2)]:
-        days = sorted(chance.sample(range(100), 30))
-        charges = [chance.randint(1, 40) for _ in days]
-        series.append(
-            Series(
-                "astro", "CPU", name, days, charges, [chance.choice([0, 0, 1, n]) for n in charges], [0] * 30
-            )
-        )
-
-    for day in range(0, 100, 5):
-        drawn, quick = detailed_balance_from_series(grants, series, day), balance_figures(grants, series, day)
-        for until in (day, day - 20):
-            assert balance_of("astro", "CPU", quick, until) == balance_of("astro", "CPU", drawn, until)
-        so_far = {
-            end: sum(each.net_millis for each in drawn.draws if each.day <= end) for end in range(-31, 100)
-        }
-        since = max(day - 29, drawn.period.first_day)
-        assert quick.burn_millis(day) == (so_far[day] - so_far[since - 1]) // (day - since + 1)
-        spent = [
-            each.day for each in drawn.draws if each.day <= day and so_far[each.day] >= drawn.granted_millis
-        ]
-        if spent and drawn.grants:
-            assert quick.exhaustion_day(day) == spent[0]

@@ -170,7 +170,7 @@ class PeerProject(_message.Message):
     def __init__(self, name: _Optional[str] = ..., number: _Optional[str] = ..., sites: _Optional[_Iterable[str]] = ..., unknown: _Optional[bool] = ...) -> None: ...
 
 class PeerGrant(_message.Message):
-    __slots__ = ("id", "project", "category", "first_day", "last_day", "priority", "sites", "ceiling_percent", "face_millis", "transfers", "recorded_time", "age")
+    __slots__ = ("id", "project", "category", "first_day", "last_day", "priority", "sites", "ceiling_percent", "face_millis", "transfers", "recorded_time", "age", "carry_over")
     ID_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
@@ -183,6 +183,7 @@ class PeerGrant(_message.Message):
     TRANSFERS_FIELD_NUMBER: _ClassVar[int]
     RECORDED_TIME_FIELD_NUMBER: _ClassVar[int]
     AGE_FIELD_NUMBER: _ClassVar[int]
+    CARRY_OVER_FIELD_NUMBER: _ClassVar[int]
     id: str
     project: str
     category: str
@@ -195,7 +196,22 @@ class PeerGrant(_message.Message):
     transfers: _containers.RepeatedCompositeFieldContainer[PeerTransfer]
     recorded_time: int
     age: int
-    def __init__(self, id: _Optional[str] = ..., project: _Optional[str] = ..., category: _Optional[str] = ..., first_day: _Optional[int] = ..., last_day: _Optional[int] = ..., priority: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., ceiling_percent: _Optional[str] = ..., face_millis: _Optional[int] = ..., transfers: _Optional[_Iterable[_Union[PeerTransfer, _Mapping]]] = ..., recorded_time: _Optional[int] = ..., age: _Optional[int] = ...) -> None: ...
+    carry_over: PeerCarryOver
+    def __init__(self, id: _Optional[str] = ..., project: _Optional[str] = ..., category: _Optional[str] = ..., first_day: _Optional[int] = ..., last_day: _Optional[int] = ..., priority: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., ceiling_percent: _Optional[str] = ..., face_millis: _Optional[int] = ..., transfers: _Optional[_Iterable[_Union[PeerTransfer, _Mapping]]] = ..., recorded_time: _Optional[int] = ..., age: _Optional[int] = ..., carry_over: _Optional[_Union[PeerCarryOver, _Mapping]] = ...) -> None: ...
+
+class PeerCarryOver(_message.Message):
+    __slots__ = ("sources", "percent", "cap_millis", "with_debt", "settled_millis")
+    SOURCES_FIELD_NUMBER: _ClassVar[int]
+    PERCENT_FIELD_NUMBER: _ClassVar[int]
+    CAP_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    WITH_DEBT_FIELD_NUMBER: _ClassVar[int]
+    SETTLED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    sources: _containers.RepeatedScalarFieldContainer[str]
+    percent: str
+    cap_millis: int
+    with_debt: bool
+    settled_millis: int
+    def __init__(self, sources: _Optional[_Iterable[str]] = ..., percent: _Optional[str] = ..., cap_millis: _Optional[int] = ..., with_debt: _Optional[bool] = ..., settled_millis: _Optional[int] = ...) -> None: ...
 
 class PeerTransfer(_message.Message):
     __slots__ = ("id", "day", "millis")

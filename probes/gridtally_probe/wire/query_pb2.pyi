@@ -239,12 +239,14 @@ class QuoteJobRequest(_message.Message):
     def __init__(self, record: _Optional[_Union[_usage_pb2.UsageRecord, _Mapping]] = ...) -> None: ...
 
 class QuoteJobResponse(_message.Message):
-    __slots__ = ("explanation", "balances")
+    __slots__ = ("explanation", "balances", "missing_peers")
     EXPLANATION_FIELD_NUMBER: _ClassVar[int]
     BALANCES_FIELD_NUMBER: _ClassVar[int]
+    MISSING_PEERS_FIELD_NUMBER: _ClassVar[int]
     explanation: Explanation
     balances: _containers.RepeatedCompositeFieldContainer[Balance]
-    def __init__(self, explanation: _Optional[_Union[Explanation, _Mapping]] = ..., balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ...) -> None: ...
+    missing_peers: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, explanation: _Optional[_Union[Explanation, _Mapping]] = ..., balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ..., missing_peers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetBalancesRequest(_message.Message):
     __slots__ = ("projects", "categories", "at", "with_users", "login", "page_size", "page_token", "federated", "normalised")
@@ -287,7 +289,7 @@ class GetBalancesResponse(_message.Message):
     def __init__(self, balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., updated_time: _Optional[int] = ..., timezone: _Optional[str] = ..., coverage: _Optional[_Union[Coverage, _Mapping]] = ..., normalised_units: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Balance(_message.Message):
-    __slots__ = ("project", "category", "unit", "project_number", "site_titles", "from_date", "to_date", "granted_millis", "used_millis", "refunded_millis", "remaining_millis", "ceiling_millis", "status", "burn_millis", "exhaustion_date", "grant_ids", "users", "sites", "normalised_used_millis", "normalised_remaining_millis")
+    __slots__ = ("project", "category", "unit", "project_number", "site_titles", "from_date", "to_date", "granted_millis", "used_millis", "refunded_millis", "remaining_millis", "ceiling_millis", "status", "burn_millis", "exhaustion_date", "grant_ids", "users", "sites", "normalised_used_millis", "normalised_remaining_millis", "held_millis", "available_millis")
     class NormalisedUsedMillisEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -322,6 +324,8 @@ class Balance(_message.Message):
     SITES_FIELD_NUMBER: _ClassVar[int]
     NORMALISED_USED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     NORMALISED_REMAINING_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    HELD_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    AVAILABLE_MILLIS_FIELD_NUMBER: _ClassVar[int]
     project: str
     category: str
     unit: str
@@ -342,7 +346,9 @@ class Balance(_message.Message):
     sites: _containers.RepeatedCompositeFieldContainer[SiteShare]
     normalised_used_millis: _containers.ScalarMap[str, int]
     normalised_remaining_millis: _containers.ScalarMap[str, int]
-    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., unit: _Optional[str] = ..., project_number: _Optional[str] = ..., site_titles: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., granted_millis: _Optional[int] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., remaining_millis: _Optional[int] = ..., ceiling_millis: _Optional[int] = ..., status: _Optional[str] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ..., grant_ids: _Optional[_Iterable[str]] = ..., users: _Optional[_Iterable[_Union[UserShare, _Mapping]]] = ..., sites: _Optional[_Iterable[_Union[SiteShare, _Mapping]]] = ..., normalised_used_millis: _Optional[_Mapping[str, int]] = ..., normalised_remaining_millis: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    held_millis: int
+    available_millis: int
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., unit: _Optional[str] = ..., project_number: _Optional[str] = ..., site_titles: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., granted_millis: _Optional[int] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., remaining_millis: _Optional[int] = ..., ceiling_millis: _Optional[int] = ..., status: _Optional[str] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ..., grant_ids: _Optional[_Iterable[str]] = ..., users: _Optional[_Iterable[_Union[UserShare, _Mapping]]] = ..., sites: _Optional[_Iterable[_Union[SiteShare, _Mapping]]] = ..., normalised_used_millis: _Optional[_Mapping[str, int]] = ..., normalised_remaining_millis: _Optional[_Mapping[str, int]] = ..., held_millis: _Optional[int] = ..., available_millis: _Optional[int] = ...) -> None: ...
 
 class SiteShare(_message.Message):
     __slots__ = ("site", "used_millis", "refunded_millis", "users")
@@ -371,16 +377,20 @@ class UserShare(_message.Message):
     def __init__(self, user: _Optional[str] = ..., name: _Optional[str] = ..., runs: _Optional[int] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ...) -> None: ...
 
 class GetStatementRequest(_message.Message):
-    __slots__ = ("selection",)
+    __slots__ = ("selection", "federated")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
+    FEDERATED_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ...) -> None: ...
+    federated: bool
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., federated: _Optional[bool] = ...) -> None: ...
 
 class GetStatementResponse(_message.Message):
-    __slots__ = ("rows",)
+    __slots__ = ("rows", "missing_peers")
     ROWS_FIELD_NUMBER: _ClassVar[int]
+    MISSING_PEERS_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedCompositeFieldContainer[StatementRow]
-    def __init__(self, rows: _Optional[_Iterable[_Union[StatementRow, _Mapping]]] = ...) -> None: ...
+    missing_peers: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, rows: _Optional[_Iterable[_Union[StatementRow, _Mapping]]] = ..., missing_peers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class StatementRow(_message.Message):
     __slots__ = ("project", "category", "opening_millis", "granted_millis", "expired_millis", "charged_millis", "refunded_millis", "closing_millis", "transferred_millis")
@@ -405,19 +415,23 @@ class StatementRow(_message.Message):
     def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., opening_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ..., expired_millis: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., closing_millis: _Optional[int] = ..., transferred_millis: _Optional[int] = ...) -> None: ...
 
 class ListGrantsRequest(_message.Message):
-    __slots__ = ("projects",)
+    __slots__ = ("projects", "federated")
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    FEDERATED_FIELD_NUMBER: _ClassVar[int]
     projects: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, projects: _Optional[_Iterable[str]] = ...) -> None: ...
+    federated: bool
+    def __init__(self, projects: _Optional[_Iterable[str]] = ..., federated: _Optional[bool] = ...) -> None: ...
 
 class ListGrantsResponse(_message.Message):
-    __slots__ = ("grants",)
+    __slots__ = ("grants", "missing_peers")
     GRANTS_FIELD_NUMBER: _ClassVar[int]
+    MISSING_PEERS_FIELD_NUMBER: _ClassVar[int]
     grants: _containers.RepeatedCompositeFieldContainer[GrantInfo]
-    def __init__(self, grants: _Optional[_Iterable[_Union[GrantInfo, _Mapping]]] = ...) -> None: ...
+    missing_peers: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, grants: _Optional[_Iterable[_Union[GrantInfo, _Mapping]]] = ..., missing_peers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GrantInfo(_message.Message):
-    __slots__ = ("id", "project", "category", "from_date", "to_date", "priority", "sites", "ceiling_percent", "granted_millis", "transferred_millis", "drawn_millis")
+    __slots__ = ("id", "project", "category", "from_date", "to_date", "priority", "sites", "ceiling_percent", "granted_millis", "transferred_millis", "drawn_millis", "remaining_millis", "carried_in_millis", "carried_out_millis")
     ID_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
@@ -429,6 +443,9 @@ class GrantInfo(_message.Message):
     GRANTED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     TRANSFERRED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     DRAWN_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    CARRIED_IN_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    CARRIED_OUT_MILLIS_FIELD_NUMBER: _ClassVar[int]
     id: str
     project: str
     category: str
@@ -440,7 +457,10 @@ class GrantInfo(_message.Message):
     granted_millis: int
     transferred_millis: int
     drawn_millis: int
-    def __init__(self, id: _Optional[str] = ..., project: _Optional[str] = ..., category: _Optional[str] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., priority: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., ceiling_percent: _Optional[float] = ..., granted_millis: _Optional[int] = ..., transferred_millis: _Optional[int] = ..., drawn_millis: _Optional[int] = ...) -> None: ...
+    remaining_millis: int
+    carried_in_millis: int
+    carried_out_millis: int
+    def __init__(self, id: _Optional[str] = ..., project: _Optional[str] = ..., category: _Optional[str] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., priority: _Optional[int] = ..., sites: _Optional[_Iterable[str]] = ..., ceiling_percent: _Optional[float] = ..., granted_millis: _Optional[int] = ..., transferred_millis: _Optional[int] = ..., drawn_millis: _Optional[int] = ..., remaining_millis: _Optional[int] = ..., carried_in_millis: _Optional[int] = ..., carried_out_millis: _Optional[int] = ...) -> None: ...
 
 class ListAlertsRequest(_message.Message):
     __slots__ = ("selection", "page_size", "page_token")

@@ -94,7 +94,7 @@ def test_transfers_and_carry_over_move_only_unused_hours(embedded):
         embedded.run(*transfer, 20)
         embedded.run("grant", "carry-over", "base", "--from", "2026-01-01", "--to", "2026-06-30", *WHY)
 
-    assert figures(embedded.balance("2025-06-01")) == (30, 30, 0, 0)
+    assert figures(embedded.balance("2025-06-01")) == (80, 30, 0, 50)
     assert figures(embedded.balance("2025-06-01", "bio")) == (20, 0, 0, 20)
     assert figures(embedded.balance("2026-06-01")) == (50, 0, 0, 50)
     assert embedded.thresholds() == []

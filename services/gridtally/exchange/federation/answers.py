@@ -119,6 +119,7 @@ def _has_valid_days(series: PeerSpending) -> bool:
     return (
         0 < len(series.days) == len(series.charged_millis) == len(series.refunded_millis)
         and len(series.held_millis) in (0, len(series.days))
+        and list(series.days) == sorted(series.days)
         and min(series.days) >= FIRST_DAY
         and max(series.days) <= LAST_DAY
     )

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from datetime import date
 
 from gridtally.exchange.federation.combining import CombinedParts
-from gridtally.exchange.federation.shared_grants import Allocation
+from gridtally.exchange.federation.shared_grants import AllocationKey
+from gridtally.ledger.balances import rules
 from gridtally.ledger.balances.queries import user_shares
-from gridtally.ledger.balances.rules import DetailedBalance, member_shares
+from gridtally.ledger.balances.rules import Allocation, member_shares
 from gridtally.ledger.totals.daily import Sums
 from gridtally.values.days import day_number
 from gridtally_probe.wire.federation_pb2 import PeerProject, PeerQuestion
@@ -22,8 +23,8 @@ class Breakdown:
             for source in reversed(combined.contributions)
             for login, name in source.part.user_names.items()
         }
-        self._period_totals: dict[Allocation, dict[tuple[str, str], Sums]] = {}
-        self._daily: dict[Allocation, dict[tuple[int, str, str], Sums]] = {}
+        self._period_totals: dict[AllocationKey, dict[tuple[str, str], Sums]] = {}
+        self._daily: dict[AllocationKey, dict[tuple[int, str, str], Sums]] = {}
         for number, question in enumerate(questions):
             category = question.selection.categories[0]
             for (project, site, user, *dated), sums in () if question.spending else combined.totals(number):
@@ -33,9 +34,13 @@ class Breakdown:
                 else:
                     self._period_totals.setdefault((project, category), {})[site, user] = sums
 
-    def add_details(self, balance: Balance, detail: DetailedBalance, listings: Sequence[PeerProject]) -> None:
-        allocation = (balance.project, balance.category)
-        shares = self._period_totals.get(allocation) or member_shares(detail, self._daily.get(allocation, {}))
+    def add_details(
+        self, balance: Balance, allocation: Allocation, detail: rules.Balance, listings: Sequence[PeerProject]
+    ) -> None:
+        key = (balance.project, balance.category)
+        shares = self._period_totals.get(key, {})
+        if key in self._daily:
+            shares = member_shares(allocation.daily_draws(detail), self._daily[key])
         balance.users.extend(user_shares(((user, sums) for (_, user), sums in shares.items()), self._name))
         used: Counter[str] = Counter()
         refunded: Counter[str] = Counter()

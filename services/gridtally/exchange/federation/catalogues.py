@@ -8,7 +8,7 @@ from gridtally.ledger.journal.entries import Transferred
 from gridtally.ledger.journal.policy import Policy
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number
 from gridtally.values.parsing import number_text, parse_number
-from gridtally_probe.wire.federation_pb2 import PeerCatalogue, PeerGrant, PeerTransfer
+from gridtally_probe.wire.federation_pb2 import PeerCarryOver, PeerCatalogue, PeerGrant, PeerTransfer
 
 
 def catalogue_of(books: Books, installation: str, projects: Projects, with_grants: bool) -> PeerCatalogue:
@@ -34,18 +34,17 @@ def catalogue_of(books: Books, installation: str, projects: Projects, with_grant
                 sites=[site.site for site in policy.sites.values() if name in site.projects],
                 unknown=bool(registered) and name not in registered,
             )
-        catalogue.grants.extend(_grants(policy, [project.name for project in catalogue.projects]))
+        catalogue.grants.extend(peer_grants(policy, [project.name for project in catalogue.projects]))
     return catalogue
 
 
-def _grants(policy: Policy, projects: list[str]) -> list[PeerGrant]:
+def peer_grants(policy: Policy, projects: list[str]) -> list[PeerGrant]:
     transfers: dict[str, list[PeerTransfer]] = {}
-    for entry in reversed(policy.entries):
-        if isinstance(change := entry.change, Transferred):
-            # The target's id names a project that the peer may have no right to know of.
-            name = hashlib.sha256(change.target.id.encode()).hexdigest()[:16]
-            transfer = PeerTransfer(id=name, day=day_number(change.on), millis=change.millis)
-            transfers.setdefault(change.source, []).append(transfer)
+    for _, change in reversed(policy.entries_of(Transferred)):
+        # The target's id names a project that the peer may have no right to know of.
+        name = hashlib.sha256(change.target.id.encode()).hexdigest()[:16]
+        transfer = PeerTransfer(id=name, day=day_number(change.on), millis=change.millis)
+        transfers.setdefault(change.source, []).append(transfer)
     return [
         PeerGrant(
             id=grant.terms.id,
@@ -60,6 +59,9 @@ def _grants(policy: Policy, projects: list[str]) -> list[PeerGrant]:
             transfers=transfers.get(grant.terms.id, ()),
             recorded_time=grant.recorded_time,
             age=grant.age,
+            carry_over=PeerCarryOver(**grant.carry_over.model_dump(mode="json"))
+            if grant.carry_over
+            else None,
         )
         for project in projects
         for category, grants in policy.allocations.get(project, {}).items()
@@ -101,5 +103,6 @@ def check_catalogue(catalogue: PeerCatalogue) -> None:
                 parse_number(factor)
     for grant in catalogue.grants:
         parse_number(grant.ceiling_percent)
+        parse_number(grant.carry_over.percent or "0")
         if not FIRST_DAY <= grant.first_day <= grant.last_day <= LAST_DAY:
             raise ValueError(f"grant {grant.id[:100]} has impossible dates")

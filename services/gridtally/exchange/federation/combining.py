@@ -13,7 +13,7 @@ from itertools import chain
 from gridtally.exchange.federation.catalogues import covered
 from gridtally.exchange.federation.identity import Projects
 from gridtally.exchange.federation.settings import Peer
-from gridtally.ledger.totals.daily import Spend, Sums
+from gridtally.ledger.totals.daily import Sums
 from gridtally.ledger.totals.messages import sums_in
 from gridtally.values.parsing import parse_number
 from gridtally_probe.wire import federation_pb2 as wire
@@ -83,21 +83,11 @@ class CombinedParts:
                 if self._counts(source, keys[0], keys[1]):
                     yield keys, sums_in(row)
 
-    def spending(self) -> dict[tuple[str, str], list[Spend]]:
-        """Returns the spending of every project and category, in order of day."""
-        spending: dict[tuple[str, str], list[Spend]] = {}
+    def spending(self) -> Iterator[wire.PeerSpending]:
         for source in self.contributions:
             for series in chain.from_iterable(answer.spending for answer in source.part.answers):
-                site, category = series.site, series.category
-                if self._counts(source, series.project, site):
-                    held = series.held_millis or [0] * len(series.days)
-                    spending.setdefault((series.project, category), []).extend(
-                        Spend(day, site, category, *amounts)
-                        for day, *amounts in zip(
-                            series.days, series.charged_millis, series.refunded_millis, held, strict=True
-                        )
-                    )
-        return {key: sorted(spends) for key, spends in spending.items()}
+                if self._counts(source, series.project, series.site):
+                    yield series
 
     def _counts(self, source: Contribution, project: str, site: str) -> bool:
         return self.owns(source.installation, site) and source.counts_for(project)

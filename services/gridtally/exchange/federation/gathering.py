@@ -15,7 +15,7 @@ from gridtally.exchange.federation.identity import (
     within,
 )
 from gridtally.exchange.federation.settings import FederationSettings, Peer
-from gridtally.ledger.balances.queries import stale_source_warnings
+from gridtally.ledger.balances.queries import complete_until, stale_source_warnings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import source_states
@@ -174,12 +174,11 @@ def _add_peer_parts(
 
 def _local_part(books: Books, installation_id: str, projects: Projects, request: GetPartsRequest) -> PeerPart:
     live, users = source_states(books), books.policy().registry.users
-    complete = [source.heartbeat.complete_until for source in live if source.state != "retired"]
     part = PeerPart(
         catalogue=catalogue_of(books, installation_id, projects, request.with_grants),
         answers=[answer(books.store, question, projects) for question in request.questions],
         warnings=stale_source_warnings(books, live),
-        updated_time=min(filter(None, complete), default=books.now()),
+        updated_time=complete_until(books, live),
     )
     for login in logins_in(part, request.questions):
         if login in users and users[login].name:

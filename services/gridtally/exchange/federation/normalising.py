@@ -1,12 +1,13 @@
 """Converts charges to normalised units, in which categories and sites can be compared."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 
+from gridtally.ledger.balances.drawdown import Draw
 from gridtally.values.amounts import scaled
 from gridtally_probe.errors import InputError
-from gridtally_probe.wire.query_pb2 import GetBalancesResponse
+from gridtally_probe.wire.query_pb2 import Balance
 
 
 class Normaliser:
@@ -35,6 +36,15 @@ class Normaliser:
         )
         return _bounded({unit: scaled(millis, factor) for unit, factor in agreed})
 
+    def add_to(self, balance: Balance, daily_draws: Iterable[Draw], day: int) -> None:
+        used: Counter[tuple[str, str]] = Counter()
+        for draw in daily_draws:
+            used[draw.site, balance.category] += draw.net_millis + draw.refunded_millis
+        balance.normalised_used_millis.update(self.convert(used))
+        balance.normalised_remaining_millis.update(
+            self.convert_at_any_site(balance.category, balance.remaining_millis)
+        )
+
     def warnings(self) -> list[str]:
         if not self.units:
             return ["no category has `normalised` factors in its site file"]
@@ -58,15 +68,3 @@ def _bounded(amounts: Mapping[str, int]) -> dict[str, int]:
         if abs(millis) >= 2**63:
             raise InputError(f"a figure in {unit} is too large to report; check that unit's factors")
     return dict(amounts)
-
-
-def normalise_balances(response: GetBalancesResponse, normaliser: Normaliser) -> list[str]:
-    """Adds normalised figures to the balances, and returns warnings about missing factors."""
-    response.normalised_units.extend(normaliser.units)
-    for balance in response.balances:
-        used = {(share.site, balance.category): share.used_millis for share in balance.sites}
-        balance.normalised_used_millis.update(normaliser.convert(used))
-        balance.normalised_remaining_millis.update(
-            normaliser.convert_at_any_site(balance.category, balance.remaining_millis)
-        )
-    return normaliser.warnings()

@@ -1,9 +1,14 @@
 """Sends a report to the local totals or to the federation, whose code is loaded only when it is needed."""
 
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.balances import queries as balances
+from gridtally.ledger.balances.rules import Allocation, Balance
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.totals import queries as totals_queries
+from gridtally.values.days import day_of
 from gridtally_probe.wire import query_pb2 as query
 
 
@@ -33,3 +38,44 @@ def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> 
     from gridtally.exchange.federation.balances import pooled_balances
 
     return pooled_balances(context, settings, request)
+
+
+def read_allocations(
+    context: RequestContext,
+    projects: Collection[str] | None,
+    days: balances.DaysNeeded = Allocation.days_needed,
+    *,
+    federated: bool = True,
+    today: int | None = None,
+) -> tuple[list[Allocation], list[str]]:
+    """Returns the allocations of these projects or of all, with the peers' use, and the peers that failed."""
+    books, policy, settings = context.books, context.books.policy(), settings_of(context)
+    if not (federated and settings.peers and (projects or projects is None)):
+        names = {*policy.allocations, *books.store.projects()} if projects is None else set(projects)
+        return balances.read_allocations(books, policy, sorted(names), days, today), []
+    from gridtally.exchange.federation.balances import Pooling
+
+    pooling = Pooling(books, settings, None if projects is None else frozenset(projects))
+    return pooling.read(days, today), pooling.missing
+
+
+class CurrentBalances(NamedTuple):
+    balances: dict[tuple[str, str], Balance]
+    """The keys are a project and a category."""
+    missing: Sequence[str]
+    """These peers did not answer."""
+
+    @property
+    def partial(self) -> bool:
+        """A partial answer may show too many hours, so it must lift no limit."""
+        return bool(self.missing)
+
+
+def current_balances(
+    context: RequestContext, projects: Collection[str], site: str | None = None
+) -> CurrentBalances:
+    """Returns the balances of now, with the peers' use. With a site, they cover the grants valid there."""
+    today = day_of(context.books.now(), context.books.policy().zone(site)) if site else None
+    allocations, missing = read_allocations(context, projects, today=today)
+    by_key = {(item.project, item.category): item.balance(site=site) for item in allocations}
+    return CurrentBalances({key: balance for key, balance in by_key.items() if not balance.is_empty}, missing)

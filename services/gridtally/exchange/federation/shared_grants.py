@@ -4,68 +4,66 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
-from gridtally.exchange.federation.combining import CombinedParts, Contribution
-from gridtally.ledger.balances.rules import Period, days_needed, detailed_balance
+from gridtally.ledger.balances.rules import Allocation, Period
+from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.policy import BookedGrant
 from gridtally.ledger.requests import MAX_NAMES
+from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import Grant
+from gridtally.ledger.totals.daily import Series
 from gridtally.values.amounts import MILLIS_PER_HOUR
-from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date, day_text
+from gridtally.values.days import day_date, day_text
 from gridtally.values.parsing import parse_number
 from gridtally_probe.wire import query_pb2 as query
-from gridtally_probe.wire.federation_pb2 import PeerGrant, PeerQuestion
+from gridtally_probe.wire.federation_pb2 import PeerCarryOver, PeerGrant, PeerQuestion, PeerSpending
 
-Allocation = tuple[str, str]
+AllocationKey = tuple[str, str]
 """An allocation is identified by a project and a category."""
 
 
-class Holding(NamedTuple):
-    source: Contribution
+class GrantCopy(NamedTuple):
+    """This is a grant as one installation has recorded it."""
+
+    installation: str
+    source_name: str
     grant: PeerGrant
 
 
 class GrantPool:
     """Holds the grants of all installations. A grant has the terms of the one that recorded it first."""
 
-    def __init__(self, combined: CombinedParts) -> None:
-        holdings = [
-            Holding(source, grant)
-            for source in combined.contributions
-            for grant in source.part.catalogue.grants
-            if source.counts_for(grant.project)
-        ]
-        holdings.sort(key=lambda item: (item.grant.recorded_time, item.source.installation, item.grant.age))
-        self._holdings: dict[Allocation, dict[str, list[Holding]]] = {}
-        for source, grant in holdings:
-            by_id = self._holdings.setdefault((grant.project, grant.category), {})
-            by_id.setdefault(grant.id, []).append(Holding(source, grant))
+    def __init__(self, copies: Iterable[GrantCopy]) -> None:
+        self.copies: dict[AllocationKey, dict[str, list[GrantCopy]]] = {}
+        for copy in sorted(copies, key=lambda c: (c.grant.recorded_time, c.installation, c.grant.age)):
+            by_id = self.copies.setdefault((copy.grant.project, copy.grant.category), {})
+            by_id.setdefault(copy.grant.id, []).append(copy)
 
-    def grants(self, allocation: Allocation, owners: dict[str, str] | None = None) -> list[BookedGrant]:
+    def grants(self, allocation: AllocationKey, owners: dict[str, str] | None = None) -> list[BookedGrant]:
         """Returns the grants in the order in which they are spent. `owners` maps sites to installations.
 
         A grant that names no sites is valid at those of the installations that hold it, and of those that
         hold no grant of their own for this project and category.
         """
-        by_id = self._holdings.get(allocation, {})
-        granting = {source.installation for holdings in by_id.values() for source, _ in holdings}
+        by_id = self.copies.get(allocation, {})
+        granting = {copy.installation for copies in by_id.values() for copy in copies}
         grants = []
-        for age, holdings in enumerate(by_id.values()):
-            others = granting - {source.installation for source, _ in holdings}
-            sites: Sequence[str] = holdings[0].grant.sites
+        for age, copies in enumerate(by_id.values()):
+            others = granting - {copy.installation for copy in copies}
+            sites: Sequence[str] = copies[0].grant.sites
             if owners and others and not sites:
                 # No site has an empty name, and no sites at all would mean every one.
                 sites = ["", *(site for site, owner in owners.items() if owner not in others)]
-            grants.append(_merge_grant([grant for _, grant in holdings], age, sites))
+            grants.append(_merge_grant([copy.grant for copy in copies], age, sites))
         return sorted(grants, key=lambda grant: (-grant.terms.priority, grant.last_day, grant.age))
 
-    def disputes(self, allocation: Allocation, grant_ids: Iterable[str]) -> list[str]:
+    def disputes(self, allocation: AllocationKey, grant_ids: Iterable[str]) -> list[str]:
         warnings = []
         for name in grant_ids:
-            (owner, terms), *others = self._holdings[allocation][name]
+            (_, owner, terms), *others = self.copies[allocation][name]
             warnings += [
-                f"grant {name} has other terms at {source.name} than at {owner.name}, "
+                f"grant {name} has other terms at {source} than at {owner}, "
                 "which recorded it first and whose terms count"
-                for source, grant in others
+                for _, source, grant in others
                 if _terms(grant) != _terms(terms)
             ]
         return warnings
@@ -94,55 +92,52 @@ def _merge_grant(copies: Sequence[PeerGrant], age: int, sites: Iterable[str]) ->
         sites=tuple(sites),
     )
     ceiling = parse_number(first.ceiling_percent)
-    return BookedGrant(
-        terms, age, None, ceiling, first.face_millis, first.recorded_time, tuple(sorted(transfers.values()))
+    carry_over = _carry_over(first.carry_over) if first.HasField("carry_over") else None
+    moved = tuple(sorted(transfers.values()))
+    return BookedGrant(terms, age, None, ceiling, first.face_millis, first.recorded_time, moved, carry_over)
+
+
+def _carry_over(sent: PeerCarryOver) -> CarryOver:
+    return CarryOver(
+        sources=tuple(sent.sources),
+        percent=parse_number(sent.percent or "0"),
+        cap_millis=sent.cap_millis if sent.HasField("cap_millis") else None,
+        with_debt=sent.with_debt,
+        settled_millis=sent.settled_millis if sent.HasField("settled_millis") else None,
     )
 
 
-def spending_questions(pool: GrantPool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
-    """Returns the questions for daily spending.
-
-    A few broad questions cost less than one for every project.
-    """
-    groups: dict[tuple[str, bool, bool], dict[str, Period]] = {}
-    for project, category in allocations:
-        period = days_needed(pool.grants((project, category)), day)
-        key = (category, period.first_day > FIRST_DAY, period.last_day < LAST_DAY)
-        groups.setdefault(key, {})[project] = period
-    return [
-        PeerQuestion(selection=selection, spending=True)
-        for (category, _, _), periods in groups.items()
-        for selection in _selections(
-            list(periods),
-            category,
-            Period(min(p.first_day for p in periods.values()), max(p.last_day for p in periods.values())),
-        )
-    ]
+def series_of(sent: PeerSpending) -> Series:
+    columns = (sent.days, sent.charged_millis, sent.refunded_millis, sent.held_millis or [0] * len(sent.days))
+    return Series(sent.project, sent.category, sent.site, *map(list, columns))
 
 
-def user_questions(pool: GrantPool, allocations: Sequence[Allocation], day: int) -> list[PeerQuestion]:
+def user_questions(allocations: Sequence[Allocation], day: int | None) -> list[PeerQuestion]:
     """Returns the questions for usage by user, split by day only if other grants overlap the period."""
     groups: dict[tuple[str, Period, bool], list[str]] = {}
-    for project, category in allocations:
-        grants = pool.grants((project, category))
-        detail = detailed_balance(grants, [], day)
-        first, last = detail.period
-        daily = sum(g.first_day <= last and g.last_day >= first for g in grants) > len(detail.grants)
-        groups.setdefault((category, detail.period, daily), []).append(project)
+    for allocation in allocations:
+        balance = allocation.balance(day)
+        first, last = balance.counted_days
+        daily = sum(g.first_day <= last and g.last_day >= first for g in allocation.grants) > len(
+            balance.grants
+        )
+        groups.setdefault((allocation.category, balance.counted_days, daily), []).append(allocation.project)
     return [
         PeerQuestion(selection=selection, by=["user", "day"] if daily else ["user"])
-        for (category, period, daily), projects in groups.items()
-        for selection in _selections(projects, category, period)
+        for (category, (first, last), daily), projects in groups.items()
+        for selection in selections(
+            Scope(projects=tuple(projects), categories=(category,), first_day=first, last_day=last)
+        )
     ]
 
 
-def _selections(projects: list[str], category: str, period: Period) -> list[query.Selection]:
+def selections(scope: Scope) -> list[query.Selection]:
     return [
         query.Selection(
-            projects=projects[start : start + MAX_NAMES],
-            categories=[category],
-            from_date=day_text(period.first_day),
-            to_date=day_text(period.last_day),
+            projects=scope.projects[start : start + MAX_NAMES],
+            categories=scope.categories,
+            from_date=day_text(scope.first_day),
+            to_date=day_text(scope.last_day),
         )
-        for start in range(0, len(projects), MAX_NAMES)
+        for start in range(0, len(scope.projects), MAX_NAMES)
     ]

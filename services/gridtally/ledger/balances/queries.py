@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from gridtally.ledger.balances.rules import (
-    BalanceFigures,
+    Allocation,
+    Balance,
     DetailedBalance,
     Period,
-    balance_figures,
     days_needed,
     detailed_balance_from_series,
     member_shares,
@@ -16,7 +15,7 @@ from gridtally.ledger.balances.rules import (
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import source_states, stale_warning
-from gridtally.ledger.journal.policy import BookedGrant, Policy
+from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import day_from, limited_names, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import Series, Sums, added
@@ -25,14 +24,16 @@ from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire import query_pb2 as query
-from gridtally_probe.wire.query_pb2 import Balance, UserShare
+from gridtally_probe.wire.query_pb2 import UserShare
+
+DaysNeeded = Callable[[Allocation], Period]
+"""This says, of an allocation that has no spending yet, for which days to read it."""
 
 
 def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
     books = context.books
     policy = books.policy()
-    sources, today = source_states(books, policy), books.today(policy)
-    day = day_from(request.at, today)
+    sources, day = source_states(books, policy), asked_day(request.at)
     projects, token = take_page(chosen_projects(context, policy, request), request)
     categories = {name.lower() for name in limited_names(request.categories)}
     if unknown := categories - {name.lower() for name in policy.categories}:
@@ -40,20 +41,34 @@ def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> 
             f"there is no category {min(unknown).upper()}; there are {', '.join(policy.units)}"
         )
     balances = []
-    for account in _accounts(books, policy, projects, day):
-        figures = balance_figures(account.grants, account.series, day)
-        if (figures.grants or figures.days) and (not categories or account.category.lower() in categories):
-            balances.append(_balance(policy, account.project, account.category, figures, min(day, today)))
+    for allocation in read_allocations(books, policy, projects, lambda needy: needy.days_needed(day)):
+        if categories and allocation.category.lower() not in categories:
+            continue
+        if not (balance := allocation.balance(day)).is_empty:
+            balances.append(_described(policy, balance_message(allocation, balance)))
             if request.with_users:
-                balances[-1].users.extend(_users(books, policy, account, day))
-    complete = [source.heartbeat.complete_until for source in sources if source.state != "retired"]
+                balances[-1].users.extend(_users(books, policy, allocation, balance))
     return query.GetBalancesResponse(
         balances=balances,
         next_page_token=token,
         warnings=stale_source_warnings(books, sources, policy),
-        updated_time=min(filter(None, complete), default=books.now()),
+        updated_time=complete_until(books, sources),
         timezone=policy.zone().key,
     )
+
+
+def asked_day(text: str) -> int | None:
+    """Returns None for no date, as "today" differs from site to site."""
+    return day_from(text, 0) if text else None
+
+
+def complete_until(books: Books, sources: Sequence[query.SourceInfo]) -> int:
+    """Returns the time up to which every probe has reported, or else the end of the latest job, or 0."""
+    times = [source.heartbeat.complete_until for source in sources if source.state != "retired"]
+    if any(times):
+        return min(filter(None, times))
+    latest = books.store.search_runs(Scope(), 1)
+    return min(latest[0].run.row.end_time, books.now()) if latest else 0
 
 
 def stale_source_warnings(
@@ -88,44 +103,47 @@ def chosen_projects(context: RequestContext, policy: Policy, request: query.GetB
     return sorted(chosen)
 
 
-class _Account(NamedTuple):
-    project: str
-    category: str
-    grants: Sequence[BookedGrant]
-    series: list[Series]
-
-
 def detailed_balances(
     books: Books, policy: Policy, projects: Sequence[str], day: int
 ) -> Iterator[tuple[str, str, DetailedBalance]]:
     """Yields (project, category, balance) wherever there is a grant on the day, or usage without one."""
-    for project, category, grants, series in _accounts(books, policy, projects, day):
-        balance = detailed_balance_from_series(grants, series, day)
+    for allocation in read_allocations(books, policy, projects, lambda needy: days_needed(needy.grants, day)):
+        balance = detailed_balance_from_series(allocation.grants, allocation.series, day)
         if balance.grants or balance.days:
-            yield project, category, balance
+            yield allocation.project, allocation.category, balance
 
 
-def _accounts(books: Books, policy: Policy, projects: Sequence[str], day: int) -> Iterator[_Account]:
-    spent: dict[str, dict[str, list[Series]]] = {}
-    for scope in _scopes(policy, projects, day):
+def read_allocations(
+    books: Books, policy: Policy, projects: Iterable[str], days: DaysNeeded, today: int | None = None
+) -> list[Allocation]:
+    """Returns the projects' allocations that have grants or spending, from this installation alone."""
+    now, allocations = books.now(), []
+    for project in projects:
+        granted = policy.allocations.get(project, {})
+        for category in dict.fromkeys([*policy.categories, *granted]):
+            grants = granted.get(category, [])
+            allocations.append(
+                Allocation(project, category, grants, today or policy.today_for(now, project, grants))
+            )
+    spent: dict[tuple[str, str], list[Series]] = {}
+    for scope in spending_scopes(allocations, days):
         for series in books.store.series(scope):
-            spent.setdefault(series.project, {}).setdefault(series.category, []).append(series)
-    order = {category: index for index, category in enumerate(policy.units)}
-    for project in projects:
-        grants, by_category = policy.allocations.get(project, {}), spent.get(project, {})
-        for category in sorted({*grants, *by_category}, key=lambda name: (order.get(name, len(order)), name)):
-            yield _Account(project, category, grants.get(category, []), by_category.get(category, []))
+            spent.setdefault((series.project, series.category), []).append(series)
+    return [
+        replace(allocation, series=spent.get((allocation.project, allocation.category), ()))
+        for allocation in allocations
+        if allocation.grants or (allocation.project, allocation.category) in spent
+    ]
 
 
-def _scopes(policy: Policy, projects: Sequence[str], day: int) -> list[Scope]:
-    """Returns what to read. A category with grants is read only for their period, not for all history."""
+def spending_scopes(allocations: Iterable[Allocation], days: DaysNeeded) -> list[Scope]:
+    """Returns what to read. A few broad scopes cost less than one for each project."""
     wanted: dict[tuple[str, bool], dict[str, Period]] = {}
-    for project in projects:
-        grants = policy.allocations.get(project, {})
-        for category in {*policy.categories, *grants}:
-            period = days_needed(grants.get(category, ()), day)
-            bounded = period.first_day > FIRST_DAY and period.last_day < LAST_DAY
-            wanted.setdefault((category, bounded), {})[project] = period
+    for allocation in allocations:
+        period = days(allocation)
+        wanted.setdefault((allocation.category, period.first_day > FIRST_DAY), {})[allocation.project] = (
+            period
+        )
     categories: dict[Scope, list[str]] = {}
     for (category, _), periods in wanted.items():
         firsts, lasts = zip(*periods.values(), strict=True)
@@ -134,52 +152,50 @@ def _scopes(policy: Policy, projects: Sequence[str], day: int) -> list[Scope]:
     return [replace(scope, categories=tuple(names)) for scope, names in categories.items()]
 
 
-def _balance(policy: Policy, project: str, category: str, figures: BalanceFigures, day: int) -> query.Balance:
-    registered = policy.registry.projects.get(project)
-    homes = [site for site in policy.sites.values() if project in site.projects] or policy.sites.values()
-    balance = balance_of(project, category, figures, day)
-    balance.unit = policy.units.get(category, "h")
-    balance.project_number = registered.number if registered else ""
-    balance.site_titles.extend(site.title or site.site.upper() for site in homes)
-    if not figures.grants and policy.registry.projects and not registered:
-        balance.status = "unknown project"
-    return balance
+def _described(policy: Policy, message: query.Balance) -> query.Balance:
+    registered = policy.registry.projects.get(message.project)
+    homes = [site for site in policy.sites.values() if message.project in site.projects]
+    message.unit = policy.units.get(message.category, "h")
+    message.project_number = registered.number if registered else ""
+    message.site_titles.extend(site.title or site.site.upper() for site in homes or policy.sites.values())
+    if not message.grant_ids and policy.registry.projects and not registered:
+        message.status = "unknown project"
+    return message
 
 
-def _users(books: Books, policy: Policy, account: _Account, day: int) -> list[query.UserShare]:
-    balance = detailed_balance_from_series(account.grants, account.series, day)
-    first, last = balance.period
-    scope = Scope(projects=(account.project,), categories=(account.category,), first_day=first, last_day=last)
-    columns = (zip(series.days, series.charged_millis, strict=True) for series in account.series)
-    charged = sum(millis for pairs in columns for spent_on, millis in pairs if first <= spent_on <= last)
-    if charged == balance.net_millis + balance.refunded_millis:
-        parts = [(str(user), sums) for (user,), sums in books.store.totals(scope, ["user"]).items()]
-    else:
+def _users(books: Books, policy: Policy, allocation: Allocation, balance: Balance) -> list[UserShare]:
+    first, last = balance.counted_days
+    scope = Scope(projects=(allocation.project,), categories=(allocation.category,))
+    scope = replace(scope, first_day=first, last_day=last)
+    parts = [(str(user), sums) for (user,), sums in books.store.totals(scope, ["user"]).items()]
+    if sum(sums.charged_millis for _, sums in parts) != balance.used_millis:
         totals = books.store.totals(scope, ["day", "site", "user"])
         daily = {(int(day), str(site), str(user)): sums for (day, site, user), sums in totals.items()}
-        parts = [(user, sums) for (_, user), sums in member_shares(balance, daily).items()]
+        shares = member_shares(allocation.daily_draws(balance), daily)
+        parts = [(user, sums) for (_, user), sums in shares.items()]
     users = policy.registry.users
     return user_shares(parts, lambda login: users[login].name if login in users else "")
 
 
-def balance_of(project: str, category: str, figures: BalanceFigures, day: int) -> Balance:
-    """Builds a Balance message that has only the figures. Its burn rate is that of `day`."""
-    exhaustion_day = figures.exhaustion_day(day)
-    first, last = figures.period
-    return Balance(
-        project=project,
-        category=category,
-        from_date=day_text(first) if figures.grants or first > FIRST_DAY else "",
-        to_date=day_text(last) if figures.grants or last < LAST_DAY else "",
-        granted_millis=figures.granted_millis,
-        used_millis=figures.net_millis + figures.refunded_millis,
-        refunded_millis=figures.refunded_millis,
-        remaining_millis=figures.granted_millis - figures.net_millis,
-        ceiling_millis=figures.ceiling_millis,
-        status=figures.status,
-        burn_millis=figures.burn_millis(day),
-        exhaustion_date="" if exhaustion_day is None else day_text(exhaustion_day),
-        grant_ids=[grant.terms.id for grant in figures.grants],
+def balance_message(allocation: Allocation, balance: Balance) -> query.Balance:
+    """Builds a Balance message that has only the figures."""
+    first, last = balance.period
+    return query.Balance(
+        project=allocation.project,
+        category=allocation.category,
+        from_date=day_text(first) if balance.grants or first > FIRST_DAY else "",
+        to_date=day_text(last) if balance.grants or last < LAST_DAY else "",
+        granted_millis=balance.granted_millis,
+        used_millis=balance.used_millis,
+        refunded_millis=balance.refunded_millis,
+        remaining_millis=balance.remaining_millis,
+        held_millis=balance.held_millis,
+        available_millis=balance.available_millis,
+        ceiling_millis=balance.ceiling_millis,
+        status=balance.status,
+        burn_millis=balance.burn_millis,
+        exhaustion_date="" if balance.exhaustion_day is None else day_text(balance.exhaustion_day),
+        grant_ids=[grant.terms.id for grant in balance.grants],
     )
 
 
@@ -203,4 +219,4 @@ def user_shares(parts: Iterable[tuple[str, Sums]], name_of: Callable[[str], str]
 
 def used_share(balance: query.Balance) -> float:
     """Returns the fraction of the granted hours that is used, after refunds."""
-    return 1 - balance.remaining_millis / balance.granted_millis if balance.granted_millis else 0
+    return 1 - balance.remaining_millis / balance.granted_millis if balance.granted_millis > 0 else 0

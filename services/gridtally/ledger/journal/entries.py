@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, ValidationError
 
+from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.site.registry import Registry
 from gridtally.ledger.site.site_file import Grant, Site
@@ -54,14 +55,20 @@ class RegistryLoaded(StrictModel):
 class Granted(StrictModel):
     kind: Literal["grant"] = "grant"
     grants: tuple[Grant, ...]
+    carry_overs: dict[str, CarryOver] | None = None
+    """Each is listed under the id of the grant that it adds to."""
 
     def summary(self) -> str:
+        carried = [terms for grant in self.grants if (terms := (self.carry_overs or {}).get(grant.id))]
         if len(self.grants) != 1:
-            return count(len(self.grants), "grant")
+            return count(len(self.grants), "grant") + (
+                f", {len(carried):,} with a carry-over" if carried else ""
+            )
         grant = self.grants[0]
+        amounts = [f"{number_text(grant.hours)} h"] if grant.hours or not carried else []
         return (
-            f"grant {grant.id}: {number_text(grant.hours)} h of {grant.category} to {grant.project}, "
-            f"{grant.start} to {grant.end}"
+            f"grant {grant.id}: {' and '.join([*amounts, *(terms.summary() for terms in carried)])} "
+            f"of {grant.category} to {grant.project}, {grant.start} to {grant.end}"
         )
 
 

@@ -4,7 +4,7 @@ Any other state belongs to its feature, which works it out from `Policy.entries_
 """
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
@@ -17,6 +17,7 @@ from more_itertools import map_reduce
 from gridtally.ledger.erasure.logins import ErasedLogins
 from gridtally.ledger.erasure.names import Person
 from gridtally.ledger.journal import entries
+from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.entries import Entry, Erased
 from gridtally.ledger.site.affiliations import Affiliations
 from gridtally.ledger.site.membership import Membership
@@ -42,6 +43,8 @@ class BookedGrant:
     recorded_time: int
     transfers: tuple[tuple[int, int], ...] = ()
     """Each transfer out of the grant is a pair of its day and its amount."""
+    carry_over: CarryOver | None = None
+    """The grant also gets what these earlier grants leave."""
 
     @cached_property
     def millis(self) -> int:
@@ -56,7 +59,13 @@ class BookedGrant:
         return day_number(self.terms.end)
 
     def millis_on(self, day: int) -> int:
+        """Returns the hours less the transfers until that day. On the last day, all of them have left."""
+        if day >= self.last_day:
+            return self.millis
         return self.face_millis - sum(millis for when, millis in self.transfers if when <= day)
+
+    def is_valid_at(self, site: str) -> bool:
+        return not self.terms.sites or site in self.terms.sites
 
 
 @dataclass(eq=False)
@@ -112,13 +121,14 @@ class Policy:
         refunds = [self.refunds[key] for key in keys if key in self.refunds]
         return max(refunds, key=lambda refund: refund[0], default=None)
 
-    def move_of(self, keys: Iterable[str]) -> tuple[str, Entry] | None:
+    def move_of(self, keys: Sequence[str]) -> tuple[str, Entry] | None:
         """Returns the latest move under any of a run's keys, with today's name for its project."""
         moves = [self.moves[key] for key in keys if key in self.moves]
         if not moves:
             return None
         project, entry = max(moves, key=lambda move: move[1].number)
-        return self.membership.renamed(project, day_date(entry.time // 86_400)), entry
+        zone = self.zone(next(key for key in keys if key in self.moves).partition("/")[0])
+        return self.membership.renamed(project, day_date(day_of(entry.time, zone))), entry
 
     def void_of(self, keys: Iterable[str]) -> Entry | None:
         return next((self.voids[key] for key in keys if key in self.voids), None)
@@ -130,6 +140,20 @@ class Policy:
     def zone(self, site: str | None = None) -> ZoneInfo:
         """Returns the time zone of a site, or of the first site that was applied."""
         return ZoneInfo(self.zones.get(site or next(iter(self.sites or self.zones), ""), "UTC"))
+
+    def today_for(self, now: int, project: str, grants: Iterable[BookedGrant] = ()) -> int:
+        """Returns the day at the sites of these grants, or else of the project.
+
+        Where they differ it is the earliest, so that no grant ends before it has ended at every site.
+        """
+        homes: Iterable[str] = ()
+        if len(self.zones) > 1:
+            near = [g for g in grants if g.first_day - 2 <= now // 86_400 <= g.last_day + 2]
+            homes = {
+                site for grant in near for site in grant.terms.sites or [grant.site] if site in self.zones
+            }
+            homes = homes or [name for name, site in self.sites.items() if project in site.projects]
+        return min(day_of(now, self.zone(site)) for site in homes or self.sites or self.zones or [""])
 
     @cached_property
     def erased(self) -> ErasedLogins:
@@ -183,6 +207,8 @@ class Policy:
             case entries.Granted():
                 for grant in change.grants:
                     self._grant(grant, None, entry)
+                for name, terms in (change.carry_overs or {}).items():
+                    self.grants[name] = replace(self.grants[name], carry_over=terms)
             case entries.Transferred():
                 source = self.grants[change.source]
                 left = (day_number(change.on), change.millis)
@@ -232,6 +258,7 @@ class Policy:
             recorded_time=known.recorded_time if known else entry.time,
             face_millis=hours_to_millis(terms.hours) if millis is None else millis,
             transfers=known.transfers if known else (),
+            carry_over=known.carry_over if known else None,
         )
 
     def _default_ceiling(self, site: str | None, project: str) -> Decimal:

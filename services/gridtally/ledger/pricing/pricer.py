@@ -174,7 +174,7 @@ def _priced_intervals(
 
 
 def is_running(record: UsageRecord) -> bool:
-    """An HTCondor job that is back in the queue has not finished, but it holds no hours."""
-    if record.finished or record.cut_to_window:
+    """A runaway job, or an HTCondor job that is back in the queue, has not finished but holds no hours."""
+    if record.finished or record.cut_to_window or "runaway" in record.flags:
         return False
     return record.scheduler != SCHEDULER_HTCONDOR or record.attempts[-1].running

@@ -16,11 +16,11 @@ from gridtally_probe.wire import query_pb2 as query
 BALANCE_COLUMNS = (
     *("project", "category", "unit", "from", "to", "granted_hours", "used_hours", "refunded_hours"),
     *("remaining_hours", "used_percent", "overdraft_hours", "ceiling_hours", "burn_hours_per_day"),
-    *("exhaustion_date", "status", "grants"),
+    *("exhaustion_date", "status", "grants", "held_hours", "available_hours"),
 )
 BALANCE_TABLE = (
     *("to", "granted_hours", "used_hours", "refunded_hours", "remaining_hours"),
-    *("used_%", "burn/day", "runs_out", "status"),
+    *("held_hours", "available_hours", "used_%", "burn/day", "runs_out", "status"),
 )
 
 
@@ -32,7 +32,7 @@ def fetch_balances(client: Client, request: query.GetBalancesRequest) -> query.G
 
 def balance_row(balance: query.Balance) -> Row:
     net = balance.used_millis - balance.refunded_millis
-    percent = round(100 * net / balance.granted_millis, 2) if balance.granted_millis else None
+    percent = round(100 * net / balance.granted_millis, 2) if balance.granted_millis > 0 else None
     return {
         "project": balance.project,
         "category": balance.category,
@@ -43,6 +43,8 @@ def balance_row(balance: query.Balance) -> Row:
         "used_hours": hours(balance.used_millis),
         "refunded_hours": hours(balance.refunded_millis),
         "remaining_hours": hours(balance.remaining_millis),
+        "held_hours": hours(balance.held_millis),
+        "available_hours": hours(balance.available_millis),
         "overdraft_hours": hours(max(-balance.remaining_millis, 0)),
         "ceiling_hours": hours(balance.ceiling_millis),
         "status": balance.status,
@@ -69,7 +71,7 @@ def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, obje
 
 @click.command()
 @selection_options("project", "category", dates=False)
-@click.option("--at", type=DATE, help="Show the period that holds this date.  [default: today]")
+@click.option("--at", type=DATE, help="Show the balance as it stood at the end of this date.  [default: now]")
 @peer_coverage.normalised_option
 @peer_coverage.local_option
 @output_option
@@ -84,6 +86,7 @@ def balance(
 ) -> None:
     """Show the hours left, the burn rate and when they will run out.
 
+    Held hours are what running jobs may still cost, and available hours are those left beside them.
     With peers, it shows what each site has used, and what is left of everyone's grants.
     """
     request = query.GetBalancesRequest(
@@ -103,6 +106,9 @@ def balance(
     columns = [*BALANCE_COLUMNS, *used.values(), *left.values(), *pooled]
     site = ["site"] if coverage else []
     table = ["project", "category", *site, *BALANCE_TABLE, *used.values(), *left.values()]
+
+    if not any(balance.held_millis for balance in response.balances):
+        table = [name for name in table if name not in ("held_hours", "available_hours")]
 
     def rows() -> Iterator[Row]:
         for balance in response.balances:
