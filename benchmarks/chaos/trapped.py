@@ -67,11 +67,11 @@ def remove_late_acknowledgement():
 
     process = _ConsumerSession._process
 
-    async def hasty(self, stream, events, stage):
+    async def hasty(self, stream, events, *others):
         for event in events:
             await stream.ack(event)
         await asyncio.sleep(0.6)  # Two of Faust's commit intervals.
-        await process(self, stream, events, stage)
+        await process(self, stream, events, *others)
 
     _ConsumerSession._process = hasty
 

@@ -220,7 +220,7 @@ def test_charges_that_fit_no_message_go_in_parts_unless_they_are_an_imports(cent
     imported = raw + UsageBatch(import_id=7, number=1).SerializeToString()
     for value in (raw, imported):
         message = stages.ReceivedMessage(value, "offset 7")
-        assert stages.check_messages(centre.streamed, centre.kafka, [message]) == 1
+        assert stages.check_messages(centre.streamed, centre.kafka, [message]).messages == 1
     batches = list(map(UsageBatch.FromString, read_topic(centre.kafka, "charges")))
     parts = [batch for batch in batches if not batch.import_id]
     assert max(part.ByteSize() for part in parts) <= limit

@@ -20,6 +20,7 @@ from gridtally.ledger.pricing.shape_pricer import shape_pricer
 from gridtally.ledger.revising import Reports, Revision, revise_runs
 from gridtally.ledger.runs import revised
 from gridtally.ledger.store import RunWrite, Store, StoredRun
+from gridtally.ledger.totals.daily import Touched
 from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.wire.charges_pb2 import Run
 
@@ -28,14 +29,15 @@ SAMPLE_STEP = 50
 
 
 class Posted(NamedTuple):
-    """A key that is in neither field is that of a new run."""
+    """A key that is neither a repeat nor revised is that of a new run."""
 
     repeats: set[str]
     revisions: dict[str, Revision]
+    days: Touched
 
 
 def post(books: Books, pricer: Pricer, reports: Sequence[PackedRun]) -> Posted:
-    """Books reports that this pricer has priced."""
+    """Writes reports that this pricer has priced. The caller must `settle` the days that it returns."""
     store = books.store
     with store.transaction():
         to_join = _repeated_keys(reports) | _keys_with_namesakes(store, reports)
@@ -62,18 +64,17 @@ def post(books: Books, pricer: Pricer, reports: Sequence[PackedRun]) -> Posted:
         revisions = revise_runs(store, books.pricer, by_key)
         for key in (created.keys() & revisions.keys()) - conflicts:
             revisions[key] = revisions[key]._replace(before=None)
-        _settle(
-            books,
-            [*created.values(), *repeats.values(), *(revision.packed for revision in revisions.values())],
-        )
-    return Posted(set(repeats), revisions)
+    revised_runs = (revision.packed for revision in revisions.values())
+    return Posted(
+        set(repeats), revisions, touched_days([*created.values(), *repeats.values(), *revised_runs])
+    )
 
 
 def update(books: Books, reports: Reports) -> dict[str, Revision]:
     """Brings the runs with these keys, and any other runs of the same jobs, up to date."""
     with books.store.transaction():
         revisions = revise_runs(books.store, books.pricer, reports)
-        _settle(books, [revision.packed for revision in revisions.values()])
+        settle(books, touched_days(revision.packed for revision in revisions.values()))
     return revisions
 
 
@@ -107,13 +108,12 @@ def reprice_runs(
             was_written = key in changes and key not in conflicts
             old = changes[key][0] if was_written else pack_run(before) if before else after
             changes[key] = old, after
-        _settle(books, [after for _, after in changes.values()])
+        settle(books, touched_days(after for _, after in changes.values()))
     return list(changes.values())
 
 
-def _settle(books: Books, runs: Iterable[PackedRun]) -> None:
-    """It takes unchanged runs too, because after a crash the runs may be right and their totals wrong."""
-    days = touched_days(runs)
+def settle(books: Books, days: Touched) -> None:
+    """Give it the days of unchanged runs too: after a crash, runs may be right and their totals wrong."""
     books.store.settle(days)
     books.alerts.review_days(books, days)
 

@@ -26,7 +26,7 @@ from gridtally_probe.private_files import read_secret
 
 MAX_BUFFERED_MESSAGES = 2000
 """An agent's limit is below Faust's own, which counts only messages and sleeps a second at a time."""
-MAX_BUFFERED_BYTES = {"usage": 4 * 2**20, "charges": 16 * 2**20}
+MAX_BUFFERED_BYTES = {"usage": 4 * 2**20, "charges": 4 * 2**20}
 
 
 def quieten_libraries() -> None:
@@ -90,10 +90,10 @@ class _Consumer(driver.Consumer):
         counts: Counter[str] = Counter()
         sizes: Counter[str] = Counter()
         for message in self._buffered:
-            if not message.acked:
+            if not message.acked and message.value is not None:  # An agent empties those that it has read.
                 name = _topic_kind(message.topic)
                 counts[name] += 1
-                sizes[name] += len(message.value or b"")
+                sizes[name] += len(message.value)
         return {
             name
             for name in counts

@@ -1,23 +1,31 @@
-"""The two stages of a worker price usage and book charges. Both block, and are safe to repeat."""
+"""The two stages of a worker check usage and book it. Both block, and are safe to repeat."""
 
 import time
+import uuid
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gridtally.ledger.backfills import note_backfill
 from gridtally.ledger.books import Books
 from gridtally.ledger.erasure.records import apply_erasures_to_reject, free_texts, without_mentions
 from gridtally.ledger.intake.probe_site import ORIGINAL_ID, confined
 from gridtally.ledger.intake.rejects import reject_id
 from gridtally.ledger.intake.stages import CheckedBatch, book, check, decode_charges, decode_usage
+from gridtally.ledger.intake.unsettled import Unsettled
 from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.topics import MAX_MESSAGE_BYTES, Headers, publish
 from gridtally.telemetry.metrics import observe_booking
 from gridtally_probe.batching import count_items
 from gridtally_probe.packing import pack, unpack
 from gridtally_probe.reading import FORMAT_VERSION
+from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
-MAX_RUNS_A_CALL = 20_000
+MAX_RUNS_A_CALL = 8000
+BACKFILL_RECORDS = 1000
+"""When this many records wait at once, more are likely to follow, and the totals are put off."""
+MAX_UNSETTLED_SECONDS = 30
+MAX_UNSETTLED_DAYS = 30_000
 ARRIVED_HEADER = "gridtally-arrived-ms"
 """On `charges`, this header says when the batch entered `usage`."""
 COPY_OF_HEADER = "gridtally-copy-of-ms"
@@ -33,8 +41,14 @@ class ReceivedMessage(NamedTuple):
     is_copy: bool = False
 
 
-def check_messages(books: Books, kafka: KafkaSettings, messages: Sequence[ReceivedMessage]) -> int:
-    """Returns how many of the messages, from the first, are dealt with for good."""
+class Handled(NamedTuple):
+    messages: int
+    """A stage has taken this many of the messages, from the first."""
+    is_durable: bool = True
+    """All messages that it has ever taken may be acknowledged. If not, a call without any makes them so."""
+
+
+def check_messages(books: Books, kafka: KafkaSettings, messages: Sequence[ReceivedMessage]) -> Handled:
     checked: list[bytes] = []
     headers: list[Headers] = []
     rejects: list[bytes] = []
@@ -58,13 +72,48 @@ def check_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receiv
             break
     publish(kafka, "rejects", rejects)
     publish(kafka, "charges", checked, headers)
-    return done
+    return Handled(done)
 
 
-def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[ReceivedMessage]) -> int:
-    """Returns how many of the messages, from the first, are dealt with for good."""
-    batches: list[UsageBatch] = []
-    undecodable: list[bytes] = []
+class Booker:
+    """Books live batches at once. In a backfill it writes only runs, and settles them now and then."""
+
+    def __init__(self, books: Books, kafka: KafkaSettings) -> None:
+        self._books, self._kafka = books, kafka
+        self._name = uuid.uuid4().hex
+        self._unsettled = Unsettled()
+        self._arrivals: list[tuple[Receipt, int | None]] = []
+        self._put_off_at: float | None = None
+
+    def __call__(self, messages: Sequence[ReceivedMessage]) -> Handled:
+        batches = list(_first_batches(messages))
+        receipts = book(self._books, batches, self._unsettled) if batches else []
+        # The first agent has published those that came inside a batch.
+        undecodable = [
+            reject.SerializeToString()
+            for batch, message in zip(batches, messages, strict=False)
+            for reject in batch.rejects
+            if reject.place == message.place
+        ]
+        publish(self._kafka, "rejects", undecodable)
+        is_due = sum(map(count_items, batches)) < BACKFILL_RECORDS or self._has_waited_enough()
+        if is_due:
+            self._unsettled.settle(self._books)
+        if is_due == (self._put_off_at is not None):
+            note_backfill(self._books, self._name, is_pending=not is_due)
+            self._put_off_at = None if is_due else time.monotonic()
+        self._arrivals += zip(receipts, (message.arrived_ms for message in messages), strict=False)
+        while is_due and self._arrivals:
+            receipt, arrived_ms = self._arrivals.pop()
+            observe_booking(receipt, time.time() - arrived_ms / 1000 if arrived_ms else None)
+        return Handled(len(batches), is_due)
+
+    def _has_waited_enough(self) -> bool:
+        waited = time.monotonic() - (self._put_off_at or time.monotonic())
+        return waited > MAX_UNSETTLED_SECONDS or len(self._unsettled.days) > MAX_UNSETTLED_DAYS
+
+
+def _first_batches(messages: Sequence[ReceivedMessage]) -> Iterator[UsageBatch]:
     records = 0
     for message in messages:
         # A copy is there only for a replay.
@@ -73,19 +122,9 @@ def book_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receive
             if message.is_copy
             else decode_charges(message.raw, message.place)
         )
-        batches.append(batch)
-        # The first agent has published those that came inside a batch.
-        undecodable += [
-            reject.SerializeToString() for reject in batch.rejects if reject.place == message.place
-        ]
-        records += count_items(batch)
-        if records >= MAX_RUNS_A_CALL:
-            break
-    receipts, now = book(books, batches), time.time()
-    for receipt, message in zip(receipts, messages, strict=False):
-        observe_booking(receipt, now - message.arrived_ms / 1000 if message.arrived_ms else None)
-    publish(kafka, "rejects", undecodable)
-    return len(batches)
+        yield batch
+        if (records := records + count_items(batch)) >= MAX_RUNS_A_CALL:
+            return
 
 
 def check_and_erase(books: Books, usage: UsageBatch, place: str, site: str = "") -> CheckedBatch:

@@ -23,8 +23,9 @@ from gridtally.streams.retention import set_retention
 from gridtally.streams.stages import (
     ARRIVED_HEADER,
     COPY_OF_HEADER,
+    Booker,
+    Handled,
     ReceivedMessage,
-    book_messages,
     check_messages,
 )
 from gridtally.streams.topics import Topic, ensure_topics, full_name, usage_topics
@@ -35,12 +36,14 @@ from gridtally_probe.kafka import site_of_topic
 log = logging.getLogger(__name__)
 
 GATHER_SECONDS = 0.04
+IDLE_SECONDS = 0.5
+"""When no message has come for this long, a stage finishes what it has put off."""
 MAX_BACKOFF_SECONDS = 10
 STOP_SECONDS = 20
 NEW_TOPIC_SECONDS = 2
 
 T = TypeVar("T")
-Stage = Callable[[Sequence[ReceivedMessage]], Awaitable[int]]
+Stage = Callable[[Sequence[ReceivedMessage]], Awaitable[Handled]]
 
 
 def run_worker(books: Books, kafka: KafkaSettings) -> None:
@@ -48,12 +51,12 @@ def run_worker(books: Books, kafka: KafkaSettings) -> None:
     quieten_libraries()
     stages: dict[Topic, Stage] = {
         "usage": _in_own_thread(functools.partial(check_messages, books, kafka)),
-        "charges": _in_own_thread(functools.partial(book_messages, books, kafka)),
+        "charges": _in_own_thread(Booker(books, kafka)),
     }
     asyncio.run(_work(kafka, stages))
 
 
-def _in_own_thread(work: Callable[[Sequence[ReceivedMessage]], int]) -> Stage:
+def _in_own_thread(work: Callable[[Sequence[ReceivedMessage]], Handled]) -> Stage:
     """Each thread keeps the memory of the largest batch that it has had, so a stage stays in one."""
     thread = ThreadPoolExecutor(1)
     return lambda messages: asyncio.wrap_future(thread.submit(work, messages))
@@ -139,30 +142,52 @@ class _ConsumerSession:
     def _add_agent(self, name: str, topics: list[str], stage: Stage) -> None:
         busy = asyncio.Lock()
         self._busy.append(busy)
+        taken: list[EventT[bytes]] = []
+
+        async def handle(stream: StreamT[Any], events: list[EventT[bytes]]) -> None:
+            async with busy:
+                try:
+                    await self._process(stream, events, stage, taken)
+                except Exception as error:
+                    # Faust must not see it: it would restart the agent past these messages.
+                    if not (self._ending.is_set() and isinstance(error, UnavailableError)):
+                        self._error = self._error or error
+                    self._ending.set()
+
+        async def finish_when_idle(stream: StreamT[Any], has_news: asyncio.Event) -> None:
+            await _sleep(IDLE_SECONDS, has_news)
+            if not has_news.is_set():
+                await handle(stream, [])
 
         async def agent(stream: StreamT[Any]) -> None:
+            has_news = asyncio.Event()
             async for events in stream.noack_take(MAX_BUFFERED_MESSAGES, within=GATHER_SECONDS):  # type: ignore[attr-defined]
+                has_news.set()
                 if self._ending.is_set():
                     continue
-                async with busy:
-                    try:
-                        await self._process(stream, events, stage)
-                    except Exception as error:
-                        # Faust must not see it: it would restart the agent past these messages.
-                        if not (self._ending.is_set() and isinstance(error, UnavailableError)):
-                            self._error = self._error or error
-                        self._ending.set()
+                await handle(stream, events)
+                if taken:
+                    has_news = asyncio.Event()
+                    self._app.add_future(finish_when_idle(stream, has_news))
 
         self._app.agent(self._app.topic(*topics), name=name)(agent)
 
-    async def _process(self, stream: StreamT[Any], events: list[EventT[bytes]], stage: Stage) -> None:
+    async def _process(
+        self, stream: StreamT[Any], events: list[EventT[bytes]], stage: Stage, taken: list[EventT[bytes]]
+    ) -> None:
+        """`taken` keeps the events that wait for their effects to be durable."""
         await self._check_order(events)
-        while events and not self._ending.is_set():
+        while not self._ending.is_set():
             messages = [_received_message(self._kafka, event) for event in events]
-            done = await _retry_until_stopped(functools.partial(stage, messages), self._ending)
-            for event in events[:done]:
-                await stream.ack(event)
-            del events[:done]
+            count, is_durable = await _retry_until_stopped(functools.partial(stage, messages), self._ending)
+            for event in events[:count]:
+                event.value = event.message.value = None  # type: ignore[assignment]
+                taken.append(event)
+            del events[:count]
+            while is_durable and taken:
+                await stream.ack(taken.pop(0))
+            if not events:
+                return
 
     async def _check_order(self, events: Sequence[EventT[bytes]]) -> None:
         """Faust drops fetched messages in a rebalance. An acknowledgement must never cover one of them.

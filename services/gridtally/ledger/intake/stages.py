@@ -10,13 +10,13 @@ from google.protobuf.message import DecodeError
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
-from gridtally.ledger.erasure.messages import apply_erasures_to_message
 from gridtally.ledger.intake import heartbeats
 from gridtally.ledger.intake.associations import store_associations, without_erased
 from gridtally.ledger.intake.format_1 import upgraded_record
-from gridtally.ledger.intake.receipts import RECEIPTS, Receipts, receipt_id
+from gridtally.ledger.intake.receipts import Receipts
 from gridtally.ledger.intake.rejects import store_rejects
 from gridtally.ledger.intake.site_names import parts_of, use_canonical_sites
+from gridtally.ledger.intake.unsettled import Unsettled
 from gridtally.ledger.intake.validation import packed_record_fault, record_fault, source_fault
 from gridtally.ledger.packed_runs import PackedRun, history_of_report, unpack_run
 from gridtally.ledger.posting import Posted, post
@@ -126,10 +126,10 @@ def _shapes_of_erased(pricer: Pricer, records: Sequence[PackedRecord]) -> set[by
     return {shape for shape in shapes if erased.erasures_of(UsageRecord.FromString(shape).user)}
 
 
-def book(books: Books, batches: Sequence[UsageBatch]) -> list[Receipt]:
-    """Checks, prices and stores batches. It returns each one's receipt once every effect is durable.
+def book(books: Books, batches: Sequence[UsageBatch], later: Unsettled | None = None) -> list[Receipt]:
+    """Checks, prices and stores batches, and returns each one's receipt. Repeating it changes nothing.
 
-    Repeating it changes nothing.
+    Every effect is then durable, except for those that it leaves in `later` for the caller to settle.
     """
     pricer = books.pricer()  # It comes first, so that `post` notices an erasure that `check` did not.
     checked = [check(books, batch) for batch in batches]
@@ -140,22 +140,18 @@ def book(books: Books, batches: Sequence[UsageBatch]) -> list[Receipt]:
     ]
     rests = [batch.rest for batch in checked]
     with books.store.transaction():
-        writer = Receipts(post(books, pricer, [report for of_batch in reports for report in of_batch]))
+        posted = post(books, pricer, [report for of_batch in reports for report in of_batch])
         store_rejects(books, [(reject, rest.import_id) for rest in rests for reject in rest.rejects])
         for rest in rests:
-            if not source_fault(rest.heartbeat.site, rest.heartbeat.cluster):
-                heartbeats.store_heartbeat(books, rest.heartbeat)
             if not source_fault(rest.snapshot.site, rest.snapshot.cluster):
                 heartbeats.store_snapshot(books, rest.snapshot)
             if not source_fault(rest.associations.site, rest.associations.cluster):
                 store_associations(books, rest.associations)
-        receipts = list(map(writer.of, rests, reports))
-        awaited = {
-            receipt_id(rest.import_id, rest.number): apply_erasures_to_message(books.policy().erased, receipt)
-            for rest, receipt in zip(rests, receipts, strict=True)
-            if rest.import_id
-        }
-        RECEIPTS.create(books.store, awaited)  # The receipt of a replay would call every record a repeat.
+        receipts = list(map(Receipts(posted).of, rests, reports))
+        unsettled = later or Unsettled()
+        unsettled.add(posted.days, zip(rests, receipts, strict=True))
+        if not later:
+            unsettled.settle(books)
     return receipts
 
 
@@ -170,7 +166,7 @@ def dry_run(books: Books, batch: UsageBatch) -> Receipt:
     by_key: dict[str, list[Run]] = {}
     for report in reports:
         by_key.setdefault(report.key, []).append(unpack_run(report))
-    return Receipts(Posted(set(), preview_revisions(books, by_key))).of(rest, reports)
+    return Receipts(Posted(set(), preview_revisions(books, by_key), {})).of(rest, reports)
 
 
 def _priced(

@@ -140,7 +140,8 @@ class OpenSearchStore(Store):
                         run_document(write.run),
                     )
                     for key, write in zip(keys, chunk, strict=True)
-                ]
+                ],
+                refresh=any(write.run.shape.has_uncertain_key for write in chunk),
             )
             conflicts |= {key for key, is_written in zip(keys, written, strict=True) if not is_written}
         return conflicts
@@ -165,16 +166,17 @@ class OpenSearchStore(Store):
         self, sites: Collection[str], ids: Collection[str], first_day: int, *, only_uncertain: bool = False
     ) -> set[str]:
         index = f"{self._prefix}-runs-*"
-        self._cluster.refresh(index)
         keys: set[str] = set()
+        recent = [_NO_POINTER, *terms(site=list(sites)), {"range": {"last_day": {"gte": first_day}}}]
+        if only_uncertain:
+            # Every batch asks this. Those who write such runs refresh, and most books have none.
+            recent.append({"term": {"has_uncertain_key": True}})
+            if not next(self._cluster.hits(index, recent, ["_doc"], 1, stored_fields="_none_"), None):
+                return keys
+        else:
+            self._cluster.refresh(index)
         for chunk in chunked(ids, CHUNK):
-            filters = [
-                _NO_POINTER,
-                *terms(site=list(sites)),
-                {"range": {"last_day": {"gte": first_day}}},
-                {"bool": {"should": terms(job_id=chunk, raw_id=chunk)}},
-                *([{"term": {"has_uncertain_key": True}}] if only_uncertain else []),
-            ]
+            filters = [*recent, {"bool": {"should": terms(job_id=chunk, raw_id=chunk)}}]
             hits = self._cluster.hits(index, filters, ["key"], 10_000, stored_fields="_none_")
             keys.update(hit["sort"][0] for hit in hits)
         return keys
