@@ -99,7 +99,7 @@ class Booker:
         is_due = sum(map(count_items, batches)) < BACKFILL_RECORDS or self._has_waited_enough()
         if is_due:
             self._unsettled.settle(self._books)
-        if is_due == (self._put_off_at is not None):
+        if is_due == self.has_put_off:
             note_backfill(self._books, self._name, is_pending=not is_due)
             self._put_off_at = None if is_due else time.monotonic()
         self._arrivals += zip(receipts, (message.arrived_ms for message in messages), strict=False)
@@ -107,6 +107,10 @@ class Booker:
             receipt, arrived_ms = self._arrivals.pop()
             observe_booking(receipt, time.time() - arrived_ms / 1000 if arrived_ms else None)
         return Handled(len(batches), is_due)
+
+    @property
+    def has_put_off(self) -> bool:
+        return self._put_off_at is not None
 
     def _has_waited_enough(self) -> bool:
         waited = time.monotonic() - (self._put_off_at or time.monotonic())

@@ -49,11 +49,15 @@ Stage = Callable[[Sequence[ReceivedMessage]], Awaitable[Handled]]
 def run_worker(books: Books, kafka: KafkaSettings) -> None:
     """Returns after SIGTERM or SIGINT. Passing faults are retried for ever; any other is raised."""
     quieten_libraries()
+    booker = Booker(books, kafka)
     stages: dict[Topic, Stage] = {
         "usage": _in_own_thread(functools.partial(check_messages, books, kafka)),
-        "charges": _in_own_thread(Booker(books, kafka)),
+        "charges": _in_own_thread(booker),
     }
     asyncio.run(_work(kafka, stages))
+    if booker.has_put_off:  # These batches will come again, but would then get the receipts of repeats.
+        with contextlib.suppress(UnavailableError):
+            booker([])
 
 
 def _in_own_thread(work: Callable[[Sequence[ReceivedMessage]], Handled]) -> Stage:

@@ -13,7 +13,7 @@ import msgspec
 from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.books import Books
 from gridtally.ledger.intake.heartbeats import source_states
-from gridtally.ledger.intake.receipts import RECEIPTS
+from gridtally.ledger.intake.receipts import IMPORTED
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.packed_runs import pack_run
 from gridtally.ledger.pricing.repricing import PAGE, is_repricing, outdated_by
@@ -69,9 +69,9 @@ def plan_round(books: Books, cursor: bytes, terms: object, copied_days: Collecti
     policy = books.policy()
     live = [source.heartbeat for source in source_states(books) if source.state != "retired"]
     probes = sorted((probe.site, probe.cluster) for probe in live)
-    notes = [doc.id for doc in books.store.scan(PROGRESS)]
+    notes = {doc.id: doc.body for doc in books.store.scan(PROGRESS)}
     restores = [note for note in notes if note.startswith("restored/")]
-    imported = sum(1 for _ in books.store.scan(RECEIPTS.name))
+    imported = notes.get(IMPORTED)
     circumstances = hashlib.sha256(msgspec.json.encode([terms, probes, imported, restores])).hexdigest()
     complete_day = (
         min([books.now(), *(probe.complete_until for probe in live if probe.complete_until)]) // 86_400

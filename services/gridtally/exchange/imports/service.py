@@ -14,6 +14,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import DocKind
 from gridtally.ledger.erasure.messages import apply_erasures_to_message
+from gridtally.ledger.intake.receipts import drop_old_receipts
 from gridtally.ledger.intake.site_names import check_site_name
 from gridtally.ledger.intake.stages import IMPORTS
 from gridtally.ledger.intake.validation import source_fault
@@ -100,6 +101,7 @@ def note_import(context: RequestContext, request: admin.NoteImportRequest) -> ad
         append_entry(context, admin.Decision(login=details.who, reason="first import"), plan)
     stored = _store_import(books, details)
     if request.ended:
+        drop_old_receipts(books)
         close_inputs(books, details)
         if details.inputs and not stored.records:
             IMPORTS.delete(books.store, [f"{details.id:x}"])

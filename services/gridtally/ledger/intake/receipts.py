@@ -1,23 +1,45 @@
 """Tells a sender what became of each record of its batch."""
 
-from collections.abc import Iterator, Sequence
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 
+from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
+from gridtally.ledger.erasure.messages import apply_erasures_to_message
 from gridtally.ledger.joining.join import same_facts
 from gridtally.ledger.joining.reported_values import PAYER_FIELDS, ReportedValues, add_report, winning_values
 from gridtally.ledger.packed_runs import PackedRun, unpack_run
 from gridtally.ledger.posting import Posted
+from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.runs import reports_of
+from gridtally.values.days import day_text
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import UsageBatch, UsageRecord
 
 RECEIPTS = message_kind("receipt", Receipt)
 EXAMPLES_SHOWN = 5
+KEPT_DAYS = 2
+IMPORTED = "imported"
+"""This note of progress changes whenever batches of an import have been booked."""
 
 
 def receipt_id(import_id: int, number: int) -> str:
     return f"{import_id:x}/{number}"
+
+
+def store_receipts(books: Books, receipts: Mapping[str, Receipt]) -> None:
+    """A receipt that exists stays as it is, because that of a replay would call every record a repeat."""
+    store, erased = books.store, books.policy().erased
+    # A conflict means that another process has just changed the note, which is as good.
+    store.put(PROGRESS, [read_progress(store, IMPORTED)._replace(body=uuid.uuid4().bytes)])
+    clean = {name: apply_erasures_to_message(erased, receipt) for name, receipt in receipts.items()}
+    RECEIPTS.create(store, clean, tag=day_text(books.now() // 86_400))
+
+
+def drop_old_receipts(books: Books) -> None:
+    oldest = day_text(books.now() // 86_400 - KEPT_DAYS)
+    RECEIPTS.delete(books.store, [doc.id for doc in books.store.scan(RECEIPTS.name) if doc.tag < oldest])
 
 
 class Receipts:

@@ -8,9 +8,8 @@ from collections.abc import Iterable
 
 from gridtally.ledger import posting
 from gridtally.ledger.books import Books
-from gridtally.ledger.erasure.messages import apply_erasures_to_message
 from gridtally.ledger.intake.heartbeats import store_heartbeat
-from gridtally.ledger.intake.receipts import RECEIPTS, receipt_id
+from gridtally.ledger.intake.receipts import receipt_id, store_receipts
 from gridtally.ledger.intake.validation import source_fault
 from gridtally.ledger.totals.daily import Touched
 from gridtally_probe.wire.ingest_pb2 import Receipt
@@ -43,9 +42,5 @@ class Unsettled:
         for heartbeat in self._heartbeats:
             store_heartbeat(books, heartbeat)
         if self._receipts:
-            erased = books.policy().erased
-            clean = {
-                name: apply_erasures_to_message(erased, receipt) for name, receipt in self._receipts.items()
-            }
-            RECEIPTS.create(books.store, clean)
+            store_receipts(books, self._receipts)
         self._heartbeats, self._receipts = [], {}

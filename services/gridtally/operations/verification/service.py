@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from gridtally.bank.alerts.service import review_days, review_outlook, review_projects
 from gridtally.exchange.sources.service import raise_source_alerts
 from gridtally.ledger import posting
+from gridtally.ledger.backfills import backfill_warnings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import thin_snapshots
+from gridtally.ledger.intake.receipts import drop_old_receipts
 from gridtally.ledger.pricing.repricing import PAGE, is_repricing, reprice
 from gridtally.ledger.pricing.shape_pricer import shape_pricer
 from gridtally.ledger.progress import PROGRESS, read_progress
@@ -18,13 +20,14 @@ from gridtally.ledger.store import run_pages
 from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, added, spending_of
 from gridtally.ledger.totals.run_totals import totals_of
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
-from gridtally_probe.errors import AccessError
+from gridtally_probe.errors import AccessError, UnavailableError
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.admin_pb2 import Discrepancy
 
 WINDOW_DAYS = 31
 WINDOW_RUNS = 30_000
 MAX_REPORTED = 1000
+DRAIN_SECONDS = 30
 
 
 @dataclass
@@ -128,6 +131,10 @@ def verify(context: RequestContext, request: admin.VerifyRequest) -> admin.Verif
     if request.repair:
         repair(books, result)
     else:
+        if result.wrong_totals and not context.drain(DRAIN_SECONDS):
+            raise UnavailableError(
+                "many jobs are being booked, and their totals are not added up yet; try later"
+            )
         result = confirmed(books, result, first, last)
     return admin.VerifyResponse(
         discrepancies=result.discrepancies[:MAX_REPORTED],
@@ -145,6 +152,7 @@ def sweep(books: Books) -> list[Discrepancy]:
     first = window_start(books, last)
     result = audit(books, first, last)
     real = confirmed(books, result, first, last)
+    was_pending = backfill_warnings(books)  # Totals that a worker has put off are no fault.
     # Unconfirmed ones are repaired too: a wrong total that still grows never looks the same twice.
     repair(books, result)
     books.store.put(PROGRESS, [doc._replace(body=b"%d" % (first - 1 if first > FIRST_DAY else LAST_DAY))])
@@ -155,7 +163,8 @@ def sweep(books: Books) -> list[Discrepancy]:
     review_outlook(books)
     raise_source_alerts(books)
     thin_snapshots(books)
-    return real.discrepancies
+    drop_old_receipts(books)
+    return list(real.wrong_prices.values()) if was_pending else real.discrepancies
 
 
 def sweep_now(context: RequestContext, request: admin.SweepRequest) -> admin.SweepResponse:
