@@ -17,7 +17,7 @@ from gridtally.ledger.store import SOURCE, Doc, RunWrite, all_runs
 from gridtally.ledger.totals.daily import DailyTotalKey, Series, Spend, Sums
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.ledger.totals.run_totals import totals_of, touched_days
-from gridtally.stores.opensearch import totals
+from gridtally.stores.opensearch import aggregating
 from gridtally.stores.opensearch.store import OpenSearchStore
 from gridtally.stores.sqlite.store import SqliteStore
 from gridtally_probe.reading import run_key
@@ -225,7 +225,7 @@ def test_profiles_count_finished_runs_by_outcome_size_and_wait(store):
 
 def test_racing_writers_leave_every_total_right(store, monkeypatch):
     # So small that one answer cannot hold a day's lines.
-    monkeypatch.setattr(totals, "MAX_BUCKETS", 4)
+    monkeypatch.setattr(aggregating, "MAX_BUCKETS", 4)
 
     def work(seed):
         chance = random.Random(seed)

@@ -13,8 +13,8 @@ from gridtally.ledger.packed_runs import HISTORIES, SHAPES, DayCharge, PackedRun
 from gridtally.ledger.totals.daily import Sums
 from gridtally.ledger.totals.job_profiles import ProfileSums, profile_of
 from gridtally.ledger.totals.run_totals import Amounts, lines_of
+from gridtally.stores.opensearch.aggregating import day_id, encode_line
 from gridtally.stores.opensearch.cluster import Json
-from gridtally.stores.opensearch.totals import day_id, encode_line
 from gridtally_probe.packing import Row
 from gridtally_probe.wire.charges_pb2 import Run
 

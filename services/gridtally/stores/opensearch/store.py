@@ -4,7 +4,7 @@ import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from more_itertools import chunked
@@ -56,6 +56,10 @@ class OpenSearchStore(Store):
         if not self._prepared:
             self._prepare()
         return self._connection
+
+    @cached_property
+    def _totals(self) -> Totals:
+        return Totals(self._cluster, self._prefix)
 
     def _prepare(self) -> None:
         if self.stored_format() == BOOKS_FORMAT:
@@ -195,10 +199,10 @@ class OpenSearchStore(Store):
         ]
 
     def settle(self, days: Touched) -> None:
-        Totals(self._cluster, self._prefix).settle(days)
+        self._totals.settle(days)
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
-        Totals(self._cluster, self._prefix).settle(dict.fromkeys(days), distrust=True)
+        self._totals.settle(dict.fromkeys(days), distrust=True)
 
     def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
         sums = {name: {"sum": {"field": name}} for name in Sums._fields}
@@ -280,7 +284,7 @@ class OpenSearchStore(Store):
     def forget(self, user: str) -> None:
         groups = self._groups(self._daily, terms(user=[user]), ["project", "day"], {})
         days = [(bucket["key"]["project"], bucket["key"]["day"]) for bucket in groups]
-        Totals(self._cluster, self._prefix).forget(days, user)
+        self._totals.forget(days, user)
 
     def expunge(self) -> None:
         expunge(self._cluster, f"{self._prefix}-*")

@@ -7,65 +7,50 @@ read. So each line includes all that it did before, however late or stale its wr
 import hashlib
 import time
 from collections.abc import Iterable
-from functools import lru_cache
-from itertools import islice
-from operator import itemgetter
+from itertools import compress, islice
 from typing import NamedTuple
 
-import msgspec
+from more_itertools import constrained_batches
 
-from gridtally.ledger.totals.daily import SPENDING_SUMS, DailyTotalKey, ProjectDay, Sums, Touched, added
-from gridtally.ledger.totals.run_totals import Amounts, Fields, summed
-from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional, terms
+from gridtally.ledger.totals.daily import SPENDING_SUMS, DailyTotalKey, ProjectDay, Sums, Touched
+from gridtally.ledger.totals.run_totals import Amounts, summed
+from gridtally.stores.opensearch.aggregating import Aggregator, day_id, decode_line, encode_line
+from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
 from gridtally.stores.opensearch.spending import month_document, month_id, revisions_in
 from gridtally.values.amounts import MILLIS_PER_HOUR
 from gridtally.values.days import day_text, month_text
 
-DAYS_AT_ONCE = 2000
-MAX_BUCKETS = 30_000
+USERS_AT_ONCE = 4000
+"""Days are added up in groups that have about this many users in all, which bounds the memory."""
+USERS_OF_UNKNOWN = 10
 MANY_LINES = 20
 """From here, a total is recomputed only for the users whose runs were written."""
 MAX_CLAUSES = 200
 """Each such total adds two to a query, and OpenSearch takes 1,024."""
-_spending_sums = itemgetter(*map(Sums._fields.index, SPENDING_SUMS))
-_ZEROS = list(Sums())
-_FIRST_DIMENSIONS = len(DailyTotalKey._fields) - len(DailyTotalKey._field_defaults)
+_SPENDING = slice(Sums._fields.index(SPENDING_SUMS[0]), Sums._fields.index(SPENDING_SUMS[-1]) + 1)
+_ALWAYS_PUBLISHED = Sums._fields.index("held_millis")
+"""Later measures are left out of a flat line where they are zero."""
 
 
 class Total(NamedTuple):
     revision: int
     """Rises with each write, even after the index was deleted."""
     lines: dict[str, list[int]]
-    """By encoded Line: its sums, then the revision in which they last changed. Zeros stay."""
-
-
-def encode_line(line: Fields) -> str:
-    """Dimensions that have their default are left off the end, so a line keeps its id when one is added."""
-    size = len(line)
-    while size > _FIRST_DIMENSIONS and not line[size - 1]:
-        size -= 1
-    return msgspec.json.encode(line[:size]).decode()
-
-
-@lru_cache(maxsize=2**14)
-def decode_line(text: str) -> DailyTotalKey:
-    return DailyTotalKey(*msgspec.json.decode(text))
-
-
-def day_id(project: object, day: object) -> str:
-    return f"{day}/{project}"
+    """Each encoded line has its sums up to the last that is not zero, and then the revision of those."""
 
 
 class Totals:
     def __init__(self, cluster: Cluster, prefix: str) -> None:
         self._cluster = cluster
-        self._runs, self._totals = f"{prefix}-runs-*", f"{prefix}-totals"
+        self._aggregator, self._totals = Aggregator(cluster, f"{prefix}-runs-*"), f"{prefix}-totals"
         self._daily, self._balances = f"{prefix}-daily", f"{prefix}-balances"
 
     def settle(self, days: Touched, *, distrust: bool = False) -> None:
-        ordered = sorted(days)
-        for start in range(0, len(ordered), DAYS_AT_ONCE):
-            pending = ordered[start : start + DAYS_AT_ONCE]
+        def users_of(day: ProjectDay) -> int:
+            return len(days[day] or ()) + 1 if days[day] else USERS_OF_UNKNOWN
+
+        for group in constrained_batches(sorted(days), USERS_AT_ONCE, get_len=users_of, strict=False):
+            pending = list(group)
             published = self._published_lines(pending) if distrust else None
             while pending:
                 written = self._recompute(pending, days, published)
@@ -101,8 +86,7 @@ class Totals:
         known = dict(zip(days, held, strict=True))
         large = (day for day in days if len(_pairs(known[day])) >= MANY_LINES)
         only = dict(islice(((day, named) for day in large if (named := users[day])), MAX_CLAUSES))
-        self._cluster.refresh(self._runs)
-        sums = self._aggregate(days, only)
+        sums = self._aggregator.lines(days, only)
         totals, writes = [], []
         for day, found in known.items():
             lines = dict(_pairs(found))
@@ -110,7 +94,7 @@ class Totals:
             fresh = sums.get(day, {})
             for line in {*lines, *fresh, *(published.get(day, ()) if published else ())}:
                 if day not in only or decode_line(line).user in only[day]:
-                    values = fresh.get(line, _ZEROS)
+                    values = fresh.get(line, [])
                     if published is not None or line not in lines or lines[line][:-1] != values:
                         lines[line] = [*values, revision]
             totals.append(Total(revision, lines))
@@ -119,42 +103,6 @@ class Totals:
             writes.append((action, {"revision": revision, "lines": {"pairs": list(lines.items())}}))
         written = self._cluster.bulk(writes)
         return {day: total for day, total, done in zip(days, totals, written, strict=True) if done}
-
-    def _aggregate(
-        self, days: list[ProjectDay], only: dict[ProjectDay, set[str]]
-    ) -> dict[ProjectDay, dict[str, list[int]]]:
-        """For a day of `only`, the sums of other users are partial."""
-        whole = {"terms": {"days": [day_id(*day) for day in days if day not in only]}}
-        some = [{"bool": {"filter": terms(days=[day_id(*day)], user=list(only[day]))}} for day in only]
-        query = {"constant_score": {"filter": {"bool": {"should": [whole, *some]}}}}
-        ids, parts = [day_id(*day) for day in days], 1
-        while (buckets := self._buckets(query, ids, parts)) is None:
-            parts *= 4
-        found: dict[ProjectDay, dict[str, list[int]]] = {}
-        for bucket in buckets:
-            line = bucket["key"]
-            lines = found.setdefault((decode_line(line).project, decode_line(line).day), {})
-            sums = [round(bucket[name]["value"]) for name in Sums._fields]
-            lines[line] = list(added(lines[line], sums)) if line in lines else sums
-        return found
-
-    def _buckets(self, query: Json, ids: list[str], parts: int) -> list[Json] | None:
-        """None if some part has more lines than one answer holds."""
-        buckets: list[Json] = []
-        for part in range(parts):
-            within = {"terms": {"slices.project_day": ids}}
-            nested = {"wanted": {"filter": within, "aggs": {"lines": _by_line("slices.", part, parts)}}}
-            sums = {
-                "lines": _by_line("", part, parts),
-                "long": {"nested": {"path": "slices"}, "aggs": nested},
-            }
-            body = {"size": 0, "query": query, "aggs": sums}
-            answer = self._cluster.search(self._runs, body).get("aggregations")
-            for groups in (answer["lines"], answer["long"]["wanted"]["lines"]) if answer else ():
-                if groups["sum_other_doc_count"]:
-                    return None
-                buckets += groups["buckets"]
-        return buckets
 
     def _publish(self, totals: dict[ProjectDay, Total]) -> None:
         """The flat lines, then the balance, which so records up to which revision the lines are out."""
@@ -191,14 +139,14 @@ class Totals:
 
     def _flat(self, encoded: str, values: list[int]) -> tuple[Json, Json]:
         line, sums = decode_line(encoded), Sums(*values[:-1])
-        return {"index": self._flat_target(encoded, values[-1])}, {
-            **line._asdict(),
-            **sums._asdict(),
-            "date": day_text(line.day),
-            "month": month_text(line.day),
-            "charged_hours": sums.charged_millis / MILLIS_PER_HOUR,
-            "refunded_hours": sums.refunded_millis / MILLIS_PER_HOUR,
-        }
+        document: Json = dict(zip(DailyTotalKey._fields, line, strict=True))
+        document.update(zip(Sums._fields[:_ALWAYS_PUBLISHED], sums, strict=False))
+        document.update(compress(zip(Sums._fields, values[:-1], strict=False), values))
+        document["date"] = date = day_text(line.day)
+        document["month"] = date[:7]
+        document["charged_hours"] = sums.charged_millis / MILLIS_PER_HOUR
+        document["refunded_hours"] = sums.refunded_millis / MILLIS_PER_HOUR
+        return {"index": self._flat_target(encoded, values[-1])}, document
 
     def _balance(
         self, key: tuple[str, str], totals: dict[int, Total], found: Found | None
@@ -234,12 +182,5 @@ def _pairs(total: Found | None) -> list[tuple[str, list[int]]]:
 def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
     """Charges, refunds and holds, by category and site."""
     lines = zip(map(decode_line, total.lines), total.lines.values(), strict=True)
-    return summed(((line.category, line.site), _spending_sums(Sums(*values[:-1]))) for line, values in lines)
-
-
-def _by_line(path: str, part: int, parts: int) -> Json:
-    # Without `map`, each refresh would have global ordinals built over all of history.
-    lines = {"field": f"{path}line", "size": MAX_BUCKETS, "shard_size": MAX_BUCKETS, "execution_hint": "map"}
-    if parts > 1:
-        lines["include"] = {"partition": part, "num_partitions": parts}
-    return {"terms": lines, "aggs": {name: {"sum": {"field": path + name}} for name in Sums._fields}}
+    by_key = summed(((line.category, line.site), values[:-1][_SPENDING]) for line, values in lines)
+    return {key: (*amounts, 0, 0, 0)[: len(SPENDING_SUMS)] for key, amounts in by_key.items()}
