@@ -185,7 +185,7 @@ class _ConsumerSession:
             messages = [_received_message(self._kafka, event) for event in events]
             count, is_durable = await _retry_until_stopped(functools.partial(stage, messages), self._ending)
             for event in events[:count]:
-                event.value = event.message.value = None  # type: ignore[assignment]
+                event.value = event.message.value = None
                 taken.append(event)
             del events[:count]
             while is_durable and taken:
