@@ -1,7 +1,7 @@
 """Has the release of format 1 write `tests/data/formats/1/`. That is committed, so nobody need run this.
 
 It needs the git history. It starts Kafka and OpenSearch, unless the tests' variables name running ones.
-Everything below `main` runs on the release's own code, and not on today's.
+Everything below `main` runs on the release's own code, and not on today's, so it keeps the release's names.
 """
 
 import gzip
@@ -138,7 +138,7 @@ def late_batch(number):
     """Task 1 of an array, without its raw id, and job 7 as the books have it. The task runs for one hour."""
     from datetime import UTC
 
-    from gridtally_probe.batching import ReadCounts, pack_batches
+    from gridtally_probe.batching import Counts, batches
     from gridtally_probe.files import read_file
     from gridtally_probe.reading import ReadOptions
     from tests.centre import HEADER, job
@@ -146,7 +146,7 @@ def late_batch(number):
     rows = [job(f"{number}_1", "2025-04-01T00:00", 1, account="late"), job(7, "2025-02-04T00:00", 5)]
     lines = [HEADER.replace("|JobIDRaw", ""), *(row.partition("|")[2] for row in rows)]
     Path("late.sacct").write_text("\n".join(lines) + "\n")
-    [batch] = pack_batches(read_file("late.sacct", ReadOptions("north", UTC)), ReadCounts())
+    [batch] = batches(read_file("late.sacct", ReadOptions("north", UTC)), Counts())
     return batch
 
 
@@ -162,12 +162,12 @@ def write_messages(centre):
 
 
 def write_spool():
-    from gridtally_probe.reading import PollResult
+    from gridtally_probe.source import Harvest
     from gridtally_probe.spool import Spool
 
     with Spool("spool", "north/alpha") as spool:
         for number in (60, 70):
-            spool.store(PollResult(late_batch(number).records, {"until": number}, 1743500000), 1743500000)
+            spool.store(Harvest(late_batch(number).records, {"until": number}, 1743500000), 1743500000)
     save("spool.sqlite", Path("spool/spool.sqlite").read_bytes())
 
 
