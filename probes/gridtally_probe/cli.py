@@ -18,11 +18,11 @@ import click
 from gridtally_probe import __version__, diagnosis, files
 from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, count_items, pack_batches
 from gridtally_probe.daemon import Probe
+from gridtally_probe.diagnosis import Mismatch, ReconcileCounts, find_mismatches
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.output import format_cell, output_option, printable, show
 from gridtally_probe.reading import BulkReading, CheckResult, ReadOptions
-from gridtally_probe.reconcile import Mismatch, ReconcileCounts, find_mismatches
 from gridtally_probe.rpc import address_error
 from gridtally_probe.settings import DEFAULT_PATH, Settings, load, with_destination
 from gridtally_probe.wire.usage_pb2 import UsageBatch
@@ -100,7 +100,9 @@ def send(
         if settings_file or Path(DEFAULT_PATH).exists()
         else Settings("local")
     )
-    if not (kafka or server or settings.kafka or settings.server or (server := _server_from_environment())):
+    if not (
+        kafka or server or settings.kafka or settings.server or (server := os.getenv("GRIDTALLY_SERVER"))
+    ):
         raise click.UsageError("say where to send: --kafka HOST:PORT, --server HOST:PORT or --settings FILE")
     try:
         given = {key: value for key, value in overrides.items() if value is not None}
@@ -115,7 +117,7 @@ def send(
     options = dataclasses.replace(settings.read_options(), fields=columns, delimiter=delimiter)
 
     counts, outcomes = ReadCounts(), Counter[str]()
-    with closing(settings.sender(_token_from_environment())) as sender:
+    with closing(settings.sender()) as sender:
         sender.send(_file_batches(files.list_files(paths), options, counts, outcomes))
     click.echo(
         f"Read {counts.read:,}: {outcomes['sent']:,} sent, {counts.not_a_run:,} not a run, "
@@ -154,7 +156,7 @@ def run(once: bool, settings_file: str | None) -> None:
     try:
         with suppress(KeyboardInterrupt):
             settings = load(settings_file or DEFAULT_PATH)
-            probe = Probe(settings, settings.source(), lambda: settings.sender(_token_from_environment()))
+            probe = Probe(settings, settings.source(), settings.sender)
             if once:
                 succeeded = probe.run_once()
             else:
@@ -179,7 +181,7 @@ def check(settings_only: bool, settings_file: str | None, output: str) -> None:
     settings = load(settings_file or DEFAULT_PATH)
     results = [CheckResult("settings", True, f"{settings_file or DEFAULT_PATH} is valid")]
     if not settings_only:
-        results += diagnosis.run_checks(settings, _token_from_environment())
+        results += diagnosis.run_checks(settings)
     if output == "table":
         for subject, ok, detail, remedy in results:
             click.echo(printable(f"{'ok  ' if ok else 'FAIL'}  {subject}: {detail}"))
@@ -210,15 +212,15 @@ def reconcile(
         raise click.UsageError("--to is before --from")
     settings = load(settings_file or DEFAULT_PATH)
     settings = with_destination(
-        settings, None, server or (None if settings.server else _server_from_environment())
+        settings, None, server or (None if settings.server else os.getenv("GRIDTALLY_SERVER"))
     )
     zone, counts = settings.zone(), ReconcileCounts()
     start_time = max(0, int(first_day.replace(tzinfo=zone).timestamp()))
     last_second = last_day.replace(hour=23, minute=59, second=59, fold=1, tzinfo=zone)
     end_time = int(min(last_second.timestamp(), time.time())) + 1
     with ExitStack() as stack:
-        connection = stack.enter_context(settings.connection(_token_from_environment()))
-        sender = stack.enter_context(closing(settings.sender(_token_from_environment()))) if resend else None
+        connection = stack.enter_context(settings.connection())
+        sender = stack.enter_context(closing(settings.sender())) if resend else None
         readings = settings.source().period(start_time, end_time) if start_time < end_time else ()
         rows = (
             row._asdict() | {"submitted": iso_time(row.submit_time, zone)}
@@ -246,14 +248,6 @@ def status(settings_file: str | None, output: str) -> None:
         show(rows, ("item", "value"), output)
     else:
         show([report], list(report), output)
-
-
-def _token_from_environment() -> str | None:
-    return os.environ.get("GRIDTALLY_TOKEN")
-
-
-def _server_from_environment() -> str | None:
-    return os.environ.get("GRIDTALLY_SERVER")
 
 
 def _printable_message(error: GridtallyError) -> str:

@@ -1,20 +1,26 @@
-"""Gathers what `gridtally-probe check` and `gridtally-probe status` print, without changing anything."""
+"""Gathers what the probe's commands `check`, `status` and `reconcile` print."""
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, pack_batches
 from gridtally_probe.errors import AccessError, GridtallyError
 from gridtally_probe.iso_time import iso_time
-from gridtally_probe.reading import CheckResult
+from gridtally_probe.reading import CheckResult, Reading, run_key
+from gridtally_probe.rpc import Connection
 from gridtally_probe.senders import Sender, ServerSender
 from gridtally_probe.settings import Settings
 from gridtally_probe.spool import FILE_NAME, RESERVE_BYTES, Spool, in_use
+from gridtally_probe.wire.ingest_pb2 import CompareRequest, CompareResponse
+from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 
-def run_checks(settings: Settings, token: str | None) -> Iterator[CheckResult]:
+def run_checks(settings: Settings) -> Iterator[CheckResult]:
     try:
         yield from settings.source().check()
     except GridtallyError as error:
@@ -28,7 +34,7 @@ def run_checks(settings: Settings, token: str | None) -> Iterator[CheckResult]:
         yield _check_connection("kafka", settings.sender, remedy)
     if settings.server:
         remedy = "Check server.address, server.tls, server.token_file and the firewall"
-        yield _check_connection("server", lambda: ServerSender(settings.connection(token)), remedy)
+        yield _check_connection("server", lambda: ServerSender(settings.connection()), remedy)
     if not (settings.kafka or settings.server):
         yield CheckResult("destination", False, "none is set", "Add a `kafka:` or a `server:` section")
 
@@ -100,3 +106,42 @@ def _check_secrets(settings: Settings) -> Iterator[CheckResult]:
             yield CheckResult("secrets", False, f"{file} is open to every user", f"Run: chmod o= {file}")
     if kafka and kafka.sasl_mechanism == "PLAIN" and kafka.security_protocol == "SASL_PLAINTEXT":
         yield CheckResult("secrets", False, "the Kafka password travels in clear text", "Set kafka.tls: true")
+
+
+class Mismatch(NamedTuple):
+    job_id: str
+    submit_time: int
+    kind: str
+    """The kind is "missing", "different" or "unreadable"."""
+    detail: str
+
+
+@dataclass
+class ReconcileCounts:
+    compared: int = 0
+    resent: int = 0
+    kinds: dict[str, str] = field(default_factory=dict)
+    """This gives the kind of mismatch for each job that has one."""
+
+
+def find_mismatches(
+    readings: Iterable[Reading], connection: Connection, resend_to: Sender | None, counts: ReconcileCounts
+) -> Iterator[Mismatch]:
+    """Yields at most one mismatch for each job, although HTCondor gives several records of some jobs."""
+    for batch in pack_batches(readings, ReadCounts(), PROBE_BATCH_BYTES):
+        counts.compared += len(batch.records)
+        differences = connection.call(CompareRequest(records=batch.records), CompareResponse).differences
+        records = [batch.records[difference.index] for difference in differences]
+        if resend_to and (records or batch.rejects):
+            resend_to.send(
+                [UsageBatch(format_version=batch.format_version, records=records, rejects=batch.rejects)]
+            )
+            counts.resent += len(records)
+        for record, difference in zip(records, differences, strict=True):
+            if run_key(record) not in counts.kinds:
+                kind = counts.kinds[run_key(record)] = "missing" if difference.missing else "different"
+                yield Mismatch(record.job_id, record.submit_time, kind, difference.detail)
+        for reject in batch.rejects:
+            detail = f"{reject.place}: {reject.reason}"
+            counts.kinds[f"{run_key(reject)} {detail}"] = "unreadable"
+            yield Mismatch(reject.local_id, reject.submit_time, "unreadable", detail)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from stat import S_ISDIR
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, Protocol, cast
 
 from gridtally_probe.batching import TRUNCATED_FROM
 from gridtally_probe.errors import InputError
@@ -101,6 +101,11 @@ def read_file(
             raise InputError(
                 f"{name}: the format is not recognised; it starts with {first_line!r}. {accepted}."
             )
+        if (
+            reader in further.values()
+        ):  # Enough is unpacked to detect a gzip bomb before time goes on parsing.
+            stream = io.BufferedReader(cast(_StreamWithHead, stream), FREE_UNPACKED_BYTES + 2**20)
+            stream.peek(1)
         yield from reader.read(stream, name, options)
 
 

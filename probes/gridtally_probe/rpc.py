@@ -52,13 +52,9 @@ class Tls:
 
 def method_for(request_descriptor: Any) -> MethodDescriptor:
     """Finds the one RPC that takes this type of request, in the request's own .proto file."""
-    methods: list[MethodDescriptor] = [
-        method
-        for service in request_descriptor.file.services_by_name.values()
-        for method in service.methods
-        if method.input_type is request_descriptor
-    ]
-    [method] = methods
+    services = request_descriptor.file.services_by_name.values()
+    methods: list[MethodDescriptor] = [method for service in services for method in service.methods]
+    [method] = (method for method in methods if method.input_type is request_descriptor)
     return method
 
 

@@ -1,6 +1,7 @@
 """Defines the sender interface, sends batches by gRPC, and splits a batch that is refused."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Protocol
 
 from gridtally_probe.batching import TRUNCATED_FROM, records_in, reject_record, truncate_reject
@@ -65,12 +66,9 @@ def _send_in_halves(sender: Sender, batch: UsageBatch) -> list[tuple[UsageBatch,
     records, rejects, version = records_in(batch), batch.rejects, batch.format_version
     if len(records) + len(rejects) > 1:
         record_split, reject_split = (len(records) + 1) // 2, len(rejects) // 2
-        first_half = UsageBatch(
-            format_version=version, records=records[:record_split], rejects=rejects[:reject_split]
-        )
-        second_half = UsageBatch(
-            format_version=version, records=records[record_split:], rejects=rejects[reject_split:]
-        )
+        part = partial(UsageBatch, format_version=version)
+        first_half = part(records=records[:record_split], rejects=rejects[:reject_split])
+        second_half = part(records=records[record_split:], rejects=rejects[reject_split:])
         return _send_in_halves(sender, first_half) + _send_in_halves(sender, second_half)
     if records:  # the server may still accept the record as a reject, for an operator to see
         reject = truncate_reject(reject_record(records[0], f"refused: {refusal}", version))

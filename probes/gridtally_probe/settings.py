@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -104,20 +105,19 @@ class Settings:
             return HTCondorSource(self.htcondor, self.read_options())
         raise InputError("the settings name no scheduler: add a `slurm:` or an `htcondor:` section")
 
-    def sender(self, token: str | None = None) -> Sender:
+    def sender(self) -> Sender:
         """Returns a sender to Kafka if that is configured, and otherwise to the server."""
         if self.kafka:
             return KafkaSender(self.kafka, self.kafka.prefix, site=self.site)
         if self.server:
-            return ServerSender(self.connection(token))
+            return ServerSender(self.connection())
         raise InputError("the settings name nowhere to send to: add a `kafka:` or a `server:` section")
 
-    def connection(self, token: str | None = None) -> Connection:
-        """Connects to the server. `token` is used only if the settings name no token file."""
+    def connection(self) -> Connection:
+        """Connects to the server. GRIDTALLY_TOKEN is used only if the settings name no token file."""
         if not (server := self.server):
             raise InputError("this needs Gridtally's server: give --server, or a `server:` section")
-        if server.token_file:
-            token = read_secret(server.token_file, "token")
+        token = read_secret(server.token_file, "token") if server.token_file else os.getenv("GRIDTALLY_TOKEN")
         return Connection(
             server.address, token, server.tls, allow_cleartext_token=server.allow_cleartext_token
         )

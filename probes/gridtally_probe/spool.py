@@ -1,7 +1,6 @@
 """Keeps undelivered batches, the cursor, and digests of the records already sent, in SQLite."""
 
 import fcntl
-import hashlib
 import json
 import os
 import shutil
@@ -11,7 +10,7 @@ import time
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from hashlib import blake2b
+from hashlib import blake2b, sha256
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -132,7 +131,7 @@ class Spool:
 
     def store_associations(self, associations: Associations) -> None:
         """Queues the associations for sending, unless the same ones were queued recently."""
-        digest = hashlib.sha256(Associations(accounts=associations.accounts).SerializeToString()).hexdigest()
+        digest = sha256(Associations(accounts=associations.accounts).SerializeToString()).hexdigest()
         with self._transaction():
             last_digest, last_time = self._get("associations") or ("", 0)
             if abs(associations.time - last_time) < REPEAT_ASSOCIATIONS_SECONDS:

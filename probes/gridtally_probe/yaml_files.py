@@ -1,4 +1,4 @@
-"""The one reader of YAML files. It limits size and nesting, and knows the line of every key."""
+"""Reads YAML files within limits of size and nesting, and knows the line of every key."""
 
 from typing import Any
 
@@ -11,7 +11,7 @@ MAX_DEPTH = 20
 
 
 class YamlFile:
-    """A parsed file. `data` holds its dicts, lists and scalars, or None if the file is empty.
+    """Parses a file. `data` holds its dicts, lists and scalars, or None if the file is empty.
 
     Scalars stay text for the caller to read, because to YAML `no` is false and `0123` is 83.
     With `typed`, they get YAML's own types.

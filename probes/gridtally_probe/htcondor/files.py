@@ -101,21 +101,17 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
     chunks = chain(
         (head[offset : offset + CHUNK_BYTES] for offset in range(0, len(head), CHUNK_BYTES)), later_chunks
     )
-    return builder.parallel_jobs.with_final_sizes(_read_any_format(builder, head, chunks, name))
-
-
-def _read_any_format(
-    builder: RecordBuilder, head: bytes, chunks: Iterable[bytes], name: str
-) -> Iterator[Reading]:
     if _JSON.match(head):
-        return _read_converted(builder, json_ads(chunks), name)
-    if _XML.search(first_lines := _first_lines(head)):
-        return _read_converted(builder, xml_ads(chunks), name)
-    if _is_autoformat(first_lines):
-        return _read_converted(builder, autoformat_ads(chunks, name, builder.attribute_names), name)
-    if _FULL_BANNER.search(head) or (BANNER.search(head) and not BLANK_LINE.search(head)):
-        return _read_history(builder, chunks, name)
-    return _read_long_form(builder, chunks, name)
+        readings = _read_converted(builder, json_ads(chunks), name)
+    elif _XML.search(first_lines := _first_lines(head)):
+        readings = _read_converted(builder, xml_ads(chunks), name)
+    elif _is_autoformat(first_lines):
+        readings = _read_converted(builder, autoformat_ads(chunks, name, builder.attribute_names), name)
+    elif _FULL_BANNER.search(head) or (BANNER.search(head) and not BLANK_LINE.search(head)):
+        readings = _read_history(builder, chunks, name)
+    else:
+        readings = _read_long_form(builder, chunks, name)
+    return builder.parallel_jobs.with_final_sizes(readings)
 
 
 def _read_history(builder: RecordBuilder, chunks: Iterable[bytes], name: str) -> Iterator[Reading]:

@@ -50,11 +50,8 @@ def job_nodes(ad: Ad, schedd: str, local_id: str, submit_time: int, alone: bool)
     if not total:
         return None
     # HTCondor can give one proc's RemoteHosts to another, so the request comes first.
-    count = (
-        total
-        if alone
-        else min(requested_nodes or (proc_hosts.count(",") + 1 if proc_hosts else total), total)
-    )
+    proc_nodes = requested_nodes or (proc_hosts.count(",") + 1 if proc_hosts else total)
+    count = total if alone else min(proc_nodes, total)
     cluster, _, proc_id = local_id.partition(".")
     proc = _Proc(count, *slot_size(ad))
     return JobNodes((schedd, cluster, submit_time), int(proc_id), proc, total, list(map(machine_of, slots)))

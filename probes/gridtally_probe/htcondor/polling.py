@@ -64,9 +64,7 @@ class HTCondorSource:
         interval = self._settings.queue_seconds
         if interval and not 0 <= now - cursor.get("queue_time", 0) < interval:
             try:
-                queue = self._builder.parallel_jobs.with_final_sizes(
-                    chain.from_iterable(self._read_queue(now))
-                )
+                queue = self._builder.parallel_jobs.with_final_sizes(self._read_queue(now))
                 for group in _group_readings([reading] for reading in queue):
                     yield PollResult(group, cursor)
                 cursor = {**cursor, "queue_time": now}
@@ -182,23 +180,18 @@ class HTCondorSource:
                 raw_ad = replace(raw_ad, end=0)
             yield self._read_raw_ad(raw_ad, str(path).encode(errors="replace").decode(), kind, now)
 
-    def _read_queue(self, now: int) -> Iterator[list[Reading]]:
+    def _read_queue(self, now: int) -> Iterator[Reading]:
         retry_constraints: list[str] = []
         for raw_ad in self._commands.jobs(_HAS_STARTED, self._builder.attribute_names):
             ad_readings = self._read_raw_ad(replace(raw_ad, end=1), "condor_q", AdKind.QUEUE, now)
-            if (
-                isinstance(ad_readings[0], wire.Reject)
-                and ad_readings[0].local_id
-                and len(retry_constraints) < MAX_WHOLE_ADS
-            ):
-                retry_constraints.append(
-                    "(ClusterId == {} && ProcId == {})".format(*ad_readings[0].local_id.split("."))
-                )
+            local_id = ad_readings[0].local_id if isinstance(ad_readings[0], wire.Reject) else ""
+            if local_id and len(retry_constraints) < MAX_WHOLE_ADS:
+                retry_constraints.append("(ClusterId == {} && ProcId == {})".format(*local_id.split(".")))
             else:
-                yield ad_readings
+                yield from ad_readings
         # A request may refer to attributes that were not asked for.
         for raw_ad in self._commands.jobs(" || ".join(retry_constraints)) if retry_constraints else ():
-            yield self._read_raw_ad(replace(raw_ad, end=1), "condor_q", AdKind.QUEUE, now)
+            yield from self._read_raw_ad(replace(raw_ad, end=1), "condor_q", AdKind.QUEUE, now)
 
     def _read_raw_ad(self, raw_ad: RawAd, name: str, kind: AdKind | None, now: int) -> list[Reading]:
         if not raw_ad.end:

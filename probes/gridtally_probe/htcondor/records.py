@@ -238,9 +238,7 @@ def _outcome_part(ad: Ad, kind: AdKind, status: int, run: Run) -> bytes:
     ):
         if ad.raw_value("exitbysignal").rstrip().lower() == "true":
             signal = f"signal {ad.string('exitsignal')}".strip()
-            return _state_part.__wrapped__(
-                "FAILED", True, signal
-            )  # This text may be long, so it is not cached.
+            return _state_part.__wrapped__("FAILED", True, signal)  # It may be long, so it is not cached.
         code = ad.number("exitcode")
         if code is None and ad.exported and not ad.exported.issuperset(("exitcode", "exitbysignal")):
             return _state_part("UNKNOWN", True)  # JobStatus does not tell success from failure.

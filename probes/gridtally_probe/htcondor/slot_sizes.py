@@ -44,17 +44,10 @@ def slot_size(ad: Ad) -> tuple[SlotSize, SlotSize]:
             ad, f"{resource}provisioned", *(("machineattrcpus0",) if resource == "cpus" else ())
         )
         request_text = ascii_lower(ad.raw_value(request, "undefined")).strip()
-        request_amount = (
-            first_amount(ad, request)
-            if provisioned is None or request_text.replace(".", "").isdecimal()
-            else None
-        )
-        if (
-            provisioned is None
-            and request_amount is None
-            and request_text != "undefined"
-            and resource in ("cpus", "gpus")
-        ):
+        is_usable = provisioned is None or request_text.replace(".", "").isdecimal()
+        request_amount = first_amount(ad, request) if is_usable else None
+        is_unknown = provisioned is None and request_amount is None
+        if is_unknown and request_text != "undefined" and resource in ("cpus", "gpus"):
             raise BadAdError(f"the slot's size is not recorded, and {request} is {request_text:.80}")
         requested.append(math.ceil((request_amount or 0) / unit))
         allocated.append(math.ceil(((request_amount if provisioned is None else provisioned) or 0) / unit))

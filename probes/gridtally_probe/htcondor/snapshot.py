@@ -27,11 +27,8 @@ def group_loads(commands: CondorCommands) -> Iterator[GroupLoad]:
     for raw_ad in commands.jobs(_WANT_A_SLOT, _JOB_ATTRIBUTES.split()):
         ad = Ad(raw_ad.body.decode(errors="replace"))
         load = loads[account_of(ad)]
-        nodes = (
-            min(first_amount(ad, "maxhosts") or 1, 10**5)
-            if is_parallel_job(ad, ad.number("jobuniverse"))
-            else 1
-        )
+        is_parallel = is_parallel_job(ad, ad.number("jobuniverse"))
+        nodes = min(first_amount(ad, "maxhosts") or 1, 10**5) if is_parallel else 1
         if ad.number("jobstatus") == run_times.IDLE:
             load.queued_jobs += 1
             load.queued_cpus += nodes * min(first_amount(ad, "requestcpus") or 1, 10**5)

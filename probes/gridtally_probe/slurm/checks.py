@@ -3,7 +3,7 @@
 import os
 import pwd
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from gridtally_probe.errors import UnavailableError
@@ -23,32 +23,21 @@ class SlurmChecks:
         self._slurmctld = Slurmctld(commands)
 
     def all(self) -> Iterator[CheckResult]:
-        yield from _unless_unavailable(
-            "slurmdbd",
-            self._check_slurmdbd,
-            "Start slurmdbd and munged, or set slurm.bin_directory and slurm.slurm_conf.",
-        )
+        remedy = "Start slurmdbd and munged, or set slurm.bin_directory and slurm.slurm_conf."
+        yield from _unless_unavailable("slurmdbd", self._check_slurmdbd(), remedy)
         if self._settings.controller:
-            yield from _unless_unavailable(
-                "slurmctld",
-                self._check_slurmctld,
-                "Start slurmctld, or set slurm.controller to false if it is retired.",
-            )
+            remedy = "Start slurmctld, or set slurm.controller to false if it is retired."
+            yield from _unless_unavailable("slurmctld", self._check_slurmctld(), remedy)
         if folder := self._settings.hook_directory:
-            yield from _unless_unavailable(
-                "hook logs",
-                lambda: _check_hook_logs(folder),
-                "Create it, writable by SlurmUser and readable by the probe.",
-            )
+            remedy = "Create it, writable by SlurmUser and readable by the probe."
+            yield from _unless_unavailable("hook logs", _check_hook_logs(folder), remedy)
 
     def visibility(self) -> Iterator[CheckResult]:
         """Checks for the settings under which sacct succeeds but silently leaves jobs out."""
         cluster = self._settings.remote_cluster
         if cluster:
-            known_clusters = [
-                row[0]
-                for row in self._commands.table(1, "sacctmgr", "-nP", "show", "cluster", "format=cluster")
-            ]
+            rows = self._commands.table(1, "sacctmgr", "-nP", "show", "cluster", "format=cluster")
+            known_clusters = [name for (name,) in rows]
             yield _result(
                 "cluster",
                 cluster.lower() in known_clusters,
@@ -89,11 +78,8 @@ class SlurmChecks:
         )
 
     def _check_slurmdbd(self) -> Iterator[CheckResult]:
-        list(
-            self._commands.lines(
-                "sacct", "-a", "-X", "-n", "-Snow-60", "--state=CD", "-Enow", "-o", "JobIDRaw"
-            )
-        )
+        last_minute = ("-Snow-60", "--state=CD", "-Enow")
+        list(self._commands.lines("sacct", "-a", "-X", "-n", *last_minute, "-o", "JobIDRaw"))
         yield CheckResult("slurmdbd", True, "sacct answers")
         yield from self.visibility()
         configuration = self._commands.configuration("sacctmgr")
@@ -160,11 +146,9 @@ def _result(subject: str, ok: bool, detail: str, remedy: str) -> CheckResult:
     return CheckResult(subject, ok, detail, "" if ok else remedy)
 
 
-def _unless_unavailable(
-    subject: str, run_checks: Callable[[], Iterator[CheckResult]], remedy: str
-) -> Iterator[CheckResult]:
+def _unless_unavailable(subject: str, checks: Iterator[CheckResult], remedy: str) -> Iterator[CheckResult]:
     try:
-        yield from run_checks()
+        yield from checks
     except UnavailableError as error:
         yield CheckResult(subject, False, str(error), remedy)
 

@@ -29,7 +29,7 @@ def add_node_shares(attempt: Attempt, text: str) -> bool:
             names = expand_hosts_uncached(nodes)
             if (host_count := host_count + len(names)) > MAX_HOSTS:
                 return False
-            cpus, gpus = values.host_count(f"[{cpu_ids}]"), values.gres_gpus(gres)
+            cpus, gpus = values.host_count(f"[{cpu_ids}]"), values.gres(gres).gpus
             shares += (NodeShare(host=name, cpus=cpus, gpus=gpus) for name in names if name in job_hosts)
     except ValueError:
         return False
@@ -57,8 +57,7 @@ class HookLogs:
     def require(self) -> None:
         """Raises an error if the folder is unreadable. Otherwise jobs sent again would lose their shares."""
         try:
-            with os.scandir(self.folder):
-                pass
+            os.scandir(self.folder).close()
         except OSError as error:
             raise UnavailableError(
                 f"the hooks' logs cannot be read: {self.folder}: {error.strerror}"

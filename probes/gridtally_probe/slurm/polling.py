@@ -21,14 +21,7 @@ from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.slurm.slurmctld import NodeShapes, Queue, Slurmctld
 from gridtally_probe.slurm.slurmdbd import Slurmdbd, account_users
 from gridtally_probe.slurm.timestamps import EARLIEST_TIME
-from gridtally_probe.wire.usage_pb2 import (
-    SCHEDULER_SLURM,
-    Associations,
-    Gap,
-    Scheduler,
-    Snapshot,
-    UsageRecord,
-)
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, Associations, Gap, Snapshot, UsageRecord
 
 CURSOR_VERSION = 1
 READINGS_PER_RESULT = 2000
@@ -63,6 +56,8 @@ class _SlurmCursor:
 
 
 class SlurmSource:
+    scheduler = SCHEDULER_SLURM
+
     def __init__(self, settings: SlurmSettings, options: ReadOptions) -> None:
         self._settings, self._options = settings, options
         self._commands = SlurmCommands(settings)
@@ -70,10 +65,6 @@ class SlurmSource:
         self._slurmctld = Slurmctld(self._commands)
         self._checks = SlurmChecks(self._commands, settings)
         self._nodes_refreshed_time: int | None = None
-
-    @property
-    def scheduler(self) -> Scheduler:
-        return SCHEDULER_SLURM
 
     def poll(self, cursor: Cursor, now: int) -> Iterator[PollResult]:
         settings, progress = self._settings, self._load_cursor(cursor, now)

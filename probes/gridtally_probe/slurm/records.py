@@ -206,16 +206,10 @@ class RecordBuilder:
         raw_id, submit_text, start_text = self._job_texts(row)[1:4]
         submit = 0
         with suppress(ValueError):
-            submit = min(
-                self._time_parser.parse(submit_text).candidates
-                or self._time_parser.parse(start_text).candidates
-                or [0]
-            )
-        return (
-            cluster_name_for(self._options, self._owner_texts(row)[0]),
-            raw_id if JOB_ID.fullmatch(raw_id) else "",
-            submit,
-        )
+            parse = self._time_parser.parse
+            submit = min(parse(submit_text).candidates or parse(start_text).candidates or [0])
+        cluster = cluster_name_for(self._options, self._owner_texts(row)[0])
+        return cluster, raw_id if JOB_ID.fullmatch(raw_id) else "", submit
 
     def _parse_times(
         self, submit_text: str, start_text: str, end_text: str, wall: int | None, suspended: str

@@ -106,7 +106,8 @@ class _AlignedTable:
                 return STEP  # Its id is cut before the dot, but only a step has no user.
             reading = self._reader.read(row, line, place)
             if cut_values and not isinstance(reading, NotARun):
-                reading = self._check_cut_values(reading, cut_values, row, line, place)
+                reason = self._why_unusable(reading, cut_values, place)
+                reading = self._reader.reject(row, line, place, reason) if reason else reading
         if isinstance(reading, Reject):
             reading.context.update(header=self.header, rule=self.rule)
             if isinstance(line, UnterminatedLine):
@@ -140,30 +141,20 @@ class _AlignedTable:
             raise ValueError("the row stops before the end of its last column, so it may be cut short")
         return cut_values
 
-    def _check_cut_values(
-        self,
-        reading: UsageRecord | Reject,
-        cut_values: dict[str, str],
-        row: dict[str, str],
-        line: str,
-        place: str,
-    ) -> Reading:
-        """Rejects a job if a cut value could change its charge. Other cut values are left unknown."""
+    def _why_unusable(self, reading: UsageRecord | Reject, cut_values: dict[str, str], place: str) -> str:
+        """Returns a reason if a cut value could change the charge. Other cut values are left unknown."""
         if isinstance(reading, Reject):
             needed = self._charge_columns | columns.REQUIRED - {"user"}
         else:
-            needed = self._charge_columns | (
-                set() if reading.attempts[0].allocated.gpus else self._gpu_columns
-            )
+            has_gpus = reading.attempts[0].allocated.gpus
+            needed = self._charge_columns | (set() if has_gpus else self._gpu_columns)
         if descriptions := [
             f"{self._titles[name]} to {values.excerpt(cut_values[name])}"
             for name in cut_values
             if name in needed
         ]:
-            return self._reader.reject(
-                row, line, place, f"sacct has cut {' and '.join(descriptions)}{USE_PARSABLE}"
-            )
+            return f"sacct has cut {' and '.join(descriptions)}{USE_PARSABLE}"
         for name in cut_values.keys() & {"user", "group", "nodelist", "reservation"} - self._warned_columns:
             self._warned_columns.add(name)
             log.warning("%s: sacct has cut %s, so it is unknown for such jobs.", place, self._titles[name])
-        return reading
+        return ""

@@ -86,7 +86,7 @@ class Slurmctld:
                 allocated, _, _, total = map(int, cpus.split("/"))
                 cores = max(1, int(sockets) * int(cores_per_socket))
                 # ThreadsPerCore would mislead: a node with two threads a core may count cores as CPUs.
-                shape = Shape(cores, max(1, total // cores), values.gres_gpus(gres), int(memory))
+                shape = Shape(cores, max(1, total // cores), values.gres(gres).gpus, int(memory))
             except ValueError:
                 raise UnavailableError(f"sinfo printed a node that cannot be read: {'|'.join(row)}") from None
             node = nodes.setdefault(name, Node(set(), _node_state(state, allocated), total, allocated, shape))

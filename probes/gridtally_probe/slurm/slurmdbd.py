@@ -47,9 +47,8 @@ class Slurmdbd:
     def by_id(self, ids: Sequence[str], since: int, now: int) -> Iterator[Reading]:
         """Yields the jobs with these ids. `since` excludes older jobs from before the ids wrapped around."""
         for offset in range(0, len(ids), _IDS_AT_ONCE):
-            yield from self._query_jobs(
-                now, f"--jobs={','.join(ids[offset : offset + _IDS_AT_ONCE])}", f"-Suts{since}"
-            )
+            id_list = ",".join(ids[offset : offset + _IDS_AT_ONCE])
+            yield from self._query_jobs(now, f"--jobs={id_list}", f"-Suts{since}")
 
     def _jobs_ended_in(self, start: int, end: int, now: int) -> Iterator[Reading]:
         # sacct refuses an empty period. Without the states, it leaves out jobs that never became eligible.
@@ -67,11 +66,8 @@ class Slurmdbd:
             self._window_seconds = min(self._window_seconds * 2, self._settings.window_seconds)
 
     def _query_jobs(self, now: int, *selection: str) -> Iterator[Reading]:
-        column_names = [
-            *columns.BILLING_COLUMNS.split(","),
-            *["JobName"] * self._settings.job_names,
-            "Reservation",
-        ]
+        optional = ["JobName"] if self._settings.job_names else []
+        column_names = [*columns.BILLING_COLUMNS.split(","), *optional, "Reservation"]
         # Users choose job names, and sometimes accounts. A random delimiter cannot occur in them.
         delimiter = f"|{secrets.token_hex(4)}|"
         if self._hook_logs:

@@ -119,15 +119,11 @@ _TIME_OF_DAY = re.compile(
 _COLON_AFTER_YEAR = re.compile(r"(?<=\d{4}):(?=\d\d:\d\d:\d\d)")
 
 
-class _ParsedDate(NamedTuple):
-    moment: datetime
-    """The time has a zone only if the text gives an offset."""
-    zone_name: str | None
-    has_seconds: bool
+def _parse_date_and_time(text: str) -> tuple[datetime, str | None, bool]:
+    """Returns the time, the name of its zone if the text gives one, and whether the text has seconds.
 
-
-def _parse_date_and_time(text: str) -> _ParsedDate:
-    """Raises ValueError for a text that is incomplete or ambiguous, and never guesses."""
+    The time has a zone only if the text gives an offset. An incomplete or ambiguous text raises ValueError.
+    """
     normalised = _COLON_AFTER_YEAR.sub(" ", _COMPACT.sub(r"\1-\2-\3 \4:\5:\6", text[:80]))
     time = _TIME_OF_DAY.search(normalised)
     if not time or len(text) > 80:
@@ -138,9 +134,7 @@ def _parse_date_and_time(text: str) -> _ParsedDate:
         hour = hour % 12 + 12 * (time["half"].upper() == "PM")
     iso = f"{year:04}-{month:02}-{day:02}T{hour:02}:{time['minute']}:{time['second'] or '00'}"
     try:
-        return _ParsedDate(
-            datetime.fromisoformat(iso + (time["offset"] or "")), time["name"], bool(time["second"])
-        )
+        return datetime.fromisoformat(iso + (time["offset"] or "")), time["name"], bool(time["second"])
     except ValueError:
         raise ValueError(f"{excerpt(text)} is not a date and time") from None
 

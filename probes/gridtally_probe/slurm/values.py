@@ -137,10 +137,6 @@ def gres(text: str, nodes: int = 1) -> Resources:
     return total
 
 
-def gres_gpus(text: str) -> int:
-    return gres(text).gpus
-
-
 def host_count(hosts: str) -> int:
     """Counts "cpu[2-3],gv1" without expanding it, so that a huge range costs nothing."""
     total = 0

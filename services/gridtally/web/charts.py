@@ -48,23 +48,19 @@ def bars(
     top: float = 0,
 ) -> Chart:
     """Draws a bar chart whose scale reaches at least `top`. Bars are slow: keep a page to a few hundred."""
+
+    def bar(name: str, label: str, value: float | None) -> dict[str, object] | None:
+        tooltip = printable(f"{name}, {label}: {number(value or 0)} {unit}")
+        return {"value": value, "tooltip": tooltip} if value else None
+
     plot = (pygal.StackedBar if stacked else pygal.Bar)(**_config(labels))
     plot._tooltip_and_print_values = lambda *_: None  # This would take a third of the time, to no use.
     if top:
         columns = zip(*(part.values for part in series), strict=True)
         plot.range = (0, max([top, *(sum(filter(None, column)) for column in columns)]))
     for part in series:
-        plot.add(
-            "",
-            [_bar(part.name, label, value, unit) for label, value in zip(labels, part.values, strict=True)],
-        )
+        plot.add("", [bar(part.name, *point) for point in zip(labels, part.values, strict=True)])
     return _chart(plot, "bars", title, unit, axis, labels, series)
-
-
-def _bar(name: str, label: str, value: float | None, unit: str) -> dict[str, object] | None:
-    return (
-        {"value": value, "tooltip": printable(f"{name}, {label}: {number(value)} {unit}")} if value else None
-    )
 
 
 def lines(title: str, unit: str, axis: str, labels: Sequence[str], series: Sequence[ChartSeries]) -> Chart:

@@ -31,6 +31,7 @@ from gridtally.features import Feature, load_all
 from gridtally.ledger.context import Caller
 from gridtally.ledger.requests import day_from
 from gridtally.values.days import day_text
+from gridtally.web.tables import Link
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse
@@ -129,6 +130,11 @@ class Visit:
         ]
         pairs += [(name, str(value)) for name, value in changes.items() if value is not None]
         return f"{path}?{urlencode(pairs)}" if pairs else path
+
+    def pager(self, name: str, page: int, *, more: bool) -> tuple[Link, Link]:
+        """Returns the links to the previous and next page, whose number is in the parameter `name`."""
+        back, onward = self.url(**{name: page - 1}), self.url(**{name: page + 1})
+        return Link("Previous", back if page > 1 else ""), Link("Next", onward if more else "")
 
     @cached_property
     def sites(self) -> list[str]:

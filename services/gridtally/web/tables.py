@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 import flask
+from more_itertools import chunked
 
 from gridtally_probe.output import spreadsheet_safe
 
@@ -64,7 +65,7 @@ def download(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]
 
 
 def _chunks(rows: Iterator[Sequence[object]]) -> Iterator[str]:
-    while chunk := list(islice(rows, 1000)):
+    for chunk in chunked(rows, 1000):
         text = io.StringIO()
         csv.writer(text).writerows(map(spreadsheet_safe, row) for row in chunk)
         yield text.getvalue()

@@ -131,7 +131,7 @@ def _export(
 ) -> None:
     from gridtally.atomic_files import whole_file
     from gridtally.exchange.feeds.outgoing.feed import Feed
-    from gridtally.exchange.feeds.outgoing.style import Style
+    from gridtally.exchange.feeds.rules import Style
 
     _set_period(selection, month, kind)
     # An unset shell variable must not choose a destination.
@@ -144,11 +144,8 @@ def _export(
             settings = FeedSettings(**dict(settings) | {"default_score": Decimal(str(default_score))})
     except ValidationError as error:
         raise click.UsageError(describe_errors(error)) from None
-    receivers = [
-        receiver
-        for receiver in (destination.folder, destination.url, destination.url_file)
-        if receiver is not None
-    ]
+    places = (destination.folder, destination.url, destination.url_file)
+    receivers = [place for place in places if place is not None]
     if len(receivers) + (file is not None) > 1:
         raise click.UsageError("give one destination")
     style = Style(settings, withhold_users, destination.probe_name)

@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 import click
+from more_itertools import consume
 
 from gridtally.api.client import Client
 from gridtally.cli.decisions import TIMEOUT_SECONDS
@@ -78,8 +79,7 @@ def restore(
         manifest, digest = archive.manifest, archive.digest
         total = manifest.counts.total()
         with progress("Checking the archive", total) as advance:
-            for _ in with_progress(archive.pages(), advance):
-                pass
+            consume(with_progress(archive.pages(), advance))
         client, name = installation.client, f"{path}, the backup of {iso_time(manifest.time)}"
         records = known_erasures(client)[0]
         for folder in (path.resolve().parent / ERASURES_FOLDER, *erasures):
@@ -94,9 +94,8 @@ def restore(
             _report_erasures(restored, path)
         if not dry_run:
             with progress("Resuming" if begun.resumed else "Restoring", total) as advance:
-                for page in (
-                    () if begun.finished else restored.applied_to(with_progress(archive.pages(), advance))
-                ):
+                pages = restored.applied_to(with_progress(archive.pages(), advance))
+                for page in () if begun.finished else pages:
                     request = wire.RestorePageRequest(archive=digest, page=page)
                     client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
             finish = wire.FinishRestoreRequest(archive=digest, backup_time=manifest.time)

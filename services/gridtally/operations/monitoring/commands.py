@@ -1,13 +1,13 @@
 """The `dashboards` commands install or export Gridtally's objects for OpenSearch Dashboards."""
 
 import re
+from typing import Any
 
 import click
 
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import say
-from gridtally_probe.errors import InputError
 
 
 def _checked_prefix(_: click.Context, __: click.Parameter, prefix: str | None) -> str | None:
@@ -19,6 +19,12 @@ def _checked_prefix(_: click.Context, __: click.Parameter, prefix: str | None) -
         return prefix if prefix is None else TypeAdapter(Prefix).validate_python(prefix)
     except ValidationError:
         raise click.BadParameter("should be as in `opensearch.prefix`: a-z, then a-z, 0-9 or _") from None
+
+
+def _checked_tenant(_: click.Context, __: click.Parameter, tenant: str | None) -> str | None:
+    if tenant and not re.fullmatch(r"[!-~][ -~]{0,199}", tenant):
+        raise click.BadParameter("should be printable ASCII", param_hint="--tenant")
+    return tenant
 
 
 _prefix_option = click.option(
@@ -51,7 +57,11 @@ def dashboards() -> None:
 @click.argument("url", type=Parsed("url", _base_url))
 @_prefix_option
 @click.option("--credentials", metavar="FILE", help="Sign in with the USER:PASSWORD line in this file.")
-@click.option("--tenant", help="Install for this tenant of the security plugin; all users share `global`.")
+@click.option(
+    "--tenant",
+    callback=_checked_tenant,
+    help="Install for this tenant of the security plugin; all users share `global`.",
+)
 @click.option("--ca-file", metavar="FILE", help="Trust this authority instead of the host's.")
 @click.option("--allow-cleartext", is_flag=True, help="Send the password to another host without TLS.")
 @click.option("--replace", is_flag=True, help="Replace the objects of an earlier install, even edited ones.")
@@ -61,34 +71,16 @@ def dashboards() -> None:
 )
 @pass_installation
 def install(
-    installation: Installation,
-    url: str,
-    prefix: str | None,
-    credentials: str | None,
-    tenant: str | None,
-    ca_file: str | None,
-    allow_cleartext: bool,
-    replace: bool,
-    utc: bool,
-    wait: int,
+    installation: Installation, prefix: str | None, replace: bool, utc: bool, wait: int, **access: Any
 ) -> None:
     """Import the index patterns and dashboards into the Dashboards at URL."""
     from gridtally.operations.monitoring.dashboards import remote
     from gridtally.operations.monitoring.dashboards.boards import BOARDS
     from gridtally.operations.monitoring.dashboards.objects import dashboard_id, saved_objects
-    from gridtally.settings.servers import client_context
     from gridtally.waiting import retrying
 
-    prefix, headers = _prefix(installation, prefix), {}
-    if credentials:
-        if remote.sends_in_clear(url) and not allow_cleartext:
-            raise InputError("the password would travel in clear text: use https://, or --allow-cleartext")
-        headers["authorization"] = remote.basic_authorization(credentials)
-    if tenant:
-        if not re.fullmatch(r"[!-~][ -~]{0,199}", tenant):
-            raise click.BadParameter("should be printable ASCII", param_hint="--tenant")
-        headers["securitytenant"] = tenant
-    server = remote.Dashboards(url, headers, client_context(ca_file, None, None))
+    prefix, url = _prefix(installation, prefix), access["url"]
+    server = remote.Dashboards(**access)
     objects = saved_objects(BOARDS, prefix)
     are_imported = retrying(wait, max_pause=5)(server.import_objects, objects, replace=replace)
     if are_imported:

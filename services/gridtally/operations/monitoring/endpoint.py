@@ -1,4 +1,4 @@
-"""/metrics, /ready and /live. They ask for no token, and name no person, project or job."""
+"""Serves /metrics, /ready and /live. They ask for no token, and name no person, project or job."""
 
 import errno
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ MAX_CONNECTIONS = 32
 
 
 def open_endpoint(host: str, ports: range, role: str) -> str:
-    """On the first of the ports that is free, until the process ends. Returns HOST:PORT."""
+    """Serves on the first free port until the process ends, and returns HOST:PORT."""
     listener = Listener("metrics", host, _answer, idle_seconds=IDLE_SECONDS, threads=MAX_CONNECTIONS)
     cause = "no port is left"
     for port in ports:

@@ -29,25 +29,16 @@ def operations(visit: Visit) -> str:
         sources=sources_table(visit, detailed=True),
         set_aside=f"{(page - 1) * ROWS + len(rejects.rejects):,}{'+' if rejects.next_page_token else ''}",
         rejects=Table(
-            ["Source", Column("Place", "prose"), Column("Reason", "prose")],
+            ["Source", *_prose("Place", "Reason")],
             [
                 ["/".join(filter(None, (reject.site, reject.cluster))), reject.place, reject.reason]
                 for reject in (stored.reject for stored in rejects.rejects)
             ],
             "None: every record that was read is charged, or is not a run.",
         ),
-        reject_links=(
-            Link("Previous", visit.url(rejects=page - 1) if page > 1 else ""),
-            Link("Next", visit.url(rejects=page + 1) if rejects.next_page_token else ""),
-        ),
+        reject_links=visit.pager("rejects", page, more=bool(rejects.next_page_token)),
         journal=Table(
-            [
-                Number("Entry"),
-                Column("When", "minor"),
-                Column("Who", "minor"),
-                Column("What", "prose"),
-                Column("Why", "prose"),
-            ],
+            [Number("Entry"), Column("When", "minor"), Column("Who", "minor"), *_prose("What", "Why")],
             [[str(row.number), visit.moment(row.time), row.who, row.summary, row.reason] for row in entries],
             "Nothing has been decided yet. Start with `gridtally apply SITE.yaml`.",
         ),
@@ -56,3 +47,7 @@ def operations(visit: Visit) -> str:
             Link("Older", visit.url(entry=before) if before else ""),
         ),
     )
+
+
+def _prose(*labels: str) -> list[Column]:
+    return [Column(label, "prose") for label in labels]

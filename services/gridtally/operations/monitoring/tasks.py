@@ -1,7 +1,6 @@
 """A server samples the installation for Prometheus, and publishes it for Dashboards."""
 
 from datetime import UTC
-from typing import TYPE_CHECKING
 
 from gridtally.api.service import Service
 from gridtally.api.tasks import Task
@@ -15,14 +14,15 @@ from gridtally.operations.monitoring.settings import MonitoringSettings
 from gridtally.telemetry.readiness import readiness
 from gridtally_probe.iso_time import iso_time
 
-if TYPE_CHECKING:
-    from gridtally.operations.monitoring.dashboards.views import Views
-
 
 def tasks(service: Service) -> list[Task]:
     books, kafka = service.books, service.settings.kafka
     settings = service.settings.section(MonitoringSettings) or MonitoringSettings()
-    views = _views(service) if settings.dashboards else None
+    views = None
+    if settings.dashboards and (opensearch := service.settings.opensearch):
+        from gridtally.operations.monitoring.dashboards.views import Views
+
+        views = Views(opensearch.url, opensearch.prefix, opensearch.replicas, **opensearch.access())
     sends_alerts = bool(channels_of(service.settings))
 
     def sample_lag() -> None:
@@ -63,12 +63,3 @@ def tasks(service: Service) -> list[Task]:
     if views:
         scheduled.append(Task("dashboards", settings.balance_seconds, after_backfills(publish_books)))
     return scheduled
-
-
-def _views(service: Service) -> "Views | None":
-    opensearch = service.settings.opensearch
-    if not opensearch:
-        return None
-    from gridtally.operations.monitoring.dashboards.views import Views
-
-    return Views(opensearch.url, opensearch.prefix, opensearch.replicas, **opensearch.access())

@@ -1,7 +1,6 @@
 """The `gridtally stack` commands run the streaming mode on this host."""
 
 import contextlib
-import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -107,12 +106,11 @@ def status(installation: Installation, output: str) -> None:
 def _show_status(installation: Installation, output: str) -> None:
     from gridtally.operations.stack import control
 
-    services = control.status(installation.home)
-    rows = [dataclasses.asdict(service) for service in services]
+    rows = control.status(installation.home)
     if output == "table":  # It would group a pid's digits.
         rows = [row | {"pid": str(row["pid"] or "")} for row in rows]
     show(rows, ["name", "address", "state", "pid"], output)
-    if not any(service.pid for service in services):
+    if not any(row["pid"] for row in rows):
         return
     if not control.is_isolated(installation.home):
         warn("every local user can read and change the books; `gridtally stack up` closes them if it can")
@@ -126,7 +124,7 @@ def probe() -> None:
 
 
 @probe.command("add")
-@click.option("--site", required=True, help="The only one whose usage it can send.")
+@click.option("--site", required=True, help="The only site whose usage the probe may send.")
 @click.option(
     "--password-file", required=True, type=click.Path(path_type=Path), help="A new file, for the password."
 )
@@ -148,10 +146,8 @@ def list_probes(installation: Installation, output: str) -> None:
     """Show each login and its site."""
     from gridtally.operations.stack import kafka_logins
 
-    rows = [
-        {"user": user, "site": site}
-        for user, site in kafka_logins.probe_sites_by_user(_kafka(installation)).items()
-    ]
+    sites = kafka_logins.probe_sites_by_user(_kafka(installation))
+    rows = [{"user": user, "site": site} for user, site in sites.items()]
     show(rows, ["user", "site"], output, empty="No probe has a login.")
 
 

@@ -42,7 +42,7 @@ def prepare(folder: Path) -> None:
 
 @main.command()
 @click.argument("password_file")
-@click.option("--host", default=HOST, help="To listen on.")
+@click.option("--host", default=HOST, help="The address to listen on.")
 @click.option("--forward", "ports", type=(int, int), multiple=True, metavar="PORT SERVER_PORT")
 def gate(password_file: str, host: str, ports: tuple[tuple[int, int], ...]) -> None:
     """Forward requests that carry the password to servers on loopback."""

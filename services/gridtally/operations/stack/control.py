@@ -4,7 +4,6 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -37,15 +36,6 @@ START_SECONDS = 300
 SUPERVISOR_STOP_SECONDS = 75
 REAP_SECONDS = 3
 LOG_LINES_SHOWN = 5
-
-
-@dataclass(frozen=True)
-class ServiceStatus:
-    name: str
-    address: str | None
-    state: str
-    """The state is up, down or starting. A starting service runs, but is not ready for work."""
-    pid: int | None
 
 
 def up(
@@ -105,17 +95,19 @@ def down(home: Path, console: Console) -> bool:
     return was_running
 
 
-def status(home: Path) -> list[ServiceStatus]:
+def status(home: Path) -> list[dict[str, object]]:
+    """Returns a row for each service. One that is `starting` runs, but is not ready for work."""
     folder = StackFolder(home)
     with _explain_file_errors():
         plan, running = folder.plan(), folder.running_processes()
     ready = _ready(folder, plan, running)
     return [
-        ServiceStatus(
-            name, plan.address(name) or None, "up" if name in ready else "starting", running[name].pid
-        )
-        if name in running
-        else ServiceStatus(name, None, "down", None)
+        {
+            "name": name,
+            "address": (plan.address(name) or None) if name in running else None,
+            "state": "up" if name in ready else "starting" if name in running else "down",
+            "pid": running[name].pid if name in running else None,
+        }
         for name in plan.names
     ]
 
@@ -154,11 +146,7 @@ def _start_supervisor(folder: StackFolder) -> None:
 
 
 def _stop_all(folder: StackFolder) -> None:
-    running = [
-        process
-        for identity in folder.recorded_processes().values()
-        if (process := identity.running_process())
-    ]
+    running = list(filter(None, map(ProcessIdentity.running_process, folder.recorded_processes().values())))
     if supervisor := folder.recorded_processes().get(SUPERVISOR):
         stop([supervisor], SUPERVISOR_STOP_SECONDS)
     stop_services(folder.recorded_processes())  # Those that outlived a killed supervisor.

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from gridtally.operations.stack.kafka_logins import BROKER_USER, MECHANISM, SERVICE_USER
+from gridtally.operations.stack.kafka_logins import BROKER_USER, SERVICE_USER, scram_login
 from gridtally.operations.stack.processes import ProcessIdentity, Program, stop
 from gridtally.operations.stack.servers import HOST
 from gridtally.settings.servers import KafkaSettings, OpenSearchSettings
@@ -59,14 +59,8 @@ class StackFolder:
             path.chmod(mode)
 
     def kafka(self, plan: StackPlan) -> KafkaSettings:
-        return KafkaSettings.model_validate(
-            {
-                "bootstrap": plan.address("kafka"),
-                "sasl_mechanism": MECHANISM,
-                "sasl_user": SERVICE_USER,
-                "sasl_password_file": str(self.kafka_password),
-            }
-        )
+        login = scram_login(SERVICE_USER, self.kafka_password)
+        return KafkaSettings.model_validate({"bootstrap": plan.address("kafka"), **login})
 
     def kafka_as_broker(self, plan: StackPlan) -> KafkaSettings:
         """This login sends its password, so use it only on a port that the broker is known to hold."""
@@ -94,21 +88,17 @@ class StackFolder:
 
     def recorded_processes(self) -> dict[str, ProcessIdentity]:
         """Returns the last process that was started under each name, even if it has ended."""
-        return dict(self._read_records())
-
-    def _read_records(self) -> Iterator[tuple[str, ProcessIdentity]]:
+        processes = {}
         for path in self._records.iterdir() if self._records.exists() else ():
             # Only a power cut leaves a record empty, and that ended its process too.
             with contextlib.suppress(FileNotFoundError, ValidationError):
                 if path.suffix == ".json":
-                    yield path.stem, ProcessIdentity.model_validate_json(path.read_bytes())
+                    processes[path.stem] = ProcessIdentity.model_validate_json(path.read_bytes())
+        return processes
 
     def running_processes(self) -> dict[str, ProcessIdentity]:
-        return {
-            name: identity
-            for name, identity in self.recorded_processes().items()
-            if identity.running_process()
-        }
+        recorded = self.recorded_processes()
+        return {name: identity for name, identity in recorded.items() if identity.running_process()}
 
     def forget_processes(self) -> None:
         for path in self._records.glob("*"):

@@ -43,6 +43,10 @@ def read_or_create_password(path: Path, mode: int = 0o600) -> str:
     return read_secret(str(path), "password")
 
 
+def scram_login(user: str, password_file: Path) -> dict[str, str]:
+    return {"sasl_mechanism": MECHANISM, "sasl_user": user, "sasl_password_file": str(password_file)}
+
+
 def sasl_listeners(
     clients: Mapping[str, tuple[str, str]], controller: str, broker_password: str
 ) -> dict[str, object]:
@@ -79,10 +83,6 @@ def set_password(admin: KafkaSettings, user: str, password: str) -> None:
     _alter(admin, UserScramCredentialUpsertion(user, strength, password.encode()))
 
 
-def remove_user(admin: KafkaSettings, user: str) -> None:
-    _alter(admin, UserScramCredentialDeletion(user, ScramMechanism.SCRAM_SHA_512))
-
-
 def users(admin: KafkaSettings) -> list[str]:
     with admin_client(admin, "list the logins") as client:
         answer: Any = client.describe_user_scram_credentials(request_timeout=TIMEOUT_SECONDS)
@@ -107,12 +107,7 @@ def add_probe_login(admin: KafkaSettings, site: str, password_file: Path) -> dic
         password_file.unlink()
         raise
     place = admin.model_dump(include={"bootstrap", "prefix", "tls", "ca_file"}, exclude_defaults=True)
-    login = {
-        "sasl_mechanism": MECHANISM,
-        "sasl_user": user,
-        "sasl_password_file": str(password_file.resolve()),
-    }
-    return {"site": site, "kafka": place | login}
+    return {"site": site, "kafka": place | scram_login(user, password_file.resolve())}
 
 
 def probe_sites_by_user(admin: KafkaSettings) -> dict[str, str]:
@@ -124,4 +119,4 @@ def revoke_probe_login(admin: KafkaSettings, user: str) -> None:
     if not site:
         raise InputError(f"no probe logs in as {user!r}; see `gridtally stack probe list`")
     revoke_probe(admin, site, f"User:{user}")  # This is what stops a connection that is already open.
-    remove_user(admin, user)
+    _alter(admin, UserScramCredentialDeletion(user, ScramMechanism.SCRAM_SHA_512))

@@ -21,15 +21,8 @@ def write_plan(folder: StackFolder, software: Software, workers: int, isolated: 
     for password_file in folder.passwords:
         read_or_create_password(password_file)
     write_private_file(folder.settings, settings_text(folder, plan))
-    gridtally = [
-        sys.executable,
-        "-m",
-        "gridtally",
-        "--home",
-        str(folder.home),
-        "--settings",
-        str(folder.settings),
-    ]
+    options = ["--home", str(folder.home), "--settings", str(folder.settings)]
+    gridtally = [sys.executable, "-m", "gridtally", *options]
     worker = Program(command=[*gridtally, "worker"], folder=folder.home)
     plan.programs.update(
         dict.fromkeys(plan.names, worker),
@@ -53,13 +46,8 @@ def _opensearch(folder: StackFolder, software: Software, plan: StackPlan) -> Pro
     port = plan.ports["opensearch-http"]
     gate = (port, folder.opensearch_socket, plan.ports["opensearch"], folder.opensearch_password)
     options = ["--gate", *map(str, gate), *(["--own-network"] if plan.isolated else [])]
-    return opensearch_program(
-        software,
-        folder.path / "opensearch",
-        port,
-        plan.ports["opensearch-transport"],
-        launcher_options=options,
-    )
+    path, transport_port = folder.path / "opensearch", plan.ports["opensearch-transport"]
+    return opensearch_program(software, path, port, transport_port, launcher_options=options)
 
 
 def settings_text(folder: StackFolder, plan: StackPlan) -> str:
@@ -72,8 +60,7 @@ def settings_text(folder: StackFolder, plan: StackPlan) -> str:
     assert merged
     own = folder.home / "settings.yaml"
     # As nodes, so that each value stays as it was typed.
-    if own.exists() and isinstance(
-        root := yaml.compose(own.read_bytes(), yaml.CSafeLoader), yaml.MappingNode
-    ):
+    root = own.exists() and yaml.compose(own.read_bytes(), yaml.CSafeLoader)
+    if isinstance(root, yaml.MappingNode):
         merged.value += [(key, value) for key, value in root.value if key.value not in servers]
     return f"# Written by `gridtally stack up`. Edit ../settings.yaml instead.\n{yaml.serialize(merged)}"

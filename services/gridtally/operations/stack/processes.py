@@ -77,7 +77,7 @@ def stop(identities: Sequence[ProcessIdentity], grace_seconds: float = 30) -> No
 
 @contextlib.contextmanager
 def take_lock(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """The system releases the lock however its holder ends."""
+    """Takes a lock, which the system releases however its holder ends."""
     lock = filelock.FileLock(path, mode=0o600)
     try:
         lock.acquire(blocking=False)
@@ -100,11 +100,11 @@ def trim_log(log: Path) -> None:
 
 def free_ports(preferred: Sequence[int]) -> list[int]:
     """Returns distinct loopback ports. A preferred port is kept if it is free, and 0 asks for any."""
-    with contextlib.ExitStack() as held:
+    with contextlib.ExitStack() as sockets:
 
         def take(port: int) -> int:
             with contextlib.suppress(OSError):
-                return int(held.enter_context(socket.create_server(("127.0.0.1", port))).getsockname()[1])
+                return int(sockets.enter_context(socket.create_server(("127.0.0.1", port))).getsockname()[1])
             return 0
 
         kept = [port and take(port) for port in preferred]

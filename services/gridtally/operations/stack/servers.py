@@ -109,32 +109,20 @@ def opensearch_program(
         "cluster.routing.allocation.disk.threshold_enabled": "false",
         **(properties or {}),
     }
-    return folder.program(
-        [
-            *(
-                str(software.java),
-                *COMMON_JVM_OPTIONS,
-                f"-Xms{heap_mib}m",
-                f"-Xmx{heap_mib}m",
-                "-XX:+UseG1GC",
-            ),
-            f"-javaagent:{software.opensearch}/agent/opensearch-agent.jar",
-            *("-Djava.awt.headless=true", "-Dfile.encoding=UTF-8", "-Djna.nosys=true"),
-            *(
-                "-Djava.locale.providers=SPI,CLDR",
-                "-Dlog4j.shutdownHookEnabled=false",
-                "-Dlog4j2.disable.jmx=true",
-            ),
-            *("-Dio.netty.noUnsafe=true", "-Dio.netty.noKeySetOptimization=true"),
-            "-Dio.netty.recycler.maxCapacityPerThread=0",
-            "-Dio.netty.allocator.numDirectArenas=0",
-            "-Dorg.apache.lucene.store.MMapDirectory.sharedArenaMaxPermits=1",
-            f"-Djava.io.tmpdir={folder.seen_as / 'tmp'}",
-            f"-Dopensearch.path.home={software.opensearch}",
-            f"-Dopensearch.path.conf={folder.seen_as / 'config'}",
-            "-Dopensearch.distribution.type=tar",
-            *("-cp", f"{software.opensearch}/lib/*", "org.opensearch.bootstrap.OpenSearch"),
-            *(f"-E{key}={value}" for key, value in settings.items()),
-        ],
-        launcher_options,
-    )
+    command = [
+        *(str(software.java), *COMMON_JVM_OPTIONS, f"-Xms{heap_mib}m", f"-Xmx{heap_mib}m", "-XX:+UseG1GC"),
+        f"-javaagent:{software.opensearch}/agent/opensearch-agent.jar",
+        *("-Djava.awt.headless=true", "-Dfile.encoding=UTF-8", "-Djna.nosys=true"),
+        "-Djava.locale.providers=SPI,CLDR",
+        *("-Dlog4j.shutdownHookEnabled=false", "-Dlog4j2.disable.jmx=true"),
+        *("-Dio.netty.noUnsafe=true", "-Dio.netty.noKeySetOptimization=true"),
+        *("-Dio.netty.recycler.maxCapacityPerThread=0", "-Dio.netty.allocator.numDirectArenas=0"),
+        "-Dorg.apache.lucene.store.MMapDirectory.sharedArenaMaxPermits=1",
+        f"-Djava.io.tmpdir={folder.seen_as / 'tmp'}",
+        f"-Dopensearch.path.home={software.opensearch}",
+        f"-Dopensearch.path.conf={folder.seen_as / 'config'}",
+        "-Dopensearch.distribution.type=tar",
+        *("-cp", f"{software.opensearch}/lib/*", "org.opensearch.bootstrap.OpenSearch"),
+        *(f"-E{key}={value}" for key, value in settings.items()),
+    ]
+    return folder.program(command, launcher_options)

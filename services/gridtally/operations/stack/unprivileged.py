@@ -66,7 +66,7 @@ class ServerFolder:
 
 
 def server_folder(path: Path, java: Path) -> ServerFolder:
-    """The server must not be running."""
+    """Prepares the folder and the account of a server, which must not be running."""
     if path.is_symlink() and not path.exists():
         raise GridtallyError(
             f"{path} is a link to {path.readlink()}, which is gone; restore it or remove the link"

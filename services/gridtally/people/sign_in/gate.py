@@ -29,12 +29,9 @@ class Gate:
     admin_token: str
     address: str
     url: str
+    settings: PortalSettings
     proxy_secret: bytes | None = field(repr=False)
     """This secret proves that a request comes from the proxy. It is None without `portal.sign_on`."""
-
-    @property
-    def settings(self) -> PortalSettings:
-        return self.service.settings.section(PortalSettings) or PortalSettings()
 
     @property
     def cookie(self) -> str:
@@ -125,6 +122,7 @@ class Gate:
 
 def create_portal(service: Service, admin_token: str, address: str, url: str) -> flask.Flask:
     """Builds the portal, which listens on `address` and which browsers reach at `url`."""
-    sign_on = (service.settings.section(PortalSettings) or PortalSettings()).sign_on
+    settings = service.settings.section(PortalSettings) or PortalSettings()
+    sign_on = settings.sign_on
     proxy_secret = read_shared_secret(sign_on.secret_file, "proxy's secret") if sign_on else None
-    return create_app(service, Gate(service, admin_token, address, url, proxy_secret), url)
+    return create_app(service, Gate(service, admin_token, address, url, settings, proxy_secret), url)

@@ -12,7 +12,12 @@ from gridtally.ledger.documents import message_kind
 from gridtally.people.access.service import ADMIN, TOKENS, is_valid_token
 from gridtally.values.secrets import digest_of
 from gridtally_probe.errors import NotFoundError, UnknownCallerError
-from gridtally_probe.wire.portal_pb2 import Pass, PortalAddress
+from gridtally_probe.wire.portal_pb2 import (
+    CreateSignInLinkRequest,
+    CreateSignInLinkResponse,
+    Pass,
+    PortalAddress,
+)
 
 LINKS_AND_SESSIONS = message_kind("portal-pass", Pass)
 PORTAL_ADDRESSES = message_kind("portal-address", PortalAddress)
@@ -37,6 +42,14 @@ def create_link(context: RequestContext) -> tuple[str, int]:
     )
     _delete_old_passes(books, caller)
     return _store_with_new_secret(books, link), link.expires_time
+
+
+def create_sign_in_link(
+    context: RequestContext, request: CreateSignInLinkRequest
+) -> CreateSignInLinkResponse:
+    url = portal_url(context.books)
+    secret, expires_time = create_link(context)
+    return CreateSignInLinkResponse(url=f"{url}/sign-in?code={secret}", expires_time=expires_time)
 
 
 def open_session(books: Books, link_secret: str, seconds: int, admin_token: str) -> str:

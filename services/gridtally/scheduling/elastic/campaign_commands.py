@@ -1,8 +1,11 @@
 """The command `gridtally campaign`, which counts the events of elastic jobs against a target."""
 
+from functools import partial
+from typing import Any
+
 import click
 
-from gridtally.api.client import pages
+from gridtally.api.client import Client, pages
 from gridtally.cli.decisions import decision_options, report_outcome
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Parsed
@@ -13,7 +16,6 @@ from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS
 from gridtally.scheduling.elastic.service.campaigns import campaign_name
 from gridtally.scheduling.elastic.time_left import this_job
 from gridtally_probe.wire import elastic_pb2 as wire
-from gridtally_probe.wire.admin_pb2 import Decision
 from gridtally_probe.wire.query_pb2 import Selection
 
 _COUNT = commands.whole_type(0, MAX_EVENTS)
@@ -23,6 +25,9 @@ _STATUS = [
     *("work_per_event", "work_basis", "remaining_events", "events_under_way", "jobs_reported"),
     *("events_per_job", "cap"),
 ]
+_events_option = partial(
+    click.option, "--events", "target_events", type=_TARGET, metavar="N", help="The events to produce."
+)
 _cap_option = click.option(
     "--cap", type=_COUNT, metavar="N", help="The most events for one job; 0 for no cap."
 )
@@ -33,40 +38,29 @@ def campaign() -> None:
     """Count the events of elastic jobs against a target."""
 
 
-def _set(installation: Installation, request: wire.SetCampaignRequest, output: str) -> None:
-    client = installation.client
+def _set(client: Client, output: str, fields: dict[str, Any]) -> None:
+    request = wire.SetCampaignRequest(**fields)
     report_outcome(client, request.decision, client.call(request, wire.SetCampaignResponse).outcome, output)
 
 
 @campaign.command()
 @click.argument("name", type=Parsed("name", campaign_name))
 @click.option("--project", required=True)
-@click.option("--events", type=_TARGET, required=True, metavar="N", help="The events to produce.")
+@_events_option(required=True)
 @click.option(
     "--work-per-event", type=commands.figure_type(), required=True, help="A first guess: power times seconds."
 )
 @_cap_option
 @decision_options(needs_reason=False)
 @pass_installation
-def create(
-    installation: Installation,
-    name: str,
-    project: str,
-    events: int,
-    work_per_event: str,
-    cap: int | None,
-    decision: Decision,
-    output: str,
-) -> None:
+def create(installation: Installation, output: str, **fields: Any) -> None:
     """Set up a campaign, as an operator or the project's leader."""
-    request = wire.SetCampaignRequest(decision=decision, name=name, project=project, cap=cap)
-    request.target_events, request.work_per_event = events, work_per_event
-    _set(installation, request, output)
+    _set(installation.client, output, fields)
 
 
 @campaign.command()
 @click.argument("name")
-@click.option("--events", type=_TARGET, metavar="N", help="The events to produce.")
+@_events_option()
 @click.option(
     "--work-per-event", type=commands.figure_type(), help="The guess, until jobs have been accounted."
 )
@@ -74,32 +68,15 @@ def create(
 @click.option("--close/--reopen", "closed", default=None, help="A closed campaign gives jobs no events.")
 @decision_options(needs_reason=False)
 @pass_installation
-def change(
-    installation: Installation,
-    name: str,
-    events: int | None,
-    work_per_event: str | None,
-    cap: int | None,
-    closed: bool | None,
-    decision: Decision,
-    output: str,
-) -> None:
+def change(installation: Installation, output: str, **fields: Any) -> None:
     """Change a campaign's target, guess or cap, or close it."""
-    if all(value is None for value in (events, work_per_event, cap, closed)):
+    if all(fields[name] is None for name in ("target_events", "work_per_event", "cap", "closed")):
         raise click.UsageError("Give --events, --work-per-event, --cap, --close or --reopen.")
-    request = wire.SetCampaignRequest(
-        decision=decision,
-        name=name,
-        target_events=events,
-        work_per_event=work_per_event,
-        cap=cap,
-        closed=closed,
-    )
-    _set(installation, request, output)
+    _set(installation.client, output, fields)
 
 
 @campaign.command()
-@click.argument("name", envvar="GRIDTALLY_CAMPAIGN")
+@click.argument("campaign", metavar="NAME", envvar="GRIDTALLY_CAMPAIGN")
 @click.option("--events", type=_COUNT, required=True, metavar="N", help="The job's events so far.")
 @click.option("--job", "job_id", metavar="JOB_ID", help="An accounted job.  [default: the one this runs in]")
 @click.option("--correct", is_flag=True, help="Replace the job's earlier report even if that was higher.")
@@ -108,17 +85,10 @@ def change(
 @output_option
 @pass_installation
 def report(
-    installation: Installation,
-    name: str,
-    events: int,
-    job_id: str | None,
-    correct: bool,
-    site: str,
-    cluster: str | None,
-    output: str,
+    installation: Installation, job_id: str | None, site: str, cluster: str | None, output: str, **fields: Any
 ) -> None:
     """Report a job's events. It is safe to repeat: a job counts once."""
-    request = wire.ReportEventsRequest(campaign=name, events=events, correct=correct)
+    request = wire.ReportEventsRequest(**fields)
     if job_id:
         request.job.record.job_id = job_id
     elif inside := this_job():
@@ -128,7 +98,7 @@ def report(
     record = request.job.record
     record.site, record.cluster = site, cluster or record.cluster
     answer = installation.client.call(request, wire.ReportEventsResponse)
-    if events and answer.events != events:
+    if request.events and answer.events != request.events:
         warn(f"job {answer.job_id}'s other report, of {answer.events:,}, stands; --correct replaces it")
     columns = ["job_id", "events", "added_events", "produced_events", "target_events"]
     show([{column: getattr(answer, column) for column in columns}], columns, output)

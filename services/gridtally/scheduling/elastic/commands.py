@@ -2,6 +2,7 @@
 
 import time
 from decimal import Decimal
+from typing import Any
 
 import click
 
@@ -51,7 +52,9 @@ _SECONDS = whole_type(0, sizing.MAX_SECONDS, round_down=True)
 @click.option("--work-per-event", type=figure_type(), help="Power times seconds.  [default: the campaign's]")
 @click.option("--margin", type=figure_type(1), help="The part of the time to fill.  [default: 0.75]")
 @click.option("--cap", type=whole_type(0, sizing.MAX_EVENTS), metavar="N", help="The most events to take.")
-@click.option("--grace", type=_SECONDS, metavar="SECONDS", help="The host shuts down within this time.")
+@click.option(
+    "--grace", "grace_seconds", type=_SECONDS, metavar="SECONDS", help="The host shuts down within this time."
+)
 @click.option("--campaign", envvar="GRIDTALLY_CAMPAIGN", help="[default: $GRIDTALLY_CAMPAIGN]")
 @click.option("--project", help="Whose hours bound the job.  [default: the job's, else the campaign's]")
 @click.option("--dry-run", is_flag=True, help="Do not claim the campaign's events for this job.")
@@ -66,28 +69,17 @@ _SECONDS = whole_type(0, sizing.MAX_SECONDS, round_down=True)
 @click.option("--qos", default="")
 @output_option
 @pass_installation
-def elastic(
-    installation: Installation,
-    seconds: int | None,
-    grace: int | None,
-    cap: int | None,
-    cpus: int,
-    dry_run: bool,
-    bare: bool,
-    output: str,
-    **options: str,
-) -> None:
+def elastic(installation: Installation, bare: bool, output: str, **options: Any) -> None:
     """Say how many events fit in a job's time: time x power / work per event, with a margin.
 
     Inside a Slurm or HTCondor job, it finds what is not given. When not one event fits, the number is 0.
     """
     if not options["work_per_event"] and not options["campaign"]:
         raise click.UsageError("Give --work-per-event or --campaign.")
-    request = wire.SizeJobRequest(seconds=seconds, grace_seconds=grace, cap=cap, dry_run=dry_run)
-    for name in ("power", "work_per_event", "margin", "project", "campaign"):
-        setattr(request, name, options[name] or "")
-    if seconds is None or needs_books(request):
-        _describe_job(request, cpus, options)
+    fields = wire.SizeJobRequest.DESCRIPTOR.fields_by_name.keys()
+    request = wire.SizeJobRequest(**{name: options[name] for name in options.keys() & fields})
+    if options["seconds"] is None or needs_books(request):
+        _describe_job(request, options)
     if needs_books(request):
         answer = installation.client.call(request, wire.SizeJobResponse)
     else:
@@ -101,7 +93,7 @@ def elastic(
         _show(answer, output)
 
 
-def _describe_job(request: wire.SizeJobRequest, cpus: int, options: dict[str, str]) -> None:
+def _describe_job(request: wire.SizeJobRequest, options: dict[str, Any]) -> None:
     with_books, timed = needs_books(request), request.HasField("seconds")
     try:
         inside = this_job(with_node=with_books)
@@ -119,7 +111,7 @@ def _describe_job(request: wire.SizeJobRequest, cpus: int, options: dict[str, st
     if not with_books:
         return
     request.job.CopyFrom(
-        inside.job if inside else wire.ElasticJob(record=slot_record(int(time.time()), cpus))
+        inside.job if inside else wire.ElasticJob(record=slot_record(int(time.time()), options["cpus"]))
     )
     record = request.job.record
     if not inside:

@@ -7,7 +7,7 @@ from gridtally.api.routing import MEMBERS
 from gridtally.web.charts import Chart, ChartSeries, lines
 from gridtally.web.formatting import number, percent
 from gridtally.web.page import Page, Visit
-from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
+from gridtally.web.tables import Badge, Link, Meter, Number, Table, Tone
 from gridtally_probe.wire import elastic_pb2 as wire
 
 PAGE = Page("Campaigns", order=70, roles=MEMBERS)
@@ -38,14 +38,7 @@ def campaigns(visit: Visit) -> str:
 
 def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
     minor = [Number(label, "number minor") for label in ("Produced", "Target", "Jobs under way")]
-    columns: list[Column | str] = [
-        "Campaign",
-        "Project",
-        "State",
-        Number("Done"),
-        *minor,
-        Number("Jobs to submit"),
-    ]
+    columns = ("Campaign", "Project", "State", Number("Done"), *minor, Number("Jobs to submit"))
     rows = []
     for status in answer.campaigns:
         produced, target = status.produced_events, status.target_events

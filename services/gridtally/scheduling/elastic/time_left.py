@@ -91,7 +91,7 @@ def _node_shape(commands: SlurmCommands, hosts: str) -> usage.NodeShape | None:
     rows = commands.table(5, "sinfo", "-a", "-N", "-h", f"--nodes={hosts}", "-o", "%c|%X|%Y|%m|%G")
     try:
         [(cpus, cores, memory, gpus)] = {
-            (int(cpus), int(sockets) * int(per_socket), int(memory), values.gres_gpus(gres))
+            (int(cpus), int(sockets) * int(per_socket), int(memory), values.gres(gres).gpus)
             for cpus, sockets, per_socket, memory, gres in rows
         }
     except ValueError:

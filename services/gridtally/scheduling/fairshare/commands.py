@@ -1,6 +1,7 @@
 """The command `gridtally fairshare`, which shows fair-share factors and pushes shares to Slurm."""
 
 import math
+from typing import Any
 
 import click
 
@@ -21,16 +22,17 @@ from gridtally_probe.wire import query_pb2 as query
 COLUMNS = tuple(field.name for field in wire.FairShareRow.DESCRIPTOR.fields)
 _FIGURES = ("granted_hours", "decayed_hours", "share", "usage", "classic", "fair_tree")
 TABLE = ("name", "level", *_FIGURES, "standing")
+Names = tuple[str, ...]
 
 
-def _names(flag: str, text: str) -> Command:
-    return click.option(flag, multiple=True, metavar="NAME", callback=comma_separated, help=text)
+def _names(flag: str, field: str, text: str) -> Command:
+    return click.option(flag, field, multiple=True, metavar="NAME", callback=comma_separated, help=text)
 
 
 def _basis_options(command: Command) -> Command:
     options = [
         click.option("--at", type=DATE, help="The date whose grants count.  [default: today]"),
-        _names("--category", "Count only this category; may be repeated."),
+        _names("--category", "categories", "Count only this category; may be repeated."),
         click.option("--unit", metavar="NAME", help="Count only categories with this `normalised` unit."),
     ]
     return with_options(command, options)
@@ -38,9 +40,9 @@ def _basis_options(command: Command) -> Command:
 
 @click.group(invoke_without_command=True)
 @_basis_options
-@_names("--site", "Count only this site's usage, and the grants valid there.")
-@_names("--cluster", "Count only this cluster's usage.")
-@_names("--project", "Show only this project's rows.")
+@_names("--site", "sites", "Count only this site's usage, and the grants valid there.")
+@_names("--cluster", "clusters", "Count only this cluster's usage.")
+@_names("--project", "projects", "Show only this project's rows.")
 @click.option(
     "--level", multiple=True, type=click.Choice(LEVELS, case_sensitive=False), help="Show only these levels."
 )
@@ -54,30 +56,23 @@ def _basis_options(command: Command) -> Command:
 @pass_installation
 def fairshare(
     installation: Installation,
-    *,
-    at: str | None,
-    category: tuple[str, ...],
-    unit: str | None,
-    site: tuple[str, ...],
-    cluster: tuple[str, ...],
-    project: tuple[str, ...],
-    level: tuple[str, ...],
+    clusters: Names,
+    projects: Names,
+    level: Names,
     half_life: float | None,
     output: str,
+    **basis: Any,
 ) -> None:
     """Show who is over- or under-consuming, with fair-share factors.
 
     Shares come from the grants. A factor near 1 raises priority, and one near 0 lowers it.
     """
     if pushing := click.get_current_context().invoked_subcommand:
-        if any((at, category, unit, site, cluster, project, level, half_life, output != "table")):
+        if any((*basis.values(), clusters, projects, level, half_life, output != "table")):
             raise click.UsageError(f"put the options after `{pushing}`")
         return
     request = wire.GetFairShareRequest(
-        basis=wire.ShareBasis(at=at, sites=site, categories=category, unit=unit),
-        clusters=cluster,
-        projects=project,
-        half_life_days=half_life,
+        basis=wire.ShareBasis(**basis), clusters=clusters, projects=projects, half_life_days=half_life
     )
     answer = installation.client.call(request, wire.GetFairShareResponse)
     rows = [row for row in answer.rows if not level or row.level in level]
@@ -121,14 +116,7 @@ def _for_table(row: wire.FairShareRow, shown: set[str]) -> Row:
 @_basis_options
 @change_options
 @pass_installation
-def push(
-    installation: Installation,
-    *,
-    at: str | None,
-    category: tuple[str, ...],
-    unit: str | None,
-    flags: ChangeFlags,
-) -> None:
+def push(installation: Installation, flags: ChangeFlags, **basis_fields: Any) -> None:
     """Set the Fairshare of Slurm's accounts from the grants."""
     settings = installation.settings.section(SlurmControlSettings) or SlurmControlSettings()
     accounts = SlurmAccounts(settings)
@@ -137,7 +125,7 @@ def push(
         sites = installation.client.call(query.ListSitesRequest(), query.ListSitesResponse).sites
         if not settings.site and len(sites) > 1:
             raise InputError("there are several sites: name this cluster's in the setting slurm.site")
-        basis = wire.ShareBasis(at=at, sites=[settings.site or sites[0].name], categories=category, unit=unit)
+        basis = wire.ShareBasis(sites=[settings.site or sites[0].name], **basis_fields)
         answer = installation.client.call(wire.ListSharesRequest(basis=basis), wire.ListSharesResponse)
         if not any(hours for share in answer.projects for hours in share.granted_hours.values()):
             raise InputError(f"no grant is valid at {basis.sites[0]} on {answer.at}, so nothing was changed")

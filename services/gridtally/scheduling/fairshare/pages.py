@@ -47,10 +47,7 @@ def fairshare(visit: Visit) -> str:
         standings=[row.standing for row in projects],
         chart=_chart(projects) if len(projects) > 1 else None,
         tables={title: _table(visit, part) for title, part in shown.items() if part},
-        links=(
-            Link("Previous", visit.url(page=page - 1) if page > 1 else ""),
-            Link("Next", visit.url(page=page + 1) if more else ""),
-        ),
+        links=visit.pager("page", page, more=more),
     )
 
 

@@ -71,14 +71,11 @@ def _group_shares(
     parents: Mapping[str, str], shares: Mapping[str, AccountShare], projects: Sequence[ProjectShare]
 ) -> dict[str, AccountShare]:
     """An account named after a group or experiment gets the sum of the projects that Slurm has under it."""
-    names = {name.lower() for project in projects for name in (project.group, project.experiment)} - {
-        "",
-        "root",
-    }
+    names = {name.lower() for project in projects for name in (project.group, project.experiment)}
     sums: dict[str, float] = {}
     for account, share in shares.items():
         while (account := parents.get(account, "")) and account not in shares:
-            if account in names:
+            if account in names and account != "root":
                 sums[account] = sums.get(account, 0) + share.hours
     return {account: AccountShare(hours, f"the projects under {account}") for account, hours in sums.items()}
 

@@ -151,11 +151,9 @@ def _jobs(slurm: SlurmCommands, job_id: str) -> list[QueuedJob]:
 
 
 def _job(row: list[str]) -> QueuedJob:
-    raw_id, job_id, state, priority, partitions, user, account, qos, accrue, start, nodes, cpus, tres, why = (
-        row
-    )
+    raw_id, job_id, state, priority, partitions, user, account, qos, *times, nodes, cpus, tres, why = row
     names = (tuple(partitions.split(",")), user, account, qos)
-    accrue_time, start_time = (int(text) if text.isdecimal() else None for text in (accrue, start))
+    accrue_time, start_time = (int(text) if text.isdecimal() else None for text in times)
     node_count, cpu_count = (values.count(text.partition("-")[0]) for text in (nodes, cpus))
     figures = (accrue_time, start_time, node_count, cpu_count)
     return QueuedJob(int(raw_id), job_id, state, int(priority), *names, *figures, _pairs(tres), why)

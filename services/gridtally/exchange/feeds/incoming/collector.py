@@ -130,7 +130,6 @@ def _submit_records(service: Service, content: bytes, name: str, options: ReadOp
                 reading.origin, reading.observed_time = ORIGIN_PROBE, now
             yield reading
 
-    for batch in list(
-        pack_batches(readings(), ReadCounts())
-    ):  # Everything is read first, so a refusal stores nothing.
+    # Everything is read first, so a refusal stores nothing.
+    for batch in list(pack_batches(readings(), ReadCounts())):
         service.submit(batch)

@@ -40,12 +40,8 @@ class Draft:
         record, plain = self.record, unquote(job) if is_escaped else job
         if exported := parse_feed_id(plain):
             self.is_own, self._is_escaped = True, is_escaped
-            record.local_id, record.job_id, record.submit_time = (
-                digest(plain),
-                exported.job_id,
-                exported.submit_time,
-            )
-            cluster = exported.cluster
+            record.local_id = digest(plain)
+            cluster, record.job_id, record.submit_time = exported
         else:
             match = _SCHEDULERS_ID.fullmatch(job[-MAX_NAME:])
             record.local_id, record.submit_time = digest(site, job), moment

@@ -6,6 +6,8 @@ from functools import partial
 from typing import BinaryIO
 from xml.etree.ElementTree import Element
 
+from more_itertools import map_reduce
+
 from gridtally.exchange.feeds.incoming import xml_records
 from gridtally.exchange.feeds.incoming.drafts import Draft, moment, number, reading, required, whole
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
@@ -34,23 +36,14 @@ def _fill(
     xml_record: xml_records.XmlRecord, place: str, options: ReadOptions, draft: Draft
 ) -> NotARun | None:
     root = xml_records.parse_record(xml_record, place)
-    elements: dict[str, list[Element]] = {}
-    for element in root.iter():
-        elements.setdefault(element.tag, []).append(element)
+    elements = map_reduce(root.iter(), lambda element: element.tag)
     resources = {
         element.get("description", "").lower(): _text(element) for element in elements.get("resource", ())
     }
 
     def get(*names: str) -> str:
-        return next(
-            (
-                text
-                for name in names
-                for element in elements.get(name.lower(), ())
-                if (text := _text(element))
-            ),
-            "",
-        )
+        texts = (_text(element) for name in names for element in elements.get(name.lower(), ()))
+        return next(filter(None, texts), "")
 
     def attribute(name: str, key: str) -> str:
         return elements[name][0].get(key, "") if name in elements else ""

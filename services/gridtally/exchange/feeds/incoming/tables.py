@@ -1,4 +1,4 @@
-"""The CSV and Parquet that `gridtally export` writes."""
+"""Reads the CSV and Parquet that `gridtally export` writes."""
 
 import csv
 import io
@@ -19,8 +19,8 @@ from gridtally.exchange.feeds.incoming.drafts import (
     required,
     whole,
 )
-from gridtally.exchange.feeds.outgoing.style import MAX_CELL
 from gridtally.exchange.feeds.outgoing.tables import COLUMNS, TABLE_FORMAT
+from gridtally.exchange.feeds.rules import MAX_CELL
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import Reading, ReadOptions
 
@@ -34,8 +34,8 @@ _TITLE_LINES = 20
 def recognises(head: bytes, options: ReadOptions) -> bool:
     top = head.decode("utf-8-sig", "replace").splitlines()[:_TITLE_LINES]
     # In sacct's output and in ads, a job's name could imitate the header.
-    found = any(_HEADER.search(line) and not re.search("[=:|]", line) for line in top)
-    return head.startswith(_PARQUET) or (found and "|" not in top[0])
+    has_header = any(_HEADER.search(line) and not re.search("[=:|]", line) for line in top)
+    return head.startswith(_PARQUET) or (has_header and "|" not in top[0])
 
 
 def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
@@ -70,7 +70,7 @@ def _fill(row: Mapping[str, str], draft: Draft) -> None:
 
 
 def _check_columns(columns: list[str], name: str) -> None:
-    if missing := [each for each in NEEDED if each not in columns]:
+    if missing := [column for column in NEEDED if column not in columns]:
         raise InputError(f"{name}: it lacks columns that `gridtally export` writes: {', '.join(missing)}")
 
 
@@ -88,16 +88,14 @@ def _csv_rows(stream: IO[bytes], name: str) -> Iterator[tuple[str, dict[str, str
     lines = bounded_lines()
     header = next((line for line in lines if _HEADER.search(line)), "")
     delimiter = max(",;\t", key=header.count)
-    columns = [each.strip(' "\n').lower().replace(" ", "_") for each in header.split(delimiter)]
+    columns = [title.strip(' "\n').lower().replace(" ", "_") for title in header.split(delimiter)]
     _check_columns(columns, name)
     for line in lines:  # No cell is written with a line break, so a lost quote costs one row.
         try:
-            cells = [
-                each.strip() for each in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            ]
+            cells = list(map(str.strip, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))))
         except csv.Error as error:
             raise InputError(f"{name}:{line_number}: {error}") from error
-        if any(cells) and [each.lower() for each in cells] != columns:
+        if any(cells) and [cell.lower() for cell in cells] != columns:
             row = dict(zip(columns, map(_unquoted, cells), strict=False))
             if any(cells[len(columns) :]):
                 row["surplus"] = delimiter.join(cells[len(columns) :])

@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from gridtally.exchange.feeds.outgoing.style import Style, utc
-from gridtally.exchange.feeds.rules import escaped
+from gridtally.exchange.feeds.rules import Style, escaped, utc
 from gridtally_probe.wire.feeds_pb2 import FeedJob, SummaryRow
 
 HEADERS = {
@@ -116,10 +115,8 @@ class Summary:
         if self._kind == "apel-summary":
             return text + _lines(InfrastructureType=style.settings.infrastructure) + _level(style, score)
         # The benchmark is part of the row's identity, though the message has it only within two amounts.
-        return text + _lines(Infrastructure=style.settings.infrastructure) + self._normalised_as()
-
-    def _normalised_as(self) -> str:
-        return "HEPscore23" if self._style.settings.benchmark == "hepscore23" else "HEPSPEC"
+        benchmark = "HEPscore23" if style.settings.benchmark == "hepscore23" else "HEPSPEC"
+        return text + _lines(Infrastructure=style.settings.infrastructure) + benchmark
 
     def records(self, vanished: Iterable[SummaryRow]) -> Iterator[tuple[str, bytes]]:
         """Yields the identity and text of every row. A row that no longer has jobs is all zeroes."""

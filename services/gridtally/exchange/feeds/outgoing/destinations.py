@@ -4,13 +4,14 @@ import os
 import secrets
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from gridtally.atomic_files import whole_file
 from gridtally.exchange.feeds.outgoing.formats import FORMATS
-from gridtally.exchange.feeds.outgoing.style import Style
+from gridtally.exchange.feeds.rules import Style
 from gridtally.exchange.feeds.settings import Destination
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.private_files import read_secret
@@ -50,10 +51,8 @@ class Folder:
 
             path = self._folder / QueueSimple(str(self._folder)).add(message)
             for written in (path, path.parent, self._folder):
-                try:
+                with suppress(FileNotFoundError):  # SSM has taken it already.
                     _sync(written)
-                except FileNotFoundError:  # SSM has taken it already.
-                    continue
         else:
             name = f"{time.time_ns()}-{secrets.token_hex(4)}{self._format.suffix}"
             with whole_file(self._folder / name) as stream:

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import IO, Protocol, TypeVar
+from typing import IO
 
-from google.protobuf.message import Message
 from more_itertools import chunked
 
+from gridtally.api.client import Client, pages
 from gridtally.exchange.feeds.outgoing.apel import Summary
 from gridtally.exchange.feeds.outgoing.destinations import open_destination
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, TABLES
-from gridtally.exchange.feeds.outgoing.style import Style, utc
+from gridtally.exchange.feeds.rules import Style, utc
 from gridtally.exchange.feeds.settings import Destination
 from gridtally.values.days import day_text, days_of
 from gridtally_probe.errors import AccessError
@@ -20,16 +20,11 @@ from gridtally_probe.wire.query_pb2 import Selection
 
 PAGE_RUNS = 2000
 TIMEOUT_SECONDS = 300
-R = TypeVar("R", bound=Message)
-
-
-class FeedClient(Protocol):
-    def call(self, request: Message, response_type: type[R], timeout: float = ...) -> R: ...
 
 
 @dataclass
 class Feed:
-    client: FeedClient
+    client: Client
     kind: str
     selection: Selection
     style: Style
@@ -41,17 +36,13 @@ class Feed:
     def jobs(self) -> Iterator[wire.FeedJob]:
         request = wire.ListFeedJobsRequest(selection=self.selection, page_size=PAGE_RUNS)
         now, for_apel = int(time.time()), self.is_sent and self.kind.startswith("apel")
-        while True:
-            page = self.client.call(request, wire.ListFeedJobsResponse, TIMEOUT_SECONDS)
+        for page in pages(self.client, request, wire.ListFeedJobsResponse, TIMEOUT_SECONDS):
             for job in page.jobs:
                 if for_apel and _ends_in_future(job.end_time, now):
                     self.style.notes["left out for ending in the future, which APEL refuses"] += 1
                     continue
                 self.jobs_read += 1
                 yield job
-            request.page_token = page.next_page_token
-            if not request.page_token:
-                return
 
     def records(self) -> Iterator[bytes]:
         if job_record := FORMATS[self.kind].job_record:

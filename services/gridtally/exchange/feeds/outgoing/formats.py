@@ -8,8 +8,7 @@ import msgspec
 
 from gridtally.exchange.feeds.outgoing import apel, tables
 from gridtally.exchange.feeds.outgoing.apel import BENCHMARKS
-from gridtally.exchange.feeds.outgoing.style import Style, utc
-from gridtally.exchange.feeds.rules import escaped
+from gridtally.exchange.feeds.rules import Style, escaped, utc
 from gridtally_probe.wire.feeds_pb2 import FeedJob
 
 NAMESPACE = "http://www.gridforum.org/2003/ur-wg"

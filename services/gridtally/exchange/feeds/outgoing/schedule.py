@@ -7,19 +7,18 @@ a UTC day of job ends, or a month for summaries and tables.
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import msgspec
 from more_itertools import chunked
 
+from gridtally.api.client import Client
 from gridtally.atomic_files import whole_file
 from gridtally.exchange.feeds.outgoing.destinations import existing_folder, open_destination
-from gridtally.exchange.feeds.outgoing.feed import Feed, FeedClient, month_dates
+from gridtally.exchange.feeds.outgoing.feed import Feed, month_dates
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, SUMMARIES, TABLES
-from gridtally.exchange.feeds.outgoing.style import Style
-from gridtally.exchange.feeds.rules import digest
+from gridtally.exchange.feeds.rules import Style, digest
 from gridtally.exchange.feeds.service.export import DAY_SECONDS
-from gridtally.exchange.feeds.settings import FeedSettings, Target
+from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc
@@ -59,30 +58,18 @@ class _TakenOverError(Exception):
     """Another server has taken over this round."""
 
 
-@dataclass
 class Schedule:
-    books: Books
-    client: FeedClient
-    settings: FeedSettings
-    name: str
-
-    @property
-    def _target(self) -> Target:
-        return self.settings.send[self.name]
-
-    @property
-    def _key(self) -> str:
-        return f"{self.name}/{self._target.format}"
+    def __init__(self, books: Books, client: Client, settings: FeedSettings, name: str) -> None:
+        self.books, self.client, self.settings, self.name = books, client, settings, name
+        self._target = settings.send[name]
+        self._key = f"{name}/{self._target.format}"
 
     def send_if_due(self) -> None:
         now = self.books.now()
         self._doc = self.books.store.get(FEED_STATE, [self._key]).get(self._key, Doc(self._key, b""))
         first = day_number(day_date(now // DAY_SECONDS).replace(day=1))
-        self._state = (
-            msgspec.json.decode(self._doc.body, type=ScheduleState)
-            if self._doc.body
-            else ScheduleState(first)
-        )
+        body = self._doc.body
+        self._state = msgspec.json.decode(body, type=ScheduleState) if body else ScheduleState(first)
         if self._state.format_version != FORMAT:
             raise InputError("what was sent is noted in the format of a later Gridtally")
         if now < self._state.due_time <= now + max(self._target.every_seconds, LEASE_SECONDS):
@@ -151,7 +138,8 @@ class Schedule:
         sums: dict[str, int] = {}
         for key, totals in self.books.store.totals(scope, ["day", "site", "cluster", "project"]).items():
             # A site's day overlaps the UTC days on either side of it.
-            for period in {self._period(int(key[0]) + step) for step in (-1, 0, 1)}:
+            day, *_ = key
+            for period in {self._period(int(day) + step) for step in (-1, 0, 1)}:
                 sums[period] = sums.get(period, 0) + int(digest(key, totals), 16)
         return {period: digest(basis, total)[:16] for period, total in sums.items()}
 

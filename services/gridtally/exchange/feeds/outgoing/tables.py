@@ -1,4 +1,4 @@
-"""Jobs as CSV and Parquet, with the same columns."""
+"""Writes jobs as CSV and Parquet, with the same columns."""
 
 import codecs
 import csv
@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import msgspec
 
-from gridtally.exchange.feeds.outgoing.style import MAX_CELL, Style, utc
+from gridtally.exchange.feeds.rules import MAX_CELL, Style, utc
 from gridtally_probe.output import spreadsheet_safe
 from gridtally_probe.wire.feeds_pb2 import FeedJob
 

@@ -18,23 +18,17 @@ from gridtally.ledger.site.site_file import Speed
 from gridtally.ledger.store import Doc, Position, position_of
 from gridtally.values.days import FIRST_DAY, LAST_DAY, apportion, day_date, day_of, month_text
 from gridtally_probe.errors import InputError
+from gridtally_probe.wire import feeds_pb2 as wire
 from gridtally_probe.wire.charges_pb2 import Run
-from gridtally_probe.wire.feeds_pb2 import (
-    FeedJob,
-    ListFeedJobsRequest,
-    ListFeedJobsResponse,
-    RememberRowsRequest,
-    RememberRowsResponse,
-    SummaryRow,
-)
 from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, Attempt
 
 DAY_SECONDS = 86_400
 MAX_SCORE_MILLIS = 10**9
+_RECORD_FIELDS = ("site", "cluster", "job_id", "user", "partition", "qos", "state", "exit_status", "name")
 _PLAIN = Speed(reference=Decimal(1))
 
 
-def list_feed_jobs(context: RequestContext, request: ListFeedJobsRequest) -> ListFeedJobsResponse:
+def list_feed_jobs(context: RequestContext, request: wire.ListFeedJobsRequest) -> wire.ListFeedJobsResponse:
     requested = scope_of(request.selection)
     # Runs are sorted by falling end time, so a UTC period is one range of them, whatever the sites' zones.
     earliest = requested.first_day * DAY_SECONDS
@@ -42,7 +36,7 @@ def list_feed_jobs(context: RequestContext, request: ListFeedJobsRequest) -> Lis
     scope = replace(requested, first_day=FIRST_DAY, last_day=LAST_DAY, standing=CHARGED)
     size, pricer = page_size(request, most=5000), context.books.pricer()
     runs = [run for run in context.books.store.find_runs(scope, size, after) if _end(run) >= earliest]
-    return ListFeedJobsResponse(
+    return wire.ListFeedJobsResponse(
         jobs=[
             job for run in runs if run.record.finished and scope.holds(run) for job in feed_jobs(pricer, run)
         ],
@@ -54,7 +48,7 @@ def _end(run: Run) -> int:
     return run.record.attempts[-1].end_time
 
 
-def feed_jobs(pricer: Pricer, run: Run) -> Iterator[FeedJob]:
+def feed_jobs(pricer: Pricer, run: Run) -> Iterator[wire.FeedJob]:
     """Yields one feed job for every size that the run had, because a feed's job has a single size."""
     record = run.record
     by_size: dict[tuple[int, int], list[Attempt]] = {}
@@ -69,19 +63,11 @@ def feed_jobs(pricer: Pricer, run: Run) -> Iterator[FeedJob]:
         part = "" if is_last else str(number + 1)
         if record.scheduler == SCHEDULER_OTHER:  # A feed's job ids need not be distinct.
             part = digest(record.local_id)[:8]
-        job = FeedJob(
+        job = wire.FeedJob(
             id=feed_id(record.site, record.cluster, record.job_id, record.submit_time, part),
-            site=record.site,
-            cluster=record.cluster,
-            job_id=record.job_id,
-            user=record.user,
+            **{name: getattr(record, name) for name in _RECORD_FIELDS},
             project=run.price.project,
             account=true_account(record),
-            partition=record.partition,
-            qos=record.qos,
-            state=record.state,
-            exit_status=record.exit_status,
-            name=record.name,
             submit_time=record.submit_time,
             start_time=attempts[0].start_time,
             end_time=_end(run),
@@ -129,7 +115,7 @@ FEED_ROW = "feed_row"
 ROW_FORMAT = 1
 
 
-def remember_rows(context: RequestContext, request: RememberRowsRequest) -> RememberRowsResponse:
+def remember_rows(context: RequestContext, request: wire.RememberRowsRequest) -> wire.RememberRowsResponse:
     """Stores the summary rows, and returns earlier rows of the selection that are no longer among them."""
     channel, scope, store = request.channel, scope_of(request.selection), context.books.store
     if not re.fullmatch(r"[a-z.-]{1,40}", channel):
@@ -137,9 +123,9 @@ def remember_rows(context: RequestContext, request: RememberRowsRequest) -> Reme
     if not all(re.fullmatch(r"[0-9]{4}-[0-9]{2}", row.month) for row in request.rows):
         raise InputError("a row's month is written as YYYY-MM")
     fresh = {f"{channel}/{row.month}/{digest(row.identity)}": row for row in request.rows}
-    response = RememberRowsResponse()
+    response = wire.RememberRowsResponse()
     for doc in store.scan(FEED_ROW, [channel], after=f"{channel}/{month_text(scope.first_day)}"):
-        row = SummaryRow.FromString(doc.body)
+        row = wire.SummaryRow.FromString(doc.body)
         if row.month > month_text(scope.last_day):
             break
         filters = ((scope.sites, row.site), (scope.clusters, row.cluster), (scope.projects, row.project))

@@ -64,7 +64,7 @@ def begin_restore(context: RequestContext, request: wire.BeginRestoreRequest) ->
     store, lock = context.books.store, _lock_for(request.archive)
     while not _current_lock(store, request.archive):
         if _is_finished(store, request.archive):
-            records = records_in(context.books.policy().entries)
+            records = records_in(context.books.policy())
             return wire.BeginRestoreResponse(finished=True, erasures=map(encode_record, records))
         # Tokens and the like are allowed, because a server needs some before anybody can call it.
         contents = {

@@ -34,24 +34,25 @@ _HOURS = tuple(
 )
 _ALLOCATION = Split("allocation", "Project / category", 200)
 
+_TOP_TEN = _ALLOCATION._replace(size=10)
+_RAISED, _MESSAGE = Value("max", "raised", "Raised"), Split("message", "Alert", 100)
+_STATUS, _GRANTED = Split("status", "Status"), "granted:true"
+_NUMBER, _USED = Value("count", "", "Allocations"), Value("sum", "used_hours", "Used")
+_OUTLOOK = (
+    Value("sum", "burn_hours_per_day", "Hours a day"),
+    Value("shown", "exhaustion_date", "Runs out"),
+    Value("shown", "to", "Valid until"),
+)
 _ALLOCATIONS = (
-    Panel(
-        "states",
-        "Allocations today",
-        "metric",
-        "allocations",
-        values=(Value("count", "", "Allocations"),),
-        splits=(Split("status", "Status"),),
-        height=10,
-    ),
+    Panel("states", "Allocations today", "metric", "allocations", (_NUMBER,), (_STATUS,), height=10),
     Panel(
         "granted",
         "Hours granted, by category",
         "table",
         "allocations",
-        values=_HOURS,
-        splits=(_CATEGORY,),
-        query="granted:true",
+        _HOURS,
+        (_CATEGORY,),
+        _GRANTED,
         height=10,
     ),
     Panel(
@@ -59,15 +60,9 @@ _ALLOCATIONS = (
         "The 200 allocations nearest to exhaustion",
         "table",
         "allocations",
-        values=(
-            _PERCENT,
-            *_HOURS,
-            Value("sum", "burn_hours_per_day", "Hours a day"),
-            Value("shown", "exhaustion_date", "Runs out"),
-            Value("shown", "to", "Valid until"),
-        ),
-        splits=(_ALLOCATION,),
-        query="granted:true",
+        (_PERCENT, *_HOURS, *_OUTLOOK),
+        (_ALLOCATION,),
+        _GRANTED,
         width=48,
         height=16,
     ),
@@ -76,8 +71,8 @@ _ALLOCATIONS = (
         "Share used: the ten highest",
         "line",
         "allocation-days",
-        values=(_PERCENT,),
-        splits=(_ALLOCATION._replace(size=10),),
+        (_PERCENT,),
+        (_TOP_TEN,),
         width=48,
     ),
     Panel(
@@ -85,20 +80,12 @@ _ALLOCATIONS = (
         "Usage without a grant",
         "table",
         "allocations",
-        values=(Value("sum", "used_hours", "Used"),),
-        splits=(_ALLOCATION,),
-        query="granted:false",
+        (_USED,),
+        (_ALLOCATION,),
+        "granted:false",
         width=16,
     ),
-    Panel(
-        "alerts",
-        "The latest 100 alerts",
-        "table",
-        "alerts",
-        values=(Value("max", "raised", "Raised"),),
-        splits=(Split("message", "Alert", 100),),
-        width=32,
-    ),
+    Panel("alerts", "The latest 100 alerts", "table", "alerts", (_RAISED,), (_MESSAGE,), width=32),
 )
 
 _WAITING = {"usage_lag": "Batches to price", "charges_lag": "Batches to book"}
@@ -113,43 +100,22 @@ def _highest(name: str, title: str, labels: dict[str, str]) -> Panel:
 
 
 _NOW = {"time": "Sampled"} | _WAITING | _STALE | _SET_ASIDE | _OUTBOX | {"rerating": "Repricing"}
+_LATEST = tuple(Value("latest", field, label) for field, label in _NOW.items())
+_HEARD = (
+    Value("max", "age_seconds", "Unheard for"),
+    Value("shown", "state", "State"),
+    Value("shown", "complete_until", "Complete until"),
+    Value("max", "spool_bytes", "In its spool"),
+    Value("max", "problems", "Problems"),
+)
+_SOURCE, _KIND, _ALERTS = Split("source", "Source", 500), Split("kind", "Kind"), Value("count", "", "Alerts")
 _PIPELINE = (
-    Panel(
-        "now",
-        "The latest sample",
-        "metric",
-        "health",
-        values=tuple(Value("latest", field, label) for field, label in _NOW.items()),
-        width=48,
-        height=8,
-    ),
-    Panel(
-        "sources",
-        "Sources, the longest unheard first",
-        "table",
-        "sources",
-        values=(
-            Value("max", "age_seconds", "Unheard for"),
-            Value("shown", "state", "State"),
-            Value("shown", "complete_until", "Complete until"),
-            Value("max", "spool_bytes", "In its spool"),
-            Value("max", "problems", "Problems"),
-        ),
-        splits=(Split("source", "Source", 500),),
-        width=48,
-    ),
+    Panel("now", "The latest sample", "metric", "health", _LATEST, width=48, height=8),
+    Panel("sources", "Sources, the longest unheard first", "table", "sources", _HEARD, (_SOURCE,), width=48),
     _highest("lag", "Waiting in Kafka", _WAITING),
     _highest("states", "Sources by state", {"sources_live": "Live sources"} | _STALE),
     _highest("backlogs", "Waiting in the books", _SET_ASIDE | _OUTBOX),
-    Panel(
-        "alerts",
-        "Alerts raised",
-        "histogram",
-        "alerts",
-        values=(Value("count", "", "Alerts"),),
-        splits=(Split("kind", "Kind"),),
-        height=12,
-    ),
+    Panel("alerts", "Alerts raised", "histogram", "alerts", (_ALERTS,), (_KIND,), height=12),
 )
 
 BOARDS = (

@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
+
+from more_itertools import batched
 
 from gridtally.ledger.alerts import ALERT
 from gridtally.ledger.balances.queries import get_balances
@@ -49,13 +51,10 @@ def allocations(context: RequestContext) -> Iterator[Group]:
     while True:
         response = get_balances(context, request)
         for balance in response.balances:
+            net = balance.used_millis - balance.refunded_millis
             document = {
                 **_names(policy, balance.project, balance.category),
-                **_figures(
-                    balance.granted_millis,
-                    balance.used_millis - balance.refunded_millis,
-                    balance.refunded_millis,
-                ),
+                **_figures(balance.granted_millis, net, balance.refunded_millis),
                 "granted": bool(balance.grant_ids),
                 "status": balance.status,
                 "burn_hours_per_day": hours(balance.burn_millis),
@@ -72,8 +71,7 @@ def allocation_days(books: Books, days: int) -> Iterator[Group]:
     """Yields each balance at the end of each of the last days, in groups of one month."""
     policy = books.policy()
     window = Period(books.today(policy) - days + 1, books.today(policy))
-    rest = iter(policy.allocations)
-    while projects := tuple(islice(rest, PROJECTS_AT_ONCE)):
+    for projects in batched(policy.allocations, PROJECTS_AT_ONCE):
         granted = [
             (project, category, grants)
             for project in projects

@@ -65,7 +65,7 @@ def vis_state(panel: Panel) -> Json:
         "title": panel.title,
         "type": panel.kind,
         "aggs": [{"id": str(number), "enabled": True, **agg} for number, agg in enumerate(aggs, 1)],
-        "params": {"metric": _figures, "table": _table}.get(panel.kind, _chart)(panel),
+        "params": {"metric": _FIGURES, "table": _TABLE}.get(panel.kind) or _chart(panel),
     }
 
 
@@ -78,29 +78,25 @@ def _metric(value: Value, time_field: str | None) -> Json:
     return {"type": kind, "schema": "metric", "params": params | {"customLabel": value.label}}
 
 
-def _figures(_: Panel) -> Json:
-    look = {
-        "percentageMode": False,
-        "useRanges": False,
-        "colorSchema": "Green to Red",
-        "metricColorMode": "None",
-        "colorsRange": [{"from": 0, "to": 10000}],
-        "labels": {"show": True},
-        "invertColors": False,
-        "style": {"bgFill": "#000", "bgColor": False, "labelColor": False, "subText": "", "fontSize": 30},
-    }
-    return {"type": "metric", "addTooltip": True, "addLegend": False, "metric": look}
-
-
-def _table(_: Panel) -> Json:
-    return {
-        "perPage": 10,
-        "showPartialRows": False,
-        "showMetricsAtAllLevels": False,
-        "showTotal": False,  # Hours of different categories do not add up.
-        "totalFunc": "sum",
-        "percentageCol": "",
-    }
+_FIGURE_LOOK = {
+    "percentageMode": False,
+    "useRanges": False,
+    "colorSchema": "Green to Red",
+    "metricColorMode": "None",
+    "colorsRange": [{"from": 0, "to": 10000}],
+    "labels": {"show": True},
+    "invertColors": False,
+    "style": {"bgFill": "#000", "bgColor": False, "labelColor": False, "subText": "", "fontSize": 30},
+}
+_FIGURES = {"type": "metric", "addTooltip": True, "addLegend": False, "metric": _FIGURE_LOOK}
+_TABLE = {
+    "perPage": 10,
+    "showPartialRows": False,
+    "showMetricsAtAllLevels": False,
+    "showTotal": False,  # Hours of different categories do not add up.
+    "totalFunc": "sum",
+    "percentageCol": "",
+}
 
 
 def _chart(panel: Panel) -> Json:

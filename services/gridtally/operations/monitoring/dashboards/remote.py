@@ -1,7 +1,6 @@
 """Talks to a running OpenSearch Dashboards through its HTTP API."""
 
 import base64
-import ssl
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from gridtally.operations.monitoring.dashboards.objects import ndjson
 from gridtally.operations.monitoring.dashboards.panels import Json
+from gridtally.settings.servers import client_context
 from gridtally_probe.errors import AccessError, GridtallyError, InputError, UnavailableError
 from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import is_loopback
@@ -46,22 +46,28 @@ def base_url(text: str) -> str:
     return f"{url.scheme}://{url.netloc}{base_path}"
 
 
-def sends_in_clear(url: str) -> bool:
-    parts = urllib3.util.parse_url(url)
-    return parts.scheme == "http" and not is_loopback(f"{parts.host}:0")
-
-
-def basic_authorization(path: str) -> str:
-    pair = read_secret(path, "credentials for Dashboards")
-    if ":" not in pair or not pair.isprintable() or "\ufffd" in pair:
-        raise InputError(f"{path}: should hold one line, USER:PASSWORD, in UTF-8")
-    return f"Basic {base64.b64encode(pair.encode()).decode()}"
-
-
 class Dashboards:
-    def __init__(self, url: str, headers: dict[str, str], tls: ssl.SSLContext) -> None:
-        self._url, self._headers, self._tls = url, {"osd-xsrf": "true", **headers}, tls
-        self._name = f"Dashboards at {url}"
+    def __init__(
+        self,
+        url: str,
+        credentials: str | None,
+        tenant: str | None,
+        ca_file: str | None,
+        allow_cleartext: bool,
+    ) -> None:
+        self._url, self._name = url, f"Dashboards at {url}"
+        self._headers = {"osd-xsrf": "true"} | ({"securitytenant": tenant} if tenant else {})
+        if credentials:
+            parts = urllib3.util.parse_url(url)
+            if parts.scheme == "http" and not is_loopback(f"{parts.host}:0") and not allow_cleartext:
+                raise InputError(
+                    "the password would travel in clear text: use https://, or --allow-cleartext"
+                )
+            pair = read_secret(credentials, "credentials for Dashboards")
+            if ":" not in pair or not pair.isprintable() or "\ufffd" in pair:
+                raise InputError(f"{credentials}: should hold one line, USER:PASSWORD, in UTF-8")
+            self._headers["authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        self._tls = client_context(ca_file, None, None)
 
     def import_objects(self, objects: Sequence[Json], *, replace: bool) -> bool:
         """Says whether the objects were imported. Without `replace`, none is if any exists already."""

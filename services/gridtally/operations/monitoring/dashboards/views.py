@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
+from more_itertools import chunked
 
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json
 from gridtally.stores.opensearch.templates import VIEWS, template
@@ -54,9 +55,8 @@ class Views:
         written += len(self._cluster.bulk(writes))
         if written:
             self._cluster.refresh(index)
-        outdated = list(stored)
-        for start in range(0, len(outdated), CHUNK):
-            self._delete(index, {"terms": {"edition": outdated[start : start + CHUNK]}})
+        for outdated in chunked(stored, CHUNK):
+            self._delete(index, {"terms": {"edition": outdated}})
         return written
 
     def _editions(self, index: str) -> Iterator[tuple[str, int]]:

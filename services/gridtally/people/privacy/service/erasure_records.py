@@ -6,7 +6,7 @@ The home has such a folder, and so has every place that backups go to.
 
 import hashlib
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +19,7 @@ from gridtally.ledger.books import JOURNAL, RESTORING
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.journal.entries import Admitted, Entry, Erased
+from gridtally.ledger.journal.policy import Policy
 from gridtally.values.models import StrictModel, describe_errors
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.private_files import PRIVATE_FOLDER
@@ -43,12 +44,12 @@ def origin_of(first_entry: Entry) -> str:
     return f"{first_entry.time}/{first_entry.source or first_entry.change.kind}"
 
 
-def records_in(journal: Sequence[Entry]) -> list[ErasureRecord]:
+def records_in(policy: Policy) -> list[ErasureRecord]:
     anonymous = {"who": "", "reason": "", "idempotency_key": "", "request_digest": None}
+    entries = [entry for kind in (Erased, Admitted) for entry, _ in policy.entries_of(kind)]
     return [
-        ErasureRecord(books=origin_of(journal[0]), entry=entry.model_copy(update=anonymous))
-        for entry in journal
-        if isinstance(entry.change, Erased | Admitted)
+        ErasureRecord(books=origin_of(policy.entries[0]), entry=entry.model_copy(update=anonymous))
+        for entry in sorted(entries, key=lambda entry: entry.number)
     ]
 
 
@@ -93,14 +94,14 @@ def encode_record(record: ErasureRecord) -> bytes:
 
 def record_in_home(context: RequestContext) -> None:
     if context.home:
-        write_records(context.home / ERASURES_FOLDER, records_in(context.books.policy().entries))
+        write_records(context.home / ERASURES_FOLDER, records_in(context.books.policy()))
 
 
 def list_erasures(context: RequestContext, request: wire.ListErasuresRequest) -> wire.ListErasuresResponse:
     store = context.books.store
     records = read_records(context.home / ERASURES_FOLDER) if context.home else []
     if not any(store.scan(JOURNAL, [RESTORING])):
-        records += records_in(context.books.policy().entries)
+        records += records_in(context.books.policy())
     return wire.ListErasuresResponse(
         records=dict.fromkeys(map(encode_record, records)), backup_folders=BACKUP_FOLDERS.values(store)
     )

@@ -89,13 +89,10 @@ def export_person(
         runs = books.store.find_runs(Scope(users=(login,)), PAGE, position_from(token))
         items += [("job", _as_dict(job_of(run))) for run in runs]
         token = position_token(position_of(runs[-1])) if len(runs) == PAGE else _OUTRANKED
-    return persons.ExportPersonResponse(
-        items=[
-            persons.PersonalItem(kind=kind, content_json=msgspec.json.encode(item).decode())
-            for kind, item in items
-        ],
-        next_page_token=token,
-    )
+    response = persons.ExportPersonResponse(next_page_token=token)
+    for kind, item in items:
+        response.items.add(kind=kind, content_json=msgspec.json.encode(item).decode())
+    return response
 
 
 def _runs_naming(store: Store, login: str, after_key: str) -> tuple[list[Run], str]:
@@ -133,10 +130,8 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
         change = entry.change
         texts = (person.out_of_author(entry.who), person.out_of_text(entry.reason))
         if texts != (entry.who, entry.reason) or whole_word(login).search(entry.idempotency_key):
-            yield (
-                "decision",
-                entry.model_dump(include={"number", "time", "who", "reason"}) | {"summary": change.summary()},
-            )
+            decision = entry.model_dump(include={"number", "time", "who", "reason"})
+            yield "decision", decision | {"summary": change.summary()}
         if isinstance(change, Closed):
             for booking in (booking for sheet in change.sheets for booking in sheet.bookings()):
                 if booking.item.user == login:
@@ -144,14 +139,11 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                     yield "invoice", booking._asdict() | {"item": item, "month": change.month}
         elif change.kind in ("site", "registry"):
             registry = change.site if change.kind == "site" else change.registry
+            projects = registry.projects.items()
             details = {
                 "user": registry.users[login].model_dump() if login in registry.users else None,
-                "member_of": [
-                    name for name, project in registry.projects.items() if login in project.members
-                ],
-                "leader_of": [
-                    name for name, project in registry.projects.items() if login in project.leaders
-                ],
+                "member_of": [name for name, project in projects if login in project.members],
+                "leader_of": [name for name, project in projects if login in project.leaders],
             }
             if any(details.values()) and details != previous:
                 yield "registry", details | {"journal_number": entry.number}

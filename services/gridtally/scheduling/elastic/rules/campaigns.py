@@ -1,6 +1,6 @@
 """Adds up the events that a campaign's jobs have claimed and produced, in totals of bounded size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from statistics import median
 from typing import Literal, NamedTuple
@@ -166,8 +166,3 @@ def work_per_event(campaign: Campaign, measured: Sequence[Fraction]) -> tuple[Fr
         return Fraction(campaign.work_per_event), "first guess"
     newest = measured[:MAX_MEASURED]
     return median(newest), f"median of {len(newest)} accounted jobs"
-
-
-def campaigns_in(changes: Iterable[object]) -> dict[str, Campaign]:
-    """Returns the latest terms of each campaign, with the oldest campaign first."""
-    return {change.name: change for change in changes if isinstance(change, Campaign)}

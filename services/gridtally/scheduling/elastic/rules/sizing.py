@@ -41,11 +41,6 @@ class Sizing(NamedTuple):
         return {name: min(self.events_in(span), MAX_EVENTS) for name, span in spans.items()}
 
 
-def tightest_bound(bounds: dict[str, int]) -> str:
-    """Returns the name of the lowest bound, or of the first among equal ones."""
-    return min(bounds, key=bounds.__getitem__)
-
-
 def parse_figure(text: str, what: str, most: int = MAX_FIGURE) -> Decimal:
     try:
         number = parse_number(text)

@@ -14,7 +14,6 @@ from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.ledger.visibility import PERSONS, narrow_jobs, narrow_projects, projects_led, visible_projects
-from gridtally.scheduling.elastic.rules.campaigns import campaigns_in
 from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS, figure_text, parse_figure
 from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_totals
 from gridtally.values.days import day_date, day_text
@@ -29,21 +28,17 @@ MAX_RUNS_PER_ID = 1000
 
 
 def _campaigns(context: RequestContext, policy: Policy) -> dict[str, Campaign]:
-    """Returns all campaigns, under the names that their projects have today."""
+    """Returns the latest terms of all campaigns, oldest first, under their projects' present names."""
     today = day_date(context.books.today(policy))
     return {
-        name: campaign.model_copy(update={"project": policy.membership.renamed(campaign.project, today)})
-        for name, campaign in campaigns_in(entry.change for entry in policy.entries).items()
+        terms.name: terms.model_copy(update={"project": policy.membership.renamed(terms.project, today)})
+        for _, terms in policy.entries_of(Campaign)
     }
 
 
 def visible_campaigns(context: RequestContext) -> dict[str, Campaign]:
     visible, campaigns = visible_projects(context), _campaigns(context, context.books.policy())
-    return {
-        name: campaign
-        for name, campaign in campaigns.items()
-        if visible is None or campaign.project in visible
-    }
+    return {name: terms for name, terms in campaigns.items() if visible is None or terms.project in visible}
 
 
 def find_campaign(context: RequestContext, name: str) -> Campaign:
@@ -81,9 +76,9 @@ def set_campaign(context: RequestContext, request: wire.SetCampaignRequest) -> w
         raise InputError("a new campaign needs a number of events, and a guess of the work per event")
     outcome = append_entry(context, request.decision, plan)
     # A campaign changes no price, so any repricing on the way belongs to another entry and is left out.
-    answer = wire.SetCampaignResponse()
-    answer.outcome.journal_number, answer.outcome.summary = outcome.journal_number, outcome.summary
-    return answer
+    return wire.SetCampaignResponse(
+        outcome={"journal_number": outcome.journal_number, "summary": outcome.summary}
+    )
 
 
 def campaign_name(name: str) -> str:

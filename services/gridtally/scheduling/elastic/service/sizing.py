@@ -18,7 +18,6 @@ from gridtally.scheduling.elastic.rules.sizing import (
     Sizing,
     figure_text,
     parse_figure,
-    tightest_bound,
 )
 from gridtally.scheduling.elastic.rules.slots import affordable_seconds, power_of, terms_of
 from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_totals
@@ -188,7 +187,7 @@ def _complete_answer(
     if not bounds:
         raise InputError("the job has no time limit, and nothing else bounds it: give --seconds or --cap")
     answer.bounds.update(bounds)
-    answer.bound = tightest_bound(bounds)
+    answer.bound = min(bounds, key=bounds.__getitem__)  # Among equal bounds, the first is named.
     answer.events = bounds[answer.bound]
     answer.expected_seconds = sizing.seconds_for(answer.events)
     answer.power, answer.work_per_event, answer.margin = map(figure_text, sizing)

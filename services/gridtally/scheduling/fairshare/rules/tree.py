@@ -1,9 +1,11 @@
 """Builds the tree of experiments, groups, projects and users, and compares usage with shares."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+
+from more_itertools import map_reduce
 
 from gridtally.ledger.site.registry import Project, Registry
-from gridtally.scheduling.fairshare.rules import algorithms
+from gridtally.scheduling.fairshare.rules.algorithms import ClassicFactor, ShareNode, classic, fair_tree
 from gridtally_probe.wire.fairshare_pb2 import FairShareRow
 
 LEVELS = ("experiment", "group", "project", "user")
@@ -19,8 +21,8 @@ def fair_share_rows(
         _project(registry, name, granted.get(name, 0), used.get(name, {}))
         for name in {*used, *(name for name, hours in granted.items() if hours)}
     ]
-    root = algorithms.ShareNode((), 1, children=_grouped(_grouped(projects, depth=2), depth=1))
-    factors, ranked = algorithms.classic(root), algorithms.fair_tree(root)
+    root = ShareNode((), 1, children=_grouped(_grouped(projects, depth=2), depth=1))
+    factors, ranked = classic(root), fair_tree(root)
     for node in list(root.walk())[1:]:
         factor = factors[node.key]
         standing, summary = _standing(node, factor)
@@ -41,33 +43,29 @@ def fair_share_rows(
         )
 
 
-def _project(registry: Registry, name: str, hours: float, used: Mapping[str, float]) -> algorithms.ShareNode:
+def _project(registry: Registry, name: str, hours: float, used: Mapping[str, float]) -> ShareNode:
     """Returns a project's node. Members have equal shares; other users have none, but their usage counts."""
     group, experiment = registry.group_and_experiment(name, "")
     members = (registry.projects.get(name) or Project()).logins or set(used)
     key = (experiment, group, name)
     users = tuple(
-        algorithms.ShareNode((*key, login), int(login in members), used.get(login, 0), is_user=True)
+        ShareNode((*key, login), int(login in members), used.get(login, 0), is_user=True)
         for login in sorted({*members, *used})
     )
-    return algorithms.ShareNode(key, hours, children=users)
+    return ShareNode(key, hours, children=users)
 
 
-def _grouped(
-    nodes: list[algorithms.ShareNode] | tuple[algorithms.ShareNode, ...], depth: int
-) -> tuple[algorithms.ShareNode, ...]:
+def _grouped(nodes: Iterable[ShareNode], depth: int) -> tuple[ShareNode, ...]:
     """Puts the nodes under their group or experiment, which has the sum of their shares."""
-    under: dict[algorithms.NodeKey, list[algorithms.ShareNode]] = {}
-    for node in sorted(nodes, key=lambda node: [name for name in node.key if name]):
-        under.setdefault(node.key[:depth], []).append(node)
+    by_name = sorted(nodes, key=lambda node: [name for name in node.key if name])
     grouped = []
-    for key, children in under.items():
+    for key, children in map_reduce(by_name, lambda node: node.key[:depth]).items():
         shares = sum(child.shares or 0 for child in children)
-        grouped += [algorithms.ShareNode(key, shares, children=tuple(children))] if key[-1] else children
+        grouped += [ShareNode(key, shares, children=tuple(children))] if key[-1] else children
     return tuple(grouped)
 
 
-def _standing(node: algorithms.ShareNode, factor: algorithms.ClassicFactor) -> tuple[str, str]:
+def _standing(node: ShareNode, factor: ClassicFactor) -> tuple[str, str]:
     if not factor.share:
         cause = "not a member" if node.is_user and not node.shares else "no valid grant"
         return "no share", f"consuming without a share: {cause}" if factor.usage else cause

@@ -172,15 +172,11 @@ def _fair_share(cluster: ClusterState, job: QueuedJob, partition: str) -> Deriva
         )
     ranked = fair_tree(cluster.tree)
     why = f"{who} has rank {ranked.ranks[node.key]:,} of {len(ranked.ranks):,}, where higher is better"
-    path = [above for above in cluster.tree.walk() if above.key in ranked.level_fs and _contains(above, node)]
-    if over := [ancestor for ancestor in path if ranked.level_fs[ancestor.key] < 1]:
+    path = [above for above in cluster.tree.walk() if any(below is node for below in above.walk())]
+    if over := [ancestor for ancestor in path if ranked.level_fs.get(ancestor.key, 1) < 1]:
         level, name = ranked.level_fs[over[0].key], job.user if over[0] is node else over[0].key[0]
         why += f"; {name} " + (f"used {1 / level:,.2f} times its share" if level else "has no share")
     return ranked.factor(node.key), why
-
-
-def _contains(node: ShareNode, user: ShareNode) -> bool:
-    return any(descendant is user for descendant in node.walk())
 
 
 def _size(cluster: ClusterState, job: QueuedJob) -> Derivation:
