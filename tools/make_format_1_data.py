@@ -2,6 +2,7 @@
 
 It needs the git history. It starts Kafka and OpenSearch, unless the tests' variables name running ones.
 Everything below `main` runs on the release's own code, and not on today's, so it keeps the release's names.
+That code also needs orjson, which today's install lacks.
 """
 
 import gzip
@@ -163,6 +164,7 @@ def write_messages(centre):
 
 def write_spool():
     from gridtally_probe.source import Harvest
+
     from gridtally_probe.spool import Spool
 
     with Spool("spool", "north/alpha") as spool:

@@ -31,17 +31,20 @@ class Shown:
         """The rows of a table, or of a chart's figures, by column."""
         region = self.html.find(role="region", attrs={"aria-label": label})
         assert region, f"no table {label} in: {self.text}"
-        columns = [text_of(each) for each in region.select("th")]
+        columns = [text_of(element) for element in region.select("th")]
         return [dict(zip(columns, map(text_of, row("td")), strict=True)) for row in region.select("tbody tr")]
 
     def tile(self, label):
-        [value] = [each.find_next("dd") for each in self.html.select(".tiles dt") if text_of(each) == label]
+        [value] = [
+            element.find_next("dd") for element in self.html.select(".tiles dt") if text_of(element) == label
+        ]
         return text_of(value)
 
     def link(self, text):
         """None where there is none."""
         return next(
-            (each["href"] for each in self.html.main("a") if text_of(each).strip("←→ ") == text), None
+            (element["href"] for element in self.html.main("a") if text_of(element).strip("←→ ") == text),
+            None,
         )
 
 

@@ -104,7 +104,7 @@ def test_markup_in_names_is_text_and_every_page_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto("/jobs?user=eve")
     expect(page.locator("tbody td").nth(1)).to_have_text(f"<b>{MARKUP}")
-    urls = [each.get_attribute("href") for each in page.locator("header nav a, tbody a").all()]
+    urls = [anchor.get_attribute("href") for anchor in page.locator("header nav a, tbody a").all()]
     page.goto("/projects")
     urls += [page.get_by_role("link", name=name).first.get_attribute("href") for name in (MARKUP, "proteins")]
     for url in urls:

@@ -146,19 +146,21 @@ def test_any_text_survives_escaping():
 @pytest.mark.parametrize("repeat", [(500, "RECORD_EXISTS"), (200, '{"warning": "exists"}')])
 def test_an_id_that_auditor_holds_does_not_cost_the_rest_of_the_batch(embedded, repeat):
     january(embedded)
-    held = set()
+    stored = set()
 
     def auditor(path, body):
-        ids = {each["record_id"] for each in (json.loads(body) if path == "/records" else [json.loads(body)])}
-        if ids & held:
+        ids = {
+            record["record_id"] for record in (json.loads(body) if path == "/records" else [json.loads(body)])
+        }
+        if ids & stored:
             return repeat
-        held.update(ids)
+        stored.update(ids)
         return 200, ""
 
     with receiver(auditor) as url:
         embedded.run("export", "auditor", "--url", url, "--user", "cat")
         assert "1 record left as AUDITOR" in embedded.run("export", "auditor", "--url", url).stderr
-    assert len(held) == 9
+    assert len(stored) == 9
 
 
 def test_a_collector_that_does_not_say_ok_fails_the_export_without_showing_the_secret(embedded):

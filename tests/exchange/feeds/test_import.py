@@ -118,8 +118,8 @@ def test_other_systems_records_and_a_bad_one_among_them(embedded, name, counts, 
     path = embedded.folder / name
     path.write_bytes(saving((FIXTURES / name).read_bytes()))
 
-    [found] = embedded.rows("import", path, "--timezone", "UTC", status=1)
-    assert tuple(found[key] for key in ("read", "accepted", "repeated", "not_a_run", "set_aside")) == counts
+    [receipt] = embedded.rows("import", path, "--timezone", "UTC", status=1)
+    assert tuple(receipt[key] for key in ("read", "accepted", "repeated", "not_a_run", "set_aside")) == counts
     assert jobs_of(embedded) == jobs
     told = "\n".join(f"{row['place']}: {row['reason']}" for row in embedded.rows("rejects", "list"))
     assert [reason for reason in reasons if reason not in told] == []

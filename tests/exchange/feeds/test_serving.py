@@ -176,8 +176,8 @@ def test_the_collector_knows_each_probe_and_refuses_the_rest(embedded, caplog, m
             ("replication|<UsageRecord/>", 400, "not usage-record XML"),
             ("<ProbeDetails/>" * 10_001, 413, "Post too large"),
         ):
-            found, text = post(url, content)
-            assert (found, cause in text) == (status, True)
+            answered, text = post(url, content)
+            assert (answered, cause in text) == (status, True)
         assert "compressed" in post(url, records, headers={"Content-Encoding": "gzip"})[1]
         assert "Post too large" in post(url, "a" * (8 * 2**20))[1]
         for fault, status in ((UnavailableError("the disk is full"), 503), (KeyError("a bug"), 500)):
@@ -192,7 +192,9 @@ def test_the_collector_knows_each_probe_and_refuses_the_rest(embedded, caplog, m
         {"site": "south", "cluster": "gratia:here", "runs": 3, "cpu_seconds": 90_484, "gpu_seconds": 122}
     ]
     assert len(embedded.rows("rejects", "list")) == 2
-    assert SECRET not in "".join(each.getMessage() for each in caplog.records if "urllib3" not in each.name)
+    assert SECRET not in "".join(
+        entry.getMessage() for entry in caplog.records if "urllib3" not in entry.name
+    )
 
 
 def test_the_collector_knows_a_probe_by_its_certificate(embedded):

@@ -60,7 +60,9 @@ def picture(centre):
         "balances": centre.rows("balance", "--at", "2026-02-15"),
         "invoices": [centre.rows("invoice", month, "--by", "group,user,origin") for month in MONTHS],
         "explained": [centre.run("explain", number).stdout for number in range(1, 6)],
-        "listed": [centre.rows(*each.split()) for each in ("alerts", "journal", "imports", "rejects list")],
+        "listed": [
+            centre.rows(*command.split()) for command in ("alerts", "journal", "imports", "rejects list")
+        ],
         "facts": {kind: [doc[:3] for doc in store.scan(kind)] for kind in store.kinds() - backup.DERIVED},
     }
 
@@ -153,11 +155,11 @@ def test_no_run_is_lost_to_records_and_entries_that_arrive_during_a_backup(
 
 
 def test_a_damaged_archive_is_refused_before_anything_is_written(archive, fresh):
-    with zipfile.ZipFile(archive) as held:
-        members = {name: held.read(name) for name in held.namelist()}
+    with zipfile.ZipFile(archive) as zip_file:
+        members = {name: zip_file.read(name) for name in zip_file.namelist()}
     manifest = json.loads(members[MANIFEST])
-    last = [each["name"] for each in manifest["members"] if each["kind"] == OUTBOX.name][-1]
-    no_journal = [each for each in manifest["members"] if each["kind"] != "journal"]
+    last = [member["name"] for member in manifest["members"] if member["kind"] == OUTBOX.name][-1]
+    no_journal = [member for member in manifest["members"] if member["kind"] != "journal"]
 
     def refusal(changes):
         path = fresh.folder / "changed.zip"
@@ -190,8 +192,8 @@ def test_a_flipped_byte_is_found_or_harmless(archive):
         damaged[chance.randrange(len(whole))] ^= chance.randrange(1, 256)
         archive.write_bytes(damaged)
         try:
-            with open_archive(archive) as found:
-                assert list(found.pages()) == pages
+            with open_archive(archive) as opened:
+                assert list(opened.pages()) == pages
         except GridtallyError:
             refused += 1
     assert refused > 100

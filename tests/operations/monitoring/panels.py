@@ -12,7 +12,7 @@ def read_objects(text):
 
 
 def committed():
-    return {(each["type"], each["id"]): each for path in FILES for each in read_objects(path.read_text())}
+    return {(saved["type"], saved["id"]): saved for path in FILES for saved in read_objects(path.read_text())}
 
 
 def search_source(saved):
@@ -20,7 +20,7 @@ def search_source(saved):
 
 
 def referred(objects, saved, name):
-    [reference] = [each for each in saved["references"] if each["name"] == name]
+    [reference] = [reference for reference in saved["references"] if reference["name"] == name]
     return objects[reference["type"], reference["id"]]
 
 
@@ -61,16 +61,16 @@ def _bucket(agg, metrics):
 def _value(agg, bucket):
     if agg["type"] == "count":
         return bucket["doc_count"]
-    found = bucket[agg["id"]]
+    result = bucket[agg["id"]]
     if agg["type"] == "top_hits":
-        return found["hits"]["hits"][0]["_source"].get(agg["params"]["field"])
-    return found.get("value_as_string", found["value"])
+        return result["hits"]["hits"][0]["_source"].get(agg["params"]["field"])
+    return result.get("value_as_string", result["value"])
 
 
 def run_panel(client, prefix, objects, visualization, time_range):
     """Returns {keys of the buckets: values}, in the order shown. A moment's key is its date."""
     pattern, (metrics, buckets) = pattern_of(objects, visualization), aggs_of(visualization)
-    aggs = computed = {each["id"]: _metric(each) for each in metrics if each["type"] != "count"}
+    aggs = computed = {metric["id"]: _metric(metric) for metric in metrics if metric["type"] != "count"}
     for agg in reversed(buckets):
         order = {name: computed[name] for name in computed if name == agg["params"].get("orderBy")}
         aggs = {agg["id"]: _bucket(agg, computed) | {"aggs": aggs | order}}
@@ -86,17 +86,17 @@ def run_panel(client, prefix, objects, visualization, time_range):
     rows = {(): answer["aggregations"]}
     for agg in buckets:
         rows = {
-            (*keys, each["key"] if agg["type"] == "terms" else each["key_as_string"][:10]): each
+            (*keys, inner["key"] if agg["type"] == "terms" else inner["key_as_string"][:10]): inner
             for keys, outer in rows.items()
-            for each in outer[agg["id"]]["buckets"]
+            for inner in outer[agg["id"]]["buckets"]
         }
-    return {keys: [_value(each, bucket) for each in metrics] for keys, bucket in rows.items()}
+    return {keys: [_value(metric, bucket) for metric in metrics] for keys, bucket in rows.items()}
 
 
 def run_dashboards(client, prefix):
     """Every panel of every dashboard, over that dashboard's own time range, by name."""
     objects, shown = committed(), {}
-    for dashboard in (each for each in objects.values() if each["type"] == "dashboard"):
+    for dashboard in (saved for saved in objects.values() if saved["type"] == "dashboard"):
         attributes = dashboard["attributes"]
         for panel in json.loads(attributes["panelsJSON"]):
             visualization = referred(objects, dashboard, panel["panelRefName"])

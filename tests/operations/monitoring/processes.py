@@ -34,7 +34,7 @@ def unexported(*scrapes):
     return {
         (name, *sorted(labels))
         for name, labels in named_by_rules()
-        if not any(name == found and labels <= has for found, has in exported)
+        if not any(name == exported_name and labels <= has for exported_name, has in exported)
     }
 
 
@@ -79,7 +79,7 @@ class Process:
     def scrape(self):
         families = text_string_to_metric_families(self.get("/metrics")[1])
         samples = [sample for family in families for sample in family.samples]
-        return Scrape({(each.name, frozenset(each.labels.items())): each.value for each in samples})
+        return Scrape({(sample.name, frozenset(sample.labels.items())): sample.value for sample in samples})
 
     def scrape_when(self, condition):
         return wait_for(lambda: condition(scrape := self.scrape()) and scrape)

@@ -122,17 +122,17 @@ def seconds(text):
 def check_pipeline_panels(centre, shown):
     """Takes those that it checks out of `shown`."""
     alerts, sources = centre.rows("alerts"), centre.rows("sources")
-    assert {"threshold", "silent-source"} <= {each["kind"] for each in alerts}
+    assert {"threshold", "silent-source"} <= {alert["kind"] for alert in alerts}
     assert {key: seconds(raised) for (key,), [raised] in shown.pop("allocations-alerts").items()} == {
-        each["message"]: seconds(each["raised"]) for each in alerts
+        alert["message"]: seconds(alert["raised"]) for alert in alerts
     }
     kinds = Counter()
     for (kind, _), [count] in shown.pop("pipeline-alerts").items():
         kinds[kind] += count
-    assert kinds == Counter(each["kind"] for each in alerts)
+    assert kinds == Counter(alert["kind"] for alert in alerts)
 
     sampled, *figures = shown.pop("pipeline-now")[()]
-    assert [each["state"] for each in sources] == ["live", "silent"]
+    assert [source["state"] for source in sources] == ["live", "silent"]
     assert len(centre.rows("rejects", "list")) == 2
     assert figures == [0, 0, 1, 0, 2, len(alerts), 0]
     assert list(shown.pop("pipeline-lag").values()) == [[0, 0]]
@@ -143,32 +143,34 @@ def check_pipeline_panels(centre, shown):
         for (name,), (age, state, until, spool, problems) in shown.pop("pipeline-sources").items()
     ] == [
         (
-            f"{each['site']}/{each['cluster']}",
-            seconds(sampled) - seconds(each["last_heard"]),
-            each["state"],
-            seconds(each["complete_until"]),
-            each["spool_bytes"],
-            len(each["problems"]),
+            f"{source['site']}/{source['cluster']}",
+            seconds(sampled) - seconds(source["last_heard"]),
+            source["state"],
+            seconds(source["complete_until"]),
+            source["spool_bytes"],
+            len(source["problems"]),
         )
-        for each in reversed(sources)
+        for source in reversed(sources)
     ]
 
 
 def check_fields(client, prefix):
-    patterns = [each["attributes"] for each in panels.committed().values() if each["type"] == "index-pattern"]
+    patterns = [
+        saved["attributes"] for saved in panels.committed().values() if saved["type"] == "index-pattern"
+    ]
     assert len(patterns) == 6
     for pattern in patterns:
         index = pattern["title"].replace("gridtally", prefix)
         mappings = client.indices.get_mapping(index=index)[index]["mappings"]
         assert mappings["_meta"] == {"format_version": 2}
         fields = json.loads(pattern["fields"])
-        assert {each["name"]: each["esTypes"] for each in fields} == {
-            name: [each["type"]] for name, each in mappings["properties"].items()
+        assert {field["name"]: field["esTypes"] for field in fields} == {
+            name: [field["type"]] for name, field in mappings["properties"].items()
         }
         able = client.field_caps(index=index, fields="*")["fields"]
-        for each in fields:
-            live = able[each["name"]][each["esTypes"][0]]
-            assert (live["aggregatable"], live["searchable"]) == (each["aggregatable"], each["searchable"])
+        for field in fields:
+            live = able[field["name"]][field["esTypes"][0]]
+            assert (live["aggregatable"], live["searchable"]) == (field["aggregatable"], field["searchable"])
 
 
 def test_every_panel_shows_what_the_commands_do(streaming, opensearch, prefix):

@@ -30,17 +30,17 @@ def test_each_day_shows_the_balance_of_the_usage_up_to_then(embedded, seed):
     for number in range(1, 4):
         embedded.run("refund", "--job", number, "--reason", "node failure")
     books = set_clock((DAY + 69) * 86_400, open_books(embedded.books.store))
-    held, spending = books.policy().allocations["astro"]["CPU"], books.store.spending(Scope())["astro"]
+    booked, spending = books.policy().allocations["astro"]["CPU"], books.store.spending(Scope())["astro"]
 
     expected = {}
     for day in range(DAY + 20, DAY + 70):
-        then = detailed_balance(held, [each for each in spending if each.day <= day], day)
+        then = detailed_balance(booked, [spend for spend in spending if spend.day <= day], day)
         if then.grants:
             millis = then.granted_millis, then.granted_millis - then.net_millis, then.refunded_millis
             expected[day_text(day)] = list(map(hours, millis))
     assert len(expected) > 5
     assert expected == {
-        each["date"]: [each["granted_hours"], each["remaining_hours"], each["refunded_hours"]]
+        document["date"]: [document["granted_hours"], document["remaining_hours"], document["refunded_hours"]]
         for month in allocation_days(books, 50)
-        for each in month.values()
+        for document in month.values()
     }

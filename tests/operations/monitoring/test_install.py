@@ -47,12 +47,12 @@ class StandIn:
         file = flask.request.files["file"]
         assert file.filename.endswith(".ndjson")
         listed = panels.read_objects(file.read().decode())
-        objects = {(each["type"], each["id"]): each for each in listed}
+        objects = {(saved["type"], saved["id"]): saved for saved in listed}
         if len(objects) < len(listed):
             return {"message": "Non-unique import objects detected"}, 400
-        if flask.request.args["overwrite"] != "true" and (held := objects.keys() & self.objects.keys()):
-            errors = [{"type": kind, "id": name, "error": {"type": "conflict"}} for kind, name in held]
-            return {"success": False, "successCount": len(objects) - len(held), "errors": errors}
+        if flask.request.args["overwrite"] != "true" and (existing := objects.keys() & self.objects.keys()):
+            errors = [{"type": kind, "id": name, "error": {"type": "conflict"}} for kind, name in existing]
+            return {"success": False, "successCount": len(objects) - len(existing), "errors": errors}
         self.objects |= objects
         return {"success": True, "successCount": len(objects)}
 

@@ -11,30 +11,30 @@ VERSIONS = {"index-pattern": "7.6.0", "visualization": "7.10.0", "dashboard": "7
 
 
 def of_type(objects, kind):
-    return [each for each in objects.values() if each["type"] == kind]
+    return [item for item in objects.values() if item["type"] == kind]
 
 
 @pytest.mark.parametrize("name", ["usage", "allocations", "pipeline"])
 def test_each_file_stands_alone_and_every_reference_resolves(name):
     listed = panels.read_objects((panels.DEPLOY / f"dashboards/{name}.ndjson").read_text())
-    objects = {(each["type"], each["id"]): each for each in listed}
+    objects = {(item["type"], item["id"]): item for item in listed}
     assert len(objects) == len(listed)
     [dashboard] = of_type(objects, "dashboard")
     placed = json.loads(dashboard["attributes"]["panelsJSON"])
-    shown = [panels.referred(objects, dashboard, each["panelRefName"]) for each in placed]
+    shown = [panels.referred(objects, dashboard, place["panelRefName"]) for place in placed]
     assert shown == of_type(objects, "visualization")
-    assert {panels.pattern_of(objects, each)["title"] for each in shown} == {
-        each["id"] for each in of_type(objects, "index-pattern")
+    assert {panels.pattern_of(objects, item)["title"] for item in shown} == {
+        item["id"] for item in of_type(objects, "index-pattern")
     }
-    for each in listed:
-        assert each["migrationVersion"] == {each["type"]: VERSIONS[each["type"]]}
-        assert all((reference["type"], reference["id"]) in objects for reference in each["references"])
+    for item in listed:
+        assert item["migrationVersion"] == {item["type"]: VERSIONS[item["type"]]}
+        assert all((reference["type"], reference["id"]) in objects for reference in item["references"])
 
-    grids = [each["gridData"] for each in placed]
-    assert [grid["i"] for grid in grids] == [each["panelIndex"] for each in placed]
+    grids = [place["gridData"] for place in placed]
+    assert [grid["i"] for grid in grids] == [place["panelIndex"] for place in placed]
     cells = [{(g["x"] + x, g["y"] + y) for x in range(g["w"]) for y in range(g["h"])} for g in grids]
     assert not any(one & other for one, other in combinations(cells, 2))
-    assert {x for each in cells for x, _ in each} == set(range(48))
+    assert {x for grid_cells in cells for x, _ in grid_cells} == set(range(48))
 
 
 def test_panels_use_only_fields_that_can_do_what_they_ask():
@@ -42,7 +42,7 @@ def test_panels_use_only_fields_that_can_do_what_they_ask():
     allowed = {"sum": {"number"}, "max": {"number", "date"}, "date_histogram": {"date"}, "terms": {"string"}}
     for visualization in of_type(objects, "visualization"):
         fields = {
-            each["name"]: each for each in json.loads(panels.pattern_of(objects, visualization)["fields"])
+            field["name"]: field for field in json.loads(panels.pattern_of(objects, visualization)["fields"])
         }
         metrics, buckets = panels.aggs_of(visualization)
         for agg in metrics + buckets:
@@ -52,18 +52,18 @@ def test_panels_use_only_fields_that_can_do_what_they_ask():
             elif agg["type"] != "count":
                 assert fields[params["field"]]["type"] in allowed[agg["type"]]
             if agg["type"] == "terms":
-                assert params["orderBy"] in [each["id"] for each in metrics if each["type"] != "top_hits"]
+                assert params["orderBy"] in [part["id"] for part in metrics if part["type"] != "top_hits"]
         assert all(fields[name]["searchable"] for name in panels.term_of(visualization))
         series = json.loads(visualization["attributes"]["visState"])["params"].get("seriesParams")
-        assert series is None or [each["data"]["id"] for each in series] == [each["id"] for each in metrics]
+        assert series is None or [part["data"]["id"] for part in series] == [part["id"] for part in metrics]
 
 
 def test_no_panel_adds_up_hours_of_different_categories():
     objects = panels.committed()
     for visualization in of_type(objects, "visualization"):
         metrics, buckets = panels.aggs_of(visualization)
-        summed = [each["params"]["field"] for each in metrics if each["type"] == "sum"]
-        if {"category", "allocation"} & {each["params"]["field"] for each in buckets}:
+        summed = [part["params"]["field"] for part in metrics if part["type"] == "sum"]
+        if {"category", "allocation"} & {part["params"]["field"] for part in buckets}:
             assert '"stacked"' not in visualization["attributes"]["visState"]
         elif summed:
             assert not any("hours" in field for field in summed)
@@ -72,7 +72,7 @@ def test_no_panel_adds_up_hours_of_different_categories():
 
 def test_another_prefix_shares_no_object_with_the_first(embedded):
     usual = panels.read_objects(embedded.run("dashboards", "export").stdout)
-    assert {(each["type"], each["id"]): each for each in usual} == panels.committed()
+    assert {(item["type"], item["id"]): item for item in usual} == panels.committed()
     (embedded.home / "settings.yaml").write_text(
         "kafka: {bootstrap: 'kafka.invalid:9092'}\nopensearch: {url: 'http://search.invalid', prefix: test}"
     )

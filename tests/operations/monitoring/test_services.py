@@ -99,8 +99,8 @@ def test_an_embedded_server_reports_and_finishes_the_call_in_hand(embedded, tmp_
     token, embedded.env["GRIDTALLY_SERVER"] = embedded.env["GRIDTALLY_TOKEN"], None
     assert embedded.rows("usage")[0]["runs"] == 5
     entries = server.entries()
-    assert {each["role"] for each in entries} == {"server"}
-    assert {each["level"] for each in entries} <= {"debug", "info", "warning"}
+    assert {entry["role"] for entry in entries} == {"server"}
+    assert {entry["level"] for entry in entries} <= {"debug", "info", "warning"}
     assert entries[-1]["message"] == "stopped"
     assert not any(secret in server.log.read_text() for secret in (token, "hook-secret"))
 
@@ -114,7 +114,7 @@ def test_a_worker_without_its_servers_is_live_but_not_ready(embedded, tmp_path):
             wait_for(lambda: worker.get("/ready") == (503, "store does not answer\nkafka does not answer"))
             assert worker.get("/live")[0] == 200
             assert worker.scrape().value("ready") == 0
-            assert {each["logger"] for each in worker.entries()} <= {
+            assert {entry["logger"] for entry in worker.entries()} <= {
                 "gridtally.operations.monitoring.service",
                 "gridtally.streams.worker",
             }

@@ -49,7 +49,7 @@ def test_the_log_keeps_entries_apart_and_secrets_out():
     levels = [line.split()[2] for line in text.splitlines() if not line.startswith(" ")]
     assert levels == ["INFO", "WARNING", "CRITICAL"]
     entries = [json.loads(line) for line in lines.splitlines()]
-    assert [each["level"] for each in entries] == ["info", "warning", "critical"]
+    assert [entry["level"] for entry in entries] == ["info", "warning", "critical"]
     assert entries[0].keys() == {"time", "level", "role", "pid", "logger", "message"}
     assert entries[2]["exception"].endswith("KeyError: 'a bug'")
 
@@ -119,10 +119,12 @@ def test_of_too_many_sources_the_stale_ones_keep_their_series(monkeypatch):
     ]
     sources[-1].state = "silent"
     monkeypatch.setattr(gauges.gauges, "sample", Sample(5000, sources, 0, False, 0, 0))
-    found = {family.name: family.samples for family in gauges.gauges.collect()}
-    assert len(found["gridtally_source_age_seconds"]) == gauges.MAX_SOURCES
-    assert [each.labels["cluster"] for each in found["gridtally_source_silent"] if each.value] == ["c1999"]
-    assert [each.value for each in found["gridtally_sources"]] == [1999, 0, 1]
+    samples = {family.name: family.samples for family in gauges.gauges.collect()}
+    assert len(samples["gridtally_source_age_seconds"]) == gauges.MAX_SOURCES
+    assert [sample.labels["cluster"] for sample in samples["gridtally_source_silent"] if sample.value] == [
+        "c1999"
+    ]
+    assert [sample.value for sample in samples["gridtally_sources"]] == [1999, 0, 1]
 
 
 def test_alerts_that_no_channel_sends_are_no_backlog(embedded):

@@ -62,8 +62,10 @@ def stack_processes(home):
 
 def listening_ports(home):
     """Returns the stack's ports in the host's network."""
-    sockets = [held for process in stack_processes(home) for held in process.net_connections("inet")]
-    return {held.laddr.port for held in sockets if held.status == psutil.CONN_LISTEN}
+    sockets = [
+        connection for process in stack_processes(home) for connection in process.net_connections("inet")
+    ]
+    return {connection.laddr.port for connection in sockets if connection.status == psutil.CONN_LISTEN}
 
 
 def add_probe(home, site, folder):

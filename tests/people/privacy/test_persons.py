@@ -53,7 +53,7 @@ def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
 
     before = figures()
     exported = json.loads(centre.run("person", "export", LOGIN).stdout)
-    assert {each["kind"] for each in exported} == {
+    assert {row["kind"] for row in exported} == {
         "registry",
         "decision",
         "invoice",
@@ -62,7 +62,7 @@ def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
         "job",
     }
     assert "z@example.org" in str(exported)
-    assert sorted(each["content"]["record"]["job_id"] for each in exported if each["kind"] == "job") == [
+    assert sorted(row["content"]["record"]["job_id"] for row in exported if row["kind"] == "job") == [
         "1",
         "2",
     ]
@@ -84,7 +84,7 @@ def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
     assert json.loads(centre.run("person", "export", LOGIN).stdout) == []
     assert {row["user"][:7] for row in centre.rows("invoice", "2026-01", "--by", "user")} == {"bo", "erased-"}
     assert centre.rows("invoice", "2026-02", "--by", "user") == []
-    assert [each["revoked"] for each in centre.rows("token", "list")] == [True]
+    assert [row["revoked"] for row in centre.rows("token", "list")] == [True]
     assert "erased already" in centre.run("person", "erase", LOGIN, "--reason", "again").stdout
     centre.run("verify")
 

@@ -37,9 +37,11 @@ def behind_a_proxy(centre, proxies="[]", secret_file=None):
 def test_every_route_has_an_access_rule_and_keeps_to_it(embedded):
     portal = Portal(fill(embedded))
     rules = portal.app.extensions["roles"]
-    routes = [each for each in portal.app.url_map.iter_rules() if each.rule not in OPEN_TO_ALL]
-    assert {each.endpoint for each in routes} == rules.keys()
-    assert all(rules[each.endpoint] == {"operator", "auditor"} for each in routes if each.rule in FOR_STAFF)
+    routes = [route for route in portal.app.url_map.iter_rules() if route.rule not in OPEN_TO_ALL]
+    assert {route.endpoint for route in routes} == rules.keys()
+    assert all(
+        rules[route.endpoint] == {"operator", "auditor"} for route in routes if route.rule in FOR_STAFF
+    )
     expired = portal.visitor()
     set_clock(NOW + 12 * 3600, embedded.books)
     logins = {"operator": None, "auditor": None, "leader": "ann", "user": "ann"}
@@ -92,10 +94,10 @@ def test_a_link_works_once_and_briefly_and_a_session_ends_with_its_token(centre)
     assert answer.location == "/"
     assert {"HttpOnly", "SameSite=Lax"} <= set(answer.headers["Set-Cookie"].split("; "))
     secret = answer.headers["Set-Cookie"].split(";")[0].split("=")[1]
-    held = b"".join(
+    stored = b"".join(
         doc.id.encode() + doc.body for doc in centre.books.store.scan(sessions.LINKS_AND_SESSIONS.name)
     )
-    assert all(each.encode() not in held for each in (token, secret, link.split("=")[1]))
+    assert all(text.encode() not in stored for text in (token, secret, link.split("=")[1]))
     assert portal.stranger().follow(link).location == "/sign-in?refused=1"
     assert portal.stranger().follow(f"/sign-in?code={secret}").location == "/sign-in?refused=1"
     set_clock(NOW + 300, centre.books)
@@ -117,8 +119,8 @@ def test_signing_out_or_a_new_admin_token_ends_a_session_on_the_server(embedded)
         portal.stranger(),
         Visitor(create_portal(embedded.service, "new", "127.0.0.1:7480", "http://localhost:7480")),
     )
-    for each in (copy, later):
-        each.client.set_cookie(*cookie)
+    for browser in (copy, later):
+        browser.client.set_cookie(*cookie)
     later.open("/jobs", status=401)
     assert operator.client.post("/sign-out", headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
     copy.open("/jobs")

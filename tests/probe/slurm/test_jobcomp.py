@@ -11,7 +11,7 @@ FIRST, SECOND = (DATA / "cases/exports/jobcomp.log").read_text().splitlines(keep
 
 def facts(record):
     attempt = record.attempts[0]
-    held = attempt.allocated
+    allocated = attempt.allocated
     names = (
         "job_id",
         "user",
@@ -26,8 +26,8 @@ def facts(record):
     return {name: getattr(record, name) for name in names} | {
         "times": (attempt.start_time, attempt.end_time),
         "seconds": attempt.wall_seconds,
-        "cpus": (held.cpus, held.nodes, attempt.hosts),
-        "gpus": held.gpus,
+        "cpus": (allocated.cpus, allocated.nodes, attempt.hosts),
+        "gpus": allocated.gpus,
     }
 
 
@@ -57,8 +57,8 @@ def test_names_come_through_whole():
 
 def test_gpus_and_memory_are_those_of_the_request():
     record = only(FIRST.replace("node=1,", "node=1,gres/gpu=2,"))
-    held = record.attempts[0].allocated
-    assert (held.cpus, held.gpus, held.memory_mib) == (32, 2, 2048)
+    allocated = record.attempts[0].allocated
+    assert (allocated.cpus, allocated.gpus, allocated.memory_mib) == (32, 2, 2048)
     assert record.guesses == [usage.GUESS_TIME_ZONE, usage.GUESS_ELAPSED, usage.GUESS_GPUS, usage.GUESS_SIZE]
 
 

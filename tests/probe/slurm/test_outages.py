@@ -49,9 +49,15 @@ def by_sacct(lab):
     printed = lab.run(f"env SLURM_TIME_FORMAT=%s sacct -aXDPn -S now-1day -o {columns}")
     totals = Counter()
     for job, user, submit, start, elapsed, tres in (line.split("|") for line in printed.splitlines()):
-        if held := dict(item.split("=") for item in tres.split(",") if item):
+        if allocated := dict(item.split("=") for item in tres.split(",") if item):
             seconds = int(elapsed) - max(0, int(submit) - int(start))
-            add(totals, job, user, int(held["cpu"]) * seconds, int(held.get("gres/gpu", 0)) * seconds)
+            add(
+                totals,
+                job,
+                user,
+                int(allocated["cpu"]) * seconds,
+                int(allocated.get("gres/gpu", 0)) * seconds,
+            )
     return totals
 
 

@@ -84,8 +84,8 @@ def test_without_alloctres_other_columns_give_the_size(caplog):
         "ReqTRES": "gres/gpu=2",
     }
     record = only(export(job, without="AllocTRES NNodes"))
-    held = record.attempts[0].allocated
-    assert (held.cpus, held.nodes, held.gpus) == (1540, 14, 2)
+    allocated = record.attempts[0].allocated
+    assert (allocated.cpus, allocated.nodes, allocated.gpus) == (1540, 14, 2)
     assert GUESS_GPUS in record.guesses
     assert "no AllocTRES" in caplog.text
 
