@@ -38,7 +38,7 @@ def campaigns(visit: Visit) -> str:
 
 def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
     minor = [Number(label, "number minor") for label in ("Produced", "Target", "Jobs under way")]
-    columns = ("Campaign", "Project", "State", Number("Done"), *minor, Number("Jobs to submit"))
+    figure_columns = [Number("Done"), *minor, Number("Jobs to submit")]
     rows = []
     for status in answer.campaigns:
         produced, target = status.produced_events, status.target_events
@@ -48,9 +48,8 @@ def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
         rows.append(
             [link, status.project, state, Meter(percent(produced, target), produced / target), *figures]
         )
-    return Table(
-        columns, rows, "No campaign. A project's leader sets one up with `gridtally campaign create`."
-    )
+    empty = "No campaign. A project's leader sets one up with `gridtally campaign create`."
+    return Table(["Campaign", "Project", "State", *figure_columns], rows, empty)
 
 
 def _chart(campaign: wire.CampaignStatus) -> Chart:

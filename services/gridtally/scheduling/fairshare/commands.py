@@ -82,8 +82,8 @@ def fairshare(
         show([_for_table(row, shown) for row in rows], TABLE, output, empty=empty)
     else:
         show(map(_for_programs, rows), COLUMNS, output)
-    basis = f"On {answer.at}, with a half-life of {answer.half_life_days:g} days, in {answer.weighing}."
-    click.echo(printable(basis), err=True)
+    footer = f"On {answer.at}, with a half-life of {answer.half_life_days:g} days, in {answer.weighing}."
+    click.echo(printable(footer), err=True)
     warn(*answer.warnings)
 
 

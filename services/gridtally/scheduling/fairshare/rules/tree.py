@@ -58,7 +58,7 @@ def _project(registry: Registry, name: str, hours: float, used: Mapping[str, flo
 def _grouped(nodes: Iterable[ShareNode], depth: int) -> tuple[ShareNode, ...]:
     """Puts the nodes under their group or experiment, which has the sum of their shares."""
     by_name = sorted(nodes, key=lambda node: [name for name in node.key if name])
-    grouped = []
+    grouped: list[ShareNode] = []
     for key, children in map_reduce(by_name, lambda node: node.key[:depth]).items():
         shares = sum(child.shares or 0 for child in children)
         grouped += [ShareNode(key, shares, children=tuple(children))] if key[-1] else children
