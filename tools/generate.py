@@ -31,6 +31,10 @@ def wire_code() -> dict[Path, str]:
 
 def files_from_the_product() -> dict[Path, str]:
     # The product is imported only here, once its wire code is up to date.
+    from gridtally.values.models import StrictModel
+
+    # Only the reference needs the keys' docstrings, which pydantic finds by parsing each model's source.
+    StrictModel.model_config["use_attribute_docstrings"] = True
     from gridtally.app.startup import settings_model
     from gridtally.ledger.site.site_file import Site
     from gridtally.operations.monitoring.dashboards.boards import BOARDS

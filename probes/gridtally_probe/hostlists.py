@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
-from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
-
 MAX_HOSTS = 200_000
 
 
 @lru_cache(maxsize=1024)
 def expand_hosts(text: str) -> tuple[str, ...]:
+    # Reports start sooner without this library.
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+
     if _max_host_count(text) > MAX_HOSTS:
         raise ValueError(f"{text[:60]!r} names more than {MAX_HOSTS:,} hosts")
     try:
@@ -42,6 +43,8 @@ def expand_hosts_uncached(hosts: str) -> Sequence[str]:
 
 
 def fold_hosts(names: Iterable[str]) -> str:
+    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
+
     node_set = NodeSet(resolver=RESOLVER_NOGROUP)
     try:
         node_set.updaten(names)

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
-
-import tenacity
+from typing import TYPE_CHECKING
 
 from gridtally_probe.errors import UnavailableError
+
+if TYPE_CHECKING:  # Most commands wait for nothing, and start sooner without it.
+    import tenacity
 
 
 def retrying(
@@ -16,11 +18,13 @@ def retrying(
     max_pause: float | None = None,
     on: type[Exception] | Callable[[BaseException], bool] = UnavailableError,
     warn: Callable[[str], None] = lambda message: None,
-) -> tenacity.Retrying:
+) -> "tenacity.Retrying":
     """Returns a caller that repeats a function after the errors `on`, and raises the last one if all fail.
 
     The pause doubles up to `max_pause`. It varies a little, so that two processes do not keep colliding.
     """
+    import tenacity
+
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception_type(on)
         if isinstance(on, type)
@@ -34,6 +38,8 @@ def retrying(
 
 def wait_until(condition: Callable[[], object], seconds: float, *, pause: float = 0.1) -> bool:
     """Returns whether the condition became true in time."""
+    import tenacity
+
     polling = retrying(seconds, pause=pause).copy(
         retry=tenacity.retry_if_result(lambda result: not result), retry_error_callback=lambda state: False
     )

@@ -9,7 +9,8 @@ import pytest
 
 from gridtally.api.http import MAX_HEADER_BYTES, HttpServer, Listener
 from gridtally.people.access.service import authenticate
-from gridtally.settings.servers import ServerSettings, client_context
+from gridtally.settings.servers import ServerSettings
+from gridtally.settings.tls import client_context
 from gridtally_probe.errors import InputError, UnknownCallerError
 
 

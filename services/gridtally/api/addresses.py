@@ -2,7 +2,8 @@
 
 import ssl
 
-from gridtally.settings.servers import ServerSettings, ServerTls, load_authority, load_identity
+from gridtally.settings.servers import ServerSettings, ServerTls
+from gridtally.settings.tls import load_authority, load_identity
 from gridtally_probe.errors import InputError
 from gridtally_probe.rpc import is_loopback
 

@@ -5,7 +5,6 @@ Each function imports what it needs itself, so that a command that only asks a s
 
 from __future__ import annotations
 
-import gc
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -69,8 +68,6 @@ def open_service(
     from gridtally.api.service import Service
     from gridtally.stores.opening import open_store, upgrade_is_due
 
-    # A batch is many small objects in no cycle. At the default, scanning them takes an eighth of the time.
-    gc.set_threshold(50_000)
     if upgrade and upgrade_is_due(home, settings):
         from gridtally.operations.upgrades.service import upgrade_if_due
 

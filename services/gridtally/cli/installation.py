@@ -60,7 +60,7 @@ class Installation:
         from gridtally.settings import Settings
 
         path = Path(self.settings_file) if self.settings_file else self.home / "settings.yaml"
-        return self.load_settings(path) if self.settings_file or path.exists() else Settings()
+        return self.load_settings(path) if self.settings_file or path.exists() else Settings.defaults()
 
     @cached_property
     def admin_token(self) -> str:
@@ -118,10 +118,10 @@ class Installation:
             warn("a token counts only with --server or GRIDTALLY_SERVER: in a home, you are an operator")
         if self.address:
             return self.connect_to_stack(self.address)
-        from gridtally.api.local import WaitingClient
+        from gridtally.api.local import CommandClient
         from gridtally.ledger.context import Caller
 
-        return WaitingClient(self.open_service(), Caller(login(), "operator"), warn)
+        return CommandClient(self.open_service(), Caller(login(), "operator"), warn)
 
     def open_service(self, reporter: Reporter = TO_THE_TERMINAL, *, upgrade: bool = True) -> Service:
 

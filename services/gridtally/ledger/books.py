@@ -23,6 +23,7 @@ JOURNAL = "journal"
 CHECKPOINT = "checkpoint"
 CHECKPOINT_EVERY = 3
 """A new checkpoint is written once this many more site files and registries have been replaced."""
+POLICY_CACHE = "policy"
 RESTORING = "restoring"
 """During a restore, a document with this tag replaces the first entry, so nobody uses half the books."""
 FENCE = "fence"
@@ -58,8 +59,13 @@ class Books:
     def __init__(self, store: Store, alerts: AlertCheck) -> None:
         self.store = store
         self.alerts = alerts
-        self._pricer = Pricer(Policy())
+        self._pricer: Pricer | None = None
         self._lock = threading.Lock()
+
+    @property
+    def loaded(self) -> bool:
+        """Says whether the journal has been read."""
+        return self._pricer is not None
 
     def now(self) -> int:
         return int(time.time())
@@ -72,9 +78,10 @@ class Books:
 
     def pricer(self) -> Pricer:
         """Returns the pricer for the latest journal entry. It is the same object until the next entry."""
-        known = self._pricer.policy.number
+        known = self._pricer.policy.number if self._pricer else 0
         fresh = list(self._entries_after(known)) if known else []
         with self._lock:
+            self._pricer = self._pricer or Pricer(Policy())
             policy = self._pricer.policy
             # An erasure has rewritten earlier entries.
             if not known or any(entry.change.kind == "erase" for entry in fresh):
@@ -144,4 +151,5 @@ def _checkpoint_in(doc: Doc) -> Checkpoint | None:
 
 
 def drop_checkpoint(store: Store) -> None:
-    store.delete(PROGRESS, [CHECKPOINT])
+    """Drops all that was worked out from the journal and stored. An erasure relies on this."""
+    store.delete(PROGRESS, [CHECKPOINT, POLICY_CACHE])

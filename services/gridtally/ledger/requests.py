@@ -75,12 +75,16 @@ def with_canonical_names(context: RequestContext, request: M) -> M:
         ]
     if projects:
         registered, visible = policy.registry.projects, visible_projects(context)
-        numbered = {
-            project.number: name
-            for name, project in registered.items()
-            if project.number and project.number not in registered and (visible is None or name in visible)
-        }
-        filters.projects[:] = [numbered.get(name, name) for name in projects]
+        numbered = (
+            policy.project_numbers
+            if visible is None
+            else {
+                registered[name].number: name
+                for name in sorted(visible)
+                if name in registered and registered[name].number
+            }
+        )
+        filters.projects[:] = [name if name in registered else numbered.get(name, name) for name in projects]
     return copy
 
 

@@ -25,6 +25,11 @@ class Settings(StrictModel):
             raise ValueError("streaming mode needs both `kafka` and `opensearch`")
         return self
 
+    @classmethod
+    def defaults(cls) -> Self:
+        """Unlike `Settings()`, this builds no validator, which would slow down every command's start."""
+        return cls.model_construct(server=ServerSettings.model_construct())
+
     def section(self, model: type[Section]) -> Section | None:
         """Returns a feature's section, or None if the file leaves it out."""
         return next((value for _, value in self if isinstance(value, model)), None)

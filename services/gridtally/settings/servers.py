@@ -1,7 +1,6 @@
 """Settings for Kafka, OpenSearch and Gridtally's own listeners. Secrets are kept in separate files."""
 
 import base64
-import ssl
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -9,11 +8,12 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from gridtally.values.models import InvalidKeyError, StrictModel
 from gridtally.values.parsing import Name, Names
-from gridtally_probe.errors import InputError
-from gridtally_probe.private_files import read_credential, read_secret
+from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import is_loopback
 
 if TYPE_CHECKING:
+    from ssl import SSLContext
+
     from gridtally_probe.kafka import KafkaAccess
 
 
@@ -32,7 +32,9 @@ class _Client(StrictModel):
     allow_cleartext: bool = False
     """This allows sending the password to another host without TLS."""
 
-    def tls_context(self) -> ssl.SSLContext:
+    def tls_context(self) -> "SSLContext":
+        from gridtally.settings.tls import client_context
+
         return client_context(self.ca_file, self.cert_file, self.key_file)
 
     def _together(self, *keys: str) -> None:
@@ -150,35 +152,3 @@ class ServerSettings(StrictModel):
     """This allows listening beyond loopback without TLS."""
     munge: MungeSettings | None = None
     """This lets callers identify themselves with MUNGE. `munge: {}` takes the defaults."""
-
-
-def load_identity(context: ssl.SSLContext, cert_file: str, key_file: str) -> None:
-    """Loads a certificate and its key. Unlike `ssl`, it names the file that is wrong."""
-    read_credential(cert_file, "TLS certificate")
-    read_credential(key_file, "TLS key")
-    try:
-        context.load_cert_chain(cert_file, key_file, password="")
-    except ssl.SSLError as error:
-        raise InputError(
-            f"{cert_file} and {key_file}: not a PEM certificate and its key, without a passphrase"
-        ) from error
-
-
-def load_authority(context: ssl.SSLContext, ca_file: str) -> None:
-    read_credential(ca_file, "CA certificate")
-    try:
-        context.load_verify_locations(ca_file)
-    except ssl.SSLError as error:
-        raise InputError(f"{ca_file}: not a PEM certificate") from error
-
-
-def client_context(ca_file: str | None, cert_file: str | None, key_file: str | None) -> ssl.SSLContext:
-    """Returns a context that checks the server's name. Without `ca_file` it trusts the host's authorities."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if ca_file:
-        load_authority(context, ca_file)
-    else:
-        context.load_default_certs()
-    if cert_file and key_file:
-        load_identity(context, cert_file, key_file)
-    return context

@@ -1,6 +1,5 @@
 """Checks what people type against strict models, and says in plain words which key is wrong and why."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -55,7 +54,6 @@ class StrictModel(BaseModel):
         serialize_by_alias=True,
         str_strip_whitespace=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 
@@ -77,6 +75,8 @@ class InvalidKeyError(ValueError):
 
 
 def suggestion(name: str, known: Sequence[str]) -> str:
+    import difflib
+
     by_lower = {known_name.lower(): known_name for known_name in known}
     close = difflib.get_close_matches(name.lower(), by_lower, n=1)
     return f"; did you mean {by_lower[close[0]]}?" if close else ""

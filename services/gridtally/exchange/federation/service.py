@@ -13,7 +13,7 @@ from gridtally_probe.wire import query_pb2 as query
 
 
 def settings_of(context: RequestContext) -> FederationSettings:
-    return context.settings.section(FederationSettings) or FederationSettings()
+    return context.settings.section(FederationSettings) or FederationSettings.model_construct()
 
 
 def _federation_needed(

@@ -92,7 +92,7 @@ def chosen_projects(context: RequestContext, policy: Policy, request: query.GetB
         projects_of_login = policy.membership.projects.get(request.login)
         return sorted(projects_of_login or {*policy.allocations, *books.store.projects()})
     known = {*policy.allocations, *policy.registry.projects}
-    by_number = {project.number: name for name, project in policy.registry.projects.items() if project.number}
+    by_number = policy.project_numbers
     chosen = set()
     for name in limited_names(request.projects):
         if name not in known and name not in by_number:

@@ -189,6 +189,11 @@ class Policy:
             allocations.setdefault(project, {}).setdefault(grant.terms.category, []).append(grant)
         return allocations
 
+    @cached_property
+    def project_numbers(self) -> dict[str, str]:
+        """Returns the name of each project that has a number, under that number."""
+        return {project.number: name for name, project in self.registry.projects.items() if project.number}
+
     def alert_rules(self, grants: Iterable[BookedGrant]) -> list[AlertRules]:
         """Returns the alert rules of the sites that made the grants, or else of every site."""
         names = sorted({grant.site for grant in grants if grant.site}) or self.sites

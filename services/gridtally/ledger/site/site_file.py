@@ -244,5 +244,10 @@ class Site(Registry):
         return Registry().model_copy(update=parts | {"hosts": hosts})
 
 
-DEFAULT_CATEGORIES = {"CPU": Category(unit="h.cpu"), "GPU": Category(unit="h.gpu")}
-DEFAULT_RULE = Rule(name="default", charge={"CPU": {"cpus": Decimal(1)}, "GPU": {"gpus": Decimal(1)}})
+# Validating these would build pydantic's validators at the start of every command.
+DEFAULT_CATEGORIES = {name: Category.model_construct(unit=f"h.{name.lower()}") for name in ("CPU", "GPU")}
+DEFAULT_RULE = Rule.model_construct(
+    name="default",
+    match=Match.model_construct(),
+    charge={"CPU": {"cpus": Decimal(1)}, "GPU": {"gpus": Decimal(1)}},
+)

@@ -135,10 +135,10 @@ def _is_busy(error: BaseException) -> bool:
     return getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY
 
 
-@retrying(BUSY_SECONDS, pause=0.05, on=_is_busy).wraps
 def _use_wal(db: sqlite3.Connection) -> None:
     """Two processes that open new books at once deadlock here, and SQLite does not wait that out."""
-    db.execute("PRAGMA journal_mode = WAL")
+    if db.execute("PRAGMA journal_mode").fetchall() != [("wal",)]:
+        retrying(BUSY_SECONDS, pause=0.05, on=_is_busy)(db.execute, "PRAGMA journal_mode = WAL")
 
 
 def json_list(values: Iterable[object]) -> str:
