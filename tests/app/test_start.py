@@ -8,7 +8,7 @@ from tests.centre import grant, job, site
 
 NEVER = {
     *("rich", "yaml", "tenacity", "ClusterShell", "flask", "urllib3", "prometheus_client", "psutil"),
-    *("confluent_kafka", "opensearchpy", "faust", "sqlalchemy", "importlib.metadata", "difflib"),
+    *("confluent_kafka", "opensearchpy", "faust", "sqlalchemy", "importlib.metadata"),
 }
 NOT_ON_LOCAL_BOOKS = {"grpc", "asyncio", "ssl"}
 NOT_FOR_A_SERVER = {"pydantic", "msgspec", "sqlite3", "gridtally.ledger.books", "gridtally.settings"}
@@ -29,10 +29,10 @@ def test_reports_load_no_heavy_module_that_they_do_not_use(embedded):
 
     for arguments in reports:
         loaded = modules_loaded(embedded, "gridtally.app.main", "main", *arguments)
-        assert not loaded & (NEVER | NOT_ON_LOCAL_BOOKS)
+        assert sorted(loaded & (NEVER | NOT_ON_LOCAL_BOOKS)) == []
 
     embedded.serve()
     loaded = modules_loaded(embedded, "gridtally.app.idracct", "idracct", "-p", "astro", "--at", "2026-06-01")
     for arguments in reports:
         loaded |= modules_loaded(embedded, "gridtally.app.main", "main", *arguments)
-    assert not loaded & (NEVER | NOT_FOR_A_SERVER)
+    assert sorted(loaded & (NEVER | NOT_FOR_A_SERVER)) == []

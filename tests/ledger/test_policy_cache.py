@@ -33,7 +33,9 @@ def centre(embedded):
         for n in range(20)
     }
     embedded.apply(site(projects=projects, grants=[grant(f"g{n}", 50, project=f"p{n}") for n in range(20)]))
-    embedded.load(*(job(n, "2026-01-10T00:00", n, account=f"old{n}", user=f"member{n}") for n in range(1, 20)))
+    embedded.load(
+        *(job(n, "2026-01-10T00:00", n, account=f"old{n}", user=f"member{n}") for n in range(1, 20))
+    )
     embedded.run("grant", "transfer", "g1", "--to-project", "p2", "--hours", 5, *WHY)
     embedded.run("refund", "--job", 7, "--percent", 10, *WHY)
     return embedded

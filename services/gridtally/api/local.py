@@ -13,9 +13,9 @@ from gridtally.api.service import Service
 from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.policy_cache import CachedBooks, keep_policy_cache
 from gridtally.ledger.pricing.repricing import STILL_REPRICING, RepricingError
-from gridtally_probe.wire.query_pb2 import GetBalancesRequest, GetUsageRequest
+from gridtally_probe.wire.query_pb2 import GetBalancesRequest, GetUsageRequest, ListSitesRequest
 
-_QUICK_REPORTS = (GetBalancesRequest, GetUsageRequest)
+_QUICK_REPORTS = (GetBalancesRequest, GetUsageRequest, ListSitesRequest)
 
 
 class LocalClient:

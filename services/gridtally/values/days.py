@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from datetime import date, datetime, time, tzinfo
 from functools import lru_cache
 
-from gridtally.values.parsing import parse_date
-
 _EPOCH = date(1970, 1, 1).toordinal()
 FIRST_DAY = 0
 LAST_DAY = date.max.toordinal() - _EPOCH
@@ -70,6 +68,8 @@ def apportion(amount: int, weights: Sequence[int]) -> list[int]:
 
 def parse_month(text: str) -> str:
     """Returns the month as YYYY-MM. It also reads 2026/1, 202601, 01.2026 and Jan 2026."""
+    from gridtally.values.parsing import parse_date  # It loads pydantic, which calls to a server do without.
+
     bare = re.sub(r"^(\d{4})(\d\d)$", r"\1-\2", text.strip())
     parts = sorted(re.split(r"[-/., ]+", bare), key=lambda part: not re.fullmatch(r"\d{4}", part))
     try:
