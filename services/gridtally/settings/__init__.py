@@ -26,7 +26,7 @@ class Settings(StrictModel):
         return self
 
     @classmethod
-    def defaults(cls) -> Self:
+    def defaults(cls) -> "Settings":
         """Unlike `Settings()`, this builds no validator, which would slow down every command's start."""
         return cls.model_construct(server=ServerSettings.model_construct())
 

@@ -42,7 +42,7 @@ def pack(root: object) -> bytes:
         if kind in (Decimal, Fraction, date, datetime):
             return kind.__name__, str(value)
         if isinstance(value, type):
-            return "class", class_name(value)
+            return "class", _class_name(value)
         if id(value) in places:
             return "part", places[id(value)]
         if isinstance(value, dict):
@@ -50,7 +50,7 @@ def pack(root: object) -> bytes:
         elif kind in (tuple, list, set, frozenset):
             tag, content = kind.__name__, list(map(packed, value))
         else:
-            tag, content = class_name(kind), [packed(getattr(value, name)) for name in _field_names(kind)]
+            tag, content = _class_name(kind), [packed(getattr(value, name)) for name in _field_names(kind)]
         if "." not in tag and len(value) < LONG:
             return tag, content
         places[id(value)] = len(parts)
@@ -61,8 +61,7 @@ def pack(root: object) -> bytes:
     return msgpack.encode([*parts, packed_root])
 
 
-@cache
-def class_name(kind: type) -> str:
+def _class_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}"
 
 
