@@ -36,7 +36,7 @@ def pack(root: object) -> bytes:
     places: dict[int, int] = {}
 
     def packed(value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in _PLAIN:
             return value
         if kind in (Decimal, Fraction, date, datetime):
