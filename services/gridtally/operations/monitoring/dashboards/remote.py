@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from gridtally.operations.monitoring.dashboards.objects import ndjson
 from gridtally.operations.monitoring.dashboards.panels import Json
-from gridtally.settings.servers import client_context
+from gridtally.settings.tls import client_context
 from gridtally_probe.errors import AccessError, GridtallyError, InputError, UnavailableError
 from gridtally_probe.private_files import read_secret
 from gridtally_probe.rpc import is_loopback
