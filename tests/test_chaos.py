@@ -15,7 +15,8 @@ from tests.centre import at
 
 @pytest.mark.servers
 def test_streamed_books_are_exact_after_faults(tmp_path, kafka, opensearch):
-    faults = ["send_undecodable", "change_rate", "kill_probe", "refuse_writes", "kill_worker_at_write"]
+    faults = ["send_undecodable", "change_rate", "kill_probe", "refuse_writes"]
+    faults += ["kill_worker_at_write", "kill_worker_in_backfill"]
     result = run_trial(Streaming, tmp_path, 600, faults, seed=1, addresses=(kafka, opensearch))
     assert result.problems == []
     assert result.struck == Counter(faults)
@@ -57,7 +58,7 @@ def test_the_comparison_names_each_kind_of_wrong_figure():
 
 
 @pytest.mark.parametrize("mode", [Streaming, Embedded])
-def test_a_dozen_faults_hold_every_kind(mode):
-    faults = plan(mode.SHARES, 12, Random(1))
-    assert len(faults) == 12
+def test_thirteen_faults_hold_every_kind(mode):
+    faults = plan(mode.SHARES, 13, Random(1))
+    assert len(faults) == 13
     assert set(faults) == {*mode.SHARES, "change_rate"}

@@ -35,6 +35,7 @@ def _or_none(ask):
 class Streaming:
     SHARES: ClassVar = {
         "kill_worker_at_write": 9,
+        "kill_worker_in_backfill": 9,
         "pause_worker": 5,
         "kill_probe": 15,
         "fill_spool_disk": 6,
@@ -136,6 +137,13 @@ class Streaming:
         places = ("runs", "totals", "balances", "daily", "state")
         place = places[self._writes_killed % len(places)]
         self._writes_killed += 1
+        return self._kill_at(place)
+
+    def kill_worker_in_backfill(self):
+        """Its runs are written, and only its memory knows which totals they touch."""
+        return self._kill_at("backfill")
+
+    def _kill_at(self, place):
         self._rig.set_trap(place, signal.SIGKILL)
         self._flow()
         if worker := self._rig.caught(place, STRIKE_SECONDS):
@@ -144,7 +152,7 @@ class Streaming:
 
     def pause_worker(self):
         """It wakes to make its write once the others have booked its batch, and later news of those jobs."""
-        place = ("runs", "totals", "balances")[self._pauses % 3]
+        place = ("backfill", "totals", "runs", "balances")[self._pauses % 4]
         self._pauses += 1
         self._rig.set_trap(place, signal.SIGSTOP)
         self._flow()

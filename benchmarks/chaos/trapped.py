@@ -35,6 +35,26 @@ def trap_opensearch(folder):
     Cluster.bulk = trapped
 
 
+def trap_backfills(folder):
+    """Every batch counts as a backfill while a trap waits, which springs before put-off work is settled."""
+    from gridtally.ledger.intake.unsettled import Unsettled
+    from gridtally.streams import stages
+
+    call, usual = stages.Booker.__call__, stages.BACKFILL_RECORDS
+    settle = Unsettled.settle
+
+    def trapped(self, messages):
+        stages.BACKFILL_RECORDS = 2 if (folder / "backfill").exists() else usual
+        return call(self, messages)
+
+    def trapped_settle(self, books):
+        if self.days:
+            spring(folder, "backfill")
+        settle(self, books)
+
+    stages.Booker.__call__, Unsettled.settle = trapped, trapped_settle
+
+
 def trap_sqlite(folder):
     """After runs and totals are written, and before their transaction ends."""
     from gridtally.stores.sqlite.store import SqliteStore
@@ -83,6 +103,8 @@ if __name__ == "__main__":
 
     traps, sabotage, *arguments = sys.argv[1:]
     (trap_opensearch if arguments[0] == "worker" else trap_sqlite)(Path(traps))
+    if arguments[0] == "worker":
+        trap_backfills(Path(traps))
     if sabotage:
         SABOTAGES[sabotage]()
     main(arguments, "gridtally")

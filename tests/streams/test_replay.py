@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 import yaml
 
-from gridtally.operations.verification.tasks import tasks
+from gridtally.operations.servers.tasks import tasks
 from gridtally.streams import retention
 from gridtally.streams.replay import erase_from_topics
 from gridtally_probe.errors import UnavailableError

@@ -136,6 +136,15 @@ def test_a_worker_killed_during_a_load_loses_no_job_and_doubles_no_alert(centre)
     assert [alert[:2] for alert in alerts] == [("p0", 50), ("p0", 100), ("p1", 50), ("p1", 100)]
 
 
+def test_a_backfill_that_is_killed_before_its_totals_is_finished_by_the_next_worker(centre):
+    centre.send(3, jobs_each=stages.BACKFILL_RECORDS)
+    assert centre.start_worker("killed before the totals").wait(120) == -signal.SIGKILL
+    assert figures(centre.streamed)[0]
+    assert lag(centre.kafka)["charges"] == len(read_topic(centre.kafka, "charges"))
+    centre.start_worker()
+    centre.check()
+
+
 def test_two_workers_share_the_partitions_and_one_carries_on_alone(centre):
     first, _ = centre.start_worker(), centre.start_worker()
     one, other = wait_for(lambda: len(workers := assignments(centre.kafka)) == 2 and workers).values()

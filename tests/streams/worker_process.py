@@ -21,6 +21,11 @@ class KilledAfterAnAlert(OpenSearchStore):
         return conflicts
 
 
+class KilledBeforeTheTotals(OpenSearchStore):
+    def settle(self, days):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
 class Buggy(OpenSearchStore):
     def settle(self, days):
         raise ZeroDivisionError("a bug")
@@ -45,5 +50,6 @@ if __name__ == "__main__":
     logging.basicConfig(level=logging.WARNING)
     if fault == "drops a message":
         drop_one_message()
-    store = {"killed after an alert": KilledAfterAnAlert, "bug": Buggy}.get(fault, OpenSearchStore)
+    killed = {"killed after an alert": KilledAfterAnAlert, "killed before the totals": KilledBeforeTheTotals}
+    store = (killed | {"bug": Buggy}).get(fault, OpenSearchStore)
     run_worker(open_books(store(url, prefix=prefix)), KafkaSettings(bootstrap=bootstrap, prefix=prefix))

@@ -132,7 +132,7 @@ class Server:
             return routing.answer(self._service.features, self._service.context_for(caller), request)
 
         def answer_once(requests: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
-            with _statuses(method.name, context):
+            with _statuses(method.name, context), self._service.books.store.reading_ahead():
                 return bytes(answer(requests, context).SerializeToString())
 
         def answer_stream(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:

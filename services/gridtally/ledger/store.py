@@ -1,7 +1,7 @@
 """The Store protocol is all that the books need from a database. Every method may raise UnavailableError."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -61,6 +61,10 @@ class Store(Protocol):
 
     def transaction(self) -> AbstractContextManager[None]:
         """Groups writes where the database can. No caller may rely on it."""
+
+    def reading_ahead(self) -> AbstractContextManager[None]:
+        """Wraps the answer to one request. The docs that it reads first may be as old as its beginning."""
+        return nullcontext()
 
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]: ...
 

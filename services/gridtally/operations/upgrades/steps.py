@@ -18,8 +18,9 @@ from gridtally.ledger.intake.capacity import note_sizes
 from gridtally.ledger.intake.format_1 import upgraded_run
 from gridtally.ledger.intake.heartbeats import SNAPSHOT
 from gridtally.ledger.intake.rejects import open_rejects
+from gridtally.ledger.intake.unsettled import Unsettled
 from gridtally.ledger.joining.reported_values import is_from_feed
-from gridtally.ledger.packed_runs import pack_run, unpack_run
+from gridtally.ledger.packed_runs import PackedRun, pack_run, unpack_run
 from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, Doc, RunWrite
@@ -31,6 +32,7 @@ from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import Snapshot
 
 PAGE = 2000
+PAGES_A_SETTLING = 20
 _NOTE = f"upgrade to {BOOKS_FORMAT}"
 
 
@@ -118,8 +120,21 @@ def _change_layout(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
 
 def _convert_runs(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
     """Stores runs in the present layout, with their guesses marked, and adds them up by more dimensions."""
+    unsettled, step = Unsettled(), upgrade.step
+    for _ in range(PAGES_A_SETTLING):
+        runs = books.store.runs_by_key(upgrade.after_key, PAGE)
+        converted = _converted(books, runs)
+        unsettled.add(touched_days(converted), ())
+        counted = sum(part.runs for run in converted for part in run.slices if not part.secondary)
+        upgrade = _after_page(upgrade._replace(runs_before=upgrade.runs_before + counted), runs)
+        if upgrade.step != step:
+            break
+    books.store.settle(unsettled.days)
+    return upgrade
+
+
+def _converted(books: Books, runs: Sequence[Run]) -> list[PackedRun]:
     store, policy = books.store, books.policy()
-    runs = store.runs_by_key(upgrade.after_key, PAGE)
     pending, converted = {run_key(run.record): run for run in runs}, {}
     while pending:
         # OpenSearch converts a run in its place, where another process may have changed it meanwhile.
@@ -130,9 +145,7 @@ def _convert_runs(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
             )
         conflicts = store.put_runs([RunWrite(converted[key], stored.get(key)) for key in pending])
         pending = {key: pending[key] for key in conflicts}
-    store.settle(touched_days(converted.values()))
-    counted = sum(part.runs for run in converted.values() for part in run.slices if not part.secondary)
-    return _after_page(upgrade._replace(runs_before=upgrade.runs_before + counted), runs)
+    return list(converted.values())
 
 
 def _drop_old_runs(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,12 +61,19 @@ class Cluster:
         if socket_file := access.get("socket_file"):
             self._name = f"OpenSearch at {socket_file}"
             access["connection_class"] = UnixSocketConnection
+        self._thread = threading.local()
         access.setdefault("timeout", TIMEOUT_SECONDS)
         self._client = OpenSearch(url, max_retries=0, pool_maxsize=32, serializer=_Serializer(), **access)
+
+    @property
+    def requests_sent(self) -> int:
+        """Counts the requests of this thread."""
+        return getattr(self._thread, "requests", 0)
 
     def request(
         self, method: str, path: str, body: Any = None, ignore: tuple[int, ...] = (), **params: str
     ) -> Json:
+        self._thread.requests = self.requests_sent + 1
         try:
             answer: Json = self._client.transport.perform_request(method, path, params, body, ignore=ignore)
         except TransportError as error:

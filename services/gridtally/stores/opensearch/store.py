@@ -1,7 +1,5 @@
 """The streaming mode keeps its books in OpenSearch."""
 
-import hashlib
-from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, lru_cache
@@ -13,13 +11,14 @@ from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.intake.validation import LATEST_TIME
 from gridtally.ledger.packed_runs import unpack_run
 from gridtally.ledger.scope import JOINED, Scope
-from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, Store, StoredRun, TotalKey
+from gridtally.ledger.store import BOOKS_FORMAT, Doc, Position, RunWrite, Store, StoredRun, TotalKey
 from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched, added
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
 from gridtally.stores.opensearch.indices import Indices, expunge
 from gridtally.stores.opensearch.run_documents import PROFILE_SUMS, run_document, run_in
 from gridtally.stores.opensearch.spending import Spending
+from gridtally.stores.opensearch.state import State
 from gridtally.stores.opensearch.totals import Totals
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date
 from gridtally_probe.errors import UnavailableError
@@ -58,6 +57,10 @@ class OpenSearchStore(Store):
         return self._connection
 
     @cached_property
+    def _docs(self) -> State:
+        return State(self._cluster, self._state)
+
+    @cached_property
     def _totals(self) -> Totals:
         return Totals(self._cluster, self._prefix)
 
@@ -86,35 +89,20 @@ class OpenSearchStore(Store):
     def transaction(self) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def reading_ahead(self) -> AbstractContextManager[None]:
+        return self._docs.reading_ahead() if self._prepared else nullcontext()
+
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
-        documents = self._cluster.get([(self._state, _doc_id(kind, name)) for name in ids])
-        return {source["id"]: _doc(source, version) for source, version in filter(None, documents)}
+        return self._docs.get(kind, ids)
 
     def put(self, kind: str, docs: Sequence[Doc]) -> set[str]:
-        writes = [
-            (
-                conditional(self._state, _doc_id(kind, doc.id), doc.version),
-                {"kind": kind, "id": doc.id, "tag": doc.tag, "body": b64encode(doc.body).decode()},
-            )
-            for doc in docs
-        ]
-        written = self._cluster.bulk(writes, refresh=kind == SOURCE)
-        return {doc.id for doc, done in zip(docs, written, strict=True) if not done}
+        return self._docs.put(kind, docs)
 
     def scan(self, kind: str, tags: Collection[str] | None = None, after: str = "") -> Iterator[Doc]:
-        filters: list[Json] = [{"term": {"kind": kind}}, {"range": {"id": {"gt": after}}}]
-        if tags is not None:
-            filters.append({"terms": {"tag": list(tags)}})
-        if kind != SOURCE:  # Their writers refresh, so that a balance need not.
-            self._cluster.refresh(self._state)
-        for hit in self._cluster.hits(self._state, filters, ["id"], seq_no_primary_term=True):
-            yield _doc(hit["_source"], (hit["_seq_no"], hit["_primary_term"]))
+        return self._docs.scan(kind, tags, after)
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
-        self._cluster.bulk(
-            [({"delete": {"_index": self._state, "_id": _doc_id(kind, name)}}, None) for name in ids],
-            refresh=kind == SOURCE,
-        )
+        self._docs.delete(kind, ids)
 
     def kinds(self) -> set[str]:
         return {bucket["key"]["kind"] for bucket in self._groups(self._state, [], ["kind"], {})}
@@ -301,12 +289,3 @@ def _runs_index(prefix: str, submit_day: int) -> str:
 def _lines_in(scope: Scope) -> list[Json]:
     days = {"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}}
     return [*terms(category=scope.categories, **scope.owners), days]
-
-
-def _doc_id(kind: str, name: str) -> str:
-    """The name is hashed, because OpenSearch limits an id to 512 bytes."""
-    return f"{kind}/{hashlib.blake2b(name.encode(), digest_size=20).hexdigest()}"
-
-
-def _doc(source: Json, version: tuple[int, int]) -> Doc:
-    return Doc(source["id"], b64decode(source["body"]), source["tag"], version)
