@@ -115,7 +115,7 @@ class Stack:
         bare.kinds()
         bodies, after = [], ""
 
-        def keep(_, writes):
+        def keep(_, writes, **_options):
             bodies.append(b"".join(msgspec.json.encode(line) + b"\n" for write in writes for line in write))
             return [True] * len(writes)
 

@@ -5,6 +5,7 @@ import pytest
 from gridtally.ledger.intake.receipts import RECEIPTS
 from gridtally.streams import stages
 from gridtally.streams.stages import Booker, Handled, ReceivedMessage
+from gridtally_probe.packing import pack, write_table
 from gridtally_probe.wire.usage_pb2 import Heartbeat, UsageBatch
 from tests.centre import at, grant, site
 from tests.ledger.records import record
@@ -17,7 +18,8 @@ WARNING = "many jobs are being booked"
 
 def message(number, *jobs, **more):
     records = [record(job, START, 3600, user=f"u{job}") for job in jobs]
-    batch = UsageBatch(format_version=2, import_id=7, number=number, records=records, **more)
+    batch = UsageBatch(format_version=2, import_id=7, number=number, **more)
+    write_table(batch.table, list(map(pack, records)))
     return ReceivedMessage(batch.SerializeToString(), f"offset {number}")
 
 
