@@ -235,5 +235,9 @@ def test_charges_that_fit_no_message_go_in_parts_unless_they_are_an_imports(cent
     assert max(part.ByteSize() for part in parts) <= limit
     assert sorted(int(record.job_id) for part in parts for record in records_in(part)) == list(range(1, 51))
     [whole] = [batch for batch in batches if batch.import_id]
-    assert [(reject.place, reject.content) for reject in whole.rejects] == [("offset 7", imported)]
+    [reject] = whole.rejects
+    assert (reject.place, UsageBatch.FromString(reject.content)) == (
+        "offset 7",
+        UsageBatch.FromString(imported),
+    )
     assert records_in(whole) == []
