@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from gridtally.ledger.backfills import backfill_warnings
 from gridtally.ledger.balances.rules import (
     Allocation,
     Balance,
@@ -75,7 +76,7 @@ def stale_source_warnings(
     books: Books, sources: Sequence[query.SourceInfo], policy: Policy | None = None
 ) -> list[str]:
     policy = policy or books.policy()
-    return [text for source in sources if (text := stale_warning(policy, source))]
+    return [text for source in sources if (text := stale_warning(policy, source))] + backfill_warnings(books)
 
 
 def chosen_projects(context: RequestContext, policy: Policy, request: query.GetBalancesRequest) -> list[str]:
