@@ -6,6 +6,7 @@ rows, and whatever depends only on the shape is worked out once for all of its j
 
 from collections.abc import Callable, Hashable, Sequence
 from itertools import repeat
+from operator import attrgetter
 from typing import TypeVar
 
 from msgspec import Struct
@@ -49,6 +50,8 @@ class PackedRecord(Struct, frozen=True, gc=False):
 
 COLUMNS: tuple[str, ...] = Row.__struct_fields__
 _OF_ATTEMPT = ("start_time", "end_time", "wall_seconds", "hosts")
+_attempt_columns = attrgetter(*_OF_ATTEMPT)
+_record_columns = attrgetter(*(name for name in COLUMNS if name not in _OF_ATTEMPT))
 _BLANK = astuple(Row("", "", 0, 0, 0, 0, 0))
 
 
@@ -132,8 +135,8 @@ SHAPE_MEMO_BYTES = 8 * 2**20
 
 
 def _checked_shape(shape: bytes) -> bytes:
-    packed = pack(UsageRecord.FromString(shape))
-    if astuple(packed.row) != _BLANK:
+    record = UsageRecord.FromString(shape)
+    if any(_record_columns(record)) or (record.attempts and any(_attempt_columns(record.attempts[-1]))):
         raise ValueError("a shape of its table has a field that belongs in a column")
     return shape
 

@@ -7,10 +7,10 @@ Amounts may stop early if the rest is zero.
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import zip_longest
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
-from gridtally.ledger.packed_runs import PackedRun
+from gridtally.ledger.packed_runs import DayCharge, PackedRun
 from gridtally.ledger.totals.daily import RUN_DIMENSIONS, DailyTotalKey, ProjectDay, Sums, Touched
 
 MAX_MEASUREMENT = 2**48
@@ -24,6 +24,7 @@ Line = tuple[Fields, Amounts]
 _in_key_order = itemgetter(
     *map((*RUN_DIMENSIONS, "day", "category", "owner", "secondary").index, DailyTotalKey._fields)
 )
+_usage_of = attrgetter(*(name for name in DayCharge.__struct_fields__ if not name.endswith("_millis")))
 
 
 def lines_of(run: PackedRun) -> list[Line]:
@@ -40,6 +41,28 @@ def lines_of(run: PackedRun) -> list[Line]:
             part.held_millis,
         )
         lines.append((key, amounts + _job_measures(run) if part.runs else amounts))
+    return lines
+
+
+def change_of_charges(new: PackedRun, old: PackedRun) -> list[Line] | None:
+    """Returns by how much a run's lines change with a new rate or a refund, or None if more has changed."""
+    if (new.shape, new.row, new.last_day, len(new.slices)) != (
+        old.shape,
+        old.row,
+        old.last_day,
+        len(old.slices),
+    ):
+        return None
+    lines: list[Line] = []
+    for part, was in zip(new.slices, old.slices, strict=True):
+        if _usage_of(part) != _usage_of(was):
+            return None
+        key = _in_key_order((*new.shape.dimensions, part.day, part.category, part.owner, part.secondary))
+        charged, refunded = (
+            part.charged_millis - was.charged_millis,
+            part.refunded_millis - was.refunded_millis,
+        )
+        lines.append((key, (0, 0, 0, charged, refunded, part.held_millis - was.held_millis)))
     return lines
 
 

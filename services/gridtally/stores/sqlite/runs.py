@@ -1,8 +1,10 @@
 """Reads and writes runs in SQLite. Each is one narrow row, which points at a shape and a history."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2b
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import msgspec
@@ -30,36 +32,40 @@ _CREATE = f"""INSERT OR IGNORE INTO stored_runs (version, cluster_id, {", ".join
 _REPLACE = f"""UPDATE stored_runs SET version = version + 1,
     {", ".join(f"{name} = {_WRITTEN[name]}" for name in _OWN if name not in ("local_id", "submit_time"))}
     WHERE id = {_PARAMETER["id"]} AND version = {_PARAMETER["version"]}"""
+# A new rate or a repeat changes no indexed column, so these are several times quicker than _REPLACE.
 _AMEND = """UPDATE stored_runs SET version = version + 1, history_id = ?, charges = ?
     WHERE id = ? AND version = ?"""
-"""A repeat or a new rate changes no indexed column, so this is several times quicker than _REPLACE."""
+_SET_HISTORY = (
+    f"UPDATE stored_runs SET version = ?2 + 1, history_id = ?1 WHERE +version = ?2 AND id {IN_LIST}"
+)
 
 _KEY = "site || '/' || cluster || '/' || local_id || '/' || submit_time"
 _ROW = ", ".join(f"coalesce({name}, {_USUAL[name]})" if name in _USUAL else name for name in COLUMNS)
-_SELECT = f"SELECT {_KEY}, run.id, version, record, price, content, first_day, last_day, charges, {_ROW}"
+_SELECT = f"SELECT run.id, version, shape_id, history_id, first_day, last_day, charges, {_ROW}"
 # CROSS JOIN fixes the order, so that SQLite always starts from an index of the runs.
 _CLUSTER = "CROSS JOIN clusters ON clusters.id = cluster_id"
 _SHAPE = "CROSS JOIN shapes ON shapes.id = shape_id"
-_PARTS = f"{_CLUSTER} {_SHAPE} CROSS JOIN histories ON histories.id = history_id"
 _NO_POINTER = f"standing IS NOT '{JOINED}'"
 _WITH_JOB_ID = f"""run.id IN (
     SELECT id FROM stored_runs WHERE local_id {IN_LIST} AND +job_id IS NULL
     UNION ALL SELECT id FROM stored_runs WHERE job_id {IN_LIST})"""
+_WITH_KEY = """json_each(?) CROSS JOIN stored_runs AS run ON local_id = value
+    WHERE +submit_time IN (SELECT CAST(value AS INTEGER) FROM json_each(?))"""
+"""This may find more runs than were asked for, but is much quicker than matching whole keys."""
 
 _encode_charges = msgspec.msgpack.Encoder().encode
 _decode_charges = msgspec.msgpack.Decoder(tuple[DayCharge, ...]).decode
 
 
 def get_runs(db: sqlite3.Connection, keys: Collection[str]) -> dict[str, StoredRun]:
-    wanted = {_split_key(key)[2:] for key in keys}
-    runs = _read(
-        db,
-        f"""FROM json_each(?) AS wanted CROSS JOIN stored_runs AS run
-        ON local_id = json_extract(value, '$[0]') AND submit_time = json_extract(value, '$[1]') {_PARTS}""",
-        [json_list(wanted)],
-    )
+    runs = _read(db, f"FROM {_WITH_KEY}", _key_parts(keys))
     by_key = {stored.run.key: stored for stored in runs}
     return {key: by_key[key] for key in keys if key in by_key}
+
+
+def stored_keys(db: sqlite3.Connection, keys: Collection[str]) -> set[str]:
+    source = _WITH_KEY.replace("WHERE", f"{_CLUSTER} WHERE")
+    return {key for (key,) in db.execute(f"SELECT {_KEY} FROM {source}", _key_parts(keys))}.intersection(keys)
 
 
 def search_runs(db: sqlite3.Connection, scope: Scope, limit: int, after: Position | None) -> list[StoredRun]:
@@ -83,14 +89,14 @@ def search_runs(db: sqlite3.Connection, scope: Scope, limit: int, after: Positio
         values += [after.end_time, *after]
     source = "stored_runs AS run NOT INDEXED" if scope.job_ids else "stored_runs AS run"
     order = f"ORDER BY end_time DESC, {_KEY} DESC LIMIT ?"
-    return _read(db, f"FROM {source} {_PARTS} WHERE {' AND '.join(where)} {order}", [*values, limit])
+    return _read(db, f"FROM {source} {_CLUSTER} WHERE {' AND '.join(where)} {order}", [*values, limit])
 
 
 def runs_by_key(db: sqlite3.Connection, after: str, limit: int) -> list[StoredRun]:
     site, cluster, local_id, submit_time = _split_key(after)
     return _read(
         db,
-        f"""FROM stored_runs AS run {_PARTS}
+        f"""FROM stored_runs AS run {_CLUSTER}
         WHERE local_id >= ?1 AND (local_id, submit_time, site, cluster) > (?1, ?2, ?3, ?4)
         ORDER BY local_id, submit_time, site, cluster LIMIT ?5""",
         [local_id, submit_time, site, cluster, limit],
@@ -122,24 +128,35 @@ class RunWrites:
     """As much as possible is worked out here, before `write` needs the lock."""
 
     def __init__(self, writes: Sequence[RunWrite]) -> None:
-        self._writes = writes
-        self._charges = [_encode_charges(write.run.slices) for write in writes]
+        self._count = len(writes)
+        self._histories = {write.run.history.content for write in writes}
+        self._whole: list[tuple[RunWrite, bytes]] = []
+        self._amended: list[tuple[bytes, bytes, int, int]] = []
+        self._repeated: defaultdict[tuple[bytes, int], list[int]] = defaultdict(list)
+        changed = []
+        for write in writes:
+            run, old = write.run, write.replaces
+            if not old or _indexed_parts(run) != _indexed_parts(old.run):
+                self._whole.append((write, _encode_charges(run.slices)))
+            elif run.slices == old.run.slices:
+                number, version = old.version
+                self._repeated[run.history.content, version].append(number)
+                continue
+            else:
+                self._amended.append((run.history.content, _encode_charges(run.slices), *old.version))
+            if old:
+                changed.append((run, old.run))
         self._shapes = {
             shape: (_digest(shape.record, shape.price), shape.record, shape.price, shape.has_uncertain_key)
-            for shape in {write.run.shape for write in writes if not _is_amendment(write)}
+            for shape in {write.run.shape for write, _ in self._whole}
         }
-        changed = [
-            write for write in writes if not write.replaces or _sums_differ(write.run, write.replaces.run)
-        ]
-        self._sums = ChangeOfSums(
-            [write.run for write in changed], [write.replaces.run for write in changed if write.replaces]
-        )
+        self._sums = ChangeOfSums([write.run for write in writes if not write.replaces], changed)
 
     def write(self, db: sqlite3.Connection) -> bool:
         """Writes all of the runs, or none if another writer has changed or created one of them."""
         db.execute("SAVEPOINT runs")
         written = sum(db.executemany(sql, rows).rowcount for sql, rows in self._statements(db) if rows)
-        if is_whole := written == len(self._writes):
+        if is_whole := written == self._count:
             self._sums.write(db)
         else:
             db.execute("ROLLBACK TO runs")
@@ -148,23 +165,20 @@ class RunWrites:
 
     def _statements(self, db: sqlite3.Connection) -> Iterable[tuple[str, list[tuple[Any, ...]]]]:
         shape_ids = _ids(db, "shapes", "record, price, has_uncertain_key", self._shapes)
-        contents = {write.run.history.content for write in self._writes}
-        history_ids = _ids(db, "histories", "content", {text: (_digest(text), text) for text in contents})
+        history_ids = _ids(
+            db, "histories", "content", {text: (_digest(text), text) for text in self._histories}
+        )
         clusters = {(shape.site, shape.cluster) for shape in shape_ids}
         db.executemany("INSERT OR IGNORE INTO clusters (site, cluster) VALUES (?, ?)", clusters)
         find = "SELECT id FROM clusters WHERE site = ? AND cluster = ?"
         cluster_ids = {cluster: db.execute(find, cluster).fetchone()[0] for cluster in clusters}
-        created, replaced, amended = [], [], []
-        for write, charges in zip(self._writes, self._charges, strict=True):
-            run, old = write.run, write.replaces
-            history_id, shape = history_ids[run.history.content], run.shape
-            if old and _is_amendment(write):
-                amended.append((history_id, charges, *old.version))
-                continue
+        created, replaced = [], []
+        for write, charges in self._whole:
+            run, shape = write.run, write.run.shape
             values = (
                 cluster_ids[shape.site, shape.cluster],
                 shape_ids[shape],
-                history_id,
+                history_ids[run.history.content],
                 shape.project,
                 shape.user,
                 run.standing,
@@ -173,28 +187,19 @@ class RunWrites:
                 charges,
                 *astuple(run.row),
             )
-            if old:
-                replaced.append((*values, *old.version))
+            if write.replaces:
+                replaced.append((*values, *write.replaces.version))
             else:
                 created.append(values)
-        return (_CREATE, created), (_REPLACE, replaced), (_AMEND, amended)
+        amended = [(history_ids[history], *rest) for history, *rest in self._amended]
+        repeated = [
+            (history_ids[history], version, json_list(numbers))
+            for (history, version), numbers in self._repeated.items()
+        ]
+        return (_CREATE, created), (_REPLACE, replaced), (_AMEND, amended), (_SET_HISTORY, repeated)
 
 
-def _is_amendment(write: RunWrite) -> bool:
-    if not write.replaces:
-        return False
-    new, old = write.run, write.replaces.run
-    return (new.shape, new.row, new.first_day, new.last_day, new.history.is_pointer) == (
-        old.shape,
-        old.row,
-        old.first_day,
-        old.last_day,
-        old.history.is_pointer,
-    )
-
-
-def _sums_differ(new: PackedRun, old: PackedRun) -> bool:
-    return (new.slices, new.shape, new.row, new.last_day) != (old.slices, old.shape, old.row, old.last_day)
+_indexed_parts = attrgetter("shape", "row", "first_day", "last_day", "history.is_pointer")
 
 
 def _ids(
@@ -214,23 +219,32 @@ def _digest(first: bytes, second: bytes = b"") -> bytes:
 
 
 def _read(db: sqlite3.Connection, source: str, values: Sequence[object]) -> list[StoredRun]:
-    return [
-        StoredRun(
-            PackedRun(
-                key,
-                SHAPES[record, price],
-                HISTORIES[history],
-                Row(*row),
-                first,
-                last,
-                _decode_charges(charges),
-            ),
-            (number, version),
+    db.execute("SAVEPOINT reading")  # An erasure must not drop a shape between these queries.
+    try:
+        rows = db.execute(f"{_SELECT} {source}", values).fetchall()
+        shape_ids, history_ids = (json_list(set(map(itemgetter(place), rows))) for place in (2, 3))
+        shapes = db.execute(f"SELECT id, record, price FROM shapes WHERE id {IN_LIST}", [shape_ids])
+        shape_of = {number: SHAPES[record, price] for number, record, price in shapes}
+        histories = db.execute(f"SELECT id, content FROM histories WHERE id {IN_LIST}", [history_ids])
+        history_of = {number: HISTORIES[content] for number, content in histories}
+    finally:
+        if db.in_transaction:
+            db.execute("RELEASE reading")
+    runs = []
+    for number, version, shape_id, history_id, first_day, last_day, charges, *own_values in rows:
+        shape, row = shape_of[shape_id], Row(*own_values)
+        key = f"{shape.site}/{shape.cluster}/{row.local_id}/{row.submit_time}"
+        run = PackedRun(
+            key, shape, history_of[history_id], row, first_day, last_day, _decode_charges(charges)
         )
-        for key, number, version, record, price, history, first, last, charges, *row in db.execute(
-            f"{_SELECT} {source}", values
-        )
-    ]
+        runs.append(StoredRun(run, (number, version)))
+    return runs
+
+
+def _key_parts(keys: Iterable[str]) -> list[str]:
+    """Returns the parameters of _WITH_KEY: the local ids, and the submit times."""
+    parts = [key.split("/") for key in keys]
+    return [json_list({part[place] for part in parts if len(part) == 4}) for place in (2, 3)]
 
 
 def _split_key(key: str) -> tuple[str, str, str, int]:

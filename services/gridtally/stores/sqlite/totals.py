@@ -1,7 +1,7 @@
 """Keeps the tables of sums in step with the runs."""
 
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from operator import itemgetter
 
@@ -9,7 +9,7 @@ from more_itertools import map_reduce
 
 from gridtally.ledger.packed_runs import PackedRun
 from gridtally.ledger.totals.job_profiles import profile_of
-from gridtally.ledger.totals.run_totals import Line, lines_of, summed
+from gridtally.ledger.totals.run_totals import Line, change_of_charges, lines_of, summed
 from gridtally.stores.sqlite.schema import PROFILES, SPENDING, TOTALS, SumTable, quoted
 from gridtally.values.days import month_text
 
@@ -23,8 +23,16 @@ _DROP_IF_EMPTY = f"DELETE FROM totals WHERE {_SAME_LINE} AND NOT ({' OR '.join(T
 class ChangeOfSums:
     """It is worked out before the write lock is taken, so that other processes can write meanwhile."""
 
-    def __init__(self, added: Sequence[PackedRun], removed: Sequence[PackedRun] = ()) -> None:
-        lines = _net(_lines(added), _lines(removed))
+    def __init__(self, added: list[PackedRun], changed: Iterable[tuple[PackedRun, PackedRun]] = ()) -> None:
+        """Each changed run comes as it is now and as it was."""
+        added, removed, repriced = [*added], [], []
+        for new, old in changed:
+            if (difference := change_of_charges(new, old)) is None:
+                added.append(new)
+                removed.append(old)
+            else:
+                repriced += difference
+        lines = _net(_lines(added) + repriced, _lines(removed))
         self._lines = {
             TOTALS: lines,
             SPENDING: _net([(_spending_key(key), _spending_sums(sums)) for key, sums in lines]),
