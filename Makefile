@@ -25,6 +25,9 @@ lint: $(VENV)/installed-dev
 	$(BIN)/python tools/generate.py --check
 
 bench: $(VENV)/installed-dev
+	$(BIN)/python -m benchmarks.imports $(PEERS)
+	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.invoices
 	$(BIN)/python -m benchmarks.books $(OPTIONS)
 	$(BIN)/python -m benchmarks.books --streaming $(OPTIONS)
 	$(if $(CONDOR_HISTORY),$(BIN)/python -m benchmarks.read_history --condor-history $(CONDOR_HISTORY),\

@@ -1,6 +1,6 @@
 """Loads a seeded year through the real commands, and times what people then ask.
 
-usage: python -m benchmarks.books [--jobs N] [--growth N] [--streaming] [--workers N] [--without-sacct]
+usage: python -m benchmarks.books [--jobs N] [--growth N] [--streaming] [--workers N]
 
 All is timed at --jobs, and again once the books hold --growth times as many. The settings are the defaults.
 """
@@ -12,21 +12,16 @@ import os
 import subprocess
 import tempfile
 import time
-from datetime import UTC
 from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks import slurmdbd, streams, workload
-from benchmarks.timing import SCRIPTS, cost_of, median_of, p95, report, run, timed
+from benchmarks import streams, workload
+from benchmarks.timing import SCRIPTS, cost_of, measuring, median_of, p95, report, run, timed
 from gridtally.operations.stack.processes import free_ports
 from gridtally.waiting import retrying
-from gridtally_probe import files
-from gridtally_probe.batching import ReadCounts, pack_batches
-from gridtally_probe.reading import ReadOptions
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import query_pb2 as query
-from tests.probe.slurm.lab import why_unavailable
 from tests.settings import Settings
 
 DATE = "2026-12-20"
@@ -59,7 +54,7 @@ def balance(client, *projects):
     return client.call(query.GetBalancesRequest(projects=projects, at=DATE), query.GetBalancesResponse)
 
 
-def time_queries(client, sacct=None):
+def time_queries(client):
     """Returns the p95 of the largest project's balance."""
     # Over a whole sweep's period, so that the server's own duties weigh as they do in life.
     interval = Settings().sweep_seconds / BALANCE_CALLS
@@ -76,12 +71,6 @@ def time_queries(client, sacct=None):
     )
     report("Balance RPC of all 300 projects", f"median {median(every):.2f} s, worst {max(every):.2f} s")
     ask = partial(run, GRIDTALLY_SERVER=client.address, GRIDTALLY_TOKEN=operator_token())
-    for project, field in (("p000", "largest_project"), ("p001", "small_project")):
-        seconds = median_of(5, ask, "idracct", "-p", project, "--at", DATE)
-        beside = (
-            f"; sacct {getattr(sacct, field):.2f} s, {getattr(sacct, field) / seconds:.1f}x" if sacct else ""
-        )
-        report(f"The whole idracct process, {field.replace('_', ' ')}", f"{seconds:.2f} s{beside}")
     seconds = median_of(3, ask, "gridtally", "invoice", "2026-03")
     report("The whole process for a month's invoices", f"{seconds:.2f} s")
     return largest
@@ -89,43 +78,29 @@ def time_queries(client, sacct=None):
 
 def loads(home, given):
     """Each file to load with its jobs, under grants that fit them. The caller has written the first."""
-    held = 0
+    stored = 0
     for seed, total in enumerate(dict.fromkeys((given.jobs, given.jobs * given.growth)), 1):
         print(f"\nAt {total:,} runs", flush=True)
         (home / "site.yaml").write_text(workload.site_file(total))
         run("gridtally", "apply", home / "site.yaml")
-        if held:
-            workload.write_sacct(home / "jobs.sacct", workload.jobs(total - held, seed, held + 1))
-        yield home / "jobs.sacct", total - held
-        held = total
+        if stored:
+            workload.write_sacct(home / "jobs.sacct", workload.jobs(total - stored, seed, stored + 1))
+        yield home / "jobs.sacct", total - stored
+        stored = total
 
 
-def read_into_batches(path):
-    for batch in pack_batches(files.read_file(str(path), ReadOptions("big", UTC)), ReadCounts()):
-        batch.SerializeToString()
-
-
-def embedded(home, given, sacct):
-    if sacct:
-        seconds = timed(read_into_batches, home / "jobs.sacct")
-        ratio = f"sacct {sacct.everything:.1f} s, {sacct.everything / seconds:.1f}x its rate"
-        report("Reading sacct's text into batches", f"{seconds:.1f} s; {ratio}")
-    times, held = [], 0
+def embedded(home, given):
+    times, stored = [], 0
     for path, jobs in loads(home, given):
-        seconds, megabytes = cost_of("gridtally", "import", path)
-        beside = f"; {sacct.everything / seconds:.2f}x sacct's rate" if sacct else ""
-        report(
-            f"Import of {jobs:,} jobs",
-            f"{seconds:.1f} s, {jobs / seconds:,.0f}/s, {megabytes:.0f} MB{beside}",
-        )
-        held += jobs
-        size = sum(each.stat().st_size for each in home.glob("books.sqlite*"))
-        report("Disk for each run, with totals and indices", f"{size / held:.0f} bytes")
+        cost = cost_of("gridtally", "import", path)
+        report(f"Import of {jobs:,} jobs", f"{cost}, {jobs / cost.seconds:,.0f}/s")
+        stored += jobs
+        size = sum(file.stat().st_size for file in home.glob("books.sqlite*"))
+        report("Disk for each run, with totals and indices", f"{size / stored:.0f} bytes")
         workload.write_sacct(path, workload.running(10**9))
         run("gridtally", "import", path)
         with serving() as address:
-            times.append(time_queries(connect(address), sacct))
-        sacct = None
+            times.append(time_queries(connect(address)))
     report("Balance RPC, last over first", f"{times[-1] / times[0]:.2f}x")
 
 
@@ -135,19 +110,21 @@ def streaming(home, given):
         row["name"]: row for row in json.loads(run("gridtally", "stack", "status", "--output", "json"))
     }
     stack, client = streams.Stack(home, services), connect(services["server"]["address"])
-    times, peaks, held = [], [], 0
+    times, peaks, stored = [], [], 0
     for path, jobs in loads(home, given):
-        rate = jobs / timed(stack.backfill, path)
-        report(f"Backfill of {jobs:,} jobs, probe to balances", f"{jobs / rate:.0f} s, {rate:,.0f}/s")
-        held += jobs
+        with measuring() as cost:
+            stack.backfill(path)
+        rate = jobs / cost.seconds
+        report(f"Backfill of {jobs:,} jobs, probe to balances", f"{cost}, {rate:,.0f}/s")
+        stored += jobs
         stack.await_quiet()
         bare = stack.bare_rate()
         report("Backfill beside bare indexing", f"{rate / bare:.2f}x of {bare:,.0f} documents/s")
-        report("Disk for each run, with totals and indices", f"{stack.disk_bytes() / held:.0f} bytes")
-        workload.write_sacct(path, workload.running(10**9 + held))
+        report("Disk for each run, with totals and indices", f"{stack.disk_bytes() / stored:.0f} bytes")
+        workload.write_sacct(path, workload.running(10**9 + stored))
         report(f"A round of {workload.RUNNING:,} running jobs", f"{timed(stack.backfill, path):.1f} s")
         times.append(time_queries(client))
-        stack.time_live(client, workload.ending(10**9 + held, streams.LIVE_SECONDS, streams.LIVE_RATE))
+        stack.time_live(client, workload.ending(10**9 + stored, streams.LIVE_SECONDS, streams.LIVE_RATE))
         peaks.append(stack.worker_megabytes())
         report("Peak memory of a worker", f"{peaks[-1]:.0f} MB")
     report("Balance RPC, last over first", f"{times[-1] / times[0]:.2f}x")
@@ -160,19 +137,13 @@ def main():
     parser.add_argument("--growth", type=int, default=10)
     parser.add_argument("--streaming", action="store_true")
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--without-sacct", action="store_true")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        home, sacct = Path(folder), None
+        home = Path(folder)
         os.environ["GRIDTALLY_HOME"] = folder
-        if given.streaming or given.without_sacct:
-            workload.write_sacct(home / "jobs.sacct", workload.jobs(given.jobs))
-        elif reason := why_unavailable():
-            parser.error(f"{reason}. Or give --without-sacct")
-        else:
-            sacct = slurmdbd.print_with_sacct(workload.jobs(given.jobs), home / "jobs.sacct")
+        workload.write_sacct(home / "jobs.sacct", workload.jobs(given.jobs))
         if not given.streaming:
-            return embedded(home, given, sacct)
+            return embedded(home, given)
         try:
             return streaming(home, given)
         finally:

@@ -3,10 +3,10 @@
 import csv
 import os
 import subprocess
-from typing import NamedTuple
+from contextlib import contextmanager
 
 from benchmarks import workload
-from benchmarks.timing import median_of, timed
+from benchmarks.timing import measuring
 from gridtally_probe.slurm.columns import BILLING_COLUMNS
 from tests.probe.slurm.lab import SCRIPT, running_lab
 
@@ -15,44 +15,31 @@ LAB_GROUP = 5000
 NO_VALUE = 2**32 - 2
 
 
-class SacctTimes(NamedTuple):
-    everything: float
-    small_project: float
-    """One project's year, for a project of the usual size, as is the next for the largest."""
-    largest_project: float
+class Slurmdbd:
+    def __init__(self, lab):
+        self._lab = lab
+
+    def run(self, output, *command):
+        """Runs a command with sacct's options for the whole year of the cluster."""
+        inside = [SCRIPT, "exec", self._lab.folder, "env", "SLURM_TIME_FORMAT=%s"]
+        year = ["-M", "big", "-a", "-D", "-S", "2025-12-31", "-E", "2027-02-01"]
+        with output.open("w") as file, measuring() as cost:
+            subprocess.run([*inside, *command, *year], stdout=file, check=True)
+        return cost
+
+    def sacct(self, output, *choice):
+        """Prints the columns that Gridtally recommends, and the jobs' names."""
+        return self.run(
+            output, "sacct", "-X", "-P", "--noconvert", "-o", f"{BILLING_COLUMNS},JobName", *choice
+        )
 
 
-def print_with_sacct(jobs, path):
-    """Writes what sacct prints of the jobs, with the flags and columns that Gridtally recommends."""
+@contextmanager
+def slurmdbd_with(jobs):
     os.environ["BUFFER_POOL"] = "2G"  # As Slurm's guide to accounting asks; the whole table then fits.
     with running_lab() as lab:
         _load(lab, jobs)
-
-        def sacct(output, *choice):
-            command = [
-                "sacct",
-                "-M",
-                "big",
-                "-a",
-                "-X",
-                "-D",
-                "-P",
-                "--noconvert",
-                "-o",
-                f"{BILLING_COLUMNS},JobName",
-                *choice,
-            ]
-            period = ["-S", "2025-12-31", "-E", "2027-02-01"]
-            script = [SCRIPT, "exec", lab.folder, "env", "SLURM_TIME_FORMAT=%s"]
-            with output.open("w") as file:
-                subprocess.run([*script, *command, *period], stdout=file, check=True)
-
-        scratch = lab.folder / "project.sacct"
-        return SacctTimes(
-            min(timed(sacct, path) for _ in range(2)),
-            median_of(3, sacct, scratch, "-A", "p001"),
-            timed(sacct, scratch, "-A", "p000"),
-        )
+        yield Slurmdbd(lab)
 
 
 def _load(lab, jobs):

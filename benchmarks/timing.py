@@ -4,40 +4,66 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import psutil
 
 SCRIPTS = Path(sys.executable).parent
 
 
-class Cost(NamedTuple):
-    seconds: float
-    megabytes: float
-    """At its peak, with its children. Pages that they share count once."""
+@dataclass
+class Cost:
+    seconds: float = 0
+    cpu_seconds: float = 0
+    """The whole host's CPU time counts, so that servers are included."""
+    stolen_seconds: float = 0
+    """The hypervisor gave this much of the host's CPU time to others."""
+    megabytes: float = 0
+    """This is the peak of a command with its children. Pages that they share count once."""
+
+    def __str__(self):
+        times = f"{self.seconds:.1f} s (CPU {self.cpu_seconds:.1f} s, steal {self.stolen_seconds:.1f} s)"
+        return f"{times}, {self.megabytes:.0f} MB" if self.megabytes else times
+
+
+@contextmanager
+def measuring():
+    cost, before, began = Cost(), psutil.cpu_times(), time.perf_counter()
+    yield cost
+    cost.seconds, after = time.perf_counter() - began, psutil.cpu_times()
+    cost.cpu_seconds = after.user + after.system - before.user - before.system
+    cost.stolen_seconds = after.steal - before.steal
 
 
 def run(program, *arguments, **variables):
-    """Its standard output."""
+    """Runs a program, and returns its standard output."""
     return subprocess.check_output(
         [SCRIPTS / program, *map(str, arguments)], text=True, env=os.environ | variables
     )
 
 
 def cost_of(program, *arguments):
-    began, peak = time.perf_counter(), 0
-    with psutil.Popen([SCRIPTS / program, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = (process, *process.children(recursive=True))
-                peak = max(peak, sum(each.memory_full_info().pss for each in family))
-                process.wait(1)
-    if process.returncode:
-        sys.exit(f"{program} {arguments} failed")
-    return Cost(time.perf_counter() - began, peak / 1e6)
+    command = [SCRIPTS / program, *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as errors:
+        with (
+            measuring() as cost,
+            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors) as child,
+        ):
+            process = psutil.Process(child.pid)
+            while child.poll() is None:
+                with suppress(psutil.Error, subprocess.TimeoutExpired):
+                    family = (process, *process.children(recursive=True))
+                    size = sum(member.memory_full_info().pss for member in family)
+                    cost.megabytes = max(cost.megabytes, size / 1e6)
+                    child.wait(1)
+        if child.returncode:
+            errors.seek(0)
+            sys.exit(f"{program} {arguments} failed:\n{errors.read()}")
+    return cost
 
 
 def timed(work, *arguments):

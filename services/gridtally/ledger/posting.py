@@ -8,6 +8,7 @@ function again mends everything.
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ from gridtally_probe.wire.charges_pb2 import Run
 
 SAMPLE_STEP = 50
 """If none of every so many reports is stored yet, all are written as new, and only the conflicts are read."""
+_price_of = attrgetter("slices", "shape", "first_day", "last_day")
 
 
 class Posted(NamedTuple):
@@ -81,7 +83,10 @@ def update(books: Books, reports: Reports) -> dict[str, Revision]:
 def reprice_runs(
     books: Books, runs: Sequence[StoredRun], keys: Iterable[str] = ()
 ) -> list[tuple[PackedRun, PackedRun]]:
-    """Prices runs at the journal's head, and also those with these keys. Returns each before and after."""
+    """Prices runs at the journal's head, and also those with these keys. Returns each before and after.
+
+    It raises no alert, because old and new prices may still be mixed.
+    """
     store, pricer = books.store, books.pricer()
     by_shape, to_revise = shape_pricer(pricer), set(keys)
     restamped = cache(lambda history: with_journal_number(history, pricer.policy.number))
@@ -89,14 +94,9 @@ def reprice_runs(
     for stored in runs:
         old = stored.run
         new = by_shape.price(old.shape.record, old.row, restamped(old.history))
-        if not by_shape.is_plain(old.history) or _totals_of(new) != _totals_of(old):
+        if not by_shape.is_plain(old.history) or _days_of(new) != _days_of(old):
             to_revise.add(old.key)
-        elif (new.slices, new.shape, new.first_day, new.last_day) == (
-            old.slices,
-            old.shape,
-            old.first_day,
-            old.last_day,
-        ):
+        elif _price_of(new) == _price_of(old):
             changes[old.key] = old, old
         else:
             changes[old.key] = old, new
@@ -108,7 +108,7 @@ def reprice_runs(
             was_written = key in changes and key not in conflicts
             old = changes[key][0] if was_written else pack_run(before) if before else after
             changes[key] = old, after
-        settle(books, touched_days(after for _, after in changes.values()))
+        store.settle(touched_days(after for _, after in changes.values()))
     return list(changes.values())
 
 
@@ -118,7 +118,7 @@ def settle(books: Books, days: Touched) -> None:
     books.alerts.review_days(books, days)
 
 
-def _totals_of(run: PackedRun) -> object:
+def _days_of(run: PackedRun) -> object:
     return run.shape.project, [part.day for part in run.slices]
 
 
@@ -130,7 +130,8 @@ def _keys_with_namesakes(
     store: Store, reports: Sequence[PackedRun], companions: Collection[PackedRun] = ()
 ) -> set[str]:
     """Returns the keys of the reports that may be the same job as a run or a report with another key."""
-    strangers = namesakes_of(store, reports).difference([report.key for report in companions or reports])
+    namesakes = namesakes_of(store, reports)
+    strangers = namesakes and namesakes.difference([report.key for report in companions or reports])
     shared = {name for stored in store.get_runs(strangers).values() for name in ids_of(stored.run)}
     if any(report.shape.has_uncertain_key for report in reports):
         counts = Counter([name for report in reports for name in set(ids_of(report))])

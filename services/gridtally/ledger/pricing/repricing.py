@@ -16,6 +16,7 @@ from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
 from gridtally.ledger.requests import position_from, position_token
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Position, StoredRun
+from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.admin_pb2 import RerateRequest, RerateResponse
 
@@ -95,8 +96,11 @@ def reprice(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
         response.runs_set_aside += sum(after.shape.standing == "set aside" for _, after in changes)
         for before, after in changes:
             effects.add_price(before, after)
+        if keys:
+            books.alerts.review_days(books, touched_days(after for _, after in changes))
         if following.done > cursor.done:
-            books.alerts.review_projects(books, _projects_of(head, entry), rearm_before=entry.number)
+            projects = head.allocations if work[0] else _projects_of(head, entry)
+            books.alerts.review_projects(books, projects, rearm_before=entry.number)
         write_cursor(books.store, following, doc)
 
 

@@ -131,7 +131,7 @@ class RunWrites:
         self._count = len(writes)
         self._histories = {write.run.history.content for write in writes}
         self._whole: list[tuple[RunWrite, bytes]] = []
-        self._amended: list[tuple[bytes, bytes, int, int]] = []
+        self._amended: list[tuple[Any, ...]] = []
         self._repeated: defaultdict[tuple[bytes, int], list[int]] = defaultdict(list)
         changed = []
         for write in writes:
