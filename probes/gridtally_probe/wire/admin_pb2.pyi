@@ -165,6 +165,56 @@ class TransferHoursResponse(_message.Message):
     outcome: Outcome
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
+class RenewGrantsRequest(_message.Message):
+    __slots__ = ("decision", "projects", "categories", "from_date", "to_date", "hours_percent", "carry_percent", "cap", "carry_debt")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    FROM_DATE_FIELD_NUMBER: _ClassVar[int]
+    TO_DATE_FIELD_NUMBER: _ClassVar[int]
+    HOURS_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    CARRY_PERCENT_FIELD_NUMBER: _ClassVar[int]
+    CAP_FIELD_NUMBER: _ClassVar[int]
+    CARRY_DEBT_FIELD_NUMBER: _ClassVar[int]
+    decision: Decision
+    projects: _containers.RepeatedScalarFieldContainer[str]
+    categories: _containers.RepeatedScalarFieldContainer[str]
+    from_date: str
+    to_date: str
+    hours_percent: str
+    carry_percent: str
+    cap: str
+    carry_debt: bool
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., hours_percent: _Optional[str] = ..., carry_percent: _Optional[str] = ..., cap: _Optional[str] = ..., carry_debt: _Optional[bool] = ...) -> None: ...
+
+class RenewGrantsResponse(_message.Message):
+    __slots__ = ("outcome", "renewals")
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    RENEWALS_FIELD_NUMBER: _ClassVar[int]
+    outcome: Outcome
+    renewals: _containers.RepeatedCompositeFieldContainer[GrantRenewal]
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ..., renewals: _Optional[_Iterable[_Union[GrantRenewal, _Mapping]]] = ...) -> None: ...
+
+class GrantRenewal(_message.Message):
+    __slots__ = ("project", "category", "grant_id", "ending_millis", "left_millis", "granted_millis", "carried_millis", "change")
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    GRANT_ID_FIELD_NUMBER: _ClassVar[int]
+    ENDING_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    LEFT_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    GRANTED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    CARRIED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    CHANGE_FIELD_NUMBER: _ClassVar[int]
+    project: str
+    category: str
+    grant_id: str
+    ending_millis: int
+    left_millis: int
+    granted_millis: int
+    carried_millis: int
+    change: str
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., grant_id: _Optional[str] = ..., ending_millis: _Optional[int] = ..., left_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ..., carried_millis: _Optional[int] = ..., change: _Optional[str] = ...) -> None: ...
+
 class JobChoice(_message.Message):
     __slots__ = ("job_ids", "all_runs", "selection", "window_start", "window_end", "hosts", "states")
     JOB_IDS_FIELD_NUMBER: _ClassVar[int]

@@ -69,14 +69,7 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
                 effects.add(() if outcome.effects_complete else step.effects)
                 set_aside += step.runs_set_aside
                 advance(step.runs_checked)
-    if outcome.journal_number:
-        headline = f"Journal entry {outcome.journal_number}: {outcome.summary}"
-    else:
-        headline = f"Dry run: {outcome.summary}" if decision.dry_run else f"No change: {outcome.summary}"
-    if output == "table":
-        say(headline)
-    else:
-        click.echo(printable(headline), err=True)
+    announce_outcome(decision, outcome, output)
     rows = [
         {"project": effect.project, "category": effect.category, "runs": effect.runs}
         | {f"{figure}_hours": hours(getattr(effect, f"{figure}_millis")) for figure in _FIGURES}
@@ -87,3 +80,14 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
     if set_aside:
         verb = "would be" if decision.dry_run else "are"
         warn(f"no rule prices {count(set_aside, 'stored run')}, which {verb} set aside")
+
+
+def announce_outcome(decision: admin.Decision, outcome: admin.Outcome, output: str) -> None:
+    if outcome.journal_number:
+        headline = f"Journal entry {outcome.journal_number}: {outcome.summary}"
+    else:
+        headline = f"Dry run: {outcome.summary}" if decision.dry_run else f"No change: {outcome.summary}"
+    if output == "table":
+        say(headline)
+    else:
+        click.echo(printable(headline), err=True)

@@ -1,13 +1,12 @@
 """Helpers for reports that include peers. `idracct` starts through this module, so it imports little."""
 
-from collections.abc import Iterable, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sequence
 
 import click
 
 from gridtally.cli.output import iso_time
 from gridtally.values.amounts import hours
 from gridtally_probe.errors import UnavailableError
-from gridtally_probe.output import printable
 from gridtally_probe.wire.query_pb2 import Coverage, GetBalancesResponse, GetUsageResponse
 
 ALL_SITES = "(all)"
@@ -37,15 +36,10 @@ def origin_fields(coverage: Coverage, site: str) -> dict[str, object]:
     return {"site": site, "peer": origin.peer or None, "copied": iso_time(origin.copied_time)}
 
 
-def report_missing_peers(coverage: Coverage | None, rows: Sized, output: str) -> None:
-    """Says below a table which peers it lacks. It fails if peers are missing and there are no rows."""
-    if not coverage or not coverage.missing:
-        return
-    lacking = ", ".join(coverage.missing)
-    if not len(rows):
-        raise UnavailableError(f"there is nothing to show, but the answer is partial: it lacks {lacking}")
-    if output == "table":
-        click.echo(printable(f"Partial: no full answer from {lacking}."))
+def fail_if_partial(missing_peers: Sequence[str]) -> None:
+    """Ends a report that lacks peers with status 1, once it has shown what it has."""
+    if missing_peers:
+        raise UnavailableError(f"the answer is partial: no full answer from {', '.join(missing_peers)}")
 
 
 def normalised_keys(units: Iterable[str], figure: str = "") -> dict[str, str]:

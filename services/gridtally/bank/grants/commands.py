@@ -1,16 +1,18 @@
-"""The `grant` commands list, add, import, transfer and carry over hours."""
+"""The `grant` commands list, add, import, transfer, carry over and renew hours."""
 
 import hashlib
 from collections.abc import Mapping
+from typing import Any
 
 import click
 import msgspec
 
 from gridtally.bank.grants.spreadsheets import new_grants
-from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
+from gridtally.cli.decisions import TIMEOUT_SECONDS, announce_outcome, decision_options, report_outcome
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import output_option, show
+from gridtally.cli.peer_coverage import fail_if_partial, local_option
 from gridtally.cli.spreadsheets import read_table, show_warnings, spreadsheet_options
 from gridtally.cli.typos import warn_of_typos
 from gridtally.spreadsheets.columns import GRANTS
@@ -24,17 +26,21 @@ id_option = click.option("--id", help="Give the new grant this id.  [default: ma
 
 @click.group()
 def grant() -> None:
-    """List, add, import, top up, transfer and carry over hours."""
+    """List, add, import, top up, transfer, carry over and renew hours."""
 
 
 @grant.command("list")
 @selection_options("project", dates=False)
+@local_option
 @output_option
 @pass_installation
-def list_grants(installation: Installation, selection: query.Selection, output: str) -> None:
-    """List grants, in the order in which they are spent."""
+def list_grants(installation: Installation, selection: query.Selection, local: bool, output: str) -> None:
+    """List grants, in the order in which they are spent.
+
+    The remaining hours are those that can be spent: an overdraft of one grant is set against the others.
+    """
     response = installation.client.call(
-        query.ListGrantsRequest(projects=selection.projects), query.ListGrantsResponse
+        query.ListGrantsRequest(projects=selection.projects, federated=not local), query.ListGrantsResponse
     )
     rows = [
         {
@@ -49,15 +55,21 @@ def list_grants(installation: Installation, selection: query.Selection, output: 
             "granted_hours": hours(info.granted_millis),
             "transferred_hours": hours(info.transferred_millis),
             "drawn_hours": hours(info.drawn_millis),
-            "remaining_hours": hours(info.granted_millis - info.drawn_millis),
+            "remaining_hours": hours(info.remaining_millis),
+            "carried_in_hours": hours(info.carried_in_millis),
+            "carried_out_hours": hours(info.carried_out_millis),
         }
         for info in response.grants
     ]
     terms = ["id", "project", "category", "from", "to", "priority", "sites"]
     table = [*terms, "granted_hours", "remaining_hours"]
     columns = [*table, "drawn_hours", "transferred_hours", "ceiling_percent"]
+    columns += ["carried_in_hours", "carried_out_hours"]
+    if any(info.carried_in_millis for info in response.grants):
+        table.insert(-1, "carried_in_hours")
     show(rows, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`.")
     warn_of_typos(installation.client, selection)
+    fail_if_partial(response.missing_peers)
 
 
 @grant.command()
@@ -138,15 +150,70 @@ def transfer(installation: Installation, decision: admin.Decision, output: str, 
 @click.argument("grant_id")
 @click.option("--from", type=DATE, required=True, help="The new period starts on this day.")
 @click.option("--to", type=DATE, required=True, help="The new period ends on this day.")
-@click.option("--hours", help="Move this many hours.  [default: all that is left]")
+@click.option("--hours", help="Move at most this many hours.  [default: all that is left]")
 @id_option
 @decision_options()
 @pass_installation
 def carry_over(
     installation: Installation, decision: admin.Decision, output: str, **fields: str | None
 ) -> None:
-    """Move unused hours of a grant to another period."""
+    """Move unused hours of a grant to another period.
+
+    The grant stays usable to its end, and what is left then moves. If the periods overlap, the hours move
+    on the new period's first day.
+    """
     _transfer(installation, decision, fields, output)
+
+
+@grant.command()
+@selection_options("project", "category", dates=False)
+@click.option("--from", "from_date", type=DATE, required=True, help="The new period starts on this day.")
+@click.option("--to", "to_date", type=DATE, help="It ends on this day.  [default: after a year]")
+@click.option("--percent", "hours_percent", help="Grant this share of each old award.  [default: 100]")
+@click.option(
+    "--carry-over", "carry_percent", metavar="PERCENT", help="Carry over this share of what is left."
+)
+@click.option("--cap", metavar="HOURS", help="Carry over at most this, or a share of the award such as 10%.")
+@click.option(
+    "--debt",
+    type=click.Choice(["write-off", "carry"]),
+    default="write-off",
+    show_default=True,
+    help="Write an overdraft off, or take it off the new grant.",
+)
+@decision_options()
+@pass_installation
+def renew(
+    installation: Installation,
+    selection: query.Selection,
+    debt: str,
+    decision: admin.Decision,
+    output: str,
+    **terms: Any,
+) -> None:
+    """Renew every grant that ends on the day before --from. Preview it with --dry-run.
+
+    Each award is granted again, without its top-ups, transfers and carried hours. A project that already has
+    a grant from that day keeps it, and only gets the carry-over. The old grants stay usable to their end,
+    and what they have left then is carried over. A repeat grants nothing twice, but corrects the carry-over.
+    """
+    request = admin.RenewGrantsRequest(
+        decision=decision,
+        projects=selection.projects,
+        categories=selection.categories,
+        carry_debt=debt == "carry",
+        **terms,
+    )
+    response = installation.client.call(request, admin.RenewGrantsResponse, TIMEOUT_SECONDS)
+    announce_outcome(decision, response.outcome, output)
+    figures = ("ending", "left", "granted", "carried")
+    rows = (
+        {"project": row.project, "category": row.category, "id": row.grant_id, "change": row.change}
+        | {f"{name}_hours": hours(getattr(row, f"{name}_millis")) for name in figures}
+        for row in response.renewals
+    )
+    table = ["project", "category", *(f"{name}_hours" for name in figures), "change"]
+    show(rows, [*table, "id"], output, table=table)
 
 
 def _transfer(

@@ -119,6 +119,10 @@ class Drawdown:
     def stretch_end(self, day: int) -> int:
         return self._changes[bisect_right(self._changes, day)] - 1
 
+    def last_day_of_now(self, today: int) -> int:
+        """Returns tomorrow, which may have begun at another site, unless other hours are valid then."""
+        return min(today + 1, self.stretch_end(today))
+
     def hours_of(self, grant: BookedGrant, day: int) -> int:
         """Returns a grant's hours on a day. What is carried over from it leaves only after its end."""
         return grant.millis_on(day) + self.carried_in[grant.terms.id]

@@ -132,8 +132,7 @@ class Allocation:
         state = self.drawdown(min(day, self.today))
         burn = self.burn(state)
         forecast = state.continued(SteadySpending(burn)).play(period.first_day - 1)
-        # It may already be tomorrow at another site.
-        state.play(min(day + 1, state.stretch_end(day)) if is_now else day)
+        state.play(state.last_day_of_now(day) if is_now else day)
         valid = state.valid_on(day)
         exhausted = state.exhaustion_day
         if valid and exhausted is None:
@@ -355,48 +354,3 @@ def detailed_balance_from_series(
 ) -> DetailedBalance:
     """Does the same as `detailed_balance`, from one series of spending for each site."""
     return detailed_balance(grants, chain.from_iterable(spending_in(series).values()), day)
-
-
-class Statement(NamedTuple):
-    opening_millis: int
-    granted_millis: int
-    """Hours that were transferred away in the period are already subtracted."""
-    transferred_millis: int
-    expired_millis: int
-    charged_millis: int
-    refunded_millis: int
-    closing_millis: int
-
-
-def statement(grants: Sequence[BookedGrant], spending: Sequence[Spend], period: Period) -> Statement:
-    """Returns a period's statement from all spending up to its end. Usage without a grant stays as debt."""
-    made = draws(grants, spending)
-
-    def hours_after(day: int) -> dict[str | None, int]:
-        # What is carried over from a grant leaves it at its end, however much later that was decided.
-        return {
-            g.terms.id: g.millis if day >= g.last_day else g.millis_on(day)
-            for g in grants
-            if g.first_day <= day
-        }
-
-    def left_after(day: int) -> Counter[str | None]:
-        left = Counter(hours_after(day))
-        for draw in made:
-            if draw.day <= day:
-                left[draw.grant] -= draw.net_millis
-        return left
-
-    first, last = period
-    before, after = left_after(first - 1), left_after(last)
-    granted = sum(hours_after(last).values()) - sum(hours_after(first - 1).values())
-    within = [spend for spend in spending if first <= spend.day <= last]
-    return Statement(
-        opening_millis=before[None] + sum(before[g.terms.id] for g in grants if g.last_day >= first),
-        granted_millis=granted,
-        transferred_millis=sum(g.face_millis for g in grants if first <= g.first_day <= last) - granted,
-        expired_millis=sum(after[g.terms.id] for g in grants if first <= g.last_day <= last),
-        charged_millis=sum(spend.charged_millis for spend in within),
-        refunded_millis=sum(spend.refunded_millis for spend in within),
-        closing_millis=after[None] + sum(after[g.terms.id] for g in grants if g.last_day > last),
-    )

@@ -127,21 +127,24 @@ def balance(
         f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
     )
     show(rows(), columns, output, table=table, empty=empty)
-    peer_coverage.report_missing_peers(coverage, response.balances, output)
+    peer_coverage.fail_if_partial(response.coverage.missing)
 
 
 @click.command()
 @selection_options("project", "category")
+@peer_coverage.local_option
 @output_option
 @pass_installation
-def statement(installation: Installation, selection: query.Selection, output: str) -> None:
+def statement(installation: Installation, selection: query.Selection, local: bool, output: str) -> None:
     """Reconcile a period, from its opening to its closing balance.
 
     Opening + granted - expired - charged + refunded = closing. Without --to, it ends today.
-    Granted hours are net of those transferred away. A grant that ends overdrawn expires negative hours.
+    The closing hours are those that `balance --at` shows, less any that expire with that day.
+    Granted hours are net of those transferred away. A grant that ends overdrawn expires negative hours,
+    and so does usage without a grant once a grant begins.
     """
     response = installation.client.call(
-        query.GetStatementRequest(selection=selection), query.GetStatementResponse
+        query.GetStatementRequest(selection=selection, federated=not local), query.GetStatementResponse
     )
     figures = ("opening", "granted", "expired", "charged", "refunded", "closing", "transferred")
     rows = (
@@ -152,3 +155,4 @@ def statement(installation: Installation, selection: query.Selection, output: st
     columns = ["project", "category", *(f"{name}_hours" for name in figures)]
     show(rows, columns, output, empty="No grants or usage.")
     warn_of_typos(installation.client, selection)
+    peer_coverage.fail_if_partial(response.missing_peers)

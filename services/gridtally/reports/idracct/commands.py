@@ -15,9 +15,9 @@ from gridtally.cli.peer_coverage import (
     ORIGIN_KEYS,
     PARTIAL_KEYS,
     coverage_of,
+    fail_if_partial,
     local_option,
     origin_fields,
-    report_missing_peers,
 )
 from gridtally.reports.balances.commands import BALANCE_COLUMNS, balance_row, fetch_balances, pooled_row
 from gridtally.values.amounts import hours, hours_text
@@ -99,8 +99,7 @@ def idracct(
                 f"no allocation and no usage {f'on {at}' if at else 'today'}; --at DATE shows another period"
             )
     warn(*response.warnings)
-    if not response.balances:
-        report_missing_peers(coverage_of(response), response.balances, output)
+    fail_if_partial(response.coverage.missing)
 
 
 def _show_rows(response: query.GetBalancesResponse, output: str, summary: bool) -> None:
@@ -125,8 +124,6 @@ def _show_rows(response: query.GetBalancesResponse, output: str, summary: bool) 
     else:
         columns = [*BALANCE_COLUMNS, "number", "runs", *([] if summary else ["users"])]
         show(rows, [*columns, *(["sites", *PARTIAL_KEYS] if coverage else [])], output)
-    if response.balances and not rows:
-        report_missing_peers(coverage, rows, output)
 
 
 def _user_row(user: query.UserShare) -> dict[str, object]:
@@ -138,7 +135,9 @@ def report(
     response: query.GetBalancesResponse, *, summary: bool = False, english: bool = False
 ) -> Iterator[str]:
     labels = ENGLISH if english else FRENCH
-    yield labels["updated"].format(_moment(response.updated_time, response, labels))
+    yield labels["updated"].format(
+        _moment(response.updated_time, response, labels) if response.updated_time else "-"
+    )
     if response.coverage.missing:
         yield printable(labels["partial"].format(", ".join(response.coverage.missing)))
     if summary:

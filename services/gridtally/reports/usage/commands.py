@@ -14,13 +14,13 @@ from gridtally.cli.peer_coverage import (
     ORIGIN_KEYS,
     PARTIAL_KEYS,
     coverage_of,
+    fail_if_partial,
     in_units,
     local_option,
     normalised_keys,
     normalised_option,
     origin_fields,
     partial_fields,
-    report_missing_peers,
 )
 from gridtally.cli.typos import warn_of_typos
 from gridtally.ledger.totals.daily import DIMENSIONS
@@ -87,7 +87,7 @@ def usage(
         }[output]
     show(rows, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
     warn_of_typos(installation.client, selection, federated=coverage is not None)
-    report_missing_peers(coverage, first.rows, output)
+    fail_if_partial(first.coverage.missing)
 
 
 def _usage_figures(row: query.UsageRow) -> dict[str, object]:
