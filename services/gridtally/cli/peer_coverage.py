@@ -1,5 +1,6 @@
 """Helpers for reports that include peers. `idracct` starts through this module, so it imports little."""
 
+from gridtally_probe.output import printable
 from collections.abc import Iterable, Mapping, Sequence
 
 import click
@@ -36,10 +37,14 @@ def origin_fields(coverage: Coverage, site: str) -> dict[str, object]:
     return {"site": site, "peer": origin.peer or None, "copied": iso_time(origin.copied_time)}
 
 
-def fail_if_partial(missing_peers: Sequence[str]) -> None:
+def fail_if_partial(missing_peers: Sequence[str], output: str = "") -> None:
     """Ends a report that lacks peers with status 1, once it has shown what it has."""
-    if missing_peers:
-        raise UnavailableError(f"the answer is partial: no full answer from {', '.join(missing_peers)}")
+    if not missing_peers:
+        return
+    lacking = ", ".join(missing_peers)
+    if output == "table":
+        click.echo(printable(f"Partial: no full answer from {lacking}."))
+    raise UnavailableError(f"the answer is partial: it lacks {lacking}")
 
 
 def normalised_keys(units: Iterable[str], figure: str = "") -> dict[str, str]:

@@ -96,7 +96,7 @@ GRANTS = Layout(
         "transferred_hours": "",
     },
     required=("project", "category", "hours", "from", "to"),
-    unused=("remaining_hours", "drawn_hours"),
+    unused=("remaining_hours", "drawn_hours", "carried_in_hours", "carried_out_hours"),
 )
 
 _REGISTRY = [

@@ -20,6 +20,8 @@ def outlook(balance: query.Balance) -> Badge:
         return Badge(balance.status, "bad" if balance.grant_ids else "warn")
     if balance.remaining_millis <= 0:
         return Badge("used up", "bad")
+    if balance.available_millis <= 0:
+        return Badge("held by running jobs", "warn")
     if balance.exhaustion_date:
         return Badge(f"runs out {balance.exhaustion_date}", "warn")
     return Badge("will last", "good")
@@ -27,7 +29,7 @@ def outlook(balance: query.Balance) -> Badge:
 
 def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) -> Table:
     figures = [Number(label, "number minor") for label in ("Granted", "Used", "Refunded")]
-    last = [Number("Hours left"), Number("Spent", "number minor"), Column("Until", "minor")]
+    last = [Number("Hours left"), Number("Available", "number minor"), Number("Spent", "number minor"), Column("Until", "minor")]
     rows = []
     for balance in balances:
         url = flask.url_for("project", name=balance.project, at=visit.date("at") or None)
@@ -36,6 +38,7 @@ def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) 
             balance.used_millis,
             balance.refunded_millis,
             balance.remaining_millis,
+            balance.available_millis,
         )
         spent = Meter(percent(used_share(balance)), used_share(balance)) if balance.granted_millis else ""
         names = Link(balance.project, url), balance.category
@@ -51,7 +54,10 @@ def alerts_table(visit: Visit, selection: query.Selection) -> Table:
     ]
     return Table(
         ["Date", Column("Alert", "prose")],
-        [[alert.date, alert.message] for alert in alerts[: -MAX_ALERTS - 1 : -1]],
+        [
+            [alert.date, f"No longer holds: {alert.message}" if alert.outdated else alert.message]
+            for alert in alerts[: -MAX_ALERTS - 1 : -1]
+        ],
         "No alerts. The `alerts` key of a site file says when one is raised.",
     )
 

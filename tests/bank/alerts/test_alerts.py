@@ -45,7 +45,7 @@ def test_a_corrected_rate_arms_a_threshold_again_and_a_new_name_does_not(embedde
     assert raised(embedded) == [(75, "2026-03-01"), (75, "2026-04-02")]
 
 
-def test_a_carry_over_changes_no_earlier_statement_and_hides_no_overdraft(embedded):
+def test_a_carry_over_changes_no_earlier_statement_and_shrinks_with_a_late_job(embedded):
     embedded.apply(site(alerts={"thresholds": [100]}, grants=[grant("a", 100, "2025-01-01", "2025-12-31")]))
     embedded.load(job(1, "2025-01-10T00:00", 1, 10))
     january = embedded.rows("statement", "--to", "2025-01-31")
@@ -60,7 +60,7 @@ def test_a_carry_over_changes_no_earlier_statement_and_hides_no_overdraft(embedd
     assert [december[f"{name}_hours"] for name in names] == [90, -80, 80, 10, 0]
     assert raised(embedded) == []
     embedded.load(job(2, "2025-12-24T00:00", 1, 50))
-    assert raised(embedded) == [(100, "2025-12-24")]
+    assert (raised(embedded), embedded.balance("2026-01-01")["granted_hours"]) == ([], 40)
 
 
 def test_a_running_job_that_shrinks_and_grows_raises_one_alert(embedded):

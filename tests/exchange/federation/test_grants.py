@@ -1,15 +1,22 @@
 """Grants that several installations hold."""
 
+from gridtally.bank.alerts import tasks as alert_tasks
+from gridtally.exchange.federation import gathering
+from gridtally.ledger.context import Caller
+from gridtally.scheduling.enforcement.service import list_standings
+from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest
 import random
 import time
 
 import pytest
 
-from tests.centre import grant, job, set_clock, site
+from tests.centre import at, grant, job, set_clock, site
 from tests.exchange.federation.rig import AT
 
 MARCH = "2026-03-01T00:00"
 FIGURES = ("granted_hours", "used_hours", "refunded_hours", "remaining_hours", "status", "exhaustion_date")
+TRANSFER = ("grant", "transfer", "shared", "--to-project", "bio", "--reason", "board")
+ELASTIC = ("elastic", "--project", "astro", "--seconds", 3600, "--power", 1, "--work-per-event", 1)
 
 
 def pair(grid, north, south):
@@ -105,3 +112,65 @@ def test_a_federation_agrees_with_one_central_installation(grid, seed):
         expected = central.rows("--at", f"2026-{month:02}-15", program="idracct")
         pooled = centres[2].rows("--at", f"2026-{month:02}-15", program="idracct")
         assert [{key: row[key] for key in expected[0]} for row in pooled] == expected
+
+
+def test_two_centres_that_spend_one_grant_both_alert_and_both_stop(grid):
+    set_clock(at("2026-06-01T12:00"))
+    north, south = (grid.centre(name, job(1, MARCH, 1, 30), grants=[grant("shared", 100)]) for name in ("north", "south"))
+    pair(grid, north, south)
+    for centre in (north, south):
+        centre.run("sweep")
+    assert "40.00 h left" in north.run(*TRANSFER, "--hours", 41, status=1).stderr
+
+    # A batch sees what the peer last said, and the peer learns of the batch at its next round.
+    north.load(job(2, "2026-04-01T00:00", 1, 45))
+    assert (north.thresholds(), south.thresholds()) == ([75, 90, 100], [])
+    [task] = alert_tasks.tasks(south.service)
+    task.work()
+
+    for name, centre in (("north", north), ("south", south)):
+        assert centre.thresholds() == [75, 90, 100]
+        context = centre.service.context_for(Caller("test", "operator"))
+        [project] = list_standings(context, ListStandingsRequest(place={"site": name, "scheduler": "slurm"})).projects
+        assert [category.status for category in project.categories] == ["over ceiling"]
+        assert centre.rows(*ELASTIC)[0]["events"] == 0
+        assert centre.rows("quote", "--account", "astro", "--cpus", 1, "--time", "1:00:00")[0]["available_hours"] == -5
+        assert centre.rows("statement")[0]["closing_hours"] == -5
+        assert centre.rows("grant", "list")[0]["remaining_hours"] == -5
+
+
+def test_a_silent_peer_lifts_no_limit_ends_no_alert_and_delays_no_batch(grid, monkeypatch):
+    set_clock(at("2026-06-01T12:00"))
+    north = grid.centre("north", job(1, MARCH, 1, 10), grants=[grant("shared", 100)])
+    south = grid.centre("south", job(1, MARCH, 1, 95), grants=[grant("shared", 100)])
+    pair(grid, north, south)
+    north.run("sweep")
+    grid.stop(south)
+
+    north.run("sweep")
+    for command in (["balance"], ["statement"], ["grant", "list"], ["quote", "--cpus", 1, "--time", "1:00", "--account", "astro"]):
+        assert "it lacks south" in north.run(*command, status=1).stderr
+    for command in (TRANSFER, ["grant", "renew", "--from", "2027-01-01", "--reason", "board"]):
+        assert "without an answer from south" in north.run(*command, status=1).stderr
+    assert north.rows(*ELASTIC)[0]["events"] == 0
+
+    monkeypatch.setattr(gathering, "request_parts", lambda *_: pytest.fail("a peer was asked"))
+    north.load(job(2, "2026-04-01T00:00", 1, 1))
+    north.run("refund", "--job", 2, "--reason", "fault")
+    assert [(alert["threshold"], alert["outdated"]) for alert in north.rows("alerts")] == [
+        (75, False), (90, False), (100, False)
+    ]
+
+
+def test_a_peer_s_own_grant_counts_for_alerts_and_a_shared_grant_is_renewed_once(grid):
+    set_clock(at("2026-06-01T12:00"))
+    north = grid.centre("north", grants=[grant("shared", 100)])
+    south = grid.centre("south", job(1, MARCH, 1, 20), grants=[grant("shared", 100), grant("s", 400, "2026-05-01", "2026-11-30")])
+    pair(grid, north, south)
+    north.run("sweep")
+    north.load(job(1, "2026-05-10T00:00", 1, 60))
+    assert north.thresholds() == []
+
+    for centre in (north, south):
+        centre.run("grant", "renew", "--from", "2027-01-01", "--carry-over", 50, "--reason", "board")
+    assert [centre.balance("2027-01-01")["granted_hours"] for centre in (north, south)] == [110, 110]

@@ -5,8 +5,7 @@ import random
 import pytest
 
 from gridtally.app.startup import open_books
-from gridtally.ledger.balances.rules import detailed_balance
-from gridtally.ledger.scope import Scope
+from gridtally.ledger.context import Caller
 from gridtally.operations.monitoring.dashboards.documents import allocation_days
 from gridtally.values.amounts import hours
 from gridtally.values.days import day_text
@@ -29,18 +28,17 @@ def test_each_day_shows_the_balance_of_the_usage_up_to_then(embedded, seed):
     )
     for number in range(1, 4):
         embedded.run("refund", "--job", number, "--reason", "node failure")
-    books = set_clock((DAY + 69) * 86_400, open_books(embedded.books.store))
-    booked, spending = books.policy().allocations["astro"]["CPU"], books.store.spending(Scope())["astro"]
+    set_clock((DAY + 69) * 86_400)
 
-    expected = {}
-    for day in range(DAY + 20, DAY + 70):
-        then = detailed_balance(booked, [spend for spend in spending if spend.day <= day], day)
-        if then.grants:
-            millis = then.granted_millis, then.granted_millis - then.net_millis, then.refunded_millis
-            expected[day_text(day)] = list(map(hours, millis))
+    expected = {
+        day_text(day): [then["granted_hours"], then["remaining_hours"], then["refunded_hours"]]
+        for day in range(DAY + 20, DAY + 70)
+        for then in embedded.rows("balance", "--at", day_text(day))
+        if then["grants"]
+    }
     assert len(expected) > 5
     assert expected == {
-        document["date"]: [document["granted_hours"], document["remaining_hours"], document["refunded_hours"]]
-        for month in allocation_days(books, 50)
-        for document in month.values()
+        each["date"]: [each["granted_hours"], each["remaining_hours"], each["refunded_hours"]]
+        for month in allocation_days(embedded.service.context_for(Caller("test", "auditor")), 50)
+        for each in month.values()
     }

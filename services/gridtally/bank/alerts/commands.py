@@ -16,7 +16,10 @@ from gridtally_probe.wire.alerts_pb2 import Alert
 @output_option
 @pass_installation
 def alerts(installation: Installation, selection: query.Selection, output: str) -> None:
-    """List the alerts that have been raised, including those of past periods."""
+    """List the alerts that have been raised, including those of past periods.
+
+    One that no longer holds, as after a top-up, is marked `outdated`.
+    """
     show_alerts(installation.client, selection, output)
     warn_of_typos(installation.client, selection)
 
@@ -27,8 +30,10 @@ def show_alerts(client: Client, selection: query.Selection, output: str) -> None
 
     def row(alert: Alert) -> Row:
         percent = int(alert.threshold) if alert.threshold.is_integer() else alert.threshold
-        cells = {name: getattr(alert, name) for name in (*columns, "rearmed")}
+        cells = {name: getattr(alert, name) for name in (*columns, "rearmed", "outdated")}
+        cells["note"] = "no longer holds" if alert.outdated else None
         return cells | {"threshold": percent or None, "raised": iso_time(alert.raised_time)}
 
     rows = (row(alert) for page in pages(client, request, query.ListAlertsResponse) for alert in page.alerts)
-    show(rows, [*columns, "raised", "rearmed"], output, table=["date", "kind", "message"], empty="No alerts.")
+    table = ["date", "kind", "message", "note"]
+    show(rows, [*columns, "raised", "rearmed", "outdated"], output, table=table, empty="No alerts.")

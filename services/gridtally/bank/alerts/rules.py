@@ -2,203 +2,154 @@
 
 import math
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
-from itertools import groupby
-from typing import NamedTuple
+from fractions import Fraction
 
-from gridtally.ledger.balances.rules import Period, detailed_balance, draws
-from gridtally.ledger.journal.policy import BookedGrant, Policy
-from gridtally.ledger.totals.daily import Spend
+from gridtally.ledger.balances.drawdown import Stretch
+from gridtally.ledger.balances.rules import Allocation, period_around
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.site.site_file import AlertRules
 from gridtally.values.amounts import hours_text
 from gridtally.values.days import day_text
 from gridtally.values.parsing import number_text
 from gridtally_probe.wire.alerts_pb2 import Alert
 
-
-@dataclass(frozen=True)
-class Allocation:
-    """An allocation is one project's grants of one category, together with its spending."""
-
-    project: str
-    category: str
-    grants: Sequence[BookedGrant]
-    spending: Sequence[Spend]
-
-    def within(self, chain: Period) -> "Allocation":
-        first, last = chain
-        grants = [grant for grant in self.grants if first <= grant.first_day <= last]
-        spending = [
-            spend for spend in self.spending if spend.category == self.category and first <= spend.day <= last
-        ]
-        return Allocation(self.project, self.category, grants, spending)
-
-    def raised_at(self, percent: Decimal, alerts: Sequence[Alert]) -> list[Alert]:
-        first = day_text(min(grant.first_day for grant in self.grants))
-        last = day_text(max(grant.last_day for grant in self.grants))
-        wanted = ("threshold", self.category, float(percent))
-        return [
-            alert
-            for alert in alerts
-            if (alert.kind, alert.category, alert.threshold) == wanted and first <= alert.date <= last
-        ]
-
-    def alert(self, kind: str, name: str, day: int, message: str) -> Alert:
-        return Alert(
-            id=f"{kind}/{self.project}/{self.category}/{name}",
-            kind=kind,
-            project=self.project,
-            category=self.category,
-            date=day_text(day),
-            message=message,
-        )
+OUTLOOK_KINDS = ("forecast", "under-use", "expiry")
+DRIFT_DAYS = 7
+"""A forecast still holds while the hours are expected to last at most this much longer than it said."""
 
 
-class UsageLevel(NamedTuple):
-    """Says how much of the grants valid on a day had been used, at the day's start and at its end."""
-
-    day: int
-    before_millis: int
-    after_millis: int
-    granted_millis: int
-    since: int
-    """The same grants have been valid since this day."""
-    last_day: int
+def _alert(allocation: Allocation, kind: str, name: str, day: int, message: str) -> Alert:
+    project, category = allocation.project, allocation.category
+    alert_id = f"{kind}/{project}/{category}/{name}"
+    return Alert(id=alert_id, kind=kind, project=project, category=category, date=day_text(day), message=message)
 
 
-def usage_levels(grants: Sequence[BookedGrant], spending: Sequence[Spend]) -> Iterator[UsageLevel]:
-    drawn: Counter[str | None] = Counter()
-    for day, draws_of_day in groupby(draws(grants, spending), key=lambda draw: draw.day):
-        valid = [grant for grant in grants if grant.first_day <= day <= grant.last_day]
-        grant_ids = [None, *(grant.terms.id for grant in valid)]
-        before = sum(drawn[grant_id] for grant_id in grant_ids)
-        for draw in draws_of_day:
-            drawn[draw.grant] += draw.net_millis
-        after = sum(drawn[grant_id] for grant_id in grant_ids)
-        # Hours that are transferred later still count on this day, unless usage has taken them as well.
-        kept = sum(grant.millis for grant in valid)
-        granted = kept if after > kept else sum(grant.millis_on(day) for grant in valid)
-        since = max(
-            change for grant in grants for change in (grant.first_day, grant.last_day + 1) if change <= day
-        )
-        yield UsageLevel(day, before, after, granted, since, max(grant.last_day for grant in valid))
+def _alert_rules(policy: Policy, allocation: Allocation, first: int, last: int) -> list[AlertRules]:
+    own = policy.allocations.get(allocation.project, {}).get(allocation.category, [])
+    return policy.alert_rules(grant for grant in own if grant.first_day <= last and grant.last_day >= first)
 
 
-def crossings(history: Sequence[UsageLevel], percent: Decimal) -> list[UsageLevel]:
-    """Returns the days on which usage rose to the threshold. A new grant can take it back below."""
-    numerator, denominator = percent.as_integer_ratio()
-    crossed = []
-    armed = True
-    for level in history:
-        limit = level.granted_millis * numerator
-        armed = armed or level.before_millis * 100 * denominator < limit
-        if armed and level.after_millis and level.after_millis * 100 * denominator >= limit:
-            crossed.append(level)
-            armed = False
-    return crossed
+def _limit(stretch: Stretch, percent: Decimal) -> int:
+    return math.ceil(stretch.granted_millis * Fraction(percent) / 100)
 
 
-def _thresholds(policy: Policy, allocation: Allocation) -> list[Decimal]:
-    rules = policy.alert_rules(allocation.grants)
-    return sorted({percent for rule in rules for percent in rule.thresholds}, reverse=True)
+class Thresholds:
+    """Compares the thresholds with the usage of the chain of overlapping grants that is valid on a day."""
+
+    def __init__(self, policy: Policy, allocation: Allocation, day: int, raised: Sequence[Alert]) -> None:
+        self._policy, self._allocation, self._raised = policy, allocation, raised
+        self.chain = first, last = period_around(allocation.grants, day)
+        self._grants = [grant for grant in allocation.grants if first <= grant.first_day <= last]
+        rules = _alert_rules(policy, allocation, first, last)
+        self._percents = sorted({percent for rule in rules for percent in rule.thresholds}, reverse=True)
+        known = max([allocation.today, *(series.days[-1] for series in allocation.series if series.days)])
+        state = allocation.drawdown(first - 1).play(min(known, last))
+        self._stretches = [stretch for stretch in state.stretches if stretch.first_day >= first]
+        self._debt = sum(min(state.carried_in[grant.terms.id], 0) for grant in self._grants)
+
+    def _crossings(self, percent: Decimal) -> list[tuple[Stretch, list[Alert]]]:
+        """Returns each stretch in which usage rose to the threshold, with its alerts that are not re-armed.
+
+        A new grant can take usage back below. Late records move a crossing, so the dates need not match.
+        """
+        crossed, armed = [], True
+        for stretch in self._stretches:
+            limit = _limit(stretch, percent)
+            armed = armed or stretch.before_millis < limit
+            if armed and stretch.after_millis >= max(limit, stretch.before_millis + 1):
+                crossed.append(stretch)
+                armed = False
+        starts = [day_text(stretch.first_day) for stretch in crossed[1:]]
+        paired: list[list[Alert]] = [[] for _ in range(len(starts) + 1)]
+        for alert in sorted(self._raised_at(percent), key=lambda alert: (alert.date, alert.id)):
+            if not alert.rearmed:
+                paired[bisect_right(starts, alert.date)].append(alert)
+        return list(zip(crossed, paired, strict=False))
+
+    def _raised_at(self, percent: Decimal) -> list[Alert]:
+        first, last = map(day_text, self.chain)
+        wanted = ("threshold", self._allocation.category, float(percent))
+        return [a for a in self._raised if (a.kind, a.category, a.threshold) == wanted and first <= a.date <= last]
+
+    def new_alerts(self) -> Iterator[Alert]:
+        """Yields each threshold's first crossing that has no alert yet.
+
+        Only the first is yielded, because it takes the next free id. The caller stores it and asks again.
+        """
+        allocation, higher_is_new = self._allocation, False
+        oldest = min(self._grants, key=lambda grant: grant.age).terms.id
+        for percent in self._percents:
+            crossings = self._crossings(percent)
+            if not (stretch := next((stretch for stretch, alerts in crossings if not alerts), None)):
+                continue
+            day = stretch.day_reaching(max(_limit(stretch, percent), stretch.before_millis + 1))
+            text = (
+                f"{allocation.project} reached {number_text(percent)}% of its "
+                f"{hours_text(stretch.granted_millis)} h of {allocation.category} on {day_text(day)}"
+            )
+            alert = _alert(allocation, "threshold", f"{number_text(percent)}/{oldest}/", day, text)
+            alert.id += str(1 + sum(earlier.id.startswith(alert.id) for earlier in self._raised))
+            alert.threshold, alert.basis = float(percent), self._policy.number
+            has_ended = max(grant.last_day for grant in stretch.grants) < allocation.today
+            alert.quiet = higher_is_new or has_ended or stretch is not crossings[-1][0]
+            higher_is_new = True
+            yield alert
+
+    def marks(self, rearm_before: int) -> Iterator[tuple[Alert, bool, bool]]:
+        """Yields each alert, whether it is re-armed as its crossing is gone, and whether it is outdated."""
+        for percent in self._percents:
+            true = [alerts[-1].id if alerts else "" for _, alerts in self._crossings(percent)]
+            still_over = true and self._stretches[-1].after_millis >= _limit(self._stretches[-1], percent)
+            for alert in self._raised_at(percent):
+                rearmed = alert.rearmed or (alert.id not in true and alert.basis < rearm_before)
+                yield alert, rearmed, not (still_over and alert.id == true[-1])
+
+    def next_alert_millis(self) -> float:
+        """Returns the net usage below which `new_alerts` yields nothing under this policy."""
+        grants, armed = self._grants, self._percents
+        least = min(grant.millis for grant in grants)
+        periods = {(grant.first_day, grant.last_day) for grant in grants}
+        if len(periods) == 1 and not any(grant.transfers for grant in grants):
+            # The hours never change, so a threshold is crossed once.
+            least = sum(grant.millis for grant in grants)
+            armed = [percent for percent in armed if all(a.rearmed for a in self._raised_at(percent))]
+        return int((least + self._debt) * min(armed) // 100) if armed else math.inf
 
 
-def next_alert_millis(policy: Policy, allocation: Allocation, raised: Sequence[Alert]) -> float:
-    """Returns the net usage below which `threshold_alerts` raises nothing under this policy."""
-    grants, armed = allocation.grants, _thresholds(policy, allocation)
-    least = min(grant.millis for grant in grants)
-    periods = {(grant.first_day, grant.last_day) for grant in grants}
-    if len(periods) == 1 and not any(grant.transfers for grant in grants):
-        # The hours never change, so a threshold is crossed once.
-        least, active = (
-            sum(grant.millis for grant in grants),
-            [alert for alert in raised if not alert.rearmed],
-        )
-        armed = [percent for percent in armed if not allocation.raised_at(percent, active)]
-    return int(least * min(armed) // 100) if armed else math.inf
-
-
-def threshold_alerts(
-    policy: Policy, allocation: Allocation, raised: Sequence[Alert], today: int
-) -> Iterator[Alert]:
-    """For one chain of overlapping grants, yields each threshold's first crossing that has no alert yet.
-
-    Only the first is yielded, because it takes the next free id. The caller stores it and asks again.
-    """
-    history = list(usage_levels(allocation.grants, allocation.spending))
-    oldest = min(allocation.grants, key=lambda grant: grant.age).terms.id
-    higher_is_new = False
-    for percent in _thresholds(policy, allocation):
-        crossed = crossings(history, percent)
-        paired = _alerts_by_crossing(crossed, allocation.raised_at(percent, raised))
-        level = next(
-            (crossing for crossing, alerts in zip(crossed, paired, strict=False) if not alerts), None
-        )
-        if level is None:
-            continue
-        alert = allocation.alert(
-            "threshold",
-            f"{number_text(percent)}/{oldest}/",
-            level.day,
-            f"{allocation.project} reached {number_text(percent)}% of its "
-            f"{hours_text(level.granted_millis)} h "
-            f"of {allocation.category} on {day_text(level.day)}",
-        )
-        alert.id += str(1 + sum(earlier.id.startswith(alert.id) for earlier in raised))
-        alert.threshold, alert.basis = float(percent), policy.number
-        alert.quiet = higher_is_new or level.last_day < today or level is not crossed[-1]
-        higher_is_new = True
-        yield alert
-
-
-def alerts_to_rearm(policy: Policy, allocation: Allocation, raised: Sequence[Alert]) -> Iterator[Alert]:
-    """Yields the alerts of one chain of grants whose threshold crossing no longer exists."""
-    history = list(usage_levels(allocation.grants, allocation.spending))
-    for percent in _thresholds(policy, allocation):
-        crossed = crossings(history, percent)
-        for alerts in _alerts_by_crossing(crossed, allocation.raised_at(percent, raised)):
-            yield from alerts[:-1] if crossed else alerts
-
-
-def _alerts_by_crossing(crossed: Sequence[UsageLevel], alerts: Sequence[Alert]) -> list[list[Alert]]:
-    """Groups the active alerts by crossing. Late records move a crossing, so their dates need not match."""
-    starts = [day_text(level.since) for level in crossed[1:]]
-    paired: list[list[Alert]] = [[] for _ in range(len(starts) + 1)]
-    for alert in sorted(alerts, key=lambda alert: (alert.date, alert.id)):
-        if not alert.rearmed:
-            paired[bisect_right(starts, alert.date)].append(alert)
-    return paired
-
-
-def outlook_alerts(policy: Policy, allocation: Allocation, today: int) -> Iterator[Alert]:
-    """Yields the forecast, under-use and expiry alerts. Their ids repeat while the grants stay the same."""
-    balance = detailed_balance(allocation.grants, allocation.spending, today)
-    if not balance.granted_millis:
+def outlook_alerts(policy: Policy, allocation: Allocation) -> Iterator[Alert]:
+    """Yields the forecast, under-use and expiry alerts that hold. Their ids repeat while the grants stay."""
+    balance, today = allocation.balance(), allocation.today
+    if balance.granted_millis <= 0:
         return
     newest = max(balance.grants, key=lambda grant: grant.age).terms.id
     whose = f"the {allocation.category} hours of {allocation.project}"
-    first, last = balance.period
-    for rules in policy.alert_rules(balance.grants):
-        runs_out = balance.exhaustion_day(today)
-        if rules.forecast_days and runs_out is not None and today < runs_out <= today + rules.forecast_days:
-            burn = hours_text(balance.burn_millis(today))
-            text = f"{whose} will run out about {day_text(runs_out)}, at {burn} h a day"
-            yield allocation.alert("forecast", newest, today, text)
-        under_use = rules.under_use
-        passed, used = (
-            100 * (today - first) / (last - first + 1),
-            100 * balance.net_millis / balance.granted_millis,
-        )
-        if under_use and passed >= under_use.after and used < under_use.below:
+    (first, last), runs_out = balance.period, balance.exhaustion_day
+    for rules in _alert_rules(policy, allocation, today, today):
+        if runs_out is not None and today < runs_out <= today + (rules.forecast_days or 0):
+            text = f"{whose} will run out about {day_text(runs_out)}, at {hours_text(balance.burn_millis)} h a day"
+            alert = _alert(allocation, "forecast", newest, today, text)
+            alert.exhaustion_date = day_text(runs_out)
+            yield alert
+        passed = 100 * (today - first) / (last - first + 1)
+        used = 100 * balance.net_millis / balance.granted_millis
+        if rules.under_use and passed >= rules.under_use.after and used < rules.under_use.below:
             text = f"only {used:.0f}% of {whose} are used, with {passed:.0f}% of their period gone"
-            yield allocation.alert("under-use", newest, today, text)
+            yield _alert(allocation, "under-use", newest, today, text)
         for grant in balance.grants if rules.expiry_days else ():
-            left = grant.millis - sum(
-                draw.net_millis for draw in balance.draws if draw.grant == grant.terms.id
-            )
-            if left > 0 and grant.last_day - today <= (rules.expiry_days or 0):
-                name, end = grant.terms.id, grant.terms.end
+            if grant.last_day - today > (rules.expiry_days or 0) or (runs_out or math.inf) <= grant.last_day:
+                continue
+            name, end = grant.terms.id, grant.terms.end
+            if (left := allocation.drawdown(grant.last_day).spendable(promised=True)[name]) > 0:
                 text = f"{hours_text(left)} h of {whose} expire after {end} (grant {name})"
-                yield allocation.alert("expiry", f"{name}/{end}", today, text)
+                yield _alert(allocation, "expiry", f"{name}/{end}", today, text)
+
+
+def still_holds(raised: Alert, due: Alert | None) -> bool:
+    """Says whether an outlook alert holds, given the one that is due in its place now, if any."""
+    if not (due and due.exhaustion_date and raised.exhaustion_date):
+        return due is not None
+    drift = date.fromisoformat(due.exhaustion_date) - date.fromisoformat(raised.exhaustion_date)
+    return drift.days <= DRIFT_DAYS

@@ -1,31 +1,33 @@
 """Raises each alert exactly once, and lists the alerts."""
 
 import math
-from collections.abc import Iterable, Iterator
+import re
+from functools import partial
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
-from gridtally.bank.alerts.rules import (
-    Allocation,
-    alerts_to_rearm,
-    next_alert_millis,
-    outlook_alerts,
-    threshold_alerts,
-)
+from more_itertools import map_reduce
+
+from gridtally.bank.alerts.rules import DRIFT_DAYS, OUTLOOK_KINDS, Thresholds, outlook_alerts, still_holds
+from gridtally.exchange.federation.service import remember_peer_use, remembered_allocations
 from gridtally.ledger.alerts import ALERT, raise_alerts
-from gridtally.ledger.balances.rules import Period, days_needed, granted_periods
+from gridtally.ledger.balances.rules import Allocation, Period, granted_periods, period_around
+from gridtally.ledger.documents import message_kind
+from gridtally.settings import Settings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.progress import read_cursor
 from gridtally.ledger.requests import limited_names, scope_of, take_page
-from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import ProjectDay
 from gridtally.ledger.visibility import narrow_projects
 from gridtally.values.days import day_text
 from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import ListAlertsRequest, ListAlertsResponse
+
+ALERTS = message_kind(ALERT, Alert)
 
 
 class _GrantChain(NamedTuple):
@@ -60,7 +62,17 @@ def review_projects(books: Books, projects: Iterable[str], rearm_before: int = 0
 
     Only a journal entry re-arms an alert, because the charge of a running job can go down and up again.
     """
-    _review(books, _chains(books.policy(), projects), rearm_before)
+    names = sorted(projects)
+    _review(books, _chains(books.policy(), names), rearm_before)
+    if rearm_before:
+        review_outlook(books, names, after_decision=True)
+
+
+def review_shared_grants(books: Books, settings: Settings) -> None:
+    """Asks the peers what they have used, and checks the thresholds of the projects that they share."""
+    projects = remember_peer_use(books, settings)
+    policy, today = books.policy(), books.now() // 86_400
+    _review(books, [item for item in _chains(policy, projects) if item.chain.last_day >= today - 1])
 
 
 def _chains(policy: Policy, projects: Iterable[str]) -> list[_GrantChain]:
@@ -72,62 +84,111 @@ def _chains(policy: Policy, projects: Iterable[str]) -> list[_GrantChain]:
     ]
 
 
+def _raised(books: Books, projects: Collection[str]) -> dict[str, list[Alert]]:
+    """Returns each project's alerts, including those that were raised under an earlier name."""
+    membership = books.policy().membership
+    raised: dict[str, list[Alert]] = {}
+    for alert in ALERTS.values(books.store, [*projects, *membership.aliases]) if projects else ():
+        for name in {alert.project, membership.renamed(alert.project, date.fromisoformat(alert.date))}:
+            raised.setdefault(name, []).append(alert)
+    return raised
+
+
 def _review(books: Books, due: list[_GrantChain], rearm_before: int = 0) -> None:
     while due:
-        projects = tuple({item.project for item in due})
+        projects = sorted({item.project for item in due})
         # Read the cursor, alerts, journal and totals in this order, so each is as new as the one before.
         repriced_to = read_cursor(books.store)[0].done
-        tags = [*projects, *books.policy().membership.aliases]
-        docs = {doc.id: doc for doc in books.store.scan(ALERT, tags)}
-        policy = books.policy()
+        raised, policy = _raised(books, projects), books.policy()
         # If the grants have just changed, their journal entry brings its own review.
-        due = sorted(set(due) & set(_chains(policy, projects)))
-        first = min((item.chain.first_day for item in due), default=0)
-        last = max((item.chain.last_day for item in due), default=0)
-        spending = books.store.spending(Scope(projects=projects, first_day=first, last_day=last))
-        raised: dict[str, list[Alert]] = {}
-        for alert in (Alert.FromString(doc.body) for doc in docs.values()):
-            project = policy.membership.renamed(alert.project, date.fromisoformat(alert.date))
-            for name in {alert.project, project}:
-                raised.setdefault(name, []).append(alert)
+        chains = map_reduce(sorted(set(due) & set(_chains(policy, projects))), lambda item: item[:2])
+        allocations, shared = remembered_allocations(books, policy, projects, partial(_days_of, chains))
         new_alerts: dict[_GrantChain, list[Alert]] = {}
-        rearmed = []
-        for item in due:
-            grants, known = policy.allocations[item.project][item.category], raised.get(item.project, [])
-            allocation = Allocation(item.project, item.category, grants, spending.get(item.project, ()))
-            allocation = allocation.within(item.chain)
-            if alerts := list(threshold_alerts(policy, allocation, known, books.today(policy))):
-                new_alerts[item] = alerts
-            elif repriced_to == policy.number:
-                _next_alerts.setdefault(policy, {})[item] = next_alert_millis(policy, allocation, known)
-            for alert in alerts_to_rearm(policy, allocation, known) if rearm_before and known else ():
-                if alert.basis < rearm_before:
-                    alert.rearmed = True
-                    rearmed.append(docs[alert.id]._replace(body=alert.SerializeToString()))
+        marks = []
+        for allocation in allocations:
+            known, reviewed = raised.get(allocation.project, []), set()
+            for item in chains.get((allocation.project, allocation.category), ()):
+                # A peer's grants may join two chains, or give a shared grant other dates.
+                day = min((g.first_day for g in allocation.grants if g.last_day >= item.chain.first_day), default=None)
+                if day is None or period_around(allocation.grants, day) in reviewed:
+                    continue
+                thresholds = Thresholds(policy, allocation, day, known)
+                reviewed.add(thresholds.chain)
+                if alerts := list(thresholds.new_alerts()):
+                    new_alerts[item] = alerts
+                elif repriced_to == policy.number:
+                    _next_alerts.setdefault(policy, {})[item] = thresholds.next_alert_millis()
+                # The peers' use is remembered only for the present period.
+                if allocation.project not in shared or thresholds.chain.last_day >= allocation.today:
+                    marks += thresholds.marks(rearm_before)
         raise_alerts(books, [alert for alerts in new_alerts.values() for alert in alerts])
-        books.store.put(ALERT, rearmed)
+        _mark(books, marks)
         due = list(new_alerts)
 
 
-def review_outlook(books: Books) -> None:
+def _days_of(chains: Mapping[tuple[str, ...], list[_GrantChain]], allocation: Allocation) -> Period:
+    days = [day for item in chains.get((allocation.project, allocation.category), ()) for day in item.chain]
+    if not days:
+        return Period(allocation.today, allocation.today)
+    return Period(allocation.first_day_needed(min(days)), period_around(allocation.grants, max(days)).last_day)
+
+
+def _mark(books: Books, marks: Iterable[tuple[Alert, bool, bool]]) -> None:
+    """Stores whether alerts are re-armed and whether they are outdated. Re-arming is never undone."""
+    changed = {
+        alert.id: (rearmed, outdated)
+        for alert, rearmed, outdated in marks
+        if (alert.rearmed, alert.outdated) != (rearmed, outdated)
+    }
+
+    def marked(alert_id: str, alert: Alert | None) -> Alert | None:
+        if alert:
+            alert.rearmed |= changed[alert_id][0]
+            alert.outdated = alert.rearmed or changed[alert_id][1]
+        return alert
+
+    ALERTS.update_many(books.store, changed, marked)
+
+
+def review_outlook(books: Books, projects: Collection[str] | None = None, *, after_decision: bool = False) -> None:
+    """Marks the forecast, under-use and expiry alerts that no longer hold, and raises those that are due.
+
+    After a decision it raises none, since a new site's jobs may not have been imported yet.
+    """
     policy = books.policy()
-    today = books.today(policy)
-    allocations = _watched_allocations(books, policy, today)
-    raise_alerts(
-        books, [alert for watched in allocations for alert in outlook_alerts(policy, watched, today)]
-    )
+    projects = list(policy.allocations) if projects is None else projects
+    raised = {
+        project: outlooks
+        for project, alerts in _raised(books, projects).items()
+        if project in projects and (outlooks := [alert for alert in alerts if alert.kind in OUTLOOK_KINDS])
+    }
+    watched = raised if after_decision else projects
+    new_alerts, marks = [], []
+    for allocation in remembered_allocations(books, policy, watched, Allocation.days_needed)[0]:
+        due = {_subject(alert): alert for alert in outlook_alerts(policy, allocation)}
+        known = [alert for alert in raised.get(allocation.project, ()) if alert.category == allocation.category]
+        blocking = set()
+        for alert in known:
+            holds = not alert.rearmed and still_holds(alert, due.get(_subject(alert)))
+            is_forecast = alert.kind == "forecast"
+            # A rate that wavers must not raise a forecast again and again.
+            is_old = alert.date < day_text(allocation.today - DRIFT_DAYS)
+            rearmed = alert.rearmed or (is_forecast and not holds and (after_decision or is_old))
+            marks.append((alert, rearmed, not holds))
+            blocking |= set() if rearmed else {_subject(alert)}
+        for subject, alert in due.items():
+            if subject not in blocking and not after_decision:
+                repeats = sum(_subject(earlier) == subject for earlier in known)
+                alert.id += f"#{repeats + 1}" if repeats else ""
+                new_alerts.append(alert)
+    _mark(books, marks)
+    raise_alerts(books, new_alerts)
 
 
-def _watched_allocations(books: Books, policy: Policy, today: int) -> Iterator[Allocation]:
-    for project, categories in policy.allocations.items():
-        for category, grants in categories.items():
-            valid = [grant for grant in grants if grant.first_day <= today <= grant.last_day]
-            if valid and any(
-                rule.forecast_days or rule.under_use or rule.expiry_days for rule in policy.alert_rules(valid)
-            ):
-                first, last = days_needed(grants, today)
-                scope = Scope(projects=(project,), categories=(category,), first_day=first, last_day=last)
-                yield Allocation(project, category, grants, books.store.spending(scope).get(project, ()))
+def _subject(alert: Alert) -> tuple[str, str]:
+    """Returns what an alert is about: its id, without its project's name and the count of its repeats."""
+    name = alert.id.removeprefix(f"{alert.kind}/{alert.project}/")
+    return alert.kind, re.sub(r"#\d+$", "", name)
 
 
 def list_alerts(context: RequestContext, request: ListAlertsRequest) -> ListAlertsResponse:

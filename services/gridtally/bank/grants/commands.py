@@ -69,7 +69,7 @@ def list_grants(installation: Installation, selection: query.Selection, local: b
         table.insert(-1, "carried_in_hours")
     show(rows, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`.")
     warn_of_typos(installation.client, selection)
-    fail_if_partial(response.missing_peers)
+    fail_if_partial(response.missing_peers, output)
 
 
 @grant.command()

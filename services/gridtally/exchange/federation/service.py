@@ -1,5 +1,10 @@
 """Sends a report to the local totals or to the federation, whose code is loaded only when it is needed."""
 
+from gridtally.ledger.books import Books
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.journal.policy import Policy
+from gridtally.settings import Settings
+from gridtally_probe.wire.federation_pb2 import StoredPeerUse
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -10,6 +15,9 @@ from gridtally.ledger.context import RequestContext
 from gridtally.ledger.totals import queries as totals_queries
 from gridtally.values.days import day_of
 from gridtally_probe.wire import query_pb2 as query
+
+PEER_USE = message_kind("peer-use", StoredPeerUse)
+"""The id of each document is a project."""
 
 
 def settings_of(context: RequestContext) -> FederationSettings:
@@ -52,7 +60,8 @@ def read_allocations(
     books, policy, settings = context.books, context.books.policy(), settings_of(context)
     if not (federated and settings.peers and (projects or projects is None)):
         names = {*policy.allocations, *books.store.projects()} if projects is None else set(projects)
-        return balances.read_allocations(books, policy, sorted(names), days, today), []
+        allocations = balances.allocations_of(books, policy, sorted(names), today)
+        return balances.with_spending(books, allocations, days), []
     from gridtally.exchange.federation.balances import Pooling
 
     pooling = Pooling(books, settings, None if projects is None else frozenset(projects))
@@ -79,3 +88,30 @@ def current_balances(
     allocations, missing = read_allocations(context, projects, today=today)
     by_key = {(item.project, item.category): item.balance(site=site) for item in allocations}
     return CurrentBalances({key: balance for key, balance in by_key.items() if not balance.is_empty}, missing)
+
+
+def remember_peer_use(books: Books, settings: Settings) -> set[str]:
+    """Stores the peers' part in the projects that have grants here, and returns those projects."""
+    projects = {doc.id for doc in books.store.scan(PEER_USE.name)}
+    federation = settings.section(FederationSettings)
+    if not federation or not federation.peers:
+        PEER_USE.delete(books.store, projects)
+        return projects
+    from gridtally.exchange.federation.peer_use import PeerUseReport
+
+    report = PeerUseReport(books, federation)
+    projects |= report.projects & books.policy().allocations.keys()
+    PEER_USE.update_many(books.store, sorted(projects), report.of_project)
+    return projects
+
+
+def remembered_allocations(
+    books: Books, policy: Policy, projects: Collection[str], days: balances.DaysNeeded
+) -> tuple[list[Allocation], Collection[str]]:
+    """Returns allocations with what the peers last said, and the projects that they spoke of."""
+    allocations = [item for item in balances.allocations_of(books, policy, projects) if item.grants]
+    if not (stored := PEER_USE.get_many(books.store, projects)):
+        return balances.with_spending(books, allocations, days), ()
+    from gridtally.exchange.federation.peer_use import with_peer_use
+
+    return with_peer_use(books, policy, allocations, stored, days), stored.keys()

@@ -63,6 +63,8 @@ class FederationSettings(StrictModel):
     """A report waits at most this long for peers."""
     sync_seconds: int = Field(default=300, ge=1)
     """A server updates the copy of every followed peer at this interval."""
+    alert_seconds: int = Field(default=30, ge=1)
+    """A server asks the peers for their use of grants at this interval, to raise alerts."""
     stream_seconds: int = Field(default=900, ge=1, le=86_400)
     """A feed's stream is cut after this long, and opened again if it brought anything."""
     pseudonyms_for: Names = ()

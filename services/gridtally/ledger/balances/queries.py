@@ -42,7 +42,7 @@ def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> 
             f"there is no category {min(unknown).upper()}; there are {', '.join(policy.units)}"
         )
     balances = []
-    for allocation in read_allocations(books, policy, projects, lambda needy: needy.days_needed(day)):
+    for allocation in with_spending(books, allocations_of(books, policy, projects), lambda needy: needy.days_needed(day)):
         if categories and allocation.category.lower() not in categories:
             continue
         if not (balance := allocation.balance(day)).is_empty:
@@ -108,16 +108,16 @@ def detailed_balances(
     books: Books, policy: Policy, projects: Sequence[str], day: int
 ) -> Iterator[tuple[str, str, DetailedBalance]]:
     """Yields (project, category, balance) wherever there is a grant on the day, or usage without one."""
-    for allocation in read_allocations(books, policy, projects, lambda needy: days_needed(needy.grants, day)):
+    for allocation in with_spending(books, allocations_of(books, policy, projects), lambda needy: days_needed(needy.grants, day)):
         balance = detailed_balance_from_series(allocation.grants, allocation.series, day)
         if balance.grants or balance.days:
             yield allocation.project, allocation.category, balance
 
 
-def read_allocations(
-    books: Books, policy: Policy, projects: Iterable[str], days: DaysNeeded, today: int | None = None
+def allocations_of(
+    books: Books, policy: Policy, projects: Iterable[str], today: int | None = None
 ) -> list[Allocation]:
-    """Returns the projects' allocations that have grants or spending, from this installation alone."""
+    """Returns an allocation for each project and category, with its grants here and no spending yet."""
     now, allocations = books.now(), []
     for project in projects:
         granted = policy.allocations.get(project, {})
@@ -126,6 +126,11 @@ def read_allocations(
             allocations.append(
                 Allocation(project, category, grants, today or policy.today_for(now, project, grants))
             )
+    return allocations
+
+
+def with_spending(books: Books, allocations: Sequence[Allocation], days: DaysNeeded) -> list[Allocation]:
+    """Adds this installation's spending, and leaves out the allocations that have none and no grant."""
     spent: dict[tuple[str, str], list[Series]] = {}
     for scope in spending_scopes(allocations, days):
         for series in books.store.series(scope):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gridtally.bank.alerts.service import review_days, review_outlook, review_projects
+from gridtally.bank.alerts.service import review_days, review_outlook, review_projects, review_shared_grants
 from gridtally.exchange.sources.service import raise_source_alerts
 from gridtally.ledger import posting
 from gridtally.ledger.backfills import backfill_warnings
@@ -168,4 +168,5 @@ def sweep(books: Books) -> list[Discrepancy]:
 
 
 def sweep_now(context: RequestContext, request: admin.SweepRequest) -> admin.SweepResponse:
+    review_shared_grants(context.books, context.settings)
     return admin.SweepResponse(repaired=sweep(context.books)[:MAX_REPORTED])

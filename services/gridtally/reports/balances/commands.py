@@ -127,7 +127,7 @@ def balance(
         f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
     )
     show(rows(), columns, output, table=table, empty=empty)
-    peer_coverage.fail_if_partial(response.coverage.missing)
+    peer_coverage.fail_if_partial(response.coverage.missing, output)
 
 
 @click.command()
@@ -155,4 +155,4 @@ def statement(installation: Installation, selection: query.Selection, local: boo
     columns = ["project", "category", *(f"{name}_hours" for name in figures)]
     show(rows, columns, output, empty="No grants or usage.")
     warn_of_typos(installation.client, selection)
-    peer_coverage.fail_if_partial(response.missing_peers)
+    peer_coverage.fail_if_partial(response.missing_peers, output)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from itertools import accumulate
 
 import flask
 
@@ -22,7 +21,6 @@ from gridtally_probe.wire import query_pb2 as query
 
 PAGE = Page("Projects", order=20, roles=MEMBERS)
 PROJECTS = 50
-MAX_BURN_DOWNS = 12
 POINTS = 73
 MONTHS = 3
 
@@ -34,6 +32,7 @@ def projects(visit: Visit) -> str:
         projects=visit.names("project"),
         categories=visit.names("category"),
         at=visit.date("at"),
+        federated=True,
         page_size=PROJECTS,
         page_token=str((page - 1) * PROJECTS),
     )
@@ -50,7 +49,7 @@ def projects(visit: Visit) -> str:
 
 @PAGE.route("/project")
 def project(visit: Visit) -> str:
-    request = query.GetBalancesRequest(projects=[_name(visit)], at=visit.date("at"), with_users=True)
+    request = query.GetBalancesRequest(projects=[_name(visit)], at=visit.date("at"), with_users=True, federated=True)
     answer = visit.ask(request, query.GetBalancesResponse)
     name = next(
         (balance.project for balance in answer.balances), _name(visit)
@@ -58,13 +57,11 @@ def project(visit: Visit) -> str:
     history = visit.ask(
         wire.GetProjectHistoryRequest(project=name, at=request.at), wire.GetProjectHistoryResponse
     )
-    listed = visit.ask(query.ListGrantsRequest(projects=[name]), query.ListGrantsResponse).grants
-    grants = {grant.id: grant for grant in listed}
     refunds = [
         [visit.moment(entry.time), entry.summary + (f" by {entry.who}: {entry.reason}" if entry.who else "")]
         for entry in history.refunds
     ]
-    units = {balance.category: balance.unit for balance in answer.balances}
+    by_category = {balance.category: balance for balance in answer.balances}
     return visit.render(
         "project.html",
         name=name,
@@ -75,8 +72,9 @@ def project(visit: Visit) -> str:
             visit, answer.balances, "No grant or usage around this date. Choose another."
         ),
         burn_downs=[
-            _burn_down(grants[burn.grant_id], burn, units.get(grants[burn.grant_id].category, "h"))
-            for burn in history.burn_downs[:MAX_BURN_DOWNS]
+            _burn_down(by_category[burn.category], burn)
+            for burn in history.burn_downs
+            if burn.category in by_category
         ],
         members=_members(history.members, answer.balances),
         refunds=Table(
@@ -106,49 +104,40 @@ def _name(visit: Visit) -> str:
     return visit.text("name")
 
 
-def _burn_down(grant: query.GrantInfo, burn: wire.BurnDown, unit: str) -> tuple[charts.Chart, str]:
+def _burn_down(balance: query.Balance, burn: wire.BurnDown) -> tuple[charts.Chart, str]:
     """Returns a chart of the hours left at the end of each day, and a sentence that sums it up."""
-    first = day_from(grant.from_date, 0)
-    length, known = day_from(grant.to_date, 0) - first + 1, len(burn.drawn_millis)
-    left = [grant.granted_millis - drawn for drawn in accumulate(burn.drawn_millis, initial=0)]
-    # Points count days from the start. The last known day is one, so that the forecast starts there.
-    step = -(-length // POINTS)
-    even = (round(index * length / POINTS) for index in range(POINTS))
-    points = sorted(
-        {0, known, length, *(elapsed for elapsed in even if abs(elapsed - known) > length / POINTS / 2)}
-    )
+    first, left, known = day_from(burn.from_date, 0), burn.remaining_millis, burn.past_days - 1
+    start, end = day_from(balance.from_date, 0) - first, day_from(balance.to_date, 0) - first
+    runs_out = day_from(balance.exhaustion_date, first + len(left)) - first
+    # Points count days from the first. The forecast starts on the last known day, and ends when it runs out.
+    fixed = {day for day in (0, known, runs_out, len(left) - 1) if 0 <= day < len(left)}
+    even = (index * len(left) // POINTS for index in range(POINTS))
+    points = sorted(fixed | {day for day in even if min(abs(day - f) for f in fixed) > len(left) / POINTS / 2})
 
-    def forecast(elapsed: int) -> float | None:
-        expected = left[-1] - burn.burn_millis * (elapsed - known)
-        if elapsed < known or left[-1] <= 0 or expected + burn.burn_millis * step <= 0:
-            return None
-        return max(expected, 0) / MILLIS_PER_HOUR
+    def pace(day: int) -> int:
+        return balance.granted_millis * max(end - max(day, start - 1), 0) // (end - start + 1)
 
-    def pace(elapsed: int) -> int:
-        return grant.granted_millis * (length - elapsed) // length
-
+    past = [left[day] / MILLIS_PER_HOUR if day <= known else None for day in points]
+    forecast = [max(left[day], 0) / MILLIS_PER_HOUR if known <= day <= runs_out else None for day in points]
     chart = charts.lines(
-        f"Grant {grant.id}",
-        f"{unit} of {grant.category} left",
+        f"{balance.category} hours",
+        f"{balance.unit} left",
         "Date",
-        [day_text(first + elapsed - 1) if elapsed else "start" for elapsed in points],
+        [day_text(first + day) for day in points],
         [
-            charts.ChartSeries(
-                "Left", [left[elapsed] / MILLIS_PER_HOUR if elapsed <= known else None for elapsed in points]
-            ),
-            charts.ChartSeries("Forecast", [forecast(elapsed) for elapsed in points], "dashed", colour=3),
-            charts.ChartSeries("Even pace", [pace(elapsed) / MILLIS_PER_HOUR for elapsed in points], "guide"),
+            charts.ChartSeries("Left", past),
+            charts.ChartSeries("Forecast", forecast, "dashed", colour=3),
+            charts.ChartSeries("Even pace", [pace(day) / MILLIS_PER_HOUR for day in points], "guide"),
         ],
     )
-    gap = left[-1] - pace(known)
-    if left[-1] <= 0:
-        end = f"It ran out on {burn.exhaustion_date}." if burn.exhaustion_date else "Nothing is left."
+    if balance.remaining_millis <= 0:
+        outcome = f"They ran out on {balance.exhaustion_date}."
     else:
-        runs_out = burn.exhaustion_date
-        fate = f"runs out on {runs_out}" if runs_out else f"lasts until its end, {grant.to_date}"
-        end = f"At the recent {number(burn.burn_millis / MILLIS_PER_HOUR)} h a day it {fate}."
+        fate = f"run out on {balance.exhaustion_date}" if balance.exhaustion_date else "last until they end"
+        outcome = f"At the recent {number(balance.burn_millis / MILLIS_PER_HOUR)} h a day they {fate}."
+    gap = balance.remaining_millis - pace(known)
     side = "more" if gap < 0 else "less"
-    return chart, f"{number(abs(gap) / MILLIS_PER_HOUR)} h {side} spent than at an even pace. {end}"
+    return chart, f"{number(abs(gap) / MILLIS_PER_HOUR)} h {side} spent than at an even pace. {outcome}"
 
 
 def _members(members: Sequence[wire.ProjectMember], balances: Sequence[query.Balance]) -> Table:

@@ -1,5 +1,6 @@
 """The command `gridtally quote`, which prices a job before it is submitted."""
 
+from gridtally.cli.peer_coverage import fail_if_partial
 import os
 import re
 import time
@@ -101,14 +102,17 @@ def quote(
     rows = []
     for category, millis in sorted(job.charged_millis.items()):
         current = balances.get(category, query.Balance())
-        left = current.remaining_millis - millis
+        left, available = current.remaining_millis - millis, current.available_millis - millis
         row = {**balance_row(current), "project": job.price.project, "category": category}
-        rows.append(row | {"charged_hours": hours(millis), "remaining_hours_after": hours(left)})
+        after = {"remaining_hours_after": hours(left), "available_hours_after": hours(available)}
+        rows.append(row | {"charged_hours": hours(millis)} | after)
         if output == "table":
-            say(f"{job.price.project} would have {hours_text(left)} h of {category} left.")
-        if left < 0:
+            holds = f", once running jobs have had the {hours_text(current.held_millis)} h that they hold"
+            line = f"{job.price.project} would have {hours_text(available)} h of {category} left"
+            say(f"{line}{holds if current.held_millis else ''}.")
+        if available < 0:
             warn(f"the job would overdraw {job.price.project}'s {category} hours")
     if output != "table":
-        show(
-            rows, ["project", "category", "charged_hours", "remaining_hours", "remaining_hours_after"], output
-        )
+        figures = ["charged_hours", "remaining_hours", "remaining_hours_after", "held_hours", "available_hours"]
+        show(rows, ["project", "category", *figures, "available_hours_after"], output)
+    fail_if_partial(response.missing_peers, output)

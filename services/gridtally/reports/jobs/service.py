@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from gridtally.ledger.balances.queries import get_balances
+from gridtally.exchange.federation.service import read_allocations
+from gridtally.ledger.balances.queries import balance_message
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import record_fault
@@ -99,9 +100,11 @@ def quote_job(context: RequestContext, request: query.QuoteJobRequest) -> query.
     explanation = explain(pricer, run)
     if visible is not None and run.price.project == NO_PROJECT:
         return query.QuoteJobResponse(explanation=explanation)
-    asked = query.GetBalancesRequest(
-        projects=[run.price.project],
-        categories=explanation.job.charged_millis,
-        at=day_text(run.price.first_day),
-    )
-    return query.QuoteJobResponse(explanation=explanation, balances=get_balances(context, asked).balances)
+    allocations, missing = read_allocations(context, [run.price.project], today=run.price.first_day)
+    response = query.QuoteJobResponse(explanation=explanation, missing_peers=missing)
+    for allocation in allocations:
+        balance = allocation.balance(site=record.site)
+        if allocation.category in explanation.job.charged_millis and not balance.is_empty:
+            response.balances.append(balance_message(allocation, balance))
+            response.balances[-1].unit = pricer.policy.units.get(allocation.category, "h")
+    return response

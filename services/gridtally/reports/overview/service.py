@@ -1,16 +1,16 @@
 """Returns charges and grants day by day, for charts. It reads daily totals and never single runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 
-from gridtally.ledger.balances.queries import get_balances, used_share
-from gridtally.ledger.balances.rules import DetailedBalance, Period, days_needed, draws
+from gridtally.exchange.federation.service import get_balances, read_allocations
+from gridtally.ledger.balances.queries import asked_day, used_share
+from gridtally.ledger.balances.rules import Allocation, Balance, Period
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.associations import associated_logins
-from gridtally.ledger.journal.policy import BookedGrant, Policy
-from gridtally.ledger.requests import day_from, limited_names, scope_of
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.requests import day_from, scope_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.totals.daily import Series
@@ -77,45 +77,17 @@ def _spending(books: Books, policy: Policy, scope: Scope) -> list[Series]:
 def list_nearest_balances(
     context: RequestContext, request: wire.ListNearestBalancesRequest
 ) -> wire.ListNearestBalancesResponse:
-    """Returns the balances nearest to running out. It skips those that a cheap upper bound rules out."""
-    projects = narrow_projects(context, limited_names(request.projects))
-    categories = {name.lower() for name in limited_names(request.categories)}
-    waiting = _most_spent(context.books, projects, categories)
+    asked = query.GetBalancesRequest(projects=request.projects, categories=request.categories, federated=True)
     balances: list[query.Balance] = []
     while True:
-        batch, waiting = [name for _, name in waiting[:NEAREST]], waiting[NEAREST:]
-        asked = query.GetBalancesRequest(
-            projects=batch or projects, categories=request.categories, page_size=NEAREST
-        )
         answer = get_balances(context, asked)
         balances += [balance for balance in answer.balances if balance.granted_millis]
-        balances = sorted(balances, key=used_share, reverse=True)[:NEAREST]
-        if not waiting or (len(balances) == NEAREST and used_share(balances[-1]) >= waiting[0][0] - 1e-9):
+        if not answer.next_page_token:
             break
-    nearest = query.GetBalancesResponse(
-        balances=balances,
-        warnings=answer.warnings,
-        updated_time=answer.updated_time,
-        timezone=answer.timezone,
-    )
-    return wire.ListNearestBalancesResponse(nearest=nearest)
-
-
-def _most_spent(books: Books, projects: Sequence[str], categories: set[str]) -> list[tuple[float, str]]:
-    """Returns an upper bound on the share of its valid grants that each project has spent, largest first."""
-    policy = books.policy()
-    today, accounts, granted = books.today(policy), [], []
-    for project in projects or policy.allocations:
-        for category, grants in policy.allocations.get(project, {}).items():
-            valid = [grant for grant in grants if grant.first_day <= today <= grant.last_day]
-            if any(grant.millis for grant in valid) and (not categories or category.lower() in categories):
-                first, last = min(grant.first_day for grant in valid), max(grant.last_day for grant in valid)
-                accounts.append((project, category, Period(first, last)))
-                granted.append(sum(grant.millis for grant in valid))
-    most: dict[str, float] = {}
-    for (project, _, _), spent, millis in zip(accounts, books.store.net(accounts), granted, strict=True):
-        most[project] = max(most.get(project, 0), spent / millis)
-    return sorted(((share, project) for project, share in most.items()), key=lambda pair: (-pair[0], pair[1]))
+        asked.page_token = answer.next_page_token
+    del answer.balances[:]
+    answer.balances.extend(sorted(balances, key=used_share, reverse=True)[:NEAREST])
+    return wire.ListNearestBalancesResponse(nearest=answer)
 
 
 def list_categories(
@@ -129,18 +101,11 @@ def get_project_history(
 ) -> wire.GetProjectHistoryResponse:
     books, policy = context.books, context.books.policy()
     [project] = narrow_projects(context, [request.project])
-    today = books.today(policy)
-    day = day_from(request.at, today)
-    response = wire.GetProjectHistoryResponse(at=day_text(day))
-    for category, grants in policy.allocations.get(project, {}).items():
-        first, last = days_needed(grants, day)
-        scope = Scope(projects=(project,), categories=(category,), first_day=first, last_day=last)
-        if valid := [grant for grant in grants if grant.first_day <= day <= grant.last_day]:
-            all_draws = draws(grants, books.store.spending(scope).get(project, []))
-            for grant in valid:
-                grant_draws = tuple(draw for draw in all_draws if draw.grant == grant.terms.id)
-                balance = DetailedBalance((grant,), Period(grant.first_day, grant.last_day), grant_draws)
-                response.burn_downs.append(_burn_down(grant, balance, min(day, today)))
+    day = asked_day(request.at)
+    response = wire.GetProjectHistoryResponse(at=day_text(day or policy.today_for(books.now(), project)))
+    for allocation in read_allocations(context, [project], lambda needy: needy.days_needed(day))[0]:
+        if (balance := allocation.balance(day)).grants:
+            response.burn_downs.append(_burn_down(allocation, balance))
     refunds = [
         (entry, entry.change)
         for entry in policy.entries
@@ -167,15 +132,18 @@ def get_project_history(
     return response
 
 
-def _burn_down(grant: BookedGrant, balance: DetailedBalance, day: int) -> wire.BurnDown:
-    drawn = [0] * max(day - grant.first_day + 1, 0)
-    for draw in balance.draws:
-        if draw.day <= day:
-            drawn[draw.day - grant.first_day] += draw.net_millis
-    exhausted = balance.exhaustion_day(day)
+def _burn_down(allocation: Allocation, balance: Balance) -> wire.BurnDown:
+    known = min(balance.counted_days.last_day, allocation.today)
+    last = max(balance.period.last_day, balance.exhaustion_day or 0)
+    first = max(balance.period.first_day, known - MAX_DAYS // 2)
+    days = range(first, min(last, first + MAX_DAYS) + 1)
+    history = allocation.history(Period(first, days[-1]), forecast_after=known)
+    left = {day: granted - net for day, granted, net, _ in history}
     return wire.BurnDown(
-        grant_id=grant.terms.id,
-        drawn_millis=drawn,
-        burn_millis=balance.burn_millis(day),
-        exhaustion_date="" if exhausted is None else day_text(exhausted),
+        category=allocation.category,
+        from_date=day_text(first),
+        remaining_millis=[left.get(day, 0) for day in days],
+        past_days=max(known - first + 1, 0),
+        burn_millis=balance.burn_millis,
+        exhaustion_date="" if balance.exhaustion_day is None else day_text(balance.exhaustion_day),
     )

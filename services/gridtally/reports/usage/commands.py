@@ -87,7 +87,7 @@ def usage(
         }[output]
     show(rows, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
     warn_of_typos(installation.client, selection, federated=coverage is not None)
-    fail_if_partial(first.coverage.missing)
+    fail_if_partial(first.coverage.missing, output)
 
 
 def _usage_figures(row: query.UsageRow) -> dict[str, object]:

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC
-from itertools import pairwise
 from typing import Any
 
 from more_itertools import batched
 
 from gridtally.ledger.alerts import ALERT
-from gridtally.ledger.balances.queries import get_balances
-from gridtally.ledger.balances.rules import Period, days_needed, detailed_balance
+from gridtally.exchange.federation.service import get_balances, read_allocations
+from gridtally.ledger.balances.rules import Allocation, Period
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import BookedGrant, Policy
@@ -41,13 +40,13 @@ def _figures(granted: int, net: int, refunded: int) -> Document:
         "used_hours": hours(net + refunded),
         "refunded_hours": hours(refunded),
         "remaining_hours": hours(granted - net),
-        "used_percent": round(100 * net / granted, 2) if granted else None,
+        "used_percent": round(100 * net / granted, 2) if granted > 0 else None,
     }
 
 
 def allocations(context: RequestContext) -> Iterator[Group]:
     """Yields today's balances, as `gridtally balance` shows them."""
-    policy, request = context.books.policy(), GetBalancesRequest()
+    policy, request = context.books.policy(), GetBalancesRequest(federated=True)
     while True:
         response = get_balances(context, request)
         for balance in response.balances:
@@ -55,6 +54,8 @@ def allocations(context: RequestContext) -> Iterator[Group]:
             document = {
                 **_names(policy, balance.project, balance.category),
                 **_figures(balance.granted_millis, net, balance.refunded_millis),
+                "held_hours": hours(balance.held_millis),
+                "available_hours": hours(balance.available_millis),
                 "granted": bool(balance.grant_ids),
                 "status": balance.status,
                 "burn_hours_per_day": hours(balance.burn_millis),
@@ -67,52 +68,26 @@ def allocations(context: RequestContext) -> Iterator[Group]:
         request.page_token = response.next_page_token
 
 
-def allocation_days(books: Books, days: int) -> Iterator[Group]:
+def allocation_days(context: RequestContext, days: int) -> Iterator[Group]:
     """Yields each balance at the end of each of the last days, in groups of one month."""
-    policy = books.policy()
-    window = Period(books.today(policy) - days + 1, books.today(policy))
+    policy = context.books.policy()
+
+    def window(allocation: Allocation) -> Period:
+        return Period(allocation.today - days + 1, allocation.today)
+
+    def needed(allocation: Allocation) -> Period:
+        return Period(allocation.first_day_needed(window(allocation).first_day - 1), allocation.today)
+
     for projects in batched(policy.allocations, PROJECTS_AT_ONCE):
-        granted = [
-            (project, category, grants)
-            for project in projects
-            for category, grants in policy.allocations[project].items()
-        ]
-        first = min((days_needed(grants, window.first_day).first_day for _, _, grants in granted), default=0)
-        scope = Scope(projects=projects, first_day=first, last_day=window.last_day)
-        spending = books.store.spending(scope)
-        for project, category, grants in granted:
+        for allocation in read_allocations(context, projects, needed)[0]:
+            project, category = allocation.project, allocation.category
             names = _names(policy, project, category)
-            category_spending = [spend for spend in spending.get(project, ()) if spend.category == category]
             months: dict[str, Group] = {}
-            for day, figures in _history(grants, category_spending, window):
+            for day, *amounts in allocation.history(window(allocation)) if allocation.grants else ():
                 date = day_text(day)
-                document = {**names, **figures, "date": date}
+                document = {**names, **_figures(*amounts), "date": date}
                 months.setdefault(date[:7], {})[f"{project}\n{category}\n{date}"] = document
             yield from months.values()
-
-
-def _history(
-    grants: Sequence[BookedGrant], spending: list[Spend], window: Period
-) -> Iterator[tuple[int, Document]]:
-    """Yields each day's figures. The balance is computed anew only where a grant starts or ends."""
-    first, end = window.first_day, window.last_day + 1
-    changes = {day for grant in grants for day in (grant.first_day, grant.last_day + 1) if first < day < end}
-    for start, stop in pairwise(sorted({first, end, *changes})):
-        balance = detailed_balance(grants, spending, start)
-        if not balance.grants:
-            continue
-        net: Counter[int] = Counter()
-        refunded: Counter[int] = Counter()
-        for draw in balance.draws:
-            net[max(draw.day, start)] += draw.net_millis
-            refunded[max(draw.day, start)] += draw.refunded_millis
-        granted, net_so_far, refunded_so_far = balance.granted_millis, 0, 0
-        figures = _figures(granted, 0, 0)
-        for day in range(start, stop):
-            if day in net:
-                net_so_far, refunded_so_far = net_so_far + net[day], refunded_so_far + refunded[day]
-                figures = _figures(granted, net_so_far, refunded_so_far)
-            yield day, figures
 
 
 def alerts(books: Books, days: int) -> Iterator[Group]:
@@ -124,7 +99,8 @@ def alerts(books: Books, days: int) -> Iterator[Group]:
             document = {
                 name: getattr(alert, name) or None for name in ("project", "category", "site", "date")
             }
-            document |= {"kind": alert.kind, "message": alert.message[:MAX_MESSAGE]}
+            message = f"No longer holds: {alert.message}" if alert.outdated else alert.message
+            document |= {"kind": alert.kind, "message": message[:MAX_MESSAGE]}
             yield {alert.id: document | {"raised": iso_time(alert.raised_time, UTC)}}
 
 

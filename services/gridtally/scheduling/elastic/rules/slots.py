@@ -5,7 +5,6 @@ from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
 
-from gridtally.ledger.balances.rules import DetailedBalance
 from gridtally.ledger.pricing.billed_resources import UnpricedError, reported_hardware
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.pricer import Pricer
@@ -63,19 +62,7 @@ def work_of_event(pricer: Pricer, run: Run, events: int, sized_with: str) -> Fra
     return intervals[0].wall_seconds * power / events
 
 
-def affordable_seconds(terms: Terms, standings: Mapping[str, DetailedBalance], site: str) -> int | None:
+def affordable_seconds(terms: Terms, available_millis: Mapping[str, int]) -> int | None:
     """Returns the seconds until one of the job's categories has no hours left, or None for a free job."""
-    spans = [
-        _millis_left(standings[category], site) // millis if category in standings else 0
-        for category, millis in terms.millis_a_second
-        if millis
-    ]
-    return min(spans, default=None)
-
-
-def _millis_left(balance: DetailedBalance, site: str) -> int:
-    valid = {
-        grant.terms.id: grant.millis for grant in balance.grants if site in (grant.terms.sites or (site,))
-    }
-    here = sum(valid.values()) - sum(draw.net_millis for draw in balance.draws if draw.grant in valid)
-    return max(min(here, balance.granted_millis - balance.net_millis), 0)
+    rates = [(category, millis) for category, millis in terms.millis_a_second if millis]
+    return min((max(available_millis.get(category, 0), 0) // millis for category, millis in rates), default=None)

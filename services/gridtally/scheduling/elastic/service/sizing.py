@@ -2,7 +2,9 @@
 
 from fractions import Fraction
 
-from gridtally.ledger.balances.queries import detailed_balances
+from gridtally.exchange.federation.service import read_allocations, remembered_allocations
+from gridtally.ledger.balances.rules import Allocation
+from gridtally.ledger.scope import Scope
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.entries import Campaign
 from gridtally.ledger.pricing.billed_resources import UnpricedError
@@ -113,7 +115,7 @@ def _project(
     account = request.project or true_account(record)
     if campaign and not account and not record.local_id:
         return campaign.project
-    project = pricer.project(record, account, context.books.today(pricer.policy))
+    project = pricer.project(record, account, day_of(context.books.now(), pricer.policy.zone(record.site)))
     if project == NO_PROJECT:
         return campaign.project if campaign else ""
     narrow_projects(context, [project])
@@ -135,7 +137,12 @@ def _affordable_seconds(
 ) -> int | None:
     pricer, project = context.books.pricer(), answer.project
     policy = pricer.policy
-    if project not in policy.allocations:
+    today = day_of(context.books.now(), policy.zone(record.site))
+    allocations, missing = read_allocations(context, [project] if project else [], today=today)
+    if missing:
+        answer.warnings.append(f"the hours of {', '.join(missing)} are those last heard, as it gave no answer")
+        allocations += remembered_allocations(context.books, policy, [project], Allocation.days_needed)[0]
+    if not any(allocation.grants for allocation in allocations):
         if policy.allocations:
             answer.warnings.append(f"no hours bound the job: {project or 'it'} has never had a grant")
         return None
@@ -147,11 +154,16 @@ def _affordable_seconds(
             return None
         hint = "" if record.local_id else "; describe it with --partition, --qos, --cluster or --host"
         raise InputError(f"the hours left cannot bound a job without a price: {error}{hint}") from None
-    day = day_of(context.books.now(), policy.zone(record.site))
-    balances = {
-        category: balance for _, category, balance in detailed_balances(context.books, policy, [project], day)
-    }
-    return affordable_seconds(terms, balances, record.site)
+    available: dict[str, int] = {}
+    for allocation in allocations:
+        millis = min(allocation.balance(site=site).available_millis for site in (record.site, None))
+        available[allocation.category] = min(millis, available.get(allocation.category, millis))
+    # The job may spend what it holds itself.
+    scope = Scope(sites=(record.site,), projects=(project,), job_ids=(record.job_id,))
+    for run in context.books.store.find_runs(scope, 1) if record.local_id else ():
+        for part in run.price.slices:
+            available[part.category] = available.get(part.category, 0) + part.held_millis
+    return affordable_seconds(terms, available)
 
 
 def _claim_events(
