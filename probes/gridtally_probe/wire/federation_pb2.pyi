@@ -516,3 +516,24 @@ class StoredPiece(_message.Message):
     format_version: int
     piece: DayPiece
     def __init__(self, format_version: _Optional[int] = ..., piece: _Optional[_Union[DayPiece, _Mapping]] = ...) -> None: ...
+
+class StoredPeerUse(_message.Message):
+    __slots__ = ("format_version", "installation", "catalogues", "spending", "owners")
+    class OwnersEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
+    INSTALLATION_FIELD_NUMBER: _ClassVar[int]
+    CATALOGUES_FIELD_NUMBER: _ClassVar[int]
+    SPENDING_FIELD_NUMBER: _ClassVar[int]
+    OWNERS_FIELD_NUMBER: _ClassVar[int]
+    format_version: int
+    installation: str
+    catalogues: _containers.RepeatedCompositeFieldContainer[PeerCatalogue]
+    spending: _containers.RepeatedCompositeFieldContainer[PeerSpending]
+    owners: _containers.ScalarMap[str, str]
+    def __init__(self, format_version: _Optional[int] = ..., installation: _Optional[str] = ..., catalogues: _Optional[_Iterable[_Union[PeerCatalogue, _Mapping]]] = ..., spending: _Optional[_Iterable[_Union[PeerSpending, _Mapping]]] = ..., owners: _Optional[_Mapping[str, str]] = ...) -> None: ...

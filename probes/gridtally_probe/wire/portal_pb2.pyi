@@ -132,16 +132,24 @@ class GetProjectHistoryResponse(_message.Message):
     def __init__(self, at: _Optional[str] = ..., burn_downs: _Optional[_Iterable[_Union[BurnDown, _Mapping]]] = ..., refunds: _Optional[_Iterable[_Union[_admin_pb2.JournalEntry, _Mapping]]] = ..., members: _Optional[_Iterable[_Union[ProjectMember, _Mapping]]] = ..., number: _Optional[str] = ...) -> None: ...
 
 class BurnDown(_message.Message):
-    __slots__ = ("grant_id", "drawn_millis", "burn_millis", "exhaustion_date")
+    __slots__ = ("grant_id", "drawn_millis", "burn_millis", "exhaustion_date", "category", "from_date", "remaining_millis", "past_days")
     GRANT_ID_FIELD_NUMBER: _ClassVar[int]
     DRAWN_MILLIS_FIELD_NUMBER: _ClassVar[int]
     BURN_MILLIS_FIELD_NUMBER: _ClassVar[int]
     EXHAUSTION_DATE_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    FROM_DATE_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    PAST_DAYS_FIELD_NUMBER: _ClassVar[int]
     grant_id: str
     drawn_millis: _containers.RepeatedScalarFieldContainer[int]
     burn_millis: int
     exhaustion_date: str
-    def __init__(self, grant_id: _Optional[str] = ..., drawn_millis: _Optional[_Iterable[int]] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ...) -> None: ...
+    category: str
+    from_date: str
+    remaining_millis: _containers.RepeatedScalarFieldContainer[int]
+    past_days: int
+    def __init__(self, grant_id: _Optional[str] = ..., drawn_millis: _Optional[_Iterable[int]] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ..., category: _Optional[str] = ..., from_date: _Optional[str] = ..., remaining_millis: _Optional[_Iterable[int]] = ..., past_days: _Optional[int] = ...) -> None: ...
 
 class ProjectMember(_message.Message):
     __slots__ = ("login", "name", "is_leader")

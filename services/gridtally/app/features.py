@@ -10,7 +10,7 @@ FEATURES = (
     Feature("reports.clusters", rpcs="GetClusterLoad GetJobProfiles GetPipeline"),
     Feature("reports.idracct"),
     Feature("bank.site_files", commands="apply", rpcs="ApplySite PreviewChange ListSites"),
-    Feature("bank.grants", commands="grant", rpcs="AddGrants TransferHours ListGrants"),
+    Feature("bank.grants", commands="grant", rpcs="AddGrants TransferHours RenewGrants ListGrants"),
     Feature("bank.corrections", commands="refund move void", rpcs="RefundJobs MoveJobs VoidJobs"),
     Feature("bank.invoices", commands="invoice close", rpcs="InvoiceService"),
     Feature("bank.alerts", commands="alerts", rpcs="ListAlerts"),

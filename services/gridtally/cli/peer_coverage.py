@@ -1,6 +1,5 @@
 """Helpers for reports that include peers. `idracct` starts through this module, so it imports little."""
 
-from gridtally_probe.output import printable
 from collections.abc import Iterable, Mapping, Sequence
 
 import click
@@ -8,6 +7,7 @@ import click
 from gridtally.cli.output import iso_time
 from gridtally.values.amounts import hours
 from gridtally_probe.errors import UnavailableError
+from gridtally_probe.output import printable
 from gridtally_probe.wire.query_pb2 import Coverage, GetBalancesResponse, GetUsageResponse
 
 ALL_SITES = "(all)"

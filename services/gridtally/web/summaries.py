@@ -29,7 +29,12 @@ def outlook(balance: query.Balance) -> Badge:
 
 def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) -> Table:
     figures = [Number(label, "number minor") for label in ("Granted", "Used", "Refunded")]
-    last = [Number("Hours left"), Number("Available", "number minor"), Number("Spent", "number minor"), Column("Until", "minor")]
+    last = [
+        Number("Hours left"),
+        Number("Available", "number minor"),
+        Number("Spent", "number minor"),
+        Column("Until", "minor"),
+    ]
     rows = []
     for balance in balances:
         url = flask.url_for("project", name=balance.project, at=visit.date("at") or None)

@@ -98,7 +98,7 @@ def test_transfers_and_carry_over_move_only_unused_hours(embedded):
     assert figures(embedded.balance("2025-06-01", "bio")) == (20, 0, 0, 20)
     assert figures(embedded.balance("2026-06-01")) == (50, 0, 0, 50)
     assert embedded.thresholds() == []
-    assert "transferred out" in embedded.apply(site(grants=[grant("base", 60)]), status=1).stderr
+    assert "transferred out" in embedded.apply(site(grants=[grant("base", 19)]), status=1).stderr
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,12 @@ def test_a_carry_over_leaves_the_award_usable_and_moves_what_is_left_at_its_end(
     assert "0.00 h left" in centre.run(*carry, "--reason", "twice", status=1).stderr
     centre.run("sweep")
     [now] = centre.rows("balance")
-    assert (now["granted_hours"], now["used_percent"], now["status"], centre.rows("alerts")) == (100, 30, "ok", [])
+    assert (now["granted_hours"], now["used_percent"], now["status"], centre.rows("alerts")) == (
+        100,
+        30,
+        "ok",
+        [],
+    )
 
     centre.load(job(2, "2026-12-31T20:00", 6, 5))
     set_clock(at("2027-01-02T12:00"))
@@ -33,7 +38,9 @@ def test_a_carry_over_leaves_the_award_usable_and_moves_what_is_left_at_its_end(
     centre.run("refund", "--job", 1, *WHY)
     assert centre.rows("balance")[0]["remaining_hours"] == 70
     listed = centre.rows("grant", "list")
-    figures = [[row[f"{name}_hours"] for name in ("carried_in", "carried_out", "remaining")] for row in listed]
+    figures = [
+        [row[f"{name}_hours"] for name in ("carried_in", "carried_out", "remaining")] for row in listed
+    ]
     assert figures == [[0, 80, 0], [80, 0, 70]]
     exported = centre.write(centre.run("grant", "list", "-o", "csv").stdout, ".csv")
     assert "No change" in centre.run("grant", "import", exported, *WHY).stdout
@@ -81,7 +88,9 @@ def test_one_command_renews_every_grant_as_its_preview_says(december, options, e
 def test_a_committee_s_new_award_stands_and_a_repeat_corrects_the_carry_over(december):
     add = ["grant", "add", "--project", "astro", "--category", "CPU", "--hours", 5000]
     december.run(*add, "--from", "2027-01-01", "--to", "2027-12-31", *WHY)
-    december.run("grant", "carry-over", "chem", "--from", "2027-01-01", "--to", "2027-12-31", "--hours", 10, *WHY)
+    december.run(
+        "grant", "carry-over", "chem", "--from", "2027-01-01", "--to", "2027-12-31", "--hours", 10, *WHY
+    )
 
     rows = december.rows(*RENEW, "--carry-over", 5)
     assert [row["change"] for row in rows] == ["carry-over", "renewed", "renewed"]
@@ -93,7 +102,9 @@ def test_a_committee_s_new_award_stands_and_a_repeat_corrects_the_carry_over(dec
 def test_years_of_carry_overs_add_up_and_a_balance_reads_only_the_last_two(december):
     for year in (2027, 2028, 2029):
         set_clock(at(f"{year - 1}-12-20T12:00"))
-        december.run("grant", "renew", "--from", f"{year}-01-01", "--carry-over", 100, "--project", "chem", *WHY)
+        december.run(
+            "grant", "renew", "--from", f"{year}-01-01", "--carry-over", 100, "--project", "chem", *WHY
+        )
     set_clock(at("2029-06-01T12:00"))
 
     assert granted(december, "2029-06-01") == {"chem": 3100}

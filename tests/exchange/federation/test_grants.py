@@ -1,15 +1,15 @@
 """Grants that several installations hold."""
 
-from gridtally.bank.alerts import tasks as alert_tasks
-from gridtally.exchange.federation import gathering
-from gridtally.ledger.context import Caller
-from gridtally.scheduling.enforcement.service import list_standings
-from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest
 import random
 import time
 
 import pytest
 
+from gridtally.bank.alerts import tasks as alert_tasks
+from gridtally.exchange.federation import gathering
+from gridtally.ledger.context import Caller
+from gridtally.scheduling.enforcement.service import list_standings
+from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest
 from tests.centre import at, grant, job, set_clock, site
 from tests.exchange.federation.rig import AT
 
@@ -116,7 +116,9 @@ def test_a_federation_agrees_with_one_central_installation(grid, seed):
 
 def test_two_centres_that_spend_one_grant_both_alert_and_both_stop(grid):
     set_clock(at("2026-06-01T12:00"))
-    north, south = (grid.centre(name, job(1, MARCH, 1, 30), grants=[grant("shared", 100)]) for name in ("north", "south"))
+    north, south = (
+        grid.centre(name, job(1, MARCH, 1, 30), grants=[grant("shared", 100)]) for name in ("north", "south")
+    )
     pair(grid, north, south)
     for centre in (north, south):
         centre.run("sweep")
@@ -131,10 +133,15 @@ def test_two_centres_that_spend_one_grant_both_alert_and_both_stop(grid):
     for name, centre in (("north", north), ("south", south)):
         assert centre.thresholds() == [75, 90, 100]
         context = centre.service.context_for(Caller("test", "operator"))
-        [project] = list_standings(context, ListStandingsRequest(place={"site": name, "scheduler": "slurm"})).projects
+        [project] = list_standings(
+            context, ListStandingsRequest(place={"site": name, "scheduler": "slurm"})
+        ).projects
         assert [category.status for category in project.categories] == ["over ceiling"]
         assert centre.rows(*ELASTIC)[0]["events"] == 0
-        assert centre.rows("quote", "--account", "astro", "--cpus", 1, "--time", "1:00:00")[0]["available_hours"] == -5
+        assert (
+            centre.rows("quote", "--account", "astro", "--cpus", 1, "--time", "1:00:00")[0]["available_hours"]
+            == -5
+        )
         assert centre.rows("statement")[0]["closing_hours"] == -5
         assert centre.rows("grant", "list")[0]["remaining_hours"] == -5
 
@@ -148,7 +155,12 @@ def test_a_silent_peer_lifts_no_limit_ends_no_alert_and_delays_no_batch(grid, mo
     grid.stop(south)
 
     north.run("sweep")
-    for command in (["balance"], ["statement"], ["grant", "list"], ["quote", "--cpus", 1, "--time", "1:00", "--account", "astro"]):
+    for command in (
+        ["balance"],
+        ["statement"],
+        ["grant", "list"],
+        ["quote", "--cpus", 1, "--time", "1:00", "--account", "astro"],
+    ):
         assert "it lacks south" in north.run(*command, status=1).stderr
     for command in (TRANSFER, ["grant", "renew", "--from", "2027-01-01", "--reason", "board"]):
         assert "without an answer from south" in north.run(*command, status=1).stderr
@@ -158,14 +170,20 @@ def test_a_silent_peer_lifts_no_limit_ends_no_alert_and_delays_no_batch(grid, mo
     north.load(job(2, "2026-04-01T00:00", 1, 1))
     north.run("refund", "--job", 2, "--reason", "fault")
     assert [(alert["threshold"], alert["outdated"]) for alert in north.rows("alerts")] == [
-        (75, False), (90, False), (100, False)
+        (75, False),
+        (90, False),
+        (100, False),
     ]
 
 
 def test_a_peer_s_own_grant_counts_for_alerts_and_a_shared_grant_is_renewed_once(grid):
     set_clock(at("2026-06-01T12:00"))
     north = grid.centre("north", grants=[grant("shared", 100)])
-    south = grid.centre("south", job(1, MARCH, 1, 20), grants=[grant("shared", 100), grant("s", 400, "2026-05-01", "2026-11-30")])
+    south = grid.centre(
+        "south",
+        job(1, MARCH, 1, 20),
+        grants=[grant("shared", 100), grant("s", 400, "2026-05-01", "2026-11-30")],
+    )
     pair(grid, north, south)
     north.run("sweep")
     north.load(job(1, "2026-05-10T00:00", 1, 60))

@@ -4,10 +4,8 @@ import random
 
 import pytest
 
-from gridtally.app.startup import open_books
 from gridtally.ledger.context import Caller
 from gridtally.operations.monitoring.dashboards.documents import allocation_days
-from gridtally.values.amounts import hours
 from gridtally.values.days import day_text
 from tests.centre import grant, job, set_clock, site
 from tests.ledger.records import DAY

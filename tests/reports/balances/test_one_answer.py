@@ -2,6 +2,7 @@
 
 import random
 import re
+from unittest.mock import Mock, patch
 
 import pytest
 
@@ -35,12 +36,17 @@ def steady(centre, first, days, cpus):
 def every_place_agrees(centre, seed):
     chance, today = random.Random(seed), JUNE // 86_400
     set_clock(JUNE)
-    grants = [grant("old", 900, "2026-01-20", "2026-03-31"), grant("base", chance.randrange(2500), "2026-04-01")]
+    grants = [
+        grant("old", 900, "2026-01-20", "2026-03-31"),
+        grant("base", chance.randrange(2500), "2026-04-01"),
+    ]
     for number in range(3):
         first = today + chance.randrange(-50, 30)
         grants.append(grant(f"g{number}", chance.randrange(900), day_text(first), day_text(first + 45)))
     centre.apply(site(grants=grants, alerts={"forecast_days": 400}))
-    centre.load(*(job(n, JUNE - chance.randrange(2, 150) * 86_400, 20, chance.randint(1, 3)) for n in range(1, 50)))
+    centre.load(
+        *(job(n, JUNE - chance.randrange(2, 150) * 86_400, 20, chance.randint(1, 3)) for n in range(1, 50))
+    )
     load_with_limits(centre, (job(99, JUNE - 7200, 1, 4, state="RUNNING"), 300))
     centre.run("refund", "--job", 7, *WHY)
     centre.run("grant", "renew", "--from", "2026-04-01", "--carry-over", 50, "--debt", "carry", *WHY)
@@ -51,7 +57,8 @@ def every_place_agrees(centre, seed):
     left, runs_out = row["remaining_hours"], row["exhaustion_date"]
     assert (row["held_hours"], row["available_hours"]) == (16, pytest.approx(left - 16))
     valid = [listed for listed in centre.rows("grant", "list") if listed["id"] in row["grants"]]
-    [quoted] = centre.rows("quote", "--account", "astro", "--cpus", 1, "--time", "1:00:00")
+    with patch("gridtally.reports.jobs.quote_commands.time", Mock(time=lambda: JUNE)):
+        [quoted] = centre.rows("quote", "--account", "astro", "--cpus", 1, "--time", "1:00:00")
     [view] = [document for group in documents.allocations(context) for document in group.values()]
     history = {d["date"]: d for month in documents.allocation_days(context, 160) for d in month.values()}
     [chart] = get_project_history(context, portal.GetProjectHistoryRequest(project="astro")).burn_downs
@@ -61,7 +68,8 @@ def every_place_agrees(centre, seed):
     assert [left] * 9 == pytest.approx(
         [
             shown["remaining_hours"],
-            centre.rows("statement")[0]["closing_hours"] + sum(g["remaining_hours"] for g in valid if g["to"] == "2026-06-01"),
+            centre.rows("statement")[0]["closing_hours"]
+            + sum(g["remaining_hours"] for g in valid if g["to"] == "2026-06-01"),
             sum(listed["remaining_hours"] for listed in valid),
             quoted["remaining_hours"],
             view["remaining_hours"],
@@ -72,15 +80,36 @@ def every_place_agrees(centre, seed):
         ]
     )
     assert {quoted["available_hours"], view["available_hours"]} == {row["available_hours"]}
-    dates = [shown["exhaustion_date"], view["exhaustion_date"], chart.exhaustion_date, nearest.exhaustion_date]
+    dates = [
+        shown["exhaustion_date"],
+        view["exhaustion_date"],
+        chart.exhaustion_date,
+        nearest.exhaustion_date,
+    ]
     assert {date or None for date in dates} == {runs_out}
     forecasts = [alert["message"] for alert in centre.rows("alerts") if alert["kind"] == "forecast"]
     assert re.findall(r"about ([-\d]+)", "".join(forecasts)) == ([runs_out] if runs_out and left > 0 else [])
-    [size] = centre.rows("elastic", "--project", "astro", "--power", 1, "--work-per-event", 3600, "--margin", 1)
+    [size] = centre.rows(
+        "elastic",
+        "--project",
+        "astro",
+        "--power",
+        1,
+        "--work-per-event",
+        3600,
+        "--margin",
+        1,
+        "--seconds",
+        10**8,
+    )
     assert size["events"] == int(max(left - 16, 0))
     for day in sorted(set(history) - {listed["to"] for listed in grants})[::25]:
         [statement] = centre.rows("statement", "--to", day)
-        assert centre.balance(day)["remaining_hours"] == statement["closing_hours"] == history[day]["remaining_hours"]
+        assert (
+            centre.balance(day)["remaining_hours"]
+            == statement["closing_hours"]
+            == history[day]["remaining_hours"]
+        )
 
 
 @pytest.mark.parametrize("seed", range(1, 5))
@@ -100,7 +129,10 @@ def test_a_top_up_moves_the_run_out_date_and_outdates_its_alerts(embedded):
     embedded.run("sweep")
 
     def alerts():
-        return [(a["kind"], re.findall(r"about (\S+),", a["message"]), a["outdated"]) for a in embedded.rows("alerts")]
+        return [
+            (a["kind"], re.findall(r"about (\S+),", a["message"]), a["outdated"])
+            for a in embedded.rows("alerts")
+        ]
 
     assert alerts() == [("threshold", [], False), ("forecast", ["2026-06-09"], False)]
     top_up(embedded, 150)
@@ -114,7 +146,7 @@ def test_a_top_up_moves_the_run_out_date_and_outdates_its_alerts(embedded):
     embedded.run("refund", "--from", "2026-05-03", "--to", "2026-05-05", *WHY)
     embedded.run("sweep")
     again = embedded.rows("balance")[0]["exhaustion_date"]
-    assert again == "2026-07-01"
+    assert again == "2026-06-30"
     assert [alert for alert in alerts() if not alert[2]] == [("forecast", ["2026-06-24"], False)]
     embedded.run("refund", "--job", 4, *WHY)
     assert [alert for alert in alerts() if not alert[2]] == []
@@ -188,7 +220,10 @@ def test_a_top_up_of_an_overdrawn_project_lists_what_can_be_spent_and_moved(embe
     embedded.load(job(1, "2026-03-01T00:00", 1, 8007))
     top_up(embedded, 8000, "--id", "more")
 
-    assert {row["id"]: row["remaining_hours"] for row in embedded.rows("grant", "list")} == {"base": 0, "more": 993}
+    assert {row["id"]: row["remaining_hours"] for row in embedded.rows("grant", "list")} == {
+        "base": 0,
+        "more": 993,
+    }
     transfer = ["grant", "transfer", "more", "--to-project", "bio", "--hours", 994, *WHY]
     assert "993.00 h left" in embedded.run(*transfer, status=1).stderr
     load_with_limits(embedded, (job(2, JUNE - 3600, 1, 10, state="RUNNING"), 600))

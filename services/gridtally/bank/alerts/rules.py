@@ -24,7 +24,9 @@ DRIFT_DAYS = 7
 def _alert(allocation: Allocation, kind: str, name: str, day: int, message: str) -> Alert:
     project, category = allocation.project, allocation.category
     alert_id = f"{kind}/{project}/{category}/{name}"
-    return Alert(id=alert_id, kind=kind, project=project, category=category, date=day_text(day), message=message)
+    return Alert(
+        id=alert_id, kind=kind, project=project, category=category, date=day_text(day), message=message
+    )
 
 
 def _alert_rules(policy: Policy, allocation: Allocation, first: int, last: int) -> list[AlertRules]:
@@ -72,7 +74,9 @@ class Thresholds:
     def _raised_at(self, percent: Decimal) -> list[Alert]:
         first, last = map(day_text, self.chain)
         wanted = ("threshold", self._allocation.category, float(percent))
-        return [a for a in self._raised if (a.kind, a.category, a.threshold) == wanted and first <= a.date <= last]
+        return [
+            a for a in self._raised if (a.kind, a.category, a.threshold) == wanted and first <= a.date <= last
+        ]
 
     def new_alerts(self) -> Iterator[Alert]:
         """Yields each threshold's first crossing that has no alert yet.
@@ -128,8 +132,9 @@ def outlook_alerts(policy: Policy, allocation: Allocation) -> Iterator[Alert]:
     whose = f"the {allocation.category} hours of {allocation.project}"
     (first, last), runs_out = balance.period, balance.exhaustion_day
     for rules in _alert_rules(policy, allocation, today, today):
-        if runs_out is not None and today < runs_out <= today + (rules.forecast_days or 0):
-            text = f"{whose} will run out about {day_text(runs_out)}, at {hours_text(balance.burn_millis)} h a day"
+        if runs_out is not None and today < runs_out <= today + rules.forecast_days:
+            burn = hours_text(balance.burn_millis)
+            text = f"{whose} will run out about {day_text(runs_out)}, at {burn} h a day"
             alert = _alert(allocation, "forecast", newest, today, text)
             alert.exhaustion_date = day_text(runs_out)
             yield alert
@@ -139,7 +144,7 @@ def outlook_alerts(policy: Policy, allocation: Allocation) -> Iterator[Alert]:
             text = f"only {used:.0f}% of {whose} are used, with {passed:.0f}% of their period gone"
             yield _alert(allocation, "under-use", newest, today, text)
         for grant in balance.grants if rules.expiry_days else ():
-            if grant.last_day - today > (rules.expiry_days or 0) or (runs_out or math.inf) <= grant.last_day:
+            if grant.last_day - today > rules.expiry_days or (runs_out or math.inf) <= grant.last_day:
                 continue
             name, end = grant.terms.id, grant.terms.end
             if (left := allocation.drawdown(grant.last_day).spendable(promised=True)[name]) > 0:

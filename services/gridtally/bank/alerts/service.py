@@ -2,9 +2,9 @@
 
 import math
 import re
-from functools import partial
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -14,15 +14,15 @@ from gridtally.bank.alerts.rules import DRIFT_DAYS, OUTLOOK_KINDS, Thresholds, o
 from gridtally.exchange.federation.service import remember_peer_use, remembered_allocations
 from gridtally.ledger.alerts import ALERT, raise_alerts
 from gridtally.ledger.balances.rules import Allocation, Period, granted_periods, period_around
-from gridtally.ledger.documents import message_kind
-from gridtally.settings import Settings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
+from gridtally.ledger.documents import message_kind
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.progress import read_cursor
 from gridtally.ledger.requests import limited_names, scope_of, take_page
 from gridtally.ledger.totals.daily import ProjectDay
 from gridtally.ledger.visibility import narrow_projects
+from gridtally.settings import Settings
 from gridtally.values.days import day_text
 from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import ListAlertsRequest, ListAlertsResponse
@@ -109,7 +109,10 @@ def _review(books: Books, due: list[_GrantChain], rearm_before: int = 0) -> None
             known, reviewed = raised.get(allocation.project, []), set()
             for item in chains.get((allocation.project, allocation.category), ()):
                 # A peer's grants may join two chains, or give a shared grant other dates.
-                day = min((g.first_day for g in allocation.grants if g.last_day >= item.chain.first_day), default=None)
+                day = min(
+                    (g.first_day for g in allocation.grants if g.last_day >= item.chain.first_day),
+                    default=None,
+                )
                 if day is None or period_around(allocation.grants, day) in reviewed:
                     continue
                 thresholds = Thresholds(policy, allocation, day, known)
@@ -130,7 +133,9 @@ def _days_of(chains: Mapping[tuple[str, ...], list[_GrantChain]], allocation: Al
     days = [day for item in chains.get((allocation.project, allocation.category), ()) for day in item.chain]
     if not days:
         return Period(allocation.today, allocation.today)
-    return Period(allocation.first_day_needed(min(days)), period_around(allocation.grants, max(days)).last_day)
+    return Period(
+        allocation.first_day_needed(min(days)), period_around(allocation.grants, max(days)).last_day
+    )
 
 
 def _mark(books: Books, marks: Iterable[tuple[Alert, bool, bool]]) -> None:
@@ -150,7 +155,9 @@ def _mark(books: Books, marks: Iterable[tuple[Alert, bool, bool]]) -> None:
     ALERTS.update_many(books.store, changed, marked)
 
 
-def review_outlook(books: Books, projects: Collection[str] | None = None, *, after_decision: bool = False) -> None:
+def review_outlook(
+    books: Books, projects: Collection[str] | None = None, *, after_decision: bool = False
+) -> None:
     """Marks the forecast, under-use and expiry alerts that no longer hold, and raises those that are due.
 
     After a decision it raises none, since a new site's jobs may not have been imported yet.
@@ -166,7 +173,9 @@ def review_outlook(books: Books, projects: Collection[str] | None = None, *, aft
     new_alerts, marks = [], []
     for allocation in remembered_allocations(books, policy, watched, Allocation.days_needed)[0]:
         due = {_subject(alert): alert for alert in outlook_alerts(policy, allocation)}
-        known = [alert for alert in raised.get(allocation.project, ()) if alert.category == allocation.category]
+        known = [
+            alert for alert in raised.get(allocation.project, ()) if alert.category == allocation.category
+        ]
         blocking = set()
         for alert in known:
             holds = not alert.rearmed and still_holds(alert, due.get(_subject(alert)))

@@ -38,7 +38,9 @@ class PeerUseReport:
         """A peer that did not answer keeps what it said before, so that its silence ends no alert."""
         use = StoredPeerUse(format_version=FORMAT_VERSION, installation=self._home, owners=self._owners)
         use.spending.extend(self._spending.get(project, ()))
-        by_installation = map_reduce(self._copies.get(project, ()), lambda c: c.installation, lambda c: c.grant)
+        by_installation = map_reduce(
+            self._copies.get(project, ()), lambda c: c.installation, lambda c: c.grant
+        )
         for installation, grants in by_installation.items():
             use.catalogues.add(installation=installation, grants=grants)
         if earlier and self._is_partial:
@@ -64,7 +66,11 @@ def with_peer_use(
 
     def with_grants(item: Allocation) -> Allocation:
         use = stored.get(item.project)
-        return replace(item, grants=pool.grants((item.project, item.category), dict(use.owners))) if use else item
+        return (
+            replace(item, grants=pool.grants((item.project, item.category), dict(use.owners)))
+            if use
+            else item
+        )
 
     def with_series(item: Allocation) -> Allocation:
         if not (use := stored.get(item.project)):

@@ -1,20 +1,20 @@
 """Sends a report to the local totals or to the federation, whose code is loaded only when it is needed."""
 
-from gridtally.ledger.books import Books
-from gridtally.ledger.documents import message_kind
-from gridtally.ledger.journal.policy import Policy
-from gridtally.settings import Settings
-from gridtally_probe.wire.federation_pb2 import StoredPeerUse
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.balances import queries as balances
 from gridtally.ledger.balances.rules import Allocation, Balance
+from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
+from gridtally.ledger.documents import message_kind
+from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.totals import queries as totals_queries
+from gridtally.settings import Settings
 from gridtally.values.days import day_of
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.federation_pb2 import StoredPeerUse
 
 PEER_USE = message_kind("peer-use", StoredPeerUse)
 """The id of each document is a project."""

@@ -42,7 +42,9 @@ def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> 
             f"there is no category {min(unknown).upper()}; there are {', '.join(policy.units)}"
         )
     balances = []
-    for allocation in with_spending(books, allocations_of(books, policy, projects), lambda needy: needy.days_needed(day)):
+    for allocation in with_spending(
+        books, allocations_of(books, policy, projects), lambda needy: needy.days_needed(day)
+    ):
         if categories and allocation.category.lower() not in categories:
             continue
         if not (balance := allocation.balance(day)).is_empty:
@@ -108,7 +110,9 @@ def detailed_balances(
     books: Books, policy: Policy, projects: Sequence[str], day: int
 ) -> Iterator[tuple[str, str, DetailedBalance]]:
     """Yields (project, category, balance) wherever there is a grant on the day, or usage without one."""
-    for allocation in with_spending(books, allocations_of(books, policy, projects), lambda needy: days_needed(needy.grants, day)):
+    for allocation in with_spending(
+        books, allocations_of(books, policy, projects), lambda needy: days_needed(needy.grants, day)
+    ):
         balance = detailed_balance_from_series(allocation.grants, allocation.series, day)
         if balance.grants or balance.days:
             yield allocation.project, allocation.category, balance

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from gridtally.ledger.site.registry import Dated, Registry
 from gridtally.values.amounts import MAX_GRANT_HOURS
@@ -141,12 +141,17 @@ class UnderUse(StrictModel):
     """A project is warned if it has used less than this percentage of its hours."""
 
 
+WarningDays = Annotated[
+    int, Field(ge=0, le=3660), BeforeValidator(lambda days: 0 if days == "off" else days or 0)
+]
+
+
 class AlertRules(StrictModel):
     thresholds: Annotated[tuple[Percent, ...], CommaSeparated, Field(max_length=20)] = DEFAULT_THRESHOLDS
-    forecast_days: int | None = Field(default=None, ge=1, le=3660)
-    """Warn when the hours will run out within this many days, and before their period ends."""
-    expiry_days: int | None = Field(default=None, ge=1, le=3660)
-    """Warn this many days before unused hours expire."""
+    forecast_days: WarningDays = 30
+    """Warn when the hours will run out within this many days. With 0 or `off`, nobody is warned."""
+    expiry_days: WarningDays = 30
+    """Warn this many days before unused hours expire. With 0 or `off`, nobody is warned."""
     under_use: UnderUse | None = None
 
 

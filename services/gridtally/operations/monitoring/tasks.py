@@ -52,7 +52,12 @@ def tasks(service: Service) -> list[Task]:
             "allocations", documents.allocations(service.context_for(Caller("dashboards", "auditor")))
         )
         views.mirror("alerts", documents.alerts(books, settings.history_days))
-        views.mirror("allocation-days", documents.allocation_days(service.context_for(Caller("dashboards", "auditor")), settings.history_days))
+        views.mirror(
+            "allocation-days",
+            documents.allocation_days(
+                service.context_for(Caller("dashboards", "auditor")), settings.history_days
+            ),
+        )
         views.drop_samples(str(iso_time(books.now() - settings.sample_days * 86_400, UTC)))
 
     if not (views or readiness.wanted):

@@ -49,7 +49,9 @@ def projects(visit: Visit) -> str:
 
 @PAGE.route("/project")
 def project(visit: Visit) -> str:
-    request = query.GetBalancesRequest(projects=[_name(visit)], at=visit.date("at"), with_users=True, federated=True)
+    request = query.GetBalancesRequest(
+        projects=[_name(visit)], at=visit.date("at"), with_users=True, federated=True
+    )
     answer = visit.ask(request, query.GetBalancesResponse)
     name = next(
         (balance.project for balance in answer.balances), _name(visit)
@@ -112,7 +114,9 @@ def _burn_down(balance: query.Balance, burn: wire.BurnDown) -> tuple[charts.Char
     # Points count days from the first. The forecast starts on the last known day, and ends when it runs out.
     fixed = {day for day in (0, known, runs_out, len(left) - 1) if 0 <= day < len(left)}
     even = (index * len(left) // POINTS for index in range(POINTS))
-    points = sorted(fixed | {day for day in even if min(abs(day - f) for f in fixed) > len(left) / POINTS / 2})
+    points = sorted(
+        fixed | {day for day in even if min(abs(day - f) for f in fixed) > len(left) / POINTS / 2}
+    )
 
     def pace(day: int) -> int:
         return balance.granted_millis * max(end - max(day, start - 1), 0) // (end - start + 1)

@@ -1,6 +1,5 @@
 """The command `gridtally quote`, which prices a job before it is submitted."""
 
-from gridtally.cli.peer_coverage import fail_if_partial
 import os
 import re
 import time
@@ -9,6 +8,7 @@ import click
 
 from gridtally.cli.installation import Installation, login, pass_installation
 from gridtally.cli.output import output_option, say, show, warn
+from gridtally.cli.peer_coverage import fail_if_partial
 from gridtally.reports.balances.commands import balance_row
 from gridtally.reports.jobs.commands import show_steps
 from gridtally.values.amounts import hours, hours_text
@@ -113,6 +113,12 @@ def quote(
         if available < 0:
             warn(f"the job would overdraw {job.price.project}'s {category} hours")
     if output != "table":
-        figures = ["charged_hours", "remaining_hours", "remaining_hours_after", "held_hours", "available_hours"]
+        figures = [
+            "charged_hours",
+            "remaining_hours",
+            "remaining_hours_after",
+            "held_hours",
+            "available_hours",
+        ]
         show(rows, ["project", "category", *figures, "available_hours_after"], output)
     fail_if_partial(response.missing_peers, output)

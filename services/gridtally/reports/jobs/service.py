@@ -16,7 +16,6 @@ from gridtally.ledger.scope import CHARGED
 from gridtally.ledger.store import position_of
 from gridtally.ledger.visibility import job_scopes, project_refusal, visible_projects
 from gridtally.reports.jobs.rules import explain
-from gridtally.values.days import day_text
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.charges_pb2 import Run

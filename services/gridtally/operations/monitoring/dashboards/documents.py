@@ -1,20 +1,17 @@
 """Turns the books into the flat documents that Dashboards reads. No document names a person."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from datetime import UTC
 from typing import Any
 
 from more_itertools import batched
 
-from gridtally.ledger.alerts import ALERT
 from gridtally.exchange.federation.service import get_balances, read_allocations
+from gridtally.ledger.alerts import ALERT
 from gridtally.ledger.balances.rules import Allocation, Period
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.journal.policy import BookedGrant, Policy
-from gridtally.ledger.scope import Scope
-from gridtally.ledger.totals.daily import Spend
+from gridtally.ledger.journal.policy import Policy
 from gridtally.operations.monitoring.gauges import STATES, Sample
 from gridtally.values.amounts import hours
 from gridtally.values.days import day_text

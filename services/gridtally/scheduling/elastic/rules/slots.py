@@ -65,4 +65,6 @@ def work_of_event(pricer: Pricer, run: Run, events: int, sized_with: str) -> Fra
 def affordable_seconds(terms: Terms, available_millis: Mapping[str, int]) -> int | None:
     """Returns the seconds until one of the job's categories has no hours left, or None for a free job."""
     rates = [(category, millis) for category, millis in terms.millis_a_second if millis]
-    return min((max(available_millis.get(category, 0), 0) // millis for category, millis in rates), default=None)
+    return min(
+        (max(available_millis.get(category, 0), 0) // millis for category, millis in rates), default=None
+    )

@@ -4,13 +4,13 @@ from fractions import Fraction
 
 from gridtally.exchange.federation.service import read_allocations, remembered_allocations
 from gridtally.ledger.balances.rules import Allocation
-from gridtally.ledger.scope import Scope
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.entries import Campaign
 from gridtally.ledger.pricing.billed_resources import UnpricedError
 from gridtally.ledger.pricing.intervals import true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT
 from gridtally.ledger.requests import check_project
+from gridtally.ledger.scope import Scope
 from gridtally.ledger.visibility import narrow_projects
 from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, JobShare, JobStart
 from gridtally.scheduling.elastic.rules.sizing import (
@@ -140,7 +140,9 @@ def _affordable_seconds(
     today = day_of(context.books.now(), policy.zone(record.site))
     allocations, missing = read_allocations(context, [project] if project else [], today=today)
     if missing:
-        answer.warnings.append(f"the hours of {', '.join(missing)} are those last heard, as it gave no answer")
+        answer.warnings.append(
+            f"the hours of {', '.join(missing)} are those last heard, as it gave no answer"
+        )
         allocations += remembered_allocations(context.books, policy, [project], Allocation.days_needed)[0]
     if not any(allocation.grants for allocation in allocations):
         if policy.allocations:
