@@ -64,13 +64,13 @@ def test_every_page_shows_what_the_books_hold(centre):
 
     project = operator.open(operator.open("/projects").link("astro"))
     assert project.tile("CPU hours left") == "910.00"
-    burn_down = {row.pop("Date"): list(row.values()) for row in project.table("Grant stars")}
-    assert burn_down["start"] == ["1,000", "", "1,000"]
+    burn_down = {row.pop("Date"): list(row.values()) for row in project.table("CPU hours")}
+    assert burn_down["2026-03-01"] == ["990", "", "995"]
     assert burn_down["2026-03-10"] == ["910", "910", "950"]
     assert burn_down["2026-09-16"] == ["", "", "0"]
     runs_out = centre.balance("2026-03-10")["exhaustion_date"]
     assert (
-        f"40 h more spent than at an even pace. At the recent 9 h a day it runs out on {runs_out}"
+        f"40 h more spent than at an even pace. At the recent 9 h a day they run out on {runs_out}"
         in project.text
     )
     members = [(row["Login"], row["Role"], row["CPU hours"]) for row in project.table("Members")]

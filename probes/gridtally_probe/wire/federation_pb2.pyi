@@ -141,7 +141,7 @@ class PeerSite(_message.Message):
     def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., categories: _Optional[_Iterable[_Union[PeerCategory, _Mapping]]] = ..., has_site_file: _Optional[bool] = ...) -> None: ...
 
 class PeerCategory(_message.Message):
-    __slots__ = ("name", "unit", "normalised")
+    __slots__ = ("name", "unit", "normalised", "dated_factors")
     class NormalisedEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -152,10 +152,24 @@ class PeerCategory(_message.Message):
     NAME_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
     NORMALISED_FIELD_NUMBER: _ClassVar[int]
+    DATED_FACTORS_FIELD_NUMBER: _ClassVar[int]
     name: str
     unit: str
     normalised: _containers.ScalarMap[str, str]
-    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., normalised: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    dated_factors: _containers.RepeatedCompositeFieldContainer[PeerFactor]
+    def __init__(self, name: _Optional[str] = ..., unit: _Optional[str] = ..., normalised: _Optional[_Mapping[str, str]] = ..., dated_factors: _Optional[_Iterable[_Union[PeerFactor, _Mapping]]] = ...) -> None: ...
+
+class PeerFactor(_message.Message):
+    __slots__ = ("unit", "factor", "first_day", "last_day")
+    UNIT_FIELD_NUMBER: _ClassVar[int]
+    FACTOR_FIELD_NUMBER: _ClassVar[int]
+    FIRST_DAY_FIELD_NUMBER: _ClassVar[int]
+    LAST_DAY_FIELD_NUMBER: _ClassVar[int]
+    unit: str
+    factor: str
+    first_day: int
+    last_day: int
+    def __init__(self, unit: _Optional[str] = ..., factor: _Optional[str] = ..., first_day: _Optional[int] = ..., last_day: _Optional[int] = ...) -> None: ...
 
 class PeerProject(_message.Message):
     __slots__ = ("name", "number", "sites", "unknown")

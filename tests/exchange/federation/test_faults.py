@@ -35,7 +35,7 @@ def test_a_bad_peer_is_refused_with_its_place(embedded, keys, cause):
 def test_a_lost_token_file_costs_only_that_peer(grid):
     north = grid.centre("north", job(1, MARCH, 1))
     grid.peer(north, "south", address=grid.dead_address(), token_file=str(north.folder / "lost"))
-    assert north.rows("usage")[0]["missing"] == ["south"]
+    assert north.rows("usage", status=1)[0]["missing"] == ["south"]
     assert "lost: cannot read the peer's token" in north.rows("peers", "list")[0]["fault"]
     assert "did you mean south?" in north.run("peers", "sync", "suoth", status=1).stderr
     assert "is not followed" in north.run("peers", "sync", "south", status=1).stderr
@@ -46,8 +46,8 @@ def test_a_peer_in_a_long_repricing_is_missing_rather_than_half_right(grid, monk
     grid.link(north, "south", south)
     south.books.store.delete(PROGRESS, ["rerating"])
     monkeypatch.setattr("gridtally.ledger.pricing.repricing.PATIENCE_SECONDS", -1)
-    assert north.rows("usage")[0]["missing"] == ["south"]
-    assert "is pricing its jobs again" in north.run("usage").stderr
+    assert north.rows("usage", status=1)[0]["missing"] == ["south"]
+    assert "is pricing its jobs again" in north.run("usage", status=1).stderr
 
 
 def test_peers_speak_tls(grid):
@@ -61,7 +61,7 @@ def test_peers_speak_tls(grid):
     assert north.rows("peers", "sync")[0]["days_received"] == 1
 
     grid.peer(north, "south", ca_file=str(north.write(trustme.CA().cert_pem.bytes())))
-    assert north.rows("usage")[0]["missing"] == ["south"]
+    assert north.rows("usage", status=1)[0]["missing"] == ["south"]
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_an_answer_that_makes_no_sense_counts_as_none(grid, monkeypatch, spoil):
         return part
 
     monkeypatch.setattr(gathering, "_local_part", spoiled)
-    [row] = north.rows(*AT, program="idracct")
+    [row] = north.rows(*AT, program="idracct", status=1)
     assert (row["used_hours"], row["missing"]) == (1, ["south"])
 
 

@@ -65,7 +65,7 @@ def test_a_hub_killed_in_mid_feed_catches_up_corrections_included(centre, grid, 
     # The hub's own rules, which would price these jobs otherwise.
     hub.apply(site(rules=DOUBLE))
     grid.link(hub, "south", south, follow="jobs", query=False)
-    assert "peer south has not been copied yet" in hub.run("usage").stderr
+    assert "peer south has not been copied yet" in hub.run("usage", status=1).stderr
     pieces, sent, freed = feed._pieces, [], threading.Event()
     grid.ending.callback(freed.set)
 
@@ -88,7 +88,7 @@ def test_a_hub_killed_in_mid_feed_catches_up_corrections_included(centre, grid, 
             process.kill()
     assert process.returncode == -9
     freed.set()
-    assert hub.rows("usage")[0]["missing"] == ["south"]
+    assert hub.rows("usage", status=1)[0]["missing"] == ["south"]
 
     south.run("refund", "--job", 16, "--reason", "a day that the hub already has")
     assert sync(hub)["days_received"] in (11, 12, 13)
@@ -241,13 +241,17 @@ def test_a_site_both_followed_and_queried_counts_once_and_its_copy_stands_in(gri
 
     grid.stop(south)
     set_clock(lambda: int(time.time()) + 3 * 3600, hub.books)
-    row = hub.balance()
+    [row] = hub.rows("balance", *AT, "--project", "astro", status=1)
     assert (by_site(row), row["remaining_hours"], row["missing"]) == ({"hub": 1, "south": 10}, 139, ["south"])
     assert [bool(each["copied"]) for each in row["sites"]] == [False, True]
-    report = hub.run(*AT, "-e", program="idracct")
+    report = hub.run(*AT, "-e", program="idracct", status=1)
     assert "copy of " in report.stdout
     assert "UTC, 3 h old" in report.stderr
-    assert cpu_hours(hub, env=as_user(hub, "ann")) == cpu_hours(visitor) == {"hub": 1, "south": 10}
+    assert (
+        cpu_hours(hub, env=as_user(hub, "ann"), status=1)
+        == cpu_hours(visitor, status=1)
+        == {"hub": 1, "south": 10}
+    )
     assert "peer south: the server at" in hub.run("peers", "sync", status=1).stderr
     [peer] = hub.rows("peers", "list")
     assert (peer["state"], peer["sites"], peer["follow"], bool(peer["copied"])) == (

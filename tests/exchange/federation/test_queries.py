@@ -73,14 +73,17 @@ def test_three_installations_give_the_sum_of_their_parts(centre, grid):
     assert cpu_hours(centre, "--user", "ann", "--to", "2026-03-01") == {"north": 40, "south": 7}
 
     grid.stop(east)
-    answer = centre.run(*AT, "--json", program="idracct")
+    answer = centre.run(*AT, "--json", program="idracct", status=1)
     [rest] = json.loads(answer.stdout)
     assert (rest["used_hours"], rest["partial"], rest["missing"]) == (107, True, ["east"])
     assert "peer east is down" in answer.stderr
-    assert "PARTIAL ANSWER, no full answer from: east" in centre.run(*AT, "-e", program="idracct").stdout
+    assert (
+        "PARTIAL ANSWER, no full answer from: east"
+        in centre.run(*AT, "-e", program="idracct", status=1).stdout
+    )
     for command in (["usage"], ["balance", *AT]):
-        assert "Partial: no full answer from east." in centre.run(*command).stdout
-        assert {(r["partial"], r["missing"]) for r in table(centre.run(*command, "-o", "csv"))} == {
+        assert "Partial: no full answer from east." in centre.run(*command, status=1).stdout
+        assert {(r["partial"], r["missing"]) for r in table(centre.run(*command, "-o", "csv", status=1))} == {
             ("yes", "east")
         }
     # No row could carry the mark, and a script must not take this for "nothing was used".
@@ -106,7 +109,7 @@ def test_peers_that_hang_are_waited_for_together_and_named(grid, monkeypatch):
     def answer():
         """On a busy machine a sound peer may be late too."""
         start = time.monotonic()
-        result = north.run("balance", *AT, "-o", "json")
+        result = north.run("balance", *AT, "-o", "json", status=1)
         [row] = json.loads(result.stdout)
         return (
             (row, result.stderr) if "south" not in row["missing"] and time.monotonic() - start < 3 else None
@@ -158,7 +161,7 @@ def test_a_diamond_s_arms_may_see_different_projects(grid):
     assert (cpu_hours(a), cpu_hours(c)) == ({"d": 11}, {"d": 110})
 
     grid.peer(c, "d", relay=True, address=grid.dead_address())
-    assert a.rows("usage")[0]["missing"] == ["c/d"]
+    assert a.rows("usage", status=1)[0]["missing"] == ["c/d"]
 
 
 def test_a_site_that_two_installations_claim_is_reported_and_not_added(grid):
@@ -167,17 +170,20 @@ def test_a_site_that_two_installations_claim_is_reported_and_not_added(grid):
     other.load(job(9, MARCH, 2), options=["--site", "west"])
     grid.link(north, "other", other)
 
-    assert cpu_hours(north) == {"north": 5, "west": 2}
-    assert north.balance()["missing"] == ["other"]
-    assert "site north is claimed by this installation and by other" in north.run("usage").stderr
+    assert cpu_hours(north, status=1) == {"north": 5, "west": 2}
+    assert north.rows("balance", *AT, status=1)[0]["missing"] == ["other"]
+    assert "site north is claimed by this installation and by other" in north.run("usage", status=1).stderr
 
     grid.peer(north, "other", owns=["north"])
     assert cpu_hours(north) == {"north": 7, "west": 2}
     assert (north.balance()["partial"], north.run("usage").stderr) == (False, "")
 
     grid.link(north, "third", grid.centre("third"), owns=["west"])
-    assert (cpu_hours(north), north.balance()["missing"]) == ({"north": 7}, ["third"])
-    assert "site west is left out: the settings give it to third" in north.run("usage").stderr
+    assert (cpu_hours(north, status=1), north.rows("balance", *AT, status=1)[0]["missing"]) == (
+        {"north": 7},
+        ["third"],
+    )
+    assert "site west is left out: the settings give it to third" in north.run("usage", status=1).stderr
 
 
 def test_a_restored_backup_is_the_same_installation(grid):
@@ -222,7 +228,7 @@ def test_rights_hold_across_peers(grid):
 
     [token] = south.rows("token", "list")
     south.run("token", "revoke", token["id"])
-    assert "peer south refuses the token" in north.run("usage").stderr
+    assert "peer south refuses the token" in north.run("usage", status=1).stderr
 
 
 def test_a_source_can_force_pseudonyms_on_reports(grid):
@@ -238,7 +244,7 @@ def test_a_source_can_force_pseudonyms_on_reports(grid):
         assert "zoe" not in said.output.lower()
     [row] = north.rows("usage", "--by", "user")
     assert (row["user"][:2], row["cpu_seconds"]) == ("p-", 3 * 3600)
-    [guess] = north.rows("usage", "--user", "zoe")
+    [guess] = north.rows("usage", "--user", "zoe", status=1)
     assert (guess["runs"], guess["missing"]) == (0, ["south"])
 
 
@@ -265,3 +271,18 @@ def test_idracct_starts_without_the_server_s_modules():
     ).stdout
     assert "gridtally.cli.peer_coverage" in loaded
     assert not [name for name in loaded.split() if "federation" in name or name.startswith("pydantic")]
+
+
+def test_normalised_factors_follow_their_dates_at_home_and_at_a_peer(grid):
+    factors = [{"factor": 2, "from": "2026-02-01"}, {"factor": 3, "from": "2026-04-01"}]
+    keys = {"categories": {"CPU": {"normalised": {"ref": factors}}}, "grants": [grant("g", 1000)]}
+    jobs = [job(number, f"2026-0{number}-15T00:00", hours) for number, hours in ((1, 1), (3, 10), (4, 100))]
+    north, south = grid.centre("north", **keys), grid.centre("south", *jobs, **keys)
+    grid.link(north, "south", south)
+
+    for centre in (north, south):
+        assert centre.rows("usage", "--normalised")[0]["normalised_ref_seconds"] == 320 * 3600
+        assert "south gives CPU no factor for ref" in centre.run("usage", "--normalised").stderr
+        for day, expected in (("2026-03-31", [20, 2 * 989]), ("2026-06-01", [320, 3 * 889])):
+            [row] = centre.rows("balance", "--normalised", "--at", day)
+            assert [row[f"normalised_ref_{name}_hours"] for name in ("used", "remaining")] == expected

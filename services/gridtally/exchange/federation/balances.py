@@ -134,7 +134,7 @@ def pooled_balances(
     response = query.GetBalancesResponse(
         updated_time=min(filter(None, times), default=0), timezone=books.policy().zone().key
     )
-    warnings, normaliser = combined.warnings(books.now()), Normaliser(combined.factors)
+    warnings, normaliser = combined.warnings(books.now()), Normaliser(combined.sites.values())
     for allocation in allocations:
         if (balance := allocation.balance(day)).is_empty:
             continue
@@ -144,9 +144,8 @@ def pooled_balances(
         warnings += pooling.pool.disputes((message.project, message.category), message.grant_ids)
         warnings += breakdown.unit_disputes(message)
         if request.normalised:
-            normaliser.add_to(
-                message, allocation.daily_draws(balance), allocation.today if day is None else day
-            )
+            draws = allocation.daily_draws(balance) if normaliser.has_dates else balance.draws
+            normaliser.add_to(message, draws, allocation.today if day is None else day)
         if not settings.peers:
             del message.sites[:]
         response.balances.append(message)

@@ -22,8 +22,18 @@ def catalogue_of(books: Books, installation: str, projects: Projects, with_grant
         site = policy.site(name)
         listed = catalogue.sites.add(name=name, title=site.title, has_site_file=name in policy.sites)
         for category, terms in site.all_categories.items():
-            factors = {unit: number_text(factor) for unit, factor in terms.normalised.items()}
-            listed.categories.add(name=category, unit=terms.unit, normalised=factors)
+            sent = listed.categories.add(name=category, unit=terms.unit)
+            for unit, factors in terms.normalised.items():
+                for dated in factors:
+                    text, first, last = (
+                        number_text(dated.factor),
+                        day_number(dated.start),
+                        day_number(dated.end),
+                    )
+                    if (len(factors), first, last) == (1, FIRST_DAY, LAST_DAY):
+                        sent.normalised[unit] = text
+                    else:
+                        sent.dated_factors.add(unit=unit, factor=text, first_day=first, last_day=last)
     if with_grants:
         registered = policy.registry.projects
         known = {*policy.allocations, *registered, *books.store.projects()}
@@ -99,7 +109,10 @@ def check_catalogue(catalogue: PeerCatalogue) -> None:
         raise ValueError("it names no installation")
     for site in catalogue.sites:
         for category in site.categories:
-            for factor in category.normalised.values():
+            for factor in [
+                *category.normalised.values(),
+                *(dated.factor for dated in category.dated_factors),
+            ]:
                 parse_number(factor)
     for grant in catalogue.grants:
         parse_number(grant.ceiling_percent)

@@ -6,7 +6,6 @@ several installations claim counts from one, and the dispute is reported.
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from fractions import Fraction
 from functools import cached_property
 from itertools import chain
 
@@ -15,7 +14,6 @@ from gridtally.exchange.federation.identity import Projects
 from gridtally.exchange.federation.settings import Peer
 from gridtally.ledger.totals.daily import Sums
 from gridtally.ledger.totals.messages import sums_in
-from gridtally.values.parsing import parse_number
 from gridtally_probe.wire import federation_pb2 as wire
 from gridtally_probe.wire.query_pb2 import Coverage
 
@@ -103,17 +101,6 @@ class CombinedParts:
             for source in self.contributions
             for site in source.part.catalogue.sites
             if self.owners.get(site.name) is source
-        }
-
-    @cached_property
-    def factors(self) -> dict[tuple[str, str], dict[str, Fraction]]:
-        """Returns the normalising factors by site and category, and then by unit."""
-        return {
-            (site.name, category.name): {
-                unit: Fraction(parse_number(text)) for unit, text in category.normalised.items()
-            }
-            for site in self.sites.values()
-            for category in site.categories
         }
 
     def _disputes(self) -> Iterator[tuple[str, Contribution, Contribution]]:

@@ -178,7 +178,7 @@ def _local_part(books: Books, installation_id: str, projects: Projects, request:
         catalogue=catalogue_of(books, installation_id, projects, request.with_grants),
         answers=[answer(books.store, question, projects) for question in request.questions],
         warnings=stale_source_warnings(books, live),
-        updated_time=complete_until(books, live),
+        updated_time=complete_until(books, live) if request.questions else 0,
     )
     for login in logins_in(part, request.questions):
         if login in users and users[login].name:

@@ -1,7 +1,6 @@
 """Spends a project's grants of one category, in order of day. Every balance and forecast comes from here."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from fractions import Fraction
@@ -86,9 +85,8 @@ class Drawdown:
         self.spending, self.day = spending, first_day - 1
         self.draws: list[Draw] = []
         self.stretches: list[Stretch] = []
-        self.drawn: Counter[str | None] = Counter()
-        self.carried_in: Counter[str] = Counter()
-        self.carried_out: Counter[str] = Counter()
+        zeros = {grant.terms.id: 0 for grant in self.grants}
+        self.drawn, self.carried_in, self.carried_out = zeros, zeros.copy(), zeros.copy()
         self.exhaustion_day: int | None = None
         """Nothing has been left of the valid grants since this day."""
         self._unpaid: list[Draw] = []
@@ -110,7 +108,9 @@ class Drawdown:
     def continued(self, spending: Spending) -> "Drawdown":
         """Returns a copy that goes on with other spending."""
         other = copy(self)
-        other.__dict__.update({name: copy(value) for name, value in vars(self).items()}, spending=spending)
+        other.spending = spending
+        for name in ("draws", "stretches", "drawn", "carried_in", "carried_out", "_unpaid"):
+            setattr(other, name, getattr(self, name).copy())
         return other
 
     def valid_on(self, day: int) -> list[BookedGrant]:
@@ -129,12 +129,14 @@ class Drawdown:
 
     def unpaid(self, grants: Sequence[BookedGrant]) -> list[Draw]:
         """Returns the usage that no grant paid for, within the period of these valid grants."""
+        if not self._unpaid:
+            return []
         ends = (grant.last_day + 1 for grant in self.grants if grant.last_day < self.day)
         first = min(grant.first_day for grant in grants) if grants else max(ends, default=FIRST_DAY)
         return [draw for draw in self._unpaid if draw.day >= first]
 
     def paid_by(self, grants: Sequence[BookedGrant]) -> int:
-        unpaid = sum(draw.net_millis for draw in self.unpaid(grants)) if self._unpaid else 0
+        unpaid = sum(draw.net_millis for draw in self.unpaid(grants))
         return unpaid + sum(self.drawn[grant.terms.id] for grant in grants)
 
     def spendable(self, *, promised: bool = False) -> dict[str, int]:
@@ -183,6 +185,8 @@ class Drawdown:
     def _spend(self, valid: Sequence[BookedGrant], first: int, last: int) -> None:
         """Draws many days at once where no grant fills up within them, which keeps a balance quick."""
         spent = list(self.spending.between(first, last))
+        if not spent:
+            return
         payers = {site: [grant for grant in valid if grant.is_valid_at(site)] for site, _, _ in spent}
         if first < last and len(valid) > 1:
             total = sum(net for _, net, _ in spent)
@@ -194,10 +198,11 @@ class Drawdown:
         for site, net, refunded in spent:
             for name, millis in self._split(payers[site], net):
                 self.draws.append(Draw(first, site, name, millis, refunded))
-                self.drawn[name] += millis
                 refunded = 0
                 if name is None:
                     self._unpaid.append(self.draws[-1])
+                else:
+                    self.drawn[name] += millis
 
     def _next_to_pay(self, payers: Mapping[str, Sequence[BookedGrant]]) -> Iterator[BookedGrant]:
         """Yields each site's first grant that has room, unless it would also take the overdraft."""

@@ -131,12 +131,12 @@ class Allocation:
         period = period_of(self.grants, day)
         state = self.drawdown(min(day, self.today))
         burn = self.burn(state)
-        forecast = state.continued(SteadySpending(burn)).play(period.first_day - 1)
+        forecast = state.continued(SteadySpending(burn))
         state.play(state.last_day_of_now(day) if is_now else day)
         valid = state.valid_on(day)
         exhausted = state.exhaustion_day
         if valid and exhausted is None:
-            exhausted = _run_out(forecast)
+            exhausted = _run_out(forecast.play(period.first_day - 1))
         grants = [grant for grant in valid if site is None or grant.is_valid_at(site)]
         names = {grant.terms.id for grant in grants}
         draws = [draw for draw in state.draws if draw.grant in names]

@@ -1,6 +1,7 @@
 """The model of a site file: its categories, charging rules, grants, alerts and sharing rules."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -54,12 +55,43 @@ class Rate(Dated):
     per_hour: Number
 
 
+class NormalisedFactor(Dated):
+    """Where the dates of two factors overlap, the one that starts later applies."""
+
+    factor: Number
+
+
+def _as_factors(value: object) -> object:
+    return (
+        value
+        if isinstance(value, list | tuple)
+        else [value if isinstance(value, dict) else {"factor": value}]
+    )
+
+
+NormalisedFactors = Annotated[
+    tuple[NormalisedFactor, ...],
+    Field(max_length=100),
+    BeforeValidator(_as_factors, json_schema_input_type=Number | tuple[NormalisedFactor, ...]),
+]
+
+
+def factor_on(factors: Iterable[NormalisedFactor], day: date) -> Decimal | None:
+    valid = sorted((factor for factor in factors if factor.covers(day)), key=lambda factor: factor.start)
+    return valid[-1].factor if valid else None
+
+
 class Category(StrictModel):
     unit: Name = "h"
-    normalised: dict[Name, Number] = Field(default_factory=dict)
-    """One hour is worth this much in units that compare categories and sites, such as {GPU: 2}."""
+    normalised: dict[Name, NormalisedFactors] = Field(default_factory=dict)
+    """One hour is worth this much in units that compare categories and sites, such as {GPU: 2}, or with
+    dates {GPU: [{factor: 2}, {factor: 1.5, from: 2027-01-01}]}."""
     prices: tuple[Rate, ...] = ()
     """Invoices use these prices, which are in the site's currency."""
+
+    def normalised_on(self, day: date) -> dict[str, Decimal]:
+        factors = {unit: factor_on(dated, day) for unit, dated in self.normalised.items()}
+        return {unit: factor for unit, factor in factors.items() if factor is not None}
 
 
 class Match(StrictModel):

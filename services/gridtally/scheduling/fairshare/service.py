@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from gridtally.exchange.federation.service import remembered_allocations
 from gridtally.ledger.balances.queries import stale_source_warnings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
@@ -35,7 +36,9 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
         check_project(context, policy, name)
     day, weighing = _basis(books, policy, request.basis)
     days = range(max(day - math.ceil(HALF_LIVES_READ * half_life) + 1, FIRST_DAY), day + 1)
-    granted = {name: sum(hours.values()) for name, hours in granted_hours(policy, weighing, day).items()}
+    granted = {
+        name: sum(hours.values()) for name, hours in _granted_hours(context, policy, weighing, day).items()
+    }
     used = _decayed_hours(books, weighing, limited_names(request.clusters), days, half_life)
     warnings = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
     if request.clusters and not used:
@@ -57,7 +60,7 @@ def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wir
     day, weighing = _basis(context.books, policy, request.basis)
     nothing = dict.fromkeys(filter(weighing.counts, policy.categories), 0.0)
     projects = []
-    for name, hours in sorted(granted_hours(policy, weighing, day).items()):
+    for name, hours in sorted(_granted_hours(context, policy, weighing, day).items()):
         group, experiment = policy.registry.group_and_experiment(name, "")
         aliases = (policy.registry.projects.get(name) or Project()).aliases
         share = wire.ProjectShare(
@@ -70,10 +73,30 @@ def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wir
     )
 
 
+def _granted_hours(
+    context: RequestContext, policy: Policy, weighing: CategoryWeights, day: int
+) -> dict[str, dict[str, float]]:
+    projects = [
+        project
+        for project, categories in policy.allocations.items()
+        if any(
+            g.carry_over and g.first_day <= day <= g.last_day
+            for grants in categories.values()
+            for g in grants
+        )
+    ]
+    carried_in: dict[str, int] = {}
+    for allocation in remembered_allocations(
+        context.books, policy, projects, lambda needy: needy.days_needed(day)
+    )[0]:
+        carried_in |= allocation.drawdown(day).carried_in
+    return granted_hours(policy, weighing, day, carried_in)
+
+
 def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, CategoryWeights]:
     day = day_from(basis.at, books.today(policy))
     return day, CategoryWeights(
-        policy, limited_names(basis.sites), limited_names(basis.categories), basis.unit
+        policy, limited_names(basis.sites), limited_names(basis.categories), basis.unit, day
     )
 
 

@@ -1,11 +1,12 @@
 """Turns grants into shares, by weighing the hours of all categories into one figure."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from gridtally.ledger.journal.policy import BookedGrant, Policy
 from gridtally.values.amounts import MILLIS_PER_HOUR
+from gridtally.values.days import day_date
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import InputError
 
@@ -13,13 +14,15 @@ from gridtally_probe.errors import InputError
 class CategoryWeights:
     """Says what an hour of each category counts for, and remembers which categories it has weighed."""
 
-    def __init__(self, policy: Policy, sites: Sequence[str], categories: Sequence[str], unit: str) -> None:
+    def __init__(
+        self, policy: Policy, sites: Sequence[str], categories: Sequence[str], unit: str, day: int
+    ) -> None:
         for site in sites:
             _known_name("site", site, {*policy.sites, *policy.zones})
         self.sites = tuple(sites)
         self.categories = tuple(_known_name("category", name, policy.categories) for name in categories)
         self._factors = {
-            (site.site, name): category.normalised
+            (site.site, name): category.normalised_on(day_date(day))
             for site in policy.sites.values()
             for name, category in site.all_categories.items()
             if (not sites or site.site in sites) and (not categories or name in self.categories)
@@ -44,7 +47,7 @@ class CategoryWeights:
         self._weighed.add((category, site))
         return millis / MILLIS_PER_HOUR * self._weight(site, category)
 
-    def granted_hours(self, grant: BookedGrant, day: int) -> float:
+    def granted_hours(self, grant: BookedGrant, day: int, carried_millis: int) -> float:
         """Returns a grant's hours on the day, at the mean weight of the sites where it can be spent."""
         category, valid = grant.terms.category, grant.terms.sites
         if not grant.first_day <= day <= grant.last_day:
@@ -54,7 +57,8 @@ class CategoryWeights:
         if self._only_declared and not any(name == category for _, name in self._factors):
             return 0
         sites = [site for site, name in self._factors if name == category and (not valid or site in valid)]
-        return fmean(self.hours(site, category, grant.millis_on(day)) for site in sites or [""])
+        millis = max(grant.millis_on(day) + carried_millis, 0)
+        return fmean(self.hours(site, category, millis) for site in sites or [""])
 
     def words(self) -> str:
         if not self._unit:
@@ -91,11 +95,15 @@ def _known_name(kind: str, name: str, known: Collection[str]) -> str:
     return name if name in alike else alike[0]
 
 
-def granted_hours(policy: Policy, weighing: CategoryWeights, day: int) -> dict[str, dict[str, float]]:
+def granted_hours(
+    policy: Policy, weighing: CategoryWeights, day: int, carried_in: Mapping[str, int]
+) -> dict[str, dict[str, float]]:
     """Returns the weighed hours by project and category, for every project that ever had a grant."""
     return {
         project: {
-            category: sum(weighing.granted_hours(grant, day) for grant in grants)
+            category: sum(
+                weighing.granted_hours(grant, day, carried_in.get(grant.terms.id, 0)) for grant in grants
+            )
             for category, grants in allocations.items()
             if weighing.counts(category)
         }
