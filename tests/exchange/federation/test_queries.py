@@ -281,7 +281,7 @@ def test_normalised_factors_follow_their_dates_at_home_and_at_a_peer(grid):
     grid.link(north, "south", south)
 
     for centre in (north, south):
-        assert centre.rows("usage", "--normalised")[0]["normalised_ref_seconds"] == 320 * 3600
+        assert centre.rows("usage", "--normalised")[0]["normalised_ref_hours"] == 320
         assert "south gives CPU no factor for ref" in centre.run("usage", "--normalised").stderr
         for day, expected in (("2026-03-31", [20, 2 * 989]), ("2026-06-01", [320, 3 * 889])):
             [row] = centre.rows("balance", "--normalised", "--at", day)
