@@ -104,7 +104,7 @@ def _review(books: Books, due: list[_GrantChain], rearm_before: int = 0) -> None
         chains = map_reduce(sorted(set(due) & set(_chains(policy, projects))), lambda item: item[:2])
         allocations, shared = remembered_allocations(books, policy, projects, partial(_days_of, chains))
         new_alerts: dict[_GrantChain, list[Alert]] = {}
-        marks = []
+        marks: list[tuple[Alert, bool, bool]] = []
         for allocation in allocations:
             known, reviewed = raised.get(allocation.project, []), set()
             for item in chains.get((allocation.project, allocation.category), ()):
