@@ -14,9 +14,12 @@ def ids_of(run: PackedRun) -> tuple[str, str]:
 
 def namesakes_of(store: Store, runs: Sequence[PackedRun]) -> set[str]:
     """Returns their keys, which may include those of the runs themselves."""
-    if not runs:
+    shapes = {run.shape for run in runs}
+    # Runs with certain keys are never joined to each other, and most books have no others.
+    are_certain = not any(shape.has_uncertain_key for shape in shapes)
+    if not runs or (are_certain and not store.may_have_uncertain_keys()):
         return set()
-    shapes, rows = {run.shape for run in runs}, [run.row for run in runs]
+    rows = [run.row for run in runs]
     earliest = min(
         *(shape.earlier_start_time for shape in shapes if shape.earlier_start_time),
         min([row.submit_time for row in rows]),
@@ -28,8 +31,7 @@ def namesakes_of(store: Store, runs: Sequence[PackedRun]) -> set[str]:
         {name for run in runs for name in ids_of(run)},
         (earliest - MAX_ZONE_SHIFT) // 86_400 - 1,
     )
-    # Runs with certain keys are never joined to each other, and most books have no others.
-    if not any(shape.has_uncertain_key for shape in shapes) and not search(only_uncertain=True):
+    if are_certain and not search(only_uncertain=True):
         return set()
     latest = max([max(row.submit_time, row.end_time) for row in rows]) + MAX_ZONE_SHIFT
     return {key for key in search() if int(key.rpartition("/")[2]) <= latest}

@@ -81,6 +81,14 @@ class Store(Protocol):
 
     def get_runs(self, keys: Collection[str]) -> dict[str, StoredRun]: ...
 
+    def stored_keys(self, keys: Collection[str]) -> set[str]:
+        """Returns those of the keys that have a run."""
+        return set(self.get_runs(keys))
+
+    def may_have_uncertain_keys(self) -> bool:
+        """A store that knows cheaply that no run has an uncertain key saves the search for namesakes."""
+        return True
+
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
         """Writes as `put` does, and returns the keys that it did not write. Totals may lag until `settle`."""
 

@@ -4,6 +4,7 @@ import struct
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import IO
 from zoneinfo import ZoneInfo
@@ -21,7 +22,7 @@ from gridtally.exchange.feeds.commands import feed_settings
 from gridtally.exchange.feeds.service.readers import feed_readers
 from gridtally.exchange.imports.duplicate_check import DuplicateCheck
 from gridtally.exchange.imports.progress import ImportProgress
-from gridtally.exchange.imports.sending import charge, send_dry_run
+from gridtally.exchange.imports.sending import BatchSender
 from gridtally.ledger.intake.validation import source_fault
 from gridtally.ledger.site.site_file import known_zone
 from gridtally.values.amounts import count
@@ -213,23 +214,31 @@ def import_paths(
 
     def deliver(batches: Iterator[UsageBatch]) -> Iterator[Receipt]:
         return (
-            send_dry_run(client, batches)
+            sender.dry_run(batches)
             if dry_run
-            else _record_and_charge(installation, batches, import_progress, counts)
+            else _record_and_charge(sender, batches, import_progress, counts)
         )
 
-    with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
+    def spooling(batches: Iterator[UsageBatch]) -> Iterator[UsageBatch]:
+        for batch in batches:
+            duplicates.add(batch)
+            content = batch.SerializeToString()
+            spool.write(_LENGTH.pack(len(content)) + content)
+            yield batch
+
+    with (
+        tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool,
+        closing(BatchSender(installation)) as sender,
+    ):
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
             read = pack_batches(_readings(paths, options, readers, advance, counts, import_progress), counts)
             if force or (len(paths) == 1 and not has_stored_runs(client)):
                 for receipt in deliver(read):
                     counts.add(receipt)
                 return counts
-            duplicates = DuplicateCheck(client, several_files=len(paths) > 1)
-            for batch in read:
-                duplicates.add(batch)
-                content = batch.SerializeToString()
-                spool.write(_LENGTH.pack(len(content)) + content)
+            duplicates = DuplicateCheck(several_files=len(paths) > 1)
+            for response in sender.find_duplicates(spooling(read)):
+                duplicates.add_stored(response)
         try:
             duplicates.refuse_duplicates()
         except InputError:
@@ -243,7 +252,7 @@ def import_paths(
 
 
 def _record_and_charge(
-    installation: Installation,
+    sender: BatchSender,
     batches: Iterator[UsageBatch],
     import_progress: ImportProgress,
     counts: ImportCounts,
@@ -251,7 +260,7 @@ def _record_and_charge(
     if pending := peekable(batches):
         counts.import_id = import_progress.details.id
         import_progress.report(charging=True)
-        yield from charge(installation, pending, import_progress.details.id)
+        yield from sender.charge(pending, import_progress.details.id)
     import_progress.report(charging=True, ended=True)
 
 

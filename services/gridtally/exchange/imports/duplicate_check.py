@@ -9,7 +9,6 @@ from operator import itemgetter
 import msgspec
 from more_itertools import unique_everseen
 
-from gridtally.api.client import Client
 from gridtally.ledger.joining.identity import duplicate_difference
 from gridtally.values.amounts import count
 from gridtally_probe.errors import InputError
@@ -23,21 +22,25 @@ MAX_RUNS_COMPARED = 200
 _encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.Decoder(Row).decode
 
 
+def duplicates_request(batch: UsageBatch) -> FindTwinsRequest:
+    request = FindTwinsRequest()
+    request.records.MergeFrom(batch.records)
+    request.table.CopyFrom(batch.table)
+    return request
+
+
 class DuplicateCheck:
-    def __init__(self, client: Client, *, several_files: bool) -> None:
-        self._client, self._duplicates, self._example = client, 0, ""
+    def __init__(self, *, several_files: bool) -> None:
+        self._duplicates, self._example = 0, ""
         # An unnamed database lives in a temporary file, so that memory does not grow with the import.
         self._seen = sqlite3.connect("") if several_files else None
         if self._seen:
             self._seen.execute("CREATE TABLE seen (job_id TEXT, shape BLOB, row BLOB)")
 
+    def add_stored(self, response: FindTwinsResponse) -> None:
+        self._count(response.twins, response.example)
+
     def add(self, batch: UsageBatch) -> None:
-        if batch.records or batch.table.shapes:
-            request = FindTwinsRequest()
-            request.records.MergeFrom(batch.records)
-            request.table.CopyFrom(batch.table)
-            response = self._client.call(request, FindTwinsResponse)
-            self._count(response.twins, response.example)
         if self._seen:
             records = [
                 *read_table(batch.table),

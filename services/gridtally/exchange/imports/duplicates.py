@@ -52,11 +52,15 @@ def _with_namesakes(store: Store, records: Sequence[PackedRecord]) -> list[Usage
     shapes = {shape: UsageRecord.FromString(shape) for shape in {record.shape for record in records}}
     prefixes = {shape: f"{common.site}/{common.cluster}/" for shape, common in shapes.items()}
     of_slurm = {shape for shape, common in shapes.items() if common.scheduler == SCHEDULER_SLURM}
-    ids = [searched_ids(one.row.job_id, one.row.local_id, is_slurm=one.shape in of_slurm) for one in records]
-    stored = store.keys_of_jobs((), {name for names in ids for name in names}, FIRST_DAY)
-    keys = [f"{prefixes[one.shape]}{one.row.local_id}/{one.row.submit_time}" for one in records]
-    new = [(one, names) for one, names, key in zip(records, ids, keys, strict=True) if key not in stored]
-    taken = {name for known in store.get_runs(stored if new else ()).values() for name in ids_of(known.run)}
+    by_key = {f"{prefixes[one.shape]}{one.row.local_id}/{one.row.submit_time}": one for one in records}
+    stored_keys = store.stored_keys(by_key)
+    new = [
+        (one, searched_ids(one.row.job_id, one.row.local_id, is_slurm=one.shape in of_slurm))
+        for key, one in by_key.items()
+        if key not in stored_keys
+    ]
+    namesakes = store.keys_of_jobs((), {name for _, names in new for name in names}, FIRST_DAY) if new else ()
+    taken = {name for known in store.get_runs(namesakes).values() for name in ids_of(known.run)}
     return [unpack(one.shape, one.row) for one, names in new if not taken.isdisjoint(names)]
 
 

@@ -1,24 +1,29 @@
-"""Charges a large import in several processes, as workers do in streaming mode."""
+"""Works on a large import in several processes, as workers do in streaming mode."""
 
 import multiprocessing
 import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from pathlib import Path
 
+from google.protobuf.message import Message
 from more_itertools import chunked
 
+from gridtally.api.client import R
 from gridtally.api.service import Service
 from gridtally.cli.installation import ServiceOpener
+from gridtally.exchange.imports import duplicates
+from gridtally.exchange.imports.duplicate_check import duplicates_request
+from gridtally.ledger.context import Caller
 from gridtally.ledger.intake import stages
 from gridtally.settings import Settings
 from gridtally_probe.errors import GridtallyError
-from gridtally_probe.wire.ingest_pb2 import Receipt
+from gridtally_probe.wire.ingest_pb2 import FindTwinsResponse, Receipt
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 PROCESSES = 2
@@ -26,24 +31,41 @@ PROCESSES = 2
 BATCHES_PER_TRANSACTION = 5
 
 
-def charge(opener: ServiceOpener, home: Path, batches: Iterable[UsageBatch]) -> Iterator[Receipt]:
-    """Yields a batch's receipt once the batch is durable. The order of batches does not affect the result."""
-    # The processes are spawned, because an SQLite connection must not be shared with a forked child.
-    pool = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _tie_to_parent)
-    started: deque[Future[list[bytes]]] = deque()
-    try:
-        for group in chunked((batch.SerializeToString() for batch in batches), BATCHES_PER_TRANSACTION):
-            started.append(pool.submit(_charge_batches, opener, home, group))
-            if len(started) > 2 * PROCESSES:
-                yield from map(Receipt.FromString, started.popleft().result())
-        for task in started:
-            yield from map(Receipt.FromString, task.result())
-    except BrokenProcessPool:
-        raise GridtallyError(
-            "a process of this import was killed, perhaps for lack of memory. Import the same files again"
-        ) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+Work = Callable[[Service, list[UsageBatch]], Iterable[Message]]
+
+
+def book(service: Service, batches: list[UsageBatch]) -> Iterable[Receipt]:
+    return stages.book(service.books, batches)
+
+
+def find_duplicates(service: Service, batches: list[UsageBatch]) -> Iterable[FindTwinsResponse]:
+    context = service.context_for(Caller("import", "operator"))
+    return [duplicates.find_duplicates(context, duplicates_request(batch)) for batch in batches]
+
+
+class ProcessPool:
+    def __init__(self, opener: ServiceOpener, home: Path) -> None:
+        self._opener, self._home = opener, home
+        # The processes are spawned, because an SQLite connection must not be shared with a forked child.
+        self._pool = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _tie_to_parent)
+
+    def map(self, work: Work, batches: Iterable[UsageBatch], answer_type: type[R]) -> Iterator[R]:
+        """Yields each batch's answer. The order in which batches are done does not affect the books."""
+        started: deque[Future[list[bytes]]] = deque()
+        try:
+            for group in chunked((batch.SerializeToString() for batch in batches), BATCHES_PER_TRANSACTION):
+                started.append(self._pool.submit(_work_on, self._opener, self._home, work, group))
+                if len(started) > 2 * PROCESSES:
+                    yield from map(answer_type.FromString, started.popleft().result())
+            for task in started:
+                yield from map(answer_type.FromString, task.result())
+        except BrokenProcessPool:
+            raise GridtallyError(
+                "a process of this import was killed, perhaps for lack of memory. Import the same files again"
+            ) from None
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)
 
 
 def _tie_to_parent() -> None:
@@ -63,7 +85,6 @@ def _service(opener: ServiceOpener, home: Path) -> Service:
     return opener(home, Settings())
 
 
-def _charge_batches(opener: ServiceOpener, home: Path, contents: list[bytes]) -> list[bytes]:
-    books = _service(opener, home).books
+def _work_on(opener: ServiceOpener, home: Path, work: Work, contents: list[bytes]) -> list[bytes]:
     batches = [UsageBatch.FromString(content) for content in contents]
-    return [receipt.SerializeToString() for receipt in stages.book(books, batches)]
+    return [answer.SerializeToString() for answer in work(_service(opener, home), batches)]

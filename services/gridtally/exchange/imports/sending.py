@@ -1,4 +1,4 @@
-"""Sends an import's batches to be charged, and collects a receipt for every batch."""
+"""Sends an import's batches to be checked or charged, and collects an answer for every batch."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -9,6 +9,8 @@ from more_itertools import peekable
 from gridtally.api.client import Client
 from gridtally.cli.installation import Installation
 from gridtally.cli.output import warn
+from gridtally.exchange.imports import process_pool
+from gridtally.exchange.imports.duplicate_check import duplicates_request
 from gridtally.waiting import retrying
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.rpc import Connection
@@ -20,23 +22,47 @@ BATCHES_WITHOUT_POOL = 5
 """For an import of up to this many batches, starting more processes takes longer than it saves."""
 
 
-def send_dry_run(client: Client, batches: Iterable[UsageBatch]) -> Iterator[ingest.Receipt]:
-    for batch in batches:
-        yield client.call(ingest.SubmitRequest(batch=batch, dry_run=True), ingest.SubmitResponse).rehearsal
+class BatchSender:
+    """Everything goes through the client, except that a large import into local books gets processes."""
 
+    def __init__(self, installation: Installation) -> None:
+        self._installation, self._client = installation, installation.client
+        self._pool: process_pool.ProcessPool | None = None
 
-def charge(
-    installation: Installation, batches: Iterable[UsageBatch], import_id: int
-) -> Iterator[ingest.Receipt]:
-    numbered = peekable(_numbered(batches, import_id))
-    if installation.address or installation.settings.kafka or installation.settings.opensearch:
-        yield from _send(installation.client, numbered, import_id)
-        return
-    yield from _send(installation.client, islice(numbered, BATCHES_WITHOUT_POOL), import_id)
-    if numbered:
-        from gridtally.exchange.imports import process_pool
+    def find_duplicates(self, batches: Iterable[UsageBatch]) -> Iterator[ingest.FindTwinsResponse]:
+        pending = peekable(batches)
+        for batch in self._for_the_client(pending):
+            yield self._client.call(duplicates_request(batch), ingest.FindTwinsResponse)
+        if pending:
+            yield from self._processes().map(process_pool.find_duplicates, pending, ingest.FindTwinsResponse)
 
-        yield from process_pool.charge(installation.opener, installation.home, numbered)
+    def dry_run(self, batches: Iterable[UsageBatch]) -> Iterator[ingest.Receipt]:
+        for batch in batches:
+            request = ingest.SubmitRequest(batch=batch, dry_run=True)
+            yield self._client.call(request, ingest.SubmitResponse).rehearsal
+
+    def charge(self, batches: Iterable[UsageBatch], import_id: int) -> Iterator[ingest.Receipt]:
+        """Yields a batch's receipt once the batch is durable."""
+        pending = peekable(_numbered(batches, import_id))
+        yield from _send(self._client, self._for_the_client(pending), import_id)
+        if pending:
+            yield from self._processes().map(process_pool.book, pending, ingest.Receipt)
+
+    def _for_the_client(self, batches: Iterable[UsageBatch]) -> Iterable[UsageBatch]:
+        installation = self._installation
+        if installation.address or installation.settings.kafka or installation.settings.opensearch:
+            return batches
+        return islice(batches, 0 if self._pool else BATCHES_WITHOUT_POOL)
+
+    def _processes(self) -> process_pool.ProcessPool:
+        self._pool = self._pool or process_pool.ProcessPool(
+            self._installation.opener, self._installation.home
+        )
+        return self._pool
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.close()
 
 
 def _numbered(batches: Iterable[UsageBatch], import_id: int) -> Iterator[UsageBatch]:

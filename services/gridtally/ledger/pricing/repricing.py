@@ -107,7 +107,7 @@ def reprice(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
 def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:
     """Returns the projects whose hours the entry may have changed."""
     match change := entry.change:
-        case entries.OnRuns() | entries.ImportVoided():
+        case entries.OnRuns():
             return change.projects
         case entries.Granted():
             ids = {grant.id for grant in change.grants}

@@ -106,8 +106,6 @@ def runs_by_key(db: sqlite3.Connection, after: str, limit: int) -> list[StoredRu
 def keys_of_jobs(
     db: sqlite3.Connection, sites: Collection[str], ids: Collection[str], first_day: int, only_uncertain: bool
 ) -> set[str]:
-    if only_uncertain and not db.execute("SELECT 1 FROM shapes WHERE has_uncertain_key LIMIT 1").fetchall():
-        return set()
     where, values = conditions(site=list(sites))
     where += ["last_day >= ?", _NO_POINTER, *(["has_uncertain_key"] if only_uncertain else [])]
     keys: set[str] = set()

@@ -118,6 +118,13 @@ class SqliteStore(Store):
         with self._connections.reading() as db:
             return runs.get_runs(db, keys)
 
+    def stored_keys(self, keys: Collection[str]) -> set[str]:
+        with self._connections.reading() as db:
+            return runs.stored_keys(db, keys)
+
+    def may_have_uncertain_keys(self) -> bool:
+        return bool(self._rows("SELECT 1 FROM shapes WHERE has_uncertain_key LIMIT 1"))
+
     def put_runs(self, writes: Sequence[RunWrite]) -> set[str]:
         if not writes:
             return set()
