@@ -11,7 +11,6 @@ from gridtally.api.throttle import Throttle
 from gridtally.features import Feature
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import Caller, RequestContext
-from gridtally.ledger.intake import stages
 from gridtally.settings import Settings
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
@@ -37,6 +36,7 @@ class Service:
         if self._sender:
             self._sender.send([batch])
         else:
+            from gridtally.ledger.intake import stages
             from gridtally.telemetry.metrics import observe_booking
 
             started = time.monotonic()

@@ -20,6 +20,8 @@ from gridtally.values import lazy
 from gridtally_probe.errors import GridtallyError
 
 _FIELDS = tuple(field.name for field in fields(Policy))
+_PACKAGES = ("gridtally.ledger", "gridtally.values")
+"""A policy is made by the code of these packages, and of their classes."""
 _INDICES = ("allocations", "project_numbers", "_entries_by_kind")
 """These properties of a policy are cached with it, since working them out would unpack all of it."""
 
@@ -83,8 +85,8 @@ def _tag(store: Store, number: int, body: bytes) -> str:
 @cache
 def _code_checksum() -> int:
     """A release number would not tell apart two states of the source between releases."""
-    folders = Path(__file__).parent, Path(lazy.__file__).parent
-    sources = sorted(path for folder in folders for path in folder.rglob("*.py"))
+    folders = (Path(folder) for name in _PACKAGES for folder in sys.modules[name].__path__)
+    sources = sorted((path for folder in folders for path in folder.rglob("*.py")), key=str)
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)))
 
 
@@ -92,6 +94,6 @@ def _ledger_class(name: str) -> type:
     """The cache is data: it may name the ledger's loaded classes, and can import or call nothing else."""
     module, _, own_name = name.rpartition(".")
     kind = getattr(sys.modules.get(module), own_name, None)
-    if not (isinstance(kind, type) and kind.__module__.startswith("gridtally.ledger.")):
+    if not (isinstance(kind, type) and kind.__module__.startswith(_PACKAGES)):
         raise TypeError(f"the cache of the policy names {name}, which is no class of the ledger")
     return kind

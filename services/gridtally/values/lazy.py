@@ -124,10 +124,15 @@ class _LazyMapping(Mapping[Any, Any]):
     @cached_property
     def _values(self) -> dict[Any, Raw]:
         keys, values = msgpack.decode(self._content, type=tuple[list[Any], list[Raw]])
-        return dict(zip(map(self._unpacked, keys), values, strict=True))
+        return dict(
+            zip([self._unpacked(key) if type(key) is list else key for key in keys], values, strict=True)
+        )
 
     def __getitem__(self, key: object) -> Any:
         return self._unpacked(msgpack.decode(self._values[key]))
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._values
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._values)

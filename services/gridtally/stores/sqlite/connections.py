@@ -8,7 +8,6 @@ from pathlib import Path
 
 import msgspec
 
-from gridtally.atomic_files import whole_file
 from gridtally.waiting import retrying
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.private_files import PRIVATE_FILE, make_database_private
@@ -113,6 +112,8 @@ def _create_if_absent(path: Path, schema: Iterable[str]) -> None:
             f"{path} is missing, but its log {log.name} is still there. Put the books back, or move the log "
             "aside, then restore them from a backup or start anew"
         )
+    from gridtally.atomic_files import whole_file  # Only a first command needs the modules that it loads.
+
     with closing(sqlite3.connect(":memory:")) as db, whole_file(path, PRIVATE_FILE, replace=False) as stream:
         for statement in schema:
             db.execute(statement)
