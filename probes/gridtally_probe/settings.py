@@ -23,6 +23,7 @@ from gridtally_probe.rpc import Connection, Tls
 from gridtally_probe.senders import Sender, ServerSender
 from gridtally_probe.slurm.polling import SlurmSource
 from gridtally_probe.slurm.settings import SlurmSettings
+from gridtally_probe.storage.polling import StorageSettings, StorageSource
 from gridtally_probe.yaml_files import YamlFile
 
 DEFAULT_PATH = "/etc/gridtally/probe.yaml"
@@ -68,6 +69,8 @@ class Settings:
     server: ServerSettings | None = None
     slurm: SlurmSettings | None = None
     htcondor: HTCondorSettings | None = None
+    storage: StorageSettings | None = None
+    """This probe reports stored data instead of jobs. It polls once an hour by default."""
 
     def __post_init__(self) -> None:
         for key, name in (("site", self.site), ("cluster", self.cluster)):
@@ -75,6 +78,8 @@ class Settings:
                 raise InputError(f"{key}: {name!r} cannot be a name: it must be printable, without a slash")
         if self.slurm and self.htcondor:
             raise InputError("slurm and htcondor: a probe reads one scheduler; run one probe for each")
+        if self.storage and (self.slurm or self.htcondor):
+            raise InputError("storage: a probe reads a scheduler or storage; run one probe for each")
         if (self.slurm or self.htcondor) and not self.cluster:
             raise InputError("cluster: is missing. Give the name of the Slurm cluster or the HTCondor schedd")
         self.zone()
@@ -87,7 +92,8 @@ class Settings:
             raise InputError(f"timezone: {name} is not known. Use a name such as Europe/Paris") from error
 
     def source_name(self) -> str:
-        return f"{self.site}/{self.cluster} ({'Slurm' if self.slurm else 'HTCondor'})"
+        kind = "Slurm" if self.slurm else "storage" if self.storage else "HTCondor"
+        return f"{self.site}/{self.cluster} ({kind})"
 
     def read_options(self) -> ReadOptions:
         return ReadOptions(
@@ -103,6 +109,8 @@ class Settings:
             return SlurmSource(self.slurm, self.read_options())
         if self.htcondor:
             return HTCondorSource(self.htcondor, self.read_options())
+        if self.storage:
+            return StorageSource(self.storage, self.read_options())
         raise InputError("the settings name no scheduler: add a `slurm:` or an `htcondor:` section")
 
     def sender(self) -> Sender:
@@ -138,6 +146,8 @@ def load(path: str) -> Settings:
         raise InputError(file.message(key_path, cause))
     # A bare `slurm:` asks for that scheduler with its defaults.
     data |= {key: {} for key in ("slurm", "htcondor", "spool") if data.get(key, True) is None}
+    if "storage" in data:
+        data = {"cluster": "storage", "poll_seconds": 3600, "snapshot_seconds": 0} | data
     if isinstance(data.get("server"), dict) and isinstance(tls := data["server"].get("tls"), bool):
         data["server"]["tls"] = {} if tls else None
     try:

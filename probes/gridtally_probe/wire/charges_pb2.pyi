@@ -28,7 +28,7 @@ class ChargeBatch(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., runs: _Optional[_Iterable[_Union[Run, _Mapping]]] = ..., rejects: _Optional[_Iterable[_Union[_usage_pb2.Reject, _Mapping]]] = ..., heartbeat: _Optional[_Union[_usage_pb2.Heartbeat, _Mapping]] = ..., snapshot: _Optional[_Union[_usage_pb2.Snapshot, _Mapping]] = ..., import_id: _Optional[int] = ..., number: _Optional[int] = ..., associations: _Optional[_Union[_usage_pb2.Associations, _Mapping]] = ...) -> None: ...
 
 class Run(_message.Message):
-    __slots__ = ("record", "price", "journal_number", "left", "imports", "reports", "import_number", "other_keys", "joined_to")
+    __slots__ = ("record", "price", "journal_number", "left", "imports", "reports", "import_number", "other_keys", "joined_to", "today")
     RECORD_FIELD_NUMBER: _ClassVar[int]
     PRICE_FIELD_NUMBER: _ClassVar[int]
     JOURNAL_NUMBER_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,7 @@ class Run(_message.Message):
     IMPORT_NUMBER_FIELD_NUMBER: _ClassVar[int]
     OTHER_KEYS_FIELD_NUMBER: _ClassVar[int]
     JOINED_TO_FIELD_NUMBER: _ClassVar[int]
+    TODAY_FIELD_NUMBER: _ClassVar[int]
     record: _usage_pb2.UsageRecord
     price: Price
     journal_number: int
@@ -47,7 +48,8 @@ class Run(_message.Message):
     import_number: int
     other_keys: _containers.RepeatedScalarFieldContainer[str]
     joined_to: str
-    def __init__(self, record: _Optional[_Union[_usage_pb2.UsageRecord, _Mapping]] = ..., price: _Optional[_Union[Price, _Mapping]] = ..., journal_number: _Optional[int] = ..., left: _Optional[_Iterable[_Union[ProjectDay, _Mapping]]] = ..., imports: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., import_number: _Optional[int] = ..., other_keys: _Optional[_Iterable[str]] = ..., joined_to: _Optional[str] = ...) -> None: ...
+    today: int
+    def __init__(self, record: _Optional[_Union[_usage_pb2.UsageRecord, _Mapping]] = ..., price: _Optional[_Union[Price, _Mapping]] = ..., journal_number: _Optional[int] = ..., left: _Optional[_Iterable[_Union[ProjectDay, _Mapping]]] = ..., imports: _Optional[_Iterable[int]] = ..., reports: _Optional[_Iterable[_Union[Report, _Mapping]]] = ..., import_number: _Optional[int] = ..., other_keys: _Optional[_Iterable[str]] = ..., joined_to: _Optional[str] = ..., today: _Optional[int] = ...) -> None: ...
 
 class Report(_message.Message):
     __slots__ = ("record", "import_id", "import_number")

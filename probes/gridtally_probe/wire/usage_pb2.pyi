@@ -27,6 +27,7 @@ class Scheduler(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     SCHEDULER_SLURM: _ClassVar[Scheduler]
     SCHEDULER_HTCONDOR: _ClassVar[Scheduler]
     SCHEDULER_OTHER: _ClassVar[Scheduler]
+    SCHEDULER_STORAGE: _ClassVar[Scheduler]
 
 class Origin(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -55,6 +56,7 @@ SCHEDULER_UNSPECIFIED: Scheduler
 SCHEDULER_SLURM: Scheduler
 SCHEDULER_HTCONDOR: Scheduler
 SCHEDULER_OTHER: Scheduler
+SCHEDULER_STORAGE: Scheduler
 ORIGIN_UNSPECIFIED: Origin
 ORIGIN_FILE: Origin
 ORIGIN_PROBE: Origin
@@ -122,7 +124,7 @@ class RecordTable(_message.Message):
     def __init__(self, shapes: _Optional[_Iterable[_Union[UsageRecord, _Mapping]]] = ..., shape_number: _Optional[_Iterable[int]] = ..., local_id: _Optional[_Iterable[str]] = ..., job_id: _Optional[_Iterable[str]] = ..., submit_time: _Optional[_Iterable[int]] = ..., observed_time: _Optional[_Iterable[int]] = ..., start_time: _Optional[_Iterable[int]] = ..., end_time: _Optional[_Iterable[int]] = ..., wall_seconds: _Optional[_Iterable[int]] = ..., hosts: _Optional[_Iterable[str]] = ..., name: _Optional[_Iterable[str]] = ..., time_limit_seconds: _Optional[_Iterable[int]] = ..., used_cpu_millis: _Optional[_Iterable[int]] = ..., used_gpu_millis: _Optional[_Iterable[int]] = ..., peak_memory_mib: _Optional[_Iterable[int]] = ..., energy_joules: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class UsageRecord(_message.Message):
-    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses", "cut_to_window", "used_gpu_millis", "peak_memory_mib", "energy_joules")
+    __slots__ = ("site", "cluster", "local_id", "submit_time", "scheduler", "job_id", "user", "account", "group", "partition", "qos", "state", "finished", "origin", "observed_time", "requested", "attempts", "used_cpu_millis", "name", "exit_status", "time_limit_seconds", "attributes", "flags", "guesses", "cut_to_window", "used_gpu_millis", "peak_memory_mib", "energy_joules", "readings")
     class AttributesEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -158,6 +160,7 @@ class UsageRecord(_message.Message):
     USED_GPU_MILLIS_FIELD_NUMBER: _ClassVar[int]
     PEAK_MEMORY_MIB_FIELD_NUMBER: _ClassVar[int]
     ENERGY_JOULES_FIELD_NUMBER: _ClassVar[int]
+    READINGS_FIELD_NUMBER: _ClassVar[int]
     site: str
     cluster: str
     local_id: str
@@ -186,7 +189,18 @@ class UsageRecord(_message.Message):
     used_gpu_millis: int
     peak_memory_mib: int
     energy_joules: int
-    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ..., cut_to_window: _Optional[bool] = ..., used_gpu_millis: _Optional[int] = ..., peak_memory_mib: _Optional[int] = ..., energy_joules: _Optional[int] = ...) -> None: ...
+    readings: _containers.RepeatedCompositeFieldContainer[StorageReading]
+    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ..., cut_to_window: _Optional[bool] = ..., used_gpu_millis: _Optional[int] = ..., peak_memory_mib: _Optional[int] = ..., energy_joules: _Optional[int] = ..., readings: _Optional[_Iterable[_Union[StorageReading, _Mapping]]] = ...) -> None: ...
+
+class StorageReading(_message.Message):
+    __slots__ = ("day", "size_bytes", "observed_time")
+    DAY_FIELD_NUMBER: _ClassVar[int]
+    SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
+    OBSERVED_TIME_FIELD_NUMBER: _ClassVar[int]
+    day: int
+    size_bytes: int
+    observed_time: int
+    def __init__(self, day: _Optional[int] = ..., size_bytes: _Optional[int] = ..., observed_time: _Optional[int] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("start_time", "end_time", "wall_seconds", "allocated", "hosts", "evidence", "running", "earlier_wall_seconds", "account", "attributes", "node_shape", "node_shares", "exclusive")

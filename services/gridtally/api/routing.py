@@ -21,6 +21,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.pricing.repricing import finish_repricing, first_to_outdate
 from gridtally.ledger.requests import with_canonical_names
+from gridtally.ledger.storage.calendar import charge_new_days
 from gridtally_probe import wire
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.rpc import method_for
@@ -64,6 +65,8 @@ def answer(features: Sequence[Feature], context: RequestContext, request: Messag
         *others, last = sorted(route.roles)
         needed = f"{', '.join(others)} or {last}" if others else last
         raise AccessError(f"you have the role {context.caller.role}, but this needs the role {needed}")
+    if route.reads_charges:
+        charge_new_days(context.books)
     if hasattr(request, "decision"):
         if route.reads_charges:
             finish_repricing(context.books)

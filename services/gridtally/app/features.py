@@ -22,6 +22,7 @@ FEATURES = (
         rpcs="IngestService NoteImport ListImports FindFeedTwins",
     ),
     Feature("exchange.sources", commands="sources", rpcs="ListSources RetireSource"),
+    Feature("exchange.storage", commands="storage", rpcs="StorageService"),
     Feature("exchange.rejects", commands="rejects", rpcs="ListRejects RetryRejects DismissRejects"),
     Feature("exchange.federation", commands="peers", rpcs="FederationService"),
     Feature("exchange.feeds", commands="export", rpcs="FeedService"),

@@ -3,14 +3,16 @@
 import logging
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import NamedTuple
 
 import click
 
+from gridtally.values.amounts import HOURS_PER_MONTH, TIB_HOURS
+from gridtally_probe import output as printing
 from gridtally_probe.iso_time import iso_time
-from gridtally_probe.output import Row, output_option, printable, show, spreadsheet_safe
+from gridtally_probe.output import Row, output_option, printable, spreadsheet_safe
 
 __all__ = ["Row", "iso_time", "output_option", "progress", "say", "show", "spreadsheet_safe", "warn"]
 Progress = AbstractContextManager[Callable[[int], None]]
@@ -26,6 +28,25 @@ class Reporter(NamedTuple):
 
     say: Callable[[str], None] = logging.getLogger(__name__).warning
     progress: Callable[[str, int | None], Progress] = _no_progress
+
+
+def show(
+    rows: Iterable[Row], columns: Sequence[str], output: str, *, table: Sequence[str] = (), empty: str = ""
+) -> None:
+    """Prints rows. For people, a table shows storage in TiB-months, where programs get TiB-hours."""
+    printing.show(
+        map(_in_months, rows) if output == "table" else rows, columns, output, table=table, empty=empty
+    )
+
+
+def _in_months(row: Row) -> Row:
+    if row.get("unit") != TIB_HOURS:
+        return row
+    return {**row, "unit": "TiB-months"} | {
+        name: f"{value / HOURS_PER_MONTH:z,.2f} TiB-mo"
+        for name, value in row.items()
+        if isinstance(value, float) and name.endswith(("_hours", "/day"))
+    }
 
 
 def say(text: str) -> None:

@@ -13,7 +13,7 @@ from gridtally.ledger.pricing.intervals import billable_intervals
 from gridtally.ledger.pricing.pricer import keys_of
 from gridtally.ledger.requests import limited_names, scope_of
 from gridtally.ledger.revising import follow
-from gridtally.ledger.scope import Scope
+from gridtally.ledger.scope import NOT_JOBS, Scope
 from gridtally.ledger.store import all_runs
 from gridtally.values.days import FIRST_DAY, LAST_DAY
 from gridtally.values.parsing import parse_moment
@@ -109,9 +109,15 @@ def _runs_in_incident(books: Books, scope: Scope, choice: JobChoice) -> Iterator
     states = {state.strip().upper() for state in choice.states}
     first, last = max(start // 86_400 - 1, FIRST_DAY), min(end // 86_400 + 1, LAST_DAY)
     for run in all_runs(books.store, replace(scope, first_day=first, last_day=last)):
-        if (not states or run.record.state in states) and any(
-            part.start_time <= end and part.end_time >= start and (not hosts or _ran_on(part.hosts, hosts))
-            for part in billable_intervals(run.record)
+        if (
+            run.price.kind not in NOT_JOBS
+            and (not states or run.record.state in states)
+            and any(
+                part.start_time <= end
+                and part.end_time >= start
+                and (not hosts or _ran_on(part.hosts, hosts))
+                for part in billable_intervals(run.record)
+            )
         ):
             yield run
 

@@ -9,6 +9,7 @@ from gridtally.ledger.joining.join import join, needed_reports
 from gridtally.ledger.joining.reported_values import Report
 from gridtally.ledger.pricing.intervals import billable_intervals
 from gridtally.ledger.pricing.pricer import Pricer
+from gridtally.ledger.storage.readings import joined_readings, one_report_a_source
 from gridtally.ledger.totals.daily import priced_days
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import ProjectDay, Run
@@ -53,7 +54,7 @@ def revised(pricer: Pricer, run: Run, others: Sequence[Run] = ()) -> Run:
         fresh = Run()
         fresh.CopyFrom(run)
         fresh.ClearField("price")
-    fresh.journal_number = run.journal_number
+    fresh.journal_number, fresh.today = run.journal_number, max(part.today for part in (run, *others))
     pricer.fill_in(fresh.price, fresh)
 
     kept = priced_days(fresh)
@@ -78,7 +79,9 @@ def _run_of(pricer: Pricer, reports: list[Report]) -> Run:
     if pricer.policy.erasures:
         reports = _without_erased(pricer, reports)
     record = reports[0].record
-    if any(report.record != record for report in reports):
+    if record.readings:
+        reports, record = one_report_a_source(reports), joined_readings(reports)
+    elif any(report.record != record for report in reports):
         reports = needed_reports(reports)
         record = join(reports)
     else:

@@ -20,7 +20,7 @@ class Scope:
     job_ids: tuple[str, ...] = ()
     """This filter and the next apply to runs only."""
     standing: tuple[str, ...] = ()
-    """A run is `charged`, `flagged`, `set aside` or `void`."""
+    """A run is `charged`, `flagged`, `not a job`, `set aside` or `void`."""
 
     @property
     def owners(self) -> dict[str, tuple[str, ...]]:
@@ -46,6 +46,9 @@ class Scope:
 
 
 CHARGED = ("charged", "flagged")
+NOT_A_JOB = "not a job"
+NOT_JOBS = ("storage",)
+"""Runs whose price is of these kinds are charged, but no list of jobs shows them."""
 JOINED = "joined"
 """A run has this standing once another has taken over its reports. No search finds it."""
 
@@ -55,4 +58,6 @@ def standing_of(price: Price) -> str:
         return "void"
     if price.set_aside:
         return "set aside"
+    if price.kind in NOT_JOBS:
+        return NOT_A_JOB
     return "flagged" if price.flags else "charged"

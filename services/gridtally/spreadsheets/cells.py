@@ -4,16 +4,17 @@ import re
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
 
-from gridtally.values.parsing import number_text, parse_date, parse_number
+from gridtally.values.amounts import HOURS_PER_MONTH
+from gridtally.values.parsing import TIB_MONTHS, number_text, parse_date, parse_number
 
-DATES = frozenset({"from", "to", "until"})
+DATES = frozenset({"from", "to", "until", "date"})
 WHOLE_NUMBERS = frozenset({"priority", "cores", "cpus_per_core", "gpus"})
-NUMBERS = WHOLE_NUMBERS | {"hours", "transferred_hours", "ceiling", "score", "memory_gib"}
+NUMBERS = WHOLE_NUMBERS | {"hours", "transferred_hours", "ceiling", "score", "memory_gib", "tib"}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _CLOCK = re.compile(r"[T ,]+(\d{1,2})(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|[+-]\d\d:?\d\d)?$", re.I)
 _FIGURES = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})")
-_UNIT = re.compile(r" ?(%|h|hrs|hours)$", re.I)
+_UNIT = re.compile(r" ?(%|h|hrs|hours|TiB)$", re.I)
 _GROUPED = {
     ".": re.compile(r"[-+]?([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d*)(\.\d*)?(e[-+]?\d+)?", re.I),
     ",": re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?(e[-+]?\d+)?", re.I),
@@ -105,6 +106,8 @@ class Numbers:
                 self._marks = self._marks & _values(text).keys() or self._marks
 
     def number(self, text: str) -> str:
+        if TIB_MONTHS.search(text):
+            return number_text(parse_number(self.number(TIB_MONTHS.sub("", text))) * HOURS_PER_MONTH)
         values = _values(text)
         if not values:
             raise ValueError(f"{text[:40]!r} is not a number")

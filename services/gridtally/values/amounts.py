@@ -7,6 +7,10 @@ MILLIS_PER_HOUR = 3_600_000
 MAX_MILLIS = 2**53
 """This is the most that one run can cost: OpenSearch sums in doubles, which are exact up to here."""
 MAX_GRANT_HOURS = 10**11
+TIB_HOURS = "TiB-h"
+"""This is the unit of every category of storage. People read it in TiB-months."""
+HOURS_PER_MONTH = 730
+"""A month is a twelfth of 365 days, so that a TiB-month is always the same amount."""
 
 
 def scaled(amount: int, factor: Fraction) -> int:
@@ -30,6 +34,19 @@ def seconds(millis: int) -> int | float:
 
 def hours_text(millis: int) -> str:
     return f"{Decimal(scaled(millis, Fraction(100, MILLIS_PER_HOUR))).scaleb(-2):f}"
+
+
+def amount_text(millis: int, unit: str = "h") -> str:
+    """Returns an amount with its unit. Storage is shown in TiB-months."""
+    if unit == TIB_HOURS:
+        return f"{millis / MILLIS_PER_HOUR / HOURS_PER_MONTH:z.2f} TiB-months"
+    return f"{hours_text(millis)} h"
+
+
+def price_text(per_hour: Decimal, unit: str) -> str:
+    """Returns a price as the site wrote it: for an hour, or for a TiB-month."""
+    price = round(per_hour * HOURS_PER_MONTH, 12) if unit == TIB_HOURS else per_hour
+    return f"{price.normalize():f}" + (" a TiB-month" if unit == TIB_HOURS else "")
 
 
 def count(number: int, noun: str) -> str:

@@ -35,8 +35,12 @@ def day_of(moment: int, zone: tzinfo) -> int:
 def _quarter_hour(quarter: int, zone: tzinfo) -> tuple[int, int]:
     """Returns the day of a quarter of an hour, and that day's end. Every midnight falls on a quarter."""
     day = day_number(datetime.fromtimestamp(quarter * 900, zone).date())
-    midnight = int(datetime.combine(day_date(day + 1), time.min, zone).timestamp())
+    midnight = start_of_day(day + 1, zone)
     return day, max(midnight, (quarter + 1) * 900)
+
+
+def start_of_day(day: int, zone: tzinfo) -> int:
+    return int(datetime.combine(day_date(day), time.min, zone).timestamp())
 
 
 def cut_into_days(start: int, end: int, zone: tzinfo) -> list[tuple[int, int]]:
@@ -92,4 +96,4 @@ def month_before(month: str) -> str:
 
 def end_of_month(month: str, zone: tzinfo) -> int:
     """Returns the first second after the month."""
-    return int(datetime.combine(day_date(days_of(month).stop), time.min, zone).timestamp())
+    return start_of_day(days_of(month).stop, zone)

@@ -8,9 +8,11 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
+from gridtally.values.amounts import HOURS_PER_MONTH
 from gridtally.values.models import ONE_LINE
 
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+TIB_MONTHS = re.compile(r"TiB[-. ]?mo(nths?)?\s*$", re.IGNORECASE)
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?Z?$")
 
 
@@ -75,6 +77,12 @@ def parse_number(text: str) -> Decimal:
     if not number.is_finite() or len(bare) > 40 or abs(number.adjusted()) > 18:
         raise ValueError(f"{text[:40]!r} is out of range")
     return number
+
+
+def parse_hours(text: str) -> Decimal:
+    """Reads a number of hours, or of TiB-months if it says so."""
+    number, in_months = TIB_MONTHS.subn("", text)
+    return parse_number(number) * HOURS_PER_MONTH if in_months else parse_number(text)
 
 
 def parse_percent(text: str) -> Decimal:

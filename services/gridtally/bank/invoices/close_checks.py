@@ -7,6 +7,7 @@ from datetime import datetime, tzinfo
 from gridtally.bank.invoices.rules import lines_of
 from gridtally.exchange.imports.service import unfinished_imports
 from gridtally.exchange.sources.service import stopped_clusters
+from gridtally.exchange.storage.service.listing import gap_text, storage_stretches
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import source_states
@@ -30,7 +31,7 @@ def missing_usage(context: RequestContext, month: str, idle_clusters: Collection
     if cause := _in_transit(context, month):
         remedy = "wait, and if it lasts check that the workers run (`gridtally stack status`)"
         obstacles.append(Obstacle(cause=cause, remedy=remedy))
-    obstacles += _unfinished_imports(context.books)
+    obstacles += [*_unfinished_imports(context.books), *_storage_gaps(context.books, month)]
     return [*obstacles, *_stopped_clusters(context.books, month, idle_clusters)]
 
 
@@ -68,6 +69,15 @@ def _unfinished_imports(books: Books) -> Iterator[Obstacle]:
             cause=f"import {details.id:x} is unfinished",
             remedy=f"let it end, import its files again to their end ({files}), "
             f"or `gridtally void --import {details.id:x}`",
+        )
+
+
+def _storage_gaps(books: Books, month: str) -> Iterator[Obstacle]:
+    days = days_of(month)
+    if gaps := list(storage_stretches(books, Scope(first_day=days[0], last_day=days[-1]), only_gaps=True)):
+        yield Obstacle(
+            cause=gap_text(gaps[0]) + (f", and there are {len(gaps)} gaps in all" if gaps[1:] else ""),
+            remedy="see `gridtally storage --gaps` and import the missing readings (0 if the data is gone)",
         )
 
 

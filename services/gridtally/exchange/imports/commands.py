@@ -17,14 +17,18 @@ from gridtally.api.client import Client, pages
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import comma_separated
 from gridtally.cli.output import iso_time, output_option, progress, say, show, warn
+from gridtally.cli.spreadsheets import show_warnings, spreadsheet_options
 from gridtally.cli.typos import has_stored_runs
 from gridtally.exchange.feeds.commands import feed_settings
 from gridtally.exchange.feeds.service.readers import feed_readers
 from gridtally.exchange.imports.duplicate_check import DuplicateCheck
 from gridtally.exchange.imports.progress import ImportProgress
 from gridtally.exchange.imports.sending import BatchSender
+from gridtally.exchange.storage.service.csv_reader import ReadingsReader
+from gridtally.exchange.storage.service.listing import gap_text
 from gridtally.ledger.intake.validation import source_fault
 from gridtally.ledger.site.site_file import known_zone
+from gridtally.spreadsheets.tables import Conventions
 from gridtally.values.amounts import count
 from gridtally_probe import files
 from gridtally_probe.batching import ReadCounts, pack_batches
@@ -35,6 +39,7 @@ from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.admin_pb2 import Import, NoteImportRequest, NoteImportResponse
 from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse
+from gridtally_probe.wire.storage_pb2 import ListStorageRequest, ListStorageResponse
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 
@@ -57,6 +62,7 @@ from gridtally_probe.wire.usage_pb2 import UsageBatch
 @click.option("--delimiter", help="The text between the columns of sacct output.")
 @click.option("--force", is_flag=True, help="Import even if the jobs seem to be stored under another name.")
 @click.option("--dry-run", is_flag=True, help="Read and check the files, and change nothing.")
+@spreadsheet_options
 @output_option
 @pass_installation
 def import_files(
@@ -69,6 +75,7 @@ def import_files(
     delimiter: str | None,
     force: bool,
     dry_run: bool,
+    conventions: Conventions,
     output: str,
 ) -> None:
     """Charge the jobs in scheduler files, folders or standard input (-).
@@ -77,6 +84,9 @@ def import_files(
     epoch and queue ads; APEL job messages, usage-record XML, AUDITOR JSON, and the CSV and Parquet of
     `gridtally export`; gzipped or not. All reports of a job are joined, so it is charged once. Where two
     imports disagree, the later one wins and says what it changed.
+
+    It also reads storage readings: CSV with the columns date, project, filesystem and tib. --date-order,
+    --decimal and --encoding are for those.
     """
     try:
         zone = timezone and known_zone(timezone)
@@ -90,7 +100,17 @@ def import_files(
         fields=fields or None,
         delimiter=delimiter,
     )
-    counts = import_paths(installation, files.list_files(paths), options, force=force, dry_run=dry_run)
+    storage = ReadingsReader(conventions, show_warnings)
+    counts = import_paths(
+        installation,
+        files.list_files(paths),
+        options,
+        {"CSV of storage readings (date, project, filesystem, tib)": storage},
+        force=force,
+        dry_run=dry_run,
+    )
+    if storage.has_read and not dry_run:
+        _warn_of_gaps(installation.client, options.site)
     for text in counts.reasons:
         click.echo(f"Set aside: {printable(text)}", err=True)
     if output != "table":
@@ -116,6 +136,14 @@ def import_files(
     for failure in counts.failures:
         click.echo("Error: " + "\n".join(map(printable, failure.split("\n"))), err=True)
     sys.exit(1 if counts.set_aside or counts.failures else 0)
+
+
+def _warn_of_gaps(client: Client, site: str) -> None:
+    request = ListStorageRequest(selection={"sites": [site]}, gaps=True, page_size=REASONS_SHOWN)
+    gaps = client.call(request, ListStorageResponse)
+    warn(*map(gap_text, gaps.stretches))
+    if gaps.next_page_token:
+        warn("there are more gaps: see `gridtally storage --gaps`")
 
 
 @click.command()
@@ -198,6 +226,7 @@ def import_paths(
     installation: Installation,
     paths: Sequence[str],
     options: ReadOptions,
+    more_readers: Mapping[str, files.Reader] | None = None,
     *,
     force: bool = False,
     dry_run: bool = False,
@@ -207,7 +236,7 @@ def import_paths(
     Where duplicates are possible, it reads everything before it charges, so that a refusal changes nothing.
     """
     client, counts = installation.client, ImportCounts()
-    readers = feed_readers(feed_settings(installation))
+    readers = feed_readers(feed_settings(installation)) | dict(more_readers or {})
     import_progress = ImportProgress(client, paths, options, counts, dry_run=dry_run)
     sizes = [source.size_bytes for source in import_progress.details.inputs]
     import_progress.report()

@@ -39,6 +39,8 @@ def stopped_clusters(books: Books, policy: Policy, month: str) -> Iterator[tuple
     totals = books.store.totals(Scope(first_day=first_day, last_day=last_day), ["site", "cluster", "day"])
     busy_days = map_reduce(totals, lambda key: (str(key[0]), str(key[1])), lambda key: int(key[2]), sorted)
     for cluster, days in sorted(busy_days.items()):
+        if not any(totals[*cluster, day].runs or totals[*cluster, day].cpu_seconds for day in days):
+            continue  # Storage is charged as a cluster without jobs.
         usual_pause = max((later - earlier - 1 for earlier, later in pairwise(days)), default=0)
         day = days[-1]
         has_stopped = last_day - day > min(usual_pause, LONGEST_PAUSE_DAYS) and not has_usage_after(

@@ -23,6 +23,7 @@ from gridtally.ledger.posting import Posted, post
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.pricing.shape_pricer import shape_pricer
 from gridtally.ledger.revising import preview_revisions
+from gridtally.ledger.storage.booking import book_readings, take_readings
 from gridtally_probe.batching import reject_record, truncate_reject
 from gridtally_probe.packing import PackedRecord, pack, read_table, unpack, write_table
 from gridtally_probe.reading import FORMAT_VERSION, READABLE_FORMATS
@@ -135,6 +136,7 @@ def book(books: Books, batches: Sequence[UsageBatch], later: Unsettled | None = 
     checked = [check(books, batch) for batch in batches]
     imports = IMPORTS.get_many(books.store, {f"{batch.import_id:x}" for batch in batches if batch.import_id})
     numbers = {details.id: details.number for details in imports.values()}
+    readings = [take_readings(batch.records) for batch in checked]
     reports = [
         _priced(pricer, records, rest.import_id, numbers.get(rest.import_id, 0)) for records, rest in checked
     ]
@@ -148,6 +150,8 @@ def book(books: Books, batches: Sequence[UsageBatch], later: Unsettled | None = 
             if not source_fault(rest.associations.site, rest.associations.cluster):
                 store_associations(books, rest.associations)
         receipts = list(map(Receipts(posted).of, rests, reports))
+        for rest, of_batch, receipt in zip(rests, readings, receipts, strict=True):
+            book_readings(books, of_batch, rest.import_id, numbers.get(rest.import_id, 0), receipt)
         unsettled = later or Unsettled()
         unsettled.add(posted.days, zip(rests, receipts, strict=True))
         if not later:
@@ -162,11 +166,14 @@ def take_in(books: Books, batch: UsageBatch) -> Receipt:
 def dry_run(books: Books, batch: UsageBatch) -> Receipt:
     """Returns the receipt that the batch would get."""
     records, rest = check(books, batch)
+    readings = take_readings(records)
     reports = _priced(books.pricer(), records, _NEXT_IMPORT, _NEXT_IMPORT)
     by_key: dict[str, list[Run]] = {}
     for report in reports:
         by_key.setdefault(report.key, []).append(unpack_run(report))
-    return Receipts(Posted(set(), preview_revisions(books, by_key), {})).of(rest, reports)
+    receipt = Receipts(Posted(set(), preview_revisions(books, by_key), {})).of(rest, reports)
+    book_readings(books, readings, _NEXT_IMPORT, _NEXT_IMPORT, receipt, dry_run=True)
+    return receipt
 
 
 def _priced(

@@ -5,10 +5,12 @@ from functools import lru_cache
 
 from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, PackedRecord, Row, unpack
+from gridtally_probe.storage.records import MAX_TIB, TIB
 from gridtally_probe.wire.usage_pb2 import (
     SCHEDULER_HTCONDOR,
     SCHEDULER_OTHER,
     SCHEDULER_SLURM,
+    SCHEDULER_STORAGE,
     UsageRecord,
 )
 
@@ -18,6 +20,7 @@ MAX_SECONDS = 4 * 366 * 86_400
 MAX_AMOUNT = 10**8
 MAX_MIB = 2**40
 MAX_ATTEMPTS = 10_000
+MAX_READINGS = 40
 MAX_NAME = 100
 MAX_ID = 40
 _BAD_DURATION = "its duration is negative or longer than four years"
@@ -41,8 +44,10 @@ def record_fault(record: UsageRecord, *, is_joined: bool = False) -> str | None:
     if max(len(record.user), len(record.account), len(record.partition)) > MAX_NAME:
         return f"the user, account or partition is longer than {MAX_NAME} characters"
     attempts, scheduler = record.attempts[:], record.scheduler
-    if scheduler not in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR, SCHEDULER_OTHER):
+    if scheduler not in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR, SCHEDULER_OTHER, SCHEDULER_STORAGE):
         return "the scheduler is unknown"
+    if (scheduler == SCHEDULER_STORAGE or record.readings) and (problem := _readings_fault(record)):
+        return problem
     if not 0 < len(attempts) <= (MAX_ATTEMPTS if is_joined or scheduler == SCHEDULER_HTCONDOR else 1):
         return f"it has {len(attempts)} attempts"
     previous = 0
@@ -76,6 +81,19 @@ def packed_record_fault(record: PackedRecord) -> str | None:
     return _identity_fault(row.local_id, row.job_id, row.submit_time) or _time_fault(
         row.start_time, row.end_time, row.wall_seconds
     )
+
+
+def _readings_fault(record: UsageRecord) -> str | None:
+    if record.scheduler != SCHEDULER_STORAGE or not 0 < len(record.readings) <= MAX_READINGS:
+        return f"a record of storage, and no other, has 1 to {MAX_READINGS} readings"
+    if not (record.account and record.partition):
+        return "its readings name no project or no file system"
+    for reading in record.readings:
+        if not EARLIEST_TIME <= reading.day * 86_400 < LATEST_TIME - 38 * 86_400:
+            return "a reading's day is not between 1980 and 2100"
+        if not 0 <= reading.size_bytes <= MAX_TIB * TIB:
+            return f"a reading is not between 0 and {MAX_TIB:,} TiB"
+    return None
 
 
 def _identity_fault(local_id: str, job_id: str, submit_time: int) -> str | None:

@@ -3,6 +3,7 @@
 from gridtally.ledger.joining.reported_values import is_from_feed
 from gridtally.ledger.joining.sacct_windows import CLOCK_CHANGES, MINUTE, QUARTER_HOUR, is_round, is_seam
 from gridtally.ledger.pricing.intervals import SLACK_SECONDS
+from gridtally.ledger.storage.readings import share_a_reading
 from gridtally_probe.wire import usage_pb2 as usage
 from gridtally_probe.wire.usage_pb2 import UsageRecord
 
@@ -109,7 +110,7 @@ def distance(one: UsageRecord, other: UsageRecord) -> int:
 
 def duplicate_difference(record: UsageRecord, other: UsageRecord) -> str:
     """Says how two records differ that look like one job imported with other options, or returns ""."""
-    if _have_other_users(record, other):
+    if _have_other_users(record, other) or (record.readings and not share_a_reading(record, other)):
         return ""
     shift = 0
     if is_from_feed(record) or is_from_feed(other):

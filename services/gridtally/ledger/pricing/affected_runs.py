@@ -5,10 +5,11 @@ from dataclasses import replace
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.scope import Scope
+from gridtally.ledger.scope import NOT_A_JOB, Scope
 from gridtally.ledger.site.registry import Registry
-from gridtally.ledger.site.site_file import Site
+from gridtally.ledger.site.site_file import STORAGE, Site
 from gridtally.values.days import FIRST_DAY, day_number
+from gridtally_probe.storage.records import CLUSTER
 
 MAX_NAMES = 500
 """Beyond this many users or projects, it is simpler to look at every run than to name them."""
@@ -26,7 +27,10 @@ def affected_runs(before: Policy, entry: Entry) -> tuple[list[Scope], tuple[str,
     after = before.after([entry])
     scopes = _by_registry(before, after)
     if isinstance(change, entries.SiteApplied):
-        scopes += _by_site(before.site(change.site.site), change.site)
+        old, new = before.site(change.site.site), change.site
+        scopes += _by_site(old, new)
+        if old.storage != new.storage or STORAGE in old.job_categories ^ new.job_categories:
+            scopes.append(Scope(sites=(new.site,), clusters=(CLUSTER,), standing=(NOT_A_JOB, "set aside")))
     return ([Scope()] if Scope() in scopes else scopes), ()
 
 

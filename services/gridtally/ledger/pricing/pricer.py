@@ -11,6 +11,8 @@ from gridtally.ledger.pricing.day_charges import day_charges, seconds_to_hold, w
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.tariff import Tariff, Terms
 from gridtally.ledger.site.site_file import Cutover
+from gridtally.ledger.storage.charges import storage_charges
+from gridtally.ledger.storage.readings import month_of
 from gridtally.values.days import cut_into_days, day_date, day_of
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Price, Run
@@ -80,6 +82,9 @@ class Pricer:
         """
         record = run.record
         policy, tariff = self.policy, self.tariff(record.site)
+        if record.readings:
+            self._fill_in_storage(price, run, tariff)
+            return []
         attempts = billable_intervals(record)
         account = true_account(record) if record.scheduler == SCHEDULER_HTCONDOR else record.account
         keys = keys_of(run) if policy.refunds or policy.moves or policy.voids else ()
@@ -127,6 +132,19 @@ class Pricer:
             price.flags.append(f"{record.user} is not a member of {project}")
         return intervals
 
+    def _fill_in_storage(self, price: Price, run: Run, tariff: Tariff) -> None:
+        policy, keys, month = self.policy, keys_of(run), month_of(run.record)
+        moved, refund = policy.move_of(keys), policy.refund_of(keys)
+        first_read = max(run.record.readings[0].day, month.start)
+        price.project = moved[0] if moved else self.project(run.record, run.record.account, first_read)
+        price.kind, price.first_day, price.last_day = "storage", month[0], month[-1]
+        price.void = bool(policy.void_of(keys)) or self.is_retracted(run.imports)
+        try:
+            charges = () if price.void else storage_charges(tariff.site, tariff.zone, run)
+            add_slices(price, with_refund(charges, refund[0]) if refund else charges)
+        except UnpricedError as error:
+            price.set_aside = str(error)
+
     def project(self, record: UsageRecord, account: str, day: int) -> str:
         membership = self.policy.membership
         name = account.partition("@")[0] or membership.default_project(
@@ -146,7 +164,7 @@ class Pricer:
         tariff = self.tariff(run.record.site)
         feeds = [report.record for report in run.reports if report.record.scheduler == SCHEDULER_OTHER]
         cutovers = [tariff.cutover(record.cluster, last_day) for record in (run.record, *feeds)]
-        return cutovers[0] if all(cutovers) else None
+        return cutovers[0] if all(cutovers) and not run.record.readings else None
 
     def is_retracted(self, imports: Sequence[int]) -> bool:
         """Says whether only void imports have reported a job."""

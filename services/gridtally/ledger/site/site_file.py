@@ -2,14 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import date
-from decimal import Decimal
-from typing import Annotated, Literal, Self
+from decimal import ROUND_UP, Context, Decimal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ModelWrapValidatorHandler, model_validator
 
 from gridtally.ledger.site.registry import Dated, Registry
-from gridtally.values.amounts import MAX_GRANT_HOURS
+from gridtally.values.amounts import HOURS_PER_MONTH, MAX_GRANT_HOURS, TIB_HOURS
 from gridtally.values.models import InvalidKeyError, Path, StrictModel, suggestion
 from gridtally.values.parsing import (
     AnyCase,
@@ -21,11 +21,13 @@ from gridtally.values.parsing import (
     Percent,
     Text,
     from_text,
+    parse_hours,
     parse_percent,
 )
 
 SITE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$"
 DEFAULT_THRESHOLDS = (Decimal(75), Decimal(90), Decimal(100))
+STORAGE = "STORAGE"
 RESOURCES = ("cores", "cpus", "gpus", "nodes", "memory_gib", "disk_gib")
 
 
@@ -52,7 +54,21 @@ Weights = Annotated[dict[Annotated[str, AfterValidator(_resource)], Number], Fie
 
 
 class Rate(Dated):
-    per_hour: Number
+    per_hour: Number = Decimal(0)
+    per_tib_month: Number | None = Field(default=None, exclude=True)
+    """Storage may be priced with this key instead. A TiB-month is 730 TiB-hours, a twelfth of a year."""
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _by_the_hour(cls, keys: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        rate = validate(keys)
+        if ("per_hour" in rate.model_fields_set) == (rate.per_tib_month is not None):
+            raise InvalidKeyError(["per_hour"], "give either this key or, for storage, `per_tib_month`")
+        if rate.per_tib_month is None:
+            return rate
+        # Rounding up keeps an amount that ends on half a cent from falling just below it.
+        per_hour = Context(prec=24, rounding=ROUND_UP).divide(rate.per_tib_month, HOURS_PER_MONTH)
+        return rate.model_copy(update={"per_hour": per_hour, "per_tib_month": None})
 
 
 class NormalisedFactor(Dated):
@@ -142,11 +158,23 @@ class Factor(Dated):
     """Only the charges in these categories are multiplied. By default all are."""
 
 
+class StorageRule(Dated):
+    """A storage rule applies to the days within its dates."""
+
+    name: Name
+    filesystem: Names = ()
+    """The rule is for the file systems that match one of these patterns. By default it is for all."""
+    category: Name = STORAGE
+    weight: Annotated[Number, Field(le=10**6)] = Decimal(1)
+    """A stored TiB is charged as this many. With 0 it is free."""
+
+
 class Grant(Dated):
     id: Name
     project: Name
     category: Name
-    hours: Annotated[Number, Field(le=MAX_GRANT_HOURS)]
+    hours: Annotated[Number, Field(le=MAX_GRANT_HOURS), from_text(parse_hours)]
+    """For storage these are TiB-hours, or text such as `120 TiB-months`."""
     start: Date = Field(alias="from")
     end: Date = Field(alias="to")
     priority: int = Field(default=0, ge=-1000, le=1000)
@@ -230,6 +258,8 @@ class Site(Registry):
     """The first rule that matches applies. Without rules, CPUs are charged to CPU and GPUs to GPU."""
     factors: Annotated[tuple[Factor, ...], Field(max_length=2000)] = ()
     """Every factor that matches applies, whichever rule does."""
+    storage: Annotated[tuple[StorageRule, ...], Field(max_length=2000)] = ()
+    """The first of these that matches applies to stored data. If none does, it is charged to STORAGE."""
     grants: tuple[Grant, ...] = ()
     cutovers: tuple[Cutover, ...] = ()
     alerts: AlertRules = Field(default_factory=AlertRules)
@@ -240,6 +270,9 @@ class Site(Registry):
         for path, name, kind, known in self._references():
             if name is not None and name not in known:
                 raise InvalidKeyError(path, f"{name} is not under `{kind}`{suggestion(name, list(known))}")
+        for index, rule in enumerate(self.storage):
+            if rule.category in self.job_categories:
+                raise InvalidKeyError(["storage", index, "category"], f"jobs are charged to {rule.category}")
         seen = set()
         for index, grant in enumerate(self.grants):
             if grant.id in seen:
@@ -255,21 +288,34 @@ class Site(Registry):
             yield ["rules", index, "hardware"], rule.hardware, "hardware", self.hardware
             for name in rule.charge:
                 yield ["rules", index, "charge", name], name, "categories", self.categories
+        all_categories = self.all_categories
         for index, factor in enumerate(self.factors):
             for name in factor.categories:
-                yield ["factors", index, "categories"], name, "categories", self.all_categories
+                yield ["factors", index, "categories"], name, "categories", all_categories
+        for index, storage in enumerate(self.storage):
+            yield ["storage", index, "category"], storage.category, "categories", {*self.categories, STORAGE}
         for index, hosts in enumerate(self.hosts):
             yield ["hosts", index, "hardware"], hosts.hardware, "hardware", self.hardware
         for index, grant in enumerate(self.grants):
-            yield ["grants", index, "category"], grant.category, "categories", self.all_categories
+            yield ["grants", index, "category"], grant.category, "categories", all_categories
 
     @property
     def rules_and_factors(self) -> tuple[Rule | Factor, ...]:
         return (*self.rules, *self.factors)
 
     @property
+    def job_categories(self) -> set[str]:
+        return {name for rule in self.rules or [DEFAULT_RULE] for name in rule.charge}
+
+    @property
     def all_categories(self) -> dict[str, Category]:
-        return self.categories if self.rules else DEFAULT_CATEGORIES | self.categories
+        declared = self.categories if self.rules else DEFAULT_CATEGORIES | self.categories
+        of_jobs, of_storage = self.job_categories, [STORAGE, *(rule.category for rule in self.storage)]
+        return declared | {
+            name: declared.get(name, DEFAULT_CATEGORIES[STORAGE]).model_copy(update={"unit": TIB_HOURS})
+            for name in of_storage
+            if name not in of_jobs
+        }
 
     @property
     def registry(self) -> Registry:
@@ -288,3 +334,5 @@ DEFAULT_RULE = Rule.model_construct(
     match=Match.model_construct(),
     charge={"CPU": {"cpus": Decimal(1)}, "GPU": {"gpus": Decimal(1)}},
 )
+DEFAULT_CATEGORIES[STORAGE] = Category.model_construct(unit=TIB_HOURS)
+DEFAULT_STORAGE_RULE = StorageRule.model_construct(name="default")

@@ -80,7 +80,7 @@ def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
     runs = books.store.find_runs(Scope(standing=("set aside",)), RECENT_RUNS)
     pairs = {(str(user), str(project)) for user, project in books.store.totals(recent, ["user", "project"])}
     for user, project in pairs | {(run.record.user, run.price.project) for run in runs}:
-        if "users" in kinds and user not in registry.users:
+        if "users" in kinds and user and user not in registry.users:
             yield f"user {user}"
         if (
             {"projects", "aliases"} & set(kinds)
@@ -88,7 +88,7 @@ def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
             and project not in registry.projects
         ):
             yield f"project {project}"
-        if "memberships" in kinds and user not in membership.members.get(project, ()):
+        if "memberships" in kinds and user and user not in membership.members.get(project, ()):
             yield f"member {user} of {project}"
     if not {"hosts", "virtual-machines"} & set(kinds):
         return

@@ -88,7 +88,8 @@ def job_row(job: query.Job) -> Row:
 def explain(installation: Installation, job_id: str, selection: query.Selection, output: str) -> None:
     """Show how a job's charge came about.
 
-    JOB_ID is as the scheduler shows it (28_3, 44+1, 8.0), or a run's key.
+    JOB_ID is as the scheduler shows it (28_3, 44+1, 8.0), or a run's key. For a month of storage, give
+    PROJECT:YYYY-MM.
     """
     request = query.ExplainJobRequest(job_id=job_id, selection=selection)
     show_explanations(installation.client.call(request, query.ExplainJobResponse).explanations, output)
@@ -110,7 +111,10 @@ def show_explanations(explanations: Sequence[query.Explanation], output: str) ->
         record = explanation.job.record
         if number:
             click.echo()
-        say(f"Job {record.job_id} of {record.user} on {record.site}/{record.cluster}: {record.state}")
+        if record.readings:
+            say(f"Storage {record.job_id} on {record.partition} at {record.site}")
+        else:
+            say(f"Job {record.job_id} of {record.user} on {record.site}/{record.cluster}: {record.state}")
         show_steps([*explanation.steps, query.Step(label="Key", text=explanation.job.key)])
 
 

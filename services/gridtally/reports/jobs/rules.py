@@ -11,7 +11,8 @@ from gridtally.ledger.pricing.pricer import NO_PROJECT, PricedInterval, Pricer, 
 from gridtally.ledger.runs import job_of, reports_of
 from gridtally.ledger.site.registry import Dated
 from gridtally.ledger.site.site_file import Factor, Rule
-from gridtally.values.amounts import count, hours_text, scaled
+from gridtally.reports.jobs.storage_steps import storage_steps
+from gridtally.values.amounts import TIB_HOURS, amount_text, count, hours_text, scaled
 from gridtally.values.days import day_text
 from gridtally.values.parsing import number_text
 from gridtally_probe.wire.charges_pb2 import Run
@@ -41,6 +42,9 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
         yield "Void", f"not charged, by {entry.cite()}"
     elif price.set_aside:
         yield "Set aside", f"not charged yet: {price.set_aside}"
+    elif record.readings:
+        yield from storage_steps(policy, run)
+        yield from _charge_steps(policy, run, job)
     else:
         intervals = pricer.priced_intervals(record, billable_intervals(record), account)
         for number, interval in enumerate(intervals, 1):
@@ -64,7 +68,8 @@ def _sources(run: Run) -> str:
     """Names the sources of a job whose reports differ. The text is empty if they all agree."""
     sources: dict[str, None] = {}
     for report in reports_of(run) if any(stored.HasField("record") for stored in run.reports) else ():
-        lasting = "a probe" if report.record.origin == ORIGIN_PROBE else "a file or a feed"
+        is_probe = report.record.origin == ORIGIN_PROBE or (run.record.readings and not report.import_number)
+        lasting = "a probe" if is_probe else "a file or a feed"
         sources[f"import {report.import_id:x}" if report.import_id else lasting] = None
     return ", ".join(sources)
 
@@ -122,16 +127,15 @@ def _interval_steps(interval: PricedInterval, zone: tzinfo) -> Steps:
 def _charge_steps(policy: Policy, run: Run, job: Job) -> Steps:
     for category, millis in sorted(job.charged_millis.items()):
         unit = policy.units.get(category, "h")
-        so_far = "" if job.record.finished else ", so far"
-        yield (
-            "Charge",
-            f"{_number(Fraction(millis, 1000))} s = {hours_text(millis)} {unit} of {category}{so_far}",
-        )
+        so_far = "" if job.record.finished or run.today == job.price.last_day else ", so far"
+        months = f" = {amount_text(millis, unit)}" if unit == TIB_HOURS else ""
+        exact = _number(Fraction(millis, 1000))
+        yield "Charge", f"{exact} s = {hours_text(millis)} {unit}{months} of {category}{so_far}"
         days: dict[int, int] = {}
         for part in job.price.slices:
             if part.category == category:
                 days[part.day] = days.get(part.day, 0) + part.charged_millis
-        if len(days) > 1:
+        if len(days) > 1 and not run.record.readings:
             yield (
                 "By day",
                 ", ".join(f"{day_text(day)} {hours_text(charged)}" for day, charged in sorted(days.items())),

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import fmean
 
 from gridtally.ledger.journal.policy import BookedGrant, Policy
-from gridtally.values.amounts import MILLIS_PER_HOUR
+from gridtally.values.amounts import MILLIS_PER_HOUR, TIB_HOURS
 from gridtally.values.days import day_date
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import InputError
@@ -21,11 +21,14 @@ class CategoryWeights:
             _known_name("site", site, {*policy.sites, *policy.zones})
         self.sites = tuple(sites)
         self.categories = tuple(_known_name("category", name, policy.categories) for name in categories)
+        self._storage = {name for name, unit in policy.units.items() if unit == TIB_HOURS}
         self._factors = {
             (site.site, name): category.normalised_on(day_date(day))
             for site in policy.sites.values()
             for name, category in site.all_categories.items()
-            if (not sites or site.site in sites) and (not categories or name in self.categories)
+            if (not sites or site.site in sites)
+            and (not categories or name in self.categories)
+            and name not in self._storage
         }
         self._only_declared = bool(sites) and all(site in policy.sites for site in sites)
         units = Counter(name for factors in self._factors.values() for name in factors)
@@ -37,13 +40,15 @@ class CategoryWeights:
         self._weighed: set[tuple[str, str]] = set()
 
     def counts(self, category: str) -> bool:
-        if self.categories and category not in self.categories:
+        if category in self._storage or (self.categories and category not in self.categories):
             return False
         return bool(self._default_weight) or any(
             name == category and self._unit in factors for (_, name), factors in self._factors.items()
         )
 
     def hours(self, site: str, category: str, millis: float) -> float:
+        if category in self._storage:
+            return 0
         self._weighed.add((category, site))
         return millis / MILLIS_PER_HOUR * self._weight(site, category)
 

@@ -1,0 +1,1 @@
+"""Reports how much data each project stores."""

@@ -1,0 +1,1 @@
+"""Reads storage readings from CSV, and lists the readings and their gaps."""

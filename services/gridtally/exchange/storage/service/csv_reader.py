@@ -1,0 +1,82 @@
+"""Reads storage readings from CSV, for `gridtally import`."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import BinaryIO
+
+from gridtally.spreadsheets.columns import Layout, match
+from gridtally.spreadsheets.tables import MAX_BYTES, MAX_TITLE_ROWS, Conventions, read_csv
+from gridtally.values.models import MAX_ERRORS_SHOWN
+from gridtally_probe.errors import InputError
+from gridtally_probe.htcondor import files as htcondor_files
+from gridtally_probe.reading import ReadOptions
+from gridtally_probe.slurm import files as slurm_files
+from gridtally_probe.storage.records import reading_record
+from gridtally_probe.wire.usage_pb2 import UsageRecord
+
+READINGS = Layout(
+    "storage readings",
+    {
+        "date": "day",
+        "project": "project_name project_code account project_id",
+        "filesystem": "filesystem_name fs",
+        "tib": "used_tib size_tib tib_used",
+    },
+    required=("date", "project", "filesystem", "tib"),
+)
+
+
+@dataclass
+class ReadingsReader:
+    conventions: Conventions
+    warn: Callable[[list[str]], None]
+    has_read: bool = False
+
+    def recognises(self, head: bytes, options: ReadOptions) -> bool:
+        """Three of the four columns will do, so that `read` can name the one that is missing."""
+        lines = head.replace(b"\0", b"").decode(errors="ignore").splitlines()[: MAX_TITLE_ROWS + 1]
+        headers = (match(READINGS, re.split("[,;\t|]", line[:2000])) for line in lines)
+        # In a scheduler's file, a job's name could imitate the header.
+        return any(len(header.missing) <= 1 for header in headers) and not any(
+            scheduler.recognises(head, options) for scheduler in (htcondor_files, slurm_files)
+        )
+
+    def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[UsageRecord]:
+        """Yields all readings or none: if one were left out, the reading before it would hold on."""
+        if len(content := stream.read(MAX_BYTES + 1)) > MAX_BYTES:
+            raise InputError(f"{name}: a table of readings may have at most {MAX_BYTES >> 20} MiB; split it")
+        table = read_csv(content, name, [READINGS], self.conventions)
+        self.warn(table.warnings)
+        records: list[tuple[tuple[str, str], UsageRecord]] = []
+        first_seen: dict[tuple[str, str], tuple[int, UsageRecord]] = {}
+        errors = []
+        for line, cells in table.rows:
+            row = dict(zip(table.columns, cells, strict=True))
+            try:
+                record = _record(options.site, row)
+                key = (record.local_id, row["date"])
+                first_line, first = first_seen.setdefault(key, (line, record))
+                if first != record:
+                    raise ValueError(
+                        f"line {first_line} gives another size for the same project, file system and day"
+                    )
+                records.append((key, record))
+            except ValueError as error:
+                errors.append(f"{name}:{line}: {error}")
+        if errors:
+            raise InputError("\n".join(errors[:MAX_ERRORS_SHOWN]))
+        self.has_read = True
+        # In this order, most months are written by one batch.
+        yield from (record for _, record in sorted(records, key=lambda pair: pair[0]))
+
+
+def _record(site: str, row: dict[str, str]) -> UsageRecord:
+    for column, cell in row.items():
+        if not cell:
+            raise ValueError(f"{column}: a value is required")
+    return reading_record(
+        site, row["project"], row["filesystem"], date.fromisoformat(row["date"]), Decimal(row["tib"])
+    )

@@ -1,0 +1,1 @@
+"""Charges stored data. The books keep one run for each project, file system and month."""

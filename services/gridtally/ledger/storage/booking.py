@@ -1,0 +1,108 @@
+"""Books storage readings.
+
+A reading is joined into the run of its month, and into the next month's if it may hold that long. So a price
+follows from one run alone, and readings are repeated, corrected and voided as the reports of a job are.
+"""
+
+from collections.abc import Sequence
+
+from gridtally.ledger import posting
+from gridtally.ledger.books import Books
+from gridtally.ledger.revising import Reports, Revision, preview_revisions
+from gridtally.ledger.storage.calendar import NEXT_DAY, charge_days_since
+from gridtally.ledger.storage.readings import MAX_DAYS, month_of, tib_text
+from gridtally.values.days import day_date, day_of, day_text
+from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, PackedRecord, unpack
+from gridtally_probe.reading import run_key
+from gridtally_probe.storage.records import month_record
+from gridtally_probe.wire.charges_pb2 import Run
+from gridtally_probe.wire.ingest_pb2 import Receipt
+from gridtally_probe.wire.usage_pb2 import StorageReading, UsageRecord
+
+EXAMPLES_SHOWN = 5
+_HAS_READINGS: Memo[bytes, bool] = Memo(
+    lambda shape: bool(UsageRecord.FromString(shape).readings), len, SHAPE_MEMO_BYTES
+)
+
+
+def take_readings(records: list[PackedRecord]) -> list[UsageRecord]:
+    """Removes the records with readings from the list, and returns them."""
+    shapes = {shape for shape in {record.shape for record in records} if _HAS_READINGS[shape]}
+    if not shapes:
+        return []
+    taken = [unpack(record.shape, record.row) for record in records if record.shape in shapes]
+    records[:] = [record for record in records if record.shape not in shapes]
+    return taken
+
+
+def book_readings(
+    books: Books,
+    records: Sequence[UsageRecord],
+    import_id: int,
+    import_number: int,
+    receipt: Receipt,
+    *,
+    dry_run: bool = False,
+) -> None:
+    """Books valid records, and adds to the receipt what became of each reading."""
+    if not records:
+        return
+    now, policy = books.now(), books.policy()
+    months: dict[str, Run] = {}
+    keyed = []
+    for record in records:
+        today = day_of(now, policy.zone(record.site))
+        for sent in record.readings:
+            reading = StorageReading(
+                day=sent.day, size_bytes=sent.size_bytes, observed_time=record.observed_time
+            )
+            for day in {day_date(sent.day + later).replace(day=1) for later in (0, MAX_DAYS - 1)}:
+                month = month_record(record.site, record.account, record.partition, day, ())
+                key = run_key(month)
+                if key not in months:
+                    months[key] = Run(
+                        record=month, import_number=import_number, imports=filter(None, [import_id])
+                    )
+                    months[key].today = min(today, month_of(month)[-1])
+                months[key].record.readings.append(reading)
+                if day <= day_date(sent.day):
+                    keyed.append((key, reading))
+    reports: Reports = {key: [run] for key, run in months.items()}
+    if dry_run:
+        _count(receipt, keyed, preview_revisions(books, reports))
+        return
+    NEXT_DAY.create(books.store, {"next": now})
+    _count(receipt, keyed, posting.update(books, reports))
+    # If a day has begun meanwhile, whoever charged it may have missed these runs.
+    if any(
+        day_of(now, zone) != day_of(books.now(), zone) for zone in {policy.zone(one.site) for one in records}
+    ):
+        charge_days_since(books, now)
+
+
+def _count(
+    receipt: Receipt, readings: list[tuple[str, StorageReading]], revisions: dict[str, Revision]
+) -> None:
+    sizes = {
+        key: {reading.day: reading.size_bytes for reading in before.record.readings}
+        if before and before.price.void == after.price.void
+        else {}
+        for key, (before, after, _) in revisions.items()
+    }
+    for key, reading in readings:
+        run, known = revisions[key].after, sizes[key].get(reading.day)
+        name = f"{run.record.account} on {run.record.partition}, {day_text(reading.day)}"
+        sizes[key][reading.day] = size = next(
+            one.size_bytes for one in run.record.readings if one.day == reading.day
+        )
+        if run.price.set_aside:
+            receipt.set_aside += 1
+            receipt.reasons.append(f"{name}: {run.price.set_aside}")
+        elif known == size:
+            receipt.repeated += 1
+        else:
+            receipt.accepted += 1
+            if known is not None:
+                receipt.corrected += 1
+                receipt.corrections.append(f"{name}: {tib_text(known)} is now {tib_text(size)}")
+    del receipt.reasons[EXAMPLES_SHOWN:], receipt.corrections[EXAMPLES_SHOWN:]
