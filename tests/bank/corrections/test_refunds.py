@@ -36,7 +36,7 @@ def test_an_outage_refunded_twice_and_then_repriced(centre):
     assert figures(centre.balance()) == (100, 80, 45, 65)
     assert (
         "80.00          4         45.00"
-        in centre.run("-p", "astro", "--at", "2026-03-01", program="idracct").stdout
+        in centre.run("-p", "astro", "--at", "2026-06-01", program="idracct").stdout
     )
 
     # The refund took the project back under 75%, and the dearer rate takes it over again.

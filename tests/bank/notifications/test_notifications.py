@@ -124,7 +124,7 @@ def astro(centre):
     users = {"ann": {"email": f"Ann <{ANN}>"}, "bob": {"email": BOB}, "eve": {"email": "eve@example.org"}}
     projects = {"astro": {"leaders": ["ann", "bob"], "members": ["eve"]}}
     grants = [grant("past", 10, "2020-01-01", "2020-12-31"), grant("now", 100, "2021-01-01", "2099-12-31")]
-    centre.apply(site(users=users, projects=projects, grants=grants, alerts={"expiry_days": "off"}))
+    centre.apply(site(users=users, projects=projects, grants=grants, alerts={"forecast_days": "off"}))
 
 
 def silence(name="x"):

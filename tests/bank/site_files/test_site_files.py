@@ -30,11 +30,12 @@ def test_a_dated_rate_and_a_renamed_project(centre):
     renamed = {"cosmos": {"members": ["ann"], "aliases": [{"name": "astro", "to": "2026-06-30"}]}}
     centre.apply(site(projects=renamed, rules=rules))
     assert figures(centre.balance(project="cosmos")) == (1000, 50, 0, 950)
-    assert (centre.balance()["used_hours"], centre.balance()["status"]) == (3, "unknown project")
+    newcomer = centre.balance("2026-09-01")
+    assert (newcomer["used_hours"], newcomer["status"]) == (3, "unknown project")
 
     centre.run("move", "--job", 3, "--to-project", "cosmos", *WHY)
     centre.load(job(3, "2026-09-01T00:00", 2))
-    assert [(row["project"], row["used_hours"]) for row in centre.rows("balance", "--at", "2026-06-01")] == [
+    assert [(row["project"], row["used_hours"]) for row in centre.rows("balance", "--at", "2026-09-01")] == [
         ("cosmos", 56)
     ]
 

@@ -249,3 +249,11 @@ def test_a_hold_outlasts_a_silent_probe_and_the_year_but_a_runaway_holds_nothing
     [run] = embedded.books.store.runs_by_key("", 1)
     run.record.flags.append("runaway")
     assert not any(part.held_millis for part in embedded.books.pricer().price(run).slices)
+
+
+def test_a_quote_names_a_mistyped_project(embedded):
+    embedded.apply(site(grants=[grant("base", 100)]))
+    assert (
+        "did you mean astro"
+        in embedded.run("quote", "--account", "astor", "--cpus", 1, "--time", 60, status=1).stderr
+    )

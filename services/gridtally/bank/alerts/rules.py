@@ -31,7 +31,9 @@ def _alert(allocation: Allocation, kind: str, name: str, day: int, message: str)
 
 def _alert_rules(policy: Policy, allocation: Allocation, first: int, last: int) -> list[AlertRules]:
     own = policy.allocations.get(allocation.project, {}).get(allocation.category, [])
-    return policy.alert_rules(grant for grant in own if grant.first_day <= last and grant.last_day >= first)
+    valid = [grant for grant in own if grant.site and grant.first_day <= last and grant.last_day >= first]
+    # A renewed grant is in no site file, so it follows the site of the earlier ones.
+    return policy.alert_rules(valid or own)
 
 
 def _limit(stretch: Stretch, percent: Decimal) -> int:

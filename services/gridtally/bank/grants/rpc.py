@@ -1,7 +1,8 @@
 """Operators may add, transfer and renew grants, and members of a project may list its grants."""
 
 from gridtally.api.routing import MEMBERS, OPERATORS, Route
-from gridtally.bank.grants.service import add_grants, list_grants, renew_grants, transfer_hours
+from gridtally.bank.grants.renewal import renew_grants
+from gridtally.bank.grants.service import add_grants, list_grants, transfer_hours
 
 ROUTES = {
     "AddGrants": Route(add_grants, OPERATORS),

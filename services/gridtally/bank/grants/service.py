@@ -2,16 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
 from decimal import Decimal
 
 from pydantic import ValidationError
 
 from gridtally.bank.grants.rules import (
-    RenewalTerms,
     grant_balances,
     left_at_end,
-    renewals,
     settled_carry_overs,
     transferable_millis,
 )
@@ -26,9 +23,9 @@ from gridtally.ledger.requests import day_from, limited_names
 from gridtally.ledger.site.site_file import Grant
 from gridtally.ledger.visibility import narrow_projects
 from gridtally.values.amounts import MAX_GRANT_HOURS, MILLIS_PER_HOUR, hours_text, hours_to_millis
-from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date, day_number, day_text
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.values.models import describe_errors, suggestion
-from gridtally.values.parsing import parse_number, parse_percent
+from gridtally.values.parsing import parse_number
 from gridtally_probe.errors import InputError, NotFoundError, UnavailableError
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.query_pb2 import GrantInfo, ListGrantsRequest, ListGrantsResponse
@@ -86,7 +83,7 @@ def _with_defaults(policy: Policy, row: admin.GrantFields, now: int) -> dict[str
         terms["sites"] = ",".join(known.terms.sites)
         fields = {key: str(value) for key, value in terms.items()} | fields
     if "category" in fields:
-        fields["category"] = _category(policy, fields["category"], row.place)
+        fields["category"] = known_category(policy, fields["category"], row.place)
     project = fields.get("project", "")
     grants = policy.allocations.get(project, {}).get(fields.get("category", ""), [])
     today = policy.today_for(now, project, grants)
@@ -107,7 +104,7 @@ def _with_defaults(policy: Policy, row: admin.GrantFields, now: int) -> dict[str
     return fields
 
 
-def _category(policy: Policy, name: str, place: str) -> str:
+def known_category(policy: Policy, name: str, place: str) -> str:
     spellings = {category.lower(): category for category in policy.units}
     if name.lower() not in spellings:
         raise InputError(f"{_prefix(place)}category: {name} is not one of {', '.join(policy.units)}")
@@ -177,11 +174,11 @@ def transfer_hours(
             if source.terms.id not in (known.carry_over.sources if known.carry_over else sources):
                 raise InputError(f"{target.id} is the id of another grant")
             return f"already transferred, as grant {target.id}"
-        [allocation] = _whole_allocations(context, [project], [source.terms.category])
+        [allocation] = whole_allocations(context, [project], [source.terms.category])
         shared = next(grant for grant in allocation.grants if grant.terms.id == source.terms.id)
         is_carry_over = target.start > source.terms.end and typed.get("project", project) == project
         left = left_at_end(allocation, [shared]) if is_carry_over else transferable_millis(allocation, shared)
-        millis = _asked_millis(request.hours) if request.hours else left
+        millis = asked_millis(request.hours) if request.hours else left
         if not 0 < millis <= left:
             raise InputError(f"grant {source.terms.id} has {hours_text(max(left, 0))} h left to transfer")
         if is_carry_over:
@@ -189,7 +186,7 @@ def transfer_hours(
             terms = CarryOver(sources=(source.terms.id,), cap_millis=millis if request.hours else None)
             return Granted(
                 grants=(target.model_copy(update={"project": project}),),
-                carry_overs=_settled(policy, allocation) | {target.id: terms},
+                carry_overs=settled_here(policy, allocation) | {target.id: terms},
             )
         hours = (Decimal(millis) / MILLIS_PER_HOUR).quantize(Decimal("1e-9"))
         target = target.model_copy(update={"hours": hours})
@@ -201,7 +198,7 @@ def transfer_hours(
     return admin.TransferHoursResponse(outcome=outcome)
 
 
-def _asked_millis(text: str, name: str = "hours") -> int:
+def asked_millis(text: str, name: str = "hours") -> int:
     try:
         hours = parse_number(text)
     except ValueError as error:
@@ -211,115 +208,27 @@ def _asked_millis(text: str, name: str = "hours") -> int:
     return hours_to_millis(hours)
 
 
-def _all_days(_: Allocation) -> Period:
+def all_days(_: Allocation) -> Period:
     return Period(FIRST_DAY, LAST_DAY)
 
 
-def _whole_allocations(
+def whole_allocations(
     context: RequestContext, projects: Sequence[str] | None, categories: Sequence[str]
 ) -> list[Allocation]:
     """Returns allocations with all their history, for a decision that needs every peer's use."""
-    allocations, missing = read_allocations(context, projects, _all_days)
+    allocations, missing = read_allocations(context, projects, all_days)
     if missing:
         raise UnavailableError(f"the hours left are not known without an answer from {', '.join(missing)}")
     return [allocation for allocation in allocations if not categories or allocation.category in categories]
 
 
-def _settled(policy: Policy, allocation: Allocation) -> dict[str, CarryOver]:
+def settled_here(policy: Policy, allocation: Allocation) -> dict[str, CarryOver]:
     return {name: terms for name, terms in settled_carry_overs(allocation).items() if name in policy.grants}
-
-
-def renew_grants(context: RequestContext, request: admin.RenewGrantsRequest) -> admin.RenewGrantsResponse:
-    terms, response = _renewal_terms(request), admin.RenewGrantsResponse()
-
-    def plan(policy: Policy) -> Granted | str:
-        del response.renewals[:]
-        for project in limited_names(request.projects):
-            if project not in policy.allocations:
-                raise NotFoundError(f"{project} has no grant{suggestion(project, list(policy.allocations))}")
-        categories = [_category(policy, name, "") for name in limited_names(request.categories)]
-        transferred_in = {move.target.id for _, move in policy.entries_of(Transferred)}
-        grants: list[Grant] = []
-        carry_overs: dict[str, CarryOver] = {}
-        for allocation in _whole_allocations(context, list(request.projects) or None, categories):
-            own = policy.allocations.get(allocation.project, {}).get(allocation.category, [])
-            for renewal in renewals(allocation.project, own, terms, transferred_in):
-                new, known = renewal.grant, policy.grants.get(renewal.grant.id)
-                if known and known.terms != new:
-                    raise InputError(f"{new.id} is the id of another grant")
-                if new.hours > MAX_GRANT_HOURS:
-                    raise InputError(f"{new.project} would get more than {MAX_GRANT_HOURS:,} hours")
-                is_new = not known or _unsettled(known.carry_over) != _unsettled(renewal.carry_over)
-                if is_new:
-                    grants.append(new)
-                    if renewal.carry_over:
-                        carry_overs |= _settled(policy, allocation) | {new.id: renewal.carry_over}
-                left, carried = renewal.forecast(allocation)
-                response.renewals.add(
-                    project=allocation.project,
-                    category=allocation.category,
-                    grant_id=new.id,
-                    ending_millis=sum(grant.millis for grant in renewal.ending),
-                    left_millis=left,
-                    granted_millis=hours_to_millis(new.hours),
-                    carried_millis=carried,
-                    change="renewed" if not known else "carry-over" if is_new else "none",
-                )
-        if not response.renewals:
-            raise InputError(_nothing_ends(policy, terms.start))
-        if not grants:
-            return f"the grants from {terms.start} are booked already"
-        return Granted(grants=tuple(grants), carry_overs=carry_overs or None)
-
-    response.outcome.CopyFrom(append_entry(context, request.decision, plan, needs_reason=True))
-    return response
-
-
-def _unsettled(terms: CarryOver | None) -> CarryOver | None:
-    return terms and terms.model_copy(update={"settled_millis": None})
-
-
-def _nothing_ends(policy: Policy, start: date) -> str:
-    ends = sorted({grant.terms.end for grant in policy.grants.values()}, key=lambda end: abs(end - start))
-    hint = f"; grants end on {', '.join(map(str, sorted(ends[:3])))}" if ends else ""
-    return f"no grant with hours to renew ends on the day before {start}{hint}"
-
-
-def _renewal_terms(request: admin.RenewGrantsRequest) -> RenewalTerms:
-    def percent(text: str, name: str, most: int) -> Decimal | None:
-        try:
-            number = parse_percent(text.strip()) if text.strip() else None
-        except ValueError as error:
-            raise InputError(f"{name}: {error}") from None
-        if number is not None and not 0 <= number <= most:
-            raise InputError(f"{name}: give a percentage from 0 to {most:,}")
-        return number
-
-    if not request.from_date:
-        raise InputError("give the first day of the new period")
-    start = day_date(day_from(request.from_date, 0))
-    a_year_on = date(min(start.year + 1, date.max.year), start.month, 1) + timedelta(start.day - 2)
-    end = day_date(day_from(request.to_date, day_number(a_year_on)))
-    if end < start:
-        raise InputError(f"the new period would end on {end}, before it starts on {start}")
-    hours, cap = percent(request.hours_percent, "the new hours", 10_000), request.cap.strip()
-    carry = percent(request.carry_percent, "the carry-over", 100)
-    if cap and carry is None:
-        raise InputError("a cap needs the share that is carried over, such as --carry-over 100")
-    return RenewalTerms(
-        start,
-        end,
-        hours_percent=Decimal(100) if hours is None else hours,
-        carry_percent=carry,
-        cap_millis=_asked_millis(cap, "the cap") if cap and not cap.endswith("%") else None,
-        cap_percent=percent(cap, "the cap", 100) if cap.endswith("%") else None,
-        with_debt=request.carry_debt,
-    )
 
 
 def list_grants(context: RequestContext, request: ListGrantsRequest) -> ListGrantsResponse:
     projects = limited_names(narrow_projects(context, request.projects)) or None
-    allocations, missing = read_allocations(context, projects, _all_days, federated=request.federated)
+    allocations, missing = read_allocations(context, projects, all_days, federated=request.federated)
     response = ListGrantsResponse(missing_peers=missing)
     for allocation in allocations:
         balances = grant_balances(allocation)

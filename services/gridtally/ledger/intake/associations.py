@@ -7,7 +7,7 @@ from gridtally.ledger.documents import message_kind
 from gridtally.ledger.intake.heartbeats import retirements
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
-from gridtally.values.days import day_date
+from gridtally.values.days import day_date, day_of
 from gridtally_probe.batching import MAX_ASSOCIATIONS_BYTES
 from gridtally_probe.wire.usage_pb2 import Associations
 
@@ -75,8 +75,8 @@ def associated_logins(books: Books, policy: Policy, project: str) -> frozenset[s
 
 def _valid_lists(books: Books, policy: Policy) -> Iterator[tuple[str, str, Sequence[str]]]:
     """Yields the site, the project and the logins of each account whose list is still valid."""
-    today = day_date(books.today(policy))
     for stored in ASSOCIATIONS.values(books.store):
+        today = day_date(day_of(books.now(), policy.zone(stored.site)))
         retired = retirements(policy).get((stored.site, stored.cluster))
         if stored.time > max(books.now() - VALID_SECONDS, retired.time if retired else 0):
             for users in stored.accounts:

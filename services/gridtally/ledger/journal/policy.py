@@ -141,7 +141,7 @@ class Policy:
         """Returns the time zone of a site, or of the first site that was applied."""
         return ZoneInfo(self.zones.get(site or next(iter(self.sites or self.zones), ""), "UTC"))
 
-    def today_for(self, now: int, project: str, grants: Iterable[BookedGrant] = ()) -> int:
+    def today_for(self, now: int, project: str, grants: Sequence[BookedGrant] = ()) -> int:
         """Returns the day at the sites of these grants, or else of the project.
 
         Where they differ it is the earliest, so that no grant ends before it has ended at every site.
@@ -153,6 +153,7 @@ class Policy:
                 site for grant in near for site in grant.terms.sites or [grant.site] if site in self.zones
             }
             homes = homes or [name for name, site in self.sites.items() if project in site.projects]
+            homes = homes or [grant.site for grant in grants if grant.site]
         return min(day_of(now, self.zone(site)) for site in homes or self.sites or self.zones or [""])
 
     @cached_property

@@ -10,7 +10,14 @@ from gridtally.ledger.intake.validation import record_fault
 from gridtally.ledger.job_selection import runs_with_id
 from gridtally.ledger.pricing.intervals import true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT, Pricer
-from gridtally.ledger.requests import limited_names, page_size, position_from, position_token, scope_of
+from gridtally.ledger.requests import (
+    check_project,
+    limited_names,
+    page_size,
+    position_from,
+    position_token,
+    scope_of,
+)
 from gridtally.ledger.runs import job_of, new_run
 from gridtally.ledger.scope import CHARGED
 from gridtally.ledger.store import position_of
@@ -100,6 +107,8 @@ def quote_job(context: RequestContext, request: query.QuoteJobRequest) -> query.
     if visible is not None and run.price.project == NO_PROJECT:
         return query.QuoteJobResponse(explanation=explanation)
     allocations, missing = read_allocations(context, [run.price.project], today=run.price.first_day)
+    if visible is None and not (allocations or missing):
+        check_project(context, pricer.policy, run.price.project)
     response = query.QuoteJobResponse(explanation=explanation, missing_peers=missing)
     for allocation in allocations:
         balance = allocation.balance(site=record.site)

@@ -29,9 +29,12 @@ MAX_RUNS_PER_ID = 1000
 
 def _campaigns(context: RequestContext, policy: Policy) -> dict[str, Campaign]:
     """Returns the latest terms of all campaigns, oldest first, under their projects' present names."""
-    today = day_date(context.books.today(policy))
+
+    def present_name(project: str) -> str:
+        return policy.membership.renamed(project, day_date(policy.today_for(context.books.now(), project)))
+
     return {
-        terms.name: terms.model_copy(update={"project": policy.membership.renamed(terms.project, today)})
+        terms.name: terms.model_copy(update={"project": present_name(terms.project)})
         for _, terms in policy.entries_of(Campaign)
     }
 
