@@ -81,7 +81,7 @@ def drain(kafka: KafkaSettings, seconds: float) -> bool:
                     position.done >= ends.get((position.topic, position.partition), 0) for position in now
                 )
 
-            return wait_until(is_booked, deadline - time.monotonic())
+            return wait_until(is_booked, deadline - time.monotonic(), pause=0.25)
 
         return all(map(drain_topic, CONSUMED))
 

@@ -20,6 +20,7 @@ Version = tuple[int, int]
 
 TIMEOUT_SECONDS = 120
 CHUNK = 5000
+_encode_into = msgspec.json.Encoder().encode_into
 
 
 class Found(NamedTuple):
@@ -156,10 +157,12 @@ class Cluster:
 def _bodies(writes: Sequence[tuple[Json, Json | None]]) -> Iterator[bytes]:
     body = bytearray()
     for action, document in writes:
-        body += msgspec.json.encode(action) + b"\n"
+        _encode_into(action, body, -1)
+        body += b"\n"
         if document is not None:
-            body += msgspec.json.encode(document) + b"\n"
-        if len(body) > 8 * 2**20:
+            _encode_into(document, body, -1)
+            body += b"\n"
+        if len(body) > 4 * 2**20:
             yield bytes(body)
             body.clear()
     if body:

@@ -3,16 +3,16 @@
 Only the field `run` is stored. The others are derived from it, to be searched and added up.
 """
 
-from base64 import b64decode, b64encode
-from collections.abc import Iterator, Sequence
-from itertools import compress
+from base64 import b64decode
+from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
 from gridtally.ledger.packed_runs import HISTORIES, SHAPES, DayCharge, PackedRun, pack_run
 from gridtally.ledger.totals.daily import Sums
 from gridtally.ledger.totals.job_profiles import ProfileSums, profile_of
-from gridtally.ledger.totals.run_totals import Amounts, lines_of
+from gridtally.ledger.totals.run_totals import lines_of
 from gridtally.stores.opensearch.aggregating import day_id, encode_line
 from gridtally.stores.opensearch.cluster import Json
 from gridtally_probe.packing import Row
@@ -35,43 +35,60 @@ def run_in(key: str, source: Json) -> PackedRun:
     return PackedRun(key, SHAPES[record, price], HISTORIES[history], row, first_day, last_day, charges)
 
 
-def run_document(run: PackedRun) -> Json:
-    shape, row, lines = run.shape, run.row, lines_of(run)
+def _document_type(name: str, fields: Sequence[tuple[str, object]]) -> Any:
+    """Structs are encoded much faster than dicts. The measures come last, and defaults are left out."""
+    every = [*fields, *((measure, 0) for measure in Sums._fields)]
+    return msgspec.defstruct(
+        name, [(field, Any, default) for field, default in every], omit_defaults=True, gc=False
+    )
+
+
+_REQUIRED = (
+    "run",
+    "key",
+    "job_id",
+    "site",
+    "cluster",
+    "project",
+    "user",
+    "standing",
+    "first_day",
+    "last_day",
+)
+_Document = _document_type(
+    "RunDocument",
+    [
+        *((name, None) for name in (*_REQUIRED, "end_time", "raw_id")),
+        ("has_uncertain_key", False),
+        *((name, None) for name in ("profile", "slices", "days", "line")),
+    ],
+)
+_Slice = _document_type("SliceDocument", [("project_day", None), ("line", None)])
+
+
+def run_document(run: PackedRun) -> Any:
+    shape, row, lines, profile = run.shape, run.row, lines_of(run), profile_of(run)
     content = (shape.record, shape.price, run.history.content, row, run.first_day, run.last_day, run.slices)
-    document: Json = {
-        "run": b64encode(_encode(content)).decode(),
-        "key": run.key,
-        "job_id": row.job_id,
-        "site": shape.site,
-        "cluster": shape.cluster,
-        "project": shape.project,
-        "user": shape.user,
-        "standing": run.standing,
-        "first_day": run.first_day,
-        "last_day": run.last_day,
-        "end_time": row.end_time,
-    }
-    if shape.is_slurm and row.local_id != row.job_id:
-        document["raw_id"] = row.local_id
-    if shape.has_uncertain_key:
-        document["has_uncertain_key"] = True
-    if profile := profile_of(run):
-        (outcome, size, wait), (_, *amounts) = profile
-        document["profile"] = f"{outcome}/{size}/{wait}"
-        document.update(_unless_zero(PROFILE_SUMS, amounts))
-    days = [day_id(shape.project, part.day) for part in run.slices]
+    common = (
+        _encode(content),
+        run.key,
+        row.job_id,
+        shape.site,
+        shape.cluster,
+        shape.project,
+        shape.user,
+        run.standing,
+        run.first_day,
+        run.last_day,
+        row.end_time,
+        row.local_id if shape.is_slurm and row.local_id != row.job_id else None,
+        shape.has_uncertain_key,
+        profile and "{}/{}/{}".format(*profile[0]),
+    )
     if len(lines) == 1:
-        [(key, sums)] = lines
-        document["days"], document["line"] = days[0], encode_line(key)
-        document.update(_unless_zero(Sums._fields, sums))
-    else:
-        document["days"] = list(set(days))
-        document["slices"] = [
-            dict(_unless_zero(Sums._fields, sums), project_day=day, line=encode_line(key))
-            for day, (key, sums) in zip(days, lines, strict=True)
-        ]
-    return document
-
-
-def _unless_zero(names: Sequence[str], amounts: Amounts) -> Iterator[tuple[str, int]]:
-    return compress(zip(names, amounts, strict=False), amounts)
+        [(key, sums)] = lines  # These include the sums of the profile.
+        return _Document(*common, None, day_id(shape.project, run.slices[0].day), encode_line(key), *sums)
+    days = [day_id(shape.project, part.day) for part in run.slices]
+    slices = [_Slice(day, encode_line(key), *sums) for day, (key, sums) in zip(days, lines, strict=True)]
+    profile_sums = dict(zip(PROFILE_SUMS, profile[1][1:], strict=True)) if profile else {}
+    return _Document(*common, slices, list(set(days)), **profile_sums)
