@@ -3,6 +3,8 @@
 Runs share their shapes and histories, so each of those is parsed only once.
 """
 
+from sys import intern
+
 from msgspec import Struct
 
 from gridtally.ledger.joining.identity import has_uncertain_key
@@ -143,18 +145,18 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
     attempts = record.attempts
     size = attempts[-1].allocated
     dimensions = [
-        getattr(price if name in _PRICE_FIELDS else record, name)[:MAX_DIMENSION_LENGTH]
+        intern(getattr(price if name in _PRICE_FIELDS else record, name)[:MAX_DIMENSION_LENGTH])
         for name in RUN_DIMENSIONS
     ]
     return Shape(
         *content,
-        site=record.site,
-        cluster=record.cluster,
-        project=price.project,
-        user=record.user,
+        site=intern(record.site),
+        cluster=intern(record.cluster),
+        project=intern(price.project),
+        user=intern(record.user),
         standing=standing_of(price),
         dimensions=tuple(dimensions),
-        state=record.state,
+        state=intern(record.state),
         cpus=size.cpus,
         memory_mib=size.memory_mib,
         earlier_start_time=attempts[0].start_time,
