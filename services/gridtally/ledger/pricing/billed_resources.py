@@ -59,13 +59,24 @@ def bill(
             Term(name, amounts.get(name, Fraction(0)), weight, speeds.get(name, Fraction(1)))
             for name, weight in weights.items()
         )
-        term_rates = [term.rate for term in terms[category]]
-        rates[category] = sum(term_rates, Fraction(0)) if rule.combine == "sum" else max(term_rates)
+        rivals, added = split_terms(rule, terms[category])
+        rate = max((term.rate for term in rivals), default=Fraction(0)) + sum(term.rate for term in added)
+        rates[category] = Fraction(math.floor(rate)) if rule.round_down else rate
     # A job without GPUs is no run of the GPU category, but a free job is still a run of the first.
     charged = {category: rate for category, rate in rates.items() if rate} or {next(iter(rates)): Fraction(0)}
     for category in charged:
         charged[category] *= math.prod(Fraction(factor.times) for factor in factors_of(category, factors))
     return Billing(terms, charged, tuple(notes))
+
+
+def split_terms(rule: Rule, terms: Sequence[Term]) -> tuple[list[Term], list[Term]]:
+    """Returns the terms of which only the largest counts, and those that are added to it."""
+    added = [
+        term
+        for term in terms
+        if rule.combine == "sum" or (rule.combine == "max_plus_gpus" and term.resource.startswith("gpus"))
+    ]
+    return [term for term in terms if term not in added], added
 
 
 def factors_of(category: str, factors: Sequence[Factor]) -> list[Factor]:
@@ -110,7 +121,7 @@ def _billed_amounts(
 
 
 def _whole_node_cause(rule: Rule, attempt: Attempt, nodes: int) -> str | None:
-    if attempt.exclusive:
+    if attempt.exclusive and rule.whole_nodes != "never":
         return "an exclusive job"
     if rule.whole_nodes == "always":
         return "every job under this rule"

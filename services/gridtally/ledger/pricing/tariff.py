@@ -73,7 +73,8 @@ class Tariff:
 
     def suffix_flag(self, account: str, terms: Terms) -> str | None:
         suffix, charged = account.partition("@")[2], terms.billing.rates
-        if not self.site.rules or suffix.lower() in map(str.lower, charged):
+        names_category = suffix.lower() in map(str.lower, self.site.categories)
+        if not self.site.rules or not names_category or suffix.lower() in map(str.lower, charged):
             return None
         return f"account suffix @{suffix} disagrees with the category {', '.join(charged)}"
 

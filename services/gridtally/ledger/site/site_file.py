@@ -138,11 +138,14 @@ class Rule(Dated):
     match: Match = Field(default_factory=Match)
     hardware: Name | None = None
     """By default the rule uses the size of node that the probe reports."""
-    whole_nodes: Annotated[Literal["exclusive", "multi_node", "always"], AnyCase] = "exclusive"
-    """This says which jobs pay for the whole of their nodes. Exclusive jobs always do."""
+    whole_nodes: Annotated[Literal["exclusive", "multi_node", "always", "never"], AnyCase] = "exclusive"
+    """This says which jobs pay for the whole of their nodes. Exclusive jobs do, except with `never`."""
     gpus_follow_cores: bool = False
     speed: Speed | None = None
-    combine: Annotated[Literal["sum", "max"], AnyCase] = "sum"
+    combine: Annotated[Literal["sum", "max", "max_plus_gpus"], AnyCase] = "sum"
+    """This says how the weighted resources make one rate. `max_plus_gpus` adds GPUs to the largest other."""
+    round_down: bool = False
+    """The rate is cut to a whole number before any factor, as Slurm's `billing` is."""
     charge: Annotated[dict[Name, Weights], Field(min_length=1, max_length=8)]
     """This gives, for each category, the weight of each resource, such as {CPU: {cores: 1}}."""
 

@@ -5,7 +5,7 @@ from datetime import datetime, tzinfo
 from fractions import Fraction
 
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.pricing.billed_resources import Term, factors_of
+from gridtally.ledger.pricing.billed_resources import Term, factors_of, split_terms
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT, PricedInterval, Pricer, keys_of
 from gridtally.ledger.runs import job_of, reports_of
@@ -116,9 +116,12 @@ def _interval_steps(interval: PricedInterval, zone: tzinfo) -> Steps:
         )
         yield "Speed", f"score {listed}, against a reference of {number_text(terms.rule.speed.reference)}"
     for category, millis in terms.millis_a_second:
-        parts = [_term(term) for term in terms.billing.terms[category]]
-        if len(parts) > 1:
-            parts = [f"max({', '.join(parts)})" if terms.rule.combine == "max" else f"({' + '.join(parts)})"]
+        rivals, added = (
+            list(map(_term, part)) for part in split_terms(terms.rule, terms.billing.terms[category])
+        )
+        parts = [f"max({', '.join(rivals)})", *added] if rivals[1:] else [*rivals, *added]
+        if terms.rule.round_down or len(parts) > 1:
+            parts = [f"({' + '.join(parts)}{', rounded down' if terms.rule.round_down else ''})"]
         charge = _number(Fraction(scaled(attempt.wall_seconds, millis), 1000))
         parts += [number_text(factor.times) for factor in factors_of(category, terms.factors)]
         yield "Billed", f"{category}: {' x '.join(parts)} x {attempt.wall_seconds} s = {charge} s"
