@@ -14,9 +14,9 @@ class EnforcementRules(StrictModel):
     ungranted: Annotated[Literal["leave", "block"], AnyCase] = "leave"
     """This says what happens to an account that was never granted any hours."""
     mixed: Annotated[Literal["lower", "block"], AnyCase] = "lower"
-    """This applies to an account without @suffix that is past its ceiling in only some categories."""
+    """This no longer has any effect: only the jobs of a category that is used up are stopped."""
     hold_queued: bool = True
-    """If true, a blocked project's queued jobs wait. If false, they still start at low priority."""
+    """If true, a job that does not fit in the hours left waits. If false, queued jobs still start."""
 
 
 Admission = Annotated[Literal["allow", "refuse"], AnyCase]

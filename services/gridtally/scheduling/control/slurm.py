@@ -1,9 +1,10 @@
 """Reads and changes the settings of Slurm accounts through sacctmgr."""
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 
-from more_itertools import chunked, map_reduce
+from more_itertools import chunked
 
 from gridtally.scheduling.control.quoting import slurm_name
 from gridtally.scheduling.control.rules import Key, PlanStep
@@ -17,7 +18,10 @@ ACCOUNTS_PER_CALL = 200
 
 
 class SlurmAccounts:
-    """Manages the sacctmgr fields that have one number or name, such as Fairshare or GrpSubmitJobs."""
+    """Manages the sacctmgr fields that have one number or name, such as Fairshare or GrpSubmitJobs.
+
+    One resource in a list of them is a setting too, such as `GrpTRESMins=cpu`.
+    """
 
     takes_over = True
 
@@ -38,8 +42,10 @@ class SlurmAccounts:
     def place(self) -> Place:
         return Place(scheduler="slurm", site=self._settings.site, cluster=self.cluster)
 
-    def key(self, account: str, setting: str) -> Key:
-        return Key(f"{self.cluster}/{slurm_name(account).lower()}", setting)
+    def key(self, account: str, setting: str, login: str = "") -> Key:
+        """Names a setting of an account, or of one user under it."""
+        user = f"/{slurm_name(login)}" if login else ""
+        return Key(f"{self.cluster}/{slurm_name(account).lower()}{user}", setting)
 
     def parents(self) -> dict[str, str]:
         """Returns the parent of every account of the cluster. Slurm keeps the names in lower case."""
@@ -49,28 +55,29 @@ class SlurmAccounts:
         return parents
 
     def read(self, keys: Sequence[Key]) -> dict[Key, str]:
-        fields = sorted({key.setting for key in keys})
-        current = {
-            Key(f"{cluster}/{account}", field): value
+        fields = sorted({key.setting.partition("=")[0] for key in keys})
+        rows = {
+            f"{cluster}/{account}/{user}".removesuffix("/"): dict(zip(fields, values, strict=True))
             for cluster in {key.subject.partition("/")[0] for key in keys}
-            for account, *values in self._accounts(cluster, fields)
-            for field, value in zip(fields, values, strict=True)
+            for user, account, *values in self.associations(cluster, fields)
         }
-        return {key: current[key] for key in keys if key in current}
+        current = {}
+        for key in (key for key in keys if key.subject in rows):
+            field, _, resource = key.setting.partition("=")
+            value = rows[key.subject][field]
+            current[key] = dict(re.findall(r"([^,=]+)=([^,]*)", value)).get(resource, "") if resource else value
+        return current
 
     def write(self, steps: Sequence[PlanStep]) -> None:
-        alike = map_reduce(
-            steps,
-            lambda step: (step.key.subject.partition("/")[0], step.key.setting, step.planned),
-            lambda step: slurm_name(step.key.subject.partition("/")[2]),
-        )
-        for (cluster, field, value), accounts in alike.items():
-            change = f"{slurm_name(field)}={slurm_name(value) if value else -1}"
-            for batch in chunked(accounts, ACCOUNTS_PER_CALL):
-                where = [f"cluster={slurm_name(cluster)}", f"name={','.join(batch)}"]
-                list(
-                    self.commands.lines("sacctmgr", "-i", "modify", "account", "where", *where, "set", change)
-                )
+        alike: dict[tuple[str, str, str], list[str]] = {}
+        for step in steps:
+            cluster, account, login = (*map(slurm_name, step.key.subject.split("/")), "")[:3]
+            change = f"{step.key.setting}={slurm_name(step.planned) if step.planned else -1}"
+            alike.setdefault((cluster, login, change), []).append(account)
+        for (cluster, login, change), accounts in alike.items():
+            for batch in map(",".join, chunked(accounts, ACCOUNTS_PER_CALL)):
+                where = ["user", "where", f"name={login}", f"account={batch}"] if login else ["account", "where", f"name={batch}"]
+                list(self.commands.lines("sacctmgr", "-i", "modify", *where, f"cluster={cluster}", "set", change))
 
     def _accounts(self, cluster: str, fields: Sequence[str]) -> list[list[str]]:
         return [row for user, *row in self.associations(cluster, fields) if not user]

@@ -1,1 +1,1 @@
-"""Lowering the priority of overdrawn projects, and blocking those past their ceiling."""
+"""Making jobs wait that do not fit in their project's hours, and lowering or blocking projects."""

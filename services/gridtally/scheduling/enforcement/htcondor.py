@@ -1,5 +1,6 @@
-"""Enforces limits through HTCondor: submit requirements for the schedd, and quotas for the negotiator."""
+"""Enforces limits through HTCondor: submit requirements for the schedd, and quotas and limits for the negotiator."""
 
+from gridtally.scheduling.enforcement.htcondor_limits import time_limits
 from collections.abc import Iterator, Sequence
 
 from more_itertools import flatten
@@ -38,9 +39,10 @@ def wanted_config(
         lines += _refusal(sorted(blocked), list(safe_names(classad_string, logins, warn)))
     if throttled := list(safe_names(config_name, _without_dependants(limited, restrictions, warn), warn)):
         lines += _quotas(throttled, blocked if rules.hold_queued else set())
+    lines += time_limits(judge, sorted(groups.values()))
     done = {"blocks": sorted(blocked), "lowers": [name for name in limited if name not in blocked]}
     why = "; ".join(f"{verb} {shortened_list(names, MAX_NAMED)}" for verb, names in done.items() if names)
-    return files.wanted(FILE, "enforce", lines, why) if lines else {}
+    return files.wanted(FILE, "enforce", lines, why or "limits the hours that jobs may take") if lines else {}
 
 
 def _without_dependants(
@@ -68,20 +70,37 @@ def _refusal(groups: Sequence[str], logins: Sequence[str]) -> Iterator[str]:
         "GridtallyHours",
         f'{project} == "" ? !member(Owner, {classad_list(logins)}) : '
         f"!member({project}, {classad_list(groups)})",
-        f'strcat({project} == "" ? "Your project" : {project}, " is past its ceiling, or has no hours that '
-        'are valid here today: see gridtally balance. A top-up lifts this.")',
+        f'strcat({project} == "" ? "Your project" : {project}, " is suspended, is past its ceiling, or has no '
+        'hours that are valid here today: see gridtally balance.")',
     )
 
 
 def _quotas(groups: Sequence[str], stopped: set[str]) -> Iterator[str]:
     yield "# Without a quota, a group gets only the slots that no other wants; without surplus, none."
-    yield f"GROUP_NAMES = $(GROUP_NAMES) {' '.join(groups)}"
-    for name in groups:
-        yield f"GROUP_QUOTA_{name} = 0"
-        yield f"GROUP_ACCEPT_SURPLUS_{name} = {name not in stopped}"
-        yield f"GROUP_AUTOREGROUP_{name} = False"
+    parents = {name[:end] for name in groups for end, letter in enumerate(name) if letter == "."}
+    for name in sorted({*groups, *parents}):
+        yield from _quota(name, limited=name in groups, stopped=name in stopped)
+    yield f"GROUP_SORT_EXPR = member(AccountingGroup, {classad_list(groups)}) ? 3.35e38 : ($(GROUP_SORT_EXPR:0))"
     yield "# Their running jobs are now over quota, and must not be preempted for it."
     yield (
         "PREEMPTION_REQUIREMENTS = ($(PREEMPTION_REQUIREMENTS:False)) && "
         f'!member(RemoteGroup ?: "", {classad_list(groups)})'
     )
+
+
+def _quota(name: str, *, limited: bool, stopped: bool) -> Iterator[str]:
+    """HTCondor itself looks at the site's lines, since this host's tools would show ours from the last run."""
+    listed = f'stringListIMember("{name}", "$(GROUP_NAMES)")'
+    surplus = " || ".join(f"($(GROUP_{kind}_{name}:$(GROUP_{kind}:False)))" for kind in ("ACCEPT_SURPLUS", "AUTOREGROUP"))
+    yield f"GRIDTALLY_LISTED = {listed} ? 1 : 0"
+    yield f"GRIDTALLY_UNCAPPED = !{listed} || {surplus} ? 1 : 0"
+    values = [f"GROUP_QUOTA_{name} = 0", f"GROUP_ACCEPT_SURPLUS_{name} = {not stopped}", f"GROUP_AUTOREGROUP_{name} = {not limited}"]
+    if stopped:
+        yield from values
+    elif limited:
+        # Where the quota is a cap, surplus would give the group more than it had. It goes last instead.
+        yield from ("if $INT(GRIDTALLY_UNCAPPED)", *values, "endif")
+    else:
+        # A subgroup is ignored unless its parent is listed. The parent's own jobs compete as they did.
+        yield from ("if ! $INT(GRIDTALLY_LISTED)", *values, "endif")
+    yield from ("if ! $INT(GRIDTALLY_LISTED)", f"GROUP_NAMES = $(GROUP_NAMES) {name}", "endif")

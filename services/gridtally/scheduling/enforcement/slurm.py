@@ -1,23 +1,30 @@
 """Enforces limits through the settings of Slurm accounts."""
 
-from collections.abc import Iterator, Mapping
+from more_itertools import map_reduce
+from gridtally.scheduling.enforcement.allowances import Resource, allowance, unstopped
+from gridtally.scheduling.enforcement.slurm_limits import DENIED, SlurmLimits
+from collections.abc import Iterator, Mapping, Sequence
 
-from gridtally.scheduling.control.quoting import UnsafeNameError, Warn
+from gridtally.scheduling.control.quoting import UnsafeNameError, Warn, safe_names, slurm_name
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmEnforcement
 from gridtally.scheduling.control.slurm import SlurmAccounts
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
 
+TRES: dict[Resource, str] = {"cpus": "cpu", "gpus": "gres/gpu"}
+
 
 def wanted_limits(
-    accounts: SlurmAccounts, judge: AccountJudge, rules: SlurmEnforcement, warn: Warn
+    accounts: SlurmLimits, judge: AccountJudge, rules: SlurmEnforcement, warn: Warn
 ) -> dict[Key, Wanted]:
     parents = accounts.parents()
     associations = accounts.associations(accounts.cluster, ["Priority"])
     verdicts = _verdicts(judge, parents, {account for user, account, _ in associations if user}, warn)
     lowered = {"Priority": str(rules.low_priority)}
-    # Unlike MaxSubmitJobs, the Grp limits also bind a user who has a value of their own.
-    blocked = {"GrpSubmitJobs": "0"} | ({"GrpJobs": "0"} if rules.hold_queued else lowered)
+    # Unlike MaxSubmitJobs, the Grp limits also bind a user who has a value of their own. A QOS outranks
+    # each limit that it has itself, so two different ones keep the queued jobs waiting.
+    waiting = {"GrpJobs": "0", "GrpTRESRunMins=node": "0"}
+    blocked = {"GrpSubmitJobs": "0"} | (waiting if rules.hold_queued else lowered)
     wanted: dict[Key, Wanted] = {}
     for account, (restriction, why) in verdicts.items():
         try:
@@ -29,9 +36,39 @@ def wanted_limits(
     if low:
         for warning in _why_not_lowered(accounts, associations, low, rules.low_priority):
             warn(warning)
-    if len(low) < len(verdicts):
-        for warning in _why_not_blocked(accounts):
-            warn(warning)
+    users = map_reduce((row for row in associations if row[0]), lambda row: row[1], lambda row: row[0])
+    above_others = {above for account in users for above in _ancestors(parents, account)}
+    for account in safe_names(slurm_name, sorted(users.keys() - (verdicts.keys() - low)), warn):
+        if account not in above_others:
+            wanted |= _time_limits(accounts, judge, account, users[account], warn)
+        elif judge.charges(account, accounts.job_kinds) and judge.left(account):
+            warn(f"jobs of {account} start even if they do not fit, as a limit would bind the accounts below it")
+    for warning in _why_not_enforced(accounts, {key.setting for key in wanted} - set(lowered)):
+        warn(warning)
+    return wanted
+
+
+def _time_limits(
+    accounts: SlurmLimits, judge: AccountJudge, account: str, users: Sequence[str], warn: Warn
+) -> dict[Key, Wanted]:
+    """Limits the CPU and GPU minutes of an account and of its capped members, so that Slurm does the holding."""
+    charges, wanted = judge.charges(account, accounts.job_kinds), {}
+    capped = safe_names(slurm_name, (login for login in judge.capped_logins(account) if login in users), warn)
+    for login in ("", *capped):
+        left = judge.left(account, login)
+        for resource, tres in TRES.items():
+            if (time := allowance(charges, resource, left)) is not None:
+                why = f"{time:,.2f} h of {resource[:-1].upper()} time are left"
+                wanted |= accounts.minutes_limit(account, login, tres, int(60 * time + 1e-6), why)
+    # The CPUs of GPU jobs count too, so under a plain account no limit of minutes stops CPU jobs alone.
+    headroom = judge.left(account, less_own_holds=True)
+    for partition in sorted({charge.kind.partition for charge in unstopped(charges, headroom)}):
+        there = [charge for charge in charges if charge.kind.partition == partition]
+        spent = ", ".join(sorted({name for charge in there for name in charge.prices if headroom.get(name, 1) <= 0}))
+        if all(charge.is_stopped(headroom) for charge in there) and accounts.can_deny(partition):
+            wanted[accounts.denial(partition, account)] = Wanted(DENIED, f"no {spent} hours are left", mends=True)
+        else:
+            warn(f"{account} has no {spent} hours left, but {partition} cannot stop those jobs alone: give it an account for each category")
     return wanted
 
 
@@ -81,9 +118,18 @@ def _why_not_lowered(
             yield f"{user} keeps a Priority of their own under {account}"
 
 
-def _why_not_blocked(accounts: SlurmAccounts) -> Iterator[str]:
-    if "limits" not in accounts.configuration.get("AccountingStorageEnforce", ""):
-        yield "a block has no effect until AccountingStorageEnforce in slurm.conf includes limits"
-    for name, limit in accounts.commands.table(2, "sacctmgr", "-nP", "show", "qos", "format=Name,GrpSubmit"):
-        if limit:
-            yield f"the QOS {name} has a GrpSubmitJobs of its own, which outranks a block"
+def _why_not_enforced(accounts: SlurmLimits, settings: set[str]) -> Iterator[str]:
+    if not settings:
+        return
+    if "limits" not in (enforced := accounts.controller.get("AccountingStorageEnforce", "")):
+        yield "no limit has any effect until AccountingStorageEnforce in slurm.conf includes limits and safe"
+    elif "safe" not in enforced and any("=cpu" in setting or "=gres" in setting for setting in settings):
+        yield "short jobs can overdraw between two runs until AccountingStorageEnforce includes safe"
+    if "gres/gpu" not in accounts.tracked and any(kind.gpu_type is not None for kind in accounts.job_kinds):
+        yield "GPU time is not limited until AccountingStorageTRES includes gres/gpu"
+    fields = ("GrpSubmitJobs", "GrpTRESMins", "GrpTRESRunMins")
+    for name, *limits in accounts.commands.table(4, "sacctmgr", "-nP", "show", "qos", f"format=Name,{','.join(fields)}"):
+        for field, limit in zip(fields, limits, strict=True):
+            own = {f"{field}={part.partition('=')[0]}" if "=" in part else field for part in limit.split(",") if part}
+            for setting in sorted(own & settings):
+                yield f"the QOS {name} has a {setting} of its own, which outranks the accounts'"

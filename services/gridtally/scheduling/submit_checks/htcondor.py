@@ -71,6 +71,11 @@ def _entries(
             yield f"project:{name.lower()}", str(number)
             if project.group:
                 yield f"project-team:{name.lower()}", teams.get(project.group, "none")
+            if project.suspended:
+                yield f"suspended:{name.lower()}", "yes"
+            for cap in project.reached_caps:
+                if cap.everywhere and cap.login in logins:
+                    yield f"capped:{name.lower()}:{cap.login}", "yes"
             if not project.members:
                 yield f"open:{name.lower()}", "yes"
             yield from (
@@ -168,4 +173,10 @@ def _requirements(checks: HTCondorSubmitChecks) -> Iterator[str]:
         "GridtallyMember",
         f"!{_CHECKED} || !isString(AcctGroup) || {' || '.join(conditions)}",
         f'strcat(Owner, " is not a member of ", AcctGroup, ". ", {yours})',
+    )
+    suspended, capped = _look_up("suspended", project), _look_up("capped", project, "Owner")
+    yield from submit_requirement(
+        "GridtallyRestricted",
+        f"!{_CHECKED} || !(isString({suspended}) || isString({capped}))",
+        f'strcat(AcctGroup, isString({suspended}) ? " is suspended." : ": you have used your share of its hours.")',
     )

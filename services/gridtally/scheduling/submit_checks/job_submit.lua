@@ -116,22 +116,35 @@ local function listed(names)
     return #names > MAX_SHOWN and shown .. ", ..." or shown
 end
 
--- Names the partition where the account may not be used, or returns nil if there is none.
-local function disagreement(rules, account, partitions, qos)
+local function non_empty(value)
+    return value ~= "" and value or nil
+end
+
+-- Lists each partition and QOS that the job may get. Since Slurm 24.11 it can ask for several of both.
+local function places(rules, login, account, partitions, asked_qos)
+    local all, association = {}, login .. " " .. account:lower() .. " "
     for _, partition in ipairs(split(partitions, ",")) do
-        local fine, charged = may_use(rules, account, partition, qos)
-        if not fine and partition ~= "" then
-            local place = "partition " .. partition .. (next(rules.qos) and " with QOS " .. qos or "")
+        local fallback = rules.fallback_qos[association .. partition] or rules.fallback_qos[association]
+        fallback = fallback or rules.fallback_qos[""] or { "normal" }
+        for _, qos in ipairs(split(non_empty(asked_qos) or fallback[1], ",")) do
+            all[#all + 1] = partition ~= "" and qos ~= "" and { partition, qos } or nil
+        end
+    end
+    return all
+end
+
+-- Names the place where the account may not be used, or returns nil if there is none.
+local function disagreement(rules, login, account, partitions, qos)
+    for _, pair in ipairs(places(rules, login, account, partitions, qos)) do
+        local fine, charged = may_use(rules, account, pair[1], pair[2])
+        if not fine then
+            local place = "partition " .. pair[1] .. (next(rules.qos) and " with QOS " .. pair[2] or "")
             return place .. (#charged > 0 and ", which is charged in " .. listed(charged) or "")
         end
     end
 end
 
 -- The checks: each returns the cause of a refusal, or nil ---------------------------------------------
-
-local function non_empty(value)
-    return value ~= "" and value or nil
-end
 
 local function project_of(rules, account)
     return (rules.name[account:match("^[^@]*"):lower()] or {})[1]
@@ -151,14 +164,34 @@ local function check_member(rules, login, account)
     end
 end
 
-local function check_place(rules, account, partitions, qos)
-    local place = disagreement(rules, account, partitions, qos)
-    if not place then
+-- A cap refuses a job only if everything that the job could be charged to is used up.
+local function check_restrictions(rules, login, account, partitions, qos)
+    local project = project_of(rules, account) or ""
+    local capped = rules.capped[login .. " " .. project]
+    if rules.suspended[project] then
+        return project .. " is suspended."
+    elseif not capped then
         return nil
+    end
+    for _, pair in ipairs(#capped > 0 and places(rules, login, account, partitions, qos) or {}) do
+        local _, charged = may_use(rules, account, pair[1], pair[2])
+        for _, category in ipairs(#charged > 0 and charged or { "" }) do
+            if not has(capped, category) then
+                return nil
+            end
+        end
+    end
+    return "you have used your share of the hours of " .. project .. ". Its leader can raise your cap."
+end
+
+local function check_place(rules, login, account, partitions, qos)
+    local place = disagreement(rules, login, account, partitions, qos)
+    if not place then
+        return check_restrictions(rules, login, account, partitions, qos)
     end
     local right = {}
     for _, other in ipairs(rules.project[project_of(rules, account) or ""] or {}) do
-        right[#right + 1] = not disagreement(rules, other, partitions, qos) and other or nil
+        right[#right + 1] = not disagreement(rules, login, other, partitions, qos) and other or nil
     end
     local advice = #right > 0 and " Use --account=" .. table.concat(right, " or ") .. "." or ""
     return "the account " .. account .. " is not for " .. place .. "." .. advice
@@ -178,7 +211,7 @@ local function default_partition(reservation, partitions)
 end
 
 local function qos_of(job)
-    return non_empty(job.qos) or job.default_qos or "normal"
+    return non_empty(job.qos) or job.default_qos
 end
 
 local function is_unset(job, field)
@@ -199,11 +232,11 @@ local function apply_defaults(rules, job, login, project)
     end
 end
 
-local function fill_account(rules, job, project, partitions)
+local function fill_account(rules, job, login, project, partitions)
     local suffixed, plain, place = {}, {}, nil
     for _, account in ipairs(rules.project[project]) do
         job.account = account -- The default QOS depends on it.
-        local wrong = disagreement(rules, account, partitions, qos_of(job))
+        local wrong = disagreement(rules, login, account, partitions, qos_of(job))
         table.insert(wrong and {} or account:find("@") and suffixed or plain, account)
         place = wrong or place
     end
@@ -214,6 +247,7 @@ local function fill_account(rules, job, project, partitions)
         return "choose an account with --account: " .. listed(fitting) .. "."
     end
     job.account = #fitting == 1 and fitting[1] or job.default_account
+    return check_restrictions(rules, login, job.account, partitions, qos_of(job))
 end
 
 local function check_submission(rules, job, partitions)
@@ -238,9 +272,9 @@ local function check_submission(rules, job, partitions)
     apply_defaults(rules, job, login, project or project_of(rules, account))
     local asked = non_empty(job.partition) or default_partition(job.reservation, partitions)
     if project then
-        return fill_account(rules, job, project, asked)
+        return fill_account(rules, job, login, project, asked)
     end
-    return check_place(rules, account, asked, qos_of(job))
+    return check_place(rules, login, account, asked, qos_of(job))
 end
 
 local function check_change(rules, change, job, partitions, uid)
@@ -254,7 +288,7 @@ local function check_change(rules, change, job, partitions, uid)
     end
     local account = change.account or job.account or ""
     local asked = non_empty(change.partition or job.partition) or default_partition(nil, partitions)
-    return check_member(rules, login, account) or check_place(rules, account, asked, change.qos or job.qos or "")
+    return check_member(rules, login, account) or check_place(rules, login, account, asked, change.qos or job.qos)
 end
 
 -- What Slurm calls ------------------------------------------------------------------------------------

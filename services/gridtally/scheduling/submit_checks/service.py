@@ -1,5 +1,7 @@
 """Collects the projects, members and charging rules that the submit checks need."""
 
+from collections.abc import Iterator, Mapping
+from gridtally.ledger.restrictions import suspensions
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.site.registry import Project, User
 from gridtally.scheduling.enforcement import service as enforcement
@@ -16,7 +18,7 @@ def get_submit_rules(
     day = day_of(context.books.now(), policy.zone(site.site))
     aliases = enforcement.project_aliases(policy, day)
     response = wire.GetSubmitRulesResponse(
-        rules=enforcement.submit_rules(site.rules, request.place, day), categories=site.all_categories
+        rules=enforcement.submit_rules(site, site.rules, request.place, day), categories=site.all_categories
     )
     projects = enforcement.current_projects(policy, aliases)
     for name in projects:
@@ -27,6 +29,8 @@ def get_submit_rules(
             members=sorted(project.logins),
             group=project.group,
             job_defaults=project.job_defaults,
+            suspended=name in suspensions(policy),
+            reached_caps=_reached_caps(enforcement.caps_left(context, policy, name)),
         )
     current = frozenset(projects)
     for login in sorted({*registry.users, *membership.projects}):
@@ -39,3 +43,9 @@ def get_submit_rules(
     for name, group in sorted(registry.groups.items()):
         response.groups.add(name=name, job_defaults=group.job_defaults)
     return response
+
+
+def _reached_caps(left: Mapping[str, Mapping[str, int]]) -> Iterator[wire.ReachedCap]:
+    for login in sorted({login for members in left.values() for login in members}):
+        if reached := [category for category, members in left.items() if members.get(login, 1) <= 0]:
+            yield wire.ReachedCap(login=login, categories=reached, everywhere=len(reached) == len(left))

@@ -40,7 +40,7 @@ class PluginFiles(Files):
         if not self._is_enabled():
             warn("the checks have no effect until slurm.conf has JobSubmitPlugins=lua")
         usable = {account for user, account in accounts.associations(accounts.cluster, []) if user}
-        text = snapshot_text(rules, usable, settings, warn)
+        text = snapshot_text(rules, usable, settings, warn, _fallback_qos(accounts))
         summary = f"{count(len(rules.projects), 'project')}, {count(len(rules.users), 'login')}"
         plugin = Path(settings.plugin or folder / "job_submit.lua")
         return wanted_file(snapshot, text, summary, mends=True) | wanted_file(
@@ -62,6 +62,18 @@ class PluginFiles(Files):
             return True
 
 
+def _fallback_qos(accounts: SlurmAccounts) -> Iterator[tuple[str, ...]]:
+    """Yields the QOS that Slurm takes where an association has no default: its only one, or else root's."""
+    fields = "format=User,Account,Partition,DefaultQOS,QOS"
+    rows = list(accounts.commands.table(5, "sacctmgr", "-nP", "show", "assoc", f"cluster={accounts.cluster}", fields))
+    of_root = next((default for user, account, _, default, _ in rows if (user, account) == ("", "root")), "") or "normal"
+    yield "fallback_qos", "", of_root
+    for user, account, partition, default, allowed in rows:
+        only = allowed if allowed and "," not in allowed else of_root
+        if user and not default and (partition or only != of_root):
+            yield "fallback_qos", f"{user} {account} {partition}", only
+
+
 def plugin_text(snapshot: Path) -> str:
     return (
         "-- Written by `gridtally submit-checks`. Once edited by hand, it is no longer kept up to date.\n"
@@ -70,10 +82,10 @@ def plugin_text(snapshot: Path) -> str:
 
 
 def snapshot_text(
-    rules: GetSubmitRulesResponse, accounts: Iterable[str], settings: SubmitCheckRules, warn: Warn
+    rules: GetSubmitRulesResponse, accounts: Iterable[str], settings: SubmitCheckRules, warn: Warn, qos: Iterable[tuple[str, ...]] = ()
 ) -> str:
     """Returns the snapshot, which is data and never code. A line has a kind, a key and values, with tabs."""
-    lines = [*_people(rules, accounts), *_defaults(rules, warn), *_rules(rules)]
+    lines = [*_people(rules, accounts), *_defaults(rules, warn), *_rules(rules), *qos]
     lines += [("exempt", login) for login in settings.exempt_logins]
     lines += [("refuse", key) for key, value in settings if value == "refuse"]
     body = "".join("\t".join(quote(field, safe="@^$*") for field in line) + "\n" for line in lines)
@@ -96,6 +108,10 @@ def _people(rules: GetSubmitRulesResponse, accounts: Iterable[str]) -> Iterator[
             yield "project", project.name, *accounts_of[project.name]
         if project.members:
             yield "members", project.name, *project.members
+        if project.suspended:
+            yield "suspended", project.name
+        for cap in project.reached_caps:
+            yield "capped", f"{cap.login} {project.name}", *(() if cap.everywhere else cap.categories)
     for user in rules.users:
         local = [name for name in user.projects if name in accounts_of]
         chosen = user.default_project

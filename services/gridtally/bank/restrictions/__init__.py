@@ -1,0 +1,1 @@
+"""Suspending a project, and capping a member's share of its hours."""

@@ -1,0 +1,78 @@
+"""Books suspensions of projects and caps of members."""
+
+from decimal import Decimal
+
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.decisions import append_entry
+from gridtally.ledger.journal.entries import MemberCapped, Suspended
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.requests import check_project
+from gridtally.ledger.restrictions import member_caps, suspensions
+from gridtally.ledger.visibility import projects_led, projects_of, projects_used
+from gridtally.values.amounts import MAX_GRANT_HOURS
+from gridtally.values.days import day_date
+from gridtally.values.parsing import parse_number, parse_percent
+from gridtally_probe.errors import AccessError, InputError, NotFoundError
+from gridtally_probe.wire import restrictions_pb2 as wire
+
+
+def suspend_project(context: RequestContext, request: wire.SuspendProjectRequest) -> wire.SuspendProjectResponse:
+    def plan(policy: Policy) -> Suspended | str:
+        project = _current_name(context, policy, request.project)
+        check_project(context, policy, project)
+        if (project in suspensions(policy)) != request.undo:
+            return f"{project} is {'not' if request.undo else 'already'} suspended"
+        return Suspended(project=project, undo=request.undo)
+
+    return wire.SuspendProjectResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+
+
+def cap_member(context: RequestContext, request: wire.CapMemberRequest) -> wire.CapMemberResponse:
+    books, caller, login = context.books, context.caller, request.login
+
+    def plan(policy: Policy) -> MemberCapped | str:
+        project = _current_name(context, policy, request.project)
+        if caller.role == "leader" and project not in projects_led(policy, caller.login):
+            raise AccessError(f"{caller.name} is not a leader of {request.project[:100]}")
+        check_project(context, policy, project)
+        category = _category(policy, project, request)
+        cap = MemberCapped(project=project, login=login, category=category, **_size(request))
+        caps = member_caps(policy).get(project, {})
+        present = [caps.get((login, name)) for name in ([category] if category else policy.categories)]
+        if not request.WhichOneof("cap"):
+            return cap if any(present) else f"{login[:100]} has no such cap in {project}"
+        if project not in projects_of(books, policy, login) | projects_used(books, login) or not login:
+            raise NotFoundError(f"{login[:100]!r} is not a member of {project}")
+        return f"{login} has this cap already" if all(old == cap for old in present) else cap
+
+    return wire.CapMemberResponse(outcome=append_entry(context, request.decision, plan))
+
+
+def _current_name(context: RequestContext, policy: Policy, project: str) -> str:
+    return policy.membership.renamed(project, day_date(context.books.now() // 86_400))
+
+
+def _category(policy: Policy, project: str, request: wire.CapMemberRequest) -> str:
+    granted = sorted(policy.allocations.get(project, ()))
+    if request.category:
+        if matching := [name for name in policy.categories if name.lower() == request.category.lower()]:
+            return matching[0]
+        raise NotFoundError(f"there is no category {request.category[:100]}; there are {', '.join(policy.units)}")
+    if not request.HasField("hours"):
+        return ""
+    if len(granted) != 1:
+        raise InputError(f"say which category the hours are of: {', '.join(granted or policy.units)}")
+    return granted[0]
+
+
+def _size(request: wire.CapMemberRequest) -> dict[str, Decimal]:
+    if not (field := request.WhichOneof("cap")):
+        return {}
+    parse, most = (parse_percent, 100) if field == "percent" else (parse_number, MAX_GRANT_HOURS)
+    try:
+        size = parse(getattr(request, field))
+    except ValueError as error:
+        raise InputError(f"{field}: {error}") from None
+    if not 0 <= size <= most:
+        raise InputError(f"{field}: give a number from 0 to {most:,}")
+    return {field: size}
