@@ -16,6 +16,7 @@ def lab(slurm_lab, embedded):
     slurm_lab.run("sacctmgr -i add user probe account=root AdminLevel=Operator")
     configure(embedded, slurm={"bin_directory": str(slurm_lab.bin_directory())})
     yield slurm_lab
+    embedded.run("enforce", "--undo", "--apply")
     for job in slurm_lab.run("squeue -h -o %A").split():
         slurm_lab.run(["scancel", job])
     slurm_lab.await_end()
@@ -37,7 +38,12 @@ def refusal(lab, user, options):
 
 
 def changed(rows):
-    return {(row["action"], row["subject"], row["setting"], row["then"]) for row in rows}
+    """Leaves out the limits on minutes, which test_holds_in_slurm.py is about."""
+    return {
+        (row["action"], row["subject"], row["setting"], row["then"])
+        for row in rows
+        if "GrpTRES" not in row["setting"]
+    }
 
 
 def test_a_project_is_lowered_then_blocked_then_topped_up(lab, embedded):
@@ -50,7 +56,7 @@ def test_a_project_is_lowered_then_blocked_then_topped_up(lab, embedded):
         return changed(embedded.rows("enforce", *options, env={"GRIDTALLY_TOKEN": token}))
 
     def priority(account):
-        return int(shown(lab, lab.submit("bob", f"-A {account} -N4 --exclusive", "true"), "%Q"))
+        return int(shown(lab, lab.submit("bob", f"-A {account} -N4 --exclusive -t 1", "true"), "%Q"))
 
     running = lab.submit("alice", "-A abc@cpu", "sleep 600")
     queued = lab.submit("alice", "-A abc@cpu --hold", "sleep 600")
@@ -184,3 +190,28 @@ def test_the_plugin_fills_in_and_refuses(lab, embedded):
         with lab.without("slurmctld"):
             pass
         assert filled("alice", "-p gpu_p5") == "abc@cpu"
+
+
+def test_the_plugin_takes_the_qos_that_slurm_will(lab, embedded):
+    site = jean_zay()
+    site["rules"].insert(0, {"name": "dev", "match": {"qos": "*-dev"}, "charge": {"V100": {"cpus": 1}}})
+    embedded.apply(site)
+    lab.run("sacctmgr -i add user carol account=abc@v100 DefaultQOS=qos_gpu-dev qos=qos_gpu-dev")
+    lab.run("sacctmgr -i modify account abc set DefaultQOS=-1")
+    lab.run("sacctmgr -i modify user carol where account=abc@v100 set DefaultQOS=-1")
+    site["projects"]["abc"]["members"].append("carol")
+    embedded.apply(site)
+    embedded.run("suspend", "xyz", "--reason", "unpaid")
+    try:
+        embedded.run("submit-checks", "--apply")
+        assert "carol%20abc@v100" in (lab.folder / "etc/gridtally-submit-checks.tsv").read_text()
+        with lab.configured(JobSubmitPlugins="lua"):
+            assert shown(lab, lab.submit("carol", f"{LATER} -A abc@v100", "true"), "%q") == "qos_gpu-dev"
+            assert "xyz is suspended" in refusal(lab, "carol", "-A xyz@cpu")
+    finally:
+        lab.run("scancel -u carol")
+        embedded.run("submit-checks", "--undo", "--apply")
+        lab.await_end()
+        lab.await_database()
+        lab.run("sacctmgr -i remove user carol account=abc@v100")
+        lab.run("sacctmgr -i modify account abc set DefaultQOS=normal")

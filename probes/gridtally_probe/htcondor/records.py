@@ -35,7 +35,7 @@ _cached_record = lru_cache(maxsize=MAX_CACHED_PARTS)(_parse_record)
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
 _JOB_ATTRIBUTES = """ClusterId ProcId QDate GlobalJobId Owner User JobBatchName RoutedToJobId GridResource
     ExitCode ExitSignal ExitBySignal NumJobStarts RemoteHost LastRemoteHost RemoteUserCpu RemoteSysCpu
-    CumulativeRemoteUserCpu CumulativeRemoteSysCpu"""
+    CumulativeRemoteUserCpu CumulativeRemoteSysCpu AllowedExecuteDuration AllowedJobDuration"""
 
 
 @dataclass(frozen=True)
@@ -129,6 +129,9 @@ class RecordBuilder:
             record.name = ad.string("jobbatchname")[:MAX_TEXT_LENGTH]
         if "remoteusercpu" in ad.names and 0 <= (used_seconds := _cpu_seconds(ad)) < ABSURD_CPU_SECONDS:
             record.used_cpu_millis = round(used_seconds * 1000)
+        if "allowedexecuteduration" in ad.names or "allowedjobduration" in ad.names:
+            limits = (ad.seconds("allowedexecuteduration"), ad.seconds("allowedjobduration"))
+            record.time_limit_seconds = min((limit for limit in limits if 0 < limit < 10**9), default=0)
 
         attempt = record.attempts[0]
         attempt.hosts = machine_of(ad.string("remotehost") or ad.string("lastremotehost"))

@@ -289,7 +289,7 @@ class GetBalancesResponse(_message.Message):
     def __init__(self, balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., updated_time: _Optional[int] = ..., timezone: _Optional[str] = ..., coverage: _Optional[_Union[Coverage, _Mapping]] = ..., normalised_units: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Balance(_message.Message):
-    __slots__ = ("project", "category", "unit", "project_number", "site_titles", "from_date", "to_date", "granted_millis", "used_millis", "refunded_millis", "remaining_millis", "ceiling_millis", "status", "burn_millis", "exhaustion_date", "grant_ids", "users", "sites", "normalised_used_millis", "normalised_remaining_millis", "held_millis", "available_millis")
+    __slots__ = ("project", "category", "unit", "project_number", "site_titles", "from_date", "to_date", "granted_millis", "used_millis", "refunded_millis", "remaining_millis", "ceiling_millis", "status", "burn_millis", "exhaustion_date", "grant_ids", "users", "sites", "normalised_used_millis", "normalised_remaining_millis", "held_millis", "available_millis", "suspended", "caps")
     class NormalisedUsedMillisEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -326,6 +326,8 @@ class Balance(_message.Message):
     NORMALISED_REMAINING_MILLIS_FIELD_NUMBER: _ClassVar[int]
     HELD_MILLIS_FIELD_NUMBER: _ClassVar[int]
     AVAILABLE_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    SUSPENDED_FIELD_NUMBER: _ClassVar[int]
+    CAPS_FIELD_NUMBER: _ClassVar[int]
     project: str
     category: str
     unit: str
@@ -348,7 +350,19 @@ class Balance(_message.Message):
     normalised_remaining_millis: _containers.ScalarMap[str, int]
     held_millis: int
     available_millis: int
-    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., unit: _Optional[str] = ..., project_number: _Optional[str] = ..., site_titles: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., granted_millis: _Optional[int] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., remaining_millis: _Optional[int] = ..., ceiling_millis: _Optional[int] = ..., status: _Optional[str] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ..., grant_ids: _Optional[_Iterable[str]] = ..., users: _Optional[_Iterable[_Union[UserShare, _Mapping]]] = ..., sites: _Optional[_Iterable[_Union[SiteShare, _Mapping]]] = ..., normalised_used_millis: _Optional[_Mapping[str, int]] = ..., normalised_remaining_millis: _Optional[_Mapping[str, int]] = ..., held_millis: _Optional[int] = ..., available_millis: _Optional[int] = ...) -> None: ...
+    suspended: bool
+    caps: _containers.RepeatedCompositeFieldContainer[MemberCap]
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., unit: _Optional[str] = ..., project_number: _Optional[str] = ..., site_titles: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., granted_millis: _Optional[int] = ..., used_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., remaining_millis: _Optional[int] = ..., ceiling_millis: _Optional[int] = ..., status: _Optional[str] = ..., burn_millis: _Optional[int] = ..., exhaustion_date: _Optional[str] = ..., grant_ids: _Optional[_Iterable[str]] = ..., users: _Optional[_Iterable[_Union[UserShare, _Mapping]]] = ..., sites: _Optional[_Iterable[_Union[SiteShare, _Mapping]]] = ..., normalised_used_millis: _Optional[_Mapping[str, int]] = ..., normalised_remaining_millis: _Optional[_Mapping[str, int]] = ..., held_millis: _Optional[int] = ..., available_millis: _Optional[int] = ..., suspended: _Optional[bool] = ..., caps: _Optional[_Iterable[_Union[MemberCap, _Mapping]]] = ...) -> None: ...
+
+class MemberCap(_message.Message):
+    __slots__ = ("login", "cap_millis", "used_millis")
+    LOGIN_FIELD_NUMBER: _ClassVar[int]
+    CAP_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    USED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    login: str
+    cap_millis: int
+    used_millis: int
+    def __init__(self, login: _Optional[str] = ..., cap_millis: _Optional[int] = ..., used_millis: _Optional[int] = ...) -> None: ...
 
 class SiteShare(_message.Message):
     __slots__ = ("site", "used_millis", "refunded_millis", "users")

@@ -13,6 +13,7 @@ FEATURES = (
     Feature("bank.grants", commands="grant", rpcs="AddGrants TransferHours RenewGrants ListGrants"),
     Feature("bank.corrections", commands="refund move void", rpcs="RefundJobs MoveJobs VoidJobs"),
     Feature("bank.invoices", commands="invoice close", rpcs="InvoiceService"),
+    Feature("bank.restrictions", commands="suspend resume cap", rpcs="RestrictionService"),
     Feature("bank.alerts", commands="alerts", rpcs="ListAlerts"),
     Feature("bank.notifications", commands="notifications", rpcs="NotificationService"),
     Feature("bank.journal", commands="journal", rpcs="ListJournal Rerate"),

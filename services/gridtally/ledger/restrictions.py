@@ -1,24 +1,27 @@
 """Works out from the journal which projects are suspended, and which members have a cap."""
 
-from gridtally.values.days import day_date
 from fractions import Fraction
 from functools import lru_cache
 
 from gridtally.ledger.journal.entries import Entry, MemberCapped, Suspended
 from gridtally.ledger.journal.policy import Policy
 from gridtally.values.amounts import hours_to_millis, scaled
+from gridtally.values.days import day_date
 
 
 @lru_cache(maxsize=2)
 def suspensions(policy: Policy) -> dict[str, Entry]:
     """Returns the entry that suspended each project. It follows the project through a rename."""
-    latest = {_name_since(policy, change.project, entry): (entry, change) for entry, change in policy.entries_of(Suspended)}
+    latest = {
+        _name_since(policy, change.project, entry): (entry, change)
+        for entry, change in policy.entries_of(Suspended)
+    }
     return {project: entry for project, (entry, change) in latest.items() if not change.undo}
 
 
 @lru_cache(maxsize=2)
 def member_caps(policy: Policy) -> dict[str, dict[tuple[str, str], MemberCapped]]:
-    """Returns each project's caps by login and category. A cap for all categories replaces those before it."""
+    """Returns each project's caps by login and category. A cap for all categories replaces earlier ones."""
     caps: dict[str, dict[tuple[str, str], MemberCapped]] = {}
     for entry, cap in policy.entries_of(MemberCapped):
         of_project = caps.setdefault(_name_since(policy, cap.project, entry), {})
@@ -37,4 +40,6 @@ def cap_millis(cap: MemberCapped, granted_millis: int) -> int:
 
 
 def _name_since(policy: Policy, project: str, entry: Entry) -> str:
-    return policy.membership.renamed(project, day_date(max(entry.time, policy.entries[-1].time) // 86_400))
+    for time in (entry.time, policy.entries[-1].time):
+        project = policy.membership.renamed(project, day_date(time // 86_400))
+    return project

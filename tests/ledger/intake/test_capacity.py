@@ -8,6 +8,7 @@ from gridtally.operations.upgrades import steps
 from gridtally.values.days import day_text
 from gridtally_probe.wire.usage_pb2 import NodeGroup, Snapshot
 from tests.centre import at, job, set_clock, site
+from tests.scheduling.sharing.scenes import ad
 
 
 def snapshot(time, cpus, gpus=0, cluster="alpha", site="north", **node):
@@ -57,6 +58,8 @@ def test_a_cluster_without_a_probe_is_unknown_and_a_pool_counts_once(embedded):
         ],
     )
     embedded.load(job(1, "2026-05-02T10:00", 1, cluster="old"), options=("--site", "north"))
+    other_schedd = embedded.write(ad("bes", "b", at("2026-05-03T10:00"), 60))
+    embedded.run("import", other_schedd, "--site", "north", "--cluster", "ap3")
     assert offered(embedded) == {"05-01": (111 * 24, 0), "05-03": (120 * 24 + 19, 0)}
     assert offered(embedded, clusters=("ap1", "ap2"))["05-02"] == (240, 0)
     assert offered(embedded, clusters=("alpha", "never")) == {}

@@ -78,7 +78,7 @@ def test_it_holds_still(embedded, blocked, command, cause):
     assert cause in said
     assert list(blocked.parent.iterdir()) == [blocked]
     embedded.run("enforce", "--apply", "--allow-stale", env=env, status=1 if env else 0)
-    assert blocked.exists() == bool(env)
+    assert ("GROUP_QUOTA_astro = 0" in blocked.read_text()) == bool(env)
 
 
 def test_a_long_repricing_holds_up_enforcement_and_not_the_submit_checks(embedded, blocked, monkeypatch):

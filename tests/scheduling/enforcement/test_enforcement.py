@@ -1,23 +1,105 @@
 """From balances to measures."""
 
+import time
+
 import pytest
+import yaml
 
 from gridtally.api.local import LocalClient
 from gridtally.ledger.context import Caller
 from gridtally.scheduling.control.settings import EnforcementRules
+from gridtally.scheduling.enforcement.allowances import JobKind, allowance
+from gridtally.scheduling.enforcement.htcondor import FILE
 from gridtally.scheduling.enforcement.rules import AccountJudge
 from gridtally_probe.errors import AccessError
 from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest, ListStandingsResponse, Place
-from tests.centre import site
+from tests.centre import job, site
 from tests.scheduling.scenes import grant, jean_zay, pool_folder, top_up, use
 
+HOUR = 3_600_000
+KINDS = [JobKind("cpu", 2), JobKind("gpu", 2), JobKind("gpu", 2, "v100"), JobKind("big", 2, "a100")]
 
-def measures(books, accounts, place="", role="auditor", **rules):
+
+def judge_of(books, place="", role="auditor", **rules):
     client = LocalClient(books.service, Caller("test", role))
-    request = ListStandingsRequest(place=Place(site=place, scheduler="slurm"))
-    answer = client.call(request, ListStandingsResponse)
-    judge = AccountJudge(answer.projects, answer.categories, EnforcementRules(**rules))
+    request = ListStandingsRequest(place=Place(site=place, scheduler="slurm", cluster="alpha"))
+    return AccountJudge(client.call(request, ListStandingsResponse), EnforcementRules(**rules))
+
+
+def measures(books, accounts, *arguments, **rules):
+    judge = judge_of(books, *arguments, **rules)
     return " ".join(judge.verdict(account).restriction.name.lower() for account in accounts.split())
+
+
+def allowed(books, account, login=""):
+    """The CPU hours and the GPU hours that Slurm may give."""
+    judge = judge_of(books)
+    charges, left = judge.charges(account, KINDS), judge.left(account, login)
+    return allowance(charges, "cpus", left), allowance(charges, "gpus", left)
+
+
+def test_hours_become_cpu_and_gpu_time_at_the_rules_prices(embedded):
+    def apply(*rules, **keys):
+        grants = [grant("astro", "CPU", 100), grant("astro", "GPU", 10), grant("astro", "BIG", 1)]
+        categories, hardware = {"CPU": {}, "GPU": {}, "BIG": {}}, {"node": {"cores": 40, "gpus": 4}}
+        named = [rule | {"name": f"r{number}"} for number, rule in enumerate(rules)]
+        embedded.apply(
+            site(categories=categories, hardware=hardware, rules=named, grants=grants, **keys), "--force"
+        )
+
+    apply()
+    assert allowed(embedded, "astro") == (100, 10)
+    assert allowed(embedded, "stranger") == (None, None)
+    cores, gpus = (
+        {"charge": {"CPU": {"cores": 1}}},
+        {"match": {"gpu_type": "*"}, "charge": {"GPU": {"gpus": 2}}},
+    )
+    apply({"match": {"qos": "free"}, "charge": {"CPU": {"cpus": 0}}}, gpus, cores)
+    assert [allowed(embedded, name) for name in ("astro", "astro@cpu", "astro@gpu")] == [
+        (None, 5),
+        (200, None),
+        (None, 5),
+    ]
+    apply(gpus | {"hardware": "node", "gpus_follow_cores": True}, cores)
+    assert allowed(embedded, "astro") == (200 + 50, 5)
+    apply({"charge": {"GPU": {"gpus:v100": 1}, "BIG": {"gpus:a100": 1}}})
+    assert allowed(embedded, "astro") == (None, 11)
+    factors = [
+        {"name": "double", "times": 2, "categories": "GPU"},
+        {"name": "low", "times": 0, "match": {"qos": "low"}},
+    ]
+    apply(factors=factors)
+    assert allowed(embedded, "astro") == (100, 5)
+
+
+def test_the_scheduler_counts_its_own_holds_and_is_told_of_the_others(centre):
+    centre.apply(site(projects={"astro": {"members": "ann,bo"}}, grants=[grant("astro", "CPU", 1000)]))
+    centre.run("cap", "astro", "ann", "--hours", 100)
+    start = int(time.time()) - 3600
+    places = [{}, {"user": "bo"}, {"cluster": "beta"}, {"account": "astro@cpu"}]
+    centre.load(*(job(number, start, 1, state="RUNNING", **place) for number, place in enumerate(places, 1)))
+    assert allowed(centre, "astro") == (1000 - 4 - 2 * 24, None)
+    assert allowed(centre, "astro", "ann") == (100 - 3 - 2 * 24, None)
+    assert judge_of(centre).left("astro", less_own_holds=True) == {"CPU": (1000 - 4 - 4 * 24) * HOUR}
+
+
+def test_a_silent_peer_lifts_no_limit_and_others_still_tighten(embedded):
+    embedded.apply(site(grants=[grant("astro", "CPU", 10), grant("bio", "CPU", 10)]))
+    use(embedded, 1, "astro", 11)
+    folder = pool_folder(embedded)
+    embedded.run("enforce", "--apply")
+    top_up(embedded, "astro", "CPU", 10)
+    use(embedded, 2, "bio", 11)
+    path = embedded.home / "settings.yaml"
+    peers = [
+        {"name": "south", "address": f"unix:{embedded.folder}/none", "token_file": str(embedded.write("x"))}
+    ]
+    path.write_text(path.read_text() + yaml.safe_dump({"federation": {"name": "north", "peers": peers}}))
+    assert "no limit was lifted, as south" in embedded.run("enforce", "--apply", status=1).stderr
+    assert 'member(RemoteGroup ?: "", {"astro", "bio"})' in (folder / FILE).read_text()
+    (embedded.home / "control/standings-htcondor.pb").unlink()
+    assert "nothing was changed" in embedded.run("enforce", "--apply", status=1).stderr
+    assert embedded.rows("enforce", "--apply", "--allow-stale")[0]["why"] == "blocks bio"
 
 
 def test_lowered_blocked_and_lifted(centre):
@@ -28,7 +110,7 @@ def test_lowered_blocked_and_lifted(centre):
         return [(row["action"], row["why"]) for row in centre.rows("enforce", "--apply")]
 
     use(centre, 1, "astro", 100)
-    assert enforce() == []
+    assert enforce() == [("set", "limits the hours that jobs may take")]
     use(centre, 2, "astro", 25)
     assert enforce() == [("set", "lowers astro")]
     use(centre, 3, "astro", 1)
@@ -36,7 +118,7 @@ def test_lowered_blocked_and_lifted(centre):
     centre.run("refund", "--job", 3, "--reason", "a node failed")
     assert enforce() == [("set", "lowers astro")]
     top_up(centre, "astro", "CPU", 25)
-    assert [action for action, _ in enforce()] == ["restore"]
+    assert enforce() == [("set", "limits the hours that jobs may take")]
 
 
 def test_each_category_has_its_account_and_a_plain_one_stands_for_all(embedded):
@@ -44,8 +126,9 @@ def test_each_category_has_its_account_and_a_plain_one_stands_for_all(embedded):
     embedded.apply(jean_zay(grants=grants))
     use(embedded, 1, "abc@v100", 20, partition="gpu_p2", gpus=1)
     use(embedded, 2, "xyz@cpu", 20)
-    assert measures(embedded, "abc@cpu abc@v100 abc abc@other solo") == "none block lower lower block"
-    assert measures(embedded, "abc", mixed="block") == "block"
+    assert measures(embedded, "abc@cpu abc@v100 abc abc@other solo") == "none block none none block"
+    assert measures(embedded, "abc", mixed="block") == "none"
+    assert measures(embedded, "abc", hold_queued=False) == "lower"
     assert measures(embedded, "abc@a100 xyz@cpu staff") == "none none none"
     assert (
         measures(embedded, "abc@a100 xyz@cpu staff", ungranted="block", exempt="sta*") == "block block none"
@@ -56,12 +139,11 @@ def test_each_category_has_its_account_and_a_plain_one_stands_for_all(embedded):
         measures(embedded, "abc", role="user")
 
 
-def test_an_ended_grant_counts_against_a_plain_account_only_if_it_is_still_used(embedded):
+def test_an_ended_grant_stops_its_own_category(embedded):
     grants = [grant("abc", "CPU", 10), grant("abc", "V100", 10, last=-50), grant("xyz", "CPU", 10, first=5)]
     embedded.apply(jean_zay(grants=grants))
     assert measures(embedded, "abc abc@v100 xyz") == "none block block"
-    use(embedded, 1, "abc", 1, partition="gpu_p2", gpus=1)
-    assert measures(embedded, "abc") == "lower"
+    assert judge_of(embedded).left("abc") == {"CPU": 12.5 * HOUR, "V100": 0}
 
 
 def test_only_the_grants_of_the_site_count(embedded):

@@ -48,9 +48,11 @@ def lua(request):
 
 
 class Plugin:
-    def __init__(self, lua, folder, rules=RULES, accounts=ACCOUNTS, **settings):
+    def __init__(self, lua, folder, rules=RULES, accounts=ACCOUNTS, qos=(), **settings):
         self.snapshot, path = folder / 'snap"] shot\\', folder / "job_submit.lua"
-        self.snapshot.write_text(snapshot_text(rules, accounts, SubmitCheckRules(**settings), pytest.fail))
+        self.snapshot.write_text(
+            snapshot_text(rules, accounts, SubmitCheckRules(**settings), pytest.fail, qos)
+        )
         path.write_text(plugin_text(self.snapshot))
         self.command = [lua, Path(__file__).with_name("harness.lua"), path]
 
@@ -104,6 +106,36 @@ def test_accounts_follow_the_registry_and_the_rules(lua, tmp_path):
     assert strict.submit(job("eve"), job("alice", account="staff")) == [
         "eve is in no project on this cluster.",
         "the account staff belongs to no project. Your projects: abc.",
+    ]
+
+
+def test_every_qos_that_the_job_may_get_is_checked(lua, tmp_path):
+    plugin = Plugin(
+        lua, tmp_path, qos=[("fallback_qos", "", "low"), ("fallback_qos", "bob abc@cpu ", "x-dev")]
+    )
+    jobs = [job("alice", account="abc@cpu", qos=qos) for qos in ("", "a,b", "x-dev,a", "a,x-dev")]
+    jobs += [job("bob", account="ABC@cpu"), job("bob", account="abc@cpu", default_qos="normal")]
+    assert ["QOS x-dev, which" in said for said in plugin.submit(*jobs)] == [
+        False,
+        False,
+        True,
+        True,
+        True,
+        False,
+    ]
+    assert "with QOS low" in plugin.submit(job("alice", partition="private"))[0]
+
+
+def test_a_suspension_and_a_used_up_cap_refuse_jobs(lua, tmp_path):
+    rules = Rules.FromString(RULES.SerializeToString())
+    rules.projects[0].reached_caps.add(login="alice", categories=["CPU"])
+    rules.projects[1].suspended = True
+    jobs = job("alice"), job("alice", partition="gpu_p5"), job("bob", account="abc@cpu"), job("bob")
+    assert Plugin(lua, tmp_path, rules).submit(*jobs) == [
+        "you have used your share of the hours of abc. Its leader can raise your cap.",
+        "abc@a100",
+        "abc@cpu",
+        "xyz is suspended.",
     ]
 
 

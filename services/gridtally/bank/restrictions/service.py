@@ -1,22 +1,27 @@
-"""Books suspensions of projects and caps of members."""
+"""Books suspensions of projects and caps of members, and adds them to balances."""
 
+from collections.abc import Sequence
 from decimal import Decimal
 
+from gridtally.ledger.balances.queries import get_balances
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import MemberCapped, Suspended
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import check_project
-from gridtally.ledger.restrictions import member_caps, suspensions
+from gridtally.ledger.restrictions import cap_millis, member_caps, suspensions
 from gridtally.ledger.visibility import projects_led, projects_of, projects_used
 from gridtally.values.amounts import MAX_GRANT_HOURS
 from gridtally.values.days import day_date
 from gridtally.values.parsing import parse_number, parse_percent
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.wire import restrictions_pb2 as wire
+from gridtally_probe.wire.query_pb2 import Balance, GetBalancesRequest, MemberCap
 
 
-def suspend_project(context: RequestContext, request: wire.SuspendProjectRequest) -> wire.SuspendProjectResponse:
+def suspend_project(
+    context: RequestContext, request: wire.SuspendProjectRequest
+) -> wire.SuspendProjectResponse:
     def plan(policy: Policy) -> Suspended | str:
         project = _current_name(context, policy, request.project)
         check_project(context, policy, project)
@@ -24,7 +29,9 @@ def suspend_project(context: RequestContext, request: wire.SuspendProjectRequest
             return f"{project} is {'not' if request.undo else 'already'} suspended"
         return Suspended(project=project, undo=request.undo)
 
-    return wire.SuspendProjectResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+    return wire.SuspendProjectResponse(
+        outcome=append_entry(context, request.decision, plan, needs_reason=True)
+    )
 
 
 def cap_member(context: RequestContext, request: wire.CapMemberRequest) -> wire.CapMemberResponse:
@@ -48,6 +55,35 @@ def cap_member(context: RequestContext, request: wire.CapMemberRequest) -> wire.
     return wire.CapMemberResponse(outcome=append_entry(context, request.decision, plan))
 
 
+def caps_of(context: RequestContext, project: str) -> dict[str, list[MemberCap]]:
+    """Returns the project's caps and what their members have used, for each category that has hours today."""
+    caps, listed = member_caps(context.books.policy()).get(project), dict[str, list[MemberCap]]()
+    request = GetBalancesRequest(projects=[project], with_users=True)
+    for balance in get_balances(context, request).balances if caps else ():
+        used = {share.user: share.used_millis - share.refunded_millis for share in balance.users}
+        if caps and balance.grant_ids:
+            listed[balance.category] = [
+                MemberCap(
+                    login=login,
+                    cap_millis=cap_millis(cap, balance.granted_millis),
+                    used_millis=used.get(login),
+                )
+                for (login, category), cap in sorted(caps.items())
+                if category == balance.category
+            ]
+    return listed
+
+
+def add_restrictions(context: RequestContext, balances: Sequence[Balance]) -> None:
+    """Adds the suspensions and caps to balances of the present that the caller may see."""
+    suspended = suspensions(context.books.policy())
+    capped = member_caps(context.books.policy()).keys() & {balance.project for balance in balances}
+    caps = {project: caps_of(context, project) for project in capped if context.caller.role != "peer"}
+    for balance in balances:
+        balance.suspended = balance.project in suspended
+        balance.caps.extend(caps.get(balance.project, {}).get(balance.category, ()))
+
+
 def _current_name(context: RequestContext, policy: Policy, project: str) -> str:
     return policy.membership.renamed(project, day_date(context.books.now() // 86_400))
 
@@ -57,7 +93,9 @@ def _category(policy: Policy, project: str, request: wire.CapMemberRequest) -> s
     if request.category:
         if matching := [name for name in policy.categories if name.lower() == request.category.lower()]:
             return matching[0]
-        raise NotFoundError(f"there is no category {request.category[:100]}; there are {', '.join(policy.units)}")
+        raise NotFoundError(
+            f"there is no category {request.category[:100]}; there are {', '.join(policy.units)}"
+        )
     if not request.HasField("hours"):
         return ""
     if len(granted) != 1:

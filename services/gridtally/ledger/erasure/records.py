@@ -98,6 +98,8 @@ def entry_without(entry: Entry, person: Person) -> Entry:
         change = change.model_copy(update={"site": _renamed(change.site, pseudonyms)})
     elif isinstance(change, entries.RegistryLoaded):
         change = change.model_copy(update={"registry": _renamed(change.registry, pseudonyms)})
+    elif isinstance(change, entries.MemberCapped) and change.login == person.login:
+        change = change.model_copy(update={"login": person.pseudonym})
     elif isinstance(change, Closed):
         overridden = tuple(map(person.out_of_text, change.overridden))
         change = change.renamed(person.login, person.pseudonym).model_copy(update={"overridden": overridden})
@@ -115,6 +117,8 @@ def personal_texts(entry: Entry) -> set[str]:
     texts = {entry.who, entry.reason, entry.idempotency_key}
     if registry := registry_in(entry):
         return texts | logins_in(registry)
+    if isinstance(entry.change, entries.MemberCapped):
+        texts.add(entry.change.login)
     if isinstance(change := entry.change, Closed):
         texts.update(change.overridden)
         texts.update(booking.item.user for sheet in change.sheets for booking in sheet.bookings())

@@ -77,8 +77,15 @@ def daily_capacity(books: Books, scope: Scope) -> dict[int, Capacity]:
     """
     scope = replace(scope, projects=(), users=(), categories=())
     days = _cluster_days(books, scope)
-    for (day, site, cluster), sums in books.store.totals(scope, ["day", "site", "cluster"]).items():
-        if (sums.cpu_seconds or sums.gpu_seconds) and (site, cluster) not in days.get(int(day), ()):
+    for (day, site, cluster, kind), sums in books.store.totals(
+        scope, ["day", "site", "cluster", "kind"]
+    ).items():
+        known = days.get(int(day), {})
+        # Of a pool's schedds, often only one reports the slots.
+        in_pool = kind in ("htcondor", "vm") and any(
+            place[0] == site and intervals[-1].size.pool_hosts for place, intervals in known.items()
+        )
+        if (sums.cpu_seconds or sums.gpu_seconds) and (site, cluster) not in known and not in_pool:
             days.pop(int(day), None)
     return {
         day: total_capacity(part for _, part in _once_for_each_pool(clusters.values()))

@@ -220,6 +220,34 @@ class Campaign(StrictModel):
         )
 
 
+class Suspended(StrictModel):
+    kind: Literal["suspend"] = "suspend"
+    project: str
+    undo: bool = False
+
+    def summary(self) -> str:
+        return f"{'resumption' if self.undo else 'suspension'} of {self.project}"
+
+
+class MemberCapped(StrictModel):
+    """This entry caps what one member may use of a project's hours. Without a size, it removes the cap."""
+
+    kind: Literal["cap"] = "cap"
+    project: str
+    login: str
+    category: str = ""
+    """An empty category means each of them."""
+    percent: Decimal | None = None
+    hours: Decimal | None = None
+
+    def summary(self) -> str:
+        whose = f"{self.login} in {self.project} {self.category}".rstrip()
+        for size, unit in ((self.percent, "%"), (self.hours, " h")):
+            if size is not None:
+                return f"cap of {number_text(size)}{unit} for {whose}"
+        return f"removal of the cap for {whose}"
+
+
 class Superseded(StrictModel):
     """This stands in memory for a site file or registry that a later one replaced. It is never booked."""
 
@@ -248,6 +276,8 @@ Change = (
     | Erased
     | Admitted
     | NodeReleased
+    | Suspended
+    | MemberCapped
     | Superseded
     | Campaign
 )

@@ -1,6 +1,6 @@
 """The commands `gridtally balance` and `gridtally statement`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
@@ -8,7 +8,7 @@ from gridtally.api.client import Client, pages
 from gridtally.cli import peer_coverage
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, selection_options
-from gridtally.cli.output import Row, output_option, show, warn
+from gridtally.cli.output import Row, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.amounts import hours
 from gridtally_probe.wire import query_pb2 as query
@@ -16,7 +16,7 @@ from gridtally_probe.wire import query_pb2 as query
 BALANCE_COLUMNS = (
     *("project", "category", "unit", "from", "to", "granted_hours", "used_hours", "refunded_hours"),
     *("remaining_hours", "used_percent", "overdraft_hours", "ceiling_hours", "burn_hours_per_day"),
-    *("exhaustion_date", "status", "grants", "held_hours", "available_hours"),
+    *("exhaustion_date", "status", "grants", "held_hours", "available_hours", "suspended", "caps"),
 )
 BALANCE_TABLE = (
     *("to", "granted_hours", "used_hours", "refunded_hours", "remaining_hours"),
@@ -49,6 +49,8 @@ def balance_row(balance: query.Balance) -> Row:
         "ceiling_hours": hours(balance.ceiling_millis),
         "status": balance.status,
         "grants": list(balance.grant_ids),
+        "suspended": balance.suspended,
+        "caps": {cap.login: hours(cap.cap_millis) for cap in balance.caps},
         **dict.fromkeys(("used_percent", "used_%"), percent),
         **dict.fromkeys(("burn_hours_per_day", "burn/day"), hours(balance.burn_millis)),
         **dict.fromkeys(("exhaustion_date", "runs_out"), balance.exhaustion_date or None),
@@ -62,6 +64,15 @@ def pooled_row(balance: query.Balance, coverage: query.Coverage | None, output: 
     used = {share.site: hours(share.used_millis) for share in balance.sites}
     sites = used if output == "csv" else [site_row(share, coverage) for share in balance.sites]
     return {"sites": sites} | peer_coverage.partial_fields(coverage)
+
+
+def _show_restrictions(balances: Sequence[query.Balance]) -> None:
+    for project in sorted({balance.project for balance in balances if balance.suspended}):
+        say(f"{project} is suspended: its jobs do not start.")
+    for balance in balances:
+        for cap in balance.caps:
+            share = f"{hours(cap.used_millis):,.2f} of a cap of {hours(cap.cap_millis):,.2f} h"
+            say(f"{cap.login} has used {share} in {balance.project} {balance.category}.")
 
 
 def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, object]:
@@ -127,6 +138,8 @@ def balance(
         f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
     )
     show(rows(), columns, output, table=table, empty=empty)
+    if output == "table":
+        _show_restrictions(response.balances)
     peer_coverage.fail_if_partial(response.coverage.missing, output)
 
 

@@ -1,8 +1,7 @@
 """The RPCs that return balances and statements."""
 
 from gridtally.api.routing import MEMBERS, Route
-from gridtally.exchange.federation.service import get_balances
-from gridtally.reports.balances.service import get_statement
+from gridtally.reports.balances.service import get_balances, get_statement
 
 ROUTES = {
     "GetBalances": Route(get_balances, MEMBERS, reads_charges=True),

@@ -65,7 +65,9 @@ class SlurmAccounts:
         for key in (key for key in keys if key.subject in rows):
             field, _, resource = key.setting.partition("=")
             value = rows[key.subject][field]
-            current[key] = dict(re.findall(r"([^,=]+)=([^,]*)", value)).get(resource, "") if resource else value
+            current[key] = (
+                dict(re.findall(r"([^,=]+)=([^,]*)", value)).get(resource, "") if resource else value
+            )
         return current
 
     def write(self, steps: Sequence[PlanStep]) -> None:
@@ -76,8 +78,16 @@ class SlurmAccounts:
             alike.setdefault((cluster, login, change), []).append(account)
         for (cluster, login, change), accounts in alike.items():
             for batch in map(",".join, chunked(accounts, ACCOUNTS_PER_CALL)):
-                where = ["user", "where", f"name={login}", f"account={batch}"] if login else ["account", "where", f"name={batch}"]
-                list(self.commands.lines("sacctmgr", "-i", "modify", *where, f"cluster={cluster}", "set", change))
+                where = (
+                    ["user", "where", f"name={login}", f"account={batch}"]
+                    if login
+                    else ["account", "where", f"name={batch}"]
+                )
+                list(
+                    self.commands.lines(
+                        "sacctmgr", "-i", "modify", *where, f"cluster={cluster}", "set", change
+                    )
+                )
 
     def _accounts(self, cluster: str, fields: Sequence[str]) -> list[list[str]]:
         return [row for user, *row in self.associations(cluster, fields) if not user]

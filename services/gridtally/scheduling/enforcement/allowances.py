@@ -75,7 +75,9 @@ def _is_certain(rule: SubmitRule) -> bool:
 
 def _price(rule: SubmitRule, category: str, kind: JobKind, factors: Sequence[SubmitRule]) -> Price:
     times = prod(factor.times for factor in factors if category in (factor.categories or [category]))
-    weights = {weight.resource: times * weight.weight for weight in rule.weights if weight.category == category}
+    weights = {
+        weight.resource: times * weight.weight for weight in rule.weights if weight.category == category
+    }
     per_cpu = weights.pop("cpus", 0) or weights.pop("cores", 0) / kind.cpus_per_core
     per_gpu = weights.get("gpus", 0) + weights.get(f"gpus:{kind.gpu_type}".lower(), 0)
     other = sum(weight for resource, weight in weights.items() if not resource.startswith("gpus"))
@@ -109,5 +111,7 @@ def unstopped(charges: Sequence[Charge], left: Left) -> list[Charge]:
         return []
     no_gpus = allowance(charges, "gpus", left) == 0
     return [
-        charge for charge in charges if charge.is_stopped(left) and not (no_gpus and charge.kind.gpu_type is not None)
+        charge
+        for charge in charges
+        if charge.is_stopped(left) and not (no_gpus and charge.kind.gpu_type is not None)
     ]

@@ -1,12 +1,11 @@
 """The command `gridtally enforce`."""
 
-from gridtally.atomic_files import whole_file
-from gridtally_probe.errors import UnavailableError
-from gridtally_probe.private_files import PRIVATE_FILE
 from copy import deepcopy
+
 import click
 
 from gridtally.api.client import pages
+from gridtally.atomic_files import whole_file
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.output import warn
 from gridtally.scheduling.control import options
@@ -16,10 +15,12 @@ from gridtally.scheduling.control.settings import (
     HTCondorControlSettings,
     SlurmControlSettings,
 )
-from gridtally.scheduling.enforcement.slurm_limits import SlurmLimits
 from gridtally.scheduling.enforcement.htcondor import wanted_config
 from gridtally.scheduling.enforcement.rules import AccountJudge, keep_stricter
 from gridtally.scheduling.enforcement.slurm import wanted_limits
+from gridtally.scheduling.enforcement.slurm_limits import SlurmLimits
+from gridtally_probe.errors import UnavailableError
+from gridtally_probe.private_files import PRIVATE_FILE
 from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest, ListStandingsResponse, Place
 
 
@@ -72,7 +73,9 @@ def _standings(installation: Installation, place: Place, flags: options.ChangeFl
     path = installation.home / "control" / f"standings-{place.scheduler}.pb"
     if standings.missing_peers and not flags.allow_stale:
         if not path.exists():
-            raise UnavailableError(f"{standings.missing_peers[0]} did not answer, and no earlier run is on record")
+            raise UnavailableError(
+                f"{standings.missing_peers[0]} did not answer, and no earlier run is on record"
+            )
         keep_stricter(standings, ListStandingsResponse.FromString(path.read_bytes()))
     if flags.apply:
         without_logins = deepcopy(standings)

@@ -1,6 +1,5 @@
-"""Enforces limits through HTCondor: submit requirements for the schedd, and quotas and limits for the negotiator."""
+"""Enforces limits through HTCondor: submit requirements, quotas and concurrency limits."""
 
-from gridtally.scheduling.enforcement.htcondor_limits import time_limits
 from collections.abc import Iterator, Sequence
 
 from more_itertools import flatten
@@ -16,6 +15,7 @@ from gridtally.scheduling.control.quoting import (
 )
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import EnforcementRules
+from gridtally.scheduling.enforcement.htcondor_limits import time_limits
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction
 
 FILE = "99-gridtally-enforce.conf"
@@ -70,8 +70,8 @@ def _refusal(groups: Sequence[str], logins: Sequence[str]) -> Iterator[str]:
         "GridtallyHours",
         f'{project} == "" ? !member(Owner, {classad_list(logins)}) : '
         f"!member({project}, {classad_list(groups)})",
-        f'strcat({project} == "" ? "Your project" : {project}, " is suspended, is past its ceiling, or has no '
-        'hours that are valid here today: see gridtally balance.")',
+        f'strcat({project} == "" ? "Your project" : {project}, " is suspended, is past its ceiling, '
+        'or has no hours that are valid here today: see gridtally balance.")',
     )
 
 
@@ -80,7 +80,8 @@ def _quotas(groups: Sequence[str], stopped: set[str]) -> Iterator[str]:
     parents = {name[:end] for name in groups for end, letter in enumerate(name) if letter == "."}
     for name in sorted({*groups, *parents}):
         yield from _quota(name, limited=name in groups, stopped=name in stopped)
-    yield f"GROUP_SORT_EXPR = member(AccountingGroup, {classad_list(groups)}) ? 3.35e38 : ($(GROUP_SORT_EXPR:0))"
+    limited = f"member(AccountingGroup, {classad_list(groups)})"
+    yield f"GROUP_SORT_EXPR = {limited} ? 3.35e38 : ($(GROUP_SORT_EXPR:0))"
     yield "# Their running jobs are now over quota, and must not be preempted for it."
     yield (
         "PREEMPTION_REQUIREMENTS = ($(PREEMPTION_REQUIREMENTS:False)) && "
@@ -89,12 +90,18 @@ def _quotas(groups: Sequence[str], stopped: set[str]) -> Iterator[str]:
 
 
 def _quota(name: str, *, limited: bool, stopped: bool) -> Iterator[str]:
-    """HTCondor itself looks at the site's lines, since this host's tools would show ours from the last run."""
+    """HTCondor itself tests the site's lines, as its tools would show ours from the last run too."""
     listed = f'stringListIMember("{name}", "$(GROUP_NAMES)")'
-    surplus = " || ".join(f"($(GROUP_{kind}_{name}:$(GROUP_{kind}:False)))" for kind in ("ACCEPT_SURPLUS", "AUTOREGROUP"))
+    surplus = " || ".join(
+        f"($(GROUP_{kind}_{name}:$(GROUP_{kind}:False)))" for kind in ("ACCEPT_SURPLUS", "AUTOREGROUP")
+    )
     yield f"GRIDTALLY_LISTED = {listed} ? 1 : 0"
     yield f"GRIDTALLY_UNCAPPED = !{listed} || {surplus} ? 1 : 0"
-    values = [f"GROUP_QUOTA_{name} = 0", f"GROUP_ACCEPT_SURPLUS_{name} = {not stopped}", f"GROUP_AUTOREGROUP_{name} = {not limited}"]
+    values = [
+        f"GROUP_QUOTA_{name} = 0",
+        f"GROUP_ACCEPT_SURPLUS_{name} = {not stopped}",
+        f"GROUP_AUTOREGROUP_{name} = {not limited}",
+    ]
     if stopped:
         yield from values
     elif limited:

@@ -12,7 +12,9 @@ NO_LIMIT = "1e15"
 ROUNDING_HOURS = 1e-5
 """HTCondor adds up fractions of hours, whose rounding must not keep the last job that fits waiting."""
 
-_DURATION = f"min({{AllowedExecuteDuration ?: AllowedJobDuration ?: {HOLD_SECONDS}, AllowedJobDuration ?: 1e9}})"
+_DURATION = (
+    f"min({{AllowedExecuteDuration ?: AllowedJobDuration ?: {HOLD_SECONDS}, AllowedJobDuration ?: 1e9}})"
+)
 _CPUS, _GPUS = "(RequestCpus ?: 1)", "(RequestGPUs ?: 0)"
 _AMOUNTS = {"cpu_hours": _CPUS, "gpu_hours": _GPUS, "cpu_only_hours": f"({_GPUS} > 0 ? 0 : {_CPUS})"}
 """The last is for sites whose GPU jobs pay nothing for their CPUs."""
@@ -29,40 +31,59 @@ def time_limits(judge: AccountJudge, groups: Sequence[str]) -> Iterator[str]:
     yield "# Each job counts its CPUs and GPUs, for as long as it is allowed to run, against these hours."
     yield f"CONCURRENCY_LIMIT_DEFAULT_gridtally = {NO_LIMIT}"
     yield from (f"gridtally.{name}_LIMIT = {hours + ROUNDING_HOURS:.6f}" for name, hours in limits.items())
-    draws = [(f'strcat({name}, "{unit}")', f"{amount} * {_DURATION} / 3600.0") for unit, amount in _AMOUNTS.items() for name in _NAMES]
-    taken = (f'({hours} > 0 ? strcat("gridtally.", {name}, ":", {hours}) : undefined)' for name, hours in draws)
+    draws = [
+        (f'strcat({name}, "{unit}")', f"{amount} * {_DURATION} / 3600.0")
+        for unit, amount in _AMOUNTS.items()
+        for name in _NAMES
+    ]
+    taken = (
+        f'({hours} > 0 ? strcat("gridtally.", {name}, ":", {hours}) : undefined)' for name, hours in draws
+    )
     yield "JOB_TRANSFORM_NAMES = $(JOB_TRANSFORM_NAMES) GridtallyHolds"
     yield "JOB_TRANSFORM_GridtallyHolds @=end"
     yield '  REQUIREMENTS isString(ConcurrencyLimits) || unparse(ConcurrencyLimits) == ""'
     own = 'replaceAll(",?gridtally[.][^,]*", ConcurrencyLimits ?: "", "")'
     yield f'  EVALSET ConcurrencyLimits join(",", {own} == "" ? undefined : {own}, {", ".join(taken)})'
     yield "@end"
-    yield "# The negotiator sees neither a claim that is used again, nor the hours of a job queued before this."
+    yield "# The negotiator sees neither a claim that is used again, nor a job that was queued before this."
     available = _hours(judge, groups, less_own_holds=True)
     table = "; ".join(f"{name} = {hours + ROUNDING_HOURS:.6f}" for name, hours in available.items())
     fits = " && ".join(f"{hours} <= (left[{name}] ?: {NO_LIMIT})" for name, hours in draws)
     fits = re.sub(r"\b(?=Request|Allowed|Acc\w*Group|Owner)", "JOB.", fits)
-    # Without a slot it is true, so that the job still reaches the negotiator, which tells its owner why it waits.
-    yield f"START_VANILLA_UNIVERSE = ($(START_VANILLA_UNIVERSE:True)) && (SLOT.Name =?= undefined || [left = [{table}]; fits = {fits}].fits =!= false)"
+    # Without a slot it is true, so the job still reaches the negotiator, which says why it waits.
+    gate = f"SLOT.Name =?= undefined || [left = [{table}]; fits = {fits}].fits =!= false"
+    yield f"START_VANILLA_UNIVERSE = ($(START_VANILLA_UNIVERSE:True)) && ({gate})"
 
 
 def _hours(judge: AccountJudge, groups: Sequence[str], *, less_own_holds: bool) -> dict[str, float]:
     """Returns the hours under each limit's name. Groups whose names differ only in punctuation share one."""
     rules = judge.standings.rules
     types = {name for rule in rules for name in rule.gpu_types}
-    types |= {weight.resource[5:] for rule in rules for weight in rule.weights if weight.resource.startswith("gpus:")}
+    types |= {
+        weight.resource[5:]
+        for rule in rules
+        for weight in rule.weights
+        if weight.resource.startswith("gpus:")
+    }
     kinds = [JobKind("", 1, name) for name in (None, *(sorted(types) or [""]))]
     # A job that names no group is charged to its owner's default project.
     payers = [(group, group, login) for group in groups for login in ("", *judge.capped_logins(group))]
     payers += [("", project.project, login) for project in judge.projects for login in project.default_logins]
     hours: dict[str, float] = {}
     for group, account, login in payers:
-        charges, left = judge.charges(account, kinds), judge.left(account, login, less_own_holds=less_own_holds)
-        stem = re.sub(rb"[^a-z0-9]", b"_", (f"_{group}__{login}_" if login else f"_{group}_").encode().lower()).decode()
+        charges, left = (
+            judge.charges(account, kinds),
+            judge.left(account, login, less_own_holds=less_own_holds),
+        )
+        stem = re.sub(
+            rb"[^a-z0-9]", b"_", (f"_{group}__{login}_" if login else f"_{group}_").encode().lower()
+        ).decode()
         allowed = {
             "cpu_hours": allowance(charges, "cpus", left),
             "gpu_hours": allowance(charges, "gpus", left),
-            "cpu_only_hours": allowance([charge for charge in charges if charge.kind.gpu_type is None], "cpus", left),
+            "cpu_only_hours": allowance(
+                [charge for charge in charges if charge.kind.gpu_type is None], "cpus", left
+            ),
         }
         for unit, time in allowed.items():
             if time is not None:

@@ -1,6 +1,5 @@
 """Decides from a project's balances whether a scheduler should lower, limit or block its accounts."""
 
-from gridtally.scheduling.enforcement.allowances import Charge, JobKind, possible_charges
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
@@ -9,6 +8,7 @@ from typing import NamedTuple
 from gridtally.ledger.balances.rules import Balance
 from gridtally.ledger.journal.policy import BookedGrant
 from gridtally.scheduling.control.settings import EnforcementRules
+from gridtally.scheduling.enforcement.allowances import Charge, JobKind, possible_charges
 from gridtally.values.amounts import hours
 from gridtally_probe.wire.enforcement_pb2 import CategoryStanding, ListStandingsResponse, ProjectStanding
 
@@ -27,10 +27,14 @@ class Verdict(NamedTuple):
 _RESTRICTIONS = {"ok": Restriction.NONE, "overdrawn": Restriction.LOWER}
 
 
-def standing_at(site: str, day: int, grants: Sequence[BookedGrant], balance: Balance | None) -> CategoryStanding:
+def standing_at(
+    site: str, day: int, grants: Sequence[BookedGrant], balance: Balance | None
+) -> CategoryStanding:
     """Returns how a category stands at a site, from the balance of the grants that are valid there."""
     if balance and balance.grants:
-        used, granted, ceiling = map(hours, (balance.net_millis, balance.granted_millis, balance.ceiling_millis))
+        used, granted, ceiling = map(
+            hours, (balance.net_millis, balance.granted_millis, balance.ceiling_millis)
+        )
         detail = f"{used:,.2f} of {granted:,.2f} h used, ceiling {ceiling:,.2f}"
         return CategoryStanding(status=balance.status, detail=detail, left_millis=balance.headroom_millis)
     local = [grant for grant in grants if grant.is_valid_at(site)]
@@ -40,7 +44,9 @@ def standing_at(site: str, day: int, grants: Sequence[BookedGrant], balance: Bal
         detail = f"its hours start on {min(grant.terms.start for grant in local)}"
     else:
         detail = f"its hours are not valid at {site}"
-    return CategoryStanding(status="no grant", detail=detail, used_anyway=bool(balance and balance.net_millis > 0))
+    return CategoryStanding(
+        status="no grant", detail=detail, used_anyway=bool(balance and balance.net_millis > 0)
+    )
 
 
 def keep_stricter(standings: ListStandingsResponse, earlier: ListStandingsResponse) -> None:

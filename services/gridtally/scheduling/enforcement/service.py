@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from operator import itemgetter
 
 from more_itertools import map_reduce
 
-from operator import itemgetter
+from gridtally.bank.restrictions.service import caps_of
 from gridtally.exchange.federation.service import current_balances
-from gridtally.ledger.balances.queries import get_balances
 from gridtally.ledger.books import Books
-from gridtally.ledger.restrictions import member_caps, suspensions
-from gridtally.ledger.scope import Scope
-from gridtally_probe.wire.query_pb2 import GetBalancesRequest
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import take_page
+from gridtally.ledger.restrictions import member_caps, suspensions
+from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import DEFAULT_RULE, Factor, Rule, Site
 from gridtally.scheduling.enforcement.rules import standing_at
 from gridtally.values.days import day_date, day_of
@@ -30,7 +29,9 @@ def list_standings(context: RequestContext, request: wire.ListStandingsRequest) 
     aliases = project_aliases(policy, day)
     projects, token = take_page(current_projects(policy, aliases), request)
     current = current_balances(context, projects, site.site)
-    granted = map_reduce((key for key, balance in current.balances.items() if balance.grants), itemgetter(0), itemgetter(1))
+    granted = map_reduce(
+        (key for key, balance in current.balances.items() if balance.grants), itemgetter(0), itemgetter(1)
+    )
     response = wire.ListStandingsResponse(
         next_page_token=token,
         categories=site.all_categories,
@@ -48,11 +49,18 @@ def list_standings(context: RequestContext, request: wire.ListStandingsRequest) 
             default_logins=logins.get(name, []),
             suspended=name in suspensions(policy),
         )
-        grants, caps = policy.allocations.get(name, {}), caps_left(context, policy, name)
+        grants, caps = (
+            policy.allocations.get(name, {}),
+            caps_of(context, name) if name in member_caps(policy) else {},
+        )
         for category in dict.fromkeys([*grants, *granted.get(name, ())]):
-            here = standing_at(site.site, day, grants.get(category, ()), current.balances.get((name, category)))
+            here = standing_at(
+                site.site, day, grants.get(category, ()), current.balances.get((name, category))
+            )
             here.category, here.charged_here = category, category in charged
-            here.member_left_millis.update(caps.get(category, {}))
+            here.member_left_millis.update(
+                {cap.login: cap.cap_millis - cap.used_millis for cap in caps.get(category, ())}
+            )
             for place, hold in holds.get((name, category), ()):
                 if _is_here(place, site.site, request.place):
                     here.holds.append(hold)
@@ -63,8 +71,10 @@ def list_standings(context: RequestContext, request: wire.ListStandingsRequest) 
     return response
 
 
-def _holds(books: Books, projects: Sequence[str], day: int) -> dict[tuple[str, str], list[tuple[wire.Place, wire.Hold]]]:
-    """Returns who holds hours where, by project and category. A live probe reports a running job every day."""
+def _holds(
+    books: Books, projects: Sequence[str], day: int
+) -> dict[tuple[str, str], list[tuple[wire.Place, wire.Hold]]]:
+    """Returns who holds hours where, by project and category. A hold stands on its job's last day."""
     scope = Scope(projects=tuple(projects), first_day=day - 1, last_day=day + 1)
     totals = books.store.totals(scope, ["project", "category", "site", "cluster", "kind", "account", "user"])
     holds: dict[tuple[str, str], list[tuple[wire.Place, wire.Hold]]] = {}
@@ -78,20 +88,12 @@ def _holds(books: Books, projects: Sequence[str], day: int) -> dict[tuple[str, s
 
 
 def _is_here(place: wire.Place, site: str, asked: wire.Place) -> bool:
-    same = place.cluster.lower() == asked.cluster.lower() if asked.cluster else place.scheduler == asked.scheduler
+    same = (
+        place.cluster.lower() == asked.cluster.lower()
+        if asked.cluster
+        else place.scheduler == asked.scheduler
+    )
     return same and place.site == site
-
-
-def caps_left(context: RequestContext, policy: Policy, project: str) -> dict[str, dict[str, int]]:
-    """Returns what the members who have a cap have left of it, for each category that has hours today."""
-    if project not in member_caps(policy):
-        return {}
-    balances = get_balances(context, GetBalancesRequest(projects=[project])).balances
-    return {
-        balance.category: {cap.login: cap.cap_millis - cap.used_millis for cap in balance.caps}
-        for balance in balances
-        if balance.grant_ids
-    }
 
 
 def site_of(policy: Policy, place: wire.Place) -> Site:
@@ -122,7 +124,9 @@ def default_project(policy: Policy, login: str, day: int) -> str:
     return policy.membership.renamed(name, day_date(day)) if name else ""
 
 
-def submit_rules(site: Site, rules: Sequence[Rule | Factor], place: wire.Place, day: int) -> Iterator[wire.SubmitRule]:
+def submit_rules(
+    site: Site, rules: Sequence[Rule | Factor], place: wire.Place, day: int
+) -> Iterator[wire.SubmitRule]:
     """Yields the charging rules or the factors that can match a job which starts today on this scheduler."""
     for rule in rules:
         match = rule.match
@@ -153,7 +157,12 @@ def _weights(site: Site, rule: Rule) -> Iterator[wire.Weight]:
         weights = {resource: float(weight) for resource, weight in charge.items()}
         if node:
             cpus = node.cores * node.cpus_per_core
-            whole = {"cpus": cpus, "cores": node.cores, "nodes": 1, "gpus": node.gpus * rule.gpus_follow_cores}
+            whole = {
+                "cpus": cpus,
+                "cores": node.cores,
+                "nodes": 1,
+                "gpus": node.gpus * rule.gpus_follow_cores,
+            }
             shares = [weights.get(resource, 0) * number / cpus for resource, number in whole.items()]
             weights["cpus"] = sum(shares) if rule.combine == "sum" else max(shares)
         for resource, weight in weights.items():

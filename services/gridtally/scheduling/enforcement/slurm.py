@@ -1,15 +1,16 @@
 """Enforces limits through the settings of Slurm accounts."""
 
-from more_itertools import map_reduce
-from gridtally.scheduling.enforcement.allowances import Resource, allowance, unstopped
-from gridtally.scheduling.enforcement.slurm_limits import DENIED, SlurmLimits
 from collections.abc import Iterator, Mapping, Sequence
+
+from more_itertools import map_reduce
 
 from gridtally.scheduling.control.quoting import UnsafeNameError, Warn, safe_names, slurm_name
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmEnforcement
 from gridtally.scheduling.control.slurm import SlurmAccounts
+from gridtally.scheduling.enforcement.allowances import Resource, allowance, unstopped
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
+from gridtally.scheduling.enforcement.slurm_limits import DENIED, SlurmLimits
 
 TRES: dict[Resource, str] = {"cpus": "cpu", "gpus": "gres/gpu"}
 
@@ -42,7 +43,7 @@ def wanted_limits(
         if account not in above_others:
             wanted |= _time_limits(accounts, judge, account, users[account], warn)
         elif judge.charges(account, accounts.job_kinds) and judge.left(account):
-            warn(f"jobs of {account} start even if they do not fit, as a limit would bind the accounts below it")
+            warn(f"jobs of {account} that do not fit still start, as a limit would bind the accounts below")
     for warning in _why_not_enforced(accounts, {key.setting for key in wanted} - set(lowered)):
         warn(warning)
     return wanted
@@ -51,24 +52,31 @@ def wanted_limits(
 def _time_limits(
     accounts: SlurmLimits, judge: AccountJudge, account: str, users: Sequence[str], warn: Warn
 ) -> dict[Key, Wanted]:
-    """Limits the CPU and GPU minutes of an account and of its capped members, so that Slurm does the holding."""
+    """Limits the CPU and GPU minutes of an account and of its capped members, which Slurm then holds."""
     charges, wanted = judge.charges(account, accounts.job_kinds), {}
     capped = safe_names(slurm_name, (login for login in judge.capped_logins(account) if login in users), warn)
     for login in ("", *capped):
-        left = judge.left(account, login)
+        amounts = (judge.left(account, login), judge.left(account, login, less_own_holds=True))
         for resource, tres in TRES.items():
-            if (time := allowance(charges, resource, left)) is not None:
-                why = f"{time:,.2f} h of {resource[:-1].upper()} time are left"
-                wanted |= accounts.minutes_limit(account, login, tres, int(60 * time + 1e-6), why)
+            left, free = (allowance(charges, resource, millis) for millis in amounts)
+            if left is not None and free is not None:
+                wanted |= accounts.minutes_limit(account, login, tres, left, free)
     # The CPUs of GPU jobs count too, so under a plain account no limit of minutes stops CPU jobs alone.
     headroom = judge.left(account, less_own_holds=True)
     for partition in sorted({charge.kind.partition for charge in unstopped(charges, headroom)}):
         there = [charge for charge in charges if charge.kind.partition == partition]
-        spent = ", ".join(sorted({name for charge in there for name in charge.prices if headroom.get(name, 1) <= 0}))
+        spent = ", ".join(
+            sorted({name for charge in there for name in charge.prices if headroom.get(name, 1) <= 0})
+        )
         if all(charge.is_stopped(headroom) for charge in there) and accounts.can_deny(partition):
-            wanted[accounts.denial(partition, account)] = Wanted(DENIED, f"no {spent} hours are left", mends=True)
+            wanted[accounts.denial(partition, account)] = Wanted(
+                DENIED, f"no {spent} hours are left", mends=True
+            )
         else:
-            warn(f"{account} has no {spent} hours left, but {partition} cannot stop those jobs alone: give it an account for each category")
+            warn(
+                f"{account} has no {spent} hours left, but {partition} cannot stop those jobs alone: "
+                "give the project an account for each category"
+            )
     return wanted
 
 
@@ -128,8 +136,14 @@ def _why_not_enforced(accounts: SlurmLimits, settings: set[str]) -> Iterator[str
     if "gres/gpu" not in accounts.tracked and any(kind.gpu_type is not None for kind in accounts.job_kinds):
         yield "GPU time is not limited until AccountingStorageTRES includes gres/gpu"
     fields = ("GrpSubmitJobs", "GrpTRESMins", "GrpTRESRunMins")
-    for name, *limits in accounts.commands.table(4, "sacctmgr", "-nP", "show", "qos", f"format=Name,{','.join(fields)}"):
+    for name, *limits in accounts.commands.table(
+        4, "sacctmgr", "-nP", "show", "qos", f"format=Name,{','.join(fields)}"
+    ):
         for field, limit in zip(fields, limits, strict=True):
-            own = {f"{field}={part.partition('=')[0]}" if "=" in part else field for part in limit.split(",") if part}
+            own = {
+                f"{field}={part.partition('=')[0]}" if "=" in part else field
+                for part in limit.split(",")
+                if part
+            }
             for setting in sorted(own & settings):
                 yield f"the QOS {name} has a {setting} of its own, which outranks the accounts'"

@@ -58,18 +58,30 @@ class SlurmLimits(SlurmAccounts):
                         counters[key] = limit, max(int(used), counters.get(key, ("", 0))[1])
         return counters
 
-    def minutes_limit(self, account: str, login: str, tres: str, minutes: int, why: str) -> dict[Key, Wanted]:
-        """Describes the limit under which jobs can take this many more minutes, running jobs included.
+    def minutes_limit(
+        self, account: str, login: str, tres: str, left: float, free: float
+    ) -> dict[Key, Wanted]:
+        """Describes the limit under which jobs can take `left` more hours, of which `free` are not held.
 
         GrpTRESMins also counts the jobs that end before our next run. But without `safe` it kills jobs.
         """
         if tres not in self.tracked:
             return {}
-        field = "GrpTRESMins" if "safe" in self.controller.get("AccountingStorageEnforce", "") else "GrpTRESRunMins"
+        field = (
+            "GrpTRESMins"
+            if "safe" in self.controller.get("AccountingStorageEnforce", "")
+            else "GrpTRESRunMins"
+        )
         present, counted = self._counters.get((account, login, field, tres), ("", 0))
+        # `left` misses what ran since the probe's last report, and `free` what started since. Take the less.
+        _, still_to_run = self._counters.get((account, login, "GrpTRESRunMins", tres), ("", 0))
+        minutes = int(min(60 * left, 60 * free + still_to_run) + 1e-6)
+        why = f"{minutes / 60:,.2f} h of {tres} are left"
         limit = minutes + (counted if field == "GrpTRESMins" else 0)
         close_enough = present.isdecimal() and abs(int(present) - limit) * TOLERANCE <= minutes
-        return {self.key(account, f"{field}={tres}", login): Wanted(present if close_enough else str(limit), why)}
+        return {
+            self.key(account, f"{field}={tres}", login): Wanted(present if close_enough else str(limit), why)
+        }
 
     def denial(self, name: str, account: str) -> Key:
         return Key(_PARTITION + name, f"DenyAccounts={slurm_name(account)}")
@@ -80,7 +92,10 @@ class SlurmLimits(SlurmAccounts):
 
     @cached_property
     def _partitions(self) -> dict[str, dict[str, str]]:
-        rows = [dict(re.findall(r"(\w+)=(\S*)", line)) for line in self._ask("scontrol", "-a", "-o", "show", "partition")]
+        rows = [
+            dict(re.findall(r"(\w+)=(\S*)", line))
+            for line in self._ask("scontrol", "-a", "-o", "show", "partition")
+        ]
         return {row["PartitionName"]: row for row in rows if "PartitionName" in row}
 
     def _denied(self, subject: str) -> list[str]:
@@ -100,9 +115,20 @@ class SlurmLimits(SlurmAccounts):
         super().write(list(of_accounts))
         for subject, changes in map_reduce(of_partitions, lambda step: step.key.subject).items():
             planned = {step.key.setting.partition("=")[2]: step.planned for step in changes}
-            denied = [name for name, value in (dict.fromkeys(self._denied(subject), DENIED) | planned).items() if value]
+            denied = [
+                name
+                for name, value in (dict.fromkeys(self._denied(subject), DENIED) | planned).items()
+                if value
+            ]
             try:
-                self._ask("scontrol", "update", f"PartitionName={subject.removeprefix(_PARTITION)}", f"DenyAccounts={','.join(denied)}")
+                self._ask(
+                    "scontrol",
+                    "update",
+                    f"PartitionName={subject.removeprefix(_PARTITION)}",
+                    f"DenyAccounts={','.join(denied)}",
+                )
             except UnavailableError as error:
-                raise UnavailableError(f"{subject} was not changed, which takes root or an Administrator: {error}") from error
+                raise UnavailableError(
+                    f"{subject} was not changed, which takes root or an Administrator: {error}"
+                ) from error
             del self._partitions

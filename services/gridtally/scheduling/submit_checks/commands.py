@@ -22,7 +22,8 @@ def submit_checks(installation: Installation, scheduler: str | None, flags: opti
     """Have the scheduler fill in and check each job's account.
 
     It writes job_submit.lua for Slurm, or submit transforms and requirements for HTCondor, and the
-    snapshot of members, rules, suspensions and caps that they read. Run it on the scheduler's host, and again to refresh.
+    snapshot of members, rules, suspensions and caps that they read.
+    Run it on the scheduler's host, and again to refresh.
     """
 
     def rules(place: Place) -> GetSubmitRulesResponse:

@@ -178,5 +178,6 @@ def _requirements(checks: HTCondorSubmitChecks) -> Iterator[str]:
     yield from submit_requirement(
         "GridtallyRestricted",
         f"!{_CHECKED} || !(isString({suspended}) || isString({capped}))",
-        f'strcat(AcctGroup, isString({suspended}) ? " is suspended." : ": you have used your share of its hours.")',
+        f'strcat(AcctGroup, isString({suspended}) ? " is suspended." : '
+        '": you have used your share of its hours.")',
     )

@@ -3,4 +3,4 @@
 from gridtally.api.routing import AUDITORS, Route
 from gridtally.scheduling.submit_checks.service import get_submit_rules
 
-ROUTES = {"GetSubmitRules": Route(get_submit_rules, AUDITORS, reads_charges=True)}
+ROUTES = {"GetSubmitRules": Route(get_submit_rules, AUDITORS)}

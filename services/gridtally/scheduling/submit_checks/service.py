@@ -1,12 +1,17 @@
 """Collects the projects, members and charging rules that the submit checks need."""
 
-from collections.abc import Iterator, Mapping
-from gridtally.ledger.restrictions import suspensions
+from collections.abc import Iterator, Mapping, Sequence
+
+from more_itertools import map_reduce
+
+from gridtally.bank.restrictions.service import caps_of
 from gridtally.ledger.context import RequestContext
+from gridtally.ledger.restrictions import member_caps, suspensions
 from gridtally.ledger.site.registry import Project, User
 from gridtally.scheduling.enforcement import service as enforcement
 from gridtally.values.days import day_of
 from gridtally_probe.wire import enforcement_pb2 as wire
+from gridtally_probe.wire.query_pb2 import MemberCap
 
 
 def get_submit_rules(
@@ -30,7 +35,7 @@ def get_submit_rules(
             group=project.group,
             job_defaults=project.job_defaults,
             suspended=name in suspensions(policy),
-            reached_caps=_reached_caps(enforcement.caps_left(context, policy, name)),
+            reached_caps=_reached_caps(caps_of(context, name)) if name in member_caps(policy) else (),
         )
     current = frozenset(projects)
     for login in sorted({*registry.users, *membership.projects}):
@@ -45,7 +50,7 @@ def get_submit_rules(
     return response
 
 
-def _reached_caps(left: Mapping[str, Mapping[str, int]]) -> Iterator[wire.ReachedCap]:
-    for login in sorted({login for members in left.values() for login in members}):
-        if reached := [category for category, members in left.items() if members.get(login, 1) <= 0]:
-            yield wire.ReachedCap(login=login, categories=reached, everywhere=len(reached) == len(left))
+def _reached_caps(caps: Mapping[str, Sequence[MemberCap]]) -> Iterator[wire.ReachedCap]:
+    reached = ((cap.login, name) for name in caps for cap in caps[name] if cap.used_millis >= cap.cap_millis)
+    for login, categories in map_reduce(reached, lambda pair: pair[0], lambda pair: pair[1]).items():
+        yield wire.ReachedCap(login=login, categories=categories, everywhere=len(categories) == len(caps))

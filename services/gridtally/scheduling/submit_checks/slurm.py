@@ -65,8 +65,13 @@ class PluginFiles(Files):
 def _fallback_qos(accounts: SlurmAccounts) -> Iterator[tuple[str, ...]]:
     """Yields the QOS that Slurm takes where an association has no default: its only one, or else root's."""
     fields = "format=User,Account,Partition,DefaultQOS,QOS"
-    rows = list(accounts.commands.table(5, "sacctmgr", "-nP", "show", "assoc", f"cluster={accounts.cluster}", fields))
-    of_root = next((default for user, account, _, default, _ in rows if (user, account) == ("", "root")), "") or "normal"
+    rows = list(
+        accounts.commands.table(5, "sacctmgr", "-nP", "show", "assoc", f"cluster={accounts.cluster}", fields)
+    )
+    of_root = (
+        next((default for user, account, _, default, _ in rows if (user, account) == ("", "root")), "")
+        or "normal"
+    )
     yield "fallback_qos", "", of_root
     for user, account, partition, default, allowed in rows:
         only = allowed if allowed and "," not in allowed else of_root
@@ -82,7 +87,11 @@ def plugin_text(snapshot: Path) -> str:
 
 
 def snapshot_text(
-    rules: GetSubmitRulesResponse, accounts: Iterable[str], settings: SubmitCheckRules, warn: Warn, qos: Iterable[tuple[str, ...]] = ()
+    rules: GetSubmitRulesResponse,
+    accounts: Iterable[str],
+    settings: SubmitCheckRules,
+    warn: Warn,
+    qos: Iterable[tuple[str, ...]] = (),
 ) -> str:
     """Returns the snapshot, which is data and never code. A line has a kind, a key and values, with tabs."""
     lines = [*_people(rules, accounts), *_defaults(rules, warn), *_rules(rules), *qos]

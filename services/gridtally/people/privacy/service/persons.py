@@ -137,6 +137,8 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                 if booking.item.user == login:
                     item = booking.item._asdict()
                     yield "invoice", booking._asdict() | {"item": item, "month": change.month}
+        elif change.kind == "cap" and change.login == login:
+            yield "cap", change.model_dump(mode="json") | {"journal_number": entry.number}
         elif change.kind in ("site", "registry"):
             registry = change.site if change.kind == "site" else change.registry
             projects = registry.projects.items()
