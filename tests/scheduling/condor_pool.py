@@ -126,6 +126,7 @@ def running_pool(*lines):
             (pool.folder / part).mkdir(exist_ok=True)
             shutil.chown(pool.folder / part, pool.how.get("user", os.geteuid()))
         start = f"RELEASE_DIR = {pool.prefix}\nLOCAL_DIR = {pool.folder}"
+        start += f"\nCONDOR_IDS = {pool.folder.stat().st_uid}.{pool.folder.stat().st_gid or 65534}"
         (pool.folder / "condor_config").write_text("\n".join([start, CONFIGURATION, *lines, ""]))
         process = subprocess.Popen([master, "-f"], **pool.how)
         try:

@@ -1,6 +1,8 @@
 """From balances to measures."""
 
+import socket
 import time
+from pathlib import Path
 
 import pytest
 import yaml
@@ -91,15 +93,16 @@ def test_a_silent_peer_lifts_no_limit_and_others_still_tighten(embedded):
     top_up(embedded, "astro", "CPU", 10)
     use(embedded, 2, "bio", 11)
     path = embedded.home / "settings.yaml"
-    peers = [
-        {"name": "south", "address": f"unix:{embedded.folder}/none", "token_file": str(embedded.write("x"))}
-    ]
-    path.write_text(path.read_text() + yaml.safe_dump({"federation": {"name": "north", "peers": peers}}))
-    assert "no limit was lifted, as south" in embedded.run("enforce", "--apply", status=1).stderr
-    assert 'member(RemoteGroup ?: "", {"astro", "bio"})' in (folder / FILE).read_text()
-    (embedded.home / "control/standings-htcondor.pb").unlink()
-    assert "nothing was changed" in embedded.run("enforce", "--apply", status=1).stderr
-    assert embedded.rows("enforce", "--apply", "--allow-stale")[0]["why"] == "blocks bio"
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        south = {"address": f"127.0.0.1:{silent.getsockname()[1]}", "token_file": str(embedded.write("x"))}
+        Path(south["token_file"]).chmod(0o600)
+        path.write_text(path.read_text() + yaml.safe_dump({"federation": {"peers": {"south": south}}}))
+        assert "no limit was lifted, as south" in embedded.run("enforce", "--apply", status=1).stderr
+        assert 'member(RemoteGroup ?: "", {"astro", "bio"})' in (folder / FILE).read_text()
+        (embedded.home / "control/standings-htcondor.pb").unlink()
+        assert "nothing was changed" in embedded.run("enforce", "--apply", status=1).stderr
+        assert embedded.rows("enforce", "--apply", "--allow-stale")[0]["why"] == "blocks bio"
 
 
 def test_lowered_blocked_and_lifted(centre):

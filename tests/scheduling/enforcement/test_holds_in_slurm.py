@@ -55,11 +55,11 @@ def test_of_fifty_jobs_ten_fit_and_the_rest_start_after_a_top_up(lab, embedded):
     lab.await_running(lab.submit("bob", f"-A abc@v100 -p gpu_p13 --gres=gpu:1 {ONE_HOUR}", "exec sleep 600"))
 
     # The books learn of the running jobs, whose holds must not then count twice.
-    lab.await_database()
     fields = "JobID,JobIDRaw,Cluster,User,Account,Partition,State,"
     fields += "Submit,Start,End,ElapsedRaw,TimelimitRaw,AllocTRES"
-    running = lab.run(f"env SLURM_TIME_FORMAT=%s sacct -aXP -s R -o {fields}")
-    embedded.run("import", embedded.write(running))
+    sacct = f"env SLURM_TIME_FORMAT=%s sacct -aXP -s R -o {fields}"
+    wait_for(lambda: lab.run(sacct).count("RUNNING") == 11, what="slurmdbd to list the jobs")
+    embedded.run("import", embedded.write(lab.run(sacct)))
     assert embedded.rows("balance", "--category", "CPU")[0]["available_hours"] == pytest.approx(0, abs=1e-3)
     top_up(embedded, "abc", "CPU", 40.5)
     enforce(embedded, lab)

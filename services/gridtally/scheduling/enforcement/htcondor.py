@@ -91,7 +91,7 @@ def _quotas(groups: Sequence[str], stopped: set[str]) -> Iterator[str]:
 
 def _quota(name: str, *, limited: bool, stopped: bool) -> Iterator[str]:
     """HTCondor itself tests the site's lines, as its tools would show ours from the last run too."""
-    listed = f'stringListIMember("{name}", "$(GROUP_NAMES)")'
+    listed = f'regexp("[ ,]{name.replace(".", "[.]")}[ ,]", " $(GROUP_NAMES) ", "i")'
     surplus = " || ".join(
         f"($(GROUP_{kind}_{name}:$(GROUP_{kind}:False)))" for kind in ("ACCEPT_SURPLUS", "AUTOREGROUP")
     )
