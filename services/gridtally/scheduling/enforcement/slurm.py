@@ -53,7 +53,7 @@ def _time_limits(
     accounts: SlurmLimits, judge: AccountJudge, account: str, users: Sequence[str], warn: Warn
 ) -> dict[Key, Wanted]:
     """Limits the CPU and GPU minutes of an account and of its capped members, which Slurm then holds."""
-    charges, wanted = judge.charges(account, accounts.job_kinds), {}
+    charges, wanted = judge.charges(account, accounts.job_kinds), dict[Key, Wanted]()
     capped = safe_names(slurm_name, (login for login in judge.capped_logins(account) if login in users), warn)
     for login in ("", *capped):
         amounts = (judge.left(account, login), judge.left(account, login, less_own_holds=True))
