@@ -57,9 +57,12 @@ NUM_CPUS = 64
 MEMORY = 65536
 STARTD_DETECT_GPUS = false
 MACHINE_RESOURCE_GPUs = GPU-aaaa0001 GPU-aaaa0002
-SLOT_TYPE_1 = 100%
-SLOT_TYPE_1_PARTITIONABLE = true
-NUM_SLOTS_TYPE_1 = 1
+SLOT_TYPE_1 = cpus=1 memory=128 gpus=1 disk=1% swap=0%
+SLOT_TYPE_2 = cpus=4 memory=1024 gpus=0 disk=1% swap=0%
+SLOT_TYPE_2_PARTITIONABLE = true
+NUM_SLOTS_TYPE_1 = 2
+NUM_SLOTS_TYPE_2 = 15
+START = TotalSlotGPUs == 0 || TARGET.RequestGPUs =!= undefined
 """
 
 
@@ -85,6 +88,7 @@ class Pool:
         done = subprocess.run(command, input=text, capture_output=True, text=True, **self.how)
         if check and done.returncode:
             raise RuntimeError(done.stdout + done.stderr)
+        self.said = done.stderr
         return done.stdout
 
     def submit(self, group, number=1, seconds=600, **keys):

@@ -43,7 +43,7 @@ def test_limits_add_to_the_sites_configuration(embedded, read):
         "GROUP_NAMES = hep", "SUBMIT_REQUIREMENT_NAMES = Own", "PREEMPTION_REQUIREMENTS = true", *quotas
     )
     assert config["GROUP_NAMES"] == "hep bes juno"
-    assert config["SUBMIT_REQUIREMENT_NAMES"] == "Own GridtallyHours"
+    assert config["SUBMIT_REQUIREMENT_NAMES"] == "Own GridtallyHours GridtallyFits"
     assert [str(config[f"GROUP_QUOTA_{name}"]) for name in ("bes", "juno", "hep")] == ["0", "0", "32"]
     assert [value(str(config[f"GROUP_ACCEPT_SURPLUS_{name}"])) for name in ("bes", "juno")] == [False, True]
     preempts = config["PREEMPTION_REQUIREMENTS"]

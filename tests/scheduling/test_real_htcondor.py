@@ -22,11 +22,9 @@ def test_of_fifty_jobs_ten_fit_and_the_rest_start_after_a_top_up(embedded):
         embedded.run("enforce", "--apply")
         pool.await_negotiation(1)
         jobs = pool.submit("bes", 50, concurrency_limits="licence")
-        wait_for(lambda: pool.running(jobs) >= 10)
-        with_gpus = pool.submit("bes", 2, request_gpus=1)
-        wait_for(lambda: pool.running(with_gpus))
+        wait_for(lambda: pool.running(jobs) >= 10, 30)
         pool.await_negotiation()
-        assert (pool.running(jobs), pool.running(with_gpus)) == (10, 1)
+        assert pool.running(jobs) == 10
         assert any("gridtally._bes_cpu" in why for why in pool.values(jobs, "LastRejMatchReason"))
         assert pool.values(jobs, "ConcurrencyLimits")[0].startswith("licence,")
 
@@ -38,12 +36,17 @@ def test_of_fifty_jobs_ten_fit_and_the_rest_start_after_a_top_up(embedded):
         pool.await_negotiation(1)
         first = pool.run("condor_q", jobs, "-run", "-af", "ProcId").split()[0]
         pool.run("condor_rm", f"{jobs}.{first}")
+        late = pool.submit("bes")
+        assert "This job will wait" in pool.said
+        with_gpus = pool.submit("bes", 2, request_gpus=1)
+        assert "This job will wait" not in pool.said
+        wait_for(lambda: pool.running(with_gpus), 30)
         pool.await_negotiation()
-        assert pool.running(jobs) == 9
+        assert (pool.running(jobs), pool.running(late), pool.running(with_gpus)) == (9, 0, 1)
 
-        top_up(embedded, "bes", "CPU", 41)
+        top_up(embedded, "bes", "CPU", 42)
         embedded.run("enforce", "--apply")
-        wait_for(lambda: pool.running(jobs) == 49, what="the other jobs")
+        wait_for(lambda: pool.running(jobs) == 49, 60, what="the other jobs")
 
         embedded.run("suspend", "bes", "--reason", "unpaid")
         embedded.run("submit-checks", "--apply")
@@ -64,10 +67,10 @@ def test_a_lowered_group_gets_no_more_than_before_and_a_subgroup_is_limited(embe
         pool.await_negotiation(1)
         pool.run("condor_release", queued)
         lowered, sibling = pool.submit("capped", 4), pool.submit("hep.atlas")
-        wait_for(lambda: pool.running(lowered) and pool.running(sibling))
+        wait_for(lambda: pool.running(lowered) and pool.running(sibling), 30)
         pool.await_negotiation()
         assert (pool.running(lowered), pool.running(queued)) == (2, 0)
         assert "ignoring group name" not in (pool.folder / "log/NegotiatorLog").read_text()
         embedded.run("resume", "hep.cms", "--reason", "paid")
         embedded.run("enforce", "--apply")
-        wait_for(lambda: pool.running(queued))
+        wait_for(lambda: pool.running(queued), 30)

@@ -1,10 +1,10 @@
 """Makes HTCondor hold hours: a job takes its CPU and GPU hours from concurrency limits while it runs."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gridtally.ledger.pricing.day_charges import HOLD_SECONDS
-from gridtally.scheduling.control.htcondor import REQUESTED_GROUP
+from gridtally.scheduling.control.htcondor import REQUESTED_GROUP, submit_requirement
 from gridtally.scheduling.enforcement.allowances import JobKind, allowance
 from gridtally.scheduling.enforcement.rules import AccountJudge
 
@@ -45,14 +45,27 @@ def time_limits(judge: AccountJudge, groups: Sequence[str]) -> Iterator[str]:
     own = 'replaceAll(",?gridtally[.][^,]*", ConcurrencyLimits ?: "", "")'
     yield f'  EVALSET ConcurrencyLimits join(",", {own} == "" ? undefined : {own}, {", ".join(taken)})'
     yield "@end"
-    yield "# The negotiator sees neither a claim that is used again, nor a job that was queued before this."
-    available = _hours(judge, groups, less_own_holds=True)
+    yield from _gate(_hours(judge, groups, less_own_holds=True), draws)
+
+
+def _gate(available: Mapping[str, float], draws: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """Has the schedd pass over the jobs that the books know not to fit, and say so when one is submitted.
+
+    The negotiator does not see a claim that is used again, nor the hours of a job that was queued before
+    the first run. And a schedd offers it only a user's first jobs, which must not all be waiting ones.
+    """
     table = "; ".join(f"{name} = {hours + ROUNDING_HOURS:.6f}" for name, hours in available.items())
-    fits = " && ".join(f"{hours} <= (left[{name}] ?: {NO_LIMIT})" for name, hours in draws)
-    fits = re.sub(r"\b(?=Request|Allowed|Acc\w*Group|Owner)", "JOB.", fits)
-    # Without a slot it is true, so the job still reaches the negotiator, which says why it waits.
-    gate = f"SLOT.Name =?= undefined || [left = [{table}]; fits = {fits}].fits =!= false"
-    yield f"START_VANILLA_UNIVERSE = ($(START_VANILLA_UNIVERSE:True)) && ({gate})"
+    yield f"GRIDTALLY_LEFT = [{table}]"
+    fits = " && ".join(f"{hours} <= ($(GRIDTALLY_LEFT)[{name}] ?: {NO_LIMIT})" for name, hours in draws)
+    in_schedd = re.sub(r"\b(?=Request|Allowed|Acc\w*Group|Owner)", "JOB.", fits)
+    yield f"START_VANILLA_UNIVERSE = ($(START_VANILLA_UNIVERSE:True)) && ({in_schedd}) =!= false"
+    yield from submit_requirement(
+        "GridtallyFits",
+        f"({fits}) =!= false",
+        '"This job will wait, as it may take more hours than are available: see gridtally balance. '
+        f'A job without an allowed_execute_duration counts for {HOLD_SECONDS // 3600} hours."',
+    )
+    yield "SUBMIT_REQUIREMENT_GridtallyFits_IS_WARNING = True"
 
 
 def _hours(judge: AccountJudge, groups: Sequence[str], *, less_own_holds: bool) -> dict[str, float]:
