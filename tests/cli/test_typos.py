@@ -40,7 +40,7 @@ def test_each_unknown_name_is_told_and_the_figures_stand(north):
     assert result.stderr.splitlines() == [
         "Warning: there is no project astor; did you mean astro?",
         "Warning: there is no project zzz",
-        "Warning: there is no category GPX; there are CPU, GPU",
+        "Warning: there is no category GPX; there are CPU, STORAGE, GPU",
         "Warning: no site nort has reported usage; did you mean north?",
     ]
 

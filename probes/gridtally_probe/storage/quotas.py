@@ -26,6 +26,7 @@ class Stored(NamedTuple):
 
 def read_quotas(text: str) -> Iterator[Stored | str]:
     """Yields what is stored, and a sentence for each part of the text that cannot be trusted."""
+    text = "\n".join(text.splitlines())
     if "mmrepquota::" in text:
         return _gpfs(text)
     return _lustre(text) if _LUSTRE_TITLE.search(text) else _table(text)

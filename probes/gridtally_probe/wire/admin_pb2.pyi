@@ -430,14 +430,16 @@ class RetireSourceResponse(_message.Message):
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
 class ListJournalRequest(_message.Message):
-    __slots__ = ("page_size", "page_token", "number")
+    __slots__ = ("page_size", "page_token", "number", "project")
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
     page_size: int
     page_token: str
     number: int
-    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., number: _Optional[int] = ...) -> None: ...
+    project: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., number: _Optional[int] = ..., project: _Optional[str] = ...) -> None: ...
 
 class ListJournalResponse(_message.Message):
     __slots__ = ("entries", "next_page_token")
@@ -448,7 +450,7 @@ class ListJournalResponse(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[JournalEntry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class JournalEntry(_message.Message):
-    __slots__ = ("number", "time", "who", "reason", "kind", "summary", "content_json")
+    __slots__ = ("number", "time", "who", "reason", "kind", "summary", "content_json", "changes")
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     TIME_FIELD_NUMBER: _ClassVar[int]
     WHO_FIELD_NUMBER: _ClassVar[int]
@@ -456,6 +458,7 @@ class JournalEntry(_message.Message):
     KIND_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     CONTENT_JSON_FIELD_NUMBER: _ClassVar[int]
+    CHANGES_FIELD_NUMBER: _ClassVar[int]
     number: int
     time: int
     who: str
@@ -463,7 +466,8 @@ class JournalEntry(_message.Message):
     kind: str
     summary: str
     content_json: str
-    def __init__(self, number: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., reason: _Optional[str] = ..., kind: _Optional[str] = ..., summary: _Optional[str] = ..., content_json: _Optional[str] = ...) -> None: ...
+    changes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, number: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., reason: _Optional[str] = ..., kind: _Optional[str] = ..., summary: _Optional[str] = ..., content_json: _Optional[str] = ..., changes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class VerifyRequest(_message.Message):
     __slots__ = ("repair", "page_token")

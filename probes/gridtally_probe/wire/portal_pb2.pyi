@@ -104,10 +104,19 @@ class ListCategoriesRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class ListCategoriesResponse(_message.Message):
-    __slots__ = ("categories",)
+    __slots__ = ("categories", "units")
+    class UnitsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    UNITS_FIELD_NUMBER: _ClassVar[int]
     categories: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, categories: _Optional[_Iterable[str]] = ...) -> None: ...
+    units: _containers.ScalarMap[str, str]
+    def __init__(self, categories: _Optional[_Iterable[str]] = ..., units: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class GetProjectHistoryRequest(_message.Message):
     __slots__ = ("project", "at")
@@ -118,18 +127,20 @@ class GetProjectHistoryRequest(_message.Message):
     def __init__(self, project: _Optional[str] = ..., at: _Optional[str] = ...) -> None: ...
 
 class GetProjectHistoryResponse(_message.Message):
-    __slots__ = ("at", "burn_downs", "refunds", "members", "number")
+    __slots__ = ("at", "burn_downs", "refunds", "members", "number", "journal")
     AT_FIELD_NUMBER: _ClassVar[int]
     BURN_DOWNS_FIELD_NUMBER: _ClassVar[int]
     REFUNDS_FIELD_NUMBER: _ClassVar[int]
     MEMBERS_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
+    JOURNAL_FIELD_NUMBER: _ClassVar[int]
     at: str
     burn_downs: _containers.RepeatedCompositeFieldContainer[BurnDown]
     refunds: _containers.RepeatedCompositeFieldContainer[_admin_pb2.JournalEntry]
     members: _containers.RepeatedCompositeFieldContainer[ProjectMember]
     number: str
-    def __init__(self, at: _Optional[str] = ..., burn_downs: _Optional[_Iterable[_Union[BurnDown, _Mapping]]] = ..., refunds: _Optional[_Iterable[_Union[_admin_pb2.JournalEntry, _Mapping]]] = ..., members: _Optional[_Iterable[_Union[ProjectMember, _Mapping]]] = ..., number: _Optional[str] = ...) -> None: ...
+    journal: _containers.RepeatedCompositeFieldContainer[_admin_pb2.JournalEntry]
+    def __init__(self, at: _Optional[str] = ..., burn_downs: _Optional[_Iterable[_Union[BurnDown, _Mapping]]] = ..., refunds: _Optional[_Iterable[_Union[_admin_pb2.JournalEntry, _Mapping]]] = ..., members: _Optional[_Iterable[_Union[ProjectMember, _Mapping]]] = ..., number: _Optional[str] = ..., journal: _Optional[_Iterable[_Union[_admin_pb2.JournalEntry, _Mapping]]] = ...) -> None: ...
 
 class BurnDown(_message.Message):
     __slots__ = ("grant_id", "drawn_millis", "burn_millis", "exhaustion_date", "category", "from_date", "remaining_millis", "past_days")

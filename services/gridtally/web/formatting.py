@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from decimal import Decimal
 
-from gridtally.values.amounts import hours_text
+from gridtally.values.amounts import TIB_HOURS, amount_text, hours_text
 
 
-def hours(millis: int) -> str:
-    """Formats hours with thousands separators, rounded as on the command line."""
+def hours(millis: int, unit: str = "h") -> str:
+    """Formats hours with thousands separators, rounded as on the command line. Storage is in TiB-months."""
+    if unit == TIB_HOURS:
+        return amount_text(millis, unit)
     return f"{Decimal(hours_text(millis)):,}"
 
 

@@ -47,7 +47,15 @@ def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) 
         )
         spent = Meter(percent(used_share(balance)), used_share(balance)) if balance.granted_millis else ""
         names = Link(balance.project, url), balance.category
-        rows.append([*names, *map(hours, amounts), spent, balance.to_date, outlook(balance)])
+        rows.append(
+            [
+                *names,
+                *(hours(millis, balance.unit) for millis in amounts),
+                spent,
+                balance.to_date,
+                outlook(balance),
+            ]
+        )
     return Table(["Project", "Category", *figures, *last, "Outlook"], rows, empty)
 
 

@@ -84,6 +84,7 @@ def test_each_day_is_charged_when_it_begins_in_the_sites_zone(centre):
     assert centre.balance(category="STORAGE")["used_hours"] == 240 + 230  # The clocks go forward.
     set_clock(at("2026-04-19T12:00"))
     assert (centre.balance(category="STORAGE")["used_hours"], centre.thresholds()) == (7 * 240 - 10, [100])
+    assert "100% of its 1.00 TiB-months of STORAGE on 2026-03-31" in centre.run("alerts").stdout
     set_clock(at("2026-11-01T12:00"))
     assert centre.balance(category="STORAGE")["used_hours"] == 7 * 240 - 10 + 7 * 120
     centre.run("verify")
@@ -191,6 +192,7 @@ def test_a_spreadsheets_file_is_read_and_a_dry_run_changes_nothing(embedded):
         ("2026-01-02,astro,scratch,-1", ":3: tib: -1 is not between"),
         ("2026-01-02,astro,scratch,", ":3: tib: a value is required"),
         ("2026-01-02,astro,scratch,2 TB", ":3: tib: '2 TB' is not a number"),
+        ("2026-01-02,Astro,scratch,2", ":3: project: Astro differs only in case from astro"),
         ("01/02/2026,astro,scratch,2", "give --date-order"),
         ("2026-01-01,astro,scratch,2", ":3: line 2 gives another size"),
     ],

@@ -11,7 +11,7 @@ from gridtally.ledger.balances.drawdown import Stretch
 from gridtally.ledger.balances.rules import Allocation, period_around
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.site.site_file import AlertRules
-from gridtally.values.amounts import hours_text
+from gridtally.values.amounts import amount_text
 from gridtally.values.days import day_text
 from gridtally.values.parsing import number_text
 from gridtally_probe.wire.alerts_pb2 import Alert
@@ -92,9 +92,10 @@ class Thresholds:
             if not (stretch := next((stretch for stretch, alerts in crossings if not alerts), None)):
                 continue
             day = stretch.day_reaching(max(_limit(stretch, percent), stretch.before_millis + 1))
+            granted = amount_text(stretch.granted_millis, self._policy.units.get(allocation.category, "h"))
             text = (
                 f"{allocation.project} reached {number_text(percent)}% of its "
-                f"{hours_text(stretch.granted_millis)} h of {allocation.category} on {day_text(day)}"
+                f"{granted} of {allocation.category} on {day_text(day)}"
             )
             alert = _alert(allocation, "threshold", f"{number_text(percent)}/{oldest}/", day, text)
             alert.id += str(1 + sum(earlier.id.startswith(alert.id) for earlier in self._raised))
@@ -132,11 +133,12 @@ def outlook_alerts(policy: Policy, allocation: Allocation) -> Iterator[Alert]:
         return
     newest = max(balance.grants, key=lambda grant: grant.age).terms.id
     whose = f"the {allocation.category} hours of {allocation.project}"
+    unit = policy.units.get(allocation.category, "h")
     (first, last), runs_out = balance.period, balance.exhaustion_day
     for rules in _alert_rules(policy, allocation, today, today):
         if runs_out is not None and today < runs_out <= today + rules.forecast_days:
-            burn = hours_text(balance.burn_millis)
-            text = f"{whose} will run out about {day_text(runs_out)}, at {burn} h a day"
+            burn = amount_text(balance.burn_millis, unit)
+            text = f"{whose} will run out about {day_text(runs_out)}, at {burn} a day"
             alert = _alert(allocation, "forecast", newest, today, text)
             alert.exhaustion_date = day_text(runs_out)
             yield alert
@@ -150,7 +152,7 @@ def outlook_alerts(policy: Policy, allocation: Allocation) -> Iterator[Alert]:
                 continue
             name, end = grant.terms.id, grant.terms.end
             if (left := allocation.drawdown(grant.last_day).spendable(promised=True)[name]) > 0:
-                text = f"{hours_text(left)} h of {whose} expire after {end} (grant {name})"
+                text = f"{amount_text(left, unit)} of {whose} expire after {end} (grant {name})"
                 yield _alert(allocation, "expiry", f"{name}/{end}", today, text)
 
 

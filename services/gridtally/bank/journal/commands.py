@@ -5,25 +5,38 @@ import msgspec
 
 from gridtally.api.client import pages
 from gridtally.cli.installation import Installation, pass_installation
-from gridtally.cli.output import iso_time, output_option, show
+from gridtally.cli.output import iso_time, output_option, say, show
 from gridtally_probe.wire import admin_pb2 as admin
 
 
 @click.command()
 @click.argument("number", type=click.IntRange(1, 2**62), required=False)
+@click.option("--project", help="Tell this project's history, with a line for each change.")
 @output_option
 @pass_installation
-def journal(installation: Installation, number: int | None, output: str) -> None:
-    """List every decision, with who made it, when and why. With NUMBER, show that entry in full."""
-    answer = pages(installation.client, admin.ListJournalRequest(number=number), admin.ListJournalResponse)
+def journal(installation: Installation, number: int | None, project: str | None, output: str) -> None:
+    """List every decision, with who made it, when and why.
+
+    With NUMBER, show that entry: what a site file or registry changed, or else its content. JSON has both.
+    A project's leaders may read its history, which tells them nothing of other projects.
+    """
+    request = admin.ListJournalRequest(number=number, project=project)
+    entries = [
+        entry
+        for page in pages(installation.client, request, admin.ListJournalResponse)
+        for entry in page.entries
+    ]
     rows = [
         {name: getattr(entry, name) for name in ("number", "who", "kind", "summary", "reason")}
         | {"time": iso_time(entry.time), "content": msgspec.json.decode(entry.content_json or "null")}
-        for page in answer
-        for entry in page.entries
+        | {"changes": list(entry.changes)}
+        for entry in entries
     ]
     table = ["number", "time", "who", "summary", "reason"]
-    columns = [*table, "kind", *(["content"] if number else [])]
+    columns = [*table, "kind", *(["changes", "content"] if number else [])]
     show(rows, columns, output, table=table, empty="The journal is empty.")
     if number and output == "table":
-        click.echo(msgspec.json.format(msgspec.json.encode(rows[0]["content"])))
+        for change in entries[0].changes:
+            say(f"  {change}")
+        if not entries[0].changes:
+            click.echo(msgspec.json.format(entries[0].content_json))

@@ -1,4 +1,4 @@
-"""Operators may push repricing on, and auditors may read the journal."""
+"""Operators may push repricing on, auditors may read the journal, and leaders their project's part."""
 
 from gridtally.api.routing import AUDITORS, OPERATORS, Route
 from gridtally.bank.journal.service import list_journal
@@ -6,5 +6,5 @@ from gridtally.ledger.pricing import repricing
 
 ROUTES = {
     "Rerate": Route(repricing.continue_repricing, OPERATORS),
-    "ListJournal": Route(list_journal, AUDITORS),
+    "ListJournal": Route(list_journal, AUDITORS | {"leader"}),
 }

@@ -7,7 +7,7 @@ import flask
 
 from gridtally.api.routing import MEMBERS
 from gridtally.ledger.requests import day_from
-from gridtally.values.amounts import MILLIS_PER_HOUR, hours_text
+from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS, hours_text
 from gridtally.values.days import day_text, month_before
 from gridtally.web import charts
 from gridtally.web.formatting import hours, number
@@ -18,6 +18,7 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.wire import invoices_pb2 as invoices
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.admin_pb2 import JournalEntry
 
 PAGE = Page("Projects", order=20, roles=MEMBERS)
 PROJECTS = 50
@@ -59,10 +60,10 @@ def project(visit: Visit) -> str:
     history = visit.ask(
         wire.GetProjectHistoryRequest(project=name, at=request.at), wire.GetProjectHistoryResponse
     )
-    refunds = [
-        [visit.moment(entry.time), entry.summary + (f" by {entry.who}: {entry.reason}" if entry.who else "")]
-        for entry in history.refunds
-    ]
+
+    def told(lines: Sequence[JournalEntry]) -> list[list[str]]:
+        return [[visit.moment(line.time), line.summary + _author(line)] for line in lines]
+
     by_category = {balance.category: balance for balance in answer.balances}
     return visit.render(
         "project.html",
@@ -81,9 +82,10 @@ def project(visit: Visit) -> str:
         members=_members(history.members, answer.balances),
         refunds=Table(
             ["When", Column("Refund", "prose")],
-            refunds,
+            told(history.refunds),
             "None. An operator refunds a job with `gridtally refund`.",
         ),
+        journal=Table(["When", Column("Change", "prose")], told(history.journal), ""),
         invoices=_invoices(visit, name, history.at[:7]),
         alerts=alerts_table(visit, query.Selection(projects=[name])),
     )
@@ -98,6 +100,10 @@ def invoice_csv(visit: Visit) -> flask.Response:
     columns = ["month", *invoice.by, "charged_hours", "adjustment_hours", "refunded_hours"]
     rows = ([invoice.month, *row.keys, *map(float, map(hours_text, _figures(row)))] for row in invoice.rows)
     return download(f"invoice-{invoice.month}.csv", columns, rows)
+
+
+def _author(line: JournalEntry) -> str:
+    return (f" by {line.who}" if line.who else "") + (f": {line.reason}" if line.reason else "")
 
 
 def _name(visit: Visit) -> str:
@@ -121,31 +127,34 @@ def _burn_down(balance: query.Balance, burn: wire.BurnDown) -> tuple[charts.Char
     def pace(day: int) -> int:
         return balance.granted_millis * max(end - max(day, start - 1), 0) // (end - start + 1)
 
-    past = [left[day] / MILLIS_PER_HOUR if day <= known else None for day in points]
-    forecast = [max(left[day], 0) / MILLIS_PER_HOUR if known <= day <= runs_out else None for day in points]
+    is_storage = balance.unit == TIB_HOURS
+    size, word = (MILLIS_PER_HOUR * HOURS_PER_MONTH, "TiB-months") if is_storage else (MILLIS_PER_HOUR, "h")
+    past = [left[day] / size if day <= known else None for day in points]
+    forecast = [max(left[day], 0) / size if known <= day <= runs_out else None for day in points]
     chart = charts.lines(
-        f"{balance.category} hours",
-        f"{balance.unit} left",
+        balance.category if is_storage else f"{balance.category} hours",
+        f"{word if is_storage else balance.unit} left",
         "Date",
         [day_text(first + day) for day in points],
         [
             charts.ChartSeries("Left", past),
             charts.ChartSeries("Forecast", forecast, "dashed", colour=3),
-            charts.ChartSeries("Even pace", [pace(day) / MILLIS_PER_HOUR for day in points], "guide"),
+            charts.ChartSeries("Even pace", [pace(day) / size for day in points], "guide"),
         ],
     )
     if balance.remaining_millis <= 0:
         outcome = f"They ran out on {balance.exhaustion_date}."
     else:
         fate = f"run out on {balance.exhaustion_date}" if balance.exhaustion_date else "last until they end"
-        outcome = f"At the recent {number(balance.burn_millis / MILLIS_PER_HOUR)} h a day they {fate}."
+        outcome = f"At the recent {number(balance.burn_millis / size)} {word} a day they {fate}."
     gap = balance.remaining_millis - pace(known)
     side = "more" if gap < 0 else "less"
-    return chart, f"{number(abs(gap) / MILLIS_PER_HOUR)} h {side} spent than at an even pace. {outcome}"
+    return chart, f"{number(abs(gap) / size)} {word} {side} spent than at an even pace. {outcome}"
 
 
 def _members(members: Sequence[wire.ProjectMember], balances: Sequence[query.Balance]) -> Table:
     """Lists the project's registered members, and anyone else who was charged to it."""
+    balances = [balance for balance in balances if balance.unit != TIB_HOURS]  # Storage has no users.
     used = [{share.user: share.used_millis for share in balance.users} for balance in balances]
     names = {share.user: share.name for balance in balances for share in balance.users}
     names |= {member.login: member.name for member in members}
@@ -168,7 +177,16 @@ def _invoices(visit: Visit, name: str, month: str) -> Table:
         link = Link("CSV", flask.url_for("invoice_csv", name=name, month=month))
         for row in invoice.rows:
             amounts = (f"{Decimal(amount):,} {currency}" for currency, amount in sorted(row.amounts.items()))
-            rows.append([month, state, row.keys[-1], *map(hours, _figures(row)), ", ".join(amounts), link])
+            rows.append(
+                [
+                    month,
+                    state,
+                    row.keys[-1],
+                    *(hours(millis, row.unit) for millis in _figures(row)),
+                    ", ".join(amounts),
+                    link,
+                ]
+            )
         if month <= "1970-01":
             break
         month = month_before(month)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import replace
 
+from gridtally.bank.journal.service import may_read_history, project_history
 from gridtally.exchange.federation.service import get_balances, read_allocations
 from gridtally.ledger.balances.queries import asked_day, used_share
 from gridtally.ledger.balances.rules import Allocation, Balance, Period
@@ -14,7 +15,7 @@ from gridtally.ledger.requests import day_from, scope_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.totals.daily import Series
-from gridtally.ledger.visibility import STAFF, narrow_projects, narrow_totals, projects_led
+from gridtally.ledger.visibility import narrow_projects, narrow_totals
 from gridtally.values.days import FIRST_DAY, day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
@@ -24,6 +25,7 @@ DEFAULT_DAYS = 30
 MAX_DAYS = 7320
 NEAREST = 6
 MAX_REFUNDS = 1000
+HISTORY_LINES = 50
 
 
 def get_daily_charges(
@@ -93,7 +95,8 @@ def list_nearest_balances(
 def list_categories(
     context: RequestContext, request: wire.ListCategoriesRequest
 ) -> wire.ListCategoriesResponse:
-    return wire.ListCategoriesResponse(categories=context.books.policy().categories)
+    policy = context.books.policy()
+    return wire.ListCategoriesResponse(categories=policy.categories, units=policy.units)
 
 
 def get_project_history(
@@ -106,24 +109,13 @@ def get_project_history(
     for allocation in read_allocations(context, [project], lambda needy: needy.days_needed(day))[0]:
         if (balance := allocation.balance(day)).grants:
             response.burn_downs.append(_burn_down(allocation, balance))
-    refunds = [
-        (entry, entry.change)
-        for entry in policy.entries
-        if entry.change.kind == "refund" and project in entry.change.projects
-    ]
-    # A reason may be about one member's job, which the others may not see.
-    trusted = context.caller.role in STAFF or (
-        context.caller.role == "leader" and project in projects_led(policy, context.caller.login)
-    )
-    for entry, change in refunds[: -MAX_REFUNDS - 1 : -1]:
-        response.refunds.add(
-            number=entry.number,
-            time=entry.time,
-            who=entry.who if trusted else "",
-            reason=entry.reason if trusted else "",
-            kind=change.kind,
-            summary=change.summary_for(project),
-        )
+    lines = list(project_history(context, policy, project))[::-1]
+    response.refunds.extend([line for line in lines if line.kind == "refund"][:MAX_REFUNDS])
+    if may_read_history(context, policy, project):
+        response.journal.extend(lines[:HISTORY_LINES])
+    else:
+        for refund in response.refunds:  # A reason may be about one member's job, which others may not see.
+            refund.who = refund.reason = ""
     registered, users = policy.registry.projects.get(project) or Project(), policy.registry.users
     response.number = registered.number
     for login in sorted(registered.logins or associated_logins(books, policy, project)):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 from typing import BinaryIO
+from unicodedata import normalize
 
 from gridtally.spreadsheets.columns import Layout, match
 from gridtally.spreadsheets.tables import MAX_BYTES, MAX_TITLE_ROWS, Conventions, read_csv
@@ -52,11 +53,16 @@ class ReadingsReader:
         self.warn(table.warnings)
         records: list[tuple[tuple[str, str], UsageRecord]] = []
         first_seen: dict[tuple[str, str], tuple[int, UsageRecord]] = {}
+        spellings: dict[str, str] = {}
         errors = []
         for line, cells in table.rows:
-            row = dict(zip(table.columns, cells, strict=True))
+            row = {column: normalize("NFKC", cell) for column, cell in zip(table.columns, cells, strict=True)}
             try:
                 record = _record(options.site, row)
+                if (
+                    other := spellings.setdefault(record.account.casefold(), record.account)
+                ) != record.account:
+                    raise ValueError(f"project: {record.account} differs only in case from {other}")
                 key = (record.local_id, row["date"])
                 first_line, first = first_seen.setdefault(key, (line, record))
                 if first != record:
