@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from gridtally.values.models import InvalidKeyError, StrictModel
-from gridtally.values.parsing import Date, Name, Names, Number, Text
+from gridtally.values.parsing import AnyCase, Date, Name, Names, Number, Text
 from gridtally_probe.hostlists import expand_hosts
 
 Count = Annotated[int, Field(ge=0, le=10**6)]
@@ -119,6 +119,16 @@ class ProjectPeriod(Dated):
     labels: Labels = Field(default_factory=dict)
 
 
+Role = Annotated[Literal["member", "leader"], AnyCase]
+
+
+class MemberPeriod(Dated):
+    """The login belongs to the project within these dates."""
+
+    login: Name
+    role: Role = "member"
+
+
 class Project(StrictModel):
     title: Text = ""
     number: Text = ""
@@ -132,13 +142,27 @@ class Project(StrictModel):
     """This gives a change another date than that of its booking, or corrects the past."""
     members: Names = ()
     leaders: Names = ()
+    memberships: tuple[MemberPeriod, ...] = ()
+    """These members have dates. If only leaders are listed, and only here, anybody may still run jobs."""
     aliases: tuple[Alias, ...] = ()
     job_defaults: dict[Name, Text] = Field(default_factory=dict)
     """These job attributes override the group's."""
 
     @property
     def logins(self) -> frozenset[str]:
-        return frozenset((*self.members, *self.leaders))
+        """Returns every login that is named, whatever its dates."""
+        return frozenset((*self.members, *self.leaders, *(period.login for period in self.memberships)))
+
+    @property
+    def lists_members(self) -> bool:
+        """A project that does not list its members takes anybody's jobs."""
+        return bool(self.members or self.leaders) or any(one.role == "member" for one in self.memberships)
+
+    def roles_on(self, day: date) -> dict[str, Role]:
+        current = [period for period in self.memberships if period.covers(day)]
+        leaders = (*self.leaders, *(period.login for period in current if period.role == "leader"))
+        roles: dict[str, Role] = dict.fromkeys((*self.members, *(one.login for one in current)), "member")
+        return roles | dict.fromkeys(leaders, "leader")
 
 
 class Registry(StrictModel):

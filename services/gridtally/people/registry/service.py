@@ -15,6 +15,7 @@ from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.people.registry.rules.losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
 from gridtally.people.registry.rules.tables import (
     COLUMNS,
+    LABEL,
     TableRow,
     from_rows,
     parts_in,
@@ -75,7 +76,8 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
 def _rows(table: wire.RegistryTable) -> Iterator[TableRow]:
     _check_kind(table.kind)
     columns = list(table.columns)
-    if unknown := set(columns) - set(COLUMNS[table.kind]):
+    labels = {name for name in columns if name.startswith(LABEL) and table.kind == "projects"}
+    if unknown := set(columns) - set(COLUMNS[table.kind]) - labels:
         raise InputError(f"{table.name}: a table of {table.kind} has no column {min(unknown)[:100]}")
     for row in table.rows:
         place = f"{table.name}:{row.line}"
@@ -93,7 +95,8 @@ def _check_kind(kind: str) -> None:
 def _losses(old: Registry, new: Registry, request: wire.LoadRegistryRequest) -> Iterator[str]:
     columns_by_kind: dict[str, set[str]] = {}
     for table in request.tables:
-        columns_by_kind.setdefault(table.kind, set()).update(table.columns)
+        columns = ("labels" if name.startswith(LABEL) else name for name in table.columns)
+        columns_by_kind.setdefault(table.kind, set()).update(columns)
     if "memberships" in columns_by_kind and "leaders" in columns_by_kind.get("projects", ()):
         columns_by_kind["memberships"].add("role")
     # Memberships also name projects, and would hide that the table of projects is empty.

@@ -16,12 +16,16 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.hostlists import expand_hosts
 
 _SCORE = ("score", "from", "to")
+_PERIOD = ("group", "experiment", "from", "to")
 COLUMNS = {
     "users": ("login", "name", "email", "group", "default_project", "projects"),
     "groups": ("group", "title", "experiment", "job_defaults"),
     "experiments": ("experiment", "title"),
-    "projects": ("project", "title", "number", "group", "experiment", "leaders", "members", "job_defaults"),
-    "memberships": ("project", "login", "role"),
+    "projects": (
+        *("project", "title", "number", "group", "experiment", "leaders", "members", "job_defaults"),
+        *("labels", "from", "to"),
+    ),
+    "memberships": ("project", "login", "role", "from", "to"),
     "aliases": ("alias", "project", "from", "to"),
     "hosts": ("hosts", "site", "hardware", "owner", "shared", *_SCORE),
     "hardware": ("hardware", "cores", "cpus_per_core", "gpus", "memory_gib", *_SCORE),
@@ -31,6 +35,8 @@ _ROLES = {
     "leaders": ("leader", "pi", "manager", "owner", "coordinator", "yes", "y", "true", "1", "x"),
     "members": ("member", "user", "no", "n", "false", "0", ""),
 }
+LABEL = "label."
+"""A table of projects may also have a column for each label, whose name starts with this."""
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 
 
@@ -53,6 +59,7 @@ class _RegistryBuilder:
     def __init__(self) -> None:
         self._entries: dict[str, dict[tuple[str, ...], TableRow]] = {kind: {} for kind in COLUMNS}
         self._lists: dict[tuple[str, ...], dict[str, set[Any]]] = {}
+        self._periods: dict[str, list[model.ProjectPeriod]] = {}
         self._machines: set[model.VirtualMachine] = set()
 
     def add(self, row: TableRow) -> None:
@@ -69,9 +76,12 @@ class _RegistryBuilder:
             part = next((part for part, words in _ROLES.items() if role.lower() in words), None)
             if not part:
                 raise InputError(f"{row.place}: role: {role[:40]!r} is neither leader nor member")
-            self._add_to_project(
-                row, cells.get("project", ""), part, _name(row, cells.get("login", ""), "login")
-            )
+            project, login = cells.pop("project", ""), _name(row, cells.get("login", ""), "login")
+            if "from" in cells or "to" in cells:
+                period = _validate(model.MemberPeriod, row, cells | {"role": part.removesuffix("s")})
+                self._add_to_project(row, project, "memberships", period)
+            else:
+                self._add_to_project(row, project, part, login)
         elif row.kind == "aliases":
             project, cells["name"] = cells.pop("project", ""), _name(row, cells.pop("alias", ""), "alias")
             self._add_to_project(row, project, "aliases", _validate(model.Alias, row, cells))
@@ -88,6 +98,13 @@ class _RegistryBuilder:
                 self._add_to_project(row, name, part, _name(row, login, part))
         for project in re.findall(r"[^,;\s][^,;]*", cells.pop("projects", "")):
             self._add_to_project(row, project.strip(), "members", name)
+        if row.kind == "projects":
+            labels = _pairs(row, "labels", cells.pop("labels", ""))
+            cells |= {LABEL + label: text for label, text in labels.items()}
+            if "from" in cells or "to" in cells:
+                fields = [field for field in cells if field.startswith(LABEL) or field in _PERIOD]
+                terms = _with_labels({field: cells.pop(field) for field in fields})
+                self._periods.setdefault(name, []).append(_validate(model.ProjectPeriod, row, terms))
         if dated := {field: cells.pop(field) for field in _SCORE if field in cells}:
             score = _validate(model.Score, row, dated)
             scores = self._lists.setdefault((row.kind, *key), {}).setdefault("scores", set())
@@ -129,16 +146,30 @@ class _RegistryBuilder:
 
     def _build_entry(self, model_type: type[F], kind: str, key: tuple[str, ...], **more: str) -> F:
         row = self._entries[kind][key]
-        fields: dict[str, object] = {**row.cells, **more}
+        fields = _with_labels({**row.cells, **more})
         if text := row.cells.get("job_defaults"):
-            pairs = [pair.partition("=") for pair in text.split(";") if pair.strip()]
-            if not all(sign for _, sign, _ in pairs):
-                raise InputError(f"{row.place}: job_defaults: write them as NAME=VALUE; NAME=VALUE")
-            fields["job_defaults"] = {name: value for name, _, value in pairs}
+            fields["job_defaults"] = _pairs(row, "job_defaults", text)
+        if kind == "projects":
+            fields["history"] = sorted(self._periods.get(key[0], ()), key=str)
         lists = self._lists.get((kind, *key), {})
         return _validate(
             model_type, row, fields | {part: sorted(items, key=str) for part, items in lists.items()}
         )
+
+
+def _pairs(row: TableRow, column: str, text: str) -> dict[str, str]:
+    # A label's value may have a semicolon of its own.
+    separator = r";(?=[^;=]*=|\s*$)" if column == "labels" else ";"
+    pairs = [pair.partition("=") for pair in re.split(separator, text) if pair.strip()]
+    if not all(sign for _, sign, _ in pairs):
+        raise InputError(f"{row.place}: {column}: write them as NAME=VALUE; NAME=VALUE")
+    return {name.strip(): value.strip() for name, _, value in pairs}
+
+
+def _with_labels(cells: Mapping[str, str]) -> dict[str, object]:
+    fields: dict[str, object] = {name: text for name, text in cells.items() if not name.startswith(LABEL)}
+    labels = {name.removeprefix(LABEL): text for name, text in sorted(cells.items()) if name not in fields}
+    return fields | {"labels": labels} if labels else fields
 
 
 def _validate(model_type: type[F], row: TableRow, fields: Mapping[str, object]) -> F:
@@ -159,7 +190,7 @@ def _name(row: TableRow, name: str, column: str) -> str:
 def parts_in(kind: str, columns: Collection[str]) -> set[str]:
     """Returns the parts of the registry that a table with these columns supplies."""
     if kind == "memberships":
-        return {"members", "leaders"} if "role" in columns else {"members"}
+        return {"members", "memberships", *(["leaders"] if "role" in columns else [])}
     lists = {"members": "members", "leaders": "leaders", "projects": "members"}
     return {kind, *(part for column, part in lists.items() if column in columns)}
 
@@ -177,7 +208,7 @@ def replace_parts(old: Registry, new: Registry, parts: Collection[str]) -> Regis
     """Returns the old registry, with the named parts taken from the new one."""
     if "members" in parts:  # Whoever is absent from a list of members leaves, also a leader.
         parts = {*parts, "leaders"}
-    lists = {"members", "leaders", "aliases"}
+    lists = {"members", "leaders", "memberships", "aliases"}
     projects = {}
     for name, project in old.projects.items():
         kept = {key: value for key, value in project if (key if key in lists else "projects") not in parts}
@@ -201,8 +232,9 @@ def _records(registry: Registry, kind: str) -> Iterator[dict[str, Any]]:
     key = COLUMNS[kind][0]
     if kind == "memberships":
         for name, project in registry.projects.items():
-            for login in project.logins:
+            for login in {*project.members, *project.leaders}:
                 yield {key: name, "login": login, "role": "leader" if login in project.leaders else "member"}
+            yield from ({key: name} | period.model_dump() for period in project.memberships)
     elif kind == "aliases":
         for name, project in registry.projects.items():
             yield from ({key: alias.name, "project": name} | alias.model_dump() for alias in project.aliases)
@@ -217,6 +249,7 @@ def _records(registry: Registry, kind: str) -> Iterator[dict[str, Any]]:
         for name, entry in named:
             fields: dict[str, Any] = {key: name} | entry.model_dump()
             yield from (fields | score for score in fields.get("scores") or [{}])
+            yield from ({key: name} | period for period in fields.get("history", ()))
 
 
 def _text(value: object) -> str:
