@@ -1,4 +1,4 @@
-"""The options and the file reading that are common to the commands that take CSV."""
+"""The options and the file reading that are common to the commands that take CSV or XLSX."""
 
 import functools
 from collections.abc import Sequence
@@ -17,15 +17,23 @@ from gridtally_probe.output import printable
 
 _DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
 
+label_option = click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="COLUMN",
+    help="Keep this column as a label of each project; may be repeated. Columns called label.NAME, funder, "
+    "field, cost centre, institution, organisation or department always are.",
+)
+
 
 def spreadsheet_options(command: Command) -> Command:
-    """Adds --date-order, --decimal and --encoding. The command receives them as `conventions`."""
+    """Adds --date-order, --decimal, --encoding and --sheet. The command receives them as `conventions`."""
 
     @functools.wraps(command)
     def reading(*args: Any, encoding: str, date_order: str | None, decimal: str | None, **values: Any) -> Any:
-        return command(
-            *args, conventions=Conventions(encoding, date_order, _DECIMAL_MARKS[decimal]), **values
-        )
+        conventions = Conventions(encoding, date_order, _DECIMAL_MARKS[decimal], values.pop("sheet"))
+        return command(*args, conventions=conventions, **values)
 
     options = [
         click.option(
@@ -39,6 +47,7 @@ def spreadsheet_options(command: Command) -> Command:
             help="The decimal mark.  [default: as the file's other numbers show]",
         ),
         click.option("--encoding", default="utf-8", show_default=True, help="The encoding, such as cp1252."),
+        click.option("--sheet", metavar="NAME", help="The sheet of an XLSX file.  [default: the one that fits]"),
     ]
     return with_options(reading, options)
 

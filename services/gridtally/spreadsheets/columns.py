@@ -2,10 +2,19 @@
 
 import difflib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from gridtally_probe.errors import InputError
+
+
+LABEL = "label."
+HOURS = "hours."
+"""A column's name may be one of these, followed by the name of a label or of a category."""
+
+
+class HeaderError(InputError):
+    """The table's header does not fit the layout."""
 
 
 class Layout(NamedTuple):
@@ -15,6 +24,8 @@ class Layout(NamedTuple):
     required: Sequence[str]
     unused: Sequence[str] = ()
     """These columns are ignored without a warning."""
+    open_columns: Callable[[str], str | None] = lambda _: None
+    """This names the column for a title that no fixed list can foresee, such as a label's."""
 
 
 class Header(NamedTuple):
@@ -38,20 +49,21 @@ class Header(NamedTuple):
 
     def check(self, place: str) -> list[str]:
         """Returns warnings of ignored columns. It raises if a column is missing, misspelt or repeated."""
-        titles = [squeezed(title) for title in self.titles]
+        titles = [self.layout.open_columns(title) or squeezed(title) for title in self.titles]
         for index in self.places.values():
             if titles.count(titles[index]) > 1:
-                raise InputError(f"{place}: the column {self.titles[index]!r} appears twice")
+                raise HeaderError(f"{place}: the column {self.titles[index]!r} appears twice")
         absent = [name for name in self.layout.columns if name not in self.places]
         for title in self.ignored:
             if close := difflib.get_close_matches(title[:100].lower(), absent, n=1, cutoff=0.85):
-                raise InputError(f"{place}: unknown column {title!r}; did you mean {close[0]}?")
+                raise HeaderError(f"{place}: unknown column {title!r}; did you mean {close[0]}?")
         if self.missing:
-            raise InputError(
+            raise HeaderError(
                 f"{place}: a table of {self.layout.kind} needs the column {' and '.join(self.missing)}; "
                 f"this one has {', '.join(filter(None, self.titles))[:200]}"
             )
-        return [f"{place}: not read: {', '.join(self.ignored)[:200]}"] if self.ignored else []
+        hint = "; --label COLUMN keeps one as a label" if "labels" in self.layout.columns else ""
+        return [f"{place}: not read: {', '.join(self.ignored)[:200]}{hint}"] if self.ignored else []
 
 
 def squeezed(title: str) -> str:
@@ -61,17 +73,43 @@ def squeezed(title: str) -> str:
 
 def match(layout: Layout, titles: Sequence[str]) -> Header:
     """Matches titles to the layout's columns in order, so `name` is the login only if nothing else is."""
-    free = {squeezed(title): index for index, title in reversed(list(enumerate(titles)))}
+    opened = {index: column for index, title in enumerate(titles) if (column := layout.open_columns(title))}
+    free = {squeezed(title): index for index, title in reversed(list(enumerate(titles))) if index not in opened}
     places = {}
     for column, others in layout.columns.items():
         title_key = next((name for name in map(squeezed, (column, *others.split())) if name in free), None)
         if title_key:
             places[column] = free.pop(title_key)
-    return Header(layout, titles, places)
+    return Header(layout, titles, places | {column: index for index, column in opened.items()})
+
+
+_USUAL_LABELS = {
+    "funder": "funder fundingbody fundingagency fundingsource sponsor",
+    "field": "field researchfield scientificfield fieldofscience discipline",
+    "cost_centre": "costcentre costcenter",
+    "institution": "institution institute",
+    "organisation": "organisation organization",
+    "department": "department",
+}
+
+
+def label_column(title: str, chosen: Sequence[str] = ()) -> str | None:
+    """Returns the column for `label.NAME`, for a title that the user chose, and for a few usual titles.
+
+    No other column becomes a label, as it may hold what a project's members should not read.
+    """
+    bare = squeezed(title)
+    if usual := next((name for name, others in _USUAL_LABELS.items() if bare in others.split()), None):
+        return LABEL + usual
+    words = re.findall(r"[^\W_]+", title[:100].lower())
+    if words[1:] and words[0] == "label":
+        return LABEL + "_".join(words[1:])
+    return LABEL + "_".join(words) if bare and bare in map(squeezed, chosen) else None
 
 
 _PROJECT = "project_name project_code account account_name project_id"
 _LOGIN = "user username user_login login_name user_id"
+_LEADER = "leader pi_login leader_login pi principal_investigator project_leader manager lead"
 _GROUP = "group_name unix_group team"
 _EXPERIMENT = "experiment_name collaboration vo"
 _TITLE = "description full_name long_name name"
@@ -98,6 +136,23 @@ GRANTS = Layout(
     required=("project", "category", "hours", "from", "to"),
     unused=("remaining_hours", "drawn_hours", "carried_in_hours", "carried_out_hours"),
 )
+
+AWARDS = Layout(
+    "awards",
+    {
+        "project": f"project_code code acronym account {_PROJECT}",
+        **{name: GRANTS.columns[name] for name in ("from", "to", "id", "priority", "sites", "ceiling")},
+        "status": "decision",
+        "leaders": f"{_LEADER} pi_email leader_email",
+        "title": "project_title project_name name",
+        "number": "project_number",
+        "group": _GROUP,
+        "experiment": _EXPERIMENT,
+        "labels": "",
+    },
+    required=("project", "from", "to"),
+)
+"""A committee's sheet has a row for each project. Its columns of hours depend on the site's categories."""
 
 _REGISTRY = [
     Layout(
@@ -126,15 +181,20 @@ _REGISTRY = [
             "number": "project_number",
             "group": _GROUP,
             "experiment": _EXPERIMENT,
-            "leaders": "leader pi principal_investigator manager",
+            "leaders": _LEADER,
             "members": "users",
             "job_defaults": "",
+            "labels": "",
+            # A project's own start and end are no dates of its group, so these have few other names.
+            "from": "valid_from",
+            "to": "valid_to",
         },
         required=["project"],
+        open_columns=label_column,
     ),
     Layout(
         "memberships",
-        {"project": _PROJECT, "login": f"{_LOGIN} member", "role": "is_leader leader"},
+        {"project": _PROJECT, "login": f"{_LOGIN} member", "role": "is_leader leader", "from": _FROM, "to": _TO},
         required=["project", "login"],
     ),
     Layout(

@@ -1,4 +1,4 @@
-"""Reads CSV into tables with known columns, ISO dates and plain numbers."""
+"""Reads CSV or XLSX into tables with known columns, ISO dates and plain numbers."""
 
 import csv
 import io
@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from gridtally.spreadsheets.cells import DATES, NUMBERS, Dates, Numbers
-from gridtally.spreadsheets.columns import Header, Layout, match, squeezed
+from gridtally.spreadsheets.columns import HOURS, Header, HeaderError, Layout, match, squeezed
 from gridtally.values.models import MAX_ERRORS_SHOWN
 from gridtally_probe.errors import InputError
 
@@ -20,6 +20,8 @@ MAX_ROWS = 200_000
 MAX_COLUMNS = 200
 MAX_TITLE_ROWS = 30
 SEPARATORS = ",;\t|"
+WORKBOOK_SIGNATURES = _XLS, _XLSX = b"\xd0\xcf\x11\xe0", b"PK\x03\x04"
+_NO_HOURS = ("-", "\u2013", "\u2014", "n/a", "none")
 
 CsvRow = tuple[int, list[str]]
 """A row is its line number in the file, and its cells."""
@@ -31,6 +33,7 @@ class Conventions(NamedTuple):
     encoding: str = "utf-8"
     date_order: str | None = None
     decimal_mark: str | None = None
+    sheet: str | None = None
 
 
 class CsvTable(NamedTuple):
@@ -39,6 +42,8 @@ class CsvTable(NamedTuple):
     columns: list[str]
     rows: list[CsvRow]
     warnings: list[str]
+    ignored: Sequence[str] = ()
+    """These are the titles of the columns that were not read."""
 
 
 class _Candidate(NamedTuple):
@@ -48,16 +53,47 @@ class _Candidate(NamedTuple):
 
 
 def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: Conventions) -> CsvTable:
+    """Reads a table from CSV, or from the one sheet of an XLSX workbook that has such a table."""
+    if content.startswith(_XLS):
+        raise InputError(f"{name}: an old XLS workbook, or one with a password; save it as XLSX or CSV")
+    if not content.startswith(_XLSX):
+        return _read_text(decode(content, name, conventions.encoding), name, layouts, conventions)
+    from gridtally.spreadsheets.workbooks import sheets_as_csv  # openpyxl is slow to load.
+
+    sheets = sheets_as_csv(content, name, MAX_ROWS, MAX_COLUMNS)
+    chosen = [title for title in sheets if (conventions.sheet or title).casefold() == title.casefold()]
+    if not chosen:
+        raise InputError(f"{name}: no sheet {conventions.sheet or 'is shown'}; it has {', '.join(sheets)}")
+    tables, errors = {}, []
+    for title in chosen:
+        try:
+            tables[title] = _read_text(sheets[title], f"{name}[{title}]", layouts, conventions)
+        except HeaderError as error:
+            errors.append(str(error))
+    if not tables:
+        raise HeaderError("\n".join(errors[:MAX_ERRORS_SHOWN]))
+    if len(tables) > 1:
+        raise InputError(f"{name}: the sheets {', '.join(tables)} all have tables; choose one with --sheet")
+    [(title, table)] = tables.items()
+    others = [other for other in chosen if other != title and sheets[other].strip(",\r\n")]
+    table.warnings.extend(f"{name}: not read: the sheet {other}" for other in others)
+    return table
+
+
+def decode(content: bytes, name: str, encoding: str) -> str:
     try:
-        text = content.decode(conventions.encoding).removeprefix("\ufeff")
+        return content.decode(encoding).removeprefix("\ufeff")
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
         raise InputError(
-            f"{name}:{line}: not {conventions.encoding.upper()} text; "
+            f"{name}:{line}: not {encoding.upper()} text; "
             "save it as CSV UTF-8, or give --encoding (cp1252, utf-16, ...)"
         ) from None
     except LookupError:
-        raise InputError(f"--encoding: {conventions.encoding!r} is not an encoding of text") from None
+        raise InputError(f"--encoding: {encoding!r} is not an encoding of text") from None
+
+
+def _read_text(text: str, name: str, layouts: Sequence[Layout], conventions: Conventions) -> CsvTable:
     text = unicodedata.normalize("NFC", text)  # An accented letter can be encoded in two ways.
     separator, number, header = _find_header(text, name, layouts)
     warnings = header.check(f"{name}:{number}")
@@ -66,7 +102,7 @@ def read_csv(content: bytes, name: str, layouts: Sequence[Layout], conventions: 
     table = tabulate(name, header, rows, conventions, commas_separate=separator == ",")
     if not table.rows:
         raise InputError(f"{name}:{number}: there are no rows under this header")
-    return table._replace(warnings=warnings)
+    return table._replace(warnings=warnings, ignored=header.ignored)
 
 
 def _lines(text: str, name: str, separator: str) -> Iterator[CsvRow]:
@@ -105,7 +141,7 @@ def _find_header(text: str, name: str, layouts: Sequence[Layout]) -> tuple[str, 
                 candidates += [_Candidate(separator, number, header) for header in headers if header.places]
     if not candidates:
         wanted = ", ".join(dict.fromkeys(column for layout in layouts for column in layout.required))
-        raise InputError(f"{name}: no header in the first {MAX_TITLE_ROWS} rows names a column like {wanted}")
+        raise HeaderError(f"{name}: no header in the first {MAX_TITLE_ROWS} rows names a column like {wanted}")
     candidates.sort(key=lambda candidate: (_fit(candidate.header), -candidate.number), reverse=True)
     separator, number, best = candidates[0]
     if len(layouts) > 1:
@@ -164,8 +200,9 @@ def _body(lines: Iterable[CsvRow], name: str, header: Header, warnings: list[str
         cells = cells[:width] + [""] * (width - len(cells))
         first = next(filter(None, cells))
         incomplete = not all(cells[header.places[column]] for column in header.layout.required)
-        # A complete row may be of a project called Total, but no machine has that name.
-        total = squeezed(first) == "total" and (incomplete or "score" in header.layout.columns)
+        # A complete row may be of a project called Total, but no machine or award has that name.
+        no_such_name = "score" in header.layout.columns or header.layout.kind == "awards"
+        total = squeezed(first) in ("total", "totals", "grandtotal", "sum") and (incomplete or no_such_name)
         if total or (first.startswith(("#", "```")) and not any(cells[1:])):
             warnings.append(f"{name}:{number}: not read: a comment or a total")
         elif cells != titles:
@@ -190,10 +227,13 @@ def tabulate(
         indices = [index for index, column in enumerate(columns) if column in wanted]
         return (cells[index] for _, cells in rows for index in indices)
 
+    numeric = NUMBERS | {column for column in columns if column.startswith(HOURS)}
     dates = Dates(all_of(DATES), conventions.date_order)
-    numbers = Numbers(all_of(NUMBERS), conventions.decimal_mark, commas_separate=commas_separate)
+    numbers = Numbers(all_of(numeric), conventions.decimal_mark, commas_separate=commas_separate)
     read_date = dates.moment if "until" in header.layout.columns else dates.day
     readers = dict.fromkeys(DATES, read_date) | dict.fromkeys(NUMBERS, numbers.number)
+    for column in numeric - NUMBERS:
+        readers[column] = lambda text: "" if text.lower() in _NO_HOURS else numbers.number(text)
     if "until" in header.places and squeezed(header.titles[header.places["until"]]) != "until":
         readers["until"] = dates.last_moment
     typed = [(index, readers[column]) for index, column in enumerate(columns) if column in readers]

@@ -1,18 +1,22 @@
 """Defines `gridtally registry`, for users, projects and machines."""
 
+from gridtally.people.registry.rules.slurm_tree import slurm_trees
+from gridtally.people.registry.rules.sacctmgr import Record, read_sacctmgr
+from gridtally_probe.output import printable
+from functools import partial
 import click
 
 from gridtally.api.client import pages
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, force_option, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation, pass_installation, read_whole
 from gridtally.cli.output import output_option, show, warn
-from gridtally.cli.spreadsheets import read_table, spreadsheet_options
+from gridtally.cli.spreadsheets import label_option, show_warnings, spreadsheet_options
 from gridtally.people.registry.service import MAX_ROWS
 from gridtally.people.registry.settings import RegistrySettings
 from gridtally.people.registry.sync import load_request
 from gridtally.spreadsheets.cells import NUMBERS, WHOLE_NUMBERS
-from gridtally.spreadsheets.columns import REGISTRY
-from gridtally.spreadsheets.tables import Conventions
+from gridtally.spreadsheets.columns import REGISTRY, label_column
+from gridtally.spreadsheets.tables import MAX_BYTES, WORKBOOK_SIGNATURES, Conventions, CsvTable, decode, read_csv
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import registry_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
@@ -31,6 +35,7 @@ def registry() -> None:
     help="The kind of table.  [default: recognised by its columns]",
 )
 @click.option("--source", metavar="NAME", help="Replace everything from this source with these files.")
+@label_option
 @force_option
 @spreadsheet_options
 @decision_options(needs_reason=False)
@@ -40,20 +45,46 @@ def import_tables(
     paths: tuple[str, ...],
     kind: str | None,
     source: str | None,
+    labels: tuple[str, ...],
     force: bool,
     conventions: Conventions,
     decision: Decision,
     output: str,
 ) -> None:
-    """Import tables from CSV files. If one file is bad, none is imported.
+    """Import CSV or XLSX tables, `sacctmgr dump` or `sacctmgr -P show assoc`. If one file is bad, none is.
 
     Without --source, each table replaces the last one of its kind that was imported without --source.
+    What comes from sacctmgr is a source of its own, slurm-CLUSTER.
     """
-    layouts = [REGISTRY[kind]] if kind else list(REGISTRY.values())
-    tables = [read_table(path, layouts, conventions) for path in paths]
-    request = load_request(tables, "csv" if source is None else source, decision)
-    request.keep_others, request.force = source is None, force
-    _load(installation, request, output)
+    known = REGISTRY | {"projects": REGISTRY["projects"]._replace(open_columns=partial(label_column, chosen=labels))}
+    tables: dict[str, list[CsvTable]] = {}
+    records: list[Record] = []
+    for path in paths:
+        content, name = read_whole(path, MAX_BYTES), printable(path)
+        is_text = not kind and not content.startswith(WORKBOOK_SIGNATURES)
+        if is_text and (listed := read_sacctmgr(decode(content, name, conventions.encoding), name)):
+            records += listed
+        else:
+            table = read_csv(content, name, [known[kind]] if kind else list(known.values()), conventions)
+            show_warnings(table.warnings)
+            tables.setdefault("csv" if source is None else source, []).append(table)
+    trees = slurm_trees(records)
+    if records and not trees:
+        raise InputError(f"{records[0].place}: give `sacctmgr dump` or `sacctmgr -P show assoc` with this listing")
+    for tree in trees:
+        warn(*tree.warnings())
+        tables.setdefault(tree.source if source is None else source, []).extend(tree.tables())
+    requests = [load_request(listed_tables, name, decision) for name, listed_tables in tables.items()]
+    for request in requests:
+        request.keep_others, request.force = source is None, force
+        if len(requests) > 1:
+            # Each source gets an entry of its own, so all are tried before the first is booked.
+            request.decision.idempotency_key += f"/{request.source}" if decision.idempotency_key else ""
+            request.decision.dry_run = True
+            installation.client.call(request, wire.LoadRegistryResponse, TIMEOUT_SECONDS)
+            request.decision.dry_run = decision.dry_run
+    for request in requests:
+        _load(installation, request, output)
 
 
 @registry.command()

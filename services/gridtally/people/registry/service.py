@@ -1,5 +1,7 @@
 """Loads, drops and shows the tables of the registry's sources."""
 
+from gridtally.people.registry.rules.descriptions import described_projects
+from gridtally.spreadsheets.columns import LABEL
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -15,7 +17,6 @@ from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally.people.registry.rules.losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
 from gridtally.people.registry.rules.tables import (
     COLUMNS,
-    LABEL,
     TableRow,
     from_rows,
     parts_in,
@@ -34,10 +35,7 @@ MAX_WARNINGS = 10
 
 
 def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) -> wire.LoadRegistryResponse:
-    if not re.fullmatch(SITE_NAME, request.source):
-        raise InputError("a source's name has up to 64 letters, digits, dots, dashes and underscores")
-    if not request.tables or sum(len(table.rows) for table in request.tables) > MAX_ROWS:
-        raise InputError(f"give at least one table, and at most {MAX_ROWS:,} rows in all")
+    _check_request(request.source, request.tables)
     parsed = from_rows(row for table in request.tables for row in _rows(table))
     parts = {part for table in request.tables for part in parts_in(table.kind, table.columns)}
     response = wire.LoadRegistryResponse()
@@ -71,6 +69,36 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
     outcome = append_entry(context, request.decision, plan)
     response.outcome.CopyFrom(outcome)
     return response
+
+
+def describe_projects(
+    context: RequestContext, request: wire.DescribeProjectsRequest
+) -> wire.DescribeProjectsResponse:
+    _check_request(request.source, [request.table])
+    rows, warnings = list(_rows(request.table)), []
+
+    def plan(policy: Policy) -> RegistryLoaded | str:
+        old = policy.registries.get(request.source, Registry())
+        incoming, unknown = described_projects(rows, policy.registry)
+        incoming, erased = apply_erasures_to_registry(policy.erased, incoming)
+        warnings[:] = [*unknown, *erased]
+        new = combine([old, incoming])
+        for name, project in incoming.projects.items():
+            if project.memberships:  # The new leaders take the place of the old.
+                new.projects[name] = new.projects[name].model_copy(update={"memberships": project.memberships})
+        if new.model_dump() == old.model_dump():
+            return f"registry {request.source} is unchanged"
+        return RegistryLoaded(source=request.source, registry=new)
+
+    outcome = append_entry(context, request.decision, plan)
+    return wire.DescribeProjectsResponse(outcome=outcome, warnings=warnings)
+
+
+def _check_request(source: str, tables: Sequence[wire.RegistryTable]) -> None:
+    if not re.fullmatch(SITE_NAME, source):
+        raise InputError("a source's name has up to 64 letters, digits, dots, dashes and underscores")
+    if not tables or sum(len(table.rows) for table in tables) > MAX_ROWS:
+        raise InputError(f"give at least one table, and at most {MAX_ROWS:,} rows in all")
 
 
 def _rows(table: wire.RegistryTable) -> Iterator[TableRow]:

@@ -1,5 +1,6 @@
 """Converts the registry to and from the flat tables of CSV files, SQL queries and `registry show`."""
 
+from gridtally.spreadsheets.columns import LABEL
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
@@ -35,8 +36,6 @@ _ROLES = {
     "leaders": ("leader", "pi", "manager", "owner", "coordinator", "yes", "y", "true", "1", "x"),
     "members": ("member", "user", "no", "n", "false", "0", ""),
 }
-LABEL = "label."
-"""A table of projects may also have a column for each label, whose name starts with this."""
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 
 
@@ -118,7 +117,8 @@ class _RegistryBuilder:
         self._entries[row.kind][key] = known._replace(cells={**known.cells, **cells})
 
     def _add_to_project(self, row: TableRow, project: str, part: str, item: object) -> None:
-        key = ("projects", _name(row, project, "project"))
+        # Jobs under the account abc@cpu go to the project abc, so its members must too.
+        key = ("projects", _name(row, project.partition("@")[0], "project"))
         self._lists.setdefault(key, {}).setdefault(part, set()).add(item)
 
     def registry(self) -> Registry:
