@@ -81,8 +81,7 @@ def split_awards(
         projects.rows.append((line, [row.get(name, "") for name in facts]))
         for column in (name for name in table.columns if name.startswith(HOURS) and name in row):
             category = column.removeprefix(HOURS)
-            stem = row.get("id") or f"{row['project'][:45]}-{row['from']}-{row['to']}"
-            name = f"{stem}-{category[:30]}"
+            name = f"{row.get('id', row['project'])[:50]}-{category[:27]}-{row['from']}-{row['to']}"
             if Decimal(row[column]) or name in ids:
                 grants.rows.append((line, [*(row.get(term, "") for term in _TERMS), name, category, row[column]]))
                 if name not in ids and (other := others.get((row["project"], category, row["from"], row["to"]))):

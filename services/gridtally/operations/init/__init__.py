@@ -1,0 +1,1 @@
+"""Writes a first site file and registry from what Slurm already knows."""
