@@ -1,0 +1,1 @@
+"""Creates Slurm's accounts and associations from the registry, so that membership is kept once."""

@@ -1,0 +1,72 @@
+"""Defines `gridtally accounts`, which keeps Slurm's accounts and associations in step with the registry."""
+
+from collections.abc import Iterator
+
+import click
+
+from gridtally.api.client import Client, pages
+from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.output import warn
+from gridtally.scheduling.accounts.rules import ProjectPeople, wanted_accounts
+from gridtally.scheduling.accounts.slurm import SlurmAssociations
+from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
+from gridtally.scheduling.control.quoting import safe_names, slurm_name
+from gridtally.scheduling.control.rules import Key, Wanted
+from gridtally.scheduling.control.service import ChangeRecord
+from gridtally.scheduling.control.settings import SlurmControlSettings
+from gridtally.scheduling.control.slurm import SlurmAccounts
+from gridtally_probe.wire import enforcement_pb2 as wire
+
+PURPOSE = "accounts-slurm"
+
+
+@click.command()
+@change_options
+@pass_installation
+def accounts(installation: Installation, flags: ChangeFlags) -> None:
+    """Create Slurm's accounts and associations from the registry, and remove those of people who have left.
+
+    A new project gets an account below its group's. Accounts that Slurm already has are never moved or
+    removed, and nobody is taken out of a project whose members the registry does not list.
+    """
+    slurm = SlurmAccounts(installation.settings.section(SlurmControlSettings) or SlurmControlSettings())
+    target = SlurmAssociations(slurm)
+
+    def wanted() -> dict[Key, Wanted]:
+        client = installation.client
+        rules = client.call(wire.GetSubmitRulesRequest(place=slurm.place), wire.GetSubmitRulesResponse)
+        return wanted_accounts(
+            slurm.cluster,
+            list(_projects(client, slurm.place, rules)),
+            {user.login: user.default_project for user in rules.users},
+            target.listed(slurm.cluster),
+            ChangeRecord(installation.home, PURPOSE, target).managed(),
+        )
+
+    # Membership does not depend on how recent the usage is.
+    plan_or_apply(installation, flags._replace(allow_stale=True), Goal(PURPOSE, target, wanted))
+
+
+def _projects(client: Client, place: wire.Place, rules: wire.GetSubmitRulesResponse) -> Iterator[ProjectPeople]:
+    standings = {
+        standing.project: standing.categories
+        for page in pages(client, wire.ListStandingsRequest(place=place), wire.ListStandingsResponse)
+        for standing in page.projects
+    }
+    safe = set(safe_names(slurm_name, (user.login for user in rules.users), warn))
+    logins: dict[str, set[str]] = {}
+    for user in rules.users:
+        for name in user.projects if user.login in safe and not user.login.startswith("erased-") else ():
+            logins.setdefault(name, set()).add(user.login)
+    for project in rules.projects:
+        if project.name.lower() != "root" and any(safe_names(slurm_name, [project.name], warn)):
+            granted = standings.get(project.name, ())
+            here = [standing.category for standing in granted if standing.charged_here]
+            yield ProjectPeople(
+                project.name,
+                project.aliases,
+                next(safe_names(slurm_name, filter(None, [project.group]), warn), ""),
+                logins.get(project.name, set()),
+                bool(project.members),
+                here if here or not granted else None,
+            )
