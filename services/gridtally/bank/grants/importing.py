@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from gridtally_probe.errors import InputError
 
 import click
 import msgspec
@@ -93,18 +93,19 @@ def _read(
         refusal = error
     categories = client.call(portal.ListCategoriesRequest(), portal.ListCategoriesResponse).categories
     layout = awards_layout(categories, labels, defaults)
-    with suppress(HeaderError):
+    advice = f"it needs the column project, and one of hours for any of {', '.join(categories)}"
+    try:
         # Dates are asked for only once it is clear that this is a committee's sheet.
         table = read_csv(content, name, [layout._replace(required=["project"])], conventions)
+    except HeaderError as error:
+        advice = f"{advice} ({error})"
+    else:
         if any(column.startswith(HOURS) for column in table.columns):
             check_ignored(table, categories)
             if missing := [column for column in layout.required if column not in table.columns]:
-                raise click.UsageError(f"{name} has no column {missing[0]}: give --from and --to.")
+                raise InputError(f"{name}: there is no column {missing[0]}: give --from and --to")
             return table
-    raise HeaderError(
-        f"{refusal}\nA committee's sheet needs the column project, and one column of hours for each "
-        f"category that it grants: {', '.join(categories)}"
-    )
+    raise HeaderError(f"{refusal}\nIf this is a committee's sheet: {advice}")
 
 
 def _describe(

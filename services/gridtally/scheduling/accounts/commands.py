@@ -35,6 +35,9 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
     def wanted() -> dict[Key, Wanted]:
         client = installation.client
         rules = client.call(wire.GetSubmitRulesRequest(place=slurm.place), wire.GetSubmitRulesResponse)
+        keeps_case = "preservecaseuser" in slurm.commands.configuration("sacctmgr").get("Parameters", "").lower()
+        for user in () if keeps_case else rules.users:
+            user.login = user.login.lower()
         return wanted_accounts(
             slurm.cluster,
             list(_projects(client, slurm.place, rules)),

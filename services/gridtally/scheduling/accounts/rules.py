@@ -72,6 +72,9 @@ def wanted_accounts(
         for _, login, key in present if project.lists_members else ():
             if login not in project.logins and login != "root":
                 wanted[key] = Wanted("", f"not a member of {project.name}")
+    for key, record in managed.items():
+        if key.setting == ASSOCIATION and key not in wanted and not record.original and current.get(key):
+            wanted[key] = Wanted("", "no longer a member", mends=True)
     return wanted | _default_accounts(prefix, default_projects, before, wanted)
 
 
@@ -103,11 +106,12 @@ def _default_accounts(
     """Slurm refuses to remove the default account of a user who has others, so one of those takes over."""
     after = {**before, **{key: want.value for key, want in wanted.items()}}
     subjects = (key.subject.split("/") for key in sorted(after) if key.setting == ASSOCIATION and after[key])
+    accounts_of = map_reduce(subjects, lambda parts: parts[2], lambda parts: parts[1])
     defaults = {}
-    for login, accounts in map_reduce(subjects, lambda parts: parts[2], lambda parts: parts[1]).items():
-        key = Key(f"{prefix}/{login}", DEFAULT)
-        if before.get(key) not in accounts:
+    for login in {key.subject.split("/")[2] for key in wanted if key.setting == ASSOCIATION}:
+        key, accounts = Key(f"{prefix}/{login}", DEFAULT), accounts_of.get(login, [""])
+        if before.get(key, "") not in accounts:
             chosen = default_projects.get(login, "").lower()
             account = min(accounts, key=lambda name: name.partition("@")[0] != chosen)
-            defaults[key] = Wanted(account, "every user needs a default account")
+            defaults[key] = Wanted(account, "it must be one of their accounts", mends=not account)
     return defaults

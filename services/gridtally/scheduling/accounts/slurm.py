@@ -8,7 +8,7 @@ from gridtally.scheduling.accounts.rules import ASSOCIATION, DEFAULT, EXISTS, PA
 from gridtally.scheduling.control.quoting import slurm_name
 from gridtally.scheduling.control.rules import Key, PlanStep
 from gridtally.scheduling.control.slurm import ACCOUNTS_PER_CALL, SlurmAccounts
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import InputError, UnavailableError
 
 _SETTINGS = (
     *("Fairshare", "Priority", "QOS", "DefaultQOS", "GrpJobs", "GrpJobsAccrue", "GrpSubmitJobs", "GrpWall"),
@@ -28,7 +28,7 @@ class SlurmAssociations:
         where, fields = f"cluster={slurm_name(cluster)}", ("Account", "User", "Partition", "ParentName", *_SETTINGS)
         values = {}
         for account, login, partition, parent, *settings in self._commands.table(
-            len(fields), "sacctmgr", "-nP", "show", "assoc", "woplimits", where, f"format={','.join(fields)}"
+            len(fields), "sacctmgr", "-nP", "show", "assoc", "woplimits", "withrawqoslevel", where, f"format={','.join(fields)}"
         ):
             if login:
                 own = [f"{name}={value}" for name, value in zip(_SETTINGS, settings, strict=True) if value]
@@ -51,9 +51,18 @@ class SlurmAssociations:
         return {key: values.get(key, "") for key in keys}
 
     def write(self, steps: Sequence[PlanStep]) -> None:
+        refusals = []
         for cluster, own in map_reduce(steps, lambda step: step.key.subject.partition("/")[0]).items():
             for words in self._changes(cluster, own):
-                list(self._commands.lines("sacctmgr", "-i", *words, f"cluster={slurm_name(cluster)}"))
+                try:
+                    list(self._commands.lines("sacctmgr", "-i", *words, f"cluster={slurm_name(cluster)}"))
+                except UnavailableError as error:
+                    # Slurm keeps whoever still has jobs, and that must not hold up the other removals.
+                    if words[0] != "delete":
+                        raise
+                    refusals.append(f"{' '.join(words)}: {error}")
+        if refusals:
+            raise UnavailableError(f"all is done but this; try again once their jobs have ended: {refusals[0]}")
 
     def _changes(self, cluster: str, steps: Sequence[PlanStep]) -> Iterator[list[str]]:
         """Yields sacctmgr's commands, which add before they remove and work from the top of the tree."""
@@ -104,7 +113,9 @@ def _grouped(steps: Sequence[PlanStep]) -> Iterator[tuple[tuple[str, ...], list[
 
     def words(step: PlanStep) -> tuple[str, ...]:
         account, _, *partition = _names(step)
-        return f"account={account}", *(f"partition={name}" for name in partition), *step.planned.split()[1:]
+        # Unless it is told that there is no partition, a removal takes those of all partitions too.
+        partitions = partition or ([] if step.planned else ['""'])
+        return f"account={account}", *(f"partition={name}" for name in partitions), *step.planned.split()[1:]
 
     return iter(map_reduce(steps, words, lambda step: _names(step)[1]).items())
 

@@ -39,7 +39,7 @@ class Record(NamedTuple):
 
 def read_sacctmgr(text: str, name: str) -> list[Record] | None:
     """Returns None if sacctmgr did not print this text."""
-    lines = [(f"{name}:{number}", line.strip()) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [(f"{name}:{number}", line.strip().removeprefix("sacctmgr: ")) for number, line in enumerate(text.splitlines(), 1)]
     lines = [(place, line) for place, line in lines if line and not line.startswith(("#", "```"))]
     for index, (place, line) in enumerate(lines[:MAX_TITLE_ROWS]):
         if re.match(r"(cluster|parent|qos)\s+-\s", line, re.I):

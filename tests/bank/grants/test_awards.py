@@ -1,0 +1,91 @@
+import io
+from datetime import datetime
+
+import openpyxl
+import pytest
+
+from tests.centre import job, site
+
+CATEGORIES = {"CPU": {}, "V100": {}}
+YEAR = ("--from", "2026-01-01", "--to", "2026-12-31", "--reason", "committee")
+SHEET = """Allocations for 2026;;;;;;;
+Project;Title;PI;Funder;Requested CPU;CPU hours;Granted V100 (h);Decision
+astro;Stars;Prof. LEE, Ann;ERC;9 000;5 000;250,5;accepted
+bio;Cells;zed;;100;100;-;accepted
+geo;Rocks;Some Body;ANR;100;;40;
+war;Bombs;max;;100;100;100;Rejected
+Total;;;;9 300;5 200;390,5;
+"""
+GRANTED = {("astro", "CPU"): 5000, ("astro", "V100"): 250.5, ("bio", "CPU"): 100, ("geo", "V100"): 40}
+
+
+def granted(centre):
+    return {(row["project"], row["category"]): row["granted_hours"] for row in centre.rows("grant", "list")}
+
+
+def leaders(centre, project):
+    return list(centre.books.policy().membership.roles_at(project, centre.books.now()).items())
+
+
+def workbook(centre, **sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return centre.write(content.getvalue(), ".xlsx")
+
+
+def test_a_committees_sheet_grants_hours_and_describes_projects(centre):
+    centre.apply(site(categories=CATEGORIES, users={"alee": {"name": "Ann Lee"}}))
+    result = centre.run("grant", "import", centre.write(SHEET, ".csv"), *YEAR)
+    assert granted(centre) == GRANTED
+    assert "'Some Body' is left out" in result.stderr
+    astro = centre.books.policy().registry.projects["astro"]
+    assert (astro.title, astro.labels, leaders(centre, "astro")) == ("Stars", {"funder": "ERC"}, [("alee", "leader")])
+    centre.load(job(1, "2026-03-01", 1, user="bob"))
+    assert not centre.rows("jobs")[0]["flags"], "naming a leader does not make everybody else an outsider"
+
+    assert "No change" in centre.run("grant", "import", centre.write(SHEET, ".csv"), *YEAR).stdout
+    centre.run("grant", "import", centre.write("project,leader,CPU,V100\nastro,bob,6000,0\n", ".csv"), *YEAR)
+    assert granted(centre) == GRANTED | {("astro", "CPU"): 6000, ("astro", "V100"): 0}
+    assert (leaders(centre, "astro"), leaders(centre, "bio")) == ([("bob", "leader")], [("zed", "leader")])
+
+
+def test_a_workbook_gives_what_its_cells_hold(embedded):
+    embedded.apply(site(categories=CATEGORIES))
+    year = [datetime(2026, 2, 1), datetime(2026, 12, 3)]
+    rows = [[], ["Code", "Start", "End", "CPU", "V100", "Cost centre"], ["astro", *year, 1.125, 0.1 + 0.2, 4711]]
+    embedded.run("grant", "import", workbook(embedded, Notes=[["Read me"]], Awards=rows), "--reason", "committee")
+    assert granted(embedded) == {("astro", "CPU"): 1.125, ("astro", "V100"): 0.3}
+    assert {(row["from"], row["to"]) for row in embedded.rows("grant", "list")} == {("2026-02-01", "2026-12-03")}
+    assert embedded.books.policy().registry.projects["astro"].labels == {"cost_centre": "4711"}
+
+    def refusal(path, *options):
+        return embedded.run("grant", "import", path, *YEAR, *options, status=1).stderr
+
+    two = workbook(embedded, Old=rows, New=[["project", "CPU"], ["bio", "=2*50"]])
+    assert "[New]:2: CPU: '#FORMULA WITHOUT" in refusal(two, "--sheet", "new")
+    assert "choose one with --sheet" in refusal(workbook(embedded, Old=rows, New=rows))
+    assert "not a whole XLSX" in refusal(embedded.write(two.read_bytes()[:900], ".xlsx"))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("project,CPU,V10O hours\nastro,1,2\n", "did you mean V100"),
+        ("project,CPU,V100 (kh)\nastro,1,2\n", "not plain hours"),
+        ("project,CPU,CPU hours\nastro,1,2\n", "appears twice"),
+        ("project,CPU\nastro,1\nastro,2\n", "as on line 2"),
+        ("project,CPU\nastro,1\n,2\n", ":3: project: a value is required"),
+        ("project,CPU,status\nastro,1,maybe\n", "neither accepted nor rejected"),
+        (f"project,CPU,title\nastro,1,{'x' * 501}\n", ":2: title"),
+        ("project,CPU,title\nastro,-1,Stars\n", ":2"),
+    ],
+    ids=["typo", "unit", "column-twice", "row-twice", "no-project", "status", "title", "negative"],
+)
+def test_a_doubtful_sheet_books_nothing(embedded, text, cause):
+    embedded.apply(site(categories=CATEGORIES))
+    assert cause in embedded.run("grant", "import", embedded.write(text, ".csv"), *YEAR, status=1).stderr
+    assert len(embedded.rows("journal")) == 1
