@@ -1,0 +1,93 @@
+"""`init` and `accounts`, on a real cluster."""
+
+import csv
+
+import pytest
+
+from tests.operations.init.test_init import charged_seconds, init, slurms_billing
+from tests.scheduling.scenes import configure
+
+pytestmark = pytest.mark.servers
+
+FIELDS = "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,State,Submit,Start,End,ElapsedRaw,AllocTRES,NodeList"
+JOBS = (
+    "-p cpu_p1 -c3",
+    "-p cpu_p1 -N2 --exclusive",
+    "-p gpu_p5",
+    "-p gpu_p5 -c24 --gres=gpu:a100:2",
+    "-p gpu_p5 -c5 --mem=150G --gres=gpu:1",
+    "-p weighted -c2 --mem=33333M --gres=gpu:v100:1",
+    "-p weighted -N2 --exclusive --gres=gpu:1 --mem=1G",
+    "-p memory -c1 --mem=1500M",
+    "-p memory -c7 --mem=70G --gres=gpu:3",
+)
+PARTITIONS = """weighted Nodes=gv[1-2] TRESBillingWeights="CPU=0.125,Mem=0.3G,GRES/gpu:v100=4.5,Node=2"
+PartitionName=memory Nodes=gp1 TRESBillingWeights=Mem=0.0005,GRES/gpu=1"""
+
+
+@pytest.mark.parametrize("flags", ["CALCULATE_RUNNING", "MAX_TRES"])
+def test_init_and_one_import_give_slurms_own_billing(slurm_lab, embedded, flags):
+    lab = slurm_lab
+    configure(embedded, slurm={"bin_directory": str(lab.bin_directory())})
+    with lab.configured(PriorityFlags=flags, PartitionName=PARTITIONS):
+        jobs = [lab.submit("alice", f"-A abc@cpu {options}", "sleep 1") for options in JOBS]
+        init(embedded)
+        lab.await_end(*jobs)
+        lab.await_database()
+    text = lab.run(f"sacct -aXP --noconvert -j {','.join(jobs)} -o {FIELDS}")
+    embedded.run("import", embedded.write(text, ".sacct"))
+    expected = slurms_billing(csv.DictReader(text.splitlines(), delimiter="|"))
+    assert len(expected) == len(JOBS) and sum(map(bool, expected.values())) >= len(JOBS) - 1
+    assert charged_seconds(embedded) == expected
+
+
+def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, embedded):
+    lab = slurm_lab
+    configure(embedded, slurm={"bin_directory": str(lab.bin_directory("root"))})
+
+    def everything():
+        fields = "Account,ParentName,User,Partition,Share,MaxWall,QOS,GrpTRESMins"
+        tree = lab.run(f"sacctmgr -nP show assoc woplimits withrawqoslevel format={fields}")
+        return sorted(tree.splitlines()), defaults()
+
+    def defaults():
+        return dict(line.split("|") for line in lab.run("sacctmgr -nP show user format=User,DefaultAccount").split())
+
+    def accounts_of(login):
+        return sorted(lab.run(f"sacctmgr -nP show assoc user={login} format=Account").split())
+
+    lab.run("sacctmgr -i add account old")
+    lab.run("sacctmgr -i add user carol account=old Fairshare=5 MaxWall=1:00:00 qos+=qos_gpu-dev GrpTRESMins=cpu=9")
+    lab.run("sacctmgr -i add user carol account=old partition=gpu_p2")
+    lab.run("sacctmgr -i add user alice account=old")
+    untouched = everything()
+    try:
+        init(embedded)
+        assert embedded.rows("accounts") == []
+
+        projects = "project,group,members\nNew,physics,carol Dan\nbad name,,carol\n"
+        embedded.run("registry", "import", embedded.write(projects, ".csv"))
+        embedded.run("member", "add", "carol", "--project", "abc")
+        embedded.run("member", "remove", "bob", "--project", "abc")
+        embedded.run("member", "remove", "carol", "--project", "old")
+        assert "'bad name' cannot be given to Slurm" in embedded.run("accounts").stderr
+        assert everything() == untouched
+
+        embedded.run("accounts", "--apply")
+        assert accounts_of("carol") == ["abc@a100", "abc@cpu", "abc@v100", "new", "xyz@cpu", "xyz@v100"]
+        assert (accounts_of("bob"), defaults()["bob"], defaults()["dan"]) == (["xyz@cpu"], "xyz@cpu", "new")
+        assert "new|physics||" in str(everything())
+        assert embedded.rows("accounts") == []
+        with pytest.raises(RuntimeError, match="Invalid account"):
+            lab.submit("bob", "-A abc@cpu", "true")
+        lab.await_end(lab.submit("carol", "-A new", "true"))
+        lab.await_database()
+
+        embedded.run("member", "remove", "Dan", "--project", "New")
+        embedded.run("accounts", "--apply")
+        assert accounts_of("dan") == []
+
+        embedded.run("accounts", "--undo", "--apply")
+        assert everything() == untouched
+    finally:
+        lab.run("sacctmgr -i remove account old")
