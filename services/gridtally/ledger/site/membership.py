@@ -6,7 +6,8 @@ project, or joins a second, does not change whose jobs their earlier ones were.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, date, datetime, tzinfo
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
 from functools import cached_property
 
 from gridtally.ledger.site.registry import Alias, MemberPeriod, Project, Registry, Role
@@ -20,7 +21,7 @@ Defaults = tuple[tuple[int, str | None], ...]
 @dataclass(frozen=True)
 class Membership:
     registry: Registry = field(default_factory=Registry)
-    zone: tzinfo = UTC
+    zone: str = "UTC"
     """The dates of memberships are days of this time zone."""
     projects: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """This maps each login to the projects that name it, whatever the dates."""
@@ -29,7 +30,7 @@ class Membership:
     defaults: Mapping[str, Defaults] = field(default_factory=dict)
     """This maps each login to its default projects, each with the time from which it applies."""
 
-    def with_registry(self, registry: Registry, zone: tzinfo) -> "Membership":
+    def with_registry(self, registry: Registry, zone: str) -> "Membership":
         """Takes up a registry, and leaves the record of departures and default projects as it is."""
         projects = dict(self.projects)
         for name, old, new in self._changes(registry):
@@ -39,8 +40,8 @@ class Membership:
                     del projects[login]
         return replace(self, registry=registry, zone=zone, projects=projects)
 
-    def after(self, registry: Registry, zone: tzinfo, time: int) -> "Membership":
-        later, today = self.with_registry(registry, zone), day_date(day_of(time, zone))
+    def after(self, registry: Registry, zone: str, time: int) -> "Membership":
+        later, today = self.with_registry(registry, zone), day_date(day_of(time, ZoneInfo(zone)))
         departed, defaults = dict(self.departed), dict(self.defaults)
         logins = set() if registry.users is self.registry.users else {*registry.users, *self.registry.users}
         for name, old, new in self._changes(registry):
@@ -84,7 +85,7 @@ class Membership:
 
     def _turns(self, periods: Iterable[MemberPeriod]) -> set[int]:
         days = {day for period in periods for day in (day_number(period.start), day_number(period.end) + 1)}
-        midnights = (datetime.combine(day_date(day), datetime.min.time(), self.zone) for day in days - _NO_LIMITS)
+        midnights = (datetime.combine(day_date(day), datetime.min.time(), ZoneInfo(self.zone)) for day in days - _NO_LIMITS)
         return {int(midnight.timestamp()) for midnight in midnights}
 
     @cached_property
@@ -110,7 +111,7 @@ class Membership:
 
     def roles_at(self, project: str, time: int) -> dict[str, Role]:
         registered = self.registry.projects.get(project)
-        return registered.roles_on(day_date(day_of(time, self.zone))) if registered else {}
+        return registered.roles_on(day_date(day_of(time, ZoneInfo(self.zone)))) if registered else {}
 
     def projects_at(self, login: str, time: int) -> frozenset[str]:
         return frozenset(name for name in self.projects.get(login, ()) if login in self.roles_at(name, time))
