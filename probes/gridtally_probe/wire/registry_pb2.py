@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import admin_pb2 as gridtally_dot_v1_dot_admin__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridtally/v1/registry.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"e\n\rRegistryTable\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\'\n\x04rows\x18\x04 \x03(\x0b\x32\x19.gridtally.v1.RegistryRow\"*\n\x0bRegistryRow\x12\r\n\x05\x63\x65lls\x18\x01 \x03(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\"\xd4\x01\n\x13LoadRegistryRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0e\n\x06source\x18\x02 \x01(\t\x12+\n\x06tables\x18\x03 \x03(\x0b\x32\x1b.gridtally.v1.RegistryTable\x12\x13\n\x0bkeep_others\x18\x04 \x01(\x08\x12\x1d\n\x10max_loss_percent\x18\x05 \x01(\rH\x00\x88\x01\x01\x12\r\n\x05\x66orce\x18\x06 \x01(\x08\x42\x13\n\x11_max_loss_percent\"\x7f\n\x14LoadRegistryResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12-\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x1c.gridtally.v1.RegistryChange\x12\x10\n\x08warnings\x18\x03 \x03(\t\">\n\x0eRegistryChange\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x02 \x01(\r\x12\x0f\n\x07removed\x18\x03 \x01(\r\"O\n\x13\x44ropRegistryRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0e\n\x06source\x18\x02 \x01(\t\">\n\x14\x44ropRegistryResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\"Z\n\x13ShowRegistryRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"[\n\x14ShowRegistryResponse\x12*\n\x05table\x18\x01 \x01(\x0b\x32\x1b.gridtally.v1.RegistryTable\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\x96\x02\n\x0fRegistryService\x12U\n\x0cLoadRegistry\x12!.gridtally.v1.LoadRegistryRequest\x1a\".gridtally.v1.LoadRegistryResponse\x12U\n\x0c\x44ropRegistry\x12!.gridtally.v1.DropRegistryRequest\x1a\".gridtally.v1.DropRegistryResponse\x12U\n\x0cShowRegistry\x12!.gridtally.v1.ShowRegistryRequest\x1a\".gridtally.v1.ShowRegistryResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridtally/v1/registry.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"e\n\rRegistryTable\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07\x63olumns\x18\x03 \x03(\t\x12\'\n\x04rows\x18\x04 \x03(\x0b\x32\x19.gridtally.v1.RegistryRow\"*\n\x0bRegistryRow\x12\r\n\x05\x63\x65lls\x18\x01 \x03(\t\x12\x0c\n\x04line\x18\x02 \x01(\r\"\xd4\x01\n\x13LoadRegistryRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0e\n\x06source\x18\x02 \x01(\t\x12+\n\x06tables\x18\x03 \x03(\x0b\x32\x1b.gridtally.v1.RegistryTable\x12\x13\n\x0bkeep_others\x18\x04 \x01(\x08\x12\x1d\n\x10max_loss_percent\x18\x05 \x01(\rH\x00\x88\x01\x01\x12\r\n\x05\x66orce\x18\x06 \x01(\x08\x42\x13\n\x11_max_loss_percent\"\x7f\n\x14LoadRegistryResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12-\n\x07\x63hanges\x18\x02 \x03(\x0b\x32\x1c.gridtally.v1.RegistryChange\x12\x10\n\x08warnings\x18\x03 \x03(\t\">\n\x0eRegistryChange\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x02 \x01(\r\x12\x0f\n\x07removed\x18\x03 \x01(\r\"\x7f\n\x17\x44\x65scribeProjectsRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0e\n\x06source\x18\x02 \x01(\t\x12*\n\x05table\x18\x03 \x01(\x0b\x32\x1b.gridtally.v1.RegistryTable\"T\n\x18\x44\x65scribeProjectsResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12\x10\n\x08warnings\x18\x02 \x03(\t\"O\n\x13\x44ropRegistryRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0e\n\x06source\x18\x02 \x01(\t\">\n\x14\x44ropRegistryResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\"Z\n\x13ShowRegistryRequest\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06source\x18\x02 \x01(\t\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"[\n\x14ShowRegistryResponse\x12*\n\x05table\x18\x01 \x01(\x0b\x32\x1b.gridtally.v1.RegistryTable\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xf9\x02\n\x0fRegistryService\x12U\n\x0cLoadRegistry\x12!.gridtally.v1.LoadRegistryRequest\x1a\".gridtally.v1.LoadRegistryResponse\x12\x61\n\x10\x44\x65scribeProjects\x12%.gridtally.v1.DescribeProjectsRequest\x1a&.gridtally.v1.DescribeProjectsResponse\x12U\n\x0c\x44ropRegistry\x12!.gridtally.v1.DropRegistryRequest\x1a\".gridtally.v1.DropRegistryResponse\x12U\n\x0cShowRegistry\x12!.gridtally.v1.ShowRegistryRequest\x1a\".gridtally.v1.ShowRegistryResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,14 +42,18 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOADREGISTRYRESPONSE']._serialized_end=560
   _globals['_REGISTRYCHANGE']._serialized_start=562
   _globals['_REGISTRYCHANGE']._serialized_end=624
-  _globals['_DROPREGISTRYREQUEST']._serialized_start=626
-  _globals['_DROPREGISTRYREQUEST']._serialized_end=705
-  _globals['_DROPREGISTRYRESPONSE']._serialized_start=707
-  _globals['_DROPREGISTRYRESPONSE']._serialized_end=769
-  _globals['_SHOWREGISTRYREQUEST']._serialized_start=771
-  _globals['_SHOWREGISTRYREQUEST']._serialized_end=861
-  _globals['_SHOWREGISTRYRESPONSE']._serialized_start=863
-  _globals['_SHOWREGISTRYRESPONSE']._serialized_end=954
-  _globals['_REGISTRYSERVICE']._serialized_start=957
-  _globals['_REGISTRYSERVICE']._serialized_end=1235
+  _globals['_DESCRIBEPROJECTSREQUEST']._serialized_start=626
+  _globals['_DESCRIBEPROJECTSREQUEST']._serialized_end=753
+  _globals['_DESCRIBEPROJECTSRESPONSE']._serialized_start=755
+  _globals['_DESCRIBEPROJECTSRESPONSE']._serialized_end=839
+  _globals['_DROPREGISTRYREQUEST']._serialized_start=841
+  _globals['_DROPREGISTRYREQUEST']._serialized_end=920
+  _globals['_DROPREGISTRYRESPONSE']._serialized_start=922
+  _globals['_DROPREGISTRYRESPONSE']._serialized_end=984
+  _globals['_SHOWREGISTRYREQUEST']._serialized_start=986
+  _globals['_SHOWREGISTRYREQUEST']._serialized_end=1076
+  _globals['_SHOWREGISTRYRESPONSE']._serialized_start=1078
+  _globals['_SHOWREGISTRYRESPONSE']._serialized_end=1169
+  _globals['_REGISTRYSERVICE']._serialized_start=1172
+  _globals['_REGISTRYSERVICE']._serialized_end=1549
 # @@protoc_insertion_point(module_scope)

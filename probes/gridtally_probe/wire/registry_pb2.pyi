@@ -63,6 +63,24 @@ class RegistryChange(_message.Message):
     removed: int
     def __init__(self, kind: _Optional[str] = ..., added: _Optional[int] = ..., removed: _Optional[int] = ...) -> None: ...
 
+class DescribeProjectsRequest(_message.Message):
+    __slots__ = ("decision", "source", "table")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    TABLE_FIELD_NUMBER: _ClassVar[int]
+    decision: _admin_pb2.Decision
+    source: str
+    table: RegistryTable
+    def __init__(self, decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ..., source: _Optional[str] = ..., table: _Optional[_Union[RegistryTable, _Mapping]] = ...) -> None: ...
+
+class DescribeProjectsResponse(_message.Message):
+    __slots__ = ("outcome", "warnings")
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    outcome: _admin_pb2.Outcome
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, outcome: _Optional[_Union[_admin_pb2.Outcome, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class DropRegistryRequest(_message.Message):
     __slots__ = ("decision", "source")
     DECISION_FIELD_NUMBER: _ClassVar[int]
