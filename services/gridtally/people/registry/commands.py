@@ -1,6 +1,6 @@
 """Defines `gridtally registry`, for users, projects and machines."""
 
-from gridtally.people.registry.rules.slurm_tree import slurm_trees
+from gridtally.people.registry.rules.slurm_tree import SlurmTree, slurm_trees
 from gridtally.people.registry.rules.sacctmgr import Record, read_sacctmgr
 from gridtally_probe.output import printable
 from functools import partial
@@ -73,7 +73,7 @@ def import_tables(
         raise InputError(f"{records[0].place}: give `sacctmgr dump` or `sacctmgr -P show assoc` with this listing")
     for tree in trees:
         warn(*tree.warnings())
-        tables.setdefault(tree.source if source is None else source, []).extend(tree.tables())
+        tables.setdefault(_source_of(installation, tree) if source is None else source, []).extend(tree.tables())
     requests = [load_request(listed_tables, name, decision) for name, listed_tables in tables.items()]
     for request in requests:
         request.keep_others, request.force = source is None, force
@@ -85,6 +85,17 @@ def import_tables(
             request.decision.dry_run = decision.dry_run
     for request in requests:
         _load(installation, request, output)
+
+
+def _source_of(installation: Installation, tree: SlurmTree) -> str:
+    """A listing that names no cluster is of the one that was imported before, if there is only one."""
+    if tree.cluster:
+        return tree.source
+    shown = installation.client.call(wire.ShowRegistryRequest(kind="sources"), wire.ShowRegistryResponse)
+    known = [row.cells[0] for row in shown.table.rows if row.cells[0].startswith("slurm-")]
+    if len(known) > 1:
+        raise InputError(f"the listing has no column Cluster: give --source {' or '.join(known)}")
+    return known[0] if known else tree.source
 
 
 @registry.command()
