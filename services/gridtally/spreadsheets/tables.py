@@ -168,7 +168,7 @@ def _find_header(text: str, name: str, layouts: Sequence[Layout]) -> tuple[str, 
                     f"{name}:{number}: the column {best.ignored[0][:100]!r} is unknown; "
                     + "; ".join([*needs, f"if this is a table of {best.layout.kind}, say so with --kind"])
                 )
-        if len(rivals) > 1 or len(best.ignored) > len(best.places):
+        if len(rivals) > 1 or len(best.ignored) > len(best.places.keys() - {"from", "to"}):
             kinds = " or ".join(rival.layout.kind for rival in rivals)
             raise InputError(f"{name}:{number}: is this a table of {kinds}? Say so with --kind")
         if best.missing:

@@ -44,7 +44,7 @@ def slurms_billing(rows):
     seconds = {}
     for row in rows:
         if tres := dict(item.split("=") for item in row["AllocTRES"].split(",") if item):
-            seconds[row["JobID"]] = seconds.get(row["JobID"], 0) + int(tres["billing"]) * int(row["ElapsedRaw"])
+            seconds[row["JobID"]] = seconds.get(row["JobID"], 0) + int(tres.get("billing", 0)) * int(row["ElapsedRaw"])
     return seconds
 
 
