@@ -3,7 +3,7 @@ import csv
 import pytest
 import yaml
 
-from tests.centre import DATA, at, job, set_clock
+from tests.centre import DATA, job
 
 SLURM = DATA / "slurm"
 SAVED = [SLURM / name for name in ("sacctmgr-dump.cfg", "sacctmgr-qos.psv", "scontrol-partition.txt", "scontrol-node.txt")]
@@ -68,7 +68,6 @@ def test_saved_output_and_one_import_give_slurms_own_billing(centre):
 
 
 def test_weights_factors_limits_and_coordinators_are_carried_over(embedded):
-    set_clock(at("2026-06-01"))
     files = [embedded.write(text) for text in (DUMP, CONF, QOS)]
     notes = init(embedded, *files, "--from", "2026-01-01").stderr
     for left_out in ("License/matlab=2 (gpu)", "ann in astro", "no project: physics", "mem=5", "maxjobs", "fair-share"):
@@ -114,8 +113,9 @@ def test_nothing_of_the_operators_is_replaced_without_force(embedded):
     path.write_text(edited := path.read_text() + "title: mine\n")
     assert "exists" in init(embedded, dump, status=1).stderr
     assert path.read_text() == edited
+    embedded.run("apply", path)
     path.unlink()
-    assert "the books have a site file" in init(embedded, dump, status=1).stderr
+    assert "the books have another site file" in init(embedded, dump, status=1).stderr
     init(embedded, dump, "--force")
 
 

@@ -98,12 +98,12 @@ def init(
     if decision.dry_run:
         click.echo(content.decode(), nl=False)
         return
-    is_ours = site_file.exists() and site_file.read_bytes() == content
-    if not force and not is_ours:
-        if site_file.exists():
-            raise InputError(f"{site_file} exists, and would change: give another --site-file, or --force")
-        if any(info.name == site and info.has_site_file for info in sites):
-            raise InputError(f"the books have a site file for {site}: see the new one with --dry-run, or give --force")
+    if not force and site_file.exists() and site_file.read_bytes() != content:
+        raise InputError(f"{site_file} exists, and would change: give another --site-file, or --force")
+    if not force and any(info.name == site and info.has_site_file for info in sites):
+        trial = admin.ApplySiteRequest(decision=admin.Decision(dry_run=True), file=applying.file, force=True)
+        if client.call(trial, admin.ApplySiteResponse, TIMEOUT_SECONDS).outcome.draft:
+            raise InputError(f"the books have another site file for {site}: compare with --dry-run, or give --force")
     with whole_file(site_file, mode_if_new=0o644) as stream:
         stream.write(content)
     click.echo(f"Wrote {printable(str(site_file))}.", err=True)

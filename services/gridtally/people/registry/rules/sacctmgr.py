@@ -108,7 +108,7 @@ def _listing(
 def _dump(lines: Sequence[tuple[str, str]]) -> Iterator[Record]:
     cluster, parent = "", "root"
     for place, line in lines:
-        if len(line) > MAX_LINE or not (parts := _DUMP_LINE.fullmatch(line)):
+        if len(line) > MAX_LINE or not (parts := _DUMP_LINE.fullmatch(" ".join(line.split()))):
             raise InputError(f"{place}: a line of a dump starts with Cluster, Parent, Account, User or QOS")
         word, name = parts[1].lower(), (parts[2] or parts[3] or parts[4] or "").strip()
         if not name or name[0] in "'\"":

@@ -103,7 +103,9 @@ class _RegistryBuilder:
             if "from" in cells or "to" in cells:
                 fields = [field for field in cells if field.startswith(LABEL) or field in _PERIOD]
                 terms = _with_labels({field: cells.pop(field) for field in fields})
-                self._periods.setdefault(name, []).append(_validate(model.ProjectPeriod, row, terms))
+                period = _validate(model.ProjectPeriod, row, terms)
+                if period.group or period.experiment or period.labels:
+                    self._periods.setdefault(name, []).append(period)
         if dated := {field: cells.pop(field) for field in _SCORE if field in cells}:
             score = _validate(model.Score, row, dated)
             scores = self._lists.setdefault((row.kind, *key), {}).setdefault("scores", set())
