@@ -9,7 +9,9 @@ from tests.scheduling.scenes import configure
 
 pytestmark = pytest.mark.servers
 
-FIELDS = "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,State,Submit,Start,End,ElapsedRaw,AllocTRES,NodeList"
+FIELDS = (
+    "JobID,JobIDRaw,Cluster,User,Account,Partition,QOS,State,Submit,Start,End,ElapsedRaw,AllocTRES,NodeList"
+)
 JOBS = (
     "-p cpu_p1 -c3",
     "-p cpu_p1 -N2 --exclusive",
@@ -37,7 +39,8 @@ def test_init_and_one_import_give_slurms_own_billing(slurm_lab, embedded, flags)
     text = lab.run(f"sacct -aXP --noconvert -j {','.join(jobs)} -o {FIELDS}")
     embedded.run("import", embedded.write(text, ".sacct"))
     expected = slurms_billing(csv.DictReader(text.splitlines(), delimiter="|"))
-    assert len(expected) == len(JOBS) and sum(map(bool, expected.values())) >= len(JOBS) - 1
+    assert len(expected) == len(JOBS)
+    assert sum(map(bool, expected.values())) >= len(JOBS) - 1
     assert charged_seconds(embedded) == expected
 
 
@@ -51,13 +54,15 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
         return sorted(tree.splitlines()), defaults()
 
     def defaults():
-        return dict(line.split("|") for line in lab.run("sacctmgr -nP show user format=User,DefaultAccount").split())
+        return dict(
+            line.split("|") for line in lab.run("sacctmgr -nP show user format=User,DefaultAccount").split()
+        )
 
     def accounts_of(login):
         return sorted(lab.run(f"sacctmgr -nP show assoc user={login} format=Account").split())
 
     lab.run("sacctmgr -i add account old")
-    lab.run("sacctmgr -i add user carol account=old Fairshare=5 MaxWall=1:00:00 qos+=qos_gpu-dev GrpTRESMins=cpu=9")
+    lab.run("sacctmgr -i add user carol account=old Share=5 MaxWall=60 qos+=qos_gpu-dev GrpTRESMins=cpu=9")
     lab.run("sacctmgr -i add user carol account=old partition=gpu_p2")
     lab.run("sacctmgr -i add user alice account=old")
     untouched = everything()

@@ -47,7 +47,9 @@ def spreadsheet_options(command: Command) -> Command:
             help="The decimal mark.  [default: as the file's other numbers show]",
         ),
         click.option("--encoding", default="utf-8", show_default=True, help="The encoding, such as cp1252."),
-        click.option("--sheet", metavar="NAME", help="The sheet of an XLSX file.  [default: the one that fits]"),
+        click.option(
+            "--sheet", metavar="NAME", help="The sheet of an XLSX file.  [default: the one that fits]"
+        ),
     ]
     return with_options(reading, options)
 

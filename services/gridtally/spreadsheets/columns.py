@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from gridtally_probe.errors import InputError
 
-
 LABEL = "label."
 HOURS = "hours."
 """A column's name may be one of these, followed by the name of a label or of a category."""
@@ -74,7 +73,9 @@ def squeezed(title: str) -> str:
 def match(layout: Layout, titles: Sequence[str]) -> Header:
     """Matches titles to the layout's columns in order, so `name` is the login only if nothing else is."""
     opened = {index: column for index, title in enumerate(titles) if (column := layout.open_columns(title))}
-    free = {squeezed(title): index for index, title in reversed(list(enumerate(titles))) if index not in opened}
+    free = {
+        squeezed(title): index for index, title in reversed(list(enumerate(titles))) if index not in opened
+    }
     places = {}
     for column, others in layout.columns.items():
         title_key = next((name for name in map(squeezed, (column, *others.split())) if name in free), None)
@@ -194,7 +195,13 @@ _REGISTRY = [
     ),
     Layout(
         "memberships",
-        {"project": _PROJECT, "login": f"{_LOGIN} member", "role": "is_leader leader", "from": _FROM, "to": _TO},
+        {
+            "project": _PROJECT,
+            "login": f"{_LOGIN} member",
+            "role": "is_leader leader",
+            "from": _FROM,
+            "to": _TO,
+        },
         required=["project", "login"],
     ),
     Layout(

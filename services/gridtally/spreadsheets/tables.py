@@ -141,7 +141,9 @@ def _find_header(text: str, name: str, layouts: Sequence[Layout]) -> tuple[str, 
                 candidates += [_Candidate(separator, number, header) for header in headers if header.places]
     if not candidates:
         wanted = ", ".join(dict.fromkeys(column for layout in layouts for column in layout.required))
-        raise HeaderError(f"{name}: no header in the first {MAX_TITLE_ROWS} rows names a column like {wanted}")
+        raise HeaderError(
+            f"{name}: no header in the first {MAX_TITLE_ROWS} rows names a column like {wanted}"
+        )
     candidates.sort(key=lambda candidate: (_fit(candidate.header), -candidate.number), reverse=True)
     separator, number, best = candidates[0]
     if len(layouts) > 1:

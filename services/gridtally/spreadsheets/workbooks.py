@@ -21,7 +21,10 @@ MAX_SHEETS = 100
 def sheets_as_csv(content: bytes, name: str, max_rows: int, max_columns: int) -> dict[str, str]:
     """Returns the text of each sheet that is not hidden. Its lines are numbered as the sheet's rows."""
     try:
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_UNPACKED_BYTES:
+        if (
+            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+            > MAX_UNPACKED_BYTES
+        ):
             raise InputError(f"{name}: larger than the limit of {MAX_UNPACKED_BYTES >> 20} MiB when unpacked")
         with warnings.catch_warnings(action="ignore"):  # They are about styles and other things not read.
             values, formulas = (
@@ -34,7 +37,9 @@ def sheets_as_csv(content: bytes, name: str, max_rows: int, max_columns: int) ->
             for sheet in values.worksheets:
                 if sheet.sheet_state == "visible":
                     text = io.StringIO()
-                    rows = _rows(sheet, formulas[sheet.title], f"{name}[{sheet.title}]", max_rows, max_columns)
+                    rows = _rows(
+                        sheet, formulas[sheet.title], f"{name}[{sheet.title}]", max_rows, max_columns
+                    )
                     csv.writer(text).writerows(rows)
                     texts[sheet.title] = text.getvalue()
             return texts
@@ -48,7 +53,9 @@ def _rows(values: Any, formulas: Any, name: str, max_rows: int, max_columns: int
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # Some programs state a wrong size, which would cut the sheet short.
     for number, (cells, typed) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        if any(cell.value is not None for cell in islice(cells, max_columns if number <= max_rows else 0, None)):
+        if any(
+            cell.value is not None for cell in islice(cells, max_columns if number <= max_rows else 0, None)
+        ):
             raise InputError(f"{name}:{number}: more than {max_rows:,} rows or {max_columns} columns")
         yield [_text(cell, source) for cell, source in zip(cells[:max_columns], typed, strict=False)]
 

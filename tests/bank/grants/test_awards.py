@@ -1,5 +1,5 @@
 import io
-from datetime import datetime
+from datetime import date
 
 import openpyxl
 import pytest
@@ -43,7 +43,11 @@ def test_a_committees_sheet_grants_hours_and_describes_projects(centre):
     assert granted(centre) == GRANTED
     assert "'Some Body' is left out" in result.stderr
     astro = centre.books.policy().registry.projects["astro"]
-    assert (astro.title, astro.labels, leaders(centre, "astro")) == ("Stars", {"funder": "ERC"}, [("alee", "leader")])
+    assert (astro.title, astro.labels, leaders(centre, "astro")) == (
+        "Stars",
+        {"funder": "ERC"},
+        [("alee", "leader")],
+    )
     centre.load(job(1, "2026-03-01", 1, user="bob"))
     assert not centre.rows("jobs")[0]["flags"], "naming a leader does not make everybody else an outsider"
 
@@ -55,11 +59,19 @@ def test_a_committees_sheet_grants_hours_and_describes_projects(centre):
 
 def test_a_workbook_gives_what_its_cells_hold(embedded):
     embedded.apply(site(categories=CATEGORIES))
-    year = [datetime(2026, 2, 1), datetime(2026, 12, 3)]
-    rows = [[], ["Code", "Start", "End", "CPU", "V100", "Cost centre"], ["astro", *year, 1.125, 0.1 + 0.2, 4711]]
-    embedded.run("grant", "import", workbook(embedded, Notes=[["Read me"]], Awards=rows), "--reason", "committee")
+    year = [date(2026, 2, 1), date(2026, 12, 3)]
+    rows = [
+        [],
+        ["Code", "Start", "End", "CPU", "V100", "Cost centre"],
+        ["astro", *year, 1.125, 0.1 + 0.2, 4711],
+    ]
+    embedded.run(
+        "grant", "import", workbook(embedded, Notes=[["Read me"]], Awards=rows), "--reason", "committee"
+    )
     assert granted(embedded) == {("astro", "CPU"): 1.125, ("astro", "V100"): 0.3}
-    assert {(row["from"], row["to"]) for row in embedded.rows("grant", "list")} == {("2026-02-01", "2026-12-03")}
+    assert {(row["from"], row["to"]) for row in embedded.rows("grant", "list")} == {
+        ("2026-02-01", "2026-12-03")
+    }
     assert embedded.books.policy().registry.projects["astro"].labels == {"cost_centre": "4711"}
 
     def refusal(path, *options):

@@ -6,12 +6,16 @@ import yaml
 from tests.centre import DATA, job
 
 SLURM = DATA / "slurm"
-SAVED = [SLURM / name for name in ("sacctmgr-dump.cfg", "sacctmgr-qos.psv", "scontrol-partition.txt", "scontrol-node.txt")]
+SAVED = [
+    SLURM / name
+    for name in ("sacctmgr-dump.cfg", "sacctmgr-qos.psv", "scontrol-partition.txt", "scontrol-node.txt")
+]
 DUMP = """Cluster - 'alpha':Fairshare=1
 Parent - 'root'
 Account - 'physics':Description='physics: the department':Fairshare=10:GrpTRESMins=billing=999999
 Parent - 'physics'
-Account - 'astro':Description='it's about stars':Organization='uni a':GrpTRESMins=billing=6000,gres/gpu:a100=90,mem=5:MaxJobs=3
+Account - 'astro':Description='it's about stars':Organization='uni a':\
+GrpTRESMins=billing=6000,gres/gpu:a100=90,mem=5:MaxJobs=3
 Account - 'no':Description='no':Organization='physics'
 Parent - 'astro'
 User - 'ann':DefaultAccount='astro':Coordinator='astro':GrpTRESMins=cpu=5
@@ -44,7 +48,9 @@ def slurms_billing(rows):
     seconds = {}
     for row in rows:
         if tres := dict(item.split("=") for item in row["AllocTRES"].split(",") if item):
-            seconds[row["JobID"]] = seconds.get(row["JobID"], 0) + int(tres.get("billing", 0)) * int(row["ElapsedRaw"])
+            seconds[row["JobID"]] = seconds.get(row["JobID"], 0) + int(tres.get("billing", 0)) * int(
+                row["ElapsedRaw"]
+            )
     return seconds
 
 
@@ -62,7 +68,11 @@ def test_saved_output_and_one_import_give_slurms_own_billing(centre):
         expected = slurms_billing(csv.DictReader(file, delimiter="|"))
     # Slurm counts the time before job 52 was resized twice, and it had 4 CPUs for those 14 seconds.
     assert charged_seconds(centre) == expected | {"52": expected["52"] - 28}
-    assert not [row["flags"] for row in centre.rows("jobs") if "suffix" in str(row["flags"]) or "member" in str(row["flags"])]
+    assert not [
+        row["flags"]
+        for row in centre.rows("jobs")
+        if "suffix" in str(row["flags"]) or "member" in str(row["flags"])
+    ]
     assert [row["project"] for row in centre.rows("registry", "show", "projects")] == ["abc", "xyz"]
     assert "No change" in init(centre, *SAVED).stdout
 
@@ -70,7 +80,14 @@ def test_saved_output_and_one_import_give_slurms_own_billing(centre):
 def test_weights_factors_limits_and_coordinators_are_carried_over(embedded):
     files = [embedded.write(text) for text in (DUMP, CONF, QOS)]
     notes = init(embedded, *files, "--from", "2026-01-01").stderr
-    for left_out in ("License/matlab=2 (gpu)", "ann in astro", "no project: physics", "mem=5", "maxjobs", "fair-share"):
+    for left_out in (
+        "License/matlab=2 (gpu)",
+        "ann in astro",
+        "no project: physics",
+        "mem=5",
+        "maxjobs",
+        "fair-share",
+    ):
         assert left_out in notes
     embedded.load(
         job(1, "2026-03-01", 1, cpus=2, tres="mem=15G"),
@@ -88,8 +105,18 @@ def test_weights_factors_limits_and_coordinators_are_carried_over(embedded):
     granted = {row["category"]: (row["granted_hours"], row["to"]) for row in embedded.rows("grant", "list")}
     assert granted == {"BILLING": (100, "2026-12-31"), "GPU_A100": (1.5, "2026-12-31")}
     astro, no = embedded.rows("registry", "show", "projects")
-    assert (astro["title"], astro["group"], astro["leaders"], astro["members"]) == ("it's about stars", "physics", ["ann"], ["bob"])
-    assert (astro["labels"], no["project"], no["title"], no["labels"]) == ("organisation=uni a", "no", None, None)
+    assert (astro["title"], astro["group"], astro["leaders"], astro["members"]) == (
+        "it's about stars",
+        "physics",
+        ["ann"],
+        ["bob"],
+    )
+    assert (astro["labels"], no["project"], no["title"], no["labels"]) == (
+        "organisation=uni a",
+        "no",
+        None,
+        None,
+    )
     written = yaml.safe_load((embedded.folder / "site.yaml").read_text())
     assert list(written["hardware"].values()) == [
         {"cores": 32, "cpus_per_core": 2, "memory_gib": 256},
@@ -98,9 +125,13 @@ def test_weights_factors_limits_and_coordinators_are_carried_over(embedded):
 
 
 def test_accounts_with_a_suffix_keep_their_separate_limits(embedded):
-    listing = "Account|User|GrpTRESMins\nabc@cpu||cpu=600\nabc@cpu|ann|\nabc@v100||gres/gpu=120\nabc@v100|ann|\n"
+    listing = (
+        "Account|User|GrpTRESMins\nabc@cpu||cpu=600\nabc@cpu|ann|\nabc@v100||gres/gpu=120\nabc@v100|ann|\n"
+    )
     init(embedded, embedded.write(listing), "--from", "2026-01-01")
-    embedded.load(job(1, "2026-03-01", 1, 4, account="abc@cpu"), job(2, "2026-03-01", 1, 4, gpus=1, account="abc@v100"))
+    embedded.load(
+        job(1, "2026-03-01", 1, 4, account="abc@cpu"), job(2, "2026-03-01", 1, 4, gpus=1, account="abc@v100")
+    )
     assert embedded.balance(project="abc")["remaining_hours"] == 6
     assert embedded.balance(project="abc", category="V100")["remaining_hours"] == 1
 
@@ -108,7 +139,8 @@ def test_accounts_with_a_suffix_keep_their_separate_limits(embedded):
 def test_nothing_of_the_operators_is_replaced_without_force(embedded):
     dump, path = embedded.write(DUMP), embedded.folder / "site.yaml"
     assert "site: alpha" in init(embedded, dump, "--dry-run").stdout
-    assert not path.exists() and not embedded.rows("journal")
+    assert not path.exists()
+    assert not embedded.rows("journal")
     init(embedded, dump)
     path.write_text(edited := path.read_text() + "title: mine\n")
     assert "exists" in init(embedded, dump, status=1).stderr

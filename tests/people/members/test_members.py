@@ -51,7 +51,10 @@ def test_jobs_are_judged_by_the_membership_of_their_day(centre):
     days = ["03-31T21:00", "03-31T22:30", "04-30T21:00", "04-30T22:30"]
     guest = [job(number, f"2026-{day}", 0.1, user="gus") for number, day in enumerate(days, 1)]
     bob = [job(5, "2026-06-10T09:00", 1, user="bob"), job(6, "2026-06-10T15:00", 1, user="bob")]
-    unnamed = [job(7, "2026-04-15T09:00", 1, user="gus", account=""), job(8, "2026-05-15", 1, user="gus", account="")]
+    unnamed = [
+        job(7, "2026-04-15T09:00", 1, user="gus", account=""),
+        job(8, "2026-05-15", 1, user="gus", account=""),
+    ]
     on("06-11")
     centre.load(*guest, *bob, *unnamed)
     assert flagged(centre) == ["1", "2", "3", "4"]
@@ -112,10 +115,12 @@ def test_a_member_is_exported_and_erased(embedded):
     embedded.apply(site(projects={"astro": ASTRO, "bio": dated}))
     embedded.run("member", "add", "gustav", "--project", "astro")
     exported = embedded.run("person", "export", "gustav").stdout
-    assert "astro" in exported and "2026-01-31" in exported
+    assert "astro" in exported
+    assert "2026-01-31" in exported
     embedded.run("person", "erase", "gustav", "--reason", "asked")
     journal = b"".join(doc.body for doc in embedded.books.store.scan("journal"))
-    assert b"gustav" not in journal and "gustav" not in json.dumps(embedded.rows("registry", "show", "memberships"))
+    assert b"gustav" not in journal
+    assert "gustav" not in json.dumps(embedded.rows("registry", "show", "memberships"))
     assert "erased" in embedded.run("member", "add", "gustav", "--project", "astro", status=1).stderr
 
 

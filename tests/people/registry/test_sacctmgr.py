@@ -22,7 +22,9 @@ def test_slurms_accounts_become_the_projects_that_jobs_go_to(centre, path):
 def test_a_later_listing_changes_members_and_keeps_what_only_others_know(embedded):
     embedded.run("registry", "import", embedded.write("login,email\nalice,a@example.org\n", ".csv"), DUMP)
     trimmed = ["|".join(line.split("|")[1:3]) for line in ASSOCIATIONS.read_text().splitlines()]
-    embedded.run("registry", "import", embedded.write("\n".join(line for line in trimmed if "carol" not in line)))
+    embedded.run(
+        "registry", "import", embedded.write("\n".join(line for line in trimmed if "carol" not in line))
+    )
     assert members(embedded) == MEMBERS[:3]
     alice = embedded.rows("registry", "show", "users")[0]
     assert (alice["email"], alice["default_project"]) == ("a@example.org", "abc")
@@ -37,7 +39,10 @@ def test_each_cluster_is_a_source_of_its_own(embedded):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("   Cluster    Account       User\n---------- ---------- ----------\n", ":1: sacctmgr cuts long names"),
+        (
+            "   Cluster    Account       User\n---------- ---------- ----------\n",
+            ":1: sacctmgr cuts long names",
+        ),
         ("Cluster|Account|User|Share\njz|abc|ann|1\njz|ab", ":3: 2 fields for 4 columns"),
         ("Cluster - 'jz'\nParent - 'root'\nAccount - 'ab", ":3: the name is missing"),
         ("Cluster - 'jz'\nAccount - 'a':Description='cut", ":2: cannot read"),
@@ -51,7 +56,9 @@ def test_damaged_output_is_refused(embedded, text, cause):
 
 
 def test_labels_and_dates_survive_show_and_import(embedded):
-    projects = "project,group,Cost center,label.Tier,Call,notes,from\nastro,physics,0042,a; b,2026-1,secret,\n"
+    projects = (
+        "project,group,Cost center,label.Tier,Call,notes,from\nastro,physics,0042,a; b,2026-1,secret,\n"
+    )
     projects += "astro,chemistry,,,,,2026-10-01\n"
     memberships = "project,login,role,start,end\nastro,ann,leader,,\nastro,gus,,2026-04-01,2026-04-30\n"
     files = [embedded.write(text, ".csv") for text in (projects, memberships)]
@@ -60,6 +67,9 @@ def test_labels_and_dates_survive_show_and_import(embedded):
     assert before.projects["astro"].labels == {"call": "2026-1", "cost_centre": "0042", "tier": "a; b"}
     assert [period.group for period in before.projects["astro"].history] == ["chemistry"]
     assert [str(period.end) for period in before.projects["astro"].memberships] == ["2026-04-30"]
-    shown = [embedded.run("registry", "show", kind, "--output", "csv").stdout for kind in ("projects", "memberships")]
+    shown = [
+        embedded.run("registry", "show", kind, "--output", "csv").stdout
+        for kind in ("projects", "memberships")
+    ]
     again = embedded.run("registry", "import", *(embedded.write(text, ".csv") for text in shown))
     assert "No change" in again.stdout

@@ -83,7 +83,11 @@ def split_awards(
             category = column.removeprefix(HOURS)
             name = f"{row.get('id', row['project'])[:50]}-{category[:27]}-{row['from']}-{row['to']}"
             if Decimal(row[column]) or name in ids:
-                grants.rows.append((line, [*(row.get(term, "") for term in _TERMS), name, category, row[column]]))
-                if name not in ids and (other := others.get((row["project"], category, row["from"], row["to"]))):
+                grants.rows.append(
+                    (line, [*(row.get(term, "") for term in _TERMS), name, category, row[column]])
+                )
+                if name not in ids and (
+                    other := others.get((row["project"], category, row["from"], row["to"]))
+                ):
                     grants.warnings.append(f"{place}: this adds to grant {other}")
     return grants, projects

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
-from gridtally_probe.errors import InputError
 
 import click
 import msgspec
@@ -17,6 +16,7 @@ from gridtally.cli.spreadsheets import label_option, show_warnings, spreadsheet_
 from gridtally.spreadsheets.columns import GRANTS, HOURS, HeaderError
 from gridtally.spreadsheets.tables import MAX_BYTES, Conventions, CsvTable, read_csv
 from gridtally.values.amounts import count
+from gridtally_probe.errors import InputError
 from gridtally_probe.output import printable
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import portal_pb2 as portal
@@ -112,7 +112,9 @@ def _describe(
     client: Client, projects: CsvTable, decision: admin.Decision, *, dry_run: bool
 ) -> registry.DescribeProjectsResponse:
     rows = [registry.RegistryRow(line=line, cells=cells) for line, cells in projects.rows]
-    table = registry.RegistryTable(kind=projects.kind, name=projects.name, columns=projects.columns, rows=rows)
+    table = registry.RegistryTable(
+        kind=projects.kind, name=projects.name, columns=projects.columns, rows=rows
+    )
     request = registry.DescribeProjectsRequest(decision=decision, source=SOURCE, table=table)
     # The key belongs to the grants. Describing the projects twice books nothing twice anyway.
     request.decision.dry_run, request.decision.idempotency_key = dry_run, ""

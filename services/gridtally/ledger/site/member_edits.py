@@ -49,7 +49,9 @@ class MemberEdits:
         return MemberEdits(self.sources, self.edits | {project: edits})
 
     def after_sources(self, sources: Registry, today: date) -> "MemberEdits":
-        renamed = {alias.name: name for name, project in sources.projects.items() for alias in project.aliases}
+        renamed = {
+            alias.name: name for name, project in sources.projects.items() for alias in project.aliases
+        }
         kept: Edits = {}
         for name, edits in self.edits.items():
             old = self.sources.projects.get(name)
@@ -76,7 +78,7 @@ class MemberEdits:
         edited = project.model_copy(update=undated | {"memberships": tuple(periods)})
         if project.lists_members and not edited.lists_members:
             # Removing the last member must not open the project to everybody.
-            ended = MemberPeriod(login=min(project.logins), **{"to": date(1970, 1, 1)})
+            ended = MemberPeriod(login=min(project.logins), to=date(1970, 1, 1))
             return edited.model_copy(update={"memberships": (*periods, ended)})
         return edited
 

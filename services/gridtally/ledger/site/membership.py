@@ -7,8 +7,8 @@ project, or joins a second, does not change whose jobs their earlier ones were.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from zoneinfo import ZoneInfo
 from functools import cached_property
+from zoneinfo import ZoneInfo
 
 from gridtally.ledger.site.registry import Alias, MemberPeriod, Project, Registry, Role
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date, day_number, day_of
@@ -85,7 +85,10 @@ class Membership:
 
     def _turns(self, periods: Iterable[MemberPeriod]) -> set[int]:
         days = {day for period in periods for day in (day_number(period.start), day_number(period.end) + 1)}
-        midnights = (datetime.combine(day_date(day), datetime.min.time(), ZoneInfo(self.zone)) for day in days - _NO_LIMITS)
+        midnights = (
+            datetime.combine(day_date(day), datetime.min.time(), ZoneInfo(self.zone))
+            for day in days - _NO_LIMITS
+        )
         return {int(midnight.timestamp()) for midnight in midnights}
 
     @cached_property

@@ -70,7 +70,9 @@ def init(
     `node` and `config` or else slurm.conf. With --dry-run, it prints the site file.
     """
     settings = installation.settings.section(SlurmControlSettings) or SlurmControlSettings()
-    texts = [(printable(path), decode(read_whole(path, MAX_BYTES), printable(path), encoding)) for path in paths]
+    texts = [
+        (printable(path), decode(read_whole(path, MAX_BYTES), printable(path), encoding)) for path in paths
+    ]
     controller, records = _read(texts or _live(settings))
     cluster = (cluster or settings.cluster or controller.settings.get("clustername", "")).lower()
     tree = _tree_of(cluster, records)
@@ -81,7 +83,11 @@ def init(
     unruled = [info.name for info in sites if not info.has_site_file] if len(sites) == 1 else []
     site = site or settings.site or next(iter(unruled), tree.cluster or cluster or "local")
     timezone = timezone or next((info.timezone for info in sites if info.name == site), None) or _host_zone()
-    first = date.fromisoformat(start) if start else datetime.now(ZoneInfo(timezone)).date().replace(month=1, day=1)
+    first = (
+        date.fromisoformat(start)
+        if start
+        else datetime.now(ZoneInfo(timezone)).date().replace(month=1, day=1)
+    )
     last = date.fromisoformat(end) if end else _year_from(first)
     if last < first:
         raise click.UsageError("--to is before --from")
@@ -90,7 +96,9 @@ def init(
 
     applying = admin.ApplySiteRequest(decision=decision, force=force)
     applying.file.name, applying.file.content = printable(str(site_file)), content
-    loading = registry.LoadRegistryRequest(decision=decision, source=tree.source, keep_others=True, force=force)
+    loading = registry.LoadRegistryRequest(
+        decision=decision, source=tree.source, keep_others=True, force=force
+    )
     loading.decision.idempotency_key += "/registry" if decision.idempotency_key else ""
     for table in tree.tables() if tree.projects else ():
         rows = [registry.RegistryRow(line=line, cells=cells) for line, cells in table.rows]
@@ -103,7 +111,9 @@ def init(
     if not force and any(info.name == site and info.has_site_file for info in sites):
         trial = admin.ApplySiteRequest(decision=admin.Decision(dry_run=True), file=applying.file, force=True)
         if client.call(trial, admin.ApplySiteResponse, TIMEOUT_SECONDS).outcome.draft:
-            raise InputError(f"the books have another site file for {site}: compare with --dry-run, or give --force")
+            raise InputError(
+                f"the books have another site file for {site}: compare with --dry-run, or give --force"
+            )
     with whole_file(site_file, mode_if_new=0o644) as stream:
         stream.write(content)
     click.echo(f"Wrote {printable(str(site_file))}.", err=True)
@@ -131,7 +141,9 @@ def _read(texts: Iterable[tuple[str, str]]) -> tuple[Controller, list[Record]]:
         if listed := read_sacctmgr(text, name):
             records += listed
         elif not controller.read(text, name):
-            raise InputError(f"{name}: this is neither output of scontrol or `sacctmgr -P`, nor a dump or slurm.conf")
+            raise InputError(
+                f"{name}: this is neither output of scontrol or `sacctmgr -P`, nor a dump or slurm.conf"
+            )
     return controller, records
 
 
@@ -139,7 +151,9 @@ def _tree_of(cluster: str, records: list[Record]) -> SlurmTree:
     trees = slurm_trees(records) or [SlurmTree(cluster, [])]
     fitting = [tree for tree in trees if not cluster or tree.cluster in (cluster, "")]
     if len(fitting) != 1:
-        raise InputError(f"the associations are of {', '.join(tree.cluster for tree in trees)}: choose with --cluster")
+        raise InputError(
+            f"the associations are of {', '.join(tree.cluster for tree in trees)}: choose with --cluster"
+        )
     return fitting[0]
 
 

@@ -41,7 +41,7 @@ def add_members(context: RequestContext, request: wire.AddMembersRequest) -> wir
             others = associated_logins(context.books, policy, change.project) - {*logins, *project.logins}
             if others and change.end != date.max:
                 raise InputError(
-                    f"only the scheduler lists the members of {change.project}; import them into the registry "
+                    f"only the scheduler lists the members of {change.project}; import them "
                     "before you add one with an end date"
                 )
             logins += sorted(others)
@@ -115,7 +115,9 @@ def _check_leaders_limits(policy: Policy, change: MembersChanged, today: date) -
     if change.role != "leader" and leaders and leaders <= set(change.logins):
         raise InputError(f"{change.project} would have no leader; add another one first")
     if change.role == "member" and not project.lists_members:
-        raise AccessError(f"the registry lists no members of {change.project}; an operator must add the first")
+        raise AccessError(
+            f"the registry lists no members of {change.project}; an operator must add the first"
+        )
 
 
 def _has_role(project: Project, login: str, change: MembersChanged, roles: Sequence[str | None]) -> bool:

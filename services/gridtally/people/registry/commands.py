@@ -1,9 +1,7 @@
 """Defines `gridtally registry`, for users, projects and machines."""
 
-from gridtally.people.registry.rules.slurm_tree import SlurmTree, slurm_trees
-from gridtally.people.registry.rules.sacctmgr import Record, read_sacctmgr
-from gridtally_probe.output import printable
 from functools import partial
+
 import click
 
 from gridtally.api.client import pages
@@ -11,13 +9,23 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, force_opt
 from gridtally.cli.installation import Installation, pass_installation, read_whole
 from gridtally.cli.output import output_option, show, warn
 from gridtally.cli.spreadsheets import label_option, show_warnings, spreadsheet_options
+from gridtally.people.registry.rules.sacctmgr import Record, read_sacctmgr
+from gridtally.people.registry.rules.slurm_tree import SlurmTree, slurm_trees
 from gridtally.people.registry.service import MAX_ROWS
 from gridtally.people.registry.settings import RegistrySettings
 from gridtally.people.registry.sync import load_request
 from gridtally.spreadsheets.cells import NUMBERS, WHOLE_NUMBERS
 from gridtally.spreadsheets.columns import REGISTRY, label_column
-from gridtally.spreadsheets.tables import MAX_BYTES, WORKBOOK_SIGNATURES, Conventions, CsvTable, decode, read_csv
+from gridtally.spreadsheets.tables import (
+    MAX_BYTES,
+    WORKBOOK_SIGNATURES,
+    Conventions,
+    CsvTable,
+    decode,
+    read_csv,
+)
 from gridtally_probe.errors import InputError
+from gridtally_probe.output import printable
 from gridtally_probe.wire import registry_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
 
@@ -56,7 +64,9 @@ def import_tables(
     Without --source, each table replaces the last one of its kind that was imported without --source.
     What comes from sacctmgr is a source of its own, slurm-CLUSTER.
     """
-    known = REGISTRY | {"projects": REGISTRY["projects"]._replace(open_columns=partial(label_column, chosen=labels))}
+    known = REGISTRY | {
+        "projects": REGISTRY["projects"]._replace(open_columns=partial(label_column, chosen=labels))
+    }
     tables: dict[str, list[CsvTable]] = {}
     records: list[Record] = []
     for path in paths:
@@ -70,10 +80,14 @@ def import_tables(
             tables.setdefault("csv" if source is None else source, []).append(table)
     trees = slurm_trees(records)
     if records and not trees:
-        raise InputError(f"{records[0].place}: give `sacctmgr dump` or `sacctmgr -P show assoc` with this listing")
+        raise InputError(
+            f"{records[0].place}: give `sacctmgr dump` or `sacctmgr -P show assoc` with this listing"
+        )
     for tree in trees:
         warn(*tree.warnings())
-        tables.setdefault(_source_of(installation, tree) if source is None else source, []).extend(tree.tables())
+        tables.setdefault(_source_of(installation, tree) if source is None else source, []).extend(
+            tree.tables()
+        )
     requests = [load_request(listed_tables, name, decision) for name, listed_tables in tables.items()]
     for request in requests:
         request.keep_others, request.force = source is None, force

@@ -1,7 +1,5 @@
 """Loads, drops and shows the tables of the registry's sources."""
 
-from gridtally.people.registry.rules.descriptions import described_projects
-from gridtally.spreadsheets.columns import LABEL
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -14,6 +12,7 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import take_page
 from gridtally.ledger.site.registry import Registry, combine
 from gridtally.ledger.site.site_file import SITE_NAME
+from gridtally.people.registry.rules.descriptions import described_projects
 from gridtally.people.registry.rules.losses import MAX_LOSS_PERCENT, refuse_losses, registry_losses
 from gridtally.people.registry.rules.tables import (
     COLUMNS,
@@ -25,6 +24,7 @@ from gridtally.people.registry.rules.tables import (
     to_rows,
     with_roles_kept,
 )
+from gridtally.spreadsheets.columns import LABEL
 from gridtally.values.amounts import count
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import InputError, NotFoundError
@@ -85,7 +85,9 @@ def describe_projects(
         new = combine([old, incoming])
         for name, project in incoming.projects.items():
             if project.memberships:  # The new leaders take the place of the old.
-                new.projects[name] = new.projects[name].model_copy(update={"memberships": project.memberships})
+                new.projects[name] = new.projects[name].model_copy(
+                    update={"memberships": project.memberships}
+                )
         if new.model_dump() == old.model_dump():
             return f"registry {request.source} is unchanged"
         return RegistryLoaded(source=request.source, registry=new)

@@ -35,7 +35,9 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
     def wanted() -> dict[Key, Wanted]:
         client = installation.client
         rules = client.call(wire.GetSubmitRulesRequest(place=slurm.place), wire.GetSubmitRulesResponse)
-        keeps_case = "preservecaseuser" in slurm.commands.configuration("sacctmgr").get("Parameters", "").lower()
+        keeps_case = (
+            "preservecaseuser" in slurm.commands.configuration("sacctmgr").get("Parameters", "").lower()
+        )
         for user in () if keeps_case else rules.users:
             user.login = user.login.lower()
         return wanted_accounts(
@@ -50,7 +52,9 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
     plan_or_apply(installation, flags._replace(allow_stale=True), Goal(PURPOSE, target, wanted))
 
 
-def _projects(client: Client, place: wire.Place, rules: wire.GetSubmitRulesResponse) -> Iterator[ProjectPeople]:
+def _projects(
+    client: Client, place: wire.Place, rules: wire.GetSubmitRulesResponse
+) -> Iterator[ProjectPeople]:
     standings = {
         standing.project: standing.categories
         for page in pages(client, wire.ListStandingsRequest(place=place), wire.ListStandingsResponse)

@@ -45,7 +45,9 @@ def wanted_accounts(
     prefix = f"{cluster}/"
     before = {**current, **{key: record.original for key, record in managed.items()}}
     before = {key: value for key, value in before.items() if value and key.subject.startswith(prefix)}
-    parents = {key.subject.removeprefix(prefix): value for key, value in before.items() if key.setting == PARENT}
+    parents = {
+        key.subject.removeprefix(prefix): value for key, value in before.items() if key.setting == PARENT
+    }
     listed = [
         Association(key.subject.split("/")[1], key.subject.split("/")[2], key)
         for key in before
@@ -60,7 +62,10 @@ def wanted_accounts(
         names = [name.lower() for name in (project.name, *project.aliases)]
         own = [account for name in names for account in accounts_of.get(name, ())]
         new = dict(_new_accounts(project, own, suffixes, parents))
-        wanted |= {Key(prefix + name, PARENT): Wanted(above, f"for project {project.name}") for name, above in new.items()}
+        wanted |= {
+            Key(prefix + name, PARENT): Wanted(above, f"for project {project.name}")
+            for name, above in new.items()
+        }
         fresh = [name for name in new if name.partition("@")[0] == names[0] and name not in new.values()]
         present = [association for account in own for association in users_of.get(account, ())]
         # Somebody who has only some of a project's accounts may be meant to, and gets no others.
@@ -96,7 +101,9 @@ def _new_accounts(
     if not own or any("@" in account for account in own):
         used = {account.partition("@")[2] for account in own}
         above = name if not own or name in own else parents[own[0]]
-        for suffix in sorted({category.lower() for category in project.categories}.intersection(suffixes) - used):
+        for suffix in sorted(
+            {category.lower() for category in project.categories}.intersection(suffixes) - used
+        ):
             yield f"{name}@{suffix}", above
 
 

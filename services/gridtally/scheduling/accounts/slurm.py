@@ -25,15 +25,28 @@ class SlurmAssociations:
 
     def listed(self, cluster: str) -> dict[Key, str]:
         """Returns all that a cluster has. Settings are an association's own, without those it inherits."""
-        where, fields = f"cluster={slurm_name(cluster)}", ("Account", "User", "Partition", "ParentName", *_SETTINGS)
+        where, fields = (
+            f"cluster={slurm_name(cluster)}",
+            ("Account", "User", "Partition", "ParentName", *_SETTINGS),
+        )
         values = {}
         for account, login, partition, parent, *settings in self._commands.table(
-            len(fields), "sacctmgr", "-nP", "show", "assoc", "woplimits", "withrawqoslevel", where, f"format={','.join(fields)}"
+            len(fields),
+            "sacctmgr",
+            "-nP",
+            "show",
+            "assoc",
+            "woplimits",
+            "withrawqoslevel",
+            where,
+            f"format={','.join(fields)}",
         ):
             if login:
                 own = [f"{name}={value}" for name, value in zip(_SETTINGS, settings, strict=True) if value]
                 subject = f"{cluster}/{account}/{login}/{partition}".removesuffix("/")
-                values[Key(subject, ASSOCIATION)] = " ".join([EXISTS, *(text for text in own if text != "Fairshare=1")])
+                values[Key(subject, ASSOCIATION)] = " ".join(
+                    [EXISTS, *(text for text in own if text != "Fairshare=1")]
+                )
             else:
                 values[Key(f"{cluster}/{account}", PARENT)] = parent
         if not values:
@@ -62,42 +75,75 @@ class SlurmAssociations:
                         raise
                     refusals.append(f"{' '.join(words)}: {error}")
         if refusals:
-            raise UnavailableError(f"all is done but this; try again once their jobs have ended: {refusals[0]}")
+            raise UnavailableError(
+                f"all is done but this; try again once their jobs have ended: {refusals[0]}"
+            )
 
     def _changes(self, cluster: str, steps: Sequence[PlanStep]) -> Iterator[list[str]]:
         """Yields sacctmgr's commands, which add before they remove and work from the top of the tree."""
         by_setting = map_reduce(steps, lambda step: step.key.setting)
         accounts = {_names(step)[0]: step for step in by_setting.get(PARENT, ())}
-        added = {name: slurm_name(step.planned) for name, step in accounts.items() if step.planned and not step.current}
+        added = {
+            name: slurm_name(step.planned)
+            for name, step in accounts.items()
+            if step.planned and not step.current
+        }
         while added:
             ready = [name for name in added if added[name] not in added] or list(added)
             for parent, names in map_reduce(ready, added.pop).items():
-                yield from (["add", "account", f"name={batch}", f"parent={parent}"] for batch in _batches(names))
+                yield from (
+                    ["add", "account", f"name={batch}", f"parent={parent}"] for batch in _batches(names)
+                )
         for name, step in accounts.items():
             if step.planned and step.current not in ("", step.planned):
-                yield ["modify", "account", "set", f"parent={slurm_name(step.planned)}", "where", f"name={name}"]
+                yield [
+                    "modify",
+                    "account",
+                    "set",
+                    f"parent={slurm_name(step.planned)}",
+                    "where",
+                    f"name={name}",
+                ]
         associations = by_setting.get(ASSOCIATION, ())
         defaults = {step.key.subject.split("/")[2]: step.planned for step in by_setting.get(DEFAULT, ())}
         for words, logins in _grouped([step for step in associations if step.planned and not step.current]):
             yield from (["add", "user", f"name={batch}", *words] for batch in _batches(logins))
         if any(defaults.values()):
             now = self.listed(cluster)
-            moving = [name for name in defaults if defaults[name] not in ("", now.get(Key(f"{cluster}//{name}", DEFAULT)))]
+            moving = [
+                name
+                for name in defaults
+                if defaults[name] not in ("", now.get(Key(f"{cluster}//{name}", DEFAULT)))
+            ]
             for account, logins in map_reduce(moving, defaults.__getitem__).items():
                 for batch in _batches(logins):
-                    yield ["modify", "user", "set", f"defaultaccount={slurm_name(account)}", "where", f"name={batch}"]
+                    yield [
+                        "modify",
+                        "user",
+                        "set",
+                        f"defaultaccount={slurm_name(account)}",
+                        "where",
+                        f"name={batch}",
+                    ]
         if leaving := [step for step in associations if step.current and not step.planned]:
             now = self.listed(cluster)
             # A default account can only go last.
-            is_default = {step: now.get(Key(f"{cluster}//{_names(step)[1]}", DEFAULT)) == _names(step)[0] for step in leaving}
+            is_default = {
+                step: now.get(Key(f"{cluster}//{_names(step)[1]}", DEFAULT)) == _names(step)[0]
+                for step in leaving
+            }
             for last in (False, True):
                 for words, logins in _grouped([step for step in leaving if is_default[step] == last]):
-                    yield from (["delete", "user", "where", f"name={batch}", *words] for batch in _batches(logins))
+                    yield from (
+                        ["delete", "user", "where", f"name={batch}", *words] for batch in _batches(logins)
+                    )
         gone = {name for name, step in accounts.items() if step.current and not step.planned}
         while gone:
             # Removing an account removes all below it, so one that others have added to stays.
             now = self.listed(cluster)
-            in_use = {value if key.setting == PARENT else key.subject.split("/")[1] for key, value in now.items()}
+            in_use = {
+                value if key.setting == PARENT else key.subject.split("/")[1] for key, value in now.items()
+            }
             if not (empty := sorted(gone - in_use)):
                 break
             yield from (["delete", "account", "where", f"name={batch}"] for batch in _batches(empty))

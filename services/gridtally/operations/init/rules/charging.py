@@ -47,7 +47,9 @@ class Translation:
         self._limits = dict(self._account_limits())
         self._categories: dict[Pool, str] = {}
         pools = {Pool(account.partition("@")[2], tres) for account, tres in self._limits}
-        for pool in sorted(pools | {Pool("", BILLING)}, key=lambda pool: (not pool.suffix, pool.tres != BILLING, pool)):
+        for pool in sorted(
+            pools | {Pool("", BILLING)}, key=lambda pool: (not pool.suffix, pool.tres != BILLING, pool)
+        ):
             self._categories[pool] = self._category_name(pool)
         self._shapes = controller.node_shapes()
         self.hardware = self._named_hardware()
@@ -62,14 +64,18 @@ class Translation:
         weights = {}
         for item in filter(None, map(str.strip, text.split(","))):
             if not (parts := _WEIGHT.fullmatch(item)):
-                raise InputError(f"{partition[PLACE]}: TRESBillingWeights of {name}: cannot read {item[:40]!r}")
+                raise InputError(
+                    f"{partition[PLACE]}: TRESBillingWeights of {name}: cannot read {item[:40]!r}"
+                )
             tres, unit = parts[1].lower(), parts[3].upper()
             # Slurm counts memory in MiB, and a unit says how much of a resource has the weight.
             powers = " KMGTP".index(unit or "M") - 3 if tres == "mem" else " KMGTP".index(unit or " ")
             if resource := _resource(tres):
                 weights[resource] = round(Decimal(parts[2]) / Decimal(1024) ** powers, 15)
             elif Decimal(parts[2]):
-                self._leave_out("billing weights that no rule can count, so that such jobs cost less", f"{item} ({name})")
+                self._leave_out(
+                    "billing weights that no rule can count, so that such jobs cost less", f"{item} ({name})"
+                )
         return weights or {"cpus": Decimal(0)}
 
     def _account_limits(self) -> Iterator[tuple[tuple[str, str], int]]:
@@ -78,7 +84,10 @@ class Translation:
             account, login = fields["account"].lower(), fields["user"]
             for key in (key for key, value in fields.items() if value and _LIMITS_THAT_STAY.fullmatch(key)):
                 self._leave_out("limits that stay with Slurm alone", key)
-            items = [fields.get("grptresmins", ""), fields.get("grpcpumins") and f"cpu={fields['grpcpumins']}"]
+            items = [
+                fields.get("grptresmins", ""),
+                fields.get("grpcpumins") and f"cpu={fields['grpcpumins']}",
+            ]
             for item in filter(None, ",".join(filter(None, items)).lower().split(",")):
                 tres, _, minutes = item.strip().partition("=")
                 if login:
@@ -86,17 +95,28 @@ class Translation:
                 elif project_of(account) not in self._tree.projects:
                     self._leave_out("GrpTRESMins of accounts that are no project", account)
                 elif tres == "mem" or not (tres == BILLING or _resource(tres)):
-                    self._leave_out("GrpTRESMins of other resources than billing, CPUs, GPUs and nodes", f"{item} ({account})")
+                    self._leave_out(
+                        "GrpTRESMins of other resources than billing, CPUs, GPUs and nodes",
+                        f"{item} ({account})",
+                    )
                 elif not re.fullmatch(r"[0-9]{1,18}", minutes):
                     raise InputError(f"{record.place}: GrpTRESMins: cannot read {item[:40]!r}")
                 else:
-                    if tres == "cpu" and not self.has_weights and f"{BILLING}=" not in fields.get("grptresmins", ""):
+                    if (
+                        tres == "cpu"
+                        and not self.has_weights
+                        and f"{BILLING}=" not in fields.get("grptresmins", "")
+                    ):
                         tres = BILLING
                     yield (account, tres), int(minutes)
 
     def _category_name(self, pool: Pool) -> str:
         noun = "cpu" if pool.tres == BILLING and not self.has_weights else pool.tres.removeprefix("gres/")
-        choices = (pool.suffix or noun, f"{pool.suffix or 'all'}_{noun}", f"{pool.suffix or 'all'}_{pool.tres}_2")
+        choices = (
+            pool.suffix or noun,
+            f"{pool.suffix or 'all'}_{noun}",
+            f"{pool.suffix or 'all'}_{pool.tres}_2",
+        )
         names = (choice.upper().replace(":", "_").replace("/", "_") for choice in choices)
         return next(name for name in names if name not in self._categories.values())
 
@@ -104,7 +124,11 @@ class Translation:
         """Returns each shape of node, with the list of those nodes."""
         named: dict[str, tuple[Hardware, str]] = {}
         for shape, nodes in map_reduce(self._shapes, self._shapes.__getitem__).items():
-            words = [f"{shape.cores}-cores", shape.gpus and f"{shape.gpus}-gpus", shape.memory_gib and f"{shape.memory_gib:.0f}-gib"]
+            words = [
+                f"{shape.cores}-cores",
+                shape.gpus and f"{shape.gpus}-gpus",
+                shape.memory_gib and f"{shape.memory_gib:.0f}-gib",
+            ]
             name = "-".join(str(word) for word in words if word)
             named[f"{name}-{len(named)}" if name in named else name] = shape, fold_hosts(nodes)
         return named
@@ -145,7 +169,9 @@ class Translation:
         """Returns the name of the partition's hardware, if all its nodes are alike."""
         nodes, shapes = self._partitions.get(partition, {}).get("nodes", ""), set()
         with suppress(ValueError):
-            shapes = {self._shapes.get(node) for node in (self._shapes if nodes == "ALL" else expand_hosts(nodes))}
+            shapes = {
+                self._shapes.get(node) for node in (self._shapes if nodes == "ALL" else expand_hosts(nodes))
+            }
         return next((name for name, (shape, _) in self.hardware.items() if {shape} == shapes), None)
 
     def factors(self) -> Iterator[Item]:
@@ -159,8 +185,16 @@ class Translation:
     def grants(self, site: str, start: date, end: date) -> Iterator[Item]:
         for (account, tres), minutes in sorted(self._limits.items()):
             category = self._categories[Pool(account.partition("@")[2], tres)]
-            terms = {"project": project_of(account), "category": category, "hours": round(Decimal(minutes) / 60, 6)}
-            yield {"id": f"{site[:20]}-{project_of(account)[:45]}-{category[:20]}-{start}"} | terms | {"from": start, "to": end}
+            terms = {
+                "project": project_of(account),
+                "category": category,
+                "hours": round(Decimal(minutes) / 60, 6),
+            }
+            yield (
+                {"id": f"{site[:20]}-{project_of(account)[:45]}-{category[:20]}-{start}"}
+                | terms
+                | {"from": start, "to": end}
+            )
 
     def notes(self, start: date, end: date) -> Iterator[str]:
         """Says what could not be carried over."""
@@ -169,7 +203,11 @@ class Translation:
             (self._partitions, "partitions, so every job costs its CPUs", "scontrol -a show partition"),
             (self._shapes, "nodes", "scontrol -a show node"),
             (self._qos, "QOS, so no usage factor applies", "sacctmgr -P show qos"),
-            (self._tree.associations, "associations, so there are no projects or grants", "sacctmgr dump CLUSTER"),
+            (
+                self._tree.associations,
+                "associations, so there are no projects or grants",
+                "sacctmgr dump CLUSTER",
+            ),
             (
                 not self.has_weights or {"priorityflags", "clustername"} & settings.keys(),
                 "PriorityFlags, so weights add up, which is wrong under MAX_TRES",
@@ -188,7 +226,7 @@ class Translation:
         if any(record.fields.get("fairshare", "1") not in ("", "1") for record in self._tree.associations):
             yield "fair-share weights; `gridtally fairshare` works them out from grants"
         if self._limits:
-            yield f"the period of the grants, which Slurm does not know: {start} to {end} is assumed (--from, --to)"
+            yield f"the grants' dates, which Slurm lacks: {start} to {end} is assumed (--from, --to)"
             if settings.get("prioritydecayhalflife", "0").strip("0:-"):
                 yield "PriorityDecayHalfLife: Slurm forgets old usage, while a grant counts all of its period"
         if self.has_weights:

@@ -8,7 +8,7 @@ from gridtally.ledger.site.registry import Hardware
 from gridtally_probe.errors import InputError
 from gridtally_probe.hostlists import expand_hosts
 
-_PAIR = re.compile(r'''(?<!\S)(\w+)[ \t]*=(?:"([^"]*)"|(\S*))''')
+_PAIR = re.compile(r"""(?<!\S)(\w+)[ \t]*=(?:"([^"]*)"|(\S*))""")
 _SETTING = re.compile(r"(ClusterName|Priority\w+|Include)(?:\s*=\s*|\s+)(.*)", re.I)
 PLACE = " place"
 """Under this key, a partition or node has the file and line that it came from."""
@@ -30,7 +30,9 @@ class Controller:
         is_known = is_continued = False
         for number, raw in enumerate(text.splitlines(), 1):
             line = raw.partition("#")[0].strip()
-            pairs = [(key.lower(), quoted or bare) for key, quoted, bare in _PAIR.findall(line.removesuffix("\\"))]
+            pairs = [
+                (key.lower(), quoted or bare) for key, quoted, bare in _PAIR.findall(line.removesuffix("\\"))
+            ]
             if pairs and pairs[0][0] in parts:
                 known, entry_name = parts[pairs[0][0]], pairs[0][1]
                 entry_name = "DEFAULT" if entry_name.upper() == "DEFAULT" else entry_name

@@ -18,14 +18,14 @@ def site_text(slurm: Translation, site: str, timezone: str, start: date, end: da
 
 
 def _lines(slurm: Translation, site: str, timezone: str, start: date, end: date) -> Iterator[str]:
-    yield "# Written by `gridtally init` from what Slurm knows. After a change, run `gridtally apply` on this file."
+    yield "# Written by `gridtally init` from Slurm. After a change, run `gridtally apply` on this file."
     yield "#\n# Not carried over:"
     for note in [*slurm.notes(start, end), "prices, which Slurm does not know"]:
         yield from _comment(note, "# - ", "#   ")
     yield f"\nsite: {_flow(site)}"
     yield f"timezone: {_flow(timezone)}  # Days, months and grants are counted in this zone."
     yield "# currency: EUR"
-    yield "\n# Hours are granted and charged in these. For invoices, give each one `prices: [{per_hour: 0.01}]`."
+    yield "\n# Hours are granted and charged in these. For invoices, add `prices: [{per_hour: 0.01}]`."
     yield "categories:"
     yield from (f"  {_flow(name)}: {_flow(category)}" for name, category in slurm.categories().items())
     if slurm.hardware:
@@ -33,7 +33,7 @@ def _lines(slurm: Translation, site: str, timezone: str, start: date, end: date)
     for name, (shape, nodes) in slurm.hardware.items():
         yield from _comment(textwrap.shorten(nodes.replace(",", ", "), 300), "  # ", "  # ")
         yield f"  {_flow(name)}: {_flow(shape.model_dump(exclude_defaults=True))}"
-    yield "\n# The first rule that matches applies. Like Slurm's `billing`, these count what a job was allocated,"
+    yield "\n# The first rule that matches applies. Like Slurm's `billing`, these count what a job got,"
     yield "# by its partition's TRESBillingWeights or else in CPUs. `cores` would count physical cores."
     yield "rules:"
     for rule in slurm.rules():
@@ -41,7 +41,11 @@ def _lines(slurm: Translation, site: str, timezone: str, start: date, end: date)
             yield f"  {' ' if index else '-'} {key}: {_flow(value)}"
     for key, comment, items in (
         ("factors", "The UsageFactor of each QOS multiplies the charge.", slurm.factors()),
-        ("grants", "Each GrpTRESMins, in hours. Slurm goes on enforcing its own.", slurm.grants(site, start, end)),
+        (
+            "grants",
+            "Each GrpTRESMins, in hours. Slurm goes on enforcing its own.",
+            slurm.grants(site, start, end),
+        ),
     ):
         if lines := [f"  - {_flow(item)}" for item in items]:
             yield from (f"\n# {comment}", f"{key}:", *lines)
@@ -59,6 +63,8 @@ def _flow(value: object) -> str:
         case Decimal():
             return number_text(value)
         case str():
-            is_plain = re.fullmatch(r"[A-Za-z][\w./@-]*|\d+-cores[\w-]*", value) and value.lower() not in _YAML_WORDS
+            is_plain = (
+                re.fullmatch(r"[A-Za-z][\w./@-]*|\d+-cores[\w-]*", value) and value.lower() not in _YAML_WORDS
+            )
             return value if is_plain else json.dumps(value)
     return str(value).lower()

@@ -16,10 +16,13 @@ def described_projects(rows: Sequence[TableRow], known: Registry) -> tuple[Regis
     """Returns the projects, and a warning for each leader who cannot be identified."""
     logins = set(known.users).union(*(project.logins for project in known.projects.values()))
     spellings = [(login, login) for login in logins]
-    spellings += [(text, login) for login, user in known.users.items() for text in (user.name, user.email) if text]
+    spellings += [
+        (text, login) for login, user in known.users.items() for text in (user.name, user.email) if text
+    ]
     logins_by_words = map_reduce(spellings, lambda pair: _words(pair[0]), lambda pair: pair[1], set)
     registry = from_rows(
-        row._replace(cells={name: cell for name, cell in row.cells.items() if name != "leaders"}) for row in rows
+        row._replace(cells={name: cell for name, cell in row.cells.items() if name != "leaders"})
+        for row in rows
     )
     warnings = []
     for row in rows:

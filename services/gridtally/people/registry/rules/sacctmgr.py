@@ -19,9 +19,12 @@ _OTHER_TITLES = {
     "coordinators": "coordinator",
     "share": "fairshare",
 }
-_DUMP_LINE = re.compile(r"(cluster|parent|account|user|qos)\s+-\s+(?:'([^']*)'|\"([^\"]*)\"|([^:]*))\s*(.*)", re.I)
+_DUMP_LINE = re.compile(
+    r"(cluster|parent|account|user|qos)\s+-\s+(?:'([^']*)'|\"([^\"]*)\"|([^:]*))\s*(.*)", re.I
+)
 # An unquoted value may have colons too, as in GrpTRESMins=gres/gpu:tesla=60 or MaxWall=1:00:00.
-_NEXT_KEY = r"\s*(?:$|:\s*(?:$|(?:grp|max|min|def|desc|org|fair|share|qos|admin|coord|pa|pr|wck|com|fla|usage|gra)\w*\s*=))"
+_KEY_STARTS = "grp|max|min|def|desc|org|fair|share|qos|admin|coord|par|pri|pre|wck|comment|flags|usage|grace"
+_NEXT_KEY = rf"\s*(?:$|:\s*(?:$|(?:{_KEY_STARTS})\w*\s*=))"
 _OPTION = re.compile(
     rf""":\s*(\w+)\s*[+-]?=\s*(?:(['"])(.*?)\2(?=\s*(?:$|:))|(?!['"])(.*?)(?={_NEXT_KEY}))\s*|:\s*$""", re.I
 )
@@ -39,17 +42,24 @@ class Record(NamedTuple):
 
 def read_sacctmgr(text: str, name: str) -> list[Record] | None:
     """Returns None if sacctmgr did not print this text."""
-    lines = [(f"{name}:{number}", line.strip().removeprefix("sacctmgr: ")) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [
+        (f"{name}:{number}", line.strip().removeprefix("sacctmgr: "))
+        for number, line in enumerate(text.splitlines(), 1)
+    ]
     lines = [(place, line) for place, line in lines if line and not line.startswith(("#", "```"))]
     for index, (place, line) in enumerate(lines[:MAX_TITLE_ROWS]):
         if re.match(r"(cluster|parent|qos)\s+-\s", line, re.I):
             return _records(name, _dump(lines[index:]))
-        if re.match(r"(Cluster +Account|Account +User|Name +Priority|User +Def Acct|Account +Descr) ", line + " "):
+        if re.match(
+            r"(Cluster +Account|Account +User|Name +Priority|User +Def Acct|Account +Descr) ", line + " "
+        ):
             raise InputError(f"{place}: sacctmgr cuts long names short in this form; run it again with -P")
         for separator in SEPARATORS:
             titles = [_key(title) for title in line.split(separator)]
             if kind := _kind_of_listing(titles, separator):
-                return _records(name, _listing(Record(kind, place, {}), titles, separator, lines[index + 1 :]))
+                return _records(
+                    name, _listing(Record(kind, place, {}), titles, separator, lines[index + 1 :])
+                )
     return None
 
 
@@ -76,7 +86,9 @@ def _kind_of_listing(
     if {"name", "usagefactor"} <= keys:
         return "qos"
     if {"account", "user"} <= keys and "role" not in keys:
-        return "association" if is_parsable or keys & {"cluster", "parent", "fairshare", "partition"} else None
+        return (
+            "association" if is_parsable or keys & {"cluster", "parent", "fairshare", "partition"} else None
+        )
     if titles[0] == "account" and keys & {"organization", "coordinator"} and is_parsable:
         return "account"
     is_short = keys <= {"user", "defaultaccount", "admin", "defwckey", "coordinator", ""}
@@ -101,7 +113,9 @@ def _listing(
         elif separator == "\t":  # Empty cells at the end went with the line's trailing white space.
             cells += [""] * -extra
         if len(cells) < len(titles) or any(cells[len(titles) :]):
-            raise InputError(f"{place}: {len(cells)} fields for {len(titles)} columns; is the file cut short?")
+            raise InputError(
+                f"{place}: {len(cells)} fields for {len(titles)} columns; is the file cut short?"
+            )
         yield Record(header.kind, place, dict(zip(titles, map(str.strip, cells), strict=False)))
 
 
@@ -123,7 +137,9 @@ def _dump(lines: Sequence[tuple[str, str]]) -> Iterator[Record]:
         elif word == "account":
             own = {"cluster": cluster, "account": name, "user": "", "parent": parent}
             yield Record("association", place, fields | own)
-            yield Record("account", place, {"description": "", "coordinator": ""} | fields | {"account": name})
+            yield Record(
+                "account", place, {"description": "", "coordinator": ""} | fields | {"account": name}
+            )
         else:
             yield Record("association", place, fields | {"cluster": cluster, "account": parent, "user": name})
             yield Record("user", place, fields | {"user": name})

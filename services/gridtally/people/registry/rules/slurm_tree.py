@@ -77,10 +77,10 @@ class SlurmTree:
     def warnings(self) -> Iterator[str]:
         unplaced = sorted({project_of(name) for name in self._logins} - self.projects)
         if unplaced and not self._parents:
-                yield (
-                    f"left out, as they have no users and may be groups: {', '.join(unplaced)[:300]}; "
-                    "`sacctmgr dump` shows which are"
-                )
+            yield (
+                f"left out, as they have no users and may be groups: {', '.join(unplaced)[:300]}; "
+                "`sacctmgr dump` shows which are"
+            )
 
     def tables(self) -> list[CsvTable]:
         """Returns only the tables that the records can fill, so that a listing takes nothing from a dump."""
@@ -92,16 +92,28 @@ class SlurmTree:
             group, experiment, *_ = [*(above for above in lineage if project_of(above) != name), "", ""]
             details = self._details.get(name) or self._details.get(accounts[name][0], {})
             # Slurm fills in a missing description or organization with a name from the tree.
-            title, organisation = (self._own(details.get(key, ""), lineage) for key in ("description", "organization"))
+            title, organisation = (
+                self._own(details.get(key, ""), lineage) for key in ("description", "organization")
+            )
             projects.append([name, title, group, organisation])
             if group:
-                groups[group] = [group, self._own(self._details.get(group, {}).get("description", ""), [group]), experiment]
+                groups[group] = [
+                    group,
+                    self._own(self._details.get(group, {}).get("description", ""), [group]),
+                    experiment,
+                ]
             leaders = {login for above in lineage for login in self._coordinators.get(above, ())}
             logins = leaders.union(*(self._logins[account] for account in accounts[name]))
-            memberships += [[name, login, "leader" if login in leaders else "member"] for login in sorted(logins)]
-        tables = [self._table("memberships", ["project", "login", "role"][: 3 if has_roles else 2], memberships)]
+            memberships += [
+                [name, login, "leader" if login in leaders else "member"] for login in sorted(logins)
+            ]
+        tables = [
+            self._table("memberships", ["project", "login", "role"][: 3 if has_roles else 2], memberships)
+        ]
         if self._parents or self._details:
-            tables.append(self._table("projects", ["project", "title", "group", f"{LABEL}organisation"], projects))
+            tables.append(
+                self._table("projects", ["project", "title", "group", f"{LABEL}organisation"], projects)
+            )
         if self._parents:
             tables.append(self._table("groups", ["group", "title", "experiment"], sorted(groups.values())))
         if self._defaults:

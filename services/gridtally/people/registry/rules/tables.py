@@ -1,6 +1,5 @@
 """Converts the registry to and from the flat tables of CSV files, SQL queries and `registry show`."""
 
-from gridtally.spreadsheets.columns import LABEL
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date
@@ -11,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from gridtally.ledger.site import registry as model
 from gridtally.ledger.site.registry import Registry, combine
+from gridtally.spreadsheets.columns import LABEL
 from gridtally.values.models import F, StrictModel, describe_errors
 from gridtally.values.parsing import Name, number_text
 from gridtally_probe.errors import InputError
