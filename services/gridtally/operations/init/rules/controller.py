@@ -48,7 +48,7 @@ class Controller:
 
     def node_shapes(self) -> dict[str, Hardware]:
         """Returns the hardware of each single node."""
-        shapes = {}
+        shapes: dict[str, Hardware] = {}
         for names, node in self.nodes.items():
             try:
                 if names != "DEFAULT":
