@@ -78,7 +78,7 @@ class MemberEdits:
         edited = project.model_copy(update=undated | {"memberships": tuple(periods)})
         if project.lists_members and not edited.lists_members:
             # Removing the last member must not open the project to everybody.
-            ended = MemberPeriod(login=min(project.logins), to=date(1970, 1, 1))
+            ended = MemberPeriod.model_validate({"login": min(project.logins), "to": date(1970, 1, 1)})
             return edited.model_copy(update={"memberships": (*periods, ended)})
         return edited
 

@@ -75,7 +75,8 @@ def describe_projects(
     context: RequestContext, request: wire.DescribeProjectsRequest
 ) -> wire.DescribeProjectsResponse:
     _check_request(request.source, [request.table])
-    rows, warnings = list(_rows(request.table)), []
+    rows = list(_rows(request.table))
+    warnings: list[str] = []
 
     def plan(policy: Policy) -> RegistryLoaded | str:
         old = policy.registries.get(request.source, Registry())

@@ -13,6 +13,7 @@ from gridtally.ledger.site.registry import Hardware
 from gridtally.operations.init.rules.controller import PLACE, Controller
 from gridtally.people.registry.rules.sacctmgr import Record
 from gridtally.people.registry.rules.slurm_tree import SlurmTree, project_of
+from gridtally.values.parsing import parse_number
 from gridtally_probe.errors import InputError
 from gridtally_probe.hostlists import expand_hosts, fold_hosts
 
@@ -176,10 +177,15 @@ class Translation:
 
     def factors(self) -> Iterator[Item]:
         for name, record in {record.fields["name"]: record for record in self._qos}.items():
-            text = record.fields.get("usagefactor") or "1"
-            if not re.fullmatch(r"[0-9]{1,6}([.,][0-9]{0,12})?", text):
-                raise InputError(f"{record.place}: UsageFactor: {text[:40]!r} is not a number")
-            if (times := Decimal(text.replace(",", "."))) != 1:
+            try:
+                times = parse_number(record.fields.get("usagefactor") or "1")
+            except ValueError as error:
+                raise InputError(f"{record.place}: UsageFactor: {error}") from None
+            if not name or times < 0:
+                raise InputError(
+                    f"{record.place}: UsageFactor: it needs a QOS's name, and must not be negative"
+                )
+            if times != 1:
                 yield {"name": f"qos-{name}", "match": {"qos": name}, "times": times}
 
     def grants(self, site: str, start: date, end: date) -> Iterator[Item]:

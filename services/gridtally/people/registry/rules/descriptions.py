@@ -26,7 +26,7 @@ def described_projects(rows: Sequence[TableRow], known: Registry) -> tuple[Regis
     )
     warnings = []
     for row in rows:
-        leaders = set()
+        leaders: set[str] = set()
         for part in filter(None, map(str.strip, row.cells.get("leaders", "").split(";"))):
             # A comma may separate two people, or the surname of one.
             for text in [part] if _words(part) in logins_by_words else re.split(r"\s*,\s*", part):
