@@ -118,6 +118,8 @@ def init(
         stream.write(content)
     click.echo(f"Wrote {printable(str(site_file))}.", err=True)
     applied = client.call(applying, admin.ApplySiteResponse, TIMEOUT_SECONDS).outcome
+    if output == "table":
+        del applied.effects[:]  # A line for each grant would bury the notes.
     report_outcome(client, decision, applied, output)
     if loading.tables:
         loaded = client.call(loading, registry.LoadRegistryResponse, TIMEOUT_SECONDS)
