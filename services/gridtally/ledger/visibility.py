@@ -20,7 +20,7 @@ ROLES = (*STAFF, *PERSONS, "probe", "peer")
 def projects_of(books: Books, policy: Policy, login: str) -> frozenset[str]:
     """Returns the projects that the login is a member of. Running a job in one does not make a member."""
     membership = policy.membership
-    projects = membership.projects.get(login, frozenset()) | associated_projects(books, policy, login)
+    projects = membership.projects_at(login, books.now()) | associated_projects(books, policy, login)
     default = membership.default_project(login, books.now())
     if default and default not in membership.members:
         projects |= {default}
@@ -31,9 +31,10 @@ def projects_used(books: Books, login: str) -> frozenset[str]:
     return frozenset(str(key[0]) for key in books.store.totals(Scope(users=(login,)), ["project"]))
 
 
-def projects_led(policy: Policy, login: str) -> frozenset[str]:
-    projects = policy.membership.projects.get(login, ())
-    return frozenset(name for name in projects if login in policy.registry.projects[name].leaders)
+def projects_led(books: Books, login: str) -> frozenset[str]:
+    membership, now = books.policy().membership, books.now()
+    projects = membership.projects.get(login, ())
+    return frozenset(name for name in projects if membership.roles_at(name, now).get(login) == "leader")
 
 
 def visible_projects(context: RequestContext) -> frozenset[str] | None:
@@ -110,7 +111,7 @@ def job_scopes(context: RequestContext, scope: Scope) -> list[Scope]:
         return [narrow_totals(context, scope)]
     if scope.projects:
         _split_projects(context, scope.projects)
-    led = projects_led(context.books.policy(), caller.login) if caller.role == "leader" else frozenset()
+    led = projects_led(context.books, caller.login) if caller.role == "leader" else frozenset()
     led = led.intersection(scope.projects) if scope.projects else led
     others = set(scope.users) - {caller.login}
     if others and not led:

@@ -1,23 +1,18 @@
 """The `grant` commands list, add, import, transfer, carry over and renew hours."""
 
-import hashlib
 from collections.abc import Mapping
 from typing import Any
 
 import click
-import msgspec
 
-from gridtally.bank.grants.spreadsheets import new_grants
+from gridtally.bank.grants.importing import import_grants
 from gridtally.cli.decisions import TIMEOUT_SECONDS, announce_outcome, decision_options, report_outcome
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import output_option, show
 from gridtally.cli.peer_coverage import fail_if_partial, local_option
-from gridtally.cli.spreadsheets import read_table, show_warnings, spreadsheet_options
 from gridtally.cli.typos import warn_of_typos
-from gridtally.spreadsheets.columns import GRANTS
-from gridtally.spreadsheets.tables import Conventions
-from gridtally.values.amounts import count, hours
+from gridtally.values.amounts import hours
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import query_pb2 as query
 
@@ -89,41 +84,7 @@ def add(installation: Installation, decision: admin.Decision, output: str, **fie
     report_outcome(installation.client, decision, _add(installation, decision, [_fields(fields)]), output)
 
 
-@grant.command("import")
-@click.argument("path", metavar="FILE")
-@click.option("--category", help="Use this for rows that have none.")
-@click.option("--from", type=DATE, help="Use this for rows that have none.")
-@click.option("--to", type=DATE, help="Use this for rows that have none.")
-@spreadsheet_options
-@decision_options()
-@pass_installation
-def import_grants(
-    installation: Installation,
-    path: str,
-    conventions: Conventions,
-    decision: admin.Decision,
-    output: str,
-    **options: str | None,
-) -> None:
-    """Grant the hours in a CSV file: all of them, or none.
-
-    Its columns are project, category, hours, from and to, and optionally id, priority, sites and ceiling.
-    Rows that are already booked are skipped, whatever the --reason.
-    """
-    defaults = {name: value for name, value in options.items() if value}
-    layout = GRANTS._replace(required=[name for name in GRANTS.required if name not in defaults])
-    table = read_table(path, [layout], conventions)
-    booked = installation.client.call(query.ListGrantsRequest(), query.ListGrantsResponse, TIMEOUT_SECONDS)
-    grants, warnings = new_grants(table, defaults, booked.grants)
-    # The request holds only the rows that are new, so it is not the same when the command is repeated.
-    asked = [table.columns, [cells for _, cells in table.rows], sorted(defaults.items())]
-    decision.arguments_digest = hashlib.sha256(msgspec.json.encode(asked)).hexdigest()
-    outcome = _add(installation, decision, grants)
-    if skipped := len(table.rows) - len(grants):
-        repeats = f"{count(skipped, 'grant')} booked already"
-        outcome.summary = f"{outcome.summary}; {repeats}" if grants else repeats
-    show_warnings(warnings)
-    report_outcome(installation.client, decision, outcome, output)
+grant.add_command(import_grants)
 
 
 def _add(

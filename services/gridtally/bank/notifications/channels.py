@@ -20,6 +20,7 @@ from gridtally.bank.notifications.service.outbox import Recipient
 from gridtally.bank.notifications.settings import ADDRESS, EmailSettings, WebhookSettings
 from gridtally.ledger.journal.policy import Policy
 from gridtally.settings.servers import KafkaSettings
+from gridtally.values.days import day_number
 from gridtally.values.parsing import parse_date
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.output import printable
@@ -94,7 +95,7 @@ class Mail:
         operators = self._settings.operators
         by_address = {address.lower(): Recipient("email", "operator", address) for address in operators}
         if alert.project and self._settings.leaders:
-            registry = policy.registry
+            registry = policy.registry_on(day_number(parse_date(alert.date)))
             project = registry.projects.get(policy.membership.renamed(alert.project, parse_date(alert.date)))
             for login in project.leaders if project else ():
                 address = _bare_address(registry.users[login].email) if login in registry.users else ""

@@ -39,7 +39,7 @@ def cap_member(context: RequestContext, request: wire.CapMemberRequest) -> wire.
 
     def plan(policy: Policy) -> MemberCapped | str:
         project = _current_name(context, policy, request.project)
-        if caller.role == "leader" and project not in projects_led(policy, caller.login):
+        if caller.role == "leader" and project not in projects_led(context.books, caller.login):
             raise AccessError(f"{caller.name} is not a leader of {request.project[:100]}")
         check_project(context, policy, project)
         category = _category(policy, project, request)

@@ -13,7 +13,7 @@ from gridtally.ledger.erasure.names import Person, dotted_part, whole_word
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.entries import Entry
-from gridtally.ledger.site.registry import Registry
+from gridtally.ledger.site.registry import Project, Registry
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 R = TypeVar("R", bound=Registry)
@@ -100,6 +100,10 @@ def entry_without(entry: Entry, person: Person) -> Entry:
         change = change.model_copy(update={"registry": _renamed(change.registry, pseudonyms)})
     elif isinstance(change, entries.MemberCapped) and change.login == person.login:
         change = change.model_copy(update={"login": person.pseudonym})
+    elif isinstance(change, entries.MembersChanged):
+        change = change.model_copy(
+            update={"logins": tuple(pseudonyms.get(name, name) for name in change.logins)}
+        )
     elif isinstance(change, Closed):
         overridden = tuple(map(person.out_of_text, change.overridden))
         change = change.renamed(person.login, person.pseudonym).model_copy(update={"overridden": overridden})
@@ -109,6 +113,8 @@ def entry_without(entry: Entry, person: Person) -> Entry:
 def registry_in(entry: Entry) -> Registry | None:
     if isinstance(change := entry.change, entries.SiteApplied):
         return change.site
+    if isinstance(change, entries.MembersChanged):
+        return Registry(projects={change.project: Project(members=change.logins)})
     return change.registry if isinstance(change, entries.RegistryLoaded) else None
 
 
@@ -155,10 +161,12 @@ def _renamed(registry: R, pseudonyms: Mapping[str, str]) -> R:
         )
         for login, user in registry.users.items()
     }
-    projects = {
-        name: project.model_copy(
-            update={"members": renamed(project.members), "leaders": renamed(project.leaders)}
+    projects = {}
+    for name, project in registry.projects.items():
+        periods = tuple(
+            period.model_copy(update={"login": pseudonyms.get(period.login, period.login)})
+            for period in project.memberships
         )
-        for name, project in registry.projects.items()
-    }
+        undated = {"members": renamed(project.members), "leaders": renamed(project.leaders)}
+        projects[name] = project.model_copy(update=undated | {"memberships": periods})
     return registry.model_copy(update={"users": users, "projects": projects})

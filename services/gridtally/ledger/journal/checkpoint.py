@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import BookedGrant, Policy
 from gridtally.ledger.site.affiliations import Affiliations, Replaced
+from gridtally.ledger.site.member_edits import Edits, MemberEdits
 from gridtally.ledger.site.membership import Membership
 from gridtally.ledger.site.registry import combine
 
@@ -25,6 +26,7 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
     departed: list[tuple[str, str, int]]
     defaults: dict[str, tuple[tuple[int, str | None], ...]]
     affiliations: Replaced
+    member_edits: Edits
 
     @classmethod
     def of(cls, policy: Policy) -> "Checkpoint":
@@ -39,6 +41,7 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
             departed=[(*key, time) for key, time in policy.membership.departed.items()],
             defaults=dict(policy.membership.defaults),
             affiliations=policy.affiliations.replaced,
+            member_edits=policy.member_edits.edits,
         )
 
     def resume(self, others: Sequence[Entry]) -> Policy:
@@ -52,8 +55,10 @@ class Checkpoint(BaseModel, frozen=True, defer_build=True):
         }
         policy.zones, policy.past_categories = dict(self.zones), dict(self.past_categories)
         policy.grants = {grant.terms.id: grant for grant in self.grants}
-        policy.registry = combine(policy.registries.values())
+        policy.member_edits = MemberEdits(combine(policy.registries.values()), self.member_edits)
+        policy.registry = policy.member_edits.registry()
         departed = {(project, login): time for project, login, time in self.departed}
-        policy.membership = Membership(departed=departed, defaults=self.defaults).after(policy.registry, 0)
-        policy.affiliations = Affiliations(policy.registry, self.affiliations)
+        membership = Membership(departed=departed, defaults=self.defaults)
+        policy.membership = membership.with_registry(policy.registry, policy.zone().key)
+        policy.affiliations = Affiliations(policy.member_edits.sources, self.affiliations)
         return policy

@@ -4,6 +4,7 @@ Entries are stored as the JSON of these models and read for ever. A change here 
 default or a new kind; it may not rename a key or refuse a value that was once accepted.
 """
 
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
 
@@ -11,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.closed_month import Closed
-from gridtally.ledger.site.registry import Registry
+from gridtally.ledger.site.registry import Dated, Registry, Role
 from gridtally.ledger.site.site_file import Grant, Site
 from gridtally.values.amounts import count, hours_text
 from gridtally.values.models import StrictModel, describe_errors
@@ -50,6 +51,22 @@ class RegistryLoaded(StrictModel):
     def summary(self) -> str:
         sizes = [f"{len(part):,} {name.replace('_', ' ')}" for name, part in self.registry if part]
         return f"registry {self.source}: {', '.join(sizes) or 'empty'}"
+
+
+class MembersChanged(Dated):
+    """Within the dates, these logins have the role in the project. Without a role they are not in it."""
+
+    kind: Literal["members"] = "members"
+    project: str
+    logins: tuple[str, ...]
+    role: Role | None = None
+
+    def summary(self) -> str:
+        names = ", ".join(self.logins[:10]) + (
+            f" and {len(self.logins) - 10:,} more" if self.logins[10:] else ""
+        )
+        action = f"added to {self.project} as {self.role}" if self.role else f"removed from {self.project}"
+        return f"{names} {action} from {self.start}" + (f" to {self.end}" if self.end < date.max else "")
 
 
 class Granted(StrictModel):
@@ -263,6 +280,7 @@ Change = (
     SiteApplied
     | ZoneAssumed
     | RegistryLoaded
+    | MembersChanged
     | Granted
     | Transferred
     | Refunded

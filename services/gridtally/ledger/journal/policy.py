@@ -20,6 +20,7 @@ from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.entries import Entry, Erased
 from gridtally.ledger.site.affiliations import Affiliations
+from gridtally.ledger.site.member_edits import MemberEdits
 from gridtally.ledger.site.membership import Membership
 from gridtally.ledger.site.registry import Registry, combine
 from gridtally.ledger.site.site_file import DEFAULT_CATEGORIES, AlertRules, Grant, Site
@@ -79,6 +80,7 @@ class Policy:
     registries: dict[str, Registry] = field(default_factory=dict)
     registry: Registry = field(default_factory=Registry)
     membership: Membership = field(default_factory=Membership)
+    member_edits: MemberEdits = field(default_factory=MemberEdits)
     affiliations: Affiliations = field(default_factory=Affiliations)
     grants: dict[str, BookedGrant] = field(default_factory=dict)
     refunds: dict[str, tuple[Fraction, Entry]] = field(default_factory=dict)
@@ -132,6 +134,22 @@ class Policy:
 
     def void_of(self, keys: Iterable[str]) -> Entry | None:
         return next((self.voids[key] for key in keys if key in self.voids), None)
+
+    def registry_on(self, day: int) -> Registry:
+        """Returns the registry with that day's members, leaders, groups and experiments as the plain ones."""
+        projects = dict(self.registry.projects)
+        for name, project in projects.items():
+            if project.memberships or project.history:
+                roles, (group, experiment, _) = (
+                    project.roles_on(day_date(day)),
+                    self.affiliations.on(name, day),
+                )
+                plain = {"group": group or None, "experiment": experiment or None, "memberships": ()}
+                leaders = tuple(login for login in roles if roles[login] == "leader")
+                projects[name] = project.model_copy(
+                    update=plain | {"members": tuple(roles), "leaders": leaders}
+                )
+        return self.registry.model_copy(update={"projects": projects})
 
     def site(self, name: str) -> Site:
         """A site without a file has the default rule."""
@@ -203,13 +221,21 @@ class Policy:
     def _record(self, entry: Entry) -> None:
         self.note(entry)
         if entry.source:
-            self.registry = combine(self.registries.values())
-            self.membership = self.membership.after(self.registry, entry.time)
-            self.affiliations = self.affiliations.after(self.registry, day_of(entry.time, self.zone()))
+            day = day_of(entry.time, self.zone())
+            self.member_edits = self.member_edits.after_sources(
+                combine(self.registries.values()), day_date(day)
+            )
+            self.registry = self.member_edits.registry()
+            self.membership = self.membership.after(self.registry, self.zone().key, entry.time)
+            self.affiliations = self.affiliations.after(self.member_edits.sources, day)
         match change := entry.change:
             case entries.SiteApplied(site=site):
                 for grant in site.grants:
                     self._grant(grant, site.site, entry)
+            case entries.MembersChanged(project=project, logins=logins, role=role, start=start, end=end):
+                self.member_edits = self.member_edits.after_command(project, logins, role, start, end)
+                self.registry = self.member_edits.registry(self.registry, project)
+                self.membership = self.membership.after(self.registry, self.zone().key, entry.time)
             case entries.Granted():
                 for grant in change.grants:
                     self._grant(grant, None, entry)

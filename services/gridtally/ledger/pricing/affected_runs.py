@@ -22,7 +22,7 @@ def affected_runs(before: Policy, entry: Entry) -> tuple[list[Scope], tuple[str,
         return [], change.runs
     if isinstance(change, entries.ImportVoided | entries.ZoneAssumed):
         return [Scope(sites=(change.site,))], ()
-    if not isinstance(change, entries.SiteApplied | entries.RegistryLoaded):
+    if not isinstance(change, entries.SiteApplied | entries.RegistryLoaded | entries.MembersChanged):
         return [], ()
     after = before.after([entry])
     scopes = _by_registry(before, after)
@@ -78,8 +78,8 @@ def _by_registry(before: Policy, after: Policy) -> list[Scope]:
     logins = {
         login
         for login in {*were.projects, *are.projects, *are.defaults}
-        if (were.projects.get(login), were.defaults.get(login))
-        != (are.projects.get(login), are.defaults.get(login))
+        if (were.projects.get(login), were.defaults.get(login), were.periods_of(login))
+        != (are.projects.get(login), are.defaults.get(login), are.periods_of(login))
     }
     projects = set(were.members.keys() ^ are.members.keys())
     if were.aliases != are.aliases:

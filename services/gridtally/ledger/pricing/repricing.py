@@ -38,7 +38,8 @@ def is_repricing(books: Books, policy: Policy | None = None) -> bool:
 
 
 def outdated_by(books: Books, entry: Entry) -> tuple[list[Scope], tuple[str, ...]]:
-    return affected_runs(books.policy_at(entry.number - 1) if entry.source else Policy(), entry)
+    changes_registry = entry.source or entry.change.kind == "members"
+    return affected_runs(books.policy_at(entry.number - 1) if changes_registry else Policy(), entry)
 
 
 def first_to_outdate(books: Books, after: int, until: int, *, single_runs: bool = True) -> int | None:

@@ -118,5 +118,6 @@ def _days_of_change(policy: Policy) -> list[int]:
 
 def _times_of_change(policy: Policy) -> list[int]:
     """Returns the moments at which a membership or a login's pseudonym may have changed."""
-    changes = [entry for entry in policy.entries if entry.source or entry.change.kind in ("erase", "admit")]
-    return sorted({time for entry in changes for time in (entry.time, entry.time + 1)})
+    changes = [entry for entry in policy.entries if entry.change.kind in ("erase", "admit")]
+    times = {time for entry in changes for time in (entry.time, entry.time + 1)}
+    return sorted(times | policy.membership.times_of_change)

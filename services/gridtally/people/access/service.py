@@ -156,7 +156,7 @@ def caller_of_login(books: Books, login: str, operators: Container[str], auditor
     """Returns the caller for a verified login, with the role that the settings or the registry give it."""
     if login in operators or login in auditors:
         return Caller(login, "operator" if login in operators else "auditor", login=login)
-    return Caller(login, "leader" if projects_led(books.policy(), login) else "user", login=login)
+    return Caller(login, "leader" if projects_led(books, login) else "user", login=login)
 
 
 def is_valid_token(token: access.Token, now: int) -> bool:
@@ -181,6 +181,6 @@ def list_memberships(
             project=name,
             number=project.number if project else "",
             is_default=name == default,
-            is_leader=project is not None and login in project.leaders,
+            is_leader=name in projects_led(context.books, login),
         )
     return response

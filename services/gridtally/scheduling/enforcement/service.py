@@ -1,6 +1,7 @@
 """Tells a scheduler's host how projects stand at its site, and which charging rules apply there."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from fnmatch import fnmatchcase
 from operator import itemgetter
 
@@ -119,8 +120,8 @@ def current_projects(policy: Policy, aliases: dict[str, list[str]]) -> list[str]
 
 
 def default_project(policy: Policy, login: str, day: int) -> str:
-    history = policy.membership.defaults.get(login)
-    _, name = history[-1] if history else (None, None)
+    tonight = datetime.combine(day_date(day), datetime.max.time(), policy.zone())
+    name = policy.membership.default_project(login, int(tonight.timestamp()))
     return policy.membership.renamed(name, day_date(day)) if name else ""
 
 

@@ -43,7 +43,7 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
     warnings = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
     if request.clusters and not used:
         warnings.append(f"there is no usage of {', '.join(request.clusters)} in these days")
-    rows = fair_share_rows(policy.registry, granted, used)
+    rows = fair_share_rows(policy.registry_on(day), granted, used)
     return wire.GetFairShareResponse(
         at=day_text(day),
         from_date=day_text(days.start),
@@ -61,7 +61,7 @@ def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wir
     nothing = dict.fromkeys(filter(weighing.counts, policy.categories), 0.0)
     projects = []
     for name, hours in sorted(_granted_hours(context, policy, weighing, day).items()):
-        group, experiment = policy.registry.group_and_experiment(name, "")
+        group, experiment, _ = policy.affiliations.on(name, day)
         aliases = (policy.registry.projects.get(name) or Project()).aliases
         share = wire.ProjectShare(
             project=name, group=group, experiment=experiment, granted_hours=nothing | hours

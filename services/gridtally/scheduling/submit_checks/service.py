@@ -13,14 +13,17 @@ from gridtally.values.days import day_of
 from gridtally_probe.wire import enforcement_pb2 as wire
 from gridtally_probe.wire.query_pb2 import MemberCap
 
+NOBODY = "(nobody)"
+"""This is the member of a project that everybody has left, since one without members takes all jobs."""
+
 
 def get_submit_rules(
     context: RequestContext, request: wire.GetSubmitRulesRequest
 ) -> wire.GetSubmitRulesResponse:
     policy = context.books.policy()
     site = enforcement.site_of(policy, request.place)
-    registry, membership = policy.registry, policy.membership
     day = day_of(context.books.now(), policy.zone(site.site))
+    registry, membership = policy.registry_on(day), policy.membership
     aliases = enforcement.project_aliases(policy, day)
     response = wire.GetSubmitRulesResponse(
         rules=enforcement.submit_rules(site, site.rules, request.place, day), categories=site.all_categories
@@ -31,7 +34,7 @@ def get_submit_rules(
         response.projects.add(
             name=name,
             aliases=aliases.get(name, []),
-            members=sorted(project.logins),
+            members=sorted(project.logins or [NOBODY]) if name in membership.members else [],
             group=project.group,
             job_defaults=project.job_defaults,
             suspended=name in suspensions(policy),
@@ -41,7 +44,7 @@ def get_submit_rules(
     for login in sorted({*registry.users, *membership.projects}):
         response.users.add(
             login=login,
-            projects=sorted(membership.projects.get(login, frozenset()) & current),
+            projects=sorted(membership.projects_at(login, context.books.now()) & current),
             default_project=enforcement.default_project(policy, login, day),
             group=(registry.users.get(login) or User()).group,
         )

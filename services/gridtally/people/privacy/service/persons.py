@@ -139,14 +139,24 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                     yield "invoice", booking._asdict() | {"item": item, "month": change.month}
         elif change.kind == "cap" and change.login == login:
             yield "cap", change.model_dump(mode="json") | {"journal_number": entry.number}
+        elif change.kind == "members" and login in change.logins:
+            terms = change.model_dump(mode="json", include={"project", "role", "start", "end"})
+            yield "membership", terms | {"journal_number": entry.number}
         elif change.kind in ("site", "registry"):
             registry = change.site if change.kind == "site" else change.registry
             projects = registry.projects.items()
-            details = {
+            details: dict[str, object] = {
                 "user": registry.users[login].model_dump() if login in registry.users else None,
                 "member_of": [name for name, project in projects if login in project.members],
                 "leader_of": [name for name, project in projects if login in project.leaders],
             }
+            if periods := [
+                {"project": name} | period.model_dump(mode="json")
+                for name, project in registry.projects.items()
+                for period in project.memberships
+                if period.login == login
+            ]:
+                details["memberships"] = periods
             if any(details.values()) and details != previous:
                 yield "registry", details | {"journal_number": entry.number}
                 previous = details

@@ -60,7 +60,9 @@ def set_campaign(context: RequestContext, request: wire.SetCampaignRequest) -> w
     def plan(policy: Policy) -> Campaign | str:
         known = _campaigns(context, policy).get(name) if creating else find_campaign(context, name)
         project = known.project if known and not creating else request.project
-        if context.caller.role != "operator" and project not in projects_led(policy, context.caller.login):
+        if context.caller.role != "operator" and project not in projects_led(
+            context.books, context.caller.login
+        ):
             raise AccessError(f"only an operator or a leader of {project[:100]} may set its campaigns")
         if known and not creating:
             wanted = known.model_copy(update=terms)
