@@ -6,14 +6,11 @@ from typing import Any
 
 import click
 
-from gridtally.cli.installation import read_whole
 from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import warn
 from gridtally.spreadsheets.cells import DATE_ORDERS
-from gridtally.spreadsheets.columns import Layout
-from gridtally.spreadsheets.tables import MAX_BYTES, Conventions, CsvTable, read_csv
+from gridtally.spreadsheets.tables import Conventions
 from gridtally.values.models import MAX_ERRORS_SHOWN
-from gridtally_probe.output import printable
 
 _DECIMAL_MARKS = {"point": ".", "comma": ",", None: None}
 
@@ -52,12 +49,6 @@ def spreadsheet_options(command: Command) -> Command:
         ),
     ]
     return with_options(reading, options)
-
-
-def read_table(path: str, layouts: Sequence[Layout], conventions: Conventions) -> CsvTable:
-    table = read_csv(read_whole(path, MAX_BYTES), printable(path), layouts, conventions)
-    show_warnings(table.warnings)
-    return table
 
 
 def show_warnings(warnings: Sequence[str]) -> None:

@@ -46,6 +46,8 @@ REQUESTS = {
     "GetInvoice": {"month": "2026-03"},
     "GetDailyCharges": {"by": "project"},
     "GetProjectHistory": {"project": "astro"},
+    "AddMembers": {"project": "astro", "logins": ["newcomer"]},
+    "RemoveMembers": {"project": "astro", "logins": ["ann"]},
     "ExportPerson": {"login": "ann"},
     "ShowRegistry": {"kind": "projects"},
     "GetParts": {"with_grants": True},

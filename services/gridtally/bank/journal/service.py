@@ -24,7 +24,7 @@ MAX_CHANGES = 1000
 
 def list_journal(context: RequestContext, request: ListJournalRequest) -> ListJournalResponse:
     books, policy = context.books, context.books.policy()
-    if not may_read_history(context, policy, request.project):
+    if not may_read_history(context, request.project):
         raise AccessError(f"{context.caller.name} may read only the history of a project that they lead")
     if request.project:
         if request.number:
@@ -53,9 +53,11 @@ def list_journal(context: RequestContext, request: ListJournalRequest) -> ListJo
     return response
 
 
-def may_read_history(context: RequestContext, policy: Policy, project: str) -> bool:
+def may_read_history(context: RequestContext, project: str) -> bool:
     caller = context.caller
-    return caller.role in STAFF or (caller.role == "leader" and project in projects_led(policy, caller.login))
+    return caller.role in STAFF or (
+        caller.role == "leader" and project in projects_led(context.books, caller.login)
+    )
 
 
 def project_history(context: RequestContext, policy: Policy, project: str) -> Iterator[JournalEntry]:

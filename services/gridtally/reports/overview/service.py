@@ -111,14 +111,15 @@ def get_project_history(
             response.burn_downs.append(_burn_down(allocation, balance))
     lines = list(project_history(context, policy, project))[::-1]
     response.refunds.extend([line for line in lines if line.kind == "refund"][:MAX_REFUNDS])
-    if may_read_history(context, policy, project):
+    if may_read_history(context, project):
         response.journal.extend(lines[:HISTORY_LINES])
     else:
         for refund in response.refunds:  # A reason may be about one member's job, which others may not see.
             refund.who = refund.reason = ""
-    registered, users = policy.registry.projects.get(project) or Project(), policy.registry.users
+    registry = policy.registry_on(books.today(policy))
+    registered, users = registry.projects.get(project) or Project(), registry.users
     response.number = registered.number
-    for login in sorted(registered.logins or associated_logins(books, policy, project)):
+    for login in sorted(registered.logins | associated_logins(books, policy, project)):
         name = users[login].name if login in users else ""
         response.members.add(login=login, name=name, is_leader=login in registered.leaders)
     return response
