@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from gridtally.ledger.journal.entries import Entry, MemberCapped, Suspended
 from gridtally.ledger.journal.policy import Policy
-from gridtally.values.amounts import hours_to_millis, scaled
+from gridtally.values.amounts import TIB_HOURS, hours_to_millis, scaled
 from gridtally.values.days import day_date
 
 
@@ -25,12 +25,21 @@ def member_caps(policy: Policy) -> dict[str, dict[tuple[str, str], MemberCapped]
     caps: dict[str, dict[tuple[str, str], MemberCapped]] = {}
     for entry, cap in policy.entries_of(MemberCapped):
         of_project = caps.setdefault(_name_since(policy, cap.project, entry), {})
-        for category in [cap.category] if cap.category else policy.categories:
+        for category in capped_categories(policy, cap.category):
             if cap.percent is None and cap.hours is None:
                 of_project.pop((cap.login, category), None)
             else:
                 of_project[cap.login, category] = cap
     return {project: of_project for project, of_project in caps.items() if of_project}
+
+
+def capped_categories(policy: Policy, category: str) -> list[str]:
+    """A cap that names no category is for all that jobs use. Stored data belongs to no member."""
+    return (
+        [category]
+        if category
+        else [name for name in policy.categories if policy.units.get(name) != TIB_HOURS]
+    )
 
 
 def cap_millis(cap: MemberCapped, granted_millis: int) -> int:

@@ -173,3 +173,20 @@ def test_an_alias_shares_its_projects_fate(embedded):
     projects = {"bes": {"aliases": [{"name": "group_bes"}, {"name": "old", "to": "2020-01-01"}]}}
     embedded.apply(site(projects=projects, grants=[grant("bes", "CPU", 10, last=-2)]))
     assert measures(embedded, "bes group_bes old") == "block block none"
+
+
+def test_an_htcondor_job_holds_hours_for_as_long_as_it_is_allowed_to_run(embedded):
+    embedded.apply(site(grants=[grant("astro", "CPU", 100)]))
+    now = int(time.time())
+    running = (
+        f'Owner = "ann"\nAcctGroup = "astro"\nJobStatus = 2\nRequestCpus = 1\nProcId = 0\nQDate = {now - 4000}\n'
+        f"JobCurrentStartDate = {now - 3600}\nServerTime = {now}\n"
+    )
+    limits = [
+        "AllowedExecuteDuration = 10800\nAllowedJobDuration = 14400\n",
+        "AllowedJobDuration = 7200\n",
+        "",
+    ]
+    ads = (f"ClusterId = {number}\n{running}{limit}\n" for number, limit in enumerate(limits, 1))
+    embedded.run("import", embedded.write("".join(ads)), "--cluster", "ap01")
+    assert embedded.rows("balance")[0]["held_hours"] == 2 + 1 + 24

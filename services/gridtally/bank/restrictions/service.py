@@ -9,9 +9,9 @@ from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import MemberCapped, Suspended
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import check_project
-from gridtally.ledger.restrictions import cap_millis, member_caps, suspensions
+from gridtally.ledger.restrictions import cap_millis, capped_categories, member_caps, suspensions
 from gridtally.ledger.visibility import projects_led, projects_of, projects_used
-from gridtally.values.amounts import MAX_GRANT_HOURS
+from gridtally.values.amounts import MAX_GRANT_HOURS, TIB_HOURS
 from gridtally.values.days import day_date
 from gridtally.values.parsing import parse_number, parse_percent
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
@@ -45,7 +45,7 @@ def cap_member(context: RequestContext, request: wire.CapMemberRequest) -> wire.
         category = _category(policy, project, request)
         cap = MemberCapped(project=project, login=login, category=category, **_size(request))
         caps = member_caps(policy).get(project, {})
-        present = [caps.get((login, name)) for name in ([category] if category else policy.categories)]
+        present = [caps.get((login, name)) for name in capped_categories(policy, category)]
         if not request.WhichOneof("cap"):
             return cap if any(present) else f"{login[:100]} has no such cap in {project}"
         if project not in projects_of(books, policy, login) | projects_used(books, login) or not login:
@@ -61,7 +61,7 @@ def caps_of(context: RequestContext, project: str) -> dict[str, list[MemberCap]]
     request = GetBalancesRequest(projects=[project], with_users=True)
     for balance in get_balances(context, request).balances if caps else ():
         used = {share.user: share.used_millis - share.refunded_millis for share in balance.users}
-        if caps and balance.grant_ids:
+        if caps and balance.grant_ids and balance.unit != TIB_HOURS:
             listed[balance.category] = [
                 MemberCap(
                     login=login,
@@ -89,12 +89,14 @@ def _current_name(context: RequestContext, policy: Policy, project: str) -> str:
 
 
 def _category(policy: Policy, project: str, request: wire.CapMemberRequest) -> str:
-    granted = sorted(policy.allocations.get(project, ()))
+    granted = [name for name in capped_categories(policy, "") if name in policy.allocations.get(project, ())]
     if request.category:
-        if matching := [name for name in policy.categories if name.lower() == request.category.lower()]:
+        if matching := [
+            name for name in capped_categories(policy, "") if name.lower() == request.category.lower()
+        ]:
             return matching[0]
         raise NotFoundError(
-            f"there is no category {request.category[:100]}; there are {', '.join(policy.units)}"
+            f"jobs use no category {request.category[:100]}; {project} has {', '.join(granted) or 'none'}"
         )
     if not request.HasField("hours"):
         return ""

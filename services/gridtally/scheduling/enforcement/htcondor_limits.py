@@ -58,7 +58,9 @@ def _gate(available: Mapping[str, float], draws: Sequence[tuple[str, str]]) -> I
     yield f"GRIDTALLY_LEFT = [{table}]"
     fits = " && ".join(f"{hours} <= ($(GRIDTALLY_LEFT)[{name}] ?: {NO_LIMIT})" for name, hours in draws)
     in_schedd = re.sub(r"\b(?=Request|Allowed|Acc\w*Group|Owner)", "JOB.", fits)
-    yield f"START_VANILLA_UNIVERSE = ($(START_VANILLA_UNIVERSE:True)) && ({in_schedd}) =!= false"
+    # Without a job it must be undefined, or the schedd takes it for a constant when it reuses a claim.
+    gate = f"JOB.ClusterId > 0 ? ({in_schedd}) =!= false : true"
+    yield f"START_VANILLA_UNIVERSE = ($(START_VANILLA_UNIVERSE:True)) && ({gate})"
     yield from submit_requirement(
         "GridtallyFits",
         f"({fits}) =!= false",
