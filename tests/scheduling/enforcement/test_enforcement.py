@@ -179,8 +179,8 @@ def test_an_htcondor_job_holds_hours_for_as_long_as_it_is_allowed_to_run(embedde
     embedded.apply(site(grants=[grant("astro", "CPU", 100)]))
     now = int(time.time())
     running = (
-        f'Owner = "ann"\nAcctGroup = "astro"\nJobStatus = 2\nRequestCpus = 1\nProcId = 0\nQDate = {now - 4000}\n'
-        f"JobCurrentStartDate = {now - 3600}\nServerTime = {now}\n"
+        f'Owner = "ann"\nAcctGroup = "astro"\nJobStatus = 2\nRequestCpus = 1\nProcId = 0\n'
+        f"QDate = {now - 4000}\nJobCurrentStartDate = {now - 3600}\nServerTime = {now}\n"
     )
     limits = [
         "AllowedExecuteDuration = 10800\nAllowedJobDuration = 14400\n",

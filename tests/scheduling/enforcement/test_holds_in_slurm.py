@@ -51,7 +51,7 @@ def test_of_fifty_jobs_ten_fit_and_the_rest_start_after_a_top_up(lab, embedded):
     assert "Warning" not in start(embedded, lab, CPU=10, V100=2)
     jobs = lab.submit("alice", f"-A abc@cpu {ONE_HOUR} --array=1-50", "exec sleep 600")
     await_waiting(lab, jobs, 40, "AssocGrpCPUMinutesLimit")
-    assert lab.states(jobs).count("RUNNING") == 10
+    wait_for(lambda: lab.states(jobs).count("RUNNING") == 10, what="the ten that fit")
     lab.await_running(lab.submit("bob", f"-A abc@v100 -p gpu_p13 --gres=gpu:1 {ONE_HOUR}", "exec sleep 600"))
 
     # The books learn of the running jobs, whose holds must not then count twice.
