@@ -1,19 +1,23 @@
 """The options and the output that are common to the commands that write a journal entry."""
 
 import functools
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterator
+from itertools import repeat, takewhile
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from gridtally.api.client import Client, pages
-from gridtally.cli.installation import login
+from gridtally.cli.installation import Installation, login
 from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import output_option, progress, say, show, warn
 from gridtally.ledger.journal.effects import Effects
 from gridtally.values.amounts import count, hours
 from gridtally_probe.output import printable
 from gridtally_probe.wire import admin_pb2 as admin
+
+if TYPE_CHECKING:
+    from gridtally.api.service import Service
 
 TIMEOUT_SECONDS = 600
 _FIGURES = ("granted", "charged", "refunded")
@@ -63,9 +67,7 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
                 advance(page.runs_checked)
     if outcome.rerating:
         with progress("Repricing stored jobs") as advance:
-            step = admin.RerateResponse()
-            while not step.done:
-                step = client.call(admin.RerateRequest(), admin.RerateResponse, TIMEOUT_SECONDS)
+            for step in _repricing_steps(client):
                 effects.add(() if outcome.effects_complete else step.effects)
                 set_aside += step.runs_set_aside
                 advance(step.runs_checked)
@@ -91,3 +93,24 @@ def announce_outcome(decision: admin.Decision, outcome: admin.Outcome, output: s
         say(headline)
     else:
         click.echo(printable(headline), err=True)
+
+
+def _repricing_steps(client: Client) -> Iterator[admin.RerateResponse]:
+    """If the first step does not finish the work on embedded books, several processes do the rest."""
+    installation: Installation = click.get_current_context().obj
+    yield (step := client.call(admin.RerateRequest(), admin.RerateResponse, TIMEOUT_SECONDS))
+    done = step.done
+    if not done and installation.has_embedded_books:
+        tasks = takewhile(lambda _: not done, repeat(None))
+        for step in installation.processes.map(_reprice, tasks, admin.RerateResponse):
+            done = done or step.done
+            yield step
+    while not done:
+        yield (step := client.call(admin.RerateRequest(), admin.RerateResponse, TIMEOUT_SECONDS))
+        done = step.done
+
+
+def _reprice(service: "Service", _: None) -> list[admin.RerateResponse]:
+    from gridtally.ledger.pricing.repricing import reprice
+
+    return [reprice(service.books)]

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from gridtally.api.client import Client
     from gridtally.api.service import Service
     from gridtally.cli.output import Reporter
+    from gridtally.cli.process_pool import ProcessPool
     from gridtally.settings import Settings
 
 
@@ -132,9 +133,22 @@ class Installation:
             )
         return self.opener(self.home, self.settings, reporter, upgrade=upgrade)
 
+    @property
+    def has_embedded_books(self) -> bool:
+        """Says whether this process opens a SQLite file itself."""
+        return not (self.address or self.settings.kafka or self.settings.opensearch)
+
+    @cached_property
+    def processes(self) -> ProcessPool:
+        """These help with long work on embedded books."""
+        from gridtally.cli.process_pool import ProcessPool
+
+        return ProcessPool(self.opener, self.home)
+
     def close(self) -> None:
-        if "client" in self.__dict__:
-            self.client.close()
+        for name in ("processes", "client"):
+            if name in self.__dict__:
+                getattr(self, name).close()
 
 
 def data_folder() -> Path:

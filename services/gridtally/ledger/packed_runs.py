@@ -50,6 +50,7 @@ class History(Struct, frozen=True, gc=False):
 
     content: bytes
     """This is a serialised Run without its record and price."""
+    journal_number: int
     imports: tuple[int, ...]
     left: tuple[ProjectDay, ...]
     is_pointer: bool
@@ -172,6 +173,7 @@ def _read_history(content: bytes) -> History:
     run = Run.FromString(content)
     return History(
         content,
+        journal_number=run.journal_number,
         imports=tuple({*run.imports, *(report.import_id for report in run.reports)}),
         left=tuple((left.project, left.day) for left in run.left),
         is_pointer=bool(run.joined_to),

@@ -23,6 +23,7 @@ from gridtally.ledger.runs import revised
 from gridtally.ledger.store import RunWrite, Store, StoredRun
 from gridtally.ledger.totals.daily import Touched
 from gridtally.ledger.totals.run_totals import touched_days
+from gridtally_probe.packing import PackedRecord
 from gridtally_probe.wire.charges_pb2 import Run
 
 SAMPLE_STEP = 50
@@ -33,18 +34,22 @@ _price_of = attrgetter("slices", "shape", "first_day", "last_day")
 class Posted(NamedTuple):
     """A key that is neither a repeat nor revised is that of a new run."""
 
+    reports: list[PackedRun]
+    """These are the records with their prices, in the order in which they were given."""
     repeats: set[str]
     revisions: dict[str, Revision]
     days: Touched
 
 
-def post(books: Books, pricer: Pricer, reports: Sequence[PackedRun]) -> Posted:
-    """Writes reports that this pricer has priced. The caller must `settle` the days that it returns."""
+def post(books: Books, pricer: Pricer, records: Sequence[tuple[PackedRecord, History]]) -> Posted:
+    """Prices and writes valid records. The caller must `settle` the days that it returns."""
     store = books.store
+    reports, stored = _priced(store, pricer, records)
     with store.transaction():
         to_join = _repeated_keys(reports) | _keys_with_namesakes(store, reports)
         alone = {report.key: report for report in reports if report.key not in to_join}
-        stored = store.get_runs(alone) if store.get_runs(list(alone)[::SAMPLE_STEP]) else {}
+        for key in to_join:
+            stored.pop(key, None)
         repeats = _repeats(pricer, stored.values(), alone)
         to_join |= stored.keys() - repeats.keys()
         created = {key: report for key, report in alone.items() if key not in stored}
@@ -68,8 +73,32 @@ def post(books: Books, pricer: Pricer, reports: Sequence[PackedRun]) -> Posted:
             revisions[key] = revisions[key]._replace(before=None)
     revised_runs = (revision.packed for revision in revisions.values())
     return Posted(
-        set(repeats), revisions, touched_days([*created.values(), *repeats.values(), *revised_runs])
+        reports, set(repeats), revisions, touched_days([*created.values(), *repeats.values(), *revised_runs])
     )
+
+
+def _priced(
+    store: Store, pricer: Pricer, records: Sequence[tuple[PackedRecord, History]]
+) -> tuple[list[PackedRun], dict[str, StoredRun]]:
+    """Also returns the runs that are stored under the records' keys, unless there seem to be none."""
+    by_shape = shape_pricer(pricer)
+    if not store.stored_keys([by_shape.key_of(one.shape, one.row) for one, _ in records[::SAMPLE_STEP]]):
+        return [by_shape.price(one.shape, one.row, history) for one, history in records], {}
+    keys = [by_shape.key_of(one.shape, one.row) for one, _ in records]
+    reports, stored = [], store.get_runs(keys)
+    for key, (record, history) in zip(keys, records, strict=True):
+        run = known.run if (known := stored.get(key)) else None
+        if (
+            run
+            and (run.row, run.shape.record) == (record.row, record.shape)
+            and run.history.journal_number == pricer.policy.number
+            and by_shape.is_plain(run.history)
+            and by_shape.is_plain(history)
+        ):
+            reports.append(replace(run, history=history))  # The same facts and rules give the same price.
+        else:
+            reports.append(by_shape.price(record.shape, record.row, history))
+    return reports, stored
 
 
 def update(books: Books, reports: Reports) -> dict[str, Revision]:

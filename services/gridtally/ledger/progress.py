@@ -18,7 +18,10 @@ class RepricingCursor(NamedTuple):
     """Entries up to this one need no more work."""
     scope: int = 0
     position: str = ""
+    """The next page of the scope's runs begins here."""
     keys: int = 0
+    taken: tuple[tuple[str, str], ...] = ()
+    """Processes have taken these pages, each from one position to another, and have not finished them."""
 
 
 def read_progress(store: Store, name: str, default: bytes = b"") -> Doc:
@@ -27,9 +30,10 @@ def read_progress(store: Store, name: str, default: bytes = b"") -> Doc:
 
 def read_cursor(store: Store) -> tuple[RepricingCursor, Doc]:
     doc = read_progress(store, "rerating", b"{}")
-    return RepricingCursor(**msgspec.json.decode(doc.body)), doc
+    cursor = RepricingCursor(**msgspec.json.decode(doc.body))
+    return cursor._replace(taken=tuple((start, end) for start, end in cursor.taken)), doc
 
 
-def write_cursor(store: Store, cursor: RepricingCursor, replaces: Doc) -> None:
-    """Ignores a conflict, which means that another process has done the same work."""
-    store.put(PROGRESS, [replaces._replace(body=msgspec.json.encode(cursor._asdict()))])
+def write_cursor(store: Store, cursor: RepricingCursor, replaces: Doc) -> bool:
+    """Returns False if another process has moved the cursor since it was read."""
+    return not store.put(PROGRESS, [replaces._replace(body=msgspec.json.encode(cursor._asdict()))])

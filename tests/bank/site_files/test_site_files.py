@@ -72,3 +72,30 @@ def test_a_repricing_that_is_cut_short_goes_on_while_records_arrive(embedded, mo
     embedded.run("sweep")
     assert embedded.balance()["used_hours"] == 62
     assert embedded.run("balance").stderr == ""
+
+
+def test_processes_share_a_repricing_and_finish_the_page_of_one_that_died(embedded, monkeypatch):
+    embedded.apply(site())
+    embedded.load(*(job(2 * number, at("2026-03-01T00:00") + 60 * number, 1) for number in range(30)))
+    monkeypatch.setattr(repricing, "PAGE", 10)
+    reprice_runs = repricing.posting.reprice_runs
+
+    def dies(books, runs, keys):
+        raise SystemError
+
+    with monkeypatch.context() as patch:
+        patch.setattr(repricing.posting, "reprice_runs", dies)
+        with pytest.raises(SystemError):
+            embedded.apply(site(rules=[{"name": "dear", "charge": {"CPU": {"cpus": 2}}}]))
+    # These arrive within the dead process's page, so that it is now longer than a page.
+    embedded.send(records=[record(100 + number, at("2026-03-01T00:28") + 1, 3600) for number in range(15)])
+
+    def overtaken(books, runs, keys):
+        monkeypatch.setattr(repricing.posting, "reprice_runs", reprice_runs)
+        repricing.reprice(books, seconds=0)
+        return reprice_runs(books, runs, keys)
+
+    monkeypatch.setattr(repricing.posting, "reprice_runs", overtaken)
+    assert repricing.reprice(embedded.books, seconds=600).done
+    [row] = embedded.rows("usage", "--by", "category")
+    assert (row["runs"], row["charged_seconds"]) == (45, 2 * row["cpu_seconds"])

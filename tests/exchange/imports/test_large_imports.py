@@ -72,7 +72,7 @@ def test_a_large_import_that_is_cut_short_leaves_no_process_and_can_be_typed_aga
     wait_for(lambda: not any(map(is_alive, crew)))
     assert len(crew) == 2
     assert "Traceback" not in said
-    assert ("Import the same files again" in said) == (victim == "one of its processes")
+    assert ("Run the same command again" in said) == (victim == "one of its processes")
     assert len(embedded.rows("imports")) == 1
     [counts] = embedded.rows("import", path)
     assert counts["accepted"] + counts["repeated"] == embedded.rows("usage")[0]["runs"] == JOBS

@@ -4,7 +4,6 @@ import struct
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import IO
 from zoneinfo import ZoneInfo
@@ -23,7 +22,7 @@ from gridtally.exchange.feeds.commands import feed_settings
 from gridtally.exchange.feeds.service.readers import feed_readers
 from gridtally.exchange.imports.duplicate_check import DuplicateCheck
 from gridtally.exchange.imports.progress import ImportProgress
-from gridtally.exchange.imports.sending import BatchSender
+from gridtally.exchange.imports.sending import charge, find_duplicates, send_dry_run
 from gridtally.exchange.storage.service.csv_reader import ReadingsReader
 from gridtally.exchange.storage.service.listing import gap_text
 from gridtally.ledger.intake.validation import source_fault
@@ -243,9 +242,9 @@ def import_paths(
 
     def deliver(batches: Iterator[UsageBatch]) -> Iterator[Receipt]:
         return (
-            sender.dry_run(batches)
+            send_dry_run(client, batches)
             if dry_run
-            else _record_and_charge(sender, batches, import_progress, counts)
+            else _record_and_charge(installation, batches, import_progress, counts)
         )
 
     def spooling(batches: Iterator[UsageBatch]) -> Iterator[UsageBatch]:
@@ -255,10 +254,7 @@ def import_paths(
             spool.write(_LENGTH.pack(len(content)) + content)
             yield batch
 
-    with (
-        tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool,
-        closing(BatchSender(installation)) as sender,
-    ):
+    with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
             read = pack_batches(_readings(paths, options, readers, advance, counts, import_progress), counts)
             if force or (len(paths) == 1 and not has_stored_runs(client)):
@@ -266,7 +262,7 @@ def import_paths(
                     counts.add(receipt)
                 return counts
             duplicates = DuplicateCheck(several_files=len(paths) > 1)
-            for response in sender.find_duplicates(spooling(read)):
+            for response in find_duplicates(installation, spooling(read)):
                 duplicates.add_stored(response)
         try:
             duplicates.refuse_duplicates()
@@ -281,7 +277,7 @@ def import_paths(
 
 
 def _record_and_charge(
-    sender: BatchSender,
+    installation: Installation,
     batches: Iterator[UsageBatch],
     import_progress: ImportProgress,
     counts: ImportCounts,
@@ -289,7 +285,7 @@ def _record_and_charge(
     if pending := peekable(batches):
         counts.import_id = import_progress.details.id
         import_progress.report(charging=True)
-        yield from sender.charge(pending, import_progress.details.id)
+        yield from charge(installation, pending, import_progress.details.id)
     import_progress.report(charging=True, ended=True)
 
 

@@ -14,19 +14,12 @@ from gridtally.values.amounts import count
 from gridtally_probe.errors import InputError
 from gridtally_probe.packing import Row, pack, read_table, unpack
 from gridtally_probe.reading import run_key
-from gridtally_probe.wire.ingest_pb2 import FindTwinsRequest, FindTwinsResponse
+from gridtally_probe.wire.ingest_pb2 import FindTwinsResponse
 from gridtally_probe.wire.usage_pb2 import UsageBatch, UsageRecord
 
 MAX_RUNS_COMPARED = 200
 """At most this many runs with the same job id are compared with one another."""
 _encode, _decode = msgspec.msgpack.encode, msgspec.msgpack.Decoder(Row).decode
-
-
-def duplicates_request(batch: UsageBatch) -> FindTwinsRequest:
-    request = FindTwinsRequest()
-    request.records.MergeFrom(batch.records)
-    request.table.CopyFrom(batch.table)
-    return request
 
 
 class DuplicateCheck:

@@ -4,13 +4,15 @@ import time
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from more_itertools import peekable
+from more_itertools import chunked, peekable
 
 from gridtally.api.client import Client
+from gridtally.api.service import Service
 from gridtally.cli.installation import Installation
 from gridtally.cli.output import warn
-from gridtally.exchange.imports import process_pool
-from gridtally.exchange.imports.duplicate_check import duplicates_request
+from gridtally.exchange.imports import duplicates
+from gridtally.ledger.context import Caller
+from gridtally.ledger.intake import stages
 from gridtally.waiting import retrying
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.rpc import Connection
@@ -18,51 +20,60 @@ from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 TIMEOUT_SECONDS = 180
+BATCHES_PER_TRANSACTION = 5
 BATCHES_WITHOUT_POOL = 5
 """For an import of up to this many batches, starting more processes takes longer than it saves."""
 
 
-class BatchSender:
-    """Everything goes through the client, except that a large import into local books gets processes."""
+def find_duplicates(
+    installation: Installation, batches: Iterable[UsageBatch]
+) -> Iterator[ingest.FindTwinsResponse]:
+    pending = peekable(batches)
+    for batch in _for_the_client(installation, pending):
+        yield installation.client.call(_duplicates_request(batch), ingest.FindTwinsResponse)
+    if pending:
+        yield from installation.processes.map(_find_duplicates, _in_groups(pending), ingest.FindTwinsResponse)
 
-    def __init__(self, installation: Installation) -> None:
-        self._installation, self._client = installation, installation.client
-        self._pool: process_pool.ProcessPool | None = None
 
-    def find_duplicates(self, batches: Iterable[UsageBatch]) -> Iterator[ingest.FindTwinsResponse]:
-        pending = peekable(batches)
-        for batch in self._for_the_client(pending):
-            yield self._client.call(duplicates_request(batch), ingest.FindTwinsResponse)
-        if pending:
-            yield from self._processes().map(process_pool.find_duplicates, pending, ingest.FindTwinsResponse)
+def send_dry_run(client: Client, batches: Iterable[UsageBatch]) -> Iterator[ingest.Receipt]:
+    for batch in batches:
+        yield client.call(ingest.SubmitRequest(batch=batch, dry_run=True), ingest.SubmitResponse).rehearsal
 
-    def dry_run(self, batches: Iterable[UsageBatch]) -> Iterator[ingest.Receipt]:
-        for batch in batches:
-            request = ingest.SubmitRequest(batch=batch, dry_run=True)
-            yield self._client.call(request, ingest.SubmitResponse).rehearsal
 
-    def charge(self, batches: Iterable[UsageBatch], import_id: int) -> Iterator[ingest.Receipt]:
-        """Yields a batch's receipt once the batch is durable."""
-        pending = peekable(_numbered(batches, import_id))
-        yield from _send(self._client, self._for_the_client(pending), import_id)
-        if pending:
-            yield from self._processes().map(process_pool.book, pending, ingest.Receipt)
+def charge(
+    installation: Installation, batches: Iterable[UsageBatch], import_id: int
+) -> Iterator[ingest.Receipt]:
+    """Yields a batch's receipt once the batch is durable. The order of batches does not affect the result."""
+    pending = peekable(_numbered(batches, import_id))
+    yield from _send(installation.client, _for_the_client(installation, pending), import_id)
+    if pending:
+        yield from installation.processes.map(_book, _in_groups(pending), ingest.Receipt)
 
-    def _for_the_client(self, batches: Iterable[UsageBatch]) -> Iterable[UsageBatch]:
-        installation = self._installation
-        if installation.address or installation.settings.kafka or installation.settings.opensearch:
-            return batches
-        return islice(batches, 0 if self._pool else BATCHES_WITHOUT_POOL)
 
-    def _processes(self) -> process_pool.ProcessPool:
-        self._pool = self._pool or process_pool.ProcessPool(
-            self._installation.opener, self._installation.home
-        )
-        return self._pool
+def _for_the_client(installation: Installation, batches: Iterable[UsageBatch]) -> Iterable[UsageBatch]:
+    """The other batches go to the installation's processes."""
+    return islice(batches, BATCHES_WITHOUT_POOL) if installation.has_embedded_books else batches
 
-    def close(self) -> None:
-        if self._pool:
-            self._pool.close()
+
+def _in_groups(batches: Iterable[UsageBatch]) -> Iterator[list[bytes]]:
+    return chunked((batch.SerializeToString() for batch in batches), BATCHES_PER_TRANSACTION)
+
+
+def _book(service: Service, contents: list[bytes]) -> list[ingest.Receipt]:
+    return stages.book(service.books, list(map(UsageBatch.FromString, contents)))
+
+
+def _find_duplicates(service: Service, contents: list[bytes]) -> list[ingest.FindTwinsResponse]:
+    context = service.context_for(Caller("import", "operator"))
+    requests = map(_duplicates_request, map(UsageBatch.FromString, contents))
+    return [duplicates.find_duplicates(context, request) for request in requests]
+
+
+def _duplicates_request(batch: UsageBatch) -> ingest.FindTwinsRequest:
+    request = ingest.FindTwinsRequest()
+    request.records.MergeFrom(batch.records)
+    request.table.CopyFrom(batch.table)
+    return request
 
 
 def _numbered(batches: Iterable[UsageBatch], import_id: int) -> Iterator[UsageBatch]:

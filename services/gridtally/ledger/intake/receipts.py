@@ -46,7 +46,7 @@ class Receipts:
     """Writes the receipts of batches that the ledger has booked together. Give it the batches in order."""
 
     def __init__(self, posted: Posted) -> None:
-        self._repeats, self._revisions, _ = posted
+        self._repeats, self._revisions = posted.repeats, posted.revisions
         revisions = posted.revisions
         self._known: dict[str, list[Run]] = {}
         """Each job's key has what was stored of it before, or else its first report."""

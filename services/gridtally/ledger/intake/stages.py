@@ -4,9 +4,11 @@ Embedded mode calls them in turn. In streaming mode a Faust agent runs each, wit
 """
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
+from more_itertools import split_into
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
@@ -18,7 +20,7 @@ from gridtally.ledger.intake.rejects import store_rejects
 from gridtally.ledger.intake.site_names import parts_of, use_canonical_sites
 from gridtally.ledger.intake.unsettled import Unsettled
 from gridtally.ledger.intake.validation import packed_record_fault, record_fault, source_fault
-from gridtally.ledger.packed_runs import PackedRun, history_of_report, unpack_run
+from gridtally.ledger.packed_runs import history_of_report, unpack_run
 from gridtally.ledger.posting import Posted, post
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.pricing.shape_pricer import shape_pricer
@@ -137,12 +139,18 @@ def book(books: Books, batches: Sequence[UsageBatch], later: Unsettled | None = 
     imports = IMPORTS.get_many(books.store, {f"{batch.import_id:x}" for batch in batches if batch.import_id})
     numbers = {details.id: details.number for details in imports.values()}
     readings = [take_readings(batch.records) for batch in checked]
-    reports = [
-        _priced(pricer, records, rest.import_id, numbers.get(rest.import_id, 0)) for records, rest in checked
+    records = [
+        report
+        for of_batch, rest in checked
+        for report in zip(
+            of_batch,
+            repeat(history_of_report(pricer.policy.number, rest.import_id, numbers.get(rest.import_id, 0))),
+        )
     ]
     rests = [batch.rest for batch in checked]
     with books.store.transaction():
-        posted = post(books, pricer, [report for of_batch in reports for report in of_batch])
+        posted = post(books, pricer, records)
+        reports = split_into(posted.reports, [len(batch.records) for batch in checked])
         store_rejects(books, [(reject, rest.import_id) for rest in rests for reject in rest.rejects])
         for rest in rests:
             if not source_fault(rest.snapshot.site, rest.snapshot.cluster):
@@ -167,20 +175,12 @@ def dry_run(books: Books, batch: UsageBatch) -> Receipt:
     """Returns the receipt that the batch would get."""
     records, rest = check(books, batch)
     readings = take_readings(records)
-    reports = _priced(books.pricer(), records, _NEXT_IMPORT, _NEXT_IMPORT)
+    pricer = books.pricer()
+    history = history_of_report(pricer.policy.number, _NEXT_IMPORT, _NEXT_IMPORT)
+    reports = [shape_pricer(pricer).price(record.shape, record.row, history) for record in records]
     by_key: dict[str, list[Run]] = {}
     for report in reports:
         by_key.setdefault(report.key, []).append(unpack_run(report))
-    receipt = Receipts(Posted(set(), preview_revisions(books, by_key), {})).of(rest, reports)
+    receipt = Receipts(Posted(reports, set(), preview_revisions(books, by_key), {})).of(rest, reports)
     book_readings(books, readings, _NEXT_IMPORT, _NEXT_IMPORT, receipt, dry_run=True)
     return receipt
-
-
-def _priced(
-    pricer: Pricer, records: Sequence[PackedRecord], import_id: int, import_number: int
-) -> list[PackedRun]:
-    price, history = (
-        shape_pricer(pricer).price,
-        history_of_report(pricer.policy.number, import_id, import_number),
-    )
-    return [price(record.shape, record.row, history) for record in records]

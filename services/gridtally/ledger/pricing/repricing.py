@@ -11,17 +11,18 @@ from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.effects import Effects
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.packed_runs import PackedRun
 from gridtally.ledger.pricing.affected_runs import affected_runs
+from gridtally.ledger.pricing.shared_pages import finish_page, take_page
 from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
-from gridtally.ledger.requests import position_from, position_token
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import Position, StoredRun
+from gridtally.ledger.store import Doc
 from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.admin_pb2 import RerateRequest, RerateResponse
 
 PAGE = 5000
-SLICE_SECONDS = 3
+SLICE_SECONDS = 2
 PATIENCE_SECONDS = 3
 """A report may work on the repricing for this long, which is well within clients' and peers' deadlines."""
 STILL_REPRICING = "held jobs are still being priced again"
@@ -91,18 +92,36 @@ def reprice(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
         if not entry or entry.number != cursor.done + 1:
             entry = books.entry(cursor.done + 1)
             work = outdated_by(books, entry)
-        runs, keys, following = _next_page(books, cursor, *work)
-        changes = posting.reprice_runs(books, runs, keys)
+        changes = _next_step(books, head, entry, *work, cursor, doc)
         response.runs_checked += len(changes)
         response.runs_set_aside += sum(after.shape.standing == "set aside" for _, after in changes)
         for before, after in changes:
             effects.add_price(before, after)
-        if keys:
-            books.alerts.review_days(books, touched_days(after for _, after in changes))
-        if following.done > cursor.done:
-            projects = head.allocations if work[0] else _projects_of(head, entry)
-            books.alerts.review_projects(books, projects, rearm_before=entry.number)
-        write_cursor(books.store, following, doc)
+
+
+def _next_step(
+    books: Books,
+    head: Policy,
+    entry: Entry,
+    scopes: list[Scope],
+    keys: tuple[str, ...],
+    cursor: RepricingCursor,
+    doc: Doc,
+) -> list[tuple[PackedRun, PackedRun]]:
+    """Reprices a page of single runs, or else a page of a scope, or else ends the entry with its alerts."""
+    store, changes = books.store, []
+    if cursor.keys < len(keys):
+        changes = posting.reprice_runs(books, [], keys[cursor.keys : cursor.keys + PAGE])
+        books.alerts.review_days(books, touched_days(after for _, after in changes))
+        write_cursor(store, cursor._replace(keys=cursor.keys + PAGE), doc)
+    elif cursor.scope >= len(scopes):
+        projects = head.allocations if scopes else _projects_of(head, entry)
+        books.alerts.review_projects(books, projects, rearm_before=entry.number)
+        write_cursor(store, RepricingCursor(cursor.done + 1), doc)
+    elif page := take_page(store, scopes[cursor.scope], PAGE, cursor, doc):
+        changes = posting.reprice_runs(books, page.runs, ())
+        finish_page(store, page, cursor)
+    return changes
 
 
 def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:
@@ -118,23 +137,6 @@ def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:
             return head.allocations if entry.source else ()
     grants = (head.grants[name].terms for name in ids)
     return {head.membership.renamed(grant.project, grant.start) for grant in grants}
-
-
-def _next_page(
-    books: Books, cursor: RepricingCursor, scopes: list[Scope], keys: tuple[str, ...]
-) -> tuple[list[StoredRun], list[str], RepricingCursor]:
-    if cursor.keys < len(keys):
-        return [], list(keys[cursor.keys : cursor.keys + PAGE]), cursor._replace(keys=cursor.keys + PAGE)
-    if cursor.scope >= len(scopes):
-        return [], [], RepricingCursor(cursor.done + 1)
-    runs = books.store.search_runs(scopes[cursor.scope], PAGE, position_from(cursor.position))
-    if len(runs) < PAGE:
-        following = cursor._replace(scope=cursor.scope + 1, position="")
-    else:
-        following = cursor._replace(
-            position=position_token(Position(runs[-1].run.row.end_time, runs[-1].run.key))
-        )
-    return runs, [], following
 
 
 def continue_repricing(context: RequestContext, request: RerateRequest) -> RerateResponse:

@@ -51,6 +51,9 @@ class ShapePricer:
         """Says whether a run's record and price follow from its shape and row alone."""
         return history.is_plain and self._void_imports.isdisjoint(history.imports)
 
+    def key_of(self, shape: bytes, row: Row) -> str:
+        return f"{self._shapes[shape].key_prefix}{row.local_id}/{row.submit_time}"
+
     def price(self, shape: bytes, row: Row, history: History) -> PackedRun:
         """The record must be valid. The result is the same as that of `Pricer.price`."""
         key_prefix, tariff, precedents = self._shapes[shape]
