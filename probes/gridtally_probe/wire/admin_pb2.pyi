@@ -196,7 +196,7 @@ class RenewGrantsResponse(_message.Message):
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ..., renewals: _Optional[_Iterable[_Union[GrantRenewal, _Mapping]]] = ...) -> None: ...
 
 class GrantRenewal(_message.Message):
-    __slots__ = ("project", "category", "grant_id", "ending_millis", "left_millis", "granted_millis", "carried_millis", "change")
+    __slots__ = ("project", "category", "grant_id", "ending_millis", "left_millis", "granted_millis", "carried_millis", "change", "unit")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
     GRANT_ID_FIELD_NUMBER: _ClassVar[int]
@@ -205,6 +205,7 @@ class GrantRenewal(_message.Message):
     GRANTED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     CARRIED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     CHANGE_FIELD_NUMBER: _ClassVar[int]
+    UNIT_FIELD_NUMBER: _ClassVar[int]
     project: str
     category: str
     grant_id: str
@@ -213,7 +214,8 @@ class GrantRenewal(_message.Message):
     granted_millis: int
     carried_millis: int
     change: str
-    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., grant_id: _Optional[str] = ..., ending_millis: _Optional[int] = ..., left_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ..., carried_millis: _Optional[int] = ..., change: _Optional[str] = ...) -> None: ...
+    unit: str
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., grant_id: _Optional[str] = ..., ending_millis: _Optional[int] = ..., left_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ..., carried_millis: _Optional[int] = ..., change: _Optional[str] = ..., unit: _Optional[str] = ...) -> None: ...
 
 class JobChoice(_message.Message):
     __slots__ = ("job_ids", "all_runs", "selection", "window_start", "window_end", "hosts", "states")

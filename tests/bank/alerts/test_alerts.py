@@ -1,6 +1,7 @@
 """One alert for each crossing, whatever is corrected and in whichever order usage arrives."""
 
 import pytest
+import yaml
 
 from tests.centre import at, grant, job, set_clock, site
 
@@ -90,3 +91,14 @@ def test_burn_rate_forecast_under_use_and_expiry(embedded):
         embedded.run("sweep")
     raised = [(each["project"], each["kind"]) for each in embedded.rows("alerts")]
     assert raised == [("astro", "forecast"), ("bio", "under-use"), ("chem", "expiry")]
+
+
+@pytest.mark.parametrize(("days", "kinds"), [("", ["expiry"]), ("5", []), ("0", []), ("off", [])])
+def test_expiry_is_announced_unless_the_site_says_otherwise(embedded, days, kinds):
+    set_clock(at("2026-12-10T12:00"))
+    embedded.apply(yaml.safe_dump(site(grants=[grant("a", 100)])) + f"alerts:\n  expiry_days: {days}\n")
+    embedded.run("sweep")
+    assert [alert["kind"] for alert in embedded.rows("alerts")] == kinds
+
+    embedded.run("grant", "renew", "--from", "2027-01-01", "--carry-over", 100, *WHY)
+    assert [alert["outdated"] for alert in embedded.rows("alerts")] == [True] * len(kinds)

@@ -10,6 +10,7 @@ import pytest
 from opensearchpy import OpenSearch
 
 from gridtally.exchange.sources.service import raise_source_alerts
+from gridtally.ledger.context import Caller
 from gridtally.operations.monitoring.dashboards import documents
 from gridtally.operations.monitoring.dashboards.views import Views
 from gridtally.operations.monitoring.gauges import gauges
@@ -108,7 +109,9 @@ def allocation_panels(centre):
             for name in ("CPU", "GPU")
         },
         "allocations-balances": table(
-            granted, ["name"], ["used_percent", *hours, "burn_hours_per_day", "exhaustion_date", "to"]
+            granted,
+            ["name"],
+            ["used_percent", *hours, "available_hours", "burn_hours_per_day", "exhaustion_date", "to"],
         ),
         "allocations-history": {(row["name"], date): percent(row, date) for row in granted for date in dates},
         "allocations-ungranted": table([row for row in rows if row not in granted], ["name"], ["used_hours"]),
@@ -206,7 +209,16 @@ def test_every_panel_shows_what_the_commands_do(streaming, opensearch, prefix):
 
         # Only what changed is written, and days that leave the window go.
         views = Views(opensearch, prefix)
-        assert views.mirror("allocation-days", documents.allocation_days(streaming.books, 400)) == 0
-        views.mirror("allocation-days", documents.allocation_days(streaming.books, 5))
+        assert (
+            views.mirror(
+                "allocation-days",
+                documents.allocation_days(streaming.service.context_for(Caller("test", "auditor")), 400),
+            )
+            == 0
+        )
+        views.mirror(
+            "allocation-days",
+            documents.allocation_days(streaming.service.context_for(Caller("test", "auditor")), 5),
+        )
         assert client.count(index=f"{prefix}-allocation-days")["count"] == 3 * 5
         views.close()

@@ -37,7 +37,7 @@ def damage(centre, *, everything):
 
 
 def test_verify_names_wrong_totals_and_rebuilds_them_from_the_runs(centre):
-    centre.apply(site(grants=[grant("g", 60)], alerts={"expiry_days": None}))
+    centre.apply(site(grants=[grant("g", 60)], alerts={"expiry_days": 0}))
     centre.load(job(1, START, 50), job(2, "2024-01-05T00:00", 1, account="bio"))
     before = centre.everything(), centre.balance(), centre.rows("alerts")
 

@@ -169,12 +169,13 @@ def renew(
     announce_outcome(decision, response.outcome, output)
     figures = ("ending", "left", "granted", "carried")
     rows = (
-        {"project": row.project, "category": row.category, "id": row.grant_id, "change": row.change}
+        {"project": row.project, "category": row.category, "unit": row.unit}
+        | {"id": row.grant_id, "change": row.change}
         | {f"{name}_hours": hours(getattr(row, f"{name}_millis")) for name in figures}
         for row in response.renewals
     )
     table = ["project", "category", *(f"{name}_hours" for name in figures), "change"]
-    show(rows, [*table, "id"], output, table=table)
+    show(rows, [*table, "id", "unit"], output, table=table)
 
 
 def _transfer(

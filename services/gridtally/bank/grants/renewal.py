@@ -52,6 +52,7 @@ def renew_grants(context: RequestContext, request: admin.RenewGrantsRequest) -> 
                 response.renewals.add(
                     project=allocation.project,
                     category=allocation.category,
+                    unit=policy.units.get(allocation.category, "h"),
                     grant_id=new.id,
                     ending_millis=sum(grant.millis for grant in renewal.ending),
                     left_millis=left,

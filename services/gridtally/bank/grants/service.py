@@ -25,7 +25,7 @@ from gridtally.ledger.visibility import narrow_projects
 from gridtally.values.amounts import MAX_GRANT_HOURS, MILLIS_PER_HOUR, hours_text, hours_to_millis
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally.values.models import describe_errors, suggestion
-from gridtally.values.parsing import parse_number
+from gridtally.values.parsing import parse_hours
 from gridtally_probe.errors import InputError, NotFoundError, UnavailableError
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.query_pb2 import GrantInfo, ListGrantsRequest, ListGrantsResponse
@@ -200,7 +200,7 @@ def transfer_hours(
 
 def asked_millis(text: str, name: str = "hours") -> int:
     try:
-        hours = parse_number(text)
+        hours = parse_hours(text)
     except ValueError as error:
         raise InputError(f"{name}: {error}") from None
     if not 0 <= hours <= MAX_GRANT_HOURS:

@@ -71,7 +71,7 @@ VIEWS: dict[str, dict[str, Any]] = {
         **_BALANCE,
         "granted": {"type": "boolean"},
         "status": _KEYWORD,
-        "burn_hours_per_day": {"type": "double"},
+        **{name: {"type": "double"} for name in ("held_hours", "available_hours", "burn_hours_per_day")},
         "exhaustion_date": _DATE,
         "to": _DATE,
     },

@@ -39,6 +39,7 @@ _RAISED, _MESSAGE = Value("max", "raised", "Raised"), Split("message", "Alert", 
 _STATUS, _GRANTED = Split("status", "Status"), "granted:true"
 _NUMBER, _USED = Value("count", "", "Allocations"), Value("sum", "used_hours", "Used")
 _OUTLOOK = (
+    Value("sum", "available_hours", "Available"),
     Value("sum", "burn_hours_per_day", "Hours a day"),
     Value("shown", "exhaustion_date", "Runs out"),
     Value("shown", "to", "Valid until"),

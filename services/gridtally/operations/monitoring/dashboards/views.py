@@ -28,6 +28,8 @@ class Views:
         missing = "error" in request("GET", f"/{index}/_alias", ignore=(404,))
         if missing or view not in self._declared:
             request("PUT", f"/_index_template/{index}", template(view, self._prefix, replicas=self._replicas))
+            # An index of an earlier release lacks the newer fields.
+            request("PUT", f"/{index}/_mapping", {"properties": VIEWS[view]}, ignore=(404,))
             self._declared.add(view)
         refusal = missing and request("PUT", f"/{index}", ignore=(400,)).get("error")
         if refusal and refusal["type"] != "resource_already_exists_exception":
