@@ -62,8 +62,7 @@ def centre_after(folder, closed_months, jobs_a_month, opensearch):
             folder / "jobs.sacct", (job for month in months for job in jobs_of(month, jobs_a_month))
         )
         centre.run("import", folder / "jobs.sacct")
-        # Latest first, which is quicker, since a closing checks all the closed months just before it.
-        for month in months[-2::-1]:
+        for month in months[-2::-1]:  # A closing checks all closed months just before it, so go backwards.
             centre.run("close", month, "--force")
         yield centre
     finally:

@@ -12,7 +12,7 @@ FEATURES = (
     Feature("bank.site_files", commands="apply", rpcs="ApplySite PreviewChange ListSites"),
     Feature("bank.grants", commands="grant", rpcs="AddGrants TransferHours RenewGrants ListGrants"),
     Feature("bank.corrections", commands="refund move void", rpcs="RefundJobs MoveJobs VoidJobs"),
-    Feature("bank.invoices", commands="invoice close", rpcs="InvoiceService"),
+    Feature("bank.invoices", commands="invoice close invoices charge credit", rpcs="InvoiceService"),
     Feature("bank.restrictions", commands="suspend resume cap", rpcs="RestrictionService"),
     Feature("bank.alerts", commands="alerts", rpcs="ListAlerts"),
     Feature("bank.notifications", commands="notifications", rpcs="NotificationService"),

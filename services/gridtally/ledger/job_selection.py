@@ -1,7 +1,7 @@
 """Finds the runs that an operator means: by job id, or by the time and the hosts of an incident."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
 from itertools import islice, pairwise
@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.joining.identity import is_rerun
+from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.intervals import billable_intervals
-from gridtally.ledger.pricing.pricer import keys_of
+from gridtally.ledger.pricing.outages import ran_on
+from gridtally.ledger.pricing.pricer import is_running, keys_of
 from gridtally.ledger.requests import limited_names, scope_of
 from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import NOT_JOBS, Scope
@@ -25,6 +27,7 @@ from gridtally_probe.wire.charges_pb2 import Run
 
 MAX_CHOSEN = 200_000
 MAX_RUNS_OF_AN_ID = 1000
+PAGE = 2000
 
 
 class ChosenRun(NamedTuple):
@@ -51,7 +54,8 @@ def runs_with_id(books: Books, job_id: str, scope: Scope) -> list[Run]:
     return sorted(runs, key=lambda run: (run.record.site, run.record.cluster, run.record.submit_time))
 
 
-def select_runs(books: Books, choice: JobChoice) -> list[ChosenRun]:
+def select_runs(books: Books, choice: JobChoice, *, overlapping: bool = False) -> list[ChosenRun]:
+    """With `overlapping`, a run that only touches an end of the window is left out."""
     scope = scope_of(choice.selection)
     incident = choice.window_start or choice.window_end or choice.hosts or choice.states
     if choice.job_ids and incident:
@@ -61,9 +65,7 @@ def select_runs(books: Books, choice: JobChoice) -> list[ChosenRun]:
             run for job_id in limited_names(choice.job_ids) for run in _one_job(books, job_id, scope, choice)
         )
         return list(dict.fromkeys(map(_chosen, runs)))
-    if not (choice.window_start and choice.window_end):
-        raise InputError("name a job, or give both ends of the time window")
-    chosen = list(map(_chosen, islice(_runs_in_incident(books, scope, choice), MAX_CHOSEN + 1)))
+    chosen = list(map(_chosen, islice(_runs_in_incident(books, scope, choice, overlapping), MAX_CHOSEN + 1)))
     if len(chosen) > MAX_CHOSEN:
         raise InputError(f"more than {MAX_CHOSEN:,} runs match; take a shorter window at a time")
     return chosen
@@ -75,6 +77,8 @@ def _chosen(run: Run) -> ChosenRun:
 
 def _one_job(books: Books, job_id: str, scope: Scope, choice: JobChoice) -> list[Run]:
     runs = runs_with_id(books, job_id, scope)
+    if any(run.price.kind == "manual" for run in runs):
+        raise InputError(f"{job_id} was booked by hand; undo it with `credit` or `charge`")
     # A void duplicate from a mistaken import is no rival to the real job.
     runs = [run for run in runs if not run.price.void] or runs
     if choice.all_runs or all(is_rerun(one.record, other.record) for one, other in pairwise(runs)):
@@ -88,15 +92,17 @@ def _one_job(books: Books, job_id: str, scope: Scope, choice: JobChoice) -> list
     raise InputError("\n".join([f"{job_id} matches several jobs. Name one by its key:", *choices]))
 
 
-def _runs_in_incident(books: Books, scope: Scope, choice: JobChoice) -> Iterator[Run]:
-    policy = books.policy()
-    zones = {policy.zone(site) for site in scope.sites or policy.zones} or {policy.zone()}
+def window_of(policy: Policy, choice: JobChoice) -> tuple[int, int]:
+    """Returns the first and the last moment of an incident."""
+    if not (choice.window_start and choice.window_end):
+        raise InputError("name a job, or give both ends of the time window")
+    zones = {policy.zone(site) for site in choice.selection.sites or policy.zones} or {policy.zone()}
     try:
         windows = {
             (parse_moment(choice.window_start, zone), parse_moment(choice.window_end, zone, end=True))
             for zone in zones
         }
-        hosts = _short_names(expand_hosts(choice.hosts))
+        expand_hosts(choice.hosts)
     except ValueError as error:
         raise InputError(str(error)) from None
     if len(windows) > 1:
@@ -106,29 +112,25 @@ def _runs_in_incident(books: Books, scope: Scope, choice: JobChoice) -> Iterator
     [(start, end)] = windows
     if end < start:
         raise InputError("the window ends before it starts")
+    return start, end
+
+
+def _runs_in_incident(books: Books, scope: Scope, choice: JobChoice, overlapping: bool) -> Iterator[Run]:
+    start, end = window_of(books.policy(), choice)
     states = {state.strip().upper() for state in choice.states}
     first, last = max(start // 86_400 - 1, FIRST_DAY), min(end // 86_400 + 1, LAST_DAY)
-    for run in all_runs(books.store, replace(scope, first_day=first, last_day=last)):
-        if (
-            run.price.kind not in NOT_JOBS
-            and (not states or run.record.state in states)
-            and any(
-                part.start_time <= end
-                and part.end_time >= start
-                and (not hosts or _ran_on(part.hosts, hosts))
-                for part in billable_intervals(run.record)
+    for run in all_runs(books.store, replace(scope, first_day=first, last_day=last), PAGE):
+        if run.price.kind in NOT_JOBS or (states and run.record.state not in states):
+            continue
+        # The outage may have silenced the probe too, so a job that was last seen running may yet overlap it.
+        goes_on = overlapping and is_running(run.record)
+        if any(
+            (
+                part.start_time < end and (goes_on or part.end_time > start)
+                if overlapping
+                else part.start_time <= end and part.end_time >= start
             )
+            and ran_on(part.hosts, choice.hosts)
+            for part in billable_intervals(run.record)
         ):
             yield run
-
-
-def _ran_on(host_list: str, hosts: set[str]) -> bool:
-    try:
-        return not hosts.isdisjoint(_short_names(expand_hosts(host_list)))
-    except ValueError:
-        return host_list.lower() in hosts
-
-
-def _short_names(hosts: Sequence[str]) -> set[str]:
-    """Drops the domain, which people often leave out. An IP address stays whole."""
-    return {host if host.replace(".", "").isdigit() else host.lower().partition(".")[0] for host in hosts}

@@ -47,7 +47,7 @@ class Scope:
 
 CHARGED = ("charged", "flagged")
 NOT_A_JOB = "not a job"
-NOT_JOBS = ("storage",)
+NOT_JOBS = ("storage", "manual")
 """Runs whose price is of these kinds are charged, but no list of jobs shows them."""
 JOINED = "joined"
 """A run has this standing once another has taken over its reports. No search finds it."""

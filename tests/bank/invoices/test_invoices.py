@@ -6,18 +6,19 @@ import random
 import threading
 from collections import Counter
 from dataclasses import replace
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 
 import pytest
 
 from gridtally.app.startup import open_books, open_service
-from gridtally.bank.invoices.rules import closed_months, lines_of
-from gridtally.bank.invoices.service import close_month
+from gridtally.bank.invoices.rules.lines import lines_of
+from gridtally.bank.invoices.rules.periods import closed_months, parse_period
+from gridtally.bank.invoices.service.closing import close_month
 from gridtally.ledger.context import Caller
 from gridtally.ledger.journal.entries import read_entry
 from gridtally.ledger.scope import Scope
 from gridtally.settings.servers import KafkaSettings
-from gridtally.values.days import parse_month
+from gridtally.values.days import day_text
 from gridtally_probe.wire.invoices_pb2 import CloseMonthRequest
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Reject, UsageBatch
 from tests.centre import at, job, set_clock, site
@@ -61,8 +62,8 @@ def test_a_closed_invoice_never_changes_and_what_follows_is_an_adjustment(centre
     assert figures(centre, "2026-03") == {}
     centre.run("close", "2026-02", "--idle", "north/alpha")
 
-    # The rate doubles for all of history. So do the prices, which closed months ignore.
-    dearer = priced({"per_hour": 50}, weight=2, projects={"astro": {"group": "sky"}})
+    # The rate doubles for all of history. The file drops the old prices, which closed months keep.
+    dearer = priced({"per_hour": 50, "from": "2026-03-01"}, weight=2, projects={"astro": {"group": "sky"}})
     centre.apply(dearer)
     assert figures(centre, "2026-03", "--by", "origin", key="origin") == {
         "2026-01": (0, 520, 10, 1020),
@@ -143,6 +144,10 @@ def test_a_projects_invoices_add_up_to_its_charges(embedded, seed):
         embedded.run("refund", "--job", one, "--percent", chance.randint(1, 100), "--reason", "r")
         embedded.run("move", "--job", two, "--to-project", chance.choice(projects), "--reason", "r")
         embedded.run("void", "--job", three, "--reason", "r")
+        rates = (
+            {"per_hour": f"0.0{chance.randint(1, 99)}"},
+            {"per_hour": "0.37", "from": f"2026-02-{chance.randint(10, 20)}"},
+        )
         embedded.apply(priced(*rates, weight=chance.randint(1, 5), timezone="Asia/Tokyo", projects=known))
         frozen[month] = embedded.rows("close", month, "--idle", "north/alpha")
     assert {month: embedded.rows("invoice", month) for month in frozen} == frozen
@@ -163,6 +168,22 @@ def test_a_projects_invoices_add_up_to_its_charges(embedded, seed):
     assert sum(back.values()) > 0
     for project in projects:
         assert (charged[project], refunded[project]) == pytest.approx((due[project], back[project]), abs=1e-4)
+    # After all corrections, each month has cost what it would have with today's rules and prices.
+    exact = Counter()
+    for (project, day), sums in embedded.books.store.totals(Scope(), ["project", "day"]).items():
+        price = Decimal(rates[day_text(day) >= rates[1]["from"]]["per_hour"])
+        exact[project, day_text(day)[:7], price] += (sums.charged_millis - sums.refunded_millis) * price
+    expected = {
+        key: (amount / 3_600_000).quantize(Decimal("0.01"), ROUND_HALF_UP) for key, amount in exact.items()
+    }
+    billed = {
+        (row["project"], row["origin"], Decimal(row["price"])): Decimal(str(row["amount"]))
+        for row in embedded.rows("invoice", "2026", "--by", "project,origin,price")
+    }
+    assert {key: amount for key, amount in billed.items() if amount} == expected
+    assert sum(Decimal(str(row["net"])) for row in embedded.rows("invoices", "2026")) == sum(
+        expected.values()
+    )
 
 
 def test_prices_go_by_day_are_rounded_once_and_currencies_stay_apart(embedded):
@@ -189,7 +210,7 @@ def test_prices_go_by_day_are_rounded_once_and_currencies_stay_apart(embedded):
     embedded.run("invoice", "2026-01", "--by", "colour", status=2)
     # What was billed without a price is refunded without one.
     embedded.run("close", "2026-01", "--force")
-    embedded.apply(priced({"per_hour": 9}, **registry))
+    embedded.apply(priced({"per_hour": 9, "to": "2026-01-09"}, **registry))
     embedded.run("refund", "--job", 20, "--reason", "r")
     assert figures(embedded, "2026-02") == {"astro": (0, 0, 5, None)}
 
@@ -298,11 +319,42 @@ def test_a_pipeline_without_workers_does_not_drain(kafka, prefix, tmp_path):
     "text", ["2026-01", "2026-1", " 2026/01 ", "202601", "01.2026", "Jan 2026", "2026 JANUARY"]
 )
 def test_a_month_as_people_type_it(text):
-    assert parse_month(text) == "2026-01"
+    assert parse_period(text) == "2026-01"
+
+
+@pytest.mark.parametrize("text", ["2026-Q1", "2026q1", "Q1 2026", " q1/2026"])
+def test_a_quarter_as_people_type_it(text):
+    assert parse_period(text) == "2026-Q1"
 
 
 @pytest.mark.parametrize(
-    "text", ["", "2026", "2026-13", "26-01", "2026-01-15", "9999-12", "1969-12", "2026-j"]
+    "text", ["", "2026-Q5", "2026-13", "26-01", "2026-01-15", "9999-12", "1969-12", "2026-j"]
 )
 def test_what_is_no_month_is_wrong_usage(embedded, text):
     assert "write it as YYYY-MM" in embedded.run("invoice", text, status=2).stderr
+
+
+def test_an_open_invoice_reads_only_the_closed_months_that_changed(centre, monkeypatch):
+    centre.apply(priced({"per_hour": 1}, projects={"astro": {}, "bio": {}}))
+    centre.load(*(job(month, f"2026-0{month}-05T00:00", 10) for month in (1, 2, 3, 4)))
+    centre.run("close", "2026-Q1", "--force")
+    centre.run("invoice", "2026-04")
+    read, totals = set(), type(centre.books.store).totals
+
+    def recording(store, scope, by):
+        read.add(day_text(scope.first_day)[:7])
+        return totals(store, scope, by)
+
+    def months_read():
+        read.clear()
+        with monkeypatch.context() as patch:
+            patch.setattr(type(centre.books.store), "totals", recording)
+            return figures(centre, "2026-04"), read
+
+    assert months_read() == ({"astro": (10, 0, 0, 10)}, {"2026-04"})
+    centre.run("move", "--job", 2, "--to-project", "bio", "--reason", "r")
+    moved = ({"astro": (10, -10, 0, 0), "bio": (0, 10, 0, 10)}, {"2026-02", "2026-04"})
+    assert months_read() == moved
+    # One project's invoice says nothing of the others.
+    centre.run("invoice", "2026-04", "--project", "chem")
+    assert months_read() == moved

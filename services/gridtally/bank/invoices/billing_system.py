@@ -1,6 +1,7 @@
 """Pushes closed invoices to a billing system, over HTTP."""
 
 import logging
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
@@ -8,13 +9,19 @@ import msgspec
 import urllib3
 
 from gridtally.bank.invoices import push_state
-from gridtally.bank.invoices.rules import DIMENSIONS, rows_of
-from gridtally.bank.invoices.service import invoice_of
+from gridtally.bank.invoices.rules.lines import DIMENSIONS, FORMAT_1_DIMENSIONS
+from gridtally.bank.invoices.rules.rows import FORMAT_1_FIGURES, customer_row, rows_of
+from gridtally.bank.invoices.service.invoices import customer_invoices, invoice_of
 from gridtally.bank.invoices.settings import InvoiceSettings
 from gridtally.ledger.books import Books
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.private_files import read_secret
-from gridtally_probe.wire.invoices_pb2 import GetInvoiceRequest, Invoice
+from gridtally_probe.wire.invoices_pb2 import (
+    CustomerInvoice,
+    GetInvoiceRequest,
+    Invoice,
+    ListCustomerInvoicesRequest,
+)
 
 FORMAT_VERSION = 1
 RETRY_STATUSES = frozenset({408, 409, 425, 429, *range(500, 600)})
@@ -27,7 +34,7 @@ def whole_invoice(month: str) -> GetInvoiceRequest:
     return GetInvoiceRequest(month=month, by=DIMENSIONS)
 
 
-def push(settings: InvoiceSettings, invoice: Invoice) -> None:
+def push(settings: InvoiceSettings, invoice: Invoice, documents: Iterable[CustomerInvoice]) -> None:
     """Tries once to send the invoice. It raises UnavailableError if a later attempt may succeed."""
     if not invoice.HasField("closing"):
         raise InputError(f"{invoice.month} is open, and may still change; `gridtally close` it first")
@@ -39,8 +46,14 @@ def push(settings: InvoiceSettings, invoice: Invoice) -> None:
         "month": invoice.month,
         "closed_at": datetime.fromtimestamp(closing.time, UTC).isoformat(),
         "journal_number": closing.journal_number,
-        "lines": rows_of(invoice),
+        "lines": (lines := rows_of(invoice)),
     }
+    if closing.months:
+        # A quarter's invoices go once, with its last month.
+        body["invoices"] = list(map(customer_row, documents if invoice.month == closing.months[-1] else ()))
+    else:  # The release that closed this month may have sent it under the same key.
+        kept = {"month", "status", *FORMAT_1_DIMENSIONS, *FORMAT_1_FIGURES}
+        body["lines"] = [{name: value for name, value in line.items() if name in kept} for line in lines]
     headers = {"Content-Type": "application/json", "Idempotency-Key": key} | _authorization(settings)
     # Messages name only the host, because the rest of a URL may be a secret.
     name = f"the billing system at {urlsplit(settings.url).netloc}"
@@ -76,7 +89,8 @@ def push_due(books: Books, settings: InvoiceSettings) -> None:
     """Sends the closed months that are due. Even a refusal is retried, since somebody may mend its cause."""
     for month in push_state.claim_due(books, settings.first_month or "", settings.retry_seconds):
         try:
-            push(settings, invoice_of(books, whole_invoice(month)))
+            documents = customer_invoices(books, ListCustomerInvoicesRequest(period=month))
+            push(settings, invoice_of(books, whole_invoice(month)), documents)
         except GridtallyError as error:
             log.warning("the invoice of %s is not pushed yet: %s", month, error)
             push_state.record_attempt(books, month, str(error))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import datetime, tzinfo
 
-from gridtally.bank.invoices.rules import lines_of
+from gridtally.bank.invoices.rules.lines import lines_of
 from gridtally.exchange.imports.service import unfinished_imports
 from gridtally.exchange.sources.service import stopped_clusters
 from gridtally.exchange.storage.service.listing import gap_text, storage_stretches
@@ -52,7 +52,7 @@ def unpriced_hours(policy: Policy, closed: Closed) -> Iterator[Obstacle]:
     }
     millis: Counter[tuple[str, str]] = Counter()
     for line in lines_of(closed) if priced_sites else ():
-        if line.site in priced_sites and line.origin == closed.month and not line.price:
+        if line.site in priced_sites and line.origin == line.month and line.amount is None:
             millis[line.site, line.category] += line.charged_millis - line.refunded_millis
     for (site, category), net in sorted((+millis).items()):
         yield Obstacle(

@@ -1,24 +1,28 @@
-"""The `invoice` command shows, prints or pushes an invoice, and `close` freezes it."""
+"""These commands show, close and print a period's invoices, and add manual charges to them."""
 
+import hashlib
+import re
 import sys
+from collections.abc import Iterator
 from contextlib import redirect_stdout
-from datetime import UTC, datetime
-from decimal import Decimal
-from importlib.resources import files
-from itertools import groupby
+from pathlib import Path
+from typing import Any, cast
 
 import click
 
-from gridtally.bank.invoices.rules import DIMENSIONS, HOURS, columns_of, rows_of
-from gridtally.bank.invoices.service import FILTERS
+from gridtally.api.client import pages
+from gridtally.atomic_files import whole_file
+from gridtally.bank.invoices.rules.lines import DIMENSIONS, dimension
+from gridtally.bank.invoices.rules.periods import months_of, parse_period
+from gridtally.bank.invoices.rules.rows import HOURS, columns_of, customer_row, rows_of
+from gridtally.bank.invoices.service.invoices import FILTERS
 from gridtally.bank.invoices.settings import InvoiceSettings
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import Command, Parsed, comma_separated, with_options
-from gridtally.cli.output import iso_time, say, show, warn
+from gridtally.cli.output import iso_time, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
-from gridtally.values.amounts import hours
-from gridtally.values.days import parse_month
+from gridtally.values.money import money_column
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import printable
 from gridtally_probe.wire import invoices_pb2 as wire
@@ -26,8 +30,8 @@ from gridtally_probe.wire.admin_pb2 import Decision
 from gridtally_probe.wire.query_pb2 import Selection
 
 PUSH_ATTEMPTS = 6
-_MONTH = Parsed("month", parse_month)
-_KINDS = click.Choice(["slurm", "htcondor", "vm", "other"], case_sensitive=False)
+_PERIOD = Parsed("period", parse_period)
+_KINDS = click.Choice(["slurm", "htcondor", "vm", "other", "storage", "manual"], case_sensitive=False)
 
 
 def _filter_options(command: Command) -> Command:
@@ -46,13 +50,14 @@ def _filter_options(command: Command) -> Command:
 
 
 @click.command()
-@click.argument("month", type=_MONTH)
+@click.argument("period", type=_PERIOD)
 @click.option(
     "--by",
     multiple=True,
     callback=comma_separated,
     metavar="KEY,...",
-    help=f"Group by any of {', '.join(DIMENSIONS)}; origin is the month of the usage.  [default: project]",
+    help=f"Group by any of {', '.join(DIMENSIONS)} and label.NAME; origin is the month of the usage, and "
+    "month that of the invoice.  [default: project]",
 )
 @_filter_options
 @click.option(
@@ -65,26 +70,30 @@ def _filter_options(command: Command) -> Command:
 @pass_installation
 def invoice(
     installation: Installation,
-    month: str,
+    period: str,
     by: tuple[str, ...],
     output: str,
     push: bool,
     **filters: tuple[str, ...],
 ) -> None:
-    """Show the invoice of a month (YYYY-MM), open or closed.
+    """Show what is billed in a month, quarter or year (2026-01, 2026-Q1, 2026), open or closed.
 
-    Later changes to closed months appear as adjustments on the first open month after them.
+    Later changes to closed months appear on the first open month after them. Amounts are before tax.
+    `invoices` gives each customer's numbered invoice and its PDF.
     """
-    keys = [name.lower() for name in by] or ["project"]
-    if unknown := [name for name in keys if name not in DIMENSIONS]:
-        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(DIMENSIONS)}", param_hint="--by")
+    try:
+        keys = list(map(dimension, by)) or ["project"]
+    except InputError as error:
+        raise click.BadParameter(str(error), param_hint="--by") from None
     if push:
         if by or any(filters.values()):
             raise click.UsageError("--push sends the whole invoice: leave out --by and the filters")
-        _push(installation, month)
+        for month in months_of(period):
+            _push(installation, month)
     # On paper, each line is hours times one price.
     request = wire.GetInvoiceRequest(
-        month=month, by=[*keys, "category", "origin", "price"] if output == "html" else keys
+        month=period,
+        by=[*keys, "category", "origin", "type", "description", "price"] if output == "html" else keys,
     )
     for field, names in filters.items():
         getattr(request, field).extend(names)
@@ -93,6 +102,8 @@ def invoice(
         asked = Selection(projects=request.projects, categories=request.categories, sites=request.sites)
         warn_of_typos(installation.client, asked)
     if output == "html":
+        from gridtally.bank.invoices.html_page import printable_page  # Jinja is slow to load.
+
         click.echo(printable_page(answer).encode())
         return
     if output == "table":
@@ -105,7 +116,10 @@ def invoice(
 def _headline(invoice: wire.Invoice) -> str:
     closing = invoice.closing
     if not invoice.HasField("closing"):
-        return f"Invoice {invoice.month}: open, so it may still change"
+        part = (
+            "" if invoice.open_months == months_of(invoice.month) else f" in {', '.join(invoice.open_months)}"
+        )
+        return f"Invoice {invoice.month}: open{part}, so it may still change"
     pushed = f"; pushed {iso_time(closing.pushed_time)}" if closing.pushed_time else ""
     closed = f"closed {iso_time(closing.time)}, journal entry {closing.journal_number}"
     return f"Invoice {invoice.month}: {closed}{pushed}"
@@ -113,17 +127,26 @@ def _headline(invoice: wire.Invoice) -> str:
 
 def _show(invoice: wire.Invoice, output: str) -> None:
     rows = rows_of(invoice)
-    table = [*invoice.by, *HOURS]
-    if any(row.adjustment_millis for row in invoice.rows):
-        table.append("adjusted_months")
+    for row in rows:
+        row["adjusted_months"] = [
+            month for month, hours in cast(dict[str, float], row["adjustments"]).items() if hours
+        ]
+    optional = ["adjusted_months", "price_correction", "amount", "currency", "unpriced_hours"]
+    needed = {name for name in optional for row in rows if row[name]}
     if any(row.amounts for row in invoice.rows):
-        table += ["amount", "currency"]
-        table += ["unpriced_hours"] if any(row.unpriced_millis for row in invoice.rows) else []
+        needed |= {"amount", "currency"}
+    table = [*invoice.by, *HOURS, *(name for name in optional if name in needed)]
     if any(len(row.amounts) > 1 for row in invoice.rows):
         table.append("amounts")
         warn("a row with several currencies has no single amount; add `currency` to --by to split it")
-    for row, figures in zip(rows, invoice.rows, strict=True):
-        row["adjusted_months"] = sorted(figures.adjustment_millis)
+    if output == "table":
+        for name, field in (("amount", "amounts"), ("price_correction", "price_corrections")):
+            amounts = [
+                getattr(figures, field).get(row["currency"] or "", "")
+                for row, figures in zip(rows, invoice.rows, strict=True)
+            ]
+            for row, text in zip(rows, money_column(amounts), strict=True):
+                row[name] = text
     show(rows, columns_of(invoice), output, table=list(dict.fromkeys(table)), empty="Nothing to bill.")
 
 
@@ -136,76 +159,144 @@ def _push(installation: Installation, month: str) -> None:
         raise InputError("--push needs `invoices: {url: ...}` in the settings file of this host")
     whole = client.call(billing_system.whole_invoice(month), wire.GetInvoiceResponse, TIMEOUT_SECONDS).invoice
     with_retries = retrying(attempts=PUSH_ATTEMPTS, pause=settings.retry_seconds, max_pause=60, warn=warn)
-    with_retries(billing_system.push, settings, whole)
+    with_retries(
+        billing_system.push,
+        settings,
+        whole,
+        list(_fetch(installation, wire.ListCustomerInvoicesRequest(period=month))),
+    )
     client.call(wire.NoteInvoicePushRequest(month=month), wire.NoteInvoicePushResponse)
     click.echo(f"Pushed the invoice of {month}.", err=True)
 
 
 @click.command()
-@click.argument("month", type=_MONTH)
+@click.argument("period", type=_PERIOD)
 @click.option("--force", is_flag=True, help="Close although usage may be missing; the journal says so.")
 @click.option("--idle", multiple=True, metavar="SITE/CLUSTER", help="It ran nothing after its last record.")
 @decision_options(needs_reason=False)
 @pass_installation
 def close(
     installation: Installation,
-    month: str,
+    period: str,
     force: bool,
     idle: tuple[str, ...],
     decision: Decision,
     output: str,
 ) -> None:
-    """Freeze the invoice of a month (YYYY-MM), for good.
+    """Freeze a month, quarter or year for good, and give each customer one numbered invoice for it.
 
-    It first checks that the month has ended, that all its usage has arrived and has a price,
+    It first checks that each month has ended, that all its usage has arrived and has a price,
     and that nothing is set aside.
     """
     client = installation.client
-    request = wire.CloseMonthRequest(decision=decision, month=month, force=force, idle_clusters=idle)
+    request = wire.CloseMonthRequest(decision=decision, month=period, force=force, idle_clusters=idle)
     response = client.call(request, wire.CloseMonthResponse, TIMEOUT_SECONDS)
     if response.obstacles and not force:
         causes = [printable(f"- {item.cause}: {item.remedy}") for item in response.obstacles]
         anyway = "--force closes it anyway; what comes later is then an adjustment on the next open month."
-        raise GridtallyError("\n".join([f"{month} is not ready to be closed:", *causes, anyway]))
+        raise GridtallyError("\n".join([f"{period} is not ready to be closed:", *causes, anyway]))
     with redirect_stdout(sys.stdout if output == "table" else sys.stderr):
         report_outcome(client, decision, response.outcome, "table")
     _show(response.invoice, output)
 
 
-def printable_page(invoice: wire.Invoice) -> str:
-    """Renders an invoice that is grouped by origin and price as HTML, with a page for each first key."""
-    import jinja2  # Only this output needs it, and it is slow to load.
+@click.command()
+@click.argument("period", type=_PERIOD)
+@click.option(
+    "--project", "projects", multiple=True, metavar="NAME", help="Take the invoices that bill this project."
+)
+@click.option("--customer", "customers", multiple=True, metavar="NAME", help="Take this customer's invoices.")
+@click.option(
+    "--number", "numbers", multiple=True, metavar="NUMBER", help="Take the invoice with this number."
+)
+@click.option(
+    "--pdf",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Write a PDF of each into this folder.",
+)
+@output_option
+@pass_installation
+def invoices(
+    installation: Installation, period: str, folder: Path | None, output: str, **filters: Any
+) -> None:
+    """List the customers' invoices and credit notes for a month, quarter or year, with their tax.
 
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    environment.filters["hours"] = lambda millis: f"{hours(millis):z,.2f}" if millis else ""
-    environment.filters["money"] = _money
-    template = environment.from_string(
-        files(__package__).joinpath("templates/invoice.html").read_text("utf-8")
-    )
-    parties = [
-        _party(invoice, name, list(rows)) for name, rows in groupby(invoice.rows, lambda row: row.keys[0])
+    Those of open months are drafts, without a number.
+    """
+    request = wire.ListCustomerInvoicesRequest(period=period, with_pdf=bool(folder), **filters)
+    documents, files = [], []
+    for document in _fetch(installation, request):
+        files.append(str(_write_pdf(folder, document)) if folder and document.pdf else None)
+        document.ClearField("pdf")
+        documents.append(document)
+    rows = [customer_row(document) | {"file": file} for document, file in zip(documents, files, strict=True)]
+    if output == "table":
+        for name in ("net", "tax", "total"):
+            amounts = [document.currency and getattr(document, name) for document in documents]
+            for row, text in zip(rows, money_column(amounts), strict=True):
+                row |= {name: text, "number": row["number"] or "draft"}
+    table = ["number", "period", "customer", "net", "tax", "total", "currency"]
+    table += [
+        name for name in ("due_on", "corrects", "unpriced_hours", "file") if any(row[name] for row in rows)
     ]
-    return template.render(
-        invoice=invoice,
-        closed=invoice.HasField("closing"),
-        closed_on=datetime.fromtimestamp(invoice.closing.time, UTC),
-        details=[name for name in invoice.by[1:] if name not in ("origin", "price", "currency")],
-        parties=parties or [_party(invoice, "", [])],
+    show(rows, [*customer_row(wire.CustomerInvoice()), "file"], output, table=table, empty="Nothing to bill.")
+    if faults := [
+        printable(f"the invoice for {failed.customer}: {failed.pdf_fault}")
+        for failed in documents
+        if failed.pdf_fault
+    ]:
+        raise GridtallyError("\n".join(faults))
+
+
+def _fetch(
+    installation: Installation, request: wire.ListCustomerInvoicesRequest
+) -> Iterator[wire.CustomerInvoice]:
+    for page in pages(installation.client, request, wire.ListCustomerInvoicesResponse, TIMEOUT_SECONDS):
+        yield from page.invoices
+
+
+def _write_pdf(folder: Path, document: wire.CustomerInvoice) -> Path:
+    # Drafts have no number, and two customers' names may differ only in what a file's name cannot have.
+    digest = hashlib.sha256(
+        f"{document.site}/{document.customer}/{document.currency}/{document.addressee.name}".encode()
+    ).hexdigest()
+    start = document.number or f"draft-{document.period}-{digest[:8]}"
+    path = folder / (re.sub(r"[^\w.-]+", "_", f"{start}-{document.customer[:40]}").lstrip(".") + ".pdf")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}") from error
+    with whole_file(path) as file:
+        file.write(document.pdf)
+    return path
+
+
+def _manual_command(name: str, summary: str) -> click.Command:
+    details = (
+        "Hours reach the balance and the statement, and are invoiced at the project's price. Money is only "
+        "invoiced. The reason is printed on the invoice. A date in a closed month is billed in the next."
     )
 
+    @click.command(name, help=f"{summary}\n\n{details}")
+    @click.option("--project", required=True, metavar="NAME", help="The project concerned.")
+    @click.option("--hours", metavar="NUMBER", help="So many hours of --category.")
+    @click.option("--amount", metavar="NUMBER", help="So much of the site's currency, before tax.")
+    @click.option("--category", metavar="NAME", help="The category, such as CPU.")
+    @click.option("--on", metavar="DATE", help="The day to book it on.  [default: today]")
+    @click.option("--site", metavar="NAME", help="The site that bills it.  [default: the only one]")
+    @decision_options()
+    @pass_installation
+    def command(installation: Installation, output: str, **fields: Any) -> None:
+        if bool(fields["hours"]) == bool(fields["amount"]):
+            raise click.UsageError("give either --hours or --amount")
+        request = wire.AddManualChargeRequest(is_credit=name == "credit", **fields)
+        response = installation.client.call(request, wire.AddManualChargeResponse, TIMEOUT_SECONDS)
+        report_outcome(installation.client, request.decision, response.outcome, output)
 
-def _money(value: str | Decimal) -> str:
-    """Formats money with two decimals, or with more if a price has them."""
-    amount = Decimal(value)
-    return f"{amount:,.2f}" if amount == round(amount, 2) else f"{amount:,f}"
+    return command
 
 
-def _party(invoice: wire.Invoice, name: str, rows: list[wire.InvoiceRow]) -> dict[str, object]:
-    totals: dict[str, Decimal] = {}
-    for row in rows:
-        for currency, amount in row.amounts.items():
-            totals[currency] = totals.get(currency, Decimal(0)) + Decimal(amount)
-    lines = [(dict(zip(invoice.by, row.keys, strict=True)), row) for row in rows]
-    return {"name": name, "lines": lines, "totals": sorted(totals.items())}
+charge = _manual_command("charge", "Charge a project hours or money by hand. A `credit` undoes it.")
+credit = _manual_command("credit", "Credit a project hours or money by hand. A `charge` undoes it.")

@@ -1,48 +1,102 @@
 """Draws up the invoice of open months, without reading again the closed months that have not changed."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import cast
 
 import msgspec
 
-from gridtally.bank.invoices.rules import SPLIT, booked_sheets, draft_invoice
+from gridtally.bank.invoices.rules.periods import booked_sheets, closed_months
+from gridtally.bank.invoices.rules.unbilled import SPLIT, MonthToBill
 from gridtally.ledger.books import Books
-from gridtally.ledger.journal.closed_month import Closed
+from gridtally.ledger.journal.closed_month import Closed, InvoiceMonth
+from gridtally.ledger.journal.entries import ManualCharge, SiteApplied
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.scope import Scope
+from gridtally.ledger.site.site_file import Site
 from gridtally.ledger.totals.daily import Sums
+from gridtally.values.days import month_before, month_text
 
 FULLY_BILLED = "fully-billed"
 """This note has the state in which each closed month was last found to need no correction."""
 
 
-def draft(
-    books: Books, policy: Policy, month: str, projects: tuple[str, ...] = (), *, thorough: bool = False
-) -> Closed:
-    """A thorough draft compares every closed month that it may correct, whatever the note says."""
+class Drafter:
+    def __init__(self, books: Books, policy: Policy, projects: tuple[str, ...] = ()) -> None:
+        self._books, self._policy, self._projects = books, policy, projects
+        self._booked, self._closings = booked_sheets(policy), closed_months(policy)
 
-    def totals(first_day: int, last_day: int, by: Sequence[str] = SPLIT) -> dict[tuple[str, ...], Sums]:
-        sums = books.store.totals(Scope(projects=projects, first_day=first_day, last_day=last_day), by)
-        return cast(dict[tuple[str, ...], Sums], sums)
+    def draft(self, months: Sequence[str], *, thorough: bool = False) -> Closed:
+        """Returns what closing these open months would freeze. A thorough draft does not trust the note."""
+        store, sites = self._books.store, self._policy.sites
+        # The states are read before the totals, so that a change in between shows the next time.
+        states = self._states()
+        doc = read_progress(store, FULLY_BILLED, b"{}")
+        noted: dict[str, str] = msgspec.json.decode(doc.body)
+        fresh, sheets = dict(noted), []
+        for month in months:
+            for origin in [month, *self._closed_just_before(month)]:
+                if thorough or origin == month or noted.get(origin) != states[origin]:
+                    if sheet := self.sheet(origin):
+                        sheets.append(sheet.model_copy(update={"billed_in": month}))
+                        fresh.pop(origin, None)
+                    else:
+                        fresh[origin] = states[origin]
+        if fresh != noted and not self._projects:
+            store.put(PROGRESS, [doc._replace(body=msgspec.json.encode(fresh))])
+        return Closed(
+            month=months[-1],
+            earlier_months=tuple(months[:-1]),
+            sheets=tuple(sheets),
+            titles={name: site.title for name, site in sites.items() if site.title},
+            bill_by={name: by for name, site in sites.items() if (by := site.invoicing.bill_by) != "project"},
+        )
 
-    # The states are read before the totals, so that a change in between shows the next time.
-    states = _states(books, policy)
-    doc = read_progress(books.store, FULLY_BILLED, b"{}")
-    noted: dict[str, str] = msgspec.json.decode(doc.body)
-    unchanged = set() if thorough else {name for name, state in states.items() if noted.get(name) == state}
-    closed, billed = draft_invoice(policy, month, totals, projects, unchanged)
-    fresh = noted | {name: states[name] for name in billed}
-    if fresh != noted and not projects:
-        books.store.put(PROGRESS, [doc._replace(body=msgspec.json.encode(fresh))])
-    return closed
+    def _closed_just_before(self, month: str) -> Iterator[str]:
+        while (month := month_before(month)) in self._booked:
+            yield month
 
+    def sheet(self, month: str) -> InvoiceMonth | None:
+        """Returns what is still to bill for a month's usage."""
+        return self.month_to_bill(month).sheet(self._totals, set(self._projects))
 
-def _states(books: Books, policy: Policy) -> dict[str, str]:
-    """Returns, for each closed month, a digest of everything that can call for a correction."""
-    stamps = books.store.month_stamps()
-    return {
-        month: hashlib.sha256(repr((stamps.get(month), len(sheets))).encode()).hexdigest()
-        for month, sheets in booked_sheets(policy).items()
-    }
+    def month_to_bill(self, month: str) -> MonthToBill:
+        is_released = month in self._closings and self._closings[month][0].format_version == 1
+        return MonthToBill(
+            self._policy, month, self._booked.get(month, ()), self._released_sites if is_released else {}
+        )
+
+    @cached_property
+    def _released_sites(self) -> dict[str, Site]:
+        """Returns the last site files that were applied in format 1."""
+        last = {
+            entry.source: entry.number
+            for entry in self._policy.entries
+            if entry.source and entry.format_version == 1
+        }
+        changes = (
+            self._books.entry(number).change for source, number in last.items() if source.startswith("site:")
+        )
+        return {change.site.site: change.site for change in changes if isinstance(change, SiteApplied)}
+
+    def _totals(self, first_day: int, last_day: int) -> dict[tuple[str, ...], Sums]:
+        scope = Scope(projects=self._projects, first_day=first_day, last_day=last_day)
+        return cast(dict[tuple[str, ...], Sums], self._books.store.totals(scope, SPLIT))
+
+    def _states(self) -> dict[str, str]:
+        """Returns, for each closed month, a summary of everything that can call for a correction."""
+        stamps = self._books.store.month_stamps() if self._booked else {}
+        sites = [
+            site.model_dump_json(include={"site", "currency", "categories"})
+            for site in self._policy.sites.values()
+        ]
+        prices = hashlib.blake2b("".join(sites).encode(), digest_size=12).hexdigest()
+        manual = {
+            month_text(charge.day): entry.number for entry, charge in self._policy.entries_of(ManualCharge)
+        }
+        return {
+            month: f"{stamps.get(month)} {len(sheets)} {manual.get(month)} {prices}"
+            for month, sheets in self._booked.items()
+        }

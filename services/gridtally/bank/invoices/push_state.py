@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from gridtally.bank.invoices.rules import closed_months
+from gridtally.bank.invoices.rules.periods import closed_months
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import DocKind
 

@@ -15,6 +15,7 @@ from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.site.registry import Dated, Registry, Role
 from gridtally.ledger.site.site_file import Grant, Site
 from gridtally.values.amounts import count, hours_text
+from gridtally.values.days import day_number
 from gridtally.values.models import StrictModel, describe_errors
 from gridtally.values.parsing import Date, number_text
 from gridtally_probe.errors import GridtallyError
@@ -117,15 +118,51 @@ class Refunded(OnRuns):
     kind: Literal["refund"] = "refund"
     percent: Decimal
     """This much of each run's charge is refunded in all. It replaces a smaller refund, and is not added."""
+    window: tuple[int, int] | None = None
+    """If this is set, only the time between these two moments is refunded, and only on these `hosts`."""
+    hosts: str | None = None
 
     def summary(self) -> str:
-        return f"refund of {number_text(self.percent)}% of {count(len(self.runs), 'run')}"
+        return f"refund of {self._part} of {count(len(self.runs), 'run')}"
+
+    @property
+    def _part(self) -> str:
+        outage = (
+            f" of an outage's {hours_text((self.window[1] - self.window[0]) * 1000)} h" if self.window else ""
+        )
+        return f"{number_text(self.percent)}%{outage}"
 
     def summary_for(self, project: str) -> str:
         """Returns the summary that one project sees, which does not count other projects' runs."""
         if set(self.projects) == {project}:
             return self.summary()
-        return f"refund of {number_text(self.percent)}% of runs of this and other projects"
+        return f"refund of {self._part} of runs of this and other projects"
+
+
+class ManualCharge(StrictModel):
+    """An operator charges hours or money that no job stands behind. A credit is negative."""
+
+    kind: Literal["charge"] = "charge"
+    site: str
+    project: str
+    category: str
+    on: Date
+    millis: int = 0
+    amount: Decimal = Decimal(0)
+    currency: str = ""
+
+    @property
+    def day(self) -> int:
+        return day_number(self.on)
+
+    def summary(self) -> str:
+        size = (
+            f"{hours_text(abs(self.millis))} h of {self.category}"
+            if self.millis
+            else f"{abs(self.amount):f} {self.currency}"
+        )
+        word = "credit" if self.millis + self.amount < 0 else "charge"
+        return f"{word} of {size} to {self.project} on {self.on}"
 
 
 class Moved(OnRuns):
@@ -284,6 +321,7 @@ Change = (
     | Granted
     | Transferred
     | Refunded
+    | ManualCharge
     | Moved
     | Voided
     | ImportVoided

@@ -18,7 +18,7 @@ from gridtally.ledger.erasure.logins import ErasedLogins
 from gridtally.ledger.erasure.names import Person
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.carry_over import CarryOver
-from gridtally.ledger.journal.entries import Entry, Erased
+from gridtally.ledger.journal.entries import Entry, Erased, Refunded
 from gridtally.ledger.site.affiliations import Affiliations
 from gridtally.ledger.site.member_edits import MemberEdits
 from gridtally.ledger.site.membership import Membership
@@ -85,6 +85,8 @@ class Policy:
     grants: dict[str, BookedGrant] = field(default_factory=dict)
     refunds: dict[str, tuple[Fraction, Entry]] = field(default_factory=dict)
     """Refunds, moves and voids are listed under the key of their run."""
+    outages: dict[str, tuple[Entry, ...]] = field(default_factory=dict)
+    """These refunds cover only a window of time."""
     moves: dict[str, tuple[str, Entry]] = field(default_factory=dict)
     voids: dict[str, Entry] = field(default_factory=dict)
     void_imports: dict[int, Entry] = field(default_factory=dict)
@@ -122,6 +124,10 @@ class Policy:
         """Returns the largest share that was refunded under any of a run's keys."""
         refunds = [self.refunds[key] for key in keys if key in self.refunds]
         return max(refunds, key=lambda refund: refund[0], default=None)
+
+    def outages_of(self, keys: Iterable[str]) -> list[tuple[Entry, Refunded]]:
+        booked = {entry.number: entry for key in keys for entry in self.outages.get(key, ())}
+        return [(entry, entry.change) for entry in booked.values() if entry.change.kind == "refund"]
 
     def move_of(self, keys: Sequence[str]) -> tuple[str, Entry] | None:
         """Returns the latest move under any of a run's keys, with today's name for its project."""
@@ -265,6 +271,8 @@ class Policy:
                 self.zones[change.site] = change.timezone
             case entries.RegistryLoaded():
                 self.registries[entry.source] = change.registry
+            case entries.Refunded(window=(_, _)):
+                self.outages.update({key: (*self.outages.get(key, ()), entry) for key in change.runs})
             case entries.Refunded():
                 self.refunds.update(dict.fromkeys(change.runs, (Fraction(change.percent) / 100, entry)))
             case entries.Moved():

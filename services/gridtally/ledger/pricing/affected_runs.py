@@ -5,10 +5,12 @@ from dataclasses import replace
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.pricing.manual_hours import manual_record
 from gridtally.ledger.scope import NOT_A_JOB, Scope
 from gridtally.ledger.site.registry import Registry
 from gridtally.ledger.site.site_file import STORAGE, Site
 from gridtally.values.days import FIRST_DAY, day_number
+from gridtally_probe.reading import run_key
 from gridtally_probe.storage.records import CLUSTER
 
 MAX_NAMES = 500
@@ -20,6 +22,8 @@ def affected_runs(before: Policy, entry: Entry) -> tuple[list[Scope], tuple[str,
     change = entry.change
     if isinstance(change, entries.OnRuns):
         return [], change.runs
+    if record := manual_record(entry):
+        return [], (run_key(record),)
     if isinstance(change, entries.ImportVoided | entries.ZoneAssumed):
         return [Scope(sites=(change.site,))], ()
     if not isinstance(change, entries.SiteApplied | entries.RegistryLoaded | entries.MembersChanged):

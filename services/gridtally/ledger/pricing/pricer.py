@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 
 from gridtally.ledger.erasure.records import without_login
 from gridtally.ledger.journal.policy import Policy
@@ -9,6 +10,8 @@ from gridtally.ledger.packed_runs import add_slices
 from gridtally.ledger.pricing.billed_resources import UnpricedError
 from gridtally.ledger.pricing.day_charges import day_charges, seconds_to_hold, with_refund
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
+from gridtally.ledger.pricing.manual_hours import fill_in_manual, manual_entry
+from gridtally.ledger.pricing.outages import with_outages
 from gridtally.ledger.pricing.tariff import Tariff, Terms
 from gridtally.ledger.site.site_file import Cutover
 from gridtally.ledger.storage.charges import storage_charges
@@ -81,13 +84,16 @@ class Pricer:
         `ShapePricer` repeats this for like jobs. Tell it of anything new that is read from a job's row.
         """
         record = run.record
+        if manual := manual_entry(self.policy, record):
+            fill_in_manual(price, self.policy, manual[1])
+            return []
         policy, tariff = self.policy, self.tariff(record.site)
         if record.readings:
             self._fill_in_storage(price, run, tariff)
             return []
         attempts = billable_intervals(record)
         account = true_account(record) if record.scheduler == SCHEDULER_HTCONDOR else record.account
-        keys = keys_of(run) if policy.refunds or policy.moves or policy.voids else ()
+        keys = keys_of(run) if policy.refunds or policy.outages or policy.moves or policy.voids else ()
         try:
             intervals = _priced_intervals(tariff, record, attempts, account)
             last = intervals[-1]
@@ -119,7 +125,12 @@ class Pricer:
             price.set_aside = str(error)
             return []
         refund = keys and policy.refund_of(keys)
-        add_slices(price, with_refund(charges, refund[0]) if refund else charges)
+        if outages := [change for _, change in policy.outages_of(keys)]:
+            parts = [(part.attempt, part.terms, part.owner, part.days) for part in intervals]
+            charges = with_outages(charges, parts, outages, refund[0] if refund else Fraction(0))
+        elif refund:
+            charges = with_refund(charges, refund[0])
+        add_slices(price, charges)
         if flags := record.flags:
             price.flags.extend(flags)
         for guess in record.guesses:

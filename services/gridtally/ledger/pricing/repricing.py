@@ -1,5 +1,7 @@
 """Brings stored runs in line with the journal, entry by entry. Any process can go on where one stopped."""
 
+from gridtally.ledger.pricing.manual_hours import manual_record
+from gridtally.ledger.runs import new_run
 import threading
 import time
 from collections.abc import Iterable
@@ -19,9 +21,12 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc
 from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.errors import UnavailableError
+from gridtally_probe.reading import run_key
 from gridtally_probe.wire.admin_pb2 import RerateRequest, RerateResponse
 
 PAGE = 5000
+KEYS_A_PAGE = 1000
+"""Runs that are named by key are priced as whole messages, which take far more memory."""
 SLICE_SECONDS = 2
 PATIENCE_SECONDS = 3
 """A report may work on the repricing for this long, which is well within clients' and peers' deadlines."""
@@ -92,6 +97,8 @@ def reprice(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
         if not entry or entry.number != cursor.done + 1:
             entry = books.entry(cursor.done + 1)
             work = outdated_by(books, entry)
+            if record := manual_record(entry):
+                posting.update(books, {run_key(record): [new_run(books.pricer(), record)]})
         changes = _next_step(books, head, entry, *work, cursor, doc)
         response.runs_checked += len(changes)
         response.runs_set_aside += sum(after.shape.standing == "set aside" for _, after in changes)
@@ -111,9 +118,10 @@ def _next_step(
     """Reprices a page of single runs, or else a page of a scope, or else ends the entry with its alerts."""
     store, changes = books.store, []
     if cursor.keys < len(keys):
-        changes = posting.reprice_runs(books, [], keys[cursor.keys : cursor.keys + PAGE])
+        stop = cursor.keys + min(PAGE, KEYS_A_PAGE)
+        changes = posting.reprice_runs(books, [], keys[cursor.keys : stop])
         books.alerts.review_days(books, touched_days(after for _, after in changes))
-        write_cursor(store, cursor._replace(keys=cursor.keys + PAGE), doc)
+        write_cursor(store, cursor._replace(keys=stop), doc)
     elif cursor.scope >= len(scopes):
         projects = head.allocations if scopes else _projects_of(head, entry)
         books.alerts.review_projects(books, projects, rearm_before=entry.number)
@@ -129,6 +137,8 @@ def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:
     match change := entry.change:
         case entries.OnRuns():
             return change.projects
+        case entries.ManualCharge():
+            return [head.membership.renamed(change.project, change.on)]
         case entries.Granted():
             ids = {grant.id for grant in change.grants}
         case entries.Transferred():

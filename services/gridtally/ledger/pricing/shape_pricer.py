@@ -42,7 +42,7 @@ class ShapePricer:
     def __init__(self, pricer: Pricer) -> None:
         self.pricer, policy = pricer, pricer.policy
         self._days, self._times = _days_of_change(policy), _times_of_change(policy)
-        self._decided = {*policy.refunds, *policy.moves, *policy.voids}
+        self._decided = {*policy.refunds, *policy.outages, *policy.moves, *policy.voids}
         self._void_imports = frozenset(policy.void_imports)
         self._shapes = Memo(self._meet_shape, len, SHAPE_MEMO_BYTES)
         self._precedents = 0

@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BeforeValidator, Field, ModelWrapValidatorHandler, model_validator
 
-from gridtally.ledger.site.registry import Dated, Registry
+from gridtally.ledger.site.invoicing import Invoicing
+from gridtally.ledger.site.registry import Dated, Registry, label_name
 from gridtally.values.amounts import HOURS_PER_MONTH, MAX_GRANT_HOURS, TIB_HOURS
 from gridtally.values.models import InvalidKeyError, Path, StrictModel, suggestion
 from gridtally.values.parsing import (
@@ -54,9 +55,16 @@ Weights = Annotated[dict[Annotated[str, AfterValidator(_resource)], Number], Fie
 
 
 class Rate(Dated):
+    """A price for a project beats one for a group, for labels and for all. Then the latest `from` wins."""
+
     per_hour: Number = Decimal(0)
     per_tib_month: Number | None = Field(default=None, exclude=True)
     """Storage may be priced with this key instead. A TiB-month is 730 TiB-hours, a twelfth of a year."""
+    project: Names = ()
+    """The price is only for these projects. Every key given must match."""
+    group: Names = ()
+    labels: dict[Annotated[Name, AfterValidator(label_name)], Names] = Field(default_factory=dict)
+    """The price is only for projects that have one of these values under each label."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -267,6 +275,7 @@ class Site(Registry):
     cutovers: tuple[Cutover, ...] = ()
     alerts: AlertRules = Field(default_factory=AlertRules)
     sharing: SharingRules = Field(default_factory=SharingRules)
+    invoicing: Invoicing = Field(default_factory=Invoicing)
 
     @model_validator(mode="after")
     def _names_agree(self) -> Self:

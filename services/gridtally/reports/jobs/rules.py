@@ -7,6 +7,7 @@ from fractions import Fraction
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.billed_resources import Term, factors_of, split_terms
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
+from gridtally.ledger.pricing.manual_hours import manual_entry
 from gridtally.ledger.pricing.pricer import NO_PROJECT, PricedInterval, Pricer, keys_of
 from gridtally.ledger.runs import job_of, reports_of
 from gridtally.ledger.site.registry import Dated
@@ -31,6 +32,9 @@ def explain(pricer: Pricer, run: Run) -> Explanation:
 
 def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
     policy, record, price = pricer.policy, run.record, run.price
+    if manual := manual_entry(policy, record):
+        yield "By hand", f"{manual[1].summary()}, by {manual[0].cite()}"
+        return
     account = true_account(record)
     yield "Project", _project(policy, run, account)
     if asked := _resources(record.requested):
@@ -143,10 +147,17 @@ def _charge_steps(policy: Policy, run: Run, job: Job) -> Steps:
                 "By day",
                 ", ".join(f"{day_text(day)} {hours_text(charged)}" for day, charged in sorted(days.items())),
             )
+        refunded = f"{hours_text(job.refunded_millis.get(category, 0))} {unit}"
+        outages, zone = policy.outages_of(keys_of(run)), policy.zone(run.record.site)
         if refund := policy.refund_of(keys_of(run)):
-            share, entry = refund
-            refunded = hours_text(job.refunded_millis.get(category, 0))
-            yield "Refund", f"{_number(share * 100)}% = {refunded} {unit}, by {entry.cite()}"
+            result = "" if outages else f" = {refunded}"
+            yield "Refund", f"{_number(refund[0] * 100)}%{result}, by {refund[1].cite()}"
+        for entry, outage in outages:
+            start, end = (datetime.fromtimestamp(moment, zone) for moment in outage.window or ())
+            window = f"from {start:%Y-%m-%d %H:%M} to {end:%Y-%m-%d %H:%M %Z}"
+            yield "Refund", f"{number_text(outage.percent)}% of the time {window}, by {entry.cite()}"
+        if outages:
+            yield "Refund", f"{refunded} in all, with each second counted once, at its largest share"
 
 
 def _version(policy: Policy, site: str, number: int) -> str:

@@ -210,7 +210,8 @@ class SqliteStore(Store):
         rows = self._rows(
             "SELECT project, category, min(site), max(site), json_group_array(site), json_group_array(day), "
             "json_group_array(charged_millis), json_group_array(refunded_millis), "
-            "json_group_array(held_millis) FROM spending WHERE (charged_millis OR held_millis) "
+            "json_group_array(held_millis) FROM spending "
+            "WHERE (charged_millis OR refunded_millis OR held_millis) "
             f"AND {' AND '.join([*where, 'day BETWEEN ? AND ?'])} GROUP BY 1, 2",
             *values,
             scope.first_day,

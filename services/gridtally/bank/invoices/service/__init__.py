@@ -1,0 +1,1 @@
+"""Builds invoices, closes months, and says what a change would cost."""

@@ -1,0 +1,172 @@
+"""Answers with the invoice of a period, as rows or as one document for each customer."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from more_itertools import map_reduce
+
+from gridtally.bank.invoices import push_state
+from gridtally.bank.invoices.drafts import Drafter
+from gridtally.bank.invoices.rules.bills import bills_of, draft_bills
+from gridtally.bank.invoices.rules.documents import customer_invoice
+from gridtally.bank.invoices.rules.lines import InvoiceLine, dimension, grouped, lines_of
+from gridtally.bank.invoices.rules.periods import closed_months, months_of, parse_period
+from gridtally.ledger.books import Books
+from gridtally.ledger.context import RequestContext
+from gridtally.ledger.journal.closed_month import Closed
+from gridtally.ledger.journal.entries import Entry
+from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.requests import limited_names, take_page
+from gridtally.ledger.visibility import STAFF, narrow_projects, visible_projects
+from gridtally_probe.errors import InputError
+from gridtally_probe.wire import invoices_pb2 as wire
+
+MAX_ROWS = 200_000
+"""An invoice is sent as one message, because pages of an open month might disagree with each other."""
+PDFS_A_PAGE = 50
+FILTERS = {
+    "experiment": "experiments",
+    "group": "groups",
+    "project": "projects",
+    "user": "users",
+    "site": "sites",
+    "kind": "kinds",
+    "category": "categories",
+    "customer": "customers",
+}
+
+
+class Part(NamedTuple):
+    """A period is made of closings, and of one draft for all its open months."""
+
+    entry: Entry | None
+    closed: Closed
+
+
+def period_from(text: str) -> str:
+    try:
+        return parse_period(text)
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def _parts(books: Books, policy: Policy, months: Sequence[str], projects: tuple[str, ...] = ()) -> list[Part]:
+    closings = closed_months(policy)
+    by_number = {closings[month][0].number: Part(*closings[month]) for month in months if month in closings}
+    parts = [part for _, part in sorted(by_number.items())]
+    if still_open := [month for month in months if month not in closings]:
+        parts.append(Part(None, Drafter(books, policy, projects).draft(still_open)))
+    return parts
+
+
+def _described(policy: Policy, lines: Iterable[InvoiceLine]) -> Iterator[InvoiceLine]:
+    return (
+        line._replace(description=policy.entries[line.entry - 1].reason) if line.entry else line
+        for line in lines
+    )
+
+
+def get_invoice(context: RequestContext, request: wire.GetInvoiceRequest) -> wire.GetInvoiceResponse:
+    request.projects[:] = narrow_projects(context, request.projects)
+    invoice = invoice_of(context.books, request)
+    if context.caller.role not in STAFF and invoice.HasField("closing"):
+        for internal in ("who", "overridden", "push_fault"):
+            invoice.closing.ClearField(internal)
+    return wire.GetInvoiceResponse(invoice=invoice)
+
+
+def invoice_of(books: Books, request: wire.GetInvoiceRequest, draft: Closed | None = None) -> wire.Invoice:
+    """With a `draft`, the invoice has only that."""
+    period, policy, projects = period_from(request.month), books.policy(), limited_names(request.projects)
+    # Hours of two categories do not add up, and a price means nothing without its currency.
+    by = list(dict.fromkeys([*map(dimension, limited_names(request.by) or ["project"]), "category"]))
+    by += ["currency"] if "price" in by and "currency" not in by else []
+    months = months_of(period)
+    parts = [Part(None, draft)] if draft else _parts(books, policy, months, projects)
+    wanted = {
+        name: set(values)
+        for name, field in FILTERS.items()
+        if (values := limited_names(getattr(request, field)))
+    }
+    wanted["month"] = set(months)
+    lines: list[InvoiceLine] = []
+    for entry, closed in parts:
+        own = [
+            line
+            for line in _described(policy, lines_of(closed, projects))
+            if all(getattr(line, name) in kept for name, kept in wanted.items())
+        ]
+        bills = bills_of(entry, closed) if entry and "number" in by else {}
+        lines += (line._replace(number=bills[line.bill].number) for line in own) if bills else own
+    rows = grouped(lines, by)
+    if len(rows) > MAX_ROWS:
+        raise InputError(f"the invoice would have more than {MAX_ROWS:,} rows; filter it, or group by less")
+    last_entry, last = parts[-1]
+    invoice = wire.Invoice(
+        month=period,
+        by=by,
+        open_months=() if last_entry else last.months,
+        issuers=[last.titles.get(site, site) for site in sorted({line.site for line in lines})],
+    )
+    for key, row in rows.items():
+        invoice.rows.add(
+            keys=key,
+            unit=row.unit,
+            charged_millis=row.charged_millis,
+            adjustment_millis=row.adjustment_millis,
+            refunded_millis=row.refunded_millis,
+            unpriced_millis=row.unpriced_millis,
+            amounts={currency: f"{amount:f}" for currency, amount in row.amounts.items()},
+            price_corrections={currency: f"{amount:f}" for currency, amount in row.price_corrections.items()},
+        )
+    if last_entry:
+        push = push_state.state_of(books, period)
+        invoice.closing.MergeFrom(
+            wire.Closing(
+                journal_number=last_entry.number,
+                time=last_entry.time,
+                who=last_entry.who,
+                overridden=last.overridden,
+                pushed_time=push.pushed_time,
+                push_fault=push.fault,
+                months=last.months if last.packed_bills else (),
+            )
+        )
+    return invoice
+
+
+def customer_invoices(
+    books: Books, request: wire.ListCustomerInvoicesRequest, visible: frozenset[str] | None = None
+) -> Iterator[wire.CustomerInvoice]:
+    """An invoice is shown whole or not at all, so all its projects must be `visible`, unless that is None."""
+    policy = books.policy()
+    projects, customers, numbers = (
+        set(limited_names(names)) for names in (request.projects, request.customers, request.numbers)
+    )
+    for entry, closed in _parts(books, policy, months_of(period_from(request.period))):
+        lines = list(_described(policy, lines_of(closed)))
+        bills = bills_of(entry, closed) if entry else draft_bills(policy, lines)
+        lines_by_bill = map_reduce(lines, lambda line: line.bill)
+        for key, bill in bills.items():
+            own = lines_by_bill[key]
+            billed = {line.project for line in own}
+            if (
+                (visible is None or billed <= visible)
+                and (not projects or billed & projects)
+                and (not customers or own[0].customer in customers)
+                and (not numbers or bill.number in numbers)
+            ):
+                yield customer_invoice(bill, closed.months, own)
+
+
+def list_customer_invoices(
+    context: RequestContext, request: wire.ListCustomerInvoicesRequest
+) -> wire.ListCustomerInvoicesResponse:
+    request.projects[:] = narrow_projects(context, request.projects)
+    matching = list(customer_invoices(context.books, request, visible_projects(context)))
+    invoices, token = take_page(matching, request, most=PDFS_A_PAGE if request.with_pdf else 5000)
+    if request.with_pdf:
+        from gridtally.bank.invoices.pdf import add_pdfs  # Its library is large.
+
+        add_pdfs(invoices)
+    return wire.ListCustomerInvoicesResponse(invoices=invoices, next_page_token=token)
