@@ -41,20 +41,29 @@ class Outcome(_message.Message):
     def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ..., effects_complete: _Optional[bool] = ..., draft: _Optional[bytes] = ...) -> None: ...
 
 class Effect(_message.Message):
-    __slots__ = ("project", "category", "runs", "charged_millis", "refunded_millis", "granted_millis")
+    __slots__ = ("project", "category", "runs", "charged_millis", "refunded_millis", "granted_millis", "amounts")
+    class AmountsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     REFUNDED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     GRANTED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    AMOUNTS_FIELD_NUMBER: _ClassVar[int]
     project: str
     category: str
     runs: int
     charged_millis: int
     refunded_millis: int
     granted_millis: int
-    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., runs: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ...) -> None: ...
+    amounts: _containers.ScalarMap[str, str]
+    def __init__(self, project: _Optional[str] = ..., category: _Optional[str] = ..., runs: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., granted_millis: _Optional[int] = ..., amounts: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class File(_message.Message):
     __slots__ = ("name", "content")
@@ -75,12 +84,14 @@ class ApplySiteRequest(_message.Message):
     def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., file: _Optional[_Union[File, _Mapping]] = ..., force: _Optional[bool] = ...) -> None: ...
 
 class ApplySiteResponse(_message.Message):
-    __slots__ = ("outcome", "warnings")
+    __slots__ = ("outcome", "warnings", "price_changes")
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    PRICE_CHANGES_FIELD_NUMBER: _ClassVar[int]
     outcome: Outcome
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+    price_changes: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ..., price_changes: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PreviewChangeRequest(_message.Message):
     __slots__ = ("draft", "page_token")
@@ -236,14 +247,16 @@ class JobChoice(_message.Message):
     def __init__(self, job_ids: _Optional[_Iterable[str]] = ..., all_runs: _Optional[bool] = ..., selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., window_start: _Optional[str] = ..., window_end: _Optional[str] = ..., hosts: _Optional[str] = ..., states: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RefundJobsRequest(_message.Message):
-    __slots__ = ("decision", "jobs", "percent")
+    __slots__ = ("decision", "jobs", "percent", "overlap")
     DECISION_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     PERCENT_FIELD_NUMBER: _ClassVar[int]
+    OVERLAP_FIELD_NUMBER: _ClassVar[int]
     decision: Decision
     jobs: JobChoice
     percent: str
-    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., jobs: _Optional[_Union[JobChoice, _Mapping]] = ..., percent: _Optional[str] = ...) -> None: ...
+    overlap: bool
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., jobs: _Optional[_Union[JobChoice, _Mapping]] = ..., percent: _Optional[str] = ..., overlap: _Optional[bool] = ...) -> None: ...
 
 class RefundJobsResponse(_message.Message):
     __slots__ = ("outcome",)

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
+from decimal import Decimal
 from itertools import repeat, takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import output_option, progress, say, show, warn
 from gridtally.ledger.journal.effects import Effects
 from gridtally.values.amounts import count, hours
+from gridtally.values.money import decimals_of, money_text, rounded
 from gridtally_probe.output import printable
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -75,9 +77,13 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
     rows = [
         {"project": effect.project, "category": effect.category, "runs": effect.runs}
         | {f"{figure}_hours": hours(getattr(effect, f"{figure}_millis")) for figure in _FIGURES}
+        | _money(effect, output)
         for effect in effects.listed()
     ]
     columns = ["project", "category", "runs", *(f"{figure}_hours" for figure in _FIGURES)]
+    columns += (
+        ["amount", "currency", "amounts"] if any(row["amount"] or row["amounts"] for row in rows) else []
+    )
     show(rows, columns, output, table=[name for name in columns if any(row[name] for row in rows)])
     if set_aside:
         verb = "would be" if decision.dry_run else "are"
@@ -114,3 +120,19 @@ def _reprice(service: "Service", _: None) -> list[admin.RerateResponse]:
     from gridtally.ledger.pricing.repricing import reprice
 
     return [reprice(service.books)]
+
+
+def _money(effect: admin.Effect, output: str) -> dict[str, object]:
+    amounts = {
+        name: rounded(Decimal(amount), decimals_of(name)) for name, amount in sorted(effect.amounts.items())
+    }
+    if len(amounts) != 1:
+        return {
+            "amount": None,
+            "currency": None,
+            "amounts": {name: float(amount) for name, amount in amounts.items()},
+        }
+    [(currency, amount)] = amounts.items()
+    if output == "table":
+        return {"amount": money_text(amount).rjust(14), "currency": currency, "amounts": {}}
+    return {"amount": float(amount), "currency": currency, "amounts": {currency: float(amount)}}

@@ -69,6 +69,7 @@ def job_options(command: Command) -> Command:
     type=Parsed("percent", lambda text: str(refund_percent(text))),
     help="Bring the refunded share of each charge up to this percentage.",
 )
+@click.option("--overlap", is_flag=True, help="Refund only the time between --from and --to, not whole jobs.")
 @decision_options()
 @pass_installation
 def refund(installation: Installation, output: str, **fields: Any) -> None:

@@ -8,7 +8,7 @@ from gridtally.bank.grants.service import check_project
 from gridtally.exchange.imports.service import get_import
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import MAX_NAME
-from gridtally.ledger.job_selection import ChosenRun, select_runs
+from gridtally.ledger.job_selection import ChosenRun, select_runs, window_of
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.effects import Effects
 from gridtally.ledger.journal.entries import Entry, ImportVoided, Moved, Refunded, Voided
@@ -25,16 +25,38 @@ from gridtally_probe.wire import admin_pb2 as admin
 
 def refund_jobs(context: RequestContext, request: admin.RefundJobsRequest) -> admin.RefundJobsResponse:
     percent = refund_percent(request.percent or "100")
-    runs = [run for run in select_runs(context.books, request.jobs) if not run.is_void]
+    refund, jobs = Refunded(percent=percent), request.jobs
+    if request.overlap:
+        if jobs.job_ids:
+            raise InputError("only an incident has an overlap: give --from and --to instead of --job")
+        start, end = window_of(context.books.policy(), jobs)
+        # A date alone ends with its last second.
+        window = (start, end + (":" not in jobs.window_end))
+        refund = Refunded(percent=percent, window=window, hosts=jobs.hosts or None)
+    runs = [run for run in select_runs(context.books, jobs, overlapping=request.overlap) if not run.is_void]
 
     def plan(policy: Policy) -> Refunded | str:
-        changing = [run for run in runs if (policy.refund_of(run.keys) or (0,))[0] < Fraction(percent) / 100]
+        changing = [run for run in runs if not _is_refunded(policy, run, refund)]
         if not changing:
             done = f"{count(len(runs), 'run')} already refunded by {number_text(percent)}% or more"
             return f"nothing to refund: {done if runs else 'no charged run matches'}"
-        return Refunded(runs=_keys(changing), projects=_projects(changing), percent=percent)
+        return refund.model_copy(update={"runs": _keys(changing), "projects": _projects(changing)})
 
     return admin.RefundJobsResponse(outcome=append_entry(context, request.decision, plan, needs_reason=True))
+
+
+def _is_refunded(policy: Policy, run: ChosenRun, refund: Refunded) -> bool:
+    """Says whether one earlier refund already gives the run all that this one would."""
+    if (whole := policy.refund_of(run.keys)) and whole[0] >= Fraction(refund.percent) / 100:
+        return True
+    return any(
+        earlier.window
+        and refund.window
+        and earlier.window[0] <= refund.window[0] <= refund.window[1] <= earlier.window[1]
+        and earlier.percent >= refund.percent
+        and earlier.hosts in (None, refund.hosts)
+        for _, earlier in policy.outages_of(run.keys)
+    )
 
 
 def refund_percent(text: str) -> Decimal:

@@ -23,10 +23,13 @@ def apply(installation: Installation, path: str, force: bool, decision: admin.De
     """Record a site file: rules, projects and grants.
 
     It replaces that site's rules, and stored jobs are priced again. Leaving out a grant never revokes it.
+    --dry-run shows the effect in hours and in money, before tax.
     """
     file = admin.File(name=printable(path), content=read_whole(path, MAX_BYTES))
     client = installation.client
     request = admin.ApplySiteRequest(decision=decision, file=file, force=force)
     response = client.call(request, admin.ApplySiteResponse, TIMEOUT_SECONDS)
     warn(*response.warnings)
+    for change in response.price_changes:
+        click.echo(printable(change), err=True)
     report_outcome(client, decision, response.outcome, output)

@@ -1,8 +1,13 @@
 """Applies a site file, previews what it would change, and lists the sites."""
 
+from collections.abc import Iterator
+
 from pydantic import ValidationError
 
 from gridtally.bank.grants.service import check_covers_transfers
+from gridtally.bank.invoices.service.previews import hour_effects, price_effects
+from gridtally.bank.site_files.rules import dead_entries, price_changes, unknown_customers
+from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.erasure.records import apply_erasures_to_registry
 from gridtally.ledger.intake.site_names import check_site_name
@@ -17,7 +22,8 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import Site
 from gridtally.ledger.store import position_of
 from gridtally.people.registry.rules.losses import refuse_losses, site_losses
-from gridtally.values.models import parse_yaml
+from gridtally.values.amounts import count
+from gridtally.values.models import MAX_ERRORS_SHOWN, parse_yaml
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.admin_pb2 import (
     ApplySiteRequest,
@@ -33,6 +39,7 @@ PREVIEW_RUNS = 10_000
 def apply_site(context: RequestContext, request: ApplySiteRequest) -> ApplySiteResponse:
     parsed = parse_yaml(Site, request.file.content, request.file.name)
     warnings: list[str] = []
+    changes: list[str] = []
 
     def plan(policy: Policy) -> SiteApplied | str:
         site, warnings[:] = apply_erasures_to_registry(policy.erased, parsed)
@@ -49,10 +56,38 @@ def apply_site(context: RequestContext, request: ApplySiteRequest) -> ApplySiteR
             check_covers_transfers(policy, grant, place)
         if site.site in policy.sites and not request.force:
             refuse_losses(site_losses(policy.sites[site.site], site), "`gridtally apply`")
-        return SiteApplied(site=site)
+        old, change = policy.site(site.site), SiteApplied(site=site)
+        after = policy.after(
+            [Entry(number=policy.number + 1, time=context.books.now(), who="", change=change)]
+        )
+        warnings.extend(_check_dead_entries(old, site, request.file.name))
+        warnings.extend(
+            [*unknown_customers(site, after.registry), *_corrections(context.books, policy, after)]
+        )
+        changes[:] = price_changes(old, site)
+        return change
 
     outcome = append_entry(context, request.decision, plan)
-    return ApplySiteResponse(outcome=outcome, warnings=warnings)
+    return ApplySiteResponse(outcome=outcome, warnings=warnings, price_changes=changes)
+
+
+def _check_dead_entries(old: Site, new: Site, file_name: str) -> list[str]:
+    """Refuses a rule or a price that can never apply. One that was so already gets only a warning."""
+    dead = dead_entries(new)
+    known = [before.entry for before in dead_entries(old)] if dead else []
+    if refused := [f"{file_name}: {place}: {cause}" for entry, place, cause in dead if entry not in known]:
+        raise InputError("\n".join(refused[:MAX_ERRORS_SHOWN]))
+    return [f"{file_name}: {place}: {cause}" for _, place, cause in dead]
+
+
+def _corrections(books: Books, before: Policy, after: Policy) -> Iterator[str]:
+    if months := sorted({month for month, _ in price_effects(books, before, after, only_closed=True)}):
+        span = " to ".join(dict.fromkeys([months[0], months[-1]]))
+        yield (
+            f"this changes the prices of {count(len(months), 'closed month')} ({span}), "
+            "which the next invoice will correct. If the new price is meant for later, keep the old one "
+            "and give the new one a `from` date"
+        )
 
 
 def list_sites(context: RequestContext, request: ListSitesRequest) -> ListSitesResponse:
@@ -83,15 +118,20 @@ def preview_change(context: RequestContext, request: PreviewChangeRequest) -> Pr
     policy = context.books.policy()
     scopes, _ = affected_runs(policy, entry)
     response, effects, pricer = PreviewChangeResponse(), Effects(), Pricer(policy.after([entry]))
-    if not scopes:
-        return response
+    if not request.page_token:
+        effects.add(effect for _, effect in price_effects(context.books, policy, pricer.policy))
     # Scopes may overlap, and no run may count twice.
     scope = scopes[0] if len(scopes) == 1 else Scope()
-    runs = context.books.store.find_runs(scope, PREVIEW_RUNS, position_from(request.page_token))
-    for run in runs:
-        price = pricer.price(run)
+    runs = (
+        context.books.store.find_runs(scope, PREVIEW_RUNS, position_from(request.page_token))
+        if scopes
+        else []
+    )
+    repriced = [(run, pricer.price(run)) for run in runs]
+    for run, price in repriced:
         effects.add_price(run.price, price)
         response.runs_set_aside += bool(price.set_aside)
+    effects.add(hour_effects(context.books, pricer.policy, repriced))
     response.runs_checked = len(runs)
     response.effects.extend(effects.listed())
     if len(runs) == PREVIEW_RUNS:

@@ -7,7 +7,7 @@ from more_itertools import chunked
 from gridtally.ledger.books import append_to_journal, entry_id
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.effects import Effects
-from gridtally.ledger.journal.entries import Change, Entry, OnRuns, RegistryLoaded, SiteApplied
+from gridtally.ledger.journal.entries import Change, Entry, ManualCharge, OnRuns, RegistryLoaded, SiteApplied
 from gridtally.ledger.journal.idempotency import already_booked, entry_with_key, key_in_use
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.pricer import Pricer
@@ -16,7 +16,7 @@ from gridtally.ledger.revising import follow
 from gridtally.ledger.store import Doc
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
-from gridtally_probe.wire.admin_pb2 import Decision, Outcome
+from gridtally_probe.wire.admin_pb2 import Decision, Effect, Outcome
 
 MAX_REASON = 2000
 
@@ -52,7 +52,7 @@ def append_entry(
         progress = reprice(books)
         outcome.rerating = not progress.done
         outcome.runs_set_aside = progress.runs_set_aside
-        outcome.effects_complete = isinstance(change, OnRuns)
+        outcome.effects_complete = isinstance(change, OnRuns | ManualCharge)
         if not outcome.effects_complete:
             outcome.effects.extend(progress.effects)
     return outcome
@@ -87,9 +87,18 @@ def _effects(context: RequestContext, policy: Policy, entry: Entry) -> Effects:
     effects = Effects()
     after = policy.after([entry])
     effects.add_grants(policy, after)
+    if isinstance(charge := entry.change, ManualCharge):
+        effect = Effect(
+            project=charge.project,
+            category=charge.category,
+            charged_millis=max(charge.millis, 0),
+            refunded_millis=max(-charge.millis, 0),
+        )
+        effect.amounts.update({charge.currency: f"{charge.amount:f}"} if charge.amount else {})
+        effects.add([effect])
     if isinstance(entry.change, OnRuns):
         old, new = Pricer(policy), Pricer(after)
-        for keys in chunked(entry.change.runs, 5000):
+        for keys in chunked(entry.change.runs, 1000):
             runs = follow(context.books.store, keys).values()
             for run in {run_key(run.record): run for run in runs}.values():
                 effects.add_price(old.price(run), new.price(run))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Protocol
 
 from gridtally.ledger.journal.policy import Policy
@@ -28,6 +29,7 @@ class Effects:
         self._figures: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(
             lambda: dict.fromkeys(_FIGURES, 0)
         )
+        self._money: defaultdict[tuple[str, str], dict[str, Decimal]] = defaultdict(dict)
 
     def add_price(self, before: Priced, after: Priced) -> None:
         moved: dict[tuple[str, str], tuple[int, int]] = {}
@@ -53,10 +55,18 @@ class Effects:
         for effect in effects:
             for name in _FIGURES:
                 self._figures[effect.project, effect.category][name] += getattr(effect, name)
+            for currency, amount in effect.amounts.items():
+                money = self._money[effect.project, effect.category]
+                money[currency] = money.get(currency, 0) + Decimal(amount)
 
     def listed(self) -> list[Effect]:
-        return [
-            Effect(project=project, category=category, **figures)
-            for (project, category), figures in sorted(self._figures.items())
-            if figures["runs"] or figures["granted_millis"]
-        ]
+        effects = []
+        for (project, category), figures in sorted(self._figures.items()):
+            amounts = {
+                currency: f"{amount:f}"
+                for currency, amount in self._money.get((project, category), {}).items()
+                if amount
+            }
+            if amounts or any(figures.values()):
+                effects.append(Effect(project=project, category=category, amounts=amounts, **figures))
+        return effects

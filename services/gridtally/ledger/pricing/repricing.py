@@ -1,7 +1,5 @@
 """Brings stored runs in line with the journal, entry by entry. Any process can go on where one stopped."""
 
-from gridtally.ledger.pricing.manual_hours import manual_record
-from gridtally.ledger.runs import new_run
 import threading
 import time
 from collections.abc import Iterable
@@ -15,8 +13,10 @@ from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.packed_runs import PackedRun
 from gridtally.ledger.pricing.affected_runs import affected_runs
+from gridtally.ledger.pricing.manual_hours import manual_record
 from gridtally.ledger.pricing.shared_pages import finish_page, take_page
 from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
+from gridtally.ledger.runs import new_run
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc
 from gridtally.ledger.totals.run_totals import touched_days
