@@ -24,9 +24,9 @@ from gridtally_probe.kafka import KafkaSender
 from gridtally_probe.reading import ReadOptions, run_key, unpacked
 from gridtally_probe.slurm import files
 from gridtally_probe.wire import ingest_pb2 as ingest
-from gridtally_probe.wire.usage_pb2 import UsageBatch
+from gridtally_probe.wire.usage_pb2 import Heartbeat, UsageBatch
 
-LIVE_SECONDS, BATCHES_A_SECOND, JOBS_A_BATCH = 60, 10, 50
+LIVE_SECONDS, BATCHES_A_SECOND, JOBS_A_BATCH = 30, 10, 50
 LIVE_RATE = BATCHES_A_SECOND * JOBS_A_BATCH
 BARE_RUNS = 200_000
 
@@ -40,6 +40,12 @@ class Stack:
         self._probe_settings = home / "probe.yaml"
         login = ("--site", "big", "--password-file", home / "probe.password")
         self._probe_settings.write_text(run("gridtally", "stack", "probe", "add", *login))
+        # A running probe has a heartbeat, which every balance reads. Sending a file leaves none.
+        now = int(time.time())
+        beat = Heartbeat(
+            site="big", cluster="big", sent_time=now, complete_until=now, interval_seconds=86_400
+        )
+        KafkaSender(self._kafka.access()).send([UsageBatch(format_version=2, heartbeat=beat)])
 
     def backfill(self, path):
         run("gridtally-probe", "send", path, "--settings", self._probe_settings)

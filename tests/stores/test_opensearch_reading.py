@@ -15,11 +15,11 @@ pytestmark = pytest.mark.servers
 
 def test_reading_ahead_saves_round_trips_and_hides_no_write(opensearch, prefix):
     def request():
-        before = reader._connection.requests_sent
+        before = reader._connection.counts.requests
         with reader.reading_ahead():
             seen = [*reader.get("token", ["t"]), *reader.get(JOURNAL, ["1"])]
             seen += [doc.id for doc in reader.scan(SOURCE)]
-        return seen, reader._connection.requests_sent - before
+        return seen, reader._connection.counts.requests - before
 
     reader, writer = (OpenSearchStore(opensearch, prefix) for _ in range(2))
     with closing(reader), closing(writer):

@@ -28,6 +28,11 @@ class Found(NamedTuple):
     version: Version
 
 
+class _Counts(threading.local):
+    requests = 0
+    writes = 0
+
+
 class _Serializer(JSONSerializer):
     def loads(self, s: str) -> Any:
         return msgspec.json.decode(s)
@@ -62,19 +67,14 @@ class Cluster:
         if socket_file := access.get("socket_file"):
             self._name = f"OpenSearch at {socket_file}"
             access["connection_class"] = UnixSocketConnection
-        self._thread = threading.local()
+        self.counts = _Counts()
         access.setdefault("timeout", TIMEOUT_SECONDS)
         self._client = OpenSearch(url, max_retries=0, pool_maxsize=32, serializer=_Serializer(), **access)
-
-    @property
-    def requests_sent(self) -> int:
-        """Counts the requests of this thread."""
-        return getattr(self._thread, "requests", 0)
 
     def request(
         self, method: str, path: str, body: Any = None, ignore: tuple[int, ...] = (), **params: str
     ) -> Json:
-        self._thread.requests = self.requests_sent + 1
+        self.counts.requests += 1
         try:
             answer: Json = self._client.transport.perform_request(method, path, params, body, ignore=ignore)
         except TransportError as error:
@@ -136,6 +136,7 @@ class Cluster:
         """Takes (action, document). Says for each whether it was written, rather than in conflict."""
         written: list[bool] = []
         for body in _bodies(writes):
+            self.counts.writes += 1
             answer = self.request(
                 "POST",
                 "/_bulk",

@@ -4,6 +4,7 @@ from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import Series
 from gridtally.ledger.totals.run_totals import Amounts
 from gridtally.stores.opensearch.cluster import Cluster, Json, terms
+from gridtally.stores.opensearch.state import State
 from gridtally.values.days import month_text
 
 MOST_BY_ID = 1000
@@ -71,8 +73,32 @@ def month_document(
 
 
 class Spending:
-    def __init__(self, cluster: Cluster, index: str, refresh: Callable[[str], None]) -> None:
-        self._cluster, self._index, self._refresh = cluster, index, refresh
+    def __init__(self, cluster: Cluster, index: str, refresh: Callable[[str], None], state: State) -> None:
+        self._cluster, self._index, self._refresh, self._state = cluster, index, refresh, state
+
+    def months(self, joining: Collection[str] = ()) -> list[str]:
+        """Returns MONTH/CATEGORY wherever any project has ever spent, so that no other is looked for."""
+
+        def search() -> list[str]:
+            self._refresh(self._index)
+            documents = (hit["_source"] for hit in self._cluster.hits(self._index, [], ["project", "month"]))
+            return [f"{month['month']}/{name}" for month in documents for name in month["categories"]]
+
+        return self._state.roster("months", search, joining)
+
+    def _few_ids(
+        self, projects: Collection[str], period: Period, categories: Collection[str] = ()
+    ) -> list[tuple[str, str]] | None:
+        """Returns the documents to read, in order of project and month, unless a search is quicker."""
+        first, last = map(month_text, period)
+        months = {
+            month
+            for month, _, category in (text.partition("/") for text in (self.months() if projects else ()))
+            if first <= month <= last and (not categories or category in categories)
+        }
+        if not projects or len(projects) * len(months) > MOST_BY_ID:
+            return None
+        return [(self._index, month_id(*key)) for key in product(sorted(set(projects)), sorted(months))]
 
     def series(self, scope: Scope) -> list[Series]:
         first, last = scope.first_day, scope.last_day
@@ -89,8 +115,9 @@ class Spending:
     def _months(self, scope: Scope) -> Iterable[tuple[str, str]]:
         """The project and the packed series of each, in order of project and month."""
         period = Period(scope.first_day, scope.last_day)
-        if _are_few(scope.projects, period):
-            return [(each["project"], each["series"]) for each in self._by_id(scope.projects, period)]
+        if (ids := self._few_ids(scope.projects, period, scope.categories)) is not None:
+            months = filter(None, self._cluster.get(ids))
+            return [(month["project"], month["series"]) for month, _ in months]
         self._refresh(self._index)
         filters = [*_within(scope.projects, period), *terms(categories=scope.categories)]
         hits = self._cluster.hits(
@@ -112,8 +139,8 @@ class Spending:
 
     def _net(self, projects: Collection[str], period: Period) -> Counter[tuple[str, str]]:
         found: Counter[tuple[str, str]] = Counter()
-        if _are_few(projects, period):
-            for month in self._by_id(projects, period, _source_includes="project,net"):
+        if (ids := self._few_ids(projects, period)) is not None:
+            for month, _ in filter(None, self._cluster.get(ids, _source_includes="project,net")):
                 for each in month.get("net", ()):
                     found[month["project"], each["category"]] += each["millis"]
             return found
@@ -131,18 +158,6 @@ class Spending:
             for each in bucket["net"]["sums"]["buckets"]:
                 found[bucket["key"], each["key"]] = round(each["sum"]["value"])
         return found
-
-    def _by_id(self, projects: Collection[str], period: Period, **params: str) -> Iterable[Json]:
-        """In order of project and month."""
-        months = sorted({month_text(day) for day in (*range(*period, 28), period.last_day)})
-        ids = [month_id(project, month) for project in sorted(set(projects)) for month in months]
-        return [
-            each.source for each in self._cluster.get([(self._index, name) for name in ids], **params) if each
-        ]
-
-
-def _are_few(projects: Collection[str], period: Period) -> bool:
-    return 0 < len(projects) * ((period.last_day - period.first_day) // 30 + 1) <= MOST_BY_ID
 
 
 def _within(projects: Collection[str], period: Period) -> list[Json]:

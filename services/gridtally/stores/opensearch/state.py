@@ -4,62 +4,69 @@ import hashlib
 import threading
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from gridtally.ledger.books import JOURNAL
 from gridtally.ledger.progress import PROGRESS
 from gridtally.ledger.store import SOURCE, Doc
 from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
 
-ROSTER = "sources"
-"""This document lists the ids of the sources, so that they can be read without a search. It has no kind."""
-MAX_READ_AHEAD = 500
+MAX_READ_AHEAD = 200
+MAX_READ_AHEAD_BYTES = 20_000
 READ_AHEAD_SECONDS = 0.1
+_ROSTER = "roster"
+_NEVER_READ_AGAIN = (SOURCE, PROGRESS, _ROSTER)
+"""An older doc of these kinds only makes a request more careful. Others, such as the journal's next entry,
+are read again to learn what has happened meanwhile.
+"""
 
 
-class _ReadAhead(threading.local):
-    is_due = False
+class _Request(threading.local):
     documents: dict[str, Found | None] | None = None
-    requests_sent = 0
-    until = 0.0
+    asked: set[str]
+    read_at: tuple[float, int, int]
+    """This is the time of the last read, with the thread's counts of requests and of writes."""
 
 
 class State:
     def __init__(self, cluster: Cluster, index: str) -> None:
         self._cluster, self._index = cluster, index
-        self._ahead = _ReadAhead()
-        self._usual: frozenset[str] = frozenset()
-        """Earlier requests began by reading these documents."""
+        self._request = _Request()
+        self._usual: tuple[frozenset[str], ...] = ()
+        """The last few kinds of request began by reading these documents."""
 
     @contextmanager
     def reading_ahead(self) -> Iterator[None]:
-        self._ahead.is_due = True
+        request = self._request
+        request.documents, request.asked = {}, set()
         try:
             yield
         finally:
-            self._ahead.is_due, self._ahead.documents = False, None
+            request.documents = None
+            if 0 < len(request.asked) <= MAX_READ_AHEAD and request.asked not in self._usual:
+                self._usual = (frozenset(request.asked), *self._usual[:3])
 
     def _read(self, names: list[str], kind: str) -> list[Found | None]:
-        """What was read ahead counts only until this thread asks OpenSearch for anything else."""
-        ahead, cluster = self._ahead, self._cluster
-        if ahead.is_due:
-            ahead.is_due, ahead.documents, extra = False, {}, self._usual
-        elif ahead.requests_sent == cluster.requests_sent and time.monotonic() < ahead.until:
-            extra = frozenset()
-        else:
-            ahead.documents = None
-        known = ahead.documents
-        if known is None or len(names) > MAX_READ_AHEAD:
+        request, cluster = self._request, self._cluster
+        known = request.documents
+        if known:
+            read_time, requests, writes = request.read_at
+            if writes != cluster.counts.writes or time.monotonic() > read_time + READ_AHEAD_SECONDS:
+                known = request.documents = None
+            elif requests != cluster.counts.requests and kind not in _NEVER_READ_AGAIN:
+                known = None
+        if known is None or not 0 < len(names) <= MAX_READ_AHEAD:
             return cluster.get([(self._index, name) for name in names])
-        if missing := list({*names, *extra}.difference(known)):
+        is_first = not known  # That read is of the caller's token, which the next caller does not need.
+        if missing := list(set(names).union(*(self._usual if is_first else ())).difference(known)):
+            # A later read does not make the earlier ones new again.
+            was_current = is_first or request.read_at[1] == cluster.counts.requests
             known.update(zip(missing, cluster.get([(self._index, name) for name in missing]), strict=True))
-            ahead.requests_sent, ahead.until = cluster.requests_sent, time.monotonic() + READ_AHEAD_SECONDS
-        if kind in (JOURNAL, PROGRESS, SOURCE):
-            # Of the journal, only the place of the next entry is read again and again.
-            booked = {name for name in names if kind == JOURNAL and known[name]}
-            usual = self._usual.union(names) - booked
-            self._usual = usual if len(usual) <= MAX_READ_AHEAD else frozenset()
+            if was_current:
+                request.read_at = time.monotonic(), cluster.counts.requests, cluster.counts.writes
+        for name in () if is_first else names:
+            if not (document := known[name]) or len(document.source.get("body", "")) < MAX_READ_AHEAD_BYTES:
+                request.asked.add(name)
         return [known[name] for name in names]
 
     def get(self, kind: str, ids: Collection[str]) -> dict[str, Doc]:
@@ -68,7 +75,7 @@ class State:
 
     def put(self, kind: str, docs: Sequence[Doc]) -> set[str]:
         if kind == SOURCE:
-            self._roster([doc.id for doc in docs])
+            self._sources([doc.id for doc in docs])
         writes = [
             (
                 conditional(self._index, _doc_id(kind, doc.id), doc.version),
@@ -81,7 +88,7 @@ class State:
     def scan(self, kind: str, tags: Collection[str] | None, after: str) -> Iterator[Doc]:
         if kind != SOURCE:
             return self._search(kind, tags, after)
-        docs = self.get(kind, [name for name in self._roster() if name > after]).values()
+        docs = self.get(kind, [name for name in self._sources() if name > after]).values()
         return (doc for doc in docs if tags is None or doc.tag in tags)
 
     def _search(self, kind: str, tags: Collection[str] | None, after: str) -> Iterator[Doc]:
@@ -92,15 +99,21 @@ class State:
         for hit in self._cluster.hits(self._index, filters, ["id"], seq_no_primary_term=True):
             yield _doc(hit["_source"], (hit["_seq_no"], hit["_primary_term"]))
 
-    def _roster(self, joining: Collection[str] = ()) -> list[str]:
-        """A source joins before it is written, so a crash cannot hide one."""
+    def _sources(self, joining: Collection[str] = ()) -> list[str]:
+        return self.roster("sources", lambda: [doc.id for doc in self._search(SOURCE, None, "")], joining)
+
+    def roster(self, name: str, search: Callable[[], list[str]], joining: Collection[str] = ()) -> list[str]:
+        """Lists things, so that they can be read by id. `search` finds them if there is no list yet.
+
+        A thing must join before it is written, so that a crash cannot hide it. The document has no kind.
+        """
         while True:
-            [roster] = self._read([ROSTER], SOURCE)
-            names = roster.source["tag"] if roster else [doc.id for doc in self._search(SOURCE, None, "")]
-            if roster and set(names).issuperset(joining):
-                return sorted(names)
-            action = conditional(self._index, ROSTER, roster and roster.version)
-            self._cluster.bulk([(action, {"tag": list({*names, *joining})})])
+            [roster] = self._read([name], _ROSTER)
+            members = roster.source["tag"] if roster else search()
+            if roster and set(members).issuperset(joining):
+                return sorted(members)
+            action = conditional(self._index, name, roster and roster.version)
+            self._cluster.bulk([(action, {"tag": list({*members, *joining})})])
 
     def delete(self, kind: str, ids: Collection[str]) -> None:
         self._cluster.bulk(

@@ -62,7 +62,11 @@ class OpenSearchStore(Store):
 
     @cached_property
     def _totals(self) -> Totals:
-        return Totals(self._cluster, self._prefix)
+        return Totals(self._cluster, self._prefix, self._spending)
+
+    @cached_property
+    def _spending(self) -> Spending:
+        return Spending(self._cluster, self._balances, self._refresh_derived, self._docs)
 
     def _prepare(self) -> None:
         if self.stored_format() == BOOKS_FORMAT:
@@ -244,10 +248,10 @@ class OpenSearchStore(Store):
             self._prepare()
 
     def series(self, scope: Scope) -> list[Series]:
-        return Spending(self._cluster, self._balances, self._refresh_derived).series(scope)
+        return self._spending.series(scope)
 
     def net(self, accounts: Sequence[tuple[str, str, Period]]) -> list[int]:
-        return Spending(self._cluster, self._balances, self._refresh_derived).net(accounts)
+        return self._spending.net(accounts)
 
     def profiles(self, scope: Scope) -> dict[Profile, ProfileSums]:
         filters = terms(site=scope.sites, cluster=scope.clusters)

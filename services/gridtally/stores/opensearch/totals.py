@@ -16,7 +16,7 @@ from gridtally.ledger.totals.daily import SPENDING_SUMS, DailyTotalKey, ProjectD
 from gridtally.ledger.totals.run_totals import Amounts, summed
 from gridtally.stores.opensearch.aggregating import Aggregator, day_id, decode_line, encode_line
 from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
-from gridtally.stores.opensearch.spending import month_document, month_id, revisions_in
+from gridtally.stores.opensearch.spending import Spending, month_document, month_id, revisions_in
 from gridtally.values.amounts import MILLIS_PER_HOUR
 from gridtally.values.days import day_text, month_text
 
@@ -40,8 +40,8 @@ class Total(NamedTuple):
 
 
 class Totals:
-    def __init__(self, cluster: Cluster, prefix: str) -> None:
-        self._cluster = cluster
+    def __init__(self, cluster: Cluster, prefix: str, spending: Spending) -> None:
+        self._cluster, self._spending = cluster, spending
         self._aggregator, self._totals = Aggregator(cluster, f"{prefix}-runs-*"), f"{prefix}-totals"
         self._daily, self._balances = f"{prefix}-daily", f"{prefix}-balances"
 
@@ -125,6 +125,9 @@ class Totals:
                 self._balance(month, months[month], found)
                 for month, found in zip(pending, known, strict=True)
             ]
+            self._spending.months(
+                {f"{body['month']}/{name}" for _, body in writes for name in body["categories"]}
+            )
             pending = [
                 month for month, done in zip(pending, self._cluster.bulk(writes), strict=True) if not done
             ]
