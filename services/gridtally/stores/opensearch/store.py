@@ -11,7 +11,7 @@ from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.intake.validation import LATEST_TIME
 from gridtally.ledger.packed_runs import unpack_run
 from gridtally.ledger.scope import JOINED, Scope
-from gridtally.ledger.store import BOOKS_FORMAT, Doc, Position, RunWrite, Store, StoredRun, TotalKey
+from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, Store, StoredRun, TotalKey
 from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched, added
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
@@ -77,6 +77,10 @@ class OpenSearchStore(Store):
                 "`gridtally serve` and `gridtally stack up` do that when they start"
             )
         self._prepared = True
+        if not self._upgrading:
+            # These make their lists if there are none, so that no report has to write.
+            self._docs.scan(SOURCE, None, "")
+            self._spending.months()
 
     def stored_format(self) -> int:
         return self._indices.stored_format()
