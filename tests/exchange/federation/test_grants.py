@@ -7,8 +7,9 @@ import pytest
 
 from gridtally.bank.alerts import tasks as alert_tasks
 from gridtally.exchange.federation import gathering
-from gridtally.exchange.federation.service import current_balances
 from gridtally.ledger.context import Caller
+from gridtally.scheduling.enforcement.service import list_standings
+from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest
 from tests.centre import at, grant, job, set_clock, site
 from tests.exchange.federation.rig import AT
 
@@ -132,7 +133,11 @@ def test_two_centres_that_spend_one_grant_both_alert_and_both_stop(grid):
     for name, centre in (("north", north), ("south", south)):
         assert centre.thresholds() == [75, 90, 100]
         context = centre.service.context_for(Caller("test", "operator"))
-        assert current_balances(context, ["astro"], name).balances["astro", "CPU"].status == "over ceiling"
+        asked = ListStandingsRequest(place={"site": name, "scheduler": "slurm"})
+        [project] = list_standings(context, asked).projects
+        assert [(category.status, category.left_millis <= 0) for category in project.categories] == [
+            ("over ceiling", True)
+        ]
         assert centre.rows(*ELASTIC)[0]["events"] == 0
         assert (
             centre.rows("quote", "--account", "astro", "--cpus", 1, "--time", "1:00:00")[0]["available_hours"]

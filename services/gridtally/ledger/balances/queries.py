@@ -1,16 +1,13 @@
 """Answers requests for balances from the daily totals, without reading any run."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from gridtally.ledger.backfills import backfill_warnings
 from gridtally.ledger.balances.rules import (
     Allocation,
     Balance,
-    DetailedBalance,
     Period,
-    days_needed,
-    detailed_balance_from_series,
     member_shares,
 )
 from gridtally.ledger.books import Books
@@ -104,18 +101,6 @@ def chosen_projects(context: RequestContext, policy: Policy, request: query.GetB
                 raise NotFoundError(f"there is no project {name}{suggestion(name, sorted(known))}")
         chosen.add(name if name in known else by_number.get(name, name))
     return sorted(chosen)
-
-
-def detailed_balances(
-    books: Books, policy: Policy, projects: Sequence[str], day: int
-) -> Iterator[tuple[str, str, DetailedBalance]]:
-    """Yields (project, category, balance) wherever there is a grant on the day, or usage without one."""
-    for allocation in with_spending(
-        books, allocations_of(books, policy, projects), lambda needy: days_needed(needy.grants, day)
-    ):
-        balance = detailed_balance_from_series(allocation.grants, allocation.series, day)
-        if balance.grants or balance.days:
-            yield allocation.project, allocation.category, balance
 
 
 def allocations_of(

@@ -5,12 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from itertools import accumulate, chain
 from typing import NamedTuple
 
 from gridtally.ledger.balances.drawdown import Draw, Drawdown, Spending, SteadySpending, carry_day
 from gridtally.ledger.journal.policy import BookedGrant
-from gridtally.ledger.totals.daily import Series, Spend, Sums, added, spending_in
+from gridtally.ledger.totals.daily import Series, Sums, added
 from gridtally.values.amounts import scaled
 from gridtally.values.days import FIRST_DAY, LAST_DAY, apportion
 
@@ -242,115 +241,3 @@ def member_shares(
             part = Sums(runs=scaled(sums.runs, share), charged_millis=charge, refunded_millis=refund)
             shares[site, user] = added(shares.get((site, user), Sums()), part)
     return shares
-
-
-def draws(grants: Sequence[BookedGrant], spending: Iterable[Spend]) -> list[Draw]:
-    """Spends the grants in the order given, day by day. The last valid grant takes any overdraft."""
-    room = {grant.terms.id: grant.millis for grant in grants}
-    made = []
-    for day, site, _, charged, refunded, _ in spending:
-        valid = [
-            grant.terms.id
-            for grant in grants
-            if grant.first_day <= day <= grant.last_day
-            and (not grant.terms.sites or site in grant.terms.sites)
-        ]
-        due = charged - refunded
-        if not valid:
-            made.append(Draw(day, site, None, due, refunded))
-        for name in valid:
-            taken = due if name == valid[-1] else min(due, max(room[name], 0))
-            if taken or not due:
-                made.append(Draw(day, site, name, taken, refunded))
-                room[name] -= taken
-                due, refunded = due - taken, 0
-                if not due:
-                    break
-    return made
-
-
-def days_needed(grants: Iterable[BookedGrant], day: int) -> Period:
-    """Returns the granted period that contains the day, or else the gap between periods that does."""
-    first, last = FIRST_DAY, LAST_DAY
-    for period in granted_periods(grants):
-        if period.last_day < day:
-            first = period.last_day + 1
-        elif period.first_day <= day:
-            return period
-        else:
-            return Period(first, period.first_day - 1)
-    return Period(first, last)
-
-
-class BalanceFigures:
-    """These are the grants that are valid on a day, and the net usage of each day in their period."""
-
-    def __init__(
-        self,
-        grants: tuple[BookedGrant, ...],
-        period: Period,
-        days: Sequence[int],
-        amounts: Sequence[int],
-        refunded_millis: int,
-    ) -> None:
-        self.grants, self.period, self.days, self.refunded_millis = grants, period, days, refunded_millis
-        self.granted_millis = sum(grant.millis for grant in grants)
-        self._so_far = [0, *accumulate(amounts)]
-        self.net_millis = self._so_far[-1]
-
-    @property
-    def ceiling_millis(self) -> int:
-        return sum(scaled(grant.millis, Fraction(grant.ceiling) / 100) for grant in self.grants)
-
-    @property
-    def status(self) -> str:
-        if not self.grants:
-            return "no grant"
-        if self.net_millis <= self.granted_millis:
-            return "ok"
-        return "overdrawn" if self.net_millis <= self.ceiling_millis else "over ceiling"
-
-    def _net_until(self, day: int) -> int:
-        return self._so_far[bisect_right(self.days, day)]
-
-    def burn_millis(self, day: int) -> int:
-        first = max(day - BURN_DAYS + 1, self.period.first_day)
-        return (self._net_until(day) - self._net_until(first - 1)) // (day - first + 1) if first <= day else 0
-
-    def exhaustion_day(self, day: int) -> int | None:
-        """Returns the day on which the hours ran out or will, or None if they outlast the period."""
-        # No refund exceeds its charge, so the sums only rise.
-        spent = bisect_left(self._so_far, self.granted_millis, lo=1) - 1
-        if spent < len(self.days) and self.days[spent] <= day:
-            return self.days[spent] if self.grants else None
-        left, burn = self.granted_millis - self._net_until(day), self.burn_millis(day)
-        expected = day - (-left // burn) if burn > 0 else None
-        return expected if expected is not None and expected <= self.period.last_day else None
-
-
-class DetailedBalance(BalanceFigures):
-    """This balance also says which grant paid for each day's usage."""
-
-    def __init__(self, grants: tuple[BookedGrant, ...], period: Period, draws: tuple[Draw, ...]) -> None:
-        days, amounts = [draw.day for draw in draws], [draw.net_millis for draw in draws]
-        super().__init__(grants, period, days, amounts, sum(draw.refunded_millis for draw in draws))
-        self.draws = draws
-
-
-def detailed_balance(grants: Sequence[BookedGrant], spending: Iterable[Spend], day: int) -> DetailedBalance:
-    needed = days_needed(grants, day)
-    valid = tuple(grant for grant in grants if grant.first_day <= day <= grant.last_day)
-    period = Period(min(g.first_day for g in valid), max(g.last_day for g in valid)) if valid else needed
-    names = {None, *(grant.terms.id for grant in valid)}
-    made = draws(grants, (spend for spend in spending if needed.first_day <= spend.day <= needed.last_day))
-    in_period = tuple(
-        draw for draw in made if draw.grant in names and period.first_day <= draw.day <= period.last_day
-    )
-    return DetailedBalance(valid, period, in_period)
-
-
-def detailed_balance_from_series(
-    grants: Sequence[BookedGrant], series: Iterable[Series], day: int
-) -> DetailedBalance:
-    """Does the same as `detailed_balance`, from one series of spending for each site."""
-    return detailed_balance(grants, chain.from_iterable(spending_in(series).values()), day)
