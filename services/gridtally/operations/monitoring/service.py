@@ -8,6 +8,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from gridtally.ledger.backfills import backfill_warnings
+from gridtally.ledger.books import Books
 from gridtally.operations.monitoring.gauges import gauges
 from gridtally.operations.monitoring.logs import start_logging
 from gridtally.operations.monitoring.settings import MonitoringSettings
@@ -55,14 +57,14 @@ def _with_environment(settings: MonitoringSettings) -> MonitoringSettings:
         raise InputError(f"{VARIABLES[str(path[0])]}: {cause}") from error
 
 
-def after_backfills(work: Callable[[], object]) -> Callable[[], None]:
+def after_backfills(books: Books, work: Callable[[], object]) -> Callable[[], None]:
     """Wraps heavy work so that it is skipped during a backfill, but runs at least once an hour."""
     last_done = time.monotonic()
 
     def unless_put_off() -> None:
         nonlocal last_done
-        waiting = sum((gauges.lag or {}).values())
-        if waiting <= BACKFILL_BATCHES or time.monotonic() - last_done >= LATEST_SECONDS:
+        is_backfill = sum((gauges.lag or {}).values()) > BACKFILL_BATCHES or backfill_warnings(books)
+        if not is_backfill or time.monotonic() - last_done >= LATEST_SECONDS:
             last_done = time.monotonic()
             work()
 

@@ -66,5 +66,5 @@ def tasks(service: Service) -> list[Task]:
     scheduled = [Task("lag", settings.sample_seconds, sample_lag)] if kafka else []
     scheduled.append(Task("sample", settings.sample_seconds, sample_books))
     if views:
-        scheduled.append(Task("dashboards", settings.balance_seconds, after_backfills(publish_books)))
+        scheduled.append(Task("dashboards", settings.balance_seconds, after_backfills(books, publish_books)))
     return scheduled

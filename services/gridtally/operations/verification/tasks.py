@@ -17,4 +17,4 @@ def tasks(service: Service) -> list[Task]:
         for repair in sweep(books):
             log.info("mended %s on %s: %s", repair.project, repair.date, repair.detail)
 
-    return [Task("sweep", every, after_backfills(sweep_and_log))]
+    return [Task("sweep", every, after_backfills(books, sweep_and_log))]
