@@ -12,6 +12,7 @@ from gridtally.api.client import Client, pages
 from gridtally.cli.installation import Installation, login
 from gridtally.cli.options import Command, with_options
 from gridtally.cli.output import output_option, progress, say, show, warn
+from gridtally.cli.units import with_units
 from gridtally.ledger.journal.effects import Effects
 from gridtally.values.amounts import count, hours
 from gridtally.values.money import decimals_of, money_text, rounded
@@ -84,7 +85,12 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
     columns += (
         ["amount", "currency", "amounts"] if any(row["amount"] or row["amounts"] for row in rows) else []
     )
-    show(rows, columns, output, table=[name for name in columns if any(row[name] for row in rows)])
+    show(
+        with_units(client, rows, output),
+        columns,
+        output,
+        table=[name for name in columns if any(row[name] for row in rows)],
+    )
     if set_aside:
         verb = "would be" if decision.dry_run else "are"
         warn(f"no rule prices {count(set_aside, 'stored run')}, which {verb} set aside")

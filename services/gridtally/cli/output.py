@@ -45,7 +45,7 @@ def _in_months(row: Row) -> Row:
     return {**row, "unit": "TiB-months"} | {
         name: f"{value / HOURS_PER_MONTH:z,.2f} TiB-mo"
         for name, value in row.items()
-        if isinstance(value, float) and name.endswith(("_hours", "/day"))
+        if isinstance(value, float) and name.endswith(("_hours", "/day")) and name[:4] not in ("cpu_", "gpu_")
     }
 
 

@@ -119,3 +119,12 @@ def test_the_history_forgets_an_erased_login(embedded):
     assert "bogdan" in str(lines(embedded))
     embedded.run("person", "erase", "bogdan", "--reason", "asked")
     assert "bogdan" not in str(lines(embedded))
+
+
+def test_a_kind_of_entry_with_a_project_is_told_by_its_own_summary(embedded):
+    embedded.apply(site(projects=PROJECTS))
+    embedded.run(
+        "member", "add", "bo", "--project", "astro", "--from", "2026-03-01", "--reason", "new student"
+    )
+    assert lines(embedded)[-1] == ("bo added to astro as member from 2026-03-01", "new student")
+    assert len(lines(embedded, "secret")) == 1

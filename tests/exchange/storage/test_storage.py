@@ -1,6 +1,7 @@
 """Stored data is charged from readings, through the same books as jobs."""
 
 import random
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 from decimal import Decimal
@@ -133,6 +134,12 @@ def test_a_year_is_twelve_tib_months_at_the_price_of_its_rule(embedded):
     embedded.apply(terms | {"storage": rules})
     table = embedded.run("balance", "--at", "2026-12-31", "--category", "STORAGE").stdout
     assert "150.00 TiB-mo  120.00 TiB-mo" in table
+    assert "150.00 TiB-mo" in embedded.run("grant", "list").stdout
+    year = ["--from", "2026-01-01", "--to", "2026-12-31", "--category", "storage"]
+    assert "120.00 TiB-mo" in embedded.run("statement", *year).stdout
+    assert embedded.run("usage", *year).stdout.count("TiB-mo") == 2
+    summary = embedded.run("-s", "--project", "astro", "--at", "2026-12-31", program="idracct").stdout
+    assert re.search(r"STORAGE .* 150 TiB-mo +120.00 ", summary)
     amounts = {row["category"]: row["amount"] for row in embedded.rows("invoice", "2026-01")}
     assert amounts == {"STORAGE": round(10 * 31 * 24 / 730 * 8, 2), "TAPE": round(5 * 21 * 24 / 730, 2)}
     explained = embedded.run("explain", "astro:2026-01").stdout

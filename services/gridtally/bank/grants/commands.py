@@ -12,6 +12,7 @@ from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import output_option, show
 from gridtally.cli.peer_coverage import fail_if_partial, local_option
 from gridtally.cli.typos import warn_of_typos
+from gridtally.cli.units import with_units
 from gridtally.values.amounts import hours
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import query_pb2 as query
@@ -62,7 +63,10 @@ def list_grants(installation: Installation, selection: query.Selection, local: b
     columns += ["carried_in_hours", "carried_out_hours"]
     if any(info.carried_in_millis for info in response.grants):
         table.insert(-1, "carried_in_hours")
-    show(rows, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`.")
+    shown = with_units(installation.client, rows, output)
+    show(
+        shown, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`."
+    )
     warn_of_typos(installation.client, selection)
     fail_if_partial(response.missing_peers, output)
 

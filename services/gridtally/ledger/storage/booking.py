@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from gridtally.ledger import posting
 from gridtally.ledger.books import Books
 from gridtally.ledger.revising import Reports, Revision, preview_revisions
-from gridtally.ledger.storage.calendar import NEXT_DAY, charge_days_since
+from gridtally.ledger.storage.calendar import NEXT_DAY, charge_days_since, next_midnight
 from gridtally.ledger.storage.readings import MAX_DAYS, month_of, tib_text
 from gridtally.values.days import day_date, day_of, day_text
 from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, PackedRecord, unpack
@@ -71,12 +71,10 @@ def book_readings(
     if dry_run:
         _count(receipt, keyed, preview_revisions(books, reports))
         return
-    NEXT_DAY.create(books.store, {"next": now})
+    midnight = next_midnight(policy, now)
+    NEXT_DAY.update(books.store, "next", lambda due: min(due or midnight, midnight))
     _count(receipt, keyed, posting.update(books, reports))
-    # If a day has begun meanwhile, whoever charged it may have missed these runs.
-    if any(
-        day_of(now, zone) != day_of(books.now(), zone) for zone in {policy.zone(one.site) for one in records}
-    ):
+    if books.now() >= midnight:  # Whoever charged the new day may have missed these runs.
         charge_days_since(books, now)
 
 

@@ -1,11 +1,13 @@
 """Charges each further day of a storage reading when that day has come. Pricing itself reads no clock."""
 
 from copy import copy
+from datetime import UTC
 
 from more_itertools import chunked
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import DocKind
+from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import NOT_A_JOB, Scope
 from gridtally.ledger.store import all_runs
 from gridtally.values.days import day_of, start_of_day
@@ -22,10 +24,12 @@ def charge_new_days(books: Books) -> None:
     if due is None or now < due:
         return
     charge_days_since(books, due)
-    policy = books.policy()
-    zones = {policy.zone(site) for site in (*policy.zones, "-")}  # No site is called "-", so that is UTC.
-    midnight = min(start_of_day(day_of(now, zone) + 1, zone) for zone in zones)
-    NEXT_DAY.update(books.store, "next", lambda _: midnight)
+    NEXT_DAY.update(books.store, "next", lambda _: next_midnight(books.policy(), now))
+
+
+def next_midnight(policy: Policy, now: int) -> int:
+    """Returns the first moment of a new day at any site. A site that is not known yet has the days of UTC."""
+    return min(start_of_day(day_of(now, zone) + 1, zone) for zone in (UTC, *map(policy.zone, policy.zones)))
 
 
 def charge_days_since(books: Books, moment: int) -> None:

@@ -10,6 +10,7 @@ from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import DATE, selection_options
 from gridtally.cli.output import Row, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
+from gridtally.cli.units import with_units
 from gridtally.values.amounts import hours
 from gridtally_probe.wire import query_pb2 as query
 
@@ -166,6 +167,6 @@ def statement(installation: Installation, selection: query.Selection, local: boo
         for row in response.rows
     )
     columns = ["project", "category", *(f"{name}_hours" for name in figures)]
-    show(rows, columns, output, empty="No grants or usage.")
+    show(with_units(installation.client, rows, output), columns, output, empty="No grants or usage.")
     warn_of_typos(installation.client, selection)
     peer_coverage.fail_if_partial(response.missing_peers, output)

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from copy import copy
 from datetime import date, datetime
 from itertools import groupby
 from zoneinfo import ZoneInfo
@@ -20,7 +21,7 @@ from gridtally.cli.peer_coverage import (
     origin_fields,
 )
 from gridtally.reports.balances.commands import BALANCE_COLUMNS, balance_row, fetch_balances, pooled_row
-from gridtally.values.amounts import hours, hours_text
+from gridtally.values.amounts import HOURS_PER_MONTH, TIB_HOURS, hours, hours_text
 from gridtally_probe.output import printable
 from gridtally_probe.wire import query_pb2 as query
 
@@ -134,16 +135,16 @@ def _user_row(user: query.UserShare) -> dict[str, object]:
 def report(
     response: query.GetBalancesResponse, *, summary: bool = False, english: bool = False
 ) -> Iterator[str]:
-    labels = ENGLISH if english else FRENCH
+    labels, shown = ENGLISH if english else FRENCH, list(map(_in_months, response.balances))
     yield labels["updated"].format(
         _moment(response.updated_time, response, labels) if response.updated_time else "-"
     )
     if response.coverage.missing:
         yield printable(labels["partial"].format(", ".join(response.coverage.missing)))
     if summary:
-        yield from map(printable, _summary(response.balances, labels))
+        yield from map(printable, _summary(shown, labels))
         return
-    for number, (_, group) in enumerate(groupby(response.balances, key=lambda balance: balance.project)):
+    for number, (_, group) in enumerate(groupby(shown, key=lambda balance: balance.project)):
         balances = list(group)
         first = balances[0]
         title = labels["project"].format(first.project_number or first.project)
@@ -154,6 +155,20 @@ def report(
             yield from [""] * bool(position)
             yield from map(printable, _category(balance, labels))
             yield from map(printable, _sites(balance, response, labels))
+
+
+def _in_months(balance: query.Balance) -> query.Balance:
+    """Returns storage in TiB-months, and without its one nameless user. Other balances stay as they are."""
+    if balance.unit != TIB_HOURS:
+        return balance
+    scaled = copy(balance)
+    scaled.unit, scaled.granted_millis = "TiB-mo", balance.granted_millis // HOURS_PER_MONTH
+    scaled.ClearField("users")
+    parts: list[query.Balance | query.SiteShare] = [scaled, *scaled.sites]
+    for part in parts:
+        part.used_millis //= HOURS_PER_MONTH
+        part.refunded_millis //= HOURS_PER_MONTH
+    return scaled
 
 
 def _moment(seconds: int, response: query.GetBalancesResponse, labels: Labels) -> str:

@@ -23,6 +23,7 @@ from gridtally.cli.peer_coverage import (
     partial_fields,
 )
 from gridtally.cli.typos import warn_of_typos
+from gridtally.cli.units import with_units
 from gridtally.ledger.totals.daily import DIMENSIONS
 from gridtally.values.amounts import hours, seconds
 from gridtally_probe.wire import query_pb2 as query
@@ -85,7 +86,10 @@ def usage(
             "csv": [*dict.fromkeys([*by, "site"]), *figures, *ORIGIN_KEYS, *PARTIAL_KEYS],
             "json": [*columns, "sites", *PARTIAL_KEYS],
         }[output]
-    show(rows, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
+    if len(selection.categories) == 1:
+        rows = ({"category": selection.categories[0], **row} for row in rows)
+    shown = with_units(installation.client, rows, output)
+    show(shown, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
     warn_of_typos(installation.client, selection, federated=coverage is not None)
     fail_if_partial(first.coverage.missing, output)
 
