@@ -12,6 +12,7 @@ from gridtally.scheduling.enforcement.service import list_standings
 from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest
 from tests.centre import at, grant, job, set_clock, site
 from tests.exchange.federation.rig import AT
+from tests.scheduling.scenes import pool_folder
 
 MARCH = "2026-03-01T00:00"
 FIGURES = ("granted_hours", "used_hours", "refunded_hours", "remaining_hours", "status", "exhaustion_date")
@@ -145,6 +146,8 @@ def test_two_centres_that_spend_one_grant_both_alert_and_both_stop(grid):
         )
         assert centre.rows("statement")[0]["closing_hours"] == -5
         assert centre.rows("grant", "list")[0]["remaining_hours"] == -5
+        pool_folder(centre)
+        assert [row["why"] for row in centre.rows("enforce")] == ["blocks astro"]
 
 
 def test_a_silent_peer_lifts_no_limit_ends_no_alert_and_delays_no_batch(grid, monkeypatch):

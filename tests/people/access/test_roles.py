@@ -47,6 +47,7 @@ REQUESTS = {
     "GetDailyCharges": {"by": "project"},
     "GetProjectHistory": {"project": "astro"},
     "AddMembers": {"project": "astro", "logins": ["newcomer"]},
+    "CapMember": {"project": "astro", "login": "lea", "percent": "50"},
     "RemoveMembers": {"project": "astro", "logins": ["ann"]},
     "ExportPerson": {"login": "ann"},
     "ShowRegistry": {"kind": "projects"},
