@@ -16,6 +16,8 @@ from gridtally_probe.errors import InputError
 
 MAX_UNPACKED_BYTES = 100 * 2**20
 MAX_SHEETS = 100
+MAX_CELLS = 5_000_000
+"""Empty cells count too, since one far corner can make a small file span billions."""
 
 
 def sheets_as_csv(content: bytes, name: str, max_rows: int, max_columns: int) -> dict[str, str]:
@@ -52,7 +54,11 @@ def sheets_as_csv(content: bytes, name: str, max_rows: int, max_columns: int) ->
 def _rows(values: Any, formulas: Any, name: str, max_rows: int, max_columns: int) -> Iterator[list[str]]:
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # Some programs state a wrong size, which would cut the sheet short.
+    spanned = 0
     for number, (cells, typed) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
+        spanned += len(cells) + 1
+        if spanned > MAX_CELLS:
+            raise InputError(f"{name}: spans more than {MAX_CELLS:,} cells; copy the table to a new workbook")
         if any(
             cell.value is not None for cell in islice(cells, max_columns if number <= max_rows else 0, None)
         ):

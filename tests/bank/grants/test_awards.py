@@ -101,3 +101,12 @@ def test_a_doubtful_sheet_books_nothing(embedded, text, cause):
     embedded.apply(site(categories=CATEGORIES))
     assert cause in embedded.run("grant", "import", embedded.write(text, ".csv"), *YEAR, status=1).stderr
     assert len(embedded.rows("journal")) == 1
+
+
+def test_a_small_workbook_that_spans_everything_is_refused(embedded):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for row in range(1, 400):
+        book.active.cell(row, 16_384).number_format = "0.00"
+    book.save(content)
+    path = embedded.write(content.getvalue(), ".xlsx")
+    assert "spans more than" in embedded.run("grant", "import", path, *YEAR, status=1).stderr

@@ -53,3 +53,15 @@ def test_history_gives_a_change_its_own_date(embedded):
     assert known.on("astro", day("2026-01-31")) == ("physics", "", {"funder": "ANR"})
     assert known.on("astro", day("2026-09-30")) == ("physics", "", {"funder": "ERC"})
     assert known.on("astro", day("2026-10-01")) == ("chemistry", "", {"funder": "ERC"})
+
+
+def test_an_import_says_that_a_move_counts_from_today(embedded):
+    def load(text):
+        return embedded.run(
+            "registry", "import", embedded.write(f"project,group,from\n{text}", ".csv")
+        ).stderr
+
+    assert "today" not in load("astro,phyiscs,\n")
+    assert "astro count from today" in load("astro,physics,\n")
+    assert "today" not in load("astro,physics,\nastro,physics,2020-01-01\n")
+    assert embedded.books.policy().affiliations.on("astro", day("2021-01-01")).group == "physics"

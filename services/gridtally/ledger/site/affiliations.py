@@ -4,7 +4,7 @@ The registry says what holds now. A value that it replaces is kept for the days 
 old usage stays where it was. A first value also covers the days before it was booked.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -63,6 +63,20 @@ class Affiliations:
                         changes += ((day, old.get(key, "")),)
                         replaced[subject] = replaced.get(subject, {}) | {key: changes}
         return Affiliations(registry, replaced)
+
+    def notes_on_moves(self, later: "Affiliations", day: int) -> Iterator[str]:
+        """Tells that a change leaves earlier usage behind, which whoever corrects a typing error must know."""
+        moved = [
+            name
+            for name in sorted(self.registry.projects.keys() & later.registry.projects.keys())
+            if self.on(name, day) != later.on(name, day) != later.on(name, day - 1)
+        ]
+        if moved:
+            names = ", ".join(moved[:5]) + (f" and {len(moved) - 5:,} more" if moved[5:] else "")
+            yield (
+                f"the new group, experiment or labels of {names} count from today. For an earlier day, "
+                "give `history` in a site file, or `from` in a table of projects"
+            )
 
     def _values_on(self, part: str, name: str, day: int) -> dict[str, str]:
         values = _values(getattr(self.registry, part).get(name))
