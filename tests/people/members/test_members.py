@@ -71,15 +71,15 @@ def test_jobs_are_judged_by_the_membership_of_their_day(centre):
     centre.run("verify")
 
 
-def test_a_leader_changes_their_own_project_only(centre):
+def test_a_leader_changes_their_own_project_only(embedded):
     on("03-01")
-    centre.apply(site(projects={"astro": ASTRO, "bio": {"members": ["zed"]}}))
-    centre.serve()
-    lea = {"GRIDTALLY_TOKEN": token(centre, "leader", "--login", "lea")}
-    zed = {"GRIDTALLY_TOKEN": token(centre, "user", "--login", "zed")}
+    embedded.apply(site(projects={"astro": ASTRO, "bio": {"members": ["zed"]}}))
+    embedded.serve()
+    lea = {"GRIDTALLY_TOKEN": token(embedded, "leader", "--login", "lea")}
+    zed = {"GRIDTALLY_TOKEN": token(embedded, "user", "--login", "zed")}
 
     def refusal(*arguments, env=lea):
-        return centre.run("member", *arguments, env=env, status=1).stderr
+        return embedded.run("member", *arguments, env=env, status=1).stderr
 
     assert "leader of bio" in refusal("add", "ann", "--project", "bio")
     assert "leader of nothing" in refusal("remove", "zed", "--project", "nothing")
@@ -90,15 +90,15 @@ def test_a_leader_changes_their_own_project_only(centre):
     assert "not a login" in refusal("add", "a b", "--project", "astro")
     assert "is before" in refusal("add", "zed", "--project", "astro", "--to", "2026-02-01")
 
-    centre.run("member", "add", "zed", "--project", "astro", "--to", "2026-03-31", env=lea)
-    centre.run("balance", "--project", "astro", env=zed)
-    assert centre.books.policy().membership.default_project("zed", centre.books.now()) == "bio"
-    centre.run("member", "add", "ann", "--project", "astro", "--role", "leader", env=lea)
-    centre.run("member", "remove", "lea", "--project", "astro", "--from", "2026-04-01", env=lea)
+    embedded.run("member", "add", "zed", "--project", "astro", "--to", "2026-03-31", env=lea)
+    embedded.run("balance", "--project", "astro", env=zed)
+    assert embedded.books.policy().membership.default_project("zed", embedded.books.now()) == "bio"
+    embedded.run("member", "add", "ann", "--project", "astro", "--role", "leader", env=lea)
+    embedded.run("member", "remove", "lea", "--project", "astro", "--from", "2026-04-01", env=lea)
     on("04-01")
-    centre.run("balance", "--project", "astro", env=zed, status=1)
+    embedded.run("balance", "--project", "astro", env=zed, status=1)
     assert "leader of astro" in refusal("add", "lea", "--project", "astro")
-    assert roles(centre) == {"ann": "leader", "bob": "member"}
+    assert roles(embedded) == {"ann": "leader", "bob": "member"}
 
 
 def test_removing_the_last_member_does_not_open_the_project(embedded):

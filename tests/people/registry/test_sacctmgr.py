@@ -11,12 +11,12 @@ def members(centre):
 
 
 @pytest.mark.parametrize("path", [DUMP, ASSOCIATIONS], ids=["dump", "listing"])
-def test_slurms_accounts_become_the_projects_that_jobs_go_to(centre, path):
-    centre.run("registry", "import", path)
-    assert [row["project"] for row in centre.rows("registry", "show", "projects")] == ["abc", "xyz"]
-    assert members(centre) == MEMBERS
-    centre.load(job(1, "2026-03-01", 1, user="carol", account="abc@cpu"))
-    assert "carol is not a member of abc" in centre.rows("jobs")[0]["flags"]
+def test_slurms_accounts_become_the_projects_that_jobs_go_to(embedded, path):
+    embedded.run("registry", "import", path)
+    assert [row["project"] for row in embedded.rows("registry", "show", "projects")] == ["abc", "xyz"]
+    assert members(embedded) == MEMBERS
+    embedded.load(job(1, "2026-03-01", 1, user="carol", account="abc@cpu"))
+    assert "carol is not a member of abc" in embedded.rows("jobs")[0]["flags"]
 
 
 def test_a_later_listing_changes_members_and_keeps_what_only_others_know(embedded):

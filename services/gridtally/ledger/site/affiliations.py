@@ -65,7 +65,7 @@ class Affiliations:
         return Affiliations(registry, replaced)
 
     def notes_on_moves(self, later: "Affiliations", day: int) -> Iterator[str]:
-        """Tells that a change leaves earlier usage behind, which whoever corrects a typing error must know."""
+        """Says that a change leaves earlier usage behind, which matters if it mends a typing error."""
         moved = [
             name
             for name in sorted(self.registry.projects.keys() & later.registry.projects.keys())

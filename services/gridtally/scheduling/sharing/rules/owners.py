@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.pricer import NO_PROJECT
+from gridtally.values.days import day_number
 from gridtally_probe.hostlists import expand_hosts
 from gridtally_probe.wire.usage_pb2 import NodeGroup, Snapshot
 
@@ -64,9 +65,8 @@ class Owners:
 
     def __init__(self, policy: Policy, site: str, today: date, owners: Iterable[str]) -> None:
         self._prefix = policy.site(site).sharing.group_prefix.lower()
-        self._groups = {
-            name.lower(): project.group or "" for name, project in policy.registry.projects.items()
-        }
+        projects = policy.registry_on(day_number(today)).projects
+        self._groups = {name.lower(): project.group or "" for name, project in projects.items()}
         renamed = {name: policy.membership.renamed(name, today) for name in policy.membership.aliases}
         self._renamed = {old.lower(): new.lower() for old, new in renamed.items() if old != new}
         self._owners = {self.named(owner) for owner in owners if owner}
