@@ -2,7 +2,7 @@ from datetime import date
 
 from gridtally.ledger.journal.checkpoint import Checkpoint
 from gridtally.values.days import day_number
-from tests.centre import at, set_clock, site
+from tests.centre import at, job, set_clock, site
 
 
 def day(text):
@@ -65,3 +65,12 @@ def test_an_import_says_that_a_move_counts_from_today(embedded):
     assert "astro count from today" in load("astro,physics,\n")
     assert "today" not in load("astro,physics,\nastro,physics,2020-01-01\n")
     assert embedded.books.policy().affiliations.on("astro", day("2021-01-01")).group == "physics"
+
+
+def test_a_move_in_december_leaves_augusts_invoice_where_it_was(embedded):
+    apply_on(embedded, "2026-03-01", projects={"astro": {"group": "physics"}})
+    set_clock(at("2026-12-10T12:00"))
+    embedded.load(job(1, "2026-08-05", 2), job(2, "2026-12-10", 3))
+    assert "count from today" in embedded.apply(site(projects={"astro": {"group": "chemistry"}})).stderr
+    billed = [embedded.rows("invoice", month, "--by", "group") for month in ("2026-08", "2026-12")]
+    assert [(row["group"], row["charged_hours"]) for [row] in billed] == [("physics", 2), ("chemistry", 3)]

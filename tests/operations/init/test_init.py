@@ -66,7 +66,7 @@ def test_saved_output_and_one_import_give_slurms_own_billing(centre):
     centre.run("import", SLURM / "sacct-no-free-text.psv")
     with (SLURM / "sacct-no-free-text.psv").open() as file:
         expected = slurms_billing(csv.DictReader(file, delimiter="|"))
-    # Slurm counts the time before job 52 was resized twice, and it had 4 CPUs for those 14 seconds.
+    # Job 52 was resized, and Slurm counts the time before that in both of its rows.
     assert charged_seconds(centre) == expected | {"52": expected["52"] - 28}
     assert not [
         row["flags"]

@@ -64,6 +64,7 @@ def apply_site(context: RequestContext, request: ApplySiteRequest) -> ApplySiteR
         warnings.extend(
             [*unknown_customers(site, after.registry), *_corrections(context.books, policy, after)]
         )
+        warnings.extend(policy.affiliations.notes_on_moves(after.affiliations, context.books.today(after)))
         changes[:] = price_changes(old, site)
         return change
 

@@ -64,7 +64,7 @@ def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) ->
         response.warnings.extend(
             islice(_unknown_references(policy, incoming, combined, request.tables), MAX_WARNINGS)
         )
-        response.warnings.extend(affiliation_notes(context, policy, request.source, new))
+        response.warnings.extend(_affiliation_notes(context, policy, request.source, new))
         return RegistryLoaded(source=request.source, registry=new)
 
     outcome = append_entry(context, request.decision, plan)
@@ -92,14 +92,14 @@ def describe_projects(
                 )
         if new.model_dump() == old.model_dump():
             return f"registry {request.source} is unchanged"
-        warnings.extend(affiliation_notes(context, policy, request.source, new))
+        warnings.extend(_affiliation_notes(context, policy, request.source, new))
         return RegistryLoaded(source=request.source, registry=new)
 
     outcome = append_entry(context, request.decision, plan)
     return wire.DescribeProjectsResponse(outcome=outcome, warnings=warnings)
 
 
-def affiliation_notes(context: RequestContext, policy: Policy, source: str, new: Registry) -> Iterator[str]:
+def _affiliation_notes(context: RequestContext, policy: Policy, source: str, new: Registry) -> Iterator[str]:
     today, combined = context.books.today(policy), combine((policy.registries | {source: new}).values())
     return policy.affiliations.notes_on_moves(policy.affiliations.after(combined, today), today)
 
