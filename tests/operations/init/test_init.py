@@ -165,3 +165,9 @@ def test_nothing_of_the_operators_is_replaced_without_force(embedded):
 def test_bad_input_is_named_and_writes_nothing(embedded, text, cause):
     assert cause in init(embedded, embedded.write(text), status=1).stderr
     assert not (embedded.folder / "site.yaml").exists()
+
+
+def test_max_tres_gres_adds_gpus_to_the_largest_other_resource(embedded):
+    init(embedded, embedded.write(CONF.replace("MAX_TRES", "MAX_TRES_GRES")))
+    embedded.load(job(1, "2026-03-01", 1, 8, gpus=1, tres="gres/gpu:a100=1,mem=9000M", partition="gpu"))
+    assert charges(embedded) == {"1": {"BILLING": (9 + 8) * 3600}}
