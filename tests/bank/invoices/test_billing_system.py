@@ -76,6 +76,7 @@ def test_the_command_retries_with_one_key_and_pushes_only_closed_months(embedded
     assert json.loads(body)["closed_at"].endswith("+00:00")
     [line] = json.loads(body)["lines"]
     assert (line["project"], line["user"], line["charged_hours"]) == ("astro", "ann", 10)
+    assert [document["number"] for document in json.loads(body)["invoices"]] == [line["number"]] != [""]
     serve_once(embedded, at("2030-01-01T00:00"))
     assert len(billing.received) == 12
 

@@ -191,3 +191,13 @@ def test_a_pdf_shows_any_name_as_text_or_says_which_character_it_cannot(embedded
     texts = [text_of(path) for path in (tmp_path / "out").iterdir()]
     assert [sum(name in text for text in texts) for name in names.values()] == [1, 1, 1, 1, 0]
     assert any("No font has [U+10FFFD]" in text for text in texts)
+
+
+def test_stored_data_is_printed_in_tib_months(embedded, tmp_path):
+    content = billing({"per_hour": 1})
+    content["categories"]["STORAGE"] = {"unit": "TiB-h", "prices": [{"per_tib_month": 10}]}
+    embedded.apply(content)
+    readings = "date,project,filesystem,tib\n2026-01-01,astro,work,730\n2026-01-02,astro,work,0\n"
+    embedded.run("import", embedded.write(readings, ".csv"))
+    [row] = embedded.rows("invoices", "2026-01", "--pdf", tmp_path)
+    assert "24.0000 TiB-months 10 a TiB-month 240.00" in text_of(row["file"])

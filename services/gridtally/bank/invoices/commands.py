@@ -198,6 +198,8 @@ def close(
     with redirect_stdout(sys.stdout if output == "table" else sys.stderr):
         report_outcome(client, decision, response.outcome, "table")
     _show(response.invoice, output)
+    if response.outcome.journal_number and output == "table":
+        click.echo(f"`gridtally invoices {period} --pdf FOLDER` prints the customers' invoices.", err=True)
 
 
 @click.command()
