@@ -18,6 +18,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+import psutil
 import yaml
 
 from benchmarks import workload
@@ -130,14 +131,17 @@ def weigh_refunds(folder, counts):
 
 
 def peak_megabytes(*arguments):
-    """The kernel keeps the highest mark, so no short peak is missed."""
-    with subprocess.Popen([SCRIPTS / "gridtally", *arguments], stdout=subprocess.DEVNULL) as process:
+    """Adds up the command and its children. The kernel keeps their highest marks, so no peak is missed."""
+    kibibytes = {}
+    with psutil.Popen([SCRIPTS / "gridtally", *arguments], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            if mark := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
-                kibibytes = int(mark[1])
-            time.sleep(0.05)
+            with contextlib.suppress(psutil.Error, OSError):
+                for member in (process, *process.children(recursive=True)):
+                    if mark := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{member.pid}/status").read_text()):
+                        kibibytes[member.pid] = int(mark[1])
+            time.sleep(0.2)
     assert not process.returncode
-    return kibibytes * 1024 / 1e6
+    return sum(kibibytes.values()) * 1024 / 1e6
 
 
 def main():

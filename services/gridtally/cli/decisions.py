@@ -70,7 +70,8 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
                 advance(page.runs_checked)
     if outcome.rerating:
         with progress("Repricing stored jobs") as advance:
-            for step in _repricing_steps(client):
+            # Processes cannot share out runs that are named by key, so they would only cost memory.
+            for step in _repricing_steps(client, in_parallel=not outcome.effects_complete):
                 effects.add(() if outcome.effects_complete else step.effects)
                 set_aside += step.runs_set_aside
                 advance(step.runs_checked)
@@ -107,12 +108,12 @@ def announce_outcome(decision: admin.Decision, outcome: admin.Outcome, output: s
         click.echo(printable(headline), err=True)
 
 
-def _repricing_steps(client: Client) -> Iterator[admin.RerateResponse]:
+def _repricing_steps(client: Client, *, in_parallel: bool) -> Iterator[admin.RerateResponse]:
     """If the first step does not finish the work on embedded books, several processes do the rest."""
     installation: Installation = click.get_current_context().obj
     yield (step := client.call(admin.RerateRequest(), admin.RerateResponse, TIMEOUT_SECONDS))
     done = step.done
-    if not done and installation.has_embedded_books:
+    if not done and in_parallel and installation.has_embedded_books:
         tasks = takewhile(lambda _: not done, repeat(None))
         for step in installation.processes.map(_reprice, tasks, admin.RerateResponse):
             done = done or step.done
