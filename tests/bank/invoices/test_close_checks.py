@@ -36,9 +36,9 @@ def killed_import(monkeypatch):
     def die(*_, **__):
         raise GridtallyError("killed")
 
-    def run(centre, *arguments, dies_in="BatchSender.charge", stdin=None):
+    def run(centre, *arguments, dies_in="charge", stdin=None):
         with monkeypatch.context() as patch:
-            patch.setattr(f"{importing.__name__}.{dies_in}", die)
+            patch.setattr(importing, dies_in, die)
             centre.run("import", *arguments, stdin=stdin, status=1)
 
     return run
