@@ -1,5 +1,6 @@
 """Builds a usage record from a job ad. The record has one attempt: the run that the ad shows."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from gridtally_probe.wire.usage_pb2 import GUESS_GPUS, GUESS_RUN_TIMES, GUESS_SI
 MAX_CACHED_PARTS = 1024
 MAX_TEXT_LENGTH = 1024
 ABSURD_CPU_SECONDS = 2e9
+ABSURD_MEMORY_KIB = 2**40
 VANILLA, MPI, GRID, PARALLEL = 5, 8, 9, 11
 _UNIVERSES = {1: "standard", MPI: "mpi", GRID: "grid", 10: "java", PARALLEL: "parallel", 13: "vm"}
 _ON_THE_ACCESS_POINT = {7: NotARun("scheduler universe"), 12: NotARun("local universe")}
@@ -35,7 +37,8 @@ _cached_record = lru_cache(maxsize=MAX_CACHED_PARTS)(_parse_record)
 _TO_SLURM = re.compile(r"\s*(batch\s+)?slurm\b", re.IGNORECASE)
 _JOB_ATTRIBUTES = """ClusterId ProcId QDate GlobalJobId Owner User JobBatchName RoutedToJobId GridResource
     ExitCode ExitSignal ExitBySignal NumJobStarts RemoteHost LastRemoteHost RemoteUserCpu RemoteSysCpu
-    CumulativeRemoteUserCpu CumulativeRemoteSysCpu AllowedExecuteDuration AllowedJobDuration"""
+    CumulativeRemoteUserCpu CumulativeRemoteSysCpu AllowedExecuteDuration AllowedJobDuration
+    ResidentSetSize_RAW ResidentSetSize MemoryUsage GPUsAverageUsage"""
 
 
 @dataclass(frozen=True)
@@ -153,6 +156,8 @@ class RecordBuilder:
             add_guesses(record, _guesses_for_missing_attributes(ad, ad.exported, kind, run, is_parallel))
         if is_parallel:
             self.parallel_jobs.set_size(record, nodes)
+        else:  # The ad of a parallel job has these figures of one node only.
+            _add_memory_and_gpu_use(record, ad, run)
         return record
 
     def learn_schedd(self, global_id: str, local_id: str) -> None:
@@ -266,6 +271,19 @@ def _cpu_seconds(ad: Ad) -> float:
         every_run = (ad.number("cumulativeremoteusercpu") or 0) + (ad.number("cumulativeremotesyscpu") or 0)
         used_seconds = max(used_seconds, every_run)
     return used_seconds
+
+
+def _add_memory_and_gpu_use(record: wire.UsageRecord, ad: Ad, run: Run) -> None:
+    # The schedd rounds ResidentSetSize up, and MemoryUsage is mostly an expression that converts it.
+    kib = ad.number("residentsetsize_raw")
+    if kib is None and (kib := ad.number("residentsetsize")) is None:
+        kib = (ad.number("memoryusage") or 0) * 1024
+    if 0 < kib < ABSURD_MEMORY_KIB:
+        record.peak_memory_mib = math.ceil(kib / 1024)
+    # This is how many GPUs were busy on average in the last run, which stands for the earlier ones too.
+    busy_gpus = ad.number("gpusaverageusage")
+    if busy_gpus is not None and 0 <= (seconds := busy_gpus * (run.wall + run.earlier)) < ABSURD_CPU_SECONDS:
+        record.used_gpu_millis = round(seconds * 1000)
 
 
 _TIME_ATTRIBUTES = frozenset(

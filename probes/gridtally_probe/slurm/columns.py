@@ -11,8 +11,11 @@ BILLING_COLUMNS = (
     "Cluster,JobID,JobIDRaw,User,Group,Account,Partition,QOS,State,ExitCode,Submit,Start,End,"
     "ElapsedRaw,Suspended,TimelimitRaw,NNodes,AllocCPUS,ReqTRES,AllocTRES,NodeList"
 )
+USAGE_COLUMNS = "TotalCPU,TRESUsageInTot,ConsumedEnergyRaw"
+"""These tell what a job really used. They need its steps, which `sacct -X` leaves out."""
 EXPORT_COMMAND = (
-    f"SLURM_TIME_FORMAT=%s sacct -a -X -D -P --noconvert -S YYYY-MM-DD -E now -o {BILLING_COLUMNS}"
+    "SLURM_TIME_FORMAT=%s sacct -a -D -P --noconvert -S YYYY-MM-DD -E now "
+    f"-o {BILLING_COLUMNS},{USAGE_COLUMNS}"
 )
 EXPORT_ADVICE = f"Export the jobs with:\n  {EXPORT_COMMAND}"
 
@@ -22,10 +25,11 @@ _FREE_TEXT = (
 )
 _OTHERS = (
     "AllocGRES,AllocNodes,CPUTime,CPUTimeRAW,DBIndex,DerivedExitCode,Elapsed,Eligible,Exclusive,Flags,GID,"
-    "MaxRSS,NCPUS,NTasks,Priority,Reason,ReqCPUS,ReqGRES,ReqMem,ReqNodes,Reservation,Timelimit,TotalCPU,UID"
+    "MaxRSS,NCPUS,NTasks,Priority,Reason,ReqCPUS,ReqGRES,ReqMem,ReqNodes,Reservation,Timelimit,UID,"
+    "ConsumedEnergy,TRESUsageInAve,TRESUsageInMax"
 )
 FREE_TEXT = frozenset(_FREE_TEXT.lower().split(","))
-KNOWN = frozenset(f"{BILLING_COLUMNS},{_FREE_TEXT},{_OTHERS}".lower().split(","))
+KNOWN = frozenset(f"{BILLING_COLUMNS},{USAGE_COLUMNS},{_FREE_TEXT},{_OTHERS}".lower().split(","))
 
 _REQUIRED_CHOICES = (
     ("JobIDRaw", "JobID"),

@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from gridtally_probe.packing import Memo
 from gridtally_probe.reading import ReadOptions
-from gridtally_probe.slurm import values
+from gridtally_probe.slurm import measurements, values
 from gridtally_probe.wire import usage_pb2
 from gridtally_probe.wire.usage_pb2 import (
     ORIGIN_FILE,
@@ -84,6 +84,7 @@ class Allocation(NamedTuple):
     cpus: int
     is_approximate: bool
     """This is true if a count is rounded or missing, so that CPUTime or NodeList may correct it."""
+    energy_joules: int
 
 
 def allocation_part(has_gres_column: bool, texts: Texts) -> Allocation:
@@ -117,9 +118,9 @@ def allocation_part(has_gres_column: bool, texts: Texts) -> Allocation:
 
     attempt = Attempt(allocated=allocated, exclusive=exclusive.upper() == "NODE")
     part = UsageRecord(requested=requested, attempts=[attempt]).SerializeToString()
-    return Allocation(
-        part, guessed, has_alloc_tres, allocated.cpus, not (exact_cpus and exact_nodes and allocated.cpus)
-    )
+    is_approximate = not (exact_cpus and exact_nodes and allocated.cpus)
+    energy = measurements.energy_in(alloc_tres)
+    return Allocation(part, guessed, has_alloc_tres, allocated.cpus, is_approximate, energy)
 
 
 def _is_rounded(name: str, tres: str) -> bool:

@@ -8,7 +8,7 @@ from operator import itemgetter
 
 from gridtally_probe.packing import PackedRecord, Row, unpack
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
-from gridtally_probe.slurm import runaway, values
+from gridtally_probe.slurm import measurements, runaway, values
 from gridtally_probe.slurm.columns import FREE_TEXT
 from gridtally_probe.slurm.lines import make_reject
 from gridtally_probe.slurm.record_parts import (
@@ -26,7 +26,7 @@ from gridtally_probe.slurm.record_parts import (
     part_cache,
 )
 from gridtally_probe.slurm.timestamps import TimeParser, choose_start_and_end
-from gridtally_probe.slurm.values import MAX_SECONDS, RUNNING_STATES, excerpt
+from gridtally_probe.slurm.values import MAX_SECONDS, RUNNING_STATES, excerpt, seconds
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 STEP = NotARun("a step of a job")
@@ -51,7 +51,6 @@ CONTROLLER_KEY_BY_COLUMN = {
 REMEMBERED_RESIZES = 50_000
 _MAX_CLOCK_CHANGE_SECONDS = 7200
 _NO_HOSTS = ("None assigned", "none assigned", "NONE ASSIGNED")
-_KNOWS_USED_CPU = UsageRecord(used_cpu_millis=0).SerializeToString()
 _TIMES_DISAGREE = UsageRecord(flags=["times-disagree"]).SerializeToString()
 
 
@@ -74,8 +73,12 @@ class RecordBuilder:
         self._shows_allocation = "alloctres" in columns or "nodelist" in columns
         self._job_texts = column_getter(
             *("jobid/jobidraw", "jobidraw/jobid", "submit", "start", "end", "elapsedraw/elapsed"),
-            *("suspended", "nodelist", "jobname", "totalcpu"),
+            *("suspended", "nodelist", "jobname"),
         )
+        self.has_measurements = any(
+            name in columns for choices in measurements.COLUMNS for name in choices.split("/")
+        )
+        self._use_texts = column_getter(*measurements.STEP_COLUMNS)
         self._owner_texts = column_getter("cluster", "user", "group", "account", "partition", "qos")
         self._allocation_texts = column_getter(
             *("alloctres", "alloccpus/ncpus", "nnodes/allocnodes", "allocgres"),
@@ -97,8 +100,8 @@ class RecordBuilder:
     def read_packed(self, row: list[str]) -> PackedRecord | UsageRecord | NotARun:
         """Does what `read` does, but builds no message for a job that has finished."""
         row.append("")
-        job_id, raw_id, submit_text, start_text, end_text, elapsed, suspended, hosts, name, total_cpu = (
-            self._job_texts(row)
+        job_id, raw_id, submit_text, start_text, end_text, elapsed, suspended, hosts, name = self._job_texts(
+            row
         )
         guessed = self._always_guessed
         if not (job_id == raw_id and raw_id.isdigit() and raw_id.isascii() and len(raw_id) < 11):
@@ -115,15 +118,17 @@ class RecordBuilder:
                     raise ValueError(
                         f"{excerpt(job_id)} reads as a step, but has a user and follows no such job"
                     )
+                if self.has_measurements:
+                    return measurements.measured_step(raw_id.partition(".")[0], self._use_texts(row))
                 return STEP
             if not has_raw_id and not raw_id.isdigit():
                 guessed |= GUESSED_RAW_ID
         self._last_id = raw_id
         state, outcome, time_limit = self._outcomes[self._outcome_texts(row)]
-        allocation, allocation_guessed, has_alloc_tres, cpus, is_approximate = self._allocations[
+        allocation, allocation_guessed, has_alloc_tres, cpus, is_approximate, energy = self._allocations[
             self._allocation_texts(row)
         ]
-        wall = int(elapsed) if elapsed.isdecimal() else _seconds(elapsed)
+        wall = int(elapsed) if elapsed.isdecimal() else seconds(elapsed)
         if wall is None and cpus and (cpu_time := self._cpu_seconds(row)) is not None:
             wall = None if cpu_time % cpus else cpu_time // cpus
         hosts = hosts.strip()
@@ -147,11 +152,11 @@ class RecordBuilder:
         if not end:
             if wall is None:
                 raise ValueError("the job has neither an End nor an elapsed time")
-            end = start + wall + (_seconds(suspended) or 0)
+            end = start + wall + (seconds(suspended) or 0)
             finished = finished and not self._has_end
             guessed |= GUESSED_RUN_TIMES * finished
         elif wall is None:
-            paused = _seconds(suspended)
+            paused = seconds(suspended)
             wall = end - start - (paused or 0)
             guessed |= GUESSED_ELAPSED * (paused is None)
         elif wall > end - start:
@@ -185,16 +190,14 @@ class RecordBuilder:
 
         owner, owner_guessed = self._owners[self._owner_texts(row)]
         guessed |= owner_guessed | allocation_guessed | times_guessed
-        shape, used_millis = owner + allocation + outcome + guesses_part(guessed), 0
-        if total_cpu:
-            with suppress(ValueError):
-                # sacct -X prints zero for every job, which means unknown.
-                if used_millis := values.milliseconds(total_cpu):
-                    shape += _KNOWS_USED_CPU
+        shape = owner + allocation + outcome + guesses_part(guessed)
         if times_disagree:
             shape += _TIMES_DISAGREE
-        own_values = Row(raw_id, job_id, submit, end, start, end, wall, hosts, name, time_limit, used_millis)
-        if finished:
+        own_values = Row(raw_id, job_id, submit, end, start, end, wall, hosts, name, time_limit)
+        if finished:  # Until then, Slurm has measured only the steps that have ended.
+            if energy or self.has_measurements:
+                use = measurements.read_job_use(self._use_texts(row), energy)
+                return measurements.with_use(PackedRecord(shape, own_values), use)
             return PackedRecord(shape, own_values)
         record = unpack(shape, own_values)
         record.finished, record.cut_to_window = False, has_end
@@ -222,7 +225,7 @@ class RecordBuilder:
         submit = min(submits.candidates, default=0)
         if not starts.candidates:
             return submit, 0, 0, guessed
-        length = None if wall is None else wall + (_seconds(suspended) or 0)
+        length = None if wall is None else wall + (seconds(suspended) or 0)
         start, end, unsure = choose_start_and_end(submit, starts.candidates, ends.candidates, length)
         guessed |= GUESSED_RUN_TIMES * unsure | GUESSED_SUBMIT_HOUR * (len(submits.candidates) > 1)
         return submit, start, end, guessed
@@ -239,7 +242,7 @@ class RecordBuilder:
 
     def _cpu_seconds(self, row: list[str]) -> int | None:
         with suppress(ValueError):
-            return _seconds(str(self._cpu_time_text(row)))
+            return seconds(str(self._cpu_time_text(row)))
         return None
 
     def _refined_allocation(self, row: list[str], wall: int, hosts: str) -> tuple[bytes, int]:
@@ -287,10 +290,3 @@ def display_job_id(raw_id: str, pairs: Mapping[str, str]) -> str:
         if f"{prefix}JobId" in pairs and f"{prefix}JobOffset" in pairs:
             return f"{pairs[f'{prefix}JobId']}+{pairs[f'{prefix}JobOffset']}"
     return raw_id
-
-
-def _seconds(text: str) -> int | None:
-    text = text.strip()
-    if text.isdecimal():
-        return int(text)
-    return values.duration(text) if text and text != "INVALID" else None

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, pairwise
 
-from gridtally_probe.reading import NotARun, Reading, ReadOptions
-from gridtally_probe.slurm import columns, values
+from gridtally_probe.reading import NotARun, Reading, ReadOptions, unpacked
+from gridtally_probe.slurm import columns, measurements, values
 from gridtally_probe.slurm.lines import MAX_BANNER_LINES, UnterminatedLine
 from gridtally_probe.slurm.records import JOB_ID, STEP, NamedFieldReader
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
@@ -39,7 +39,7 @@ def read(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Read
     columns.require(
         [columns.canonical_name(title) for title in first_lines[find_start(first_lines) or 0].split()], name
     )
-    return read_rows(chain(first_lines, lines), name, options)
+    return unpacked(measurements.with_steps(read_rows(chain(first_lines, lines), name, options)))
 
 
 def read_rows(lines: Iterable[str], name: str, options: ReadOptions) -> Iterator[Reading]:

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import Reading, ReadOptions
-from gridtally_probe.slurm import columns, values
+from gridtally_probe.slurm import columns, measurements, values
 from gridtally_probe.slurm.records import NamedFieldReader
+from gridtally_probe.wire.usage_pb2 import UsageRecord
 
 FORMAT = "sacct-json"
 
@@ -35,7 +36,7 @@ _PATH_BY_COLUMN = {
     "constraints": "constraints",
     "exclusive": "exclusive",
 }
-_COLUMNS = (*_PATH_BY_COLUMN, "jobid", "state", "exitcode", "alloctres", "reqtres", "totalcpu")
+_COLUMNS = (*_PATH_BY_COLUMN, "jobid", "state", "exitcode", "alloctres", "reqtres")
 _NO_VALUE = (0xFFFFFFFE, 0xFFFFFFFF, 2**64 - 2, 2**64 - 1)
 _STATES = frozenset({*values.END_STATES.values(), *values.RUNNING_STATES, "PENDING"})
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -77,7 +78,12 @@ def read_jobs(chunks: Iterator[str], name: str, options: ReadOptions, *, bare: b
         except ValueError as error:
             yield reader.reject(job, item.text, place, str(error))
         else:
-            yield reader.read(job, item.text, place)
+            reading = reader.read(job, item.text, place)
+            if isinstance(reading, UsageRecord) and reading.finished:
+                steps = item.value.get("steps")
+                uses = [_use(step) for step in steps] if isinstance(steps, list) else []
+                reading = measurements.record_with_use(reading, _use(item.value), uses)
+            yield reading
 
 
 def _fill_row(job: dict[str, Any], row: dict[str, str]) -> None:
@@ -100,9 +106,6 @@ def _fill_row(job: dict[str, Any], row: dict[str, str]) -> None:
     signal = _number(job, "exit_code/signal/id") or _number(job, "exit_code/signal/signal_id")
     row["exitcode"] = f"{_number(job, 'exit_code/return_code')}:{signal}"
     row["alloctres"], row["reqtres"] = _tres(_get(job, "tres/allocated")), _tres(_get(job, "tres/requested"))
-    steps = job.get("steps")
-    millis = _used_millis(job) or sum(map(_used_millis, steps if isinstance(steps, list) else ()))
-    row["totalcpu"] = f"{millis // 3_600_000}:{millis // 60_000 % 60}:{millis % 60_000 / 1000:06.3f}"
     # 21.08 prints the eligible time in place of the start.
     start, end = _number(job, "time/start"), _number(job, "time/end")
     if end and start and start == _number(job, "time/eligible"):
@@ -154,8 +157,23 @@ def _tres(items: object) -> str:
     return ",".join(names)
 
 
-def _used_millis(job: object) -> int:
-    return _number(job, "time/total/seconds") * 1000 + _number(job, "time/total/microseconds") // 1000
+def _use(part: object) -> measurements.Use:
+    """Reads what a job or a step used. The JSON calls a step's TRESUsageInTot "requested"."""
+    items = _get(part, "tres/requested/total")
+    used = {
+        str(_get(item, "name") or _get(item, "type")): _number(item, "count")
+        for item in (items if isinstance(items, list) else ())
+        if _get(item, "count") is not None
+    }
+    cpu = _number(part, "time/total/seconds") * 1000 + _number(part, "time/total/microseconds") // 1000
+    seconds, memory = _number(part, "time/elapsed"), used.get("mem", 0)
+    return measurements.Use(
+        cpu if cpu or memory else None,
+        used["gpuutil"] * seconds * 10 if "gpuutil" in used else None,
+        memory,
+        _number(part, "statistics/energy/consumed"),
+        (_number(part, "nodes/count") or 1) * seconds,
+    )
 
 
 MAX_JOB_LENGTH = 1 << 26

@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from gridtally_probe.errors import InputError
 from gridtally_probe.packing import PackedRecord
 from gridtally_probe.reading import BulkReading, NotARun, Reading, ReadOptions
-from gridtally_probe.slurm import columns, runaway
+from gridtally_probe.slurm import columns, measurements, runaway
 from gridtally_probe.slurm.lines import MAX_BANNER_LINES, MAX_LINE_LENGTH, UnterminatedLine
 from gridtally_probe.slurm.records import JOB_ID
 from gridtally_probe.slurm.sacct_row import RowParser
@@ -117,13 +117,13 @@ class ParsableTable:
 
     def read(self, lines: Iterable[str]) -> Iterator[BulkReading]:
         numbered = enumerate(lines, 1)
-        while (yield from self._read_until_new_header(numbered)):
-            pass
+        parser = None
+        while parser is not self._parser:
+            parser, readings = self._parser, self._read_until_new_header(numbered)
+            yield from measurements.with_steps(readings) if parser.builder.has_measurements else readings
         yield from self._reject_pending_row()
 
-    def _read_until_new_header(
-        self, numbered: Iterator[tuple[int, str]]
-    ) -> Generator[BulkReading, None, bool]:
+    def _read_until_new_header(self, numbered: Iterator[tuple[int, str]]) -> Iterator[BulkReading]:
         parser, pending_lines = self._parser, self._pending_lines
         read, delimiter = parser.builder.read_packed, parser.delimiter
         width, may_be_quoted = parser.width, parser.may_be_quoted
@@ -145,8 +145,7 @@ class ParsableTable:
                     continue
             yield from self._read_irregular_line(number, line)
             if self._parser is not parser:
-                return True
-        return False
+                return
 
     def _read_irregular_line(self, number: int, line: str) -> Iterator[Reading]:
         parser = self._parser

@@ -20,7 +20,7 @@ class SlurmSettings:
     hook_directory: str | None = None
     job_names: bool = False
     used_cpu_time: bool = True
-    """Reporting used CPU time costs a second query, for the steps of the jobs that ended."""
+    """Reporting what jobs used (CPU, GPU, memory) costs a second query, for the steps of those that ended."""
     backfill_days: int = 31
     window_seconds: int = 86_400
     """No sacct query covers a longer period than this."""

@@ -4,19 +4,18 @@ import secrets
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from itertools import islice
 
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import Reading, ReadOptions, unpacked
-from gridtally_probe.slurm import columns
+from gridtally_probe.slurm import columns, measurements
 from gridtally_probe.slurm.commands import SlurmCommands
 from gridtally_probe.slurm.node_shares import HookLogs
 from gridtally_probe.slurm.sacct_parsable import ParsableTable
 from gridtally_probe.slurm.sacct_row import RowParser
 from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.slurm.slurmctld import NodeShapes
-from gridtally_probe.slurm.values import END_STATES, milliseconds
+from gridtally_probe.slurm.values import END_STATES
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, AccountUsers, Reject, UsageRecord
 
 _ROWS_IN_WINDOW = 10_000
@@ -88,20 +87,25 @@ class Slurmdbd:
             for record in records:
                 self._add_node_details(record, query_time)
             if self._settings.used_cpu_time:
-                self._add_used_time([record for record in records if record.finished])
+                self._add_use([record for record in records if record.finished])
             yield from chunk
 
-    def _add_used_time(self, records: list[UsageRecord]) -> None:
-        """Adds TotalCPU from a second query, since sacct sums only the steps within the queried period."""
+    def _add_use(self, records: list[UsageRecord]) -> None:
+        """Adds what the jobs used, from a second query, since sacct shows only the steps within a period."""
         if not records:
             return
         jobs = {(record.local_id, str(record.submit_time)): record for record in records}
         ids, since = ",".join({job for job, _ in jobs}), min(record.submit_time for record in records)
-        arguments = *_SACCT_FLAGS, f"--jobs={ids}", f"-Suts{since}", "-o", "JobIDRaw,Submit,TotalCPU"
-        for job, submit, total_cpu in self._commands.table(3, "sacct", *arguments):
-            with suppress(KeyError, ValueError):
-                if millis := milliseconds(total_cpu):
-                    jobs[job, submit].used_cpu_millis = millis
+        names = f"JobIDRaw,Submit,ElapsedRaw,NNodes,{columns.USAGE_COLUMNS}"
+        rows = self._commands.table(7, "sacct", *_SACCT_FLAGS, f"--jobs={ids}", f"-Suts{since}", "-o", names)
+        uses: dict[tuple[str, str], list[measurements.Use]] = {}
+        of_job: list[measurements.Use] = []
+        for job, submit, elapsed, nodes, total_cpu, used, energy in rows:
+            if "." not in job:
+                of_job = uses[job, submit] = []
+            of_job.append(measurements.read_use((total_cpu, "", used, "", energy, elapsed, "", nodes, "")))
+        for key in jobs.keys() & uses.keys():
+            jobs[key].CopyFrom(measurements.record_with_use(jobs[key], uses[key][0], uses[key][1:]))
 
     def _add_node_details(self, record: UsageRecord, query_time: int) -> None:
         record.origin, record.observed_time = ORIGIN_PROBE, query_time

@@ -54,6 +54,13 @@ def mebibytes(text: str) -> int:
     raise ValueError(f"{excerpt(text)} is not an amount of memory")
 
 
+def scaled(text: str) -> int:
+    """Parses a measurement, such as bytes or joules, which sacct may print as 1.50G."""
+    if match := _SIZE.fullmatch(text.strip().upper()):
+        return round(float(match[1]) * _FACTORS[match[2]])
+    raise ValueError(f"{excerpt(text)} is not an amount")
+
+
 def milliseconds(text: str) -> int:
     """Parses a duration of the form [days-][hours:]minutes:seconds[.fraction]."""
     match = _DURATION.fullmatch(text.strip())
@@ -67,6 +74,14 @@ def milliseconds(text: str) -> int:
 @lru_cache(maxsize=4096)
 def duration(text: str) -> int:
     return milliseconds(text) // 1000
+
+
+def seconds(text: str) -> int | None:
+    """Parses a duration or a number of seconds. Returns None if there is none."""
+    text = text.strip()
+    if text.isdecimal():
+        return int(text)
+    return duration(text) if text and text != "INVALID" else None
 
 
 def limit_seconds(text: str) -> int:

@@ -44,7 +44,9 @@ Subject = RecordField | AttemptField | Times | Payer
 
 PAYER_FIELDS = ("user", "account", "partition", "qos")
 _IDENTITY_FIELDS = ("site", "scheduler", "cluster", "local_id", "submit_time")
-_MEASUREMENTS = ("used_cpu_millis", "used_gpu_millis", "peak_memory_mib", "energy_joules")
+_MEASUREMENTS = {"used_cpu_millis": 1, "used_gpu_millis": 1, "peak_memory_mib": 1, "energy_joules": -1}
+"""An export may lack some of a job's steps, and then shows too little use, so the largest value wins.
+For energy the smallest does, since only the steps reveal that Slurm has counted it twice."""
 _OUTCOME_FIELDS = ("state", "exit_status", *_MEASUREMENTS)
 _ABOUT_THE_REPORT = ("finished", "origin", "observed_time", "flags", "guesses", "cut_to_window")
 _WEIGHED_APART = frozenset({*_IDENTITY_FIELDS, *_OUTCOME_FIELDS, *_ABOUT_THE_REPORT, "attempts"})
@@ -147,7 +149,8 @@ def _values_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
         # A feed calls a job completed when it says nothing of how the job ended.
         is_known = value not in (None, "", "UNKNOWN") and (first_hand or value != "COMPLETED")
         # What a running job showed says nothing of how it ended, so even an unknown value outweighs it.
-        yield RecordField((name,)), weight(finished, is_known, first_hand), value
+        size = _MEASUREMENTS[name] * value if name in _MEASUREMENTS and finished and is_known else 0
+        yield RecordField((name,)), weight(finished, is_known, first_hand, size), value
 
     is_htcondor = record.scheduler == usage.SCHEDULER_HTCONDOR
     times_are_stated = usage.GUESS_RUN_TIMES not in guesses
