@@ -89,7 +89,8 @@ def test_outcomes():
         "27.0": ("CANCELLED", ""),
     }
     assert (jobs["10.0"].attempts[0].allocated.memory_mib, jobs["14.0"].used_cpu_millis) == (1536, 3000)
-    assert jobs["14.0"].peak_memory_mib == 43  # ResidentSetSize itself is rounded up to 44
+    # The rounded ResidentSetSize would give 44. A parallel job shows the memory of one node only.
+    assert (jobs["1.0"].peak_memory_mib, jobs["14.0"].peak_memory_mib) == (43, 0)
     assert (jobs["1.0"].requested.memory_mib, jobs["10.0"].requested.memory_mib) == (1000, 0)
     assert (jobs["15.0"].user, jobs["15.0"].account, jobs["20.0"].account) == ("user01", "group_juno", "")
     assert not any(job.finished for job in merged(read_all(EPOCHS)).values())

@@ -149,7 +149,7 @@ def _values_of(report: Report) -> Iterator[tuple[Subject, Weight, Any]]:
         # A feed calls a job completed when it says nothing of how the job ended.
         is_known = value not in (None, "", "UNKNOWN") and (first_hand or value != "COMPLETED")
         # What a running job showed says nothing of how it ended, so even an unknown value outweighs it.
-        size = _MEASUREMENTS[name] * value if name in _MEASUREMENTS and finished and is_known else 0
+        size = _MEASUREMENTS[name] * (value or 0) if name in _MEASUREMENTS and finished else 0
         yield RecordField((name,)), weight(finished, is_known, first_hand, size), value
 
     is_htcondor = record.scheduler == usage.SCHEDULER_HTCONDOR
