@@ -52,34 +52,58 @@ class SiteInfo(_message.Message):
     def __init__(self, name: _Optional[str] = ..., title: _Optional[str] = ..., timezone: _Optional[str] = ..., attributes: _Optional[_Iterable[str]] = ..., has_site_file: _Optional[bool] = ...) -> None: ...
 
 class GetUsageRequest(_message.Message):
-    __slots__ = ("selection", "by", "page_size", "page_token", "federated", "normalised")
+    __slots__ = ("selection", "by", "page_size", "page_token", "federated", "normalised", "filters", "measures", "sort", "top", "compare")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     BY_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     FEDERATED_FIELD_NUMBER: _ClassVar[int]
     NORMALISED_FIELD_NUMBER: _ClassVar[int]
+    FILTERS_FIELD_NUMBER: _ClassVar[int]
+    MEASURES_FIELD_NUMBER: _ClassVar[int]
+    SORT_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
+    COMPARE_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
     by: _containers.RepeatedScalarFieldContainer[str]
     page_size: int
     page_token: str
     federated: bool
     normalised: bool
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., by: _Optional[_Iterable[str]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., federated: _Optional[bool] = ..., normalised: _Optional[bool] = ...) -> None: ...
+    filters: _containers.RepeatedCompositeFieldContainer[Filter]
+    measures: _containers.RepeatedScalarFieldContainer[str]
+    sort: str
+    top: int
+    compare: bool
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., by: _Optional[_Iterable[str]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., federated: _Optional[bool] = ..., normalised: _Optional[bool] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., measures: _Optional[_Iterable[str]] = ..., sort: _Optional[str] = ..., top: _Optional[int] = ..., compare: _Optional[bool] = ...) -> None: ...
+
+class Filter(_message.Message):
+    __slots__ = ("dimension", "values")
+    DIMENSION_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    dimension: str
+    values: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, dimension: _Optional[str] = ..., values: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetUsageResponse(_message.Message):
-    __slots__ = ("rows", "next_page_token", "warnings", "coverage", "normalised_units")
+    __slots__ = ("rows", "next_page_token", "warnings", "coverage", "normalised_units", "figures", "previous_from_date", "previous_to_date")
     ROWS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     COVERAGE_FIELD_NUMBER: _ClassVar[int]
     NORMALISED_UNITS_FIELD_NUMBER: _ClassVar[int]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FROM_DATE_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_TO_DATE_FIELD_NUMBER: _ClassVar[int]
     rows: _containers.RepeatedCompositeFieldContainer[UsageRow]
     next_page_token: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
     coverage: Coverage
     normalised_units: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, rows: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., coverage: _Optional[_Union[Coverage, _Mapping]] = ..., normalised_units: _Optional[_Iterable[str]] = ...) -> None: ...
+    figures: _containers.RepeatedScalarFieldContainer[str]
+    previous_from_date: str
+    previous_to_date: str
+    def __init__(self, rows: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., warnings: _Optional[_Iterable[str]] = ..., coverage: _Optional[_Union[Coverage, _Mapping]] = ..., normalised_units: _Optional[_Iterable[str]] = ..., figures: _Optional[_Iterable[str]] = ..., previous_from_date: _Optional[str] = ..., previous_to_date: _Optional[str] = ...) -> None: ...
 
 class Coverage(_message.Message):
     __slots__ = ("missing", "origins")
@@ -105,7 +129,7 @@ class SiteOrigin(_message.Message):
     def __init__(self, peer: _Optional[str] = ..., copied_time: _Optional[int] = ...) -> None: ...
 
 class UsageRow(_message.Message):
-    __slots__ = ("keys", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "normalised_millis", "sites", "measures")
+    __slots__ = ("keys", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "normalised_millis", "sites", "measures", "figures", "previous", "is_others")
     class NormalisedMillisEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -120,6 +144,13 @@ class UsageRow(_message.Message):
         key: str
         value: int
         def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class FiguresEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     KEYS_FIELD_NUMBER: _ClassVar[int]
     RUNS_FIELD_NUMBER: _ClassVar[int]
     CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
@@ -129,6 +160,9 @@ class UsageRow(_message.Message):
     NORMALISED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     SITES_FIELD_NUMBER: _ClassVar[int]
     MEASURES_FIELD_NUMBER: _ClassVar[int]
+    FIGURES_FIELD_NUMBER: _ClassVar[int]
+    PREVIOUS_FIELD_NUMBER: _ClassVar[int]
+    IS_OTHERS_FIELD_NUMBER: _ClassVar[int]
     keys: _containers.RepeatedScalarFieldContainer[str]
     runs: int
     cpu_seconds: int
@@ -138,21 +172,28 @@ class UsageRow(_message.Message):
     normalised_millis: _containers.ScalarMap[str, int]
     sites: _containers.RepeatedCompositeFieldContainer[UsageRow]
     measures: _containers.ScalarMap[str, int]
-    def __init__(self, keys: _Optional[_Iterable[str]] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., normalised_millis: _Optional[_Mapping[str, int]] = ..., sites: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ..., measures: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    figures: _containers.ScalarMap[str, float]
+    previous: UsageRow
+    is_others: bool
+    def __init__(self, keys: _Optional[_Iterable[str]] = ..., runs: _Optional[int] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ..., charged_millis: _Optional[int] = ..., refunded_millis: _Optional[int] = ..., normalised_millis: _Optional[_Mapping[str, int]] = ..., sites: _Optional[_Iterable[_Union[UsageRow, _Mapping]]] = ..., measures: _Optional[_Mapping[str, int]] = ..., figures: _Optional[_Mapping[str, float]] = ..., previous: _Optional[_Union[UsageRow, _Mapping]] = ..., is_others: _Optional[bool] = ...) -> None: ...
 
 class ListJobsRequest(_message.Message):
-    __slots__ = ("selection", "job_ids", "flagged", "page_size", "page_token")
+    __slots__ = ("selection", "job_ids", "flagged", "page_size", "page_token", "filters", "sort")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     JOB_IDS_FIELD_NUMBER: _ClassVar[int]
     FLAGGED_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    FILTERS_FIELD_NUMBER: _ClassVar[int]
+    SORT_FIELD_NUMBER: _ClassVar[int]
     selection: Selection
     job_ids: _containers.RepeatedScalarFieldContainer[str]
     flagged: bool
     page_size: int
     page_token: str
-    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., job_ids: _Optional[_Iterable[str]] = ..., flagged: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    filters: _containers.RepeatedCompositeFieldContainer[Filter]
+    sort: str
+    def __init__(self, selection: _Optional[_Union[Selection, _Mapping]] = ..., job_ids: _Optional[_Iterable[str]] = ..., flagged: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., filters: _Optional[_Iterable[_Union[Filter, _Mapping]]] = ..., sort: _Optional[str] = ...) -> None: ...
 
 class ListJobsResponse(_message.Message):
     __slots__ = ("jobs", "next_page_token")

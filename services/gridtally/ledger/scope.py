@@ -17,6 +17,8 @@ class Scope:
     categories: tuple[str, ...] = ()
     first_day: int = FIRST_DAY
     last_day: int = LAST_DAY
+    details: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    """These limit further dimensions of the totals. Runs can be limited by those of JOB_DETAILS."""
     job_ids: tuple[str, ...] = ()
     """This filter and the next apply to runs only."""
     standing: tuple[str, ...] = ()
@@ -35,6 +37,7 @@ class Scope:
             (self.projects, price.project),
             (self.users, record.user),
             (self.job_ids, record.job_id),
+            *((wanted, getattr(record, name)) for name, wanted in self.details),
             (self.standing, JOINED if run.joined_to else standing_of(price)),
         )
         return (
@@ -45,6 +48,7 @@ class Scope:
         )
 
 
+JOB_DETAILS = ("account", "partition", "qos", "state")
 CHARGED = ("charged", "flagged")
 NOT_A_JOB = "not a job"
 NOT_JOBS = ("storage", "manual")

@@ -119,8 +119,13 @@ class Store(Protocol):
     def rebuild(self, days: Collection[ProjectDay]) -> None:
         """Does what `settle` does, but trusts nothing except the runs."""
 
-    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
-        """Groups the totals by fields of DailyTotalKey or by `month`, and leaves out groups of zeros."""
+    def totals(
+        self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields
+    ) -> dict[TotalKey, Sums]:
+        """Groups the totals by fields of DailyTotalKey, by `month`, or by `week`, whose key is its Monday.
+
+        Only the `measures` are added up, which is quicker. Groups of zeros are left out.
+        """
 
     def month_stamps(self) -> dict[str, int]:
         """Returns a number for each month with totals, which is another after any change of those totals."""

@@ -111,6 +111,8 @@ def check_part(part: PeerPart, questions: Sequence[PeerQuestion]) -> None:
         if "day" in by:
             for text in {row.keys[by.index("day")] for row in reply.totals}:
                 date.fromisoformat(text)
+        for month in {row.keys[by.index("month")] for row in reply.totals} if "month" in by else ():
+            date.fromisoformat(f"{month}-01")
         if not all(map(_has_valid_days, reply.spending)):
             raise ValueError("its spending has impossible days")
 

@@ -1,7 +1,7 @@
 """Sends a report to the local totals or to the federation, whose code is loaded only when it is needed."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.balances import queries as balances
@@ -10,11 +10,13 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.totals import queries as totals_queries
 from gridtally.settings import Settings
 from gridtally.values.days import day_of
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.federation_pb2 import StoredPeerUse
+
+if TYPE_CHECKING:
+    from gridtally.exchange.federation.usage import PooledTotals as PooledTotals
 
 PEER_USE = message_kind("peer-use", StoredPeerUse)
 """The id of each document is a project."""
@@ -32,12 +34,15 @@ def _federation_needed(
     return FederationSettings() if request.normalised else None
 
 
-def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.GetUsageResponse:
+def pooled_totals(
+    context: RequestContext, request: query.GetUsageRequest, scopes: int
+) -> "PooledTotals | None":
+    """Returns None if the local store is enough. The scopes are asked for in turn, within one deadline."""
     if not (settings := _federation_needed(context, request)):
-        return totals_queries.get_usage(context, request)
-    from gridtally.exchange.federation.usage import pooled_usage
+        return None
+    from gridtally.exchange.federation.usage import PooledTotals
 
-    return pooled_usage(context, settings, request)
+    return PooledTotals(context.books, settings, settings.deadline_seconds / scopes, request.normalised)
 
 
 def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:

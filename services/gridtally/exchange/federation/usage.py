@@ -1,115 +1,91 @@
-"""Reports usage over all installations, and in normalised units."""
+"""Reads the totals of all installations as if they were one store's."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from datetime import date
+from functools import cache
 
 from gridtally.exchange.federation.answers import ALWAYS_BY
 from gridtally.exchange.federation.combining import CombinedParts
 from gridtally.exchange.federation.gathering import gather_for_report
 from gridtally.exchange.federation.normalising import Normaliser
 from gridtally.exchange.federation.settings import FederationSettings
-from gridtally.ledger.context import RequestContext
-from gridtally.ledger.requests import scope_of
+from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.totals.daily import Sums, added, without_charges
-from gridtally.ledger.totals.messages import measure_fields
-from gridtally.ledger.totals.queries import grouping
-from gridtally.ledger.visibility import own_usage_warnings, usage_scopes
-from gridtally.values.days import day_number
-from gridtally_probe.errors import InputError
+from gridtally.ledger.store import TotalKey
+from gridtally.ledger.totals.daily import Sums, monday_of, sums_with
+from gridtally.ledger.totals.run_totals import summed
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number, day_text
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.federation_pb2 import GetPartsRequest, PeerQuestion
 
-MAX_ROWS = 200_000
-"""A report has at most this many rows, where a row counts once for every site in it."""
+
+class PooledTotals:
+    """It serves one report, and remembers which peers failed it."""
+
+    def __init__(self, books: Books, settings: FederationSettings, seconds: float, normalised: bool) -> None:
+        self._books, self._settings, self._seconds, self._normalised = books, settings, seconds, normalised
+        self._answers: list[CombinedParts] = []
+        self._failures: dict[bool, dict[str, str]] = {False: {}, True: {}}
+        """Each route has the cause of its failure. A peer that hides logins fails only if asked for one."""
+        self.has_peers = bool(settings.peers)
+        self.normaliser: Normaliser | None = None
+
+    def normalising_by(self, scope: Scope) -> tuple[str, ...]:
+        """Learns the sites' factors, and returns the dimensions that they depend on."""
+        if not self._normalised:
+            return ()
+        self.normaliser = Normaliser(self._ask(Scope(projects=scope.projects), []).sites.values())
+        return ("site", "category", "day") if self.normaliser.has_dates else ("site", "category")
+
+    def totals(self, scope: Scope, by: Sequence[str], measures: Sequence[str]) -> dict[TotalKey, Sums]:
+        """The scope's details are applied here, since a peer of an earlier release would ignore them."""
+        asked = ["day" if name == "week" else name for name in by]
+        split = list(dict.fromkeys([*ALWAYS_BY, *asked, *(name for name, _ in scope.details)]))
+        selection = query.Selection(
+            sites=scope.sites,
+            clusters=scope.clusters,
+            users=scope.users,
+            categories=scope.categories,
+            from_date=day_text(scope.first_day) if scope.first_day > FIRST_DAY else "",
+            to_date=day_text(scope.last_day) if scope.last_day < LAST_DAY else "",
+        )
+        combined = self._ask(scope, [PeerQuestion(selection=selection, by=split[len(ALWAYS_BY) :])])
+        self._answers.append(combined)
+        places = [(name, split.index(stored)) for name, stored in zip(by, asked, strict=True)]
+        filters = [(split.index(name), values) for name, values in scope.details]
+        value_of, as_sums = cache(_stored_value), sums_with(measures)
+        lines = summed(
+            (tuple([value_of(name, keys[place]) for name, place in places]), sums)
+            for keys, sums in combined.totals(0)
+            if all(keys[place] in values for place, values in filters)
+        )
+        wanted = [Sums._fields.index(name) for name in measures]
+        return {key: as_sums([sums[place] for place in wanted]) for key, sums in lines.items()}
+
+    def _ask(self, scope: Scope, questions: list[PeerQuestion]) -> CombinedParts:
+        """A peer that has failed is not waited for again."""
+        failures = self._failures[bool(scope.users)]
+        request = GetPartsRequest(questions=questions, failed=list(failures))
+        projects = frozenset(scope.projects) or None
+        parts = gather_for_report(self._books, self._settings, projects, request, self._seconds)
+        for absence in parts.absences:
+            absence.cause = failures.setdefault(absence.route, absence.cause)
+        return CombinedParts(parts, self._settings.peers)
+
+    def describe(self, response: query.GetUsageResponse) -> None:
+        """Adds to a response what it covers and what it lacks."""
+        warnings = [text for combined in self._answers for text in combined.warnings(self._books.now())]
+        for combined in reversed(self._answers) if self.has_peers else ():
+            response.coverage.MergeFrom(combined.coverage())
+            response.coverage.missing[:] = sorted(set(response.coverage.missing))
+        if self.normaliser:
+            response.normalised_units.extend(self.normaliser.units)
+            warnings += self.normaliser.warnings()
+        response.warnings.extend(dict.fromkeys(warnings))
 
 
-@dataclass
-class _SiteUsage:
-    sums: Sums = field(default_factory=Sums)
-    charges: Counter[tuple[str, str, int]] = field(default_factory=Counter)
-    """These are the charges by site, category and day. The day is 0 unless the totals are split by it."""
-
-
-def pooled_usage(
-    context: RequestContext, settings: FederationSettings, request: query.GetUsageRequest
-) -> query.GetUsageResponse:
-    by, scope = grouping(request), scope_of(request.selection)
-    scopes = usage_scopes(context, scope)
-    split = list(dict.fromkeys([*ALWAYS_BY, "category", "secondary", *by]))
-
-    def ask() -> list[CombinedParts]:
-        question = PeerQuestion(selection=request.selection, by=split[len(ALWAYS_BY) :])
-        # Every scope is asked for separately, because a peer that hides logins refuses one that names any.
-        return [
-            _ask(context, settings, question, part, settings.deadline_seconds / len(scopes))
-            for part in scopes
-        ]
-
-    answers = ask()
-    normaliser = Normaliser(answers[0].sites.values()) if request.normalised else None
-    if normaliser and normaliser.has_dates and "day" not in split:
-        split.append("day")
-        answers = ask()
-    combined = answers[0]
-    rows = _usage_by_row_and_site(answers, split, by, "category" in by or len(scope.categories) == 1)
-    if sum(map(len, rows.values())) > MAX_ROWS:
-        raise InputError(f"the answer would have more than {MAX_ROWS:,} rows; choose a shorter period")
-    warnings = dict.fromkeys(text for part in answers for text in part.warnings(context.books.now()))
-    response = query.GetUsageResponse(warnings=[*warnings, *own_usage_warnings(context, scopes)])
-    for key, sites in sorted(rows.items()) or ([] if by else [((), {})]):
-        row = _row(key, sites.values(), normaliser)
-        if settings.peers:
-            row.sites.extend(_row([site], [sites[site]], normaliser) for site in sorted(sites))
-        response.rows.append(row)
-    if settings.peers:
-        response.coverage.CopyFrom(combined.coverage())
-    if normaliser:
-        response.normalised_units.extend(normaliser.units)
-        response.warnings.extend(normaliser.warnings())
-    return response
-
-
-def _ask(
-    context: RequestContext,
-    settings: FederationSettings,
-    question: PeerQuestion,
-    scope: Scope,
-    seconds: float,
-) -> CombinedParts:
-    request = GetPartsRequest(questions=[question])
-    request.questions[0].selection.users[:] = scope.users
-    projects = frozenset(scope.projects) or None
-    return CombinedParts(
-        gather_for_report(context.books, settings, projects, request, seconds), settings.peers
-    )
-
-
-def _usage_by_row_and_site(
-    answers: Iterable[CombinedParts], split: list[str], by: Sequence[str], by_category: bool
-) -> dict[tuple[str, ...], dict[str, _SiteUsage]]:
-    """Adds up the totals. A job of several categories counts in every one of them, but once overall."""
-    rows: dict[tuple[str, ...], dict[str, _SiteUsage]] = {}
-    indexes = [split.index(name) for name in by]
-    for keys, sums in (row for combined in answers for row in combined.totals(0)):
-        _, site, category, secondary, *_ = keys
-        sites = rows.setdefault(tuple(keys[index] for index in indexes), {})
-        usage = sites.get(site) or sites.setdefault(site, _SiteUsage())
-        day = day_number(date.fromisoformat(keys[split.index("day")])) if "day" in split else 0
-        usage.charges[site, category, day] += sums.charged_millis
-        if by_category:
-            usage.sums = added(usage.sums, sums)
-        elif not secondary:
-            usage.sums = added(usage.sums, without_charges(sums))
-    return rows
-
-
-def _row(keys: Iterable[str], usages: Iterable[_SiteUsage], normaliser: Normaliser | None) -> query.UsageRow:
-    total = _SiteUsage()
-    for usage in usages:
-        total.sums = added(total.sums, usage.sums)
-        total.charges.update(usage.charges)
-    normalised = normaliser.convert(total.charges) if normaliser else {}
-    return query.UsageRow(keys=keys, normalised_millis=normalised, **measure_fields(total.sums))
+def _stored_value(dimension: str, text: str) -> str | int:
+    if dimension not in ("day", "week"):
+        return text
+    day = day_number(date.fromisoformat(text))
+    return monday_of(day) if dimension == "week" else day

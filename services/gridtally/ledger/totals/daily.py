@@ -1,7 +1,8 @@
 """The dimensions and measures of the daily totals. Stores, queries and peers all take them from here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat, zip_longest
+from operator import itemgetter
 from typing import NamedTuple
 
 from gridtally_probe.wire.charges_pb2 import Run, Slice
@@ -100,9 +101,19 @@ def added(one: Sequence[int], other: Sequence[int]) -> Sums:
     return Sums(*[left + right for left, right in zip_longest(one, other, fillvalue=0)])
 
 
+def sums_with(names: Sequence[str]) -> Callable[[Sequence[int]], Sums]:
+    """Returns a function that makes Sums from the values of only these measures."""
+    in_order = itemgetter(*(names.index(name) if name in names else len(names) for name in Sums._fields))
+    return lambda values: Sums._make(in_order((*values, 0)))
+
+
+def monday_of(day: int) -> int:
+    return day - (day + 3) % 7
+
+
 def without_charges(sums: Sums) -> Sums:
     """Charges of different categories have different units, so a row of several categories shows none."""
-    return sums._replace(charged_millis=0, refunded_millis=0, held_millis=0)
+    return Sums._make((*sums[:3], 0, 0, 0, *sums[6:]))
 
 
 def spending_of(totals: Iterable[tuple[DailyTotalKey, Sums]]) -> dict[str, list[Spend]]:

@@ -4,6 +4,7 @@ A dimension or measure that has no field of its own goes into the message's map,
 change to the protos.
 """
 
+from itertools import compress
 from typing import Any
 
 from gridtally.ledger.totals.daily import DailyTotalKey, Sums
@@ -16,7 +17,10 @@ _OWN_FIELDS = frozenset(DayLine.DESCRIPTOR.fields_by_name)
 
 def measure_fields(sums: Sums) -> dict[str, Any]:
     """Returns the arguments that give a UsageRow or a DayLine these sums."""
-    return _split(sums._asdict(), "measures")
+    fields: dict[str, Any] = {"measures": {}}
+    for name, value in compress(zip(Sums._fields, sums, strict=True), sums):
+        (fields if name in _OWN_FIELDS else fields["measures"])[name] = value
+    return fields
 
 
 def sums_in(message: UsageRow | DayLine) -> Sums:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 import click
 
 from gridtally.api.client import pages
+from gridtally.cli.filters import filter_options
 from gridtally.cli.installation import Installation, pass_installation
 from gridtally.cli.options import comma_separated, selection_options
 from gridtally.cli.output import Row, output_option, show, warn
@@ -24,8 +26,11 @@ from gridtally.cli.peer_coverage import (
 )
 from gridtally.cli.typos import warn_of_typos
 from gridtally.cli.units import with_units
-from gridtally.ledger.totals.daily import DIMENSIONS
+from gridtally.reports.usage.rules.cuts import OTHERS, Cut
+from gridtally.reports.usage.rules.dimensions import DIMENSIONS, dimension
+from gridtally.reports.usage.rules.measures import ALWAYS_READ, MEASURES, SORTS
 from gridtally.values.amounts import hours, seconds
+from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
 
 
@@ -34,6 +39,28 @@ from gridtally_probe.wire import query_pb2 as query
     "--by", metavar="A,B", multiple=True, callback=comma_separated, help=f"Group by: {', '.join(DIMENSIONS)}."
 )
 @selection_options()
+@filter_options
+@click.option(
+    "--measure",
+    "measures",
+    metavar="A,B",
+    multiple=True,
+    callback=comma_separated,
+    help=f"Also show {'; '.join(f'{name}: {measure.description}' for name, measure in MEASURES.items())}.",
+)
+@click.option(
+    "--sort",
+    metavar="[-]FIGURE",
+    default="",
+    help=f"Order by one of {', '.join(SORTS)}; --sort=-cpu puts the largest first.",
+)
+@click.option(
+    "--top",
+    type=click.IntRange(1, 10**6),
+    help=f"Show only the largest N, or the first by --sort, and join the rest as {OTHERS}.",
+    metavar="N",
+)
+@click.option("--compare", is_flag=True, help="Also show the period before --from, of the same length.")
 @normalised_option
 @local_option
 @output_option
@@ -42,6 +69,11 @@ def usage(
     installation: Installation,
     by: tuple[str, ...],
     selection: query.Selection,
+    filters: list[query.Filter],
+    measures: tuple[str, ...],
+    sort: str,
+    top: int | None,
+    compare: bool,
     normalised: bool,
     local: bool,
     output: str,
@@ -49,14 +81,28 @@ def usage(
     """Add up runs and hours, by project, user, month and so on.
 
     CPU and GPU time is what the scheduler allocated, before any rule. Group by category to see charges.
+    Groups, experiments and labels are those of the day of the usage. Weeks begin on Monday, as in ISO 8601.
     With peers, it shows each site and the sum.
     """
-    by = tuple(dict.fromkeys(name.lower() for name in by))
-    if unknown := [name for name in by if name not in DIMENSIONS]:
-        raise click.BadParameter(f"{unknown[0]!r} is not one of {', '.join(DIMENSIONS)}", param_hint="--by")
+    if compare and not selection.from_date:
+        raise click.UsageError("--compare needs --from")
     request = query.GetUsageRequest(
-        selection=selection, by=by, page_size=100_000, federated=not local, normalised=normalised
+        selection=selection,
+        filters=filters,
+        measures=measures,
+        sort=sort,
+        top=top,
+        compare=compare,
+        page_size=100_000,
+        federated=not local,
+        normalised=normalised,
     )
+    try:
+        request.by.extend(dict.fromkeys(map(dimension, by)))
+        cut = Cut.of(request)
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
+    by, further_sums = cut.by, [name for name in cut.measures if name not in (*MEASURES, *ALWAYS_READ)]
     answers = pages(installation.client, request, query.GetUsageResponse)
     first = next(answers)
     units, coverage = normalised_keys(first.normalised_units), coverage_of(first)
@@ -66,16 +112,31 @@ def usage(
             warn(*page.warnings)
             yield from page.rows
 
-    charges = ["charged", "refunded"] if "category" in by or len(selection.categories) == 1 else []
-    figures = [
+    charges = ["charged", "refunded"] if cut.shows_charges else []
+    own = [
         "runs",
         *(f"{name}_{'hours' if output == 'table' else 'seconds'}" for name in ("cpu", "gpu", *charges)),
         *units.values(),
+        *first.figures,
+        *further_sums,
     ]
+    # A table has room to compare only its main figure and those that were asked for.
+    compared = [own[3 if charges else 1], *own[3 + len(charges) :]] if output == "table" else own
+    figures = [*own, *(column for name in compared if compare for column in _comparison_columns(name))]
+
+    def own_amounts(row: query.UsageRow) -> dict[str, Any]:
+        all_figures = _usage_figures(row) | in_units(units, row.normalised_millis)
+        all_figures |= {name: _figure(row, name) for name in first.figures}
+        all_figures |= {name: row.measures.get(name, 0) for name in further_sums}
+        return {name: all_figures[name] for name in own}
 
     def amounts(row: query.UsageRow) -> dict[str, object]:
-        all_figures = _usage_figures(row) | in_units(units, row.normalised_millis)
-        return {name: all_figures[name] for name in figures}
+        now, before = own_amounts(row), own_amounts(row.previous) if compare else {}
+        for name in before:
+            is_known = before[name] and now[name] is not None
+            change = round(100 * (now[name] - before[name]) / abs(before[name]), 6) if is_known else None
+            now.update(zip(_comparison_columns(name), (before[name], change), strict=True))
+        return now
 
     rows: Iterator[Row] = (dict(zip(by, row.keys, strict=True)) | amounts(row) for row in usage_rows())
     columns = [*by, *figures]
@@ -86,12 +147,25 @@ def usage(
             "csv": [*dict.fromkeys([*by, "site"]), *figures, *ORIGIN_KEYS, *PARTIAL_KEYS],
             "json": [*columns, "sites", *PARTIAL_KEYS],
         }[output]
+    is_narrowed = filters or selection.ListFields()
+    empty = "No usage matches." if is_narrowed else "No usage. `gridtally import FILE` brings some in."
     if len(selection.categories) == 1:
         rows = ({"category": selection.categories[0], **row} for row in rows)
-    shown = with_units(installation.client, rows, output)
-    show(shown, columns, output, empty="No usage. `gridtally import FILE` brings some in.")
+    show(with_units(installation.client, rows, output), columns, output, empty=empty)
+    if compare:
+        click.echo(f"The period before is {first.previous_from_date} to {first.previous_to_date}.", err=True)
     warn_of_typos(installation.client, selection, federated=coverage is not None)
     fail_if_partial(first.coverage.missing, output)
+
+
+def _comparison_columns(name: str) -> tuple[str, str]:
+    return f"previous_{name}", f"{name}_change_percent"
+
+
+def _figure(row: query.UsageRow, name: str) -> float | None:
+    if name not in row.figures:
+        return None
+    return int(row.figures[name]) if name == "active_users" else round(row.figures[name], 6)
 
 
 def _usage_figures(row: query.UsageRow) -> dict[str, object]:

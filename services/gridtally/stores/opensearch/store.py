@@ -12,7 +12,7 @@ from gridtally.ledger.intake.validation import LATEST_TIME
 from gridtally.ledger.packed_runs import unpack_run
 from gridtally.ledger.scope import JOINED, Scope
 from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, Store, StoredRun, TotalKey
-from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched, added
+from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched, added, sums_with
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
 from gridtally.stores.opensearch.indices import Indices, expunge
@@ -200,12 +200,16 @@ class OpenSearchStore(Store):
     def rebuild(self, days: Collection[ProjectDay]) -> None:
         self._totals.settle(dict.fromkeys(days), distrust=True)
 
-    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
-        sums = {name: {"sum": {"field": name}} for name in Sums._fields}
+    def totals(
+        self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields
+    ) -> dict[TotalKey, Sums]:
+        sums, as_sums = {name: {"sum": {"field": name}} for name in measures}, sums_with(measures)
         totals: dict[TotalKey, Sums] = {}
         for bucket in self._groups(self._daily, _lines_in(scope), by or ["secondary"], sums):
-            key = tuple(bucket["key"][name] for name in by)
-            values = Sums._make([round(bucket[name]["value"]) for name in Sums._fields])
+            key = tuple(
+                bucket["key"][name] // 86_400_000 if name == "week" else bucket["key"][name] for name in by
+            )
+            values = as_sums([round(bucket[name]["value"]) for name in measures])
             if any(values):
                 totals[key] = added(totals[key], values) if key in totals else values
         return totals
@@ -233,7 +237,7 @@ class OpenSearchStore(Store):
 
     def _groups(self, index: str, filters: list[Json], by: Sequence[str], sums: Json) -> Iterator[Json]:
         self._refresh_derived(index)
-        groups: Json = {"size": 10_000, "sources": [{name: {"terms": {"field": name}}} for name in by]}
+        groups: Json = {"size": 10_000, "sources": [{name: _source(name)} for name in by]}
         body = {
             "size": 0,
             "query": {"bool": {"filter": filters}},
@@ -294,6 +298,15 @@ def _runs_index(prefix: str, submit_day: int) -> str:
     return f"{prefix}-runs-{day_date(submit_day).year}"
 
 
+def _source(name: str) -> Json:
+    is_week = name == "week"
+    return (
+        {"date_histogram": {"field": "date", "calendar_interval": "week"}}
+        if is_week
+        else {"terms": {"field": name}}
+    )
+
+
 def _lines_in(scope: Scope) -> list[Json]:
     days = {"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}}
-    return [*terms(category=scope.categories, **scope.owners), days]
+    return [*terms(category=scope.categories, **scope.owners, **dict(scope.details)), days]

@@ -34,7 +34,15 @@ class SumTable(NamedTuple):
 TOTALS = SumTable("totals", DailyTotalKey._fields, Sums._fields)
 SPENDING = SumTable("spending", ("project", "category", "day", "site"), SPENDING_SUMS)
 PROFILES = SumTable("profiles", ("day", "site", "cluster", *Profile._fields), ProfileSums._fields)
-SUM_TABLES = (TOTALS, SPENDING, PROFILES)
+MONTHLY_TOTALS = TOTALS._replace(name="monthly_totals")
+"""These are the totals by month, under its first day. A busy year has a tenth as many of them."""
+CENTRE_TOTALS = SumTable(
+    "centre_totals",
+    tuple(name for name in TOTALS.keys if name not in ("project", "user", "account")),
+    TOTALS.sums,
+)
+"""These are the daily totals of all projects together."""
+SUM_TABLES = (TOTALS, SPENDING, PROFILES, MONTHLY_TOTALS, CENTRE_TOTALS)
 
 SCHEMA = (
     """CREATE TABLE IF NOT EXISTS docs (

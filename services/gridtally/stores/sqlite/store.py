@@ -21,20 +21,16 @@ from gridtally.ledger.store import (
     TotalKey,
     run_pages,
 )
-from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Series, Sums, Touched
+from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.sqlite import runs
 from gridtally.stores.sqlite.connections import BUSY_SECONDS, IN_LIST, Connections, conditions, json_list
+from gridtally.stores.sqlite.grouping import COLUMNS, grouped_totals, line_conditions, projects_in
 from gridtally.stores.sqlite.schema import FORMAT_1_RUNS, SCHEMA, SET_FORMAT, SUM_TABLES
-from gridtally.stores.sqlite.totals import ChangeOfSums, stamp_months
+from gridtally.stores.sqlite.totals import ChangeOfSums, add_up_months, stamp_months
 from gridtally.waiting import wait_until
 from gridtally_probe.errors import GridtallyError, UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
-
-SHORT_PERIOD_DAYS = 190
-_COLUMNS = {name: f'"{name}"' for name in DailyTotalKey._fields} | {
-    "month": "strftime('%Y-%m', day * 86400, 'unixepoch')"
-}
 
 
 class SqliteStore(Store):
@@ -52,7 +48,7 @@ class SqliteStore(Store):
         with self._connections.writing() as db:
             if not self._has_table("stored_runs"):  # The sums are built up again as the runs are copied.
                 for table in SUM_TABLES:
-                    db.execute(f"DROP TABLE {table.name}")
+                    db.execute(f"DROP TABLE IF EXISTS {table.name}")
             for statement in SCHEMA:
                 db.execute(statement)
 
@@ -174,34 +170,26 @@ class SqliteStore(Store):
                 change = ChangeOfSums(page)
                 change.keep_only(numbers)
                 change.write(db)
+            add_up_months(db, numbers)
 
-    def totals(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, Sums]:
-        where, values = _line_conditions(scope)
-        keys = [_COLUMNS[name] for name in by]
-        sums = [f"coalesce(sum({name}), 0)" for name in Sums._fields]
-        rows = self._rows(
-            f"SELECT {', '.join(keys + sums)} FROM totals "
-            f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} "
-            + (f"GROUP BY {', '.join(keys)}" if by else ""),
-            *values,
-            scope.first_day,
-            scope.last_day,
-        )
-        size = len(by)
-        return {row[:size]: Sums._make(row[size:]) for row in rows if any(row[size:])}
+    def totals(
+        self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields
+    ) -> dict[TotalKey, Sums]:
+        with self._connections.reading() as db:
+            return grouped_totals(db, scope, by, measures)
 
     def month_stamps(self) -> dict[str, int]:
         return dict(self._rows("SELECT month, stamp FROM month_stamps"))
 
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
-        where, values = _line_conditions(scope)
-        keys = ", ".join(_COLUMNS[name] for name in by)
+        where, values = line_conditions(scope)
+        keys = ", ".join(COLUMNS[name] for name in by)
         with self._connections.reading() as db:
             db.create_function("weight", 1, dict(enumerate(weights, scope.first_day)).get)
             rows = db.execute(
                 f"SELECT {keys}, sum((charged_millis - refunded_millis) * weight(day)) FROM totals "
-                f"WHERE {' AND '.join([*where, 'day BETWEEN ? AND ?'])} GROUP BY {keys}",
-                [*values, scope.first_day, scope.last_day],
+                f"WHERE {where} GROUP BY {keys}",
+                values,
             )
             return {row[:-1]: row[-1] for row in rows if row[-1]}
 
@@ -252,7 +240,7 @@ class SqliteStore(Store):
         return {Profile(outcome, size, wait): ProfileSums(*sums) for outcome, size, wait, *sums in rows}
 
     def projects(self) -> set[str]:
-        return {name for (name,) in self._rows(_projects_in("spending"))}
+        return {name for (name,) in self._rows(projects_in("spending"))}
 
     def forget(self, user: str) -> None:
         with self._connections.writing() as db:
@@ -268,18 +256,3 @@ class SqliteStore(Store):
 
     def close(self) -> None:
         self._connections.close()
-
-
-def _line_conditions(scope: Scope) -> tuple[list[str], list[object]]:
-    """Totals are in order of project, so naming them all lets a short period skip the rest of history."""
-    where, values = conditions(category=scope.categories, **scope.owners)
-    if not scope.projects and scope.last_day - scope.first_day < SHORT_PERIOD_DAYS:
-        where.append(f"project IN ({_projects_in('totals')})")
-    return where, values
-
-
-def _projects_in(table: str) -> str:
-    """Hops from one project to the next, instead of reading every day of each."""
-    return f"""WITH RECURSIVE hop(name) AS (SELECT min(project) FROM {table} UNION ALL
-        SELECT (SELECT min(project) FROM {table} WHERE project > name) FROM hop WHERE name IS NOT NULL)
-        SELECT name FROM hop WHERE name IS NOT NULL"""

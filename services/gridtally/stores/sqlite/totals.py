@@ -10,14 +10,22 @@ from more_itertools import map_reduce
 from gridtally.ledger.packed_runs import PackedRun
 from gridtally.ledger.totals.job_profiles import profile_of
 from gridtally.ledger.totals.run_totals import Line, change_of_charges, lines_of, summed
-from gridtally.stores.sqlite.schema import PROFILES, SPENDING, TOTALS, SumTable, quoted
-from gridtally.values.days import month_text
+from gridtally.stores.sqlite.grouping import first_of_month, projects_in
+from gridtally.stores.sqlite.schema import (
+    CENTRE_TOTALS,
+    MONTHLY_TOTALS,
+    PROFILES,
+    SPENDING,
+    TOTALS,
+    SumTable,
+    quoted,
+)
+from gridtally.values.days import days_of, month_text
 
 _spending_key = itemgetter(*map(TOTALS.keys.index, SPENDING.keys))
 _spending_sums = itemgetter(*map(TOTALS.sums.index, SPENDING.sums))
 _DAY = TOTALS.keys.index("day")
-_SAME_LINE = " AND ".join(f'"{name}" = ?' for name in TOTALS.keys)
-_DROP_IF_EMPTY = f"DELETE FROM totals WHERE {_SAME_LINE} AND NOT ({' OR '.join(TOTALS.sums)})"
+_centre_key = itemgetter(*map(TOTALS.keys.index, CENTRE_TOTALS.keys))
 
 
 class ChangeOfSums:
@@ -36,25 +44,48 @@ class ChangeOfSums:
         self._lines = {
             TOTALS: lines,
             SPENDING: _net([(_spending_key(key), _spending_sums(sums)) for key, sums in lines]),
+            MONTHLY_TOTALS: _net([((key[0], first_of_month(key[1]), *key[2:]), sums) for key, sums in lines]),
+            CENTRE_TOTALS: _net([(_centre_key(key), sums) for key, sums in lines]),
             PROFILES: _net(_profiles(added), _profiles(removed)),
         }
 
     def keep_only(self, days: Collection[int]) -> None:
+        """The months are then left to `add_up_months`."""
         for table, lines in self._lines.items():
             place = table.keys.index("day")
-            lines[:] = [(key, sums) for key, sums in lines if key[place] in days]
+            lines[:] = [(key, sums) for key, sums in lines if key[place] in days and table != MONTHLY_TOTALS]
 
     def write(self, db: sqlite3.Connection) -> None:
         for table, lines in self._lines.items():
             for width, rows in map_reduce([(*key, *sums) for key, sums in lines], len).items():
                 db.executemany(_adding(table, width - len(table.keys)), rows)
-        db.executemany(_DROP_IF_EMPTY, [key for key, sums in self._lines[TOTALS] if max(sums) <= 0])
+        for table in (TOTALS, MONTHLY_TOTALS):  # An empty line would still name its user.
+            db.executemany(_dropping(table), [key for key, sums in self._lines[table] if max(sums) <= 0])
         stamp_months(db, {key[_DAY] for key, _ in self._lines[TOTALS]})
 
 
 def stamp_months(db: sqlite3.Connection, days: Collection[int]) -> None:
     months = {(month_text(day),) for day in days}
     db.executemany("REPLACE INTO month_stamps VALUES (?, random())", months)
+
+
+def add_up_months(db: sqlite3.Connection, days: Collection[int]) -> None:
+    """Makes the monthly totals of these days anew, from the daily ones."""
+    keys = ", ".join("?1" if name == "day" else f'"{name}"' for name in TOTALS.keys)
+    sums = ", ".join(f"sum({name})" for name in TOTALS.sums)
+    for month in {days_of(month_text(day)) for day in days}:
+        db.execute("DELETE FROM monthly_totals WHERE day = ?", [month[0]])
+        db.execute(
+            f"INSERT INTO monthly_totals SELECT {keys}, {sums} FROM totals "
+            f"WHERE project IN ({projects_in('totals')}) AND day BETWEEN ?1 AND ?2 GROUP BY {keys}",
+            [month[0], month[-1]],
+        )
+
+
+@cache
+def _dropping(table: SumTable) -> str:
+    same_line = " AND ".join(f'"{name}" = ?' for name in table.keys)
+    return f"DELETE FROM {table.name} WHERE {same_line} AND NOT ({' OR '.join(table.sums)})"
 
 
 @cache

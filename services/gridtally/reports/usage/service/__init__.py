@@ -1,0 +1,1 @@
+"""Answers any cut of usage. Other features call `report.get_usage`."""

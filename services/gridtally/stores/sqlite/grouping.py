@@ -1,0 +1,84 @@
+"""Groups the totals, reading the smallest table that can answer."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+from gridtally.ledger.scope import Scope
+from gridtally.ledger.store import TotalKey
+from gridtally.ledger.totals.daily import Sums, sums_with
+from gridtally.stores.sqlite.connections import conditions
+from gridtally.stores.sqlite.schema import CENTRE_TOTALS, MONTHLY_TOTALS, TOTALS, SumTable
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date
+
+COLUMNS = {name: f'"{name}"' for name in TOTALS.keys} | {
+    "week": "day - (day + 3) % 7",
+    "month": "strftime('%Y-%m', day * 86400, 'unixepoch')",
+}
+
+
+@lru_cache(maxsize=4096)
+def first_of_month(day: int) -> int:
+    return day - day_date(day).day + 1
+
+
+def grouped_totals(
+    db: sqlite3.Connection, scope: Scope, by: Sequence[str], measures: Sequence[str]
+) -> dict[TotalKey, Sums]:
+    selects, values = [], []
+    for table, part in _parts(scope, by):
+        where, part_values = line_conditions(part, table)
+        is_monthly = table == MONTHLY_TOTALS
+        keys = dict.fromkeys(COLUMNS["day" if name == "month" and is_monthly else name] for name in by)
+        selects.append(_grouping(by, measures, f"{table.name} WHERE {where}", list(keys)))
+        values += part_values
+    sql = selects[0]
+    if len(selects) > 1:
+        names = [f"key{place}" for place in range(len(by))]
+        sums = [f"sum({name})" for name in measures]
+        sql = f"SELECT {', '.join(names + sums)} FROM ({' UNION ALL '.join(selects)})"
+        sql += f" GROUP BY {', '.join(names)}" if by else ""
+    size, as_sums = len(by), sums_with(measures)
+    return {row[:size]: as_sums(row[size:]) for row in db.execute(sql, values) if any(row[size:])}
+
+
+def _grouping(by: Sequence[str], measures: Sequence[str], source: str, keys: Sequence[str]) -> str:
+    columns = [f"{COLUMNS[name]} AS key{place}" for place, name in enumerate(by)]
+    columns += [f"sum({name}) AS {name}" for name in measures]
+    return f"SELECT {', '.join(columns)} FROM {source}" + (f" GROUP BY {', '.join(keys)}" if keys else "")
+
+
+def _parts(scope: Scope, by: Sequence[str]) -> Iterator[tuple[SumTable, Scope]]:
+    """Yields tables, each with the days to read from it."""
+    named = {*by, *(name for name, wanted in (*scope.owners.items(), *scope.details) if wanted)}
+    if named <= {*CENTRE_TOTALS.keys, "week", "month"}:
+        yield CENTRE_TOTALS, scope
+        return
+    first_month, last_month = first_of_month(scope.first_day), first_of_month(scope.last_day)
+    first = first_month if first_month == scope.first_day else first_of_month(min(first_month + 31, LAST_DAY))
+    ends_month = scope.last_day == LAST_DAY or first_of_month(scope.last_day + 1) != last_month
+    last = scope.last_day if ends_month else last_month - 1
+    if named & {"day", "week"} or not scope.first_day <= first <= last:
+        yield TOTALS, scope
+        return
+    yield MONTHLY_TOTALS, replace(scope, first_day=first, last_day=last)
+    if scope.first_day < first:
+        yield TOTALS, replace(scope, last_day=first - 1)
+    if scope.last_day > last:
+        yield TOTALS, replace(scope, first_day=last + 1)
+
+
+def line_conditions(scope: Scope, table: SumTable = TOTALS) -> tuple[str, list[object]]:
+    """Totals are in order of project, so naming them all lets a period skip the rest of history."""
+    where, values = conditions(category=scope.categories, **scope.owners, **dict(scope.details))
+    if "project" in table.keys and not scope.projects and scope.first_day > FIRST_DAY:
+        where.append(f"project IN ({projects_in(table.name)})")
+    return " AND ".join([*where, "day BETWEEN ? AND ?"]), [*values, scope.first_day, scope.last_day]
+
+
+def projects_in(table: str) -> str:
+    """Hops from one project to the next, instead of reading every day of each."""
+    return f"""WITH RECURSIVE hop(name) AS (SELECT min(project) FROM {table} UNION ALL
+        SELECT (SELECT min(project) FROM {table} WHERE project > name) FROM hop WHERE name IS NOT NULL)
+        SELECT name FROM hop WHERE name IS NOT NULL"""
