@@ -83,17 +83,21 @@ class GetCallerRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class GetCallerResponse(_message.Message):
-    __slots__ = ("name", "role", "login", "site", "projects", "all_projects")
+    __slots__ = ("name", "role", "login", "site", "projects", "all_projects", "groups", "experiments")
     NAME_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     LOGIN_FIELD_NUMBER: _ClassVar[int]
     SITE_FIELD_NUMBER: _ClassVar[int]
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     ALL_PROJECTS_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
+    EXPERIMENTS_FIELD_NUMBER: _ClassVar[int]
     name: str
     role: str
     login: str
     site: str
     projects: _containers.RepeatedScalarFieldContainer[str]
     all_projects: bool
-    def __init__(self, name: _Optional[str] = ..., role: _Optional[str] = ..., login: _Optional[str] = ..., site: _Optional[str] = ..., projects: _Optional[_Iterable[str]] = ..., all_projects: _Optional[bool] = ...) -> None: ...
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    experiments: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., role: _Optional[str] = ..., login: _Optional[str] = ..., site: _Optional[str] = ..., projects: _Optional[_Iterable[str]] = ..., all_projects: _Optional[bool] = ..., groups: _Optional[_Iterable[str]] = ..., experiments: _Optional[_Iterable[str]] = ...) -> None: ...

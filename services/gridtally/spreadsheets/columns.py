@@ -111,6 +111,7 @@ def label_column(title: str, chosen: Sequence[str] = ()) -> str | None:
 _PROJECT = "project_name project_code account account_name project_id"
 _LOGIN = "user username user_login login_name user_id"
 _LEADER = "leader pi_login leader_login pi principal_investigator project_leader manager lead"
+_ADMINISTRATOR = "administrator admin admins"
 _GROUP = "group_name unix_group team"
 _EXPERIMENT = "experiment_name collaboration vo"
 _TITLE = "description full_name long_name name"
@@ -170,10 +171,20 @@ _REGISTRY = [
     ),
     Layout(
         "groups",
-        {"group": f"{_GROUP} name", "title": _TITLE, "experiment": _EXPERIMENT, "job_defaults": ""},
+        {
+            "group": f"{_GROUP} name",
+            "title": _TITLE,
+            "experiment": _EXPERIMENT,
+            "job_defaults": "",
+            "administrators": _ADMINISTRATOR,
+        },
         required=["group"],
     ),
-    Layout("experiments", {"experiment": f"{_EXPERIMENT} name", "title": _TITLE}, required=["experiment"]),
+    Layout(
+        "experiments",
+        {"experiment": f"{_EXPERIMENT} name", "title": _TITLE, "administrators": _ADMINISTRATOR},
+        required=["experiment"],
+    ),
     Layout(
         "projects",
         {

@@ -44,6 +44,8 @@ REQUESTS = {
     "QuoteJob": {"record": RECORD},
     "ExplainJob": {"job_id": "3"},
     "GetInvoice": {"month": "2026-03"},
+    "ListCustomerInvoices": {"period": "2026-03"},
+    "ListJournal": {"project": "astro"},
     "GetDailyCharges": {"by": "project"},
     "GetProjectHistory": {"project": "astro"},
     "AddMembers": {"project": "astro", "logins": ["newcomer"]},

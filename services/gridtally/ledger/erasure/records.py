@@ -13,7 +13,7 @@ from gridtally.ledger.erasure.names import Person, dotted_part, whole_word
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.entries import Entry
-from gridtally.ledger.site.registry import Project, Registry
+from gridtally.ledger.site.registry import Experiment, Group, Project, Registry
 from gridtally_probe.wire.usage_pb2 import Reject, UsageRecord
 
 R = TypeVar("R", bound=Registry)
@@ -144,7 +144,10 @@ def apply_erasures_to_registry(erased: ErasedLogins, registry: R) -> tuple[R, li
 
 
 def logins_in(registry: Registry) -> set[str]:
-    return set(registry.users).union(*(project.logins for project in registry.projects.values()))
+    bodies: list[Group | Experiment] = [*registry.groups.values(), *registry.experiments.values()]
+    return set(registry.users).union(
+        *(project.logins for project in registry.projects.values()), *(body.administrators for body in bodies)
+    )
 
 
 def _renamed(registry: R, pseudonyms: Mapping[str, str]) -> R:
@@ -169,4 +172,11 @@ def _renamed(registry: R, pseudonyms: Mapping[str, str]) -> R:
         )
         undated = {"members": renamed(project.members), "leaders": renamed(project.leaders)}
         projects[name] = project.model_copy(update=undated | {"memberships": periods})
-    return registry.model_copy(update={"users": users, "projects": projects})
+    administered = {
+        part: {
+            name: body.model_copy(update={"administrators": renamed(body.administrators)})
+            for name, body in getattr(registry, part).items()
+        }
+        for part in ("groups", "experiments")
+    }
+    return registry.model_copy(update={"users": users, "projects": projects, **administered})

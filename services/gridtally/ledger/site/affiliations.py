@@ -4,7 +4,7 @@ The registry says what holds now. A value that it replaces is kept for the days 
 old usage stays where it was. A first value also covers the days before it was booked.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -48,6 +48,25 @@ class Affiliations:
             for period in project.history:
                 days |= {day_number(period.start), day_number(period.end) + 1}
         return sorted(days - {FIRST_DAY, LAST_DAY + 1})
+
+    def first_days(self, project: str, logins: Iterable[str] = ()) -> list[int]:
+        """Returns FIRST_DAY, and the later days on which these logins' usage of the project may move."""
+        subjects = [f"projects/{project}", *(f"users/{login}" for login in logins), *self._changed_groups]
+        keys = (changes for subject in subjects for changes in self.replaced.get(subject, {}).values())
+        days = {FIRST_DAY, *(day for changes in keys for day, _ in changes)}
+        registered = self.registry.projects.get(project)
+        for period in registered.history if registered else ():
+            days |= {day_number(period.start), day_number(period.end) + 1}
+        return sorted(day for day in days if FIRST_DAY <= day <= LAST_DAY)
+
+    @cached_property
+    def _changed_groups(self) -> list[str]:
+        return [subject for subject in self.replaced if subject.startswith("groups/")]
+
+    def names(self, part: str) -> set[str]:
+        """Returns the `projects` or `users` that are registered, or had a group before they left."""
+        subjects = (subject.partition("/") for subject in self.replaced)
+        return {*getattr(self.registry, part), *(name for kind, _, name in subjects if kind == part)}
 
     def after(self, registry: Registry, day: int) -> "Affiliations":
         replaced = dict(self.replaced)

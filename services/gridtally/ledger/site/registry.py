@@ -87,11 +87,15 @@ class User(StrictModel):
 
 class Experiment(StrictModel):
     title: Text = ""
+    administrators: Names = ()
+    """These logins see the projects, usage and invoices of the experiment and of all its groups."""
 
 
 class Group(StrictModel):
     title: Text = ""
     experiment: Name | None = None
+    administrators: Names = ()
+    """These logins see the group's projects, usage and invoices."""
     job_defaults: dict[Name, Text] = Field(default_factory=dict)
     """The submit checks fill in these job attributes."""
 

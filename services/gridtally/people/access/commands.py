@@ -63,10 +63,13 @@ def list_tokens(installation: Installation, output: str) -> None:
 @output_option
 @pass_installation
 def whoami(installation: Installation, output: str) -> None:
-    """Show whom the service takes you for, and which projects you may see."""
+    """Show whom the service takes you for, which projects you may see, and what you administer."""
     caller = installation.client.call(access.GetCallerRequest(), access.GetCallerResponse)
     row = {name: getattr(caller, name) for name in ("name", "role", "login", "site")}
-    show([row | {"projects": _projects(caller)}], [*row, "projects"], output)
+    row["projects"] = _projects(caller)
+    if caller.groups or caller.experiments:
+        row |= {"groups": list(caller.groups), "experiments": list(caller.experiments)}
+    show([row], list(row), output)
 
 
 def _projects(holder: access.Token | access.GetCallerResponse) -> list[str]:

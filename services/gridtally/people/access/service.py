@@ -15,6 +15,8 @@ from gridtally.ledger.requests import limited_names
 from gridtally.ledger.visibility import (
     PERSONS,
     ROLES,
+    administration_of,
+    own_projects,
     projects_led,
     projects_of,
     projects_used,
@@ -85,6 +87,7 @@ def check_token_request(request: access.CreateTokenRequest) -> None:
 
 def get_caller(context: RequestContext, request: access.GetCallerRequest) -> access.GetCallerResponse:
     caller, visible = context.caller, visible_projects(context)
+    administration = administration_of(context)
     return access.GetCallerResponse(
         name=caller.name,
         role=caller.role,
@@ -92,6 +95,8 @@ def get_caller(context: RequestContext, request: access.GetCallerRequest) -> acc
         site=caller.site,
         projects=sorted(visible or ()),
         all_projects=visible is None,
+        groups=sorted(administration.groups),
+        experiments=sorted(administration.experiments),
     )
 
 
@@ -168,7 +173,7 @@ def list_memberships(
 ) -> query.ListMembershipsResponse:
     policy, login = context.books.policy(), request.login or context.caller.login
     default = policy.membership.default_project(login, context.books.now())
-    projects = visible_projects(context)
+    projects = own_projects(context)
     if projects is None:
         projects = projects_of(context.books, policy, login) or projects_used(context.books, login)
         projects |= {default} if default else set()

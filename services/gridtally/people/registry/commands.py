@@ -173,7 +173,7 @@ def show_table(installation: Installation, kind: str, source: str | None, output
 def _value(kind: str, column: str, cell: str) -> object:
     if kind == "sources":
         return cell if column == "source" else int(cell)
-    if column in ("leaders", "members"):
+    if column in ("leaders", "members", "administrators"):
         return cell.split("; ") if cell else []
     if column == "shared":
         return cell == "yes"

@@ -1,6 +1,6 @@
 """Answers with the invoice of a period, as rows or as one document for each customer."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from more_itertools import map_reduce
@@ -17,7 +17,14 @@ from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import limited_names, take_page
-from gridtally.ledger.visibility import STAFF, narrow_projects, visible_projects
+from gridtally.ledger.visibility import (
+    STAFF,
+    administered_projects,
+    administration_of,
+    narrow_projects,
+    own_projects,
+    project_refusal,
+)
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import invoices_pb2 as wire
 
@@ -66,16 +73,39 @@ def _described(policy: Policy, lines: Iterable[InvoiceLine]) -> Iterator[Invoice
     )
 
 
+def _narrow(
+    context: RequestContext, request: wire.GetInvoiceRequest | wire.ListCustomerInvoicesRequest
+) -> Callable[[InvoiceLine], bool]:
+    """Narrows the request's projects, and returns a test of whether the caller may see a line.
+
+    An administrator sees what was billed to their group, wherever the project has gone since.
+    """
+    own, administration = own_projects(context), administration_of(context)
+    if own is None or not administration:
+        request.projects[:] = narrow_projects(context, request.projects)
+    elif request.projects and (
+        others := set(request.projects) - own - set(administered_projects(context, administration))
+    ):
+        raise project_refusal(context, min(others))
+    return lambda line: (
+        own is None or line.project in own or administration.covers(line.group, line.experiment)
+    )
+
+
 def get_invoice(context: RequestContext, request: wire.GetInvoiceRequest) -> wire.GetInvoiceResponse:
-    request.projects[:] = narrow_projects(context, request.projects)
-    invoice = invoice_of(context.books, request)
+    invoice = invoice_of(context.books, request, may_see=_narrow(context, request))
     if context.caller.role not in STAFF and invoice.HasField("closing"):
         for internal in ("who", "overridden", "push_fault"):
             invoice.closing.ClearField(internal)
     return wire.GetInvoiceResponse(invoice=invoice)
 
 
-def invoice_of(books: Books, request: wire.GetInvoiceRequest, draft: Closed | None = None) -> wire.Invoice:
+def invoice_of(
+    books: Books,
+    request: wire.GetInvoiceRequest,
+    draft: Closed | None = None,
+    may_see: Callable[[InvoiceLine], bool] = bool,
+) -> wire.Invoice:
     """With a `draft`, the invoice has only that."""
     period, policy, projects = period_from(request.month), books.policy(), limited_names(request.projects)
     # Hours of two categories do not add up, and a price means nothing without its currency.
@@ -94,7 +124,7 @@ def invoice_of(books: Books, request: wire.GetInvoiceRequest, draft: Closed | No
         own = [
             line
             for line in _described(policy, lines_of(closed, projects))
-            if all(getattr(line, name) in kept for name, kept in wanted.items())
+            if may_see(line) and all(getattr(line, name) in kept for name, kept in wanted.items())
         ]
         bills = bills_of(entry, closed) if entry and "number" in by else {}
         lines += (line._replace(number=bills[line.bill].number) for line in own) if bills else own
@@ -136,9 +166,9 @@ def invoice_of(books: Books, request: wire.GetInvoiceRequest, draft: Closed | No
 
 
 def customer_invoices(
-    books: Books, request: wire.ListCustomerInvoicesRequest, visible: frozenset[str] | None = None
+    books: Books, request: wire.ListCustomerInvoicesRequest, may_see: Callable[[InvoiceLine], bool] = bool
 ) -> Iterator[wire.CustomerInvoice]:
-    """An invoice is shown whole or not at all, so all its projects must be `visible`, unless that is None."""
+    """An invoice is shown whole or not at all, so the caller must be allowed to see all its lines."""
     policy = books.policy()
     projects, customers, numbers = (
         set(limited_names(names)) for names in (request.projects, request.customers, request.numbers)
@@ -151,7 +181,7 @@ def customer_invoices(
             own = lines_by_bill[key]
             billed = {line.project for line in own}
             if (
-                (visible is None or billed <= visible)
+                all(map(may_see, own))
                 and (not projects or billed & projects)
                 and (not customers or own[0].customer in customers)
                 and (not numbers or bill.number in numbers)
@@ -162,8 +192,7 @@ def customer_invoices(
 def list_customer_invoices(
     context: RequestContext, request: wire.ListCustomerInvoicesRequest
 ) -> wire.ListCustomerInvoicesResponse:
-    request.projects[:] = narrow_projects(context, request.projects)
-    matching = list(customer_invoices(context.books, request, visible_projects(context)))
+    matching = list(customer_invoices(context.books, request, _narrow(context, request)))
     invoices, token = take_page(matching, request, most=PDFS_A_PAGE if request.with_pdf else 5000)
     if request.with_pdf:
         from gridtally.bank.invoices.pdf import add_pdfs  # Its library is large.

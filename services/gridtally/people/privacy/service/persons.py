@@ -157,6 +157,10 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
                 if period.login == login
             ]:
                 details["memberships"] = periods
+            for part in ("groups", "experiments"):
+                bodies = getattr(registry, part).items()
+                if names := [name for name, body in bodies if login in body.administrators]:
+                    details[f"administrator_of_{part}"] = names
             if any(details.values()) and details != previous:
                 yield "registry", details | {"journal_number": entry.number}
                 previous = details

@@ -20,8 +20,8 @@ _SCORE = ("score", "from", "to")
 _PERIOD = ("group", "experiment", "from", "to")
 COLUMNS = {
     "users": ("login", "name", "email", "group", "default_project", "projects"),
-    "groups": ("group", "title", "experiment", "job_defaults"),
-    "experiments": ("experiment", "title"),
+    "groups": ("group", "title", "experiment", "job_defaults", "administrators"),
+    "experiments": ("experiment", "title", "administrators"),
     "projects": (
         *("project", "title", "number", "group", "experiment", "leaders", "members", "job_defaults"),
         *("labels", "from", "to"),
@@ -95,6 +95,9 @@ class _RegistryBuilder:
         for part in ("leaders", "members"):
             for login in re.findall(r"[^,;\s]+", cells.pop(part, "")):
                 self._add_to_project(row, name, part, _name(row, login, part))
+        for login in re.findall(r"[^,;\s]+", cells.pop("administrators", "")):
+            lists = self._lists.setdefault((row.kind, *key), {})
+            lists.setdefault("administrators", set()).add(_name(row, login, "administrators"))
         for project in re.findall(r"[^,;\s][^,;]*", cells.pop("projects", "")):
             self._add_to_project(row, project.strip(), "members", name)
         if row.kind == "projects":

@@ -12,7 +12,7 @@ from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.requests import scope_of, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.messages import measure_fields
-from gridtally.ledger.visibility import own_usage_warnings, usage_scopes, visible_projects
+from gridtally.ledger.visibility import OwnUsage, own_usage_warnings, usage_scopes
 from gridtally.reports.usage.rules.cuts import Cut, Key, Row, ranked_rows
 from gridtally.reports.usage.rules.dimensions import PeriodBefore
 from gridtally.reports.usage.rules.measures import MEASURES
@@ -30,21 +30,21 @@ MAX_POOLED_ROWS = 200_000
 
 def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.GetUsageResponse:
     cut, period = Cut.of(request), _period(context, request)
-    scopes, visible = usage_scopes(context, period), visible_projects(context)
+    before = PeriodBefore.of(period.first_day, period.last_day) if request.compare else None
+    scopes = usage_scopes(context, replace(period, first_day=before.first_day) if before else period)
     pool = pooled_totals(context, request, len(scopes))
     read = pool.totals if pool else context.books.store.totals
     normalising_by = pool.normalising_by(scopes[0]) if pool else ()
     by_site = bool(pool and pool.has_peers)
     tallies = [Tally(context.books, cut, period, read, int, by_site, normalising_by)]
     response = query.GetUsageResponse()
-    if request.compare:
-        before = PeriodBefore.of(period.first_day, period.last_day)
+    if before:
         earlier = replace(period, first_day=before.first_day, last_day=before.last_day)
         tallies.append(replace(tallies[0], period=earlier, shown_as=before.counterpart))
         response.previous_from_date, response.previous_to_date = map(day_text, before[:2])
     for tally in tallies:
         for scope in scopes:
-            tally.add(scope, is_member=visible is None or visible.issuperset(scope.projects))
+            tally.add(scope, is_member=not isinstance(scope, OwnUsage))
     keys = {key for tally in tallies for key in tally.cells} or (set() if cut.by else {()})
     cost_columns = _cost_columns(tallies) if "cost" in cut.measures else []
     figure = cut.sort and cut.sort.reader(cost_columns)

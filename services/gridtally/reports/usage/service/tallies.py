@@ -65,9 +65,10 @@ class Tally:
     def add(self, scope: Scope, *, is_member: bool) -> None:
         """Whoever has only run jobs in a project learns neither its group and labels nor its prices."""
         details = {name: tuple(values) for name, values in self.cut.filters.items() if name in STORED}
-        scope = replace(
-            scope, first_day=self.period.first_day, last_day=self.period.last_day, details=(*details.items(),)
-        )
+        first, last = max(scope.first_day, self.period.first_day), min(scope.last_day, self.period.last_day)
+        if last < first:
+            return
+        scope = replace(scope, first_day=first, last_day=last, details=(*details.items(),))
         policy, measures = self.books.policy(), self.cut.measures
         affiliation, price = NOTHING._replace(on=lambda day: ("",) * len(self._affiliations)), NOTHING
         if is_member and self._affiliations:

@@ -13,7 +13,7 @@ from gridtally.ledger.requests import check_project, limited_names, take_page
 from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import SITE_NAME
-from gridtally.ledger.visibility import PERSONS, narrow_jobs, narrow_projects, projects_led, visible_projects
+from gridtally.ledger.visibility import PERSONS, narrow_jobs, narrow_projects, own_projects, projects_led
 from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS, figure_text, parse_figure
 from gridtally.scheduling.elastic.service.campaign_totals import change_share, measured_work, read_totals
 from gridtally.values.days import day_date, day_text
@@ -40,7 +40,7 @@ def _campaigns(context: RequestContext, policy: Policy) -> dict[str, Campaign]:
 
 
 def visible_campaigns(context: RequestContext) -> dict[str, Campaign]:
-    visible, campaigns = visible_projects(context), _campaigns(context, context.books.policy())
+    visible, campaigns = own_projects(context), _campaigns(context, context.books.policy())
     return {name: terms for name, terms in campaigns.items() if visible is None or terms.project in visible}
 
 
@@ -121,7 +121,7 @@ def checked_job(context: RequestContext, requested: wire.ElasticJob) -> wire.Ela
         record.user = context.caller.login
         for run in follow(context.books.store, [run_key(record)]).values():
             # A project's jobs may run under a shared account, with a member's token.
-            if run.record.user != record.user and run.price.project not in (visible_projects(context) or ()):
+            if run.record.user != record.user and run.price.project not in (own_projects(context) or ()):
                 raise AccessError(f"job {record.job_id} is not one of {context.caller.name}'s projects")
     return job
 

@@ -11,7 +11,7 @@ from gridtally.ledger.pricing.intervals import true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT
 from gridtally.ledger.requests import check_project
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.visibility import narrow_projects
+from gridtally.ledger.visibility import own_projects, project_refusal
 from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, JobShare, JobStart
 from gridtally.scheduling.elastic.rules.sizing import (
     MARGIN,
@@ -118,7 +118,8 @@ def _project(
     project = pricer.project(record, account, day_of(context.books.now(), pricer.policy.zone(record.site)))
     if project == NO_PROJECT:
         return campaign.project if campaign else ""
-    narrow_projects(context, [project])
+    if (own := own_projects(context)) is not None and project not in own:
+        raise project_refusal(context, project)
     if request.project:
         check_project(context, pricer.policy, project)
     return project
