@@ -35,6 +35,8 @@ def files_from_the_product() -> dict[Path, str]:
 
     # Only the reference needs the keys' docstrings, which pydantic finds by parsing each model's source.
     StrictModel.model_config["use_attribute_docstrings"] = True
+    from openapi import openapi_document
+
     from gridtally.app.startup import settings_model
     from gridtally.ledger.site.site_file import Site
     from gridtally.operations.monitoring.dashboards.boards import BOARDS
@@ -64,6 +66,7 @@ def files_from_the_product() -> dict[Path, str]:
             ROOT / f"deploy/dashboards/{board.name}.ndjson": ndjson(saved_objects([board]))
             for board in BOARDS
         }
+        | {ROOT / "services/gridtally/api/json_api/openapi.json": openapi_document(PROTOS)}
         | {ROOT / "docs/reference" / name: text for name, text in pages.items()}
     )
 

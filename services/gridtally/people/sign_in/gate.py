@@ -8,7 +8,10 @@ from urllib.parse import urlsplit
 import flask
 from flask import request
 from werkzeug import Response
+from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
+from gridtally.api.json_api.app import create_json_api
+from gridtally.api.json_api.requests import PATH
 from gridtally.api.service import Service
 from gridtally.ledger.context import Caller
 from gridtally.ledger.intake.validation import MAX_NAME
@@ -121,8 +124,12 @@ class Gate:
 
 
 def create_portal(service: Service, admin_token: str, address: str, url: str) -> flask.Flask:
-    """Builds the portal, which listens on `address` and which browsers reach at `url`."""
+    """Builds the portal and its JSON API, which listen on `address` and are reached at `url`."""
     settings = service.settings.section(PortalSettings) or PortalSettings()
     sign_on = settings.sign_on
     proxy_secret = read_shared_secret(sign_on.secret_file, "proxy's secret") if sign_on else None
-    return create_app(service, Gate(service, admin_token, address, url, settings, proxy_secret), url)
+    portal = create_app(service, Gate(service, admin_token, address, url, settings, proxy_secret), url)
+    # A proxy may or may not strip the path of `url`.
+    api = dict.fromkeys([PATH, urlsplit(url).path + PATH], create_json_api(service, admin_token))
+    portal.wsgi_app = DispatcherMiddleware(portal.wsgi_app, {**api})  # type: ignore[method-assign]
+    return portal
