@@ -26,6 +26,15 @@ from tests.settings import Settings
 
 DATE = "2026-12-20"
 BALANCE_CALLS = 2000
+CUTS = (
+    ("project category", {"measures": ["cost", "users", "wait"], "compare": True}),
+    ("user", {"top": 10}),
+    ("group quarter state", {}),
+    ("account qos month", {"measures": ["users"]}),
+    ("day partition", {"measures": ["wait", "utilisation"]}),
+    ("project week", {"top": 10}),
+    ("week", {"measures": ["users"]}),
+)
 
 
 @contextlib.contextmanager
@@ -73,7 +82,23 @@ def time_queries(client):
     ask = partial(run, GRIDTALLY_SERVER=client.address, GRIDTALLY_TOKEN=operator_token())
     seconds = median_of(3, ask, "gridtally", "invoice", "2026-03")
     report("The whole process for a month's invoices", f"{seconds:.2f} s")
+    time_cuts(client)
     return largest
+
+
+def time_cuts(client):
+    year = query.Selection(from_date="2026-01-01", to_date="2026-12-31")
+    for by, options in CUTS:
+        request = query.GetUsageRequest(selection=year, by=by.split(), page_size=100_000, **options)
+        asked = " ".join(
+            [by, *options.get("measures", ()), *(name for name in options if name != "measures")]
+        )
+        report(f"A year by {asked}", f"{median_of(3, client.call, request, query.GetUsageResponse):.2f} s")
+    for project, categories in (("p000", []), ("p000", ["GPU"]), ("p150", [])):
+        selection = query.Selection(projects=[project], categories=categories)
+        request = query.ListJobsRequest(selection=selection, sort="-charge", page_size=50)
+        seconds = median_of(3, client.call, request, query.ListJobsResponse)
+        report(" ".join(["The 50 dearest jobs of", project, *categories]), f"{seconds:.2f} s")
 
 
 def loads(home, given):

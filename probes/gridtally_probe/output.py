@@ -3,6 +3,7 @@
 import csv
 import json
 import sys
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
 import click
@@ -74,4 +75,11 @@ def printable(text: str) -> str:
     """Escapes control characters, so that users' text such as a job's name cannot steer a terminal."""
     if text.isprintable():
         return text
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+    return "".join(letter if _is_harmless(letter) else repr(letter)[1:-1] for letter in text)
+
+
+def _is_harmless(letter: str) -> bool:
+    """Ordinary names have no-break spaces, soft hyphens, joiners, and letters that are newer than Python."""
+    return (
+        letter.isprintable() or letter in "\xad\u200c\u200d" or unicodedata.category(letter) in ("Zs", "Cn")
+    )

@@ -290,7 +290,7 @@ class QuoteJobResponse(_message.Message):
     def __init__(self, explanation: _Optional[_Union[Explanation, _Mapping]] = ..., balances: _Optional[_Iterable[_Union[Balance, _Mapping]]] = ..., missing_peers: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetBalancesRequest(_message.Message):
-    __slots__ = ("projects", "categories", "at", "with_users", "login", "page_size", "page_token", "federated", "normalised")
+    __slots__ = ("projects", "categories", "at", "with_users", "login", "page_size", "page_token", "federated", "normalised", "statuses", "groups")
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
     AT_FIELD_NUMBER: _ClassVar[int]
@@ -300,6 +300,8 @@ class GetBalancesRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     FEDERATED_FIELD_NUMBER: _ClassVar[int]
     NORMALISED_FIELD_NUMBER: _ClassVar[int]
+    STATUSES_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
     projects: _containers.RepeatedScalarFieldContainer[str]
     categories: _containers.RepeatedScalarFieldContainer[str]
     at: str
@@ -309,7 +311,9 @@ class GetBalancesRequest(_message.Message):
     page_token: str
     federated: bool
     normalised: bool
-    def __init__(self, projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., at: _Optional[str] = ..., with_users: _Optional[bool] = ..., login: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., federated: _Optional[bool] = ..., normalised: _Optional[bool] = ...) -> None: ...
+    statuses: _containers.RepeatedScalarFieldContainer[str]
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., at: _Optional[str] = ..., with_users: _Optional[bool] = ..., login: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., federated: _Optional[bool] = ..., normalised: _Optional[bool] = ..., statuses: _Optional[_Iterable[str]] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetBalancesResponse(_message.Message):
     __slots__ = ("balances", "next_page_token", "warnings", "updated_time", "timezone", "coverage", "normalised_units")

@@ -22,6 +22,8 @@ from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_pri
 from gridtally_probe.rpc import Connection, address_error
 
 if TYPE_CHECKING:
+    from datetime import tzinfo
+
     from gridtally.api.client import Client
     from gridtally.api.service import Service
     from gridtally.cli.output import Reporter
@@ -123,6 +125,23 @@ class Installation:
         from gridtally.ledger.context import Caller
 
         return CommandClient(self.open_service(), Caller(login(), "operator"), warn)
+
+    def zone(self, site: str = "") -> tzinfo | None:
+        """A command that has not opened the books, or may not list the sites, gets None: its host's."""
+        return self._zones.get(site) or self._zones.get("") if "client" in self.__dict__ else None
+
+    @cached_property
+    def _zones(self) -> dict[str, tzinfo]:
+        from zoneinfo import ZoneInfo
+
+        from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse
+
+        try:
+            sites = self.client.call(ListSitesRequest(), ListSitesResponse).sites
+        except GridtallyError:  # The command's own call will say what is wrong, if anything is.
+            return {}
+        first = max(sites, key=lambda site: site.has_site_file).timezone if sites else "UTC"
+        return {"": ZoneInfo(first)} | {site.name: ZoneInfo(site.timezone) for site in sites}
 
     def open_service(self, reporter: Reporter = TO_THE_TERMINAL, *, upgrade: bool = True) -> Service:
 

@@ -5,13 +5,13 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 
 from gridtally.values.amounts import HOURS_PER_MONTH, TIB_HOURS
+from gridtally_probe import iso_time as times
 from gridtally_probe import output as printing
-from gridtally_probe.iso_time import iso_time
 from gridtally_probe.output import Row, output_option, printable, spreadsheet_safe
 
 __all__ = ["Row", "iso_time", "output_option", "progress", "say", "show", "spreadsheet_safe", "warn"]
@@ -31,12 +31,51 @@ class Reporter(NamedTuple):
 
 
 def show(
-    rows: Iterable[Row], columns: Sequence[str], output: str, *, table: Sequence[str] = (), empty: str = ""
+    rows: Iterable[Row],
+    columns: Sequence[str],
+    output: str,
+    *,
+    table: Sequence[str] = (),
+    empty: str = "",
+    spread: Sequence[str] = (),
 ) -> None:
-    """Prints rows. For people, a table shows storage in TiB-months, where programs get TiB-hours."""
-    printing.show(
+    """Prints rows. For people, a table shows storage in TiB-months, where programs get TiB-hours.
+
+    The `spread` columns map names to numbers. CSV gives each name a column that can be summed.
+    """
+    if output == "csv" and spread:
+        return _show_spread(rows, columns, spread)
+    return printing.show(
         map(_in_months, rows) if output == "table" else rows, columns, output, table=table, empty=empty
     )
+
+
+def _show_spread(rows: Iterable[Row], columns: Sequence[str], spread: Sequence[str]) -> None:
+    """The heading is known only after the last row, so the rows wait in a file."""
+    import json
+    import tempfile
+
+    names: set[str] = set()
+    with tempfile.TemporaryFile("w+") as waiting:
+        for row in rows:
+            cells: dict[str, Any] = {column: row[column] for column in columns}
+            for column in set(spread) & set(columns):
+                names.update(cells[column])
+                cells |= {f"{column}_{name}": number for name, number in cells.pop(column).items()}
+            print(json.dumps(cells), file=waiting)
+        waiting.seek(0)
+        heading = [
+            title
+            for column in columns
+            for title in ([f"{column}_{name}" for name in sorted(names)] if column in spread else [column])
+        ]
+        printing.show((dict.fromkeys(heading, 0) | json.loads(line) for line in waiting), heading, "csv")
+
+
+def iso_time(seconds: int | None, site: str = "") -> str | None:
+    """Formats a time in the zone of its site, or of the first site, as the books count their days."""
+    context = click.get_current_context(silent=True)
+    return times.iso_time(seconds, context.obj.zone(site) if seconds and context and context.obj else None)
 
 
 def _in_months(row: Row) -> Row:

@@ -8,7 +8,7 @@ from sys import intern
 from msgspec import Struct
 
 from gridtally.ledger.joining.identity import has_uncertain_key
-from gridtally.ledger.scope import JOINED, standing_of
+from gridtally.ledger.scope import JOB_DETAILS, JOINED, standing_of
 from gridtally.ledger.totals.daily import RUN_DIMENSIONS, ProjectDay
 from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, Row, pack, unpack
 from gridtally_probe.reading import run_key
@@ -33,11 +33,14 @@ class Shape(Struct, frozen=True, gc=False, cache_hash=True):
     standing: str
     dimensions: tuple[str, ...]
     """These are the values of RUN_DIMENSIONS."""
+    details: tuple[str, ...]
+    """These are the values of JOB_DETAILS."""
     state: str
     cpus: int
     memory_mib: int
     earlier_start_time: int
     """This is the start of the first attempt if there are several, and otherwise 0."""
+    has_earlier_attempts: bool
     is_slurm: bool
     is_finished: bool
     has_uncertain_key: bool
@@ -157,10 +160,12 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
         user=intern(record.user),
         standing=standing_of(price),
         dimensions=tuple(dimensions),
+        details=tuple([dimensions[RUN_DIMENSIONS.index(name)] for name in JOB_DETAILS]),
         state=intern(record.state),
         cpus=size.cpus,
         memory_mib=size.memory_mib,
         earlier_start_time=attempts[0].start_time,
+        has_earlier_attempts=len(attempts) > 1 or bool(attempts[0].earlier_wall_seconds),
         is_slurm=record.scheduler == SCHEDULER_SLURM,
         is_finished=record.finished,
         has_uncertain_key=has_uncertain_key(record),

@@ -1,6 +1,6 @@
 """A scope says which runs or totals a query is about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gridtally.values.days import FIRST_DAY, LAST_DAY
 from gridtally_probe.wire.charges_pb2 import Price, Run
@@ -20,7 +20,9 @@ class Scope:
     details: tuple[tuple[str, tuple[str, ...]], ...] = ()
     """These limit further dimensions of the totals. Runs can be limited by those of JOB_DETAILS."""
     job_ids: tuple[str, ...] = ()
-    """This filter and the next apply to runs only."""
+    """This filter and those after it apply to runs only."""
+    job_id_prefixes: tuple[str, ...] = ()
+    """A run that is none of `job_ids` is within the scope too if its id begins with one of these."""
     standing: tuple[str, ...] = ()
     """A run is `charged`, `flagged`, `not a job`, `set aside` or `void`."""
 
@@ -29,6 +31,11 @@ class Scope:
         """Returns the filters that apply to both runs and totals, under the names of their fields."""
         return {"site": self.sites, "cluster": self.clusters, "project": self.projects, "user": self.users}
 
+    def with_parts(self) -> "Scope":
+        """Lets the number of an array, a heterogeneous job or an HTCondor cluster find 28_3, 44+1 or 8.0."""
+        numbers = [job_id for job_id in self.job_ids if job_id.isdecimal()]
+        return replace(self, job_id_prefixes=tuple(number + mark for number in numbers for mark in "_+."))
+
     def holds(self, run: Run) -> bool:
         record, price = run.record, run.price
         facts = (
@@ -36,7 +43,7 @@ class Scope:
             (self.clusters, record.cluster),
             (self.projects, price.project),
             (self.users, record.user),
-            (self.job_ids, record.job_id),
+            (() if record.job_id.startswith(self.job_id_prefixes) else self.job_ids, record.job_id),
             *((wanted, getattr(record, name)) for name, wanted in self.details),
             (self.standing, JOINED if run.joined_to else standing_of(price)),
         )

@@ -10,6 +10,7 @@ from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.packed_runs import PackedRun, unpack_run
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.daily import ProjectDay, Series, Spend, Sums, Touched, spending_in
+from gridtally.ledger.totals.job_figures import JobOrder, Rank
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.charges_pb2 import Run
@@ -94,6 +95,11 @@ class Store(Protocol):
 
     def search_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[StoredRun]:
         """Returns runs by falling Position. It ignores the scope's categories, and leaves out pointers."""
+
+    def sorted_runs(
+        self, scope: Scope, order: JobOrder, limit: int, after: Rank | None = None
+    ) -> list[tuple[Rank, PackedRun]]:
+        """Returns the first of all runs in the scope, its categories included, by falling Rank."""
 
     def find_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[Run]:
         """Returns what `search_runs` does, as messages."""

@@ -172,7 +172,8 @@ def test_each_currency_has_its_own_decimals_in_every_form(embedded, tmp_path, cu
     assert {net, "7.00"} <= set(embedded.run("invoice", "2026-01").stdout.split())
     page = embedded.run("invoice", "2026-01", "-o", "html").stdout
     assert all(words in page for words in (f"{net} {currency}", "no price", "7.00 h.cpu"))
-    assert ",CPU 7.0," in embedded.run("invoices", "2026-01", "-o", "csv").stdout
+    spreadsheet = embedded.run("invoices", "2026-01", "-o", "csv").stdout
+    assert all(cell in spreadsheet for cell in (",unpriced_hours_CPU,", ",7.0,"))
 
 
 def test_a_pdf_shows_any_name_as_text_or_says_which_character_it_cannot(embedded, tmp_path):

@@ -15,6 +15,7 @@ from tests.centre import at, grant, job, set_clock, site
 from tests.exchange.federation.rig import AT, as_user, by_site, cpu_hours, lines
 from tests.ledger.records import record
 from tests.servers import wait_for
+from tests.times import in_any_zone
 
 START = at("2020-01-01T06:00")
 DOUBLE = [{"name": "all", "charge": {"CPU": {"cpus": 2}}}]
@@ -44,7 +45,7 @@ def assert_same(hub, source, name="south"):
     assert lines(hub, "--site", name) == lines(source, "--local")
     copied = hub.rows("peers", "jobs", name)
     theirs = [{key: row[key] for key in copied[0]} for row in source.rows("jobs")]
-    assert copied == theirs[::-1]
+    assert [*map(in_any_zone, copied)] == [*map(in_any_zone, theirs[::-1])]
 
 
 def held(hub):
@@ -246,7 +247,7 @@ def test_a_site_both_followed_and_queried_counts_once_and_its_copy_stands_in(gri
     assert [bool(each["copied"]) for each in row["sites"]] == [False, True]
     report = hub.run(*AT, "-e", program="idracct", status=1)
     assert "copy of " in report.stdout
-    assert "UTC, 3 h old" in report.stderr
+    assert "a copy that is 3 h old" in report.stderr
     assert (
         cpu_hours(hub, env=as_user(hub, "ann"), status=1)
         == cpu_hours(visitor, status=1)

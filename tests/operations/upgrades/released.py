@@ -6,6 +6,7 @@ import json
 from opensearchpy import OpenSearch
 
 from tests.centre import DATA
+from tests.times import in_any_zone
 
 FOLDER = DATA / "formats/1"
 
@@ -37,7 +38,9 @@ def assert_reports_as_released(centre, mode):
     for command, rows in json.loads(released(f"{mode}-reports.json")).items():
         before = [row for row in rows if row.get("project") != "twice"]
         after = [row for row in centre.rows(*command.split()) if row.get("project") != "twice"]
-        assert [{key: row[key] for key in rows[0]} for row in after] == before, command
+        assert [in_any_zone({key: row[key] for key in rows[0]}) for row in after] == [
+            *map(in_any_zone, before)
+        ], command
     [twice] = centre.rows("usage", "--project", "twice")
     assert (twice["runs"], twice["cpu_seconds"]) == (5, (1 + 2 + 4 + 4 + 8) * 3600)
     centre.run("verify")

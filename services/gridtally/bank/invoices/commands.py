@@ -243,7 +243,14 @@ def invoices(
     table += [
         name for name in ("due_on", "corrects", "unpriced_hours", "file") if any(row[name] for row in rows)
     ]
-    show(rows, [*customer_row(wire.CustomerInvoice()), "file"], output, table=table, empty="Nothing to bill.")
+    show(
+        rows,
+        [*customer_row(wire.CustomerInvoice()), "file"],
+        output,
+        table=table,
+        empty="Nothing to bill.",
+        spread=["unpriced_hours"],
+    )
     if faults := [
         printable(f"the invoice for {failed.customer}: {failed.pdf_fault}")
         for failed in documents

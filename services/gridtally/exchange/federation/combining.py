@@ -5,7 +5,6 @@ several installations claim counts from one, and the dispute is reported.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 
@@ -172,4 +171,4 @@ def _age(moment: int, now: int) -> str:
     age = f"{minutes} min" if minutes < 120 else f"{minutes // 60} h"
     if minutes >= 2880:
         age = f"{minutes // 1440} days"
-    return f"of {datetime.fromtimestamp(moment, UTC):%Y-%m-%d %H:%M} UTC, {age} old"
+    return f"that is {age} old"

@@ -111,6 +111,7 @@ def jobs(installation: Installation, name: str, selection: Selection, output: st
         output,
         table=["job_id", "site", "cluster", "project", "user", "state", "end", "charged_hours"],
         empty="No such jobs. They are copied only with `follow: jobs`.",
+        spread=("charges", "refunds"),
     )
 
 

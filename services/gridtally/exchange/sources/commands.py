@@ -28,11 +28,12 @@ def sources(installation: Installation, output: str) -> None:
             | {
                 "scheduler": _SCHEDULERS.get(heartbeat.scheduler, ""),
                 "state": probe.state,
-                "last_heard": iso_time(heartbeat.sent_time),
-                "complete_until": iso_time(heartbeat.complete_until),
+                "last_heard": iso_time(heartbeat.sent_time, heartbeat.site),
+                "complete_until": iso_time(heartbeat.complete_until, heartbeat.site),
                 "problems": list(heartbeat.problems),
                 "gaps": [
-                    f"{iso_time(gap.start_time)} to {iso_time(gap.end_time)}: {gap.cause}"
+                    f"{iso_time(gap.start_time, heartbeat.site)} to "
+                    f"{iso_time(gap.end_time, heartbeat.site)}: {gap.cause}"
                     for gap in heartbeat.gaps
                 ],
             }

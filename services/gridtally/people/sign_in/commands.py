@@ -1,6 +1,6 @@
 """Defines `gridtally login`, which prints a sign-in link for the portal."""
 
-import time
+from datetime import datetime
 from urllib.parse import urlsplit
 
 import click
@@ -29,7 +29,7 @@ def login(installation: Installation, wait: int) -> None:
     with_retries = retrying(wait, pause=0.2, on=NotFoundError)
     link = with_retries(installation.client.call, CreateSignInLinkRequest(), CreateSignInLinkResponse)
     click.echo(link.url)
-    until = time.strftime("%H:%M", time.localtime(link.expires_time))
+    until = f"{datetime.fromtimestamp(link.expires_time, installation.zone()):%H:%M %Z}".strip()
     click.echo(f"Open this link in a browser. It works once, until {until}.", err=True)
     address = urlsplit(link.url)
     if address.port and is_loopback(address.netloc):

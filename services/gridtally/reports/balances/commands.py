@@ -7,7 +7,7 @@ import click
 from gridtally.api.client import Client, pages
 from gridtally.cli import peer_coverage
 from gridtally.cli.installation import Installation, pass_installation
-from gridtally.cli.options import DATE, selection_options
+from gridtally.cli.options import DATE, comma_separated, selection_options
 from gridtally.cli.output import Row, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.cli.units import with_units
@@ -84,6 +84,13 @@ def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, obje
 @click.command()
 @selection_options("project", "category", dates=False)
 @click.option("--at", type=DATE, help="Show the balance as it stood at the end of this date.  [default: now]")
+@click.option(
+    "--status",
+    multiple=True,
+    callback=comma_separated,
+    help="Only this status: ok, overdrawn, over-ceiling, no-grant, unknown-project or suspended.",
+)
+@click.option("--group", multiple=True, metavar="NAME", help="Only this group's projects; may be repeated.")
 @peer_coverage.normalised_option
 @peer_coverage.local_option
 @output_option
@@ -92,6 +99,8 @@ def balance(
     installation: Installation,
     selection: query.Selection,
     at: str | None,
+    status: tuple[str, ...],
+    group: tuple[str, ...],
     normalised: bool,
     local: bool,
     output: str,
@@ -105,6 +114,8 @@ def balance(
         projects=selection.projects,
         categories=selection.categories,
         at=at,
+        statuses=status,
+        groups=group,
         federated=not local,
         normalised=normalised,
     )
@@ -138,7 +149,8 @@ def balance(
     empty = (
         f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
     )
-    show(rows(), columns, output, table=table, empty=empty)
+    empty = "No balance has that status or group." if status or group else empty
+    show(rows(), columns, output, table=table, empty=empty, spread=["sites"])
     if output == "table":
         _show_restrictions(response.balances)
     peer_coverage.fail_if_partial(response.coverage.missing, output)

@@ -7,8 +7,9 @@ from itertools import islice
 import click
 
 from gridtally.api.client import pages
+from gridtally.cli.filters import filter_options
 from gridtally.cli.installation import Installation, pass_installation
-from gridtally.cli.options import selection_options
+from gridtally.cli.options import Parsed, selection_options
 from gridtally.cli.output import Row, iso_time, output_option, say, show
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.amounts import hours_text, seconds
@@ -16,16 +17,33 @@ from gridtally_probe.output import printable
 from gridtally_probe.wire import query_pb2 as query
 
 TABLE_JOBS = 50
+PAGE = 5000
 _RECORD_FIELDS = ("user", "account", "partition", "qos", "state", "name")
 JOB_COLUMNS = (
     *("job_id", "site", "cluster", "project", *_RECORD_FIELDS, "submit", "start", "end"),
     *("wall_seconds", "cpu_seconds", "gpu_seconds", "charges", "refunds", "flags", "key"),
+    *("wait_seconds", "wasted_cpu_seconds"),
 )
+BY_CATEGORY = ("charges", "refunds")
 
 
 @click.command()
 @selection_options()
-@click.option("--job", "job_ids", metavar="JOB_ID", multiple=True, help="Only this job; may be repeated.")
+@filter_options
+@click.option(
+    "--job",
+    "job_ids",
+    metavar="JOB_ID",
+    multiple=True,
+    help="Only this job, or all parts of it; may be repeated.",
+)
+@click.option(
+    "--sort",
+    metavar="[-]FIGURE",
+    default="",
+    help="Order all matching runs by charge, refund, cpu, gpu, wall, wait, submit, start, end or wasted_cpu. "
+    "--sort=-charge puts the dearest first.",
+)
 @click.option("--flagged", is_flag=True, help="Show only jobs whose charge has a flag.")
 @click.option(
     "--limit", type=click.IntRange(0), help=f"The most to list.  [default: {TABLE_JOBS} in a table, else all]"
@@ -35,15 +53,28 @@ JOB_COLUMNS = (
 def jobs(
     installation: Installation,
     selection: query.Selection,
+    filters: list[query.Filter],
     job_ids: tuple[str, ...],
+    sort: str,
     flagged: bool,
     limit: int | None,
     output: str,
 ) -> None:
-    """List runs and their charges, latest first. Times are in this host's zone."""
+    """List runs and their charges, latest first.
+
+    A charge is sorted less its refunds. Categories are never added: a job of several ranks by its largest
+    charge, or by that of --category. A job has the group and labels of its last day.
+    CSV has a column for each category's seconds, such as charges_CPU.
+    """
+    if sort:
+        from gridtally.ledger.totals.job_figures import JobOrder  # A plain list starts sooner without it.
+
+        sort_by = Parsed("figure", JobOrder.parse).convert(sort, None, None).figure
     row_limit = TABLE_JOBS if limit is None and output == "table" else limit
-    size = min(row_limit + 1, 2000) if row_limit is not None else 2000
-    request = query.ListJobsRequest(selection=selection, job_ids=job_ids, flagged=flagged, page_size=size)
+    size = min(row_limit + 1, PAGE) if row_limit is not None else PAGE
+    request = query.ListJobsRequest(
+        selection=selection, filters=filters, sort=sort, job_ids=job_ids, flagged=flagged, page_size=size
+    )
     matches = (
         job for page in pages(installation.client, request, query.ListJobsResponse) for job in page.jobs
     )
@@ -53,11 +84,14 @@ def jobs(
         rows = list(rows)
         if len({row["site"] for row in rows}) > 1:
             table.insert(1, "site")
-    if flagged:
-        table.append("flags")
-    show(rows, JOB_COLUMNS, output, table=table, empty="No such jobs.")
+        if sort and sort_by not in ("charge", "refund", "end"):
+            table += [name for name in (sort_by, f"{sort_by}_seconds") if name in JOB_COLUMNS]
+        table += [name for name in ("refunded_hours", "flags") if any(row[name] for row in rows)]
+    show(rows, JOB_COLUMNS, output, table=table, empty="No such jobs.", spread=BY_CATEGORY)
     if limit is None and next(matches, None):
-        click.echo(f"These are the latest {row_limit}; --limit shows more.", err=True)
+        click.echo(
+            f"These are the {'first' if sort else 'latest'} {row_limit}; --limit shows more.", err=True
+        )
     warn_of_typos(installation.client, selection)
 
 
@@ -66,15 +100,22 @@ def job_row(job: query.Job) -> Row:
     names = ("job_id", "site", "cluster", *_RECORD_FIELDS)
     return {name: getattr(record, name) for name in names} | {
         "project": job.price.project,
-        "submit": iso_time(record.submit_time),
-        "start": iso_time(job.start_time),
-        "end": iso_time(job.end_time) if record.finished else None,
+        "submit": iso_time(record.submit_time, record.site),
+        "start": iso_time(job.start_time, record.site),
+        "end": iso_time(job.end_time, record.site) if record.finished else None,
         "wall_seconds": job.wall_seconds,
         "cpu_seconds": job.cpu_seconds,
         "gpu_seconds": job.gpu_seconds,
         "charges": {category: seconds(millis) for category, millis in charges},
         "charged_hours": {category: hours_text(millis) for category, millis in charges},
         "refunds": {category: seconds(millis) for category, millis in sorted(job.refunded_millis.items())},
+        "refunded_hours": {
+            category: hours_text(millis) for category, millis in sorted(job.refunded_millis.items())
+        },
+        "wait_seconds": max(record.attempts[0].start_time - record.submit_time, 0),
+        "wasted_cpu_seconds": max(job.cpu_seconds - max(record.used_cpu_millis, 0) // 1000, 0)
+        if record.finished and record.HasField("used_cpu_millis")
+        else None,
         "flags": list(job.price.flags),
         "key": job.key,
     }
@@ -88,8 +129,9 @@ def job_row(job: query.Job) -> Row:
 def explain(installation: Installation, job_id: str, selection: query.Selection, output: str) -> None:
     """Show how a job's charge came about.
 
-    JOB_ID is as the scheduler shows it (28_3, 44+1, 8.0), or a run's key. For a month of storage, give
-    PROJECT:YYYY-MM.
+    JOB_ID is as the scheduler shows it (28_3, 44+1, 8.0), or a run's key.
+    The number of an array or a heterogeneous job finds all of its parts.
+    For a month of storage, give PROJECT:YYYY-MM.
     """
     request = query.ExplainJobRequest(job_id=job_id, selection=selection)
     show_explanations(installation.client.call(request, query.ExplainJobResponse).explanations, output)
@@ -105,7 +147,7 @@ def show_explanations(explanations: Sequence[query.Explanation], output: str) ->
             }
             for explanation in explanations
         )
-        show(rows, [*JOB_COLUMNS, "policy_version", "steps"], output)
+        show(rows, [*JOB_COLUMNS, "policy_version", "steps"], output, spread=BY_CATEGORY)
         return
     for number, explanation in enumerate(explanations):
         record = explanation.job.record

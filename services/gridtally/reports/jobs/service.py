@@ -7,19 +7,14 @@ from gridtally.ledger.balances.queries import balance_message
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.validation import record_fault
-from gridtally.ledger.job_selection import runs_with_id
+from gridtally.ledger.job_selection import MAX_RUNS_OF_AN_ID, runs_with_id
 from gridtally.ledger.pricing.intervals import true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT, Pricer
 from gridtally.ledger.requests import (
     check_project,
-    limited_names,
-    page_size,
-    position_from,
-    position_token,
     scope_of,
 )
-from gridtally.ledger.runs import job_of, new_run
-from gridtally.ledger.scope import CHARGED
+from gridtally.ledger.runs import new_run
 from gridtally.ledger.store import position_of
 from gridtally.ledger.visibility import job_scopes, project_refusal, visible_projects
 from gridtally.reports.jobs.rules import explain
@@ -27,21 +22,6 @@ from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.usage_pb2 import UsageRecord
-
-
-def list_jobs(context: RequestContext, request: query.ListJobsRequest) -> query.ListJobsResponse:
-    scope = replace(
-        scope_of(request.selection),
-        job_ids=limited_names(request.job_ids),
-        standing=("flagged",) if request.flagged else CHARGED,
-    )
-    size, after = page_size(request, most=5000), position_from(request.page_token)
-    scopes = job_scopes(context, scope)
-    runs = _merged([context.books.store.find_runs(visible, size, after) for visible in scopes])[:size]
-    return query.ListJobsResponse(
-        jobs=[job_of(run) for run in runs if scope.holds(run)],
-        next_page_token=position_token(position_of(runs[-1])) if len(runs) == size else "",
-    )
 
 
 def _merged(lists: list[list[Run]]) -> list[Run]:
@@ -59,6 +39,13 @@ def explain_job(context: RequestContext, request: query.ExplainJobRequest) -> qu
             matches.append(runs_with_id(context.books, request.job_id, scope))
         except NotFoundError as error:
             errors.append(error)
+        parts = replace(scope, job_ids=(request.job_id.strip(),)).with_parts()
+        if parts.job_id_prefixes and (runs := context.books.store.find_runs(parts, MAX_RUNS_OF_AN_ID + 1)):
+            if len(runs) > MAX_RUNS_OF_AN_ID:
+                raise InputError(
+                    f"job {request.job_id} has too many parts to explain; `jobs --job` lists them"
+                )
+            matches.append(runs)
     if not matches and visible_projects(context) is not None:
         # Someone else's job and a missing job get the same answer, so that ids reveal nothing.
         raise NotFoundError(f"there is no job {request.job_id} that {context.caller.name} may see")

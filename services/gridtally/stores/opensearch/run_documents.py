@@ -10,7 +10,9 @@ from typing import Any
 import msgspec
 
 from gridtally.ledger.packed_runs import HISTORIES, SHAPES, DayCharge, PackedRun, pack_run
+from gridtally.ledger.scope import JOB_DETAILS
 from gridtally.ledger.totals.daily import Sums
+from gridtally.ledger.totals.job_figures import JobFigures, figures_of
 from gridtally.ledger.totals.job_profiles import ProfileSums, profile_of
 from gridtally.ledger.totals.run_totals import lines_of
 from gridtally.stores.opensearch.aggregating import day_id, encode_line
@@ -60,10 +62,37 @@ _Document = _document_type(
     [
         *((name, None) for name in (*_REQUIRED, "end_time", "raw_id")),
         ("has_uncertain_key", False),
-        *((name, None) for name in ("profile", "slices", "days", "line")),
+        *(
+            (name, None)
+            for name in (
+                *JOB_DETAILS,
+                "categories",
+                "figures",
+                "category_figures",
+                "profile",
+                "slices",
+                "days",
+                "line",
+            )
+        ),
     ],
 )
 _Slice = _document_type("SliceDocument", [("project_day", None), ("line", None)])
+_Figures = msgspec.defstruct(
+    "Figures",
+    [(name, int, usual) for name, usual in JobFigures._field_defaults.items()],
+    omit_defaults=True,
+    gc=False,
+)
+
+
+def _figures(run: PackedRun) -> tuple[Any, Any, list[str] | None]:
+    by_category = figures_of(run)
+    if len(by_category) == 1:
+        [(category, figures)] = by_category.items()
+        return category, _Figures(*figures), None
+    apart = [f"{charge}/{refund}/{category}" for category, (charge, refund, *_) in by_category.items()]
+    return list(by_category), _Figures(*map(max, *by_category.values())), apart
 
 
 def run_document(run: PackedRun) -> Any:
@@ -83,6 +112,8 @@ def run_document(run: PackedRun) -> Any:
         row.end_time,
         row.local_id if shape.is_slurm and row.local_id != row.job_id else None,
         shape.has_uncertain_key,
+        *shape.details,
+        *_figures(run),
         profile and "{}/{}/{}".format(*profile[0]),
     )
     if len(lines) == 1:

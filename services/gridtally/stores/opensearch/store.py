@@ -9,22 +9,22 @@ from more_itertools import chunked
 
 from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.intake.validation import LATEST_TIME
-from gridtally.ledger.packed_runs import unpack_run
-from gridtally.ledger.scope import JOINED, Scope
+from gridtally.ledger.packed_runs import PackedRun, unpack_run
+from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, Store, StoredRun, TotalKey
 from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched, added, sums_with
+from gridtally.ledger.totals.job_figures import JobOrder, Rank
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
 from gridtally.stores.opensearch.indices import Indices, expunge
 from gridtally.stores.opensearch.run_documents import PROFILE_SUMS, run_document, run_in
+from gridtally.stores.opensearch.sorting import LATEST_FIRST, NO_POINTER, run_filters, sorted_search
 from gridtally.stores.opensearch.spending import Spending
 from gridtally.stores.opensearch.state import State
 from gridtally.stores.opensearch.totals import Totals
-from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date
+from gridtally.values.days import day_date
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
-
-_NO_POINTER: Json = {"bool": {"must_not": {"term": {"standing": JOINED}}}}
 
 
 class OpenSearchStore(Store):
@@ -147,27 +147,25 @@ class OpenSearchStore(Store):
         return conflicts
 
     def search_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[StoredRun]:
-        filters = [_NO_POINTER, *terms(job_id=scope.job_ids, standing=scope.standing, **scope.owners)]
-        if scope.first_day > FIRST_DAY:
-            filters.append({"range": {"last_day": {"gte": scope.first_day}}})
-        if scope.last_day < LAST_DAY:
-            filters.append({"range": {"first_day": {"lte": scope.last_day}}})
-        body = {
-            "size": limit,
-            "query": {"bool": {"filter": filters}},
-            "sort": [{"end_time": "desc"}, {"key": "desc"}],
-        }
+        filters = run_filters(scope)
+        body = {"size": limit, "query": {"bool": {"filter": filters}}, "sort": LATEST_FIRST}
         if after:
             filters.append({"range": {"end_time": {"lte": after.end_time}}})
             body["search_after"] = list(after)
         return self._search_runs(body)
+
+    def sorted_runs(
+        self, scope: Scope, order: JobOrder, limit: int, after: Rank | None = None
+    ) -> list[tuple[Rank, PackedRun]]:
+        runs = [stored.run for stored in self._search_runs(sorted_search(scope, order, limit, after))]
+        return [(rank, run) for run in runs if (rank := order.rank_of(run, scope.categories))]
 
     def keys_of_jobs(
         self, sites: Collection[str], ids: Collection[str], first_day: int, *, only_uncertain: bool = False
     ) -> set[str]:
         index = f"{self._prefix}-runs-*"
         keys: set[str] = set()
-        recent = [_NO_POINTER, *terms(site=list(sites)), {"range": {"last_day": {"gte": first_day}}}]
+        recent = [NO_POINTER, *terms(site=list(sites)), {"range": {"last_day": {"gte": first_day}}}]
         if only_uncertain:
             # Every batch asks this. Those who write such runs refresh, and most books have none.
             recent.append({"term": {"has_uncertain_key": True}})

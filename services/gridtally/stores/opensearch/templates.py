@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from gridtally.ledger.scope import JOB_DETAILS
 from gridtally.ledger.store import BOOKS_FORMAT
 from gridtally.ledger.totals.daily import DailyTotalKey, Sums
+from gridtally.ledger.totals.job_figures import JobFigures
 from gridtally.ledger.totals.job_profiles import ProfileSums
 
 _KEYWORD = {"type": "keyword"}
@@ -18,7 +20,10 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "run": {"type": "binary"},
         "key": _AGGREGATED,
         **dict.fromkeys(("job_id", "site", "cluster", "project", "user", "standing", "days"), _FILTER),
-        "raw_id": _FILTER,
+        **dict.fromkeys(("raw_id", "categories", *JOB_DETAILS), _FILTER),
+        "figures": {"properties": {name: {"type": "long", "index": False} for name in JobFigures._fields}},
+        # A run of several categories has each one's figures here, as CHARGE/REFUND/CATEGORY.
+        "category_figures": _AGGREGATED,
         "has_uncertain_key": {"type": "boolean", "doc_values": False},
         "first_day": {"type": "integer"},
         "last_day": {"type": "integer"},

@@ -11,9 +11,11 @@ import msgspec
 from msgspec.structs import astuple
 
 from gridtally.ledger.packed_runs import HISTORIES, SHAPES, DayCharge, PackedRun
-from gridtally.ledger.scope import JOINED, Scope
+from gridtally.ledger.scope import JOB_DETAILS, JOINED, Scope
 from gridtally.ledger.store import Position, RunWrite, StoredRun
+from gridtally.stores.sqlite.bounds import BLOCK_SECONDS, WIDEN, bounds_of
 from gridtally.stores.sqlite.connections import IN_LIST, conditions, json_list
+from gridtally.stores.sqlite.schema import quoted
 from gridtally.stores.sqlite.totals import ChangeOfSums
 from gridtally.values.days import FIRST_DAY, LAST_DAY
 from gridtally_probe.packing import COLUMNS, Row
@@ -48,7 +50,11 @@ _SHAPE = "CROSS JOIN shapes ON shapes.id = shape_id"
 _NO_POINTER = f"standing IS NOT '{JOINED}'"
 _WITH_JOB_ID = f"""run.id IN (
     SELECT id FROM stored_runs WHERE local_id {IN_LIST} AND +job_id IS NULL
-    UNION ALL SELECT id FROM stored_runs WHERE job_id {IN_LIST})"""
+    UNION ALL SELECT id FROM stored_runs WHERE job_id {IN_LIST}
+    UNION ALL SELECT part.id FROM json_each(?) CROSS JOIN stored_runs AS part
+        ON local_id >= value AND local_id < value || char(1114111) AND +job_id IS NULL
+    UNION ALL SELECT part.id FROM json_each(?) CROSS JOIN stored_runs AS part
+        ON job_id >= value AND job_id < value || char(1114111))"""
 _WITH_KEY = """json_each(?) CROSS JOIN stored_runs AS run ON local_id = value
     WHERE +submit_time IN (SELECT CAST(value AS INTEGER) FROM json_each(?))"""
 """This may find more runs than were asked for, but is much quicker than matching whole keys."""
@@ -68,22 +74,56 @@ def stored_keys(db: sqlite3.Connection, keys: Collection[str]) -> set[str]:
     return {key for (key,) in db.execute(f"SELECT {_KEY} FROM {source}", _key_parts(keys))}.intersection(keys)
 
 
-def search_runs(db: sqlite3.Connection, scope: Scope, limit: int, after: Position | None) -> list[StoredRun]:
+def _run_conditions(scope: Scope) -> tuple[list[str], list[object]]:
     where, values = conditions(**scope.owners)
     where.append(_NO_POINTER)
+    if scope.details:
+        of_shape, wanted = conditions(**dict(scope.details))
+        where.append(f"EXISTS (SELECT 1 FROM shapes WHERE shapes.id = shape_id AND {' AND '.join(of_shape)})")
+        values += wanted
     if scope.job_ids:
         where.append(_WITH_JOB_ID)
-        values += [json_list(scope.job_ids)] * 2
+        values += [json_list(scope.job_ids)] * 2 + [json_list(scope.job_id_prefixes)] * 2
     if scope.standing:
         is_rare = "charged" not in scope.standing
         where.append(f"standing {IN_LIST}" if is_rare else f"coalesce(standing, 'charged') {IN_LIST}")
         values.append(json_list(scope.standing))
     if scope.first_day > FIRST_DAY:
-        where.append("end_time >= ? AND last_day >= ?")
-        values += [(scope.first_day - 1) * 86_400, scope.first_day]
+        where.append("last_day >= ?")
+        values.append(scope.first_day)
     if scope.last_day < LAST_DAY:
         where.append("first_day <= ?")
         values.append(scope.last_day)
+    return where, values
+
+
+def runs_in_blocks(
+    db: sqlite3.Connection, scope: Scope, blocks: Iterable[int], least_charge: int
+) -> list[PackedRun]:
+    """It may leave out runs that cost less than `least_charge`, which is quicker than reading them."""
+
+    def is_dear(charges: bytes) -> bool:
+        millis = 0
+        for part in _decode_charges(charges):
+            if not scope.categories or part.category in scope.categories:
+                millis += part.charged_millis
+        return millis >= least_charge
+
+    where, values = _run_conditions(scope)
+    if least_charge > 0:
+        db.create_function("is_dear", 1, is_dear)
+        where.append("is_dear(charges)")
+    source = f"""FROM json_each(?) AS blocks CROSS JOIN stored_runs AS run
+        ON end_time >= blocks.value * {BLOCK_SECONDS} AND end_time < (blocks.value + 1) * {BLOCK_SECONDS}
+        {_CLUSTER} WHERE {" AND ".join(where)}"""
+    return [stored.run for stored in _read(db, source, [json_list(blocks), *values])]
+
+
+def search_runs(db: sqlite3.Connection, scope: Scope, limit: int, after: Position | None) -> list[StoredRun]:
+    where, values = _run_conditions(scope)
+    if scope.first_day > FIRST_DAY:
+        where.append("end_time >= ?")
+        values.append((scope.first_day - 1) * 86_400)
     if after:
         where.append(f"end_time <= ? AND (end_time < ? OR {_KEY} < ?)")
         values += [after.end_time, *after]
@@ -145,10 +185,18 @@ class RunWrites:
             if old:
                 changed.append((run, old.run))
         self._shapes = {
-            shape: (_digest(shape.record, shape.price), shape.record, shape.price, shape.has_uncertain_key)
+            shape: (
+                _digest(shape.record, shape.price),
+                shape.record,
+                shape.price,
+                shape.has_uncertain_key,
+                *shape.details,
+            )
             for shape in {write.run.shape for write, _ in self._whole}
         }
-        self._sums = ChangeOfSums([write.run for write in writes if not write.replaces], changed)
+        added = [write.run for write in writes if not write.replaces]
+        self._sums = ChangeOfSums(added, changed)
+        self._bounds = bounds_of([*added, *(run for run, _ in changed)])
 
     def write(self, db: sqlite3.Connection) -> bool:
         """Writes all of the runs, or none if another writer has changed or created one of them."""
@@ -156,13 +204,16 @@ class RunWrites:
         written = sum(db.executemany(sql, rows).rowcount for sql, rows in self._statements(db) if rows)
         if is_whole := written == self._count:
             self._sums.write(db)
+            db.executemany(WIDEN, self._bounds)
         else:
             db.execute("ROLLBACK TO runs")
         db.execute("RELEASE runs")
         return is_whole
 
     def _statements(self, db: sqlite3.Connection) -> Iterable[tuple[str, list[tuple[Any, ...]]]]:
-        shape_ids = _ids(db, "shapes", "record, price, has_uncertain_key", self._shapes)
+        shape_ids = _ids(
+            db, "shapes", f"record, price, has_uncertain_key, {quoted(JOB_DETAILS)}", self._shapes
+        )
         history_ids = _ids(
             db, "histories", "content", {text: (_digest(text), text) for text in self._histories}
         )

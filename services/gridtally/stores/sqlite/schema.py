@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from gridtally.ledger.scope import JOB_DETAILS
 from gridtally.ledger.store import BOOKS_FORMAT
 from gridtally.ledger.totals.daily import SPENDING_SUMS, DailyTotalKey, Sums
+from gridtally.ledger.totals.job_figures import JobFigures
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally_probe.packing import COLUMNS
 
@@ -43,6 +45,7 @@ CENTRE_TOTALS = SumTable(
 )
 """These are the daily totals of all projects together."""
 SUM_TABLES = (TOTALS, SPENDING, PROFILES, MONTHLY_TOTALS, CENTRE_TOTALS)
+BOUNDS = tuple(f"{side}_{figure}" for side in ("min", "max") for figure in JobFigures._fields)
 
 SCHEMA = (
     """CREATE TABLE IF NOT EXISTS docs (
@@ -51,9 +54,9 @@ SCHEMA = (
     "CREATE INDEX IF NOT EXISTS docs_by_tag ON docs (kind, tag, id)",
     """CREATE TABLE IF NOT EXISTS clusters (
         id INTEGER PRIMARY KEY, site TEXT NOT NULL, cluster TEXT NOT NULL, UNIQUE (site, cluster))""",
-    """CREATE TABLE IF NOT EXISTS shapes (
+    f"""CREATE TABLE IF NOT EXISTS shapes (
         id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, record BLOB NOT NULL, price BLOB NOT NULL,
-        has_uncertain_key INTEGER NOT NULL)""",
+        has_uncertain_key INTEGER NOT NULL, {quoted(JOB_DETAILS)})""",
     "CREATE INDEX IF NOT EXISTS uncertain_shapes ON shapes (id) WHERE has_uncertain_key",
     """CREATE TABLE IF NOT EXISTS histories (
         id INTEGER PRIMARY KEY, digest BLOB NOT NULL UNIQUE, content BLOB NOT NULL)""",
@@ -70,5 +73,7 @@ SCHEMA = (
     """CREATE INDEX IF NOT EXISTS stored_runs_by_standing ON stored_runs (standing, end_time)
         WHERE standing IS NOT NULL""",
     "CREATE TABLE IF NOT EXISTS month_stamps (month PRIMARY KEY, stamp) WITHOUT ROWID",
+    f"""CREATE TABLE IF NOT EXISTS bounds (
+        block, category, {quoted(BOUNDS)}, PRIMARY KEY (block, category)) WITHOUT ROWID""",
     *(table.definition for table in SUM_TABLES),
 )

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from gridtally.ledger.balances.rules import Period
-from gridtally.ledger.packed_runs import unpack_run
+from gridtally.ledger.packed_runs import PackedRun, unpack_run
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import (
     BOOKS_FORMAT,
@@ -22,11 +22,13 @@ from gridtally.ledger.store import (
     run_pages,
 )
 from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched
+from gridtally.ledger.totals.job_figures import JobOrder, Rank
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.sqlite import runs
 from gridtally.stores.sqlite.connections import BUSY_SECONDS, IN_LIST, Connections, conditions, json_list
 from gridtally.stores.sqlite.grouping import COLUMNS, grouped_totals, line_conditions, projects_in
 from gridtally.stores.sqlite.schema import FORMAT_1_RUNS, SCHEMA, SET_FORMAT, SUM_TABLES
+from gridtally.stores.sqlite.sorting import Sorter
 from gridtally.stores.sqlite.totals import ChangeOfSums, add_up_months, stamp_months
 from gridtally.waiting import wait_until
 from gridtally_probe.errors import GridtallyError, UnavailableError
@@ -36,6 +38,7 @@ from gridtally_probe.wire.charges_pb2 import Run
 class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._connections = Connections(path, (*SCHEMA, SET_FORMAT))
+        self._sorter = Sorter()
         if (version := self.stored_format()) > BOOKS_FORMAT:
             raise GridtallyError(
                 f"{path} has format {version}; this Gridtally reads up to {BOOKS_FORMAT}. Upgrade it"
@@ -138,6 +141,12 @@ class SqliteStore(Store):
     def search_runs(self, scope: Scope, limit: int, after: Position | None = None) -> list[StoredRun]:
         with self._connections.reading() as db:
             return runs.search_runs(db, scope, limit, after)
+
+    def sorted_runs(
+        self, scope: Scope, order: JobOrder, limit: int, after: Rank | None = None
+    ) -> list[tuple[Rank, PackedRun]]:
+        with self._connections.reading() as db:
+            return self._sorter.sorted_runs(db, scope, order, limit, after)
 
     def keys_of_jobs(
         self, sites: Collection[str], ids: Collection[str], first_day: int, *, only_uncertain: bool = False

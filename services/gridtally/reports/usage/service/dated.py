@@ -1,7 +1,7 @@
 """What a line of the totals does not store, because it follows from its day: its group or its price, say."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,7 +18,7 @@ VARIES = object()
 class Dated(NamedTuple):
     dimensions: tuple[str, ...]
     """The value depends on these stored dimensions, besides the day."""
-    on: Callable[..., Hashable]
+    on: Callable[..., Any]
     """This takes a day and the values of those dimensions."""
     days_of_change: Callable[[int, int], Iterable[int]]
     """Given a first and a last day, this names the later ones on which any value may be another."""
