@@ -1,10 +1,12 @@
 """The `gridtally` command. A subcommand's module is loaded only when it is used."""
 
+import inspect
+
 import click
 
 from gridtally.app.features import FEATURES
 from gridtally.app.startup import CommandContext
-from gridtally.cli.installation import Program, installation_options
+from gridtally.cli.installation import Program, installation_options, pass_installation
 from gridtally_probe import __version__
 
 FIRST_COMMANDS = ("demo", "apply", "import")
@@ -53,7 +55,10 @@ def _load_command(name: str) -> click.Command:
 
 
 def _add_installation_options(command: click.Command) -> None:
+    """Adds --home and the like, and passes the result to a command that has an `installation` parameter."""
     command.params += installation_options()
+    if command.callback and "installation" in inspect.signature(command.callback).parameters:
+        command.callback = pass_installation(command.callback)
     for subcommand in command.commands.values() if isinstance(command, click.Group) else ():
         _add_installation_options(subcommand)
 

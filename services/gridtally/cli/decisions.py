@@ -7,23 +7,24 @@ from itertools import repeat, takewhile
 from typing import TYPE_CHECKING, Any
 
 import click
+from google.protobuf.message_factory import GetMessageClass
 
 from gridtally.api.client import Client, pages
 from gridtally.cli.installation import Installation, login
 from gridtally.cli.options import Command, with_options
-from gridtally.cli.output import output_option, progress, say, show, warn
+from gridtally.cli.output import output_option, progress, row_of, say, show, warn
 from gridtally.cli.units import with_units
 from gridtally.ledger.journal.effects import Effects
-from gridtally.values.amounts import count, hours
+from gridtally.values.amounts import count
 from gridtally.values.money import decimals_of, money_text, rounded
 from gridtally_probe.output import printable
+from gridtally_probe.rpc import method_for
 from gridtally_probe.wire import admin_pb2 as admin
 
 if TYPE_CHECKING:
     from gridtally.api.service import Service
 
 TIMEOUT_SECONDS = 600
-_FIGURES = ("granted", "charged", "refunded")
 
 force_option = click.option(
     "--force", is_flag=True, help="Go ahead even if that removes most rows of a table, or a column's values."
@@ -55,6 +56,15 @@ def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Comman
     return decorate
 
 
+def decide(installation: Installation, request: Any, output: str) -> Any:
+    """Sends a request that has a `decision`, prints its warnings and its outcome, and returns the answer."""
+    response_type = GetMessageClass(method_for(request.DESCRIPTOR).output_type)
+    response: Any = installation.client.call(request, response_type, TIMEOUT_SECONDS)
+    warn(*getattr(response, "warnings", ()))
+    report_outcome(installation.client, request.decision, response.outcome, output)
+    return response
+
+
 def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outcome, output: str) -> None:
     """Waits until the stored runs are repriced, and prints what the change did to each project's hours."""
     effects = Effects()
@@ -76,22 +86,13 @@ def report_outcome(client: Client, decision: admin.Decision, outcome: admin.Outc
                 set_aside += step.runs_set_aside
                 advance(step.runs_checked)
     announce_outcome(decision, outcome, output)
-    rows = [
-        {"project": effect.project, "category": effect.category, "runs": effect.runs}
-        | {f"{figure}_hours": hours(getattr(effect, f"{figure}_millis")) for figure in _FIGURES}
-        | _money(effect, output)
-        for effect in effects.listed()
-    ]
-    columns = ["project", "category", "runs", *(f"{figure}_hours" for figure in _FIGURES)]
+    columns = ["project", "category", "runs", "granted_hours", "charged_hours", "refunded_hours"]
+    rows = [row_of(effect, columns, **_money(effect, output)) for effect in effects.listed()]
     columns += (
         ["amount", "currency", "amounts"] if any(row["amount"] or row["amounts"] for row in rows) else []
     )
-    show(
-        with_units(client, rows, output),
-        columns,
-        output,
-        table=[name for name in columns if any(row[name] for row in rows)],
-    )
+    filled = [name for name in columns if any(row[name] for row in rows)]
+    show(with_units(client, rows, output), columns, output, table=filled)
     if set_aside:
         verb = "would be" if decision.dry_run else "are"
         warn(f"no rule prices {count(set_aside, 'stored run')}, which {verb} set aside")

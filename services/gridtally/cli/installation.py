@@ -8,7 +8,7 @@ import os
 import stat
 import sys
 from collections.abc import Callable, Hashable
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -181,7 +181,11 @@ def login() -> str:
         return str(os.getuid())
 
 
-pass_installation: Callable[[Callable[..., Any]], Callable[..., Any]] = click.pass_obj
+def pass_installation(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives a program its `installation`. The subcommands of `gridtally` get theirs without this."""
+    return wraps(command)(
+        lambda **values: command(**values | {"installation": click.get_current_context().obj})
+    )
 
 
 def installation_options() -> list[click.Parameter]:

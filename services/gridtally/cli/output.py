@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from gridtally.values.amounts import HOURS_PER_MONTH, TIB_HOURS
+from gridtally.values.amounts import HOURS_PER_MONTH, TIB_HOURS, hours
 from gridtally_probe import iso_time as times
 from gridtally_probe import output as printing
 from gridtally_probe.output import Row, output_option, printable, spreadsheet_safe
@@ -76,6 +76,25 @@ def iso_time(seconds: int | None, site: str = "") -> str | None:
     """Formats a time in the zone of its site, or of the first site, as the books count their days."""
     context = click.get_current_context(silent=True)
     return times.iso_time(seconds, context.obj.zone(site) if seconds and context and context.obj else None)
+
+
+def row_of(message: Any, columns: Iterable[str], **given: object) -> dict[str, object]:
+    """Returns the `given` cells, and fills each other column from the message's field of that name.
+
+    The column `used_hours` also finds the field `used_millis`, and `raised` finds `raised_time`.
+    """
+
+    def cell(name: str) -> object:
+        fields = message.DESCRIPTOR.fields_by_name
+        if name == "time" or f"{name}_time" in fields:
+            return iso_time(message.time if name == "time" else getattr(message, f"{name}_time"))
+        if name not in fields and name.endswith("_hours"):
+            return hours(getattr(message, f"{name.removesuffix('hours')}millis"))
+        if name in ("from", "to"):
+            return getattr(message, f"{name}_date") or None
+        return list(getattr(message, name)) if fields[name].is_repeated else getattr(message, name)
+
+    return {name: cell(name) for name in columns if name not in given} | given
 
 
 def _in_months(row: Row) -> Row:

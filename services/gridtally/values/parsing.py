@@ -4,13 +4,16 @@ import re
 from collections.abc import Callable
 from datetime import date, datetime, time, tzinfo
 from decimal import Decimal, InvalidOperation
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from gridtally.values.amounts import HOURS_PER_MONTH
-from gridtally.values.models import ONE_LINE
+from gridtally.values.models import ONE_LINE, describe_errors
+from gridtally_probe.errors import InputError
 
+Typed = TypeVar("Typed")
+Value = TypeVar("Value")
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 TIB_MONTHS = re.compile(r"TiB[-. ]?mo(nths?)?\s*$", re.IGNORECASE)
 _MIDNIGHT = re.compile(r"[T ]0?0:00(:00(\.0+)?)?Z?$")
@@ -87,6 +90,15 @@ def parse_hours(text: str) -> Decimal:
 
 def parse_percent(text: str) -> Decimal:
     return parse_number(text.removesuffix("%"))
+
+
+def parse_or_refuse(parse: Callable[[Typed], Value], typed: Typed, place: str = "") -> Value:
+    """Parses a part of a request. If that fails, it raises an InputError that names the place."""
+    try:
+        return parse(typed)
+    except ValueError as error:
+        cause = describe_errors(error) if isinstance(error, ValidationError) else str(error)
+        raise InputError(f"{place}: {cause}" if place else cause) from None
 
 
 def number_text(number: Decimal) -> str:

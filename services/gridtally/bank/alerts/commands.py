@@ -3,9 +3,9 @@
 import click
 
 from gridtally.api.client import Client, pages
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import selection_options
-from gridtally.cli.output import Row, iso_time, output_option, show
+from gridtally.cli.output import Row, output_option, row_of, show
 from gridtally.cli.typos import warn_of_typos
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.alerts_pb2 import Alert
@@ -14,7 +14,6 @@ from gridtally_probe.wire.alerts_pb2 import Alert
 @click.command()
 @selection_options("project", "category")
 @output_option
-@pass_installation
 def alerts(installation: Installation, selection: query.Selection, output: str) -> None:
     """List the alerts that have been raised, including those of past periods.
 
@@ -26,14 +25,14 @@ def alerts(installation: Installation, selection: query.Selection, output: str) 
 
 def show_alerts(client: Client, selection: query.Selection, output: str) -> None:
     columns = ["id", "kind", "project", "category", "threshold", "date", "site", "message"]
+    columns += ["raised", "rearmed", "outdated"]
     request = query.ListAlertsRequest(selection=selection)
 
     def row(alert: Alert) -> Row:
         percent = int(alert.threshold) if alert.threshold.is_integer() else alert.threshold
-        cells = {name: getattr(alert, name) for name in (*columns, "rearmed", "outdated")}
-        cells["note"] = "no longer holds" if alert.outdated else None
-        return cells | {"threshold": percent or None, "raised": iso_time(alert.raised_time)}
+        note = "no longer holds" if alert.outdated else None
+        return row_of(alert, columns, threshold=percent or None, note=note)
 
     rows = (row(alert) for page in pages(client, request, query.ListAlertsResponse) for alert in page.alerts)
     table = ["date", "kind", "message", "note"]
-    show(rows, [*columns, "raised", "rearmed", "outdated"], output, table=table, empty="No alerts.")
+    show(rows, columns, output, table=table, empty="No alerts.")

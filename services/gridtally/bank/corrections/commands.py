@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from gridtally.bank.corrections.service import refund_percent
-from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.decisions import decide, decision_options
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Command, Parsed, comma_separated, selection_options, with_options
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.parsing import parse_moment
@@ -71,16 +71,13 @@ def job_options(command: Command) -> Command:
 )
 @click.option("--overlap", is_flag=True, help="Refund only the time between --from and --to, not whole jobs.")
 @decision_options()
-@pass_installation
 def refund(installation: Installation, output: str, **fields: Any) -> None:
     """Refund named jobs, or all jobs that an incident hit.
 
     --job and --state may be repeated. --from and --to take a time or a date.
     A refund is a share of the charge: it follows a later change of rate, and repeating it adds nothing.
     """
-    request = admin.RefundJobsRequest(**fields)
-    response = installation.client.call(request, admin.RefundJobsResponse, TIMEOUT_SECONDS)
-    report_outcome(installation.client, request.decision, response.outcome, output)
+    decide(installation, admin.RefundJobsRequest(**fields), output)
 
 
 @click.command()
@@ -89,12 +86,9 @@ def refund(installation: Installation, output: str, **fields: Any) -> None:
     "--to-project", "target", metavar="NAME", required=True, help="Charge the jobs to this project."
 )
 @decision_options()
-@pass_installation
 def move(installation: Installation, target: str, output: str, **fields: Any) -> None:
     """Charge jobs to another project."""
-    request = admin.MoveJobsRequest(project=target, **fields)
-    response = installation.client.call(request, admin.MoveJobsResponse, TIMEOUT_SECONDS)
-    report_outcome(installation.client, request.decision, response.outcome, output)
+    decide(installation, admin.MoveJobsRequest(project=target, **fields), output)
 
 
 def _import_id(_: click.Context, __: click.Parameter, text: str | None) -> int | None:
@@ -110,13 +104,10 @@ def _import_id(_: click.Context, __: click.Parameter, text: str | None) -> int |
 @job_options
 @click.option("--undo", is_flag=True, help="Put back jobs that were voided by --job or by a window.")
 @decision_options()
-@pass_installation
 def void(installation: Installation, output: str, **fields: Any) -> None:
     """Take a mistaken import, or jobs, out of the books.
 
     The jobs stay on record, charged at zero. Voiding an import leaves the jobs that a probe or another
     import has reported too; importing its files again brings the others back.
     """
-    request = admin.VoidJobsRequest(**fields)
-    response = installation.client.call(request, admin.VoidJobsResponse, TIMEOUT_SECONDS)
-    report_outcome(installation.client, request.decision, response.outcome, output)
+    decide(installation, admin.VoidJobsRequest(**fields), output)

@@ -18,7 +18,7 @@ from gridtally.ledger.runs import reports_of, revised
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import all_runs
 from gridtally.values.amounts import count
-from gridtally.values.parsing import number_text, parse_number
+from gridtally.values.parsing import number_text, parse_or_refuse, parse_percent
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -60,10 +60,7 @@ def _is_refunded(policy: Policy, run: ChosenRun, refund: Refunded) -> bool:
 
 
 def refund_percent(text: str) -> Decimal:
-    try:
-        percent = parse_number(text.strip().removesuffix("%"))
-    except ValueError as error:
-        raise InputError(f"percent: {error}") from None
+    percent = parse_or_refuse(parse_percent, text.strip(), "percent")
     if not 0 < percent <= 100:
         raise InputError(f"a refund is more than 0% and at most 100% of the charge, not {text}")
     return percent

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import click
+from google.protobuf.message import Message
 
 from gridtally.bank.grants.importing import import_grants
-from gridtally.cli.decisions import TIMEOUT_SECONDS, announce_outcome, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.decisions import TIMEOUT_SECONDS, announce_outcome, decide, decision_options
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import DATE, selection_options
-from gridtally.cli.output import output_option, show
+from gridtally.cli.output import output_option, row_of, show
 from gridtally.cli.peer_coverage import fail_if_partial, local_option
 from gridtally.cli.typos import warn_of_typos
 from gridtally.cli.units import with_units
-from gridtally.values.amounts import hours
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import query_pb2 as query
 
@@ -29,7 +29,6 @@ def grant() -> None:
 @selection_options("project", dates=False)
 @local_option
 @output_option
-@pass_installation
 def list_grants(installation: Installation, selection: query.Selection, local: bool, output: str) -> None:
     """List grants, in the order in which they are spent.
 
@@ -38,35 +37,15 @@ def list_grants(installation: Installation, selection: query.Selection, local: b
     response = installation.client.call(
         query.ListGrantsRequest(projects=selection.projects, federated=not local), query.ListGrantsResponse
     )
-    rows = [
-        {
-            "id": info.id,
-            "project": info.project,
-            "category": info.category,
-            "from": info.from_date,
-            "to": info.to_date,
-            "priority": info.priority,
-            "sites": list(info.sites),
-            "ceiling_percent": info.ceiling_percent,
-            "granted_hours": hours(info.granted_millis),
-            "transferred_hours": hours(info.transferred_millis),
-            "drawn_hours": hours(info.drawn_millis),
-            "remaining_hours": hours(info.remaining_millis),
-            "carried_in_hours": hours(info.carried_in_millis),
-            "carried_out_hours": hours(info.carried_out_millis),
-        }
-        for info in response.grants
-    ]
     terms = ["id", "project", "category", "from", "to", "priority", "sites"]
     table = [*terms, "granted_hours", "remaining_hours"]
     columns = [*table, "drawn_hours", "transferred_hours", "ceiling_percent"]
     columns += ["carried_in_hours", "carried_out_hours"]
     if any(info.carried_in_millis for info in response.grants):
         table.insert(-1, "carried_in_hours")
-    shown = with_units(installation.client, rows, output)
-    show(
-        shown, columns, output, table=table, empty="No grants. Add them in the site file, or by `grant add`."
-    )
+    rows = with_units(installation.client, (row_of(info, columns) for info in response.grants), output)
+    empty = "No grants. Add them in the site file, or by `grant add`."
+    show(rows, columns, output, table=table, empty=empty)
     warn_of_typos(installation.client, selection)
     fail_if_partial(response.missing_peers, output)
 
@@ -82,20 +61,12 @@ def list_grants(installation: Installation, selection: query.Selection, local: b
 @click.option("--ceiling", metavar="PERCENT", help="Usage may reach this share.  [default: the site's]")
 @id_option
 @decision_options()
-@pass_installation
 def add(installation: Installation, decision: admin.Decision, output: str, **fields: str | None) -> None:
     """Grant hours, or top up. With the --id of an earlier grant, correct that grant."""
-    report_outcome(installation.client, decision, _add(installation, decision, [_fields(fields)]), output)
+    decide(installation, admin.AddGrantsRequest(decision=decision, grants=[_fields(fields)]), output)
 
 
 grant.add_command(import_grants)
-
-
-def _add(
-    installation: Installation, decision: admin.Decision, grants: list[admin.GrantFields]
-) -> admin.Outcome:
-    request = admin.AddGrantsRequest(decision=decision, grants=grants)
-    return installation.client.call(request, admin.AddGrantsResponse, TIMEOUT_SECONDS).outcome
 
 
 @grant.command()
@@ -105,10 +76,9 @@ def _add(
 @click.option("--hours", help="Move this many hours.  [default: all that is left]")
 @id_option
 @decision_options()
-@pass_installation
-def transfer(installation: Installation, decision: admin.Decision, output: str, **fields: str | None) -> None:
+def transfer(installation: Installation, output: str, **fields: Any) -> None:
     """Give unused hours of a grant to another project."""
-    _transfer(installation, decision, fields, output)
+    decide(installation, _transfer_request(**fields), output)
 
 
 @grant.command("carry-over")
@@ -118,16 +88,13 @@ def transfer(installation: Installation, decision: admin.Decision, output: str, 
 @click.option("--hours", help="Move at most this many hours.  [default: all that is left]")
 @id_option
 @decision_options()
-@pass_installation
-def carry_over(
-    installation: Installation, decision: admin.Decision, output: str, **fields: str | None
-) -> None:
+def carry_over(installation: Installation, output: str, **fields: Any) -> None:
     """Move unused hours of a grant to another period.
 
     The grant stays usable to its end, and what is left then moves. If the periods overlap, the hours move
     on the new period's first day.
     """
-    _transfer(installation, decision, fields, output)
+    decide(installation, _transfer_request(**fields), output)
 
 
 @grant.command()
@@ -147,7 +114,6 @@ def carry_over(
     help="Write an overdraft off, or take it off the new grant.",
 )
 @decision_options()
-@pass_installation
 def renew(
     installation: Installation,
     selection: query.Selection,
@@ -171,26 +137,15 @@ def renew(
     )
     response = installation.client.call(request, admin.RenewGrantsResponse, TIMEOUT_SECONDS)
     announce_outcome(decision, response.outcome, output)
-    figures = ("ending", "left", "granted", "carried")
-    rows = (
-        {"project": row.project, "category": row.category, "unit": row.unit}
-        | {"id": row.grant_id, "change": row.change}
-        | {f"{name}_hours": hours(getattr(row, f"{name}_millis")) for name in figures}
-        for row in response.renewals
-    )
-    table = ["project", "category", *(f"{name}_hours" for name in figures), "change"]
-    show(rows, [*table, "id", "unit"], output, table=table)
+    table = ["project", "category", "ending_hours", "left_hours", "granted_hours", "carried_hours", "change"]
+    columns = [*table, "id", "unit"]
+    show((row_of(row, columns, id=row.grant_id) for row in response.renewals), columns, output, table=table)
 
 
-def _transfer(
-    installation: Installation, decision: admin.Decision, fields: dict[str, str | None], output: str
-) -> None:
-    request = admin.TransferHoursRequest(
-        decision=decision, grant_id=fields.pop("grant_id"), hours=fields.pop("hours")
+def _transfer_request(decision: admin.Decision, grant_id: str, hours: str | None, **target: str) -> Message:
+    return admin.TransferHoursRequest(
+        decision=decision, grant_id=grant_id, hours=hours, target=_fields(target)
     )
-    request.target.CopyFrom(_fields(fields))
-    response = installation.client.call(request, admin.TransferHoursResponse, TIMEOUT_SECONDS)
-    report_outcome(installation.client, decision, response.outcome, output)
 
 
 def _fields(options: Mapping[str, str | None]) -> admin.GrantFields:

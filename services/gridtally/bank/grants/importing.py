@@ -10,7 +10,7 @@ from gridtally.api.client import Client
 from gridtally.bank.grants.awards import awards_layout, check_ignored, split_awards
 from gridtally.bank.grants.spreadsheets import new_grants
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation, read_whole
+from gridtally.cli.installation import Installation, read_whole
 from gridtally.cli.options import DATE
 from gridtally.cli.spreadsheets import label_option, show_warnings, spreadsheet_options
 from gridtally.spreadsheets.columns import GRANTS, HOURS, HeaderError
@@ -35,7 +35,6 @@ SOURCE = "awards"
 @label_option
 @spreadsheet_options
 @decision_options()
-@pass_installation
 def import_grants(
     installation: Installation,
     path: str,

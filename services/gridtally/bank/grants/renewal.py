@@ -3,10 +3,7 @@
 from datetime import date, timedelta
 from decimal import Decimal
 
-from gridtally.bank.grants.rules import (
-    RenewalTerms,
-    renewals,
-)
+from gridtally.bank.grants.rules import RenewalTerms, renewals
 from gridtally.bank.grants.service import asked_millis, known_category, settled_here, whole_allocations
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.carry_over import CarryOver
@@ -18,7 +15,7 @@ from gridtally.ledger.site.site_file import Grant
 from gridtally.values.amounts import MAX_GRANT_HOURS, hours_to_millis
 from gridtally.values.days import day_date, day_number
 from gridtally.values.models import suggestion
-from gridtally.values.parsing import parse_percent
+from gridtally.values.parsing import parse_or_refuse, parse_percent
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -82,10 +79,7 @@ def _nothing_ends(policy: Policy, start: date) -> str:
 
 def _renewal_terms(request: admin.RenewGrantsRequest) -> RenewalTerms:
     def percent(text: str, name: str, most: int) -> Decimal | None:
-        try:
-            number = parse_percent(text.strip()) if text.strip() else None
-        except ValueError as error:
-            raise InputError(f"{name}: {error}") from None
+        number = parse_or_refuse(parse_percent, text.strip(), name) if text.strip() else None
         if number is not None and not 0 <= number <= most:
             raise InputError(f"{name}: give a percentage from 0 to {most:,}")
         return number

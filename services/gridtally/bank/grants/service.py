@@ -4,14 +4,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 
-from pydantic import ValidationError
-
-from gridtally.bank.grants.rules import (
-    grant_balances,
-    left_at_end,
-    settled_carry_overs,
-    transferable_millis,
-)
+from gridtally.bank.grants.rules import grant_balances, left_at_end, settled_carry_overs, transferable_millis
 from gridtally.exchange.federation.service import read_allocations
 from gridtally.ledger.balances.rules import Allocation, Period
 from gridtally.ledger.context import RequestContext
@@ -19,13 +12,13 @@ from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import Granted, Transferred
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.requests import day_from, limited_names
+from gridtally.ledger.requests import limited_names
 from gridtally.ledger.site.site_file import Grant
 from gridtally.ledger.visibility import narrow_projects
 from gridtally.values.amounts import MAX_GRANT_HOURS, MILLIS_PER_HOUR, hours_text, hours_to_millis
-from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
-from gridtally.values.models import describe_errors, suggestion
-from gridtally.values.parsing import parse_hours
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number, day_text
+from gridtally.values.models import suggestion
+from gridtally.values.parsing import parse_date, parse_hours, parse_or_refuse
 from gridtally_probe.errors import InputError, NotFoundError, UnavailableError
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.query_pb2 import GrantInfo, ListGrantsRequest, ListGrantsResponse
@@ -89,10 +82,7 @@ def _with_defaults(policy: Policy, row: admin.GrantFields, now: int) -> dict[str
     today = policy.today_for(now, project, grants)
     fields.setdefault("from", day_text(today))
     if "to" not in fields and {"project", "category"} <= fields.keys():
-        try:
-            day = day_from(fields["from"], today)
-        except InputError as error:
-            raise InputError(f"{_prefix(row.place)}from: {error}") from None
+        day = day_number(parse_or_refuse(parse_date, fields["from"], f"{_prefix(row.place)}from"))
         valid = [grant for grant in grants if grant.first_day <= day <= grant.last_day]
         if not valid:
             raise InputError(
@@ -112,10 +102,7 @@ def known_category(policy: Policy, name: str, place: str) -> str:
 
 
 def _parse_grant(policy: Policy, fields: Mapping[str, object], place: str) -> Grant:
-    try:
-        grant = Grant.model_validate({"id": "-", **fields})
-    except ValidationError as error:
-        raise InputError(f"{_prefix(place)}{describe_errors(error)}") from None
+    grant = parse_or_refuse(Grant.model_validate, {"id": "-", **fields}, place)
     for site in grant.sites:
         if site not in policy.zones:
             hint = suggestion(site, list(policy.zones))
@@ -199,10 +186,7 @@ def transfer_hours(
 
 
 def asked_millis(text: str, name: str = "hours") -> int:
-    try:
-        hours = parse_hours(text)
-    except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
+    hours = parse_or_refuse(parse_hours, text, name)
     if not 0 <= hours <= MAX_GRANT_HOURS:
         raise InputError(f"{name}: give from 0 to {MAX_GRANT_HOURS:,} hours")
     return hours_to_millis(hours)

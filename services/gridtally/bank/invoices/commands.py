@@ -17,8 +17,8 @@ from gridtally.bank.invoices.rules.periods import months_of, parse_period
 from gridtally.bank.invoices.rules.rows import HOURS, columns_of, customer_row, rows_of
 from gridtally.bank.invoices.service.invoices import FILTERS
 from gridtally.bank.invoices.settings import InvoiceSettings
-from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.decisions import TIMEOUT_SECONDS, decide, decision_options, report_outcome
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Command, Parsed, comma_separated, with_options
 from gridtally.cli.output import iso_time, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
@@ -26,7 +26,6 @@ from gridtally.values.money import money_column
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.output import printable
 from gridtally_probe.wire import invoices_pb2 as wire
-from gridtally_probe.wire.admin_pb2 import Decision
 from gridtally_probe.wire.query_pb2 import Selection
 
 PUSH_ATTEMPTS = 6
@@ -67,14 +66,8 @@ def _filter_options(command: Command) -> Command:
     default="table",
 )
 @click.option("--push", is_flag=True, help="Send a closed month to the billing system of the settings.")
-@pass_installation
 def invoice(
-    installation: Installation,
-    period: str,
-    by: tuple[str, ...],
-    output: str,
-    push: bool,
-    **filters: tuple[str, ...],
+    installation: Installation, period: str, by: tuple[str, ...], output: str, push: bool, **filters: Any
 ) -> None:
     """Show what is billed in a month, quarter or year (2026-01, 2026-Q1, 2026), open or closed.
 
@@ -91,12 +84,8 @@ def invoice(
         for month in months_of(period):
             _push(installation, month)
     # On paper, each line is hours times one price.
-    request = wire.GetInvoiceRequest(
-        month=period,
-        by=[*keys, "category", "origin", "type", "description", "price"] if output == "html" else keys,
-    )
-    for field, names in filters.items():
-        getattr(request, field).extend(names)
+    keys += ["category", "origin", "type", "description", "price"] if output == "html" else []
+    request = wire.GetInvoiceRequest(month=period, by=keys, **filters)
     answer = installation.client.call(request, wire.GetInvoiceResponse, TIMEOUT_SECONDS).invoice
     if not answer.rows or any(names[1:] for names in filters.values()):  # A closed month keeps old names.
         asked = Selection(projects=request.projects, categories=request.categories, sites=request.sites)
@@ -174,29 +163,21 @@ def _push(installation: Installation, month: str) -> None:
 @click.option("--force", is_flag=True, help="Close although usage may be missing; the journal says so.")
 @click.option("--idle", multiple=True, metavar="SITE/CLUSTER", help="It ran nothing after its last record.")
 @decision_options(needs_reason=False)
-@pass_installation
-def close(
-    installation: Installation,
-    period: str,
-    force: bool,
-    idle: tuple[str, ...],
-    decision: Decision,
-    output: str,
-) -> None:
+def close(installation: Installation, period: str, output: str, **fields: Any) -> None:
     """Freeze a month, quarter or year for good, and give each customer one numbered invoice for it.
 
     It first checks that each month has ended, that all its usage has arrived and has a price,
     and that nothing is set aside.
     """
     client = installation.client
-    request = wire.CloseMonthRequest(decision=decision, month=period, force=force, idle_clusters=idle)
+    request = wire.CloseMonthRequest(month=period, idle_clusters=fields.pop("idle"), **fields)
     response = client.call(request, wire.CloseMonthResponse, TIMEOUT_SECONDS)
-    if response.obstacles and not force:
+    if response.obstacles and not request.force:
         causes = [printable(f"- {item.cause}: {item.remedy}") for item in response.obstacles]
         anyway = "--force closes it anyway; what comes later is then an adjustment on the next open month."
         raise GridtallyError("\n".join([f"{period} is not ready to be closed:", *causes, anyway]))
     with redirect_stdout(sys.stdout if output == "table" else sys.stderr):
-        report_outcome(client, decision, response.outcome, "table")
+        report_outcome(client, request.decision, response.outcome, "table")
     _show(response.invoice, output)
     if response.outcome.journal_number and output == "table":
         click.echo(f"`gridtally invoices {period} --pdf FOLDER` prints the customers' invoices.", err=True)
@@ -219,7 +200,6 @@ def close(
     help="Write a PDF of each into this folder.",
 )
 @output_option
-@pass_installation
 def invoices(
     installation: Installation, period: str, folder: Path | None, output: str, **filters: Any
 ) -> None:
@@ -296,13 +276,10 @@ def _manual_command(name: str, summary: str) -> click.Command:
     @click.option("--on", metavar="DATE", help="The day to book it on.  [default: today]")
     @click.option("--site", metavar="NAME", help="The site that bills it.  [default: the only one]")
     @decision_options()
-    @pass_installation
     def command(installation: Installation, output: str, **fields: Any) -> None:
         if bool(fields["hours"]) == bool(fields["amount"]):
             raise click.UsageError("give either --hours or --amount")
-        request = wire.AddManualChargeRequest(is_credit=name == "credit", **fields)
-        response = installation.client.call(request, wire.AddManualChargeResponse, TIMEOUT_SECONDS)
-        report_outcome(installation.client, request.decision, response.outcome, output)
+        decide(installation, wire.AddManualChargeRequest(is_credit=name == "credit", **fields), output)
 
     return command
 

@@ -4,8 +4,8 @@ import click
 import msgspec
 
 from gridtally.api.client import pages
-from gridtally.cli.installation import Installation, pass_installation
-from gridtally.cli.output import iso_time, output_option, say, show
+from gridtally.cli.installation import Installation
+from gridtally.cli.output import output_option, row_of, say, show
 from gridtally_probe.wire import admin_pb2 as admin
 
 
@@ -13,7 +13,6 @@ from gridtally_probe.wire import admin_pb2 as admin
 @click.argument("number", type=click.IntRange(1, 2**62), required=False)
 @click.option("--project", help="Tell this project's history, with a line for each change.")
 @output_option
-@pass_installation
 def journal(installation: Installation, number: int | None, project: str | None, output: str) -> None:
     """List every decision, with who made it, when and why.
 
@@ -21,19 +20,13 @@ def journal(installation: Installation, number: int | None, project: str | None,
     A project's leaders may read its history, which tells them nothing of other projects.
     """
     request = admin.ListJournalRequest(number=number, project=project)
-    entries = [
-        entry
-        for page in pages(installation.client, request, admin.ListJournalResponse)
-        for entry in page.entries
-    ]
-    rows = [
-        {name: getattr(entry, name) for name in ("number", "who", "kind", "summary", "reason")}
-        | {"time": iso_time(entry.time), "content": msgspec.json.decode(entry.content_json or "null")}
-        | {"changes": list(entry.changes)}
-        for entry in entries
-    ]
+    answers = pages(installation.client, request, admin.ListJournalResponse)
+    entries = [entry for page in answers for entry in page.entries]
     table = ["number", "time", "who", "summary", "reason"]
     columns = [*table, "kind", *(["changes", "content"] if number else [])]
+    rows = [
+        row_of(entry, columns, content=msgspec.json.decode(entry.content_json or "null")) for entry in entries
+    ]
     show(rows, columns, output, table=table, empty="The journal is empty.")
     if number and output == "table":
         for change in entries[0].changes:

@@ -6,4 +6,4 @@ from gridtally.ledger.pricing.repricing import reprice
 
 
 def tasks(service: Service) -> list[Task]:
-    return [Task("re-rating", 5, lambda: reprice(service.books, seconds=30))]
+    return [Task("repricing", 5, lambda: reprice(service.books, seconds=30))]

@@ -7,8 +7,8 @@ from contextlib import closing
 import click
 
 from gridtally.api.client import pages
-from gridtally.cli.installation import Installation, pass_installation
-from gridtally.cli.output import iso_time, output_option, show, warn
+from gridtally.cli.installation import Installation
+from gridtally.cli.output import iso_time, output_option, row_of, show, warn
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.wire import notifications_pb2 as wire
 from gridtally_probe.wire.alerts_pb2 import Alert
@@ -22,32 +22,21 @@ def notifications() -> None:
 @notifications.command("list")
 @click.option("--pending", is_flag=True, help="Show only alerts that have not reached everybody yet.")
 @output_option
-@pass_installation
 def list_notifications(installation: Installation, pending: bool, output: str) -> None:
     """Show what became of each alert, with one row for each recipient."""
     request = wire.ListNotificationsRequest(pending_only=pending)
+    table = ["alert", "channel", "recipient", "state", "attempts", "time", "detail"]
     rows = (
-        {
-            "alert": item.alert.id,
-            "raised": iso_time(item.alert.raised_time),
-            "channel": item.channel,
-            "recipient": item.recipient,
-            "state": item.state,
-            "attempts": item.attempts,
-            "time": iso_time(item.time),
-            "detail": item.detail,
-        }
+        row_of(item, table, alert=item.alert.id, raised=iso_time(item.alert.raised_time))
         for page in pages(installation.client, request, wire.ListNotificationsResponse)
         for item in page.notifications
     )
-    table = ["alert", "channel", "recipient", "state", "attempts", "time", "detail"]
     show(rows, [*table, "raised"], output, table=table, empty="No notifications.")
 
 
 @notifications.command()
 @click.option("--now", is_flag=True, help="Wait neither for a higher threshold nor for the next retry.")
 @output_option
-@pass_installation
 def send(installation: Installation, now: bool, output: str) -> None:
     """Send the alerts that are due. Run this from cron if there is no server, which does it by itself."""
     from gridtally.bank.notifications.service.notifier import Notifier
@@ -68,7 +57,6 @@ def send(installation: Installation, now: bool, output: str) -> None:
 
 @notifications.command()
 @output_option
-@pass_installation
 def test(installation: Installation, output: str) -> None:
     """Send a test message to the operators and to each webhook in this host's settings."""
     from gridtally.bank.notifications.service.notifier import channels_of

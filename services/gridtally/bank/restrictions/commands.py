@@ -1,9 +1,11 @@
 """The commands `gridtally suspend`, `resume` and `cap`."""
 
+from typing import Any
+
 import click
 
-from gridtally.cli.decisions import decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.decisions import decide, decision_options
+from gridtally.cli.installation import Installation
 from gridtally_probe.output import printable
 from gridtally_probe.wire import restrictions_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
@@ -12,27 +14,20 @@ from gridtally_probe.wire.admin_pb2 import Decision
 @click.command()
 @click.argument("project", type=printable)
 @decision_options()
-@pass_installation
 def suspend(installation: Installation, project: str, decision: Decision, output: str) -> None:
     """Stop a project from starting jobs, whatever hours it has left.
 
     It takes effect with the next `enforce`. Running jobs finish, and the grants stay as they are.
     """
-    _send(installation, wire.SuspendProjectRequest(project=project, decision=decision), output)
+    decide(installation, wire.SuspendProjectRequest(project=project, decision=decision), output)
 
 
 @click.command()
 @click.argument("project", type=printable)
 @decision_options()
-@pass_installation
 def resume(installation: Installation, project: str, decision: Decision, output: str) -> None:
     """End a project's suspension."""
-    _send(installation, wire.SuspendProjectRequest(project=project, undo=True, decision=decision), output)
-
-
-def _send(installation: Installation, request: wire.SuspendProjectRequest, output: str) -> None:
-    outcome = installation.client.call(request, wire.SuspendProjectResponse).outcome
-    report_outcome(installation.client, request.decision, outcome, output)
+    decide(installation, wire.SuspendProjectRequest(project=project, undo=True, decision=decision), output)
 
 
 @click.command()
@@ -43,23 +38,12 @@ def _send(installation: Installation, request: wire.SuspendProjectRequest, outpu
 @click.option("--remove", is_flag=True, help="Remove the member's cap.")
 @click.option("--category", metavar="NAME", help="Cap only this category.  [default: each of them]")
 @decision_options(needs_reason=False)
-@pass_installation
-def cap(
-    installation: Installation,
-    percent: str | None,
-    hours: str | None,
-    remove: bool,
-    decision: Decision,
-    output: str,
-    **names: str,
-) -> None:
+def cap(installation: Installation, remove: bool, output: str, **fields: Any) -> None:
     """Cap one member's share of a project's hours, as its leader or an operator.
 
     What the member has used of the present grants counts against it. `balance` shows the caps, and
     `enforce` applies them.
     """
-    if [percent is not None, hours is not None, remove].count(True) != 1:
+    if [fields["percent"] is not None, fields["hours"] is not None, remove].count(True) != 1:
         raise click.UsageError("Give one of --percent, --hours and --remove.")
-    request = wire.CapMemberRequest(percent=percent, hours=hours, decision=decision, **names)
-    outcome = installation.client.call(request, wire.CapMemberResponse).outcome
-    report_outcome(installation.client, decision, outcome, output)
+    decide(installation, wire.CapMemberRequest(**fields), output)

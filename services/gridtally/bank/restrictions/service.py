@@ -13,7 +13,7 @@ from gridtally.ledger.restrictions import cap_millis, capped_categories, member_
 from gridtally.ledger.visibility import projects_led, projects_of, projects_used
 from gridtally.values.amounts import MAX_GRANT_HOURS, TIB_HOURS
 from gridtally.values.days import day_date
-from gridtally.values.parsing import parse_number, parse_percent
+from gridtally.values.parsing import parse_number, parse_or_refuse, parse_percent
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.wire import restrictions_pb2 as wire
 from gridtally_probe.wire.query_pb2 import Balance, GetBalancesRequest, MemberCap
@@ -109,10 +109,7 @@ def _size(request: wire.CapMemberRequest) -> dict[str, Decimal]:
     if not (field := request.WhichOneof("cap")):
         return {}
     parse, most = (parse_percent, 100) if field == "percent" else (parse_number, MAX_GRANT_HOURS)
-    try:
-        size = parse(getattr(request, field))
-    except ValueError as error:
-        raise InputError(f"{field}: {error}") from None
+    size = parse_or_refuse(parse, getattr(request, field), field)
     if not 0 <= size <= most:
         raise InputError(f"{field}: give a number from 0 to {most:,}")
     return {field: size}

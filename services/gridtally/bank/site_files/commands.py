@@ -3,7 +3,7 @@
 import click
 
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation, read_whole
+from gridtally.cli.installation import Installation, read_whole
 from gridtally.cli.output import warn
 from gridtally.values.models import MAX_BYTES
 from gridtally_probe.output import printable
@@ -18,7 +18,6 @@ from gridtally_probe.wire import admin_pb2 as admin
     help="Apply it even if it removes most of the rules, most rows of a table, or a column's values.",
 )
 @decision_options(needs_reason=False)
-@pass_installation
 def apply(installation: Installation, path: str, force: bool, decision: admin.Decision, output: str) -> None:
     """Record a site file: rules, projects and grants.
 

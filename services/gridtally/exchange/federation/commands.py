@@ -4,9 +4,9 @@ import click
 from more_itertools import peekable
 
 from gridtally.api.client import pages
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import selection_options
-from gridtally.cli.output import Row, iso_time, output_option, say, show, warn
+from gridtally.cli.output import Row, iso_time, output_option, row_of, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.amounts import hours_text, seconds
 from gridtally_probe.errors import AccessError, GridtallyError
@@ -36,7 +36,6 @@ def _list(installation: Installation, *, id_only: bool = False) -> wire.ListPeer
 
 @peers.command("list")
 @output_option
-@pass_installation
 def list_peers(installation: Installation, output: str) -> None:
     """Ask each peer who it is, and show how old its copy is."""
     table = ["name", "address", "state", "sites", "projects", "follow", "copied", "fault"]
@@ -47,20 +46,18 @@ def list_peers(installation: Installation, output: str) -> None:
 
 def _peer_row(peer: wire.PeerInfo) -> Row:
     catalogue = peer.catalogue
-    return {
+    texts = {
         name: getattr(peer, name) or None for name in ("name", "address", "state", "installation", "follow")
-    } | {
+    }
+    return row_of(peer, ["queried", "copied"], **texts) | {
         "sites": [site.name for site in catalogue.sites],
         "projects": ["*"] if catalogue.all_projects else list(catalogue.covered),
         "pseudonyms": catalogue.pseudonyms,
-        "queried": peer.queried,
-        "copied": iso_time(peer.copied_time),
         "fault": peer.fault or peer.sync_fault or None,
     }
 
 
 @peers.command("id")
-@pass_installation
 def installation_id(installation: Installation) -> None:
     """Print this installation's id."""
     say(_list(installation, id_only=True).installation)
@@ -70,7 +67,6 @@ def installation_id(installation: Installation) -> None:
 @click.argument("names", metavar="[PEER]...", nargs=-1)
 @click.option("--full", is_flag=True, help="Fetch every day again, changed or not.")
 @output_option
-@pass_installation
 def sync(installation: Installation, names: tuple[str, ...], full: bool, output: str) -> None:
     """Bring the copies of followed peers up to date, as a server does by itself."""
     figures = ("days_compared", "days_received", "lines", "jobs")
@@ -85,7 +81,7 @@ def sync(installation: Installation, names: tuple[str, ...], full: bool, output:
             warn(str(error))
             failed = True
         else:
-            rows.append({"peer": name} | {figure: getattr(counts, figure) for figure in figures})
+            rows.append(row_of(counts, figures, peer=name))
     empty = "" if failed else "No peer is followed. Give one `follow: summaries` in the settings."
     show(rows, ["peer", *figures], output, empty=empty)
     if failed:
@@ -96,7 +92,6 @@ def sync(installation: Installation, names: tuple[str, ...], full: bool, output:
 @click.argument("name", metavar="PEER")
 @selection_options("site", "cluster", "project", "user")
 @output_option
-@pass_installation
 def jobs(installation: Installation, name: str, selection: Selection, output: str) -> None:
     """List the jobs copied from a peer, earliest first."""
     request = wire.ListPeerJobsRequest(name=name, selection=selection)
@@ -117,9 +112,7 @@ def jobs(installation: Installation, name: str, selection: Selection, output: st
 
 def _job_row(job: wire.PeerJob) -> Row:
     charges = sorted(job.charged_millis.items())
-    return {name: getattr(job, name) for name in (*JOB_NAMES, *JOB_SECONDS, "key")} | {
-        "submit": iso_time(job.submit_time),
-        "start": iso_time(job.start_time),
+    return row_of(job, (*JOB_NAMES, *JOB_SECONDS, "key", "submit", "start")) | {
         "end": iso_time(job.end_time) if job.finished else None,
         "charges": {category: seconds(millis) for category, millis in charges},
         "charged_hours": {category: hours_text(millis) for category, millis in charges},
@@ -129,7 +122,6 @@ def _job_row(job: wire.PeerJob) -> Row:
 
 @peers.command()
 @click.argument("name", metavar="PEER")
-@pass_installation
 def forget(installation: Installation, name: str) -> None:
     """Delete the copy of a peer. If it is still followed, the next round copies it anew."""
     installation.client.call(wire.ForgetPeerRequest(name=name), wire.ForgetPeerResponse, SYNC_SECONDS)

@@ -9,7 +9,7 @@ from itertools import groupby
 from gridtally.exchange.federation.catalogues import catalogue_of
 from gridtally.exchange.federation.cursors import RoundPlan, plan_round
 from gridtally.exchange.federation.identity import gets_pseudonyms, identity, shared_projects
-from gridtally.exchange.federation.settings import FederationSettings
+from gridtally.exchange.federation.service import settings_of
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.runs import job_of
 from gridtally.ledger.scope import CHARGED, Scope
@@ -30,8 +30,9 @@ Rename = Callable[[str], str]
 
 
 def follow_changes(
-    context: RequestContext, settings: FederationSettings, request: wire.FollowChangesRequest
+    context: RequestContext, request: wire.FollowChangesRequest
 ) -> Iterator[wire.FollowChangesResponse]:
+    settings = settings_of(context)
     books, projects = context.books, shared_projects(context, request.projects)
     if len(request.held) > MAX_COPIED_DAYS or len(request.cursor) > MAX_CURSOR_BYTES:
         raise InputError(f"a follower may hold {MAX_COPIED_DAYS:,} days and a cursor that this service gave")

@@ -14,6 +14,7 @@ from gridtally.exchange.federation.identity import (
     shared_projects,
     within,
 )
+from gridtally.exchange.federation.service import settings_of
 from gridtally.exchange.federation.settings import FederationSettings, Peer
 from gridtally.ledger.balances.queries import complete_until, stale_source_warnings
 from gridtally.ledger.books import Books
@@ -35,9 +36,8 @@ NO_LOGINS = "tells no logins, so it cannot be asked about a user"
 log = logging.getLogger(__name__)
 
 
-def get_parts(
-    context: RequestContext, settings: FederationSettings, request: GetPartsRequest
-) -> GetPartsResponse:
+def get_parts(context: RequestContext, request: GetPartsRequest) -> GetPartsResponse:
+    settings = settings_of(context)
     check_questions(request.questions)
     limited_names([*request.heard, *request.failed])  # This raises if there are too many names.
     installation, pseudonyms = identity(context.books), gets_pseudonyms(context, settings, request.pseudonyms)

@@ -8,6 +8,7 @@ from gridtally.exchange.federation.copies import PEER, PeerCopy, known_peers, up
 from gridtally.exchange.federation.following import sync
 from gridtally.exchange.federation.gathering import ask_identity
 from gridtally.exchange.federation.identity import identity
+from gridtally.exchange.federation.service import settings_of
 from gridtally.exchange.federation.settings import FederationSettings, Peer
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
@@ -19,9 +20,8 @@ from gridtally_probe.wire import federation_pb2 as wire
 PAGE_JOBS = 2000
 
 
-def list_peers(
-    context: RequestContext, settings: FederationSettings, request: wire.ListPeersRequest
-) -> wire.ListPeersResponse:
+def list_peers(context: RequestContext, request: wire.ListPeersRequest) -> wire.ListPeersResponse:
+    settings = settings_of(context)
     books = context.books
     response = wire.ListPeersResponse(installation=identity(books).id)
     if request.id_only:
@@ -76,34 +76,29 @@ def _all_names(books: Books, settings: FederationSettings) -> list[str]:
     return list(dict.fromkeys([*settings.peers, *(doc.id for doc in books.store.scan(PEER))]))
 
 
-def _copy(books: Books, settings: FederationSettings, name: str) -> PeerCopy:
-    if name not in (known := _all_names(books, settings)):
+def _copy(context: RequestContext, name: str) -> PeerCopy:
+    if name not in (known := _all_names(context.books, settings_of(context))):
         raise NotFoundError(f"there is no peer {name[:100]}{suggestion(name[:100], known)}")
-    return PeerCopy(books.store, name)
+    return PeerCopy(context.books.store, name)
 
 
-def sync_peer(
-    context: RequestContext, settings: FederationSettings, request: wire.SyncPeerRequest
-) -> wire.SyncPeerResponse:
-    _copy(context.books, settings, request.name)
+def sync_peer(context: RequestContext, request: wire.SyncPeerRequest) -> wire.SyncPeerResponse:
+    settings = settings_of(context)
+    _copy(context, request.name)
     if request.name not in settings.peers or not settings.peers[request.name].follow:
         raise InputError(f"peer {request.name} is not followed; give it `follow: summaries` in the settings")
     return sync(context.books, settings, request.name, full=request.full)
 
 
-def forget_peer(
-    context: RequestContext, settings: FederationSettings, request: wire.ForgetPeerRequest
-) -> wire.ForgetPeerResponse:
-    _copy(context.books, settings, request.name).forget()
+def forget_peer(context: RequestContext, request: wire.ForgetPeerRequest) -> wire.ForgetPeerResponse:
+    _copy(context, request.name).forget()
     context.books.store.expunge()
     return wire.ForgetPeerResponse()
 
 
-def list_peer_jobs(
-    context: RequestContext, settings: FederationSettings, request: wire.ListPeerJobsRequest
-) -> wire.ListPeerJobsResponse:
+def list_peer_jobs(context: RequestContext, request: wire.ListPeerJobsRequest) -> wire.ListPeerJobsResponse:
     response = wire.ListPeerJobsResponse()
-    copy = _copy(context.books, settings, request.name)
+    copy = _copy(context, request.name)
     for token, jobs in copy.jobs(scope_of(request.selection), request.page_token):
         response.jobs.extend(jobs)
         if len(response.jobs) >= PAGE_JOBS:

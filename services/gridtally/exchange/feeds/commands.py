@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Callable
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 from pydantic import ValidationError
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Command, Parsed, selection_options, with_options
 from gridtally.cli.output import warn
 from gridtally.cli.typos import warn_of_typos
@@ -165,12 +166,9 @@ def _export(
 
 
 def _add_command(kind: str, text: str) -> None:
-    def run(installation: Installation, **options: Any) -> None:
-        _export(installation, kind, **options)
-
     # A summary of some users or categories would replace the receiver's row for all of them.
     selecting = selection_options(*(("site", "cluster", "project") if kind in SUMMARIES else ()))
-    command: Command = with_options(selecting(pass_installation(run)), _options(kind))
+    command: Command = with_options(selecting(partial(_export, kind=kind)), _options(kind))
     export.command(kind, help=text)(command)
 
 

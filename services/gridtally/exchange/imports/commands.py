@@ -13,9 +13,9 @@ import tzlocal
 from more_itertools import peekable
 
 from gridtally.api.client import Client, pages
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import comma_separated
-from gridtally.cli.output import iso_time, output_option, progress, say, show, warn
+from gridtally.cli.output import output_option, progress, row_of, say, show, warn
 from gridtally.cli.spreadsheets import show_warnings, spreadsheet_options
 from gridtally.cli.typos import has_stored_runs
 from gridtally.exchange.feeds.commands import feed_settings
@@ -63,7 +63,6 @@ from gridtally_probe.wire.usage_pb2 import UsageBatch
 @click.option("--dry-run", is_flag=True, help="Read and check the files, and change nothing.")
 @spreadsheet_options
 @output_option
-@pass_installation
 def import_files(
     installation: Installation,
     paths: tuple[str, ...],
@@ -147,22 +146,17 @@ def _warn_of_gaps(client: Client, site: str) -> None:
 
 @click.command()
 @output_option
-@pass_installation
 def imports(installation: Installation, output: str) -> None:
     """List past imports, with the ids that `void --import` takes.
 
     An unfinished import is still running, was killed, or could not read a file to its end.
     """
+    columns = ["id", "time", "who", "site", "timezone", "records", "void", "unfinished", "files"]
     rows = (
-        {
-            name: getattr(details, name)
-            for name in ("who", "site", "timezone", "records", "void", "unfinished")
-        }
-        | {"id": f"{details.id:x}", "time": iso_time(details.time), "files": list(details.files)}
+        row_of(details, columns, id=f"{details.id:x}")
         for page in pages(installation.client, admin.ListImportsRequest(), admin.ListImportsResponse)
         for details in page.imports
     )
-    columns = ["id", "time", "who", "site", "timezone", "records", "void", "unfinished", "files"]
     show(rows, columns, output, empty="No imports.")
 
 
@@ -210,11 +204,11 @@ def read_options_for_site(client: Client, site: str | None, timezone: str | None
             f"site {name} has no site file, so the default rule applies. Sites applied: {', '.join(applied)}"
         )
     attributes = tuple(known[name].attributes) if name in known else ()
-    zone = timezone or (known[name].timezone if name in applied else _host_zone())
+    zone = timezone or (known[name].timezone if name in applied else host_zone())
     return ReadOptions(name, ZoneInfo(zone), machine_attributes=attributes, job_attributes=attributes)
 
 
-def _host_zone() -> str:
+def host_zone() -> str:
     try:
         return known_zone(tzlocal.get_localzone_name() or "UTC")
     except (LookupError, ValueError):

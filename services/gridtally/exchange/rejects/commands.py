@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import click
 
 from gridtally.api.client import pages
-from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
-from gridtally.cli.output import Row, output_option, show, warn
+from gridtally.cli.decisions import decide, decision_options
+from gridtally.cli.installation import Installation
+from gridtally.cli.output import output_option, row_of, show, warn
 from gridtally.values.amounts import count
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -25,11 +25,15 @@ def rejects() -> None:
 
 @rejects.command("list")
 @output_option
-@pass_installation
 def list_rejects(installation: Installation, output: str) -> None:
     """List the records that are set aside. JSON and CSV also show their content."""
     columns = ["id", "site", "cluster", "place", "reason", "content_format", "content"]
-    rows = map(_row, _open_rejects(installation))
+    rows = (
+        row_of(
+            entry.reject, columns, id=entry.id, content=entry.reject.content.decode(errors="backslashreplace")
+        )
+        for entry in _open_rejects(installation)
+    )
     show(rows, columns, output, table=["id", "place", "reason"], empty="Nothing is set aside.")
 
 
@@ -38,26 +42,16 @@ def _open_rejects(installation: Installation) -> Iterator[admin.HeldReject]:
         yield from page.rejects
 
 
-def _row(entry: admin.HeldReject) -> Row:
-    reject = entry.reject
-    names = ("site", "cluster", "place", "reason", "content_format")
-    content = reject.content.decode(errors="backslashreplace")
-    return {name: getattr(reject, name) for name in names} | {"id": entry.id, "content": content}
-
-
 @rejects.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @decision_options(needs_reason=False)
-@pass_installation
 def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Decision, output: str) -> None:
     """Read records again, for example after an upgrade. Without ids, retry all.
 
     A job that lacks a rule needs no retry: `gridtally apply` charges it once the site file has one.
     For records of a feed (APEL, XML, AUDITOR, CSV, Parquet), import the file again instead.
     """
-    request = admin.RetryRejectsRequest(decision=decision, ids=ids)
-    response = installation.client.call(request, admin.RetryRejectsResponse, TIMEOUT_SECONDS)
-    report_outcome(installation.client, decision, response.outcome, output)
+    response = decide(installation, admin.RetryRejectsRequest(decision=decision, ids=ids), output)
     if response.still_set_aside:
         warn(f"{count(response.still_set_aside, 'record')} still set aside")
         remaining = (entry for entry in _open_rejects(installation) if not ids or entry.id in ids)
@@ -74,13 +68,10 @@ def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Deci
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Dismiss every record that is set aside.")
 @decision_options()
-@pass_installation
 def dismiss(
     installation: Installation, ids: tuple[str, ...], everything: bool, decision: admin.Decision, output: str
 ) -> None:
     """Decide that records will not be charged. Their content is kept."""
     if bool(ids) == everything:
         raise click.UsageError("give ids from `gridtally rejects list`, or --all")
-    request = admin.DismissRejectsRequest(decision=decision, ids=ids, all=everything)
-    response = installation.client.call(request, admin.DismissRejectsResponse, TIMEOUT_SECONDS)
-    report_outcome(installation.client, decision, response.outcome, output)
+    decide(installation, admin.DismissRejectsRequest(decision=decision, ids=ids, all=everything), output)

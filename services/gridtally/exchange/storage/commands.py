@@ -3,9 +3,9 @@
 import click
 
 from gridtally.api.client import pages
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import selection_options
-from gridtally.cli.output import Row, output_option, show
+from gridtally.cli.output import Row, output_option, row_of, show
 from gridtally.cli.typos import warn_of_typos
 from gridtally_probe.storage.records import TIB
 from gridtally_probe.wire.query_pb2 import Selection
@@ -16,7 +16,6 @@ from gridtally_probe.wire.storage_pb2 import ListStorageRequest, ListStorageResp
 @selection_options("site", "project")
 @click.option("--gaps", is_flag=True, help="Show only the days that lack a reading.")
 @output_option
-@pass_installation
 def storage(installation: Installation, selection: Selection, gaps: bool, output: str) -> None:
     """List what each project stores, with the days for which each reading holds.
 
@@ -33,9 +32,7 @@ def storage(installation: Installation, selection: Selection, gaps: bool, output
 
 def _row(stretch: StorageStretch) -> Row:
     is_read = stretch.HasField("size_bytes")
-    return {name: getattr(stretch, name) for name in ("site", "project", "account", "filesystem")} | {
-        "from": stretch.from_date,
-        "to": stretch.to_date,
+    return row_of(stretch, ("site", "project", "account", "filesystem", "from", "to")) | {
         "tib": round(stretch.size_bytes / TIB, 9) if is_read else None,
         "status": "read" if is_read else "gap",
     }

@@ -10,7 +10,7 @@ from more_itertools import consume
 
 from gridtally.api.client import Client
 from gridtally.cli.decisions import TIMEOUT_SECONDS
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.output import iso_time, output_option, progress, show
 from gridtally.operations.backups.service.archives import Manifest, open_archive, write_archive
 from gridtally.operations.backups.service.backup import all_pages, with_progress
@@ -35,7 +35,6 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.argument("path", metavar="FILE", type=_FILE)
 @click.option("--force", is_flag=True, help="Replace the file even if it is not a backup of these books.")
 @output_option
-@pass_installation
 def backup(installation: Installation, path: Path, force: bool, output: str) -> None:
     """Write the books to one archive.
 
@@ -66,7 +65,6 @@ def _read_books(client: Client) -> Iterator[wire.BackupPage]:
     help=f"Also apply the erasures in this {ERASURES_FOLDER} folder, such as the old home's.",
 )
 @output_option
-@pass_installation
 def restore(
     installation: Installation, path: Path, dry_run: bool, erasures: tuple[Path, ...], output: str
 ) -> None:
@@ -140,7 +138,6 @@ def _report(headline: str, manifest: Manifest, output: str) -> None:
 
 @click.command()
 @output_option
-@pass_installation
 def replay(installation: Installation, output: str) -> None:
     """After a restore, book the probes' reports that Kafka still has.
 

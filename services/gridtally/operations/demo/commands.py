@@ -11,7 +11,7 @@ import click
 
 from gridtally.api.client import Client
 from gridtally.bank.alerts.commands import show_alerts
-from gridtally.cli.installation import Installation, data_folder, login, pass_installation
+from gridtally.cli.installation import Installation, data_folder, login
 from gridtally.cli.output import say
 from gridtally.exchange.imports.commands import import_paths, read_options_for_site
 from gridtally.operations.demo import probes
@@ -29,7 +29,6 @@ PROJECT = "proteins"
 
 
 @click.command()
-@pass_installation
 def demo(installation: Installation) -> None:
     """Load an example centre and show the results.
 

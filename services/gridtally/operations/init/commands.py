@@ -6,13 +6,13 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import click
-import tzlocal
 
 from gridtally.atomic_files import whole_file
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation, read_whole
+from gridtally.cli.installation import Installation, read_whole
 from gridtally.cli.options import DATE, Parsed
 from gridtally.cli.output import warn
+from gridtally.exchange.imports.commands import host_zone
 from gridtally.ledger.site.site_file import Site, known_zone
 from gridtally.operations.init.rules.charging import Translation
 from gridtally.operations.init.rules.controller import Controller
@@ -48,7 +48,6 @@ from gridtally_probe.wire import registry_pb2 as registry
 @click.option("--encoding", default="utf-8", show_default=True, help="The encoding of the files.")
 @click.option("--force", is_flag=True, help="Replace a site file that differs, on disk and in the books.")
 @decision_options(needs_reason=False)
-@pass_installation
 def init(
     installation: Installation,
     paths: tuple[str, ...],
@@ -82,7 +81,7 @@ def init(
     # Jobs that were imported before `init` must come under its rules.
     unruled = [info.name for info in sites if not info.has_site_file] if len(sites) == 1 else []
     site = site or settings.site or next(iter(unruled), tree.cluster or cluster or "local")
-    timezone = timezone or next((info.timezone for info in sites if info.name == site), None) or _host_zone()
+    timezone = timezone or next((info.timezone for info in sites if info.name == site), None) or host_zone()
     first = (
         date.fromisoformat(start)
         if start
@@ -157,13 +156,6 @@ def _tree_of(cluster: str, records: list[Record]) -> SlurmTree:
             f"the associations are of {', '.join(tree.cluster for tree in trees)}: choose with --cluster"
         )
     return fitting[0]
-
-
-def _host_zone() -> str:
-    try:
-        return known_zone(tzlocal.get_localzone_name() or "UTC")
-    except (LookupError, ValueError):
-        raise InputError("this host's time zone has no standard name: give --timezone") from None
 
 
 def _year_from(first: date) -> date:

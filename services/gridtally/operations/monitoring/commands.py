@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import say
 
@@ -69,7 +69,6 @@ def dashboards() -> None:
 @click.option(
     "--wait", type=click.IntRange(0, 3600), default=0, metavar="SECONDS", help="Wait for Dashboards to start."
 )
-@pass_installation
 def install(
     installation: Installation, prefix: str | None, replace: bool, utc: bool, wait: int, **access: Any
 ) -> None:
@@ -98,7 +97,6 @@ def install(
 
 @dashboards.command()
 @_prefix_option
-@pass_installation
 def export(installation: Installation, prefix: str | None) -> None:
     """Print the objects as NDJSON, to import them by hand."""
     from gridtally.operations.monitoring.dashboards.boards import BOARDS

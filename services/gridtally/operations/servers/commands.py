@@ -8,7 +8,7 @@ import threading
 
 import click
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import Reporter
 from gridtally_probe.errors import InputError
@@ -46,7 +46,6 @@ def _local_address(text: str) -> str:
     help="Listen on this loopback address without TLS, besides any other address that is named.",
 )
 @click.option("--allow-cleartext", is_flag=True, help="Listen beyond loopback without TLS.")
-@pass_installation
 def serve(installation: Installation, listen: str | None, local: str | None, allow_cleartext: bool) -> None:
     """Answer gRPC calls and run the periodic tasks until stopped.
 
@@ -91,7 +90,6 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
 
 
 @click.command()
-@pass_installation
 def worker(installation: Installation) -> None:
     """Price and book usage from Kafka until stopped. Run as many workers as you like."""
     kafka = installation.settings.kafka

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 from rich.console import Console
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.output import TO_THE_TERMINAL, output_option, show, warn
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire.admin_pb2 import ListJournalRequest, ListJournalResponse
@@ -36,7 +36,6 @@ def stack() -> None:
     is_flag=True,
     help="Start even if this host cannot isolate OpenSearch. Every local user can then change the books.",
 )
-@pass_installation
 def up(installation: Installation, workers: int | None, allow_open_opensearch: bool) -> None:
     """Start the stack, and return when it is ready. The first use fetches about 450 MiB.
 
@@ -76,7 +75,6 @@ def _holds_books(installation: Installation) -> bool:
 
 @stack.command()
 @click.option("--embedded", is_flag=True, help="And let commands use this home's embedded books again.")
-@pass_installation
 def down(installation: Installation, embedded: bool) -> None:
     """Stop the stack. Its data are kept.
 
@@ -97,7 +95,6 @@ def down(installation: Installation, embedded: bool) -> None:
 
 @stack.command()
 @output_option
-@pass_installation
 def status(installation: Installation, output: str) -> None:
     """Show each service's address and state."""
     _show_status(installation, output)
@@ -128,7 +125,6 @@ def probe() -> None:
 @click.option(
     "--password-file", required=True, type=click.Path(path_type=Path), help="A new file, for the password."
 )
-@pass_installation
 def add_probe(installation: Installation, site: str, password_file: Path) -> None:
     """Make a login, and print the settings for the probe that is to use it."""
     import yaml
@@ -141,7 +137,6 @@ def add_probe(installation: Installation, site: str, password_file: Path) -> Non
 
 @probe.command("list")
 @output_option
-@pass_installation
 def list_probes(installation: Installation, output: str) -> None:
     """Show each login and its site."""
     from gridtally.operations.stack import kafka_logins
@@ -153,7 +148,6 @@ def list_probes(installation: Installation, output: str) -> None:
 
 @probe.command("revoke")
 @click.argument("user")
-@pass_installation
 def revoke_probe(installation: Installation, user: str) -> None:
     """End a login at once. What it has sent is still booked."""
     from gridtally.operations.stack import kafka_logins

@@ -7,8 +7,8 @@ import click
 
 from gridtally.api.client import pages
 from gridtally.cli.decisions import TIMEOUT_SECONDS
-from gridtally.cli.installation import Installation, pass_installation
-from gridtally.cli.output import output_option, progress, show
+from gridtally.cli.installation import Installation
+from gridtally.cli.output import output_option, progress, row_of, show
 from gridtally.values.amounts import count
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -17,7 +17,6 @@ from gridtally_probe.wire import admin_pb2 as admin
 @click.option("--repair", is_flag=True, help="Rebuild the prices and totals that differ.")
 @click.option("--dry-run", is_flag=True, help="Repair nothing, as without --repair.")
 @output_option
-@pass_installation
 def verify(installation: Installation, repair: bool, dry_run: bool, output: str) -> None:
     """Recompute every price and total from the runs, and name differences."""
     repair = repair and not dry_run
@@ -38,7 +37,6 @@ def verify(installation: Installation, repair: bool, dry_run: bool, output: str)
 
 @click.command()
 @output_option
-@pass_installation
 def sweep(installation: Installation, output: str) -> None:
     """Do one round of maintenance. Run this from cron if there is no server.
 
@@ -50,4 +48,4 @@ def sweep(installation: Installation, output: str) -> None:
 
 def _show_discrepancies(differences: Sequence[admin.Discrepancy], output: str) -> None:
     columns = ["project", "date", "detail"]
-    show(({name: getattr(item, name) for name in columns} for item in differences), columns, output)
+    show((row_of(item, columns) for item in differences), columns, output)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 
-from pydantic import ValidationError
-
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.associations import associated_logins
 from gridtally.ledger.journal.decisions import append_entry
@@ -15,7 +13,8 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.visibility import projects_led
 from gridtally.values.days import day_date
-from gridtally.values.models import describe_errors, suggestion
+from gridtally.values.models import suggestion
+from gridtally.values.parsing import parse_or_refuse
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.wire import members_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision, Outcome
@@ -93,10 +92,8 @@ def _book(
         if project not in known and project not in books.store.projects():
             raise NotFoundError(f"there is no project {name[:100]}{suggestion(name[:100], sorted(known))}")
         fields = {"project": project, "logins": tuple(dict.fromkeys(logins)), "from": today}
-        try:
-            asked = MembersChanged.model_validate(fields | {key: text for key, text in terms.items() if text})
-        except ValidationError as error:
-            raise InputError(describe_errors(error)) from None
+        given = {key: text for key, text in terms.items() if text}
+        asked = parse_or_refuse(MembersChanged.model_validate, fields | given)
         change = plan(policy, asked, policy.registry.projects.get(project) or Project())
         if not is_operator and not isinstance(change, str):
             _check_leaders_limits(policy, change, today)

@@ -5,7 +5,7 @@ import msgspec
 
 from gridtally.api.client import pages
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.output import progress, show, warn
 from gridtally.people.privacy.service.erasure_records import record_beside_backups
 from gridtally.stores.opening import BOOKS_FILE
@@ -21,7 +21,6 @@ def person() -> None:
 
 @person.command()
 @click.argument("login")
-@pass_installation
 def export(installation: Installation, login: str) -> None:
     """Print everything that is stored about a login, as JSON."""
     responses = pages(
@@ -38,7 +37,6 @@ def export(installation: Installation, login: str) -> None:
 @person.command()
 @click.argument("login")
 @decision_options()
-@pass_installation
 def erase(installation: Installation, login: str, decision: Decision, output: str) -> None:
     """Replace a login with a random name, for good. Every total stands, and its tokens are revoked.
 
@@ -67,7 +65,6 @@ def erase(installation: Installation, login: str, decision: Decision, output: st
 @person.command()
 @click.argument("login")
 @decision_options()
-@pass_installation
 def admit(installation: Installation, login: str, decision: Decision, output: str) -> None:
     """Let the registry name an erased login again, because it is in use.
 

@@ -5,8 +5,8 @@ from functools import partial
 import click
 
 from gridtally.api.client import pages
-from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, force_option, report_outcome
-from gridtally.cli.installation import Installation, pass_installation, read_whole
+from gridtally.cli.decisions import TIMEOUT_SECONDS, decide, decision_options, force_option, report_outcome
+from gridtally.cli.installation import Installation, read_whole
 from gridtally.cli.output import output_option, show, warn
 from gridtally.cli.spreadsheets import label_option, show_warnings, spreadsheet_options
 from gridtally.people.registry.rules.sacctmgr import Record, read_sacctmgr
@@ -47,7 +47,6 @@ def registry() -> None:
 @force_option
 @spreadsheet_options
 @decision_options(needs_reason=False)
-@pass_installation
 def import_tables(
     installation: Installation,
     paths: tuple[str, ...],
@@ -115,7 +114,6 @@ def _source_of(installation: Installation, tree: SlurmTree) -> str:
 @registry.command()
 @force_option
 @decision_options(needs_reason=False)
-@pass_installation
 def sync(installation: Installation, force: bool, decision: Decision, output: str) -> None:
     """Read the site's database now, using this host's settings."""
     from gridtally.people.registry.database import read_tables  # SQLAlchemy is slow to load.
@@ -143,19 +141,15 @@ def _load(installation: Installation, request: wire.LoadRegistryRequest, output:
 @registry.command()
 @click.argument("source")
 @decision_options()
-@pass_installation
 def drop(installation: Installation, source: str, decision: Decision, output: str) -> None:
     """Remove from the registry everything that came from a source."""
-    request = wire.DropRegistryRequest(decision=decision, source=source)
-    response = installation.client.call(request, wire.DropRegistryResponse, TIMEOUT_SECONDS)
-    report_outcome(installation.client, decision, response.outcome, output)
+    decide(installation, wire.DropRegistryRequest(decision=decision, source=source), output)
 
 
 @registry.command("show")
 @click.argument("kind", type=click.Choice([*REGISTRY, "sources"], case_sensitive=False))
 @click.option("--source", metavar="NAME", help="Show only this source.  [default: all, combined]")
 @output_option
-@pass_installation
 def show_table(installation: Installation, kind: str, source: str | None, output: str) -> None:
     """Print one kind of table, or the sources. Its CSV can be imported."""
     request = wire.ShowRegistryRequest(kind=kind, source=source, page_size=MAX_ROWS // 4)

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 import click
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.waiting import retrying
 from gridtally_probe.errors import NotFoundError
 from gridtally_probe.rpc import is_loopback
@@ -20,7 +20,6 @@ from gridtally_probe.wire.portal_pb2 import CreateSignInLinkRequest, CreateSignI
     metavar="SECONDS",
     help="How long to wait for the portal of a server that is just starting.",
 )
-@pass_installation
 def login(installation: Installation, wait: int) -> None:
     """Print a link that signs you in to the portal.
 

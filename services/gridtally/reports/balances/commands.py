@@ -1,14 +1,15 @@
 """The commands `gridtally balance` and `gridtally statement`."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import click
 
 from gridtally.api.client import Client, pages
 from gridtally.cli import peer_coverage
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import DATE, comma_separated, selection_options
-from gridtally.cli.output import Row, output_option, say, show, warn
+from gridtally.cli.output import Row, output_option, row_of, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.cli.units import with_units
 from gridtally.values.amounts import hours
@@ -34,28 +35,15 @@ def fetch_balances(client: Client, request: query.GetBalancesRequest) -> query.G
 def balance_row(balance: query.Balance) -> Row:
     net = balance.used_millis - balance.refunded_millis
     percent = round(100 * net / balance.granted_millis, 2) if balance.granted_millis > 0 else None
-    return {
-        "project": balance.project,
-        "category": balance.category,
-        "unit": balance.unit,
-        "from": balance.from_date or None,
-        "to": balance.to_date or None,
-        "granted_hours": hours(balance.granted_millis),
-        "used_hours": hours(balance.used_millis),
-        "refunded_hours": hours(balance.refunded_millis),
-        "remaining_hours": hours(balance.remaining_millis),
-        "held_hours": hours(balance.held_millis),
-        "available_hours": hours(balance.available_millis),
+    derived = {
         "overdraft_hours": hours(max(-balance.remaining_millis, 0)),
-        "ceiling_hours": hours(balance.ceiling_millis),
-        "status": balance.status,
         "grants": list(balance.grant_ids),
-        "suspended": balance.suspended,
         "caps": {cap.login: hours(cap.cap_millis) for cap in balance.caps},
         **dict.fromkeys(("used_percent", "used_%"), percent),
         **dict.fromkeys(("burn_hours_per_day", "burn/day"), hours(balance.burn_millis)),
         **dict.fromkeys(("exhaustion_date", "runs_out"), balance.exhaustion_date or None),
     }
+    return row_of(balance, BALANCE_COLUMNS, **derived)
 
 
 def pooled_row(balance: query.Balance, coverage: query.Coverage | None, output: str) -> Row:
@@ -77,8 +65,7 @@ def _show_restrictions(balances: Sequence[query.Balance]) -> None:
 
 
 def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, object]:
-    figures = {"used_hours": hours(share.used_millis), "refunded_hours": hours(share.refunded_millis)}
-    return peer_coverage.origin_fields(coverage, share.site) | figures
+    return peer_coverage.origin_fields(coverage, share.site) | row_of(share, ["used_hours", "refunded_hours"])
 
 
 @click.command()
@@ -94,30 +81,17 @@ def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, obje
 @peer_coverage.normalised_option
 @peer_coverage.local_option
 @output_option
-@pass_installation
 def balance(
-    installation: Installation,
-    selection: query.Selection,
-    at: str | None,
-    status: tuple[str, ...],
-    group: tuple[str, ...],
-    normalised: bool,
-    local: bool,
-    output: str,
+    installation: Installation, selection: query.Selection, local: bool, output: str, **options: Any
 ) -> None:
     """Show the hours left, the burn rate and when they will run out.
 
     Held hours are what running jobs may still cost, and available hours are those left beside them.
     With peers, it shows what each site has used, and what is left of everyone's grants.
     """
+    options["statuses"], options["groups"] = options.pop("status"), options.pop("group")
     request = query.GetBalancesRequest(
-        projects=selection.projects,
-        categories=selection.categories,
-        at=at,
-        statuses=status,
-        groups=group,
-        federated=not local,
-        normalised=normalised,
+        projects=selection.projects, categories=selection.categories, federated=not local, **options
     )
     response = fetch_balances(installation.client, request)
     warn(*response.warnings)
@@ -146,10 +120,9 @@ def balance(
                 "site": peer_coverage.ALL_SITES,
             }
 
-    empty = (
-        f"No grant is valid {f'on {at}' if at else 'today'}, and nothing was used without one. Try --at DATE."
-    )
-    empty = "No balance has that status or group." if status or group else empty
+    when = f"on {request.at}" if request.at else "today"
+    empty = f"No grant is valid {when}, and nothing was used without one. Try --at DATE."
+    empty = "No balance has that status or group." if request.statuses or request.groups else empty
     show(rows(), columns, output, table=table, empty=empty, spread=["sites"])
     if output == "table":
         _show_restrictions(response.balances)
@@ -160,7 +133,6 @@ def balance(
 @selection_options("project", "category")
 @peer_coverage.local_option
 @output_option
-@pass_installation
 def statement(installation: Installation, selection: query.Selection, local: bool, output: str) -> None:
     """Reconcile a period, from its opening to its closing balance.
 
@@ -173,12 +145,8 @@ def statement(installation: Installation, selection: query.Selection, local: boo
         query.GetStatementRequest(selection=selection, federated=not local), query.GetStatementResponse
     )
     figures = ("opening", "granted", "expired", "charged", "refunded", "closing", "transferred")
-    rows = (
-        {"project": row.project, "category": row.category}
-        | {f"{name}_hours": hours(getattr(row, f"{name}_millis")) for name in figures}
-        for row in response.rows
-    )
     columns = ["project", "category", *(f"{name}_hours" for name in figures)]
+    rows = (row_of(row, columns) for row in response.rows)
     show(with_units(installation.client, rows, output), columns, output, empty="No grants or usage.")
     warn_of_typos(installation.client, selection)
     peer_coverage.fail_if_partial(response.missing_peers, output)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 
 from gridtally.api.client import Client, pages
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.output import warn
 from gridtally.scheduling.accounts.rules import ProjectPeople, wanted_accounts
 from gridtally.scheduling.accounts.slurm import SlurmAssociations
@@ -22,7 +22,6 @@ PURPOSE = "accounts-slurm"
 
 @click.command()
 @change_options
-@pass_installation
 def accounts(installation: Installation, flags: ChangeFlags) -> None:
     """Create Slurm's accounts and associations from the registry, and remove those of people who have left.
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from gridtally.api.client import Client, pages
-from gridtally.cli.decisions import decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.api.client import pages
+from gridtally.cli.decisions import decide, decision_options
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed
-from gridtally.cli.output import output_option, show, warn
+from gridtally.cli.output import output_option, row_of, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.scheduling.elastic import commands
 from gridtally.scheduling.elastic.rules.sizing import MAX_EVENTS
@@ -38,11 +38,6 @@ def campaign() -> None:
     """Count the events of elastic jobs against a target."""
 
 
-def _set(client: Client, output: str, fields: dict[str, Any]) -> None:
-    request = wire.SetCampaignRequest(**fields)
-    report_outcome(client, request.decision, client.call(request, wire.SetCampaignResponse).outcome, output)
-
-
 @campaign.command()
 @click.argument("name", type=Parsed("name", campaign_name))
 @click.option("--project", required=True)
@@ -52,10 +47,9 @@ def _set(client: Client, output: str, fields: dict[str, Any]) -> None:
 )
 @_cap_option
 @decision_options(needs_reason=False)
-@pass_installation
 def create(installation: Installation, output: str, **fields: Any) -> None:
     """Set up a campaign, as an operator or the project's leader."""
-    _set(installation.client, output, fields)
+    decide(installation, wire.SetCampaignRequest(**fields), output)
 
 
 @campaign.command()
@@ -67,12 +61,11 @@ def create(installation: Installation, output: str, **fields: Any) -> None:
 @_cap_option
 @click.option("--close/--reopen", "closed", default=None, help="A closed campaign gives jobs no events.")
 @decision_options(needs_reason=False)
-@pass_installation
 def change(installation: Installation, output: str, **fields: Any) -> None:
     """Change a campaign's target, guess or cap, or close it."""
     if all(fields[name] is None for name in ("target_events", "work_per_event", "cap", "closed")):
         raise click.UsageError("Give --events, --work-per-event, --cap, --close or --reopen.")
-    _set(installation.client, output, fields)
+    decide(installation, wire.SetCampaignRequest(**fields), output)
 
 
 @campaign.command()
@@ -83,7 +76,6 @@ def change(installation: Installation, output: str, **fields: Any) -> None:
 @commands.site_option
 @commands.cluster_option
 @output_option
-@pass_installation
 def report(
     installation: Installation, job_id: str | None, site: str, cluster: str | None, output: str, **fields: Any
 ) -> None:
@@ -101,7 +93,7 @@ def report(
     if request.events and answer.events != request.events:
         warn(f"job {answer.job_id}'s other report, of {answer.events:,}, stands; --correct replaces it")
     columns = ["job_id", "events", "added_events", "produced_events", "target_events"]
-    show([{column: getattr(answer, column) for column in columns}], columns, output)
+    show([row_of(answer, columns)], columns, output)
 
 
 @campaign.command()
@@ -110,7 +102,6 @@ def report(
 @click.option("--queued", type=_COUNT, default=0, metavar="N", help="How many of its jobs are queued.")
 @click.option("--bare", is_flag=True, help="Print only the number of jobs to submit.")
 @output_option
-@pass_installation
 def status(
     installation: Installation, name: str, project: tuple[str, ...], queued: int, bare: bool, output: str
 ) -> None:
@@ -124,8 +115,7 @@ def status(
         click.echo(campaigns[0].jobs_to_submit)
         return
     rows = [
-        {column: getattr(entry, column) for column in _STATUS}
-        | {"work_per_event": commands.as_number(entry.work_per_event), "cap": entry.cap or None}
+        row_of(entry, _STATUS, work_per_event=commands.as_number(entry.work_per_event), cap=entry.cap or None)
         for entry in campaigns
     ]
     show(rows, _STATUS, output, table=_STATUS[:9], empty="No campaign yet: see `gridtally campaign create`.")

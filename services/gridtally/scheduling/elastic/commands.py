@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import output_option, show, warn
 from gridtally.scheduling.elastic.rules import sizing
@@ -68,7 +68,6 @@ _SECONDS = whole_type(0, sizing.MAX_SECONDS, round_down=True)
 @click.option("--partition", default="")
 @click.option("--qos", default="")
 @output_option
-@pass_installation
 def elastic(installation: Installation, bare: bool, output: str, **options: Any) -> None:
     """Say how many events fit in a job's time: time x power / work per event, with a margin.
 

@@ -6,7 +6,7 @@ import click
 
 from gridtally.api.client import pages
 from gridtally.atomic_files import whole_file
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.output import warn
 from gridtally.scheduling.control import options
 from gridtally.scheduling.control.htcondor import ConfigFiles
@@ -27,7 +27,6 @@ from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest, ListStand
 @click.command()
 @options.scheduler_option
 @options.change_options
-@pass_installation
 def enforce(installation: Installation, scheduler: str | None, flags: options.ChangeFlags) -> None:
     """Keep the scheduler's jobs within their projects' hours.
 

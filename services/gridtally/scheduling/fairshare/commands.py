@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import DATE, Command, comma_separated, with_options
 from gridtally.cli.output import Row, output_option, show, warn
 from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
@@ -53,20 +53,12 @@ def _basis_options(command: Command) -> Command:
     help="Usage counts half after so many days.  [default: 14]",
 )
 @output_option
-@pass_installation
-def fairshare(
-    installation: Installation,
-    clusters: Names,
-    projects: Names,
-    level: Names,
-    half_life: float | None,
-    output: str,
-    **basis: Any,
-) -> None:
+def fairshare(installation: Installation, level: Names, output: str, **basis: Any) -> None:
     """Show who is over- or under-consuming, with fair-share factors.
 
     Shares come from the grants. A factor near 1 raises priority, and one near 0 lowers it.
     """
+    clusters, projects, half_life = map(basis.pop, ("clusters", "projects", "half_life"))
     if pushing := click.get_current_context().invoked_subcommand:
         if any((*basis.values(), clusters, projects, level, half_life, output != "table")):
             raise click.UsageError(f"put the options after `{pushing}`")
@@ -115,7 +107,6 @@ def _for_table(row: wire.FairShareRow, shown: set[str]) -> Row:
 @fairshare.command()
 @_basis_options
 @change_options
-@pass_installation
 def push(installation: Installation, flags: ChangeFlags, **basis_fields: Any) -> None:
     """Set the Fairshare of Slurm's accounts from the grants."""
     settings = installation.settings.section(SlurmControlSettings) or SlurmControlSettings()

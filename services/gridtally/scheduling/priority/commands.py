@@ -4,7 +4,7 @@ import time
 
 import click
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import Row, iso_time, output_option, say, show
 from gridtally.scheduling.control.settings import SlurmControlSettings
@@ -33,7 +33,6 @@ SCHEDULERS = {
 @click.command()
 @click.argument("job_id", metavar="JOB", type=Parsed("job", slurm_job_id))
 @output_option
-@pass_installation
 def priority(installation: Installation, job_id: str, output: str) -> None:
     """Explain a pending Slurm job's priority, and how it will recover.
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import click
 
-from gridtally.cli.decisions import decision_options, report_outcome
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.decisions import decide, decision_options
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import DATE, Command, with_options
-from gridtally.cli.output import Row, iso_time, output_option, show, warn
+from gridtally.cli.output import Row, output_option, row_of, show, warn
 from gridtally.scheduling.control.htcondor import ConfigFiles
 from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
 from gridtally.scheduling.control.rules import Key, Wanted
@@ -52,7 +52,6 @@ def sharing() -> None:
 
 @sharing.command()
 @_period_options
-@pass_installation
 def report(installation: Installation, output: str, **period: str) -> None:
     """Show each group's CPU and GPU hours on its own slots, lent and borrowed."""
     answer = _ask(installation, period, recent=False)
@@ -70,7 +69,6 @@ def report(installation: Installation, output: str, **period: str) -> None:
 
 @sharing.command()
 @_period_options
-@pass_installation
 def quotas(installation: Installation, output: str, **period: str) -> None:
     """Show quotas in CPUs, and the surplus that busy groups would get now.
 
@@ -85,7 +83,6 @@ def quotas(installation: Installation, output: str, **period: str) -> None:
 
 @sharing.command()
 @_period_options
-@pass_installation
 def propose(installation: Installation, output: str, **period: str) -> None:
     """Propose how much each owner could share, given its recent load."""
     answer = _ask(installation, period, recent=True)
@@ -133,7 +130,6 @@ def _row(group: wire.GroupSharing, demand_known: bool) -> Row:
 @_site_option
 @click.option("--check", is_flag=True, help="First judge the latest runs, as a server does by itself.")
 @output_option
-@pass_installation
 def nodes(installation: Installation, site: str, check: bool, output: str) -> None:
     """List the nodes on which many users' jobs fail quickly, now and lately."""
     client = installation.client
@@ -141,27 +137,20 @@ def nodes(installation: Installation, site: str, check: bool, output: str) -> No
         checked = client.call(wire.CheckNodesRequest(site=site), wire.CheckNodesResponse, TIMEOUT_SECONDS)
         click.echo(f"Read {count(checked.runs_read, 'recent run')}.", err=True)
         warn(*checked.warnings)
-    plain = ("site", "cluster", "node", "state", "failures", "runs", "users", "why")
-    rows = [
-        {name: getattr(node, name) for name in plain}
-        | {"found": iso_time(node.found_time), "until": iso_time(node.until_time)}
-        for node in client.call(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
-    ]
+    columns = ("site", "cluster", "node", "state", "failures", "runs", "users", "why", "found", "until")
+    bad_nodes = client.call(wire.ListBadNodesRequest(site=site), wire.ListBadNodesResponse).nodes
     table = ("site", "node", "state", "until", "why")
     empty = "No node is known to be bad." + ("" if check else " Without a server, add --check.")
-    show(rows, (*plain, "found", "until"), output, table=table, empty=empty)
+    show([row_of(node, columns) for node in bad_nodes], columns, output, table=table, empty=empty)
 
 
 @sharing.command()
 @click.argument("node")
 @_site_option
 @decision_options()
-@pass_installation
 def release(installation: Installation, node: str, site: str, decision: Decision, output: str) -> None:
     """End a bad node's quarantine. It returns to the pool with the next `sharing publish`."""
-    request = wire.ReleaseNodeRequest(site=site, node=printable(node), decision=decision)
-    outcome = installation.client.call(request, wire.ReleaseNodeResponse).outcome
-    report_outcome(installation.client, decision, outcome, output)
+    decide(installation, wire.ReleaseNodeRequest(site=site, node=printable(node), decision=decision), output)
 
 
 @sharing.command()
@@ -179,20 +168,14 @@ def release(installation: Installation, node: str, site: str, decision: Decision
     help="The slot attribute that marks a shared slot.",
 )
 @change_options
-@pass_installation
-def publish(
-    installation: Installation,
-    site: str | None,
-    owner_attribute: str,
-    shared_attribute: str,
-    flags: ChangeFlags,
-) -> None:
+def publish(installation: Installation, site: str | None, flags: ChangeFlags, **attributes: str) -> None:
     """Give HTCondor the quotas, each node's sharing flags, and the exclusions.
 
     Running jobs are never touched. Run it on the central manager.
     """
     settings = installation.settings.section(HTCondorControlSettings) or HTCondorControlSettings()
-    files, names = ConfigFiles(settings), SlotAttributes(owner=owner_attribute, shared=shared_attribute)
+    files = ConfigFiles(settings)
+    names = SlotAttributes(owner=attributes["owner_attribute"], shared=attributes["shared_attribute"])
 
     def wanted() -> dict[Key, Wanted]:
         client = installation.client

@@ -2,7 +2,7 @@
 
 import click
 
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.output import warn
 from gridtally.scheduling.control import options
 from gridtally.scheduling.control.htcondor import ConfigFiles
@@ -17,7 +17,6 @@ from gridtally_probe.wire.enforcement_pb2 import GetSubmitRulesRequest, GetSubmi
 @click.command("submit-checks")
 @options.scheduler_option
 @options.change_options
-@pass_installation
 def submit_checks(installation: Installation, scheduler: str | None, flags: options.ChangeFlags) -> None:
     """Have the scheduler fill in and check each job's account.
 

@@ -25,6 +25,7 @@ from gridtally.ledger.visibility import (
     own_projects,
     project_refusal,
 )
+from gridtally.values.parsing import parse_or_refuse
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import invoices_pb2 as wire
 
@@ -51,10 +52,7 @@ class Part(NamedTuple):
 
 
 def period_from(text: str) -> str:
-    try:
-        return parse_period(text)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    return parse_or_refuse(parse_period, text)
 
 
 def _parts(books: Books, policy: Policy, months: Sequence[str], projects: tuple[str, ...] = ()) -> list[Part]:

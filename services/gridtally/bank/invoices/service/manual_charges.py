@@ -14,7 +14,7 @@ from gridtally.ledger.site.site_file import Site
 from gridtally.values.amounts import hours_to_millis
 from gridtally.values.days import day_date, day_of
 from gridtally.values.money import decimals_of, rounded
-from gridtally.values.parsing import parse_number
+from gridtally.values.parsing import parse_number, parse_or_refuse
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.invoices_pb2 import AddManualChargeRequest, AddManualChargeResponse
 
@@ -77,10 +77,7 @@ def _money(site: Site, text: str) -> Decimal:
 
 
 def _positive(text: str, name: str, most: int) -> Decimal:
-    try:
-        number = parse_number(text)
-    except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
+    number = parse_or_refuse(parse_number, text, name)
     if not 0 < number <= most:
         raise InputError(
             f"{name}: should be more than 0 and at most {most:,}. To give some back, use `credit`"

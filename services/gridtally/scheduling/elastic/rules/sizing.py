@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import ceil, floor
 from typing import NamedTuple
 
-from gridtally.values.parsing import number_text, parse_number
+from gridtally.values.parsing import number_text, parse_number, parse_or_refuse
 from gridtally_probe.errors import InputError
 
 MARGIN = Fraction(3, 4)
@@ -42,10 +42,7 @@ class Sizing(NamedTuple):
 
 
 def parse_figure(text: str, what: str, most: int = MAX_FIGURE) -> Decimal:
-    try:
-        number = parse_number(text)
-    except ValueError as error:
-        raise InputError(f"{what}: {error}") from None
+    number = parse_or_refuse(parse_number, text, what)
     if not 0 < number <= most:
         raise InputError(f"{what} must be above 0 and at most {most:,}, not {text[:40]}")
     return number

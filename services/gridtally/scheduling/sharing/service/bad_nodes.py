@@ -143,7 +143,7 @@ def release_node(context: RequestContext, request: wire.ReleaseNodeRequest) -> w
         outcome = append_entry(context, request.decision, partial(_release, change), needs_reason=True)
         if request.decision.dry_run:
             return wire.ReleaseNodeResponse(node=episode, outcome=outcome)
-        number = next((entry.number for entry in books.policy().entries if entry.change == change), 0)
+        number = _release_number(books.policy(), change)
         episode.until_time, episode.release_number = now, number
         if _write(books, *sites[site]):
             episode.site, episode.state = site, episodes.RETURNED
@@ -152,7 +152,11 @@ def release_node(context: RequestContext, request: wire.ReleaseNodeRequest) -> w
 
 def _release(change: NodeReleased, policy: Policy) -> NodeReleased | str:
     """Returns the release to journal, unless an earlier try has journalled it already."""
-    return "released already" if any(entry.change == change for entry in policy.entries) else change
+    return "released already" if _release_number(policy, change) else change
+
+
+def _release_number(policy: Policy, change: NodeReleased) -> int:
+    return next((entry.number for entry, release in policy.entries_of(NodeReleased) if release == change), 0)
 
 
 def _states(books: Books, policy: Policy, site: str) -> Iterator[wire.BadNode]:
