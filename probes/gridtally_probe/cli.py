@@ -18,7 +18,6 @@ import click
 from gridtally_probe import __version__, diagnosis, files
 from gridtally_probe.batching import PROBE_BATCH_BYTES, ReadCounts, count_items, pack_batches
 from gridtally_probe.daemon import Probe
-from gridtally_probe.diagnosis import Mismatch, ReconcileCounts, find_mismatches
 from gridtally_probe.errors import GridtallyError, InputError
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.output import format_cell, output_option, printable, show
@@ -214,7 +213,7 @@ def reconcile(
     settings = with_destination(
         settings, None, server or (None if settings.server else os.getenv("GRIDTALLY_SERVER"))
     )
-    zone, counts = settings.zone(), ReconcileCounts()
+    zone, counts = settings.zone(), diagnosis.ReconcileCounts()
     start_time = max(0, int(first_day.replace(tzinfo=zone).timestamp()))
     last_second = last_day.replace(hour=23, minute=59, second=59, fold=1, tzinfo=zone)
     end_time = int(min(last_second.timestamp(), time.time())) + 1
@@ -224,9 +223,9 @@ def reconcile(
         readings = settings.source().period(start_time, end_time) if start_time < end_time else ()
         rows = (
             row._asdict() | {"submitted": iso_time(row.submit_time, zone)}
-            for row in find_mismatches(readings, connection, sender, counts)
+            for row in diagnosis.find_mismatches(readings, connection, sender, counts)
         )
-        show(rows, Mismatch._fields, output, table=("job_id", "submitted", "kind", "detail"))
+        show(rows, diagnosis.Mismatch._fields, output, table=("job_id", "submitted", "kind", "detail"))
     kinds = Counter(counts.kinds.values())
     click.echo(
         f"Compared {counts.compared:,} records: {kinds['missing']:,} jobs missing, {kinds['different']:,} "

@@ -7,14 +7,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from gridtally_probe.errors import (
-    AccessError,
-    GridtallyError,
-    InputError,
-    NotFoundError,
-    UnavailableError,
-    UnknownCallerError,
-)
+from gridtally_probe import errors
 from gridtally_probe.private_files import read_credential
 
 if TYPE_CHECKING:  # grpc is loaded on first use, so a probe that sends to Kafka does not load it
@@ -27,11 +20,11 @@ R = TypeVar("R", bound="Message")
 MAX_MESSAGE_BYTES = 64 * 2**20
 DEFAULT_TIMEOUT = 60.0
 
-_ERRORS_BY_STATUS: dict[str, type[GridtallyError]] = {
-    "INVALID_ARGUMENT": InputError,
-    "NOT_FOUND": NotFoundError,
-    "PERMISSION_DENIED": AccessError,
-    "UNAUTHENTICATED": UnknownCallerError,
+_ERRORS_BY_STATUS: dict[str, type[errors.GridtallyError]] = {
+    "INVALID_ARGUMENT": errors.InputError,
+    "NOT_FOUND": errors.NotFoundError,
+    "PERMISSION_DENIED": errors.AccessError,
+    "UNAUTHENTICATED": errors.UnknownCallerError,
 }
 
 
@@ -47,7 +40,7 @@ class Tls:
 
     def __post_init__(self) -> None:
         if bool(self.cert_file) != bool(self.key_file):
-            raise InputError("TLS: cert_file and key_file go together")
+            raise errors.InputError("TLS: cert_file and key_file go together")
 
 
 def method_for(request_descriptor: Any) -> MethodDescriptor:
@@ -89,13 +82,13 @@ class Connection:
     ) -> None:
         """`token` is a bearer token, or a function that returns the whole `authorization` header."""
         if error := address_error(address):
-            raise InputError(error)
+            raise errors.InputError(error)
         if isinstance(token, str):
             token = token.strip()
             if not (token.isascii() and token.isprintable()):
-                raise InputError("the token is not valid: it may hold only printable ASCII characters")
+                raise errors.InputError("the token is not valid: it may hold only printable ASCII characters")
         if token and not (tls or allow_cleartext_token or is_loopback(address)):
-            raise InputError(
+            raise errors.InputError(
                 f"{address} is not on this host, and the token would travel in clear text. "
                 "Use TLS, or ask for this with allow_cleartext_token"
             )
@@ -145,16 +138,18 @@ class Connection:
             return ()
         return (("authorization", f"Bearer {token}" if isinstance(token, str) else token()),)
 
-    def _failure(self, status: str, details: str, timeout: float) -> GridtallyError:
+    def _failure(self, status: str, details: str, timeout: float) -> errors.GridtallyError:
         if status in _ERRORS_BY_STATUS:
             return _ERRORS_BY_STATUS[status](details or status)
         if "Failed to create security handshaker" in details:  # gRPC says no more about a bad file
             details = "ca_file, cert_file or key_file here is not PEM, or the key is not the certificate's"
         if status == "UNAVAILABLE":
-            return UnavailableError(f"the server at {self.address} is unavailable: {details}")
+            return errors.UnavailableError(f"the server at {self.address} is unavailable: {details}")
         if status == "DEADLINE_EXCEEDED":
-            return UnavailableError(f"the server at {self.address} did not answer within {timeout:g} s")
-        return GridtallyError(f"the server at {self.address} failed ({status}): {details}")
+            return errors.UnavailableError(
+                f"the server at {self.address} did not answer within {timeout:g} s"
+            )
+        return errors.GridtallyError(f"the server at {self.address} failed ({status}): {details}")
 
 
 def _method_path(request: Message) -> str:

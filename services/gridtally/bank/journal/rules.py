@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from gridtally.bank.journal.differences import by_name, differences, item_differences
 from gridtally.ledger.journal import entries
-from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.site.site_file import Grant
 from gridtally.values.amounts import TIB_HOURS, amount_text, hours_to_millis
@@ -56,8 +55,8 @@ def file_changes(old: dict[str, Any], new: dict[str, Any]) -> FileChanges:
 
 
 def journal_lines(
-    policy: Policy, changes_of: Callable[[Entry], FileChanges]
-) -> Iterator[tuple[Entry, list[Line]]]:
+    policy: Policy, changes_of: Callable[[entries.Entry], FileChanges]
+) -> Iterator[tuple[entries.Entry, list[Line]]]:
     grants: dict[str, Grant] = {}
 
     def grant_lines(granted: entries.Granted) -> Iterator[Line]:

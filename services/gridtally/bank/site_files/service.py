@@ -25,18 +25,13 @@ from gridtally.people.registry.rules.losses import refuse_losses, site_losses
 from gridtally.values.amounts import count
 from gridtally.values.models import MAX_ERRORS_SHOWN, parse_yaml
 from gridtally_probe.errors import InputError
-from gridtally_probe.wire.admin_pb2 import (
-    ApplySiteRequest,
-    ApplySiteResponse,
-    PreviewChangeRequest,
-    PreviewChangeResponse,
-)
+from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.query_pb2 import ListSitesRequest, ListSitesResponse, SiteInfo
 
 PREVIEW_RUNS = 10_000
 
 
-def apply_site(context: RequestContext, request: ApplySiteRequest) -> ApplySiteResponse:
+def apply_site(context: RequestContext, request: admin.ApplySiteRequest) -> admin.ApplySiteResponse:
     parsed = parse_yaml(Site, request.file.content, request.file.name)
     warnings: list[str] = []
     changes: list[str] = []
@@ -69,7 +64,7 @@ def apply_site(context: RequestContext, request: ApplySiteRequest) -> ApplySiteR
         return change
 
     outcome = append_entry(context, request.decision, plan)
-    return ApplySiteResponse(outcome=outcome, warnings=warnings, price_changes=changes)
+    return admin.ApplySiteResponse(outcome=outcome, warnings=warnings, price_changes=changes)
 
 
 def _check_dead_entries(old: Site, new: Site, file_name: str) -> list[str]:
@@ -109,7 +104,9 @@ def list_sites(context: RequestContext, request: ListSitesRequest) -> ListSitesR
     )
 
 
-def preview_change(context: RequestContext, request: PreviewChangeRequest) -> PreviewChangeResponse:
+def preview_change(
+    context: RequestContext, request: admin.PreviewChangeRequest
+) -> admin.PreviewChangeResponse:
     try:
         entry = Entry.model_validate_json(request.draft)
     except ValidationError:
@@ -118,7 +115,7 @@ def preview_change(context: RequestContext, request: PreviewChangeRequest) -> Pr
         raise InputError("the draft is not one that a dry run gave")
     policy = context.books.policy()
     scopes, _ = affected_runs(policy, entry)
-    response, effects, pricer = PreviewChangeResponse(), Effects(), Pricer(policy.after([entry]))
+    response, effects, pricer = admin.PreviewChangeResponse(), Effects(), Pricer(policy.after([entry]))
     if not request.page_token:
         effects.add(effect for _, effect in price_effects(context.books, policy, pricer.policy))
     # Scopes may overlap, and no run may count twice.

@@ -9,26 +9,14 @@ from dataclasses import replace
 
 from more_itertools import map_reduce
 
+from gridtally.exchange.federation import shared_grants
 from gridtally.exchange.federation.breakdown import Breakdown
 from gridtally.exchange.federation.combining import CombinedParts
 from gridtally.exchange.federation.gathering import gather_for_report
 from gridtally.exchange.federation.identity import Projects
 from gridtally.exchange.federation.normalising import Normaliser
 from gridtally.exchange.federation.settings import FederationSettings
-from gridtally.exchange.federation.shared_grants import (
-    GrantCopy,
-    GrantPool,
-    selections,
-    series_of,
-    user_questions,
-)
-from gridtally.ledger.balances.queries import (
-    DaysNeeded,
-    asked_day,
-    balance_message,
-    chosen_projects,
-    spending_scopes,
-)
+from gridtally.ledger.balances import queries
 from gridtally.ledger.balances.rules import Allocation
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
@@ -51,8 +39,8 @@ class Pooling:
         self.combined = CombinedParts(self._first, settings.peers)
         """After `read`, this holds the second answers."""
         sources = self.combined.contributions
-        self.pool = GrantPool(
-            GrantCopy(source.installation, source.name, grant)
+        self.pool = shared_grants.GrantPool(
+            shared_grants.GrantCopy(source.installation, source.name, grant)
             for source in sources
             for grant in source.part.catalogue.grants
             if source.counts_for(grant.project)
@@ -76,7 +64,7 @@ class Pooling:
 
     def read(
         self,
-        days: DaysNeeded,
+        days: queries.DaysNeeded,
         today: int | None = None,
         categories: Sequence[str] = (),
         more_questions: Callable[[list[Allocation]], list[PeerQuestion]] = lambda _: [],
@@ -97,8 +85,8 @@ class Pooling:
         ]
         self.questions = [
             PeerQuestion(selection=selection, spending=True)
-            for scope in spending_scopes(allocations, days)
-            for selection in selections(scope)
+            for scope in queries.spending_scopes(allocations, days)
+            for selection in shared_grants.selections(scope)
         ] + more_questions(allocations)
         request = GetPartsRequest(questions=self.questions, failed=[a.route for a in self._first.absences])
         seconds = max(self._deadline - time.monotonic(), settings.deadline_seconds / 2)
@@ -106,7 +94,9 @@ class Pooling:
         # The first round knows why a peer failed; the second only that it did.
         absences = [*self._first.absences, *second.absences]
         self.combined = CombinedParts(GetPartsResponse(parts=second.parts, absences=absences), settings.peers)
-        spent = map_reduce(self.combined.spending(), lambda sent: (sent.project, sent.category), series_of)
+        spent = map_reduce(
+            self.combined.spending(), lambda sent: (sent.project, sent.category), shared_grants.series_of
+        )
         owners = self.owners
         return [
             replace(allocation, grants=self.pool.grants(key, owners), series=spent.get(key, ()))
@@ -118,7 +108,7 @@ class Pooling:
 def pooled_balances(
     context: RequestContext, settings: FederationSettings, request: query.GetBalancesRequest
 ) -> query.GetBalancesResponse:
-    books, wanted, day = context.books, _wanted(context, request), asked_day(request.at)
+    books, wanted, day = context.books, _wanted(context, request), queries.asked_day(request.at)
     pooling = Pooling(books, settings, wanted)
     categories = _categories(pooling, request)
     if not pooling.missing and visible_projects(context) is None and request.projects:
@@ -126,7 +116,7 @@ def pooled_balances(
     allocations = pooling.read(
         lambda allocation: allocation.days_needed(day),
         categories=categories,
-        more_questions=lambda asked: user_questions(asked, day) if request.with_users else [],
+        more_questions=lambda asked: shared_grants.user_questions(asked, day) if request.with_users else [],
     )
     combined = pooling.combined
     breakdown = Breakdown(combined, pooling.questions)
@@ -138,7 +128,7 @@ def pooled_balances(
     for allocation in allocations:
         if (balance := allocation.balance(day)).is_empty:
             continue
-        message = balance_message(allocation, balance)
+        message = queries.balance_message(allocation, balance)
         message.unit = pooling.units[message.category]
         breakdown.add_details(message, allocation, balance, pooling.listings[message.project])
         warnings += pooling.pool.disputes((message.project, message.category), message.grant_ids)
@@ -161,7 +151,7 @@ def pooled_balances(
 def _wanted(context: RequestContext, request: query.GetBalancesRequest) -> Projects:
     policy = context.books.policy()
     if visible_projects(context) is not None:
-        return frozenset(chosen_projects(context, policy, request))
+        return frozenset(queries.chosen_projects(context, policy, request))
     if not request.projects:
         return policy.membership.projects.get(request.login)
     registered = policy.registry.projects
@@ -175,7 +165,7 @@ def _wanted(context: RequestContext, request: query.GetBalancesRequest) -> Proje
 def _check_known(context: RequestContext, unlisted: Sequence[str]) -> None:
     """Raises the same error for a project that no peer lists as a report without peers would."""
     if unlisted:
-        chosen_projects(context, context.books.policy(), query.GetBalancesRequest(projects=unlisted))
+        queries.chosen_projects(context, context.books.policy(), query.GetBalancesRequest(projects=unlisted))
 
 
 def _categories(pooling: Pooling, request: query.GetBalancesRequest) -> list[str]:

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from gridtally.exchange.federation.catalogues import check_catalogue, covered
-from gridtally.exchange.federation.copies import PeerCopy, update_peer
-from gridtally.exchange.federation.feed import FORMAT_VERSION
-from gridtally.exchange.federation.gathering import ask_identity, connect_to_peer
+from gridtally.exchange.federation import catalogues, copies, feed, gathering
 from gridtally.exchange.federation.identity import identity
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.books import Books
@@ -26,10 +23,10 @@ def sync(
     counts, received = wire.SyncPeerResponse(), set[int]()
     try:
         # Asking who the peer is first shows within seconds if it hangs.
-        greeting = ask_identity(settings.peers[name], settings.deadline_seconds)
+        greeting = gathering.ask_identity(settings.peers[name], settings.deadline_seconds)
         if isinstance(greeting, GridtallyError):
             raise greeting
-        update_peer(books.store, name, installation=greeting.installation)
+        copies.update_peer(books.store, name, installation=greeting.installation)
         while True:
             before = len(received)
             try:
@@ -39,9 +36,9 @@ def sync(
                 if len(received) == before:
                     raise
     except GridtallyError as error:
-        update_peer(books.store, name, sync_fault=str(error))
+        copies.update_peer(books.store, name, sync_fault=str(error))
         raise GridtallyError(f"peer {name}: {error}") from error
-    update_peer(books.store, name, sync_fault="")
+    copies.update_peer(books.store, name, sync_fault="")
     counts.days_received = len(received)
     return counts
 
@@ -54,7 +51,7 @@ def _round(
     counts: wire.SyncPeerResponse,
     received: set[int],
 ) -> None:
-    peer, copy, began = settings.peers[name], PeerCopy(books.store, name), books.now()
+    peer, copy, began = settings.peers[name], copies.PeerCopy(books.store, name), books.now()
     head = copy.head()
     request = wire.FollowChangesRequest(
         projects=peer.projects,
@@ -63,7 +60,7 @@ def _round(
         cursor=b"" if full else head.cursor,
         held=[wire.DayDigest(day=d.day) if full and d.day not in received else d for d in copy.digests()],
     )
-    with connect_to_peer(peer) as connection:
+    with gathering.connect_to_peer(peer) as connection:
         changes = connection.stream(request, wire.FollowChangesResponse, settings.stream_seconds)
         catalogue = _catalogue(books, name, head, next(changes, wire.FollowChangesResponse()).start)
         if _terms(catalogue) != _terms(head.catalogue):
@@ -84,16 +81,16 @@ def _round(
 
 
 def _terms(catalogue: wire.PeerCatalogue) -> tuple[object, ...]:
-    return catalogue.installation, covered(catalogue), catalogue.pseudonyms
+    return catalogue.installation, catalogues.covered(catalogue), catalogue.pseudonyms
 
 
 def _catalogue(books: Books, name: str, head: wire.StoredCopy, start: wire.RoundStart) -> wire.PeerCatalogue:
-    if start.format_version != FORMAT_VERSION:
+    if start.format_version != feed.FORMAT_VERSION:
         raise GridtallyError(
-            f"its feed has format {start.format_version}; this Gridtally reads {FORMAT_VERSION}"
+            f"its feed has format {start.format_version}; this Gridtally reads {feed.FORMAT_VERSION}"
         )
     try:
-        check_catalogue(start.catalogue)
+        catalogues.check_catalogue(start.catalogue)
     except ValueError as error:
         raise GridtallyError(f"its feed cannot be used: {error}") from None
     peer_id = start.catalogue.installation

@@ -3,10 +3,7 @@
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
-from gridtally.exchange.federation.catalogues import narrowed
-from gridtally.exchange.federation.copies import PEER, PeerCopy, known_peers, update_peer
-from gridtally.exchange.federation.following import sync
-from gridtally.exchange.federation.gathering import ask_identity
+from gridtally.exchange.federation import catalogues, copies, following, gathering
 from gridtally.exchange.federation.identity import identity
 from gridtally.exchange.federation.service import settings_of
 from gridtally.exchange.federation.settings import FederationSettings, Peer
@@ -27,9 +24,9 @@ def list_peers(context: RequestContext, request: wire.ListPeersRequest) -> wire.
     if request.id_only:
         return response
     greetings = _ask_identities(books, settings.peers, settings.deadline_seconds)
-    for name, known in known_peers(books.store, _all_names(books, settings)).items():
+    for name, known in copies.known_peers(books.store, _all_names(books, settings)).items():
         head, peer, greeting = (
-            PeerCopy(books.store, name).head(),
+            copies.PeerCopy(books.store, name).head(),
             settings.peers.get(name),
             greetings.get(name),
         )
@@ -37,7 +34,7 @@ def list_peers(context: RequestContext, request: wire.ListPeersRequest) -> wire.
             name=name,
             state="removed",
             installation=known.installation,
-            catalogue=narrowed(head.catalogue, None, with_grants=False),
+            catalogue=catalogues.narrowed(head.catalogue, None, with_grants=False),
             copied_time=head.copied_time,
             sync_fault=known.sync_fault,
         )
@@ -54,7 +51,7 @@ def list_peers(context: RequestContext, request: wire.ListPeersRequest) -> wire.
 
 def identify_new_peers(books: Books, settings: FederationSettings) -> None:
     """Learns the ids of new peers, so that a report asks a peer only once even if others list it too."""
-    known = known_peers(books.store, list(settings.peers))
+    known = copies.known_peers(books.store, list(settings.peers))
     new_peers = {name: peer for name, peer in settings.peers.items() if not known[name].installation}
     _ask_identities(books, new_peers, settings.deadline_seconds)
 
@@ -64,22 +61,22 @@ def _ask_identities(
 ) -> dict[str, wire.GetPartsResponse | GridtallyError]:
     with ThreadPoolExecutor(len(peers) or 1) as pool:
         greetings = dict(
-            zip(peers, pool.map(lambda p: ask_identity(p, seconds), peers.values()), strict=True)
+            zip(peers, pool.map(lambda p: gathering.ask_identity(p, seconds), peers.values()), strict=True)
         )
     for name, greeting in greetings.items():
         if not isinstance(greeting, GridtallyError):
-            update_peer(books.store, name, installation=greeting.installation)
+            copies.update_peer(books.store, name, installation=greeting.installation)
     return greetings
 
 
 def _all_names(books: Books, settings: FederationSettings) -> list[str]:
-    return list(dict.fromkeys([*settings.peers, *(doc.id for doc in books.store.scan(PEER))]))
+    return list(dict.fromkeys([*settings.peers, *(doc.id for doc in books.store.scan(copies.PEER))]))
 
 
-def _copy(context: RequestContext, name: str) -> PeerCopy:
+def _copy(context: RequestContext, name: str) -> copies.PeerCopy:
     if name not in (known := _all_names(context.books, settings_of(context))):
         raise NotFoundError(f"there is no peer {name[:100]}{suggestion(name[:100], known)}")
-    return PeerCopy(context.books.store, name)
+    return copies.PeerCopy(context.books.store, name)
 
 
 def sync_peer(context: RequestContext, request: wire.SyncPeerRequest) -> wire.SyncPeerResponse:
@@ -87,7 +84,7 @@ def sync_peer(context: RequestContext, request: wire.SyncPeerRequest) -> wire.Sy
     _copy(context, request.name)
     if request.name not in settings.peers or not settings.peers[request.name].follow:
         raise InputError(f"peer {request.name} is not followed; give it `follow: summaries` in the settings")
-    return sync(context.books, settings, request.name, full=request.full)
+    return following.sync(context.books, settings, request.name, full=request.full)
 
 
 def forget_peer(context: RequestContext, request: wire.ForgetPeerRequest) -> wire.ForgetPeerResponse:

@@ -4,10 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 from functools import cache
 
-from gridtally.exchange.federation.answers import ALWAYS_BY
-from gridtally.exchange.federation.combining import CombinedParts
-from gridtally.exchange.federation.gathering import gather_for_report
-from gridtally.exchange.federation.normalising import Normaliser
+from gridtally.exchange.federation import answers, combining, gathering, normalising
 from gridtally.exchange.federation.settings import FederationSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
@@ -24,23 +21,23 @@ class PooledTotals:
 
     def __init__(self, books: Books, settings: FederationSettings, seconds: float, normalised: bool) -> None:
         self._books, self._settings, self._seconds, self._normalised = books, settings, seconds, normalised
-        self._answers: list[CombinedParts] = []
+        self._answers: list[combining.CombinedParts] = []
         self._failures: dict[bool, dict[str, str]] = {False: {}, True: {}}
         """Each route has the cause of its failure. A peer that hides logins fails only if asked for one."""
         self.has_peers = bool(settings.peers)
-        self.normaliser: Normaliser | None = None
+        self.normaliser: normalising.Normaliser | None = None
 
     def normalising_by(self, scope: Scope) -> tuple[str, ...]:
         """Learns the sites' factors, and returns the dimensions that they depend on."""
         if not self._normalised:
             return ()
-        self.normaliser = Normaliser(self._ask(Scope(projects=scope.projects), []).sites.values())
+        self.normaliser = normalising.Normaliser(self._ask(Scope(projects=scope.projects), []).sites.values())
         return ("site", "category", "day") if self.normaliser.has_dates else ("site", "category")
 
     def totals(self, scope: Scope, by: Sequence[str], measures: Sequence[str]) -> dict[TotalKey, Sums]:
         """The scope's details are applied here, since a peer of an earlier release would ignore them."""
         asked = ["day" if name == "week" else name for name in by]
-        split = list(dict.fromkeys([*ALWAYS_BY, *asked, *(name for name, _ in scope.details)]))
+        split = list(dict.fromkeys([*answers.ALWAYS_BY, *asked, *(name for name, _ in scope.details)]))
         selection = query.Selection(
             sites=scope.sites,
             clusters=scope.clusters,
@@ -49,7 +46,7 @@ class PooledTotals:
             from_date=day_text(scope.first_day) if scope.first_day > FIRST_DAY else "",
             to_date=day_text(scope.last_day) if scope.last_day < LAST_DAY else "",
         )
-        combined = self._ask(scope, [PeerQuestion(selection=selection, by=split[len(ALWAYS_BY) :])])
+        combined = self._ask(scope, [PeerQuestion(selection=selection, by=split[len(answers.ALWAYS_BY) :])])
         self._answers.append(combined)
         places = [(name, split.index(stored)) for name, stored in zip(by, asked, strict=True)]
         filters = [(split.index(name), values) for name, values in scope.details]
@@ -62,15 +59,15 @@ class PooledTotals:
         wanted = [Sums._fields.index(name) for name in measures]
         return {key: as_sums([sums[place] for place in wanted]) for key, sums in lines.items()}
 
-    def _ask(self, scope: Scope, questions: list[PeerQuestion]) -> CombinedParts:
+    def _ask(self, scope: Scope, questions: list[PeerQuestion]) -> combining.CombinedParts:
         """A peer that has failed is not waited for again."""
         failures = self._failures[bool(scope.users)]
         request = GetPartsRequest(questions=questions, failed=list(failures))
         projects = frozenset(scope.projects) or None
-        parts = gather_for_report(self._books, self._settings, projects, request, self._seconds)
+        parts = gathering.gather_for_report(self._books, self._settings, projects, request, self._seconds)
         for absence in parts.absences:
             absence.cause = failures.setdefault(absence.route, absence.cause)
-        return CombinedParts(parts, self._settings.peers)
+        return combining.CombinedParts(parts, self._settings.peers)
 
     def describe(self, response: query.GetUsageResponse) -> None:
         """Adds to a response what it covers and what it lacks."""

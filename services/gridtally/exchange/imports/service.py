@@ -25,7 +25,6 @@ from gridtally.ledger.requests import take_page
 from gridtally.ledger.site.site_file import known_zone
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.admin_pb2 import Import, ImportInput
 
 CUT_SHORT = "cut short"
 """This tag marks an import that has not charged all its inputs itself. Only such imports keep their list of
@@ -33,28 +32,28 @@ inputs.
 """
 
 
-def is_unfinished(details: Import, void_imports: Container[int]) -> bool:
+def is_unfinished(details: admin.Import, void_imports: Container[int]) -> bool:
     return details.id not in void_imports and any(_is_open(source, void_imports) for source in details.inputs)
 
 
-def unfinished_imports(books: Books) -> Iterator[Import]:
+def unfinished_imports(books: Books) -> Iterator[admin.Import]:
     void_imports = books.policy().void_imports
     for details in IMPORTS.values(books.store, [CUT_SHORT]):
         if is_unfinished(details, void_imports):
             yield details
 
 
-def close_inputs(books: Books, ended: Import) -> None:
+def close_inputs(books: Books, ended: admin.Import) -> None:
     """Closes the open inputs, of any import, that the ended import has charged to their end."""
     fully_read = [source for source in ended.inputs if source.read_to_end]
     by_first_job = map_reduce(fully_read, lambda source: source.first_job_digest)
     by_name = map_reduce(fully_read, lambda source: source.name_digest)
 
-    def is_repeated(source: ImportInput) -> bool:
+    def is_repeated(source: admin.ImportInput) -> bool:
         alike = by_first_job.get(job) if (job := source.first_job_digest) else by_name.get(source.name_digest)
         return any(_is_no_shorter(later, source) for later in alike or ())
 
-    def close_repeated(_: str, details: Import | None) -> Import | None:
+    def close_repeated(_: str, details: admin.Import | None) -> admin.Import | None:
         for source in details.inputs if details else ():
             if _is_open(source, void_imports) and is_repeated(source):
                 source.charged_by = ended.id
@@ -65,11 +64,11 @@ def close_inputs(books: Books, ended: Import) -> None:
     IMPORTS.update_many(books.store, ids, close_repeated)
 
 
-def _is_open(source: ImportInput, void_imports: Container[int]) -> bool:
+def _is_open(source: admin.ImportInput, void_imports: Container[int]) -> bool:
     return not source.charged_by or source.charged_by in void_imports
 
 
-def _is_no_shorter(later: ImportInput, earlier: ImportInput) -> bool:
+def _is_no_shorter(later: admin.ImportInput, earlier: admin.ImportInput) -> bool:
     """Compares by rows where it can, because a second dump or a corrected copy differs in bytes."""
     all_rows_counted = earlier.read_to_end or earlier.failed
     return later.rows >= earlier.rows and (all_rows_counted or later.size_bytes >= earlier.size_bytes)

@@ -15,13 +15,7 @@ from gridtally.cli.output import iso_time, output_option, progress, show
 from gridtally.operations.backups.service.archives import Manifest, open_archive, write_archive
 from gridtally.operations.backups.service.backup import all_pages, with_progress
 from gridtally.operations.backups.service.restore import restored_backup_time
-from gridtally.people.privacy.service.erasure_records import (
-    ERASURES_FOLDER,
-    known_erasures,
-    parse_record,
-    read_records,
-    register_backup_folder,
-)
+from gridtally.people.privacy.service import erasure_records
 from gridtally.people.privacy.service.restoring import RestoredErasures
 from gridtally.values.amounts import count
 from gridtally_probe.errors import GridtallyError, InputError
@@ -42,7 +36,7 @@ def backup(installation: Installation, path: Path, force: bool, output: str) -> 
     """
     with progress("Reading the books") as advance:
         manifest = write_archive(path, with_progress(_read_books(installation.client), advance), force=force)
-    register_backup_folder(installation.client, path, is_new=True)
+    erasure_records.register_backup_folder(installation.client, path, is_new=True)
     _report(f"Wrote {path}", manifest, output)
 
 
@@ -62,7 +56,7 @@ def _read_books(client: Client) -> Iterator[wire.BackupPage]:
     metavar="FOLDER",
     multiple=True,
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help=f"Also apply the erasures in this {ERASURES_FOLDER} folder, such as the old home's.",
+    help=f"Also apply the erasures in this {erasure_records.ERASURES_FOLDER} folder, such as the old home's.",
 )
 @output_option
 def restore(
@@ -79,9 +73,9 @@ def restore(
         with progress("Checking the archive", total) as advance:
             consume(with_progress(archive.pages(), advance))
         client, name = installation.client, f"{path}, the backup of {iso_time(manifest.time)}"
-        records = known_erasures(client)[0]
-        for folder in (path.resolve().parent / ERASURES_FOLDER, *erasures):
-            records += read_records(folder)
+        records = erasure_records.known_erasures(client)[0]
+        for folder in (path.resolve().parent / erasure_records.ERASURES_FOLDER, *erasures):
+            records += erasure_records.read_records(folder)
         restored = RestoredErasures(archive.pages(), records)
         begun = client.call(
             wire.BeginRestoreRequest(archive=digest, dry_run=dry_run), wire.BeginRestoreResponse
@@ -98,7 +92,7 @@ def restore(
                     client.call(request, wire.RestorePageResponse, TIMEOUT_SECONDS)
             finish = wire.FinishRestoreRequest(archive=digest, backup_time=manifest.time)
             client.call(finish, wire.FinishRestoreResponse, TIMEOUT_SECONDS)
-            register_backup_folder(client, path, is_new=False)
+            erasure_records.register_backup_folder(client, path, is_new=False)
     if begun.finished:
         _report(f"No change: these books were restored from {name}", manifest, output)
     else:
@@ -108,7 +102,9 @@ def restore(
 def _check_erasures_are_booked(
     restored: RestoredErasures, begun: wire.BeginRestoreResponse, path: Path
 ) -> None:
-    entries = (parse_record(content, "the service's answer").entry for content in begun.erasures)
+    entries = (
+        erasure_records.parse_record(content, "the service's answer").entry for content in begun.erasures
+    )
     booked = {(entry.time, entry.change) for entry in entries}
     lacking = [entry for entry in restored.missing if (entry.time, entry.change) not in booked]
     if number := sum(entry.change.kind == "erase" for entry in lacking):

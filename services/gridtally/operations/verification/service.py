@@ -22,7 +22,6 @@ from gridtally.ledger.totals.run_totals import totals_of
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
 from gridtally_probe.errors import AccessError, UnavailableError
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.admin_pb2 import Discrepancy
 
 WINDOW_DAYS = 31
 WINDOW_RUNS = 30_000
@@ -33,12 +32,12 @@ DRAIN_SECONDS = 30
 @dataclass
 class Audit:
     runs: int = 0
-    wrong_prices: dict[str, Discrepancy] = field(default_factory=dict)
+    wrong_prices: dict[str, admin.Discrepancy] = field(default_factory=dict)
     """The keys are those of the runs."""
-    wrong_totals: dict[ProjectDay, Discrepancy] = field(default_factory=dict)
+    wrong_totals: dict[ProjectDay, admin.Discrepancy] = field(default_factory=dict)
 
     @property
-    def discrepancies(self) -> list[Discrepancy]:
+    def discrepancies(self) -> list[admin.Discrepancy]:
         return [*self.wrong_prices.values(), *(self.wrong_totals[key] for key in sorted(self.wrong_totals))]
 
 
@@ -54,13 +53,13 @@ def audit(books: Books, first_day: int, last_day: int) -> Audit:
                 result.runs += 1
                 if by_shape.price(run.shape.record, run.row, run.history) != run:
                     detail = f"run {run.key} does not have the price that the journal gives it"
-                    result.wrong_prices[run.key] = Discrepancy(
+                    result.wrong_prices[run.key] = admin.Discrepancy(
                         project=run.shape.project, date=day_text(run.last_day), detail=detail
                     )
     expected = {line: sums for line, sums in lines.items() if first_day <= line.day <= last_day and any(sums)}
     for project, day, detail in _differences(books, scope, expected):
         result.wrong_totals.setdefault(
-            (project, day), Discrepancy(project=project, date=day_text(day), detail=detail)
+            (project, day), admin.Discrepancy(project=project, date=day_text(day), detail=detail)
         )
     return result
 
@@ -143,7 +142,7 @@ def verify(context: RequestContext, request: admin.VerifyRequest) -> admin.Verif
     )
 
 
-def sweep(books: Books) -> list[Discrepancy]:
+def sweep(books: Books) -> list[admin.Discrepancy]:
     """Finishes any repricing, audits the next window of history, and raises the alerts that are due."""
     while not reprice(books).done:
         pass

@@ -12,15 +12,10 @@ from gridtally.ledger.documents import message_kind
 from gridtally.people.access.service import ADMIN, TOKENS, is_valid_token
 from gridtally.values.secrets import digest_of
 from gridtally_probe.errors import NotFoundError, UnknownCallerError
-from gridtally_probe.wire.portal_pb2 import (
-    CreateSignInLinkRequest,
-    CreateSignInLinkResponse,
-    Pass,
-    PortalAddress,
-)
+from gridtally_probe.wire import portal_pb2 as portal
 
-LINKS_AND_SESSIONS = message_kind("portal-pass", Pass)
-PORTAL_ADDRESSES = message_kind("portal-address", PortalAddress)
+LINKS_AND_SESSIONS = message_kind("portal-pass", portal.Pass)
+PORTAL_ADDRESSES = message_kind("portal-address", portal.PortalAddress)
 """Every running portal stores its address here, tagged with the name of its host."""
 FORMAT_VERSION = 1
 LINK_SECONDS = 300
@@ -31,7 +26,7 @@ MAX_LINKS_AND_SESSIONS = 50
 def create_link(context: RequestContext) -> tuple[str, int]:
     """Creates a sign-in link for the caller, and returns its secret and its expiry time."""
     books, caller = context.books, context.caller
-    link = Pass(
+    link = portal.Pass(
         format_version=FORMAT_VERSION,
         state="link",
         expires_time=books.now() + LINK_SECONDS,
@@ -45,17 +40,17 @@ def create_link(context: RequestContext) -> tuple[str, int]:
 
 
 def create_sign_in_link(
-    context: RequestContext, request: CreateSignInLinkRequest
-) -> CreateSignInLinkResponse:
+    context: RequestContext, request: portal.CreateSignInLinkRequest
+) -> portal.CreateSignInLinkResponse:
     url = portal_url(context.books)
     secret, expires_time = create_link(context)
-    return CreateSignInLinkResponse(url=f"{url}/sign-in?code={secret}", expires_time=expires_time)
+    return portal.CreateSignInLinkResponse(url=f"{url}/sign-in?code={secret}", expires_time=expires_time)
 
 
 def open_session(books: Books, link_secret: str, seconds: int, admin_token: str) -> str:
     """Uses up a sign-in link, and returns the secret of the new session."""
 
-    def used(link: Pass | None) -> Pass:
+    def used(link: portal.Pass | None) -> portal.Pass:
         link = _require_valid(books, link, "link")
         link.state = "used"
         return link
@@ -88,15 +83,15 @@ def _tokens_of(books: Books, caller: Caller) -> list[str]:
     ]
 
 
-def _store_with_new_secret(books: Books, stored: Pass) -> str:
+def _store_with_new_secret(books: Books, stored: portal.Pass) -> str:
     secret = secrets.token_urlsafe(32)
     LINKS_AND_SESSIONS.create(books.store, {digest_of(secret): stored})
     return secret
 
 
-def _require_valid(books: Books, stored: Pass | None, state: str) -> Pass:
+def _require_valid(books: Books, stored: portal.Pass | None, state: str) -> portal.Pass:
     subject = "this sign-in link" if state == "link" else "your session"
-    stored, now = stored or Pass(), books.now()
+    stored, now = stored or portal.Pass(), books.now()
     if (state, stored.state) == ("link", "used"):
         raise UnknownCallerError(f"{subject} has been used")
     if stored.state != state or stored.expires_time <= now:
@@ -122,7 +117,7 @@ def _delete_old_passes(books: Books, caller: Caller) -> None:
 def register_portal(books: Books, url: str) -> None:
     """Records that this process serves the portal at the URL, and forgets portals that have stopped."""
     host, process = socket.gethostname(), psutil.Process()
-    address = PortalAddress(
+    address = portal.PortalAddress(
         format_version=FORMAT_VERSION,
         url=url,
         process_id=process.pid,
@@ -150,7 +145,7 @@ def _start_time(process: psutil.Process) -> float:
     return process.create_time() - psutil.boot_time()
 
 
-def _is_running(address: PortalAddress) -> bool:
+def _is_running(address: portal.PortalAddress) -> bool:
     try:
         process = psutil.Process(address.process_id)
         return (

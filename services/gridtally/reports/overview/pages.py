@@ -10,7 +10,6 @@ from gridtally.api.routing import AUDITORS, MEMBERS
 from gridtally.reports.overview.service import MAX_DAYS
 from gridtally.values.amounts import MILLIS_PER_HOUR
 from gridtally.web import charts
-from gridtally.web.charts import PERIODS, steps
 from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import alerts_table, balances_table, sources_table
 from gridtally_probe.wire import portal_pb2 as wire
@@ -38,7 +37,7 @@ def overview(visit: Visit) -> ResponseReturnValue:
     colours: dict[str, int] = {}
     return visit.render(
         "overview.html",
-        periods=PERIODS,
+        periods=charts.PERIODS,
         charges=charges,
         warnings=nearest.warnings,
         charts=[
@@ -59,7 +58,7 @@ def _chart(
     charges: wire.GetDailyChargesResponse, category: list[wire.DailyCharges], colours: dict[str, int]
 ) -> charts.Chart:
     """Charts one category, since the hours of different categories do not add up."""
-    buckets = steps(date.fromisoformat(charges.from_date), date.fromisoformat(charges.to_date))
+    buckets = charts.steps(date.fromisoformat(charges.from_date), date.fromisoformat(charges.to_date))
     series = [
         charts.ChartSeries(
             daily.name, [millis / MILLIS_PER_HOUR for millis in buckets.sums(daily.charged_millis)]

@@ -13,9 +13,7 @@ from gridtally.ledger.requests import check_project, day_from, limited_names
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.visibility import narrow_projects
-from gridtally.scheduling.fairshare.rules.algorithms import decayed
-from gridtally.scheduling.fairshare.rules.shares import CategoryWeights, granted_hours
-from gridtally.scheduling.fairshare.rules.tree import fair_share_rows
+from gridtally.scheduling.fairshare.rules import algorithms, shares, tree
 from gridtally.values.days import FIRST_DAY, day_date, day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import fairshare_pb2 as wire
@@ -43,7 +41,7 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
     warnings = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
     if request.clusters and not used:
         warnings.append(f"there is no usage of {', '.join(request.clusters)} in these days")
-    rows = fair_share_rows(policy.registry_on(day), granted, used)
+    rows = tree.fair_share_rows(policy.registry_on(day), granted, used)
     return wire.GetFairShareResponse(
         at=day_text(day),
         from_date=day_text(days.start),
@@ -74,7 +72,7 @@ def list_shares(context: RequestContext, request: wire.ListSharesRequest) -> wir
 
 
 def _granted_hours(
-    context: RequestContext, policy: Policy, weighing: CategoryWeights, day: int
+    context: RequestContext, policy: Policy, weighing: shares.CategoryWeights, day: int
 ) -> dict[str, dict[str, float]]:
     projects = [
         project
@@ -90,18 +88,18 @@ def _granted_hours(
         context.books, policy, projects, lambda needy: needy.days_needed(day)
     )[0]:
         carried_in |= allocation.drawdown(day).carried_in
-    return granted_hours(policy, weighing, day, carried_in)
+    return shares.granted_hours(policy, weighing, day, carried_in)
 
 
-def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, CategoryWeights]:
+def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, shares.CategoryWeights]:
     day = day_from(basis.at, books.today(policy))
-    return day, CategoryWeights(
+    return day, shares.CategoryWeights(
         policy, limited_names(basis.sites), limited_names(basis.categories), basis.unit, day
     )
 
 
 def _decayed_hours(
-    books: Books, weighing: CategoryWeights, clusters: tuple[str, ...], days: range, half_life: float
+    books: Books, weighing: shares.CategoryWeights, clusters: tuple[str, ...], days: range, half_life: float
 ) -> dict[str, dict[str, float]]:
     """Returns the decayed hours by project and user, net of refunds."""
     used: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
@@ -112,7 +110,7 @@ def _decayed_hours(
         first_day=days[0],
         last_day=days[-1],
     )
-    weights = [decayed(1, days[-1] - day, half_life) for day in days]
+    weights = [algorithms.decayed(1, days[-1] - day, half_life) for day in days]
     sums = books.store.weighted(scope, ["project", "user", "site", "category"], weights)
     for (project, user, site, category), millis in sums.items():
         if hours := weighing.hours(str(site), str(category), millis):

@@ -8,12 +8,7 @@ from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import Row, iso_time, output_option, say, show
 from gridtally.scheduling.control.settings import SlurmControlSettings
-from gridtally.scheduling.priority.rules.factors import (
-    MAX_PRIORITY,
-    PriorityConfig,
-    PriorityTerm,
-    duration_text,
-)
+from gridtally.scheduling.priority.rules import factors
 from gridtally.scheduling.priority.rules.report import PriorityReport, reason_words
 from gridtally.scheduling.priority.slurm import explain_priority, slurm_job_id
 from gridtally.values.amounts import count
@@ -23,7 +18,7 @@ COLUMNS = (
     *("expected_start", "scheduler_type", "priority_type", "algorithm", "flags", "weights", "note"),
     *("factors", "recovery", "assumption"),
 )
-CSV_COLUMNS = (*COLUMNS[:10], "note", *PriorityTerm._fields)
+CSV_COLUMNS = (*COLUMNS[:10], "note", *factors.PriorityTerm._fields)
 SCHEDULERS = {
     "sched/backfill": "a job may start out of turn if it delays none ahead of it",
     "sched/builtin": "jobs start strictly by priority",
@@ -43,7 +38,7 @@ def priority(installation: Installation, job_id: str, output: str) -> None:
     if output == "json":
         show((_row(rules, report) for report in reports), COLUMNS, output)
     elif output == "csv":
-        blank = dict.fromkeys(PriorityTerm._fields)
+        blank = dict.fromkeys(factors.PriorityTerm._fields)
         rows = (
             {**_row(rules, report), **term}
             for report in reports
@@ -56,7 +51,7 @@ def priority(installation: Installation, job_id: str, output: str) -> None:
             _say_report(report)
 
 
-def _row(rules: PriorityConfig, report: PriorityReport) -> Row:
+def _row(rules: factors.PriorityConfig, report: PriorityReport) -> Row:
     job = report.job
     return {
         **job._asdict(),
@@ -74,17 +69,19 @@ def _expected_start(report: PriorityReport) -> str | None:
     return iso_time(report.job.start_time or 0) if report.job.state == "PENDING" else None
 
 
-def _say_rules(rules: PriorityConfig) -> None:
+def _say_rules(rules: factors.PriorityConfig) -> None:
     meaning = SCHEDULERS.get(rules.scheduler_type, "it may order the jobs itself")
     say(f"Scheduler: {rules.scheduler_type}: {meaning}.")
     if not rules.multifactor:
         say(f"Priority:  {rules.priority_type}.")
         return
     decay = (
-        f"a half-life of {duration_text(rules.half_life_seconds)}" if rules.half_life_seconds else "no decay"
+        f"a half-life of {factors.duration_text(rules.half_life_seconds)}"
+        if rules.half_life_seconds
+        else "no decay"
     )
     say(
-        f"Priority:  {rules.priority_type}, calculated every {duration_text(rules.period_seconds)}; "
+        f"Priority:  {rules.priority_type}, calculated every {factors.duration_text(rules.period_seconds)}; "
         f"{rules.algorithm} fair-share with {decay}. Flags: {', '.join(rules.flags) or 'none'}."
     )
 
@@ -125,8 +122,8 @@ def _say_terms(report: PriorityReport) -> None:
         for term in report.terms
     ]
     total, why = sum(term.points for term in report.terms), ""
-    if not 1 <= total <= MAX_PRIORITY:
-        why = f"the sum, {total:,}, is kept between 1 and {MAX_PRIORITY:,}"
+    if not 1 <= total <= factors.MAX_PRIORITY:
+        why = f"the sum, {total:,}, is kept between 1 and {factors.MAX_PRIORITY:,}"
     elif total != report.priority:
         why = "Slurm adds before it rounds, and rounds down"
     rows.append({**dict.fromkeys(rows[0]), "factor": "priority", "=_points": report.priority, "why": why})
@@ -140,7 +137,7 @@ def _whole(weight: float) -> float:
 def _say_recovery(report: PriorityReport) -> None:
     rows = [
         {
-            "after": duration_text(outlook.after_seconds),
+            "after": factors.duration_text(outlook.after_seconds),
             "age": f"{outlook.age:.4f}",
             "fair-share": f"{outlook.fair_share:.4f}",
             "priority": outlook.priority,

@@ -11,20 +11,13 @@ from gridtally.bank.invoices.rules.bills import bills_of, draft_bills
 from gridtally.bank.invoices.rules.documents import customer_invoice
 from gridtally.bank.invoices.rules.lines import InvoiceLine, dimension, grouped, lines_of
 from gridtally.bank.invoices.rules.periods import closed_months, months_of, parse_period
+from gridtally.ledger import visibility
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import limited_names, take_page
-from gridtally.ledger.visibility import (
-    STAFF,
-    administered_projects,
-    administration_of,
-    narrow_projects,
-    own_projects,
-    project_refusal,
-)
 from gridtally.values.parsing import parse_or_refuse
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import invoices_pb2 as wire
@@ -78,13 +71,13 @@ def _narrow(
 
     An administrator sees what was billed to their group, wherever the project has gone since.
     """
-    own, administration = own_projects(context), administration_of(context)
+    own, administration = visibility.own_projects(context), visibility.administration_of(context)
     if own is None or not administration:
-        request.projects[:] = narrow_projects(context, request.projects)
+        request.projects[:] = visibility.narrow_projects(context, request.projects)
     elif request.projects and (
-        others := set(request.projects) - own - set(administered_projects(context, administration))
+        others := set(request.projects) - own - set(visibility.administered_projects(context, administration))
     ):
-        raise project_refusal(context, min(others))
+        raise visibility.project_refusal(context, min(others))
     return lambda line: (
         own is None or line.project in own or administration.covers(line.group, line.experiment)
     )
@@ -92,7 +85,7 @@ def _narrow(
 
 def get_invoice(context: RequestContext, request: wire.GetInvoiceRequest) -> wire.GetInvoiceResponse:
     invoice = invoice_of(context.books, request, may_see=_narrow(context, request))
-    if context.caller.role not in STAFF and invoice.HasField("closing"):
+    if context.caller.role not in visibility.STAFF and invoice.HasField("closing"):
         for internal in ("who", "overridden", "push_fault"):
             invoice.closing.ClearField(internal)
     return wire.GetInvoiceResponse(invoice=invoice)

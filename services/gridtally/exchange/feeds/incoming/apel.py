@@ -6,16 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import BinaryIO
 
-from gridtally.exchange.feeds.incoming.drafts import (
-    MAX_RECORD_BYTES,
-    TOO_LARGE,
-    Draft,
-    moment,
-    number,
-    reading,
-    required,
-    whole,
-)
+from gridtally.exchange.feeds.incoming import drafts
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
 
@@ -34,13 +25,13 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
         if content:
             raw = bytes(content)
             content.clear()
-            yield reading("apel", options, f"{name}:{first}", raw, partial(_fill, raw, closed))
+            yield drafts.reading("apel", options, f"{name}:{first}", raw, partial(_fill, raw, closed))
 
     source = io.TextIOWrapper(stream, "latin-1")  # Latin-1 splits lines without changing any byte.
-    for line_number, text in enumerate(iter(partial(source.readline, MAX_RECORD_BYTES + 1), ""), 1):
+    for line_number, text in enumerate(iter(partial(source.readline, drafts.MAX_RECORD_BYTES + 1), ""), 1):
         line = text.encode("latin-1")
-        if len(content) + len(line) > MAX_RECORD_BYTES:
-            raise InputError(f"{name}:{line_number}: {TOO_LARGE}")
+        if len(content) + len(line) > drafts.MAX_RECORD_BYTES:
+            raise InputError(f"{name}:{line_number}: {drafts.TOO_LARGE}")
         if header := _HEADER.match(line):
             yield from record(closed=False)
             if header[1].lower() != _JOBS:
@@ -69,31 +60,33 @@ def _fields(content: bytes) -> dict[str, str]:
     return fields
 
 
-def _fill(content: bytes, closed: bool, draft: Draft) -> NotARun | None:
+def _fill(content: bytes, closed: bool, draft: drafts.Draft) -> NotARun | None:
     fields = _fields(content)
 
     def get(key: str) -> str:
         return fields.get(key.lower(), "")
 
-    end = required("EndTime", moment("EndTime", get("EndTime")))
+    end = drafts.required("EndTime", drafts.moment("EndTime", get("EndTime")))
     # APEL knows a job by its end, and has no submit time.
     draft.identify(get("LocalJobId"), get("Site"), get("MachineName") or get("SubmitHost"), end)
     if not closed:
         raise ValueError("it does not end with %%: is the message cut short?")
-    start = required("StartTime", moment("StartTime", get("StartTime")))
-    wall = required("WallDuration", whole("WallDuration", get("WallDuration")))
+    start = drafts.required("StartTime", drafts.moment("StartTime", get("StartTime")))
+    wall = drafts.required("WallDuration", drafts.whole("WallDuration", get("WallDuration")))
     if not start and not wall:
         return NotARun("never started")
     vo = get("FQAN").split("/")[1] if get("FQAN").startswith("/") else get("VO") or get("FQAN")
     draft.name(user=get("LocalUserId"), project=vo.partition(";")[0], partition=get("Queue"))
     draft.run(start, end, wall)
-    draft.hold(whole("Processors", get("Processors")), None, whole("NodeCount", get("NodeCount")))
-    draft.used(whole("CpuDuration", get("CpuDuration")))
+    draft.hold(
+        drafts.whole("Processors", get("Processors")), None, drafts.whole("NodeCount", get("NodeCount"))
+    )
+    draft.used(drafts.whole("CpuDuration", get("CpuDuration")))
     benchmark, level = get("ServiceLevelType"), get("ServiceLevel")
     if level.startswith("{"):
         pairs = (pair.partition(":") for pair in level.strip("{}").split(","))
         levels = {key.strip().lower(): value for key, _, value in pairs}
         benchmark = next((name for name in ("hepscore23", "hepspec", "si2k") if name in levels), "")
         level = levels.get(benchmark, "")
-    draft.scored(benchmark, number("ServiceLevel", level))
+    draft.scored(benchmark, drafts.number("ServiceLevel", level))
     return None

@@ -11,14 +11,7 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from gridtally.exchange.feeds.incoming.drafts import (
-    MAX_RECORD_BYTES,
-    TOO_LARGE,
-    Draft,
-    moment,
-    reading,
-    required,
-)
+from gridtally.exchange.feeds.incoming import drafts
 from gridtally.exchange.feeds.settings import AuditorNames
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
@@ -62,9 +55,9 @@ class AuditorReader:
     def read(self, stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]:
         for line, text, value in _values(stream, name):
             content = text.encode(errors="surrogateescape")
-            yield reading("auditor", options, f"{name}:{line}", content, partial(self._fill, value))
+            yield drafts.reading("auditor", options, f"{name}:{line}", content, partial(self._fill, value))
 
-    def _fill(self, value: object, draft: Draft) -> NotARun | None:
+    def _fill(self, value: object, draft: drafts.Draft) -> NotARun | None:
         if isinstance(value, ValueError):
             raise ValueError(f"not valid JSON: {getattr(value, 'msg', 'a number is too long')}")
         record, names = msgspec.convert(value, _Record, strict=False), self.names
@@ -77,9 +70,9 @@ class AuditorReader:
         def amount(spellings: Sequence[str]) -> int | None:
             return component.amount if (component := _named(components, spellings)) else None
 
-        start = required("start_time", moment("start_time", record.start_time))
+        start = drafts.required("start_time", drafts.moment("start_time", record.start_time))
         draft.identify(record.record_id, text(names.site), text(names.cluster), start)
-        end = moment("stop_time", record.stop_time or "")
+        end = drafts.moment("stop_time", record.stop_time or "")
         if end is None:
             return NotARun("still running")
         cores = _named(components, names.cpus)
@@ -108,7 +101,7 @@ def _values(stream: BinaryIO, name: str) -> Iterator[tuple[int, str, object]]:
     text, at, line, lists = "", 0, 1, 0
     opening: re.Pattern[str] | None = None
     while True:
-        if len(text) - at <= MAX_RECORD_BYTES and (more := source.read(MAX_RECORD_BYTES)):
+        if len(text) - at <= drafts.MAX_RECORD_BYTES and (more := source.read(drafts.MAX_RECORD_BYTES)):
             text, at = text[at:] + more, 0
             continue
         if gap := (between := _BETWEEN.match(text, at)) and between[0]:
@@ -127,8 +120,8 @@ def _values(stream: BinaryIO, name: str) -> Iterator[tuple[int, str, object]]:
             following = opening and opening.search(text, at + 1)
             value, end = error, following.start() if following else len(text)
             lists = lists if following else 0
-        if end - at > MAX_RECORD_BYTES:
-            raise InputError(f"{name}:{line}: {TOO_LARGE}")
+        if end - at > drafts.MAX_RECORD_BYTES:
+            raise InputError(f"{name}:{line}: {drafts.TOO_LARGE}")
         yield line, text[at:end], value
         at, line = end, line + text.count("\n", at, end)
     if lists > 0:

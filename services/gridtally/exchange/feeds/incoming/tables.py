@@ -8,17 +8,7 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import IO, BinaryIO, cast
 
-from gridtally.exchange.feeds.incoming import parquet
-from gridtally.exchange.feeds.incoming.drafts import (
-    MAX_RECORD_BYTES,
-    TOO_LARGE,
-    Draft,
-    moment,
-    number,
-    reading,
-    required,
-    whole,
-)
+from gridtally.exchange.feeds.incoming import drafts, parquet
 from gridtally.exchange.feeds.outgoing.tables import COLUMNS, TABLE_FORMAT
 from gridtally.exchange.feeds.rules import MAX_CELL
 from gridtally_probe.errors import InputError
@@ -43,27 +33,29 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
     rows = _parquet_rows if buffered.peek(4).startswith(_PARQUET) else _csv_rows
     for place, row in rows(buffered, name):
         # A row that is set aside is known by these bytes, and msgspec would spell them otherwise.
-        yield reading("table", options, place, json.dumps(row).encode(), partial(_fill, row))
+        yield drafts.reading("table", options, place, json.dumps(row).encode(), partial(_fill, row))
 
 
-def _fill(row: Mapping[str, str], draft: Draft) -> None:
+def _fill(row: Mapping[str, str], draft: drafts.Draft) -> None:
     def get(name: str) -> str:
         return row.get(name, "")
 
     def amount(name: str) -> int:
-        return required(name, whole(name, get(name)))
+        return drafts.required(name, drafts.whole(name, get(name)))
 
     if not get("format_version") or get("surplus"):
         raise ValueError("it has too few or too many cells: is it cut short, or a quote lost?")
     if amount("format_version") != TABLE_FORMAT:
         raise ValueError(f"it has format {get('format_version')}; this Gridtally reads {TABLE_FORMAT}")
-    start, end = (required(name, moment(name, get(name))) for name in ("start_time", "end_time"))
+    start, end = (
+        drafts.required(name, drafts.moment(name, get(name))) for name in ("start_time", "end_time")
+    )
     draft.identify(get("feed_id"), get("site"), get("cluster"), start, is_escaped=False)
     draft.name(user=get("user"), project=get("project"), partition=get("partition"))
     draft.run(start, end, amount("wall_seconds"))
-    draft.hold(amount("cpus"), amount("gpus"), whole("nodes", get("nodes")))
-    draft.used(whole("used_cpu_seconds", get("used_cpu_seconds")))
-    draft.scored("", number("score", get("score")))
+    draft.hold(amount("cpus"), amount("gpus"), drafts.whole("nodes", get("nodes")))
+    draft.used(drafts.whole("used_cpu_seconds", get("used_cpu_seconds")))
+    draft.scored("", drafts.number("score", get("score")))
     draft.detail(row, prefix="")
     draft.record.name = get("name").encode(errors="replace").decode()
     draft.record.exit_status, draft.attempt.hosts = get("exit_status"), get("hosts")
@@ -79,10 +71,10 @@ def _csv_rows(stream: IO[bytes], name: str) -> Iterator[tuple[str, dict[str, str
 
     def bounded_lines() -> Iterator[str]:
         nonlocal line_number
-        while line := source.readline(MAX_RECORD_BYTES + 1):
+        while line := source.readline(drafts.MAX_RECORD_BYTES + 1):
             line_number += 1
-            if len(line) > MAX_RECORD_BYTES:
-                raise InputError(f"{name}:{line_number}: {TOO_LARGE}")
+            if len(line) > drafts.MAX_RECORD_BYTES:
+                raise InputError(f"{name}:{line_number}: {drafts.TOO_LARGE}")
             yield line
 
     lines = bounded_lines()

@@ -8,9 +8,7 @@ from typing import IO
 from more_itertools import chunked
 
 from gridtally.api.client import Client, pages
-from gridtally.exchange.feeds.outgoing.apel import Summary
-from gridtally.exchange.feeds.outgoing.destinations import open_destination
-from gridtally.exchange.feeds.outgoing.formats import FORMATS, TABLES
+from gridtally.exchange.feeds.outgoing import apel, destinations, formats
 from gridtally.exchange.feeds.rules import Style, utc
 from gridtally.exchange.feeds.settings import Destination
 from gridtally.values.days import day_text, days_of
@@ -45,12 +43,12 @@ class Feed:
                 yield job
 
     def records(self) -> Iterator[bytes]:
-        if job_record := FORMATS[self.kind].job_record:
+        if job_record := formats.FORMATS[self.kind].job_record:
             return (job_record(job, self.style) for job in self.jobs())
         return iter(self.summary().values())
 
     def summary(self) -> dict[str, bytes]:
-        summary = Summary(self.kind, self.style, self.jobs())
+        summary = apel.Summary(self.kind, self.style, self.jobs())
         return dict(summary.records(self._vanished(summary.rows)))
 
     def _vanished(self, rows: list[wire.SummaryRow]) -> list[wire.SummaryRow]:
@@ -73,15 +71,15 @@ class Feed:
 
     def write(self, stream: IO[bytes]) -> None:
         """Writes the whole feed as one document."""
-        if self.kind in TABLES:
-            TABLES[self.kind](self.jobs(), self.style, stream)
+        if self.kind in formats.TABLES:
+            formats.TABLES[self.kind](self.jobs(), self.style, stream)
         else:
-            stream.writelines(FORMATS[self.kind].framed(self.records()))
+            stream.writelines(formats.FORMATS[self.kind].framed(self.records()))
 
     def send(self, place: Destination) -> int:
         """Sends the feed in messages, and returns the number of records."""
-        destination, sent = open_destination(self.kind, place, self.style), 0
-        for records in chunked(self.records(), FORMATS[self.kind].message_records):
+        destination, sent = destinations.open_destination(self.kind, place, self.style), 0
+        for records in chunked(self.records(), formats.FORMATS[self.kind].message_records):
             destination.send(records)
             sent += len(records)
         return sent

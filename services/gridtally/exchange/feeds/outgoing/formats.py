@@ -7,7 +7,6 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import msgspec
 
 from gridtally.exchange.feeds.outgoing import apel, tables
-from gridtally.exchange.feeds.outgoing.apel import BENCHMARKS
 from gridtally.exchange.feeds.rules import Style, escaped, utc
 from gridtally_probe.wire.feeds_pb2 import FeedJob
 
@@ -47,7 +46,7 @@ def gratia_record(job: FeedJob, style: Style) -> bytes:
     add("Processors", job.allocated.cpus, metric="total")
     add("GPUs", job.allocated.gpus or "", metric="total")
     if score := style.score_millis(job):
-        add("ServiceLevel", score / 1000, type=BENCHMARKS[style.settings.benchmark])
+        add("ServiceLevel", score / 1000, type=apel.BENCHMARKS[style.settings.benchmark])
     add("SiteName", style.site(job))
     add("ProbeName", style.probe_name)
     add("Njobs", 1)

@@ -33,12 +33,7 @@ from gridtally.ledger.runs import job_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Store, position_of
 from gridtally.people.access.service import TOKENS, is_valid_token
-from gridtally.people.privacy.service.documents import (
-    PERSONAL_KINDS,
-    docs_naming,
-    erase_from_docs,
-    read_known_names,
-)
+from gridtally.people.privacy.service import documents
 from gridtally.people.privacy.service.erasure_records import record_in_home
 from gridtally.stores.opening import upgrade_backup_folder
 from gridtally.values.amounts import count
@@ -124,7 +119,7 @@ def _count_runs(store: Store, login: str) -> int:
 
 def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     """Yields everything that names the login, except the runs and their totals."""
-    person = read_known_names(books.store).person(login, "")
+    person = documents.read_known_names(books.store).person(login, "")
     previous: object = None
     for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
@@ -164,8 +159,10 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
             if any(details.values()) and details != previous:
                 yield "registry", details | {"journal_number": entry.number}
                 previous = details
-    for kind, noun in PERSONAL_KINDS.items():
-        yield from ((noun, _as_dict(message)) for _, message in docs_naming(books.store, kind, person))
+    for kind, noun in documents.PERSONAL_KINDS.items():
+        yield from (
+            (noun, _as_dict(message)) for _, message in documents.docs_naming(books.store, kind, person)
+        )
     yield from (("association", association) for association in associations_of(books, login))
 
 
@@ -188,7 +185,7 @@ def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -
     elif request.decision.dry_run:
         outcome = Outcome(summary="the rest of an erasure that was cut short")
         return persons.ErasePersonResponse(outcome=outcome, done=True)
-    person = read_known_names(store).person(login, progress.pseudonym)
+    person = documents.read_known_names(store).person(login, progress.pseudonym)
     outcome = _append_erasure(context, request.decision, person, progress)
     outcome.summary += _describe_revocations(context, login)
     for path in _upgrade_backups(context):
@@ -199,7 +196,7 @@ def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -
     if after_key:
         _ERASURE_PROGRESS.update(store, progress_id, lambda note: note and note._replace(after_key=after_key))
         return persons.ErasePersonResponse(outcome=outcome, runs=len(runs))
-    erase_from_docs(store, person)
+    documents.erase_from_docs(store, person)
     drop_erased_logins(books)
     drop_checkpoint(store)  # A process that had not seen the erasure yet may have written one.
     record_in_home(context)
@@ -299,7 +296,7 @@ def admit_person(context: RequestContext, request: persons.AdmitPersonRequest) -
         pseudonym = policy.erased.stand_in(login)
         return Admitted(pseudonym=pseudonym) if pseudonym else "admitted already"
 
-    person = read_known_names(context.books.store).person(login, erasures[-1][0])
+    person = documents.read_known_names(context.books.store).person(login, erasures[-1][0])
     outcome = append_entry(*_without_login(context, request.decision, person), plan, needs_reason=True)
     if not request.decision.dry_run:
         record_in_home(context)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from gridtally.ledger.site import registry as model
-from gridtally.ledger.site.registry import Registry, combine
 from gridtally.spreadsheets.columns import LABEL
 from gridtally.values.models import F, StrictModel, describe_errors
 from gridtally.values.parsing import Name, number_text
@@ -46,7 +45,7 @@ class TableRow(NamedTuple):
     """Empty cells are left out."""
 
 
-def from_rows(rows: Iterable[TableRow]) -> Registry:
+def from_rows(rows: Iterable[TableRow]) -> model.Registry:
     """Builds a registry from rows. The order of the rows does not matter."""
     builder = _RegistryBuilder()
     for row in rows:
@@ -126,7 +125,7 @@ class _RegistryBuilder:
         key = ("projects", _name(row, project.partition("@")[0], "project"))
         self._lists.setdefault(key, {}).setdefault(part, set()).add(item)
 
-    def registry(self) -> Registry:
+    def registry(self) -> model.Registry:
         for kind, *key in self._lists:
             self._entries[kind].setdefault(tuple(key), TableRow(kind, "", {}))
         models: dict[str, type[StrictModel]] = {
@@ -147,7 +146,7 @@ class _RegistryBuilder:
         # The later entry counts, so a row for one host outranks the row for its whole range.
         parts["hosts"] = tuple(sorted(hosts, key=lambda entry: -len(expand_hosts(entry.names))))
         parts["virtual_machines"] = tuple(sorted(self._machines, key=str))
-        return Registry().model_copy(update=parts)
+        return model.Registry().model_copy(update=parts)
 
     def _build_entry(self, model_type: type[F], kind: str, key: tuple[str, ...], **more: str) -> F:
         row = self._entries[kind][key]
@@ -200,7 +199,7 @@ def parts_in(kind: str, columns: Collection[str]) -> set[str]:
     return {kind, *(part for column, part in lists.items() if column in columns)}
 
 
-def with_roles_kept(old: Registry, new: Registry) -> Registry:
+def with_roles_kept(old: model.Registry, new: model.Registry) -> model.Registry:
     """Keeps the old leaders who are still members, for tables that list people without roles."""
     projects = dict(new.projects)
     for name in new.projects.keys() & old.projects.keys():
@@ -209,7 +208,7 @@ def with_roles_kept(old: Registry, new: Registry) -> Registry:
     return new.model_copy(update={"projects": projects})
 
 
-def replace_parts(old: Registry, new: Registry, parts: Collection[str]) -> Registry:
+def replace_parts(old: model.Registry, new: model.Registry, parts: Collection[str]) -> model.Registry:
     """Returns the old registry, with the named parts taken from the new one."""
     if "members" in parts:  # Whoever is absent from a list of members leaves, also a leader.
         parts = {*parts, "leaders"}
@@ -220,20 +219,20 @@ def replace_parts(old: Registry, new: Registry, parts: Collection[str]) -> Regis
         if "projects" not in parts or any(kept.values()):
             projects[name] = model.Project().model_copy(update=kept)
     others = {key: value for key, value in old if key.replace("_", "-") not in parts}
-    return combine([Registry().model_copy(update=others | {"projects": projects}), new])
+    return model.combine([model.Registry().model_copy(update=others | {"projects": projects}), new])
 
 
 def shown_columns(kind: str) -> Sequence[str]:
     return [column for column in COLUMNS[kind] if column != "projects"]
 
 
-def to_rows(registry: Registry, kind: str) -> list[tuple[str, ...]]:
+def to_rows(registry: model.Registry, kind: str) -> list[tuple[str, ...]]:
     """Returns the sorted rows of one kind of table, with the columns of `shown_columns`."""
     columns = shown_columns(kind)
     return sorted({tuple(_text(record.get(name)) for name in columns) for record in _records(registry, kind)})
 
 
-def _records(registry: Registry, kind: str) -> Iterator[dict[str, Any]]:
+def _records(registry: model.Registry, kind: str) -> Iterator[dict[str, Any]]:
     key = COLUMNS[kind][0]
     if kind == "memberships":
         for name, project in registry.projects.items():

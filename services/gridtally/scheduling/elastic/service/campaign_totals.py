@@ -16,43 +16,42 @@ from gridtally.ledger.documents import model_kind
 from gridtally.ledger.journal.entries import Campaign
 from gridtally.ledger.revising import follow
 from gridtally.scheduling.elastic.rules import campaigns
-from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, JobShare, JobShares, JobStart
 from gridtally.scheduling.elastic.rules.slots import work_of_event
 from gridtally_probe.errors import InputError
 from gridtally_probe.reading import run_key
 from gridtally_probe.wire.elastic_pb2 import ElasticJob
 
-TOTALS = model_kind("campaign-tally", CampaignTotals)
-SHARES = model_kind("campaign-job", JobShares)
+TOTALS = model_kind("campaign-tally", campaigns.CampaignTotals)
+SHARES = model_kind("campaign-job", campaigns.JobShares)
 MAX_STARTS = 10_000
 
 
-def read_totals(books: Books, campaign: Campaign) -> CampaignTotals:
-    return TOTALS.get(books.store, campaign.name) or CampaignTotals()
+def read_totals(books: Books, campaign: Campaign) -> campaigns.CampaignTotals:
+    return TOTALS.get(books.store, campaign.name) or campaigns.CampaignTotals()
 
 
-def _write_shares(books: Books, shares: JobShares) -> None:
+def _write_shares(books: Books, shares: campaigns.JobShares) -> None:
     SHARES.update(
         books.store, shares.id, lambda known: None if known and known.step >= shares.step else shares
     )
 
 
-Change = Callable[[CampaignTotals, JobShare, JobStart], JobShare]
-Outcome = tuple[JobShare, JobShare, CampaignTotals]
+Change = Callable[[campaigns.CampaignTotals, campaigns.JobShare, campaigns.JobStart], campaigns.JobShare]
+Outcome = tuple[campaigns.JobShare, campaigns.JobShare, campaigns.CampaignTotals]
 
 
 def change_share(books: Books, campaign: Campaign, job: ElasticJob, change: Change) -> Outcome:
     """Returns the job's old and new share, and the new totals. `change` is called again after a conflict."""
     record, day = job.record, books.today(books.policy())
     name = f"{campaign.name}/{record.site}/{record.cluster}/{record.local_id}"
-    start = JobStart(record.submit_time, job.restarts)
+    start = campaigns.JobStart(record.submit_time, job.restarts)
     outcome: Outcome | None = None
 
-    def changed(totals: CampaignTotals | None) -> CampaignTotals | None:
+    def changed(totals: campaigns.CampaignTotals | None) -> campaigns.CampaignTotals | None:
         nonlocal outcome
-        totals = totals or CampaignTotals()
+        totals = totals or campaigns.CampaignTotals()
         shares = totals.last if totals.last and totals.last.id == name else SHARES.get(books.store, name)
-        old, others = (shares or JobShares(id=name)).split(start)
+        old, others = (shares or campaigns.JobShares(id=name)).split(start)
         new = change(totals, old, start)
         if new == old:
             outcome = old, new, totals
@@ -62,7 +61,7 @@ def change_share(books: Books, campaign: Campaign, job: ElasticJob, change: Chan
         if totals.last and totals.last.id != name:
             _write_shares(books, totals.last)
         totals = totals.after(old, new, run_key(record), books.now(), day)
-        last = JobShares(id=name, step=totals.step, jobs=(*others, new))
+        last = campaigns.JobShares(id=name, step=totals.step, jobs=(*others, new))
         totals = totals.model_copy(update={"last": last})
         outcome = old, new, totals
         return totals
@@ -72,7 +71,7 @@ def change_share(books: Books, campaign: Campaign, job: ElasticJob, change: Chan
     return outcome
 
 
-def measured_work(books: Books, campaign: Campaign, totals: CampaignTotals) -> tuple[Fraction, str]:
+def measured_work(books: Books, campaign: Campaign, totals: campaigns.CampaignTotals) -> tuple[Fraction, str]:
     """Returns the work per event and its basis. Runs are read afresh, so that a void counts at once."""
     pricer = books.pricer()
     works = (

@@ -14,7 +14,6 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc, all_runs, position_of
 from gridtally.scheduling.sharing.rules import bad_nodes as episodes
-from gridtally.scheduling.sharing.rules.bad_nodes import NodeAttempt, NodeFailures, attempts_of, diagnose
 from gridtally.scheduling.sharing.rules.owners import pool_slots, registered_nodes
 from gridtally.scheduling.sharing.service.lending import latest_snapshots, site_names
 from gridtally.values.days import day_of, day_text
@@ -47,18 +46,18 @@ def review_nodes(books: Books, only: str = "") -> wire.CheckNodesResponse:
 
 def _recent_attempts(
     books: Books, policy: Policy, site: str, response: wire.CheckNodesResponse
-) -> dict[str, list[NodeAttempt]]:
+) -> dict[str, list[episodes.NodeAttempt]]:
     """Returns the site's recent attempts by cluster, and notes in the response how many runs were read."""
     rules = policy.site(site).sharing.bad_nodes
     since = books.now() - 60 * rules.window_minutes
     scope = Scope(sites=(site,), first_day=day_of(since - 1, policy.zone(site)))
     recent = takewhile(lambda run: position_of(run).end_time >= since, all_runs(books.store, scope, 2000))
-    attempts, read = defaultdict[str, list[NodeAttempt]](list), 0
+    attempts, read = defaultdict[str, list[episodes.NodeAttempt]](list), 0
     for run in islice(recent, MAX_RUNS):
         record, read = run.record, read + 1
         if record.scheduler in (SCHEDULER_SLURM, SCHEDULER_HTCONDOR) and not run.price.void:
             cluster = record.cluster if record.scheduler == SCHEDULER_SLURM else POOL
-            attempts[cluster] += attempts_of(record, since, rules.quick_seconds)
+            attempts[cluster] += episodes.attempts_of(record, since, rules.quick_seconds)
     response.runs_read += read
     if read == MAX_RUNS:
         response.warnings.append(f"only the latest {MAX_RUNS:,} runs of {site} were read")
@@ -66,17 +65,17 @@ def _recent_attempts(
 
 
 def _update_episodes(
-    books: Books, policy: Policy, site: str, attempts: dict[str, list[NodeAttempt]]
+    books: Books, policy: Policy, site: str, attempts: dict[str, list[episodes.NodeAttempt]]
 ) -> list[str]:
     rules = policy.site(site).sharing.bad_nodes
     while True:
         (doc, stored), now = _read(books, site), books.now()
         returned = episodes.return_times(stored, now)
-        bad: dict[episodes.NodePlace, NodeFailures] = {}
+        bad: dict[episodes.NodePlace, episodes.NodeFailures] = {}
         notes = []
         for cluster, on_cluster in attempts.items():
             counted = [run for run in on_cluster if run.start > returned.get((cluster, run.node), 0)]
-            diagnosis = diagnose(counted, rules)
+            diagnosis = episodes.diagnose(counted, rules)
             bad |= {(cluster, node): finding for node, finding in diagnosis.bad.items()}
             if diagnosis.widespread:
                 notes.append(
