@@ -97,13 +97,13 @@ def cost(jobs: int) -> None:
 
         def measure(first: int) -> float:
             numbers = range(first, first + 200)
-            service.submit(UsageBatch(format_version=2, records=[job(each).record for each in numbers]))
+            service.submit(UsageBatch(format_version=2, records=[job(number).record for number in numbers]))
             began = time.process_time()
-            for each in numbers:
+            for number in numbers:
                 elastic.size_job(
-                    call, wire.SizeJobRequest(seconds=3600, power="12", campaign="c", job=job(each))
+                    call, wire.SizeJobRequest(seconds=3600, power="12", campaign="c", job=job(number))
                 )
-                report(each)
+                report(number)
                 campaigns.list_campaigns(call, wire.ListCampaignsRequest(name="c"))
             return (time.process_time() - began) / len(numbers)
 

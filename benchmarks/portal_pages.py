@@ -76,7 +76,7 @@ def time_pages(service: Service, caller: Caller, urls: list[str], rounds: int) -
             assert response.status_code == 200, f"{url}: {response.status}"
         median = statistics.median(cpu)
         figures = (cpu[0], median, statistics.median(elapsed), len(response.data) / 1000)
-        print(f"{caller.name:<9}", *(f"{each:>10.0f}" for each in figures), f" {url}")
+        print(f"{caller.name:<9}", *(f"{cell:>10.0f}" for cell in figures), f" {url}")
         worst = max(worst, median)
     client.post("/sign-out")
     return worst
@@ -95,7 +95,7 @@ def main() -> None:
     if not runs:
         sys.exit(f"{given.home} holds no runs")
     print(f"{runs:,} runs of {len(service.books.store.projects()):,} projects")
-    print(f"{'caller':<9}", *(f"{each:>10}" for each in ("first CPU", "CPU ms", "elapsed ms", "kB")), " page")
+    print(f"{'caller':<9}", *(f"{cell:>10}" for cell in ("first CPU", "CPU ms", "elapsed ms", "kB")), " page")
     worst = max(time_pages(service, caller, urls, given.rounds) for caller, urls in plan(service).items())
     sys.exit(f"over the budget of {BUDGET_MS} ms" if worst > BUDGET_MS else 0)
 

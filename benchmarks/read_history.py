@@ -52,8 +52,8 @@ def reader_seconds(path: Path, count: int) -> float:
     re.purge()  # Each round compiles the patterns of its layouts, as a new process would.
     start = time.process_time()
     with path.open("rb") as file:
-        found = sum(1 for _ in files.read(file, path.name, ReadOptions("site", UTC, "ap01")))
-    assert found == count
+        ads_read = sum(1 for _ in files.read(file, path.name, ReadOptions("site", UTC, "ap01")))
+    assert ads_read == count
     return time.process_time() - start
 
 

@@ -85,7 +85,7 @@ class Centre:
             self.serve()
 
     def serve(self):
-        """From now on commands are remote, with the admin token. The server's duties do not run."""
+        """From now on commands are remote, with the admin token. The server's tasks do not run."""
         if not self.server:
             self.server = Server(self.service, "127.0.0.1:0", "admin-secret")
             self.server.start()

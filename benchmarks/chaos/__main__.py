@@ -45,7 +45,7 @@ def main(mode, jobs, faults, seed, sabotage, only):
         raise click.ClickException(str(error)) from error
     for fault in sorted(set(planned)):
         click.echo(f"{fault:22} {result.struck[fault]:4} struck {result.missed[fault]:4} missed")
-    counts = ", ".join(f"{len(each):,} {name}" for name, each in result.books._asdict().items())
+    counts = ", ".join(f"{len(part):,} {name}" for name, part in result.books._asdict().items())
     click.echo(f"{result.struck.total()} faults struck. Compared {counts}.")
     by_kind = defaultdict(list)
     for kind, detail in result.problems:

@@ -75,7 +75,7 @@ class Embedded:
 
         def crew():
             with contextlib.suppress(psutil.Error):
-                return [each for each in parent.children() if books in (f.path for f in each.open_files())]
+                return [child for child in parent.children() if books in (f.path for f in child.open_files())]
 
         within(self._rig.patience, lambda: crew() or process.poll() is not None)
         time.sleep(self._chance.uniform(0, 0.5))
@@ -113,12 +113,12 @@ class Embedded:
         """Two new files, the later first and twice, with an old one and a report."""
         earlier, later = self._next_file(), self._next_file()
         commands = [("import", file) for file in (later, later, earlier, self._chance.choice(self._files))]
-        for process in [self._rig.start_command(*each) for each in (*commands, ("balance",))]:
+        for process in [self._rig.start_command(*words) for words in (*commands, ("balance",))]:
             self._rig.finish(process)
         return True
 
     def change_rate(self, site_file):
-        """It is killed while it re-rates, and typed again beside an import."""
+        """It is killed while it reprices, and typed again beside an import."""
         _, struck = self._trap(signal.SIGKILL, "apply", site_file)
         again = self._rig.start_command("apply", site_file)
         self._import(self._next_file())

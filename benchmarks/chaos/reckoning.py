@@ -61,8 +61,8 @@ def reckon(versions, grants, cpu_weight):
                 total[place] += amount * part
         total[0] += 1
         used[job.project, category] += wall * units
-        for project in {each.project for each in reports}:
-            longest = max(each.end - each.start for each in reports if each.project == project)
+        for project in {report.project for report in reports}:
+            longest = max(report.end - report.start for report in reports if report.project == project)
             peak[project, category] += longest * units
     balances = {key: (hours, used[key] / 3600, hours - used[key] / 3600) for key, hours in grants.items()}
     return Figures(runs, dict(totals), balances, _crossed(used, grants)), _crossed(peak, grants)
@@ -74,20 +74,20 @@ def _crossed(used, grants):
     )
 
 
-def differences(right, possible_alerts, found):
-    for job in sorted(right.runs.keys() | found.runs.keys()):
-        due, held = right.runs.get(job, []), found.runs.get(job, [])
-        if due != held:
-            kind = "job lost" if not held else "job doubled" if len(held) > len(due) else "run wrong"
-            yield kind, f"job {job} is {held}, not {due}"
-    for key in sorted(right.totals.keys() | found.totals.keys()):
-        if (due := right.totals.get(key)) != (held := found.totals.get(key)):
-            yield "total wrong", f"{key} is {held}, not {due}"
-    for key in sorted(right.balances.keys() | found.balances.keys()):
-        due, held = right.balances.get(key), found.balances.get(key)
-        if not (due and held) or any(abs(a - b) > HOUR_TOLERANCE for a, b in zip(due, held, strict=True)):
-            yield "balance wrong", f"{key} is {held}, not {due}"
-    for key in sorted(right.alerts - found.alerts):
+def differences(right, possible_alerts, stored):
+    for job in sorted(right.runs.keys() | stored.runs.keys()):
+        due, actual = right.runs.get(job, []), stored.runs.get(job, [])
+        if due != actual:
+            kind = "job lost" if not actual else "job doubled" if len(actual) > len(due) else "run wrong"
+            yield kind, f"job {job} is {actual}, not {due}"
+    for key in sorted(right.totals.keys() | stored.totals.keys()):
+        if (due := right.totals.get(key)) != (actual := stored.totals.get(key)):
+            yield "total wrong", f"{key} is {actual}, not {due}"
+    for key in sorted(right.balances.keys() | stored.balances.keys()):
+        due, actual = right.balances.get(key), stored.balances.get(key)
+        if not (due and actual) or any(abs(a - b) > HOUR_TOLERANCE for a, b in zip(due, actual, strict=True)):
+            yield "balance wrong", f"{key} is {actual}, not {due}"
+    for key in sorted(right.alerts - stored.alerts):
         yield "alert missing", str(key)
-    for key in sorted(found.alerts - possible_alerts):
+    for key in sorted(stored.alerts - possible_alerts):
         yield "alert doubled" if key in possible_alerts else "alert unfounded", str(key)

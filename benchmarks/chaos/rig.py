@@ -97,7 +97,7 @@ class Rig:
             trap.unlink()
             return None
         [taken] = self._traps.glob("taken-*")
-        [*_, process] = (each for each in self._processes if taken.name == f"taken-{each.pid}")
+        [*_, process] = (started for started in self._processes if taken.name == f"taken-{started.pid}")
         within(PATIENCE_SECONDS, lambda: process.poll() is not None or _is_stopped(process))
         taken.unlink()
         return process

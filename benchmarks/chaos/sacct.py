@@ -41,7 +41,7 @@ class Database:
 
 def answer(path, arguments):
     def given(flag):
-        return next((each.removeprefix(flag) for each in arguments if each.startswith(flag)), None)
+        return next((word.removeprefix(flag) for word in arguments if word.startswith(flag)), None)
 
     if ids := given("--jobs="):
         where, values = "number IN (SELECT value FROM json_each(?))", [f"[{ids}]"]

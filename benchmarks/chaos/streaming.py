@@ -124,7 +124,7 @@ class Streaming:
 
     def tend(self):
         """As a supervisor would, but a process that ends unasked fails the run."""
-        for worker in [each for each in self._workers if each.poll() is not None]:
+        for worker in [worker for worker in self._workers if worker.poll() is not None]:
             self._rig.problems.append(("ended unasked", f"a worker, with status {worker.returncode}"))
             self._replace(worker)
         if self._probe.poll() is not None:
@@ -232,7 +232,7 @@ class Streaming:
             consumer.assign(
                 [TopicPartition(name, number, self._chance.randrange(first, max(end - 5, first + 1)))]
             )
-            old = [each.value() for each in consumer.consume(5, 2) if not each.error()]
+            old = [message.value() for message in consumer.consume(5, 2) if not message.error()]
             servers.wait_for(lambda: not publish_to(self._kafka, name, old[::-1]))
             return bool(old)
         return False
@@ -282,9 +282,9 @@ class Streaming:
             worker.terminate()  # One that woke late finishes its writes first.
         for worker in self._workers:
             worker.wait(PATIENCE_SECONDS)
-        held = sorted(row["content"] for row in self._rig.rows("rejects", "list"))
-        if held != sorted(self._garbage):
-            self._rig.problems.append(("set aside wrongly", f"{set(held) ^ self._garbage}"[:300]))
+        set_aside = sorted(row["content"] for row in self._rig.rows("rejects", "list"))
+        if set_aside != sorted(self._garbage):
+            self._rig.problems.append(("set aside wrongly", f"{set(set_aside) ^ self._garbage}"[:300]))
 
     def delete_totals(self):
         self._search.indices.delete(

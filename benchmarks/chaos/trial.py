@@ -33,7 +33,7 @@ def plan(shares, count, chance):
         dealt[min(shares, key=lambda kind: dealt[kind] and (dealt[kind] + 0.5) / shares[kind])] += 1
     faults = list(dealt.elements())
     chance.shuffle(faults)
-    # Early, because re-rating recomputes totals, and so would mend what earlier faults had broken.
+    # Early, because repricing recomputes totals, and so would mend what earlier faults had broken.
     faults.insert(count // 5, "change_rate")
     return faults
 
@@ -51,8 +51,8 @@ def run_trial(mode, folder, jobs, faults, seed, say=print, **options):
     old_site.write_text(workload.site_file(jobs))
     new_site.write_text(workload.site_file(jobs, NEW_CPU_WEIGHT))
     grants = {
-        (each["project"], each["category"]): each["hours"]
-        for each in yaml.safe_load(old_site.read_text())["grants"]
+        (grant["project"], grant["category"]): grant["hours"]
+        for grant in yaml.safe_load(old_site.read_text())["grants"]
     }
     right, possible = reckon(history.versions, grants, NEW_CPU_WEIGHT if "change_rate" in faults else 1)
     struck, missed = Counter(), Counter()

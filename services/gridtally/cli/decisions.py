@@ -1,7 +1,6 @@
 """The options and the output that are common to the commands that write a journal entry."""
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from decimal import Decimal
 from itertools import repeat, takewhile
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from gridtally.api.client import Client, pages
 from gridtally.cli.installation import Installation, login
-from gridtally.cli.options import Command, with_options
+from gridtally.cli.options import Decorator, option_group
 from gridtally.cli.output import output_option, progress, row_of, say, show, warn
 from gridtally.cli.units import with_units
 from gridtally.ledger.journal.effects import Effects
@@ -31,29 +30,25 @@ force_option = click.option(
 )
 
 
-def decision_options(*, needs_reason: bool = True) -> Callable[[Command], Command]:
+def decision_options(*, needs_reason: bool = True) -> Decorator:
     """Adds --reason, --dry-run, --key and --output. The command receives `decision` and `output`."""
 
-    def decorate(command: Command) -> Command:
-        @functools.wraps(command)
-        def deciding(*args: Any, reason: str | None, dry_run: bool, key: str | None, **values: Any) -> Any:
-            if needs_reason and not dry_run and not (reason or "").strip():
-                raise click.UsageError("Missing option '--reason': it goes into the journal.")
-            decision = admin.Decision(reason=reason, dry_run=dry_run, idempotency_key=key, login=login())
-            return command(*args, decision=decision, **values)
+    def gather(values: dict[str, Any]) -> dict[str, Any]:
+        reason, dry_run, key = map(values.pop, ("reason", "dry_run", "key"))
+        if needs_reason and not dry_run and not (reason or "").strip():
+            raise click.UsageError("Missing option '--reason': it goes into the journal.")
+        return {
+            "decision": admin.Decision(reason=reason, dry_run=dry_run, idempotency_key=key, login=login())
+        }
 
-        required = "  [required]" if needs_reason else ""
-        options = [
-            click.option("--reason", help=f"The reason to record in the journal.{required}"),
-            click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
-            click.option(
-                "--key", help="A unique key for this change, so that repeating it books nothing twice."
-            ),
-            output_option,
-        ]
-        return with_options(deciding, options)
-
-    return decorate
+    required = "  [required]" if needs_reason else ""
+    return option_group(
+        click.option("--reason", help=f"The reason to record in the journal.{required}"),
+        click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing."),
+        click.option("--key", help="A unique key for this change, so that repeating it books nothing twice."),
+        output_option,
+        gather=gather,
+    )
 
 
 def decide(installation: Installation, request: Any, output: str) -> Any:

@@ -1,11 +1,10 @@
 """The options that narrow usage and jobs beyond a selection."""
 
-import functools
 from typing import Any
 
 import click
 
-from gridtally.cli.options import Command, comma_separated, with_options
+from gridtally.cli.options import Decorator, comma_separated, option_group
 from gridtally_probe.wire.query_pb2 import Filter
 
 _NAMED = {
@@ -18,30 +17,25 @@ _NAMED = {
 }
 
 
-def filter_options(command: Command) -> Command:
-    """The command receives these options as one list, `filters`."""
+def _filters(values: dict[str, Any]) -> dict[str, Any]:
+    filters = [Filter(dimension=name, values=values.pop(name)) for name in _NAMED]
+    for text in values.pop("label"):
+        name, equals, value = text.partition("=")
+        if not (equals and any(map(str.isalnum, name))):
+            raise click.BadParameter("write it as NAME=VALUE, such as funder=ERC", param_hint="--label")
+        filters.append(Filter(dimension=f"label.{name}", values=[value.strip()]))
+    return {"filters": [listed for listed in filters if listed.values]}
 
-    @functools.wraps(command)
-    def filtering(*args: Any, label: tuple[str, ...], **values: Any) -> Any:
-        filters = [Filter(dimension=name, values=values.pop(name)) for name in _NAMED]
-        for text in label:
-            name, equals, value = text.partition("=")
-            if not (equals and any(map(str.isalnum, name))):
-                raise click.BadParameter("write it as NAME=VALUE, such as funder=ERC", param_hint="--label")
-            filters.append(Filter(dimension=f"label.{name}", values=[value.strip()]))
-        return command(*args, filters=[listed for listed in filters if listed.values], **values)
 
-    options = [
-        click.option(
-            f"--{name}",
-            multiple=True,
-            metavar="NAME",
-            callback=comma_separated if name in ("partition", "qos", "state") else None,
-            help=f"{text}; may be repeated.",
-        )
-        for name, text in _NAMED.items()
-    ]
-    options.append(
-        click.option("--label", multiple=True, metavar="NAME=VALUE", help="Only projects with this label.")
+def _option(name: str, text: str) -> Decorator:
+    split = comma_separated if name in ("partition", "qos", "state") else None
+    return click.option(
+        f"--{name}", multiple=True, metavar="NAME", callback=split, help=f"{text}; may be repeated."
     )
-    return with_options(filtering, options)
+
+
+filter_options = option_group(
+    *map(_option, _NAMED, _NAMED.values()),
+    click.option("--label", multiple=True, metavar="NAME=VALUE", help="Only projects with this label."),
+    gather=_filters,
+)

@@ -1,9 +1,9 @@
 """Options that several commands share."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import date
-from typing import Any
+from typing import Any, cast
 
 import click
 
@@ -12,6 +12,7 @@ from gridtally_probe.output import printable
 from gridtally_probe.wire.query_pb2 import Selection
 
 Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
 
 _FILTERS = {
     "site": "sites",
@@ -56,34 +57,42 @@ def comma_separated(_: click.Context, __: click.Parameter, values: tuple[str, ..
     return tuple(part.strip() for value in values for part in value.split(",") if part.strip())
 
 
-def selection_options(*filters: str, dates: bool = True) -> Callable[[Command], Command]:
-    """Adds the named filters, or all of them. The command receives them as one `selection`."""
-    names = filters or tuple(_FILTERS)
+def option_group(
+    *options: Decorator, gather: Callable[[dict[str, Any]], dict[str, Any]] = lambda values: {}
+) -> Decorator:
+    """Joins options into one decorator. `gather` takes their values out, and returns what replaces them."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def selecting(*args: Any, **values: Any) -> Any:
-            selection = Selection(**{_FILTERS[name]: values.pop(name) for name in names})
-            if dates:
-                selection.from_date = values.pop("from_date") or ""
-                selection.to_date = values.pop("to_date") or ""
-                if "" < selection.to_date < selection.from_date:
-                    raise click.UsageError("--to is before --from")
-            return command(*args, selection=selection, **values)
+        def gathering(**values: Any) -> Any:
+            gathered = gather(values)
+            return command(**values, **gathered)
 
-        options = [
-            click.option(
-                f"--{name}", multiple=True, metavar="NAME", help=f"Only this {name}; may be repeated."
-            )
-            for name in names
-        ]
-        if dates:
-            options.append(click.option("--from", "from_date", type=DATE, help="The first day to include."))
-            options.append(click.option("--to", "to_date", type=DATE, help="The last day to include."))
-        return with_options(selecting, options)
+        return functools.reduce(
+            lambda inner, option: option(inner), reversed(options), cast(Command, gathering)
+        )
 
     return decorate
 
 
-def with_options(command: Command, options: Sequence[Callable[[Any], Any]]) -> Command:
-    return functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+def selection_options(*filters: str, dates: bool = True) -> Decorator:
+    """Adds the named filters, or all of them. The command receives them as one `selection`."""
+    names = filters or tuple(_FILTERS)
+
+    def gather(values: dict[str, Any]) -> dict[str, Any]:
+        selection = Selection(**{_FILTERS[name]: values.pop(name) for name in names})
+        if dates:
+            selection.from_date = values.pop("from_date") or ""
+            selection.to_date = values.pop("to_date") or ""
+            if "" < selection.to_date < selection.from_date:
+                raise click.UsageError("--to is before --from")
+        return {"selection": selection}
+
+    options = [
+        click.option(f"--{name}", multiple=True, metavar="NAME", help=f"Only this {name}; may be repeated.")
+        for name in names
+    ]
+    if dates:
+        options.append(click.option("--from", "from_date", type=DATE, help="The first day to include."))
+        options.append(click.option("--to", "to_date", type=DATE, help="The last day to include."))
+    return option_group(*options, gather=gather)

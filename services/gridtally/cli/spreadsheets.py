@@ -1,12 +1,11 @@
 """The options and the file reading that are common to the commands that take CSV or XLSX."""
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
-from gridtally.cli.options import Command, with_options
+from gridtally.cli.options import option_group
 from gridtally.cli.output import warn
 from gridtally.spreadsheets.cells import DATE_ORDERS
 from gridtally.spreadsheets.tables import Conventions
@@ -24,31 +23,26 @@ label_option = click.option(
 )
 
 
-def spreadsheet_options(command: Command) -> Command:
-    """Adds --date-order, --decimal, --encoding and --sheet. The command receives them as `conventions`."""
+def _conventions(values: dict[str, Any]) -> dict[str, Any]:
+    encoding, date_order, decimal, sheet = map(values.pop, ("encoding", "date_order", "decimal", "sheet"))
+    return {"conventions": Conventions(encoding, date_order, _DECIMAL_MARKS[decimal], sheet)}
 
-    @functools.wraps(command)
-    def reading(*args: Any, encoding: str, date_order: str | None, decimal: str | None, **values: Any) -> Any:
-        conventions = Conventions(encoding, date_order, _DECIMAL_MARKS[decimal], values.pop("sheet"))
-        return command(*args, conventions=conventions, **values)
 
-    options = [
-        click.option(
-            "--date-order",
-            type=click.Choice(DATE_ORDERS, case_sensitive=False),
-            help="How to read 01/02/2026.  [default: as the file's other dates show]",
-        ),
-        click.option(
-            "--decimal",
-            type=click.Choice(["point", "comma"], case_sensitive=False),
-            help="The decimal mark.  [default: as the file's other numbers show]",
-        ),
-        click.option("--encoding", default="utf-8", show_default=True, help="The encoding, such as cp1252."),
-        click.option(
-            "--sheet", metavar="NAME", help="The sheet of an XLSX file.  [default: the one that fits]"
-        ),
-    ]
-    return with_options(reading, options)
+spreadsheet_options = option_group(
+    click.option(
+        "--date-order",
+        type=click.Choice(DATE_ORDERS, case_sensitive=False),
+        help="How to read 01/02/2026.  [default: as the file's other dates show]",
+    ),
+    click.option(
+        "--decimal",
+        type=click.Choice(["point", "comma"], case_sensitive=False),
+        help="The decimal mark.  [default: as the file's other numbers show]",
+    ),
+    click.option("--encoding", default="utf-8", show_default=True, help="The encoding, such as cp1252."),
+    click.option("--sheet", metavar="NAME", help="The sheet of an XLSX file.  [default: the one that fits]"),
+    gather=_conventions,
+)
 
 
 def show_warnings(warnings: Sequence[str]) -> None:

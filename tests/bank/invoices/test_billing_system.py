@@ -51,8 +51,8 @@ def serve_once(centre, now):
         books=set_clock(now, open_books(centre.books.store)),
         settings=load_settings(centre.home / "settings.yaml"),
     )
-    [duty] = tasks(service)
-    duty.work()
+    [task] = tasks(service)
+    task.work()
 
 
 def test_the_command_retries_with_one_key_and_pushes_only_closed_months(embedded, billing):

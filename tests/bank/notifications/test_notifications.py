@@ -229,10 +229,10 @@ def test_a_webhook_that_hangs_holds_up_no_mail(embedded, smtp, hook):
     office, stop = Office(embedded, smtp, [{"url": hook.url, "name": "slow"}]), threading.Event()
     hook.may_answer.clear()
     raise_alerts(office.books(), [silence()])
-    for duty in reversed(
+    for task in reversed(
         tasks(replace(office.centre.service, books=office.books(), settings=office.settings))
     ):
-        start_task(duty, stop)
+        start_task(task, stop)
     try:
         wait_for(lambda: office.states() == [("operator", "sent"), ("slow", "sending")])
         hook.may_answer.set()

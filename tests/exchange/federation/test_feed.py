@@ -235,8 +235,8 @@ def test_a_site_both_followed_and_queried_counts_once_and_its_copy_stands_in(gri
     )
     grid.link(hub, "south", south, follow="summaries")
     grid.link(visitor, "hub", hub, sees=["astro"])
-    [duty] = [each for each in all_tasks(hub.service) if each.name == "feed of south"]
-    duty.work()
+    [task] = [each for each in all_tasks(hub.service) if each.name == "feed of south"]
+    task.work()
     south.load(job(3, "2026-03-05T00:00", 5))
     assert by_site(hub.balance()) == {"hub": 1, "south": 15}
 

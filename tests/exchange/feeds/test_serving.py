@@ -34,8 +34,8 @@ def configured(centre, **sections):
 def round_at(centre, moment, **target):
     """As a server that has just been started."""
     service = configured(centre, feeds={"send": {"grid": target}})
-    [duty] = tasks(replace(service, books=set_clock(at(moment), open_books(centre.books.store))))
-    duty.work()
+    [task] = tasks(replace(service, books=set_clock(at(moment), open_books(centre.books.store))))
+    task.work()
 
 
 def taken(folder):

@@ -179,8 +179,8 @@ def check_fields(client, prefix):
 def test_every_panel_shows_what_the_commands_do(streaming, opensearch, prefix):
     populate(streaming)
     chores = tasks(streaming.service)
-    for duty in chores:
-        duty.work()
+    for task in chores:
+        task.work()
     with OpenSearch(opensearch, timeout=120) as client:
         check_fields(client, prefix)
         shown = panels.run_dashboards(client, prefix)

@@ -87,12 +87,12 @@ def test_a_sweep_does_not_take_arriving_jobs_for_wrong_totals(embedded, monkeypa
 def test_a_sweep_waits_for_a_backfill_but_not_for_ever(embedded, monkeypatch):
     embedded.load(job(1, START, 1))
     damage(embedded, everything=False)
-    [duty] = [each for each in tasks(embedded.service) if each.name == "sweep"]
+    [task] = [each for each in tasks(embedded.service) if each.name == "sweep"]
     monkeypatch.setattr(gauges, "lag", {"usage": 500})
 
-    duty.work()
+    task.work()
     embedded.run("verify", status=1)
 
     monkeypatch.setattr("gridtally.operations.monitoring.service.LATEST_SECONDS", 0)
-    duty.work()
+    task.work()
     embedded.run("verify")

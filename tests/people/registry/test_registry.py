@@ -315,7 +315,7 @@ def test_servers_ask_early_for_a_missing_name_and_do_not_hammer(embedded, sqlite
             )
             for _ in range(2)
         ]
-        return sum(duty.work() for each in services for duty in tasks(each))
+        return sum(task.work() for each in services for task in tasks(each))
 
     embedded.apply(BY_SPEED)
     assert asks_after(0) == 1

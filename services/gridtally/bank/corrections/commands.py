@@ -1,6 +1,5 @@
 """The `refund`, `move` and `void` commands correct the charges of chosen jobs."""
 
-import functools
 import re
 from datetime import UTC
 from typing import Any
@@ -10,11 +9,10 @@ import click
 from gridtally.bank.corrections.service import refund_percent
 from gridtally.cli.decisions import decide, decision_options
 from gridtally.cli.installation import Installation
-from gridtally.cli.options import Command, Parsed, comma_separated, selection_options, with_options
+from gridtally.cli.options import Parsed, comma_separated, option_group, selection_options
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.parsing import parse_moment
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.query_pb2 import Selection
 
 
 def _moment(text: str) -> str:
@@ -26,39 +24,35 @@ def _moment(text: str) -> str:
 _TIME = Parsed("time", _moment)
 
 
-def job_options(command: Command) -> Command:
-    """Adds the options that choose jobs by id or by incident, and passes the choice as `jobs`."""
+def _chosen_jobs(fields: dict[str, Any]) -> dict[str, Any]:
+    """Jobs are chosen by id or by incident."""
+    names = ("job_ids", "all_runs", "window_start", "window_end", "hosts", "states")
+    # An unset shell variable must not turn a filter into "all".
+    if fields["hosts"] is not None and not fields["hosts"].strip():
+        raise click.UsageError("--nodes is empty")
+    jobs = admin.JobChoice(selection=fields.pop("selection"), **{name: fields.pop(name) for name in names})
+    ways = [jobs.job_ids, jobs.window_start and jobs.window_end, fields.get("import_id")]
+    if sum(map(bool, ways)) != 1:
+        raise click.UsageError("give --job, or the window of an incident with --from and --to")
+    if fields.get("import_id") and (
+        jobs.selection.ByteSize() or jobs.hosts or jobs.states or jobs.window_start or jobs.window_end
+    ):
+        raise click.UsageError("--import voids the whole import, and takes no filter")
+    warn_of_typos(click.get_current_context().ensure_object(Installation).client, jobs.selection)
+    return {"jobs": jobs}
 
-    @functools.wraps(command)
-    def with_jobs(*args: Any, selection: Selection, **fields: Any) -> Any:
-        names = ("job_ids", "all_runs", "window_start", "window_end", "hosts", "states")
-        # An unset shell variable must not turn a filter into "all".
-        if fields["hosts"] is not None and not fields["hosts"].strip():
-            raise click.UsageError("--nodes is empty")
-        jobs = admin.JobChoice(selection=selection, **{name: fields.pop(name) for name in names})
-        ways = [jobs.job_ids, jobs.window_start and jobs.window_end, fields.get("import_id")]
-        if sum(map(bool, ways)) != 1:
-            raise click.UsageError("give --job, or the window of an incident with --from and --to")
-        if fields.get("import_id") and (
-            jobs.selection.ByteSize() or jobs.hosts or jobs.states or jobs.window_start or jobs.window_end
-        ):
-            raise click.UsageError("--import voids the whole import, and takes no filter")
-        warn_of_typos(click.get_current_context().ensure_object(Installation).client, selection)
-        return command(*args, jobs=jobs, **fields)
 
-    repeatable: dict[str, Any] = {"multiple": True, "callback": comma_separated}
-    options = [
-        click.option("--job", "job_ids", metavar="JOB_ID", **repeatable, help="Take this job id or run key."),
-        click.option("--all-runs", is_flag=True, help="Take every job that has the id, instead of refusing."),
-        click.option("--from", "window_start", type=_TIME, help="Take jobs that ran from this time on."),
-        click.option("--to", "window_end", type=_TIME, help="End that window, as at 2026-01-15T08:00."),
-        click.option(
-            "--nodes", "hosts", metavar="HOSTS", help="Take only jobs on these nodes: cpu[2-3],gv1."
-        ),
-        click.option("--state", "states", metavar="STATE", **repeatable, help="Take only this end state."),
-        selection_options("site", "cluster", "project", "user", dates=False),
-    ]
-    return with_options(with_jobs, options)
+_REPEATABLE: dict[str, Any] = {"multiple": True, "callback": comma_separated}
+job_options = option_group(
+    click.option("--job", "job_ids", metavar="JOB_ID", **_REPEATABLE, help="Take this job id or run key."),
+    click.option("--all-runs", is_flag=True, help="Take every job that has the id, instead of refusing."),
+    click.option("--from", "window_start", type=_TIME, help="Take jobs that ran from this time on."),
+    click.option("--to", "window_end", type=_TIME, help="End that window, as at 2026-01-15T08:00."),
+    click.option("--nodes", "hosts", metavar="HOSTS", help="Take only jobs on these nodes: cpu[2-3],gv1."),
+    click.option("--state", "states", metavar="STATE", **_REPEATABLE, help="Take only this end state."),
+    selection_options("site", "cluster", "project", "user", dates=False),
+    gather=_chosen_jobs,
+)
 
 
 @click.command()

@@ -13,6 +13,7 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_ou
 from gridtally.cli.installation import Installation, read_whole
 from gridtally.cli.options import DATE
 from gridtally.cli.spreadsheets import label_option, show_warnings, spreadsheet_options
+from gridtally.people.registry.service import table_message
 from gridtally.spreadsheets.columns import GRANTS, HOURS, HeaderError
 from gridtally.spreadsheets.tables import MAX_BYTES, Conventions, CsvTable, read_csv
 from gridtally.values.amounts import count
@@ -110,11 +111,9 @@ def _read(
 def _describe(
     client: Client, projects: CsvTable, decision: admin.Decision, *, dry_run: bool
 ) -> registry.DescribeProjectsResponse:
-    rows = [registry.RegistryRow(line=line, cells=cells) for line, cells in projects.rows]
-    table = registry.RegistryTable(
-        kind=projects.kind, name=projects.name, columns=projects.columns, rows=rows
+    request = registry.DescribeProjectsRequest(
+        decision=decision, source=SOURCE, table=table_message(projects)
     )
-    request = registry.DescribeProjectsRequest(decision=decision, source=SOURCE, table=table)
     # The key belongs to the grants. Describing the projects twice books nothing twice anyway.
     request.decision.dry_run, request.decision.idempotency_key = dry_run, ""
     return client.call(request, registry.DescribeProjectsResponse, TIMEOUT_SECONDS)

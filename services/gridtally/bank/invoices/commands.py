@@ -19,7 +19,7 @@ from gridtally.bank.invoices.service.invoices import FILTERS
 from gridtally.bank.invoices.settings import InvoiceSettings
 from gridtally.cli.decisions import TIMEOUT_SECONDS, decide, decision_options, report_outcome
 from gridtally.cli.installation import Installation
-from gridtally.cli.options import Command, Parsed, comma_separated, with_options
+from gridtally.cli.options import Decorator, Parsed, comma_separated, option_group
 from gridtally.cli.output import iso_time, output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.money import money_column
@@ -33,19 +33,10 @@ _PERIOD = Parsed("period", parse_period)
 _KINDS = click.Choice(["slurm", "htcondor", "vm", "other", "storage", "manual"], case_sensitive=False)
 
 
-def _filter_options(command: Command) -> Command:
-    options = [
-        click.option(
-            f"--{name}",
-            field,
-            multiple=True,
-            type=_KINDS if name == "kind" else str,
-            metavar=None if name == "kind" else "NAME",
-            help=f"Show only this {name}; may be repeated.",
-        )
-        for name, field in FILTERS.items()
-    ]
-    return with_options(command, options)
+def _filter_option(name: str) -> Decorator:
+    values: dict[str, Any] = {"type": _KINDS} if name == "kind" else {"metavar": "NAME"}
+    text = f"Show only this {name}; may be repeated."
+    return click.option(f"--{name}", FILTERS[name], multiple=True, help=text, **values)
 
 
 @click.command()
@@ -58,7 +49,7 @@ def _filter_options(command: Command) -> Command:
     help=f"Group by any of {', '.join(DIMENSIONS)} and label.NAME; origin is the month of the usage, and "
     "month that of the invoice.  [default: project]",
 )
-@_filter_options
+@option_group(*map(_filter_option, FILTERS))
 @click.option(
     "--output",
     "-o",

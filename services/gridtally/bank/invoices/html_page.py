@@ -7,7 +7,7 @@ from itertools import groupby
 
 import jinja2
 
-from gridtally.bank.invoices.rules.wording import price_cell, quantity_cell
+from gridtally.bank.invoices.rules.rows import price_cell, quantity_cell
 from gridtally.values.money import money_text
 from gridtally_probe.wire import invoices_pb2 as wire
 

@@ -11,7 +11,7 @@ import msgspec
 import typst
 from google.protobuf.json_format import MessageToDict
 
-from gridtally.bank.invoices.rules.wording import price_cell, quantity_cell
+from gridtally.bank.invoices.rules.rows import price_cell, quantity_cell
 from gridtally.values.money import money_text
 from gridtally_probe.wire.invoices_pb2 import CustomerInvoice
 

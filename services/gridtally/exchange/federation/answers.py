@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import date
 from typing import Protocol
 
+from more_itertools import map_reduce
+
 from gridtally.exchange.federation.catalogues import check_catalogue
 from gridtally.exchange.federation.identity import Projects, within
 from gridtally.ledger.requests import scope_of
@@ -50,9 +52,7 @@ def answer(reader: TotalsReader, question: PeerQuestion, projects: Projects) -> 
             result.totals.add(keys=map(_text, key, (*ALWAYS_BY, *question.by)), **measure_fields(sums))
         return result
     for project, spending in reader.spending(scope).items():
-        series: dict[tuple[str, str], list[Spend]] = {}
-        for spend in spending:
-            series.setdefault((spend.site, spend.category), []).append(spend)
+        series = map_reduce(spending, lambda spend: (spend.site, spend.category))
         for (site, category), spends in series.items():
             days, _, _, charged, refunded, held = zip(*spends, strict=True)
             result.spending.add(

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 from typing import TypeVar
 
+from more_itertools import map_reduce
+
 from gridtally.ledger.documents import DocKind
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc, Store, TotalKey
@@ -127,10 +129,7 @@ class PeerCopy:
     def _split(self, pieces: Sequence[wire.DayPiece]) -> tuple[list[Doc], list[Doc]]:
         """Returns the day's totals as one document for every project, and its jobs as one for every piece."""
         day, prefix = pieces[-1].day, self._day_id(pieces[-1].day)
-        projects: dict[str, list[wire.DayLine]] = {}
-        for piece in pieces:
-            for line in piece.lines:
-                projects.setdefault(line.project, []).append(line)
+        projects = map_reduce((line for piece in pieces for line in piece.lines), lambda line: line.project)
         lines = [
             _doc(
                 f"{prefix}/{project}",

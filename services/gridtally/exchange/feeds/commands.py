@@ -11,7 +11,7 @@ import click
 from pydantic import ValidationError
 
 from gridtally.cli.installation import Installation
-from gridtally.cli.options import Command, Parsed, selection_options, with_options
+from gridtally.cli.options import Parsed, option_group, selection_options
 from gridtally.cli.output import warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.exchange.feeds.settings import Destination, FeedSettings
@@ -168,8 +168,7 @@ def _export(
 def _add_command(kind: str, text: str) -> None:
     # A summary of some users or categories would replace the receiver's row for all of them.
     selecting = selection_options(*(("site", "cluster", "project") if kind in SUMMARIES else ()))
-    command: Command = with_options(selecting(partial(_export, kind=kind)), _options(kind))
-    export.command(kind, help=text)(command)
+    export.command(kind, help=text)(option_group(*_options(kind), selecting)(partial(_export, kind=kind)))
 
 
 for _kind, _text in (SUMMARIES | JOBS).items():

@@ -23,6 +23,7 @@ from gridtally.ledger.journal.entries import ZoneAssumed
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import take_page
 from gridtally.ledger.site.site_file import known_zone
+from gridtally.values.parsing import parse_or_refuse
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -81,10 +82,7 @@ IMPORT_COUNTER = DocKind("import-counter", int, lambda number: b"%d" % number)
 def note_import(context: RequestContext, request: admin.NoteImportRequest) -> admin.NoteImportResponse:
     details = admin.Import(time=context.books.now(), who=request.details.who or context.caller.name)
     details.MergeFrom(request.details)
-    try:
-        zone = known_zone(details.timezone or "UTC")
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    zone = parse_or_refuse(known_zone, details.timezone or "UTC")
     if problem := source_fault(details.site, "-"):
         raise InputError(problem)
     books = context.books

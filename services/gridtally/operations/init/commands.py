@@ -20,6 +20,7 @@ from gridtally.operations.init.rules.site_text import site_text
 from gridtally.operations.init.slurm import ask_slurm
 from gridtally.people.registry.rules.sacctmgr import Record, read_sacctmgr
 from gridtally.people.registry.rules.slurm_tree import SlurmTree, slurm_trees
+from gridtally.people.registry.service import load_request
 from gridtally.scheduling.control.settings import SlurmControlSettings
 from gridtally.spreadsheets.tables import MAX_BYTES, decode
 from gridtally.values.models import parse_yaml
@@ -95,13 +96,9 @@ def init(
 
     applying = admin.ApplySiteRequest(decision=decision, force=force)
     applying.file.name, applying.file.content = printable(str(site_file)), content
-    loading = registry.LoadRegistryRequest(
-        decision=decision, source=tree.source, keep_others=True, force=force
-    )
+    loading = load_request(tree.tables() if tree.projects else (), tree.source, decision)
+    loading.keep_others, loading.force = True, force
     loading.decision.idempotency_key += "/registry" if decision.idempotency_key else ""
-    for table in tree.tables() if tree.projects else ():
-        rows = [registry.RegistryRow(line=line, cells=cells) for line, cells in table.rows]
-        loading.tables.add(kind=table.kind, name=table.name, columns=table.columns, rows=rows)
     if decision.dry_run:
         click.echo(content.decode(), nl=False)
         return

@@ -86,7 +86,7 @@ def _differences(
 
 
 def confirmed(books: Books, result: Audit, first_day: int, last_day: int) -> Audit:
-    """Audits again and keeps the differences that are the same, as arriving records cause passing ones."""
+    """Audits again, and keeps only the differences that last. Arriving records cause brief ones."""
     if not result.discrepancies:
         return result
     again = audit(books, first_day, last_day)

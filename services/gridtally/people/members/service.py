@@ -9,6 +9,7 @@ from gridtally.ledger.intake.associations import associated_logins
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import MembersChanged
 from gridtally.ledger.journal.policy import Policy
+from gridtally.ledger.requests import check_project
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.visibility import projects_led
@@ -88,9 +89,7 @@ def _book(
         project = policy.membership.renamed(name, today)
         if not is_operator and project not in projects_led(books, context.caller.login):
             raise AccessError(f"only an operator or a leader of {name[:100]} may change its members")
-        known = {*policy.registry.projects, *policy.allocations}
-        if project not in known and project not in books.store.projects():
-            raise NotFoundError(f"there is no project {name[:100]}{suggestion(name[:100], sorted(known))}")
+        check_project(context, policy, project)
         fields = {"project": project, "logins": tuple(dict.fromkeys(logins)), "from": today}
         given = {key: text for key, text in terms.items() if text}
         asked = parse_or_refuse(MembersChanged.model_validate, fields | given)

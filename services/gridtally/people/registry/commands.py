@@ -11,9 +11,8 @@ from gridtally.cli.output import output_option, show, warn
 from gridtally.cli.spreadsheets import label_option, show_warnings, spreadsheet_options
 from gridtally.people.registry.rules.sacctmgr import Record, read_sacctmgr
 from gridtally.people.registry.rules.slurm_tree import SlurmTree, slurm_trees
-from gridtally.people.registry.service import MAX_ROWS
+from gridtally.people.registry.service import MAX_ROWS, load_request
 from gridtally.people.registry.settings import RegistrySettings
-from gridtally.people.registry.sync import load_request
 from gridtally.spreadsheets.cells import NUMBERS, WHOLE_NUMBERS
 from gridtally.spreadsheets.columns import REGISTRY, label_column
 from gridtally.spreadsheets.tables import (

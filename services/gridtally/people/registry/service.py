@@ -1,7 +1,7 @@
 """Loads, drops and shows the tables of the registry's sources."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from gridtally.ledger.context import RequestContext
@@ -25,13 +25,24 @@ from gridtally.people.registry.rules.tables import (
     with_roles_kept,
 )
 from gridtally.spreadsheets.columns import LABEL
+from gridtally.spreadsheets.tables import CsvTable
 from gridtally.values.amounts import count
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import registry_pb2 as wire
+from gridtally_probe.wire.admin_pb2 import Decision
 
 MAX_ROWS = 200_000
 MAX_WARNINGS = 10
+
+
+def table_message(table: CsvTable) -> wire.RegistryTable:
+    rows = [wire.RegistryRow(line=line, cells=cells) for line, cells in table.rows]
+    return wire.RegistryTable(kind=table.kind, name=table.name, columns=table.columns, rows=rows)
+
+
+def load_request(tables: Iterable[CsvTable], source: str, decision: Decision) -> wire.LoadRegistryRequest:
+    return wire.LoadRegistryRequest(decision=decision, source=source, tables=map(table_message, tables))
 
 
 def load_registry(context: RequestContext, request: wire.LoadRegistryRequest) -> wire.LoadRegistryResponse:

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -12,12 +12,10 @@ from gridtally.ledger.context import Caller
 from gridtally.ledger.documents import model_kind
 from gridtally.ledger.pricing.pricer import NO_PROJECT
 from gridtally.ledger.scope import Scope
-from gridtally.people.registry.service import load_registry
+from gridtally.people.registry.service import load_registry, load_request
 from gridtally.people.registry.settings import RegistrySettings
-from gridtally.spreadsheets.tables import CsvTable
 from gridtally.values.models import StrictModel
 from gridtally_probe.hostlists import expand_hosts
-from gridtally_probe.wire import registry_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import Decision
 
 RECENT_DAYS = 2
@@ -103,14 +101,6 @@ def missing_names(books: Books, kinds: Collection[str]) -> Iterator[str]:
             for name in expand_hosts(hosts.lower()):
                 if name not in known and name.partition(".")[0] not in known:
                     yield f"host {name}"
-
-
-def load_request(tables: Iterable[CsvTable], source: str, decision: Decision) -> wire.LoadRegistryRequest:
-    request = wire.LoadRegistryRequest(decision=decision, source=source)
-    for table in tables:
-        rows = [wire.RegistryRow(line=line, cells=cells) for line, cells in table.rows]
-        request.tables.add(kind=table.kind, name=table.name, columns=table.columns, rows=rows)
-    return request
 
 
 def sync_if_due(service: Service, settings: RegistrySettings) -> bool:

@@ -43,8 +43,7 @@ def projects(visit: Visit) -> str:
         "projects.html",
         warnings=answer.warnings,
         balances=balances_table(visit, answer.balances, empty),
-        back=Link("Previous", visit.url(page=page - 1) if page > 1 else ""),
-        onward=Link("Next", visit.url(page=page + 1) if answer.next_page_token else ""),
+        links=visit.pager("page", page, more=bool(answer.next_page_token)),
     )
 
 

@@ -1,16 +1,15 @@
 """The options and the output that all commands which change a scheduler share."""
 
 import difflib
-import functools
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import click
 
 from gridtally.api.client import Client
 from gridtally.cli.installation import Installation
-from gridtally.cli.options import Command, with_options
+from gridtally.cli.options import option_group
 from gridtally.cli.output import Row, output_option, say, show, warn
 from gridtally.scheduling.control.rules import Key, PlanStep, Wanted
 from gridtally.scheduling.control.service import CONTENT, ChangeRecord, ControlTarget
@@ -41,23 +40,18 @@ class Goal(NamedTuple):
     """This returns every wanted value. Whatever it leaves out is restored, and --undo does not call it."""
 
 
-def change_options(command: Command) -> Command:
-    """Adds --apply, --undo and the related flags, and passes them to the command as `flags`."""
-
-    @functools.wraps(command)
-    def changing(*args: Any, **options: Any) -> Any:
-        flags = ChangeFlags(*(options.pop(name) for name in ChangeFlags._fields))
-        return command(*args, flags=flags, **options)
-
-    helps = {
-        "--apply": "Carry out the plan. Without it, nothing is changed.",
-        "--undo": "Plan to restore what was there before Gridtally changed it.",
-        "--force": "Also replace what was changed by hand.",
-        "--allow-stale": "Go on although the recorded usage may be out of date.",
-        "--diff": "Also show the lines that change in files.",
-    }
-    options = [click.option(flag, is_flag=True, help=text) for flag, text in helps.items()]
-    return with_options(changing, [*options, output_option])
+_FLAG_HELPS = {
+    "--apply": "Carry out the plan. Without it, nothing is changed.",
+    "--undo": "Plan to restore what was there before Gridtally changed it.",
+    "--force": "Also replace what was changed by hand.",
+    "--allow-stale": "Go on although the recorded usage may be out of date.",
+    "--diff": "Also show the lines that change in files.",
+}
+change_options = option_group(
+    *(click.option(flag, is_flag=True, help=text) for flag, text in _FLAG_HELPS.items()),
+    output_option,
+    gather=lambda values: {"flags": ChangeFlags(*map(values.pop, ChangeFlags._fields))},
+)
 
 
 scheduler_option = click.option(

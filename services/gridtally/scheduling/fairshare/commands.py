@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gridtally.cli.installation import Installation
-from gridtally.cli.options import DATE, Command, comma_separated, with_options
+from gridtally.cli.options import DATE, Command, comma_separated, option_group
 from gridtally.cli.output import Row, output_option, show, warn
 from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
 from gridtally.scheduling.control.rules import Key, Wanted
@@ -29,13 +29,11 @@ def _names(flag: str, field: str, text: str) -> Command:
     return click.option(flag, field, multiple=True, metavar="NAME", callback=comma_separated, help=text)
 
 
-def _basis_options(command: Command) -> Command:
-    options = [
-        click.option("--at", type=DATE, help="The date whose grants count.  [default: today]"),
-        _names("--category", "categories", "Count only this category; may be repeated."),
-        click.option("--unit", metavar="NAME", help="Count only categories with this `normalised` unit."),
-    ]
-    return with_options(command, options)
+_basis_options = option_group(
+    click.option("--at", type=DATE, help="The date whose grants count.  [default: today]"),
+    _names("--category", "categories", "Count only this category; may be repeated."),
+    click.option("--unit", metavar="NAME", help="Count only categories with this `normalised` unit."),
+)
 
 
 @click.group(invoke_without_command=True)

@@ -6,7 +6,7 @@ import click
 
 from gridtally.cli.decisions import decide, decision_options
 from gridtally.cli.installation import Installation
-from gridtally.cli.options import DATE, Command, with_options
+from gridtally.cli.options import DATE, option_group
 from gridtally.cli.output import Row, output_option, row_of, show, warn
 from gridtally.scheduling.control.htcondor import ConfigFiles
 from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
@@ -35,14 +35,12 @@ _NO_OWNERS = "No group owns slots: give `hosts` an `owner` and `hardware` in the
 _site_option = click.option("--site", default="", metavar="NAME", help="Only this site.")
 
 
-def _period_options(command: Command) -> Command:
-    options = [
-        click.option("--site", default="", metavar="NAME", help="[default: the only one with owners]"),
-        click.option("--from", "from_date", type=DATE, help="The first day."),
-        click.option("--to", "to_date", type=DATE, help="The last day."),
-        output_option,
-    ]
-    return with_options(command, options)
+_period_options = option_group(
+    click.option("--site", default="", metavar="NAME", help="[default: the only one with owners]"),
+    click.option("--from", "from_date", type=DATE, help="The first day."),
+    click.option("--to", "to_date", type=DATE, help="The last day."),
+    output_option,
+)
 
 
 @click.group()

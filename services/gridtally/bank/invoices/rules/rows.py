@@ -1,6 +1,15 @@
-"""Turns invoices into the rows of JSON and CSV. Floats keep every cent below ten trillion."""
+"""Turns invoices into rows and printed cells. Floats keep every cent below ten trillion."""
 
-from gridtally.values.amounts import hours
+from decimal import Decimal
+
+from gridtally.values.amounts import (
+    HOURS_PER_MONTH,
+    MILLIS_PER_HOUR,
+    TIB_HOURS,
+    hours,
+    hours_text,
+    price_text,
+)
 from gridtally_probe.wire.invoices_pb2 import CustomerInvoice, Invoice, InvoiceRow
 
 HOURS = ("charged_hours", "adjustment_hours", "refunded_hours")
@@ -65,3 +74,15 @@ def customer_row(invoice: CustomerInvoice) -> dict[str, object]:
         "unpriced_hours": {name: hours(millis) for name, millis in sorted(invoice.unpriced_millis.items())},
         "terms": invoice.terms,
     }
+
+
+def quantity_cell(millis: int, unit: str) -> str:
+    if not millis:
+        return ""
+    if unit == TIB_HOURS:  # A TiB-month is dear enough for two decimals to hide some cents.
+        return f"{millis / MILLIS_PER_HOUR / HOURS_PER_MONTH:z,.4f} TiB-months"
+    return f"{Decimal(hours_text(millis)):z,f} {unit}"
+
+
+def price_cell(per_hour: str, unit: str) -> str:
+    return price_text(Decimal(per_hour), unit)

@@ -13,7 +13,7 @@ from gridtally.ledger.site.registry import Hardware
 from gridtally.operations.init.rules.controller import PLACE, Controller
 from gridtally.people.registry.rules.sacctmgr import Record
 from gridtally.people.registry.rules.slurm_tree import SlurmTree, project_of
-from gridtally.values.parsing import parse_number
+from gridtally.values.parsing import parse_number, parse_or_refuse
 from gridtally_probe.errors import InputError
 from gridtally_probe.hostlists import expand_hosts, fold_hosts
 
@@ -177,10 +177,9 @@ class Translation:
 
     def factors(self) -> Iterator[Item]:
         for name, record in {record.fields["name"]: record for record in self._qos}.items():
-            try:
-                times = parse_number(record.fields.get("usagefactor") or "1")
-            except ValueError as error:
-                raise InputError(f"{record.place}: UsageFactor: {error}") from None
+            times = parse_or_refuse(
+                parse_number, record.fields.get("usagefactor") or "1", f"{record.place}: UsageFactor"
+            )
             if not name or times < 0:
                 raise InputError(
                     f"{record.place}: UsageFactor: it needs a QOS's name, and must not be negative"
