@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egridtally/v1/enforcement.proto\x12\x0cgridtally.v1\"9\n\x05Place\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x11\n\tscheduler\x18\x03 \x01(\t\"a\n\x14ListStandingsRequest\x12\"\n\x05place\x18\x01 \x01(\x0b\x32\x13.gridtally.v1.Place\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\xe0\x01\n\x15ListStandingsResponse\x12/\n\x08projects\x18\x01 \x03(\x0b\x32\x1d.gridtally.v1.ProjectStanding\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\'\n\x05rules\x18\x04 \x03(\x0b\x32\x18.gridtally.v1.SubmitRule\x12)\n\x07\x66\x61\x63tors\x18\x05 \x03(\x0b\x32\x18.gridtally.v1.SubmitRule\x12\x15\n\rmissing_peers\x18\x06 \x03(\t\"\x92\x01\n\x0fProjectStanding\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0f\n\x07\x61liases\x18\x02 \x03(\t\x12\x16\n\x0e\x64\x65\x66\x61ult_logins\x18\x03 \x03(\t\x12\x32\n\ncategories\x18\x04 \x03(\x0b\x32\x1e.gridtally.v1.CategoryStanding\x12\x11\n\tsuspended\x18\x05 \x01(\x08\"\xb2\x02\n\x10\x43\x61tegoryStanding\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\x14\n\x0c\x63harged_here\x18\x04 \x01(\x08\x12\x13\n\x0bused_anyway\x18\x05 \x01(\x08\x12\x13\n\x0bleft_millis\x18\x06 \x01(\x03\x12!\n\x05holds\x18\x07 \x03(\x0b\x32\x12.gridtally.v1.Hold\x12P\n\x12member_left_millis\x18\x08 \x03(\x0b\x32\x34.gridtally.v1.CategoryStanding.MemberLeftMillisEntry\x1a\x37\n\x15MemberLeftMillisEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"6\n\x04Hold\x12\x0f\n\x07\x61\x63\x63ount\x18\x01 \x01(\t\x12\r\n\x05login\x18\x02 \x01(\t\x12\x0e\n\x06millis\x18\x03 \x01(\x03\";\n\x15GetSubmitRulesRequest\x12\"\n\x05place\x18\x01 \x01(\x0b\x32\x13.gridtally.v1.Place\"\xd8\x01\n\x16GetSubmitRulesResponse\x12-\n\x08projects\x18\x01 \x03(\x0b\x32\x1b.gridtally.v1.SubmitProject\x12\'\n\x05users\x18\x02 \x03(\x0b\x32\x18.gridtally.v1.SubmitUser\x12)\n\x06groups\x18\x03 \x03(\x0b\x32\x19.gridtally.v1.SubmitGroup\x12\'\n\x05rules\x18\x04 \x03(\x0b\x32\x18.gridtally.v1.SubmitRule\x12\x12\n\ncategories\x18\x05 \x03(\t\"\x89\x02\n\rSubmitProject\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61liases\x18\x02 \x03(\t\x12\x0f\n\x07members\x18\x03 \x03(\t\x12\r\n\x05group\x18\x04 \x01(\t\x12\x42\n\x0cjob_defaults\x18\x05 \x03(\x0b\x32,.gridtally.v1.SubmitProject.JobDefaultsEntry\x12\x11\n\tsuspended\x18\x06 \x01(\x08\x12.\n\x0creached_caps\x18\x07 \x03(\x0b\x32\x18.gridtally.v1.ReachedCap\x1a\x32\n\x10JobDefaultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"C\n\nReachedCap\x12\r\n\x05login\x18\x01 \x01(\t\x12\x12\n\ncategories\x18\x02 \x03(\t\x12\x12\n\neverywhere\x18\x03 \x01(\x08\"U\n\nSubmitUser\x12\r\n\x05login\x18\x01 \x01(\t\x12\x10\n\x08projects\x18\x02 \x03(\t\x12\x17\n\x0f\x64\x65\x66\x61ult_project\x18\x03 \x01(\t\x12\r\n\x05group\x18\x04 \x01(\t\"\x91\x01\n\x0bSubmitGroup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12@\n\x0cjob_defaults\x18\x02 \x03(\x0b\x32*.gridtally.v1.SubmitGroup.JobDefaultsEntry\x1a\x32\n\x10JobDefaultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc7\x01\n\nSubmitRule\x12\x12\n\npartitions\x18\x01 \x03(\t\x12\x0b\n\x03qos\x18\x02 \x03(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\x11\n\tuncertain\x18\x04 \x01(\x08\x12\x12\n\ncategories\x18\x05 \x03(\t\x12\x11\n\tgpu_types\x18\x06 \x03(\t\x12\x16\n\x0e\x64\x65pends_on_job\x18\x07 \x01(\x08\x12%\n\x07weights\x18\x08 \x03(\x0b\x32\x14.gridtally.v1.Weight\x12\r\n\x05times\x18\t \x01(\x01\"<\n\x06Weight\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x10\n\x08resource\x18\x02 \x01(\t\x12\x0e\n\x06weight\x18\x03 \x01(\x01\x32\xcb\x01\n\x12\x45nforcementService\x12X\n\rListStandings\x12\".gridtally.v1.ListStandingsRequest\x1a#.gridtally.v1.ListStandingsResponse\x12[\n\x0eGetSubmitRules\x12#.gridtally.v1.GetSubmitRulesRequest\x1a$.gridtally.v1.GetSubmitRulesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1egridtally/v1/enforcement.proto\x12\x0cgridtally.v1\"9\n\x05Place\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0f\n\x07\x63luster\x18\x02 \x01(\t\x12\x11\n\tscheduler\x18\x03 \x01(\t\"a\n\x14ListStandingsRequest\x12\"\n\x05place\x18\x01 \x01(\x0b\x32\x13.gridtally.v1.Place\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\xe0\x01\n\x15ListStandingsResponse\x12/\n\x08projects\x18\x01 \x03(\x0b\x32\x1d.gridtally.v1.ProjectStanding\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\'\n\x05rules\x18\x04 \x03(\x0b\x32\x18.gridtally.v1.SubmitRule\x12)\n\x07\x66\x61\x63tors\x18\x05 \x03(\x0b\x32\x18.gridtally.v1.SubmitRule\x12\x15\n\rmissing_peers\x18\x06 \x03(\t\"\x92\x01\n\x0fProjectStanding\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\x0f\n\x07\x61liases\x18\x02 \x03(\t\x12\x16\n\x0e\x64\x65\x66\x61ult_logins\x18\x03 \x03(\t\x12\x32\n\ncategories\x18\x04 \x03(\x0b\x32\x1e.gridtally.v1.CategoryStanding\x12\x11\n\tsuspended\x18\x05 \x01(\x08\"\xaa\x03\n\x10\x43\x61tegoryStanding\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x0e\n\x06status\x18\x02 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\x12\x14\n\x0c\x63harged_here\x18\x04 \x01(\x08\x12\x13\n\x0bused_anyway\x18\x05 \x01(\x08\x12\x13\n\x0bleft_millis\x18\x06 \x01(\x03\x12!\n\x05holds\x18\x07 \x03(\x0b\x32\x12.gridtally.v1.Hold\x12P\n\x12member_left_millis\x18\x08 \x03(\x0b\x32\x34.gridtally.v1.CategoryStanding.MemberLeftMillisEntry\x12\x43\n\x0bused_millis\x18\t \x03(\x0b\x32..gridtally.v1.CategoryStanding.UsedMillisEntry\x1a\x37\n\x15MemberLeftMillisEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x31\n\x0fUsedMillisEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"6\n\x04Hold\x12\x0f\n\x07\x61\x63\x63ount\x18\x01 \x01(\t\x12\r\n\x05login\x18\x02 \x01(\t\x12\x0e\n\x06millis\x18\x03 \x01(\x03\";\n\x15GetSubmitRulesRequest\x12\"\n\x05place\x18\x01 \x01(\x0b\x32\x13.gridtally.v1.Place\"\xd8\x01\n\x16GetSubmitRulesResponse\x12-\n\x08projects\x18\x01 \x03(\x0b\x32\x1b.gridtally.v1.SubmitProject\x12\'\n\x05users\x18\x02 \x03(\x0b\x32\x18.gridtally.v1.SubmitUser\x12)\n\x06groups\x18\x03 \x03(\x0b\x32\x19.gridtally.v1.SubmitGroup\x12\'\n\x05rules\x18\x04 \x03(\x0b\x32\x18.gridtally.v1.SubmitRule\x12\x12\n\ncategories\x18\x05 \x03(\t\"\x89\x02\n\rSubmitProject\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x61liases\x18\x02 \x03(\t\x12\x0f\n\x07members\x18\x03 \x03(\t\x12\r\n\x05group\x18\x04 \x01(\t\x12\x42\n\x0cjob_defaults\x18\x05 \x03(\x0b\x32,.gridtally.v1.SubmitProject.JobDefaultsEntry\x12\x11\n\tsuspended\x18\x06 \x01(\x08\x12.\n\x0creached_caps\x18\x07 \x03(\x0b\x32\x18.gridtally.v1.ReachedCap\x1a\x32\n\x10JobDefaultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"C\n\nReachedCap\x12\r\n\x05login\x18\x01 \x01(\t\x12\x12\n\ncategories\x18\x02 \x03(\t\x12\x12\n\neverywhere\x18\x03 \x01(\x08\"U\n\nSubmitUser\x12\r\n\x05login\x18\x01 \x01(\t\x12\x10\n\x08projects\x18\x02 \x03(\t\x12\x17\n\x0f\x64\x65\x66\x61ult_project\x18\x03 \x01(\t\x12\r\n\x05group\x18\x04 \x01(\t\"\x91\x01\n\x0bSubmitGroup\x12\x0c\n\x04name\x18\x01 \x01(\t\x12@\n\x0cjob_defaults\x18\x02 \x03(\x0b\x32*.gridtally.v1.SubmitGroup.JobDefaultsEntry\x1a\x32\n\x10JobDefaultsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc7\x01\n\nSubmitRule\x12\x12\n\npartitions\x18\x01 \x03(\t\x12\x0b\n\x03qos\x18\x02 \x03(\t\x12\x10\n\x08\x61\x63\x63ounts\x18\x03 \x03(\t\x12\x11\n\tuncertain\x18\x04 \x01(\x08\x12\x12\n\ncategories\x18\x05 \x03(\t\x12\x11\n\tgpu_types\x18\x06 \x03(\t\x12\x16\n\x0e\x64\x65pends_on_job\x18\x07 \x01(\x08\x12%\n\x07weights\x18\x08 \x03(\x0b\x32\x14.gridtally.v1.Weight\x12\r\n\x05times\x18\t \x01(\x01\"<\n\x06Weight\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x10\n\x08resource\x18\x02 \x01(\t\x12\x0e\n\x06weight\x18\x03 \x01(\x01\x32\xcb\x01\n\x12\x45nforcementService\x12X\n\rListStandings\x12\".gridtally.v1.ListStandingsRequest\x1a#.gridtally.v1.ListStandingsResponse\x12[\n\x0eGetSubmitRules\x12#.gridtally.v1.GetSubmitRulesRequest\x1a$.gridtally.v1.GetSubmitRulesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,6 +33,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_CATEGORYSTANDING_MEMBERLEFTMILLISENTRY']._loaded_options = None
   _globals['_CATEGORYSTANDING_MEMBERLEFTMILLISENTRY']._serialized_options = b'8\001'
+  _globals['_CATEGORYSTANDING_USEDMILLISENTRY']._loaded_options = None
+  _globals['_CATEGORYSTANDING_USEDMILLISENTRY']._serialized_options = b'8\001'
   _globals['_SUBMITPROJECT_JOBDEFAULTSENTRY']._loaded_options = None
   _globals['_SUBMITPROJECT_JOBDEFAULTSENTRY']._serialized_options = b'8\001'
   _globals['_SUBMITGROUP_JOBDEFAULTSENTRY']._loaded_options = None
@@ -46,31 +48,33 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROJECTSTANDING']._serialized_start=434
   _globals['_PROJECTSTANDING']._serialized_end=580
   _globals['_CATEGORYSTANDING']._serialized_start=583
-  _globals['_CATEGORYSTANDING']._serialized_end=889
-  _globals['_CATEGORYSTANDING_MEMBERLEFTMILLISENTRY']._serialized_start=834
-  _globals['_CATEGORYSTANDING_MEMBERLEFTMILLISENTRY']._serialized_end=889
-  _globals['_HOLD']._serialized_start=891
-  _globals['_HOLD']._serialized_end=945
-  _globals['_GETSUBMITRULESREQUEST']._serialized_start=947
-  _globals['_GETSUBMITRULESREQUEST']._serialized_end=1006
-  _globals['_GETSUBMITRULESRESPONSE']._serialized_start=1009
-  _globals['_GETSUBMITRULESRESPONSE']._serialized_end=1225
-  _globals['_SUBMITPROJECT']._serialized_start=1228
-  _globals['_SUBMITPROJECT']._serialized_end=1493
-  _globals['_SUBMITPROJECT_JOBDEFAULTSENTRY']._serialized_start=1443
-  _globals['_SUBMITPROJECT_JOBDEFAULTSENTRY']._serialized_end=1493
-  _globals['_REACHEDCAP']._serialized_start=1495
-  _globals['_REACHEDCAP']._serialized_end=1562
-  _globals['_SUBMITUSER']._serialized_start=1564
-  _globals['_SUBMITUSER']._serialized_end=1649
-  _globals['_SUBMITGROUP']._serialized_start=1652
-  _globals['_SUBMITGROUP']._serialized_end=1797
-  _globals['_SUBMITGROUP_JOBDEFAULTSENTRY']._serialized_start=1443
-  _globals['_SUBMITGROUP_JOBDEFAULTSENTRY']._serialized_end=1493
-  _globals['_SUBMITRULE']._serialized_start=1800
-  _globals['_SUBMITRULE']._serialized_end=1999
-  _globals['_WEIGHT']._serialized_start=2001
-  _globals['_WEIGHT']._serialized_end=2061
-  _globals['_ENFORCEMENTSERVICE']._serialized_start=2064
-  _globals['_ENFORCEMENTSERVICE']._serialized_end=2267
+  _globals['_CATEGORYSTANDING']._serialized_end=1009
+  _globals['_CATEGORYSTANDING_MEMBERLEFTMILLISENTRY']._serialized_start=903
+  _globals['_CATEGORYSTANDING_MEMBERLEFTMILLISENTRY']._serialized_end=958
+  _globals['_CATEGORYSTANDING_USEDMILLISENTRY']._serialized_start=960
+  _globals['_CATEGORYSTANDING_USEDMILLISENTRY']._serialized_end=1009
+  _globals['_HOLD']._serialized_start=1011
+  _globals['_HOLD']._serialized_end=1065
+  _globals['_GETSUBMITRULESREQUEST']._serialized_start=1067
+  _globals['_GETSUBMITRULESREQUEST']._serialized_end=1126
+  _globals['_GETSUBMITRULESRESPONSE']._serialized_start=1129
+  _globals['_GETSUBMITRULESRESPONSE']._serialized_end=1345
+  _globals['_SUBMITPROJECT']._serialized_start=1348
+  _globals['_SUBMITPROJECT']._serialized_end=1613
+  _globals['_SUBMITPROJECT_JOBDEFAULTSENTRY']._serialized_start=1563
+  _globals['_SUBMITPROJECT_JOBDEFAULTSENTRY']._serialized_end=1613
+  _globals['_REACHEDCAP']._serialized_start=1615
+  _globals['_REACHEDCAP']._serialized_end=1682
+  _globals['_SUBMITUSER']._serialized_start=1684
+  _globals['_SUBMITUSER']._serialized_end=1769
+  _globals['_SUBMITGROUP']._serialized_start=1772
+  _globals['_SUBMITGROUP']._serialized_end=1917
+  _globals['_SUBMITGROUP_JOBDEFAULTSENTRY']._serialized_start=1563
+  _globals['_SUBMITGROUP_JOBDEFAULTSENTRY']._serialized_end=1613
+  _globals['_SUBMITRULE']._serialized_start=1920
+  _globals['_SUBMITRULE']._serialized_end=2119
+  _globals['_WEIGHT']._serialized_start=2121
+  _globals['_WEIGHT']._serialized_end=2181
+  _globals['_ENFORCEMENTSERVICE']._serialized_start=2184
+  _globals['_ENFORCEMENTSERVICE']._serialized_end=2387
 # @@protoc_insertion_point(module_scope)

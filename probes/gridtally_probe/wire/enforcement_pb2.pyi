@@ -57,8 +57,15 @@ class ProjectStanding(_message.Message):
     def __init__(self, project: _Optional[str] = ..., aliases: _Optional[_Iterable[str]] = ..., default_logins: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[_Union[CategoryStanding, _Mapping]]] = ..., suspended: _Optional[bool] = ...) -> None: ...
 
 class CategoryStanding(_message.Message):
-    __slots__ = ("category", "status", "detail", "charged_here", "used_anyway", "left_millis", "holds", "member_left_millis")
+    __slots__ = ("category", "status", "detail", "charged_here", "used_anyway", "left_millis", "holds", "member_left_millis", "used_millis")
     class MemberLeftMillisEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class UsedMillisEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
         VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -73,6 +80,7 @@ class CategoryStanding(_message.Message):
     LEFT_MILLIS_FIELD_NUMBER: _ClassVar[int]
     HOLDS_FIELD_NUMBER: _ClassVar[int]
     MEMBER_LEFT_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    USED_MILLIS_FIELD_NUMBER: _ClassVar[int]
     category: str
     status: str
     detail: str
@@ -81,7 +89,8 @@ class CategoryStanding(_message.Message):
     left_millis: int
     holds: _containers.RepeatedCompositeFieldContainer[Hold]
     member_left_millis: _containers.ScalarMap[str, int]
-    def __init__(self, category: _Optional[str] = ..., status: _Optional[str] = ..., detail: _Optional[str] = ..., charged_here: _Optional[bool] = ..., used_anyway: _Optional[bool] = ..., left_millis: _Optional[int] = ..., holds: _Optional[_Iterable[_Union[Hold, _Mapping]]] = ..., member_left_millis: _Optional[_Mapping[str, int]] = ...) -> None: ...
+    used_millis: _containers.ScalarMap[str, int]
+    def __init__(self, category: _Optional[str] = ..., status: _Optional[str] = ..., detail: _Optional[str] = ..., charged_here: _Optional[bool] = ..., used_anyway: _Optional[bool] = ..., left_millis: _Optional[int] = ..., holds: _Optional[_Iterable[_Union[Hold, _Mapping]]] = ..., member_left_millis: _Optional[_Mapping[str, int]] = ..., used_millis: _Optional[_Mapping[str, int]] = ...) -> None: ...
 
 class Hold(_message.Message):
     __slots__ = ("account", "login", "millis")

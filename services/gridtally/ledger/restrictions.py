@@ -9,22 +9,22 @@ from gridtally.values.amounts import TIB_HOURS, hours_to_millis, scaled
 from gridtally.values.days import day_date
 
 
-@lru_cache(maxsize=2)
-def suspensions(policy: Policy) -> dict[str, Entry]:
+@lru_cache(maxsize=4)
+def suspensions(policy: Policy, today: int) -> dict[str, Entry]:
     """Returns the entry that suspended each project. It follows the project through a rename."""
     latest = {
-        _name_since(policy, change.project, entry): (entry, change)
+        _name_since(policy, change.project, entry, today): (entry, change)
         for entry, change in policy.entries_of(Suspended)
     }
     return {project: entry for project, (entry, change) in latest.items() if not change.undo}
 
 
-@lru_cache(maxsize=2)
-def member_caps(policy: Policy) -> dict[str, dict[tuple[str, str], MemberCapped]]:
+@lru_cache(maxsize=4)
+def member_caps(policy: Policy, today: int) -> dict[str, dict[tuple[str, str], MemberCapped]]:
     """Returns each project's caps by login and category. A cap for all categories replaces earlier ones."""
     caps: dict[str, dict[tuple[str, str], MemberCapped]] = {}
     for entry, cap in policy.entries_of(MemberCapped):
-        of_project = caps.setdefault(_name_since(policy, cap.project, entry), {})
+        of_project = caps.setdefault(_name_since(policy, cap.project, entry, today), {})
         for category in capped_categories(policy, cap.category):
             if cap.percent is None and cap.hours is None:
                 of_project.pop((cap.login, category), None)
@@ -48,7 +48,7 @@ def cap_millis(cap: MemberCapped, granted_millis: int) -> int:
     return scaled(max(granted_millis, 0), Fraction(cap.percent or 0) / 100)
 
 
-def _name_since(policy: Policy, project: str, entry: Entry) -> str:
-    for time in (entry.time, policy.entries[-1].time):
-        project = policy.membership.renamed(project, day_date(time // 86_400))
+def _name_since(policy: Policy, project: str, entry: Entry, today: int) -> str:
+    for day in (min(entry.time // 86_400, today), today):
+        project = policy.membership.renamed(project, day_date(day))
     return project

@@ -56,9 +56,9 @@ def test_a_carry_over_changes_no_earlier_statement_and_shrinks_with_a_late_job(e
     )
 
     assert embedded.rows("statement", "--to", "2025-01-31") == january
-    [december] = embedded.rows("statement", "--from", "2025-12-01", "--to", "2025-12-31")
+    [new_year] = embedded.rows("statement", "--from", "2026-01-01", "--to", "2026-01-01")
     names = ("opening", "granted", "transferred", "expired", "closing")
-    assert [december[f"{name}_hours"] for name in names] == [90, -80, 80, 10, 0]
+    assert [new_year[f"{name}_hours"] for name in names] == [90, 0, 80, 10, 80]
     assert raised(embedded) == []
     embedded.load(job(2, "2025-12-24T00:00", 1, 50))
     assert (raised(embedded), embedded.balance("2026-01-01")["granted_hours"]) == ([], 40)

@@ -127,3 +127,31 @@ def test_years_of_carry_overs_add_up_and_a_balance_reads_only_the_last_two(decem
 )
 def test_a_renewal_that_cannot_be_meant_is_refused(december, options, message):
     assert message in december.run(*RENEW, *options.split(), status=1).stderr
+
+
+def test_extending_a_grant_that_is_carried_over_does_not_double_its_hours(embedded):
+    set_clock(at("2026-12-20T12:00"))
+    embedded.apply(site(grants=[grant("base", 100)]))
+    embedded.load(job(1, "2026-03-01T00:00", 1, 30))
+    embedded.run(*RENEW, "--carry-over", 50, *WHY)
+    embedded.apply(site(grants=[grant("base", 100, end="2027-03-31")]), "--force")
+    set_clock(at("2027-02-01T12:00"))
+
+    assert [row["remaining_hours"] for row in embedded.rows("balance")] == [170]
+    assert [row["remaining_hours"] for row in embedded.rows("grant", "list")] == [35, 135]
+    assert [row["closing_hours"] for row in embedded.rows("statement")] == [170]
+    assert embedded.balance("2026-12-31")["remaining_hours"] == 70
+    assert embedded.balance("2027-04-01")["remaining_hours"] == 135
+
+
+def test_a_statement_closes_with_the_balance_and_hours_leave_on_the_next_day(december):
+    december.run(*RENEW, "--carry-over", 50, "--project", "astro")
+    set_clock(at("2027-02-01T12:00"))
+
+    def figures(first, last):
+        [row] = december.rows("statement", "--project", "astro", "--from", first, "--to", last)
+        assert row["closing_hours"] == december.balance(last)["remaining_hours"]
+        return [row[f"{name}_hours"] for name in ("opening", "granted", "expired", "closing")]
+
+    assert figures("2026-01-01", "2026-12-31") == [0, 1200, 0, 800]
+    assert figures("2027-01-01", "2027-01-31") == [800, 1000, 400, 1400]

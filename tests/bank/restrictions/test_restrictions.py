@@ -3,7 +3,8 @@
 import pytest
 
 from tests.api.rig import token
-from tests.centre import site
+from tests.centre import at, set_clock, site
+from tests.scheduling.enforcement.test_enforcement import allowed, measures
 from tests.scheduling.scenes import grant, top_up, use
 
 
@@ -66,3 +67,23 @@ def test_a_cap_is_exported_and_erased_with_its_member(books):
     books.run("person", "erase", "zelda", "--reason", "asked")
     assert "zelda" not in books.run("journal").stdout + books.run("balance").stdout
     assert list(shown(books, "caps")[0].values()) == [25]
+
+
+def test_a_rename_that_was_dated_ahead_keeps_the_suspension_and_the_caps(embedded):
+    set_clock(at("2026-06-20T12:00"))
+    renamed = {"stars": {"members": "ann", "aliases": [{"name": "astro", "from": "2026-07-01"}]}}
+    grants = [grant("astro", "CPU", 100, id="old"), grant("stars", "CPU", 100, id="new")]
+    for terms, (first, last) in zip(grants, [("01-01", "06-30"), ("07-01", "12-31")], strict=True):
+        terms |= {"from": f"2026-{first}", "to": f"2026-{last}"}
+    projects = {"astro": {"members": "ann"}} | renamed
+    embedded.apply(site(timezone="Europe/Paris", projects=projects, grants=grants))
+    embedded.run("suspend", "astro", "--reason", "unpaid")
+    embedded.run("cap", "astro", "ann", "--hours", 5)
+
+    set_clock(at("2026-07-01T00:30+02:00"))
+    assert (measures(embedded, "astro stars"), allowed(embedded, "stars", "ann")) == (
+        "block block",
+        (5, None),
+    )
+    embedded.run("resume", "astro", "--reason", "paid")
+    assert measures(embedded, "astro stars") == "none none"

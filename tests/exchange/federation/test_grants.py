@@ -1,6 +1,7 @@
 """Grants that several installations hold."""
 
 import random
+import re
 import time
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from gridtally.bank.alerts import tasks as alert_tasks
 from gridtally.exchange.federation import gathering
 from gridtally.ledger.context import Caller
+from gridtally.scheduling.enforcement.htcondor import FILE
 from gridtally.scheduling.enforcement.service import list_standings
 from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest
 from tests.centre import at, grant, job, set_clock, site
@@ -196,3 +198,22 @@ def test_a_peer_s_own_grant_counts_for_alerts_and_a_shared_grant_is_renewed_once
     for centre in (north, south):
         centre.run("grant", "renew", "--from", "2027-01-01", "--carry-over", 50, "--reason", "board")
     assert [centre.balance("2027-01-01")["granted_hours"] for centre in (north, south)] == [110, 110]
+
+
+def test_what_is_spent_while_a_peer_is_silent_is_not_allowed_again(grid):
+    set_clock(at("2026-06-01T12:00"))
+    north = grid.centre("north", grants=[grant("shared", 100)])
+    south = grid.centre("south", job(1, MARCH, 1, 90), grants=[grant("shared", 100)])
+    pair(grid, north, south)
+    folder = pool_folder(north)
+
+    def hours_allowed(status):
+        north.run("enforce", "--apply", status=status)
+        return round(float(re.search(r"_astro_cpu_hours_LIMIT = (.*)", (folder / FILE).read_text())[1]))
+
+    assert hours_allowed(0) == 10
+    grid.stop(south)
+    north.load(job(2, MARCH, 1, 6))
+    assert [hours_allowed(1), hours_allowed(1)] == [4, 4]
+    north.load(job(3, MARCH, 1, 4))
+    assert hours_allowed(1) == 0

@@ -68,8 +68,7 @@ def every_place_agrees(centre, seed):
     assert [left] * 9 == pytest.approx(
         [
             shown["remaining_hours"],
-            centre.rows("statement")[0]["closing_hours"]
-            + sum(g["remaining_hours"] for g in valid if g["to"] == "2026-06-01"),
+            centre.rows("statement")[0]["closing_hours"],
             sum(listed["remaining_hours"] for listed in valid),
             quoted["remaining_hours"],
             view["remaining_hours"],
@@ -103,7 +102,7 @@ def every_place_agrees(centre, seed):
         10**8,
     )
     assert size["events"] == int(max(left - 16, 0))
-    for day in sorted(set(history) - {listed["to"] for listed in grants})[::25]:
+    for day in [*sorted(history)[::25], *(listed["to"] for listed in grants if listed["to"] in history)]:
         [statement] = centre.rows("statement", "--to", day)
         assert (
             centre.balance(day)["remaining_hours"]

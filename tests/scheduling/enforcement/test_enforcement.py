@@ -16,7 +16,7 @@ from gridtally.scheduling.enforcement.rules import AccountJudge
 from gridtally_probe.errors import AccessError
 from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest, ListStandingsResponse, Place
 from tests.centre import job, site
-from tests.scheduling.scenes import grant, jean_zay, pool_folder, top_up, use
+from tests.scheduling.scenes import day, grant, jean_zay, pool_folder, top_up, use
 
 HOUR = 3_600_000
 KINDS = [JobKind("cpu", 2), JobKind("gpu", 2), JobKind("gpu", 2, "v100"), JobKind("big", 2, "a100")]
@@ -190,3 +190,28 @@ def test_an_htcondor_job_holds_hours_for_as_long_as_it_is_allowed_to_run(embedde
     ads = (f"ClusterId = {number}\n{running}{limit}\n" for number, limit in enumerate(limits, 1))
     embedded.run("import", embedded.write("".join(ads)), "--cluster", "ap01")
     assert embedded.rows("balance")[0]["held_hours"] == 2 + 1 + 24
+
+
+def test_hours_that_are_promised_to_another_project_start_no_job(embedded):
+    embedded.apply(site(grants=[grant("astro", "CPU", 100)]))
+    transfer = ("grant", "transfer", "astro-CPU", "--to-project", "bio", "--hours", 60)
+    embedded.run(*transfer, "--from", day(30), "--reason", "board")
+    assert allowed(embedded, "astro") == (40, None)
+
+
+def test_storage_neither_lifts_nor_sets_a_limit(embedded):
+    stored = [grant("astro", "STORAGE", 10**6), grant("bio", "STORAGE", 1)]
+    embedded.apply(site(grants=[grant("astro", "CPU", 10), grant("bio", "CPU", 10), *stored]))
+    embedded.run("import", embedded.write(f"date,project,filesystem,tib\n{day(-9)},bio,work,50\n", ".csv"))
+    use(embedded, 1, "astro", 11)
+
+    assert (
+        embedded.rows("balance", "--project", "bio", "--category", "STORAGE")[0]["status"] == "over ceiling"
+    )
+    assert (measures(embedded, "astro bio"), allowed(embedded, "bio")) == ("block none", (10, None))
+    shares = {
+        row["project"]: row["granted_hours"]
+        for row in embedded.rows("fairshare")
+        if row["project"] and not row["user"]
+    }
+    assert shares == {"astro": 10, "bio": 10}

@@ -73,6 +73,17 @@ def test_a_plain_account_keeps_the_resource_that_it_has_left(lab, embedded):
     try:
         grants = [grant("plain", category, 10) for category in ("CPU", "V100", "A100")]
         embedded.apply(yaml.safe_load(JEAN_ZAY.read_text()) | {"grants": grants})
+        enforce(embedded, lab)
+        many = lab.submit("carol", "-A plain -t 270 --mem=10 --array=1-9", "exec sleep 600")
+        await_waiting(lab, many, 7, "AssocGrpCPUMinutesLimit")
+        # The next run makes room for the CPUs of a GPU job, which are too few for another CPU job.
+        first = lab.submit("carol", "-A plain -p gpu_p13 --gres=gpu:1 -c3 -t 60 --mem=10", "exec sleep 600")
+        await_waiting(lab, first, 1, "AssocGrpCPUMinutesLimit")
+        enforce(embedded, lab)
+        lab.await_running(first)
+        assert lab.states(many).count("RUNNING") == 2
+        lab.run(f"scancel {many} {first}")
+
         use(embedded, 1, "plain", 11, partition="cpu_p1")
         enforce(embedded, lab)
         on_cpus = lab.submit("carol", f"-A plain {ONE_HOUR}", "exec sleep 600")

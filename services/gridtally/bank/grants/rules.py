@@ -44,10 +44,9 @@ def grant_balances(allocation: Allocation) -> dict[str, GrantBalance]:
         spendable = then.spendable()
         for grant in grants:
             name = grant.terms.id
-            gone = then.carried_out[name] if day < allocation.today else 0
-            balances[name] = GrantBalance(
-                then.drawn[name], spendable[name] - gone, then.carried_in[name], gone
-            )
+            gone = (then.carried_out if day < allocation.today else then.departed)[name]
+            remaining = spendable[name] + then.departed[name] - gone
+            balances[name] = GrantBalance(then.drawn[name], remaining, then.carried_in[name], gone)
     return balances
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from decimal import Decimal
 
+from more_itertools import map_reduce
+
 from gridtally.ledger.balances.queries import get_balances
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.decisions import append_entry
@@ -23,9 +25,10 @@ def suspend_project(
     context: RequestContext, request: wire.SuspendProjectRequest
 ) -> wire.SuspendProjectResponse:
     def plan(policy: Policy) -> Suspended | str:
-        project = _current_name(context, policy, request.project)
+        today = policy.today_for(context.books.now(), request.project)
+        project = policy.membership.renamed(request.project, day_date(today))
         check_project(context, policy, project)
-        if (project in suspensions(policy)) != request.undo:
+        if (project in suspensions(policy, today)) != request.undo:
             return f"{project} is {'not' if request.undo else 'already'} suspended"
         return Suspended(project=project, undo=request.undo)
 
@@ -38,13 +41,14 @@ def cap_member(context: RequestContext, request: wire.CapMemberRequest) -> wire.
     books, caller, login = context.books, context.caller, request.login
 
     def plan(policy: Policy) -> MemberCapped | str:
-        project = _current_name(context, policy, request.project)
+        today = policy.today_for(context.books.now(), request.project)
+        project = policy.membership.renamed(request.project, day_date(today))
         if caller.role == "leader" and project not in projects_led(context.books, caller.login):
             raise AccessError(f"{caller.name} is not a leader of {request.project[:100]}")
         check_project(context, policy, project)
         category = _category(policy, project, request)
         cap = MemberCapped(project=project, login=login, category=category, **_size(request))
-        caps = member_caps(policy).get(project, {})
+        caps = member_caps(policy, today).get(project, {})
         present = [caps.get((login, name)) for name in capped_categories(policy, category)]
         if not request.WhichOneof("cap"):
             return cap if any(present) else f"{login[:100]} has no such cap in {project}"
@@ -55,9 +59,9 @@ def cap_member(context: RequestContext, request: wire.CapMemberRequest) -> wire.
     return wire.CapMemberResponse(outcome=append_entry(context, request.decision, plan))
 
 
-def caps_of(context: RequestContext, project: str) -> dict[str, list[MemberCap]]:
+def caps_of(context: RequestContext, project: str, today: int) -> dict[str, list[MemberCap]]:
     """Returns the project's caps and what their members have used, for each category that has hours today."""
-    caps, listed = member_caps(context.books.policy()).get(project), dict[str, list[MemberCap]]()
+    caps, listed = member_caps(context.books.policy(), today).get(project), dict[str, list[MemberCap]]()
     request = GetBalancesRequest(projects=[project], with_users=True)
     for balance in get_balances(context, request).balances if caps else ():
         used = {share.user: share.used_millis - share.refunded_millis for share in balance.users}
@@ -76,16 +80,14 @@ def caps_of(context: RequestContext, project: str) -> dict[str, list[MemberCap]]
 
 def add_restrictions(context: RequestContext, balances: Sequence[Balance]) -> None:
     """Adds the suspensions and caps to balances of the present that the caller may see."""
-    suspended = suspensions(context.books.policy())
-    capped = member_caps(context.books.policy()).keys() & {balance.project for balance in balances}
-    caps = {project: caps_of(context, project) for project in capped if context.caller.role != "peer"}
-    for balance in balances:
-        balance.suspended = balance.project in suspended
-        balance.caps.extend(caps.get(balance.project, {}).get(balance.category, ()))
-
-
-def _current_name(context: RequestContext, policy: Policy, project: str) -> str:
-    return policy.membership.renamed(project, day_date(context.books.now() // 86_400))
+    policy, now = context.books.policy(), context.books.now()
+    for project, rows in map_reduce(balances, lambda balance: balance.project).items():
+        today = policy.today_for(now, project)
+        is_capped = project in member_caps(policy, today) and context.caller.role != "peer"
+        caps = caps_of(context, project, today) if is_capped else {}
+        for balance in rows:
+            balance.suspended = project in suspensions(policy, today)
+            balance.caps.extend(caps.get(balance.category, ()))
 
 
 def _category(policy: Policy, project: str, request: wire.CapMemberRequest) -> str:

@@ -87,6 +87,8 @@ class Drawdown:
         self.stretches: list[Stretch] = []
         zeros = {grant.terms.id: 0 for grant in self.grants}
         self.drawn, self.carried_in, self.carried_out = zeros, zeros.copy(), zeros.copy()
+        self.departed = zeros.copy()
+        """This is `carried_out` without what is carried at the end of `day`, which is usable until then."""
         self.exhaustion_day: int | None = None
         """Nothing has been left of the valid grants since this day."""
         self._unpaid: list[Draw] = []
@@ -124,8 +126,8 @@ class Drawdown:
         return min(today + 1, self.stretch_end(today))
 
     def hours_of(self, grant: BookedGrant, day: int) -> int:
-        """Returns a grant's hours on a day. What is carried over from it leaves only after its end."""
-        return grant.millis_on(day) + self.carried_in[grant.terms.id]
+        """Returns a grant's hours on a day. What is carried over from it leaves on the following day."""
+        return grant.millis_on(day) + self.carried_in[grant.terms.id] - self.departed[grant.terms.id]
 
     def unpaid(self, grants: Sequence[BookedGrant]) -> list[Draw]:
         """Returns the usage that no grant paid for, within the period of these valid grants."""
@@ -162,6 +164,8 @@ class Drawdown:
 
     def play(self, last_day: int) -> "Drawdown":
         while self.day < last_day:
+            if self.day in self._carry_days:
+                self.departed = self.carried_out.copy()
             first = self.day + 1
             self.day = last = min(self.stretch_end(first), last_day)
             valid = self.valid_on(first)

@@ -58,6 +58,8 @@ class Balance:
     draws: Sequence[Draw]
     granted_millis: int
     ceiling_millis: int
+    promised_millis: int
+    """The ceiling will fall by this much, through transfers that are booked for a later day."""
     net_millis: int
     refunded_millis: int
     held_millis: int
@@ -80,7 +82,7 @@ class Balance:
     @property
     def headroom_millis(self) -> int:
         """Returns what new jobs may cost without passing the ceiling."""
-        return self.ceiling_millis - self.net_millis - self.held_millis
+        return self.ceiling_millis - self.promised_millis - self.net_millis - self.held_millis
 
     @property
     def status(self) -> str:
@@ -148,6 +150,7 @@ class Allocation:
             draws=draws,
             granted_millis=sum(hours),
             ceiling_millis=sum(map(_ceiling, grants, hours)),
+            promised_millis=sum(_ceiling(grant, grant.millis_on(day) - grant.millis) for grant in grants),
             net_millis=sum(draw.net_millis for draw in draws),
             refunded_millis=sum(draw.refunded_millis for draw in draws),
             held_millis=self._held(Period(min(period.first_day, day - HOLD_DAYS), state.day), grants, site),

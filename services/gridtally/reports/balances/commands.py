@@ -137,7 +137,7 @@ def statement(installation: Installation, selection: query.Selection, local: boo
     """Reconcile a period, from its opening to its closing balance.
 
     Opening + granted - expired - charged + refunded = closing. Without --to, it ends today.
-    The closing hours are those that `balance --at` shows, less any that expire with that day.
+    The closing hours are those that `balance --at` shows. Hours expire on the day after their last.
     Granted hours are net of those transferred away. A grant that ends overdrawn expires negative hours,
     and so does usage without a grant once a grant begins.
     """

@@ -39,13 +39,11 @@ def statement(allocation: Allocation, period: Period) -> Statement:
 
 
 def _closing(state: Drawdown) -> int:
-    """Returns the day's balance, less the hours of the grants that expire with that day."""
+    """Returns the day's balance. Hours that are valid to the end of that day expire on the next."""
     valid = state.valid_on(state.day)
-    lasting = [grant for grant in valid if grant.last_day > state.day]
-    left = sum(state.hours_of(grant, state.day) - state.drawn[grant.terms.id] for grant in lasting)
-    return left - sum(draw.net_millis for draw in state.unpaid(valid))
+    return sum(state.hours_of(grant, state.day) for grant in valid) - state.paid_by(valid)
 
 
 def _granted_so_far(state: Drawdown) -> int:
     begun = [grant for grant in state.grants if grant.first_day <= state.day]
-    return sum(state.hours_of(grant, state.day) - state.carried_out[grant.terms.id] for grant in begun)
+    return sum(state.hours_of(grant, state.day) for grant in begun)

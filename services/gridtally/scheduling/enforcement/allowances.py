@@ -115,3 +115,9 @@ def unstopped(charges: Sequence[Charge], left: Left) -> list[Charge]:
         for charge in charges
         if charge.is_stopped(left) and not (no_gpus and charge.kind.gpu_type is not None)
     ]
+
+
+def cpu_work(charges: Sequence[Charge]) -> list[Charge]:
+    """Returns the charges of the jobs that pay in no category of GPU hours."""
+    for_gpus = {name for charge in charges for name, price in charge.prices.items() if price.gpus}
+    return [charge for charge in charges if for_gpus.isdisjoint(charge.prices)]

@@ -36,7 +36,10 @@ def standing_at(
             hours, (balance.net_millis, balance.granted_millis, balance.ceiling_millis)
         )
         detail = f"{used:,.2f} of {granted:,.2f} h used, ceiling {ceiling:,.2f}"
-        return CategoryStanding(status=balance.status, detail=detail, left_millis=balance.headroom_millis)
+        standing = CategoryStanding(status=balance.status, detail=detail, left_millis=balance.headroom_millis)
+        for draw in balance.draws:
+            standing.used_millis[draw.site] += draw.net_millis
+        return standing
     local = [grant for grant in grants if grant.is_valid_at(site)]
     if ended := [grant.terms.end for grant in local if grant.last_day < day]:
         detail = f"its hours ended on {max(ended)}"
@@ -50,7 +53,7 @@ def standing_at(
 
 
 def keep_stricter(standings: ListStandingsResponse, earlier: ListStandingsResponse) -> None:
-    """Puts back the earlier figures wherever they are stricter, so that a partial answer lifts no limit."""
+    """Puts back the earlier figures, less what was used since, so that a partial answer lifts no limit."""
     projects = {project.project: project for project in standings.projects}
     for before in earlier.projects:
         project = projects.get(before.project) or standings.projects.add(project=before.project)
@@ -60,7 +63,11 @@ def keep_stricter(standings: ListStandingsResponse, earlier: ListStandingsRespon
             if new is None:
                 project.categories.append(old)
                 continue
-            new.left_millis = min(new.left_millis, old.left_millis)
+            used_since = sum(
+                max(millis - old.used_millis[site], 0) for site, millis in new.used_millis.items()
+            )
+            new.left_millis = min(new.left_millis, old.left_millis - used_since)
+            new.used_millis.update({**old.used_millis, **new.used_millis})
             if _restriction(old) > _restriction(new):
                 new.status, new.detail = old.status, old.detail
 

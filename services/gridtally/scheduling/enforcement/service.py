@@ -48,11 +48,11 @@ def list_standings(context: RequestContext, request: wire.ListStandingsRequest) 
             project=name,
             aliases=aliases.get(name, []),
             default_logins=logins.get(name, []),
-            suspended=name in suspensions(policy),
+            suspended=name in suspensions(policy, day),
         )
         grants, caps = (
             policy.allocations.get(name, {}),
-            caps_of(context, name) if name in member_caps(policy) else {},
+            caps_of(context, name, day) if name in member_caps(policy, day) else {},
         )
         for category in dict.fromkeys([*grants, *granted.get(name, ())]):
             here = standing_at(

@@ -1,5 +1,6 @@
 """Enforces limits through the settings of Slurm accounts."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from more_itertools import map_reduce
@@ -8,7 +9,7 @@ from gridtally.scheduling.control.quoting import UnsafeNameError, Warn, safe_nam
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmEnforcement
 from gridtally.scheduling.control.slurm import SlurmAccounts
-from gridtally.scheduling.enforcement.allowances import Resource, allowance, unstopped
+from gridtally.scheduling.enforcement.allowances import Charge, Left, Resource, allowance, cpu_work, unstopped
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
 from gridtally.scheduling.enforcement.slurm_limits import DENIED, SlurmLimits
 
@@ -53,15 +54,53 @@ def _time_limits(
     accounts: SlurmLimits, judge: AccountJudge, account: str, users: Sequence[str], warn: Warn
 ) -> dict[Key, Wanted]:
     """Limits the CPU and GPU minutes of an account and of its capped members, which Slurm then holds."""
-    charges, wanted = judge.charges(account, accounts.job_kinds), dict[Key, Wanted]()
+    charges = judge.charges(account, accounts.job_kinds)
+    # The CPUs of GPU jobs count too, so under a plain account no limit of minutes stops CPU jobs alone.
+    wanted = _denials(accounts, judge, account, charges, warn)
+    may_start = [c for c in charges if accounts.denial(c.kind.partition, account) not in wanted]
     capped = safe_names(slurm_name, (login for login in judge.capped_logins(account) if login in users), warn)
     for login in ("", *capped):
         amounts = (judge.left(account, login), judge.left(account, login, less_own_holds=True))
         for resource, tres in TRES.items():
             left, free = (allowance(charges, resource, millis) for millis in amounts)
+            if resource == "cpus" and (for_cpus := cpu_work(may_start)) and for_cpus != charges:
+                left, free = _without_spare_cpus(accounts, account, login, for_cpus, amounts, (left, free))
             if left is not None and free is not None:
                 wanted |= accounts.minutes_limit(account, login, tres, left, free)
-    # The CPUs of GPU jobs count too, so under a plain account no limit of minutes stops CPU jobs alone.
+    return wanted
+
+
+def _without_spare_cpus(
+    accounts: SlurmLimits,
+    account: str,
+    login: str,
+    for_cpus: Sequence[Charge],
+    amounts: Sequence[Left],
+    allowed: Sequence[float | None],
+) -> Sequence[float | None]:
+    """Makes room for the CPUs of only the GPU jobs that are in the queue, as CPU jobs would take more."""
+    own = [allowance(for_cpus, "cpus", millis) for millis in amounts]
+    if None in own:
+        return allowed
+    kinds = {(charge.kind.partition, charge.kind.gpu_type is not None) for charge in for_cpus}
+    others = [
+        job
+        for job in accounts.queue.get(account, ())
+        if login in ("", job.login) and kinds.isdisjoint((name, job.has_gpus) for name in job.partitions)
+    ]
+    room = sum(job.cpu_hours for job in others), sum(job.cpu_hours for job in others if job.is_pending)
+    limits = [
+        min((hours or 0) + extra, math.inf if most is None else most)
+        for hours, extra, most in zip(own, room, allowed, strict=True)
+    ]
+    return allowed if math.inf in limits else limits
+
+
+def _denials(
+    accounts: SlurmLimits, judge: AccountJudge, account: str, charges: Sequence[Charge], warn: Warn
+) -> dict[Key, Wanted]:
+    """Closes to an account the partitions whose hours are gone, where its limits would not stop the jobs."""
+    wanted: dict[Key, Wanted] = {}
     headroom = judge.left(account, less_own_holds=True)
     for partition in sorted({charge.kind.partition for charge in unstopped(charges, headroom)}):
         there = [charge for charge in charges if charge.kind.partition == partition]

@@ -1,8 +1,10 @@
 """Reads what Slurm's controller has counted, and sets the limits of accounts and partitions."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from more_itertools import map_reduce, partition
 
@@ -14,8 +16,22 @@ from gridtally_probe.errors import UnavailableError
 
 DENIED = "denied"
 _PARTITION = "partition "
+_QUEUE_FIELDS = (
+    "Account UserName Partition StateCompact NumCPUs NumNodes PendingTime TimeLeft tres-alloc Reason"
+)
+PATIENCE_SECONDS = 600
+"""Slurm may give a job more CPUs than it asks for. One that has waited this long counts with whole nodes."""
 TOLERANCE = 200
 """Slurm's counters decay all the time. A limit is rewritten once it is out by this part of what is left."""
+
+
+class QueuedJob(NamedTuple):
+    login: str
+    partitions: list[str]
+    has_gpus: bool
+    is_pending: bool
+    cpu_hours: float
+    """The job may still take this much."""
 
 
 class SlurmLimits(SlurmAccounts):
@@ -44,6 +60,26 @@ class SlurmLimits(SlurmAccounts):
                 types = re.findall(r"(?:^|,)gpu:(?:([^:,(]+):)?\d", row[5])
                 kinds += [JobKind(row[1], cpus_per_core, gpu_type) for gpu_type in (None, *types)]
         return list(dict.fromkeys(kinds))
+
+    @cached_property
+    def queue(self) -> dict[str, list[QueuedJob]]:
+        """Returns each account's running jobs, and those that wait without a hold or a dependency."""
+        jobs: dict[str, list[QueuedJob]] = {}
+        fields = ",".join(f"{name}:|" for name in _QUEUE_FIELDS.split())
+        node_cpus = max(map(int, self._ask("sinfo", "-a", "-e", "-h", "-o", "%c")), default=1)
+        core_cpus = max((kind.cpus_per_core for kind in self.job_kinds), default=1)
+        for line in self._ask("squeue", "-a", "-h", "-r", "-t", "PD,R", "-O", fields):
+            account, login, names, state, listed, nodes, waited, time_left, tres, reason = line.split("|", 9)
+            if reason.startswith(("JobHeld", "Dependency")):
+                continue
+            cpus, is_pending = int(listed), state == "PD"
+            if is_pending:
+                cpus += -cpus % core_cpus
+                if int(waited) > PATIENCE_SECONDS:
+                    cpus = max(cpus, int(nodes.rpartition("-")[2]) * node_cpus)
+            job = QueuedJob(login, names.split(","), "gres/gpu" in tres, is_pending, cpus * _hours(time_left))
+            jobs.setdefault(account, []).append(job)
+        return jobs
 
     @cached_property
     def _counters(self) -> dict[tuple[str, str, str, str], tuple[str, int]]:
@@ -132,3 +168,11 @@ class SlurmLimits(SlurmAccounts):
                     f"{subject} was not changed, which takes root or an Administrator: {error}"
                 ) from error
             del self._partitions
+
+
+def _hours(time_left: str) -> float:
+    """Reads [DAYS-][HOURS:]MINUTES:SECONDS, and rounds up to minutes as Slurm's counters do."""
+    if not (parts := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):\d+", time_left)):
+        return math.inf if time_left == "UNLIMITED" else 0
+    days, hours, minutes = (int(part or 0) for part in parts.groups())
+    return 24 * days + hours + (minutes + 1) / 60

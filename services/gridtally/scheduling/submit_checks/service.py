@@ -37,8 +37,10 @@ def get_submit_rules(
             members=sorted(project.logins or [NOBODY]) if name in membership.members else [],
             group=project.group,
             job_defaults=project.job_defaults,
-            suspended=name in suspensions(policy),
-            reached_caps=_reached_caps(caps_of(context, name)) if name in member_caps(policy) else (),
+            suspended=name in suspensions(policy, day),
+            reached_caps=_reached_caps(caps_of(context, name, day))
+            if name in member_caps(policy, day)
+            else (),
         )
     current = frozenset(projects)
     for login in sorted({*registry.users, *membership.projects}):
