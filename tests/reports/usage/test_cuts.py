@@ -155,6 +155,11 @@ def test_cost_is_what_the_invoices_bill_even_after_the_prices_have_left_the_site
     assert "no price here: CPU at north" in small.run(*asked).stderr
 
 
+def test_a_mistyped_filter_does_not_pass_for_no_usage(small):
+    assert "no usage matches" in small.run("usage", "--group", "strs").stderr
+    assert not small.run("usage", "--group", "stars").stderr
+
+
 def test_currencies_are_never_added(small):
     small.apply(site(site="south", currency="CHF", categories={"CPU": {"prices": [{"per_hour": 3}]}}))
     small.load(job(9, "2026-01-05T00:00", 2), options=["--site", "south"])

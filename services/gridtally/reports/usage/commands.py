@@ -120,9 +120,11 @@ def usage(
         *first.figures,
         *further_sums,
     ]
-    # A table has room to compare only its main figure and those that were asked for.
-    compared = [own[3 if charges else 1], *own[3 + len(charges) :]] if output == "table" else own
-    figures = [*own, *(column for name in compared if compare for column in _comparison_columns(name))]
+    comparisons = [column for name in own for column in _comparison_columns(name)]
+    if output == "table":  # It has room for its main figure before, and the change of those asked for.
+        changes = (_comparison_columns(name)[1] for name in own[3 + len(charges) :])
+        comparisons = [*_comparison_columns(own[3 if charges else 1]), *changes]
+    figures = [*own, *(comparisons if compare else ())]
 
     def own_amounts(row: query.UsageRow) -> dict[str, Any]:
         all_figures = _usage_figures(row) | in_units(units, row.normalised_millis)
@@ -152,6 +154,12 @@ def usage(
     if len(selection.categories) == 1:
         rows = ({"category": selection.categories[0], **row} for row in rows)
     show(with_units(installation.client, rows, output), columns, output, empty=empty)
+    if (
+        filters
+        and not by
+        and not (first.rows[0].runs or first.rows[0].cpu_seconds or first.rows[0].charged_millis)
+    ):
+        warn("no usage matches; to see which values there are, use --by")
     if compare:
         click.echo(f"The period before is {first.previous_from_date} to {first.previous_to_date}.", err=True)
     warn_of_typos(installation.client, selection, federated=coverage is not None)

@@ -235,7 +235,8 @@ class OpenSearchStore(Store):
 
     def _groups(self, index: str, filters: list[Json], by: Sequence[str], sums: Json) -> Iterator[Json]:
         self._refresh_derived(index)
-        groups: Json = {"size": 10_000, "sources": [{name: _source(name)} for name in by]}
+        # Each page reads all matching documents again.
+        groups: Json = {"size": 30_000, "sources": [{name: _source(name)} for name in by]}
         body = {
             "size": 0,
             "query": {"bool": {"filter": filters}},
