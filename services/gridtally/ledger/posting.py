@@ -71,6 +71,8 @@ def post(books: Books, pricer: Pricer, records: Sequence[tuple[PackedRecord, His
         revisions = revise_runs(store, books.pricer, by_key)
         for key in (created.keys() & revisions.keys()) - conflicts:
             revisions[key] = revisions[key]._replace(before=None)
+        if revisions:
+            _forget_newly_erased(books, pricer, reports)
     revised_runs = (revision.packed for revision in revisions.values())
     return Posted(
         reports, set(repeats), revisions, touched_days([*created.values(), *repeats.values(), *revised_runs])
@@ -99,6 +101,14 @@ def _priced(
         else:
             reports.append(by_shape.price(record.shape, record.row, history))
     return reports, stored
+
+
+def _forget_newly_erased(books: Books, pricer: Pricer, reports: Sequence[PackedRun]) -> None:
+    """An erasure that ended while the reports were priced has missed what writing them left behind."""
+    policy = books.policy()
+    if len(policy.erasures) > len(pricer.policy.erasures):
+        for login in filter(policy.erased.erasures_of, {report.shape.user for report in reports}):
+            books.store.forget(login)
 
 
 def update(books: Books, reports: Reports) -> dict[str, Revision]:

@@ -18,7 +18,9 @@ from gridtally.app.startup import open_books, open_service
 from gridtally.cli.output import Reporter
 from gridtally.ledger.books import FENCE, JOURNAL, entry_docs, entry_id
 from gridtally.ledger.intake.rejects import REJECTS, reject_id
-from gridtally.ledger.progress import PROGRESS
+from gridtally.ledger.journal.entries import Entry, SiteApplied
+from gridtally.ledger.progress import PROGRESS, read_cursor
+from gridtally.ledger.site.site_file import Site
 from gridtally.ledger.store import Doc
 from gridtally.operations.backups.service.archives import MANIFEST
 from gridtally.operations.upgrades import service as upgrader
@@ -34,7 +36,7 @@ from gridtally_probe.senders import ServerSender
 from gridtally_probe.spool import Spool
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch
 from tests import servers
-from tests.centre import Centre, drop_indices, job
+from tests.centre import Centre, drop_indices, job, site
 from tests.operations.upgrades.released import (
     FOLDER,
     assert_reports_as_released,
@@ -332,6 +334,23 @@ def test_a_batch_that_a_released_worker_set_aside_as_too_new_is_booked_by_the_up
     with closing(Centre(home.parent)) as centre:
         assert [row["job_id"] for row in centre.rows("jobs", "--project", "late")] == ["50_1"]
         assert len(centre.rows("rejects", "list")) == 1
+
+
+def test_a_repricing_that_the_release_left_unfinished_is_finished(home):
+    """Its cursor counts the scopes of an entry, of which the release could find more than there are now."""
+    with closing(SqliteStore(home / "books.sqlite")) as store:
+        number = len(list(entry_docs(store))) + 1
+        dearer = Site.model_validate(
+            site(site="south", rules=[{"name": "all", "charge": {"CPU": {"cpus": 7}}}])
+        )
+        entry = Entry(number=number, time=1_800_000_000, who="op", change=SiteApplied(site=dearer))
+        store.put(JOURNAL, [Doc(entry_id(number), entry.model_dump_json(by_alias=True).encode())])
+        cursor = json.dumps({"done": number - 1, "scope": 1, "position": "", "keys": 0})
+        store.put(PROGRESS, [read_cursor(store)[1]._replace(body=cursor.encode())])
+    with closing(Centre(home.parent)) as centre:
+        [south] = centre.rows("usage", "--site", "south", "--by", "category")
+        assert south["charged_seconds"] == 7 * south["cpu_seconds"] > 0
+        centre.run("verify")
 
 
 def test_retried_records_keep_their_format_and_a_bad_one_holds_up_no_other(upgraded):

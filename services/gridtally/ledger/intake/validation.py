@@ -99,6 +99,8 @@ def _readings_fault(record: UsageRecord) -> str | None:
 def _identity_fault(local_id: str, job_id: str, submit_time: int) -> str | None:
     if not 0 < len(local_id) <= MAX_ID or "/" in local_id or not 0 < len(job_id) <= MAX_NAME:
         return f"the job id is empty, has a slash or is longer than {MAX_ID} characters"
+    if "\0" in local_id:  # SQLite would store such a run, and never find it again.
+        return "the job id has a NUL character"
     if not EARLIEST_TIME <= submit_time <= LATEST_TIME:
         return f"the submit time {submit_time} is not between 1980 and 2100"
     return None

@@ -79,12 +79,7 @@ def _by_registry(before: Policy, after: Policy) -> list[Scope]:
     scopes = []
     if _machines(old) != _machines(new) or (new.hosts and old.hardware != new.hardware):
         scopes.append(Scope())
-    logins = {
-        login
-        for login in {*were.projects, *are.projects, *are.defaults}
-        if (were.projects.get(login), were.defaults.get(login), were.periods_of(login))
-        != (are.projects.get(login), are.defaults.get(login), are.periods_of(login))
-    }
+    logins = were.logins_changed_in(are)
     projects = set(were.members.keys() ^ are.members.keys())
     if were.aliases != are.aliases:
         for aliases in (were.aliases, are.aliases):

@@ -15,6 +15,8 @@ MAX_SLICES = 9000
 """OpenSearch allows 10,000 nested documents in one."""
 HOLD_SECONDS = 86_400
 """A running job without a time limit holds the price of this much more time."""
+MAX_HOLD_SECONDS = 4 * 366 * 86_400
+"""No longer job is accepted, and the holds of absurd time limits would overflow their total."""
 
 Interval = tuple[Terms, str, list[tuple[int, int]], int]
 """An interval has its terms, the owner of its slot, its seconds on each day, and the seconds to charge."""
@@ -22,7 +24,9 @@ Interval = tuple[Terms, str, list[tuple[int, int]], int]
 
 def seconds_to_hold(time_limit_seconds: int, wall_seconds: int) -> int:
     """Returns how much longer a running job may run."""
-    return max(time_limit_seconds - wall_seconds, 0) if time_limit_seconds > 0 else HOLD_SECONDS
+    if time_limit_seconds <= 0:
+        return HOLD_SECONDS
+    return min(max(time_limit_seconds - wall_seconds, 0), MAX_HOLD_SECONDS)
 
 
 def day_charges(intervals: Sequence[Interval], held_seconds: int) -> tuple[DayCharge, ...]:

@@ -45,8 +45,7 @@ class Membership:
         departed, defaults = dict(self.departed), dict(self.defaults)
         logins = set() if registry.users is self.registry.users else {*registry.users, *self.registry.users}
         for name, old, new in self._changes(registry):
-            dated = {period.login for period in {*old.memberships} ^ {*new.memberships}}
-            logins |= dated | ({*old.members, *old.leaders} ^ {*new.members, *new.leaders})
+            logins |= _changed_logins(old, new)
             for login in old.roles_on(today).keys() - new.roles_on(today).keys():
                 # A removal with an earlier date counts from that date.
                 ends = [day_number(period.end) for period in new.memberships if period.login == login]
@@ -58,6 +57,20 @@ class Membership:
             else:
                 defaults.pop(login, None)
         return replace(later, departed=departed, defaults=defaults)
+
+    def logins_changed_in(self, later: "Membership") -> set[str]:
+        """Returns the logins whose memberships or default projects are different in the later one."""
+        logins = {
+            login
+            for login in self.defaults.keys() | later.defaults.keys()
+            if self.defaults.get(login) != later.defaults.get(login)
+        }
+        for _, old, new in self._changes(later.registry):
+            logins |= _changed_logins(old, new)
+        if self.zone != later.zone:
+            projects = later.registry.projects.values()
+            logins.update(period.login for project in projects for period in project.memberships)
+        return logins
 
     def _changes(self, registry: Registry) -> Iterable[tuple[str, Project, Project]]:
         were, are = self.registry.projects, registry.projects
@@ -136,3 +149,8 @@ class Membership:
                 break
             name = later
         return name
+
+
+def _changed_logins(old: Project, new: Project) -> set[str]:
+    dated = {period.login for period in {*old.memberships} ^ {*new.memberships}}
+    return dated | ({*old.members, *old.leaders} ^ {*new.members, *new.leaders})

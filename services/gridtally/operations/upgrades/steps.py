@@ -21,7 +21,7 @@ from gridtally.ledger.intake.rejects import open_rejects
 from gridtally.ledger.intake.unsettled import Unsettled
 from gridtally.ledger.joining.reported_values import is_from_feed
 from gridtally.ledger.packed_runs import PackedRun, pack_run, unpack_run
-from gridtally.ledger.progress import PROGRESS, read_progress
+from gridtally.ledger.progress import PROGRESS, RepricingCursor, read_cursor, read_progress, write_cursor
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, Doc, RunWrite
 from gridtally.ledger.totals.queries import usage
@@ -153,6 +153,12 @@ def _drop_old_runs(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
     return _next_step(upgrade)
 
 
+def _rewind_repricing(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
+    """Begins a half-repriced entry again, because format 1 divided its runs into other scopes."""
+    cursor, doc = read_cursor(books.store)
+    return _next_step(upgrade) if write_cursor(books.store, RepricingCursor(cursor.done), doc) else upgrade
+
+
 def _join_duplicates(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
     """Joins runs that are one job, and gives running jobs their holds."""
     runs = books.store.runs_by_key(upgrade.after_key, PAGE)
@@ -194,6 +200,7 @@ STEPS = (
     UpgradeStep("Changing the layout", _change_layout),
     UpgradeStep("Upgrading runs", _convert_runs),
     UpgradeStep("Dropping their old layout", _drop_old_runs),
+    UpgradeStep("Rewinding an unfinished repricing", _rewind_repricing),
     UpgradeStep("Joining jobs that were counted twice", _join_duplicates),
     UpgradeStep("Counting them", _count_duplicates),
     UpgradeStep("Booking batches that came early", _book_early_batches),

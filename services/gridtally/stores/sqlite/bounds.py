@@ -12,7 +12,7 @@ from gridtally.ledger.packed_runs import PackedRun
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.job_figures import LAST_RANK, UNKNOWN, JobOrder, Rank, figures_of
 from gridtally.stores.sqlite.connections import conditions
-from gridtally.stores.sqlite.schema import BOUNDS, quoted
+from gridtally.stores.sqlite.schema import BOUNDS, CHARGED_PAST_END, quoted
 
 BLOCK_SECONDS = 1800
 _WIDER = ", ".join(f"{name} = {name[:3]}({name}, excluded.{name})" for name in BOUNDS)
@@ -34,6 +34,14 @@ def bounds_of(runs: Iterable[PackedRun]) -> list[tuple[object, ...]]:
     return rows
 
 
+def earliest_end(db: sqlite3.Connection, first_day: int) -> int:
+    """Returns a time before which no run ends that is charged on this day or later."""
+    # A day of any time zone lies within a day of the same one in UTC.
+    sql = f"""SELECT coalesce(min(end_time), ?1) FROM stored_runs
+        WHERE {CHARGED_PAST_END} AND end_time < ?1 AND last_day >= ?2"""
+    return int(db.execute(sql, [(first_day - 1) * 86_400, first_day]).fetchone()[0])
+
+
 def promising_blocks(
     db: sqlite3.Connection, scope: Scope, order: JobOrder, after: Rank | None
 ) -> list[tuple[int, int, int]]:
@@ -41,9 +49,8 @@ def promising_blocks(
     least, greatest = f"min(min_{order.figure})", f"max(max_{order.figure})"
     best, worst = (greatest, least) if order.falling else (f"-max({least}, 0)", f"-{greatest}")
     where, values = conditions(category=scope.categories)
-    # A day of any time zone lies within a day of the same one in UTC.
     where += ["block >= ?", "min_start < ?"]
-    values += [(scope.first_day - 1) * 86_400 // BLOCK_SECONDS, (scope.last_day + 2) * 86_400]
+    values += [earliest_end(db, scope.first_day) // BLOCK_SECONDS, (scope.last_day + 2) * 86_400]
     sql = f"""SELECT iif({greatest} = {UNKNOWN}, {LAST_RANK}, {best}), max(max_end), block FROM bounds
         WHERE {" AND ".join(where)} GROUP BY block
         HAVING {least} = {UNKNOWN} OR ({worst}, min(min_end)) <= (?, ?) ORDER BY 1 DESC, 3 DESC"""

@@ -13,7 +13,7 @@ from msgspec.structs import astuple
 from gridtally.ledger.packed_runs import HISTORIES, SHAPES, DayCharge, PackedRun
 from gridtally.ledger.scope import JOB_DETAILS, JOINED, Scope
 from gridtally.ledger.store import Position, RunWrite, StoredRun
-from gridtally.stores.sqlite.bounds import BLOCK_SECONDS, WIDEN, bounds_of
+from gridtally.stores.sqlite.bounds import BLOCK_SECONDS, WIDEN, bounds_of, earliest_end
 from gridtally.stores.sqlite.connections import IN_LIST, conditions, json_list
 from gridtally.stores.sqlite.schema import quoted
 from gridtally.stores.sqlite.totals import ChangeOfSums
@@ -123,7 +123,7 @@ def search_runs(db: sqlite3.Connection, scope: Scope, limit: int, after: Positio
     where, values = _run_conditions(scope)
     if scope.first_day > FIRST_DAY:
         where.append("end_time >= ?")
-        values.append((scope.first_day - 1) * 86_400)
+        values.append(earliest_end(db, scope.first_day))
     if after:
         where.append(f"end_time <= ? AND (end_time < ? OR {_KEY} < ?)")
         values += [after.end_time, *after]

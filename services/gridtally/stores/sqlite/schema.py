@@ -13,6 +13,8 @@ from gridtally_probe.packing import COLUMNS
 SET_FORMAT = f"PRAGMA user_version = {BOOKS_FORMAT}"
 FORMAT_1_RUNS = "runs"
 """An upgrade copies this table's runs to `stored_runs`, and then drops it."""
+CHARGED_PAST_END = "last_day > end_time / 86400 + 1"
+"""A run's end is that of its last attempt, which an earlier attempt may outlast. Such runs are rare."""
 
 
 def quoted(names: Iterable[str]) -> str:
@@ -68,6 +70,7 @@ SCHEMA = (
     "CREATE UNIQUE INDEX IF NOT EXISTS stored_runs_by_key ON stored_runs (local_id, submit_time, cluster_id)",
     "CREATE INDEX IF NOT EXISTS stored_runs_by_job_id ON stored_runs (job_id) WHERE job_id IS NOT NULL",
     "CREATE INDEX IF NOT EXISTS stored_runs_by_end ON stored_runs (end_time, first_day)",
+    f"CREATE INDEX IF NOT EXISTS stored_runs_past_end ON stored_runs (end_time) WHERE {CHARGED_PAST_END}",
     "CREATE INDEX IF NOT EXISTS stored_runs_by_project ON stored_runs (project, end_time)",
     "CREATE INDEX IF NOT EXISTS stored_runs_by_user ON stored_runs (user, end_time)",
     """CREATE INDEX IF NOT EXISTS stored_runs_by_standing ON stored_runs (standing, end_time)
