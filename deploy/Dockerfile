@@ -4,6 +4,9 @@ COPY . /source
 RUN python -m venv /opt/gridtally && /opt/gridtally/bin/pip install --no-cache-dir /source
 
 FROM python:3.11-slim
+# Invoices print customers' names in any script with these fonts.
+RUN apt-get update && apt-get install -y --no-install-recommends fonts-noto-core fonts-noto-cjk \
+    && rm -rf /var/lib/apt/lists/*
 COPY --from=build /opt/gridtally /opt/gridtally
 # No account of the host should have this group. See docker-compose.yml.
 RUN groupadd --gid 60578 gridtally \

@@ -312,3 +312,21 @@ class AddManualChargeResponse(_message.Message):
     OUTCOME_FIELD_NUMBER: _ClassVar[int]
     outcome: _admin_pb2.Outcome
     def __init__(self, outcome: _Optional[_Union[_admin_pb2.Outcome, _Mapping]] = ...) -> None: ...
+
+class CorrectPricesRequest(_message.Message):
+    __slots__ = ("decision", "period", "site", "category")
+    DECISION_FIELD_NUMBER: _ClassVar[int]
+    PERIOD_FIELD_NUMBER: _ClassVar[int]
+    SITE_FIELD_NUMBER: _ClassVar[int]
+    CATEGORY_FIELD_NUMBER: _ClassVar[int]
+    decision: _admin_pb2.Decision
+    period: str
+    site: str
+    category: str
+    def __init__(self, decision: _Optional[_Union[_admin_pb2.Decision, _Mapping]] = ..., period: _Optional[str] = ..., site: _Optional[str] = ..., category: _Optional[str] = ...) -> None: ...
+
+class CorrectPricesResponse(_message.Message):
+    __slots__ = ("outcome",)
+    OUTCOME_FIELD_NUMBER: _ClassVar[int]
+    outcome: _admin_pb2.Outcome
+    def __init__(self, outcome: _Optional[_Union[_admin_pb2.Outcome, _Mapping]] = ...) -> None: ...

@@ -11,7 +11,9 @@ FEATURES = (
     Feature("reports.idracct"),
     Feature("bank.site_files", commands="apply", rpcs="ApplySite PreviewChange ListSites"),
     Feature("bank.grants", commands="grant", rpcs="AddGrants TransferHours RenewGrants ListGrants"),
-    Feature("bank.corrections", commands="refund move void", rpcs="RefundJobs MoveJobs VoidJobs"),
+    Feature(
+        "bank.corrections", commands="refund move void correct-prices", rpcs="RefundJobs MoveJobs VoidJobs"
+    ),
     Feature("bank.invoices", commands="invoice close invoices charge credit", rpcs="InvoiceService"),
     Feature("bank.restrictions", commands="suspend resume cap", rpcs="RestrictionService"),
     Feature("bank.alerts", commands="alerts", rpcs="ListAlerts"),

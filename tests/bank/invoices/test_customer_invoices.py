@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pypdfium2
 import pytest
+import typst
 
 from tests.bank.invoices.test_invoices import figures, priced
 from tests.centre import at, job, set_clock
@@ -72,10 +73,9 @@ def test_a_wrong_price_is_credited_on_the_next_invoice_with_its_own_tax(centre, 
     set_clock(at("2026-03-02T09:00"))
     mended = billing({"per_hour": "0.012"}, tax_percent=25, issuer={"name": "Renamed"})
     preview = centre.apply(mended, "--dry-run")
-    assert all(
-        words in preview.output for words in ("EUR 0.12 -> EUR 0.012", "-190.23", "1 closed month (2026-01)")
-    )
+    assert all(words in preview.output for words in ("EUR 0.12 -> EUR 0.012", "1 closed month (2026-01)"))
     centre.apply(mended)
+    assert "-190.23" in centre.run("correct-prices", "2026-01", "--reason", "a typo").stdout
     centre.load(job(3, "2026-02-28T00:00", 10, 100))
     centre.run("close", "2026-02")
     [astro, _] = centre.rows("invoice", "2026-02")
@@ -180,7 +180,6 @@ def test_a_pdf_shows_any_name_as_text_or_says_which_character_it_cannot(embedded
     names = {
         "a": "Εθνικό Αστεροσκοπείο",
         "b": "Институт ядерной физики",
-        "c": "中国科学院 東京大学 서울대학교",
         "../d": '#panic("x") $y$ *z*',
         "e": "No font has \U0010fffd",
     }
@@ -190,8 +189,18 @@ def test_a_pdf_shows_any_name_as_text_or_says_which_character_it_cannot(embedded
     failed = embedded.run("invoices", "2026-01", "--pdf", tmp_path / "out", status=1)
     assert "for e: no font has the characters [U+10FFFD]" in failed.stderr
     texts = [text_of(path) for path in (tmp_path / "out").iterdir()]
-    assert [sum(name in text for text in texts) for name in names.values()] == [1, 1, 1, 1, 0]
+    assert [sum(name in text for text in texts) for name in names.values()] == [1, 1, 1, 0]
     assert any("No font has [U+10FFFD]" in text for text in texts)
+
+
+def test_a_pdf_takes_other_scripts_from_the_hosts_fonts(embedded, tmp_path):
+    if not any("CJK" in family for family in typst.Fonts().families()):
+        pytest.skip("apt-get install fonts-noto-cjk")
+    name = "中国科学院 東京大学 서울대학교"
+    embedded.apply(billing({"per_hour": 1}, customers={"astro": {"name": name}}))
+    embedded.load(job(1, "2026-01-05T00:00", 1))
+    [row] = embedded.rows("invoices", "2026-01", "--pdf", tmp_path)
+    assert name in text_of(row["file"])
 
 
 def test_stored_data_is_printed_in_tib_months(embedded, tmp_path):

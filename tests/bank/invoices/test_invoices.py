@@ -149,6 +149,8 @@ def test_a_projects_invoices_add_up_to_its_charges(embedded, seed):
             {"per_hour": "0.37", "from": f"2026-02-{chance.randint(10, 20)}"},
         )
         embedded.apply(priced(*rates, weight=chance.randint(1, 5), timezone="Asia/Tokyo", projects=known))
+        if frozen:
+            embedded.run("correct-prices", "2026", "--reason", "r")
         frozen[month] = embedded.rows("close", month, "--idle", "north/alpha")
     assert {month: embedded.rows("invoice", month) for month in frozen} == frozen
     charged, refunded = Counter(), Counter()

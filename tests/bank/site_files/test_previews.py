@@ -38,7 +38,7 @@ def test_a_dry_run_shows_what_the_invoices_would_change_by(centre):
         rows = centre.rows("apply", centre.write(yaml.safe_dump(content), ".yaml"), "--dry-run")
         return {row["project"]: (row["charged_hours"], row["amount"], row["currency"]) for row in rows}
 
-    assert preview(priced({"per_hour": "0.12"})) == {"astro": (0, 108, "EUR"), "bio": (0, 54, "EUR")}
+    assert preview(priced({"per_hour": "0.12"})) == {"bio": (0, 54, "EUR")}
     assert preview(priced({"per_hour": "0.012"}, weight=2)) == {
         "astro": (1000, 12, "EUR"),
         "bio": (500, 6, "EUR"),
@@ -104,5 +104,7 @@ def test_a_price_that_changed_under_the_first_release_corrects_nothing(embedded)
     assert (january["number"], january["total"]) == ("NORTH-2026-01-0001", 10.25)
 
     embedded.apply(priced({"per_hour": 4}, currency="JPY"))
+    assert embedded.rows("invoices", "2026") == [january]
+    embedded.run("correct-prices", "2026-01", "--reason", "r")
     [same, credit] = embedded.rows("invoices", "2026")
     assert (same, credit["net"], credit["corrects"]) == (january, -6, ["NORTH-2026-01-0001"])

@@ -1,4 +1,4 @@
-"""The `refund`, `move` and `void` commands correct the charges of chosen jobs."""
+"""These commands correct the charges of chosen jobs, and the prices of closed months."""
 
 import re
 from datetime import UTC
@@ -7,12 +7,14 @@ from typing import Any
 import click
 
 from gridtally.bank.corrections.service import refund_percent
+from gridtally.bank.invoices.rules.periods import parse_period
 from gridtally.cli.decisions import decide, decision_options
 from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed, comma_separated, option_group, selection_options
 from gridtally.cli.typos import warn_of_typos
 from gridtally.values.parsing import parse_moment
 from gridtally_probe.wire import admin_pb2 as admin
+from gridtally_probe.wire.invoices_pb2 import CorrectPricesRequest
 
 
 def _moment(text: str) -> str:
@@ -105,3 +107,17 @@ def void(installation: Installation, output: str, **fields: Any) -> None:
     import has reported too; importing its files again brings the others back.
     """
     decide(installation, admin.VoidJobsRequest(**fields), output)
+
+
+@click.command("correct-prices")
+@click.argument("period", type=Parsed("period", parse_period))
+@click.option("--site", metavar="NAME", help="Correct only this site's prices.")
+@click.option("--category", metavar="NAME", help="Correct only this category's prices.")
+@decision_options()
+def correct_prices(installation: Installation, output: str, **fields: Any) -> None:
+    """Bill a closed month, quarter or year at the prices that the site file now gives it.
+
+    First `apply` the right prices, which alone changes no closed month. The difference goes on the next
+    invoice, as a credit or debit note. --dry-run shows it before tax.
+    """
+    decide(installation, CorrectPricesRequest(**fields), output)

@@ -1,21 +1,18 @@
 """Draws up the invoice of open months, without reading again the closed months that have not changed."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import cast
 
 import msgspec
 
-from gridtally.bank.invoices.rules.periods import booked_sheets, closed_months
+from gridtally.bank.invoices.rules.periods import booked_sheets
 from gridtally.bank.invoices.rules.unbilled import SPLIT, MonthToBill
 from gridtally.ledger.books import Books
-from gridtally.ledger.journal.closed_month import Closed, InvoiceMonth
-from gridtally.ledger.journal.entries import ManualCharge, SiteApplied
+from gridtally.ledger.journal.closed_month import Closed, InvoiceMonth, PricesCorrected
+from gridtally.ledger.journal.entries import ManualCharge
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.site.site_file import Site
 from gridtally.ledger.totals.daily import Sums
 from gridtally.values.days import month_before, month_text
 
@@ -26,7 +23,7 @@ FULLY_BILLED = "fully-billed"
 class Drafter:
     def __init__(self, books: Books, policy: Policy, projects: tuple[str, ...] = ()) -> None:
         self._books, self._policy, self._projects = books, policy, projects
-        self._booked, self._closings = booked_sheets(policy), closed_months(policy)
+        self._booked = booked_sheets(policy)
 
     def draft(self, months: Sequence[str], *, thorough: bool = False) -> Closed:
         """Returns what closing these open months would freeze. A thorough draft does not trust the note."""
@@ -51,7 +48,6 @@ class Drafter:
             earlier_months=tuple(months[:-1]),
             sheets=tuple(sheets),
             titles={name: site.title for name, site in sites.items() if site.title},
-            bill_by={name: by for name, site in sites.items() if (by := site.invoicing.bill_by) != "project"},
         )
 
     def _closed_just_before(self, month: str) -> Iterator[str]:
@@ -63,23 +59,7 @@ class Drafter:
         return self.month_to_bill(month).sheet(self._totals, set(self._projects))
 
     def month_to_bill(self, month: str) -> MonthToBill:
-        is_released = month in self._closings and self._closings[month][0].format_version == 1
-        return MonthToBill(
-            self._policy, month, self._booked.get(month, ()), self._released_sites if is_released else {}
-        )
-
-    @cached_property
-    def _released_sites(self) -> dict[str, Site]:
-        """Returns the last site files that were applied in format 1."""
-        last = {
-            entry.source: entry.number
-            for entry in self._policy.entries
-            if entry.source and entry.format_version == 1
-        }
-        changes = (
-            self._books.entry(number).change for source, number in last.items() if source.startswith("site:")
-        )
-        return {change.site.site: change.site for change in changes if isinstance(change, SiteApplied)}
+        return MonthToBill(self._policy, month, self._booked.get(month, ()))
 
     def _totals(self, first_day: int, last_day: int) -> dict[tuple[str, ...], Sums]:
         scope = Scope(projects=self._projects, first_day=first_day, last_day=last_day)
@@ -88,11 +68,7 @@ class Drafter:
     def _states(self) -> dict[str, str]:
         """Returns, for each closed month, a summary of everything that can call for a correction."""
         stamps = self._books.store.month_stamps() if self._booked else {}
-        sites = [
-            site.model_dump_json(include={"site", "currency", "categories"})
-            for site in self._policy.sites.values()
-        ]
-        prices = hashlib.blake2b("".join(sites).encode(), digest_size=12).hexdigest()
+        prices = len(list(self._policy.entries_of(PricesCorrected)))
         manual = {
             month_text(charge.day): entry.number for entry, charge in self._policy.entries_of(ManualCharge)
         }

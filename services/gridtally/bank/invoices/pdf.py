@@ -21,7 +21,7 @@ _CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 
 def add_pdfs(invoices: Iterable[CustomerInvoice]) -> None:
     # Typst's own font has Latin, Greek and Cyrillic. The host's fonts serve for any further script.
-    compiler = typst.Compiler(font_paths=[str(files("noto_cjk_sans_jp_regular"))])
+    compiler = typst.Compiler()
     template = files(__package__).joinpath("templates/invoice.typ").read_bytes()
 
     def pdf_of(source: bytes, text: str, date: datetime | None = None) -> bytes:
@@ -48,9 +48,9 @@ def add_pdfs(invoices: Iterable[CustomerInvoice]) -> None:
             }
             invoice.pdf = pdf_of(template, text.translate(codes), date)
             invoice.pdf_fault = (
-                f"no font has the characters {' '.join(list(codes.values())[:10])}, so the PDF shows "
-                "these codes. "
-                "Install a font for them on the host that keeps the books, and print it again"
+                f"no font has the characters {' '.join(list(codes.values())[:10])}, so the PDF shows these "
+                "codes. Install a font for them on the host that keeps the books, such as Debian's "
+                "fonts-noto-core or fonts-noto-cjk, and print it again"
             )
 
 
@@ -75,7 +75,7 @@ def _as_printed(invoice: CustomerInvoice) -> dict[str, Any]:
     printed["unpriced"] = [
         f"{quantity_cell(millis, units[category])} of {category}"
         for category, millis in sorted(invoice.unpriced_millis.items())
-        if millis
+        if millis > 0
     ]
     return printed
 

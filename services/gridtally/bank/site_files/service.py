@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from pydantic import ValidationError
 
 from gridtally.bank.grants.service import check_covers_transfers
+from gridtally.bank.invoices.rules.periods import closed_months
+from gridtally.bank.invoices.rules.prices import Prices
 from gridtally.bank.invoices.service.previews import hour_effects, price_effects
 from gridtally.bank.site_files.rules import dead_entries, price_changes, unknown_customers
-from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.erasure.records import apply_erasures_to_registry
 from gridtally.ledger.intake.site_names import check_site_name
@@ -57,7 +58,7 @@ def apply_site(context: RequestContext, request: admin.ApplySiteRequest) -> admi
         )
         warnings.extend(_check_dead_entries(old, site, request.file.name))
         warnings.extend(
-            [*unknown_customers(site, after.registry), *_corrections(context.books, policy, after)]
+            [*unknown_customers(site, after.registry), *_closed_months_reached(policy, old, site)]
         )
         warnings.extend(policy.affiliations.notes_on_moves(after.affiliations, context.books.today(after)))
         changes[:] = price_changes(old, site)
@@ -76,13 +77,20 @@ def _check_dead_entries(old: Site, new: Site, file_name: str) -> list[str]:
     return [f"{file_name}: {place}: {cause}" for _, place, cause in dead]
 
 
-def _corrections(books: Books, before: Policy, after: Policy) -> Iterator[str]:
-    if months := sorted({month for month, _ in price_effects(books, before, after, only_closed=True)}):
+def _closed_months_reached(policy: Policy, old: Site, new: Site) -> Iterator[str]:
+    months = sorted(
+        month
+        for month in closed_months(policy)
+        if any(
+            (prices := Prices.of(new, category, month)).rates and prices != Prices.of(old, category, month)
+            for category in new.all_categories
+        )
+    )
+    if months:
         span = " to ".join(dict.fromkeys([months[0], months[-1]]))
         yield (
-            f"this changes the prices of {count(len(months), 'closed month')} ({span}), "
-            "which the next invoice will correct. If the new price is meant for later, keep the old one "
-            "and give the new one a `from` date"
+            f"this leaves the prices of {count(len(months), 'closed month')} ({span}) as they were. "
+            f"If they were wrong, `gridtally correct-prices {months[-1]}` bills the difference"
         )
 
 
@@ -117,7 +125,7 @@ def preview_change(
     scopes, _ = affected_runs(policy, entry)
     response, effects, pricer = admin.PreviewChangeResponse(), Effects(), Pricer(policy.after([entry]))
     if not request.page_token:
-        effects.add(effect for _, effect in price_effects(context.books, policy, pricer.policy))
+        effects.add(price_effects(context.books, policy, pricer.policy))
     # Scopes may overlap, and no run may count twice.
     scope = scopes[0] if len(scopes) == 1 else Scope()
     runs = (

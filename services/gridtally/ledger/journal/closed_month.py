@@ -72,6 +72,8 @@ class InvoiceMonth(StrictModel):
     month: str
     billed_in: str | None = None
     """The sheet is part of this month's invoice. By default that is the closing's `month`."""
+    bill_by: dict[str, str] = Field(default_factory=dict)
+    """Each site that does not bill this month by project has its choice of customers here."""
     prices: tuple[PriceList, ...] = ()
     packed: str = ""
     """The bookings are kept as columns."""
@@ -102,8 +104,6 @@ class Closed(StrictModel):
     earlier_months: tuple[str, ...] = ()
     """These months of a quarter or a year were closed together with the last, under the same invoices."""
     sheets: tuple[InvoiceMonth, ...] = ()
-    bill_by: dict[str, str] = Field(default_factory=dict)
-    """Each site that does not bill by project has its choice of customers here."""
     packed_bills: str | None = None
     """These are the headings of the customers' invoices. Closings of format 1 have none."""
     last_serials: dict[str, int] = Field(default_factory=dict)
@@ -128,3 +128,18 @@ class Closed(StrictModel):
         """Returns the same figures, with the pseudonym in place of the login."""
         sheets = tuple(sheet.renamed(login, pseudonym) for sheet in self.sheets)
         return self.model_copy(update={"sheets": sheets})
+
+
+class PricesCorrected(StrictModel):
+    """Closed months get these prices. A site file alone never changes theirs."""
+
+    kind: Literal["correct-prices"] = "correct-prices"
+    prices: dict[str, tuple[PriceList, ...]]
+    """They are listed by month."""
+    projects: tuple[str, ...] = ()
+
+    def summary(self) -> str:
+        return f"correction of the prices of {', '.join(self.prices)}"
+
+    def summary_for(self, project: str) -> str:
+        return self.summary()

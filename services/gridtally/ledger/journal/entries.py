@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 from pydantic import Field, ValidationError
 
 from gridtally.ledger.journal.carry_over import CarryOver
-from gridtally.ledger.journal.closed_month import Closed
+from gridtally.ledger.journal.closed_month import Closed, PricesCorrected
 from gridtally.ledger.site.registry import Dated, Registry, Role
 from gridtally.ledger.site.site_file import Grant, Site
 from gridtally.values.amounts import count, hours_text
@@ -329,6 +329,7 @@ Change = (
     | Retried
     | SourceRetired
     | Closed
+    | PricesCorrected
     | Erased
     | Admitted
     | NodeReleased

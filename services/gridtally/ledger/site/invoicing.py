@@ -1,5 +1,6 @@
 """The `invoicing` section of a site file: who sends invoices, to whom, and on which terms."""
 
+from datetime import date
 from decimal import Decimal
 from typing import Annotated
 
@@ -7,7 +8,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from gridtally.ledger.site.registry import label_name
 from gridtally.values.models import StrictModel
-from gridtally.values.parsing import Name, Number, Text, from_text, parse_percent
+from gridtally.values.parsing import Date, Name, Number, Text, from_text, parse_percent
 
 TaxPercent = Annotated[Number, Field(le=100), from_text(parse_percent)]
 Days = Annotated[int, Field(ge=0, le=366)]
@@ -44,6 +45,17 @@ class Customer(Party):
     """This replaces the site's terms, and may say why no tax is charged."""
 
 
+def _first_of_a_month(day: date) -> date:
+    if day.day != 1:
+        raise ValueError("should be the first day of a month, since each month has one rate")
+    return day
+
+
+class TaxChange(StrictModel):
+    start: Annotated[Date, AfterValidator(_first_of_a_month)] = Field(alias="from")
+    percent: TaxPercent
+
+
 class Invoicing(StrictModel):
     issuer: Party = Field(default_factory=Party)
     prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")] | None = None
@@ -53,8 +65,18 @@ class Invoicing(StrictModel):
     tax_name: Name = "VAT"
     tax_percent: TaxPercent = Decimal(0)
     """Tax is added to the prices. A correction has the rate of the invoice that it corrects."""
+    tax_changes: tuple[TaxChange, ...] = ()
+    """Usage from each of these dates on has another rate, whenever it is invoiced."""
     due_days: Days = 30
     """Payment is due this many days after the closing."""
     terms: Paragraph = ""
     """This is printed below the total, and may name the bank account."""
     customers: dict[Name, Customer] = Field(default_factory=dict)
+
+    def tax_in(self, month: str, customer: Customer) -> Decimal:
+        if customer.tax_percent is not None:
+            return customer.tax_percent
+        begun = {
+            change.start: change.percent for change in self.tax_changes if f"{change.start:%Y-%m}" <= month
+        }
+        return begun[max(begun)] if begun else self.tax_percent

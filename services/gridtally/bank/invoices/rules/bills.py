@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import cast
 
 from more_itertools import map_reduce
 from msgspec import Struct
 
 from gridtally.bank.invoices.rules.lines import InvoiceLine, lines_of
-from gridtally.bank.invoices.rules.periods import closed_months
+from gridtally.bank.invoices.rules.periods import booked_sheets
 from gridtally.ledger.journal.closed_month import Closed, pack, unpack
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
@@ -57,15 +58,20 @@ def bills_of(entry: Entry, closed: Closed) -> dict[BillKey, Bill]:
 
 
 def draft_bills(policy: Policy, lines: Iterable[InvoiceLine]) -> dict[BillKey, Bill]:
-    closings = closed_months(policy)
-    earlier_bills = cache(lambda month: bills_of(*closings[month]) if month in closings else {})
+    booked = booked_sheets(policy)
+    earlier_bills = cache(
+        lambda month: [bills_of(entry, cast(Closed, entry.change)) for entry, _ in booked.get(month, ())]
+    )
     bills = {}
     for key, own_lines in sorted(map_reduce(lines, lambda line: line.bill).items()):
         bill = bills[key] = _heading(policy, key, own_lines)
-        for origin in bill.tax_percents:
-            if original := earlier_bills(origin).get(key):
-                bill.corrects[origin] = original.number
-                bill.tax_percents[origin] = original.tax_percents.get(origin, bill.tax_percents[origin])
+        for origin, percent in bill.tax_percents.items():
+            # After a move, a later invoice than the month's own was the first to bill this customer for it.
+            for earlier in (closing[key] for closing in earlier_bills(origin) if key in closing):
+                if origin in earlier.tax_percents or not earlier.tax_percents:  # Format 1 had no tax.
+                    bill.corrects[origin] = earlier.number
+                    bill.tax_percents[origin] = earlier.tax_percents.get(origin, percent)
+                    break
     return bills
 
 
@@ -75,7 +81,6 @@ def _heading(policy: Policy, key: BillKey, lines: Sequence[InvoiceLine]) -> Bill
     invoicing, issuer = site.invoicing, site.invoicing.issuer
     customer = invoicing.customers.get(name) or Customer()
     registered = getattr(policy.registry, f"{sort}s", {}).get(name)
-    percent = invoicing.tax_percent if customer.tax_percent is None else customer.tax_percent
     cost_centres = sorted({line.labels.get("cost_centre", "") for line in lines} - {""})
     return Bill(
         key,
@@ -91,7 +96,10 @@ def _heading(policy: Policy, key: BillKey, lines: Sequence[InvoiceLine]) -> Bill
         reference=customer.reference,
         terms=invoicing.terms if customer.terms is None else customer.terms,
         tax_name=invoicing.tax_name,
-        tax_percents={line.origin: number_text(percent) for line in lines},
+        tax_percents={
+            month: number_text(invoicing.tax_in(month, customer))
+            for month in sorted({line.origin for line in lines})
+        },
     )
 
 

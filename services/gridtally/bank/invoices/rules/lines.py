@@ -93,7 +93,7 @@ def lines_of(closed: Closed, projects: Sequence[str] = ()) -> Iterator[InvoiceLi
             site, project, category, _, user, kind = booking.item
             if wanted and project not in wanted:
                 continue
-            labels, sort = labels_in(booking.labels), closed.bill_by.get(site)
+            labels, sort = labels_in(booking.labels), sheet.bill_by.get(site)
             customer = sort and (
                 labels.get(sort[len(LABEL) :]) if sort.startswith(LABEL) else getattr(booking, sort)
             )

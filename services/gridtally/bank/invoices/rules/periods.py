@@ -40,7 +40,7 @@ def closed_months(policy: Policy) -> dict[str, tuple[Entry, Closed]]:
     return {month: (entry, closed) for entry, closed in policy.entries_of(Closed) for month in closed.months}
 
 
-def booked_sheets(policy: Policy) -> dict[str, list[InvoiceMonth]]:
-    """Returns what has been billed for the usage of each closed month, oldest first."""
-    sheets = (sheet for _, closed in policy.entries_of(Closed) for sheet in closed.sheets)
-    return dict(map_reduce(sheets, lambda sheet: sheet.month))
+def booked_sheets(policy: Policy) -> dict[str, list[tuple[Entry, InvoiceMonth]]]:
+    """Returns what has been billed for the usage of each closed month, and by which closing, oldest first."""
+    sheets = ((entry, sheet) for entry, closed in policy.entries_of(Closed) for sheet in closed.sheets)
+    return dict(map_reduce(sheets, lambda booked: booked[1].month))

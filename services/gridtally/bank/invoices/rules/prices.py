@@ -104,14 +104,12 @@ def _precedence(rate: Rate) -> tuple[object, ...]:
 def price_on(versions: Sequence[Prices], project: str, payer: Payer, day: int) -> tuple[str, str]:
     """Returns the currency and the price, given each version of a month's prices, oldest first.
 
-    The latest version that has a price wins, so a site file may drop its old prices. Hours that were
-    closed without a price never get one.
+    The latest version that has a price wins, so a correction need not repeat the prices that were right.
     """
-    first = versions[0].on(project, payer, day)
-    for version in versions[:0:-1] if first else ():
+    for version in reversed(versions):
         if price := version.on(project, payer, day):
             return version.currency, price
-    return versions[0].currency, first
+    return versions[0].currency, ""
 
 
 def days_of_change(versions: Iterable[Prices]) -> set[int]:

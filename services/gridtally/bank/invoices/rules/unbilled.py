@@ -9,10 +9,9 @@ from typing import NamedTuple
 
 from gridtally.bank.invoices.rules.lines import ADJUSTMENT, MANUAL, PRICE_CORRECTION, USAGE, bookings_of
 from gridtally.bank.invoices.rules.prices import Payer, Prices, days_of_change, price_on
-from gridtally.ledger.journal.closed_month import Booking, InvoiceMonth, Item
-from gridtally.ledger.journal.entries import ManualCharge
+from gridtally.ledger.journal.closed_month import Booking, InvoiceMonth, Item, PricesCorrected
+from gridtally.ledger.journal.entries import Entry, ManualCharge
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.site.site_file import Site
 from gridtally.ledger.totals.daily import Sums
 from gridtally.values.days import days_of
 from gridtally.values.money import cost, decimals_of, rounded
@@ -42,36 +41,41 @@ Hours = dict[tuple[Source, Terms], list[int]]
 
 
 class MonthToBill:
-    def __init__(
-        self, policy: Policy, month: str, booked: Sequence[InvoiceMonth], released: Mapping[str, Site]
-    ) -> None:
-        """The month is open if nothing is `booked`.
-
-        A price that stood in a `released` site file corrects nothing, since that release promised so.
-        """
-        self._policy, self._month, self._is_closed = policy, month, bool(booked)
-        self._billed = [booking for sheet in booked for booking in bookings_of(sheet)]
-        self._released = released
-        self._frozen_prices: defaultdict[tuple[str, str], list[Prices]] = defaultdict(list)
-        for listed in (listed for sheet in booked for listed in sheet.prices):
-            self._frozen_prices[listed.site, listed.category].append(Prices.read(listed, month))
+    def __init__(self, policy: Policy, month: str, booked: Sequence[tuple[Entry, InvoiceMonth]]) -> None:
+        """The month is open if nothing is `booked`."""
+        self._policy, self._month, self._booked = policy, month, booked
+        self._billed = [booking for _, sheet in booked for booking in bookings_of(sheet)]
         self._frozen_payers: defaultdict[Source, list[Booking]] = defaultdict(list)
         for booking in self._billed:
             self._frozen_payers[_source(booking)].append(booking)
+        self._first_prices = {
+            (site.site, category): Prices.of(site, category, month)
+            for site in policy.sites.values()
+            for category in site.all_categories
+        }
+        for listed in (listed for _, sheet in reversed(booked) for listed in sheet.prices):
+            self._first_prices[listed.site, listed.category] = Prices.read(listed, month)
         self._versions = cache(self._price_versions)
         self._price = cache(self._find_price)
 
-    def _price_versions(self, site: str, category: str) -> list[Prices]:
-        current = Prices.of(self._policy.site(site), category, self._month)
-        frozen = self._frozen_prices[site, category]
-        released = site in self._released and Prices.of(self._released[site], category, self._month)
-        return frozen if frozen and current in (frozen[-1], released) else [*frozen, current]
+    def _price_versions(self, site: str, category: str, as_billed: bool) -> list[Prices]:
+        """Returns the prices that were frozen first, and then their corrections."""
+        month = self._month
+        first = self._first_prices.setdefault(
+            (site, category), Prices.of(self._policy.site(site), category, month)
+        )
+        return [first] + [
+            Prices.read(listed, month)
+            for entry, correction in self._policy.entries_of(PricesCorrected)
+            for listed in correction.prices.get(month, ())
+            if (listed.site, listed.category) == (site, category)
+            and (not as_billed or entry.number < self._booked[-1][0].number)
+        ]
 
     def _find_price(
         self, site: str, category: str, project: str, payer: Payer, day: int, as_billed: bool
     ) -> Terms:
-        versions = (as_billed and self._frozen_prices[site, category]) or self._versions(site, category)
-        return Terms(payer, *price_on(versions, project, payer, day))
+        return Terms(payer, *price_on(self._versions(site, category, as_billed), project, payer, day))
 
     def terms(self, source: Source, day: int) -> Terms:
         return self._price(source.site, source.category, source.project, self._payer(source, day), day, False)
@@ -85,9 +89,6 @@ class MonthToBill:
 
     def sheet(self, totals: Totals, projects: Collection[str]) -> InvoiceMonth | None:
         """Returns None if a closed month needs no correction. `totals` must cover just the `projects`."""
-        for site in self._policy.sites.values():
-            for category in site.all_categories:
-                self._frozen_prices.setdefault((site.site, category), [])
         billed = [booking for booking in self._billed if not projects or booking.item.project in projects]
         as_billed: Hours = {}
         at_old_prices: Hours = {}
@@ -99,24 +100,33 @@ class MonthToBill:
             day = figures[2]
             asked = (source.site, source.category, source.project, self._payer(source, day), day)
             _add(at_old_prices, (source, self._price(*asked, True)), figures)
-            if self._is_closed:
+            if self._booked:
                 _add(at_new_prices, (source, self._price(*asked, False)), figures)
-        changes = _differences(as_billed, at_old_prices, ADJUSTMENT if self._is_closed else USAGE)
+        changes = _differences(as_billed, at_old_prices, ADJUSTMENT if self._booked else USAGE)
         # Format 1 rounded each invoice's changes on their own, and its months stay that way.
-        bookings = list(_with_amounts(changes, [] if self._released else billed))
-        if self._is_closed:
+        is_format_1 = self._booked and self._booked[0][0].format_version == 1
+        bookings = list(_with_amounts(changes, [] if is_format_1 else billed))
+        if self._booked:
             corrections = _differences(at_old_prices, at_new_prices, PRICE_CORRECTION)
             bookings += _with_amounts(corrections, [*billed, *bookings])
         bookings += self._manual_money(projects)
-        if self._is_closed and not bookings:
+        if self._booked and not bookings:
             return None
-        prices = tuple(self._versions(*key)[-1].stored(*key) for key in sorted(self._frozen_prices))
-        return InvoiceMonth(month=self._month, prices=prices).with_bookings(bookings)
+        prices = tuple(prices.stored(*key) for key, prices in sorted(self._first_prices.items()))
+        return InvoiceMonth(month=self._month, bill_by=self._bill_by(), prices=prices).with_bookings(bookings)
+
+    def _bill_by(self) -> dict[str, str]:
+        if self._booked:
+            return self._booked[0][1].bill_by
+        sites = self._policy.sites.values()
+        return {site.site: site.invoicing.bill_by for site in sites if site.invoicing.bill_by != "project"}
 
     def _usage(self, totals: Totals, projects: Collection[str]) -> Iterator[tuple[Source, list[int]]]:
         """Yields the usage of each part of the month in which no price or affiliation changes."""
         days = days_of(self._month)
-        cuts = days_of_change(prices for key in list(self._frozen_prices) for prices in self._versions(*key))
+        cuts = days_of_change(
+            prices for key in list(self._first_prices) for prices in self._versions(*key, False)
+        )
         cuts.update(self._policy.affiliations.days_of_change)
         cuts.update(
             day

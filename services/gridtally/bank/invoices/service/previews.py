@@ -17,22 +17,22 @@ from gridtally_probe.wire.admin_pb2 import Effect
 from gridtally_probe.wire.charges_pb2 import Price, Run
 
 
-def price_effects(
-    books: Books, before: Policy, after: Policy, *, only_closed: bool = False
-) -> Iterator[tuple[str, Effect]]:
-    """Yields what the new prices do to the hours as they stand, with the month of those hours."""
-    drafters = ((-1, Drafter(books, before)), (1, Drafter(books, after)))
-    for month in sorted(closed_months(before) if only_closed else books.store.month_stamps()):
+def price_effects(books: Books, before: Policy, after: Policy) -> Iterator[Effect]:
+    """Yields what the new prices do to the hours of open months, as they stand."""
+    for month in sorted(books.store.month_stamps().keys() - closed_months(before)):
         if _may_differ(before, after, month):
-            money: defaultdict[tuple[str, str, str], Decimal] = defaultdict(Decimal)
-            for sign, drafter in drafters:
-                for booking in sheet.bookings() if (sheet := drafter.sheet(month)) else ():
-                    money[booking.item.project, booking.item.category, booking.currency] += sign * Decimal(
-                        booking.amount or 0
-                    )
-            for (project, category, currency), amount in money.items():
-                if amount:
-                    yield month, Effect(project=project, category=category, amounts={currency: f"{amount:f}"})
+            yield from month_effects(books, before, after, month)
+
+
+def month_effects(books: Books, before: Policy, after: Policy, month: str) -> Iterator[Effect]:
+    money: defaultdict[tuple[str, str, str], Decimal] = defaultdict(Decimal)
+    for sign, policy in ((-1, before), (1, after)):
+        for booking in sheet.bookings() if (sheet := Drafter(books, policy).sheet(month)) else ():
+            key = booking.item.project, booking.item.category, booking.currency
+            money[key] += sign * Decimal(booking.amount or 0)
+    for (project, category, currency), amount in money.items():
+        if amount:
+            yield Effect(project=project, category=category, amounts={currency: f"{amount:f}"})
 
 
 def _may_differ(before: Policy, after: Policy, month: str) -> bool:

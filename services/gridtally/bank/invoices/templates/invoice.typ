@@ -7,7 +7,7 @@
 #let lines = invoice.sections.map(section => section.lines).flatten()
 
 #set document(title: name, author: invoice.issuer.name)
-#set text(font: ("Libertinus Serif", "Noto Sans CJK JP"), size: 10.5pt, number-width: "tabular")
+#set text(font: "Libertinus Serif", size: 10.5pt, number-width: "tabular")
 #set page(paper: "a4", margin: (x: 20mm, y: 22mm), footer: context text(8.5pt, grey)[
   #name #h(1fr) Page #counter(page).display("1 of 1", both: true)
 ])
