@@ -166,9 +166,9 @@ def test_runs_are_written_only_by_who_read_the_latest_and_found_by_scope(store):
 def test_totals_follow_the_runs_down_as_well_as_up(store):
     write(store, run(1, cpus=2, gpus=1), run(2, hours=24, user="bo"))
     assert store.totals(Scope(categories=("CPU",)), ["day", "user"]) == {
-        (DAY, "ann"): Sums(1, 7200, 3600, 7_200_000, wait_seconds=60),
+        (DAY, "ann"): Sums(1, 7200, 3600, 7_200_000, wait_seconds=60, finished_runs=1),
         (DAY, "bo"): Sums(0, 43_200, 0, 43_200_000),
-        (DAY + 1, "bo"): Sums(1, 43_200, 0, 43_200_000, wait_seconds=60),
+        (DAY + 1, "bo"): Sums(1, 43_200, 0, 43_200_000, wait_seconds=60, finished_runs=1),
     }
     assert store.totals(Scope(users=("ann",)), ["month", "secondary"]).keys() == {
         ("2026-03", 0),

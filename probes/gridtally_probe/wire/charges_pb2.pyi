@@ -62,7 +62,7 @@ class Report(_message.Message):
     def __init__(self, record: _Optional[_Union[_usage_pb2.UsageRecord, _Mapping]] = ..., import_id: _Optional[int] = ..., import_number: _Optional[int] = ...) -> None: ...
 
 class Price(_message.Message):
-    __slots__ = ("project", "kind", "first_day", "last_day", "slices", "flags", "set_aside", "void")
+    __slots__ = ("project", "kind", "first_day", "last_day", "slices", "flags", "set_aside", "void", "node_share", "watts_per_cpu")
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     KIND_FIELD_NUMBER: _ClassVar[int]
     FIRST_DAY_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +71,8 @@ class Price(_message.Message):
     FLAGS_FIELD_NUMBER: _ClassVar[int]
     SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
     VOID_FIELD_NUMBER: _ClassVar[int]
+    NODE_SHARE_FIELD_NUMBER: _ClassVar[int]
+    WATTS_PER_CPU_FIELD_NUMBER: _ClassVar[int]
     project: str
     kind: str
     first_day: int
@@ -79,7 +81,9 @@ class Price(_message.Message):
     flags: _containers.RepeatedScalarFieldContainer[str]
     set_aside: str
     void: bool
-    def __init__(self, project: _Optional[str] = ..., kind: _Optional[str] = ..., first_day: _Optional[int] = ..., last_day: _Optional[int] = ..., slices: _Optional[_Iterable[_Union[Slice, _Mapping]]] = ..., flags: _Optional[_Iterable[str]] = ..., set_aside: _Optional[str] = ..., void: _Optional[bool] = ...) -> None: ...
+    node_share: float
+    watts_per_cpu: float
+    def __init__(self, project: _Optional[str] = ..., kind: _Optional[str] = ..., first_day: _Optional[int] = ..., last_day: _Optional[int] = ..., slices: _Optional[_Iterable[_Union[Slice, _Mapping]]] = ..., flags: _Optional[_Iterable[str]] = ..., set_aside: _Optional[str] = ..., void: _Optional[bool] = ..., node_share: _Optional[float] = ..., watts_per_cpu: _Optional[float] = ...) -> None: ...
 
 class Slice(_message.Message):
     __slots__ = ("day", "category", "owner", "secondary", "runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis", "held_millis")

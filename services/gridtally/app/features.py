@@ -6,6 +6,7 @@ FEATURES = (
     Feature("reports.balances", commands="balance statement", rpcs="GetBalances GetStatement"),
     Feature("reports.usage", commands="usage", rpcs="GetUsage"),
     Feature("reports.jobs", commands="jobs explain quote", rpcs="ListJobs ExplainJob QuoteJob"),
+    Feature("reports.efficiency", commands="efficiency digests", rpcs="EfficiencyService"),
     Feature("reports.overview", rpcs="GetDailyCharges ListNearestBalances ListCategories GetProjectHistory"),
     Feature("reports.clusters", rpcs="GetClusterLoad GetJobProfiles GetPipeline"),
     Feature("reports.idracct"),

@@ -17,6 +17,8 @@ from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, UsageRecord
 
 MAX_DIMENSION_LENGTH = 200
 """Only a QOS or a state can be longer. The totals then keep its beginning."""
+FAILED_STATES = ("FAILED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "BOOT_FAIL", "DEADLINE")
+"""The work of a run that ends in one of these states counts as lost."""
 
 
 class Shape(Struct, frozen=True, gc=False, cache_hash=True):
@@ -46,6 +48,11 @@ class Shape(Struct, frozen=True, gc=False, cache_hash=True):
     has_uncertain_key: bool
     knows_used_cpu: bool
     knows_used_gpu: bool
+    has_failed: bool
+    node_share: float
+    watts_per_cpu: float
+    has_measures: bool
+    """The five fields above are not all false, so the totals need more than the run's times."""
 
 
 class History(Struct, frozen=True, gc=False):
@@ -152,6 +159,8 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
         intern(getattr(price if name in _PRICE_FIELDS else record, name)[:MAX_DIMENSION_LENGTH])
         for name in RUN_DIMENSIONS
     ]
+    knows_used_cpu, knows_used_gpu = record.HasField("used_cpu_millis"), record.HasField("used_gpu_millis")
+    has_failed = record.finished and record.state in FAILED_STATES
     return Shape(
         *content,
         site=intern(record.site),
@@ -169,8 +178,12 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
         is_slurm=record.scheduler == SCHEDULER_SLURM,
         is_finished=record.finished,
         has_uncertain_key=has_uncertain_key(record),
-        knows_used_cpu=record.HasField("used_cpu_millis"),
-        knows_used_gpu=record.HasField("used_gpu_millis"),
+        knows_used_cpu=knows_used_cpu,
+        knows_used_gpu=knows_used_gpu,
+        has_failed=has_failed,
+        node_share=price.node_share,
+        watts_per_cpu=price.watts_per_cpu,
+        has_measures=any((knows_used_cpu, knows_used_gpu, has_failed, price.node_share, price.watts_per_cpu)),
     )
 
 

@@ -4,6 +4,7 @@ from decimal import Decimal
 from fractions import Fraction
 
 MILLIS_PER_HOUR = 3_600_000
+JOULES_PER_KWH = 3_600_000
 MAX_MILLIS = 2**53
 """This is the most that one run can cost: OpenSearch sums in doubles, which are exact up to here."""
 MAX_GRANT_HOURS = 10**11

@@ -164,7 +164,7 @@ def _mail_message(sender: str, address: str, alerts: Sequence[Alert]) -> EmailMe
     # A message that is sent again after a crash has the same id, so mail systems can drop it.
     message["Message-ID"] = f"<{digest[:32]}@{sender.partition('@')[2]}>"
     message["Auto-Submitted"] = "auto-generated"
-    if any(alert.project for alert in alerts):
+    if any(alert.project and alert.kind != "efficiency" for alert in alerts):
         lines += ["", "For today's figures, run `gridtally balance` or `idracct`."]
     if len(alerts) == 1:
         lines += ["", f"Alert: {printable(alerts[0].id)}"]

@@ -31,6 +31,7 @@ class Machines:
             if hosts.site in (None, site.site)
             for name in expand_hosts(hosts.names)
         }
+        self.state_power = any(hardware.watts for hardware in self._hardware.values())
         self._virtual: dict[str, list[VirtualMachine]] = {}
         for machine in registry.virtual_machines:
             self._virtual.setdefault(machine.name.lower(), []).append(machine)
@@ -88,6 +89,12 @@ class Machines:
                 )
             speeds.append(HostSpeed(host, cpus, score))
         return speeds
+
+    def first_hardware(self, attempt: Attempt) -> Hardware | None:
+        """Returns the registered hardware of the attempt's first host."""
+        return (
+            self.hardware_of(self.physical_host(attempt) or self._names(attempt)[0]) if self._hosts else None
+        )
 
     def hardware_of(self, host: str) -> Hardware | None:
         hosts_entry = self._find(host)

@@ -12,6 +12,7 @@ from gridtally.ledger.pricing.day_charges import day_charges, seconds_to_hold, w
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.manual_hours import fill_in_manual, manual_entry
 from gridtally.ledger.pricing.outages import with_outages
+from gridtally.ledger.pricing.power import power_of
 from gridtally.ledger.pricing.tariff import Tariff, Terms
 from gridtally.ledger.site.site_file import Cutover
 from gridtally.ledger.storage.charges import storage_charges
@@ -131,6 +132,10 @@ class Pricer:
         elif refund:
             charges = with_refund(charges, refund[0])
         add_slices(price, charges)
+        if record.energy_joules:
+            price.node_share = power_of(tariff, last.terms.rule, last.attempt).node_share
+        elif tariff.machines.state_power:
+            price.watts_per_cpu = power_of(tariff, last.terms.rule, last.attempt).watts_per_cpu
         if flags := record.flags:
             price.flags.extend(flags)
         for guess in record.guesses:

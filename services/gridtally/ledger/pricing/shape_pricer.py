@@ -67,6 +67,7 @@ class ShapePricer:
             bisect_right(self._days, last_day),
             bisect_right(self._times, row.submit_time),
             tariff.depends_on_hosts and tariff.placement(row.hosts, row.start_time, first_day),
+            not row.energy_joules,
         )
         if precedent := precedents.get(circumstances):
             priced_shape, terms, owner, running = precedent

@@ -49,6 +49,16 @@ class Hardware(StrictModel):
     gpus: Count = 0
     memory_gib: Number | None = None
     scores: tuple[Score, ...] = ()
+    watts: Annotated[Number, Field(le=10**6)] | None = None
+    """A busy node draws this many watts, with its GPUs. It gives the energy of jobs that measure none."""
+    gpu_watts: Number | None = None
+    """Each GPU draws this many of the `watts`. By default the GPUs together draw half."""
+
+    @model_validator(mode="after")
+    def _gpus_within_watts(self) -> Self:
+        if self.gpu_watts and self.gpus * self.gpu_watts > (self.watts or 0):
+            raise InvalidKeyError(["watts"], "should be the power of the whole node, including all its GPUs")
+        return self
 
 
 def _host_list(text: str) -> str:

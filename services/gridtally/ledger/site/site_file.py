@@ -205,6 +205,15 @@ class Cutover(StrictModel):
     new: Annotated[Names, Field(min_length=1)]
 
 
+class Footprint(Dated):
+    """Where two entries state a value for one day, the one that starts later applies."""
+
+    pue: Annotated[Number, Field(ge=1, le=10)] | None = None
+    """The building draws this many times the energy of its computers."""
+    co2e_grams_per_kwh: Annotated[Number, Field(le=5000)] | None = None
+    """This is the carbon intensity of the electricity."""
+
+
 class UnderUse(StrictModel):
     after: Percent = Decimal(40)
     """Under-use is checked once this percentage of the grant's period has passed."""
@@ -224,6 +233,8 @@ class AlertRules(StrictModel):
     expiry_days: WarningDays = 30
     """Warn this many days before unused hours expire. With 0 or `off`, nobody is warned."""
     under_use: UnderUse | None = None
+    efficiency_digest: bool = False
+    """Early each month, the leaders of each project are told how efficiently it used this site."""
 
 
 class BadNodeRules(StrictModel):
@@ -273,6 +284,8 @@ class Site(Registry):
     """The first of these that matches applies to stored data. If none does, it is charged to STORAGE."""
     grants: tuple[Grant, ...] = ()
     cutovers: tuple[Cutover, ...] = ()
+    energy: Annotated[tuple[Footprint, ...], Field(max_length=5000)] = ()
+    """These values turn the energy of jobs into CO2e."""
     alerts: AlertRules = Field(default_factory=AlertRules)
     sharing: SharingRules = Field(default_factory=SharingRules)
     invoicing: Invoicing = Field(default_factory=Invoicing)

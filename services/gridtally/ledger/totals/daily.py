@@ -47,6 +47,17 @@ class Sums(NamedTuple):
     time_limit_seconds: int = 0
     limited_wall_seconds: int = 0
     """This is the elapsed time of the runs that have a time limit."""
+    finished_runs: int = 0
+    """Only these count towards time limits, use and waste, since a running job's figures are partial."""
+    failed_runs: int = 0
+    failed_cpu_seconds: int = 0
+    failed_gpu_seconds: int = 0
+    wasted_millis: int = 0
+    """This is the net charge of failed runs, and of others the share that their GPUs, or else CPUs, idled."""
+    measured_runs: int = 0
+    """These runs report their CPU time."""
+    idle_cpu_seconds: int = 0
+    """A run that used more than its allocation does not make up for another."""
     measured_cpu_seconds: int = 0
     used_cpu_seconds: int = 0
     measured_gpu_seconds: int = 0
@@ -54,9 +65,13 @@ class Sums(NamedTuple):
     measured_memory_gib_seconds: int = 0
     used_memory_gib_seconds: int = 0
     """This is the peak memory times the elapsed time."""
-    metered_cpu_seconds: int = 0
-    """These CPU seconds were allocated to the runs that report their energy."""
+    energy_runs: int = 0
+    """The energy of these runs is measured or estimated."""
     energy_joules: int = 0
+    estimated_joules: int = 0
+    """This part of the energy comes from the hardware's stated power."""
+    whole_node_joules: int = 0
+    """This part was measured on nodes of unknown size, so it may include other jobs on those nodes."""
 
 
 DIMENSIONS = (*(name for name in DailyTotalKey._fields if name != "secondary"), "month")
@@ -78,6 +93,7 @@ class Spend(NamedTuple):
 
 
 SPENDING_SUMS = Spend._fields[3:]
+_WASTED = Sums._fields.index("wasted_millis")
 
 
 class Series(NamedTuple):
@@ -113,7 +129,7 @@ def monday_of(day: int) -> int:
 
 def without_charges(sums: Sums) -> Sums:
     """Charges of different categories have different units, so a row of several categories shows none."""
-    return Sums._make((*sums[:3], 0, 0, 0, *sums[6:]))
+    return Sums._make((*sums[:3], 0, 0, 0, *sums[6:_WASTED], 0, *sums[_WASTED + 1 :]))
 
 
 def spending_of(totals: Iterable[tuple[DailyTotalKey, Sums]]) -> dict[str, list[Spend]]:

@@ -11,7 +11,14 @@ from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
 from gridtally.ledger.packed_runs import DayCharge, PackedRun
-from gridtally.ledger.totals.daily import RUN_DIMENSIONS, DailyTotalKey, ProjectDay, Sums, Touched
+from gridtally.ledger.totals.daily import (
+    RUN_DIMENSIONS,
+    DailyTotalKey,
+    ProjectDay,
+    Sums,
+    Touched,
+    without_charges,
+)
 
 MAX_MEASUREMENT = 2**48
 """Schedulers do report absurd values, and the sum of a few must not overflow."""
@@ -40,8 +47,16 @@ def lines_of(run: PackedRun) -> list[Line]:
             part.refunded_millis,
             part.held_millis,
         )
-        lines.append((key, amounts + _job_measures(run) if part.runs else amounts))
+        lines.append((key, amounts + _job_measures(run, part.category) if part.runs else amounts))
     return lines
+
+
+def sums_of(run: PackedRun) -> Sums:
+    """Returns what one run adds to the totals of all categories, so without its charges."""
+    lines = [
+        amounts for part, (_, amounts) in zip(run.slices, lines_of(run), strict=True) if not part.secondary
+    ]
+    return without_charges(Sums(*map(sum, zip_longest(*lines, fillvalue=0))))
 
 
 def change_of_charges(new: PackedRun, old: PackedRun) -> list[Line] | None:
@@ -62,7 +77,11 @@ def change_of_charges(new: PackedRun, old: PackedRun) -> list[Line] | None:
             part.charged_millis - was.charged_millis,
             part.refunded_millis - was.refunded_millis,
         )
-        lines.append((key, (0, 0, 0, charged, refunded, part.held_millis - was.held_millis)))
+        change: Amounts = (0, 0, 0, charged, refunded, part.held_millis - was.held_millis)
+        if part.runs and (share := wasted_share(new)):
+            wasted = _wasted_millis(new, part.category, share) - _wasted_millis(old, part.category, share)
+            change = Sums(*change)._replace(wasted_millis=wasted)
+        lines.append((key, change))
     return lines
 
 
@@ -73,30 +92,78 @@ def wait_seconds(run: PackedRun) -> int:
 
 def cpu_use(run: PackedRun) -> tuple[int, int]:
     """Returns the CPU seconds that a run was allocated and really used, or zeros if it does not say."""
-    if not run.shape.knows_used_cpu:
+    if not (run.shape.knows_used_cpu and run.shape.is_finished):
         return 0, 0
-    allocated = sum(part.cpu_seconds for part in run.slices if not part.secondary)
-    return _use(allocated, run.row.used_cpu_millis // 1000)
+    return _use(_allocated(run)[0], (run.row.used_cpu_millis + 500) // 1000)
 
 
-def _job_measures(run: PackedRun) -> tuple[int, ...]:
+def wasted_share(run: PackedRun) -> float | None:
+    """Returns the share of the run's charge that was wasted, or None if that is unknown.
+
+    A job with GPUs is judged by them alone, since its CPUs are there to feed them.
+    """
+    shape = run.shape
+    if shape.has_failed:
+        return 1
+    if not (shape.is_finished and (shape.knows_used_cpu or shape.knows_used_gpu)):
+        return None
+    gpu_seconds = _allocated(run)[1]
+    allocated, used = gpu_use(run, gpu_seconds) if gpu_seconds else cpu_use(run)
+    return max(allocated - used, 0) / allocated if allocated else None
+
+
+def _job_measures(run: PackedRun, category: str) -> tuple[int, ...]:
     """Returns the measures from `wait_seconds` on."""
     shape, row = run.shape, run.row
-    limit, wall = row.time_limit_seconds, row.wall_seconds
-    times = (wait_seconds(run), limit, wall) if 0 < limit < MAX_MEASUREMENT else (wait_seconds(run), 0, 0)
-    if not (shape.knows_used_cpu or shape.knows_used_gpu or row.peak_memory_mib or row.energy_joules):
+    limit, wall, finished = row.time_limit_seconds, row.wall_seconds, int(shape.is_finished)
+    if not (finished and 0 < limit < MAX_MEASUREMENT):
+        limit = wall = 0
+    times = (wait_seconds(run), limit, wall, finished)
+    if not (shape.has_measures or row.peak_memory_mib or row.energy_joules):
         return times
-    main = [part for part in run.slices if not part.secondary]
-    gpu_seconds = sum(part.gpu_seconds for part in main) if shape.knows_used_gpu else 0
-    memory = shape.memory_mib * wall // 1024 if row.peak_memory_mib > 0 else 0
-    is_metered = 0 < row.energy_joules < MAX_MEASUREMENT
+    cpu_seconds, gpu_seconds = _allocated(run)
+    measured_cpu, used_cpu = cpu_use(run)
+    gib_seconds = finished * row.wall_seconds / 1024 if row.peak_memory_mib > 0 else 0
+    memory = min(round(shape.memory_mib * gib_seconds), MAX_MEASUREMENT)
     return (
         *times,
-        *cpu_use(run),
-        *_use(gpu_seconds, row.used_gpu_millis // 1000),
-        *_use(min(memory, MAX_MEASUREMENT), row.peak_memory_mib * wall // 1024),
-        *((sum(part.cpu_seconds for part in main), row.energy_joules) if is_metered else ()),
+        *((1, cpu_seconds, gpu_seconds) if shape.has_failed else (0, 0, 0)),
+        _wasted_millis(run, category, wasted_share(run) or 0),
+        finished * shape.knows_used_cpu,
+        max(measured_cpu - used_cpu, 0),
+        measured_cpu,
+        used_cpu,
+        *gpu_use(run, gpu_seconds),
+        *_use(memory, round(row.peak_memory_mib * gib_seconds)),
+        *_energy(run, cpu_seconds),
     )
+
+
+def _allocated(run: PackedRun) -> tuple[int, int]:
+    cpu_seconds = gpu_seconds = 0
+    for part in run.slices:
+        if not part.secondary:
+            cpu_seconds, gpu_seconds = cpu_seconds + part.cpu_seconds, gpu_seconds + part.gpu_seconds
+    return cpu_seconds, gpu_seconds
+
+
+def gpu_use(run: PackedRun, allocated: int) -> tuple[int, int]:
+    if not (run.shape.knows_used_gpu and run.shape.is_finished):
+        return 0, 0
+    return allocated, min(max(run.row.used_gpu_millis + 500, 0) // 1000, allocated)
+
+
+def _wasted_millis(run: PackedRun, category: str, share: float) -> int:
+    charges = [part.charged_millis - part.refunded_millis for part in run.slices if part.category == category]
+    return round(sum(charges) * share)
+
+
+def _energy(run: PackedRun, cpu_seconds: int) -> tuple[int, ...]:
+    shape, measured = run.shape, run.row.energy_joules
+    if 0 < measured < MAX_MEASUREMENT:
+        return (1, round(measured * shape.node_share)) if shape.node_share else (1, measured, 0, measured)
+    estimated = min(round(shape.watts_per_cpu * cpu_seconds), MAX_MEASUREMENT)
+    return (1, estimated, estimated) if shape.watts_per_cpu else ()
 
 
 def _use(allocated: int, used: int) -> tuple[int, int]:

@@ -108,6 +108,7 @@ def _suggest(home: Path, job_id: str, served: bool) -> None:
         (setting, ""),
         ("gridtally balance", "hours left, and when they run out"),
         ("gridtally usage --by site,month,category", ""),
+        ("gridtally efficiency --by user", "who wastes the most"),
         (f"gridtally refund --job {job_id} --reason 'node failed'", ""),
         ("idracct --summary --english", ""),
         ("less $GRIDTALLY_HOME/example/alpine.yaml", "the rules; `gridtally apply` takes yours"),

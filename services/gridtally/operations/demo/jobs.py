@@ -7,8 +7,10 @@ from gridtally.operations.demo.sites import DAYS
 
 SACCT_HEADER = (
     "JobID|JobIDRaw|Cluster|User|Account|Partition|QOS|State|Submit|Start|End|ElapsedRaw|TotalCPU|"
-    "NNodes|ReqTRES|AllocTRES|NodeList"
+    "NNodes|ReqTRES|AllocTRES|NodeList|TimelimitRaw|TRESUsageInTot|ConsumedEnergyRaw"
 )
+_IDLER = "bruno"
+"""His jobs use little of what they ask for."""
 
 _CLIMATE_SIZES = ((1, 20, 0), (1, 40, 0), (2, 60, 0), (4, 160, 0))
 # Each row gives jobs a day, account, users, partition, and the (nodes, cores, GPUs) to choose from.
@@ -50,14 +52,22 @@ def sacct_lines(now: int) -> Iterator[str]:
                 continue
             elapsed = min(end, now) - start
             ending = f"{state}|{submit}|{start}|{end}" if end <= now else f"RUNNING|{submit}|{start}|Unknown"
+            efficiency *= 0.1 if user == _IDLER else 1
             used = int(elapsed * cores * 2 * efficiency)
             rest = f"mem={cores * 4}G,node={nodes}" + (f",gres/gpu={gpus}" if gpus else "")
             numbers = f"{first:02}" if nodes == 1 else f"[{first:02}-{first + nodes - 1:02}]"
             yield (
                 f"{number}|{number}|summit|{user}|{account}|{partition}|normal|{ending}|{elapsed}|"
                 f"{used // 86_400}-{used // 3600 % 24:02}:{used // 60 % 60:02}:{used % 60:02}|{nodes}|"
-                f"cpu={cores},{rest}|cpu={cores * 2},{rest}|{partition}-{numbers}"
+                f"cpu={cores},{rest}|cpu={cores * 2},{rest}|{partition}-{numbers}|"
+                f"{(end - start) // 60 if state == 'TIMEOUT' else 72 * 60}||"
             )
+            if end <= now:
+                use = f"mem={int(cores * 3500 * efficiency)}M,gres/gpuutil={int(gpus * 100 * efficiency)}"
+                # Only the A100 nodes have meters. The others' energy is estimated.
+                joules = int(elapsed * nodes * 3600 * efficiency) if partition == "a100" else ""
+                step = f"{number}.0|{number}.0|summit||{account}|||{ending}|{elapsed}"
+                yield f"{step}||{nodes}|||||{use}|{joules}"
 
 
 def history_lines(now: int) -> Iterator[str]:
@@ -86,6 +96,7 @@ def history_lines(now: int) -> Iterator[str]:
                 "RequestCpus": cpus,
                 "CpusProvisioned": cpus,
                 "MemoryProvisioned": 2048 * cpus,
+                "ResidentSetSize": 1024 * cpus * (900 + number * 25),
                 "LastRemoteHost": f'"slot1_{number + 1}@{host}.harbour.example"',
                 "MachineAttrHS23PerCore0": score,
                 "MachineAttrOwnerGroup0": f'"{owner}"',

@@ -18,9 +18,12 @@ categories:
   A100: {unit: h.gpu, prices: [{per_hour: 0.90}]}
 
 hardware:
-  cpu: {cores: 40, cpus_per_core: 2}
-  v100: {cores: 40, cpus_per_core: 2, gpus: 4}
-  a100: {cores: 48, cpus_per_core: 2, gpus: 8}
+  cpu: {cores: 40, cpus_per_core: 2, watts: 480}
+  v100: {cores: 40, cpus_per_core: 2, gpus: 4, watts: 1600, gpu_watts: 280}
+  a100: {cores: 48, cpus_per_core: 2, gpus: 8, watts: 3900, gpu_watts: 400}
+
+energy:
+  - {pue: 1.25, co2e_grams_per_kwh: 45}
 
 rules:
   - name: cpu

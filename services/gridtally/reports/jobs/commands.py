@@ -41,7 +41,8 @@ BY_CATEGORY = ("charges", "refunds")
     "--sort",
     metavar="[-]FIGURE",
     default="",
-    help="Order all matching runs by charge, refund, cpu, gpu, wall, wait, submit, start, end or wasted_cpu. "
+    help="Order all matching runs by charge, refund, cpu, gpu, wall, wait, submit, start, end, wasted_cpu, "
+    "wasted_gpu, wasted_charge or unused_memory. "
     "--sort=-charge puts the dearest first.",
 )
 @click.option("--flagged", is_flag=True, help="Show only jobs whose charge has a flag.")

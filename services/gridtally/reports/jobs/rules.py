@@ -12,6 +12,7 @@ from gridtally.ledger.pricing.pricer import NO_PROJECT, PricedInterval, Pricer, 
 from gridtally.ledger.runs import job_of, reports_of
 from gridtally.ledger.site.registry import Dated
 from gridtally.ledger.site.site_file import Factor, Rule
+from gridtally.reports.jobs.efficiency_steps import efficiency_steps
 from gridtally.reports.jobs.storage_steps import storage_steps
 from gridtally.values.amounts import TIB_HOURS, amount_text, count, hours_text, scaled
 from gridtally.values.days import day_text
@@ -23,14 +24,14 @@ from gridtally_probe.wire.usage_pb2 import EVIDENCE_UNSPECIFIED, ORIGIN_PROBE, S
 Steps = Iterator[tuple[str, str]]
 
 
-def explain(pricer: Pricer, run: Run) -> Explanation:
+def explain(pricer: Pricer, run: Run, *, has_run: bool = True) -> Explanation:
     """Explains the run's charge. The pricer must have the policy that priced the run."""
     job = job_of(run)
-    steps = [Step(label=label, text=text) for label, text in _steps(pricer, run, job)]
+    steps = [Step(label=label, text=text) for label, text in _steps(pricer, run, job, has_run)]
     return Explanation(job=job, journal_number=run.journal_number, steps=steps)
 
 
-def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
+def _steps(pricer: Pricer, run: Run, job: Job, has_run: bool) -> Steps:
     policy, record, price = pricer.policy, run.record, run.price
     if manual := manual_entry(policy, record):
         yield "By hand", f"{manual[1].summary()}, by {manual[0].cite()}"
@@ -61,6 +62,7 @@ def _steps(pricer: Pricer, run: Run, job: Job) -> Steps:
                 yield "Attempt", f"{number} of {len(intervals)}" + (note if guessed else "")
             yield from _interval_steps(interval, policy.zone(record.site))
         yield from _charge_steps(policy, run, job)
+        yield from efficiency_steps(pricer, run, job) if has_run else ()
     if sources := _sources(run):
         yield "Reports", f"joined from those of {sources}"
     for flag in price.flags:

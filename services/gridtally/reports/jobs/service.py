@@ -90,7 +90,7 @@ def quote_job(context: RequestContext, request: query.QuoteJobRequest) -> query.
         raise project_refusal(context, true_account(record).partition("@")[0] or "the default project")
     if run.price.set_aside:
         raise InputError(f"this job would have no price: {run.price.set_aside}")
-    explanation = explain(pricer, run)
+    explanation = explain(pricer, run, has_run=False)
     if visible is not None and run.price.project == NO_PROJECT:
         return query.QuoteJobResponse(explanation=explanation)
     allocations, missing = read_allocations(context, [run.price.project], today=run.price.first_day)

@@ -89,7 +89,7 @@ def usage(
     request = query.GetUsageRequest(
         selection=selection,
         filters=filters,
-        measures=measures,
+        measures=[*measures, "energy"],
         sort=sort,
         top=top,
         compare=compare,
@@ -105,6 +105,8 @@ def usage(
     by, further_sums = cut.by, [name for name in cut.measures if name not in (*MEASURES, *ALWAYS_READ)]
     answers = pages(installation.client, request, query.GetUsageResponse)
     first = next(answers)
+    if {"energy", "carbon"} & {*measures} and "energy_kwh" not in first.figures:
+        warn("no energy is known: export ConsumedEnergyRaw, or give the site's hardware its `watts`")
     units, coverage = normalised_keys(first.normalised_units), coverage_of(first)
 
     def usage_rows() -> Iterator[query.UsageRow]:
@@ -173,7 +175,7 @@ def _comparison_columns(name: str) -> tuple[str, str]:
 def _figure(row: query.UsageRow, name: str) -> float | None:
     if name not in row.figures:
         return None
-    return int(row.figures[name]) if name == "active_users" else round(row.figures[name], 6)
+    return int(row.figures[name]) if name in ("active_users", "failed_runs") else round(row.figures[name], 6)
 
 
 def _usage_figures(row: query.UsageRow) -> dict[str, object]:

@@ -91,7 +91,7 @@ def _figures(run: PackedRun) -> tuple[Any, Any, list[str] | None]:
     if len(by_category) == 1:
         [(category, figures)] = by_category.items()
         return category, _Figures(*figures), None
-    apart = [f"{charge}/{refund}/{category}" for category, (charge, refund, *_) in by_category.items()]
+    apart = ["/".join(map(str, (*figures[:3], category))) for category, figures in by_category.items()]
     return list(by_category), _Figures(*map(max, *by_category.values())), apart
 
 

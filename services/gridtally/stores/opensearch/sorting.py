@@ -7,15 +7,15 @@ from gridtally.values.days import FIRST_DAY, LAST_DAY
 
 NO_POINTER: Json = {"bool": {"must_not": {"term": {"standing": JOINED}}}}
 LATEST_FIRST: list[Json] = [{"end_time": "desc"}, {"key": "desc"}]
-_OF_A_CATEGORY = ("charge", "refund")
+_OF_A_CATEGORY = ("charge", "refund", "wasted_charge")
 _LARGEST_OF_CATEGORIES = """
     if (doc['category_figures'].size() == 0) {
         return doc[params.field].size() == 0 ? 0L : doc[params.field].value;
     }
     long largest = 0;
     for (String text : doc['category_figures']) {
-        String[] parts = text.splitOnToken('/', 3);
-        if (params.categories.contains(parts[2])) {
+        String[] parts = text.splitOnToken('/', 4);
+        if (params.categories.contains(parts[3])) {
             long value = Long.parseLong(parts[params.place]);
             if (value > largest) { largest = value; }
         }

@@ -15,7 +15,8 @@ from gridtally.ledger.totals.messages import measure_fields
 from gridtally.ledger.visibility import OwnUsage, own_usage_warnings, usage_scopes
 from gridtally.reports.usage.rules.cuts import Cut, Key, Row, ranked_rows
 from gridtally.reports.usage.rules.dimensions import PeriodBefore
-from gridtally.reports.usage.rules.measures import MEASURES
+from gridtally.reports.usage.rules.measures import MEASURES, MONEY
+from gridtally.reports.usage.rules.waste import efficiency_gaps, energy_gaps
 from gridtally.reports.usage.service.tallies import Tally
 from gridtally.values.days import day_of, day_text
 from gridtally_probe.errors import InputError
@@ -46,8 +47,8 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
         for scope in scopes:
             tally.add(scope, is_member=not isinstance(scope, OwnUsage))
     keys = {key for tally in tallies for key in tally.cells} or (set() if cut.by else {()})
-    cost_columns = _cost_columns(tallies) if "cost" in cut.measures else []
-    figure = cut.sort and cut.sort.reader(cost_columns)
+    columns = {name: _columns(name, tallies) for name in cut.measures if name in MEASURES}
+    figure = cut.sort and cut.sort.reader(columns)
     rows = ranked_rows(cut, keys, lambda parts: figure(tallies[0].usage(parts)) if figure else None)
     if not pool:
         rows, response.next_page_token = take_page(rows, request, most=100_000)
@@ -56,8 +57,7 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
         raise InputError(f"the answer would have more than {MAX_POOLED_ROWS:,} rows; choose a shorter period")
     for row in rows:
         _add_row(response, row, tallies, pool)
-    for name in cut.measures:
-        response.figures.extend(MEASURES[name].columns or cost_columns if name in MEASURES else ())
+    response.figures.extend(column for of_measure in columns.values() for column in of_measure)
     if pool:
         pool.describe(response)
     response.warnings.extend([*own_usage_warnings(context, scopes), *_gaps(tallies)])
@@ -74,9 +74,14 @@ def _period(context: RequestContext, request: query.GetUsageRequest) -> Scope:
     return scope
 
 
-def _cost_columns(tallies: Sequence[Tally]) -> list[str]:
-    columns = {name for tally in tallies for name in MEASURES["cost"].figures(tally.usage(tally.cells))}
-    return sorted(columns) or ["cost"]
+def _columns(name: str, tallies: Sequence[Tally]) -> Sequence[str]:
+    """Money has a column for each currency that occurs. Energy has none where nothing of it is known."""
+    measure = MEASURES[name]
+    if name not in (*MONEY, "energy"):
+        return measure.columns
+    totals = [measure.figures(tally.usage(tally.cells)) for tally in tallies]
+    known = {column for figures in totals for column, value in figures.items() if value is not None}
+    return sorted(known) or ([name] if name in MONEY else [])
 
 
 def _add_row(
@@ -119,3 +124,10 @@ def _gaps(tallies: Sequence[Tally]) -> Iterator[str]:
     if unmeasured := sorted({pair for tally in tallies for pair in tally.unmeasured}):
         clusters = ", ".join(map("/".join, unmeasured))
         yield f"utilisation leaves out the days on which no probe has reported the size of {clusters}"
+    if sites := sorted({site for tally in tallies for site in tally.without_footprint}):
+        keys = "`pue` and `co2e_grams_per_kwh`"
+        yield f"CO2e leaves out the days for which `energy` lacks {keys} at {', '.join(sites)}"
+    if {"efficiency", "energy", "carbon"} & (measures := {*tallies[0].cut.measures}):
+        sums = tallies[0].usage(tallies[0].cells).sums
+        yield from efficiency_gaps(sums) if "efficiency" in measures else ()
+        yield from energy_gaps(sums)

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -17,9 +18,10 @@ from gridtally.ledger.store import TotalKey
 from gridtally.ledger.totals.daily import Sums, without_charges
 from gridtally.reports.usage.rules.cuts import Cut, Key
 from gridtally.reports.usage.rules.dimensions import CALENDAR, STORED, is_affiliation
-from gridtally.reports.usage.rules.measures import Price, Usage, sums_needed
+from gridtally.reports.usage.rules.measures import MONEY, Footprint, Price, Usage, sums_needed
 from gridtally.reports.usage.service import dated
 from gridtally.reports.usage.service.dated import NOTHING, VARIES, Dated
+from gridtally.reports.usage.service.footprints import footprints
 from gridtally.values.capacity import Capacity, total_capacity
 from gridtally.values.days import days_of
 
@@ -34,6 +36,8 @@ class Cell:
     sums: list[Sums] = field(default_factory=list)
     users: list[str] = field(default_factory=list)
     priced: list[tuple[Price, int]] = field(default_factory=list)
+    wasted: list[tuple[Price, int]] = field(default_factory=list)
+    joules: list[tuple[Footprint, int]] = field(default_factory=list)
     measured: list[tuple[int, int]] = field(default_factory=list)
     charges: list[tuple[tuple[str, str, int], int]] = field(default_factory=list)
     """These are the charges by site, category and day, to be normalised."""
@@ -54,6 +58,7 @@ class Tally:
         self.cells: defaultdict[Key, defaultdict[str, Cell]] = defaultdict(lambda: defaultdict(Cell))
         """Each row has a cell for each site, or one for all under the empty name."""
         self.unpriced: set[tuple[str, str]] = set()
+        self.without_footprint: set[str] = set()
         self.unmeasured: set[tuple[str, str]] = set()
         named = list(dict.fromkeys([*self.cut.by, *self.cut.filters]))
         self._times = [name for name in named if name in CALENDAR]
@@ -73,19 +78,20 @@ class Tally:
         affiliation, price = NOTHING._replace(on=lambda day: ("",) * len(self._affiliations)), NOTHING
         if is_member and self._affiliations:
             affiliation = dated.affiliation(policy, self._affiliations)
-        if is_member and "cost" in measures:
+        if is_member and {*MONEY} & {*measures}:
             from gridtally.reports.usage.service.prices import prices  # Most reports need no invoices.
 
             price = prices(policy)
         is_measured = self._capacities.is_known() if "utilisation" in measures else NOTHING
-        is_dated = self._times or {"cost", "utilisation"} & {*measures}
+        footprint = footprints(policy) if "carbon" in measures else NOTHING
+        is_dated = self._times or {*MONEY, "utilisation", "carbon"} & {*measures}
         if "day" in (*self._times, *self.normalising_by):
             grain = "day"
         elif "week" in self._times:
             grain = "week"
         else:
             grain = "month" if is_dated or affiliation.days_of_change(scope.first_day, scope.last_day) else ""
-        self._add(scope, grain, (self._calendar, affiliation, price, is_measured))
+        self._add(scope, grain, (self._calendar, affiliation, price, is_measured, footprint))
 
     def _split(self, facts: Iterable[Dated]) -> list[str]:
         cut = self.cut
@@ -136,10 +142,9 @@ class Tally:
             split.index(name) if name in split else -1
             for name in ("site", "cluster", "category", "user", "secondary")
         )
-        wants_cost, wants_users, wants_load = (
-            name in cut.measures for name in ("cost", "users", "utilisation")
-        )
-        for key, (derived, price, is_measured, day), sums in lines:
+        wants_cost = any(name in cut.measures for name in MONEY)
+        wants_users, wants_load = "users" in cut.measures, "utilisation" in cut.measures
+        for key, (derived, price, is_measured, footprint, day), sums in lines:
             values = derived + key
             if filters and not all(values[place] in wanted for place, wanted in filters):
                 continue
@@ -150,6 +155,7 @@ class Tally:
             cell = self.cells[row_key(values)][key[site] if self.by_site else ""]
             if price:
                 cell.priced.append((price, sums.charged_millis - sums.refunded_millis))
+                cell.wasted.append((price, sums.wasted_millis))
             elif wants_cost and sums.charged_millis != sums.refunded_millis:
                 self.unpriced.add((key[site], key[category]) if min(site, category) >= 0 else ("", ""))
             if self.normalising_by:
@@ -157,6 +163,10 @@ class Tally:
             if not counts:
                 continue
             cell.sums.append(sums)
+            if footprint and sums.energy_joules:
+                cell.joules.append((footprint, sums.energy_joules))
+                if None in footprint:
+                    self.without_footprint.add(key[site])
             if wants_users and key[user] and (sums.runs or sums.cpu_seconds or sums.gpu_seconds):
                 cell.users.append(key[user])
             if is_measured:
@@ -176,12 +186,17 @@ class Tally:
         sums = sums if self.cut.shows_charges else without_charges(sums)
         if not self.cut.measures:
             return _NO_USAGE._replace(sums=sums)
-        net_millis: Counter[Price] = Counter()
-        for price, millis in (priced for cell in cells for priced in cell.priced):
-            net_millis[price] += millis
         measured = total_capacity(Capacity(*used) for cell in cells for used in cell.measured)
         capacity = self._capacity_of(keys, site) if "utilisation" in self.cut.measures else Capacity()
-        return Usage(sums, {user for cell in cells for user in cell.users}, net_millis, measured, capacity)
+        return Usage(
+            sums,
+            {user for cell in cells for user in cell.users},
+            _added_up(cell.priced for cell in cells),
+            measured,
+            capacity,
+            _added_up(cell.wasted for cell in cells),
+            _added_up(cell.joules for cell in cells),
+        )
 
     def _capacity_of(self, keys: Collection[Key], site: str | None) -> Capacity:
         """Rows that differ only in project or the like share one capacity, which counts once."""
@@ -201,7 +216,14 @@ class Tally:
         return {time: total_capacity(parts) for time, parts in by_time.items()}
 
 
-_NO_USAGE = Usage(Sums(), set(), Counter(), Capacity(), Capacity())
+_NO_USAGE = Usage(Sums(), set(), Counter(), Capacity(), Capacity(), Counter(), Counter())
+
+
+def _added_up(lists: Iterable[list[tuple[Any, int]]]) -> Counter[Any]:
+    totals: Counter[Any] = Counter()
+    for key, amount in chain.from_iterable(lists):
+        totals[key] += amount
+    return totals
 
 
 def _days_in(scope: Scope, grain: str, time: Any) -> tuple[int, int]:
