@@ -10,7 +10,7 @@ from gridtally.app.features import FEATURES
 from gridtally.ledger.context import Caller
 from gridtally.ledger.pricing import repricing
 from gridtally.ledger.progress import read_cursor
-from gridtally.reports.jobs.listing import list_jobs
+from gridtally.reports.jobs.service.listing import list_jobs
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.wire import query_pb2 as query
 from tests.centre import grant, job, site

@@ -11,7 +11,7 @@ from gridtally.ledger.totals.daily import DailyTotalKey, Sums
 from gridtally.ledger.totals.run_totals import lines_of, sums_of
 from gridtally.ledger.visibility import visible_projects
 from gridtally.reports.efficiency.rules import RANKINGS, WASTED_COST, digest_text
-from gridtally.reports.jobs.listing import list_jobs
+from gridtally.reports.jobs.service.listing import list_jobs
 from gridtally.reports.usage.rules.measures import Price, wasted_cost
 from gridtally.reports.usage.rules.waste import efficiency
 from gridtally.reports.usage.service.prices import prices

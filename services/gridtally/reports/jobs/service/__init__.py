@@ -1,0 +1,1 @@
+"""Lists jobs, explains their charges, and prices a job before it is submitted."""
