@@ -43,6 +43,21 @@ def test_lustre_gives_projects_and_groups_but_no_inaccurate_figure():
     *stored, problem = read_quotas(LUSTRE)
     assert stored == [("4711", "/scratch", 2), ("bio", "/lustre/a/long/path", Decimal("0.5"))]
     assert "4712 on /scratch inaccurate" in problem
+    assert list(read_quotas(LUSTRE.replace(" ", "\N{NO-BREAK SPACE}"))) == [*stored, problem]
+
+
+def test_lustre_gives_every_mount_under_one_title():
+    lines = [
+        *LUSTRE.splitlines()[:3],
+        "/a/long/path/to/work",
+        "    3T 0k 0k - 1 0 0 -",
+        " /home 1T 0k 0k - 1 0 0 -",
+    ]
+    assert [stored[1:] for stored in read_quotas("\n".join(lines))] == [
+        ("/scratch", 2),
+        ("/a/long/path/to/work", 3),
+        ("/home", 1),
+    ]
 
 
 def test_gpfs_gives_filesets_or_else_groups_and_never_both():

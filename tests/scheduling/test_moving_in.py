@@ -92,6 +92,14 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
         embedded.run("accounts", "--apply")
         assert accounts_of("dan") == []
 
+        embedded.run("member", "add", "gone", "--project", "New")
+        embedded.run("accounts", "--apply")
+        record = embedded.home / "control" / "accounts-slurm.json"
+        assert "gone" in record.read_text()
+        embedded.run("person", "erase", "gone", "--reason", "asked")
+        embedded.run("accounts", "--apply")
+        assert (accounts_of("gone"), "gone" in record.read_text()) == ([], False)
+
         embedded.run("accounts", "--undo", "--apply")
         assert everything() == untouched
     finally:

@@ -87,10 +87,10 @@ def test_what_cannot_be_read_is_named(text, message):
         read(text)
 
 
-def test_too_many_rows_are_refused(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 2)
+def test_too_many_rows_are_refused():
+    content = (HEAD + "a,CPU,1,,\n" * 3).encode()
     with pytest.raises(InputError, match="more than 2 rows"):
-        read(HEAD + "a,CPU,1,,\n" * 3)
+        tables.read_csv(content, "grants.csv", [GRANTS._replace(max_rows=2)], tables.Conventions())
 
 
 def test_a_table_in_any_locale_is_read_rightly_or_refused():

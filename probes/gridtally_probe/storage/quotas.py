@@ -12,7 +12,9 @@ from gridtally_probe.errors import InputError
 
 _LUSTRE_TITLE = re.compile(r"^[ \t]*Disk quotas for (\w+) (.+) \([a-z]id \d+\):", re.MULTILINE)
 # A long path gets a line of its own. A star marks a quota that is exceeded.
-_LUSTRE_ROW = re.compile(r"\s*Filesystem +(?:kbytes|used) .*\n\s*(\S+)\s+(\S+?)\*?\s+\S+\s+\S+\s")
+_LUSTRE_HEADER = re.compile(r"\s*Filesystem +(?:kbytes|used) .*\n")
+# Without a path, there may be a row for each mount. The rows of single targets, from -v, are no paths.
+_LUSTRE_ROW = re.compile(r"(?:\A\s*|^[ \t]*(?=/))(\S+)\s+(\S+?)\*?\s+\S+\s+\S+\s", re.MULTILINE)
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d{1,20})?)([kMGTP]?)")
 _GPFS_COLUMNS = ("filesystemName", "quotaType", "id", "name", "blockUsage")
 _CSV_COLUMNS = ("project", "filesystem", "tib")
@@ -26,7 +28,7 @@ class Stored(NamedTuple):
 
 def read_quotas(text: str) -> Iterator[Stored | str]:
     """Yields what is stored, and a sentence for each part of the text that cannot be trusted."""
-    text = "\n".join(text.splitlines())
+    text = "\n".join(text.replace("\N{NO-BREAK SPACE}", " ").splitlines())
     if "mmrepquota::" in text:
         return _gpfs(text)
     return _lustre(text) if _LUSTRE_TITLE.search(text) else _table(text)
@@ -41,15 +43,17 @@ def _tib(size: str) -> Decimal | None:
 def _lustre(text: str) -> Iterator[Stored | str]:
     parts = _LUSTRE_TITLE.split(text)
     for kind, name, body in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-        row = _LUSTRE_ROW.match(body)
         if kind in ("usr", "user"):
             yield "lfs quota shows a user's quota; ask for a project's with -p, or a group's with -g"
-        elif row and row[2].startswith("["):
-            yield f"lfs quota calls its figure for {name} on {row[1]} inaccurate, so it is not reported"
-        elif row and (tib := _tib(row[2])) is not None:
-            yield Stored(name, row[1], tib)
-        else:
-            yield f"lfs quota shows no size for {name}"
+            continue
+        header = _LUSTRE_HEADER.match(body)
+        for path, size in (header and _LUSTRE_ROW.findall(body[header.end() :])) or [("", "")]:
+            if size.startswith("["):
+                yield f"lfs quota calls its figure for {name} on {path} inaccurate, so it is not reported"
+            elif (tib := _tib(size)) is not None:
+                yield Stored(name, path, tib)
+            else:
+                yield f"lfs quota shows no size for {name}"
 
 
 def _gpfs(text: str) -> Iterator[Stored | str]:

@@ -130,12 +130,14 @@ class RerateResponse(_message.Message):
     def __init__(self, done: _Optional[bool] = ..., runs_checked: _Optional[int] = ..., runs_set_aside: _Optional[int] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ...) -> None: ...
 
 class AddGrantsRequest(_message.Message):
-    __slots__ = ("decision", "grants")
+    __slots__ = ("decision", "grants", "described_projects")
     DECISION_FIELD_NUMBER: _ClassVar[int]
     GRANTS_FIELD_NUMBER: _ClassVar[int]
+    DESCRIBED_PROJECTS_FIELD_NUMBER: _ClassVar[int]
     decision: Decision
     grants: _containers.RepeatedCompositeFieldContainer[GrantFields]
-    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., grants: _Optional[_Iterable[_Union[GrantFields, _Mapping]]] = ...) -> None: ...
+    described_projects: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., grants: _Optional[_Iterable[_Union[GrantFields, _Mapping]]] = ..., described_projects: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GrantFields(_message.Message):
     __slots__ = ("fields", "place")

@@ -14,7 +14,9 @@ DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 _CLOCK = re.compile(r"[T ,]+(\d{1,2})(:\d\d(?::\d\d(?:\.\d+)?)?) ?([ap]m)? ?(Z|UTC|[+-]\d\d:?\d\d)?$", re.I)
 _FIGURES = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{1,2})")
-_UNIT = re.compile(r" ?(%|h|hrs|hours|TiB)$", re.I)
+UNIT = re.compile(r" ?(%|TiB[-. ]?mo(?:nths?)?|(?:TiB[-. ]?)?h(?:rs|ours)?|TiB)$", re.I)
+_HOURS_UNITS = "h hrs hours tibh tibhrs tibhours tibmo tibmonth tibmonths"
+_UNITS_OF = {"tib": "tib", "ceiling": "%", "hours": _HOURS_UNITS, "transferred_hours": _HOURS_UNITS}
 _GROUPED = {
     ".": re.compile(r"[-+]?([1-9]\d{0,2}(,\d{2,3})*,\d{3}|\d*)(\.\d*)?(e[-+]?\d+)?", re.I),
     ",": re.compile(r"[-+]?([1-9]\d{0,2}(\.\d{3})+|\d*)(,\d*)?(e[-+]?\d+)?", re.I),
@@ -105,11 +107,18 @@ class Numbers:
             for text in dict.fromkeys(cells):
                 self._marks = self._marks & _values(text).keys() or self._marks
 
-    def number(self, text: str) -> str:
-        if TIB_MONTHS.search(text):
-            return number_text(parse_number(self.number(TIB_MONTHS.sub("", text))) * HOURS_PER_MONTH)
+    def number(self, column: str, text: str) -> str:
+        """A number may be followed by its column's own unit."""
+        unit = UNIT.search(text[-20:])
+        if unit and re.sub("[-. ]", "", unit[1].lower()) not in _UNITS_OF.get(column, "").split():
+            advice = "; storage is granted in TiB-months" if column == "hours" and "T" in unit[1] else ""
+            raise ValueError(f"{text[:40]!r} is not a number in this column's unit{advice}")
+        plain = self._plain(text)
+        return number_text(parse_number(plain) * HOURS_PER_MONTH) if TIB_MONTHS.search(text) else plain
+
+    def _plain(self, text: str) -> str:
         values = _values(text)
-        if not values:
+        if not values or not re.search(r"\d", text):
             raise ValueError(f"{text[:40]!r} is not a number")
         fitting = {mark: value for mark, value in values.items() if mark in self._marks}
         if not fitting:
@@ -128,7 +137,7 @@ def _values(text: str) -> dict[str, str]:
     """Returns the number without its thousands separators, for each decimal mark that is possible."""
     if len(text) > _MAX_LENGTH:
         return {}
-    bare = re.sub(r"(?<=\d)[\s_'\u2019](?=\d{3})", "", _UNIT.sub("", text)).strip().replace("\u2212", "-")
+    bare = re.sub(r"(?<=\d)[\s_'\u2019](?=\d{3})", "", UNIT.sub("", text)).strip().replace("\u2212", "-")
     return {
         mark: bare.replace("," if mark == "." else ".", "").replace(",", ".")
         for mark, pattern in _GROUPED.items()

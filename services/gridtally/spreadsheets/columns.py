@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from gridtally_probe.errors import InputError
 
+MAX_ROWS = 200_000
 LABEL = "label."
 HOURS = "hours."
 """A column's name may be one of these, followed by the name of a label or of a category."""
@@ -25,6 +26,9 @@ class Layout(NamedTuple):
     """These columns are ignored without a warning."""
     open_columns: Callable[[str], str | None] = lambda _: None
     """This names the column for a title that no fixed list can foresee, such as a label's."""
+    storage_columns: Sequence[str] = ()
+    """People count storage in several units, so these columns must name theirs in the title or the cell."""
+    max_rows: int = MAX_ROWS
 
 
 class Header(NamedTuple):

@@ -4,19 +4,19 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from itertools import islice
 from pathlib import PurePath
 from typing import NamedTuple
 
-from gridtally.spreadsheets.cells import DATES, NUMBERS, Dates, Numbers
-from gridtally.spreadsheets.columns import HOURS, Header, HeaderError, Layout, match, squeezed
+from gridtally.spreadsheets.cells import DATES, NUMBERS, UNIT, Dates, Numbers
+from gridtally.spreadsheets.columns import HOURS, MAX_ROWS, Header, HeaderError, Layout, match, squeezed
 from gridtally.values.models import MAX_ERRORS_SHOWN
 from gridtally_probe.errors import InputError
 
 MAX_BYTES = 16 * 2**20
-MAX_ROWS = 200_000
 MAX_COLUMNS = 200
 MAX_TITLE_ROWS = 30
 SEPARATORS = ",;\t|"
@@ -221,9 +221,10 @@ def tabulate(
 ) -> CsvTable:
     """Returns a table of the known columns, with dates as YYYY-MM-DD and numbers with a decimal point."""
     columns, places = list(header.places), list(header.places.values())
-    rows = [(number, [cells[place] for place in places]) for number, cells in islice(lines, MAX_ROWS + 1)]
-    if len(rows) > MAX_ROWS:
-        raise InputError(f"{name}: more than {MAX_ROWS:,} rows")
+    most = header.layout.max_rows
+    rows = [(number, [cells[place] for place in places]) for number, cells in islice(lines, most + 1)]
+    if len(rows) > most:
+        raise InputError(f"{name}: more than {most:,} rows")
 
     def all_of(wanted: frozenset[str]) -> Iterator[str]:
         indices = [index for index, column in enumerate(columns) if column in wanted]
@@ -233,9 +234,9 @@ def tabulate(
     dates = Dates(all_of(DATES), conventions.date_order)
     numbers = Numbers(all_of(numeric), conventions.decimal_mark, commas_separate=commas_separate)
     read_date = dates.moment if "until" in header.layout.columns else dates.day
-    readers = dict.fromkeys(DATES, read_date) | dict.fromkeys(NUMBERS, numbers.number)
-    for column in numeric - NUMBERS:
-        readers[column] = lambda text: "" if text.lower() in _NO_HOURS else numbers.number(text)
+    readers: dict[str, Callable[[str], str]] = dict.fromkeys(DATES, cache(read_date))
+    readers |= {column: partial(numbers.number, column) for column in NUMBERS}
+    readers |= {column: partial(_hours, numbers, header, column) for column in numeric - NUMBERS}
     if "until" in header.places and squeezed(header.titles[header.places["until"]]) != "until":
         readers["until"] = dates.last_moment
     typed = [(index, readers[column]) for index, column in enumerate(columns) if column in readers]
@@ -251,3 +252,19 @@ def tabulate(
     if errors := list(islice(convert_cells(), MAX_ERRORS_SHOWN)):
         raise InputError("\n".join(errors))
     return CsvTable(name, header.layout.kind, columns, rows, [])
+
+
+def _hours(numbers: Numbers, header: Header, column: str, text: str) -> str:
+    """Reads a cell of one category's column, in hours."""
+    if text.lower() in _NO_HOURS:
+        return "0"
+    hours, title = numbers.number("hours", text), header.titles[header.places[column]].replace("_", " ")
+    if column not in header.layout.storage_columns:
+        if "tib" in text.casefold():
+            raise ValueError(f"{text!r} is an amount of storage, which this category is not")
+    elif hours != "0" and not UNIT.search(text):
+        if re.search(r"\btib\W*mo", title, re.I):
+            return numbers.number("hours", f"{text} TiB-months")
+        if not re.search(r"\b(h|hrs?|hours?|heures)\b", title, re.I):
+            raise ValueError(f"{text!r} needs a unit: put (TiB-months) or (TiB-hours) in the column's title")
+    return hours

@@ -110,3 +110,53 @@ def test_a_small_workbook_that_spans_everything_is_refused(embedded):
     book.save(content)
     path = embedded.write(content.getvalue(), ".xlsx")
     assert "spans more than" in embedded.run("grant", "import", path, *YEAR, status=1).stderr
+
+
+def book(centre, text, *options, status=0):
+    return centre.run("grant", "import", centre.write(text, ".csv"), *YEAR, *options, status=status)
+
+
+def test_storage_is_granted_only_in_a_unit_that_the_sheet_names(embedded):
+    embedded.apply(site())
+    for title, cell, cause in (
+        ("Storage", "120", "needs a unit"),
+        ("Storage (TiB)", "10", "needs a unit"),
+        ("Storage", "10 TiB", "granted in TiB-months"),
+        ("Disk (TB)", "10", "granted in TiB-months"),
+        ("CPU", "10%", "this column's unit"),
+        ("CPU", "10 TiB-months", "an amount of storage"),
+    ):
+        assert cause in book(embedded, f"project,GPU,{title}\nastro,1,{cell}\n", status=1).stderr
+    for project, title, cell in (
+        ("a", "Storage (TiB-months)", "2"),
+        ("b", "Storage", "2 TiB-months"),
+        ("c", "Storage (TiB-hours)", "1460"),
+    ):
+        book(embedded, f"project,title,{title}\n{project},Data,{cell}\n")
+    assert granted(embedded) == {(project, "STORAGE"): 1460 for project in "abc"}
+    book(embedded, "project,CPU,Storage\na,1,on tape\n", "--label", "Storage")
+
+
+def test_a_corrected_sheet_extends_and_takes_back_its_grants(embedded):
+    embedded.apply(site(categories=CATEGORIES))
+    book(embedded, "project,CPU,V100\nastro,100,10\nbio,50,5\ngeo,7,\n")
+    corrected = "project,CPU,V100,status,to\nastro,100,-,,2027-03-31\nbio,50,5,withdrawn,\ngeo,9,,rejected,\n"
+    assert "grant geo-CPU-2026-01-01-2026-12-31 stays" in book(embedded, corrected).stderr
+    assert "No change" in book(embedded, corrected).stdout
+    rows = [row for row in embedded.rows("grant", "list") if row["granted_hours"]]
+    assert [(row["project"], row["granted_hours"], row["to"]) for row in rows] == [
+        ("astro", 100, "2027-03-31"),
+        ("geo", 7, "2026-12-31"),
+    ]
+    assert "adds to grant astro-CPU" in book(embedded, "project,CPU,from\nastro,5,2026-07-01\n").stderr
+
+
+def test_a_sheet_brings_in_the_new_projects_that_it_describes(embedded):
+    embedded.apply(site(projects={"astro": {}}))
+    for row in ("astor,,1", "Astro,Stars,1", "astro@cpu,Stars,1"):
+        assert "is not registered" in book(embedded, f"project,title,CPU\n{row}\n", status=1).stderr
+    sheet = "project,title,CPU\nastro,,1\nbio,Cells,2\n"
+    assert "bio is a new project" in book(embedded, sheet, "--dry-run").stderr
+    book(embedded, sheet)
+    assert granted(embedded) == {("astro", "CPU"): 1, ("bio", "CPU"): 2}
+    assert embedded.books.policy().registry.projects["bio"].title == "Cells"

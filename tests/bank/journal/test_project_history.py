@@ -5,7 +5,7 @@ import copy
 import pytest
 
 from tests.api.rig import token
-from tests.centre import grant, job, site
+from tests.centre import at, grant, job, set_clock, site
 from tests.web.portal import Portal
 
 PROJECTS = {
@@ -128,3 +128,33 @@ def test_a_kind_of_entry_with_a_project_is_told_by_its_own_summary(embedded):
     )
     assert lines(embedded)[-1] == ("bo added to astro as member from 2026-03-01", "new student")
     assert len(lines(embedded, "secret")) == 1
+
+
+def test_a_leader_is_told_nothing_of_whoever_has_the_projects_former_name(embedded):
+    set_clock(at("2026-01-10T12:00"))
+    embedded.apply(site(projects={"old": {"leaders": ["lea"]}}))
+    set_clock(at("2026-06-10T12:00"))
+    renamed = {"astro": {"leaders": ["lea"], "aliases": [{"name": "old", "to": "2026-03-31"}]}}
+    embedded.apply(site(projects=renamed), "--force")
+    embedded.apply(
+        site(projects=renamed | {"old": {"leaders": ["sam"]}}, grants=[grant("s", 7, project="old")])
+    )
+    embedded.serve()
+    lea, sam = ({"GRIDTALLY_TOKEN": token(embedded, "leader", "--login", login)} for login in ("lea", "sam"))
+    told = lines(embedded, env=lea)
+    assert told[0] == ("project added, with leaders lea", "")
+    assert not [word for word in ("sam", "grant s") if word in str(told)]
+    assert "leaders lea" not in str(lines(embedded, "old", env=sam))
+
+
+def test_a_shared_refund_keeps_its_reason_from_leaders_and_a_quarter_closes_as_one(embedded):
+    embedded.apply(site(projects=PROJECTS))
+    embedded.load(job(1, "2026-01-05T10:00", 1), job(2, "2026-01-05T10:00", 2, account="secret", user="sue"))
+    embedded.run("refund", "--job", 1, "--job", 2, "--reason", "Sue's vaccine study filled the disk")
+    embedded.run("close", "2026-Q1", "--force")
+    embedded.serve()
+    told = lines(embedded, env={"GRIDTALLY_TOKEN": token(embedded, "leader", "--login", "lea")})
+    assert told[-2:] == [
+        ("refund of 100% of runs of this and other projects", ""),
+        ("close of 2026-01 to 2026-03", ""),
+    ]

@@ -14,6 +14,8 @@ from gridtally_probe.storage.records import reading_record
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 from tests.api.rig import token
 from tests.centre import Centre, at, grant, job, set_clock, site
+from tests.exchange.federation.rig import Grid
+from tests.web.portal import Portal
 
 DAY = 86_400
 TITLES = "date,project,filesystem,tib"
@@ -199,6 +201,8 @@ def test_a_spreadsheets_file_is_read_and_a_dry_run_changes_nothing(embedded):
         ("2026-01-02,astro,scratch,-1", ":3: tib: -1 is not between"),
         ("2026-01-02,astro,scratch,", ":3: tib: a value is required"),
         ("2026-01-02,astro,scratch,2 TB", ":3: tib: '2 TB' is not a number"),
+        ("2026-01-02,astro,scratch,85%", ":3: tib: '85%' is not a number in this column's unit"),
+        ("2026-01-02,astro,scratch,2 TiB-months", ":3: tib: '2 TiB-months' is not a number in"),
         ("2026-01-02,Astro,scratch,2", ":3: project: Astro differs only in case from astro"),
         ("01/02/2026,astro,scratch,2", "give --date-order"),
         ("2026-01-01,astro,scratch,2", ":3: line 2 gives another size"),
@@ -218,3 +222,51 @@ def test_a_member_sees_the_storage_of_their_own_projects_only(embedded):
     assert {row["project"] for row in embedded.rows("storage", env=leader)} == {"astro"}
     embedded.run("explain", "astro:2026-01", env=leader)
     embedded.run("explain", "bio:2026-01", env=leader, status=1)
+
+
+def test_data_is_not_charged_again_under_another_name_of_its_project(embedded):
+    set_clock(at("2026-03-20T12:00"))
+    embedded.apply(site(projects={"astro": {"aliases": [{"name": "1001"}, {"name": "1002"}]}}))
+    load(embedded, "2026-03-01,1001,work,10")
+    for name in ("astro", "Astro", "astro@cpu", "1002"):
+        path = embedded.write(f"{TITLES}\n2026-03-03,{name},work,9")
+        assert "Write 1001 to correct those" in embedded.run("import", path, status=1).stderr
+    assert tib_days(embedded) == {"astro": 70}
+
+    embedded.run("import", path, "--force")
+    assert (
+        "if 1002 is the same data, give 1001 a reading of 0 on 2026-03-03"
+        in embedded.run("import", path).stderr
+    )
+    load(embedded, "2026-03-03,1001,work,0")
+    assert tib_days(embedded) == {"astro": 20 + 63}
+
+
+def test_a_reading_from_the_future_is_pointed_out(embedded):
+    path = embedded.write(f"{TITLES}\n2096-03-03,astro,work,9")
+    assert "2096-03-03 is still to come" in embedded.run("import", path).stderr
+
+
+def test_the_overview_charts_storage_in_tib_months(embedded):
+    embedded.apply(site())
+    load(embedded, "2026-01-05,astro,scratch,73", "2026-01-10,astro,scratch,0")
+    page = Portal(embedded).visitor("operator").open("/?from=2026-01-01&to=2026-01-31").text
+    assert "12.00 TiB-months, 2026-01-01" in page
+    assert "TiB-months a day" in page
+
+
+def test_two_centres_draw_on_one_grant_of_storage(tmp_path):
+    set_clock(at("2026-03-02T12:00"))
+    grid = Grid(tmp_path)
+    with grid.ending:
+        grants = [grant("disk", "100 TiB-months", category="STORAGE")]
+        north = grid.centre("north", job(1, "2026-03-01T00:00", 1), grants=grants)
+        south = grid.centre("south", grants=grants, timezone="Asia/Tokyo")
+        grid.link(north, "south", south)
+        load(north, "2026-03-01,astro,scratch,73")
+        load(south, "2026-03-01,astro,scratch,146")
+        set_clock(at("2026-03-05T12:00"))
+        assert north.balance("2026-03-05", category="STORAGE")["used_hours"] == 36 * 730
+        table = north.run("balance", "--category", "STORAGE").stdout
+        assert re.search(r"north +12.00 TiB-mo.*\n.*south +24.00 TiB-mo", table)
+        assert [(row["runs"], row["cpu_seconds"]) for row in north.rows("usage")] == [(1, 3600)]

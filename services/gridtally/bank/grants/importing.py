@@ -52,6 +52,7 @@ def import_grants(
 
     A committee's sheet has a column of hours for each category instead, such as `CPU hours`, and optionally
     status, leader, title, number, group, experiment and labels. Importing it again corrects its grants.
+    A row with a title or a leader may be of a new project.
     """
     client, defaults = installation.client, {name: value for name, value in options.items() if value}
     table = _read(client, path, defaults, labels, conventions)
@@ -65,9 +66,13 @@ def import_grants(
         table, projects = split_awards(table, defaults, booked)
         show_warnings(table.warnings)
     grants, warnings = new_grants(table, defaults, booked)
+    request = admin.AddGrantsRequest(decision=decision, grants=grants)
     if projects and projects.rows:
         _describe(client, projects, decision, dry_run=True)
-    request = admin.AddGrantsRequest(decision=decision, grants=grants)
+        rows = (dict(zip(projects.columns, cells, strict=True)) for _, cells in projects.rows)
+        request.described_projects.extend(
+            row["project"] for row in rows if row.get("title") or row.get("leaders")
+        )
     outcome = client.call(request, admin.AddGrantsResponse, TIMEOUT_SECONDS).outcome
     if skipped := len(table.rows) - len(grants):
         repeats = f"{count(skipped, 'grant')} booked already"
@@ -91,8 +96,9 @@ def _read(
         return read_csv(content, name, [layout], conventions)
     except HeaderError as error:
         refusal = error
-    categories = client.call(portal.ListCategoriesRequest(), portal.ListCategoriesResponse).categories
-    layout = awards_layout(categories, labels, defaults)
+    listed = client.call(portal.ListCategoriesRequest(), portal.ListCategoriesResponse)
+    categories = listed.categories
+    layout = awards_layout({name: listed.units.get(name, "h") for name in categories}, labels, defaults)
     advice = f"it needs the column project, and one of hours for any of {', '.join(categories)}"
     try:
         # Dates are asked for only once it is clear that this is a committee's sheet.

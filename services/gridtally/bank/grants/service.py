@@ -1,7 +1,7 @@
 """Records grants, top-ups, transfers and carry-overs in the journal, and lists the grants."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from decimal import Decimal
 
 from gridtally.bank.grants.rules import grant_balances, left_at_end, settled_carry_overs, transferable_millis
@@ -32,10 +32,14 @@ def add_grants(context: RequestContext, request: admin.AddGrantsRequest) -> admi
 
     def plan(policy: Policy) -> Granted | str:
         grants: dict[str, Grant] = {}
+        # Another spelling of a known project, or its account abc@cpu, is no new project.
+        taken = {_spelling(name) for name in (*policy.registry.projects, *policy.membership.aliases)}
+        described = {name for name in request.described_projects if _spelling(name) not in taken}
         for row in request.grants:
             fields = _with_defaults(policy, row, context.books.now())
             # Dates that default to today are left out of the id, so a repeat tomorrow is still a repeat.
-            grant = _with_id(_parse_grant(policy, fields, row.place), row.fields, request.decision.reason)
+            grant = _parse_grant(policy, fields, row.place, described)
+            grant = _with_id(grant, row.fields, request.decision.reason)
             known = policy.grants.get(grant.id)
             if grant.id in grants:
                 raise InputError(f"{_prefix(row.place)}the same grant twice; give each its own `id`")
@@ -101,14 +105,21 @@ def known_category(policy: Policy, name: str, place: str) -> str:
     return name if name in policy.units else spellings[name.lower()]
 
 
-def _parse_grant(policy: Policy, fields: Mapping[str, object], place: str) -> Grant:
+def _parse_grant(
+    policy: Policy, fields: Mapping[str, object], place: str, new_projects: Container[str] = ()
+) -> Grant:
     grant = parse_or_refuse(Grant.model_validate, {"id": "-", **fields}, place)
     for site in grant.sites:
         if site not in policy.zones:
             hint = suggestion(site, list(policy.zones))
             raise InputError(f"{_prefix(place)}sites: {site} is not a known site{hint}")
-    check_project(policy, grant.project, place)
+    if grant.project not in new_projects:
+        check_project(policy, grant.project, place)
     return grant
+
+
+def _spelling(project: str) -> str:
+    return "".join(filter(str.isalnum, project.partition("@")[0].casefold()))
 
 
 def check_project(policy: Policy, project: str, place: str = "") -> None:

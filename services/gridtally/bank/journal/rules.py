@@ -89,7 +89,8 @@ def journal_lines(
             lines = [Line(project, "move of runs to another project") for project in left]
             yield entry, [*lines, Line(change.project, change.summary())]
         elif change.kind == "close":
-            yield entry, [Line(EVERY_PROJECT, f"close of {change.month}")]
+            months = " to ".join(dict.fromkeys([change.months[0], change.month]))
+            yield entry, [Line(EVERY_PROJECT, f"close of {months}")]
         else:
             yield entry, _own_lines(change)
 

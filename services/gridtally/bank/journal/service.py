@@ -15,6 +15,7 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import check_project, take_page
 from gridtally.ledger.visibility import STAFF, projects_led
 from gridtally.values.amounts import count
+from gridtally.values.days import day_date, day_of
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.wire.admin_pb2 import JournalEntry, ListJournalRequest, ListJournalResponse
 
@@ -65,16 +66,23 @@ def project_history(context: RequestContext, policy: Policy, project: str) -> It
     registered = policy.registry.projects.get(project)
     names = {project, *(alias.name for alias in registered.aliases)} if registered else {project}
     is_staff = context.caller.role in STAFF
-    others = {name.lower() for name in {*policy.registry.projects, *policy.allocations} - names}
+    others = {name.lower() for name in {*policy.registry.projects, *policy.allocations} - {project}}
     has_begun = False
     for entry, lines in _told(context.books, policy):
-        own = [line for line in lines if line.project in names]
+        day = day_date(day_of(entry.time, policy.zone()))
+        # A former name may have gone to another project, so it counts on the days that it meant this one.
+        own_names = {
+            name
+            for name in names
+            if policy.membership.renamed(name, day) == project
+            or (name != project and name not in policy.registry.projects)
+        }
+        own = [line for line in lines if line.project in own_names]
         has_begun = has_begun or bool(own)
-        named = {line.project.lower() for line in lines if line.project and line.project not in names}
-        # A reason is written for the whole entry. That of a refund, such as an outage, is meant for all.
-        is_own = entry.change.kind == "refund" or len(own) == len(lines)
+        named = {line.project.lower() for line in lines if line.project and line.project not in own_names}
+        is_own = len(own) == len(lines)  # A reason is written for the whole entry.
         for line in lines if has_begun else ():
-            if line.project in names or line.project == EVERY_PROJECT:
+            if line.project in own_names or line.project == EVERY_PROJECT:
                 text = f"project {line.text}" if line.text.startswith(("added", "removed")) else line.text
                 message = _message(entry, text)
                 if not is_staff and not (is_own and (others | named).isdisjoint(_words(entry.reason))):

@@ -5,6 +5,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import IO
 from zoneinfo import ZoneInfo
 
@@ -25,6 +26,7 @@ from gridtally.exchange.imports.progress import ImportProgress
 from gridtally.exchange.imports.sending import charge, find_duplicates, send_dry_run
 from gridtally.exchange.storage.service.csv_reader import ReadingsReader
 from gridtally.exchange.storage.service.listing import gap_text
+from gridtally.exchange.storage.service.names import refuse_other_names
 from gridtally.ledger.intake.validation import source_fault
 from gridtally.ledger.site.site_file import known_zone
 from gridtally.spreadsheets.tables import Conventions
@@ -98,7 +100,8 @@ def import_files(
         fields=fields or None,
         delimiter=delimiter,
     )
-    storage = ReadingsReader(conventions, show_warnings)
+    check_names = None if force else partial(refuse_other_names, installation.client)
+    storage = ReadingsReader(conventions, show_warnings, check_names)
     counts = import_paths(
         installation,
         files.list_files(paths),

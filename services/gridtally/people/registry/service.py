@@ -95,6 +95,12 @@ def describe_projects(
         incoming, unknown = described_projects(rows, policy.registry)
         incoming, erased = apply_erasures_to_registry(policy.erased, incoming)
         warnings[:] = [*unknown, *erased]
+        if known := sorted(policy.registry.projects):
+            warnings.extend(
+                f"{name} is a new project{suggestion(name, known)}"
+                for name in incoming.projects
+                if name not in policy.registry.projects
+            )
         new = combine([old, incoming])
         for name, project in incoming.projects.items():
             if project.memberships:  # The new leaders take the place of the old.

@@ -110,7 +110,7 @@ def balance(
     def rows() -> Iterator[Row]:
         for balance in response.balances:
             for share in balance.sites if coverage and output == "table" else ():
-                names = {"project": balance.project, "category": balance.category}
+                names = {"project": balance.project, "category": balance.category, "unit": balance.unit}
                 yield dict.fromkeys(table) | names | site_row(share, response.coverage)
             yield {
                 **balance_row(balance),

@@ -8,8 +8,9 @@ from flask.typing import ResponseReturnValue
 
 from gridtally.api.routing import AUDITORS, MEMBERS
 from gridtally.reports.overview.service import MAX_DAYS
-from gridtally.values.amounts import MILLIS_PER_HOUR
+from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
 from gridtally.web import charts
+from gridtally.web.formatting import hours
 from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import alerts_table, balances_table, sources_table
 from gridtally_probe.wire import portal_pb2 as wire
@@ -41,7 +42,7 @@ def overview(visit: Visit) -> ResponseReturnValue:
         charges=charges,
         warnings=nearest.warnings,
         charts=[
-            (_chart(charges, series, colours), sum(sum(daily.charged_millis) for daily in series))
+            (_chart(charges, series, colours), _total(series))
             for series in list(categories.values())[:MAX_CHARTS]
         ],
         others=list(categories)[MAX_CHARTS:],
@@ -54,18 +55,25 @@ def overview(visit: Visit) -> ResponseReturnValue:
     )
 
 
+def _total(category: list[wire.DailyCharges]) -> str:
+    unit = category[0].unit
+    text = hours(sum(sum(daily.charged_millis) for daily in category), unit)
+    return text if unit == TIB_HOURS else f"{text} h"
+
+
 def _chart(
     charges: wire.GetDailyChargesResponse, category: list[wire.DailyCharges], colours: dict[str, int]
 ) -> charts.Chart:
     """Charts one category, since the hours of different categories do not add up."""
     buckets = charts.steps(date.fromisoformat(charges.from_date), date.fromisoformat(charges.to_date))
+    size, unit = MILLIS_PER_HOUR, category[0].unit
+    if unit == TIB_HOURS:
+        size, unit = size * HOURS_PER_MONTH, "TiB-months"
     series = [
-        charts.ChartSeries(
-            daily.name, [millis / MILLIS_PER_HOUR for millis in buckets.sums(daily.charged_millis)]
-        )
+        charts.ChartSeries(daily.name, [millis / size for millis in buckets.sums(daily.charged_millis)])
         for daily in category
     ]
-    title, unit = category[0].category, f"{category[0].unit} a {buckets.name}"
+    title, unit = category[0].category, f"{unit} a {buckets.name}"
     return charts.bars(title, unit, buckets.axis, buckets.labels, _coloured(charts.largest(series), colours))
 
 

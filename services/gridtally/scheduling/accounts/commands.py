@@ -7,7 +7,7 @@ import click
 from gridtally.api.client import Client, pages
 from gridtally.cli.installation import Installation
 from gridtally.cli.output import warn
-from gridtally.scheduling.accounts.rules import ProjectPeople, wanted_accounts
+from gridtally.scheduling.accounts.rules import PARENT, ProjectPeople, wanted_accounts
 from gridtally.scheduling.accounts.slurm import SlurmAssociations
 from gridtally.scheduling.control.options import ChangeFlags, Goal, change_options, plan_or_apply
 from gridtally.scheduling.control.quoting import safe_names, slurm_name
@@ -30,6 +30,7 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
     """
     slurm = SlurmAccounts(installation.settings.section(SlurmControlSettings) or SlurmControlSettings())
     target = SlurmAssociations(slurm)
+    record = ChangeRecord(installation.home, PURPOSE, target)
 
     def wanted() -> dict[Key, Wanted]:
         client = installation.client
@@ -44,11 +45,22 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
             list(_projects(client, slurm.place, rules)),
             {user.login: user.default_project for user in rules.users},
             target.listed(slurm.cluster),
-            ChangeRecord(installation.home, PURPOSE, target).managed(),
+            record.managed(),
         )
 
     # Membership does not depend on how recent the usage is.
     plan_or_apply(installation, flags._replace(allow_stale=True), Goal(PURPOSE, target, wanted))
+    if flags.apply and not flags.undo:
+        forget_erased(installation.client, slurm.place, record)
+
+
+def forget_erased(client: Client, place: wire.Place, record: ChangeRecord) -> None:
+    """Takes erased logins out of the undo record, so that no undo brings them back."""
+    with record.locked():
+        logins = {key: key.subject.split("/")[2] for key in record.managed() if key.setting != PARENT}
+        request = wire.GetSubmitRulesRequest(place=place, remembered_logins=set(logins.values()))
+        erased = set(client.call(request, wire.GetSubmitRulesResponse).erased_logins)
+        record.forget({key for key, login in logins.items() if login in erased})
 
 
 def _projects(

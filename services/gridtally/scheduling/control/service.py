@@ -1,7 +1,7 @@
 """Carries out a plan, and keeps on this host what is needed to undo it."""
 
 import fcntl
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, Protocol
@@ -61,6 +61,11 @@ class ChangeRecord:
                 raise UnavailableError(f"the scheduler reported no error, but did not change {names}")
         elif (kept := rules.after_writing(managed, steps)) != managed:
             self._save(kept)
+
+    def forget(self, keys: Collection[rules.Key]) -> None:
+        """Leaves these settings as they are for good. The caller must be inside `locked()`."""
+        if keys:
+            self._save({key: record for key, record in self.managed().items() if key not in keys})
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -28,6 +28,7 @@ def get_submit_rules(
     response = wire.GetSubmitRulesResponse(
         rules=enforcement.submit_rules(site, site.rules, request.place, day), categories=site.all_categories
     )
+    response.erased_logins.extend(filter(policy.erased.stand_in, request.remembered_logins))
     projects = enforcement.current_projects(policy, aliases)
     for name in projects:
         project = registry.projects.get(name) or Project()

@@ -1,15 +1,15 @@
 """Reads storage readings from CSV, for `gridtally import`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 from typing import BinaryIO
 from unicodedata import normalize
 
 from gridtally.spreadsheets.columns import Layout, match
-from gridtally.spreadsheets.tables import MAX_BYTES, MAX_TITLE_ROWS, Conventions, read_csv
+from gridtally.spreadsheets.tables import MAX_TITLE_ROWS, Conventions, read_csv
 from gridtally.values.models import MAX_ERRORS_SHOWN
 from gridtally_probe.errors import InputError
 from gridtally_probe.htcondor import files as htcondor_files
@@ -27,13 +27,17 @@ READINGS = Layout(
         "tib": "used_tib size_tib tib_used",
     },
     required=("date", "project", "filesystem", "tib"),
+    max_rows=1_000_000,
 )
+MAX_BYTES = 64 * 2**20
 
 
 @dataclass
 class ReadingsReader:
     conventions: Conventions
     warn: Callable[[list[str]], None]
+    check_names: Callable[[str, Mapping[tuple[str, str], tuple[str, str]]], None] | None
+    """This gets the site, and the first and last date of each project and file system. It may refuse them."""
     has_read: bool = False
 
     def recognises(self, head: bytes, options: ReadOptions) -> bool:
@@ -51,32 +55,42 @@ class ReadingsReader:
             raise InputError(f"{name}: a table of readings may have at most {MAX_BYTES >> 20} MiB; split it")
         table = read_csv(content, name, [READINGS], self.conventions)
         self.warn(table.warnings)
-        records: list[tuple[tuple[str, str], UsageRecord]] = []
-        first_seen: dict[tuple[str, str], tuple[int, UsageRecord]] = {}
+        # A year of readings takes far less memory as bytes than as messages.
+        series: dict[tuple[str, str], list[tuple[str, bytes]]] = {}
+        first_seen: dict[str, tuple[int, int]] = {}
         spellings: dict[str, str] = {}
         errors = []
         for line, cells in table.rows:
             row = {column: normalize("NFKC", cell) for column, cell in zip(table.columns, cells, strict=True)}
             try:
                 record = _record(options.site, row)
-                if (
-                    other := spellings.setdefault(record.account.casefold(), record.account)
-                ) != record.account:
-                    raise ValueError(f"project: {record.account} differs only in case from {other}")
-                key = (record.local_id, row["date"])
-                first_line, first = first_seen.setdefault(key, (line, record))
-                if first != record:
+                project, size = record.account, record.readings[0].size_bytes
+                if (other := spellings.setdefault(project.casefold(), project)) != project:
+                    raise ValueError(f"project: {project} differs only in case from {other}")
+                first_line, first_size = first_seen.setdefault(record.local_id + row["date"], (line, size))
+                if first_size != size:
                     raise ValueError(
                         f"line {first_line} gives another size for the same project, file system and day"
                     )
-                records.append((key, record))
+                readings = series.setdefault((project, record.partition), [])
+                readings.append((row["date"], record.SerializeToString()))
             except ValueError as error:
                 errors.append(f"{name}:{line}: {error}")
+                if len(errors) == MAX_ERRORS_SHOWN:
+                    break
         if errors:
-            raise InputError("\n".join(errors[:MAX_ERRORS_SHOWN]))
+            raise InputError("\n".join(errors))
+        spans = {key: (min(readings)[0], max(readings)[0]) for key, readings in series.items()}
+        try:
+            if self.check_names:
+                self.check_names(options.site, spans)
+        except ValueError as error:
+            raise InputError(f"{name}: {error}") from None
+        if (last := max(last for _, last in spans.values())) > str(datetime.now(options.timezone).date()):
+            self.warn([f"{name}: {last} is still to come, and its readings are charged only then"])
         self.has_read = True
-        # In this order, most months are written by one batch.
-        yield from (record for _, record in sorted(records, key=lambda pair: pair[0]))
+        for readings in series.values():  # In this order, most months are written by one batch.
+            yield from (UsageRecord.FromString(content) for _, content in sorted(readings))
 
 
 def _record(site: str, row: dict[str, str]) -> UsageRecord:

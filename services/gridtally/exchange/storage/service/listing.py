@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from more_itertools import map_reduce
+
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.requests import scope_of, take_page
@@ -32,11 +34,22 @@ def storage_stretches(books: Books, scope: Scope, *, only_gaps: bool) -> Iterato
             for reading in record.readings
             if reading.day >= first_day
         ]
+    beginnings = map_reduce(
+        ((key, project, readings) for key, (project, readings) in series.items() if readings),
+        lambda item: (item[0][0], item[1], item[0][2]),
+        lambda item: (min(reading.day for reading in item[2]), item[0][1]),
+        sorted,
+    )
     for (site, account, filesystem), (project, readings) in sorted(series.items()):
         last_day = min(scope.last_day, day_of(books.now(), policy.zone(site)))
         readings.sort(key=lambda reading: reading.day)
         for days, reading in stretches(readings, range(scope.first_day, last_day + 1)):
             if not (only_gaps and reading):
+                successors = (
+                    f"if {name} is the same data, give {account} a reading of 0 on {day_text(first_day)}"
+                    for first_day, name in beginnings.get((site, project, filesystem), ())
+                    if readings[-1].day < min(first_day, days[0])
+                )
                 yield StorageStretch(
                     site=site,
                     project=project,
@@ -45,12 +58,14 @@ def storage_stretches(books: Books, scope: Scope, *, only_gaps: bool) -> Iterato
                     from_date=day_text(days[0]),
                     to_date=day_text(days[-1]),
                     size_bytes=reading.size_bytes if reading else None,
+                    advice="" if reading else next(successors, ""),
                 )
 
 
 def gap_text(gap: StorageStretch) -> str:
     place = f"{gap.filesystem} at {gap.site}"
-    return f"{gap.account} has no reading on {place} from {gap.from_date} to {gap.to_date}"
+    advice = f" ({gap.advice})" if gap.advice else ""
+    return f"{gap.account} has no reading on {place} from {gap.from_date} to {gap.to_date}{advice}"
 
 
 def list_storage(context: RequestContext, request: ListStorageRequest) -> ListStorageResponse:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from gridtally.spreadsheets.columns import squeezed
-from gridtally.spreadsheets.tables import MAX_ROWS, MAX_TITLE_ROWS, SEPARATORS
+from gridtally.spreadsheets.columns import MAX_ROWS, squeezed
+from gridtally.spreadsheets.tables import MAX_TITLE_ROWS, SEPARATORS
 from gridtally_probe.errors import InputError
 
 _OTHER_TITLES = {
