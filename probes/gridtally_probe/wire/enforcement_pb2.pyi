@@ -103,24 +103,28 @@ class Hold(_message.Message):
     def __init__(self, account: _Optional[str] = ..., login: _Optional[str] = ..., millis: _Optional[int] = ...) -> None: ...
 
 class GetSubmitRulesRequest(_message.Message):
-    __slots__ = ("place",)
+    __slots__ = ("place", "remembered_logins")
     PLACE_FIELD_NUMBER: _ClassVar[int]
+    REMEMBERED_LOGINS_FIELD_NUMBER: _ClassVar[int]
     place: Place
-    def __init__(self, place: _Optional[_Union[Place, _Mapping]] = ...) -> None: ...
+    remembered_logins: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, place: _Optional[_Union[Place, _Mapping]] = ..., remembered_logins: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class GetSubmitRulesResponse(_message.Message):
-    __slots__ = ("projects", "users", "groups", "rules", "categories")
+    __slots__ = ("projects", "users", "groups", "rules", "categories", "erased_logins")
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     USERS_FIELD_NUMBER: _ClassVar[int]
     GROUPS_FIELD_NUMBER: _ClassVar[int]
     RULES_FIELD_NUMBER: _ClassVar[int]
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    ERASED_LOGINS_FIELD_NUMBER: _ClassVar[int]
     projects: _containers.RepeatedCompositeFieldContainer[SubmitProject]
     users: _containers.RepeatedCompositeFieldContainer[SubmitUser]
     groups: _containers.RepeatedCompositeFieldContainer[SubmitGroup]
     rules: _containers.RepeatedCompositeFieldContainer[SubmitRule]
     categories: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, projects: _Optional[_Iterable[_Union[SubmitProject, _Mapping]]] = ..., users: _Optional[_Iterable[_Union[SubmitUser, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[SubmitGroup, _Mapping]]] = ..., rules: _Optional[_Iterable[_Union[SubmitRule, _Mapping]]] = ..., categories: _Optional[_Iterable[str]] = ...) -> None: ...
+    erased_logins: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, projects: _Optional[_Iterable[_Union[SubmitProject, _Mapping]]] = ..., users: _Optional[_Iterable[_Union[SubmitUser, _Mapping]]] = ..., groups: _Optional[_Iterable[_Union[SubmitGroup, _Mapping]]] = ..., rules: _Optional[_Iterable[_Union[SubmitRule, _Mapping]]] = ..., categories: _Optional[_Iterable[str]] = ..., erased_logins: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SubmitProject(_message.Message):
     __slots__ = ("name", "aliases", "members", "group", "job_defaults", "suspended", "reached_caps")
