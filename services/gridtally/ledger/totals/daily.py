@@ -92,8 +92,10 @@ class Spend(NamedTuple):
     held_millis: int = 0
 
 
-SPENDING_SUMS = Spend._fields[3:]
-_WASTED = Sums._fields.index("wasted_millis")
+SPENDING_SUMS = tuple(name for name in Spend._fields if name in Sums._fields)
+CHARGES = slice(Sums._fields.index(SPENDING_SUMS[0]), Sums._fields.index(SPENDING_SUMS[-1]) + 1)
+"""The spending sums stand together in Sums, at these places."""
+_CHARGE_PLACES = [place for place, name in enumerate(Sums._fields) if name.endswith("_millis")]
 
 
 class Series(NamedTuple):
@@ -129,7 +131,10 @@ def monday_of(day: int) -> int:
 
 def without_charges(sums: Sums) -> Sums:
     """Charges of different categories have different units, so a row of several categories shows none."""
-    return Sums._make((*sums[:3], 0, 0, 0, *sums[6:_WASTED], 0, *sums[_WASTED + 1 :]))
+    values = list(sums)  # This is several times quicker than `_replace`.
+    for place in _CHARGE_PLACES:
+        values[place] = 0
+    return Sums._make(values)
 
 
 def spending_of(totals: Iterable[tuple[DailyTotalKey, Sums]]) -> dict[str, list[Spend]]:
@@ -148,8 +153,8 @@ def spending_of(totals: Iterable[tuple[DailyTotalKey, Sums]]) -> dict[str, list[
 def spending_in(series: Iterable[Series]) -> dict[str, list[Spend]]:
     """Returns each project's spending, in order of day, site and category."""
     spending: dict[str, list[Spend]] = {}
-    for project, category, site, days, charged, refunded, held in series:
-        rows = zip(days, repeat(site), repeat(category), charged, refunded, held)
+    for project, category, site, days, charged, refunded, holds in series:
+        rows = zip(days, repeat(site), repeat(category), charged, refunded, holds)
         spending.setdefault(project, []).extend(map(Spend._make, rows))
     return {project: sorted(spends) for project, spends in spending.items()}
 

@@ -1,4 +1,4 @@
-"""The streaming store."""
+"""This package keeps the books of the streaming mode."""
 
 from gridtally.stores.opensearch.store import OpenSearchStore
 

@@ -48,14 +48,15 @@ class Aggregator:
     def lines(
         self, days: list[ProjectDay], only: dict[ProjectDay, set[str]]
     ) -> dict[ProjectDay, dict[str, list[int]]]:
-        """For a day of `only`, the sums of other users are partial."""
+        """Returns each day's lines. On a day of `only`, the sums of other users may be too low."""
         whole = {"terms": {"days": [day_id(*day) for day in days if day not in only]}}
         some = [{"bool": {"filter": terms(days=[day_id(*day)], user=list(only[day]))}} for day in only]
         query = {"constant_score": {"filter": {"bool": {"should": [whole, *some]}}}}
         self._cluster.refresh(self._runs)
         by_day: dict[ProjectDay, dict[str, list[int]]] = {}
         for line, sums in self._sums(query, [day_id(*day) for day in days]):
-            lines = by_day.setdefault(decode_line(line)[:2], {})
+            key = decode_line(line)
+            lines = by_day.setdefault((key.project, key.day), {})
             lines[line] = without_last_zeros(added(lines[line], sums) if line in lines else sums)
         return by_day
 
@@ -87,7 +88,7 @@ class Aggregator:
 
 
 def _by_line(path: str, asked: frozenset[str], part: int, parts: int) -> Json:
-    """The other measures are only counted, over all lines, to learn whether they are needed."""
+    """Sums the asked measures by line. It only counts the others, to learn whether any run has them."""
     lines = {"field": f"{path}line", "size": MAX_BUCKETS, "shard_size": MAX_BUCKETS}
     # Without `map`, each refresh would have global ordinals built over all of history.
     lines |= {"execution_hint": "map", "collect_mode": "depth_first"}

@@ -1,4 +1,4 @@
-"""Calls to OpenSearch that either succeed whole or raise: no failed shard or bulk item goes unseen."""
+"""Calls OpenSearch. A call either succeeds whole or raises, so no failed shard or bulk item goes unseen."""
 
 import os
 import socket
@@ -16,14 +16,14 @@ from gridtally_probe.errors import GridtallyError, UnavailableError
 
 Json = dict[str, Any]
 Version = tuple[int, int]
-"""Sequence number and primary term."""
+"""A version is a sequence number and a primary term."""
 
 TIMEOUT_SECONDS = 120
 CHUNK = 5000
 _encode_into = msgspec.json.Encoder().encode_into
 
 
-class Found(NamedTuple):
+class StoredDocument(NamedTuple):
     source: Json
     version: Version
 
@@ -49,7 +49,7 @@ _patient = retrying(15, pause=0.05, max_pause=1, on=_StartingError).wraps
 
 
 def conditional(index: str, doc_id: str, version: Any) -> Json:
-    """The bulk action of a compare-and-set."""
+    """Returns a bulk action that succeeds only if the document still has this version, or none."""
     target = {"_index": index, "_id": doc_id}
     if version is None:
         return {"create": target}
@@ -57,7 +57,7 @@ def conditional(index: str, doc_id: str, version: Any) -> Json:
 
 
 def terms(**wanted: Sequence[str]) -> list[Json]:
-    """Filters for the fields that have any names."""
+    """Returns a filter for each field that is limited to some names."""
     return [{"terms": {field: names}} for field, names in wanted.items() if names]
 
 
@@ -117,23 +117,23 @@ class Cluster:
             after = {"search_after": page[-1]["sort"]}
 
     @_patient
-    def get(self, places: Sequence[tuple[str, str]], **params: str) -> list[Found | None]:
-        """By (index, id). It needs no refresh."""
-        found: list[Found | None] = []
+    def get(self, places: Sequence[tuple[str, str]], **params: str) -> list[StoredDocument | None]:
+        """Reads documents by index and id, which needs no refresh."""
+        documents: list[StoredDocument | None] = []
         for start in range(0, len(places), CHUNK):
             chunk = places[start : start + CHUNK]
             body = {"docs": [{"_index": index, "_id": doc_id} for index, doc_id in chunk]}
             for doc in self.request("POST", "/_mget", body, (), preference="_primary", **params)["docs"]:
                 if doc.get("found"):
-                    found.append(Found(doc["_source"], (doc["_seq_no"], doc["_primary_term"])))
+                    documents.append(StoredDocument(doc["_source"], (doc["_seq_no"], doc["_primary_term"])))
                 elif "error" in doc and doc["error"]["type"] != "index_not_found_exception":
                     raise _StartingError(f"{self._name}: {doc['error'].get('reason')}")
                 else:
-                    found.append(None)
-        return found
+                    documents.append(None)
+        return documents
 
     def bulk(self, writes: Sequence[tuple[Json, Json | None]], *, refresh: bool = False) -> list[bool]:
-        """Takes (action, document). Says for each whether it was written, rather than in conflict."""
+        """Takes pairs of an action and a document. Returns False for each pair that met a conflict."""
         written: list[bool] = []
         for body in _bodies(writes):
             self.counts.writes += 1

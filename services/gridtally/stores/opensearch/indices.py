@@ -1,4 +1,4 @@
-"""Creating the indices of the books, and reading and raising their format."""
+"""Creates the indices of the books, and reads and raises their format."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ class Indices:
         self._prefix, self._shards, self._replicas = prefix, shards, replicas
 
     def stored_format(self) -> int:
-        """That of the index `state`, which an upgrade marks last."""
+        """Returns the format of the index `state`, which an upgrade marks last."""
         formats = self._formats()
         for index, version in formats.items():
             if version not in range(1, BOOKS_FORMAT + 1):
@@ -25,7 +25,7 @@ class Indices:
         return int(formats.get(f"{self._prefix}-state", BOOKS_FORMAT))
 
     def create(self) -> None:
-        """Those that are missing. An index of runs comes with the first run of its year."""
+        """Creates the missing indices. An index of runs appears with the first run of its year."""
         prefix, existing = self._prefix, self._formats()
         for name in PROPERTIES:
             self._request("PUT", f"/_index_template/{prefix}-{name}", self._template(name))
@@ -60,7 +60,10 @@ PATIENCE_SECONDS = 120
 
 
 def expunge(cluster: Cluster, indices: str) -> None:
-    """No merge drops a document while a replica might need it to catch up. That is reviewed every 30 s."""
+    """Clears the files of replaced documents.
+
+    OpenSearch keeps those while a replica might need them to catch up, and checks that every 30 s.
+    """
     cluster.request("POST", f"/{indices}/_flush", wait_if_ongoing="true")
     last_writes = {
         name: shard["seq_no"]["max_seq_no"] for name, shard in _primaries(cluster, indices).items()

@@ -1,4 +1,4 @@
-"""The balances index: a document for each project and month, with its spending as columns."""
+"""Reads and builds the documents of the index `balances`. Each has one project's spending in one month."""
 
 from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
@@ -18,7 +18,7 @@ from gridtally.stores.opensearch.state import State
 from gridtally.values.days import month_text
 
 MOST_BY_ID = 1000
-"""Documents. Reading by id needs no refresh, which on busy books takes longer than all the rest."""
+"""Up to this many documents are read by id. A search needs a refresh, which is slow on busy books."""
 
 
 def month_id(project: str, month: str) -> str:
@@ -26,17 +26,17 @@ def month_id(project: str, month: str) -> str:
 
 
 def revisions_in(document: Json | None) -> dict[int, int]:
-    """By day: the revision of the total that it shows."""
+    """Returns, for each day, the revision of the total that a month's document shows."""
     if not document:
         return {}
-    held = document["revisions"]
-    return dict(zip(held["days"], held["numbers"], strict=True))
+    revisions = document["revisions"]
+    return dict(zip(revisions["days"], revisions["numbers"], strict=True))
 
 
 def _unpacked(series: str) -> list[Any]:
-    """For each category and site: those two, then its days, charges, refunds and holds.
+    """Returns lists of a category, a site, and their columns of days, charges, refunds and holds.
 
-    The holds are left out if there are none, as they always were in format 1.
+    The holds are not stored if there are none, as they always were in format 1.
     """
     unpacked: list[Any] = msgspec.json.decode(b64decode(series + "=="))  # A doc value lacks its padding.
     return [columns if len(columns) == 6 else [*columns, [0] * len(columns[2])] for columns in unpacked]
@@ -45,7 +45,7 @@ def _unpacked(series: str) -> list[Any]:
 def month_document(
     project: str, month: str, old: Json | None, days: dict[int, tuple[int, dict[tuple[str, str], Amounts]]]
 ) -> Json:
-    """Takes each day's revision, and its spending by category and site. The later one stands."""
+    """Updates a month with each day's revision and spending, unless it already has a later revision."""
     revisions = revisions_in(old)
     spent: defaultdict[tuple[str, str], dict[int, Amounts]] = defaultdict(dict)
     for category, site, numbers, *amounts in _unpacked(old["series"]) if old else ():
@@ -59,8 +59,8 @@ def month_document(
     net: Counter[str] = Counter()
     for (category, site), by_day in spent.items():
         if rows := sorted((day, *amounts) for day, amounts in by_day.items() if any(amounts)):
-            numbers, charged, refunded, held = zip(*rows, strict=True)
-            series.append((category, site, numbers, charged, refunded, held)[: 6 if any(held) else 5])
+            numbers, charged, refunded, holds = zip(*rows, strict=True)
+            series.append((category, site, numbers, charged, refunded, *([holds] if any(holds) else [])))
             net[category] += sum(charged) - sum(refunded)
     return {
         "project": project,
@@ -102,18 +102,18 @@ class Spending:
 
     def series(self, scope: Scope) -> list[Series]:
         first, last = scope.first_day, scope.last_day
-        found: dict[tuple[str, str, str], tuple[list[int], list[int], list[int], list[int]]] = {}
+        columns_of: dict[tuple[str, str, str], tuple[list[int], list[int], list[int], list[int]]] = {}
         for project, month in self._months(scope):
             for category, site, days, *amounts in _unpacked(month):
                 own = slice(bisect_left(days, first), bisect_right(days, last))
                 if days[own] and (not scope.categories or category in scope.categories):
-                    columns = found.setdefault((project, category, site), ([], [], [], []))
+                    columns = columns_of.setdefault((project, category, site), ([], [], [], []))
                     for column, more in zip(columns, (days, *amounts), strict=True):
                         column += more[own]
-        return [Series(*key, *found[key]) for key in sorted(found)]
+        return [Series(*key, *columns_of[key]) for key in sorted(columns_of)]
 
     def _months(self, scope: Scope) -> Iterable[tuple[str, str]]:
-        """The project and the packed series of each, in order of project and month."""
+        """Returns each document's project and packed series, in order of project and month."""
         period = Period(scope.first_day, scope.last_day)
         if (ids := self._few_ids(scope.projects, period, scope.categories)) is not None:
             months = filter(None, self._cluster.get(ids))
@@ -134,16 +134,16 @@ class Spending:
         projects: dict[Period, set[str]] = {}
         for project, _, period in accounts:
             projects.setdefault(period, set()).add(project)
-        sums = {period: self._net(whose, period) for period, whose in projects.items()}
+        sums = {period: self._net(names, period) for period, names in projects.items()}
         return [sums[period][project, category] for project, category, period in accounts]
 
     def _net(self, projects: Collection[str], period: Period) -> Counter[tuple[str, str]]:
-        found: Counter[tuple[str, str]] = Counter()
+        net: Counter[tuple[str, str]] = Counter()
         if (ids := self._few_ids(projects, period)) is not None:
             for month, _ in filter(None, self._cluster.get(ids, _source_includes="project,net")):
-                for each in month.get("net", ()):
-                    found[month["project"], each["category"]] += each["millis"]
-            return found
+                for amount in month.get("net", ()):
+                    net[month["project"], amount["category"]] += amount["millis"]
+            return net
         self._refresh(self._index)
         sums = {
             "terms": {"field": "net.category", "size": 1000},
@@ -155,9 +155,9 @@ class Spending:
         }
         body = {"size": 0, "query": {"bool": {"filter": _within(projects, period)}}, "aggs": {"all": groups}}
         for bucket in self._cluster.search(self._index, body)["aggregations"]["all"]["buckets"]:
-            for each in bucket["net"]["sums"]["buckets"]:
-                found[bucket["key"], each["key"]] = round(each["sum"]["value"])
-        return found
+            for category in bucket["net"]["sums"]["buckets"]:
+                net[bucket["key"], category["key"]] = round(category["sum"]["value"])
+        return net
 
 
 def _within(projects: Collection[str], period: Period) -> list[Json]:

@@ -9,20 +9,20 @@ from contextlib import contextmanager
 
 from gridtally.ledger.progress import PROGRESS
 from gridtally.ledger.store import SOURCE, Doc
-from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
+from gridtally.stores.opensearch.cluster import Cluster, Json, StoredDocument, conditional
 
 MAX_READ_AHEAD = 200
 MAX_READ_AHEAD_BYTES = 20_000
 READ_AHEAD_SECONDS = 0.1
 _ROSTER = "roster"
 _NEVER_READ_AGAIN = (SOURCE, PROGRESS, _ROSTER)
-"""An older doc of these kinds only makes a request more careful. Others, such as the journal's next entry,
-are read again to learn what has happened meanwhile.
+"""A request may use a slightly old doc of these kinds, which at worst adds a warning or a wait. It reads
+others again, such as the journal's next entry, to learn what has happened meanwhile.
 """
 
 
 class _Request(threading.local):
-    documents: dict[str, Found | None] | None = None
+    documents: dict[str, StoredDocument | None] | None = None
     asked: set[str]
     read_at: tuple[float, int, int]
     """This is the time of the last read, with the thread's counts of requests and of writes."""
@@ -46,7 +46,7 @@ class State:
             if 0 < len(request.asked) <= MAX_READ_AHEAD and request.asked not in self._usual:
                 self._usual = (frozenset(request.asked), *self._usual[:3])
 
-    def _read(self, names: list[str], kind: str) -> list[Found | None]:
+    def _read(self, names: list[str], kind: str) -> list[StoredDocument | None]:
         request, cluster = self._request, self._cluster
         known = request.documents
         if known:

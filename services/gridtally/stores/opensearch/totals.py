@@ -1,4 +1,4 @@
-"""Totals without transactions: recomputed from the runs, and written with compare-and-set.
+"""Keeps totals right without transactions: it recomputes them from the runs, and uses compare-and-set.
 
 A write succeeds only if nobody wrote that total since we read its version, and we aggregate after that
 read. So each line includes all that it did before, however late or stale its writer is.
@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from more_itertools import constrained_batches
 
-from gridtally.ledger.totals.daily import SPENDING_SUMS, DailyTotalKey, ProjectDay, Sums, Touched
+from gridtally.ledger.totals.daily import CHARGES, SPENDING_SUMS, DailyTotalKey, ProjectDay, Sums, Touched
 from gridtally.ledger.totals.run_totals import Amounts, summed
 from gridtally.stores.opensearch.aggregating import Aggregator, day_id, decode_line, encode_line
-from gridtally.stores.opensearch.cluster import Cluster, Found, Json, conditional
+from gridtally.stores.opensearch.cluster import Cluster, Json, StoredDocument, conditional
 from gridtally.stores.opensearch.spending import Spending, month_document, month_id, revisions_in
 from gridtally.values.amounts import MILLIS_PER_HOUR
 from gridtally.values.days import day_text, month_text
@@ -23,20 +23,41 @@ from gridtally.values.days import day_text, month_text
 USERS_AT_ONCE = 4000
 """Days are added up in groups that have about this many users in all, which bounds the memory."""
 USERS_OF_UNKNOWN = 10
+"""A day that does not name its users counts as having this many."""
 MANY_LINES = 20
-"""From here, a total is recomputed only for the users whose runs were written."""
+"""A total with at least this many lines is recomputed only for the users whose runs were written."""
 MAX_CLAUSES = 200
-"""Each such total adds two to a query, and OpenSearch takes 1,024."""
-_SPENDING = slice(Sums._fields.index(SPENDING_SUMS[0]), Sums._fields.index(SPENDING_SUMS[-1]) + 1)
+"""Each such total adds two clauses to a query, and OpenSearch allows 1,024."""
 _ALWAYS_PUBLISHED = Sums._fields.index("held_millis")
 """Later measures are left out of a flat line where they are zero."""
 
 
-class Total(NamedTuple):
+class Line(NamedTuple):
+    sums: list[int]
+    """These are the fields of Sums, up to the last that is not zero."""
     revision: int
-    """Rises with each write, even after the index was deleted."""
-    lines: dict[str, list[int]]
-    """Each encoded line has its sums up to the last that is not zero, and then the revision of those."""
+    """The sums last changed at this revision of their total."""
+
+
+class Total(NamedTuple):
+    """A total has the lines of one project and day, each under its encoded key."""
+
+    revision: int
+    """This rises with each write, even after the index was deleted."""
+    lines: dict[str, Line]
+
+    @classmethod
+    def read(cls, document: StoredDocument | None) -> "Total":
+        if not document:
+            return cls(0, {})
+        pairs = document.source["lines"]["pairs"]
+        return cls(
+            document.source["revision"], {key: Line(sums, revision) for key, (*sums, revision) in pairs}
+        )
+
+    def as_document(self) -> Json:
+        pairs = [(key, [*line.sums, line.revision]) for key, line in self.lines.items()]
+        return {"revision": self.revision, "lines": {"pairs": pairs}}
 
 
 class Totals:
@@ -61,69 +82,65 @@ class Totals:
         """Drops the user's empty lines, which otherwise stay so that a stale writer cannot refill them."""
         self.settle(dict.fromkeys(days), distrust=True)
         while days:
-            known = self._cluster.get([(self._totals, day_id(*day)) for day in days])
             writes: list[tuple[Json, Json | None]] = []
             deletes: list[tuple[Json, Json | None]] = []
-            for day, found in zip(days, known, strict=True):
-                revision, pairs = found.source["revision"] if found else 0, _pairs(found)
-                gone = {
-                    line for line, values in pairs if decode_line(line).user == user and not any(values[:-1])
-                }
-                kept = {
-                    "revision": revision + 1,
-                    "lines": {"pairs": [each for each in pairs if each[0] not in gone]},
-                }
-                writes.append((conditional(self._totals, day_id(*day), found and found.version), kept))
-                deletes += [({"delete": self._flat_target(line, revision + 1)}, None) for line in gone]
+            for day, document in self._read_totals(days).items():
+                revision, lines = Total.read(document)
+                empty = [key for key in lines if decode_line(key).user == user and not any(lines[key].sums)]
+                for key in empty:
+                    del lines[key]
+                    deletes.append(({"delete": self._flat_target(key, revision + 1)}, None))
+                writes.append(self._replacing(day, document, Total(revision + 1, lines)))
             written = self._cluster.bulk(writes)
             self._cluster.bulk(deletes)
             days = [day for day, done in zip(days, written, strict=True) if not done]
 
+    def _read_totals(self, days: list[ProjectDay]) -> dict[ProjectDay, StoredDocument | None]:
+        return dict(zip(days, self._cluster.get([(self._totals, day_id(*day)) for day in days]), strict=True))
+
+    def _replacing(self, day: ProjectDay, old: StoredDocument | None, total: Total) -> tuple[Json, Json]:
+        return conditional(self._totals, day_id(*day), old and old.version), total.as_document()
+
     def _recompute(
         self, days: list[ProjectDay], users: Touched, published: dict[ProjectDay, list[str]] | None
     ) -> dict[ProjectDay, Total]:
-        held = self._cluster.get([(self._totals, day_id(*day)) for day in days])
-        known = dict(zip(days, held, strict=True))
-        large = (day for day in days if len(_pairs(known[day])) >= MANY_LINES)
+        """Returns the totals that it has written. Another writer came first with the others."""
+        documents = self._read_totals(days)
+        totals = {day: Total.read(document) for day, document in documents.items()}
+        large = (day for day in days if len(totals[day].lines) >= MANY_LINES)
         only = dict(islice(((day, named) for day in large if (named := users[day])), MAX_CLAUSES))
-        sums = self._aggregator.lines(days, only)
-        totals, writes = [], []
-        for day, found in known.items():
-            lines = dict(_pairs(found))
-            revision = max(found.source["revision"] + 1 if found else 0, time.time_ns() // 1000)
-            fresh = sums.get(day, {})
-            for line in {*lines, *fresh, *(published.get(day, ()) if published else ())}:
-                if day not in only or decode_line(line).user in only[day]:
-                    values = fresh.get(line, [])
-                    if published is not None or line not in lines or lines[line][:-1] != values:
-                        lines[line] = [*values, revision]
-            totals.append(Total(revision, lines))
-            # Even when nothing changed: that is what turns a stale writer away.
-            action = conditional(self._totals, day_id(*day), found and found.version)
-            writes.append((action, {"revision": revision, "lines": {"pairs": list(lines.items())}}))
-        written = self._cluster.bulk(writes)
-        return {day: total for day, total, done in zip(days, totals, written, strict=True) if done}
+        sums_by_day = self._aggregator.lines(days, only)
+        for day, (old_revision, lines) in totals.items():
+            revision = max(old_revision + 1, time.time_ns() // 1000)
+            fresh = sums_by_day.get(day, {})
+            for key in {*lines, *fresh, *(published.get(day, ()) if published else ())}:
+                if day not in only or decode_line(key).user in only[day]:
+                    sums = fresh.get(key, [])
+                    if published is not None or key not in lines or lines[key].sums != sums:
+                        lines[key] = Line(sums, revision)
+            totals[day] = Total(revision, lines)
+        # An unchanged total is written too, because that is what turns a stale writer away.
+        written = self._cluster.bulk([self._replacing(day, documents[day], totals[day]) for day in days])
+        return {day: totals[day] for day in compress(days, written)}
 
     def _publish(self, totals: dict[ProjectDay, Total]) -> None:
-        """The flat lines, then the balance, which so records up to which revision the lines are out."""
+        """Writes the changed flat lines, and then the balances, whose revisions say which lines are out."""
         months: dict[tuple[str, str], dict[int, Total]] = {}
         for (project, day), total in totals.items():
             months.setdefault((project, month_text(day)), {})[day] = total
         pending = list(months)
-        known = self._read_months(pending)
+        documents = self._read_months(pending)
         flat = []
-        for month, found in zip(pending, known, strict=True):
-            out = revisions_in(found and found.source)
+        for month, document in zip(pending, documents, strict=True):
+            published = revisions_in(document and document.source)
             for day, total in months[month].items():
-                since = out.get(day, 0)
-                flat += [
-                    self._flat(line, values) for line, values in total.lines.items() if values[-1] > since
-                ]
+                since = published.get(day, 0)
+                flat += [self._flat(key, line) for key, line in total.lines.items() if line.revision > since]
         self._cluster.bulk(flat)
         while pending:
             writes = [
-                self._balance(month, months[month], found)
-                for month, found in zip(pending, known, strict=True)
+                self._balance(month, months[month], document)
+                for month, document in zip(pending, documents, strict=True)
             ]
             self._spending.months(
                 {f"{body['month']}/{name}" for _, body in writes for name in body["categories"]}
@@ -131,35 +148,35 @@ class Totals:
             pending = [
                 month for month, done in zip(pending, self._cluster.bulk(writes), strict=True) if not done
             ]
-            known = self._read_months(pending)
+            documents = self._read_months(pending)
 
-    def _read_months(self, months: list[tuple[str, str]]) -> list[Found | None]:
+    def _read_months(self, months: list[tuple[str, str]]) -> list[StoredDocument | None]:
         return self._cluster.get([(self._balances, month_id(*month)) for month in months])
 
     def _flat_target(self, encoded: str, revision: int) -> Json:
         doc_id = hashlib.blake2b(encoded.encode(), digest_size=15).hexdigest()
         return {"_index": self._daily, "_id": doc_id, "version": revision, "version_type": "external"}
 
-    def _flat(self, encoded: str, values: list[int]) -> tuple[Json, Json]:
-        line, sums = decode_line(encoded), Sums(*values[:-1])
-        document: Json = dict(zip(DailyTotalKey._fields, line, strict=True))
+    def _flat(self, encoded: str, line: Line) -> tuple[Json, Json]:
+        key, sums = decode_line(encoded), Sums(*line.sums)
+        document: Json = dict(zip(DailyTotalKey._fields, key, strict=True))
         document.update(zip(Sums._fields[:_ALWAYS_PUBLISHED], sums, strict=False))
-        document.update(compress(zip(Sums._fields, values[:-1], strict=False), values))
-        document["date"] = date = day_text(line.day)
+        document.update(compress(zip(Sums._fields, line.sums, strict=False), line.sums))
+        document["date"] = date = day_text(key.day)
         document["month"] = date[:7]
         document["charged_hours"] = sums.charged_millis / MILLIS_PER_HOUR
         document["refunded_hours"] = sums.refunded_millis / MILLIS_PER_HOUR
-        return {"index": self._flat_target(encoded, values[-1])}, document
+        return {"index": self._flat_target(encoded, line.revision)}, document
 
     def _balance(
-        self, key: tuple[str, str], totals: dict[int, Total], found: Found | None
+        self, key: tuple[str, str], totals: dict[int, Total], old: StoredDocument | None
     ) -> tuple[Json, Json]:
         days = {day: (total.revision, _spends(total)) for day, total in totals.items()}
-        body = month_document(*key, found and found.source, days)
-        return conditional(self._balances, month_id(*key), found and found.version), body
+        body = month_document(*key, old and old.source, days)
+        return conditional(self._balances, month_id(*key), old and old.version), body
 
     def _published_lines(self, days: Iterable[ProjectDay]) -> dict[ProjectDay, list[str]]:
-        """The flat lines that exist, whatever the totals remember."""
+        """Returns the flat lines that really exist, whatever the totals remember."""
         wanted = set(days)
         filters: list[Json] = [
             {"terms": {"project": sorted({project for project, _ in wanted})}},
@@ -170,20 +187,16 @@ class Totals:
             for name in DailyTotalKey._fields
         ]
         self._cluster.refresh(self._daily)
-        found: dict[ProjectDay, list[str]] = {}
+        published: dict[ProjectDay, list[str]] = {}
         for hit in self._cluster.hits(self._daily, filters, order, size=5000):
             line = DailyTotalKey._make(hit["_source"].get(name, "") for name in DailyTotalKey._fields)
             if (line.project, line.day) in wanted:
-                found.setdefault((line.project, line.day), []).append(encode_line(line))
-        return found
-
-
-def _pairs(total: Found | None) -> list[tuple[str, list[int]]]:
-    return total.source["lines"]["pairs"] if total else []
+                published.setdefault((line.project, line.day), []).append(encode_line(line))
+        return published
 
 
 def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
-    """Charges, refunds and holds, by category and site."""
+    """Returns the charges, refunds and holds of each category and site."""
     lines = zip(map(decode_line, total.lines), total.lines.values(), strict=True)
-    by_key = summed(((line.category, line.site), values[:-1][_SPENDING]) for line, values in lines)
+    by_key = summed(((key.category, key.site), line.sums[CHARGES]) for key, line in lines)
     return {key: (*amounts, 0, 0, 0)[: len(SPENDING_SUMS)] for key, amounts in by_key.items()}
