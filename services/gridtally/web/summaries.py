@@ -16,6 +16,8 @@ _SOURCE_TONES: dict[str, Tone] = {"live": "good", "behind": "warn", "silent": "b
 
 
 def outlook(balance: query.Balance) -> Badge:
+    if balance.suspended:
+        return Badge("suspended", "bad")
     if balance.status != "ok":
         return Badge(balance.status, "bad" if balance.grant_ids else "warn")
     if balance.remaining_millis <= 0:

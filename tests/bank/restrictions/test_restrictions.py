@@ -6,6 +6,7 @@ from tests.api.rig import token
 from tests.centre import at, set_clock, site
 from tests.scheduling.enforcement.test_enforcement import allowed, measures
 from tests.scheduling.scenes import grant, top_up, use
+from tests.web.portal import Portal
 
 
 @pytest.fixture
@@ -87,3 +88,14 @@ def test_a_rename_that_was_dated_ahead_keeps_the_suspension_and_the_caps(embedde
     )
     embedded.run("resume", "astro", "--reason", "paid")
     assert measures(embedded, "astro stars") == "none none"
+
+
+def test_the_portal_tells_a_member_why_their_jobs_wait(books):
+    books.run("suspend", "astro", "--reason", "unpaid")
+    books.run("cap", "astro", "ann", "--hours", 5, "--category", "CPU")
+    visitor = Portal(books).visitor("user", "ann")
+    page = visitor.open("/project?name=astro")
+    assert "astro is suspended" in page.text
+    assert "ann has used 0.00 of a cap of 5.00 h" in page.text
+    assert "unpaid" not in page.text
+    assert "suspended" in visitor.open("/projects").text

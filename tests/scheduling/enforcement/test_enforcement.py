@@ -215,3 +215,16 @@ def test_storage_neither_lifts_nor_sets_a_limit(embedded):
         if row["project"] and not row["user"]
     }
     assert shares == {"astro": 10, "bio": 10}
+
+
+def test_jobs_that_pay_for_whole_nodes_are_limited_by_nodes(embedded):
+    def node_hours(**rule):
+        rules = [{"name": "all", "charge": {"CPU": {"cores": 1}}} | rule]
+        keys = {"hardware": {"node": {"cores": 40}}, "grants": [grant("astro", "CPU", 100)]}
+        embedded.apply(site(rules=rules, **keys), "--force")
+        judge = judge_of(embedded)
+        return allowance(judge.charges("astro", KINDS), "nodes", judge.left("astro"))
+
+    assert node_hours(hardware="node", whole_nodes="always") == 2.5
+    assert node_hours(charge={"CPU": {"nodes": 4}}) == 25
+    assert node_hours(hardware="node", whole_nodes="multi_node") is None

@@ -1,6 +1,6 @@
 """The commands `gridtally balance` and `gridtally statement`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -12,6 +12,7 @@ from gridtally.cli.options import DATE, comma_separated, selection_options
 from gridtally.cli.output import Row, output_option, row_of, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.cli.units import with_units
+from gridtally.reports.balances.rules import restriction_sentences
 from gridtally.values.amounts import hours
 from gridtally_probe.wire import query_pb2 as query
 
@@ -53,15 +54,6 @@ def pooled_row(balance: query.Balance, coverage: query.Coverage | None, output: 
     used = {share.site: hours(share.used_millis) for share in balance.sites}
     sites = used if output == "csv" else [site_row(share, coverage) for share in balance.sites]
     return {"sites": sites} | peer_coverage.partial_fields(coverage)
-
-
-def _show_restrictions(balances: Sequence[query.Balance]) -> None:
-    for project in sorted({balance.project for balance in balances if balance.suspended}):
-        say(f"{project} is suspended: its jobs do not start.")
-    for balance in balances:
-        for cap in balance.caps:
-            share = f"{hours(cap.used_millis):,.2f} of a cap of {hours(cap.cap_millis):,.2f} h"
-            say(f"{cap.login} has used {share} in {balance.project} {balance.category}.")
 
 
 def site_row(share: query.SiteShare, coverage: query.Coverage) -> dict[str, object]:
@@ -125,7 +117,8 @@ def balance(
     empty = "No balance has that status or group." if request.statuses or request.groups else empty
     show(rows(), columns, output, table=table, empty=empty, spread=["sites"])
     if output == "table":
-        _show_restrictions(response.balances)
+        for sentence in restriction_sentences(response.balances):
+            say(sentence)
     peer_coverage.fail_if_partial(response.coverage.missing, output)
 
 

@@ -7,6 +7,7 @@ import flask
 
 from gridtally.api.routing import MEMBERS
 from gridtally.ledger.requests import day_from
+from gridtally.reports.balances.rules import restriction_sentences
 from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS, hours_text
 from gridtally.values.days import day_text, month_before
 from gridtally.web import charts
@@ -69,6 +70,7 @@ def project(visit: Visit) -> str:
         name=name,
         history=history,
         answer=answer,
+        restrictions=list(restriction_sentences(answer.balances)),
         outlook=outlook,
         balances=balances_table(
             visit, answer.balances, "No grant or usage around this date. Choose another."

@@ -4,6 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from gridtally.bank.journal.service import may_read_history, project_history
+from gridtally.bank.restrictions.service import add_restrictions
 from gridtally.exchange.federation.service import get_balances, read_allocations
 from gridtally.ledger.balances.queries import asked_day, used_share
 from gridtally.ledger.balances.rules import Allocation, Balance, Period
@@ -89,6 +90,7 @@ def list_nearest_balances(
         asked.page_token = answer.next_page_token
     del answer.balances[:]
     answer.balances.extend(sorted(balances, key=used_share, reverse=True)[:NEAREST])
+    add_restrictions(context, answer.balances)
     return wire.ListNearestBalancesResponse(nearest=answer)
 
 

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from gridtally_probe.wire.enforcement_pb2 import SubmitRule
 
-Resource = Literal["cpus", "gpus"]
+Resource = Literal["cpus", "gpus", "nodes"]
 Left = Mapping[str, int]
 """This gives the millis left in each category. A category that is not listed has no limit."""
 
@@ -26,10 +26,11 @@ class JobKind(NamedTuple):
 
 
 class Price(NamedTuple):
-    """A job pays at least this much in one category, for each CPU, for each GPU, and for anything else."""
+    """A job pays at least this much in one category, for each CPU, GPU and node, and for anything else."""
 
     cpus: float
     gpus: float
+    nodes: float
     other: float
 
 
@@ -80,8 +81,9 @@ def _price(rule: SubmitRule, category: str, kind: JobKind, factors: Sequence[Sub
     }
     per_cpu = weights.pop("cpus", 0) or weights.pop("cores", 0) / kind.cpus_per_core
     per_gpu = weights.get("gpus", 0) + weights.get(f"gpus:{kind.gpu_type}".lower(), 0)
+    per_node = weights.pop("nodes", 0)
     other = sum(weight for resource, weight in weights.items() if not resource.startswith("gpus"))
-    return Price(per_cpu, 0 if kind.gpu_type is None else per_gpu, other)
+    return Price(per_cpu, 0 if kind.gpu_type is None else per_gpu, per_node, other)
 
 
 def allowance(charges: Sequence[Charge], resource: Resource, left: Left) -> float | None:

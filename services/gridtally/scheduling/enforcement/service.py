@@ -165,6 +165,10 @@ def _weights(site: Site, rule: Rule) -> Iterator[wire.Weight]:
                 "gpus": node.gpus * rule.gpus_follow_cores,
             }
             shares = [weights.get(resource, 0) * number / cpus for resource, number in whole.items()]
-            weights["cpus"] = sum(shares) if rule.combine == "sum" else max(shares)
+            combined = sum if rule.combine == "sum" else max
+            if rule.whole_nodes == "always":
+                whole["gpus"] = node.gpus
+                weights["nodes"] = combined([weights.get(name, 0) * size for name, size in whole.items()])
+            weights["cpus"] = combined(shares)
         for resource, weight in weights.items():
             yield wire.Weight(category=category, resource=resource, weight=weight)

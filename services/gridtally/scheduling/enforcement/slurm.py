@@ -13,7 +13,7 @@ from gridtally.scheduling.enforcement.allowances import Charge, Left, Resource, 
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
 from gridtally.scheduling.enforcement.slurm_limits import DENIED, SlurmLimits
 
-TRES: dict[Resource, str] = {"cpus": "cpu", "gpus": "gres/gpu"}
+TRES: dict[Resource, str] = {"cpus": "cpu", "gpus": "gres/gpu", "nodes": "node"}
 
 
 def wanted_limits(
@@ -53,7 +53,7 @@ def wanted_limits(
 def _time_limits(
     accounts: SlurmLimits, judge: AccountJudge, account: str, users: Sequence[str], warn: Warn
 ) -> dict[Key, Wanted]:
-    """Limits the CPU and GPU minutes of an account and of its capped members, which Slurm then holds."""
+    """Limits the CPU, GPU and node minutes of an account and of its capped members."""
     charges = judge.charges(account, accounts.job_kinds)
     # The CPUs of GPU jobs count too, so under a plain account no limit of minutes stops CPU jobs alone.
     wanted = _denials(accounts, judge, account, charges, warn)

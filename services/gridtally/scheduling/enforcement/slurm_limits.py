@@ -88,7 +88,7 @@ class SlurmLimits(SlurmAccounts):
         for line in self._ask("scontrol", "-o", "show", "assoc_mgr", "flags=assoc"):
             if who := re.search(r" Account=(\S+) UserName=([^\s(]*)", line):
                 for field, listed in re.findall(r" (GrpTRES(?:Run)?Mins)=(\S+)", line):
-                    for tres, limit, used in re.findall(r"\b(cpu|gres/gpu)=(\w+)\((\d+)\)", listed):
+                    for tres, limit, used in re.findall(r"\b(cpu|gres/gpu|node)=(\w+)\((\d+)\)", listed):
                         # A user has one association for each partition, if the site binds users to them.
                         key = (who[1], who[2], field, tres)
                         counters[key] = limit, max(int(used), counters.get(key, ("", 0))[1])
