@@ -9,6 +9,7 @@ FEATURES = (
     Feature("reports.efficiency", commands="efficiency digests", rpcs="EfficiencyService"),
     Feature("reports.overview", rpcs="GetDailyCharges ListNearestBalances ListCategories GetProjectHistory"),
     Feature("reports.clusters", rpcs="GetClusterLoad GetJobProfiles GetPipeline"),
+    Feature("reports.yearly", commands="report", rpcs="ProjectService"),
     Feature("reports.idracct"),
     Feature("bank.site_files", commands="apply", rpcs="ApplySite PreviewChange ListSites"),
     Feature("bank.grants", commands="grant", rpcs="AddGrants TransferHours RenewGrants ListGrants"),

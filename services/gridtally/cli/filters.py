@@ -18,7 +18,7 @@ _NAMED = {
 
 
 def _filters(values: dict[str, Any]) -> dict[str, Any]:
-    filters = [Filter(dimension=name, values=values.pop(name)) for name in _NAMED]
+    filters = [Filter(dimension=name, values=values.pop(name)) for name in _NAMED if name in values]
     for text in values.pop("label"):
         name, equals, value = text.partition("=")
         if not (equals and any(map(str.isalnum, name))):
@@ -34,8 +34,13 @@ def _option(name: str, text: str) -> Decorator:
     )
 
 
-filter_options = option_group(
-    *map(_option, _NAMED, _NAMED.values()),
-    click.option("--label", multiple=True, metavar="NAME=VALUE", help="Only projects with this label."),
-    gather=_filters,
-)
+def _filter_options(*names: str) -> Decorator:
+    return option_group(
+        *(_option(name, _NAMED[name]) for name in names),
+        click.option("--label", multiple=True, metavar="NAME=VALUE", help="Only projects with this label."),
+        gather=_filters,
+    )
+
+
+filter_options = _filter_options(*_NAMED)
+affiliation_options = _filter_options("group", "experiment")

@@ -1,6 +1,9 @@
 """Grace administers the group stars, Hugo cells, and Edwin the experiment sky, to which stars belongs."""
 
 import json
+from collections import Counter
+from datetime import date, timedelta
+from random import Random
 
 import pytest
 
@@ -12,6 +15,7 @@ from gridtally_probe.wire import invoices_pb2 as invoices
 from gridtally_probe.wire.query_pb2 import GetBalancesRequest, GetBalancesResponse
 from tests.api.rig import as_person
 from tests.centre import at, grant, job, set_clock, site
+from tests.web.portal import Portal
 
 REGISTRY = {
     "experiments": {"sky": {"administrators": ["edwin"]}},
@@ -160,3 +164,43 @@ def test_administrators_come_from_tables_and_can_be_erased(embedded):
         with pytest.raises(AccessError):
             client_of(embedded, login).call(GetBalancesRequest(), GetBalancesResponse)
     assert "jon" in json.dumps(embedded.rows("registry", "show", "groups"))
+
+
+def test_random_moves_give_each_administrator_the_jobs_of_their_days_once(embedded):
+    chance, groups = Random(3), ("stars", "dust", "cells")
+    days = [date(2026, 3, 1) + timedelta(offset) for offset in range(20)]
+    projects, group_on = {}, {}
+    for name in "abcdef":
+        periods = [sorted(chance.sample(part, 2)) for part in (days[:10], days[10:])]
+        history = [{"from": first, "to": last, "group": chance.choice(groups)} for first, last in periods]
+        projects[name] = {"history": history, "members": ["hugo"] if name == "a" else []}
+        group_on |= {
+            (name, day): one["group"] for one in history for day in days if one["from"] <= day <= one["to"]
+        }
+    users = {"sam": "stars", "cleo": "cells", "grace": "cells", "hugo": "", "edwin": "dust"}
+    registered = {login: {"group": group} for login, group in users.items() if group}
+    embedded.apply(site(**REGISTRY | {"projects": projects, "users": registered}))
+    jobs = [(chance.choice(days), chance.choice(list(users)), chance.choice("abcdefg")) for _ in range(200)]
+    embedded.load(
+        *(job(n, f"{day}T10:00", 1, user=who, account=name) for n, (day, who, name) in enumerate(jobs, 1))
+    )
+    embedded.serve()
+    for login, administered in {"grace": {"stars"}, "edwin": {"stars", "dust"}, "hugo": {"cells"}}.items():
+        rows = embedded.rows("usage", "--by", "day,user,project", **as_person(embedded, login))
+        assert {(row["day"], row["user"], row["project"]): row["runs"] for row in rows} == Counter(
+            (str(day), who, name)
+            for day, who, name in jobs
+            if group_on.get((name, day), users[who]) in administered
+            or login == who
+            or (login, name) == ("hugo", "a")
+        )
+
+
+def test_the_portal_shows_an_administrator_the_same(embedded):
+    hugo = Portal(populate(embedded)).visitor("user", "hugo")
+    for path in ("/", "/projects", "/project?name=mover", "/jobs"):
+        assert not [name for name in ("astro", "comet", "stars") if name in hugo.open(path).text], path
+    assert "mover" in hugo.open("/projects").text
+    hugo.open("/project?name=astro", status=403)
+    lines = hugo.client.get("/invoice.csv?name=mover&month=2026-03").text.splitlines()[1:]
+    assert [line.split(",")[2:5] for line in lines] == [["grace", "CPU", "32.0"], ["max", "CPU", "16.0"]]

@@ -35,14 +35,14 @@ def _federation_needed(
 
 
 def pooled_totals(
-    context: RequestContext, request: query.GetUsageRequest, scopes: int
+    context: RequestContext, request: query.GetUsageRequest, sorts: int
 ) -> "PooledTotals | None":
-    """Returns None if the local store is enough. The scopes are asked for in turn, within one deadline."""
+    """Returns None if the local store is enough. Scopes with and without logins share one deadline."""
     if not (settings := _federation_needed(context, request)):
         return None
     from gridtally.exchange.federation.usage import PooledTotals
 
-    return PooledTotals(context.books, settings, settings.deadline_seconds / scopes, request.normalised)
+    return PooledTotals(context.books, settings, settings.deadline_seconds / sorts, request.normalised)
 
 
 def get_balances(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:

@@ -33,7 +33,10 @@ def token() -> None:
 )
 @pass_installation
 def create(installation: Installation, **options: Any) -> None:
-    """Print a new token. Only its hash is kept."""
+    """Print a new token. Only its hash is kept.
+
+    The administrator of a group or an experiment needs a user's token, and their login in the registry.
+    """
     request = access.CreateTokenRequest(**options)
     try:
         check_token_request(request)

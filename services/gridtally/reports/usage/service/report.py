@@ -33,7 +33,7 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
     cut, period = Cut.of(request), _period(context, request)
     before = PeriodBefore.of(period.first_day, period.last_day) if request.compare else None
     scopes = usage_scopes(context, replace(period, first_day=before.first_day) if before else period)
-    pool = pooled_totals(context, request, len(scopes))
+    pool = pooled_totals(context, request, len({bool(scope.users) for scope in scopes}))
     read = pool.totals if pool else context.books.store.totals
     normalising_by = pool.normalising_by(scopes[0]) if pool else ()
     by_site = bool(pool and pool.has_peers)

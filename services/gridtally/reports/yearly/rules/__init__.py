@@ -1,0 +1,1 @@
+"""Turns the figures of a year into tables."""
