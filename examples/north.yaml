@@ -1,4 +1,4 @@
-# A small Slurm cluster. docs/tutorial.md walks through a month of it.
+# A small Slurm cluster. north-2026-03.sacct has a month of its jobs, and grants.csv more grants.
 site: north
 timezone: Europe/Paris
 currency: EUR
