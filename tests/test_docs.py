@@ -65,7 +65,7 @@ def test_the_tutorials_year_adds_up_to_the_cent(centre, monkeypatch):
     monkeypatch.chdir(centre.folder)
     for _, *command in commands_of("tutorial.md"):
         centre.run(*command)
-        if "--reason" in command or command[0] in ("apply", "import", "close"):
+        if not centre.server:  # Streaming would take twice as long, and the same code refuses its repeats.
             number = centre.books.policy().number
             centre.run(*command)
             assert centre.books.policy().number == number, f"{command} is not safe to repeat"
@@ -124,17 +124,18 @@ def test_the_tutorials_year_adds_up_to_the_cent(centre, monkeypatch):
         assert round(line["amount"] * 100) == cost(
             {part: final[part] for part in final if part[:2] == key}, key[0], 12
         )
-        assert [
-            line["charged_hours"] + line["adjustment_hours"],
-            line["refunded_hours"],
-            year["charged_hours"],
-            year["refunded_hours"],
-            year["granted_hours"],
-            renewed[key]["opening_hours"] + renewed[key]["granted_hours"],
-        ] == pytest.approx(
-            [spent + refunded, refunded, spent + refunded, refunded, granted, award + (granted - spent) / 2],
-            abs=1e-4,
-        ), key
+        left, new_year = granted - spent, renewed[key]
+        for figure, hours in (
+            (line["charged_hours"] + line["adjustment_hours"], spent + refunded),
+            (line["refunded_hours"], refunded),
+            (year["granted_hours"], granted),
+            (year["charged_hours"], spent + refunded),
+            (year["refunded_hours"], refunded),
+            (year["closing_hours"], left),
+            (new_year["opening_hours"], left),
+            (new_year["closing_hours"] + new_year["charged_hours"], award + left / 2),
+        ):
+            assert figure == pytest.approx(float(hours), abs=1e-4), key
 
 
 def test_a_leader_can_run_the_commands_of_the_researchers_page(embedded):

@@ -155,3 +155,13 @@ def test_a_statement_closes_with_the_balance_and_hours_leave_on_the_next_day(dec
 
     assert figures("2026-01-01", "2026-12-31") == [0, 1200, 0, 800]
     assert figures("2027-01-01", "2027-01-31") == [800, 1000, 400, 1400]
+
+
+def test_a_cap_in_hours_is_not_taken_for_tib_hours(embedded):
+    set_clock(at("2026-12-20T12:00"))
+    embedded.apply(site(grants=[grant("cpu", 1000), grant("disk", "120 TiB-months", category="STORAGE")]))
+    for cap in ("200", "10 TiB-months"):
+        assert "--category" in embedded.run(*RENEW, "--carry-over", 50, "--cap", cap, status=1).stderr
+    [cpu] = embedded.rows(*RENEW, "--carry-over", 50, "--cap", 200, "--category", "CPU")
+    [disk] = embedded.rows(*RENEW, "--carry-over", 50, "--cap", "10 TiB-months", "--category", "STORAGE")
+    assert (cpu["carried_hours"], disk["carried_hours"]) == (200, 7300)

@@ -211,3 +211,11 @@ def test_stored_data_is_printed_in_tib_months(embedded, tmp_path):
     embedded.run("import", embedded.write(readings, ".csv"))
     [row] = embedded.rows("invoices", "2026-01", "--pdf", tmp_path)
     assert "24.0000 TiB-months 10 a TiB-month 240.00" in text_of(row["file"])
+
+
+def test_one_projects_cost_centre_does_not_head_the_others_lines(embedded, tmp_path):
+    embedded.apply(billing({"per_hour": 1}, bill_by="group"))
+    embedded.load(job(1, "2026-01-05T00:00", 1), job(2, "2026-01-05T00:00", 9, account="cosmo"))
+    [row] = embedded.rows("invoices", "2026-01", "--pdf", tmp_path)
+    assert row["cost_centre"] == ""
+    assert "astro, CPU Cost centre 4711" in text_of(row["file"])

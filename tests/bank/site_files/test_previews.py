@@ -108,3 +108,28 @@ def test_a_price_that_changed_under_the_first_release_corrects_nothing(embedded)
     embedded.run("correct-prices", "2026-01", "--reason", "r")
     [same, credit] = embedded.rows("invoices", "2026")
     assert (same, credit["net"], credit["corrects"]) == (january, -6, ["NORTH-2026-01-0001"])
+
+
+@pytest.mark.parametrize(
+    ("earlier", "last", "is_dead"),
+    [
+        ([{"project": "astro,bio"}], {"project": "astro"}, True),
+        ([{"project": "astro"}], {"project": "astro,bio"}, False),
+        ([{"group": "sky"}, {"group": "life"}], {"group": "life,sky"}, True),
+        ([{"labels": {"sector": "trade,industry"}}], {"labels": {"sector": "trade"}}, True),
+        ([{"labels": {"sector": "trade"}}], {"labels": {"funder": "trade"}}, False),
+        ([{"project": "astro,bio"}], {"project": "astro", "group": "sky"}, False),
+        ([{"project": "astro,bio"}], {"project": "astro", "from": "2026-02-01"}, False),
+        ([{"project": "astro,bio", "to": "2026-02-01"}], {"project": "astro"}, False),
+    ],
+)
+def test_a_price_is_dead_if_its_equals_take_all_its_customers_first(earlier, last, is_dead):
+    content = priced(*({"per_hour": 1} | rate for rate in (*earlier, last)))
+    assert bool(dead_entries(Site.model_validate(content))) == is_dead
+
+
+def test_only_storage_is_priced_by_the_tib_month(embedded):
+    assert "CPU.prices[0].per_tib_month" in embedded.apply(priced({"per_tib_month": 8}), status=1).stderr
+    content = priced({"per_hour": 1})
+    content["categories"]["STORAGE"] = {"prices": [{"per_tib_month": 8}]}
+    assert "Price of STORAGE: none -> EUR 8 a TiB-month" in embedded.apply(content).stderr

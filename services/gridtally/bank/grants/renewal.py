@@ -12,7 +12,7 @@ from gridtally.ledger.journal.entries import Granted, Transferred
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import day_from, limited_names
 from gridtally.ledger.site.site_file import Grant
-from gridtally.values.amounts import MAX_GRANT_HOURS, hours_to_millis
+from gridtally.values.amounts import MAX_GRANT_HOURS, TIB_HOURS, hours_to_millis
 from gridtally.values.days import day_date, day_number
 from gridtally.values.models import suggestion
 from gridtally.values.parsing import parse_or_refuse, parse_percent
@@ -59,8 +59,16 @@ def renew_grants(context: RequestContext, request: admin.RenewGrantsRequest) -> 
                 )
         if not response.renewals:
             raise InputError(_nothing_ends(policy, terms.start))
+        if terms.cap_millis is not None and len({row.unit == TIB_HOURS for row in response.renewals}) > 1:
+            raise InputError(
+                "one amount cannot cap both hours and storage. Give a share such as --cap 10%, "
+                "or renew them apart with --category"
+            )
         if not grants:
-            return f"the grants from {terms.start} are booked already"
+            return (
+                f"the grants from {terms.start} are booked already, and keep their hours and dates. "
+                "--carry-over 0 drops a carry-over or a carried debt"
+            )
         return Granted(grants=tuple(grants), carry_overs=carry_overs or None)
 
     response.outcome.CopyFrom(append_entry(context, request.decision, plan, needs_reason=True))

@@ -1,14 +1,14 @@
 """Finds the rules and prices of a site file that can never apply, and words its changes of price."""
 
 from collections.abc import Iterator, Sequence
-from datetime import date
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import islice, product
 from typing import NamedTuple
 
 from gridtally.ledger.site.registry import Dated, Registry
 from gridtally.ledger.site.site_file import Rate, Rule, Site
-from gridtally.values.amounts import price_text
+from gridtally.values.amounts import TIB_HOURS, price_text
 from gridtally.values.days import day_number
 
 MAX_CASES = 1000
@@ -78,18 +78,40 @@ def _cover(period: Dated, others: Sequence[Dated]) -> bool:
 
 def _dead_prices(site: Site) -> Iterator[DeadEntry]:
     for name, category in site.categories.items():
-        rivals: dict[tuple[str, date], list[Rate]] = {}
+        # Prices with the same keys and `from` rank equally, so the first of them takes a customer.
+        takers: dict[object, list[Rate]] = {}
         for index, rate in enumerate(category.prices):
-            earlier = rivals.setdefault((_customers(rate), rate.start), [])
-            if _cover(rate, earlier):
-                cause = "this price can never apply, because an earlier one has the same customers and `from`"
+            keys = _customer_keys(rate)
+            cases = [(rate.start, *keys, *names) for names in islice(product(*keys.values()), MAX_CASES + 1)]
+            if len(cases) <= MAX_CASES and all(_cover(rate, takers.get(case, ())) for case in cases):
+                cause = "this price can never apply, as earlier ones with the same `from` take its customers"
                 yield DeadEntry((name, rate), f"categories.{name}.prices[{index}]", cause)
-            earlier.append(rate)
+            for case in cases:
+                takers.setdefault(case, []).append(rate)
+
+
+def _customer_keys(rate: Rate) -> dict[str, tuple[str, ...]]:
+    labels = {f"label {name}": values for name, values in sorted(rate.labels.items())}
+    return {
+        key: names
+        for key, names in ({"project": rate.project, "group": rate.group} | labels).items()
+        if names
+    }
 
 
 def _customers(rate: Rate) -> str:
-    keys = {"project": rate.project, "group": rate.group, **dict(sorted(rate.labels.items()))}
-    return "".join(f" for {key} {', '.join(sorted(names))}" for key, names in keys.items() if names)
+    return "".join(f" for {key} {', '.join(sorted(names))}" for key, names in _customer_keys(rate).items())
+
+
+def prices_in_the_wrong_unit(site: Site) -> Iterator[str]:
+    """Only a file that was just read still knows which key gave each price."""
+    for name, category in site.all_categories.items():
+        for index, rate in enumerate(category.prices):
+            if "per_tib_month" in rate.model_fields_set and category.unit != TIB_HOURS:
+                yield (
+                    f"categories.{name}.prices[{index}].per_tib_month: {name} is not storage. "
+                    "Give `per_hour`, or a `storage` rule that charges this category"
+                )
 
 
 def price_changes(old: Site, new: Site) -> list[str]:
@@ -110,7 +132,7 @@ def _price_texts(site: Site) -> dict[str, str]:
         + (
             f" to {rate.end}" if rate.end != Dated().end else ""
         ): f"{site.currency} {price_text(rate.per_hour, category.unit)}"
-        for name, category in site.categories.items()
+        for name, category in site.all_categories.items()
         for rate in category.prices
     }
 

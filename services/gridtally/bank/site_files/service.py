@@ -8,7 +8,12 @@ from gridtally.bank.grants.service import check_covers_transfers
 from gridtally.bank.invoices.rules.periods import closed_months
 from gridtally.bank.invoices.rules.prices import Prices
 from gridtally.bank.invoices.service.previews import hour_effects, price_effects
-from gridtally.bank.site_files.rules import dead_entries, price_changes, unknown_customers
+from gridtally.bank.site_files.rules import (
+    dead_entries,
+    price_changes,
+    prices_in_the_wrong_unit,
+    unknown_customers,
+)
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.erasure.records import apply_erasures_to_registry
 from gridtally.ledger.intake.site_names import check_site_name
@@ -34,6 +39,8 @@ PREVIEW_RUNS = 10_000
 
 def apply_site(context: RequestContext, request: admin.ApplySiteRequest) -> admin.ApplySiteResponse:
     parsed = parse_yaml(Site, request.file.content, request.file.name)
+    for fault in prices_in_the_wrong_unit(parsed):
+        raise InputError(f"{request.file.name}: {fault}")
     warnings: list[str] = []
     changes: list[str] = []
 
@@ -90,7 +97,7 @@ def _closed_months_reached(policy: Policy, old: Site, new: Site) -> Iterator[str
         span = " to ".join(dict.fromkeys([months[0], months[-1]]))
         yield (
             f"this leaves the prices of {count(len(months), 'closed month')} ({span}) as they were. "
-            f"If they were wrong, `gridtally correct-prices {months[-1]}` bills the difference"
+            "If they were wrong, `gridtally correct-prices PERIOD` bills the difference"
         )
 
 

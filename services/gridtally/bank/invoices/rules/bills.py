@@ -81,7 +81,7 @@ def _heading(policy: Policy, key: BillKey, lines: Sequence[InvoiceLine]) -> Bill
     invoicing, issuer = site.invoicing, site.invoicing.issuer
     customer = invoicing.customers.get(name) or Customer()
     registered = getattr(policy.registry, f"{sort}s", {}).get(name)
-    cost_centres = sorted({line.labels.get("cost_centre", "") for line in lines} - {""})
+    cost_centres = sorted({line.labels.get("cost_centre", "") for line in lines})
     return Bill(
         key,
         issuer=(issuer.name or site.title or site_name, issuer.address, issuer.tax_id),
@@ -92,7 +92,7 @@ def _heading(policy: Policy, key: BillKey, lines: Sequence[InvoiceLine]) -> Bill
         ),
         due_days=invoicing.due_days if customer.due_days is None else customer.due_days,
         decimals=decimals_of(currency),
-        cost_centre=customer.cost_centre or ", ".join(cost_centres),
+        cost_centre=customer.cost_centre or (", ".join(cost_centres) if all(cost_centres) else ""),
         reference=customer.reference,
         terms=invoicing.terms if customer.terms is None else customer.terms,
         tax_name=invoicing.tax_name,
