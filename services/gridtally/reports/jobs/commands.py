@@ -8,7 +8,7 @@ import click
 
 from gridtally.api.client import pages
 from gridtally.cli.filters import filter_options
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed, selection_options
 from gridtally.cli.output import Row, iso_time, output_option, say, show
 from gridtally.cli.typos import warn_of_typos
@@ -50,7 +50,6 @@ BY_CATEGORY = ("charges", "refunds")
     "--limit", type=click.IntRange(0), help=f"The most to list.  [default: {TABLE_JOBS} in a table, else all]"
 )
 @output_option
-@pass_installation
 def jobs(
     installation: Installation,
     selection: query.Selection,
@@ -126,7 +125,6 @@ def job_row(job: query.Job) -> Row:
 @click.argument("job_id")
 @selection_options("site", "cluster")
 @output_option
-@pass_installation
 def explain(installation: Installation, job_id: str, selection: query.Selection, output: str) -> None:
     """Show how a job's charge came about.
 

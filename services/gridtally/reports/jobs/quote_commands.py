@@ -6,7 +6,7 @@ import time
 
 import click
 
-from gridtally.cli.installation import Installation, login, pass_installation
+from gridtally.cli.installation import Installation, login
 from gridtally.cli.output import output_option, say, show, warn
 from gridtally.cli.peer_coverage import fail_if_partial
 from gridtally.reports.balances.commands import balance_row
@@ -57,7 +57,6 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> int:
 @click.option("--cluster", default="any")
 @click.option("--htcondor", is_flag=True, help="Price it as an HTCondor job.")
 @output_option
-@pass_installation
 def quote(
     installation: Installation,
     seconds: int,

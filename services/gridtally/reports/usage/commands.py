@@ -8,7 +8,7 @@ import click
 
 from gridtally.api.client import pages
 from gridtally.cli.filters import filter_options
-from gridtally.cli.installation import Installation, pass_installation
+from gridtally.cli.installation import Installation
 from gridtally.cli.options import comma_separated, selection_options
 from gridtally.cli.output import Row, output_option, show, warn
 from gridtally.cli.peer_coverage import (
@@ -64,7 +64,6 @@ from gridtally_probe.wire import query_pb2 as query
 @normalised_option
 @local_option
 @output_option
-@pass_installation
 def usage(
     installation: Installation,
     by: tuple[str, ...],
