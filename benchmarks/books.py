@@ -1,6 +1,6 @@
 """Loads a seeded year through the real commands, and times what people then ask.
 
-usage: python -m benchmarks.books [--jobs N] [--growth N] [--streaming] [--workers N]
+usage: python -m benchmarks.books [--jobs N] [--growth N] [--streaming] [--workers N] [--seconds N]
 
 All is timed at --jobs, and again once the books hold --growth times as many. The settings are the defaults.
 """
@@ -63,10 +63,9 @@ def balance(client, *projects):
     return client.call(query.GetBalancesRequest(projects=projects, at=DATE), query.GetBalancesResponse)
 
 
-def time_queries(client):
+def time_queries(client, seconds):
     """Returns the p95 of the largest project's balance."""
-    # Over a whole sweep's period, so that the server's own duties weigh as they do in life.
-    interval = Settings().sweep_seconds / BALANCE_CALLS
+    interval = seconds / BALANCE_CALLS
     one, every, began = [], [], time.monotonic()
     for number in range(BALANCE_CALLS):
         time.sleep(max(began + number * interval - time.monotonic(), 0))
@@ -125,7 +124,7 @@ def embedded(home, given):
         workload.write_sacct(path, workload.running(10**9))
         run("gridtally", "import", path)
         with serving() as address:
-            times.append(time_queries(connect(address)))
+            times.append(time_queries(connect(address), given.seconds))
     report("Balance RPC, last over first", f"{times[-1] / times[0]:.2f}x")
 
 
@@ -148,7 +147,7 @@ def streaming(home, given):
         report("Disk for each run, with totals and indices", f"{stack.disk_bytes() / stored:.0f} bytes")
         workload.write_sacct(path, workload.running(10**9 + stored))
         report(f"A round of {workload.RUNNING:,} running jobs", f"{timed(stack.backfill, path):.1f} s")
-        times.append(time_queries(client))
+        times.append(time_queries(client, given.seconds))
         stack.time_live(client, workload.ending(10**9 + stored, streams.LIVE_SECONDS, streams.LIVE_RATE))
         peaks.append(stack.worker_megabytes())
         report("Peak memory of a worker", f"{peaks[-1]:.0f} MB")
@@ -162,6 +161,8 @@ def main():
     parser.add_argument("--growth", type=int, default=10)
     parser.add_argument("--streaming", action="store_true")
     parser.add_argument("--workers", type=int, default=2)
+    # A whole sweep's period lets the server's own tasks weigh as they do in life.
+    parser.add_argument("--seconds", type=float, default=Settings().sweep_seconds, help="for the balances")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         home = Path(folder)

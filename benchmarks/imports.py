@@ -12,12 +12,15 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from benchmarks import workload
 from benchmarks.auditor import running_auditor
 from benchmarks.books import DATE, connect, operator_token, serving
 from benchmarks.slurmdbd import slurmdbd_with
 from benchmarks.timing import cost_of, median_of, report, run
 from tests.probe.slurm.lab import why_unavailable
+from tests.servers import wait_for
 
 PROJECTS = {"the largest project": "p000", "a small project": "p001"}
 
@@ -60,6 +63,7 @@ def time_totals(years):
     totals = {}
     with serving() as address:
         connect(address)
+        wait_for(lambda: psutil.cpu_percent(1) < 20, what="the server's first sweep to end")
         ask = partial(run, GRIDTALLY_SERVER=address, GRIDTALLY_TOKEN=operator_token())
         for name, project in PROJECTS.items():
             seconds = median_of(9, ask, "idracct", "-p", project, "--at", DATE)

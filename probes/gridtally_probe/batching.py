@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.packing import PackedRecord, read_table, unpack, write_table
@@ -33,18 +34,22 @@ class ReadCounts:
 
 
 def pack_batches(
-    readings: Iterable[BulkReading], counts: ReadCounts, fill_bytes: int = _MAX_PAYLOAD_BYTES
+    readings: Iterable[BulkReading],
+    counts: ReadCounts,
+    fill_bytes: int = _MAX_PAYLOAD_BYTES,
+    *,
+    sort_every: int = 0,
 ) -> Iterator[UsageBatch]:
-    """Packs readings into batches. If reading fails, the last batch is yielded before the error."""
+    """Packs readings into batches. If reading fails, the last batch is yielded before the error.
+
+    With `sort_every`, so many readings at a time are put in order of shape, which makes them quicker to book.
+    """
+    kept = _without_non_runs(readings, counts)
     items: list[BulkReading] = []
     shapes: set[bytes] = set()
     used_bytes = 0
     try:
-        for reading in readings:
-            counts.read += 1
-            if isinstance(reading, NotARun):
-                counts.not_a_run += 1
-                continue
+        for reading in _sorted_by_shape(kept, sort_every) if sort_every else kept:
             if isinstance(reading, PackedRecord):
                 row, shape_size = reading.row, len(reading.shape) + _FRAME_BYTES
                 size = _ROW_BYTES + 4 * (len(row.name) + len(row.hosts))  # A character has up to 4 bytes.
@@ -67,6 +72,36 @@ def pack_batches(
         raise
     if items:
         yield _batch_of(items)
+
+
+_Kept = PackedRecord | UsageRecord | Reject
+
+
+def _without_non_runs(readings: Iterable[BulkReading], counts: ReadCounts) -> Iterator[_Kept]:
+    for reading in readings:
+        counts.read += 1
+        if isinstance(reading, NotARun):
+            counts.not_a_run += 1
+        else:
+            yield reading
+
+
+def _sorted_by_shape(readings: Iterator[_Kept], size: int) -> Iterator[_Kept]:
+    """A record that is a message keeps its place, as it may be an earlier report of a running job."""
+    window: list[PackedRecord] = []
+    for reading in readings:
+        if isinstance(reading, PackedRecord):
+            window.append(reading)
+        if len(window) == size or isinstance(reading, UsageRecord):
+            yield from _sorted_if_many(window)
+            window = []
+        if not isinstance(reading, PackedRecord):
+            yield reading
+    yield from _sorted_if_many(window)
+
+
+def _sorted_if_many(records: list[PackedRecord]) -> list[PackedRecord]:
+    return sorted(records, key=attrgetter("shape")) if len(records) > MAX_BATCH_ITEMS else records
 
 
 def _within_limit(reading: UsageRecord | Reject) -> UsageRecord | Reject:

@@ -130,8 +130,8 @@ class Memo(dict[Key, Value]):
         return value
 
 
-SHAPE_MEMO_BYTES = 4 * 2**20
-"""This holds about 35,000 usual shapes. With their prices, those take up to 100 MB."""
+SHAPE_MEMO_BYTES = 6 * 2**20
+"""This holds about 50,000 usual shapes. With their prices, those take up to 100 MB."""
 
 
 def _checked_shape(shape: bytes) -> bytes:

@@ -1,5 +1,6 @@
 """Lets a command do long work on embedded books in several processes, as workers do in streaming mode."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -9,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,16 +30,22 @@ class ProcessPool:
     def __init__(self, opener: Opener, home: Path) -> None:
         self._opener, self._home = opener, home
         # The processes are spawned, because an SQLite connection must not be shared with a forked child.
-        self._pool = ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _tie_to_parent)
+        self._processes = [
+            ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _tie_to_parent)
+            for _ in range(PROCESSES)
+        ]
 
     def map(
         self, work: Callable[[Service, Task], Iterable[R]], tasks: Iterable[Task], answer_type: type[R]
     ) -> Iterator[R]:
-        """Yields the answers in the order of the tasks. It takes only a few tasks ahead."""
+        """Yields the answers in the order of the tasks. It takes only a few tasks ahead.
+
+        The processes take turns, so that a caller can give each of them tasks that are alike.
+        """
         started: deque[Future[list[bytes]]] = deque()
         try:
-            for task in tasks:
-                started.append(self._pool.submit(_work_on, self._opener, self._home, work, task))
+            for task, process in zip(tasks, cycle(self._processes)):
+                started.append(process.submit(_work_on, self._opener, self._home, work, task))
                 if len(started) > 2 * PROCESSES:
                     yield from map(answer_type.FromString, started.popleft().result())
             for future in started:
@@ -48,7 +56,8 @@ class ProcessPool:
             ) from None
 
     def close(self) -> None:
-        self._pool.shutdown(cancel_futures=True)
+        for process in self._processes:
+            process.shutdown(cancel_futures=True)
 
 
 def _tie_to_parent() -> None:
@@ -65,6 +74,8 @@ def _tie_to_parent() -> None:
 
 @cache
 def _service(opener: Opener, home: Path) -> Service:
+    # A task makes very many small objects in no cycle, which the collector would scan again and again.
+    gc.set_threshold(1_000_000)
     return opener(home, Settings())
 
 

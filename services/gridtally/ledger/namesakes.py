@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from operator import attrgetter
 
 from gridtally.ledger.joining.identity import MAX_ZONE_SHIFT, searched_ids
 from gridtally.ledger.packed_runs import PackedRun
@@ -12,14 +13,17 @@ def ids_of(run: PackedRun) -> tuple[str, str]:
     return searched_ids(run.row.job_id, run.row.local_id, is_slurm=run.shape.is_slurm)
 
 
+def has_uncertain_keys(runs: Sequence[PackedRun]) -> bool:
+    return any(map(attrgetter("shape.has_uncertain_key"), runs))
+
+
 def namesakes_of(store: Store, runs: Sequence[PackedRun]) -> set[str]:
     """Returns their keys, which may include those of the runs themselves."""
-    shapes = {run.shape for run in runs}
     # Runs with certain keys are never joined to each other, and most books have no others.
-    are_certain = not any(shape.has_uncertain_key for shape in shapes)
+    are_certain = not has_uncertain_keys(runs)
     if not runs or (are_certain and not store.may_have_uncertain_keys()):
         return set()
-    rows = [run.row for run in runs]
+    shapes, rows = {run.shape for run in runs}, [run.row for run in runs]
     earliest = min(
         *(shape.earlier_start_time for shape in shapes if shape.earlier_start_time),
         min([row.submit_time for row in rows]),

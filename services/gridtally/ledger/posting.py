@@ -14,7 +14,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gridtally.ledger.books import Books
-from gridtally.ledger.namesakes import ids_of, namesakes_of
+from gridtally.ledger.namesakes import has_uncertain_keys, ids_of, namesakes_of
 from gridtally.ledger.packed_runs import History, PackedRun, pack_run, unpack_run, with_journal_number
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.pricing.shape_pricer import shape_pricer
@@ -162,7 +162,8 @@ def _days_of(run: PackedRun) -> object:
 
 
 def _repeated_keys(reports: Sequence[PackedRun]) -> set[str]:
-    return {key for key, count in Counter([report.key for report in reports]).items() if count > 1}
+    counts = Counter(map(attrgetter("key"), reports))
+    return {key for key, count in counts.items() if count > 1} if len(counts) < len(reports) else set()
 
 
 def _keys_with_namesakes(
@@ -172,7 +173,7 @@ def _keys_with_namesakes(
     namesakes = namesakes_of(store, reports)
     strangers = namesakes and namesakes.difference([report.key for report in companions or reports])
     shared = {name for stored in store.get_runs(strangers).values() for name in ids_of(stored.run)}
-    if any(report.shape.has_uncertain_key for report in reports):
+    if has_uncertain_keys(reports):
         counts = Counter([name for report in reports for name in set(ids_of(report))])
         shared.update(name for name, count in counts.items() if count > 1)
     return {report.key for report in reports if not shared.isdisjoint(ids_of(report))} if shared else set()

@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from benchmarks import workload
+from gridtally.exchange.imports import commands
 from gridtally_probe import batching
 from tests.centre import Centre
 from tests.servers import wait_for
@@ -32,9 +33,10 @@ def write_jobs(centre, jobs):
 
 def test_several_processes_give_the_books_and_counts_of_one(embedded, tmp_path, monkeypatch):
     jobs = list(workload.jobs(JOBS))
-    seen_running = [each._replace(state="RUNNING", end=(each.start + each.end) // 2) for each in jobs[::7]]
+    # These jobs are booked by the time their snapshots are sent, so no race decides which report is news.
+    seen_running = [job._replace(state="RUNNING", end=(job.start + job.end) // 2) for job in jobs[:1000:3]]
     # Each is also in the next transaction, which the other process has in hand at the same time.
-    twice = [each for start in range(0, JOBS, 200) for each in jobs[start : start + 200] * 2]
+    twice = [job for start in range(0, JOBS, 200) for job in jobs[start : start + 200] * 2]
     path = write_jobs(embedded, [*twice, *seen_running])
     alone = Centre(tmp_path / "alone")
     for centre in (alone, embedded):
@@ -42,6 +44,7 @@ def test_several_processes_give_the_books_and_counts_of_one(embedded, tmp_path, 
     [expected] = alone.rows("import", path)
 
     monkeypatch.setattr(batching, "MAX_BATCH_ITEMS", 100)
+    monkeypatch.setattr(commands, "SORTED_RECORDS", 0)
     [counts] = embedded.rows("import", path)
 
     assert (counts["accepted"], counts["repeated"]) == (JOBS, JOBS + len(seen_running))
@@ -58,16 +61,16 @@ def test_a_large_import_that_is_cut_short_leaves_no_process_and_can_be_typed_aga
     command = [sys.executable, "-c", WITH_SMALL_BATCHES, "--home", embedded.home, "import", path]
     with psutil.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         wait_for(lambda: len(embedded.rows("jobs", "--limit", 60)) == 60)
-        crew = [each for each in process.children() if "--multiprocessing-fork" in each.cmdline()]
+        crew = [job for job in process.children() if "--multiprocessing-fork" in job.cmdline()]
         if victim == "Ctrl-C":
             process.send_signal(signal.SIGINT)
         else:
             (process if victim == "the import" else crew[0]).kill()
         said = process.communicate(timeout=60)[1]
 
-    def is_alive(each):
+    def is_alive(job):
         with suppress(psutil.NoSuchProcess):
-            return each.status() != psutil.STATUS_ZOMBIE
+            return job.status() != psutil.STATUS_ZOMBIE
 
     wait_for(lambda: not any(map(is_alive, crew)))
     assert len(crew) == 2

@@ -23,7 +23,7 @@ from gridtally.exchange.feeds.commands import feed_settings
 from gridtally.exchange.feeds.service.readers import feed_readers
 from gridtally.exchange.imports.duplicate_check import DuplicateCheck
 from gridtally.exchange.imports.progress import ImportProgress
-from gridtally.exchange.imports.sending import charge, find_duplicates, send_dry_run
+from gridtally.exchange.imports.sending import SORTED_RECORDS, charge, find_duplicates, send_dry_run
 from gridtally.exchange.storage.service.csv_reader import ReadingsReader
 from gridtally.exchange.storage.service.listing import gap_text
 from gridtally.exchange.storage.service.names import refuse_other_names
@@ -253,7 +253,8 @@ def import_paths(
 
     with tempfile.TemporaryFile(dir=None if installation.remote else installation.home) as spool:
         with progress("Reading", sum(sizes) if all(sizes) else None) as advance:
-            read = pack_batches(_readings(paths, options, readers, advance, counts, import_progress), counts)
+            readings = _readings(paths, options, readers, advance, counts, import_progress)
+            read = pack_batches(readings, counts, sort_every=SORTED_RECORDS)
             if force or (len(paths) == 1 and not has_stored_runs(client)):
                 for receipt in deliver(read):
                     counts.add(receipt)

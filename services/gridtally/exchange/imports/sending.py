@@ -10,18 +10,23 @@ from gridtally.api.client import Client
 from gridtally.api.service import Service
 from gridtally.cli.installation import Installation
 from gridtally.cli.output import warn
+from gridtally.cli.process_pool import PROCESSES
 from gridtally.exchange.imports import duplicates
 from gridtally.ledger.context import Caller
 from gridtally.ledger.intake import stages
 from gridtally.waiting import retrying
+from gridtally_probe.batching import MAX_BATCH_ITEMS
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.rpc import Connection
 from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 TIMEOUT_SECONDS = 180
-BATCHES_PER_TRANSACTION = 5
-BATCHES_WITHOUT_POOL = 5
+BATCHES_PER_TRANSACTION = 7
+"""More would be quicker, since a commit rewrites many index pages, but each takes 15 MB."""
+SORTED_RECORDS = PROCESSES * BATCHES_PER_TRANSACTION * MAX_BATCH_ITEMS
+"""Sorting this many by shape gives each process much the same users every time, and so fewer shapes."""
+BATCHES_WITHOUT_POOL = BATCHES_PER_TRANSACTION
 """For an import of up to this many batches, starting more processes takes longer than it saves."""
 
 

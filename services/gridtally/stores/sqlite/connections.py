@@ -125,7 +125,10 @@ def _connect(path: Path) -> sqlite3.Connection:
     db = sqlite3.connect(existing_only, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
     try:
         _use_wal(db)
-        db.executescript("PRAGMA synchronous = FULL; PRAGMA cache_size = -16384")
+        # A log of 48 MB spans several commits of an import, which mostly rewrite the same pages.
+        db.executescript(
+            "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 12000"
+        )
     except sqlite3.Error:
         db.close()
         raise
