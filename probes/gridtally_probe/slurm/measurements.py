@@ -55,26 +55,26 @@ def measured_step(job: str, texts: Sequence[str]) -> MeasuredStep:
 def read_use(texts: Sequence[str]) -> Use:
     total_cpu, max_rss, of_all_tasks, of_one_task, energy, elapsed, tasks, nodes, alloc_tres = texts
     seconds = _amount(values.seconds, elapsed) or 0
-    node_count = _amount(values.count, nodes or _tres(alloc_tres).get("node")) or 1
-    task_count = _amount(values.count, tasks) or node_count
-    whole, one_task = _tres(of_all_tasks), _tres(of_one_task)
-
-    def of_step(name: str, parse: Callable[[str], int], of_task: str | None = None) -> int | None:
-        if name in whole:
-            return _amount(parse, whole[name])
-        amount = _amount(parse, one_task.get(name, of_task))
-        return amount and amount * task_count
-
-    memory, busy_percent = of_step("mem", values.scaled, max_rss), of_step("gres/gpuutil", values.scaled)
-    cpu = _amount(values.milliseconds, total_cpu) if total_cpu else of_step("cpu", values.milliseconds)
+    node_count, task_count = _nodes_and_tasks(nodes, tasks, alloc_tres)
+    used, factor = (_tres(of_all_tasks), 1) if of_all_tasks else (_tres(of_one_task), task_count)
+    memory = (_amount(values.scaled, used.get("mem")) or 0) * factor
+    memory = memory or (_amount(values.scaled, max_rss) or 0) * task_count
+    busy_percent = _amount(values.scaled, used.get("gres/gpuutil"))
+    cpu = _amount(values.milliseconds, total_cpu or used.get("cpu"))
     return Use(
         # Where nothing was measured, as with sacct -X, the CPU time is zero and the memory is missing.
-        cpu if cpu or memory else None,
-        busy_percent and busy_percent * seconds * 10,
-        memory or 0,
+        cpu * (1 if total_cpu else factor) if cpu is not None and (cpu or memory) else None,
+        busy_percent and busy_percent * factor * seconds * 10,
+        memory,
         _amount(values.scaled, energy) or 0,
         node_count * seconds,
     )
+
+
+@lru_cache(maxsize=256)
+def _nodes_and_tasks(nodes: str, tasks: str, alloc_tres: str) -> tuple[int, int]:
+    node_count = _amount(values.count, nodes or _tres(alloc_tres).get("node")) or 1
+    return node_count, _amount(values.count, tasks) or node_count
 
 
 def read_job_use(texts: Sequence[str], energy_in_alloc_tres: int) -> Use:
@@ -184,8 +184,8 @@ def _tres(text: str) -> dict[str, str]:
 
 
 def _amount(parse: Callable[[str], int | None], text: str | None) -> int | None:
-    if not text:
-        return None
+    if not text or text == "0":
+        return 0 if text else None
     try:
         amount = parse(text)
     except ValueError:

@@ -12,7 +12,7 @@ import yaml
 from gridtally.app.startup import open_books
 from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.intake.stages import take_in
-from gridtally.reports.jobs.service.explaining import list_jobs
+from gridtally.reports.jobs.service.listing import list_jobs
 from gridtally.stores.sqlite.store import SqliteStore
 from gridtally_probe.wire.query_pb2 import ListJobsRequest
 from tests.probe.broker import create_topic, topic_contents

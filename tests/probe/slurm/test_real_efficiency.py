@@ -5,6 +5,7 @@ import time
 import pytest
 
 from gridtally_probe.slurm.columns import EXPORT_COMMAND
+from tests.probe.slurm.test_measurements import used, uses
 from tests.probe.slurm.test_polling import Follower, runs
 from tests.servers import wait_for
 
@@ -31,7 +32,10 @@ def test_efficiency_agrees_with_seff(slurm_lab, embedded):
     rows = {row["job"]: row for row in embedded.rows("efficiency", "--by", "job")}
     probed = {run.job_id: run for run in runs(Follower(lab).source().period(began, int(time.time()) + 1))}
 
+    from_json = dict(zip(ids.values(), uses(lab.run(f"sacct --json {selection}")), strict=True))
     for job in ids.values():
+        # The JSON's CPU time is cut to milliseconds for each step, and sacct's table's for the whole job.
+        assert from_json[job] == (pytest.approx(probed[job].used_cpu_millis, abs=2), *used(probed[job])[1:])
         # seff adds up the steps' CPU time, and takes the step whose tasks' memory peaks add up to the most.
         of_job = f"where job_db_inx = (select max(job_db_inx) from jz_job_table where id_job = {job})"
         columns = "user_sec + sys_sec + (user_usec + sys_usec) / 1e6, tres_usage_in_tot"

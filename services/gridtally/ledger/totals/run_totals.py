@@ -11,6 +11,7 @@ from operator import attrgetter, itemgetter
 from typing import Any, TypeVar
 
 from gridtally.ledger.packed_runs import DayCharge, PackedRun
+from gridtally.ledger.pricing.day_charges import MAX_HOLD_SECONDS
 from gridtally.ledger.totals.daily import (
     RUN_DIMENSIONS,
     DailyTotalKey,
@@ -116,7 +117,7 @@ def _job_measures(run: PackedRun, category: str) -> tuple[int, ...]:
     """Returns the measures from `wait_seconds` on."""
     shape, row = run.shape, run.row
     limit, wall, finished = row.time_limit_seconds, row.wall_seconds, int(shape.is_finished)
-    if not (finished and 0 < limit < MAX_MEASUREMENT):
+    if not (finished and 0 < limit <= MAX_HOLD_SECONDS):
         limit = wall = 0
     times = (wait_seconds(run), limit, wall, finished)
     if not (shape.has_measures or row.peak_memory_mib or row.energy_joules):

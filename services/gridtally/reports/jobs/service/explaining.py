@@ -1,4 +1,4 @@
-"""Lists jobs, explains their charges, and prices a job before it is submitted."""
+"""Explains the charges of jobs, and prices a job before it is submitted."""
 
 from dataclasses import replace
 
