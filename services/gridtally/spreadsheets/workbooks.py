@@ -5,6 +5,7 @@ import io
 import warnings
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime, time
 from decimal import Decimal
 from itertools import islice
@@ -17,7 +18,15 @@ from gridtally_probe.errors import InputError
 MAX_UNPACKED_BYTES = 100 * 2**20
 MAX_SHEETS = 100
 MAX_CELLS = 5_000_000
-"""Empty cells count too, since one far corner can make a small file span billions."""
+"""All sheets count together, and so do empty cells: one far corner can make a small file span billions."""
+MAX_CHARACTERS = 32 * 2**20
+"""A workbook stores a text once, however many cells show it."""
+
+
+@dataclass
+class _Size:
+    cells: int = 0
+    characters: int = 0
 
 
 def sheets_as_csv(content: bytes, name: str, max_rows: int, max_columns: int) -> dict[str, str]:
@@ -35,12 +44,12 @@ def sheets_as_csv(content: bytes, name: str, max_rows: int, max_columns: int) ->
             )
             if len(values.worksheets) > MAX_SHEETS:
                 raise InputError(f"{name}: more than {MAX_SHEETS} sheets")
-            texts = {}
+            texts, size = {}, _Size()
             for sheet in values.worksheets:
                 if sheet.sheet_state == "visible":
                     text = io.StringIO()
                     rows = _rows(
-                        sheet, formulas[sheet.title], f"{name}[{sheet.title}]", max_rows, max_columns
+                        sheet, formulas[sheet.title], f"{name}[{sheet.title}]", max_rows, max_columns, size
                     )
                     csv.writer(text).writerows(rows)
                     texts[sheet.title] = text.getvalue()
@@ -51,18 +60,22 @@ def sheets_as_csv(content: bytes, name: str, max_rows: int, max_columns: int) ->
         raise InputError(f"{name}: not a whole XLSX workbook; save it again as XLSX or CSV") from error
 
 
-def _rows(values: Any, formulas: Any, name: str, max_rows: int, max_columns: int) -> Iterator[list[str]]:
+def _rows(
+    values: Any, formulas: Any, name: str, max_rows: int, max_columns: int, size: _Size
+) -> Iterator[list[str]]:
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # Some programs state a wrong size, which would cut the sheet short.
-    spanned = 0
     for number, (cells, typed) in enumerate(zip(values.iter_rows(), formulas.iter_rows(), strict=True), 1):
-        spanned += len(cells) + 1
-        if spanned > MAX_CELLS:
+        size.cells += len(cells) + 1
+        if size.cells > MAX_CELLS:
             raise InputError(f"{name}: spans more than {MAX_CELLS:,} cells; copy the table to a new workbook")
         if any(
             cell.value is not None for cell in islice(cells, max_columns if number <= max_rows else 0, None)
         ):
             raise InputError(f"{name}:{number}: more than {max_rows:,} rows or {max_columns} columns")
+        size.characters += sum(len(cell.value) for cell in cells if isinstance(cell.value, str))
+        if size.characters > MAX_CHARACTERS:
+            raise InputError(f"{name}: more text than the limit of {MAX_CHARACTERS:,} characters")
         yield [_text(cell, source) for cell, source in zip(cells[:max_columns], typed, strict=False)]
 
 

@@ -1,4 +1,5 @@
 import io
+import zipfile
 from datetime import date
 
 import openpyxl
@@ -160,3 +161,13 @@ def test_a_sheet_brings_in_the_new_projects_that_it_describes(embedded):
     book(embedded, sheet)
     assert granted(embedded) == {("astro", "CPU"): 1, ("bio", "CPU"): 2}
     assert embedded.books.policy().registry.projects["bio"].title == "Cells"
+
+
+def test_a_small_workbook_that_repeats_a_long_text_is_refused(embedded):
+    path = workbook(embedded, Awards=[["x"] * 200] * 6)
+    with zipfile.ZipFile(path) as plain:
+        parts = {name: plain.read(name) for name in plain.namelist()}
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed:
+        for name, content in parts.items():
+            packed.writestr(name, content.replace(b">x<", b">%b<" % (b"x" * 30_000)))
+    assert "more text than" in embedded.run("grant", "import", path, *YEAR, status=1).stderr
