@@ -28,7 +28,7 @@ def ascii_lower(text: str) -> str:
 
 
 def quote_string(text: str) -> str:
-    """Quotes a string as the long form does."""
+    """Quotes a string as `condor_history -long` prints it."""
     return '"' + text.replace("\n", "\\n").replace('"', '\\"') + '"'
 
 

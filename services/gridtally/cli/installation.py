@@ -16,7 +16,7 @@ import click
 
 from gridtally.cli.output import TO_THE_TERMINAL, warn
 from gridtally.cli.remote import connect, listens, read_client_file
-from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
+from gridtally_probe.errors import AccessError, GridtallyError, InputError, UnavailableError
 from gridtally_probe.output import printable
 from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_private, read_secret
 from gridtally_probe.rpc import Connection, address_error
@@ -225,7 +225,9 @@ class Program(click.Command):
         try:
             return super().invoke(ctx)
         except GridtallyError as error:
-            raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from error
+            command = " ".join(filter(None, (ctx.info_name, ctx.invoked_subcommand)))
+            text = f"`{command}` was refused: {error}" if type(error) is AccessError else str(error)
+            raise click.ClickException("\n".join(map(printable, text.split("\n")))) from error
         except UnicodeEncodeError as error:
             raise click.UsageError(f"{error.object!r} is not valid text") from error
         except OSError as error:

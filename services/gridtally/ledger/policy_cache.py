@@ -84,7 +84,7 @@ def _tag(store: Store, number: int, body: bytes) -> str:
 
 @cache
 def _code_checksum() -> int:
-    """A release number would not tell apart two states of the source between releases."""
+    """The cache is valid only for the code that wrote it, and code can change without a new version."""
     folders = (Path(folder) for name in _PACKAGES for folder in sys.modules[name].__path__)
     sources = sorted((path for folder in folders for path in folder.rglob("*.py")), key=str)
     return zlib.crc32(b"".join(map(Path.read_bytes, sources)))

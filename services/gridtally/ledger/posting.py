@@ -11,6 +11,7 @@ from functools import cache
 from operator import attrgetter
 from typing import NamedTuple
 
+from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from gridtally.ledger.books import Books
@@ -41,42 +42,60 @@ class Posted(NamedTuple):
     days: Touched
 
 
+class _Sorted(NamedTuple):
+    """Each report is of one of these three kinds. They are listed under their keys."""
+
+    new: dict[str, PackedRun]
+    repeats: dict[str, PackedRun]
+    """These are the stored runs, each with the report's import added to its history."""
+    to_join: set[str]
+
+
 def post(books: Books, pricer: Pricer, records: Sequence[tuple[PackedRecord, History]]) -> Posted:
     """Prices and writes valid records. The caller must `settle` the days that it returns."""
     store = books.store
     reports, stored = _priced(store, pricer, records)
     with store.transaction():
-        to_join = _repeated_keys(reports) | _keys_with_namesakes(store, reports)
-        alone = {report.key: report for report in reports if report.key not in to_join}
-        for key in to_join:
-            stored.pop(key, None)
-        repeats = _repeats(pricer, stored.values(), alone)
-        to_join |= stored.keys() - repeats.keys()
-        created = {key: report for key, report in alone.items() if key not in stored}
-        writes = [RunWrite(run) for run in created.values()]
+        new, repeats, to_join = _sort_out(store, pricer, reports, stored)
+        writes = [RunWrite(run) for run in new.values()]
         writes += [RunWrite(run, stored[key]) for key, run in repeats.items() if run != stored[key].run]
         conflicts = store.put_runs(writes)
-        to_join |= conflicts
-        # Meanwhile, another writer may have stored one of these jobs under another key, or the repricing
-        # for a new entry may have passed them. Each writer looks after it has written, so one of two sees.
-        to_join |= (
-            _keys_with_namesakes(store, list(created.values()), reports)
-            if books.pricer() is pricer
-            else alone.keys()
-        )
-        by_key: dict[str, list[Run]] = {}
-        for report in reports if to_join else ():
-            if report.key in to_join:
-                by_key.setdefault(report.key, []).append(unpack_run(report))
-        revisions = revise_runs(store, books.pricer, by_key)
-        for key in (created.keys() & revisions.keys()) - conflicts:
-            revisions[key] = revisions[key]._replace(before=None)
+        overtaken = _overtaken(books, pricer, reports, new)
+        revisions = revise_runs(store, books.pricer, _by_key(reports, to_join | conflicts | overtaken))
+        for key in (new.keys() & revisions.keys()) - conflicts:
+            revisions[key] = revisions[key]._replace(before=None)  # What it found there was our own write.
         if revisions:
             _forget_newly_erased(books, pricer, reports)
-    revised_runs = (revision.packed for revision in revisions.values())
-    return Posted(
-        reports, set(repeats), revisions, touched_days([*created.values(), *repeats.values(), *revised_runs])
-    )
+    written = [*new.values(), *repeats.values(), *(revision.packed for revision in revisions.values())]
+    return Posted(reports, set(repeats), revisions, touched_days(written))
+
+
+def _sort_out(
+    store: Store, pricer: Pricer, reports: Sequence[PackedRun], stored: dict[str, StoredRun]
+) -> _Sorted:
+    ambiguous = _repeated_keys(reports) | _keys_with_namesakes(store, reports)
+    alone = {report.key: report for report in reports if report.key not in ambiguous}
+    repeats = _repeats(pricer, [known for key, known in stored.items() if key in alone], alone)
+    new = {key: report for key, report in alone.items() if key not in stored}
+    return _Sorted(new, repeats, ambiguous | (stored.keys() - repeats.keys()))
+
+
+def _overtaken(
+    books: Books, pricer: Pricer, reports: Sequence[PackedRun], new: dict[str, PackedRun]
+) -> set[str]:
+    """Returns the keys of runs that were out of date as they were written.
+
+    The repricing for a new entry may have passed them, or another writer may have stored the same job under
+    another key. Each writer looks after it has written, so at least one of the two sees the other.
+    """
+    if books.pricer() is not pricer:
+        return {report.key for report in reports}
+    return _keys_with_namesakes(books.store, list(new.values()), reports)
+
+
+def _by_key(reports: Sequence[PackedRun], keys: set[str]) -> dict[str, list[Run]]:
+    chosen = [report for report in reports if report.key in keys] if keys else []
+    return map_reduce(chosen, attrgetter("key"), unpack_run)
 
 
 def _priced(

@@ -67,7 +67,7 @@ def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
 def is_misdated_copy(one: UsageRecord, other: UsageRecord) -> bool:
     """Says whether a probe and a file report the same job, the file's times being read in the wrong zone.
 
-    Ask only if the id has no further runs: those of a periodic job can look shifted by whole hours.
+    Call it only if no third run has this job id, because a periodic job's runs can be whole hours apart.
     """
     file, probe = sorted((one, other), key=lambda record: record.origin)
     return (
@@ -109,7 +109,7 @@ def distance(one: UsageRecord, other: UsageRecord) -> int:
 
 
 def duplicate_difference(record: UsageRecord, other: UsageRecord) -> str:
-    """Says how two records differ that look like one job imported with other options, or returns ""."""
+    """If two records seem to be one job imported twice with different options, this says what differs."""
     if _have_other_users(record, other) or (record.readings and not share_a_reading(record, other)):
         return ""
     shift = 0
