@@ -126,7 +126,7 @@ def test_a_year_is_twelve_tib_months_at_the_price_of_its_rule(embedded):
     terms = site(
         currency="EUR", categories=categories, grants=[grant("disk", "150 TiB-months", category="STORAGE")]
     )
-    embedded.apply(terms)
+    embedded.apply(terms | {"categories": {name: categories[name] for name in ("CPU", "STORAGE")}})
     weeks = [date(2026, 1, 1) + timedelta(days) for days in range(0, 365, 7)]
     load(embedded, *(f"{day},astro,{name},10" for day in weeks for name in ("work", "archive1")))
     rules = [
