@@ -105,6 +105,10 @@ def test_filters_reach_nothing_of_another_group(embedded):
     assert (compared["runs"], compared["previous_runs"]) == (2, 0)
     by_group = embedded.rows("usage", "--by", "group", **hugo)
     assert [(row["group"], row["runs"]) for row in by_group] == [("cells", 4)]
+    ranked = embedded.rows("efficiency", "--by", "project,group", **hugo)
+    assert {(row["project"], row["group"]) for row in ranked} == {
+        (name, "cells") for name in OF_GROUPS["hugo"]
+    }
     assert embedded.rows("jobs", **hugo) == []
 
 

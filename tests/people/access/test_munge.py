@@ -12,9 +12,12 @@ from pathlib import Path
 import pytest
 
 from gridtally.api import munge
+from gridtally.api.local import LocalClient
 from gridtally.people.access.service import identify_caller
 from gridtally_probe.errors import UnavailableError, UnknownCallerError
+from gridtally_probe.wire.access_pb2 import GetCallerRequest, GetCallerResponse
 from tests.api.rig import PROJECTS, populate, served
+from tests.centre import site
 from tests.servers import wait_for
 
 MUNGED = shutil.which("munged", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -149,3 +152,12 @@ def test_operators_are_named_and_munge_is_off_unless_asked_for(socket, tmp_path,
     deaf = served(tmp_path / "deaf", munge={"socket": str(tmp_path / "absent")})
     with deaf as centre, pytest.raises(UnavailableError, match="cannot ask its munged"):
         admit(centre, credential())
+
+
+def test_a_groups_administrator_needs_no_token(socket, tmp_path):
+    with served(tmp_path, munge={"socket": socket}) as centre:
+        projects = {"astro": {"group": "stars"}, "bio": {}}
+        centre.apply(site(groups={"stars": {"administrators": [ME]}}, projects=projects))
+        caller = admit(centre, munge.encode(os.geteuid(), "gridtally", socket))
+        answer = LocalClient(centre.service, caller).call(GetCallerRequest(), GetCallerResponse)
+    assert (answer.role, answer.groups, answer.projects) == ("user", ["stars"], ["astro"])

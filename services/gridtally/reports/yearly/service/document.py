@@ -113,7 +113,8 @@ def _chart(
     title: str, unit: str, series: list[charts.ChartSeries], stacked: bool = False
 ) -> charts.Chart | None:
     known = [part for part in series if any(part.values)]
-    return charts.bars(title, unit, "Month", MONTHS, known, stacked) if known else None
+    top = 5 if unit == "in each month" else 0  # A lower scale would show fractions of a user or a job.
+    return charts.bars(title, unit, "Month", MONTHS, known, stacked, top) if known else None
 
 
 def _rankings(year: Year, category: str) -> Iterator[tuple[str, list[Bar], float]]:

@@ -71,7 +71,10 @@ def gather_year(
         for name in sorted(wanted[dimension] - {share.names[dimension] for share in shares}):
             asker.warnings.append(f"the {BREAKDOWNS[dimension].lower()} {name} has no usage and no award")
     titles = {name: project.title for name, project in listed.items()}
-    subject = _subject(projects, wanted, titles)
+    numbered = {project.number: name for name, project in listed.items()}
+    subject = _subject(
+        [name if name in listed else numbered.get(name, name) for name in projects], wanted, titles
+    )
     if not caller.all_projects and (wanted or not projects):  # Such a report must not pass for the whole.
         subject = f"{subject or 'All projects'}, as far as {caller.name} may see"
     sites = client.call(query.ListSitesRequest(), query.ListSitesResponse).sites
