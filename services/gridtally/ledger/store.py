@@ -1,6 +1,6 @@
 """The Store protocol is all that the books need from a database. Every method may raise UnavailableError."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, Protocol
 
@@ -132,6 +132,9 @@ class Store(Protocol):
 
         Only the `measures` are added up, which is quicker. Groups of zeros are left out.
         """
+
+    def active_users(self, scope: Scope, by: Sequence[str]) -> Mapping[TotalKey, Collection[str]]:
+        """Returns who ran anything in each group of `totals`. It is quicker than grouping those by user."""
 
     def month_stamps(self) -> dict[str, int]:
         """Returns a number for each month with totals, which is another after any change of those totals."""

@@ -56,7 +56,7 @@ def expected_row(facts, row, filters, days):
 def test_random_cuts_agree_with_a_sum_over_the_jobs_and_their_parts_add_up(centre):
     year.fill(centre, JOBS)
     chance, compared = Random(5), 0
-    for _ in range(20 if centre.settings.kafka else 60):
+    for _ in range(23 if centre.settings.kafka else 60):
         by, filters, days, options = random_cut(chance)
         chosen = [f for f in FACTS if f["date"] in days and all(f[k] in v for k, v in filters.items())]
         expected = map_reduce(chosen, lambda fact, by=by: tuple(fact[name] for name in by))

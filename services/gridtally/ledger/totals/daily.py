@@ -74,6 +74,8 @@ class Sums(NamedTuple):
     """This part was measured on nodes of unknown size, so it may include other jobs on those nodes."""
 
 
+ACTIVITY = ("runs", "cpu_seconds", "gpu_seconds")
+"""A user is active where they have any of these."""
 DIMENSIONS = (*(name for name in DailyTotalKey._fields if name != "secondary"), "month")
 """A report may be grouped by these."""
 SLICE_DIMENSIONS = tuple(name for name in DailyTotalKey._fields if name in Slice.DESCRIPTOR.fields_by_name)

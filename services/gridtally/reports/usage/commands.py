@@ -28,7 +28,7 @@ from gridtally.cli.typos import warn_of_typos
 from gridtally.cli.units import with_units
 from gridtally.reports.usage.rules.cuts import OTHERS, Cut
 from gridtally.reports.usage.rules.dimensions import DIMENSIONS, dimension
-from gridtally.reports.usage.rules.measures import ALWAYS_READ, MEASURES, SORTS
+from gridtally.reports.usage.rules.measures import ALWAYS_READ, CHARGES, MEASURES, SORTS
 from gridtally.values.amounts import hours, seconds
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
@@ -101,7 +101,10 @@ def usage(
         cut = Cut.of(request)
     except InputError as error:
         raise click.UsageError(str(error)) from None
-    by, further_sums = cut.by, [name for name in cut.measures if name not in (*MEASURES, *ALWAYS_READ)]
+    by, further_sums = (
+        cut.by,
+        [name for name in cut.measures if name not in (*MEASURES, *ALWAYS_READ, *CHARGES)],
+    )
     answers = pages(installation.client, request, query.GetUsageResponse)
     first = next(answers)
     if {"energy", "carbon"} & {*measures} and "energy_kwh" not in first.figures:

@@ -1,6 +1,7 @@
 """The streaming mode keeps its books in OpenSearch."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, lru_cache
 from typing import Any
@@ -12,10 +13,11 @@ from gridtally.ledger.intake.validation import LATEST_TIME
 from gridtally.ledger.packed_runs import PackedRun, unpack_run
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, Store, StoredRun, TotalKey
-from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched, added, sums_with
+from gridtally.ledger.totals.daily import ACTIVITY, ProjectDay, Series, Sums, Touched, added, sums_with
 from gridtally.ledger.totals.job_figures import JobOrder, Rank
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
+from gridtally.stores.opensearch.grouping import Group, grouped_lines, paged_groups
 from gridtally.stores.opensearch.indices import Indices, expunge
 from gridtally.stores.opensearch.run_documents import PROFILE_SUMS, run_document, run_in
 from gridtally.stores.opensearch.sorting import LATEST_FIRST, NO_POINTER, run_filters, sorted_search
@@ -25,6 +27,8 @@ from gridtally.stores.opensearch.totals import Totals
 from gridtally.values.days import day_date
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
+
+_RARE_SUMS = ("refunded_millis", "held_millis", "failed_runs", "failed_cpu_seconds", "failed_gpu_seconds")
 
 
 class OpenSearchStore(Store):
@@ -113,7 +117,7 @@ class OpenSearchStore(Store):
         self._docs.delete(kind, ids)
 
     def kinds(self) -> set[str]:
-        return {bucket["key"]["kind"] for bucket in self._groups(self._state, [], ["kind"], {})}
+        return {kind for (kind,), _ in self._groups(self._state, [], ["kind"], {})}
 
     def _runs_index(self, key: str) -> str:
         submitted = key.rpartition("/")[2]
@@ -201,24 +205,30 @@ class OpenSearchStore(Store):
     def totals(
         self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields
     ) -> dict[TotalKey, Sums]:
-        sums, as_sums = {name: {"sum": {"field": name}} for name in measures}, sums_with(measures)
         totals: dict[TotalKey, Sums] = {}
-        for bucket in self._groups(self._daily, _lines_in(scope), by or ["secondary"], sums):
-            key = tuple(
-                bucket["key"][name] // 86_400_000 if name == "week" else bucket["key"][name] for name in by
-            )
-            values = as_sums([round(bucket[name]["value"]) for name in measures])
-            if any(values):
+        # Few lines have these, and to find those lines is quicker than to add up the zeros of the rest.
+        rare = [name for name in measures if name in _RARE_SUMS and len(measures) < len(Sums._fields)]
+        for names, filters in (
+            ([name for name in measures if name not in rare], []),
+            (rare, [_any_of(rare)]),
+        ):
+            sums, as_sums = {name: {"sum": {"field": name}} for name in names}, sums_with(names)
+            for key, bucket in self._lines(scope, by, sums, *filters) if names else ():
+                values = as_sums([round(bucket[name]["value"]) for name in names])
                 totals[key] = added(totals[key], values) if key in totals else values
-        return totals
+        return {key: values for key, values in totals.items() if any(values)}
+
+    def active_users(self, scope: Scope, by: Sequence[str]) -> Mapping[TotalKey, Collection[str]]:
+        users: defaultdict[TotalKey, set[str]] = defaultdict(set)
+        for key, _ in self._lines(scope, [*by, "user"], {}, _any_of(ACTIVITY)):
+            if key[-1]:
+                users[key[:-1]].add(key[-1])
+        return users
 
     def month_stamps(self) -> dict[str, int]:
         """Each write of a month's document raises its sequence number, and follows the daily lines."""
         buckets = self._groups(self._balances, [], ["month"], {"writes": {"sum": {"field": "_seq_no"}}})
-        return {
-            bucket["key"]["month"]: bucket["doc_count"] + round(bucket["writes"]["value"])
-            for bucket in buckets
-        }
+        return {month: bucket["doc_count"] + round(bucket["writes"]["value"]) for (month,), bucket in buckets}
 
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
         net = "doc['charged_millis'].value - doc['refunded_millis'].value"
@@ -226,28 +236,18 @@ class OpenSearchStore(Store):
             "source": f"({net}) * (double) params.weights[(int) doc['day'].value - params.first]",
             "params": {"weights": list(weights), "first": scope.first_day},
         }
-        groups = self._groups(self._daily, _lines_in(scope), by, {"sum": {"sum": {"script": script}}})
-        return {
-            tuple(group["key"][name] for name in by): group["sum"]["value"]
-            for group in groups
-            if group["sum"]["value"]
-        }
+        sums: defaultdict[TotalKey, float] = defaultdict(float)
+        for key, bucket in self._lines(scope, by, {"sum": {"sum": {"script": script}}}):
+            sums[key] += bucket["sum"]["value"]
+        return {key: amount for key, amount in sums.items() if amount}
 
-    def _groups(self, index: str, filters: list[Json], by: Sequence[str], sums: Json) -> Iterator[Json]:
+    def _lines(self, scope: Scope, by: Sequence[str], sums: Json, *also: Json) -> Iterator[Group]:
+        self._refresh_derived(self._daily)
+        return grouped_lines(self._cluster, self._daily, scope, by, sums, also)
+
+    def _groups(self, index: str, filters: list[Json], by: Sequence[str], sums: Json) -> Iterator[Group]:
         self._refresh_derived(index)
-        # Each page reads all matching documents again.
-        groups: Json = {"size": 30_000, "sources": [{name: _source(name)} for name in by]}
-        body = {
-            "size": 0,
-            "query": {"bool": {"filter": filters}},
-            "aggs": {"all": {"composite": groups, "aggs": sums}},
-        }
-        while True:
-            answer = self._cluster.search(index, body)["aggregations"]["all"]
-            yield from answer["buckets"]
-            if len(answer["buckets"]) < groups["size"]:
-                return
-            groups["after"] = answer["after_key"]
+        return paged_groups(self._cluster, index, filters, by, sums)
 
     def _refresh_derived(self, index: str) -> None:
         """An operator may delete a derived index, to have `verify --repair` rebuild it."""
@@ -278,11 +278,10 @@ class OpenSearchStore(Store):
         return profiles
 
     def projects(self) -> set[str]:
-        return {bucket["key"]["project"] for bucket in self._groups(self._balances, [], ["project"], {})}
+        return {project for (project,), _ in self._groups(self._balances, [], ["project"], {})}
 
     def forget(self, user: str) -> None:
-        groups = self._groups(self._daily, terms(user=[user]), ["project", "day"], {})
-        days = [(bucket["key"]["project"], bucket["key"]["day"]) for bucket in groups]
+        days = [day for day, _ in self._groups(self._daily, terms(user=[user]), ["project", "day"], {})]
         self._totals.forget(days, user)
 
     def expunge(self) -> None:
@@ -297,15 +296,5 @@ def _runs_index(prefix: str, submit_day: int) -> str:
     return f"{prefix}-runs-{day_date(submit_day).year}"
 
 
-def _source(name: str) -> Json:
-    is_week = name == "week"
-    return (
-        {"date_histogram": {"field": "date", "calendar_interval": "week"}}
-        if is_week
-        else {"terms": {"field": name}}
-    )
-
-
-def _lines_in(scope: Scope) -> list[Json]:
-    days = {"range": {"day": {"gte": scope.first_day, "lte": scope.last_day}}}
-    return [*terms(category=scope.categories, **scope.owners, **dict(scope.details)), days]
+def _any_of(sums: Sequence[str]) -> Json:
+    return {"bool": {"should": [{"range": {name: {"gt": 0}}} for name in sums]}}

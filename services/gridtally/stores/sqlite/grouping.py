@@ -1,13 +1,15 @@
 """Groups the totals, reading the smallest table that can answer."""
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import compress
 
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import TotalKey
-from gridtally.ledger.totals.daily import Sums, sums_with
+from gridtally.ledger.totals.daily import ACTIVITY, Sums, added, sums_with
 from gridtally.stores.sqlite.connections import conditions
 from gridtally.stores.sqlite.schema import CENTRE_TOTALS, MONTHLY_TOTALS, TOTALS, SumTable
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date
@@ -26,27 +28,50 @@ def first_of_month(day: int) -> int:
 def grouped_totals(
     db: sqlite3.Connection, scope: Scope, by: Sequence[str], measures: Sequence[str]
 ) -> dict[TotalKey, Sums]:
-    selects, values = [], []
-    for table, part in _parts(scope, by):
-        where, part_values = line_conditions(part, table)
-        is_monthly = table == MONTHLY_TOTALS
-        keys = dict.fromkeys(COLUMNS["day" if name == "month" and is_monthly else name] for name in by)
-        selects.append(_grouping(by, measures, f"{table.name} WHERE {where}", list(keys)))
-        values += part_values
-    sql = selects[0]
-    if len(selects) > 1:
-        names = [f"key{place}" for place in range(len(by))]
-        sums = [f"sum({name})" for name in measures]
-        sql = f"SELECT {', '.join(names + sums)} FROM ({' UNION ALL '.join(selects)})"
-        sql += f" GROUP BY {', '.join(names)}" if by else ""
     size, as_sums = len(by), sums_with(measures)
-    return {row[:size]: as_sums(row[size:]) for row in db.execute(sql, values) if any(row[size:])}
+    columns = ", ".join([*(COLUMNS[name] for name in by), *(f"sum({name})" for name in measures)])
+    totals: dict[TotalKey, Sums] = {}
+    for table, days in _parts(scope, by):
+        for part, varying in _weeks(db, days, by) if table == TOTALS and "week" in by else [(days, by)]:
+            where, values = line_conditions(part, table)
+            is_monthly = table == MONTHLY_TOTALS
+            keys = ", ".join(COLUMNS["day" if name == "month" and is_monthly else name] for name in varying)
+            sql = f"SELECT {columns} FROM {table.name} WHERE {where}" + (keys and f" GROUP BY {keys}")
+            for row in db.execute(sql, values):
+                if any(amounts := row[size:]):
+                    key, sums = row[:size], as_sums(amounts)
+                    totals[key] = added(totals[key], sums) if key in totals else sums
+    return {key: sums for key, sums in totals.items() if any(sums)}
 
 
-def _grouping(by: Sequence[str], measures: Sequence[str], source: str, keys: Sequence[str]) -> str:
-    columns = [f"{COLUMNS[name]} AS key{place}" for place, name in enumerate(by)]
-    columns += [f"sum({name}) AS {name}" for name in measures]
-    return f"SELECT {', '.join(columns)} FROM {source}" + (f" GROUP BY {', '.join(keys)}" if keys else "")
+def active_users(db: sqlite3.Connection, scope: Scope, by: Sequence[str]) -> dict[TotalKey, set[str]]:
+    columns = ", ".join([*(COLUMNS[name] for name in by), "user"])
+    users: defaultdict[TotalKey, set[str]] = defaultdict(set)
+    for table, part in _parts(scope, [*by, "user"]):
+        where, values = line_conditions(part, table)
+        sql = f"SELECT DISTINCT {columns} FROM {table.name} WHERE {where} AND ({' OR '.join(ACTIVITY)})"
+        for row in db.execute(sql, values):
+            if row[-1]:
+                users[row[:-1]].add(row[-1])
+    return users
+
+
+def _weeks(db: sqlite3.Connection, scope: Scope, by: Sequence[str]) -> Iterator[tuple[Scope, Sequence[str]]]:
+    """Yields each week with the dimensions that have several values in it.
+
+    If only the project is left, SQLite reads the lines in their order, which saves sorting them.
+    """
+    names = [name for name in by if name in CENTRE_TOTALS.keys]
+    columns = ", ".join(
+        [COLUMNS["week"], *(f"min({COLUMNS[name]}) = max({COLUMNS[name]})" for name in names)]
+    )
+    sql = f"SELECT {columns} FROM centre_totals WHERE day BETWEEN ? AND ? GROUP BY 1"
+    for monday, *is_constant in db.execute(sql, [scope.first_day, scope.last_day]).fetchall():
+        constant = {"week", *compress(names, is_constant)}
+        week = replace(
+            scope, first_day=max(monday, scope.first_day), last_day=min(monday + 6, scope.last_day)
+        )
+        yield week, [name for name in by if name not in constant]
 
 
 def _parts(scope: Scope, by: Sequence[str]) -> Iterator[tuple[SumTable, Scope]]:

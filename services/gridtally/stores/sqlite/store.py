@@ -26,7 +26,13 @@ from gridtally.ledger.totals.job_figures import JobOrder, Rank
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.sqlite import runs
 from gridtally.stores.sqlite.connections import BUSY_SECONDS, IN_LIST, Connections, conditions, json_list
-from gridtally.stores.sqlite.grouping import COLUMNS, grouped_totals, line_conditions, projects_in
+from gridtally.stores.sqlite.grouping import (
+    COLUMNS,
+    active_users,
+    grouped_totals,
+    line_conditions,
+    projects_in,
+)
 from gridtally.stores.sqlite.schema import FORMAT_1_RUNS, SCHEMA, SET_FORMAT, SUM_TABLES
 from gridtally.stores.sqlite.sorting import Sorter
 from gridtally.stores.sqlite.totals import ChangeOfSums, add_up_months, stamp_months
@@ -186,6 +192,10 @@ class SqliteStore(Store):
     ) -> dict[TotalKey, Sums]:
         with self._connections.reading() as db:
             return grouped_totals(db, scope, by, measures)
+
+    def active_users(self, scope: Scope, by: Sequence[str]) -> dict[TotalKey, set[str]]:
+        with self._connections.reading() as db:
+            return active_users(db, scope, by)
 
     def month_stamps(self) -> dict[str, int]:
         return dict(self._rows("SELECT month, stamp FROM month_stamps"))

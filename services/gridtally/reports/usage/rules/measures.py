@@ -13,7 +13,8 @@ from gridtally.values.amounts import JOULES_PER_KWH, MILLIS_PER_HOUR
 from gridtally.values.capacity import Capacity
 from gridtally_probe.errors import InputError
 
-ALWAYS_READ = ("runs", "cpu_seconds", "gpu_seconds", "charged_millis", "refunded_millis")
+ALWAYS_READ = ("runs", "cpu_seconds", "gpu_seconds")
+CHARGES = ("charged_millis", "refunded_millis")
 Price = tuple[str, str]
 """This is a currency and the price of an hour."""
 Footprint = tuple[float | None, float | None]
@@ -147,9 +148,11 @@ def measure_name(text: str) -> str:
     return name
 
 
-def sums_needed(measures: Sequence[str]) -> tuple[str, ...]:
+def sums_needed(measures: Sequence[str], *, with_charges: bool) -> tuple[str, ...]:
     asked = (field for name in measures for field in (MEASURES[name].sums if name in MEASURES else [name]))
-    return tuple(dict.fromkeys([*ALWAYS_READ, *asked]))
+    return tuple(
+        dict.fromkeys([*ALWAYS_READ, *(CHARGES if with_charges or {*measures} & {*MONEY} else ()), *asked])
+    )
 
 
 class Sort(NamedTuple):

@@ -37,7 +37,8 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
     read = pool.totals if pool else context.books.store.totals
     normalising_by = pool.normalising_by(scopes[0]) if pool else ()
     by_site = bool(pool and pool.has_peers)
-    tallies = [Tally(context.books, cut, period, read, int, by_site, normalising_by)]
+    read_users = None if pool else context.books.store.active_users
+    tallies = [Tally(context.books, cut, period, read, int, by_site, normalising_by, read_users)]
     response = query.GetUsageResponse()
     if before:
         earlier = replace(period, first_day=before.first_day, last_day=before.last_day)

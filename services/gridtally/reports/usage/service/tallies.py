@@ -27,6 +27,7 @@ from gridtally.values.days import days_of
 
 ReadTotals = Callable[[Scope, Sequence[str], Sequence[str]], Mapping[TotalKey, Sums]]
 """This is `Store.totals`, or the same over all peers."""
+ReadUsers = Callable[[Scope, Sequence[str]], Mapping[TotalKey, Collection[str]]]
 
 
 @dataclass(slots=True)
@@ -53,6 +54,8 @@ class Tally:
     """The days of a period before appear as the days that they are compared with."""
     by_site: bool = False
     normalising_by: Sequence[str] = ()
+    read_users: ReadUsers | None = None
+    """Peers cannot list the active users, so without this their totals are split by user."""
 
     def __post_init__(self) -> None:
         self.cells: defaultdict[Key, defaultdict[str, Cell]] = defaultdict(lambda: defaultdict(Cell))
@@ -99,7 +102,7 @@ class Tally:
             *(name for name in cut.by if name in STORED),
             *(name for fact in facts for name in fact.dimensions),
             *(["secondary"] if not cut.shows_charges else []),
-            *(["user"] if "users" in cut.measures else []),
+            *(["user"] if "users" in cut.measures and not self.read_users else []),
             *(["site"] if self.by_site else []),
             *(name for name in self.normalising_by if name in STORED),
         ]
@@ -107,7 +110,11 @@ class Tally:
 
     def _add(self, scope: Scope, grain: str, facts: Sequence[Dated]) -> None:
         split = self._split(facts)
-        totals = self.read(scope, [*split, grain] if grain else split, sums_needed(self.cut.measures))
+        by = [*split, grain] if grain else split
+        with_charges = self.cut.shows_charges or bool(self.normalising_by)
+        totals = self.read(scope, by, sums_needed(self.cut.measures, with_charges=with_charges))
+        lists_users = "users" in self.cut.measures and "user" not in split
+        users = self.read_users(scope, by) if self.read_users and lists_users else {}
         days_in = cache(partial(_days_in, scope, grain))
         inputs = _getter([split.index(name) for fact in facts for name in fact.dimensions])
 
@@ -128,13 +135,18 @@ class Tally:
                 changing[key[-1]].add(project_of(key))
         if changing:
             lines = [line for line in lines if project_of(line[0]) not in changing.get(line[0][-1], ())]
-        self._count(split, lines)
+        self._count(split, lines, users)
         for time, projects in changing.items():
             first, last = days_in(time)
             narrowed = scope.projects if None in projects else tuple(sorted(projects))
             self._add(replace(scope, first_day=first, last_day=last, projects=narrowed), "day", facts)
 
-    def _count(self, split: list[str], lines: Iterable[tuple[Any, Any, Sums]]) -> None:
+    def _count(
+        self,
+        split: list[str],
+        lines: Iterable[tuple[Any, Any, Sums]],
+        users: Mapping[TotalKey, Collection[str]],
+    ) -> None:
         cut, names = self.cut, [*self._times, *self._affiliations, *split]
         row_key = _getter([names.index(name) for name in cut.by])
         filters = [(names.index(name), values) for name, values in cut.filters.items() if name not in STORED]
@@ -167,7 +179,9 @@ class Tally:
                 cell.joules.append((footprint, sums.energy_joules))
                 if None in footprint:
                     self.without_footprint.add(key[site])
-            if wants_users and key[user] and (sums.runs or sums.cpu_seconds or sums.gpu_seconds):
+            if user < 0:
+                cell.users += users.get(key, ())
+            elif wants_users and key[user] and (sums.runs or sums.cpu_seconds or sums.gpu_seconds):
                 cell.users.append(key[user])
             if is_measured:
                 cell.measured.append((sums.cpu_seconds, sums.gpu_seconds))
