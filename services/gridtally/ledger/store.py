@@ -21,6 +21,14 @@ SOURCE = "source"
 """Every balance scans the docs of this kind. Each of them is written about once a minute."""
 
 
+class Fault(NamedTuple):
+    """Something that a store has derived for this day is wrong. An empty project stands for all."""
+
+    project: str
+    day: int
+    detail: str
+
+
 class Doc(NamedTuple):
     """A doc is a small stored document, such as a journal entry, an alert or a token."""
 
@@ -124,6 +132,14 @@ class Store(Protocol):
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
         """Does what `settle` does, but trusts nothing except the runs."""
+
+    def wrong_summaries(self, first_day: int, last_day: int) -> list[Fault]:
+        """Checks any coarser copies that the store keeps of the totals. `rebuild` mends them."""
+        return []
+
+    def wrong_bounds(self, runs: Sequence[PackedRun]) -> list[Fault]:
+        """Checks whatever the store keeps apart from these runs to sort them. `rebuild` mends it."""
+        return []
 
     def totals(
         self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields

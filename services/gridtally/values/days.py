@@ -87,7 +87,9 @@ def parse_month(text: str) -> str:
 
 def days_of(month: str) -> range:
     first = day_number(date.fromisoformat(f"{month}-01"))
-    return range(first, day_number(day_date(first + 31).replace(day=1)))
+    return range(
+        first, day_number(day_date(first + 31).replace(day=1)) if first + 31 <= LAST_DAY else LAST_DAY + 1
+    )
 
 
 def month_before(month: str) -> str:

@@ -4,6 +4,7 @@ import itertools
 import sqlite3
 from contextlib import closing
 
+import pytest
 from opensearchpy import OpenSearch
 
 from gridtally.ledger.intake import stages
@@ -96,3 +97,33 @@ def test_a_sweep_waits_for_a_backfill_but_not_for_ever(embedded, monkeypatch):
     monkeypatch.setattr("gridtally.operations.monitoring.service.LATEST_SECONDS", 0)
     task.work()
     embedded.run("verify")
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE monthly_totals SET runs = runs + 1",
+        "DELETE FROM monthly_totals",
+        "UPDATE monthly_totals SET user = 'erased'",
+        "UPDATE centre_totals SET cpu_seconds = 7",
+        "DELETE FROM centre_totals",
+        "DELETE FROM bounds",
+        "UPDATE bounds SET max_charge = 0",
+    ],
+    ids=lambda statement: statement[:32],
+)
+def test_verify_finds_and_mends_what_only_quick_reports_read(embedded, statement):
+    def reports():
+        cuts = (["--by", "user,month"], ["--by", "week"], ["--by", "project,week"])
+        return [embedded.rows("usage", *cut) for cut in cuts], embedded.rows("jobs", "--sort=-charge")
+
+    embedded.apply(site())
+    embedded.load(job(1, START, 50), job(2, "2025-12-30T00:00", 90, account="bio"))
+    before = reports()
+    with closing(sqlite3.connect(embedded.home / "books.sqlite")) as db:
+        db.executescript(statement)
+
+    embedded.run("verify", status=1)
+    embedded.run("verify", "--repair")
+    embedded.run("verify")
+    assert reports() == before

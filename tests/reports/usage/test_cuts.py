@@ -6,7 +6,7 @@ from random import Random
 import pytest
 from more_itertools import map_reduce
 
-from tests.centre import Centre, job, site
+from tests.centre import Centre, at, job, set_clock, site
 from tests.exchange.federation.conftest import grid  # noqa: F401
 from tests.exchange.federation.rig import as_user
 from tests.reports.usage import year
@@ -247,3 +247,30 @@ def test_cuts_over_peers_equal_those_of_one_centre_with_all_the_jobs(grid, embed
     warnings = north.run("usage", "--from", date(2026, 2, 1), *EVERY_MEASURE).stderr
     assert "no price here: CPU at south, GPU at south" in warnings
     assert "north/beta, south/alpha, south/beta" in warnings
+
+
+def test_weeks_across_new_year_keep_each_sites_days_and_count_a_refund_on_its_own(centre):
+    set_clock(at("2027-02-01T00:00"))
+    centre.apply(site(timezone="Asia/Tokyo"))
+    centre.apply(site(site="south", timezone="America/Lima"))
+    sunday_evening = "2027-01-03T20:00"  # In Tokyo it is Monday, and 2026 has 53 weeks.
+    centre.load(
+        job(1, sunday_evening, 1), job(2, "2026-12-30T00:00", 2, user="bob"), options=["--site", "north"]
+    )
+    centre.load(job(3, sunday_evening, 4, user="cyd"), options=["--site", "south"])
+    centre.run("refund", "--job", "2", "--site", "north", "--reason", "a node failed")
+
+    asked = ("usage", "--category", "CPU", "--measure", "users", "--from", "2026-01-01", "--by")
+    names = ("week", "active_users", "charged_seconds", "refunded_seconds")
+    weeks = [("2026-W53", 2, 6 * 3600, 2 * 3600), ("2027-W01", 1, 3600, 0)]
+    assert cells(centre.rows(*asked, "week"), *names) == weeks
+    assert cells(centre.rows(*asked, "project,week"), *names) == weeks
+    assert cells(centre.rows(*asked, "year,week"), "year", "week", "runs") == [
+        ("2026", "2026-W53", 1),
+        ("2027", "2026-W53", 1),
+        ("2027", "2027-W01", 1),
+    ]
+
+
+def test_the_last_day_of_the_calendar_is_no_crash(small):
+    assert small.rows("usage", "--from", "9999-12-01", "--to", "9999-12-31", "--compare")[0]["runs"] == 0

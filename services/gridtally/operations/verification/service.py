@@ -16,7 +16,7 @@ from gridtally.ledger.pricing.shape_pricer import shape_pricer
 from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.requests import number_from
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import run_pages
+from gridtally.ledger.store import Fault, run_pages
 from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, added, spending_of
 from gridtally.ledger.totals.run_totals import totals_of
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_text
@@ -45,7 +45,9 @@ def audit(books: Books, first_day: int, last_day: int) -> Audit:
     scope, by_shape = Scope(first_day=first_day, last_day=last_day), shape_pricer(books.pricer())
     result = Audit()
     lines: dict[DailyTotalKey, Sums] = {}
+    faults: list[Fault] = []
     for page in run_pages(books.store, scope):
+        faults += books.store.wrong_bounds([run for run in page if run.last_day <= last_day])
         for line, sums in totals_of(page).items():
             lines[line] = added(lines[line], sums) if line in lines else sums
         for run in page:
@@ -57,7 +59,9 @@ def audit(books: Books, first_day: int, last_day: int) -> Audit:
                         project=run.shape.project, date=day_text(run.last_day), detail=detail
                     )
     expected = {line: sums for line, sums in lines.items() if first_day <= line.day <= last_day and any(sums)}
-    for project, day, detail in _differences(books, scope, expected):
+    differences = list(_differences(books, scope, expected))
+    # Summaries are compared with the stored totals, which proves nothing while those are wrong.
+    for project, day, detail in (*(differences or books.store.wrong_summaries(first_day, last_day)), *faults):
         result.wrong_totals.setdefault(
             (project, day), admin.Discrepancy(project=project, date=day_text(day), detail=detail)
         )

@@ -14,6 +14,7 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import (
     BOOKS_FORMAT,
     Doc,
+    Fault,
     Position,
     RunWrite,
     Store,
@@ -24,7 +25,8 @@ from gridtally.ledger.store import (
 from gridtally.ledger.totals.daily import ProjectDay, Series, Sums, Touched
 from gridtally.ledger.totals.job_figures import JobOrder, Rank
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
-from gridtally.stores.sqlite import runs
+from gridtally.stores.sqlite import checking, runs
+from gridtally.stores.sqlite.bounds import WIDEN, bounds_of
 from gridtally.stores.sqlite.connections import BUSY_SECONDS, IN_LIST, Connections, conditions, json_list
 from gridtally.stores.sqlite.grouping import (
     COLUMNS,
@@ -185,7 +187,16 @@ class SqliteStore(Store):
                 change = ChangeOfSums(page)
                 change.keep_only(numbers)
                 change.write(db)
+                db.executemany(WIDEN, bounds_of(page))
             add_up_months(db, numbers)
+
+    def wrong_summaries(self, first_day: int, last_day: int) -> list[Fault]:
+        with self._connections.reading() as db:
+            return list(checking.wrong_summaries(db, first_day, last_day))
+
+    def wrong_bounds(self, runs: Sequence[PackedRun]) -> list[Fault]:
+        with self._connections.reading() as db:
+            return list(checking.wrong_bounds(db, runs))
 
     def totals(
         self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields
