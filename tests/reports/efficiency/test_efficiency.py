@@ -191,3 +191,22 @@ def test_each_project_gets_one_digest_a_month(embedded):
     assert "astro at north in 2026-03: 0 of 2 runs failed" in astro["message"]
     assert "34% of their CPU time (398 hours idle)" in astro["message"]
     assert "cost 90.00 EUR" in bio["message"]
+
+
+def test_a_job_wastes_money_at_the_price_of_its_own_project_or_group(embedded):
+    prices = [{"per_hour": 1}, {"per_hour": 3, "project": "bio"}, {"per_hour": 5, "group": "life"}]
+    embedded.apply(
+        site(
+            currency="EUR",
+            categories={"CPU": {"prices": prices}},
+            rules=[{"name": "all", "charge": {"CPU": {"cpus": 1}}}],
+            groups={"life": {}},
+            users={"bob": {"group": "life"}},
+        )
+    )
+    owners = ({}, {"account": "bio", "user": "cy"}, {"user": "bob"})
+    embedded.load(*(job(number, DAY, 2, state="FAILED", **owner) for number, owner in enumerate(owners, 1)))
+
+    for by in ("job", "user"):
+        rows = embedded.rows("efficiency", "--by", by, "--sort", "cost")
+        assert [(row["user"], row["wasted_cost_EUR"]) for row in rows] == [("bob", 10), ("cy", 6), ("ann", 2)]

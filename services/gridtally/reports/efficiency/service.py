@@ -106,7 +106,7 @@ def _job_row(job: query.Job, price_on: Callable[..., Price | None] | None) -> qu
     wasted: Counter[Price] = Counter()
     for fields, amounts in lines_of(run):
         line = DailyTotalKey(*fields)
-        if price_on and (price := price_on(line.day, line.site, line.category)):
+        if price_on and (price := price_on(line.day, line.site, line.category, line.project, line.user)):
             wasted[price] += Sums(*amounts).wasted_millis
     sums = sums_of(run)
     figures = {**efficiency(sums), **wasted_cost(sums, wasted)}
