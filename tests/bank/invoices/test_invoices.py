@@ -227,7 +227,7 @@ def test_users_text_stays_text(embedded):
     [row] = csv.DictReader(
         io.StringIO(embedded.run("invoice", "2026-01", "--by", "user", "-o", "csv").stdout)
     )
-    assert (row["user"], row["amount"]) == ("'=cmd()", "2.0")
+    assert (row["user"], row["amount"], row["amounts_EUR"]) == ("'=cmd()", "2.0", "2.0")
 
 
 def test_a_member_sees_only_their_projects(embedded):

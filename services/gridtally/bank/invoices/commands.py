@@ -127,7 +127,14 @@ def _show(invoice: wire.Invoice, output: str) -> None:
             ]
             for row, text in zip(rows, money_column(amounts), strict=True):
                 row[name] = text
-    show(rows, columns_of(invoice), output, table=list(dict.fromkeys(table)), empty="Nothing to bill.")
+    show(
+        rows,
+        columns_of(invoice),
+        output,
+        table=list(dict.fromkeys(table)),
+        empty="Nothing to bill.",
+        spread=["adjustments", "amounts"],
+    )
 
 
 def _push(installation: Installation, month: str) -> None:
@@ -220,7 +227,7 @@ def invoices(
         output,
         table=table,
         empty="Nothing to bill.",
-        spread=["unpriced_hours"],
+        spread=["taxes", "unpriced_hours"],
     )
     if faults := [
         printable(f"the invoice for {failed.customer}: {failed.pdf_fault}")

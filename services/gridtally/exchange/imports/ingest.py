@@ -1,6 +1,6 @@
 """Accepts batches of usage records, and compares a probe's records with the stored runs."""
 
-from datetime import UTC
+from datetime import tzinfo
 
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.probe_site import overreach
@@ -58,17 +58,17 @@ def compare(context: RequestContext, request: ingest.CompareRequest) -> ingest.C
         run = stored.get(run_key(record))
         if run is None:
             response.differences.add(index=index, missing=True, detail=problems[index] or "not in the books")
-        elif detail := _difference(run, pricer.apply_erasures(record)):
+        elif detail := _difference(run, pricer.apply_erasures(record), pricer.policy.zone(record.site)):
             response.differences.add(index=index, detail=detail)
     return response
 
 
-def _difference(run: Run, record: UsageRecord) -> str:
+def _difference(run: Run, record: UsageRecord, zone: tzinfo) -> str:
     """Describes what sending the record would change, among the facts that a charge depends on."""
     merged = join([*reports_of(run), Report(record)])
     if same_facts(run.record, merged):
         return ""
-    stored, reported = (_facts(version) for version in (run.record, merged))
+    stored, reported = (_facts(version, zone) for version in (run.record, merged))
     return "; ".join(
         f"{name} {stored[name]} in the books, {reported[name]} in the scheduler"
         for name in stored
@@ -76,10 +76,10 @@ def _difference(run: Run, record: UsageRecord) -> str:
     )
 
 
-def _facts(record: UsageRecord) -> dict[str, object]:
+def _facts(record: UsageRecord, zone: tzinfo) -> dict[str, object]:
     job = job_of(Run(record=record))
     names = {name: getattr(record, name) for name in ("user", "account", "partition", "qos", "state")}
-    end = iso_time(job.end_time, UTC) or "none"
+    end = iso_time(job.end_time, zone) or "none"
     return names | {"end": end, "CPU seconds": job.cpu_seconds, "GPU seconds": job.gpu_seconds}
 
 
