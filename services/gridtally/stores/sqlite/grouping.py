@@ -1,11 +1,13 @@
 """Groups the totals, reading the smallest table that can answer."""
 
+import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import compress
+from typing import Any
 
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import TotalKey
@@ -29,31 +31,38 @@ def grouped_totals(
     db: sqlite3.Connection, scope: Scope, by: Sequence[str], measures: Sequence[str]
 ) -> dict[TotalKey, Sums]:
     size, as_sums = len(by), sums_with(measures)
-    columns = ", ".join([*(COLUMNS[name] for name in by), *(f"sum({name})" for name in measures)])
     totals: dict[TotalKey, Sums] = {}
-    for table, days in _parts(scope, by):
+    for row in _groups(db, _parts(scope, by), by, [f"sum({name})" for name in measures]):
+        if any(amounts := row[size:]):
+            key, sums = row[:size], as_sums(amounts)
+            totals[key] = added(totals[key], sums) if key in totals else sums
+    return {key: sums for key, sums in totals.items() if any(sums)}
+
+
+def active_users(db: sqlite3.Connection, scope: Scope, by: Sequence[str]) -> dict[TotalKey, set[str]]:
+    listed = f"json_group_array(DISTINCT user) FILTER (WHERE user != '' AND ({' OR '.join(ACTIVITY)}))"
+    users: defaultdict[TotalKey, set[str]] = defaultdict(set)
+    for row in _groups(db, _parts(scope, [*by, "user"]), by, [listed]):
+        if logins := json.loads(row[-1]):
+            users[row[:-1]].update(logins)
+    return users
+
+
+def _groups(
+    db: sqlite3.Connection,
+    parts: Iterable[tuple[SumTable, Scope]],
+    by: Sequence[str],
+    aggregates: Sequence[str],
+) -> Iterator[tuple[Any, ...]]:
+    """Yields keys followed by aggregates. A key may come more than once, with a part of its days."""
+    columns = ", ".join([*(COLUMNS[name] for name in by), *aggregates])
+    for table, days in parts:
         for part, varying in _weeks(db, days, by) if table == TOTALS and "week" in by else [(days, by)]:
             where, values = line_conditions(part, table)
             is_monthly = table == MONTHLY_TOTALS
             keys = ", ".join(COLUMNS["day" if name == "month" and is_monthly else name] for name in varying)
             sql = f"SELECT {columns} FROM {table.name} WHERE {where}" + (keys and f" GROUP BY {keys}")
-            for row in db.execute(sql, values):
-                if any(amounts := row[size:]):
-                    key, sums = row[:size], as_sums(amounts)
-                    totals[key] = added(totals[key], sums) if key in totals else sums
-    return {key: sums for key, sums in totals.items() if any(sums)}
-
-
-def active_users(db: sqlite3.Connection, scope: Scope, by: Sequence[str]) -> dict[TotalKey, set[str]]:
-    columns = ", ".join([*(COLUMNS[name] for name in by), "user"])
-    users: defaultdict[TotalKey, set[str]] = defaultdict(set)
-    for table, part in _parts(scope, [*by, "user"]):
-        where, values = line_conditions(part, table)
-        sql = f"SELECT DISTINCT {columns} FROM {table.name} WHERE {where} AND ({' OR '.join(ACTIVITY)})"
-        for row in db.execute(sql, values):
-            if row[-1]:
-                users[row[:-1]].add(row[-1])
-    return users
+            yield from db.execute(sql, values)
 
 
 def _weeks(db: sqlite3.Connection, scope: Scope, by: Sequence[str]) -> Iterator[tuple[Scope, Sequence[str]]]:
