@@ -274,3 +274,12 @@ def test_weeks_across_new_year_keep_each_sites_days_and_count_a_refund_on_its_ow
 
 def test_the_last_day_of_the_calendar_is_no_crash(small):
     assert small.rows("usage", "--from", "9999-12-01", "--to", "9999-12-31", "--compare")[0]["runs"] == 0
+
+
+def test_a_job_that_is_only_partly_in_the_chosen_categories_does_not_vanish_silently(embedded):
+    embedded.apply(site(categories={"CPU": {}, "GPU": {}, "MEM": {}}, rules=year.SITE["rules"]))
+    embedded.load(job(1, "2026-01-05T00:00", 2, gpus=1))
+    chosen = ("usage", "--category", "GPU", "--category", "MEM")
+    assert "group by category" in embedded.run(*chosen).stderr
+    assert cells(embedded.rows(*chosen, "--by", "category"), "category", "runs") == [("GPU", 1)]
+    assert "group by category" not in embedded.run(*chosen, "--category", "CPU").stderr

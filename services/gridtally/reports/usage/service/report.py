@@ -119,6 +119,9 @@ def _figures(tally: Tally, keys: list[Key], site: str | None, pool: "PooledTotal
 
 def _gaps(tallies: Sequence[Tally]) -> Iterator[str]:
     """Says what a figure leaves out, lest it pass for the whole."""
+    chosen = tallies[0].period.categories
+    if chosen and tallies[0].has_further_categories and {*tallies[0].books.policy().units} - {*chosen}:
+        yield "jobs whose first category was not chosen are left out; group by category to count them"
     if unpriced := sorted({pair for tally in tallies for pair in tally.unpriced}):
         names = (f"{category} at {site}" if site else "other projects" for site, category in unpriced)
         yield f"the cost leaves out hours that have no price here: {', '.join(names)}"

@@ -62,6 +62,8 @@ class Tally:
         """Each row has a cell for each site, or one for all under the empty name."""
         self.unpriced: set[tuple[str, str]] = set()
         self.without_footprint: set[str] = set()
+        self.has_further_categories = False
+        """Some usage was left out of a row because it is not in its job's first category."""
         self.unmeasured: set[tuple[str, str]] = set()
         named = list(dict.fromkeys([*self.cut.by, *self.cut.filters]))
         self._times = [name for name in named if name in CALENDAR]
@@ -162,6 +164,8 @@ class Tally:
                 continue
             # A job that is charged to several categories counts in each of them, and once overall.
             counts = cut.shows_charges or not key[secondary]
+            if not counts and (sums.runs or sums.cpu_seconds):
+                self.has_further_categories = True
             if not (counts or wants_cost or self.normalising_by):
                 continue
             cell = self.cells[row_key(values)][key[site] if self.by_site else ""]
