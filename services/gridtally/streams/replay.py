@@ -77,7 +77,7 @@ def _erased_copies(
     copied: set[tuple[int, bytes]] = set()
     for batch, first_ms in _booked_charges(kafka, position._replace(end=position.done)):
         if first_ms >= oldest_ms:
-            clean = check_and_erase(books, batch, position.topic).as_message()
+            clean = check_and_erase(books, books.pricer(), batch, position.topic).as_message()
             value = clean.SerializeToString(deterministic=True)
             # An erasure that was cut short has left both originals and copies.
             if (key := (first_ms, hashlib.sha256(value).digest())) not in copied:

@@ -12,6 +12,7 @@ from gridtally.ledger.intake.probe_site import ORIGINAL_ID, confined
 from gridtally.ledger.intake.rejects import reject_id
 from gridtally.ledger.intake.stages import CheckedBatch, book, check, decode_charges, decode_usage
 from gridtally.ledger.intake.unsettled import Unsettled
+from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.settings.servers import KafkaSettings
 from gridtally.streams.topics import MAX_MESSAGE_BYTES, Headers, publish
 from gridtally.telemetry.metrics import observe_booking
@@ -53,14 +54,15 @@ def check_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receiv
     headers: list[Headers] = []
     rejects: list[bytes] = []
     size = done = 0
+    pricer = books.pricer()
     for message in messages:
         usage = decode_usage(message.raw, message.place, message.site or "")
         if message.site:
             usage = confined(usage, message.site, message.place)
-        batch = check_and_erase(books, usage, message.place, message.site or "")
+        batch = check_and_erase(books, pricer, usage, message.place, message.site or "")
         parts = list(_parts_that_fit(batch))
         if len(parts) > 1 and usage.import_id:  # An import awaits one receipt for the batch.
-            batch = check_and_erase(books, _set_aside(usage, message), message.place)
+            batch = check_and_erase(books, pricer, _set_aside(usage, message), message.place)
             parts = list(_parts_that_fit(batch))
         for part in parts:
             checked.append(part)
@@ -131,9 +133,11 @@ def _first_batches(messages: Sequence[ReceivedMessage]) -> Iterator[UsageBatch]:
             return
 
 
-def check_and_erase(books: Books, usage: UsageBatch, place: str, site: str = "") -> CheckedBatch:
+def check_and_erase(
+    books: Books, pricer: Pricer, usage: UsageBatch, place: str, site: str = ""
+) -> CheckedBatch:
     """Checks a batch. `charges` and `rejects` are kept for days, so no erased login may get into them."""
-    batch, erased = check(books, usage, place, site), books.policy().erased
+    batch, erased = check(books, pricer, usage, place, site), pricer.policy.erased
     for reject in batch.rest.rejects:
         if (clean := apply_erasures_to_reject(erased, reject)) != reject:
             clean.context[ORIGINAL_ID] = reject_id(reject)

@@ -88,9 +88,10 @@ def _set_aside(raw: bytes, content_format: str, place: str, reason: str, site: s
     return UsageBatch(format_version=FORMAT_VERSION, rejects=[truncate_reject(reject)])
 
 
-def check(books: Books, batch: UsageBatch, place: str = "a batch", site: str = "") -> CheckedBatch:
+def check(
+    books: Books, pricer: Pricer, batch: UsageBatch, place: str = "a batch", site: str = ""
+) -> CheckedBatch:
     """Sets aside the records that cannot be right. Checking its result again changes nothing."""
-    pricer = books.pricer()
     use_canonical_sites(books, pricer.policy, parts_of(batch))
     rest = UsageBatch(format_version=FORMAT_VERSION, import_id=batch.import_id, number=batch.number)
     try:
@@ -134,8 +135,8 @@ def book(books: Books, batches: Sequence[UsageBatch], later: Unsettled | None = 
 
     Every effect is then durable, except for those that it leaves in `later` for the caller to settle.
     """
-    pricer = books.pricer()  # It comes first, so that `post` notices an erasure that `check` did not.
-    checked = [check(books, batch) for batch in batches]
+    pricer = books.pricer()  # If an erasure comes after this, `post` notices.
+    checked = [check(books, pricer, batch) for batch in batches]
     imports = IMPORTS.get_many(books.store, {f"{batch.import_id:x}" for batch in batches if batch.import_id})
     numbers = {details.id: details.number for details in imports.values()}
     readings = [take_readings(batch.records) for batch in checked]
@@ -173,9 +174,9 @@ def take_in(books: Books, batch: UsageBatch) -> Receipt:
 
 def dry_run(books: Books, batch: UsageBatch) -> Receipt:
     """Returns the receipt that the batch would get."""
-    records, rest = check(books, batch)
-    readings = take_readings(records)
     pricer = books.pricer()
+    records, rest = check(books, pricer, batch)
+    readings = take_readings(records)
     history = history_of_report(pricer.policy.number, _NEXT_IMPORT, _NEXT_IMPORT)
     reports = [shape_pricer(pricer).price(record.shape, record.row, history) for record in records]
     by_key: dict[str, list[Run]] = {}
