@@ -55,6 +55,8 @@ class Stack:
     def await_quiet(self):
         """After a backfill, Dashboards' history is published anew and OpenSearch merges its segments."""
         published = Cluster(self._url, **self._access)
+        # Each cut is asked several times, and must not come from a cache.
+        published.request("PUT", "/gridtally-daily/_settings", {"index.requests.cache.enable": False})
         counts = "/gridtally-allocation-days/_stats/indexing"
 
         def documents():
