@@ -20,7 +20,7 @@ SITE_FILE = {
     'currency: "a\\tb"': "currency: should be one line, without tabs or control characters (found 'a\\tb')",
     "ceiling: 1001": "ceiling: should be at most 1,000 (found '1001')",
     "ceiling: [1]": "ceiling: should be a number",
-    "alerts: {forecast_days: 0}": "alerts.forecast_days: should be at least 1 (found '0')",
+    "alerts: {forecast_days: -1}": "alerts.forecast_days: should be at least 0 (found '-1')",
     "alerts: {forecast_days: 1.5}": "alerts.forecast_days: should be a whole number (found '1.5')",
     "hosts: [{names: n1, shared: maybe}]": "hosts[0].shared: should be true or false (found 'maybe')",
     "cutovers: [{on: [1], old: a, new: b}]": "cutovers[0].on: should be a date, as YYYY-MM-DD",

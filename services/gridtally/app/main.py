@@ -64,7 +64,10 @@ def _add_installation_options(command: click.Command) -> None:
 
 
 @click.group(
-    cls=_Gridtally, params=installation_options(), context_settings={"help_option_names": ["-h", "--help"]}
+    "gridtally",
+    cls=_Gridtally,
+    params=installation_options(),
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="gridtally")
 def main() -> None:

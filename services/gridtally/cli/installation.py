@@ -225,7 +225,7 @@ class Program(click.Command):
         try:
             return super().invoke(ctx)
         except GridtallyError as error:
-            command = " ".join(filter(None, (ctx.info_name, ctx.invoked_subcommand)))
+            command = " ".join(filter(None, (ctx.command.name, ctx.invoked_subcommand)))
             text = f"`{command}` was refused: {error}" if type(error) is AccessError else str(error)
             raise click.ClickException("\n".join(map(printable, text.split("\n")))) from error
         except UnicodeEncodeError as error:

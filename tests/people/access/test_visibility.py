@@ -66,7 +66,8 @@ def test_a_refusal_does_not_tell_whether_the_project_exists(busy, command):
         busy.run(*command.split(), "--project", name, status=1, **ann).output.replace(name, "NAME")
         for name in ("skunkworks", "skunkwork", "103", "999")
     }
-    assert answers == {"Error: NAME is not one of the projects that ann may see\n"}
+    refused = f"`gridtally {command.split()[0]}` was refused"
+    assert answers == {f"Error: {refused}: NAME is not one of the projects that ann may see\n"}
 
 
 def test_anothers_job_looks_like_no_job(busy):

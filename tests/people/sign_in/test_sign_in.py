@@ -63,7 +63,7 @@ def test_every_route_has_an_access_rule_and_keeps_to_it(embedded):
     for options in (["probe", "--site", "north"], ["peer", "--all-projects"]):
         token = embedded.run("token", "create", "--role", *options).stdout.strip()
         assert embedded.run("login", env={"GRIDTALLY_TOKEN": token}, status=1).stderr == (
-            f"Error: you have the role {options[0]}, but this needs the role "
+            f"Error: `gridtally login` was refused: you have the role {options[0]}, but this needs the role "
             "auditor, leader, operator or user\n"
         )
 

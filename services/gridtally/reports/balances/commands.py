@@ -12,7 +12,7 @@ from gridtally.cli.options import DATE, comma_separated, selection_options
 from gridtally.cli.output import Row, output_option, row_of, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.cli.units import with_units
-from gridtally.reports.balances.rules import restriction_sentences
+from gridtally.reports.balances.restrictions import restriction_sentences
 from gridtally.values.amounts import hours
 from gridtally_probe.wire import query_pb2 as query
 

@@ -7,7 +7,7 @@ import flask
 
 from gridtally.api.routing import MEMBERS
 from gridtally.ledger.requests import day_from
-from gridtally.reports.balances.rules import restriction_sentences
+from gridtally.reports.balances.restrictions import restriction_sentences
 from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS, hours_text
 from gridtally.values.days import day_text, month_before
 from gridtally.web import charts

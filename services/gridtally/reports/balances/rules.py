@@ -1,13 +1,10 @@
-"""Works out statements, which lead from one balance to a later one, and words a project's restrictions."""
+"""Works out statements, which lead from one balance to a later one."""
 
-from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from gridtally.ledger.balances.drawdown import Drawdown, Spending
 from gridtally.ledger.balances.rules import Allocation, Period
-from gridtally.values.amounts import hours
 from gridtally.values.days import FIRST_DAY
-from gridtally_probe.wire.query_pb2 import Balance
 
 
 class Statement(NamedTuple):
@@ -50,13 +47,3 @@ def _closing(state: Drawdown) -> int:
 def _granted_so_far(state: Drawdown) -> int:
     begun = [grant for grant in state.grants if grant.first_day <= state.day]
     return sum(state.hours_of(grant, state.day) for grant in begun)
-
-
-def restriction_sentences(balances: Sequence[Balance]) -> Iterator[str]:
-    """Says which projects are suspended, and how much of each cap is used."""
-    for project in sorted({balance.project for balance in balances if balance.suspended}):
-        yield f"{project} is suspended: its jobs do not start."
-    for balance in balances:
-        for cap in balance.caps:
-            share = f"{hours(cap.used_millis):,.2f} of a cap of {hours(cap.cap_millis):,.2f} h"
-            yield f"{cap.login} has used {share} in {balance.project} {balance.category}."
