@@ -135,9 +135,12 @@ class OpenSearch(Server):
 
     def program(self):
         data = self.folder / "opensearch"
-        return opensearch_program(
+        program = opensearch_program(
             software(), data, self.port, self.inner_port, self.heap_mib, self.properties
         )
+        # Tests end before the optimising compiler would have paid for its minutes of CPU time.
+        program.command.insert(program.command.index("-XX:+UseG1GC"), "-XX:TieredStopAtLevel=1")
+        return program
 
 
 @functools.cache

@@ -11,6 +11,7 @@ import psutil
 
 from benchmarks import workload
 from benchmarks.chaos.rig import Disk, within
+from gridtally.stores.sqlite.schema import SUM_TABLES
 
 
 class Embedded:
@@ -130,4 +131,4 @@ class Embedded:
 
     def delete_totals(self):
         with contextlib.closing(sqlite3.connect(self._rig.home / "books.sqlite")) as db:
-            db.executescript("DELETE FROM totals; DELETE FROM spending; DELETE FROM profiles")
+            db.executescript("".join(f"DELETE FROM {table.name};" for table in SUM_TABLES))

@@ -92,6 +92,7 @@ def test_serve_answers_with_tls_and_beside_it_on_loopback(embedded, authority):
             embedded.run("usage", env=variables(server=local, token_file=str(admin)))
         finally:
             process.terminate()
+            process.communicate()
     assert process.returncode == 0
 
 

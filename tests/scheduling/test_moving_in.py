@@ -6,6 +6,7 @@ import pytest
 
 from tests.operations.init.test_init import charged_seconds, init, slurms_billing
 from tests.scheduling.scenes import configure
+from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers
 
@@ -35,8 +36,14 @@ def test_init_and_one_import_give_slurms_own_billing(slurm_lab, embedded, flags)
         jobs = [lab.submit("alice", f"-A abc@cpu {options}", "sleep 1") for options in JOBS]
         init(embedded)
         lab.await_end(*jobs)
-        lab.await_database()
-    text = lab.run(f"sacct -aXP --noconvert -j {','.join(jobs)} -o {FIELDS}")
+
+    def whole_rows():
+        """A short job's end may reach the database before its start, which names the partition."""
+        text = lab.run(f"sacct -aXP --noconvert -j {','.join(jobs)} -o {FIELDS}")
+        rows = list(csv.DictReader(text.splitlines(), delimiter="|"))
+        return all(row["Partition"] and row["State"] == "COMPLETED" for row in rows) and rows and text
+
+    text = wait_for(whole_rows, 30, "slurmdbd to have the jobs")
     embedded.run("import", embedded.write(text, ".sacct"))
     expected = slurms_billing(csv.DictReader(text.splitlines(), delimiter="|"))
     assert len(expected) == len(JOBS)
