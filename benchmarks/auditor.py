@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from urllib.request import urlopen
 
 import msgspec
 import urllib3
@@ -49,9 +50,9 @@ class Auditor:
 
     def cpu_seconds_of(self, project):
         """AUDITOR adds nothing up, so its client does."""
-        records = msgspec.json.decode(
-            self.request("GET", "/records", fields={"meta[group_id][c][0]": project})
-        )
+        # AUDITOR refuses brackets that are percent-encoded, as urllib3 would send them.
+        with urlopen(f"{self._url}/records?meta[group_id][c][0]={project}") as answer:
+            records = msgspec.json.decode(answer.read())
         return sum(record["runtime"] * record["components"][0]["amount"] for record in records)
 
 
