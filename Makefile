@@ -37,6 +37,10 @@ chaos: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.chaos --mode embedded $(OPTIONS)
 	$(BIN)/python -m benchmarks.chaos --mode streaming $(OPTIONS)
 
+# The labs are listed in docs/design/never-run.md.
+lab-%: $(VENV)/installed-dev
+	$(BIN)/python -m labs.$* $(OPTIONS)
+
 generate: $(VENV)/installed-dev
 	$(BIN)/python tools/generate.py
 

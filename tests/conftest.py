@@ -16,6 +16,7 @@ def pytest_collection_modifyitems(items):
         needs = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
         if "slurm_lab" in needs:
             group = "slurm"
+            item.add_marker(pytest.mark.scheduler)
         elif item.get_closest_marker("servers") and needs & {"kafka", "opensearch", "streaming"}:
             group = "kafka-and-opensearch"
         else:

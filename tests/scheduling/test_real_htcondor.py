@@ -7,7 +7,7 @@ from tests.scheduling.condor_pool import running_pool
 from tests.scheduling.scenes import configure, grant, top_up, use
 from tests.servers import wait_for
 
-pytestmark = pytest.mark.servers
+pytestmark = [pytest.mark.servers, pytest.mark.scheduler]
 
 
 def test_of_fifty_jobs_ten_fit_and_the_rest_start_after_a_top_up(embedded):

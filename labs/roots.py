@@ -1,0 +1,113 @@
+"""Debian systems in folders, made with debootstrap and entered with systemd-nspawn."""
+
+import os
+import shlex
+import shutil
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+SOURCE = "/source"
+"""Where a root sees the checkout, which it cannot change."""
+AUTHORITIES = "usr/local/share/ca-certificates"
+
+
+def root_options(command):
+    folder = click.option(
+        "--folder",
+        type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+        default="/var/cache/gridtally-labs",
+        show_default=True,
+        help="Where the Debian systems are kept for the next run.",
+    )
+    mirror = click.option(
+        "--mirror", help="A Debian mirror. The default is the one in this host's apt sources."
+    )
+    return folder(mirror(command))
+
+
+def run(*command, **how):
+    """Ends the lab if the command fails."""
+    words = [str(word) for word in command]
+    done = subprocess.run(words, text=True, **{"stdin": subprocess.DEVNULL} | how)
+    if done.returncode:
+        raise click.ClickException(f"status {done.returncode} from {shlex.join(words)}\n{done.stdout or ''}")
+    return done.stdout
+
+
+def output(*command, **how):
+    return run(*command, stdout=subprocess.PIPE, **how).strip()
+
+
+def host_mirror():
+    mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
+        raise click.UsageError("apt knows no Debian mirror: run `apt-get update`, or give --mirror")
+    return mirrors[0]
+
+
+class Root:
+    def __init__(self, path):
+        self.path = path
+
+    @classmethod
+    def of(cls, suite, folder, mirror):
+        """Returns the root of a Debian suite, which the first call makes."""
+        if os.geteuid() or not all(map(shutil.which, ("debootstrap", "eatmydata", "systemd-nspawn"))):
+            raise click.ClickException("this lab needs root, debootstrap, eatmydata and systemd-container")
+        root = cls(folder / suite)
+        if not root.path.exists():
+            partial = folder / f"{suite}.partial"
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            options = ("--variant=minbase", "--include=eatmydata")
+            run("eatmydata", "debootstrap", *options, suite, partial, mirror or host_mirror())
+            partial.rename(root.path)
+        root.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)  # Installing starts no daemon.
+        # Behind a proxy that inspects TLS, pip needs the authorities that this host trusts.
+        shutil.copytree(f"/{AUTHORITIES}", root.path / AUTHORITIES, dirs_exist_ok=True)
+        return root
+
+    @contextmanager
+    def copy(self):
+        """Yields a root that is deleted afterwards."""
+        path = self.path.with_name(f"{self.path.name}-{os.getpid()}")
+        try:
+            run("cp", "--archive", "--reflink=auto", self.path, path)
+            yield Root(path)
+        finally:
+            run("rm", "-rf", "--one-file-system", path)
+
+    def file(self, name):
+        return self.path / name.lstrip("/")
+
+    def write(self, name, text, mode=0o644):
+        self.file(name).parent.mkdir(parents=True, exist_ok=True)
+        self.file(name).write_text(text)
+        self.file(name).chmod(mode)
+
+    def nspawn(self, *options):
+        # The host need not run systemd itself.
+        alone = ("--register=no", "--keep-unit", "--link-journal=no", "--console=pipe")
+        return [
+            "systemd-nspawn",
+            "--quiet",
+            *alone,
+            "-D",
+            self.path,
+            f"--bind-ro={CHECKOUT}:{SOURCE}",
+            *options,
+        ]
+
+    def run(self, *command, online=False, options=()):
+        """Runs a command in the checkout. Unless it is online, it has a network of its own."""
+        network = "--resolv-conf=copy-host" if online else "--private-network"
+        run(*self.nspawn(network, "--as-pid2", f"--chdir={SOURCE}", *options), *command)
+
+    def install(self, *packages):
+        apt = ("env", "DEBIAN_FRONTEND=noninteractive", "eatmydata", "apt-get", "-qq")
+        self.run(*apt, "update", online=True)
+        self.run(*apt, "install", "--no-install-recommends", *packages, online=True)
