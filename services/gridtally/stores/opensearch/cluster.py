@@ -98,11 +98,13 @@ class Cluster:
 
     @_patient
     def search(self, index: str, body: Json) -> Json:
+        """Reads primaries, since a refresh reaches no other copy in a cluster that replicates segments."""
         return self.request(
             "POST",
             f"/{index}/_search",
             {"track_total_hits": False, **body},
             allow_partial_search_results="false",
+            preference="_primary",
         )
 
     def hits(
@@ -126,7 +128,7 @@ class Cluster:
             for doc in self.request("POST", "/_mget", body, (), preference="_primary", **params)["docs"]:
                 if doc.get("found"):
                     documents.append(StoredDocument(doc["_source"], (doc["_seq_no"], doc["_primary_term"])))
-                elif "error" in doc and doc["error"]["type"] != "index_not_found_exception":
+                elif "error" in doc and not _lacks_index(doc):
                     raise _StartingError(f"{self._name}: {doc['error'].get('reason')}")
                 else:
                     documents.append(None)
@@ -134,25 +136,40 @@ class Cluster:
 
     def bulk(self, writes: Sequence[tuple[Json, Json | None]], *, refresh: bool = False) -> list[bool]:
         """Takes pairs of an action and a document. Returns False for each pair that met a conflict."""
-        written: list[bool] = []
+        results = self._results(writes, refresh)
+        # A cluster may forbid that a write creates its index.
+        if homeless := [place for place, result in enumerate(results) if _lacks_index(result)]:
+            for index in {results[place]["error"]["index"] for place in homeless}:
+                self.create_index(index)
+            again = self._results([writes[place] for place in homeless], refresh)
+            for place, result in zip(homeless, again, strict=True):
+                results[place] = result
+        for result in results:
+            if "error" in result and result["status"] != 409:
+                raise self._failure(result["status"], str(result["error"]))
+        return [result["status"] != 409 for result in results]
+
+    def _results(self, writes: Sequence[tuple[Json, Json | None]], refresh: bool) -> list[Json]:
+        results: list[Json] = []
+        options = {"filter_path": "items.*.status,items.*.error", "refresh": str(refresh).lower()}
         for body in _bodies(writes):
             self.counts.writes += 1
-            answer = self.request(
-                "POST",
-                "/_bulk",
-                body,
-                filter_path="items.*.status,items.*.error",
-                refresh=str(refresh).lower(),
-            )
-            for item in answer["items"]:
-                [result] = item.values()
-                if "error" in result and result["status"] != 409:
-                    raise self._failure(result["status"], str(result["error"]))
-                written.append(result["status"] != 409)
-        return written
+            items = self.request("POST", "/_bulk", body, (), **options)["items"]
+            results += [result for item in items for result in item.values()]
+        return results
+
+    def create_index(self, index: str) -> None:
+        """Creates an index from its template, unless it exists."""
+        refusal = self.request("PUT", f"/{index}", ignore=(400,)).get("error")
+        if refusal and refusal["type"] != "resource_already_exists_exception":
+            raise UnavailableError(f"OpenSearch cannot create {index}: {refusal['reason']}")
 
     def close(self) -> None:
         self._client.close()
+
+
+def _lacks_index(result: Json) -> bool:
+    return "error" in result and result["error"]["type"] == "index_not_found_exception"
 
 
 def _bodies(writes: Sequence[tuple[Json, Json | None]]) -> Iterator[bytes]:

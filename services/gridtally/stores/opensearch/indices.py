@@ -11,7 +11,7 @@ from gridtally_probe.errors import GridtallyError, UnavailableError
 
 class Indices:
     def __init__(self, cluster: Cluster, prefix: str, shards: int, replicas: int) -> None:
-        self._request = cluster.request
+        self._request, self._create_index = cluster.request, cluster.create_index
         self._prefix, self._shards, self._replicas = prefix, shards, replicas
 
     def stored_format(self) -> int:
@@ -30,9 +30,7 @@ class Indices:
         for name in PROPERTIES:
             self._request("PUT", f"/_index_template/{prefix}-{name}", self._template(name))
             if name != "runs" and f"{prefix}-{name}" not in existing:
-                refusal = self._request("PUT", f"/{prefix}-{name}", ignore=(400,)).get("error")
-                if refusal and refusal["type"] != "resource_already_exists_exception":
-                    raise UnavailableError(f"OpenSearch cannot create {prefix}-{name}: {refusal['reason']}")
+                self._create_index(f"{prefix}-{name}")
         self._request("GET", f"/_cluster/health/{prefix}-*", wait_for_status="yellow")
 
     def upgrade_layout(self) -> None:

@@ -9,7 +9,6 @@ from more_itertools import chunked
 
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json
 from gridtally.stores.opensearch.templates import VIEWS, template
-from gridtally_probe.errors import UnavailableError
 
 Group = dict[str, Json]
 """A group holds documents that tend to change together, under keys that are unique in the view."""
@@ -31,9 +30,8 @@ class Views:
             # An index of an earlier release lacks the newer fields.
             request("PUT", f"/{index}/_mapping", {"properties": VIEWS[view]}, ignore=(404,))
             self._declared.add(view)
-        refusal = missing and request("PUT", f"/{index}", ignore=(400,)).get("error")
-        if refusal and refusal["type"] != "resource_already_exists_exception":
-            raise UnavailableError(f"OpenSearch cannot create {index}: {refusal['reason']}")
+        if missing:
+            self._cluster.create_index(index)
         return index
 
     def mirror(self, view: str, groups: Iterable[Group]) -> int:
