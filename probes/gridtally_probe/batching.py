@@ -24,6 +24,8 @@ _ROW_BYTES = 160
 """A row of a table takes at most this much, apart from its hosts and its name."""
 _LARGEST_ROW_BYTES = 16_000
 """A larger record travels as a message, so that no table passes its limit when it is unpacked."""
+_DAY_BYTES = 30
+"""A job is charged day by day, so each day of a long one takes this much of a batch's room."""
 _MAX_TEXT_LENGTH = 2_000
 
 
@@ -58,6 +60,7 @@ def pack_batches(
             if not isinstance(reading, PackedRecord):
                 reading = _within_limit(reading)
                 size, shape_size = reading.ByteSize() + _FRAME_BYTES, 0
+            size += _DAY_BYTES * _days_of(reading)
             if len(items) == MAX_BATCH_ITEMS or (items and used_bytes + size + shape_size > fill_bytes):
                 yield _batch_of(items)
                 items, shapes, used_bytes = [], set(), 0
@@ -75,6 +78,13 @@ def pack_batches(
 
 
 _Kept = PackedRecord | UsageRecord | Reject
+
+
+def _days_of(reading: _Kept) -> int:
+    if isinstance(reading, PackedRecord):
+        return max(reading.row.end_time - reading.row.start_time, 0) // 86_400
+    attempts = reading.attempts if isinstance(reading, UsageRecord) else ()
+    return sum(max(attempt.end_time - attempt.start_time, 0) for attempt in attempts) // 86_400
 
 
 def _without_non_runs(readings: Iterable[BulkReading], counts: ReadCounts) -> Iterator[_Kept]:

@@ -5,7 +5,7 @@ rows, and whatever depends only on the shape is worked out once for all of its j
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from itertools import repeat
+from itertools import compress, repeat
 from operator import attrgetter
 from typing import TypeVar
 
@@ -50,8 +50,8 @@ class PackedRecord(Struct, frozen=True, gc=False):
 
 COLUMNS: tuple[str, ...] = Row.__struct_fields__
 _OF_ATTEMPT = ("start_time", "end_time", "wall_seconds", "hosts")
-_attempt_columns = attrgetter(*_OF_ATTEMPT)
-_record_columns = attrgetter(*(name for name in COLUMNS if name not in _OF_ATTEMPT))
+_OF_RECORD = tuple(name for name in COLUMNS if name not in _OF_ATTEMPT)
+_attempt_columns, _record_columns = attrgetter(*_OF_ATTEMPT), attrgetter(*_OF_RECORD)
 _BLANK = astuple(Row("", "", 0, 0, 0, 0, 0))
 
 
@@ -72,10 +72,11 @@ def unpack(shape: bytes, row: Row, into: UsageRecord | None = None) -> UsageReco
     """Returns the whole record. `into` saves a copy where the record is part of another message."""
     record = UsageRecord() if into is None else into
     record.ParseFromString(shape)
-    attempt = record.attempts[-1] if record.attempts else None
-    for name, value in zip(COLUMNS, astuple(row), strict=True):
-        if value and (owner := attempt if name in _OF_ATTEMPT else record) is not None:
-            setattr(owner, name, value)
+    for name in compress(_OF_RECORD, _record_columns(row)):
+        setattr(record, name, getattr(row, name))
+    if attempts := record.attempts:
+        last = attempts[-1]
+        last.start_time, last.end_time, last.wall_seconds, last.hosts = _attempt_columns(row)
     return record
 
 
@@ -87,9 +88,9 @@ def write_table(table: RecordTable, records: Sequence[PackedRecord]) -> None:
     table.shape_number.extend([numbers.setdefault(record.shape, len(numbers)) for record in records])
     for shape in numbers:
         table.shapes.add().MergeFromString(shape)
-    columns = zip(*[astuple(record.row) for record in records], strict=True)
-    for name, column in zip(COLUMNS, columns, strict=True):
-        if any(column):
+    rows = [record.row for record in records]
+    for name in COLUMNS:
+        if any(column := list(map(attrgetter(name), rows))):
             getattr(table, name).extend(column)
 
 

@@ -50,3 +50,13 @@ def test_what_was_read_before_a_fault_is_not_lost():
     assert list(next(packed).records) == [record(1)]
     with pytest.raises(InputError):
         next(packed)
+
+
+def test_runaway_jobs_of_years_fill_a_batch_sooner_than_short_ones():
+    jobs = [record(number) for number in range(1, 2001)]
+    assert len(list(pack_batches(jobs, ReadCounts()))) == 1
+    for job in jobs:
+        job.attempts[0].end_time = job.attempts[0].start_time + 1000 * 86_400
+    sizes = [len(batch.records) for batch in pack_batches(jobs, ReadCounts())]
+    assert sum(sizes) == 2000
+    assert max(sizes) * 1000 <= 30_000

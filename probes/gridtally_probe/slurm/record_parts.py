@@ -47,6 +47,8 @@ def guesses_part(bits: int) -> bytes:
 Texts = tuple[str, ...]
 Part = TypeVar("Part")
 _MAX_CACHED_CHARACTERS = 1 << 20
+_ROUNDED_CPUS = re.compile(r"\bcpu=[\d.]+[KM]", re.IGNORECASE)
+_ROUNDED_NODES = re.compile(r"\bnode=[\d.]+[KM]", re.IGNORECASE)
 _ROUNDED_MEMORY = re.compile(r"\bmem=\d+\.", re.IGNORECASE)
 
 
@@ -91,10 +93,10 @@ def allocation_part(has_gres_column: bool, texts: Texts) -> Allocation:
     alloc_tres, cpus, nodes, alloc_gres, req_tres, req_cpus, req_gres, exclusive = map(str.strip, texts)
     allocated = values.resources(alloc_tres)
     has_alloc_tres = allocated.cpus > 0
-    exact_cpus = has_alloc_tres and not _is_rounded("cpu", alloc_tres)
+    exact_cpus = has_alloc_tres and not _ROUNDED_CPUS.search(alloc_tres)
     if cpus and (not allocated.cpus or (cpus.isdecimal() and not exact_cpus)):
         allocated.cpus, exact_cpus = values.count(cpus), cpus.isdecimal()
-    exact_nodes = allocated.nodes > 0 and not _is_rounded("node", alloc_tres)
+    exact_nodes = allocated.nodes > 0 and not _ROUNDED_NODES.search(alloc_tres)
     if nodes and (not allocated.nodes or (nodes.isdecimal() and not exact_nodes)):
         allocated.nodes, exact_nodes = values.count(nodes), nodes.isdecimal() and int(nodes) > 0
     rounded = not exact_cpus or (allocated.nodes and not exact_nodes) or _ROUNDED_MEMORY.search(alloc_tres)
@@ -121,10 +123,6 @@ def allocation_part(has_gres_column: bool, texts: Texts) -> Allocation:
     is_approximate = not (exact_cpus and exact_nodes and allocated.cpus)
     energy = measurements.energy_in(alloc_tres)
     return Allocation(part, guessed, has_alloc_tres, allocated.cpus, is_approximate, energy)
-
-
-def _is_rounded(name: str, tres: str) -> bool:
-    return bool(re.search(rf"\b{name}=[\d.]+[KM]", tres, re.IGNORECASE))
 
 
 def outcome_part(texts: Texts) -> tuple[str, bytes, int]:

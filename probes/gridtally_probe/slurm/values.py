@@ -40,6 +40,8 @@ def excerpt(text: str) -> str:
 
 def count(text: str) -> int:
     """Parses a count. Without --noconvert, sacct prints 1536 as 1.50K."""
+    if len(text) < 7 and text.isascii() and text.isdigit():
+        return int(text)
     match = _SIZE.fullmatch(text.strip().upper())
     if match and (value := float(match[1]) * _FACTORS[match[2]]) <= MAX_COUNT:  # noqa: SIM102
         if match[2] or value.is_integer():
@@ -141,7 +143,7 @@ def resources(tres: str) -> Resources:
 def gres(text: str, nodes: int = 1) -> Resources:
     """Counts the GPUs in a list like "gpu:v100:4(S:0-1)". Counts are per node, unless marked PER_JOB."""
     total = Resources()
-    for item in re.sub(r"\([^()]*\)", "", text.lower()).split(","):
+    for item in re.sub(r"\([^()]*\)", "", text.lower()).split(",") if text else ():
         name, *details = re.split("[:=]", _GRES_PREFIX.sub("", item.strip()))
         if name in _GPU_NAMES:
             gpus = count(details.pop()) if details and details[-1].isdecimal() else 1

@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from gridtally.api.client import R
 from gridtally.api.service import Service
+from gridtally.cli.installation import ServiceOpener
 from gridtally.settings import Settings
 from gridtally_probe.errors import GridtallyError
 
@@ -23,11 +24,10 @@ PROCESSES = 2
 """More would not help: they share SQLite's one write lock, and every one adds to the command's memory."""
 
 Task = TypeVar("Task")
-Opener = Callable[[Path, Settings], Service]
 
 
 class ProcessPool:
-    def __init__(self, opener: Opener, home: Path) -> None:
+    def __init__(self, opener: ServiceOpener, home: Path) -> None:
         self._opener, self._home = opener, home
         # The processes are spawned, because an SQLite connection must not be shared with a forked child.
         self._processes = [
@@ -73,13 +73,13 @@ def _tie_to_parent() -> None:
 
 
 @cache
-def _service(opener: Opener, home: Path) -> Service:
+def _service(opener: ServiceOpener, home: Path) -> Service:
     # A task makes very many small objects in no cycle, which the collector would scan again and again.
     gc.set_threshold(1_000_000)
     return opener(home, Settings())
 
 
 def _work_on(
-    opener: Opener, home: Path, work: Callable[[Service, Task], Iterable[R]], task: Task
+    opener: ServiceOpener, home: Path, work: Callable[[Service, Task], Iterable[R]], task: Task
 ) -> list[bytes]:
     return [answer.SerializeToString() for answer in work(_service(opener, home), task)]

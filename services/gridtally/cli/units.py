@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from gridtally.api.client import Client
 from gridtally.cli.output import Row
-from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse
 
 
 def with_units(client: Client, rows: Iterable[Row], output: str) -> Iterable[Row]:
+    # It is imported here, so that `idracct` starts without these messages.
+    from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse
+
     if output != "table":
         return rows
     listed = list(rows)

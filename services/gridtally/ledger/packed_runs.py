@@ -3,9 +3,11 @@
 Runs share their shapes and histories, so each of those is parsed only once.
 """
 
+from operator import attrgetter
 from sys import intern
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from gridtally.ledger.joining.identity import has_uncertain_key
 from gridtally.ledger.scope import JOB_DETAILS, JOINED, standing_of
@@ -116,8 +118,7 @@ def packed_with_price(key: str, record_shape: bytes, row: Row, history: History,
     common.first_day = common.last_day = 0
     common.ClearField("slices")
     shape = SHAPES[record_shape, common.SerializeToString(deterministic=True)]
-    names = DayCharge.__struct_fields__
-    charges = tuple([DayCharge(*[getattr(part, name) for name in names]) for part in price.slices[:]])
+    charges = tuple([DayCharge(*_fields_of_slice(part)) for part in price.slices[:]])
     return PackedRun(key, shape, history, row, price.first_day, price.last_day, charges)
 
 
@@ -134,8 +135,8 @@ def unpack_run(packed: PackedRun) -> Run:
 def add_slices(price: Price, charges: tuple[DayCharge, ...]) -> None:
     for charge in charges:
         part = price.slices.add()
-        for name in DayCharge.__struct_fields__:
-            if value := getattr(charge, name):
+        for name, value in zip(DayCharge.__struct_fields__, astuple(charge), strict=True):
+            if value:
                 setattr(part, name, value)
 
 
@@ -169,7 +170,7 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
         user=intern(record.user),
         standing=standing_of(price),
         dimensions=tuple(dimensions),
-        details=tuple([dimensions[RUN_DIMENSIONS.index(name)] for name in JOB_DETAILS]),
+        details=tuple([dimensions[place] for place in _PLACES_OF_DETAILS]),
         state=intern(record.state),
         cpus=size.cpus,
         memory_mib=size.memory_mib,
@@ -201,6 +202,8 @@ def _read_history(content: bytes) -> History:
     )
 
 
+_fields_of_slice = attrgetter(*DayCharge.__struct_fields__)
+_PLACES_OF_DETAILS = [RUN_DIMENSIONS.index(name) for name in JOB_DETAILS]
 _PRICE_FIELDS = frozenset(Price.DESCRIPTOR.fields_by_name)
 SHAPES = Memo(_read_shape, lambda content: len(content[0]) + len(content[1]), SHAPE_MEMO_BYTES)
 HISTORIES = Memo(_read_history, len, 2**20)

@@ -26,9 +26,7 @@ def take_page(store: Store, scope: Scope, size: int, cursor: RepricingCursor, do
     """Returns None if another process took the page first."""
     start = cursor.taken[0][0] if cursor.position == _END else cursor.position
     runs = store.search_runs(scope, size, position_from(start))
-    reached = (
-        position_token(Position(runs[-1].run.row.end_time, runs[-1].run.key)) if len(runs) == size else _END
-    )
+    reached = position_token(Position.of(runs[-1].run)) if len(runs) == size else _END
     if cursor.position == _END:
         return Page(runs, cursor.taken[0], reached)
     while not write_cursor(

@@ -14,7 +14,7 @@ from gridtally.ledger.pricing.machines import HostSpeed, Machines, relative_spee
 from gridtally.ledger.site.registry import Dated
 from gridtally.ledger.site.site_file import DEFAULT_RULE, Cutover, Factor, Rule
 from gridtally.values.days import day_date
-from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, SCHEDULER_SLURM, Attempt, UsageRecord
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_OTHER, SCHEDULER_SLURM, Attempt, Resources, UsageRecord
 
 CACHE_SIZE = 20_000
 
@@ -38,6 +38,7 @@ class Tariff:
         self.machines = Machines(policy.registry, self.site, self.zone)
         self.cutovers = self.site.cutovers
         self._rules = self.site.rules or (DEFAULT_RULE,)
+        self._weighed = [set().union(*rule.charge.values()) for rule in self._rules]
         matched = self.site.rules_and_factors
         self._attributes = tuple({name.lower() for rule in matched for name in rule.match.attributes})
         self._by_account = any(rule.match.account for rule in matched)
@@ -80,7 +81,6 @@ class Tariff:
 
     def terms(self, record: UsageRecord, attempt: Attempt, account: str, kind: str, day: int) -> Terms:
         """Raises UnpricedError if no rule matches, or if the one that does cannot be applied."""
-        size = attempt.allocated.SerializeToString()
         values = self._attributes and tuple(
             [attempt.attributes.get(name) or record.attributes.get(name, "") for name in self._attributes]
         )
@@ -91,7 +91,7 @@ class Tariff:
             self._by_account and account,
             kind,
             self._dated and day,
-            size if self._by_gpu_type else None,
+            self._by_gpu_type and _typed_gpus(attempt.allocated),
             values,
         )
         try:
@@ -108,17 +108,20 @@ class Tariff:
                 f"partition {record.partition!r}, QOS {record.qos[:100]!r} and account {account!r} "
                 f"on {day_date(day)}"
             )
-        return self._terms(index, factors, attempt, size, day)
+        return self._terms(index, factors, attempt, day)
 
-    def _terms(
-        self, index: int, factor_indices: tuple[int, ...], attempt: Attempt, size: bytes, day: int
-    ) -> Terms:
-        rule = self._rules[index]
+    def _terms(self, index: int, factor_indices: tuple[int, ...], attempt: Attempt, day: int) -> Terms:
+        rule, size, weighed = self._rules[index], attempt.allocated, self._weighed[index]
         shares = attempt.node_shares if rule.speed or rule.gpus_follow_cores else None
         shape = (
             index,
             factor_indices,
-            size,
+            size.cpus,
+            size.nodes,
+            _typed_gpus(size),
+            # Jobs differ most in these two, which many rules leave free.
+            "memory_gib" in weighed and size.memory_mib,
+            "disk_gib" in weighed and size.disk_mib,
             attempt.exclusive,
             None if rule.hardware else attempt.node_shape.SerializeToString(),
             tuple([share.SerializeToString() for share in shares[:]]) if shares else None,
@@ -134,12 +137,14 @@ class Tariff:
             speed = relative_speed(speeds, rule.speed) if rule.speed else Fraction(1)
             billing = bill(rule, factors, hardware, attempt, speed)
             millis = tuple((category, rate * 1000) for category, rate in billing.rates.items())
-            terms = Terms(
-                rule, factors, billing, speeds, millis, attempt.allocated.cpus, attempt.allocated.gpus
-            )
+            terms = Terms(rule, factors, billing, speeds, millis, size.cpus, size.gpus)
             with self._writing:
                 self._terms_cache[shape] = terms
         return terms
+
+
+def _typed_gpus(size: Resources) -> Hashable:
+    return size.gpus, *size.gpus_by_type.items()
 
 
 def _applies(

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from hashlib import blake2b
 from operator import attrgetter, itemgetter
 from typing import Any
+from zlib import crc32
 
 import msgspec
 from msgspec.structs import astuple
@@ -186,7 +187,8 @@ class RunWrites:
                 changed.append((run, old.run))
         self._shapes = {
             shape: (
-                _digest(shape.record, shape.price),
+                # A user's shapes lie together in the index, so that a commit rewrites few of its pages.
+                crc32(shape.user.encode()).to_bytes(4) + _digest(shape.record, shape.price),
                 shape.record,
                 shape.price,
                 shape.has_uncertain_key,

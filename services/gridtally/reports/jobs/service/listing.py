@@ -56,7 +56,7 @@ def _page(
     if order == JobOrder("end", falling=True):
         after = position_from(request.page_token)
         runs = (stored.run for scope in scopes for stored in store.search_runs(scope, size, after))
-        by_position = {Position(run.row.end_time, run.key): run for run in runs}
+        by_position = {Position.of(run): run for run in runs}
         positions = sorted(by_position, reverse=True)[:size]
         return [by_position[p] for p in positions], position_token(positions[-1]) if len(
             positions
