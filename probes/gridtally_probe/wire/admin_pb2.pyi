@@ -9,21 +9,23 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Decision(_message.Message):
-    __slots__ = ("reason", "dry_run", "idempotency_key", "login", "arguments_digest")
+    __slots__ = ("reason", "dry_run", "idempotency_key", "login", "arguments_digest", "expected_digest")
     REASON_FIELD_NUMBER: _ClassVar[int]
     DRY_RUN_FIELD_NUMBER: _ClassVar[int]
     IDEMPOTENCY_KEY_FIELD_NUMBER: _ClassVar[int]
     LOGIN_FIELD_NUMBER: _ClassVar[int]
     ARGUMENTS_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_DIGEST_FIELD_NUMBER: _ClassVar[int]
     reason: str
     dry_run: bool
     idempotency_key: str
     login: str
     arguments_digest: str
-    def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ..., login: _Optional[str] = ..., arguments_digest: _Optional[str] = ...) -> None: ...
+    expected_digest: str
+    def __init__(self, reason: _Optional[str] = ..., dry_run: _Optional[bool] = ..., idempotency_key: _Optional[str] = ..., login: _Optional[str] = ..., arguments_digest: _Optional[str] = ..., expected_digest: _Optional[str] = ...) -> None: ...
 
 class Outcome(_message.Message):
-    __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside", "effects_complete", "draft")
+    __slots__ = ("journal_number", "summary", "effects", "rerating", "runs_set_aside", "effects_complete", "draft", "digest", "repeated_number")
     JOURNAL_NUMBER_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +33,8 @@ class Outcome(_message.Message):
     RUNS_SET_ASIDE_FIELD_NUMBER: _ClassVar[int]
     EFFECTS_COMPLETE_FIELD_NUMBER: _ClassVar[int]
     DRAFT_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    REPEATED_NUMBER_FIELD_NUMBER: _ClassVar[int]
     journal_number: int
     summary: str
     effects: _containers.RepeatedCompositeFieldContainer[Effect]
@@ -38,7 +42,9 @@ class Outcome(_message.Message):
     runs_set_aside: int
     effects_complete: bool
     draft: bytes
-    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ..., effects_complete: _Optional[bool] = ..., draft: _Optional[bytes] = ...) -> None: ...
+    digest: str
+    repeated_number: int
+    def __init__(self, journal_number: _Optional[int] = ..., summary: _Optional[str] = ..., effects: _Optional[_Iterable[_Union[Effect, _Mapping]]] = ..., rerating: _Optional[bool] = ..., runs_set_aside: _Optional[int] = ..., effects_complete: _Optional[bool] = ..., draft: _Optional[bytes] = ..., digest: _Optional[str] = ..., repeated_number: _Optional[int] = ...) -> None: ...
 
 class Effect(_message.Message):
     __slots__ = ("project", "category", "runs", "charged_millis", "refunded_millis", "granted_millis", "amounts")
@@ -375,28 +381,40 @@ class ListImportsResponse(_message.Message):
     def __init__(self, imports: _Optional[_Iterable[_Union[Import, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class ListRejectsRequest(_message.Message):
-    __slots__ = ("page_size", "page_token")
+    __slots__ = ("page_size", "page_token", "search", "sort")
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    SEARCH_FIELD_NUMBER: _ClassVar[int]
+    SORT_FIELD_NUMBER: _ClassVar[int]
     page_size: int
     page_token: str
-    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    search: str
+    sort: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., search: _Optional[str] = ..., sort: _Optional[str] = ...) -> None: ...
 
 class ListRejectsResponse(_message.Message):
-    __slots__ = ("rejects", "next_page_token")
+    __slots__ = ("rejects", "next_page_token", "total", "matching", "dismissed")
     REJECTS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    TOTAL_FIELD_NUMBER: _ClassVar[int]
+    MATCHING_FIELD_NUMBER: _ClassVar[int]
+    DISMISSED_FIELD_NUMBER: _ClassVar[int]
     rejects: _containers.RepeatedCompositeFieldContainer[HeldReject]
     next_page_token: str
-    def __init__(self, rejects: _Optional[_Iterable[_Union[HeldReject, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    total: int
+    matching: int
+    dismissed: int
+    def __init__(self, rejects: _Optional[_Iterable[_Union[HeldReject, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., total: _Optional[int] = ..., matching: _Optional[int] = ..., dismissed: _Optional[int] = ...) -> None: ...
 
 class HeldReject(_message.Message):
-    __slots__ = ("id", "reject")
+    __slots__ = ("id", "reject", "time")
     ID_FIELD_NUMBER: _ClassVar[int]
     REJECT_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
     id: str
     reject: _usage_pb2.Reject
-    def __init__(self, id: _Optional[str] = ..., reject: _Optional[_Union[_usage_pb2.Reject, _Mapping]] = ...) -> None: ...
+    time: int
+    def __init__(self, id: _Optional[str] = ..., reject: _Optional[_Union[_usage_pb2.Reject, _Mapping]] = ..., time: _Optional[int] = ...) -> None: ...
 
 class RetryRejectsRequest(_message.Message):
     __slots__ = ("decision", "ids")

@@ -285,7 +285,7 @@ class NodeShare(_message.Message):
     def __init__(self, host: _Optional[str] = ..., cpus: _Optional[int] = ..., gpus: _Optional[int] = ...) -> None: ...
 
 class Reject(_message.Message):
-    __slots__ = ("site", "cluster", "place", "reason", "content", "content_format", "context", "local_id", "submit_time", "format_version")
+    __slots__ = ("site", "cluster", "place", "reason", "content", "content_format", "context", "local_id", "submit_time", "format_version", "stored_time")
     class ContextEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -303,6 +303,7 @@ class Reject(_message.Message):
     LOCAL_ID_FIELD_NUMBER: _ClassVar[int]
     SUBMIT_TIME_FIELD_NUMBER: _ClassVar[int]
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
+    STORED_TIME_FIELD_NUMBER: _ClassVar[int]
     site: str
     cluster: str
     place: str
@@ -313,7 +314,8 @@ class Reject(_message.Message):
     local_id: str
     submit_time: int
     format_version: int
-    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., place: _Optional[str] = ..., reason: _Optional[str] = ..., content: _Optional[bytes] = ..., content_format: _Optional[str] = ..., context: _Optional[_Mapping[str, str]] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., format_version: _Optional[int] = ...) -> None: ...
+    stored_time: int
+    def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., place: _Optional[str] = ..., reason: _Optional[str] = ..., content: _Optional[bytes] = ..., content_format: _Optional[str] = ..., context: _Optional[_Mapping[str, str]] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., format_version: _Optional[int] = ..., stored_time: _Optional[int] = ...) -> None: ...
 
 class Heartbeat(_message.Message):
     __slots__ = ("site", "cluster", "scheduler", "host", "probe_version", "sent_time", "interval_seconds", "complete_until", "problems", "gaps", "spool_bytes")

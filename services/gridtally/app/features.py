@@ -18,6 +18,7 @@ FEATURES = (
     ),
     Feature("bank.invoices", commands="invoice close invoices charge credit", rpcs="InvoiceService"),
     Feature("bank.restrictions", commands="suspend resume cap", rpcs="RestrictionService"),
+    Feature("bank.requests", commands="request", rpcs="RequestService"),
     Feature("bank.alerts", commands="alerts", rpcs="ListAlerts"),
     Feature("bank.notifications", commands="notifications", rpcs="NotificationService"),
     Feature("bank.journal", commands="journal", rpcs="ListJournal Rerate"),

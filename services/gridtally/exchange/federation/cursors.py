@@ -29,7 +29,7 @@ FRESH_DAYS = 1
 AUDIT_DAYS = 10
 PREDICTABLE_KINDS = frozenset(
     {"site", "zone", "registry", "grant", "transfer", "refund", "move", "void", "void-import", "dismiss"}
-    | {"retire", "close", "campaign", "release", "admit"}
+    | {"retire", "close", "campaign", "release", "admit", "request", "answer"}
 )
 """Journal entries of these kinds change only the runs that `outdated_by` returns."""
 

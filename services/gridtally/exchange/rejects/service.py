@@ -14,18 +14,13 @@ from gridtally.ledger.intake.validation import record_fault
 from gridtally.ledger.journal.decisions import append_entry
 from gridtally.ledger.journal.entries import Dismissed, Retried
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.requests import limited_names, take_page
+from gridtally.ledger.requests import limited_names
 from gridtally_probe.batching import TRUNCATED_FROM, ReadCounts, pack_batches
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.files import reread
 from gridtally_probe.reading import READABLE_FORMATS
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
-
-
-def list_rejects(context: RequestContext, request: admin.ListRejectsRequest) -> admin.ListRejectsResponse:
-    entries, token = take_page(open_rejects(context.books), request, most=200)
-    return admin.ListRejectsResponse(rejects=entries, next_page_token=token)
 
 
 def retry_rejects(context: RequestContext, request: admin.RetryRejectsRequest) -> admin.RetryRejectsResponse:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from itertools import islice
 
 from gridtally.ledger.books import Books
@@ -39,7 +40,7 @@ def store_rejects(books: Books, rejects: Sequence[tuple[Reject, int]]) -> None:
         policy = books.policy()
         docs = {
             reject_id(reject): (
-                REJECTS.encode(apply_erasures_to_reject(policy.erased, reject)),
+                REJECTS.encode(_stamped(apply_erasures_to_reject(policy.erased, reject), books.now())),
                 f"{import_id:x}",
             )
             for reject, import_id in rejects
@@ -53,6 +54,12 @@ def store_rejects(books: Books, rejects: Sequence[tuple[Reject, int]]) -> None:
         # After a conflict the doc may still belong to a void import, and be hidden with it.
         if not books.store.put(REJECTS.name, writes):
             return
+
+
+def _stamped(reject: Reject, now: int) -> Reject:
+    stamped = deepcopy(reject)
+    stamped.stored_time = now
+    return stamped
 
 
 def _void_tags(policy: Policy) -> set[str]:

@@ -1,5 +1,6 @@
 """Books a decision: checks it against the journal, appends it unless another came first, and reprices."""
 
+import hashlib
 from collections.abc import Callable
 
 from more_itertools import chunked
@@ -24,6 +25,10 @@ Plan = Callable[[Policy], Change | str]
 """A plan returns the change to book, or says why there is none. It is called again after a conflict."""
 
 
+class OutdatedPreviewError(InputError):
+    """The decision would no longer do what its dry run showed."""
+
+
 def append_entry(
     context: RequestContext, decision: Decision, plan: Plan, *, needs_reason: bool = False
 ) -> Outcome:
@@ -36,11 +41,15 @@ def append_entry(
         policy = books.policy()
         change = _unless_repeated(context, decision, policy, plan)
         if isinstance(change, str):
-            outcome = Outcome(summary=change)
+            repeated = entry_with_key(context, policy, decision)
+            outcome = Outcome(summary=change, repeated_number=repeated.number if repeated else 0)
             break
         entry = _draft(context, decision, policy, change)
         outcome = Outcome(summary=change.summary(), effects=_effects(context, policy, entry).listed())
+        if decision.expected_digest and decision.expected_digest != _digest(change, outcome):
+            raise OutdatedPreviewError("the books have changed since the preview, so nothing was booked")
         if decision.dry_run:
+            outcome.digest = _digest(change, outcome)
             if isinstance(change, SiteApplied | RegistryLoaded):
                 outcome.draft = entry.stored()
             return outcome
@@ -50,12 +59,19 @@ def append_entry(
     if not decision.dry_run:
         # This runs even if nothing was booked, so that repeating a command finishes one that was cut short.
         progress = reprice(books)
+        if context.caller.role != "operator":  # It may have finished the work of other projects' entries.
+            return outcome
         outcome.rerating = not progress.done
         outcome.runs_set_aside = progress.runs_set_aside
         outcome.effects_complete = isinstance(change, OnRuns | ManualCharge)
         if not outcome.effects_complete:
             outcome.effects.extend(progress.effects)
     return outcome
+
+
+def _digest(change: Change, outcome: Outcome) -> str:
+    effects = Outcome(effects=outcome.effects).SerializeToString(deterministic=True)
+    return hashlib.sha256(change.model_dump_json().encode() + effects).hexdigest()
 
 
 def _draft(context: RequestContext, decision: Decision, policy: Policy, change: Change) -> Entry:

@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError
 
 from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.closed_month import Closed, PricesCorrected
+from gridtally.ledger.journal.project_requests import MayApprove, RequestClosed, Requested
 from gridtally.ledger.site.registry import Dated, Registry, Role
 from gridtally.ledger.site.site_file import Grant, Site
 from gridtally.values.amounts import count, hours_text
@@ -70,13 +71,16 @@ class MembersChanged(Dated):
         return f"{names} {action} from {self.start}" + (f" to {self.end}" if self.end < date.max else "")
 
 
-class Granted(StrictModel):
+class Granted(MayApprove):
     kind: Literal["grant"] = "grant"
     grants: tuple[Grant, ...]
     carry_overs: dict[str, CarryOver] | None = None
     """Each is listed under the id of the grant that it adds to."""
 
     def summary(self) -> str:
+        return self.with_approval(self._grants_text())
+
+    def _grants_text(self) -> str:
         carried = [terms for grant in self.grants if (terms := (self.carry_overs or {}).get(grant.id))]
         if len(self.grants) != 1:
             return count(len(self.grants), "grant") + (
@@ -114,7 +118,7 @@ class OnRuns(StrictModel):
     """The entry changed the hours of these projects when it was booked."""
 
 
-class Refunded(OnRuns):
+class Refunded(OnRuns, MayApprove):
     kind: Literal["refund"] = "refund"
     percent: Decimal
     """This much of each run's charge is refunded in all. It replaces a smaller refund, and is not added."""
@@ -123,7 +127,7 @@ class Refunded(OnRuns):
     hosts: str | None = None
 
     def summary(self) -> str:
-        return f"refund of {self._part} of {count(len(self.runs), 'run')}"
+        return self.with_approval(f"refund of {self._part} of {count(len(self.runs), 'run')}")
 
     @property
     def _part(self) -> str:
@@ -337,6 +341,8 @@ Change = (
     | MemberCapped
     | Superseded
     | Campaign
+    | Requested
+    | RequestClosed
 )
 
 

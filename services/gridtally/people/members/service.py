@@ -98,9 +98,7 @@ def _book(
             _check_leaders_limits(policy, change, today)
         return change
 
-    outcome = append_entry(context, decision, checked_plan)
-    # Repricing may have finished the work of other entries, whose effects are not a leader's to see.
-    return outcome if is_operator else Outcome(journal_number=outcome.journal_number, summary=outcome.summary)
+    return append_entry(context, decision, checked_plan)
 
 
 def _check_leaders_limits(policy: Policy, change: MembersChanged, today: date) -> None:

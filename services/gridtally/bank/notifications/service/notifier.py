@@ -1,6 +1,7 @@
 """Sends the alerts in the outbox. Any number of processes may do so at once."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from gridtally.bank.notifications.channels import Channel, Mail, RefusedError, Topic, Webhook
@@ -125,7 +126,9 @@ class Notifier:
             if not (claimed := box.claim(due[start : start + size], hurry=hurry)):
                 continue
             try:
-                channel.send(box.recipient.address, claimed)
+                channel.send(
+                    box.recipient.address, claimed if channel.takes_all else self._with_reasons(claimed)
+                )
             except GridtallyError as error:
                 box.failed(claimed, str(error)[:300], self._settings.retry_seconds)
                 result.failed += len(claimed)
@@ -134,6 +137,14 @@ class Notifier:
             else:
                 box.sent(claimed)
                 result.sent += len(claimed)
+
+    def _with_reasons(self, alerts: Sequence[Alert]) -> list[Alert]:
+        """A request's reason may name people, so it is read from the journal only now, and is not stored."""
+        entries, copies = self._books.policy().entries, [deepcopy(alert) for alert in alerts]
+        for alert in copies:
+            if alert.kind == "request" and (reason := entries[alert.basis - 1].reason):
+                alert.message += f". Reason: {' '.join(reason.split())}"
+        return copies
 
 
 def _recipients(channel: Channel, policy: Policy, alert: Alert) -> list[Recipient]:

@@ -1,0 +1,1 @@
+"""Leaders ask for hours, time or a refund, and operators answer."""
