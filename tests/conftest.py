@@ -5,7 +5,7 @@ import pytest
 from tests import servers
 
 pytest.register_assert_rewrite("tests.operations.upgrades.released")
-pytest_plugins = ["tests.centre", "tests.api.fixtures"]
+pytest_plugins = ["tests.centre", "tests.api.fixtures", "tests.web.browser"]
 
 
 @pytest.hookimpl(tryfirst=True)

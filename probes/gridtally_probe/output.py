@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import sys
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +10,8 @@ from collections.abc import Iterable, Mapping, Sequence
 import click
 
 Row = Mapping[str, object]
+_FORMULA_AFTER = {sign: re.compile(rf'{sign}(?=[\s"]*(?:[=@]|[+-](?![\d.]+(?:{sign}|$))))') for sign in ",;"}
+"""These find a separator before a formula. A plain number with a sign is none."""
 
 output_option = click.option(
     "--output", "-o", type=click.Choice(["table", "json", "csv"], case_sensitive=False), default="table"
@@ -63,11 +66,13 @@ def _as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def spreadsheet_safe(value: object) -> object:
-    """Escapes a CSV cell that a spreadsheet would run as a formula."""
+def spreadsheet_safe(value: object, other_separator: str = ";") -> object:
+    """Escapes a CSV cell that a spreadsheet would run as a formula, even if it splits at the wrong sign."""
     if type(value) in (int, float):
         return value
     text = printable(_as_text(value))
+    if other_separator in text:
+        text = _FORMULA_AFTER[other_separator].sub(r"\g<0>'", text)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 

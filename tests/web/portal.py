@@ -64,7 +64,7 @@ class Visitor:
 
 class Portal:
     def __init__(self, centre, url="http://localhost:7480"):
-        self.centre = centre
+        self.centre, self.url = centre, url
         self.app = create_portal(centre.service, ADMIN_TOKEN, "127.0.0.1:7480", url)
         self.app.testing = True
         register_portal(centre.books, url)

@@ -90,7 +90,7 @@ def test_an_operator_reads_a_balance_filters_jobs_opens_one_and_downloads_them(d
     with page.expect_download() as download:
         page.get_by_role("link", name="Download CSV").click()
     download.value.save_as(tmp_path / "jobs.csv")
-    with (tmp_path / "jobs.csv").open(newline="") as file:
+    with (tmp_path / "jobs.csv").open(newline="", encoding="utf-8-sig") as file:
         downloaded = [(row["key"], row["charged_hours"]) for row in csv.DictReader(file)]
     assert downloaded == [(row["key"], hours_text(row["charges"]["V100"] * 1000)) for row in expected]
 

@@ -16,7 +16,9 @@ from gridtally.api.service import Service
 from gridtally.ledger.context import Caller
 from gridtally.ledger.pricing.repricing import RepricingError
 from gridtally.web import formatting
-from gridtally.web.page import Page, View, Visit, all_pages
+from gridtally.web.page import PERIODS, Page, View, Visit, all_pages
+from gridtally.web.parameters import FilterError
+from gridtally.web.tables import is_long
 from gridtally_probe import __version__, errors
 
 PUBLIC = frozenset({"static", "sign_in", "sign_out"})
@@ -60,15 +62,16 @@ def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
     app.jinja_options = {"undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.autoescape = True
     app.jinja_env.filters.update(formatting.FILTERS)
-    app.jinja_env.globals.update(version=__version__)
+    app.jinja_env.tests["long"] = is_long
+    app.jinja_env.globals.update(version=__version__, period_lengths=PERIODS)
     app.config["SEND_FILE_MAX_AGE_DEFAULT"] = 3600
     app.url_map.merge_slashes = False
     app.add_url_rule("/sign-in", view_func=gate.sign_in)
     app.add_url_rule("/sign-out", view_func=gate.sign_out, methods=["POST"])
     rules: dict[str | None, tuple[Page, frozenset[str]]] = {}
     for page in pages:
-        for path, view, roles in page.routes:
-            app.add_url_rule(path, view.__name__, partial(_show, view))
+        for path, view, roles, methods in page.routes:
+            app.add_url_rule(path, view.__name__, partial(_show, view), methods=methods)
             rules[view.__name__] = page, roles
     app.extensions["roles"] = {endpoint: roles for endpoint, (_, roles) in rules.items()}
 
@@ -88,8 +91,11 @@ def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
         visit = g.get("visit")
         return {
             "visit": visit,
+            "problem": g.get("problem"),
             "current_page": g.get("page"),
-            "navigation": [page for page in pages if visit and visit.caller.role in page.roles],
+            "navigation": [
+                page for page in pages if page.label and visit and visit.caller.role in page.roles
+            ],
             "can_sign_out": visit and not gate.vouched(),
         }
 
@@ -102,7 +108,34 @@ def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
 
 
 def _show(view: View, /, **variables: str) -> ResponseReturnValue:
-    return view(g.visit, **variables)
+    try:
+        return view(g.visit, **variables)
+    except errors.UnknownCallerError:
+        raise
+    except (errors.InputError, errors.NotFoundError, errors.AccessError) as error:
+        if request.method == "POST":
+            raise
+        if not request.args:
+            if isinstance(error, errors.AccessError) and not g.visit.has_projects:
+                return flask.render_template("no_project.html")
+            raise
+        return _form_with_problem(view, error)
+
+
+def _form_with_problem(view: View, error: errors.GridtallyError) -> ResponseReturnValue:
+    """Shows the page's filters as they were typed, so that the reader can mend the one that is wrong."""
+    status = next(status for kind, status, _ in _ERROR_PAGES if isinstance(error, kind))
+    lenient = flask.current_app.jinja_env.overlay(undefined=jinja2.ChainableUndefined)
+    template = lenient.select_template([f"{view.__name__}.html", "error.html"])
+    if "filters" not in template.blocks:
+        raise error
+    g.problem = error
+    if isinstance(error, errors.NotFoundError):
+        try:
+            g.visit.check_names()
+        except FilterError as typo:
+            g.problem = typo
+    return flask.render_template(template), status
 
 
 def _mount(app: flask.Flask, prefix: str) -> None:

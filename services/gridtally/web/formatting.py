@@ -26,7 +26,15 @@ def short(value: float) -> str:
 
 
 def percent(part: float, whole: float = 1) -> str:
-    return f"{100 * part / whole:,.1f}%" if whole else ""
+    """Shows 0% and 100% only where they are exact, since "100.0%" would say that nothing is left."""
+    if not whole:
+        return ""
+    value = round(100 * part / whole, 9)
+    if 0 < abs(value) < 0.05:
+        return "<0.1%" if value > 0 else ">-0.1%"
+    if 99.95 <= value < 100.05 and value != 100:
+        return ">99.9%" if value < 100 else ">100%"
+    return f"{value:z,.1f}%"
 
 
 def duration(seconds: float) -> str:

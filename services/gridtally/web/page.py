@@ -1,74 +1,93 @@
 """A page of the portal is a PAGE in a feature's `pages.py`, with its templates in `templates/` beside it.
 
-    PAGE = Page("Shares", order=50, roles=MEMBERS)
+    PAGE = Page("Shares", order=50, roles=MEMBERS, section="Scheduling")
 
     @PAGE.route("/shares")
     def shares(visit: Visit) -> str:
         answer = visit.ask(GetSharesRequest(site=visit.text("site")), GetSharesResponse)
-        table = Table(["Project", Number("Share")], [[r.project, percent(r.share)] for r in answer.rows])
+        fields = [text("Project", lambda row: row.project), share("Share", lambda row: row.share)]
+        table = listing(visit, "Shares", fields, answer.rows, empty="No project has a share.")
         return visit.render("shares.html", table=table)
 
 The template extends layout.html and draws with the macros of parts.html. The first route is the one in the
-navigation. A view's name is its endpoint for `url_for`. Gridtally's errors become error pages.
+navigation. A view's name is its endpoint for `url_for`. If a view refuses its filters, the block `filters`
+of the template with the view's name is shown with the cause, and without the view's values. Gridtally's
+other errors become error pages.
 """
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
-from urllib.parse import urlencode
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
 import flask
 from flask.typing import ResponseReturnValue
 from google.protobuf.message import Message
 
-from gridtally.api.client import R
+from gridtally.api.client import R, pages
 from gridtally.api.local import LocalClient
 from gridtally.api.service import Service
 from gridtally.features import Feature, load_all
 from gridtally.ledger.context import Caller
 from gridtally.ledger.requests import day_from
-from gridtally.values.days import day_text
+from gridtally.values.days import FIRST_DAY, day_of, day_text
+from gridtally.values.models import suggestion
+from gridtally.web.parameters import FilterError, Parameters
 from gridtally.web.tables import Link
-from gridtally_probe.errors import InputError
+from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.access_pb2 import GetCallerRequest, GetCallerResponse
 from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse
 
 View = Callable[..., ResponseReturnValue]
 V = TypeVar("V", bound=View)
+Section = Literal["", "Reports", "Scheduling", "Administration"]
+PERIODS = {30: "30 days", 91: "13 weeks", 365: "12 months"}
+MAX_DAYS = 7320
+NOTHING_MATCHES = "Nothing matches these filters. Remove one, or choose other dates."
+_USAGE = query.GetUsageResponse
 
 
 class PageRoute(NamedTuple):
     path: str
     view: View
     roles: frozenset[str]
+    methods: tuple[str, ...]
 
 
 @dataclass(eq=False)
 class Page:
     label: str
+    """A page without a label is not in the navigation."""
     order: int
-    """Pages are listed in this order: Overview is 10, Projects 20, Jobs 30, Cluster 40, Operations 90."""
+    """The navigation lists the pages of a section in this order, to the callers who have one of `roles`."""
     roles: frozenset[str]
+    section: Section = ""
     routes: list[PageRoute] = field(default_factory=list)
 
-    def route(self, path: str, roles: frozenset[str] | None = None) -> Callable[[V], V]:
-        """Registers a view for GET. The view takes a Visit, and the path's variables by name."""
+    def route(
+        self, path: str, roles: frozenset[str] | None = None, methods: tuple[str, ...] = ("GET",)
+    ) -> Callable[[V], V]:
+        """Registers a view, which takes a Visit, and the path's variables by name."""
 
         def add(view: V) -> V:
-            self.routes.append(PageRoute(path, view, self.roles if roles is None else roles))
+            self.routes.append(PageRoute(path, view, self.roles if roles is None else roles, methods))
             return view
 
         return add
 
 
 def all_pages(features: Iterable[Feature]) -> list[Page]:
-    return sorted((module.PAGE for module in load_all(features, "pages")), key=lambda page: page.order)
+    """Returns every Page of the features' `pages` modules, in the order of the navigation."""
+    values = (value for module in load_all(features, "pages") for value in vars(module).values())
+    pages = dict.fromkeys(value for value in values if isinstance(value, Page))
+    return sorted(pages, key=lambda page: (get_args(Section).index(page.section), page.order))
 
 
-class Visit:
+class Visit(Parameters):
     """A visit is one request of a signed-in caller. A view reads the URL and the books only through it."""
 
     def __init__(self, service: Service, caller: Caller) -> None:
@@ -84,52 +103,43 @@ class Visit:
     def render(self, template: str, **values: Any) -> str:
         return flask.render_template(template, **values)
 
-    def text(self, name: str) -> str:
-        """Returns a parameter of the query string, or ""."""
-        return flask.request.args.get(name, "").strip()
+    def period(self, days: int = 30) -> query.Selection:
+        """Returns the selection with both dates. By default it has `days` days, and ends today."""
+        selection = self.selection()
+        first = day_from(selection.from_date, FIRST_DAY)
+        last = day_from(selection.to_date, max(self.today, first))
+        if not selection.from_date:
+            first = max(last - self.number("days", days, MAX_DAYS) + 1, FIRST_DAY)
+        if last - first >= MAX_DAYS:
+            raise FilterError("from", f"this page covers at most {MAX_DAYS:,} days at once")
+        selection.from_date, selection.to_date = day_text(first), day_text(last)
+        return selection
 
-    def names(self, name: str) -> list[str]:
-        return [value.strip() for value in flask.request.args.getlist(name) if value.strip()]
+    def why_empty(self, nothing_exists: str) -> str:
+        """Returns the text for a page without data. It raises FilterError if a mistyped name is the cause."""
+        if not self.given_filters():
+            return nothing_exists
+        self.check_names()
+        return NOTHING_MATCHES
 
-    def choice(self, name: str, options: Collection[str], default: str = "") -> str:
-        """Returns the chosen option, else `default`, else the first option."""
-        chosen = self.text(name) or default or next(iter(options))
-        if chosen not in options:
-            raise InputError(f"`{name}` is one of {', '.join(options)}, not {chosen[:40]!r}")
-        return chosen
-
-    def number(self, name: str, default: int, most: int) -> int:
-        text = self.text(name) or str(default)
-        if not (text.isdecimal() and len(text) < 12 and 1 <= int(text) <= most):
-            raise InputError(f"`{name}` is a whole number from 1 to {most:,}, not {text[:40]!r}")
-        return int(text)
-
-    def date(self, name: str) -> str:
-        """Returns a parameter as YYYY-MM-DD, however it was typed, or ""."""
-        return day_text(day_from(text, 0)) if (text := self.text(name)) else ""
-
-    def selection(self) -> query.Selection:
-        """Reads the filters, which have the same names as the command line's flags."""
-        return query.Selection(
-            sites=self.names("site"),
-            clusters=self.names("cluster"),
-            projects=self.names("project"),
-            users=self.names("user"),
-            categories=self.names("category"),
-            from_date=self.date("from"),
-            to_date=self.date("to"),
-        )
-
-    def url(self, endpoint: str = "", /, **changes: object) -> str:
-        """Returns the URL of this page or another, with changes to its filters. None removes a filter."""
-        request = flask.request
-        variables = {} if endpoint else request.view_args or {}
-        path = flask.url_for(endpoint or request.endpoint or "", **variables)
-        pairs = [
-            (name, text) for name, text in request.args.items(multi=True) if text and name not in changes
-        ]
-        pairs += [(name, str(value)) for name, value in changes.items() if value is not None]
-        return f"{path}?{urlencode(pairs)}" if pairs else path
+    def check_names(self) -> None:
+        """Raises FilterError for a name that the caller's part of the books does not know. It is slow."""
+        with suppress(AccessError):  # A caller without projects is told no names.
+            for name, plural in (("project", "projects"), ("category", "categories")):
+                if self.names(name):
+                    request = query.GetBalancesRequest(page_size=1, federated=True)
+                    getattr(request, plural).extend(self.names(name))
+                    try:
+                        self.ask(request, query.GetBalancesResponse)
+                    except NotFoundError as error:
+                        raise FilterError(name, str(error)) from None
+            for name, known in (("site", self.sites), ("cluster", []), ("user", [self.caller.login])):
+                if unknown := set(self.names(name)) - {"", *known}:
+                    usage = pages(self.client, query.GetUsageRequest(by=[name], page_size=10_000), _USAGE)
+                    used = [row.keys[0] for page in usage for row in page.rows]
+                    if typo := min(unknown - set(used), default="")[:100]:
+                        hint = suggestion(typo, [*known, *used])
+                        raise FilterError(name, f"no usage is recorded for the {name} {typo}{hint}")
 
     def pager(self, name: str, page: int, *, more: bool) -> tuple[Link, Link]:
         """Returns the links to the previous and next page, whose number is in the parameter `name`."""
@@ -143,6 +153,17 @@ class Visit:
     @cached_property
     def categories(self) -> list[str]:
         return list(self.ask(ListCategoriesRequest(), ListCategoriesResponse).categories)
+
+    @cached_property
+    def has_projects(self) -> bool:
+        caller = self.ask(GetCallerRequest(), GetCallerResponse)
+        return bool(caller.all_projects or caller.projects)
+
+    @cached_property
+    def today(self) -> int:
+        """This is the latest day that has begun at any site, so that no site's newest usage is left out."""
+        policy = self._books.policy()
+        return max(day_of(self.now, policy.zone(site)) for site in ("", *policy.zones))
 
     @cached_property
     def zone(self) -> ZoneInfo:

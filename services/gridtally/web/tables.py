@@ -1,16 +1,11 @@
-"""Tables for the `table` macro, and as CSV. A cell is text, or a Link, Badge or Meter."""
+"""What the `table` macro draws. A cell is text, or a Link, Badge or Meter.
 
-import csv
-import io
-from collections.abc import Iterable, Iterator, Sequence
+Make a Table directly only for a few rows that are all shown. `listings.py` makes the others.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
 from typing import Literal, NamedTuple
-
-import flask
-from more_itertools import chunked
-
-from gridtally_probe.output import spreadsheet_safe
 
 Tone = Literal["good", "warn", "bad", "plain"]
 
@@ -21,7 +16,7 @@ class Column:
 
     label: str
     style: str = ""
-    """These are CSS classes: `number` aligns right, `prose` wraps, and `minor` is hidden on a phone."""
+    """These are CSS classes: `number` aligns right, and `prose` is for sentences. Long names wrap anyway."""
     sort_url: str = ""
     sorted: Literal["", "ascending", "descending"] = ""
 
@@ -48,24 +43,26 @@ class Meter(NamedTuple):
     fraction: float
 
 
+class Controls(NamedTuple):
+    """A listing has these around its rows."""
+
+    key: str
+    summary: str
+    pager: tuple[Link, Link]
+    downloads: Sequence[Link]
+    search: str
+    """This is the parameter of the search box, or "" for none."""
+
+
 class Table(NamedTuple):
     columns: Sequence[Column | str]
     rows: Sequence[Sequence[object]]
     empty: str = "Nothing to show."
     """This is shown when there are no rows. Text in `backticks` is shown as a command."""
+    controls: Controls | None = None
 
 
-def download(name: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> flask.Response:
-    """Streams rows as CSV. The first is read at once, so that a refusal is an error page, not a cut file."""
-    rest = iter(rows)
-    first = [columns, *islice(rest, 1)]
-    response = flask.Response(_chunks(chain(first, rest)), mimetype="text/csv")
-    response.headers.set("Content-Disposition", "attachment", filename=name)
-    return response
-
-
-def _chunks(rows: Iterator[Sequence[object]]) -> Iterator[str]:
-    for chunk in chunked(rows, 1000):
-        text = io.StringIO()
-        csv.writer(text).writerows(map(spreadsheet_safe, row) for row in chunk)
-        yield text.getvalue()
+def is_long(cell: object) -> bool:
+    """A long cell may wrap anywhere. A short one never wraps, so that no number or date is cut in two."""
+    text = cell.text if isinstance(cell, Link) else cell
+    return isinstance(text, str) and len(text) > 20

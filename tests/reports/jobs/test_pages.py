@@ -26,7 +26,7 @@ def test_a_user_sees_their_own_jobs_and_a_leader_those_of_the_project(embedded):
 
     rows = {
         row["job_id"]: row
-        for row in csv.DictReader(io.StringIO(portal.visitor().client.get("/jobs.csv").text))
+        for row in csv.DictReader(io.StringIO(portal.visitor().client.get("/jobs.csv").text[1:]))
     }
     assert len(rows) == 12
     assert [rows["11"][name] for name in ("name", "charged_hours", "end")] == [

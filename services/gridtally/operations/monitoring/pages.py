@@ -7,7 +7,7 @@ from gridtally.web.tables import Column, Link, Number, Table
 from gridtally_probe.wire import admin_pb2 as admin
 from gridtally_probe.wire import portal_pb2 as wire
 
-PAGE = Page("Operations", order=90, roles=AUDITORS)
+PAGE = Page("Operations", order=90, roles=AUDITORS, section="Administration")
 ROWS = 25
 
 

@@ -11,10 +11,11 @@ from gridtally.reports.balances.restrictions import restriction_sentences
 from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS, hours_text
 from gridtally.values.days import day_text, month_before
 from gridtally.web import charts
+from gridtally.web.downloads import download
 from gridtally.web.formatting import hours, number
 from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import alerts_table, balances_table, outlook
-from gridtally.web.tables import Badge, Column, Link, Number, Table, download
+from gridtally.web.tables import Badge, Column, Link, Number, Table
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import invoices_pb2 as invoices
 from gridtally_probe.wire import portal_pb2 as wire

@@ -10,9 +10,10 @@ from gridtally.api.routing import MEMBERS
 from gridtally.ledger.requests import position_token
 from gridtally.ledger.store import Position
 from gridtally.values.amounts import hours_text
+from gridtally.web.downloads import download
 from gridtally.web.formatting import duration, hours, number
 from gridtally.web.page import Page, Visit
-from gridtally.web.tables import Badge, Column, Link, Table, Tone, download
+from gridtally.web.tables import Badge, Column, Link, Table, Tone
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.wire import query_pb2 as query
 

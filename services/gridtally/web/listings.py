@@ -1,0 +1,250 @@
+"""A listing is a table whose search, order, count, pages and downloads cover every matching row.
+
+    fields = [text("Project", lambda row: row.project), amount("Used", lambda row: row.used_millis)]
+    table = listing(visit, "Balances", fields, all_rows, empty="No project has a grant yet.", sort="-used")
+
+The `table` and `card` macros draw it. Its state is in the URL, and a download is answered from the same
+view. Where a page has several listings, each but one needs a `key`, which starts its parameters.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+import flask
+
+from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
+from gridtally.web.downloads import FORMATS, MAX_WORKBOOK_ROWS, download
+from gridtally.web.formatting import hours, number, percent
+from gridtally.web.page import Visit
+from gridtally.web.tables import Column, Controls, Link, Meter, Table
+
+T = TypeVar("T")
+ROWS = 50
+_DOWNLOAD_BATCH = 2000
+_DIGITS = re.compile(r"\d{1,20}")
+
+
+@dataclass(frozen=True)
+class Field(Generic[T]):
+    label: str
+    value: Callable[[T], Any]
+    """This is what is sorted, searched and downloaded: text, a number, a datetime, or None if unknown."""
+    show: Callable[[T], object] | None = None
+    """This makes the cell, for the rows of one page only. By default the cell is the value."""
+    style: str = ""
+    name: str = ""
+    """The name heads the download's column, and stands in `sort`. By default it is made from the label."""
+    only: Literal["", "page", "download"] = ""
+
+    @property
+    def key(self) -> str:
+        return self.name or re.sub(r"\W+", "_", self.label.lower()).strip("_")
+
+
+def text(
+    label: str, value: Callable[[T], str], url: Callable[[T], str] | None = None, **how: Any
+) -> Field[T]:
+    """With `url`, the text is a link."""
+    return Field(label, value, url and (lambda row: Link(value(row), url(row)) if value(row) else ""), **how)
+
+
+def figure(label: str, value: Callable[[T], float | None], **how: Any) -> Field[T]:
+    return Field(label, value, lambda row: "" if (n := value(row)) is None else number(n), "number", **how)
+
+
+def amount(
+    label: str, millis: Callable[[T], int], unit: Callable[[T], str] = lambda _: "h", **how: Any
+) -> Field[T]:
+    """Shows hours, or TiB-months for the unit of storage."""
+
+    def value(row: T) -> float:
+        return round(millis(row) / MILLIS_PER_HOUR / (HOURS_PER_MONTH if unit(row) == TIB_HOURS else 1), 6)
+
+    return Field(label, value, lambda row: hours(millis(row), unit(row)), "number", **how)
+
+
+def share(label: str, fraction: Callable[[T], float | None], **how: Any) -> Field[T]:
+    """Shows a fraction as a meter, and downloads it in percent."""
+    return Field(
+        label,
+        lambda row: None if (part := fraction(row)) is None else round(100 * part, 6),
+        lambda row: "" if (part := fraction(row)) is None else Meter(percent(part), part),
+        "number",
+        **how,
+    )
+
+
+def moment(visit: Visit, label: str, seconds: Callable[[T], int], **how: Any) -> Field[T]:
+    return Field(
+        label,
+        lambda row: datetime.fromtimestamp(time, visit.zone) if (time := seconds(row)) else None,
+        lambda row: visit.moment(seconds(row)),
+        "time",
+        **how,
+    )
+
+
+def listing(
+    visit: Visit,
+    title: str,
+    fields: Sequence[Field[T]],
+    rows: Iterable[T],
+    *,
+    empty: str,
+    sort: str = "",
+    key: str = "",
+    size: int = ROWS,
+) -> Table:
+    """Lists rows that are all at hand. Without `sort`, they start in the order given.
+
+    `empty` says that nothing exists. If filters or a search leave no rows, the table says that instead.
+    """
+    view = _View(visit, title, fields, key, sort, [field.key for field in fields])
+    matching = list(rows)
+    is_long, words = len(matching) > min(size, 10), visit.text(view.parameter("search")).casefold().split()
+    if not matching:
+        empty = empty if key else visit.why_empty(empty)
+    elif words:
+        empty = "No row has these words."
+        matching = [row for row in matching if _has_words(fields, row, words)]
+    if view.order:
+        [field] = [field for field in fields if field.key == view.order.lstrip("-")][:1]
+        matching = _sorted(matching, field.value, view.order.startswith("-"))
+    view.answer_download(matching)
+    page = min(visit.number(view.parameter("page"), 1, 10**9), max(-(-len(matching) // size), 1))
+    links = (
+        Link("Previous", view.url(page=page - 1) if page > 1 else ""),
+        Link("Next", view.url(page=page + 1) if page * size < len(matching) else ""),
+    )
+    start, can_search = (page - 1) * size, is_long or bool(words)
+    return view.table(matching[start : start + size], start, len(matching), links, empty, can_search)
+
+
+def stored_listing(
+    visit: Visit,
+    title: str,
+    fields: Sequence[Field[T]],
+    read: Callable[[str, str, int], tuple[Sequence[T], str]],
+    *,
+    empty: str,
+    total: int | None,
+    sortable: Sequence[str] = (),
+    sort: str = "",
+    key: str = "",
+    size: int = ROWS,
+) -> Table:
+    """Lists rows that are too many to fetch, which the store filters and sorts.
+
+    `read(order, page_token, page_size)` returns rows and the next token. It may return fewer than asked for.
+    """
+    view = _View(visit, title, fields, key, sort, sortable)
+
+    def every_row(token: str = "") -> Iterator[T]:
+        while True:
+            rows, token = read(view.order, token, _DOWNLOAD_BATCH)
+            yield from rows
+            if not token:
+                return
+
+    view.answer_download(every_row())
+    shown: list[T] = []
+    token = visit.text(view.parameter("after"))
+    start = (visit.number(view.parameter("page"), 1, 10**9) - 1) * size if token else 0
+    while len(shown) < size:
+        rows, token = read(view.order, token, size - len(shown))
+        shown += rows
+        if not token:
+            break
+    if not token:
+        total = start + len(shown) if shown or not start else total
+    has_more = token and start + len(shown) != total
+    links = (
+        Link("First", view.url() if visit.text(view.parameter("after")) else ""),
+        Link("Next", view.url(page=start // size + 2, after=token) if has_more else ""),
+    )
+    if not shown:
+        empty = "There are no more rows." if start else empty if key else visit.why_empty(empty)
+    return view.table(shown, start, total, links, empty, can_search=False)
+
+
+def _has_words(fields: Sequence[Field[T]], row: T, words: Sequence[str]) -> bool:
+    values = (field.value(row) for field in fields if field.style != "number")
+    whole = "\n".join(str(value) for value in values if value is not None).casefold()
+    return all(word in whole for word in words)
+
+
+def _sorted(rows: list[T], value: Callable[[T], Any], falling: bool) -> list[T]:
+    """Puts unknown values last in either direction, and p2 before p10."""
+
+    def rank(pair: tuple[Any, T]) -> Any:
+        is_text = isinstance(pair[0], str)
+        return _DIGITS.sub(lambda digits: digits[0].zfill(20), pair[0].casefold()) if is_text else pair[0]
+
+    pairs = [(value(row), row) for row in rows]
+    known = sorted((pair for pair in pairs if pair[0] not in (None, "")), key=rank, reverse=falling)
+    return [row for _, row in known] + [row for first, row in pairs if first in (None, "")]
+
+
+class _View(Generic[T]):
+    """This holds what the URL says about one listing."""
+
+    def __init__(
+        self,
+        visit: Visit,
+        title: str,
+        fields: Sequence[Field[T]],
+        key: str,
+        sort: str,
+        sortable: Sequence[str],
+    ) -> None:
+        self.visit, self.title, self.fields, self.key, self.sortable = visit, title, fields, key, sortable
+        orders = [sign + name for name in sortable for sign in ("", "-")]
+        is_chosen = visit.text(self.parameter("sort"))
+        self.order = visit.choice(self.parameter("sort"), orders) if is_chosen else sort
+
+    def parameter(self, name: str) -> str:
+        return f"{self.key}.{name}" if self.key else name
+
+    def url(self, **changes: object) -> str:
+        url = self.visit.url(**{self.parameter(name): value for name, value in changes.items()})
+        return f"{url}#{self.key}" if self.key and "download" not in changes else url
+
+    def answer_download(self, rows: Iterable[T]) -> None:
+        if self.visit.text(self.parameter("download")):
+            fields = [field for field in self.fields if field.only != "page"]
+            values = ([field.value(row) for field in fields] for row in rows)
+            name = re.sub(r"[^a-z0-9]+", "-", self.title.lower()).strip("-") or "table"
+            form = self.visit.choice(self.parameter("download"), FORMATS)
+            flask.abort(download(name, [field.key for field in fields], values, form))
+
+    def table(
+        self,
+        rows: Sequence[T],
+        start: int,
+        total: int | None,
+        links: tuple[Link, Link],
+        empty: str,
+        can_search: bool,
+    ) -> Table:
+        fields = [field for field in self.fields if field.only != "download"]
+        cells = [[(field.show or field.value)(row) for field in fields] for row in rows]
+        if len(rows) == total:
+            count = f"{total:,} row{'' if total == 1 else 's'}"
+        else:
+            count = f"Rows {start + 1:,} to {start + len(rows):,}" + (f" of {total:,}" if total else "")
+        forms = [form for form in FORMATS if form != "xlsx" or (total or 0) <= MAX_WORKBOOK_ROWS]
+        downloads = [Link(FORMATS[form], self.url(download=form)) for form in forms]
+        controls = Controls(self.key, count, links, downloads, self.parameter("search") if can_search else "")
+        return Table([self._column(field) for field in fields], cells, empty, controls)
+
+    def _column(self, field: Field[T]) -> Column:
+        key = field.key
+        if key not in self.sortable:
+            return Column(field.label, field.style)
+        states: dict[str, Literal["ascending", "descending"]] = {key: "ascending", f"-{key}": "descending"}
+        first = f"-{key}" if field.style in ("number", "time") else key
+        turned = {key: f"-{key}", f"-{key}": key}.get(self.order, first)
+        return Column(field.label, field.style, self.url(sort=turned), states.get(self.order, ""))
