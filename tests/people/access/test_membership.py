@@ -86,8 +86,10 @@ def test_a_job_shows_a_stranger_only_their_own_usage_of_the_project(centre):
 def test_the_portal_shows_a_stranger_only_their_own_jobs(embedded):
     una = Portal(fill(embedded)).visitor("user", "una")
     assert len(una.open("/", follow_redirects=True).table("Jobs")) == 2
-    for page in ("/?project=astro", "/projects", "/project?name=astro", "/fairshare"):
+    for page in ("/?project=astro", "/projects?project=astro", "/project?name=astro"):
         una.open(page, status=403)
+    for page in ("/projects", "/fairshare"):
+        assert "You are not a member of any project" in una.open(page).text
     una.open("/invoice.csv?month=2026-03&name=astro", status=403)
 
 
