@@ -25,12 +25,14 @@ def output_of(
     environment: Mapping[str, str],
     timeout_seconds: float,
     verdict: Verdict,
+    standard_input: bytes = b"",
 ) -> Iterator[bytes]:
     """Runs a tool into a temporary file, and yields the output only if the tool succeeded."""
     program = str(Path(directory, tool)) if directory else tool
     try:
         with tempfile.TemporaryFile() as output:
-            if failure := verdict(*_execute([program, *arguments], output, environment, timeout_seconds)):
+            result = _execute([program, *arguments], output, environment, timeout_seconds, standard_input)
+            if failure := verdict(*result):
                 raise UnavailableError(f"{tool} {failure}")
             # A tool may ignore failed writes, as Slurm's do.
             if shutil.disk_usage(tempfile.gettempdir()).free < _MIN_FREE_BYTES:
@@ -58,13 +60,14 @@ def _execute(
     output: IO[bytes],
     environment: Mapping[str, str] | None,
     timeout_seconds: float | None = None,
+    standard_input: bytes = b"",
     folder: Path | None = None,
 ) -> tuple[int, str]:
     """Returns the exit status and standard error."""
     try:
         done = subprocess.run(
             command,
-            stdin=subprocess.DEVNULL,
+            input=standard_input,
             stdout=output,
             stderr=subprocess.PIPE,
             env=environment,

@@ -1,6 +1,7 @@
 """`init` and `accounts`, on a real cluster."""
 
 import csv
+import json
 
 import pytest
 
@@ -72,6 +73,9 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
     lab.run("sacctmgr -i add user carol account=old Share=5 MaxWall=60 qos+=qos_gpu-dev GrpTRESMins=cpu=9")
     lab.run("sacctmgr -i add user carol account=old partition=gpu_p2")
     lab.run("sacctmgr -i add user alice account=old")
+    lab.run("sacctmgr -i add account below parent=old")
+    lab.run("sacctmgr -i add user carol account=below")
+    lab.run("sacctmgr -i add coordinator account=old name=alice")
     untouched = everything()
     try:
         init(embedded)
@@ -86,7 +90,15 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
         assert everything() == untouched
 
         embedded.run("accounts", "--apply")
-        assert accounts_of("carol") == ["abc@a100", "abc@cpu", "abc@v100", "new", "xyz@cpu", "xyz@v100"]
+        assert accounts_of("carol") == [
+            "abc@a100",
+            "abc@cpu",
+            "abc@v100",
+            "below",
+            "new",
+            "xyz@cpu",
+            "xyz@v100",
+        ]
         assert (accounts_of("bob"), defaults()["bob"], defaults()["dan"]) == (["xyz@cpu"], "xyz@cpu", "new")
         assert "new|physics||" in str(everything())
         assert embedded.rows("accounts") == []
@@ -107,7 +119,17 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
         embedded.run("accounts", "--apply")
         assert (accounts_of("gone"), "gone" in record.read_text()) == ([], False)
 
+        lab.run("sacctmgr -i add user left account=old")
+        embedded.run("member", "add", "late", "--project", "New")
+        embedded.run("accounts", "--apply")
+        assert (accounts_of("left"), accounts_of("late")) == ([], ["new"])
+        embedded.run("member", "add", "left", "--project", "New")
+        for login in ("left", "late"):
+            exported = json.loads(embedded.run("person", "export", login).stdout)
+            assert {item["content"]["file"] for item in exported if item["kind"] == "undo"} == {str(record)}
+            embedded.run("person", "erase", login, "--reason", "asked")
         embedded.run("accounts", "--undo", "--apply")
         assert everything() == untouched
     finally:
+        lab.run("sacctmgr -i remove account below")
         lab.run("sacctmgr -i remove account old")

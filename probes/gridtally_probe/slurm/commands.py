@@ -17,7 +17,7 @@ class SlurmCommands:
     def __init__(self, settings: SlurmSettings) -> None:
         self._settings = settings
 
-    def lines(self, command: str, *arguments: str) -> Iterator[str]:
+    def lines(self, command: str, *arguments: str, standard_input: bytes = b"") -> Iterator[str]:
         """Runs a command and yields its lines. If it fails, UnavailableError comes before any line."""
         settings = self._settings
         if settings.remote_cluster and command != "sacctmgr":
@@ -37,6 +37,7 @@ class SlurmCommands:
             environment=environment,
             timeout_seconds=settings.timeout_seconds,
             verdict=_verdict,
+            standard_input=standard_input,
         )
         yield from split_lines(output)
 

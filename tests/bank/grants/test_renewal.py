@@ -99,6 +99,18 @@ def test_a_committee_s_new_award_stands_and_a_repeat_corrects_the_carry_over(dec
     assert granted(december, "2027-07-01") == {"astro": 5400, "bio": 1000, "chem": 1010}
 
 
+def test_a_repeat_with_other_terms_is_refused_unless_it_corrects(december):
+    december.run(*RENEW, "--percent", 11, "--carry-over", 50)
+    for other in (["--percent", 110], ["--to", "2027-06-30"]):
+        assert "with 110 h until 2027-12-31, and not" in december.run(*RENEW, *other, status=1).stderr
+    assert "No change" in december.run(*RENEW, "--correct").stdout
+
+    rows = december.rows(*RENEW, "--percent", 110, "--correct")
+    assert [row["change"] for row in rows] == ["corrected"] * 3
+    assert granted(december, "2027-07-01") == {"astro": 1500, "bio": 1100, "chem": 1150}
+    assert "No change" in december.run(*RENEW, "--percent", 110).stdout
+
+
 def test_years_of_carry_overs_add_up_and_a_balance_reads_only_the_last_two(december):
     for year in (2027, 2028, 2029):
         set_clock(at(f"{year - 1}-12-20T12:00"))

@@ -11,7 +11,7 @@ import pytest
 from gridtally.ledger.intake.stages import take_in
 from gridtally.ledger.scope import Scope
 from gridtally_probe.storage.records import reading_record
-from gridtally_probe.wire.usage_pb2 import UsageBatch
+from gridtally_probe.wire.usage_pb2 import SCHEDULER_SLURM, UsageBatch
 from tests.api.rig import token
 from tests.centre import Centre, at, grant, job, set_clock, site
 from tests.exchange.federation.rig import Grid
@@ -240,6 +240,55 @@ def test_data_is_not_charged_again_under_another_name_of_its_project(embedded):
     )
     load(embedded, "2026-03-03,1001,work,0")
     assert tib_days(embedded) == {"astro": 20 + 63}
+
+
+def probe(centre, name, day, tib):
+    record = reading_record("north", name, "work", date.fromisoformat(day), Decimal(tib))
+    centre.send(records=[record])
+
+
+ALIASES = {"astro": {"aliases": [{"name": "1001"}, {"name": "1002"}]}}
+
+
+@pytest.mark.parametrize(
+    ("first_day", "probe_first", "expected"),
+    [("2026-04-01", False, 20 + 7), ("2026-04-01", True, 20 + 7), ("2026-03-30", False, 7)],
+)
+def test_a_probe_takes_over_from_readings_under_another_name(centre, first_day, probe_first, expected):
+    centre.apply(site(projects=ALIASES))
+    steps = [
+        lambda: load(centre, "2026-03-30,astro,work,10", options=["--force"]),
+        lambda: probe(centre, "1001", first_day, 1),
+    ]
+    for step in steps[:: -1 if probe_first else 1] * 2:
+        step()
+    assert tib_days(centre) == {"astro": expected}
+    assert "a probe reads this data as 1001" in " ".join(
+        centre.run("explain", "astro:2026-04").stdout.split()
+    )
+    centre.run("verify")
+
+
+def test_a_probe_ends_no_second_fileset(embedded):
+    embedded.apply(site(projects=ALIASES))
+    load(embedded, "2026-03-01,1001,work,10", "2026-03-01,1002,work,100")
+    probe(embedded, "1001", "2026-03-03", 1)
+    assert tib_days(embedded) == {"astro": 20 + 7 + 700}
+    probe(embedded, "1002", "2026-03-03", 2)
+    probe(embedded, "1001", "2026-03-04", 1)
+    assert tib_days(embedded) == {"astro": 20 + 8 + 200 + 14}
+
+
+def test_a_job_with_the_key_of_a_month_of_storage_is_set_aside(embedded):
+    embedded.apply(site())
+    probe(embedded, "astro", "2026-03-03", 1)
+    crafted = reading_record("north", "astro", "work", date(2026, 3, 3), Decimal(1))
+    crafted.ClearField("readings")
+    crafted.scheduler, crafted.user, crafted.finished = SCHEDULER_SLURM, "ann", True
+    crafted.attempts[0].wall_seconds, crafted.attempts[0].allocated.cpus = 3600, 1
+    assert take_in(embedded.books, UsageBatch(format_version=2, records=[crafted])).set_aside == 1
+    assert embedded.load(job(1, "2026-03-01T00:00", 1, cluster="storage"))["accepted"] == 1
+    assert tib_days(embedded) == {"astro": 7}
 
 
 def test_a_reading_from_the_future_is_pointed_out(embedded):

@@ -96,3 +96,21 @@ def test_an_erased_login_leaves_every_total_and_does_not_come_back(centre):
         ]
     )
     assert [row["job_id"] for row in centre.rows("jobs", "--user", LOGIN)] == ["6"]
+
+
+def test_an_issued_invoice_keeps_its_addressee_and_the_operator_is_told(embedded):
+    invoicing = {
+        "customers": {"astro": {"name": "Dr Ann Lee", "address": "1 Main Street"}, "bio": {"name": "Bo"}}
+    }
+    categories = {"CPU": {"prices": [{"per_hour": 1}]}}
+    embedded.apply(
+        site(users={"ann": {"name": "Ann Lee"}}, invoicing=invoicing, currency="EUR", categories=categories)
+    )
+    embedded.load(job(1, "2026-01-05T00:00", 1))
+    embedded.run("close", "2026-01", "--force", "--reason", "a test")
+    exported = json.loads(embedded.run("person", "export", "ann").stdout)
+    assert [item["content"]["name"] for item in exported if item["kind"] == "addressee"] == ["Dr Ann Lee"]
+
+    said = embedded.run("person", "erase", "ann", "--reason", "asked").stdout
+    assert "issued invoices of astro keep this addressee" in " ".join(said.split())
+    assert "Dr Ann Lee" in embedded.run("invoices", "2026-01", "-o", "json").stdout

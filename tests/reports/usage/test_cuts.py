@@ -276,10 +276,21 @@ def test_the_last_day_of_the_calendar_is_no_crash(small):
     assert small.rows("usage", "--from", "9999-12-01", "--to", "9999-12-31", "--compare")[0]["runs"] == 0
 
 
-def test_a_job_that_is_only_partly_in_the_chosen_categories_does_not_vanish_silently(embedded):
-    embedded.apply(site(categories={"CPU": {}, "GPU": {}, "MEM": {}}, rules=year.SITE["rules"]))
-    embedded.load(job(1, "2026-01-05T00:00", 2, gpus=1))
-    chosen = ("usage", "--category", "GPU", "--category", "MEM")
-    assert "group by category" in embedded.run(*chosen).stderr
-    assert cells(embedded.rows(*chosen, "--by", "category"), "category", "runs") == [("GPU", 1)]
-    assert "group by category" not in embedded.run(*chosen, "--category", "CPU").stderr
+def test_a_job_counts_once_in_any_choice_of_categories_or_the_choice_is_refused(centre):
+    both = {"CPU": {"cpus": 1}, "GPU": {"gpus": 1}}
+    rules = [
+        {"name": "fat", "match": {"partition": "fat"}, "charge": {"FAT": {"cpus": 1}}},
+        {"name": "all", "charge": both | {"NODE": {"nodes": 1}}},
+    ]
+    centre.apply(site(categories={name: {} for name in ("CPU", "GPU", "FAT", "NODE")}, rules=rules))
+    day = "2026-01-05T00:00"
+    centre.load(job(1, day, 1, gpus=1), job(2, day, 2), job(3, day, 4, partition="fat"))
+
+    def counted(*categories):
+        [row] = centre.rows("usage", *(f"--category={name}" for name in categories))
+        return row["runs"], row["cpu_seconds"] / 3600
+
+    assert counted("GPU", "FAT") == (2, 5)
+    assert counted("GPU", "CPU") == (2, 3)
+    assert counted("NODE", "FAT") == counted("CPU", "GPU", "NODE", "FAT") == (3, 7)
+    assert "group by category" in centre.run("usage", "--category=GPU", "--category=NODE", status=1).stderr

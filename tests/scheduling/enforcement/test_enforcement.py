@@ -15,6 +15,7 @@ from gridtally.scheduling.enforcement.htcondor import FILE
 from gridtally.scheduling.enforcement.rules import AccountJudge
 from gridtally_probe.errors import AccessError
 from gridtally_probe.wire.enforcement_pb2 import ListStandingsRequest, ListStandingsResponse, Place
+from tests.api.rig import token
 from tests.centre import job, site
 from tests.scheduling.scenes import day, grant, jean_zay, pool_folder, top_up, use
 
@@ -130,7 +131,7 @@ def test_each_category_has_its_account_and_a_plain_one_stands_for_all(embedded):
     use(embedded, 1, "abc@v100", 20, partition="gpu_p2", gpus=1)
     use(embedded, 2, "xyz@cpu", 20)
     assert measures(embedded, "abc@cpu abc@v100 abc abc@other solo") == "none block none none block"
-    assert measures(embedded, "abc", mixed="block") == "none"
+    assert measures(embedded, "abc", mixed="block") == "block"
     assert measures(embedded, "abc", hold_queued=False) == "lower"
     assert measures(embedded, "abc@a100 xyz@cpu staff") == "none none none"
     assert (
@@ -228,3 +229,21 @@ def test_jobs_that_pay_for_whole_nodes_are_limited_by_nodes(embedded):
     assert node_hours(hardware="node", whole_nodes="always") == 2.5
     assert node_hours(charge={"CPU": {"nodes": 4}}) == 25
     assert node_hours(hardware="node", whole_nodes="multi_node") is None
+
+
+def test_quote_and_elastic_know_of_caps_and_suspensions(embedded):
+    embedded.apply(site(grants=[grant("astro", "CPU", 100)], projects={"astro": {"members": ["ann", "bo"]}}))
+    use(embedded, 1, "astro", 4)
+    embedded.run("cap", "astro", "ann", "--hours", 5, "--reason", "a student")
+    embedded.serve()
+
+    def answers(login):
+        env = {"GRIDTALLY_TOKEN": token(embedded, "user", "--login", login)}
+        sizing = ["--power", 1, "--work-per-event", 3600, "--margin", 1, "--seconds", 36_000]
+        [sized] = embedded.rows("elastic", "--project", "astro", *sizing, env=env)
+        return sized["events"], embedded.run("quote", "-A", "astro", "-t", "2h", env=env).stderr
+
+    assert answers("ann") == (1, "Warning: the job would wait: 1.00 h of your cap of CPU are left\n")
+    assert answers("bo") == (10, "")
+    embedded.run("suspend", "astro", "--reason", "unpaid")
+    assert answers("bo") == (0, "Warning: the job would not start: astro is suspended\n")

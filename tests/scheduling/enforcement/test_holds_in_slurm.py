@@ -1,5 +1,7 @@
 """On a real cluster, a job that does not fit in its project's hours waits."""
 
+import re
+
 import pytest
 import yaml
 
@@ -65,6 +67,27 @@ def test_of_fifty_jobs_ten_fit_and_the_rest_start_after_a_top_up(lab, embedded):
     enforce(embedded, lab)
     wait_for(lambda: lab.states(jobs) == ["RUNNING"] * 50, what="the other jobs")
     await_waiting(lab, lab.submit("bob", f"-A abc@cpu {ONE_HOUR}", "true"), 1, "AssocGrpCPUMinutesLimit")
+
+
+def test_a_qos_s_factor_counts_once_the_advised_command_has_run(lab, embedded):
+    factors = [{"name": "urgent", "match": {"qos": "urgent"}, "times": 2}]
+    embedded.apply(
+        yaml.safe_load(JEAN_ZAY.read_text()) | {"grants": [grant("abc", "CPU", 10)], "factors": factors}
+    )
+    lab.run("sacctmgr -i add qos urgent")
+    lab.run("sacctmgr -i modify user alice set qos+=urgent")
+    try:
+        [advice] = re.findall("`sacctmgr (modify qos urgent .*)`", enforce(embedded, lab))
+        lab.run(f"sacctmgr -i {advice}")
+        assert "urgent" not in enforce(embedded, lab)
+        jobs = lab.submit("alice", f"-A abc@cpu --qos=urgent {ONE_HOUR} --array=1-8", "exec sleep 600")
+        await_waiting(lab, jobs, 3, "AssocGrpCPUMinutesLimit")
+        wait_for(lambda: lab.states(jobs).count("RUNNING") == 5, what="the five that fit")
+        lab.run(f"scancel {jobs}")
+        lab.await_end()
+        lab.await_database()
+    finally:
+        lab.run("sacctmgr -i remove qos urgent")
 
 
 def test_a_plain_account_keeps_the_resource_that_it_has_left(lab, embedded):

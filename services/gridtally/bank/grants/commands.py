@@ -113,6 +113,7 @@ def carry_over(installation: Installation, output: str, **fields: Any) -> None:
     show_default=True,
     help="Write an overdraft off, or take it off the new grant.",
 )
+@click.option("--correct", is_flag=True, help="Change the hours and the end that an earlier renewal gave.")
 @decision_options()
 def renew(
     installation: Installation,
@@ -127,6 +128,7 @@ def renew(
     Each award is granted again, without its top-ups, transfers and carried hours. A project that already has
     a grant from that day keeps it, and only gets the carry-over. The old grants stay usable to their end,
     and what they have left then is carried over. A repeat grants nothing twice, but corrects the carry-over.
+    With another --percent or --to it is refused, unless you give --correct.
     """
     request = admin.RenewGrantsRequest(
         decision=decision,

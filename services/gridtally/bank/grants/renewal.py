@@ -4,7 +4,13 @@ from datetime import date, timedelta
 from decimal import Decimal
 
 from gridtally.bank.grants.rules import RenewalTerms, renewals
-from gridtally.bank.grants.service import asked_millis, known_category, settled_here, whole_allocations
+from gridtally.bank.grants.service import (
+    asked_millis,
+    check_covers_transfers,
+    known_category,
+    settled_here,
+    whole_allocations,
+)
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.carry_over import CarryOver
 from gridtally.ledger.journal.decisions import append_entry
@@ -15,7 +21,7 @@ from gridtally.ledger.site.site_file import Grant
 from gridtally.values.amounts import MAX_GRANT_HOURS, TIB_HOURS, hours_to_millis
 from gridtally.values.days import day_date, day_number
 from gridtally.values.models import suggestion
-from gridtally.values.parsing import parse_or_refuse, parse_percent
+from gridtally.values.parsing import number_text, parse_or_refuse, parse_percent
 from gridtally_probe.errors import InputError, NotFoundError
 from gridtally_probe.wire import admin_pb2 as admin
 
@@ -36,15 +42,21 @@ def renew_grants(context: RequestContext, request: admin.RenewGrantsRequest) -> 
             own = policy.allocations.get(allocation.project, {}).get(allocation.category, [])
             for renewal in renewals(allocation.project, own, terms, transferred_in):
                 new, known = renewal.grant, policy.grants.get(renewal.grant.id)
-                if known and known.terms != new:
-                    raise InputError(f"{new.id} is the id of another grant")
+                is_corrected = known is not None and known.terms != new
+                if known and is_corrected:
+                    _check_correction(policy, known.terms, new, is_wanted=request.correct)
                 if new.hours > MAX_GRANT_HOURS:
                     raise InputError(f"{new.project} would get more than {MAX_GRANT_HOURS:,} hours")
-                is_new = not known or _unsettled(known.carry_over) != _unsettled(renewal.carry_over)
+                is_new = (
+                    is_corrected
+                    or not known
+                    or _unsettled(known.carry_over) != _unsettled(renewal.carry_over)
+                )
                 if is_new:
                     grants.append(new)
                     if renewal.carry_over:
                         carry_overs |= settled_here(policy, allocation) | {new.id: renewal.carry_over}
+                change = "renewed" if not known else "carry-over" if is_new else "none"
                 left, carried = renewal.forecast(allocation)
                 response.renewals.add(
                     project=allocation.project,
@@ -55,7 +67,7 @@ def renew_grants(context: RequestContext, request: admin.RenewGrantsRequest) -> 
                     left_millis=left,
                     granted_millis=hours_to_millis(new.hours),
                     carried_millis=carried,
-                    change="renewed" if not known else "carry-over" if is_new else "none",
+                    change="corrected" if is_corrected else change,
                 )
         if not response.renewals:
             raise InputError(_nothing_ends(policy, terms.start))
@@ -66,13 +78,25 @@ def renew_grants(context: RequestContext, request: admin.RenewGrantsRequest) -> 
             )
         if not grants:
             return (
-                f"the grants from {terms.start} are booked already, and keep their hours and dates. "
+                f"the grants from {terms.start} are booked already. "
                 "--carry-over 0 drops a carry-over or a carried debt"
             )
         return Granted(grants=tuple(grants), carry_overs=carry_overs or None)
 
     response.outcome.CopyFrom(append_entry(context, request.decision, plan, needs_reason=True))
     return response
+
+
+def _check_correction(policy: Policy, booked: Grant, new: Grant, *, is_wanted: bool) -> None:
+    if (booked.project, booked.category, booked.start) != (new.project, new.category, new.start):
+        raise InputError(f"{new.id} is the id of another grant")
+    if not is_wanted:
+        was, wanted = (f"{number_text(grant.hours)} h until {grant.end}" for grant in (booked, new))
+        raise InputError(
+            f"{new.id} is renewed already, with {was}, and not {wanted}. "
+            "Give --correct to change such grants, or leave out --percent and --to to keep them"
+        )
+    check_covers_transfers(policy, new, "")
 
 
 def _unsettled(terms: CarryOver | None) -> CarryOver | None:
@@ -107,6 +131,7 @@ def _renewal_terms(request: admin.RenewGrantsRequest) -> RenewalTerms:
         start,
         end,
         hours_percent=Decimal(100) if hours is None else hours,
+        stated=(*(["hours"] if hours is not None else []), *(["end"] if request.to_date else [])),
         carry_percent=carry,
         cap_millis=asked_millis(cap, "the cap") if cap and not cap.endswith("%") else None,
         cap_percent=percent(cap, "the cap", 100) if cap.endswith("%") else None,

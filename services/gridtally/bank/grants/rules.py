@@ -85,6 +85,8 @@ class RenewalTerms(NamedTuple):
     start: date
     end: date
     hours_percent: Decimal
+    stated: tuple[str, ...]
+    """The operator gave these fields of the new grants. The defaults of the others correct nothing."""
     carry_percent: Decimal | None
     cap_millis: int | None
     cap_percent: Decimal | None
@@ -111,7 +113,8 @@ def renewals(
 ) -> Iterator[Renewal]:
     """Renews each award. Top-ups, transfers and carried hours are not granted again, but may be carried over.
 
-    Where the new period already has its grant, that grant stands and takes the carry-over.
+    Where the new period already has its grant, that grant stands and takes the carry-over. If a
+    renewal made it, it gets the hours and the end that are stated.
     """
     first, by_age = day_number(terms.start), sorted(grants, key=lambda grant: grant.age)
     ending = [grant for grant in by_age if grant.last_day == first - 1]
@@ -126,13 +129,15 @@ def renewals(
             if (grant.first_day, tuple(sorted(grant.terms.sites))) == (first, sites)
             and (grant.terms.id == new.id or (grant.face_millis and grant.terms.id not in transferred_in))
         ]
-        new = coming[0].terms if coming else new
+        if coming:
+            stated = {name: getattr(new, name) for name in terms.stated if coming[0].terms.id == new.id}
+            new = coming[0].terms.model_copy(update=stated)
         carried = {
             name for g in grants if g.carry_over and g.terms.id != new.id for name in g.carry_over.sources
         }
         sources = tuple(grant.terms.id for grant in old if grant.terms.id not in carried)
         carry_over = _carry_over(sources, award, terms) or (coming[0].carry_over if coming else None)
-        if new.hours or carry_over:
+        if new.hours or carry_over or coming:
             yield Renewal(old, new, carry_over)
 
 

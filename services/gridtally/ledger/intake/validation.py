@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from gridtally.ledger.site.site_file import SITE_NAME
 from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, PackedRecord, Row, unpack
-from gridtally_probe.storage.records import MAX_TIB, TIB
+from gridtally_probe.storage.records import CLUSTER, MAX_TIB, TIB
 from gridtally_probe.wire.usage_pb2 import (
     SCHEDULER_HTCONDOR,
     SCHEDULER_OTHER,
@@ -48,6 +48,8 @@ def record_fault(record: UsageRecord, *, is_joined: bool = False) -> str | None:
         return "the scheduler is unknown"
     if (scheduler == SCHEDULER_STORAGE or record.readings) and (problem := _readings_fault(record)):
         return problem
+    if scheduler != SCHEDULER_STORAGE and _has_storage_key(record):
+        return "its cluster and id are of the form that is kept for storage readings"
     if not 0 < len(attempts) <= (MAX_ATTEMPTS if is_joined or scheduler == SCHEDULER_HTCONDOR else 1):
         return f"it has {len(attempts)} attempts"
     previous = 0
@@ -83,6 +85,10 @@ def packed_record_fault(record: PackedRecord) -> str | None:
     )
 
 
+def _has_storage_key(record: UsageRecord) -> bool:
+    return record.cluster == CLUSTER and bool(re.fullmatch("[0-9a-f]{24}", record.local_id))
+
+
 def _readings_fault(record: UsageRecord) -> str | None:
     if record.scheduler != SCHEDULER_STORAGE or not 0 < len(record.readings) <= MAX_READINGS:
         return f"a record of storage, and no other, has 1 to {MAX_READINGS} readings"
@@ -113,8 +119,13 @@ def _time_fault(start: int, end: int, wall_seconds: int) -> str | None:
 
 
 def _is_valid_with_any_row(shape: bytes) -> bool:
-    """A shape with earlier attempts fails with this row, so each of its records is checked in full."""
-    return not record_fault(unpack(shape, Row("1", "1", EARLIEST_TIME, 0, EARLIEST_TIME, EARLIEST_TIME, 0)))
+    """A shape with earlier attempts, or of a cluster called storage, fails with this row.
+
+    Each of its records is then checked in full.
+    """
+    return not record_fault(
+        unpack(shape, Row("0" * 24, "1", EARLIEST_TIME, 0, EARLIEST_TIME, EARLIEST_TIME, 0))
+    )
 
 
 _VALID_SHAPES = Memo(_is_valid_with_any_row, len, SHAPE_MEMO_BYTES)

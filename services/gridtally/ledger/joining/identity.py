@@ -57,6 +57,8 @@ def is_same_run(one: UsageRecord, other: UsageRecord) -> bool:
     is_one_cluster = one.cluster == other.cluster and usage.GUESS_CLUSTER not in one.guesses
     if one.site != other.site or (not is_one_cluster and _have_other_users(one, other)):
         return False
+    if bool(one.readings) != bool(other.readings):
+        return False
     if is_from_feed(one) or is_from_feed(other):
         # Within one feed, its own ids tell jobs apart.
         same_feed = one.scheduler == other.scheduler and _feed_name(one) == _feed_name(other)

@@ -4,17 +4,20 @@ A reading is joined into the run of its month, and into the next month's if it m
 follows from one run alone, and readings are repeated, corrected and voided as the reports of a job are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from gridtally.ledger import posting
 from gridtally.ledger.books import Books
 from gridtally.ledger.revising import Reports, Revision, preview_revisions
+from gridtally.ledger.scope import NOT_A_JOB, Scope
 from gridtally.ledger.storage.calendar import NEXT_DAY, charge_days_since, next_midnight
+from gridtally.ledger.storage.handover import handovers
 from gridtally.ledger.storage.readings import MAX_DAYS, month_of, tib_text
+from gridtally.ledger.store import all_runs
 from gridtally.values.days import day_date, day_of, day_text
 from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, PackedRecord, unpack
 from gridtally_probe.reading import run_key
-from gridtally_probe.storage.records import month_record
+from gridtally_probe.storage.records import CLUSTER, month_record
 from gridtally_probe.wire.charges_pb2 import Run
 from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import StorageReading, UsageRecord
@@ -48,34 +51,56 @@ def book_readings(
     if not records:
         return
     now, policy = books.now(), books.policy()
-    months: dict[str, Run] = {}
-    keyed = []
-    for record in records:
-        today = day_of(now, policy.zone(record.site))
-        for sent in record.readings:
-            reading = StorageReading(
-                day=sent.day, size_bytes=sent.size_bytes, observed_time=record.observed_time
-            )
-            for day in {day_date(sent.day + later).replace(day=1) for later in (0, MAX_DAYS - 1)}:
-                month = month_record(record.site, record.account, record.partition, day, ())
-                key = run_key(month)
-                if key not in months:
-                    months[key] = Run(
-                        record=month, import_number=import_number, imports=filter(None, [import_id])
-                    )
-                    months[key].today = min(today, month_of(month)[-1])
-                months[key].record.readings.append(reading)
-                if day <= day_date(sent.day):
-                    keyed.append((key, reading))
-    reports: Reports = {key: [run] for key, run in months.items()}
+    readings = [
+        (record, StorageReading(day=sent.day, size_bytes=sent.size_bytes, observed_time=record.observed_time))
+        for record in records
+        for sent in record.readings
+    ]
+    reports = _monthly_reports(books, readings, import_id, import_number)
+    keyed = [(run_key(_month(record, reading.day)), reading) for record, reading in readings]
     if dry_run:
         _count(receipt, keyed, preview_revisions(books, reports))
         return
     midnight = next_midnight(policy, now)
     NEXT_DAY.update(books.store, "next", lambda due: min(due or midnight, midnight))
-    _count(receipt, keyed, posting.update(books, reports))
+    revisions = posting.update(books, reports)
+    _count(receipt, keyed, revisions)
+    runs = [revision.after for revision in revisions.values()]
+    same_projects = Scope(
+        clusters=(CLUSTER,),
+        projects=tuple({run.price.project for run in runs}),
+        first_day=min(month_of(run.record).start for run in runs),
+        last_day=max(month_of(run.record)[-1] for run in runs),
+        standing=(NOT_A_JOB,),
+    )
+    if ended := list(handovers(run for run in all_runs(books.store, same_projects) if run.record.readings)):
+        posting.update(books, _monthly_reports(books, ended))
     if books.now() >= midnight:  # Whoever charged the new day may have missed these runs.
         charge_days_since(books, now)
+
+
+def _month(record: UsageRecord, day: int) -> UsageRecord:
+    return month_record(record.site, record.account, record.partition, day_date(day), ())
+
+
+def _monthly_reports(
+    books: Books,
+    readings: Iterable[tuple[UsageRecord, StorageReading]],
+    import_id: int = 0,
+    import_number: int = 0,
+) -> Reports:
+    now, policy = books.now(), books.policy()
+    months: dict[str, Run] = {}
+    for record, reading in readings:
+        reached = (_month(record, reading.day + later) for later in (0, MAX_DAYS - 1))
+        for key, month in {run_key(month): month for month in reached}.items():
+            if key not in months:
+                months[key] = Run(
+                    record=month, import_number=import_number, imports=filter(None, [import_id])
+                )
+                months[key].today = min(day_of(now, policy.zone(record.site)), month_of(month)[-1])
+            months[key].record.readings.append(reading)
+    return {key: [run] for key, run in months.items()}
 
 
 def _count(

@@ -40,10 +40,17 @@ def stretches(readings: Sequence[StorageReading], days: range) -> Iterator[Stret
 
 
 def joined_readings(reports: Iterable[Report]) -> UsageRecord:
-    """For each day, a later import beats an earlier one, and any import beats a probe, to correct it."""
+    """For each day, a later import beats an earlier one, and any import beats a probe, to correct it.
+
+    A handover to another name beats them all, unless a probe has read this name too on that day.
+    """
     reports = list(reports)
     candidates = [(report.import_number, reading) for report in reports for reading in report.record.readings]
-    candidates.sort(key=lambda pair: (pair[1].day, pair[0], pair[1].observed_time, pair[1].size_bytes))
+    probed = {reading.day for number, reading in candidates if not number and not reading.read_as}
+    candidates = [pair for pair in candidates if not (pair[1].read_as and pair[1].day in probed)]
+    candidates.sort(
+        key=lambda pair: (pair[1].day, pair[1].read_as, pair[0], pair[1].observed_time, pair[1].size_bytes)
+    )
     record = copy(reports[0].record)
     record.ClearField("readings")
     record.readings.extend({reading.day: reading for _, reading in candidates}.values())

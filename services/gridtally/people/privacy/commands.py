@@ -1,5 +1,7 @@
 """Defines `gridtally person`, which exports and erases personal data."""
 
+from itertools import chain
+
 import click
 import msgspec
 
@@ -8,6 +10,7 @@ from gridtally.cli.decisions import TIMEOUT_SECONDS, decision_options, report_ou
 from gridtally.cli.installation import Installation
 from gridtally.cli.output import progress, show, warn
 from gridtally.people.privacy.service.erasure_records import record_beside_backups
+from gridtally.people.privacy.service.undo_records import undo_records_naming
 from gridtally.stores.opening import BOOKS_FILE
 from gridtally_probe.errors import UnknownCallerError
 from gridtally_probe.wire import persons_pb2 as persons
@@ -22,7 +25,10 @@ def person() -> None:
 @person.command()
 @click.argument("login")
 def export(installation: Installation, login: str) -> None:
-    """Print everything that is stored about a login, as JSON."""
+    """Print everything that is stored about a login, as JSON.
+
+    That includes the undo records of `accounts`, `enforce` and `submit-checks`, if they are in this home.
+    """
     responses = pages(
         installation.client, persons.ExportPersonRequest(login=login), persons.ExportPersonResponse
     )
@@ -31,7 +37,8 @@ def export(installation: Installation, login: str) -> None:
         for page in responses
         for item in page.items
     )
-    show(rows, ["kind", "content"], "json")
+    undo = ({"kind": "undo", "content": item} for item in undo_records_naming(installation.home, login))
+    show(chain(rows, undo), ["kind", "content"], "json")
 
 
 @person.command()

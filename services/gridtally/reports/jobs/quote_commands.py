@@ -111,6 +111,12 @@ def quote(
             say(f"{line}{holds if current.held_millis else ''}.")
         if available < 0:
             warn(f"the job would overdraw {job.price.project}'s {category} hours")
+        for cap in current.caps:
+            left = max(cap.cap_millis - cap.used_millis, 0)
+            if cap.login == job.record.user and millis > left:
+                warn(f"the job would wait: {hours_text(left)} h of your cap of {category} are left")
+    if any(balance.suspended for balance in response.balances):
+        warn(f"the job would not start: {job.price.project} is suspended")
     if output != "table":
         figures = [
             "charged_hours",

@@ -31,6 +31,9 @@ def storage_steps(policy: Policy, run: Run) -> Iterator[tuple[str, str]]:
         if reading is None:
             text = f"{_period(gap[0], gap[-1])}: not charged, as a reading holds for at most {MAX_DAYS} days"
             steps.append((gap[0], "Gap", text))
+        elif reading.read_as:
+            text = f"{_period(gap[0], gap[-1])}: a probe reads this data as {reading.read_as}"
+            steps.append((gap[0], "Handed over", text))
     yield from ((label, text) for _, label, text in sorted(steps))
     if to_come := month_of(run.record)[len(so_far) :]:
         yield "To come", f"{_period(to_come[0], to_come[-1])}: each day is charged when it begins"

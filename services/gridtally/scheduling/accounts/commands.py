@@ -26,7 +26,8 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
     """Create Slurm's accounts and associations from the registry, and remove those of people who have left.
 
     A new project gets an account below its group's. Accounts that Slurm already has are never moved or
-    removed, and nobody is taken out of a project whose members the registry does not list.
+    removed, and nobody is taken out of a project whose members the registry does not list. Whoever
+    coordinates an account in Slurm needs no association to lead it, and gets none.
     """
     slurm = SlurmAccounts(installation.settings.section(SlurmControlSettings) or SlurmControlSettings())
     target = SlurmAssociations(slurm)
@@ -46,21 +47,32 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
             {user.login: user.default_project for user in rules.users},
             target.listed(slurm.cluster),
             record.managed(),
+            target.coordinators(),
         )
 
+    if flags.undo or flags.apply:
+        forget_erased(installation.client, slurm.place, record, also_added=False)
     # Membership does not depend on how recent the usage is.
     plan_or_apply(installation, flags._replace(allow_stale=True), Goal(PURPOSE, target, wanted))
     if flags.apply and not flags.undo:
-        forget_erased(installation.client, slurm.place, record)
+        forget_erased(installation.client, slurm.place, record, also_added=True)
 
 
-def forget_erased(client: Client, place: wire.Place, record: ChangeRecord) -> None:
-    """Takes erased logins out of the undo record, so that no undo brings them back."""
+def forget_erased(client: Client, place: wire.Place, record: ChangeRecord, *, also_added: bool) -> None:
+    """Takes erased logins out of the undo record, so that nothing brings them back.
+
+    What Gridtally has added for them must stay on record until it has been removed.
+    """
     with record.locked():
-        logins = {key: key.subject.split("/")[2] for key in record.managed() if key.setting != PARENT}
-        request = wire.GetSubmitRulesRequest(place=place, remembered_logins=set(logins.values()))
-        erased = set(client.call(request, wire.GetSubmitRulesResponse).erased_logins)
-        record.forget({key for key, login in logins.items() if login in erased})
+        logins = {
+            key: key.subject.split("/")[2]
+            for key, managed in record.managed().items()
+            if key.setting != PARENT and (also_added or managed.original)
+        }
+        if logins:
+            request = wire.GetSubmitRulesRequest(place=place, remembered_logins=set(logins.values()))
+            erased = set(client.call(request, wire.GetSubmitRulesResponse).erased_logins)
+            record.forget({key for key, login in logins.items() if login in erased})
 
 
 def _projects(

@@ -40,6 +40,7 @@ def wanted_accounts(
     default_projects: Mapping[str, str],
     current: Mapping[Key, str],
     managed: Mapping[Key, Managed],
+    coordinators: Mapping[str, Collection[str]],
 ) -> dict[Key, Wanted]:
     """Starts from Slurm as it was without Gridtally's changes, so that a second plan wants the same."""
     prefix = f"{cluster}/"
@@ -70,7 +71,14 @@ def wanted_accounts(
         present = [association for account in own for association in users_of.get(account, ())]
         # Somebody who has only some of a project's accounts may be meant to, and gets no others.
         known = {association.login for association in present}
-        for login in project.logins:
+        # Moving in makes leaders of these people, who could run no job there.
+        coordinating = {
+            login
+            for account in own
+            for above in _lineage(parents, account)
+            for login in coordinators.get(above, ())
+        }
+        for login in set(project.logins) - (coordinating - known):
             for account in fresh + [name for name in own if name not in inner and login not in known]:
                 key = Key(f"{prefix}{account}/{login}", ASSOCIATION)
                 wanted[key] = Wanted(current.get(key) or EXISTS, f"a member of {project.name}")
@@ -81,6 +89,13 @@ def wanted_accounts(
         if key.setting == ASSOCIATION and key not in wanted and not record.original and current.get(key):
             wanted[key] = Wanted("", "no longer a member", mends=True)
     return wanted | _default_accounts(prefix, default_projects, before, wanted)
+
+
+def _lineage(parents: Mapping[str, str], account: str) -> Iterator[str]:
+    for _ in parents:  # A damaged tree can hold a loop.
+        yield account
+        if not (account := parents.get(account, "")):
+            return
 
 
 def _new_accounts(

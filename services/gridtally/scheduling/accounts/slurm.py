@@ -57,6 +57,12 @@ class SlurmAssociations:
             values[Key(f"{cluster}//{login}", DEFAULT)] = account
         return values
 
+    def coordinators(self) -> dict[str, list[str]]:
+        rows = self._commands.table(
+            2, "sacctmgr", "-nP", "show", "account", "withcoord", "format=Account,Coord"
+        )
+        return {account: logins.split(",") for account, logins in rows}
+
     def read(self, keys: Sequence[Key]) -> dict[Key, str]:
         values: dict[Key, str] = {}
         for cluster in {key.subject.partition("/")[0] for key in keys}:
@@ -66,6 +72,10 @@ class SlurmAssociations:
     def write(self, steps: Sequence[PlanStep]) -> None:
         refusals = []
         for cluster, own in map_reduce(steps, lambda step: step.key.subject.partition("/")[0]).items():
+            # Each project has other members, and so needs a command of its own, but one sacctmgr runs many.
+            for batch in chunked(_additions(own), ACCOUNTS_PER_CALL):
+                script = "".join(f"{' '.join(words)} cluster={slurm_name(cluster)}\n" for words in batch)
+                list(self._commands.lines("sacctmgr", "-i", standard_input=f"{script}exit\n".encode()))
             for words in self._changes(cluster, own):
                 try:
                     list(self._commands.lines("sacctmgr", "-i", *words, f"cluster={slurm_name(cluster)}"))
@@ -80,20 +90,9 @@ class SlurmAssociations:
             )
 
     def _changes(self, cluster: str, steps: Sequence[PlanStep]) -> Iterator[list[str]]:
-        """Yields sacctmgr's commands, which add before they remove and work from the top of the tree."""
+        """Yields the commands that follow the additions. Each sees what those before it have done."""
         by_setting = map_reduce(steps, lambda step: step.key.setting)
         accounts = {_names(step)[0]: step for step in by_setting.get(PARENT, ())}
-        added = {
-            name: slurm_name(step.planned)
-            for name, step in accounts.items()
-            if step.planned and not step.current
-        }
-        while added:
-            ready = [name for name in added if added[name] not in added] or list(added)
-            for parent, names in map_reduce(ready, added.pop).items():
-                yield from (
-                    ["add", "account", f"name={batch}", f"parent={parent}"] for batch in _batches(names)
-                )
         for name, step in accounts.items():
             if step.planned and step.current not in ("", step.planned):
                 yield [
@@ -106,8 +105,6 @@ class SlurmAssociations:
                 ]
         associations = by_setting.get(ASSOCIATION, ())
         defaults = {step.key.subject.split("/")[2]: step.planned for step in by_setting.get(DEFAULT, ())}
-        for words, logins in _grouped([step for step in associations if step.planned and not step.current]):
-            yield from (["add", "user", f"name={batch}", *words] for batch in _batches(logins))
         if any(defaults.values()):
             now = self.listed(cluster)
             moving = [
@@ -148,6 +145,21 @@ class SlurmAssociations:
                 break
             yield from (["delete", "account", "where", f"name={batch}"] for batch in _batches(empty))
             gone -= set(empty)
+
+
+def _additions(steps: Sequence[PlanStep]) -> Iterator[list[str]]:
+    """Yields the commands that add accounts, from the top of the tree, and then associations."""
+    accounts = {_names(step)[0]: step for step in steps if step.key.setting == PARENT}
+    associations = [step for step in steps if step.key.setting == ASSOCIATION]
+    added = {
+        name: slurm_name(step.planned) for name, step in accounts.items() if step.planned and not step.current
+    }
+    while added:
+        ready = [name for name in added if added[name] not in added] or list(added)
+        for parent, names in map_reduce(ready, added.pop).items():
+            yield from (["add", "account", f"name={batch}", f"parent={parent}"] for batch in _batches(names))
+    for words, logins in _grouped([step for step in associations if step.planned and not step.current]):
+        yield from (["add", "user", f"name={batch}", *words] for batch in _batches(logins))
 
 
 def _names(step: PlanStep) -> list[str]:

@@ -14,7 +14,7 @@ class EnforcementRules(StrictModel):
     ungranted: Annotated[Literal["leave", "block"], AnyCase] = "leave"
     """This says what happens to an account that was never granted any hours."""
     mixed: Annotated[Literal["lower", "block"], AnyCase] = "lower"
-    """This no longer has any effect: only the jobs of a category that is used up are stopped."""
+    """With `block`, a plain account is limited as a whole once one of its categories is used up."""
     hold_queued: bool = True
     """If true, a job that does not fit in the hours left waits. If false, queued jobs still start."""
 

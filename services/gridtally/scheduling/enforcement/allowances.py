@@ -58,10 +58,11 @@ def possible_charges(
                 break
 
 
-def _may_match(rule: SubmitRule, account: str, kind: JobKind) -> bool:
-    def matches(patterns: Sequence[str], name: str) -> bool:
-        return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+def matches(patterns: Sequence[str], name: str) -> bool:
+    return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
+
+def _may_match(rule: SubmitRule, account: str, kind: JobKind) -> bool:
     return (
         matches(rule.accounts, account)
         and matches(rule.partitions, kind.partition)

@@ -115,7 +115,9 @@ class AccountJudge:
             never = Verdict(Restriction.BLOCK, "it was never granted hours")
             return never if self._rules.ungranted == "block" else Verdict()
         restrictions = {_restriction(standing) for standing in granted}
-        if len(restrictions) > 1 and self._rules.hold_queued:
+        if self._rules.mixed == "block":
+            restrictions = {max(restrictions)}
+        elif len(restrictions) > 1 and self._rules.hold_queued:
             restrictions.discard(Restriction.BLOCK)
         troubled = [standing for standing in granted if standing.status != "ok"]
         causes = (f"{standing.category} {standing.status}: {standing.detail}" for standing in troubled)

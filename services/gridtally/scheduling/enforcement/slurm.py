@@ -9,9 +9,18 @@ from gridtally.scheduling.control.quoting import UnsafeNameError, Warn, safe_nam
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmEnforcement
 from gridtally.scheduling.control.slurm import SlurmAccounts
-from gridtally.scheduling.enforcement.allowances import Charge, Left, Resource, allowance, cpu_work, unstopped
+from gridtally.scheduling.enforcement.allowances import (
+    Charge,
+    Left,
+    Resource,
+    allowance,
+    cpu_work,
+    matches,
+    unstopped,
+)
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
 from gridtally.scheduling.enforcement.slurm_limits import DENIED, SlurmLimits
+from gridtally_probe.wire.enforcement_pb2 import SubmitRule
 
 TRES: dict[Resource, str] = {"cpus": "cpu", "gpus": "gres/gpu", "nodes": "node"}
 
@@ -46,6 +55,8 @@ def wanted_limits(
         elif judge.charges(account, accounts.job_kinds) and judge.left(account):
             warn(f"jobs of {account} that do not fit still start, as a limit would bind the accounts below")
     for warning in _why_not_enforced(accounts, {key.setting for key in wanted} - set(lowered)):
+        warn(warning)
+    for warning in _uncounted_factors(accounts, judge.standings.factors):
         warn(warning)
     return wanted
 
@@ -186,3 +197,19 @@ def _why_not_enforced(accounts: SlurmLimits, settings: set[str]) -> Iterator[str
             }
             for setting in sorted(own & settings):
                 yield f"the QOS {name} has a {setting} of its own, which outranks the accounts'"
+
+
+def _uncounted_factors(accounts: SlurmLimits, factors: Sequence[SubmitRule]) -> Iterator[str]:
+    """An account has one limit for all QOS. Slurm weighs each job against it by its QOS's UsageFactor."""
+    if not (by_qos := [factor for factor in factors if factor.qos]):
+        return
+    for name, counted in accounts.commands.table(
+        2, "sacctmgr", "-nP", "show", "qos", "format=Name,UsageFactor"
+    ):
+        times = math.prod(factor.times for factor in by_qos if matches(factor.qos, name))
+        if not math.isclose(times, float(counted or 1), abs_tol=1e-6):
+            yield (
+                f"the QOS {name} is charged {times:g} times, but counts {float(counted or 1):g} times "
+                f"against the limits: run `sacctmgr modify qos {name} set UsageFactor={times:g} "
+                "Flags+=UsageFactorSafe`"
+            )

@@ -75,6 +75,7 @@ def export_person(
 ) -> persons.ExportPersonResponse:
     books, login, token = context.books, _check_login(request.login), request.page_token
     items = [] if token else list(_mentions(books, login))
+    items += [] if token else [("addressee", addressee) for addressee in _addressees(books, login)]
     if token.startswith(_OUTRANKED):
         runs, after_key = _runs_naming(books.store, login, token.removeprefix(_OUTRANKED))
         reports = (report.record for run in runs if run.record.user != login for report in run.reports)
@@ -166,6 +167,25 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     yield from (("association", association) for association in associations_of(books, login))
 
 
+def _addressees(books: Books, login: str) -> list[dict[str, str]]:
+    """Returns the addressees of invoices that name the person. Issued invoices must stay as they were."""
+    person = documents.read_known_names(books.store).person(login, "")
+    named = {
+        (entry.change.site.site, name, customer.name, customer.address)
+        for entry in (read_entry(doc.body) for doc in entry_docs(books.store))
+        if entry.change.kind == "site"
+        for name, customer in entry.change.site.invoicing.customers.items()
+        if any(person.out_of_text(text) != text for text in (customer.name, customer.address))
+    }
+    return [dict(zip(("site", "customer", "name", "address"), texts, strict=True)) for texts in sorted(named)]
+
+
+def _describe_addressees(books: Books, login: str) -> str:
+    customers = ", ".join(sorted({addressee["customer"] for addressee in _addressees(books, login)}))
+    kept = f"; issued invoices of {customers} keep this addressee: change `invoicing.customers` for the next"
+    return kept if customers else ""
+
+
 def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -> persons.ErasePersonResponse:
     """Erases a login, in steps that can be repeated, so another call finishes an interrupted erasure."""
     books, store, login = context.books, context.books.store, _check_login(request.login)
@@ -186,8 +206,9 @@ def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -
         outcome = Outcome(summary="the rest of an erasure that was cut short")
         return persons.ErasePersonResponse(outcome=outcome, done=True)
     person = documents.read_known_names(store).person(login, progress.pseudonym)
+    addressees = _describe_addressees(books, login)  # The erasure removes the name that this looks for.
     outcome = _append_erasure(context, request.decision, person, progress)
-    outcome.summary += _describe_revocations(context, login)
+    outcome.summary += _describe_revocations(context, login) + addressees
     for path in _upgrade_backups(context):
         path.unlink(missing_ok=True)
         outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
@@ -227,7 +248,7 @@ def _summary_without_erasing(
         return None
     runs = _count_runs(store, login)
     summary = f"erasure of a login from {count(runs, 'run')} and {count(mentions, 'other place')}"
-    summary += _describe_revocations(context, login)
+    summary += _describe_revocations(context, login) + _describe_addressees(context.books, login)
     return summary + "".join(f"; deletion of the backup {path}" for path in _upgrade_backups(context))
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from gridtally.bank.restrictions.service import add_restrictions
 from gridtally.exchange.federation.service import read_allocations
 from gridtally.ledger.balances.queries import balance_message
 from gridtally.ledger.books import Books
@@ -102,4 +103,5 @@ def quote_job(context: RequestContext, request: query.QuoteJobRequest) -> query.
         if allocation.category in explanation.job.charged_millis and not balance.is_empty:
             response.balances.append(balance_message(allocation, balance))
             response.balances[-1].unit = pricer.policy.units.get(allocation.category, "h")
+    add_restrictions(context, response.balances)
     return response

@@ -18,7 +18,6 @@ from gridtally.reports.usage.rules.dimensions import PeriodBefore
 from gridtally.reports.usage.rules.measures import MEASURES, MONEY
 from gridtally.reports.usage.rules.waste import efficiency_gaps, energy_gaps
 from gridtally.reports.usage.service.tallies import Tally
-from gridtally.values.amounts import TIB_HOURS
 from gridtally.values.days import day_of, day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
@@ -120,10 +119,6 @@ def _figures(tally: Tally, keys: list[Key], site: str | None, pool: "PooledTotal
 
 def _gaps(tallies: Sequence[Tally]) -> Iterator[str]:
     """Says what a figure leaves out, lest it pass for the whole."""
-    chosen = tallies[0].period.categories
-    of_jobs = {name for name, unit in tallies[0].books.policy().units.items() if unit != TIB_HOURS}
-    if chosen and tallies[0].has_further_categories and of_jobs - {*chosen}:
-        yield "jobs whose first category was not chosen are left out; group by category to count them"
     if unpriced := sorted({pair for tally in tallies for pair in tally.unpriced}):
         names = (f"{category} at {site}" if site else "other projects" for site, category in unpriced)
         yield f"the cost leaves out hours that have no price here: {', '.join(names)}"

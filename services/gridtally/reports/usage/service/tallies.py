@@ -14,6 +14,7 @@ from typing import Any
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
+from gridtally.ledger.site.site_file import DEFAULT_RULE
 from gridtally.ledger.store import TotalKey
 from gridtally.ledger.totals.daily import Sums, without_charges
 from gridtally.reports.usage.rules.cuts import Cut, Key
@@ -22,8 +23,10 @@ from gridtally.reports.usage.rules.measures import MONEY, Footprint, Price, Usag
 from gridtally.reports.usage.service import dated
 from gridtally.reports.usage.service.dated import NOTHING, VARIES, Dated
 from gridtally.reports.usage.service.footprints import footprints
+from gridtally.values.amounts import TIB_HOURS
 from gridtally.values.capacity import Capacity, total_capacity
 from gridtally.values.days import days_of
+from gridtally_probe.errors import InputError
 
 ReadTotals = Callable[[Scope, Sequence[str], Sequence[str]], Mapping[TotalKey, Sums]]
 """This is `Store.totals`, or the same over all peers."""
@@ -62,8 +65,7 @@ class Tally:
         """Each row has a cell for each site, or one for all under the empty name."""
         self.unpriced: set[tuple[str, str]] = set()
         self.without_footprint: set[str] = set()
-        self.has_further_categories = False
-        """Some usage was left out of a row because it is not in its job's first category."""
+        self._is_first_chosen = cache(self._first_of_the_chosen)
         self.unmeasured: set[tuple[str, str]] = set()
         named = list(dict.fromkeys([*self.cut.by, *self.cut.filters]))
         self._times = [name for name in named if name in CALENDAR]
@@ -104,6 +106,7 @@ class Tally:
             *(name for name in cut.by if name in STORED),
             *(name for fact in facts for name in fact.dimensions),
             *(["secondary"] if not cut.shows_charges else []),
+            *(["site", "category"] if self.period.categories and not cut.shows_charges else []),
             *(["user"] if "users" in cut.measures and not self.read_users else []),
             *(["site"] if self.by_site else []),
             *(name for name in self.normalising_by if name in STORED),
@@ -164,8 +167,8 @@ class Tally:
                 continue
             # A job that is charged to several categories counts in each of them, and once overall.
             counts = cut.shows_charges or not key[secondary]
-            if not counts and (sums.runs or sums.cpu_seconds):
-                self.has_further_categories = True
+            if not counts and self.period.categories and (sums.runs or sums.cpu_seconds or sums.gpu_seconds):
+                counts = self._is_first_chosen(key[site], key[category])
             if not (counts or wants_cost or self.normalising_by):
                 continue
             cell = self.cells[row_key(values)][key[site] if self.by_site else ""]
@@ -191,6 +194,23 @@ class Tally:
                 cell.measured.append((sums.cpu_seconds, sums.gpu_seconds))
             elif wants_load and (sums.cpu_seconds or sums.gpu_seconds):
                 self.unmeasured.add((key[site], key[cluster]))
+
+    def _first_of_the_chosen(self, site: str, category: str) -> bool:
+        """Says whether the jobs that have this as a further category have none of the chosen ones before it.
+
+        The totals do not show which categories a job had together, but its site's rules limit them.
+        """
+        policy, chosen = self.books.policy(), set(self.period.categories)
+        rules = [] if self.by_site else policy.site(site).rules or [DEFAULT_RULE]
+        orders = [list(rule.charge) for rule in rules if category in rule.charge]
+        before = {name for order in orders for name in order[: order.index(category)]}
+        before = before or {name for name, unit in policy.units.items() if unit != TIB_HOURS} - {category}
+        if before & chosen and before - chosen:
+            raise InputError(
+                f"jobs of {category} may be of {min(before & chosen)} too, or of {min(before - chosen)}, "
+                "so they cannot be counted once: group by category, or choose that category too"
+            )
+        return not before & chosen
 
     def cells_of(self, keys: Collection[Key], site: str | None) -> list[Cell]:
         rows = [self.cells[key] for key in keys if key in self.cells]

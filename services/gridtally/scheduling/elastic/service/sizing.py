@@ -2,6 +2,7 @@
 
 from fractions import Fraction
 
+from gridtally.bank.restrictions.service import caps_of
 from gridtally.exchange.federation.service import read_allocations, remembered_allocations
 from gridtally.ledger.balances.rules import Allocation
 from gridtally.ledger.context import RequestContext
@@ -10,6 +11,7 @@ from gridtally.ledger.pricing.billed_resources import UnpricedError
 from gridtally.ledger.pricing.intervals import true_account
 from gridtally.ledger.pricing.pricer import NO_PROJECT
 from gridtally.ledger.requests import check_project
+from gridtally.ledger.restrictions import member_caps, suspensions
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.visibility import own_projects, project_refusal
 from gridtally.scheduling.elastic.rules.campaigns import CampaignTotals, JobShare, JobStart
@@ -139,6 +141,9 @@ def _affordable_seconds(
     pricer, project = context.books.pricer(), answer.project
     policy = pricer.policy
     today = day_of(context.books.now(), policy.zone(record.site))
+    if project in suspensions(policy, today):
+        answer.warnings.append(f"{project} is suspended")
+        return 0
     allocations, missing = read_allocations(context, [project] if project else [], today=today)
     if missing:
         answer.warnings.append(
@@ -166,6 +171,12 @@ def _affordable_seconds(
     for run in context.books.store.find_runs(scope, 1) if record.local_id else ():
         for part in run.price.slices:
             available[part.category] = available.get(part.category, 0) + part.held_millis
+    for category, caps in (
+        caps_of(context, project, today).items() if project in member_caps(policy, today) else ()
+    ):
+        for cap in caps:
+            if cap.login == record.user:
+                available[category] = min(available.get(category, 0), cap.cap_millis - cap.used_millis)
     return affordable_seconds(terms, available)
 
 
