@@ -162,3 +162,16 @@ def test_a_caller_has_only_a_few_requests_at_once():
             running.enter_context(shared.admitting(Caller("bob", "user"), 0))
             with pytest.raises(TooManyRequests):
                 running.enter_context(shared.admitting(ann, 0))
+
+
+def test_a_filter_that_would_be_misread_or_ignored_is_refused(embedded):
+    get = client_of(embedded)
+    for projects in ("astro,bio", ""):
+        assert "repeat the parameter" in get(f"GetUsage?selection.projects={projects}", status=400).text
+    for path in ("/api/v1", "/api/v1/", "/api/v1/no/such"):
+        assert "openapi.json lists them" in get(path, status=404).text
+    client = create_portal(embedded.service, ADMIN, "127.0.0.1:7480", "http://localhost:7480").test_client()
+    with_body = client.get(
+        "/api/v1/GetUsage", json={"by": ["user"]}, headers={"Authorization": f"Bearer {ADMIN}"}
+    )
+    assert with_body.status_code == 400

@@ -5,6 +5,11 @@ import json
 
 import pytest
 
+from gridtally.scheduling.accounts.rules import ASSOCIATION, EXISTS
+from gridtally.scheduling.accounts.slurm import SlurmAssociations
+from gridtally.scheduling.control.rules import Key, PlanStep
+from gridtally.scheduling.control.settings import SlurmControlSettings
+from gridtally.scheduling.control.slurm import SlurmAccounts
 from tests.operations.init.test_init import charged_seconds, init, slurms_billing
 from tests.scheduling.scenes import configure
 from tests.servers import wait_for
@@ -133,3 +138,13 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
     finally:
         lab.run("sacctmgr -i remove account below")
         lab.run("sacctmgr -i remove account old")
+
+
+def test_many_projects_are_added_by_a_few_calls(tmp_path):
+    sacctmgr = tmp_path / "sacctmgr"
+    sacctmgr.write_text(f"#!/bin/sh\necho call >> {tmp_path}/calls\ncat >> {tmp_path}/script\n")
+    sacctmgr.chmod(0o755)
+    steps = [PlanStep(Key(f"alpha/p{n}/u{n}", ASSOCIATION), "set", "", EXISTS, "") for n in range(300)]
+    SlurmAssociations(SlurmAccounts(SlurmControlSettings(bin_directory=str(tmp_path)))).write(steps)
+    assert (tmp_path / "calls").read_text().count("call") == 2
+    assert (tmp_path / "script").read_text().count("add user") == 300

@@ -185,7 +185,7 @@ class TransferHoursResponse(_message.Message):
     def __init__(self, outcome: _Optional[_Union[Outcome, _Mapping]] = ...) -> None: ...
 
 class RenewGrantsRequest(_message.Message):
-    __slots__ = ("decision", "projects", "categories", "from_date", "to_date", "hours_percent", "carry_percent", "cap", "carry_debt")
+    __slots__ = ("decision", "projects", "categories", "from_date", "to_date", "hours_percent", "carry_percent", "cap", "carry_debt", "correct")
     DECISION_FIELD_NUMBER: _ClassVar[int]
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
@@ -195,6 +195,7 @@ class RenewGrantsRequest(_message.Message):
     CARRY_PERCENT_FIELD_NUMBER: _ClassVar[int]
     CAP_FIELD_NUMBER: _ClassVar[int]
     CARRY_DEBT_FIELD_NUMBER: _ClassVar[int]
+    CORRECT_FIELD_NUMBER: _ClassVar[int]
     decision: Decision
     projects: _containers.RepeatedScalarFieldContainer[str]
     categories: _containers.RepeatedScalarFieldContainer[str]
@@ -204,7 +205,8 @@ class RenewGrantsRequest(_message.Message):
     carry_percent: str
     cap: str
     carry_debt: bool
-    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., hours_percent: _Optional[str] = ..., carry_percent: _Optional[str] = ..., cap: _Optional[str] = ..., carry_debt: _Optional[bool] = ...) -> None: ...
+    correct: bool
+    def __init__(self, decision: _Optional[_Union[Decision, _Mapping]] = ..., projects: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., hours_percent: _Optional[str] = ..., carry_percent: _Optional[str] = ..., cap: _Optional[str] = ..., carry_debt: _Optional[bool] = ..., correct: _Optional[bool] = ...) -> None: ...
 
 class RenewGrantsResponse(_message.Message):
     __slots__ = ("outcome", "renewals")

@@ -193,14 +193,16 @@ class UsageRecord(_message.Message):
     def __init__(self, site: _Optional[str] = ..., cluster: _Optional[str] = ..., local_id: _Optional[str] = ..., submit_time: _Optional[int] = ..., scheduler: _Optional[_Union[Scheduler, str]] = ..., job_id: _Optional[str] = ..., user: _Optional[str] = ..., account: _Optional[str] = ..., group: _Optional[str] = ..., partition: _Optional[str] = ..., qos: _Optional[str] = ..., state: _Optional[str] = ..., finished: _Optional[bool] = ..., origin: _Optional[_Union[Origin, str]] = ..., observed_time: _Optional[int] = ..., requested: _Optional[_Union[Resources, _Mapping]] = ..., attempts: _Optional[_Iterable[_Union[Attempt, _Mapping]]] = ..., used_cpu_millis: _Optional[int] = ..., name: _Optional[str] = ..., exit_status: _Optional[str] = ..., time_limit_seconds: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., flags: _Optional[_Iterable[str]] = ..., guesses: _Optional[_Iterable[_Union[Guess, str]]] = ..., cut_to_window: _Optional[bool] = ..., used_gpu_millis: _Optional[int] = ..., peak_memory_mib: _Optional[int] = ..., energy_joules: _Optional[int] = ..., readings: _Optional[_Iterable[_Union[StorageReading, _Mapping]]] = ...) -> None: ...
 
 class StorageReading(_message.Message):
-    __slots__ = ("day", "size_bytes", "observed_time")
+    __slots__ = ("day", "size_bytes", "observed_time", "read_as")
     DAY_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     OBSERVED_TIME_FIELD_NUMBER: _ClassVar[int]
+    READ_AS_FIELD_NUMBER: _ClassVar[int]
     day: int
     size_bytes: int
     observed_time: int
-    def __init__(self, day: _Optional[int] = ..., size_bytes: _Optional[int] = ..., observed_time: _Optional[int] = ...) -> None: ...
+    read_as: str
+    def __init__(self, day: _Optional[int] = ..., size_bytes: _Optional[int] = ..., observed_time: _Optional[int] = ..., read_as: _Optional[str] = ...) -> None: ...
 
 class Attempt(_message.Message):
     __slots__ = ("start_time", "end_time", "wall_seconds", "allocated", "hosts", "evidence", "running", "earlier_wall_seconds", "account", "attributes", "node_shape", "node_shares", "exclusive")

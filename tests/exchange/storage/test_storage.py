@@ -203,7 +203,10 @@ def test_a_spreadsheets_file_is_read_and_a_dry_run_changes_nothing(embedded):
         ("2026-01-02,astro,scratch,2 TB", ":3: tib: '2 TB' is not a number"),
         ("2026-01-02,astro,scratch,85%", ":3: tib: '85%' is not a number in this column's unit"),
         ("2026-01-02,astro,scratch,2 TiB-months", ":3: tib: '2 TiB-months' is not a number in"),
-        ("2026-01-02,Astro,scratch,2", ":3: project: Astro differs only in case from astro"),
+        (
+            "2026-01-02,Astro,scratch,2",
+            ":3: project: 'Astro' differs only in case or punctuation from 'astro'",
+        ),
         ("01/02/2026,astro,scratch,2", "give --date-order"),
         ("2026-01-01,astro,scratch,2", ":3: line 2 gives another size"),
     ],
@@ -289,6 +292,25 @@ def test_a_job_with_the_key_of_a_month_of_storage_is_set_aside(embedded):
     assert take_in(embedded.books, UsageBatch(format_version=2, records=[crafted])).set_aside == 1
     assert embedded.load(job(1, "2026-03-01T00:00", 1, cluster="storage"))["accepted"] == 1
     assert tib_days(embedded) == {"astro": 7}
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        (["2026-03-02,astro.,work,1"], "'astro.' is probably astro"),
+        (["2026-03-02,**Astro**,home,1"], "is probably astro"),
+        (["2026-03-02,bio,work.,1"], "'work.' is probably work"),
+        (
+            ["2026-03-02,geo,work,1", "2026-03-03,geo.,work,1"],
+            ":3: project: 'geo.' differs only in case or punct",
+        ),
+    ],
+)
+def test_stray_punctuation_makes_no_second_project_or_file_system(embedded, rows, cause):
+    embedded.apply(site(projects={"astro": {}}))
+    load(embedded, "2026-03-01,bio,work,1")
+    assert cause in embedded.run("import", embedded.write("\n".join([TITLES, *rows])), status=1).stderr
+    assert tib_days(embedded) == {"bio": 7}
 
 
 def test_a_reading_from_the_future_is_pointed_out(embedded):

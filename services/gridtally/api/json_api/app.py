@@ -40,13 +40,16 @@ def create_json_api(service: Service, admin_token: str) -> flask.Flask:
             files(__package__).joinpath("openapi.json").read_bytes(), mimetype="application/json"
         )
 
-    @app.get("/<name>")
+    @app.get("/", defaults={"name": "/"}, strict_slashes=False)
+    @app.get("/<path:name>")
     def call(name: str) -> flask.Response:
         caller = service.identify_caller(service, admin_token, flask.request.headers.get("Authorization", ""))
         with limits.admitting(caller, service.books.now()), service.books.store.reading_ahead():
             if name not in methods:
                 hint = suggestion(name[:100], list(methods)) or "; openapi.json lists them"
                 raise errors.NotFoundError(f"{name[:100]} is not one of the RPCs that only read{hint}")
+            if flask.request.content_length:
+                raise errors.InputError("a body is not read; put the parameters in the URL")
             request = request_from(methods[name], flask.request.args.lists())
             response = LocalClient(service, caller).call(request, Message)
             if response.ByteSize() > MAX_MESSAGE_BYTES:

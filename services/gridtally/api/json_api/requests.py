@@ -64,6 +64,9 @@ def request_from(method: MethodDescriptor, query: Iterable[tuple[str, list[str]]
 
 def _value(field: FieldDescriptor, texts: list[str]) -> Any:
     if field.is_repeated and not field.message_type:
+        # Either would be taken for a name that matches nothing, and the answer would be a plausible zero.
+        if any("," in text or not text for text in texts):
+            raise ValueError("give one value each time, without commas, and repeat the parameter for more")
         return texts
     if len(texts) > 1:
         raise ValueError("it may be given only once")

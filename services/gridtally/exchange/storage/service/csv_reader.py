@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import BinaryIO
 from unicodedata import normalize
 
+from gridtally.exchange.storage.service.names import plain_name
 from gridtally.spreadsheets.columns import Layout, match
 from gridtally.spreadsheets.tables import MAX_TITLE_ROWS, Conventions, read_csv
 from gridtally.values.models import MAX_ERRORS_SHOWN
@@ -58,15 +59,18 @@ class ReadingsReader:
         # A year of readings takes far less memory as bytes than as messages.
         series: dict[tuple[str, str], list[tuple[str, bytes]]] = {}
         first_seen: dict[str, tuple[int, int]] = {}
-        spellings: dict[str, str] = {}
+        spellings: dict[tuple[str, str], str] = {}
         errors = []
         for line, cells in table.rows:
             row = {column: normalize("NFKC", cell) for column, cell in zip(table.columns, cells, strict=True)}
             try:
                 record = _record(options.site, row)
                 project, size = record.account, record.readings[0].size_bytes
-                if (other := spellings.setdefault(project.casefold(), project)) != project:
-                    raise ValueError(f"project: {project} differs only in case from {other}")
+                for column, own in (("project", project), ("filesystem", record.partition)):
+                    if (other := spellings.setdefault((column, plain_name(own)), own)) != own:
+                        raise ValueError(
+                            f"{column}: {own!r} differs only in case or punctuation from {other!r}"
+                        )
                 first_line, first_size = first_seen.setdefault(record.local_id + row["date"], (line, size))
                 if first_size != size:
                     raise ValueError(
