@@ -52,7 +52,7 @@ class Auditor:
         """AUDITOR adds nothing up, so its client does."""
         # AUDITOR refuses brackets that are percent-encoded, as urllib3 would send them.
         with urlopen(f"{self._url}/records?meta[group_id][c][0]={project}") as answer:
-            records = msgspec.json.decode(answer.read())
+            records = msgspec.json.Decoder().decode_lines(answer.read())
         return sum(record["runtime"] * record["components"][0]["amount"] for record in records)
 
 

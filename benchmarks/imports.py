@@ -58,12 +58,18 @@ def time_slurm(folder, given):
     return printing, years
 
 
+def _cpu_percent(process):
+    return process.cpu_percent(1)
+
+
 def time_totals(years):
     """Returns each project's CPU seconds."""
     totals = {}
     with serving() as address:
         connect(address)
-        wait_for(lambda: psutil.cpu_percent(1) < 20, what="the server's first sweep to end")
+        wait_for(
+            lambda: sum(map(_cpu_percent, psutil.Process().children())) < 5, what="its first sweep to end"
+        )
         ask = partial(run, GRIDTALLY_SERVER=address, GRIDTALLY_TOKEN=operator_token())
         for name, project in PROJECTS.items():
             seconds = median_of(9, ask, "idracct", "-p", project, "--at", DATE)

@@ -21,7 +21,7 @@ class Slurmdbd:
 
     def run(self, output, *command):
         """Runs a command with sacct's options for the whole year of the cluster."""
-        inside = [SCRIPT, "exec", self._lab.folder, "env", "SLURM_TIME_FORMAT=%s"]
+        inside = [SCRIPT, "exec", self._lab.folder]
         year = ["-M", "big", "-a", "-D", "-S", "2025-12-31", "-E", "2027-02-01"]
         with output.open("w") as file, measuring() as cost:
             subprocess.run([*inside, *command, *year], stdout=file, check=True)
@@ -29,9 +29,8 @@ class Slurmdbd:
 
     def sacct(self, output, *choice):
         """Prints the columns that Gridtally recommends, and the jobs' names."""
-        return self.run(
-            output, "sacct", "-X", "-P", "--noconvert", "-o", f"{BILLING_COLUMNS},JobName", *choice
-        )
+        command = ["env", "SLURM_TIME_FORMAT=%s", "sacct", "-X", "-P", "--noconvert"]
+        return self.run(output, *command, "-o", f"{BILLING_COLUMNS},JobName", *choice)
 
 
 @contextmanager

@@ -44,6 +44,18 @@ def test_weights(embedded, rule, expected):
     assert [row["runs"] for row in embedded.rows("usage", "--by", "category")] == [1] * len(expected)
 
 
+@pytest.mark.parametrize("resource", ["memory", "disk"])
+def test_jobs_that_differ_only_in_a_charged_size_have_their_own_prices(embedded, resource):
+    rules = [{"name": "r", "charge": {"CPU": {"cpus": 1, f"{resource}_gib": 1}}}]
+    embedded.apply(site(rules=rules))
+    jobs = [record(number, at(START), 3600) for number in (1, 2)]
+    for gib, one in enumerate(jobs, 1):
+        setattr(one.attempts[0].allocated, f"{resource}_mib", gib * 1024)
+    embedded.send(records=jobs)
+
+    assert charges(embedded) == {"1": {"CPU": 2}, "2": {"CPU": 3}}
+
+
 def test_the_first_matching_rule_applies(embedded):
     matches = [{"cluster": "beta"}, {"qos": ["dev", "deb*"], "partition": "cpu"}, {"account": "bio*"}]
     matches += [{"gpu_type": "A100"}, {"attributes": {"Reservation": "course"}}, {}]
