@@ -25,13 +25,15 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import admin_pb2 as gridtally_dot_v1_dot_admin__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/members.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"\x90\x01\n\x11\x41\x64\x64MembersRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x0e\n\x06logins\x18\x03 \x03(\t\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x11\n\tfrom_date\x18\x05 \x01(\t\x12\x0f\n\x07to_date\x18\x06 \x01(\t\"N\n\x12\x41\x64\x64MembersResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12\x10\n\x08warnings\x18\x02 \x03(\t\"t\n\x14RemoveMembersRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x0e\n\x06logins\x18\x03 \x03(\t\x12\x11\n\tfrom_date\x18\x04 \x01(\t\"?\n\x15RemoveMembersResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome2\xba\x01\n\rMemberService\x12O\n\nAddMembers\x12\x1f.gridtally.v1.AddMembersRequest\x1a .gridtally.v1.AddMembersResponse\x12X\n\rRemoveMembers\x12\".gridtally.v1.RemoveMembersRequest\x1a#.gridtally.v1.RemoveMembersResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/members.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\"\x90\x01\n\x11\x41\x64\x64MembersRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x0e\n\x06logins\x18\x03 \x03(\t\x12\x0c\n\x04role\x18\x04 \x01(\t\x12\x11\n\tfrom_date\x18\x05 \x01(\t\x12\x0f\n\x07to_date\x18\x06 \x01(\t\"N\n\x12\x41\x64\x64MembersResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\x12\x10\n\x08warnings\x18\x02 \x03(\t\"t\n\x14RemoveMembersRequest\x12(\n\x08\x64\x65\x63ision\x18\x01 \x01(\x0b\x32\x16.gridtally.v1.Decision\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x0e\n\x06logins\x18\x03 \x03(\t\x12\x11\n\tfrom_date\x18\x04 \x01(\t\"?\n\x15RemoveMembersResponse\x12&\n\x07outcome\x18\x01 \x01(\x0b\x32\x15.gridtally.v1.Outcome\"%\n\x12ListMembersRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\"<\n\x13ListMembersResponse\x12%\n\x07members\x18\x01 \x03(\x0b\x32\x14.gridtally.v1.Member\"\xb2\x01\n\x06Member\x12\r\n\x05login\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0c\n\x04role\x18\x03 \x01(\t\x12\x11\n\tfrom_date\x18\x04 \x01(\t\x12\x0f\n\x07to_date\x18\x05 \x01(\t\x12,\n\x04\x63\x61ps\x18\x06 \x03(\x0b\x32\x1e.gridtally.v1.Member.CapsEntry\x1a+\n\tCapsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32\x8e\x02\n\rMemberService\x12O\n\nAddMembers\x12\x1f.gridtally.v1.AddMembersRequest\x1a .gridtally.v1.AddMembersResponse\x12X\n\rRemoveMembers\x12\".gridtally.v1.RemoveMembersRequest\x1a#.gridtally.v1.RemoveMembersResponse\x12R\n\x0bListMembers\x12 .gridtally.v1.ListMembersRequest\x1a!.gridtally.v1.ListMembersResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'gridtally_probe.wire.members_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_MEMBER_CAPSENTRY']._loaded_options = None
+  _globals['_MEMBER_CAPSENTRY']._serialized_options = b'8\001'
   _globals['_ADDMEMBERSREQUEST']._serialized_start=71
   _globals['_ADDMEMBERSREQUEST']._serialized_end=215
   _globals['_ADDMEMBERSRESPONSE']._serialized_start=217
@@ -40,6 +42,14 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REMOVEMEMBERSREQUEST']._serialized_end=413
   _globals['_REMOVEMEMBERSRESPONSE']._serialized_start=415
   _globals['_REMOVEMEMBERSRESPONSE']._serialized_end=478
-  _globals['_MEMBERSERVICE']._serialized_start=481
-  _globals['_MEMBERSERVICE']._serialized_end=667
+  _globals['_LISTMEMBERSREQUEST']._serialized_start=480
+  _globals['_LISTMEMBERSREQUEST']._serialized_end=517
+  _globals['_LISTMEMBERSRESPONSE']._serialized_start=519
+  _globals['_LISTMEMBERSRESPONSE']._serialized_end=579
+  _globals['_MEMBER']._serialized_start=582
+  _globals['_MEMBER']._serialized_end=760
+  _globals['_MEMBER_CAPSENTRY']._serialized_start=717
+  _globals['_MEMBER_CAPSENTRY']._serialized_end=760
+  _globals['_MEMBERSERVICE']._serialized_start=763
+  _globals['_MEMBERSERVICE']._serialized_end=1033
 # @@protoc_insertion_point(module_scope)

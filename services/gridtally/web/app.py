@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 from wsgiref.types import StartResponse, WSGIEnvironment
@@ -57,14 +58,17 @@ class Gate(Protocol):
 def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
     """`url` is where browsers reach the portal."""
     app, pages = flask.Flask("gridtally.web"), all_pages(service.features)
-    packages = ["web", *(feature.folder for feature in service.features if feature.has("pages"))]
-    app.jinja_loader = jinja2.ChoiceLoader([jinja2.PackageLoader(f"gridtally.{name}") for name in packages])
+    folders = ["web", *(feature.folder.replace(".", "/") for feature in service.features)]
+    app.jinja_loader = jinja2.FileSystemLoader(
+        [Path(__file__).parents[1] / name / "templates" for name in folders]
+    )
     app.jinja_options = {"undefined": jinja2.StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.jinja_env.autoescape = True
     app.jinja_env.filters.update(formatting.FILTERS)
     app.jinja_env.tests["long"] = is_long
     app.jinja_env.globals.update(version=__version__, period_lengths=PERIODS)
     app.config["SEND_FILE_MAX_AGE_DEFAULT"] = 3600
+    app.config["PORTAL_URL"] = url
     app.url_map.merge_slashes = False
     app.add_url_rule("/sign-in", view_func=gate.sign_in)
     app.add_url_rule("/sign-out", view_func=gate.sign_out, methods=["POST"])
@@ -74,6 +78,7 @@ def create_app(service: Service, gate: Gate, url: str) -> flask.Flask:
             app.add_url_rule(path, view.__name__, partial(_show, view), methods=methods)
             rules[view.__name__] = page, roles
     app.extensions["roles"] = {endpoint: roles for endpoint, (_, roles) in rules.items()}
+    app.extensions["offers"] = [offer for page in pages for offer in page.offers]
 
     @app.before_request
     def admit() -> None:
@@ -151,7 +156,8 @@ def _mount(app: flask.Flask, prefix: str) -> None:
 
 
 def _add_security_headers(response: flask.Response) -> flask.Response:
-    response.headers.update(HEADERS)
+    for name, value in HEADERS.items():
+        response.headers.setdefault(name, value)
     if request.endpoint != "static":
         response.cache_control.no_store = True
     return response

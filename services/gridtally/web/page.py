@@ -58,6 +58,12 @@ class PageRoute(NamedTuple):
     methods: tuple[str, ...]
 
 
+class Offer(NamedTuple):
+    label: str | Callable[["Visit"], str]
+    route: PageRoute
+    subjects: tuple[str, ...]
+
+
 @dataclass(eq=False)
 class Page:
     label: str
@@ -67,6 +73,7 @@ class Page:
     roles: frozenset[str]
     section: Section = ""
     routes: list[PageRoute] = field(default_factory=list)
+    offers: list[Offer] = field(default_factory=list)
 
     def route(
         self, path: str, roles: frozenset[str] | None = None, methods: tuple[str, ...] = ("GET",)
@@ -75,6 +82,18 @@ class Page:
 
         def add(view: V) -> V:
             self.routes.append(PageRoute(path, view, self.roles if roles is None else roles, methods))
+            return view
+
+        return add
+
+    def offer(self, label: str | Callable[["Visit"], str], *subjects: str) -> Callable[[V], V]:
+        """Puts a button for the route below on the pages about a subject, such as a project or a job.
+
+        A label that is a function may return "", for no button.
+        """
+
+        def add(view: V) -> V:
+            self.offers.append(Offer(label, self.routes[-1], subjects))
             return view
 
         return add
@@ -145,6 +164,26 @@ class Visit(Parameters):
         """Returns the links to the previous and next page, whose number is in the parameter `name`."""
         back, onward = self.url(**{name: page - 1}), self.url(**{name: page + 1})
         return Link("Previous", back if page > 1 else ""), Link("Next", onward if more else "")
+
+    def actions(self, subject: str, /, **about: Any) -> list[Link]:
+        """Returns the buttons for a subject that the caller may use. `about` goes into their URLs."""
+        if "project" in about and not self.may_act_for(about["project"]):
+            return []
+        links = [
+            Link(
+                label if isinstance(label, str) else label(self), flask.url_for(route.view.__name__, **about)
+            )
+            for label, route, subjects in flask.current_app.extensions["offers"]
+            if subject in subjects and self.caller.role in route.roles
+        ]
+        return [link for link in links if link.text]
+
+    def may_act_for(self, project: str) -> bool:
+        """A leader has that role only in the projects that they lead."""
+        if self.caller.role != "leader":
+            return True
+        memberships = self.ask(query.ListMembershipsRequest(), query.ListMembershipsResponse).memberships
+        return any(one.is_leader and one.project == project for one in memberships)
 
     @cached_property
     def sites(self) -> list[str]:

@@ -1,0 +1,130 @@
+"""Each action as its user does it in Chromium, in both modes. The portal's pages can run no script."""
+
+import html
+import threading
+from urllib.parse import parse_qsl
+
+import pytest
+from werkzeug import Response
+from werkzeug.serving import make_server
+
+from gridtally_probe.wire.usage_pb2 import Reject
+from tests.bank.requests.scenes import fill
+from tests.centre import at, job
+from tests.ledger.records import record
+from tests.web.browser import PHONE, faults_of
+
+
+@pytest.fixture(scope="module")
+def other_site():
+    """Serves whatever `html` is set to, on another port of the host, to which cookies are not withheld."""
+    server = make_server(
+        "127.0.0.1", 0, lambda *call: Response(server.html, mimetype="text/html")(*call), True
+    )
+    threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def act(centre, other_site):
+    def through_the_form(page, outsider, clicks, **values):
+        """Follows links to a form and confirms it. Returns the texts of the preview and of the entry."""
+        page.goto(clicks[0])
+        for text in clicks[1:]:
+            page.locator(f'main a:text-is("{text}")').first.click()
+        form_url, before = page.url, centre.books.policy().number
+        for name, value in values.items():
+            field = page.locator(f"main form [name={name}]")
+            field.check() if value is True else field.fill(value)
+        page.click("button[value=preview]")
+        preview = page.inner_text("main:has(button[value=confirm])")
+        fields = page.eval_on_selector("main form", "form => [...new FormData(form)]")
+        confirmation = dict(fields) | {"step": "confirm"}
+
+        assert outsider.request.get(form_url).status in (403, 404)
+        assert outsider.request.post(form_url, form=confirmation).status == 403
+        inputs = "".join(f'<input name="{n}" value="{html.escape(v)}">' for n, v in confirmation.items())
+        other_site.html = f'<form method="post" action="{html.escape(form_url)}">{inputs}<button>Win</button>'
+        tab = page.context.pages[1] if page.context.pages[1:] else page.context.new_page()
+        tab.goto(f"http://127.0.0.1:{other_site.server_port}")
+        tab.click("button")
+        assert "did not come from the portal" in tab.inner_text("main")
+        assert centre.books.policy().number == before
+
+        with page.expect_request(form_url) as sent:
+            page.click("button[value=confirm]")
+        entry = page.inner_text("main:has(.badge:text-is('booked'))")
+        assert page.request.post(form_url, form=dict(parse_qsl(sent.value.post_data))).url == page.url
+        assert f"Journal entry {before + 1}" in entry
+        assert centre.books.policy().number == before + 1
+        return preview, entry
+
+    return through_the_form
+
+
+def test_a_leader_manages_members_and_asks_and_an_operator_answers(centre, browse, act):
+    lea, operator = browse(fill(centre), "leader", "lea", PHONE), browse(centre)
+    other_leader, project = browse(centre, "leader", "max"), "/project?name=astro"
+
+    members = [project, "Members and caps"]
+    act(lea, other_leader, [*members, "Add members, or change a role"], logins="cy, dee", to="2026-05-31")
+    act(lea, other_leader, ["/members?project=astro", "Remove"])
+    act(lea, other_leader, ["/members?project=astro", "Set cap"], size="25")
+    listed = centre.rows("member", "list", "--project", "astro")
+    assert [(row["login"], row["to"], row["caps"]) for row in listed] == [
+        ("bob", None, {"CPU": "25%"}),
+        ("cy", "2026-05-31", {}),
+        ("dee", "2026-05-31", {}),
+        ("lea", None, {}),
+    ]
+
+    act(lea, other_leader, [project, "Ask for hours"], hours="500", reason="a paper is due")
+    act(lea, other_leader, ["/job?id=2", "Dispute the charge"], percent="50", reason="the node was slow")
+    act(lea, other_leader, [project, "Ask for time"], until="2026-09-30", reason="a late start")
+    hours, dispute, time = (f"Request {row['number']}" for row in centre.rows("request", "list"))
+    operator.goto("/requests")
+    assert operator.locator("tbody tr").first.inner_text().split("\t")[-4:] == [
+        *("+500.00 CPU", "250.00 EUR", "700.00", "1,200.00")
+    ]
+    act(lea, other_leader, ["/requests", time, "Withdraw"])
+    act(operator, lea, ["/requests", dispute, "Decline"], reason="the node was <b>fine</b>")
+    preview, _ = act(
+        operator, lea, ["/", "1 request to answer", hours, "Approve"], hours="300", reason="what we have"
+    )
+    assert "+300.00 CPU\t150.00 EUR\t700.00\t1,000.00" in preview
+    assert centre.balance()["remaining_hours"] == 1000
+
+    lea.goto("/")
+    lea.click(f"text={hours} was approved")
+    assert "the node was <b>fine</b>" in lea.inner_text("main:has-text('Answered requests')")
+    assert not faults_of(lea)
+
+
+def test_an_operator_grants_refunds_moves_retries_dismisses_and_closes(centre, browse, act):
+    operator, auditor = browse(fill(centre)), browse(centre, "auditor")
+    centre.load(job(7, "2026-02-04T10:00", 1).replace("cpu=1", "cpu=many"), status=1)
+    readable = record(8, at("2026-02-05T10:00"), 3600).SerializeToString()
+    centre.send(rejects=[Reject(site="north", content_format="UsageRecord", content=readable)])
+
+    preview, _ = act(operator, auditor, ["/project?name=astro", "Grant hours"], hours="1 500", reason="award")
+    assert "+1,500.00" in preview
+    preview, _ = act(operator, auditor, ["/job?id=1", "Refund"], percent="40", reason="slow node")
+    assert "+40.00" in preview
+    act(operator, auditor, ["/job?id=2", "Move"], target="bio", reason="wrong account")
+    assert centre.balance()["remaining_hours"] == 2440
+
+    operator.goto("/close")
+    operator.click("button[value=preview]")
+    assert "2 records are set aside" in operator.inner_text("main:has-text('Obstacles')")
+    assert not operator.locator("button[value=confirm]").count()
+    act(operator, auditor, ["/set-aside", "Retry these"])
+    [unreadable] = centre.rows("rejects", "list")
+    act(operator, auditor, ["/set-aside", unreadable["id"], "Dismiss"], reason="a test job")
+    assert (centre.rows("rejects", "list"), len(centre.rows("jobs"))) == ([], 4)
+
+    preview, _ = act(operator, auditor, ["/operations", "Close a month"], force=True)
+    [invoice] = centre.rows("invoice", "2026-02", "--project", "astro")
+    assert invoice["status"] == "closed"
+    assert f"{invoice['amount']:.2f} EUR" in preview
