@@ -145,7 +145,7 @@ def test_a_leader_who_steps_down_is_not_sent_to_a_page_that_refuses_them(embedde
     leader = Portal(fill(embedded)).visitor("leader", "lea")
     embedded.run("member", "add", "ann", "--project", "astro", "--role", "leader")
     url = "/members/remove?project=astro&login=lea"
-    leader.open(post(leader, url, previewed(leader, url, {}), 303).location)
+    leader.open(post(leader, url, previewed(leader, url, {}), 303).location, follow_redirects=True)
     assert [row["login"] for row in embedded.rows("member", "list", "--project", "astro")] == ["ann", "bob"]
 
 

@@ -36,6 +36,8 @@ def add_grants(context: RequestContext, request: admin.AddGrantsRequest) -> admi
         taken = {_spelling(name) for name in (*policy.registry.projects, *policy.membership.aliases)}
         described = {name for name in request.described_projects if _spelling(name) not in taken}
         for row in request.grants:
+            if (project := row.fields.get("project", "").strip()) and project not in described:
+                check_project(policy, project, row.place)  # A mistyped one has no grant to top up either.
             fields = _with_defaults(policy, row, context.books.now())
             # Dates that default to today are left out of the id, so a repeat tomorrow is still a repeat.
             grant = _parse_grant(policy, fields, row.place, described)
