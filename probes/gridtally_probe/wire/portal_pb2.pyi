@@ -22,7 +22,7 @@ class CreateSignInLinkResponse(_message.Message):
     def __init__(self, url: _Optional[str] = ..., expires_time: _Optional[int] = ...) -> None: ...
 
 class Pass(_message.Message):
-    __slots__ = ("format_version", "state", "expires_time", "name", "role", "login", "tokens", "admin_token")
+    __slots__ = ("format_version", "state", "expires_time", "name", "role", "login", "tokens", "admin_token", "issuer", "groups")
     FORMAT_VERSION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     EXPIRES_TIME_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +31,8 @@ class Pass(_message.Message):
     LOGIN_FIELD_NUMBER: _ClassVar[int]
     TOKENS_FIELD_NUMBER: _ClassVar[int]
     ADMIN_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    ISSUER_FIELD_NUMBER: _ClassVar[int]
+    GROUPS_FIELD_NUMBER: _ClassVar[int]
     format_version: int
     state: str
     expires_time: int
@@ -39,7 +41,9 @@ class Pass(_message.Message):
     login: str
     tokens: _containers.RepeatedScalarFieldContainer[str]
     admin_token: str
-    def __init__(self, format_version: _Optional[int] = ..., state: _Optional[str] = ..., expires_time: _Optional[int] = ..., name: _Optional[str] = ..., role: _Optional[str] = ..., login: _Optional[str] = ..., tokens: _Optional[_Iterable[str]] = ..., admin_token: _Optional[str] = ...) -> None: ...
+    issuer: str
+    groups: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, format_version: _Optional[int] = ..., state: _Optional[str] = ..., expires_time: _Optional[int] = ..., name: _Optional[str] = ..., role: _Optional[str] = ..., login: _Optional[str] = ..., tokens: _Optional[_Iterable[str]] = ..., admin_token: _Optional[str] = ..., issuer: _Optional[str] = ..., groups: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PortalAddress(_message.Message):
     __slots__ = ("format_version", "url", "process_id", "process_start_time")

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import flask
 from flask import request
+from flask.typing import ResponseReturnValue
 from werkzeug import Response
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
@@ -15,13 +16,18 @@ from gridtally.api.json_api.requests import PATH
 from gridtally.api.service import Service
 from gridtally.ledger.context import Caller
 from gridtally.ledger.intake.validation import MAX_NAME
-from gridtally.ledger.visibility import STAFF
 from gridtally.people.access.service import caller_of_login
-from gridtally.people.sign_in.service import caller_of_session, end_session, open_session
+from gridtally.people.sign_in.oidc import OidcFlow
+from gridtally.people.sign_in.service import (
+    caller_of_session,
+    end_session,
+    open_provider_session,
+    open_session,
+)
 from gridtally.people.sign_in.settings import SECRET_HEADER, PortalSettings, SignOnSettings
 from gridtally.values.secrets import digest_of
 from gridtally.web.app import create_app
-from gridtally_probe.errors import InputError, UnknownCallerError
+from gridtally_probe.errors import AccessError, InputError, UnavailableError, UnknownCallerError
 from gridtally_probe.private_files import read_shared_secret
 from gridtally_probe.rpc import is_loopback
 
@@ -35,6 +41,7 @@ class Gate:
     settings: PortalSettings
     proxy_secret: bytes | None = field(repr=False)
     """This secret proves that a request comes from the proxy. It is None without `portal.sign_on`."""
+    oidc: OidcFlow | None
 
     @property
     def cookie(self) -> str:
@@ -55,15 +62,7 @@ class Gate:
             return proxy_caller
         if not (secret := request.cookies.get(self.cookie)):
             raise UnknownCallerError("you are not signed in")
-        caller = caller_of_session(self.service.books, secret, self.admin_token)
-        # Staff with a login came by MUNGE, and are staff only while the settings say so.
-        if caller.login and caller.role in STAFF:
-            munge = self.service.settings.server.munge
-            if not (
-                munge and caller.login in (munge.operators if caller.role == "operator" else munge.auditors)
-            ):
-                raise UnknownCallerError("your session has ended with your role")
-        return caller
+        return caller_of_session(self.service.books, secret, self.admin_token, self.service.settings)
 
     def vouched(self) -> Caller | None:
         """Returns the caller whom the sign-on proxy names, or None if the request is not from the proxy."""
@@ -85,20 +84,40 @@ class Gate:
         source = getattr(source, "ipv4_mapped", None) or source
         return not sign_on.proxies or any(source in ip_network(network) for network in sign_on.proxies)
 
-    def sign_in(self) -> Response:
-        """Opens a session from a link. It always redirects, which takes the secret out of the address bar."""
-        code = request.args.get("code")
-        if code is None or request.method == "HEAD":
-            return flask.make_response(
-                flask.render_template("sign_in.html", refused="refused" in request.args)
-            )
-        seconds = round(self.settings.session_hours * 3600)
+    def sign_in(self) -> ResponseReturnValue:
+        """Opens a session from a link or the provider's answer. A redirect takes its code out of sight."""
+        arguments = request.args if request.method == "GET" else {}
+        if self.oidc and ("next" in arguments or "state" in arguments):
+            return self._sign_in_at_provider(self.oidc)
+        if "code" not in arguments:
+            return flask.render_template("sign_in.html", refused="refused" in arguments)
         try:
-            secret = open_session(self.service.books, code, seconds, self.admin_token)
+            secret = open_session(self.service.books, arguments["code"], self._seconds, self.admin_token)
         except UnknownCallerError:
             return flask.redirect(flask.url_for("sign_in", refused=1), 303)
+        return self._enter(secret, "/")
+
+    def _sign_in_at_provider(self, oidc: OidcFlow) -> ResponseReturnValue:
+        try:
+            if "state" not in request.args:
+                return oidc.begin()
+            identity, page = oidc.finish()
+        except (InputError, AccessError, UnavailableError) as error:
+            status = 400 if isinstance(error, InputError) else 403 if isinstance(error, AccessError) else 503
+            return flask.render_template("sign_in.html", cause=str(error)), status
+        try:
+            secret = open_provider_session(self.service.books, identity, oidc.settings, self._seconds)
+        except AccessError as error:
+            return flask.render_template("sign_in.html", cause=str(error)), 403
+        return self._enter(secret, page)
+
+    @property
+    def _seconds(self) -> int:
+        return round(self.settings.session_hours * 3600)
+
+    def _enter(self, secret: str, page: str) -> Response:
         self._end_session()
-        response = flask.redirect(f"{request.script_root}/", 303)
+        response = flask.redirect(request.script_root + page, 303)
         # With SameSite=Strict, the browser would withhold the cookie after a link from another site.
         secure = self.url.startswith("https:")
         response.set_cookie(
@@ -110,7 +129,7 @@ class Gate:
         if request.headers.get("Sec-Fetch-Site", "same-origin") != "same-origin":
             flask.abort(403, "Only the portal's own button signs you out.")
         self._end_session()
-        response = flask.redirect(flask.url_for("sign_in"), 303)
+        response = flask.redirect(flask.url_for("sign_in", signed_out=1 if self.oidc else None), 303)
         response.delete_cookie(self.cookie, path=self._path)
         return response
 
@@ -128,7 +147,9 @@ def create_portal(service: Service, admin_token: str, address: str, url: str) ->
     settings = service.settings.section(PortalSettings) or PortalSettings()
     sign_on = settings.sign_on
     proxy_secret = read_shared_secret(sign_on.secret_file, "proxy's secret") if sign_on else None
-    portal = create_app(service, Gate(service, admin_token, address, url, settings, proxy_secret), url)
+    oidc = OidcFlow(settings.oidc, url) if settings.oidc else None
+    portal = create_app(service, Gate(service, admin_token, address, url, settings, proxy_secret, oidc), url)
+    portal.jinja_env.globals["provider_button"] = oidc and oidc.button
     # A proxy may or may not strip the path of `url`.
     api = dict.fromkeys([PATH, urlsplit(url).path + PATH], create_json_api(service, admin_token))
     portal.wsgi_app = DispatcherMiddleware(portal.wsgi_app, {**api})  # type: ignore[method-assign]

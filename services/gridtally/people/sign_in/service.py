@@ -9,9 +9,14 @@ import psutil
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.documents import message_kind
-from gridtally.people.access.service import ADMIN, TOKENS, is_valid_token
+from gridtally.ledger.site.administration import Administration
+from gridtally.ledger.visibility import STAFF, projects_of, projects_used
+from gridtally.people.access.service import ADMIN, TOKENS, caller_of_login, is_valid_token
+from gridtally.people.sign_in.rules import Identity
+from gridtally.people.sign_in.settings import OidcSettings, PortalSettings
+from gridtally.settings import Settings
 from gridtally.values.secrets import digest_of
-from gridtally_probe.errors import NotFoundError, UnknownCallerError
+from gridtally_probe.errors import AccessError, NotFoundError, UnknownCallerError
 from gridtally_probe.wire import portal_pb2 as portal
 
 LINKS_AND_SESSIONS = message_kind("portal-pass", portal.Pass)
@@ -62,8 +67,62 @@ def open_session(books: Books, link_secret: str, seconds: int, admin_token: str)
     return _store_with_new_secret(books, session)
 
 
-def caller_of_session(books: Books, secret: str, admin_token: str) -> Caller:
+def open_provider_session(books: Books, identity: Identity, oidc: OidcSettings, seconds: int) -> str:
+    """Returns the secret of a new session. Of somebody whom the centre does not know, nothing is stored."""
+    policy, login = books.policy(), identity.login
+    if policy.erased.stand_in(login) or policy.erased.is_pseudonym(login):
+        raise AccessError(
+            f"the personal data of {login} has been erased here. If you use the centre again, "
+            "ask its operators to admit your login"
+        )
+    caller = _caller_of_identity(books, identity, oidc)
+    if not (
+        caller.role in STAFF
+        or login in policy.registry.users
+        or projects_of(books, policy, login)
+        or Administration.of(policy.affiliations, login)
+        or projects_used(books, login)
+    ):
+        raise AccessError(
+            f"the provider knows you as {login}, but this centre does not yet. "
+            "Ask the leader of your project to add that login, and then sign in again"
+        )
+    session = portal.Pass(
+        format_version=FORMAT_VERSION,
+        state="session",
+        expires_time=books.now() + seconds,
+        name=login,
+        role=caller.role,
+        login=login,
+        issuer=oidc.issuer,
+        groups=identity.groups,
+    )
+    _delete_old_passes(books, caller)
+    return _store_with_new_secret(books, session)
+
+
+def _caller_of_identity(books: Books, identity: Identity, oidc: OidcSettings) -> Caller:
+    login, groups = identity.login, set(identity.groups)
+    operators = [login] if groups.intersection(oidc.operator_groups) else oidc.operators
+    auditors = [login] if groups.intersection(oidc.auditor_groups) else oidc.auditors
+    return caller_of_login(books, login, operators, auditors)
+
+
+def caller_of_session(books: Books, secret: str, admin_token: str, settings: Settings) -> Caller:
     session = _require_valid(books, LINKS_AND_SESSIONS.get(books.store, digest_of(secret)), "session")
+    if session.issuer:
+        oidc = (settings.section(PortalSettings) or PortalSettings()).oidc
+        if not oidc or oidc.issuer != session.issuer:
+            raise UnknownCallerError("your session has ended with its provider")
+        # The role follows the registry and the settings as they are now.
+        return _caller_of_identity(books, Identity(session.login, list(session.groups)), oidc)
+    # Other staff with a login came by MUNGE, and are staff only while the settings say so.
+    if session.login and session.role in STAFF:
+        munge = settings.server.munge
+        if not (
+            munge and session.login in (munge.operators if session.role == "operator" else munge.auditors)
+        ):
+            raise UnknownCallerError("your session has ended with your role")
     if (session.admin_token or not session.tokens) and session.admin_token != digest_of(admin_token):
         raise UnknownCallerError("your session has ended with the admin token")
     return Caller(session.name, session.role, login=session.login)
