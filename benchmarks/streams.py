@@ -20,6 +20,7 @@ from gridtally.ledger.store import RunWrite
 from gridtally.stores.opensearch.cluster import Cluster
 from gridtally.stores.opensearch.store import OpenSearchStore
 from gridtally.streams.group import drain
+from gridtally.waiting import wait_until
 from gridtally_probe.kafka import KafkaSender
 from gridtally_probe.reading import ReadOptions, run_key, unpacked
 from gridtally_probe.slurm import files
@@ -53,20 +54,18 @@ class Stack:
             pass
 
     def await_quiet(self):
-        """After a backfill, Dashboards' history is published anew and OpenSearch merges its segments."""
-        published = Cluster(self._url, **self._access)
+        """After a backfill the server publishes Dashboards' history anew, and summarises the months."""
+        cluster = Cluster(self._url, **self._access)
         # Each cut is asked several times, and must not come from a cache.
-        published.request("PUT", "/gridtally-daily/_settings", {"index.requests.cache.enable": False})
-        counts = "/gridtally-allocation-days/_stats/indexing"
+        cluster.request("PUT", "/gridtally-daily/_settings", {"index.requests.cache.enable": False})
 
-        def documents():
-            return published.request("GET", counts)["_all"]["total"]["indexing"]["index_total"]
+        def writes_to(index):
+            statistics = cluster.request("GET", f"/gridtally-{index}/_stats/indexing")
+            return statistics["_all"]["total"]["indexing"]["index_total"]
 
-        before, deadline = documents(), time.monotonic() + 150
-        while documents() == before and time.monotonic() < deadline:
-            time.sleep(2)
-        while psutil.cpu_percent(5) > 25 and time.monotonic() < deadline + 300:
-            pass
+        before = {index: writes_to(index) for index in ("allocation-days", "summaries")}
+        wait_until(lambda: all(writes_to(index) > count for index, count in before.items()), 180, pause=2)
+        wait_until(lambda: psutil.cpu_percent(5) < 25, 300)
 
     def worker_megabytes(self):
         """The highest peak so far."""

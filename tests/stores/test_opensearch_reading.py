@@ -37,6 +37,18 @@ def test_reading_ahead_saves_round_trips_and_hides_no_write(opensearch, prefix):
         with reader.reading_ahead():
             assert not reader.get(JOURNAL, ["1"])
             writer.put(JOURNAL, [Doc("1", b"")])
-            reader.series(Scope(projects=("astro",), first_day=20_000, last_day=20_001))
+            reader.totals(Scope(projects=("astro",), first_day=20_000, last_day=20_001), [])
             assert reader.get(JOURNAL, ["1"])
+    drop_indices(opensearch, prefix)
+
+
+def test_the_list_of_months_is_read_ahead_too(opensearch, prefix):
+    with closing(OpenSearchStore(opensearch, prefix)) as store:
+        store.get("token", ["t"])
+        for _ in range(2):
+            before = store._connection.counts.requests
+            with store.reading_ahead():
+                store.get("token", ["t"])
+                store.series(Scope(projects=("astro",)))
+        assert store._connection.counts.requests - before == 1
     drop_indices(opensearch, prefix)

@@ -137,6 +137,9 @@ class Store(Protocol):
     def rebuild(self, days: Collection[ProjectDay]) -> None:
         """Does what `settle` does, but trusts nothing except the runs."""
 
+    def keep_summaries(self) -> None:
+        """Catches up on coarser copies of the totals, if the store does not write them with the totals."""
+
     def wrong_summaries(self, first_day: int, last_day: int) -> list[Fault]:
         """Checks any coarser copies that the store keeps of the totals. `rebuild` mends them."""
         return []

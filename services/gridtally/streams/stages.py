@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from statistics import median_low
 from typing import NamedTuple
 
 from gridtally.ledger.backfills import note_backfill
@@ -52,6 +53,7 @@ class Handled(NamedTuple):
 def check_messages(books: Books, kafka: KafkaSettings, messages: Sequence[ReceivedMessage]) -> Handled:
     checked: list[bytes] = []
     headers: list[Headers] = []
+    keys: list[str | None] = []
     rejects: list[bytes] = []
     size = done = 0
     pricer = books.pricer()
@@ -67,14 +69,23 @@ def check_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receiv
         for part in parts:
             checked.append(part)
             headers.append({ARRIVED_HEADER: str(message.arrived_ms or "")})
+            keys.append(_site_and_week(batch))
             size += len(part)
         rejects += [reject.SerializeToString() for reject in batch.rest.rejects]
         done += 1
         if size > MAX_MESSAGE_BYTES // 4:
             break
     publish(kafka, "rejects", rejects)
-    publish(kafka, "charges", checked, headers)
+    publish(kafka, "charges", checked, headers, keys)
     return Handled(done)
+
+
+def _site_and_week(batch: CheckedBatch) -> str | None:
+    """This key brings most jobs of a day to one worker, so that several need not add up the same totals."""
+    if not batch.records:
+        return None
+    week = median_low([record.row.end_time for record in batch.records]) // (7 * 86_400)
+    return f"{UsageRecord.FromString(batch.records[0].shape).site}/{week}"
 
 
 class Booker:

@@ -123,9 +123,13 @@ def ping(kafka: KafkaSettings) -> None:
 
 
 def publish(
-    kafka: KafkaSettings, topic_name: Topic, values: Sequence[bytes], headers: Sequence[Headers] = ()
+    kafka: KafkaSettings,
+    topic_name: Topic,
+    values: Sequence[bytes],
+    headers: Sequence[Headers] = (),
+    keys: Sequence[str | None] = (),
 ) -> None:
-    publish_to(kafka, full_name(kafka, topic_name), values, headers)
+    publish_to(kafka, full_name(kafka, topic_name), values, headers, keys=keys)
 
 
 def publish_to(
@@ -134,6 +138,7 @@ def publish_to(
     values: Sequence[bytes],
     headers: Sequence[Headers] = (),
     partition: int = ANY_PARTITION,
+    keys: Sequence[str | None] = (),
 ) -> None:
     """Returns once all in-sync replicas hold every value. After an error, any of them may have arrived.
 
@@ -149,6 +154,7 @@ def publish_to(
                     producer.produce(
                         name,
                         values[sent],
+                        key=keys[sent] if keys else None,
                         partition=partition,
                         headers=headers[sent] if headers else {},
                         on_delivery=lambda error, _: outcomes.append(error),

@@ -7,7 +7,7 @@ import pytest
 from gridtally.ledger.context import Caller
 from gridtally.operations.monitoring.dashboards.documents import allocation_days
 from gridtally.values.days import day_text
-from tests.centre import grant, job, set_clock, site
+from tests.centre import at, grant, job, set_clock, site
 from tests.ledger.records import DAY
 
 
@@ -38,5 +38,29 @@ def test_each_day_shows_the_balance_of_the_usage_up_to_then(embedded, seed):
     assert expected == {
         each["date"]: [each["granted_hours"], each["remaining_hours"], each["refunded_hours"]]
         for month in allocation_days(embedded.service.context_for(Caller("test", "auditor")), 50)
-        for each in month.values()
+        for each in month.documents().values()
     }
+
+
+def test_a_month_is_published_again_only_if_its_documents_may_differ(embedded):
+    def months():
+        groups = list(allocation_days(embedded.service.context_for(Caller("test", "auditor")), 400))
+        assert all(group.size == len(group.documents()) for group in groups)
+        return [group.edition for group in groups]
+
+    def changed(before):
+        return [old != new for old, new in zip(before, months(), strict=True)]
+
+    set_clock(at("2026-03-20T00:00"))
+    embedded.apply(site(grants=[grant("g", 100)]))
+    before = months()
+    embedded.load(job(1, at("2026-02-10T08:00"), 1))
+    assert changed(before) == [False, True, True]
+
+    before = months()
+    embedded.run("refund", "--job", 1, "--reason", "node failure")
+    assert changed(before) == [False, True, True]
+
+    before = months()
+    embedded.apply(site(grants=[grant("g", 200)]))
+    assert changed(before) == [True, True, True]

@@ -59,8 +59,10 @@ def every_place_agrees(centre, seed):
     valid = [listed for listed in centre.rows("grant", "list") if listed["id"] in row["grants"]]
     with patch("gridtally.reports.jobs.quote_commands.time", Mock(time=lambda: JUNE)):
         [quoted] = centre.rows("quote", "--account", "astro", "--cpus", 1, "--time", "1:00:00")
-    [view] = [document for group in documents.allocations(context) for document in group.values()]
-    history = {d["date"]: d for month in documents.allocation_days(context, 160) for d in month.values()}
+    [view] = [document for group in documents.allocations(context) for document in group.documents().values()]
+    history = {
+        d["date"]: d for month in documents.allocation_days(context, 160) for d in month.documents().values()
+    }
     [chart] = get_project_history(context, portal.GetProjectHistoryRequest(project="astro")).burn_downs
     [nearest] = list_nearest_balances(context, portal.ListNearestBalancesRequest()).nearest.balances
     enforced = current_balances(context, ["astro"], "north").balances["astro", "CPU"]

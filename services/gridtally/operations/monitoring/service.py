@@ -57,14 +57,17 @@ def _with_environment(settings: MonitoringSettings) -> MonitoringSettings:
         raise InputError(f"{VARIABLES[str(path[0])]}: {cause}") from error
 
 
+def is_backfill(books: Books) -> bool:
+    return sum((gauges.lag or {}).values()) > BACKFILL_BATCHES or bool(backfill_warnings(books))
+
+
 def after_backfills(books: Books, work: Callable[[], object]) -> Callable[[], None]:
     """Wraps heavy work so that it is skipped during a backfill, but runs at least once an hour."""
     last_done = time.monotonic()
 
     def unless_put_off() -> None:
         nonlocal last_done
-        is_backfill = sum((gauges.lag or {}).values()) > BACKFILL_BATCHES or backfill_warnings(books)
-        if not is_backfill or time.monotonic() - last_done >= LATEST_SECONDS:
+        if not is_backfill(books) or time.monotonic() - last_done >= LATEST_SECONDS:
             last_done = time.monotonic()
             work()
 

@@ -9,7 +9,7 @@ from gridtally.ledger.context import Caller
 from gridtally.ledger.pricing.repricing import finish_repricing
 from gridtally.operations.monitoring.dashboards import documents
 from gridtally.operations.monitoring.gauges import gauges, take_sample
-from gridtally.operations.monitoring.service import after_backfills
+from gridtally.operations.monitoring.service import after_backfills, is_backfill
 from gridtally.operations.monitoring.settings import MonitoringSettings
 from gridtally.telemetry.readiness import readiness
 from gridtally_probe.iso_time import iso_time
@@ -48,6 +48,7 @@ def tasks(service: Service) -> list[Task]:
     def publish_books() -> None:
         assert views
         finish_repricing(books)
+        is_overdue = is_backfill(books)
         views.mirror(
             "allocations", documents.allocations(service.context_for(Caller("dashboards", "auditor")))
         )
@@ -57,6 +58,7 @@ def tasks(service: Service) -> list[Task]:
             documents.allocation_days(
                 service.context_for(Caller("dashboards", "auditor")), settings.history_days
             ),
+            gives_way=lambda: not is_overdue and is_backfill(books),
         )
         views.drop_samples(str(iso_time(books.now() - settings.sample_days * 86_400, UTC)))
 

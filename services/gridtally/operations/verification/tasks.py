@@ -1,4 +1,4 @@
-"""A server sweeps the books regularly, and logs what it repaired."""
+"""A server sweeps the books regularly, logs what it repaired, and keeps their summaries up to date."""
 
 import logging
 
@@ -6,6 +6,8 @@ from gridtally.api.service import Service
 from gridtally.api.tasks import Task
 from gridtally.operations.monitoring.service import after_backfills
 from gridtally.operations.verification.service import sweep
+
+SUMMARY_SECONDS = 30
 
 log = logging.getLogger(__name__)
 
@@ -17,4 +19,7 @@ def tasks(service: Service) -> list[Task]:
         for repair in sweep(books):
             log.info("mended %s on %s: %s", repair.project, repair.date, repair.detail)
 
-    return [Task("sweep", every, after_backfills(books, sweep_and_log))]
+    return [
+        Task("sweep", every, after_backfills(books, sweep_and_log)),
+        Task("summaries", SUMMARY_SECONDS, after_backfills(books, books.store.keep_summaries)),
+    ]

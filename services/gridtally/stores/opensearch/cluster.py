@@ -94,7 +94,11 @@ class Cluster:
 
     @_patient
     def refresh(self, index: str) -> None:
-        self.request("POST", f"/{index}/_refresh")
+        """A shard that is away, as in a failover, is left out without counting as failed."""
+        shards = self.request("POST", f"/{index}/_refresh")["_shards"]
+        if shards["successful"] < shards["total"]:
+            self.request("GET", f"/_cluster/health/{index}", wait_for_status="yellow")
+            self.request("POST", f"/{index}/_refresh")
 
     @_patient
     def search(self, index: str, body: Json) -> Json:

@@ -11,6 +11,7 @@ from gridtally.stores.opensearch.cluster import Cluster, Json, terms
 _MANY_VALUES = frozenset(("project", "account", "user"))
 _DAYS_AT_ONCE = {"day": 14, "week": 91, "month": 371}
 """The groups of this many days fit one page at a large centre."""
+MOST_SUMS_A_PAGE = 250_000
 Group = tuple[tuple[Any, ...], Json]
 
 
@@ -25,11 +26,20 @@ def grouped_lines(
             yield key[: len(by)], bucket
 
 
+def has_lines(cluster: Cluster, index: str, scope: Scope, count: int) -> bool:
+    """Says whether the scope has at least so many lines."""
+    answer = cluster.search(index, _search(_lines_in(scope), {}) | {"track_total_hits": count})
+    return bool(answer["hits"]["total"]["value"] >= count)
+
+
 def paged_groups(
     cluster: Cluster, index: str, filters: list[Json], by: Sequence[str], sums: Json
 ) -> Iterator[Group]:
     """Each page reads all matching documents again."""
-    groups: Json = {"size": 30_000, "sources": [{name: _source(name)} for name in by]}
+    groups: Json = {
+        "size": min(30_000, MOST_SUMS_A_PAGE // (len(sums) or 1)),
+        "sources": [{name: _source(name)} for name in by],
+    }
     body = _search(filters, {"all": {"composite": groups, "aggs": sums}})
     while True:
         answer = cluster.search(index, body)["aggregations"]["all"]

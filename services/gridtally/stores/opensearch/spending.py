@@ -1,5 +1,6 @@
 """Reads and builds the documents of the index `balances`. Each has one project's spending in one month."""
 
+import secrets
 from base64 import b64decode, b64encode
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
@@ -68,6 +69,7 @@ def month_document(
         "categories": sorted(net),
         "net": [{"category": category, "millis": millis} for category, millis in net.items()],
         "revisions": {"days": list(revisions), "numbers": list(revisions.values())},
+        "stamp": secrets.randbits(32),
         "series": b64encode(msgspec.json.encode(series)).decode(),
     }
 

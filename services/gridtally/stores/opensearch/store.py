@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Any
 
 from more_itertools import chunked
@@ -12,22 +13,35 @@ from gridtally.ledger.balances.rules import Period
 from gridtally.ledger.intake.validation import LATEST_TIME
 from gridtally.ledger.packed_runs import PackedRun, unpack_run
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import BOOKS_FORMAT, SOURCE, Doc, Position, RunWrite, Store, StoredRun, TotalKey
+from gridtally.ledger.store import (
+    BOOKS_FORMAT,
+    SOURCE,
+    Doc,
+    Fault,
+    Position,
+    RunWrite,
+    Store,
+    StoredRun,
+    TotalKey,
+)
 from gridtally.ledger.totals.daily import ACTIVITY, ProjectDay, Series, Sums, Touched, added, sums_with
 from gridtally.ledger.totals.job_figures import JobOrder, Rank
 from gridtally.ledger.totals.job_profiles import Profile, ProfileSums
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json, conditional, terms
-from gridtally.stores.opensearch.grouping import Group, grouped_lines, paged_groups
+from gridtally.stores.opensearch.grouping import Group, grouped_lines, has_lines, paged_groups
 from gridtally.stores.opensearch.indices import Indices, expunge
 from gridtally.stores.opensearch.run_documents import PROFILE_SUMS, run_document, run_in
 from gridtally.stores.opensearch.sorting import LATEST_FIRST, NO_POINTER, run_filters, sorted_search
 from gridtally.stores.opensearch.spending import Spending
 from gridtally.stores.opensearch.state import State
+from gridtally.stores.opensearch.summaries import GROUPINGS, Summaries, Summary, grouping_for
 from gridtally.stores.opensearch.totals import Totals
-from gridtally.values.days import day_date
+from gridtally.values.days import day_date, days_of, month_text
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.charges_pb2 import Run
 
+MANY_DAILY_LINES = 50_000
+"""Fewer lines than this are added up quickly enough without summaries."""
 _RARE_SUMS = ("refunded_millis", "held_millis", "failed_runs", "failed_cpu_seconds", "failed_gpu_seconds")
 
 
@@ -53,6 +67,7 @@ class OpenSearchStore(Store):
             f"{prefix}-{name}" for name in ("state", "daily", "balances")
         )
         self._prepared = False
+        self._last_stamps: dict[str, int] = {}
 
     @property
     def _cluster(self) -> Cluster:
@@ -72,6 +87,10 @@ class OpenSearchStore(Store):
     def _spending(self) -> Spending:
         return Spending(self._cluster, self._balances, self._refresh_derived, self._docs)
 
+    @cached_property
+    def _summaries(self) -> Summaries:
+        return Summaries(self._cluster, f"{self._prefix}-summaries", self._daily_totals)
+
     def _prepare(self) -> None:
         if self.stored_format() == BOOKS_FORMAT:
             self._indices.create()
@@ -83,8 +102,10 @@ class OpenSearchStore(Store):
         self._prepared = True
         if not self._upgrading:
             # These make their lists if there are none, so that no report has to write.
-            self._docs.scan(SOURCE, None, "")
-            self._spending.months()
+            # The cached objects are left alone, since one of them may be in the making.
+            docs = State(self._connection, self._state)
+            docs.scan(SOURCE, None, "")
+            Spending(self._connection, self._balances, self._refresh_derived, docs).months()
 
     def stored_format(self) -> int:
         return self._indices.stored_format()
@@ -200,10 +221,38 @@ class OpenSearchStore(Store):
         self._totals.settle(days)
 
     def rebuild(self, days: Collection[ProjectDay]) -> None:
-        self._totals.settle(dict.fromkeys(days), distrust=True)
+        self._totals.settle({(project, day): None for project, day in days if project}, distrust=True)
+        self._summaries.clear({month_text(day) for project, day in days if not project})
+
+    def keep_summaries(self) -> None:
+        """A month that has changed since the last call is left for later, since it will change again."""
+        if not self._has_many_lines(Scope()):
+            return
+        before, self._last_stamps = self._last_stamps, self.month_stamps()
+        stored = self._groups(f"{self._prefix}-summaries", [], ["month", "stamp"], {})
+        whole = {key for key, bucket in stored if bucket["doc_count"] == len(GROUPINGS)}
+        for month, stamp in sorted((before.items() & self._last_stamps.items()) - whole, reverse=True):
+            self._summaries.make(month, stamp)
+
+    def wrong_summaries(self, first_day: int, last_day: int) -> list[Fault]:
+        """A month is checked together with its first day."""
+        stamps = (
+            item for item in self.month_stamps().items() if first_day <= days_of(item[0])[0] <= last_day
+        )
+        return [fault for month, stamp in stamps for fault in self._summaries.faults(month, stamp)]
 
     def totals(
         self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields
+    ) -> dict[TotalKey, Sums]:
+        summaries = self._summaries_for(scope, by)
+        totals = self._daily_totals(scope, by, measures, *_other_months(summaries))
+        for summary in summaries:
+            for key, values in summary.totals(scope, by, measures):
+                totals[key] = added(totals[key], values) if key in totals else values
+        return {key: values for key, values in totals.items() if any(values)}
+
+    def _daily_totals(
+        self, scope: Scope, by: Sequence[str], measures: Sequence[str] = Sums._fields, *also: Json
     ) -> dict[TotalKey, Sums]:
         totals: dict[TotalKey, Sums] = {}
         # Few lines have these, and to find those lines is quicker than to add up the zeros of the rest.
@@ -213,22 +262,41 @@ class OpenSearchStore(Store):
             (rare, [_any_of(rare)]),
         ):
             sums, as_sums = {name: {"sum": {"field": name}} for name in names}, sums_with(names)
-            for key, bucket in self._lines(scope, by, sums, *filters) if names else ():
-                values = as_sums([round(bucket[name]["value"]) for name in names])
-                totals[key] = added(totals[key], values) if key in totals else values
-        return {key: values for key, values in totals.items() if any(values)}
+            for key, bucket in self._lines(scope, by, sums, *filters, *also) if names else ():
+                if any(values := as_sums([round(bucket[name]["value"]) for name in names])):
+                    totals[key] = added(totals[key], values) if key in totals else values
+        return totals
 
     def active_users(self, scope: Scope, by: Sequence[str]) -> Mapping[TotalKey, Collection[str]]:
+        by = [*by, "user"]
+        summaries = self._summaries_for(scope, by)
+        lines = self._lines(scope, by, {}, _any_of(ACTIVITY), *_other_months(summaries))
         users: defaultdict[TotalKey, set[str]] = defaultdict(set)
-        for key, _ in self._lines(scope, [*by, "user"], {}, _any_of(ACTIVITY)):
+        for key in chain((key for key, _ in lines), *(one.active_keys(scope, by) for one in summaries)):
             if key[-1]:
-                users[key[:-1]].add(key[-1])
+                users[key[:-1]].add(str(key[-1]))
         return users
 
+    def _summaries_for(self, scope: Scope, by: Sequence[str]) -> list[Summary]:
+        """Returns the summaries that can stand for whole months of the scope, where that is quicker."""
+        grouping = grouping_for(scope, by)
+        if not grouping or scope.last_day - scope.first_day < 27 or not self._has_many_lines(scope):
+            return []
+        stamps = {
+            month: stamp
+            for month, stamp in self.month_stamps().items()
+            if scope.first_day <= days_of(month)[0] and days_of(month)[-1] <= scope.last_day
+        }
+        return self._summaries.current(grouping, stamps)
+
+    def _has_many_lines(self, scope: Scope) -> bool:
+        self._refresh_derived(self._daily)
+        return has_lines(self._cluster, self._daily, scope, MANY_DAILY_LINES)
+
     def month_stamps(self) -> dict[str, int]:
-        """Each write of a month's document raises its sequence number, and follows the daily lines."""
-        buckets = self._groups(self._balances, [], ["month"], {"writes": {"sum": {"field": "_seq_no"}}})
-        return {month: bucket["doc_count"] + round(bucket["writes"]["value"]) for (month,), bucket in buckets}
+        """Each write of a month's document gives it a new stamp, and follows the daily lines."""
+        buckets = self._groups(self._balances, [], ["month"], {"stamp": {"sum": {"field": "stamp"}}})
+        return {month: round(bucket["stamp"]["value"]) for (month,), bucket in buckets}
 
     def weighted(self, scope: Scope, by: Sequence[str], weights: Sequence[float]) -> dict[TotalKey, float]:
         net = "doc['charged_millis'].value - doc['refunded_millis'].value"
@@ -283,6 +351,7 @@ class OpenSearchStore(Store):
     def forget(self, user: str) -> None:
         days = [day for day, _ in self._groups(self._daily, terms(user=[user]), ["project", "day"], {})]
         self._totals.forget(days, user)
+        self._summaries.clear(self.month_stamps())
 
     def expunge(self) -> None:
         expunge(self._cluster, f"{self._prefix}-*")
@@ -298,3 +367,9 @@ def _runs_index(prefix: str, submit_day: int) -> str:
 
 def _any_of(sums: Sequence[str]) -> Json:
     return {"bool": {"should": [{"range": {name: {"gt": 0}}} for name in sums]}}
+
+
+def _other_months(summaries: Sequence[Summary]) -> list[Json]:
+    return (
+        [{"bool": {"must_not": terms(month=[summary.month for summary in summaries])}}] if summaries else []
+    )

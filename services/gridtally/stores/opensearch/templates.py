@@ -53,8 +53,16 @@ PROPERTIES: dict[str, dict[str, Any]] = {
         "categories": _FILTER,
         "net": {"type": "nested", "properties": {"category": _AGGREGATED, "millis": _SUMS["runs"]}},
         "revisions": {"type": "object", "enabled": False},
+        # A random number, new with each write.
+        "stamp": {"type": "long", "index": False},
         # JSON. Thousands of doc values are read several times faster than as many sources.
         "series": {"type": "binary", "doc_values": True},
+    },
+    # One document a month and grouping, with that month's daily lines added up: see summaries.py.
+    "summaries": {
+        "month": _KEYWORD,
+        "stamp": {"type": "long"},
+        "columns": {"type": "object", "enabled": False},
     },
     # The journal, alerts, records set aside, tokens and the like.
     "state": {"kind": _KEYWORD, "id": _KEYWORD, "tag": _KEYWORD, "body": {"type": "binary"}},

@@ -1,20 +1,24 @@
 """Turns the books into the flat documents that Dashboards reads. No document names a person."""
 
-from collections.abc import Iterator, Mapping
+import hashlib
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
+import msgspec
 from more_itertools import batched
 
 from gridtally.exchange.federation.service import get_balances, read_allocations
 from gridtally.ledger.alerts import ALERT
-from gridtally.ledger.balances.rules import Allocation, Period
+from gridtally.ledger.balances.rules import Allocation, Period, granted_periods
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import Policy
 from gridtally.operations.monitoring.gauges import STATES, Sample
 from gridtally.values.amounts import hours
-from gridtally.values.days import day_text
+from gridtally.values.days import day_text, days_of, month_text
 from gridtally_probe.iso_time import iso_time
 from gridtally_probe.wire.alerts_pb2 import Alert
 from gridtally_probe.wire.query_pb2 import GetBalancesRequest
@@ -23,7 +27,25 @@ PROJECTS_AT_ONCE = 100
 MAX_MESSAGE = 500
 
 Document = dict[str, Any]
-Group = dict[str, Document]
+
+
+class Group(NamedTuple):
+    """A group holds documents that tend to change together. They are made only if they have changed."""
+
+    edition: str
+    """This is a digest of all that the documents follow from."""
+    size: int
+    documents: Callable[[], dict[str, Document]]
+    """Their keys are unique in the view."""
+
+
+def digest(content: object) -> str:
+    encoded = content.encode() if isinstance(content, str) else msgspec.json.encode(content)
+    return hashlib.blake2b(encoded, digest_size=12).hexdigest()
+
+
+def _alone(key: str, document: Document) -> Group:
+    return Group(digest({key: document}), 1, lambda: {key: document})
 
 
 def _names(policy: Policy, project: str, category: str) -> Document:
@@ -59,7 +81,7 @@ def allocations(context: RequestContext) -> Iterator[Group]:
                 "exhaustion_date": balance.exhaustion_date or None,
                 "to": balance.to_date or None,
             }
-            yield {f"{balance.project}\n{balance.category}": document}
+            yield _alone(f"{balance.project}\n{balance.category}", document)
         if not response.next_page_token:
             return
         request.page_token = response.next_page_token
@@ -77,14 +99,37 @@ def allocation_days(context: RequestContext, days: int) -> Iterator[Group]:
 
     for projects in batched(policy.allocations, PROJECTS_AT_ONCE):
         for allocation in read_allocations(context, projects, needed)[0]:
-            project, category = allocation.project, allocation.category
-            names = _names(policy, project, category)
-            months: dict[str, Group] = {}
-            for day, *amounts in allocation.history(window(allocation)) if allocation.grants else ():
-                date = day_text(day)
-                document = {**names, **_figures(*amounts), "date": date}
-                months.setdefault(date[:7], {})[f"{project}\n{category}\n{date}"] = document
-            yield from months.values()
+            names = _names(policy, allocation.project, allocation.category)
+            terms = digest([names, repr(allocation.grants)])
+            for month in _granted_months(allocation, window(allocation)):
+                edition = digest([terms, month, _spending_until(allocation, month.last_day)])
+                size = month.last_day - month.first_day + 1
+                yield Group(edition, size, partial(_history, allocation, names, month))
+
+
+def _granted_months(allocation: Allocation, window: Period) -> Iterator[Period]:
+    """Yields the days of the window that have a grant, cut at the end of each month."""
+    for period in granted_periods(allocation.grants):
+        first, last = max(period.first_day, window.first_day), min(period.last_day, window.last_day)
+        while first <= last:
+            end = min(days_of(month_text(first))[-1], last)
+            yield Period(first, end)
+            first = end + 1
+
+
+def _spending_until(allocation: Allocation, last_day: int) -> list[object]:
+    return [
+        (site, days[:count], charged[:count], refunded[:count])
+        for _, _, site, days, charged, refunded, _ in allocation.series
+        if (count := bisect_right(days, last_day))
+    ]
+
+
+def _history(allocation: Allocation, names: Document, days: Period) -> dict[str, Document]:
+    documents = (
+        {**names, **_figures(*amounts), "date": day_text(day)} for day, *amounts in allocation.history(days)
+    )
+    return {"{project}\n{category}\n{date}".format_map(document): document for document in documents}
 
 
 def alerts(books: Books, days: int) -> Iterator[Group]:
@@ -98,7 +143,7 @@ def alerts(books: Books, days: int) -> Iterator[Group]:
             }
             message = f"No longer holds: {alert.message}" if alert.outdated else alert.message
             document |= {"kind": alert.kind, "message": message[:MAX_MESSAGE]}
-            yield {alert.id: document | {"raised": iso_time(alert.raised_time, UTC)}}
+            yield _alone(alert.id, document | {"raised": iso_time(alert.raised_time, UTC)})
 
 
 def sources(sample: Sample) -> Iterator[Group]:
@@ -116,7 +161,7 @@ def sources(sample: Sample) -> Iterator[Group]:
             "spool_bytes": beat.spool_bytes,
             "problems": len(beat.problems),
         }
-        yield {name: document}
+        yield _alone(name, document)
 
 
 def health(sample: Sample, lag: Mapping[str, int] | None) -> Document:

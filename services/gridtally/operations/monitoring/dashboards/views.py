@@ -1,17 +1,13 @@
 """Writes the indices that Dashboards reads. Each round repairs what a crash or another server left."""
 
-import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-import msgspec
 from more_itertools import chunked
 
+from gridtally.operations.monitoring.dashboards.documents import Group, digest
 from gridtally.stores.opensearch.cluster import CHUNK, Cluster, Json
 from gridtally.stores.opensearch.templates import VIEWS, template
-
-Group = dict[str, Json]
-"""A group holds documents that tend to change together, under keys that are unique in the view."""
 
 
 class Views:
@@ -34,24 +30,26 @@ class Views:
             self._cluster.create_index(index)
         return index
 
-    def mirror(self, view: str, groups: Iterable[Group]) -> int:
+    def mirror(self, view: str, groups: Iterable[Group], gives_way: Callable[[], bool] = bool) -> int:
         """Makes the view hold these documents and no others. Returns how many had to be written.
 
-        Each document carries its group's digest, so that counts by digest tell what is there already.
+        Each document carries its group's edition, so that counts by edition tell what is there already.
+        Once it `gives_way` to other work, it leaves the rest to the next round.
         """
         index = self._index(view)
         stored = dict(self._editions(index))
         writes: list[tuple[Json, Json | None]] = []
         written = 0
-        for group in filter(None, groups):
-            edition = _digest(msgspec.json.encode(group))
-            if stored.pop(edition, 0) != len(group):
-                for key, document in group.items():
-                    target = {"_index": index, "_id": _digest(key.encode())}
+        for edition, size, documents in groups:
+            if stored.pop(edition, 0) != size:
+                for key, document in documents().items():
+                    target = {"_index": index, "_id": digest(key)}
                     writes.append(({"index": target}, document | {"edition": edition}))
             if len(writes) >= CHUNK:
                 written += len(self._cluster.bulk(writes))
                 writes.clear()
+                if gives_way():
+                    return written
         written += len(self._cluster.bulk(writes))
         if written:
             self._cluster.refresh(index)
@@ -82,7 +80,3 @@ class Views:
 
     def close(self) -> None:
         self._cluster.close()
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.blake2b(content, digest_size=12).hexdigest()
