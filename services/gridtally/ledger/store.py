@@ -139,6 +139,7 @@ class Store(Protocol):
 
     def keep_summaries(self) -> None:
         """Catches up on coarser copies of the totals, if the store does not write them with the totals."""
+        return
 
     def wrong_summaries(self, first_day: int, last_day: int) -> list[Fault]:
         """Checks any coarser copies that the store keeps of the totals. `rebuild` mends them."""
