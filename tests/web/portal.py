@@ -5,6 +5,8 @@ page = portal.visitor("leader", "ann").open("/jobs?project=astro")
 assert page.table("Jobs")[0]["User"] == "ann"
 """
 
+import csv
+import io
 from urllib.parse import urlsplit
 
 from bs4 import BeautifulSoup
@@ -56,6 +58,21 @@ class Visitor:
         response = self.client.get(url, **how)
         assert response.status_code == status, f"{url}: {response.text[-1500:]}"
         return Shown(response)
+
+    def every_row(self, url, label):
+        """The rows of a table on all its pages."""
+        rows = []
+        while url:
+            page = self.open(url)
+            rows += page.table(label) if page.html.find(role="region", attrs={"aria-label": label}) else []
+            onward = page.html.select_one(f'nav[aria-label="More {label}"] a[rel=next]')
+            url = onward and onward["href"]
+        return rows
+
+    def csv(self, url):
+        response = self.client.get(url)
+        assert response.mimetype == "text/csv", response.text[-1500:]
+        return list(csv.DictReader(io.StringIO(response.data.decode("utf-8-sig"))))
 
     def follow(self, link):
         parts = urlsplit(link)

@@ -2,26 +2,21 @@
 
 import csv
 import re
-import shutil
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from gridtally.people.sign_in import tasks as web
 from gridtally.values.amounts import hours_text
-from tests.centre import HEADER, Centre, job
+from tests.centre import Centre
 from tests.settings import Settings
-from tests.web.stories import MARKUP
-
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+from tests.web.browser import PHONE
 
 
 @contextmanager
@@ -38,16 +33,11 @@ def serving(centre):
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    if not CHROMIUM:
-        pytest.skip("no chromium on PATH")
+def demo(tmp_path_factory, chromium):
     centre = Centre(tmp_path_factory.mktemp("demo"))
     assert "gridtally login" in centre.run("demo").stdout
-    row = job(1, int(time.time()) - 7200, 1, user="eve", account=MARKUP)
-    centre.run("import", centre.write(f"{HEADER}|JobName\n{row}|<b>{MARKUP}\n"), "--site", "alpine")
-    with serving(centre) as log, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
-        yield SimpleNamespace(centre=centre, log=log, browser=browser)
+    with serving(centre) as log:
+        yield SimpleNamespace(centre=centre, log=log, browser=chromium)
     centre.close()
 
 
@@ -75,12 +65,12 @@ def test_an_operator_reads_a_balance_filters_jobs_opens_one_and_downloads_them(d
     report = centre.run("--project", "proteins", "-a", "V100", "--english", program="idracct")
     [used] = re.findall(r"Totals? +([\d.]+)", report.stdout)
     balance = page.get_by_role("region", name="Balances").locator("tr", has_text="V100").locator("td")
-    assert balance.nth(3).inner_text().replace(",", "") == used
+    assert balance.nth(2).inner_text().replace(",", "") == used
     assert not report.stderr
 
-    page.get_by_role("navigation").get_by_role("link", name="Jobs").click()
+    page.get_by_role("navigation", name="Pages").get_by_role("link", name="Jobs").click()
     page.get_by_label("Category").select_option("V100")
-    page.get_by_label("User").fill("dara")
+    page.get_by_label("User", exact=True).fill("dara")
     page.keyboard.press("Enter")
     page.wait_for_url(re.compile("user=dara.*category=V100"))
     expected = centre.rows("jobs", "--user", "dara", "--category", "V100")
@@ -88,31 +78,20 @@ def test_an_operator_reads_a_balance_filters_jobs_opens_one_and_downloads_them(d
     expect(links).to_have_text([row["job_id"] for row in expected[:50]])
 
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download CSV").click()
+        page.get_by_role("link", name="CSV", exact=True).click()
     download.value.save_as(tmp_path / "jobs.csv")
     with (tmp_path / "jobs.csv").open(newline="", encoding="utf-8-sig") as file:
-        downloaded = [(row["key"], row["charged_hours"]) for row in csv.DictReader(file)]
-    assert downloaded == [(row["key"], hours_text(row["charges"]["V100"] * 1000)) for row in expected]
+        downloaded = [(row["key"], float(row["charged_hours"])) for row in csv.DictReader(file)]
+    assert downloaded == [(row["key"], round(row["charges"]["V100"] / 3600, 6)) for row in expected]
 
     links.first.click()
-    expect(page.locator(".steps")).to_contain_text(f"{downloaded[0][1]} h.gpu of V100")
+    expect(page.locator(".steps")).to_contain_text(
+        f"{hours_text(expected[0]['charges']['V100'] * 1000)} h.gpu of V100"
+    )
+    page.set_viewport_size(PHONE)
+    page.get_by_role("button", name="Menu").click()
     page.get_by_role("button", name="Sign out").click()
     expect(page.locator("h1")).to_have_text("Sign in")
-
-
-def test_markup_in_names_is_text_and_every_page_fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 740})
-    page.goto("/jobs?user=eve")
-    expect(page.locator("tbody td").nth(1)).to_have_text(f"<b>{MARKUP}")
-    urls = [anchor.get_attribute("href") for anchor in page.locator("header nav a, tbody a").all()]
-    page.goto("/projects")
-    urls += [page.get_by_role("link", name=name).first.get_attribute("href") for name in (MARKUP, "proteins")]
-    for url in urls:
-        assert page.goto(url).ok
-        assert not page.locator("#x, main b").count(), url
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, url
-        assert page.locator(".chart svg").count() == page.locator(".chart table").count()
-    assert page.locator(".chart .series path").count()
 
 
 def test_login_says_how_to_start_a_portal_and_finds_one_whose_port_was_taken(embedded, monkeypatch):

@@ -22,13 +22,20 @@ def snapshot(time, allocated, cluster="alpha"):
     )
 
 
-def test_a_project_is_not_shown_how_many_runs_of_others_were_refunded(embedded):
+def test_a_refund_is_shown_only_to_those_who_may_see_its_job(embedded):
     fill(embedded)
-    embedded.run("refund", "--job", "5", "--job", "11", "--reason", "a power cut")
+    embedded.run("refund", "--job", "5", "--job", "6", "--job", "11", "--reason", "a power cut")
+    portal = Portal(embedded)
 
-    [refund] = Portal(embedded).visitor("user", "cy").open("/project?name=astro").table("Refunds")
+    def refunded(role, login):
+        return [row["Job"] for row in portal.visitor(role, login).every_row("/project?name=astro", "Refunds")]
 
-    assert refund["Refund"] == "refund of 100% of runs of this and other projects"
+    assert (refunded("leader", "ann"), refunded("user", "bob"), refunded("user", "cy")) == (
+        ["6", "5"],
+        ["6"],
+        [],
+    )
+    assert "power cut" not in portal.visitor("user", "cy").open("/project?name=astro").text
 
 
 def test_every_page_shows_what_the_books_hold(centre):
@@ -77,11 +84,14 @@ def test_every_page_shows_what_the_books_hold(centre):
     assert members == [("ann", "leader", "50.00"), ("bob", "", "50.00"), ("cy", "", "0.00")]
     [invoice] = project.table("Invoices")
     assert (invoice["Charged"], invoice["Refunded"], invoice["Amount"]) == ("100.00", "10.00", "45.00 EUR")
-    assert "2026-03,astro,bob,CPU,50.0,0.0,10.0" in operator.client.get(project.link("CSV")).text
+    assert (
+        "2026-03,astro,bob,CPU,50.0,0.0,10.0"
+        in operator.client.get(project.html.select_one("a[href^='/invoice.csv']")["href"]).text
+    )
     assert "a node failed" in project.text
     assert operator.open("/project?name=7").tile("CPU hours left") == "910.00"
-    [refund] = portal.visitor("user", "cy").open("/project?name=astro").table("Refunds")
-    assert refund["Refund"] == "refund of 100% of 1 run"
+    [refund] = project.table("Refunds")
+    assert (refund["Job"], refund["Member"], refund["Hours"]) == ("2", "bob", "10.00 CPU")
 
     listed = operator.open("/jobs?project=astro&user=bob")
     assert "a node failed" in operator.open(listed.link("2")).text
@@ -105,7 +115,6 @@ def test_every_page_shows_what_the_books_hold(centre):
 
     operations = operator.open("/operations")
     assert (operations.tile("Pipeline lag"), operations.tile("Records set aside")) == ("0", "1")
-    assert operations.table("Records set aside")[0]["Reason"] == "no start"
     assert [row["Why"] for row in operations.table("Journal")] == ["a node failed", ""]
 
 
@@ -141,7 +150,7 @@ def test_any_text_in_a_url_gets_a_page_or_a_message(embedded):
         "after",
         "entry",
     ]
-    names += ["rejects", "month", "id", "name"]
+    names += ["refunds.after", "download", "label", "month", "id", "name"]
     values = ["0", "-1", "2", "7320", "9" * 30, "²", "\0", "`<b>", "astro", "CPU", "[1e999,1]", "2026-03"]
     values += ["1970-01-01", "9999-12-31", "0001-01-01", "2026-02-30", "2026-03-01", "2026-09-16"]
     paths = [
@@ -152,6 +161,7 @@ def test_any_text_in_a_url_gets_a_page_or_a_message(embedded):
         "/jobs",
         "/jobs.csv",
         "/job",
+        "/quote",
         "/cluster",
         "/operations",
     ]

@@ -7,7 +7,10 @@ FEATURES = (
     Feature("reports.usage", commands="usage", rpcs="GetUsage"),
     Feature("reports.jobs", commands="jobs explain quote", rpcs="ListJobs ExplainJob QuoteJob"),
     Feature("reports.efficiency", commands="efficiency digests", rpcs="EfficiencyService"),
-    Feature("reports.overview", rpcs="GetDailyCharges ListNearestBalances ListCategories GetProjectHistory"),
+    Feature(
+        "reports.overview",
+        rpcs="GetDailyCharges ListNearestBalances ListCategories GetProjectHistory OverviewService",
+    ),
     Feature("reports.clusters", rpcs="GetClusterLoad GetJobProfiles GetPipeline"),
     Feature("reports.yearly", commands="report", rpcs="ProjectService"),
     Feature("reports.idracct"),

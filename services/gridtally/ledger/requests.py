@@ -13,7 +13,7 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Position
 from gridtally.ledger.visibility import STAFF, visible_projects
-from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number
+from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number, day_of
 from gridtally.values.models import suggestion
 from gridtally.values.parsing import parse_date
 from gridtally_probe.errors import InputError, NotFoundError
@@ -125,3 +125,8 @@ def position_from(token: str) -> Position | None:
         return Position(min(abs(int(end_time)), 2**40), str(key))
     except (ValueError, TypeError, RecursionError):
         raise InputError("the page token is not one that this service gave") from None
+
+
+def latest_today(policy: Policy, now: int) -> int:
+    """Returns the latest day that has begun at any site. A period that ends earlier would miss new usage."""
+    return max(day_of(now, policy.zone(site)) for site in ("", *policy.zones))

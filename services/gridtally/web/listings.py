@@ -19,11 +19,14 @@ from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
 from gridtally.web.downloads import FORMATS, MAX_WORKBOOK_ROWS, download
 from gridtally.web.formatting import hours, number, percent
 from gridtally.web.page import Visit
+from gridtally.web.parameters import FilterError
 from gridtally.web.tables import Column, Controls, Link, Meter, Table
 
 T = TypeVar("T")
 ROWS = 50
-_DOWNLOAD_BATCH = 2000
+_BATCH = 5000
+_MOST_BATCHES = 12
+"""A page gives up on filling itself after this many reads, and offers the next page."""
 _DIGITS = re.compile(r"\d{1,20}")
 
 
@@ -38,6 +41,8 @@ class Field(Generic[T]):
     name: str = ""
     """The name heads the download's column, and stands in `sort`. By default it is made from the label."""
     only: Literal["", "page", "download"] = ""
+    is_optional: bool = False
+    """A page leaves this column out if all its cells there are empty."""
 
     @property
     def key(self) -> str:
@@ -144,30 +149,57 @@ def stored_listing(
 
     def every_row(token: str = "") -> Iterator[T]:
         while True:
-            rows, token = read(view.order, token, _DOWNLOAD_BATCH)
+            rows, token = read(view.order, token, _BATCH)
             yield from rows
             if not token:
                 return
 
     view.answer_download(every_row())
+    # A position is the number of rows before it, a page token, and how many rows to skip after that token.
+    position = re.fullmatch(r"(\d{1,10})\.(\d{1,4})\.(.*)", visit.text(view.parameter("after")) or "0.0.")
+    if not position:
+        raise FilterError(view.parameter("after"), "this link to a later page is damaged")
+    start, skip, token = int(position[1]), int(position[2]), position[3]
     shown: list[T] = []
-    token = visit.text(view.parameter("after"))
-    start = (visit.number(view.parameter("page"), 1, 10**9) - 1) * size if token else 0
-    while len(shown) < size:
-        rows, token = read(view.order, token, size - len(shown))
-        shown += rows
-        if not token:
+    for attempt in range(_MOST_BATCHES):
+        rows, next_token = read(view.order, token, min((size << attempt) + skip, _BATCH))
+        taken = rows[skip : skip + size - len(shown)]
+        shown += taken
+        if skip + len(taken) < len(rows):
+            skip += len(taken)
             break
-    if not token:
-        total = start + len(shown) if shown or not start else total
-    has_more = token and start + len(shown) != total
+        skip, token = max(skip - len(rows), 0), next_token
+        if len(shown) == size or not token:
+            break
+    end = start + len(shown)
+    has_more = skip or (token and (end != total or read(view.order, token, 1)[0]))
+    total = total if has_more else end
     links = (
-        Link("First", view.url() if visit.text(view.parameter("after")) else ""),
-        Link("Next", view.url(page=start // size + 2, after=token) if has_more else ""),
+        Link("First", view.url() if start or position[3] else ""),
+        Link("Next", view.url(after=f"{end}.{skip}.{token}") if has_more else ""),
     )
     if not shown:
         empty = "There are no more rows." if start else empty if key else visit.why_empty(empty)
+        empty = "None of the many rows that were read matches. The next page reads on." if has_more else empty
     return view.table(shown, start, total, links, empty, can_search=False)
+
+
+def plain_table(fields: Sequence[Field[T]], rows: Sequence[T], empty: str) -> Table:
+    """Shows a few rows as they come, without controls."""
+    shown, cells = _cells(fields, rows)
+    return Table([Column(field.label, field.style) for field in shown], cells, empty)
+
+
+def _cells(fields: Sequence[Field[T]], rows: Sequence[T]) -> tuple[list[Field[T]], list[tuple[object, ...]]]:
+    """Returns the fields that the page shows, and each row's cells."""
+    shown, columns = [], []
+    for field in fields:
+        if field.only != "download":
+            column = [(field.show or field.value)(row) for row in rows]
+            if any(column) or not field.is_optional:
+                shown.append(field)
+                columns.append(column)
+    return shown, list(zip(*columns, strict=True))
 
 
 def _has_words(fields: Sequence[Field[T]], row: T, words: Sequence[str]) -> bool:
@@ -213,11 +245,12 @@ class _View(Generic[T]):
         return f"{url}#{self.key}" if self.key and "download" not in changes else url
 
     def answer_download(self, rows: Iterable[T]) -> None:
-        if self.visit.text(self.parameter("download")):
+        is_csv_route = not self.key and flask.request.path.endswith(".csv")
+        if self.visit.text(self.parameter("download")) or is_csv_route:
             fields = [field for field in self.fields if field.only != "page"]
             values = ([field.value(row) for field in fields] for row in rows)
             name = re.sub(r"[^a-z0-9]+", "-", self.title.lower()).strip("-") or "table"
-            form = self.visit.choice(self.parameter("download"), FORMATS)
+            form = self.visit.choice(self.parameter("download"), FORMATS, "csv")
             flask.abort(download(name, [field.key for field in fields], values, form))
 
     def table(
@@ -229,8 +262,7 @@ class _View(Generic[T]):
         empty: str,
         can_search: bool,
     ) -> Table:
-        fields = [field for field in self.fields if field.only != "download"]
-        cells = [[(field.show or field.value)(row) for field in fields] for row in rows]
+        fields, cells = _cells(self.fields, rows)
         if len(rows) == total:
             count = f"{total:,} row{'' if total == 1 else 's'}"
         else:

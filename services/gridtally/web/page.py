@@ -32,8 +32,8 @@ from gridtally.api.local import LocalClient
 from gridtally.api.service import Service
 from gridtally.features import Feature, load_all
 from gridtally.ledger.context import Caller
-from gridtally.ledger.requests import day_from
-from gridtally.values.days import FIRST_DAY, day_of, day_text
+from gridtally.ledger.requests import day_from, latest_today
+from gridtally.values.days import FIRST_DAY, day_text
 from gridtally.values.models import suggestion
 from gridtally.web.parameters import FilterError, Parameters
 from gridtally.web.tables import Link
@@ -194,15 +194,17 @@ class Visit(Parameters):
         return list(self.ask(ListCategoriesRequest(), ListCategoriesResponse).categories)
 
     @cached_property
+    def units(self) -> dict[str, str]:
+        return dict(self.ask(ListCategoriesRequest(), ListCategoriesResponse).units)
+
+    @cached_property
     def has_projects(self) -> bool:
         caller = self.ask(GetCallerRequest(), GetCallerResponse)
         return bool(caller.all_projects or caller.projects)
 
     @cached_property
     def today(self) -> int:
-        """This is the latest day that has begun at any site, so that no site's newest usage is left out."""
-        policy = self._books.policy()
-        return max(day_of(self.now, policy.zone(site)) for site in ("", *policy.zones))
+        return latest_today(self._books.policy(), self.now)
 
     @cached_property
     def zone(self) -> ZoneInfo:

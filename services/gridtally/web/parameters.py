@@ -46,10 +46,10 @@ class Parameters:
             raise FilterError(name, f"`{name}` is one of {', '.join(options)}, not {chosen[:40]!r}")
         return chosen
 
-    def number(self, name: str, default: int, most: int) -> int:
+    def number(self, name: str, default: int, most: int, least: int = 1) -> int:
         text = self.text(name) or str(default)
-        if not (text.isdecimal() and len(text) < 12 and 1 <= int(text) <= most):
-            raise FilterError(name, f"`{name}` is a whole number from 1 to {most:,}, not {text[:40]!r}")
+        if not (text.isdecimal() and len(text) < 12 and least <= int(text) <= most):
+            raise FilterError(name, f"`{name}` is a whole number from {least} to {most:,}, not {text[:40]!r}")
         return int(text)
 
     def date(self, name: str) -> str:

@@ -1,23 +1,36 @@
-"""The tables that several pages show: balances, alerts and sources."""
+"""The tables and cells that several pages show: balances, jobs, alerts, the journal and sources."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from operator import attrgetter
 
 import flask
 
 from gridtally.api.client import pages
 from gridtally.ledger.balances.queries import used_share
-from gridtally.web.formatting import duration, hours, percent
+from gridtally.values.amounts import TIB_HOURS, count
+from gridtally.web.formatting import duration, hours
+from gridtally.web.listings import Field, amount, listing, moment, share, text
 from gridtally.web.page import Visit
-from gridtally.web.tables import Badge, Column, Link, Meter, Number, Table, Tone
+from gridtally.web.tables import Badge, Link, Table, Tone
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.admin_pb2 import JournalEntry
+from gridtally_probe.wire.alerts_pb2 import Alert
 
-MAX_ALERTS = 8
 _SOURCE_TONES: dict[str, Tone] = {"live": "good", "behind": "warn", "silent": "bad"}
+_JOB_TONES: dict[str, Tone] = {"COMPLETED": "good", "RUNNING": "plain", "FAILED": "bad", "NODE_FAIL": "bad"}
+
+
+def project_url(name: str, at: str = "") -> str:
+    return flask.url_for("project", name=name, at=at or None)
 
 
 def outlook(balance: query.Balance) -> Badge:
+    """A project without any balance is given as one that has only its name."""
     if balance.suspended:
         return Badge("suspended", "bad")
+    if not balance.category:
+        return Badge("no grant or usage")
     if balance.status != "ok":
         return Badge(balance.status, "bad" if balance.grant_ids else "warn")
     if balance.remaining_millis <= 0:
@@ -29,81 +42,110 @@ def outlook(balance: query.Balance) -> Badge:
     return Badge("will last", "good")
 
 
-def balances_table(visit: Visit, balances: Iterable[query.Balance], empty: str) -> Table:
-    figures = [Number(label, "number minor") for label in ("Granted", "Used", "Refunded")]
-    last = [
-        Number("Hours left"),
-        Number("Available", "number minor"),
-        Number("Spent", "number minor"),
-        Column("Until", "minor"),
+def balance_fields(at: str = "") -> list[Field[query.Balance]]:
+    """The downloads' columns have the names of those of `gridtally balance`."""
+
+    def figure(label: str, name: str) -> Field[query.Balance]:
+        return amount(label, attrgetter(f"{name}_millis"), attrgetter("unit"), name=f"{name}_hours")
+
+    return [
+        text("Project", lambda row: row.project, lambda row: project_url(row.project, at)),
+        text("Category", lambda row: row.category),
+        text("Unit", lambda row: "TiB-months" if row.unit == TIB_HOURS else row.unit, only="download"),
+        figure("Granted", "granted"),
+        figure("Used", "used"),
+        figure("Refunded", "refunded"),
+        figure("Hours left", "remaining"),
+        figure("Available", "available"),
+        share("Spent", lambda row: used_share(row) if row.granted_millis > 0 else None, name="used_percent"),
+        text("Until", lambda row: row.to_date, name="to"),
+        Field("Outlook", lambda row: outlook(row).text, outlook),
     ]
-    rows = []
-    for balance in balances:
-        url = flask.url_for("project", name=balance.project, at=visit.date("at") or None)
-        amounts = (
-            balance.granted_millis,
-            balance.used_millis,
-            balance.refunded_millis,
-            balance.remaining_millis,
-            balance.available_millis,
-        )
-        spent = Meter(percent(used_share(balance)), used_share(balance)) if balance.granted_millis else ""
-        names = Link(balance.project, url), balance.category
-        rows.append(
-            [
-                *names,
-                *(hours(millis, balance.unit) for millis in amounts),
-                spent,
-                balance.to_date,
-                outlook(balance),
-            ]
-        )
-    return Table(["Project", "Category", *figures, *last, "Outlook"], rows, empty)
+
+
+def job_link(job: query.Job) -> Link:
+    return Link(job.record.job_id, flask.url_for("job", id=job.key))
+
+
+def job_state(job: query.Job) -> Badge:
+    return Badge(
+        job.record.state.lower().replace("_", " ") or "unknown", _JOB_TONES.get(job.record.state, "warn")
+    )
+
+
+def idle_seconds(job: query.Job) -> int | None:
+    is_measured = job.record.finished and job.record.HasField("used_cpu_millis")
+    return max(job.cpu_seconds - max(job.record.used_cpu_millis, 0) // 1000, 0) if is_measured else None
+
+
+def charges_text(job: query.Job) -> str:
+    """Gives the job's hours in each category, less its refunds."""
+    charges = sorted(job.charged_millis.items())
+    return ", ".join(f"{hours(millis - job.refunded_millis.get(name, 0))} {name}" for name, millis in charges)
 
 
 def alerts_table(visit: Visit, selection: query.Selection) -> Table:
-    """Returns a table of the latest alerts, newest first."""
+    """Lists the alerts, newest first."""
     request = query.ListAlertsRequest(selection=selection, page_size=10_000)
     alerts = [
         alert for page in pages(visit.client, request, query.ListAlertsResponse) for alert in page.alerts
     ]
-    return Table(
-        ["Date", Column("Alert", "prose")],
-        [
-            [alert.date, f"No longer holds: {alert.message}" if alert.outdated else alert.message]
-            for alert in alerts[: -MAX_ALERTS - 1 : -1]
-        ],
-        "No alerts. The `alerts` key of a site file says when one is raised.",
-    )
+    fields: list[Field[Alert]] = [
+        text("Date", lambda alert: alert.date),
+        text("Alert", lambda alert: ("No longer holds: " * alert.outdated) + alert.message, style="prose"),
+    ]
+    empty = f"No alert has been raised{' for this selection' if selection.ByteSize() else ''}."
+    return listing(visit, "Alerts", fields, alerts[::-1], empty=empty, key="alerts", size=8)
+
+
+def journal_fields(visit: Visit, change: str) -> list[Field[JournalEntry]]:
+    return [
+        moment(visit, "When", lambda entry: entry.time),
+        text("Who", lambda entry: entry.who),
+        text(change, lambda entry: entry.summary, style="prose"),
+        text("Why", lambda entry: entry.reason, style="prose"),
+    ]
 
 
 def sources_table(visit: Visit, detailed: bool = False) -> Table:
-    """Returns a table of the probes, with the silent and late ones first."""
+    """Lists the probes, with the silent and late ones first."""
 
-    def ago(time: int) -> str:
-        return f"{duration(visit.now - time)} ago" if time else "unknown"
+    def ago(label: str, name: str) -> Field[query.SourceInfo]:
+        time = attrgetter(f"heartbeat.{name}")
+        return replace(
+            moment(visit, label, time),
+            show=lambda source: f"{duration(visit.now - time(source))} ago" if time(source) else "unknown",
+        )
 
-    sources = visit.ask(query.ListSourcesRequest(), query.ListSourcesResponse).sources
-    columns: list[Column | str] = [Column("Source", "clipped"), "State", "Usage up to"]
-    if detailed:
-        columns += ["Last heard", "Probe", Column("Problems", "prose")]
-    rows = []
-    for source in sorted(sources, key=lambda source: source.state not in ("silent", "behind")):
+    def problems(source: query.SourceInfo) -> str:
         beat = source.heartbeat
         gaps = [
             f"records lost from {visit.moment(gap.start_time)} to {visit.moment(gap.end_time)}"
             for gap in beat.gaps[-3:]
         ]
+        earlier = [f"{count(len(beat.gaps) - 3, 'earlier gap')}"] if len(beat.gaps) > 3 else []
         spool = [f"{beat.spool_bytes:,} bytes in its spool"] if beat.spool_bytes else []
-        rows.append(
-            [
-                f"{beat.site}/{beat.cluster}",
-                Badge(source.state, _SOURCE_TONES.get(source.state, "plain")),
-                ago(beat.complete_until),
-                ago(beat.sent_time),
-                f"{beat.probe_version} on {beat.host}" if beat.host else beat.probe_version,
-                "; ".join([*beat.problems, *spool, *gaps]) or "none",
-            ]
-        )
+        return "; ".join([*beat.problems, *spool, *gaps, *earlier]) or "none"
+
+    fields: list[Field[query.SourceInfo]] = [
+        text("Source", lambda source: f"{source.heartbeat.site}/{source.heartbeat.cluster}"),
+        Field(
+            "State", attrgetter("state"), lambda row: Badge(row.state, _SOURCE_TONES.get(row.state, "plain"))
+        ),
+        ago("Usage up to", "complete_until"),
+    ]
+    if detailed:
+        fields += [
+            ago("Last heard", "sent_time"),
+            text(
+                "Probe",
+                lambda row: " on ".join(filter(None, [row.heartbeat.probe_version, row.heartbeat.host])),
+            ),
+            text("Problems", problems, style="prose"),
+        ]
+    sources: Iterable[query.SourceInfo] = visit.ask(
+        query.ListSourcesRequest(), query.ListSourcesResponse
+    ).sources
+    sources = sorted(sources, key=lambda source: source.state not in ("silent", "behind"))
     empty = "No probe has reported. Run `gridtally-probe` beside a scheduler to keep the books current."
-    return Table(columns, [row[: len(columns)] for row in rows], empty)
+    return listing(visit, "Sources", fields, sources, empty=empty, key="sources", size=25 if detailed else 8)

@@ -1,171 +1,213 @@
-"""The portal's pages on jobs: a list to filter, sort and download, and the explanation of a charge."""
+"""The portal's pages on jobs: a list to filter, sort and download, a charge's explanation, and a quote."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
 
 import flask
+from flask.typing import ResponseReturnValue
 
-from gridtally.api.client import pages
 from gridtally.api.routing import MEMBERS
-from gridtally.ledger.requests import position_token
-from gridtally.ledger.store import Position
-from gridtally.values.amounts import hours_text
-from gridtally.web.downloads import download
-from gridtally.web.formatting import duration, hours, number
+from gridtally.ledger.totals.job_figures import JobFigures
+from gridtally.reports.jobs.time_limits import parse_time_limit
+from gridtally.values import amounts
+from gridtally.web.formatting import duration, hours, sentence
+from gridtally.web.listings import Field, moment, stored_listing, text
 from gridtally.web.page import Page, Visit
-from gridtally.web.tables import Badge, Column, Link, Table, Tone
-from gridtally_probe.iso_time import iso_time
+from gridtally.web.parameters import NONE, FilterError
+from gridtally.web.summaries import charges_text, idle_seconds, job_link, job_state
+from gridtally.web.tables import Badge
+from gridtally_probe.errors import NotFoundError
 from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire import usage_pb2 as usage
+from gridtally_probe.wire.overview_pb2 import CountJobsRequest, CountJobsResponse
 
 PAGE = Page("Jobs", order=30, roles=MEMBERS)
-ROWS = 50
-MAX_SORTED = 1000
-"""The store lists runs latest first. Any other order sorts only this many of the latest runs."""
-MAX_READ = 4000
-"""A page reads at most this many runs. Categories are filtered after reading, so a rare one needs many."""
-
-
-class _JobColumn(NamedTuple):
-    label: str
-    style: str
-    sort_key: Callable[[query.Job], Any]
-
-
-_COLUMNS = {
-    "job": _JobColumn("Job", "", lambda job: (len(job.record.job_id), job.record.job_id)),
-    "name": _JobColumn("Name", "minor clipped", lambda job: job.record.name),
-    "cluster": _JobColumn("Cluster", "minor", lambda job: job.record.cluster),
-    "project": _JobColumn("Project", "", lambda job: job.price.project),
-    "user": _JobColumn("User", "minor", lambda job: job.record.user),
-    "charge": _JobColumn("Hours", "number", lambda job: sum(job.charged_millis.values())),
-    "state": _JobColumn("State", "", lambda job: job.record.state),
-    "end": _JobColumn("End", "", lambda job: job.end_time),
-    "elapsed": _JobColumn("Elapsed", "number minor", lambda job: job.wall_seconds),
-    "cpus": _JobColumn("CPUs", "number minor", lambda job: job.record.attempts[-1].allocated.cpus),
-    "gpus": _JobColumn("GPUs", "number minor", lambda job: job.record.attempts[-1].allocated.gpus),
-}
-_TONES: dict[str, Tone] = {"COMPLETED": "good", "RUNNING": "plain", "FAILED": "bad", "NODE_FAIL": "bad"}
-_FIELDS = ("job_id", "name", "site", "cluster", "user", "account", "partition", "qos", "state")
-_CSV = (*_FIELDS, "project", "submit", "start", "end", "wall_seconds", "cpu_seconds", "gpu_seconds")
+MAX_EXPLAINED = 20
 
 
 @PAGE.route("/jobs")
-def jobs(visit: Visit) -> str:
-    order = visit.choice("sort", [sign + key for key in _COLUMNS for sign in ("", "-")], "-end")
-    request, sorted_runs = _request(visit), 0
-    if order == "-end":
-        request.page_token = visit.text("after")
-        runs, token = _read(visit, request, ROWS)
-        back = visit.url(after=None) if visit.text("after") else ""
-        onward = visit.url(after=token) if token else ""
-    else:
-        runs, token = _read(visit, request, MAX_SORTED)
-        runs.sort(key=_COLUMNS[order.lstrip("-")].sort_key, reverse=order.startswith("-"))
-        page, sorted_runs = visit.number("page", 1, MAX_SORTED // ROWS), len(runs) if token else 0
-        back = visit.url(page=page - 1) if page > 1 else ""
-        onward = visit.url(page=page + 1) if page * ROWS < len(runs) else ""
-        runs = runs[(page - 1) * ROWS : page * ROWS]
-    if token:
-        empty = f"None among the {MAX_READ:,} runs that were read. Narrow the dates, or download them all."
-    elif any(flask.request.args.values()):
-        empty = "No job matches. Clear a filter, or widen the dates."
-    else:
-        empty = "No jobs yet. `gridtally import FILE` or a probe brings them in."
-    rows = [dict(zip(_COLUMNS, _row(visit, job), strict=True)) for job in runs]
-    keys = [key for key in _COLUMNS if key not in ("name", "gpus") or any(row[key] for row in rows)]
-    return visit.render(
-        "jobs.html",
-        table=Table(
-            [_column(visit, key, order) for key in keys], [[row[key] for key in keys] for row in rows], empty
-        ),
-        sorted_runs=sorted_runs,
-        back=Link("Latest" if order == "-end" else "Previous", back),
-        onward=Link("Older" if order == "-end" else "Next", onward),
+def jobs(visit: Visit) -> ResponseReturnValue:
+    request = query.ListJobsRequest(
+        selection=visit.selection(),
+        filters=visit.filters(),
+        job_ids=visit.names("job"),
+        flagged=bool(visit.text("flagged")),
     )
+
+    def read(order: str, token: str, size: int) -> tuple[Sequence[query.Job], str]:
+        request.sort, request.page_token, request.page_size = order, token, size
+        page = visit.ask(request, query.ListJobsResponse)
+        return page.jobs, page.next_page_token
+
+    total = None
+    if not (request.job_ids or request.flagged):
+        asked = CountJobsRequest(selection=request.selection, filters=request.filters)
+        total = counted.jobs if (counted := visit.ask(asked, CountJobsResponse)).HasField("jobs") else None
+    empty = "No jobs yet. `gridtally import FILE` or a probe brings them in."
+    if visit.caller.login:
+        empty = "No jobs yet. A job appears here once it has started."
+    table = stored_listing(
+        visit,
+        "Jobs",
+        _fields(visit),
+        read,
+        empty=empty,
+        total=total,
+        sortable=JobFigures._fields,
+        sort="-end",
+    )
+    if not table.rows and [name for name, _ in visit.given_filters()] == ["job"]:
+        # A run's key, storage, and jobs that are void or set aside are in no list, but have an explanation.
+        try:
+            visit.ask(query.ExplainJobRequest(job_id=visit.text("job")), query.ExplainJobResponse)
+        except NotFoundError as error:
+            table = table._replace(empty=sentence(f"No job matches: {error}"))
+        else:
+            return flask.redirect(flask.url_for("job", id=visit.text("job")))
+    return visit.render("jobs.html", table=table)
 
 
 @PAGE.route("/jobs.csv")
-def jobs_csv(visit: Visit) -> flask.Response:
-    request = _request(visit)
-    request.page_size = MAX_SORTED
-
-    def rows() -> Iterator[list[object]]:
-        for page in pages(visit.client, request, query.ListJobsResponse):
-            for job in page.jobs:
-                record, charged = job.record, sorted(job.charged_millis)
-                yield [
-                    *(getattr(record, name) for name in _FIELDS),
-                    job.price.project,
-                    iso_time(record.submit_time, visit.zone),
-                    iso_time(job.start_time, visit.zone),
-                    iso_time(job.end_time, visit.zone) if record.finished else "",
-                    job.wall_seconds,
-                    job.cpu_seconds,
-                    job.gpu_seconds,
-                    charged,
-                    [hours_text(job.charged_millis[name]) for name in charged],
-                    [hours_text(job.refunded_millis.get(name, 0)) for name in charged],
-                    job.key,
-                ]
-
-    return download("jobs.csv", [*_CSV, "category", "charged_hours", "refunded_hours", "key"], rows())
+def jobs_csv(visit: Visit) -> ResponseReturnValue:
+    return jobs(visit)
 
 
 @PAGE.route("/job")
 def job(visit: Visit) -> str:
-    request = query.ExplainJobRequest(job_id=visit.text("id"), selection=visit.selection())
-    explanations = visit.ask(request, query.ExplainJobResponse).explanations
-    return visit.render("job.html", explanations=explanations, state=_state)
-
-
-def _request(visit: Visit) -> query.ListJobsRequest:
-    return query.ListJobsRequest(
-        selection=visit.selection(), job_ids=visit.names("job"), flagged=bool(visit.text("flagged"))
+    explanations: Sequence[query.Explanation] = []
+    if visit.text("id"):
+        request = query.ExplainJobRequest(job_id=visit.text("id"), selection=visit.selection())
+        explanations = visit.ask(request, query.ExplainJobResponse).explanations
+    return visit.render(
+        "job.html", explanations=explanations[:MAX_EXPLAINED], runs=len(explanations), state=_state
     )
 
 
-def _read(visit: Visit, request: query.ListJobsRequest, wanted: int) -> tuple[list[query.Job], str]:
-    """Returns up to `wanted` jobs, and the page token of the jobs that follow them."""
-    runs: list[query.Job] = []
-    read = 0
-    while read < MAX_READ:
-        request.page_size = min(max(wanted, read), MAX_READ - read)
-        page = visit.ask(request, query.ListJobsResponse)
-        read += request.page_size
-        runs += page.jobs
-        request.page_token = page.next_page_token
-        if len(runs) >= wanted or not request.page_token:
-            break
-    if len(runs) > wanted:
-        last = runs[wanted - 1]
-        return runs[:wanted], position_token(Position(last.record.attempts[-1].end_time, last.key))
-    return runs, request.page_token
+@PAGE.route("/quote")
+def quote(visit: Visit) -> str:
+    answer = None
+    if visit.text("time"):
+        answer = visit.ask(query.QuoteJobRequest(record=_planned_job(visit)), query.QuoteJobResponse)
+    return visit.render("quote.html", answer=answer)
 
 
-def _column(visit: Visit, key: str, order: str) -> Column:
-    label, style, _ = _COLUMNS[key]
-    states: dict[str, Literal["ascending", "descending"]] = {key: "ascending", f"-{key}": "descending"}
-    first = f"-{key}" if "number" in style or key == "end" else key
-    turned = {key: f"-{key}", f"-{key}": key}.get(order, first)
-    return Column(label, style, visit.url(sort=turned, page=None, after=None), states.get(order, ""))
+def _planned_job(visit: Visit) -> usage.UsageRecord:
+    try:
+        seconds = parse_time_limit(visit.text("time"))
+    except ValueError as error:
+        raise FilterError("time", str(error)) from None
+    size = usage.Resources(
+        cpus=visit.number("cpus", 1, 10**7),
+        nodes=visit.number("nodes", 1, 10**6),
+        gpus=visit.number("gpus", 0, 10**6, least=0),
+        memory_mib=1024 * visit.number("memory", 0, 10**7, least=0),
+    )
+    end = visit.now + seconds
+    return usage.UsageRecord(
+        site=visit.choice("site", visit.sites or ["local"]),
+        cluster=visit.text("cluster") or "any",
+        scheduler=usage.SCHEDULER_SLURM,
+        local_id="quote",
+        job_id="quote",
+        submit_time=visit.now,
+        finished=True,
+        user=visit.caller.login or visit.caller.name,
+        account=visit.text("project"),
+        partition=visit.text("partition"),
+        qos=visit.text("qos"),
+        attempts=[usage.Attempt(start_time=visit.now, end_time=end, wall_seconds=seconds, allocated=size)],
+    )
 
 
 def _state(job: query.Job) -> Badge:
-    return Badge(job.record.state.lower().replace("_", " "), _TONES.get(job.record.state, "warn"))
+    if job.price.void or job.price.set_aside:
+        return Badge("void" if job.price.void else "set aside", "warn")
+    return job_state(job) if job.record.state else Badge(job.price.kind)
 
 
-def _row(visit: Visit, job: query.Job) -> list[object]:
-    record, allocated = job.record, job.record.attempts[-1].allocated
+def _fields(visit: Visit) -> list[Field[query.Job]]:
+    """A column that the store can sort has the name of its figure."""
+
+    def shown(
+        label: str, name: str, show: Callable[[query.Job], str], style: str = "number"
+    ) -> Field[query.Job]:
+        return Field(label, show, None, style, name, "page", is_optional=name != "charge")
+
+    def narrowing(label: str, name: str, path: str) -> Field[query.Job]:
+        value = attrgetter(path)
+        return text(label, value, lambda job: visit.url(**{name: value(job) or NONE}), only="page")
+
+    def refunds(job: query.Job) -> str:
+        return ", ".join(
+            f"{hours(part)} {name}" for name, part in sorted(job.refunded_millis.items()) if part
+        )
+
+    extra = {
+        "gpu": shown("GPU time", "gpu", lambda job: f"{hours(1000 * job.gpu_seconds)} h"),
+        "wait": shown(
+            "Waited", "wait", lambda job: duration(job.record.attempts[0].start_time - job.record.submit_time)
+        ),
+        "wasted_cpu": shown(
+            "Idle CPU time",
+            "wasted_cpu",
+            lambda job: "unknown" if (idle := idle_seconds(job)) is None else f"{hours(1000 * idle)} h",
+        ),
+        "submit": shown("Submitted", "submit", lambda job: visit.moment(job.record.submit_time), "time"),
+        "start": shown("Start", "start", lambda job: visit.moment(job.start_time), "time"),
+    }
     return [
-        Link(record.job_id, flask.url_for("job", id=job.key)),
-        record.name,
-        record.cluster,
-        Link(job.price.project, visit.url(project=job.price.project, page=None, after=None)),
-        record.user,
-        ", ".join(f"{hours(millis)} {category}" for category, millis in sorted(job.charged_millis.items())),
-        _state(job),
-        visit.moment(job.end_time) if record.finished else "",
-        duration(job.wall_seconds),
-        number(allocated.cpus),
-        number(allocated.gpus) if allocated.gpus else "",
+        Field("Job", attrgetter("record.job_id"), job_link, only="page"),
+        text("Name", attrgetter("record.name"), only="page", is_optional=True),
+        narrowing("Project", "project", "price.project"),
+        narrowing("User", "user", "record.user"),
+        text("Cluster", attrgetter("record.cluster"), only="page"),
+        Field("State", attrgetter("record.state"), job_state, only="page"),
+        shown("End", "end", lambda job: visit.moment(job.end_time) if job.record.finished else "", "time"),
+        shown("Elapsed", "wall", lambda job: duration(job.wall_seconds)),
+        shown("Size", "size", _size),
+        shown("Hours", "charge", charges_text),
+        shown("Refunded", "refund", refunds),
+        *(field for name, field in extra.items() if name == visit.text("sort").lstrip("-")),
+        text("Flags", lambda job: "; ".join(job.price.flags), style="prose", only="page", is_optional=True),
+        *(replace(field, only="download") for field in _download_fields(visit)),
+    ]
+
+
+def _size(job: query.Job) -> str:
+    allocated = job.record.attempts[-1].allocated
+    gpus = f", {amounts.count(allocated.gpus, 'GPU')}" if allocated.gpus else ""
+    return amounts.count(allocated.cpus, "CPU") + gpus
+
+
+def _download_fields(visit: Visit) -> list[Field[query.Job]]:
+    """Each category has a column of its own too, less refunds, since different categories do not add up."""
+
+    def by_category(job: query.Job, millis: Mapping[str, int]) -> float | str:
+        figures = [amounts.hours(millis.get(name, 0)) for name in sorted(job.charged_millis)]
+        return figures[0] if len(figures) == 1 else "; ".join(map(str, figures))
+
+    def net(category: str) -> Field[query.Job]:
+        def value(job: query.Job) -> float | None:
+            if category not in job.charged_millis:
+                return None
+            return amounts.hours(job.charged_millis[category] - job.refunded_millis.get(category, 0))
+
+        return Field(category, value, name=f"net_hours_{category}")
+
+    of_record = ("job_id", "name", "site", "cluster", "user", "account", "partition", "qos", "state")
+    return [
+        *(Field(name, attrgetter(f"record.{name}")) for name in of_record),
+        Field("project", attrgetter("price.project")),
+        moment(visit, "submit", lambda job: job.record.submit_time),
+        moment(visit, "start", lambda job: job.start_time),
+        moment(visit, "end", lambda job: job.end_time if job.record.finished else 0),
+        *(Field(name, attrgetter(name)) for name in ("wall_seconds", "cpu_seconds", "gpu_seconds")),
+        Field("category", lambda job: "; ".join(sorted(job.charged_millis))),
+        Field("charged_hours", lambda job: by_category(job, job.charged_millis)),
+        Field("refunded_hours", lambda job: by_category(job, job.refunded_millis)),
+        Field("key", attrgetter("key")),
+        Field("flags", lambda job: "; ".join(job.price.flags)),
+        Field("wasted_cpu_seconds", idle_seconds),
+        *map(net, visit.categories),
     ]

@@ -1,16 +1,17 @@
 """The command `gridtally quote`, which prices a job before it is submitted."""
 
 import os
-import re
 import time
 
 import click
 
 from gridtally.cli.installation import Installation, login
+from gridtally.cli.options import Parsed
 from gridtally.cli.output import output_option, say, show, warn
 from gridtally.cli.peer_coverage import fail_if_partial
 from gridtally.reports.balances.commands import balance_row
 from gridtally.reports.jobs.commands import show_steps
+from gridtally.reports.jobs.time_limits import parse_time_limit
 from gridtally.values.amounts import hours, hours_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
@@ -19,26 +20,13 @@ from gridtally_probe.wire import usage_pb2 as usage
 _AMOUNT = click.IntRange(0, 10**8)
 
 
-def _seconds(_: click.Context, __: click.Parameter, text: str) -> int:
-    """Parses a time limit as `sbatch --time` does, or a number with a unit such as 90m."""
-    if match := re.fullmatch(r"(\d{1,8}(?:\.\d+)?) ?([smhd])", text.lower()):
-        return round(float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400}[match[2]])
-    match = re.fullmatch(r"(?:(\d{1,4})-)?(\d{1,8})(?::(\d\d?))?(?::(\d\d?))?", text)
-    if not match:
-        raise click.BadParameter("write it as 90m, 12h, 2d, HH:MM:SS or D-HH:MM:SS")
-    days, first, second, third = (int(part or 0) for part in match.groups())
-    if match[1] or match[4]:
-        return ((days * 24 + first) * 60 + second) * 60 + third
-    return first * 60 + second
-
-
 @click.command()
 @click.option(
     "--time",
     "-t",
     "seconds",
     required=True,
-    callback=_seconds,
+    type=Parsed("text", parse_time_limit),
     help="The time limit, as for sbatch or as 90m, 12h, 2d.",
 )
 @click.option(

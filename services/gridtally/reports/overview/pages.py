@@ -7,25 +7,28 @@ import flask
 from flask.typing import ResponseReturnValue
 
 from gridtally.api.routing import AUDITORS, MEMBERS
+from gridtally.ledger.visibility import PERSONS
+from gridtally.reports.overview.personal import personal_page
 from gridtally.reports.overview.service import MAX_DAYS
 from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
 from gridtally.web import charts
 from gridtally.web.formatting import hours
+from gridtally.web.listings import plain_table
 from gridtally.web.page import Page, Visit
-from gridtally.web.summaries import alerts_table, balances_table, sources_table
+from gridtally.web.summaries import alerts_table, balance_fields, sources_table
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
-from gridtally_probe.wire.access_pb2 import GetCallerRequest, GetCallerResponse
 
 PAGE = Page("Overview", order=10, roles=MEMBERS)
 MAX_CHARTS = 6
+_OWN_PARAMETERS = ("days", "from", "to", "site", "project", "category", "by")
+"""Without any of these, a researcher is shown their own page."""
 
 
 @PAGE.route("/")
 def overview(visit: Visit) -> ResponseReturnValue:
-    caller = visit.ask(GetCallerRequest(), GetCallerResponse)
-    if not (caller.all_projects or caller.projects or visit.names("project")):
-        return flask.redirect(flask.url_for("jobs"))  # Their own jobs are all that they may see.
+    if visit.caller.role in PERSONS and not any(name in _OWN_PARAMETERS for name in flask.request.args):
+        return personal_page(visit)
     selection, by = visit.selection(), visit.choice("by", ["project", "site"])
     request = wire.GetDailyChargesRequest(selection=selection, by=by, days=visit.number("days", 30, MAX_DAYS))
     charges = visit.ask(request, wire.GetDailyChargesResponse)
@@ -35,10 +38,13 @@ def overview(visit: Visit) -> ResponseReturnValue:
     whose = query.Selection(projects=selection.projects, categories=selection.categories)
     asked = wire.ListNearestBalancesRequest(projects=whose.projects, categories=whose.categories)
     nearest = visit.ask(asked, wire.ListNearestBalancesResponse).nearest
+    no_grant = (
+        "No grant of this selection is valid today." if whose.ByteSize() else "No grant is valid today."
+    )
     colours: dict[str, int] = {}
     return visit.render(
         "overview.html",
-        periods=charts.PERIODS,
+        nothing_charged="" if categories else _why_no_charges(visit, charges),
         charges=charges,
         warnings=nearest.warnings,
         charts=[
@@ -46,13 +52,20 @@ def overview(visit: Visit) -> ResponseReturnValue:
             for series in list(categories.values())[:MAX_CHARTS]
         ],
         others=list(categories)[MAX_CHARTS:],
-        nearest=balances_table(
-            visit, nearest.balances, "No grant is valid today. `gridtally grant` makes one."
-        ),
+        nearest=plain_table(balance_fields(), nearest.balances, no_grant),
         alerts=alerts_table(visit, whose),
         sources=sources_table(visit) if visit.caller.role in AUDITORS else None,
         updated=nearest.updated_time,
     )
+
+
+def _why_no_charges(visit: Visit, charges: wire.GetDailyChargesResponse) -> str:
+    """Without dates or other filters, the period ends on the last charge, so there has never been one."""
+    if not visit.given_filters():
+        advice = "" if visit.caller.login else " `gridtally import FILE` or a probe brings jobs in."
+        return f"Nothing has been charged yet.{advice}"
+    visit.check_names()
+    return f"Nothing in this selection was charged from {charges.from_date} to {charges.to_date}."
 
 
 def _total(category: list[wire.DailyCharges]) -> str:

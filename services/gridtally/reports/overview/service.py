@@ -1,32 +1,33 @@
 """Returns charges and grants day by day, for charts. It reads daily totals and never single runs."""
 
 from collections import defaultdict
+from copy import deepcopy
 from dataclasses import replace
+from heapq import nlargest
 
 from gridtally.bank.journal.service import may_read_history, project_history
-from gridtally.bank.restrictions.service import add_restrictions
-from gridtally.exchange.federation.service import get_balances, read_allocations
+from gridtally.exchange.federation.service import read_allocations
 from gridtally.ledger.balances.queries import asked_day, used_share
 from gridtally.ledger.balances.rules import Allocation, Balance, Period
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.associations import associated_logins
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.requests import day_from, scope_of
+from gridtally.ledger.requests import day_from, latest_today, scope_of
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.totals.daily import Series
 from gridtally.ledger.visibility import narrow_projects, narrow_totals
+from gridtally.reports.overview.all_balances import list_all_balances
 from gridtally.values.days import FIRST_DAY, day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
-from gridtally_probe.wire import query_pb2 as query
+from gridtally_probe.wire.overview_pb2 import ListAllBalancesRequest
 
 DEFAULT_DAYS = 30
 MAX_DAYS = 7320
 NEAREST = 6
 MAX_REFUNDS = 1000
-HISTORY_LINES = 50
 
 
 def get_daily_charges(
@@ -36,8 +37,8 @@ def get_daily_charges(
         raise InputError(f"daily charges are by site or project, not by {request.by[:40]!r}")
     books, policy = context.books, context.books.policy()
     scope = narrow_totals(context, scope_of(request.selection))
-    today = books.today(policy)
-    period = _period(request, scope, day_from(request.selection.to_date, today))
+    today = latest_today(policy, books.now())
+    period = _period(request, scope, day_from(request.selection.to_date, max(today, scope.first_day)))
     spending = _spending(books, policy, period)
     if not (spending or request.selection.from_date or request.selection.to_date):
         # An installation that was filled from old files should not open on an empty chart.
@@ -80,17 +81,12 @@ def _spending(books: Books, policy: Policy, scope: Scope) -> list[Series]:
 def list_nearest_balances(
     context: RequestContext, request: wire.ListNearestBalancesRequest
 ) -> wire.ListNearestBalancesResponse:
-    asked = query.GetBalancesRequest(projects=request.projects, categories=request.categories, federated=True)
-    balances: list[query.Balance] = []
-    while True:
-        answer = get_balances(context, asked)
-        balances += [balance for balance in answer.balances if balance.granted_millis]
-        if not answer.next_page_token:
-            break
-        asked.page_token = answer.next_page_token
+    asked = ListAllBalancesRequest(projects=request.projects, categories=request.categories)
+    answer = list_all_balances(context, asked).all
+    granted = (balance for balance in answer.balances if balance.granted_millis)
+    nearest = list(map(deepcopy, nlargest(NEAREST, granted, key=used_share)))
     del answer.balances[:]
-    answer.balances.extend(sorted(balances, key=used_share, reverse=True)[:NEAREST])
-    add_restrictions(context, answer.balances)
+    answer.balances.extend(nearest)
     return wire.ListNearestBalancesResponse(nearest=answer)
 
 
@@ -114,7 +110,7 @@ def get_project_history(
     lines = list(project_history(context, policy, project))[::-1]
     response.refunds.extend([line for line in lines if line.kind == "refund"][:MAX_REFUNDS])
     if may_read_history(context, project):
-        response.journal.extend(lines[:HISTORY_LINES])
+        response.journal.extend(lines)
     else:
         for refund in response.refunds:  # A reason may be about one member's job, which others may not see.
             refund.who = refund.reason = ""
@@ -129,7 +125,7 @@ def get_project_history(
 
 def _burn_down(allocation: Allocation, balance: Balance) -> wire.BurnDown:
     known = min(balance.counted_days.last_day, allocation.today)
-    last = max(balance.period.last_day, balance.exhaustion_day or 0)
+    last = max(grant.last_day for grant in allocation.grants)  # Grants that are yet to begin count too.
     first = max(balance.period.first_day, known - MAX_DAYS // 2)
     days = range(first, min(last, first + MAX_DAYS) + 1)
     history = allocation.history(Period(first, days[-1]), forecast_after=known)

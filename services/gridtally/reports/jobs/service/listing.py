@@ -53,7 +53,7 @@ def _page(
 ) -> tuple[list[PackedRun], str]:
     """Merges the scopes' runs, with each run once, and returns the token of the next page."""
     size, order = page_size(request, most=5000), JobOrder.parse(request.sort or "-end")
-    if order == JobOrder("end", falling=True):
+    if order == JobOrder("end", falling=True) and not request.selection.categories:
         after = position_from(request.page_token)
         runs = (stored.run for scope in scopes for stored in store.search_runs(scope, size, after))
         by_position = {Position.of(run): run for run in runs}
