@@ -124,6 +124,164 @@ class SummaryRow(_message.Message):
     project: str
     def __init__(self, format_version: _Optional[int] = ..., month: _Optional[str] = ..., identity: _Optional[str] = ..., site: _Optional[str] = ..., cluster: _Optional[str] = ..., project: _Optional[str] = ...) -> None: ...
 
+class SentRun(_message.Message):
+    __slots__ = ("receiver", "keys", "cluster", "project", "end_time", "records", "difference")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    CLUSTER_FIELD_NUMBER: _ClassVar[int]
+    PROJECT_FIELD_NUMBER: _ClassVar[int]
+    END_TIME_FIELD_NUMBER: _ClassVar[int]
+    RECORDS_FIELD_NUMBER: _ClassVar[int]
+    DIFFERENCE_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    cluster: str
+    project: str
+    end_time: int
+    records: _containers.RepeatedCompositeFieldContainer[SentRecord]
+    difference: str
+    def __init__(self, receiver: _Optional[str] = ..., keys: _Optional[_Iterable[str]] = ..., cluster: _Optional[str] = ..., project: _Optional[str] = ..., end_time: _Optional[int] = ..., records: _Optional[_Iterable[_Union[SentRecord, _Mapping]]] = ..., difference: _Optional[str] = ...) -> None: ...
+
+class SentRecord(_message.Message):
+    __slots__ = ("job", "digest", "identity", "row", "is_uncounted", "is_unconfirmed", "is_deleted")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    DIGEST_FIELD_NUMBER: _ClassVar[int]
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    ROW_FIELD_NUMBER: _ClassVar[int]
+    IS_UNCOUNTED_FIELD_NUMBER: _ClassVar[int]
+    IS_UNCONFIRMED_FIELD_NUMBER: _ClassVar[int]
+    IS_DELETED_FIELD_NUMBER: _ClassVar[int]
+    job: FeedJob
+    digest: str
+    identity: str
+    row: str
+    is_uncounted: bool
+    is_unconfirmed: bool
+    is_deleted: bool
+    def __init__(self, job: _Optional[_Union[FeedJob, _Mapping]] = ..., digest: _Optional[str] = ..., identity: _Optional[str] = ..., row: _Optional[str] = ..., is_uncounted: _Optional[bool] = ..., is_unconfirmed: _Optional[bool] = ..., is_deleted: _Optional[bool] = ...) -> None: ...
+
+class FeedRun(_message.Message):
+    __slots__ = ("keys", "jobs", "sent")
+    KEYS_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    SENT_FIELD_NUMBER: _ClassVar[int]
+    keys: _containers.RepeatedScalarFieldContainer[str]
+    jobs: _containers.RepeatedCompositeFieldContainer[FeedJob]
+    sent: _containers.RepeatedCompositeFieldContainer[SentRun]
+    def __init__(self, keys: _Optional[_Iterable[str]] = ..., jobs: _Optional[_Iterable[_Union[FeedJob, _Mapping]]] = ..., sent: _Optional[_Iterable[_Union[SentRun, _Mapping]]] = ...) -> None: ...
+
+class ListFeedRunsRequest(_message.Message):
+    __slots__ = ("receiver", "selection", "page_size", "page_token")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    selection: _query_pb2.Selection
+    page_size: int
+    page_token: str
+    def __init__(self, receiver: _Optional[str] = ..., selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListFeedRunsResponse(_message.Message):
+    __slots__ = ("runs", "next_page_token")
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[FeedRun]
+    next_page_token: str
+    def __init__(self, runs: _Optional[_Iterable[_Union[FeedRun, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ListWithdrawnRunsRequest(_message.Message):
+    __slots__ = ("receiver", "selection", "page_size", "page_token")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    SELECTION_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    selection: _query_pb2.Selection
+    page_size: int
+    page_token: str
+    def __init__(self, receiver: _Optional[str] = ..., selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListWithdrawnRunsResponse(_message.Message):
+    __slots__ = ("runs", "next_page_token")
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[FeedRun]
+    next_page_token: str
+    def __init__(self, runs: _Optional[_Iterable[_Union[FeedRun, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class NoteSentRunsRequest(_message.Message):
+    __slots__ = ("receiver", "runs", "rows_to_restate")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    ROWS_TO_RESTATE_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    runs: _containers.RepeatedCompositeFieldContainer[SentRun]
+    rows_to_restate: _containers.RepeatedCompositeFieldContainer[SummaryRow]
+    def __init__(self, receiver: _Optional[str] = ..., runs: _Optional[_Iterable[_Union[SentRun, _Mapping]]] = ..., rows_to_restate: _Optional[_Iterable[_Union[SummaryRow, _Mapping]]] = ...) -> None: ...
+
+class NoteSentRunsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListRestatedRowsRequest(_message.Message):
+    __slots__ = ("receiver", "month")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    MONTH_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    month: str
+    def __init__(self, receiver: _Optional[str] = ..., month: _Optional[str] = ...) -> None: ...
+
+class ListRestatedRowsResponse(_message.Message):
+    __slots__ = ("rows",)
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    rows: _containers.RepeatedCompositeFieldContainer[RestatedRow]
+    def __init__(self, rows: _Optional[_Iterable[_Union[RestatedRow, _Mapping]]] = ...) -> None: ...
+
+class RestatedRow(_message.Message):
+    __slots__ = ("identity", "jobs", "wall_seconds", "used_cpu_seconds", "earliest_end_time", "latest_end_time")
+    IDENTITY_FIELD_NUMBER: _ClassVar[int]
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    WALL_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    USED_CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
+    EARLIEST_END_TIME_FIELD_NUMBER: _ClassVar[int]
+    LATEST_END_TIME_FIELD_NUMBER: _ClassVar[int]
+    identity: str
+    jobs: int
+    wall_seconds: int
+    used_cpu_seconds: int
+    earliest_end_time: int
+    latest_end_time: int
+    def __init__(self, identity: _Optional[str] = ..., jobs: _Optional[int] = ..., wall_seconds: _Optional[int] = ..., used_cpu_seconds: _Optional[int] = ..., earliest_end_time: _Optional[int] = ..., latest_end_time: _Optional[int] = ...) -> None: ...
+
+class ListFeedDifferencesRequest(_message.Message):
+    __slots__ = ("page_size", "page_token")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListFeedDifferencesResponse(_message.Message):
+    __slots__ = ("runs", "next_page_token")
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    runs: _containers.RepeatedCompositeFieldContainer[SentRun]
+    next_page_token: str
+    def __init__(self, runs: _Optional[_Iterable[_Union[SentRun, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ResendFeedRecordsRequest(_message.Message):
+    __slots__ = ("receiver", "record_ids")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    RECORD_IDS_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    record_ids: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, receiver: _Optional[str] = ..., record_ids: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class ResendFeedRecordsResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
 class FindFeedTwinsRequest(_message.Message):
     __slots__ = ("records",)
     RECORDS_FIELD_NUMBER: _ClassVar[int]

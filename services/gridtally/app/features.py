@@ -34,7 +34,7 @@ FEATURES = (
     Feature("exchange.storage", commands="storage", rpcs="StorageService"),
     Feature("exchange.rejects", commands="rejects", rpcs="ListRejects RetryRejects DismissRejects"),
     Feature("exchange.federation", commands="peers", rpcs="FederationService"),
-    Feature("exchange.feeds", commands="export", rpcs="FeedService"),
+    Feature("exchange.feeds", commands="export feeds", rpcs="FeedService"),
     Feature("people.registry", commands="registry", rpcs="RegistryService"),
     Feature("people.members", commands="member", rpcs="MemberService"),
     Feature("people.access", commands="token", rpcs="AccessService ListMemberships"),

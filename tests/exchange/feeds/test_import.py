@@ -124,7 +124,7 @@ def test_other_systems_records_and_a_bad_one_among_them(embedded, name, counts, 
     told = "\n".join(f"{row['place']}: {row['reason']}" for row in embedded.rows("rejects", "list"))
     assert [reason for reason in reasons if reason not in told] == []
     advice = embedded.run("rejects", "retry", status=1).stderr
-    assert f"{count(counts[-1], 'record')} came from a feed, and a retry reads no feed. Import" in advice
+    assert f"{count(counts[-1], 'record')} still set aside" in advice
     assert jobs_of(embedded) == jobs
 
 

@@ -102,7 +102,9 @@ def test_a_schedule_sends_new_late_and_corrected_jobs_and_nothing_twice(embedded
 
     def sent(moment):
         round_at(embedded, moment, format="apel-jobs", folder=str(outgoing))
-        return sorted((row["LocalJobId"].split(":")[2], row["VO"]) for row in taken(outgoing))
+        return sorted(
+            (row["LocalJobId"].split(":")[2], row["VO"]) for row in taken(outgoing) if "LocalJobId" in row
+        )
 
     days = [job(day, f"2026-01-{day:02}T00:00", 1) for day in range(1, 10)]
     embedded.load(job(90, "2025-12-20T00:00", 1), *days)
@@ -119,7 +121,8 @@ def test_a_schedule_sends_new_late_and_corrected_jobs_and_nothing_twice(embedded
     ):
         embedded.run("move", "--job", "8", "--to-project", project, "--reason", "wrong account")
         assert sent(moment) == [*((name, "astro") for name in late), ("8", project)]
-    assert not any(b"ann" in doc.body for doc in embedded.books.store.scan("feed_sent"))
+    for kind in ("feed_sent", "feed_run"):
+        assert {b"ann" in doc.body for doc in embedded.books.store.scan(kind)} == {False}
 
 
 def test_a_round_that_fails_goes_on_where_it_stopped(embedded):
@@ -163,6 +166,7 @@ def test_the_collector_knows_each_probe_and_refuses_the_rest(embedded, caplog, m
     with collector(embedded, probes) as base:
         url = f"{base}/{SECRET}{PATH}"
         assert post(base + PATH, records)[0] == post(f"{base}/wrong{PATH}", records)[0] == 403
+        assert "SSLCollectorService" in post(base + PATH, records)[1]
         assert post(url, records, "stranger")[0] == 403
         assert post(base + PATH, records, "here")[0] == post(url, records, "here")[0] == 403
         local_url = f"{base}/{SECRET[::-1]}{PATH}"

@@ -20,6 +20,7 @@ def test_what_is_set_aside_stays_until_superseded_retried_or_dismissed(centre):
     )
     centre.send(rejects=[readable], records=[record(5, START, 3600, cpus=-1)])
     assert len(centre.rows("rejects", "list")) == 4
+    assert len(centre.rows("rejects", "list", "--search", "CPU=MANY astro")) == 2
 
     centre.load(job(1, START, 1))
     assert "2 records still set aside" in centre.run("rejects", "retry", status=1).stderr

@@ -1,24 +1,28 @@
-"""Defines `gridtally export`, which writes finished jobs for other accounting systems."""
+"""Defines `gridtally export` and `gridtally feeds`, which give finished jobs to other accounting systems."""
 
+import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
+from more_itertools import chunked
 from pydantic import ValidationError
 
+from gridtally.api.client import pages
 from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed, option_group, selection_options
-from gridtally.cli.output import warn
+from gridtally.cli.output import output_option, say, show, warn
 from gridtally.cli.typos import warn_of_typos
 from gridtally.exchange.feeds.settings import Destination, FeedSettings
 from gridtally.values.amounts import count
 from gridtally.values.days import parse_month
 from gridtally.values.models import describe_errors
 from gridtally_probe.private_files import PRIVATE_FILE
+from gridtally_probe.wire import feeds_pb2 as wire
 from gridtally_probe.wire.query_pb2 import Selection
 
 SUMMARIES = {
@@ -39,7 +43,8 @@ JOBS = {
 def export() -> None:
     """Print or send a feed: APEL, Gratia, AUDITOR, CSV or Parquet.
 
-    Feeds hold only finished jobs. A job counts in full on the UTC day on which it ended.
+    Feeds hold only finished jobs. A job counts in full on the UTC day on which it ended. Sending takes an
+    operator, because the books note what each receiver has. What is printed or saved is not noted.
     """
 
 
@@ -132,6 +137,7 @@ def _export(
 ) -> None:
     from gridtally.atomic_files import whole_file
     from gridtally.exchange.feeds.outgoing.feed import Feed
+    from gridtally.exchange.feeds.outgoing.job_sender import send_whole
     from gridtally.exchange.feeds.rules import Style
 
     _set_period(selection, month, kind)
@@ -152,7 +158,7 @@ def _export(
     style = Style(settings, withhold_users, destination.probe_name)
     feed = Feed(installation.client, kind, selection, style, is_sent=bool(receivers), zeroes=not no_zeroes)
     if receivers:
-        click.echo(f"Sent {count(feed.send(destination), 'record')}.", err=True)
+        click.echo(f"Sent {count(send_whole(feed, destination), 'record')}.", err=True)
     elif file not in (None, "-"):
         with whole_file(Path(file), mode_if_new=PRIVATE_FILE) as stream:
             feed.write(stream)
@@ -173,3 +179,61 @@ def _add_command(kind: str, text: str) -> None:
 
 for _kind, _text in (SUMMARIES | JOBS).items():
     _add_command(_kind, _text)
+
+
+REMEDIES = {
+    "auditor": "AUDITOR cannot replace a record. Delete each in its database, with "
+    "`DELETE FROM auditor_accounting WHERE record_id = 'RECORD_ID'`",
+    "gratia": "GRACC would count a changed record twice. Have its operators delete each record whose "
+    "GlobalJobId is RECORD_ID",
+}
+
+
+@click.group()
+def feeds() -> None:
+    """See and mend the jobs that a receiver has with other values than the books."""
+
+
+@feeds.command()
+@output_option
+def differences(installation: Installation, output: str) -> None:
+    """List the records that changed after AUDITOR or a Gratia collector got them, and say what to do."""
+    from gridtally.exchange.feeds.rules import escaped
+
+    receivers = set()
+
+    def rows() -> Iterator[dict[str, object]]:
+        for page in pages(
+            installation.client, wire.ListFeedDifferencesRequest(), wire.ListFeedDifferencesResponse
+        ):
+            for run, record in ((sent, record) for sent in page.runs for record in sent.records):
+                state = (
+                    "to resend"
+                    if record.is_deleted
+                    else "may have arrived"
+                    if record.is_unconfirmed
+                    else "sent"
+                )
+                receivers.update(() if record.is_deleted else [run.receiver])
+                cells = run.receiver, escaped(record.job.id), state, run.difference
+                yield dict(zip(columns, cells, strict=True))
+
+    columns = ["receiver", "record_id", "state", "difference"]
+    show(rows(), columns, output, empty="No job has changed since it was sent.")
+    for receiver in sorted(receivers):
+        resend_command = f"gridtally feeds resend --receiver {shlex.quote(receiver)} RECORD_ID..."
+        warn(f"{REMEDIES[receiver.partition(':')[0]]}. Then run `{resend_command}`")
+
+
+@feeds.command()
+@click.argument("record_ids", metavar="RECORD_ID...", nargs=-1, required=True)
+@click.option("--receiver", required=True, help="The receiver, as `gridtally feeds differences` names it.")
+def resend(installation: Installation, record_ids: tuple[str, ...], receiver: str) -> None:
+    """Say that the receiver has deleted these records, so that their jobs are sent as they are now.
+
+    GRACC counts a job twice if its old record is still there.
+    """
+    for some_ids in chunked(record_ids, 5000):
+        request = wire.ResendFeedRecordsRequest(receiver=receiver, record_ids=some_ids)
+        installation.client.call(request, wire.ResendFeedRecordsResponse)
+    say(f"{count(len(set(record_ids)), 'record')} will go out with the feed's next round or export.")

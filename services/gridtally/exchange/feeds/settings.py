@@ -74,7 +74,9 @@ class GratiaProbe(StrictModel):
     cluster: Name | None = None
     """The probe's jobs are stored under the cluster gratia:CLUSTER. The default is the probe's name."""
     secret_file: str | None = None
-    """This file holds the probe's secret. The probe posts to /SECRET/gratia-servlets/rmi."""
+    """This file holds the probe's secret. Set the probe's CollectorService and SSLCollectorService to
+    /SECRET/gratia-servlets/rmi.
+    """
     certificate_name: Name | None = None
     """The probe's client certificate must have this common name."""
     loopback: bool = False
@@ -86,7 +88,7 @@ class GratiaProbe(StrictModel):
             raise ValueError(
                 "say how the probe is known: `secret_file` or `certificate_name`. `loopback` alone would let "
                 "any local user pose as it. Write a secret to a file, name that file in `secret_file`, and "
-                'give the probe CollectorService="/SECRET/gratia-servlets/rmi"'
+                'set the probe\'s CollectorService and SSLCollectorService to "/SECRET/gratia-servlets/rmi"'
             )
         return self
 

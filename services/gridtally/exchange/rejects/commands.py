@@ -1,7 +1,6 @@
 """Defines `gridtally rejects`, for records that were set aside."""
 
 import sys
-from collections.abc import Iterator
 
 import click
 
@@ -12,11 +11,6 @@ from gridtally.cli.output import output_option, row_of, show, warn
 from gridtally.values.amounts import count
 from gridtally_probe.wire import admin_pb2 as admin
 
-FEED_FORMATS = ("apel", "gratia", "auditor", "table")
-"""Records of these formats are not retried, because a retry lacks the import's cluster, time zone and check
-for duplicates.
-"""
-
 
 @click.group()
 def rejects() -> None:
@@ -24,22 +18,21 @@ def rejects() -> None:
 
 
 @rejects.command("list")
+@click.option("--search", default="", metavar="WORDS", help="Only the records that have all these words.")
 @output_option
-def list_rejects(installation: Installation, output: str) -> None:
+def list_rejects(installation: Installation, search: str, output: str) -> None:
     """List the records that are set aside. JSON and CSV also show their content."""
     columns = ["id", "site", "cluster", "place", "reason", "content_format", "content"]
     rows = (
         row_of(
             entry.reject, columns, id=entry.id, content=entry.reject.content.decode(errors="backslashreplace")
         )
-        for entry in _open_rejects(installation)
+        for page in pages(
+            installation.client, admin.ListRejectsRequest(search=search), admin.ListRejectsResponse
+        )
+        for entry in page.rejects
     )
     show(rows, columns, output, table=["id", "place", "reason"], empty="Nothing is set aside.")
-
-
-def _open_rejects(installation: Installation) -> Iterator[admin.HeldReject]:
-    for page in pages(installation.client, admin.ListRejectsRequest(), admin.ListRejectsResponse):
-        yield from page.rejects
 
 
 @rejects.command()
@@ -49,18 +42,11 @@ def retry(installation: Installation, ids: tuple[str, ...], decision: admin.Deci
     """Read records again, for example after an upgrade. Without ids, retry all.
 
     A job that lacks a rule needs no retry: `gridtally apply` charges it once the site file has one.
-    For records of a feed (APEL, XML, AUDITOR, CSV, Parquet), import the file again instead.
+    AUDITOR's records are read with the names that the service's `feeds.auditor` settings give now.
     """
     response = decide(installation, admin.RetryRejectsRequest(decision=decision, ids=ids), output)
     if response.still_set_aside:
         warn(f"{count(response.still_set_aside, 'record')} still set aside")
-        remaining = (entry for entry in _open_rejects(installation) if not ids or entry.id in ids)
-        if from_feeds := sum(entry.reject.content_format in FEED_FORMATS for entry in remaining):
-            warn(
-                f"{count(from_feeds, 'record')} came from a feed, and a retry reads no feed. Import the file "
-                "again, mended if need be and with the same options: what is in the books counts once. "
-                "Then dismiss what `gridtally rejects list` still shows of it"
-            )
         sys.exit(1)
 
 

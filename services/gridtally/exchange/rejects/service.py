@@ -1,9 +1,12 @@
 """Lists, retries and dismisses the records that were set aside."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 
 from google.protobuf.message import DecodeError
 
+from gridtally.exchange.feeds.service.readers import FEED_FORMATS, reread_feed
+from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake import stages
@@ -25,9 +28,15 @@ from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 def retry_rejects(context: RequestContext, request: admin.RetryRejectsRequest) -> admin.RetryRejectsResponse:
     """Reads the records again. A run that lacks a rule needs no retry, because `apply` prices it."""
+    if request.decision.expected_digest and not request.decision.dry_run:
+        # This refuses an outdated preview before anything is charged.
+        preview = deepcopy(request)
+        preview.decision.dry_run = True
+        retry_rejects(context, preview)
     readable_ids, remaining = [], 0
+    feed_settings = context.settings.section(FeedSettings) or FeedSettings()
     for entry in _select_rejects(context, request.ids):
-        readable = None if _is_run(entry.id) else _read_again(entry.reject)
+        readable = None if _is_run(entry.id) else _read_again(entry.reject, feed_settings)
         if readable is None or _names_another_site(context.books, entry.reject.site, readable):
             remaining += 1
             continue
@@ -54,7 +63,7 @@ def _names_another_site(books: Books, site: str, readable: list[UsageBatch]) -> 
     return bool(site) and any(overreach(batch, canonical_site(books, policy, site)) for batch in readable)
 
 
-def _read_again(reject: Reject) -> list[UsageBatch] | None:
+def _read_again(reject: Reject, feed_settings: FeedSettings) -> list[UsageBatch] | None:
     """Returns the record's batches in their original format version, or None if it is still unreadable."""
     if TRUNCATED_FROM in reject.context:
         return None
@@ -65,7 +74,8 @@ def _read_again(reject: Reject) -> list[UsageBatch] | None:
             record, version = UsageRecord.FromString(reject.content), reject.format_version
             usable = version in READABLE_FORMATS and not record_fault(record)
             return [UsageBatch(format_version=version, records=[record])] if usable else None
-        readings = list(reread(reject))
+        is_from_feed = reject.content_format in FEED_FORMATS
+        readings = reread_feed(reject, feed_settings) if is_from_feed else list(reread(reject))
     except (InputError, DecodeError):
         return None
     bad = any(

@@ -11,6 +11,7 @@ from gridtally_probe.errors import InputError
 from gridtally_probe.reading import NotARun, Reading, ReadOptions
 
 _HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*(APEL-[a-z-]{1,40}-message)[ \t]*:", re.IGNORECASE)
+UNENDED = "it does not end with %%: is the message cut short?"
 _JOBS = b"apel-individual-job-message"
 
 
@@ -25,7 +26,8 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
         if content:
             raw = bytes(content)
             content.clear()
-            yield drafts.reading("apel", options, f"{name}:{first}", raw, partial(_fill, raw, closed))
+            fill, ending = partial(_fill, raw, closed), "%%" if closed else ""
+            yield drafts.reading("apel", options, f"{name}:{first}", raw, fill, ending=ending)
 
     source = io.TextIOWrapper(stream, "latin-1")  # Latin-1 splits lines without changing any byte.
     for line_number, text in enumerate(iter(partial(source.readline, drafts.MAX_RECORD_BYTES + 1), ""), 1):
@@ -70,7 +72,7 @@ def _fill(content: bytes, closed: bool, draft: drafts.Draft) -> NotARun | None:
     # APEL knows a job by its end, and has no submit time.
     draft.identify(get("LocalJobId"), get("Site"), get("MachineName") or get("SubmitHost"), end)
     if not closed:
-        raise ValueError("it does not end with %%: is the message cut short?")
+        raise ValueError(UNENDED)
     start = drafts.required("StartTime", drafts.moment("StartTime", get("StartTime")))
     wall = drafts.required("WallDuration", drafts.whole("WallDuration", get("WallDuration")))
     if not start and not wall:

@@ -43,7 +43,10 @@ def collector_app(service: Service, settings: CollectorSettings) -> flask.Flask:
     def receive(secret: str = "") -> flask.Response:
         allowed = _allowed_probes(settings, secrets, secret)
         if not allowed:  # Unknown senders are refused before the body is read.
-            raise AccessError("no probe is allowed to send in this way")
+            raise AccessError(
+                "no probe is allowed to send in this way. A probe with a secret posts to "
+                f"/SECRET{GRATIA_PATH}, which it needs in both CollectorService and SSLCollectorService"
+            )
         form = _form()
         name = form.get("from", "")
         if name not in allowed:

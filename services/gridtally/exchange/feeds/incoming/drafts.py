@@ -99,9 +99,17 @@ class Draft:
 
 
 def reading(
-    feed: str, options: ReadOptions, place: str, content: bytes, fill: Callable[[Draft], NotARun | None]
+    feed: str,
+    options: ReadOptions,
+    place: str,
+    content: bytes,
+    fill: Callable[[Draft], NotARun | None],
+    **context: str,
 ) -> Reading:
-    """Returns the record that `fill` builds, or a Reject with the reason if the record is invalid."""
+    """Returns the record that `fill` builds, or a Reject with the reason if the record is invalid.
+
+    The `context` is whatever else a retry needs to read the content again.
+    """
     draft = Draft(feed, options)
     record = draft.record
     try:
@@ -121,6 +129,7 @@ def reading(
         reason=reason.encode(errors="backslashreplace").decode(),
         content=content,
         content_format=feed,
+        context={"cluster": options.cluster or "", "timezone": str(options.timezone), **context},
         local_id=record.local_id,
         submit_time=record.submit_time,
     )

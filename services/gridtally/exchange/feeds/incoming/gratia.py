@@ -27,8 +27,9 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
         if xml_record.name in xml_records.NOT_JOBS:
             yield NotARun("not a job")
         else:
+            fill = partial(_fill, xml_record, place, options)
             yield reading(
-                "gratia", options, place, xml_record.content, partial(_fill, xml_record, place, options)
+                "gratia", options, place, xml_record.content, fill, encoding=xml_record.encoding or ""
             )
 
 

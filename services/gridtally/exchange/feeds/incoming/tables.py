@@ -32,8 +32,12 @@ def read(stream: BinaryIO, name: str, options: ReadOptions) -> Iterator[Reading]
     buffered = io.BufferedReader(cast(io.RawIOBase, stream))
     rows = _parquet_rows if buffered.peek(4).startswith(_PARQUET) else _csv_rows
     for place, row in rows(buffered, name):
-        # A row that is set aside is known by these bytes, and msgspec would spell them otherwise.
-        yield drafts.reading("table", options, place, json.dumps(row).encode(), partial(_fill, row))
+        yield read_row(row, place, options)
+
+
+def read_row(row: Mapping[str, str], place: str, options: ReadOptions) -> Reading:
+    # A row that is set aside is known by these bytes, and msgspec would spell them otherwise.
+    return drafts.reading("table", options, place, json.dumps(row).encode(), partial(_fill, row))
 
 
 def _fill(row: Mapping[str, str], draft: drafts.Draft) -> None:

@@ -1,10 +1,12 @@
 """Writes APEL messages: jobs, summaries, normalised summaries and sync."""
 
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 
-from gridtally.exchange.feeds.rules import Style, escaped, utc
-from gridtally_probe.wire.feeds_pb2 import FeedJob, SummaryRow
+from gridtally.exchange.feeds.rules import Style, digest, escaped, feed_id, utc
+from gridtally.values.days import apportion
+from gridtally_probe.wire.feeds_pb2 import FeedJob, RestatedRow, SummaryRow
 
 HEADERS = {
     "apel-jobs": "APEL-individual-job-message: v0.3",
@@ -14,6 +16,14 @@ HEADERS = {
 }
 BENCHMARKS = {"hepscore23": "HEPscore23", "hepspec": "HEPSPEC", "si2k": "Si2k"}
 SI2K_PER_HEPSPEC = 250
+MAX_JOB_SECONDS = 2**31 - 1
+"""APEL's loader refuses a whole message if one job has more CPU time."""
+MAX_QUEUE = 100
+"""It does the same if the name of a queue is longer."""
+_ROW_KEYS = (
+    *("Site:", "SubmitHost:", "GlobalUserName:", "VO:", "Processors:", "NodeCount:", "InfrastructureType:"),
+    *("ServiceLevelType:", "ServiceLevel:"),
+)
 _SCORE_ADVICE = "give their hosts `scores` in the site file, or give --default-score (`feeds.default_score`)"
 
 
@@ -46,12 +56,25 @@ def _cpu_seconds(job: FeedJob, style: Style) -> int:
     return 0
 
 
+def pieces(job: FeedJob, style: Style) -> Iterator[FeedJob]:
+    """Yields the job with its CPU time filled in. One that is too large for APEL comes in pieces."""
+    cpu = _cpu_seconds(job, style)
+    shares = [1] * max(1, -(-cpu // MAX_JOB_SECONDS))
+    amounts = zip(apportion(job.wall_seconds, shares), apportion(cpu, shares), strict=True)
+    for number, (wall, used) in enumerate(amounts):
+        piece = deepcopy(job)
+        piece.wall_seconds, piece.used_cpu_seconds = wall, used
+        if number:
+            piece.id = feed_id(job.site, job.cluster, job.job_id, job.submit_time, digest(job.id, number)[:8])
+        yield piece
+
+
 def job_record(job: FeedJob, style: Style) -> bytes:
     text = _lines(
         Site=style.site(job),
         SubmitHost=job.cluster,
         MachineName=job.cluster,
-        Queue=job.partition,
+        Queue=job.partition if len(escaped(job.partition, ascii_only=True)) <= MAX_QUEUE else None,
         LocalJobId=job.id,
         LocalUserId=style.user(job),
         GlobalUserName="withheld" if style.withhold_users else None,
@@ -65,6 +88,31 @@ def job_record(job: FeedJob, style: Style) -> bytes:
         InfrastructureType=style.settings.infrastructure,
     )
     return f"{text}{_level(style, _score_millis(job, style))}%%\n".encode()
+
+
+def row_of(job_text: bytes) -> str:
+    """Returns those lines of a job record by which APEL groups jobs into the summary rows of a month."""
+    return "".join(line for line in job_text.decode().splitlines(True) if line.startswith(_ROW_KEYS))
+
+
+def withdrawal(job: FeedJob, row: str) -> bytes:
+    """Returns a record without any time, to take the place of a job. APEL cannot delete one."""
+    times = _lines(WallDuration=0, CpuDuration=0, StartTime=job.start_time, EndTime=job.end_time)
+    return f"{row}{_lines(LocalJobId=job.id)}{times}%%\n".encode()
+
+
+def restatement(month: str, row: RestatedRow) -> bytes:
+    """Returns a summary, which takes the place of the one that APEL makes from the row's jobs."""
+    text = _lines(
+        Month=int(month[5:]),
+        Year=int(month[:4]),
+        EarliestEndTime=row.earliest_end_time or None,
+        LatestEndTime=row.latest_end_time or None,
+        WallDuration=row.wall_seconds,
+        CpuDuration=row.used_cpu_seconds,
+        NumberOfJobs=row.jobs,
+    )
+    return f"{row.identity}{text}%%\n".encode()
 
 
 @dataclass

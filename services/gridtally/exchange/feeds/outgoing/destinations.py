@@ -1,17 +1,16 @@
 """Delivers messages to a folder or to a collector."""
 
-import os
 import secrets
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 from gridtally.atomic_files import whole_file
 from gridtally.exchange.feeds.outgoing.formats import FORMATS
-from gridtally.exchange.feeds.rules import Style
+from gridtally.exchange.feeds.rules import Style, digest
+from gridtally.exchange.feeds.service import ssm
 from gridtally.exchange.feeds.settings import Destination
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.private_files import read_secret
@@ -24,12 +23,8 @@ TIMEOUT_SECONDS = 120
 MAX_ANSWER_BYTES = 4096
 
 
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+class NotDeliveredError(UnavailableError):
+    """The receiver has certainly taken none of the records."""
 
 
 def existing_folder(name: str) -> Path:
@@ -42,21 +37,22 @@ def existing_folder(name: str) -> Path:
 class Folder:
     def __init__(self, kind: str, folder: str, layout: str) -> None:
         self._format, self._folder = FORMATS[kind], existing_folder(folder)
-        self._as_queue = layout == "dirq" and kind.startswith("apel")
+        self._for_ssm, self._layout = kind.startswith("apel"), layout
+        self.receiver = f"{kind}:{self._folder.resolve()}"
+        if self._for_ssm and (fault := ssm.folder_fault(self._folder)):
+            raise InputError(f"{folder}: {fault}")
 
-    def send(self, records: Sequence[bytes]) -> None:
+    def send(self, records: Sequence[bytes]) -> set[bytes]:
         message = b"".join(self._format.framed(records))
-        if self._as_queue:
-            from dirq.QueueSimple import QueueSimple  # type: ignore[import-untyped]
-
-            path = self._folder / QueueSimple(str(self._folder)).add(message)
-            for written in (path, path.parent, self._folder):
-                with suppress(FileNotFoundError):  # SSM has taken it already.
-                    _sync(written)
-        else:
-            name = f"{time.time_ns()}-{secrets.token_hex(4)}{self._format.suffix}"
+        name = f"{time.time_ns()}-{secrets.token_hex(4)}{self._format.suffix}"
+        if not self._for_ssm:
             with whole_file(self._folder / name) as stream:
                 stream.write(message)
+        elif self._layout == "dirq":
+            ssm.add_to_queue(self._folder, message)
+        else:
+            ssm.write_message(self._folder / name, message, self._folder.stat())
+        return set()
 
 
 def collector_url(text: str) -> "Url":
@@ -83,6 +79,9 @@ class Collector:
         self._url = url.url.rstrip("/")
         if kind == "gratia" and not url.request_uri.strip("/"):
             self._url += GRATIA_PATH
+        self._url = self._url.removesuffix("/records").removesuffix("/record")
+        path = self._url.partition(self._name)[2].removesuffix(GRATIA_PATH)
+        self.receiver = f"{kind}:{self._name}" + (f"/{digest(path)[:6]}" if path else "")
         self._http = urllib3.PoolManager(
             ca_certs=place.ca_file,
             cert_file=place.cert_file,
@@ -91,7 +90,8 @@ class Collector:
             timeout=TIMEOUT_SECONDS,
         )
 
-    def send(self, records: Sequence[bytes]) -> None:
+    def send(self, records: Sequence[bytes]) -> set[bytes]:
+        """Returns the records that AUDITOR refused, because it already has their ids."""
         message = b"".join(FORMATS[self._kind].framed(records))
         if self._kind == "gratia":
             form = urlencode({"command": "multiupdate", "from": self._style.probe_name, "arg1": message})
@@ -100,14 +100,11 @@ class Collector:
                 raise self._refusal(status, answer)
         elif not self._stored("records", message):
             # AUDITOR refuses the whole list if it already has one of the ids, so they are sent one by one.
-            for record in records:
-                if not self._stored("record", record):
-                    remark = "left as AUDITOR already held them, since it cannot replace a record"
-                    self._style.notes[remark] += 1
+            return {record for record in records if not self._stored("record", record)}
+        return set()
 
     def _stored(self, route: str, body: bytes) -> bool:
-        base = self._url.removesuffix("/records").removesuffix("/record")
-        status, answer = self._post(f"{base}/{route}", body, "application/json")
+        status, answer = self._post(f"{self._url}/{route}", body, "application/json")
         if (status == 500 and "RECORD_EXISTS" in answer) or (status == 200 and '"warning"' in answer):
             return False
         if status != 200:
@@ -115,18 +112,21 @@ class Collector:
         return True
 
     def _post(self, url: str, body: bytes, content_type: str) -> tuple[int, str]:
-        from urllib3.exceptions import HTTPError
+        from urllib3.exceptions import ConnectTimeoutError, HTTPError
 
         try:
             headers = {"Content-Type": content_type}
             with self._http.request("POST", url, body=body, headers=headers, preload_content=False) as answer:
                 content = answer.read(MAX_ANSWER_BYTES, decode_content=False)
                 return answer.status, content.decode(errors="replace")
+        except ConnectTimeoutError as error:  # A refused connection and an unknown host are of this kind.
+            raise NotDeliveredError(f"cannot reach {self._name}: {error}") from error
         except (HTTPError, OSError) as error:
             raise UnavailableError(f"cannot reach {self._name}: {error}") from error
 
     def _refusal(self, status: int, answer: str) -> UnavailableError:
-        return UnavailableError(f"{self._name} did not take the records: HTTP {status}, {answer[:200]!r}")
+        kind = NotDeliveredError if 300 <= status < 500 else UnavailableError
+        return kind(f"{self._name} did not take the records: HTTP {status}, {answer[:200]!r}")
 
 
 def open_destination(kind: str, place: Destination, style: Style) -> Folder | Collector:

@@ -1,16 +1,13 @@
-"""Reads the selected jobs from the service page by page, and writes or sends them as a feed."""
+"""Reads the selected jobs from the service page by page, and writes them as a feed."""
 
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO
 
-from more_itertools import chunked
-
 from gridtally.api.client import Client, pages
-from gridtally.exchange.feeds.outgoing import apel, destinations, formats
+from gridtally.exchange.feeds.outgoing import apel, formats
 from gridtally.exchange.feeds.rules import Style, utc
-from gridtally.exchange.feeds.settings import Destination
 from gridtally.values.days import day_text, days_of
 from gridtally_probe.errors import AccessError
 from gridtally_probe.wire import feeds_pb2 as wire
@@ -33,19 +30,24 @@ class Feed:
 
     def jobs(self) -> Iterator[wire.FeedJob]:
         request = wire.ListFeedJobsRequest(selection=self.selection, page_size=PAGE_RUNS)
-        now, for_apel = int(time.time()), self.is_sent and self.kind.startswith("apel")
         for page in pages(self.client, request, wire.ListFeedJobsResponse, TIMEOUT_SECONDS):
-            for job in page.jobs:
-                if for_apel and _ends_in_future(job.end_time, now):
-                    self.style.notes["left out for ending in the future, which APEL refuses"] += 1
-                    continue
-                self.jobs_read += 1
-                yield job
+            yield from filter(self.takes, page.jobs)
+
+    def takes(self, job: wire.FeedJob) -> bool:
+        """Says whether the job may go into the feed, and counts it."""
+        if self.is_sent and self.kind.startswith("apel") and _ends_in_future(job.end_time, int(time.time())):
+            self.style.notes["left out for ending in the future, which APEL refuses"] += 1
+            return False
+        self.jobs_read += 1
+        return True
 
     def records(self) -> Iterator[bytes]:
-        if job_record := formats.FORMATS[self.kind].job_record:
-            return (job_record(job, self.style) for job in self.jobs())
-        return iter(self.summary().values())
+        if self.kind in formats.SUMMARIES:
+            return iter(self.summary().values())
+        jobs = self.jobs()
+        if self.kind == "apel-jobs":
+            jobs = (piece for job in jobs for piece in apel.pieces(job, self.style))
+        return (formats.JOB_RECORDS[self.kind](job, self.style) for job in jobs)
 
     def summary(self) -> dict[str, bytes]:
         summary = apel.Summary(self.kind, self.style, self.jobs())
@@ -75,14 +77,6 @@ class Feed:
             formats.TABLES[self.kind](self.jobs(), self.style, stream)
         else:
             stream.writelines(formats.FORMATS[self.kind].framed(self.records()))
-
-    def send(self, place: Destination) -> int:
-        """Sends the feed in messages, and returns the number of records."""
-        destination, sent = destinations.open_destination(self.kind, place, self.style), 0
-        for records in chunked(self.records(), formats.FORMATS[self.kind].message_records):
-            destination.send(records)
-            sent += len(records)
-        return sent
 
 
 def _ends_in_future(end_time: int, now: int) -> bool:

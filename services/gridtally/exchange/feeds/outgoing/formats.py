@@ -1,6 +1,6 @@
 """Writes Gratia and AUDITOR records, and frames the records of every format as messages."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, tostring
 
@@ -93,8 +93,6 @@ def auditor_record(job: FeedJob, style: Style) -> bytes:
 
 
 class MessageFormat(NamedTuple):
-    job_record: Callable[[FeedJob, Style], bytes] | None
-    """This writes one job's record. It is None for monthly summaries."""
     opening: bytes
     between: bytes = b""
     closing: bytes = b""
@@ -109,14 +107,10 @@ class MessageFormat(NamedTuple):
 
 
 FORMATS = {
-    **{
-        kind: MessageFormat(apel.job_record if kind == "apel-jobs" else None, f"{header}\n".encode())
-        for kind, header in apel.HEADERS.items()
-    },
-    "gratia": MessageFormat(
-        gratia_record, b"<RecordEnvelope>\n", b"\n", b"\n</RecordEnvelope>\n", ".xml", 200
-    ),
-    "auditor": MessageFormat(auditor_record, b"[\n", b",\n", b"\n]\n", ".json", 200),
+    **{kind: MessageFormat(f"{header}\n".encode()) for kind, header in apel.HEADERS.items()},
+    "gratia": MessageFormat(b"<RecordEnvelope>\n", b"\n", b"\n</RecordEnvelope>\n", ".xml", 200),
+    "auditor": MessageFormat(b"[\n", b",\n", b"\n]\n", ".json", 200),
 }
+JOB_RECORDS = {"apel-jobs": apel.job_record, "gratia": gratia_record, "auditor": auditor_record}
 TABLES = {"csv": tables.write_csv, "parquet": tables.write_parquet}
-SUMMARIES = frozenset(kind for kind, form in FORMATS.items() if not form.job_record)
+SUMMARIES = frozenset(FORMATS.keys() - JOB_RECORDS.keys())

@@ -6,7 +6,8 @@ a UTC day of job ends, or a month for summaries and tables.
 """
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Mapping
+from datetime import date
 
 import msgspec
 from more_itertools import chunked
@@ -15,9 +16,11 @@ from gridtally.api.client import Client
 from gridtally.atomic_files import whole_file
 from gridtally.exchange.feeds.outgoing.destinations import existing_folder, open_destination
 from gridtally.exchange.feeds.outgoing.feed import Feed, month_dates
-from gridtally.exchange.feeds.outgoing.formats import FORMATS, SUMMARIES, TABLES
+from gridtally.exchange.feeds.outgoing.formats import FORMATS, JOB_RECORDS, SUMMARIES, TABLES
+from gridtally.exchange.feeds.outgoing.job_sender import JobSender, restatements
 from gridtally.exchange.feeds.rules import Style, digest
 from gridtally.exchange.feeds.service.export import DAY_SECONDS
+from gridtally.exchange.feeds.service.sent_runs import days_to_resend
 from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
@@ -44,10 +47,13 @@ class ScheduleState(msgspec.Struct):
     """This maps every period to the checksum of its totals when it was last sent."""
     reread: str = ""
     """This old period was read last. Old periods are reread in turn, for changes that totals do not show."""
+    receiver: str = ""
+    """The sent jobs are noted under this name. It stays when the feed's address changes."""
+    months_to_restate: set[str] = set()
 
 
 class SentMessage(msgspec.Struct):
-    """Records what one sent message contained."""
+    """Records what one message of summaries contained. Format 1 also kept these for messages of jobs."""
 
     digests: dict[str, str]
     """This maps the digest of every record's id to the digest of its content."""
@@ -104,6 +110,10 @@ class Schedule:
 
     def _round(self, today: int) -> None:
         target, state = self._target, self._state
+        style = Style(self.settings, target.withhold_users, target.probe_name)
+        if target.format in JOB_RECORDS and not state.receiver:
+            state.receiver = open_destination(target.format, target, style).receiver
+            state.marks = dict.fromkeys(state.marks, "unread")  # This notes the jobs that format 1 sent.
         first = day_number(target.since) if target.since else state.first_day
         checksums = self._checksums(first, today)  # Read first, so later changes show next round.
         known = sorted(
@@ -113,10 +123,11 @@ class Schedule:
         )
         due = {period for period in known if checksums.get(period, "") != state.marks.get(period)}
         due |= {self._period(day) for day in (today - 1, today)} & {*known}
+        if state.receiver:
+            due |= {*map(day_text, days_to_resend(self.books.store, state.receiver))} & {*known}
         if old := [period for period in known if period not in due]:
             state.reread = next((period for period in old if period > state.reread), old[0])
             due.add(state.reread)
-        style = Style(self.settings, target.withhold_users, target.probe_name)
         for period in sorted(due):
             selection = Selection(sites=target.sites, clusters=target.clusters, projects=target.projects)
             selection.from_date, selection.to_date = (
@@ -125,6 +136,11 @@ class Schedule:
             self._send(Feed(self.client, target.format, selection, style, is_sent=True), period)
             state.marks[period] = checksums.get(period, "")
             self._save(LEASE_SECONDS)
+        for month in sorted(state.months_to_restate):
+            self._send_summaries(
+                "apel-summary", style, month, restatements(self.client, state.receiver, month)
+            )
+            state.months_to_restate.remove(month)
         for warning in style.warnings():
             log.warning("feed %s: %s", self.name, warning)
 
@@ -148,31 +164,42 @@ class Schedule:
             path = existing_folder(self._target.folder or "") / f"{self.name}-{period}.{feed.kind}"
             with whole_file(path) as stream:
                 feed.write(stream)
-            return
-        tag, messages = f"{self._key}/{period}", 0
-        sent_before: dict[str, str] = {}
-        for doc in self.books.store.scan(FEED_SENT, [tag]):
-            sent_before |= msgspec.json.decode(doc.body, type=SentMessage).digests
-            messages += 1
-        destination = open_destination(feed.kind, self._target, feed.style)
-        changed = (
-            (key, text) for key, text in _identified(feed) if sent_before.pop(key, None) != digest(text)[:16]
-        )
-        for chunk in chunked(changed, FORMATS[feed.kind].message_records):
+        elif feed.kind in SUMMARIES:
+            self._send_summaries(feed.kind, feed.style, period, feed.summary())
+        else:
+            self._send_jobs(feed, period)
+
+    def _send_jobs(self, feed: Feed, day: str) -> None:
+        sender = JobSender(feed, open_destination(feed.kind, self._target, feed.style), self._state.receiver)
+        # A later report may have moved a job's end across midnight.
+        number = day_number(date.fromisoformat(day))
+        sender.format_1_digests, _ = self._sent_messages(*map(day_text, range(number - 1, number + 2)))
+
+        def save_progress() -> None:
+            self._state.months_to_restate |= sender.months
             self._save(LEASE_SECONDS)
-            destination.send([record for _, record in chunk])
-            # Noted after it is sent: a crash in between repeats one message, and skips none.
-            sent = SentMessage({name: digest(record)[:16] for name, record in chunk})
-            self.books.store.put(FEED_SENT, [Doc(f"{tag}/{messages:08}", msgspec.json.encode(sent), tag)])
+
+        if sent := sender.send(before_each_message=save_progress):
+            log.info("feed %s: sent %d records of %s", self.name, sent, day)
+
+    def _sent_messages(self, *periods: str) -> tuple[dict[str, str], int]:
+        """Returns the latest digest of every record of the periods, and the number of messages."""
+        digests: dict[str, str] = {}
+        messages = 0
+        for doc in self.books.store.scan(FEED_SENT, [f"{self._key}/{period}" for period in periods]):
+            digests |= msgspec.json.decode(doc.body, type=SentMessage).digests
             messages += 1
-            log.info("feed %s: sent %d records of %s", self.name, len(chunk), period)
-        if sent_before and feed.kind not in SUMMARIES:
-            remark = f"sent for {period} and since taken out of it, which a job feed cannot withdraw"
-            feed.style.notes[remark] = len(sent_before)
+        return digests, messages
 
-
-def _identified(feed: Feed) -> Iterator[tuple[str, bytes]]:
-    """Yields every record, with a digest of the id by which its receiver knows it."""
-    if job_record := FORMATS[feed.kind].job_record:
-        return ((digest(job.id)[:20], job_record(job, feed.style)) for job in feed.jobs())
-    return ((digest(identity)[:20], record) for identity, record in feed.summary().items())
+    def _send_summaries(self, kind: str, style: Style, month: str, texts: Mapping[str, bytes]) -> None:
+        tag, (sent_before, messages) = f"{self._key}/{month}", self._sent_messages(month)
+        destination = open_destination(kind, self._target, style)
+        named = {digest(identity)[:20]: text for identity, text in texts.items()}
+        changed = [(name, text) for name, text in named.items() if sent_before.get(name) != digest(text)[:16]]
+        for number, chunk in enumerate(chunked(changed, FORMATS[kind].message_records), messages):
+            self._save(LEASE_SECONDS)
+            destination.send([text for _, text in chunk])
+            # Noted after it is sent: a crash in between repeats one message, and skips none.
+            sent = SentMessage({name: digest(text)[:16] for name, text in chunk})
+            self.books.store.put(FEED_SENT, [Doc(f"{tag}/{number:08}", msgspec.json.encode(sent), tag)])
+            log.info("feed %s: sent %d summaries of %s", self.name, len(chunk), month)

@@ -29,19 +29,25 @@ _PLAIN = Speed(reference=Decimal(1))
 
 
 def list_feed_jobs(context: RequestContext, request: wire.ListFeedJobsRequest) -> wire.ListFeedJobsResponse:
+    runs, token = finished_runs(context, request)
+    pricer = context.books.pricer()
+    jobs = [job for run in runs for job in feed_jobs(pricer, run)]
+    return wire.ListFeedJobsResponse(jobs=jobs, next_page_token=token)
+
+
+def finished_runs(
+    context: RequestContext, request: wire.ListFeedJobsRequest | wire.ListFeedRunsRequest
+) -> tuple[list[Run], str]:
+    """Returns one page of the runs that a feed holds, and the token of the next page."""
     requested = scope_of(request.selection)
     # Runs are sorted by falling end time, so a UTC period is one range of them, whatever the sites' zones.
     earliest = requested.first_day * DAY_SECONDS
     after = position_from(request.page_token) or Position((requested.last_day + 1) * DAY_SECONDS, "")
     scope = replace(requested, first_day=FIRST_DAY, last_day=LAST_DAY, standing=CHARGED)
-    size, pricer = page_size(request, most=5000), context.books.pricer()
+    size = page_size(request, most=5000)
     runs = [run for run in context.books.store.find_runs(scope, size, after) if _end(run) >= earliest]
-    return wire.ListFeedJobsResponse(
-        jobs=[
-            job for run in runs if run.record.finished and scope.holds(run) for job in feed_jobs(pricer, run)
-        ],
-        next_page_token=position_token(position_of(runs[-1])) if len(runs) == size else "",
-    )
+    token = position_token(position_of(runs[-1])) if len(runs) == size else ""
+    return [run for run in runs if run.record.finished and scope.holds(run)], token
 
 
 def _end(run: Run) -> int:
