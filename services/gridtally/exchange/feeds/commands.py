@@ -200,7 +200,7 @@ def differences(installation: Installation, output: str) -> None:
     """List the records that changed after AUDITOR or a Gratia collector got them, and say what to do."""
     from gridtally.exchange.feeds.rules import escaped
 
-    receivers = set()
+    receivers: set[str] = set()
 
     def rows() -> Iterator[dict[str, object]]:
         for page in pages(

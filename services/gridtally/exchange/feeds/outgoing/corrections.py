@@ -92,7 +92,7 @@ def _records(
         else:
             record.identity = digest(_NOT_IN_GRACCS_HASH.sub(b"", text) if kind == "gratia" else text)[:16]
         for name in _NOT_KEPT:
-            record.job.ClearField(name)  # type: ignore[arg-type]
+            record.job.ClearField(name)
         record.job.score_millis = style.score_millis(job)
         yield record, text
 

@@ -75,7 +75,7 @@ class Collector:
 
         text = read_secret(place.url_file, "collector's URL") if place.url_file else place.url or ""
         url = collector_url(text)
-        self._kind, self._style, self._name = kind, style, url.netloc
+        self._kind, self._style, self._name = kind, style, str(url.netloc)
         self._url = url.url.rstrip("/")
         if kind == "gratia" and not url.request_uri.strip("/"):
             self._url += GRATIA_PATH
