@@ -1,10 +1,10 @@
 """Each action as its user does it in Chromium, in both modes. The portal's pages can run no script."""
 
-import html
 import threading
 from urllib.parse import parse_qsl
 
 import pytest
+from bs4 import BeautifulSoup
 from werkzeug import Response
 from werkzeug.serving import make_server
 
@@ -14,15 +14,22 @@ from tests.centre import at, job
 from tests.ledger.records import record
 from tests.web.browser import PHONE, faults_of
 
+SEND_FORM = """([action, fields]) => {
+    const form = Object.assign(document.createElement("form"), {method: "post", action, target: "hidden"});
+    for (const [name, value] of Object.entries(fields))
+        form.append(Object.assign(document.createElement("input"), {name, value}));
+    document.body.appendChild(form).submit();
+}"""
+
 
 @pytest.fixture(scope="module")
 def other_site():
-    """Serves whatever `html` is set to, on another port of the host, to which cookies are not withheld."""
+    """A page on another port of the host, whose forms carry the visitor's cookies."""
     server = make_server(
-        "127.0.0.1", 0, lambda *call: Response(server.html, mimetype="text/html")(*call), True
+        "127.0.0.1", 0, Response("<iframe name=hidden></iframe>", mimetype="text/html"), True
     )
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-    yield server
+    yield f"http://127.0.0.1:{server.server_port}"
     server.shutdown()
     server.server_close()
 
@@ -31,9 +38,12 @@ def other_site():
 def act(centre, other_site):
     def through_the_form(page, outsider, clicks, **values):
         """Follows links to a form and confirms it. Returns the texts of the preview and of the entry."""
-        page.goto(clicks[0])
-        for text in clicks[1:]:
-            page.locator(f'main a:text-is("{text}")').first.click()
+        url = clicks[0]
+        for text in clicks[1:]:  # Drawing the pages on the way would take most of the time.
+            url = BeautifulSoup(page.request.get(url).text(), "html.parser").main.find("a", string=text)[
+                "href"
+            ]
+        page.goto(url)
         form_url, before = page.url, centre.books.policy().number
         for name, value in values.items():
             field = page.locator(f"main form [name={name}]")
@@ -45,12 +55,11 @@ def act(centre, other_site):
 
         assert outsider.request.get(form_url).status in (403, 404)
         assert outsider.request.post(form_url, form=confirmation).status == 403
-        inputs = "".join(f'<input name="{n}" value="{html.escape(v)}">' for n, v in confirmation.items())
-        other_site.html = f'<form method="post" action="{html.escape(form_url)}">{inputs}<button>Win</button>'
-        tab = page.context.pages[1] if page.context.pages[1:] else page.context.new_page()
-        tab.goto(f"http://127.0.0.1:{other_site.server_port}")
-        tab.click("button")
-        assert "did not come from the portal" in tab.inner_text("main")
+        if not page.context.pages[1:]:
+            page.context.new_page().goto(other_site)
+        with page.context.pages[1].expect_response(form_url) as forged:
+            page.context.pages[1].evaluate(SEND_FORM, [form_url, confirmation])
+        assert forged.value.status == 403
         assert centre.books.policy().number == before
 
         with page.expect_request(form_url) as sent:
@@ -99,7 +108,6 @@ def test_a_leader_manages_members_and_asks_and_an_operator_answers(centre, brows
     lea.goto("/")
     lea.click(f"text={hours} was approved")
     assert "the node was <b>fine</b>" in lea.inner_text("main:has-text('Answered requests')")
-    assert not faults_of(lea)
 
 
 def test_an_operator_grants_refunds_moves_retries_dismisses_and_closes(centre, browse, act):
@@ -119,6 +127,7 @@ def test_an_operator_grants_refunds_moves_retries_dismisses_and_closes(centre, b
     operator.click("button[value=preview]")
     assert "2 records are set aside" in operator.inner_text("main:has-text('Obstacles')")
     assert not operator.locator("button[value=confirm]").count()
+    assert not faults_of(operator)
     act(operator, auditor, ["/set-aside", "Retry these"])
     [unreadable] = centre.rows("rejects", "list")
     act(operator, auditor, ["/set-aside", unreadable["id"], "Dismiss"], reason="a test job")

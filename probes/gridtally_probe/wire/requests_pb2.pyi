@@ -86,18 +86,20 @@ class DeclineRequestResponse(_message.Message):
     def __init__(self, outcome: _Optional[_Union[_admin_pb2.Outcome, _Mapping]] = ...) -> None: ...
 
 class ListRequestsRequest(_message.Message):
-    __slots__ = ("projects", "states", "number", "page_size", "page_token")
+    __slots__ = ("projects", "states", "number", "page_size", "page_token", "without_effects")
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     NUMBER_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    WITHOUT_EFFECTS_FIELD_NUMBER: _ClassVar[int]
     projects: _containers.RepeatedScalarFieldContainer[str]
     states: _containers.RepeatedScalarFieldContainer[str]
     number: int
     page_size: int
     page_token: str
-    def __init__(self, projects: _Optional[_Iterable[str]] = ..., states: _Optional[_Iterable[str]] = ..., number: _Optional[int] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    without_effects: bool
+    def __init__(self, projects: _Optional[_Iterable[str]] = ..., states: _Optional[_Iterable[str]] = ..., number: _Optional[int] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., without_effects: _Optional[bool] = ...) -> None: ...
 
 class ListRequestsResponse(_message.Message):
     __slots__ = ("requests", "next_page_token", "total")

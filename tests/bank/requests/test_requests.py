@@ -64,7 +64,7 @@ def test_each_kind_of_request_has_the_effect_that_the_queue_showed(centre):
     answered = listed(centre, hours, **lea)
     assert (answered["state"], answered["answer_reason"]) == ("approved", "what we can spare")
     history = [row["summary"] for row in centre.rows("journal", *ASTRO, **lea)]
-    assert "astro asks for 500.00 h more of CPU" in history
+    assert "astro asks for 500 h more of CPU" in history
     assert all(any(f"request {n} approved" in line for line in history) for n in (hours, dispute, time))
     centre.run("verify")
 
@@ -204,7 +204,7 @@ def test_both_sides_are_mailed_once_with_the_reason_even_after_a_crash(centre, m
     told = [(to, mail.get_content()) for to, mail in smtp.messages if "request" in mail["Subject"]]
     assert sorted(to for to, _ in told) == ["lea@example.org"] * 2 + [OPS] * 2
     assert sum("declined" in text and "the machine is full" in text for _, text in told) == 2
-    assert sum("500.00 h more" in text and "a paper is due" in text for _, text in told) == 2
+    assert sum("500 h more" in text and "a paper is due" in text for _, text in told) == 2
 
 
 def test_requests_are_backed_up_exported_and_erased(embedded, tmp_path):
@@ -213,7 +213,7 @@ def test_requests_are_backed_up_exported_and_erased(embedded, tmp_path):
     declined, _ = ask(centre, "hours", 500, *ASTRO, **laptop), ask(centre, "dispute", 1, **laptop)
     centre.run("request", "decline", declined, "--reason", "lea has had enough")
     exported = centre.run("person", "export", "lea").stdout
-    assert all(text in exported for text in ("500.00 h more", "a paper is due", "of job 1", "has had enough"))
+    assert all(text in exported for text in ("500 h more", "a paper is due", "of job 1", "has had enough"))
 
     centre.run("person", "erase", "lea", *WHY)
     for command in (("request", "list"), ("journal",), ("notifications", "list")):

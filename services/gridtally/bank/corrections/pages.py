@@ -112,7 +112,7 @@ def close_month(visit: Visit) -> Form:
 
 def _closing_cards(_: Visit, response: CloseMonthResponse) -> Iterator[tuple[str, Table]]:
     if response.obstacles:
-        rows = [[obstacle.cause, obstacle.remedy] for obstacle in response.obstacles]
+        rows = [[obstacle.cause, obstacle.remedy.replace("`", "")] for obstacle in response.obstacles]
         yield "Obstacles", Table([Column("Cause", "prose"), Column("Remedy", "prose")], rows)
     if response.outcome.digest:
         figures = ("Charged", "Adjusted", "Refunded", "Without a price", "Amount before tax")

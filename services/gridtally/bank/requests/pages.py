@@ -18,6 +18,7 @@ from gridtally.web.forms import (
     Input,
     Values,
     category_input,
+    effect_cards,
     form_route,
     job_facts,
     project_link,
@@ -53,7 +54,7 @@ def _ask(visit: Visit, **filters: Any) -> wire.ListRequestsResponse:
 def _news(visit: Visit) -> str:
     """Tells the staff what waits, and a leader what has just been answered."""
     if visit.caller.role != "leader":
-        waiting = _ask(visit, states=["open"], page_size=1).total
+        waiting = _ask(visit, states=["open"], page_size=1, without_effects=True).total
         return f"{count(waiting, 'request')} to answer" if waiting else ""
     answered = _ask(visit, states=ANSWERED[:2], page_size=3).requests
     recent = [item for item in answered if item.answer.time > visit.now - NEWS_SECONDS]
@@ -76,14 +77,14 @@ def requests(visit: Visit) -> str:
             text("Project", lambda item: item.project),
             text("Asks for", lambda item: item.summary, style="prose"),
         ]
-        total = _ask(visit, projects=projects, states=states, page_size=1).total
+        total = _ask(visit, projects=projects, states=states, page_size=1, without_effects=True).total
         empty += f" for {', '.join(projects)}." if projects else "."
         return stored_listing(
             visit, title, fields + more, read, empty=empty, total=total, key=states[0], size=20
         )
 
     waiting: list[Field[wire.ProjectRequest]] = [
-        moment(visit, "Asked", lambda item: item.time),
+        Field("Asked", lambda item: visit.moment(item.time), lambda item: visit.moment(item.time)[:10]),
         *(text(label, partial(_effect_cell, label), style="number", only="page") for label in _EFFECT),
         text("Category", lambda item: ", ".join(effect.category for effect in item.effects), only="download"),
         *map(_exact_hours, ("millis", "before_millis", "after_millis")),
@@ -93,7 +94,7 @@ def requests(visit: Visit) -> str:
     answered: list[Field[wire.ProjectRequest]] = [
         Field("State", lambda item: item.state, _badge),
         moment(visit, "When", lambda item: item.answer.time),
-        text("Outcome", lambda item: item.answer.summary.partition(": ")[2], style="prose"),
+        text("Booked", lambda item: item.answer.summary.partition(": ")[2], style="prose"),
         text("Reason", lambda item: item.answer.reason, style="prose"),
     ]
     if projects:
@@ -128,8 +129,10 @@ def _badge(item: wire.ProjectRequest) -> Badge:
     return Badge(item.state, _TONES[item.state])
 
 
-def _chosen(visit: Visit) -> tuple[wire.ProjectRequest, list[tuple[str, object]]]:
-    [item] = _ask(visit, number=visit.number("number", 1, 10**10)).requests
+def _chosen(
+    visit: Visit, *, with_effects: bool = False
+) -> tuple[wire.ProjectRequest, list[tuple[str, object]]]:
+    [item] = _ask(visit, number=visit.number("number", 1, 10**10), without_effects=not with_effects).requests
     job = item.job_id and Link(item.job_id, flask.url_for("job", id=item.run_keys[0]))
     return item, [
         ("State", _badge(item)),
@@ -148,7 +151,7 @@ def _effect_table(effects: Sequence[wire.RequestEffect]) -> Table:
 
 @PAGE.route("/request")
 def one_request(visit: Visit) -> str:
-    item, facts = _chosen(visit)
+    item, facts = _chosen(visit, with_effects=True)
     return visit.render("one_request.html", item=item, facts=facts, effects=_effect_table(item.effects))
 
 
@@ -217,8 +220,12 @@ def approve_request(visit: Visit) -> Form:
         "dispute": [Input("percent", "Percent to refund", required=True, default=asked.percent)],
     }
 
-    def cards(_: Visit, response: wire.ApproveRequestResponse) -> Cards:
-        return [("Effect", _effect_table(response.effects))] if response.effects else []
+    def cards(visit: Visit, response: wire.ApproveRequestResponse) -> Cards:
+        return (
+            [("Effect", _effect_table(response.effects))]
+            if response.effects
+            else effect_cards(visit, response)
+        )
 
     return Form(
         f"Approve request {item.number}",

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import Literal
 
-from gridtally.values.amounts import amount_text, hours_to_millis
+from gridtally.values.amounts import TIB_HOURS, amount_text, hours_to_millis
 from gridtally.values.models import StrictModel
 from gridtally.values.parsing import Date, number_text
 
@@ -28,7 +28,8 @@ class Requested(StrictModel):
             return f"a refund of {number_text(self.percent)}% of job {self.job_id}"
         if self.hours is None:
             return f"time until {self.until} to use its {self.category} hours"
-        amount = amount_text(hours_to_millis(self.hours), self.unit)
+        in_hours = f"{self.hours.normalize():,f} h"
+        amount = amount_text(hours_to_millis(self.hours), self.unit) if self.unit == TIB_HOURS else in_hours
         return f"{amount} more of {self.category}" + (f" until {self.until}" if self.until else "")
 
     def summary(self) -> str:

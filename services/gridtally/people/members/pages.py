@@ -1,6 +1,7 @@
 """A project's members with their use and their caps, and the forms that add and remove them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import flask
@@ -25,16 +26,25 @@ def members(visit: Visit) -> str:
     balances = visit.ask(
         GetBalancesRequest(projects=[project], with_users=True), GetBalancesResponse
     ).balances
+    may_edit = visit.caller.role in EDITORS
+
+    def link(endpoint: str, label: Callable[[wire.Member], str], member: wire.Member) -> Link:
+        return Link(label(member), flask.url_for(endpoint, project=project, login=member.login))
+
     fields: list[Field[wire.Member]] = [
         text("Login", lambda member: member.login),
         *([text("Name", lambda member: member.name)] if any(member.name for member in rows) else []),
         text("Role", _role),
         *(_used(balance) for balance in balances if balance.users),
-        text(
-            "Cap", lambda member: ", ".join(f"{size} of {name}" for name, size in sorted(member.caps.items()))
+        Field(
+            "Cap",
+            _caps,
+            partial(link, "cap_member", lambda member: _caps(member) or "Set cap") if may_edit else None,
         ),
-        *(_buttons(project) if visit.caller.role in EDITORS else ()),
     ]
+    if may_edit:
+        remove = partial(link, "remove_member", lambda _: "Remove")
+        fields.append(Field("Membership", lambda member: member.to_date, remove, only="page"))
     table = listing(visit, "Members", fields, rows, empty="Nobody is listed in this project.", key="members")
     return visit.render("members.html", project=project_link(project), table=table)
 
@@ -49,15 +59,8 @@ def _used(balance: Balance) -> Field[wire.Member]:
     return amount(f"{balance.category} used", lambda member: net.get(member.login, 0), lambda _: balance.unit)
 
 
-def _buttons(project: str) -> Iterator[Field[wire.Member]]:
-    def button(label: str, words: str, endpoint: str) -> Field[wire.Member]:
-        def link(member: wire.Member) -> Link:
-            return Link(words, flask.url_for(endpoint, project=project, login=member.login))
-
-        return Field(label, lambda _: None, link, only="page")
-
-    yield button("Change cap", "Set cap", "cap_member")
-    yield button("Membership", "Remove", "remove_member")
+def _caps(member: wire.Member) -> str:
+    return ", ".join(f"{size} of {category}" for category, size in sorted(member.caps.items()))
 
 
 @PAGE.offer("Add members, or change a role", "members")

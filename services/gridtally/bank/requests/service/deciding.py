@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from copy import deepcopy
 from decimal import Decimal
-from itertools import chain
 from typing import Any
 
 from gridtally.bank.corrections.service import refund_percent
 from gridtally.bank.grants.service import asked_millis, known_category
 from gridtally.bank.requests.rules import Request, check_limits, requests_in
-from gridtally.bank.requests.service.approvals import Approval, approval_of
+from gridtally.bank.requests.service.approvals import approval_of, effects_of, known_allocations
 from gridtally.bank.requests.service.listing import find_request, led_projects
 from gridtally.bank.requests.service.notices import queue_notices
 from gridtally.ledger.context import RequestContext
@@ -49,7 +48,7 @@ def make_request(context: RequestContext, request: wire.MakeRequestRequest) -> w
                 return f"request {other.entry.number} is still open: {other.asked.summary()}"
         check_limits(earlier, asked.project, now)
         draft = Entry(number=policy.number + 1, time=now, who="", change=asked)
-        if approval_of(context, policy, Request(draft, asked, asked.project)).change.kind == "answer":
+        if approval_of(context.books, policy, Request(draft, asked, asked.project)).kind == "answer":
             raise InputError(f"job {asked.job_id} has no such charge left to refund")
         return asked
 
@@ -109,15 +108,19 @@ def decline_request(
 def approve_request(
     context: RequestContext, request: wire.ApproveRequestRequest
 ) -> wire.ApproveRequestResponse:
-    approvals: list[Approval] = []
+    effects: list[wire.RequestEffect] = []
 
     def approve(policy: Policy, waiting: Request) -> Change:
         terms = waiting.asked.model_copy(update=_parse_terms(waiting.asked.topic, request.terms))
-        approvals[:] = [approval_of(context, policy, waiting._replace(asked=terms))]
-        return approvals[0].change
+        change = approval_of(context.books, policy, waiting._replace(asked=terms))
+        if (
+            request.decision.dry_run
+            and (allocations := known_allocations(context, [waiting.project])) is not None
+        ):
+            effects.extend(effects_of(context.books, policy, change, allocations))
+        return change
 
     outcome = _answer(context, request, "approved", approve)
-    effects = chain.from_iterable(approval.effects for approval in approvals if request.decision.dry_run)
     return wire.ApproveRequestResponse(outcome=outcome, effects=effects)
 
 

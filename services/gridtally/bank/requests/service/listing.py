@@ -1,13 +1,13 @@
 """Lists the requests that the caller may see, the open ones with the effect of approving them."""
 
 from gridtally.bank.requests.rules import STATES, Request, requests_in
-from gridtally.bank.requests.service.approvals import approval_of
+from gridtally.bank.requests.service.approvals import approval_of, effects_of, known_allocations
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import limited_names, take_page
 from gridtally.ledger.visibility import STAFF, projects_led
 from gridtally.values.parsing import number_text
-from gridtally_probe.errors import AccessError, InputError, NotFoundError, UnavailableError
+from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.wire import requests_pb2 as wire
 from gridtally_probe.wire.admin_pb2 import JournalEntry
 
@@ -45,14 +45,33 @@ def list_requests(context: RequestContext, request: wire.ListRequestsRequest) ->
     ]
     matching.sort(key=lambda item: (1, -item.answer.number) if item.answer else (0, item.entry.number))
     shown, token = take_page(matching, request, most=200)
-    return wire.ListRequestsResponse(
-        requests=[_message(context, policy, item) for item in shown],
-        next_page_token=token,
-        total=len(matching),
-    )
+    messages = [_message(item) for item in shown]
+    if not request.without_effects:
+        _add_effects(
+            context, policy, [pair for pair in zip(shown, messages, strict=True) if not pair[0].answer]
+        )
+    return wire.ListRequestsResponse(requests=messages, next_page_token=token, total=len(matching))
 
 
-def _message(context: RequestContext, policy: Policy, request: Request) -> wire.ProjectRequest:
+def _add_effects(
+    context: RequestContext, policy: Policy, waiting: list[tuple[Request, wire.ProjectRequest]]
+) -> None:
+    allocations = known_allocations(context, {request.project for request, _ in waiting})
+    for request, message in waiting:
+        try:
+            change = approval_of(context.books, policy, request)
+        except InputError as obstacle:
+            message.note = str(obstacle)
+            continue
+        if change.kind == "answer":
+            message.note = "the job has no such charge left to refund"
+        elif allocations is None:
+            message.note = "the effect on the balance is not known while a peer does not answer"
+        else:
+            message.effects.extend(effects_of(context.books, policy, change, allocations))
+
+
+def _message(request: Request) -> wire.ProjectRequest:
     entry, asked = request.entry, request.asked
     message = wire.ProjectRequest(
         **entry.model_dump(include={"number", "time", "who", "reason"}),
@@ -74,14 +93,4 @@ def _message(context: RequestContext, policy: Policy, request: Request) -> wire.
         message.answer.CopyFrom(
             JournalEntry(**facts, kind=answer.change.kind, summary=answer.change.summary())
         )
-        return message
-    try:
-        approval = approval_of(context, policy, request)
-    except InputError as obstacle:
-        message.note = str(obstacle)
-    except UnavailableError:
-        message.note = "its effect cannot be worked out until every server answers"
-    else:
-        message.effects.extend(approval.effects)
-        message.note = "the job has no such charge left to refund" if approval.change.kind == "answer" else ""
     return message
