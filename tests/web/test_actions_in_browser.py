@@ -9,7 +9,7 @@ from werkzeug import Response
 from werkzeug.serving import make_server
 
 from gridtally_probe.wire.usage_pb2 import Reject
-from tests.bank.requests.scenes import fill
+from tests.bank.requests.scenes import fill, site_file
 from tests.centre import at, job
 from tests.ledger.records import record
 from tests.web.browser import PHONE, faults_of
@@ -54,7 +54,12 @@ def act(centre, other_site):
         confirmation = dict(fields) | {"step": "confirm"}
 
         assert outsider.request.get(form_url).status in (403, 404)
-        assert outsider.request.post(form_url, form=confirmation).status == 403
+        # With a form of their own, so that only their rights can be the cause of the refusal.
+        own_form = BeautifulSoup(outsider.request.get("/members/add?project=bio").text(), "html.parser")
+        token = {field["name"]: field["value"] for field in own_form.select("[name=token]")}
+        refusal = outsider.request.post(form_url, form=confirmation | token | {"step": "preview"})
+        assert refusal.status in (403, 404)
+        assert "own form" not in refusal.text()
         if not page.context.pages[1:]:
             page.context.new_page().goto(other_site)
         with page.context.pages[1].expect_response(form_url) as forged:
@@ -127,7 +132,6 @@ def test_an_operator_grants_refunds_moves_retries_dismisses_and_closes(centre, b
     operator.click("button[value=preview]")
     assert "2 records are set aside" in operator.inner_text("main:has-text('Obstacles')")
     assert not operator.locator("button[value=confirm]").count()
-    assert not faults_of(operator)
     act(operator, auditor, ["/set-aside", "Retry these"])
     [unreadable] = centre.rows("rejects", "list")
     act(operator, auditor, ["/set-aside", unreadable["id"], "Dismiss"], reason="a test job")
@@ -137,3 +141,21 @@ def test_an_operator_grants_refunds_moves_retries_dismisses_and_closes(centre, b
     [invoice] = centre.rows("invoice", "2026-02", "--project", "astro")
     assert invoice["status"] == "closed"
     assert f"{invoice['amount']:.2f} EUR" in preview
+
+
+def test_a_preview_a_mistake_and_a_long_queue_are_accessible_and_fit_a_phone(embedded, browse):
+    long = "a_name_without_any_space_" * 3
+    fill(embedded).apply(site_file(projects=site_file()["projects"] | {long: {}}))
+    asking = ("--project", long, "--category", "CPU", "--until", "2026-12-31", "--reason", long)
+    embedded.run("request", "hours", 2_500_000, *asking)
+    page = browse(embedded, viewport=PHONE)
+    page.goto("/requests")
+    faults = faults_of(page)
+    page.goto(f"/request/approve?number={embedded.books.policy().number}&hours=many&reason={long}")
+    page.click("button[value=preview]")
+    page.wait_for_selector("#mistake")
+    faults += faults_of(page)
+    page.fill("#hours", "2,000,000")
+    page.click("button[value=preview]")
+    page.wait_for_selector("button[value=confirm]")
+    assert not faults + faults_of(page)

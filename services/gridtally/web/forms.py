@@ -23,11 +23,11 @@ from gridtally.ledger.journal.decisions import MAX_REASON, OutdatedPreviewError
 from gridtally.web import forgery
 from gridtally.web.formatting import hours
 from gridtally.web.page import Page, View, Visit
+from gridtally.web.summaries import project_url
 from gridtally.web.tables import Link, Number, Table
 from gridtally_probe.errors import AccessError, InputError, NotFoundError
 from gridtally_probe.rpc import method_for
 from gridtally_probe.wire import admin_pb2 as admin
-from gridtally_probe.wire.portal_pb2 import ListCategoriesRequest, ListCategoriesResponse
 from gridtally_probe.wire.query_pb2 import ExplainJobRequest, ExplainJobResponse, Job
 
 MAX_BODY_BYTES = 200_000
@@ -55,12 +55,11 @@ def effect_cards(visit: Visit, response: Any) -> Cards:
     """Shows the change in each project's hours, as the commands do."""
     if not (effects := response.outcome.effects):
         return []
-    units = visit.ask(ListCategoriesRequest(), ListCategoriesResponse).units
     figures = {"granted_millis": "Granted", "charged_millis": "Charged", "refunded_millis": "Refunded"}
     changed = [name for name in figures if any(getattr(effect, name) for effect in effects)]
     rows = [
         [effect.project, effect.category, f"{effect.runs:,}" if effect.runs else ""]
-        + [signed_hours(getattr(effect, name), units.get(effect.category, "h")) for name in changed]
+        + [signed_hours(getattr(effect, name), visit.units.get(effect.category, "h")) for name in changed]
         for effect in effects
     ]
     columns = [Number("Runs"), *(Number(f"{figures[name]} hours") for name in changed)]
@@ -186,7 +185,7 @@ class _Step(NamedTuple):
 
 
 def project_link(project: str) -> Link:
-    return Link(project, flask.url_for("project", name=project))
+    return Link(project, project_url(project))
 
 
 def category_input(categories: Iterable[str], **how: Any) -> Input:

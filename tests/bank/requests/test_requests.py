@@ -17,6 +17,7 @@ from tests.api.rig import as_person, token
 from tests.bank.notifications.test_notifications import OPS, MailServer, Office
 from tests.bank.requests.scenes import NOW, fill, site_file
 from tests.centre import Centre, at, grant, job, set_clock
+from tests.exchange.federation.rig import Grid
 
 WHY = ("--reason", "a paper is due")
 ASTRO = ("--project", "astro")
@@ -107,6 +108,28 @@ def test_a_job_that_was_refunded_or_moved_meanwhile_is_not_refunded_again(embedd
     assert "has been moved" in listed(centre, moved)["note"]
     assert "has been moved" in centre.run("request", "approve", moved, *WHY, status=1).stderr
     centre.run("request", "decline", moved, *WHY)
+
+
+def test_a_disputed_job_of_two_categories_has_an_effect_in_each(embedded):
+    categories = {
+        name: {"unit": "h", "prices": [{"per_hour": price}]} for name, price in (("CPU", 0.5), ("GPU", 3))
+    }
+    both = [{"name": "all", "charge": {"CPU": {"cpus": 1}, "GPU": {"gpus": 1}}}]
+    fill(embedded).apply(site_file(categories=categories, rules=both))
+    embedded.load(job(9, "2026-03-04T20:00", 10, 4, gpus=2))
+    ask(embedded, "dispute", 9)
+    effects = [effect(row) for row in embedded.rows("request", "list")]
+    assert effects == [(40, {"EUR": 20}, 660, 700), (20, {"EUR": 60}, -20, 0)]
+
+
+def test_requests_are_made_and_answered_while_a_peer_is_away(tmp_path):
+    grid = Grid(tmp_path)
+    with grid.ending:
+        centre = fill(grid.bare("north"))
+        grid.peer(centre, "south", address=grid.dead_address(), token_file=str(tmp_path / "lost"))
+        number = ask(centre, "hours", 500, *ASTRO)
+        assert "a peer does not answer" in listed(centre, number)["note"]
+        assert "500 h of CPU" in centre.run("request", "approve", number, *WHY).stdout
 
 
 def test_of_answers_at_the_same_moment_one_counts(centre, monkeypatch):
