@@ -18,8 +18,10 @@ import yaml
 from confluent_kafka import KafkaError, Producer
 
 from gridtally.operations.stack.folder import StackFolder
+from gridtally.operations.stack.kafka_logins import revoke_probe_login, set_password
 from gridtally.operations.stack.supervisor import kafka_is_ready
 from gridtally.settings.servers import KafkaSettings
+from gridtally.streams.acls import allow_probe
 from gridtally.streams.topics import client_config
 from gridtally_probe.kafka import site_topic
 from tests.servers import wait_for
@@ -178,15 +180,17 @@ def test_a_probes_login_writes_only_for_its_site_and_only_until_it_is_revoked(st
     assert "no probe" in run(stack, "gridtally", "stack", "probe", "revoke", "gridtally", status=1).stderr
 
 
-@pytest.mark.skipif(
-    "PYTEST_XDIST_WORKER" in os.environ,
-    reason="beside other tests, Kafka may not answer for 120 s, for an unknown reason; run it alone",
-)
 def test_a_killed_broker_comes_back_and_the_worker_outlives_it(stack):
     folder, up = StackFolder(stack), services(stack)
+    # This name comes first in Java's hash tables. Were it deleted, Kafka would restart without any login.
+    kafka, revoked = folder.kafka(folder.plan()), "probe-west-00000040"
+    allow_probe(kafka, "west", f"User:{revoked}")
+    set_password(kafka, revoked, "soon revoked")
+    revoke_probe_login(kafka, revoked)
+
     os.kill(up["kafka"]["pid"], signal.SIGKILL)
     wait_for(lambda: folder.recorded_processes()["kafka"].pid != up["kafka"]["pid"])
-    wait_for(lambda: kafka_is_ready(folder.kafka(folder.plan())))
+    wait_for(lambda: kafka_is_ready(kafka))
     assert folder.running_processes()["worker-1"].pid == up["worker-1"]["pid"]
 
 

@@ -1,7 +1,7 @@
 """Manages the logins to the stack's Kafka.
 
 The broker's own file names one user, who logs in with PLAIN. All others use SCRAM, which never sends the
-password, and whose users can be added and removed while the broker runs.
+password, and whose users can be added and changed while the broker runs.
 
 Each probe gets a login that may write only to the topic of its site. No name is used twice, so a connection
 that logged in under a revoked name never regains its right to write.
@@ -14,10 +14,13 @@ from pathlib import Path
 from typing import Any
 
 from confluent_kafka.admin import (  # type: ignore[attr-defined]
+    AclBindingFilter,
+    AclOperation,
+    AclPermissionType,
+    ResourcePatternType,
+    ResourceType,
     ScramCredentialInfo,
     ScramMechanism,
-    UserScramCredentialAlteration,
-    UserScramCredentialDeletion,
     UserScramCredentialUpsertion,
 )
 
@@ -80,18 +83,9 @@ def sasl_listeners(
 def set_password(admin: KafkaSettings, user: str, password: str) -> None:
     """Sets the password, and adds the user if it is new."""
     strength = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, SCRAM_ITERATIONS)
-    _alter(admin, UserScramCredentialUpsertion(user, strength, password.encode()))
-
-
-def users(admin: KafkaSettings) -> list[str]:
-    with admin_client(admin, "list the logins") as client:
-        answer: Any = client.describe_user_scram_credentials(request_timeout=TIMEOUT_SECONDS)
-        return list(answer.result())
-
-
-def _alter(admin: KafkaSettings, change: UserScramCredentialAlteration) -> None:
-    with admin_client(admin, f"change the login of {change.user}") as client:
-        client.alter_user_scram_credentials([change], request_timeout=TIMEOUT_SECONDS)[change.user].result()
+    change = UserScramCredentialUpsertion(user, strength, password.encode())
+    with admin_client(admin, f"change the login of {user}") as client:
+        client.alter_user_scram_credentials([change], request_timeout=TIMEOUT_SECONDS)[user].result()
 
 
 def add_probe_login(admin: KafkaSettings, site: str, password_file: Path) -> dict[str, Any]:
@@ -111,12 +105,22 @@ def add_probe_login(admin: KafkaSettings, site: str, password_file: Path) -> dic
 
 
 def probe_sites_by_user(admin: KafkaSettings) -> dict[str, str]:
-    return {user: match["site"] for user in sorted(users(admin)) if (match := PROBE_USER.fullmatch(user))}
+    """Returns the probes' logins that may still write."""
+    any_topic: Any = (ResourceType.TOPIC, None, ResourcePatternType.LITERAL, None, None)
+    writing = AclBindingFilter(*any_topic, AclOperation.WRITE, AclPermissionType.ALLOW)  # type: ignore[call-arg]
+    with admin_client(admin, "list the logins") as client:
+        rights = client.describe_acls(writing, request_timeout=TIMEOUT_SECONDS).result()
+    users = sorted(right.principal.removeprefix("User:") for right in rights)
+    return {user: match["site"] for user in users if (match := PROBE_USER.fullmatch(user))}
 
 
 def revoke_probe_login(admin: KafkaSettings, user: str) -> None:
+    """Gives the login a password that nobody knows.
+
+    It must not be deleted: when Kafka 4.1 restarts and replays a deletion, it may drop all other logins too.
+    """
     site = probe_sites_by_user(admin).get(user)
     if not site:
         raise InputError(f"no probe logs in as {user!r}; see `gridtally stack probe list`")
+    set_password(admin, user, secrets.token_hex(32))
     revoke_probe(admin, site, f"User:{user}")  # This is what stops a connection that is already open.
-    _alter(admin, UserScramCredentialDeletion(user, ScramMechanism.SCRAM_SHA_512))
