@@ -218,6 +218,8 @@ RETENTION_SETTINGS = {
     # Kafka must never expire an unread message. The service deletes messages once it has stored them.
     "retention.ms": "-1",
     "retention.bytes": "-1",
+    # A probe lets go of what Kafka acknowledges, and one power cut can reach every replica.
+    "flush.messages": "1",
     # A deleted message stays on the broker's disk until its whole segment file goes.
     "segment.ms": str(3600 * 1000),
 }
