@@ -1,5 +1,6 @@
 """An installation's books: its store, and the policy that follows from its journal."""
 
+import os
 import sys
 import threading
 import time
@@ -42,7 +43,11 @@ def append_to_journal(store: Store, doc: Doc) -> bool:
     """Writes an entry. Returns False if another process has booked an entry with the same number."""
     present = store.get(JOURNAL, [doc.id]).get(doc.id)
     version = present.version if present and present.tag == FENCE else None
-    return not store.put(JOURNAL, [doc._replace(version=version)])
+    # When a primary shard fails, OpenSearch repeats the write, which may then conflict with itself.
+    mark = os.urandom(8).hex()
+    if not store.put(JOURNAL, [doc._replace(tag=doc.tag or mark, version=version)]):
+        return True
+    return any(stored.tag == mark for stored in store.get(JOURNAL, [doc.id]).values())
 
 
 class AlertCheck(Protocol):

@@ -86,6 +86,7 @@ class KafkaSettings(_Client):
 
 class OpenSearchSettings(_Client):
     url: str
+    """This is one node, or several separated by commas. When one fails, the next is used."""
     prefix: Prefix = "gridtally"
     shards: int = Field(default=1, ge=1, le=256)
     """Each year's index of runs has this many shards."""
@@ -101,12 +102,17 @@ class OpenSearchSettings(_Client):
         self._together("user", "password_file")
         if "@" in self.url:
             raise InvalidKeyError(["url"], "takes no password: give `user` and `password_file`")
+        nodes = [urlsplit(node.strip()) for node in self.url.split(",")]
+        if len(nodes) > 1 and not all(node.hostname and node.scheme == nodes[0].scheme for node in nodes):
+            raise InvalidKeyError(
+                ["url"], "should list URLs that all start with http:// or all with https://"
+            )
         if self.uses_tls and self.socket_file:
             raise InvalidKeyError(["url"], "should start with http://, since `socket_file` is given")
         if not self.uses_tls and (self.ca_file or self.cert_file):
             raise InvalidKeyError(["url"], "should start with https://, since certificates are given")
         if not self.uses_tls and self.user:
-            self._guard_password("url", [f"{urlsplit(self.url).hostname}:0"])
+            self._guard_password("url", [f"{node.hostname}:0" for node in nodes])
         return self
 
     @property

@@ -1,11 +1,12 @@
 """Calls OpenSearch. A call either succeeds whole or raises, so no failed shard or bulk item goes unseen."""
 
+import functools
 import os
 import socket
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import msgspec
 from opensearchpy import JSONSerializer, OpenSearch, TransportError, Urllib3HttpConnection
@@ -19,6 +20,8 @@ Version = tuple[int, int]
 """A version is a sequence number and a primary term."""
 
 TIMEOUT_SECONDS = 120
+SILENT_HOST_SECONDS = 8
+"""A host that has lost its power or its link closes no connection. It is given up after this long."""
 CHUNK = 5000
 _encode_into = msgspec.json.Encoder().encode_into
 
@@ -31,6 +34,8 @@ class StoredDocument(NamedTuple):
 class _Counts(threading.local):
     requests = 0
     writes = 0
+    node = 0
+    """The thread's last request went to this node."""
 
 
 class _Serializer(JSONSerializer):
@@ -45,7 +50,22 @@ class _StartingError(UnavailableError):
     """A shard does not answer, as for a moment after any writer has created an index."""
 
 
-_patient = retrying(15, pause=0.05, max_pause=1, on=_StartingError).wraps
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _patient(method: _Method) -> _Method:
+    """Repeats a call while a shard does not answer. If it never does, the node may be cut off from it."""
+    repeated = retrying(15, pause=0.05, max_pause=1, on=_StartingError).wraps(method)
+
+    @functools.wraps(method)
+    def call(cluster: "Cluster", *arguments: Any, **options: Any) -> Any:
+        try:
+            return repeated(cluster, *arguments, **options)
+        except _StartingError:
+            cluster.leave_node()
+            raise
+
+    return cast(_Method, call)
 
 
 def conditional(index: str, doc_id: str, version: Any) -> Json:
@@ -62,35 +82,64 @@ def terms(**wanted: Sequence[str]) -> list[Json]:
 
 
 class Cluster:
+    """Stays with one node until that fails, and then lets the caller start again on the next.
+
+    Taking turns would be unsafe: what was read from a node that is cut off could be written through another.
+    """
+
     def __init__(self, url: str, **access: Any) -> None:
-        self._name = "OpenSearch at " + url.rpartition("@")[2]
-        if socket_file := access.get("socket_file"):
-            self._name = f"OpenSearch at {socket_file}"
-            access["connection_class"] = UnixSocketConnection
-        self.counts = _Counts()
+        """`url` names one node, or several with commas between them."""
+        urls = [node.strip() for node in url.split(",")]
+        socket_file = access.get("socket_file")
+        self._names = [f"OpenSearch at {socket_file or node.rpartition('@')[2]}" for node in urls]
+        access["connection_class"] = UnixSocketConnection if socket_file else _WatchedConnection
         access.setdefault("timeout", TIMEOUT_SECONDS)
-        self._client = OpenSearch(url, max_retries=0, pool_maxsize=32, serializer=_Serializer(), **access)
+        self._clients = [
+            OpenSearch(node, max_retries=0, pool_maxsize=32, serializer=_Serializer(), **access)
+            for node in urls
+        ]
+        self.counts = _Counts()
+        self._node, self._untried_nodes = 0, len(urls) - 1
+
+    @property
+    def _name(self) -> str:
+        return self._names[self.counts.node]
+
+    def leave_node(self) -> None:
+        if self._node == self.counts.node:  # Else another thread has left it already.
+            self._node = (self.counts.node + 1) % len(self._clients)
 
     def request(
         self, method: str, path: str, body: Any = None, ignore: tuple[int, ...] = (), **params: str
     ) -> Json:
         self.counts.requests += 1
+        node = self.counts.node = self._node
         try:
-            answer: Json = self._client.transport.perform_request(method, path, params, body, ignore=ignore)
+            transport = self._clients[node].transport
+            answer: Json = transport.perform_request(method, path, dict(params), body, ignore=ignore)
         except TransportError as error:
-            raise self._failure(error.status_code, str(error)) from error
+            failure = self._failure(error.status_code, str(error))
+            if self._untried_nodes > 0 and self._node != node:  # A new process looks for a node that answers.
+                self._untried_nodes -= 1
+                return self.request(method, path, body, ignore, **params)
+            raise failure from error
+        self._untried_nodes = 0
         if answer.get("timed_out") or answer.get("_shards", {}).get("failed"):
             raise _StartingError(f"{self._name} gave a partial answer to {path}")
         return answer
 
     def _failure(self, status: int | str, cause: str) -> GridtallyError:
-        """Only a request that is wrong in itself is worth no retry."""
-        kinds: dict[object, type[GridtallyError]] = {
-            400: GridtallyError,
-            413: GridtallyError,
-            503: _StartingError,
-        }
-        return kinds.get(status, UnavailableError)(f"{self._name}: {cause[:500]}")
+        """Only a request that is wrong in itself, or that the account may not make, is worth no retry."""
+        message = f"{self._name}: {cause[:500]}"
+        if status == 401 or "security_exception" in cause:
+            return GridtallyError(
+                f"{message}. Check the account's password, and its rights in docs/how-to/access.md"
+            )
+        if isinstance(status, str) or "no cluster-manager" in cause or "not_discovered_exception" in cause:
+            self.leave_node()
+            return UnavailableError(message)
+        kinds = {400: GridtallyError, 413: GridtallyError, 503: _StartingError}
+        return kinds.get(status, UnavailableError)(message)
 
     @_patient
     def refresh(self, index: str) -> None:
@@ -133,7 +182,7 @@ class Cluster:
                 if doc.get("found"):
                     documents.append(StoredDocument(doc["_source"], (doc["_seq_no"], doc["_primary_term"])))
                 elif "error" in doc and not _lacks_index(doc):
-                    raise _StartingError(f"{self._name}: {doc['error'].get('reason')}")
+                    raise self._failure(503, f"{doc['error']['type']}: {doc['error'].get('reason')}")
                 else:
                     documents.append(None)
         return documents
@@ -169,7 +218,8 @@ class Cluster:
             raise UnavailableError(f"OpenSearch cannot create {index}: {refusal['reason']}")
 
     def close(self) -> None:
-        self._client.close()
+        for client in self._clients:
+            client.close()
 
 
 def _lacks_index(result: Json) -> bool:
@@ -189,6 +239,20 @@ def _bodies(writes: Sequence[tuple[Json, Json | None]]) -> Iterator[bytes]:
             body.clear()
     if body:
         yield bytes(body)
+
+
+class _WatchedConnection(Urllib3HttpConnection):
+    """Has the kernel check on the other host while an answer is awaited, which may rightly take minutes."""
+
+    def _create_urllib3_pool(self) -> None:
+        super()._create_urllib3_pool()
+        tcp = {"NODELAY": 1, "KEEPIDLE": 2, "KEEPINTVL": 2, "USER_TIMEOUT": SILENT_HOST_SECONDS * 1000}
+        pool: Any = self.pool
+        pool.conn_kw["socket_options"] = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
+            (socket.IPPROTO_TCP, option, value)
+            for name, value in tcp.items()
+            if (option := getattr(socket, f"TCP_{name}", None))  # macOS lacks some.
+        ]
 
 
 class _Connection(HTTPConnection):
