@@ -36,6 +36,7 @@ bench: $(VENV)/installed-dev
 chaos: $(VENV)/installed-dev
 	$(BIN)/python -m benchmarks.chaos --mode embedded $(OPTIONS)
 	$(BIN)/python -m benchmarks.chaos --mode streaming $(OPTIONS)
+	$(BIN)/python -m benchmarks.chaos --mode replicated $(OPTIONS)
 
 # The labs are listed in docs/design/never-run.md.
 lab-%: $(VENV)/installed-dev

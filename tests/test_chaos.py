@@ -1,12 +1,14 @@
 """The short form of the fault-injection run, and proof that its comparison can fail."""
 
 from collections import Counter
+from datetime import date
 from random import Random
 
 import pytest
 
 from benchmarks.chaos.embedded import Embedded
 from benchmarks.chaos.reckoning import differences, reckon
+from benchmarks.chaos.replicated import Replicated
 from benchmarks.chaos.streaming import Streaming
 from benchmarks.chaos.trial import plan, run_trial
 from benchmarks.workload import Job
@@ -51,14 +53,30 @@ def test_the_comparison_names_each_kind_of_wrong_figure():
     assert kinds(runs={"7": right.runs["7"] * 2}) == {"job doubled"}
     assert kinds(runs=reckon([reports[:1]], {}, 1.5)[0].runs) == {"run wrong"}
     assert kinds(totals={key: [0, *sums[1:]] for key, sums in right.totals.items()}) == {"total wrong"}
-    assert kinds(balances={("astro", "CPU"): (100, 75 + 1 / 7200, 25)}) == {"balance wrong"}
+    assert kinds(balances={("astro", "CPU"): (100, 75 + 1 / 7200, 25, 0)}) == {"balance wrong"}
+    assert kinds(balances={("astro", "CPU"): (100, 75, 25, 1)}) == {"balance wrong"}
+    assert kinds(requests=Counter([("astro", "request 0", "open")])) == {"request wrong"}
     assert kinds(alerts=Counter()) == {"alert missing"}
     assert kinds(alerts=right.alerts + right.alerts) == {"alert doubled"}
     assert kinds(alerts=right.alerts + Counter([("astro", "CPU", 100)])) == {"alert unfounded"}
 
 
-@pytest.mark.parametrize("mode", [Streaming, Embedded])
-def test_thirteen_faults_hold_every_kind(mode):
-    faults = plan(mode.SHARES, 13, Random(1))
-    assert len(faults) == 13
-    assert set(faults) == {*mode.SHARES, "change_rate"}
+def test_the_reckoning_has_holds_storage_and_requests():
+    start = at("2026-03-10T08:00")
+    job = Job(7, "ann", "astro", "cpu", "RUNNING", start, start, start + 3600, 1, 4, 0, 1024, 240, "run")
+    readings = [("astro", "work", date(2026, 3, 29), 1), ("astro", "work", date(2026, 3, 28), 10)]
+    requests = [("astro", "CPU", 30, "approved"), ("astro", "CPU", 500, "declined")]
+    right, possible = reckon(
+        [[job]], {("astro", "CPU"): 100, ("astro", "STORAGE"): 1000}, 1, readings, requests
+    )
+    # A day of 10 TiB, and then a week of 1 TiB in which the clocks go forward.
+    assert right.balances == {("astro", "CPU"): (130, 2, 128, 6), ("astro", "STORAGE"): (1000, 407, 593, 0)}
+    assert (len(right.alerts), len(possible)) == (0, 3)
+
+
+@pytest.mark.parametrize("mode", [Embedded, Streaming, Replicated])
+def test_thirty_faults_hold_every_kind(mode):
+    faults = plan(mode.SHARES, 30, Random(1), upgrade=True)
+    assert len(faults) == 30
+    assert set(faults) == {*mode.SHARES, "change_rate", "upgrade"}
+    assert all(callable(getattr(mode, fault)) for fault in faults)

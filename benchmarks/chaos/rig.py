@@ -1,9 +1,8 @@
-"""What both modes need: processes that always end, traps, a disk that can fill up, and the reports."""
+"""What all modes need: processes that always end, traps, and the reports."""
 
 import contextlib
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -21,19 +20,20 @@ class StuckError(Exception):
     """The run cannot go on without someone's help."""
 
 
-def within(seconds, condition):
+def within(seconds, condition, pause=0.1):
     """The condition's first true value, or None once the time is up."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         if time.monotonic() > deadline:
             return None
-        time.sleep(0.1)
+        time.sleep(pause)
     return value
 
 
 class Rig:
-    def __init__(self, folder, cleanup, jobs):
-        self.folder, self.cleanup = folder, cleanup
+    def __init__(self, folder, cleanup, jobs, sabotage=None, release=None):
+        """`release` is the PYTHONPATH of the last release, if the run begins with that."""
+        self.folder, self.cleanup, self.release, self._sabotage = folder, cleanup, release, sabotage
         self.home = folder / "home"
         self.patience = PATIENCE_SECONDS + jobs // 200
         self.problems = []
@@ -42,13 +42,13 @@ class Rig:
         self.home.mkdir()
         self._processes = []
 
-    def start(self, log, *arguments, stdout=None):
+    def start(self, log, *arguments, stdout=None, launcher=(), variables=None):
         """Runs Python. Nothing in the environment may point it at another installation."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GRIDTALLY_")}
         with (self.folder / f"{log}.log").open("a") as file:
             process = subprocess.Popen(
-                [sys.executable, *map(str, arguments)],
-                env=environment | {"GRIDTALLY_HOME": str(self.home)},
+                [*launcher, sys.executable, *map(str, arguments)],
+                env=environment | {"GRIDTALLY_HOME": str(self.home)} | (variables or {}),
                 stdin=subprocess.DEVNULL,
                 stdout=stdout or file,
                 stderr=file,
@@ -56,12 +56,19 @@ class Rig:
         self._processes.append(process)
         return process
 
-    def start_trapped(self, log, *arguments, sabotage=None):
+    def start_trapped(self, log, *arguments, host="here", **options):
+        if not (clock := self._traps / f"clock-{host}").exists():
+            clock.write_bytes(bytes(8))
         script = Path(__file__).with_name("trapped.py")
-        return self.start(log, "-P", script, self._traps, sabotage or "", *arguments)
+        return self.start(log, "-P", script, self._traps, clock, self._sabotage or "", *arguments, **options)
 
-    def start_command(self, *arguments, stdout=None):
-        return self.start("commands", "-m", "gridtally", *arguments, stdout=stdout)
+    def start_command(self, *arguments, **options):
+        if self._sabotage:
+            return self.start_trapped("commands", *arguments, **options)
+        return self.start("commands", "-m", "gridtally", *arguments, **options)
+
+    def start_released(self, log, *arguments, launcher=()):
+        return self.start(log, *arguments, launcher=launcher, variables={"PYTHONPATH": self.release})
 
     def stop_all(self):
         for process in self._processes:
@@ -83,6 +90,11 @@ class Rig:
         """A condition: one of the texts has been logged since now."""
         known = len(self.log(name))
         return lambda: any(text in self.log(name)[known:] for text in texts)
+
+    def set_clock(self, host, seconds_off):
+        """Moves the clock of the trapped processes of that host, now and after a restart."""
+        with (self._traps / f"clock-{host}").open("r+b") as file:
+            file.write(seconds_off.to_bytes(8, signed=True))
 
     def set_trap(self, place, number):
         draft = self._traps / "draft"
@@ -124,12 +136,9 @@ class Rig:
             tuple(row[name] for name in by): [row[name] for name in sums]
             for row in self.rows("usage", "--by", ",".join(by))
         }
+        hours = ("granted_hours", "used_hours", "remaining_hours", "held_hours")
         balances = {
-            (row["project"], row["category"]): (
-                row["granted_hours"],
-                row["used_hours"],
-                row["remaining_hours"],
-            )
+            (row["project"], row["category"]): tuple(row[name] for name in hours)
             for row in self.rows("balance", "--at", "2026-12-31")
         }
         alerts = Counter(
@@ -137,47 +146,12 @@ class Rig:
             for row in self.rows("alerts")
             if row["kind"] == "threshold"
         )
-        return Figures(dict(runs), totals, balances, alerts)
+        requests = Counter(
+            (row["project"], row["reason"], row["state"]) for row in self.rows("request", "list")
+        )
+        return Figures(dict(runs), totals, balances, alerts, requests)
 
 
 def _is_stopped(process):
     with contextlib.suppress(ChildProcessError):
         return os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
-
-
-class Disk:
-    """A folder on a tmpfs of its own. Without the right to mount, a limit on file size stands in."""
-
-    def __init__(self, folder, cleanup):
-        folder.mkdir(exist_ok=True)
-        self._folder = folder
-        mount = ["mount", "-t", "tmpfs", "-o", "size=50%", "chaos", folder]
-        self.is_real = not subprocess.run(mount, capture_output=True, check=False).returncode
-        if self.is_real:
-            cleanup.callback(subprocess.run, ["umount", "--lazy", folder], check=False)
-
-    @contextlib.contextmanager
-    def full(self, process):
-        """The process's files cannot grow."""
-        if self.is_real:
-            self._fill()
-        else:
-            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (4096, resource.RLIM_INFINITY))
-        try:
-            yield
-        finally:
-            if self.is_real:
-                self._resize("50%")
-                (self._folder / "ballast").unlink()
-            elif process.poll() is None:
-                resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-
-    def _fill(self):
-        usage = os.statvfs(self._folder)
-        self._resize((usage.f_blocks - usage.f_bfree) * usage.f_frsize + 2**25)
-        with (self._folder / "ballast").open("wb", buffering=0) as file, contextlib.suppress(OSError):
-            for _ in range(1024):
-                file.write(bytes(2**20))
-
-    def _resize(self, size):
-        subprocess.run(["mount", "-o", f"remount,size={size}", self._folder], check=True)

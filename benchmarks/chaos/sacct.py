@@ -14,7 +14,7 @@ from contextlib import closing
 class Database:
     def __init__(self, folder, header):
         folder.mkdir()
-        self._last = 0
+        self._last = self.skew_seconds = 0
         self._path = folder / "jobs.sqlite"
         with closing(sqlite3.connect(self._path)) as db, db:
             db.execute("CREATE TABLE jobs (number INTEGER PRIMARY KEY, stored INTEGER, row TEXT)")
@@ -28,11 +28,11 @@ class Database:
     def store(self, jobs):
         """Returns the second from which sacct shows them. Running jobs have none."""
         # The probe dates a report by the second, and could not order two of one job within one.
-        time.sleep(max(0, self._last + 2 - time.time()))
+        time.sleep(max(0, self._last + 2 - time.time() - self.skew_seconds))
         with closing(sqlite3.connect(self._path, 60)) as db, db:
             # Locked before the clock is read, so that no poll can pass that second without these rows.
             db.execute("BEGIN EXCLUSIVE")
-            second = int(time.time()) + 1
+            second = int(time.time()) + self.skew_seconds + 1
             rows = ((job.number, None if job.state == "RUNNING" else second, job.row()) for job in jobs)
             db.executemany("REPLACE INTO jobs VALUES (?, ?, ?)", rows)
         self._last = second - 1

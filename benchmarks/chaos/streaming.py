@@ -1,231 +1,160 @@
-"""Streaming mode under faults. Each fault returns whether it was seen to strike."""
+"""Streaming mode under faults. Each fault returns whether it was seen to strike work in flight."""
 
 import contextlib
 import signal
 import time
+from itertools import cycle
 from typing import ClassVar
 
-import yaml
 from confluent_kafka import Consumer, KafkaException, TopicPartition
-from opensearchpy import OpenSearch
 
-from benchmarks import workload
-from benchmarks.chaos import sacct
-from benchmarks.chaos.rig import PATIENCE_SECONDS, Disk, StuckError, within
-from gridtally.settings.servers import KafkaSettings
-from gridtally.streams.group import assignments, lag, worker_id
-from gridtally.streams.topics import client_config, ensure_topics, full_name, publish, publish_to
-from gridtally_probe.errors import GridtallyError, UnavailableError
+from benchmarks.chaos.centre import PARTITIONS, STRIKE_SECONDS, WORKERS, Centre, or_none
+from benchmarks.chaos.rig import PATIENCE_SECONDS, within
+from gridtally.streams.group import assignments, worker_id
+from gridtally.streams.topics import client_config, full_name, publish, publish_to
 from gridtally_probe.kafka import site_topic
-from gridtally_probe.spool import Spool
 from tests import servers
 
-WORKERS, MOST_WORKERS, PARTITIONS = 3, 4, 4
-STRIKE_SECONDS = 40
-"""How long a fault waits for the work that it is to disturb."""
-RATE_TRIES = 20
-PROBE = ("-c", "from gridtally_probe.cli import main; main()")
+WRITES = ("runs", "totals", "balances", "daily")
+"""A worker writes to these indices for every batch of jobs."""
+MOST_SKEW_SECONDS = 3 * 3600
 
 
-def _or_none(ask):
-    with contextlib.suppress(UnavailableError):
-        return ask()
-
-
-class Streaming:
+class Streaming(Centre):
     SHARES: ClassVar = {
-        "kill_worker_at_write": 9,
+        "kill_worker_at_write": 15,
         "kill_worker_in_backfill": 9,
         "pause_worker": 5,
-        "kill_probe": 15,
-        "fill_spool_disk": 6,
+        "kill_probe": 9,
+        "cut_probe_power": 12,
+        "fill_spool_disk": 5,
         "refuse_writes": 5,
-        "send_undecodable": 22,
-        "add_or_remove_worker": 8,
-        "kill_worker": 5,
-        "replay_messages": 21,
+        "send_undecodable": 9,
+        "add_or_remove_worker": 6,
+        "replay_messages": 12,
+        "kill_server_in_decision": 6,
+        "skew_clock": 8,
         "kill_broker": 2,
         "kill_opensearch": 2,
     }
-    WAVES: ClassVar = {"pause_worker": 2}
+    WAVES: ClassVar = {"pause_worker": 2, "upgrade": 7, "kill_server_in_decision": 0}
     MAY_SHORTEN = True
 
-    def __init__(self, rig, waves, chance, sabotage=None, addresses=None):
+    def __init__(self, rig, waves, decisions, chance, addresses=None, **options):
         """Starts a Kafka and an OpenSearch of its own, unless given (bootstrap, URL)."""
-        self._rig, self._waves, self._chance, self._sabotage = rig, iter(waves), chance, sabotage
-        bootstrap, url = addresses or self._start_servers()
-        prefix = self._prefix = servers.unique_prefix()
-        self._kafka = KafkaSettings(bootstrap=bootstrap, prefix=prefix, partitions=PARTITIONS)
-        self._search = rig.cleanup.enter_context(OpenSearch(url, timeout=PATIENCE_SECONDS))
+        super().__init__(rig, waves, decisions, *(addresses or self._start_servers(rig)), **options)
         if addresses:
-            rig.cleanup.callback(self._search.indices.delete_index_template, name=f"{prefix}-*", ignore=404)
-            rig.cleanup.callback(self._search.indices.delete, index=f"{prefix}-*")
-        self._spool = rig.folder / "spool"
-        self.disk = Disk(self._spool, rig.cleanup)
-        self._database = sacct.Database(rig.folder / "slurm", workload.HEADER)
-        kafka = {"bootstrap": bootstrap, "prefix": prefix}
-        settings = {"kafka": kafka | {"partitions": PARTITIONS}, "opensearch": {"url": url, "prefix": prefix}}
-        (rig.home / "settings.yaml").write_text(yaml.safe_dump(settings))
-        slurm = {"bin_directory": str(rig.folder / "slurm"), "controller": False, "used_cpu_time": False}
-        slurm |= {"backfill_days": 0, "reread_days": 0, "running_seconds": 1}
-        slurm |= {"overlap_seconds": 1, "settle_seconds": 0}
-        probe = {"site": "big", "cluster": "big", "poll_seconds": 1, "snapshot_seconds": 0}
-        probe |= {"slurm": slurm, "kafka": kafka, "spool": {"directory": str(self._spool)}}
-        (rig.folder / "probe.yaml").write_text(yaml.safe_dump(probe))
-        self._workers, self._garbage, self._applying = [], set(), None
-        self._stored = self._writes_killed = self._pauses = 0
+            indices = self._search.indices
+            rig.cleanup.callback(indices.delete_index_template, name=f"{self._prefix}-*", ignore=404)
+            rig.cleanup.callback(indices.delete, index=f"{self._prefix}-*")
+        self._chance, self._garbage = chance, set()
+        self._kill_places, self._pause_places = cycle(WRITES), cycle(("backfill", *WRITES))
+        self._probe_places = cycle(("sending", "spooling", "sent"))
+        self._skewed = cycle((WORKERS[0], "server", WORKERS[1], "probe"))
 
-    def _start_servers(self):
-        self._broker = servers.Kafka(self._rig.folder / "kafka")
-        self._node = servers.OpenSearch(self._rig.folder / "opensearch")
+    def _start_servers(self, rig):
+        self._broker = servers.Kafka(rig.folder / "kafka")
+        self._node = servers.OpenSearch(rig.folder / "opensearch")
         for server in (self._node, self._broker):
-            self._rig.cleanup.push(server)
+            rig.cleanup.push(server)
             server.start(wait=False)
         for server in (self._node, self._broker):
             servers.wait_for(lambda server=server: server.is_ready(server.address), 240, server.log)
         return self._broker.address, self._node.url
 
-    def begin(self, site_file):
-        servers.wait_for(lambda: ensure_topics(self._kafka) or lag(self._kafka))
-        self._rig.run("apply", site_file)
-        self._start_probe()
-        for _ in range(WORKERS):
-            self._start_worker()
-        servers.wait_for(lambda: len(assignments(self._kafka)) == WORKERS, what="the workers")
-        servers.wait_for(self._collected_until, what="the probe's first poll")
+    def _stop_a_worker(self):
+        """Returns the name of a worker that stands still halfway through a batch of jobs."""
+        return self._catch(self._chance.choice(WRITES))
 
-    def _start_probe(self):
-        self._probe = self._rig.start("probe", *PROBE, "run", "--settings", self._rig.folder / "probe.yaml")
+    def _in_mid_batch(self, act):
+        worker = self._stop_a_worker()
+        self._resume(worker)
+        act()
+        return bool(worker)
 
-    def _start_worker(self):
-        self._workers.append(self._rig.start_trapped("workers", "worker", sabotage=self._sabotage))
-
-    def _replace(self, worker):
-        worker.kill()
-        worker.wait()
-        self._workers.remove(worker)
-        self._start_worker()
-
-    def _flow(self):
-        self._stored = self._database.store(next(self._waves))
-
-    def _collected_until(self):
-        """Up to when the probe has had all that it collected acknowledged."""
-        with contextlib.suppress(GridtallyError), Spool(str(self._spool)) as spool:
-            return spool.backlog().complete_until
-        return 0
-
-    def _is_booked(self):
-        if self._collected_until() < self._stored:
-            return False
-        # Heartbeats keep coming, one a second, but the lag is nil between them.
-        waiting = _or_none(lambda: lag(self._kafka))
-        return waiting is not None and not any(waiting.values())
-
-    def tend(self):
-        """As a supervisor would, but a process that ends unasked fails the run."""
-        for worker in [worker for worker in self._workers if worker.poll() is not None]:
-            self._rig.problems.append(("ended unasked", f"a worker, with status {worker.returncode}"))
-            self._replace(worker)
-        if self._probe.poll() is not None:
-            self._rig.problems.append(("ended unasked", f"the probe, with status {self._probe.returncode}"))
-            self._start_probe()
-        if self._applying and self._applying.poll() is not None:
-            self._applying = self._apply_again() if self._applying.returncode else None
+    def _kill_at(self, place, work=None):
+        if name := self._catch(place, signal.SIGKILL, work):
+            self._start(name)
+        return bool(name)
 
     def kill_worker_at_write(self):
-        places = ("runs", "totals", "balances", "daily", "state")
-        place = places[self._writes_killed % len(places)]
-        self._writes_killed += 1
-        return self._kill_at(place)
+        return self._kill_at(next(self._kill_places))
 
     def kill_worker_in_backfill(self):
         """Its runs are written, and only its memory knows which totals they touch."""
         return self._kill_at("backfill")
 
-    def _kill_at(self, place):
-        self._rig.set_trap(place, signal.SIGKILL)
-        self._flow()
-        if worker := self._rig.caught(place, STRIKE_SECONDS):
-            self._replace(worker)
-        return bool(worker)
+    def kill_probe(self):
+        return self._kill_at(next(self._probe_places))
+
+    def cut_probe_power(self):
+        struck = self._catch(next(self._probe_places), signal.SIGKILL) and self.disk.cut_power()
+        self._start("probe")
+        return bool(struck)
+
+    def kill_server_in_decision(self):
+        self._decider.finish()
+        return self._kill_at("decision", self._decide)
+
+    def _is_expelled(self, worker):
+        members = or_none(lambda: assignments(self._kafka))
+        return members and worker_id(self._processes[worker].pid) not in members
 
     def pause_worker(self):
         """It wakes to make its write once the others have booked its batch, and later news of those jobs."""
-        place = ("backfill", "totals", "runs", "balances")[self._pauses % 4]
-        self._pauses += 1
-        self._rig.set_trap(place, signal.SIGSTOP)
+        worker = self._catch(next(self._pause_places))
+        within(STRIKE_SECONDS, self._is_sent)
         self._flow()
-        worker = self._rig.caught(place, STRIKE_SECONDS)
-        within(STRIKE_SECONDS, lambda: self._collected_until() >= self._stored)
-        self._flow()
-        if not worker:
-            return False
-
-        def is_expelled():
-            members = _or_none(lambda: assignments(self._kafka))
-            return members and worker_id(worker.pid) not in members
-
-        late = within(PATIENCE_SECONDS, is_expelled) and within(self._rig.patience, self._is_booked)
-        worker.send_signal(signal.SIGCONT)
-        return bool(late)
-
-    def kill_worker(self):
-        self._flow()
-        time.sleep(self._chance.uniform(0.5, 2))
-        self._replace(self._chance.choice(self._workers))
-        return True
+        is_expelled = worker and within(PATIENCE_SECONDS, lambda: self._is_expelled(worker), pause=0.5)
+        is_late = is_expelled and within(self._rig.patience, self._is_booked)
+        self._resume(worker)
+        return bool(is_late)
 
     def add_or_remove_worker(self):
-        self._flow()
-        if len(self._workers) < MOST_WORKERS:
-            self._start_worker()
-        else:
-            worker = self._workers.pop(0)
-            worker.terminate()
-            worker.wait(PATIENCE_SECONDS)
-        return True
+        def change():
+            if worker := self._processes.pop(WORKERS[-1], None):
+                worker.terminate()
+                worker.wait(PATIENCE_SECONDS)
+            else:
+                self._start(WORKERS[-1])
 
-    def kill_probe(self):
-        self._flow()
-        time.sleep(self._chance.uniform(0.2, 1.8))
-        self._probe.kill()
-        self._probe.wait()
-        self._start_probe()
-        return True
+        return self._in_mid_batch(change)
 
     def fill_spool_disk(self):
-        within(STRIKE_SECONDS, lambda: self._collected_until() >= self._stored)
-        with self.disk.full(self._probe):
+        within(STRIKE_SECONDS, self._is_sent)
+        is_refused = self._rig.watch_log("probe", "disk is full", "disk I/O error")
+        with self.disk.full(self._processes["probe"]):
             self._flow()
             # A small wave may fit into pages that the spool has freed.
-            return not within(4, lambda: self._collected_until() >= self._stored)
+            return bool(within(4, is_refused))
 
     def refuse_writes(self):
         def block(blocked):
             self._search.indices.put_settings(index=f"{self._prefix}-*", body={"index.blocks.write": blocked})
 
-        refused = self._rig.watch_log("workers", "cluster_block_exception")
+        is_refused = self._rig.watch_log("worker", "cluster_block_exception")
+        worker = self._stop_a_worker()
         block(True)
         try:
-            self._flow()
-            return bool(within(STRIKE_SECONDS, refused))
+            self._resume(worker)
+            return bool(worker and within(STRIKE_SECONDS, is_refused))
         finally:
             block(False)
 
     def send_undecodable(self):
-        self._flow()
         text = f"garbage {self._chance.getrandbits(64):x}"
-        self._garbage.add(f"\\xff{text}")
         topic = self._chance.choice(("usage", "charges"))
-        servers.wait_for(lambda: not publish(self._kafka, topic, [b"\xff" + text.encode()]))
-        return True
+
+        def send():
+            servers.wait_for(lambda: not publish(self._kafka, topic, [b"\xff" + text.encode()]))
+            self._garbage.add(f"\\xff{text}")
+
+        return self._in_mid_batch(send)
 
     def replay_messages(self):
-        """Old reports, or old prices, come again after newer ones."""
-        self._flow()
+        """Old reports come again after newer ones."""
         name = self._chance.choice((site_topic(self._kafka.prefix, "big"), full_name(self._kafka, "charges")))
-        number = self._chance.randrange(PARTITIONS)
+        number, old = self._chance.randrange(PARTITIONS), []
         config = client_config(self._kafka) | {"group.id": "replay", "enable.auto.commit": False}
         with contextlib.closing(Consumer(config)) as consumer, contextlib.suppress(KafkaException):
             first, end = consumer.get_watermark_offsets(TopicPartition(name, number), 10)
@@ -233,60 +162,58 @@ class Streaming:
                 [TopicPartition(name, number, self._chance.randrange(first, max(end - 5, first + 1)))]
             )
             old = [message.value() for message in consumer.consume(5, 2) if not message.error()]
-            servers.wait_for(lambda: not publish_to(self._kafka, name, old[::-1]))
-            return bool(old)
-        return False
+        old = [value for value in old if not value.startswith(b"\xffgarbage")]
+        struck = self._in_mid_batch(
+            lambda: servers.wait_for(lambda: not publish_to(self._kafka, name, old[::-1]))
+        )
+        return struck and bool(old)
+
+    def skew_clock(self):
+        """A host's clock jumps to up to three hours off, and stays so until its next turn.
+
+        The probe's clock is also the scheduler's, since MUNGE allows no other. That one only jumps ahead.
+        """
+        name, seconds = next(self._skewed), self._chance.randint(-MOST_SKEW_SECONDS, MOST_SKEW_SECONDS)
+        worker = self._stop_a_worker()
+        if name == "probe":
+            seconds = self._database.skew_seconds = self._database.skew_seconds + abs(seconds) // 4
+        self._rig.set_clock(name, seconds)
+        self._resume(worker)
+        return bool(worker)
 
     def kill_broker(self):
-        return self._kill_server(self._broker)
+        struck = self._in_mid_batch(self._broker.kill)
+        self._broker.start()
+        return struck
 
     def kill_opensearch(self):
-        return self._kill_server(self._node)
-
-    def _kill_server(self, server):
-        """While a worker is halfway through a batch."""
-        self._rig.set_trap("totals", signal.SIGSTOP)
-        self._flow()
-        worker = self._rig.caught("totals", STRIKE_SECONDS)
-        server.kill()
-        if worker:
-            worker.send_signal(signal.SIGCONT)
-        server.start()
-        return True
+        struck = self._in_mid_batch(self._node.kill)
+        self._node.start()
+        return struck
 
     def change_rate(self, site_file):
         """It goes on beside the next faults, and is typed again when one of them makes it fail."""
-        self._flow()
-        self._site_file, self._tries = site_file, 0
-        self._applying = self._apply_again()
-        return True
+        return self._in_mid_batch(lambda: self._importer.add("apply", site_file))
 
-    def _apply_again(self):
-        self._tries += 1
-        if self._tries > RATE_TRIES:
-            raise StuckError(f"the rate could not be changed in {RATE_TRIES} tries")
-        return self._rig.start_command("apply", self._site_file)
+    def upgrade(self):
+        """The last release's processes are replaced one by one while jobs flow, and the upgrade is killed."""
+        self._flow()
+        self._flow()
+        within(self._rig.patience, self._is_booked)
+        self._flow()
+        self._start(WORKERS[0])
+        self._flow()
+        struck = self._kill_at("upgrade", lambda: self._start("server"))
+        self._flow()
+        within(self._rig.patience, self.answers.ask, pause=0.5)
+        for name in (WORKERS[1], "probe"):
+            self._flow()
+            time.sleep(self._chance.uniform(1, 3))
+            self._start(name)
+        return struck
 
     def end(self):
-        def is_done():
-            self.tend()
-            if len(self._rig.problems) > 20:
-                raise StuckError("processes keep ending")
-            return not self._applying and self._is_booked()
-
-        self._flow()
-        if not within(self._rig.patience, is_done):
-            raise StuckError(f"not all was booked {self._rig.patience} s after the last fault")
-        self._probe.terminate()
-        for worker in self._workers:
-            worker.terminate()  # One that woke late finishes its writes first.
-        for worker in self._workers:
-            worker.wait(PATIENCE_SECONDS)
+        super().end()
         set_aside = sorted(row["content"] for row in self._rig.rows("rejects", "list"))
         if set_aside != sorted(self._garbage):
             self._rig.problems.append(("set aside wrongly", f"{set(set_aside) ^ self._garbage}"[:300]))
-
-    def delete_totals(self):
-        self._search.indices.delete(
-            index=[f"{self._prefix}-{name}" for name in ("totals", "daily", "balances")]
-        )

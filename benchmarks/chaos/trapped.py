@@ -1,13 +1,17 @@
-"""The real `gridtally`, with traps at its writes: trapped.py FOLDER SABOTAGE ARGUMENT...
+"""The real `gridtally`, with traps at its writes: trapped.py FOLDER CLOCK SABOTAGE ARGUMENT...
 
 A signal sent at random seldom lands between a read and its write. So the first process that comes to a
 write for which FOLDER holds a trap takes it, and sends itself the signal that the trap names.
+With `run` as the first argument, it is `gridtally-probe`.
 """
 
 import asyncio
+import mmap
 import os
 import signal
+import sqlite3
 import sys
+import time
 from pathlib import Path
 
 
@@ -70,6 +74,76 @@ def trap_sqlite(folder):
     SqliteStore.put_runs = trapped
 
 
+def trap_decisions(folder):
+    """After a journal entry is written, and before anybody is told."""
+    from gridtally.ledger.journal import decisions
+
+    append = decisions.append_to_journal
+
+    def trapped(store, doc):
+        is_booked = append(store, doc)
+        spring(folder, "decision")
+        return is_booked
+
+    decisions.append_to_journal = trapped
+
+
+def trap_upgrades(folder):
+    """After the runs of format 1 are converted, and before the upgrade has noted that."""
+    from gridtally.operations.upgrades import steps
+
+    convert = steps._converted
+
+    def trapped(books, runs):
+        converted = convert(books, runs)
+        spring(folder, "upgrade")
+        return converted
+
+    steps._converted = trapped
+
+
+def trap_probe(folder):
+    """Inside the transaction that spools jobs, before they are sent, and before they leave the spool."""
+    from gridtally_probe.kafka import KafkaSender
+    from gridtally_probe.spool import Spool
+
+    enqueue, send = Spool._enqueue, KafkaSender.send
+
+    def trapped_enqueue(self, batch, complete_without):
+        enqueue(self, batch, complete_without)
+        if complete_without is not None:
+            spring(folder, "spooling")
+
+    def trapped_send(self, batches):
+        batches = list(batches)
+        has_jobs = any(
+            not (batch.HasField("heartbeat") or batch.HasField("associations")) for batch in batches
+        )
+        if has_jobs:
+            spring(folder, "sending")
+        send(self, batches)
+        if has_jobs:
+            spring(folder, "sent")
+
+    Spool._enqueue, KafkaSender.send = trapped_enqueue, trapped_send
+
+
+def skew_clock(path):
+    """The file says by how many seconds. Under libfaketime 0.9.10, librdkafka's waits do not end."""
+    with path.open("rb") as file:
+        skew = mmap.mmap(file.fileno(), 8, access=mmap.ACCESS_READ)
+    true_time_ns = time.time_ns
+    time.time_ns = lambda: true_time_ns() + int.from_bytes(skew[:], signed=True) * 10**9
+    time.time = lambda: time.time_ns() / 10**9
+
+
+def remove_sweeps():
+    """A sweep would mend a wrong total before the comparison saw it."""
+    from gridtally.operations.verification import tasks
+
+    tasks.tasks = lambda service: []
+
+
 def remove_compare_and_set():
     """From runs, totals and balances. The journal and the alerts keep theirs."""
     from gridtally.stores.opensearch import cluster, store, totals
@@ -96,15 +170,49 @@ def remove_late_acknowledgement():
     _ConsumerSession._process = hasty
 
 
-SABOTAGES = {"compare-and-set": remove_compare_and_set, "late-acknowledgement": remove_late_acknowledgement}
+def remove_fsync():
+    """From SQLite, and so from embedded books and the probe's spool."""
+    connect = sqlite3.connect
 
-if __name__ == "__main__":
-    from gridtally.app.main import main
+    def careless(*arguments, **options):
+        db = connect(*arguments, **options)
+        db.execute("PRAGMA synchronous = OFF")
+        db.set_authorizer(lambda _, name, *__: sqlite3.SQLITE_IGNORE * (name == "synchronous"))
+        return db
 
-    traps, sabotage, *arguments = sys.argv[1:]
-    (trap_opensearch if arguments[0] == "worker" else trap_sqlite)(Path(traps))
-    if arguments[0] == "worker":
-        trap_backfills(Path(traps))
+    sqlite3.connect = careless
+
+
+SABOTAGES = {
+    "compare-and-set": remove_compare_and_set,
+    "late-acknowledgement": remove_late_acknowledgement,
+    "fsync": remove_fsync,
+}
+
+
+def run(folder, sabotage, arguments):
     if sabotage:
         SABOTAGES[sabotage]()
-    main(arguments, "gridtally")
+    if arguments[0] == "run":
+        from gridtally_probe.cli import main
+
+        trap_probe(folder)
+        return main(arguments, "gridtally-probe")
+    from gridtally.app.main import main
+
+    if arguments[0] == "worker":
+        trap_opensearch(folder)
+        trap_backfills(folder)
+    elif arguments[0] == "serve":
+        remove_sweeps()
+    else:
+        trap_sqlite(folder)
+    trap_decisions(folder)
+    if (folder / "upgrade").exists():
+        trap_upgrades(folder)
+    return main(arguments, "gridtally")
+
+
+if __name__ == "__main__":
+    skew_clock(Path(sys.argv[2]))
+    run(Path(sys.argv[1]), sys.argv[3], sys.argv[4:])

@@ -54,10 +54,19 @@ def kafka_properties(controller_port: int, properties: Mapping[str, object]) -> 
     return "".join(f"{key}={value}\n" for key, value in settings.items())
 
 
+def new_cluster_id() -> str:
+    return base64.urlsafe_b64encode(secrets.token_bytes(16)).decode().rstrip("=")
+
+
 def kafka_program(
-    software: Software, path: Path, controller_port: int, log: Path, properties: Mapping[str, object]
+    software: Software,
+    path: Path,
+    controller_port: int,
+    log: Path,
+    properties: Mapping[str, object],
+    cluster_id: str = "",
 ) -> Program:
-    """Formats the broker's storage on first use."""
+    """Formats the broker's storage on first use, for a new cluster unless one is named."""
     folder = server_folder(path, software.java)
     folder.create_subfolder("data")
     folder.create_subfolder("tmp")
@@ -73,7 +82,7 @@ def kafka_program(
         *("-cp", f"{software.kafka}/*"),
     ]
     if not (folder.path / "data/meta.properties").exists():
-        cluster_id = base64.urlsafe_b64encode(secrets.token_bytes(16)).decode().rstrip("=")
+        cluster_id = cluster_id or new_cluster_id()
         tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster_id}", "-c", "server.properties"]
         if folder.program([*java, *tool]).start(log).wait():
             raise GridtallyError(f"Kafka could not format its storage; see {log}")
