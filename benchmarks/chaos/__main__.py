@@ -31,7 +31,8 @@ MODES = {"embedded": Embedded, "streaming": Streaming, "replicated": Replicated}
 @click.option("--seed", type=int, default=1)
 @click.option("--sabotage", type=click.Choice(list(SABOTAGES)), help="Take away this safeguard.")
 @click.option("--only", metavar="FAULT", multiple=True, help="Inject only these, and the change of rate.")
-def main(mode, jobs, faults, seed, sabotage, only):
+@click.option("--segments", is_flag=True, help="Have replicated OpenSearch copy segments, not documents.")
+def main(mode, jobs, faults, seed, sabotage, only, segments):
     """Book seeded jobs under faults, and compare the books with an independent calculation."""
     if mode == "embedded" and sabotage not in (None, "fsync"):
         raise click.UsageError(f"--sabotage {sabotage} changes the workers, and embedded mode has none")
@@ -47,8 +48,9 @@ def main(mode, jobs, faults, seed, sabotage, only):
     click.echo(f"Logs are in {folder}, which is kept if the run fails.")
     chosen = {fault: share for fault, share in shares.items() if fault in only or not only}
     planned = plan(chosen, faults, Random(seed), upgrade="upgrade" in only or not only)
+    options = {"replication": "SEGMENT"} if segments and mode == "replicated" else {}
     try:
-        result = run_trial(MODES[mode], folder, jobs, planned, seed, click.echo, sabotage)
+        result = run_trial(MODES[mode], folder, jobs, planned, seed, click.echo, sabotage, **options)
     except (StuckError, subprocess.TimeoutExpired) as error:
         raise click.ClickException(str(error)) from error
     for fault in sorted(set(planned)):

@@ -34,7 +34,6 @@ class Server:
         words = [word for word in program.command if word != "-XX:+UseG1GC"]
         words[words.index("-cp") : words.index("-cp")] = QUICK_START
         self._program = program.model_copy(update={"command": [*self._network.on(self.host), *words]})
-        self.disk.sync()
         self.start()
 
     def start(self):
@@ -120,8 +119,9 @@ class Kafka(_Cluster):
 
 
 class Search(_Cluster):
-    def __init__(self, network, rig):
+    def __init__(self, network, rig, replication):
         super().__init__(NODES, network, rig)
+        network.set_kernel(NODES[0], "tcp_retries2=5")
         urls = {host: f"http://{address}:9200" for host, address in self._addresses.items()}
         self.url = ",".join(urls.values())
         self._clients = {
@@ -136,6 +136,8 @@ class Search(_Cluster):
                 "discovery.seed_hosts": ",".join(f"{network.loopback_address(node)}:9300" for node in NODES),
                 "cluster.initial_cluster_manager_nodes": ",".join(NODES),
                 "cluster.no_cluster_manager_block": "all",
+                "transport.connect_timeout": "5s",
+                "cluster.indices.replication.strategy": replication,
             }
             folder = server.disk.folder / "opensearch"
             program = opensearch_program(software(), folder, 9200, 9300, 512, properties)

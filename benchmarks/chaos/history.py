@@ -8,7 +8,8 @@ from benchmarks import workload
 
 START = workload.NEW_YEAR + 85 * 86_400  # Two days before the clocks change.
 LONGEST_SECONDS = 240 * 86_400
-SECONDS_A_JOB = 30
+SECONDS_A_JOB = 600
+"""A run then spans many weeks, and so its batches go to different workers."""
 RUNNING_SHARE, ENDLESS_SHARE, CORRECTED_SHARE, IN_PARTS_SHARE = 0.08, 0.004, 0.04, 0.06
 """Of the jobs."""
 WAVES_WITH_FILES, WAVES_WITH_DECISIONS = 10, 20

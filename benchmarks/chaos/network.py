@@ -61,12 +61,15 @@ class Network:
         fcntl.ioctl(tunnel, TUNSETIFF, struct.pack("16sH22x", b"detour", IFF_TUN | IFF_NO_PI))
         self._ip(HERE, f"link set detour netns {self._pids[namespace]}")
         self._ip(namespace, "link set detour up", f"route add default dev detour table {DETOUR_TABLE}")
-        settings = ["ip_forward=1", "conf.all.rp_filter=0", "conf.detour.rp_filter=0"]
-        settings += ["conf.detour.route_localnet=1", "conf.detour.accept_local=1"]
-        subprocess.run(
-            [*self.on(namespace), "sysctl", "-q", *(f"net.ipv4.{s}" for s in settings)], check=True
-        )
+        self.set_kernel(namespace, "ip_forward=1", "conf.all.rp_filter=0", "conf.detour.rp_filter=0")
+        self.set_kernel(namespace, "conf.detour.route_localnet=1", "conf.detour.accept_local=1")
         return tunnel
+
+    def set_kernel(self, host, *settings):
+        """These settings of IPv4 belong to the host's namespace alone."""
+        subprocess.run(
+            [*self.on(host), "sysctl", "-q", *(f"net.ipv4.{text}" for text in settings)], check=True
+        )
 
     def _namespace_of(self, host):
         return SHARED if host in self._neighbours else host

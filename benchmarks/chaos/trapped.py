@@ -141,7 +141,7 @@ def remove_sweeps():
     """A sweep would mend a wrong total before the comparison saw it."""
     from gridtally.operations.verification import tasks
 
-    tasks.tasks = lambda service: []
+    tasks.sweep = lambda books: []
 
 
 def remove_compare_and_set():

@@ -11,7 +11,8 @@ import click
 from gridtally.cli.installation import Installation
 from gridtally.cli.options import Parsed
 from gridtally.cli.output import Reporter
-from gridtally_probe.errors import InputError
+from gridtally.waiting import retrying
+from gridtally_probe.errors import InputError, UnavailableError
 
 DEFAULT_ADDRESS = "127.0.0.1:7443"
 SWITCH_SECONDS = 0.0002
@@ -51,8 +52,9 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
 
     The books are those of the home: SQLite, or the Kafka and OpenSearch of its settings.
     """
-    from gridtally.api.http import HttpServer, all_listeners
+    from gridtally.api.http import HttpServer, Listener, all_listeners
     from gridtally.api.server import Server
+    from gridtally.api.service import Service
     from gridtally.api.tasks import Task, all_tasks, start_task
     from gridtally.operations.monitoring.service import start_monitoring
     from gridtally.telemetry.readiness import readiness
@@ -66,11 +68,20 @@ def serve(installation: Installation, listen: str | None, local: str | None, all
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    service = installation.open_service(Reporter(log.warning))
+
+    def open_books() -> tuple[Service, list[Listener]]:
+        service = installation.open_service(Reporter(log.warning))
+        return service, all_listeners(service, installation.admin_token)
+
+    def may_pass(error: BaseException) -> bool:
+        """After a power cut, OpenSearch is the last to come back. An upgrade's error has it as its cause."""
+        is_away = isinstance(error, UnavailableError) or isinstance(error.__cause__, UnavailableError)
+        return is_away and bool(settings.opensearch) and not stop.is_set()
+
+    service, listeners = retrying(pause=0.5, max_pause=4, on=may_pass, warn=log.warning)(open_books)
     listen = listen or settings.server.listen or (None if local else DEFAULT_ADDRESS)
     server = Server(service, listen, installation.admin_token, local)
     tasks = [Task("health", 2, server.check_health), *all_tasks(service)]
-    listeners = all_listeners(service, installation.admin_token)
     with contextlib.ExitStack() as running:
         for listener in listeners:
             http = HttpServer(listener, settings.server)

@@ -30,6 +30,7 @@ from gridtally.operations.upgrades.service import upgrade_if_due
 from gridtally.stores.opening import upgrade_is_due
 from gridtally.streams.group import assignments, worker_id
 from gridtally.waiting import wait_until
+from gridtally_probe import runner
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 
 START_SECONDS = 300
@@ -209,6 +210,8 @@ def _wait_until_ready(
             raise _failure(folder, waiting[0], f"was not ready after {START_SECONDS} s")
 
     wait_for(["opensearch"])
+    # OpenSearch does not sync the key store that it has just made, and cannot start with an empty one.
+    runner.run(["sync", *(folder.path / "opensearch/config").iterdir()])
     # The server would do it too, but unseen, and large books take longer than a start may.
     upgrade()
     wait_for(plan.names)
