@@ -120,6 +120,16 @@ def test_a_worker_without_its_servers_is_live_but_not_ready(embedded, tmp_path):
             }
 
 
+def test_a_server_that_starts_before_opensearch_waits_for_it(embedded, tmp_path):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{deaf.getsockname()[1]}"
+        configure(embedded, kafka={"bootstrap": address}, opensearch={"url": f"http://{address}"})
+        with Process(tmp_path / "log", "serve", "--home", embedded.home, "--listen", "127.0.0.1:0") as server:
+            wait_for(lambda: server.log.read_text().count("trying again") > 1)
+            assert server.get("/ready") == (503, "starting")
+
+
 @pytest.mark.servers
 def test_a_worker_stopped_at_work_loses_nothing(tmp_path, kafka, opensearch, prefix):
     servers = {
