@@ -105,7 +105,7 @@ def test_every_page_shows_what_the_books_hold(centre):
     ]
     assert list(cluster.table("Node health")[0].values()) == ["alpha cpu", "4", "0", "0", "1", "n5"]
     assert {"Day": "5 Mar", "CPUs": ""} in cluster.table("Utilisation")
-    assert cluster.table("Utilisation")[-1] == {"Day": "10 Mar", "CPUs": "0.43"}
+    assert cluster.table("Utilisation")[-1] == {"Day": "10 Mar", "CPUs": "0.48"}
     assert [(row["Outcome"], row["Runs"]) for row in cluster.table("How jobs ended")] == [
         ("completed", "11"),
         ("failed", "1"),

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgridtally/v1/fairshare.proto\x12\x0cgridtally.v1\"I\n\nShareBasis\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\r\n\x05sites\x18\x02 \x03(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x0c\n\x04unit\x18\x04 \x01(\t\"z\n\x13GetFairShareRequest\x12\'\n\x05\x62\x61sis\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.ShareBasis\x12\x10\n\x08\x63lusters\x18\x02 \x03(\t\x12\x10\n\x08projects\x18\x03 \x03(\t\x12\x16\n\x0ehalf_life_days\x18\x04 \x01(\x01\"\xaf\x01\n\x14GetFairShareResponse\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\x11\n\tfrom_date\x18\x02 \x01(\t\x12\x16\n\x0ehalf_life_days\x18\x03 \x01(\x01\x12\x10\n\x08weighing\x18\x04 \x01(\t\x12(\n\x04rows\x18\x05 \x03(\x0b\x32\x1a.gridtally.v1.FairShareRow\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x12\n\ncategories\x18\x07 \x03(\t\"\xe3\x02\n\x0c\x46\x61irShareRow\x12\r\n\x05level\x18\x01 \x01(\t\x12\x12\n\nexperiment\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x0f\n\x07project\x18\x04 \x01(\t\x12\x0c\n\x04user\x18\x05 \x01(\t\x12\x1a\n\rgranted_hours\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rdecayed_hours\x18\x07 \x01(\x01\x12\r\n\x05share\x18\x08 \x01(\x01\x12\r\n\x05usage\x18\t \x01(\x01\x12\x17\n\x0f\x65\x66\x66\x65\x63tive_usage\x18\n \x01(\x01\x12\x0f\n\x07\x63lassic\x18\x0b \x01(\x01\x12\x10\n\x08level_fs\x18\x0c \x01(\x01\x12\x11\n\x04rank\x18\r \x01(\rH\x01\x88\x01\x01\x12\x16\n\tfair_tree\x18\x0e \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x08standing\x18\x0f \x01(\t\x12\x0f\n\x07summary\x18\x10 \x01(\tB\x10\n\x0e_granted_hoursB\x07\n\x05_rankB\x0c\n\n_fair_tree\"<\n\x11ListSharesRequest\x12\'\n\x05\x62\x61sis\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.ShareBasis\"r\n\x12ListSharesResponse\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\x10\n\x08weighing\x18\x02 \x01(\t\x12,\n\x08projects\x18\x03 \x03(\x0b\x32\x1a.gridtally.v1.ProjectShare\x12\x10\n\x08warnings\x18\x04 \x03(\t\"\xcd\x01\n\x0cProjectShare\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x12\n\nexperiment\x18\x03 \x01(\t\x12\x0f\n\x07\x61liases\x18\x04 \x03(\t\x12\x43\n\rgranted_hours\x18\x05 \x03(\x0b\x32,.gridtally.v1.ProjectShare.GrantedHoursEntry\x1a\x33\n\x11GrantedHoursEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x32\xba\x01\n\x10\x46\x61irShareService\x12U\n\x0cGetFairShare\x12!.gridtally.v1.GetFairShareRequest\x1a\".gridtally.v1.GetFairShareResponse\x12O\n\nListShares\x12\x1f.gridtally.v1.ListSharesRequest\x1a .gridtally.v1.ListSharesResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cgridtally/v1/fairshare.proto\x12\x0cgridtally.v1\"I\n\nShareBasis\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\r\n\x05sites\x18\x02 \x03(\t\x12\x12\n\ncategories\x18\x03 \x03(\t\x12\x0c\n\x04unit\x18\x04 \x01(\t\"\x8e\x01\n\x13GetFairShareRequest\x12\'\n\x05\x62\x61sis\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.ShareBasis\x12\x10\n\x08\x63lusters\x18\x02 \x03(\t\x12\x10\n\x08projects\x18\x03 \x03(\t\x12\x16\n\x0ehalf_life_days\x18\x04 \x01(\x01\x12\x12\n\nmost_users\x18\x05 \x01(\r\"\xaf\x01\n\x14GetFairShareResponse\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\x11\n\tfrom_date\x18\x02 \x01(\t\x12\x16\n\x0ehalf_life_days\x18\x03 \x01(\x01\x12\x10\n\x08weighing\x18\x04 \x01(\t\x12(\n\x04rows\x18\x05 \x03(\x0b\x32\x1a.gridtally.v1.FairShareRow\x12\x10\n\x08warnings\x18\x06 \x03(\t\x12\x12\n\ncategories\x18\x07 \x03(\t\"\xe3\x02\n\x0c\x46\x61irShareRow\x12\r\n\x05level\x18\x01 \x01(\t\x12\x12\n\nexperiment\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x0f\n\x07project\x18\x04 \x01(\t\x12\x0c\n\x04user\x18\x05 \x01(\t\x12\x1a\n\rgranted_hours\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x15\n\rdecayed_hours\x18\x07 \x01(\x01\x12\r\n\x05share\x18\x08 \x01(\x01\x12\r\n\x05usage\x18\t \x01(\x01\x12\x17\n\x0f\x65\x66\x66\x65\x63tive_usage\x18\n \x01(\x01\x12\x0f\n\x07\x63lassic\x18\x0b \x01(\x01\x12\x10\n\x08level_fs\x18\x0c \x01(\x01\x12\x11\n\x04rank\x18\r \x01(\rH\x01\x88\x01\x01\x12\x16\n\tfair_tree\x18\x0e \x01(\x01H\x02\x88\x01\x01\x12\x10\n\x08standing\x18\x0f \x01(\t\x12\x0f\n\x07summary\x18\x10 \x01(\tB\x10\n\x0e_granted_hoursB\x07\n\x05_rankB\x0c\n\n_fair_tree\"<\n\x11ListSharesRequest\x12\'\n\x05\x62\x61sis\x18\x01 \x01(\x0b\x32\x18.gridtally.v1.ShareBasis\"r\n\x12ListSharesResponse\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12\x10\n\x08weighing\x18\x02 \x01(\t\x12,\n\x08projects\x18\x03 \x03(\x0b\x32\x1a.gridtally.v1.ProjectShare\x12\x10\n\x08warnings\x18\x04 \x03(\t\"\xcd\x01\n\x0cProjectShare\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\r\n\x05group\x18\x02 \x01(\t\x12\x12\n\nexperiment\x18\x03 \x01(\t\x12\x0f\n\x07\x61liases\x18\x04 \x03(\t\x12\x43\n\rgranted_hours\x18\x05 \x03(\x0b\x32,.gridtally.v1.ProjectShare.GrantedHoursEntry\x1a\x33\n\x11GrantedHoursEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x32\xba\x01\n\x10\x46\x61irShareService\x12U\n\x0cGetFairShare\x12!.gridtally.v1.GetFairShareRequest\x1a\".gridtally.v1.GetFairShareResponse\x12O\n\nListShares\x12\x1f.gridtally.v1.ListSharesRequest\x1a .gridtally.v1.ListSharesResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,20 +35,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PROJECTSHARE_GRANTEDHOURSENTRY']._serialized_options = b'8\001'
   _globals['_SHAREBASIS']._serialized_start=46
   _globals['_SHAREBASIS']._serialized_end=119
-  _globals['_GETFAIRSHAREREQUEST']._serialized_start=121
-  _globals['_GETFAIRSHAREREQUEST']._serialized_end=243
-  _globals['_GETFAIRSHARERESPONSE']._serialized_start=246
-  _globals['_GETFAIRSHARERESPONSE']._serialized_end=421
-  _globals['_FAIRSHAREROW']._serialized_start=424
-  _globals['_FAIRSHAREROW']._serialized_end=779
-  _globals['_LISTSHARESREQUEST']._serialized_start=781
-  _globals['_LISTSHARESREQUEST']._serialized_end=841
-  _globals['_LISTSHARESRESPONSE']._serialized_start=843
-  _globals['_LISTSHARESRESPONSE']._serialized_end=957
-  _globals['_PROJECTSHARE']._serialized_start=960
-  _globals['_PROJECTSHARE']._serialized_end=1165
-  _globals['_PROJECTSHARE_GRANTEDHOURSENTRY']._serialized_start=1114
-  _globals['_PROJECTSHARE_GRANTEDHOURSENTRY']._serialized_end=1165
-  _globals['_FAIRSHARESERVICE']._serialized_start=1168
-  _globals['_FAIRSHARESERVICE']._serialized_end=1354
+  _globals['_GETFAIRSHAREREQUEST']._serialized_start=122
+  _globals['_GETFAIRSHAREREQUEST']._serialized_end=264
+  _globals['_GETFAIRSHARERESPONSE']._serialized_start=267
+  _globals['_GETFAIRSHARERESPONSE']._serialized_end=442
+  _globals['_FAIRSHAREROW']._serialized_start=445
+  _globals['_FAIRSHAREROW']._serialized_end=800
+  _globals['_LISTSHARESREQUEST']._serialized_start=802
+  _globals['_LISTSHARESREQUEST']._serialized_end=862
+  _globals['_LISTSHARESRESPONSE']._serialized_start=864
+  _globals['_LISTSHARESRESPONSE']._serialized_end=978
+  _globals['_PROJECTSHARE']._serialized_start=981
+  _globals['_PROJECTSHARE']._serialized_end=1186
+  _globals['_PROJECTSHARE_GRANTEDHOURSENTRY']._serialized_start=1135
+  _globals['_PROJECTSHARE_GRANTEDHOURSENTRY']._serialized_end=1186
+  _globals['_FAIRSHARESERVICE']._serialized_start=1189
+  _globals['_FAIRSHARESERVICE']._serialized_end=1375
 # @@protoc_insertion_point(module_scope)

@@ -19,16 +19,18 @@ class ShareBasis(_message.Message):
     def __init__(self, at: _Optional[str] = ..., sites: _Optional[_Iterable[str]] = ..., categories: _Optional[_Iterable[str]] = ..., unit: _Optional[str] = ...) -> None: ...
 
 class GetFairShareRequest(_message.Message):
-    __slots__ = ("basis", "clusters", "projects", "half_life_days")
+    __slots__ = ("basis", "clusters", "projects", "half_life_days", "most_users")
     BASIS_FIELD_NUMBER: _ClassVar[int]
     CLUSTERS_FIELD_NUMBER: _ClassVar[int]
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     HALF_LIFE_DAYS_FIELD_NUMBER: _ClassVar[int]
+    MOST_USERS_FIELD_NUMBER: _ClassVar[int]
     basis: ShareBasis
     clusters: _containers.RepeatedScalarFieldContainer[str]
     projects: _containers.RepeatedScalarFieldContainer[str]
     half_life_days: float
-    def __init__(self, basis: _Optional[_Union[ShareBasis, _Mapping]] = ..., clusters: _Optional[_Iterable[str]] = ..., projects: _Optional[_Iterable[str]] = ..., half_life_days: _Optional[float] = ...) -> None: ...
+    most_users: int
+    def __init__(self, basis: _Optional[_Union[ShareBasis, _Mapping]] = ..., clusters: _Optional[_Iterable[str]] = ..., projects: _Optional[_Iterable[str]] = ..., half_life_days: _Optional[float] = ..., most_users: _Optional[int] = ...) -> None: ...
 
 class GetFairShareResponse(_message.Message):
     __slots__ = ("at", "from_date", "half_life_days", "weighing", "rows", "warnings", "categories")

@@ -113,7 +113,7 @@ class Closing(_message.Message):
     def __init__(self, journal_number: _Optional[int] = ..., time: _Optional[int] = ..., who: _Optional[str] = ..., overridden: _Optional[_Iterable[str]] = ..., pushed_time: _Optional[int] = ..., push_fault: _Optional[str] = ..., months: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ListCustomerInvoicesRequest(_message.Message):
-    __slots__ = ("period", "projects", "customers", "numbers", "with_pdf", "page_size", "page_token")
+    __slots__ = ("period", "projects", "customers", "numbers", "with_pdf", "page_size", "page_token", "with_corrections")
     PERIOD_FIELD_NUMBER: _ClassVar[int]
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     CUSTOMERS_FIELD_NUMBER: _ClassVar[int]
@@ -121,6 +121,7 @@ class ListCustomerInvoicesRequest(_message.Message):
     WITH_PDF_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    WITH_CORRECTIONS_FIELD_NUMBER: _ClassVar[int]
     period: str
     projects: _containers.RepeatedScalarFieldContainer[str]
     customers: _containers.RepeatedScalarFieldContainer[str]
@@ -128,7 +129,8 @@ class ListCustomerInvoicesRequest(_message.Message):
     with_pdf: bool
     page_size: int
     page_token: str
-    def __init__(self, period: _Optional[str] = ..., projects: _Optional[_Iterable[str]] = ..., customers: _Optional[_Iterable[str]] = ..., numbers: _Optional[_Iterable[str]] = ..., with_pdf: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    with_corrections: bool
+    def __init__(self, period: _Optional[str] = ..., projects: _Optional[_Iterable[str]] = ..., customers: _Optional[_Iterable[str]] = ..., numbers: _Optional[_Iterable[str]] = ..., with_pdf: _Optional[bool] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., with_corrections: _Optional[bool] = ...) -> None: ...
 
 class ListCustomerInvoicesResponse(_message.Message):
     __slots__ = ("invoices", "next_page_token")
@@ -202,16 +204,18 @@ class Party(_message.Message):
     def __init__(self, name: _Optional[str] = ..., address: _Optional[str] = ..., tax_id: _Optional[str] = ...) -> None: ...
 
 class InvoiceSection(_message.Message):
-    __slots__ = ("title", "corrects", "lines", "amount")
+    __slots__ = ("title", "corrects", "lines", "amount", "month")
     TITLE_FIELD_NUMBER: _ClassVar[int]
     CORRECTS_FIELD_NUMBER: _ClassVar[int]
     LINES_FIELD_NUMBER: _ClassVar[int]
     AMOUNT_FIELD_NUMBER: _ClassVar[int]
+    MONTH_FIELD_NUMBER: _ClassVar[int]
     title: str
     corrects: str
     lines: _containers.RepeatedCompositeFieldContainer[CustomerLine]
     amount: str
-    def __init__(self, title: _Optional[str] = ..., corrects: _Optional[str] = ..., lines: _Optional[_Iterable[_Union[CustomerLine, _Mapping]]] = ..., amount: _Optional[str] = ...) -> None: ...
+    month: str
+    def __init__(self, title: _Optional[str] = ..., corrects: _Optional[str] = ..., lines: _Optional[_Iterable[_Union[CustomerLine, _Mapping]]] = ..., amount: _Optional[str] = ..., month: _Optional[str] = ...) -> None: ...
 
 class CustomerLine(_message.Message):
     __slots__ = ("project", "category", "cost_centre", "description", "unit", "charged_millis", "refunded_millis", "price", "amount")

@@ -183,24 +183,12 @@ class GetClusterLoadRequest(_message.Message):
     def __init__(self, selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ...) -> None: ...
 
 class GetClusterLoadResponse(_message.Message):
-    __slots__ = ("latest", "samples", "capacity")
+    __slots__ = ("latest", "samples")
     LATEST_FIELD_NUMBER: _ClassVar[int]
     SAMPLES_FIELD_NUMBER: _ClassVar[int]
-    CAPACITY_FIELD_NUMBER: _ClassVar[int]
     latest: _containers.RepeatedCompositeFieldContainer[_usage_pb2.Snapshot]
     samples: _containers.RepeatedCompositeFieldContainer[LoadSample]
-    capacity: _containers.RepeatedCompositeFieldContainer[DayCapacity]
-    def __init__(self, latest: _Optional[_Iterable[_Union[_usage_pb2.Snapshot, _Mapping]]] = ..., samples: _Optional[_Iterable[_Union[LoadSample, _Mapping]]] = ..., capacity: _Optional[_Iterable[_Union[DayCapacity, _Mapping]]] = ...) -> None: ...
-
-class DayCapacity(_message.Message):
-    __slots__ = ("date", "cpu_seconds", "gpu_seconds")
-    DATE_FIELD_NUMBER: _ClassVar[int]
-    CPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
-    GPU_SECONDS_FIELD_NUMBER: _ClassVar[int]
-    date: str
-    cpu_seconds: int
-    gpu_seconds: int
-    def __init__(self, date: _Optional[str] = ..., cpu_seconds: _Optional[int] = ..., gpu_seconds: _Optional[int] = ...) -> None: ...
+    def __init__(self, latest: _Optional[_Iterable[_Union[_usage_pb2.Snapshot, _Mapping]]] = ..., samples: _Optional[_Iterable[_Union[LoadSample, _Mapping]]] = ...) -> None: ...
 
 class LoadSample(_message.Message):
     __slots__ = ("time", "clusters", "cpus", "available_cpus", "allocated_cpus", "gpus", "allocated_gpus", "queued_jobs", "running_jobs")

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import query_pb2 as gridtally_dot_v1_dot_query__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridtally/v1/projects.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/query.proto\"h\n\x13ListProjectsRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"\\\n\x14ListProjectsResponse\x12+\n\x08projects\x18\x01 \x03(\x0b\x32\x19.gridtally.v1.ProjectInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"r\n\x0bProjectInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\t\x12\x36\n\x0c\x61\x66\x66iliations\x18\x04 \x03(\x0b\x32 .gridtally.v1.ProjectAffiliation\"\xc8\x01\n\x12ProjectAffiliation\x12\x11\n\tfrom_date\x18\x01 \x01(\t\x12\x0f\n\x07to_date\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x12\n\nexperiment\x18\x04 \x01(\t\x12<\n\x06labels\x18\x05 \x03(\x0b\x32,.gridtally.v1.ProjectAffiliation.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32g\n\x0eProjectService\x12U\n\x0cListProjects\x12!.gridtally.v1.ListProjectsRequest\x1a\".gridtally.v1.ListProjectsResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bgridtally/v1/projects.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/query.proto\"h\n\x13ListProjectsRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"q\n\x14ListProjectsResponse\x12+\n\x08projects\x18\x01 \x03(\x0b\x32\x19.gridtally.v1.ProjectInfo\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x13\n\x0blabel_names\x18\x03 \x03(\t\"r\n\x0bProjectInfo\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x0e\n\x06number\x18\x03 \x01(\t\x12\x36\n\x0c\x61\x66\x66iliations\x18\x04 \x03(\x0b\x32 .gridtally.v1.ProjectAffiliation\"\xc8\x01\n\x12ProjectAffiliation\x12\x11\n\tfrom_date\x18\x01 \x01(\t\x12\x0f\n\x07to_date\x18\x02 \x01(\t\x12\r\n\x05group\x18\x03 \x01(\t\x12\x12\n\nexperiment\x18\x04 \x01(\t\x12<\n\x06labels\x18\x05 \x03(\x0b\x32,.gridtally.v1.ProjectAffiliation.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x32g\n\x0eProjectService\x12U\n\x0cListProjects\x12!.gridtally.v1.ListProjectsRequest\x1a\".gridtally.v1.ListProjectsResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,13 +37,13 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTPROJECTSREQUEST']._serialized_start=71
   _globals['_LISTPROJECTSREQUEST']._serialized_end=175
   _globals['_LISTPROJECTSRESPONSE']._serialized_start=177
-  _globals['_LISTPROJECTSRESPONSE']._serialized_end=269
-  _globals['_PROJECTINFO']._serialized_start=271
-  _globals['_PROJECTINFO']._serialized_end=385
-  _globals['_PROJECTAFFILIATION']._serialized_start=388
-  _globals['_PROJECTAFFILIATION']._serialized_end=588
-  _globals['_PROJECTAFFILIATION_LABELSENTRY']._serialized_start=543
-  _globals['_PROJECTAFFILIATION_LABELSENTRY']._serialized_end=588
-  _globals['_PROJECTSERVICE']._serialized_start=590
-  _globals['_PROJECTSERVICE']._serialized_end=693
+  _globals['_LISTPROJECTSRESPONSE']._serialized_end=290
+  _globals['_PROJECTINFO']._serialized_start=292
+  _globals['_PROJECTINFO']._serialized_end=406
+  _globals['_PROJECTAFFILIATION']._serialized_start=409
+  _globals['_PROJECTAFFILIATION']._serialized_end=609
+  _globals['_PROJECTAFFILIATION_LABELSENTRY']._serialized_start=564
+  _globals['_PROJECTAFFILIATION_LABELSENTRY']._serialized_end=609
+  _globals['_PROJECTSERVICE']._serialized_start=611
+  _globals['_PROJECTSERVICE']._serialized_end=714
 # @@protoc_insertion_point(module_scope)

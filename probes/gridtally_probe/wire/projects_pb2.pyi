@@ -18,12 +18,14 @@ class ListProjectsRequest(_message.Message):
     def __init__(self, selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class ListProjectsResponse(_message.Message):
-    __slots__ = ("projects", "next_page_token")
+    __slots__ = ("projects", "next_page_token", "label_names")
     PROJECTS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    LABEL_NAMES_FIELD_NUMBER: _ClassVar[int]
     projects: _containers.RepeatedCompositeFieldContainer[ProjectInfo]
     next_page_token: str
-    def __init__(self, projects: _Optional[_Iterable[_Union[ProjectInfo, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    label_names: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, projects: _Optional[_Iterable[_Union[ProjectInfo, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., label_names: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ProjectInfo(_message.Message):
     __slots__ = ("name", "title", "number", "affiliations")

@@ -1,6 +1,6 @@
 """Draws charts for the `chart` macro: SVG by pygal, styled by portal.css, with the figures as a table."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, timedelta
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
@@ -17,6 +17,7 @@ COLOURS = 6
 """A chart with more series than this should add up the smaller ones with `largest`."""
 MAX_LABELS = 8
 """An axis with more labels than this shows only some of them."""
+_LEVEL_BAR = Markup('<svg class="series {}"><rect width="{:.2f}%" height="100%"/></svg><span>{}</span>')
 
 
 class ChartSeries(NamedTuple):
@@ -71,9 +72,32 @@ def lines(title: str, unit: str, axis: str, labels: Sequence[str], series: Seque
     return _chart(plot, "lines", title, unit, axis, labels, series)
 
 
+def ranking(title: str, unit: str, axis: str, measures: Sequence[str], rows: Sequence[ChartSeries]) -> Chart:
+    """Draws level bars under whole names, so it suits any name. Each row has one value for each measure."""
+    full = max((value or 0 for row in rows for value in row.values), default=0)
+    styles = [f"bars c{index % COLOURS}" for index in range(len(measures))]
+
+    def bar(value: float | None, style: str) -> Markup:
+        width = 100 * value / full if value and value > 0 else 0
+        return _LEVEL_BAR.format(style, width, "unknown" if value is None else number(value))
+
+    items = (
+        Markup("<li><bdi>{}</bdi>{}</li>").format(
+            printable(row.name),
+            Markup().join(
+                bar(value, f"{style} {row.style}") for value, style in zip(row.values, styles, strict=True)
+            ),
+        )
+        for row in rows
+    )
+    drawing = Markup('<ol class="ranking" aria-hidden="true">{}</ol>').format(Markup().join(items))
+    figures = _figures(axis, measures, [(row.name, *row.values) for row in rows])
+    return Chart(title, unit, drawing, list(zip(measures, styles, strict=True)), figures)
+
+
 def largest(series: Sequence[ChartSeries], most: int = COLOURS) -> list[ChartSeries]:
     """Returns the largest series, and one more that is the sum of all the others."""
-    ranked = sorted(series, key=lambda part: -sum(filter(None, part.values)))
+    ranked = sorted(series, key=lambda part: -sum(abs(value or 0) for value in part.values))
     if len(ranked) <= most:
         return ranked
     rest = ranked[most - 1 :]
@@ -138,15 +162,17 @@ def _chart(
         return root
 
     plot.add_xml_filter(tidy)
-    figures = Table(
-        [axis, *(Number(part.name) for part in series)],
-        [
-            [label, *("" if value is None else number(value) for value in values)]
-            for label, *values in zip(labels, *(part.values for part in series), strict=True)
-        ],
-    )
+    columns = zip(labels, *(part.values for part in series), strict=True)
+    figures = _figures(axis, [part.name for part in series], columns)
     legend = [(part.name, style) for part, style in zip(series, styles, strict=True)]
     return Chart(title, unit, Markup(plot.render()), legend, figures)
+
+
+def _figures(axis: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> Table:
+    return Table(
+        [axis, *map(Number, names)],
+        [[label, *("" if value is None else number(value) for value in values)] for label, *values in rows],
+    )
 
 
 PERIODS = {"30": "30 days", "91": "13 weeks", "365": "12 months"}

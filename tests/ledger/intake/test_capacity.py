@@ -2,10 +2,8 @@
 
 import random
 
-from gridtally.ledger.intake.capacity import SIZES, daily_capacity, note_sizes
-from gridtally.ledger.scope import Scope
+from gridtally.ledger.intake.capacity import SIZES, note_sizes
 from gridtally.operations.upgrades import steps
-from gridtally.values.days import day_text
 from gridtally_probe.wire.usage_pb2 import NodeGroup, Snapshot
 from tests.centre import at, job, set_clock, site
 from tests.scheduling.sharing.scenes import ad
@@ -16,15 +14,21 @@ def snapshot(time, cpus, gpus=0, cluster="alpha", site="north", **node):
     return Snapshot(site=site, cluster=cluster, time=at(time), nodes=nodes)
 
 
-def offered(centre, first="2026-01-01", last="2026-12-31", **filters):
+def offered(centre, first="2026-01-01", last="2026-12-31", clusters=()):
     """The CPU and GPU hours of each day."""
-    scope = Scope(first_day=at(first + "T00:00") // 86_400, last_day=at(last + "T00:00") // 86_400, **filters)
-    days = daily_capacity(centre.books, scope)
-    return {day_text(day)[5:]: (cpu / 3600, gpu / 3600) for day, (cpu, gpu) in days.items()}
+    options = [word for name in clusters for word in ("--cluster", name)]
+    rows = centre.rows(
+        "usage", "--by", "day", "--measure", "utilisation", "--from", first, "--to", last, *options
+    )
+    return {
+        row["day"][5:]: (row["cpu_capacity_hours"], row["gpu_capacity_hours"])
+        for row in rows
+        if row["cpu_capacity_hours"]
+    }
 
 
 def test_a_cluster_grows_while_the_clocks_change_and_its_probe_is_silent(centre):
-    set_clock(at("2026-03-31T06:00+02:00"), centre.books)
+    set_clock(at("2026-03-31T06:00+02:00"))
     centre.apply(site(timezone="Europe/Paris"))
     centre.send(snapshot=snapshot("2026-03-30T12:00+02:00", 200, 8))
     centre.send(snapshot=snapshot("2026-03-28T15:00+01:00", 100, 4))
@@ -37,7 +41,7 @@ def test_a_cluster_grows_while_the_clocks_change_and_its_probe_is_silent(centre)
     }
     assert offered(centre, "2026-03-29", "2026-03-29") == {"03-29": (2300, 92)}
     assert offered(centre, "2026-04-01") == {}
-    set_clock(at("2026-12-01T00:00"), centre.books)
+    set_clock(at("2026-12-01T00:00"))
     assert max(offered(centre)) == "04-30"
     centre.send(snapshot=snapshot("2026-10-24T12:00", 10))
     assert offered(centre, "2026-10-23", "2026-10-25") == {"10-24": (240, 0), "10-25": (250, 0)}
@@ -60,9 +64,30 @@ def test_a_cluster_without_a_probe_is_unknown_and_a_pool_counts_once(embedded):
     embedded.load(job(1, "2026-05-02T10:00", 1, cluster="old"), options=("--site", "north"))
     other_schedd = embedded.write(ad("bes", "b", at("2026-05-03T10:00"), 60))
     embedded.run("import", other_schedd, "--site", "north", "--cluster", "ap3")
-    assert offered(embedded) == {"05-01": (111 * 24, 0), "05-03": (120 * 24 + 19, 0)}
+    assert offered(embedded) == {"05-01": (111 * 24, 0), "05-02": (111 * 24, 0), "05-03": (120 * 24 + 19, 0)}
+    days = embedded.rows("usage", "--by", "day", "--measure", "utilisation")
+    # The job of the cluster without a probe is left out, and that of the pool's third schedd counts.
+    assert [row["cpu_utilisation_percent"] for row in days] == [0, 0, round(100 / 60 / (120 * 24 + 19), 6)]
     assert offered(embedded, clusters=("ap1", "ap2"))["05-02"] == (240, 0)
-    assert offered(embedded, clusters=("alpha", "never")) == {}
+    assert offered(embedded, clusters=("old", "never")) == {}
+
+
+def test_the_time_since_a_probe_fell_silent_is_not_idle_unless_an_import_covers_it(embedded):
+    embedded.apply(site())
+    set_clock(at("2026-05-05T00:00"))
+    for cluster, heard in (("alpha", "2026-05-05T00:00"), ("beta", "2026-05-02T12:00")):
+        times = {"sent_time": at(heard), "complete_until": at(heard), "interval_seconds": 60}
+        beat = {"site": "north", "cluster": cluster, **times}
+        embedded.send(snapshot=snapshot("2026-05-01T09:00", 100, cluster=cluster), heartbeat=beat)
+    embedded.load(job(1, "2026-05-01T00:00", 96, 40), job(2, "2026-05-01T00:00", 36, 40, cluster="beta"))
+
+    def utilisation():
+        rows = embedded.rows("usage", "--by", "day", "--measure", "utilisation")
+        return [(row["cpu_utilisation_percent"], row["cpu_capacity_hours"]) for row in rows]
+
+    assert utilisation() == [(40, 4800), (40, 3600), (40, 2400), (40, 2400)]
+    embedded.load(job(3, "2026-05-02T12:00", 36, 40, cluster="beta"))
+    assert utilisation() == [(40, 4800), (40, 4800), (40, 4800), (40, 2400)]
 
 
 def test_a_retired_cluster_offers_nothing_more(embedded):

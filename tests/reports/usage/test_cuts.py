@@ -60,6 +60,14 @@ def test_random_cuts_agree_with_a_sum_over_the_jobs_and_their_parts_add_up(centr
         by, filters, days, options = random_cut(chance)
         chosen = [f for f in FACTS if f["date"] in days and all(f[k] in v for k, v in filters.items())]
         expected = map_reduce(chosen, lambda fact, by=by: tuple(fact[name] for name in by))
+        if (
+            {*by} <= {*year.calendar(days[0]), "site", "cluster"}
+            and {*filters} <= {"cluster"}
+            and "alpha" in filters.get("cluster", ["alpha"])
+        ):
+            for day in filter(year.cpus_of_alpha, days):  # An idle day has a row too.
+                idle = year.calendar(day) | {"site": "north", "cluster": "alpha"}
+                expected.setdefault(tuple(idle[name] for name in by), [])
         rows = centre.rows("usage", "--by", ",".join(by), *options, *EVERY_MEASURE)
 
         assert [tuple(row[name] for name in by) for row in rows] == sorted(expected), (by, options)

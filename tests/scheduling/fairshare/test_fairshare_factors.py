@@ -3,10 +3,13 @@
 import csv
 import math
 import random
+from random import Random
 
 import pytest
 
+from gridtally.ledger.site.registry import Registry
 from gridtally.scheduling.fairshare.rules.algorithms import ShareNode, classic, decayed, fair_tree
+from gridtally.scheduling.fairshare.rules.tree import fair_share_rows
 from gridtally.scheduling.priority.slurm import read_tree
 from tests.centre import DATA
 
@@ -131,3 +134,27 @@ def test_what_holds_for_any_tree(seed):
         for other in root.children:
             if ranked.level_fs[one.key] > ranked.level_fs[other.key]:
                 assert min(ranks_under(one)) > max(ranks_under(other))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_leaving_projects_or_users_out_changes_no_other_row(seed):
+    """Small whole numbers make many ties, which pool the users of several projects."""
+    chance, names = Random(seed), [f"p{number}" for number in range(8)]
+    projects = {
+        name: {
+            "members": chance.sample("abcd", chance.randrange(3)),
+            "group": chance.choice(("g", "h", None)),
+        }
+        for name in names
+    }
+    registry = Registry.model_validate({"projects": projects, "groups": {"g": {}, "h": {}}})
+    granted = {name: chance.randrange(3) for name in names}
+    used = {name: dict.fromkeys(chance.sample("abcd", 2), 1.0) for name in chance.sample(names, 5)}
+    every = list(fair_share_rows(registry, granted, used))
+    for name in names:
+        assert list(fair_share_rows(registry, granted, used, {name})) == [
+            row for row in every if row.project == name
+        ]
+    assert list(fair_share_rows(registry, granted, used, most_users=1)) == [
+        row for row in every if not row.user
+    ]

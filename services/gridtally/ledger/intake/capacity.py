@@ -1,8 +1,7 @@
 """Keeps the size of each cluster from its snapshots, and adds up the CPU and GPU seconds that it offered."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import pairwise, takewhile
 from typing import NamedTuple
@@ -23,6 +22,8 @@ MAX_SILENT_DAYS = 31
 """A cluster keeps its last size for this long after its probe falls silent. Then its size is unknown."""
 MAX_SIZE = 10**9
 POOL_HOSTS = 5
+Place = tuple[str, str]
+"""This is a site and a cluster."""
 
 
 class Size(NamedTuple):
@@ -69,39 +70,48 @@ def _size(snapshot: Snapshot) -> Size:
     return Size(owned, tuple(sorted(hosts - {""})[:POOL_HOSTS]))
 
 
-def daily_capacity(books: Books, scope: Scope) -> dict[int, Capacity]:
-    """Returns what the scope's sites and clusters offered on each of its days, and today until now.
-
-    A day is left out if it has not begun, or if its capacity is unknown: no probe has reported the size of
-    a cluster that was asked for or that ran jobs. So compare it with the usage of the days returned.
-    """
-    scope = replace(scope, projects=(), users=(), categories=())
-    days = _cluster_days(books, scope)
-    for (day, site, cluster, kind), sums in books.store.totals(
-        scope, ["day", "site", "cluster", "kind"]
-    ).items():
-        known = days.get(int(day), {})
-        # Of a pool's schedds, often only one reports the slots.
-        in_pool = kind in ("htcondor", "vm") and any(
-            place[0] == site and intervals[-1].size.pool_hosts for place, intervals in known.items()
-        )
-        if (sums.cpu_seconds or sums.gpu_seconds) and (site, cluster) not in known and not in_pool:
-            days.pop(int(day), None)
-    return {
-        day: total_capacity(part for _, part in _once_for_each_pool(clusters.values()))
-        for day, clusters in sorted(days.items())
-        if {cluster for _, cluster in clusters}.issuperset(scope.clusters)
-    }
-
-
 def daily_owned_capacity(books: Books, scope: Scope) -> dict[int, dict[str, Capacity]]:
     """Returns each day's capacity by the owner of the slots, of those clusters whose size is known."""
     return {
         day: map_reduce(
             _once_for_each_pool(clusters.values()), lambda pair: pair[0], lambda pair: pair[1], total_capacity
         )
-        for day, clusters in _cluster_days(books, scope).items()
+        for day, clusters in _cluster_days(books, scope, {}).items()
     }
+
+
+class Capacities:
+    """Knows what the scope's clusters offered on each of its days, and today until now.
+
+    `known_until` ends a cluster's capacity where its usage ends, lest missing usage pass for idling.
+    """
+
+    def __init__(self, books: Books, scope: Scope, known_until: Mapping[Place, int]) -> None:
+        self.days = _cluster_days(books, scope, known_until)
+
+    def by_day(self, site: str | None, cluster: str | None) -> dict[int, Capacity]:
+        """None stands for all sites, or all clusters. A day is left out if none of their sizes is known."""
+        chosen = {
+            day: [
+                own
+                for place, own in clusters.items()
+                if site in (None, place[0]) and cluster in (None, place[1])
+            ]
+            for day, clusters in self.days.items()
+        }
+        return {
+            day: total_capacity(part for _, part in _once_for_each_pool(clusters))
+            for day, clusters in chosen.items()
+            if clusters
+        }
+
+    def covers(self, day: int, site: str, cluster: str, kind: str) -> bool:
+        """Says whether such jobs ran on this capacity. Often only one schedd of a pool reports its slots."""
+        known = self.days.get(day, {})
+        return (site, cluster) in known or (
+            kind in ("htcondor", "vm")
+            and any(place[0] == site and own[-1].size.pool_hosts for place, own in known.items())
+        )
 
 
 def midnight(day: int, zone: ZoneInfo) -> int:
@@ -117,21 +127,25 @@ class _Interval(NamedTuple):
     seconds: int
 
 
-def _cluster_days(books: Books, scope: Scope) -> dict[int, dict[tuple[str, str], list[_Interval]]]:
-    policy = books.policy()
-    readings = defaultdict[tuple[str, str], list[tuple[int, Size | None]]](list)
+def _cluster_days(
+    books: Books, scope: Scope, known_until: Mapping[Place, int]
+) -> dict[int, dict[Place, list[_Interval]]]:
+    policy, now = books.policy(), books.now()
+    readings = defaultdict[Place, list[tuple[int, Size | None]]](list)
     stored = SIZES.items(books.store, after=f"{max(scope.first_day - MAX_SILENT_DAYS - 2, 0):07}")
     for name, sizes in takewhile(lambda doc: int(doc[0][:7]) <= scope.last_day + 1, stored):
         _, site, cluster = name.split("/", 2)
         if site in (scope.sites or [site]) and cluster in (scope.clusters or [cluster]):
-            readings[site, cluster] += [(time, size) for size, times in sizes for time in times]
+            seen = [(time, size) for size, times in sizes for time in times]
+            # If the size did not change all day, the readings in between add nothing.
+            readings[site, cluster] += seen[:1] + seen[1:][-1:] if len(sizes) == 1 else seen
     for entry, retired in policy.entries_of(SourceRetired):
         if (retired.site, retired.cluster) in readings:
             readings[retired.site, retired.cluster].append((entry.time, None))
-    days = defaultdict[int, dict[tuple[str, str], list[_Interval]]](dict)
-    for (site, cluster), seen in readings.items():
-        seen.sort(key=lambda reading: reading[0])
-        for day, interval in _intervals(seen, policy.zone(site), books.now()):
+    days = defaultdict[int, dict[Place, list[_Interval]]](dict)
+    for (site, cluster), own in readings.items():
+        own.sort(key=lambda reading: reading[0])
+        for day, interval in _intervals(own, policy.zone(site), known_until.get((site, cluster), now)):
             if scope.first_day <= day <= scope.last_day:
                 days[day].setdefault((site, cluster), []).append(interval)
     return days

@@ -1,13 +1,9 @@
 """The portal's pages on projects: all balances, and one project's grants, members and invoices."""
 
-import flask
-
 from gridtally.api.routing import MEMBERS
 from gridtally.reports.balances import project_tables
 from gridtally.reports.balances.burn_downs import burn_down
 from gridtally.reports.balances.restrictions import restriction_sentences
-from gridtally.values.amounts import hours_text
-from gridtally.web.downloads import download
 from gridtally.web.listings import listing, plain_table
 from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import alerts_table, balance_fields, journal_fields, outlook
@@ -64,17 +60,6 @@ def project(visit: Visit) -> str:
             if burn.category in by_category
         ],
     )
-
-
-@PAGE.route("/invoice.csv")
-def invoice_csv(visit: Visit) -> flask.Response:
-    request = invoices.GetInvoiceRequest(
-        month=visit.text("month"), projects=[_name(visit)], by=["project", "user"]
-    )
-    invoice = visit.ask(request, invoices.GetInvoiceResponse).invoice
-    columns = ["month", *invoice.by, "charged_hours", "adjustment_hours", "refunded_hours"]
-    rows = ([invoice.month, *row.keys, *map(float, map(hours_text, _figures(row)))] for row in invoice.rows)
-    return download(f"invoice-{invoice.month}.csv", columns, rows)
 
 
 def _name(visit: Visit) -> str:

@@ -1,54 +1,75 @@
 """The portal's Cluster page: how full the machines are, what waits, and how finished jobs ended."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from gridtally.api.routing import AUDITORS
 from gridtally.ledger.requests import day_from
-from gridtally.reports.clusters.service import OUT_OF_SERVICE
-from gridtally.reports.overview.service import MAX_DAYS
-from gridtally.values.days import cut_into_days, day_date, day_of, day_text
+from gridtally.reports.clusters.service import OUT_OF_SERVICE, STEP_SECONDS
+from gridtally.reports.usage.rules.dimensions import calendar_labels
+from gridtally.reports.usage.service.page_parts import figure_field, figure_of
 from gridtally.web import charts
-from gridtally.web.charts import PERIODS, ChartSeries, steps
+from gridtally.web.charts import ChartSeries
 from gridtally.web.formatting import duration, number, percent
+from gridtally.web.listings import Field, figure, listing, text
 from gridtally.web.page import Page, Visit
-from gridtally.web.tables import Badge, Column, Meter, Number, Table
-from gridtally_probe.errors import InputError
+from gridtally.web.recent import last_day_used, recent_period
+from gridtally.web.tables import Badge, Meter, Number, Table, Tone
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.usage_pb2 import Snapshot
 
-PAGE = Page("Cluster", order=40, roles=AUDITORS)
-MAX_GROUPS = 20
-_STATES = ("busy", "idle", "drained", "down")
+PAGE = Page("Cluster", order=40, roles=AUDITORS, section="Scheduling")
+ROWS = 20
+_STATES: dict[str, Tone | None] = {"busy": None, "idle": None, "drained": "warn", "down": "bad"}
+_LOADS = {
+    "running_jobs": "Running",
+    "queued_jobs": "Queued",
+    "running_cpus": "CPUs",
+    "queued_cpus": "CPUs queued",
+    "running_gpus": "GPUs",
+}
 
 
 @PAGE.route("/cluster")
 def cluster(visit: Visit) -> str:
-    last = day_from(visit.date("to"), day_of(visit.now, visit.zone))
+    period = recent_period(visit)
     selection = query.Selection(
-        sites=visit.names("site"),
-        clusters=visit.names("cluster"),
-        from_date=visit.date("from") or day_text(max(last - visit.number("days", 30, MAX_DAYS) + 1, 0)),
-        to_date=day_text(last),
+        sites=period.sites, clusters=period.clusters, from_date=period.from_date, to_date=period.to_date
     )
-    if last - day_from(selection.from_date, 0) >= MAX_DAYS:
-        raise InputError(f"this page covers at most {MAX_DAYS:,} days at once")
     load = visit.ask(wire.GetClusterLoadRequest(selection=selection), wire.GetClusterLoadResponse)
     finished = visit.ask(wire.GetJobProfilesRequest(selection=selection), wire.GetJobProfilesResponse)
+    whole, places = _usage(visit, selection), _usage(visit, selection, "site", "cluster").rows
+    clusters = [row for row in places if row.figures or row.runs or row.cpu_seconds]  # Storage has none.
+    latest = [snapshot for snapshot in load.latest if snapshot.time > load.samples[-1].time - STEP_SECONDS]
     return visit.render(
         "cluster.html",
-        periods=PERIODS,
         selection=selection,
+        warnings=whole.warnings,
+        empty="" if clusters else _why_empty(visit, selection),
         sample=load.samples[-1] if load.samples else None,
+        silent=[snapshot for snapshot in load.latest if snapshot not in latest],
         load_charts=_load_charts(visit, load.samples) if load.samples else [],
-        groups=_groups(load.latest),
-        nodes=_nodes(load.latest),
+        groups=_groups(visit, latest),
+        nodes=_nodes(visit, latest),
+        total=whole.rows[0],
+        clusters=_clusters(visit, clusters),
+        utilisation=_utilisation(visit, selection, whole.rows[0]) if clusters else None,
         profiles=finished.profiles,
         profile_charts=_profile_charts(finished) if finished.profiles else [],
-        utilisation=_utilisation(visit, selection, load.capacity),
         outcomes=_outcomes(finished.profiles),
     )
+
+
+def _why_empty(visit: Visit, selection: query.Selection) -> str:
+    if last := last_day_used(visit, query.Selection(sites=selection.sites, clusters=selection.clusters)):
+        return f"No job ran on these days. The latest usage is of {last}."
+    return visit.why_empty("There are no jobs yet. They come from a probe, or from `gridtally import FILE`.")
+
+
+def _usage(visit: Visit, selection: query.Selection, *by: str) -> query.GetUsageResponse:
+    request = query.GetUsageRequest(selection=selection, by=by, measures=["utilisation"], page_size=100_000)
+    return visit.ask(request, query.GetUsageResponse)
 
 
 def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[charts.Chart]:
@@ -69,76 +90,87 @@ def _load_charts(visit: Visit, samples: Sequence[wire.LoadSample]) -> list[chart
     return [*capacity, chart("Running and queued", "jobs", line("Running", "running_jobs"), queued)]
 
 
-def _utilisation(
-    visit: Visit, selection: query.Selection, capacity: Sequence[wire.DayCapacity]
-) -> charts.Chart:
-    """Charts usage against the capacity of the days on which that is known, or else in CPUs."""
-    request = query.GetUsageRequest(selection=selection, by=["day"], page_size=MAX_DAYS)
-    used = {row.keys[0]: row for row in visit.ask(request, query.GetUsageResponse).rows}
+def _utilisation(visit: Visit, selection: query.Selection, total: query.UsageRow) -> charts.Chart:
+    """Charts the share of the capacity, or the hours if no capacity is known."""
     days = range(day_from(selection.from_date, 0), day_from(selection.to_date, 0) + 1)
-    buckets = steps(day_date(days[0]), day_date(days[-1]))
-
-    def series(name: str, field: str, offered: Mapping[str, int], scale: int) -> ChartSeries:
-        dates = [day_text(day) for day in days]
-        parts = [getattr(used[date], field) if date in used and offered.get(date) else 0 for date in dates]
-        sums = zip(buckets.sums(parts), buckets.sums([offered.get(date, 0) for date in dates]), strict=True)
-        return ChartSeries(name, [scale * part / whole if whole else None for part, whole in sums])
-
-    if not any(day.date in used for day in capacity):
-        start, end = 86_400 * max(days.start - 1, 0), min(86_400 * (days.stop + 1), visit.now)
-        lengths = cut_into_days(start, end, visit.zone) if start < end else []
-        average = series(
-            "Allocated", "cpu_seconds", {day_text(day): max(seconds, 3600) for day, seconds in lengths}, 1
-        )
-        return charts.bars("Utilisation", "CPUs, on average", buckets.axis, buckets.labels, [average])
-    shares = [
-        series(name, field, offered, 100)
-        for name, field in (("CPUs", "cpu_seconds"), ("GPUs", "gpu_seconds"))
-        if any((offered := {day.date: getattr(day, field) for day in capacity}).values())
+    step = (
+        "day" if len(days) <= 35 else "week" if len(days) <= 182 else "month" if len(days) < 1100 else "year"
+    )
+    labels, rows = (
+        calendar_labels(step, days),
+        {row.keys[0]: row for row in _usage(visit, selection, step).rows},
+    )
+    names = {"CPUs": "cpu_utilisation_percent", "GPUs": "gpu_utilisation_percent"}
+    shares = {label: name for label, name in names.items() if name in total.figures}
+    series = [
+        ChartSeries(label, [figure_of(rows[key], name) if key in rows else None for key in labels])
+        for label, name in (shares or {"CPU hours": "cpu_hours"}).items()
     ]
-    unit = "% of capacity, where it is known"
-    return charts.bars("Utilisation", unit, buckets.axis, buckets.labels, shares, stacked=False, top=100)
+    title, unit = ("Utilisation", "% of capacity") if shares else ("Allocated", "CPU hours")
+    return charts.bars(title, unit, step.title(), list(labels.values()), series, False, 100 * bool(shares))
 
 
-def _groups(snapshots: Sequence[Snapshot]) -> Table:
-    """Lists the busiest groups, and adds up the others in one last row."""
-    fields = ("running_jobs", "queued_jobs", "running_cpus", "queued_cpus", "running_gpus")
+def _clusters(visit: Visit, rows: Sequence[query.UsageRow]) -> Table:
+    kinds = (
+        ["cpu", "gpu"]
+        if any(row.gpu_seconds or row.figures.get("gpu_capacity_hours") for row in rows)
+        else ["cpu"]
+    )
+    fields: list[Field[query.UsageRow]] = [
+        text(
+            "Cluster", lambda row: row.keys[1], lambda row: visit.url(site=row.keys[0], cluster=row.keys[1])
+        ),
+        text("Site", lambda row: row.keys[0]),
+        *(
+            figure_field(f"{kind}_{name}")
+            for kind in kinds
+            for name in ("hours", "capacity_hours", "utilisation_percent")
+        ),
+    ]
+    return listing(visit, "Clusters", fields, rows, empty="", key="clusters", size=ROWS)
+
+
+_Counts = tuple[str, Counter[str]]
+
+
+def _groups(visit: Visit, snapshots: Sequence[Snapshot]) -> Table:
     loads = defaultdict[str, Counter[str]](Counter)
     for group in (group for snapshot in snapshots for group in snapshot.groups):
-        loads[group.account or "(none)"].update({name: getattr(group, name) for name in fields})
-    cpus = {name: load["running_cpus"] + load["queued_cpus"] for name, load in loads.items()}
-    ranked = [(name, loads[name]) for name in sorted(loads, key=lambda name: (-cpus[name], name))]
-    if len(ranked) > MAX_GROUPS:
-        rest = ranked[MAX_GROUPS - 1 :]
-        ranked[MAX_GROUPS - 1 :] = [(f"{len(rest):,} others", sum((load for _, load in rest), Counter()))]
-    minor = [Number(label, "number minor") for label in ("CPUs queued", "GPUs")]
-    return Table(
-        [Column("Group", "clipped"), *map(Number, ("Running", "Queued", "CPUs")), *minor],
-        [[name, *(number(load[field]) for field in fields)] for name, load in ranked],
-        "Nothing is running or queued.",
+        loads[group.account or "(none)"].update({name: getattr(group, name) for name in _LOADS})
+
+    def load(name: str) -> Field[_Counts]:
+        return figure(_LOADS[name], lambda row: row[1][name])
+
+    rows = sorted(loads.items(), key=lambda row: (-row[1]["running_cpus"] - row[1]["queued_cpus"], row[0]))
+    fields: list[Field[_Counts]] = [text("Group", lambda row: row[0]), *map(load, _LOADS)]
+    return listing(
+        visit, "Jobs by group", fields, rows, empty="Nothing is running or queued.", key="groups", size=ROWS
     )
 
 
-def _nodes(snapshots: Sequence[Snapshot]) -> Table:
-    counts = defaultdict[tuple[str, str], Counter[str]](Counter)
-    hosts = defaultdict[tuple[str, str], list[str]](list)
+def _nodes(visit: Visit, snapshots: Sequence[Snapshot]) -> Table:
+    counts, hosts = defaultdict[str, Counter[str]](Counter), defaultdict[str, list[str]](list)
+    has_sites = len({snapshot.site for snapshot in snapshots}) > 1
     for snapshot in snapshots:
         for group in snapshot.nodes:
-            key = (snapshot.cluster, group.partition or group.owner)
-            counts[key][group.state] += group.nodes
-            hosts[key] += [group.hosts] if group.state in OUT_OF_SERVICE and group.hosts else []
-    rows: list[list[object]] = []
-    for key, nodes in sorted(counts.items()):
-        drained = Badge(number(nodes["drained"]), "warn") if nodes["drained"] else "0"
-        down = Badge(number(nodes["down"]), "bad") if nodes["down"] else "0"
-        busy, idle = number(nodes["busy"]), number(nodes["idle"])
-        rows.append([" ".join(key), busy, idle, drained, down, ", ".join(hosts[key])])
-    columns = [
-        Column("Nodes", "clipped"),
-        *(Number(state.title()) for state in _STATES),
-        Column("Out of service", "minor clipped"),
+            name = f"{f'{snapshot.site}/' * has_sites}{snapshot.cluster} {group.partition or group.owner}"
+            counts[name][group.state] += group.nodes
+            hosts[name] += [group.hosts] if group.state in OUT_OF_SERVICE and group.hosts else []
+
+    def nodes(state: str) -> Field[_Counts]:
+        def cell(row: _Counts) -> object:
+            count, tone = row[1][state], _STATES[state]
+            return Badge(number(count), tone) if count and tone else number(count)
+
+        return Field(state.title(), lambda row: row[1][state], cell, "number")
+
+    fields: list[Field[_Counts]] = [
+        text("Nodes", lambda row: row[0]),
+        *map(nodes, _STATES),
+        text("Out of service", lambda row: ", ".join(hosts[row[0]])),
     ]
-    return Table(columns, rows, "The probe reports no nodes.")
+    empty = "The probe reports no nodes."
+    return listing(visit, "Node health", fields, sorted(counts.items()), empty=empty, key="nodes", size=ROWS)
 
 
 def _profile_charts(finished: wire.GetJobProfilesResponse) -> list[charts.Chart]:

@@ -7,12 +7,10 @@ from itertools import islice
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.intake.capacity import daily_capacity
 from gridtally.ledger.intake.heartbeats import snapshots_since, source_states
 from gridtally.ledger.pricing.repricing import is_repricing
 from gridtally.ledger.requests import scope_of
 from gridtally.ledger.totals.job_profiles import SIZES, WAITS
-from gridtally.values.days import day_text
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
@@ -39,10 +37,6 @@ def get_cluster_load(
     return wire.GetClusterLoadResponse(
         latest=[latest[key] for key in sorted(latest)],
         samples=_samples(snapshots),
-        capacity=[
-            wire.DayCapacity(date=day_text(day), **offered._asdict())
-            for day, offered in daily_capacity(books, scope).items()
-        ],
     )
 
 

@@ -43,18 +43,20 @@ def get_efficiency(context: RequestContext, request: GetEfficiencyRequest) -> Ge
     if (by_job := "job" in by) and len(by) > 1:
         raise InputError("jobs cannot be grouped by anything else")
     # A ranking of jobs takes its columns and its warnings from the totals too.
-    usage = get_usage(
-        context,
-        query.GetUsageRequest(
-            selection=request.selection,
-            filters=request.filters,
-            by=["category"] if by_job else by,
-            measures=_MEASURES,
-            sort=f"-{RANKINGS[sort].of_totals}",
-            page_size=MAX_ROWS,
-            federated=request.federated and not by_job,
-        ),
+    asked = query.GetUsageRequest(
+        selection=request.selection,
+        filters=request.filters,
+        by=["category"] if by_job else by,
+        measures=_MEASURES,
+        sort=f"-{RANKINGS[sort].of_totals}",
+        page_size=MAX_ROWS if by_job or not request.limit else min(2 * request.limit + 100, MAX_ROWS),
+        federated=request.federated and not by_job,
     )
+    usage = get_usage(context, asked)
+    # Rows without runs are dropped below, so the first page may be too short.
+    if usage.next_page_token and sum(bool(row.runs) for row in usage.rows) <= request.limit:
+        asked.page_size = MAX_ROWS
+        usage = get_usage(context, asked)
     if by_job:
         limit = min(request.limit or USUAL_JOBS, MAX_JOBS)
         rows, has_more = _job_rows(context, request, sort, limit, [row.keys[0] for row in usage.rows])

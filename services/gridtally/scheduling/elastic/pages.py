@@ -1,55 +1,51 @@
 """The portal's Campaigns page: how far each campaign has come, and how many more jobs it needs."""
 
+from collections.abc import Sequence
 from datetime import date, timedelta
 from itertools import accumulate
 
-from gridtally.api.routing import MEMBERS
+from gridtally.api.routing import AUDITORS, MEMBERS
 from gridtally.web.charts import Chart, ChartSeries, lines
-from gridtally.web.formatting import number, percent
+from gridtally.web.listings import Field, figure, share, stored_listing, text
 from gridtally.web.page import Page, Visit
-from gridtally.web.tables import Badge, Link, Meter, Number, Table, Tone
+from gridtally.web.tables import Badge, Tone
 from gridtally_probe.wire import elastic_pb2 as wire
 
-PAGE = Page("Campaigns", order=70, roles=MEMBERS)
-ROWS = 50
+PAGE = Page("Campaigns", order=70, roles=MEMBERS, section="Scheduling")
 MAX_POINTS = 120
 TONES: dict[str, Tone] = {"complete": "good"}
 
 
 @PAGE.route("/campaigns")
 def campaigns(visit: Visit) -> str:
-    name = visit.text("name")
-    request = wire.ListCampaignsRequest(
-        name=name, projects=visit.names("project"), page_size=ROWS, page_token=visit.text("after")
-    )
-    answer = visit.ask(request, wire.ListCampaignsResponse)
-    campaign = answer.campaigns[0] if name else None
+    request = wire.ListCampaignsRequest(name=visit.text("name"), projects=visit.names("project"))
+    campaign = visit.ask(request, wire.ListCampaignsResponse).campaigns[0] if request.name else None
+
+    def read(_: str, token: str, size: int) -> tuple[Sequence[wire.CampaignStatus], str]:
+        if campaign:
+            return [campaign], ""
+        request.page_token, request.page_size = token, size
+        answer = visit.ask(request, wire.ListCampaignsResponse)
+        return answer.campaigns, answer.next_page_token
+
+    fields: list[Field[wire.CampaignStatus]] = [
+        text("Campaign", lambda row: row.name, lambda row: visit.url(name=row.name, project=None)),
+        text("Project", lambda row: row.project),
+        Field("State", lambda row: row.state, lambda row: Badge(row.state, TONES.get(row.state, "plain"))),
+        share("Done", lambda row: row.produced_events / row.target_events),
+        figure("Produced", lambda row: row.produced_events),
+        figure("Target", lambda row: row.target_events),
+        figure("Jobs under way", lambda row: row.jobs_under_way),
+        figure("Jobs to submit", lambda row: row.jobs_to_submit),
+    ]
+    whose = "" if visit.caller.role in AUDITORS else " in your projects"
+    empty = f"No campaign{whose}. A project's leader sets one up with `gridtally campaign create`."
     return visit.render(
         "campaigns.html",
         campaign=campaign,
         chart=_chart(campaign) if campaign and campaign.events_by_date else None,
-        table=_table(visit, answer),
-        links=(
-            Link("First", visit.url(after=None) if request.page_token else ""),
-            Link("Next", visit.url(after=answer.next_page_token) if answer.next_page_token else ""),
-        ),
+        table=stored_listing(visit, "Campaigns", fields, read, empty=empty, total=None),
     )
-
-
-def _table(visit: Visit, answer: wire.ListCampaignsResponse) -> Table:
-    minor = [Number(label, "number minor") for label in ("Produced", "Target", "Jobs under way")]
-    figure_columns = [Number("Done"), *minor, Number("Jobs to submit")]
-    rows = []
-    for status in answer.campaigns:
-        produced, target = status.produced_events, status.target_events
-        link = Link(status.name, visit.url(name=status.name, project=None, after=None))
-        state = Badge(status.state, TONES.get(status.state, "plain"))
-        figures = map(number, (produced, target, status.jobs_under_way, status.jobs_to_submit))
-        rows.append(
-            [link, status.project, state, Meter(percent(produced, target), produced / target), *figures]
-        )
-    empty = "No campaign. A project's leader sets one up with `gridtally campaign create`."
-    return Table(["Campaign", "Project", "State", *figure_columns], rows, empty)
 
 
 def _chart(campaign: wire.CampaignStatus) -> Chart:

@@ -2,6 +2,10 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import cache, lru_cache
+from itertools import chain
 
 from gridtally.exchange.federation.service import remembered_allocations
 from gridtally.ledger.balances.queries import stale_source_warnings
@@ -12,9 +16,10 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import check_project, day_from, limited_names
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
+from gridtally.ledger.store import TotalKey
 from gridtally.ledger.visibility import narrow_projects
 from gridtally.scheduling.fairshare.rules import algorithms, shares, tree
-from gridtally.values.days import FIRST_DAY, day_date, day_text
+from gridtally.values.days import FIRST_DAY, day_date, day_of, day_text, month_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import fairshare_pb2 as wire
 
@@ -22,6 +27,7 @@ HALF_LIFE_DAYS = 14
 MAX_HALF_LIFE_DAYS = 180
 HALF_LIVES_READ = 10
 """Usage is read this many half-lives back. Older usage would count for less than a thousandth."""
+_SPLIT = ("project", "user", "site", "category")
 
 
 def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -> wire.GetFairShareResponse:
@@ -41,13 +47,13 @@ def get_fair_share(context: RequestContext, request: wire.GetFairShareRequest) -
     warnings = [*stale_source_warnings(books, source_states(books)), *weighing.warnings()]
     if request.clusters and not used:
         warnings.append(f"there is no usage of {', '.join(request.clusters)} in these days")
-    rows = tree.fair_share_rows(policy.registry_on(day), granted, used)
+    rows = tree.fair_share_rows(policy.registry_on(day), granted, used, shown, request.most_users)
     return wire.GetFairShareResponse(
         at=day_text(day),
         from_date=day_text(days.start),
         half_life_days=half_life,
         weighing=weighing.words(),
-        rows=[row for row in rows if not shown or row.project in shown],
+        rows=rows,
         warnings=warnings,
         categories=policy.categories,
     )
@@ -92,7 +98,9 @@ def _granted_hours(
 
 
 def _basis(books: Books, policy: Policy, basis: wire.ShareBasis) -> tuple[int, shares.CategoryWeights]:
-    day = day_from(basis.at, books.today(policy))
+    # Where the sites' days differ, the latest counts, so that no usage is left out.
+    today = max(day_of(books.now(), policy.zone(site)) for site in basis.sites or policy.zones or [""])
+    day = day_from(basis.at, today)
     return day, shares.CategoryWeights(
         policy, limited_names(basis.sites), limited_names(basis.categories), basis.unit, day
     )
@@ -110,9 +118,25 @@ def _decayed_hours(
         first_day=days[0],
         last_day=days[-1],
     )
-    weights = [algorithms.decayed(1, days[-1] - day, half_life) for day in days]
-    sums = books.store.weighted(scope, ["project", "user", "site", "category"], weights)
-    for (project, user, site, category), millis in sums.items():
-        if hours := weighing.hours(str(site), str(category), millis):
+    store, month_start = books.store, max(days[-1] - day_date(days[-1]).day + 1, days[0])
+    weights = tuple(algorithms.decayed(1, days[-1] - day, half_life) for day in days)
+    parts = [store.weighted(replace(scope, first_day=month_start), _SPLIT, weights[month_start - days[0] :])]
+    if earlier := range(days[0], month_start):
+        # The stamps are read before the totals, so that a change in between shows the next time.
+        state = books.policy().number, *map(store.month_stamps().get, sorted(set(map(month_text, earlier))))
+        parts.append(
+            _earlier_months(books, replace(scope, last_day=earlier[-1]), weights[: len(earlier)], state)
+        )
+    hours_of_milli = cache(lambda site, category: weighing.hours(site, category, 1))
+    for (project, user, site, category), millis in chain.from_iterable(part.items() for part in parts):
+        if hours := millis * hours_of_milli(site, category):
             used[str(project)][str(user)] += hours
     return used
+
+
+@lru_cache(maxsize=2)
+def _earlier_months(
+    books: Books, scope: Scope, weights: tuple[float, ...], state: Hashable
+) -> dict[TotalKey, float]:
+    """Past months are most of the work and seldom change. They are read again when `state` is another."""
+    return books.store.weighted(scope, _SPLIT, weights)

@@ -65,6 +65,7 @@ def customer_invoice(bill: Bill, months: Sequence[str], lines: Sequence[InvoiceL
         invoice.sections.add(
             title=f"{title}, correcting {corrects}" if corrects else title,
             corrects=corrects,
+            month=origin,
             amount=f"{total(own):f}",
             lines=_printed_lines(own),
         )

@@ -7,7 +7,7 @@ from more_itertools import map_reduce
 
 from gridtally.bank.invoices import push_state
 from gridtally.bank.invoices.drafts import Drafter
-from gridtally.bank.invoices.rules.bills import bills_of, draft_bills
+from gridtally.bank.invoices.rules.bills import Bill, bills_of, draft_bills
 from gridtally.bank.invoices.rules.documents import customer_invoice
 from gridtally.bank.invoices.rules.lines import InvoiceLine, dimension, grouped, lines_of
 from gridtally.bank.invoices.rules.periods import closed_months, months_of, parse_period
@@ -164,18 +164,35 @@ def customer_invoices(
     projects, customers, numbers = (
         set(limited_names(names)) for names in (request.projects, request.customers, request.numbers)
     )
-    for entry, closed in _parts(books, policy, months_of(period_from(request.period))):
-        lines = list(_described(policy, lines_of(closed)))
+    months = months_of(period_from(request.period))
+
+    def is_numbered(bill: Bill) -> bool:
+        corrected = bill.corrects.values() if request.with_corrections else ()
+        return not numbers.isdisjoint([bill.number, *corrected])
+
+    if numbers:  # A draft has none.
+        closings = closed_months(policy)
+        months = [
+            month for month in closings if month in months or (request.with_corrections and month > months[0])
+        ]
+    # Where each project is its own customer, the others' usage need not be read.
+    is_by_project = all(site.invoicing.bill_by == "project" for site in policy.sites.values()) and not any(
+        sheet.bill_by for _, closed in policy.entries_of(Closed) for sheet in closed.sheets
+    )
+    needed = tuple((projects & customers) or projects or customers) if is_by_project else ()
+    for entry, closed in _parts(books, policy, months, needed):
+        if entry and numbers and not any(map(is_numbered, bills_of(entry, closed).values())):
+            continue
+        lines = list(_described(policy, lines_of(closed, needed)))
         bills = bills_of(entry, closed) if entry else draft_bills(policy, lines)
         lines_by_bill = map_reduce(lines, lambda line: line.bill)
         for key, bill in bills.items():
-            own = lines_by_bill[key]
-            billed = {line.project for line in own}
             if (
-                all(map(may_see, own))
-                and (not projects or billed & projects)
+                (own := lines_by_bill.get(key))
+                and (not numbers or is_numbered(bill))
                 and (not customers or own[0].customer in customers)
-                and (not numbers or bill.number in numbers)
+                and (not projects or any(line.project in projects for line in own))
+                and all(map(may_see, own))
             ):
                 yield customer_invoice(bill, closed.months, own)
 

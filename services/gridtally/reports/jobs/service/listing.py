@@ -11,7 +11,9 @@ from gridtally.ledger.requests import limited_names, page_size, position_from, p
 from gridtally.ledger.runs import job_of
 from gridtally.ledger.scope import CHARGED, JOB_DETAILS, Scope
 from gridtally.ledger.store import Position, Store
+from gridtally.ledger.totals.daily import DailyTotalKey
 from gridtally.ledger.totals.job_figures import LAST_RANK, JobOrder, Rank
+from gridtally.ledger.totals.run_totals import lines_of
 from gridtally.ledger.visibility import job_scopes, visible_projects
 from gridtally.reports.usage.rules.cuts import filters_of
 from gridtally.reports.usage.rules.dimensions import is_affiliation
@@ -21,11 +23,15 @@ from gridtally_probe.wire import query_pb2 as query
 
 MAX_NUMBERS_WITH_PARTS = 300
 """Each adds three clauses to a search, and OpenSearch takes 1,024. A longer list finds exact ids only."""
+_OF_LINES = ("kind", "owner")
+"""The stores cannot search by these, nor by affiliations, so runs are checked after they are read."""
 
 
 def list_jobs(context: RequestContext, request: query.ListJobsRequest) -> query.ListJobsResponse:
     filters, store = filters_of(request.filters), context.books.store
-    if unknown := [name for name in filters if name not in JOB_DETAILS and not is_affiliation(name)]:
+    if unknown := [
+        name for name in filters if name not in (*JOB_DETAILS, *_OF_LINES) and not is_affiliation(name)
+    ]:
         raise InputError(f"jobs cannot be filtered by {unknown[0]}")
     scope = replace(
         scope_of(request.selection),
@@ -37,12 +43,15 @@ def list_jobs(context: RequestContext, request: query.ListJobsRequest) -> query.
         scope = scope.with_parts()
     belongs = _affiliated(context, {name: filters[name] for name in filters if is_affiliation(name)})
     scopes = job_scopes(context, scope)
-    if belongs:
+    of_lines = {name: tuple(filters[name]) for name in _OF_LINES if name in filters}
+    if belongs or of_lines:
         days = [scope.first_day, *context.books.policy().affiliations.days_of_change]
-        scopes = [narrow for wide in scopes if (narrow := _narrowed(store, wide, belongs, days)).projects]
+        scopes = [
+            narrow for wide in scopes if (narrow := _narrowed(store, wide, of_lines, belongs, days)).projects
+        ]
     runs, token = _page(store, scopes, request)
-    if belongs:
-        runs = [run for run in runs if belongs(run.last_day, run.project, run.shape.user)]
+    if belongs or of_lines:
+        runs = [run for run in runs if _has_line(run, scope, of_lines, belongs)]
     return query.ListJobsResponse(
         jobs=[job_of(run) for run in map(unpack_run, runs) if scope.holds(run)], next_page_token=token
     )
@@ -96,10 +105,32 @@ def _affiliated(context: RequestContext, wanted: Mapping[str, frozenset[str]]) -
     return belongs
 
 
-def _narrowed(store: Store, scope: Scope, belongs: Belongs, days: Sequence[int]) -> Scope:
-    """Keeps the projects that belong at any time, so that the store reads no others."""
-    pairs = store.totals(scope, ["project", "user"], ["runs", "cpu_seconds", "gpu_seconds"])
+def _has_line(
+    run: PackedRun, scope: Scope, wanted: Mapping[str, Sequence[str]], belongs: Belongs | None
+) -> bool:
+    """A job matches if any of its days does, so that the list has every job behind a total."""
+    return any(
+        scope.first_day <= line.day <= scope.last_day
+        and line.category in (scope.categories or [line.category])
+        and all(getattr(line, name) in values for name, values in wanted.items())
+        and (not belongs or belongs(line.day, line.project, line.user))
+        for line in (DailyTotalKey(*key) for key, _ in lines_of(run))
+    )
+
+
+def _narrowed(
+    store: Store,
+    scope: Scope,
+    wanted: Mapping[str, tuple[str, ...]],
+    belongs: Belongs | None,
+    days: Sequence[int],
+) -> Scope:
+    """Keeps the projects that match at any time, so that the store reads no others."""
+    lines = replace(scope, details=(*scope.details, *wanted.items()))
+    pairs = store.totals(lines, ["project", "user"], ["runs", "cpu_seconds", "gpu_seconds"])
     projects = {
-        str(name) for name, login in pairs if any(belongs(day, str(name), str(login)) for day in days)
+        str(name)
+        for name, login in pairs
+        if not belongs or any(belongs(day, str(name), str(login)) for day in days)
     }
     return replace(scope, projects=tuple(sorted(projects)))

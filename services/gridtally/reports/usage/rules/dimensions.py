@@ -32,6 +32,14 @@ LABEL = "label."
 DIMENSIONS = (*STORED, "group", "experiment", *CALENDAR, f"{LABEL}NAME")
 
 
+def calendar_labels(name: str, days: range) -> dict[str, str]:
+    """Returns each day, week or month of the period in order, with a short label for an axis."""
+    keys = dict.fromkeys(map(CALENDAR[name], days))
+    if name == "day" and len(days) <= 365:
+        return {key: f"{when.day} {when:%b}" for key, when in zip(keys, map(day_date, days), strict=True)}
+    return {key: key for key in keys}
+
+
 def is_affiliation(name: str) -> bool:
     return name in ("group", "experiment") or name.startswith(LABEL)
 

@@ -79,6 +79,8 @@ def _utilisation(usage: Usage) -> Figures:
     return {
         "cpu_utilisation_percent": ratio(100 * used.cpu_seconds, offered.cpu_seconds),
         "gpu_utilisation_percent": ratio(100 * used.gpu_seconds, offered.gpu_seconds),
+        "cpu_capacity_hours": offered.cpu_seconds / 3600 if any(offered) else None,
+        "gpu_capacity_hours": offered.gpu_seconds / 3600 if any(offered) else None,
     }
 
 
@@ -98,8 +100,8 @@ MEASURES = {
         ("wait_seconds",),
     ),
     "utilisation": Measure(
-        "the share of the clusters' capacity on those days",
-        ("cpu_utilisation_percent", "gpu_utilisation_percent"),
+        "the share of the clusters' capacity on those days, and that capacity",
+        ("cpu_utilisation_percent", "gpu_utilisation_percent", "cpu_capacity_hours", "gpu_capacity_hours"),
         _utilisation,
     ),
     "efficiency": Measure(

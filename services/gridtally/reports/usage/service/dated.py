@@ -2,15 +2,15 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from gridtally.ledger.books import Books
+from gridtally.ledger.intake.capacity import MAX_SILENT_DAYS, Capacities
+from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
 from gridtally.reports.usage.rules.dimensions import CALENDAR, LABEL
-from gridtally.values.capacity import Capacity, total_capacity
 
 VARIES = object()
 
@@ -70,28 +70,20 @@ def affiliation(policy: Policy, names: Sequence[str]) -> Dated:
     )
 
 
-class Capacities:
-    """Knows what the clusters offered. It reads no usage, so it tells nobody of another's project."""
-
-    def __init__(self, books: Books, scope: Scope) -> None:
-        self._books, self._scope = books, scope
-        self.by_day = cache(self._by_day)
-
-    def _by_day(self, site: str | None, cluster: str | None) -> dict[int, Capacity]:
-        """None stands for all sites, or all clusters, of the scope."""
-        from gridtally.ledger.intake.capacity import daily_owned_capacity  # Most reports need none.
-
-        scope = replace(
-            self._scope,
-            sites=self._scope.sites if site is None else (site,),
-            clusters=self._scope.clusters if cluster is None else (cluster,),
+def capacities(books: Books, scope: Scope) -> Capacities:
+    """A stale probe's cluster counts as far as its usage is known, from that probe or from an import."""
+    known_until = {}
+    for beat in (source.heartbeat for source in source_states(books) if source.state in ("silent", "behind")):
+        until = beat.complete_until or beat.sent_time
+        first, last = until // 86_400 - 1, beat.sent_time // 86_400 + MAX_SILENT_DAYS + 1
+        later = books.store.search_runs(
+            Scope((beat.site,), (beat.cluster,), first_day=first, last_day=last), 1
         )
-        owned = daily_owned_capacity(self._books, scope)
-        return {day: total_capacity(parts.values()) for day, parts in owned.items()}
-
-    def is_known(self) -> Dated:
-        return Dated(
-            ("site", "cluster"),
-            lambda day, site, cluster: day in self.by_day(site, cluster),
-            lambda first, last: range(first + 1, last + 1),
+        known_until[beat.site, beat.cluster] = min(
+            max([until, *(stored.run.row.end_time for stored in later)]), books.now()
         )
+    return Capacities(books, scope, known_until)
+
+
+def has_capacity(known: Capacities) -> Dated:
+    return Dated(("site", "cluster", "kind"), known.covers, lambda first, last: range(first + 1, last + 1))

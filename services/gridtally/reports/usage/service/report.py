@@ -9,7 +9,7 @@ from gridtally.exchange.federation.service import pooled_totals
 from gridtally.ledger.balances.queries import stale_source_warnings
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import source_states
-from gridtally.ledger.requests import scope_of, take_page
+from gridtally.ledger.requests import latest_today, scope_of, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.messages import measure_fields
 from gridtally.ledger.visibility import OwnUsage, own_usage_warnings, usage_scopes
@@ -18,7 +18,7 @@ from gridtally.reports.usage.rules.dimensions import PeriodBefore
 from gridtally.reports.usage.rules.measures import MEASURES, MONEY
 from gridtally.reports.usage.rules.waste import efficiency_gaps, energy_gaps
 from gridtally.reports.usage.service.tallies import Tally
-from gridtally.values.days import day_of, day_text
+from gridtally.values.days import day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
 
@@ -70,7 +70,7 @@ def _period(context: RequestContext, request: query.GetUsageRequest) -> Scope:
     if request.compare and not request.selection.from_date:
         raise InputError("a comparison with the period before needs a first day")
     if request.compare and not request.selection.to_date:
-        today = day_of(context.books.now(), context.books.policy().zone())
+        today = latest_today(context.books.policy(), context.books.now())
         return replace(scope, last_day=max(today, scope.first_day))
     return scope
 

@@ -7,12 +7,13 @@ price changes within a month are that project's days of that month read one by o
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import chain
 from operator import itemgetter
 from typing import Any
 
 from gridtally.ledger.books import Books
+from gridtally.ledger.intake.capacity import Capacities
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.site_file import DEFAULT_RULE
 from gridtally.ledger.store import TotalKey
@@ -71,7 +72,6 @@ class Tally:
         self._times = [name for name in named if name in CALENDAR]
         self._affiliations = [name for name in named if is_affiliation(name)]
         self._calendar = dated.calendar(self._times, self.shown_as)
-        self._capacities = dated.Capacities(self.books, self.period)
         self._capacity = cache(self._capacity_by_time)
 
     def add(self, scope: Scope, *, is_member: bool) -> None:
@@ -89,7 +89,7 @@ class Tally:
             from gridtally.reports.usage.service.prices import prices  # Most reports need no invoices.
 
             price = prices(policy)
-        is_measured = self._capacities.is_known() if "utilisation" in measures else NOTHING
+        is_measured = dated.has_capacity(self._capacities) if "utilisation" in measures else NOTHING
         footprint = footprints(policy) if "carbon" in measures else NOTHING
         is_dated = self._times or {*MONEY, "utilisation", "carbon"} & {*measures}
         if "day" in (*self._times, *self.normalising_by):
@@ -99,6 +99,22 @@ class Tally:
         else:
             grain = "month" if is_dated or affiliation.days_of_change(scope.first_day, scope.last_day) else ""
         self._add(scope, grain, (self._calendar, affiliation, price, is_measured, footprint))
+        is_narrowed = scope.projects or scope.users or scope.categories or self.cut.filters
+        if "utilisation" in measures and not is_narrowed and {*self.cut.by} <= {*CALENDAR, "site", "cluster"}:
+            self._add_idle_rows()
+
+    @cached_property
+    def _capacities(self) -> Capacities:
+        return dated.capacities(self.books, self.period)
+
+    def _add_idle_rows(self) -> None:
+        """A cluster or a day without any job has a row too, since its utilisation is known to be zero."""
+        row_key = _getter([[*self._times, "site", "cluster"].index(name) for name in self.cut.by])
+        for day, places in self._capacities.days.items():
+            for place in places:
+                self.cells[row_key(self._calendar.on(day) + place)].setdefault(
+                    place[0] * self.by_site, Cell()
+                )
 
     def _split(self, facts: Iterable[Dated]) -> list[str]:
         cut = self.cut

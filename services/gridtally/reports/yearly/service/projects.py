@@ -19,8 +19,12 @@ def list_projects(context: RequestContext, request: wire.ListProjectsRequest) ->
         administration_of(context),
     )
     known = {*policy.registry.projects, *policy.allocations} if visible is None else visible
-    names, token = take_page(sorted(known & set(scope.projects) if scope.projects else known), request)
-    response = wire.ListProjectsResponse(next_page_token=token)
+    chosen = known & set(scope.projects) if scope.projects else known
+    names, token = take_page(sorted(chosen), request)
+    label_names = {
+        label for name, entry in policy.registry.projects.items() if name in chosen for label in entry.labels
+    }
+    response = wire.ListProjectsResponse(next_page_token=token, label_names=sorted(label_names))
     for name in names:
         registered = policy.registry.projects.get(name) or Project()
         project = response.projects.add(name=name, title=registered.title, number=registered.number)

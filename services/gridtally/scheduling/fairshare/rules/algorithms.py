@@ -1,13 +1,15 @@
 """Slurm's two fair-share algorithms, classic and Fair Tree, over any tree of shares and usage."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
 NodeKey = tuple[str, ...]
+_UNNAMED: NodeKey = ("(unnamed)", "")
+"""This stands for each user whose own rank is not wanted."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +36,18 @@ class ShareNode:
             for rival in (child.rivals if child.shares is None and not child.is_user else [child])
         ]
 
+    @property
+    def users(self) -> int:
+        return self.is_user + sum(child.users for child in self.children)
+
     def walk(self) -> Iterator["ShareNode"]:
         yield self
         for child in self.children:
             yield from child.walk()
+
+
+Opens = Callable[[ShareNode], bool]
+"""This says whether the figures below an account are wanted. Leaving some out changes none of the others."""
 
 
 class ClassicFactor(NamedTuple):
@@ -52,9 +62,10 @@ class FairTree(NamedTuple):
     level_fs: dict[NodeKey, float]
     ranks: dict[NodeKey, int]
     """Users are ranked from 1 upwards, and a higher rank is better."""
+    users: int
 
     def factor(self, user: NodeKey) -> float:
-        return self.ranks[user] / len(self.ranks)
+        return self.ranks[user] / self.users
 
 
 def decayed(usage: float, age: float, half_life: float) -> float:
@@ -62,7 +73,7 @@ def decayed(usage: float, age: float, half_life: float) -> float:
     return usage * math.exp2(-age / half_life) if half_life else usage
 
 
-def classic(root: ShareNode, dampening: float = 1) -> dict[NodeKey, ClassicFactor]:
+def classic(root: ShareNode, dampening: float = 1, opens: Opens = bool) -> dict[NodeKey, ClassicFactor]:
     """Returns the classic factor of every node except the root and `parent` accounts."""
     factors = {}
 
@@ -77,13 +88,14 @@ def classic(root: ShareNode, dampening: float = 1) -> dict[NodeKey, ClassicFacto
                 effective = usage if parent is root else usage + (above.effective_usage - usage) * pull
             factor = math.exp2(-effective / share / dampening) if share else 0
             factors[node.key] = ClassicFactor(share, usage, effective, factor)
-            descend(node, factors[node.key])
+            if opens(node):
+                descend(node, factors[node.key])
 
     descend(root, ClassicFactor(1, 1, 1, 0))
     return factors
 
 
-def fair_tree(root: ShareNode) -> FairTree:
+def fair_tree(root: ShareNode, opens: Opens = bool) -> FairTree:
     level_fs: dict[NodeKey, float] = {}
 
     def tiers(parents: Sequence[ShareNode]) -> list[list[NodeKey]]:
@@ -94,17 +106,23 @@ def fair_tree(root: ShareNode) -> FairTree:
                 level_fs[node.key] = _level_fs(node, part, parent)
                 pooled.append(node)
         pooled.sort(key=lambda node: -level_fs[node.key])
-        ranked = []
+        ranked: list[list[NodeKey]] = []
         for _, group in groupby(pooled, lambda node: level_fs[node.key]):
             tied = list(group)
+            if not any(node.is_user or opens(node) for node in tied):
+                ranked.append([_UNNAMED] * sum(node.users for node in tied))
+                continue
             best, *rest = tiers([node for node in tied if not node.is_user]) or [[]]
             ranked += [[*(node.key for node in tied if node.is_user), *best], *rest]
         return [tier for tier in ranked if tier]
 
     ranks: dict[NodeKey, int] = {}
+    users = 0
     for tier in reversed(tiers([root])):
-        ranks.update(dict.fromkeys(tier, len(ranks) + len(tier)))
-    return FairTree(level_fs, ranks)
+        users += len(tier)
+        ranks.update(dict.fromkeys(tier, users))
+    ranks.pop(_UNNAMED, None)
+    return FairTree(level_fs, ranks, users)
 
 
 def _parts(parent: ShareNode) -> Iterator[tuple[ShareNode, float | None]]:

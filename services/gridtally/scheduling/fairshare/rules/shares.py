@@ -63,7 +63,7 @@ class CategoryWeights:
             return 0
         sites = [site for site, name in self._factors if name == category and (not valid or site in valid)]
         millis = max(grant.millis_on(day) + carried_millis, 0)
-        return fmean(self.hours(site, category, millis) for site in sites or [""])
+        return fmean([self.hours(site, category, millis) for site in sites or [""]])
 
     def words(self) -> str:
         if not self._unit:

@@ -1,10 +1,12 @@
 """Builds the tree of experiments, groups, projects and users, and compares usage with shares."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from more_itertools import map_reduce
 
-from gridtally.ledger.site.registry import Project, Registry
+from gridtally.ledger.site.registry import Registry
 from gridtally.scheduling.fairshare.rules.algorithms import ClassicFactor, ShareNode, classic, fair_tree
 from gridtally_probe.wire.fairshare_pb2 import FairShareRow
 
@@ -13,17 +15,55 @@ EVEN_WITHIN = 1.25
 """Usage within this factor of the share counts as neither over- nor under-consuming."""
 
 
+@dataclass(frozen=True)
+class _ProjectNode(ShareNode):
+    """Its users get their nodes only when needed, since a large centre has tens of thousands."""
+
+    members: Collection[str] = ()
+    used: Mapping[str, float] = field(default_factory=dict)
+
+    @cached_property
+    def rivals(self) -> list[ShareNode]:
+        """Members have equal shares. Other users have none, but their usage counts."""
+        return [
+            ShareNode((*self.key, login), int(login in self.members), self.used.get(login, 0), is_user=True)
+            for login in sorted({*self.members, *self.used})
+        ]
+
+    @cached_property
+    def users(self) -> int:
+        return len({*self.members, *self.used})
+
+
 def fair_share_rows(
-    registry: Registry, granted: Mapping[str, float], used: Mapping[str, Mapping[str, float]]
+    registry: Registry,
+    granted: Mapping[str, float],
+    used: Mapping[str, Mapping[str, float]],
+    shown: Collection[str] = (),
+    most_users: int = 0,
 ) -> Iterator[FairShareRow]:
-    """Yields a row for each node, from granted hours by project and decayed hours by project and user."""
-    projects = [
-        _project(registry, name, granted.get(name, 0), used.get(name, {}))
+    """Yields rows from granted hours by project, and decayed hours by project and user.
+
+    With `shown`, only those projects have rows. Users have none if they are more than `most_users`.
+    """
+    projects = {
+        name: _project(registry, name, granted.get(name, 0), used.get(name, {}))
         for name in {*used, *(name for name, hours in granted.items() if hours)}
-    ]
-    root = ShareNode((), 1, children=_grouped(_grouped(projects, depth=2), depth=1))
-    factors, ranked = classic(root), fair_tree(root)
-    for node in list(root.walk())[1:]:
+    }
+    root = ShareNode((), 1, children=_grouped(_grouped(projects.values(), depth=2), depth=1))
+    chosen = {node.key: node for name, node in projects.items() if not shown or name in shown}
+    with_users = not most_users or sum(node.users for node in chosen.values()) <= most_users
+
+    def opens(node: ShareNode) -> bool:
+        return bool(node.children) or (with_users and node.key in chosen)
+
+    factors, ranked = classic(root, opens=opens), fair_tree(root, opens)
+    accounts = (node for node in list(root.walk())[1:] if not shown or node.key in chosen)
+    for node in (
+        own
+        for account in accounts
+        for own in (account, *(account.rivals if with_users and account.key in chosen else ()))
+    ):
         factor = factors[node.key]
         standing, summary = _standing(node, factor)
         yield FairShareRow(
@@ -44,15 +84,11 @@ def fair_share_rows(
 
 
 def _project(registry: Registry, name: str, hours: float, used: Mapping[str, float]) -> ShareNode:
-    """Returns a project's node. Members have equal shares; other users have none, but their usage counts."""
     group, experiment = registry.group_and_experiment(name, "")
-    members = (registry.projects.get(name) or Project()).logins or set(used)
-    key = (experiment, group, name)
-    users = tuple(
-        ShareNode((*key, login), int(login in members), used.get(login, 0), is_user=True)
-        for login in sorted({*members, *used})
+    members = name in registry.projects and registry.projects[name].logins
+    return _ProjectNode(
+        (experiment, group, name), hours, sum(used.values()), members=members or used, used=used
     )
-    return ShareNode(key, hours, children=users)
 
 
 def _grouped(nodes: Iterable[ShareNode], depth: int) -> tuple[ShareNode, ...]:
