@@ -73,3 +73,9 @@ def test_labels_and_dates_survive_show_and_import(embedded):
     ]
     again = embedded.run("registry", "import", *(embedded.write(text, ".csv") for text in shown))
     assert "No change" in again.stdout
+
+
+def test_a_cluster_that_cannot_name_a_source_is_named(embedded):
+    path = embedded.write("Cluster|Account|User\nSovidué|abc|ann\n")
+    assert "'slurm-sovidué' is not" in embedded.run("registry", "import", path, status=1).stderr.lower()
+    embedded.run("registry", "import", path, "--source", "slurm")

@@ -19,7 +19,7 @@ from tests.web.stories import NOW, fill
 
 OPEN_TO_ALL = {"/static/<path:filename>", "/sign-in", "/sign-out"}
 FOR_STAFF = {"/cluster", "/operations"}
-ASKED = {"name": "astro", "id": "1", "month": "2026-03"}
+ASKED = {"name": "astro", "project": "astro", "id": "1", "month": "2026-03"}
 SECRET = "the-secret-of-the-proxy"
 PROOF = {"X-Gridtally-Proxy-Secret": SECRET}
 
@@ -47,16 +47,22 @@ def test_every_route_has_an_access_rule_and_keeps_to_it(embedded):
     logins = {"operator": None, "auditor": None, "leader": "ann", "user": "ann"}
     visitors = {role: portal.visitor(role, login) for role, login in logins.items()}
     for route in routes:
-        _, path = route.build(dict.fromkeys(route.arguments, "astro"))
-        assert route.methods <= {"GET", "HEAD", "OPTIONS"}
+        _, path = route.build({name: 1 if name == "number" else "astro" for name in route.arguments})
+        assert route.methods <= {"GET", "HEAD", "OPTIONS", "POST"}
+        if "POST" in route.methods:
+            assert [nobody.client.post(path).status_code for nobody in (portal.stranger(), expired)] == [
+                401
+            ] * 2
+            # Whatever the role, a form that the portal has not sealed is refused.
+            assert {visitor.client.post(path, data=ASKED).status_code for visitor in visitors.values()} == {
+                403
+            }
         for nobody in (portal.stranger(), expired):
             assert "gridtally login" in nobody.open(path, status=401, query_string=ASKED).text
         for role, visitor in visitors.items():
             response = visitor.client.get(path, query_string=ASKED)
-            assert response.status_code in ((200, 400, 404) if role in rules[route.endpoint] else (403,)), (
-                path,
-                role,
-            )
+            is_allowed = role in rules[route.endpoint]
+            assert response.status_code in ((200, 400, 404) if is_allowed else (403,)), (path, role)
             assert "default-src 'none'" in response.headers["Content-Security-Policy"]
             assert response.cache_control.no_store
             assert role in ("operator", "auditor") or "zed" not in response.text

@@ -161,6 +161,8 @@ def test_energy_is_measured_or_estimated_and_a_shared_node_counts_once(centre):
     result = centre.run("usage", "--measure", "carbon")
     assert all(text in result.stderr for text in ("only 2 of 4 runs", "nodes of unknown size", "`pue`"))
     assert picked(centre.rows("usage", "--measure", "carbon"), "energy_kwh", "co2e_kg") == [(8, None)]
+    assert "whole_node_energy_kwh" not in rows[0]
+    assert centre.rows("usage")[0]["whole_node_energy_kwh"] == 8
 
 
 def test_planted_wasters_head_the_list_and_jobs_add_up_to_users(embedded):

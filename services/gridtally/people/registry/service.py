@@ -123,7 +123,10 @@ def _affiliation_notes(context: RequestContext, policy: Policy, source: str, new
 
 def _check_request(source: str, tables: Sequence[wire.RegistryTable]) -> None:
     if not re.fullmatch(SITE_NAME, source):
-        raise InputError("a source's name has up to 64 letters, digits, dots, dashes and underscores")
+        raise InputError(
+            f"the source {source[:80]!r} is not 1 to 64 letters, digits, dots, dashes or underscores; "
+            "name it with --source"
+        )
     if not tables or sum(len(table.rows) for table in tables) > MAX_ROWS:
         raise InputError(f"give at least one table, and at most {MAX_ROWS:,} rows in all")
 

@@ -9,7 +9,8 @@ from gridtally.people.sign_in.service import register_portal
 from gridtally.people.sign_in.settings import PortalSettings
 
 HOST, DEFAULT_PORT = "127.0.0.1", 7480
-MAX_BODY_BYTES = 4096
+MAX_BODY_BYTES = 64 * 2**10
+"""In a form, one letter of Chinese takes nine bytes."""
 MAX_SECONDS = 1800
 """A request may take this long, which leaves time for the largest download."""
 
