@@ -32,6 +32,13 @@ _LAYOUT_FAULTS = """() => {
     }
     return faults;
 }"""
+# A chart's drawing is hidden from screen readers, which get its figures, and has many elements to go through.
+_ACCESSIBILITY_FAULTS = """async () => {
+    const options = {resultTypes: ["violations"], preload: false, selectors: false, iframes: false};
+    const {violations} = await axe.run({exclude: ["svg[aria-hidden=true] > *"]}, options);
+    return violations.filter(violation => ["serious", "critical"].includes(violation.impact))
+        .map(violation => `${violation.help}: ${violation.nodes[0].html.slice(0, 200)}`);
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +99,11 @@ def layout_faults(page):
 
 def accessibility_faults(page):
     """Lists what axe-core finds serious or critical."""
-    from axe_playwright_python.sync_playwright import Axe
+    from axe_playwright_python.base import AXE_SCRIPT
 
-    options = {"resultTypes": ["violations"], "preload": False}
-    violations = Axe().run(page, options=options).response["violations"]
-    serious = [violation for violation in violations if violation["impact"] in ("serious", "critical")]
-    return [f"{violation['help']}: {violation['nodes'][0]['html'][:200]}" for violation in serious]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(AXE_SCRIPT)
+    return page.evaluate(_ACCESSIBILITY_FAULTS)
 
 
 def faults_of(page):

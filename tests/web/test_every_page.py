@@ -9,7 +9,7 @@ import pytest
 from gridtally.app.features import FEATURES
 from gridtally.web.page import all_pages
 from tests.centre import HEADER, Centre, job
-from tests.web.browser import DESKTOP, PHONE, accessibility_faults, layout_faults
+from tests.web.browser import DESKTOP, PHONE, accessibility_faults, faults_of, layout_faults
 from tests.web.portal import Portal
 from tests.web.stories import fill
 
@@ -60,9 +60,11 @@ def test_every_page_of_every_role_is_accessible_and_fits_a_desktop_and_a_phone(b
         }
         assert listed <= {urlsplit(url).path for url in pages}
         for url, response in pages.items():
-            # The checker is slow, so it sees a page again only if that has a new kind of element.
-            elements = re.findall(r'<(\w+)(?: [^>]*?class="([^"]*)")?', response.text)
-            kinds = {(urlsplit(url).path, *element) for element in elements}
+            # The checker is slow, so it sees a page again only for another heading or kind of element.
+            body = response.text.partition("<main")[2]
+            headings = re.findall(r"<h2>([^<]*)", body)
+            elements = re.findall(r'<(\w+)(?: [^>]*?class="([^"]*)")?', body)
+            kinds = {(urlsplit(url).path, kind) for kind in (*headings, *elements)}
             if kinds <= checked:
                 continue
             checked |= kinds
@@ -70,8 +72,7 @@ def test_every_page_of_every_role_is_accessible_and_fits_a_desktop_and_a_phone(b
             assert not page.locator("#x").count(), f"{url} shows a name as markup"
             for viewport in (DESKTOP, PHONE):
                 page.set_viewport_size(viewport)
-                seen = layout_faults(page) + accessibility_faults(page)
-                faults += [f"{url} for {role} at {viewport['width']}: {fault}" for fault in seen]
+                faults += [f"{url} for {role} at {viewport['width']}: {fault}" for fault in faults_of(page)]
     assert not faults
 
 

@@ -99,6 +99,10 @@ def test_lists_of_jobs_and_balances_cover_all_that_the_commands_give(centre):
     for number, day in ((400, "2026-03-10"), (401, "2026-01-10")):  # The remembered balances must follow.
         centre.load(job(number, day, 1, 77, account="p31"))
         check_balances()
+    centre.run(
+        *["grant", "add", "--project", "p32", "--category", "CPU", "--hours", "500", "--reason", "more"]
+    )
+    check_balances()
     [gpus] = operator.open("/projects?category=GPU").table("Balances")
     assert (gpus["Project"], gpus["Hours left"]) == ("p59", "88.00")
     assert len(operator.open("/projects?search=p5").table("Balances")) == 11

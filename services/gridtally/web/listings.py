@@ -266,7 +266,9 @@ class _View(Generic[T]):
         if len(rows) == total:
             count = f"{total:,} row{'' if total == 1 else 's'}"
         else:
-            count = f"Rows {start + 1:,} to {start + len(rows):,}" + (f" of {total:,}" if total else "")
+            count = f"Rows {start + 1:,} to {start + len(rows):,}" + (
+                f" of {total:,}" if total else ", with more to come"
+            )
         forms = [form for form in FORMATS if form != "xlsx" or (total or 0) <= MAX_WORKBOOK_ROWS]
         downloads = [Link(FORMATS[form], self.url(download=form)) for form in forms]
         controls = Controls(self.key, count, links, downloads, self.parameter("search") if can_search else "")

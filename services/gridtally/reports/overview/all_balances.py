@@ -1,7 +1,7 @@
 """Returns the balances of all projects at once, so that they can be sorted and counted.
 
 Working out thousands of balances takes too long for every page. So they are remembered, and only those of
-the projects whose spending has changed are worked out again.
+the projects whose grants or spending have changed are worked out again.
 """
 
 from collections.abc import Mapping, Sequence
@@ -31,7 +31,7 @@ RECENT_DAYS = 3
 class _Remembered(NamedTuple):
     policy: Policy
     basis: object
-    """This holds the date asked for, the sites' days, and the stamps of the earlier months."""
+    """This holds the date, the sites and their days, the registry, and the earlier months' stamps."""
     stamps: Mapping[str, int]
     recent_spending: Mapping[str, list[Series]]
     balances: Mapping[str, list[query.Balance]]
@@ -84,11 +84,12 @@ def _every_balance(context: RequestContext, at: str) -> Mapping[str, list[query.
     books, policy, now = context.books, context.books.policy(), context.books.now()
     days = [day_of(now, policy.zone(site)) for site in ("", *policy.zones)]
     month, stamps = month_text(min(days) - RECENT_DAYS), books.store.month_stamps()
-    basis = at, days, {name: stamp for name, stamp in stamps.items() if name < month}
+    earlier = {name: stamp for name, stamp in stamps.items() if name < month}
+    basis = at, days, policy.sites, policy.registry, earlier
     known = _remembered.get(books)
-    if known and (known.policy is not policy or known.basis != basis):
+    if known and known.basis != basis:
         known = None
-    if known and known.stamps == stamps:
+    if known and known.policy is policy and known.stamps == stamps:
         return known.balances
     recent = Scope(
         projects=tuple(books.store.projects()),
@@ -97,8 +98,8 @@ def _every_balance(context: RequestContext, at: str) -> Mapping[str, list[query.
     )
     spending = map_reduce(books.store.series(recent), lambda series: series.project)
     if known:
-        before = known.recent_spending
-        changed = {name for name in {*spending, *before} if spending.get(name) != before.get(name)}
+        changed = _differing(known.recent_spending, spending)
+        changed |= _differing(known.policy.allocations, policy.allocations)
         balances = {name: rows for name, rows in known.balances.items() if name not in changed}
         for names in chunked(changed & {*policy.allocations, *recent.projects}, MAX_NAMES):
             balances |= _by_project(context, at, names)
@@ -106,6 +107,10 @@ def _every_balance(context: RequestContext, at: str) -> Mapping[str, list[query.
         balances = _by_project(context, at, ())
     _remembered[books] = _Remembered(policy, basis, stamps, spending, balances)
     return balances
+
+
+def _differing(before: Mapping[str, object], after: Mapping[str, object]) -> set[str]:
+    return {project for project in {*before, *after} if before.get(project) != after.get(project)}
 
 
 def _by_project(context: RequestContext, at: str, projects: Sequence[str]) -> dict[str, list[query.Balance]]:
