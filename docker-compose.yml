@@ -1,4 +1,4 @@
-# Gridtally's streaming mode on one Docker host. See docs/how-to/streaming.md.
+# Gridtally's streaming mode on one Docker host, with Compose 2.23.1 or later. See docs/how-to/streaming.md.
 #
 # Every user of a Linux host can reach a container's own address, whether or not a port is published. So Kafka
 # asks for a login on every listener, and OpenSearch and Dashboards listen only on the loopback of a network that

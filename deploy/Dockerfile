@@ -1,7 +1,8 @@
 # The workers, the gRPC service and the command line. Build from the repository's root.
 FROM python:3.11-slim AS build
 COPY . /source
-RUN python -m venv /opt/gridtally && /opt/gridtally/bin/pip install --no-cache-dir /source
+RUN python -m venv /opt/gridtally \
+    && /opt/gridtally/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
 
 FROM python:3.11-slim
 # Invoices print customers' names in any script with these fonts.

@@ -12,6 +12,10 @@ import click
 CHECKOUT = Path(__file__).resolve().parents[1]
 SOURCE = "/source"
 """Where a root sees the checkout, which it cannot change."""
+TESTS = "/opt/tests"
+TEST_TOOLS = ("beautifulsoup4", "hypothesis", "pytest", "pytest-timeout", "pytest-xdist", "trustme")
+WHEELS = "/var/cache/wheels"
+APT_SETTINGS = [f"Acquire::{name}" for name in ("http", "https", "Check-Date", "Check-Valid-Until")]
 AUTHORITIES = "usr/local/share/ca-certificates"
 
 
@@ -42,6 +46,12 @@ def output(*command, **how):
     return run(*command, stdout=subprocess.PIPE, **how).strip()
 
 
+def expect(seen, wanted, claim):
+    if seen != wanted:
+        raise click.ClickException(f"it is not true that {claim}: {seen} instead of {wanted}")
+    click.echo(f"ok: {claim}")
+
+
 def host_mirror():
     mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
     if not mirrors:
@@ -67,7 +77,10 @@ class Root:
             run("eatmydata", "debootstrap", *options, suite, partial, mirror or host_mirror())
             partial.rename(root.path)
         root.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)  # Installing starts no daemon.
-        # Behind a proxy that inspects TLS, pip needs the authorities that this host trusts.
+        # The root reaches the mirrors as this host does: with its apt settings and its authorities.
+        root.write(
+            "/etc/apt/apt.conf.d/host", output("apt-config", "dump", "--no-empty", *APT_SETTINGS) + "\n"
+        )
         shutil.copytree(f"/{AUTHORITIES}", root.path / AUTHORITIES, dirs_exist_ok=True)
         return root
 
@@ -111,3 +124,23 @@ class Root:
         apt = ("env", "DEBIAN_FRONTEND=noninteractive", "eatmydata", "apt-get", "-qq")
         self.run(*apt, "update", online=True)
         self.run(*apt, "install", "--no-install-recommends", *packages, online=True)
+
+    def _pip(self, command, *arguments):
+        if not self.file(f"{TESTS}/bin/pip").exists():
+            self.run("python3", "-m", "venv", TESTS)
+        pip = (
+            "env",
+            "PIP_CONFIG_FILE=/dev/null",
+            "PIP_CERT=/etc/ssl/certs/ca-certificates.crt",
+            f"{TESTS}/bin/pip",
+        )
+        self.run(*pip, command, "--quiet", "--constraint=constraints.txt", *arguments, online=True)
+
+    def install_tests(self, *tools):
+        """Installs the checkout as it is now, and pytest, on the root's own Python."""
+        self._pip("install", ".", *TEST_TOOLS, *tools)
+
+    def store_wheels(self):
+        """From now on, the root's pip installs Gridtally without a network."""
+        self._pip("wheel", "--use-pep517", f"--wheel-dir={WHEELS}", ".", "hatchling")
+        self.write("/etc/pip.conf", f"[global]\nno-index = true\nfind-links = {WHEELS}\n")

@@ -81,11 +81,15 @@ class Pool:
             },
             "cwd": folder,
         }
-        if not os.geteuid():
-            self.how |= {"user": "nobody", "group": "nogroup", "extra_groups": []}
+        # With its own `user=`, subprocess would fork, which gRPC's threads in this process do not survive.
+        self.as_owner = (
+            [] if os.geteuid() else ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+        )
 
     def run(self, *command, text=None, check=True):
-        done = subprocess.run(command, input=text, capture_output=True, text=True, **self.how)
+        done = subprocess.run(
+            [*self.as_owner, *command], input=text, capture_output=True, text=True, **self.how
+        )
         if check and done.returncode:
             raise RuntimeError(done.stdout + done.stderr)
         self.said = done.stderr
@@ -128,11 +132,11 @@ def running_pool(*lines):
         pool = Pool(Path(master).resolve().parents[1], Path(name))
         for part in ("", "log", "lock", "spool", "execute", "config.d"):
             (pool.folder / part).mkdir(exist_ok=True)
-            shutil.chown(pool.folder / part, pool.how.get("user", os.geteuid()))
+            shutil.chown(pool.folder / part, os.geteuid() or "nobody")
         start = f"RELEASE_DIR = {pool.prefix}\nLOCAL_DIR = {pool.folder}"
         start += f"\nCONDOR_IDS = {pool.folder.stat().st_uid}.{pool.folder.stat().st_gid or 65534}"
         (pool.folder / "condor_config").write_text("\n".join([start, CONFIGURATION, *lines, ""]))
-        process = subprocess.Popen([master, "-f"], **pool.how)
+        process = subprocess.Popen([*pool.as_owner, master, "-f"], **pool.how)
         try:
             wait_for(
                 lambda: (

@@ -34,9 +34,11 @@ PARTITIONS = """weighted Nodes=gv[1-2] TRESBillingWeights="CPU=0.125,Mem=0.3G,GR
 PartitionName=memory Nodes=gp1 TRESBillingWeights=Mem=0.0005,GRES/gpu=1"""
 
 
-@pytest.mark.parametrize("flags", ["CALCULATE_RUNNING", "MAX_TRES"])
+@pytest.mark.parametrize("flags", ["CALCULATE_RUNNING", "MAX_TRES", "MAX_TRES_GRES"])
 def test_init_and_one_import_give_slurms_own_billing(slurm_lab, embedded, flags):
     lab = slurm_lab
+    if flags == "MAX_TRES_GRES" and lab.version() < (25, 5):
+        pytest.skip("this Slurm has no MAX_TRES_GRES: see `make lab-schedulers`")
     configure(embedded, slurm={"bin_directory": str(lab.bin_directory())})
     with lab.configured(PriorityFlags=flags, PartitionName=PARTITIONS):
         jobs = [lab.submit("alice", f"-A abc@cpu {options}", "sleep 1") for options in JOBS]

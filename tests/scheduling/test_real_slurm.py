@@ -69,9 +69,13 @@ def test_a_project_is_lowered_then_blocked_then_topped_up(lab, embedded):
 
     with lab.configured(PriorityWeightAssoc=1_000_000):
         lab.run("sacctmgr -i modify account root set Priority=100")
+        lab.run("scontrol reconfigure")  # Until then, Slurm 24.11 hands it down only one level.
         assert "Warning" not in embedded.run("enforce").stderr
         assert enforce("--apply") == {("set", "jz/abc@cpu", "Priority", "0")}
         wait_for(lambda: priority("abc@cpu") < 1_000_000 < priority("xyz@cpu"), what="the lower priority")
+        embedded.run("enforce", "--undo", "--apply")
+        wait_for(lambda: priority("abc@cpu") > 1_000_000, what="the inherited priority")
+        enforce("--apply")
         lab.run("sacctmgr -i modify account root set Priority=-1")
 
     use(embedded, 2, "abc@cpu", 20)
@@ -215,3 +219,29 @@ def test_the_plugin_takes_the_qos_that_slurm_will(lab, embedded):
         lab.await_database()
         lab.run("sacctmgr -i remove user carol account=abc@v100")
         lab.run("sacctmgr -i modify account abc set DefaultQOS=normal")
+
+
+def test_each_qos_of_a_list_is_checked_and_the_one_that_ran_is_charged(lab, embedded):
+    if lab.version() < (24, 11):
+        pytest.skip("a job can ask for several QOS only from Slurm 24.11: see `make lab-schedulers`")
+    site = jean_zay()
+    site["rules"].insert(0, {"name": "dev", "match": {"qos": "*-dev"}, "charge": {"V100": {"cpus": 1}}})
+    embedded.apply(site)
+    try:
+        embedded.run("submit-checks", "--apply")
+        with lab.configured(JobSubmitPlugins="lua"):
+            for mixed in ("normal,qos_gpu-dev", "qos_gpu-dev,normal"):
+                wrong = refusal(lab, "alice", f"-A abc@cpu -q {mixed}")
+                assert "with QOS qos_gpu-dev, which is charged in V100" in wrong
+            job = lab.submit("alice", "--hold -q normal,qos_cpu-t3", "sleep 1")
+            assert shown(lab, job, "%a") == "abc@cpu"
+            with pytest.raises(RuntimeError, match="Invalid account"):
+                lab.run(f"scontrol update JobId={job} QOS=normal,qos_gpu-dev", "alice")
+            lab.run(f"scontrol release {job}", "alice")
+            lab.await_end(job)
+    finally:
+        embedded.run("submit-checks", "--undo", "--apply")
+    lab.await_database()
+    embedded.run("import", embedded.write(lab.run(f"sacct -j {job} -XP -o ALL")))
+    [charged] = embedded.rows("usage", "--by", "qos,category")
+    assert (charged["qos"], charged["category"], charged["runs"]) == ("qos_cpu-t3", "CPU", 1)

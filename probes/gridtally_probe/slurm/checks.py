@@ -3,6 +3,7 @@
 import os
 import pwd
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -12,9 +13,11 @@ from gridtally_probe.slurm.commands import SlurmCommands
 from gridtally_probe.slurm.node_shares import HookLogs
 from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.slurm.slurmctld import Slurmctld
-from gridtally_probe.slurm.values import limit_seconds
+from gridtally_probe.slurm.values import END_STATES, limit_seconds
 
 _DAYS_IN = {"hour": 1 / 24, "day": 1, "month": 30}
+_LAST_TO_SHOW_PRIVATE_DATA = "24.11"
+"""In 26.05, `sacctmgr show config` gives the PrivateData of slurm.conf as that of slurmdbd."""
 
 
 class SlurmChecks:
@@ -44,7 +47,11 @@ class SlurmChecks:
                 f"slurmdbd knows {', '.join(known_clusters) or 'no cluster'}; the probe reads {cluster}",
                 "Correct slurm.remote_cluster.",
             )
-        yield self._check_private_data("accounting rights", self._commands.configuration("sacctmgr"))
+        configuration = self._commands.configuration("sacctmgr")
+        if configuration.get("SLURM_VERSION", "")[:5] <= _LAST_TO_SHOW_PRIVATE_DATA:
+            yield self._check_private_data("accounting rights", configuration)
+        else:
+            yield self._check_jobs_of_others(configuration)
 
     def queue_rights(self) -> CheckResult:
         """Checks PrivateData in slurm.conf, under which squeue leaves out other users' jobs."""
@@ -63,19 +70,50 @@ class SlurmChecks:
     def _check_private_data(self, subject: str, configuration: dict[str, str]) -> CheckResult:
         if "jobs" not in configuration.get("PrivateData", "").lower():
             return CheckResult(subject, True, "jobs are not private")
-        uid = os.geteuid()
-        user = str(uid)
-        with suppress(KeyError):
-            user = pwd.getpwuid(uid).pw_name
-        rows = self._commands.table(1, "sacctmgr", "-nP", "show", "user", f"name={user}", "format=admin")
-        allowed = uid == 0 or any(row[0] in ("Operator", "Administrator") for row in rows)
-        allowed = allowed or configuration.get("SlurmUser", "").endswith(f"({uid})")
+        user, allowed = _own_login(), self._may_see_all(configuration)
         return _result(
             subject,
             allowed,
             f"PrivateData has jobs, and {user} " + ("may see them all" if allowed else "sees only its own"),
             f"sacctmgr add user {user} account=ACCOUNT AdminLevel=Operator",
         )
+
+    def _check_jobs_of_others(self, configuration: dict[str, str]) -> CheckResult:
+        subject, user = "accounting rights", _own_login()
+        if self._may_see_all(configuration):
+            return CheckResult(subject, True, f"{user} may see all jobs")
+        days = max(self._settings.backfill_days, _DAYS_IN["month"])
+        if self._sees_a_job_of_another(days):
+            return CheckResult(subject, True, "sacct shows the jobs of other users")
+        return CheckResult(
+            subject,
+            False,
+            f"{user} sees no job of another user in {days} days, as if slurmdbd had PrivateData=jobs",
+            "Run a job if there was none. Otherwise: "
+            f"sacctmgr add user {user} account=ACCOUNT AdminLevel=Operator",
+        )
+
+    def _sees_a_job_of_another(self, days: float) -> bool:
+        """Searches backwards in growing periods, so that a busy cluster is asked only for one minute."""
+        coordinated = ",".join(self._own_user_field("coord")).split(",")  # These show even if private.
+        end = now = int(time.time())
+        while end > now - days * 86_400:
+            start = end - min(60 + 4 * (now - end), self._settings.window_seconds)
+            selection = (f"--state=R,{','.join(END_STATES)}", f"-Suts{start}", f"-Euts{end}")
+            for uid, account in self._commands.table(2, "sacct", "-aXnP", *selection, "-o", "UID,Account"):
+                if uid != str(os.geteuid()) and not (account and account in coordinated):
+                    return True
+            end = start
+        return False
+
+    def _may_see_all(self, configuration: dict[str, str]) -> bool:
+        uid = os.geteuid()
+        is_slurm = uid == 0 or configuration.get("SlurmUser", "").endswith(f"({uid})")
+        return is_slurm or bool({"Operator", "Administrator"} & set(self._own_user_field("admin")))
+
+    def _own_user_field(self, name: str) -> list[str]:
+        query = ("show", "user", f"name={_own_login()}", "withcoord", f"format={name}")
+        return [value for (value,) in self._commands.table(1, "sacctmgr", "-nP", *query)]
 
     def _check_slurmdbd(self) -> Iterator[CheckResult]:
         last_minute = ("-Snow-60", "--state=CD", "-Enow")
@@ -140,6 +178,12 @@ class SlurmChecks:
                 f"PrologSlurmctld is {', '.join(prologs) or 'not set'}",
                 "Set PrologSlurmctld and EpilogSlurmctld in slurm.conf to gridtally-hook.",
             )
+
+
+def _own_login() -> str:
+    with suppress(KeyError):
+        return pwd.getpwuid(os.geteuid()).pw_name
+    return str(os.geteuid())
 
 
 def _result(subject: str, ok: bool, detail: str, remedy: str) -> CheckResult:

@@ -42,6 +42,9 @@ class Lab:
         words = shlex.split(command) if isinstance(command, str) else command
         return self.script("exec", *words) if user == "root" else self.script("as", user, *words)
 
+    def version(self):
+        return tuple(map(int, self.run("sinfo --version").split()[1].split(".")[:2]))
+
     def submit(self, user, options, script):
         """Submits a job and returns its id."""
         words = ["sbatch", "--parsable", "-o", "/dev/null", *shlex.split(options), "--wrap", script]
@@ -88,6 +91,19 @@ class Lab:
         finally:
             path.write_text(before)
             self.run("scontrol reconfigure")
+
+    @contextmanager
+    def private_database(self):
+        """Has slurmdbd hide other users' jobs for a while."""
+        path = self.folder / "etc/slurmdbd.conf"
+        before = path.read_text()
+        with self.without("slurmdbd"):
+            path.write_text(before + "PrivateData=jobs\n")
+        try:
+            yield
+        finally:
+            with self.without("slurmdbd"):
+                path.write_text(before)
 
     def bin_directory(self, user="probe"):
         """Returns a folder of wrappers that run Slurm's commands inside the cluster, as this user."""

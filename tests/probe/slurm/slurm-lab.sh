@@ -85,6 +85,8 @@ SelectTypeParameters=CR_Core_Memory
 DefMemPerCPU=1000
 SchedulerParameters=sched_interval=1,batch_sched_delay=0,bf_interval=2
 GresTypes=gpu
+JobCompType=jobcomp/filetxt
+JobCompLoc=$DIR/log/jobcomp
 JobAcctGatherType=jobacct_gather/linux
 AccountingStorageType=accounting_storage/slurmdbd
 AccountingStorageHost=127.0.0.1
@@ -146,7 +148,8 @@ _boot)
     --log-file="$DIR/log/munged.log" --seed-file="$DIR/run/munge.seed"
   setsid mariadbd --no-defaults --user=root --datadir="$DIR/mysql" --socket="$DIR/run/mysql.sock" \
     --pid-file="$DIR/run/mariadb.pid" --bind-address=127.0.0.1 --innodb-buffer-pool-size="${BUFFER_POOL:-128M}" \
-    --innodb-flush-log-at-trx-commit=0 --innodb-lock-wait-timeout=900 >"$DIR/log/mariadb.log" 2>&1 </dev/null &
+    --innodb-flush-log-at-trx-commit=0 --innodb-lock-wait-timeout=900 --loose-innodb-snapshot-isolation=OFF \
+    >"$DIR/log/mariadb.log" 2>&1 </dev/null &
   await sql -e 'select 1'
   sql -e "create database if not exists slurm_acct_db;
     grant all on slurm_acct_db.* to slurm@localhost identified by 'lab'"

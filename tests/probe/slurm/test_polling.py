@@ -11,7 +11,7 @@ import pytest
 
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import ReadOptions
-from gridtally_probe.slurm import polling
+from gridtally_probe.slurm import checks, polling
 from gridtally_probe.slurm.polling import SlurmSource
 from gridtally_probe.slurm.settings import SlurmSettings
 from gridtally_probe.wire.usage_pb2 import ORIGIN_PROBE, NodeShape
@@ -214,6 +214,23 @@ def test_jobs_that_squeue_hides_are_no_runaways(slurm_lab, monkeypatch):
         lab.run(["scancel", *jobs])
         lab.await_end(*jobs)
     assert re.search(r"PrivateData += none", lab.run("scontrol show config"))
+
+
+def test_the_probe_waits_while_slurmdbd_hides_jobs_and_then_loses_none(slurm_lab, insert, monkeypatch):
+    lab, follower = slurm_lab, Follower(slurm_lab, backfill_days=2)
+    insert(600_000, 1, int(time.time()) - DAY, int(time.time()) - DAY + 60)
+    monkeypatch.setattr(os, "geteuid", lambda: 5004)  # The user that the commands run as.
+    with lab.private_database():
+        assert lab.run("sacct -an -S now-2days", "probe") == ""
+        with pytest.raises(UnavailableError, match="AdminLevel=Operator"):
+            follower.poll()
+        # From here on, even an old Slurm is treated as one that does not show the setting.
+        monkeypatch.setattr(checks, "_LAST_TO_SHOW_PRIVATE_DATA", "")
+        with pytest.raises(UnavailableError, match="sees no job of another user"):
+            follower.poll()
+    assert follower.complete_until == 0
+    follower.poll()
+    assert list(follower.jobs("past")) == ["600000"]
 
 
 def test_no_period_is_complete_while_slurm_stores_no_jobs(slurm_lab):

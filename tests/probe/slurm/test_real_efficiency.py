@@ -13,7 +13,7 @@ pytestmark = pytest.mark.servers
 
 SCRIPTS = {
     "idle": "sleep 3",
-    "spin": "srun -n2 perl -e '1 while time < $^T + 3'",
+    "spin": "srun -n2 perl -e '1 while (times)[0] + (times)[1] < 0.6'",
     "memory": """srun -n2 perl -e '$x = "a"; $x x= 100 * 2**20; sleep 3'""",
 }
 

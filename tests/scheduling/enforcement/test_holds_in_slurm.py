@@ -91,6 +91,7 @@ def test_a_qos_s_factor_counts_once_the_advised_command_has_run(lab, embedded):
 
 
 def test_a_plain_account_keeps_the_resource_that_it_has_left(lab, embedded):
+    denied = "PartitionConfig" if lab.version() >= (24, 11) else "not permitted to use this partition"
     lab.run("sacctmgr -i add account plain")
     lab.run("sacctmgr -i add user carol account=plain")
     try:
@@ -113,14 +114,14 @@ def test_a_plain_account_keeps_the_resource_that_it_has_left(lab, embedded):
         lab.await_running(
             lab.submit("carol", f"-A plain -p gpu_p13 --gres=gpu:1 {ONE_HOUR}", "exec sleep 600")
         )
-        await_waiting(lab, on_cpus, 1, "not permitted to use this partition")
+        await_waiting(lab, on_cpus, 1, denied)
 
         use(embedded, 2, "plain", 11, partition="gpu_p5", gpus=1)
         top_up(embedded, "plain", "CPU", 10)
         enforce(embedded, lab)
         on_gpus = lab.submit("carol", f"-A plain -p gpu_p5 --gres=gpu:1 {ONE_HOUR}", "true")
         lab.await_running(on_cpus)
-        await_waiting(lab, on_gpus, 1, "not permitted to use this partition")
+        await_waiting(lab, on_gpus, 1, denied)
         embedded.run("enforce", "--undo", "--apply")
         assert "DenyAccounts" not in lab.run("scontrol show partition")
     finally:

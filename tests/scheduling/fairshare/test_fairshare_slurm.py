@@ -10,7 +10,7 @@ from tests.probe.slurm.lab import running_lab, why_unavailable
 from tests.scheduling.scenes import configure, grant, jean_zay
 from tests.servers import wait_for
 
-pytestmark = pytest.mark.servers
+pytestmark = [pytest.mark.servers, pytest.mark.scheduler]
 
 WEIGHTS = (
     "PriorityWeightPartition=5000",

@@ -11,6 +11,8 @@ gridtally_probe_user: gridtally-probe
 gridtally_probe_group: "{{ gridtally_probe_user }}"
 gridtally_probe_extra_groups: []
 gridtally_probe_python: python3
+# The tested versions of the probe's libraries, on the control host.
+gridtally_probe_constraints: "{{ gridtally_probe_deploy_directory }}/../constraints.txt"
 gridtally_probe_pip_arguments: []
 gridtally_probe_manage_user: true
 # False where nothing should be started or reloaded, as in an image.

@@ -24,7 +24,6 @@
         append: true
         system: true
         create_home: false
-        home: "{{ gridtally_probe_spool_directory }}"
         shell: /usr/sbin/nologin
 
 - name: Create the folders

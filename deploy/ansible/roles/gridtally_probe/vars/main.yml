@@ -10,3 +10,6 @@ gridtally_probe_per_job_path: >-
 gridtally_probe_empties_per_job: >-
   {{ gridtally_probe_all_settings.htcondor.remove_per_job_files | default(false) | bool
      and gridtally_probe_all_settings.htcondor.per_job_directory | default(none) != '' }}
+gridtally_probe_checksum: >-
+  {{ (gridtally_probe_copied.results | map(attribute='checksum', default='') | list
+      + [gridtally_probe_python, gridtally_probe_python_version.stdout]) | join(' ') | hash('sha1') }}

@@ -1,0 +1,110 @@
+"""python -m labs.containers"""
+
+import json
+
+import click
+
+from gridtally.operations.stack.fetch import OPENSEARCH_VERSION
+from gridtally.operations.stack.maven import KAFKA_VERSION
+from labs.machines import Machine, documented
+from labs.roots import TESTS, Root, expect, root_options
+from tests.servers import software
+
+PACKAGES = (
+    *("podman", "aardvark-dns", "catatonit", "crun", "nftables", "docker-cli", "docker-compose"),
+    *("ca-certificates", "curl", "dbus", "iproute2", "python3-venv", "systemd-sysv"),
+)
+DOCKER = "export DOCKER_HOST=unix:///run/podman/podman.sock DOCKER_BUILDKIT=0;"
+STAND_INS = {
+    "kafka": f"apache/kafka:{KAFKA_VERSION}",
+    "opensearch": f"opensearchproject/opensearch:{OPENSEARCH_VERSION}",
+}
+SERVER = f"{DOCKER} docker compose exec -T server gridtally"
+
+
+def python_image(folder, mirror):
+    """Debian 12 has Python 3.11. With no network, the image must hold what the Dockerfile fetches."""
+    root = Root.of("bookworm", folder, mirror)
+    root.install("ca-certificates", "curl", "python-is-python3", "python3-venv")
+    root.install("--download-only", "fonts-noto-core", "fonts-noto-cjk")
+    root.store_wheels()
+    return root
+
+
+def build_stand_ins(machine):
+    machine.run(
+        "tar -C /mnt/python --exclude ./opt --exclude ./source -c . | podman import -q - python:3.11-slim"
+    )
+    prefix = software().opensearch.parents[1]
+    contexts = f"--build-context java-and-opensearch={prefix} --build-context kafka-jars={software().kafka}"
+    for target, name in STAND_INS.items():
+        options = f"--pull=never --build-arg SOFTWARE={prefix} {contexts} --target {target}"
+        machine.run(f"podman build -q {options} --tag {name} labs/containers/images")
+
+
+def usage(machine):
+    return json.loads(machine.output(f"{SERVER} usage --by project,category --output json"))
+
+
+def use_compose(machine):
+    # Without BuildKit each service would build the same image, so one goes first. Dashboards has no stand-in.
+    machine.run(f"{DOCKER} docker compose build --quiet secrets")
+    up = documented("streaming.md", "docker compose up").splitlines()[0] + " worker server"
+    machine.output(f"{DOCKER} {up}")
+    machine.wait_for(f"{SERVER} sources")
+    embedded = f"{TESTS}/bin/gridtally --home /root/embedded"
+    for gridtally in (SERVER, embedded):
+        machine.run(
+            f"{gridtally} apply - < examples/2025/site.yaml; {gridtally} import - < examples/2025/jobs.sacct"
+        )
+    charged = json.loads(machine.output(f"{embedded} usage --by project,category --output json"))
+    expect(usage(machine), charged, "the containers charge the same as embedded books")
+    status = "curl --silent --output /dev/null --write-out %{http_code} http://127.0.0.1:9200"
+    expect(machine.output(status), "401", "OpenSearch asks for its password")
+
+    machine.run(f"{DOCKER} docker compose down; docker compose up --detach worker server")
+    machine.wait_for(f"{SERVER} sources")
+    expect(usage(machine), charged, "the books outlast `down` and `up`")
+    machine.run(f"""
+        {SERVER} stack probe add --site north --password-file /tmp/north.password > /root/north.yaml
+        (umask 077; docker compose exec -T server cat /tmp/north.password > /tmp/north.password)
+        sed -i s/kafka:19092/127.0.0.1:9092/ /root/north.yaml
+        {TESTS}/bin/gridtally-probe send --settings /root/north.yaml examples/north-2026-03.sacct
+    """)
+    machine.wait_for(f"{SERVER} usage --by month | grep 2026-03")
+    click.echo("ok: a probe outside the containers sends to their Kafka")
+    machine.run(f"{DOCKER} docker compose down --volumes")
+
+
+def use_testcontainers(machine):
+    # Ryuk, which removes the containers of a test that was killed, has no stand-in.
+    pytest = f"TESTCONTAINERS_RYUK_DISABLED=true {TESTS}/bin/pytest"
+    machine.run(f"{DOCKER} date -Is > /root/before; {pytest} tests/test_docs.py -k 'tutorial and streaming'")
+    events = (
+        "podman events --stream=false --since $(cat /root/before) --filter event=start --format {{.Image}}"
+    )
+    started = {image.partition("/")[2] for image in machine.output(events).split()}
+    expect(started, set(STAND_INS.values()), "the test's servers were containers")
+
+
+@click.command()
+@root_options
+def main(folder, mirror):
+    """Build the Dockerfile, and use the Compose file and testcontainers, in a machine of their own."""
+    python = python_image(folder, mirror)
+    base = Root.of("trixie", folder, mirror)
+    base.install(*PACKAGES)
+    base.install_tests("testcontainers", "pypdfium2")
+    with base.copy() as root:
+        # The host's resource controllers are not the machine's to use.
+        root.write("/etc/containers/containers.conf", '[containers]\ncgroups = "disabled"\nkeyring = false\n')
+        mounts = (f"--bind-ro={python.path}:/mnt/python", f"--bind-ro={software().kafka.parent}")
+        with Machine(root, *mounts) as machine:
+            machine.run("systemctl start podman.socket")
+            build_stand_ins(machine)
+            use_compose(machine)
+            use_testcontainers(machine)
+
+
+if __name__ == "__main__":
+    main()

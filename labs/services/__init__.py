@@ -1,0 +1,1 @@
+"""Installs Gridtally as the docs say, on a machine that systemd runs."""
