@@ -170,7 +170,10 @@ def _why_not_lowered(
         yield "a low priority has no effect without priority/multifactor and a PriorityWeightAssoc"
     priorities = {account: int(priority) for user, account, priority in associations if priority and not user}
     if not any(priority > value for priority in priorities.values()):
-        yield "no account has a higher priority yet: run `sacctmgr modify account root set Priority=100`"
+        yield (
+            "no account has a higher priority yet: "
+            "run `sacctmgr modify account root set Priority=100`, and then `scontrol reconfigure`"
+        )
     for user, account, priority in associations:
         if user and priority and account in low:
             yield f"{user} keeps a Priority of their own under {account}"

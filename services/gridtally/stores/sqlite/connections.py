@@ -122,7 +122,9 @@ def _create_if_absent(path: Path, schema: Iterable[str]) -> None:
 
 def _connect(path: Path) -> sqlite3.Connection:
     existing_only = f"{path.absolute().as_uri()}?mode=rw"
-    db = sqlite3.connect(existing_only, BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    db = sqlite3.connect(
+        existing_only, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
     try:
         _use_wal(db)
         # A log of 48 MB spans several commits of an import, which mostly rewrite the same pages.
