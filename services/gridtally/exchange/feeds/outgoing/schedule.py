@@ -20,36 +20,21 @@ from gridtally.exchange.feeds.outgoing.formats import FORMATS, JOB_RECORDS, SUMM
 from gridtally.exchange.feeds.outgoing.job_sender import JobSender, restatements
 from gridtally.exchange.feeds.rules import Style, digest
 from gridtally.exchange.feeds.service.export import DAY_SECONDS
+from gridtally.exchange.feeds.service.schedule_state import FEED_STATES, FORMAT, ScheduleState, state_id
 from gridtally.exchange.feeds.service.sent_runs import days_to_resend
 from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc
 from gridtally.values.days import day_date, day_number, day_text, month_text
-from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.wire.query_pb2 import Selection
 
-FEED_STATE = "feed_state"
 FEED_SENT = "feed_sent"
-FORMAT = 1
 LEASE_SECONDS = 600
 RETRY_SECONDS = 300
 
 log = logging.getLogger(__name__)
-
-
-class ScheduleState(msgspec.Struct):
-    first_day: int
-    format_version: int = FORMAT
-    due_time: int = 0
-    """The next round starts at this time. During a round, another server may take over at this time."""
-    marks: dict[str, str] = {}
-    """This maps every period to the checksum of its totals when it was last sent."""
-    reread: str = ""
-    """This old period was read last. Old periods are reread in turn, for changes that totals do not show."""
-    receiver: str = ""
-    """The sent jobs are noted under this name. It stays when the feed's address changes."""
-    months_to_restate: set[str] = set()
 
 
 class SentMessage(msgspec.Struct):
@@ -68,14 +53,14 @@ class Schedule:
     def __init__(self, books: Books, client: Client, settings: FeedSettings, name: str) -> None:
         self.books, self.client, self.settings, self.name = books, client, settings, name
         self._target = settings.send[name]
-        self._key = f"{name}/{self._target.format}"
+        self._key = state_id(name, self._target)
 
     def send_if_due(self) -> None:
         now = self.books.now()
-        self._doc = self.books.store.get(FEED_STATE, [self._key]).get(self._key, Doc(self._key, b""))
+        self._doc = self.books.store.get(FEED_STATES.name, [self._key]).get(self._key, Doc(self._key, b""))
         first = day_number(day_date(now // DAY_SECONDS).replace(day=1))
         body = self._doc.body
-        self._state = msgspec.json.decode(body, type=ScheduleState) if body else ScheduleState(first)
+        self._state = FEED_STATES.decode(body) if body else ScheduleState(first)
         if self._state.format_version != FORMAT:
             raise InputError("what was sent is noted in the format of a later Gridtally")
         if now < self._state.due_time <= now + max(self._target.every_seconds, LEASE_SECONDS):
@@ -85,11 +70,13 @@ class Schedule:
             pause = min(RETRY_SECONDS, self._target.every_seconds)
             try:
                 self._round(now // DAY_SECONDS)
-                pause = self._target.every_seconds
+                pause, self._state.failure = self._target.every_seconds, ""
+            except GridtallyError as error:
+                self._state.failure = str(error)
+                raise
             except OSError as error:
-                raise UnavailableError(
-                    f"{error.filename or self._target.folder}: {error.strerror}"
-                ) from error
+                self._state.failure = f"{error.filename or self._target.folder}: {error.strerror}"
+                raise UnavailableError(self._state.failure) from error
             finally:
                 self._save(pause)
         except _TakenOverError:
@@ -98,9 +85,9 @@ class Schedule:
     def _save(self, due_in: int) -> None:
         self._state.due_time = self.books.now() + due_in
         store, body = self.books.store, msgspec.json.encode(self._state)
-        if store.put(FEED_STATE, [self._doc._replace(body=body)]):
+        if store.put(FEED_STATES.name, [self._doc._replace(body=body)]):
             raise _TakenOverError
-        written = store.get(FEED_STATE, [self._key])[self._key]
+        written = store.get(FEED_STATES.name, [self._key])[self._key]
         if written.body != body:
             raise _TakenOverError
         self._doc = written
