@@ -112,12 +112,14 @@ class FinishRestoreResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class BackupFolder(_message.Message):
-    __slots__ = ("host", "path")
+    __slots__ = ("host", "path", "backup_time")
     HOST_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
+    BACKUP_TIME_FIELD_NUMBER: _ClassVar[int]
     host: str
     path: str
-    def __init__(self, host: _Optional[str] = ..., path: _Optional[str] = ...) -> None: ...
+    backup_time: int
+    def __init__(self, host: _Optional[str] = ..., path: _Optional[str] = ..., backup_time: _Optional[int] = ...) -> None: ...
 
 class ListErasuresRequest(_message.Message):
     __slots__ = ()
@@ -132,10 +134,12 @@ class ListErasuresResponse(_message.Message):
     def __init__(self, records: _Optional[_Iterable[bytes]] = ..., backup_folders: _Optional[_Iterable[_Union[BackupFolder, _Mapping]]] = ...) -> None: ...
 
 class NoteBackupFolderRequest(_message.Message):
-    __slots__ = ("folder",)
+    __slots__ = ("folder", "has_new_backup")
     FOLDER_FIELD_NUMBER: _ClassVar[int]
+    HAS_NEW_BACKUP_FIELD_NUMBER: _ClassVar[int]
     folder: BackupFolder
-    def __init__(self, folder: _Optional[_Union[BackupFolder, _Mapping]] = ...) -> None: ...
+    has_new_backup: bool
+    def __init__(self, folder: _Optional[_Union[BackupFolder, _Mapping]] = ..., has_new_backup: _Optional[bool] = ...) -> None: ...
 
 class NoteBackupFolderResponse(_message.Message):
     __slots__ = ()

@@ -53,6 +53,7 @@ FEATURES = (
     Feature("operations.servers", commands="serve worker"),
     Feature("operations.stack", commands="stack"),
     Feature("operations.monitoring", commands="dashboards"),
+    Feature("operations.doctor", commands="doctor", rpcs="DoctorService"),
     Feature("operations.verification", commands="verify sweep", rpcs="Verify Sweep"),
     Feature("operations.backups", commands="backup restore replay", rpcs="BackupService"),
     Feature("operations.upgrades"),

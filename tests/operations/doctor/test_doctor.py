@@ -46,7 +46,9 @@ def problems(rows, *subjects):
     texts = {}
     for row in rows:
         if row["status"] != "ok" and (not subjects or row["subject"] in subjects):
-            texts[row["subject"]] = f"{texts.get(row['subject'], '')}{row['status']}: {row['detail']} {row['remedy']}"
+            texts[row["subject"]] = (
+                f"{texts.get(row['subject'], '')}{row['status']}: {row['detail']} {row['remedy']}"
+            )
     return texts
 
 
@@ -61,7 +63,9 @@ def heartbeat(centre, cluster, age=0, **fields):
 
 
 def test_new_books_are_mended_step_by_step(centre):
-    centre.load(job(1, "2026-01-05T00:00", 1), job(2, "2026-01-05T00:00", 1).replace("cpu=1", "cpu=x"), status=1)
+    centre.load(
+        job(1, "2026-01-05T00:00", 1), job(2, "2026-01-05T00:00", 1).replace("cpu=1", "cpu=x"), status=1
+    )
     subjects = ("site files", "set aside", "backup", "prices", "books")
     assert problems(examined(env=centre.env), *subjects).keys() == {"site files", "set aside", "backup"}
 
@@ -105,7 +109,9 @@ def public_folder():
 
 def test_secrets_and_certificates(embedded, public_folder):
     secret, certificate = public_folder / "url", public_folder / "cert.pem"
-    set_feeds(embedded, send={"osg": {"format": "gratia", "url_file": str(secret), "cert_file": str(certificate)}})
+    set_feeds(
+        embedded, send={"osg": {"format": "gratia", "url_file": str(secret), "cert_file": str(certificate)}}
+    )
     assert "Correct `feeds.send.osg.url_file`" in problem(embedded, "secrets")
     secret.write_text("https://example.org/hush")
     secret.chmod(0o644)
@@ -229,7 +235,9 @@ def test_a_real_slurm(embedded, slurm_lab):
 
 def test_a_scheduler_that_does_not_answer_stops_no_other_check(embedded, tmp_path):
     probes = [
-        embedded.write(yaml.safe_dump({"site": "north", "cluster": name, name: {"bin_directory": str(tmp_path)}}))
+        embedded.write(
+            yaml.safe_dump({"site": "north", "cluster": name, name: {"bin_directory": str(tmp_path)}})
+        )
         for name in ("slurm", "htcondor")
     ]
     options = [word for path in (*probes, tmp_path / "missing.yaml") for word in ("--probe-settings", path)]

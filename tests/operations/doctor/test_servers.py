@@ -39,12 +39,17 @@ def test_a_sound_installation_is_left_as_it_is(streaming, opensearch, prefix, tm
 
         client.indices.delete_index_template(name=f"{prefix}-daily")
         before = state()
-        for rows in (examined(env=streaming.env), examined_locally(tmp_path, streaming.settings.kafka, opensearch, prefix)):
+        for rows in (
+            examined(env=streaming.env),
+            examined_locally(tmp_path, streaming.settings.kafka, opensearch, prefix),
+        ):
             assert problems(rows).keys() - {"disk"} == {"backup", "Kafka ACLs"}
         assert state() == before
 
 
-def test_topics_that_are_missing_unsafe_or_unread(streaming, kafka, opensearch, prefix, tmp_path, monkeypatch):
+def test_topics_that_are_missing_unsafe_or_unread(
+    streaming, kafka, opensearch, prefix, tmp_path, monkeypatch
+):
     streaming.apply(site())
     own = KafkaSettings(bootstrap=kafka, prefix=prefix, partitions=1)
 
@@ -55,15 +60,21 @@ def test_topics_that_are_missing_unsafe_or_unread(streaming, kafka, opensearch, 
     topics.ensure_topics(own)
     wait_for(lambda: topics.publish(own, "usage", [b"unread"]) or True)
     changes = {"retention.ms": "60000", "min.insync.replicas": "2", "unclean.leader.election.enable": "true"}
-    entries = [ConfigEntry(*change, incremental_operation=AlterConfigOpType.SET) for change in changes.items()]
+    entries = [
+        ConfigEntry(*change, incremental_operation=AlterConfigOpType.SET) for change in changes.items()
+    ]
     admin = AdminClient({"bootstrap.servers": kafka})
-    [done] = admin.incremental_alter_configs([ConfigResource("topic", f"{prefix}.usage", incremental_configs=entries)]).values()
+    [done] = admin.incremental_alter_configs(
+        [ConfigResource("topic", f"{prefix}.usage", incremental_configs=entries)]
+    ).values()
     done.result()
     monkeypatch.setattr(kafka_checks, "LONG_BACKLOG_BATCHES", 1)
 
     found = wait_for(lambda: "Kafka settings" in (latest := texts()) and latest)
     assert "Set retention.ms=-1, unclean.leader.election.enable=false" in found["Kafka settings"]
-    assert found["Kafka replication"].startswith(f"fault: {prefix}.usage has 1 replica, 1 in sync and 2 needed")
+    assert found["Kafka replication"].startswith(
+        f"fault: {prefix}.usage has 1 replica, 1 in sync and 2 needed"
+    )
     assert found["workers"].startswith("fault: 0 workers")
     assert "wait: 1 " in found["backlog"]
 
@@ -88,7 +99,9 @@ def guard(opensearch, refused, rewrite=lambda body: body):
     def proxy(environ, start):
         if environ["PATH_INFO"] in refused:
             start("403 Forbidden", [("Content-Type", "application/json")])
-            return [b'{"error": {"root_cause": [{"reason": "no permissions"}], "type": "security_exception"}}']
+            return [
+                b'{"error": {"root_cause": [{"reason": "no permissions"}], "type": "security_exception"}}'
+            ]
         with closing(http.client.HTTPConnection(opensearch.removeprefix("http://"))) as node:
             body, headers = environ["wsgi.input"].read(), {"Content-Type": environ["CONTENT_TYPE"]}
             node.request(environ["REQUEST_METHOD"], environ["REQUEST_URI"], body, headers)
@@ -112,7 +125,9 @@ def test_an_account_that_lacks_rights_on_three_nodes(streaming, opensearch, pref
 
     with guard(opensearch, ("/", "/_bulk"), as_three_nodes) as url:
         texts = problems(examined_locally(tmp_path, streaming.settings.kafka, url, prefix))
-    assert {subject: text.partition(":")[0] for subject, text in texts.items() if "OpenSearch" in subject} == {
+    assert {
+        subject: text.partition(":")[0] for subject, text in texts.items() if "OpenSearch" in subject
+    } == {
         "OpenSearch rights": "fault",
         "OpenSearch version": "unchecked",
         **dict.fromkeys(("OpenSearch", "OpenSearch replication", "OpenSearch cluster"), "warning"),

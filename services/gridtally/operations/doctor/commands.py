@@ -27,15 +27,21 @@ COLUMNS = ("status", "subject", "detail", "remedy")
     help="Also check the scheduler that this probe reads.  [default: this host's probe, if it has one]",
 )
 @click.option(
-    "--backup-days", type=click.IntRange(1, 10_000), default=7, show_default=True, help="An older backup is a fault."
+    "--backup-days",
+    type=click.IntRange(1, 10_000),
+    default=7,
+    show_default=True,
+    help="An older backup is a fault.",
 )
 @output_option
-def doctor(installation: Installation, probe_settings: tuple[str, ...], backup_days: int, output: str) -> None:
+def doctor(
+    installation: Installation, probe_settings: tuple[str, ...], backup_days: int, output: str
+) -> None:
     """Check the installation, and say what to do about each finding.
 
-    It checks versions, rights, secrets, clocks, probes, schedulers, feeds, replication and backups, and changes
-    nothing. The exit status is 1 if it finds a fault, and 0 for warnings. Rights are those of whoever does the
-    checking: the server with --server, and otherwise you. So check a scheduler as its probe's user.
+    It checks versions, rights, secrets, clocks, probes, schedulers, feeds, replication and backups, and
+    changes nothing. The exit status is 1 for a fault, and 0 for warnings. It checks the server's rights with
+    --server, and otherwise yours. So check a scheduler as its probe's user.
     """
     from gridtally_probe.settings import DEFAULT_PATH
 
@@ -44,7 +50,9 @@ def doctor(installation: Installation, probe_settings: tuple[str, ...], backup_d
     installation.home = Path(given_home).expanduser() if given_home else data_folder() / "gridtally"
     request, findings = ExamineRequest(backup_days=backup_days), list[Finding]()
     for path in probe_settings or [DEFAULT_PATH] * Path(DEFAULT_PATH).exists():
-        findings += guarded("probe", _check_probe(path, request), "Mend that, and run this as the probe's user.")
+        findings += guarded(
+            "probe", _check_probe(path, request), "Mend that, and run this as the probe's user."
+        )
     findings += guarded("settings", _check_service(installation, request), "Correct the file, or its rights.")
     if output == "table":
         _print_table(findings)
@@ -65,9 +73,13 @@ def _check_probe(path: str, request: ExamineRequest) -> Iterator[Finding]:
 def _check_service(installation: Installation, request: ExamineRequest) -> Iterator[Finding]:
     if address := installation.address:
         remedy = "Start it, or correct --server and the token, which must be an operator's. For a stack, see "
-        yield from guarded("server", _ask_server(installation, address, request), f"{remedy}`gridtally stack status`.")
+        yield from guarded(
+            "server", _ask_server(installation, address, request), f"{remedy}`gridtally stack status`."
+        )
     elif installation.stack_in_use.exists() and not installation.settings.kafka:
-        yield judged("server", False, "the stack that has this home's books is down", "Run `gridtally stack up`.")
+        yield judged(
+            "server", False, "the stack that has this home's books is down", "Run `gridtally stack up`."
+        )
     else:
         from gridtally.operations.doctor.service.examination import check_service
 
@@ -77,7 +89,9 @@ def _check_service(installation: Installation, request: ExamineRequest) -> Itera
 def _ask_server(installation: Installation, address: str, request: ExamineRequest) -> Iterator[Finding]:
     asked = time.time()
     response = installation.client.call(request, ExamineResponse, TIMEOUT_SECONDS)
-    yield clock_finding(f"the server at {address}", response.start_time, response.end_time, asked, time.time())
+    yield clock_finding(
+        f"the server at {address}", response.start_time, response.end_time, asked, time.time()
+    )
     detail = f"the server is {response.version}, and this command {__version__}"
     yield judged("server", response.version == __version__, detail, "Install one version on both.", "warning")
     yield from response.findings

@@ -26,7 +26,9 @@ def judged(subject: str, is_fine: object, detail: str, remedy: str, status: Stat
     return Finding(status=status, subject=subject, detail=detail, remedy=remedy)
 
 
-def guarded(subject: str, checks: Iterable[Finding], remedy: str, status: Status = "fault") -> Iterator[Finding]:
+def guarded(
+    subject: str, checks: Iterable[Finding], remedy: str, status: Status = "fault"
+) -> Iterator[Finding]:
     """Turns an error that ends some checks into a finding, so that the other checks still run."""
     try:
         yield from checks
@@ -39,7 +41,11 @@ def clock_finding(whose: str, earliest: float, latest: float, asked: float, answ
     ahead, behind = latest - answered, asked - earliest
     skew = max(ahead, behind)
     is_fine = skew <= CLOCK_TOLERANCE_SECONDS
-    verdict = "agrees with ours" if is_fine else f"is {skew:,.0f} s {'ahead of' if ahead > behind else 'behind'} ours"
+    verdict = (
+        "agrees with ours"
+        if is_fine
+        else f"is {skew:,.0f} s {'ahead of' if ahead > behind else 'behind'} ours"
+    )
     return judged("clock", is_fine, f"the clock of {whose} {verdict}", "Run NTP on both hosts.")
 
 
@@ -47,13 +53,19 @@ def version_finding(product: str, text: str) -> Finding:
     match = re.search(r"(\d+)\.(\d+)", text)
     first, last = VERSIONS_THAT_HAVE_RUN[product]
     has_run = match and first <= (int(match[1]), int(match[2])) <= last
-    remedy = "Gridtally has never run with it. Compare a day's usage with the scheduler's, or change versions."
-    return judged(f"{product} version", has_run, f"{product} is {text or 'of an unknown version'}", remedy, "warning")
+    remedy = (
+        "Gridtally has never run with it. Compare a day's usage with the scheduler's, or change versions."
+    )
+    return judged(
+        f"{product} version", has_run, f"{product} is {text or 'of an unknown version'}", remedy, "warning"
+    )
 
 
 def enforcement_finding(setting: str) -> Finding:
     has_both = {"limits", "safe"} <= set(setting.lower().split(","))
-    remedy = "If you use `gridtally enforce`, add limits and safe to it in slurm.conf, or projects can overdraw."
+    remedy = (
+        "If you use `gridtally enforce`, add limits and safe to it in slurm.conf, or projects can overdraw."
+    )
     return judged("Slurm limits", has_both, f"AccountingStorageEnforce is {setting}", remedy, "warning")
 
 
@@ -69,20 +81,28 @@ def replication_finding(topic: str, partitions: Sequence[Partition], minimum: in
     detail = f"{topic} has {count(copies, 'replica')}, {in_sync} in sync and {minimum} needed for a write"
     subject = "Kafka replication"
     if in_sync < minimum or not all(part.has_leader for part in partitions):
-        remedy = "Nothing can be written. Start the missing brokers, or lower min.insync.replicas to the replicas."
+        remedy = (
+            "Nothing can be written. Start the missing brokers, or lower min.insync.replicas to the replicas."
+        )
         return judged(subject, False, detail, remedy)
     if any(part.in_sync < part.copies for part in partitions):
         return judged(subject, False, detail, "Start the missing broker, or let it catch up.", "warning")
     if copies < min(brokers, 3):
-        remedy = "Add replicas with kafka-reassign-partitions.sh. `kafka.replicas` applies only to new topics."
+        remedy = (
+            "Add replicas with kafka-reassign-partitions.sh. `kafka.replicas` applies only to new topics."
+        )
         return judged(subject, False, f"{detail}, on {brokers} brokers", remedy, "warning")
     remedy = "Set the topic's min.insync.replicas to 2, or the loss of one broker can lose jobs."
     return judged(subject, copies < 3 or minimum >= 2, detail, remedy, "warning")
 
 
-def settings_finding(subject: str, owner: str, actual: Mapping[str, str], needed: Mapping[str, str]) -> Finding:
+def settings_finding(
+    subject: str, owner: str, actual: Mapping[str, str], needed: Mapping[str, str]
+) -> Finding:
     """Each of the `needed` settings keeps a crash or an outage from losing jobs."""
     wrong = [name for name in needed if actual.get(name, needed[name]).lower() != needed[name]]
     faults = ", ".join(f"{name}={actual[name]}" for name in wrong)
-    remedy = f"Set {', '.join(f'{name}={needed[name]}' for name in wrong)}, or jobs can be lost or stay unbooked."
+    remedy = (
+        f"Set {', '.join(f'{name}={needed[name]}' for name in wrong)}, or jobs can be lost or stay unbooked."
+    )
     return judged(subject, not wrong, f"{owner}: {faults or 'no setting can lose jobs'}", remedy)

@@ -75,8 +75,12 @@ def _check_sources(books: Books, expected: Sequence[str]) -> Iterator[Finding]:
         is_fine = source.state == "live" and not problems
         yield judged("sources", is_fine, detail, remedy, "warning" if source.state == "live" else "fault")
         if beat.probe_version != __version__:
-            detail = f"the probe of {name} is {beat.probe_version or 'unknown'}, and the service {__version__}"
-            yield judged("probe version", False, detail, "Upgrade the service first, then the probes.", "warning")
+            detail = (
+                f"the probe of {name} is {beat.probe_version or 'unknown'}, and the service {__version__}"
+            )
+            yield judged(
+                "probe version", False, detail, "Upgrade the service first, then the probes.", "warning"
+            )
         # A clock that is behind cannot be told from a late heartbeat, and shows as silence.
         if (ahead := beat.sent_time - books.now()) > CLOCK_TOLERANCE_SECONDS:
             detail = f"the clock of the probe of {name} is at least {ahead:,} s ahead of ours"
@@ -108,6 +112,8 @@ def _check_ssm(folder: Path, now: int) -> Iterator[Finding]:
         yield judged("SSM folder", False, f"{folder}: {cause}", f"{advice}.")
         return
     days = (now - (ssm.oldest_message_time(folder) or now)) / 86_400
-    detail = f"{folder}: {f'a message has waited {days:.0f} days' if days > SSM_DAYS else 'no message is overdue'}"
+    detail = (
+        f"{folder}: {f'a message has waited {days:.0f} days' if days > SSM_DAYS else 'no message is overdue'}"
+    )
     remedy = "Run SSM's sender regularly, and let its user write the folder and all that is in it."
     yield judged("SSM folder", days <= SSM_DAYS, detail, remedy)

@@ -54,5 +54,7 @@ def _open_and_check(home: Path, settings: Settings, request: ExamineRequest) -> 
     if settings.opensearch:
         from gridtally.operations.doctor.service.opensearch import open_unprepared
 
-    with closing(open_unprepared(settings.opensearch) if settings.opensearch else open_store(home, settings)) as store:
+    with closing(
+        open_unprepared(settings.opensearch) if settings.opensearch else open_store(home, settings)
+    ) as store:
         yield from check_books(Books(store, alerts), settings, request)

@@ -23,7 +23,9 @@ def check_home(home: Path) -> Iterator[Finding]:
     detail = f"{home} {'can' if can_write else 'cannot'} be written"
     yield judged("home", can_write, detail, "Give the right --home, and run this as the user who owns it.")
     free = shutil.disk_usage(home).free
-    yield judged("disk", free >= LOW_DISK_BYTES, f"{free >> 20:,} MiB are free there", "Free some space.", "warning")
+    yield judged(
+        "disk", free >= LOW_DISK_BYTES, f"{free >> 20:,} MiB are free there", "Free some space.", "warning"
+    )
     for path in (home / "admin.token", home / "books.sqlite"):
         if path.exists() and anyone_can_read(path):
             yield judged("secrets", False, f"every user can read {path}", f"Run `chmod go= {path}`.")

@@ -59,7 +59,9 @@ def _check_version(admin: AdminClient, broker: int) -> Finding:
     try:
         protocol = _settings_of(admin, ResourceType.BROKER, str(broker)).get("inter.broker.protocol.version")
     except KafkaException as error:
-        return judged("Kafka version", False, error.args[0].str(), "See that it is 4.0 or later.", "unchecked")
+        return judged(
+            "Kafka version", False, error.args[0].str(), "See that it is 4.0 or later.", "unchecked"
+        )
     return rules.version_finding("Kafka", protocol or "4.0 or later")
 
 
@@ -72,7 +74,9 @@ def _check_authorizer(admin: AdminClient, is_local: bool) -> Finding:
         if error.args[0].code() == KafkaError.SECURITY_DISABLED:
             who = "any user of this host" if is_local else "any client"
             remedy = "Turn on Kafka's authorizer, and set the ACLs of docs/how-to/access.md."
-            return judged("Kafka ACLs", False, f"there are none, so {who} can write any usage", remedy, "warning")
+            return judged(
+                "Kafka ACLs", False, f"there are none, so {who} can write any usage", remedy, "warning"
+            )
         if error.args[0].code() != KafkaError.CLUSTER_AUTHORIZATION_FAILED:
             raise
     return judged("Kafka ACLs", True, "Kafka has an authorizer", "")
@@ -112,4 +116,6 @@ def _check_workers(kafka: KafkaSettings) -> Iterator[Finding]:
     yield judged("workers", workers, f"{count(workers, 'worker')} running", remedy)
     waiting = sum(lag(kafka).values())
     remedy = "Read the workers' logs, or add workers. Balances are late until this is booked."
-    yield judged("backlog", waiting < LONG_BACKLOG_BATCHES, f"batches that wait: {waiting:,}", remedy, "warning")
+    yield judged(
+        "backlog", waiting < LONG_BACKLOG_BATCHES, f"batches that wait: {waiting:,}", remedy, "warning"
+    )

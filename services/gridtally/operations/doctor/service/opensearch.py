@@ -42,7 +42,8 @@ def check_opensearch(settings: OpenSearchSettings) -> Iterator[Finding]:
         detail = f"{count(nodes, 'data node')} up, and {named} in `opensearch.url`"
         remedy = "Name several, unless this is a load balancer that stays with one node."
         yield judged("OpenSearch", named > 1 or nodes == 1, detail, remedy, "warning")
-        detail = f"the indices are {health['status']}, with {count(health['unassigned_shards'], 'shard')} unassigned"
+        unassigned = count(health["unassigned_shards"], "shard")
+        detail = f"the indices are {health['status']}, with {unassigned} unassigned"
         remedy = "Start the missing nodes. `GET /_cluster/allocation/explain` says what a shard waits for."
         status: rules.Status = "fault" if health["status"] == "red" else "warning"
         yield judged("OpenSearch health", health["status"] == "green", detail, remedy, status)
@@ -59,7 +60,9 @@ def check_opensearch(settings: OpenSearchSettings) -> Iterator[Finding]:
         yield rules.settings_finding("OpenSearch settings", f"{prefix}-*", unsafe, _SAFE_INDEX)
         remedy = "Give the account the rights in docs/how-to/access.md, and lift any block on the indices."
         yield from guarded("OpenSearch rights", _check_rights(cluster, prefix), remedy)
-        remedy = "Gridtally works without this right. To have this checked, give the account `cluster_monitor`."
+        remedy = (
+            "Gridtally works without this right. To have this checked, give the account `cluster_monitor`."
+        )
         for subject, checks in (
             ("OpenSearch version", _check_nodes(cluster)),
             ("OpenSearch cluster", _check_cluster(cluster, nodes)),
@@ -89,6 +92,8 @@ def _check_cluster(cluster: Cluster, nodes: int) -> Iterator[Finding]:
     settings = layers["defaults"] | layers["persistent"] | layers["transient"]
     block = settings["cluster.no_cluster_manager_block"]
     # Gridtally creates an index itself if a write may not, so any value of the second setting will do.
-    detail = f"no_cluster_manager_block is {block}, and auto_create_index {settings['action.auto_create_index']}"
+    detail = (
+        f"no_cluster_manager_block is {block}, and auto_create_index {settings['action.auto_create_index']}"
+    )
     remedy = "Set cluster.no_cluster_manager_block to all, or a node that is cut off gives old balances."
     yield judged("OpenSearch cluster", nodes == 1 or block == "all", detail, remedy, "warning")

@@ -10,7 +10,7 @@ from gridtally_probe.wire.doctor_pb2 import Finding
 
 
 def check_scheduler(probe: Settings) -> Iterator[Finding]:
-    """The probe's check of its sending is left out, as it may create a topic. Its heartbeats show the same."""
+    """The probe's check of its sending is left out, as it may create a topic. Heartbeats show the same."""
     for check in probe.source().check():
         remedy = check.remedy or "Run `gridtally-probe check` as the probe's user."
         yield rules.judged(f"{probe.cluster} {check.subject}", check.ok, check.detail, remedy)

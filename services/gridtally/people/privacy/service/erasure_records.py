@@ -113,7 +113,12 @@ def note_backup_folder(
     folder = request.folder
     if not (folder.host and folder.path.startswith("/") and len(folder.host + folder.path) < 5000):
         raise InputError("a folder of backups has a host and an absolute path")
-    BACKUP_FOLDERS.create(context.books.store, {f"{folder.host}:{folder.path}": folder})
+    folder.backup_time = context.books.now() if request.has_new_backup else 0
+    BACKUP_FOLDERS.update(
+        context.books.store,
+        f"{folder.host}:{folder.path}",
+        lambda known: folder if request.has_new_backup else known or folder,
+    )
     return wire.NoteBackupFolderResponse()
 
 
@@ -131,7 +136,9 @@ def register_backup_folder(client: Client, backup: Path, *, is_new: bool) -> Non
     folder = backup.resolve().parent
     try:
         place = wire.BackupFolder(host=socket.gethostname(), path=str(folder))
-        client.call(wire.NoteBackupFolderRequest(folder=place), wire.NoteBackupFolderResponse)
+        client.call(
+            wire.NoteBackupFolderRequest(folder=place, has_new_backup=is_new), wire.NoteBackupFolderResponse
+        )
         if is_new:
             write_records(folder / ERASURES_FOLDER, known_erasures(client)[0])
     except (GridtallyError, UnicodeError) as error:
