@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from zlib import crc32
 
 from gridtally_probe.errors import GridtallyError
-from gridtally_probe.packing import PackedRecord, read_table, unpack, write_table
+from gridtally_probe.packing import Memo, PackedRecord, read_table, unpack, write_table
 from gridtally_probe.reading import FORMAT_VERSION, RECORDLESS_FORMAT, BulkReading, NotARun
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
@@ -44,14 +44,14 @@ def pack_batches(
 ) -> Iterator[UsageBatch]:
     """Packs readings into batches. If reading fails, the last batch is yielded before the error.
 
-    With `sort_every`, so many readings at a time are put in order of shape, which makes them quicker to book.
+    With `sort_every`, so many readings at a time are grouped by user, which makes them quicker to book.
     """
     kept = _without_non_runs(readings, counts)
     items: list[BulkReading] = []
     shapes: set[bytes] = set()
     used_bytes = 0
     try:
-        for reading in _sorted_by_shape(kept, sort_every) if sort_every else kept:
+        for reading in _grouped_by_user(kept, sort_every) if sort_every else kept:
             if isinstance(reading, PackedRecord):
                 row, shape_size = reading.row, len(reading.shape) + _FRAME_BYTES
                 size = _ROW_BYTES + 4 * (len(row.name) + len(row.hosts))  # A character has up to 4 bytes.
@@ -96,7 +96,7 @@ def _without_non_runs(readings: Iterable[BulkReading], counts: ReadCounts) -> It
             yield reading
 
 
-def _sorted_by_shape(readings: Iterator[_Kept], size: int) -> Iterator[_Kept]:
+def _grouped_by_user(readings: Iterator[_Kept], size: int) -> Iterator[_Kept]:
     """A record that is a message keeps its place, as it may be an earlier report of a running job."""
     window: list[PackedRecord] = []
     for reading in readings:
@@ -111,7 +111,15 @@ def _sorted_by_shape(readings: Iterator[_Kept], size: int) -> Iterator[_Kept]:
 
 
 def _sorted_if_many(records: list[PackedRecord]) -> list[PackedRecord]:
-    return sorted(records, key=attrgetter("shape")) if len(records) > MAX_BATCH_ITEMS else records
+    if len(records) <= MAX_BATCH_ITEMS:
+        return records
+    return sorted(records, key=lambda record: _PLACE_OF_USER[record.shape])
+
+
+_PLACE_OF_USER: Memo[bytes, int] = Memo(
+    lambda shape: crc32(UsageRecord.FromString(shape).user.encode()), len, 2**22
+)
+"""Users are shuffled, so that both halves of a window have their share of the small projects."""
 
 
 def _within_limit(reading: UsageRecord | Reject) -> UsageRecord | Reject:

@@ -25,7 +25,7 @@ TIMEOUT_SECONDS = 180
 BATCHES_PER_TRANSACTION = 5
 """More would be quicker, since a commit rewrites many index pages, but each takes 15 MB."""
 SORTED_RECORDS = PROCESSES * BATCHES_PER_TRANSACTION * MAX_BATCH_ITEMS
-"""Sorting this many by shape gives each process much the same users every time, and so fewer shapes."""
+"""Grouping this many by user gives each process much the same users every time, and so fewer shapes."""
 BATCHES_WITHOUT_POOL = BATCHES_PER_TRANSACTION
 """For an import of up to this many batches, starting more processes takes longer than it saves."""
 
