@@ -6,8 +6,10 @@ import pytest
 
 from gridtally.app.features import FEATURES
 from gridtally.web.page import all_pages
+from gridtally_probe.wire.usage_pb2 import Reject
 from tests.bank.requests.scenes import fill
-from tests.centre import Centre, job
+from tests.centre import Centre, at, job
+from tests.ledger.records import record
 from tests.settings import Settings
 from tests.web.portal import Portal, Shown
 
@@ -70,6 +72,18 @@ def test_a_change_that_has_grown_since_its_preview_is_previewed_again(embedded, 
     assert embedded.balance()["refunded_hours"] == 207
 
 
+def test_a_retry_whose_preview_is_outdated_charges_nothing(embedded, operator):
+    def set_aside(job_id):
+        content = record(job_id, at("2026-03-05T10:00"), 3600).SerializeToString()
+        embedded.send(rejects=[Reject(site="north", content_format="UsageRecord", content=content)])
+
+    set_aside(8)
+    confirmation = previewed(operator, "/set-aside/retry", {})
+    set_aside(9)
+    assert "retry of 2 records" in post(operator, "/set-aside/retry", confirmation, 409).text
+    assert len(embedded.rows("jobs")) == 3
+
+
 def test_a_mistake_keeps_the_form_and_marks_its_field(operator):
     token = hidden(operator.open("/grant"))
     for name, typed, cause in [
@@ -88,6 +102,24 @@ def test_a_mistake_keeps_the_form_and_marks_its_field(operator):
     post(operator, "/grant", token | GRANT | {"reason": "x" * 300_000}, 413)
     changing = post(operator, "/grant", previewed(operator, "/grant", GRANT) | {"step": "change"}, 200)
     assert changing.html.select_one("#hours")["value"] == "50"
+
+
+def test_no_form_fails_on_odd_values(embedded):
+    portal = Portal(fill(embedded))
+    embedded.run("request", "hours", 5, "--project", "astro", "--reason", "more")
+    odd = ["", "NaN", "1e999", "9999-12-31", "\0", "n[1-", "é" * 300]
+    good = GRANT | {"percent": "50", "until": "2026-12-01", "logins": "cy", "target": "bio", "size": "5"}
+    subject = f"?project=astro&login=bob&job=1&number={head(embedded)}"
+    previews = 0
+    for visitor in (portal.visitor(), portal.visitor("leader", "lea")):
+        for path in FORMS:
+            form = Shown(visitor.client.get(path + subject))
+            names = [field["name"] for field in form.html.select(".entry [id][name]")]
+            for name, typed in [(name, typed) for name in names for typed in odd]:
+                response = visitor.client.post(path + subject, data=good | hidden(form) | {name: typed})
+                assert response.status_code in (200, 400, 403), (path, name, typed)
+                previews += 'value="confirm"' in response.text
+    assert previews > 10
 
 
 @pytest.mark.parametrize("signed_in_by", ["cookie", "proxy"])

@@ -35,7 +35,7 @@ def day_of(moment: int, zone: tzinfo) -> int:
 def _quarter_hour(quarter: int, zone: tzinfo) -> tuple[int, int]:
     """Returns the day of a quarter of an hour, and that day's end. Every midnight falls on a quarter."""
     day = day_number(datetime.fromtimestamp(quarter * 900, zone).date())
-    midnight = start_of_day(day + 1, zone)
+    midnight = start_of_day(min(day + 1, LAST_DAY), zone)
     return day, max(midnight, (quarter + 1) * 900)
 
 

@@ -14,6 +14,7 @@ from gridtally.ledger.journal.policy import BookedGrant, Policy
 from gridtally.ledger.journal.project_requests import RequestClosed, Requested
 from gridtally.ledger.site.site_file import Grant
 from gridtally.values.days import day_date, day_of
+from gridtally.values.parsing import parse_or_refuse
 from gridtally_probe.errors import InputError
 
 STATES = ("open", "approved", "declined", "withdrawn")
@@ -110,4 +111,6 @@ def _grant(request: Request, place: int, terms: Mapping[str, object]) -> Grant:
     entry, project, category = request.entry, request.project, request.asked.category
     digest = hashlib.sha256(f"{entry.number}/{entry.time}/{place}".encode()).hexdigest()[:8]
     name = f"{project[:50]}-{category.lower()[:30]}-{digest}"
-    return Grant.model_validate({"id": name, "project": project, "category": category, **terms})
+    return parse_or_refuse(
+        Grant.model_validate, {"id": name, "project": project, "category": category, **terms}
+    )
