@@ -43,7 +43,13 @@ def populate(centre):
         grant("b", 10, *period, category="GPU"),
         grant("c", 5000, *period, project="bio"),
     ]
-    centre.apply(site(projects={"astro": {}, "bio": {}}, grants=grants, **usual))
+    history = [{"from": day_text(TODAY - 20), "to": day_text(TODAY - 9), "group": "optics"}]
+    projects = {
+        "astro": {"group": "physics", "labels": {"funder": "anr"}, "history": history},
+        "bio": {"group": "life", "labels": {"funder": "erc"}},
+    }
+    groups = {"physics": {"experiment": "atlas"}, "optics": {}, "life": {}}
+    centre.apply(site(projects=projects, groups=groups, grants=grants, **usual))
     centre.apply(site(site="south", **usual))
     rows = (
         job(1, ago(10, 18), 60, 10),
@@ -77,8 +83,15 @@ def usage_panels(centre):
     def usage(by, *values):
         return table(usage_rows(centre, by), by.split(",") if by else (), values)
 
+    def affiliated(name, shown_as="{}"):
+        lines = usage(f"category,{name}", *charges).items()
+        return {(category, shown_as.format(value)): figures for (category, value), figures in lines if value}
+
     charges = ("charged_hours", "refunded_hours", "runs")
     return {
+        "usage-groups": affiliated("group"),
+        "usage-experiments": affiliated("experiment"),
+        "usage-labels": affiliated("label.funder", "funder={}"),
         "usage-totals": usage("", "runs", "cpu_seconds", "gpu_seconds"),
         "usage-categories": usage("category", "charged_hours"),
         "usage-cpu": usage("site,day", "cpu_seconds"),
@@ -161,7 +174,7 @@ def check_fields(client, prefix):
     patterns = [
         saved["attributes"] for saved in panels.committed().values() if saved["type"] == "index-pattern"
     ]
-    assert len(patterns) == 6
+    assert len(patterns) == 7
     for pattern in patterns:
         index = pattern["title"].replace("gridtally", prefix)
         mappings = client.indices.get_mapping(index=index)[index]["mappings"]
@@ -203,6 +216,7 @@ def test_every_panel_shows_what_the_commands_do(streaming, opensearch, prefix):
         assert not client.indices.exists(index=f"{prefix}-allocation-days"), "it waits for a backfill"
         chores[-1].work()
         shown, expected = panels.run_dashboards(client, prefix), allocation_panels(streaming)
+        expected["usage-groups"] = usage_panels(streaming)["usage-groups"]
         assert {name: shown[name] for name in expected} == expected
         assert shown["allocations-ungranted"] == {}
         assert client.count(index=f"{prefix}-health")["count"] == 1

@@ -6,6 +6,7 @@ import pytest
 
 from gridtally.ledger.context import Caller
 from gridtally.operations.monitoring.dashboards.documents import allocation_days
+from gridtally.operations.monitoring.dashboards.group_days import GroupDays
 from gridtally.values.days import day_text
 from tests.centre import at, grant, job, set_clock, site
 from tests.ledger.records import DAY
@@ -64,3 +65,19 @@ def test_a_month_is_published_again_only_if_its_documents_may_differ(embedded):
     before = months()
     embedded.apply(site(grants=[grant("g", 200)]))
     assert changed(before) == [True, True, True]
+
+
+def test_usage_moves_to_its_group_when_the_registry_changes_though_no_total_does(embedded):
+    def hours_by_group():
+        documents = [one for day in group_days.of_last(400) for one in day.documents().values()]
+        return [(one["date"], one["group"], one["labels"], one["charged_hours"]) for one in documents]
+
+    set_clock(at("2026-03-20T00:00"))
+    group_days = GroupDays(embedded.books)
+    embedded.apply(site(projects={"astro": {}, "bio": {}}))
+    embedded.load(job(1, at("2026-02-10T08:00"), 1), job(2, at("2026-02-10T08:00"), 2, account="bio"))
+    assert hours_by_group() == [("2026-02-10", None, [], 3)]
+
+    astro = {"group": "physics", "labels": {"funder": "anr"}}
+    embedded.apply(site(projects={"astro": astro, "bio": {}}, groups={"physics": {}}))
+    assert hours_by_group() == [("2026-02-10", None, [], 2), ("2026-02-10", "physics", ["funder=anr"], 1)]

@@ -34,7 +34,7 @@ class MonitoringSettings(StrictModel):
     sample_days: int = Field(default=30, ge=1, le=400)
     """The published samples are kept this long."""
     history_days: int = Field(default=400, ge=1, le=4000)
-    """The published balances and alerts go back this far."""
+    """The published balances, alerts and usage by group go back this far."""
 
 
 SECTIONS = {"monitoring": MonitoringSettings}

@@ -8,6 +8,7 @@ from gridtally.bank.notifications.service.notifier import channels_of
 from gridtally.ledger.context import Caller
 from gridtally.ledger.pricing.repricing import finish_repricing
 from gridtally.operations.monitoring.dashboards import documents
+from gridtally.operations.monitoring.dashboards.group_days import GroupDays
 from gridtally.operations.monitoring.gauges import gauges, take_sample
 from gridtally.operations.monitoring.service import after_backfills, is_backfill
 from gridtally.operations.monitoring.settings import MonitoringSettings
@@ -23,7 +24,7 @@ def tasks(service: Service) -> list[Task]:
         from gridtally.operations.monitoring.dashboards.views import Views
 
         views = Views(opensearch.url, opensearch.prefix, opensearch.replicas, **opensearch.access())
-    sends_alerts = bool(channels_of(service.settings))
+    sends_alerts, group_days = bool(channels_of(service.settings)), GroupDays(books)
 
     def sample_lag() -> None:
         from gridtally.streams.group import lag
@@ -53,13 +54,12 @@ def tasks(service: Service) -> list[Task]:
             "allocations", documents.allocations(service.context_for(Caller("dashboards", "auditor")))
         )
         views.mirror("alerts", documents.alerts(books, settings.history_days))
-        views.mirror(
-            "allocation-days",
-            documents.allocation_days(
-                service.context_for(Caller("dashboards", "auditor")), settings.history_days
-            ),
-            gives_way=lambda: not is_overdue and is_backfill(books),
-        )
+        context = service.context_for(Caller("dashboards", "auditor"))
+        for view, groups in (
+            ("allocation-days", documents.allocation_days(context, settings.history_days)),
+            ("group-days", group_days.of_last(settings.history_days)),
+        ):
+            views.mirror(view, groups, gives_way=lambda: not is_overdue and is_backfill(books))
         views.drop_samples(str(iso_time(books.now() - settings.sample_days * 86_400, UTC)))
 
     if not (views or readiness.wanted):

@@ -90,6 +90,16 @@ VIEWS: dict[str, dict[str, Any]] = {
     },
     # The same at the end of each day on which a grant was valid.
     "allocation-days": {**_BALANCE, "date": _DATE},
+    # The daily lines, added up by the group, experiment and labels (as NAME=VALUE) that held on the day.
+    "group-days": {
+        **dict.fromkeys(
+            ("edition", "site", "cluster", "category", "group", "experiment", "labels"), _KEYWORD
+        ),
+        "date": _DATE,
+        "secondary": {"type": "boolean"},
+        **dict.fromkeys(("runs", "cpu_seconds", "gpu_seconds"), _LONG),
+        **{name: {"type": "double"} for name in ("charged_hours", "refunded_hours")},
+    },
     "alerts": {
         **dict.fromkeys(("edition", "kind", "project", "category", "site", "message"), _KEYWORD),
         "date": _DATE,

@@ -14,6 +14,11 @@ _CHARGED = Value("sum", "charged_hours", "Hours charged")
 _REFUNDED = Value("sum", "refunded_hours", "Hours refunded")
 _CATEGORY, _SITE = Split("category", "Category", 20), Split("site", "Site", 50)
 _CLUSTER, _PROJECT, _USER = (Split(name, name.title(), 50) for name in ("cluster", "project", "user"))
+_AFFILIATIONS = {
+    "groups": Split("group", "Group", 50),
+    "experiments": Split("experiment", "Experiment", 50),
+    "labels": Split("labels", "Label", 50),
+}
 _BILLED = (_CHARGED, _REFUNDED, _RUNS)
 _QUARTER = ("now-90d/d", "now/d")
 
@@ -26,6 +31,18 @@ _USAGE = (
     Panel("clusters", "Clusters", "table", "daily", (_CPU, _GPU, _RUNS), (_SITE, _CLUSTER), _ONCE),
     Panel("projects", "Top 50 projects of each category", "table", "daily", _BILLED, (_CATEGORY, _PROJECT)),
     Panel("users", "Top 50 users of each category", "table", "daily", _BILLED, (_CATEGORY, _USER)),
+    *(
+        Panel(
+            name,
+            f"Top 50 {name} of each category",
+            "table",
+            "group-days",
+            _BILLED,
+            (_CATEGORY, split),
+            width=16,
+        )
+        for name, split in _AFFILIATIONS.items()
+    ),
 )
 
 _PERCENT = Value("max", "used_percent", "Used, %")

@@ -43,7 +43,13 @@ class Board(NamedTuple):
     panels: tuple[Panel, ...]
 
 
-TIME_FIELDS = {"daily": "date", "allocation-days": "date", "alerts": "raised", "health": "time"}
+TIME_FIELDS = {
+    "daily": "date",
+    "group-days": "date",
+    "allocation-days": "date",
+    "alerts": "raised",
+    "health": "time",
+}
 """Indices that are not listed here hold only the present, and ignore the time range."""
 
 
