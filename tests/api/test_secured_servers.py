@@ -29,6 +29,7 @@ from gridtally.app.startup import open_service
 from gridtally.ledger.intake.heartbeats import SNAPSHOT
 from gridtally.ledger.intake.receipts import RECEIPTS
 from gridtally.ledger.intake.rejects import open_rejects
+from gridtally.operations.doctor.service.kafka import check_kafka
 from gridtally.operations.stack.processes import free_ports
 from gridtally.settings.servers import KafkaSettings, ServerSettings
 from gridtally.streams import retention, topics
@@ -279,6 +280,21 @@ def test_a_probe_may_write_its_sites_topic_and_nothing_else(login, acls):
     wait_for(lambda: is_refused(probe, "usage.north"), 30)
     assert batch(1).SerializeToString() in read_topic(login("gridtally"), "usage.north")
     assert "name the probe's site too" in acls("--probe", "User:CN=north", status=2)
+
+
+def test_the_doctor_names_the_rights_that_a_login_lacks(login, broker, prefix):
+    def statuses(name):
+        findings = check_kafka(login(name))
+        return {finding.subject: finding for finding in findings if finding.status != "ok"}
+
+    wait_for(lambda: statuses("gridtally").keys() == {"Kafka version", "workers"}, 30)
+    assert "missing or hidden" in statuses("outsider")["Kafka topics"].detail
+    assert "authorization failed" in statuses("outsider")["workers"].detail.lower()
+    right = AclBinding("topic", f"{prefix}.usage", "literal", "User:gridtally", "*", "delete", "deny")
+    admin = AdminClient({"bootstrap.servers": broker.address})
+    admin.create_acls([right])[right].result()
+    finding = wait_for(lambda: statuses("gridtally").get("Kafka rights"), 30)
+    assert finding.detail == f"{prefix}.usage: DELETE is missing"
 
 
 def test_workers_wait_until_the_acls_of_the_last_release_are_replaced(broker, unadmitted, acls, prefix):

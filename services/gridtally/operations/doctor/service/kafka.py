@@ -4,15 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, TopicCollection
-from confluent_kafka.admin import (  # type: ignore[attr-defined]
-    AclBindingFilter,
-    AclOperation,
-    AclPermissionType,
-    AdminClient,
-    ConfigResource,
-    ResourcePatternType,
-    ResourceType,
-)
+from confluent_kafka.admin import AdminClient, ConfigResource, ResourceType  # type: ignore[attr-defined]
 
 from gridtally.operations.doctor import rules
 from gridtally.operations.doctor.rules import Partition, guarded, judged
@@ -21,7 +13,6 @@ from gridtally.streams.acls import SERVICE_OPERATIONS
 from gridtally.streams.group import group_id, lag
 from gridtally.streams.topics import RETENTION, TIMEOUT_SECONDS, admin_client, full_name, topics_of
 from gridtally.values.amounts import count
-from gridtally_probe.rpc import is_loopback
 from gridtally_probe.wire.doctor_pb2 import Finding
 
 LONG_BACKLOG_BATCHES = 1000
@@ -36,8 +27,7 @@ def check_kafka(kafka: KafkaSettings) -> Iterator[Finding]:
         detail = f"{count(brokers, 'broker')} up, and {len(named)} in `kafka.bootstrap`"
         remedy = "Name several, so that Gridtally can start while one is down."
         yield judged("Kafka", len(named) > 1 or brokers == 1, detail, remedy, "warning")
-        yield _check_version(admin, min(cluster.brokers))
-        yield _check_authorizer(admin, all(map(is_loopback, named)))
+        yield from _check_broker(admin, min(cluster.brokers))
         for topic in RETENTION:
             if (own := full_name(kafka, topic)) not in cluster.topics:
                 remedy = f"Start a worker, which creates it. If it exists: {_GIVE_RIGHTS}"
@@ -51,35 +41,27 @@ def check_kafka(kafka: KafkaSettings) -> Iterator[Finding]:
 
 def _settings_of(admin: AdminClient, kind: ResourceType, name: str) -> dict[str, str]:
     [answer] = admin.describe_configs([ConfigResource(kind, name)], request_timeout=TIMEOUT_SECONDS).values()
-    return {key: str(entry.value) for key, entry in answer.result().items()}
+    return {key: entry.value or "" for key, entry in answer.result().items()}
 
 
-def _check_version(admin: AdminClient, broker: int) -> Finding:
-    """Kafka tells no client its version, but only brokers before 4.0 have this setting."""
+def _check_broker(admin: AdminClient, broker: int) -> Iterator[Finding]:
     try:
-        protocol = _settings_of(admin, ResourceType.BROKER, str(broker)).get("inter.broker.protocol.version")
+        settings = _settings_of(admin, ResourceType.BROKER, str(broker))
     except KafkaException as error:
-        return judged(
-            "Kafka version", False, error.args[0].str(), "See that it is 4.0 or later.", "unchecked"
-        )
-    return rules.version_finding("Kafka", protocol or "4.0 or later")
-
-
-def _check_authorizer(admin: AdminClient, is_local: bool) -> Finding:
-    anything: Any = (ResourcePatternType.ANY, None, None, AclOperation.ANY, AclPermissionType.ANY)
-    try:
-        question = AclBindingFilter(ResourceType.GROUP, "gridtally", *anything)
-        admin.describe_acls(question, request_timeout=TIMEOUT_SECONDS).result()
-    except KafkaException as error:
-        if error.args[0].code() == KafkaError.SECURITY_DISABLED:
-            who = "any user of this host" if is_local else "any client"
-            remedy = "Turn on Kafka's authorizer, and set the ACLs of docs/how-to/access.md."
-            return judged(
-                "Kafka ACLs", False, f"there are none, so {who} can write any usage", remedy, "warning"
-            )
         if error.args[0].code() != KafkaError.CLUSTER_AUTHORIZATION_FAILED:
             raise
-    return judged("Kafka ACLs", True, "Kafka has an authorizer", "")
+        yield judged("Kafka ACLs", True, "Kafka refuses what the service has no right to", "")
+        remedy = "See that it is 4.0 or later."
+        yield judged(
+            "Kafka version", False, "the service may not read a broker's settings", remedy, "unchecked"
+        )
+        return
+    is_guarded = settings.get("authorizer.class.name")
+    detail = "Kafka has an authorizer" if is_guarded else "there are none, so any client can write any usage"
+    remedy = "Turn on Kafka's authorizer, and set the ACLs of docs/how-to/access.md."
+    yield judged("Kafka ACLs", is_guarded, detail, remedy, "warning")
+    # Kafka's client does not tell the version, but only brokers before 4.0 have this setting.
+    yield rules.version_finding("Kafka", settings.get("inter.broker.protocol.version", "4.0 or later"))
 
 
 def _check_topic(
