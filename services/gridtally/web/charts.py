@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 import pygal  # type: ignore[import-untyped]
 from markupsafe import Markup
+from more_itertools import triplewise
 from pygal.style import Style  # type: ignore[import-untyped]
 
 from gridtally.web.formatting import number, short
@@ -17,7 +18,10 @@ COLOURS = 6
 """A chart with more series than this should add up the smaller ones with `largest`."""
 MAX_LABELS = 8
 """An axis with more labels than this shows only some of them."""
-_LEVEL_BAR = Markup('<svg class="series {}"><rect width="{:.2f}%" height="100%"/></svg><span>{}</span>')
+_LEVEL_BAR = Markup(
+    '<svg class="series {0}"><rect width="{1:.2f}%" height="100%"/>'
+    '<text x="{1:.2f}%" y="50%" dx="5">{2}</text></svg>'
+)
 
 
 class ChartSeries(NamedTuple):
@@ -66,9 +70,13 @@ def bars(
 
 def lines(title: str, unit: str, axis: str, labels: Sequence[str], series: Sequence[ChartSeries]) -> Chart:
     """Draws a line chart over evenly spaced labels."""
-    plot = pygal.Line(**_config(labels), show_dots=False, allow_interruptions=True, include_x_axis=True)
+    plot = pygal.Line(**_config(labels), allow_interruptions=True, include_x_axis=True)
     for part in series:
-        plot.add("", list(part.values))
+        # A value between two gaps makes no line, so it needs a dot.
+        is_lone = any(
+            a is None and b is not None and c is None for a, b, c in triplewise([None, *part.values, None])
+        )
+        plot.add("", list(part.values), show_dots=is_lone)
     return _chart(plot, "lines", title, unit, axis, labels, series)
 
 
@@ -155,7 +163,7 @@ def _chart(
         root.set("aria-hidden", "true")
         for group in root.iter("g"):
             group[:] = [
-                child for child in group if child.tag != "desc" and "overlay" not in child.get("class", "")
+                child for child in group if child.tag != "desc" and "-overlay" not in child.get("class", "")
             ]
             if (classes := group.get("class", "").split())[:1] == ["series"]:
                 group.set("class", f"series {styles[int(classes[1].removeprefix('serie-'))]}")
@@ -173,10 +181,6 @@ def _figures(axis: str, names: Sequence[str], rows: Iterable[Sequence[Any]]) -> 
         [axis, *map(Number, names)],
         [[label, *("" if value is None else number(value) for value in values)] for label, *values in rows],
     )
-
-
-PERIODS = {"30": "30 days", "91": "13 weeks", "365": "12 months"}
-"""These are the choices of a page's `days` filter."""
 
 
 class Steps(NamedTuple):

@@ -41,6 +41,7 @@ class Field(Generic[T]):
     name: str = ""
     """The name heads the download's column, and stands in `sort`. By default it is made from the label."""
     only: Literal["", "page", "download"] = ""
+    is_sortable: bool = True
     is_optional: bool = False
     """A page leaves this column out if all its cells there are empty."""
 
@@ -107,7 +108,7 @@ def listing(
 
     `empty` says that nothing exists. If filters or a search leave no rows, the table says that instead.
     """
-    view = _View(visit, title, fields, key, sort, [field.key for field in fields])
+    view = _View(visit, title, fields, key, sort, [field.key for field in fields if field.is_sortable])
     matching = list(rows)
     is_long, words = len(matching) > min(size, 10), visit.text(view.parameter("search")).casefold().split()
     if not matching:

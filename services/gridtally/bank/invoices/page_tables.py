@@ -1,6 +1,7 @@
 """The tables of the portal's pages on invoices. Their downloads have money and hours as numbers."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -77,7 +78,9 @@ def documents(visit: Visit, period: str, invoices: Sequence[wire.CustomerInvoice
             only="" if any(one.period != period for one in invoices) else "download",
         ),
         Field("State", lambda one: state(one).text, state),
-        *map(money, ("net", "tax", "total")),
+        replace(money("net"), only="download"),
+        replace(money("tax"), only="download"),
+        money("total"),
         text("Currency", lambda one: one.currency, is_optional=True),
         text(
             "Without a price", lambda one: unpriced_text(visit.units, one.unpriced_millis), is_optional=True
@@ -89,7 +92,13 @@ def documents(visit: Visit, period: str, invoices: Sequence[wire.CustomerInvoice
             lambda one: ", ".join(sorted({part.corrects for part in one.sections} - {""})),
             is_optional=True,
         ),
-        Field("File", lambda one: "", lambda one: Link("PDF", link(period, one, pdf=1).url), only="page"),
+        Field(
+            "File",
+            lambda one: "",
+            lambda one: Link("PDF", link(period, one, pdf=1).url),
+            only="page",
+            is_sortable=False,
+        ),
     ]
     return listing(visit, "Invoices", fields, invoices, empty=empty)
 

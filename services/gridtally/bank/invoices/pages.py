@@ -42,11 +42,13 @@ def invoices(visit: Visit) -> str:
         period = _period(visit)
     else:
         period = last_day_used(visit, Selection(projects=projects))[:7] or month_text(visit.today)
+    unpriced = Counter[str]()
     if by == "invoice":
         documents = _documents(visit, wire.ListCustomerInvoicesRequest(period=period, projects=projects))
         is_open, closing = any(not document.number for document in documents), None
         totals = _totals({document.currency: document.total} for document in documents)
-        unpriced = sum((Counter(document.unpriced_millis) for document in documents), Counter[str]())
+        for document in documents:
+            unpriced.update(dict(document.unpriced_millis))
         empty = f"There is nothing to bill in {period}."
         if visit.caller.role not in AUDITORS:
             empty = (
@@ -57,7 +59,7 @@ def invoices(visit: Visit) -> str:
         request = wire.GetInvoiceRequest(month=period, projects=projects, by=by.split(","))
         invoice = visit.ask(request, wire.GetInvoiceResponse).invoice
         is_open, closing = bool(invoice.open_months), invoice.closing if invoice.HasField("closing") else None
-        totals, unpriced = _totals(row.amounts for row in invoice.rows), Counter()
+        totals = _totals(row.amounts for row in invoice.rows)
         for row in invoice.rows:
             unpriced[row.keys[-1]] += row.unpriced_millis
         table = tables.rows(visit, invoice)
@@ -123,6 +125,8 @@ def customer_invoice(visit: Visit) -> flask.Response | str:
         raise NotFoundError(f"{period} has no such invoice that you may see")
     document = min(matching, key=lambda one: bool(one.number))
     if request.with_pdf:
+        if document.pdf_fault:
+            flask.current_app.logger.warning("an invoice of %s: %s", period, document.pdf_fault)
         name = re.sub(r"[^\w.-]+", "_", f"{document.number or f'draft-{period}'}-{document.customer[:40]}")
         return flask.send_file(io.BytesIO(document.pdf), "application/pdf", True, f"{name}.pdf")
     return visit.render(

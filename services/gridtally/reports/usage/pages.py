@@ -107,7 +107,7 @@ def usage(visit: Visit) -> str:
         *map(figure_field, figures),
         *(_charge_fields(main) if "category" in by or len(set(period.categories)) == 1 else ()),
         *(_comparison_fields(main) if request.compare else ()),
-        Field("Behind it", lambda row: "", partial(_jobs_link, links), only="page"),
+        Field("Behind it", lambda row: "", partial(_jobs_link, links), only="page", is_sortable=False),
     ]
     return visit.render(
         "usage.html",
