@@ -67,19 +67,14 @@ class Centre:
         probe |= {"slurm": slurm, "kafka": kafka, "spool": {"directory": str(self._spool)}}
         (rig.folder / "probe.yaml").write_text(yaml.safe_dump(probe))
         self._processes, self._stored = {}, 0
-        self._importer, self._decider = (
-            Typist(rig, log, self._call_server, TRIES) for log in ("imports", "decisions")
-        )
+        server = {"GRIDTALLY_SERVER": self._address, "GRIDTALLY_TOKEN": TOKEN}
+        self._importer, self._decider = (Typist(rig, log, TRIES, server) for log in ("imports", "decisions"))
         self.answers = Answers(self._address, TOKEN)
         rig.cleanup.callback(self.answers.stop)
 
     def _launcher(self, name):
         """Returns the words that put a process on its host."""
         return ()
-
-    def _call_server(self, log, *words):
-        server = {"GRIDTALLY_SERVER": self._address, "GRIDTALLY_TOKEN": TOKEN}
-        return self._rig.start(log, "-m", "gridtally", *words, variables=server)
 
     def begin(self, site_file):
         rig, is_released = self._rig, bool(self._rig.release)
@@ -103,7 +98,7 @@ class Centre:
         self._kill(name)
         probe = ("run", "--settings", self._rig.folder / "probe.yaml")
         words = {"server": ("serve",), "probe": probe}.get(name, ("worker",))
-        start = functools.partial(self._rig.start_trapped, host=name)
+        start = functools.partial(self._rig.start_service, host=name)
         if is_released:
             start = self._rig.start_released
             words = (*RELEASED_PROBE, *words) if name == "probe" else self._released(*words)

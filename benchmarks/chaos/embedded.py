@@ -39,7 +39,7 @@ class Embedded:
     def __init__(self, rig, waves, decisions, chance):
         self._rig, self._waves, self._decisions, self._chance = rig, iter(waves), iter(decisions), chance
         self.disk = Disk(rig.home, rig.cleanup)
-        self._typist = Typist(rig, "decisions", rig.start_trapped, tries=2)
+        self._typist = Typist(rig, "decisions", tries=2)
         self._imports = []
 
     def begin(self, site_file):
@@ -64,7 +64,7 @@ class Embedded:
 
     def _trap(self, number, *arguments, place="runs"):
         self._rig.set_trap(place, number)
-        process = self._rig.start_trapped("commands", *arguments)
+        process = self._rig.start_command(*arguments)
         return process, bool(self._rig.caught(place, self._rig.patience, lambda: process.poll() is not None))
 
     def _end_import(self, kill, *, cuts_power):
@@ -88,7 +88,7 @@ class Embedded:
             return process.poll() is not None
 
         within(self._rig.patience, has_written, pause=0.005)
-        time.sleep(self._chance.uniform(0, 0.1))
+        time.sleep(self._chance.uniform(0, 0.05))
         process.kill()
         return process.wait() == -signal.SIGKILL and log.exists()
 

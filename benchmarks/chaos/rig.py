@@ -10,6 +10,9 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 
+import psutil
+
+from benchmarks.chaos.forking import ForkedCommand
 from benchmarks.chaos.reckoning import Figures
 
 PATIENCE_SECONDS = 120
@@ -42,30 +45,39 @@ class Rig:
         self.home.mkdir()
         self._processes = []
 
-    def start(self, log, *arguments, stdout=None, launcher=(), variables=None):
-        """Runs Python. Nothing in the environment may point it at another installation."""
+    def _environment(self):
+        """Nothing in it may point a process at another installation."""
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GRIDTALLY_")}
+        return environment | {"GRIDTALLY_HOME": str(self.home)}
+
+    def start(self, log, *arguments, launcher=(), variables=None):
+        """Runs Python."""
         with (self.folder / f"{log}.log").open("a") as file:
             process = subprocess.Popen(
                 [*launcher, sys.executable, *map(str, arguments)],
-                env=environment | {"GRIDTALLY_HOME": str(self.home)} | (variables or {}),
+                env=self._environment() | (variables or {}),
                 stdin=subprocess.DEVNULL,
-                stdout=stdout or file,
+                stdout=file,
                 stderr=file,
             )
         self._processes.append(process)
         return process
 
-    def start_trapped(self, log, *arguments, host="here", **options):
+    def _with_traps(self, host, arguments):
         if not (clock := self._traps / f"clock-{host}").exists():
             clock.write_bytes(bytes(8))
-        script = Path(__file__).with_name("trapped.py")
-        return self.start(log, "-P", script, self._traps, clock, self._sabotage or "", *arguments, **options)
+        return [*map(str, (self._traps, clock, self._sabotage or "", *arguments))]
 
-    def start_command(self, *arguments, **options):
-        if self._sabotage:
-            return self.start_trapped("commands", *arguments, **options)
-        return self.start("commands", "-m", "gridtally", *arguments, **options)
+    def start_service(self, log, *arguments, host, launcher):
+        script = Path(__file__).with_name("trapped.py")
+        return self.start(log, "-P", script, *self._with_traps(host, arguments), launcher=launcher)
+
+    def start_command(self, *arguments, log="commands", output=None, variables=None):
+        path, environment = self.folder / f"{log}.log", self._environment() | (variables or {})
+        path.touch()
+        process = ForkedCommand(self._with_traps("here", arguments), environment, output or path, path)
+        self._processes.append(process)
+        return process
 
     def start_released(self, log, *arguments, launcher=()):
         return self.start(log, *arguments, launcher=launcher, variables={"PYTHONPATH": self.release})
@@ -104,7 +116,7 @@ class Rig:
     def caught(self, place, seconds, unless=lambda: False):
         """The process that took the trap, if any did in time. The trap is gone afterwards."""
         trap = self._traps / place
-        within(seconds, lambda: not trap.exists() or unless())
+        within(seconds, lambda: not trap.exists() or unless(), pause=0.03)
         with contextlib.suppress(FileNotFoundError):
             trap.unlink()
             return None
@@ -117,8 +129,8 @@ class Rig:
     def rows(self, *arguments):
         """A report's rows, which are printed one a line, so that a million need not be parsed at once."""
         path = self.folder / "report.json"
-        with path.open("w") as file:
-            self.finish(self.start_command(*arguments, "--output", "json", stdout=file))
+        path.write_text("")
+        self.finish(self.start_command(*arguments, "--output", "json", output=path))
         with path.open() as file:
             yield from (json.loads(line.rstrip(",\n")) for line in file if line.lstrip().startswith("{"))
 
@@ -153,5 +165,5 @@ class Rig:
 
 
 def _is_stopped(process):
-    with contextlib.suppress(ChildProcessError):
-        return os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT)
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(process.pid).status() == psutil.STATUS_STOPPED

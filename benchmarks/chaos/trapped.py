@@ -190,7 +190,9 @@ SABOTAGES = {
 }
 
 
-def run(folder, sabotage, arguments):
+def run(folder, clock, sabotage, *arguments):
+    folder = Path(folder)
+    skew_clock(Path(clock))
     if sabotage:
         SABOTAGES[sabotage]()
     if arguments[0] == "run":
@@ -205,6 +207,8 @@ def run(folder, sabotage, arguments):
         trap_backfills(folder)
     elif arguments[0] == "serve":
         remove_sweeps()
+    elif "GRIDTALLY_SERVER" in os.environ:  # The traps are for the server then.
+        return main(arguments, "gridtally")
     else:
         trap_sqlite(folder)
     trap_decisions(folder)
@@ -214,5 +218,4 @@ def run(folder, sabotage, arguments):
 
 
 if __name__ == "__main__":
-    skew_clock(Path(sys.argv[2]))
-    run(Path(sys.argv[1]), sys.argv[3], sys.argv[4:])
+    run(*sys.argv[1:])

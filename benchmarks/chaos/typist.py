@@ -7,9 +7,8 @@ from benchmarks.chaos.rig import StuckError, within
 
 
 class Typist:
-    def __init__(self, rig, log, start, tries):
-        """`start` takes the name of a log and a command's words, and returns its process."""
-        self._rig, self._log, self._start, self._tries = rig, log, start, tries
+    def __init__(self, rig, log, tries, variables=None):
+        self._rig, self._log, self._tries, self._variables = rig, log, tries, variables
         self._waiting, self._process, self._failures = deque(), None, 0
 
     def add(self, *words):
@@ -29,7 +28,7 @@ class Typist:
             if "{entry}" in (words := self._waiting[0]):
                 entry = re.findall(r"entry (\d+)", self._rig.log(self._log))[-1]
                 words = self._waiting[0] = [entry if word == "{entry}" else word for word in words]
-            self._process = self._start(self._log, *words)
+            self._process = self._rig.start_command(*words, log=self._log, variables=self._variables)
         return not self._waiting
 
     def finish(self):
