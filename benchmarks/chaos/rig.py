@@ -59,6 +59,7 @@ class Rig:
                 stdin=subprocess.DEVNULL,
                 stdout=file,
                 stderr=file,
+                start_new_session=True,
             )
         self._processes.append(process)
         return process
