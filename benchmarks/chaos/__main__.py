@@ -1,6 +1,7 @@
 """python -m benchmarks.chaos: exits with 1 unless the books are exact."""
 
 import contextlib
+import math
 import os
 import shutil
 import signal
@@ -28,11 +29,12 @@ MODES = {"embedded": Embedded, "streaming": Streaming, "replicated": Replicated}
 @click.option("--mode", type=click.Choice(list(MODES)), default="streaming")
 @click.option("--jobs", type=click.IntRange(100, 10**7), default=100_000)
 @click.option("--faults", type=click.IntRange(2, 10_000), default=120)
+@click.option("--minutes", type=float, default=math.inf, help="Inject no more faults after this long.")
 @click.option("--seed", type=int, default=1)
 @click.option("--sabotage", type=click.Choice(list(SABOTAGES)), help="Take away this safeguard.")
 @click.option("--only", metavar="FAULT", multiple=True, help="Inject only these, and the change of rate.")
 @click.option("--segments", is_flag=True, help="Have replicated OpenSearch copy segments, not documents.")
-def main(mode, jobs, faults, seed, sabotage, only, segments):
+def main(mode, jobs, faults, minutes, seed, sabotage, only, segments):
     """Book seeded jobs under faults, and compare the books with an independent calculation."""
     if mode == "embedded" and sabotage not in (None, "fsync"):
         raise click.UsageError(f"--sabotage {sabotage} changes the workers, and embedded mode has none")
@@ -50,7 +52,9 @@ def main(mode, jobs, faults, seed, sabotage, only, segments):
     planned = plan(chosen, faults, Random(seed), upgrade="upgrade" in only or not only)
     options = {"replication": "SEGMENT"} if segments and mode == "replicated" else {}
     try:
-        result = run_trial(MODES[mode], folder, jobs, planned, seed, click.echo, sabotage, **options)
+        result = run_trial(
+            MODES[mode], folder, jobs, planned, seed, click.echo, sabotage, minutes * 60, **options
+        )
     except (StuckError, subprocess.TimeoutExpired) as error:
         raise click.ClickException(str(error)) from error
     for fault in sorted(set(planned)):

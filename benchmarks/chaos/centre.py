@@ -109,13 +109,15 @@ class Centre:
             process.kill()
             process.wait()
 
-    def _flow(self):
-        number, wave = next(self._waves)
-        self._stored = self._database.store(wave.jobs)
-        if files := write_files(wave, self._rig.folder / f"wave{number}"):
+    def _flow(self, count=1):
+        waves = dict(islice(self._waves, count))
+        self._stored = self._database.store([job for wave in waves.values() for job in wave.jobs])
+        files = [
+            path for n, wave in waves.items() for path in write_files(wave, self._rig.folder / f"wave{n}")
+        ]
+        if files:
             self._importer.add("import", *files)
-        if wave.has_decision:
-            self._decide()
+        self._decide(sum(wave.has_decision for wave in waves.values()))
 
     def _decide(self, count=1):
         for words in islice(self._decisions, count):
@@ -155,7 +157,7 @@ class Centre:
         return all([self._importer.tend(), self._decider.tend()])
 
     def end(self):
-        self._flow()
+        self._flow(None)
         self._decide(None)
         self._importer.finish()
         self._decider.finish()

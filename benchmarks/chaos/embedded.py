@@ -185,7 +185,7 @@ class Embedded:
         return struck
 
     def end(self):
-        self._rig.run(*self._next_import())
+        self._rig.run(*self._next_import(None))
         for words in self._decisions:
             self._typist.add(*words)
         self._typist.finish()

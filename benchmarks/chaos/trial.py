@@ -1,6 +1,7 @@
 """One run: plan the faults, inject them while jobs flow, compare the books, rebuild, compare again."""
 
 import contextlib
+import math
 import time
 from collections import Counter
 from random import Random
@@ -52,8 +53,11 @@ def _write_site(path, jobs, readings, cpu_weight=1):
     return {(grant["project"], grant["category"]): grant["hours"] for grant in site["grants"]}
 
 
-def run_trial(mode, folder, jobs, faults, seed, say=print, sabotage=None, **options):
-    """`mode` is Embedded, Streaming or Replicated, and `faults` the names of its methods."""
+def run_trial(mode, folder, jobs, faults, seed, say=print, sabotage=None, seconds=math.inf, **options):
+    """`mode` is Embedded, Streaming or Replicated, and `faults` the names of its methods.
+
+    After `seconds`, it leaves out the remaining faults, and books the remaining jobs in one go.
+    """
     began, chance = time.monotonic(), Random(seed)
 
     def note(text):
@@ -80,6 +84,8 @@ def run_trial(mode, folder, jobs, faults, seed, say=print, sabotage=None, **opti
         disks = "ext4 in files" if centre.disk.is_real else "plain folders, whose power cannot be cut"
         note(f"{sum(map(len, past.versions)):,} reports of {jobs:,} jobs; the disks are {disks}")
         for number, fault in enumerate(faults, 1):
+            if time.monotonic() - began > seconds and fault != "change_rate":
+                continue
             if centre.answers:
                 centre.answers.fault = fault
             hit = centre.change_rate(new_site) if fault == "change_rate" else getattr(centre, fault)()
