@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import signal
 from itertools import islice
 
@@ -147,10 +148,11 @@ class Centre:
         return self._is_sent() and or_none(lambda: drain(self._kafka, 10))
 
     def tend(self):
-        """As a supervisor would, but a process that ends unasked fails the run."""
+        """Restarts what has ended, as a supervisor would. Unless a worker asked for that, the run fails."""
         for name, process in list(self._processes.items()):
-            if process.poll() is not None:
-                self._rig.problems.append(("ended unasked", f"{name}, with status {process.returncode}"))
+            if (status := process.poll()) is not None:
+                if name not in WORKERS or status != os.EX_TEMPFAIL:
+                    self._rig.problems.append(("ended unasked", f"{name}, with status {status}"))
                 self._start(name)
         if len(self._rig.problems) > 20:
             raise StuckError("processes keep ending")
