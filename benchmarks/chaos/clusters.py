@@ -61,13 +61,13 @@ class _Cluster:
     def wait_until_whole(self):
         """Every server must come back, and catch up, by itself."""
 
-        def is_whole():
+        def has_recovered():
             for server in self.servers.values():
                 if server.process.poll() is not None:
                     raise StuckError(f"{server.host} ended with status {server.process.returncode}")
-            return self._is_whole()
+            return self.is_whole()
 
-        if not within(RECOVERY_SECONDS, is_whole, pause=0.5):
+        if not within(RECOVERY_SECONDS, has_recovered, pause=0.5):
             raise StuckError(f"{', '.join(self.servers)} have not recovered in {RECOVERY_SECONDS} s")
 
     def has_replaced(self, host):
@@ -111,11 +111,9 @@ class Kafka(_Cluster):
         """Returns the host that leads each partition, or None where there is none."""
         return [BROKERS[part.leader] if part.leader >= 0 else None for part in self._partitions(asked)[1]]
 
-    def _is_whole(self):
-        return all(
-            count == len(BROKERS) and all(len(part.isrs) == len(part.replicas) for part in parts)
-            for count, parts in map(self._partitions, BROKERS)
-        )
+    def is_whole(self):
+        count, parts = self._partitions(BROKERS[0])
+        return count == len(BROKERS) and all(len(part.isrs) == len(part.replicas) for part in parts)
 
 
 class Search(_Cluster):
@@ -160,7 +158,7 @@ class Search(_Cluster):
             if copy["primary"]
         ]
 
-    def _is_whole(self):
+    def is_whole(self):
         answers = (self._ask(host, "/_cluster/health") for host in NODES)
         return all(
             (health.get("status"), health.get("number_of_nodes")) == ("green", 3) for health in answers

@@ -51,6 +51,9 @@ class Embedded:
     def tend(self):
         """Nothing runs between faults."""
 
+    def faults_to_put_off(self):
+        return ()
+
     def _run_released(self, *arguments):
         self._rig.finish(self._rig.start_released("commands", "-m", "gridtally", *arguments))
 

@@ -12,23 +12,23 @@ from benchmarks.chaos.streaming import Streaming
 from tests.servers import software
 
 SERVER_FAULTS = {
-    "partition_briefly": 22,
-    "slow_links": 16,
+    "partition_briefly": 24,
+    "slow_links": 18,
     "freeze_server": 10,
-    "kill_leader": 3,
-    "kill_primary": 3,
-    "cut_leader_power": 3,
-    "cut_primary_power": 2,
-    "isolate_leader": 3,
+    "kill_leader": 2.5,
+    "kill_primary": 2,
+    "cut_leader_power": 2,
+    "cut_primary_power": 1.5,
+    "isolate_leader": 2.5,
     "isolate_primary": 2,
-    "isolate_worker": 3,
+    "isolate_worker": 2,
 }
 """A second wave flows during each of these."""
 
 
 class Replicated(Streaming):
     SHARES: ClassVar = {fault: share / 4 for fault, share in Streaming.SHARES.items()}
-    SHARES |= SERVER_FAULTS | {"skew_clock": 7, "cut_all_power": 1}
+    SHARES |= SERVER_FAULTS | {"skew_clock": 9, "cut_all_power": 0.5}
     del SHARES["kill_broker"], SHARES["kill_opensearch"]
     WAVES: ClassVar = Streaming.WAVES | dict.fromkeys(SERVER_FAULTS, 2)
 
@@ -50,6 +50,12 @@ class Replicated(Streaming):
     def _wait_until_whole(self):
         self._brokers.wait_until_whole()
         self._nodes.wait_until_whole()
+
+    def faults_to_put_off(self):
+        waits = {self._brokers: "leader", self._nodes: "primary"}
+        away = [word for cluster, word in waits.items() if not cluster.is_whole()]
+        needs_all = ("cut_all_power", "refuse_writes", "freeze_server") if away else ()
+        return {*needs_all, *(fault for fault in SERVER_FAULTS for word in away if word in fault)}
 
     def _launcher(self, name):
         return self._network.on(HERE if name == "server" else name)

@@ -62,6 +62,9 @@ class Streaming(Centre):
             servers.wait_for(lambda server=server: server.is_ready(server.address), 240, server.log)
         return self._broker.address, self._node.url
 
+    def faults_to_put_off(self):
+        return ()
+
     def _stop_a_worker(self):
         """Returns the name of a worker that stands still halfway through a batch of jobs."""
         return self._catch(self._chance.choice(WRITES))

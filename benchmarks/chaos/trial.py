@@ -83,7 +83,7 @@ def run_trial(mode, folder, jobs, faults, seed, say=print, sabotage=None, second
         centre.begin(old_site)
         disks = "ext4 in files" if centre.disk.is_real else "plain folders, whose power cannot be cut"
         note(f"{sum(map(len, past.versions)):,} reports of {jobs:,} jobs; the disks are {disks}")
-        for number, fault in enumerate(faults, 1):
+        for number, fault in enumerate(_in_turn(faults, centre), 1):
             if time.monotonic() - began > seconds and fault != "change_rate":
                 continue
             if centre.answers:
@@ -101,6 +101,16 @@ def run_trial(mode, folder, jobs, faults, seed, say=print, sabotage=None, second
             problems += _rebuild(rig, centre, books)
             note("rebuilt")
     return Result(struck, missed, centre.answers.longest_pauses if centre.answers else {}, books, problems)
+
+
+def _in_turn(faults, centre):
+    """A fault that would have to wait for a server to recover lets later ones go first."""
+    waiting = list(faults)
+    while waiting:
+        later = centre.faults_to_put_off()
+        fault = next((fault for fault in waiting if fault not in later), waiting[0])
+        waiting.remove(fault)
+        yield fault
 
 
 def _rebuild(rig, centre, before):
