@@ -3,6 +3,7 @@
 import pytest
 
 from gridtally.ledger.intake.receipts import RECEIPTS
+from gridtally.ledger.intake.stages import CheckedBatch
 from gridtally.streams import stages
 from gridtally.streams.stages import Booker, Handled, ReceivedMessage
 from gridtally_probe.packing import pack, write_table
@@ -51,3 +52,14 @@ def test_a_backfill_is_settled_once_and_vouches_for_nothing_until_then(streaming
     monkeypatch.setattr(stages, "MAX_UNSETTLED_SECONDS", 0)
     assert booker([message(4, 8, 9)]) == Handled(1, True)
     assert streaming.balance()["used_hours"] == 9
+
+
+def test_only_full_batches_of_finished_jobs_are_kept_together_by_week(monkeypatch):
+    def key(*days, **fields):
+        records = [pack(record(day, START + day * 86_400, 60, **fields)) for day in days]
+        return stages._site_and_week(CheckedBatch(records, UsageBatch()))
+
+    monkeypatch.setattr(stages, "FULL_BATCH_RECORDS", 3)
+    assert key(0, 1, 21) == key(1, 0, 0)
+    assert len({None, key(0, 1, 21), key(7, 7, 8), key(0, 1, 21, site="south")}) == 4
+    assert key(0, 1) is key(0, 1, 21, finished=False) is None

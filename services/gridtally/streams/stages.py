@@ -3,7 +3,6 @@
 import time
 import uuid
 from collections.abc import Iterator, Sequence
-from statistics import median_low
 from typing import NamedTuple
 
 from gridtally.ledger.backfills import note_backfill
@@ -24,8 +23,12 @@ from gridtally_probe.wire.ingest_pb2 import Receipt
 from gridtally_probe.wire.usage_pb2 import Reject, UsageBatch, UsageRecord
 
 MAX_RUNS_A_CALL = 8000
-BACKFILL_RECORDS = 1000
-"""When this many records wait at once, more are likely to follow, and the totals are put off."""
+FULL_BATCH_RECORDS = 1000
+BACKFILL_RECORDS = 2000
+"""When this many records wait at once, more are likely to follow, and the totals are put off.
+
+They stay put off while half as many wait. A lower start would add to the delay of a busy live worker.
+"""
 MAX_UNSETTLED_SECONDS = 30
 MAX_UNSETTLED_DAYS = 30_000
 ARRIVED_HEADER = "gridtally-arrived-ms"
@@ -81,11 +84,15 @@ def check_messages(books: Books, kafka: KafkaSettings, messages: Sequence[Receiv
 
 
 def _site_and_week(batch: CheckedBatch) -> str | None:
-    """This key brings most jobs of a day to one worker, so that several need not add up the same totals."""
-    if not batch.records:
+    """In a backfill, this key brings a day's jobs to one worker, so that only one adds up its totals.
+
+    Live jobs all have the same days, so they get no key, and are spread over the workers.
+    """
+    if len(batch.records) < FULL_BATCH_RECORDS:
         return None
-    week = median_low([record.row.end_time for record in batch.records]) // (7 * 86_400)
-    return f"{UsageRecord.FromString(batch.records[0].shape).site}/{week}"
+    middle = sorted(batch.records, key=lambda record: record.row.end_time)[len(batch.records) // 2]
+    shape = UsageRecord.FromString(middle.shape)
+    return f"{shape.site}/{middle.row.end_time // (7 * 86_400)}" if shape.finished else None
 
 
 class Booker:
@@ -109,7 +116,8 @@ class Booker:
             if reject.place == message.place
         ]
         publish(self._kafka, "rejects", undecodable)
-        is_due = sum(map(count_items, batches)) < BACKFILL_RECORDS or self._has_waited_enough()
+        many = BACKFILL_RECORDS / 2 if self.has_put_off else BACKFILL_RECORDS
+        is_due = sum(map(count_items, batches)) < many or self._has_waited_enough()
         if is_due:
             self._unsettled.settle(self._books)
         if is_due == self.has_put_off:
