@@ -25,8 +25,13 @@ PARSERS = (
 def load_targets():
     import atheris
 
-    paths = [path.relative_to(CHECKOUT) for pattern in PARSERS for path in CHECKOUT.glob(pattern)]
-    with atheris.instrument_imports(include=[".".join(path.with_suffix("").parts[1:]) for path in paths]):
+    def modules(*patterns):
+        paths = (path.relative_to(CHECKOUT) for pattern in patterns for path in CHECKOUT.glob(pattern))
+        return {".".join(path.with_suffix("").parts[1:]).removesuffix(".__init__") for path in paths}
+
+    # Naming a module would include its whole package, and make every trial several times slower.
+    others = modules("services/*/*/**/*.py", "services/*/[!_]*.py", "probes/*/[!_]*.py") - modules(*PARSERS)
+    with atheris.instrument_imports(include=["gridtally", "gridtally_probe"], exclude=others):
         from labs.fuzz.targets import TARGETS
     return TARGETS
 
@@ -50,6 +55,7 @@ def fuzz(name, target, seconds, folder, scratch):
             os._exit(0)
 
     options = [f"-artifact_prefix={folder}/{name}.", f"-dict={scratch}/words", "-rss_limit_mb=1500"]
+    options.append("-report_slow_units=1000")  # It counts elapsed time, and `run_trial` CPU time.
     atheris.Setup([name, *options, f"{scratch}/corpus"], trial)
     atheris.Fuzz()
 

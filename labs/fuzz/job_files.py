@@ -5,6 +5,7 @@ import json
 import re
 import tempfile
 import zlib
+from collections import Counter
 from contextlib import closing, suppress
 from datetime import UTC
 from functools import cache
@@ -32,6 +33,7 @@ IMPORT_EVERY = 40
 """An import takes long, so only one in so many damaged files is imported."""
 SETTINGS = FeedSettings()
 READERS = feed_readers(SETTINGS)
+_WORDS = re.compile(rb"\w+|\|")
 LIMITS = re.compile("nested|DOCTYPE or entities|is not closed")
 """A reader may refuse the rest of a file for one record, but only for these causes."""
 
@@ -110,7 +112,9 @@ def job_target(sample):
             kept = charges(readings)
             lost = [one for one in charges(right[:index] + right[index + 1 :]) if one not in kept]
             assert not lost, f"damage to one record changed another: {lost}"
-            is_a_record = len(re.findall(rb"\w", rest)) > len(re.findall(rb"\w", sample.records[index])) / 2
+            # What no longer resembles a record may be read as part of the text that ends the one before.
+            words = Counter(_WORDS.findall(sample.records[index]))
+            is_a_record = (words - Counter(_WORDS.findall(rest))).total() <= words.total() / 10
             assert len(readings) >= len(right) or not is_a_record, "a record vanished"
 
     seeds = [bytes([WHOLE_FILE]) + sample.content(), bytes([CUT]) * 9]

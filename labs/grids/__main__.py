@@ -162,7 +162,7 @@ def main(apel, ssm, auditor, gratia, folder):
                 *({"all": books.rows("usage")} for books in (other, centre)),
             )
         if gratia:
-            check_gratia_probe(gratia, centre)
+            check_gratia_probe(gratia, apel.python, centre)
 
 
 main()

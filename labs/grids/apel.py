@@ -21,7 +21,7 @@ TOTALS = """SELECT VO, SubmitHost, SUM(NumberOfJobs), SUM(WallDuration * Process
 
 class Apel:
     def __init__(self, source, ssm_source, python, folder, port):
-        self._source, self._python, self._folder, self._port = source, python, folder, port
+        self._source, self.python, self._folder, self._port = source, python, folder, port
         self._environment = os.environ | {"PYTHONPATH": f"{source}:{ssm_source}", "TZ": "UTC"}
 
     def sql(self, *arguments, **how):
@@ -42,7 +42,7 @@ class Apel:
         """Takes in the waiting messages. Returns what APEL would publish, by VO and cluster."""
         script = Path(__file__).with_name("apel_side.py")
         arguments = self._source, self._folder / name, layout, self._port, SSM_USER
-        run(self._python, "-P", "-W", "ignore", script, *arguments, env=self._environment)
+        run(self.python, "-P", "-W", "ignore", script, *arguments, env=self._environment)
         rows = (line.split("\t") for line in self.sql(name, "-e", TOTALS).splitlines())
         return {(vo, host): tuple(map(int, sums)) for vo, host, *sums in rows if set(sums) != {"0"}}
 

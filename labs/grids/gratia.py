@@ -1,7 +1,6 @@
 """Has Gratia's own probe library post to our collector, set up as the manual says, with TLS and without."""
 
 import os
-import sys
 from xml.etree import ElementTree
 
 import click
@@ -29,7 +28,7 @@ Gratia.Disconnect()
 """
 
 
-def check_gratia_probe(source, centre):
+def check_gratia_probe(source, python, centre):
     authority = trustme.CA()
     ca_file = str(centre.write(authority.cert_pem.bytes()))
     own = str(centre.write(authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.bytes()))
@@ -60,7 +59,7 @@ def check_gratia_probe(source, centre):
             }
             path = books.write(ElementTree.tostring(ElementTree.Element("ProbeConfiguration", settings)))
             environment = os.environ | {"PYTHONPATH": str(source / "common"), "SSL_CERT_FILE": ca_file}
-            run(sys.executable, "-W", "ignore", "-c", PROBE, path, env=environment, cwd=folder)
+            run(python, "-W", "ignore", "-c", PROBE, path, env=environment, cwd=folder)
             if [row["cpu_seconds"] for row in books.rows("jobs")] != [8 * 3600]:
                 raise click.ClickException(f"the job of a Gratia probe with UseSSL={use_ssl} did not arrive")
         click.echo(f"Gratia's probe with UseSSL={use_ssl}: its job arrived")

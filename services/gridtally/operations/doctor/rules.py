@@ -12,7 +12,7 @@ Status = Literal["ok", "unchecked", "warning", "fault"]
 CLOCK_TOLERANCE_SECONDS = 30
 VERSIONS_THAT_HAVE_RUN = {
     "Slurm": ((22, 5), (26, 5)),
-    "HTCondor": ((23, 9), (25, 99)),
+    "HTCondor": ((23, 9), (25, 14)),
     "OpenSearch": ((3, 0), (3, 99)),
     "Kafka": ((4, 0), (4, 99)),
 }

@@ -43,7 +43,7 @@ def check_service(home: Path, settings: Settings, request: ExamineRequest) -> It
             yield judged("books", False, "OpenSearch does not give them", "Mend that first.", "unchecked")
             return
     elif not (home / BOOKS_FILE).exists():
-        yield judged("books", False, f"{home} has none", "Give the right --home or --server.")
+        yield judged("books", False, f"{home} has none", "Give --server, or the server's own --home.")
         return
     remedy = "Mend that. Damaged books are restored with `gridtally restore`."
     yield from guarded("books", _open_and_check(home, settings, request), remedy)
