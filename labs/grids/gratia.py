@@ -24,7 +24,6 @@ record.EndTime("2026-01-05T01:00:00Z")
 record.WallDuration(3600)
 record.Processors(8)
 Gratia.Send(record)
-Gratia.Disconnect()
 """
 
 
