@@ -1,6 +1,8 @@
 """A short, seeded form of `make lab-fuzz`. The properties are in `labs/fuzz`."""
 
 import random
+import re
+from itertools import product
 
 import pytest
 
@@ -51,3 +53,13 @@ def test_a_careless_reader_is_caught(monkeypatch, change, complaint):
     monkeypatch.setattr(apel, "read", careless)
     with pytest.raises(AssertionError, match=complaint):
         run_rounds("apel")
+
+
+def test_one_wrong_byte_in_a_spool_is_at_worst_a_clear_error():
+    """Most of a spool is empty, so this aims at its schema, its cursor and the heads of its batches."""
+    target = TARGETS["spool"]()
+    content = target.seeds[0]
+    heads = [match.start() for match in re.finditer(b"x\x01", content)][:5]
+    for place in (content.index(b"TABLE outbox"), content.index(b'{"poll": 4}'), *heads):
+        for at, byte in product(range(place - 12, place + 2), (b"\0", b"\xfd")):
+            run_trial(target, content[:at] + byte + content[at + 1 :])

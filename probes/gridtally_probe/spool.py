@@ -151,7 +151,8 @@ class Spool:
 
     def waiting(self, after_id: int, limit: int) -> dict[int, UsageBatch]:
         with self._transaction():
-            query = "SELECT id, batch FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
+            # In a damaged file, a column may hold a value of any type.
+            query = "SELECT id, CAST(ifnull(batch, '') AS BLOB) FROM outbox WHERE id > ? ORDER BY id LIMIT ?"
             rows = self._db.execute(query, (after_id, limit))
             return {batch_id: UsageBatch.FromString(zlib.decompress(packed)) for batch_id, packed in rows}
 
@@ -241,7 +242,9 @@ class Spool:
         )
 
     def _get(self, name: str) -> Any:
-        row = self._db.execute("SELECT json FROM state WHERE name = ?", (name,)).fetchone()
+        row = self._db.execute(
+            "SELECT CAST(ifnull(json, '') AS TEXT) FROM state WHERE name = ?", (name,)
+        ).fetchone()
         return row and json.loads(row[0])
 
     def _set(self, name: str, value: object) -> None:
@@ -263,7 +266,7 @@ class Spool:
             yield
         except (sqlite3.OperationalError, OSError) as error:
             raise UnavailableError(f"{self._path}: {error}") from error
-        except (sqlite3.DatabaseError, zlib.error) as error:
+        except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError, UnicodeDecodeError) as error:
             raise InputError(
                 f"{self._path}: is damaged ({error}). Move it away: the probe then reads the scheduler's "
                 "records again, and none is charged twice"
