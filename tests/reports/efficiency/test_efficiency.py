@@ -137,7 +137,8 @@ def test_exports_with_some_of_the_steps_join_in_any_order(embedded):
         for place in order:
             load(embedded, exports[place])
     [row] = embedded.rows("usage", "--measure", "efficiency")
-    assert picked([row], "cpu_efficiency_percent", "memory_efficiency_percent", "energy_kwh") == [(25, 50, 6)]
+    names = ("cpu_efficiency_percent", "memory_efficiency_percent", "whole_node_energy_kwh")
+    assert picked([row], *names) == [(25, 50, 6)]
 
 
 def test_energy_is_measured_or_estimated_and_a_shared_node_counts_once(centre):
@@ -157,12 +158,30 @@ def test_energy_is_measured_or_estimated_and_a_shared_node_counts_once(centre):
         (9, 9, 13.5, 1.35),
     ]
     assert "its 25.0% share of the 4.000 kWh measured" in centre.run("explain", 2).stdout
-    centre.apply(site(), "--force")
-    result = centre.run("usage", "--measure", "carbon")
-    assert all(text in result.stderr for text in ("only 2 of 4 runs", "nodes of unknown size", "`pue`"))
-    assert picked(centre.rows("usage", "--measure", "carbon"), "energy_kwh", "co2e_kg") == [(8, None)]
     assert "whole_node_energy_kwh" not in rows[0]
-    assert centre.rows("usage")[0]["whole_node_energy_kwh"] == 8
+
+
+def test_a_reading_of_a_node_of_unknown_size_is_no_energy_until_the_size_is_known(embedded):
+    def figures():
+        [row] = embedded.rows("usage", "--measure", "carbon")
+        return tuple(map(row.get, ("energy_kwh", "co2e_kg", "whole_node_energy_kwh")))
+
+    embedded.apply(site(energy=SITE["energy"]))
+    load(embedded, measured(1, 10, 30, joules=4 * KWH), measured(2, 10, 10, joules=4 * KWH))
+    assert figures() == (None, None, 8)
+    warnings = embedded.run("usage", "--measure", "carbon").stderr
+    assert "leaves out 8.00 kWh" in warnings
+    assert "ConsumedEnergyRaw" not in warnings
+    assert "4.000 kWh measured for its whole nodes" in embedded.run("explain", 2).stdout
+
+    alone = f"{job(3, DAY, 10, 40)}|{KWH}|NODE"
+    embedded.run("import", embedded.write(f"{HEADER}|ConsumedEnergyRaw|Exclusive\n{alone}\n", ".sacct"))
+    assert figures() == (1, 0.15, 8)
+    assert "only 1 of 3 runs" in embedded.run("usage").stderr
+    embedded.apply(SITE, "--force")
+    assert figures() == (5, 0.75, None)
+    embedded.apply(SITE | {"energy": []}, "--force")
+    assert "`pue`" in embedded.run("usage", "--measure", "carbon").stderr
 
 
 def test_planted_wasters_head_the_list_and_jobs_add_up_to_users(embedded):

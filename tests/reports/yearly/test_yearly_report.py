@@ -136,8 +136,9 @@ def test_what_is_unknown_is_not_zero_until_it_is_measured(embedded):
     assert "export TotalCPU" in report.result.stderr
     assert "export TotalCPU" not in report.all_text
     embedded.apply(SITE | {"energy": [{"pue": 1.5, "co2e_grams_per_kwh": 100}]})
-    measured = f"{job(8, '2025-11-01T00:00', 10, 4)}|10:00:00|{20 * 3_600_000}"
-    embedded.run("import", embedded.write(f"{HEADER}|TotalCPU|ConsumedEnergyRaw\n{measured}\n", ".sacct"))
+    measured = f"{job(8, '2025-11-01T00:00', 10, 4)}|10:00:00|{20 * 3_600_000}|NODE"
+    columns = f"{HEADER}|TotalCPU|ConsumedEnergyRaw|Exclusive"
+    embedded.run("import", embedded.write(f"{columns}\n{measured}\n", ".sacct"))
     report = Report(embedded)
     assert [report.summary[name] for name in ("CPU efficiency (%)", "Energy (kWh)", "CO₂e (kg)")] == [
         25,

@@ -71,7 +71,7 @@ class Sums(NamedTuple):
     estimated_joules: int = 0
     """This part of the energy comes from the hardware's stated power."""
     whole_node_joules: int = 0
-    """This part was measured on nodes of unknown size, so it may include other jobs on those nodes."""
+    """This was measured on nodes of unknown size. Jobs that shared one repeat it, so it is not energy."""
 
 
 ACTIVITY = ("runs", "cpu_seconds", "gpu_seconds")

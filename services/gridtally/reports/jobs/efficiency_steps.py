@@ -32,6 +32,8 @@ def efficiency_steps(pricer: Pricer, run: Run, job: Job) -> Iterator[tuple[str, 
         yield "Smaller", advice
     if sums.energy_runs:
         yield "Energy", f"{sums.energy_joules / JOULES_PER_KWH:,.3f} kWh, {_source_of_energy(run, sums)}"
+    elif kwh := sums.whole_node_joules / JOULES_PER_KWH:
+        yield "Energy", f"an unknown share of the {kwh:,.3f} kWh measured for its whole nodes"
 
 
 def _uses(record: UsageRecord, job: Job) -> Iterator[str]:
@@ -62,8 +64,6 @@ def _uses(record: UsageRecord, job: Job) -> Iterator[str]:
 def _source_of_energy(run: Run, sums: Sums) -> str:
     if sums.estimated_joules:
         return "estimated from the hardware's stated power"
-    if sums.whole_node_joules:
-        return "measured for its whole nodes, which other jobs may have shared"
     metered = run.record.energy_joules / JOULES_PER_KWH
     return f"its {run.price.node_share:.1%} share of the {metered:,.3f} kWh measured for its nodes"
 

@@ -107,7 +107,9 @@ def usage(
     )
     answers = pages(installation.client, request, query.GetUsageResponse)
     first = next(answers)
-    if {"energy", "carbon"} & {*measures} and "energy_kwh" not in first.figures:
+    if {"energy", "carbon"} & {*measures} and {"energy_kwh", "whole_node_energy_kwh"}.isdisjoint(
+        first.figures
+    ):
         warn("no energy is known: export ConsumedEnergyRaw, or give the site's hardware its `watts`")
     units, coverage = normalised_keys(first.normalised_units), coverage_of(first)
 

@@ -44,6 +44,7 @@ _LABELS = {
     "measured_runs_percent": "Runs measured",
     "energy_kwh": "Energy, kWh",
     "estimated_energy_kwh": "Of which estimated",
+    "whole_node_energy_kwh": "Left out: nodes of unknown size, kWh",
     "facility_energy_kwh": "With the building, kWh",
     "co2e_kg": "CO₂e, kg",
     "cost": "Cost",
