@@ -3,9 +3,12 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from gridtally.ledger import posting
 from gridtally.ledger.intake.stages import take_in
 from gridtally.ledger.scope import Scope
+from gridtally_probe.errors import GridtallyError
 from gridtally_probe.packing import pack, write_table
 from gridtally_probe.wire.usage_pb2 import EVIDENCE_EPOCH, SCHEDULER_HTCONDOR, UsageBatch
 from tests.centre import at, site
@@ -27,6 +30,24 @@ def test_an_absurd_time_limit_holds_four_years_and_overflows_no_total(centre):
 
     [series] = centre.books.store.series(Scope())
     assert list(series.held_millis) == [1100 * 4 * 366 * 86_400 * 1000]
+
+
+@pytest.mark.parametrize("jobs_at_once", [1200, 300])
+def test_jobs_that_would_overflow_the_totals_wait_until_others_are_voided(embedded, jobs_at_once):
+    def vast(first):
+        numbers = range(first, first + jobs_at_once)
+        return [record(number, START + 3600, 80_000, cpus=10**8) for number in numbers]
+
+    booked = 0
+    with pytest.raises(GridtallyError, match="the books can add up"):  # noqa: PT012
+        for first in range(0, 2400, jobs_at_once):
+            booked += send(embedded, *vast(first)).accepted
+    assert send(embedded, record("small", START + 86_400, 60)).accepted == 1
+    assert embedded.rows("usage")[0]["cpu_seconds"] == booked * 80_000 * 10**8 + 60
+    if booked:
+        embedded.run("void", "--from", "2026-03-01T00:30", "--to", "2026-03-01T12:00", "--reason", "absurd")
+        assert send(embedded, *vast(first)).accepted == jobs_at_once
+    embedded.run("verify")
 
 
 def test_a_job_id_with_a_nul_is_set_aside_however_often_it_comes(embedded):

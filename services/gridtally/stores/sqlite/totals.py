@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from functools import cache
+from itertools import zip_longest
 from operator import itemgetter
 
 from more_itertools import map_reduce
@@ -21,11 +22,16 @@ from gridtally.stores.sqlite.schema import (
     quoted,
 )
 from gridtally.values.days import days_of, month_text
+from gridtally_probe.errors import GridtallyError
 
 _spending_key = itemgetter(*map(TOTALS.keys.index, SPENDING.keys))
 _spending_sums = itemgetter(*map(TOTALS.sums.index, SPENDING.sums))
 _DAY = TOTALS.keys.index("day")
 _centre_key = itemgetter(*map(TOTALS.keys.index, CENTRE_TOTALS.keys))
+MAX_SUM = 2**62
+"""At twice this, SQLite would turn a total into a float without a word, and fail to add up several."""
+_LARGE_CHANGE = MAX_SUM >> 16
+"""Only a change of this size is worth adding up the books for."""
 
 
 class ChangeOfSums:
@@ -56,12 +62,24 @@ class ChangeOfSums:
             lines[:] = [(key, sums) for key, sums in lines if key[place] in days and table != MONTHLY_TOTALS]
 
     def write(self, db: sqlite3.Connection) -> None:
+        _refuse_overflow(db, self._lines[CENTRE_TOTALS])
         for table, lines in self._lines.items():
             for width, rows in map_reduce([(*key, *sums) for key, sums in lines], len).items():
                 db.executemany(_adding(table, width - len(table.keys)), rows)
         for table in (TOTALS, MONTHLY_TOTALS):  # An empty line would still name its user.
             db.executemany(_dropping(table), [key for key, sums in self._lines[table] if max(sums) <= 0])
         stamp_months(db, {key[_DAY] for key, _ in self._lines[TOTALS]})
+
+
+def _refuse_overflow(db: sqlite3.Connection, lines: Sequence[Line]) -> None:
+    changes = map(sum, zip_longest(*(sums for _, sums in lines), fillvalue=0))
+    for name, change in zip(CENTRE_TOTALS.sums, changes, strict=False):
+        stored = f"SELECT total({name}) FROM {CENTRE_TOTALS.name}"
+        if change > _LARGE_CHANGE and db.execute(stored).fetchone()[0] + change > MAX_SUM:
+            raise GridtallyError(
+                "these jobs would take the totals past the 1.2 trillion hours that the books can add up. "
+                "Correct the file or the rate, or void the absurd jobs that `jobs --sort=-charge` shows"
+            )
 
 
 def stamp_months(db: sqlite3.Connection, days: Collection[int]) -> None:
