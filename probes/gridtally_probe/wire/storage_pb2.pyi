@@ -28,7 +28,7 @@ class ListStorageResponse(_message.Message):
     def __init__(self, stretches: _Optional[_Iterable[_Union[StorageStretch, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class StorageStretch(_message.Message):
-    __slots__ = ("site", "project", "filesystem", "from_date", "to_date", "size_bytes", "account", "advice")
+    __slots__ = ("site", "project", "filesystem", "from_date", "to_date", "size_bytes", "account", "advice", "probed")
     SITE_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     FILESYSTEM_FIELD_NUMBER: _ClassVar[int]
@@ -37,6 +37,7 @@ class StorageStretch(_message.Message):
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     ACCOUNT_FIELD_NUMBER: _ClassVar[int]
     ADVICE_FIELD_NUMBER: _ClassVar[int]
+    PROBED_FIELD_NUMBER: _ClassVar[int]
     site: str
     project: str
     filesystem: str
@@ -45,4 +46,5 @@ class StorageStretch(_message.Message):
     size_bytes: int
     account: str
     advice: str
-    def __init__(self, site: _Optional[str] = ..., project: _Optional[str] = ..., filesystem: _Optional[str] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., size_bytes: _Optional[int] = ..., account: _Optional[str] = ..., advice: _Optional[str] = ...) -> None: ...
+    probed: bool
+    def __init__(self, site: _Optional[str] = ..., project: _Optional[str] = ..., filesystem: _Optional[str] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., size_bytes: _Optional[int] = ..., account: _Optional[str] = ..., advice: _Optional[str] = ..., probed: _Optional[bool] = ...) -> None: ...

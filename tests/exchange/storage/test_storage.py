@@ -282,6 +282,19 @@ def test_a_probe_ends_no_second_fileset(embedded):
     assert tib_days(embedded) == {"astro": 20 + 8 + 200 + 14}
 
 
+@pytest.mark.parametrize("options", [[], ["--force"]])
+def test_a_fileset_that_a_probe_would_pass_for_its_own_is_refused(embedded, options):
+    embedded.apply(site(projects=ALIASES))
+    load(embedded, "2026-03-01,1002,work,100")
+    for day in ("2026-03-07", "2026-03-08", "2026-03-09"):
+        probe(embedded, "1001", day, 1)
+    path = embedded.write(f"{TITLES}\n2026-03-08,1002,work,100")
+    assert "such as work-1002" in embedded.run("import", path, *options, status=1).stderr
+
+    load(embedded, "2026-03-07,1002,work-1002,100", "2026-03-08,1001,work,2")
+    assert tib_days(embedded) == {"astro": 600 + 700 + 1 + 2 + 7}
+
+
 def test_a_job_with_the_key_of_a_month_of_storage_is_set_aside(embedded):
     embedded.apply(site())
     probe(embedded, "astro", "2026-03-03", 1)

@@ -100,7 +100,7 @@ def import_files(
         fields=fields or None,
         delimiter=delimiter,
     )
-    check_names = None if force else partial(refuse_other_names, installation.client)
+    check_names = partial(refuse_other_names, installation.client, force=force)
     storage = ReadingsReader(conventions, show_warnings, check_names)
     counts = import_paths(
         installation,

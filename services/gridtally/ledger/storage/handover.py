@@ -24,6 +24,11 @@ class _Series:
     counted: dict[int, StorageReading] = field(default_factory=dict)
 
 
+def days_read(run: Run, *, by_probe: bool) -> set[int]:
+    reports = (report for report in reports_of(run) if by_probe != bool(report.import_number))
+    return {reading.day for report in reports for reading in report.record.readings if not reading.read_as}
+
+
 def handovers(runs: Iterable[Run]) -> Iterator[tuple[UsageRecord, StorageReading]]:
     """Yields the readings that are still missing, each with a record of the name that it ends."""
     places: dict[tuple[str, str, str], dict[str, _Series]] = {}
@@ -32,9 +37,8 @@ def handovers(runs: Iterable[Run]) -> Iterator[tuple[UsageRecord, StorageReading
         names = places.setdefault((record.site, run.price.project, record.partition), {})
         series = names.setdefault(record.account, _Series(record))
         series.counted |= {reading.day: reading for reading in record.readings}
-        for report in reports_of(run):
-            days = series.imported if report.import_number else series.probed
-            days.update(reading.day for reading in report.record.readings if not reading.read_as)
+        series.imported |= days_read(run, by_probe=False)
+        series.probed |= days_read(run, by_probe=True)
     for names in places.values():
         for old, new in permutations(names.values(), 2):
             for day in sorted(new.probed - old.probed):

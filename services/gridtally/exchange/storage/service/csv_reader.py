@@ -37,7 +37,7 @@ MAX_BYTES = 64 * 2**20
 class ReadingsReader:
     conventions: Conventions
     warn: Callable[[list[str]], None]
-    check_names: Callable[[str, Mapping[tuple[str, str], tuple[str, str]]], None] | None
+    check_names: Callable[[str, Mapping[tuple[str, str], tuple[str, str]]], None]
     """This gets the site, and the first and last date of each project and file system. It may refuse them."""
     has_read: bool = False
 
@@ -86,8 +86,7 @@ class ReadingsReader:
             raise InputError("\n".join(errors))
         spans = {key: (min(readings)[0], max(readings)[0]) for key, readings in series.items()}
         try:
-            if self.check_names:
-                self.check_names(options.site, spans)
+            self.check_names(options.site, spans)
         except ValueError as error:
             raise InputError(f"{name}: {error}") from None
         if (last := max(last for _, last in spans.values())) > str(datetime.now(options.timezone).date()):

@@ -1,5 +1,6 @@
 """Lists the days on which each storage reading holds, and the gaps between them."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.requests import scope_of, take_page
 from gridtally.ledger.scope import NOT_A_JOB, Scope
+from gridtally.ledger.storage.handover import days_read
 from gridtally.ledger.storage.readings import month_of, stretches
 from gridtally.ledger.store import all_runs
 from gridtally.ledger.visibility import narrow_totals
@@ -23,11 +25,12 @@ def storage_stretches(books: Books, scope: Scope, *, only_gaps: bool) -> Iterato
     policy = books.policy()
     history = replace(scope, clusters=(CLUSTER,), first_day=FIRST_DAY, standing=(NOT_A_JOB, "set aside"))
     series: dict[tuple[str, str, str], tuple[str, list[StorageReading]]] = {}
+    probed = defaultdict[tuple[str, str, str], set[int]](set)
     for run in all_runs(books.store, history):
         record, first_day = run.record, month_of(run.record).start
-        _, readings = series.setdefault(
-            (record.site, record.account, record.partition), (run.price.project, [])
-        )
+        key = (record.site, record.account, record.partition)
+        _, readings = series.setdefault(key, (run.price.project, []))
+        probed[key] |= days_read(run, by_probe=True)
         # A month also has copies of the last readings before it.
         readings += [
             StorageReading(day=reading.day, size_bytes=reading.size_bytes)
@@ -59,6 +62,7 @@ def storage_stretches(books: Books, scope: Scope, *, only_gaps: bool) -> Iterato
                     to_date=day_text(days[-1]),
                     size_bytes=reading.size_bytes if reading else None,
                     advice="" if reading else next(successors, ""),
+                    probed=bool(reading and reading.day in probed[site, account, filesystem]),
                 )
 
 

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from datetime import date, timedelta
+
+from more_itertools import map_reduce
 
 from gridtally.api.client import Client, pages
 from gridtally_probe.wire.registry_pb2 import ShowRegistryRequest, ShowRegistryResponse
@@ -13,22 +16,30 @@ def plain_name(name: str) -> str:
     return re.sub(r"^[\W_]+|[\W_]+$", "", name.casefold())
 
 
-def refuse_other_names(client: Client, site: str, spans: Mapping[tuple[str, str], tuple[str, str]]) -> None:
-    """Raises ValueError if a name that is new on a file system would add to the readings of another.
+def refuse_other_names(
+    client: Client, site: str, spans: Mapping[tuple[str, str], tuple[str, str]], *, force: bool
+) -> None:
+    """Raises ValueError if a name would add to the readings of another, or be taken for a probe's.
 
     A project may have two filesets. They pass if the file names both, or if both have readings already.
     """
     firsts, lasts = zip(*spans.values(), strict=True)
     request = ListStorageRequest(
-        selection={"sites": [site], "from_date": min(firsts), "to_date": max(lasts)}, page_size=30_000
+        selection={"sites": [site], "from_date": _day_before(min(firsts)), "to_date": max(lasts)},
+        page_size=30_000,
     )
-    known, unnamed = set(), []
+    known, probed, unnamed = set(), set(), []
     for page in pages(client, request, ListStorageResponse):
         for stretch in page.stretches:
-            known.add(key := (stretch.account, stretch.filesystem))
+            key = (stretch.account, stretch.filesystem)
+            if stretch.to_date >= min(firsts):
+                known.add(key)
+            if stretch.probed:
+                probed.add(key)
             if stretch.size_bytes and key not in spans:
                 unnamed.append(stretch)
-    if not (new := sorted(spans.keys() - known)):
+    new = set() if force else spans.keys() - known
+    if not (new or probed - spans.keys()):
         return
     projects, alias_rows = (
         [
@@ -39,17 +50,24 @@ def refuse_other_names(client: Client, site: str, spans: Mapping[tuple[str, str]
         for kind in ("projects", "aliases")
     )
     aliases = {cells[0]: cells[1] for cells in alias_rows}
-    new_names = {
-        (aliases.get(bare := name.partition("@")[0], bare).casefold(), filesystem): name
-        for name, filesystem in new
-    }
-    for stretch in unnamed:
-        if name := new_names.get((stretch.project.casefold(), stretch.filesystem)):
-            first, last = spans[name, stretch.filesystem]
-            if stretch.from_date <= last and first <= stretch.to_date:
+    by_project = map_reduce(unnamed, lambda stretch: (stretch.project.casefold(), stretch.filesystem))
+    for name, filesystem in sorted(spans.keys() - probed):
+        first, last = spans[name, filesystem]
+        project = aliases.get(bare := name.partition("@")[0], bare)
+        others = by_project.get((project.casefold(), filesystem), [])
+        for other in others:
+            # On a probe's first day, an import is still what the probe takes over from.
+            if other.probed and other.from_date < last and _day_before(first) <= other.to_date:
                 raise ValueError(
-                    f"{name} would be charged twice on {stretch.filesystem}, as {stretch.account} has "
-                    f"readings there from {max(first, stretch.from_date)}. Write {stretch.account} to "
+                    f"{name} would not be charged on {filesystem}, as a probe reads {project} there as "
+                    f"{other.account}. Write {other.account} to correct the probe. If this is other data, "
+                    f"give it a file system of its own, such as {filesystem}-{name}"
+                )
+        for other in others if (name, filesystem) in new else ():
+            if other.from_date <= last and first <= other.to_date:
+                raise ValueError(
+                    f"{name} would be charged twice on {filesystem}, as {other.account} has "
+                    f"readings there from {max(first, other.from_date)}. Write {other.account} to "
                     "correct those, add a reading of 0 to end them, or give --force if this is other data"
                 )
     _refuse_misspelt(
@@ -58,8 +76,12 @@ def refuse_other_names(client: Client, site: str, spans: Mapping[tuple[str, str]
     _refuse_misspelt([filesystem for _, filesystem in new], {filesystem for _, filesystem in known})
 
 
+def _day_before(day: str) -> str:
+    return str(date.fromisoformat(day) - timedelta(days=1))
+
+
 def _refuse_misspelt(names: Iterable[str], known: set[str]) -> None:
     spellings = {plain_name(name): name for name in sorted(known)}
-    for name in names:
+    for name in sorted(names):
         if name not in known and (meant := spellings.get(plain_name(name))):
             raise ValueError(f"{name!r} is probably {meant}; write that, or give --force if it is another")
