@@ -79,6 +79,6 @@ def energy_gaps(sums: Sums) -> Iterator[str]:
         )
     if sums.whole_node_joules:
         yield (
-            f"the energy leaves out {sums.whole_node_joules / JOULES_PER_KWH:,.2f} kWh of readings from nodes "
-            "of unknown size, which jobs may have shared: give the site's rules their `hardware`"
+            f"the energy leaves out {sums.whole_node_joules / JOULES_PER_KWH:,.2f} kWh of readings from "
+            "nodes of unknown size, which jobs may have shared: give the site's rules their `hardware`"
         )
