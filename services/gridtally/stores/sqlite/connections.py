@@ -14,6 +14,7 @@ from gridtally_probe.private_files import PRIVATE_FILE, make_database_private
 
 BUSY_SECONDS = 120
 SMALLEST_PAGE_BYTES = 512
+LARGE_LOG_BYTES = 256 * 2**20
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 """One parameter stands for any number of values."""
 
@@ -80,10 +81,13 @@ class Connections:
             slot.grouping = True
             try:
                 yield
+                has_written = db.in_transaction
                 db.commit()
             finally:
                 slot.grouping = False
                 db.rollback()
+            if has_written and _log_of(self._path).stat().st_size > LARGE_LOG_BYTES:
+                _empty_log(db)
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -101,8 +105,23 @@ class Connections:
                 slot.db = None
 
 
+def _log_of(path: Path) -> Path:
+    return path.with_name(f"{path.name}-wal")
+
+
+def _empty_log(db: sqlite3.Connection) -> None:
+    """SQLite starts its log afresh only in a pause, which two busy writers never leave."""
+    db.execute(
+        "PRAGMA busy_timeout = 1000"
+    )  # A backup may read for much longer. The next commit tries again.
+    try:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
+
 def _create_if_absent(path: Path, schema: Iterable[str]) -> None:
-    log = path.with_name(f"{path.name}-wal")
+    log = _log_of(path)
     # The log first: another process may create both between the two looks.
     has_log = log.exists()
     if path.exists():
