@@ -106,7 +106,7 @@ class Machine:
     def wait_for(self, script, seconds=600):
         def succeeds():
             done = subprocess.run(self._command(script), stdin=subprocess.DEVNULL, capture_output=True)
-            time.sleep(2 if done.returncode else 0)
+            time.sleep(4 if done.returncode else 0)
             return done.returncode == 0
 
         wait_for(succeeds, seconds, what=script)

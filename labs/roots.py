@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -86,13 +87,17 @@ class Root:
 
     @contextmanager
     def copy(self):
-        """Yields a root that is deleted afterwards."""
-        path = self.path.with_name(f"{self.path.name}-{os.getpid()}")
-        try:
-            run("cp", "--archive", "--reflink=auto", self.path, path)
-            yield Root(path)
-        finally:
-            run("rm", "-rf", "--one-file-system", path)
+        """Yields a root whose changes are forgotten afterwards."""
+        with tempfile.TemporaryDirectory(dir=self.path.parent) as name:
+            changes, work, merged = (Path(name, part) for part in ("changes", "work", f"copy-{os.getpid()}"))
+            for folder in (changes, work, merged):
+                folder.mkdir()
+            layers = f"lowerdir={self.path},upperdir={changes},workdir={work}"
+            run("mount", "-t", "overlay", "-o", layers, "overlay", merged)
+            try:
+                yield Root(merged)
+            finally:
+                run("umount", merged)
 
     def file(self, name):
         return self.path / name.lstrip("/")

@@ -1,6 +1,7 @@
 """python -m labs.containers"""
 
 import json
+import tempfile
 
 import click
 
@@ -95,11 +96,12 @@ def main(folder, mirror):
     base = Root.of("trixie", folder, mirror)
     base.install(*PACKAGES)
     base.install_tests("testcontainers", "pypdfium2")
-    with base.copy() as root:
+    with base.copy() as root, tempfile.TemporaryDirectory(dir=folder) as images:
         # The host's resource controllers are not the machine's to use.
         root.write("/etc/containers/containers.conf", '[containers]\ncgroups = "disabled"\nkeyring = false\n')
         mounts = (f"--bind-ro={python.path}:/mnt/python", f"--bind-ro={software().kafka.parent}")
-        with Machine(root, *mounts) as machine:
+        # Podman cannot keep its layers on the root, which is a layer itself.
+        with Machine(root, *mounts, f"--bind={images}:/var/lib/containers") as machine:
             machine.run("systemctl start podman.socket")
             build_stand_ins(machine)
             use_compose(machine)

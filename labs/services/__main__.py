@@ -49,7 +49,7 @@ def install_probe_by_hand(machine):
 
 
 def install_probes_with_ansible(machine):
-    play = "ansible-playbook --forks 1 --inventory /root/inventory.yml deploy/ansible/probes.yml"
+    play = "ANSIBLE_PIPELINING=1 ansible-playbook --forks 1 --inventory /root/inventory.yml deploy/ansible/probes.yml"
     machine.output(play)
     expect(re.findall(r"changed=(\d+)", machine.output(play)), ["0", "0"], "a second play changes nothing")
     with machine.root.file("/etc/slurm/slurm.conf").open("a") as file:
@@ -64,7 +64,7 @@ def install_probes_with_ansible(machine):
 SBATCH = "sudo -iu ann sbatch --cpus-per-task 2 --wrap 'sleep 5'"
 CONDOR_SUBMIT = (
     "sudo -iu ann condor_submit executable=/bin/sleep arguments=5 request_cpus=2"
-    " accounting_group=astro -queue 1 /dev/null"
+    " accounting_group=astro -queue 1"
 )
 
 
@@ -96,6 +96,24 @@ def enforce(machine):
         machine.wait_for("systemctl start gridtally-enforce")
         trial = f"sleep 10; {SBATCH} && echo accepted; {CONDOR_SUBMIT} && echo accepted; true"
         expect(machine.output(trial).count("accepted"), accepted, f"both schedulers obey `{decision}`")
+
+
+def feed_ssm(machine):
+    folder = "/var/spool/apel/outgoing"
+    feeds = {"send": {"egi": {"format": "apel-jobs", "folder": folder, "every_seconds": 60}}}
+    machine.root.write("/etc/gridtally/settings.yaml", json.dumps({"feeds": feeds}), 0o640)
+    drop_in = f"[Service]\nSupplementaryGroups=apel\nReadWritePaths={folder}\n"
+    machine.root.write("/etc/systemd/system/gridtally-server.service.d/ssm.conf", drop_in)
+    machine.run(f"""
+        useradd --system apel
+        install -d -o apel -g apel -m 2770 {folder}
+        systemctl daemon-reload
+        systemctl restart gridtally-server
+    """)
+    # SSM locks a message with a link, reads it, and removes it.
+    take = f"cd {folder}; for file in */??????????????; do ln $file $file.lck; cat $file; rm $file*; done"
+    machine.wait_for(f"sudo -u apel sh -ec '{take}' | grep APEL-individual-job-message")
+    click.echo("ok: SSM's user can take the server's messages")
 
 
 def change_to_streaming(machine):
@@ -131,6 +149,7 @@ def tell_the_story(machine):
         machine.wait_for("sinfo -h -t idle | grep -q idle; condor_q")
         run_jobs(machine)
         check_charges(machine, {"hill": jobs, "books": jobs - 1}, f"no job is lost in a {restart.__name__}")
+    feed_ssm(machine)
     change_to_streaming(machine)
     run_jobs(machine)
     check_charges(machine, {"hill": 7, "books": 6}, "the workers' units book jobs")
