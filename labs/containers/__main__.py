@@ -98,10 +98,12 @@ def main(folder, mirror):
     base.install_tests("testcontainers", "pypdfium2")
     with base.copy() as root, tempfile.TemporaryDirectory(dir=folder) as images:
         # The host's resource controllers are not the machine's to use.
-        root.write("/etc/containers/containers.conf", '[containers]\ncgroups = "disabled"\nkeyring = false\n')
+        root.write("/etc/containers/containers.conf", '[containers]\ncgroups = "disabled"\n')
         mounts = (f"--bind-ro={python.path}:/mnt/python", f"--bind-ro={software().kafka.parent}")
         # Podman cannot keep its layers on the root, which is a layer itself.
-        with Machine(root, *mounts, f"--bind={images}:/var/lib/containers") as machine:
+        storage = f"--bind={images}:/var/lib/containers"
+        # By default, systemd-nspawn filters the calls with which podman gives a container its own keyring.
+        with Machine(root, *mounts, storage, "--system-call-filter=@keyring") as machine:
             machine.run("systemctl start podman.socket")
             build_stand_ins(machine)
             use_compose(machine)
