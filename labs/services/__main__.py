@@ -49,7 +49,7 @@ def install_probe_by_hand(machine):
 
 
 def install_probes_with_ansible(machine):
-    play = "ANSIBLE_PIPELINING=1 ansible-playbook --forks 1 --inventory /root/inventory.yml deploy/ansible/probes.yml"
+    play = "ANSIBLE_PIPELINING=1 ansible-playbook -f 1 -i /root/inventory.yml deploy/ansible/probes.yml"
     machine.output(play)
     expect(re.findall(r"changed=(\d+)", machine.output(play)), ["0", "0"], "a second play changes nothing")
     with machine.root.file("/etc/slurm/slurm.conf").open("a") as file:
