@@ -7,7 +7,7 @@ import click
 
 from gridtally.operations.stack.fetch import OPENSEARCH_VERSION
 from gridtally.operations.stack.maven import KAFKA_VERSION
-from labs.machines import Machine, documented
+from labs.machines import CLONE, Machine, documented
 from labs.roots import TESTS, Root, expect, root_options
 from tests.servers import software
 
@@ -36,11 +36,27 @@ def build_stand_ins(machine):
     machine.run(
         "tar -C /mnt/python --exclude ./opt --exclude ./source -c . | podman import -q - python:3.11-slim"
     )
-    prefix = software().opensearch.parents[1]
-    contexts = f"--build-context java-and-opensearch={prefix} --build-context kafka-jars={software().kafka}"
+    paths = f"--build-arg SOFTWARE={software().opensearch.parents[1]} --build-arg KAFKA={software().kafka}"
     for target, name in STAND_INS.items():
-        options = f"--pull=never --build-arg SOFTWARE={prefix} {contexts} --target {target}"
-        machine.run(f"podman build -q {options} --tag {name} labs/containers/images")
+        machine.run(
+            f"podman build -q --pull=never {paths} --target {target} --tag {name} labs/containers/images"
+        )
+
+
+def configure_podman(machine):
+    """Containers get no control groups, and ask for no more files and processes than this host allows."""
+    files, processes = (int(machine.output(f"ulimit -H{kind} | sed s/unlimited/65536/")) for kind in "nu")
+    settings = f"""
+        [containers]
+        cgroups = "disabled"
+        default_ulimits = ["nofile={files}:{files}", "nproc={processes}:{processes}"]
+        mounts = ["type=bind,src={software().kafka.parent},dst={software().kafka.parent},ro=true"]
+    """
+    machine.root.write("/etc/containers/containers.conf", settings)
+    override = {"services": {"opensearch": {"ulimits": {"nofile": min(files, 65536)}}}}
+    machine.root.write(f"{CLONE}/docker-compose.override.yml", json.dumps(override))
+    machine.run("systemctl set-environment BUILDAH_ISOLATION=chroot PODMAN_IGNORE_CGROUPSV1_WARNING=1")
+    machine.run("systemctl start podman.socket")
 
 
 def usage(machine):
@@ -97,14 +113,12 @@ def main(folder, mirror):
     base.install(*PACKAGES)
     base.install_tests("testcontainers", "pypdfium2")
     with base.copy() as root, tempfile.TemporaryDirectory(dir=folder) as images:
-        # The host's resource controllers are not the machine's to use.
-        root.write("/etc/containers/containers.conf", '[containers]\ncgroups = "disabled"\n')
         mounts = (f"--bind-ro={python.path}:/mnt/python", f"--bind-ro={software().kafka.parent}")
         # Podman cannot keep its layers on the root, which is a layer itself.
         storage = f"--bind={images}:/var/lib/containers"
         # By default, systemd-nspawn filters the calls with which podman gives a container its own keyring.
         with Machine(root, *mounts, storage, "--system-call-filter=@keyring") as machine:
-            machine.run("systemctl start podman.socket")
+            configure_podman(machine)
             build_stand_ins(machine)
             use_compose(machine)
             use_testcontainers(machine)
