@@ -112,9 +112,6 @@ def test_our_factors_are_those_of_sshare_and_sprio(lab, embedded):
         "add account physics",
         "add account geo parent=physics",
         "modify account abc set parent=physics",
-        # Slurm 24.11 leaves the users of a sub-account behind, until that is moved too.
-        "modify account abc@cpu set parent=physics",
-        "modify account abc@cpu set parent=abc",
         "add user alice,carol account=geo",
         "modify user alice set Priority=10",
         "modify qos normal set UsageFactor=1000",  # So that sshare's whole seconds lose nothing.
