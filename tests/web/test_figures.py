@@ -115,6 +115,10 @@ def test_lists_of_jobs_and_balances_cover_all_that_the_commands_give(centre):
     overview = operator.open("/?from=2026-01-01")
     [total] = centre.rows("usage", "--by", "category", "--category", "CPU")
     assert f"{total['charged_seconds'] / 3600:,.2f} h, 2026-01-01 to 2026-03-10" in overview.text
+    months = overview.table("CPU")
+    assert "55 others" in months[0]
+    drawn = [figure(cell) for row in months for cell in list(row.values())[1:] if cell]
+    assert sum(drawn) == pytest.approx(total["charged_seconds"] / 3600, abs=len(drawn) / 2)
     states = {f"{row['site']}/{row['cluster']}": row["state"] for row in centre.rows("sources")}
     assert states == {"north/alpha": "live", "north/beta": "silent"}
     assert {row["Source"]: row["State"] for row in operator.open("/operations").table("Sources")} == states

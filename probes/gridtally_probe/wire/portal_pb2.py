@@ -27,7 +27,7 @@ from gridtally_probe.wire import query_pb2 as gridtally_dot_v1_dot_query__pb2
 from gridtally_probe.wire import usage_pb2 as gridtally_dot_v1_dot_usage__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridtally/v1/portal.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\x1a\x18gridtally/v1/query.proto\x1a\x18gridtally/v1/usage.proto\"\x19\n\x17\x43reateSignInLinkRequest\"=\n\x18\x43reateSignInLinkResponse\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x14\n\x0c\x65xpires_time\x18\x02 \x01(\x03\"\xb3\x01\n\x04Pass\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\r\n\x05state\x18\x02 \x01(\t\x12\x14\n\x0c\x65xpires_time\x18\x03 \x01(\x03\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04role\x18\x05 \x01(\t\x12\r\n\x05login\x18\x06 \x01(\t\x12\x0e\n\x06tokens\x18\x07 \x03(\t\x12\x13\n\x0b\x61\x64min_token\x18\x08 \x01(\t\x12\x0e\n\x06issuer\x18\t \x01(\t\x12\x0e\n\x06groups\x18\n \x03(\t\"d\n\rPortalAddress\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x12\n\nprocess_id\x18\x03 \x01(\x03\x12\x1a\n\x12process_start_time\x18\x04 \x01(\x01\"^\n\x16GetDailyChargesRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\x12\n\n\x02\x62y\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ys\x18\x03 \x01(\r\"i\n\x17GetDailyChargesResponse\x12\x11\n\tfrom_date\x18\x01 \x01(\t\x12\x0f\n\x07to_date\x18\x02 \x01(\t\x12*\n\x06series\x18\x03 \x03(\x0b\x32\x1a.gridtally.v1.DailyCharges\"T\n\x0c\x44\x61ilyCharges\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x16\n\x0e\x63harged_millis\x18\x04 \x03(\x03\"B\n\x1aListNearestBalancesRequest\x12\x10\n\x08projects\x18\x01 \x03(\t\x12\x12\n\ncategories\x18\x02 \x03(\t\"Q\n\x1bListNearestBalancesResponse\x12\x32\n\x07nearest\x18\x01 \x01(\x0b\x32!.gridtally.v1.GetBalancesResponse\"\x17\n\x15ListCategoriesRequest\"\x9a\x01\n\x16ListCategoriesResponse\x12\x12\n\ncategories\x18\x01 \x03(\t\x12>\n\x05units\x18\x02 \x03(\x0b\x32/.gridtally.v1.ListCategoriesResponse.UnitsEntry\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"7\n\x18GetProjectHistoryRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\n\n\x02\x61t\x18\x02 \x01(\t\"\xeb\x01\n\x19GetProjectHistoryResponse\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12*\n\nburn_downs\x18\x02 \x03(\x0b\x32\x16.gridtally.v1.BurnDown\x12+\n\x07refunds\x18\x03 \x03(\x0b\x32\x1a.gridtally.v1.JournalEntry\x12,\n\x07members\x18\x04 \x03(\x0b\x32\x1b.gridtally.v1.ProjectMember\x12\x0e\n\x06number\x18\x05 \x01(\t\x12+\n\x07journal\x18\x06 \x03(\x0b\x32\x1a.gridtally.v1.JournalEntry\"\xba\x01\n\x08\x42urnDown\x12\x14\n\x08grant_id\x18\x01 \x01(\tB\x02\x18\x01\x12\x18\n\x0c\x64rawn_millis\x18\x02 \x03(\x03\x42\x02\x18\x01\x12\x13\n\x0b\x62urn_millis\x18\x03 \x01(\x03\x12\x17\n\x0f\x65xhaustion_date\x18\x04 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x05 \x01(\t\x12\x11\n\tfrom_date\x18\x06 \x01(\t\x12\x18\n\x10remaining_millis\x18\x07 \x03(\x03\x12\x11\n\tpast_days\x18\x08 \x01(\r\"?\n\rProjectMember\x12\r\n\x05login\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tis_leader\x18\x03 \x01(\x08\"C\n\x15GetClusterLoadRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\"k\n\x16GetClusterLoadResponse\x12&\n\x06latest\x18\x01 \x03(\x0b\x32\x16.gridtally.v1.Snapshot\x12)\n\x07samples\x18\x02 \x03(\x0b\x32\x18.gridtally.v1.LoadSample\"\xbb\x01\n\nLoadSample\x12\x0c\n\x04time\x18\x01 \x01(\x03\x12\x10\n\x08\x63lusters\x18\x02 \x01(\x03\x12\x0c\n\x04\x63pus\x18\x03 \x01(\x03\x12\x16\n\x0e\x61vailable_cpus\x18\x04 \x01(\x03\x12\x16\n\x0e\x61llocated_cpus\x18\x05 \x01(\x03\x12\x0c\n\x04gpus\x18\x06 \x01(\x03\x12\x16\n\x0e\x61llocated_gpus\x18\x07 \x01(\x03\x12\x13\n\x0bqueued_jobs\x18\x08 \x01(\x03\x12\x14\n\x0crunning_jobs\x18\t \x01(\x03\"C\n\x15GetJobProfilesRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\"n\n\x16GetJobProfilesResponse\x12*\n\x08profiles\x18\x01 \x03(\x0b\x32\x18.gridtally.v1.JobProfile\x12\x13\n\x0bsize_bounds\x18\x02 \x03(\x03\x12\x13\n\x0bwait_bounds\x18\x03 \x03(\x03\"\xa1\x01\n\nJobProfile\x12\x0f\n\x07outcome\x18\x01 \x01(\t\x12\x12\n\nsize_class\x18\x02 \x01(\r\x12\x12\n\nwait_class\x18\x03 \x01(\r\x12\x0c\n\x04runs\x18\x04 \x01(\x03\x12\x14\n\x0cwait_seconds\x18\x05 \x01(\x03\x12\x1c\n\x14measured_cpu_seconds\x18\x06 \x01(\x03\x12\x18\n\x10used_cpu_seconds\x18\x07 \x01(\x03\"\x14\n\x12GetPipelineRequest\"q\n\x13GetPipelineResponse\x12\x1c\n\x0f\x62\x61\x63klog_batches\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08rerating\x18\x02 \x01(\x08\x12\x16\n\x0ejournal_number\x18\x03 \x01(\x04\x42\x12\n\x10_backlog_batches2\x8f\x06\n\rPortalService\x12\x61\n\x10\x43reateSignInLink\x12%.gridtally.v1.CreateSignInLinkRequest\x1a&.gridtally.v1.CreateSignInLinkResponse\x12^\n\x0fGetDailyCharges\x12$.gridtally.v1.GetDailyChargesRequest\x1a%.gridtally.v1.GetDailyChargesResponse\x12j\n\x13ListNearestBalances\x12(.gridtally.v1.ListNearestBalancesRequest\x1a).gridtally.v1.ListNearestBalancesResponse\x12[\n\x0eListCategories\x12#.gridtally.v1.ListCategoriesRequest\x1a$.gridtally.v1.ListCategoriesResponse\x12\x64\n\x11GetProjectHistory\x12&.gridtally.v1.GetProjectHistoryRequest\x1a\'.gridtally.v1.GetProjectHistoryResponse\x12[\n\x0eGetClusterLoad\x12#.gridtally.v1.GetClusterLoadRequest\x1a$.gridtally.v1.GetClusterLoadResponse\x12[\n\x0eGetJobProfiles\x12#.gridtally.v1.GetJobProfilesRequest\x1a$.gridtally.v1.GetJobProfilesResponse\x12R\n\x0bGetPipeline\x12 .gridtally.v1.GetPipelineRequest\x1a!.gridtally.v1.GetPipelineResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19gridtally/v1/portal.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/admin.proto\x1a\x18gridtally/v1/query.proto\x1a\x18gridtally/v1/usage.proto\"\x19\n\x17\x43reateSignInLinkRequest\"=\n\x18\x43reateSignInLinkResponse\x12\x0b\n\x03url\x18\x01 \x01(\t\x12\x14\n\x0c\x65xpires_time\x18\x02 \x01(\x03\"\xb3\x01\n\x04Pass\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\r\n\x05state\x18\x02 \x01(\t\x12\x14\n\x0c\x65xpires_time\x18\x03 \x01(\x03\x12\x0c\n\x04name\x18\x04 \x01(\t\x12\x0c\n\x04role\x18\x05 \x01(\t\x12\r\n\x05login\x18\x06 \x01(\t\x12\x0e\n\x06tokens\x18\x07 \x03(\t\x12\x13\n\x0b\x61\x64min_token\x18\x08 \x01(\t\x12\x0e\n\x06issuer\x18\t \x01(\t\x12\x0e\n\x06groups\x18\n \x03(\t\"d\n\rPortalAddress\x12\x16\n\x0e\x66ormat_version\x18\x01 \x01(\r\x12\x0b\n\x03url\x18\x02 \x01(\t\x12\x12\n\nprocess_id\x18\x03 \x01(\x03\x12\x1a\n\x12process_start_time\x18\x04 \x01(\x01\"k\n\x16GetDailyChargesRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\x12\n\n\x02\x62y\x18\x02 \x01(\t\x12\x0c\n\x04\x64\x61ys\x18\x03 \x01(\r\x12\x0b\n\x03top\x18\x04 \x01(\r\"i\n\x17GetDailyChargesResponse\x12\x11\n\tfrom_date\x18\x01 \x01(\t\x12\x0f\n\x07to_date\x18\x02 \x01(\t\x12*\n\x06series\x18\x03 \x03(\x0b\x32\x1a.gridtally.v1.DailyCharges\"d\n\x0c\x44\x61ilyCharges\x12\x10\n\x08\x63\x61tegory\x18\x01 \x01(\t\x12\x0c\n\x04unit\x18\x02 \x01(\t\x12\x0c\n\x04name\x18\x03 \x01(\t\x12\x16\n\x0e\x63harged_millis\x18\x04 \x03(\x03\x12\x0e\n\x06others\x18\x05 \x01(\r\"B\n\x1aListNearestBalancesRequest\x12\x10\n\x08projects\x18\x01 \x03(\t\x12\x12\n\ncategories\x18\x02 \x03(\t\"Q\n\x1bListNearestBalancesResponse\x12\x32\n\x07nearest\x18\x01 \x01(\x0b\x32!.gridtally.v1.GetBalancesResponse\"\x17\n\x15ListCategoriesRequest\"\x9a\x01\n\x16ListCategoriesResponse\x12\x12\n\ncategories\x18\x01 \x03(\t\x12>\n\x05units\x18\x02 \x03(\x0b\x32/.gridtally.v1.ListCategoriesResponse.UnitsEntry\x1a,\n\nUnitsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"7\n\x18GetProjectHistoryRequest\x12\x0f\n\x07project\x18\x01 \x01(\t\x12\n\n\x02\x61t\x18\x02 \x01(\t\"\xeb\x01\n\x19GetProjectHistoryResponse\x12\n\n\x02\x61t\x18\x01 \x01(\t\x12*\n\nburn_downs\x18\x02 \x03(\x0b\x32\x16.gridtally.v1.BurnDown\x12+\n\x07refunds\x18\x03 \x03(\x0b\x32\x1a.gridtally.v1.JournalEntry\x12,\n\x07members\x18\x04 \x03(\x0b\x32\x1b.gridtally.v1.ProjectMember\x12\x0e\n\x06number\x18\x05 \x01(\t\x12+\n\x07journal\x18\x06 \x03(\x0b\x32\x1a.gridtally.v1.JournalEntry\"\xba\x01\n\x08\x42urnDown\x12\x14\n\x08grant_id\x18\x01 \x01(\tB\x02\x18\x01\x12\x18\n\x0c\x64rawn_millis\x18\x02 \x03(\x03\x42\x02\x18\x01\x12\x13\n\x0b\x62urn_millis\x18\x03 \x01(\x03\x12\x17\n\x0f\x65xhaustion_date\x18\x04 \x01(\t\x12\x10\n\x08\x63\x61tegory\x18\x05 \x01(\t\x12\x11\n\tfrom_date\x18\x06 \x01(\t\x12\x18\n\x10remaining_millis\x18\x07 \x03(\x03\x12\x11\n\tpast_days\x18\x08 \x01(\r\"?\n\rProjectMember\x12\r\n\x05login\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x11\n\tis_leader\x18\x03 \x01(\x08\"C\n\x15GetClusterLoadRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\"k\n\x16GetClusterLoadResponse\x12&\n\x06latest\x18\x01 \x03(\x0b\x32\x16.gridtally.v1.Snapshot\x12)\n\x07samples\x18\x02 \x03(\x0b\x32\x18.gridtally.v1.LoadSample\"\xbb\x01\n\nLoadSample\x12\x0c\n\x04time\x18\x01 \x01(\x03\x12\x10\n\x08\x63lusters\x18\x02 \x01(\x03\x12\x0c\n\x04\x63pus\x18\x03 \x01(\x03\x12\x16\n\x0e\x61vailable_cpus\x18\x04 \x01(\x03\x12\x16\n\x0e\x61llocated_cpus\x18\x05 \x01(\x03\x12\x0c\n\x04gpus\x18\x06 \x01(\x03\x12\x16\n\x0e\x61llocated_gpus\x18\x07 \x01(\x03\x12\x13\n\x0bqueued_jobs\x18\x08 \x01(\x03\x12\x14\n\x0crunning_jobs\x18\t \x01(\x03\"C\n\x15GetJobProfilesRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\"n\n\x16GetJobProfilesResponse\x12*\n\x08profiles\x18\x01 \x03(\x0b\x32\x18.gridtally.v1.JobProfile\x12\x13\n\x0bsize_bounds\x18\x02 \x03(\x03\x12\x13\n\x0bwait_bounds\x18\x03 \x03(\x03\"\xa1\x01\n\nJobProfile\x12\x0f\n\x07outcome\x18\x01 \x01(\t\x12\x12\n\nsize_class\x18\x02 \x01(\r\x12\x12\n\nwait_class\x18\x03 \x01(\r\x12\x0c\n\x04runs\x18\x04 \x01(\x03\x12\x14\n\x0cwait_seconds\x18\x05 \x01(\x03\x12\x1c\n\x14measured_cpu_seconds\x18\x06 \x01(\x03\x12\x18\n\x10used_cpu_seconds\x18\x07 \x01(\x03\"\x14\n\x12GetPipelineRequest\"q\n\x13GetPipelineResponse\x12\x1c\n\x0f\x62\x61\x63klog_batches\x18\x01 \x01(\x03H\x00\x88\x01\x01\x12\x10\n\x08rerating\x18\x02 \x01(\x08\x12\x16\n\x0ejournal_number\x18\x03 \x01(\x04\x42\x12\n\x10_backlog_batches2\x8f\x06\n\rPortalService\x12\x61\n\x10\x43reateSignInLink\x12%.gridtally.v1.CreateSignInLinkRequest\x1a&.gridtally.v1.CreateSignInLinkResponse\x12^\n\x0fGetDailyCharges\x12$.gridtally.v1.GetDailyChargesRequest\x1a%.gridtally.v1.GetDailyChargesResponse\x12j\n\x13ListNearestBalances\x12(.gridtally.v1.ListNearestBalancesRequest\x1a).gridtally.v1.ListNearestBalancesResponse\x12[\n\x0eListCategories\x12#.gridtally.v1.ListCategoriesRequest\x1a$.gridtally.v1.ListCategoriesResponse\x12\x64\n\x11GetProjectHistory\x12&.gridtally.v1.GetProjectHistoryRequest\x1a\'.gridtally.v1.GetProjectHistoryResponse\x12[\n\x0eGetClusterLoad\x12#.gridtally.v1.GetClusterLoadRequest\x1a$.gridtally.v1.GetClusterLoadResponse\x12[\n\x0eGetJobProfiles\x12#.gridtally.v1.GetJobProfilesRequest\x1a$.gridtally.v1.GetJobProfilesResponse\x12R\n\x0bGetPipeline\x12 .gridtally.v1.GetPipelineRequest\x1a!.gridtally.v1.GetPipelineResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -49,45 +49,45 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_PORTALADDRESS']._serialized_start=393
   _globals['_PORTALADDRESS']._serialized_end=493
   _globals['_GETDAILYCHARGESREQUEST']._serialized_start=495
-  _globals['_GETDAILYCHARGESREQUEST']._serialized_end=589
-  _globals['_GETDAILYCHARGESRESPONSE']._serialized_start=591
-  _globals['_GETDAILYCHARGESRESPONSE']._serialized_end=696
-  _globals['_DAILYCHARGES']._serialized_start=698
-  _globals['_DAILYCHARGES']._serialized_end=782
-  _globals['_LISTNEARESTBALANCESREQUEST']._serialized_start=784
-  _globals['_LISTNEARESTBALANCESREQUEST']._serialized_end=850
-  _globals['_LISTNEARESTBALANCESRESPONSE']._serialized_start=852
-  _globals['_LISTNEARESTBALANCESRESPONSE']._serialized_end=933
-  _globals['_LISTCATEGORIESREQUEST']._serialized_start=935
-  _globals['_LISTCATEGORIESREQUEST']._serialized_end=958
-  _globals['_LISTCATEGORIESRESPONSE']._serialized_start=961
-  _globals['_LISTCATEGORIESRESPONSE']._serialized_end=1115
-  _globals['_LISTCATEGORIESRESPONSE_UNITSENTRY']._serialized_start=1071
-  _globals['_LISTCATEGORIESRESPONSE_UNITSENTRY']._serialized_end=1115
-  _globals['_GETPROJECTHISTORYREQUEST']._serialized_start=1117
-  _globals['_GETPROJECTHISTORYREQUEST']._serialized_end=1172
-  _globals['_GETPROJECTHISTORYRESPONSE']._serialized_start=1175
-  _globals['_GETPROJECTHISTORYRESPONSE']._serialized_end=1410
-  _globals['_BURNDOWN']._serialized_start=1413
-  _globals['_BURNDOWN']._serialized_end=1599
-  _globals['_PROJECTMEMBER']._serialized_start=1601
-  _globals['_PROJECTMEMBER']._serialized_end=1664
-  _globals['_GETCLUSTERLOADREQUEST']._serialized_start=1666
-  _globals['_GETCLUSTERLOADREQUEST']._serialized_end=1733
-  _globals['_GETCLUSTERLOADRESPONSE']._serialized_start=1735
-  _globals['_GETCLUSTERLOADRESPONSE']._serialized_end=1842
-  _globals['_LOADSAMPLE']._serialized_start=1845
-  _globals['_LOADSAMPLE']._serialized_end=2032
-  _globals['_GETJOBPROFILESREQUEST']._serialized_start=2034
-  _globals['_GETJOBPROFILESREQUEST']._serialized_end=2101
-  _globals['_GETJOBPROFILESRESPONSE']._serialized_start=2103
-  _globals['_GETJOBPROFILESRESPONSE']._serialized_end=2213
-  _globals['_JOBPROFILE']._serialized_start=2216
-  _globals['_JOBPROFILE']._serialized_end=2377
-  _globals['_GETPIPELINEREQUEST']._serialized_start=2379
-  _globals['_GETPIPELINEREQUEST']._serialized_end=2399
-  _globals['_GETPIPELINERESPONSE']._serialized_start=2401
-  _globals['_GETPIPELINERESPONSE']._serialized_end=2514
-  _globals['_PORTALSERVICE']._serialized_start=2517
-  _globals['_PORTALSERVICE']._serialized_end=3300
+  _globals['_GETDAILYCHARGESREQUEST']._serialized_end=602
+  _globals['_GETDAILYCHARGESRESPONSE']._serialized_start=604
+  _globals['_GETDAILYCHARGESRESPONSE']._serialized_end=709
+  _globals['_DAILYCHARGES']._serialized_start=711
+  _globals['_DAILYCHARGES']._serialized_end=811
+  _globals['_LISTNEARESTBALANCESREQUEST']._serialized_start=813
+  _globals['_LISTNEARESTBALANCESREQUEST']._serialized_end=879
+  _globals['_LISTNEARESTBALANCESRESPONSE']._serialized_start=881
+  _globals['_LISTNEARESTBALANCESRESPONSE']._serialized_end=962
+  _globals['_LISTCATEGORIESREQUEST']._serialized_start=964
+  _globals['_LISTCATEGORIESREQUEST']._serialized_end=987
+  _globals['_LISTCATEGORIESRESPONSE']._serialized_start=990
+  _globals['_LISTCATEGORIESRESPONSE']._serialized_end=1144
+  _globals['_LISTCATEGORIESRESPONSE_UNITSENTRY']._serialized_start=1100
+  _globals['_LISTCATEGORIESRESPONSE_UNITSENTRY']._serialized_end=1144
+  _globals['_GETPROJECTHISTORYREQUEST']._serialized_start=1146
+  _globals['_GETPROJECTHISTORYREQUEST']._serialized_end=1201
+  _globals['_GETPROJECTHISTORYRESPONSE']._serialized_start=1204
+  _globals['_GETPROJECTHISTORYRESPONSE']._serialized_end=1439
+  _globals['_BURNDOWN']._serialized_start=1442
+  _globals['_BURNDOWN']._serialized_end=1628
+  _globals['_PROJECTMEMBER']._serialized_start=1630
+  _globals['_PROJECTMEMBER']._serialized_end=1693
+  _globals['_GETCLUSTERLOADREQUEST']._serialized_start=1695
+  _globals['_GETCLUSTERLOADREQUEST']._serialized_end=1762
+  _globals['_GETCLUSTERLOADRESPONSE']._serialized_start=1764
+  _globals['_GETCLUSTERLOADRESPONSE']._serialized_end=1871
+  _globals['_LOADSAMPLE']._serialized_start=1874
+  _globals['_LOADSAMPLE']._serialized_end=2061
+  _globals['_GETJOBPROFILESREQUEST']._serialized_start=2063
+  _globals['_GETJOBPROFILESREQUEST']._serialized_end=2130
+  _globals['_GETJOBPROFILESRESPONSE']._serialized_start=2132
+  _globals['_GETJOBPROFILESRESPONSE']._serialized_end=2242
+  _globals['_JOBPROFILE']._serialized_start=2245
+  _globals['_JOBPROFILE']._serialized_end=2406
+  _globals['_GETPIPELINEREQUEST']._serialized_start=2408
+  _globals['_GETPIPELINEREQUEST']._serialized_end=2428
+  _globals['_GETPIPELINERESPONSE']._serialized_start=2430
+  _globals['_GETPIPELINERESPONSE']._serialized_end=2543
+  _globals['_PORTALSERVICE']._serialized_start=2546
+  _globals['_PORTALSERVICE']._serialized_end=3329
 # @@protoc_insertion_point(module_scope)

@@ -58,14 +58,16 @@ class PortalAddress(_message.Message):
     def __init__(self, format_version: _Optional[int] = ..., url: _Optional[str] = ..., process_id: _Optional[int] = ..., process_start_time: _Optional[float] = ...) -> None: ...
 
 class GetDailyChargesRequest(_message.Message):
-    __slots__ = ("selection", "by", "days")
+    __slots__ = ("selection", "by", "days", "top")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     BY_FIELD_NUMBER: _ClassVar[int]
     DAYS_FIELD_NUMBER: _ClassVar[int]
+    TOP_FIELD_NUMBER: _ClassVar[int]
     selection: _query_pb2.Selection
     by: str
     days: int
-    def __init__(self, selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., by: _Optional[str] = ..., days: _Optional[int] = ...) -> None: ...
+    top: int
+    def __init__(self, selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., by: _Optional[str] = ..., days: _Optional[int] = ..., top: _Optional[int] = ...) -> None: ...
 
 class GetDailyChargesResponse(_message.Message):
     __slots__ = ("from_date", "to_date", "series")
@@ -78,16 +80,18 @@ class GetDailyChargesResponse(_message.Message):
     def __init__(self, from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., series: _Optional[_Iterable[_Union[DailyCharges, _Mapping]]] = ...) -> None: ...
 
 class DailyCharges(_message.Message):
-    __slots__ = ("category", "unit", "name", "charged_millis")
+    __slots__ = ("category", "unit", "name", "charged_millis", "others")
     CATEGORY_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     CHARGED_MILLIS_FIELD_NUMBER: _ClassVar[int]
+    OTHERS_FIELD_NUMBER: _ClassVar[int]
     category: str
     unit: str
     name: str
     charged_millis: _containers.RepeatedScalarFieldContainer[int]
-    def __init__(self, category: _Optional[str] = ..., unit: _Optional[str] = ..., name: _Optional[str] = ..., charged_millis: _Optional[_Iterable[int]] = ...) -> None: ...
+    others: int
+    def __init__(self, category: _Optional[str] = ..., unit: _Optional[str] = ..., name: _Optional[str] = ..., charged_millis: _Optional[_Iterable[int]] = ..., others: _Optional[int] = ...) -> None: ...
 
 class ListNearestBalancesRequest(_message.Message):
     __slots__ = ("projects", "categories")

@@ -160,11 +160,6 @@ class Visit(Parameters):
                         hint = suggestion(typo, [*known, *used])
                         raise FilterError(name, f"no usage is recorded for the {name} {typo}{hint}")
 
-    def pager(self, name: str, page: int, *, more: bool) -> tuple[Link, Link]:
-        """Returns the links to the previous and next page, whose number is in the parameter `name`."""
-        back, onward = self.url(**{name: page - 1}), self.url(**{name: page + 1})
-        return Link("Previous", back if page > 1 else ""), Link("Next", onward if more else "")
-
     def actions(self, subject: str, /, **about: Any) -> list[Link]:
         """Returns the buttons for a subject that the caller may use. `about` goes into their URLs."""
         if "project" in about and not self.may_act_for(about["project"]):

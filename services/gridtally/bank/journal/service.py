@@ -102,14 +102,16 @@ def _message(entry: Entry, summary: str) -> JournalEntry:
     )
 
 
-def _told(books: Books, policy: Policy) -> Iterator[tuple[Entry, list[Line]]]:
+@lru_cache(maxsize=1)
+def _told(books: Books, policy: Policy) -> list[tuple[Entry, list[Line]]]:
+    """A policy never changes, and telling of thousands of grants takes too long to do for every page."""
     latest: dict[str, int] = {}
 
     def changes_of(entry: Entry) -> FileChanges:
         replaced, latest[entry.source] = latest.get(entry.source, 0), entry.number
         return _file_changes(books, replaced, entry.number, len(policy.erasures))
 
-    return journal_lines(policy, changes_of)
+    return list(journal_lines(policy, changes_of))
 
 
 @lru_cache(maxsize=8192)

@@ -36,6 +36,8 @@ def jobs(visit: Visit) -> ResponseReturnValue:
     )
 
     def read(order: str, token: str, size: int) -> tuple[Sequence[query.Job], str]:
+        if total == 0:  # A store would look at every run before it found none.
+            return [], ""
         request.sort, request.page_token, request.page_size = order, token, size
         page = visit.ask(request, query.ListJobsResponse)
         return page.jobs, page.next_page_token

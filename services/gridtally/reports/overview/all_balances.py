@@ -43,6 +43,19 @@ _remembered: WeakKeyDictionary[Books, _Remembered] = WeakKeyDictionary()
 def list_all_balances(
     context: RequestContext, request: wire.ListAllBalancesRequest
 ) -> wire.ListAllBalancesResponse:
+    answer = unrestricted_balances(context, request)
+    if not request.at:
+        add_restrictions(context, answer.balances)
+    policy = context.books.policy()
+    known = narrow_projects(context, request.projects) or {*policy.registry.projects, *policy.allocations}
+    idle = set() if request.categories else {*known} - {balance.project for balance in answer.balances}
+    return wire.ListAllBalancesResponse(all=answer, idle_projects=sorted(idle))
+
+
+def unrestricted_balances(
+    context: RequestContext, request: wire.ListAllBalancesRequest
+) -> query.GetBalancesResponse:
+    """Returns the balances without their suspensions and caps."""
     asked = query.GetBalancesRequest(
         projects=request.projects, categories=request.categories, at=request.at, federated=True
     )
@@ -60,12 +73,7 @@ def list_all_balances(
         )
     else:
         answer = _all_pages(context, asked)
-    if not request.at:
-        add_restrictions(context, answer.balances)
-    policy = context.books.policy()
-    known = narrow_projects(context, request.projects) or {*policy.registry.projects, *policy.allocations}
-    idle = set() if request.categories else {*known} - {balance.project for balance in answer.balances}
-    return wire.ListAllBalancesResponse(all=answer, idle_projects=sorted(idle))
+    return answer
 
 
 def _all_pages(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from itertools import takewhile
 
+from gridtally.ledger.backfills import backfill_warnings
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.heartbeats import snapshots_since
 from gridtally.ledger.packed_runs import unpack_run
@@ -25,6 +26,8 @@ def count_jobs(context: RequestContext, request: wire.CountJobsRequest) -> wire.
     details = tuple((name, tuple(sorted(values))) for name, values in filters.items())
     scopes = job_scopes(context, replace(scope_of(request.selection), details=details))
     if len(request.selection.categories) > 1 or not filters.keys() <= set(JOB_DETAILS):
+        return wire.CountJobsResponse()
+    if backfill_warnings(context.books):  # The totals are behind the runs.
         return wire.CountJobsResponse()
     jobs = sum(_count(store, scope) for scope in scopes)
     if len(scopes) == 2 and (not scopes[0].users or context.caller.login in scopes[0].users):

@@ -30,7 +30,9 @@ def overview(visit: Visit) -> ResponseReturnValue:
     if visit.caller.role in PERSONS and not any(name in _OWN_PARAMETERS for name in flask.request.args):
         return personal_page(visit)
     selection, by = visit.selection(), visit.choice("by", ["project", "site"])
-    request = wire.GetDailyChargesRequest(selection=selection, by=by, days=visit.number("days", 30, MAX_DAYS))
+    request = wire.GetDailyChargesRequest(
+        selection=selection, by=by, top=charts.COLOURS, days=visit.number("days", 30, MAX_DAYS)
+    )
     charges = visit.ask(request, wire.GetDailyChargesResponse)
     categories = {
         name: list(series) for name, series in groupby(charges.series, key=lambda daily: daily.category)
@@ -83,11 +85,15 @@ def _chart(
     if unit == TIB_HOURS:
         size, unit = size * HOURS_PER_MONTH, "TiB-months"
     series = [
-        charts.ChartSeries(daily.name, [millis / size for millis in buckets.sums(daily.charged_millis)])
+        charts.ChartSeries(
+            f"{daily.others:,} others" if daily.others else daily.name,
+            [millis / size for millis in buckets.sums(daily.charged_millis)],
+            "other" if daily.others else "",
+        )
         for daily in category
     ]
     title, unit = category[0].category, f"{unit} a {buckets.name}"
-    return charts.bars(title, unit, buckets.axis, buckets.labels, _coloured(charts.largest(series), colours))
+    return charts.bars(title, unit, buckets.axis, buckets.labels, _coloured(series, colours))
 
 
 def _coloured(series: list[charts.ChartSeries], colours: dict[str, int]) -> list[charts.ChartSeries]:

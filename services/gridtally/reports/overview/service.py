@@ -1,11 +1,15 @@
 """Returns charges and grants day by day, for charts. It reads daily totals and never single runs."""
 
-from collections import defaultdict
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from heapq import nlargest
+from operator import attrgetter
+
+from more_itertools import map_reduce
 
 from gridtally.bank.journal.service import may_read_history, project_history
+from gridtally.bank.restrictions.service import add_restrictions
 from gridtally.exchange.federation.service import read_allocations
 from gridtally.ledger.balances.queries import asked_day, used_share
 from gridtally.ledger.balances.rules import Allocation, Balance, Period
@@ -18,7 +22,7 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.site.registry import Project
 from gridtally.ledger.totals.daily import Series
 from gridtally.ledger.visibility import narrow_projects, narrow_totals
-from gridtally.reports.overview.all_balances import list_all_balances
+from gridtally.reports.overview.all_balances import unrestricted_balances
 from gridtally.values.days import FIRST_DAY, day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import portal_pb2 as wire
@@ -46,19 +50,32 @@ def get_daily_charges(
         period = _period(request, scope, max((max(spent.days) for spent in earlier), default=today))
         spending = _spending(books, policy, period)
     first, last = period.first_day, period.last_day
-    series: dict[tuple[str, str], list[int]] = defaultdict(lambda: [0] * (last - first + 1))
-    by_site = request.by == "site"
+    response = wire.GetDailyChargesResponse(from_date=day_text(first), to_date=day_text(last))
+    by_category = map_reduce(spending, lambda spent: spent.category)
+    for category in (name for name in policy.categories if name in by_category):
+        by_name = map_reduce(by_category[category], attrgetter(request.by))
+        names = sorted(
+            by_name, key=lambda name: (-sum(sum(part.charged_millis) for part in by_name[name]), name)
+        )
+        kept = request.top - 1 if 0 < request.top < len(names) else len(names)
+        unit = policy.units.get(category, "h")
+        for name in names[:kept]:
+            response.series.add(
+                category=category, unit=unit, name=name, charged_millis=_daily(by_name[name], period)
+            )
+        if rest := names[kept:]:
+            sums = _daily((part for name in rest for part in by_name[name]), period)
+            response.series.add(category=category, unit=unit, others=len(rest), charged_millis=sums)
+    return response
+
+
+def _daily(spending: Iterable[Series], period: Scope) -> list[int]:
+    first = period.first_day
+    sums = [0] * (period.last_day - first + 1)
     for spent in spending:
-        sums = series[spent.category, spent.site if by_site else spent.project]
         for day, charged in zip(spent.days, spent.charged_millis, strict=True):
             sums[day - first] += charged
-    order = {category: index for index, category in enumerate(policy.categories)}
-    response = wire.GetDailyChargesResponse(from_date=day_text(first), to_date=day_text(last))
-    ranks = {(kind, name): (order.get(kind, len(order)), -sum(days)) for (kind, name), days in series.items()}
-    for kind, name in sorted(series, key=lambda key: (ranks[key], key)):
-        unit = policy.units.get(kind, "h")
-        response.series.add(category=kind, unit=unit, name=name, charged_millis=series[kind, name])
-    return response
+    return sums
 
 
 def _period(request: wire.GetDailyChargesRequest, scope: Scope, last: int) -> Scope:
@@ -82,11 +99,12 @@ def list_nearest_balances(
     context: RequestContext, request: wire.ListNearestBalancesRequest
 ) -> wire.ListNearestBalancesResponse:
     asked = ListAllBalancesRequest(projects=request.projects, categories=request.categories)
-    answer = list_all_balances(context, asked).all
+    answer = unrestricted_balances(context, asked)
     granted = (balance for balance in answer.balances if balance.granted_millis)
     nearest = list(map(deepcopy, nlargest(NEAREST, granted, key=used_share)))
     del answer.balances[:]
     answer.balances.extend(nearest)
+    add_restrictions(context, answer.balances)
     return wire.ListNearestBalancesResponse(nearest=answer)
 
 
