@@ -177,11 +177,26 @@ def test_a_reading_of_a_node_of_unknown_size_is_no_energy_until_the_size_is_know
     alone = f"{job(3, DAY, 10, 40)}|{KWH}|NODE"
     embedded.run("import", embedded.write(f"{HEADER}|ConsumedEnergyRaw|Exclusive\n{alone}\n", ".sacct"))
     assert figures() == (1, 0.15, 8)
-    assert "only 1 of 3 runs" in embedded.run("usage").stderr
+    load(embedded, measured(4, 1, 1, start="2026-04-01T00:00"))
+    assert "only 3 of 4 runs" in embedded.run("usage").stderr
+    embedded.run("void", "--job", 4, "--reason", "a test job")
     embedded.apply(SITE, "--force")
     assert figures() == (5, 0.75, None)
     embedded.apply(SITE | {"energy": []}, "--force")
     assert "`pue`" in embedded.run("usage", "--measure", "carbon").stderr
+
+
+def test_readings_of_nodes_that_no_jobs_shared_are_energy_without_a_site_file(centre):
+    def figures():
+        [row] = centre.rows("usage")
+        return row.get("energy_kwh"), row.get("whole_node_energy_kwh")
+
+    next_day = at(DAY) + 86_400
+    load(centre, measured(1, 24, 4, joules=KWH, hosts="n[1-2]"), measured(2, 24, 4, joules=KWH, hosts="n3"))
+    load(centre, measured(3, 1, 4, joules=KWH, start=next_day, hosts="n2"))
+    assert figures() == (3, None)
+    load(centre, measured(4, 1, 4, joules=KWH, start=next_day + 60, hosts="n[2-3]", account="bio"))
+    assert figures() == (None, 4)
 
 
 def test_planted_wasters_head_the_list_and_jobs_add_up_to_users(embedded):

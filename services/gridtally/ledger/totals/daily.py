@@ -66,7 +66,7 @@ class Sums(NamedTuple):
     used_memory_gib_seconds: int = 0
     """This is the peak memory times the elapsed time."""
     energy_runs: int = 0
-    """The energy of these runs is measured or estimated."""
+    """These runs have a meter's reading or an estimate."""
     energy_joules: int = 0
     estimated_joules: int = 0
     """This part of the energy comes from the hardware's stated power."""

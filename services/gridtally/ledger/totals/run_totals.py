@@ -162,7 +162,7 @@ def _wasted_millis(run: PackedRun, category: str, share: float) -> int:
 def _energy(run: PackedRun, cpu_seconds: int) -> tuple[int, ...]:
     shape, measured = run.shape, run.row.energy_joules
     if 0 < measured < MAX_MEASUREMENT:
-        return (1, round(measured * shape.node_share)) if shape.node_share else (0, 0, 0, measured)
+        return (1, round(measured * shape.node_share)) if shape.node_share else (1, 0, 0, measured)
     estimated = min(round(shape.watts_per_cpu * cpu_seconds), MAX_MEASUREMENT)
     return (1, estimated, estimated) if shape.watts_per_cpu else ()
 

@@ -30,7 +30,7 @@ def efficiency_steps(pricer: Pricer, run: Run, job: Job) -> Iterator[tuple[str, 
         yield "Lost", f"the job ended as {record.state}, so all of its charge counts as wasted"
     elif advice := _advice(pricer, run, job):
         yield "Smaller", advice
-    if sums.energy_runs:
+    if sums.energy_joules:
         yield "Energy", f"{sums.energy_joules / JOULES_PER_KWH:,.3f} kWh, {_source_of_energy(run, sums)}"
     elif kwh := sums.whole_node_joules / JOULES_PER_KWH:
         yield "Energy", f"an unknown share of the {kwh:,.3f} kWh measured for its whole nodes"

@@ -42,8 +42,8 @@ def knows_waste(sums: Sums) -> bool:
 
 def energy(sums: Sums) -> dict[str, float | None]:
     return {
-        "energy_kwh": sums.energy_joules / JOULES_PER_KWH if sums.energy_runs else None,
-        "estimated_energy_kwh": sums.estimated_joules / JOULES_PER_KWH if sums.energy_runs else None,
+        "energy_kwh": sums.energy_joules / JOULES_PER_KWH if sums.energy_joules else None,
+        "estimated_energy_kwh": sums.estimated_joules / JOULES_PER_KWH if sums.energy_joules else None,
         "whole_node_energy_kwh": sums.whole_node_joules / JOULES_PER_KWH or None,
     }
 
