@@ -152,6 +152,8 @@ class ConsumerApp(faust.App):
             broker_commit_interval=0.25,
             # Faust counts idle time too, and would log errors when a backfill's first commit waits.
             broker_commit_livelock_soft_timeout=10 * 366 * 86_400,
+            # It would also log several errors a second while an agent waits for OpenSearch.
+            stream_processing_timeout=10 * 366 * 86_400,
             broker_heartbeat_interval=0.5,
             broker_session_timeout=6,  # The least that brokers allow by default.
             # A rebalance never waits for an agent. The work in hand is then done twice, which is harmless.
