@@ -14,10 +14,13 @@ import pytest
 from dirq.QueueSimple import QueueSimple
 
 from gridtally.exchange.feeds.outgoing import job_sender
+from gridtally.exchange.feeds.outgoing.destinations import Collector
+from gridtally.exchange.feeds.rules import Style
 from gridtally.exchange.feeds.service import ssm
+from gridtally.exchange.feeds.settings import Destination, FeedSettings
 from gridtally.ledger.store import Doc
 from gridtally_probe.errors import UnavailableError
-from tests.centre import at, job, site
+from tests.centre import HEADER, at, job, site
 from tests.exchange.feeds.receivers import Apel, Auditor, Gracc
 from tests.exchange.feeds.scenes import FIXTURES, apel_records, condor_job, january, receiver, set_feeds
 from tests.exchange.feeds.test_serving import round_at
@@ -212,6 +215,99 @@ def test_a_run_keeps_the_id_that_it_was_sent_under(embedded, kind):
     else:
         assert theirs.totals()["astro", "jobs"] == len(theirs.jobs) == 1
     assert embedded.rows("feeds", "differences") == []
+
+
+@pytest.mark.parametrize("kind", [*RECEIVERS, "apel-jobs"])
+def test_a_job_that_is_voided_and_imported_under_another_key_stays_at_the_receiver(embedded, kind):
+    theirs = RECEIVERS.get(kind, partial(Apel, embedded.folder / "outgoing"))()
+    row = job("28_3", "2026-01-05T00:00", 1).partition("|")[2]
+    embedded.run("import", embedded.write(f"{HEADER.replace('JobIDRaw|', '')}\n{row}\n", ".sacct"))
+    with receiver(theirs) as url:
+        place = {"url": url} if kind in RECEIVERS else {"folder": str(theirs.folder)}
+        send = sender(embedded, "export", kind, **place)
+        send()
+        embedded.run("void", "--import", embedded.rows("imports")[0]["id"], *WHY)
+        embedded.load(job("28_3", "2026-01-05T00:00", 1).replace("28_3|28_3", "28_3|31"))
+        for _ in range(2):
+            send()
+            if kind in RECEIVERS:
+                assert theirs.projects() == ["astro"]
+            else:
+                assert theirs.totals() == our_totals(embedded)
+                assert [record["WallDuration"] for record in theirs.jobs.values()] == ["3600"]
+            assert embedded.rows("feeds", "differences") == []
+
+
+def test_a_feed_takes_its_notes_to_a_new_address(centre):
+    old, new = Gracc(), Gracc()
+    centre.load(job(1, "2026-01-05T00:00", 1))
+    with receiver(old) as old_url, receiver(new) as new_url:
+        round_at(centre, "2026-01-10T00:00", format="gratia", url=old_url)
+        centre.run("move", "--job", "1", "--to-project", "bio", *WHY)
+        round_at(centre, "2026-01-11T00:00", format="gratia", url=old_url)
+        centre.load(job(2, "2026-01-06T00:00", 1))
+        centre.run("export", "gratia", "--url", old_url)
+        new.records = dict(old.records)  # The collector moves, and another takes its place.
+        round_at(centre, "2026-01-12T00:00", format="gratia", url=new_url)
+        centre.run("export", "gratia", "--url", new_url)
+        assert new.projects() == ["astro", "astro"]
+        [row] = centre.rows("feeds", "differences")
+        assert new_url.endswith(row["receiver"].removeprefix("gratia:"))
+
+        centre.load(job(3, "2026-01-12T00:00", 1))
+        centre.run("export", "gratia", "--url", old_url)
+        round_at(centre, "2026-01-13T00:00", format="gratia", url=new_url)
+    assert new.projects() == ["astro"] * 3
+
+
+def test_a_collector_has_one_name_however_its_url_is_written():
+    urls = (
+        "https://a.example.org",
+        "https://A.example.org:443/",
+        "https://a.example.org/gratia-servlets/rmi",
+    )
+    collectors = [Collector("gratia", Destination(url=url), Style(FeedSettings())) for url in urls]
+    assert {collector.receiver for collector in collectors} == {"gratia:a.example.org"}
+
+
+def test_an_error_page_does_not_give_away_the_secret_in_the_url(embedded):
+    embedded.load(job(1, "2026-01-05T00:00", 1))
+    with receiver(lambda path, body: (404, f"Cannot POST {path.replace('/', '&#47;')}")) as url:
+        failure = embedded.run("export", "gratia", "--url", f"{url}/hush-hush/gratia-servlets/rmi", status=1)
+    assert "Cannot POST" in failure.stderr
+    assert "hush" not in failure.stderr
+
+
+def test_apel_has_our_totals_when_exports_and_rounds_take_turns(embedded):
+    apel = Apel(embedded.folder / "outgoing")
+    by_hand, by_round = (
+        sender(embedded, how, "apel-jobs", folder=str(apel.folder)) for how in ("export", "")
+    )
+    embedded.load(job(1, "2026-01-05T00:00", 1))
+    by_round()
+    for cpus, project, send in ((2, "bio", by_round), (3, "astro", by_hand), (4, "bio", by_round)):
+        embedded.load(job(cpus, "2026-01-05T00:00", 1, cpus))
+        embedded.run("move", "--job", "1", "--to-project", project, *WHY)
+        send()
+        assert apel.totals() == our_totals(embedded)
+
+
+def test_what_auditor_took_before_it_refused_a_record_is_remembered(embedded):
+    auditor = Auditor()
+    embedded.load(job(1, "2026-01-07T00:00", 1))
+
+    def answer(path, body):
+        return (400, "") if path == "/record" and b":alpha:3:" in body else auditor(path, body)
+
+    with receiver(answer) as url:
+        embedded.run("export", "auditor", "--url", url)
+        embedded.load(job(2, "2026-01-06T00:00", 1), job(3, "2026-01-05T00:00", 1))
+        embedded.run("export", "auditor", "--url", url, status=1)
+        embedded.run("void", "--job", "3", *WHY)
+        embedded.run("move", "--job", "2", "--to-project", "bio", *WHY)
+        embedded.run("export", "auditor", "--url", url)
+    differences = [row["difference"] for row in embedded.rows("feeds", "differences")]
+    assert "project astro there, bio here" in differences
 
 
 def test_what_the_last_release_sent_is_not_sent_again(embedded):

@@ -121,8 +121,7 @@ def test_a_schedule_sends_new_late_and_corrected_jobs_and_nothing_twice(embedded
     ):
         embedded.run("move", "--job", "8", "--to-project", project, "--reason", "wrong account")
         assert sent(moment) == [*((name, "astro") for name in late), ("8", project)]
-    for kind in ("feed_sent", "feed_run"):
-        assert {b"ann" in doc.body for doc in embedded.books.store.scan(kind)} == {False}
+    assert {b"ann" in doc.body for doc in embedded.books.store.scan("feed_run")} == {False}
 
 
 def test_a_round_that_fails_goes_on_where_it_stopped(embedded):

@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from gridtally.app.main import main
 from gridtally.exchange.feeds.service import ssm
 from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
+from gridtally.ledger.store import SOURCE, Doc
 from gridtally.operations.doctor import rules
 from gridtally.operations.doctor.rules import Partition
 from gridtally.operations.doctor.service import examination, files
@@ -23,7 +24,7 @@ from gridtally.operations.stack.processes import free_ports
 from gridtally_probe import __version__
 from gridtally_probe.errors import UnavailableError
 from tests.api.rig import token
-from tests.centre import job, set_clock, site
+from tests.centre import grant, job, set_clock, site
 from tests.exchange.feeds.receivers import Auditor
 from tests.exchange.feeds.scenes import receiver, set_feeds
 from tests.exchange.feeds.test_serving import round_at
@@ -161,6 +162,42 @@ def test_feeds_that_fail_stall_or_differ(embedded, tmp_path, monkeypatch):
         embedded.run("void", "--job", 1, "--reason", "a test")
         embedded.run("export", "auditor", "--url", url)
     assert "feeds differences" in problem(embedded, "feeds")
+
+
+def test_a_feed_that_meets_a_bug_is_not_on_time(embedded, tmp_path, monkeypatch):
+    target = {"format": "apel-jobs", "folder": str(tmp_path), "since": "2026-01-01"}
+    set_feeds(embedded, send={"grid": target})
+    embedded.load(job(1, "2026-01-05T00:00", 1))
+    monkeypatch.setattr(ssm, "add_to_queue", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        round_at(embedded, f"{datetime.now(UTC):%Y-%m-%dT%H:%M}", **target)
+    assert problem(embedded, "feeds").startswith("fault: grid failed")
+
+
+def test_records_that_were_lately_lost(embedded):
+    def gap(days_ago):
+        end = int(time.time()) - days_ago * 86_400
+        return {"start_time": end - 60, "end_time": end, "cause": "the history was rotated"}
+
+    heartbeat(embedded, "alpha", gaps=[gap(90)])
+    assert not problem(embedded, "sources")
+    heartbeat(embedded, "alpha", gaps=[gap(1)])
+    assert "the history was rotated" in problem(embedded, "sources")
+
+
+def test_alerts_that_nobody_has_been_sent(embedded):
+    embedded.apply(site(grants=[grant("small", 1)]))
+    embedded.load(job(1, "2026-01-05T00:00", 2))
+    email = {"from": "books@example.org", "operators": ["ops@example.org"]}
+    (embedded.home / "settings.yaml").write_text(yaml.safe_dump({"notifications": {"email": email}}))
+    assert not problem(embedded, "alerts")
+    set_clock(time.time() + 7200)
+    assert "gridtally notifications list" in problem(embedded, "alerts")
+
+
+def test_a_damaged_document_is_a_finding(embedded):
+    embedded.books.store.put(SOURCE, [Doc("north/alpha", b"\xff")])
+    assert problem(embedded, "books").startswith("fault: the check failed with DecodeError")
 
 
 def test_it_creates_and_upgrades_nothing(tmp_path):

@@ -39,9 +39,10 @@ def doctor(
 ) -> None:
     """Check the installation, and say what to do about each finding.
 
-    It checks versions, rights, secrets, clocks, probes, schedulers, feeds, replication and backups, and
-    changes nothing. The exit status is 1 for a fault, and 0 for warnings. It checks the server's rights with
-    --server, and otherwise yours. So check a scheduler as its probe's user.
+    It checks versions, rights, secrets, clocks, probes, schedulers, alerts, feeds, replication and backups.
+    It changes nothing in the books, and leaves their figures to `gridtally verify`. The exit status is 1 for
+    a fault, and 0 for warnings. It checks the server's rights with --server, and otherwise yours. So check a
+    scheduler as its probe's user.
     """
     from gridtally_probe.settings import DEFAULT_PATH
 

@@ -34,6 +34,8 @@ def guarded(
         yield from checks
     except (GridtallyError, OSError) as error:
         yield judged(subject, False, str(error), remedy, status)
+    except Exception as error:  # Its text was not written to be shown, and so it may hold a secret.
+        yield judged(subject, False, f"the check failed with {type(error).__name__}", remedy, status)
 
 
 def clock_finding(whose: str, earliest: float, latest: float, asked: float, answered: float) -> Finding:

@@ -81,7 +81,9 @@ class Collector:
             self._url += GRATIA_PATH
         self._url = self._url.removesuffix("/records").removesuffix("/record")
         path = self._url.partition(self._name)[2].removesuffix(GRATIA_PATH)
-        self.receiver = f"{kind}:{self._name}" + (f"/{digest(path)[:6]}" if path else "")
+        self._secrets = list(filter(None, path.split("/")))
+        host = url.host if url.port == {"http": 80, "https": 443}[str(url.scheme)] else self._name
+        self.receiver = f"{kind}:{host}" + (f"/{digest(path)[:6]}" if path else "")
         self._http = urllib3.PoolManager(
             ca_certs=place.ca_file,
             cert_file=place.cert_file,
@@ -100,7 +102,10 @@ class Collector:
                 raise self._refusal(status, answer)
         elif not self._stored("records", message):
             # AUDITOR refuses the whole list if it already has one of the ids, so they are sent one by one.
-            return {record for record in records if not self._stored("record", record)}
+            try:
+                return {record for record in records if not self._stored("record", record)}
+            except NotDeliveredError as error:  # It may have taken the records before this one.
+                raise UnavailableError(str(error)) from error
         return set()
 
     def _stored(self, route: str, body: bytes) -> bool:
@@ -125,6 +130,8 @@ class Collector:
             raise UnavailableError(f"cannot reach {self._name}: {error}") from error
 
     def _refusal(self, status: int, answer: str) -> UnavailableError:
+        for secret in sorted(self._secrets, key=len, reverse=True):  # An error page may repeat the path.
+            answer = answer.replace(secret, "...")
         kind = NotDeliveredError if 300 <= status < 500 else UnavailableError
         return kind(f"{self._name} did not take the records: HTTP {status}, {answer[:200]!r}")
 

@@ -17,7 +17,7 @@ from gridtally.exchange.feeds.outgoing.destinations import (
 )
 from gridtally.exchange.feeds.outgoing.feed import PAGE_RUNS, TIMEOUT_SECONDS, Feed
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, JOB_RECORDS
-from gridtally.exchange.feeds.rules import utc
+from gridtally.exchange.feeds.rules import Style, utc
 from gridtally.exchange.feeds.settings import Destination
 from gridtally_probe.wire import feeds_pb2 as wire
 
@@ -26,7 +26,6 @@ from gridtally_probe.wire import feeds_pb2 as wire
 class JobSender:
     feed: Feed
     destination: Folder | Collector
-    receiver: str
     repeat: bool = False
     """This also sends the records that the receiver already has."""
     format_1_digests: Mapping[str, str] = field(default_factory=dict)
@@ -53,18 +52,29 @@ class JobSender:
                 self._warn_of_difference()
             if feed.kind == "apel-jobs":
                 self.months |= {utc(one.after.end_time)[:7], *(row.month for row in one.rows_to_restate)}
-            one.after.receiver = self.receiver
+            one.after.receiver = self.destination.receiver
             if one.texts or [one.after] != list(run.sent):
                 yield one
 
     def _runs(self) -> Iterator[wire.FeedRun]:
-        feed, receiver = self.feed, self.receiver
+        feed, receiver = self.feed, self.destination.receiver
+        gone = wire.ListWithdrawnRunsRequest(receiver=receiver, selection=feed.selection, page_size=PAGE_RUNS)
+        withdrawn = {
+            run.keys[0]: run
+            for answer in pages(feed.client, gone, wire.ListWithdrawnRunsResponse, TIMEOUT_SECONDS)
+            for run in answer.runs
+        }
+        key_by_id = {record.job.id: key for key, run in withdrawn.items() for record in run.sent[0].records}
         finished = wire.ListFeedRunsRequest(receiver=receiver, selection=feed.selection, page_size=PAGE_RUNS)
         for page in pages(feed.client, finished, wire.ListFeedRunsResponse, TIMEOUT_SECONDS):
-            yield from (run for run in page.runs if run.jobs and feed.takes(run.jobs[0]))
-        gone = wire.ListWithdrawnRunsRequest(receiver=receiver, selection=feed.selection, page_size=PAGE_RUNS)
-        for withdrawn in pages(feed.client, gone, wire.ListWithdrawnRunsResponse, TIMEOUT_SECONDS):
-            yield from withdrawn.runs
+            for run in (run for run in page.runs if run.jobs and feed.takes(run.jobs[0])):
+                # A job that was voided and imported again may have another key, and yet the same id there.
+                former = withdrawn.pop(key_by_id.get(run.jobs[-1].id, ""), None)
+                if former and former.keys[0] not in run.keys:
+                    run.keys.extend(former.keys)
+                    run.sent.extend(former.sent)
+                yield run
+        yield from withdrawn.values()
 
     def _carry_out(self, plans: Sequence[Plan]) -> int:
         texts, refused = [text for one in plans for text in one.texts], set()
@@ -92,13 +102,13 @@ class JobSender:
         return one.before
 
     def _warn_of_difference(self) -> None:
-        remark = (
-            f"changed since {self.receiver} got them, and not sent again: see `gridtally feeds differences`"
-        )
-        self.feed.style.notes[remark] += 1
+        remark = f"changed since {self.destination.receiver} got them, and not sent again"
+        self.feed.style.notes[f"{remark}: see `gridtally feeds differences`"] += 1
 
     def _note(self, runs: Sequence[wire.SentRun], rows: Sequence[wire.SummaryRow] = ()) -> None:
-        request = wire.NoteSentRunsRequest(receiver=self.receiver, runs=runs, rows_to_restate=rows)
+        request = wire.NoteSentRunsRequest(
+            receiver=self.destination.receiver, runs=runs, rows_to_restate=rows
+        )
         self.feed.client.call(request, wire.NoteSentRunsResponse, TIMEOUT_SECONDS)
 
 
@@ -112,26 +122,32 @@ def _unconfirmed(one: Plan) -> wire.SentRun:
     return run
 
 
-def restatements(client: Client, receiver: str, month: str) -> dict[str, bytes]:
-    """Returns, by identity, the summaries that put right what APEL makes of the month's job records."""
-    request = wire.ListRestatedRowsRequest(receiver=receiver, month=month)
+def restate(client: Client, place: Destination, style: Style, month: str) -> None:
+    """Sends the summaries that put right what APEL makes of the month's job records.
+
+    All are sent each time, since an export by hand and a server may take turns.
+    """
+    request = wire.ListRestatedRowsRequest(
+        receiver=open_destination("apel-jobs", place, style).receiver, month=month
+    )
     rows = client.call(request, wire.ListRestatedRowsResponse, TIMEOUT_SECONDS).rows
-    return {row.identity: apel.restatement(month, row) for row in rows}
+    _send_summaries("apel-summary", place, style, [apel.restatement(month, row) for row in rows])
+
+
+def _send_summaries(kind: str, place: Destination, style: Style, summaries: Sequence[bytes]) -> None:
+    for texts in chunked(summaries, FORMATS[kind].message_records):
+        open_destination(kind, place, style).send(texts)
 
 
 def send_whole(feed: Feed, place: Destination) -> int:
     """Sends a whole feed, as `gridtally export` does, and returns the number of records."""
-    destination, kind = open_destination(feed.kind, place, feed.style), feed.kind
-    if kind in JOB_RECORDS:
-        sender = JobSender(feed, destination, destination.receiver, repeat=True)
-        sent, months = sender.send(), sorted(sender.months)
-        kind = "apel-summary"
-        summaries = [
-            text for month in months for text in restatements(feed.client, sender.receiver, month).values()
-        ]
-    else:
+    destination = open_destination(feed.kind, place, feed.style)
+    if feed.kind not in JOB_RECORDS:
         summaries = list(feed.summary().values())
-        sent = len(summaries)
-    for texts in chunked(summaries, FORMATS[kind].message_records):
-        open_destination(kind, place, feed.style).send(texts)
+        _send_summaries(feed.kind, place, feed.style, summaries)
+        return len(summaries)
+    sender = JobSender(feed, destination, repeat=True)
+    sent = sender.send()
+    for month in sorted(sender.months):
+        restate(feed.client, place, feed.style, month)
     return sent

@@ -6,7 +6,6 @@ a UTC day of job ends, or a month for summaries and tables.
 """
 
 import logging
-from collections.abc import Mapping
 from datetime import date
 
 import msgspec
@@ -17,11 +16,11 @@ from gridtally.atomic_files import whole_file
 from gridtally.exchange.feeds.outgoing.destinations import existing_folder, open_destination
 from gridtally.exchange.feeds.outgoing.feed import Feed, month_dates
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, JOB_RECORDS, SUMMARIES, TABLES
-from gridtally.exchange.feeds.outgoing.job_sender import JobSender, restatements
+from gridtally.exchange.feeds.outgoing.job_sender import JobSender, restate
 from gridtally.exchange.feeds.rules import Style, digest
 from gridtally.exchange.feeds.service.export import DAY_SECONDS
 from gridtally.exchange.feeds.service.schedule_state import FEED_STATES, FORMAT, ScheduleState, state_id
-from gridtally.exchange.feeds.service.sent_runs import days_to_resend
+from gridtally.exchange.feeds.service.sent_runs import copy_notes, days_to_resend
 from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
@@ -77,6 +76,9 @@ class Schedule:
             except OSError as error:
                 self._state.failure = f"{error.filename or self._target.folder}: {error.strerror}"
                 raise UnavailableError(self._state.failure) from error
+            except Exception as error:
+                self._state.failure = f"{type(error).__name__}, which the server's log explains"
+                raise
             finally:
                 self._save(pause)
         except _TakenOverError:
@@ -98,9 +100,9 @@ class Schedule:
     def _round(self, today: int) -> None:
         target, state = self._target, self._state
         style = Style(self.settings, target.withhold_users, target.probe_name)
-        if target.format in JOB_RECORDS and not state.receiver:
-            state.receiver = open_destination(target.format, target, style).receiver
-            state.marks = dict.fromkeys(state.marks, "unread")  # This notes the jobs that format 1 sent.
+        if target.format in JOB_RECORDS:
+            self._destination = open_destination(target.format, target, style)
+            self._follow_address(self._destination.receiver)
         first = day_number(target.since) if target.since else state.first_day
         checksums = self._checksums(first, today)  # Read first, so later changes show next round.
         known = sorted(
@@ -124,12 +126,19 @@ class Schedule:
             state.marks[period] = checksums.get(period, "")
             self._save(LEASE_SECONDS)
         for month in sorted(state.months_to_restate):
-            self._send_summaries(
-                "apel-summary", style, month, restatements(self.client, state.receiver, month)
-            )
+            self._save(LEASE_SECONDS)
+            restate(self.client, target, style, month)
             state.months_to_restate.remove(month)
         for warning in style.warnings():
             log.warning("feed %s: %s", self.name, warning)
+
+    def _follow_address(self, receiver: str) -> None:
+        state = self._state
+        if not state.receiver:
+            state.marks = dict.fromkeys(state.marks, "unread")  # This notes the jobs that format 1 sent.
+        elif state.receiver != receiver:
+            copy_notes(self.books.store, state.receiver, receiver, lambda: self._save(LEASE_SECONDS))
+        state.receiver = receiver
 
     def _checksums(self, first: int, last: int) -> dict[str, str]:
         target, policy = self._target, self.books.policy()
@@ -152,12 +161,12 @@ class Schedule:
             with whole_file(path) as stream:
                 feed.write(stream)
         elif feed.kind in SUMMARIES:
-            self._send_summaries(feed.kind, feed.style, period, feed.summary())
+            self._send_summaries(feed, period)
         else:
             self._send_jobs(feed, period)
 
     def _send_jobs(self, feed: Feed, day: str) -> None:
-        sender = JobSender(feed, open_destination(feed.kind, self._target, feed.style), self._state.receiver)
+        sender = JobSender(feed, self._destination)
         # A later report may have moved a job's end across midnight.
         number = day_number(date.fromisoformat(day))
         sender.format_1_digests, _ = self._sent_messages(*map(day_text, range(number - 1, number + 2)))
@@ -178,9 +187,10 @@ class Schedule:
             messages += 1
         return digests, messages
 
-    def _send_summaries(self, kind: str, style: Style, month: str, texts: Mapping[str, bytes]) -> None:
+    def _send_summaries(self, feed: Feed, month: str) -> None:
+        kind, texts = feed.kind, feed.summary()
         tag, (sent_before, messages) = f"{self._key}/{month}", self._sent_messages(month)
-        destination = open_destination(kind, self._target, style)
+        destination = open_destination(kind, self._target, feed.style)
         named = {digest(identity)[:20]: text for identity, text in texts.items()}
         changed = [(name, text) for name, text in named.items() if sent_before.get(name) != digest(text)[:16]]
         for number, chunk in enumerate(chunked(changed, FORMATS[kind].message_records), messages):

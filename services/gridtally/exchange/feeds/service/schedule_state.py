@@ -18,7 +18,7 @@ class ScheduleState(msgspec.Struct):
     reread: str = ""
     """This old period was read last. Old periods are reread in turn, for changes that totals do not show."""
     receiver: str = ""
-    """The sent jobs are noted under this name. It stays when the feed's address changes."""
+    """The sent jobs are noted under this name. When the feed's address changes, the notes are copied."""
     months_to_restate: set[str] = set()
     """APEL's restated rows of these months have yet to be sent."""
     failure: str = ""

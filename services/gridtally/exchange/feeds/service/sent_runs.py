@@ -1,12 +1,15 @@
 """Remembers what each receiver of a job feed has been sent, so that no job reaches it twice."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, takewhile
+from typing import TypeVar
+
+from more_itertools import chunked
 
 from gridtally.exchange.feeds.rules import digest, escaped
 from gridtally.exchange.feeds.service.export import DAY_SECONDS, feed_jobs, finished_runs
 from gridtally.ledger.context import RequestContext
-from gridtally.ledger.documents import message_kind
+from gridtally.ledger.documents import IDS_PER_READ, message_kind
 from gridtally.ledger.requests import limited_names, page_size, scope_of
 from gridtally.ledger.revising import follow
 from gridtally.ledger.scope import CHARGED, Scope
@@ -24,6 +27,8 @@ DIFFERENCES = message_kind("feed_difference", wire.SentRun)
 RESTATED_ROWS = message_kind("feed_restated_row", wire.SummaryRow)
 MAX_TAGS = 400
 
+T = TypeVar("T")
+
 
 def _name(receiver: str, part: object = "") -> str:
     """Returns an id or a tag among those of one receiver."""
@@ -34,6 +39,11 @@ def _name(receiver: str, part: object = "") -> str:
 
 def _id(receiver: str, key: str) -> str:
     return _name(receiver, digest(key)[:24])
+
+
+def _of_receiver(items: Iterator[tuple[str, T]], receiver: str) -> Iterator[tuple[str, T]]:
+    prefix = _name(receiver)
+    return takewhile(lambda item: item[0].startswith(prefix), items)
 
 
 def list_feed_runs(context: RequestContext, request: wire.ListFeedRunsRequest) -> wire.ListFeedRunsResponse:
@@ -49,8 +59,7 @@ def list_feed_runs(context: RequestContext, request: wire.ListFeedRunsRequest) -
 
 def _sent_on(store: Store, receiver: str, days: range, after: str = "") -> Iterator[tuple[str, wire.SentRun]]:
     tags = [_name(receiver, day) for day in days] if len(days) <= MAX_TAGS else None
-    prefix = _name(receiver)
-    items = takewhile(lambda item: item[0].startswith(prefix), SENT_RUNS.items(store, tags, after or prefix))
+    items = _of_receiver(SENT_RUNS.items(store, tags, after or _name(receiver)), receiver)
     return (item for item in items if item[1].end_time // DAY_SECONDS in days)
 
 
@@ -104,6 +113,23 @@ def _store(store: Store, receiver: str, runs: Sequence[wire.SentRun]) -> None:
 
 def _waits_to_be_resent(run: wire.SentRun) -> bool:
     return any(record.is_deleted for record in run.records)
+
+
+def copy_notes(store: Store, old: str, new: str, after_each_page: Callable[[], None]) -> None:
+    """Takes it that a receiver's new address has what the old one was sent. This is safe to repeat."""
+    for name, row in _of_receiver(RESTATED_ROWS.items(store, after=_name(old)), old):
+        RESTATED_ROWS.create(store, {_name(new, name.partition("/")[2]): row}, _name(new, row.month))
+    for page in chunked(_of_receiver(SENT_RUNS.items(store, after=_name(old)), old), IDS_PER_READ):
+        runs = {_id(new, run.keys[0]): run for _, run in page}
+        known = store.get(SENT_RUNS.name, runs)
+        differing = [run for run in runs.values() if run.difference]
+        with store.transaction():
+            _store(store, new, [run for name, run in runs.items() if name not in known])
+            # If something still sends to the old address, it will find these differences again.
+            for run in differing:
+                run.difference = ""
+            _store(store, old, differing)
+        after_each_page()
 
 
 def days_to_resend(store: Store, receiver: str) -> set[int]:

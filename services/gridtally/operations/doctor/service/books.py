@@ -6,6 +6,8 @@ from pathlib import Path
 
 from more_itertools import ilen
 
+from gridtally.bank.notifications.service.notifier import channels_of
+from gridtally.bank.notifications.service.outbox import pending_alerts
 from gridtally.exchange.feeds.service import ssm
 from gridtally.exchange.feeds.service.schedule_state import FEED_STATES, state_id
 from gridtally.exchange.feeds.service.sent_runs import DIFFERENCES
@@ -23,6 +25,7 @@ from gridtally_probe.wire.doctor_pb2 import ExamineRequest, Finding
 
 MOST_COUNTED = 1000
 LATE_SECONDS = 3600
+GAP_DAYS = 30
 SSM_DAYS = 2
 """SSM is usually run once a day."""
 
@@ -44,6 +47,8 @@ def check_books(books: Books, settings: Settings, request: ExamineRequest) -> It
     remedy = "See `gridtally rejects list`, and retry or dismiss them. They are not charged."
     yield judged("set aside", waiting == "0", f"records that are set aside: {waiting}", remedy, "warning")
     yield _check_backup(books, request.backup_days or 7)
+    if channels_of(settings):
+        yield _check_alerts(books)
     if (differing := _counted(DIFFERENCES.values(books.store))) != "0":
         detail = f"jobs that a receiver has with other values: {differing}"
         yield judged("feeds", False, detail, "See `gridtally feeds differences`.", "warning")
@@ -74,6 +79,12 @@ def _check_sources(books: Books, expected: Sequence[str]) -> Iterator[Finding]:
         remedy = f"{check} Check its host's clock. If it is gone for good: `gridtally sources retire {name}`."
         is_fine = source.state == "live" and not problems
         yield judged("sources", is_fine, detail, remedy, "warning" if source.state == "live" else "fault")
+        if gaps := [gap for gap in beat.gaps if gap.end_time > books.now() - GAP_DAYS * 86_400]:
+            detail = f"{name} lost records in the last {GAP_DAYS} days: {gaps[-1].cause}"
+            remedy = (
+                "`gridtally sources` says when. Import that time from the scheduler's files, if any remain."
+            )
+            yield judged("sources", False, detail, remedy, "warning")
         if beat.probe_version != __version__:
             detail = (
                 f"the probe of {name} is {beat.probe_version or 'unknown'}, and the service {__version__}"
@@ -85,6 +96,12 @@ def _check_sources(books: Books, expected: Sequence[str]) -> Iterator[Finding]:
         if (ahead := beat.sent_time - books.now()) > CLOCK_TOLERANCE_SECONDS:
             detail = f"the clock of the probe of {name} is at least {ahead:,} s ahead of ours"
             yield judged("clock", False, detail, f"Run NTP on {beat.host}, or its probe may miss jobs.")
+
+
+def _check_alerts(books: Books) -> Finding:
+    late = sum(alert.raised_time < books.now() - LATE_SECONDS for alert in pending_alerts(books))
+    remedy = "See `gridtally notifications list`. Without a server, run `gridtally notifications send`."
+    return judged("alerts", not late, f"alerts that are unsent after an hour: {late:,}", remedy, "warning")
 
 
 def _check_backup(books: Books, most_days: int) -> Finding:
