@@ -15,6 +15,7 @@ from gridtally.ledger.visibility import ROLES
 from gridtally.people.sign_in.service import register_portal
 from gridtally_probe.errors import AccessError, NotFoundError
 from gridtally_probe.wire.elastic_pb2 import SetCampaignRequest
+from gridtally_probe.wire.requests_pb2 import MakeRequestRequest
 from tests.api.rig import populate
 
 DOCS = Path(__file__).parents[3] / "docs"
@@ -34,6 +35,7 @@ RECORD["attempts"] = [
     {"start_time": START, "end_time": START + 9, "wall_seconds": 9, "allocated": {"cpus": 1}}
 ]
 CAMPAIGN = {"project": "astro", "target_events": 1000, "work_per_event": "0.001"}
+CASE = {"decision": {"reason": "a paper is due"}}
 # Requests that do all that their RPC can. For the others an empty one does.
 REQUESTS = {
     "SetCampaign": CAMPAIGN | {"name": "second"},
@@ -51,6 +53,8 @@ REQUESTS = {
     "AddMembers": {"project": "astro", "logins": ["newcomer"]},
     "CapMember": {"project": "astro", "login": "lea", "percent": "50"},
     "RemoveMembers": {"project": "astro", "logins": ["ann"]},
+    "MakeRequest": {"kind": "hours", "project": "astro", "terms": {"hours": "5"}} | CASE,
+    "ListMembers": {"project": "astro"},
     "ExportPerson": {"login": "ann"},
     "ShowRegistry": {"kind": "projects"},
     "GetParts": {"with_grants": True},
@@ -96,6 +100,9 @@ def test_a_role_changes_only_what_the_docs_say(embedded, role, monkeypatch):
     embedded.run("grant", "add", "--project", "astro", "--category", "CPU", "--hours", 99, "--reason", "more")
     ask(embedded, Caller("maria", "operator"), SetCampaignRequest(name="first", **CAMPAIGN))
     register_portal(embedded.books, "http://localhost:7480")
+    wish = MakeRequestRequest(kind="hours", project="astro", terms={"hours": "9"}, **CASE)
+    number = ask(embedded, CALLERS["leader"], wish).outcome.journal_number
+    requests = REQUESTS | {"WithdrawRequest": {"number": number} | CASE}
     store, written = embedded.books.store, {}
 
     def watch(action):
@@ -112,7 +119,7 @@ def test_a_role_changes_only_what_the_docs_say(embedded, role, monkeypatch):
     for action in ("put", "delete", "put_runs"):
         watch(action)
     for name in sorted(open_to(role), reverse=True):  # A job is sized before it reports.
-        request = GetMessageClass(METHODS[name].input_type)(**REQUESTS.get(name, {}))
+        request = GetMessageClass(METHODS[name].input_type)(**requests.get(name, {}))
         with pytest.raises(NotFoundError, match="no peer") if name == "ListPeerJobs" else nullcontext():
             ask(embedded, CALLERS[role], request)
 
