@@ -251,6 +251,13 @@ def test_books_of_an_older_file_open_on_their_last_days_and_an_empty_period_says
         assert "gridtally import" not in operator.open(url).text
 
 
+def test_a_month_without_invoices_does_not_blame_the_filters(embedded):
+    portal = Portal(stories.fill(embedded))
+    assert "There is nothing to bill in 2026-01" in portal.visitor().open("/invoices?period=2026-01").text
+    page = portal.visitor("user", "bob").open("/invoices?period=2026-01&project=astro")
+    assert "Choose Project above to see their part" in page.text
+
+
 def test_a_job_that_ran_across_a_move_is_behind_the_hours_of_both_groups(embedded):
     history = [{"to": "2026-02-10", "group": "stars"}]
     embedded.apply(

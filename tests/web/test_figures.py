@@ -105,6 +105,13 @@ def test_lists_of_jobs_and_balances_cover_all_that_the_commands_give(centre):
     check_balances()
     [gpus] = operator.open("/projects?category=GPU").table("Balances")
     assert (gpus["Project"], gpus["Hours left"]) == ("p59", "88.00")
+    assert operator.open("/projects?category=gpu").table("Balances") == [gpus]
+    earlier = operator.every_row("/projects?at=2026-01-31&category=CPU", "Balances")
+    assert {row["Project"]: figure(row["Hours left"]) for row in earlier} == {
+        row["project"]: row["remaining_hours"]
+        for row in centre.rows("balance", "--at", "2026-01-31", "--category", "CPU")
+    }
+    check_balances()
     assert len(operator.open("/projects?search=p5").table("Balances")) == 11
 
     project = operator.open("/project?name=p00")

@@ -37,6 +37,11 @@ def hours_text(millis: int) -> str:
     return f"{Decimal(scaled(millis, Fraction(100, MILLIS_PER_HOUR))).scaleb(-2):f}"
 
 
+def unit_to_read(unit: str) -> tuple[str, int]:
+    """Returns the unit in which people read a category of this unit, and how many millis make one."""
+    return ("TiB-months", MILLIS_PER_HOUR * HOURS_PER_MONTH) if unit == TIB_HOURS else (unit, MILLIS_PER_HOUR)
+
+
 def amount_text(millis: int, unit: str = "h") -> str:
     """Returns an amount with its unit. Storage is shown in TiB-months."""
     if unit == TIB_HOURS:

@@ -15,7 +15,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 import flask
 
-from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
+from gridtally.values.amounts import unit_to_read
 from gridtally.web.downloads import FORMATS, MAX_WORKBOOK_ROWS, download
 from gridtally.web.formatting import hours, number, percent
 from gridtally.web.page import Visit
@@ -67,7 +67,7 @@ def amount(
     """Shows hours, or TiB-months for the unit of storage."""
 
     def value(row: T) -> float:
-        return round(millis(row) / MILLIS_PER_HOUR / (HOURS_PER_MONTH if unit(row) == TIB_HOURS else 1), 6)
+        return round(millis(row) / unit_to_read(unit(row))[1], 6)
 
     return Field(label, value, lambda row: hours(millis(row), unit(row)), "number", **how)
 

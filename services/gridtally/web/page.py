@@ -175,10 +175,13 @@ class Visit(Parameters):
 
     def may_act_for(self, project: str) -> bool:
         """A leader has that role only in the projects that they lead."""
+        return self.caller.role != "leader" or project in self.led_projects()
+
+    def led_projects(self) -> set[str]:
         if self.caller.role != "leader":
-            return True
+            return set()
         memberships = self.ask(query.ListMembershipsRequest(), query.ListMembershipsResponse).memberships
-        return any(one.is_leader and one.project == project for one in memberships)
+        return {membership.project for membership in memberships if membership.is_leader}
 
     @cached_property
     def sites(self) -> list[str]:

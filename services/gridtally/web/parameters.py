@@ -14,7 +14,7 @@ NONE = "(none)"
 """This stands for the empty value, which a URL cannot tell from an unused filter."""
 DIMENSIONS = ("account", "partition", "qos", "state", "kind", "owner", "group", "experiment")
 _POSITIONS = ("page", "after", "download")
-_NOT_FILTERS = (*_POSITIONS, "sort", "by", "name", "id", "days")
+_NOT_FILTERS = (*_POSITIONS, "sort", "by", "name", "id", "days", "period", "year")
 
 
 class FilterError(InputError):

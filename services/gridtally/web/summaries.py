@@ -8,7 +8,7 @@ import flask
 
 from gridtally.api.client import pages
 from gridtally.ledger.balances.queries import used_share
-from gridtally.values.amounts import TIB_HOURS, count
+from gridtally.values.amounts import count, unit_to_read
 from gridtally.web.formatting import duration, hours
 from gridtally.web.listings import Field, amount, listing, moment, share, text
 from gridtally.web.page import Visit
@@ -51,7 +51,7 @@ def balance_fields(at: str = "") -> list[Field[query.Balance]]:
     return [
         text("Project", lambda row: row.project, lambda row: project_url(row.project, at)),
         text("Category", lambda row: row.category),
-        text("Unit", lambda row: "TiB-months" if row.unit == TIB_HOURS else row.unit, only="download"),
+        text("Unit", lambda row: unit_to_read(row.unit)[0], only="download"),
         figure("Granted", "granted"),
         figure("Used", "used"),
         figure("Refunded", "refunded"),

@@ -8,7 +8,7 @@ from typing import Any
 import flask
 
 from gridtally.bank.invoices.rules.rows import price_cell
-from gridtally.values.amounts import HOURS_PER_MONTH, TIB_HOURS
+from gridtally.values.amounts import HOURS_PER_MONTH, TIB_HOURS, unit_to_read
 from gridtally.values.money import money_text
 from gridtally.web.formatting import hours
 from gridtally.web.listings import Field, amount, listing, text
@@ -62,7 +62,7 @@ def _money(label: str, value: Callable[[Any], str | None], **how: Any) -> Field[
     )
 
 
-def documents(visit: Visit, period: str, invoices: Sequence[wire.CustomerInvoice], empty: str) -> Table:
+def documents(visit: Visit, period: str, invoices: Sequence[wire.CustomerInvoice]) -> Table:
     has_sites = len({one.site for one in invoices}) > 1
 
     def money(name: str) -> Field[wire.CustomerInvoice]:
@@ -100,7 +100,7 @@ def documents(visit: Visit, period: str, invoices: Sequence[wire.CustomerInvoice
             is_sortable=False,
         ),
     ]
-    return listing(visit, "Invoices", fields, invoices, empty=empty)
+    return listing(visit, "Invoices", fields, invoices, empty=f"There is nothing to bill in {period}.")
 
 
 def rows(visit: Visit, invoice: wire.Invoice) -> Table:
@@ -120,7 +120,7 @@ def rows(visit: Visit, invoice: wire.Invoice) -> Table:
 
     fields: list[Field[wire.InvoiceRow]] = [
         *(key(*pair) for pair in enumerate(invoice.by)),
-        text("Unit", lambda row: _unit(row.unit), only="download"),
+        text("Unit", lambda row: unit_to_read(row.unit)[0], only="download"),
         quantity("Charged", lambda row: row.charged_millis),
         quantity("Adjusted", lambda row: sum(row.adjustment_millis.values())),
         quantity("Refunded", lambda row: row.refunded_millis),
@@ -131,10 +131,6 @@ def rows(visit: Visit, invoice: wire.Invoice) -> Table:
     return listing(
         visit, "Invoices", fields, invoice.rows, empty=f"There is nothing to bill in {invoice.month}."
     )
-
-
-def _unit(unit: str) -> str:
-    return "TiB-months" if unit == TIB_HOURS else unit
 
 
 _Line = tuple[wire.InvoiceSection, wire.CustomerLine]
@@ -164,7 +160,7 @@ def lines(visit: Visit, document: wire.CustomerInvoice) -> Table:
         text("Category", lambda row: row[1].category),
         text("For", lambda row: ": ".join(filter(None, (row[0].title, row[1].description))), style="prose"),
         text("Cost centre", lambda row: row[1].cost_centre, only="download"),
-        text("Unit", lambda row: _unit(row[1].unit), only="download"),
+        text("Unit", lambda row: unit_to_read(row[1].unit)[0], only="download"),
         amount("Charged", lambda row: row[1].charged_millis, lambda row: row[1].unit),
         amount("Refunded", lambda row: row[1].refunded_millis, lambda row: row[1].unit),
         Field("Price", price, price_shown, "number"),

@@ -49,12 +49,12 @@ def invoices(visit: Visit) -> str:
         totals = _totals({document.currency: document.total} for document in documents)
         for document in documents:
             unpriced.update(dict(document.unpriced_millis))
-        empty = f"There is nothing to bill in {period}."
-        if visit.caller.role not in AUDITORS:
+        table = tables.documents(visit, period, documents)
+        if not documents and visit.caller.role not in AUDITORS:
             empty = (
                 f"No invoice of {period} is for your projects alone. Choose Project above to see their part."
             )
-        table = tables.documents(visit, period, documents, empty)
+            table = table._replace(empty=empty)
     else:
         request = wire.GetInvoiceRequest(month=period, projects=projects, by=by.split(","))
         invoice = visit.ask(request, wire.GetInvoiceResponse).invoice

@@ -1,7 +1,7 @@
 """Charts the hours that are left of one category, with the balance's own forecast and the grants to come."""
 
 from gridtally.ledger.requests import day_from
-from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
+from gridtally.values.amounts import TIB_HOURS, unit_to_read
 from gridtally.values.days import day_text
 from gridtally.web import charts
 from gridtally.web.formatting import number
@@ -29,7 +29,7 @@ def burn_down(balance: Balance, burn: BurnDown) -> tuple[charts.Chart, str]:
         return balance.granted_millis * max(end - max(day, start - 1), 0) // (end - start + 1)
 
     is_storage = balance.unit == TIB_HOURS
-    size, word = (MILLIS_PER_HOUR * HOURS_PER_MONTH, "TiB-months") if is_storage else (MILLIS_PER_HOUR, "h")
+    word, size = unit_to_read(balance.unit if is_storage else "h")
     past = [left[day] / size if day <= known else None for day in points]
     forecast = [max(left[day], 0) / size if known <= day <= last_forecast else None for day in points]
     chart = charts.lines(

@@ -8,7 +8,6 @@ from gridtally.web.listings import listing, plain_table
 from gridtally.web.page import Page, Visit
 from gridtally.web.summaries import alerts_table, balance_fields, journal_fields, outlook
 from gridtally_probe.errors import InputError
-from gridtally_probe.wire import invoices_pb2 as invoices
 from gridtally_probe.wire import portal_pb2 as wire
 from gridtally_probe.wire import query_pb2 as query
 from gridtally_probe.wire.overview_pb2 import ListAllBalancesRequest, ListAllBalancesResponse
@@ -66,7 +65,3 @@ def _name(visit: Visit) -> str:
     if not visit.text("name"):
         raise InputError("name a project, or choose one under Projects")
     return visit.text("name")
-
-
-def _figures(row: invoices.InvoiceRow) -> tuple[int, int, int]:
-    return row.charged_millis, sum(row.adjustment_millis.values()), row.refunded_millis

@@ -111,7 +111,7 @@ def efficiency(visit: Visit) -> str:
         chart=_chart(by, main, ranked, total),
         table=table,
         is_cut=by == "job" and total.runs > MAX_JOBS and MAX_JOBS,
-        link=visit.url(**{"from": period.from_date, "to": period.to_date, "days": None}),
+        link=links.lasting_url(),
         command=links.command("efficiency", f"--by={by}", f"--sort={rank}"),
     )
 

@@ -37,7 +37,9 @@ class _Remembered(NamedTuple):
     balances: Mapping[str, list[query.Balance]]
 
 
-_remembered: WeakKeyDictionary[Books, _Remembered] = WeakKeyDictionary()
+_of_now: WeakKeyDictionary[Books, _Remembered] = WeakKeyDictionary()
+_of_a_date: WeakKeyDictionary[Books, _Remembered] = WeakKeyDictionary()
+"""These are kept apart, so that a look at an earlier day does not slow everybody's next overview."""
 
 
 def list_all_balances(
@@ -65,11 +67,12 @@ def unrestricted_balances(
         answer.ClearField("next_page_token")
         del answer.balances[:]
         balances = _every_balance(context, request.at)
+        categories = {name.lower() for name in request.categories}
         answer.balances.extend(
             balance
             for project in sorted(balances)
             for balance in balances[project]
-            if not request.categories or balance.category in request.categories
+            if not categories or balance.category.lower() in categories
         )
     else:
         answer = _all_pages(context, asked)
@@ -94,7 +97,8 @@ def _every_balance(context: RequestContext, at: str) -> Mapping[str, list[query.
     month, stamps = month_text(min(days) - RECENT_DAYS), books.store.month_stamps()
     earlier = {name: stamp for name, stamp in stamps.items() if name < month}
     basis = at, days, policy.sites, policy.registry, earlier
-    known = _remembered.get(books)
+    remembered = _of_a_date if at else _of_now
+    known = remembered.get(books)
     if known and known.basis != basis:
         known = None
     if known and known.policy is policy and known.stamps == stamps:
@@ -113,7 +117,7 @@ def _every_balance(context: RequestContext, at: str) -> Mapping[str, list[query.
             balances |= _by_project(context, at, names)
     else:
         balances = _by_project(context, at, ())
-    _remembered[books] = _Remembered(policy, basis, stamps, spending, balances)
+    remembered[books] = _Remembered(policy, basis, stamps, spending, balances)
     return balances
 
 

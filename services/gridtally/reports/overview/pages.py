@@ -10,7 +10,7 @@ from gridtally.api.routing import AUDITORS, MEMBERS
 from gridtally.ledger.visibility import PERSONS
 from gridtally.reports.overview.personal import personal_page
 from gridtally.reports.overview.service import MAX_DAYS
-from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
+from gridtally.values.amounts import TIB_HOURS, unit_to_read
 from gridtally.web import charts
 from gridtally.web.formatting import hours
 from gridtally.web.listings import plain_table
@@ -81,9 +81,7 @@ def _chart(
 ) -> charts.Chart:
     """Charts one category, since the hours of different categories do not add up."""
     buckets = charts.steps(date.fromisoformat(charges.from_date), date.fromisoformat(charges.to_date))
-    size, unit = MILLIS_PER_HOUR, category[0].unit
-    if unit == TIB_HOURS:
-        size, unit = size * HOURS_PER_MONTH, "TiB-months"
+    unit, size = unit_to_read(category[0].unit)
     series = [
         charts.ChartSeries(
             f"{daily.others:,} others" if daily.others else daily.name,

@@ -123,7 +123,7 @@ def usage(visit: Visit) -> str:
         ],
         charts=list(charts_of(main, request, rows_of, links.days)) if rows else [],
         note=" ".join(_notes(whole, request)),
-        link=visit.url(**{"from": period.from_date, "to": period.to_date, "days": None}),
+        link=links.lasting_url(),
         command=links.command("usage", *_flags(request)),
     )
 

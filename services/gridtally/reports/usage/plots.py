@@ -8,7 +8,7 @@ from more_itertools import map_reduce
 from gridtally.reports.usage.rules.cuts import OTHERS
 from gridtally.reports.usage.rules.dimensions import CALENDAR, calendar_labels
 from gridtally.reports.usage.service.page_parts import dimension_label, figure_label, figure_of
-from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
+from gridtally.values.amounts import unit_to_read
 from gridtally.web import charts
 from gridtally.web.charts import ChartSeries
 from gridtally.web.parameters import NONE
@@ -41,13 +41,13 @@ class MainFigure(NamedTuple):
         return self.units.get(category, "h")
 
     def unit(self, row: UsageRow) -> str:
-        return "TiB-months" if self.stored_unit(row) == TIB_HOURS else self.stored_unit(row)
+        return unit_to_read(self.stored_unit(row))[0]
 
     def of(self, row: UsageRow, before: bool = False) -> float | None:
         figures = row.previous if before else row
         if self.name != CHARGE:
             return figure_of(figures, self.name)
-        size = MILLIS_PER_HOUR * (HOURS_PER_MONTH if self.stored_unit(row) == TIB_HOURS else 1)
+        _, size = unit_to_read(self.stored_unit(row))
         return round((figures.charged_millis - figures.refunded_millis) / size, 6)
 
 

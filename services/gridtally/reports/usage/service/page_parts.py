@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import flask
@@ -106,7 +105,7 @@ class RowLinks:
     """Makes links that keep the page's filters and dates, narrowed to one row."""
 
     def __init__(self, visit: Visit, period: query.Selection, by: Sequence[str]) -> None:
-        self._visit, self._by = visit, by
+        self._visit, self._by, self._led = visit, by, visit.led_projects()
         self.days = range(day_from(period.from_date, 0), day_from(period.to_date, 0) + 1)
         self._days_of = {name: map_reduce(self.days, CALENDAR[name]) for name in by if name in CALENDAR}
         self._given = map_reduce(visit.given(), lambda pair: pair[0], lambda pair: pair[1].strip())
@@ -141,13 +140,10 @@ class RowLinks:
             return ""
         return Link(label, flask.url_for("jobs", **wanted, **more))
 
-    @cached_property
-    def _led(self) -> set[str]:
-        if self._visit.caller.role != "leader":
-            return set()
-        request = query.ListMembershipsRequest(login=self._visit.caller.login)
-        memberships = self._visit.ask(request, query.ListMembershipsResponse).memberships
-        return {membership.project for membership in memberships if membership.is_leader}
+    def lasting_url(self) -> str:
+        """Returns the page's URL with its dates, so that it shows the same days tomorrow."""
+        dates = {"from": day_text(self.days[0]), "to": day_text(self.days[-1])}
+        return self._visit.url(**dates, days=None)
 
     def command(self, *words: str) -> str:
         """Returns the command that gives the page's figures, or "" if it lacks one of the filters."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from more_itertools import map_reduce
 
 from gridtally.reports.yearly.rules.year import BREAKDOWNS, Amounts, Share, Year
-from gridtally.values.amounts import HOURS_PER_MONTH, MILLIS_PER_HOUR, TIB_HOURS
+from gridtally.values.amounts import unit_to_read
 from gridtally_probe.wire.query_pb2 import UsageRow
 
 Cell = str | float | None
@@ -66,9 +66,7 @@ def year_before(year: Year) -> UsageRow | None:
 
 
 def unit_of(year: Year, category: str) -> tuple[str, int]:
-    """Returns the unit in which people read a category, and how many millis make one."""
-    unit = year.units[category]
-    return ("TiB-months", MILLIS_PER_HOUR * HOURS_PER_MONTH) if unit == TIB_HOURS else (unit, MILLIS_PER_HOUR)
+    return unit_to_read(year.units[category])
 
 
 def amounts_by(year: Year, dimension: str, category: str) -> dict[str, Amounts]:
