@@ -172,6 +172,32 @@ def test_a_researcher_sees_what_they_can_run_and_what_they_wasted(embedded):
     assert "not a member of any project" in portal.visitor("user", "newcomer").open("/").text
 
 
+def test_an_administrator_is_not_told_that_they_can_run_on_their_groups_hours(embedded):
+    projects = {"astro": {"group": "sky", "members": ["ann"]}, "bio": {"members": ["zed"]}}
+    groups = {"sky": {"administrators": ["grace", "zed"]}}
+    embedded.apply(site(groups=groups, projects=projects, grants=[grant("stars", 100, end="2099-12-31")]))
+    embedded.load(job(1, "2026-03-01T10:00", 1, 7))
+    portal = Portal(embedded)
+    grace, zed = (portal.visitor("user", login) for login in ("grace", "zed"))
+    assert [row["Project"] for row in zed.open("/").table("What you can run")] == ["bio"]
+    assert [row["Project"] for row in grace.open("/").table("Nearest to exhaustion")] == ["astro"]
+    assert "You see your own jobs" in grace.open("/jobs?project=astro").text
+
+
+def test_members_are_told_nothing_false_of_storage_strangers_or_a_job_without_a_project(embedded):
+    fill(embedded).run(
+        "import", embedded.write("date,project,filesystem,tib\n2026-03-02,astro,work,5\n", ".csv")
+    )
+    portal = Portal(embedded)
+    ann = portal.visitor("leader", "ann")
+    assert [name for name in ann.open("/members?project=astro").table("Members")[0] if "used" in name] == [
+        "CPU used"
+    ]
+    assert "no usage that you may see is recorded" in ann.open("/jobs?user=zed", status=400).text
+    quote = portal.visitor("user", "newcomer").open("/quote?time=1h")
+    assert quote.tile("CPU hours available afterwards") == "unknown"
+
+
 def test_a_burn_down_goes_on_through_the_grants_to_come(embedded):
     fill(embedded)
     embedded.apply(site(grants=[grant("autumn", 5000, "2026-10-01", "2026-12-31")]), "--force")

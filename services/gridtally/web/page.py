@@ -15,7 +15,7 @@ of the template with the view's name is shown with the cause, and without the vi
 other errors become error pages.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -33,6 +33,7 @@ from gridtally.api.service import Service
 from gridtally.features import Feature, load_all
 from gridtally.ledger.context import Caller
 from gridtally.ledger.requests import day_from, latest_today
+from gridtally.ledger.visibility import PERSONS
 from gridtally.values.days import FIRST_DAY, day_text
 from gridtally.values.models import suggestion
 from gridtally.web.parameters import FilterError, Parameters
@@ -158,7 +159,8 @@ class Visit(Parameters):
                     used = [row.keys[0] for page in usage for row in page.rows]
                     if typo := min(unknown - set(used), default="")[:100]:
                         hint = suggestion(typo, [*known, *used])
-                        raise FilterError(name, f"no usage is recorded for the {name} {typo}{hint}")
+                        whose = " that you may see" * (self.caller.role in PERSONS)
+                        raise FilterError(name, f"no usage{whose} is recorded for the {name} {typo}{hint}")
 
     def actions(self, subject: str, /, **about: Any) -> list[Link]:
         """Returns the buttons for a subject that the caller may use. `about` goes into their URLs."""
@@ -178,10 +180,12 @@ class Visit(Parameters):
         return self.caller.role != "leader" or project in self.led_projects()
 
     def led_projects(self) -> set[str]:
-        if self.caller.role != "leader":
-            return set()
-        memberships = self.ask(query.ListMembershipsRequest(), query.ListMembershipsResponse).memberships
+        memberships = self.memberships() if self.caller.role == "leader" else ()
         return {membership.project for membership in memberships if membership.is_leader}
+
+    def memberships(self) -> Sequence[query.Membership]:
+        """A group's administrator sees its projects, but is no member of them."""
+        return self.ask(query.ListMembershipsRequest(), query.ListMembershipsResponse).memberships
 
     @cached_property
     def sites(self) -> list[str]:

@@ -90,7 +90,8 @@ def _volumes(visit: Visit, volumes: Sequence[_Volume]) -> Table:
         text("On", lambda volume: volume.last.to_date),
         figure("Days without a reading", lambda volume: volume.missing_days),
     ]
-    empty = "There are no readings for these days. `gridtally import READINGS.csv` brings some in."
+    advice = " `gridtally import READINGS.csv` brings some in." * (visit.caller.role == "operator")
+    empty = f"There are no readings for these days.{advice}"
     return listing(visit, "Stored", fields, volumes, empty=empty, sort="-tib", size=20)
 
 

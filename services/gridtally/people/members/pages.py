@@ -7,6 +7,7 @@ from typing import Any
 import flask
 
 from gridtally.api.routing import AUDITORS, OPERATORS
+from gridtally.values.amounts import TIB_HOURS
 from gridtally.web.forms import OPTIONAL_REASON, Form, Input, Values, form_route, project_link, words
 from gridtally.web.listings import Field, amount, listing, text
 from gridtally.web.page import Page, Visit
@@ -35,7 +36,7 @@ def members(visit: Visit) -> str:
         text("Login", lambda member: member.login),
         *([text("Name", lambda member: member.name)] if any(member.name for member in rows) else []),
         text("Role", _role),
-        *(_used(balance) for balance in balances if balance.users),
+        *(_used(balance) for balance in balances if balance.users and balance.unit != TIB_HOURS),
         Field(
             "Cap",
             _caps,
@@ -56,7 +57,7 @@ def _role(member: wire.Member) -> str:
 
 def _used(balance: Balance) -> Field[wire.Member]:
     net = {share.user: share.used_millis - share.refunded_millis for share in balance.users}
-    return amount(f"{balance.category} used", lambda member: net.get(member.login, 0), lambda _: balance.unit)
+    return amount(f"{balance.category} used", lambda member: net.get(member.login, 0))
 
 
 def _caps(member: wire.Member) -> str:

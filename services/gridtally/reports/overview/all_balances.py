@@ -67,12 +67,11 @@ def unrestricted_balances(
         answer.ClearField("next_page_token")
         del answer.balances[:]
         balances = _every_balance(context, request.at)
-        categories = {name.lower() for name in request.categories}
         answer.balances.extend(
             balance
             for project in sorted(balances)
             for balance in balances[project]
-            if not categories or balance.category.lower() in categories
+            if not request.categories or balance.category in request.categories
         )
     else:
         answer = _all_pages(context, asked)

@@ -28,7 +28,9 @@ _OWN_PARAMETERS = ("days", "from", "to", "site", "project", "category", "by")
 @PAGE.route("/")
 def overview(visit: Visit) -> ResponseReturnValue:
     if visit.caller.role in PERSONS and not any(name in _OWN_PARAMETERS for name in flask.request.args):
-        return personal_page(visit)
+        projects = [membership.project for membership in visit.memberships()]
+        if projects or not visit.has_projects:  # Whoever only administers a group gets its overview.
+            return personal_page(visit, projects)
     selection, by = visit.selection(), visit.choice("by", ["project", "site"])
     request = wire.GetDailyChargesRequest(
         selection=selection, by=by, top=charts.COLOURS, days=visit.number("days", 30, MAX_DAYS)

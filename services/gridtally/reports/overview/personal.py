@@ -29,13 +29,14 @@ DAYS = 30
 JOBS = 5
 
 
-def personal_page(visit: Visit) -> str:
+def personal_page(visit: Visit, projects: Sequence[str]) -> str:
     mine = query.Selection(users=[visit.caller.login])
     latest = visit.ask(query.ListJobsRequest(selection=mine, page_size=JOBS), query.ListJobsResponse).jobs
     answer = wire.ListAllBalancesResponse()
-    if visit.has_projects:
+    if projects:
         answer = visit.ask(wire.ListAllBalancesRequest(), wire.ListAllBalancesResponse)
-    balances = [*answer.all.balances, *(query.Balance(project=name) for name in answer.idle_projects)]
+    visible = [*answer.all.balances, *(query.Balance(project=name) for name in answer.idle_projects)]
+    balances = [balance for balance in visible if balance.project in projects]
     mine.from_date, mine.to_date = day_text(visit.today - DAYS + 1), day_text(visit.today)
     request = GetEfficiencyRequest(selection=mine)
     waste = visit.ask(request, GetEfficiencyResponse).rows if latest else ()
