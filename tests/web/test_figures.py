@@ -4,6 +4,8 @@ from random import Random
 
 import pytest
 
+from gridtally.reports.overview import all_balances
+from gridtally.reports.overview.tasks import tasks
 from gridtally.web.formatting import percent
 from gridtally_probe.wire.usage_pb2 import Heartbeat, Snapshot
 from tests.centre import HEADER, at, grant, job, set_clock, site
@@ -193,9 +195,20 @@ def test_members_are_told_nothing_false_of_storage_strangers_or_a_job_without_a_
     assert [name for name in ann.open("/members?project=astro").table("Members")[0] if "used" in name] == [
         "CPU used"
     ]
+    assert ann.open("/project?name=astro").html.find("td", class_="long", string="0.00 TiB-months")
     assert "no usage that you may see is recorded" in ann.open("/jobs?user=zed", status=400).text
     quote = portal.visitor("user", "newcomer").open("/quote?time=1h")
     assert quote.tile("CPU hours available afterwards") == "unknown"
+
+
+def test_the_server_has_the_balances_ready_before_the_first_visitor(embedded, monkeypatch):
+    operator = Portal(fill(embedded)).visitor()
+    [task] = tasks(embedded.service)
+    task.work()
+    operator.open("/projects?at=2026-03-02")
+    monkeypatch.delattr(all_balances, "_by_project")
+    hours_left = {row["Project"]: row["Hours left"] for row in operator.open("/projects").table("Balances")}
+    assert (hours_left["astro"], hours_left["bio"]) == ("900.00", "10.00")
 
 
 def test_a_burn_down_goes_on_through_the_grants_to_come(embedded):

@@ -65,4 +65,4 @@ class Table(NamedTuple):
 def is_long(cell: object) -> bool:
     """A long cell may wrap anywhere. A short one never wraps, so that no number or date is cut in two."""
     text = cell.text if isinstance(cell, Link) else cell
-    return isinstance(text, str) and len(text) > 20
+    return isinstance(text, str) and (len(text) > 20 or text.endswith(" TiB-months"))

@@ -83,7 +83,7 @@ def move_jobs(visit: Visit) -> Form:
 
 
 @PAGE.offer("Close a month", "centre")
-@PAGE.offer("Close", "month")
+@PAGE.offer("Close this period", "month")
 @form_route(PAGE, "/close", OPERATORS)
 def close_month(visit: Visit) -> Form:
     def request(values: Values) -> CloseMonthRequest:

@@ -78,6 +78,12 @@ def unrestricted_balances(
     return answer
 
 
+def remember_balances(context: RequestContext) -> None:
+    """Does now what the next page would have to do. The balances of a federation are not remembered."""
+    if not settings_of(context).peers:
+        _every_balance(context, "")
+
+
 def _all_pages(context: RequestContext, request: query.GetBalancesRequest) -> query.GetBalancesResponse:
     request.page_size = 10_000
     answer = get_balances(context, request)
