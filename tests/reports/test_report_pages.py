@@ -94,6 +94,7 @@ def check_cluster(centre, operator):
     assert "the load leaves out north/beta" in page.text
     clusters = downloaded(operator, "/cluster?from=2026-10-15&to=2026-11-30", "clusters.download")
     same(clusters, centre.rows("usage", "--by", "site,cluster", "--measure", "utilisation", *period))
+    assert sum(row["cpu_hours_taken_of_those"] or 0 for row in clusters) == pytest.approx(probed, abs=0.02)
     weeks = centre.rows("usage", "--by", "week", "--measure", "utilisation", *period)
     charted = [row["CPUs"] for row in page.table("Utilisation")]
     assert charted == [*(f"{round(row['cpu_utilisation_percent'], 2):g}" for row in weeks), "", "", ""]

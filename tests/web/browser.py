@@ -30,6 +30,12 @@ _LAYOUT_FAULTS = """() => {
             if (!cell.checkVisibility() || cell.scrollWidth > cell.clientWidth + 1)
                 faults.push(`the table ${label} hides or cuts ${cell.textContent}`);
     }
+    for (const value of document.querySelectorAll(".tiles .value")) {
+        const text = new Range();
+        text.selectNodeContents(value);
+        if (/^[0-9,.]+$/.test(value.textContent) && text.getClientRects().length > 1)
+            faults.push(`a tile cuts ${value.textContent} in two`);
+    }
     return faults;
 }"""
 # A chart's drawing is hidden from screen readers, which get its figures, and has many elements to go through.

@@ -14,6 +14,7 @@ from tests.web.portal import Portal
 from tests.web.stories import fill
 
 LONG = "a_name_without_any_space_" * 4
+TILE = '<div class="card"><dt>Hours</dt><dd class="value">1,393,977,000</dd></div>'
 CALLERS = [(None, None), ("auditor", None), ("leader", "ann"), ("user", "bob"), ("user", "newcomer")]
 
 
@@ -81,7 +82,19 @@ def test_the_checks_notice_a_page_that_is_too_wide_or_has_no_labels(chromium):
     page.set_content(f"<p>{LONG}</p><input>")
     assert layout_faults(page) == ["the page scrolls sideways"]
     assert any("must have labels" in fault for fault in accessibility_faults(page))
+    page.set_content(f'<dl class="tiles">{TILE * 9}</dl>')
+    page.add_style_tag(content=".value { width: 2em; overflow-wrap: anywhere }")
+    assert "a tile cuts 1,393,977,000 in two" in layout_faults(page)
     page.close()
+
+
+def test_a_tile_grows_with_its_figure(books, browse):
+    page = browse(books)
+    page.goto("/operations")
+    page.locator(".tiles").evaluate("(tiles, html) => tiles.innerHTML = html", TILE * 9)
+    for viewport in (DESKTOP, PHONE):
+        page.set_viewport_size(viewport)
+        assert not layout_faults(page)
 
 
 def test_a_bad_filter_keeps_the_form_of_every_page_that_has_one_and_marks_the_field(books):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from gridtally.api.routing import AUDITORS
 from gridtally.ledger.requests import day_from
@@ -122,12 +123,24 @@ def _clusters(visit: Visit, rows: Sequence[query.UsageRow]) -> Table:
         ),
         text("Site", lambda row: row.keys[0]),
         *(
-            figure_field(f"{kind}_{name}")
+            field
             for kind in kinds
-            for name in ("hours", "capacity_hours", "utilisation_percent")
+            for field in (
+                figure_field(f"{kind}_hours"),
+                figure_field(f"{kind}_capacity_hours"),
+                figure(f"{kind.upper()} hours taken of those", partial(_hours_taken, kind)),
+                figure_field(f"{kind}_utilisation_percent"),
+            )
         ),
     ]
     return listing(visit, "Clusters", fields, rows, empty="", key="clusters", size=ROWS)
+
+
+def _hours_taken(kind: str, row: query.UsageRow) -> float | None:
+    """The jobs' hours cover the whole period, but those offered only the time that a probe has reported."""
+    if (busy := row.figures.get(f"{kind}_utilisation_percent")) is None:
+        return None
+    return round(busy * row.figures[f"{kind}_capacity_hours"] / 100, 2)
 
 
 _Counts = tuple[str, Counter[str]]
