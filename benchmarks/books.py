@@ -34,6 +34,8 @@ CUTS = (
     ("day partition", {"measures": ["wait", "utilisation"]}),
     ("project week", {"top": 10}),
     ("week", {"measures": ["users"]}),
+    ("project category week", {}),
+    ("user", {"measures": ["efficiency"]}),
 )
 
 

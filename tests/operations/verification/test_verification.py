@@ -107,6 +107,7 @@ def test_a_sweep_waits_for_a_backfill_but_not_for_ever(embedded, monkeypatch):
         "UPDATE monthly_totals SET user = 'erased'",
         "UPDATE centre_totals SET cpu_seconds = 7",
         "DELETE FROM centre_totals",
+        "UPDATE project_totals SET cpu_seconds = 7",
         "DELETE FROM bounds",
         "UPDATE bounds SET max_charge = 0",
     ],

@@ -22,7 +22,7 @@ from gridtally_probe.wire import ingest_pb2 as ingest
 from gridtally_probe.wire.usage_pb2 import UsageBatch
 
 TIMEOUT_SECONDS = 180
-BATCHES_PER_TRANSACTION = 5
+BATCHES_PER_TRANSACTION = 4
 """More would be quicker, since a commit rewrites many index pages, but each takes 15 MB."""
 SORTED_RECORDS = PROCESSES * BATCHES_PER_TRANSACTION * MAX_BATCH_ITEMS
 """Grouping this many by user gives each process much the same users every time, and so fewer shapes."""

@@ -1,4 +1,4 @@
-"""Checks the tables that only make queries quicker: the two summaries of the totals, and the bounds."""
+"""Checks the tables that only make queries quicker: the summaries of the totals, and the bounds."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ from gridtally.ledger.packed_runs import PackedRun
 from gridtally.ledger.store import Fault
 from gridtally.stores.sqlite.bounds import BLOCK_SECONDS, bounds_of
 from gridtally.stores.sqlite.grouping import first_of_month, projects_in
-from gridtally.stores.sqlite.schema import BOUNDS, CENTRE_TOTALS, MONTHLY_TOTALS, SumTable
+from gridtally.stores.sqlite.schema import BOUNDS, CENTRE_TOTALS, MONTHLY_TOTALS, PROJECT_TOTALS, SumTable
 from gridtally.values.days import days_of, month_text
 
 _FIRST_OF_MONTH = "day + 1 - strftime('%d', day * 86400, 'unixepoch')"
@@ -18,6 +18,8 @@ def wrong_summaries(db: sqlite3.Connection, first_day: int, last_day: int) -> It
     """A month is checked together with its first day."""
     for _, day in _differences(db, CENTRE_TOTALS, "day", first_day, last_day):
         yield Fault("", day, "the total of all projects differs from the projects' totals")
+    for project, day in _differences(db, PROJECT_TOTALS, "day", first_day, last_day):
+        yield Fault(project, day, "the total of the project differs from the totals of its users")
     first = first_day if first_day == first_of_month(first_day) else _last_of_month(first_day) + 1
     last = _last_of_month(last_day)
     for project, day in _differences(db, MONTHLY_TOTALS, _FIRST_OF_MONTH, first, last):

@@ -13,7 +13,7 @@ from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import TotalKey
 from gridtally.ledger.totals.daily import ACTIVITY, Sums, added, sums_with
 from gridtally.stores.sqlite.connections import conditions
-from gridtally.stores.sqlite.schema import CENTRE_TOTALS, MONTHLY_TOTALS, TOTALS, SumTable
+from gridtally.stores.sqlite.schema import CENTRE_TOTALS, MONTHLY_TOTALS, PROJECT_TOTALS, TOTALS, SumTable
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_date
 
 COLUMNS = {name: f'"{name}"' for name in TOTALS.keys} | {
@@ -89,18 +89,19 @@ def _parts(scope: Scope, by: Sequence[str]) -> Iterator[tuple[SumTable, Scope]]:
     if named <= {*CENTRE_TOTALS.keys, "week", "month"}:
         yield CENTRE_TOTALS, scope
         return
+    daily = PROJECT_TOTALS if named <= {*PROJECT_TOTALS.keys, "week", "month"} else TOTALS
     first_month, last_month = first_of_month(scope.first_day), first_of_month(scope.last_day)
     first = first_month if first_month == scope.first_day else first_of_month(min(first_month + 31, LAST_DAY))
     ends_month = scope.last_day == LAST_DAY or first_of_month(scope.last_day + 1) != last_month
     last = scope.last_day if ends_month else last_month - 1
     if named & {"day", "week"} or not scope.first_day <= first <= last:
-        yield TOTALS, scope
+        yield daily, scope
         return
     yield MONTHLY_TOTALS, replace(scope, first_day=first, last_day=last)
     if scope.first_day < first:
-        yield TOTALS, replace(scope, last_day=first - 1)
+        yield daily, replace(scope, last_day=first - 1)
     if scope.last_day > last:
-        yield TOTALS, replace(scope, first_day=last + 1)
+        yield daily, replace(scope, first_day=last + 1)
 
 
 def line_conditions(scope: Scope, table: SumTable = TOTALS) -> tuple[str, list[object]]:

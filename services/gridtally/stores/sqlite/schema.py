@@ -46,7 +46,10 @@ CENTRE_TOTALS = SumTable(
     TOTALS.sums,
 )
 """These are the daily totals of all projects together."""
-SUM_TABLES = (TOTALS, SPENDING, PROFILES, MONTHLY_TOTALS, CENTRE_TOTALS)
+PROJECT_TOTALS = SumTable("project_totals", ("project", "day", "site", "category", "secondary"), TOTALS.sums)
+"""These are the daily totals of each project, whoever ran its jobs and wherever."""
+DAILY_SUMMARIES = (CENTRE_TOTALS, PROJECT_TOTALS)
+SUM_TABLES = (TOTALS, SPENDING, PROFILES, MONTHLY_TOTALS, *DAILY_SUMMARIES)
 BOUNDS = tuple(f"{side}_{figure}" for side in ("min", "max") for figure in JobFigures._fields)
 
 SCHEMA = (

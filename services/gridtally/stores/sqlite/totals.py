@@ -14,6 +14,7 @@ from gridtally.ledger.totals.run_totals import Line, change_of_charges, lines_of
 from gridtally.stores.sqlite.grouping import first_of_month, projects_in
 from gridtally.stores.sqlite.schema import (
     CENTRE_TOTALS,
+    DAILY_SUMMARIES,
     MONTHLY_TOTALS,
     PROFILES,
     SPENDING,
@@ -27,7 +28,7 @@ from gridtally_probe.errors import GridtallyError
 _spending_key = itemgetter(*map(TOTALS.keys.index, SPENDING.keys))
 _spending_sums = itemgetter(*map(TOTALS.sums.index, SPENDING.sums))
 _DAY = TOTALS.keys.index("day")
-_centre_key = itemgetter(*map(TOTALS.keys.index, CENTRE_TOTALS.keys))
+_KEY_IN = {table: itemgetter(*map(TOTALS.keys.index, table.keys)) for table in DAILY_SUMMARIES}
 MAX_SUM = 2**62
 """At twice this, SQLite would turn a total into a float without a word, and fail to add up several."""
 _LARGE_CHANGE = MAX_SUM >> 16
@@ -51,9 +52,10 @@ class ChangeOfSums:
             TOTALS: lines,
             SPENDING: _net([(_spending_key(key), _spending_sums(sums)) for key, sums in lines]),
             MONTHLY_TOTALS: _net([((key[0], first_of_month(key[1]), *key[2:]), sums) for key, sums in lines]),
-            CENTRE_TOTALS: _net([(_centre_key(key), sums) for key, sums in lines]),
             PROFILES: _net(_profiles(added), _profiles(removed)),
         }
+        for table, key_in in _KEY_IN.items():
+            self._lines[table] = _net([(key_in(key), sums) for key, sums in lines])
 
     def keep_only(self, days: Collection[int]) -> None:
         """The months are then left to `add_up_months`."""
