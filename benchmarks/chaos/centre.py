@@ -128,7 +128,8 @@ class Centre:
         """Lets a wave flow, or does other work. Returns the name of the process that came to the trap."""
         self._rig.set_trap(place, number)
         (work or self._flow)()
-        caught = self._rig.caught(place, STRIKE_SECONDS)
+        # A decision that fails before it reaches the trap is typed again.
+        caught = self._rig.caught(place, STRIKE_SECONDS, lambda: self._decider.tend() and place == "decision")
         return next((name for name, process in self._processes.items() if process is caught), None)
 
     def _resume(self, name):
