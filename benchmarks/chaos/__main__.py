@@ -33,8 +33,7 @@ MODES = {"embedded": Embedded, "streaming": Streaming, "replicated": Replicated}
 @click.option("--seed", type=int, default=1)
 @click.option("--sabotage", type=click.Choice(list(SABOTAGES)), help="Take away this safeguard.")
 @click.option("--only", metavar="FAULT", multiple=True, help="Inject only these, and the change of rate.")
-@click.option("--segments", is_flag=True, help="Have replicated OpenSearch copy segments, not documents.")
-def main(mode, jobs, faults, minutes, seed, sabotage, only, segments):
+def main(mode, jobs, faults, minutes, seed, sabotage, only):
     """Book seeded jobs under faults, and compare the books with an independent calculation."""
     if mode == "embedded" and sabotage not in (None, "fsync"):
         raise click.UsageError(f"--sabotage {sabotage} changes the workers, and embedded mode has none")
@@ -50,11 +49,8 @@ def main(mode, jobs, faults, minutes, seed, sabotage, only, segments):
     click.echo(f"Logs are in {folder}, which is kept if the run fails.")
     chosen = {fault: share for fault, share in shares.items() if fault in only or not only}
     planned = plan(chosen, faults, Random(seed), upgrade="upgrade" in only or not only)
-    options = {"replication": "SEGMENT"} if segments and mode == "replicated" else {}
     try:
-        result = run_trial(
-            MODES[mode], folder, jobs, planned, seed, click.echo, sabotage, minutes * 60, **options
-        )
+        result = run_trial(MODES[mode], folder, jobs, planned, seed, click.echo, sabotage, minutes * 60)
     except (StuckError, subprocess.TimeoutExpired) as error:
         raise click.ClickException(str(error)) from error
     for fault in sorted(set(planned)):

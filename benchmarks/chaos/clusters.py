@@ -117,7 +117,7 @@ class Kafka(_Cluster):
 
 
 class Search(_Cluster):
-    def __init__(self, network, rig, replication):
+    def __init__(self, network, rig):
         super().__init__(NODES, network, rig)
         network.set_kernel(NODES[0], "tcp_retries2=5")
         urls = {host: f"http://{address}:9200" for host, address in self._addresses.items()}
@@ -135,7 +135,6 @@ class Search(_Cluster):
                 "cluster.initial_cluster_manager_nodes": ",".join(NODES),
                 "cluster.no_cluster_manager_block": "all",
                 "transport.connect_timeout": "5s",
-                "cluster.indices.replication.strategy": replication,
             }
             folder = server.disk.folder / "opensearch"
             program = opensearch_program(software(), folder, 9200, 9300, 512, properties)

@@ -32,15 +32,14 @@ class Replicated(Streaming):
     del SHARES["kill_broker"], SHARES["kill_opensearch"]
     WAVES: ClassVar = Streaming.WAVES | dict.fromkeys(SERVER_FAULTS, 2)
 
-    def __init__(self, rig, waves, decisions, chance, replication="DOCUMENT"):
-        self._replication = replication
+    def __init__(self, rig, waves, decisions, chance):
         super().__init__(rig, waves, decisions, chance, is_replicated=True)
 
     def _start_servers(self, rig):
         software()  # While there is still a way out.
         rig.folder.chmod(0o711)  # Each server has an account of its own.
         self._network = Network([*BROKERS, *WORKERS, "probe"], NODES, rig.cleanup)
-        self._nodes, self._brokers = Search(self._network, rig, self._replication), Kafka(self._network, rig)
+        self._nodes, self._brokers = Search(self._network, rig), Kafka(self._network, rig)
         self._servers = self._nodes.servers | self._brokers.servers
         self._wait_until_whole()
         for server in self._servers.values():
