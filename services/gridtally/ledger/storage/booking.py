@@ -8,11 +8,12 @@ from collections.abc import Iterable, Sequence
 
 from gridtally.ledger import posting
 from gridtally.ledger.books import Books
+from gridtally.ledger.joining.reported_values import Report
 from gridtally.ledger.revising import Reports, Revision, preview_revisions
 from gridtally.ledger.scope import NOT_A_JOB, Scope
 from gridtally.ledger.storage.calendar import NEXT_DAY, charge_days_since, next_midnight
 from gridtally.ledger.storage.handover import handovers
-from gridtally.ledger.storage.readings import MAX_DAYS, month_of, tib_text
+from gridtally.ledger.storage.readings import MAX_DAYS, joined_readings, month_of, tib_text
 from gridtally.ledger.store import all_runs
 from gridtally.values.days import day_date, day_of, day_text
 from gridtally_probe.packing import SHAPE_MEMO_BYTES, Memo, PackedRecord, unpack
@@ -100,6 +101,8 @@ def _monthly_reports(
                 )
                 months[key].today = min(day_of(now, policy.zone(record.site)), month_of(month)[-1])
             months[key].record.readings.append(reading)
+    for run in months.values():  # Several files may bring a month's days in any order, and twice.
+        run.record.CopyFrom(joined_readings([Report(run.record, import_id, import_number)]))
     return {key: [run] for key, run in months.items()}
 
 
