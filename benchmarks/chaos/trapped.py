@@ -13,6 +13,9 @@ import sqlite3
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
+
+TRUE_TIME = SimpleNamespace(**vars(time))
 
 
 def spring(folder, place):
@@ -137,6 +140,13 @@ def skew_clock(path):
     time.time = lambda: time.time_ns() / 10**9
 
 
+def keep_grpc_on_the_true_clock():
+    """A server that starts waits until Python's present moment, by the clock of gRPC's C core."""
+    from grpc._cython import cygrpc
+
+    cygrpc.time = TRUE_TIME
+
+
 def remove_sweeps():
     """A sweep would mend a wrong total before the comparison saw it."""
     from gridtally.operations.verification import tasks
@@ -206,6 +216,7 @@ def run(folder, clock, sabotage, *arguments):
         trap_opensearch(folder)
         trap_backfills(folder)
     elif arguments[0] == "serve":
+        keep_grpc_on_the_true_clock()
         remove_sweeps()
     elif "GRIDTALLY_SERVER" in os.environ:  # The traps are for the server then.
         return main(arguments, "gridtally")
