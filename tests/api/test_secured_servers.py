@@ -365,7 +365,8 @@ def test_a_wrong_password_or_authority_is_named(login, stranger, guarded_opensea
     ]:
         settings = Settings(kafka=login("gridtally"), opensearch=guarded_opensearch | change)
         with (
+            pytest.raises(GridtallyError, match=cause) as caught,
             contextlib.closing(open_service(tmp_path, settings)) as service,
-            pytest.raises(UnavailableError, match=cause),
         ):
             service.books.policy()
+        assert isinstance(caught.value, UnavailableError) == (cause != "401")  # No retry mends a password.
