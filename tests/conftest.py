@@ -10,7 +10,7 @@ pytest_plugins = ["tests.centre", "tests.api.fixtures", "tests.web.browser"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` runs two processes. Tests that share a server stay in one, so that it starts only once."""
+    """`make test` runs two processes. Each takes half of the streaming tests, and only one starts Slurm."""
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         needs = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}
@@ -18,7 +18,7 @@ def pytest_collection_modifyitems(items):
             group = "slurm"
             item.add_marker(pytest.mark.scheduler)
         elif item.get_closest_marker("servers") and needs & {"kafka", "opensearch", "streaming"}:
-            group = "kafka-and-opensearch"
+            group = "streaming-1" if item.nodeid < "tests/people/privacy" else "streaming-2"
         else:
             group = item.nodeid.partition(".py")[0]
         item.add_marker(pytest.mark.xdist_group(group))
