@@ -10,6 +10,6 @@ ROUTES = {
     "ListWithdrawnRuns": Route(sent_runs.list_withdrawn_runs, OPERATORS, reads_charges=True),
     "NoteSentRuns": Route(sent_runs.note_sent_runs, OPERATORS),
     "ListRestatedRows": Route(sent_runs.list_restated_rows, OPERATORS),
-    "ListFeedDifferences": Route(sent_runs.list_feed_differences, AUDITORS),
+    "ListFeedDifferences": Route(sent_runs.list_feed_differences, AUDITORS, reads_charges=True),
     "ResendFeedRecords": Route(sent_runs.resend_feed_records, OPERATORS),
 }
