@@ -1,7 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup
+# Many tests wait for servers, so three processes are quicker than two, even on two cores.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup
 CONDOR_HISTORY ?= $(shell command -v condor_history)
 
 .PHONY: demo test quick lint generate bench chaos constraints clean

@@ -10,7 +10,7 @@ pytest_plugins = ["tests.centre", "tests.api.fixtures", "tests.web.browser"]
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """`make test` runs two processes. Each takes half of the streaming tests, and only one starts Slurm."""
+    """`make test` runs three processes. Two share the streaming tests, and only one starts Slurm."""
     for item in items:
         parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
         needs = {*item.fixturenames, *(value for value in parameters if isinstance(value, str))}

@@ -33,7 +33,8 @@ _LAYOUT_FAULTS = """() => {
     for (const value of document.querySelectorAll(".tiles .value")) {
         const text = new Range();
         text.selectNodeContents(value);
-        if (/^[0-9,.]+$/.test(value.textContent) && text.getClientRects().length > 1)
+        const lines = new Set([...text.getClientRects()].map(part => Math.round(part.top)));
+        if (/^[0-9,.]+$/.test(value.textContent) && lines.size > 1)
             faults.push(`a tile cuts ${value.textContent} in two`);
     }
     return faults;

@@ -191,6 +191,7 @@ def test_a_killed_broker_comes_back_and_the_worker_outlives_it(stack):
     os.kill(up["kafka"]["pid"], signal.SIGKILL)
     wait_for(lambda: folder.recorded_processes()["kafka"].pid != up["kafka"]["pid"])
     wait_for(lambda: kafka_is_ready(kafka))
+    wait_for(lambda: {row["state"] for row in services(stack).values()} == {"up"})
     assert folder.running_processes()["worker-1"].pid == up["worker-1"]["pid"]
 
 
