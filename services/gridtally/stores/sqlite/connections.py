@@ -111,9 +111,8 @@ def _log_of(path: Path) -> Path:
 
 def _empty_log(db: sqlite3.Connection) -> None:
     """SQLite starts its log afresh only in a pause, which two busy writers never leave."""
-    db.execute(
-        "PRAGMA busy_timeout = 1000"
-    )  # A backup may read for much longer. The next commit tries again.
+    # It waits only a second, since a backup may read for much longer. The next commit tries again.
+    db.execute("PRAGMA busy_timeout = 1000")
     try:
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
     finally:
