@@ -15,6 +15,7 @@ from opensearchpy import OpenSearch
 from gridtally.ledger.context import Caller
 from gridtally.people.access.service import revoke_token
 from gridtally.people.privacy.service import persons
+from gridtally.stores.opensearch.cluster import Cluster
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.wire.access_pb2 import RevokeTokenRequest
 from gridtally_probe.wire.admin_pb2 import Decision
@@ -368,6 +369,28 @@ def test_two_erasures_at_once_both_hold(centre, monkeypatch, other):
     assert not holds(centre, other)
     assert [row["kind"] for row in centre.rows("journal")].count("erase") == len({LOGIN, other})
     assert centre.rows("usage", "--by", "project") == before
+
+
+@pytest.mark.servers
+def test_a_repair_of_the_totals_cannot_bring_back_a_login_that_is_erased_meanwhile(streaming, monkeypatch):
+    centre = streaming
+    centre.apply(SITE)
+    centre.load(job(1, START, 1, user=LOGIN), job(2, START, 2, user="bo"))
+    before, hits, erased = figures(centre), Cluster.hits, []
+
+    def erase_after_the_lines_were_read(cluster, index, *arguments, **options):
+        lines = list(hits(cluster, index, *arguments, **options))
+        if index.endswith("-daily") and not erased:
+            erased.append(LOGIN)
+            erase(centre, LOGIN)
+        return iter(lines)
+
+    monkeypatch.setattr(Cluster, "hits", erase_after_the_lines_were_read)
+    centre.books.store.rebuild([("astro", START // 86_400)])
+
+    assert erased
+    assert not holds(centre)
+    assert figures(centre) == before
 
 
 def test_a_revocation_beside_an_erasure_holds_and_so_does_the_erasure(centre, monkeypatch):

@@ -350,7 +350,7 @@ class OpenSearchStore(Store):
 
     def forget(self, user: str) -> None:
         days = [day for day, _ in self._groups(self._daily, terms(user=[user]), ["project", "day"], {})]
-        self._totals.forget(days, user)
+        self._totals.settle(dict.fromkeys(days), distrust=True, forget=user)
         self._summaries.clear(self.month_stamps())
 
     def expunge(self) -> None:

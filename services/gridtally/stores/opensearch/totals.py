@@ -6,7 +6,6 @@ read. So each line includes all that it did before, however late or stale its wr
 
 import hashlib
 import time
-from collections.abc import Iterable
 from itertools import compress, islice
 from typing import NamedTuple
 
@@ -66,34 +65,24 @@ class Totals:
         self._aggregator, self._totals = Aggregator(cluster, f"{prefix}-runs-*"), f"{prefix}-totals"
         self._daily, self._balances = f"{prefix}-daily", f"{prefix}-balances"
 
-    def settle(self, days: Touched, *, distrust: bool = False) -> None:
+    def settle(self, days: Touched, *, distrust: bool = False, forget: str | None = None) -> None:
+        """A line that becomes empty stays, so that a stale writer cannot refill it.
+
+        With `distrust`, flat lines that the totals do not know are deleted. So are the empty lines of the
+        user to `forget`.
+        """
+
         def users_of(day: ProjectDay) -> int:
             return len(days[day] or ()) + 1 if days[day] else USERS_OF_UNKNOWN
 
         for group in constrained_batches(sorted(days), USERS_AT_ONCE, get_len=users_of, strict=False):
             pending = list(group)
-            published = self._published_lines(pending) if distrust else None
             while pending:
-                written = self._recompute(pending, days, published)
+                written = self._recompute(pending, days, distrust, forget)
+                if distrust:
+                    self._delete_strays(written)
                 self._publish(written)
                 pending = [day for day in pending if day not in written]
-
-    def forget(self, days: list[ProjectDay], user: str) -> None:
-        """Drops the user's empty lines, which otherwise stay so that a stale writer cannot refill them."""
-        self.settle(dict.fromkeys(days), distrust=True)
-        while days:
-            writes: list[tuple[Json, Json | None]] = []
-            deletes: list[tuple[Json, Json | None]] = []
-            for day, document in self._read_totals(days).items():
-                revision, lines = Total.read(document)
-                empty = [key for key in lines if decode_line(key).user == user and not any(lines[key].sums)]
-                for key in empty:
-                    del lines[key]
-                    deletes.append(({"delete": self._flat_target(key, revision + 1)}, None))
-                writes.append(self._replacing(day, document, Total(revision + 1, lines)))
-            written = self._cluster.bulk(writes)
-            self._cluster.bulk(deletes)
-            days = [day for day, done in zip(days, written, strict=True) if not done]
 
     def _read_totals(self, days: list[ProjectDay]) -> dict[ProjectDay, StoredDocument | None]:
         return dict(zip(days, self._cluster.get([(self._totals, day_id(*day)) for day in days]), strict=True))
@@ -102,7 +91,7 @@ class Totals:
         return conditional(self._totals, day_id(*day), old and old.version), total.as_document()
 
     def _recompute(
-        self, days: list[ProjectDay], users: Touched, published: dict[ProjectDay, list[str]] | None
+        self, days: list[ProjectDay], users: Touched, distrust: bool, forget: str | None
     ) -> dict[ProjectDay, Total]:
         """Returns the totals that it has written. Another writer came first with the others."""
         documents = self._read_totals(days)
@@ -113,10 +102,12 @@ class Totals:
         for day, (old_revision, lines) in totals.items():
             revision = max(old_revision + 1, time.time_ns() // 1000)
             fresh = sums_by_day.get(day, {})
-            for key in {*lines, *fresh, *(published.get(day, ()) if published else ())}:
+            for key in {*lines, *fresh}:
                 if day not in only or decode_line(key).user in only[day]:
                     sums = fresh.get(key, [])
-                    if published is not None or key not in lines or lines[key].sums != sums:
+                    if forget is not None and not any(sums) and decode_line(key).user == forget:
+                        lines.pop(key, None)
+                    elif distrust or key not in lines or lines[key].sums != sums:
                         lines[key] = Line(sums, revision)
             totals[day] = Total(revision, lines)
         # An unchanged total is written too, because that is what turns a stale writer away.
@@ -175,24 +166,24 @@ class Totals:
         body = month_document(*key, old and old.source, days)
         return conditional(self._balances, month_id(*key), old and old.version), body
 
-    def _published_lines(self, days: Iterable[ProjectDay]) -> dict[ProjectDay, list[str]]:
-        """Returns the flat lines that really exist, whatever the totals remember."""
-        wanted = set(days)
+    def _delete_strays(self, totals: dict[ProjectDay, Total]) -> None:
+        """Deletes the flat lines that these totals lack. One that a later writer has added outranks this."""
         filters: list[Json] = [
-            {"terms": {"project": sorted({project for project, _ in wanted})}},
-            {"terms": {"day": sorted({day for _, day in wanted})}},
+            {"terms": {"project": sorted({project for project, _ in totals})}},
+            {"terms": {"day": sorted({day for _, day in totals})}},
         ]
         order = [
             {name: {"missing": "" if name in DailyTotalKey._field_defaults else "_last"}}
             for name in DailyTotalKey._fields
         ]
         self._cluster.refresh(self._daily)
-        published: dict[ProjectDay, list[str]] = {}
+        deletes: list[tuple[Json, Json | None]] = []
         for hit in self._cluster.hits(self._daily, filters, order, size=5000):
             line = DailyTotalKey._make(hit["_source"].get(name, "") for name in DailyTotalKey._fields)
-            if (line.project, line.day) in wanted:
-                published.setdefault((line.project, line.day), []).append(encode_line(line))
-        return published
+            total, key = totals.get((line.project, line.day)), encode_line(line)
+            if total and key not in total.lines:
+                deletes.append(({"delete": self._flat_target(key, total.revision)}, None))
+        self._cluster.bulk(deletes)
 
 
 def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
