@@ -82,15 +82,19 @@ class Lab:
     @contextmanager
     def configured(self, **settings):
         """Adds lines to slurm.conf for a while."""
-        path = self.folder / "etc/slurm.conf"
-        before = path.read_text()
-        path.write_text(before + "".join(f"{name}={value}\n" for name, value in settings.items()))
+        before = (self.folder / "etc/slurm.conf").read_text()
         try:
-            self.run("scontrol reconfigure")
+            self._reconfigure(before + "".join(f"{name}={value}\n" for name, value in settings.items()))
             yield
         finally:
-            path.write_text(before)
-            self.run("scontrol reconfigure")
+            self._reconfigure(before)
+
+    def _reconfigure(self, text):
+        # The nodes may still be reading the file for the last change, and one that finds it empty exits.
+        draft = self.folder / "etc/slurm.conf.new"
+        draft.write_text(text)
+        draft.replace(self.folder / "etc/slurm.conf")
+        self.run("scontrol reconfigure")
 
     @contextmanager
     def private_database(self):
