@@ -1,6 +1,7 @@
 from gridtally_probe.wire import query_pb2 as _query_pb2
 from gridtally_probe.wire import usage_pb2 as _usage_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from collections.abc import Iterable as _Iterable, Mapping as _Mapping
@@ -8,23 +9,38 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class LeaseStep(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    LEASE_STEP_UNSPECIFIED: _ClassVar[LeaseStep]
+    LEASE_STEP_TAKE: _ClassVar[LeaseStep]
+    LEASE_STEP_RENEW: _ClassVar[LeaseStep]
+    LEASE_STEP_END: _ClassVar[LeaseStep]
+LEASE_STEP_UNSPECIFIED: LeaseStep
+LEASE_STEP_TAKE: LeaseStep
+LEASE_STEP_RENEW: LeaseStep
+LEASE_STEP_END: LeaseStep
+
 class ListFeedJobsRequest(_message.Message):
-    __slots__ = ("selection", "page_size", "page_token")
+    __slots__ = ("selection", "page_size", "page_token", "with_restored_jobs")
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    WITH_RESTORED_JOBS_FIELD_NUMBER: _ClassVar[int]
     selection: _query_pb2.Selection
     page_size: int
     page_token: str
-    def __init__(self, selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    with_restored_jobs: bool
+    def __init__(self, selection: _Optional[_Union[_query_pb2.Selection, _Mapping]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., with_restored_jobs: _Optional[bool] = ...) -> None: ...
 
 class ListFeedJobsResponse(_message.Message):
-    __slots__ = ("jobs", "next_page_token")
+    __slots__ = ("jobs", "next_page_token", "restored_jobs")
     JOBS_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    RESTORED_JOBS_FIELD_NUMBER: _ClassVar[int]
     jobs: _containers.RepeatedCompositeFieldContainer[FeedJob]
     next_page_token: str
-    def __init__(self, jobs: _Optional[_Iterable[_Union[FeedJob, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    restored_jobs: _containers.RepeatedCompositeFieldContainer[FeedJob]
+    def __init__(self, jobs: _Optional[_Iterable[_Union[FeedJob, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., restored_jobs: _Optional[_Iterable[_Union[FeedJob, _Mapping]]] = ...) -> None: ...
 
 class FeedJob(_message.Message):
     __slots__ = ("id", "site", "cluster", "job_id", "user", "project", "account", "partition", "qos", "state", "exit_status", "name", "submit_time", "start_time", "end_time", "wall_seconds", "allocated", "hosts", "exclusive", "used_cpu_seconds", "score_millis", "is_last", "charged_millis", "refunded_millis")
@@ -161,14 +177,18 @@ class SentRecord(_message.Message):
     def __init__(self, job: _Optional[_Union[FeedJob, _Mapping]] = ..., digest: _Optional[str] = ..., identity: _Optional[str] = ..., row: _Optional[str] = ..., is_uncounted: _Optional[bool] = ..., is_unconfirmed: _Optional[bool] = ..., is_deleted: _Optional[bool] = ...) -> None: ...
 
 class FeedRun(_message.Message):
-    __slots__ = ("keys", "jobs", "sent")
+    __slots__ = ("keys", "jobs", "sent", "restored_jobs", "restore_time")
     KEYS_FIELD_NUMBER: _ClassVar[int]
     JOBS_FIELD_NUMBER: _ClassVar[int]
     SENT_FIELD_NUMBER: _ClassVar[int]
+    RESTORED_JOBS_FIELD_NUMBER: _ClassVar[int]
+    RESTORE_TIME_FIELD_NUMBER: _ClassVar[int]
     keys: _containers.RepeatedScalarFieldContainer[str]
     jobs: _containers.RepeatedCompositeFieldContainer[FeedJob]
     sent: _containers.RepeatedCompositeFieldContainer[SentRun]
-    def __init__(self, keys: _Optional[_Iterable[str]] = ..., jobs: _Optional[_Iterable[_Union[FeedJob, _Mapping]]] = ..., sent: _Optional[_Iterable[_Union[SentRun, _Mapping]]] = ...) -> None: ...
+    restored_jobs: _containers.RepeatedCompositeFieldContainer[FeedJob]
+    restore_time: int
+    def __init__(self, keys: _Optional[_Iterable[str]] = ..., jobs: _Optional[_Iterable[_Union[FeedJob, _Mapping]]] = ..., sent: _Optional[_Iterable[_Union[SentRun, _Mapping]]] = ..., restored_jobs: _Optional[_Iterable[_Union[FeedJob, _Mapping]]] = ..., restore_time: _Optional[int] = ...) -> None: ...
 
 class ListFeedRunsRequest(_message.Message):
     __slots__ = ("receiver", "selection", "page_size", "page_token")
@@ -281,6 +301,32 @@ class ResendFeedRecordsRequest(_message.Message):
 class ResendFeedRecordsResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
+
+class LeaseReceiverRequest(_message.Message):
+    __slots__ = ("receiver", "sender", "step")
+    RECEIVER_FIELD_NUMBER: _ClassVar[int]
+    SENDER_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
+    receiver: str
+    sender: str
+    step: LeaseStep
+    def __init__(self, receiver: _Optional[str] = ..., sender: _Optional[str] = ..., step: _Optional[_Union[LeaseStep, str]] = ...) -> None: ...
+
+class LeaseReceiverResponse(_message.Message):
+    __slots__ = ("is_granted",)
+    IS_GRANTED_FIELD_NUMBER: _ClassVar[int]
+    is_granted: bool
+    def __init__(self, is_granted: _Optional[bool] = ...) -> None: ...
+
+class GetFeedSettingsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetFeedSettingsResponse(_message.Message):
+    __slots__ = ("settings",)
+    SETTINGS_FIELD_NUMBER: _ClassVar[int]
+    settings: str
+    def __init__(self, settings: _Optional[str] = ...) -> None: ...
 
 class FindFeedTwinsRequest(_message.Message):
     __slots__ = ("records",)

@@ -9,18 +9,23 @@ from collections import Counter
 from functools import partial
 from itertools import count
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from dirq.QueueSimple import QueueSimple
 
+from gridtally.api.local import LocalClient
 from gridtally.exchange.feeds.outgoing import job_sender
 from gridtally.exchange.feeds.outgoing.destinations import Collector
+from gridtally.exchange.feeds.outgoing.lease import Lease, LeaseRefusedError
 from gridtally.exchange.feeds.rules import Style
 from gridtally.exchange.feeds.service import ssm
+from gridtally.exchange.feeds.service.receivers import LEASE_SECONDS
 from gridtally.exchange.feeds.settings import Destination, FeedSettings
+from gridtally.ledger.context import Caller
 from gridtally.ledger.store import Doc
 from gridtally_probe.errors import UnavailableError
-from tests.centre import HEADER, at, job, site
+from tests.centre import HEADER, at, job, set_clock, site
 from tests.exchange.feeds.receivers import Apel, Auditor, Gracc
 from tests.exchange.feeds.scenes import FIXTURES, apel_records, condor_job, january, receiver, set_feeds
 from tests.exchange.feeds.test_serving import round_at
@@ -290,6 +295,47 @@ def test_apel_has_our_totals_when_exports_and_rounds_take_turns(embedded):
         embedded.run("move", "--job", "1", "--to-project", project, *WHY)
         send()
         assert apel.totals() == our_totals(embedded)
+
+
+def test_an_export_and_a_round_never_send_to_one_receiver_at_once(centre, monkeypatch):
+    gracc, posts, meanwhile = Gracc(), [], []
+    centre.load(job(1, "2026-01-05T00:00", 1))
+    set_clock(at("2026-01-10T00:00"))
+    monkeypatch.setattr(job_sender, "sleep", Mock(side_effect=KeyboardInterrupt))
+
+    def answer(path, body):
+        posts.append(body)
+        if meanwhile:
+            meanwhile.pop()()
+        return gracc(path, body)
+
+    with receiver(answer) as url:
+        a_round = partial(round_at, centre, format="gratia", url=url)
+        meanwhile.append(partial(a_round, "2026-01-10T00:00"))
+        centre.run("export", "gratia", "--url", url)
+        assert len(posts) == 1
+
+        centre.load(job(2, "2026-01-05T00:00", 1))
+        waited = []
+        meanwhile.append(lambda: waited.append(centre.run("export", "gratia", "--url", url, status=1)))
+        a_round("2026-01-10T00:01")  # The round that had to give way is due at once.
+    assert len(posts) == 2
+    assert "waiting for that to end" in waited[0].stderr
+    assert gracc.projects() == ["astro", "astro"]
+
+
+def test_a_sender_that_stalls_loses_its_lease_for_good(centre):
+    client = LocalClient(centre.service, Caller("feeds", "operator"))
+    stalled, other, elsewhere = (Lease(client, name) for name in ("gratia:a", "gratia:a", "gratia:b"))
+    set_clock(1000)
+    stalled.take()
+    elsewhere.take()
+    set_clock(1000 + LEASE_SECONDS)
+    with other:
+        other.take()
+    elsewhere.renew()
+    with pytest.raises(LeaseRefusedError):
+        stalled.renew()
 
 
 def test_what_auditor_took_before_it_refused_a_record_is_remembered(embedded):

@@ -1,5 +1,6 @@
 """The server's side: feeds on a schedule, and the Gratia collector's endpoint."""
 
+import json
 import logging
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,10 +14,14 @@ import urllib3
 from pydantic import ValidationError
 
 from gridtally.api.http import HttpServer
+from gridtally.api.local import LocalClient
+from gridtally.api.server import Server
 from gridtally.api.service import Service
 from gridtally.app.startup import open_books
 from gridtally.exchange.feeds.tasks import listeners, tasks
+from gridtally.ledger.context import Caller
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.wire.feeds_pb2 import GetFeedSettingsRequest, GetFeedSettingsResponse
 from tests import servers
 from tests.centre import at, job, set_clock, site
 from tests.exchange.feeds.scenes import FIXTURES, apel_records, january, other_centre, receiver
@@ -154,6 +159,38 @@ def test_scheduled_tables_are_one_file_a_month(embedded, tmp_path):
         "grid-2026-01.csv": 8,
         "grid-2026-02.csv": 1,
     }
+
+
+def test_commands_on_another_host_follow_the_servers_settings(centre):
+    feeds = {"site_names": {"north": "FR-NORTH"}, "vos": {"astro": "virgo"}, "default_score": "12.5"}
+    feeds |= {
+        "auditor": {"project": ["team"]},
+        "send": {"osg": {"format": "gratia", "url": f"http://a/{SECRET}"}},
+    }
+    centre.apply(site())
+    centre.load(job(1, "2026-01-05T00:00", 1))
+    service = configured(centre, feeds=feeds)
+    server = Server(service, "127.0.0.1:0", "admin-secret")
+    server.start()
+    try:
+        env = {"GRIDTALLY_SERVER": server.address, "GRIDTALLY_TOKEN": "admin-secret"}
+        for home in (None, str(centre.home)):
+            [row] = apel_records(centre.run("export", "apel-jobs", env=env | {"GRIDTALLY_HOME": home}).stdout)
+            assert (row["Site"], row["VO"], row["ServiceLevel"]) == ("FR-NORTH", "virgo", "12.500")
+        [record] = json.loads(centre.run("export", "auditor", env=env).stdout)
+        record |= {"record_id": "other", "meta": {"site_id": ["S"], "team": ["geo"]}}
+        centre.run("import", centre.write(json.dumps([record]), ".json"), "--force", env=env)
+        assert {row["project"] for row in centre.rows("jobs")} == {"astro", "geo"}
+
+        own = centre.write("feeds: {vos: {astro: ligo}}", ".yaml")
+        assert "VO: ligo" in centre.run("export", "apel-jobs", "--settings", own, env=env).stdout
+    finally:
+        server.stop(0)
+    answer = LocalClient(service, Caller("ce", "probe")).call(
+        GetFeedSettingsRequest(), GetFeedSettingsResponse
+    )
+    assert "virgo" in answer.settings
+    assert SECRET not in answer.settings
 
 
 def test_the_collector_knows_each_probe_and_refuses_the_rest(embedded, caplog, monkeypatch):

@@ -3,6 +3,7 @@
 import shlex
 import sys
 from collections.abc import Callable, Iterator
+from datetime import UTC
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
@@ -21,6 +22,7 @@ from gridtally.exchange.feeds.settings import Destination, FeedSettings
 from gridtally.values.amounts import count
 from gridtally.values.days import parse_month
 from gridtally.values.models import describe_errors
+from gridtally.values.parsing import parse_moment
 from gridtally_probe.private_files import PRIVATE_FILE
 from gridtally_probe.wire import feeds_pb2 as wire
 from gridtally_probe.wire.query_pb2 import Selection
@@ -49,10 +51,13 @@ def export() -> None:
 
 
 def feed_settings(installation: Installation) -> FeedSettings:
-    """Returns this host's feed settings, without creating a home folder when the service is remote."""
-    if installation.server and not (installation.settings_file or installation.given_home):
-        return FeedSettings()
-    return installation.settings.section(FeedSettings) or FeedSettings()
+    """Returns the server's feed settings, unless a home or a settings file on this host has its own."""
+    if not installation.remote or installation.settings_file or installation.given_home:
+        own = installation.settings.section(FeedSettings)
+        if own or not installation.address:
+            return own or FeedSettings()
+    answer = installation.client.call(wire.GetFeedSettingsRequest(), wire.GetFeedSettingsResponse)
+    return FeedSettings.model_validate_json(answer.settings)
 
 
 def _collector(text: str) -> str:
@@ -158,7 +163,7 @@ def _export(
     style = Style(settings, withhold_users, destination.probe_name)
     feed = Feed(installation.client, kind, selection, style, is_sent=bool(receivers), zeroes=not no_zeroes)
     if receivers:
-        click.echo(f"Sent {count(send_whole(feed, destination), 'record')}.", err=True)
+        click.echo(f"Sent {count(send_whole(feed, destination, warn), 'record')}.", err=True)
     elif file not in (None, "-"):
         with whole_file(Path(file), mode_if_new=PRIVATE_FILE) as stream:
             feed.write(stream)
@@ -194,29 +199,29 @@ def feeds() -> None:
     """See and mend the jobs that a receiver has with other values than the books."""
 
 
+def _differing_records(installation: Installation) -> Iterator[tuple[wire.SentRun, wire.SentRecord]]:
+    for page in pages(
+        installation.client, wire.ListFeedDifferencesRequest(), wire.ListFeedDifferencesResponse
+    ):
+        yield from ((run, record) for run in page.runs for record in run.records)
+
+
 @feeds.command()
 @output_option
 def differences(installation: Installation, output: str) -> None:
-    """List the records that changed after AUDITOR or a Gratia collector got them, and say what to do."""
+    """List the records that AUDITOR or a Gratia collector may have with other values, and say what to do."""
     from gridtally.exchange.feeds.rules import escaped
 
     receivers: set[str] = set()
 
     def rows() -> Iterator[dict[str, object]]:
-        for page in pages(
-            installation.client, wire.ListFeedDifferencesRequest(), wire.ListFeedDifferencesResponse
-        ):
-            for run, record in ((sent, record) for sent in page.runs for record in sent.records):
-                state = (
-                    "to resend"
-                    if record.is_deleted
-                    else "may have arrived"
-                    if record.is_unconfirmed
-                    else "sent"
-                )
-                receivers.update(() if record.is_deleted else [run.receiver])
-                cells = run.receiver, escaped(record.job.id), state, run.difference
-                yield dict(zip(columns, cells, strict=True))
+        for run, record in _differing_records(installation):
+            state = (
+                "to resend" if record.is_deleted else "may have arrived" if record.is_unconfirmed else "sent"
+            )
+            receivers.update(() if record.is_deleted else [run.receiver])
+            cells = run.receiver, escaped(record.job.id), state, run.difference
+            yield dict(zip(columns, cells, strict=True))
 
     columns = ["receiver", "record_id", "state", "difference"]
     show(rows(), columns, output, empty="No job has changed since it was sent.")
@@ -226,13 +231,31 @@ def differences(installation: Installation, output: str) -> None:
 
 
 @feeds.command()
-@click.argument("record_ids", metavar="RECORD_ID...", nargs=-1, required=True)
+@click.argument("record_ids", metavar="[RECORD_ID]...", nargs=-1)
 @click.option("--receiver", required=True, help="The receiver, as `gridtally feeds differences` names it.")
-def resend(installation: Installation, record_ids: tuple[str, ...], receiver: str) -> None:
+@click.option(
+    "--ended-after",
+    type=Parsed("time", partial(parse_moment, zone=UTC)),
+    help="Of the jobs that are listed only because of a restore, send those that ended after this UTC time, "
+    "when the lost books had stopped sending.",
+)
+def resend(
+    installation: Installation, record_ids: tuple[str, ...], receiver: str, ended_after: int | None
+) -> None:
     """Say that the receiver has deleted these records, so that their jobs are sent as they are now.
 
     GRACC counts a job twice if its old record is still there.
     """
+    from gridtally.exchange.feeds.rules import UNKNOWN, escaped
+
+    if bool(record_ids) == (ended_after is not None):
+        raise click.UsageError("give record ids, or --ended-after")
+    if ended_after is not None:
+        record_ids = tuple(
+            escaped(record.job.id)
+            for run, record in _differing_records(installation)
+            if (run.receiver, record.identity) == (receiver, UNKNOWN) and run.end_time > ended_after
+        )
     for some_ids in chunked(record_ids, 5000):
         request = wire.ResendFeedRecordsRequest(receiver=receiver, record_ids=some_ids)
         installation.client.call(request, wire.ResendFeedRecordsResponse)

@@ -1,7 +1,7 @@
 """Routes the RPCs that exports use."""
 
-from gridtally.api.routing import AUDITORS, OPERATORS, Route
-from gridtally.exchange.feeds.service import export, sent_runs
+from gridtally.api.routing import AUDITORS, OPERATORS, PROBES, Route
+from gridtally.exchange.feeds.service import export, receivers, sent_runs
 
 ROUTES = {
     "ListFeedJobs": Route(export.list_feed_jobs, AUDITORS, reads_charges=True),
@@ -12,4 +12,6 @@ ROUTES = {
     "ListRestatedRows": Route(sent_runs.list_restated_rows, OPERATORS),
     "ListFeedDifferences": Route(sent_runs.list_feed_differences, AUDITORS, reads_charges=True),
     "ResendFeedRecords": Route(sent_runs.resend_feed_records, OPERATORS),
+    "LeaseReceiver": Route(receivers.lease_receiver, OPERATORS),
+    "GetFeedSettings": Route(export.get_feed_settings, AUDITORS | PROBES),
 }

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import quote
@@ -15,6 +15,9 @@ from gridtally_probe.wire.feeds_pb2 import FeedJob
 
 MAX_TEXT = 255
 """APEL's columns hold at most this many characters, and AUDITOR's hardly more."""
+
+UNKNOWN = "unknown"
+"""This is the identity of a record that lost books may have sent, with any values."""
 
 _FEED_ID = re.compile(r"[\w.-]{1,64}:(.{1,600}):([^:]{1,300}):([0-9]{9,10})(?::[0-9a-f]{1,8})?", re.DOTALL)
 
@@ -92,6 +95,10 @@ class Style:
             "disk_mib": str(size.disk_mib or ""),
             "exclusive": "yes" if job.exclusive else "",
         }
+
+    def silent(self) -> "Style":
+        """Returns this style for records that are not sent, of which nobody needs a warning."""
+        return replace(self, notes=Counter())
 
     def warnings(self) -> list[str]:
         return [f"{count(number, 'record')} {remark}" for remark, number in self.notes.items()]

@@ -130,10 +130,12 @@ class _SummaryTotals:
 class Summary:
     """Adds jobs up into monthly rows, none of which names a person."""
 
-    def __init__(self, kind: str, style: Style, jobs: Iterable[FeedJob]) -> None:
+    def __init__(self, kind: str, style: Style) -> None:
         self._kind, self._style = kind, style
         self._sums: dict[str, _SummaryTotals] = {}
         self.rows: list[SummaryRow] = []
+
+    def add(self, jobs: Iterable[FeedJob]) -> None:
         for job in jobs:
             self._add(job)
 
@@ -166,9 +168,9 @@ class Summary:
         benchmark = "HEPscore23" if style.settings.benchmark == "hepscore23" else "HEPSPEC"
         return text + _lines(Infrastructure=style.settings.infrastructure) + benchmark
 
-    def records(self, vanished: Iterable[SummaryRow]) -> Iterator[tuple[str, bytes]]:
-        """Yields the identity and text of every row. A row that no longer has jobs is all zeroes."""
-        for row in sorted([*self.rows, *vanished], key=lambda row: (row.month, row.identity)):
+    def records(self, earlier: Iterable[SummaryRow]) -> Iterator[tuple[str, bytes]]:
+        """Yields the identity and text of every row. An earlier row that now has no jobs is all zeroes."""
+        for row in sorted([*self.rows, *earlier], key=lambda row: (row.month, row.identity)):
             sums = self._sums.get(row.identity, _SummaryTotals())
             text, _, benchmark = row.identity.rpartition("\n")
             text += "\n"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from gridtally.exchange.feeds.outgoing import apel
 from gridtally.exchange.feeds.outgoing.formats import JOB_RECORDS
-from gridtally.exchange.feeds.rules import Style, digest, feed_id, utc
+from gridtally.exchange.feeds.rules import UNKNOWN, Style, digest, feed_id, utc
 from gridtally_probe.wire.feeds_pb2 import FeedJob, FeedRun, SentRecord, SentRun, SummaryRow
 
 _NOT_IN_GRACCS_HASH = re.compile(
@@ -32,7 +32,7 @@ class Plan(NamedTuple):
 
 def plan(kind: str, style: Style, run: FeedRun, *, repeat: bool) -> Plan:
     """With `repeat`, records that the receiver has are sent too, which does no harm."""
-    old = [record for sent in run.sent for record in sent.records]
+    old = [record for sent in run.sent for record in sent.records] or _sent_by_lost_books(kind, style, run)
     new = list(_records(kind, style, run.jobs, old))
     by_digest = {record.digest: record for record, _ in new}
     old = [record if record.identity else by_digest.get(record.digest, record) for record in old]
@@ -54,15 +54,39 @@ def plan(kind: str, style: Style, run: FeedRun, *, repeat: bool) -> Plan:
     elif outdated:
         before.difference = _difference(old, [record for record, _ in new])
         # AUDITOR says whether it has an id, so a record that may never have arrived can be tried again.
-        if not all(record.is_deleted or (record.is_unconfirmed and kind == "auditor") for record in outdated):
+        can_try = kind == "auditor" and bool(new)
+        if not all(record.is_deleted or (record.is_unconfirmed and can_try) for record in outdated):
             return Plan(before, before, [], [])
     arrived = {record.digest for record in old if not (repeat or record.is_unconfirmed or record.is_deleted)}
     texts = [text for record, text in new if record.digest not in arrived]
+    # The lost books may have restated any row, and APEL then no longer adds that row up by itself.
+    months = (
+        (utc(record.job.end_time)[:7], record.row) for record, _ in new if record.row and run.restore_time
+    )
+    rows += [
+        SummaryRow(month=month, identity=row) for month, row in months if month <= utc(run.restore_time)[:7]
+    ]
     return Plan(before, _sent_run(run, [record for record, _ in new]), texts, rows)
 
 
+def _sent_by_lost_books(kind: str, style: Style, run: FeedRun) -> list[SentRecord]:
+    """Returns what the receiver may have got between a backup and its restore.
+
+    APEL and AUDITOR know a job by its id, and can be sent it again. GRACC would count it twice if a lost
+    report or decision had given it any other value.
+    """
+    is_unknown = kind == "gratia" and any(
+        job.end_time <= run.restore_time for job in run.restored_jobs or run.jobs
+    )
+    jobs = run.restored_jobs or (run.jobs if is_unknown else ())
+    records = [record for record, _ in _records(kind, style.silent(), jobs, ())]
+    for record in records:
+        record.is_unconfirmed, record.identity = True, UNKNOWN if is_unknown else record.identity
+    return records
+
+
 def _sent_run(run: FeedRun, records: Sequence[SentRecord]) -> SentRun:
-    place = run.jobs[0] if run.jobs else run.sent[0]
+    place = (run.jobs or run.restored_jobs or run.sent)[0]
     return SentRun(
         keys=run.keys, cluster=place.cluster, project=place.project, end_time=place.end_time, records=records
     )
@@ -108,6 +132,8 @@ def _withdrawn(old: SentRecord) -> tuple[SentRecord, bytes]:
 def _difference(old: Sequence[SentRecord], new: Sequence[SentRecord]) -> str:
     if not new:
         return "the job is no longer in this feed"
+    if any(record.identity == UNKNOWN for record in old):
+        return "the job may have been sent between a backup and its restore, with any values"
     if not all(record.identity for record in old):
         return "the job has changed since an earlier Gridtally sent it, which kept no values"
     theirs, ours = _facts(old), _facts(new)

@@ -28,9 +28,14 @@ class Feed:
     zeroes: bool = True
     jobs_read: int = 0
 
-    def jobs(self) -> Iterator[wire.FeedJob]:
-        request = wire.ListFeedJobsRequest(selection=self.selection, page_size=PAGE_RUNS)
+    def jobs(self, as_restored: apel.Summary | None = None) -> Iterator[wire.FeedJob]:
+        """Jobs that have changed since a restore are also added to `as_restored`, as they were then."""
+        request = wire.ListFeedJobsRequest(
+            selection=self.selection, page_size=PAGE_RUNS, with_restored_jobs=as_restored is not None
+        )
         for page in pages(self.client, request, wire.ListFeedJobsResponse, TIMEOUT_SECONDS):
+            if as_restored:
+                as_restored.add(page.restored_jobs)
             yield from filter(self.takes, page.jobs)
 
     def takes(self, job: wire.FeedJob) -> bool:
@@ -50,8 +55,9 @@ class Feed:
         return (formats.JOB_RECORDS[self.kind](job, self.style) for job in jobs)
 
     def summary(self) -> dict[str, bytes]:
-        summary = apel.Summary(self.kind, self.style, self.jobs())
-        return dict(summary.records(self._vanished(summary.rows)))
+        summary, as_restored = (apel.Summary(self.kind, style) for style in (self.style, self.style.silent()))
+        summary.add(self.jobs(as_restored if self.is_sent and self.zeroes else None))
+        return dict(summary.records([*self._vanished(summary.rows), *as_restored.rows]))
 
     def _vanished(self, rows: list[wire.SummaryRow]) -> list[wire.SummaryRow]:
         """Returns earlier rows that now have no jobs.

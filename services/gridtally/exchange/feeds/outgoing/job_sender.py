@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import count
+from time import sleep
 
 from more_itertools import chunked, constrained_batches
 
@@ -17,6 +19,7 @@ from gridtally.exchange.feeds.outgoing.destinations import (
 )
 from gridtally.exchange.feeds.outgoing.feed import PAGE_RUNS, TIMEOUT_SECONDS, Feed
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, JOB_RECORDS
+from gridtally.exchange.feeds.outgoing.lease import Lease, LeaseRefusedError
 from gridtally.exchange.feeds.rules import Style, utc
 from gridtally.exchange.feeds.settings import Destination
 from gridtally_probe.wire import feeds_pb2 as wire
@@ -32,7 +35,7 @@ class JobSender:
     months: set[str] = field(default_factory=set)
     """APEL's restated rows of these months must be sent again."""
 
-    def send(self, before_each_message: Callable[[], None] = lambda: None) -> int:
+    def send(self, before_each_message: Callable[[], None]) -> int:
         """Returns the number of records sent."""
         sent, size = 0, FORMATS[self.feed.kind].message_records
         for plans in constrained_batches(
@@ -45,7 +48,7 @@ class JobSender:
     def _plans(self) -> Iterator[Plan]:
         feed = self.feed
         for run in self._runs():
-            if self.format_1_digests and not run.sent:
+            if self.format_1_digests and run.jobs and not run.sent:
                 run.sent.add(records=sent_in_format_1(run, self.format_1_digests))
             one = plan(feed.kind, feed.style, run, repeat=self.repeat)
             if one.after.difference:
@@ -67,9 +70,9 @@ class JobSender:
         key_by_id = {record.job.id: key for key, run in withdrawn.items() for record in run.sent[0].records}
         finished = wire.ListFeedRunsRequest(receiver=receiver, selection=feed.selection, page_size=PAGE_RUNS)
         for page in pages(feed.client, finished, wire.ListFeedRunsResponse, TIMEOUT_SECONDS):
-            for run in (run for run in page.runs if run.jobs and feed.takes(run.jobs[0])):
+            for run in (run for run in page.runs if not run.jobs or feed.takes(run.jobs[0])):
                 # A job that was voided and imported again may have another key, and yet the same id there.
-                former = withdrawn.pop(key_by_id.get(run.jobs[-1].id, ""), None)
+                former = withdrawn.pop(key_by_id.get((run.jobs or run.restored_jobs)[-1].id, ""), None)
                 if former and former.keys[0] not in run.keys:
                     run.keys.extend(former.keys)
                     run.sent.extend(former.sent)
@@ -102,7 +105,7 @@ class JobSender:
         return one.before
 
     def _warn_of_difference(self) -> None:
-        remark = f"changed since {self.destination.receiver} got them, and not sent again"
+        remark = f"not sent, since {self.destination.receiver} may have them with other values"
         self.feed.style.notes[f"{remark}: see `gridtally feeds differences`"] += 1
 
     def _note(self, runs: Sequence[wire.SentRun], rows: Sequence[wire.SummaryRow] = ()) -> None:
@@ -139,15 +142,26 @@ def _send_summaries(kind: str, place: Destination, style: Style, summaries: Sequ
         open_destination(kind, place, style).send(texts)
 
 
-def send_whole(feed: Feed, place: Destination) -> int:
+def send_whole(feed: Feed, place: Destination, warn: Callable[[str], None]) -> int:
     """Sends a whole feed, as `gridtally export` does, and returns the number of records."""
     destination = open_destination(feed.kind, place, feed.style)
-    if feed.kind not in JOB_RECORDS:
-        summaries = list(feed.summary().values())
-        _send_summaries(feed.kind, place, feed.style, summaries)
-        return len(summaries)
-    sender = JobSender(feed, destination, repeat=True)
-    sent = sender.send()
-    for month in sorted(sender.months):
-        restate(feed.client, place, feed.style, month)
-    return sent
+    with Lease(feed.client, destination.receiver) as lease:
+        for attempt in count():
+            try:
+                lease.take()
+                break
+            except LeaseRefusedError as error:
+                if not attempt:
+                    warn(f"{error}; waiting for that to end")
+                sleep(2)
+        if feed.kind not in JOB_RECORDS:
+            summaries = list(feed.summary().values())
+            lease.renew()
+            _send_summaries(feed.kind, place, feed.style, summaries)
+            return len(summaries)
+        sender = JobSender(feed, destination, repeat=True)
+        sent = sender.send(before_each_message=lease.renew)
+        for month in sorted(sender.months):
+            lease.renew()
+            restate(feed.client, place, feed.style, month)
+        return sent

@@ -17,9 +17,18 @@ from gridtally.exchange.feeds.outgoing.destinations import existing_folder, open
 from gridtally.exchange.feeds.outgoing.feed import Feed, month_dates
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, JOB_RECORDS, SUMMARIES, TABLES
 from gridtally.exchange.feeds.outgoing.job_sender import JobSender, restate
+from gridtally.exchange.feeds.outgoing.lease import Lease, LeaseRefusedError
 from gridtally.exchange.feeds.rules import Style, digest
 from gridtally.exchange.feeds.service.export import DAY_SECONDS
-from gridtally.exchange.feeds.service.schedule_state import FEED_STATES, FORMAT, ScheduleState, state_id
+from gridtally.exchange.feeds.service.receivers import LEASE_SECONDS, mark_restored
+from gridtally.exchange.feeds.service.schedule_state import (
+    FEED_SENT,
+    FEED_STATES,
+    FORMAT,
+    UNREAD,
+    ScheduleState,
+    state_id,
+)
 from gridtally.exchange.feeds.service.sent_runs import copy_notes, days_to_resend
 from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
@@ -29,8 +38,6 @@ from gridtally.values.days import day_date, day_number, day_text, month_text
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.wire.query_pb2 import Selection
 
-FEED_SENT = "feed_sent"
-LEASE_SECONDS = 600
 RETRY_SECONDS = 300
 
 log = logging.getLogger(__name__)
@@ -53,6 +60,7 @@ class Schedule:
         self.books, self.client, self.settings, self.name = books, client, settings, name
         self._target = settings.send[name]
         self._key = state_id(name, self._target)
+        self._lease: Lease | None = None
 
     def send_if_due(self) -> None:
         now = self.books.now()
@@ -70,6 +78,8 @@ class Schedule:
             try:
                 self._round(now // DAY_SECONDS)
                 pause, self._state.failure = self._target.every_seconds, ""
+            except LeaseRefusedError:
+                pause = 0
             except GridtallyError as error:
                 self._state.failure = str(error)
                 raise
@@ -94,15 +104,30 @@ class Schedule:
             raise _TakenOverError
         self._doc = written
 
+    def _renew(self) -> None:
+        if self._lease:
+            self._lease.renew()
+        self._save(LEASE_SECONDS)
+
     def _period(self, day: int) -> str:
         return month_text(day) if self._target.format in (*SUMMARIES, *TABLES) else day_text(day)
 
     def _round(self, today: int) -> None:
-        target, state = self._target, self._state
+        target = self._target
         style = Style(self.settings, target.withhold_users, target.probe_name)
-        if target.format in JOB_RECORDS:
-            self._destination = open_destination(target.format, target, style)
-            self._follow_address(self._destination.receiver)
+        if target.format in TABLES:
+            self._send_changes(style, today)
+            return
+        self._destination = open_destination(target.format, target, style)
+        receiver = self._destination.receiver
+        with Lease(self.client, receiver) as self._lease:
+            self._lease.take()
+            if target.format in JOB_RECORDS:
+                self._follow_address(receiver)
+            self._send_changes(style, today)
+
+    def _send_changes(self, style: Style, today: int) -> None:
+        target, state = self._target, self._state
         first = day_number(target.since) if target.since else state.first_day
         checksums = self._checksums(first, today)  # Read first, so later changes show next round.
         known = sorted(
@@ -124,9 +149,9 @@ class Schedule:
             )
             self._send(Feed(self.client, target.format, selection, style, is_sent=True), period)
             state.marks[period] = checksums.get(period, "")
-            self._save(LEASE_SECONDS)
+            self._renew()
         for month in sorted(state.months_to_restate):
-            self._save(LEASE_SECONDS)
+            self._renew()
             restate(self.client, target, style, month)
             state.months_to_restate.remove(month)
         for warning in style.warnings():
@@ -134,10 +159,12 @@ class Schedule:
 
     def _follow_address(self, receiver: str) -> None:
         state = self._state
+        if state.is_restored:
+            mark_restored(self.books.store, receiver)
         if not state.receiver:
-            state.marks = dict.fromkeys(state.marks, "unread")  # This notes the jobs that format 1 sent.
+            state.marks = dict.fromkeys(state.marks, UNREAD)  # This notes the jobs that format 1 sent.
         elif state.receiver != receiver:
-            copy_notes(self.books.store, state.receiver, receiver, lambda: self._save(LEASE_SECONDS))
+            copy_notes(self.books.store, state.receiver, receiver, self._renew)
         state.receiver = receiver
 
     def _checksums(self, first: int, last: int) -> dict[str, str]:
@@ -173,7 +200,7 @@ class Schedule:
 
         def save_progress() -> None:
             self._state.months_to_restate |= sender.months
-            self._save(LEASE_SECONDS)
+            self._renew()
 
         if sent := sender.send(before_each_message=save_progress):
             log.info("feed %s: sent %d records of %s", self.name, sent, day)
@@ -190,12 +217,11 @@ class Schedule:
     def _send_summaries(self, feed: Feed, month: str) -> None:
         kind, texts = feed.kind, feed.summary()
         tag, (sent_before, messages) = f"{self._key}/{month}", self._sent_messages(month)
-        destination = open_destination(kind, self._target, feed.style)
         named = {digest(identity)[:20]: text for identity, text in texts.items()}
         changed = [(name, text) for name, text in named.items() if sent_before.get(name) != digest(text)[:16]]
         for number, chunk in enumerate(chunked(changed, FORMATS[kind].message_records), messages):
-            self._save(LEASE_SECONDS)
-            destination.send([text for _, text in chunk])
+            self._renew()
+            self._destination.send([text for _, text in chunk])
             # Noted after it is sent: a crash in between repeats one message, and skips none.
             sent = SentMessage({name: digest(text)[:16] for name, text in chunk})
             self.books.store.put(FEED_SENT, [Doc(f"{tag}/{number:08}", msgspec.json.encode(sent), tag)])

@@ -5,13 +5,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 
 from gridtally.exchange.feeds.rules import digest, feed_id
+from gridtally.exchange.feeds.service.receivers import Restore, last_restore
+from gridtally.exchange.feeds.settings import FeedSettings
+from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.pricing.billed_resources import UnpricedError, reported_hardware
 from gridtally.ledger.pricing.intervals import billable_intervals, true_account
 from gridtally.ledger.pricing.machines import relative_speed
-from gridtally.ledger.pricing.pricer import Pricer
+from gridtally.ledger.pricing.pricer import Pricer, keys_of
 from gridtally.ledger.requests import page_size, position_from, position_token, scope_of
 from gridtally.ledger.scope import CHARGED
 from gridtally.ledger.site.site_file import Speed
@@ -28,26 +32,57 @@ _RECORD_FIELDS = ("site", "cluster", "job_id", "user", "partition", "qos", "stat
 _PLAIN = Speed(reference=Decimal(1))
 
 
+def get_feed_settings(
+    context: RequestContext, request: wire.GetFeedSettingsRequest
+) -> wire.GetFeedSettingsResponse:
+    settings = context.settings.section(FeedSettings) or FeedSettings()
+    return wire.GetFeedSettingsResponse(settings=settings.model_dump_json(exclude={"send", "collector"}))
+
+
 def list_feed_jobs(context: RequestContext, request: wire.ListFeedJobsRequest) -> wire.ListFeedJobsResponse:
-    runs, token = finished_runs(context, request)
-    pricer = context.books.pricer()
-    jobs = [job for run in runs for job in feed_jobs(pricer, run)]
-    return wire.ListFeedJobsResponse(jobs=jobs, next_page_token=token)
+    runs, token = finished_runs(context, request, with_restored_jobs=request.with_restored_jobs)
+    return wire.ListFeedJobsResponse(
+        jobs=(job for run in runs for job in run.jobs),
+        restored_jobs=(job for run in runs for job in run.restored_jobs),
+        next_page_token=token,
+    )
 
 
 def finished_runs(
-    context: RequestContext, request: wire.ListFeedJobsRequest | wire.ListFeedRunsRequest
-) -> tuple[list[Run], str]:
+    context: RequestContext,
+    request: wire.ListFeedJobsRequest | wire.ListFeedRunsRequest,
+    *,
+    with_restored_jobs: bool,
+) -> tuple[list[wire.FeedRun], str]:
     """Returns one page of the runs that a feed holds, and the token of the next page."""
-    requested = scope_of(request.selection)
+    books, requested = context.books, scope_of(request.selection)
     # Runs are sorted by falling end time, so a UTC period is one range of them, whatever the sites' zones.
     earliest = requested.first_day * DAY_SECONDS
     after = position_from(request.page_token) or Position((requested.last_day + 1) * DAY_SECONDS, "")
     scope = replace(requested, first_day=FIRST_DAY, last_day=LAST_DAY, standing=CHARGED)
-    size = page_size(request, most=5000)
-    runs = [run for run in context.books.store.find_runs(scope, size, after) if _end(run) >= earliest]
+    size, pricer = page_size(request, most=5000), books.pricer()
+    restore = last_restore(books.store) if with_restored_jobs else Restore()
+    may_differ = earliest < restore.time and restore.journal_number < pricer.policy.number
+    searched = replace(scope, projects=(), standing=()) if may_differ else scope
+    runs = [run for run in books.store.find_runs(searched, size, after) if _end(run) >= earliest]
     token = position_token(position_of(runs[-1])) if len(runs) == size else ""
-    return [run for run in runs if run.record.finished and scope.holds(run)], token
+    page = []
+    for run in (run for run in runs if run.record.finished):
+        jobs, restored_jobs = list(feed_jobs(pricer, run)) if scope.holds(run) else [], []
+        if may_differ and _end(run) <= restore.time:
+            old_pricer = _pricer_at(books, restore.journal_number, pricer.policy.number)
+            run.price.CopyFrom(old_pricer.price(run))
+            restored_jobs = list(feed_jobs(old_pricer, run)) if scope.holds(run) else []
+        if jobs or restored_jobs:
+            restored_jobs = [] if restored_jobs == jobs else restored_jobs
+            page.append(wire.FeedRun(keys=keys_of(run), jobs=jobs, restored_jobs=restored_jobs))
+    return page, token
+
+
+@lru_cache(maxsize=1)
+def _pricer_at(books: Books, number: int, head: int) -> Pricer:
+    """It is made anew for each `head` of the journal, since an erasure rewrites earlier entries."""
+    return Pricer(books.policy_at(number))
 
 
 def _end(run: Run) -> int:

@@ -6,6 +6,9 @@ from gridtally.exchange.feeds.settings import Target
 from gridtally.ledger.documents import DocKind
 
 FORMAT = 1
+FEED_SENT = "feed_sent"
+UNREAD = "unread"
+"""No checksum equals this mark, so its period is read again."""
 
 
 class ScheduleState(msgspec.Struct):
@@ -23,6 +26,8 @@ class ScheduleState(msgspec.Struct):
     """APEL's restated rows of these months have yet to be sent."""
     failure: str = ""
     """This says why the last round failed, if it did."""
+    is_restored: bool = False
+    """The state has come out of a backup, so the feed may have sent more than the books know."""
 
 
 FEED_STATES = DocKind("feed_state", msgspec.json.Decoder(ScheduleState).decode, msgspec.json.encode)

@@ -7,7 +7,8 @@ from typing import TypeVar
 from more_itertools import chunked
 
 from gridtally.exchange.feeds.rules import digest, escaped
-from gridtally.exchange.feeds.service.export import DAY_SECONDS, feed_jobs, finished_runs
+from gridtally.exchange.feeds.service.export import DAY_SECONDS, finished_runs
+from gridtally.exchange.feeds.service.receivers import receiver_id, restore_time_at
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import IDS_PER_READ, message_kind
 from gridtally.ledger.requests import limited_names, page_size, scope_of
@@ -17,7 +18,6 @@ from gridtally.ledger.store import Store
 from gridtally.values.days import days_of, parse_month
 from gridtally.values.parsing import parse_or_refuse
 from gridtally_probe.errors import InputError, NotFoundError
-from gridtally_probe.reading import run_key
 from gridtally_probe.wire import feeds_pb2 as wire
 
 SENT_RUNS = message_kind("feed_run", wire.SentRun)
@@ -34,7 +34,7 @@ def _name(receiver: str, part: object = "") -> str:
     """Returns an id or a tag among those of one receiver."""
     if not receiver:
         raise InputError("name the receiver")
-    return f"{digest(receiver)[:12]}/{part}"
+    return f"{receiver_id(receiver)}/{part}"
 
 
 def _id(receiver: str, key: str) -> str:
@@ -47,14 +47,18 @@ def _of_receiver(items: Iterator[tuple[str, T]], receiver: str) -> Iterator[tupl
 
 
 def list_feed_runs(context: RequestContext, request: wire.ListFeedRunsRequest) -> wire.ListFeedRunsResponse:
-    runs, token = finished_runs(context, request)
-    pricer, response = context.books.pricer(), wire.ListFeedRunsResponse(next_page_token=token)
+    store = context.books.store
+    runs, token = finished_runs(context, request, with_restored_jobs=True)
+    restore_time = restore_time_at(store, request.receiver)
     for run in runs:
-        response.runs.add(keys=[run_key(run.record), *run.other_keys], jobs=feed_jobs(pricer, run))
-    owners = {_id(request.receiver, key): run for run in response.runs for key in run.keys}
-    for name, sent in sorted(SENT_RUNS.get_many(context.books.store, owners).items()):
+        run.restore_time = restore_time
+    owners = {_id(request.receiver, key): run for run in runs for key in run.keys}
+    for name, sent in sorted(SENT_RUNS.get_many(store, owners).items()):
         owners[name].sent.append(sent)
-    return response
+    # A run that was noted and has left the feed is among the withdrawn ones.
+    return wire.ListFeedRunsResponse(
+        runs=(run for run in runs if run.jobs or not run.sent), next_page_token=token
+    )
 
 
 def _sent_on(store: Store, receiver: str, days: range, after: str = "") -> Iterator[tuple[str, wire.SentRun]]:
@@ -94,7 +98,7 @@ def note_sent_runs(context: RequestContext, request: wire.NoteSentRunsRequest) -
 
 
 def _store(store: Store, receiver: str, runs: Sequence[wire.SentRun]) -> None:
-    kept = {_id(receiver, run.keys[0]): run for run in runs if run.records}
+    kept = {_id(receiver, run.keys[0]): run for run in runs}
     differing = {name: run for name, run in kept.items() if run.difference}
     by_day: dict[int, list[str]] = {}
     for name, run in kept.items():

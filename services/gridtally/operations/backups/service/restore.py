@@ -8,6 +8,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from gridtally.exchange.feeds.service.receivers import note_restore
+from gridtally.exchange.feeds.service.schedule_state import FEED_STATES
 from gridtally.ledger.books import JOURNAL, RESTORING, Books, append_to_journal, entry_docs, entry_id
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.intake.format_1 import upgraded_run
@@ -116,6 +118,8 @@ def restore_page(context: RequestContext, request: wire.RestorePageRequest) -> w
     if page.kind == JOURNAL:
         _pricer.cache_clear()
         store.put(PROGRESS, [doc._replace(id=f"first/{archive}") for doc in docs if doc.id == _FIRST])
+    if page.kind == FEED_STATES.name:  # A running server has started its feeds anew, with this month.
+        store.delete(page.kind, [doc.id for doc in docs])
     # Documents that exist already came with an earlier attempt, or belong to the running server.
     existing = store.get(page.kind, store.put(page.kind, docs) - {_FIRST})
     if page.kind == JOURNAL and any(doc.id in existing and existing[doc.id].body != doc.body for doc in docs):
@@ -156,9 +160,9 @@ def finish_restore(context: RequestContext, request: wire.FinishRestoreRequest) 
     store, archive = context.books.store, request.archive
     if lock := _current_lock(store, archive):
         # Every run was priced under the whole journal, so there is nothing to reprice.
-        write_cursor(
-            store, RepricingCursor(_pricer(context.books, archive).policy.number), read_cursor(store)[1]
-        )
+        number = _pricer(context.books, archive).policy.number
+        write_cursor(store, RepricingCursor(number), read_cursor(store)[1])
+        note_restore(store, context.books.now(), number)
         store.put(PROGRESS, [Doc(f"restored/{archive}", b"%d" % request.backup_time)])
         if first := _first_entry(store, archive):
             store.put(JOURNAL, [lock._replace(body=first[0].body, tag=first[0].tag)])

@@ -50,7 +50,7 @@ def check_books(books: Books, settings: Settings, request: ExamineRequest) -> It
     if channels_of(settings):
         yield _check_alerts(books)
     if (differing := _counted(DIFFERENCES.values(books.store))) != "0":
-        detail = f"jobs that a receiver has with other values: {differing}"
+        detail = f"jobs that a receiver may have with other values: {differing}"
         yield judged("feeds", False, detail, "See `gridtally feeds differences`.", "warning")
     for name, target in (settings.section(FeedSettings) or FeedSettings()).send.items():
         yield _check_schedule(books, name, target)
