@@ -76,7 +76,10 @@ def quota_target(tool):
 
 
 def spool_target():
-    """A cut spool is refused, or is as it was after one of its polls. Other damage changes no batch."""
+    """A cut spool is refused, or is as it was after one of its polls.
+
+    Other damage changes no batch and no cursor.
+    """
 
     def state(spool):
         spool.backlog(), spool.gaps(10)
@@ -98,6 +101,7 @@ def spool_target():
                 batches, cursor = state(spool)
                 assert (batches, cursor) in states or not is_cut, "a cut spool skips jobs"
                 assert all(batch in states[-1][0] for batch in batches), "a damaged spool gave a wrong batch"
+                assert cursor in [known for _, known in states], "a damaged spool gave a wrong cursor"
 
     return Target([bytes([WHOLE_FILE]) + content, bytes([CUT]) * 9], check)
 

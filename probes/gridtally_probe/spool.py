@@ -20,7 +20,7 @@ from gridtally_probe.private_files import PRIVATE_FILE, PRIVATE_FOLDER, make_dat
 from gridtally_probe.reading import RECORDLESS_FORMAT, Cursor, NotARun, PollResult, Reading, run_key
 from gridtally_probe.wire.usage_pb2 import Associations, Gap, Reject, Snapshot, UsageBatch, UsageRecord
 
-SPOOL_VERSION = 1
+SPOOL_VERSION = 2
 FILE_NAME = "spool.sqlite"
 DIGEST_SECONDS = 14 * 86_400
 """A digest is kept this long. After that its record is sent again if it is read again, which is harmless."""
@@ -29,7 +29,7 @@ REPEAT_ASSOCIATIONS_SECONDS = 6 * 3_600
 RESERVE_BYTES = 64 * 2**20
 """With less free disk than this, the spool holds one poll result at a time."""
 
-_SCHEMA = f"""
+_FORMAT_1 = """
 PRAGMA auto_vacuum = INCREMENTAL;
 BEGIN;
 CREATE TABLE state (name TEXT PRIMARY KEY, json TEXT NOT NULL);
@@ -45,7 +45,14 @@ CREATE TABLE digests (  -- submit_time comes first so that one poll touches few 
     PRIMARY KEY (submit_time, subject)
 ) WITHOUT ROWID;
 CREATE TABLE gaps (start_time INTEGER, end_time INTEGER, cause TEXT, UNIQUE (start_time, end_time, cause));
-PRAGMA user_version = {SPOOL_VERSION};
+PRAGMA user_version = 1;
+COMMIT;
+"""
+_FORMAT_2 = """
+BEGIN;
+ALTER TABLE state ADD COLUMN checksum INTEGER;  -- SQLite does not notice a wrong digit in the cursor
+UPDATE state SET checksum = checksum_of(name, json);
+PRAGMA user_version = 2;
 COMMIT;
 """
 _LAST_DIGEST = "SELECT digest, stored_time FROM digests WHERE submit_time = ? AND subject = ?"
@@ -89,10 +96,12 @@ class Spool:
         with self._translate_errors():
             [version] = self._db.execute("PRAGMA user_version").fetchone()
             if owner and version <= SPOOL_VERSION:
+                self._db.create_function("checksum_of", 2, _checksum)
+                self._db.executescript("".join((_FORMAT_1, _FORMAT_2)[version:]))
                 # On a full disk a write-ahead log can be neither extended nor folded back. A rollback
                 # journal that keeps its space still lets delivered batches be deleted.
                 self._db.executescript(
-                    f"{'' if version else _SCHEMA} PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL;"
+                    "PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL;"
                     "PRAGMA journal_size_limit = 1048576; PRAGMA secure_delete = OFF;"
                 )
         if version > SPOOL_VERSION:
@@ -243,15 +252,20 @@ class Spool:
 
     def _get(self, name: str) -> Any:
         row = self._db.execute(
-            "SELECT CAST(ifnull(json, '') AS TEXT) FROM state WHERE name = ?", (name,)
+            "SELECT CAST(ifnull(json, '') AS TEXT), * FROM state WHERE name = ?", (name,)
         ).fetchone()
+        # A spool of format 1 has no checksums, and stays as it is if it is only read.
+        if row and row[3:] not in ((), (_checksum(name, row[0]),)):
+            raise sqlite3.DatabaseError(f"its {name} does not match its checksum")
         return row and json.loads(row[0])
 
     def _set(self, name: str, value: object) -> None:
+        text = json.dumps(value)
         self._db.execute(
-            "INSERT INTO state VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET json = excluded.json"
-            " WHERE json != excluded.json",
-            (name, json.dumps(value)),
+            "INSERT INTO state VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE"
+            " SET json = excluded.json, checksum = excluded.checksum"
+            " WHERE json != excluded.json OR checksum IS NOT excluded.checksum",
+            (name, text, _checksum(name, text)),
         )
 
     @contextmanager
@@ -322,6 +336,10 @@ def _subject_and_digest(reading: UsageRecord | Reject) -> tuple[int, int]:
     content = reading.SerializeToString(deterministic=True)
     reading.observed_time = observed_time
     return _hash(f"{reading.local_id} {sources}".encode()), _hash(content)
+
+
+def _checksum(name: str, text: str) -> int:
+    return _hash(f"{name} {text}".encode())
 
 
 def _hash(content: bytes) -> int:

@@ -10,6 +10,7 @@ from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.reading import PollResult
 from gridtally_probe.spool import DIGEST_SECONDS, Spool, in_use
 from gridtally_probe.wire.usage_pb2 import EVIDENCE_EPOCH, EVIDENCE_HISTORY, Attempt, Reject
+from tests.operations.upgrades.released import released
 from tests.probe.rig import START, record
 
 
@@ -92,9 +93,29 @@ def test_one_probe_and_one_source_for_a_spool(tmp_path):
 def test_a_later_or_damaged_spool_is_left_alone(tmp_path):
     file = tmp_path / "spool.sqlite"
     with closing(sqlite3.connect(file)) as database:
-        database.execute("PRAGMA user_version = 2")
-    for content, message in ((file.read_bytes(), "has format 2"), (b"rubbish" * 1000, "is damaged")):
+        database.execute("PRAGMA user_version = 3")
+    for content, message in ((file.read_bytes(), "has format 3"), (b"rubbish" * 1000, "is damaged")):
         file.write_bytes(content)
         with pytest.raises(InputError, match=message):
             Spool(str(tmp_path), "idris/jz")
         assert file.read_bytes() == content
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_wrong_digit_in_the_cursor_is_noticed_and_the_batches_can_still_be_sent(tmp_path, is_released):
+    file = tmp_path / "spool.sqlite"
+    if is_released:
+        file.write_bytes(released("spool.sqlite"))
+    else:
+        with Spool(str(tmp_path), "north/alpha") as spool:
+            spool.store(PollResult([record(1)], {"until": 70}), START)
+    with Spool(str(tmp_path)) as reader:
+        before = reader.cursor(), reader.backlog(), reader.waiting(0, 10)
+    with Spool(str(tmp_path), "north/alpha") as spool:
+        assert (spool.cursor(), spool.backlog(), spool.waiting(0, 10)) == before
+
+    file.write_bytes(file.read_bytes().replace(b'{"until": 70}', b'{"until": 90}'))
+    with Spool(str(tmp_path), "north/alpha") as spool:
+        with pytest.raises(InputError, match="its cursor does not match its checksum"):
+            spool.cursor()
+        assert spool.waiting(0, 10) == before[2] != {}
