@@ -282,16 +282,39 @@ def test_a_probe_ends_no_second_fileset(embedded):
     assert tib_days(embedded) == {"astro": 20 + 8 + 200 + 14}
 
 
+def test_a_fileset_with_another_id_than_the_probes_goes_on(centre):
+    centre.apply(site(projects=ALIASES))
+    load(centre, "2026-03-01,1002,work,100")
+    for day in ("2026-03-03", "2026-03-04"):
+        probe(centre, "1001", day, 1)
+    assert tib_days(centre) == {"astro": 700 + 8}
+    load(centre, "2026-03-08,1002,work,50")
+    assert tib_days(centre) == {"astro": 700 + 350 + 8}
+
+
+@pytest.mark.parametrize(("tib", "ended"), [(11, 10), (90, 100), (110, 110)])
+def test_a_probe_takes_over_only_from_the_names_whose_size_it_reads(embedded, tib, ended):
+    embedded.apply(site(projects={"astro": {"aliases": [{"name": "1001"}, {"name": "images"}]}}))
+    load(embedded, "2026-03-27,astro,work,10", "2026-03-27,images,work,100")
+    for day in ("2026-03-29", "2026-03-29", "2026-03-30", "2026-04-01", "2026-04-02"):
+        probe(embedded, "1001", day, tib)
+    assert tib_days(embedded) == {"astro": 7 * 110 - 5 * ended + 11 * tib}
+    if ended == 10:
+        load(embedded, "2026-04-03,images,work,200")
+        probe(embedded, "1001", "2026-04-03", tib)
+        assert tib_days(embedded) == {"astro": 20 + 700 + 1400 + 12 * tib}
+
+
 @pytest.mark.parametrize("options", [[], ["--force"]])
-def test_a_fileset_that_a_probe_would_pass_for_its_own_is_refused(embedded, options):
+def test_readings_that_a_probe_would_pass_for_its_own_are_refused(embedded, options):
     embedded.apply(site(projects=ALIASES))
-    load(embedded, "2026-03-01,1002,work,100")
+    load(embedded, "2026-03-01,astro,work,100")
     for day in ("2026-03-07", "2026-03-08", "2026-03-09"):
         probe(embedded, "1001", day, 1)
-    path = embedded.write(f"{TITLES}\n2026-03-08,1002,work,100")
-    assert "such as work-1002" in embedded.run("import", path, *options, status=1).stderr
+    path = embedded.write(f"{TITLES}\n2026-03-08,astro,work,100")
+    assert "such as work-astro" in embedded.run("import", path, *options, status=1).stderr
 
-    load(embedded, "2026-03-07,1002,work-1002,100", "2026-03-08,1001,work,2")
+    load(embedded, "2026-03-07,astro,work-astro,100", "2026-03-08,1001,work,2")
     assert tib_days(embedded) == {"astro": 600 + 700 + 1 + 2 + 7}
 
 

@@ -67,14 +67,16 @@ def book_readings(
     revisions = posting.update(books, reports)
     _count(receipt, keyed, revisions)
     runs = [revision.after for revision in revisions.values()]
+    first_day = min(month_of(run.record).start for run in runs)
     same_projects = Scope(
         clusters=(CLUSTER,),
         projects=tuple({run.price.project for run in runs}),
-        first_day=min(month_of(run.record).start for run in runs),
+        first_day=first_day - 1,  # The month before shows which names are separate filesets.
         last_day=max(month_of(run.record)[-1] for run in runs),
         standing=(NOT_A_JOB,),
     )
-    if ended := list(handovers(run for run in all_runs(books.store, same_projects) if run.record.readings)):
+    months = (run for run in all_runs(books.store, same_projects) if run.record.readings)
+    if ended := list(handovers(months, first_day)):
         posting.update(books, _monthly_reports(books, ended))
     if books.now() >= midnight:  # Whoever charged the new day may have missed these runs.
         charge_days_since(books, now)

@@ -7,6 +7,7 @@ from datetime import date, timedelta
 from more_itertools import map_reduce
 
 from gridtally.api.client import Client, pages
+from gridtally.ledger.storage.handover import may_be_same_data
 from gridtally_probe.wire.registry_pb2 import ShowRegistryRequest, ShowRegistryResponse
 from gridtally_probe.wire.storage_pb2 import ListStorageRequest, ListStorageResponse
 
@@ -28,7 +29,7 @@ def refuse_other_names(
         selection={"sites": [site], "from_date": _day_before(min(firsts)), "to_date": max(lasts)},
         page_size=30_000,
     )
-    known, probed, unnamed = set(), set(), []
+    known, probed, charged = set(), set(), []
     for page in pages(client, request, ListStorageResponse):
         for stretch in page.stretches:
             key = (stretch.account, stretch.filesystem)
@@ -36,8 +37,8 @@ def refuse_other_names(
                 known.add(key)
             if stretch.probed:
                 probed.add(key)
-            if stretch.size_bytes and key not in spans:
-                unnamed.append(stretch)
+            if stretch.size_bytes:
+                charged.append(stretch)
     new = set() if force else spans.keys() - known
     if not (new or probed - spans.keys()):
         return
@@ -50,12 +51,24 @@ def refuse_other_names(
         for kind in ("projects", "aliases")
     )
     aliases = {cells[0]: cells[1] for cells in alias_rows}
-    by_project = map_reduce(unnamed, lambda stretch: (stretch.project.casefold(), stretch.filesystem))
+    by_project = map_reduce(charged, lambda stretch: (stretch.project.casefold(), stretch.filesystem))
     for name, filesystem in sorted(spans.keys() - probed):
         first, last = spans[name, filesystem]
         project = aliases.get(bare := name.partition("@")[0], bare)
-        others = by_project.get((project.casefold(), filesystem), [])
-        for other in others:
+        stretches = by_project.get((project.casefold(), filesystem), [])
+        side_by_side = {
+            other.account
+            for own in stretches
+            if own.account == name
+            for other in stretches
+            if other.from_date <= own.to_date and own.from_date <= other.to_date
+        }
+        others = [
+            other
+            for other in stretches
+            if (other.account, filesystem) not in spans and other.account not in side_by_side
+        ]
+        for other in (other for other in others if may_be_same_data(name, other.account, project)):
             # On a probe's first day, an import is still what the probe takes over from.
             if other.probed and other.from_date < last and _day_before(first) <= other.to_date:
                 raise ValueError(
