@@ -20,6 +20,7 @@ from gridtally.api.service import Service
 from gridtally.app.startup import open_books
 from gridtally.exchange.feeds.tasks import listeners, tasks
 from gridtally.ledger.context import Caller
+from gridtally.values.days import days_of
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.wire.feeds_pb2 import GetFeedSettingsRequest, GetFeedSettingsResponse
 from tests import servers
@@ -127,6 +128,24 @@ def test_a_schedule_sends_new_late_and_corrected_jobs_and_nothing_twice(embedded
         embedded.run("move", "--job", "8", "--to-project", project, "--reason", "wrong account")
         assert sent(moment) == [*((name, "astro") for name in late), ("8", project)]
     assert {b"ann" in doc.body for doc in embedded.books.store.scan("feed_run")} == {False}
+
+
+def test_a_round_adds_up_only_the_months_that_have_changed(centre, monkeypatch):
+    (outgoing := centre.folder / "outgoing").mkdir()
+    centre.load(*(job(month, f"2026-0{month}-10T00:00", 1) for month in (1, 2, 3)))
+    target = {"format": "apel-jobs", "folder": str(outgoing), "since": "2026-01-01"}
+    [task] = tasks(configured(centre, feeds={"send": {"grid": target}}))
+    set_clock(at("2026-04-05T00:00"))
+    task.work()
+    assert len(taken(outgoing)) == 3
+
+    centre.load(job(4, "2026-02-20T00:00", 1))
+    set_clock(at("2026-04-05T01:00"))
+    monkeypatch.setattr(centre.books.store, "totals", totals := Mock(wraps=centre.books.store.totals))
+    task.work()
+    assert [row["LocalJobId"].split(":")[2] for row in taken(outgoing)] == ["4"]
+    scopes = [call.args[0] for call in totals.call_args_list]
+    assert [range(scope.first_day, scope.last_day + 1) for scope in scopes] == [days_of("2026-02")]
 
 
 def test_a_round_that_fails_goes_on_where_it_stopped(embedded):

@@ -251,7 +251,8 @@ def test_replicas_on_several_brokers(partition, minimum, brokers, status):
 
 def test_versions_limits_and_a_slow_answer():
     versions = [("Slurm", "24.11.5"), ("Slurm", "21.08.8"), ("Kafka", "3.7-IV4"), ("OpenSearch", "2.19.1")]
-    assert [rules.version_finding(*version).status for version in versions] == ["ok", *["warning"] * 3]
+    versions += [("OpenSearch", "3.0.0"), ("OpenSearch", "3.6.0")]
+    assert [rules.version_finding(*version).status for version in versions] == ["ok", *["warning"] * 5]
     assert rules.enforcement_finding("associations,limits,safe").status == "ok"
     assert rules.enforcement_finding("associations,limits").status == "warning"
     assert rules.clock_finding("a server", 100, 190, asked=99, answered=200).status == "ok"

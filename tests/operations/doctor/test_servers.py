@@ -43,7 +43,8 @@ def test_a_sound_installation_is_left_as_it_is(streaming, opensearch, prefix, tm
             examined(env=streaming.env),
             examined_locally(tmp_path, streaming.settings.kafka, opensearch, prefix),
         ):
-            assert problems(rows).keys() - {"disk"} == {"backup", "Kafka ACLs"}
+            assert problems(rows).keys() - {"disk"} == {"backup", "Kafka ACLs", "Kafka version"}
+            assert problems(rows)["Kafka version"].startswith("unchecked")
         assert state() == before
 
 

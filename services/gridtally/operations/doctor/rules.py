@@ -13,8 +13,8 @@ CLOCK_TOLERANCE_SECONDS = 30
 VERSIONS_THAT_HAVE_RUN = {
     "Slurm": ((22, 5), (26, 5)),
     "HTCondor": ((23, 9), (25, 14)),
-    "OpenSearch": ((3, 0), (3, 99)),
-    "Kafka": ((4, 0), (4, 99)),
+    "OpenSearch": ((3, 5), (3, 5)),
+    "Kafka": ((4, 1), (4, 1)),
 }
 """These are the ends of the ranges in docs/design/never-run.md."""
 

@@ -6,6 +6,7 @@ a UTC day of job ends, or a month for summaries and tables.
 """
 
 import logging
+from collections import Counter
 from datetime import date
 
 import msgspec
@@ -34,7 +35,7 @@ from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.store import Doc
-from gridtally.values.days import day_date, day_number, day_text, month_text
+from gridtally.values.days import day_date, day_number, day_text, days_of, month_text
 from gridtally_probe.errors import GridtallyError, InputError, UnavailableError
 from gridtally_probe.wire.query_pb2 import Selection
 
@@ -61,6 +62,8 @@ class Schedule:
         self._target = settings.send[name]
         self._key = state_id(name, self._target)
         self._lease: Lease | None = None
+        self._month_sums: dict[tuple[int, range], Counter[str]] = {}
+        """A round adds up only the months whose stamp has changed since the round before."""
 
     def send_if_due(self) -> None:
         now = self.books.now()
@@ -168,19 +171,30 @@ class Schedule:
         state.receiver = receiver
 
     def _checksums(self, first: int, last: int) -> dict[str, str]:
-        target, policy = self._target, self.books.policy()
+        policy = self.books.policy()
         rules = [(site.rules, site.hardware) for site in policy.sites.values()]
         basis = digest(self.settings, rules, policy.registry.hosts, policy.registry.hardware)
         # A monthly row replaces the one before it, so it starts with its month, whatever the first day.
         first = day_number(day_date(first).replace(day=1)) if len(self._period(first)) == 7 else first
-        scope = Scope(target.sites, target.clusters, target.projects, first_day=first - 1, last_day=last + 1)
-        sums: dict[str, int] = {}
+        sums, earlier, self._month_sums = Counter[str](), self._month_sums, {}
+        for month, stamp in self.books.store.month_stamps().items():
+            days = range(max(days_of(month).start, first - 1), min(days_of(month).stop, last + 2))
+            if days:
+                key = stamp, days
+                self._month_sums[key] = earlier[key] if key in earlier else self._sums_of(days)
+                sums.update(self._month_sums[key])
+        return {period: digest(basis, total)[:16] for period, total in sums.items()}
+
+    def _sums_of(self, days: range) -> Counter[str]:
+        """Returns what the totals of these days add to the checksum of each period."""
+        target, sums = self._target, Counter[str]()
+        scope = Scope(target.sites, target.clusters, target.projects, first_day=days[0], last_day=days[-1])
         for key, totals in self.books.store.totals(scope, ["day", "site", "cluster", "project"]).items():
             # A site's day overlaps the UTC days on either side of it.
             day, *_ = key
             for period in {self._period(int(day) + step) for step in (-1, 0, 1)}:
-                sums[period] = sums.get(period, 0) + int(digest(key, totals), 16)
-        return {period: digest(basis, total)[:16] for period, total in sums.items()}
+                sums[period] += int(digest(key, totals), 16)
+        return sums
 
     def _send(self, feed: Feed, period: str) -> None:
         if feed.kind in TABLES:

@@ -17,6 +17,9 @@ from gridtally_probe.wire.doctor_pb2 import Finding
 
 LONG_BACKLOG_BATCHES = 1000
 _GIVE_RIGHTS = "Give the service its rights with deploy/kafka/acls.py, as docs/how-to/access.md says."
+_SEE_VERSION = "See that it is {}.{}, with which Gridtally has run.".format(
+    *rules.VERSIONS_THAT_HAVE_RUN["Kafka"][1]
+)
 _SAFEGUARDS = ("retention.ms", "retention.bytes", "cleanup.policy", "flush.messages")
 
 
@@ -51,9 +54,8 @@ def _check_broker(admin: AdminClient, broker: int) -> Iterator[Finding]:
         if error.args[0].code() != KafkaError.CLUSTER_AUTHORIZATION_FAILED:
             raise
         yield judged("Kafka ACLs", True, "Kafka refuses what the service has no right to", "")
-        remedy = "See that it is 4.0 or later."
         yield judged(
-            "Kafka version", False, "the service may not read a broker's settings", remedy, "unchecked"
+            "Kafka version", False, "the service may not read a broker's settings", _SEE_VERSION, "unchecked"
         )
         return
     is_guarded = settings.get("authorizer.class.name")
@@ -61,7 +63,11 @@ def _check_broker(admin: AdminClient, broker: int) -> Iterator[Finding]:
     remedy = "Turn on Kafka's authorizer, and set the ACLs of docs/how-to/access.md."
     yield judged("Kafka ACLs", is_guarded, detail, remedy, "warning")
     # Kafka's client does not tell the version, but only brokers before 4.0 have this setting.
-    yield rules.version_finding("Kafka", settings.get("inter.broker.protocol.version", "4.0 or later"))
+    if version := settings.get("inter.broker.protocol.version"):
+        yield rules.version_finding("Kafka", version)
+    else:
+        detail = "Kafka is 4.0 or later, and does not tell its client which"
+        yield judged("Kafka version", False, detail, _SEE_VERSION, "unchecked")
 
 
 def _check_topic(
