@@ -77,32 +77,15 @@ def trap_sqlite(folder):
     SqliteStore.put_runs = trapped
 
 
-def trap_decisions(folder):
-    """After a journal entry is written, and before anybody is told."""
-    from gridtally.ledger.journal import decisions
+def trap_after(module, name, folder, place):
+    work = getattr(module, name)
 
-    append = decisions.append_to_journal
+    def trapped(*arguments):
+        result = work(*arguments)
+        spring(folder, place)
+        return result
 
-    def trapped(store, doc):
-        is_booked = append(store, doc)
-        spring(folder, "decision")
-        return is_booked
-
-    decisions.append_to_journal = trapped
-
-
-def trap_upgrades(folder):
-    """After the runs of format 1 are converted, and before the upgrade has noted that."""
-    from gridtally.operations.upgrades import steps
-
-    convert = steps._converted
-
-    def trapped(books, runs):
-        converted = convert(books, runs)
-        spring(folder, "upgrade")
-        return converted
-
-    steps._converted = trapped
+    setattr(module, name, trapped)
 
 
 def trap_probe(folder):
@@ -222,9 +205,11 @@ def run(folder, clock, sabotage, *arguments):
         return main(arguments, "gridtally")
     else:
         trap_sqlite(folder)
-    trap_decisions(folder)
-    if (folder / "upgrade").exists():
-        trap_upgrades(folder)
+    from gridtally.ledger.journal import decisions
+    from gridtally.operations.upgrades import steps
+
+    trap_after(decisions, "append_to_journal", folder, "decision")  # Nobody has been told yet.
+    trap_after(steps, "_converted", folder, "upgrade")  # The upgrade has not yet noted its progress.
     return main(arguments, "gridtally")
 
 

@@ -7,6 +7,8 @@ MILLIS_PER_HOUR = 3_600_000
 JOULES_PER_KWH = 3_600_000
 MAX_MILLIS = 2**53
 """This is the most that one run can cost: OpenSearch sums in doubles, which are exact up to here."""
+MAX_SUM = 2**62
+"""Only absurd jobs add up to this, and at twice as much a sum no longer fits into a store or a message."""
 MAX_GRANT_HOURS = 10**11
 TIB_HOURS = "TiB-h"
 """This is the unit of every category of storage. People read it in TiB-months."""

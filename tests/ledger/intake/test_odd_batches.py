@@ -11,7 +11,7 @@ from gridtally.ledger.scope import Scope
 from gridtally_probe.errors import GridtallyError
 from gridtally_probe.packing import pack, write_table
 from gridtally_probe.wire.usage_pb2 import EVIDENCE_EPOCH, SCHEDULER_HTCONDOR, UsageBatch
-from tests.centre import at, site
+from tests.centre import at, grant, site
 from tests.ledger.records import record
 
 START = at("2026-03-01T00:00")
@@ -48,6 +48,22 @@ def test_jobs_that_would_overflow_the_totals_wait_until_others_are_voided(embedd
         embedded.run("void", "--from", "2026-03-01T00:30", "--to", "2026-03-01T12:00", "--reason", "absurd")
         assert send(embedded, *vast(first)).accepted == jobs_at_once
     embedded.run("verify")
+
+
+@pytest.mark.servers
+@pytest.mark.parametrize("users", [1, 1200])
+def test_jobs_that_would_overflow_the_totals_stop_no_worker(streaming, users):
+    streaming.apply(site(grants=[grant("g", 100)]))
+    vast = [record(n, START + 3600, 80_000, cpus=10**8, user=f"u{n % users}") for n in range(1200)]
+    streaming.send(records=vast)
+    streaming.send(records=[record("small", START + 86_400, 3600, account="bio")])
+
+    assert streaming.rows("usage", "--project", "bio")[0]["cpu_seconds"] == 3600
+    assert streaming.rows("balance", "--project", "astro", "--at", "2026-06-01")[0]["remaining_hours"] < -1e9
+    streaming.run("verify", status=1)
+    streaming.run("void", "--from", "2026-03-01T00:30", "--to", "2026-03-01T12:00", "--reason", "absurd")
+    assert streaming.balance()["used_hours"] == 0
+    streaming.run("verify")
 
 
 def test_a_job_id_with_a_nul_is_set_aside_however_often_it_comes(embedded):

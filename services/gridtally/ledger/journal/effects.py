@@ -7,6 +7,7 @@ from typing import Protocol
 
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.packed_runs import DayCharge
+from gridtally.values.amounts import MAX_SUM
 from gridtally_probe.wire.admin_pb2 import Effect
 from gridtally_probe.wire.charges_pb2 import Slice
 
@@ -68,5 +69,7 @@ class Effects:
                 if amount
             }
             if amounts or any(figures.values()):
-                effects.append(Effect(project=project, category=category, amounts=amounts, **figures))
+                # It must be possible to void absurd jobs, whose sum fits into no message.
+                shown = {name: max(min(figure, MAX_SUM), -MAX_SUM) for name, figure in figures.items()}
+                effects.append(Effect(project=project, category=category, amounts=amounts, **shown))
         return effects

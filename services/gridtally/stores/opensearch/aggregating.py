@@ -8,6 +8,7 @@ import msgspec
 from gridtally.ledger.totals.daily import DailyTotalKey, ProjectDay, Sums, added
 from gridtally.ledger.totals.run_totals import Amounts, Fields
 from gridtally.stores.opensearch.cluster import Cluster, Json, terms
+from gridtally.values.amounts import MAX_MILLIS
 
 MAX_BUCKETS = 15_000
 _FIRST_DIMENSIONS = len(DailyTotalKey._fields) - len(DailyTotalKey._field_defaults)
@@ -31,8 +32,13 @@ def day_id(project: object, day: object) -> str:
     return f"{day}/{project}"
 
 
-def without_last_zeros(amounts: Amounts) -> list[int]:
-    kept = list(amounts)
+def capped(amounts: Amounts) -> list[int]:
+    """Only absurd jobs pass the cap. Their sums would otherwise overflow, and stop every worker."""
+    return list(amounts) if max(amounts, default=0) <= MAX_MILLIS else [min(n, MAX_MILLIS) for n in amounts]
+
+
+def _without_last_zeros(amounts: Amounts) -> list[int]:
+    kept = capped(amounts)
     while kept and not kept[-1]:
         kept.pop()
     return kept
@@ -57,7 +63,7 @@ class Aggregator:
         for line, sums in self._sums(query, [day_id(*day) for day in days]):
             key = decode_line(line)
             lines = by_day.setdefault((key.project, key.day), {})
-            lines[line] = without_last_zeros(added(lines[line], sums) if line in lines else sums)
+            lines[line] = _without_last_zeros(added(lines[line], sums) if line in lines else sums)
         return by_day
 
     def _sums(self, query: Json, ids: list[str]) -> list[tuple[str, Amounts]]:

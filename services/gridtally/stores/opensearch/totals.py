@@ -13,7 +13,7 @@ from more_itertools import constrained_batches
 
 from gridtally.ledger.totals.daily import CHARGES, SPENDING_SUMS, DailyTotalKey, ProjectDay, Sums, Touched
 from gridtally.ledger.totals.run_totals import Amounts, summed
-from gridtally.stores.opensearch.aggregating import Aggregator, day_id, decode_line, encode_line
+from gridtally.stores.opensearch.aggregating import Aggregator, capped, day_id, decode_line, encode_line
 from gridtally.stores.opensearch.cluster import Cluster, Json, StoredDocument, conditional
 from gridtally.stores.opensearch.spending import Spending, month_document, month_id, revisions_in
 from gridtally.values.amounts import MILLIS_PER_HOUR
@@ -190,4 +190,4 @@ def _spends(total: Total) -> dict[tuple[str, str], Amounts]:
     """Returns the charges, refunds and holds of each category and site."""
     lines = zip(map(decode_line, total.lines), total.lines.values(), strict=True)
     by_key = summed(((key.category, key.site), line.sums[CHARGES]) for key, line in lines)
-    return {key: (*amounts, 0, 0, 0)[: len(SPENDING_SUMS)] for key, amounts in by_key.items()}
+    return {key: (*capped(amounts), 0, 0, 0)[: len(SPENDING_SUMS)] for key, amounts in by_key.items()}

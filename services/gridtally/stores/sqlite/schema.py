@@ -37,6 +37,7 @@ class SumTable(NamedTuple):
 
 TOTALS = SumTable("totals", DailyTotalKey._fields, Sums._fields)
 SPENDING = SumTable("spending", ("project", "category", "day", "site"), SPENDING_SUMS)
+"""PROJECT_TOTALS has all of this too, but every balance reads these narrow lines, in this order."""
 PROFILES = SumTable("profiles", ("day", "site", "cluster", *Profile._fields), ProfileSums._fields)
 MONTHLY_TOTALS = TOTALS._replace(name="monthly_totals")
 """These are the totals by month, under its first day. A busy year has a tenth as many of them."""

@@ -22,6 +22,7 @@ from gridtally.stores.sqlite.schema import (
     SumTable,
     quoted,
 )
+from gridtally.values.amounts import MAX_SUM
 from gridtally.values.days import days_of, month_text
 from gridtally_probe.errors import GridtallyError
 
@@ -29,8 +30,6 @@ _spending_key = itemgetter(*map(TOTALS.keys.index, SPENDING.keys))
 _spending_sums = itemgetter(*map(TOTALS.sums.index, SPENDING.sums))
 _DAY = TOTALS.keys.index("day")
 _KEY_IN = {table: itemgetter(*map(TOTALS.keys.index, table.keys)) for table in DAILY_SUMMARIES}
-MAX_SUM = 2**62
-"""At twice this, SQLite would turn a total into a float without a word, and fail to add up several."""
 _LARGE_CHANGE = MAX_SUM >> 16
 """Only a change of this size is worth adding up the books for."""
 
@@ -74,6 +73,7 @@ class ChangeOfSums:
 
 
 def _refuse_overflow(db: sqlite3.Connection, lines: Sequence[Line]) -> None:
+    """SQLite would turn such a total into a float without a word, and fail to add up several."""
     changes = map(sum, zip_longest(*(sums for _, sums in lines), fillvalue=0))
     for name, change in zip(CENTRE_TOTALS.sums, changes, strict=False):
         stored = f"SELECT total({name}) FROM {CENTRE_TOTALS.name}"
