@@ -3,9 +3,9 @@
 import re
 import signal
 import subprocess
-import tempfile
 import textwrap
 import time
+import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -33,7 +33,12 @@ def new_control_groups():
     trees = [
         mount.mountpoint for mount in mounts if mount.fstype == "cgroup2" or "name=systemd" in mount.opts
     ]
-    return [Path(tempfile.mkdtemp(prefix="gridtally-lab-", dir=tree)) for tree in trees]
+    # Where a host has both trees, systemd-nspawn repeats the path that it has in one of them in the other.
+    name = f"gridtally-lab-{uuid.uuid4().hex[:8]}"
+    groups = [Path(tree, name) for tree in trees]
+    for group in groups:
+        group.mkdir()
+    return groups
 
 
 class Machine:
