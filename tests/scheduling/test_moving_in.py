@@ -11,7 +11,7 @@ from gridtally.scheduling.control.rules import Key, PlanStep
 from gridtally.scheduling.control.settings import SlurmControlSettings
 from gridtally.scheduling.control.slurm import SlurmAccounts
 from tests.operations.init.test_init import charged_seconds, init, slurms_billing
-from tests.scheduling.scenes import configure
+from tests.scheduling.scenes import configure, grant, jean_zay
 from tests.servers import wait_for
 
 pytestmark = pytest.mark.servers
@@ -140,6 +140,32 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
     finally:
         lab.run("sacctmgr -i remove account below")
         lab.run("sacctmgr -i remove account old")
+
+
+def test_a_project_changes_its_group_and_its_users_stay_in_slurms_tree(slurm_lab, embedded):
+    lab = slurm_lab
+    configure(embedded, slurm={"bin_directory": str(lab.bin_directory("root"))})
+
+    def put_in(group):
+        projects = {"stars": {"group": group, "members": ["alice", "carol"]}}
+        embedded.apply(jean_zay(groups={group: {}}, projects=projects, grants=[grant("stars", "CPU", 10)]))
+        embedded.run("accounts", "--apply")
+
+    try:
+        put_in("earth")
+        lab.run("sacctmgr -i modify account stars set qos=normal,qos_cpu-t3")
+        lab.run("sacctmgr -i add account night parent=stars@cpu")
+        lab.run("sacctmgr -i add user bob account=night")
+        put_in("sky")
+        assert embedded.rows("accounts") == []
+        below = lab.run("sacctmgr -nP show assoc account=sky withsubaccounts format=ParentName,Account,User")
+        accounts = {"root|sky|", "sky|stars|", "stars|stars@cpu|", "stars@cpu|night|"}
+        assert set(below.split()) == accounts | {"|stars@cpu|alice", "|stars@cpu|carol", "|night|bob"}
+        for login, account in (("alice", "stars@cpu"), ("bob", "night")):
+            lab.run(f"sbatch --test-only -A {account} -q qos_cpu-t3 --wrap true", login)
+    finally:
+        lab.run("sacctmgr -i remove account night")
+        embedded.run("accounts", "--undo", "--apply")
 
 
 def test_many_projects_are_added_by_a_few_calls(tmp_path):

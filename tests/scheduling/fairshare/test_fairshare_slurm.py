@@ -57,9 +57,10 @@ def raw_shares(lab):
 
 def restart(lab, *lines):
     """Slurm calculates priorities once a minute at most, and when it starts."""
-    path = lab.folder / "etc/slurm.conf"
+    path, draft = lab.folder / "etc/slurm.conf", lab.folder / "etc/slurm.conf.new"
+    draft.write_text(path.read_text().partition("#own\n")[0] + "\n".join(["#own", *lines, ""]))
     with lab.without("slurmctld"):
-        path.write_text(path.read_text().partition("#own\n")[0] + "\n".join(["#own", *lines, ""]))
+        draft.replace(path)  # A node that found the file empty would exit.
 
 
 def test_shares_are_planned_pushed_and_undone(lab, embedded):
@@ -111,7 +112,10 @@ def test_our_factors_are_those_of_sshare_and_sprio(lab, embedded):
         "remove account abc@v100,abc@a100,xyz@v100",
         "add account physics",
         "add account geo parent=physics",
+        # Slurm 24.11 loses the users of a sub-account that moves with its parent.
+        "modify account abc@cpu set parent=root",
         "modify account abc set parent=physics",
+        "modify account abc@cpu set parent=abc",
         "add user alice,carol account=geo",
         "modify user alice set Priority=10",
         "modify qos normal set UsageFactor=1000",  # So that sshare's whole seconds lose nothing.

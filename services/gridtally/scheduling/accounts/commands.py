@@ -25,9 +25,10 @@ PURPOSE = "accounts-slurm"
 def accounts(installation: Installation, flags: ChangeFlags) -> None:
     """Create Slurm's accounts and associations from the registry, and remove those of people who have left.
 
-    A new project gets an account below its group's. Accounts that Slurm already has are never moved or
-    removed, and nobody is taken out of a project whose members the registry does not list. Whoever
-    coordinates an account in Slurm needs no association to lead it, and gets none.
+    A new project gets an account below its group's, which follows it to another group. Accounts that
+    Slurm already has are never moved or removed, and nobody is taken out of a project whose members the
+    registry does not list. Whoever coordinates an account in Slurm needs no association to lead it, and
+    gets none.
     """
     slurm = SlurmAccounts(installation.settings.section(SlurmControlSettings) or SlurmControlSettings())
     target = SlurmAssociations(slurm)

@@ -1,6 +1,7 @@
 """Reads, creates and removes Slurm's accounts and associations through sacctmgr."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 
 from more_itertools import chunked, map_reduce
 
@@ -76,9 +77,10 @@ class SlurmAssociations:
             for batch in chunked(_additions(own), ACCOUNTS_PER_CALL):
                 script = "".join(f"{' '.join(words)} cluster={slurm_name(cluster)}\n" for words in batch)
                 list(self._commands.lines("sacctmgr", "-i", standard_input=f"{script}exit\n".encode()))
+            self._move_accounts(cluster, own)
             for words in self._changes(cluster, own):
                 try:
-                    list(self._commands.lines("sacctmgr", "-i", *words, f"cluster={slurm_name(cluster)}"))
+                    self._change(cluster, *words)
                 except UnavailableError as error:
                     # Slurm keeps whoever still has jobs, and that must not hold up the other removals.
                     if words[0] != "delete":
@@ -89,20 +91,39 @@ class SlurmAssociations:
                 f"all is done but this; try again once their jobs have ended: {refusals[0]}"
             )
 
+    def _change(self, cluster: str, *words: str) -> None:
+        list(self._commands.lines("sacctmgr", "-i", *words, f"cluster={slurm_name(cluster)}"))
+
+    def _move_accounts(self, cluster: str, steps: Sequence[PlanStep]) -> None:
+        """Moves each account without its sub-accounts, which step aside and then return.
+
+        Slurm 23.11 to 24.11 tells only an account's children of a move. Users further down would drop out
+        of its fair-share tree.
+        """
+        moves = {
+            _names(step)[0]: step.planned
+            for step in steps
+            if step.key.setting == PARENT and step.planned and step.current not in ("", step.planned)
+        }
+        listed = self.listed(cluster) if moves else {}
+        parents = {key.subject.split("/")[1]: value for key, value in listed.items() if key.setting == PARENT}
+
+        def move(account: str, parent: str) -> None:
+            new, where = f"parent={slurm_name(parent)}", f"name={slurm_name(account)}"
+            self._change(cluster, "modify", "account", "set", new, "where", where)
+            parents[account] = parent
+
+        for account, parent in moves.items():
+            with ExitStack() as returns:
+                for below, above in _sub_accounts(parents, account):
+                    move(below, parents[account])
+                    returns.callback(move, below, above)
+                move(account, parent)
+
     def _changes(self, cluster: str, steps: Sequence[PlanStep]) -> Iterator[list[str]]:
-        """Yields the commands that follow the additions. Each sees what those before it have done."""
+        """Yields the commands that follow the additions and moves. Each sees what those before it have done."""
         by_setting = map_reduce(steps, lambda step: step.key.setting)
         accounts = {_names(step)[0]: step for step in by_setting.get(PARENT, ())}
-        for name, step in accounts.items():
-            if step.planned and step.current not in ("", step.planned):
-                yield [
-                    "modify",
-                    "account",
-                    "set",
-                    f"parent={slurm_name(step.planned)}",
-                    "where",
-                    f"name={name}",
-                ]
         associations = by_setting.get(ASSOCIATION, ())
         defaults = {step.key.subject.split("/")[2]: step.planned for step in by_setting.get(DEFAULT, ())}
         if any(defaults.values()):
@@ -160,6 +181,13 @@ def _additions(steps: Sequence[PlanStep]) -> Iterator[list[str]]:
             yield from (["add", "account", f"name={batch}", f"parent={parent}"] for batch in _batches(names))
     for words, logins in _grouped([step for step in associations if step.planned and not step.current]):
         yield from (["add", "user", f"name={batch}", *words] for batch in _batches(logins))
+
+
+def _sub_accounts(parents: Mapping[str, str], account: str) -> list[tuple[str, str]]:
+    """Returns the accounts below this one with their parents, the lowest first."""
+    others = {name: parent for name, parent in parents.items() if name != account}  # This opens any loop.
+    children = [name for name, parent in others.items() if parent == account]
+    return [pair for child in children for pair in (*_sub_accounts(others, child), (child, account))]
 
 
 def _names(step: PlanStep) -> list[str]:
