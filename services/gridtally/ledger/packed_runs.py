@@ -3,6 +3,7 @@
 Runs share their shapes and histories, so each of those is parsed only once.
 """
 
+from functools import lru_cache
 from operator import attrgetter
 from sys import intern
 
@@ -156,10 +157,12 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
     record, price = UsageRecord.FromString(content[0]), Price.FromString(content[1])
     attempts = record.attempts
     size = attempts[-1].allocated
-    dimensions = [
-        intern(getattr(price if name in _PRICE_FIELDS else record, name)[:MAX_DIMENSION_LENGTH])
-        for name in RUN_DIMENSIONS
-    ]
+    dimensions, details = _dimensions_and_details(
+        *[
+            getattr(price if name in _PRICE_FIELDS else record, name)[:MAX_DIMENSION_LENGTH]
+            for name in RUN_DIMENSIONS
+        ]
+    )
     knows_used_cpu, knows_used_gpu = record.HasField("used_cpu_millis"), record.HasField("used_gpu_millis")
     has_failed = record.finished and record.state in FAILED_STATES
     return Shape(
@@ -169,8 +172,8 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
         project=intern(price.project),
         user=intern(record.user),
         standing=standing_of(price),
-        dimensions=tuple(dimensions),
-        details=tuple([dimensions[place] for place in _PLACES_OF_DETAILS]),
+        dimensions=dimensions,
+        details=details,
         state=intern(record.state),
         cpus=size.cpus,
         memory_mib=size.memory_mib,
@@ -186,6 +189,13 @@ def _read_shape(content: tuple[bytes, bytes]) -> Shape:
         watts_per_cpu=price.watts_per_cpu,
         has_measures=any((knows_used_cpu, knows_used_gpu, has_failed, price.node_share, price.watts_per_cpu)),
     )
+
+
+@lru_cache(maxsize=4096)
+def _dimensions_and_details(*names: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Shapes that differ only in size share these, which saves memory."""
+    dimensions = tuple(map(intern, names))
+    return dimensions, tuple([dimensions[place] for place in _PLACES_OF_DETAILS])
 
 
 def _read_history(content: bytes) -> History:

@@ -7,7 +7,10 @@ comes from `day_charges`, as the first one's did.
 from bisect import bisect_right
 from collections.abc import Hashable
 from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.packed_runs import History, PackedRun, Shape, packed_with_price
@@ -23,7 +26,7 @@ from gridtally_probe.wire.usage_pb2 import UsageRecord
 MAX_PRECEDENTS = 100_000
 
 
-class _Precedent(NamedTuple):
+class _Precedent(Struct, frozen=True, gc=False):
     """This is how an earlier job of the same shape was priced."""
 
     shape: Shape
@@ -70,17 +73,16 @@ class ShapePricer:
             not row.energy_joules,
         )
         if precedent := precedents.get(circumstances):
-            priced_shape, terms, owner, running = precedent
             wall = row.wall_seconds
-            held_seconds = seconds_to_hold(row.time_limit_seconds, wall) if running else 0
+            held_seconds = seconds_to_hold(row.time_limit_seconds, wall) if precedent.is_running else 0
             try:
-                charges = day_charges([(terms, owner, days, wall)], held_seconds)
+                charges = day_charges([(precedent.terms, precedent.owner, days, wall)], held_seconds)
             except UnpricedError:
                 return self._price_alone(key, shape, row, history)[0]
-            return PackedRun(key, priced_shape, history, row, first_day, last_day, charges)
+            return PackedRun(key, precedent.shape, history, row, first_day, last_day, charges)
         run, precedent = self._price_alone(key, shape, row, history)
         if precedent:
-            precedents[circumstances] = precedent
+            precedents[_shared(circumstances)] = precedent
             self._precedents += 1
             if self._precedents > MAX_PRECEDENTS:
                 self._shapes.clear()
@@ -101,12 +103,18 @@ class ShapePricer:
 
     def _meet_shape(self, shape: bytes) -> _KnownShape:
         record = UsageRecord.FromString(shape)
-        return _KnownShape(f"{record.site}/{record.cluster}/", self.pricer.tariff(record.site), {})
+        return _KnownShape(intern(f"{record.site}/{record.cluster}/"), self.pricer.tariff(record.site), {})
 
 
 @lru_cache(maxsize=1)
 def shape_pricer(pricer: Pricer) -> ShapePricer:
     return ShapePricer(pricer)
+
+
+@lru_cache(maxsize=1024)
+def _shared(circumstances: Hashable) -> Hashable:
+    """Returns an equal value that is already in memory, if there is one."""
+    return circumstances
 
 
 def _days_of_change(policy: Policy) -> list[int]:
