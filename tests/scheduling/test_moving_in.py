@@ -2,6 +2,7 @@
 
 import csv
 import json
+from itertools import count
 
 import pytest
 
@@ -10,6 +11,7 @@ from gridtally.scheduling.accounts.slurm import SlurmAssociations
 from gridtally.scheduling.control.rules import Key, PlanStep
 from gridtally.scheduling.control.settings import SlurmControlSettings
 from gridtally.scheduling.control.slurm import SlurmAccounts
+from gridtally_probe.errors import UnavailableError
 from tests.operations.init.test_init import charged_seconds, init, slurms_billing
 from tests.scheduling.scenes import configure, grant, jean_zay
 from tests.servers import wait_for
@@ -142,20 +144,30 @@ def test_slurms_accounts_follow_the_registry_and_come_back_on_undo(slurm_lab, em
         lab.run("sacctmgr -i remove account old")
 
 
-def test_a_project_changes_its_group_and_its_users_stay_in_slurms_tree(slurm_lab, embedded):
+def test_a_project_changes_its_group_and_its_users_stay_in_slurms_tree(slurm_lab, embedded, monkeypatch):
     lab = slurm_lab
     configure(embedded, slurm={"bin_directory": str(lab.bin_directory("root"))})
 
-    def put_in(group):
+    def put_in(group, status=0):
         projects = {"stars": {"group": group, "members": ["alice", "carol"]}}
         embedded.apply(jean_zay(groups={group: {}}, projects=projects, grants=[grant("stars", "CPU", 10)]))
-        embedded.run("accounts", "--apply")
+        embedded.run("accounts", "--apply", status=status)
+
+    def change_until_an_outage(*words):
+        if next(calls) >= 2:
+            raise UnavailableError("slurmdbd is down")
+        change(*words)
+
+    change, calls = SlurmAssociations._change, count()
 
     try:
         put_in("earth")
         lab.run("sacctmgr -i modify account stars set qos=normal,qos_cpu-t3")
         lab.run("sacctmgr -i add account night parent=stars@cpu")
         lab.run("sacctmgr -i add user bob account=night")
+        with monkeypatch.context() as patch:
+            patch.setattr(SlurmAssociations, "_change", change_until_an_outage)
+            put_in("sky", status=1)
         put_in("sky")
         assert embedded.rows("accounts") == []
         below = lab.run("sacctmgr -nP show assoc account=sky withsubaccounts format=ParentName,Account,User")
@@ -173,6 +185,6 @@ def test_many_projects_are_added_by_a_few_calls(tmp_path):
     sacctmgr.write_text(f"#!/bin/sh\necho call >> {tmp_path}/calls\ncat >> {tmp_path}/script\n")
     sacctmgr.chmod(0o755)
     steps = [PlanStep(Key(f"alpha/p{n}/u{n}", ASSOCIATION), "set", "", EXISTS, "") for n in range(300)]
-    SlurmAssociations(SlurmAccounts(SlurmControlSettings(bin_directory=str(tmp_path)))).write(steps)
+    SlurmAssociations(SlurmAccounts(SlurmControlSettings(bin_directory=str(tmp_path))), tmp_path).write(steps)
     assert (tmp_path / "calls").read_text().count("call") == 2
     assert (tmp_path / "script").read_text().count("add user") == 300

@@ -31,7 +31,7 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
     gets none.
     """
     slurm = SlurmAccounts(installation.settings.section(SlurmControlSettings) or SlurmControlSettings())
-    target = SlurmAssociations(slurm)
+    target = SlurmAssociations(slurm, installation.home)
     record = ChangeRecord(installation.home, PURPOSE, target)
 
     def wanted() -> dict[Key, Wanted]:
@@ -51,6 +51,9 @@ def accounts(installation: Installation, flags: ChangeFlags) -> None:
             target.coordinators(),
         )
 
+    if flags.apply:
+        with record.locked():
+            target.bring_back()
     if flags.undo or flags.apply:
         forget_erased(installation.client, slurm.place, record, also_added=False)
     # Membership does not depend on how recent the usage is.

@@ -1,15 +1,18 @@
 """Reads, creates and removes Slurm's accounts and associations through sacctmgr."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from pathlib import Path
 
 from more_itertools import chunked, map_reduce
 
+from gridtally.atomic_files import whole_file
 from gridtally.scheduling.accounts.rules import ASSOCIATION, DEFAULT, EXISTS, PARENT
 from gridtally.scheduling.control.quoting import slurm_name
 from gridtally.scheduling.control.rules import Key, PlanStep
 from gridtally.scheduling.control.slurm import ACCOUNTS_PER_CALL, SlurmAccounts
 from gridtally_probe.errors import InputError, UnavailableError
+from gridtally_probe.private_files import PRIVATE_FILE
 
 _SETTINGS = (
     *("Fairshare", "Priority", "QOS", "DefaultQOS", "GrpJobs", "GrpJobsAccrue", "GrpSubmitJobs", "GrpWall"),
@@ -21,8 +24,8 @@ _SETTINGS = (
 class SlurmAssociations:
     takes_over = True
 
-    def __init__(self, slurm: SlurmAccounts) -> None:
-        self._commands = slurm.commands
+    def __init__(self, slurm: SlurmAccounts, home: Path) -> None:
+        self._commands, self._aside_file = slurm.commands, home / "control" / "accounts-aside.moves"
 
     def listed(self, cluster: str) -> dict[Key, str]:
         """Returns all that a cluster has. Settings are an association's own, without those it inherits."""
@@ -100,25 +103,36 @@ class SlurmAssociations:
         Slurm 23.11 to 24.11 tells only an account's children of a move. Users further down would drop out
         of its fair-share tree.
         """
-        moves = {
-            _names(step)[0]: step.planned
-            for step in steps
-            if step.key.setting == PARENT and step.planned and step.current not in ("", step.planned)
-        }
-        listed = self.listed(cluster) if moves else {}
-        parents = {key.subject.split("/")[1]: value for key, value in listed.items() if key.setting == PARENT}
+        for step in steps:
+            if step.key.setting == PARENT and step.planned and step.current not in ("", step.planned):
+                account, parents = _names(step)[0], self._parents(cluster)
+                below = _sub_accounts(parents, account)
+                with whole_file(self._aside_file, PRIVATE_FILE) as stream:
+                    stream.write(json.dumps([cluster, below[::-1]]).encode())
+                try:
+                    for name, _ in below:
+                        self._move(cluster, name, parents[account])
+                    self._move(cluster, account, step.planned)
+                finally:
+                    self.bring_back()
 
-        def move(account: str, parent: str) -> None:
-            new, where = f"parent={slurm_name(parent)}", f"name={slurm_name(account)}"
-            self._change(cluster, "modify", "account", "set", new, "where", where)
-            parents[account] = parent
+    def bring_back(self) -> None:
+        """Returns the sub-accounts that have stepped aside, also after a move that was cut short."""
+        if self._aside_file.exists():
+            cluster, places = json.loads(self._aside_file.read_bytes())
+            parents = self._parents(cluster)
+            for name, parent in places:
+                if parent in parents and parents.get(name, parent) != parent:
+                    self._move(cluster, name, parent)
+            self._aside_file.unlink()
 
-        for account, parent in moves.items():
-            with ExitStack() as returns:
-                for below, above in _sub_accounts(parents, account):
-                    move(below, parents[account])
-                    returns.callback(move, below, above)
-                move(account, parent)
+    def _parents(self, cluster: str) -> dict[str, str]:
+        listed = self.listed(cluster)
+        return {key.subject.split("/")[1]: value for key, value in listed.items() if key.setting == PARENT}
+
+    def _move(self, cluster: str, account: str, parent: str) -> None:
+        new, where = f"parent={slurm_name(parent)}", f"name={slurm_name(account)}"
+        self._change(cluster, "modify", "account", "set", new, "where", where)
 
     def _changes(self, cluster: str, steps: Sequence[PlanStep]) -> Iterator[list[str]]:
         """Yields the commands that follow the additions and moves. Each sees what those before it have done."""
