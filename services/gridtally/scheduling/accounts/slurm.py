@@ -135,7 +135,7 @@ class SlurmAssociations:
         self._change(cluster, "modify", "account", "set", new, "where", where)
 
     def _changes(self, cluster: str, steps: Sequence[PlanStep]) -> Iterator[list[str]]:
-        """Yields the commands that follow the additions and moves. Each sees what those before it have done."""
+        """Yields the commands that follow the additions and moves. Each sees what earlier ones did."""
         by_setting = map_reduce(steps, lambda step: step.key.setting)
         accounts = {_names(step)[0]: step for step in by_setting.get(PARENT, ())}
         associations = by_setting.get(ASSOCIATION, ())
