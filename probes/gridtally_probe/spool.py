@@ -51,7 +51,6 @@ COMMIT;
 _FORMAT_2 = """
 BEGIN;
 ALTER TABLE state ADD COLUMN checksum INTEGER;  -- SQLite does not notice a wrong digit in the cursor
-UPDATE state SET checksum = checksum_of(name, json);
 PRAGMA user_version = 2;
 COMMIT;
 """
@@ -86,6 +85,7 @@ class Spool:
                 self._path.touch(PRIVATE_FILE)
             make_database_private(self._path)
             self._db = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._db.text_factory = lambda text: text.decode(errors="replace")  # The checksums notice damage.
         try:
             self._prepare(owner)
         except GridtallyError:
@@ -96,19 +96,19 @@ class Spool:
         with self._translate_errors():
             [version] = self._db.execute("PRAGMA user_version").fetchone()
             if owner and version <= SPOOL_VERSION:
-                self._db.create_function("checksum_of", 2, _checksum)
-                self._db.executescript("".join((_FORMAT_1, _FORMAT_2)[version:]))
                 # On a full disk a write-ahead log can be neither extended nor folded back. A rollback
                 # journal that keeps its space still lets delivered batches be deleted.
                 self._db.executescript(
                     "PRAGMA journal_mode = PERSIST; PRAGMA synchronous = FULL;"
                     "PRAGMA journal_size_limit = 1048576; PRAGMA secure_delete = OFF;"
                 )
+                self._db.executescript("".join((_FORMAT_1, _FORMAT_2)[version:]))
         if version > SPOOL_VERSION:
             raise InputError(f"{self._path}: has format {version}, from a later probe. Upgrade this one")
         if owner:
             self.require_owner(owner)
-            self.remember("owner", owner)
+            if self.recall("owner") is None:
+                self.remember("owner", owner)
 
     def require_owner(self, owner: str) -> None:
         if (stored_owner := self.recall("owner")) not in (None, owner):
@@ -251,21 +251,23 @@ class Spool:
         )
 
     def _get(self, name: str) -> Any:
-        row = self._db.execute(
-            "SELECT CAST(ifnull(json, '') AS TEXT), * FROM state WHERE name = ?", (name,)
-        ).fetchone()
-        # A spool of format 1 has no checksums, and stays as it is if it is only read.
-        if row and row[3:] not in ((), (_checksum(name, row[0]),)):
+        query = "SELECT CAST(ifnull(json, '') AS TEXT), * FROM state WHERE name = ?"
+        rows = [row for copy in _copies(name) for row in self._db.execute(query, (copy,))]
+        for text, _, _, *checksum in rows:
+            # What format 1 has stored has no checksum, until it is written again.
+            if checksum in ([], [None], [_checksum(name, text)]):
+                return json.loads(text)
+        if rows:
             raise sqlite3.DatabaseError(f"its {name} does not match its checksum")
-        return row and json.loads(row[0])
+        return None
 
     def _set(self, name: str, value: object) -> None:
         text = json.dumps(value)
-        self._db.execute(
+        self._db.executemany(
             "INSERT INTO state VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE"
             " SET json = excluded.json, checksum = excluded.checksum"
             " WHERE json != excluded.json OR checksum IS NOT excluded.checksum",
-            (name, text, _checksum(name, text)),
+            [(copy, text, _checksum(name, text)) for copy in _copies(name)],
         )
 
     @contextmanager
@@ -336,6 +338,11 @@ def _subject_and_digest(reading: UsageRecord | Reject) -> tuple[int, int]:
     content = reading.SerializeToString(deterministic=True)
     reading.observed_time = observed_time
     return _hash(f"{reading.local_id} {sources}".encode()), _hash(content)
+
+
+def _copies(name: str) -> tuple[str, str]:
+    """Each value is stored twice, so that damage to one copy does not stop the probe."""
+    return name, f"spare {name}"
 
 
 def _checksum(name: str, text: str) -> int:

@@ -102,7 +102,7 @@ def test_a_later_or_damaged_spool_is_left_alone(tmp_path):
 
 
 @pytest.mark.parametrize("is_released", [False, True])
-def test_a_wrong_digit_in_the_cursor_is_noticed_and_the_batches_can_still_be_sent(tmp_path, is_released):
+def test_damage_to_the_cursor_neither_stops_nor_misleads_the_probe(tmp_path, is_released):
     file = tmp_path / "spool.sqlite"
     if is_released:
         file.write_bytes(released("spool.sqlite"))
@@ -113,9 +113,24 @@ def test_a_wrong_digit_in_the_cursor_is_noticed_and_the_batches_can_still_be_sen
         before = reader.cursor(), reader.backlog(), reader.waiting(0, 10)
     with Spool(str(tmp_path), "north/alpha") as spool:
         assert (spool.cursor(), spool.backlog(), spool.waiting(0, 10)) == before
+        spool.store(PollResult([], {"until": 70}), START)
+
+    for wrong in (b"90", b"\xb70"):
+        with closing(sqlite3.connect(file)) as database, database:
+            database.execute("UPDATE state SET json = replace(json, '70', ?) WHERE name = 'cursor'", [wrong])
+        with Spool(str(tmp_path), "north/alpha") as spool:
+            assert spool.cursor() == {"until": 70}
+            spool.store(PollResult([], {"until": 70}), START)
 
     file.write_bytes(file.read_bytes().replace(b'{"until": 70}', b'{"until": 90}'))
     with Spool(str(tmp_path), "north/alpha") as spool:
         with pytest.raises(InputError, match="its cursor does not match its checksum"):
             spool.cursor()
         assert spool.waiting(0, 10) == before[2] != {}
+
+
+def test_converting_a_spool_keeps_the_journal_that_a_full_disk_needs(tmp_path):
+    (tmp_path / "spool.sqlite").write_bytes(released("spool.sqlite"))
+    (journal := tmp_path / "spool.sqlite-journal").write_bytes(bytes(100_000))
+    with Spool(str(tmp_path), "north/alpha"):
+        assert journal.stat().st_size == 100_000
