@@ -272,6 +272,14 @@ def test_a_probe_takes_over_from_readings_under_another_name(centre, first_day, 
     centre.run("verify")
 
 
+@pytest.mark.parametrize(("imported", "probed"), [("stars", "astro_fs"), ("2001", "1001")])
+def test_a_probe_takes_over_from_any_alias_of_about_its_size(embedded, imported, probed):
+    embedded.apply(site(projects={"astro": {"aliases": [{"name": imported}, {"name": probed}]}}))
+    load(embedded, f"2026-03-30,{imported},work,100")
+    probe(embedded, probed, "2026-04-01", 103)
+    assert tib_days(embedded) == {"astro": 2 * 100 + 7 * 103}
+
+
 def test_a_probe_ends_no_second_fileset(embedded):
     embedded.apply(site(projects=ALIASES))
     load(embedded, "2026-03-01,1001,work,10", "2026-03-01,1002,work,100")

@@ -33,7 +33,7 @@ class _Series:
 
 
 def may_be_same_data(one: str, other: str, project: str) -> bool:
-    """Two ids are two filesets, and so are two words, unless one is the name of the whole project."""
+    """Two ids suggest two filesets, and so do two words, unless one is the name of the whole project."""
     names = [name.partition("@")[0].casefold() for name in (one, other)]
     return project.casefold() in names or names[0] == names[1] or names[0].isdecimal() != names[1].isdecimal()
 
@@ -57,13 +57,22 @@ def handovers(runs: Iterable[Run], first_day: int) -> Iterator[tuple[UsageRecord
         probed = [(day, name) for name in names for day in names[name].probed if day >= first_day]
         for day, name in sorted(probed) if len(names) > 1 else ():
             others = [
-                names[other]
-                for other in sorted(names)
-                if other != name and may_be_same_data(name, other, project)
+                old
+                for other, old in sorted(names.items())
+                if other != name
+                and (may_be_same_data(name, other, project) or _looks_alike(old, names[name], day))
             ]
             for old in _taken_over(names[name], others, day):
                 old.counted[day] = StorageReading(day=day, read_as=name)
                 yield old.record, old.counted[day]
+
+
+def _looks_alike(old: _Series, new: _Series, day: int) -> bool:
+    """Whatever they are called, readings that differ by at most a tenth may be of the same data."""
+    size = new.counted[day].size_bytes
+    return (
+        old.reading_on(day).read_as == new.record.account or abs(old.imported_size(day) - size) <= size / 10
+    )
 
 
 def _taken_over(new: _Series, others: list[_Series], day: int) -> list[_Series]:
