@@ -249,6 +249,11 @@ def test_replicas_on_several_brokers(partition, minimum, brokers, status):
     assert rules.replication_finding("usage", partitions, minimum, brokers).status == status
 
 
+def test_the_workers_positions_need_replicas_too():
+    statuses = [rules.offsets_finding(copies, brokers=3).status for copies in (3, 1, 0)]
+    assert statuses == ["ok", "warning", "unchecked"]
+
+
 def test_versions_limits_and_a_slow_answer():
     versions = [("Slurm", "24.11.5"), ("Slurm", "21.08.8"), ("Kafka", "3.7-IV4"), ("OpenSearch", "2.19.1")]
     versions += [("OpenSearch", "3.0.0"), ("OpenSearch", "3.6.0")]

@@ -45,6 +45,7 @@ def test_a_sound_installation_is_left_as_it_is(streaming, opensearch, prefix, tm
         ):
             assert problems(rows).keys() - {"disk"} == {"backup", "Kafka ACLs", "Kafka version"}
             assert problems(rows)["Kafka version"].startswith("unchecked")
+            assert "__consumer_offsets has 1 replica" in [row["detail"] for row in rows]
         assert state() == before
 
 

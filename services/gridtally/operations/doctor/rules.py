@@ -98,6 +98,14 @@ def replication_finding(topic: str, partitions: Sequence[Partition], minimum: in
     return judged(subject, copies < 3 or minimum >= 2, detail, remedy, "warning")
 
 
+def offsets_finding(copies: int, brokers: int) -> Finding:
+    """Kafka keeps the workers' positions in a topic of its own. `copies` is 0 if we cannot see that."""
+    detail = "__consumer_offsets " + (f"has {count(copies, 'replica')}" if copies else "is not visible")
+    remedy = "See that it has 3 replicas, or the loss of one broker can stop every worker."
+    is_fine = max(copies, 1) >= min(brokers, 3)
+    return judged("Kafka offsets", is_fine, detail, remedy, "warning" if copies else "unchecked")
+
+
 def settings_finding(
     subject: str, owner: str, actual: Mapping[str, str], needed: Mapping[str, str]
 ) -> Finding:

@@ -31,6 +31,9 @@ def check_kafka(kafka: KafkaSettings) -> Iterator[Finding]:
         remedy = "Name several, so that Gridtally can start while one is down."
         yield judged("Kafka", len(named) > 1 or brokers == 1, detail, remedy, "warning")
         yield from _check_broker(admin, min(cluster.brokers))
+        offsets = cluster.topics.get("__consumer_offsets")
+        copies = [len(part.replicas) for part in offsets.partitions.values()] if offsets else []
+        yield rules.offsets_finding(min(copies, default=0), brokers)
         for topic in RETENTION:
             if (own := full_name(kafka, topic)) not in cluster.topics:
                 remedy = f"Start a worker, which creates it. If it exists: {_GIVE_RIGHTS}"
