@@ -159,7 +159,7 @@ class SentRun(_message.Message):
     def __init__(self, receiver: _Optional[str] = ..., keys: _Optional[_Iterable[str]] = ..., cluster: _Optional[str] = ..., project: _Optional[str] = ..., end_time: _Optional[int] = ..., records: _Optional[_Iterable[_Union[SentRecord, _Mapping]]] = ..., difference: _Optional[str] = ...) -> None: ...
 
 class SentRecord(_message.Message):
-    __slots__ = ("job", "digest", "identity", "row", "is_uncounted", "is_unconfirmed", "is_deleted")
+    __slots__ = ("job", "digest", "identity", "row", "is_uncounted", "is_unconfirmed", "is_deleted", "is_presumed")
     JOB_FIELD_NUMBER: _ClassVar[int]
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     IDENTITY_FIELD_NUMBER: _ClassVar[int]
@@ -167,6 +167,7 @@ class SentRecord(_message.Message):
     IS_UNCOUNTED_FIELD_NUMBER: _ClassVar[int]
     IS_UNCONFIRMED_FIELD_NUMBER: _ClassVar[int]
     IS_DELETED_FIELD_NUMBER: _ClassVar[int]
+    IS_PRESUMED_FIELD_NUMBER: _ClassVar[int]
     job: FeedJob
     digest: str
     identity: str
@@ -174,7 +175,8 @@ class SentRecord(_message.Message):
     is_uncounted: bool
     is_unconfirmed: bool
     is_deleted: bool
-    def __init__(self, job: _Optional[_Union[FeedJob, _Mapping]] = ..., digest: _Optional[str] = ..., identity: _Optional[str] = ..., row: _Optional[str] = ..., is_uncounted: _Optional[bool] = ..., is_unconfirmed: _Optional[bool] = ..., is_deleted: _Optional[bool] = ...) -> None: ...
+    is_presumed: bool
+    def __init__(self, job: _Optional[_Union[FeedJob, _Mapping]] = ..., digest: _Optional[str] = ..., identity: _Optional[str] = ..., row: _Optional[str] = ..., is_uncounted: _Optional[bool] = ..., is_unconfirmed: _Optional[bool] = ..., is_deleted: _Optional[bool] = ..., is_presumed: _Optional[bool] = ...) -> None: ...
 
 class FeedRun(_message.Message):
     __slots__ = ("keys", "jobs", "sent", "restored_jobs", "restore_time")

@@ -146,3 +146,57 @@ def test_a_summary_that_is_again_as_it_was_at_the_backup_is_sent_again(lost, cen
     move(centre, 5, "bio")
     send()
     assert apel.totals() == our_totals(centre)
+
+
+def test_a_daily_export_takes_no_job_of_the_lost_time_from_apel(lost, embedded):
+    apel = Apel(embedded.folder / "outgoing")
+    alike = [job(day, f"2026-01-0{day}T00:00", 1) for day in (5, 6, 7)]
+
+    def export(books, first, last):
+        books.run("export", "apel-jobs", "--from", first, "--to", last, "--ssm", apel.folder)
+
+    lost.load(*alike[:2])
+    export(lost, "2026-01-01", "2026-01-05")
+    archive = back_up(lost)
+    export(lost, "2026-01-06", "2026-01-06")
+    embedded.run("restore", archive)
+    embedded.load(alike[2])
+    export(embedded, "2026-01-07", "2026-01-07")
+    assert apel.totals() == our_totals(embedded)
+
+
+def test_one_command_lets_a_first_feed_to_gracc_begin_long_after_a_restore(lost, embedded):
+    gracc = Gracc()
+    lost.load(*JOBS)
+    embedded.run("restore", back_up(lost))
+    score(embedded, 12)
+    embedded.run("void", "--job", 3, *WHY)
+    with receiver(gracc) as url:
+        send = sender(embedded, "export", "gratia", url=url)
+        send()
+        name = differences(embedded)["1"]["receiver"]
+        embedded.run("feeds", "resend", "--receiver", name, "--ended-after", "2000-01-01T00:00")
+        send()
+    assert gracc.values("LocalJobId") == ["1", "2", "4"]
+    assert differences(embedded) == {}
+
+
+@pytest.mark.parametrize("kind", ["apel-jobs", "apel-summary"])
+def test_a_second_restore_does_not_forget_the_first(lost, embedded, kind):
+    apel = Apel(embedded.folder / "outgoing")
+    send_lost, send = (sender(books, "schedule", kind, folder=str(apel.folder)) for books in (lost, embedded))
+    send_lost()
+    archive = back_up(lost)
+    lost.load(*JOBS)
+    send_lost()
+    assert apel.totals() == our_totals(lost)
+    with other_centre(embedded, "stopgap") as stopgap:
+        stopgap.run("restore", archive)
+        stopgap.load(*JOBS)
+        move(stopgap, 2, "bio")
+        move(stopgap, 3, "bio")
+        embedded.run("restore", back_up(stopgap))
+    move(embedded, 3, "geo")
+    embedded.run("void", "--job", 2, *WHY)
+    send()
+    assert apel.totals() == our_totals(embedded)

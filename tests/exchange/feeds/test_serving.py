@@ -18,11 +18,16 @@ from gridtally.api.local import LocalClient
 from gridtally.api.server import Server
 from gridtally.api.service import Service
 from gridtally.app.startup import open_books
+from gridtally.exchange.feeds.outgoing.feed import Feed
+from gridtally.exchange.feeds.outgoing.job_sender import send_whole
+from gridtally.exchange.feeds.rules import Style
+from gridtally.exchange.feeds.settings import Destination, FeedSettings
 from gridtally.exchange.feeds.tasks import listeners, tasks
 from gridtally.ledger.context import Caller
 from gridtally.values.days import days_of
 from gridtally_probe.errors import InputError, UnavailableError
 from gridtally_probe.wire.feeds_pb2 import GetFeedSettingsRequest, GetFeedSettingsResponse
+from gridtally_probe.wire.query_pb2 import Selection
 from tests import servers
 from tests.centre import at, job, set_clock, site
 from tests.exchange.feeds.scenes import FIXTURES, apel_records, january, other_centre, receiver
@@ -210,6 +215,15 @@ def test_commands_on_another_host_follow_the_servers_settings(centre):
     )
     assert "virgo" in answer.settings
     assert SECRET not in answer.settings
+
+
+def test_an_auditor_can_send_a_summary_without_zeroes(embedded):
+    embedded.load(job(1, "2026-01-05T00:00", 1))
+    (outgoing := embedded.folder / "outgoing").mkdir()
+    client = LocalClient(embedded.service, Caller("ada", "auditor"))
+    feed = Feed(client, "apel-summary", Selection(), Style(FeedSettings()), is_sent=True, zeroes=False)
+    send_whole(feed, Destination(folder=str(outgoing)), print)
+    assert [row["NumberOfJobs"] for row in taken(outgoing)] == ["1"]
 
 
 def test_the_collector_knows_each_probe_and_refuses_the_rest(embedded, caplog, monkeypatch):

@@ -113,17 +113,16 @@ def _options(kind: str) -> list[Callable[[Any], Any]]:
 
 
 def _set_period(selection: Selection, month: str | None, kind: str) -> None:
-    from gridtally.exchange.feeds.outgoing.feed import month_dates
+    from gridtally.exchange.feeds.outgoing.feed import month_dates, spans_whole_months
 
-    first, last = selection.from_date, selection.to_date
     if month is not None:
-        if first or last:
+        if selection.from_date or selection.to_date:
             raise click.UsageError("give --month, or --from and --to")
         try:
             selection.from_date, selection.to_date = month_dates(parse_month(month))
         except ValueError as error:
             raise click.BadParameter(str(error), param_hint="--month") from None
-    elif kind in SUMMARIES and (first[8:] not in ("", "01") or (last and last != month_dates(last[:7])[1])):
+    elif kind in SUMMARIES and not spans_whole_months(selection):
         raise click.UsageError(
             "a summary replaces its whole month at APEL, so --from and --to must span whole months"
         )
@@ -246,7 +245,7 @@ def resend(
 
     GRACC counts a job twice if its old record is still there.
     """
-    from gridtally.exchange.feeds.rules import UNKNOWN, escaped
+    from gridtally.exchange.feeds.rules import escaped
 
     if bool(record_ids) == (ended_after is not None):
         raise click.UsageError("give record ids, or --ended-after")
@@ -254,7 +253,7 @@ def resend(
         record_ids = tuple(
             escaped(record.job.id)
             for run, record in _differing_records(installation)
-            if (run.receiver, record.identity) == (receiver, UNKNOWN) and run.end_time > ended_after
+            if run.receiver == receiver and record.is_presumed and run.end_time > ended_after
         )
     for some_ids in chunked(record_ids, 5000):
         request = wire.ResendFeedRecordsRequest(receiver=receiver, record_ids=some_ids)

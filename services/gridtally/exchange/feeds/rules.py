@@ -16,9 +16,6 @@ from gridtally_probe.wire.feeds_pb2 import FeedJob
 MAX_TEXT = 255
 """APEL's columns hold at most this many characters, and AUDITOR's hardly more."""
 
-UNKNOWN = "unknown"
-"""This is the identity of a record that lost books may have sent, with any values."""
-
 _FEED_ID = re.compile(r"[\w.-]{1,64}:(.{1,600}):([^:]{1,300}):([0-9]{9,10})(?::[0-9a-f]{1,8})?", re.DOTALL)
 
 

@@ -13,13 +13,15 @@ from typing import NamedTuple
 
 from gridtally.exchange.feeds.outgoing import apel
 from gridtally.exchange.feeds.outgoing.formats import JOB_RECORDS
-from gridtally.exchange.feeds.rules import UNKNOWN, Style, digest, feed_id, utc
+from gridtally.exchange.feeds.rules import Style, digest, feed_id, utc
 from gridtally_probe.wire.feeds_pb2 import FeedJob, FeedRun, SentRecord, SentRun, SummaryRow
 
 _NOT_IN_GRACCS_HASH = re.compile(
     rb"<(?:RecordIdentity|UserIdentity) [^>]*/>|<UserIdentity>.*?</UserIdentity>|<SiteName>.*?</SiteName>"
 )
 _NOT_KEPT = ("user", "account", "name", "hosts", "charged_millis", "refunded_millis")
+UNKNOWN = "unknown"
+"""This is the identity of a record that lost books may have sent, with any values."""
 
 
 class Plan(NamedTuple):
@@ -59,14 +61,13 @@ def plan(kind: str, style: Style, run: FeedRun, *, repeat: bool) -> Plan:
             return Plan(before, before, [], [])
     arrived = {record.digest for record in old if not (repeat or record.is_unconfirmed or record.is_deleted)}
     texts = [text for record, text in new if record.digest not in arrived]
-    # The lost books may have restated any row, and APEL then no longer adds that row up by itself.
-    months = (
-        (utc(record.job.end_time)[:7], record.row) for record, _ in new if record.row and run.restore_time
-    )
-    rows += [
-        SummaryRow(month=month, identity=row) for month, row in months if month <= utc(run.restore_time)[:7]
-    ]
     return Plan(before, _sent_run(run, [record for record, _ in new]), texts, rows)
+
+
+def rows_of_lost_books(run: SentRun, restore_time: int) -> list[SummaryRow]:
+    """The lost books may have restated any row, and APEL then no longer adds that row up by itself."""
+    rows = (SummaryRow(month=utc(one.job.end_time)[:7], identity=one.row) for one in run.records)
+    return [row for row in rows if row.month <= utc(restore_time)[:7]]
 
 
 def _sent_by_lost_books(kind: str, style: Style, run: FeedRun) -> list[SentRecord]:
@@ -81,7 +82,8 @@ def _sent_by_lost_books(kind: str, style: Style, run: FeedRun) -> list[SentRecor
     jobs = run.restored_jobs or (run.jobs if is_unknown else ())
     records = [record for record, _ in _records(kind, style.silent(), jobs, ())]
     for record in records:
-        record.is_unconfirmed, record.identity = True, UNKNOWN if is_unknown else record.identity
+        record.is_unconfirmed = record.is_presumed = True
+        record.identity = UNKNOWN if is_unknown else record.identity
     return records
 
 

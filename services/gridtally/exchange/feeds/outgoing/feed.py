@@ -93,3 +93,8 @@ def month_dates(month: str) -> tuple[str, str]:
     """Returns the first and the last date of a month that is written as YYYY-MM."""
     days = days_of(month)
     return day_text(days[0]), day_text(days[-1])
+
+
+def spans_whole_months(selection: Selection) -> bool:
+    first, last = selection.from_date, selection.to_date
+    return first[8:] in ("", "01") and (not last or last == month_dates(last[:7])[1])

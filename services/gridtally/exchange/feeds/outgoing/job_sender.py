@@ -10,14 +10,14 @@ from more_itertools import chunked, constrained_batches
 
 from gridtally.api.client import Client, pages
 from gridtally.exchange.feeds.outgoing import apel
-from gridtally.exchange.feeds.outgoing.corrections import Plan, plan, sent_in_format_1
+from gridtally.exchange.feeds.outgoing.corrections import Plan, plan, rows_of_lost_books, sent_in_format_1
 from gridtally.exchange.feeds.outgoing.destinations import (
     Collector,
     Folder,
     NotDeliveredError,
     open_destination,
 )
-from gridtally.exchange.feeds.outgoing.feed import PAGE_RUNS, TIMEOUT_SECONDS, Feed
+from gridtally.exchange.feeds.outgoing.feed import PAGE_RUNS, TIMEOUT_SECONDS, Feed, spans_whole_months
 from gridtally.exchange.feeds.outgoing.formats import FORMATS, JOB_RECORDS
 from gridtally.exchange.feeds.outgoing.lease import Lease, LeaseRefusedError
 from gridtally.exchange.feeds.rules import Style, utc
@@ -31,6 +31,8 @@ class JobSender:
     destination: Folder | Collector
     repeat: bool = False
     """This also sends the records that the receiver already has."""
+    covers_months: bool = True
+    """A restated row counts only the jobs that have notes, and a restore has lost some of those."""
     format_1_digests: Mapping[str, str] = field(default_factory=dict)
     months: set[str] = field(default_factory=set)
     """APEL's restated rows of these months must be sent again."""
@@ -54,6 +56,8 @@ class JobSender:
             if one.after.difference:
                 self._warn_of_difference()
             if feed.kind == "apel-jobs":
+                if run.restore_time and self.covers_months:
+                    one.rows_to_restate.extend(rows_of_lost_books(one.after, run.restore_time))
                 self.months |= {utc(one.after.end_time)[:7], *(row.month for row in one.rows_to_restate)}
             one.after.receiver = self.destination.receiver
             if one.texts or [one.after] != list(run.sent):
@@ -101,7 +105,7 @@ class JobSender:
             return one.after
         self._warn_of_difference()
         for record in one.before.records:
-            record.is_deleted = record.is_unconfirmed = False
+            record.is_deleted = record.is_unconfirmed = record.is_presumed = False
         return one.before
 
     def _warn_of_difference(self) -> None:
@@ -137,14 +141,17 @@ def restate(client: Client, place: Destination, style: Style, month: str) -> Non
     _send_summaries("apel-summary", place, style, [apel.restatement(month, row) for row in rows])
 
 
-def _send_summaries(kind: str, place: Destination, style: Style, summaries: Sequence[bytes]) -> None:
+def _send_summaries(kind: str, place: Destination, style: Style, summaries: Sequence[bytes]) -> int:
     for texts in chunked(summaries, FORMATS[kind].message_records):
         open_destination(kind, place, style).send(texts)
+    return len(summaries)
 
 
 def send_whole(feed: Feed, place: Destination, warn: Callable[[str], None]) -> int:
     """Sends a whole feed, as `gridtally export` does, and returns the number of records."""
     destination = open_destination(feed.kind, place, feed.style)
+    if not feed.zeroes:  # This writes nothing to the books, so an auditor may send it too.
+        return _send_summaries(feed.kind, place, feed.style, list(feed.records()))
     with Lease(feed.client, destination.receiver) as lease:
         for attempt in count():
             try:
@@ -155,11 +162,12 @@ def send_whole(feed: Feed, place: Destination, warn: Callable[[str], None]) -> i
                     warn(f"{error}; waiting for that to end")
                 sleep(2)
         if feed.kind not in JOB_RECORDS:
-            summaries = list(feed.summary().values())
+            summaries = list(feed.records())
             lease.renew()
-            _send_summaries(feed.kind, place, feed.style, summaries)
-            return len(summaries)
-        sender = JobSender(feed, destination, repeat=True)
+            return _send_summaries(feed.kind, place, feed.style, summaries)
+        selection = feed.selection
+        covers_months = spans_whole_months(selection) and not (selection.users or selection.categories)
+        sender = JobSender(feed, destination, repeat=True, covers_months=covers_months)
         sent = sender.send(before_each_message=lease.renew)
         for month in sorted(sender.months):
             lease.renew()

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 from gridtally.exchange.feeds.rules import digest, feed_id
-from gridtally.exchange.feeds.service.receivers import Restore, last_restore
+from gridtally.exchange.feeds.service.receivers import RESTORES
 from gridtally.exchange.feeds.settings import FeedSettings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
@@ -61,25 +61,27 @@ def finished_runs(
     after = position_from(request.page_token) or Position((requested.last_day + 1) * DAY_SECONDS, "")
     scope = replace(requested, first_day=FIRST_DAY, last_day=LAST_DAY, standing=CHARGED)
     size, pricer = page_size(request, most=5000), books.pricer()
-    restore = last_restore(books.store) if with_restored_jobs else Restore()
-    may_differ = earliest < restore.time and restore.journal_number < pricer.policy.number
-    searched = replace(scope, projects=(), standing=()) if may_differ else scope
+    restores = [
+        (restore.time, _pricer_at(books, restore.journal_number, pricer.policy.number))
+        for restore in (RESTORES.values(books.store) if with_restored_jobs else ())
+        if earliest <= restore.time and restore.journal_number < pricer.policy.number
+    ]
+    searched = replace(scope, projects=(), standing=()) if restores else scope
     runs = [run for run in books.store.find_runs(searched, size, after) if _end(run) >= earliest]
     token = position_token(position_of(runs[-1])) if len(runs) == size else ""
     page = []
     for run in (run for run in runs if run.record.finished):
         jobs, restored_jobs = list(feed_jobs(pricer, run)) if scope.holds(run) else [], []
-        if may_differ and _end(run) <= restore.time:
-            old_pricer = _pricer_at(books, restore.journal_number, pricer.policy.number)
+        for old_pricer in (old for time, old in restores if _end(run) <= time):
             run.price.CopyFrom(old_pricer.price(run))
-            restored_jobs = list(feed_jobs(old_pricer, run)) if scope.holds(run) else []
+            if scope.holds(run) and (old_jobs := list(feed_jobs(old_pricer, run))) != jobs:
+                restored_jobs += [job for job in old_jobs if job not in restored_jobs]
         if jobs or restored_jobs:
-            restored_jobs = [] if restored_jobs == jobs else restored_jobs
             page.append(wire.FeedRun(keys=keys_of(run), jobs=jobs, restored_jobs=restored_jobs))
     return page, token
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=8)
 def _pricer_at(books: Books, number: int, head: int) -> Pricer:
     """It is made anew for each `head` of the journal, since an erasure rewrites earlier entries."""
     return Pricer(books.policy_at(number))

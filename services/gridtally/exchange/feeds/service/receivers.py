@@ -24,12 +24,13 @@ class Receiver(StrictModel):
 
 
 class Restore(StrictModel):
-    time: int = 0
-    journal_number: int = 0
+    time: int
+    journal_number: int
 
 
 RECEIVERS = model_kind("feed_receiver", Receiver)
 RESTORES = model_kind("feed_restore", Restore)
+"""Backups keep these, since a second restore may come before the feeds have caught up with the first."""
 
 
 def lease_receiver(context: RequestContext, request: wire.LeaseReceiverRequest) -> wire.LeaseReceiverResponse:
@@ -54,14 +55,10 @@ def receiver_id(receiver: str) -> str:
     return digest(receiver)[:12]
 
 
-def last_restore(store: Store) -> Restore:
-    return RESTORES.get(store, "last") or Restore()
-
-
 def restore_time_at(store: Store, receiver: str) -> int:
     """Returns the time of the last restore if its backup knew the receiver, and 0 otherwise."""
     known = RECEIVERS.get(store, receiver_id(receiver))
-    return last_restore(store).time if known and known.is_restored else 0
+    return max((one.time for one in RESTORES.values(store) if known and known.is_restored), default=0)
 
 
 def mark_restored(store: Store, receiver: str) -> None:
@@ -80,7 +77,7 @@ def note_restore(store: Store, now: int, journal_number: int) -> None:
             state, due_time=0, marks=dict.fromkeys(state.marks, UNREAD), is_restored=True
         )
 
-    RESTORES.update(store, "last", lambda _: Restore(time=now, journal_number=journal_number))
+    RESTORES.update(store, str(journal_number), lambda _: Restore(time=now, journal_number=journal_number))
     receiver_ids = [doc.id for doc in store.scan(RECEIVERS.name)]
     RECEIVERS.update_many(store, receiver_ids, lambda *_: Receiver(is_restored=True))
     FEED_STATES.update_many(store, [doc.id for doc in store.scan(FEED_STATES.name)], start_again)

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
 
-from gridtally.exchange.feeds.service.receivers import RESTORES
 from gridtally.ledger.alerts import OUTBOX
 from gridtally.ledger.books import FENCE, JOURNAL
 from gridtally.ledger.context import RequestContext
@@ -25,14 +24,7 @@ DERIVED = frozenset(
         PROGRESS,
         *(
             kind.name
-            for kind in (
-                PORTAL_ADDRESSES,
-                ASSOCIATIONS,
-                BACKUP_FOLDERS,
-                LINKS_AND_SESSIONS,
-                RECEIPTS,
-                RESTORES,
-            )
+            for kind in (PORTAL_ADDRESSES, ASSOCIATIONS, BACKUP_FOLDERS, LINKS_AND_SESSIONS, RECEIPTS)
         ),
     }
 )
