@@ -56,6 +56,7 @@ def live_a_little(centre):
 
 def picture(centre):
     store = centre.books.store
+    kinds = store.kinds() - backup.DERIVED - {"feed_restore"}  # Each restore adds a note of itself.
     return centre.everything() | {
         "balances": centre.rows("balance", "--at", "2026-02-15"),
         "invoices": [centre.rows("invoice", month, "--by", "group,user,origin") for month in MONTHS],
@@ -63,7 +64,7 @@ def picture(centre):
         "listed": [
             centre.rows(*command.split()) for command in ("alerts", "journal", "imports", "rejects list")
         ],
-        "facts": {kind: [doc[:3] for doc in store.scan(kind)] for kind in store.kinds() - backup.DERIVED},
+        "facts": {kind: [doc[:3] for doc in store.scan(kind)] for kind in kinds},
     }
 
 
