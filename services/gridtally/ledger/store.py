@@ -57,12 +57,10 @@ class Position(NamedTuple):
     end_time: int
     key: str
 
-    @classmethod
-    def of(cls, run: PackedRun) -> "Position":
-        return cls(run.row.end_time, run.key)
 
-
-def position_of(run: Run) -> Position:
+def position_of(run: PackedRun | Run) -> Position:
+    if isinstance(run, PackedRun):
+        return Position(run.row.end_time, run.key)
     return Position(run.record.attempts[-1].end_time, run_key(run.record))
 
 
@@ -209,7 +207,7 @@ def run_pages(store: Store, scope: Scope, page_size: int = 5000) -> Iterator[lis
         yield page
         if len(page) < page_size:
             return
-        after = Position.of(page[-1])
+        after = position_of(page[-1])
 
 
 def all_runs(store: Store, scope: Scope, page_size: int = 5000) -> Iterator[Run]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
 from gridtally.ledger.requests import position_from, position_token
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import Doc, Position, Store, StoredRun
+from gridtally.ledger.store import Doc, Position, Store, StoredRun, position_of
 
 _END = position_token(Position(0, ""))
 """Runs come newest first, and none comes after this position."""
@@ -26,7 +26,7 @@ def take_page(store: Store, scope: Scope, size: int, cursor: RepricingCursor, do
     """Returns None if another process took the page first."""
     start = cursor.taken[0][0] if cursor.position == _END else cursor.position
     runs = store.search_runs(scope, size, position_from(start))
-    reached = position_token(Position.of(runs[-1].run)) if len(runs) == size else _END
+    reached = position_token(position_of(runs[-1].run)) if len(runs) == size else _END
     if cursor.position == _END:
         return Page(runs, cursor.taken[0], reached)
     while not write_cursor(

@@ -10,7 +10,7 @@ from gridtally.ledger.packed_runs import PackedRun, unpack_run
 from gridtally.ledger.requests import limited_names, page_size, position_from, position_token, scope_of
 from gridtally.ledger.runs import job_of
 from gridtally.ledger.scope import CHARGED, JOB_DETAILS, Scope
-from gridtally.ledger.store import Position, Store
+from gridtally.ledger.store import Store, position_of
 from gridtally.ledger.totals.daily import DailyTotalKey
 from gridtally.ledger.totals.job_figures import LAST_RANK, JobOrder, Rank
 from gridtally.ledger.totals.run_totals import lines_of
@@ -65,7 +65,7 @@ def _page(
     if order == JobOrder("end", falling=True) and not request.selection.categories:
         after = position_from(request.page_token)
         runs = (stored.run for scope in scopes for stored in store.search_runs(scope, size, after))
-        by_position = {Position.of(run): run for run in runs}
+        by_position = {position_of(run): run for run in runs}
         positions = sorted(by_position, reverse=True)[:size]
         return [by_position[p] for p in positions], position_token(positions[-1]) if len(
             positions
