@@ -96,7 +96,7 @@ def _answer_once(route: Route, context: RequestContext, request: Any, method: Me
             raise
         # The command is a true repeat, but its arguments no longer fit: an id may mean two jobs by now.
         outcome = decisions.append_entry(
-            context, request.decision, lambda _: idempotency.already_booked(entry)
+            context, request.decision, lambda policy: idempotency.already_booked(policy, entry)
         )
         response_type: Callable[..., Message] = GetMessageClass(method.output_type)
         return response_type(outcome=outcome)

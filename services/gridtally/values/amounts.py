@@ -51,6 +51,11 @@ def amount_text(millis: int, unit: str = "h") -> str:
     return f"{hours_text(millis)} h"
 
 
+def granted_text(hours: Decimal, unit: str) -> str:
+    """Returns hours as they were written, or storage in TiB-months."""
+    return amount_text(hours_to_millis(hours), unit) if unit == TIB_HOURS else f"{hours.normalize():f} h"
+
+
 def price_text(per_hour: Decimal, unit: str) -> str:
     """Returns a price as the site wrote it: for an hour, or for a TiB-month."""
     price = round(per_hour * HOURS_PER_MONTH, 12) if unit == TIB_HOURS else per_hour

@@ -177,3 +177,22 @@ def test_a_cap_in_hours_is_not_taken_for_tib_hours(embedded):
     [cpu] = embedded.rows(*RENEW, "--carry-over", 50, "--cap", 200, "--category", "CPU")
     [disk] = embedded.rows(*RENEW, "--carry-over", 50, "--cap", "10 TiB-months", "--category", "STORAGE")
     assert (cpu["carried_hours"], disk["carried_hours"]) == (200, 7300)
+
+
+def test_storage_is_told_in_tib_months_whatever_is_done_with_it(embedded):
+    projects = {"astro": {}, "bio": {}}
+    embedded.apply(site(projects=projects, grants=[grant("disk", "120 TiB-months", category="STORAGE")]))
+
+    def told(*arguments, status=0):
+        return embedded.run(*arguments, "--reason", "disks", status=status).output
+
+    add = ("grant", "add", "--project", "bio", "--category", "STORAGE", "--from", "2026-01-01")
+    assert ": 5.00 TiB-months of STORAGE" in told(*add, "--to", "2026-12-31", "--hours", "5 TiB-months")
+    transfer = ("grant", "transfer", "disk", "--to-project", "bio", "--hours")
+    assert "20.00 TiB-months from grant disk" in told(*transfer, "20 TiB-months")
+    assert "has 100.00 TiB-months left" in told(*transfer, "101 TiB-months", status=1)
+    credit = ("credit", "--project", "astro", "--category", "STORAGE", "--hours", 730)
+    assert "credit of 1.00 TiB-months of STORAGE" in told(*credit)
+    renewal = told(*RENEW, "--project", "astro", "--carry-over", 50, "--cap", "10 TiB-months")
+    assert "(at most 10.00 TiB-months)" in renewal
+    assert " h " not in embedded.run("journal").stdout

@@ -15,7 +15,7 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import limited_names
 from gridtally.ledger.site.site_file import Grant
 from gridtally.ledger.visibility import narrow_projects
-from gridtally.values.amounts import MAX_GRANT_HOURS, MILLIS_PER_HOUR, hours_text, hours_to_millis
+from gridtally.values.amounts import MAX_GRANT_HOURS, MILLIS_PER_HOUR, amount_text, hours_to_millis
 from gridtally.values.days import FIRST_DAY, LAST_DAY, day_number, day_text
 from gridtally.values.models import suggestion
 from gridtally.values.parsing import parse_date, parse_hours, parse_or_refuse
@@ -67,9 +67,9 @@ def check_covers_transfers(policy: Policy, grant: Grant, place: str) -> None:
     known = policy.grants.get(grant.id)
     transferred = known.face_millis - known.millis if known else 0
     if hours_to_millis(grant.hours) < transferred:
+        amount = amount_text(transferred, policy.units.get(grant.category, "h"))
         raise InputError(
-            f"{_prefix(place)}{hours_text(transferred)} h have been transferred out of {grant.id}, "
-            "so it cannot have fewer"
+            f"{_prefix(place)}{amount} have been transferred out of {grant.id}, so it cannot have fewer"
         )
 
 
@@ -179,10 +179,13 @@ def transfer_hours(
         is_carry_over = target.start > source.terms.end and typed.get("project", project) == project
         left = left_at_end(allocation, [shared]) if is_carry_over else transferable_millis(allocation, shared)
         millis = asked_millis(request.hours) if request.hours else left
+        unit = policy.units.get(source.terms.category, "h")
         if not 0 < millis <= left:
-            raise InputError(f"grant {source.terms.id} has {hours_text(max(left, 0))} h left to transfer")
+            raise InputError(
+                f"grant {source.terms.id} has {amount_text(max(left, 0), unit)} left to transfer"
+            )
         if is_carry_over:
-            notes[:] = [f"; so far that is {hours_text(millis)} h"]
+            notes[:] = [f"; so far that is {amount_text(millis, unit)}"]
             terms = CarryOver(sources=(source.terms.id,), cap_millis=millis if request.hours else None)
             return Granted(
                 grants=(target.model_copy(update={"project": project}),),

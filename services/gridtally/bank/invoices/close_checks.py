@@ -15,7 +15,7 @@ from gridtally.ledger.intake.rejects import open_rejects
 from gridtally.ledger.journal.closed_month import Closed
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.scope import Scope
-from gridtally.values.amounts import count, hours_text
+from gridtally.values.amounts import amount_text, count
 from gridtally.values.days import day_text, days_of, end_of_month
 from gridtally.values.models import suggestion
 from gridtally_probe.errors import NotFoundError
@@ -55,8 +55,9 @@ def unpriced_hours(policy: Policy, closed: Closed) -> Iterator[Obstacle]:
         if line.site in priced_sites and line.origin == line.month and line.amount is None:
             millis[line.site, line.category] += line.charged_millis - line.refunded_millis
     for (site, category), net in sorted((+millis).items()):
+        amount = amount_text(net, policy.units.get(category, "h"))
         yield Obstacle(
-            cause=f"{hours_text(net)} h of {category} at {site} have no price",
+            cause=f"{amount} of {category} at {site} have no price",
             remedy="give all days of the month a price in the site file, 0 if they are free, and `apply` it",
         )
 

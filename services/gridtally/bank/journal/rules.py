@@ -11,8 +11,7 @@ from gridtally.bank.journal.differences import by_name, differences, item_differ
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.site.site_file import Grant
-from gridtally.values.amounts import TIB_HOURS, amount_text, hours_to_millis
-from gridtally.values.parsing import number_text
+from gridtally.values.amounts import amount_text, granted_text
 
 EVERY_PROJECT = ""
 _PRICING_KEYS = ("rules", "factors", "storage", "categories", "hardware", "timezone", "currency")
@@ -68,10 +67,7 @@ def journal_lines(
             elif before and (phrases := list(differences(_terms(before, unit), _terms(grant, unit)))):
                 yield Line(grant.project, f"grant {grant.id}: {', '.join(phrases)}")
                 continue
-            text = granted.model_copy(update={"grants": (grant,)}).summary()
-            yield Line(
-                grant.project, text.replace(f": {number_text(grant.hours)} h", f": {_amount(grant, unit)}", 1)
-            )
+            yield Line(grant.project, policy.summary(granted.model_copy(update={"grants": (grant,)})))
 
     for entry in policy.entries:
         change = entry.change
@@ -92,16 +88,16 @@ def journal_lines(
             months = " to ".join(dict.fromkeys([change.months[0], change.month]))
             yield entry, [Line(EVERY_PROJECT, f"close of {months}")]
         else:
-            yield entry, _own_lines(change)
+            yield entry, _own_lines(policy, change)
 
 
-def _own_lines(change: Any) -> list[Line]:
+def _own_lines(policy: Policy, change: Any) -> list[Line]:
     projects = {*getattr(change, "projects", ()), getattr(change, "project", "")} - {""}
 
     def text(project: str) -> str:
         if hasattr(change, "summary_for"):
             return str(change.summary_for(project))
-        return str(change.summary()) if len(projects) == 1 else f"{change.kind} for this and other projects"
+        return policy.summary(change) if len(projects) == 1 else f"{change.kind} for this and other projects"
 
     return [Line(project, text(project)) for project in sorted(projects)]
 
@@ -118,11 +114,10 @@ def _transfer_lines(policy: Policy, change: entries.Transferred, source: Grant) 
     ]
 
 
-def _amount(grant: Grant, unit: str) -> str:
-    in_hours = f"{number_text(grant.hours)} h"
-    return amount_text(hours_to_millis(grant.hours), unit) if unit == TIB_HOURS else in_hours
-
-
 def _terms(grant: Grant, unit: str) -> dict[str, Any]:
     terms = grant.model_dump(mode="json", exclude={"hours", "start", "end"})
-    return terms | {"amount": _amount(grant, unit), "start": str(grant.start), "end": str(grant.end)}
+    return terms | {
+        "amount": granted_text(grant.hours, unit),
+        "start": str(grant.start),
+        "end": str(grant.end),
+    }

@@ -40,7 +40,7 @@ def list_journal(context: RequestContext, request: ListJournalRequest) -> ListJo
     shown, token = take_page(told, request)
     response = ListJournalResponse(next_page_token=token)
     for entry, lines in shown:
-        summary = entry.change.summary()
+        summary = policy.summary(entry.change)
         changes = [line.heading + line.text for line in lines if line.project != EVERY_PROJECT]
         if entry.source and entry.number > first_of_source[entry.source] and changes:
             more = len(changes) - CHANGES_IN_A_SUMMARY

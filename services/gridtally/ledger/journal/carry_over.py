@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from gridtally.values.amounts import hours_text
+from gridtally.values.amounts import amount_text
 from gridtally.values.models import StrictModel
 from gridtally.values.parsing import number_text
 
@@ -18,8 +18,8 @@ class CarryOver(StrictModel):
     settled_millis: int | None = None
     """The next carry-over fixes the amount, so that a balance never reads more than one earlier period."""
 
-    def summary(self) -> str:
+    def summary(self, unit: str) -> str:
         share = "" if self.percent == 100 else f"{number_text(self.percent)}% of "
-        cap = "" if self.cap_millis is None else f" (at most {hours_text(self.cap_millis)} h)"
+        cap = "" if self.cap_millis is None else f" (at most {amount_text(self.cap_millis, unit)})"
         debt = " or owed" if self.with_debt else ""
         return f"{share}the hours left{debt} at the end of {', '.join(self.sources)}{cap}"

@@ -45,7 +45,7 @@ def append_entry(
             outcome = Outcome(summary=change, repeated_number=repeated.number if repeated else 0)
             break
         entry = _draft(context, decision, policy, change)
-        outcome = Outcome(summary=change.summary(), effects=_effects(context, policy, entry).listed())
+        outcome = Outcome(summary=policy.summary(change), effects=_effects(context, policy, entry).listed())
         if decision.expected_digest and decision.expected_digest != _digest(change, outcome):
             raise OutdatedPreviewError("the books have changed since the preview, so nothing was booked")
         if decision.dry_run:
@@ -96,7 +96,7 @@ def _unless_repeated(context: RequestContext, decision: Decision, policy: Policy
         change = plan(policy)
         if not isinstance(change, str) and change != context.books.entry(entry.number).change:
             raise key_in_use(context, entry)
-    return already_booked(entry)
+    return already_booked(policy, entry)
 
 
 def _effects(context: RequestContext, policy: Policy, entry: Entry) -> Effects:

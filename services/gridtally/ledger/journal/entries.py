@@ -4,6 +4,7 @@ Entries are stored as the JSON of these models and read for ever. A change here 
 default or a new kind; it may not rename a key or refuse a value that was once accepted.
 """
 
+from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 from typing import Annotated, Literal
@@ -15,7 +16,7 @@ from gridtally.ledger.journal.closed_month import Closed, PricesCorrected
 from gridtally.ledger.journal.project_requests import MayApprove, RequestClosed, Requested
 from gridtally.ledger.site.registry import Dated, Registry, Role
 from gridtally.ledger.site.site_file import Grant, Site
-from gridtally.values.amounts import count, hours_text
+from gridtally.values.amounts import amount_text, count, granted_text, hours_text
 from gridtally.values.days import day_number
 from gridtally.values.models import StrictModel, describe_errors
 from gridtally.values.parsing import Date, number_text
@@ -77,19 +78,20 @@ class Granted(MayApprove):
     carry_overs: dict[str, CarryOver] | None = None
     """Each is listed under the id of the grant that it adds to."""
 
-    def summary(self) -> str:
-        return self.with_approval(self._grants_text())
+    def summary(self, units: Mapping[str, str]) -> str:
+        return self.with_approval(self._grants_text(units))
 
-    def _grants_text(self) -> str:
+    def _grants_text(self, units: Mapping[str, str]) -> str:
         carried = [terms for grant in self.grants if (terms := (self.carry_overs or {}).get(grant.id))]
         if len(self.grants) != 1:
             return count(len(self.grants), "grant") + (
                 f", {len(carried):,} with a carry-over" if carried else ""
             )
         grant = self.grants[0]
-        amounts = [f"{number_text(grant.hours)} h"] if grant.hours or not carried else []
+        unit = units.get(grant.category, "h")
+        amounts = [granted_text(grant.hours, unit)] if grant.hours or not carried else []
         return (
-            f"grant {grant.id}: {' and '.join([*amounts, *(terms.summary() for terms in carried)])} "
+            f"grant {grant.id}: {' and '.join([*amounts, *(terms.summary(unit) for terms in carried)])} "
             f"of {grant.category} to {grant.project}, {grant.start} to {grant.end}"
         )
 
@@ -103,9 +105,10 @@ class Transferred(StrictModel):
     on: Date
     target: Grant
 
-    def summary(self) -> str:
+    def summary(self, units: Mapping[str, str]) -> str:
+        amount = amount_text(self.millis, units.get(self.target.category, "h"))
         return (
-            f"{hours_text(self.millis)} h from grant {self.source} to grant {self.target.id} of "
+            f"{amount} from grant {self.source} to grant {self.target.id} of "
             f"{self.target.project}, {self.target.start} to {self.target.end}"
         )
 
@@ -159,9 +162,9 @@ class ManualCharge(StrictModel):
     def day(self) -> int:
         return day_number(self.on)
 
-    def summary(self) -> str:
+    def summary(self, units: Mapping[str, str]) -> str:
         size = (
-            f"{hours_text(abs(self.millis))} h of {self.category}"
+            f"{amount_text(abs(self.millis), units.get(self.category, 'h'))} of {self.category}"
             if self.millis
             else f"{abs(self.amount):f} {self.currency}"
         )

@@ -56,7 +56,7 @@ def entry_with_key(context: RequestContext, policy: Policy, decision: Decision) 
 
 
 def key_in_use(context: RequestContext, entry: Entry) -> InputError:
-    summary = f" ({entry.change.summary()})" if context.caller.role in STAFF else ""
+    summary = f" ({context.books.policy().summary(entry.change)})" if context.caller.role in STAFF else ""
     return InputError(
         f"the key {entry.idempotency_key.strip()[:100]!r} belongs to journal entry {entry.number}{summary}, "
         "which was booked for another command, other arguments or another reason. "
@@ -64,5 +64,5 @@ def key_in_use(context: RequestContext, entry: Entry) -> InputError:
     )
 
 
-def already_booked(entry: Entry) -> str:
-    return f"already booked as journal entry {entry.number}: {entry.change.summary()}"
+def already_booked(policy: Policy, entry: Entry) -> str:
+    return f"already booked as journal entry {entry.number}: {policy.summary(entry.change)}"

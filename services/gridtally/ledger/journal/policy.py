@@ -18,6 +18,7 @@ from gridtally.ledger.erasure.logins import ErasedLogins
 from gridtally.ledger.erasure.names import Person
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.carry_over import CarryOver
+from gridtally.ledger.journal.entries import Change as AnyChange
 from gridtally.ledger.journal.entries import Entry, Erased, Refunded
 from gridtally.ledger.site.affiliations import Affiliations
 from gridtally.ledger.site.member_edits import MemberEdits
@@ -114,6 +115,12 @@ class Policy:
     def _entries_by_kind(self) -> dict[type, list[tuple[Entry, Any]]]:
         pairs = ((entry, entry.change) for entry in self.entries)
         return map_reduce(pairs, lambda pair: type(pair[1]))
+
+    def summary(self, change: AnyChange) -> str:
+        """Describes a change. Only the site files say which categories are read in TiB-months."""
+        if isinstance(change, entries.Granted | entries.Transferred | entries.ManualCharge):
+            return change.summary(self.units)
+        return change.summary()
 
     def site_file_as_of(self, site: str, number: int) -> Entry | None:
         return next(
@@ -259,7 +266,7 @@ class Policy:
         if entry.change.kind in ("site", "registry"):
             if number := self.in_force.get(entry.source):
                 old = self.entries[number - 1]
-                stand_in = entries.Superseded(source=entry.source, text=old.change.summary())
+                stand_in = entries.Superseded(source=entry.source, text=self.summary(old.change))
                 self.entries[number - 1] = old.model_copy(update={"change": stand_in})
             self.in_force[entry.source] = len(self.entries)
         match change := entry.change:

@@ -34,7 +34,7 @@ def explain(pricer: Pricer, run: Run, *, has_run: bool = True) -> Explanation:
 def _steps(pricer: Pricer, run: Run, job: Job, has_run: bool) -> Steps:
     policy, record, price = pricer.policy, run.record, run.price
     if manual := manual_entry(policy, record):
-        yield "By hand", f"{manual[1].summary()}, by {manual[0].cite()}"
+        yield "By hand", f"{policy.summary(manual[1])}, by {manual[0].cite()}"
         return
     account = true_account(record)
     yield "Project", _project(policy, run, account)

@@ -45,7 +45,7 @@ def list_requests(context: RequestContext, request: wire.ListRequestsRequest) ->
     ]
     matching.sort(key=lambda item: (1, -item.answer.number) if item.answer else (0, item.entry.number))
     shown, token = take_page(matching, request, most=200)
-    messages = [_message(item) for item in shown]
+    messages = [_message(policy, item) for item in shown]
     if not request.without_effects:
         _add_effects(
             context, policy, [pair for pair in zip(shown, messages, strict=True) if not pair[0].answer]
@@ -71,7 +71,7 @@ def _add_effects(
             message.effects.extend(effects_of(context.books, policy, change, allocations))
 
 
-def _message(request: Request) -> wire.ProjectRequest:
+def _message(policy: Policy, request: Request) -> wire.ProjectRequest:
     entry, asked = request.entry, request.asked
     message = wire.ProjectRequest(
         **entry.model_dump(include={"number", "time", "who", "reason"}),
@@ -91,6 +91,6 @@ def _message(request: Request) -> wire.ProjectRequest:
     if answer := request.answer:
         facts = answer.model_dump(include={"number", "time", "who", "reason"})
         message.answer.CopyFrom(
-            JournalEntry(**facts, kind=answer.change.kind, summary=answer.change.summary())
+            JournalEntry(**facts, kind=answer.change.kind, summary=policy.summary(answer.change))
         )
     return message

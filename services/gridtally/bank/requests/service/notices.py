@@ -26,7 +26,7 @@ def _notices(policy: Policy, since: int) -> Iterator[Alert]:
     for number, request in requests_in(policy).items():
         for entry in (request.entry, request.answer):
             if entry and entry.time >= since:
-                is_new, summary = entry is request.entry, entry.change.summary()
+                is_new, summary = entry is request.entry, policy.summary(entry.change)
                 yield Alert(
                     id=f"request/{number}/{'open' if is_new else request.state}",
                     kind="request",

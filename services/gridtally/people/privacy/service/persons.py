@@ -127,7 +127,7 @@ def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
         texts = (person.out_of_author(entry.who), person.out_of_text(entry.reason))
         if texts != (entry.who, entry.reason) or whole_word(login).search(entry.idempotency_key):
             decision = entry.model_dump(include={"number", "time", "who", "reason"})
-            yield "decision", decision | {"summary": change.summary()}
+            yield "decision", decision | {"summary": books.policy().summary(change)}
         if isinstance(change, Closed):
             for booking in (booking for sheet in change.sheets for booking in sheet.bookings()):
                 if booking.item.user == login:
@@ -236,7 +236,7 @@ def _summary_without_erasing(
     if entry := entry_with_key(context, policy, decision):
         if entry.request_digest is None:  # Format 1 kept no erasure's key.
             raise key_in_use(context, entry)
-        return already_booked(entry)
+        return already_booked(policy, entry)
     mentions = sum(1 for _ in _mentions(context.books, login))
     if not (mentions or store.find_runs(Scope(users=(login,)), 1) or _count_runs(store, login)):
         erased = context.books.policy().erased  # Read anew: another call may just have done it.
