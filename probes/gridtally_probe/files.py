@@ -32,6 +32,10 @@ _ACCEPTED_FORMATS = (
 )
 
 
+class UnknownFormatError(InputError):
+    """No reader recognises the file."""
+
+
 class Reader(Protocol):
     """A reader recognises and reads the files of one scheduler or accounting system."""
 
@@ -98,7 +102,7 @@ def read_file(
         if reader is None:
             first_line = head.lstrip().partition(b"\n")[0][:60].decode(errors="replace")
             accepted = "; ".join([_ACCEPTED_FORMATS, *further])
-            raise InputError(
+            raise UnknownFormatError(
                 f"{name}: the format is not recognised; it starts with {first_line!r}. {accepted}."
             )
         if (

@@ -1,6 +1,10 @@
 """What is mistyped on the command line is never taken for an answer."""
 
 import json
+import os
+import pty
+import subprocess
+import sys
 
 import pytest
 
@@ -64,6 +68,7 @@ def test_fairshare_suggests_too_and_a_user_learns_no_other_projects_name(north):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
+        ("balence", "did you mean balance?"),
         ("serve --listen foo", "an address is HOST:PORT"),
         ("serve --listen 127.0.0.1:70000", "an address is HOST:PORT"),
         ("serve --local foo", "an address is HOST:PORT"),
@@ -82,3 +87,28 @@ def test_fairshare_suggests_too_and_a_user_learns_no_other_projects_name(north):
 )
 def test_wrong_usage_exits_with_2_and_says_why(embedded, arguments, cause):
     assert cause in embedded.run(*arguments.split(), status=2).stderr
+
+
+def test_a_file_for_another_command_is_sent_there(embedded):
+    for text, suffix, command in (
+        ("site: north\n", ".yaml", "gridtally apply"),
+        ("project,category,hours\nastro,CPU,1\n", ".csv", "gridtally grant import"),
+    ):
+        assert command in embedded.run("import", embedded.write(text, suffix), status=1).stderr
+
+
+def test_the_help_cuts_no_sentence_short(embedded):
+    for group in ((), ("peers",)):
+        assert "..." not in embedded.run(*group, "--help").stdout.partition("Options:")[2]
+
+
+def test_a_person_is_told_once_that_a_mistyped_home_is_new(tmp_path):
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "gridtally", "--home", tmp_path / "hoem", "balance"]
+    for _ in range(2):
+        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    os.write(terminal, b"end")
+    shown = os.read(screen, 4096)
+    os.close(screen)
+    os.close(terminal)
+    assert shown.count(b"Starting new, empty books in " + bytes(tmp_path / "hoem")) == 1

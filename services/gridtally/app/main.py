@@ -35,6 +35,15 @@ class _Gridtally(Program, click.Group):
             self.add_command(command)
         return self.commands.get(cmd_name)
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _OWNERS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from gridtally.values.models import suggestion  # It loads pydantic.
+
+            ctx.fail(f"there is no command {args[0]!r}{suggestion(args[0], list(_OWNERS))}")
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections = {"Getting started": list(FIRST_COMMANDS)}
         for name, feature in _OWNERS.items():
@@ -42,7 +51,7 @@ class _Gridtally(Program, click.Group):
                 sections.setdefault(HEADINGS[feature.folder.partition(".")[0]], []).append(name)
         for heading, names in sections.items():
             with formatter.section(heading):
-                formatter.write_dl([(name, _load_command(name).get_short_help_str(66)) for name in names])
+                formatter.write_dl([(name, _first_sentence(_load_command(name))) for name in names])
 
 
 def _load_command(name: str) -> click.Command:
@@ -54,12 +63,18 @@ def _load_command(name: str) -> click.Command:
     )
 
 
+def _first_sentence(command: click.Command) -> str:
+    """Left to itself, click cuts the sentence off at the end of the line."""
+    return command.get_short_help_str(limit=1000)
+
+
 def _add_installation_options(command: click.Command) -> None:
     """Adds --home and the like, and passes the result to a command that has an `installation` parameter."""
     command.params += installation_options()
     if command.callback and "installation" in inspect.signature(command.callback).parameters:
         command.callback = pass_installation(command.callback)
     for subcommand in command.commands.values() if isinstance(command, click.Group) else ():
+        subcommand.short_help = _first_sentence(subcommand)
         _add_installation_options(subcommand)
 
 

@@ -124,7 +124,12 @@ class Installation:
         from gridtally.api.local import CommandClient
         from gridtally.ledger.context import Caller
 
-        return CommandClient(self.open_service(), Caller(login(), "operator"), warn)
+        is_new = self.has_embedded_books and not (self.home / "books.sqlite").exists()
+        service = self.open_service()
+        if is_new and sys.stderr.isatty():
+            # A mistyped home would otherwise pass for a centre that has used nothing.
+            click.echo(f"Starting new, empty books in {printable(str(self.home))}.", err=True)
+        return CommandClient(service, Caller(login(), "operator"), warn)
 
     def zone(self, site: str = "") -> tzinfo | None:
         """A command that has not opened the books, or may not list the sites, gets None: its host's."""

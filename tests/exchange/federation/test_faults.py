@@ -103,3 +103,14 @@ def test_bad_requests_are_refused_and_a_bad_cursor_only_starts_over(grid):
         for cursor in (b"\xff", b"7", b'[1,"",99,0,0,0]', b'[1,"",0,0,"x",1e99]'):
             changes = connection.stream(wire.FollowChangesRequest(cursor=cursor), wire.FollowChangesResponse)
             assert [each.WhichOneof("change") for each in changes] == ["start", "piece", "end"]
+
+
+def test_the_doctor_names_the_peer_that_does_not_answer(grid):
+    north = grid.centre("north")
+    grid.link(north, "south", grid.centre("south"))
+    grid.peer(north, "west", address=grid.dead_address(), token_file=str(north.write("a token")))
+    findings = [row for row in north.rows("doctor", status=1) if row["subject"] == "peers"]
+    assert [(row["status"], row["detail"].split()[0]) for row in findings] == [
+        ("ok", "south"),
+        ("fault", "west:"),
+    ]

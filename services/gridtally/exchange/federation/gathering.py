@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 
 from gridtally.exchange.federation.answers import answer, check_part, check_questions, logins_in, pseudonymise
@@ -240,3 +241,10 @@ def request_parts(peer: Peer, request: GetPartsRequest, seconds: float) -> GetPa
 def ask_identity(peer: Peer, seconds: float) -> GetPartsResponse | GridtallyError:
     """Asks the peer only who it is."""
     return request_parts(peer, GetPartsRequest(projects=peer.projects, pseudonyms=peer.pseudonyms), seconds)
+
+
+def ask_identities(peers: Mapping[str, Peer], seconds: float) -> dict[str, GetPartsResponse | GridtallyError]:
+    with ThreadPoolExecutor(len(peers) or 1) as pool:
+        return dict(
+            zip(peers, pool.map(lambda peer: ask_identity(peer, seconds), peers.values()), strict=True)
+        )

@@ -1,7 +1,6 @@
 """Lists, syncs and forgets peers, and lists the jobs that were copied from them."""
 
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
 
 from gridtally.exchange.federation import catalogues, copies, following, gathering
 from gridtally.exchange.federation.identity import identity
@@ -59,10 +58,7 @@ def identify_new_peers(books: Books, settings: FederationSettings) -> None:
 def _ask_identities(
     books: Books, peers: Mapping[str, Peer], seconds: float
 ) -> dict[str, wire.GetPartsResponse | GridtallyError]:
-    with ThreadPoolExecutor(len(peers) or 1) as pool:
-        greetings = dict(
-            zip(peers, pool.map(lambda p: gathering.ask_identity(p, seconds), peers.values()), strict=True)
-        )
+    greetings = gathering.ask_identities(peers, seconds)
     for name, greeting in greetings.items():
         if not isinstance(greeting, GridtallyError):
             copies.update_peer(books.store, name, installation=greeting.installation)

@@ -26,6 +26,15 @@ def settings_of(context: RequestContext) -> FederationSettings:
     return context.settings.section(FederationSettings) or FederationSettings.model_construct()
 
 
+def peer_faults(settings: Settings) -> dict[str, str]:
+    """Asks each peer who it is, and returns why it did not answer, or "". It changes nothing in the books."""
+    from gridtally.exchange.federation.gathering import ask_identities
+
+    section = settings.section(FederationSettings)
+    answers = ask_identities(section.peers, section.deadline_seconds) if section else {}
+    return {name: str(answer) if isinstance(answer, Exception) else "" for name, answer in answers.items()}
+
+
 def _federation_needed(
     context: RequestContext, request: query.GetUsageRequest | query.GetBalancesRequest
 ) -> FederationSettings | None:

@@ -303,7 +303,18 @@ def _readings(
         try:
             yield from import_progress.track(index, files.read_file(path, options, count_bytes, readers))
         except InputError as error:  # One bad file does not hold up the others.
-            counts.failures.append(str(error))
+            counts.failures.append(str(error) + _other_commands(path, error))
+
+
+def _other_commands(path: str, error: InputError) -> str:
+    """Other commands import files too, and a newcomer tries this one first."""
+    if not isinstance(error, files.UnknownFormatError):
+        return ""
+    if path.lower().endswith((".yaml", ".yml")):
+        return "\nFor a site file, run `gridtally apply`."
+    if path.lower().endswith((".csv", ".xlsx")):
+        return "\nFor grants, run `gridtally grant import`, and for people, `gridtally registry import`."
+    return ""
 
 
 def _spooled(spool: IO[bytes]) -> Iterator[UsageBatch]:

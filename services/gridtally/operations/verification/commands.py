@@ -18,7 +18,10 @@ from gridtally_probe.wire import admin_pb2 as admin
 @click.option("--dry-run", is_flag=True, help="Repair nothing, as without --repair.")
 @output_option
 def verify(installation: Installation, repair: bool, dry_run: bool, output: str) -> None:
-    """Recompute every price and total from the runs, and name differences."""
+    """Recompute every price and total from the runs, and name differences.
+
+    Its count of runs includes each month of storage, and the hours that were charged or credited by hand.
+    """
     repair = repair and not dry_run
     differences: list[admin.Discrepancy] = []
     runs = 0

@@ -34,6 +34,7 @@ FRENCH = {
     "no grant": "sans allocation",
     "allocation": "Allocation :  {} {}",
     "members": "Compte|Proprietaire|Consommation|Nb travaux|Remboursement",
+    "no user": "(sans utilisateur)",
     "totals": "Totaux",
     "used": "Utilisation",
     "summary": "Projet|Categorie|Debut|Fin|Budget|Unite|Consommation|NbTravaux|Remboursement|Utilise",
@@ -50,6 +51,7 @@ ENGLISH = {
     "no grant": "no allocation",
     "allocation": "Allocation:  {} {}",
     "members": "Login|Name|Used|Jobs|Refunded",
+    "no user": "(no user)",
     "totals": "Totals",
     "used": "Used",
     "summary": "Project|Category|Start|End|Budget|Unit|Used|Jobs|Refunded|Percent",
@@ -195,7 +197,10 @@ def _category(balance: query.Balance, labels: Labels) -> Iterator[str]:
     left = f" {balance.category} ({period}) "
     right = labels["allocation"].format(_budget(balance), balance.unit)
     yield from ("=" * WIDTH, left + right.rjust(WIDTH - len(left)), "=" * WIDTH, "")
-    users = [[user.user, user.name, *_share_figures(user, user.runs)] for user in balance.users]
+    users = [
+        [user.user, user.name if user.user else labels["no user"], *_share_figures(user, user.runs)]
+        for user in balance.users
+    ]
     totals = ["", labels["totals"], *_figures(balance)]
     head = labels["members"].split("|")
     widths = _widths([head, *users, totals], [8, 30, 13, 10, 13])

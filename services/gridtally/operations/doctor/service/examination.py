@@ -6,6 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from gridtally.bank.alerts import service as alerts
+from gridtally.exchange.federation.service import peer_faults
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.requests import limited_names
@@ -31,6 +32,9 @@ def check_service(home: Path, settings: Settings, request: ExamineRequest) -> It
     yield judged("service", True, f"Gridtally {__version__}, in {mode} mode", "")
     yield from guarded("home", check_home(home), "Give the right --home.")
     yield from check_named_files(settings)
+    for name, fault in peer_faults(settings).items():
+        remedy = f"Check `federation.peers.{name}` in the settings, and ask the peer's operators."
+        yield judged("peers", not fault, f"{name}: {fault}" if fault else f"{name} answers", remedy)
     if settings.kafka and settings.opensearch:
         from gridtally.operations.doctor.service.kafka import check_kafka
         from gridtally.operations.doctor.service.opensearch import check_opensearch
