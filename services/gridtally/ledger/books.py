@@ -16,7 +16,7 @@ from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.progress import PROGRESS, read_progress
 from gridtally.ledger.store import Doc, Store
-from gridtally.ledger.totals.daily import ProjectDay
+from gridtally.ledger.totals.daily import ProjectDay, Touched
 from gridtally.values.days import day_of
 from gridtally_probe.errors import UnavailableError
 
@@ -130,6 +130,14 @@ class Books:
         if is_due or (old and old.erasures < len(policy.erasures)):
             body = Checkpoint.of(policy).model_dump_json(by_alias=True).encode()
             self.store.put(PROGRESS, [doc._replace(body=body)])
+
+    def settle(self, days: Touched) -> None:
+        """Brings the totals and alerts of these days up to date.
+
+        Give it the days of unchanged runs too: after a crash, runs may be right and their totals wrong.
+        """
+        self.store.settle(days)
+        self.alerts.review_days(self, days)
 
     def _entries_after(self, number: int) -> Iterator[Entry]:
         ahead = 1

@@ -9,6 +9,7 @@ from gridtally.ledger.namesakes import namesakes_of
 from gridtally.ledger.packed_runs import PackedRun, pack_run, unpack_run
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.store import RunWrite, Store, StoredRun
+from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.wire.charges_pb2 import Run
 
 Reports = Mapping[str, Sequence[Run]]
@@ -22,6 +23,14 @@ class Revision(NamedTuple):
     after: Run
     packed: PackedRun
     """This is `after` once more."""
+
+
+def update(books: Books, reports: Reports) -> dict[str, Revision]:
+    """Brings the runs with these keys, and any other runs of the same jobs, up to date."""
+    with books.store.transaction():
+        revisions = revise_runs(books.store, books.pricer, reports)
+        books.settle(touched_days(revision.packed for revision in revisions.values()))
+    return revisions
 
 
 def preview_revisions(books: Books, reports: Reports) -> dict[str, Revision]:

@@ -54,7 +54,7 @@ def test_a_repricing_that_is_cut_short_goes_on_while_records_arrive(embedded, mo
     embedded.apply(site())
     embedded.load(*(job(number, "2026-03-01T00:00", 1) for number in range(30)))
     monkeypatch.setattr(repricing, "PAGE", 10)
-    update, pages = repricing.posting.reprice_runs, []
+    update, pages = repricing.reprice_runs, []
 
     def dies_on_the_second_page(books, runs, keys):
         pages.append(runs)
@@ -63,7 +63,7 @@ def test_a_repricing_that_is_cut_short_goes_on_while_records_arrive(embedded, mo
         return update(books, runs, keys)
 
     with monkeypatch.context() as patch:
-        patch.setattr(repricing.posting, "reprice_runs", dies_on_the_second_page)
+        patch.setattr(repricing, "reprice_runs", dies_on_the_second_page)
         with pytest.raises(SystemError):
             embedded.apply(site(rules=[{"name": "dear", "charge": {"CPU": {"cpus": 2}}}]))
     embedded.send(records=[record(30, at("2026-03-01T00:00"), 3600)])
@@ -78,24 +78,24 @@ def test_processes_share_a_repricing_and_finish_the_page_of_one_that_died(embedd
     embedded.apply(site())
     embedded.load(*(job(2 * number, at("2026-03-01T00:00") + 60 * number, 1) for number in range(30)))
     monkeypatch.setattr(repricing, "PAGE", 10)
-    reprice_runs = repricing.posting.reprice_runs
+    reprice_runs = repricing.reprice_runs
 
     def dies(books, runs, keys):
         raise SystemError
 
     with monkeypatch.context() as patch:
-        patch.setattr(repricing.posting, "reprice_runs", dies)
+        patch.setattr(repricing, "reprice_runs", dies)
         with pytest.raises(SystemError):
             embedded.apply(site(rules=[{"name": "dear", "charge": {"CPU": {"cpus": 2}}}]))
     # These arrive within the dead process's page, so that it is now longer than a page.
     embedded.send(records=[record(100 + number, at("2026-03-01T00:28") + 1, 3600) for number in range(15)])
 
     def overtaken(books, runs, keys):
-        monkeypatch.setattr(repricing.posting, "reprice_runs", reprice_runs)
+        monkeypatch.setattr(repricing, "reprice_runs", reprice_runs)
         repricing.reprice(books, seconds=0)
         return reprice_runs(books, runs, keys)
 
-    monkeypatch.setattr(repricing.posting, "reprice_runs", overtaken)
+    monkeypatch.setattr(repricing, "reprice_runs", overtaken)
     assert repricing.reprice(embedded.books, seconds=600).done
     [row] = embedded.rows("usage", "--by", "category")
     assert (row["runs"], row["charged_seconds"]) == (45, 2 * row["cpu_seconds"])

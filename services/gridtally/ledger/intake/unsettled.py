@@ -6,7 +6,6 @@ the batches are acknowledged only afterwards, so after a crash they come again.
 
 from collections.abc import Iterable
 
-from gridtally.ledger import posting
 from gridtally.ledger.books import Books
 from gridtally.ledger.intake.heartbeats import store_heartbeat
 from gridtally.ledger.intake.receipts import receipt_id, store_receipts
@@ -37,7 +36,7 @@ class Unsettled:
 
     def settle(self, books: Books) -> None:
         """Heartbeats and receipts come last, because they tell people that reports show the usage."""
-        posting.settle(books, self.days)
+        books.settle(self.days)
         self.days = {}
         for heartbeat in self._heartbeats:
             store_heartbeat(books, heartbeat)

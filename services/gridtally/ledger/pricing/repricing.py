@@ -2,23 +2,26 @@
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
+from operator import attrgetter
 
-from gridtally.ledger import posting
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.journal import entries
 from gridtally.ledger.journal.effects import Effects
 from gridtally.ledger.journal.entries import Entry
 from gridtally.ledger.journal.policy import Policy
-from gridtally.ledger.packed_runs import PackedRun
+from gridtally.ledger.packed_runs import PackedRun, pack_run, with_journal_number
 from gridtally.ledger.pricing.affected_runs import affected_runs
 from gridtally.ledger.pricing.manual_hours import manual_record
+from gridtally.ledger.pricing.shape_pricer import shape_pricer
 from gridtally.ledger.pricing.shared_pages import finish_page, take_page
 from gridtally.ledger.progress import RepricingCursor, read_cursor, write_cursor
+from gridtally.ledger.revising import revise_runs, update
 from gridtally.ledger.runs import new_run
 from gridtally.ledger.scope import Scope
-from gridtally.ledger.store import Doc
+from gridtally.ledger.store import Doc, RunWrite, StoredRun
 from gridtally.ledger.totals.run_totals import touched_days
 from gridtally_probe.errors import UnavailableError
 from gridtally_probe.reading import run_key
@@ -33,6 +36,7 @@ PATIENCE_SECONDS = 3
 STILL_REPRICING = "held jobs are still being priced again"
 
 _one_report_at_a_time = threading.Lock()
+_price_of = attrgetter("slices", "shape", "first_day", "last_day")
 
 
 class RepricingError(UnavailableError):
@@ -98,7 +102,7 @@ def reprice(books: Books, seconds: float = SLICE_SECONDS) -> RerateResponse:
             entry = books.entry(cursor.done + 1)
             work = outdated_by(books, entry)
             if record := manual_record(entry):
-                posting.update(books, {run_key(record): [new_run(books.pricer(), record)]})
+                update(books, {run_key(record): [new_run(books.pricer(), record)]})
         changes = _next_step(books, head, entry, *work, cursor, doc)
         response.runs_checked += len(changes)
         response.runs_set_aside += sum(after.shape.standing == "set aside" for _, after in changes)
@@ -119,7 +123,7 @@ def _next_step(
     store, changes = books.store, []
     if cursor.keys < len(keys):
         stop = cursor.keys + min(PAGE, KEYS_A_PAGE)
-        changes = posting.reprice_runs(books, [], keys[cursor.keys : stop])
+        changes = reprice_runs(books, [], keys[cursor.keys : stop])
         books.alerts.review_days(books, touched_days(after for _, after in changes))
         write_cursor(store, cursor._replace(keys=stop), doc)
     elif cursor.scope >= len(scopes):
@@ -127,9 +131,45 @@ def _next_step(
         books.alerts.review_projects(books, projects, rearm_before=entry.number)
         write_cursor(store, RepricingCursor(cursor.done + 1), doc)
     elif page := take_page(store, scopes[cursor.scope], PAGE, cursor, doc):
-        changes = posting.reprice_runs(books, page.runs, ())
+        changes = reprice_runs(books, page.runs, ())
         finish_page(store, page, cursor)
     return changes
+
+
+def reprice_runs(
+    books: Books, runs: Sequence[StoredRun], keys: Iterable[str] = ()
+) -> list[tuple[PackedRun, PackedRun]]:
+    """Prices runs at the journal's head, and also those with these keys. Returns each before and after.
+
+    It raises no alert, because old and new prices may still be mixed.
+    """
+    store, pricer = books.store, books.pricer()
+    by_shape, to_revise = shape_pricer(pricer), set(keys)
+    restamped = cache(lambda history: with_journal_number(history, pricer.policy.number))
+    changes, writes = {}, []
+    for stored in runs:
+        old = stored.run
+        new = by_shape.price(old.shape.record, old.row, restamped(old.history))
+        if not by_shape.is_plain(old.history) or _days_of(new) != _days_of(old):
+            to_revise.add(old.key)
+        elif _price_of(new) == _price_of(old):
+            changes[old.key] = old, old
+        else:
+            changes[old.key] = old, new
+            writes.append(RunWrite(new, stored))
+    with store.transaction():
+        conflicts = store.put_runs(writes)
+        to_revise |= conflicts if books.pricer() is pricer else changes.keys()
+        for key, (before, _, after) in revise_runs(store, books.pricer, dict.fromkeys(to_revise, ())).items():
+            was_written = key in changes and key not in conflicts
+            old = changes[key][0] if was_written else pack_run(before) if before else after
+            changes[key] = old, after
+        store.settle(touched_days(after for _, after in changes.values()))
+    return list(changes.values())
+
+
+def _days_of(run: PackedRun) -> object:
+    return run.shape.project, [part.day for part in run.slices]
 
 
 def _projects_of(head: Policy, entry: Entry) -> Iterable[str]:

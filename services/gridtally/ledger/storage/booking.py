@@ -6,7 +6,7 @@ follows from one run alone, and readings are repeated, corrected and voided as t
 
 from collections.abc import Iterable, Sequence
 
-from gridtally.ledger import posting
+from gridtally.ledger import revising
 from gridtally.ledger.books import Books
 from gridtally.ledger.joining.reported_values import Report
 from gridtally.ledger.revising import Reports, Revision, preview_revisions
@@ -64,7 +64,7 @@ def book_readings(
         return
     midnight = next_midnight(policy, now)
     NEXT_DAY.update(books.store, "next", lambda due: min(due or midnight, midnight))
-    revisions = posting.update(books, reports)
+    revisions = revising.update(books, reports)
     _count(receipt, keyed, revisions)
     runs = [revision.after for revision in revisions.values()]
     first_day = min(month_of(run.record).start for run in runs)
@@ -77,7 +77,7 @@ def book_readings(
     )
     months = (run for run in all_runs(books.store, same_projects) if run.record.readings)
     if ended := list(handovers(months, first_day)):
-        posting.update(books, _monthly_reports(books, ended))
+        revising.update(books, _monthly_reports(books, ended))
     if books.now() >= midnight:  # Whoever charged the new day may have missed these runs.
         charge_days_since(books, now)
 

@@ -33,7 +33,7 @@ def next_midnight(policy: Policy, now: int) -> int:
 
 
 def charge_days_since(books: Books, moment: int) -> None:
-    from gridtally.ledger import posting  # Most reports find no new day, and start sooner without it.
+    from gridtally.ledger import revising  # Most reports find no new day, and start sooner without it.
 
     now, policy = books.now(), books.policy()
     # Looking back a month costs little, and also reaches the runs of a worker whose clock was behind.
@@ -50,4 +50,4 @@ def charge_days_since(books: Books, moment: int) -> None:
                 later = copy(run)
                 later.today = today
                 reports[run_key(run.record)] = [later]
-        posting.update(books, reports)
+        revising.update(books, reports)

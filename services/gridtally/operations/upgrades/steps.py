@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from gridtally.exchange.rejects.service import retry_rejects
-from gridtally.ledger import posting
+from gridtally.ledger import revising
 from gridtally.ledger.books import FENCE, JOURNAL, Books, entry_id
 from gridtally.ledger.context import Caller, RequestContext
 from gridtally.ledger.intake.capacity import note_sizes
@@ -163,7 +163,7 @@ def _join_duplicates(books: Books, upgrade: UpgradeProgress) -> UpgradeProgress:
     """Joins runs that are one job, and gives running jobs their holds."""
     runs = books.store.runs_by_key(upgrade.after_key, PAGE)
     keys = [run_key(run.record) for run in runs if _may_be_duplicate(run) or not run.record.finished]
-    posting.update(books, dict.fromkeys(keys, ()))
+    revising.update(books, dict.fromkeys(keys, ()))
     return _after_page(upgrade, runs)
 
 

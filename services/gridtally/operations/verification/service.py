@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from gridtally.bank.alerts.service import review_days, review_outlook, review_projects, review_shared_grants
 from gridtally.exchange.sources.service import raise_source_alerts
-from gridtally.ledger import posting
+from gridtally.ledger import revising
 from gridtally.ledger.backfills import backfill_warnings
 from gridtally.ledger.books import Books
 from gridtally.ledger.context import RequestContext
@@ -104,7 +104,7 @@ def repair(books: Books, result: Audit) -> None:
     books.store.rebuild(result.wrong_totals.keys())
     keys = list(result.wrong_prices)
     for start in range(0, len(keys), PAGE):
-        posting.update(books, dict.fromkeys(keys[start : start + PAGE], ()))
+        revising.update(books, dict.fromkeys(keys[start : start + PAGE], ()))
     review_days(books, result.wrong_totals.keys())
 
 

@@ -11,7 +11,7 @@ import msgspec
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
-from gridtally.ledger import posting
+from gridtally.ledger import revising
 from gridtally.ledger.books import JOURNAL, Books, drop_checkpoint, entry_docs
 from gridtally.ledger.context import RequestContext
 from gridtally.ledger.documents import DocKind
@@ -213,7 +213,7 @@ def erase_person(context: RequestContext, request: persons.ErasePersonRequest) -
         path.unlink(missing_ok=True)
         outcome.summary += f"; deleted the backup {path}, which an upgrade had made"
     runs, after_key = _runs_naming(store, login, progress.after_key)
-    posting.update(books, {run_key(run.record): () for run in runs})
+    revising.update(books, {run_key(run.record): () for run in runs})
     if after_key:
         _ERASURE_PROGRESS.update(store, progress_id, lambda note: note and note._replace(after_key=after_key))
         return persons.ErasePersonResponse(outcome=outcome, runs=len(runs))
