@@ -191,8 +191,9 @@ def test_storage_is_told_in_tib_months_whatever_is_done_with_it(embedded):
     transfer = ("grant", "transfer", "disk", "--to-project", "bio", "--hours")
     assert "20.00 TiB-months from grant disk" in told(*transfer, "20 TiB-months")
     assert "has 100.00 TiB-months left" in told(*transfer, "101 TiB-months", status=1)
-    credit = ("credit", "--project", "astro", "--category", "STORAGE", "--hours", 730)
-    assert "credit of 1.00 TiB-months of STORAGE" in told(*credit)
+    credit = ("credit", "--project", "astro", "--hours", "1 TiB-months", "--category")
+    assert "credit of 1.00 TiB-months of STORAGE" in told(*credit, "STORAGE")
+    assert "is not a number" in told(*credit, "CPU", status=1)
     renewal = told(*RENEW, "--project", "astro", "--carry-over", 50, "--cap", "10 TiB-months")
     assert "(at most 10.00 TiB-months)" in renewal
     assert " h " not in embedded.run("journal").stdout

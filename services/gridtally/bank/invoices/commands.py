@@ -268,7 +268,9 @@ def _manual_command(name: str, summary: str) -> click.Command:
 
     @click.command(name, help=f"{summary}\n\n{details}")
     @click.option("--project", required=True, metavar="NAME", help="The project concerned.")
-    @click.option("--hours", metavar="NUMBER", help="So many hours of --category.")
+    @click.option(
+        "--hours", metavar="NUMBER", help="So many hours of --category, or for storage '10 TiB-months'."
+    )
     @click.option("--amount", metavar="NUMBER", help="So much of the site's currency, before tax.")
     @click.option("--category", metavar="NAME", help="The category, such as CPU.")
     @click.option("--on", metavar="DATE", help="The day to book it on.  [default: today]")

@@ -1,6 +1,7 @@
 """Records charges and credits that no job stands behind, in hours or in money."""
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
 
 from gridtally.bank.grants.service import check_project
@@ -11,10 +12,10 @@ from gridtally.ledger.journal.entries import ManualCharge
 from gridtally.ledger.journal.policy import Policy
 from gridtally.ledger.requests import day_from
 from gridtally.ledger.site.site_file import Site
-from gridtally.values.amounts import hours_to_millis
+from gridtally.values.amounts import TIB_HOURS, hours_to_millis
 from gridtally.values.days import day_date, day_of
 from gridtally.values.money import decimals_of, rounded
-from gridtally.values.parsing import parse_number, parse_or_refuse
+from gridtally.values.parsing import parse_hours, parse_number, parse_or_refuse
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire.invoices_pb2 import AddManualChargeRequest, AddManualChargeResponse
 
@@ -41,7 +42,8 @@ def add_manual_charge(context: RequestContext, request: AddManualChargeRequest) 
         category = _category(site, request.category) if request.hours or request.category else NO_CATEGORY
         charge = ManualCharge(site=site.site, project=project, category=category, on=day_date(day))
         if request.hours:
-            millis = hours_to_millis(_positive(request.hours, "hours", MAX_HOURS))
+            parse = parse_hours if site.all_categories[category].unit == TIB_HOURS else parse_number
+            millis = hours_to_millis(_positive(request.hours, "hours", MAX_HOURS, parse))
             if not millis:
                 raise InputError(f"hours: {request.hours} is too little to book")
             return charge.model_copy(update={"millis": sign * millis})
@@ -76,8 +78,8 @@ def _money(site: Site, text: str) -> Decimal:
     return rounded(amount, decimals)
 
 
-def _positive(text: str, name: str, most: int) -> Decimal:
-    number = parse_or_refuse(parse_number, text, name)
+def _positive(text: str, name: str, most: int, parse: Callable[[str], Decimal] = parse_number) -> Decimal:
+    number = parse_or_refuse(parse, text, name)
     if not 0 < number <= most:
         raise InputError(
             f"{name}: should be more than 0 and at most {most:,}. To give some back, use `credit`"
