@@ -186,6 +186,19 @@ def test_a_reading_of_a_node_of_unknown_size_is_no_energy_until_the_size_is_know
     assert "`pue`" in embedded.run("usage", "--measure", "carbon").stderr
 
 
+def test_readings_of_nodes_that_no_jobs_shared_are_energy_without_a_site_file(centre):
+    def figures():
+        [row] = centre.rows("usage")
+        return row.get("energy_kwh"), row.get("whole_node_energy_kwh")
+
+    next_day = at(DAY) + 86_400
+    load(centre, measured(1, 24, 4, joules=KWH, hosts="n[1-2]"), measured(2, 24, 4, joules=KWH, hosts="n3"))
+    load(centre, measured(3, 1, 4, joules=KWH, start=next_day, hosts="n2"))
+    assert figures() == (3, None)
+    load(centre, measured(4, 1, 4, joules=KWH, start=next_day + 60, hosts="n[2-3]", account="bio"))
+    assert figures() == (None, 4)
+
+
 def test_planted_wasters_head_the_list_and_jobs_add_up_to_users(embedded):
     chance, jobs = random.Random(3), []
     for number in range(1, 301):

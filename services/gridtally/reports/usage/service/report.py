@@ -12,12 +12,13 @@ from gridtally.ledger.intake.heartbeats import source_states
 from gridtally.ledger.requests import latest_today, scope_of, take_page
 from gridtally.ledger.scope import Scope
 from gridtally.ledger.totals.messages import measure_fields
-from gridtally.ledger.visibility import OwnUsage, own_usage_warnings, usage_scopes
+from gridtally.ledger.visibility import STAFF, OwnUsage, own_usage_warnings, usage_scopes
 from gridtally.reports.usage.rules.cuts import Cut, Key, Row, ranked_rows
 from gridtally.reports.usage.rules.dimensions import PeriodBefore
 from gridtally.reports.usage.rules.measures import MEASURES, MONEY
 from gridtally.reports.usage.rules.waste import efficiency_gaps, energy_gaps
-from gridtally.reports.usage.service.tallies import Tally
+from gridtally.reports.usage.service.meters import totals_with_unshared_readings
+from gridtally.reports.usage.service.tallies import ReadTotals, Tally
 from gridtally.values.days import day_text
 from gridtally_probe.errors import InputError
 from gridtally_probe.wire import query_pb2 as query
@@ -34,7 +35,9 @@ def get_usage(context: RequestContext, request: query.GetUsageRequest) -> query.
     before = PeriodBefore.of(period.first_day, period.last_day) if request.compare else None
     scopes = usage_scopes(context, replace(period, first_day=before.first_day) if before else period)
     pool = pooled_totals(context, request, len({bool(scope.users) for scope in scopes}))
-    read = pool.totals if pool else context.books.store.totals
+    read: ReadTotals = pool.totals if pool else context.books.store.totals
+    if not pool and context.caller.role in STAFF:
+        read = totals_with_unshared_readings(context.books.store)
     normalising_by = pool.normalising_by(scopes[0]) if pool else ()
     by_site = bool(pool and pool.has_peers)
     read_users = None if pool else context.books.store.active_users
