@@ -208,3 +208,15 @@ def test_shares_fit_slurms_whole_numbers():
 def test_accounts_are_matched_by_name_alias_and_suffix():
     assert pushed({"old": "root", "old@cpu": "old", "old@misc": "old"}, New=7) == {"old": 7, "old@cpu": 7}
     assert pushed({"old": "root", "new": "root", "root": ""}, New=7, root=1) == {"new": 7}
+
+
+def test_a_credit_lowers_its_projects_usage_but_not_below_nothing(embedded):
+    def usage_after_credit(hours):
+        credit = ("credit", "--site", "north", "--project", "astro", "--category", "CPU", "--hours", hours)
+        embedded.run(*credit, "--on", "2026-06-29", "--reason", "goodwill")
+        return {name: row["decayed_hours"] for name, row in shares(embedded).items()}
+
+    two_sites(embedded)
+    halved = usage_after_credit(150)
+    assert [halved[name] for name in ("astro", "astro/ann", "astro/bob")] == pytest.approx([150, 100, 50])
+    assert min(usage_after_credit(5000).values()) == 0

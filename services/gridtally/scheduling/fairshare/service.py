@@ -131,7 +131,16 @@ def _decayed_hours(
     for (project, user, site, category), millis in chain.from_iterable(part.items() for part in parts):
         if hours := millis * hours_of_milli(site, category):
             used[str(project)][str(user)] += hours
-    return used
+    return {project: _with_credits_spread(by_user) for project, by_user in used.items()}
+
+
+def _with_credits_spread(used: dict[str, float]) -> dict[str, float]:
+    """A credit by hand has no user. It lowers each user's hours in proportion, and none below zero."""
+    positive = {user: hours for user, hours in used.items() if hours > 0}
+    if not positive or len(positive) == len(used):
+        return positive
+    kept = max(sum(used.values()), 0) / sum(positive.values())
+    return {user: hours * kept for user, hours in positive.items()}
 
 
 @lru_cache(maxsize=2)
