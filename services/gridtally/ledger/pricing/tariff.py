@@ -67,8 +67,8 @@ class Tariff:
     def cutover(self, cluster: str, last_day: int) -> Cutover | None:
         """Returns the cut-over that leaves this job to another source."""
         for cutover in self.cutovers:
-            old = _matches(cutover.old, cluster)
-            if old if day_date(last_day) >= cutover.on else not old and _matches(cutover.new, cluster):
+            old = matches(cutover.old, cluster)
+            if old if day_date(last_day) >= cutover.on else not old and matches(cutover.new, cluster):
                 return cutover
         return None
 
@@ -159,15 +159,15 @@ def _applies(
     match, gpu_types = rule.match, attempt.allocated.gpus_by_type if attempt.allocated.gpus else ()
     return (
         rule.covers(day_date(day))
-        and _matches(match.cluster, record.cluster)
-        and _matches(match.partition, record.partition)
-        and _matches(match.qos, record.qos)
-        and _matches(match.account, account)
-        and _matches(match.kind, kind)
-        and (not match.gpu_type or any(_matches(match.gpu_type, name) for name in gpu_types))
-        and all(_matches(wanted, attributes[name.lower()]) for name, wanted in match.attributes.items())
+        and matches(match.cluster, record.cluster)
+        and matches(match.partition, record.partition)
+        and matches(match.qos, record.qos)
+        and matches(match.account, account)
+        and matches(match.kind, kind)
+        and (not match.gpu_type or any(matches(match.gpu_type, name) for name in gpu_types))
+        and all(matches(wanted, attributes[name.lower()]) for name, wanted in match.attributes.items())
     )
 
 
-def _matches(patterns: Sequence[str], value: str) -> bool:
+def matches(patterns: Sequence[str], value: str) -> bool:
     return not patterns or any(fnmatchcase(value.lower(), pattern.lower()) for pattern in patterns)

@@ -4,10 +4,10 @@ Where a resource has several prices, the lowest is taken, so that a job which fi
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 from math import prod
 from typing import Literal, NamedTuple
 
+from gridtally.ledger.pricing.tariff import matches
 from gridtally_probe.wire.enforcement_pb2 import SubmitRule
 
 Resource = Literal["cpus", "gpus", "nodes"]
@@ -56,10 +56,6 @@ def possible_charges(
                 yield Charge(kind, paid)
             if _is_certain(rule):
                 break
-
-
-def matches(patterns: Sequence[str], name: str) -> bool:
-    return not patterns or any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
 def _may_match(rule: SubmitRule, account: str, kind: JobKind) -> bool:

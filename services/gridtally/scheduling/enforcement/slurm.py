@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from more_itertools import map_reduce
 
+from gridtally.ledger.pricing.tariff import matches
 from gridtally.scheduling.control.quoting import UnsafeNameError, Warn, safe_names, slurm_name
 from gridtally.scheduling.control.rules import Key, Wanted
 from gridtally.scheduling.control.settings import SlurmEnforcement
@@ -15,7 +16,6 @@ from gridtally.scheduling.enforcement.allowances import (
     Resource,
     allowance,
     cpu_work,
-    matches,
     unstopped,
 )
 from gridtally.scheduling.enforcement.rules import AccountJudge, Restriction, Verdict
