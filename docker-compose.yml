@@ -19,9 +19,13 @@ x-gridtally: &gridtally
 
 x-books: &books
   <<: *gridtally
+  # The file is named, so that a container without it fails instead of keeping books of its own in SQLite.
+  # It lies outside the volumes, which under podman would hide it.
+  environment:
+    GRIDTALLY_SETTINGS: /etc/gridtally/settings.yaml
   configs:
     - source: settings
-      target: /var/lib/gridtally/settings.yaml
+      target: /etc/gridtally/settings.yaml
   volumes:
     - home:/var/lib/gridtally
     - secrets:/secrets:ro
@@ -70,7 +74,8 @@ services:
       secrets:
         condition: service_completed_successfully
     healthcheck:
-      test: [CMD, bash, -c, ": < /dev/tcp/127.0.0.1/19092"]
+      # Podman splits an argument at its spaces, and the first word alone would always succeed.
+      test: [CMD, bash, -c, "</dev/tcp/127.0.0.1/19092"]
       interval: 5s
       retries: 30
 

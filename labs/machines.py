@@ -9,6 +9,7 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
+import click
 import psutil
 
 from labs.roots import CHECKOUT, output, run
@@ -18,6 +19,10 @@ HOST_NAME = "books"
 CLONE = "/root/gridtally"
 """Scripts run in this copy of the checkout."""
 PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin"
+
+pause_option = click.option(
+    "--pause", is_flag=True, help="After a failure, leave the machine running so that you can look inside."
+)
 
 
 def documented(page, words):
@@ -42,8 +47,8 @@ def new_control_groups():
 
 
 class Machine:
-    def __init__(self, root, *options):
-        self.root, self.options = root, options
+    def __init__(self, root, *options, pause=False):
+        self.root, self.options, self.pause = root, options, pause
 
     def __enter__(self):
         self.root.write("/etc/hostname", HOST_NAME)
@@ -54,9 +59,14 @@ class Machine:
         self.boot()
         return self
 
-    def __exit__(self, failure, *_):
+    def __exit__(self, failure, error, _):
         if failure and self.nspawn.poll() is None:
             self.run("systemctl --failed; journalctl --lines 80")
+            if self.pause:
+                click.echo(
+                    f"{error}\nEnter with `nsenter --all --target={self.init.pid}`. End with `poweroff`."
+                )
+                self.nspawn.wait()
         self.nspawn.send_signal(signal.SIGTERM)  # It shuts the machine down.
         self._wait_until_off()
 

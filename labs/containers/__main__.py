@@ -7,7 +7,7 @@ import click
 
 from gridtally.operations.stack.fetch import OPENSEARCH_VERSION
 from gridtally.operations.stack.maven import KAFKA_VERSION
-from labs.machines import CLONE, Machine, documented
+from labs.machines import CLONE, Machine, documented, pause_option
 from labs.roots import TESTS, Root, expect, root_options
 from tests.servers import software
 
@@ -76,6 +76,8 @@ def use_compose(machine):
         )
     charged = json.loads(machine.output(f"{embedded} usage --by project,category --output json"))
     expect(usage(machine), charged, "the containers charge the same as embedded books")
+    home = machine.output(f"{DOCKER} docker compose exec -T server ls /var/lib/gridtally").split()
+    expect("books.sqlite" in home, False, "the containers keep no books in SQLite")
     status = "curl --silent --output /dev/null --write-out %{http_code} http://127.0.0.1:9200"
     expect(machine.output(status), "401", "OpenSearch asks for its password")
 
@@ -90,6 +92,8 @@ def use_compose(machine):
     """)
     machine.wait_for(f"{SERVER} usage --by month | grep 2026-03")
     click.echo("ok: a probe outside the containers sends to their Kafka")
+    restarts = machine.output("podman inspect --format {{.RestartCount}} $(podman ps --all --quiet)")
+    expect(set(restarts.split()), {"0"}, "no container has had to restart")
     machine.run(f"{DOCKER} docker compose down --volumes")
 
 
@@ -106,7 +110,8 @@ def use_testcontainers(machine):
 
 @click.command()
 @root_options
-def main(folder, mirror):
+@pause_option
+def main(folder, mirror, pause):
     """Build the Dockerfile, and use the Compose file and testcontainers, in a machine of their own."""
     python = python_image(folder, mirror)
     base = Root.of("trixie", folder, mirror)
@@ -117,7 +122,7 @@ def main(folder, mirror):
         # Podman cannot keep its layers on the root, which is a layer itself.
         storage = f"--bind={images}:/var/lib/containers"
         # By default, systemd-nspawn filters the calls with which podman gives a container its own keyring.
-        with Machine(root, *mounts, storage, "--system-call-filter=@keyring") as machine:
+        with Machine(root, *mounts, storage, "--system-call-filter=@keyring", pause=pause) as machine:
             configure_podman(machine)
             build_stand_ins(machine)
             use_compose(machine)

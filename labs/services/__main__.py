@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from labs import schedulers
-from labs.machines import Machine, documented
+from labs.machines import Machine, documented, pause_option
 from labs.roots import Root, expect, root_options
 from tests.servers import software
 
@@ -160,7 +160,8 @@ def tell_the_story(machine):
 @click.command()
 @root_options
 @click.option("--suite", default="trixie", show_default=True)
-def main(folder, mirror, suite):
+@pause_option
+def main(folder, mirror, suite, pause):
     """Install the units and the Ansible role beside Slurm and HTCondor, charge jobs, and reboot."""
     base = Root.of(suite, folder, mirror)
     base.install(*PACKAGES)
@@ -168,7 +169,7 @@ def main(folder, mirror, suite):
     base.store_wheels()
     with base.copy() as root:
         shutil.copytree(Path(__file__).with_name("files"), root.path, dirs_exist_ok=True)
-        with Machine(root, f"--bind-ro={software().kafka.parent}") as machine:
+        with Machine(root, f"--bind-ro={software().kafka.parent}", pause=pause) as machine:
             tell_the_story(machine)
 
 

@@ -86,6 +86,17 @@ def test_compose_is_valid_and_loads_the_dashboards(compose_file):
 
 
 @needs("docker-compose", "conda-forge")
+def test_compose_survives_podman_hiding_files_under_volumes_and_splitting_arguments(compose_file):
+    services = compose_file["services"]
+    for service in (services["server"], services["worker"]):
+        [settings] = (config["target"] for config in service["configs"])
+        assert service["environment"]["GRIDTALLY_SETTINGS"] == settings
+        assert not any(settings.startswith(volume["target"]) for volume in service["volumes"])
+    for name in ("kafka", "opensearch"):
+        assert not any(" " in argument for argument in services[name]["healthcheck"]["test"])
+
+
+@needs("docker-compose", "conda-forge")
 def test_compose_asks_for_a_generated_password_wherever_it_listens(compose_file, tmp_path):
     services = compose_file["services"]
     search, dashboards = services["opensearch"]["environment"], services["dashboards"]["environment"]
