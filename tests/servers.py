@@ -204,4 +204,6 @@ def _container(image, settings, inner_port, port):
     from testcontainers.core.container import DockerContainer
 
     container = DockerContainer(image, env={key: str(value) for key, value in settings.items()})
-    return container.with_bind_ports(inner_port, (HOST, port))
+    # `with_bind_ports` takes no address, and would open a server without a password to the whole network.
+    container.ports[str(inner_port)] = (HOST, port)
+    return container
