@@ -163,6 +163,7 @@ def test_a_project_changes_its_group_and_its_users_stay_in_slurms_tree(slurm_lab
     try:
         put_in("earth")
         lab.run("sacctmgr -i modify account stars set qos=normal,qos_cpu-t3")
+        lab.run("scontrol reconfigure")  # Only then does Slurm 24.11 give the QOS to users further down.
         lab.run("sacctmgr -i add account night parent=stars@cpu")
         lab.run("sacctmgr -i add user bob account=night")
         with monkeypatch.context() as patch:
