@@ -48,7 +48,12 @@ class Disk:
         handle = os.open(self.folder, os.O_RDONLY)
         fcntl.ioctl(handle, EXT4_IOC_SHUTDOWN, struct.pack("I", WITHOUT_FLUSHING_THE_LOG))
         os.close(handle)
-        if not (within(PATIENCE_SECONDS, lambda: _succeeds("umount", self.folder)) and self._mount()):
+        if not within(PATIENCE_SECONDS, lambda: _succeeds("umount", self.folder)):
+            raise StuckError(f"{self.folder} is still in use")
+        # A server with mounts of its own has a copy of this one, which goes only when its folder does.
+        self.folder.rmdir()
+        self.folder.mkdir()
+        if not self._mount():
             raise StuckError(f"{self._image} cannot be mounted again")
         return True
 

@@ -124,10 +124,11 @@ def skew_clock(path):
 
 
 def keep_grpc_on_the_true_clock():
-    """A server that starts waits until Python's present moment, by the clock of gRPC's C core."""
+    """Its C core has the true clock. With another in Python, a server hangs as it starts, or spins."""
+    from grpc import _server
     from grpc._cython import cygrpc
 
-    cygrpc.time = TRUE_TIME
+    cygrpc.time = _server.time = TRUE_TIME
 
 
 def remove_sweeps():
