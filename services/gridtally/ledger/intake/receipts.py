@@ -1,7 +1,8 @@
 """Tells a sender what became of each record of its batch."""
 
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
+from itertools import islice
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
@@ -42,7 +43,13 @@ def drop_old_receipts(books: Books) -> None:
     RECEIPTS.delete(books.store, [doc.id for doc in books.store.scan(RECEIPTS.name) if doc.tag < oldest])
 
 
-class Receipts:
+def receipts_of(posted: Posted, batches: Sequence[tuple[Sized, UsageBatch]]) -> list[Receipt]:
+    """Each batch comes as the records that were posted, and the rest."""
+    receipts, reports = _Receipts(posted), iter(posted.reports)
+    return [receipts.of(rest, list(islice(reports, len(records)))) for records, rest in batches]
+
+
+class _Receipts:
     """Writes the receipts of batches that the ledger has booked together. Give it the batches in order."""
 
     def __init__(self, posted: Posted) -> None:

@@ -3,24 +3,23 @@
 Embedded mode calls them in turn. In streaming mode a Faust agent runs each, with Kafka between them.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import repeat
 from typing import NamedTuple
 
 from google.protobuf.message import DecodeError
-from more_itertools import split_into
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
 from gridtally.ledger.intake import heartbeats
 from gridtally.ledger.intake.associations import store_associations, without_erased
 from gridtally.ledger.intake.format_1 import upgraded_record
-from gridtally.ledger.intake.receipts import Receipts
+from gridtally.ledger.intake.receipts import receipts_of
 from gridtally.ledger.intake.rejects import store_rejects
 from gridtally.ledger.intake.site_names import parts_of, use_canonical_sites
 from gridtally.ledger.intake.unsettled import Unsettled
 from gridtally.ledger.intake.validation import packed_record_fault, record_fault, source_fault
-from gridtally.ledger.packed_runs import history_of_report, unpack_run
+from gridtally.ledger.packed_runs import History, history_of_report, unpack_run
 from gridtally.ledger.posting import Posted, post
 from gridtally.ledger.pricing.pricer import Pricer
 from gridtally.ledger.pricing.shape_pricer import shape_pricer
@@ -137,35 +136,38 @@ def book(books: Books, batches: Sequence[UsageBatch], later: Unsettled | None = 
     """
     pricer = books.pricer()  # If an erasure comes after this, `post` notices.
     checked = [check(books, pricer, batch) for batch in batches]
-    imports = IMPORTS.get_many(books.store, {f"{batch.import_id:x}" for batch in batches if batch.import_id})
-    numbers = {details.id: details.number for details in imports.values()}
-    readings = [take_readings(batch.records) for batch in checked]
-    records = [
-        report
-        for of_batch, rest in checked
-        for report in zip(
-            of_batch,
-            repeat(history_of_report(pricer.policy.number, rest.import_id, numbers.get(rest.import_id, 0))),
-        )
-    ]
-    rests = [batch.rest for batch in checked]
+    numbers = _import_numbers(books, batches)
+    readings = [take_readings(batch.records) for batch in checked]  # The records that stay are jobs.
+    jobs: list[tuple[PackedRecord, History]] = []
+    for records, rest in checked:
+        history = history_of_report(pricer.policy.number, rest.import_id, numbers[rest.import_id])
+        jobs += [(record, history) for record in records]
+    rests, unsettled = [batch.rest for batch in checked], later or Unsettled()
     with books.store.transaction():
-        posted = post(books, pricer, records)
-        reports = split_into(posted.reports, [len(batch.records) for batch in checked])
-        store_rejects(books, [(reject, rest.import_id) for rest in rests for reject in rest.rejects])
-        for rest in rests:
-            if not source_fault(rest.snapshot.site, rest.snapshot.cluster):
-                heartbeats.store_snapshot(books, rest.snapshot)
-            if not source_fault(rest.associations.site, rest.associations.cluster):
-                store_associations(books, rest.associations)
-        receipts = list(map(Receipts(posted).of, rests, reports))
-        for rest, of_batch, receipt in zip(rests, readings, receipts, strict=True):
-            book_readings(books, of_batch, rest.import_id, numbers.get(rest.import_id, 0), receipt)
-        unsettled = later or Unsettled()
+        posted = post(books, pricer, jobs)
+        _store_other_parts(books, rests)
+        receipts = receipts_of(posted, checked)
+        for rest, own_readings, receipt in zip(rests, readings, receipts, strict=True):
+            book_readings(books, own_readings, rest.import_id, numbers[rest.import_id], receipt)
         unsettled.add(posted.days, zip(rests, receipts, strict=True))
         if not later:
             unsettled.settle(books)
     return receipts
+
+
+def _import_numbers(books: Books, batches: Sequence[UsageBatch]) -> defaultdict[int, int]:
+    """Returns each import's number under its id. A probe's batch has no import, and gets 0."""
+    imports = IMPORTS.get_many(books.store, {f"{batch.import_id:x}" for batch in batches if batch.import_id})
+    return defaultdict(int, {details.id: details.number for details in imports.values()})
+
+
+def _store_other_parts(books: Books, batches: Sequence[UsageBatch]) -> None:
+    store_rejects(books, [(reject, batch.import_id) for batch in batches for reject in batch.rejects])
+    for batch in batches:
+        if not source_fault(batch.snapshot.site, batch.snapshot.cluster):
+            heartbeats.store_snapshot(books, batch.snapshot)
+        if not source_fault(batch.associations.site, batch.associations.cluster):
+            store_associations(books, batch.associations)
 
 
 def take_in(books: Books, batch: UsageBatch) -> Receipt:
@@ -182,6 +184,6 @@ def dry_run(books: Books, batch: UsageBatch) -> Receipt:
     by_key: dict[str, list[Run]] = {}
     for report in reports:
         by_key.setdefault(report.key, []).append(unpack_run(report))
-    receipt = Receipts(Posted(reports, set(), preview_revisions(books, by_key), {})).of(rest, reports)
+    [receipt] = receipts_of(Posted(reports, set(), preview_revisions(books, by_key), {}), [(records, rest)])
     book_readings(books, readings, _NEXT_IMPORT, _NEXT_IMPORT, receipt, dry_run=True)
     return receipt
