@@ -109,6 +109,9 @@ class Spool:
             self.require_owner(owner)
             if self.recall("owner") is None:
                 self.remember("owner", owner)
+            # Format 1 gave it no checksum and no spare. A full disk must not keep the spool from draining.
+            with suppress(UnavailableError):
+                self.remember("owner", owner)
 
     def require_owner(self, owner: str) -> None:
         if (stored_owner := self.recall("owner")) not in (None, owner):

@@ -115,6 +115,8 @@ def test_damage_to_the_cursor_neither_stops_nor_misleads_the_probe(tmp_path, is_
         assert (spool.cursor(), spool.backlog(), spool.waiting(0, 10)) == before
         spool.store(PollResult([], {"until": 70}), START)
 
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE state SET json = replace(json, 'alpha', 'alphb') WHERE name = 'owner'")
     for wrong in (b"90", b"\xb70"):
         with closing(sqlite3.connect(file)) as database, database:
             database.execute("UPDATE state SET json = replace(json, '70', ?) WHERE name = 'cursor'", [wrong])
