@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from gridtally_probe.wire import query_pb2 as gridtally_dot_v1_dot_query__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/storage.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/query.proto\"u\n\x12ListStorageRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\x12\x0c\n\x04gaps\x18\x02 \x01(\x08\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"_\n\x13ListStorageResponse\x12/\n\tstretches\x18\x01 \x03(\x0b\x32\x1c.gridtally.v1.StorageStretch\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xc0\x01\n\x0eStorageStretch\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x12\n\nfilesystem\x18\x03 \x01(\t\x12\x11\n\tfrom_date\x18\x04 \x01(\t\x12\x0f\n\x07to_date\x18\x05 \x01(\t\x12\x17\n\nsize_bytes\x18\x06 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07\x61\x63\x63ount\x18\x07 \x01(\t\x12\x0e\n\x06\x61\x64vice\x18\x08 \x01(\t\x12\x0e\n\x06probed\x18\t \x01(\x08\x42\r\n\x0b_size_bytes2d\n\x0eStorageService\x12R\n\x0bListStorage\x12 .gridtally.v1.ListStorageRequest\x1a!.gridtally.v1.ListStorageResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1agridtally/v1/storage.proto\x12\x0cgridtally.v1\x1a\x18gridtally/v1/query.proto\"u\n\x12ListStorageRequest\x12*\n\tselection\x18\x01 \x01(\x0b\x32\x17.gridtally.v1.Selection\x12\x0c\n\x04gaps\x18\x02 \x01(\x08\x12\x11\n\tpage_size\x18\x03 \x01(\r\x12\x12\n\npage_token\x18\x04 \x01(\t\"_\n\x13ListStorageResponse\x12/\n\tstretches\x18\x01 \x03(\x0b\x32\x1c.gridtally.v1.StorageStretch\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\xd1\x01\n\x0eStorageStretch\x12\x0c\n\x04site\x18\x01 \x01(\t\x12\x0f\n\x07project\x18\x02 \x01(\t\x12\x12\n\nfilesystem\x18\x03 \x01(\t\x12\x11\n\tfrom_date\x18\x04 \x01(\t\x12\x0f\n\x07to_date\x18\x05 \x01(\t\x12\x17\n\nsize_bytes\x18\x06 \x01(\x03H\x00\x88\x01\x01\x12\x0f\n\x07\x61\x63\x63ount\x18\x07 \x01(\t\x12\x0e\n\x06\x61\x64vice\x18\x08 \x01(\t\x12\x0e\n\x06probed\x18\t \x01(\x08\x12\x0f\n\x07read_as\x18\n \x01(\tB\r\n\x0b_size_bytes2d\n\x0eStorageService\x12R\n\x0bListStorage\x12 .gridtally.v1.ListStorageRequest\x1a!.gridtally.v1.ListStorageResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,7 +37,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTSTORAGERESPONSE']._serialized_start=189
   _globals['_LISTSTORAGERESPONSE']._serialized_end=284
   _globals['_STORAGESTRETCH']._serialized_start=287
-  _globals['_STORAGESTRETCH']._serialized_end=479
-  _globals['_STORAGESERVICE']._serialized_start=481
-  _globals['_STORAGESERVICE']._serialized_end=581
+  _globals['_STORAGESTRETCH']._serialized_end=496
+  _globals['_STORAGESERVICE']._serialized_start=498
+  _globals['_STORAGESERVICE']._serialized_end=598
 # @@protoc_insertion_point(module_scope)

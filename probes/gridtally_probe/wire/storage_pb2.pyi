@@ -28,7 +28,7 @@ class ListStorageResponse(_message.Message):
     def __init__(self, stretches: _Optional[_Iterable[_Union[StorageStretch, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class StorageStretch(_message.Message):
-    __slots__ = ("site", "project", "filesystem", "from_date", "to_date", "size_bytes", "account", "advice", "probed")
+    __slots__ = ("site", "project", "filesystem", "from_date", "to_date", "size_bytes", "account", "advice", "probed", "read_as")
     SITE_FIELD_NUMBER: _ClassVar[int]
     PROJECT_FIELD_NUMBER: _ClassVar[int]
     FILESYSTEM_FIELD_NUMBER: _ClassVar[int]
@@ -38,6 +38,7 @@ class StorageStretch(_message.Message):
     ACCOUNT_FIELD_NUMBER: _ClassVar[int]
     ADVICE_FIELD_NUMBER: _ClassVar[int]
     PROBED_FIELD_NUMBER: _ClassVar[int]
+    READ_AS_FIELD_NUMBER: _ClassVar[int]
     site: str
     project: str
     filesystem: str
@@ -47,4 +48,5 @@ class StorageStretch(_message.Message):
     account: str
     advice: str
     probed: bool
-    def __init__(self, site: _Optional[str] = ..., project: _Optional[str] = ..., filesystem: _Optional[str] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., size_bytes: _Optional[int] = ..., account: _Optional[str] = ..., advice: _Optional[str] = ..., probed: _Optional[bool] = ...) -> None: ...
+    read_as: str
+    def __init__(self, site: _Optional[str] = ..., project: _Optional[str] = ..., filesystem: _Optional[str] = ..., from_date: _Optional[str] = ..., to_date: _Optional[str] = ..., size_bytes: _Optional[int] = ..., account: _Optional[str] = ..., advice: _Optional[str] = ..., probed: _Optional[bool] = ..., read_as: _Optional[str] = ...) -> None: ...

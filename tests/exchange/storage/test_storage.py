@@ -279,6 +279,19 @@ def test_a_probe_takes_over_from_any_alias_of_about_its_size(embedded, imported,
     probe(embedded, probed, "2026-04-01", 103)
     assert tib_days(embedded) == {"astro": 2 * 100 + 7 * 103}
 
+    probe(embedded, probed, "2026-04-20", 103)
+    for day, tib in (("2026-04-05", 100), ("2026-04-05", 120), ("2026-04-22", 100)):
+        path = embedded.write(f"{TITLES}\n{day},{imported},work,{tib}")
+        assert f"Write {probed} to correct" in embedded.run("import", path, status=1).stderr
+
+
+def test_a_later_fileset_is_charged_though_it_has_the_size_of_the_probes(embedded):
+    embedded.apply(site(projects=ALIASES))
+    for day in ("2026-03-01", "2026-03-03"):
+        probe(embedded, "1001", day, 10)
+    load(embedded, "2026-03-03,1002,work,10", options=["--force"])
+    assert tib_days(embedded) == {"astro": 9 * 10 + 7 * 10}
+
 
 def test_a_probe_ends_no_second_fileset(embedded):
     embedded.apply(site(projects=ALIASES))

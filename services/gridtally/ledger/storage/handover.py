@@ -68,11 +68,12 @@ def handovers(runs: Iterable[Run], first_day: int) -> Iterator[tuple[UsageRecord
 
 
 def _looks_alike(old: _Series, new: _Series, day: int) -> bool:
-    """Whatever they are called, readings that differ by at most a tenth may be of the same data."""
+    """Whatever its name, a probe that begins within a tenth of an imported size may read the same data."""
+    recent = (reading for reading in old.counted.values() if day - MAX_DAYS < reading.day <= day)
+    if any(reading.read_as == new.record.account for reading in recent):
+        return True
     size = new.counted[day].size_bytes
-    return (
-        old.reading_on(day).read_as == new.record.account or abs(old.imported_size(day) - size) <= size / 10
-    )
+    return day == min(new.probed) and abs(old.imported_size(day) - size) <= size / 10
 
 
 def _taken_over(new: _Series, others: list[_Series], day: int) -> list[_Series]:

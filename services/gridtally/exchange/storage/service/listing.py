@@ -33,7 +33,7 @@ def storage_stretches(books: Books, scope: Scope, *, only_gaps: bool) -> Iterato
         probed[key] |= days_read(run, by_probe=True)
         # A month also has copies of the last readings before it.
         readings += [
-            StorageReading(day=reading.day, size_bytes=reading.size_bytes)
+            StorageReading(day=reading.day, size_bytes=reading.size_bytes, read_as=reading.read_as)
             for reading in record.readings
             if reading.day >= first_day
         ]
@@ -63,6 +63,7 @@ def storage_stretches(books: Books, scope: Scope, *, only_gaps: bool) -> Iterato
                     size_bytes=reading.size_bytes if reading else None,
                     advice="" if reading else next(successors, ""),
                     probed=bool(reading and reading.day in probed[site, account, filesystem]),
+                    read_as=reading.read_as if reading else "",
                 )
 
 

@@ -29,7 +29,7 @@ def refuse_other_names(
         selection={"sites": [site], "from_date": _day_before(min(firsts)), "to_date": max(lasts)},
         page_size=30_000,
     )
-    known, probed, charged = set(), set(), []
+    known, probed, taken_over, charged = set(), set(), set(), []
     for page in pages(client, request, ListStorageResponse):
         for stretch in page.stretches:
             key = (stretch.account, stretch.filesystem)
@@ -37,6 +37,8 @@ def refuse_other_names(
                 known.add(key)
             if stretch.probed:
                 probed.add(key)
+            if stretch.read_as:
+                taken_over.add((*key, stretch.read_as))
             if stretch.size_bytes:
                 charged.append(stretch)
     new = set() if force else spans.keys() - known
@@ -68,9 +70,11 @@ def refuse_other_names(
             for other in stretches
             if (other.account, filesystem) not in spans and other.account not in side_by_side
         ]
-        for other in (other for other in others if may_be_same_data(name, other.account, project)):
+        for other in (other for other in others if other.probed):
+            was_taken_over = (name, filesystem, other.account) in taken_over
+            is_same_data = was_taken_over or may_be_same_data(name, other.account, project)
             # On a probe's first day, an import is still what the probe takes over from.
-            if other.probed and other.from_date < last and _day_before(first) <= other.to_date:
+            if is_same_data and other.from_date < last and _day_before(first) <= other.to_date:
                 raise ValueError(
                     f"{name} would not be charged on {filesystem}, as a probe reads {project} there as "
                     f"{other.account}. Write {other.account} to correct the probe. If this is other data, "
