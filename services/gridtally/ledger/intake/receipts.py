@@ -2,7 +2,8 @@
 
 import uuid
 from collections.abc import Iterator, Mapping, Sequence, Sized
-from itertools import islice
+
+from more_itertools import split_into
 
 from gridtally.ledger.books import Books
 from gridtally.ledger.documents import message_kind
@@ -45,8 +46,8 @@ def drop_old_receipts(books: Books) -> None:
 
 def receipts_of(posted: Posted, batches: Sequence[tuple[Sized, UsageBatch]]) -> list[Receipt]:
     """Each batch comes as the records that were posted, and the rest."""
-    receipts, reports = _Receipts(posted), iter(posted.reports)
-    return [receipts.of(rest, list(islice(reports, len(records)))) for records, rest in batches]
+    reports = split_into(posted.reports, [len(records) for records, _ in batches])
+    return list(map(_Receipts(posted).of, [rest for _, rest in batches], reports))
 
 
 class _Receipts:

@@ -120,14 +120,14 @@ def _count_runs(store: Store, login: str) -> int:
 
 def _mentions(books: Books, login: str) -> Iterator[tuple[str, object]]:
     """Yields everything that names the login, except the runs and their totals."""
-    person = documents.read_known_names(books.store).person(login, "")
+    person, policy = documents.read_known_names(books.store).person(login, ""), books.policy()
     previous: object = None
     for entry in (read_entry(doc.body) for doc in entry_docs(books.store)):
         change = entry.change
         texts = (person.out_of_author(entry.who), person.out_of_text(entry.reason))
         if texts != (entry.who, entry.reason) or whole_word(login).search(entry.idempotency_key):
             decision = entry.model_dump(include={"number", "time", "who", "reason"})
-            yield "decision", decision | {"summary": books.policy().summary(change)}
+            yield "decision", decision | {"summary": policy.summary(change)}
         if isinstance(change, Closed):
             for booking in (booking for sheet in change.sheets for booking in sheet.bookings()):
                 if booking.item.user == login:
